@@ -1,0 +1,43 @@
+// swift-tools-version: 6.2
+import PackageDescription
+
+let strictSettings: [SwiftSetting] = [
+  .enableUpcomingFeature("ExistentialAny"),
+  .enableUpcomingFeature("InternalImportsByDefault"),
+  .enableUpcomingFeature("MemberImportVisibility"),
+  // Lets a buffer lend its bytes as a Span, which the compiler keeps from outliving it.
+  .enableExperimentalFeature("Lifetimes"),
+]
+
+func system(_ name: String, pkgConfig: String, apt: String) -> Target {
+  .systemLibrary(name: name, path: "Sources/System/\(name)", pkgConfig: pkgConfig, providers: [.apt([apt])])
+}
+
+func modules(_ names: [String]) -> [Target.Dependency] {
+  names.map { .target(name: "Sallyport\($0)") }
+}
+
+/// Modules carry a prefix because `Crypto` and `Metrics` would collide in users' packages.
+func module(_ name: String, imports: [String] = [], system: [Target.Dependency] = []) -> Target {
+  .target(
+    name: "Sallyport\(name)", dependencies: modules(imports) + system, path: "Sources/\(name)",
+    swiftSettings: strictSettings)
+}
+
+func tests(_ name: String, imports: [String] = []) -> Target {
+  .testTarget(name: "\(name)Tests", dependencies: modules([name] + imports), path: "Tests/\(name)")
+}
+
+let package = Package(
+  name: "Sallyport",
+  targets: [
+    system("CAres", pkgConfig: "libcares", apt: "libc-ares-dev"),
+    system("CLibUV", pkgConfig: "libuv", apt: "libuv1-dev"),
+    system("CNGHTTP2", pkgConfig: "libnghttp2", apt: "libnghttp2-dev"),
+    system("COpenSSL", pkgConfig: "openssl", apt: "libssl-dev"),
+    system("CYAML", pkgConfig: "yaml-0.1", apt: "libyaml-dev"),
+
+    module("Wire"),
+    module("Policy", imports: ["Wire"]),
+  ]
+)

@@ -1,0 +1,48 @@
+package import SallyportWire
+
+/// What the rules say about one identity and one target.
+package enum Verdict: Sendable {
+  case allowed(Rule)
+  /// The identity is not in the rule's audience, but the rule is not enforced.
+  case tolerated(Rule)
+  case denied
+  case unlisted
+  /// The host is listed, for other ports.
+  case portClosed(Rule)
+  case notInAudience(Rule)
+}
+
+/// `servers` and `deny`: who may reach what.
+package struct AccessList: Sendable {
+  package let rules: [Rule]
+  private let rulesByHost: HostTable<[Rule]>
+  private let denials: HostTable<Void>
+
+  package init(rules: [Rule], deny: [HostPattern] = []) {
+    self.rules = rules
+    rulesByHost = HostTable(Dictionary(grouping: rules, by: \.host))
+    denials = HostTable(deny.lazy.map { ($0, ()) })
+  }
+
+  /// The most specific host decides alone, so a wildcard never opens what an exact entry leaves shut.
+  package func verdict(on target: Endpoint, for identity: Identity) -> Verdict {
+    guard !denies(target.host) else { return .denied }
+    guard let entries = rulesByHost.bestMatch(for: target.host), let first = entries.first else { return .unlisted }
+    guard let rule = entries.first(where: { $0.opens(port: target.port) }) else { return .portClosed(first) }
+    if rule.audience.includes(identity) { return .allowed(rule) }
+    return rule.isEnforced ? .notInAudience(rule) : .tolerated(rule)
+  }
+
+  /// Whether a tunnel to `target` may carry a ClientHello that asks for `serverName`. One server often answers to
+  /// many names, so the name inside could otherwise reach a site that the rules close.
+  package func permits(serverName: Host, inTunnelTo target: Endpoint, for identity: Identity) -> Bool {
+    switch (verdict(on: Endpoint(serverName, port: target.port), for: identity), target.host) {
+    case (.allowed, _), (.tolerated, _), (.unlisted, .address): true
+    default: false
+    }
+  }
+
+  func denies(_ host: Host) -> Bool {
+    denials.bestMatch(for: host) != nil
+  }
+}

@@ -1,0 +1,27 @@
+package import SallyportWire
+
+/// The TLS versions that no connection to a server may use.
+package struct BlockedProtocols: Equatable, Sendable {
+  package let versions: Set<TLSVersion>
+
+  package init(_ versions: Set<TLSVersion> = [.ssl3, .tls10, .tls11]) {
+    self.versions = versions
+  }
+
+  /// What the gateway offers first on its own connections.
+  package var currentOffer: ClosedRange<TLSVersion>? { unblocked(of: [.tls12, .tls13]) }
+
+  /// What it offers on a second attempt, if anything.
+  package var legacyOffer: ClosedRange<TLSVersion>? { unblocked(of: [.tls10, .tls11]) }
+
+  /// Versions left open below a blocked one, which is rarely meant.
+  package var openBelowBlocked: [TLSVersion] {
+    TLSVersion.allCases.filter { version in !versions.contains(version) && versions.contains { $0 > version } }
+  }
+
+  private func unblocked(of pair: [TLSVersion]) -> ClosedRange<TLSVersion>? {
+    let open = pair.filter { !versions.contains($0) }
+    guard let lowest = open.first, let highest = open.last else { return nil }
+    return lowest...highest
+  }
+}

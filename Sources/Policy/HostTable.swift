@@ -1,0 +1,49 @@
+import SallyportWire
+
+/// Finds the value of the most specific pattern that matches a host, at a cost that doesn't grow with the patterns.
+struct HostTable<Value: Sendable>: Sendable {
+  private var exact: [Host: Value] = [:]
+  private var suffixes: [Substring: Value] = [:]
+  private var ranges: [IPRange: Value] = [:]
+  private var fallback: Value?
+  /// Those that occur in `ranges`, longest first.
+  private let prefixLengths: [Int]
+
+  init(_ entries: some Sequence<(key: HostPattern, value: Value)>) {
+    for (pattern, value) in entries {
+      switch pattern {
+      case .exact(let host): exact[host] = value
+      case .below(let suffix): suffixes[suffix[...]] = value
+      case .range(let range): ranges[range] = value
+      case .any: fallback = value
+      }
+    }
+    prefixLengths = Set(ranges.keys.map(\.prefixLength)).sorted(by: >)
+  }
+
+  func bestMatch(for host: Host) -> Value? {
+    if let value = exact[host] { return value }
+    switch host {
+    case .name(let name): return longestSuffix(of: name) ?? fallback
+    case .address(let address): return longestPrefix(of: address) ?? fallback
+    }
+  }
+
+  private func longestSuffix(of name: String) -> Value? {
+    guard !suffixes.isEmpty else { return nil }
+    var rest = name[...].utf8
+    while let dot = rest.firstIndex(of: UInt8(ascii: ".")) {
+      rest = rest[rest.index(after: dot)...]
+      if let value = suffixes[Substring(rest)] { return value }
+    }
+    return nil
+  }
+
+  private func longestPrefix(of address: IPAddress) -> Value? {
+    for length in prefixLengths {
+      let range = IPRange(around: address, prefixLength: length)
+      if range.contains(address), let value = ranges[range] { return value }
+    }
+    return nil
+  }
+}

@@ -1,0 +1,35 @@
+package import SallyportWire
+
+/// One entry of `servers`.
+package final class Rule: Sendable {
+  package static let defaultPorts: [ClosedRange<UInt16>] = [80...80, 443...443]
+
+  package let host: HostPattern
+  /// What records and metrics call this rule.
+  package let label: String
+  package let ports: [ClosedRange<UInt16>]
+  package let audience: Audience
+  /// When false, identities outside the audience pass and their records are marked.
+  package let isEnforced: Bool
+  /// Nil leaves it to ALPN over TLS, and means HTTP/1.1 without.
+  package let httpProtocol: HTTPProtocol?
+  /// Where the server's addresses must lie; anywhere if empty.
+  package let networks: [IPRange]
+
+  package init(
+    host: HostPattern, ports: [ClosedRange<UInt16>] = defaultPorts, audience: Audience, isEnforced: Bool = true,
+    httpProtocol: HTTPProtocol? = nil, networks: [IPRange] = []
+  ) {
+    self.host = host
+    self.label = host.description
+    self.ports = ports
+    self.audience = audience
+    self.isEnforced = isEnforced
+    self.httpProtocol = httpProtocol
+    self.networks = networks
+  }
+
+  func opens(port: UInt16) -> Bool {
+    ports.contains { $0.contains(port) }
+  }
+}

@@ -1,0 +1,42 @@
+package import SallyportWire
+
+/// How long the gateway waits for each thing.
+package struct Timeouts: Equatable, Sendable {
+  /// For a device's TLS handshake.
+  package var handshake: Interval = .seconds(10)
+  /// For the whole of a request head, and between requests on a connection that never authenticated.
+  package var head: Interval = .seconds(30)
+  /// Between requests on a device's connection.
+  package var keepAlive: Interval = .seconds(600)
+  package var dns: Interval = .seconds(5)
+  /// For a connection to a server, its TLS handshake included.
+  package var connect: Interval = .seconds(10)
+  /// From the end of a request to the head of its response.
+  package var response: Interval = .seconds(60)
+  /// For a tunnel or body in which no byte moves.
+  package var idle: Interval = .seconds(3600)
+  /// Between requests on a connection to a server.
+  package var pool: Interval = .seconds(60)
+  /// For live transactions after SIGTERM.
+  package var drain: Interval = .seconds(30)
+
+  package init() {}
+}
+
+/// The bounds on what peers can make the gateway hold.
+package struct Limits: Equatable, Sendable {
+  /// Bytes in a request head, a response head or a set of trailers.
+  package var headSize: Int = 64 << 10
+  /// Concurrent streams on a device's HTTP/2 connection.
+  package var streams: Int = 1024
+  package var connections: Int = 100_000
+  package var connectionsPerAddress: Int = 16384
+  /// Pooled connections without a request, for each worker.
+  package var idleServerConnections: Int = 1024
+  /// Bytes of log lines that may wait for a slow destination.
+  package var logBuffer: Int = 16 << 20
+  /// Records kept for the admin API.
+  package var recentTransactions: Int = 1000
+
+  package init() {}
+}

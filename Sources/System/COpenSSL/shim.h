@@ -1,0 +1,2 @@
+#include "crypto_shim.h"
+#include "ssl_shim.h"

@@ -1,0 +1,28 @@
+extension UInt8 {
+  package static var carriageReturn: UInt8 { 0x0D }
+  package static var lineFeed: UInt8 { 0x0A }
+  package static var space: UInt8 { 0x20 }
+  package static var colon: UInt8 { 0x3A }
+
+  package var isDigit: Bool { self &- UInt8(ascii: "0") < 10 }
+  package var isUppercase: Bool { self &- UInt8(ascii: "A") < 26 }
+  package var isLetter: Bool { (self | 0x20) &- UInt8(ascii: "a") < 26 }
+  package var isBlank: Bool { self == .space || self == 0x09 }
+  package var lowercased: UInt8 { isUppercase ? self | 0x20 : self }
+  package var uppercased: UInt8 { isLetter ? self & ~0x20 : self }
+
+  package var hexValue: Int? {
+    if isDigit { return Int(self - UInt8(ascii: "0")) }
+    let offset = lowercased &- UInt8(ascii: "a")
+    return offset < 6 ? Int(offset) + 10 : nil
+  }
+
+  /// A `tchar` of RFC 9110 §5.6.2, looked up in a bit set of the 128 ASCII codes.
+  var isTokenCharacter: Bool {
+    let members: UInt64 = self < 64 ? 0x03FF_6CFA_0000_0000 : 0x57FF_FFFF_C7FF_FFFE
+    return self < 128 && members &>> UInt64(self & 63) & 1 == 1
+  }
+
+  /// Neither a space nor a control character. Bytes above ASCII count, since old clients send them in paths.
+  var isVisible: Bool { self > .space && self != 0x7F }
+}

@@ -1,0 +1,92 @@
+/// Bytes that are appended at one end and dropped at the other. It holds memory only while it holds bytes.
+package struct ByteQueue: ~Copyable {
+  private let pool: BlockPool
+  private var block: UnsafeMutableBufferPointer<UInt8> = .init(start: nil, count: 0)
+  private var start: Int = 0
+  private var end: Int = 0
+
+  package init(pool: BlockPool) {
+    self.pool = pool
+  }
+
+  deinit {
+    if !block.isEmpty { pool.giveBack(block) }
+  }
+
+  package var count: Int { end &- start }
+  package var isEmpty: Bool { end == start }
+
+  package var bytes: Bytes {
+    @_lifetime(borrow self) borrowing get {
+      let filled = UnsafeBufferPointer(rebasing: block[start..<end])
+      return _overrideLifetime(Span(_unsafeElements: filled), borrowing: self)
+    }
+  }
+
+  package mutating func append(_ bytes: Bytes) {
+    bytes.withUnsafeBufferPointer { append(copying: $0) }
+  }
+
+  package mutating func append(_ text: StaticString) {
+    append(copying: UnsafeBufferPointer(start: text.utf8Start, count: text.utf8CodeUnitCount))
+  }
+
+  package mutating func append(byte: UInt8) {
+    if end == block.count { makeRoom(for: 1) }
+    block[end] = byte
+    end &+= 1
+  }
+
+  package mutating func append(text: String) {
+    append(text.utf8Span.span)
+  }
+
+  /// Appends a number that is not negative, padded with zeros to `width`.
+  package mutating func append(number: Int, radix: UInt = 10, width: Int = 1) {
+    var length = 1
+    var rest = number.magnitude
+    while rest >= radix { (rest, length) = (rest / radix, length + 1) }
+    length = max(length, width)
+    if block.count - end < length { makeRoom(for: length) }
+    rest = number.magnitude
+    for index in (end..<end + length).reversed() {
+      let digit = UInt8(truncatingIfNeeded: rest % radix)
+      block[index] = digit < 10 ? digit &+ UInt8(ascii: "0") : digit &- 10 &+ UInt8(ascii: "a")
+      rest /= radix
+    }
+    end += length
+  }
+
+  package mutating func removeFirst(_ length: Int) {
+    start += min(length, count)
+    if isEmpty { removeAll() }
+  }
+
+  package mutating func removeAll() {
+    guard !block.isEmpty else { return }
+    pool.giveBack(block)
+    (block, start, end) = (.init(start: nil, count: 0), 0, 0)
+  }
+
+  /// Moves the content out, so that it can be lent to code that may touch this queue again.
+  package mutating func take() -> ByteQueue {
+    var taken = ByteQueue(pool: pool)
+    swap(&taken, &self)
+    return taken
+  }
+
+  private mutating func append(copying source: UnsafeBufferPointer<UInt8>) {
+    guard let base = source.baseAddress, !source.isEmpty else { return }
+    if block.count &- end < source.count { makeRoom(for: source.count) }
+    (block.baseAddress.unsafelyUnwrapped + end).initialize(from: base, count: source.count)
+    end &+= source.count
+  }
+
+  /// Moves to a block with half as much again to spare, so that a byte is copied a bounded number of times.
+  private mutating func makeRoom(for length: Int) {
+    let larger = pool.take(atLeast: count + max(length, count / 2))
+    let filled = larger.initialize(fromContentsOf: UnsafeBufferPointer(rebasing: block[start..<end]))
+    pool.giveBack(block)
+    (block, start, end) = (larger, 0, filled)
+  }
+}

@@ -1,0 +1,79 @@
+import Glibc
+
+/// Borrowed bytes. Every access is bounds-checked, and the compiler keeps them from outliving their owner.
+package typealias Bytes = Span<UInt8>
+
+extension Span where Element == UInt8 {
+  package func firstIndex(of byte: UInt8, from start: Int = 0) -> Int? {
+    extracting(droppingFirst: start).withUnsafeBytes { rest in
+      guard let base = rest.baseAddress, let found = memchr(base, Int32(byte), rest.count) else { return nil }
+      return start + (UnsafeRawPointer(found) - base)
+    }
+  }
+
+  package func allSatisfy(_ isAcceptable: (UInt8) -> Bool) -> Bool {
+    for index in indices where !isAcceptable(self[index]) { return false }
+    return true
+  }
+
+  package func starts(with text: StaticString) -> Bool {
+    count >= text.utf8CodeUnitCount && matchesStart(of: text) { $0 }
+  }
+
+  package func equals(_ text: StaticString) -> Bool {
+    count == text.utf8CodeUnitCount && starts(with: text)
+  }
+
+  package func starts(ignoringCaseWith lowercase: StaticString) -> Bool {
+    count >= lowercase.utf8CodeUnitCount && matchesStart(of: lowercase) { $0.lowercased }
+  }
+
+  package func equals(ignoringCase lowercase: StaticString) -> Bool {
+    count == lowercase.utf8CodeUnitCount && starts(ignoringCaseWith: lowercase)
+  }
+
+  package func equals(ignoringCase other: Bytes) -> Bool {
+    count == other.count && indices.allSatisfy { self[$0].lowercased == other[$0].lowercased }
+  }
+
+  /// `range` without the spaces and tabs at its ends.
+  package func trimming(_ range: Range<Int>) -> Range<Int> {
+    var (start, end) = (range.lowerBound, range.upperBound)
+    while start < end, self[start].isBlank { start += 1 }
+    while start < end, self[end - 1].isBlank { end -= 1 }
+    return start..<end
+  }
+
+  /// The value of plain decimal digits; nil for anything else, or for more than an `Int` holds.
+  package var decimalValue: Int? {
+    guard !isEmpty else { return nil }
+    var value = 0
+    for index in indices {
+      guard self[index].isDigit, value < Int.max / 10 else { return nil }
+      value = value * 10 + Int(self[index] - UInt8(ascii: "0"))
+    }
+    return value
+  }
+
+  private func matchesStart(of text: StaticString, folding fold: (UInt8) -> UInt8) -> Bool {
+    for index in 0..<text.utf8CodeUnitCount where fold(self[index]) != text.utf8Start[index] { return false }
+    return true
+  }
+}
+
+extension String {
+  /// Bytes that are not UTF-8 become U+FFFD.
+  package init(_ bytes: Bytes) {
+    self = bytes.withUnsafeBufferPointer { String(decoding: $0, as: UTF8.self) }
+  }
+}
+
+extension Array where Element == UInt8 {
+  package init(_ bytes: Bytes) {
+    self = bytes.withUnsafeBufferPointer { Array($0) }
+  }
+
+  package mutating func append(_ bytes: Bytes) {
+    bytes.withUnsafeBufferPointer { append(contentsOf: $0) }
+  }
+}
