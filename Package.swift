@@ -30,6 +30,7 @@ func tests(_ name: String, imports: [String] = []) -> Target {
 
 let package = Package(
   name: "Sallyport",
+  products: [.executable(name: "sallyport", targets: ["sallyport"])],
   targets: [
     system("CAres", pkgConfig: "libcares", apt: "libc-ares-dev"),
     system("CLibUV", pkgConfig: "libuv", apt: "libuv1-dev"),
@@ -39,5 +40,10 @@ let package = Package(
 
     module("Wire"),
     module("Policy", imports: ["Wire"]),
+    module("Crypto", imports: ["Wire"], system: ["COpenSSL"]),
+    module("Configuration", imports: ["Wire", "Policy", "Crypto"], system: ["CYAML"]),
+    .executableTarget(
+      name: "sallyport", dependencies: modules(["Wire", "Policy", "Crypto", "Configuration"]),
+      swiftSettings: strictSettings),
   ]
 )

@@ -1,0 +1,49 @@
+package import SallyportCrypto
+package import SallyportPolicy
+package import SallyportWire
+
+/// A configuration file and all the files that it names, read and checked.
+package struct Configuration: Sendable {
+  package struct DNS: Equatable, Sendable {
+    /// Empty for the system's.
+    package let servers: [SocketAddress]
+    /// By normalised name: the system's hosts file, overlaid by `dns.hosts`.
+    package let hosts: [String: [IPAddress]]
+  }
+
+  package struct Admin: Equatable, Sendable {
+    package let listen: SocketAddress
+    /// The SHA-256 of the token. Without one the API is off.
+    package let token: Digest?
+  }
+
+  package struct Log: Equatable, Sendable {
+    package enum Destination: Equatable, Sendable {
+      case discarded
+      case standardOutput
+      case file(String)
+    }
+
+    package let transactions: Destination
+    /// Whether logged URLs keep their queries, which often hold secrets.
+    package let includesQueries: Bool
+  }
+
+  package let listen: SocketAddress
+  /// Nil for one on each core.
+  package let workers: Int?
+  package let credential: Credential
+  package let clientAuthorities: [Certificate]
+  package let revocationLists: [RevocationList]
+  package let directory: Directory
+  package let serverTrust: TrustAnchors
+  package let blockedProtocols: BlockedProtocols
+  package let accessList: AccessList
+  package let dns: DNS
+  package let admin: Admin?
+  package let log: Log
+  package let timeouts: Timeouts
+  package let limits: Limits
+  /// What is allowed but probably not meant, each as `FILE:LINE: what; the fix`.
+  package let warnings: [String]
+}

@@ -1,0 +1,73 @@
+import COpenSSL
+
+/// An X.509 certificate.
+package final class Certificate: @unchecked Sendable {
+  /// An `X509`, valid while this object lives.
+  package let pointer: OpaquePointer
+
+  init(owning pointer: OpaquePointer) {
+    self.pointer = pointer
+  }
+
+  package convenience init(retaining pointer: OpaquePointer) {
+    X509_up_ref(pointer)
+    self.init(owning: pointer)
+  }
+
+  deinit { X509_free(pointer) }
+
+  /// At least one, in the order written. Blocks of other kinds are passed over.
+  package static func all(inPEM text: [UInt8]) throws(CryptoError) -> [Certificate] {
+    try PEM.objects(in: text, called: "certificate") {
+      PEM_read_bio_X509($0, nil, PEM.declinePassphrase, nil).map(Certificate.init(owning:))
+    }
+  }
+
+  package func pem() throws(CryptoError) -> String {
+    try PEM.text { PEM_write_bio_X509($0, pointer) }
+  }
+
+  /// The first e-mail address among the alternative names, else the first UPN, else the common name.
+  package var userName: String? { alternativeUserName ?? commonName }
+
+  /// The last of several, since Active Directory writes `CN=Users` ahead of the person.
+  package var commonName: String? { subjectValues(NID_commonName).last }
+
+  package var organizationalUnits: [String] { subjectValues(NID_organizationalUnitName) }
+
+  /// OpenSSL takes a certificate without the extension to be good for every purpose; this does not.
+  package var listsClientAuthentication: Bool {
+    X509_get_extension_flags(pointer) & UInt32(EXFLAG_XKUSAGE) != 0
+      && X509_get_extended_key_usage(pointer) & UInt32(XKU_SSL_CLIENT) != 0
+  }
+
+  /// In seconds since 1970. An unreadable date counts as long past.
+  package var expiry: Int { unixTime(of: X509_get0_notAfter(pointer)) ?? 0 }
+
+  private func subjectValues(_ attribute: Int32) -> [String] {
+    let subject = X509_get_subject_name(pointer)
+    return (0..<X509_NAME_entry_count(subject)).compactMap { index in
+      let entry = X509_NAME_get_entry(subject, index)
+      guard OBJ_obj2nid(X509_NAME_ENTRY_get_object(entry)) == attribute else { return nil }
+      return String(asn1: X509_NAME_ENTRY_get_data(entry))
+    }
+  }
+
+  private var alternativeUserName: String? {
+    guard let list = OpaquePointer(X509_get_ext_d2i(pointer, NID_subject_alt_name, nil, nil)) else { return nil }
+    defer { GENERAL_NAMES_free(list) }
+    let names = (0..<shim_sk_GENERAL_NAME_num(list)).compactMap { shim_sk_GENERAL_NAME_value(list, $0)?.pointee }
+    return names.compactMap(\.emailAddress).first ?? names.compactMap(\.principalName).first
+  }
+}
+
+extension GENERAL_NAME {
+  fileprivate var emailAddress: String? { type == GEN_EMAIL ? String(asn1: d.rfc822Name) : nil }
+
+  fileprivate var principalName: String? {
+    guard type == GEN_OTHERNAME, let other = d.otherName?.pointee, OBJ_obj2nid(other.type_id) == NID_ms_upn,
+      let content = other.value?.pointee, content.type == V_ASN1_UTF8STRING
+    else { return nil }
+    return String(asn1: content.value.utf8string)
+  }
+}

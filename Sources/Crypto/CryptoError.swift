@@ -1,0 +1,16 @@
+import COpenSSL
+
+/// What failed, with OpenSSL's reasons.
+package struct CryptoError: Error, CustomStringConvertible {
+  package let description: String
+
+  /// Empties this thread's error queue, where stale entries would be blamed on the next call.
+  package init(_ whatFailed: String) {
+    var reasons: [String] = []
+    while case let code = ERR_get_error(), code != 0 {
+      guard let reason = ERR_reason_error_string(code).map({ String(cString: $0) }) else { continue }
+      if !reasons.contains(reason) { reasons.append(reason) }
+    }
+    description = reasons.isEmpty ? whatFailed : "\(whatFailed) (\(reasons.joined(separator: ", ")))"
+  }
+}

@@ -1,0 +1,31 @@
+import COpenSSL
+
+/// A private key of any algorithm.
+package final class PrivateKey: @unchecked Sendable {
+  /// An `EVP_PKEY`, valid while this object lives.
+  package let pointer: OpaquePointer
+
+  /// Makes a new key on P-256, which every TLS client takes.
+  package init() throws(CryptoError) {
+    guard let key = shim_EVP_EC_gen("P-256") else { throw CryptoError("cannot make a key") }
+    pointer = key
+  }
+
+  /// Takes the first key. Blocks of other kinds are passed over.
+  package init(pem text: [UInt8]) throws(CryptoError) {
+    var isEncrypted = false
+    let key = PEM.reading(text) { PEM_read_bio_PrivateKey($0, nil, PEM.declinePassphrase, &isEncrypted) }
+    ERR_clear_error()
+    guard let key else {
+      throw CryptoError(isEncrypted ? "the key in it is encrypted" : "it holds no private key in PEM form")
+    }
+    pointer = key
+  }
+
+  deinit { EVP_PKEY_free(pointer) }
+
+  /// PKCS #8, not encrypted.
+  package func pem() throws(CryptoError) -> String {
+    try PEM.text { PEM_write_bio_PrivateKey($0, pointer, nil, nil, 0, nil, nil) }
+  }
+}
