@@ -1,10 +1,19 @@
 /// Why a configuration can't be used.
-package struct ConfigurationError: Error, Equatable, CustomStringConvertible {
-  package let file: String
-  /// Nil where the file as a whole is at fault.
-  package let line: Int?
-  package let problem: String
-  package let fix: String
+package struct ConfigurationError: Error, CustomStringConvertible {
+  let file: String
+  let fault: Fault
 
-  package var description: String { "\(file)\(line.map { ":\($0)" } ?? ""): \(problem); \(fix)" }
+  package var description: String { fault.description(in: file) }
+}
+
+/// Something wrong in a configuration, and what to do about it.
+struct Fault: Error {
+  /// Nil where the file as a whole is at fault.
+  let line: Int?
+  let problem: String
+  let fix: String
+
+  func description(in file: String) -> String {
+    "\(file)\(line.map { ":\($0)" } ?? ""): \(problem); \(fix)"
+  }
 }

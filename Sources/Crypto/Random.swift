@@ -7,3 +7,10 @@ package func randomBytes(count: Int) -> [UInt8] {
   guard RAND_bytes_ex(nil, &bytes, count, 0) == 1 else { fatalError("\(CryptoError("no randomness is available"))") }
   return bytes
 }
+
+/// 240 random bits in characters that need no escaping in a URL, a shell or an HTTP field. The prefix tells a token
+/// from its digest, and lets a scanner find one that has leaked.
+package func randomToken() -> String {
+  let alphabet = Array("abcdefghijklmnopqrstuvwxyz234567")
+  return "sallyport_" + String(randomBytes(count: 48).map { alphabet[Int($0) % alphabet.count] })
+}

@@ -1,9 +1,69 @@
-/// The command line.
+import Glibc
+import SallyportConfiguration
+
+/// Finds the command that was asked for and runs it.
 @main
 enum Sallyport {
   static let version: String = "0.1.0"
 
+  static let commands: [Command] = [
+    .initialize,
+    .check,
+    .tokenNew,
+  ]
+
   static func main() {
-    print("sallyport \(version)")
+    do {
+      try run(Array(CommandLine.arguments.dropFirst()))
+    } catch {
+      Terminal.note(error.message)
+      exit(error.status)
+    }
+  }
+
+  private static func run(_ words: [String]) throws(Failure) {
+    if let command = commands.first(where: { words.starts(with: $0.words) }) {
+      let rest = words.dropFirst(command.words.count)
+      if rest.prefix(while: { $0 != "--" }).contains(where: isHelpFlag) { return try Terminal.print(command.help) }
+      return try command.run(Arguments(rest, for: command))
+    }
+    switch words.first {
+    case nil: throw Failure(status: Failure.wrongUsage, message: overview)
+    case "--version": try Terminal.print("sallyport \(version)")
+    case "help": try run(words.dropFirst().filter { $0 != "help" } + ["--help"])
+    case let first? where isHelpFlag(first): try Terminal.print(overview)
+    case let first?: try runFamily(first, with: words)
+    }
+  }
+
+  /// For words that name no command, though the first may begin some, as `token` does.
+  private static func runFamily(_ first: String, with words: [String]) throws(Failure) {
+    let family = commands.filter { $0.words.first == first }
+    if !family.isEmpty, words.contains(where: isHelpFlag) {
+      return try Terminal.print(family.map(\.help).joined(separator: "\n\n"))
+    }
+    let typed = family.isEmpty ? first : words.prefix(2).joined(separator: " ")
+    let known = family.isEmpty ? commands.map { $0.words[0] } + ["--help", "--version"] : family.map(\.name)
+    throw .usage("unknown command \(typed.quoted); \(Spelling.advice(for: typed, among: known))")
+  }
+
+  private static func isHelpFlag(_ word: String) -> Bool {
+    word == "--help" || word == "-h"
+  }
+
+  private static var overview: String {
+    """
+    Sallyport is a forward proxy that lets known users reach listed servers, and records each request.
+
+    Usage: sallyport COMMAND [OPTIONS]
+
+    Commands:
+    \(Terminal.columns(commands.map { ($0.name, $0.summary) }))
+
+    `sallyport COMMAND --help` describes one, and `sallyport --version` prints the version.
+
+    Example:
+      sallyport init gateway && sallyport serve --config gateway/sallyport.yaml
+    """
   }
 }

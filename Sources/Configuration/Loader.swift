@@ -1,0 +1,63 @@
+import SallyportCrypto
+import SallyportPolicy
+import SallyportWire
+
+extension Configuration {
+  /// Reads the file at `path` and every file that it names. This blocks.
+  package static func load(path: String) throws(ConfigurationError) -> Configuration {
+    try load(path: path, hostsPath: "/etc/hosts")
+  }
+
+  static func load(path: String, hostsPath: String) throws(ConfigurationError) -> Configuration {
+    do {
+      let document = try YAMLComposer.document(in: text(at: path))
+      return try Configuration(Setting(document: document), in: Context(path: path), hostsPath: hostsPath)
+    } catch {
+      throw ConfigurationError(file: path, fault: error)
+    }
+  }
+
+  private static func text(at path: String) throws(Fault) -> [UInt8] {
+    do {
+      return try readFile(at: path)
+    } catch {
+      throw Fault(
+        line: nil, problem: "cannot read the configuration: \(error)",
+        fix: "name another file with --config, or write a new one with `sallyport init`")
+    }
+  }
+
+  private init(_ document: Setting, in context: Context, hostsPath: String) throws(Fault) {
+    let top = try document.section(
+      keys: [
+        "listen", "workers", "tls", "clients", "groups", "upstream", "servers", "deny", "dns", "admin", "log",
+        "timeouts", "limits",
+      ], unsupported: ["registry", "backend", "apps"])
+
+    listen = try top.required("listen", example: "0.0.0.0:8443").socketAddress()
+    workers = try top["workers"].flatMap(Self.workerCount)
+    credential = try Credential(
+      setting: top.required("tls", example: "{certificate: gateway.pem, key: gateway.key}"), in: context)
+
+    let clients = try Clients(setting: top.required("clients", example: "{ca: ca.pem}"), in: context)
+    clientAuthorities = clients.authorities
+    revocationLists = clients.revocationLists
+    directory = try Directory(tokens: clients.tokens, groups: top["groups"].map(Clients.groups) ?? [:])
+
+    let upstream = try Upstream(setting: top.optional("upstream"), in: context)
+    serverTrust = upstream.trust
+    blockedProtocols = upstream.blockedProtocols
+
+    accessList = try AccessList(top: top, in: context)
+    dns = try DNS(setting: top.optional("dns"), systemHosts: HostsFile.addresses(at: hostsPath))
+    admin = if let setting = top["admin"] { try Admin(setting: setting, beside: listen, in: context) } else { nil }
+    log = try Log(setting: top.optional("log"), in: context)
+    timeouts = try Timeouts(setting: top.optional("timeouts"))
+    limits = try Limits(setting: top.optional("limits"))
+    warnings = context.warnings
+  }
+
+  private static func workerCount(_ setting: Setting) throws(Fault) -> Int? {
+    try setting.keyword() == "auto" ? nil : setting.integer(in: 1...1024)
+  }
+}

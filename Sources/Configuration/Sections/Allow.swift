@@ -1,0 +1,41 @@
+import SallyportPolicy
+
+extension Audience {
+  private static let kinds: [String] = ["group", "user", "app"]
+
+  /// Reads an `allow` list. An empty one names nobody.
+  init(setting: Setting) throws(Fault) {
+    self.init()
+    for item in setting.items { try add(item) }
+  }
+
+  private mutating func add(_ item: Setting) throws(Fault) {
+    if case .mapping = item.content { throw Self.spaceFault(in: item) }
+    let word = try item.text()
+    let parts = word.utf8.split(separator: UInt8(ascii: ":"), maxSplits: 1).map { String(Substring($0)) }
+    switch (parts.first?.lowercased(), parts.count) {
+    case ("everyone", 1): isEveryone = true
+    case ("group", 2): groups.insert(try Self.name(parts[1], in: item))
+    case ("user", 2): users.insert(try Self.name(parts[1], in: item))
+    case ("app", 2): apps.insert(try Self.name(parts[1], in: item))
+    default:
+      let name = word.contains(":") || word.count > 80 ? "NAME" : word.quoted.dropFirst().dropLast()
+      throw item.invalid("a group, a user or an app", fix: "write group:\(name), user:\(name), app:\(name) or everyone")
+    }
+  }
+
+  /// A name may hold spaces and commas, so only these slips can be told from one.
+  private static func name(_ text: String, in item: Setting) throws(Fault) -> String {
+    guard !text.hasPrefix(" ") else { throw spaceFault(in: item) }
+    if text.utf8.contains(UInt8(ascii: ":")),
+      kinds.contains(where: { text.contains(" \($0):") || text.contains(",\($0):") })
+    {
+      throw item.invalid("one name", fix: "write a list with brackets and commas, as in [group:staff, user:bob]")
+    }
+    return text
+  }
+
+  private static func spaceFault(in item: Setting) -> Fault {
+    item.fault("an entry has a space after its colon", fix: "write it as one word, as in group:staff")
+  }
+}

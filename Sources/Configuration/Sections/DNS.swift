@@ -1,0 +1,26 @@
+import SallyportWire
+
+extension Configuration.DNS {
+  init(setting: Setting, systemHosts: [String: [IPAddress]]) throws(Fault) {
+    let section = try setting.section(keys: ["servers", "hosts"])
+    servers = try section.optional("servers").items.map { item throws(Fault) in try item.socketAddress(defaultPort: 53)
+    }
+    hosts = systemHosts.merging(try Self.hosts(section.optional("hosts"))) { _, written in written }
+  }
+
+  private static func hosts(_ setting: Setting) throws(Fault) -> [String: [IPAddress]] {
+    var hosts: [String: [IPAddress]] = [:]
+    for (key, value) in try setting.entries() {
+      let entry = Setting(name: setting.name, line: value.line, content: .scalar(key))
+      guard case .name(let name) = Host(key) else {
+        throw entry.invalid(
+          "a name", fix: "write `name: address`, without a wildcard, and an international name in its xn-- form")
+      }
+      let addresses = try value.nonEmptyItems().map { item throws(Fault) in try item.address() }
+      guard hosts.updateValue(addresses.uniqued(by: \.self), forKey: name) == nil else {
+        throw entry.fault("\(name) is listed twice, in different spellings", fix: "give one entry a list of addresses")
+      }
+    }
+    return hosts
+  }
+}

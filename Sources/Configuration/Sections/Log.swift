@@ -1,0 +1,31 @@
+extension Configuration.Log {
+  init(setting: Setting, in context: Context) throws(Fault) {
+    let section = try setting.section(keys: ["transactions", "queries"])
+    transactions = try Destination(setting: section["transactions"], in: context)
+    includesQueries = try section["queries"]?.flag() ?? false
+  }
+}
+
+extension Configuration.Log.Destination {
+  fileprivate init(setting: Setting?, in context: Context) throws(Fault) {
+    guard let setting, case let word = try setting.keyword(), word != "stdout" else {
+      self = .standardOutput
+      return
+    }
+    self = word == "none" ? .discarded : .file(try Self.path(namedBy: setting, in: context))
+  }
+
+  private static func path(namedBy setting: Setting, in context: Context) throws(Fault) -> String {
+    // Nobody who writes `off` wants a file of that name.
+    if try ["stderr", "syslog", "-"].contains(setting.keyword()) || (try? setting.flag()) != nil {
+      throw setting.invalid("a destination", fix: "write stdout, none, or a path such as ./transactions.log")
+    }
+    let path = try context.path(namedBy: setting)
+    let folder = folderPrefix(of: path)
+    guard !isFolder(path) else { throw setting.fault("\(path.quoted) is a folder", fix: "name a file in it") }
+    guard folder.isEmpty || isFolder(folder) else {
+      throw setting.fault("the folder \(folder.quoted) does not exist", fix: "create it, or name another")
+    }
+    return path
+  }
+}

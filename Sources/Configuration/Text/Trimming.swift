@@ -1,0 +1,7 @@
+extension StringProtocol {
+  /// Without the white space at its ends.
+  var trimmed: SubSequence {
+    let rest = drop(while: \.isWhitespace)
+    return rest.lastIndex { !$0.isWhitespace }.map { rest[...$0] } ?? rest
+  }
+}

@@ -1,0 +1,47 @@
+import SallyportWire
+
+/// The suffixes that a kind of quantity is written with.
+struct Units {
+  static let count: Units = Units(noun: "a whole number", scale: [("", 1)])
+  static let bytes: Units = Units(
+    noun: "a size", scale: [("", 1), ("B", 1), ("KiB", 1 << 10), ("MiB", 1 << 20), ("GiB", 1 << 30)])
+  static let milliseconds: Units = Units(
+    noun: "a duration", scale: [("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)])
+
+  let noun: String
+  /// Smallest first.
+  let scale: [(suffix: String, factor: Int)]
+
+  /// Nil for anything but digits and a suffix, or for more than an `Int` holds.
+  func value(of text: String) -> Int? {
+    let digits = text.prefix { $0.isASCII && $0.isNumber }
+    let suffix = text.dropFirst(digits.count).drop { $0 == " " }.lowercased()
+    guard let number = Int(digits), let unit = scale.first(where: { $0.suffix.lowercased() == suffix }) else {
+      return nil
+    }
+    let (value, overflowed) = number.multipliedReportingOverflow(by: unit.factor)
+    return overflowed ? nil : value
+  }
+
+  func text(for value: Int) -> String {
+    let unit = scale.last { $0.factor <= value && value.isMultiple(of: $0.factor) } ?? scale[0]
+    return "\(value / unit.factor)\(unit.suffix)"
+  }
+}
+
+extension Setting {
+  func integer(in range: ClosedRange<Int>, units: Units = .count) throws(Fault) -> Int {
+    guard let value = units.value(of: try text()), range.contains(value) else {
+      let suffixes = units.scale.map(\.suffix).filter { !$0.isEmpty }.joined(separator: ", ")
+      throw invalid(
+        "\(units.noun) from \(units.text(for: range.lowerBound)) to \(units.text(for: range.upperBound))",
+        fix: suffixes.isEmpty ? "write one in plain digits" : "write a whole number and one of \(suffixes)")
+    }
+    return value
+  }
+
+  func interval(allowingZero: Bool) throws(Fault) -> Interval {
+    let year = 365 * 86_400_000
+    return .milliseconds(try integer(in: (allowingZero ? 0 : 1)...year, units: .milliseconds))
+  }
+}

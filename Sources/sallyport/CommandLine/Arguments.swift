@@ -1,0 +1,63 @@
+import SallyportConfiguration
+
+/// What followed a command's name, checked against what the command takes.
+struct Arguments {
+  private let command: Command
+  private var values: [String: [String]] = [:]
+  /// Every required one is present, and none is empty.
+  private(set) var operands: [String] = []
+
+  init(_ words: ArraySlice<String>, for command: Command) throws(Failure) {
+    self.command = command
+    var rest = words
+    while let word = rest.popFirst() {
+      if word == "--" {
+        operands += rest
+        break
+      } else if word.hasPrefix("-") {
+        try addOption(word, takingValueFrom: &rest)
+      } else {
+        operands.append(word)
+      }
+    }
+    try checkOperands()
+  }
+
+  func has(_ option: Option) -> Bool { values[option.flag] != nil }
+  func value(of option: Option) -> String? { values[option.flag]?.first }
+  func values(of option: Option) -> [String] { values[option.flag] ?? [] }
+
+  func misuse(_ problem: String) -> Failure {
+    .usage(problem, command: command)
+  }
+
+  private mutating func addOption(_ word: String, takingValueFrom rest: inout ArraySlice<String>) throws(Failure) {
+    let parts = word.unicodeScalars.split(separator: "=", maxSplits: 1, omittingEmptySubsequences: false).map(
+      String.init)
+    let (flag, attached) = (parts[0], parts.dropFirst().first)
+    guard let option = command.options.first(where: { $0.flag == flag }) else {
+      let advice = Spelling.advice(for: flag, among: command.options.map(\.flag) + ["--help"])
+      throw misuse("unknown option \(flag.quoted); \(advice)")
+    }
+    guard option.isRepeatable || !has(option) else { throw misuse("\(flag) is given twice") }
+    guard let valueName = option.valueName else {
+      guard attached == nil else { throw misuse("\(flag) takes no value") }
+      values[flag] = []
+      return
+    }
+    guard let value = attached ?? (rest.first?.hasPrefix("--") == true ? nil : rest.popFirst()), !value.isEmpty else {
+      throw misuse("\(flag) needs a value, as in \(flag) \(valueName)")
+    }
+    values[flag, default: []].append(value)
+  }
+
+  private func checkOperands() throws(Failure) {
+    if let extra = operands.dropFirst(command.operands.count).first {
+      throw misuse("unexpected argument \(extra.quoted)")
+    }
+    if let missing = command.operands.dropFirst(operands.count).first(where: \.isRequired) {
+      throw misuse("\(missing.name) is missing")
+    }
+    if let empty = operands.firstIndex(of: "") { throw misuse("\(command.operands[empty].name) is empty") }
+  }
+}

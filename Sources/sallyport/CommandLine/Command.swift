@@ -1,0 +1,48 @@
+/// Something that the program does, with all that its help says.
+struct Command: Sendable {
+  /// One word or several, as in `token new`.
+  let name: String
+  let summary: String
+  var operands: [Operand] = []
+  var options: [Option] = []
+  let example: String
+  let run: @Sendable (Arguments) throws(Failure) -> Void
+
+  var words: [String] { name.split(separator: " ").map(String.init) }
+
+  var help: String {
+    let synopsis = operands.map { $0.isRequired ? $0.name : "[\($0.name)]" } + options.map(\.synopsis)
+    let rows = operands.map { ($0.name, $0.help) } + options.map { ($0.form, $0.help) }
+    return """
+      \(summary).
+
+      Usage: sallyport \(([name] + synopsis).joined(separator: " "))
+
+      \(Terminal.columns(rows))
+
+      Example:
+        \(example)
+      """
+  }
+}
+
+/// An argument that is known by its position.
+struct Operand: Sendable {
+  let name: String
+  let help: String
+  var isRequired: Bool = true
+}
+
+/// An argument that is known by its flag.
+struct Option: Sendable {
+  static let json: Option = Option(flag: "--json", help: "Print the result as JSON")
+
+  let flag: String
+  /// What the help calls its value; nil if it takes none.
+  var valueName: String?
+  let help: String
+  var isRepeatable: Bool = false
+
+  fileprivate var form: String { valueName.map { "\(flag) \($0)" } ?? flag }
+  fileprivate var synopsis: String { "[\(form)]" + (isRepeatable ? "..." : "") }
+}

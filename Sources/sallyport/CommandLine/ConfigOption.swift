@@ -1,0 +1,25 @@
+import SallyportConfiguration
+
+extension Configuration {
+  static let defaultFileName: String = "sallyport.yaml"
+}
+
+extension Option {
+  static let config: Option = Option(
+    flag: "--config", valueName: "FILE", help: "The configuration (default: \(Configuration.defaultFileName))")
+}
+
+extension Arguments {
+  var configurationPath: String { value(of: .config) ?? Configuration.defaultFileName }
+
+  /// Loads the file that `--config` names, and shows its warnings.
+  func configuration() throws(Failure) -> Configuration {
+    do {
+      let configuration = try Configuration.load(path: configurationPath)
+      for warning in configuration.warnings { Terminal.note("warning: \(warning)") }
+      return configuration
+    } catch {
+      throw Failure(status: Failure.wrongUsage, message: error.description)
+    }
+  }
+}

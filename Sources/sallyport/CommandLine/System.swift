@@ -1,0 +1,15 @@
+import Glibc
+
+/// Why the last system call failed.
+var systemError: String { String(cString: strerror(errno)) }
+
+/// Whether all of `text` was written.
+func write(_ text: String, to descriptor: Int32) -> Bool {
+  var rest = ArraySlice(text.utf8)
+  while !rest.isEmpty {
+    let count = rest.withUnsafeBytes { Glibc.write(descriptor, $0.baseAddress, $0.count) }
+    guard count >= 0 || errno == EINTR else { return false }
+    rest.removeFirst(max(count, 0))
+  }
+  return true
+}

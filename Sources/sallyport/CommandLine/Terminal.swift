@@ -1,0 +1,26 @@
+import FoundationEssentials
+import Glibc
+
+/// Results go to stdout and all else to stderr, a line at a time and unbuffered.
+enum Terminal {
+  /// A result that can't be written is a failure: a token is shown only once.
+  static func print(_ line: String) throws(Failure) {
+    guard write(line + "\n", to: STDOUT_FILENO) else { throw .failed("cannot write the result: \(systemError)") }
+  }
+
+  static func print(json value: some Encodable) throws(Failure) {
+    let encoder = JSONEncoder()
+    encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
+    guard let json = try? encoder.encode(value) else { throw .failed("cannot put the result into JSON") }
+    try print(String(decoding: json, as: UTF8.self))
+  }
+
+  static func note(_ line: String) {
+    _ = write(line + "\n", to: STDERR_FILENO)
+  }
+
+  static func columns(_ rows: [(String, String)]) -> String {
+    let width = rows.map(\.0.count).max() ?? 0
+    return rows.map { "  \($0)\(String(repeating: " ", count: width - $0.count))  \($1)" }.joined(separator: "\n")
+  }
+}
