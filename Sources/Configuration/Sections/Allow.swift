@@ -12,20 +12,24 @@ extension Audience {
   private mutating func add(_ item: Setting) throws(Fault) {
     if case .mapping = item.content { throw Self.spaceFault(in: item) }
     let word = try item.text()
-    let parts = word.utf8.split(separator: UInt8(ascii: ":"), maxSplits: 1).map { String(Substring($0)) }
-    switch (parts.first?.lowercased(), parts.count) {
+    let parts = word.utf8.split(separator: UInt8(ascii: ":"), maxSplits: 1, omittingEmptySubsequences: false).map {
+      String(Substring($0))
+    }
+    switch (parts[0].lowercased(), parts.count) {
     case ("everyone", 1): isEveryone = true
     case ("group", 2): groups.insert(try Self.name(parts[1], in: item))
     case ("user", 2): users.insert(try Self.name(parts[1], in: item))
     case ("app", 2): apps.insert(try Self.name(parts[1], in: item))
     default:
-      let name = word.contains(":") || word.count > 80 ? "NAME" : word.quoted.dropFirst().dropLast()
+      let name =
+        word.count < 40 && word.allSatisfy { $0.isLetter || $0.isNumber || "@._-".contains($0) } ? word : "NAME"
       throw item.invalid("a group, a user or an app", fix: "write group:\(name), user:\(name), app:\(name) or everyone")
     }
   }
 
   /// A name may hold spaces and commas, so only these slips can be told from one.
   private static func name(_ text: String, in item: Setting) throws(Fault) -> String {
+    guard !text.isEmpty else { throw item.invalid("complete", fix: "write a name after the colon") }
     guard !text.hasPrefix(" ") else { throw spaceFault(in: item) }
     if text.utf8.contains(UInt8(ascii: ":")),
       kinds.contains(where: { text.contains(" \($0):") || text.contains(",\($0):") })

@@ -15,7 +15,9 @@ extension String {
 extension Unicode.Scalar {
   fileprivate var escaped: String {
     switch properties.generalCategory {
-    case .control, .format, .lineSeparator, .paragraphSeparator, .unassigned:
+    case .spaceSeparator where self == " ":
+      return " "
+    case .control, .format, .spaceSeparator, .lineSeparator, .paragraphSeparator, .unassigned:
       let digits = String(value, radix: 16, uppercase: true)
       let (escape, width) = value <= 0xFFFF ? ("\\u", 4) : ("\\U", 8)
       return escape + String(repeating: "0", count: width - digits.count) + digits

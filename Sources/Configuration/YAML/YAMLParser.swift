@@ -54,10 +54,15 @@ struct YAMLParser: ~Copyable {
     if context == "while scanning an alias" {
       return Fault(line: line, problem: "YAML reads a value that starts with * as an alias", fix: Self.wildcardFix)
     }
+    if problem == "found character that cannot start any token" {
+      return Fault(
+        line: line, problem: "YAML can't start a key or a value with a tab, a backtick, @ or %",
+        fix: "indent with spaces, not tabs, remove a Markdown fence, and put such a value in quotes")
+    }
     let place = context.map { " \($0)" + (contextLine == line ? "" : " that starts on line \(contextLine)") } ?? ""
     return Fault(
       line: line, problem: "this is not valid YAML: \(problem)\(place)",
-      fix: #"indent with spaces, not tabs, close brackets and quotes, and quote a value such as "[::1]:8443""#)
+      fix: #"here and above, use plain spaces, close brackets and quotes, and quote a value such as "[::1]:8443""#)
   }
 
   static let wildcardFix: String = #"put a wildcard in quotes, as in "*.corp.example" or "*""#
