@@ -24,8 +24,8 @@ func module(_ name: String, imports: [String] = [], system: [Target.Dependency] 
     swiftSettings: strictSettings)
 }
 
-func tests(_ name: String, imports: [String] = []) -> Target {
-  .testTarget(name: "\(name)Tests", dependencies: modules([name] + imports), path: "Tests/\(name)")
+func tests(_ name: String, imports: [String] = [], helpers: [Target.Dependency] = []) -> Target {
+  .testTarget(name: "\(name)Tests", dependencies: modules([name] + imports) + helpers, path: "Tests/\(name)")
 }
 
 let package = Package(
@@ -45,5 +45,15 @@ let package = Package(
     .executableTarget(
       name: "sallyport", dependencies: modules(["Wire", "Policy", "Crypto", "Configuration"]),
       swiftSettings: strictSettings),
+
+    .target(name: "TestSupport", path: "Tests/Support"),
+    tests("Wire"),
+    tests("Policy", imports: ["Wire"]),
+    tests("Crypto", imports: ["Wire"], helpers: ["TestSupport"]),
+    tests("Configuration", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
+    .testTarget(
+      name: "CommandTests",
+      dependencies: ["sallyport", "TestSupport"] + modules(["Wire", "Policy", "Crypto", "Configuration"]),
+      path: "Tests/sallyport"),
   ]
 )

@@ -1,0 +1,164 @@
+import SallyportCrypto
+import SallyportPolicy
+import SallyportWire
+import TestSupport
+import Testing
+
+@testable import SallyportConfiguration
+
+struct LoadingTests {
+  let site: Site
+
+  init() throws { site = try Site() }
+
+  @Test func defaults() throws {
+    let configuration = try site.load("")
+    #expect(configuration.listen.description == "127.0.0.1:8443")
+    #expect(configuration.workers == nil && configuration.admin == nil)
+    #expect(configuration.credential.leaf.commonName == "gateway")
+    #expect(configuration.clientAuthorities.map(\.commonName) == ["ca"])
+    #expect(configuration.serverTrust.includesSystem && configuration.serverTrust.certificates.isEmpty)
+    #expect(configuration.blockedProtocols.versions == [.ssl3, .tls10, .tls11])
+    #expect(configuration.dns == .init(servers: [], hosts: [:]))
+    #expect(configuration.log == .init(transactions: .standardOutput, includesQueries: false))
+    #expect(configuration.timeouts == Timeouts() && configuration.limits == Limits())
+    #expect(configuration.warnings.isEmpty)
+    let rule = configuration.accessList.rules[0]
+    #expect(rule.ports == [80...80, 443...443] && rule.isEnforced && rule.httpProtocol == nil && rule.networks.isEmpty)
+  }
+
+  @Test func serversAndDeny() throws {
+    let list = try site.load(
+      """
+      servers:
+        - host: "*.corp.test"
+          ports: [443, 8000-8099, 8050]
+          allow: [group:staff, "group:R&D, Köln", user:corp:bob, app:com.example.mail]
+          enforce: false
+          protocol: h2c
+          networks: [10.1.0.0/16, "fd00::1"]
+          tls: optional
+          identity: none
+        - {host: "*.corp.test", ports: 8100, allow: [], protocol: auto}
+      deny: vault.corp.test
+      """
+    ).accessList
+    let (first, second) = (list.rules[0], list.rules[1])
+    #expect(first.host == .below("corp.test") && first.ports == [443...443, 8000...8099, 8050...8050])
+    #expect(
+      first.audience == Audience(users: ["corp:bob"], groups: ["staff", "R&D, Köln"], apps: ["com.example.mail"]))
+    #expect(!first.isEnforced && first.httpProtocol == .h2c)
+    #expect(first.networks.map(\.description) == ["10.1.0.0/16", "fd00::1"])
+    #expect(second.audience == Audience() && second.httpProtocol == nil)
+    let verdict = list.verdict(on: Endpoint(.name("vault.corp.test"), port: 443), for: Identity(user: "corp:bob"))
+    if case .denied = verdict {} else { Issue.record("expected denied, got \(verdict)") }
+  }
+
+  @Test func tokensAndGroups() throws {
+    let directory = try site.load(
+      """
+      clients:
+        tokens:
+          - {user: alice, groups: [staff], sha256: \(digestA)}
+          - {user: 007, groups: no, sha256: \(digestB.uppercased())}
+      groups: {ops: [alice, bob], unused: }
+      """
+    ).directory
+    let owners = [digestA, digestB].compactMap { Digest(hex: $0).flatMap(directory.identity(forToken:)) }
+    #expect(owners.map(\.user) == ["alice", "007"])
+    #expect(owners.map(\.groups) == [["ops", "staff"], ["no"]])
+    #expect(directory.addingGroups(to: Identity(user: "bob")).groups == ["ops"])
+  }
+
+  @Test(arguments: [
+    ("2033-05-18", 1_999_987_200), ("2033-05-18T03:33:20Z", 2_000_000_000), ("2033-05-18t03:33:20.999z", 2_000_000_000),
+    ("2033-05-18 05:03:20+01:30", 2_000_000_000), ("2033-05-17T22:33:20-05:00", 2_000_000_000),
+    ("2024-02-29", 1_709_164_800),
+  ])
+  func tokenExpiry(written: String, unixTime: Int) throws {
+    let directory = try site.load("clients: {tokens: {user: a, sha256: \(digestA), expires: \(written)}}").directory
+    #expect(try directory.identity(forToken: #require(Digest(hex: digestA)))?.expiry == unixTime)
+  }
+
+  @Test func upstream() throws {
+    let both = try site.load("upstream: {ca: [system, ca.pem, ca.pem], blocked_protocols: []}")
+    #expect(both.serverTrust.includesSystem && both.serverTrust.certificates.map(\.commonName) == ["ca"])
+    #expect(both.blockedProtocols.versions.isEmpty)
+    #expect(try !site.load("upstream: {ca: \(site.scratch.path("ca.pem"))}").serverTrust.includesSystem)
+  }
+
+  @Test func writtenHostsOverlayTheSystems() throws {
+    try site.scratch.write(
+      "hosts",
+      "127.0.0.1\tlocalhost Old.test # remark\n::1 localhost\r\n127.0.0.1 localhost\nfe80::1%lo zoned\nnonsense")
+    let dns = try site.load(
+      #"dns: {servers: [10.0.0.2, "::1", "[::1]:54"], hosts: {OLD.test.: 10.0.0.9, b.test: [10.0.0.1, "fd00::1"]}}"#
+    ).dns
+    #expect(dns.servers.map(\.description) == ["10.0.0.2:53", "[::1]:53", "[::1]:54"])
+    #expect(
+      dns.hosts.mapValues { $0.map(\.description) } == [
+        "localhost": ["127.0.0.1", "::1"], "old.test": ["10.0.0.9"], "b.test": ["10.0.0.1", "fd00::1"],
+      ])
+  }
+
+  @Test(arguments: ["abc", " abc \n\n", "\u{FEFF}abc\r\n"])
+  func theAdminTokenIsTrimmed(content: String) throws {
+    try site.scratch.write("token", content)
+    let admin = try site.load("admin: {listen: '[::1]:9090', token_file: token}").admin
+    #expect(admin?.listen.description == "[::1]:9090")
+    #expect(admin?.token?.hex == "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad")
+  }
+
+  @Test func log() throws {
+    #expect(
+      try site.load("log: {transactions: none, queries: yes}").log
+        == .init(transactions: .discarded, includesQueries: true))
+    #expect(try site.load("log: {transactions: Tasks.log}").log.transactions == .file(site.scratch.path("Tasks.log")))
+  }
+
+  @Test func everyTimeoutAndLimitHasAKey() throws {
+    let configuration = try site.load(
+      """
+      workers: 3
+      timeouts: {handshake: 250ms, head: 2s, keep_alive: 3m, dns: 4h, connect: 5d, response: 6 s, idle: 7s, pool: 8s,
+        drain: 0s}
+      limits: {head_size: 32KiB, streams: 2, connections: 3, connections_per_address: 4, idle_server_connections: 0,
+        log_buffer: 1MiB, recent_transactions: 7}
+      """)
+    func values<Value>(of fields: Any) -> [Value] {
+      Mirror(reflecting: fields).children.compactMap { $0.value as? Value }
+    }
+    #expect(configuration.workers == 3)
+    #expect(
+      values(of: configuration.timeouts)
+        == [250, 2000, 180_000, 14_400_000, 432_000_000, 6000, 7000, 8000, 0].map(Interval.milliseconds))
+    #expect(values(of: configuration.limits) == [32768, 2, 3, 4, 0, 1_048_576, 7])
+  }
+
+  @Test func warnsOfAnOlderVersionLeftOpen() throws {
+    let warnings = try site.warnings(of: "upstream:\n  blocked_protocols: [SSLv3, TLSv1.2]")
+    #expect(warnings.count == 1)
+    #expect(
+      warnings.first?.wholeMatch(of: /test.yaml:2: upstream.blocked_protocols: .*\(TLSv1.0, TLSv1.1\); .+/) != nil)
+  }
+
+  @Test func warnsOfAnEmptyServerList() throws {
+    #expect(try site.warnings(of: "servers:").first?.contains("every request is refused") == true)
+  }
+
+  @Test(arguments: [(-1, "expired at"), (29, "expires at")])
+  func warnsOfACertificatesEnd(days: Int, phrase: String) throws {
+    try site.issue("gateway", days: days)
+    #expect(
+      try site.warnings(of: "").first?.contains(#"tls.certificate: the certificate "gateway" \#(phrase)"#) == true)
+  }
+
+  @Test func warnsOfAStaleRevocationList() throws {
+    let text = "clients: {ca: ca.pem, crl: ca.crl}"
+    try site.scratch.makeRevocationList("ca", nextUpdate: "20990101000000Z")
+    #expect(try site.load(text).revocationLists.count == 1)
+    #expect(try site.warnings(of: text).isEmpty)
+    try site.scratch.makeRevocationList("ca", nextUpdate: "20010101000000Z")
+    #expect(try site.warnings(of: text).first?.contains("list expired at 2001-01-01T00:00:00Z") == true)
+  }
+}

@@ -1,0 +1,56 @@
+import SallyportCrypto
+import TestSupport
+import Testing
+
+@testable import SallyportConfiguration
+
+let digestA = String(repeating: "a", count: 64)
+let digestB = String(repeating: "b", count: 64)
+
+/// A folder with the files that a configuration names.
+struct Site {
+  private static let requiredLines = [
+    "listen: 127.0.0.1:8443", "tls: {certificate: gateway.pem, key: gateway.key}", "clients: {ca: ca.pem}",
+    "servers: [{host: a.test, allow: everyone}]",
+  ]
+
+  let scratch: Scratch
+
+  init() throws {
+    scratch = try Scratch()
+    try issue("ca", days: 90)
+    try issue("gateway", days: 90)
+    try scratch.write("hosts", "")
+  }
+
+  func issue(_ name: String, days: Int) throws {
+    let credential = try CertificateTemplate(.authority, commonName: name, days: days).issue()
+    try scratch.write("\(name).pem", credential.leaf.pem())
+    try scratch.write("\(name).key", credential.key.pem())
+  }
+
+  func load(whole bytes: some Sequence<UInt8>) throws -> Configuration {
+    try scratch.write("test.yaml", bytes)
+    return try Configuration.load(path: scratch.path("test.yaml"), hostsPath: scratch.path("hosts"))
+  }
+
+  /// `text` starts on line 1, and whichever required keys it lacks follow it.
+  func load(_ text: String) throws -> Configuration {
+    let written = Set(text.split(separator: "\n").map { $0.prefix { $0 != ":" } })
+    let lacking = Self.requiredLines.filter { !written.contains($0.prefix { $0 != ":" }) }
+    return try load(whole: ([text] + lacking).joined(separator: "\n").utf8)
+  }
+
+  func refusal(of text: String) throws -> String {
+    let error = try #require(throws: ConfigurationError.self) { try load(text) }
+    return withoutFolder(error.description)
+  }
+
+  func warnings(of text: String) throws -> [String] {
+    try load(text).warnings.map(withoutFolder)
+  }
+
+  private func withoutFolder(_ message: String) -> String {
+    message.replacing(scratch.folder + "/", with: "")
+  }
+}

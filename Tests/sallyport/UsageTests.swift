@@ -1,0 +1,40 @@
+import TestSupport
+import Testing
+
+struct UsageTests {
+  let scratch: Scratch
+
+  init() throws { scratch = try Scratch() }
+
+  @Test func version() throws {
+    #expect(try scratch.run("sallyport --version") == "sallyport 0.1.0\n")
+  }
+
+  @Test(arguments: ["--help", "help", "init --help", "check -h", "token --help", "token new --help", "help token new"])
+  func helpHasAnExampleAndDoesNothingElse(words: String) throws {
+    #expect(try scratch.run("sallyport \(words)").contains("Example:\n  sallyport "))
+    #expect(try scratch.run("ls").isEmpty)
+  }
+
+  @Test(arguments: [
+    ("", "Usage: sallyport COMMAND"), ("chekc", #"did you mean "check""#), ("--verison", #"did you mean "--version""#),
+    ("token", "token new"), ("token nwe a", #"did you mean "token new""#),
+    ("check --confg a", #"did you mean "--config""#),
+    ("check --config", "needs a value"), ("check --config --json", "needs a value"),
+    ("check --config=", "needs a value"),
+    ("check --json=1", "takes no value"), ("check --config a --config b", "given twice"),
+    ("check a.yaml", #"unexpected argument "a.yaml""#), ("token new", "USER is missing"),
+    ("token new ''", "USER is empty"),
+    ("init --host https://a.test", "leave out scheme and port"), ("check", "sallyport.yaml: cannot read"),
+  ])
+  func wrongUsageExitsWithTwo(words: String, phrase: String) throws {
+    let outcome = try scratch.shell("sallyport \(words)")
+    #expect(outcome.status == 2 && outcome.output.isEmpty)
+    #expect(outcome.errors.contains(phrase))
+  }
+
+  @Test func aResultThatCannotBeWrittenIsAFailure() throws {
+    let outcome = try scratch.shell("sallyport token new alice >&-")
+    #expect(outcome.status == 1 && outcome.errors.contains("cannot write the result"))
+  }
+}
