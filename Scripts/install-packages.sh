@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# Installs those of the named Debian packages that are missing.
+# Usage: install-packages.sh PACKAGE...
+set -euo pipefail
+
+is_installed() {
+  [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
+}
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+missing=()
+for package in "$@"; do
+  is_installed "$package" || missing+=("$package")
+done
+((${#missing[@]} > 0)) || exit 0
+
+echo "Installing ${missing[*]}" >&2
+as_root apt-get update -qq
+as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
+
+# Debian starts nginx on port 80, now and at every boot. The tests only want the program.
+if [[ " ${missing[*]} " == *" nginx "* ]]; then
+  as_root invoke-rc.d nginx stop
+  as_root update-rc.d nginx disable
+fi
