@@ -1,0 +1,39 @@
+import resource
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.clients import CLIENTS  # noqa: E402
+from harness.lab import Lab  # noqa: E402
+from harness.pki import PKI  # noqa: E402
+from harness.scripted import H2cOrigin, Http1Origin  # noqa: E402
+
+
+def pytest_configure():
+    # Some scenarios hold more sockets than the usual soft limit of 1,024.
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
+
+
+@pytest.fixture(scope="session")
+def pki(tmp_path_factory):
+    return PKI(tmp_path_factory.mktemp("pki"))
+
+
+@pytest.fixture
+def lab(tmp_path, pki):
+    with Lab(tmp_path, pki) as lab:
+        yield lab
+
+
+@pytest.fixture(params=CLIENTS)
+def protocol(request):
+    """Runs the scenario once for each HTTP version between the client and the gateway."""
+    return request.param
+
+
+@pytest.fixture(params=[Http1Origin, H2cOrigin], ids=lambda kind: f"to-{kind.protocol}")
+def scripted_origin(request, lab):
+    """Runs the scenario once for each HTTP version between the gateway and the server."""
+    return request.param(lab)

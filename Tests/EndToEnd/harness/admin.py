@@ -1,0 +1,39 @@
+"""A client of the admin listener."""
+
+import contextlib
+import http.client
+import json
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from harness.configuration import ADMIN_TOKEN
+from harness.messages import Fields, Response
+from harness.waiting import PATIENCE, wait_until
+
+
+class Admin:
+    def __init__(self, port):
+        self.port = port
+
+    def get(self, path, token=None):
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)) as connection:
+            connection.request("GET", path, headers={"Authorization": f"Bearer {token}"} if token else {})
+            response = connection.getresponse()
+            return Response(response.status, Fields(response.getheaders()), response.reason, response.read())
+
+    def transactions(self, query=""):
+        response = self.get(f"/api/v1/transactions{query}", ADMIN_TOKEN)
+        assert response.status == 200, response
+        return json.loads(response.body)["transactions"]
+
+    def samples(self):
+        """/metrics, as Prometheus's own parser reads it."""
+        families = text_string_to_metric_families(self.get("/metrics").body.decode())
+        return [sample for family in families for sample in family.samples]
+
+    def metric(self, name, **labels):
+        """The sum of the series that have these labels."""
+        return sum(each.value for each in self.samples() if each.name == name and labels.items() <= each.labels.items())
+
+    def expect_metric(self, name, value, **labels):
+        wait_until(lambda: self.metric(name, **labels) == value, f"{name}{labels} to be {value}")

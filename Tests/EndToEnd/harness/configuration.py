@@ -1,0 +1,52 @@
+"""The configuration that scenarios start from."""
+
+import hashlib
+import json
+
+from harness.origins import NAME
+
+ADMIN_TOKEN = "admin-token-of-the-end-to-end-tests"
+STAFF_TOKEN = "staff-token-of-the-end-to-end-tests"
+
+
+def rule(*origins, host=NAME, allow="group:staff", **settings):
+    """An entry of `servers` that opens the ports of `origins`."""
+    return {"host": host, "ports": [origin.port for origin in origins], "allow": allow, **settings}
+
+
+def on_loopback(*names):
+    """A `dns` section under which these names need no lookup."""
+    return {"hosts": dict.fromkeys(names, "127.0.0.1")}
+
+
+def token_entry(token, user, groups="staff", **settings):
+    return {"user": user, "groups": groups, "sha256": hashlib.sha256(token.encode()).hexdigest(), **settings}
+
+
+def write_configuration(lab, **overrides):
+    """Returns the file. An override is merged into its section, and None removes a key."""
+    settings = {
+        "listen": f"127.0.0.1:{lab.reserve_port()}",
+        # Pools and the DNS cache belong to a worker, so only one makes their counts exact.
+        "workers": 1,
+        "tls": {"certificate": lab.pki.certificate("gateway"), "key": lab.pki.key("gateway")},
+        "clients": {"ca": lab.pki.certificate("clients-ca"), "tokens": [token_entry(STAFF_TOKEN, "tina")]},
+        "upstream": {"ca": lab.pki.certificate("intranet-ca")},
+        "servers": [{"host": NAME, "ports": lab.reserve_port(), "allow": "group:staff"}],
+        "dns": {"servers": lab.dns.address, **on_loopback(NAME)},
+        "admin": {"listen": f"127.0.0.1:{lab.reserve_port()}", "token_file": "admin.token"},
+        "log": {"transactions": "transactions.log"},
+        "timeouts": {"drain": "20ms"},
+    }
+    for key, value in overrides.items():
+        settings[key] = _without_nones(settings.get(key, {}) | value) if isinstance(value, dict) else value
+
+    folder = lab.new_folder("gateway")
+    (folder / "admin.token").write_text(ADMIN_TOKEN + "\n")
+    file = folder / "sallyport.yaml"
+    file.write_text(json.dumps(_without_nones(settings), indent=2))
+    return file
+
+
+def _without_nones(section):
+    return {key: value for key, value in section.items() if value is not None}

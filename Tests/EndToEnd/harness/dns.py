@@ -1,0 +1,74 @@
+"""A name server that counts its queries and answers as the scenario tells it to."""
+
+import ipaddress
+import socket
+import struct
+import threading
+
+A, AAAA = 1, 28
+NO_ERROR, NO_SUCH_NAME = 0, 3
+HEADER = struct.Struct("!6H")
+RECURSIVE_RESPONSE = 0x8180
+POINTER_TO_QUESTION = 0xC000 | HEADER.size
+INTERNET = 1
+
+
+class NameServer:
+    def __init__(self):
+        self.queries = []
+        self.answering = threading.Event()
+        self.answering.set()
+        self._records = {}
+        self._is_closed = False
+        self._socket = socket.socket(type=socket.SOCK_DGRAM)
+        self._socket.bind(("127.0.0.1", 0))
+        self.port = self._socket.getsockname()[1]
+        self.address = f"127.0.0.1:{self.port}"
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def publish(self, name, *addresses, ttl=300):
+        parsed = [ipaddress.ip_address(address) for address in addresses]
+        assert all(address.is_loopback for address in parsed), "the gateway would dial beyond this machine"
+        self._records[name] = (parsed, ttl)
+
+    def lookups(self, name):
+        """Counts A queries by their ids, so that the AAAA twin and retransmissions are left out."""
+        return len({query_id for query_id, asked, kind in self.queries if (asked, kind) == (name, A)})
+
+    def close(self):
+        self._is_closed = True
+        self.answering.set()
+        self._socket.sendto(b"", self._socket.getsockname())
+        self._thread.join()
+        self._socket.close()
+
+    def _serve(self):
+        while True:
+            query, sender = self._socket.recvfrom(4096)
+            if self._is_closed:
+                return
+            name, kind, question = _read_question(query)
+            query_id = HEADER.unpack_from(query)[0]
+            self.queries.append((query_id, name, kind))
+            self.answering.wait()
+            self._socket.sendto(self._answer(query_id, name, kind, question), sender)
+
+    def _answer(self, query_id, name, kind, question):
+        addresses, ttl = self._records.get(name, ([], 0))
+        records = [
+            struct.pack("!HHHIH", POINTER_TO_QUESTION, kind, INTERNET, ttl, len(address.packed)) + address.packed
+            for address in addresses
+            if kind == (A if address.version == 4 else AAAA)
+        ]
+        code = NO_ERROR if name in self._records else NO_SUCH_NAME
+        return HEADER.pack(query_id, RECURSIVE_RESPONSE | code, 1, len(records), 0, 0) + question + b"".join(records)
+
+
+def _read_question(query):
+    labels, offset = [], HEADER.size
+    while length := query[offset]:
+        labels.append(query[offset + 1 : offset + 1 + length].decode())
+        offset += 1 + length
+    (kind,) = struct.unpack_from("!H", query, offset + 1)
+    return ".".join(labels).lower(), kind, query[HEADER.size : offset + 5]

@@ -1,0 +1,64 @@
+"""The real binary, serving."""
+
+import json
+import signal
+
+from harness.admin import Admin
+from harness.clients import CLIENTS
+from harness.configuration import write_configuration
+from harness.processes import SALLYPORT, Process
+from harness.waiting import wait_until
+
+
+class Gateway:
+    """Takes sections of the configuration as keywords. A gateway that doesn't end cleanly fails its test."""
+
+    def __init__(self, lab, stdout=None, environment=None, **overrides):
+        self.lab = lab
+        self.file = write_configuration(lab, **overrides)
+        settings = json.loads(self.file.read_text())
+        self.address = settings["listen"]
+        self.port = _port_of(self.address)
+        self.admin = Admin(_port_of(settings["admin"]["listen"]))
+        self.log = self.file.parent / "transactions.log"
+
+        self.process = Process(lab, SALLYPORT, "serve", "--config", self.file, stdout=stdout, environment=environment)
+        self.process.wait_for_output(f"sallyport: listening on {self.address}")
+        lab.callback(self.stop)
+
+    def client(self, protocol, **options):
+        return CLIENTS[protocol](self, **options)
+
+    def records(self, count):
+        """Waits for that many task records, and demands that there are no more."""
+        wait_until(lambda: len(self._logged()) >= count, f"{count} task records")
+        records = self._logged()
+        assert len(records) == count, records
+        return records
+
+    def record(self):
+        return self.records(1)[0]
+
+    def record_of(self, response):
+        wanted = response.fields["sallyport-id"]
+        (record,) = wait_until(lambda: [each for each in self._logged() if each["id"] == wanted], f"record {wanted}")
+        return record
+
+    def let_it_catch_up(self):
+        """Makes the worker go round its loop, so that what was sent before and after arrives in separate reads."""
+        self.client("h2")
+
+    def terminate(self):
+        self.process.signal(signal.SIGTERM)
+
+    def stop(self):
+        self.terminate()
+        assert self.process.wait_for_exit() == 0
+
+    def _logged(self):
+        *whole_lines, _ = self.log.read_bytes().split(b"\n")
+        return [json.loads(line) for line in whole_lines]
+
+
+def _port_of(address):
+    return int(address.rpartition(":")[2])

@@ -1,0 +1,127 @@
+"""An HTTP/2 connection on the h2 package, for clients and scripted servers."""
+
+import collections
+import contextlib
+import queue
+import threading
+
+from h2 import events
+from h2.config import H2Configuration
+from h2.connection import H2Connection
+from h2.settings import SettingCodes, Settings
+
+from harness.http2_exchange import Http2Exchange
+from harness.streams import MiB
+from harness.waiting import PATIENCE
+
+LARGEST_WINDOW = 2**31 - 1
+
+
+class DrainableH2Connection(H2Connection):
+    """h2 takes any GOAWAY for the end, but RFC 9113 section 6.8 lets the open streams finish."""
+
+    def _receive_goaway_frame(self, frame):
+        event = events.ConnectionTerminated()
+        event.error_code, event.last_stream_id = frame.error_code, frame.last_stream_id
+        return [], [event]
+
+
+class Http2Connection:
+    """Frames are read and written in the background. A stream's window reopens only as the test reads from it."""
+
+    def __init__(self, transport, is_client, window=MiB):
+        self.transport = transport
+        self.goaway = None
+        self.has_ended = False
+        self.may_read = threading.Event()
+        self.may_read.set()
+        self._exchanges = {}
+        self._arrivals = collections.deque()
+        self._ping_answers = 0
+        self._changed = threading.Condition()
+        self._output = queue.SimpleQueue()
+
+        # Scenarios send malformed fields on purpose.
+        leniency = {"validate_outbound_headers": False, "normalize_outbound_headers": False}
+        self.h2 = DrainableH2Connection(H2Configuration(is_client, header_encoding="latin-1", **leniency))
+        self.h2.local_settings = Settings(is_client, {SettingCodes.INITIAL_WINDOW_SIZE: window})
+        with self.acting():
+            self.h2.initiate_connection()
+            self.h2.increment_flow_control_window(LARGEST_WINDOW - self.h2.inbound_flow_control_window)
+        threading.Thread(target=self._read_frames, daemon=True).start()
+        threading.Thread(target=self._write_frames, daemon=True).start()
+
+    @contextlib.contextmanager
+    def acting(self):
+        """Guards `h2`. The frames made inside leave in one write."""
+        with self._changed:
+            yield
+            if frames := self.h2.data_to_send():
+                self._output.put(frames)
+            self._changed.notify_all()
+
+    def wait_for(self, condition, what):
+        with self._changed:
+            if not self._changed.wait_for(lambda: condition() or self.has_ended, PATIENCE):
+                raise TimeoutError(f"gave up waiting for {what}")
+            if not condition():
+                raise ConnectionAbortedError(f"the connection ended before {what} ({self.goaway})")
+
+    def start_request(self, fields, payload=b"", is_complete=True):
+        with self.acting():
+            exchange = self._track(self.h2.get_next_available_stream_id())
+            self.h2.send_headers(exchange.stream_id, fields, end_stream=is_complete and not payload)
+            if payload:
+                self.h2.send_data(exchange.stream_id, payload, end_stream=is_complete)
+        return exchange
+
+    def next_exchange(self):
+        """The next stream that the peer opens: a request at a server, a push at a client."""
+        self.wait_for(lambda: self._arrivals, "a new stream")
+        return self._arrivals.popleft()
+
+    def ping(self):
+        """Returns once all that the peer sent before its answer has been taken in."""
+        with self.acting():
+            earlier = self._ping_answers
+            self.h2.ping(b"anybody?")
+        self.wait_for(lambda: self._ping_answers > earlier, "the answer to a PING")
+
+    def send_raw(self, frames):
+        self._output.put(frames)
+
+    def close(self):
+        self._output.put(None)
+        self.may_read.set()
+
+    def _track(self, stream_id):
+        self._exchanges[stream_id] = Http2Exchange(self, stream_id)
+        return self._exchanges[stream_id]
+
+    def _write_frames(self):
+        with contextlib.suppress(OSError):
+            for frames in iter(self._output.get, None):
+                self.transport.send(frames)
+
+    def _read_frames(self):
+        try:
+            with contextlib.suppress(OSError):
+                while self.may_read.wait() and (frames := self.transport.receive()):
+                    with self.acting():
+                        self._take(frames)
+        finally:
+            with self.acting():
+                self.has_ended = True
+
+    def _take(self, frames):
+        for event in self.h2.receive_data(frames):
+            match event:
+                case events.ConnectionTerminated():
+                    self.goaway = event
+                case events.PingAckReceived():
+                    self._ping_answers += 1
+                case events.RequestReceived(stream_id=opened) | events.PushedStreamReceived(pushed_stream_id=opened):
+                    self._track(opened).take(event)
+                    self._arrivals.append(self._exchanges[opened])
+                case events.Event(stream_id=stream_id) if stream_id in self._exchanges:
+                    self._exchanges[stream_id].take(event)

@@ -1,0 +1,90 @@
+"""One stream of an HTTP/2 connection."""
+
+import collections
+
+from h2 import events
+from h2.errors import ErrorCodes
+
+from harness.messages import Exchange, Fields, Request, Response
+
+
+class Http2Exchange(Exchange):
+    def __init__(self, connection, stream_id):
+        super().__init__()
+        self.connection = connection
+        self.stream_id = stream_id
+        self.reset_code = None
+        self.has_ended = False
+        self._h2 = connection.h2
+        self._heads = collections.deque()
+        self._data = bytearray()
+
+    @property
+    def send_window(self):
+        with self.connection.acting():
+            return self._h2.local_flow_control_window(self.stream_id)
+
+    def take(self, event):
+        match event:
+            case events.DataReceived():
+                self._data += event.data
+            case events.StreamEnded():
+                self.has_ended = True
+            case events.StreamReset():
+                self.reset_code = event.error_code
+            case events.TrailersReceived():
+                self.trailers = Fields(event.headers)
+            case events.Event(headers=headers):
+                self._heads.append(Fields(headers))
+
+    def read_request(self):
+        fields = self._read_head()
+        return Request(fields[":method"], fields[":path"], fields[":authority"], fields)
+
+    def read_response(self):
+        fields = self._read_head()
+        return Response(int(fields[":status"]), fields)
+
+    def start_response(self, status, fields=()):
+        with self.connection.acting():
+            self._h2.send_headers(self.stream_id, [(":status", str(status)), *fields])
+
+    def send(self, data):
+        unsent = memoryview(data)
+        while unsent:
+            with self.connection.acting():
+                self._wait_for(lambda: self.reset_code is None and self._window() > 0, "room to send")
+                size = min(self._window(), self._h2.max_outbound_frame_size)
+                self._h2.send_data(self.stream_id, bytes(unsent[:size]))
+            unsent = unsent[size:]
+
+    def finish(self, trailers=()):
+        with self.connection.acting():
+            if trailers:
+                self._h2.send_headers(self.stream_id, trailers, end_stream=True)
+            else:
+                self._h2.end_stream(self.stream_id)
+
+    def abort(self):
+        with self.connection.acting():
+            self._h2.reset_stream(self.stream_id, ErrorCodes.CANCEL)
+
+    def _window(self):
+        return self._h2.local_flow_control_window(self.stream_id)
+
+    def _read_head(self):
+        self._wait_for(lambda: self._heads, "a head")
+        return self._heads.popleft()
+
+    def _fetch(self):
+        with self.connection.acting():
+            self._wait_for(lambda: self._data or self.has_ended, "data")
+            data, self._data = bytes(self._data), bytearray()
+            if data and not self.has_ended and self.reset_code is None:
+                self._h2.increment_flow_control_window(len(data), self.stream_id)
+        return data
+
+    def _wait_for(self, condition, what):
+        self.connection.wait_for(lambda: condition() or self.reset_code is not None, what)
+        if not condition():
+            raise ConnectionResetError(f"stream {self.stream_id} was reset with {self.reset_code!r}")

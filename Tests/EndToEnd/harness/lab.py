@@ -1,0 +1,42 @@
+"""The files, ports and resources of one test."""
+
+import contextlib
+import functools
+import itertools
+import socket
+
+from harness.dns import NameServer
+
+
+class Lab(contextlib.ExitStack):
+    def __init__(self, folder, pki):
+        super().__init__()
+        self.folder = folder
+        self.pki = pki
+        self._serials = itertools.count(1)
+
+    def own(self, resource):
+        """Closes `resource` when the test ends, before anything that was owned earlier."""
+        self.callback(resource.close)
+        return resource
+
+    def new_folder(self, name):
+        folder = self.folder / f"{name}-{next(self._serials)}"
+        folder.mkdir()
+        return folder
+
+    def reserve_port(self):
+        """A port that refuses connections until a server of this test listens on it.
+
+        The placeholder keeps the kernel from giving the port to anyone else in the meantime. Linux lets a server
+        bind beside it as long as both set SO_REUSEADDR.
+        """
+        placeholder = self.own(socket.socket())
+        placeholder.bind(("127.0.0.1", 0))
+        placeholder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        return placeholder.getsockname()[1]
+
+    @functools.cached_property
+    def dns(self):
+        """The name server that this test's gateways ask."""
+        return self.own(NameServer())

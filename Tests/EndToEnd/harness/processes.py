@@ -1,0 +1,92 @@
+"""Programs that a test runs to their end, or keeps running beside it."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+from harness.waiting import PATIENCE, wait_until
+
+REPOSITORY = Path(__file__).resolve().parents[3]
+SALLYPORT = REPOSITORY / os.environ.get("SALLYPORT_BINARY", ".build/release/sallyport")
+
+# Debian keeps servers in /usr/sbin. A developer's own proxy settings would send curl elsewhere.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+ENVIRONMENT["PATH"] += ":/usr/sbin"
+
+
+def run(*command, stdin="", cwd=None):
+    result = subprocess.run(
+        [str(word) for word in command],
+        input=stdin,
+        cwd=cwd,
+        env=ENVIRONMENT,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=PATIENCE,
+    )
+    print(f"--- {Path(command[0]).name} exited with {result.returncode}\n{result.stderr}")
+    return result
+
+
+def is_listening(port):
+    """Asks the kernel, because a trial connection would show in the server's counts."""
+    return bool(subprocess.check_output(["ss", "--no-header", "-lt", f"sport = :{port}"], env=ENVIRONMENT))
+
+
+class Process:
+    def __init__(self, lab, *command, stdout=None, environment=None):
+        self.name = Path(command[0]).name
+        self._output = lab.new_folder(self.name) / "output"
+        with self._output.open("wb") as output:
+            self._process = subprocess.Popen(
+                [str(word) for word in command],
+                stdin=subprocess.DEVNULL,
+                stdout=stdout or output,
+                stderr=output,
+                env=ENVIRONMENT | (environment or {}),
+                process_group=0,
+            )
+        lab.own(self)
+
+    @property
+    def output(self):
+        return self._output.read_text(errors="replace")
+
+    @property
+    def is_running(self):
+        return self._process.poll() is None
+
+    @property
+    def peak_memory(self):
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) * 1024
+
+    @property
+    def descriptor_count(self):
+        return len(list(Path(f"/proc/{self._process.pid}/fd").iterdir()))
+
+    def wait_for_output(self, text):
+        self._wait_while_running(lambda: text in self.output, f"{self.name} to say {text!r}")
+
+    def wait_for_port(self, port):
+        self._wait_while_running(lambda: is_listening(port), f"{self.name} to listen on {port}")
+
+    def wait_for_exit(self):
+        return self._process.wait(PATIENCE)
+
+    def signal(self, number):
+        self._process.send_signal(number)
+
+    def press_control_c(self):
+        os.killpg(self._process.pid, signal.SIGINT)
+
+    def close(self):
+        if self.is_running:
+            os.killpg(self._process.pid, signal.SIGKILL)
+        print(f"--- {self.name} exited with {self._process.wait()}\n{self.output[-4000:]}")
+
+    def _wait_while_running(self, condition, what):
+        wait_until(lambda: condition() or not self.is_running, what)
+        assert condition(), f"{self.name} exited early: {self.output}"

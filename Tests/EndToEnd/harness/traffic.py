@@ -1,0 +1,44 @@
+"""Payloads, and senders that run beside the scenario."""
+
+import contextlib
+import random
+import threading
+import time
+
+from harness.streams import GiB, KiB
+
+
+def noise(size):
+    """Bytes in which any loss, repeat or swap shows."""
+    return random.Random(size).randbytes(size)
+
+
+FLOOD_PIECE = noise(64 * KiB)
+
+
+class Sender:
+    """Sends `pieces` in the background, and then finishes the stream, or calls `then`."""
+
+    def __init__(self, stream, pieces, then=None):
+        self.sent = 0
+        threading.Thread(target=self._send, args=(stream, pieces, then or stream.finish), daemon=True).start()
+
+    def wait_until_stalled(self):
+        """Returns how much was taken. A busy machine can only make that less, so assert upper bounds on it."""
+        earlier = None
+        while self.sent != earlier:
+            earlier = self.sent
+            time.sleep(0.2)
+        return earlier
+
+    def _send(self, stream, pieces, then):
+        with contextlib.suppress(OSError):
+            for piece in pieces:
+                stream.send(piece)
+                self.sent += len(piece)
+            then()
+
+
+def flood(stream):
+    """Offers a GiB."""
+    return Sender(stream, [FLOOD_PIECE] * (GiB // len(FLOOD_PIECE)))
