@@ -1,0 +1,120 @@
+"""The gateway reads from one side only as fast as the other takes it."""
+
+from harness.configuration import rule
+from harness.expectations import assert_carries_both_ways
+from harness.gateway import Gateway
+from harness.http2 import LARGEST_WINDOW
+from harness.relay import DelayingRelay
+from harness.scripted import Listener
+from harness.streams import MiB
+from harness.traffic import FLOOD_PIECE, Sender, flood, noise
+
+# The kernel's socket buffers along the way take tens of MiB by themselves.
+MOST_IN_FLIGHT = 128 * MiB
+MOST_MEMORY_GROWTH = 24 * MiB
+
+
+def assert_flood_is_held_back(gateway, sender):
+    """Returns the flood, stalled."""
+    memory_before = gateway.process.peak_memory
+    offer = flood(sender)
+    assert offer.wait_until_stalled() < MOST_IN_FLIGHT
+    assert gateway.process.peak_memory - memory_before < MOST_MEMORY_GROWTH
+    return offer
+
+
+def assert_flood_resumes(offer, receiver):
+    beyond_the_stall = offer.sent + MiB
+    assert receiver.read(beyond_the_stall) == FLOOD_PIECE * (beyond_the_stall // len(FLOOD_PIECE))
+
+
+def test_a_tunnel_waits_for_a_client_that_reads_nothing(lab, protocol):
+    origin = Listener(lab)
+    gateway = Gateway(lab, servers=[rule(origin)])
+    tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
+
+    assert_flood_resumes(assert_flood_is_held_back(gateway, peer), tunnel)
+
+
+def test_a_tunnel_waits_for_a_server_that_reads_nothing(lab, protocol):
+    origin = Listener(lab)
+    gateway = Gateway(lab, servers=[rule(origin)])
+    tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
+
+    assert_flood_resumes(assert_flood_is_held_back(gateway, tunnel), peer)
+
+
+def test_a_download_waits_for_its_client(lab, protocol, scripted_origin):
+    gateway = Gateway(lab, servers=[rule(scripted_origin, protocol=scripted_origin.protocol)])
+    download = gateway.client(protocol).send("GET", scripted_origin.url())
+    served = scripted_origin.next_exchange()
+    served.read_request()
+    served.start_response(200)
+    download.read_response()
+
+    assert_flood_resumes(assert_flood_is_held_back(gateway, served), download)
+
+
+def test_an_upload_waits_for_its_server(lab, protocol, scripted_origin):
+    gateway = Gateway(lab, servers=[rule(scripted_origin, protocol=scripted_origin.protocol)])
+    upload = gateway.client(protocol).begin("PUT", scripted_origin.url())
+    served = scripted_origin.next_exchange()
+    served.read_request()
+
+    assert_flood_resumes(assert_flood_is_held_back(gateway, upload), served)
+
+
+def test_a_huge_window_is_no_reason_to_outrun_the_socket(lab):
+    origin = Listener(lab)
+    gateway = Gateway(lab, servers=[rule(origin)])
+    client = gateway.client("h2", window=LARGEST_WINDOW)
+    client.tunnel(origin.authority)
+
+    client.connection.may_read.clear()
+
+    assert_flood_is_held_back(gateway, origin.accept())
+
+
+def test_stalled_streams_leave_the_others_flowing(lab, protocol):
+    origin = Listener(lab)
+    client = Gateway(lab, servers=[rule(origin)]).client(protocol)
+    (unread_upload, _), (_, unread_download), (tunnel, peer) = [
+        (client.tunnel(origin.authority), origin.accept()) for _ in range(3)
+    ]
+    for offer in [flood(unread_upload), flood(unread_download)]:
+        offer.wait_until_stalled()
+
+    assert_carries_both_ways(tunnel, peer)
+    for sender, receiver in ((tunnel, peer), (peer, tunnel)):
+        Sender(sender, [noise(8 * MiB)])
+        assert receiver.read_to_end() == noise(8 * MiB)
+
+
+def test_a_10_mb_upload_over_http2_takes_no_more_round_trips_than_tcp_would(lab):
+    origin = Listener(lab)
+    gateway = Gateway(lab, servers=[rule(origin)])
+    client = gateway.client("h2", port=DelayingRelay(lab, gateway.port, round_trip=0.05).port)
+    tunnel, peer = client.tunnel(origin.authority), origin.accept()
+
+    unsent, round_trips = 10_000_000, 0
+    while unsent:
+        flight = bytes(min(unsent, tunnel.send_window))
+        tunnel.send(flight)
+        assert peer.read(len(flight)) == flight
+        client.connection.ping()
+        unsent -= len(flight)
+        round_trips += 1
+        # TCP's slow start alone needs about ten, doubling from 14 KB.
+        assert round_trips <= 14
+
+
+def test_a_10_mb_download_over_http2_needs_no_round_trip_beyond_the_clients_window(lab):
+    origin = Listener(lab)
+    gateway = Gateway(lab, servers=[rule(origin)])
+    client = gateway.client("h2", window=16 * MiB, port=DelayingRelay(lab, gateway.port, round_trip=0.05).port)
+    tunnel = client.tunnel(origin.authority)
+
+    Sender(origin.accept(), [noise(10_000_000)])
+    client.connection.wait_for(lambda: tunnel.has_ended, "the whole download, with the client silent")
+
+    assert tunnel.read_to_end() == noise(10_000_000)
