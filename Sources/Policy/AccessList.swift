@@ -43,6 +43,9 @@ package struct AccessList: Sendable {
   }
 
   func denies(_ host: Host) -> Bool {
-    denials.bestMatch(for: host) != nil
+    if case .address(let address) = host, let translated = address.translated, denies(.address(translated)) {
+      return true
+    }
+    return denials.bestMatch(for: host) != nil
   }
 }

@@ -7,7 +7,13 @@ package enum AddressScope: Sendable {
 }
 
 extension IPAddress {
-  package var scope: AddressScope { v4.map(Self.scope(ofV4:)) ?? v6Scope }
+  package var scope: AddressScope { (translated ?? self).v4.map(Self.scope(ofV4:)) ?? v6Scope }
+
+  /// The IPv4 address that a NAT64 or 6to4 address leads to.
+  package var translated: IPAddress? {
+    if bits >> 32 == 0x64_FF9B << 64 { return IPAddress(v4: UInt32(truncatingIfNeeded: bits)) }
+    return bits >> 112 == 0x2002 ? IPAddress(v4: UInt32(truncatingIfNeeded: bits >> 80)) : nil
+  }
 
   private static func scope(ofV4 address: UInt32) -> AddressScope {
     switch (address >> 24, address >> 16 & 255, address >> 8 & 255) {
@@ -24,9 +30,6 @@ extension IPAddress {
 
   private var v6Scope: AddressScope {
     if bits <= 1 { return bits == 0 ? .unspecified : .loopback }
-    // NAT64 and 6to4 addresses lead to the IPv4 address inside them.
-    if bits >> 32 == 0x64_FF9B << 64 { return Self.scope(ofV4: UInt32(truncatingIfNeeded: bits)) }
-    if bits >> 112 == 0x2002 { return Self.scope(ofV4: UInt32(truncatingIfNeeded: bits >> 80)) }
     switch (UInt16(bits >> 112), UInt16(truncatingIfNeeded: bits >> 96)) {
     case (0xFE80...0xFEBF, _): return .linkLocal
     case (0xFF00..., _): return .multicast

@@ -24,5 +24,5 @@ extension UInt8 {
   }
 
   /// Neither a space nor a control character. Bytes above ASCII count, since old clients send them in paths.
-  var isVisible: Bool { self > .space && self != 0x7F }
+  package var isVisible: Bool { self > .space && self != 0x7F }
 }

@@ -57,6 +57,15 @@ package struct ByteQueue: ~Copyable {
     end += length
   }
 
+  /// Lets a system call or a library write up to `length` bytes in place. `fill` says how many it wrote.
+  package mutating func append(upTo length: Int, filling fill: (UnsafeMutableRawBufferPointer) -> Int) {
+    if block.count - end < length { makeRoom(for: length) }
+    end += max(
+      0,
+      min(length, fill(UnsafeMutableRawBufferPointer(UnsafeMutableBufferPointer(rebasing: block[end..<end + length])))))
+    if isEmpty { removeAll() }
+  }
+
   package mutating func removeFirst(_ length: Int) {
     start += min(length, count)
     if isEmpty { removeAll() }

@@ -1,0 +1,93 @@
+/// Gathers the fields of one HTTP/2 header block, which nghttp2 has decoded and checked, and turns them into a head.
+package struct HeaderBlock {
+  /// What a field adds to an HTTP/1 head beside its name and value, so that one limit means the same for both.
+  private static let bytesAroundField: Int = 4
+
+  private let sizeLimit: Int
+  private var size: Int = 0
+  private var error: MessageError?
+  private var request: RequestHead = RequestHead()
+  private var hasForeignScheme: Bool = false
+  private var isExtendedConnect: Bool = false
+  private var status: Int = 0
+
+  package init(sizeLimit: Int) {
+    self.sizeLimit = sizeLimit
+  }
+
+  /// Forgets the last block, and makes room for a typical head.
+  package mutating func begin() {
+    self = HeaderBlock(sizeLimit: sizeLimit)
+    request.fields = Fields(capacity: 512)
+  }
+
+  /// The rest of the block is still decoded, to keep HPACK's table in step, but nothing more is stored.
+  package mutating func reject(_ error: MessageError) {
+    self.error = self.error ?? error
+  }
+
+  package mutating func add(name: Bytes, value: Bytes) {
+    guard error == nil else { return }
+    size += name.count + value.count + Self.bytesAroundField
+    guard size <= sizeLimit else { return reject(.headTooLarge) }
+    guard request.fields.all.count < Fields.countLimit else { return reject(.tooManyFields) }
+    let value = value.extracting(value.trimming(value.indices))
+    if !name.starts(with: ":") {
+      request.fields.append(name: name, value: value)
+    } else if name.equals(":status") {
+      status = value.decimalValue ?? 0
+    } else if name.equals(":path") {
+      request.pathRange = request.fields.store(value)
+    } else if name.equals(":authority") {
+      request.authorityRange = request.fields.store(value)
+    } else if name.equals(":method") {
+      request.method = Method(value)
+    } else if name.equals(":scheme") {
+      request.scheme = Scheme(value)
+      hasForeignScheme = request.scheme == nil
+    } else if name.equals(":protocol") {
+      isExtendedConnect = true
+      request.upgrade = value.allSatisfy(\.isVisible) ? RequestHead.acceptableUpgrade(value) : nil
+    }
+  }
+
+  /// An extended CONNECT (RFC 8441) comes out as the GET with Upgrade that it stands for.
+  package mutating func takeRequest(endsStream: Bool) throws(MessageError) -> RequestHead {
+    var head = try take()
+    guard !hasForeignScheme, head.path.allSatisfy(\.isVisible), isExtendedConnect == (head.upgrade != nil) else {
+      throw .target
+    }
+    if isExtendedConnect { head.method = .get }
+    if head.authorityRange.isEmpty { head.authorityRange = head.fields.first(.host) ?? 0..<0 }
+    if !isExtendedConnect, head.method != .connect {
+      head.contentLength = try Framing.declared(in: head.fields)?.length
+      head.hasBody = !endsStream
+    }
+    head.acceptsTrailers = head.fields.contains(.te)
+    head.fields.removeFieldsOfOneHop()
+    head.fields.joinCookies()
+    return head
+  }
+
+  package mutating func takeResponse(endsStream: Bool) throws(MessageError) -> ResponseHead {
+    var head = ResponseHead(status: status, fields: try take().fields)
+    guard (100...999).contains(status), status != 101 else { throw .http2 }
+    if !head.isInterim, status != 204 { head.contentLength = try Framing.declared(in: head.fields)?.length }
+    head.hasBody = !endsStream && !head.isInterim
+    head.fields.removeFieldsOfOneHop()
+    return head
+  }
+
+  package mutating func takeTrailers() throws(MessageError) -> Fields {
+    var trailers = try take().fields
+    trailers.removeFieldsOfOneHop()
+    return trailers
+  }
+
+  private mutating func take() throws(MessageError) -> RequestHead {
+    var taken = RequestHead()
+    swap(&taken, &request)
+    if let error { throw error }
+    return taken
+  }
+}

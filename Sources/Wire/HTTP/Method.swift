@@ -1,0 +1,44 @@
+package enum Method: Equatable, Sendable {
+  case get, head, post, put, patch, delete, options, connect, trace
+  case other(String)
+
+  package init(_ name: Bytes) {
+    self =
+      switch name.count {
+      case 3 where name.equals("GET"): .get
+      case 3 where name.equals("PUT"): .put
+      case 4 where name.equals("POST"): .post
+      case 4 where name.equals("HEAD"): .head
+      case 5 where name.equals("PATCH"): .patch
+      // In any letter case, since a lenient server would take `trace` for the method that the gateway refuses.
+      case 5 where name.equals(ignoringCase: "trace"): .trace
+      case 6 where name.equals("DELETE"): .delete
+      case 7 where name.equals("OPTIONS"): .options
+      case 7 where name.equals(ignoringCase: "connect"): .connect
+      default: .other(String(name))
+      }
+  }
+
+  package var name: String {
+    switch self {
+    case .get: "GET"
+    case .head: "HEAD"
+    case .post: "POST"
+    case .put: "PUT"
+    case .patch: "PATCH"
+    case .delete: "DELETE"
+    case .options: "OPTIONS"
+    case .connect: "CONNECT"
+    case .trace: "TRACE"
+    case .other(let name): name
+    }
+  }
+
+  /// Whether sending it twice does no more than sending it once (RFC 9110 §9.2.2).
+  package var isIdempotent: Bool {
+    switch self {
+    case .get, .head, .put, .delete, .options, .trace: true
+    default: false
+    }
+  }
+}

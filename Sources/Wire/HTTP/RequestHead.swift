@@ -1,0 +1,57 @@
+package enum Scheme: String, Sendable {
+  case http, https
+
+  package init?(_ text: Bytes) {
+    if text.equals(ignoringCase: "http") {
+      self = .http
+    } else if text.equals(ignoringCase: "https") {
+      self = .https
+    } else {
+      return nil
+    }
+  }
+
+  package var defaultPort: UInt16 { self == .http ? 80 : 443 }
+}
+
+/// A request's head, the same for every version of HTTP. Framing and connection fields are properties, not fields.
+package struct RequestHead: Sendable {
+  package var method: Method = .get
+  /// Nil for CONNECT, and for an HTTP/1 request in origin-form.
+  package var scheme: Scheme?
+  package var fields: Fields
+  package var authorityRange: Range<Int> = 0..<0
+  package var pathRange: Range<Int> = 0..<0
+  package var contentLength: Int?
+  /// Whether anything may come between this head and the end of the message.
+  package var hasBody: Bool = false
+  /// The protocol to switch to, such as `websocket`.
+  package var upgrade: String?
+  /// `TE: trailers`, which gRPC servers insist on.
+  package var acceptsTrailers: Bool = false
+
+  package init(fields: consuming Fields = Fields()) {
+    self.fields = fields
+  }
+
+  package var authority: Bytes {
+    @_lifetime(borrow self) borrowing get { fields[authorityRange] }
+  }
+
+  /// With its query.
+  package var path: Bytes {
+    @_lifetime(borrow self) borrowing get { fields[pathRange] }
+  }
+
+  /// The server that the request names, if it is one for a proxy.
+  package var target: Endpoint? {
+    method == .connect || scheme != nil ? Endpoint(authority, defaultPort: scheme?.defaultPort) : nil
+  }
+
+  /// The value of `:protocol` or Upgrade, unless it would start a connection whose requests the gateway can't read.
+  package static func acceptableUpgrade(_ name: Bytes) -> String? {
+    name.starts(ignoringCaseWith: "h2") || name.starts(ignoringCaseWith: "tls/")
+      || name.starts(ignoringCaseWith: "http/")
+      ? nil : String(name)
+  }
+}

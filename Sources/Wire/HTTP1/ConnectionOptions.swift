@@ -1,0 +1,50 @@
+/// What an HTTP/1 head says about its connection and body, as opposed to its message.
+package struct ConnectionOptions: Equatable, Sendable {
+  package let isHTTP10: Bool
+  package var keepsAlive: Bool
+  package var framing: Framing
+  let asksToUpgrade: Bool
+
+  /// For answering bytes that were no request.
+  package static var closing: ConnectionOptions {
+    ConnectionOptions(isHTTP10: false, keepsAlive: false, framing: .length(0), asksToUpgrade: false)
+  }
+}
+
+extension ConnectionOptions {
+  private static let nominationLimit: Int = 64
+
+  /// Reads the Connection field, and takes out the fields that it names (RFC 9110 §7.6.1).
+  init(consuming fields: inout Fields, isHTTP10: Bool, framing: Framing) throws(MessageError) {
+    var (closes, persists, upgrades) = (false, false, false)
+    var nominated: [[UInt8]] = []
+    try fields.forEachMember(of: .connection) { option throws(MessageError) in
+      switch FieldName(option) {
+      case .keepAlive: persists = true
+      case .upgrade: upgrades = true
+      case .other where option.equals(ignoringCase: "close"): closes = true
+      // These are this hop's to read before they go.
+      case let kind where kind.belongsToOneHop || kind == .proxyAuthorization: break
+      default:
+        guard nominated.count < Self.nominationLimit else { throw .tooManyFields }
+        nominated.append(Array(option))
+      }
+    }
+    for name in nominated {
+      fields.all = fields.all.filter { !fields[$0.name].equals(ignoringCase: name.span) }
+    }
+    closes = closes || fields.lists("close", in: .proxyConnection)
+    persists = persists || fields.lists("keep-alive", in: .proxyConnection)
+
+    self.isHTTP10 = isHTTP10
+    self.keepsAlive = !closes && (persists || !isHTTP10)
+    self.framing = framing
+    self.asksToUpgrade = upgrades
+  }
+
+  /// Whether `version` is HTTP/1.0, as opposed to a later HTTP/1.x.
+  static func isHTTP10(_ version: Bytes) throws(MessageError) -> Bool {
+    guard version.count == 8, version.starts(with: "HTTP/1."), version[7].isDigit else { throw .startLine }
+    return version[7] == UInt8(ascii: "0")
+  }
+}
