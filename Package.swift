@@ -36,14 +36,20 @@ let package = Package(
     system("CLibUV", pkgConfig: "libuv", apt: "libuv1-dev"),
     system("CNGHTTP2", pkgConfig: "libnghttp2", apt: "libnghttp2-dev"),
     system("COpenSSL", pkgConfig: "openssl", apt: "libssl-dev"),
+    .systemLibrary(name: "CSocket", path: "Sources/System/CSocket"),
     system("CYAML", pkgConfig: "yaml-0.1", apt: "libyaml-dev"),
 
     module("Wire"),
+    module("Metrics", imports: ["Wire"]),
     module("Policy", imports: ["Wire"]),
     module("Crypto", imports: ["Wire"], system: ["COpenSSL"]),
     module("Configuration", imports: ["Wire", "Policy", "Crypto"], system: ["CYAML"]),
+    module(
+      "Transport", imports: ["Wire", "Metrics", "Crypto"],
+      system: ["CAres", "CLibUV", "CNGHTTP2", "COpenSSL", "CSocket"]),
+    module("Gateway", imports: ["Wire", "Metrics", "Policy", "Crypto", "Configuration", "Transport"]),
     .executableTarget(
-      name: "sallyport", dependencies: modules(["Wire", "Policy", "Crypto", "Configuration"]),
+      name: "sallyport", dependencies: modules(["Wire", "Policy", "Crypto", "Configuration", "Gateway"]),
       swiftSettings: strictSettings),
 
     .target(name: "TestSupport", path: "Tests/Support"),
@@ -53,7 +59,7 @@ let package = Package(
     tests("Configuration", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
     .testTarget(
       name: "CommandTests",
-      dependencies: ["sallyport", "TestSupport"] + modules(["Wire", "Policy", "Crypto", "Configuration"]),
+      dependencies: ["sallyport", "TestSupport"] + modules(["Wire", "Policy", "Crypto", "Configuration", "Gateway"]),
       path: "Tests/sallyport"),
   ]
 )

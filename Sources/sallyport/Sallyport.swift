@@ -8,6 +8,7 @@ enum Sallyport {
 
   static let commands: [Command] = [
     .initialize,
+    .serve,
     .check,
     .tokenNew,
   ]

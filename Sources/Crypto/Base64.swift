@@ -1,0 +1,18 @@
+import COpenSSL
+package import SallyportWire
+
+package enum Base64 {
+  package static func encode(_ bytes: [UInt8]) -> String {
+    String(unsafeUninitializedCapacity: (bytes.count + 2) / 3 * 4 + 1) {
+      Int(EVP_EncodeBlock($0.baseAddress, bytes, Int32(bytes.count)))
+    }
+  }
+
+  package static func decode(_ text: Bytes) -> [UInt8]? {
+    var bytes = [UInt8](repeating: 0, count: text.count / 4 * 3 + 3)
+    let count = text.withUnsafeBufferPointer { EVP_DecodeBlock(&bytes, $0.baseAddress, Int32(clamping: $0.count)) }
+    // OpenSSL decodes the padding too, as zeros.
+    let padding = text.indices.suffix(2).count { text[$0] == UInt8(ascii: "=") }
+    return count < padding ? nil : Array(bytes.prefix(Int(count) - padding))
+  }
+}

@@ -1,0 +1,115 @@
+import SallyportMetrics
+import SallyportPolicy
+import SallyportWire
+
+/// Judges the TLS handshake inside a tunnel from its hellos, and holds each of them back until it is judged.
+/// It does no I/O and decrypts nothing.
+final class TunnelInspector {
+  struct Objection: Error, Equatable {
+    let ending: Ending
+    let alert: TLSAlert
+  }
+
+  /// Enough for the largest hello in the smallest records.
+  private static let holdLimit: Int = 8 * HelloReader.sizeLimit
+
+  private struct Gate {
+    var reader: HelloReader
+    var held: [UInt8] = []
+    var isOpen: Bool = false
+  }
+
+  private(set) var serverHello: ServerHello?
+
+  private let permit: Permit
+  private let accessList: AccessList
+  private let blocked: BlockedProtocols
+  private var client: Gate = Gate(reader: HelloReader(from: .client))
+  private var server: Gate = Gate(reader: HelloReader(from: .server))
+  private var hasClientHello: Bool = false
+
+  init(for permit: Permit, accessList: AccessList, blocked: BlockedProtocols) {
+    self.permit = permit
+    self.accessList = accessList
+    self.blocked = blocked
+  }
+
+  func isWatching(_ sender: HelloReader.Sender) -> Bool {
+    !(sender == .client ? client : server).isOpen
+  }
+
+  /// Takes the next bytes of a sender that is being watched, and gives those that may pass now.
+  func inspect(_ bytes: Bytes, from sender: HelloReader.Sender) throws(Objection) -> [UInt8] {
+    try sender == .client ? inspectClient(bytes) : inspectServer(bytes)
+  }
+
+  /// What is still held when its sender ends. Half a hello completes no handshake, and may be another protocol's data.
+  func remainder(from sender: HelloReader.Sender) -> [UInt8] {
+    sender == .client ? Self.release(&client) : Self.release(&server)
+  }
+
+  /// The client is watched until the server's last hello, since a retry brings a second ClientHello.
+  private func inspectClient(_ bytes: Bytes) throws(Objection) -> [UInt8] {
+    client.held.append(bytes)
+    if hasClientHello, server.isOpen { client.isOpen = true }
+    var offset = 0
+    while !client.isOpen, let finding = try Self.next(in: bytes, at: &offset, &client) {
+      if finding == .otherProtocol { client.isOpen = true }
+      guard case .clientHello(let hello) = finding else { continue }
+      hasClientHello = true
+      try judge(hello)
+    }
+    return client.isOpen || !client.reader.isInsideHello ? Self.release(&client) : []
+  }
+
+  private func inspectServer(_ bytes: Bytes) throws(Objection) -> [UInt8] {
+    server.held.append(bytes)
+    var (offset, mayPass) = (0, false)
+    while !server.isOpen, let finding = try Self.next(in: bytes, at: &offset, &server) {
+      (server.isOpen, mayPass) = (true, true)
+      guard case .serverHello(let hello) = finding else { continue }
+      serverHello = hello
+      try judge(hello)
+      server.isOpen = !hello.isRetryRequest
+    }
+    return server.isOpen || (mayPass && !server.reader.isInsideHello) ? Self.release(&server) : []
+  }
+
+  private func judge(_ hello: ClientHello) throws(Objection) {
+    guard let name = hello.serverName else { return }
+    let host = Host(name)
+    guard let host,
+      host == permit.target.host
+        || accessList.permits(serverName: host, inTunnelTo: permit.target, for: permit.identity)
+    else {
+      let cause = "the ClientHello asks for \(host?.description ?? "a malformed name")"
+      throw Objection(ending: Ending(.sniMismatch, cause: cause), alert: .accessDenied)
+    }
+  }
+
+  private func judge(_ hello: ServerHello) throws(Objection) {
+    guard let version = hello.version, !blocked.versions.contains(version) else {
+      let cause = "the server chose \(hello.version?.description ?? "an unknown version")"
+      throw Objection(ending: Ending(.tlsProtocolBlocked, cause: cause), alert: .protocolVersion)
+    }
+    guard !hello.cipherSuite.usesRC4 else {
+      throw Objection(ending: Ending(.tlsCipherBlocked, cause: "the server chose RC4"), alert: .insufficientSecurity)
+    }
+  }
+
+  private static func next(in bytes: Bytes, at offset: inout Int, _ gate: inout Gate) throws(Objection) -> HelloReader
+    .Finding?
+  {
+    do {
+      let finding = try gate.reader.read(bytes, at: &offset)
+      if finding != nil || gate.held.count <= holdLimit { return finding }
+    } catch {}
+    throw Objection(
+      ending: Ending(.tlsProtocolError, cause: "a TLS hello is malformed or too large"), alert: .decodeError)
+  }
+
+  private static func release(_ gate: inout Gate) -> [UInt8] {
+    defer { gate.held = [] }
+    return gate.held
+  }
+}

@@ -1,0 +1,32 @@
+import SallyportConfiguration
+import SallyportCrypto
+import SallyportPolicy
+import SallyportTransport
+import SallyportWire
+
+/// A configuration, made ready for use. It never changes, so every loop reads it without a lock.
+final class Deployment: Sendable {
+  let configuration: Configuration
+  let addressGuard: AddressGuard
+  let deviceTLS: TLSServerProfile
+  let serverTLS: TLSClientProfile
+  let incomingLimits: IncomingLimits
+  let outgoingLimits: OutgoingLimits
+
+  init(_ configuration: Configuration, listeners: [SocketAddress]) throws {
+    self.configuration = configuration
+    addressGuard = AddressGuard(
+      accessList: configuration.accessList, listeners: listeners, interfaceAddresses: try IPAddress.ofThisMachine())
+    deviceTLS = try TLSServerProfile(
+      credential: configuration.credential, clientAuthorities: configuration.clientAuthorities,
+      revocationLists: configuration.revocationLists)
+    serverTLS = try TLSClientProfile(
+      trust: configuration.serverTrust, versions: configuration.blockedProtocols.currentOffer,
+      legacyVersions: configuration.blockedProtocols.legacyOffer)
+
+    let (limits, timeouts) = (configuration.limits, configuration.timeouts)
+    incomingLimits = IncomingLimits(headSize: limits.headSize, headTimeout: timeouts.head, streams: limits.streams)
+    outgoingLimits = OutgoingLimits(
+      headSize: limits.headSize, idleTimeout: timeouts.pool, idleConnections: limits.idleServerConnections)
+  }
+}

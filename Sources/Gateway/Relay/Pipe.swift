@@ -1,0 +1,66 @@
+import SallyportTransport
+import SallyportWire
+
+/// One direction of a transaction. It reads from its source only while its sink can take more.
+/// This is the only relay: it serves tunnels, and bodies between any two versions of HTTP.
+final class Pipe: StreamDelegate {
+  let source: any Stream
+  /// Bytes passed to the present sink.
+  private(set) var byteCount: Int = 0
+  private(set) var isFinished: Bool = false
+
+  private var sink: (any Stream)?
+  private var owner: Transaction?
+
+  init(from source: any Stream) {
+    self.source = source
+  }
+
+  func start(for owner: Transaction) {
+    self.owner = owner
+    source.delegate = self
+  }
+
+  /// Without a sink, the source waits.
+  func connect(to sink: (any Stream)?) {
+    (self.sink, byteCount) = (sink, 0)
+    if sink == nil { source.pauseReading() } else { source.resumeReading() }
+  }
+
+  func resume() {
+    if sink != nil { source.resumeReading() }
+  }
+
+  func forward(_ bytes: Bytes) {
+    guard let sink else { return }
+    byteCount += bytes.count
+    sink.send(bytes)
+    if !sink.isWritable { source.pauseReading() }
+  }
+
+  func finish(trailers: Fields?) {
+    isFinished = true
+    sink?.finish(trailers: trailers)
+  }
+
+  func stop() {
+    (owner, sink) = (nil, nil)
+  }
+
+  func streamReceived(_ bytes: Bytes) {
+    owner?.pipe(self, received: bytes)
+  }
+
+  func streamEnded(trailers: Fields?) {
+    owner?.pipe(self, endedWith: trailers)
+  }
+
+  /// The source is the sink of the opposite direction.
+  func streamBecameWritable() {
+    owner?.opposite(of: self)?.resume()
+  }
+
+  func streamFailed(_ failure: StreamFailure) {
+    owner?.pipe(self, failedWith: failure)
+  }
+}

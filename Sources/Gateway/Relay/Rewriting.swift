@@ -1,0 +1,56 @@
+import SallyportCrypto
+import SallyportWire
+
+// What the gateway changes in the messages that it forwards. The codecs have already dealt with the fields of one hop.
+
+extension Fields {
+  /// Takes out what is meant for the gateway, or would speak in its name. It holds for both directions and for trailers.
+  mutating func removeGatewayFields() {
+    remove(.sallyport)
+    remove(.proxyAuthorization)
+    remove(.proxyAuthenticate)
+    guard contains(.proxyStatus) else { return }
+    var others: [[UInt8]] = []
+    forEachMember(of: .proxyStatus) { member in
+      let name = member.extracting(droppingFirst: member.starts(with: "\"") ? 1 : 0)
+      // A quote that is left open would let the next member end it, and hide one of ours behind that.
+      let quotes = member.indices.count { member[$0] == UInt8(ascii: "\"") }
+      let hasEscape = member.firstIndex(of: UInt8(ascii: "\\")) != nil
+      if !name.starts(ignoringCaseWith: "sallyport"), quotes % 2 == 0, !hasEscape { others.append(Array(member)) }
+    }
+    remove(.proxyStatus)
+    let list = Array(others.joined(separator: ", ".utf8))
+    if !list.isEmpty { append(name: "Proxy-Status".utf8Span.span, value: list.span) }
+  }
+
+  /// RFC 9110 §7.6.3.
+  fileprivate mutating func appendVia(receivedOver httpProtocol: HTTPProtocol?) {
+    append("Via", httpProtocol == .http1 ? "1.1 sallyport" : "2 sallyport")
+  }
+}
+
+extension RequestHead {
+  mutating func prepareForServer(receivedOver httpProtocol: HTTPProtocol) {
+    fields.removeGatewayFields()
+    fields.appendVia(receivedOver: httpProtocol)
+    // RFC 8441 drops the key, which the HTTP/1.1 handshake with the server still needs.
+    if upgrade?.lowercased() == "websocket", httpProtocol == .h2, !fields.contains(.secWebSocketKey) {
+      fields.append("Sec-WebSocket-Key", Base64.encode(randomBytes(count: 16)))
+    }
+  }
+}
+
+extension ResponseHead {
+  mutating func prepareForDevice(receivedOver httpProtocol: HTTPProtocol?, sentOver deviceProtocol: HTTPProtocol) {
+    fields.removeGatewayFields()
+    fields.appendVia(receivedOver: httpProtocol)
+    if status == 101, deviceProtocol == .h2 { fields.remove(.secWebSocketAccept) }
+    guard status == 401 else { return }
+    var offersConnectionAuthentication = false
+    fields.forEachMember(of: .wwwAuthenticate) {
+      if $0.namesConnectionAuthentication { offersConnectionAuthentication = true }
+    }
+    // RFC 4559 §6: without this promise, browsers don't try those schemes through a proxy.
+    if offersConnectionAuthentication { fields.append("Proxy-Support", "Session-Based-Authentication") }
+  }
+}

@@ -1,0 +1,88 @@
+import SallyportConfiguration
+import SallyportMetrics
+import SallyportPolicy
+import SallyportTransport
+import SallyportWire
+
+/// A CONNECT: bytes both ways, of which the gateway reads only the TLS hellos.
+///
+/// Its dates tell the first round trip: the request runs from the 200 to the last byte that the device sends before
+/// the server's first, and the response from there to the server's last.
+final class Tunnel: Transaction {
+  private var inspector: TunnelInspector?
+
+  override func start() {
+    super.start()
+    attempt(.link, along: Route(to: permit.target))
+  }
+
+  override func connected(through server: any Stream) {
+    super.connected(through: server)
+    attempt?.metrics.requestEndDate = .now
+    let configuration = worker.deployment.configuration
+    inspector = TunnelInspector(
+      for: permit, accessList: configuration.accessList, blocked: configuration.blockedProtocols)
+
+    var head = ResponseHead(status: 200, reason: "Connection established")
+    head.hasBody = true
+    head.fields.append("Sallyport-Id", record.id.description)
+    respond(head)
+    upload.connect(to: server)
+    setAlarm(after: worker.timeouts.idle)
+  }
+
+  override func pipe(_ pipe: Pipe, received bytes: Bytes) {
+    noteDates(of: pipe)
+    guard let inspector, inspector.isWatching(sender(of: pipe)) else { return super.pipe(pipe, received: bytes) }
+    do {
+      defer { note(inspector.serverHello) }
+      let passing = try inspector.inspect(bytes, from: sender(of: pipe))
+      super.pipe(pipe, received: passing.span)
+    } catch {
+      let alert = error.alert.record
+      device.send(alert.span)
+      device.finish(trailers: nil)
+      return end(error.ending)
+    }
+    if !inspector.isWatching(.client), !inspector.isWatching(.server) { self.inspector = nil }
+  }
+
+  override func pipe(_ pipe: Pipe, endedWith trailers: Fields?) {
+    if let remainder = inspector?.remainder(from: sender(of: pipe)) { pipe.forward(remainder.span) }
+    super.pipe(pipe, endedWith: nil)
+  }
+
+  /// A reset is how many programs close a tunnel, and the gateway can't tell whether anything was missing.
+  override func pipe(_ pipe: Pipe, failedWith failure: StreamFailure) {
+    guard hasResponded, download?.isFinished == false else { return super.pipe(pipe, failedWith: failure) }
+    end(pipe === upload || upload.isFinished ? Ending(.ok) : Ending(ofServer: failure, hasResponded: false))
+  }
+
+  override func complete(_ metrics: inout TransactionMetrics) {
+    super.complete(&metrics)
+    metrics.counts.requestBodyBytesSent = metrics.counts.requestBodyBytesBeforeEncoding
+    metrics.counts.responseBodyBytesReceived = metrics.counts.responseBodyBytesAfterDecoding
+  }
+
+  private func sender(of pipe: Pipe) -> HelloReader.Sender {
+    pipe === upload ? .client : .server
+  }
+
+  private func noteDates(of pipe: Pipe) {
+    guard let attempt else { return }
+    if pipe !== upload {
+      let now = Instant.now
+      attempt.metrics.responseStartDate = attempt.metrics.responseStartDate ?? now
+      attempt.metrics.responseEndDate = now
+    } else if attempt.metrics.responseStartDate == nil {
+      attempt.metrics.requestEndDate = .now
+    }
+  }
+
+  private func note(_ hello: ServerHello?) {
+    guard let hello, let attempt else { return }
+    attempt.metrics.connection?.tlsVersion = hello.version
+    attempt.metrics.connection?.cipherSuite = hello.cipherSuite.name
+    attempt.metrics.connection?.networkProtocolName = hello.applicationProtocol
+  }
+}

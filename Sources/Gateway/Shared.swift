@@ -1,0 +1,19 @@
+import SallyportConfiguration
+import SallyportPolicy
+
+/// The few things that all workers change. None of them is touched for a warm request.
+final class Shared: Sendable {
+  let connectionQuota: ConnectionQuota
+  let transactionLog: LogWriter?
+  let diagnostics: Diagnostics
+
+  init(_ configuration: Configuration) throws {
+    let limits = configuration.limits
+    connectionQuota = ConnectionQuota(total: limits.connections, perAddress: limits.connectionsPerAddress)
+    let diagnostics = try Diagnostics()
+    self.diagnostics = diagnostics
+    transactionLog = try LogWriter.open(configuration.log.transactions, bufferLimit: limits.logBuffer) {
+      diagnostics.say("cannot write the transaction log, so lines are dropped: \($0)")
+    }
+  }
+}

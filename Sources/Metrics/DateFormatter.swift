@@ -1,0 +1,27 @@
+import Glibc
+import SallyportWire
+
+/// Writes instants as RFC 3339 in UTC with microseconds. Neighbouring dates mostly share their second, so it is kept.
+struct DateFormatter {
+  var wallClockOffset: Int = 0
+  private var second: Int?
+  private var secondText: [UInt8] = []
+
+  mutating func write(_ instant: Instant, into output: inout ByteQueue) {
+    var (second, microseconds) = ((instant.nanoseconds + wallClockOffset) / 1000).quotientAndRemainder(
+      dividingBy: 1_000_000)
+    if second != self.second {
+      var parts = tm()
+      gmtime_r(&second, &parts)
+      self.second = second
+      secondText = Array(unsafeUninitializedCapacity: 32) { text, count in
+        count = text.withMemoryRebound(to: CChar.self) {
+          strftime($0.baseAddress.unsafelyUnwrapped, $0.count, "%Y-%m-%dT%H:%M:%S.", &parts)
+        }
+      }
+    }
+    output.append(secondText.span)
+    output.append(number: microseconds, width: 6)
+    output.append("Z")
+  }
+}

@@ -1,0 +1,34 @@
+/// How a task ended.
+package enum Outcome: String, CaseIterable, Error, Sendable {
+  case ok
+
+  case badRequest = "bad_request"
+  case headTooLarge = "head_too_large"
+  case requestTimeout = "request_timeout"
+  case methodNotAllowed = "method_not_allowed"
+
+  case unauthenticated
+  case notAllowed = "not_allowed"
+  case addressProhibited = "address_prohibited"
+  case sniMismatch = "sni_mismatch"
+
+  case dnsError = "dns_error"
+  case dnsTimeout = "dns_timeout"
+  case connectionRefused = "connection_refused"
+  case connectionTimeout = "connection_timeout"
+  case connectionLimitReached = "connection_limit_reached"
+  case destinationIPUnroutable = "destination_ip_unroutable"
+  case tlsCertificateError = "tls_certificate_error"
+  case tlsProtocolBlocked = "tls_protocol_blocked"
+  case tlsCipherBlocked = "tls_cipher_blocked"
+  case tlsProtocolError = "tls_protocol_error"
+
+  case connectionTerminated = "connection_terminated"
+  case httpProtocolError = "http_protocol_error"
+  case httpResponseTimeout = "http_response_timeout"
+  case httpResponseIncomplete = "http_response_incomplete"
+
+  case clientClosed = "client_closed"
+  case idleTimeout = "idle_timeout"
+  case shutdown
+}

@@ -1,0 +1,64 @@
+/// A page in Prometheus's text format.
+package struct PrometheusText {
+  package enum Kind: String {
+    case counter, gauge, histogram
+  }
+
+  package private(set) var text: String = ""
+
+  package init() {}
+
+  package mutating func add(_ kind: Kind, _ name: String, help: String, value: Int) {
+    declare(kind, name, help: help)
+    sample(name, [], value)
+  }
+
+  package mutating func add(_ kind: Kind, _ name: String, help: String, label: String, values: [String: Int]) {
+    declare(kind, name, help: help)
+    for (key, value) in values.sorted(by: { $0.key < $1.key }) { sample(name, [(label, key)], value) }
+  }
+
+  package mutating func add(rules: [String: RuleStatistics]) {
+    let rules = rules.sorted { $0.key < $1.key }
+    let total = "sallyport_transactions_total"
+    declare(.counter, total, help: "Finished requests, tunnels and pushes.")
+    for (rule, statistics) in rules {
+      for count in statistics.counts {
+        sample(
+          total, [("kind", count.kind.rawValue), ("rule", rule), ("outcome", count.outcome.rawValue)], count.value)
+      }
+    }
+    let duration = "sallyport_phase_duration_seconds"
+    declare(.histogram, duration, help: "Time that finished transactions spent in each phase.")
+    for (rule, statistics) in rules {
+      for phase in RuleStatistics.Phase.allCases {
+        samples(duration, [("rule", rule), ("phase", "\(phase)")], statistics.durations[phase.rawValue])
+      }
+    }
+  }
+
+  private mutating func samples(_ name: String, _ labels: [(String, String)], _ histogram: Histogram) {
+    var count = 0
+    for index in histogram.counts.indices {
+      count += histogram.counts[index]
+      let bound = index < Histogram.bounds.count ? Self.seconds(Histogram.bounds[index]) : "+Inf"
+      sample(name + "_bucket", labels + [("le", bound)], count)
+    }
+    sample(name + "_sum", labels, Self.seconds(histogram.sumInMicroseconds))
+    sample(name + "_count", labels, count)
+  }
+
+  private mutating func declare(_ kind: Kind, _ name: String, help: String) {
+    text += "# HELP \(name) \(help)\n# TYPE \(name) \(kind.rawValue)\n"
+  }
+
+  /// Label values are normalised hosts or our own words, so none needs escaping.
+  private mutating func sample(_ name: String, _ labels: [(String, String)], _ value: some CustomStringConvertible) {
+    let list = labels.map { "\($0)=\"\($1)\"" }.joined(separator: ",")
+    text += list.isEmpty ? "\(name) \(value)\n" : "\(name){\(list)} \(value)\n"
+  }
+
+  private static func seconds(_ microseconds: Int) -> String {
+    microseconds % 1_000_000 == 0 ? "\(microseconds / 1_000_000)" : "\(Double(microseconds) / 1e6)"
+  }
+}

@@ -1,0 +1,77 @@
+package import SallyportWire
+
+/// Writes task records as JSON, each on one line.
+package struct RecordEncoder {
+  private var dates: DateFormatter = DateFormatter()
+
+  package init() {}
+
+  package mutating func encode(_ task: borrowing TaskMetrics, into json: inout ByteQueue) {
+    dates.wallClockOffset = task.wallClockOffset
+    json.append(#"{"id":""#)
+    json.append(number: Int(task.id.value >> 32), radix: 16, width: 8)
+    json.append(number: Int(task.id.value & 0xFFFF_FFFF), radix: 16, width: 8)
+    json.append(#"","kind":"#, string: task.kind.rawValue)
+    json.append(#","outcome":"#, string: task.outcome.rawValue)
+    json.append(#","cause":"#, string: task.cause)
+    json.append(#","user":"#, string: task.user)
+    json.append(#","device":"#, string: task.device)
+    json.append(#","app":"#, string: task.app)
+    json.append(#","clientAddress":"#, address: task.clientAddress)
+    json.append(#","clientProtocol":"#, string: task.clientProtocol?.rawValue)
+    json.append(#","rule":"#, string: task.rule)
+    json.append(#","wouldDeny":"#, flag: task.wouldDeny)
+    json.append(#","taskInterval":{"start":"#, date: task.start, using: &dates)
+    json.append(#","duration":"#, seconds: task.end - task.start)
+    json.append(#"},"redirectCount":"#, number: task.redirectCount)
+    json.append(#","transactionMetrics":["#)
+    for index in task.transactionMetrics.indices {
+      if index > 0 { json.append(",") }
+      json.append(#"{"request":{"method":"#, string: task.method?.name)
+      json.append(#","url":"#, string: task.url)
+      json.append("}")
+      encode(task.transactionMetrics[index], into: &json)
+      json.append("}")
+    }
+    json.append("]}")
+  }
+
+  private mutating func encode(_ attempt: borrowing TransactionMetrics, into json: inout ByteQueue) {
+    json.append(#","response":{"status":"#, number: attempt.status)
+    json.append(#"},"networkProtocolName":"#, string: attempt.connection?.networkProtocolName?.rawValue)
+    json.append(#","isProxyConnection":"#, flag: attempt.isProxyConnection)
+    json.append(#","isReusedConnection":"#, flag: attempt.isReusedConnection)
+    json.append(#","resourceFetchType":"#, string: attempt.resourceFetchType.rawValue)
+
+    let dial = attempt.connectionDates
+    json.append(#","fetchStartDate":"#, date: attempt.fetchStartDate, using: &dates)
+    json.append(#","domainLookupStartDate":"#, date: attempt.domainLookupStartDate, using: &dates)
+    json.append(#","domainLookupEndDate":"#, date: attempt.domainLookupEndDate, using: &dates)
+    json.append(#","connectStartDate":"#, date: dial.connectStartDate, using: &dates)
+    json.append(#","secureConnectionStartDate":"#, date: dial.secureConnectionStartDate, using: &dates)
+    json.append(#","secureConnectionEndDate":"#, date: dial.secureConnectionEndDate, using: &dates)
+    json.append(#","connectEndDate":"#, date: dial.connectEndDate, using: &dates)
+    json.append(#","requestStartDate":"#, date: attempt.requestStartDate, using: &dates)
+    json.append(#","requestEndDate":"#, date: attempt.requestEndDate, using: &dates)
+    json.append(#","responseStartDate":"#, date: attempt.responseStartDate, using: &dates)
+    json.append(#","responseEndDate":"#, date: attempt.responseEndDate, using: &dates)
+
+    let counts = attempt.counts
+    json.append(#","countOfRequestHeaderBytesSent":"#, number: counts.requestHeaderBytesSent)
+    json.append(#","countOfRequestBodyBytesSent":"#, number: counts.requestBodyBytesSent)
+    json.append(#","countOfRequestBodyBytesBeforeEncoding":"#, number: counts.requestBodyBytesBeforeEncoding)
+    json.append(#","countOfResponseHeaderBytesReceived":"#, number: counts.responseHeaderBytesReceived)
+    json.append(#","countOfResponseBodyBytesReceived":"#, number: counts.responseBodyBytesReceived)
+    json.append(#","countOfResponseBodyBytesAfterDecoding":"#, number: counts.responseBodyBytesAfterDecoding)
+
+    let connection = attempt.connection
+    json.append(#","localAddress":"#, address: connection?.local?.address)
+    json.append(#","localPort":"#, number: connection?.local.map { Int($0.port) })
+    json.append(#","remoteAddress":"#, address: connection?.remote.address)
+    json.append(#","remotePort":"#, number: connection.map { Int($0.remote.port) })
+    json.append(#","negotiatedTLSProtocolVersion":"#, string: connection?.tlsVersion?.description)
+    json.append(#","negotiatedTLSCipherSuite":"#, string: connection?.cipherSuite)
+    json.append(#","domainResolutionProtocol":"#, string: attempt.domainResolutionProtocol.rawValue)
+    json.append(#","isMultipath":false"#)
+  }
+}

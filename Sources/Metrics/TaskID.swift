@@ -1,0 +1,22 @@
+/// Names a task in the log and in `Sallyport-Id`.
+package struct TaskID: Hashable, Sendable, CustomStringConvertible {
+  let value: UInt64
+
+  package var description: String {
+    let digits = String(value, radix: 16)
+    return String(repeating: "0", count: 16 - digits.count) + digits
+  }
+
+  /// Gives ids that don't repeat and that differ at a glance. They are no secrets.
+  package struct Generator {
+    private var count: UInt64 = .random(in: 0 ... .max)
+    private let oddStride: UInt64 = .random(in: 0 ... .max) | 1
+
+    package init() {}
+
+    package mutating func next() -> TaskID {
+      count &+= oddStride
+      return TaskID(value: count)
+    }
+  }
+}

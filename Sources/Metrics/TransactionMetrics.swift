@@ -1,0 +1,72 @@
+package import SallyportWire
+
+/// One attempt to reach a server, after Apple's URLSessionTaskTransactionMetrics.
+package struct TransactionMetrics: Sendable {
+  package enum ResourceFetchType: String, Sendable {
+    case unknown, networkLoad, serverPush, localCache
+  }
+
+  package enum DomainResolutionProtocol: String, Sendable {
+    case unknown, udp, tcp
+  }
+
+  package var status: Int?
+  package var resourceFetchType: ResourceFetchType = .unknown
+  package var isReusedConnection: Bool = false
+  package var isProxyConnection: Bool = false
+  package var domainResolutionProtocol: DomainResolutionProtocol = .unknown
+  package var connection: ConnectionDetails?
+
+  package let fetchStartDate: Instant
+  package var domainLookupStartDate: Instant?
+  package var domainLookupEndDate: Instant?
+  package var connectionDates: ConnectionDates = ConnectionDates()
+  package var requestStartDate: Instant?
+  package var requestEndDate: Instant?
+  package var responseStartDate: Instant?
+  package var responseEndDate: Instant?
+
+  package var counts: ByteCounts = ByteCounts()
+
+  package init(fetchStartDate: Instant) {
+    self.fetchStartDate = fetchStartDate
+  }
+}
+
+/// When a new connection passed each stage. A stage that failed has its start, and nothing after it.
+package struct ConnectionDates: Sendable {
+  package var connectStartDate: Instant?
+  package var secureConnectionStartDate: Instant?
+  package var secureConnectionEndDate: Instant?
+  /// After TLS.
+  package var connectEndDate: Instant?
+
+  package init() {}
+}
+
+package struct ConnectionDetails: Sendable {
+  package let local: SocketAddress?
+  package let remote: SocketAddress
+  package var networkProtocolName: HTTPProtocol?
+  package var tlsVersion: TLSVersion?
+  /// The IANA name.
+  package var cipherSuite: String?
+
+  package init(local: SocketAddress?, remote: SocketAddress) {
+    self.local = local
+    self.remote = remote
+  }
+}
+
+package struct ByteCounts: Sendable {
+  package var requestHeaderBytesSent: Int = 0
+  /// With framing.
+  package var requestBodyBytesSent: Int = 0
+  package var requestBodyBytesBeforeEncoding: Int = 0
+  package var responseHeaderBytesReceived: Int = 0
+  /// With framing.
+  package var responseBodyBytesReceived: Int = 0
+  package var responseBodyBytesAfterDecoding: Int = 0
+
+  package init() {}
+}

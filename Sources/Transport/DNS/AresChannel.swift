@@ -1,0 +1,129 @@
+import CAres
+import Glibc
+import SallyportWire
+
+/// What one query for one family of addresses gave.
+enum DNSAnswer {
+  case addresses([IPAddress], timeToLive: Interval, cameOverTCP: Bool)
+  case failure(ResolutionFailure)
+}
+
+/// c-ares on a loop. It asks for exactly the name given: no search domain is ever appended.
+final class AresChannel {
+  enum RecordType: Int32 {
+    case a = 1
+    case aaaa = 28
+  }
+
+  private final class Query {
+    let type: RecordType
+    let completion: (DNSAnswer) -> Void
+
+    init(type: RecordType, completion: @escaping (DNSAnswer) -> Void) {
+      self.type = type
+      self.completion = completion
+    }
+  }
+
+  private static let addressesInOneAnswer: Int = 32
+  private static let internetClass: Int32 = 1
+  /// Without EDNS, which c-ares leaves off, no datagram is larger.
+  private static let largestDatagram: Int32 = 512
+  private static let libraryStatus: Int32 = ares_library_init(ARES_LIB_INIT_ALL)
+
+  private let loop: EventLoop
+  private var channel: ares_channel?
+  private var pollers: [Int32: Poller] = [:]
+  private var alarm: Alarm = Alarm()
+
+  /// Without `servers`, those of the system are asked. A channel lives as long as its loop.
+  init(servers: [SocketAddress], retryAfter: Interval, on loop: EventLoop) throws(ResolutionFailure) {
+    self.loop = loop
+    var options = ares_options()
+    options.timeout = Int32(clamping: max(1, retryAfter.nanoseconds / 1_000_000))
+    options.tries = 3
+    options.sock_state_cb_data = Unmanaged.passRetained(self).toOpaque()
+    options.sock_state_cb = { owner, descriptor, reads, writes in
+      guard let owner else { return }
+      let wanted = (reads == 0 ? [] : Readiness.readable).union(writes == 0 ? [] : .writable)
+      Unmanaged<AresChannel>.fromOpaque(owner).takeUnretainedValue().watch(descriptor, for: wanted)
+    }
+    var status = Self.libraryStatus
+    if status == ARES_SUCCESS {
+      status = ares_init_options(&channel, &options, ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB)
+    }
+    if status == ARES_SUCCESS, !servers.isEmpty {
+      status = ares_set_servers_ports_csv(channel, servers.map(\.description).joined(separator: ","))
+    }
+    guard status == ARES_SUCCESS else { throw Self.failure(status) }
+  }
+
+  /// `completion` is called exactly once, possibly before this returns.
+  func query(_ name: String, for type: RecordType, completion: @escaping (DNSAnswer) -> Void) {
+    let receive: ares_callback = { query, status, _, message, length in
+      guard let query = query.map({ Unmanaged<Query>.fromOpaque($0).takeRetainedValue() }) else { return }
+      query.completion(
+        status == ARES_SUCCESS
+          ? AresChannel.parse(message, length, as: query.type) : .failure(AresChannel.failure(status)))
+    }
+    let query = Unmanaged.passRetained(Query(type: type, completion: completion))
+    ares_query(channel, name, Self.internetClass, type.rawValue, receive, query.toOpaque())
+    scheduleRetries()
+  }
+
+  private static func parse(_ message: UnsafePointer<UInt8>?, _ length: Int32, as type: RecordType) -> DNSAnswer {
+    var count = Int32(addressesInOneAnswer)
+    let status: Int32
+    let records: [(address: IPAddress, seconds: Int32)]
+    switch type {
+    case .a:
+      var found = Array(repeating: ares_addrttl(), count: addressesInOneAnswer)
+      status = ares_parse_a_reply(message, length, nil, &found, &count)
+      records = found.prefix(Int(count)).map { (IPAddress($0.ipaddr), $0.ttl) }
+    case .aaaa:
+      var found = Array(repeating: ares_addr6ttl(), count: addressesInOneAnswer)
+      status = ares_parse_aaaa_reply(message, length, nil, &found, &count)
+      records = found.prefix(Int(count)).map { (IPAddress(unsafeBitCast($0.ip6addr, to: in6_addr.self)), $0.ttl) }
+    }
+    guard status == ARES_SUCCESS else { return .failure(failure(status)) }
+    guard let seconds = records.map(\.seconds).min() else { return .failure(.notFound) }
+    return .addresses(records.map(\.address), timeToLive: .seconds(Int(seconds)), cameOverTCP: length > largestDatagram)
+  }
+
+  private static func failure(_ status: Int32) -> ResolutionFailure {
+    switch status {
+    case ARES_ENOTFOUND, ARES_ENODATA: .notFound
+    case ARES_ETIMEOUT: .timedOut
+    default: .other(String(cString: ares_strerror(status)))
+    }
+  }
+
+  private func watch(_ descriptor: Int32, for wanted: Readiness) {
+    guard !wanted.isEmpty else { return pollers.removeValue(forKey: descriptor)?.close() ?? () }
+    // A descriptor that can't be watched leaves its queries to time out.
+    if pollers[descriptor] == nil { pollers[descriptor] = try? Poller(descriptor, on: loop) }
+    pollers[descriptor]?.watch(for: wanted, owner: self)
+  }
+
+  private func scheduleRetries() {
+    var wait = timeval()
+    guard ares_timeout(channel, nil, &wait) != nil else { return alarm.cancel(on: loop) }
+    alarm.set(after: .milliseconds(wait.tv_sec * 1000 + wait.tv_usec / 1000), for: self, on: loop)
+  }
+}
+
+extension AresChannel: PollerOwner, AlarmOwner {
+  func descriptor(_ descriptor: Int32, became readiness: Readiness) {
+    // An error stops the poller, but c-ares may go on using the socket.
+    if readiness == .failed { watch(descriptor, for: .readable) }
+    ares_process_fd(
+      channel, readiness == .writable ? ARES_SOCKET_BAD : descriptor,
+      readiness.contains(.writable) ? descriptor : ARES_SOCKET_BAD)
+    scheduleRetries()
+  }
+
+  func alarmRang() {
+    ares_process_fd(channel, ARES_SOCKET_BAD, ARES_SOCKET_BAD)
+    scheduleRetries()
+  }
+}

@@ -1,0 +1,26 @@
+package import SallyportWire
+
+/// The addresses of a host, in the order in which to try them.
+package struct Resolution: Equatable, Sendable {
+  package enum Source: Sendable {
+    /// The host is an address itself.
+    case literal
+    case hosts, udp, tcp
+  }
+
+  package let addresses: [IPAddress]
+  package let source: Source
+}
+
+package enum ResolutionFailure: Error, Equatable, Sendable, CustomStringConvertible {
+  case notFound, timedOut
+  case other(String)
+
+  package var description: String {
+    switch self {
+    case .notFound: "the name has no address"
+    case .timedOut: "no DNS server answered in time"
+    case .other(let text): text
+    }
+  }
+}

@@ -1,0 +1,77 @@
+package import SallyportMetrics
+package import SallyportWire
+
+/// An exchange that a client began. Its request body is what the stream receives, and the response body what it sends.
+package protocol IncomingStream: Stream {
+  /// Any number of interim heads, then one final one. `finish` ends the response, with or without a body.
+  func respond(_ head: ResponseHead)
+}
+
+/// An exchange with a server. Its request body is what the stream sends, and the response body what it receives.
+package protocol OutgoingStream: Stream {
+  var connectionDetails: ConnectionDetails { get }
+  /// The heads, and the bodies with their framing. What the bodies hold is for the caller to count.
+  var wireCounts: ByteCounts { get }
+
+  /// `finish` ends the request, with or without a body.
+  func request(_ head: RequestHead, responseDelegate: any ResponseDelegate)
+}
+
+package protocol ResponseDelegate: AnyObject {
+  /// The first byte of the first head has arrived.
+  func responseBegan()
+  func received(_ head: consuming ResponseHead)
+}
+
+/// Why a client's bytes are no request.
+package enum RequestFault: Equatable, Sendable {
+  case malformed(MessageError)
+  case timedOut
+}
+
+/// Serves the requests of one connection. It owns each stream that it is given.
+package protocol RequestHandler: AnyObject {
+  /// How long the connection may stay open without a request.
+  var idleTimeout: Interval { get }
+
+  func handle(_ request: consuming RequestHead, on stream: any IncomingStream, since start: Instant)
+  func handle(_ fault: RequestFault, on stream: any IncomingStream, since start: Instant)
+  func connectionClosed()
+}
+
+/// A connection from a client, in either version of HTTP.
+package protocol IncomingConnection: AnyObject {
+  /// Takes no new request, and closes when the running ones are done.
+  func drain()
+}
+
+/// The bounds on a connection from a client.
+package struct IncomingLimits: Sendable {
+  let headSize: Int
+  let headTimeout: Interval
+  let streams: Int
+
+  package init(headSize: Int, headTimeout: Interval, streams: Int) {
+    self.headSize = headSize
+    self.headTimeout = headTimeout
+    self.streams = streams
+  }
+}
+
+extension IncomingStream {
+  /// Sends a whole response, and closes the stream.
+  package func answer(_ head: consuming ResponseHead, to method: Method?, type: String, body: Bytes) {
+    head.fields.append("Content-Type", type)
+    head.fields.append("X-Content-Type-Options", "nosniff")
+    head.contentLength = body.count
+    head.hasBody = method != .head
+    respond(head)
+    if head.hasBody { send(body) }
+    finishAndClose()
+  }
+
+  package func answer(_ head: consuming ResponseHead, to method: Method?, sentence: String) {
+    let line = sentence + "\n"
+    answer(head, to: method, type: "text/plain; charset=utf-8", body: line.utf8Span.span)
+  }
+}

@@ -1,0 +1,224 @@
+import SallyportMetrics
+package import SallyportWire
+
+/// What both ends of an HTTP/1 connection do alike: one exchange at a time, its bodies, and back-pressure.
+/// The subclasses read and write the heads.
+package class HTTP1Connection: StreamDelegate, Flushable, AlarmOwner {
+  enum Input {
+    case head, body
+    /// The message is complete, or waits for a switch of protocols. Further bytes are kept for later.
+    case held
+    case dropped
+  }
+
+  let loop: EventLoop
+  let transport: any Stream
+  let headLimit: Int
+  var alarm: Alarm = Alarm()
+  var stream: HTTP1Stream?
+
+  var input: Input = .head
+  var scanner: HeadScanner = HeadScanner()
+  private(set) var decoder: BodyDecoder
+  private(set) var inbox: ByteQueue
+  /// Set when the transport has no more input. It takes effect once the inbox has been delivered.
+  private(set) var transportEnd: Result<Void, StreamFailure>?
+  private var isPaused: Bool = false
+  private var isFlushDue: Bool = false
+
+  /// The framing of the body being sent, with the length that is left. Nil outside a body.
+  private(set) var output: Framing?
+  var isOutputComplete: Bool = false
+
+  init(over transport: any Stream, headLimit: Int, on loop: EventLoop) {
+    self.loop = loop
+    self.transport = transport
+    self.headLimit = headLimit
+    decoder = BodyDecoder(.length(0), trailerLimit: headLimit)
+    inbox = ByteQueue(pool: loop.blocks)
+    transport.delegate = self
+  }
+
+  // MARK: For the subclasses to define
+
+  var canReadHead: Bool { true }
+  /// Says how many bytes it used, or nil if it needs more.
+  func readHead(_ bytes: Bytes) throws(MessageError) -> Int? { nil }
+  func messageEnded(bytesFollow: Bool) {}
+  /// The peer has finished sending, after a complete message.
+  func peerFinished() {}
+  /// The owner has closed the stream.
+  func exchangeEnded() {}
+  package func alarmRang() {}
+
+  func fail(_ failure: StreamFailure) {
+    input = .dropped
+    guard let stream else { return close(gracefully: true) }
+    stream.delegate?.streamFailed(failure)
+  }
+
+  func close(gracefully: Bool) {
+    input = .dropped
+    alarm.cancel(on: loop)
+    if gracefully { transport.finishAndClose() } else { transport.close() }
+  }
+
+  // MARK: Receiving
+
+  final func beginBody(_ framing: Framing) {
+    decoder = BodyDecoder(framing, trailerLimit: headLimit)
+    input = .body
+  }
+
+  final func setPaused(_ isPaused: Bool) {
+    guard isPaused != self.isPaused else { return }
+    self.isPaused = isPaused
+    if !isPaused { continueReading() }
+  }
+
+  /// Goes on with what was kept, from the loop rather than from inside the caller.
+  final func continueReading() {
+    transport.resumeReading()
+    guard !isFlushDue, !inbox.isEmpty || transportEnd != nil || input == .body else { return }
+    isFlushDue = true
+    loop.flushAtEndOfTurn(self)
+  }
+
+  package final func flush() {
+    isFlushDue = false
+    var kept = inbox.take()
+    kept.removeFirst(consume(kept.bytes))
+    inbox = kept
+    settle()
+  }
+
+  package final func streamReceived(_ bytes: Bytes) {
+    guard inbox.isEmpty else {
+      inbox.append(bytes)
+      return flush()
+    }
+    let used = consume(bytes)
+    inbox.append(bytes.extracting(droppingFirst: used))
+    settle()
+  }
+
+  package final func streamEnded(trailers: Fields?) {
+    transportEnd = .success(())
+    flush()
+  }
+
+  package func streamFailed(_ failure: StreamFailure) {
+    // A clean end that came first still ends a body that has no other framing.
+    if transportEnd == nil || input != .body { transportEnd = .failure(failure) }
+    flush()
+  }
+
+  package func streamBecameWritable() {
+    if let stream { stream.delegate?.streamBecameWritable() } else { continueReading() }
+  }
+
+  private func consume(_ bytes: Bytes) -> Int {
+    var offset = 0
+    do {
+      while true {
+        switch input {
+        case .head:
+          guard offset < bytes.count, canReadHead, let length = try readHead(bytes.extracting(droppingFirst: offset))
+          else { return offset }
+          offset += length
+        case .body:
+          guard !isPaused, try readBody(bytes, at: &offset) else { return offset }
+        case .held: return offset
+        case .dropped: return bytes.count
+        }
+      }
+    } catch {
+      fail(.malformed(error))
+      return bytes.count
+    }
+  }
+
+  /// Says whether there may be more to report.
+  private func readBody(_ bytes: Bytes, at offset: inout Int) throws(MessageError) -> Bool {
+    let start = offset
+    let step = try decoder.decode(bytes, at: &offset)
+    stream?.bodyBytesReceived += offset - start
+    switch step {
+    case .data(let range): stream?.delegate?.streamReceived(bytes.extracting(range))
+    case .end(let trailers): endBody(trailers: trailers, bytesFollow: offset < bytes.count)
+    case .needMore: return false
+    }
+    return true
+  }
+
+  private func endBody(trailers: Fields?, bytesFollow: Bool) {
+    input = .held
+    messageEnded(bytesFollow: bytesFollow)
+    stream?.delegate?.streamEnded(trailers: trailers)
+  }
+
+  /// With nothing kept, the transport stays watched even while we wait, so that a peer that leaves is noticed.
+  private func settle() {
+    let isWaiting = input == .held || (input == .body && isPaused) || (input == .head && !canReadHead)
+    if isWaiting, !inbox.isEmpty || (input == .body && decoder.remainingLength != 0) { transport.pauseReading() }
+
+    switch (transportEnd, input) {
+    case (nil, _), (_, .dropped): break
+    case (.failure(let failure), .held): fail(failure)
+    case (.success, .held): peerFinished()
+    case _ where isWaiting: break
+    case (.success, .body) where decoder.endsWithConnection: endBody(trailers: nil, bytesFollow: false)
+    case (.success, _): fail(.closedEarly)
+    case (.failure(let failure), _): fail(failure)
+    }
+  }
+
+  // MARK: Sending
+
+  /// Sends what `encode` writes, and says how long it was.
+  @discardableResult final func write(_ encode: (inout ByteQueue) -> Void) -> Int {
+    var text = ByteQueue(pool: loop.blocks)
+    encode(&text)
+    transport.send(text.bytes)
+    return text.count
+  }
+
+  final func beginOutput(_ framing: Framing?) {
+    (output, isOutputComplete) = (framing, false)
+  }
+
+  /// Says how many bytes went on the wire. Nothing beyond a declared length does: it would be read as the next message.
+  final func sendBody(_ bytes: Bytes) -> Int {
+    switch output {
+    case .length(let remaining):
+      output = .length(remaining - min(remaining, bytes.count))
+      transport.send(bytes.extracting(first: remaining))
+      return min(remaining, bytes.count)
+    case .chunked where !bytes.isEmpty:
+      let sizeLine = write {
+        $0.append(number: bytes.count, radix: 16)
+        $0.append("\r\n")
+      }
+      transport.send(bytes)
+      return sizeLine + bytes.count + write { $0.append("\r\n") }
+    case .untilClose:
+      transport.send(bytes)
+      return bytes.count
+    case .chunked, nil:
+      return 0
+    }
+  }
+
+  /// Says how many bytes went on the wire.
+  final func finishBody(trailers: Fields?) -> Int {
+    guard let framing = output.take() else { return 0 }
+    isOutputComplete = framing.length ?? 0 == 0
+    if framing == .untilClose { transport.finish(trailers: nil) }
+    return framing == .chunked ? write { (trailers ?? Fields()).encodeAsLastChunk(into: &$0) } : 0
+  }
+
+  final func detachStream() {
+    (stream, isPaused) = (nil, false)
+    exchangeEnded()
+  }
+}

@@ -1,0 +1,161 @@
+import SallyportWire
+
+/// The server's end of an HTTP/1 connection.
+package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection {
+  /// Up to this much of an unwanted body is read and dropped, so that a client can retry on the same connection.
+  private static let discardLimit: Int = 1 << 20
+  /// A client that has sent its FIN may still be reading, or be gone. It counts as gone if we stay silent this long.
+  private static let patienceAfterFinish: Interval = .milliseconds(750)
+
+  private final class Exchange: HTTP1Stream, IncomingStream {
+    func respond(_ head: ResponseHead) {
+      (connection as? HTTP1IncomingConnection)?.respond(head)
+    }
+  }
+
+  private let headTimeout: Interval
+  private var handler: (any RequestHandler)?
+  private var headStart: Instant?
+  private var hasServed: Bool = false
+  private var isDraining: Bool = false
+
+  private var method: Method = .get
+  private var options: ConnectionOptions = .closing
+  private var awaitsContinue: Bool = false
+  /// CONNECT or Upgrade: what follows the head is no HTTP if the answer agrees, and can't be trusted to be if not.
+  private var awaitsSwitch: Bool = false
+  private var bytesFollowedHead: Bool = false
+  private var bytesSentAtLastAlarm: Int?
+
+  package init(over transport: any Stream, limits: IncomingLimits, handler: any RequestHandler, on loop: EventLoop) {
+    self.handler = handler
+    headTimeout = limits.headTimeout
+    super.init(over: transport, headLimit: limits.headSize, on: loop)
+    alarm.set(after: handler.idleTimeout, for: self, on: loop)
+  }
+
+  package func drain() {
+    (isDraining, options.keepsAlive) = (true, false)
+    // A connection that is new has its first request on the way, and its client would not retry it.
+    guard stream == nil, headStart == nil else { return }
+    if hasServed { close(gracefully: true) } else { alarm.set(after: .seconds(1), for: self, on: loop) }
+  }
+
+  /// A client that reads no responses gets no more of them.
+  override var canReadHead: Bool { transport.isWritable }
+
+  override func readHead(_ bytes: Bytes) throws(MessageError) -> Int? {
+    // RFC 9112 §2.2: old clients send an empty line after a body.
+    if bytes[0] == .carriageReturn || bytes[0] == .lineFeed { return 1 }
+    let start = headStart ?? .now
+    if headStart == nil { alarm.set(after: headTimeout, for: self, on: loop) }
+    headStart = start
+    guard bytes[0].isVisible else { throw .startLine }
+
+    switch try scanner.scan(bytes, limit: headLimit) {
+    case .incomplete: return nil
+    case .firstLine(let length):
+      _ = try RequestHead.parse(bytes.extracting(first: length))
+      return nil
+    case .complete(let length):
+      let request: RequestHead
+      (request, options) = try RequestHead.parse(bytes.extracting(first: length))
+      if isDraining { options.keepsAlive = false }
+      (method, headStart, hasServed) = (request.method, nil, true)
+      awaitsContinue = request.fields.contains(.expect)
+      awaitsSwitch = request.method == .connect || request.upgrade != nil
+      bytesFollowedHead = length < bytes.count
+      if awaitsSwitch { input = .held } else { beginBody(options.framing) }
+      handler?.handle(request, on: Exchange(on: self), since: start)
+      return length
+    }
+  }
+
+  override func messageEnded(bytesFollow: Bool) {
+    if stream == nil { awaitNextRequest() }
+  }
+
+  override func peerFinished() {
+    guard !awaitsSwitch, !decoder.endsWithConnection, bytesSentAtLastAlarm == nil else { return }
+    bytesSentAtLastAlarm = stream?.bodyBytesSent
+    alarm.set(after: Self.patienceAfterFinish, for: self, on: loop)
+  }
+
+  override func exchangeEnded() {
+    // Only a reset shows that a body is cut short when a close is what would end it.
+    guard isOutputComplete, options.keepsAlive else { return close(gracefully: output != .untilClose) }
+    beginOutput(nil)
+    bytesSentAtLastAlarm = nil
+    if input == .held {
+      awaitNextRequest()
+    } else if canDiscardRestOfBody {
+      alarm.set(after: headTimeout, for: self, on: loop)
+    } else {
+      return close(gracefully: true)
+    }
+    continueReading()
+  }
+
+  package override func streamFailed(_ failure: StreamFailure) {
+    fail(failure)
+  }
+
+  override func fail(_ failure: StreamFailure) {
+    options.keepsAlive = false
+    if input == .head, case .malformed(let error) = failure { return report(.malformed(error)) }
+    super.fail(failure)
+  }
+
+  override func close(gracefully: Bool) {
+    guard let handler = handler.take() else { return }
+    super.close(gracefully: gracefully)
+    handler.connectionClosed()
+  }
+
+  package override func alarmRang() {
+    guard let stream else { return headStart == nil ? close(gracefully: true) : report(.timedOut) }
+    guard let bytesSent = bytesSentAtLastAlarm else { return }
+    guard stream.bodyBytesSent > bytesSent || !transport.isWritable else { return fail(.closedEarly) }
+    bytesSentAtLastAlarm = nil
+    peerFinished()
+  }
+
+  private var canDiscardRestOfBody: Bool {
+    guard input == .body, let remaining = decoder.remainingLength else { return false }
+    return remaining == 0 || (remaining <= Self.discardLimit && !awaitsContinue)
+  }
+
+  private func awaitNextRequest() {
+    guard let handler else { return }
+    input = .head
+    alarm.set(after: handler.idleTimeout, for: self, on: loop)
+  }
+
+  private func report(_ fault: RequestFault) {
+    (input, method, options, awaitsSwitch) = (.dropped, .get, .closing, false)
+    handler?.handle(fault, on: Exchange(on: self), since: headStart.take() ?? .now)
+  }
+
+  private func respond(_ head: ResponseHead) {
+    if head.isInterim {
+      guard !options.isHTTP10 else { return }
+      if head.status == 100 { awaitsContinue = false }
+    } else if awaitsSwitch {
+      // After a CONNECT, only a challenge invites another try. Other refusals can take long enough for payload to be sent.
+      let mayRetry = method != .connect || head.status == 407
+      if !mayRetry || bytesFollowedHead || !inbox.isEmpty { options.keepsAlive = false }
+    } else if input == .body, !head.isSuccess, !canDiscardRestOfBody {
+      options.keepsAlive = false
+    }
+
+    var framing: Framing?
+    write { framing = head.encode(answering: method, options: &options, into: &$0) }
+    guard !head.isInterim else { return }
+    beginOutput(framing)
+    if awaitsSwitch, input == .held, head.opensTunnel(for: method) {
+      beginBody(.untilClose)
+      continueReading()
+    }
+    awaitsSwitch = false
+  }
+}

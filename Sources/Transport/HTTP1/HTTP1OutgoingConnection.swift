@@ -1,0 +1,123 @@
+import SallyportMetrics
+import SallyportWire
+
+/// The client's end of an HTTP/1.1 connection.
+final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
+  private final class Exchange: HTTP1Stream, OutgoingStream {
+    let connectionDetails: ConnectionDetails
+    var responseDelegate: (any ResponseDelegate)?
+    var headBytesSent: Int = 0
+    var headBytesReceived: Int = 0
+
+    init(on connection: HTTP1OutgoingConnection) {
+      connectionDetails = connection.details
+      super.init(on: connection)
+    }
+
+    var wireCounts: ByteCounts {
+      var counts = ByteCounts()
+      (counts.requestHeaderBytesSent, counts.requestBodyBytesSent) = (headBytesSent, bodyBytesSent)
+      (counts.responseHeaderBytesReceived, counts.responseBodyBytesReceived) = (headBytesReceived, bodyBytesReceived)
+      return counts
+    }
+
+    func request(_ head: RequestHead, responseDelegate: any ResponseDelegate) {
+      self.responseDelegate = responseDelegate
+      headBytesSent = (connection as? HTTP1OutgoingConnection)?.send(head) ?? 0
+    }
+
+    override func close() {
+      responseDelegate = nil
+      super.close()
+    }
+  }
+
+  let details: ConnectionDetails
+  var observer: (any OutgoingConnectionObserver)?
+
+  private let socket: Socket
+  private let idleTimeout: Interval
+  private var exchange: Exchange?
+  private var method: Method = .get
+  private var askedToUpgrade: Bool = false
+  private var hasResponseBegun: Bool = false
+  private var isReusable: Bool = false
+
+  init(over link: Link, limits: OutgoingLimits, on loop: EventLoop) {
+    (details, socket, idleTimeout) = (link.details, link.socket, limits.idleTimeout)
+    super.init(over: link.stream, headLimit: limits.headSize, on: loop)
+  }
+
+  var isQuiet: Bool { socket.isQuiet }
+
+  func openStream() -> any OutgoingStream {
+    let exchange = Exchange(on: self)
+    (self.exchange, hasResponseBegun, isReusable) = (exchange, false, false)
+    return exchange
+  }
+
+  func retire() {
+    if stream == nil { close(gracefully: true) }
+  }
+
+  override func readHead(_ bytes: Bytes) throws(MessageError) -> Int? {
+    // Bytes that nobody asked for would become somebody's response.
+    guard let exchange else { throw .startLine }
+    if bytes[0] == .carriageReturn || bytes[0] == .lineFeed, exchange.headBytesReceived < headLimit {
+      exchange.headBytesReceived += 1
+      return 1
+    }
+    if !hasResponseBegun {
+      hasResponseBegun = true
+      exchange.responseDelegate?.responseBegan()
+    }
+    guard bytes.count < 5 || bytes.starts(with: "HTTP/") else { throw .startLine }
+    guard case .complete(let length) = try scanner.scan(bytes, limit: headLimit) else { return nil }
+
+    let (head, options) = try ResponseHead.parse(bytes.extracting(first: length), answering: method)
+    guard head.status != 101 || askedToUpgrade else { throw .unrequestedUpgrade }
+    exchange.headBytesReceived += length
+    if !head.isInterim {
+      isReusable = options.keepsAlive
+      beginBody(options.framing)
+      if head.opensTunnel(for: method) { beginOutput(.untilClose) }
+    }
+    exchange.responseDelegate?.received(head)
+    return length
+  }
+
+  override func messageEnded(bytesFollow: Bool) {
+    if bytesFollow { isReusable = false }
+  }
+
+  override func exchangeEnded() {
+    exchange = nil
+    guard input == .held, isOutputComplete else { return close(gracefully: false) }
+    guard isReusable, inbox.isEmpty, transportEnd == nil, let observer else { return close(gracefully: true) }
+    input = .head
+    transport.resumeReading()
+    alarm.set(after: idleTimeout, for: self, on: loop)
+    observer.connectionHasRoom(self)
+  }
+
+  override func close(gracefully: Bool) {
+    super.close(gracefully: gracefully)
+    observer.take()?.connectionClosed(self)
+  }
+
+  override func alarmRang() {
+    retire()
+  }
+
+  /// Says how long the head was.
+  private func send(_ head: RequestHead) -> Int {
+    var framing: Framing?
+    let length = write { framing = head.encode(into: &$0) }
+    (method, askedToUpgrade) = (head.method, head.upgrade != nil)
+    // Nothing follows a request to switch protocols until the server agrees.
+    let awaitsSwitch = askedToUpgrade || method == .connect
+    beginOutput(awaitsSwitch ? nil : framing)
+    isOutputComplete = awaitsSwitch
+    return length
+  }
+}

@@ -1,0 +1,32 @@
+import SallyportWire
+
+/// One exchange's handle on an HTTP/1 connection. Once closed it is cut off, so it can never touch the next exchange.
+class HTTP1Stream: Stream {
+  final var delegate: (any StreamDelegate)?
+  final var bodyBytesSent: Int = 0
+  final var bodyBytesReceived: Int = 0
+  final private(set) var connection: HTTP1Connection?
+
+  init(on connection: HTTP1Connection) {
+    self.connection = connection
+    connection.stream = self
+  }
+
+  final var isWritable: Bool { connection?.transport.isWritable ?? false }
+
+  final func send(_ bytes: Bytes) {
+    bodyBytesSent += connection?.sendBody(bytes) ?? 0
+  }
+
+  final func finish(trailers: Fields?) {
+    bodyBytesSent += connection?.finishBody(trailers: trailers) ?? 0
+  }
+
+  final func pauseReading() { connection?.setPaused(true) }
+  final func resumeReading() { connection?.setPaused(false) }
+
+  func close() {
+    delegate = nil
+    connection.take()?.detachStream()
+  }
+}

@@ -1,0 +1,100 @@
+import CNGHTTP2
+import SallyportWire
+
+/// The part of a frame that the connection looks at.
+struct Frame {
+  enum Kind {
+    case data, headers, settings, pushPromise, goAway, other
+  }
+
+  let kind: Kind
+  let streamID: Int32
+  let length: Int
+  let endsStream: Bool
+
+  fileprivate init(_ frame: UnsafePointer<nghttp2_frame>?) {
+    // Only the header is read: nghttp2 may pass a union member that is smaller than the union.
+    let header = UnsafeRawPointer(frame)?.load(as: nghttp2_frame_hd.self) ?? nghttp2_frame_hd()
+    kind =
+      switch nghttp2_frame_type(UInt32(header.type)) {
+      case NGHTTP2_DATA: .data
+      case NGHTTP2_HEADERS: .headers
+      case NGHTTP2_SETTINGS: .settings
+      case NGHTTP2_PUSH_PROMISE: .pushPromise
+      case NGHTTP2_GOAWAY: .goAway
+      default: .other
+      }
+    (streamID, length) = (header.stream_id, header.length)
+    endsStream = (kind == .data || kind == .headers) && UInt32(header.flags) & NGHTTP2_FLAG_END_STREAM.rawValue != 0
+  }
+}
+
+/// A connection outlives its session, so the pointer that nghttp2 hands back is always good.
+private func connection(_ pointer: UnsafeMutableRawPointer?) -> HTTP2Connection {
+  Unmanaged.fromOpaque(pointer.unsafelyUnwrapped).takeUnretainedValue()
+}
+
+extension HTTP2Session {
+  nonisolated(unsafe) static let callbacks: OpaquePointer? = {
+    var callbacks: OpaquePointer?
+    nghttp2_session_callbacks_new(&callbacks)
+    nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks) { _, frame, owner in
+      connection(owner).headersBegan(in: Frame(frame))
+      return 0
+    }
+    nghttp2_session_callbacks_set_on_header_callback(callbacks) {
+      _, _, name, nameLength, value, valueLength, _, owner in
+      let (name, value) = (
+        UnsafeBufferPointer(start: name, count: nameLength), UnsafeBufferPointer(start: value, count: valueLength)
+      )
+      connection(owner).block.add(name: name.span, value: value.span)
+      return 0
+    }
+    nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks) { _, _, _, _, _, _, _, owner in
+      connection(owner).block.reject(.fieldValue)
+      return 0
+    }
+    nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks) { _, frame, owner in
+      connection(owner).received(Frame(frame))
+      return 0
+    }
+    nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(callbacks) { _, frame, _, owner in
+      connection(owner).receivedInvalid(Frame(frame))
+      return 0
+    }
+    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks) { _, _, id, data, length, owner in
+      let data = UnsafeBufferPointer(start: data, count: length)
+      connection(owner).received(data.span, on: id)
+      return 0
+    }
+    nghttp2_session_callbacks_set_on_frame_send_callback(callbacks) { _, frame, owner in
+      connection(owner).sent(Frame(frame))
+      return 0
+    }
+    nghttp2_session_callbacks_set_on_stream_close_callback(callbacks) { _, id, code, owner in
+      connection(owner).streamClosed(id, wasRefused: code == NGHTTP2_REFUSED_STREAM.rawValue)
+      return 0
+    }
+    nghttp2_session_callbacks_set_send_data_callback(callbacks) { _, frame, header, length, _, owner in
+      let (connection, header) = (connection(owner), UnsafeBufferPointer(start: header, count: 9))
+      guard let stream = connection.stream(Frame(frame).streamID) else {
+        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
+      }
+      connection.transport.send(header.span)
+      stream.moveData(length, to: connection.transport)
+      return connection.transport.isWritable ? 0 : NGHTTP2_ERR_PAUSE.rawValue
+    }
+    return callbacks
+  }()
+
+  /// Says what the next DATA frame holds. Its bytes then go from the stream's queue straight to the transport.
+  static let describeData: nghttp2_data_source_read_callback = { _, id, _, room, flags, _, owner in
+    guard let next = connection(owner).stream(id)?.nextData(upTo: room) else {
+      return Int(NGHTTP2_ERR_DEFERRED.rawValue)
+    }
+    flags?.pointee =
+      NGHTTP2_DATA_FLAG_NO_COPY.rawValue | (next.isLast ? NGHTTP2_DATA_FLAG_EOF.rawValue : 0)
+      | (next.trailersFollow ? NGHTTP2_DATA_FLAG_NO_END_STREAM.rawValue : 0)
+    return next.length
+  }
+}

@@ -1,0 +1,176 @@
+import CNGHTTP2
+package import SallyportWire
+
+/// What both ends of an HTTP/2 connection do alike: feed nghttp2, route its events to streams, and flush once a turn.
+package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
+  /// The connection's own window is always credited at once, so that a stuck stream holds up no other.
+  private static let connectionWindow: Int = 1 << 30
+  /// With more frames than this waiting for a peer that doesn't read, we stop reading what causes them.
+  private static let queuedFrameLimit: Int = 8192
+
+  let loop: EventLoop
+  let transport: any Stream
+  /// Nil once the connection is closed.
+  private(set) var session: HTTP2Session?
+  var block: HeaderBlock
+  var alarm: Alarm = Alarm()
+  private(set) var streams: SlotTable<HTTP2Stream> = SlotTable()
+
+  private let role: HTTP2Session.Role
+  private let largestWindow: Int
+  private var windowBudget: Int = ReceiveWindow.growthBudget
+  private var resetsAfterFlush: [(id: Int32, code: nghttp2_error_code)] = []
+  private var isFlushDue: Bool = false
+
+  init(
+    _ role: HTTP2Session.Role, over transport: any Stream, headLimit: Int, largestWindow: Int,
+    settings: [(nghttp2_settings_id, Int)], on loop: EventLoop
+  ) {
+    self.role = role
+    self.loop = loop
+    self.transport = transport
+    self.largestWindow = largestWindow
+    block = HeaderBlock(sizeLimit: headLimit)
+    session = HTTP2Session(role, for: .passUnretained(self), headLimit: headLimit)
+    session?.submit(settings: settings + [(NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, ReceiveWindow.initialSize)])
+    session?.setWindow(of: 0, to: Self.connectionWindow)
+    transport.delegate = self
+    scheduleFlush()
+  }
+
+  // MARK: For the subclasses to define
+
+  func ownerClosed(_ stream: HTTP2Stream) {}
+  /// A stream has left the table, before or after its owner closed it.
+  func streamDetached(wasInUse: Bool) {}
+  func connectionClosed(_ failure: StreamFailure) {}
+  package func alarmRang() {}
+
+  // MARK: nghttp2's events
+
+  func headersBegan(in frame: Frame) {
+    block.begin()
+  }
+
+  func received(_ frame: Frame) {
+    guard frame.kind == .headers || frame.endsStream, let stream = stream(frame.streamID) else { return }
+    if frame.endsStream { stream.hasReceivedEnd = true }
+    do {
+      if frame.kind == .headers { try stream.receivedHeaders(frame, from: self) }
+      if frame.endsStream { stream.endInput(trailers: nil) }
+    } catch {
+      stream.fail(.malformed(error))
+    }
+  }
+
+  func receivedInvalid(_ frame: Frame) {
+    stream(frame.streamID)?.isMalformed = true
+  }
+
+  final func received(_ bytes: Bytes, on id: Int32) {
+    session?.credit(0, with: bytes.count)
+    stream(id)?.received(bytes)
+  }
+
+  func sent(_ frame: Frame) {
+    if frame.kind == .headers || frame.endsStream { stream(frame.streamID)?.sent(frame) }
+  }
+
+  final func streamClosed(_ id: Int32, wasRefused: Bool) {
+    guard let stream = stream(id) else { return }
+    let wasInUse = !stream.isClosedByOwner
+    detach(stream, failure: wasRefused ? .unprocessed : .reset)
+    streamDetached(wasInUse: wasInUse)
+  }
+
+  // MARK: For streams
+
+  final func stream(_ id: Int32) -> HTTP2Stream? {
+    guard let slot = session?.slot(of: id), let stream = streams[slot], stream.id == id else { return nil }
+    return stream
+  }
+
+  final func add(_ stream: HTTP2Stream) {
+    stream.slot = streams.insert(stream)
+  }
+
+  /// Takes back a stream that nghttp2 would not open.
+  final func withdraw(_ stream: HTTP2Stream) {
+    streams.remove(at: stream.slot)
+    stream.connection = nil
+    stream.failLater(.unprocessed)
+  }
+
+  /// A complete response is worth delivering whatever happens next. A request whose client has given up is not.
+  private func detach(_ stream: HTTP2Stream, failure: StreamFailure) {
+    streams.remove(at: stream.slot)
+    windowBudget += stream.window.growth
+    stream.detach(failure: failure, keepingCompleteInput: role == .client)
+  }
+
+  final func delivered(_ count: Int, on stream: HTTP2Stream) {
+    session?.credit(stream.id, with: count)
+    if stream.window.delivered(count, limit: largestWindow, budget: &windowBudget) {
+      session?.setWindow(of: stream.id, to: stream.window.size)
+    }
+    scheduleFlush()
+  }
+
+  /// nghttp2 drops a stream's queued frames when it is reset, so what can still be sent goes first.
+  final func resetAfterFlush(_ id: Int32, with code: nghttp2_error_code) {
+    resetsAfterFlush.append((id, code))
+    scheduleFlush()
+  }
+
+  final func scheduleFlush() {
+    guard !isFlushDue else { return }
+    isFlushDue = true
+    loop.flushAtEndOfTurn(self)
+  }
+
+  // MARK: The transport
+
+  package final func flush() {
+    isFlushDue = false
+    guard session?.send(to: transport) == true, session?.isFinished == false else { return close(.closedEarly) }
+    guard !resetsAfterFlush.isEmpty else { return }
+    for reset in resetsAfterFlush where stream(reset.id) != nil { session?.reset(reset.id, with: reset.code) }
+    resetsAfterFlush = []
+    scheduleFlush()
+  }
+
+  package final func streamReceived(_ bytes: Bytes) {
+    guard session?.receive(bytes) == true else { return close(.malformed(.http2)) }
+    if !transport.isWritable, session?.queuedFrameCount ?? 0 > Self.queuedFrameLimit { transport.pauseReading() }
+    scheduleFlush()
+  }
+
+  package final func streamBecameWritable() {
+    transport.resumeReading()
+    scheduleFlush()
+  }
+
+  package final func streamEnded(trailers: Fields?) {
+    close(.closedEarly)
+  }
+
+  package final func streamFailed(_ failure: StreamFailure) {
+    close(failure)
+  }
+
+  /// Says GOAWAY and closes at once. Not for use inside nghttp2's events.
+  final func abandon() {
+    session?.goAway()
+    _ = session?.send(to: transport)
+    close(.closedEarly)
+  }
+
+  private func close(_ failure: StreamFailure) {
+    guard transport.delegate === self else { return }
+    session.take()?.destroy()
+    transport.finishAndClose()
+    connectionClosed(failure)
+    for stream in streams.members { detach(stream, failure: failure) }
+    alarm.cancel(on: loop)
+  }
+}

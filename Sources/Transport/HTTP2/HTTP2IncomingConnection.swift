@@ -1,0 +1,131 @@
+import CNGHTTP2
+import SallyportWire
+
+/// The server's end of an HTTP/2 connection.
+package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection {
+  /// Fills a gigabit link over 130 ms.
+  private static let largestWindow: Int = 16 << 20
+
+  private final class Exchange: HTTP2Stream, IncomingStream {
+    var isTunnel: Bool = false
+
+    func respond(_ head: ResponseHead) {
+      guard let connection else { return }
+      // RFC 8441 §5: the answer that accepts an extended CONNECT is 200.
+      HeaderList.with(head, status: head.status == 101 ? 200 : head.status, pool: connection.loop.blocks) {
+        if head.isInterim {
+          connection.session?.submit(interim: $0, on: id)
+        } else {
+          connection.session?.submit(response: $0, hasBody: head.hasBody, on: id)
+        }
+      }
+      connection.scheduleFlush()
+    }
+
+    override func sent(_ frame: Frame) {
+      super.sent(frame)
+      if frame.endsStream, isClosedByOwner { stopRequest() }
+    }
+
+    /// RFC 9113 §8.1: after a complete response, this asks the client to send no more.
+    func stopRequest() {
+      if !hasReceivedEnd { connection?.resetAfterFlush(id, with: NGHTTP2_NO_ERROR) }
+    }
+  }
+
+  private let headTimeout: Interval
+  private var handler: (any RequestHandler)?
+  /// When the request whose head is arriving began.
+  private var headStart: Instant?
+  private var streamsInUse: Int = 0
+  private var isDraining: Bool = false
+
+  package init(over transport: any Stream, limits: IncomingLimits, handler: any RequestHandler, on loop: EventLoop) {
+    self.handler = handler
+    headTimeout = limits.headTimeout
+    let settings = [
+      (NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, limits.streams), (NGHTTP2_SETTINGS_ENABLE_CONNECT_PROTOCOL, 1),
+    ]
+    super.init(
+      .server, over: transport, headLimit: limits.headSize, largestWindow: Self.largestWindow, settings: settings,
+      on: loop)
+    watchForIdleness()
+  }
+
+  package func drain() {
+    guard !isDraining else { return }
+    isDraining = true
+    session?.goAway()
+    scheduleFlush()
+  }
+
+  override func headersBegan(in frame: Frame) {
+    super.headersBegan(in: frame)
+    guard stream(frame.streamID) == nil else { return }
+    headStart = .now
+    alarm.set(after: headTimeout, for: self, on: loop)
+  }
+
+  override func received(_ frame: Frame) {
+    guard frame.kind == .headers, let start = headStart.take() else { return super.received(frame) }
+    let exchange = Exchange(on: self)
+    exchange.id = frame.streamID
+    exchange.hasReceivedEnd = frame.endsStream
+    add(exchange)
+    session?.setSlot(exchange.slot, of: exchange.id)
+    streamsInUse += 1
+    do {
+      let request = try block.takeRequest(endsStream: frame.endsStream)
+      exchange.isTunnel = request.method == .connect
+      handler?.handle(request, on: exchange, since: start)
+    } catch {
+      handler?.handle(.malformed(error), on: exchange, since: start)
+    }
+    if frame.endsStream { exchange.endInput(trailers: nil) }
+  }
+
+  /// nghttp2 resets the stream itself. The handler still hears of the request, so that it is on record.
+  override func receivedInvalid(_ frame: Frame) {
+    guard frame.kind == .headers, let start = headStart.take() else { return super.receivedInvalid(frame) }
+    let exchange = Exchange(on: self)
+    exchange.connection = nil
+    handler?.handle(.malformed(.http2), on: exchange, since: start)
+    watchForIdleness()
+  }
+
+  override func sent(_ frame: Frame) {
+    super.sent(frame)
+    // A slow client that is still taking the end of a response is not idle.
+    if frame.kind == .data { watchForIdleness() }
+  }
+
+  override func ownerClosed(_ stream: HTTP2Stream) {
+    guard let exchange = stream as? Exchange else { return }
+    if !exchange.hasFinished {
+      resetAfterFlush(exchange.id, with: exchange.isTunnel ? NGHTTP2_CONNECT_ERROR : NGHTTP2_INTERNAL_ERROR)
+    } else if exchange.hasSentEnd {
+      exchange.stopRequest()
+    }
+    streamsInUse -= 1
+    watchForIdleness()
+  }
+
+  override func streamDetached(wasInUse: Bool) {
+    if wasInUse { streamsInUse -= 1 }
+    watchForIdleness()
+  }
+
+  override func connectionClosed(_ failure: StreamFailure) {
+    handler.take()?.connectionClosed()
+  }
+
+  /// An unfinished head blocks the whole connection, since no other frame may come between its parts.
+  package override func alarmRang() {
+    if headStart != nil || streamsInUse == 0 { abandon() }
+  }
+
+  private func watchForIdleness() {
+    guard streamsInUse == 0, headStart == nil, let handler else { return }
+    alarm.set(after: handler.idleTimeout, for: self, on: loop)
+  }
+}

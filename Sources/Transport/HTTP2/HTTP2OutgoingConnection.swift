@@ -1,0 +1,133 @@
+import CNGHTTP2
+import SallyportMetrics
+import SallyportWire
+
+/// The client's end of an HTTP/2 connection.
+final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
+  /// Servers are near, and each stream may buffer this much for a slow device.
+  private static let largestWindow: Int = 2 << 20
+  private static let streamLimit: Int = 1024
+
+  private final class Exchange: HTTP2Stream, OutgoingStream {
+    let connectionDetails: ConnectionDetails
+    var responseDelegate: (any ResponseDelegate)?
+    var hasResponseBegun: Bool = false
+    private var hasFinalHead: Bool = false
+    private var headBytesSent: Int = 0
+    private var headBytesReceived: Int = 0
+
+    init(on connection: HTTP2OutgoingConnection) {
+      connectionDetails = connection.details
+      super.init(on: connection)
+    }
+
+    var wireCounts: ByteCounts {
+      var counts = ByteCounts()
+      (counts.requestHeaderBytesSent, counts.requestBodyBytesSent) = (headBytesSent, bodyBytesSent)
+      (counts.responseHeaderBytesReceived, counts.responseBodyBytesReceived) = (headBytesReceived, bodyBytesReceived)
+      return counts
+    }
+
+    func request(_ head: RequestHead, responseDelegate: any ResponseDelegate) {
+      self.responseDelegate = responseDelegate
+      guard let connection else { return failLater(.unprocessed) }
+      connection.add(self)
+      let submitted = HeaderList.with(head, pool: connection.loop.blocks) {
+        connection.session?.submit(request: $0, hasBody: head.hasBody || head.method == .connect, slot: slot)
+      }
+      guard let submitted else { return connection.withdraw(self) }
+      id = submitted
+      connection.scheduleFlush()
+    }
+
+    override func sent(_ frame: Frame) {
+      super.sent(frame)
+      if frame.kind == .headers, headBytesSent == 0 { headBytesSent = frame.length }
+    }
+
+    override func receivedHeaders(_ frame: Frame, from connection: HTTP2Connection) throws(MessageError) {
+      guard !hasFinalHead else { return try super.receivedHeaders(frame, from: connection) }
+      let head = try connection.block.takeResponse(endsStream: frame.endsStream)
+      hasFinalHead = !head.isInterim
+      headBytesReceived += frame.length
+      responseDelegate?.received(head)
+    }
+
+    override func detach(failure: StreamFailure, keepingCompleteInput: Bool) {
+      super.detach(failure: headBytesSent == 0 ? .unprocessed : failure, keepingCompleteInput: keepingCompleteInput)
+    }
+
+    override func close() {
+      responseDelegate = nil
+      super.close()
+    }
+  }
+
+  let details: ConnectionDetails
+  var observer: (any OutgoingConnectionObserver)?
+  /// Called when the server's SETTINGS have said how many streams it takes, or with the failure that came first.
+  var onReady: ((StreamFailure?) -> Void)?
+
+  private let idleTimeout: Interval
+  private var isRetired: Bool = false
+
+  init(over link: Link, limits: OutgoingLimits, on loop: EventLoop) {
+    (details, idleTimeout) = (link.details, limits.idleTimeout)
+    super.init(
+      .client, over: link.stream, headLimit: limits.headSize, largestWindow: Self.largestWindow,
+      settings: [(NGHTTP2_SETTINGS_ENABLE_PUSH, 0)], on: loop)
+  }
+
+  var hasRoom: Bool {
+    guard !isRetired, session?.allowsRequests == true else { return false }
+    return streams.count < min(Self.streamLimit, session?.peerSetting(NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS) ?? 0)
+  }
+
+  func openStream() -> any OutgoingStream {
+    Exchange(on: self)
+  }
+
+  /// Running streams go on to their end.
+  func retire() {
+    guard !isRetired else { return }
+    isRetired = true
+    if streams.isEmpty { alarm.set(after: .seconds(0), for: self, on: loop) }
+  }
+
+  override func headersBegan(in frame: Frame) {
+    super.headersBegan(in: frame)
+    guard let exchange = stream(frame.streamID) as? Exchange, !exchange.hasResponseBegun else { return }
+    exchange.hasResponseBegun = true
+    exchange.responseDelegate?.responseBegan()
+  }
+
+  override func received(_ frame: Frame) {
+    guard frame.kind == .settings, let onReady = onReady.take() else { return super.received(frame) }
+    watchForIdleness()
+    onReady(nil)
+  }
+
+  override func ownerClosed(_ stream: HTTP2Stream) {
+    guard stream.id > 0, !stream.hasReceivedEnd || !stream.hasFinished else { return }
+    session?.reset(stream.id, with: NGHTTP2_CANCEL)
+    scheduleFlush()
+  }
+
+  override func streamDetached(wasInUse: Bool) {
+    watchForIdleness()
+    observer?.connectionHasRoom(self)
+  }
+
+  override func connectionClosed(_ failure: StreamFailure) {
+    observer.take()?.connectionClosed(self)
+    onReady.take()?(failure)
+  }
+
+  override func alarmRang() {
+    if streams.isEmpty { abandon() }
+  }
+
+  private func watchForIdleness() {
+    if streams.isEmpty { alarm.set(after: isRetired ? .seconds(0) : idleTimeout, for: self, on: loop) }
+  }
+}

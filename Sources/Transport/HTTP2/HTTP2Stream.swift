@@ -1,0 +1,184 @@
+import SallyportWire
+
+/// What a stream does alike at both ends of an HTTP/2 connection: its bodies, with flow control as back-pressure.
+class HTTP2Stream: Stream, Flushable {
+  private static let outboxLimit: Int = 64 << 10
+  private static let deliverySize: Int = 128 << 10
+
+  private enum Input {
+    case open
+    /// The peer has ended the stream, and the delegate has yet to hear of it.
+    case ended(trailers: Fields?)
+    case delivered
+  }
+
+  final var delegate: (any StreamDelegate)?
+  final var id: Int32 = 0
+  final var slot: Int = -1
+  /// Nil once nghttp2 is done with the stream. Input that has arrived is still delivered.
+  final var connection: HTTP2Connection?
+  final var window: ReceiveWindow = ReceiveWindow()
+  final var bodyBytesSent: Int = 0
+  final var bodyBytesReceived: Int = 0
+  /// Whether we have seen the peer break the protocol on this stream.
+  final var isMalformed: Bool = false
+  final var hasSentEnd: Bool = false
+  final var hasReceivedEnd: Bool = false
+  final private(set) var hasFinished: Bool = false
+  final private(set) var isClosedByOwner: Bool = false
+
+  private let loop: EventLoop
+  private var input: Input = .open
+  private var inbox: ByteQueue
+  private var outbox: ByteQueue
+  private var trailers: Fields?
+  private var pendingFailure: StreamFailure?
+  private var isPaused: Bool = false
+  private var isFlushDue: Bool = false
+  /// nghttp2 asked for data and got none, so it won't ask again by itself.
+  private var isDeferred: Bool = false
+
+  init(on connection: HTTP2Connection) {
+    self.connection = connection
+    loop = connection.loop
+    inbox = ByteQueue(pool: loop.blocks)
+    outbox = ByteQueue(pool: loop.blocks)
+  }
+
+  private var isInputOpen: Bool { if case .open = input { true } else { false } }
+  final var isWritable: Bool { connection != nil && outbox.count < Self.outboxLimit }
+
+  final func send(_ bytes: Bytes) {
+    guard connection != nil, !hasFinished, !hasSentEnd else { return }
+    outbox.append(bytes)
+    resumeSending()
+  }
+
+  final func finish(trailers: Fields?) {
+    guard !hasFinished else { return }
+    (hasFinished, self.trailers) = (true, trailers)
+    resumeSending()
+  }
+
+  final func pauseReading() {
+    isPaused = true
+  }
+
+  final func resumeReading() {
+    guard isPaused else { return }
+    isPaused = false
+    if !inbox.isEmpty || !isInputOpen { scheduleFlush() }
+  }
+
+  func close() {
+    guard !isClosedByOwner else { return }
+    (isClosedByOwner, delegate) = (true, nil)
+    inbox.removeAll()
+    connection?.ownerClosed(self)
+  }
+
+  // MARK: Receiving
+
+  /// A complete header block other than a request's.
+  func receivedHeaders(_ frame: Frame, from connection: HTTP2Connection) throws(MessageError) {
+    let trailers = try connection.block.takeTrailers()
+    endInput(trailers: trailers.all.isEmpty ? nil : trailers)
+  }
+
+  final func received(_ bytes: Bytes) {
+    guard !isClosedByOwner else { return }
+    bodyBytesReceived += bytes.count
+    if isPaused || !inbox.isEmpty { inbox.append(bytes) } else { deliver(bytes) }
+  }
+
+  final func endInput(trailers: Fields?) {
+    guard isInputOpen else { return }
+    input = .ended(trailers: trailers)
+    deliverEnd()
+  }
+
+  final func flush() {
+    isFlushDue = false
+    var kept = inbox.take()
+    while !kept.isEmpty, !isPaused, !isClosedByOwner {
+      deliver(kept.bytes.extracting(first: Self.deliverySize))
+      kept.removeFirst(Self.deliverySize)
+    }
+    guard !isClosedByOwner else { return }
+    inbox = kept
+    deliverEnd()
+  }
+
+  /// nghttp2 is done with the stream. Unless both directions were complete, that is a failure.
+  func detach(failure: StreamFailure, keepingCompleteInput: Bool) {
+    connection = nil
+    outbox.removeAll()
+    if isInputOpen || (!hasSentEnd && !keepingCompleteInput) { return fail(failure) }
+    guard !hasSentEnd else { return }
+    pendingFailure = failure
+    deliverEnd()
+  }
+
+  final func fail(_ failure: StreamFailure) {
+    inbox.removeAll()
+    input = .delivered
+    delegate.take()?.streamFailed(isMalformed ? .malformed(.http2) : failure)
+  }
+
+  /// For a failure inside a call that the owner made.
+  final func failLater(_ failure: StreamFailure) {
+    (input, pendingFailure) = (.delivered, failure)
+    scheduleFlush()
+  }
+
+  private func scheduleFlush() {
+    guard !isFlushDue else { return }
+    isFlushDue = true
+    loop.flushAtEndOfTurn(self)
+  }
+
+  private func deliver(_ bytes: Bytes) {
+    delegate?.streamReceived(bytes)
+    if isInputOpen, !isClosedByOwner { connection?.delivered(bytes.count, on: self) }
+  }
+
+  private func deliverEnd() {
+    if case .ended(let trailers) = input, !isPaused, inbox.isEmpty {
+      input = .delivered
+      delegate?.streamEnded(trailers: trailers)
+    }
+    if case .delivered = input, let failure = pendingFailure.take() { fail(failure) }
+  }
+
+  // MARK: Sending
+
+  /// Nil if there is nothing to send yet.
+  final func nextData(upTo room: Int) -> (length: Int, isLast: Bool, trailersFollow: Bool)? {
+    isDeferred = outbox.isEmpty && !hasFinished
+    guard !isDeferred else { return nil }
+    guard hasFinished, outbox.count <= room else { return (min(room, outbox.count), false, false) }
+    guard let trailers = trailers.take(), let connection else { return (outbox.count, true, false) }
+    HeaderList.with(trailers: trailers, pool: loop.blocks) { connection.session?.submit(trailers: $0, on: id) }
+    return (outbox.count, true, true)
+  }
+
+  final func moveData(_ length: Int, to transport: any Stream) {
+    let wasWritable = isWritable
+    transport.send(outbox.bytes.extracting(first: length))
+    outbox.removeFirst(length)
+    bodyBytesSent += length
+    if !wasWritable, isWritable { delegate?.streamBecameWritable() }
+  }
+
+  /// A frame of this stream has left.
+  func sent(_ frame: Frame) {
+    if frame.endsStream { hasSentEnd = true }
+  }
+
+  private func resumeSending() {
+    guard isDeferred else { return }
+    isDeferred = false
+    connection?.session?.resumeSending(on: id)
+    connection?.scheduleFlush()
+  }
+}

@@ -1,0 +1,32 @@
+/// A set whose members remember their own place in it, so that joining and leaving need no hashing.
+package struct SlotTable<Member> {
+  private var slots: [Member?] = []
+  private var vacant: [Int] = []
+
+  package init() {}
+
+  package var count: Int { slots.count - vacant.count }
+  package var isEmpty: Bool { count == 0 }
+
+  /// A copy, which stays valid while members leave.
+  package var members: [Member] { slots.compactMap { $0 } }
+
+  package subscript(slot: Int) -> Member? {
+    slots.indices.contains(slot) ? slots[slot] : nil
+  }
+
+  package mutating func insert(_ member: Member) -> Int {
+    guard let slot = vacant.popLast() else {
+      slots.append(member)
+      return slots.count - 1
+    }
+    slots[slot] = member
+    return slot
+  }
+
+  @discardableResult package mutating func remove(at slot: Int) -> Member? {
+    guard slots.indices.contains(slot), let member = slots[slot].take() else { return nil }
+    vacant.append(slot)
+    return member
+  }
+}

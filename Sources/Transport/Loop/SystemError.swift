@@ -1,0 +1,28 @@
+import Glibc
+
+/// An `errno` value.
+package struct SystemError: Error, Equatable, CustomStringConvertible {
+  package let code: Int32
+
+  package init(_ code: Int32) {
+    self.code = code
+  }
+
+  package static var last: SystemError { SystemError(errno) }
+
+  package var description: String { String(cString: strerror(code)) }
+
+  /// Whether this process or machine has run out of something, as opposed to the peer being at fault.
+  package var isExhaustion: Bool { [EMFILE, ENFILE, ENOBUFS, ENOMEM, EADDRNOTAVAIL].contains(code) }
+
+  var meansTryLater: Bool { code == EAGAIN || code == EINTR }
+
+  @discardableResult package static func check(_ result: Int32) throws(SystemError) -> Int32 {
+    guard result >= 0 else { throw .last }
+    return result
+  }
+
+  static func check(uv status: Int32) throws(SystemError) {
+    guard status >= 0 else { throw SystemError(-status) }
+  }
+}

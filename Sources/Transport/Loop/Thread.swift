@@ -1,0 +1,17 @@
+import CLibUV
+
+/// Starts a thread that nobody joins: each runs until the process exits.
+package func startThread(_ body: @escaping @Sendable () -> Void) throws(SystemError) {
+  final class Start {
+    let body: () -> Void
+    init(_ body: @escaping () -> Void) { self.body = body }
+  }
+  var thread = uv_thread_t()
+  let entry: uv_thread_cb = { start in
+    if let start { Unmanaged<Start>.fromOpaque(start).takeRetainedValue().body() }
+  }
+  try SystemError.check(uv: uv_thread_create(&thread, entry, Unmanaged.passRetained(Start(body)).toOpaque()))
+}
+
+/// The cores that this process may run on.
+package var availableCores: Int { Int(uv_available_parallelism()) }

@@ -1,0 +1,18 @@
+import SallyportMetrics
+
+/// A connection to a server, in either version of HTTP.
+protocol OutgoingConnection: AnyObject {
+  var details: ConnectionDetails { get }
+  var observer: (any OutgoingConnectionObserver)? { get set }
+
+  /// The caller must make its request at once.
+  func openStream() -> any OutgoingStream
+  /// Closes the connection if it is idle.
+  func retire()
+}
+
+protocol OutgoingConnectionObserver: AnyObject {
+  func connectionHasRoom(_ connection: HTTP1OutgoingConnection)
+  func connectionHasRoom(_ connection: HTTP2OutgoingConnection)
+  func connectionClosed(_ connection: any OutgoingConnection)
+}

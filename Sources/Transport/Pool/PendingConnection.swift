@@ -1,0 +1,74 @@
+import SallyportMetrics
+import SallyportWire
+
+/// One request's wait for a connection: a new one of its own, or one that another request is making.
+package final class PendingConnection {
+  package typealias Completion = (Result<any OutgoingStream, DialFailure>) -> Void
+
+  /// Nil while it waits for another's connection, and if that is what it got.
+  package private(set) var dial: Dial?
+  let addresses: [SocketAddress]
+
+  private let entry: PoolEntry
+  private let offer: TLSClientProfile.Offer
+  private var awaitingSettings: HTTP2OutgoingConnection?
+  private var completion: Completion?
+
+  init(in entry: PoolEntry, at addresses: [SocketAddress], offer: TLSClientProfile.Offer) {
+    self.entry = entry
+    self.addresses = addresses
+    self.offer = offer
+  }
+
+  var isWanted: Bool { completion != nil }
+
+  /// A failure may be reported before this returns.
+  package func start(completion: @escaping Completion) {
+    self.completion = completion
+    entry.admit(self)
+  }
+
+  package func cancel() {
+    guard completion.take() != nil, let dial else { return }
+    dial.cancel()
+    awaitingSettings?.onReady = nil
+    awaitingSettings.take()?.retire()
+    entry.dialEnded(failed: false)
+  }
+
+  func takeShared(_ stream: any OutgoingStream) {
+    completion.take()?(.success(stream))
+  }
+
+  func startDial() {
+    let dial = Dial(entry.route, at: addresses, offer: offer, on: entry.pool.loop)
+    self.dial = dial
+    dial.start { result in
+      switch result {
+      case .success(let link): self.speakHTTP(over: link)
+      case .failure(let failure): self.complete(.failure(failure))
+      }
+    }
+  }
+
+  private func speakHTTP(over link: consuming Link) {
+    let (limits, loop) = (entry.pool.limits, entry.pool.loop)
+    link.details.networkProtocolName = link.details.networkProtocolName ?? (entry.route.mayMultiplex ? .h2c : .http1)
+    guard link.details.networkProtocolName != .http1 else {
+      return complete(.success(HTTP1OutgoingConnection(over: link, limits: limits, on: loop)))
+    }
+    let connection = HTTP2OutgoingConnection(over: link, limits: limits, on: loop)
+    awaitingSettings = connection
+    connection.onReady = { failure in
+      self.awaitingSettings = nil
+      self.complete(failure.map { .failure(.preface($0)) } ?? .success(connection))
+    }
+  }
+
+  private func complete(_ result: Result<any OutgoingConnection, DialFailure>) {
+    let connection = try? result.get()
+    if let connection { entry.add(connection) }
+    completion.take()?(result.map { $0.openStream() })
+    entry.dialEnded(failed: connection == nil)
+  }
+}

@@ -1,0 +1,35 @@
+package import SallyportWire
+
+/// Where a connection leads and all that makes it trusted. A pooled connection serves only an equal route, and only
+/// while its address is among those that the request may use.
+package struct Route: Hashable, Sendable {
+  /// The name that the server's certificate must have, and the port.
+  package var server: Endpoint
+  /// Nil for plaintext.
+  package var tls: TLSClientProfile?
+  /// Nil leaves it to ALPN over TLS, and means HTTP/1.1 without.
+  package var httpProtocol: HTTPProtocol?
+  /// Set for a connection that may serve only one caller.
+  var owner: Int?
+
+  package init(to server: Endpoint, tls: TLSClientProfile? = nil, httpProtocol: HTTPProtocol? = nil) {
+    self.server = server
+    self.tls = tls
+    self.httpProtocol = httpProtocol
+  }
+
+  var mayMultiplex: Bool { tls == nil ? httpProtocol == .h2c : httpProtocol != .http1 }
+}
+
+/// The bounds on connections to servers.
+package struct OutgoingLimits: Sendable {
+  let headSize: Int
+  let idleTimeout: Interval
+  let idleConnections: Int
+
+  package init(headSize: Int, idleTimeout: Interval, idleConnections: Int) {
+    self.headSize = headSize
+    self.idleTimeout = idleTimeout
+    self.idleConnections = idleConnections
+  }
+}

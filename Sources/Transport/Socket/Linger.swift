@@ -1,0 +1,45 @@
+import SallyportWire
+
+/// Sees a closed socket's last bytes out. Closing with input unread would send a reset, which can overtake them, so
+/// input is dropped until the peer closes too, or has taken everything and gone quiet.
+final class Linger: StreamDelegate, AlarmOwner {
+  private static let checkInterval: Interval = .seconds(1)
+  private static let checksWithoutProgress: Int = 60
+
+  private let socket: Socket
+  private var alarm: Alarm = Alarm()
+  private var hasHeardFromPeer: Bool = false
+  private var undeliveredCount: Int = .max
+  private var checksLeft: Int = checksWithoutProgress
+
+  init(on socket: Socket) {
+    self.socket = socket
+    alarm.set(after: Self.checkInterval, for: self, on: socket.loop)
+    socket.loop.lingeringSockets += 1
+    let onRelease = socket.onRelease
+    socket.onRelease = {
+      self.alarm.cancel(on: socket.loop)
+      socket.loop.lingeringSockets -= 1
+      socket.delegate = nil
+      onRelease?()
+    }
+  }
+
+  func alarmRang() {
+    let remaining = socket.undeliveredCount
+    guard remaining > 0 || hasHeardFromPeer else { return socket.release(resetting: false) }
+    checksLeft = remaining < undeliveredCount ? Self.checksWithoutProgress : checksLeft - 1
+    guard checksLeft > 0 else { return socket.release(resetting: true) }
+    (undeliveredCount, hasHeardFromPeer) = (remaining, false)
+    alarm.set(after: Self.checkInterval, for: self, on: socket.loop)
+  }
+
+  func streamReceived(_ bytes: Bytes) {
+    hasHeardFromPeer = true
+  }
+
+  // The socket releases itself once both directions have ended, or when it fails.
+  func streamEnded(trailers: Fields?) {}
+  func streamFailed(_ failure: StreamFailure) {}
+  func streamBecameWritable() {}
+}

@@ -1,0 +1,83 @@
+import Glibc
+package import SallyportWire
+
+/// Accepts connections on one loop.
+package final class Listener {
+  private static let acceptsInOneTurn: Int = 32
+  private static let restAfterExhaustion: Interval = .milliseconds(100)
+
+  package let address: SocketAddress
+  private let loop: EventLoop
+  private let descriptor: Descriptor
+  private let poller: Poller
+  private var alarm: Alarm = Alarm()
+  private var onAccept: ((Result<Socket, SystemError>) -> Void)?
+
+  /// One listener for each loop, among which the kernel spreads the connections.
+  package static func group(at address: SocketAddress, on loops: [EventLoop]) throws(SystemError) -> [Listener] {
+    // SO_REUSEPORT would let a second gateway share the port unnoticed. Without it, binding says that the port is taken.
+    let probe = try bind(address, sharing: false)
+    let resolved = probe.localAddress ?? address
+    probe.close()
+    return try loops.map { loop throws(SystemError) in try Listener(at: resolved, on: loop) }
+  }
+
+  private init(at address: SocketAddress, on loop: EventLoop) throws(SystemError) {
+    self.address = address
+    self.loop = loop
+    descriptor = try Self.bind(address, sharing: true)
+    try SystemError.check(listen(descriptor.number, .max))
+    poller = try Poller(descriptor.number, on: loop)
+  }
+
+  package func start(onAccept: @escaping (Result<Socket, SystemError>) -> Void) {
+    self.onAccept = onAccept
+    poller.watch(for: .readable, owner: self)
+  }
+
+  /// Connections that the kernel has already completed are accepted first, since closing would reset them.
+  package func close() {
+    guard onAccept != nil else { return }
+    accept(atMost: Int(SOMAXCONN))
+    onAccept = nil
+    alarm.cancel(on: loop)
+    poller.close()
+    descriptor.close()
+  }
+
+  private static func bind(_ address: SocketAddress, sharing: Bool) throws(SystemError) -> Descriptor {
+    let descriptor = try Descriptor(for: address)
+    descriptor.set(SO_REUSEADDR, to: Int32(1))
+    if sharing { descriptor.set(SO_REUSEPORT, to: Int32(1)) }
+    guard address.withSystemAddress({ Glibc.bind(descriptor.number, $0, $1) }) == 0 else {
+      defer { descriptor.close() }
+      throw .last
+    }
+    return descriptor
+  }
+
+  private func accept(atMost limit: Int) {
+    for _ in 0..<limit {
+      do {
+        let (accepted, peer) = try descriptor.accept()
+        onAccept?(.success(try Socket(accepted, remoteAddress: peer, on: loop)))
+      } catch {
+        guard error.isExhaustion else { return }
+        // The connection stays in the backlog, and would wake the loop without end.
+        poller.watch(for: [], owner: self)
+        alarm.set(after: Self.restAfterExhaustion, for: self, on: loop)
+        return onAccept?(.failure(error)) ?? ()
+      }
+    }
+  }
+}
+
+extension Listener: PollerOwner, AlarmOwner {
+  func descriptor(_: Int32, became _: Readiness) {
+    accept(atMost: Self.acceptsInOneTurn)
+  }
+
+  package func alarmRang() {
+    poller.watch(for: .readable, owner: self)
+  }
+}

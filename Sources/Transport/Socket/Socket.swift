@@ -1,0 +1,204 @@
+import Glibc
+package import SallyportWire
+
+/// A TCP connection. A warm exchange costs it one read and one write, and no change to the poll set.
+package final class Socket: Stream {
+  private static let readSize: Int = 128 << 10
+  /// More than this is written at once, to learn early that the peer can't keep up.
+  private static let batchSize: Int = 192 << 10
+
+  private enum Output {
+    case open, finishing, finished
+    case broken(SystemError)
+  }
+
+  package var delegate: (any StreamDelegate)?
+  package let remoteAddress: SocketAddress
+  /// Called when the descriptor is really closed, which may be well after `close`.
+  package var onRelease: (() -> Void)?
+
+  let loop: EventLoop
+  private let descriptor: Descriptor
+  private var poller: Poller?
+  private var outbox: ByteQueue
+  private var output: Output = .open
+  private var isBlocked: Bool = false
+  private var isPaused: Bool = false
+  private var hasInputEnded: Bool = false
+  private var isFlushDue: Bool = false
+  private var onConnect: ((SystemError?) -> Void)?
+
+  /// Takes over the descriptor, also when it throws.
+  init(
+    _ descriptor: Descriptor, remoteAddress: SocketAddress, on loop: EventLoop,
+    onConnect: ((SystemError?) -> Void)? = nil
+  )
+    throws(SystemError)
+  {
+    do {
+      if onConnect != nil { try descriptor.beginConnecting(to: remoteAddress) }
+      poller = try Poller(descriptor.number, on: loop)
+    } catch {
+      descriptor.close()
+      throw error
+    }
+    self.descriptor = descriptor
+    self.remoteAddress = remoteAddress
+    self.loop = loop
+    self.onConnect = onConnect
+    outbox = ByteQueue(pool: loop.blocks)
+    updateInterest()
+  }
+
+  package var localAddress: SocketAddress? { poller == nil ? nil : descriptor.localAddress }
+  package var isWritable: Bool { !isBlocked && poller != nil }
+
+  /// Whether the peer has neither closed nor sent anything, as of now rather than as of the last poll.
+  var isQuiet: Bool { poller != nil && descriptor.hasNothingToRead }
+  var undeliveredCount: Int { poller == nil ? 0 : outbox.count + descriptor.unacknowledgedCount }
+
+  package func send(_ bytes: Bytes) {
+    guard case .open = output, poller != nil else { return }
+    outbox.append(bytes)
+    guard !isBlocked else { return }
+    if outbox.count >= Self.batchSize { writeOut() }
+    scheduleFlush()
+  }
+
+  package func finish(trailers: Fields?) {
+    guard case .open = output else { return }
+    output = .finishing
+    scheduleFlush()
+  }
+
+  /// The poll set changes only if the socket turns readable meanwhile: most pauses end within the turn.
+  package func pauseReading() {
+    isPaused = true
+  }
+
+  package func resumeReading() {
+    guard isPaused else { return }
+    isPaused = false
+    updateInterest()
+  }
+
+  package func close() {
+    (delegate, onConnect) = (nil, nil)
+    guard poller != nil else { return }
+    switch output {
+    case .open, .broken:
+      writeOut()
+      release(resetting: true)
+    case .finishing, .finished:
+      delegate = Linger(on: self)
+      resumeReading()
+      scheduleFlush()
+    }
+  }
+
+  func release(resetting: Bool) {
+    guard let poller = poller.take() else { return }
+    poller.close()
+    descriptor.close(resetting: resetting)
+    outbox.removeAll()
+    onRelease.take()?()
+  }
+
+  private func scheduleFlush() {
+    guard !isFlushDue else { return }
+    isFlushDue = true
+    loop.flushAtEndOfTurn(self)
+  }
+
+  private func writeOut() {
+    guard !outbox.isEmpty else { return }
+    do {
+      outbox.removeFirst(try descriptor.write(outbox.bytes))
+    } catch {
+      outbox.removeAll()
+      output = .broken(error)
+    }
+    if isBlocked == outbox.isEmpty {
+      isBlocked.toggle()
+      updateInterest()
+    }
+  }
+
+  private func updateInterest() {
+    var wanted: Readiness = isBlocked || onConnect != nil ? .writable : []
+    if !isPaused, !hasInputEnded, onConnect == nil { wanted.insert(.readable) }
+    poller?.watch(for: wanted.isEmpty ? .trouble : wanted, owner: self)
+  }
+
+  /// Says whether bytes were delivered.
+  private func readOnce() throws(SystemError) -> Bool {
+    var input = ByteQueue(pool: loop.blocks)
+    try descriptor.read(upTo: Self.readSize, into: &input)
+    if !input.isEmpty { delegate?.streamReceived(input.bytes) }
+    return !input.isEmpty
+  }
+
+  private func endInput() {
+    hasInputEnded = true
+    updateInterest()
+    delegate?.streamEnded(trailers: nil)
+    releaseIfDone()
+  }
+
+  private func releaseIfDone() {
+    if case .finished = output, hasInputEnded { release(resetting: false) }
+  }
+
+  /// What the peer sent before its reset is still delivered: it is often the answer that explains the reset.
+  private func breakDown(after error: SystemError?) {
+    do {
+      while poller != nil, !hasInputEnded, try readOnce() {}
+      // Reading gives no error twice, so an end of input is the peer's own only if no reset was reported before it.
+      if poller != nil, !hasInputEnded, error == nil || error?.code == EPIPE { endInput() }
+    } catch {}
+    guard poller != nil else { return }
+    release(resetting: false)
+    delegate?.streamFailed(.reset)
+  }
+}
+
+extension Socket: Flushable {
+  package func flush() {
+    isFlushDue = false
+    guard poller != nil else { return }
+    if !isBlocked { writeOut() }
+    switch output {
+    case .broken(let error): return breakDown(after: error)
+    case .finishing where outbox.isEmpty:
+      output = .finished
+      descriptor.finishWriting()
+    default: break
+    }
+    releaseIfDone()
+  }
+}
+
+extension Socket: PollerOwner {
+  func descriptor(_: Int32, became readiness: Readiness) {
+    if let onConnect = onConnect.take() {
+      updateInterest()
+      return onConnect(descriptor.pendingError)
+    }
+    if readiness == .failed { return breakDown(after: nil) }
+    // Both directions are shut and the rest waits to be read. That would be reported again and again.
+    if readiness == .trouble { poller?.watch(for: [], owner: self) }
+    if readiness.contains(.writable) {
+      writeOut()
+      scheduleFlush()
+      if case .open = output, !isBlocked { delegate?.streamBecameWritable() }
+    }
+    guard readiness.contains(.readable), poller != nil else { return }
+    guard !isPaused else { return updateInterest() }
+    do {
+      if case .broken(let error) = output { return breakDown(after: error) }
+      if try !readOnce() { endInput() }
+    } catch {
+      if !error.meansTryLater { breakDown(after: error) }
+    }
+  }
+}

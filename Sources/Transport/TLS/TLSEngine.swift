@@ -1,0 +1,150 @@
+import COpenSSL
+package import SallyportCrypto
+package import SallyportWire
+
+/// What a finished handshake agreed on.
+package struct TLSSession {
+  package let version: TLSVersion?
+  package let cipherSuite: CipherSuite
+  package let speaksHTTP2: Bool
+  /// The name that the client asked for.
+  package let serverName: Host?
+  /// Verified, in this handshake or in the one that it resumes.
+  package let peerCertificate: Certificate?
+}
+
+/// One `SSL` object. It reads records straight from the bytes that it is lent, and writes them straight to a stream.
+final class TLSEngine {
+  enum Progress {
+    case done, needsInput, closedByPeer
+    case failed(HandshakeFailure)
+  }
+
+  static let recordSize: Int = 16 << 10
+
+  private let ssl: OpaquePointer
+  private let output: any Stream
+  /// Valid only inside `withInput`.
+  private var input: UnsafeRawBufferPointer = .init(start: nil, count: 0)
+
+  private init?(_ context: TLSContext, output: any Stream) {
+    guard let ssl = SSL_new(context.pointer) else { return nil }
+    self.ssl = ssl
+    self.output = output
+    guard let bio = BIO_new(Self.bioMethod) else { return nil }
+    BIO_set_data(bio, Unmanaged.passUnretained(self).toOpaque())
+    BIO_set_init(bio, 1)
+    SSL_set_bio(ssl, bio, bio)
+  }
+
+  convenience init?(accepting profile: TLSServerProfile, output: any Stream) {
+    self.init(profile.context, output: output)
+    SSL_set_accept_state(ssl)
+  }
+
+  convenience init?(connectingTo host: Host, context: TLSContext, protocols: [HTTPProtocol], output: any Stream) {
+    self.init(context, output: output)
+    SSL_set_connect_state(ssl)
+    let offer = protocols.flatMap { [UInt8($0.rawValue.utf8.count)] + $0.rawValue.utf8 }
+    guard SSL_set_alpn_protos(ssl, offer, UInt32(offer.count)) == 0 else { return nil }
+    let checks = SSL_get0_param(ssl)
+    switch host {
+    case .name(let name):
+      X509_VERIFY_PARAM_set_hostflags(checks, UInt32(X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS))
+      guard X509_VERIFY_PARAM_set1_host(checks, name, 0) == 1, shim_SSL_set_tlsext_host_name(ssl, name) == 1 else {
+        return nil
+      }
+    case .address(let address):
+      guard X509_VERIFY_PARAM_set1_ip_asc(checks, address.description) == 1 else { return nil }
+    }
+  }
+
+  deinit {
+    SSL_free(ssl)
+  }
+
+  var session: TLSSession {
+    var (name, length): (UnsafePointer<UInt8>?, UInt32) = (nil, 0)
+    SSL_get0_alpn_selected(ssl, &name, &length)
+    return TLSSession(
+      version: TLSVersion(rawValue: UInt16(truncatingIfNeeded: SSL_version(ssl))),
+      cipherSuite: CipherSuite(number: SSL_CIPHER_get_protocol_id(SSL_get_current_cipher(ssl))),
+      speaksHTTP2: UnsafeBufferPointer(start: name, count: Int(length)).elementsEqual("h2".utf8),
+      serverName: SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name).flatMap { Host(String(cString: $0)) },
+      peerCertificate: SSL_get0_peer_certificate(ssl).map(Certificate.init(retaining:)))
+  }
+
+  /// Lends `records` to the calls in `body`. OpenSSL keeps an incomplete record itself.
+  func withInput(_ records: Bytes, _ body: () -> Void) {
+    records.withUnsafeBytes { records in
+      input = records
+      body()
+      input = .init(start: nil, count: 0)
+    }
+  }
+
+  func continueHandshake() -> Progress {
+    // Other users of libcrypto on this thread, and the handshake itself, may leave errors behind that were handled.
+    ERR_clear_error()
+    defer { ERR_clear_error() }
+    return progress(after: SSL_do_handshake(ssl))
+  }
+
+  /// Decrypts all of the lent input.
+  func decrypt(into plaintext: inout ByteQueue) -> Progress {
+    var result: Int32 = 1
+    plaintext.append(upTo: input.count + Self.recordSize) { space in
+      var filled = 0
+      while !input.isEmpty, result == 1 {
+        var count = 0
+        result = SSL_read_ex(ssl, space.baseAddress?.advanced(by: filled), space.count - filled, &count)
+        filled += count
+      }
+      return filled
+    }
+    return progress(after: result)
+  }
+
+  /// Encrypts all of `plaintext` or none of it.
+  func encrypt(_ plaintext: Bytes) -> Progress {
+    var count = 0
+    return progress(after: plaintext.withUnsafeBytes { SSL_write_ex(ssl, $0.baseAddress, $0.count, &count) })
+  }
+
+  func sendCloseNotify() {
+    if SSL_shutdown(ssl) < 0 { ERR_clear_error() }
+  }
+
+  private func progress(after result: Int32) -> Progress {
+    guard result != 1 else { return .done }
+    switch SSL_get_error(ssl, result) {
+    case SSL_ERROR_WANT_READ: return .needsInput
+    case SSL_ERROR_ZERO_RETURN: return .closedByPeer
+    default: return .failed(HandshakeFailure(of: ssl))
+    }
+  }
+
+  private static func owning(_ bio: OpaquePointer?) -> TLSEngine {
+    Unmanaged.fromOpaque(BIO_get_data(bio)).takeUnretainedValue()
+  }
+
+  private nonisolated(unsafe) static let bioMethod: OpaquePointer? = {
+    let method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "stream")
+    BIO_meth_set_ctrl(method) { _, command, _, _ in command == BIO_CTRL_FLUSH ? 1 : 0 }
+    BIO_meth_set_write_ex(method) { bio, records, length, written in
+      TLSEngine.owning(bio).output.send(Bytes(_unsafeBytes: UnsafeRawBufferPointer(start: records, count: length)))
+      written?.pointee = length
+      return 1
+    }
+    BIO_meth_set_read_ex(method) { bio, space, length, read in
+      let engine = TLSEngine.owning(bio)
+      let piece = UnsafeRawBufferPointer(rebasing: engine.input.prefix(length))
+      UnsafeMutableRawBufferPointer(start: space, count: length).copyMemory(from: piece)
+      engine.input = UnsafeRawBufferPointer(rebasing: engine.input.dropFirst(piece.count))
+      read?.pointee = piece.count
+      if piece.isEmpty { shim_BIO_set_retry_read(bio) } else { shim_BIO_clear_retry_flags(bio) }
+      return piece.isEmpty ? 0 : 1
+    }
+    return method
+  }()
+}

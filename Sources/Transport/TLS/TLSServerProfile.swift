@@ -1,0 +1,63 @@
+import COpenSSL
+package import SallyportCrypto
+import SallyportWire
+
+/// How a listener speaks TLS. One serves all loops, so a session resumes on whichever it lands on.
+package final class TLSServerProfile: Sendable {
+  let context: TLSContext
+
+  /// With `clientAuthorities`, a certificate is asked for but not demanded, and a bad one fails the handshake.
+  package init(credential: Credential, clientAuthorities: [Certificate], revocationLists: [RevocationList])
+    throws(CryptoError)
+  {
+    context = try TLSContext(
+      method: TLS_server_method(), versions: .tls12 ... .tls13, ciphers: "ECDHE+AESGCM:ECDHE+CHACHA20:@SECLEVEL=2")
+    try context.present(credential)
+    let pointer = context.pointer
+    SSL_CTX_set_options(
+      pointer, shim_SSL_OP_NO_RENEGOTIATION | shim_SSL_OP_CIPHER_SERVER_PREFERENCE | shim_SSL_OP_PRIORITIZE_CHACHA)
+    SSL_CTX_set_num_tickets(pointer, 1)
+    // OpenSSL resumes no session with a client certificate unless its context has a name.
+    SSL_CTX_set_session_id_context(pointer, "sallyport", 9)
+    SSL_CTX_set_alpn_select_cb(pointer, selectProtocol, nil)
+    guard !clientAuthorities.isEmpty else { return }
+
+    try context.trust(clientAuthorities)
+    guard clientAuthorities.allSatisfy({ SSL_CTX_add_client_CA(pointer, $0.pointer) == 1 }),
+      revocationLists.allSatisfy({ X509_STORE_add_crl(SSL_CTX_get_cert_store(pointer), $0.pointer) == 1 })
+    else { throw CryptoError("cannot use the clients' CA or CRL") }
+    if !revocationLists.isEmpty {
+      X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(pointer), UInt(X509_V_FLAG_CRL_CHECK | X509_V_FLAG_CRL_CHECK_ALL))
+    }
+    SSL_CTX_set_verify(pointer, SSL_VERIFY_PEER, verifyClient)
+  }
+}
+
+private let selectProtocol: SSL_CTX_alpn_select_cb_func = { _, choice, choiceLength, offer, offerLength, _ in
+  let ours: StaticString = "\u{2}h2\u{8}http/1.1"
+  var match: UnsafeMutablePointer<UInt8>?
+  guard
+    SSL_select_next_proto(&match, choiceLength, ours.utf8Start, UInt32(ours.utf8CodeUnitCount), offer, offerLength)
+      == OPENSSL_NPN_NEGOTIATED
+  else { return SSL_TLSEXT_ERR_NOACK }
+  choice?.pointee = UnsafePointer(match)
+  return SSL_TLSEXT_ERR_OK
+}
+
+/// Called for each certificate of a client's chain, with OpenSSL's own verdict.
+private let verifyClient: SSL_verify_cb = { isValid, store in
+  guard isValid == 1 else {
+    // An authority for which the operator gave no CRL has revoked nothing.
+    guard X509_STORE_CTX_get_error(store) == X509_V_ERR_UNABLE_TO_GET_CRL else { return 0 }
+    X509_STORE_CTX_set_error(store, X509_V_OK)
+    return 1
+  }
+  guard X509_STORE_CTX_get_error_depth(store) == 0, let leaf = X509_STORE_CTX_get_current_cert(store) else { return 1 }
+  // OpenSSL takes a certificate without any purpose as good for all, which would let a server's log in.
+  let certificate = Certificate(retaining: leaf)
+  guard certificate.listsClientAuthentication, certificate.userName != nil else {
+    X509_STORE_CTX_set_error(store, X509_V_ERR_INVALID_PURPOSE)
+    return 0
+  }
+  return 1
+}

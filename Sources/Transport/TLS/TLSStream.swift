@@ -1,0 +1,164 @@
+package import SallyportWire
+
+/// TLS over any other stream. Small writes are gathered into full records.
+package final class TLSStream: Stream {
+  package typealias Completion = (Result<TLSSession, HandshakeFailure>) -> Void
+
+  package var delegate: (any StreamDelegate)?
+
+  private let loop: EventLoop
+  private let lower: any Stream
+  /// Nil after a failure or a close.
+  private var engine: TLSEngine?
+  private var onHandshake: Completion?
+  private var awaitsFirstByteOfClient: Bool = false
+  private var plaintext: ByteQueue
+  /// Set while a server that renegotiates keeps us from writing.
+  private var isStalled: Bool = false
+  private var isFlushDue: Bool = false
+  private var hasInputEnded: Bool = false
+  private var hasFinished: Bool = false
+
+  package init(over lower: any Stream, on loop: EventLoop) {
+    self.lower = lower
+    self.loop = loop
+    plaintext = ByteQueue(pool: loop.blocks)
+    lower.delegate = self
+  }
+
+  package func accept(with profile: TLSServerProfile, completion: @escaping Completion) {
+    awaitsFirstByteOfClient = true
+    begin(TLSEngine(accepting: profile, output: lower), completion)
+  }
+
+  package func connect(
+    to host: Host, with profile: TLSClientProfile, offer: TLSClientProfile.Offer, protocols: [HTTPProtocol],
+    completion: @escaping Completion
+  ) {
+    begin(
+      TLSEngine(connectingTo: host, context: profile.context(for: offer), protocols: protocols, output: lower),
+      completion)
+    if onHandshake != nil { continueHandshake() }
+  }
+
+  package var isWritable: Bool { lower.isWritable && !isStalled }
+
+  package func send(_ bytes: Bytes) {
+    guard engine != nil, !hasFinished else { return }
+    var offset = 0
+    if !plaintext.isEmpty, !isStalled {
+      offset = min(bytes.count, TLSEngine.recordSize - plaintext.count)
+      plaintext.append(bytes.extracting(first: offset))
+      if plaintext.count == TLSEngine.recordSize { encryptGathered() }
+    }
+    let wholeRecords = (bytes.count - offset) / TLSEngine.recordSize * TLSEngine.recordSize
+    if wholeRecords > 0, encrypt(bytes.extracting(offset..<offset + wholeRecords)) { offset += wholeRecords }
+    plaintext.append(bytes.extracting(droppingFirst: offset))
+    guard !plaintext.isEmpty, !isFlushDue else { return }
+    isFlushDue = true
+    loop.flushAtEndOfTurn(self)
+  }
+
+  package func finish(trailers: Fields?) {
+    guard !hasFinished else { return }
+    hasFinished = true
+    encryptGathered()
+    if onHandshake == nil { engine?.sendCloseNotify() }
+    lower.finish(trailers: nil)
+  }
+
+  package func pauseReading() { lower.pauseReading() }
+  package func resumeReading() { lower.resumeReading() }
+
+  package func close() {
+    encryptGathered()
+    (delegate, onHandshake, engine) = (nil, nil, nil)
+    lower.close()
+  }
+
+  private func begin(_ engine: TLSEngine?, _ completion: @escaping Completion) {
+    (self.engine, onHandshake) = (engine, completion)
+    if engine == nil { fail(HandshakeFailure(.other, "cannot start TLS")) }
+  }
+
+  private func continueHandshake() {
+    guard let engine else { return }
+    switch engine.continueHandshake() {
+    case .done: onHandshake.take()?(.success(engine.session))
+    case .needsInput: break
+    case .closedByPeer: streamEnded(trailers: nil)
+    case .failed(let failure): fail(failure)
+    }
+  }
+
+  /// A write that fails for good counts as done: the read side reports the broken connection.
+  private func encrypt(_ bytes: Bytes) -> Bool {
+    if !isStalled, case .needsInput = engine?.encrypt(bytes) { isStalled = true }
+    return !isStalled
+  }
+
+  private func encryptGathered() {
+    guard !plaintext.isEmpty else { return }
+    if encrypt(plaintext.bytes) { plaintext.removeAll() }
+  }
+
+  private func decrypt(with engine: TLSEngine) {
+    var decrypted = ByteQueue(pool: loop.blocks)
+    let progress = engine.decrypt(into: &decrypted)
+    if !decrypted.isEmpty { delegate?.streamReceived(decrypted.bytes) }
+    switch progress {
+    case .done, .needsInput: break
+    case .closedByPeer: streamEnded(trailers: nil)
+    case .failed(let failure): fail(failure)
+    }
+  }
+
+  private func fail(_ failure: HandshakeFailure, as streamFailure: StreamFailure? = nil) {
+    engine = nil
+    if let onHandshake = onHandshake.take() { return onHandshake(.failure(failure)) }
+    delegate?.streamFailed(streamFailure ?? .tls(failure.detail))
+  }
+}
+
+extension TLSStream: Flushable {
+  package func flush() {
+    isFlushDue = false
+    encryptGathered()
+  }
+}
+
+extension TLSStream: StreamDelegate {
+  package func streamReceived(_ bytes: Bytes) {
+    guard let engine, !hasInputEnded else { return }
+    if awaitsFirstByteOfClient, !bytes.isEmpty {
+      awaitsFirstByteOfClient = false
+      guard !bytes[0].isLetter else { return fail(HandshakeFailure(.plaintext, "the client spoke without TLS")) }
+    }
+    engine.withInput(bytes) {
+      if onHandshake != nil { continueHandshake() }
+      if onHandshake == nil, self.engine != nil { decrypt(with: engine) }
+    }
+    guard isStalled else { return }
+    isStalled = false
+    encryptGathered()
+    streamBecameWritable()
+  }
+
+  /// An end without close_notify is an end all the same. Many servers send none, and HTTP's framing shows a cut.
+  package func streamEnded(trailers: Fields?) {
+    guard onHandshake == nil else { return streamFailed(.closedEarly) }
+    guard !hasInputEnded, engine != nil else { return }
+    hasInputEnded = true
+    delegate?.streamEnded(trailers: nil)
+  }
+
+  package func streamBecameWritable() {
+    if isWritable { delegate?.streamBecameWritable() }
+  }
+
+  package func streamFailed(_ failure: StreamFailure) {
+    guard engine != nil else { return }
+    let cause: HandshakeFailure.Cause = awaitsFirstByteOfClient ? .probe : .closed
+    fail(HandshakeFailure(cause, "the peer closed the connection during the handshake"), as: failure)
+  }
+}

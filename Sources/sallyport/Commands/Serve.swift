@@ -1,0 +1,20 @@
+import Glibc
+import SallyportConfiguration
+import SallyportGateway
+
+extension Command {
+  static let serve: Command = Command(
+    name: "serve", summary: "Run the gateway until SIGTERM or Ctrl-C, then let running transactions finish",
+    options: [.config], example: "sallyport serve --config /etc/sallyport/sallyport.yaml", run: runServe)
+}
+
+private func runServe(_ arguments: Arguments) throws(Failure) {
+  let configuration = try arguments.configuration()
+  do {
+    try Gateway(configuration).run()
+  } catch {
+    throw .failed("\(error)")
+  }
+  // The workers' threads are still there, so OpenSSL's exit handler must not free what they use.
+  _exit(0)
+}
