@@ -53,10 +53,13 @@ let package = Package(
       swiftSettings: strictSettings),
 
     .target(name: "TestSupport", path: "Tests/Support"),
-    tests("Wire"),
+    tests("Wire", helpers: ["TestSupport"]),
+    tests("Metrics", imports: ["Wire"]),
     tests("Policy", imports: ["Wire"]),
     tests("Crypto", imports: ["Wire"], helpers: ["TestSupport"]),
     tests("Configuration", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
+    tests("Transport"),
+    tests("Gateway", imports: ["Wire", "Metrics", "Policy"], helpers: ["TestSupport"]),
     .testTarget(
       name: "CommandTests",
       dependencies: ["sallyport", "TestSupport"] + modules(["Wire", "Policy", "Crypto", "Configuration", "Gateway"]),

@@ -1,0 +1,32 @@
+import SallyportWire
+import TestSupport
+import Testing
+
+@Suite struct ByteQueueTests {
+  @Test func behavesLikeAnArray() {
+    var random = SeededGenerator(seed: 1)
+    var queue = ByteQueue(pool: BlockPool())
+    var model = [UInt8]()
+    for step in 0..<600 {
+      if random.number(0...2) > 0 {
+        let bytes = Array(repeating: UInt8(truncatingIfNeeded: step), count: random.number(0...5000))
+        queue.append(bytes.span)
+        model += bytes
+      } else {
+        let count = random.number(0...12000)
+        queue.removeFirst(count)
+        model.removeFirst(min(count, model.count))
+      }
+      #expect(Array(queue.bytes) == model, "step \(step)")
+    }
+  }
+
+  @Test(arguments: [
+    (0, UInt(10), 1, "0"), (1234, 10, 6, "001234"), (255, 16, 1, "ff"), (Int.max, 10, 1, "9223372036854775807"),
+  ])
+  func writesNumbers(number: Int, radix: UInt, width: Int, expected: String) {
+    var queue = ByteQueue(pool: BlockPool())
+    queue.append(number: number, radix: radix, width: width)
+    #expect(String(queue.bytes) == expected)
+  }
+}

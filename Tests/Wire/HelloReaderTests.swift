@@ -1,0 +1,87 @@
+import SallyportWire
+import TestSupport
+import Testing
+
+@Suite struct HelloReaderTests {
+  /// The first finding in words, and how many bytes it took.
+  func read(_ pieces: [[UInt8]], from sender: HelloReader.Sender) -> (finding: String, length: Int) {
+    var (reader, length) = (HelloReader(from: sender), 0)
+    for piece in pieces {
+      var offset = 0
+      do {
+        let finding = try reader.read(piece.span, at: &offset)
+        length += offset
+        switch finding {
+        case .clientHello(let hello): return (hello.serverName ?? "no name", length)
+        case .serverHello(let hello):
+          return ("\(hello.version?.description ?? "unknown")\(hello.isRetryRequest ? " retry" : "")", length)
+        case .fatalAlert: return ("alert", 0)
+        case .otherProtocol: return ("other", 0)
+        case nil: continue
+        }
+      } catch {
+        return ("malformed", 0)
+      }
+    }
+    return ("incomplete", 0)
+  }
+
+  @Test(arguments: [
+    (Hellos.client(extensions: Hellos.field(0xFE0D, [1, 2, 3]) + Hellos.serverNames("a.test")), "a.test"),
+    (Hellos.client(extensions: nil), "no name"),
+    (Hellos.client(extensions: Hellos.serverNames("a.test", "b.test")), "malformed"),
+    (Hellos.client(extensions: Hellos.serverNames("a.test") + Hellos.serverNames("b.test")), "malformed"),
+    (Hellos.client(extensions: [0, 0, 0, 9]), "malformed"),
+    ([1, 0xFF, 0xFF, 0xFF], "malformed"),
+  ])
+  func readsAClientHello(message: [UInt8], expected: String) {
+    #expect(read([Hellos.records(message)], from: .client).finding == expected)
+  }
+
+  @Test(arguments: [
+    (Hellos.records(Hellos.server(version: 0x0300)), "SSLv3"),
+    (Hellos.warning + Hellos.records([0, 0, 0, 0] + Hellos.server(version: 0x0301)), "TLSv1.0"),
+    (Hellos.records(Hellos.server(version: 0x0303, extensions: Hellos.selectingTLS13)), "TLSv1.3"),
+    (
+      Hellos.records(Hellos.server(version: 0x0303, random: Hellos.retryRandom, extensions: Hellos.selectingTLS13)),
+      "TLSv1.3 retry"
+    ),
+    (Hellos.records(Hellos.server(version: 0x0301, extensions: Hellos.selectingTLS13)), "malformed"),
+    (Hellos.records(Hellos.server(version: 0x0200)), "unknown"),
+    (TLSAlert.protocolVersion.record, "alert"),
+    (Array("S".utf8), "other"),
+    ([22, 0], "other"),
+  ])
+  func readsWhatAServerSends(bytes: [UInt8], expected: String) {
+    #expect(read([bytes], from: .server).finding == expected)
+    #expect(read(bytes.map { [$0] }, from: .server).finding == expected)
+  }
+
+  @Test func findsAHelloInAnyRecordsAndWritesAndStopsAtItsEnd() {
+    for seed in 0..<150 {
+      var random = SeededGenerator(seed: seed)
+      let hello = Hellos.client(
+        extensions: Hellos.field(51, random.bytes(0...1800)) + Hellos.serverNames("s\(seed).test"))
+      let records = Hellos.records(random.split(hello))
+      let result = read(random.split(records + random.bytes(0...20)), from: .client)
+      #expect(result == ("s\(seed).test", records.count), "seed \(seed)")
+    }
+  }
+
+  @Test func damagedInputGetsOneVerdictHoweverItIsSplit() {
+    var verdicts = Set<String>()
+    for seed in 0..<3000 {
+      var random = SeededGenerator(seed: seed)
+      let sender: HelloReader.Sender = seed.isMultiple(of: 2) ? .client : .server
+      let hello =
+        sender == .client
+        ? Hellos.client(extensions: Hellos.serverNames("a.test"))
+        : Hellos.server(version: 0x0303, extensions: Hellos.selectingTLS13)
+      let bytes = random.mutate(Hellos.records(hello), favouring: [0, 1, 2, 3, 21, 22, 255])
+      let whole = read([bytes], from: sender)
+      #expect(whole == read(random.split(bytes), from: sender), "seed \(seed)")
+      verdicts.insert(whole.finding)
+    }
+    #expect(verdicts.isSuperset(of: ["a.test", "TLSv1.3", "malformed", "incomplete", "other"]))
+  }
+}
