@@ -14,7 +14,7 @@ final class Worker: @unchecked Sendable {
   let pool: ConnectionPool
   let recorder: Recorder
   var connections: SlotTable<DeviceConnection> = SlotTable()
-  var transactions: SlotTable<Transaction> = SlotTable()
+  @exclusivity(unchecked) var transactions: SlotTable<Transaction> = SlotTable()
   private let listener: Listener
 
   init(on loop: EventLoop, listener: Listener, deployment: Deployment, shared: Shared) throws {

@@ -13,7 +13,7 @@ package enum Verdict: Sendable {
 }
 
 /// `servers` and `deny`: who may reach what.
-package struct AccessList: Sendable {
+package final class AccessList: Sendable {
   package let rules: [Rule]
   private let rulesByHost: HostTable<[Rule]>
   private let denials: HostTable<Void>

@@ -1,7 +1,7 @@
 package import SallyportWire
 
 /// Says which of a server's addresses may be dialled.
-package struct AddressGuard: Sendable {
+package final class AddressGuard: Sendable {
   private let accessList: AccessList
   private let listeners: [SocketAddress]
   private let interfaceAddresses: Set<IPAddress>

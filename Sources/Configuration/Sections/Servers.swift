@@ -3,7 +3,7 @@ import SallyportWire
 
 extension AccessList {
   /// Reads `servers` and `deny`.
-  init(top: Section, in context: Context) throws(Fault) {
+  convenience init(top: Section, in context: Context) throws(Fault) {
     guard let servers = top.written("servers") else {
       throw top.missing("servers", example: "[{host: wiki.corp.example, allow: [group:staff]}]")
     }

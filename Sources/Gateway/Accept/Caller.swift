@@ -38,21 +38,16 @@ final class Caller: RequestHandler {
     }
     var record = newRecord(request.method == .connect ? .tunnel : .request, start: start)
     record.method = request.method
-    do throws(Ending) {
-      guard let target = request.target else { throw Ending(.badRequest, cause: Self.faultInTarget(of: request)) }
-      record.url = request.loggedURL(includingQuery: worker.deployment.configuration.log.includesQueries)
-      let identity = try identify(request, at: record.unixTime)
-      (record.user, record.device, record.app) = (identity.user, identity.device, identity.app)
-      guard request.method != .trace else { throw Ending(.methodNotAllowed) }
-      let permit = try Permit(
-        for: identity, to: target, under: worker.deployment.configuration.accessList, noting: &record)
-      if request.method == .connect {
-        Tunnel(permit, device: stream, record: record, on: worker).start()
-      } else {
-        ForwardedRequest(request, permit, from: self, device: stream, record: record).start()
-      }
+    let permit: Permit
+    do {
+      permit = try decide(request, noting: &record)
     } catch {
-      refuse(stream, record, error)
+      return refuse(stream, record, error)
+    }
+    if request.method == .connect {
+      Tunnel(permit, device: stream, record: record, on: worker).start()
+    } else {
+      ForwardedRequest(request, permit, from: self, device: stream, record: record).start()
     }
   }
 
@@ -74,6 +69,15 @@ final class Caller: RequestHandler {
     var record = worker.recorder.newRecord(kind, start: start)
     (record.clientAddress, record.clientProtocol) = (address, httpProtocol)
     return record
+  }
+
+  private func decide(_ request: borrowing RequestHead, noting record: inout TaskMetrics) throws(Ending) -> Permit {
+    guard let target = request.target else { throw Ending(.badRequest, cause: Self.faultInTarget(of: request)) }
+    record.url = request.loggedURL(includingQuery: worker.deployment.configuration.log.includesQueries)
+    let identity = try identify(request, at: record.unixTime)
+    (record.user, record.device, record.app) = (identity.user, identity.device, identity.app)
+    guard request.method != .trace else { throw Ending(.methodNotAllowed) }
+    return try Permit(for: identity, to: target, under: worker.deployment.configuration.accessList, noting: &record)
   }
 
   private func identify(_ request: borrowing RequestHead, at unixTime: Int) throws(Ending) -> Identity {

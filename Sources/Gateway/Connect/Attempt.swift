@@ -11,7 +11,7 @@ final class Attempt: AlarmOwner {
     case exchange(canRepeat: Bool, mayReuse: Bool)
   }
 
-  var metrics: TransactionMetrics
+  @exclusivity(unchecked) var metrics: TransactionMetrics
 
   private let worker: Worker
   private let route: Route

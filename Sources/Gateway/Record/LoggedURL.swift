@@ -10,14 +10,11 @@ extension RequestHead {
     let pathEnd = includingQuery ? nil : path.firstIndex(of: UInt8(ascii: "?"))
     let pathLength = path.equals("*") ? 0 : min(pathEnd ?? path.count, Self.loggedPathLimit)
     return String(unsafeUninitializedCapacity: prefix.utf8.count + authority.count + pathLength) { text in
-      var length = 0
-      func append(_ part: Bytes) {
-        length = part.withUnsafeBufferPointer { text[length...].initialize(fromContentsOf: $0) }
+      var length = text.initialize(fromContentsOf: prefix.utf8)
+      length = authority.withUnsafeBufferPointer { text[length...].initialize(fromContentsOf: $0) }
+      return path.extracting(first: pathLength).withUnsafeBufferPointer {
+        text[length...].initialize(fromContentsOf: $0)
       }
-      append(prefix.utf8Span.span)
-      append(authority)
-      append(path.extracting(first: pathLength))
-      return length
     }
   }
 }

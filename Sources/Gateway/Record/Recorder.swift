@@ -20,9 +20,9 @@ final class Recorder: AlarmOwner {
   private static let batchSize: Int = 64 << 10
   private static let batchAge: Interval = .milliseconds(50)
 
-  var counters: Counters = Counters()
+  @exclusivity(unchecked) var counters: Counters = Counters()
   /// A ring, in no useful order.
-  private(set) var recent: [TaskMetrics] = []
+  @exclusivity(unchecked) private(set) var recent: [TaskMetrics] = []
 
   private let loop: EventLoop
   private let log: LogWriter?

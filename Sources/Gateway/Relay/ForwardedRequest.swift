@@ -12,7 +12,7 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
   private let deviceProtocol: HTTPProtocol
   private let route: Route
   /// Nil once the response has begun.
-  private var replay: Replay?
+  @exclusivity(unchecked) private var replay: Replay?
   private var server: (any OutgoingStream)?
   /// How the handshake with current TLS versions failed, while old ones are tried.
   private var firstTLSFailure: Ending?

@@ -11,10 +11,10 @@ class Transaction: AlarmOwner {
   final let upload: Pipe
   final private(set) var download: Pipe?
   final private(set) var attempt: Attempt?
-  final private(set) var record: TaskMetrics
+  @exclusivity(unchecked) final private(set) var record: TaskMetrics
   final private(set) var hasResponded: Bool = false
 
-  private var alarm: Alarm = Alarm()
+  @exclusivity(unchecked) private var alarm: Alarm = Alarm()
   /// Its place among the worker's live transactions, until it ends.
   private var slot: Int?
 

@@ -14,13 +14,13 @@ package class HTTP1Connection: StreamDelegate, Flushable, AlarmOwner {
   let loop: EventLoop
   let transport: any Stream
   let headLimit: Int
-  var alarm: Alarm = Alarm()
+  @exclusivity(unchecked) var alarm: Alarm = Alarm()
   var stream: HTTP1Stream?
 
   var input: Input = .head
-  var scanner: HeadScanner = HeadScanner()
-  private(set) var decoder: BodyDecoder
-  private(set) var inbox: ByteQueue
+  @exclusivity(unchecked) var scanner: HeadScanner = HeadScanner()
+  @exclusivity(unchecked) private(set) var decoder: BodyDecoder
+  @exclusivity(unchecked) private(set) var inbox: ByteQueue
   /// Set when the transport has no more input. It takes effect once the inbox has been delivered.
   private(set) var transportEnd: Result<Void, StreamFailure>?
   private var isPaused: Bool = false

@@ -2,7 +2,7 @@ import SallyportWire
 
 /// One exchange's handle on an HTTP/1 connection. Once closed it is cut off, so it can never touch the next exchange.
 class HTTP1Stream: Stream {
-  final var delegate: (any StreamDelegate)?
+  @exclusivity(unchecked) final var delegate: (any StreamDelegate)?
   final var bodyBytesSent: Int = 0
   final var bodyBytesReceived: Int = 0
   final private(set) var connection: HTTP1Connection?

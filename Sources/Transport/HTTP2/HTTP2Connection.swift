@@ -12,9 +12,9 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
   let transport: any Stream
   /// Nil once the connection is closed.
   private(set) var session: HTTP2Session?
-  var block: HeaderBlock
-  var alarm: Alarm = Alarm()
-  private(set) var streams: SlotTable<HTTP2Stream> = SlotTable()
+  @exclusivity(unchecked) var block: HeaderBlock
+  @exclusivity(unchecked) var alarm: Alarm = Alarm()
+  @exclusivity(unchecked) private(set) var streams: SlotTable<HTTP2Stream> = SlotTable()
 
   private let role: HTTP2Session.Role
   private let largestWindow: Int

@@ -12,7 +12,7 @@ class HTTP2Stream: Stream, Flushable {
     case delivered
   }
 
-  final var delegate: (any StreamDelegate)?
+  @exclusivity(unchecked) final var delegate: (any StreamDelegate)?
   final var id: Int32 = 0
   final var slot: Int = -1
   /// Nil once nghttp2 is done with the stream. Input that has arrived is still delivered.
@@ -29,8 +29,8 @@ class HTTP2Stream: Stream, Flushable {
 
   private let loop: EventLoop
   private var input: Input = .open
-  private var inbox: ByteQueue
-  private var outbox: ByteQueue
+  @exclusivity(unchecked) private var inbox: ByteQueue
+  @exclusivity(unchecked) private var outbox: ByteQueue
   private var trailers: Fields?
   private var pendingFailure: StreamFailure?
   private var isPaused: Bool = false

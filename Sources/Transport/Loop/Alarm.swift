@@ -36,8 +36,8 @@ final class AlarmTable {
 
   private let loop: UnsafeMutablePointer<uv_loop_t>
   private let timer: UnsafeMutablePointer<uv_timer_t> = .allocate(capacity: 1)
-  private var owners: SlotTable<any AlarmOwner> = SlotTable()
-  private var deadlines: [Deadline] = []
+  @exclusivity(unchecked) private var owners: SlotTable<any AlarmOwner> = SlotTable()
+  @exclusivity(unchecked) private var deadlines: [Deadline] = []
   private var nextSweep: UInt64 = .max
 
   init(loop: UnsafeMutablePointer<uv_loop_t>) {

@@ -7,7 +7,7 @@ final class PoolEntry: OutgoingConnectionObserver {
   let pool: ConnectionPool
 
   /// Most recently used last, so that the surplus of a burst times out.
-  private var idle: [HTTP1OutgoingConnection] = []
+  @exclusivity(unchecked) private var idle: [HTTP1OutgoingConnection] = []
   private var multiplexed: [HTTP2OutgoingConnection] = []
   private var connectionCount: Int = 0
   private var dialCount: Int = 0

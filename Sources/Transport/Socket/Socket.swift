@@ -12,7 +12,7 @@ package final class Socket: Stream {
     case broken(SystemError)
   }
 
-  package var delegate: (any StreamDelegate)?
+  @exclusivity(unchecked) package var delegate: (any StreamDelegate)?
   package let remoteAddress: SocketAddress
   /// Called when the descriptor is really closed, which may be well after `close`.
   package var onRelease: (() -> Void)?
@@ -20,7 +20,7 @@ package final class Socket: Stream {
   let loop: EventLoop
   private let descriptor: Descriptor
   private var poller: Poller?
-  private var outbox: ByteQueue
+  @exclusivity(unchecked) private var outbox: ByteQueue
   private var output: Output = .open
   private var isBlocked: Bool = false
   private var isPaused: Bool = false

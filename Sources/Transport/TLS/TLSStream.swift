@@ -4,7 +4,7 @@ package import SallyportWire
 package final class TLSStream: Stream {
   package typealias Completion = (Result<TLSSession, HandshakeFailure>) -> Void
 
-  package var delegate: (any StreamDelegate)?
+  @exclusivity(unchecked) package var delegate: (any StreamDelegate)?
 
   private let loop: EventLoop
   private let lower: any Stream
@@ -12,7 +12,7 @@ package final class TLSStream: Stream {
   private var engine: TLSEngine?
   private var onHandshake: Completion?
   private var awaitsFirstByteOfClient: Bool = false
-  private var plaintext: ByteQueue
+  @exclusivity(unchecked) private var plaintext: ByteQueue
   /// Set while a server that renegotiates keeps us from writing.
   private var isStalled: Bool = false
   private var isFlushDue: Bool = false

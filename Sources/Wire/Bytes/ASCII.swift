@@ -1,15 +1,15 @@
 extension UInt8 {
-  package static var carriageReturn: UInt8 { 0x0D }
-  package static var lineFeed: UInt8 { 0x0A }
-  package static var space: UInt8 { 0x20 }
-  package static var colon: UInt8 { 0x3A }
+  @inlinable package static var carriageReturn: UInt8 { 0x0D }
+  @inlinable package static var lineFeed: UInt8 { 0x0A }
+  @inlinable package static var space: UInt8 { 0x20 }
+  @inlinable package static var colon: UInt8 { 0x3A }
 
-  package var isDigit: Bool { self &- UInt8(ascii: "0") < 10 }
-  package var isUppercase: Bool { self &- UInt8(ascii: "A") < 26 }
-  package var isLetter: Bool { (self | 0x20) &- UInt8(ascii: "a") < 26 }
-  package var isBlank: Bool { self == .space || self == 0x09 }
-  package var lowercased: UInt8 { isUppercase ? self | 0x20 : self }
-  package var uppercased: UInt8 { isLetter ? self & ~0x20 : self }
+  @inlinable package var isDigit: Bool { self &- UInt8(ascii: "0") < 10 }
+  @inlinable package var isUppercase: Bool { self &- UInt8(ascii: "A") < 26 }
+  @inlinable package var isLetter: Bool { (self | 0x20) &- UInt8(ascii: "a") < 26 }
+  @inlinable package var isBlank: Bool { self == .space || self == 0x09 }
+  @inlinable package var lowercased: UInt8 { isUppercase ? self | 0x20 : self }
+  @inlinable package var uppercased: UInt8 { isLetter ? self & ~0x20 : self }
 
   package var hexValue: Int? {
     if isDigit { return Int(self - UInt8(ascii: "0")) }
@@ -24,5 +24,15 @@ extension UInt8 {
   }
 
   /// Neither a space nor a control character. Bytes above ASCII count, since old clients send them in paths.
-  package var isVisible: Bool { self > .space && self != 0x7F }
+  @inlinable package var isVisible: Bool { self > .space && self != 0x7F }
+}
+
+extension UInt64 {
+  /// Each of the eight bytes in lower case. The two sums set a byte's top bit from "A" on, and from after "Z" on.
+  @inlinable var lowercasedBytes: UInt64 {
+    let ones: UInt64 = 0x0101_0101_0101_0101
+    let low = self & (0x7F &* ones)
+    let isUppercase = (low &+ 0x3F &* ones) & ~(low &+ 0x25 &* ones) & ~self & (0x80 &* ones)
+    return self | isUppercase >> 2
+  }
 }

@@ -1,6 +1,6 @@
 /// Spare memory blocks of one thread, in sizes that are powers of two. Buffers borrow a block only while they hold
 /// bytes, so an idle connection owns none and a busy one allocates nothing.
-package final class BlockPool {
+@usableFromInline package final class BlockPool {
   private static let smallestExponent: Int = 11
   private static let largestExponent: Int = 19
   private static let spareBytesForEachSize: Int = 2 << 20
@@ -38,7 +38,7 @@ package final class BlockPool {
     return UnsafeMutableBufferPointer(start: block.assumingMemoryBound(to: UInt8.self), count: 1 << exponent)
   }
 
-  func giveBack(_ block: UnsafeMutableBufferPointer<UInt8>) {
+  @usableFromInline func giveBack(_ block: UnsafeMutableBufferPointer<UInt8>) {
     guard let base = UnsafeMutableRawPointer(block.baseAddress) else { return }
     let exponent = block.count.trailingZeroBitCount
     guard exponent <= Self.largestExponent, shelves[exponent].bytes < Self.spareBytesForEachSize else {

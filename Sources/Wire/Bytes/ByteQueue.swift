@@ -1,11 +1,11 @@
 /// Bytes that are appended at one end and dropped at the other. It holds memory only while it holds bytes.
-package struct ByteQueue: ~Copyable {
-  private let pool: BlockPool
-  private var block: UnsafeMutableBufferPointer<UInt8> = .init(start: nil, count: 0)
-  private var start: Int = 0
-  private var end: Int = 0
+@usableFromInline package struct ByteQueue: ~Copyable {
+  @usableFromInline let pool: BlockPool
+  @usableFromInline var block: UnsafeMutableBufferPointer<UInt8> = .init(start: nil, count: 0)
+  @usableFromInline var start: Int = 0
+  @usableFromInline var end: Int = 0
 
-  package init(pool: BlockPool) {
+  @inlinable package init(pool: BlockPool) {
     self.pool = pool
   }
 
@@ -13,25 +13,25 @@ package struct ByteQueue: ~Copyable {
     if !block.isEmpty { pool.giveBack(block) }
   }
 
-  package var count: Int { end &- start }
-  package var isEmpty: Bool { end == start }
+  @inlinable package var count: Int { end &- start }
+  @inlinable package var isEmpty: Bool { end == start }
 
-  package var bytes: Bytes {
+  @inlinable package var bytes: Bytes {
     @_lifetime(borrow self) borrowing get {
       let filled = UnsafeBufferPointer(rebasing: block[start..<end])
       return _overrideLifetime(Span(_unsafeElements: filled), borrowing: self)
     }
   }
 
-  package mutating func append(_ bytes: Bytes) {
+  @inlinable package mutating func append(_ bytes: Bytes) {
     bytes.withUnsafeBufferPointer { append(copying: $0) }
   }
 
-  package mutating func append(_ text: StaticString) {
+  @inlinable package mutating func append(_ text: StaticString) {
     append(copying: UnsafeBufferPointer(start: text.utf8Start, count: text.utf8CodeUnitCount))
   }
 
-  package mutating func append(byte: UInt8) {
+  @inlinable package mutating func append(byte: UInt8) {
     if end == block.count { makeRoom(for: 1) }
     block[end] = byte
     end &+= 1
@@ -42,7 +42,7 @@ package struct ByteQueue: ~Copyable {
   }
 
   /// Appends a number that is not negative, padded with zeros to `width`.
-  package mutating func append(number: Int, radix: UInt = 10, width: Int = 1) {
+  @inlinable package mutating func append(number: Int, radix: UInt = 10, width: Int = 1) {
     var length = 1
     var rest = number.magnitude
     while rest >= radix { (rest, length) = (rest / radix, length + 1) }
@@ -58,7 +58,7 @@ package struct ByteQueue: ~Copyable {
   }
 
   /// Lets a system call or a library write up to `length` bytes in place. `fill` says how many it wrote.
-  package mutating func append(upTo length: Int, filling fill: (UnsafeMutableRawBufferPointer) -> Int) {
+  @inlinable package mutating func append(upTo length: Int, filling fill: (UnsafeMutableRawBufferPointer) -> Int) {
     if block.count - end < length { makeRoom(for: length) }
     end += max(
       0,
@@ -66,25 +66,25 @@ package struct ByteQueue: ~Copyable {
     if isEmpty { removeAll() }
   }
 
-  package mutating func removeFirst(_ length: Int) {
+  @inlinable package mutating func removeFirst(_ length: Int) {
     start += min(length, count)
     if isEmpty { removeAll() }
   }
 
-  package mutating func removeAll() {
+  @inlinable package mutating func removeAll() {
     guard !block.isEmpty else { return }
     pool.giveBack(block)
     (block, start, end) = (.init(start: nil, count: 0), 0, 0)
   }
 
   /// Moves the content out, so that it can be lent to code that may touch this queue again.
-  package mutating func take() -> ByteQueue {
+  @inlinable package mutating func take() -> ByteQueue {
     var taken = ByteQueue(pool: pool)
     swap(&taken, &self)
     return taken
   }
 
-  private mutating func append(copying source: UnsafeBufferPointer<UInt8>) {
+  @inlinable mutating func append(copying source: UnsafeBufferPointer<UInt8>) {
     guard let base = source.baseAddress, !source.isEmpty else { return }
     if block.count &- end < source.count { makeRoom(for: source.count) }
     (block.baseAddress.unsafelyUnwrapped + end).initialize(from: base, count: source.count)
@@ -92,7 +92,7 @@ package struct ByteQueue: ~Copyable {
   }
 
   /// Moves to a block with half as much again to spare, so that a byte is copied a bounded number of times.
-  private mutating func makeRoom(for length: Int) {
+  @usableFromInline mutating func makeRoom(for length: Int) {
     let larger = pool.take(atLeast: count + max(length, count / 2))
     let filled = larger.initialize(fromContentsOf: UnsafeBufferPointer(rebasing: block[start..<end]))
     pool.giveBack(block)

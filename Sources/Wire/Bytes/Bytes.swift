@@ -1,34 +1,48 @@
-import Glibc
+public import Glibc
 
 /// Borrowed bytes. Every access is bounds-checked, and the compiler keeps them from outliving their owner.
-package typealias Bytes = Span<UInt8>
+@usableFromInline package typealias Bytes = Span<UInt8>
 
 extension Span where Element == UInt8 {
-  package func firstIndex(of byte: UInt8, from start: Int = 0) -> Int? {
+  @inlinable package func firstIndex(of byte: UInt8, from start: Int = 0) -> Int? {
     extracting(droppingFirst: start).withUnsafeBytes { rest in
       guard let base = rest.baseAddress, let found = memchr(base, Int32(byte), rest.count) else { return nil }
       return start + (UnsafeRawPointer(found) - base)
     }
   }
 
-  package func allSatisfy(_ isAcceptable: (UInt8) -> Bool) -> Bool {
+  @inlinable package func allSatisfy(_ isAcceptable: (UInt8) -> Bool) -> Bool {
     for index in indices where !isAcceptable(self[index]) { return false }
     return true
   }
 
-  package func starts(with text: StaticString) -> Bool {
-    count >= text.utf8CodeUnitCount && matchesStart(of: text) { $0 }
+  @inlinable package func starts(with text: StaticString) -> Bool {
+    guard count >= text.utf8CodeUnitCount else { return false }
+    return withUnsafeBytes {
+      memcmp($0.baseAddress ?? UnsafeRawPointer(text.utf8Start), text.utf8Start, text.utf8CodeUnitCount) == 0
+    }
   }
 
-  package func equals(_ text: StaticString) -> Bool {
+  @inlinable package func equals(_ text: StaticString) -> Bool {
     count == text.utf8CodeUnitCount && starts(with: text)
   }
 
-  package func starts(ignoringCaseWith lowercase: StaticString) -> Bool {
-    count >= lowercase.utf8CodeUnitCount && matchesStart(of: lowercase) { $0.lowercased }
+  @inlinable package func starts(ignoringCaseWith lowercase: StaticString) -> Bool {
+    let (text, length) = (UnsafeRawPointer(lowercase.utf8Start), lowercase.utf8CodeUnitCount)
+    guard count >= length else { return false }
+    guard length >= 8 else { return (0..<length).allSatisfy { self[$0].lowercased == lowercase.utf8Start[$0] } }
+    // Eight bytes at a time; the last eight may overlap those before.
+    var offset = 0
+    while bytes.unsafeLoadUnaligned(fromByteOffset: offset, as: UInt64.self).lowercasedBytes
+      == text.loadUnaligned(fromByteOffset: offset, as: UInt64.self)
+    {
+      if offset == length - 8 { return true }
+      offset = Swift.min(offset + 8, length - 8)
+    }
+    return false
   }
 
-  package func equals(ignoringCase lowercase: StaticString) -> Bool {
+  @inlinable package func equals(ignoringCase lowercase: StaticString) -> Bool {
     count == lowercase.utf8CodeUnitCount && starts(ignoringCaseWith: lowercase)
   }
 
@@ -37,7 +51,7 @@ extension Span where Element == UInt8 {
   }
 
   /// `range` without the spaces and tabs at its ends.
-  package func trimming(_ range: Range<Int>) -> Range<Int> {
+  @inlinable package func trimming(_ range: Range<Int>) -> Range<Int> {
     var (start, end) = (range.lowerBound, range.upperBound)
     while start < end, self[start].isBlank { start += 1 }
     while start < end, self[end - 1].isBlank { end -= 1 }
@@ -54,26 +68,21 @@ extension Span where Element == UInt8 {
     }
     return value
   }
-
-  private func matchesStart(of text: StaticString, folding fold: (UInt8) -> UInt8) -> Bool {
-    for index in 0..<text.utf8CodeUnitCount where fold(self[index]) != text.utf8Start[index] { return false }
-    return true
-  }
 }
 
 extension String {
   /// Bytes that are not UTF-8 become U+FFFD.
-  package init(_ bytes: Bytes) {
+  @inlinable package init(_ bytes: Bytes) {
     self = bytes.withUnsafeBufferPointer { String(decoding: $0, as: UTF8.self) }
   }
 }
 
 extension Array where Element == UInt8 {
-  package init(_ bytes: Bytes) {
+  @inlinable package init(_ bytes: Bytes) {
     self = bytes.withUnsafeBufferPointer { Array($0) }
   }
 
-  package mutating func append(_ bytes: Bytes) {
+  @inlinable package mutating func append(_ bytes: Bytes) {
     bytes.withUnsafeBufferPointer { append(contentsOf: $0) }
   }
 }
