@@ -2,6 +2,14 @@ package import SallyportWire
 
 /// One entry of `servers`.
 package final class Rule: Sendable {
+  package enum TLSMode: String, CaseIterable, Sendable {
+    case optional
+    /// No plaintext reaches the server.
+    case required
+    /// As `required`, but `http://` requests travel over TLS instead of being refused.
+    case upgrade
+  }
+
   package static let defaultPorts: [ClosedRange<UInt16>] = [80...80, 443...443]
 
   package let host: HostPattern
@@ -15,10 +23,18 @@ package final class Rule: Sendable {
   package let httpProtocol: HTTPProtocol?
   /// Where the server's addresses must lie; anywhere if empty.
   package let networks: [IPRange]
+  package let tlsMode: TLSMode
+  package let acceptsPushes: Bool
+  /// What is dialled in place of the target, if anything.
+  package let cluster: Cluster?
+  package let parent: Parent?
+  /// Digests of public keys, one of which must be in the server's chain; any key will do if empty.
+  package let pins: Set<Digest>
 
   package init(
     host: HostPattern, ports: [ClosedRange<UInt16>] = defaultPorts, audience: Audience, isEnforced: Bool = true,
-    httpProtocol: HTTPProtocol? = nil, networks: [IPRange] = []
+    httpProtocol: HTTPProtocol? = nil, networks: [IPRange] = [], tlsMode: TLSMode = .optional,
+    acceptsPushes: Bool = true, cluster: Cluster? = nil, parent: Parent? = nil, pins: Set<Digest> = []
   ) {
     self.host = host
     self.label = host.description
@@ -27,6 +43,11 @@ package final class Rule: Sendable {
     self.isEnforced = isEnforced
     self.httpProtocol = httpProtocol
     self.networks = networks
+    self.tlsMode = tlsMode
+    self.acceptsPushes = acceptsPushes
+    self.cluster = cluster
+    self.parent = parent
+    self.pins = pins
   }
 
   func opens(port: UInt16) -> Bool {

@@ -17,6 +17,10 @@ package struct Timeouts: Equatable, Sendable {
   package var idle: Interval = .seconds(3600)
   /// Between requests on a connection to a server.
   package var pool: Interval = .seconds(60)
+  /// For a request that takes a stored push.
+  package var push: Interval = .seconds(30)
+  /// Before a cluster's member that failed is tried again.
+  package var setAside: Interval = .seconds(10)
   /// For live transactions after SIGTERM.
   package var drain: Interval = .seconds(30)
 
@@ -37,6 +41,15 @@ package struct Limits: Equatable, Sendable {
   package var logBuffer: Int = 16 << 20
   /// Records kept for the admin API.
   package var recentTransactions: Int = 1000
+  /// Bytes of all stored pushes together.
+  package var pushStore: Int = 64 << 20
+  /// Bytes of one stored push.
+  package var pushSize: Int = 4 << 20
+  package var tunnelsPerIdentity: Int = 4096
+  /// Requests and tunnels a second; nil for no limit.
+  package var requestRatePerIdentity: Int?
+  /// Bytes a second, both directions together; nil for no limit.
+  package var bandwidthPerIdentity: Int?
 
   package init() {}
 }
