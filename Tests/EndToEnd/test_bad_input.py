@@ -134,7 +134,7 @@ def test_mangled_requests_leave_the_gateway_serving(lab):
             mangled[chance.randrange(len(mangled))] = chance.choice(b"\x00\r\n :;,-09f\xff")
         connection = client.dial()
         connection.send(mangled)
-        connection.transport.close()
+        connection.close()
 
     assert client.get(origin.url()).status == 200
     gateway.admin.expect_metric("sallyport_open_connections", 1)

@@ -7,7 +7,7 @@ from harness.expectations import assert_carries_both_ways, assert_ends_cleanly, 
 from harness.gateway import Gateway
 from harness.origins import Nginx
 from harness.scripted import Http1Origin, Listener
-from harness.streams import KiB, SocketStream
+from harness.streams import KiB
 
 OPEN_CONNECTIONS = "sallyport_open_connections"
 
@@ -75,7 +75,8 @@ def test_a_connection_beyond_the_limit_is_closed_until_one_ends(lab, limit):
     client = gateway.client("http/1.1")
     admitted = [client.dial() for _ in range(3)]
 
-    assert lab.own(SocketStream.dial(gateway.port)).read_until_closed() == b""
+    with pytest.raises(ConnectionError):
+        client.dial()
     gateway.admin.expect_metric("sallyport_connections_refused_total", 1)
     gateway.process.wait_for_output(limit)
 

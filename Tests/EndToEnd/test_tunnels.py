@@ -7,7 +7,7 @@ from harness.expectations import assert_carries_both_ways, assert_ends_cleanly, 
 from harness.gateway import Gateway
 from harness.http1 import Http1Exchange
 from harness.origins import Nobody
-from harness.scripted import Listener
+from harness.scripted import BlackHole, Listener
 from harness.streams import KiB, MiB
 from harness.traffic import Sender, noise
 from harness.waiting import wait_until
@@ -145,6 +145,18 @@ def test_a_client_that_leaves_frees_the_server(lab, protocol):
     tunnel.abort()
 
     assert peer.read_until_closed() == b""
+    # curl and browsers end healthy tunnels with a reset, so it is no failure.
+    assert gateway.record()["outcome"] == "ok"
+
+
+def test_a_client_that_leaves_during_the_dial_ends_it(lab, protocol):
+    origin = BlackHole(lab)
+    gateway = Gateway(lab, servers=[rule(origin)], timeouts={"connect": "1m"})
+    tunnel = gateway.client(protocol).begin("CONNECT", origin.authority)
+    gateway.let_it_catch_up()
+
+    tunnel.abort()
+
     assert gateway.record()["outcome"] == "client_closed"
 
 

@@ -114,6 +114,9 @@ class TLSStream(Stream):
     def abort(self):
         self.transport.abort()
 
+    def close(self):
+        self.transport.close()
+
     def _shake_hands(self):
         while True:
             try:
