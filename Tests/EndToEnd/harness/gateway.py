@@ -39,6 +39,11 @@ class Gateway:
     def record(self):
         return self.records(1)[0]
 
+    def final_records(self):
+        """Stops the gateway first, for clients that decide for themselves how many requests to make."""
+        self.stop()
+        return self._logged()
+
     def record_of(self, response):
         wanted = response.fields["sallyport-id"]
         (record,) = wait_until(lambda: [each for each in self._logged() if each["id"] == wanted], f"record {wanted}")
