@@ -55,7 +55,7 @@ let package = Package(
     .target(name: "TestSupport", path: "Tests/Support"),
     tests("Wire", helpers: ["TestSupport"]),
     tests("Metrics", imports: ["Wire"]),
-    tests("Policy", imports: ["Wire"]),
+    tests("Policy", imports: ["Wire"], helpers: ["TestSupport"]),
     tests("Crypto", imports: ["Wire"], helpers: ["TestSupport"]),
     tests("Configuration", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
     tests("Transport"),

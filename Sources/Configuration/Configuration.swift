@@ -39,6 +39,8 @@ package struct Configuration: Sendable {
   package let serverTrust: TrustAnchors
   package let blockedProtocols: BlockedProtocols
   package let accessList: AccessList
+  /// What the gateway shows to a rule's servers, by the `ObjectIdentifier` of the rule.
+  package let serverCredentials: [ObjectIdentifier: Credential]
   package let dns: DNS
   package let admin: Admin?
   package let log: Log

@@ -48,7 +48,10 @@ extension Configuration {
     serverTrust = upstream.trust
     blockedProtocols = upstream.blockedProtocols
 
-    accessList = try AccessList(top: top, in: context)
+    let servers = try Servers(top: top, in: context)
+    accessList = try AccessList(rules: servers.rules, deny: Deny.patterns(top.optional("deny"), in: context))
+    serverCredentials = servers.credentials
+
     dns = try DNS(setting: top.optional("dns"), systemHosts: HostsFile.addresses(at: hostsPath))
     admin = if let setting = top["admin"] { try Admin(setting: setting, beside: listen, in: context) } else { nil }
     log = try Log(setting: top.optional("log"), in: context)

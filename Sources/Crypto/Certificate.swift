@@ -1,4 +1,5 @@
 import COpenSSL
+package import SallyportWire
 
 /// An X.509 certificate.
 package final class Certificate: @unchecked Sendable {
@@ -43,6 +44,19 @@ package final class Certificate: @unchecked Sendable {
 
   /// In seconds since 1970. An unreadable date counts as long past.
   package var expiry: Int { unixTime(of: X509_get0_notAfter(pointer)) ?? 0 }
+
+  /// The SHA-256 of the SubjectPublicKeyInfo, which outlasts a renewal that keeps the key.
+  package var publicKeyDigest: Digest? {
+    var encoded: UnsafeMutablePointer<UInt8>?
+    let count = i2d_X509_PUBKEY(X509_get_X509_PUBKEY(pointer), &encoded)
+    defer { shim_OPENSSL_free(encoded) }
+    guard count > 0 else {
+      ERR_clear_error()
+      return nil
+    }
+    let bytes = UnsafeBufferPointer(start: encoded, count: Int(count))
+    return SHA256Hasher().digest(bytes.span)
+  }
 
   private func subjectValues(_ attribute: Int32) -> [String] {
     let subject = X509_get_subject_name(pointer)

@@ -5,6 +5,10 @@ package final class PrivateKey: @unchecked Sendable {
   /// An `EVP_PKEY`, valid while this object lives.
   package let pointer: OpaquePointer
 
+  init(owning pointer: OpaquePointer) {
+    self.pointer = pointer
+  }
+
   /// Makes a new key on P-256, which every TLS client takes.
   package init() throws(CryptoError) {
     guard let key = shim_EVP_EC_gen("P-256") else { throw CryptoError("cannot make a key") }

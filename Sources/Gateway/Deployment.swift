@@ -9,7 +9,7 @@ final class Deployment: Sendable {
   let configuration: Configuration
   let addressGuard: AddressGuard
   let deviceTLS: TLSServerProfile
-  let serverTLS: TLSClientProfile
+  let routes: RoutePlanner
   let incomingLimits: IncomingLimits
   let outgoingLimits: OutgoingLimits
 
@@ -20,9 +20,7 @@ final class Deployment: Sendable {
     deviceTLS = try TLSServerProfile(
       credential: configuration.credential, clientAuthorities: configuration.clientAuthorities,
       revocationLists: configuration.revocationLists)
-    serverTLS = try TLSClientProfile(
-      trust: configuration.serverTrust, versions: configuration.blockedProtocols.currentOffer,
-      legacyVersions: configuration.blockedProtocols.legacyOffer)
+    routes = try RoutePlanner(configuration)
 
     let (limits, timeouts) = (configuration.limits, configuration.timeouts)
     incomingLimits = IncomingLimits(headSize: limits.headSize, headTimeout: timeouts.head, streams: limits.streams)

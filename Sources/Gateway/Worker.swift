@@ -12,6 +12,7 @@ final class Worker: @unchecked Sendable {
   let authenticator: Authenticator
   let resolver: Resolver
   let pool: ConnectionPool
+  let memberHealth: MemberHealth
   let recorder: Recorder
   var connections: SlotTable<DeviceConnection> = SlotTable()
   @exclusivity(unchecked) var transactions: SlotTable<Transaction> = SlotTable()
@@ -28,6 +29,7 @@ final class Worker: @unchecked Sendable {
     resolver = try Resolver(
       servers: configuration.dns.servers, hosts: configuration.dns.hosts, timeout: timeouts.dns, on: loop)
     pool = ConnectionPool(limits: deployment.outgoingLimits, on: loop)
+    memberHealth = MemberHealth(setAsideFor: timeouts.setAside)
     recorder = Recorder(log: shared.transactionLog, recentLimit: configuration.limits.recentTransactions, on: loop)
   }
 

@@ -10,6 +10,8 @@ package enum Outcome: String, CaseIterable, Error, Sendable {
   case unauthenticated
   case notAllowed = "not_allowed"
   case addressProhibited = "address_prohibited"
+  case plaintextRefused = "plaintext_refused"
+  case rateLimited = "rate_limited"
   case sniMismatch = "sni_mismatch"
 
   case dnsError = "dns_error"
@@ -18,6 +20,7 @@ package enum Outcome: String, CaseIterable, Error, Sendable {
   case connectionTimeout = "connection_timeout"
   case connectionLimitReached = "connection_limit_reached"
   case destinationIPUnroutable = "destination_ip_unroutable"
+  case parentRefused = "parent_refused"
   case tlsCertificateError = "tls_certificate_error"
   case tlsProtocolBlocked = "tls_protocol_blocked"
   case tlsCipherBlocked = "tls_cipher_blocked"
@@ -27,6 +30,9 @@ package enum Outcome: String, CaseIterable, Error, Sendable {
   case httpProtocolError = "http_protocol_error"
   case httpResponseTimeout = "http_response_timeout"
   case httpResponseIncomplete = "http_response_incomplete"
+
+  case pushRefused = "push_refused"
+  case pushCancelled = "push_cancelled"
 
   case clientClosed = "client_closed"
   case idleTimeout = "idle_timeout"

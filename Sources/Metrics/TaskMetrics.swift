@@ -37,6 +37,14 @@ package struct TaskMetrics: Sendable {
     self.wallClockOffset = wallClockOffset
   }
 
+  /// The record of a push that this task caused: the same caller, under the same rule.
+  package func push(id: TaskID, start: Instant) -> TaskMetrics {
+    var push = TaskMetrics(id: id, kind: .push, start: start, wallClockOffset: wallClockOffset)
+    (push.user, push.device, push.app, push.rule, push.wouldDeny) = (user, device, app, rule, wouldDeny)
+    (push.clientAddress, push.clientProtocol) = (clientAddress, clientProtocol)
+    return push
+  }
+
   /// The start, in seconds since 1970.
   package var unixTime: Int { (start.nanoseconds + wallClockOffset) / 1_000_000_000 }
 }

@@ -31,6 +31,13 @@ package struct TransactionMetrics: Sendable {
   package init(fetchStartDate: Instant) {
     self.fetchStartDate = fetchStartDate
   }
+
+  /// A connection that was already there had no lookup or dial that belongs to this attempt.
+  package mutating func markReused() {
+    isReusedConnection = true
+    (domainLookupStartDate, domainLookupEndDate, domainResolutionProtocol) = (nil, nil, .unknown)
+    connectionDates = ConnectionDates()
+  }
 }
 
 /// When a new connection passed each stage. A stage that failed has its start, and nothing after it.

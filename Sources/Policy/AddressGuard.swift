@@ -19,21 +19,21 @@ package final class AddressGuard: Sendable {
   /// - Parameters:
   ///   - candidate: What would be dialled.
   ///   - rule: The rule that allowed the target.
-  ///   - isFromHosts: Whether the operator wrote this address for the name, in `dns.hosts` or the hosts file.
-  package func permits(_ candidate: SocketAddress, under rule: Rule, isFromHosts: Bool) -> Bool {
+  ///   - isNamed: Whether the operator wrote this address for the server: in `cluster`, `dns.hosts` or the hosts file.
+  package func permits(_ candidate: SocketAddress, under rule: Rule, isNamed: Bool) -> Bool {
     let address = candidate.address
     guard !accessList.denies(.address(address)), !isOwnListener(candidate) else { return false }
     guard rule.networks.isEmpty || rule.networks.contains(where: { $0.contains(address) }) else { return false }
 
     let scope = address.scope
-    if rule.host == .any, rule.networks.isEmpty { return scope == .public }
+    if rule.host == .any, rule.networks.isEmpty, rule.cluster == nil { return scope == .public }
     if scope == .public || scope == .private { return true }
     // A range as wide as 0.0.0.0/0 covers loopback and link-local addresses without meaning them.
-    return isFromHosts || rule.host == .exact(.address(address))
+    return isNamed || rule.host == .exact(.address(address))
       || rule.networks.contains { $0.contains(address) && $0.first.scope == scope && $0.last.scope == scope }
   }
 
-  private func isOwnListener(_ candidate: SocketAddress) -> Bool {
+  package func isOwnListener(_ candidate: SocketAddress) -> Bool {
     listeners.contains { listener in
       guard listener.port == candidate.port else { return false }
       // The kernel takes the unspecified address to mean this machine.

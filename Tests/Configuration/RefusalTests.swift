@@ -54,8 +54,7 @@ struct RefusalTests {
   }
 
   @Test(arguments: [
-    ("cluster: [{address: 10.0.0.1}]", "not supported"), ("via: http://parent.test", "not supported"),
-    ("tls: required", "not supported"), ("tls: Upgrade", "not supported"), ("tls: true", "use optional"),
+    ("tls: true", "use one of optional, required, upgrade"), ("push: maybe", "true or false"),
     ("identity: kerberos", "not supported"), ("protocol: http1.1", #"did you mean "http/1.1""#),
     ("ports: 0", "from 1 to 65535"), ("ports: 65536", "from 1 to 65535"), ("ports: 90-80", "rising"),
     ("ports: 80, 443", "[443, 8000-8099]"), ("ports: '-'", "not a port"), ("ports: []", "the list is empty"),

@@ -5,14 +5,14 @@ import Testing
 private let special = ["127.0.0.1", "::1", "169.254.1.1", "fe80::1", "224.0.0.1", "ff02::1", "0.0.0.0", "::"]
 
 private func permits(
-  _ candidate: String, port: UInt16 = 443, under rule: Rule, isFromHosts: Bool = false, deny: [String] = [],
+  _ candidate: String, port: UInt16 = 443, under rule: Rule, isNamed: Bool = false, deny: [String] = [],
   listener: String = "10.0.0.250"
 ) throws -> Bool {
   let addressGuard = try AddressGuard(
     accessList: accessList(rule, deny: deny), listeners: [SocketAddress(#require(IPAddress(listener)), port: 8443)],
     interfaceAddresses: [#require(IPAddress("10.0.0.250"))])
   return try addressGuard.permits(
-    SocketAddress(#require(IPAddress(candidate)), port: port), under: rule, isFromHosts: isFromHosts)
+    SocketAddress(#require(IPAddress(candidate)), port: port), under: rule, isNamed: isNamed)
 }
 
 struct AddressGuardTests {
@@ -28,13 +28,13 @@ struct AddressGuardTests {
     #expect(try !permits(address, under: rule("0.0.0.0/0")))
     #expect(try !permits(address, under: rule("a.test", networks: ["0.0.0.0/0", "::/0"])))
     #expect(try permits(address, under: rule(address)))
-    #expect(try permits(address, under: rule("a.test"), isFromHosts: true))
+    #expect(try permits(address, under: rule("a.test"), isNamed: true))
     #expect(try permits(address, under: rule("a.test", networks: [address])))
   }
 
   @Test(arguments: special + ["10.0.0.1", "fd00::1", "64:ff9b::a00:1"])
   func theCatchAllReachesOnlyPublicAddresses(address: String) throws {
-    #expect(try !permits(address, under: rule("*"), isFromHosts: true))
+    #expect(try !permits(address, under: rule("*"), isNamed: true))
     #expect(try permits("11.0.0.1", under: rule("*")))
   }
 
@@ -42,13 +42,13 @@ struct AddressGuardTests {
     let confined = try rule("a.test", networks: ["10.1.0.0/16", "127.0.0.0/8"])
     #expect(try permits("10.1.0.5", under: confined))
     #expect(try permits("127.0.0.2", under: confined))
-    #expect(try !permits("10.2.0.5", under: confined, isFromHosts: true))
+    #expect(try !permits("10.2.0.5", under: confined, isNamed: true))
     #expect(try !permits("11.0.0.1", under: confined))
   }
 
   @Test func denyHoldsForResolvedAddresses() throws {
     let confined = try rule("a.test", networks: ["10.0.0.0/8"])
-    #expect(try !permits("10.9.0.1", under: confined, isFromHosts: true, deny: ["10.9.0.0/16"]))
+    #expect(try !permits("10.9.0.1", under: confined, isNamed: true, deny: ["10.9.0.0/16"]))
     #expect(try permits("10.8.0.1", under: confined, deny: ["10.9.0.0/16"]))
   }
 

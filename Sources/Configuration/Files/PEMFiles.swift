@@ -8,12 +8,16 @@ extension Context {
     let certificates = try decode(
       setting, with: Certificate.all(inPEM:),
       fix: "name a file with BEGIN CERTIFICATE blocks; `openssl x509 -inform der` converts DER")
+    warnOfExpiry(among: certificates, in: setting)
+    return certificates
+  }
+
+  func warnOfExpiry(among certificates: [Certificate], in setting: Setting) {
     for certificate in certificates {
       guard let expiry = phrase(forExpiry: certificate.expiry, within: 30 * Self.day) else { continue }
       let subject = certificate.commonName.map { "the certificate \($0.quoted)" } ?? "a certificate"
       warn(setting.fault("\(subject) \(expiry)", fix: "renew it"))
     }
-    return certificates
   }
 
   func privateKey(in setting: Setting) throws(Fault) -> PrivateKey {

@@ -1,9 +1,13 @@
+import SallyportCrypto
 import SallyportPolicy
 import SallyportWire
 
-extension AccessList {
-  /// Reads `servers` and `deny`.
-  convenience init(top: Section, in context: Context) throws(Fault) {
+/// `servers`: what may be reached.
+struct Servers {
+  let rules: [Rule]
+  let credentials: [ObjectIdentifier: Credential]
+
+  init(top: Section, in context: Context) throws(Fault) {
     guard let servers = top.written("servers") else {
       throw top.missing("servers", example: "[{host: wiki.corp.example, allow: [group:staff]}]")
     }
@@ -11,9 +15,10 @@ extension AccessList {
     if entries.isEmpty {
       context.warn(servers.fault("none is listed, so every request is refused", fix: "add one with `host` and `allow`"))
     }
-    let rules = try entries.map(Rule.read)
+    let read = try entries.map { entry throws(Fault) in try ServerEntry(setting: entry, in: context) }
+    rules = read.map(\.rule)
+    credentials = read.reduce(into: [:]) { $0[ObjectIdentifier($1.rule)] = $1.credential }
     try Self.refuseSharedPorts(among: rules, writtenAt: entries)
-    try self.init(rules: rules, deny: top.optional("deny").items.map { item throws(Fault) in try item.hostPattern() })
   }
 
   /// Were two entries to claim one port, their order would decide who gets in.
@@ -33,33 +38,5 @@ extension AccessList {
         if claim.ports.upperBound > furthest.ports.upperBound { furthest = claim }
       }
     }
-  }
-}
-
-extension Rule {
-  fileprivate static func read(_ setting: Setting) throws(Fault) -> Rule {
-    let section = try setting.section(
-      keys: ["host", "ports", "allow", "enforce", "tls", "protocol", "networks", "identity"],
-      unsupported: ["cluster", "via"])
-    try section["tls"]?.expect("optional", unsupported: ["required", "upgrade"])
-    try section["identity"]?.expect("none", unsupported: ["assertion", "kerberos"])
-    let protocolName = try section["protocol"]?.keyword(among: ["auto"] + HTTPProtocol.allCases.map(\.rawValue))
-    return try Rule(
-      host: section.required("host", example: "wiki.corp.example").hostPattern(),
-      ports: section["ports"]?.nonEmptyItems().map { item throws(Fault) in try item.portRange() } ?? defaultPorts,
-      audience: Audience(setting: section.required("allow", example: "[group:staff]")),
-      isEnforced: section["enforce"]?.flag() ?? true,
-      httpProtocol: protocolName.flatMap(HTTPProtocol.init(rawValue:)),
-      networks: section["networks"]?.nonEmptyItems().map { item throws(Fault) in try item.addressRange() } ?? [])
-  }
-}
-
-extension Setting {
-  fileprivate func expect(_ supported: String, unsupported: [String]) throws(Fault) {
-    let word = try keyword()
-    if unsupported.contains(word) {
-      throw fault("\(word.quoted) is not supported by this version", fix: "write \(supported), or remove the key")
-    }
-    _ = try keyword(among: [supported])
   }
 }

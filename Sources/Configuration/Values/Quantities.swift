@@ -27,16 +27,31 @@ struct Units {
     let unit = scale.last { $0.factor <= value && value.isMultiple(of: $0.factor) } ?? scale[0]
     return "\(value / unit.factor)\(unit.suffix)"
   }
+
+  fileprivate func phrase(for range: ClosedRange<Int>) -> String {
+    "\(noun) from \(text(for: range.lowerBound)) to \(text(for: range.upperBound))"
+  }
+
+  fileprivate var advice: String {
+    let suffixes = scale.map(\.suffix).filter { !$0.isEmpty }.joined(separator: ", ")
+    return suffixes.isEmpty ? "write one in plain digits" : "write a whole number and one of \(suffixes)"
+  }
 }
 
 extension Setting {
   func integer(in range: ClosedRange<Int>, units: Units = .count) throws(Fault) -> Int {
     guard let value = units.value(of: try text()), range.contains(value) else {
-      let suffixes = units.scale.map(\.suffix).filter { !$0.isEmpty }.joined(separator: ", ")
-      throw invalid(
-        "\(units.noun) from \(units.text(for: range.lowerBound)) to \(units.text(for: range.upperBound))",
-        fix: suffixes.isEmpty ? "write one in plain digits" : "write a whole number and one of \(suffixes)")
+      throw invalid(units.phrase(for: range), fix: units.advice)
     }
+    return value
+  }
+
+  /// So much a second, with or without `/s`. Nil for `off`.
+  func rate(in range: ClosedRange<Int>, units: Units) throws(Fault) -> Int? {
+    if (try? flag()) == false { return nil }
+    let text = try keyword()
+    guard let value = units.value(of: text.hasSuffix("/s") ? String(text.dropLast(2)) : text), range.contains(value)
+    else { throw invalid("\(units.phrase(for: range)) a second", fix: "\(units.advice), or off for no limit") }
     return value
   }
 

@@ -38,16 +38,16 @@ final class Caller: RequestHandler {
     }
     var record = newRecord(request.method == .connect ? .tunnel : .request, start: start)
     record.method = request.method
-    let permit: Permit
+    let (permit, origin): (Permit, Origin?)
     do {
-      permit = try decide(request, noting: &record)
+      (permit, origin) = try decide(request, noting: &record)
     } catch {
       return refuse(stream, record, error)
     }
-    if request.method == .connect {
-      Tunnel(permit, device: stream, record: record, on: worker).start()
+    if let origin {
+      ForwardedRequest(request, to: origin, permit, from: self, device: stream, record: record).start()
     } else {
-      ForwardedRequest(request, permit, from: self, device: stream, record: record).start()
+      Tunnel(permit, device: stream, record: record, on: worker).start()
     }
   }
 
@@ -71,13 +71,23 @@ final class Caller: RequestHandler {
     return record
   }
 
-  private func decide(_ request: borrowing RequestHead, noting record: inout TaskMetrics) throws(Ending) -> Permit {
+  /// A tunnel has no origin.
+  private func decide(_ request: borrowing RequestHead, noting record: inout TaskMetrics) throws(Ending) -> (
+    Permit, Origin?
+  ) {
     guard let target = request.target else { throw Ending(.badRequest, cause: Self.faultInTarget(of: request)) }
     record.url = request.loggedURL(includingQuery: worker.deployment.configuration.log.includesQueries)
     let identity = try identify(request, at: record.unixTime)
     (record.user, record.device, record.app) = (identity.user, identity.device, identity.app)
     guard request.method != .trace else { throw Ending(.methodNotAllowed) }
-    return try Permit(for: identity, to: target, under: worker.deployment.configuration.accessList, noting: &record)
+
+    let accessList = worker.deployment.configuration.accessList
+    let permit = try Permit(for: identity, to: target, under: accessList, noting: &record)
+    guard worker.shared.allowances.admitRequest(of: identity, at: record.start) else {
+      throw Ending(.rateLimited, cause: "too many requests a second")
+    }
+    guard request.method != .connect, let scheme = request.scheme else { return (permit, nil) }
+    return (permit, try permit.origin(for: scheme, under: accessList))
   }
 
   private func identify(_ request: borrowing RequestHead, at unixTime: Int) throws(Ending) -> Identity {

@@ -6,7 +6,7 @@ import SallyportWire
 enum MetricsPage {
   static func serve(_ call: AdminCall, from gateway: Gateway) {
     gateway.ask { worker, reply in
-      let tunnels = worker.transactions.members.count { $0 is Tunnel && $0.hasResponded }
+      let tunnels = worker.transactions.members.count { $0.countsAsTunnel && $0.hasResponded }
       reply((worker.recorder.counters, tunnels))
     } completion: { (reports: [(counters: Counters, openTunnels: Int)]) in
       let counters = reports.reduce(into: zeros) { $0.add($1.counters) }
@@ -38,6 +38,15 @@ enum MetricsPage {
     page.add(
       .counter, "sallyport_log_lines_dropped_total", help: "Records that the log's destination could not take.",
       value: shared.transactionLog?.droppedLines ?? 0)
+    let pushes = shared.pushStore.statistics
+    page.add(.counter, "sallyport_pushes_received_total", help: "Pushes that servers promised.", value: pushes.received)
+    page.add(
+      .counter, "sallyport_pushes_relayed_total", help: "Pushes passed on to a device in full.", value: pushes.relayed)
+    page.add(
+      .counter, "sallyport_pushes_used_total", help: "Stored pushes that answered a request.", value: pushes.used)
+    page.add(
+      .counter, "sallyport_pushes_wasted_total", help: "Pushes refused, cancelled or never used.", value: pushes.wasted)
+    page.add(.gauge, "sallyport_push_store_bytes", help: "Memory that stored pushes take.", value: pushes.storedBytes)
     return page.text
   }
 }

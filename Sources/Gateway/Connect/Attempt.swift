@@ -3,7 +3,8 @@ import SallyportPolicy
 import SallyportTransport
 import SallyportWire
 
-/// One try at reaching a server: resolve, check the addresses, then dial or reuse. It keeps that try's metrics.
+/// One try at reaching a server: resolve, check the addresses, then dial or reuse. It dates each of those steps in its
+/// owner's metrics.
 final class Attempt: AlarmOwner {
   enum Need {
     /// A connection of its own, with nothing spoken on it.
@@ -11,47 +12,39 @@ final class Attempt: AlarmOwner {
     case exchange(canRepeat: Bool, mayReuse: Bool)
   }
 
-  @exclusivity(unchecked) var metrics: TransactionMetrics
-
   private let worker: Worker
-  private let route: Route
-  private let rule: Rule
   private let need: Need
-  private let offer: TLSClientProfile.Offer
   /// Nil once it has been told the result, or has lost interest.
   private var owner: Transaction?
   private var dial: Dial?
   private var pending: PendingConnection?
   private var alarm: Alarm = Alarm()
 
-  init(
-    _ need: Need, along route: Route, offer: TLSClientProfile.Offer = .current, for owner: Transaction,
-    since start: Instant
-  ) {
+  init(_ need: Need, for owner: Transaction) {
     self.worker = owner.worker
-    self.route = route
-    self.rule = owner.permit.rule
     self.need = need
-    self.offer = offer
     self.owner = owner
-    metrics = TransactionMetrics(fetchStartDate: start)
   }
 
   /// For a warm request, the owner has its stream before this returns.
   func start() {
-    let now = Instant.now
-    metrics.domainLookupStartDate = now
-    if let known = worker.resolver.known(route.server.host, at: now) { return resolved(known) }
-    worker.resolver.lookUp(route.server.host.description, completion: resolved)
+    guard let owner else { return }
+    let (host, now) = (owner.itinerary.route.hop.host, Instant.now)
+    owner.metrics.domainLookupStartDate = now
+    if let known = worker.resolver.known(host, at: now) { return resolved(known) }
+    worker.resolver.lookUp(host.description, completion: resolved)
   }
 
   /// Stops whatever is under way, and notes how far it got.
-  func cancel() {
-    owner = nil
+  @discardableResult func conclude() -> Transaction? {
+    guard let owner = owner.take() else { return nil }
     alarm.cancel(on: worker.loop)
-    if let dial = dial ?? pending?.dial { (metrics.connectionDates, metrics.connection) = (dial.dates, dial.details) }
+    if let dial = dial ?? pending?.dial {
+      (owner.metrics.connectionDates, owner.metrics.connection) = (dial.dates, dial.details)
+    }
     dial.take()?.cancel()
     pending.take()?.cancel()
+    return owner
   }
 
   func alarmRang() {
@@ -59,76 +52,71 @@ final class Attempt: AlarmOwner {
   }
 
   private func resolved(_ result: Result<Resolution, ResolutionFailure>) {
-    guard owner != nil else { return }
+    guard let owner else { return }
     let resolution: Resolution
     do { resolution = try result.get() } catch { return fail(Ending(error)) }
-    let addresses = permitted(of: resolution)
+    let route = owner.itinerary.route
+    let addresses = permitted(of: resolution, along: route, under: owner.permit.rule)
     if case .exchange(let canRepeat, mayReuse: true) = need,
       let stream = worker.pool.reuse(route, at: addresses, canRepeat: canRepeat)
     {
-      return succeed(with: stream, isReused: true)
+      return conclude()?.connected(to: stream, isReused: true) ?? ()
     }
 
-    metrics.domainLookupEndDate = .now
-    metrics.domainResolutionProtocol = resolution.source == .udp ? .udp : resolution.source == .tcp ? .tcp : .unknown
+    owner.metrics.domainLookupEndDate = .now
+    owner.metrics.domainResolutionProtocol =
+      resolution.source == .udp ? .udp : resolution.source == .tcp ? .tcp : .unknown
     guard !addresses.isEmpty else {
-      let list = resolution.addresses.map(\.description).joined(separator: ", ")
-      return fail(Ending(.addressProhibited, cause: "the server is at \(list)"))
+      let list =
+        route.parent == nil ? resolution.addresses.map(\.description) : ["\(route.server) through \(route.hop)"]
+      return fail(Ending(.addressProhibited, cause: "the server is at \(list.joined(separator: ", "))"))
     }
-    connect(to: addresses)
-  }
-
-  private func permitted(of resolution: Resolution) -> [SocketAddress] {
-    resolution.addresses.compactMap { address in
-      let candidate = SocketAddress(address, port: route.server.port)
-      return worker.deployment.addressGuard.permits(candidate, under: rule, isFromHosts: resolution.source == .hosts)
-        ? candidate : nil
-    }
-  }
-
-  private func connect(to addresses: [SocketAddress]) {
     alarm.set(after: worker.timeouts.connect, for: self, on: worker.loop)
-    metrics.connectionDates.connectStartDate = .now
+    owner.metrics.connectionDates.connectStartDate = .now
+    connect(along: route, to: addresses, offer: owner.itinerary.offer)
+  }
+
+  private func permitted(of resolution: Resolution, along route: Route, under rule: Rule) -> [SocketAddress] {
+    let addressGuard = worker.deployment.addressGuard
+    var candidates = resolution.addresses.map { SocketAddress($0, port: route.hop.port) }
+    if route.parent != nil {
+      // The parent is the operator's choice and no target. Of the target, only an address can be checked from here.
+      if case .address(let address) = route.server.host,
+        !addressGuard.permits(SocketAddress(address, port: route.server.port), under: rule, isNamed: false)
+      {
+        return []
+      }
+      return candidates.filter { !addressGuard.isOwnListener($0) }
+    }
+    let isNamed = resolution.source == .hosts || (resolution.source == .literal && rule.cluster != nil)
+    candidates.removeAll { !addressGuard.permits($0, under: rule, isNamed: isNamed) }
+    return candidates
+  }
+
+  private func connect(along route: Route, to addresses: [SocketAddress], offer: TLSClientProfile.Offer) {
     switch need {
     case .link:
-      let dial = Dial(route, at: addresses, on: worker.loop)
+      let dial = worker.pool.link(for: route, at: addresses)
       self.dial = dial
       dial.start { [self] result in
-        do throws(DialFailure) { succeed(with: try result.get()) } catch { fail(Ending(error)) }
+        switch result {
+        case .success(let link): conclude()?.connected(through: link.stream)
+        case .failure(let failure): fail(Ending(failure))
+        }
       }
     case .exchange:
       let pending = worker.pool.connection(for: route, at: addresses, offer: offer)
       self.pending = pending
       pending.start { [self] result in
-        do throws(DialFailure) { succeed(with: try result.get(), isReused: pending.dial == nil) } catch {
-          fail(Ending(error))
+        switch result {
+        case .success(let stream): conclude()?.connected(to: stream, isReused: pending.dial == nil)
+        case .failure(let failure): fail(Ending(failure))
         }
       }
     }
   }
 
-  private func succeed(with link: Link) {
-    metrics.resourceFetchType = .networkLoad
-    conclude()?.connected(through: link.stream)
-  }
-
-  private func succeed(with stream: any OutgoingStream, isReused: Bool) {
-    let owner = conclude()
-    (metrics.resourceFetchType, metrics.isReusedConnection) = (.networkLoad, isReused)
-    metrics.connection = stream.connectionDetails
-    if isReused {
-      (metrics.domainLookupStartDate, metrics.domainLookupEndDate) = (nil, nil)
-      (metrics.connectionDates, metrics.domainResolutionProtocol) = (ConnectionDates(), .unknown)
-    }
-    owner?.connected(to: stream)
-  }
-
   private func fail(_ ending: Ending) {
     conclude()?.attemptFailed(ending)
-  }
-
-  private func conclude() -> Transaction? {
-    defer { cancel() }
-    return owner
   }
 }

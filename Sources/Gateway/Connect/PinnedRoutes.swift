@@ -8,31 +8,32 @@ struct PinnedRoutes {
   private static let limit: Int = 256
 
   private struct Key: Hashable {
-    let route: Route
+    let origin: Origin
     let user: String
   }
 
-  private var routes: [Key: Route] = [:]
+  /// A whole itinerary is kept, so that a cluster's members stay in the same order.
+  private var itineraries: [Key: Itinerary] = [:]
 
-  /// The route to take in place of `route`. Later requests stay on it, since they come without the credential.
-  mutating func route(
-    for request: borrowing RequestHead, by identity: Identity, along route: Route, in pool: ConnectionPool
-  ) -> Route {
+  /// Replaces `itinerary` if the request needs a private one. Later requests stay on it, since they come without the
+  /// credential.
+  mutating func apply(
+    to itinerary: inout Itinerary, of request: borrowing RequestHead, by identity: Identity, to origin: Origin,
+    in pool: ConnectionPool
+  ) {
     let authenticatesConnection = Self.authenticatesConnection(request.fields)
-    guard authenticatesConnection || !routes.isEmpty else { return route }
-    let key = Key(route: route, user: identity.user)
-    if let pinned = routes[key] { return pinned }
-    guard authenticatesConnection else { return route }
-
-    if routes.count >= Self.limit { retireAll(in: pool) }
-    let pinned = pool.privateRoute(like: route)
-    routes[key] = pinned
-    return pinned
+    guard authenticatesConnection || !itineraries.isEmpty else { return }
+    let key = Key(origin: origin, user: identity.user)
+    if itineraries[key] == nil, authenticatesConnection {
+      if itineraries.count >= Self.limit { retireAll(in: pool) }
+      itineraries[key] = itinerary.madePrivate(in: pool)
+    }
+    itinerary = itineraries[key] ?? itinerary
   }
 
   mutating func retireAll(in pool: ConnectionPool) {
-    for route in routes.values { pool.retire(route) }
-    routes = [:]
+    for itinerary in itineraries.values { pool.retire(private: itinerary.route) }
+    itineraries = [:]
   }
 
   private static func authenticatesConnection(_ fields: borrowing Fields) -> Bool {

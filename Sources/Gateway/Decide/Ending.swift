@@ -65,6 +65,10 @@ extension Ending {
       self.init(outcome, cause: failure.detail)
     case .preface(.tls(let detail)):
       self.init(.tlsProtocolError, cause: detail)
+    case .refusedByParent(let status):
+      self.init(.parentRefused, cause: "the parent answered \(status)")
+    case .brokenParent(let failure):
+      self.init(ofServer: failure, hasResponded: false)
     case .preface:
       self.init(.httpProtocolError, cause: "the server does not speak HTTP/2")
     }

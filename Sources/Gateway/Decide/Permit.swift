@@ -2,6 +2,12 @@ import SallyportMetrics
 import SallyportPolicy
 import SallyportWire
 
+/// Where a forwarded request really goes.
+struct Origin: Hashable {
+  let scheme: Scheme
+  let server: Endpoint
+}
+
 /// Leave for one identity to reach one target. Nothing is resolved or dialled without one.
 struct Permit {
   let identity: Identity
@@ -33,5 +39,16 @@ struct Permit {
     record.rule = rule.label
     self.identity = identity
     self.target = target
+  }
+
+  /// What a forwarded request may do under the rule's `tls`: go as it is, go over TLS instead, or not go.
+  func origin(for scheme: Scheme, under accessList: AccessList) throws(Ending) -> Origin {
+    guard scheme == .http, rule.tlsMode != .optional else { return Origin(scheme: scheme, server: target) }
+    guard rule.tlsMode == .upgrade else { throw Ending(.plaintextRefused) }
+    let server = target.port == Scheme.http.defaultPort ? Endpoint(target.host, port: Scheme.https.defaultPort) : target
+    if case .notInAudience = accessList.verdict(on: server, for: identity) {
+      throw Ending(.notAllowed, cause: "the rule for port \(server.port) does not allow the identity")
+    }
+    return Origin(scheme: .https, server: server)
   }
 }

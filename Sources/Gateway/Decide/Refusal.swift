@@ -22,6 +22,7 @@ struct Refusal {
     head.fields.append("Proxy-Status", "sallyport; error=\(error ?? outcome); details=\"\(outcome)\"")
     head.fields.append("Sallyport-Id", record.id.description)
     head.fields.append("Cache-Control", "no-store")
+    if status == 429 { head.fields.append("Retry-After", "1") }
     if status == 407 {
       head.fields.append("Proxy-Authenticate", "Basic realm=\"Sallyport\"")
       head.fields.append("Proxy-Authenticate", "Bearer realm=\"Sallyport\"")
@@ -42,6 +43,8 @@ struct Refusal {
     case .methodNotAllowed: (405, denied, "The gateway does not forward TRACE.")
     case .unauthenticated: (407, denied, "The gateway needs a valid client certificate or token.")
     case .notAllowed: (403, denied, "You are not allowed to reach this server on this port.")
+    case .plaintextRefused: (403, denied, "This server may be reached over TLS only, so use https://.")
+    case .rateLimited: (429, denied, "You are over your limit" + because)
     case .addressProhibited: (403, "destination_ip_prohibited", "The server is at an address that is not allowed.")
     case .dnsError: (502, nil, "The server's name could not be resolved.")
     case .dnsTimeout: (504, nil, "The lookup of the server's name timed out.")
@@ -49,6 +52,7 @@ struct Refusal {
     case .connectionTimeout: (504, nil, "The server did not accept the connection in time.")
     case .connectionLimitReached: (503, nil, "The gateway cannot open any more connections.")
     case .destinationIPUnroutable: (502, nil, "The gateway has no route to the server.")
+    case .parentRefused: (502, "destination_unavailable", "The next proxy would not carry this" + because)
     case .tlsCertificateError: (502, nil, "The server's certificate is not trusted" + because)
     case .tlsProtocolBlocked: (502, tls, "The server speaks only TLS versions that are blocked here.")
     case .tlsCipherBlocked: (502, tls, "The server chose a cipher that is blocked here.")
@@ -59,7 +63,7 @@ struct Refusal {
     case .httpResponseTimeout: (504, nil, "The server did not answer in time.")
     case .idleTimeout: (408, faulty, "The request's body did not arrive in time.")
     case .shutdown: (503, "proxy_internal_response", "The gateway is shutting down.")
-    case .ok, .clientClosed, .sniMismatch: nil
+    case .ok, .clientClosed, .sniMismatch, .pushRefused, .pushCancelled: nil
     }
   }
 
@@ -69,6 +73,7 @@ struct Refusal {
     case 405: "Method Not Allowed"
     case 407: "Proxy Authentication Required"
     case 408: "Request Timeout"
+    case 429: "Too Many Requests"
     case 431: "Request Header Fields Too Large"
     case 502: "Bad Gateway"
     case 503: "Service Unavailable"

@@ -7,7 +7,8 @@ import SallyportWire
 final class TunnelInspector {
   struct Objection: Error, Equatable {
     let ending: Ending
-    let alert: TLSAlert
+    /// Nil where TLS is not being spoken.
+    let alert: TLSAlert?
   }
 
   /// Enough for the largest hello in the smallest records.
@@ -45,7 +46,8 @@ final class TunnelInspector {
 
   /// What is still held when its sender ends. Half a hello completes no handshake, and may be another protocol's data.
   func remainder(from sender: HelloReader.Sender) -> [UInt8] {
-    sender == .client ? Self.release(&client) : Self.release(&server)
+    if requiresTLS { return [] }
+    return sender == .client ? Self.release(&client) : Self.release(&server)
   }
 
   /// The client is watched until the server's last hello, since a retry brings a second ClientHello.
@@ -54,18 +56,23 @@ final class TunnelInspector {
     if hasClientHello, server.isOpen { client.isOpen = true }
     var offset = 0
     while !client.isOpen, let finding = try Self.next(in: bytes, at: &offset, &client) {
-      if finding == .otherProtocol { client.isOpen = true }
+      if finding == .otherProtocol {
+        try refuseIfTLSIsRequired("client")
+        client.isOpen = true
+      }
       guard case .clientHello(let hello) = finding else { continue }
       hasClientHello = true
       try judge(hello)
     }
-    return client.isOpen || !client.reader.isInsideHello ? Self.release(&client) : []
+    let isHeld = client.reader.isInsideHello || (requiresTLS && !hasClientHello)
+    return client.isOpen || !isHeld ? Self.release(&client) : []
   }
 
   private func inspectServer(_ bytes: Bytes) throws(Objection) -> [UInt8] {
     server.held.append(bytes)
     var (offset, mayPass) = (0, false)
     while !server.isOpen, let finding = try Self.next(in: bytes, at: &offset, &server) {
+      if finding == .otherProtocol { try refuseIfTLSIsRequired("server") }
       (server.isOpen, mayPass) = (true, true)
       guard case .serverHello(let hello) = finding else { continue }
       serverHello = hello
@@ -73,6 +80,13 @@ final class TunnelInspector {
       server.isOpen = !hello.isRetryRequest
     }
     return server.isOpen || (mayPass && !server.reader.isInsideHello) ? Self.release(&server) : []
+  }
+
+  private var requiresTLS: Bool { permit.rule.tlsMode != .optional }
+
+  private func refuseIfTLSIsRequired(_ speaker: String) throws(Objection) {
+    guard requiresTLS else { return }
+    throw Objection(ending: Ending(.plaintextRefused, cause: "the \(speaker) did not start with TLS"), alert: nil)
   }
 
   private func judge(_ hello: ClientHello) throws(Objection) {

@@ -46,6 +46,10 @@ final class Recorder: AlarmOwner {
     return TaskMetrics(id: ids.next(), kind: kind, start: start, wallClockOffset: wallClock.offset)
   }
 
+  func newID() -> TaskID {
+    ids.next()
+  }
+
   func finish(_ record: consuming TaskMetrics, _ ending: Ending) {
     (record.outcome, record.cause, record.end) = (ending.outcome, ending.cause, .now)
     counters.rules[record.rule ?? "none", default: RuleStatistics()].add(record)

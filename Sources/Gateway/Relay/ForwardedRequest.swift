@@ -9,72 +9,64 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
   private static let interimBudget: Int = 256 << 10
   private static let leastInterimCharge: Int = 256
 
+  let origin: Origin
+  /// As it is sent to the server.
+  let request: RequestHead
+  /// The scheme that the device wrote, which the rule may have upgraded.
+  let deviceScheme: Scheme?
+
   private let deviceProtocol: HTTPProtocol
-  private let route: Route
   /// Nil once the response has begun.
-  @exclusivity(unchecked) private var replay: Replay?
+  @exclusivity(unchecked) private var replay: Replay? = Replay()
   private var server: (any OutgoingStream)?
-  /// How the handshake with current TLS versions failed, while old ones are tried.
-  private var firstTLSFailure: Ending?
-  private var awaitsSwitch: Bool
   /// Whether a server that has answered in full still wants the rest of the request.
   private var outlivesResponse: Bool = false
   private var interimBudget: Int = ForwardedRequest.interimBudget
 
   init(
-    _ request: consuming RequestHead, _ permit: Permit, from caller: Caller, device: any IncomingStream,
+    _ request: consuming RequestHead, to origin: Origin, _ permit: Permit, from caller: Caller,
+    device: any IncomingStream,
     record: consuming TaskMetrics
   ) {
     let worker = caller.worker
-    let isSecure = request.scheme == .https
-    // The rule's `h2` speaks of TLS and its `h2c` of plaintext, so that one rule can serve both ports.
-    let preferred = permit.rule.httpProtocol == (isSecure ? .h2c : .h2) ? nil : permit.rule.httpProtocol
-    let shared = Route(
-      to: permit.target, tls: isSecure ? worker.deployment.serverTLS : nil,
-      httpProtocol: request.upgrade == nil ? preferred : .http1)
-    route = caller.pinnedRoutes.route(for: request, by: permit.identity, along: shared, in: worker.pool)
-    deviceProtocol = caller.httpProtocol
-    awaitsSwitch = request.upgrade != nil
-    request.prepareForServer(receivedOver: deviceProtocol)
-    replay = Replay(request)
-    super.init(permit, device: device, record: record, on: worker)
+    let route = worker.deployment.routes.request(
+      to: origin, under: permit.rule, switchesProtocols: request.upgrade != nil)
+    var itinerary = Itinerary(route, under: permit.rule, health: worker.memberHealth)
+    caller.pinnedRoutes.apply(to: &itinerary, of: request, by: permit.identity, to: origin, in: worker.pool)
+    (deviceScheme, deviceProtocol) = (request.scheme, caller.httpProtocol)
+    request.prepareForServer(at: origin, receivedOver: deviceProtocol)
+    self.request = request
+    self.origin = origin
+    super.init(permit, along: itinerary, device: device, record: record, on: worker)
   }
 
-  override func start() {
-    super.start()
-    attempt()
+  func start() {
+    begin()
+    guard !awaitsSwitch || claimTunnel() else { return }
+    guard let stored = PushReader.claim(for: self) else { return attempt() }
+    metrics.resourceFetchType = .serverPush
+    connected(to: stored, isReused: true)
   }
 
   // MARK: The request
 
-  private func attempt(offer: TLSClientProfile.Offer = .current) {
-    if let need = replay?.need { attempt(need, along: route, offer: offer) }
+  private var awaitsSwitch: Bool { request.upgrade != nil }
+
+  override var need: Attempt.Need {
+    .exchange(canRepeat: request.method.isIdempotent, mayReuse: replay?.mayReuseConnection ?? true)
   }
 
-  override func attemptFailed(_ ending: Ending) {
-    let mayBeTooNew = [.tlsProtocolBlocked, .tlsCipherBlocked, .tlsProtocolError].contains(ending.outcome)
-    if let first = firstTLSFailure {
-      // That the server has no old version either says less than how the current ones failed.
-      end(ending.outcome == .tlsProtocolBlocked ? first : ending)
-    } else if mayBeTooNew, route.tls?.hasLegacyOffer == true {
-      firstTLSFailure = ending
-      attempt(offer: .legacy)
-    } else {
-      end(ending)
-    }
-  }
-
-  override func connected(to server: any OutgoingStream) {
-    super.connected(to: server)
-    guard let replay else { return }
-    (self.server, firstTLSFailure) = (server, nil)
-    server.request(replay.head, responseDelegate: self)
+  override func connected(to server: any OutgoingStream, isReused: Bool) {
+    super.connected(to: server, isReused: isReused)
+    self.server = server
+    server.responseDelegate = self
+    server.request(request)
     if !awaitsSwitch {
       upload.connect(to: server)
-      if !replay.body.isEmpty { upload.forward(replay.body.span) }
-      if upload.isFinished { upload.finish(trailers: replay.trailers) }
+      if let body = replay?.body, !body.isEmpty { upload.forward(body.span) }
+      if upload.isFinished { upload.finish(trailers: replay?.trailers) }
     }
-    if awaitsSwitch || upload.isFinished { attempt?.metrics.requestEndDate = .now }
+    if awaitsSwitch || upload.isFinished { metrics.requestEndDate = .now }
     restartClock()
   }
 
@@ -89,30 +81,35 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     trailers?.removeGatewayFields()
     if pipe === upload {
       replay?.trailers = trailers
-      if attempt?.metrics.requestEndDate == nil { attempt?.metrics.requestEndDate = .now }
+      if metrics.requestEndDate == nil { metrics.requestEndDate = .now }
     } else {
-      attempt?.metrics.responseEndDate = .now
+      metrics.responseEndDate = .now
     }
     super.pipe(pipe, endedWith: trailers)
     if pipe === upload { restartClock() } else if !outlivesResponse { end(Ending(.ok)) }
   }
 
   override func pipe(_ pipe: Pipe, failedWith failure: StreamFailure) {
-    let isReused = attempt?.metrics.isReusedConnection == true
-    if pipe !== upload, replay?.allowsRetry(after: failure, onReusedConnection: isReused) == true { return attempt() }
-    super.pipe(pipe, failedWith: failure)
+    guard pipe !== upload, replay != nil else { return super.pipe(pipe, failedWith: failure) }
+    // A connection that was new can't have been stale, so the fault is the member's.
+    let hasOtherMember = !metrics.isReusedConnection && itinerary.leaveMember()
+    let mayHelp = request.method.isIdempotent && (metrics.isReusedConnection || hasOtherMember)
+    guard replay?.allowsRetry(after: failure, ifProcessed: mayHelp) == true else {
+      return super.pipe(pipe, failedWith: failure)
+    }
+    attemptAgain()
   }
 
   // MARK: The response
 
   func responseBegan() {
     replay = nil
-    attempt?.metrics.responseStartDate = .now
+    metrics.responseStartDate = .now
   }
 
   func received(_ head: consuming ResponseHead) {
-    if let fault = fault(in: head) { return end(Ending(.httpProtocolError, cause: fault)) }
-    head.prepareForDevice(receivedOver: attempt?.metrics.connection?.networkProtocolName, sentOver: deviceProtocol)
+    if let objection = objection(to: head) { return end(objection) }
+    head.prepareForDevice(receivedOver: metrics.connection?.networkProtocolName, sentOver: deviceProtocol)
     if head.isInterim {
       device.respond(head)
     } else {
@@ -123,12 +120,21 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     restartClock()
   }
 
-  private func fault(in head: borrowing ResponseHead) -> String? {
+  func received(promise: consuming RequestHead, on stream: any OutgoingStream) {
+    Push.receive(promise, on: stream, causedBy: self)
+  }
+
+  private func objection(to head: borrowing ResponseHead) -> Ending? {
     if head.isInterim { interimBudget -= max(Self.leastInterimCharge, head.fields.byteCount) }
-    if interimBudget < 0 { return "the server sends interim responses without end" }
-    if head.status == 407 { return "the server asked for proxy credentials" }
+    if interimBudget < 0 { return Ending(.httpProtocolError, cause: "the server sends interim responses without end") }
+    if head.status == 407 {
+      let isFromParent = itinerary.route.parent != nil && !itinerary.route.tunnelsThroughParent
+      return isFromParent
+        ? Ending(.refusedByParent(407)) : Ending(.httpProtocolError, cause: "the server asked for proxy credentials")
+    }
     // On HTTP/2, any 2xx would tell the device that the switch was made.
-    return awaitsSwitch && deviceProtocol == .h2 && head.isSuccess ? "the server did not switch protocols" : nil
+    guard awaitsSwitch, deviceProtocol == .h2, head.isSuccess else { return nil }
+    return Ending(.httpProtocolError, cause: "the server did not switch protocols")
   }
 
   // MARK: Time
@@ -146,8 +152,8 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     end(Ending(isServersTurn ? .httpResponseTimeout : .idleTimeout))
   }
 
-  override func complete(_ metrics: inout TransactionMetrics) {
+  override func completeMetrics() {
     if let server = server.take() { metrics.counts = server.wireCounts }
-    super.complete(&metrics)
+    super.completeMetrics()
   }
 }

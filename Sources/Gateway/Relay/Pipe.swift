@@ -11,6 +11,7 @@ final class Pipe: StreamDelegate {
 
   private var sink: (any Stream)?
   private var owner: Transaction?
+  private var throttle: Throttle?
 
   init(from source: any Stream) {
     self.source = source
@@ -18,23 +19,27 @@ final class Pipe: StreamDelegate {
 
   func start(for owner: Transaction) {
     self.owner = owner
+    throttle = owner.newThrottle()
     source.delegate = self
   }
 
   /// Without a sink, the source waits.
   func connect(to sink: (any Stream)?) {
     (self.sink, byteCount) = (sink, 0)
-    if sink == nil { source.pauseReading() } else { source.resumeReading() }
+    guard sink != nil else { return source.pauseReading() }
+    throttle?.charge(0, to: self)
+    resume()
   }
 
   func resume() {
-    if sink != nil { source.resumeReading() }
+    if sink?.isWritable == true, throttle?.isHolding != true { source.resumeReading() }
   }
 
   func forward(_ bytes: Bytes) {
     guard let sink else { return }
     byteCount += bytes.count
     sink.send(bytes)
+    throttle?.charge(bytes.count, to: self)
     if !sink.isWritable { source.pauseReading() }
   }
 
@@ -45,6 +50,7 @@ final class Pipe: StreamDelegate {
 
   func stop() {
     (owner, sink) = (nil, nil)
+    throttle.take()?.cancel()
   }
 
   func streamReceived(_ bytes: Bytes) {

@@ -30,7 +30,14 @@ extension Fields {
 }
 
 extension RequestHead {
-  mutating func prepareForServer(receivedOver httpProtocol: HTTPProtocol) {
+  mutating func address(to origin: Origin) {
+    let authority = origin.server.port == origin.scheme.defaultPort ? "\(origin.server.host)" : "\(origin.server)"
+    scheme = origin.scheme
+    authorityRange = fields.store(authority.utf8Span.span)
+  }
+
+  mutating func prepareForServer(at origin: Origin, receivedOver httpProtocol: HTTPProtocol) {
+    if scheme != origin.scheme { address(to: origin) }
     fields.removeGatewayFields()
     fields.appendVia(receivedOver: httpProtocol)
     // RFC 8441 drops the key, which the HTTP/1.1 handshake with the server still needs.

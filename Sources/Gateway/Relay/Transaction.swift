@@ -10,43 +10,49 @@ class Transaction: AlarmOwner {
   final let device: any IncomingStream
   final let upload: Pipe
   final private(set) var download: Pipe?
-  final private(set) var attempt: Attempt?
+  @exclusivity(unchecked) final var itinerary: Itinerary
   @exclusivity(unchecked) final private(set) var record: TaskMetrics
+  /// Of the present attempt.
+  @exclusivity(unchecked) final var metrics: TransactionMetrics
   final private(set) var hasResponded: Bool = false
+  final private(set) var countsAsTunnel: Bool = false
 
+  private var pendingAttempt: Attempt?
   @exclusivity(unchecked) private var alarm: Alarm = Alarm()
   /// Its place among the worker's live transactions, until it ends.
   private var slot: Int?
 
-  init(_ permit: Permit, device: any IncomingStream, record: consuming TaskMetrics, on worker: Worker) {
+  init(
+    _ permit: Permit, along itinerary: consuming Itinerary, device: any IncomingStream, record: consuming TaskMetrics,
+    on worker: Worker
+  ) {
     self.worker = worker
     self.permit = permit
+    self.itinerary = itinerary
     self.device = device
+    metrics = TransactionMetrics(fetchStartDate: record.start)
     self.record = record
     upload = Pipe(from: device)
   }
 
   // MARK: For the kinds of transaction to refine
 
-  func start() {
-    slot = worker.transactions.insert(self)
-    upload.start(for: self)
-  }
+  var need: Attempt.Need { .link }
 
   func connected(through server: any Stream) {
+    itinerary.arrived()
     let download = Pipe(from: server)
     self.download = download
     download.start(for: self)
     download.connect(to: device)
-    attempt?.metrics.requestStartDate = .now
+    if metrics.resourceFetchType == .unknown { metrics.resourceFetchType = .networkLoad }
+    metrics.requestStartDate = .now
   }
 
-  func connected(to server: any OutgoingStream) {
+  func connected(to server: any OutgoingStream, isReused: Bool) {
+    metrics.connection = server.connectionDetails
+    if isReused { metrics.markReused() }
     connected(through: server)
-  }
-
-  func attemptFailed(_ ending: Ending) {
-    end(ending)
   }
 
   func pipe(_ pipe: Pipe, received bytes: Bytes) {
@@ -69,55 +75,86 @@ class Transaction: AlarmOwner {
     end(Ending(.idleTimeout))
   }
 
+  func newThrottle() -> Throttle? {
+    worker.shared.allowances.limitsBandwidth ? Throttle(for: permit.identity, on: worker) : nil
+  }
+
   /// The last word on an attempt's metrics, before they join the record.
-  func complete(_ metrics: inout TransactionMetrics) {
+  func completeMetrics() {
+    metrics.isProxyConnection = itinerary.route.parent != nil
     metrics.counts.requestBodyBytesBeforeEncoding = upload.byteCount
     metrics.counts.responseBodyBytesAfterDecoding = download?.byteCount ?? 0
   }
 
+  func closeDevice(with ending: Ending) {
+    if hasResponded { device.close() } else { metrics.status = Refusal(ending).send(on: device, for: record) }
+  }
+
   // MARK: Steps that they share
 
-  final var isLive: Bool { slot != nil }
+  final func begin() {
+    slot = worker.transactions.insert(self)
+    upload.start(for: self)
+  }
+
+  /// Counts against the identity's tunnels, or ends the transaction if it has too many.
+  final func claimTunnel() -> Bool {
+    countsAsTunnel = worker.shared.allowances.openTunnel(for: permit.identity)
+    if !countsAsTunnel { end(Ending(.rateLimited, cause: "too many open tunnels")) }
+    return countsAsTunnel
+  }
+
+  final func attempt() {
+    upload.connect(to: nil)
+    let attempt = Attempt(need, for: self)
+    pendingAttempt = attempt
+    attempt.start()
+  }
+
+  final func attemptAgain() {
+    closeAttempt()
+    metrics = TransactionMetrics(fetchStartDate: .now)
+    attempt()
+  }
+
+  final func attemptFailed(_ ending: Ending) {
+    do {
+      try itinerary.recover(from: ending)
+      attemptAgain()
+    } catch {
+      end(error)
+    }
+  }
 
   final func opposite(of pipe: Pipe) -> Pipe? {
     pipe === upload ? download : upload
   }
 
   final func setAlarm(after interval: Interval) {
-    if isLive { alarm.set(after: interval, for: self, on: worker.loop) }
-  }
-
-  /// Leaves the last attempt, if there was one, and begins another.
-  final func attempt(_ need: Attempt.Need, along route: Route, offer: TLSClientProfile.Offer = .current) {
-    let start = attempt == nil ? record.start : .now
-    closeAttempt()
-    upload.connect(to: nil)
-    let next = Attempt(need, along: route, offer: offer, for: self, since: start)
-    attempt = next
-    next.start()
+    if slot != nil { alarm.set(after: interval, for: self, on: worker.loop) }
   }
 
   final func respond(_ head: ResponseHead) {
     hasResponded = true
-    attempt?.metrics.status = head.status
+    metrics.status = head.status
     device.respond(head)
   }
 
   final func end(_ ending: Ending) {
     guard let slot = slot.take() else { return }
     worker.transactions.remove(at: slot)
+    if countsAsTunnel { worker.shared.allowances.closeTunnel(of: permit.identity) }
     upload.stop()
-    if hasResponded { device.close() } else { attempt?.metrics.status = Refusal(ending).send(on: device, for: record) }
+    closeDevice(with: ending)
     closeAttempt()
     worker.recorder.finish(record, ending)
   }
 
   private func closeAttempt() {
-    guard let attempt = attempt.take() else { return }
     alarm.cancel(on: worker.loop)
-    attempt.cancel()
-    complete(&attempt.metrics)
-    record.transactionMetrics.append(attempt.metrics)
+    pendingAttempt.take()?.conclude()
+    completeMetrics()
+    record.transactionMetrics.append(metrics)
     download?.stop()
     download.take()?.source.close()
   }

@@ -11,14 +11,20 @@ import SallyportWire
 final class Tunnel: Transaction {
   private var inspector: TunnelInspector?
 
-  override func start() {
-    super.start()
-    attempt(.link, along: Route(to: permit.target))
+  init(_ permit: Permit, device: any IncomingStream, record: consuming TaskMetrics, on worker: Worker) {
+    let itinerary = Itinerary(
+      worker.deployment.routes.tunnel(for: permit), under: permit.rule, health: worker.memberHealth)
+    super.init(permit, along: itinerary, device: device, record: record, on: worker)
+  }
+
+  func start() {
+    begin()
+    if claimTunnel() { attempt() }
   }
 
   override func connected(through server: any Stream) {
     super.connected(through: server)
-    attempt?.metrics.requestEndDate = .now
+    metrics.requestEndDate = .now
     let configuration = worker.deployment.configuration
     inspector = TunnelInspector(
       for: permit, accessList: configuration.accessList, blocked: configuration.blockedProtocols)
@@ -39,8 +45,7 @@ final class Tunnel: Transaction {
       let passing = try inspector.inspect(bytes, from: sender(of: pipe))
       super.pipe(pipe, received: passing.span)
     } catch {
-      let alert = error.alert.record
-      device.send(alert.span)
+      if let alert = error.alert?.record { device.send(alert.span) }
       device.finish(trailers: nil)
       return end(error.ending)
     }
@@ -58,8 +63,8 @@ final class Tunnel: Transaction {
     end(pipe === upload || upload.isFinished ? Ending(.ok) : Ending(ofServer: failure, hasResponded: false))
   }
 
-  override func complete(_ metrics: inout TransactionMetrics) {
-    super.complete(&metrics)
+  override func completeMetrics() {
+    super.completeMetrics()
     metrics.counts.requestBodyBytesSent = metrics.counts.requestBodyBytesBeforeEncoding
     metrics.counts.responseBodyBytesReceived = metrics.counts.responseBodyBytesAfterDecoding
   }
@@ -69,20 +74,19 @@ final class Tunnel: Transaction {
   }
 
   private func noteDates(of pipe: Pipe) {
-    guard let attempt else { return }
     if pipe !== upload {
       let now = Instant.now
-      attempt.metrics.responseStartDate = attempt.metrics.responseStartDate ?? now
-      attempt.metrics.responseEndDate = now
-    } else if attempt.metrics.responseStartDate == nil {
-      attempt.metrics.requestEndDate = .now
+      metrics.responseStartDate = metrics.responseStartDate ?? now
+      metrics.responseEndDate = now
+    } else if metrics.responseStartDate == nil {
+      metrics.requestEndDate = .now
     }
   }
 
   private func note(_ hello: ServerHello?) {
-    guard let hello, let attempt else { return }
-    attempt.metrics.connection?.tlsVersion = hello.version
-    attempt.metrics.connection?.cipherSuite = hello.cipherSuite.name
-    attempt.metrics.connection?.networkProtocolName = hello.applicationProtocol
+    guard let hello else { return }
+    metrics.connection?.tlsVersion = hello.version
+    metrics.connection?.cipherSuite = hello.cipherSuite.name
+    metrics.connection?.networkProtocolName = hello.applicationProtocol
   }
 }

@@ -16,3 +16,5 @@ static inline void shim_SSL_CTX_set_session_cache_mode(SSL_CTX *ctx, long m) { S
 static inline long shim_SSL_set_tlsext_host_name(SSL *ssl, const char *name) { return SSL_set_tlsext_host_name(ssl, name); }
 static inline int shim_sk_SSL_CIPHER_num(const STACK_OF(SSL_CIPHER) *list) { return sk_SSL_CIPHER_num(list); }
 static inline const SSL_CIPHER *shim_sk_SSL_CIPHER_value(const STACK_OF(SSL_CIPHER) *list, int i) { return sk_SSL_CIPHER_value(list, i); }
+static inline int shim_sk_X509_num(const STACK_OF(X509) *list) { return sk_X509_num(list); }
+static inline X509 *shim_sk_X509_value(const STACK_OF(X509) *list, int i) { return sk_X509_value(list, i); }

@@ -5,6 +5,9 @@ package import SallyportWire
 package protocol IncomingStream: Stream {
   /// Any number of interim heads, then one final one. `finish` ends the response, with or without a body.
   func respond(_ head: ResponseHead)
+
+  /// Promises the client a response to `request`, and gives the stream to send it on. Nil if it takes none now.
+  func push(_ request: RequestHead) -> (any IncomingStream)?
 }
 
 /// An exchange with a server. Its request body is what the stream sends, and the response body what it receives.
@@ -13,14 +16,18 @@ package protocol OutgoingStream: Stream {
   /// The heads, and the bodies with their framing. What the bodies hold is for the caller to count.
   var wireCounts: ByteCounts { get }
 
-  /// `finish` ends the request, with or without a body.
-  func request(_ head: RequestHead, responseDelegate: any ResponseDelegate)
+  var responseDelegate: (any ResponseDelegate)? { get set }
+
+  /// `finish` ends the request, with or without a body. A pushed stream has had its request already.
+  func request(_ head: RequestHead)
 }
 
 package protocol ResponseDelegate: AnyObject {
   /// The first byte of the first head has arrived.
   func responseBegan()
   func received(_ head: consuming ResponseHead)
+  /// The server will push a response to `promise`. The delegate owns `stream`, and gives it a delegate or closes it.
+  func received(promise: consuming RequestHead, on stream: any OutgoingStream)
 }
 
 /// Why a client's bytes are no request.
@@ -58,7 +65,15 @@ package struct IncomingLimits: Sendable {
   }
 }
 
+extension ResponseDelegate {
+  package func received(promise: consuming RequestHead, on stream: any OutgoingStream) {
+    stream.close()
+  }
+}
+
 extension IncomingStream {
+  package func push(_ request: RequestHead) -> (any IncomingStream)? { nil }
+
   /// Sends a whole response, and closes the stream.
   package func answer(_ head: consuming ResponseHead, to method: Method?, type: String, body: Bytes) {
     head.fields.append("Content-Type", type)

@@ -21,8 +21,7 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
       return counts
     }
 
-    func request(_ head: RequestHead, responseDelegate: any ResponseDelegate) {
-      self.responseDelegate = responseDelegate
+    func request(_ head: RequestHead) {
       headBytesSent = (connection as? HTTP1OutgoingConnection)?.send(head) ?? 0
     }
 
@@ -36,14 +35,18 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
   var observer: (any OutgoingConnectionObserver)?
 
   private let socket: Socket
+  private let parent: ParentProxy?
   private let idleTimeout: Interval
   private var exchange: Exchange?
   private var method: Method = .get
   private var askedToUpgrade: Bool = false
   private var hasResponseBegun: Bool = false
   private var isReusable: Bool = false
+  private var writtenBeforeRequest: Int = 0
 
-  init(over link: Link, limits: OutgoingLimits, on loop: EventLoop) {
+  /// With a `parent`, requests are written for that proxy to forward.
+  init(over link: Link, to parent: ParentProxy? = nil, limits: OutgoingLimits, on loop: EventLoop) {
+    self.parent = parent
     (details, socket, idleTimeout) = (link.details, link.socket, limits.idleTimeout)
     super.init(over: link.stream, headLimit: limits.headSize, on: loop)
   }
@@ -90,6 +93,11 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
     if bytesFollow { isReusable = false }
   }
 
+  override func fail(_ failure: StreamFailure) {
+    let isUnsent = !hasResponseBegun && socket.writtenCount == writtenBeforeRequest
+    super.fail(isUnsent && (failure == .reset || failure == .closedEarly) ? .unprocessed : failure)
+  }
+
   override func exchangeEnded() {
     exchange = nil
     guard input == .held, isOutputComplete else { return close(gracefully: false) }
@@ -112,7 +120,10 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
   /// Says how long the head was.
   private func send(_ head: RequestHead) -> Int {
     var framing: Framing?
-    let length = write { framing = head.encode(into: &$0) }
+    writtenBeforeRequest = socket.writtenCount
+    let length = write { output in
+      framing = parent?.authorize(head).encode(forProxy: true, into: &output) ?? head.encode(into: &output)
+    }
     (method, askedToUpgrade) = (head.method, head.upgrade != nil)
     // Nothing follows a request to switch protocols until the server agrees.
     let awaitsSwitch = askedToUpgrade || method == .connect

@@ -11,9 +11,11 @@ struct Frame {
   let streamID: Int32
   let length: Int
   let endsStream: Bool
+  /// Of a PUSH_PROMISE.
+  let promisedID: Int32
 
   fileprivate init(_ frame: UnsafePointer<nghttp2_frame>?) {
-    // Only the header is read: nghttp2 may pass a union member that is smaller than the union.
+    // Never the whole union is read: nghttp2 may pass a union member that is smaller than the union.
     let header = UnsafeRawPointer(frame)?.load(as: nghttp2_frame_hd.self) ?? nghttp2_frame_hd()
     kind =
       switch nghttp2_frame_type(UInt32(header.type)) {
@@ -25,6 +27,8 @@ struct Frame {
       default: .other
       }
     (streamID, length) = (header.stream_id, header.length)
+    promisedID =
+      kind == .pushPromise ? UnsafeRawPointer(frame)?.load(as: nghttp2_push_promise.self).promised_stream_id ?? 0 : 0
     endsStream = (kind == .data || kind == .headers) && UInt32(header.flags) & NGHTTP2_FLAG_END_STREAM.rawValue != 0
   }
 }

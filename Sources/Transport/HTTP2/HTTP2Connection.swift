@@ -8,6 +8,9 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
   /// With more frames than this waiting for a peer that doesn't read, we stop reading what causes them.
   private static let queuedFrameLimit: Int = 8192
 
+  /// Pushed streams at once, in either direction.
+  static let pushLimit: Int = 200
+
   let loop: EventLoop
   let transport: any Stream
   /// Nil once the connection is closed.
@@ -15,6 +18,7 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
   @exclusivity(unchecked) var block: HeaderBlock
   @exclusivity(unchecked) var alarm: Alarm = Alarm()
   @exclusivity(unchecked) private(set) var streams: SlotTable<HTTP2Stream> = SlotTable()
+  private(set) var pushCount: Int = 0
 
   private let role: HTTP2Session.Role
   private let largestWindow: Int
@@ -94,6 +98,14 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
     stream.slot = streams.insert(stream)
   }
 
+  /// For a stream that nghttp2 already knows.
+  final func add(_ stream: HTTP2Stream, as id: Int32) {
+    add(stream)
+    stream.id = id
+    session?.setSlot(stream.slot, of: id)
+    if stream.isPush { pushCount += 1 }
+  }
+
   /// Takes back a stream that nghttp2 would not open.
   final func withdraw(_ stream: HTTP2Stream) {
     streams.remove(at: stream.slot)
@@ -104,6 +116,7 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
   /// A complete response is worth delivering whatever happens next. A request whose client has given up is not.
   private func detach(_ stream: HTTP2Stream, failure: StreamFailure) {
     streams.remove(at: stream.slot)
+    if stream.isPush { pushCount -= 1 }
     windowBudget += stream.window.growth
     stream.detach(failure: failure, keepingCompleteInput: role == .client)
   }

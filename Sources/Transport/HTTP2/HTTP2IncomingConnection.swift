@@ -22,6 +22,10 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
       connection.scheduleFlush()
     }
 
+    func push(_ request: RequestHead) -> (any IncomingStream)? {
+      hasFinished || isPush ? nil : (connection as? HTTP2IncomingConnection)?.promise(request, on: id)
+    }
+
     override func sent(_ frame: Frame) {
       super.sent(frame)
       if frame.endsStream, isClosedByOwner { stopRequest() }
@@ -69,10 +73,8 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
   override func received(_ frame: Frame) {
     guard frame.kind == .headers, let start = headStart.take() else { return super.received(frame) }
     let exchange = Exchange(on: self)
-    exchange.id = frame.streamID
     exchange.hasReceivedEnd = frame.endsStream
-    add(exchange)
-    session?.setSlot(exchange.slot, of: exchange.id)
+    add(exchange, as: frame.streamID)
     streamsInUse += 1
     do {
       let request = try block.takeRequest(endsStream: frame.endsStream)
@@ -122,6 +124,20 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
   /// An unfinished head blocks the whole connection, since no other frame may come between its parts.
   package override func alarmRang() {
     if headStart != nil || streamsInUse == 0 { abandon() }
+  }
+
+  private func promise(_ request: RequestHead, on id: Int32) -> Exchange? {
+    guard let session, !isDraining, pushCount < Self.pushLimit, session.peerSetting(NGHTTP2_SETTINGS_ENABLE_PUSH) == 1,
+      session.peerSetting(NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS) > 0,
+      let promisedID = HeaderList.with(request, pool: loop.blocks, { session.submit(promise: $0, on: id) })
+    else { return nil }
+    let pushed = Exchange(on: self)
+    pushed.hasReceivedEnd = true
+    pushed.endInput(trailers: nil)
+    add(pushed, as: promisedID)
+    streamsInUse += 1
+    scheduleFlush()
+    return pushed
   }
 
   private func watchForIdleness() {

@@ -28,8 +28,7 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
       return counts
     }
 
-    func request(_ head: RequestHead, responseDelegate: any ResponseDelegate) {
-      self.responseDelegate = responseDelegate
+    func request(_ head: RequestHead) {
       guard let connection else { return failLater(.unprocessed) }
       connection.add(self)
       let submitted = HeaderList.with(head, pool: connection.loop.blocks) {
@@ -54,7 +53,8 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
     }
 
     override func detach(failure: StreamFailure, keepingCompleteInput: Bool) {
-      super.detach(failure: headBytesSent == 0 ? .unprocessed : failure, keepingCompleteInput: keepingCompleteInput)
+      super.detach(
+        failure: headBytesSent == 0 && !isPush ? .unprocessed : failure, keepingCompleteInput: keepingCompleteInput)
     }
 
     override func close() {
@@ -68,19 +68,26 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
   /// Called when the server's SETTINGS have said how many streams it takes, or with the failure that came first.
   var onReady: ((StreamFailure?) -> Void)?
 
+  private let socket: Socket
   private let idleTimeout: Interval
   private var isRetired: Bool = false
 
-  init(over link: Link, limits: OutgoingLimits, on loop: EventLoop) {
-    (details, idleTimeout) = (link.details, limits.idleTimeout)
+  init(over link: Link, acceptsPushes: Bool, limits: OutgoingLimits, on loop: EventLoop) {
+    (details, socket, idleTimeout) = (link.details, link.socket, limits.idleTimeout)
     super.init(
       .client, over: link.stream, headLimit: limits.headSize, largestWindow: Self.largestWindow,
-      settings: [(NGHTTP2_SETTINGS_ENABLE_PUSH, 0)], on: loop)
+      settings: [
+        (NGHTTP2_SETTINGS_ENABLE_PUSH, acceptsPushes ? 1 : 0),
+        (NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, Self.pushLimit),
+      ], on: loop)
   }
+
+  var isOpenAtServer: Bool { socket.isOpenAtPeer }
 
   var hasRoom: Bool {
     guard !isRetired, session?.allowsRequests == true else { return false }
-    return streams.count < min(Self.streamLimit, session?.peerSetting(NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS) ?? 0)
+    return streams.count - pushCount
+      < min(Self.streamLimit, session?.peerSetting(NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS) ?? 0)
   }
 
   func openStream() -> any OutgoingStream {
@@ -96,12 +103,15 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
 
   override func headersBegan(in frame: Frame) {
     super.headersBegan(in: frame)
-    guard let exchange = stream(frame.streamID) as? Exchange, !exchange.hasResponseBegun else { return }
+    guard frame.kind == .headers, let exchange = stream(frame.streamID) as? Exchange, !exchange.hasResponseBegun else {
+      return
+    }
     exchange.hasResponseBegun = true
     exchange.responseDelegate?.responseBegan()
   }
 
   override func received(_ frame: Frame) {
+    if frame.kind == .pushPromise { return receivedPromise(frame) }
     guard frame.kind == .settings, let onReady = onReady.take() else { return super.received(frame) }
     watchForIdleness()
     onReady(nil)
@@ -125,6 +135,22 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
 
   override func alarmRang() {
     if streams.isEmpty { abandon() }
+  }
+
+  private func receivedPromise(_ frame: Frame) {
+    let pushed = Exchange(on: self)
+    pushed.hasSentEnd = true
+    pushed.finish(trailers: nil)
+    add(pushed, as: frame.promisedID)
+    guard let delegate = (stream(frame.streamID) as? Exchange)?.responseDelegate,
+      let promise = try? block.takeRequest(endsStream: true)
+    else { return pushed.close() }
+    delegate.received(promise: promise, on: pushed)
+  }
+
+  /// A bad promise costs the promised stream, which nghttp2 resets, and not the response that it came with.
+  override func receivedInvalid(_ frame: Frame) {
+    if frame.kind != .pushPromise { super.receivedInvalid(frame) }
   }
 
   private func watchForIdleness() {

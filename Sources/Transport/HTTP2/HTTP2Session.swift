@@ -71,6 +71,12 @@ struct HTTP2Session {
     return id > 0 ? id : nil
   }
 
+  /// Gives the promised stream's id, or nil.
+  func submit(promise: borrowing HeaderList, on id: Int32) -> Int32? {
+    let promised = nghttp2_submit_push_promise(pointer, 0, id, promise.entries, promise.count, nil)
+    return promised > 0 ? promised : nil
+  }
+
   func submit(interim: borrowing HeaderList, on id: Int32) {
     nghttp2_submit_headers(pointer, 0, id, nil, interim.entries, interim.count, nil)
   }

@@ -45,6 +45,8 @@ class HTTP2Stream: Stream, Flushable {
     outbox = ByteQueue(pool: loop.blocks)
   }
 
+  /// Only servers open streams with even ids.
+  final var isPush: Bool { id > 0 && id.isMultiple(of: 2) }
   private var isInputOpen: Bool { if case .open = input { true } else { false } }
   final var isWritable: Bool { connection != nil && outbox.count < Self.outboxLimit }
 

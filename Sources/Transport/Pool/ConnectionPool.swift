@@ -6,6 +6,7 @@ package final class ConnectionPool {
   let limits: OutgoingLimits
   var idleCount: Int = 0
   private var entries: [Route: PoolEntry] = [:]
+  private var privateRoutes: [Int: Set<Route>] = [:]
   private var privateRouteCount: Int = 0
 
   package init(limits: OutgoingLimits, on loop: EventLoop) {
@@ -23,12 +24,18 @@ package final class ConnectionPool {
     entries[route]?.reuse(at: addresses, canRepeat: canRepeat)
   }
 
+  /// Prepares a connection that is its caller's alone, with nothing spoken on it.
+  package func link(for route: Route, at addresses: [SocketAddress]) -> Dial {
+    Dial(route, at: addresses, offer: .current, limits: limits, on: loop)
+  }
+
   /// Prepares to get a stream when `reuse` had none.
   package func connection(for route: Route, at addresses: [SocketAddress], offer: TLSClientProfile.Offer)
     -> PendingConnection
   {
     let entry = entries[route] ?? PoolEntry(for: route, in: self)
     entries[route] = entry
+    if let owner = route.owner { privateRoutes[owner, default: []].insert(route) }
     return PendingConnection(in: entry, at: addresses, offer: offer)
   }
 
@@ -39,9 +46,11 @@ package final class ConnectionPool {
     return route
   }
 
-  /// Closes a route's connections, each as soon as it is idle.
-  package func retire(_ route: Route) {
-    entries.removeValue(forKey: route)?.retire()
+  /// Closes the connections of a private route, to whichever hop, each as soon as it is idle.
+  package func retire(private route: Route) {
+    for route in route.owner.flatMap({ privateRoutes.removeValue(forKey: $0) }) ?? [] {
+      entries.removeValue(forKey: route)?.retire()
+    }
   }
 
   func forget(_ entry: PoolEntry) {

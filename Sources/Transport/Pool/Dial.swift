@@ -1,5 +1,5 @@
 package import SallyportMetrics
-package import SallyportWire
+import SallyportWire
 
 /// An open connection to a server, before any HTTP is spoken on it.
 package struct Link {
@@ -14,9 +14,13 @@ package enum DialFailure: Error, Equatable, Sendable {
   case tls(HandshakeFailure)
   /// The server was expected to speak HTTP/2 and did not.
   case preface(StreamFailure)
+  /// The parent answered CONNECT with this status.
+  case refusedByParent(Int)
+  case brokenParent(StreamFailure)
 }
 
-/// Makes one connection along a route: TCP, then TLS if the route has it. Its owner keeps the time limit.
+/// Makes one connection along a route: TCP, then whichever it has of TLS to a parent, a tunnel through that, and TLS to
+/// the server. Its owner keeps the time limit.
 package final class Dial {
   package typealias Completion = (Result<Link, DialFailure>) -> Void
 
@@ -26,16 +30,19 @@ package final class Dial {
 
   private let route: Route
   private let offer: TLSClientProfile.Offer
+  private let limits: OutgoingLimits
   private let loop: EventLoop
   private let race: AddressRace
   private var unfinished: (any Stream)?
   private var completion: Completion?
 
-  package init(
-    _ route: Route, at addresses: [SocketAddress], offer: TLSClientProfile.Offer = .current, on loop: EventLoop
+  init(
+    _ route: Route, at addresses: [SocketAddress], offer: TLSClientProfile.Offer, limits: OutgoingLimits,
+    on loop: EventLoop
   ) {
     self.route = route
     self.offer = offer
+    self.limits = limits
     self.loop = loop
     race = AddressRace(among: addresses, on: loop)
   }
@@ -59,39 +66,65 @@ package final class Dial {
   }
 
   private func connected(_ socket: Socket) {
-    let link = Link(
-      stream: socket, details: ConnectionDetails(local: socket.localAddress, remote: socket.remoteAddress),
-      socket: socket)
-    details = link.details
-    guard let profile = route.tls else { return complete(.success(link)) }
-    secure(link, with: profile)
+    let details = ConnectionDetails(local: socket.localAddress, remote: socket.remoteAddress)
+    let link = Link(stream: socket, details: details, socket: socket)
+    self.details = details
+    guard let profile = route.parent?.tls else { return reachedHop(over: link) }
+    secure(link, to: route.hop.host, with: profile, offer: .current, protocols: [.http1], then: reachedHop)
   }
 
-  private func secure(_ plain: Link, with profile: TLSClientProfile) {
+  private func reachedHop(over link: Link) {
+    guard let parent = route.parent, route.tunnelsThroughParent else { return reachedServer(over: link) }
+    // The record's TLS is the server's, so a handshake with the parent counts as connecting.
+    (dates.secureConnectionStartDate, dates.secureConnectionEndDate) = (nil, nil)
+    unfinished = ParentTunnel.open(to: route.server, through: parent, over: link, limits: limits, on: loop) {
+      [self] result in
+      switch result {
+      case .success(let stream):
+        let details = ConnectionDetails(local: link.details.local, remote: link.details.remote)
+        reachedServer(over: Link(stream: stream, details: details, socket: link.socket))
+      case .failure(let failure): complete(.failure(failure))
+      }
+    }
+  }
+
+  private func reachedServer(over link: Link) {
+    guard let profile = route.tls else { return complete(.success(link)) }
     // RFC 9113 §9.2: HTTP/2 needs TLS 1.2.
     let protocols: [HTTPProtocol] =
       offer == .legacy || route.httpProtocol == .http1 ? [.http1] : route.httpProtocol == .h2 ? [.h2] : [.h2, .http1]
+    secure(link, to: route.server.host, with: profile, offer: offer, protocols: protocols) {
+      self.complete(.success($0))
+    }
+  }
+
+  private func secure(
+    _ plain: Link, to host: Host, with profile: TLSClientProfile, offer: TLSClientProfile.Offer,
+    protocols: [HTTPProtocol],
+    then proceed: @escaping (Link) -> Void
+  ) {
     let tls = TLSStream(over: plain.stream, on: loop)
     unfinished = tls
     dates.secureConnectionStartDate = .now
-    tls.connect(to: route.server.host, with: profile, offer: offer, protocols: protocols) { [self] result in
-      unfinished = nil
+    tls.connect(to: host, with: profile, offer: offer, protocols: protocols) { [self] result in
       switch result {
       case .success(let session):
         dates.secureConnectionEndDate = .now
         var link = Link(stream: tls, details: plain.details, socket: plain.socket)
         (link.details.tlsVersion, link.details.cipherSuite) = (session.version, session.cipherSuite.name)
         link.details.networkProtocolName = session.speaksHTTP2 || protocols == [.h2] ? .h2 : .http1
-        complete(.success(link))
-      case .failure(let failure):
-        tls.finishAndClose()
-        complete(.failure(.tls(failure)))
+        proceed(link)
+      case .failure(let failure): complete(.failure(.tls(failure)))
       }
     }
   }
 
   private func complete(_ result: Result<Link, DialFailure>) {
-    if case .success(let link) = result { (dates.connectEndDate, details) = (.now, link.details) }
+    let stream = unfinished.take()
+    switch result {
+    case .success(let link): (dates.connectEndDate, details) = (.now, link.details)
+    case .failure: stream?.finishAndClose()
+    }
     completion.take()?(result)
   }
 }

@@ -41,7 +41,7 @@ package final class PendingConnection {
   }
 
   func startDial() {
-    let dial = Dial(entry.route, at: addresses, offer: offer, on: entry.pool.loop)
+    let dial = Dial(entry.route, at: addresses, offer: offer, limits: entry.pool.limits, on: entry.pool.loop)
     self.dial = dial
     dial.start { result in
       switch result {
@@ -55,9 +55,11 @@ package final class PendingConnection {
     let (limits, loop) = (entry.pool.limits, entry.pool.loop)
     link.details.networkProtocolName = link.details.networkProtocolName ?? (entry.route.mayMultiplex ? .h2c : .http1)
     guard link.details.networkProtocolName != .http1 else {
-      return complete(.success(HTTP1OutgoingConnection(over: link, limits: limits, on: loop)))
+      let parent = entry.route.tunnelsThroughParent ? nil : entry.route.parent
+      return complete(.success(HTTP1OutgoingConnection(over: link, to: parent, limits: limits, on: loop)))
     }
-    let connection = HTTP2OutgoingConnection(over: link, limits: limits, on: loop)
+    let connection = HTTP2OutgoingConnection(
+      over: link, acceptsPushes: entry.route.acceptsPushes, limits: limits, on: loop)
     awaitingSettings = connection
     connection.onReady = { failure in
       self.awaitingSettings = nil

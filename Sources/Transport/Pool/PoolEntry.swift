@@ -23,8 +23,8 @@ final class PoolEntry: OutgoingConnectionObserver {
   }
 
   func reuse(at addresses: [SocketAddress], canRepeat: Bool) -> (any OutgoingStream)? {
-    if let shared = multiplexed.first(where: { addresses.contains($0.details.remote) && $0.hasRoom }) {
-      return shared.openStream()
+    for shared in multiplexed where addresses.contains(shared.details.remote) && shared.hasRoom {
+      if canRepeat || shared.isOpenAtServer { return shared.openStream() }
     }
     guard let index = idle.lastIndex(where: { addresses.contains($0.details.remote) && (canRepeat || $0.isQuiet) })
     else { return nil }

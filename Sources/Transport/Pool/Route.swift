@@ -5,6 +5,12 @@ package import SallyportWire
 package struct Route: Hashable, Sendable {
   /// The name that the server's certificate must have, and the port.
   package var server: Endpoint
+  /// What is dialled: the server, a member of its cluster, or the parent.
+  package var hop: Endpoint
+  package var parent: ParentProxy?
+  /// Whether the parent is asked for a tunnel, as opposed to being sent the requests.
+  package var tunnelsThroughParent: Bool = false
+  package var acceptsPushes: Bool = false
   /// Nil for plaintext.
   package var tls: TLSClientProfile?
   /// Nil leaves it to ALPN over TLS, and means HTTP/1.1 without.
@@ -14,8 +20,15 @@ package struct Route: Hashable, Sendable {
 
   package init(to server: Endpoint, tls: TLSClientProfile? = nil, httpProtocol: HTTPProtocol? = nil) {
     self.server = server
+    self.hop = server
     self.tls = tls
     self.httpProtocol = httpProtocol
+  }
+
+  /// The rest rarely tells two routes apart, so it is only compared.
+  package func hash(into hasher: inout Hasher) {
+    hasher.combine(server)
+    if let owner { hasher.combine(owner) }
   }
 
   var mayMultiplex: Bool { tls == nil ? httpProtocol == .h2c : httpProtocol != .http1 }

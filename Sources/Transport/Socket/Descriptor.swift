@@ -6,6 +6,9 @@ import SallyportWire
 struct Descriptor {
   private static let flags: Int32 = Int32(SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
 
+  /// POLLRDHUP, which Glibc's module leaves out.
+  static let peerClosed: Int32 = 0x2000
+
   let number: Int32
 
   init(number: Int32) {
@@ -36,9 +39,10 @@ struct Descriptor {
     return ioctl(number, UInt(SIOCOUTQ), &count) == 0 ? Int(count) : 0
   }
 
-  var hasNothingToRead: Bool {
-    var byte: UInt8 = 0
-    return recv(number, &byte, 1, Int32(MSG_PEEK)) < 0 && SystemError.last.meansTryLater
+  /// True after an error too.
+  func isReady(for events: Int32) -> Bool {
+    var question = pollfd(fd: number, events: Int16(events), revents: 0)
+    return poll(&question, 1, 0) > 0
   }
 
   func set<Value: BitwiseCopyable>(_ option: Int32, at level: Int32 = SOL_SOCKET, to value: Value) {

@@ -18,6 +18,8 @@ package final class Socket: Stream {
   package var onRelease: (() -> Void)?
 
   let loop: EventLoop
+  /// All the bytes that the kernel has taken.
+  private(set) var writtenCount: Int = 0
   private let descriptor: Descriptor
   private var poller: Poller?
   @exclusivity(unchecked) private var outbox: ByteQueue
@@ -54,7 +56,9 @@ package final class Socket: Stream {
   package var isWritable: Bool { !isBlocked && poller != nil }
 
   /// Whether the peer has neither closed nor sent anything, as of now rather than as of the last poll.
-  var isQuiet: Bool { poller != nil && descriptor.hasNothingToRead }
+  var isQuiet: Bool { poller != nil && !descriptor.isReady(for: POLLIN) }
+  /// Whether the peer has not closed, as of now.
+  var isOpenAtPeer: Bool { poller != nil && !descriptor.isReady(for: Descriptor.peerClosed) }
   var undeliveredCount: Int { poller == nil ? 0 : outbox.count + descriptor.unacknowledgedCount }
 
   package func send(_ bytes: Bytes) {
@@ -113,7 +117,9 @@ package final class Socket: Stream {
   private func writeOut() {
     guard !outbox.isEmpty else { return }
     do {
-      outbox.removeFirst(try descriptor.write(outbox.bytes))
+      let count = try descriptor.write(outbox.bytes)
+      outbox.removeFirst(count)
+      writtenCount += count
     } catch {
       outbox.removeAll()
       output = .broken(error)

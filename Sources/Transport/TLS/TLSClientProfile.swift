@@ -9,29 +9,69 @@ package final class TLSClientProfile: Hashable, Sendable {
     case current, legacy
   }
 
+  private static let ciphers: String = "DEFAULT:!aNULL:!eNULL:!RC4:!PSK:!SRP"
+
   private let current: TLSContext
   private let legacy: TLSContext?
+  private let pins: Set<Digest>
 
-  package init(trust: TrustAnchors, versions: ClosedRange<TLSVersion>, legacyVersions: ClosedRange<TLSVersion>?)
+  package convenience init(
+    trust: TrustAnchors, versions: ClosedRange<TLSVersion>, legacyVersions: ClosedRange<TLSVersion>?
+  )
     throws(CryptoError)
   {
-    let ciphers = "DEFAULT:!aNULL:!eNULL:!RC4:!PSK:!SRP"
-    current = try TLSContext(method: TLS_client_method(), versions: versions, ciphers: ciphers + ":@SECLEVEL=2")
-    SSL_CTX_set_verify(current.pointer, SSL_VERIFY_PEER, nil)
+    try self.init(versions: versions, legacyVersions: legacyVersions, pins: [])
     try current.trust(trust.certificates)
     guard !trust.includesSystem || SSL_CTX_set_default_verify_paths(current.pointer) == 1 else {
       throw CryptoError("cannot load the system's CAs")
     }
+    legacy?.trust(like: current)
+  }
+
+  /// A profile with the versions and authorities of `base`, for a server that wants a certificate or is pinned.
+  package convenience init(like base: TLSClientProfile, presenting credential: Credential?, pins: Set<Digest>)
+    throws(CryptoError)
+  {
+    try self.init(versions: base.current.versions, legacyVersions: base.legacy?.versions, pins: pins)
+    for context in [current, legacy].compactMap({ $0 }) {
+      context.trust(like: base.current)
+      if let credential { try context.present(credential) }
+      // Inside the handshake, so that a server with the wrong key never sees our certificate.
+      if !pins.isEmpty {
+        SSL_CTX_set_cert_verify_callback(context.pointer, Self.verifyPins, Unmanaged.passUnretained(self).toOpaque())
+      }
+    }
+  }
+
+  private init(versions: ClosedRange<TLSVersion>, legacyVersions: ClosedRange<TLSVersion>?, pins: Set<Digest>)
+    throws(CryptoError)
+  {
+    self.pins = pins
+    current = try TLSContext(method: TLS_client_method(), versions: versions, ciphers: Self.ciphers + ":@SECLEVEL=2")
+    SSL_CTX_set_verify(current.pointer, SSL_VERIFY_PEER, nil)
 
     // TLS 1.0 and 1.1 sign their handshakes with MD5 and SHA-1, which only level 0 admits.
     legacy = try legacyVersions.map { versions throws(CryptoError) in
-      try TLSContext(method: TLS_client_method(), versions: versions, ciphers: ciphers + ":@SECLEVEL=0")
+      try TLSContext(method: TLS_client_method(), versions: versions, ciphers: Self.ciphers + ":@SECLEVEL=0")
     }
     guard let legacy else { return }
     SSL_CTX_set_verify(legacy.pointer, SSL_VERIFY_PEER, nil)
-    SSL_CTX_set1_cert_store(legacy.pointer, SSL_CTX_get_cert_store(current.pointer))
     // Servers of that age may predate RFC 5746, so nothing may be renegotiated with them.
     SSL_CTX_set_options(legacy.pointer, shim_SSL_OP_LEGACY_SERVER_CONNECT | shim_SSL_OP_NO_RENEGOTIATION)
+  }
+
+  /// Only the chain that was verified counts: a server can send any certificate along with it.
+  private static let verifyPins: @convention(c) (OpaquePointer?, UnsafeMutableRawPointer?) -> Int32 = {
+    store, profile in
+    guard X509_verify_cert(store) == 1, let profile else { return 0 }
+    let pins = Unmanaged<TLSClientProfile>.fromOpaque(profile).takeUnretainedValue().pins
+    let chain = X509_STORE_CTX_get0_chain(store)
+    let keys = (0..<shim_sk_X509_num(chain)).compactMap {
+      Certificate(retaining: shim_sk_X509_value(chain, $0)).publicKeyDigest
+    }
+    guard pins.isDisjoint(with: keys) else { return 1 }
+    X509_STORE_CTX_set_error(store, X509_V_ERR_APPLICATION_VERIFICATION)
+    return 0
   }
 
   package var hasLegacyOffer: Bool { legacy != nil }

@@ -5,11 +5,13 @@ import SallyportWire
 /// An `SSL_CTX`. It is set up once and then only read, so every loop can use it.
 final class TLSContext: @unchecked Sendable {
   let pointer: OpaquePointer
+  let versions: ClosedRange<TLSVersion>
 
   /// The versions are always given, because OpenSSL's security level is no floor for them.
   init(method: OpaquePointer?, versions: ClosedRange<TLSVersion>, ciphers: String) throws(CryptoError) {
     guard let pointer = SSL_CTX_new(method) else { throw CryptoError("cannot set up TLS") }
     self.pointer = pointer
+    self.versions = versions
     guard shim_SSL_CTX_set_min_proto_version(pointer, Int32(versions.lowerBound.rawValue)) == 1,
       shim_SSL_CTX_set_max_proto_version(pointer, Int32(versions.upperBound.rawValue)) == 1,
       SSL_CTX_set_cipher_list(pointer, ciphers) == 1,
@@ -34,6 +36,10 @@ final class TLSContext: @unchecked Sendable {
       credential.chain.dropFirst().allSatisfy({ shim_SSL_CTX_add1_chain_cert(pointer, $0.pointer) == 1 }),
       SSL_CTX_use_PrivateKey(pointer, credential.key.pointer) == 1
     else { throw CryptoError("cannot use the certificate and key") }
+  }
+
+  func trust(like other: TLSContext) {
+    SSL_CTX_set1_cert_store(pointer, SSL_CTX_get_cert_store(other.pointer))
   }
 
   func trust(_ certificates: [Certificate]) throws(CryptoError) {

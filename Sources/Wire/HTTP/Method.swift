@@ -1,4 +1,4 @@
-package enum Method: Equatable, Sendable {
+package enum Method: Hashable, Sendable {
   case get, head, post, put, patch, delete, options, connect, trace
   case other(String)
 

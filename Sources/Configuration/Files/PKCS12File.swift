@@ -1,0 +1,39 @@
+import SallyportCrypto
+
+extension Context {
+  func credential(inArchive setting: Setting, passwordFile: Setting?) throws(Fault) -> Credential {
+    let (path, archive) = try (path(namedBy: setting), contents(ofFileNamedBy: setting))
+    let password = if let passwordFile { try secret(in: passwordFile, form: "the password") } else { "" }
+    do {
+      let credential = try Credential(pkcs12: archive, password: password)
+      warnOfExpiry(among: credential.chain, in: setting)
+      return credential
+    } catch {
+      let (problem, fix) = error.explanation(hasPasswordFile: passwordFile != nil)
+      throw setting.fault("cannot use \(path.quoted): \(problem)", fix: fix)
+    }
+  }
+}
+
+extension PKCS12Error {
+  fileprivate func explanation(hasPasswordFile: Bool) -> (problem: String, fix: String) {
+    switch self {
+    case .notAnArchive:
+      ("it is not a PKCS #12 file", "name a .p12 or .pfx file, or give PEM files as `certificate` and `key`")
+    case .wrongPassword where hasPasswordFile:
+      ("the password is wrong", "write the one that it was exported with into `password_file`")
+    case .wrongPassword:
+      ("it needs a password", "write that into a file, and name the file as `password_file`")
+    case .obsoleteCipher:
+      (
+        "it is encrypted with an old cipher such as RC2, which OpenSSL 3 doesn't open",
+        "export it with AES, or run `openssl pkcs12 -legacy -noenc -in OLD -out NEW.pem` and name NEW.pem as both "
+          + "`certificate` and `key`"
+      )
+    case .incomplete:
+      ("it holds no private key with its certificate", "export it again with both")
+    case .unreadable(let error):
+      (error.description, "export it again, as `openssl pkcs12 -export` does")
+    }
+  }
+}

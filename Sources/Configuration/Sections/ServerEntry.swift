@@ -1,0 +1,53 @@
+import SallyportCrypto
+import SallyportPolicy
+import SallyportWire
+
+/// One entry of `servers`.
+struct ServerEntry {
+  let rule: Rule
+  /// Kept beside the rule because Policy knows nothing of keys.
+  let credential: Credential?
+
+  init(setting: Setting, in context: Context) throws(Fault) {
+    let section = try setting.section(keys: [
+      "host", "ports", "allow", "enforce", "tls", "protocol", "push", "networks", "cluster", "via",
+      "client_certificate", "pins", "identity",
+    ])
+    try section["identity"]?.expect("none", unsupported: ["assertion", "kerberos"])
+    try Self.refuseAddressesBesideParent(in: section)
+    let protocolName = try section["protocol"]?.keyword(among: ["auto"] + HTTPProtocol.allCases.map(\.rawValue))
+    let modeName = try section["tls"]?.keyword(among: Rule.TLSMode.allCases.map(\.rawValue))
+    rule = try Rule(
+      host: section.required("host", example: "wiki.corp.example").hostPattern(),
+      ports: section["ports"]?.nonEmptyItems().map { item throws(Fault) in try item.portRange() } ?? Rule.defaultPorts,
+      audience: Audience(setting: section.required("allow", example: "[group:staff]")),
+      isEnforced: section["enforce"]?.flag() ?? true,
+      httpProtocol: protocolName.flatMap(HTTPProtocol.init(rawValue:)),
+      networks: section["networks"]?.nonEmptyItems().map { item throws(Fault) in try item.addressRange() } ?? [],
+      tlsMode: modeName.flatMap(Rule.TLSMode.init(rawValue:)) ?? .optional,
+      acceptsPushes: section["push"]?.flag() ?? true,
+      cluster: section["cluster"].map(Cluster.init(setting:)),
+      parent: section["via"].map { via throws(Fault) in try Parent(setting: via, in: context) },
+      pins: section["pins"]?.pins() ?? [])
+    credential = try section["client_certificate"].map { files throws(Fault) in
+      try Credential(pairOrArchive: files, in: context)
+    }
+  }
+
+  private static func refuseAddressesBesideParent(in section: Section) throws(Fault) {
+    guard let via = section["via"], let rival = ["networks", "cluster"].first(where: { section[$0] != nil }) else {
+      return
+    }
+    throw via.fault("the parent chooses the server's address, so `\(rival)` can't apply", fix: "remove one of the two")
+  }
+}
+
+extension Setting {
+  fileprivate func expect(_ supported: String, unsupported: [String]) throws(Fault) {
+    let word = try keyword()
+    if unsupported.contains(word) {
+      throw fault("\(word.quoted) is not supported by this version", fix: "write \(supported), or remove the key")
+    }
+    _ = try keyword(among: [supported])
+  }
+}

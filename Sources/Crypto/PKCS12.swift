@@ -1,0 +1,48 @@
+import COpenSSL
+
+/// Why a PKCS #12 archive gave no credential.
+package enum PKCS12Error: Error {
+  case notAnArchive
+  case wrongPassword
+  /// Such as RC2, which OpenSSL 3 keeps in a provider that is not loaded.
+  case obsoleteCipher
+  /// It lacks a key, or that key's certificate.
+  case incomplete
+  case unreadable(CryptoError)
+}
+
+extension Credential {
+  /// Takes the first key, its certificate, and the archive's other certificates as the issuers.
+  package init(pkcs12 bytes: [UInt8], password: String) throws(PKCS12Error) {
+    guard let archive = PEM.reading(bytes, with: { d2i_PKCS12_bio($0, nil) }) else {
+      ERR_clear_error()
+      throw .notAnArchive
+    }
+    defer { PKCS12_free(archive) }
+    var keyPointer: OpaquePointer?
+    var leafPointer: OpaquePointer?
+    var issuers: OpaquePointer?
+    guard PKCS12_parse(archive, password, &keyPointer, &leafPointer, &issuers) == 1 else { throw .queued() }
+    defer { shim_sk_X509_free(issuers) }
+    ERR_clear_error()
+
+    let (key, leaf) = (keyPointer.map(PrivateKey.init(owning:)), leafPointer.map(Certificate.init(owning:)))
+    var chain: [Certificate] = []
+    while let issuer = shim_sk_X509_shift(issuers) { chain.append(Certificate(owning: issuer)) }
+    guard let key, let leaf, let credential = try? Credential(chain: [leaf] + chain, key: key) else {
+      throw .incomplete
+    }
+    self = credential
+  }
+}
+
+extension PKCS12Error {
+  /// Empties this thread's error queue, whose first entry is the cause of the others.
+  fileprivate static func queued() -> PKCS12Error {
+    let cause = ERR_peek_error()
+    let error = CryptoError("it can't be opened")
+    if shim_ERR_is_unsupported(cause) != 0 { return .obsoleteCipher }
+    let failsMAC = ERR_GET_LIB(cause) == ERR_LIB_PKCS12 && ERR_GET_REASON(cause) == PKCS12_R_MAC_VERIFY_FAILURE
+    return failsMAC ? .wrongPassword : .unreadable(error)
+  }
+}

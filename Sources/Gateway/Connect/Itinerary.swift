@@ -1,0 +1,62 @@
+import SallyportMetrics
+import SallyportPolicy
+import SallyportTransport
+import SallyportWire
+
+/// What a transaction tries, in order: each member of a cluster, and for each the current TLS versions, then old ones.
+struct Itinerary {
+  private(set) var route: Route
+  /// Nil without a cluster.
+  private let health: MemberHealth?
+  private var untriedMembers: ArraySlice<Endpoint> = []
+  /// How the handshake with current versions failed, while old ones are tried.
+  private var firstTLSFailure: Ending?
+
+  init(_ route: consuming Route, under rule: Rule, health: MemberHealth) {
+    self.route = route
+    self.health = rule.cluster == nil ? nil : health
+    guard let cluster = rule.cluster else { return }
+    var random = SystemRandomNumberGenerator()
+    untriedMembers =
+      cluster.order(defaultPort: self.route.server.port, using: &random, isSetAside: health.isSetAside)[...]
+    self.route.hop = untriedMembers.popFirst() ?? self.route.hop
+  }
+
+  var offer: TLSClientProfile.Offer { firstTLSFailure == nil ? .current : .legacy }
+
+  mutating func arrived() {
+    firstTLSFailure = nil
+    health?.restore(route.hop)
+  }
+
+  /// Moves on after an attempt that reached no server, or throws what to report if nothing is left to try.
+  mutating func recover(from failure: Ending) throws(Ending) {
+    var failure = failure
+    if let first = firstTLSFailure.take() {
+      // That the server has no old version either says less than how the current ones failed.
+      if failure.outcome == .tlsProtocolBlocked { failure = first }
+    } else if route.tls?.hasLegacyOffer == true,
+      [.tlsProtocolBlocked, .tlsCipherBlocked, .tlsProtocolError].contains(failure.outcome)
+    {
+      firstTLSFailure = failure
+      return
+    }
+    // Running out of descriptors is no fault of the member's.
+    guard failure.outcome != .connectionLimitReached, leaveMember() else { throw failure }
+  }
+
+  /// Sets the present member aside, and says whether there is another to go on with.
+  @discardableResult mutating func leaveMember() -> Bool {
+    health?.setAside(route.hop)
+    guard let next = untriedMembers.popFirst() else { return false }
+    route.hop = next
+    return true
+  }
+
+  /// The same itinerary over connections that nobody else gets.
+  func madePrivate(in pool: ConnectionPool) -> Itinerary {
+    var copy = self
+    copy.route = pool.privateRoute(like: route)
+    return copy
+  }
+}

@@ -1,0 +1,27 @@
+import SallyportWire
+
+/// The members of clusters that have lately failed one worker.
+final class MemberHealth {
+  private static let sizeLimit: Int = 16384
+
+  private let duration: Interval
+  private var setAsideUntil: [Endpoint: Instant] = [:]
+
+  init(setAsideFor duration: Interval) {
+    self.duration = duration
+  }
+
+  func isSetAside(_ member: Endpoint) -> Bool {
+    setAsideUntil[member].map { $0 > .now } ?? false
+  }
+
+  func setAside(_ member: Endpoint) {
+    // A member without a port of its own has as many endpoints as the rule has ports.
+    if setAsideUntil.count >= Self.sizeLimit { setAsideUntil = [:] }
+    setAsideUntil[member] = .now + duration
+  }
+
+  func restore(_ member: Endpoint) {
+    setAsideUntil[member] = nil
+  }
+}

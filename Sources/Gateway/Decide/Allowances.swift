@@ -1,0 +1,62 @@
+import SallyportPolicy
+import SallyportTransport
+import SallyportWire
+
+/// What each user has in use, over all workers. It goes by the user, so that more devices or tokens bring no more.
+final class Allowances: Sendable {
+  private struct Account {
+    var tunnels: Int = 0
+    var requests: RateMeter = RateMeter()
+    var bytes: RateMeter = RateMeter()
+  }
+
+  private struct Ledger {
+    var accounts: [String: Account] = [:]
+    var sizeAtNextSweep: Int = 1024
+  }
+
+  private let limits: Limits
+  private let ledger: Locked<Ledger> = Locked(Ledger())
+
+  init(_ limits: Limits) {
+    self.limits = limits
+  }
+
+  var limitsBandwidth: Bool { limits.bandwidthPerIdentity != nil }
+
+  func admitRequest(of identity: Identity, at now: Instant) -> Bool {
+    guard let rate = limits.requestRatePerIdentity else { return true }
+    return withAccount(of: identity) { $0.requests.admit(perSecond: rate, at: now) }
+  }
+
+  /// Says how long the identity must wait before more bytes may move.
+  func charge(bytes: Int, to identity: Identity) -> Interval? {
+    guard let rate = limits.bandwidthPerIdentity else { return nil }
+    return withAccount(of: identity) { $0.bytes.charge(bytes, perSecond: rate, at: .now) }
+  }
+
+  func openTunnel(for identity: Identity) -> Bool {
+    withAccount(of: identity) { account in
+      guard account.tunnels < limits.tunnelsPerIdentity else { return false }
+      account.tunnels += 1
+      return true
+    }
+  }
+
+  func closeTunnel(of identity: Identity) {
+    withAccount(of: identity) { $0.tunnels -= 1 }
+  }
+
+  private func withAccount<Result>(of identity: Identity, _ body: (inout Account) -> Result) -> Result {
+    ledger.withLock { ledger in
+      if ledger.accounts.count >= ledger.sizeAtNextSweep {
+        let now = Instant.now
+        ledger.accounts = ledger.accounts.filter {
+          $1.tunnels > 0 || !$1.requests.isSettled(at: now) || !$1.bytes.isSettled(at: now)
+        }
+        ledger.sizeAtNextSweep = 1024 + 2 * ledger.accounts.count
+      }
+      return body(&ledger.accounts[identity.user, default: Account()])
+    }
+  }
+}

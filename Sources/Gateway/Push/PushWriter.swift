@@ -1,0 +1,73 @@
+import SallyportMetrics
+import SallyportPolicy
+import SallyportTransport
+import SallyportWire
+
+/// Stands in for a device that takes no pushes: what is sent to it goes into the store. It also keeps the entry's time.
+/// It lives on one loop, and others reach it only by posting there.
+final class PushWriter: IncomingStream, AlarmOwner, @unchecked Sendable {
+  var delegate: (any StreamDelegate)?
+
+  private let loop: EventLoop
+  private let store: PushStore
+  private var push: StoredPush?
+  private var alarm: Alarm = Alarm()
+  private var announcedLength: Int = 0
+  private var receivedLength: Int = 0
+  private var hasFinished: Bool = false
+
+  /// Nil if the store has no room.
+  init?(for promise: borrowing RequestHead, from connection: ConnectionDetails, causedBy cause: ForwardedRequest) {
+    (loop, store) = (cause.worker.loop, cause.worker.shared.pushStore)
+    let push = StoredPush(PushKey(for: promise, likeRequest: cause), promise: promise.fields, connection: connection) {
+      [loop] in
+      loop.post { self.wake() }
+    }
+    guard store.offer(push) else { return nil }
+    self.push = push
+    alarm.set(after: cause.worker.timeouts.push, for: self, on: loop)
+  }
+
+  var isWritable: Bool { push.map { store.state(of: $0).hasRoom } ?? false }
+
+  func respond(_ head: ResponseHead) {
+    announcedLength = head.hasBody ? head.contentLength ?? 0 : 0
+    append(.head(head))
+  }
+
+  func send(_ bytes: Bytes) {
+    receivedLength += bytes.count
+    append(.data(Array(bytes)))
+  }
+
+  func finish(trailers: Fields?) {
+    hasFinished = true
+    append(.end(trailers: trailers))
+  }
+
+  func close() {
+    delegate = nil
+    if let push, !hasFinished { store.discard(push) }
+  }
+
+  func pauseReading() {}
+  func resumeReading() {}
+
+  func alarmRang() {
+    if let push { store.discard(push, onlyIfOffered: true) }
+  }
+
+  private func append(_ piece: StoredPush.Piece) {
+    if let push { store.append(piece, to: push, bodyLength: max(announcedLength, receivedLength)) }
+  }
+
+  private func wake() {
+    guard let push else { return }
+    let (state, hasRoom) = store.state(of: push)
+    if hasRoom { delegate?.streamBecameWritable() }
+    guard state == .gone else { return }
+    self.push = nil
+    alarm.cancel(on: loop)
+    delegate?.streamFailed(.reset)
+  }
+}

@@ -1,0 +1,77 @@
+import SallyportMetrics
+import SallyportWire
+
+/// One push on its way through the store. Its writer and its reader may be on different loops, so all that changes
+/// is touched only under the store's lock.
+final class StoredPush: @unchecked Sendable {
+  /// One step of a response, in the order in which they come.
+  enum Piece {
+    case head(ResponseHead)
+    case data([UInt8])
+    case end(trailers: Fields?)
+  }
+
+  enum State {
+    case offered
+    /// A request is being answered from it.
+    case taken
+    case gone
+  }
+
+  /// What an entry costs beside its text, which also bounds how many there can be.
+  private static let overhead: Int = 1024
+  private static let chunkSize: Int = 16 << 10
+
+  let key: PushKey
+  let promise: Fields
+  let connection: ConnectionDetails
+  let wakeWriter: @Sendable () -> Void
+
+  var serial: Int = 0
+  var state: State = .offered
+  /// Set from a request's claim on, which may be before the head has shown whether it fits.
+  var wakeReader: (@Sendable () -> Void)?
+  private(set) var pieces: [Piece] = []
+  private(set) var byteCount: Int
+
+  init(_ key: PushKey, promise: Fields, connection: ConnectionDetails, wakeWriter: @escaping @Sendable () -> Void) {
+    self.key = key
+    self.promise = promise
+    self.connection = connection
+    self.wakeWriter = wakeWriter
+    byteCount = Self.overhead + key.byteCount + promise.byteCount
+  }
+
+  var head: ResponseHead? {
+    if case .head(let head) = pieces.first { head } else { nil }
+  }
+
+  /// Small pieces of data are joined, so that a server's tiny frames cost no more than their bytes.
+  func append(_ piece: Piece) {
+    byteCount += piece.byteCount
+    guard case .data(let more) = piece, case .data(let last) = pieces.last, last.count < Self.chunkSize else {
+      return pieces.append(piece)
+    }
+    pieces[pieces.count - 1] = .data(last + more)
+  }
+
+  func removeFirst() -> Piece? {
+    guard !pieces.isEmpty else { return nil }
+    byteCount -= pieces[0].byteCount
+    return pieces.removeFirst()
+  }
+
+  func empty() {
+    (pieces, byteCount, state) = ([], 0, .gone)
+  }
+}
+
+extension StoredPush.Piece {
+  fileprivate var byteCount: Int {
+    switch self {
+    case .head(let head): head.fields.byteCount
+    case .data(let bytes): bytes.count
+    case .end(let trailers): trailers?.byteCount ?? 0
+    }
+  }
+}

@@ -1,0 +1,35 @@
+import SallyportPolicy
+import SallyportTransport
+import SallyportWire
+
+/// Holds one pipe back while its identity is over its bandwidth.
+final class Throttle: AlarmOwner {
+  private let identity: Identity
+  private let worker: Worker
+  private var held: Pipe?
+  private var alarm: Alarm = Alarm()
+
+  init(for identity: Identity, on worker: Worker) {
+    self.identity = identity
+    self.worker = worker
+  }
+
+  var isHolding: Bool { held != nil }
+
+  /// A pipe that starts is charged nothing but must wait too, or each new request would get its first read free.
+  func charge(_ bytes: Int, to pipe: Pipe) {
+    guard let wait = worker.shared.allowances.charge(bytes: bytes, to: identity) else { return }
+    held = pipe
+    pipe.source.pauseReading()
+    alarm.set(after: wait, for: self, on: worker.loop)
+  }
+
+  func cancel() {
+    held = nil
+    alarm.cancel(on: worker.loop)
+  }
+
+  func alarmRang() {
+    held.take()?.resume()
+  }
+}

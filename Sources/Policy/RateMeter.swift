@@ -1,0 +1,26 @@
+package import SallyportWire
+
+/// Holds use to a rate, with one second's worth to spare for bursts. Its whole state is when the debt will be paid off.
+package struct RateMeter: Sendable {
+  private static let burst: Interval = .seconds(1)
+
+  private var paidAt: Instant = Instant(nanoseconds: 0)
+
+  package init() {}
+
+  package func isSettled(at now: Instant) -> Bool { paidAt <= now }
+
+  /// Takes one unit, unless that would go beyond the burst.
+  package mutating func admit(perSecond rate: Int, at now: Instant) -> Bool {
+    var after = self
+    guard after.charge(1, perSecond: rate, at: now) == nil else { return false }
+    self = after
+    return true
+  }
+
+  /// Takes units that were already used, and says how long to wait before using more.
+  package mutating func charge(_ units: Int, perSecond rate: Int, at now: Instant) -> Interval? {
+    paidAt = max(paidAt, now) + Interval(nanoseconds: units * Self.burst.nanoseconds / rate)
+    return paidAt > now + Self.burst ? paidAt - (now + Self.burst) : nil
+  }
+}
