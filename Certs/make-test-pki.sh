@@ -24,6 +24,7 @@ issue clients-ca revoked-client /OU=staff/CN=revoked clientAuth ''
 revoke clients-ca revoked-client
 
 names='DNS:app.test,DNS:*.app.test,IP:127.0.0.1,IP:::1'
+issue gateway-ca gateway-as-server /CN=localhost serverAuth "DNS:localhost,$names"
 RSA_BITS=2048 issue intranet-ca server /CN=app.test serverAuth "$names"
 RSA_BITS=1024 issue intranet-ca short-key-server /CN=app.test serverAuth "$names"
 issue intranet-ca sha1-server /CN=app.test serverAuth "$names" -md sha1

@@ -75,6 +75,18 @@ class Http2Connection:
                 self.h2.send_data(exchange.stream_id, payload, end_stream=is_complete)
         return exchange
 
+    def promise(self, served, fields):
+        """Promises a push beside the response of `served`, and returns the stream to send it on."""
+        with self.acting():
+            pushed = self._track(self.h2.get_next_available_stream_id())
+            self.h2.push_stream(served.stream_id, pushed.stream_id, fields)
+        return pushed
+
+    def change_setting(self, setting, value):
+        with self.acting():
+            self.h2.update_settings({setting: value})
+        self.ping()
+
     def next_exchange(self):
         """The next stream that the peer opens: a request at a server, a push at a client."""
         self.wait_for(lambda: self._arrivals, "a new stream")

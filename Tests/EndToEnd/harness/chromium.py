@@ -1,0 +1,40 @@
+"""Headless Chromium, set up as docs/clients.md says."""
+
+import json
+
+from harness.isolation import assert_only_loopback_exists
+from harness.processes import Process, run
+
+
+def open_in_chromium(gateway, url):
+    # Chromium probes outside addresses whatever its flags.
+    assert_only_loopback_exists()
+    home = gateway.lab.new_folder("home")
+    proxy = f"https://{gateway.address}"
+    _install_certificates(gateway.lab.pki, home)
+    _select_certificate_without_asking(home / "profile", proxy)
+    # Chromium's sandbox refuses to run as root, which the namespace makes everyone.
+    options = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--no-first-run"]
+    options += ["--disable-background-networking", f"--user-data-dir={home / 'profile'}"]
+    options += [f"--proxy-server={proxy}", "--proxy-bypass-list=<-loopback>"]
+    return Process(gateway.lab, "chromium", *options, url, environment={"HOME": str(home)})
+
+
+def _install_certificates(pki, home):
+    folder, bundle = home / ".pki/nssdb", home / "alice.p12"
+    folder.mkdir(parents=True)
+    database = ["-d", f"sql:{folder}"]
+    identity = ["-in", pki.certificate("alice"), "-inkey", pki.key("alice")]
+    run("certutil", *database, "-N", "--empty-password").check_returncode()
+    for name in ("gateway-ca", "intranet-ca"):
+        run("certutil", *database, "-A", "-n", name, "-t", "C,,", "-i", pki.certificate(name)).check_returncode()
+    run("openssl", "pkcs12", "-export", *identity, "-passout", "pass:", "-out", bundle).check_returncode()
+    run("pk12util", *database, "-i", bundle, "-W", "").check_returncode()
+
+
+def _select_certificate_without_asking(profile, proxy):
+    exceptions = {"auto_select_certificate": {f"{proxy},*": {"setting": {"filters": [{}]}}}}
+    (profile / "Default").mkdir(parents=True)
+    (profile / "Default/Preferences").write_text(
+        json.dumps({"profile": {"content_settings": {"exceptions": exceptions}}})
+    )

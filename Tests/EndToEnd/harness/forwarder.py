@@ -1,0 +1,14 @@
+"""The local TLS forwarder that docs/clients.md gives to clients that speak only plaintext to a proxy."""
+
+from harness.processes import Process
+
+
+class Forwarder:
+    def __init__(self, gateway):
+        lab, pki = gateway.lab, gateway.lab.pki
+        self.port = lab.reserve_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        near = f"TCP-LISTEN:{self.port},bind=127.0.0.1,reuseaddr,fork,nodelay"
+        identity = f"cert={pki.certificate('alice')},key={pki.key('alice')}"
+        far = f"OPENSSL:{gateway.address},cafile={pki.certificate('gateway-ca')},{identity},nodelay"
+        Process(lab, "socat", near, far).wait_for_port(self.port)

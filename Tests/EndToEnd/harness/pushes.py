@@ -1,0 +1,46 @@
+"""Steps that the scenarios about server push repeat."""
+
+from h2.settings import SettingCodes
+
+from harness.turns import assert_answered, next_request
+
+STYLE = b"body { color: teal }"
+
+
+def client_without_push(gateway, protocol, **options):
+    client = gateway.client(protocol, **options)
+    if protocol == "h2":
+        client.connection.change_setting(SettingCodes.ENABLE_PUSH, 0)
+    return client
+
+
+def promise(origin, served, path="/style.css", fields=(), **pseudo_fields):
+    head = {"method": "GET", "scheme": origin.scheme, "authority": origin.authority, "path": path} | pseudo_fields
+    return served.connection.promise(served, [*((f":{name}", value) for name, value in head.items()), *fields])
+
+
+def load_page_with_promise(client, origin, page_fields=(), **promised):
+    """Returns the stream of the push, on which nothing has been sent yet."""
+    page, served = client.send("GET", origin.url("/page"), page_fields), next_request(origin)
+    pushed = promise(origin, served, **promised)
+    assert_answered(page, served)
+    return pushed
+
+
+def store_style(client, origin, page_fields=(), response_fields=(), **promised):
+    load_page_with_promise(client, origin, page_fields, **promised).respond(200, response_fields, STYLE)
+    origin.connection.ping()
+
+
+def assert_goes_to_server(client, origin, fields=(), method="GET", path="/style.css"):
+    exchange = client.send(method, origin.url(path), fields)
+    assert_answered(exchange, next_request(origin), b"from the server")
+
+
+def assert_cancelled(pushed):
+    pushed.connection.wait_for(lambda: pushed.reset_code is not None, "the push to be cancelled")
+
+
+def expect_pushes(gateway, received, relayed=0, used=0, wasted=0):
+    for fate, count in {"received": received, "relayed": relayed, "used": used, "wasted": wasted}.items():
+        gateway.admin.expect_metric(f"sallyport_pushes_{fate}_total", count)

@@ -1,0 +1,50 @@
+"""Squid as a parent proxy."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from harness.origins import NAME
+from harness.processes import Process, run
+
+CREDENTIALS = "gateway:pass word"
+
+
+class Squid:
+    """Demands CREDENTIALS, and alone knows that app.test and sub.app.test are on loopback."""
+
+    def __init__(self, lab, scheme="http"):
+        self.port = lab.reserve_port()
+        self.url = f"{scheme}://127.0.0.1:{self.port}"
+        # Squid gives up root before it opens its files, and pytest's folders are closed to others.
+        folder = Path(lab.enter_context(tempfile.TemporaryDirectory()))
+        folder.chmod(0o755)
+        for source in (lab.pki.certificate("server"), lab.pki.key("server")):
+            shutil.copyfile(source, folder / Path(source).name)
+        (folder / "hosts").write_text(f"127.0.0.1 {NAME} sub.{NAME}\n")
+        user, password = CREDENTIALS.split(":")
+        (folder / "passwords").write_text(f"{user}:{run('openssl', 'passwd', '-apr1', password).stdout}")
+        tls = f"tls-cert={folder}/server.pem tls-key={folder}/server.key" if scheme == "https" else ""
+        (folder / "squid.conf").write_text(f"""
+            {scheme}_port 127.0.0.1:{self.port} {tls}
+            auth_param basic program /usr/lib/squid/basic_ncsa_auth {folder}/passwords
+            acl known proxy_auth REQUIRED
+            acl loopback dst 127.0.0.1
+            http_access allow known loopback
+            hosts_file {folder}/hosts
+            dns_nameservers 127.0.0.1
+            udp_incoming_address 127.0.0.1
+            visible_hostname parent
+            cache deny all
+            access_log none
+            cache_log /dev/null
+            pid_filename none
+            pinger_enable off
+        """)
+        self.process = Process(lab, "squid", "-N", "-d1", "-n", f"test{self.port}", "-f", folder / "squid.conf")
+        lab.callback(self._remove_shared_memory)
+        self.process.wait_for_port(self.port)
+
+    def _remove_shared_memory(self):
+        for segment in Path("/dev/shm").glob(f"test{self.port}-*"):
+            segment.unlink()

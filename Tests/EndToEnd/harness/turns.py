@@ -1,0 +1,39 @@
+"""Steps that scenarios with a scripted origin repeat."""
+
+from harness.configuration import rule
+from harness.gateway import Gateway
+from harness.http1 import Http1Exchange
+
+
+def gateway_before(lab, origin, **overrides):
+    """A gateway that speaks the scripted origin's HTTP version to it."""
+    return Gateway(lab, servers=[rule(origin, protocol=origin.protocol)], **overrides)
+
+
+def next_request(origin):
+    """The origin's next exchange, with its head read."""
+    served = origin.next_exchange()
+    served.read_request()
+    return served
+
+
+def following(served):
+    """The next exchange on the connection that carried `served`."""
+    if isinstance(served, Http1Exchange):
+        return Http1Exchange(served.connection)
+    return served.connection.next_exchange()
+
+
+def assert_answered(exchange, served, body=b"fine"):
+    served.respond(200, body=body)
+    response = exchange.whole_response()
+    assert (response.status, response.body) == (200, body)
+
+
+def respond_with_head_alone(served, status, fields=()):
+    """Adds no framing field, and on HTTP/2 ends the stream with the HEADERS frame."""
+    if isinstance(served, Http1Exchange):
+        lines = "".join(f"{name}: {value}\r\n" for name, value in fields)
+        served.connection.send(f"HTTP/1.1 {status} Scripted\r\n{lines}\r\n".encode())
+    else:
+        served.finish([(":status", str(status)), *fields])

@@ -1,0 +1,142 @@
+"""Members of a cluster stand in for one another."""
+
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+from harness.configuration import on_loopback, rule
+from harness.expectations import assert_carries_both_ways, assert_refused, last_attempt
+from harness.gateway import Gateway
+from harness.origins import GREETING, NAME, Nginx, Nobody
+from harness.scripted import BlackHole, Http1Origin, Listener
+from harness.turns import assert_answered, next_request
+from harness.waiting import wait_until
+
+URL = f"http://{NAME}/"
+
+
+def cluster(*tiers, **settings):
+    """The rule for app.test, with a list of members for each priority."""
+    members = [
+        {"address": f"127.0.0.1:{member.port}", "priority": priority}
+        for priority, tier in enumerate(tiers, 1)
+        for member in tier
+    ]
+    return [{"host": NAME, "allow": "group:staff", "cluster": members[::-1], **settings}]
+
+
+def served_by(record):
+    return last_attempt(record)["remotePort"]
+
+
+def test_the_best_priority_is_shared_at_random(lab):
+    first, second, spare = Nginx(lab), Nginx(lab), Listener(lab)
+    gateway = Gateway(lab, servers=cluster([first, second], [spare]), dns={"hosts": None})
+    client = gateway.client("h2")
+
+    assert {client.get(URL).body for _ in range(40)} == {GREETING}
+
+    assert set(map(served_by, gateway.records(40))) == {first.port, second.port}
+    assert not spare.has_caller
+    assert lab.dns.queries == []
+
+
+def test_each_attempt_is_on_record_and_failed_members_are_set_aside(lab, protocol):
+    spare = Http1Origin(lab)
+    gateway = Gateway(lab, servers=cluster([Nobody(lab), BlackHole(lab)], [spare]), timeouts={"connect": "300ms"})
+    client = gateway.client(protocol)
+
+    for _ in range(2):
+        exchange, served = client.send("POST", URL, body=b"order"), spare.next_exchange()
+        assert (served.read_request().authority, served.read_to_end()) == (NAME, b"order")
+        served.respond(200, [("connection", "close")])
+        assert exchange.whole_response().status == 200
+
+    first, second = (record["transactionMetrics"] for record in gateway.records(2))
+    assert [attempt["connectEndDate"] is not None for attempt in first] == [False, False, True]
+    assert len(second) == 1
+
+
+def test_a_member_that_was_set_aside_is_tried_again(lab):
+    best, spare = Nobody(lab), Nginx(lab)
+    client = Gateway(lab, servers=cluster([best], [spare]), timeouts={"set_aside": "100ms"}).client("h2")
+    assert client.get(URL).body == GREETING
+
+    revived = Http1Origin(lab, port=best.port)
+    wait_until(lambda: client.send("GET", URL) and revived.has_caller, "the member to be dialled", interval=0.05)
+
+    assert revived.next_exchange().read_request().authority == NAME
+
+
+def test_a_cluster_that_was_wholly_down_serves_as_soon_as_a_member_is_back(lab):
+    members = [Nobody(lab), Nobody(lab)]
+    gateway = Gateway(lab, servers=cluster(members))
+    client = gateway.client("h2")
+    assert len(assert_refused(gateway, client.get(URL), "connection_refused")["transactionMetrics"]) == 2
+
+    revived = Http1Origin(lab, port=members[0].port)
+
+    assert_answered(client.send("GET", URL), next_request(revived))
+
+
+def test_a_tunnel_fails_over_too(lab, protocol):
+    spare = Listener(lab)
+    client = Gateway(lab, servers=cluster([Nobody(lab)], [spare])).client(protocol)
+
+    assert_carries_both_ways(client.tunnel(f"{NAME}:443"), spare.accept())
+
+
+def test_a_member_must_have_the_certificate_of_the_name(lab):
+    wrong, right = Nginx(lab, "https", certificate="misnamed-server"), Nginx(lab, "https")
+    gateway = Gateway(lab, servers=cluster([wrong], [right]))
+
+    assert gateway.client("h2").get(f"https://{NAME}/").fields["x-server-name"] == NAME
+    assert served_by(gateway.record()) == right.port
+
+
+def test_a_member_may_be_a_name_and_take_the_port_of_the_target(lab):
+    origin = Nginx(lab)
+    gateway = Gateway(lab, servers=[rule(origin, cluster="node.test")], dns=on_loopback("node.test"))
+
+    assert gateway.client("h2").get(origin.url()).body == GREETING
+
+
+def test_deny_holds_for_members(lab):
+    gateway = Gateway(lab, servers=cluster([Listener(lab)]), deny="127.0.0.1")
+
+    assert_refused(gateway, gateway.client("h2").get(URL), "address_prohibited")
+
+
+def test_a_post_that_a_member_may_have_handled_goes_to_no_other(lab, protocol):
+    best, spare = Http1Origin(lab), Listener(lab)
+    gateway = Gateway(lab, servers=cluster([best], [spare]))
+    exchange = gateway.client(protocol).send("POST", URL, body=b"order")
+
+    next_request(best).abort()
+
+    assert_refused(gateway, exchange.whole_response(), "connection_terminated")
+    assert not spare.has_caller
+
+
+def test_no_unsent_request_fails_when_a_member_is_killed_under_load(lab, protocol):
+    doomed, survivor = (Nginx(lab, extra="return 200 fine;") for _ in range(2))
+    gateway = Gateway(lab, servers=cluster([doomed, survivor]), workers=2)
+    statuses = {"GET": [], "POST": []}
+
+    def load(method):
+        client = gateway.client(protocol)
+        for _ in range(250):
+            statuses[method].append(client.request(method, URL).status)
+
+    with ThreadPoolExecutor(8) as pool:
+        runs = [pool.submit(load, method) for method in ["GET", "POST"] * 4]
+        wait_until(lambda: len(statuses["POST"]) > 200, "the load to build")
+        doomed.process.signal(signal.SIGKILL)
+        for run in runs:
+            run.result()
+
+    assert set(statuses["GET"]) == {200}
+    records = gateway.records(2000)
+    failures = [last_attempt(record) for record in records if record["outcome"] != "ok"]
+    assert len(failures) <= 4
+    assert all(each["remotePort"] == doomed.port and each["countOfRequestHeaderBytesSent"] for each in failures)
+    assert any(served_by(record) == doomed.port for record in records)

@@ -1,0 +1,94 @@
+"""NTLM and Negotiate authenticate a connection, which must then serve nobody else."""
+
+import pytest
+
+from harness.configuration import STAFF_TOKEN, rule, token_entry
+from harness.gateway import Gateway
+from harness.origins import Nginx
+from harness.scripted import Http1Origin
+from harness.turns import assert_answered, following, gateway_before, next_request
+
+OTHER_TOKEN = "another-staff-token-of-the-end-to-end-tests"
+NTLM = [("authorization", "NTLM TlRMTVNTUAAB")]
+
+
+def server_connection(client, origin, fields=()):
+    return client.get(origin.url(), fields).fields["x-connection"]
+
+
+@pytest.mark.parametrize("scheme", ["NTLM", "Negotiate", "negotiate"])
+def test_a_handshake_and_what_follows_stay_on_one_connection(lab, protocol, scheme):
+    origin = Http1Origin(lab)
+    gateway = gateway_before(lab, origin)
+    client = gateway.client(protocol)
+
+    exchange = client.send("GET", origin.url(), [("authorization", f"{scheme} aGVsbG8=")])
+    served = next_request(origin)
+    served.respond(401, [("www-authenticate", f"{scheme} Y2hhbGxlbmdl")])
+    challenge = exchange.whole_response()
+    assert challenge.fields["www-authenticate"] == f"{scheme} Y2hhbGxlbmdl"
+    assert challenge.fields["proxy-support"].lower() == "session-based-authentication"
+
+    # This leaves a more recently used connection in the pool, which the client must not be given.
+    assert_answered(gateway.client(protocol, certificate="carol").send("GET", origin.url()), next_request(origin))
+
+    for credentials in ([f"{scheme} cHJvb2Y="], []):
+        exchange = client.send("GET", origin.url(), [("authorization", value) for value in credentials])
+        served = following(served)
+        assert served.read_request().fields.all("authorization") == credentials
+        assert_answered(exchange, served)
+
+
+@pytest.mark.parametrize("other_user", ["alice", "carol"])
+def test_no_other_client_gets_the_connection(lab, protocol, other_user):
+    origin = Nginx(lab)
+    gateway = Gateway(lab, servers=[rule(origin)])
+    owner, other = gateway.client(protocol), gateway.client(protocol, certificate=other_user)
+
+    pinned = server_connection(owner, origin, NTLM)
+
+    assert server_connection(other, origin) != pinned
+    assert server_connection(other, origin, NTLM) != pinned
+    assert server_connection(owner, origin) == pinned
+
+
+def test_two_users_on_one_client_connection_are_kept_apart(lab, protocol):
+    origin = Nginx(lab)
+    tokens = [token_entry(STAFF_TOKEN, "tina"), token_entry(OTHER_TOKEN, "omar")]
+    client = Gateway(lab, servers=[rule(origin)], clients={"tokens": tokens}).client(protocol, certificate=None)
+    tina, omar = ([("proxy-authorization", f"Bearer {token}")] for token in (STAFF_TOKEN, OTHER_TOKEN))
+
+    pinned = server_connection(client, origin, tina + NTLM)
+
+    assert server_connection(client, origin, omar) != pinned
+    assert server_connection(client, origin, omar + NTLM) != pinned
+    assert server_connection(client, origin, tina) == pinned
+    assert client.connections_made == 1
+
+
+def test_the_connection_closes_with_its_client(lab, protocol):
+    origin = Http1Origin(lab)
+    client = gateway_before(lab, origin).client(protocol)
+    exchange, served = client.send("GET", origin.url(), NTLM), next_request(origin)
+    assert_answered(exchange, served)
+
+    (exchange.connection.transport if protocol == "h2" else exchange.connection).close()
+
+    assert served.connection.read_until_closed() == b""
+
+
+def test_a_server_that_offers_http2_is_asked_over_http1(lab, protocol):
+    origin = Nginx(lab, "https", http2=True)
+    client = Gateway(lab, servers=[rule(origin)]).client(protocol)
+
+    assert client.get(origin.url()).fields["x-protocol"] == "HTTP/2.0"
+    assert client.get(origin.url(), NTLM).fields["x-protocol"] == "HTTP/1.1"
+
+
+def test_basic_authentication_pins_nothing(lab, protocol):
+    origin = Nginx(lab)
+    gateway = Gateway(lab, servers=[rule(origin)])
+
+    first = server_connection(gateway.client(protocol), origin, [("authorization", "Basic YTpi")])
+
+    assert server_connection(gateway.client(protocol, certificate="carol"), origin) == first

@@ -1,0 +1,165 @@
+"""`via`: servers that are reached through another proxy."""
+
+import base64
+
+import pytest
+
+from harness import hellos
+from harness.configuration import rule
+from harness.expectations import (
+    assert_carries_both_ways,
+    assert_ends_cleanly,
+    assert_passes,
+    assert_refused,
+    assert_stopped_by_alert,
+    last_attempt,
+)
+from harness.gateway import Gateway
+from harness.origins import GREETING, NAME, Nghttpd, Nginx, Nobody
+from harness.scripted import Http1Origin, Listener
+from harness.squid import CREDENTIALS, Squid
+from harness.tools import curl
+from harness.turns import assert_answered, next_request
+
+ESTABLISHED = b"HTTP/1.1 200 OK\r\n\r\n"
+
+
+def gateway_via(lab, url, *origins, credentials=CREDENTIALS, host=NAME, **overrides):
+    """It can resolve no name itself."""
+    file = lab.new_folder("parent") / "credentials"
+    file.write_text(credentials + "\n")
+    via = {"url": url, "credentials_file": str(file)}
+    return Gateway(lab, servers=[rule(*origins, host=host, via=via)], dns={"hosts": None}, **overrides)
+
+
+def gateway_via_script(lab, **options):
+    parent, origin = Http1Origin(lab), Nobody(lab)
+    return gateway_via(lab, f"http://127.0.0.1:{parent.port}", origin, **options), parent, origin
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_squid_carries_requests_and_tunnels(lab, protocol, scheme):
+    plain, secure, raw, squid = Nginx(lab), Nghttpd(lab), Listener(lab), Squid(lab, scheme)
+    gateway = gateway_via(lab, squid.url, plain, secure, raw)
+    client = gateway.client(protocol)
+
+    assert [client.get(origin.url()).body for origin in (plain, plain, secure, secure)] == [GREETING] * 4
+    tunnel, peer = client.tunnel(raw.authority), raw.accept()
+    assert_carries_both_ways(tunnel, peer)
+
+    attempts = [last_attempt(record) for record in gateway.records(4)]
+    assert {(attempt["isProxyConnection"], attempt["remotePort"]) for attempt in attempts} == {(True, squid.port)}
+    assert [attempt["isReusedConnection"] for attempt in attempts] == [False, True, False, True]
+    assert attempts[2]["networkProtocolName"] == "h2"
+    assert lab.dns.queries == []
+
+
+def test_the_tls_blocks_hold_behind_squid(lab):
+    old = Nginx(lab, "https", versions="TLSv1")
+    gateway = gateway_via(lab, Squid(lab).url, old)
+
+    assert_refused(gateway, gateway.client("h2").get(old.url()), "tls_protocol_blocked")
+    assert curl(gateway, "--tlsv1.0", "--ciphers", "DEFAULT:@SECLEVEL=0", old.url()).returncode != 0
+    assert gateway.records(2)[1]["outcome"] == "tls_protocol_blocked"
+
+
+def test_a_wrong_password_for_squid_is_not_the_clients_fault(lab, protocol):
+    origin = Nginx(lab)
+    gateway = gateway_via(lab, Squid(lab).url, origin, credentials="gateway:guess")
+    client = gateway.client(protocol)
+
+    for response in (client.get(origin.url()), client.try_tunnel(origin.authority)):
+        assert "407" in assert_refused(gateway, response, "parent_refused")["cause"]
+        assert "proxy-authenticate" not in response.fields
+
+
+def test_any_host_but_those_in_a_deny_file_goes_out_through_squid(lab, protocol):
+    origin, listed = Nginx(lab), lab.folder / "blocked.txt"
+    listed.write_text("# From Squid's dstdomain list\n.sub.app.test\n")
+    gateway = gateway_via(lab, Squid(lab).url, origin, host="*", deny=[{"file": str(listed)}])
+    client = gateway.client(protocol)
+
+    assert client.get(origin.url()).body == GREETING
+    assert_refused(gateway, client.get(origin.url(host="sub.app.test")), "not_allowed")
+    assert_refused(gateway, client.get(origin.url(host="a.sub.app.test")), "not_allowed")
+    assert_refused(gateway, client.get(origin.url(host="127.0.0.1")), "address_prohibited")
+
+
+def test_a_parent_with_a_bad_certificate_gets_no_credentials(lab):
+    parent, origin = Nginx(lab, "https", certificate="unknown-server"), Nobody(lab)
+    gateway = gateway_via(lab, f"https://127.0.0.1:{parent.port}", origin)
+
+    assert_refused(gateway, gateway.client("h2").get(origin.url()), "tls_certificate_error")
+
+
+def test_the_parent_sees_the_gateways_credentials_and_not_the_clients(lab, protocol):
+    gateway, parent, origin = gateway_via_script(lab)
+    exchange = gateway.client(protocol).send("GET", origin.url("/a?b"), [("proxy-authorization", "Bearer mine")])
+
+    served = parent.next_exchange()
+    request = served.read_request()
+    assert request.target == origin.url("/a?b")
+    assert request.fields["proxy-authorization"] == "Basic " + base64.b64encode(CREDENTIALS.encode()).decode()
+    assert_answered(exchange, served)
+
+
+def test_a_refused_target_never_reaches_the_parent(lab, protocol):
+    gateway, parent, origin = gateway_via_script(lab)
+
+    assert_refused(gateway, gateway.client(protocol, certificate="bob").try_tunnel(origin.authority), "not_allowed")
+    assert_refused(gateway, gateway.client(protocol).try_tunnel(f"other.test:{origin.port}"), "not_allowed")
+    assert not parent.has_caller
+
+
+@pytest.mark.parametrize("field", [b"Content-Length: 0", b"Content-Length: 2", b"Transfer-Encoding: chunked"])
+def test_a_parents_200_may_have_framing_fields_and_payload_in_the_same_write(lab, protocol, field):
+    gateway, parent, origin = gateway_via_script(lab)
+    tunnel = gateway.client(protocol).begin("CONNECT", origin.authority)
+    served = parent.next_exchange()
+    assert served.read_request().target == origin.authority
+
+    served.connection.send(b"HTTP/1.1 200 OK\r\n%s\r\n\r\nSSH-2.0-banner\r\n" % field)
+
+    assert tunnel.read_response().status == 200
+    assert tunnel.read(16) == b"SSH-2.0-banner\r\n"
+    assert_carries_both_ways(tunnel, served.connection)
+    assert_ends_cleanly(tunnel, served.connection)
+
+
+def test_a_blocked_hello_in_the_same_write_as_the_200_is_caught(lab, protocol):
+    gateway, parent, origin = gateway_via_script(lab)
+    tunnel = gateway.client(protocol).begin("CONNECT", origin.authority)
+
+    next_request(parent).connection.send(ESTABLISHED + hellos.records(hellos.server_hello(hellos.TLS10)))
+
+    assert tunnel.read_response().status == 200
+    assert_stopped_by_alert(gateway, tunnel, "tls_protocol_blocked")
+
+
+def test_a_half_close_is_passed_through_the_parent(lab, protocol):
+    gateway, parent, origin = gateway_via_script(lab)
+    tunnel, peer = gateway.client(protocol).begin("CONNECT", origin.authority), next_request(parent).connection
+    peer.send(ESTABLISHED)
+    tunnel.read_response()
+
+    tunnel.finish()
+
+    assert peer.read_to_end() == b""
+    assert_passes(peer, tunnel, b"the answer")
+
+
+@pytest.mark.parametrize(
+    ("answer", "outcome"),
+    [
+        (b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n", "parent_refused"),
+        (b"SSH-2.0-banner\r\n", "http_protocol_error"),
+        (b"", "connection_timeout"),
+    ],
+)
+def test_a_parent_that_opens_no_tunnel_is_a_named_outcome(lab, protocol, answer, outcome):
+    gateway, parent, origin = gateway_via_script(lab, timeouts={"connect": "1s"})
+    tunnel = gateway.client(protocol).begin("CONNECT", origin.authority)
+
+    next_request(parent).connection.send(answer)
+
+    assert_refused(gateway, tunnel.whole_response(), outcome)

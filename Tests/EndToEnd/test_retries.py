@@ -1,0 +1,157 @@
+"""A request is sent again only where that can't make it happen twice."""
+
+import pytest
+from h2.errors import ErrorCodes
+from hyperframe.frame import GoAwayFrame
+
+from harness.configuration import rule
+from harness.expectations import assert_refused
+from harness.gateway import Gateway
+from harness.http2 import Http2Connection
+from harness.origins import GREETING, Nghttpd, Nginx
+from harness.scripted import H2cOrigin, Http1Origin
+from harness.streams import KiB
+from harness.traffic import noise
+from harness.turns import assert_answered, following, gateway_before, next_request
+
+
+def reuse_of_attempts(record):
+    return [attempt["isReusedConnection"] for attempt in record["transactionMetrics"]]
+
+
+def hang_up(origin, served):
+    if isinstance(origin, H2cOrigin):
+        served.connection.transport.close()
+        origin.connection = None
+    else:
+        served.connection.close()
+
+
+def send_into_a_closing_connection(client, origin, method, body=b""):
+    """The server takes the whole request on a pooled connection, and closes that without a word."""
+    first, served = client.send("GET", origin.url()), next_request(origin)
+    assert_answered(first, served)
+    exchange, served = client.send(method, origin.url("/again"), body=body), following(served)
+    served.read_request()
+    assert served.read_to_end() == body
+    hang_up(origin, served)
+    return exchange
+
+
+def refuse(served):
+    with served.connection.acting():
+        served.connection.h2.reset_stream(served.stream_id, ErrorCodes.REFUSED_STREAM)
+
+
+@pytest.mark.parametrize(("method", "size"), [("GET", 0), ("DELETE", 0), ("PUT", 256 * KiB)])
+def test_an_idempotent_request_survives_a_stale_connection(lab, protocol, scripted_origin, method, size):
+    gateway = gateway_before(lab, scripted_origin)
+
+    exchange = send_into_a_closing_connection(gateway.client(protocol), scripted_origin, method, noise(size))
+
+    served = scripted_origin.next_exchange()
+    request = served.read_request()
+    assert (request.method, request.target, served.read_to_end()) == (method, "/again", noise(size))
+    assert_answered(exchange, served)
+    assert reuse_of_attempts(gateway.records(2)[1]) == [True, False]
+
+
+@pytest.mark.parametrize(("method", "size"), [("POST", 0), ("POST", 10), ("PATCH", 10), ("PUT", 256 * KiB + 1)])
+def test_an_unsafe_or_large_request_is_never_replayed(lab, protocol, scripted_origin, method, size):
+    gateway = gateway_before(lab, scripted_origin)
+
+    exchange = send_into_a_closing_connection(gateway.client(protocol), scripted_origin, method, noise(size))
+
+    assert reuse_of_attempts(assert_refused(gateway, exchange.whole_response(), "connection_terminated")) == [True]
+    assert not scripted_origin.has_caller
+
+
+def test_a_stale_connection_earns_only_one_retry(lab, protocol, scripted_origin):
+    gateway = gateway_before(lab, scripted_origin)
+    exchange = send_into_a_closing_connection(gateway.client(protocol), scripted_origin, "GET")
+
+    hang_up(scripted_origin, next_request(scripted_origin))
+
+    record = assert_refused(gateway, exchange.whole_response(), "connection_terminated")
+    assert reuse_of_attempts(record) == [True, False]
+    assert not scripted_origin.has_caller
+
+
+def test_a_request_whose_response_has_begun_is_not_retried(lab, protocol):
+    origin = Http1Origin(lab)
+    client = gateway_before(lab, origin).client(protocol)
+    first, served = client.send("GET", origin.url()), next_request(origin)
+    assert_answered(first, served)
+    second = client.send("GET", origin.url())
+    following(served).read_request()
+
+    served.connection.send(b"HTTP/1.1 200 OK\r\nContent-")
+    served.connection.close()
+
+    assert second.whole_response().status == 502
+    assert not origin.has_caller
+
+
+def test_a_refused_post_moves_to_a_new_stream(lab, protocol):
+    origin = H2cOrigin(lab)
+    gateway = gateway_before(lab, origin)
+    exchange = gateway.client(protocol).send("POST", origin.url(), body=b"order")
+
+    for _ in range(4):
+        refuse(next_request(origin))
+
+    served = next_request(origin)
+    assert served.read_to_end() == b"order"
+    assert_answered(exchange, served)
+    assert len(gateway.record()["transactionMetrics"]) == 5
+
+
+def test_a_server_that_refuses_every_stream_is_given_up_on(lab, protocol):
+    origin = H2cOrigin(lab)
+    gateway = gateway_before(lab, origin)
+    exchange = gateway.client(protocol).send("GET", origin.url())
+
+    for _ in range(5):
+        refuse(next_request(origin))
+
+    assert exchange.whole_response().status == 502
+    assert len(gateway.record()["transactionMetrics"]) == 5
+
+
+def test_goaway_moves_only_the_requests_that_it_left_unhandled(lab, protocol):
+    origin = H2cOrigin(lab)
+    gateway = gateway_before(lab, origin)
+    client = gateway.client(protocol)
+    handled, served = client.send("POST", origin.url(), body=b"first"), next_request(origin)
+    unhandled = client.send("POST", origin.url(), body=b"second")
+    assert next_request(origin).read_to_end() == b"second"
+
+    origin.connection.send_raw(GoAwayFrame(last_stream_id=served.stream_id).serialize())
+
+    moved = lab.own(Http2Connection(origin.accept(), is_client=False)).next_exchange()
+    assert moved.read_to_end() == b"second"
+    assert_answered(unhandled, moved)
+    assert_answered(handled, served)
+    assert [reuse_of_attempts(record) for record in gateway.records(2)] == [[True, False], [False]]
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_server_that_allows_one_stream_at_a_time_serves_a_burst(lab, protocol, scheme):
+    origin = Nghttpd(lab, scheme, ["--max-concurrent-streams=1", "--echo-upload"])
+    client = Gateway(lab, servers=[rule(origin, protocol="h2c" if scheme == "http" else "h2")]).client(protocol)
+    bodies = [b"order %d" % number for number in range(30)]
+
+    exchanges = [client.send("POST", origin.url(), body=body) for body in bodies]
+
+    assert [exchange.whole_response().body for exchange in exchanges] == bodies
+
+
+def test_a_server_that_retires_its_connections_loses_no_request(lab, protocol):
+    origin = Nginx(lab, http2=True, extra="keepalive_requests 10;")
+    client = Gateway(lab, servers=[rule(origin, protocol="h2c")]).client(protocol)
+
+    exchanges = [client.send("GET", origin.url()) for _ in range(30)]
+
+    responses = [exchange.whole_response() for exchange in exchanges]
+    assert {response.body for response in responses} == {GREETING}
+    assert len({response.fields["x-connection"] for response in responses}) >= 3
