@@ -25,6 +25,8 @@ struct LoadingTests {
     #expect(configuration.warnings.isEmpty)
     let rule = configuration.accessList.rules[0]
     #expect(rule.ports == [80...80, 443...443] && rule.isEnforced && rule.httpProtocol == nil && rule.networks.isEmpty)
+    #expect(rule.tlsMode == .optional && rule.acceptsPushes && rule.cluster == nil && rule.parent == nil)
+    #expect(rule.pins.isEmpty && configuration.serverCredentials.isEmpty)
   }
 
   @Test func serversAndDeny() throws {
@@ -52,6 +54,12 @@ struct LoadingTests {
     #expect(second.audience == Audience() && second.httpProtocol == nil)
     let verdict = list.verdict(on: Endpoint(.name("vault.corp.test"), port: 443), for: Identity(user: "corp:bob"))
     if case .denied = verdict {} else { Issue.record("expected denied, got \(verdict)") }
+  }
+
+  @Test func tlsModesAndPush() throws {
+    #expect(try site.rule(with: "tls: required").tlsMode == .required)
+    #expect(try site.rule(with: "tls: Upgrade").tlsMode == .upgrade)
+    #expect(try !site.rule(with: "push: false").acceptsPushes)
   }
 
   @Test func tokensAndGroups() throws {
@@ -121,9 +129,10 @@ struct LoadingTests {
       """
       workers: 3
       timeouts: {handshake: 250ms, head: 2s, keep_alive: 3m, dns: 4h, connect: 5d, response: 6 s, idle: 7s, pool: 8s,
-        drain: 0s}
+        push: 9s, set_aside: 11s, drain: 0s}
       limits: {head_size: 32KiB, streams: 2, connections: 3, connections_per_address: 4, idle_server_connections: 0,
-        log_buffer: 1MiB, recent_transactions: 7}
+        log_buffer: 1MiB, recent_transactions: 7, push_store: 0, push_size: 2KiB, tunnels_per_identity: 8,
+        request_rate_per_identity: 9, bandwidth_per_identity: 3KiB}
       """)
     func values<Value>(of fields: Any) -> [Value] {
       Mirror(reflecting: fields).children.compactMap { $0.value as? Value }
@@ -131,8 +140,17 @@ struct LoadingTests {
     #expect(configuration.workers == 3)
     #expect(
       values(of: configuration.timeouts)
-        == [250, 2000, 180_000, 14_400_000, 432_000_000, 6000, 7000, 8000, 0].map(Interval.milliseconds))
-    #expect(values(of: configuration.limits) == [32768, 2, 3, 4, 0, 1_048_576, 7])
+        == [250, 2000, 180_000, 14_400_000, 432_000_000, 6000, 7000, 8000, 9000, 11000, 0].map(Interval.milliseconds))
+    #expect(values(of: configuration.limits) == [32768, 2, 3, 4, 0, 1_048_576, 7, 0, 2048, 8, 9, 3072])
+  }
+
+  @Test(
+    arguments: [("50/s", "2MiB/s", 50, 2_097_152), ("1", "1 KiB", 1, 1024), ("off", "Off", nil, nil)]
+      as [(String, String, Int?, Int?)])
+  func rates(requests: String, bandwidth: String, requestRate: Int?, byteRate: Int?) throws {
+    let limits = try site.load("limits: {request_rate_per_identity: \(requests), bandwidth_per_identity: \(bandwidth)}")
+      .limits
+    #expect(limits.requestRatePerIdentity == requestRate && limits.bandwidthPerIdentity == byteRate)
   }
 
   @Test func warnsOfAnOlderVersionLeftOpen() throws {

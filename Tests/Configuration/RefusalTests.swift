@@ -48,6 +48,12 @@ struct RefusalTests {
     ("timeouts: {idle: -1s}", "not a duration"), ("timeouts: {idle: 1.5s}", "a whole number"),
     ("timeouts: {idle: 9223372036854775807d}", "not a duration"), ("limits: {head_size: 64KB}", "KiB, MiB"),
     ("limits: {head_size: 2MiB}", "from 1KiB to 1MiB"),
+    ("timeouts: {push: 0s}", "from 1ms"), ("timeouts: {set_aside: 10}", "one of ms"),
+    ("limits: {push_store: 65GiB}", "to 64GiB"), ("limits: {push_size: 0}", "from 1KiB to 1GiB"),
+    ("limits: {tunnels_per_identity: 0}", "from 1 to"), ("limits: {request_rate_per_identity: 0}", "off for no limit"),
+    ("limits: {request_rate_per_identity: 60/m}", "a second"),
+    ("limits: {bandwidth_per_identity: 10Mbit/s}", "KiB, MiB"),
+    ("deny: [{file: absent.txt}]", #""absent.txt": No such file"#), ("deny: [{files: a}]", #"did you mean "file""#),
   ])
   func settings(text: String, phrase: String) throws {
     try expect(text, says: phrase)
@@ -62,7 +68,7 @@ struct RefusalTests {
     ("networks: 10.0.0.0/33", "not an address or a CIDR range"), ("host: b.test", "repeated from line 2"),
   ])
   func rules(line: String, phrase: String) throws {
-    try expect("servers:\n  - host: a.test\n    allow: everyone\n    \(line)", line: 4, says: phrase)
+    try site.expectRefusal(ofServerWith: line, saying: phrase)
   }
 
   @Test(arguments: [

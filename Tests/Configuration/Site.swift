@@ -1,4 +1,5 @@
 import SallyportCrypto
+import SallyportPolicy
 import TestSupport
 import Testing
 
@@ -39,6 +40,23 @@ struct Site {
     let written = Set(text.split(separator: "\n").map { $0.prefix { $0 != ":" } })
     let lacking = Self.requiredLines.filter { !written.contains($0.prefix { $0 != ":" }) }
     return try load(whole: ([text] + lacking).joined(separator: "\n").utf8)
+  }
+
+  /// A `servers` of one entry, in which `keys` start on line 4.
+  static func server(with keys: String) -> String {
+    "servers:\n  - host: a.test\n    allow: everyone\n    " + keys.replacing("\n", with: "\n    ")
+  }
+
+  func rule(with keys: String) throws -> Rule {
+    try load(Self.server(with: keys)).accessList.rules[0]
+  }
+
+  /// Returns the whole message.
+  @discardableResult
+  func expectRefusal(ofServerWith keys: String, saying phrase: String) throws -> String {
+    let message = try refusal(of: Self.server(with: keys))
+    #expect(message.hasPrefix("test.yaml:4: ") && message.contains(phrase), "\(message)")
+    return message
   }
 
   func refusal(of text: String) throws -> String {

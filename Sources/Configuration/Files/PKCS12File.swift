@@ -9,18 +9,20 @@ extension Context {
       warnOfExpiry(among: credential.chain, in: setting)
       return credential
     } catch {
-      let (problem, fix) = error.explanation(hasPasswordFile: passwordFile != nil)
+      let (problem, fix) = error.explanation(password: passwordFile == nil ? nil : password)
       throw setting.fault("cannot use \(path.quoted): \(problem)", fix: fix)
     }
   }
 }
 
 extension PKCS12Error {
-  fileprivate func explanation(hasPasswordFile: Bool) -> (problem: String, fix: String) {
+  fileprivate func explanation(password: String?) -> (problem: String, fix: String) {
     switch self {
     case .notAnArchive:
       ("it is not a PKCS #12 file", "name a .p12 or .pfx file, or give PEM files as `certificate` and `key`")
-    case .wrongPassword where hasPasswordFile:
+    case .wrongPassword where password.map { $0.trimmed != $0 } == true:
+      ("the password is wrong, and starts or ends with a space", "remove that from `password_file` unless it is meant")
+    case .wrongPassword where password != nil:
       ("the password is wrong", "write the one that it was exported with into `password_file`")
     case .wrongPassword:
       ("it needs a password", "write that into a file, and name the file as `password_file`")

@@ -1,0 +1,65 @@
+import SallyportPolicy
+import SallyportWire
+import TestSupport
+import Testing
+
+@testable import SallyportConfiguration
+
+private let withCredentials = "via: {url: 'http://p.test', credentials_file: secret}"
+
+struct ViaTests {
+  let site: Site
+
+  init() throws { site = try Site() }
+
+  @Test(arguments: [
+    ("http://p.test:3128", "p.test:3128", false), ("HTTP://P.test/", "p.test:80", false),
+    ("https://p.test", "p.test:443", true), ("{url: 'https://[fd00::1]:3129/'}", "[fd00::1]:3129", true),
+  ])
+  func urls(via: String, endpoint: String, usesTLS: Bool) throws {
+    let expected = Parent(endpoint: try #require(Endpoint(endpoint)), usesTLS: usesTLS)
+    #expect(try site.rule(with: "via: \(via)").parent == expected)
+  }
+
+  @Test(arguments: [
+    ("p.test:3128", "neither http:// nor https://"), ("socks5://p.test", "neither"), ("http://", "not a host"),
+    ("http://p.test/proxy.pac", "without a path"), ("http://p.test:0", "not a host"),
+    ("[http://p.test, http://q.test]", "not a single value"), ("{credentials_file: a}", #""url" is missing"#),
+    ("http://p.test\nnetworks: 10.0.0.0/8", "`networks` can't apply"),
+    ("http://p.test\ncluster: b.test", "`cluster` can't apply"),
+  ])
+  func refusals(via: String, phrase: String) throws {
+    try site.expectRefusal(ofServerWith: "via: \(via)", saying: phrase)
+  }
+
+  @Test(arguments: [
+    "http://me:hunter2@p.test", "{url: http://me:a,hunter2@p.test}",
+    "{url: http://p.test, credentials_file: me:hunter2}",
+  ])
+  func aPasswordInTheWrongPlaceIsNotShown(via: String) throws {
+    #expect(try !site.expectRefusal(ofServerWith: "via: \(via)", saying: "file").contains("hunter2"))
+  }
+
+  @Test(arguments: ["me:p#ä s:s", "me:p#ä s:s\n", "\u{FEFF}me:p#ä s:s\r\n", "\nme:p#ä s:s\r \r"])
+  func credentialsAsSaved(text: String) throws {
+    try site.scratch.write("secret", text)
+    let encoded = try site.scratch.run("printf 'me:p#ä s:s' | openssl base64 -A")
+    #expect(try site.rule(with: withCredentials).parent?.authorization == "Basic \(encoded.trimmed)")
+    #expect(try site.warnings(of: Site.server(with: withCredentials)).isEmpty)
+  }
+
+  @Test func aSpaceAtTheEndIsKeptWithAWarning() throws {
+    try site.scratch.write("secret", "a:b \n")
+    #expect(try site.rule(with: withCredentials).parent?.authorization == "Basic YTpiIA==")
+    #expect(try site.warnings(of: Site.server(with: withCredentials)).map { $0.contains("a space") } == [true])
+  }
+
+  @Test(arguments: [
+    ("", "no colon"), ("hunter2", "no colon"), (#"me\nhunter2"#, "more than one line"),
+    (#"me:hunter2\t"#, "control character"), (#"me:hunter2\344"#, "not UTF-8"),
+  ])
+  func badCredentials(format: String, phrase: String) throws {
+    try site.scratch.run("printf '\(format)' > secret")
+    #expect(try !site.expectRefusal(ofServerWith: withCredentials, saying: phrase).contains("hunter2"))
+  }
+}
