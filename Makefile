@@ -2,9 +2,12 @@ BUILD_PACKAGES := libuv1-dev libssl-dev libnghttp2-dev libc-ares-dev libyaml-dev
 DEMO_PACKAGES := curl iproute2 jq nghttp2-server openssl
 TEST_PACKAGES := $(DEMO_PACKAGES) chromium dnsmasq-base git golang-go libnss3-tools nghttp2-client nginx \
 	openjdk-17-jdk-headless socat squid-openssl util-linux
+BENCH_PACKAGES := h2o haproxy libnginx-mod-stream nghttp2-client nghttp2-proxy nghttp2-server nginx openssl \
+	squid-openssl wrk
 LINT_PACKAGES := shellcheck
 
 SWIFT_FLAGS ?=
+BENCH_FLAGS ?=
 SALLYPORT_BINARY ?= .build/release/sallyport
 export SALLYPORT_BINARY
 
@@ -14,7 +17,7 @@ SCRIPTS := .ci/run $(wildcard Scripts/*.sh Certs/*.sh)
 
 # Neither apt nor the Swift package manager can run beside itself.
 .NOTPARALLEL:
-.PHONY: build run test lint
+.PHONY: build run test bench lint
 
 build:
 	@Scripts/install-packages.sh $(BUILD_PACKAGES)
@@ -29,12 +32,17 @@ test: build $(VENV)/installed
 	swift test $(SWIFT_FLAGS)
 	$(VENV)/bin/pytest
 
+bench: build $(VENV)/installed
+	@Scripts/install-packages.sh $(BENCH_PACKAGES)
+	$(VENV)/bin/python Benchmarks $(BENCH_FLAGS)
+
 lint: $(VENV)/installed
 	@Scripts/install-packages.sh $(LINT_PACKAGES)
 	swift format lint --strict --recursive Package.swift Sources Tests
 	shellcheck $(SCRIPTS)
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy --strict Benchmarks
 
 $(VENV)/installed: $(REQUIREMENTS)
 	@Scripts/install-packages.sh python3-venv

@@ -21,8 +21,10 @@ echo "Installing ${missing[*]}" >&2
 as_root apt-get update -qq
 as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
 
-# Debian starts nginx on port 80, now and at every boot. The tests only want the program.
-if [[ " ${missing[*]} " == *" nginx "* ]]; then
-  as_root invoke-rc.d nginx stop
-  as_root update-rc.d nginx disable
-fi
+# Debian starts these servers, now and at every boot. The tests and benchmarks only want the programs.
+declare -A services=([h2o]=h2o [haproxy]=haproxy [nghttp2-proxy]=nghttpx [nginx]=nginx [squid-openssl]=squid)
+for package in "${missing[@]}"; do
+  [[ -v services[$package] ]] || continue
+  as_root invoke-rc.d "${services[$package]}" stop
+  as_root update-rc.d "${services[$package]}" disable
+done

@@ -1,0 +1,86 @@
+"""An HTTP/2 client for what h2load can't do: pushes, tunnels and client certificates."""
+
+import ssl
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from h2 import events
+from h2.config import H2Configuration
+from h2.connection import H2Connection
+from h2.settings import SettingCodes
+
+from clients.tls import dial
+from results import BenchmarkError
+from rig.proxy import Upstream
+
+WINDOW = 6 << 20
+
+
+@dataclass
+class Stream:
+    id: int
+    status: bytes | None = None
+    body: bytes = b""
+    ended: bool = False
+
+
+class Http2Client:
+    def __init__(self, port: int, context: ssl.SSLContext, upstream: Upstream) -> None:
+        context.set_alpn_protocols(["h2"])
+        self.pushed: dict[str, Stream] = {}
+        self._socket = dial(port, context)
+        self._upstream = upstream
+        self._streams: dict[int, Stream] = {}
+        self._h2 = H2Connection(H2Configuration(validate_outbound_headers=False))
+        self._h2.initiate_connection()
+        self._h2.update_settings({SettingCodes.INITIAL_WINDOW_SIZE: WINDOW})
+        self._h2.increment_flow_control_window(WINDOW)
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def get(self, path: str) -> Stream:
+        return self._open({":method": "GET", ":scheme": self._upstream.scheme, ":path": path}, end=True)
+
+    def connect(self) -> Stream:
+        return self._open({":method": "CONNECT"}, end=False)
+
+    def send(self, stream: Stream, data: bytes, *, end: bool = False) -> None:
+        self._h2.send_data(stream.id, data, end_stream=end)
+
+    def wait_for_all(self, streams: list[Stream], condition: Callable[[Stream], object]) -> None:
+        while not all(map(condition, streams)):
+            self.exchange()
+
+    def exchange(self) -> None:
+        """Sends what is queued, and takes in what arrives next."""
+        if queued := self._h2.data_to_send():
+            self._socket.sendall(queued)
+        if not (data := self._socket.recv(1 << 16)):
+            raise BenchmarkError("the proxy closed an HTTP/2 connection")
+        for event in self._h2.receive_data(data):
+            self._handle(event)
+
+    def _open(self, fields: dict[str, str], *, end: bool) -> Stream:
+        stream = self._track(self._h2.get_next_available_stream_id())
+        self._h2.send_headers(stream.id, [*fields.items(), (":authority", self._upstream.authority)], end_stream=end)
+        return stream
+
+    def _track(self, stream_id: int) -> Stream:
+        return self._streams.setdefault(stream_id, Stream(stream_id))
+
+    def _handle(self, event: events.Event) -> None:
+        match event:
+            case events.PushedStreamReceived(pushed_stream_id=int(stream_id), headers=list(fields)):
+                self.pushed[dict(fields)[b":path"].decode()] = self._track(stream_id)
+            case events.ResponseReceived():
+                status = self._streams[event.stream_id].status = dict(event.headers)[b":status"]
+                if status != b"200":
+                    raise BenchmarkError(f"wrong response: status {status.decode()}")
+            case events.DataReceived():
+                self._streams[event.stream_id].body += event.data
+                self._h2.acknowledge_received_data(event.flow_controlled_length, event.stream_id)
+            case events.StreamEnded():
+                self._streams.pop(event.stream_id).ended = True
+            case events.StreamReset() | events.ConnectionTerminated():
+                raise BenchmarkError(f"wrong response: {event}")

@@ -1,0 +1,57 @@
+"""What a workload finds, and how that is held against its target."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+GATEWAY = "sallyport"
+
+Samples = dict[str, list[float]]
+
+
+class BenchmarkError(Exception):
+    """A response was wrong or a program failed, so the workload has no figure."""
+
+
+@dataclass(frozen=True)
+class Row:
+    """One figure for each contender. Wherever there is a target, lower is better.
+
+    `at_most` bounds the subject's ratio to the lowest of `against`, or with `absolute` the subject's own figure.
+    """
+
+    name: str
+    unit: str
+    samples: Samples
+    subject: str = GATEWAY
+    against: Sequence[str] = ()
+    at_most: float | None = None
+    absolute: bool = False
+    note: str = ""
+
+    @property
+    def medians(self) -> dict[str, float]:
+        return {name: statistics.median(values) for name, values in self.samples.items()}
+
+    @property
+    def reference(self) -> str | None:
+        medians = self.medians
+        return min((name for name in self.against if name in medians), key=medians.__getitem__, default=None)
+
+    @property
+    def ratio(self) -> float | None:
+        # A difference of two measurements, such as added latency, can come out at zero or below.
+        if self.reference is None or self.medians[self.reference] <= 0:
+            return None
+        return self.medians[self.subject] / self.medians[self.reference]
+
+    @property
+    def bound(self) -> float | None:
+        """The highest figure that meets the target, in the row's unit."""
+        if self.at_most is None or self.absolute:
+            return self.at_most
+        return None if self.reference is None else self.at_most * self.medians[self.reference]
+
+    @property
+    def met(self) -> bool | None:
+        return None if self.bound is None else self.medians[self.subject] <= self.bound

@@ -1,0 +1,1 @@
+"""The servers that a run starts on loopback, and how their use of the machine is read."""

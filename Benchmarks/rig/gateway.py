@@ -1,0 +1,66 @@
+"""The gateway under test."""
+
+import hashlib
+import json
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from clients.admin import read_page
+from rig.lab import Lab
+from rig.process import LOOPBACK, free_port, serve
+from rig.proxy import Proxy, Upstream
+
+ORIGIN_NAME = "origin.bench.test"
+
+Entry = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Gateway(Proxy):
+    admin_port: int
+    launched_at: float
+
+    def metric(self, name: str) -> float:
+        """The sum of a series over its labels."""
+        lines = read_page(self.admin_port, "/metrics").splitlines()
+        return sum(float(line.split()[-1]) for line in lines if line.startswith((f"{name} ", f"{name}{{")))
+
+
+def rule(host: str, port: int) -> dict[str, object]:
+    return {"host": host, "ports": [port], "allow": ["group:staff"]}
+
+
+def token_entry(user: str, token: str) -> Entry:
+    return {"user": user, "groups": ["staff"], "sha256": hashlib.sha256(token.encode()).hexdigest()}
+
+
+@contextmanager
+def start_gateway(
+    lab: Lab,
+    upstream: Upstream,
+    *,
+    workers: int = 1,
+    log: str = "none",
+    push: bool = True,
+    other_rules: Sequence[Entry] = (),
+    other_tokens: Sequence[Entry] = (),
+) -> Iterator[Gateway]:
+    port, admin_port = free_port(), free_port()
+    configuration = {
+        "listen": f"{LOOPBACK}:{port}",
+        "workers": workers,
+        "tls": {"certificate": "server.pem", "key": "server.key"},
+        "clients": {"ca": "ca.pem", "tokens": [*other_tokens, token_entry("alice", lab.token)]},
+        "upstream": {"ca": "ca.pem"},
+        "servers": [*other_rules, rule(upstream.host, upstream.port) | {"push": push}],
+        "dns": {"servers": [f"{LOOPBACK}:{free_port()}"], "hosts": {ORIGIN_NAME: LOOPBACK}},
+        "admin": {"listen": f"{LOOPBACK}:{admin_port}"},
+        "log": {"transactions": log},
+    }
+    path = lab.write("sallyport.json", json.dumps(configuration, indent=1))
+    command = [str(lab.options.gateway), "serve", "--config", path]
+    launched_at = time.monotonic()
+    with serve(command, port, lab.folder, lab.proxy_cores(workers)) as process:
+        yield Gateway(process, port, upstream, forward=True, admin_port=admin_port, launched_at=launched_at)

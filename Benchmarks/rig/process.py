@@ -1,0 +1,89 @@
+"""A running process, and what it has used."""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from results import BenchmarkError
+
+LOOPBACK = "127.0.0.1"
+PATIENCE = 30
+
+# Debian keeps servers in /usr/sbin, which is not on an ordinary user's path.
+ENVIRONMENT = {**os.environ, "PATH": f"{os.environ['PATH']}:/usr/sbin"}
+
+
+@dataclass(frozen=True)
+class Process:
+    pid: int
+
+    def cpu_seconds(self) -> float:
+        """User and system time of all threads, in the scheduler's nanoseconds rather than in ticks."""
+        # This is the clock that clock_getcpuclockid(3) names; Python has no wrapper for that function.
+        return time.clock_gettime(~self.pid << 3 | 2)
+
+    def cpu_seconds_by_thread(self) -> dict[str, float]:
+        threads = Path(f"/proc/{self.pid}/task").iterdir()
+        return {thread.name: int((thread / "schedstat").read_text().split()[0]) / 1e9 for thread in threads}
+
+    def resident_kib(self) -> int:
+        # The counter in /proc/PID/status is only approximate.
+        return int(re.findall(r"^Rss: +(\d+)", Path(f"/proc/{self.pid}/smaps_rollup").read_text(), re.MULTILINE)[0])
+
+    def microseconds_each(self, work: Callable[[], int]) -> float:
+        """CPU time for each of the units that `work` says it did."""
+        before = self.cpu_seconds()
+        units = work()
+        return (self.cpu_seconds() - before) / units * 1e6
+
+
+def free_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as placeholder:
+        return int(placeholder.getsockname()[1])
+
+
+@contextmanager
+def serve(command: Sequence[str], port: int, folder: Path, cores: Iterable[int]) -> Iterator[Process]:
+    """Runs a server on `cores`, from the moment it listens to the end of the block."""
+    output = folder / f"{port}.out"
+    with output.open("w") as file:
+        child = subprocess.Popen(
+            ["taskset", "--cpu-list", ",".join(map(str, cores)), *command],
+            cwd=folder,
+            env=ENVIRONMENT,
+            stdin=subprocess.DEVNULL,
+            stdout=file,
+            stderr=file,
+            process_group=0,
+        )
+    try:
+        deadline = time.monotonic() + PATIENCE
+        while not _is_listening(port):
+            if child.poll() is not None or time.monotonic() > deadline:
+                raise BenchmarkError(f"{command[0]} did not start: {output.read_text()[-500:].strip()}")
+            time.sleep(0.005)
+        yield Process(child.pid)
+    finally:
+        _stop(child)
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0
+
+
+def _stop(child: subprocess.Popen[bytes]) -> None:
+    # Only an orderly exit flushes the gateway's log and removes Squid's shared memory.
+    child.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        child.wait(5)
+    if child.returncode is None:
+        os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
