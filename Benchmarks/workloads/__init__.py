@@ -1,11 +1,31 @@
 """The workloads. Each module's docstring gives its method."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from results import Row
 from rig.lab import Lab
-from workloads import push
+from workloads import connections, latency, log, push, requests, resumption, rules, streams, tunnels
 
-WORKLOADS: dict[str, Callable[[Lab], list[Row]]] = {
-    "push": push.run,
+
+class Workload(NamedTuple):
+    run: Callable[[Lab], list[Row]]
+    summary: str
+
+
+WORKLOADS = {
+    "h1-h1": Workload(requests.h1_h1, "CPU for a request, HTTP/1.1 to HTTP/1.1, against the peers"),
+    "h2-h1": Workload(requests.h2_h1, "the same, HTTP/2 to HTTP/1.1"),
+    "h2-h2": Workload(requests.h2_h2, "the same, HTTP/2 to HTTP/2"),
+    "bulk": Workload(tunnels.bulk, "CPU for a GiB through a tunnel, against the peers"),
+    "open": Workload(tunnels.opening, "CPU for a tunnel with a full handshake, against the peers"),
+    "idle": Workload(tunnels.idle, "memory for an idle tunnel, against the peers"),
+    "latency": Workload(latency.run, "latency added at half the capacity, against HAProxy"),
+    "push": Workload(push.run, "a page over 100 ms of round trip, with push and without"),
+    "streams": Workload(streams.run, "CPU and memory for a tunnel on an existing HTTP/2 connection"),
+    "resume": Workload(resumption.run, "a resumed handshake against a full one"),
+    "log": Workload(log.run, "the transaction log in a file against none"),
+    "rules": Workload(rules.run, "100,000 rules and tokens against ten"),
+    "connections": Workload(connections.scaling, "5,000 connections against 500"),
+    "balance": Workload(connections.balance, "how evenly two workers share the load"),
 }

@@ -1,0 +1,43 @@
+"""One measurement, taken of the gateway and of each peer that can do the same work."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from results import GATEWAY, BenchmarkError, Samples
+from rig.gateway import start_gateway
+from rig.lab import Lab
+from rig.peers import PEERS
+from rig.process import free_port, serve
+from rig.proxy import Proxy, Upstream
+from rounds import interleave
+
+
+@contextmanager
+def start_proxy(lab: Lab, name: str, upstream: Upstream) -> Iterator[Proxy]:
+    try:
+        if name == GATEWAY:
+            with start_gateway(lab, upstream) as gateway:
+                yield gateway
+        else:
+            peer, port = PEERS[name], free_port()
+            with serve(peer.command(lab, port, upstream), port, lab.folder, lab.proxy_cores()) as process:
+                yield Proxy(process, port, upstream, peer.forward)
+    except (BenchmarkError, OSError) as error:
+        raise BenchmarkError(f"{name}: {error}") from error
+
+
+def contest(
+    lab: Lab, title: str, upstream: Upstream, measure: Callable[[Proxy], float], *, http2_clients: bool = False
+) -> Samples:
+    """Every sample comes from a process of its own, so that no round inherits another's pools or heap."""
+
+    def is_able(name: str) -> bool:
+        return upstream.duty in PEERS[name].duties and (PEERS[name].serves_http2 or not http2_clients)
+
+    def sample(name: str) -> float:
+        with start_proxy(lab, name, upstream) as proxy:
+            return measure(proxy)
+
+    names = [GATEWAY, *filter(is_able, lab.options.peers)]
+    return interleave(title, lab.options.rounds, {name: partial(sample, name) for name in names})

@@ -1,0 +1,65 @@
+"""The server behind every proxy: one nginx process that shares its core with the load."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from clients.admin import read_page
+from rig.lab import Lab
+from rig.process import LOOPBACK, free_port, serve
+from rig.proxy import Duty, Upstream
+
+SMALL_PATH = "/small"
+SMALL_BODY = b"0123456789abcdef" * 64
+LARGE_PATH = "/large"
+LARGE_SIZE = 256 << 20
+
+# Left to itself, nginx wants folders that only root may write.
+NGINX_HTTP = "access_log off; keepalive_requests 1000000000; keepalive_timeout 600;" + "".join(
+    f" {kind}_temp_path nginx-temp;" for kind in ("client_body", "fastcgi", "proxy", "scgi", "uwsgi")
+)
+NGINX_TLS = "ssl_protocols TLSv1.3; ssl_certificate server.pem; ssl_certificate_key server.key;"
+
+
+@dataclass(frozen=True)
+class Origin:
+    plain_port: int
+    secure_port: int
+
+    def upstream(self, duty: Duty, host: str = LOOPBACK) -> Upstream:
+        return Upstream(duty, self.secure_port if duty is Duty.TO_HTTP2 else self.plain_port, host)
+
+    def requests_served(self) -> int:
+        return int(read_page(self.plain_port, "/status").splitlines()[2].split()[2])
+
+
+def nginx_command(lab: Lab, name: str, section: str, modules: str = "") -> list[str]:
+    preamble = f"{modules} daemon off; master_process off; pid {name}.pid; events {{ worker_connections 10000; }}"
+    return ["nginx", "-e", "stderr", "-p", str(lab.folder), "-c", lab.write(f"{name}.conf", f"{preamble}\n{section}")]
+
+
+@contextmanager
+def start_origin(lab: Lab) -> Iterator[Origin]:
+    files = lab.folder / "files"
+    files.mkdir(exist_ok=True)
+    (files / "small").write_bytes(SMALL_BODY)
+    with (files / "large").open("wb") as large:
+        large.truncate(LARGE_SIZE)
+    plain, secure = free_port(), free_port()
+    section = f"""
+        http {{
+            {NGINX_HTTP}
+            {NGINX_TLS}
+            server {{
+                listen {LOOPBACK}:{plain} backlog=4096;
+                listen {LOOPBACK}:{secure} backlog=4096 ssl http2;
+                root files;
+                open_file_cache max=2;
+                etag off;
+                location = {LARGE_PATH} {{ sendfile on; }}
+                location = /status {{ stub_status; }}
+            }}
+        }}
+    """
+    with serve(nginx_command(lab, "origin", section), secure, lab.folder, lab.load_cores):
+        yield Origin(plain, secure)
