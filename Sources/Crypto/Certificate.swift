@@ -55,7 +55,7 @@ package final class Certificate: @unchecked Sendable {
       return nil
     }
     let bytes = UnsafeBufferPointer(start: encoded, count: Int(count))
-    return SHA256Hasher().digest(bytes.span)
+    return Digest(of: bytes.span)
   }
 
   private func subjectValues(_ attribute: Int32) -> [String] {

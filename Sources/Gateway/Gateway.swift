@@ -23,6 +23,11 @@ package final class Gateway: @unchecked Sendable {
   private let address: SocketAddress
   private let adminListener: Listener?
 
+  /// To be called before a configuration is loaded.
+  package static func prepareLibraries() {
+    RecordBuffers.recycle()
+  }
+
   /// Binds the listeners and opens the log, so that all that can fail has failed before `run`.
   package init(_ configuration: Configuration) throws {
     Self.prepareProcess()
@@ -97,6 +102,9 @@ package final class Gateway: @unchecked Sendable {
     guard getrlimit(descriptors, &limit) == 0 else { return }
     limit.rlim_cur = limit.rlim_max
     setrlimit(descriptors, &limit)
+    // Once there are threads, each doubling of the kernel's table of descriptors stalls them all for milliseconds.
+    let high = fcntl(STDERR_FILENO, F_DUPFD, Int32(min(limit.rlim_cur, 1 << 16)) - 1)
+    if high >= 0 { close(high) }
   }
 }
 

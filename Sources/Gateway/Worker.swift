@@ -14,6 +14,7 @@ final class Worker: @unchecked Sendable {
   let pool: ConnectionPool
   let memberHealth: MemberHealth
   let recorder: Recorder
+  @exclusivity(unchecked) var destinations: DestinationCache
   var connections: SlotTable<DeviceConnection> = SlotTable()
   @exclusivity(unchecked) var transactions: SlotTable<Transaction> = SlotTable()
   private let listener: Listener
@@ -31,6 +32,7 @@ final class Worker: @unchecked Sendable {
     pool = ConnectionPool(limits: deployment.outgoingLimits, on: loop)
     memberHealth = MemberHealth(setAsideFor: timeouts.setAside)
     recorder = Recorder(log: shared.transactionLog, recentLimit: configuration.limits.recentTransactions, on: loop)
+    destinations = DestinationCache(accessList: configuration.accessList, recorder: recorder)
   }
 
   func run() {

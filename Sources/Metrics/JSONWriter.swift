@@ -21,6 +21,11 @@ extension ByteQueue {
     append("\"")
   }
 
+  /// For bytes from the wire, which need not be UTF-8. None at all are null.
+  mutating func append(_ key: StaticString, text: Bytes) {
+    append(key, string: text.isEmpty ? nil : String(text))
+  }
+
   mutating func append(_ key: StaticString, number: Int?) {
     append(key)
     if let number { append(number: number) } else { append("null") }

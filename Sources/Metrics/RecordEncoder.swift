@@ -4,7 +4,12 @@ package import SallyportWire
 package struct RecordEncoder {
   private var dates: DateFormatter = DateFormatter()
 
-  package init() {}
+  private let nameOfCipherSuite: (CipherSuite) -> String
+
+  /// The IANA names are the TLS library's to know.
+  package init(nameOfCipherSuite: @escaping (CipherSuite) -> String) {
+    self.nameOfCipherSuite = nameOfCipherSuite
+  }
 
   package mutating func encode(_ task: borrowing TaskMetrics, into json: inout ByteQueue) {
     dates.wallClockOffset = task.wallClockOffset
@@ -27,8 +32,8 @@ package struct RecordEncoder {
     json.append(#","transactionMetrics":["#)
     for index in task.transactionMetrics.indices {
       if index > 0 { json.append(",") }
-      json.append(#"{"request":{"method":"#, string: task.method?.name)
-      json.append(#","url":"#, string: task.url)
+      json.append(#"{"request":{"method":"#, text: task.request.methodName)
+      json.append(#","url":"#, text: task.request.url)
       json.append("}")
       encode(task.transactionMetrics[index], into: &json)
       json.append("}")
@@ -70,7 +75,7 @@ package struct RecordEncoder {
     json.append(#","remoteAddress":"#, address: connection?.remote.address)
     json.append(#","remotePort":"#, number: connection.map { Int($0.remote.port) })
     json.append(#","negotiatedTLSProtocolVersion":"#, string: connection?.tlsVersion?.description)
-    json.append(#","negotiatedTLSCipherSuite":"#, string: connection?.cipherSuite)
+    json.append(#","negotiatedTLSCipherSuite":"#, string: connection?.cipherSuite.map(nameOfCipherSuite))
     json.append(#","domainResolutionProtocol":"#, string: attempt.domainResolutionProtocol.rawValue)
     json.append(#","isMultipath":false"#)
   }

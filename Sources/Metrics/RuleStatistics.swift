@@ -18,6 +18,8 @@ package struct RuleStatistics: Sendable {
 
   package init() {}
 
+  package var isEmpty: Bool { counts.isEmpty }
+
   package mutating func add(_ task: borrowing TaskMetrics) {
     add(Count(kind: task.kind, outcome: task.outcome, value: 1))
     observe(.total, from: task.start, to: task.end)

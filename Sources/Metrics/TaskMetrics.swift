@@ -6,8 +6,8 @@ package struct TaskMetrics: Sendable {
     case request, tunnel, push
   }
 
-  package let id: TaskID
-  package let kind: Kind
+  package private(set) var id: TaskID
+  package private(set) var kind: Kind
   package var outcome: Outcome = .ok
   /// What went wrong, where the outcome alone doesn't say.
   package var cause: String?
@@ -19,13 +19,11 @@ package struct TaskMetrics: Sendable {
   package var rule: String?
   package var wouldDeny: Bool = false
   package var redirectCount: Int = 0
-  /// Nil for a request too malformed to have them.
-  package var method: Method?
-  package var url: String?
-  package let start: Instant
+  package var request: RequestSummary = RequestSummary()
+  package private(set) var start: Instant
   package var end: Instant
   /// One offset serves all of a record's dates, so that setting the system's clock can't reorder them.
-  package let wallClockOffset: Int
+  package private(set) var wallClockOffset: Int
   /// An entry for each attempt, in order.
   package var transactionMetrics: [TransactionMetrics] = []
 
@@ -37,12 +35,20 @@ package struct TaskMetrics: Sendable {
     self.wallClockOffset = wallClockOffset
   }
 
-  /// The record of a push that this task caused: the same caller, under the same rule.
-  package func push(id: TaskID, start: Instant) -> TaskMetrics {
-    var push = TaskMetrics(id: id, kind: .push, start: start, wallClockOffset: wallClockOffset)
-    (push.user, push.device, push.app, push.rule, push.wouldDeny) = (user, device, app, rule, wouldDeny)
-    (push.clientAddress, push.clientProtocol) = (clientAddress, clientProtocol)
-    return push
+  /// Becomes the blank record of another task, and keeps its memory for that.
+  package mutating func restart(id: TaskID, kind: Kind, start: Instant, wallClockOffset: Int) {
+    var blank = TaskMetrics(id: id, kind: kind, start: start, wallClockOffset: wallClockOffset)
+    swap(&blank.request, &request)
+    swap(&blank.transactionMetrics, &transactionMetrics)
+    blank.request.clear()
+    blank.transactionMetrics.removeAll(keepingCapacity: true)
+    self = consume blank
+  }
+
+  /// For a push, which has the caller and the rule of the request that caused it.
+  package mutating func inherit(from cause: borrowing TaskMetrics) {
+    (user, device, app, rule, wouldDeny) = (cause.user, cause.device, cause.app, cause.rule, cause.wouldDeny)
+    (clientAddress, clientProtocol) = (cause.clientAddress, cause.clientProtocol)
   }
 
   /// The start, in seconds since 1970.

@@ -56,8 +56,7 @@ package struct ConnectionDetails: Sendable {
   package let remote: SocketAddress
   package var networkProtocolName: HTTPProtocol?
   package var tlsVersion: TLSVersion?
-  /// The IANA name.
-  package var cipherSuite: String?
+  package var cipherSuite: CipherSuite?
 
   package init(local: SocketAddress?, remote: SocketAddress) {
     self.local = local

@@ -12,6 +12,24 @@ package enum Verdict: Sendable {
   case notInAudience(Rule)
 }
 
+/// What the rules say about one target, whoever asks.
+package enum Listing: Sendable {
+  case open(Rule)
+  case denied
+  case unlisted
+  case portClosed(Rule)
+
+  package func verdict(for identity: Identity) -> Verdict {
+    switch self {
+    case .open(let rule):
+      rule.audience.includes(identity) ? .allowed(rule) : rule.isEnforced ? .notInAudience(rule) : .tolerated(rule)
+    case .denied: .denied
+    case .unlisted: .unlisted
+    case .portClosed(let rule): .portClosed(rule)
+    }
+  }
+}
+
 /// `servers` and `deny`: who may reach what.
 package final class AccessList: Sendable {
   package let rules: [Rule]
@@ -25,12 +43,14 @@ package final class AccessList: Sendable {
   }
 
   /// The most specific host decides alone, so a wildcard never opens what an exact entry leaves shut.
-  package func verdict(on target: Endpoint, for identity: Identity) -> Verdict {
+  package func listing(of target: Endpoint) -> Listing {
     guard !denies(target.host) else { return .denied }
     guard let entries = rulesByHost.bestMatch(for: target.host), let first = entries.first else { return .unlisted }
-    guard let rule = entries.first(where: { $0.opens(port: target.port) }) else { return .portClosed(first) }
-    if rule.audience.includes(identity) { return .allowed(rule) }
-    return rule.isEnforced ? .notInAudience(rule) : .tolerated(rule)
+    return entries.first { $0.opens(port: target.port) }.map(Listing.open) ?? .portClosed(first)
+  }
+
+  package func verdict(on target: Endpoint, for identity: Identity) -> Verdict {
+    listing(of: target).verdict(for: identity)
   }
 
   /// Whether a tunnel to `target` may carry a ClientHello that asks for `serverName`. One server often answers to
@@ -42,7 +62,7 @@ package final class AccessList: Sendable {
     }
   }
 
-  func denies(_ host: Host) -> Bool {
+  package func denies(_ host: Host) -> Bool {
     if case .address(let address) = host, let translated = address.translated, denies(.address(translated)) {
       return true
     }

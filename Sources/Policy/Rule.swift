@@ -50,7 +50,7 @@ package final class Rule: Sendable {
     self.pins = pins
   }
 
-  func opens(port: UInt16) -> Bool {
+  package func opens(port: UInt16) -> Bool {
     ports.contains { $0.contains(port) }
   }
 }

@@ -3,12 +3,11 @@ import SallyportWire
 import Testing
 
 struct DigestTests {
-  @Test func oneHasherGivesTheStandardsExamplesInTurn() {
-    let hasher = SHA256Hasher()
+  @Test func givesTheStandardsExamples() {
     let abc = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
     let empty = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855"
-    let digests = ["abc", "", "abc"].map { hasher.digest($0.utf8Span.span).hex }
-    #expect(digests == [abc, empty, abc])
+    let digests = ["abc", ""].map { Digest(of: $0.utf8Span.span).hex }
+    #expect(digests == [abc, empty])
   }
 
   @Test func secretsDoNotRepeat() {

@@ -5,7 +5,7 @@ import time
 from harness.configuration import STAFF_TOKEN, rule
 from harness.expectations import assert_ends_cleanly, assert_refused
 from harness.gateway import Gateway
-from harness.origins import Nginx
+from harness.origins import Nghttpd, Nginx
 from harness.scripted import Listener
 from harness.streams import KiB
 from harness.traffic import noise
@@ -72,3 +72,14 @@ def test_bandwidth_is_shared_by_a_users_transfers_in_both_directions(lab, protoc
     # One second's worth is a free burst, and the last read of each transfer is paid for afterwards.
     assert time.monotonic() - start > (3 * size - rate - 3 * 256 * KiB) / rate
     assert (origin.files / "copy").read_bytes() == noise(size)
+
+
+def test_a_request_that_starts_over_the_bandwidth_still_ends(lab, protocol):
+    origin, sink = Nghttpd(lab, "http"), Listener(lab)
+    gateway = Gateway(lab, servers=[rule(origin, sink, protocol="h2c")], limits={"bandwidth_per_identity": "64KiB"})
+    client = gateway.client(protocol)
+    gateway.client("h2").tunnel(sink.authority).send(bytes(100 * KiB))
+    sink.accept().read(70 * KiB)
+
+    assert [client.get(origin.url()).status for _ in range(2)] == [200, 200]
+    assert [record["outcome"] for record in gateway.records(2)] == ["ok", "ok"]

@@ -140,3 +140,28 @@ def test_no_unsent_request_fails_when_a_member_is_killed_under_load(lab, protoco
     assert len(failures) <= 4
     assert all(each["remotePort"] == doomed.port and each["countOfRequestHeaderBytesSent"] for each in failures)
     assert any(served_by(record) == doomed.port for record in records)
+
+
+def test_a_member_that_hangs_is_set_aside(lab):
+    hanging, spare = Listener(lab), Nginx(lab)
+    client = Gateway(lab, servers=cluster([hanging], [spare]), timeouts={"response": "500ms"}).client("h2")
+
+    assert [client.get(URL).status for _ in range(3)] == [504, 200, 200]
+
+
+def test_a_client_with_a_connection_of_its_own_keeps_to_one_live_member(lab):
+    members = [Nginx(lab), Nginx(lab)]
+    gateway = Gateway(lab, servers=cluster([Nobody(lab)], members))
+    client = gateway.client("h2")
+
+    responses = [client.get(URL, [("authorization", "Negotiate YII=")]) for _ in range(10)]
+
+    assert len({response.fields["x-peer-port"] for response in responses}) == 1
+    assert [len(record["transactionMetrics"]) for record in gateway.records(10)] == [2] + [1] * 9
+
+
+def test_deny_holds_for_a_members_name(lab):
+    servers = [{"host": NAME, "allow": "group:staff", "cluster": "vault.test"}]
+    gateway = Gateway(lab, servers=servers, deny="vault.test", dns=on_loopback("vault.test"))
+
+    assert_refused(gateway, gateway.client("h2").get(URL), "address_prohibited")

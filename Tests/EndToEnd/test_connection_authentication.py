@@ -4,7 +4,7 @@ import pytest
 
 from harness.configuration import STAFF_TOKEN, rule, token_entry
 from harness.gateway import Gateway
-from harness.origins import Nginx
+from harness.origins import Nghttpd, Nginx
 from harness.scripted import Http1Origin
 from harness.turns import assert_answered, following, gateway_before, next_request
 
@@ -92,3 +92,13 @@ def test_basic_authentication_pins_nothing(lab, protocol):
     first = server_connection(gateway.client(protocol), origin, [("authorization", "Basic YTpi")])
 
     assert server_connection(gateway.client(protocol, certificate="carol"), origin) == first
+
+
+@pytest.mark.parametrize(("scheme", "spoken"), [("http", "h2c"), ("https", "h2")])
+def test_a_ticket_reaches_a_server_that_speaks_only_http2(lab, scheme, spoken):
+    origin = Nghttpd(lab, scheme)
+    client = Gateway(lab, servers=[rule(origin, protocol=spoken)]).client("h2")
+
+    statuses = [client.get(origin.url(), fields).status for fields in ([], [("authorization", "Negotiate YII=")], [])]
+
+    assert statuses == [200, 200, 200]

@@ -24,7 +24,7 @@ ODD_REQUESTS = {
     "empty line first": "\r\nPOST {url} HTTP/1.1\r\nHost: app.test\r\nContent-Length: 4\r\n\r\nform",
     "HTTP/1.0 without Host": "POST {url} HTTP/1.0\r\nContent-length: 4\r\n\r\nform",
     "equal lengths": "POST {url} HTTP/1.1\r\nHost: app.test\r\nContent-Length: 4\r\nContent-Length: 4\r\n\r\nform",
-    "odd chunks": "POST {url} HTTP/1.1\r\nHost: app.test\r\nTransfer-Encoding: Chunked\r\n\r\n04;x\r\nform\r\n0\r\n\r\n",
+    "odd chunks": "POST {url} HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: Chunked\r\n\r\n04;x\r\nform\r\n0\r\n\r\n",
 }
 
 

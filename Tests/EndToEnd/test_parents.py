@@ -1,6 +1,7 @@
 """`via`: servers that are reached through another proxy."""
 
 import base64
+import contextlib
 
 import pytest
 
@@ -19,6 +20,7 @@ from harness.origins import GREETING, NAME, Nghttpd, Nginx, Nobody
 from harness.scripted import Http1Origin, Listener
 from harness.squid import CREDENTIALS, Squid
 from harness.tools import curl
+from harness.traffic import fill_until_unread
 from harness.turns import assert_answered, next_request
 
 ESTABLISHED = b"HTTP/1.1 200 OK\r\n\r\n"
@@ -163,3 +165,20 @@ def test_a_parent_that_opens_no_tunnel_is_a_named_outcome(lab, protocol, answer,
     next_request(parent).connection.send(answer)
 
     assert_refused(gateway, tunnel.whole_response(), outcome)
+
+
+def test_a_tunnel_ends_when_both_ends_have_left_behind_a_slow_reader(lab, protocol):
+    gateway, parent, origin = gateway_via_script(lab)
+    tunnel, peer = gateway.client(protocol).begin("CONNECT", origin.authority), next_request(parent).connection
+    peer.send(ESTABLISHED)
+    tunnel.read_response()
+    fill_until_unread(peer)
+    peer.socket.close()
+
+    for _ in range(2):
+        gateway.let_it_catch_up()
+        with contextlib.suppress(OSError):
+            tunnel.send(b"anybody?")
+    tunnel.read_until_closed()
+
+    gateway.admin.expect_metric("sallyport_open_tunnels", 0)

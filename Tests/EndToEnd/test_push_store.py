@@ -179,3 +179,11 @@ def test_a_store_of_no_size_keeps_nothing(lab, origin):
     gateway = gateway_before(lab, origin, limits={"push_store": 0})
 
     assert_cancelled(load_page_with_promise(gateway.client("http/1.1"), origin))
+
+
+@pytest.mark.parametrize(("condition", "status"), [(("if-none-match", '"1"'), 304), (("range", "bytes=0-"), 206)])
+def test_a_conditional_or_partial_push_answers_no_plain_request(client, origin, condition, status):
+    load_page_with_promise(client, origin, fields=[condition]).finish([(":status", str(status))])
+    origin.connection.ping()
+
+    assert_goes_to_server(client, origin)

@@ -105,3 +105,12 @@ def test_a_server_needs_both_a_pinned_key_and_a_good_certificate(lab, certificat
     gateway = Gateway(lab, servers=[rule(origin, pins=pin_of(lab, pinned))], upstream={"blocked_protocols": "SSLv3"})
 
     assert_refused(gateway, gateway.client("h2").get(origin.url()), "tls_certificate_error")
+
+
+def test_an_upgraded_request_connects_as_the_entry_for_443_says(lab):
+    entry = {"host": NAME, "allow": "group:staff", "cluster": f"127.0.0.1:{Nginx(lab, 'https').port}"}
+    servers = [entry | {"ports": 80, "tls": "upgrade"}, entry | {"ports": 443, "pins": pin_of(lab, "bob")}]
+    gateway = Gateway(lab, servers=servers)
+
+    assert_refused(gateway, gateway.client("h2").get(f"http://{NAME}/"), "tls_certificate_error")
+    assert "list both ports in one entry" in gateway.process.output

@@ -11,8 +11,9 @@ from harness.expectations import assert_carries_both_ways, assert_passes, assert
 from harness.gateway import Gateway
 from harness.http1 import Http1Exchange
 from harness.origins import Nginx, Nobody
-from harness.scripted import BlackHole, Http1Origin, Listener
+from harness.scripted import BlackHole, H2cOrigin, Http1Origin, Listener
 from harness.streams import SocketStream
+from harness.turns import assert_answered, gateway_before, next_request
 from harness.waiting import wait_until
 
 SHORT = "200ms"
@@ -149,3 +150,16 @@ def test_an_unused_connection_is_closed_after_keep_alive(lab, protocol):
     assert gateway.client(protocol).get(origin.url()).status == 200
 
     gateway.admin.expect_metric("sallyport_open_connections", 0)
+
+
+def test_an_upload_may_pause_for_longer_than_the_response_timeout(lab, protocol):
+    origin = H2cOrigin(lab)
+    exchange = gateway_before(lab, origin, timeouts={"response": "500ms"}).client(protocol).begin("POST", origin.url())
+    exchange.send(bytes(70_000))
+    served = next_request(origin)
+    served.read(70_000)
+
+    time.sleep(1)
+
+    exchange.finish()
+    assert_answered(exchange, served)

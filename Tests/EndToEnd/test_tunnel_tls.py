@@ -140,3 +140,11 @@ def test_a_hello_retry_request_passes(lab, protocol):
     session.send(b"GET / HTTP/1.0\r\n\r\n")
 
     assert session.read_through(b"\r\n") == b"HTTP/1.0 200 ok\r\n"
+
+
+@pytest.mark.parametrize("greeting", [b"\x17\x03\x00\x01\x00hello", b"\x14\x03", b"\x15"])
+def test_a_greeting_that_resembles_a_later_tls_record_passes_at_once(lab, greeting):
+    origin = Listener(lab)
+    tunnel = Gateway(lab, servers=[rule(origin)]).client("h2").tunnel(origin.authority)
+
+    assert_passes(origin.accept(), tunnel, greeting)

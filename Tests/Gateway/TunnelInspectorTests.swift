@@ -12,9 +12,11 @@ import Testing
   init() throws {
     let accessList = AccessList(rules: [Rule(host: .exact(.name("open.test")), audience: Audience(isEveryone: true))])
     var ids = TaskID.Generator()
-    var record = TaskMetrics(id: ids.next(), kind: .tunnel, start: .now, wallClockOffset: 0)
-    let permit = try Permit(
-      for: Identity(user: "alice"), to: Endpoint(.name("open.test"), port: 443), under: accessList, noting: &record)
+    let record = Record(TaskMetrics(id: ids.next(), kind: .tunnel, start: .now, wallClockOffset: 0))
+    let target = Endpoint(.name("open.test"), port: 443)
+    let destination = Destination(
+      target, scheme: nil, writtenAs: [], listing: accessList.listing(of: target), tally: Tally.init)
+    let permit = try Permit(for: Identity(user: "alice"), to: destination, noting: record)
     inspector = TunnelInspector(for: permit, accessList: accessList, blocked: BlockedProtocols())
   }
 

@@ -20,7 +20,7 @@ import Testing
   }
 
   func encoded(_ task: TaskMetrics) throws -> (line: String, task: [String: Any], attempt: [String: Any]) {
-    var encoder = RecordEncoder()
+    var encoder = RecordEncoder { "\($0.number)" }
     var json = ByteQueue(pool: BlockPool())
     encoder.encode(task, into: &json)
     let object = try #require(try JSONSerialization.jsonObject(with: Data(Array(json.bytes))) as? [String: Any])

@@ -63,7 +63,9 @@ enum HTTP1Reader {
     } else {
       let head: RequestHead
       (head, options) = try RequestHead.parse(text.span)
-      let words = [head.method.name, head.scheme?.rawValue, String(head.authority), String(head.path), head.upgrade]
+      let words = [
+        String(head.methodName), head.scheme?.rawValue, String(head.authority), String(head.path), head.upgrade,
+      ]
       message.start = words.compactMap { $0 }.filter { !$0.isEmpty }.joined(separator: " ")
       message.fields = head.fields.lines
     }

@@ -24,7 +24,7 @@ struct TokenNewTests {
     try scratch.run("sallyport init")
     try scratch.write(
       "sallyport.yaml", scratch.text("sallyport.yaml").replacing("tokens:", with: "tokens:\n    \(entry)"))
-    let digest = SHA256Hasher().digest(token.utf8Span.span)
+    let digest = Digest(of: token.utf8Span.span)
     let owner = try Configuration.load(path: scratch.path("sallyport.yaml")).directory.identity(forToken: digest)
     #expect(owner?.user == user)
     #expect(owner?.groups == ["a,b", user])

@@ -20,7 +20,7 @@ extension Configuration.Admin {
     guard token.utf8.allSatisfy({ (0x20...0x7E).contains($0) }) else {
       throw file.fault("the file holds more than one line, or characters that an HTTP field can't carry", fix: fix)
     }
-    return SHA256Hasher().digest(token.utf8Span.span)
+    return Digest(of: token.utf8Span.span)
   }
 }
 

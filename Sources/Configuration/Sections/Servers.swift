@@ -17,8 +17,25 @@ struct Servers {
     }
     let read = try entries.map { entry throws(Fault) in try ServerEntry(setting: entry, in: context) }
     rules = read.map(\.rule)
+    Self.warnOfSplitUpgrades(among: read, writtenAt: entries, in: context)
     credentials = read.reduce(into: [:]) { $0[ObjectIdentifier($1.rule)] = $1.credential }
     try Self.refuseSharedPorts(among: rules, writtenAt: entries)
+  }
+
+  /// An upgraded request goes to port 443, so it connects as the entry for that port says.
+  private static func warnOfSplitUpgrades(among read: [ServerEntry], writtenAt entries: [Setting], in context: Context)
+  {
+    let upgrading = read.indices.filter {
+      read[$0].rule.tlsMode == .upgrade && read[$0].rule.opens(port: 80) && !read[$0].rule.opens(port: 443)
+    }
+    guard !upgrading.isEmpty else { return }
+    let secureHosts = Set(read.lazy.map(\.rule).filter { $0.opens(port: 443) }.map(\.host))
+    for index in upgrading where secureHosts.contains(read[index].rule.host) {
+      context.warn(
+        entries[index].fault(
+          "requests that are upgraded from port 80 connect as the entry for port 443 says",
+          fix: "list both ports in one entry"))
+    }
   }
 
   /// Were two entries to claim one port, their order would decide who gets in.

@@ -8,7 +8,7 @@ import SallyportWire
 final class Caller: RequestHandler {
   let worker: Worker
   let httpProtocol: HTTPProtocol
-  var pinnedRoutes: PinnedRoutes = PinnedRoutes()
+  @exclusivity(unchecked) var pinnedRoutes: PinnedRoutes = PinnedRoutes()
 
   private let connection: DeviceConnection
   private let address: IPAddress
@@ -36,24 +36,23 @@ final class Caller: RequestHandler {
     if DeviceEndpoints.isAddressed(by: request, dialledHost: dialledHost, over: httpProtocol) {
       return DeviceEndpoints.serve(request, on: stream)
     }
-    var record = newRecord(request.method == .connect ? .tunnel : .request, start: start)
-    record.method = request.method
-    let (permit, origin): (Permit, Origin?)
+    let record = newRecord(request.method == .connect ? .tunnel : .request, start: start)
+    record.task.request.noteMethod(of: request)
     do {
-      (permit, origin) = try decide(request, noting: &record)
+      let permit = try decide(request, noting: record)
+      if request.method == .connect {
+        Tunnel(permit, device: stream, record: record, on: worker).start()
+      } else {
+        ForwardedRequest(request, permit, from: self, device: stream, record: record).start()
+      }
     } catch {
-      return refuse(stream, record, error)
-    }
-    if let origin {
-      ForwardedRequest(request, to: origin, permit, from: self, device: stream, record: record).start()
-    } else {
-      Tunnel(permit, device: stream, record: record, on: worker).start()
+      refuse(stream, record, error)
     }
   }
 
   func handle(_ fault: RequestFault, on stream: any IncomingStream, since start: Instant) {
-    var record = newRecord(.request, start: start)
-    record.user = certified?.user
+    let record = newRecord(.request, start: start)
+    record.task.user = certified?.user
     switch fault {
     case .malformed(let error): refuse(stream, record, Ending(malformedRequest: error))
     case .timedOut: refuse(stream, record, Ending(.requestTimeout))
@@ -65,29 +64,26 @@ final class Caller: RequestHandler {
     connection.closed()
   }
 
-  private func newRecord(_ kind: TaskMetrics.Kind, start: Instant) -> TaskMetrics {
-    var record = worker.recorder.newRecord(kind, start: start)
-    (record.clientAddress, record.clientProtocol) = (address, httpProtocol)
+  private func newRecord(_ kind: TaskMetrics.Kind, start: Instant) -> Record {
+    let record = worker.recorder.newRecord(kind, start: start)
+    (record.task.clientAddress, record.task.clientProtocol) = (address, httpProtocol)
     return record
   }
 
-  /// A tunnel has no origin.
-  private func decide(_ request: borrowing RequestHead, noting record: inout TaskMetrics) throws(Ending) -> (
-    Permit, Origin?
-  ) {
-    guard let target = request.target else { throw Ending(.badRequest, cause: Self.faultInTarget(of: request)) }
-    record.url = request.loggedURL(includingQuery: worker.deployment.configuration.log.includesQueries)
-    let identity = try identify(request, at: record.unixTime)
-    (record.user, record.device, record.app) = (identity.user, identity.device, identity.app)
+  private func decide(_ request: borrowing RequestHead, noting record: Record) throws(Ending) -> Permit {
+    guard let destination = worker.destinations.destination(of: request) else {
+      throw Ending(.badRequest, cause: Self.faultInTarget(of: request))
+    }
+    record.task.request.noteURL(of: request, includingQuery: worker.deployment.configuration.log.includesQueries)
+    let identity = try identify(request, at: record.task.unixTime)
+    (record.task.user, record.task.device, record.task.app) = (identity.user, identity.device, identity.app)
     guard request.method != .trace else { throw Ending(.methodNotAllowed) }
-
-    let accessList = worker.deployment.configuration.accessList
-    let permit = try Permit(for: identity, to: target, under: accessList, noting: &record)
-    guard worker.shared.allowances.admitRequest(of: identity, at: record.start) else {
+    var permit = try Permit(for: identity, to: destination, noting: record)
+    guard worker.shared.allowances.admitRequest(of: identity, at: record.task.start) else {
       throw Ending(.rateLimited, cause: "too many requests a second")
     }
-    guard request.method != .connect, let scheme = request.scheme else { return (permit, nil) }
-    return (permit, try permit.origin(for: scheme, under: accessList))
+    try permit.checkPlaintext(under: worker.deployment.configuration.accessList)
+    return permit
   }
 
   private func identify(_ request: borrowing RequestHead, at unixTime: Int) throws(Ending) -> Identity {
@@ -104,10 +100,10 @@ final class Caller: RequestHandler {
     return identity
   }
 
-  private func refuse(_ stream: any IncomingStream, _ record: consuming TaskMetrics, _ ending: Ending) {
-    var attempt = TransactionMetrics(fetchStartDate: record.start)
-    attempt.status = Refusal(ending).send(on: stream, for: record)
-    record.transactionMetrics = [attempt]
+  private func refuse(_ stream: any IncomingStream, _ record: Record, _ ending: Ending) {
+    var attempt = TransactionMetrics(fetchStartDate: record.task.start)
+    attempt.status = Refusal(ending).send(on: stream, for: record.task)
+    record.task.transactionMetrics.append(attempt)
     worker.recorder.finish(record, ending)
   }
 

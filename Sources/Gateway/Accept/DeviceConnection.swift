@@ -55,7 +55,7 @@ final class DeviceConnection: AlarmOwner {
     let caller = Caller(
       on: self, address: socket.remoteAddress.address, httpProtocol: session.speaksHTTP2 ? .h2 : .http1,
       dialledHost: session.serverName ?? socket.localAddress.map { .address($0.address) },
-      certified: session.peerCertificate.map(worker.authenticator.identity), worker: worker)
+      certified: session.client.map(worker.authenticator.identity), worker: worker)
     let limits = worker.deployment.incomingLimits
     http =
       session.speaksHTTP2

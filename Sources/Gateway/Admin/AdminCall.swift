@@ -16,7 +16,7 @@ struct AdminCall {
     path = String(target[0])
     query = target.dropFirst().flatMap { $0.split(separator: "&") }
     let token = request.fields.first(.authorization).flatMap { request.fields.credentials(at: $0, scheme: "bearer") }
-    bearerDigest = token.map { SHA256Hasher().digest(request.fields[$0]) }
+    bearerDigest = token.map { Digest(of: request.fields[$0]) }
     self.stream = stream
   }
 
@@ -24,7 +24,7 @@ struct AdminCall {
     query.first { $0.hasPrefix(name + "=") }?.dropFirst(name.count + 1)
   }
 
-  func answer(_ status: Int, _ sentence: String, field: (name: String, value: String)? = nil) {
+  func answer(_ status: Int, _ sentence: String, field: (name: StaticString, value: String)? = nil) {
     var head = ResponseHead(status: status)
     if let field { head.fields.append(field.name, field.value) }
     stream.answer(head, to: method, sentence: sentence)

@@ -7,7 +7,7 @@ enum MetricsPage {
   static func serve(_ call: AdminCall, from gateway: Gateway) {
     gateway.ask { worker, reply in
       let tunnels = worker.transactions.members.count { $0.countsAsTunnel && $0.hasResponded }
-      reply((worker.recorder.counters, tunnels))
+      reply((worker.recorder.snapshot, tunnels))
     } completion: { (reports: [(counters: Counters, openTunnels: Int)]) in
       let counters = reports.reduce(into: zeros) { $0.add($1.counters) }
       let text = text(counters, openTunnels: reports.reduce(0) { $0 + $1.openTunnels }, gateway.shared)

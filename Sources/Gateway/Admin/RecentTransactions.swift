@@ -13,13 +13,15 @@ enum RecentTransactions {
     }
     gateway.ask { worker, reply in
       reply(worker.recorder.recent)
-    } completion: { (rings: [[TaskMetrics]]) in
-      var encoder = RecordEncoder()
+    } completion: { (rings: [[Record]]) in
+      var encoder = RecordEncoder(nameOfCipherSuite: \.name)
       var json = ByteQueue(pool: gateway.loop.blocks)
       json.append(#"{"transactions":["#)
-      for (index, record) in rings.joined().sorted(by: { $0.end > $1.end }).prefix(min(limit, kept)).enumerated() {
+      for (index, record) in rings.joined().sorted(by: { $0.task.end > $1.task.end }).prefix(min(limit, kept))
+        .enumerated()
+      {
         if index > 0 { json.append(",") }
-        encoder.encode(record, into: &json)
+        encoder.encode(record.task, into: &json)
       }
       json.append("]}\n")
       call.answer(type: "application/json", body: json.bytes)

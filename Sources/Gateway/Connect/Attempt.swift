@@ -1,3 +1,4 @@
+import SallyportConfiguration
 import SallyportMetrics
 import SallyportPolicy
 import SallyportTransport
@@ -14,22 +15,27 @@ final class Attempt: AlarmOwner {
 
   private let worker: Worker
   private let need: Need
+  private let itinerary: Itinerary
   /// Nil once it has been told the result, or has lost interest.
   private var owner: Transaction?
   private var dial: Dial?
   private var pending: PendingConnection?
   private var alarm: Alarm = Alarm()
 
-  init(_ need: Need, for owner: Transaction) {
+  init(_ need: Need, along itinerary: Itinerary, for owner: Transaction) {
+    self.itinerary = itinerary
     self.worker = owner.worker
     self.need = need
     self.owner = owner
   }
 
-  /// For a warm request, the owner has its stream before this returns.
+  /// The owner may have its stream before this returns.
   func start() {
     guard let owner else { return }
-    let (host, now) = (owner.itinerary.route.hop.host, Instant.now)
+    let (host, now) = (itinerary.route.hop.host, Instant.now)
+    if owner.permit.rule.cluster != nil, worker.deployment.configuration.accessList.denies(host) {
+      return fail(Ending(.addressProhibited, cause: "the member \(host) is in deny"))
+    }
     owner.metrics.domainLookupStartDate = now
     if let known = worker.resolver.known(host, at: now) { return resolved(known) }
     worker.resolver.lookUp(host.description, completion: resolved)
@@ -55,12 +61,13 @@ final class Attempt: AlarmOwner {
     guard let owner else { return }
     let resolution: Resolution
     do { resolution = try result.get() } catch { return fail(Ending(error)) }
-    let route = owner.itinerary.route
+    let route = itinerary.route
     let addresses = permitted(of: resolution, along: route, under: owner.permit.rule)
-    if case .exchange(let canRepeat, mayReuse: true) = need,
-      let stream = worker.pool.reuse(route, at: addresses, canRepeat: canRepeat)
-    {
-      return conclude()?.connected(to: stream, isReused: true) ?? ()
+    if case .exchange(let canRepeat, mayReuse: true) = need, let connections = worker.pool.connections(along: route) {
+      owner.found(Destination.Shortcut(connections: connections, addresses: addresses, expiry: resolution.expiry))
+      if let stream = connections.reuse(at: addresses, canRepeat: canRepeat) {
+        return conclude()?.connected(to: stream, isReused: true) ?? ()
+      }
     }
 
     owner.metrics.domainLookupEndDate = .now
@@ -73,7 +80,7 @@ final class Attempt: AlarmOwner {
     }
     alarm.set(after: worker.timeouts.connect, for: self, on: worker.loop)
     owner.metrics.connectionDates.connectStartDate = .now
-    connect(along: route, to: addresses, offer: owner.itinerary.offer)
+    connect(along: route, to: addresses, offer: itinerary.offer)
   }
 
   private func permitted(of resolution: Resolution, along route: Route, under rule: Rule) -> [SocketAddress] {

@@ -4,7 +4,7 @@ import SallyportTransport
 import SallyportWire
 
 /// What a transaction tries, in order: each member of a cluster, and for each the current TLS versions, then old ones.
-struct Itinerary {
+final class Itinerary {
   private(set) var route: Route
   /// Nil without a cluster.
   private let health: MemberHealth?
@@ -16,21 +16,25 @@ struct Itinerary {
     self.route = route
     self.health = rule.cluster == nil ? nil : health
     guard let cluster = rule.cluster else { return }
-    var random = SystemRandomNumberGenerator()
+    // An owner's requests all draw the same order, so that they find its connection again.
+    var random = SplitMix(state: self.route.owner.map(UInt64.init) ?? health.random.next())
     untriedMembers =
       cluster.order(defaultPort: self.route.server.port, using: &random, isSetAside: health.isSetAside)[...]
     self.route.hop = untriedMembers.popFirst() ?? self.route.hop
   }
 
+  /// Whether every request for the destination starts out this way.
+  var isCommon: Bool { health == nil && route.owner == nil }
+
   var offer: TLSClientProfile.Offer { firstTLSFailure == nil ? .current : .legacy }
 
-  mutating func arrived() {
+  func arrived() {
     firstTLSFailure = nil
     health?.restore(route.hop)
   }
 
   /// Moves on after an attempt that reached no server, or throws what to report if nothing is left to try.
-  mutating func recover(from failure: Ending) throws(Ending) {
+  func recover(from failure: Ending) throws(Ending) {
     var failure = failure
     if let first = firstTLSFailure.take() {
       // That the server has no old version either says less than how the current ones failed.
@@ -46,17 +50,10 @@ struct Itinerary {
   }
 
   /// Sets the present member aside, and says whether there is another to go on with.
-  @discardableResult mutating func leaveMember() -> Bool {
+  @discardableResult func leaveMember() -> Bool {
     health?.setAside(route.hop)
     guard let next = untriedMembers.popFirst() else { return false }
     route.hop = next
     return true
-  }
-
-  /// The same itinerary over connections that nobody else gets.
-  func madePrivate(in pool: ConnectionPool) -> Itinerary {
-    var copy = self
-    copy.route = pool.privateRoute(like: route)
-    return copy
   }
 }

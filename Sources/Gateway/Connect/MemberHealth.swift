@@ -4,6 +4,7 @@ import SallyportWire
 final class MemberHealth {
   private static let sizeLimit: Int = 16384
 
+  var random: SplitMix = SplitMix(state: .random(in: 0 ... .max))
   private let duration: Interval
   private var setAsideUntil: [Endpoint: Instant] = [:]
 

@@ -12,32 +12,32 @@ struct PinnedRoutes {
     let user: String
   }
 
-  /// A whole itinerary is kept, so that a cluster's members stay in the same order.
-  private var itineraries: [Key: Itinerary] = [:]
+  private var owners: [Key: Int] = [:]
 
-  /// Replaces `itinerary` if the request needs a private one. Later requests stay on it, since they come without the
-  /// credential.
-  mutating func apply(
-    to itinerary: inout Itinerary, of request: borrowing RequestHead, by identity: Identity, to origin: Origin,
-    in pool: ConnectionPool
-  ) {
-    let authenticatesConnection = Self.authenticatesConnection(request.fields)
-    guard authenticatesConnection || !itineraries.isEmpty else { return }
-    let key = Key(origin: origin, user: identity.user)
-    if itineraries[key] == nil, authenticatesConnection {
-      if itineraries.count >= Self.limit { retireAll(in: pool) }
-      itineraries[key] = itinerary.madePrivate(in: pool)
+  /// The private route, if the request needs one. Later requests stay on it, since they come without the credential.
+  mutating func route(for request: ForwardedRequest) -> Route? {
+    let authenticatesConnection = Self.authenticatesConnection(request.request.fields)
+    guard authenticatesConnection || !owners.isEmpty else { return nil }
+    let key = Key(origin: request.origin, user: request.permit.identity.user)
+    if owners[key] == nil {
+      guard authenticatesConnection else { return nil }
+      if owners.count >= Self.limit { retireAll(in: request.worker.pool) }
+      owners[key] = request.worker.pool.newOwner()
     }
-    itinerary = itineraries[key] ?? itinerary
+    var route = request.route
+    // Servers refuse these schemes over HTTP/2, unless that is all they speak.
+    (route.owner, route.httpProtocol) = (owners[key], route.httpProtocol ?? .http1)
+    return route
   }
 
   mutating func retireAll(in pool: ConnectionPool) {
-    for itinerary in itineraries.values { pool.retire(private: itinerary.route) }
-    itineraries = [:]
+    for owner in owners.values { pool.retire(owner: owner) }
+    owners = [:]
   }
 
   private static func authenticatesConnection(_ fields: borrowing Fields) -> Bool {
-    fields.values(.authorization).contains { fields[$0].namesConnectionAuthentication }
+    fields.contains(.authorization)
+      && fields.values(.authorization).contains { fields[$0].namesConnectionAuthentication }
   }
 }
 

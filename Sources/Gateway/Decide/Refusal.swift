@@ -27,7 +27,7 @@ struct Refusal {
       head.fields.append("Proxy-Authenticate", "Basic realm=\"Sallyport\"")
       head.fields.append("Proxy-Authenticate", "Bearer realm=\"Sallyport\"")
     }
-    stream.answer(head, to: record.method, sentence: sentence)
+    stream.answer(head, to: record.request.method, sentence: sentence)
     return status
   }
 

@@ -70,7 +70,8 @@ final class TunnelInspector {
 
   private func inspectServer(_ bytes: Bytes) throws(Objection) -> [UInt8] {
     server.held.append(bytes)
-    var (offset, mayPass) = (0, false)
+    // Unless TLS is expected, what merely looks like its other records may be another protocol's greeting.
+    var (offset, mayPass) = (0, !hasClientHello && !requiresTLS)
     while !server.isOpen, let finding = try Self.next(in: bytes, at: &offset, &server) {
       if finding == .otherProtocol { try refuseIfTLSIsRequired("server") }
       (server.isOpen, mayPass) = (true, true)

@@ -5,17 +5,13 @@ import SallyportWire
 /// Turns the credentials that reach one worker into identities.
 final class Authenticator {
   private let directory: Directory
-  private let hasher: SHA256Hasher = SHA256Hasher()
 
   init(directory: Directory) {
     self.directory = directory
   }
 
-  /// For a certificate that the handshake has verified, which includes that it names a user.
-  func identity(of certificate: Certificate) -> Identity {
-    directory.addingGroups(
-      to: Identity(
-        user: certificate.userName ?? "", groups: certificate.organizationalUnits, expiry: certificate.expiry))
+  func identity(of peer: VerifiedPeer) -> Identity {
+    directory.addingGroups(to: Identity(user: peer.userName, groups: peer.organizationalUnits, expiry: peer.expiry))
   }
 
   /// The owner of the token in Proxy-Authorization: a Bearer token, or the password of Basic.
@@ -29,7 +25,7 @@ final class Authenticator {
   }
 
   private func owner(of token: Bytes) -> Identity? {
-    token.isEmpty ? nil : directory.identity(forToken: hasher.digest(token))
+    token.isEmpty ? nil : directory.identity(forToken: Digest(of: token))
   }
 }
 

@@ -13,10 +13,12 @@ final class Push: Transaction, ResponseDelegate {
   static func receive(_ promise: consuming RequestHead, on server: any OutgoingStream, causedBy cause: ForwardedRequest)
   {
     let (worker, store) = (cause.worker, cause.worker.shared.pushStore)
-    var record = cause.record.push(id: worker.recorder.newID(), start: .now)
-    record.method = promise.method
+    let record = worker.recorder.newRecord(.push, start: .now)
+    record.task.inherit(from: cause.record.task)
+    record.tally = cause.permit.destination.tally
+    record.task.request.noteMethod(of: promise)
     if promise.target != nil {
-      record.url = promise.loggedURL(includingQuery: worker.deployment.configuration.log.includesQueries)
+      record.task.request.noteURL(of: promise, includingQuery: worker.deployment.configuration.log.includesQueries)
     }
     store.count(\.received)
     promise.fields.removeGatewayFields()
@@ -31,11 +33,11 @@ final class Push: Transaction, ResponseDelegate {
     }
     server.close()
     store.count(\.wasted)
-    var attempt = TransactionMetrics(fetchStartDate: record.start)
+    var attempt = TransactionMetrics(fetchStartDate: record.task.start)
     (attempt.resourceFetchType, attempt.isReusedConnection, attempt.connection) = (
       .serverPush, true, server.connectionDetails
     )
-    record.transactionMetrics = [attempt]
+    record.task.transactionMetrics.append(attempt)
     worker.recorder.finish(record, ending)
   }
 
@@ -50,19 +52,19 @@ final class Push: Transaction, ResponseDelegate {
 
   /// Under `tls: upgrade`, the device knows the server by its `http://` URLs.
   private static func asSeenByDevice(_ promise: RequestHead, causedBy cause: ForwardedRequest) -> RequestHead {
-    guard let scheme = cause.deviceScheme, scheme != promise.scheme else { return promise }
+    guard cause.permit.destination.isUpgraded else { return promise }
     var promise = promise
-    promise.address(to: Origin(scheme: scheme, server: cause.permit.target))
+    promise.address(to: Origin(scheme: .http, server: cause.permit.target))
     return promise
   }
 
   private init(
     from server: any OutgoingStream, to device: any IncomingStream, isRelayed: Bool, causedBy cause: ForwardedRequest,
-    record: consuming TaskMetrics
+    record: Record
   ) {
     self.server = server
     self.isRelayed = isRelayed
-    super.init(cause.permit, along: cause.itinerary, device: device, record: record, on: cause.worker)
+    super.init(cause.permit, device: device, record: record, on: cause.worker)
   }
 
   private func start() {

@@ -31,6 +31,8 @@ final class PushWriter: IncomingStream, AlarmOwner, @unchecked Sendable {
   var isWritable: Bool { push.map { store.state(of: $0).hasRoom } ?? false }
 
   func respond(_ head: ResponseHead) {
+    // These answer only the conditions or the range of the promise.
+    if [206, 304, 412, 416].contains(head.status), let push { return store.discard(push) }
     announcedLength = head.hasBody ? head.contentLength ?? 0 : 0
     append(.head(head))
   }

@@ -18,20 +18,25 @@ struct Counters: Sendable {
 /// Where every task of one worker ends: in the counters, among the recent records and in the log.
 final class Recorder: AlarmOwner {
   private static let batchSize: Int = 64 << 10
+  private static let spareLimit: Int = 1024
   private static let batchAge: Interval = .milliseconds(50)
 
-  @exclusivity(unchecked) var counters: Counters = Counters()
+  /// Without the rules' statistics, which are in their tallies.
+  var counters: Counters = Counters()
   /// A ring, in no useful order.
-  @exclusivity(unchecked) private(set) var recent: [TaskMetrics] = []
+  @exclusivity(unchecked) private(set) var recent: [Record] = []
 
   private let loop: EventLoop
   private let log: LogWriter?
   private let recentLimit: Int
   private var oldestRecent: Int = 0
-  private var ids: TaskID.Generator = TaskID.Generator()
+  /// Those that have dropped out of the ring.
+  @exclusivity(unchecked) private var spares: [Record] = []
+  private var tallies: [String: Tally] = [:]
+  @exclusivity(unchecked) private var ids: TaskID.Generator = TaskID.Generator()
   private var wallClock: (offset: Int, validUntil: Instant) = (0, Instant(nanoseconds: 0))
-  private var encoder: RecordEncoder = RecordEncoder()
-  private var batch: ByteQueue
+  @exclusivity(unchecked) private var encoder: RecordEncoder = RecordEncoder(nameOfCipherSuite: \.name)
+  @exclusivity(unchecked) private var batch: ByteQueue
   private var alarm: Alarm = Alarm()
 
   init(log: LogWriter?, recentLimit: Int, on loop: EventLoop) {
@@ -41,25 +46,36 @@ final class Recorder: AlarmOwner {
     batch = ByteQueue(pool: loop.blocks)
   }
 
-  func newRecord(_ kind: TaskMetrics.Kind, start: Instant) -> TaskMetrics {
+  var snapshot: Counters {
+    var snapshot = counters
+    snapshot.rules = tallies.mapValues(\.statistics).filter { !$1.isEmpty }
+    return snapshot
+  }
+
+  func tally(for rule: String) -> Tally {
+    let tally = tallies[rule] ?? Tally(rule: rule)
+    tallies[rule] = tally
+    return tally
+  }
+
+  func newRecord(_ kind: TaskMetrics.Kind, start: Instant) -> Record {
     if start > wallClock.validUntil { wallClock = (Instant.wallClockOffset, start + .seconds(1)) }
-    return TaskMetrics(id: ids.next(), kind: kind, start: start, wallClockOffset: wallClock.offset)
-  }
-
-  func newID() -> TaskID {
-    ids.next()
-  }
-
-  func finish(_ record: consuming TaskMetrics, _ ending: Ending) {
-    (record.outcome, record.cause, record.end) = (ending.outcome, ending.cause, .now)
-    counters.rules[record.rule ?? "none", default: RuleStatistics()].add(record)
-    if log != nil { addToBatch(record) }
-    if recent.count < recentLimit {
-      recent.append(record)
-    } else {
-      recent[oldestRecent] = record
-      oldestRecent = oldestRecent + 1 == recentLimit ? 0 : oldestRecent + 1
+    guard var spare = spares.popLast(), isKnownUniquelyReferenced(&spare) else {
+      return Record(TaskMetrics(id: ids.next(), kind: kind, start: start, wallClockOffset: wallClock.offset))
     }
+    spare.task.restart(id: ids.next(), kind: kind, start: start, wallClockOffset: wallClock.offset)
+    return spare
+  }
+
+  func finish(_ record: Record, _ ending: Ending) {
+    (record.task.outcome, record.task.cause, record.task.end) = (ending.outcome, ending.cause, .now)
+    (record.tally.take() ?? tally(for: "none")).statistics.add(record.task)
+    if log != nil { addToBatch(record.task) }
+    guard recent.count == recentLimit else { return recent.append(record) }
+    var replaced = record
+    swap(&replaced, &recent[oldestRecent])
+    oldestRecent = oldestRecent + 1 == recentLimit ? 0 : oldestRecent + 1
+    if spares.count < Self.spareLimit { spares.append(replaced) }
   }
 
   func flushLog() {

@@ -9,48 +9,63 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
   private static let interimBudget: Int = 256 << 10
   private static let leastInterimCharge: Int = 256
 
-  let origin: Origin
   /// As it is sent to the server.
   let request: RequestHead
-  /// The scheme that the device wrote, which the rule may have upgraded.
-  let deviceScheme: Scheme?
 
   private let deviceProtocol: HTTPProtocol
+  private let awaitsSwitch: Bool
   /// Nil once the response has begun.
   @exclusivity(unchecked) private var replay: Replay? = Replay()
   private var server: (any OutgoingStream)?
   /// Whether a server that has answered in full still wants the rest of the request.
   private var outlivesResponse: Bool = false
+  private var isTimingServer: Bool = false
   private var interimBudget: Int = ForwardedRequest.interimBudget
 
   init(
-    _ request: consuming RequestHead, to origin: Origin, _ permit: Permit, from caller: Caller,
-    device: any IncomingStream,
-    record: consuming TaskMetrics
+    _ request: consuming RequestHead, _ permit: consuming Permit, from caller: Caller, device: any IncomingStream,
+    record: Record
   ) {
-    let worker = caller.worker
-    let route = worker.deployment.routes.request(
-      to: origin, under: permit.rule, switchesProtocols: request.upgrade != nil)
-    var itinerary = Itinerary(route, under: permit.rule, health: worker.memberHealth)
-    caller.pinnedRoutes.apply(to: &itinerary, of: request, by: permit.identity, to: origin, in: worker.pool)
-    (deviceScheme, deviceProtocol) = (request.scheme, caller.httpProtocol)
-    request.prepareForServer(at: origin, receivedOver: deviceProtocol)
+    (deviceProtocol, awaitsSwitch) = (caller.httpProtocol, request.upgrade != nil)
+    if permit.destination.isUpgraded { request.address(to: permit.destination.origin) }
+    request.prepareForServer(receivedOver: deviceProtocol)
     self.request = request
-    self.origin = origin
-    super.init(permit, along: itinerary, device: device, record: record, on: worker)
+    super.init(permit, device: device, record: record, on: caller.worker)
+    if let pinned = caller.pinnedRoutes.route(for: self) { itinerary = newItinerary(along: pinned) }
   }
+
+  var origin: Origin { permit.destination.origin }
 
   func start() {
     begin()
     guard !awaitsSwitch || claimTunnel() else { return }
-    guard let stored = PushReader.claim(for: self) else { return attempt() }
-    metrics.resourceFetchType = .serverPush
-    connected(to: stored, isReused: true)
+    if !awaitsSwitch, !request.hasBody { upload.finish(trailers: nil) }
+    if let stored = PushReader.claim(for: self) {
+      metrics.resourceFetchType = .serverPush
+      connected(to: stored, isReused: true)
+    } else if let server = takeShortcut() {
+      connected(to: server, isReused: true)
+    } else {
+      attempt()
+    }
+  }
+
+  private func takeShortcut() -> (any OutgoingStream)? {
+    guard itinerary == nil, !awaitsSwitch, let shortcut = permit.destination.shortcut,
+      shortcut.expiry == .never || .now < shortcut.expiry
+    else { return nil }
+    return shortcut.connections.reuse(at: shortcut.addresses, canRepeat: request.method.isIdempotent)
+  }
+
+  override func found(_ shortcut: Destination.Shortcut) {
+    if itinerary?.isCommon == true, !awaitsSwitch { permit.destination.shortcut = shortcut }
   }
 
   // MARK: The request
 
-  private var awaitsSwitch: Bool { request.upgrade != nil }
+  override var route: Route {
+    worker.deployment.routes.request(to: origin, under: permit.rule, switchesProtocols: awaitsSwitch)
+  }
 
   override var need: Attempt.Need {
     .exchange(canRepeat: request.method.isIdempotent, mayReuse: replay?.mayReuseConnection ?? true)
@@ -92,7 +107,7 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
   override func pipe(_ pipe: Pipe, failedWith failure: StreamFailure) {
     guard pipe !== upload, replay != nil else { return super.pipe(pipe, failedWith: failure) }
     // A connection that was new can't have been stale, so the fault is the member's.
-    let hasOtherMember = !metrics.isReusedConnection && itinerary.leaveMember()
+    let hasOtherMember = !metrics.isReusedConnection && itinerary?.leaveMember() == true
     let mayHelp = request.method.isIdempotent && (metrics.isReusedConnection || hasOtherMember)
     guard replay?.allowsRetry(after: failure, ifProcessed: mayHelp) == true else {
       return super.pipe(pipe, failedWith: failure)
@@ -128,7 +143,7 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     if head.isInterim { interimBudget -= max(Self.leastInterimCharge, head.fields.byteCount) }
     if interimBudget < 0 { return Ending(.httpProtocolError, cause: "the server sends interim responses without end") }
     if head.status == 407 {
-      let isFromParent = itinerary.route.parent != nil && !itinerary.route.tunnelsThroughParent
+      let isFromParent = route.parent != nil && !route.tunnelsThroughParent
       return isFromParent
         ? Ending(.refusedByParent(407)) : Ending(.httpProtocolError, cause: "the server asked for proxy credentials")
     }
@@ -145,11 +160,16 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
   }
 
   private func restartClock() {
-    setAlarm(after: isServersTurn ? worker.timeouts.response : worker.timeouts.idle)
+    isTimingServer = isServersTurn
+    setAlarm(after: isTimingServer ? worker.timeouts.response : worker.timeouts.idle)
   }
 
   override func alarmRang() {
-    end(Ending(isServersTurn ? .httpResponseTimeout : .idleTimeout))
+    guard isTimingServer else { return end(Ending(.idleTimeout)) }
+    // The server has caught up with the upload since, so it is the device that pauses.
+    guard isServersTurn else { return restartClock() }
+    itinerary?.leaveMember()
+    end(Ending(.httpResponseTimeout))
   }
 
   override func completeMetrics() {

@@ -27,7 +27,7 @@ final class Pipe: StreamDelegate {
   func connect(to sink: (any Stream)?) {
     (self.sink, byteCount) = (sink, 0)
     guard sink != nil else { return source.pauseReading() }
-    throttle?.charge(0, to: self)
+    if !isFinished { throttle?.charge(0, to: self) }
     resume()
   }
 
@@ -58,7 +58,7 @@ final class Pipe: StreamDelegate {
   }
 
   func streamEnded(trailers: Fields?) {
-    owner?.pipe(self, endedWith: trailers)
+    if !isFinished { owner?.pipe(self, endedWith: trailers) }
   }
 
   /// The source is the sink of the opposite direction.

@@ -8,14 +8,17 @@ struct Replay {
   /// Servers that restart or rotate connections may turn one request away several times.
   private static let unprocessedLimit: Int = 4
 
+  /// One for a stale connection and one for another member. More could carry a request that kills servers to them all.
+  private static let repeatLimit: Int = 2
+
   private(set) var body: [UInt8] = []
   var trailers: Fields?
   private var isWhole: Bool = true
   private var unprocessedCount: Int = 0
-  private var hasRepeated: Bool = false
+  private var repeatCount: Int = 0
 
   /// One stale connection is a sign that the pool's others are stale too.
-  var mayReuseConnection: Bool { !hasRepeated }
+  var mayReuseConnection: Bool { repeatCount == 0 }
 
   mutating func keep(_ bytes: Bytes) {
     isWhole = isWhole && body.count + bytes.count <= Self.bodyLimit
@@ -30,8 +33,8 @@ struct Replay {
       unprocessedCount += 1
       return unprocessedCount <= Self.unprocessedLimit
     }
-    guard ifProcessed, !hasRepeated else { return false }
-    hasRepeated = true
+    guard ifProcessed, repeatCount < Self.repeatLimit else { return false }
+    repeatCount += 1
     return true
   }
 }

@@ -25,7 +25,8 @@ extension Fields {
 
   /// RFC 9110 §7.6.3.
   fileprivate mutating func appendVia(receivedOver httpProtocol: HTTPProtocol?) {
-    append("Via", httpProtocol == .http1 ? "1.1 sallyport" : "2 sallyport")
+    let (name, value): (StaticString, StaticString) = ("Via", httpProtocol == .http1 ? "1.1 sallyport" : "2 sallyport")
+    append(name: name.bytes, value: value.bytes)
   }
 }
 
@@ -36,8 +37,7 @@ extension RequestHead {
     authorityRange = fields.store(authority.utf8Span.span)
   }
 
-  mutating func prepareForServer(at origin: Origin, receivedOver httpProtocol: HTTPProtocol) {
-    if scheme != origin.scheme { address(to: origin) }
+  mutating func prepareForServer(receivedOver httpProtocol: HTTPProtocol) {
     fields.removeGatewayFields()
     fields.appendVia(receivedOver: httpProtocol)
     // RFC 8441 drops the key, which the HTTP/1.1 handshake with the server still needs.

@@ -10,8 +10,9 @@ class Transaction: AlarmOwner {
   final let device: any IncomingStream
   final let upload: Pipe
   final private(set) var download: Pipe?
-  @exclusivity(unchecked) final var itinerary: Itinerary
-  @exclusivity(unchecked) final private(set) var record: TaskMetrics
+  final let record: Record
+  /// Nil until the first attempt that takes no shortcut.
+  @exclusivity(unchecked) final var itinerary: Itinerary?
   /// Of the present attempt.
   @exclusivity(unchecked) final var metrics: TransactionMetrics
   final private(set) var hasResponded: Bool = false
@@ -22,15 +23,11 @@ class Transaction: AlarmOwner {
   /// Its place among the worker's live transactions, until it ends.
   private var slot: Int?
 
-  init(
-    _ permit: Permit, along itinerary: consuming Itinerary, device: any IncomingStream, record: consuming TaskMetrics,
-    on worker: Worker
-  ) {
+  init(_ permit: consuming Permit, device: any IncomingStream, record: Record, on worker: Worker) {
     self.worker = worker
     self.permit = permit
-    self.itinerary = itinerary
     self.device = device
-    metrics = TransactionMetrics(fetchStartDate: record.start)
+    metrics = TransactionMetrics(fetchStartDate: record.task.start)
     self.record = record
     upload = Pipe(from: device)
   }
@@ -39,8 +36,12 @@ class Transaction: AlarmOwner {
 
   var need: Attempt.Need { .link }
 
+  var route: Route { worker.deployment.routes.tunnel(for: permit) }
+
+  func found(_ shortcut: Destination.Shortcut) {}
+
   func connected(through server: any Stream) {
-    itinerary.arrived()
+    itinerary?.arrived()
     let download = Pipe(from: server)
     self.download = download
     download.start(for: self)
@@ -81,13 +82,13 @@ class Transaction: AlarmOwner {
 
   /// The last word on an attempt's metrics, before they join the record.
   func completeMetrics() {
-    metrics.isProxyConnection = itinerary.route.parent != nil
+    metrics.isProxyConnection = permit.rule.parent != nil
     metrics.counts.requestBodyBytesBeforeEncoding = upload.byteCount
     metrics.counts.responseBodyBytesAfterDecoding = download?.byteCount ?? 0
   }
 
   func closeDevice(with ending: Ending) {
-    if hasResponded { device.close() } else { metrics.status = Refusal(ending).send(on: device, for: record) }
+    if hasResponded { device.close() } else { metrics.status = Refusal(ending).send(on: device, for: record.task) }
   }
 
   // MARK: Steps that they share
@@ -104,9 +105,15 @@ class Transaction: AlarmOwner {
     return countsAsTunnel
   }
 
+  final func newItinerary(along route: Route) -> Itinerary {
+    Itinerary(route, under: permit.rule, health: worker.memberHealth)
+  }
+
   final func attempt() {
     upload.connect(to: nil)
-    let attempt = Attempt(need, for: self)
+    let itinerary = itinerary ?? newItinerary(along: route)
+    let attempt = Attempt(need, along: itinerary, for: self)
+    self.itinerary = itinerary
     pendingAttempt = attempt
     attempt.start()
   }
@@ -119,7 +126,7 @@ class Transaction: AlarmOwner {
 
   final func attemptFailed(_ ending: Ending) {
     do {
-      try itinerary.recover(from: ending)
+      try itinerary?.recover(from: ending)
       attemptAgain()
     } catch {
       end(error)
@@ -154,7 +161,7 @@ class Transaction: AlarmOwner {
     alarm.cancel(on: worker.loop)
     pendingAttempt.take()?.conclude()
     completeMetrics()
-    record.transactionMetrics.append(metrics)
+    record.task.transactionMetrics.append(metrics)
     download?.stop()
     download.take()?.source.close()
   }

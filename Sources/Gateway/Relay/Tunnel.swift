@@ -11,12 +11,6 @@ import SallyportWire
 final class Tunnel: Transaction {
   private var inspector: TunnelInspector?
 
-  init(_ permit: Permit, device: any IncomingStream, record: consuming TaskMetrics, on worker: Worker) {
-    let itinerary = Itinerary(
-      worker.deployment.routes.tunnel(for: permit), under: permit.rule, health: worker.memberHealth)
-    super.init(permit, along: itinerary, device: device, record: record, on: worker)
-  }
-
   func start() {
     begin()
     if claimTunnel() { attempt() }
@@ -31,7 +25,7 @@ final class Tunnel: Transaction {
 
     var head = ResponseHead(status: 200, reason: "Connection established")
     head.hasBody = true
-    head.fields.append("Sallyport-Id", record.id.description)
+    head.fields.append("Sallyport-Id", record.task.id.description)
     respond(head)
     upload.connect(to: server)
     setAlarm(after: worker.timeouts.idle)
@@ -86,7 +80,7 @@ final class Tunnel: Transaction {
   private func note(_ hello: ServerHello?) {
     guard let hello else { return }
     metrics.connection?.tlsVersion = hello.version
-    metrics.connection?.cipherSuite = hello.cipherSuite.name
+    metrics.connection?.cipherSuite = hello.cipherSuite
     metrics.connection?.networkProtocolName = hello.applicationProtocol
   }
 }

@@ -1,4 +1,5 @@
 // libcrypto, with functions for the macros that Swift cannot import.
+#include <malloc.h>
 #include <openssl/ec.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
@@ -22,3 +23,14 @@ static inline X509 *shim_sk_X509_shift(STACK_OF(X509) *certificates) { return sk
 static inline void shim_sk_X509_free(STACK_OF(X509) *certificates) { sk_X509_free(certificates); }
 
 static inline int shim_ERR_is_unsupported(unsigned long code) { return ERR_GET_REASON(code) == ERR_R_UNSUPPORTED; }
+
+// The EVP interface allocates and looks up its provider for each digest, which costs more than hashing a token.
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wdeprecated-declarations"
+static inline void shim_SHA256(const void *message, size_t length, unsigned char *digest) {
+  SHA256_CTX context;
+  SHA256_Init(&context);
+  SHA256_Update(&context, message, length);
+  SHA256_Final(digest, &context);
+}
+#pragma clang diagnostic pop

@@ -27,9 +27,11 @@ package final class Resolver {
   package func known(_ host: Host, at now: Instant) -> Result<Resolution, ResolutionFailure>? {
     switch host {
     case .address(let address):
-      return .success(Resolution(addresses: [address], source: .literal))
+      return .success(Resolution(addresses: [address], source: .literal, expiry: .never))
     case .name(let name):
-      if let addresses = hosts[name] { return .success(Resolution(addresses: addresses, source: .hosts)) }
+      if let addresses = hosts[name] {
+        return .success(Resolution(addresses: addresses, source: .hosts, expiry: .never))
+      }
       return cache[name].flatMap { now < $0.expiry ? $0.outcome : nil }
     }
   }
@@ -54,6 +56,7 @@ package final class Resolver {
       let median = cache.values.map(\.expiry).sorted()[cache.count / 2]
       cache = cache.filter { $0.value.expiry > median }
     }
-    cache[name] = (outcome, .now + min(lifetime, Self.longestLifetime))
+    let expiry = Instant.now + min(lifetime, Self.longestLifetime)
+    cache[name] = (outcome.map { Resolution(addresses: $0.addresses, source: $0.source, expiry: expiry) }, expiry)
   }
 }

@@ -23,6 +23,8 @@ package class HTTP1Connection: StreamDelegate, Flushable, AlarmOwner {
   @exclusivity(unchecked) private(set) var inbox: ByteQueue
   /// Set when the transport has no more input. It takes effect once the inbox has been delivered.
   private(set) var transportEnd: Result<Void, StreamFailure>?
+  /// A failure that followed the clean end, and waits for that to be delivered.
+  private var lateFailure: StreamFailure?
   private var isPaused: Bool = false
   private var isFlushDue: Bool = false
 
@@ -109,7 +111,7 @@ package class HTTP1Connection: StreamDelegate, Flushable, AlarmOwner {
 
   package func streamFailed(_ failure: StreamFailure) {
     // A clean end that came first still ends a body that has no other framing.
-    if transportEnd == nil || input != .body { transportEnd = .failure(failure) }
+    if transportEnd == nil || input != .body { transportEnd = .failure(failure) } else { lateFailure = failure }
     flush()
   }
 
@@ -171,6 +173,7 @@ package class HTTP1Connection: StreamDelegate, Flushable, AlarmOwner {
     case (.success, _): fail(.closedEarly)
     case (.failure(let failure), _): fail(failure)
     }
+    if input == .held, let failure = lateFailure.take() { fail(failure) }
   }
 
   // MARK: Sending

@@ -14,13 +14,13 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
   }
 
   private let headTimeout: Interval
-  private var handler: (any RequestHandler)?
+  @exclusivity(unchecked) private var handler: (any RequestHandler)?
   private var headStart: Instant?
   private var hasServed: Bool = false
   private var isDraining: Bool = false
 
   private var method: Method = .get
-  private var options: ConnectionOptions = .closing
+  @exclusivity(unchecked) private var options: ConnectionOptions = .closing
   private var awaitsContinue: Bool = false
   /// CONNECT or Upgrade: what follows the head is no HTTP if the answer agrees, and can't be trusted to be if not.
   private var awaitsSwitch: Bool = false
@@ -48,8 +48,9 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
     // RFC 9112 §2.2: old clients send an empty line after a body.
     if bytes[0] == .carriageReturn || bytes[0] == .lineFeed { return 1 }
     let start = headStart ?? .now
-    if headStart == nil { alarm.set(after: headTimeout, for: self, on: loop) }
+    let isNew = headStart == nil
     headStart = start
+    defer { if isNew, headStart != nil { alarm.set(after: headTimeout, for: self, on: loop) } }
     guard bytes[0].isVisible else { throw .startLine }
 
     switch try scanner.scan(bytes, limit: headLimit) {

@@ -5,9 +5,9 @@ import SallyportWire
 final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
   private final class Exchange: HTTP1Stream, OutgoingStream {
     let connectionDetails: ConnectionDetails
-    var responseDelegate: (any ResponseDelegate)?
+    @exclusivity(unchecked) var responseDelegate: (any ResponseDelegate)?
     var headBytesSent: Int = 0
-    var headBytesReceived: Int = 0
+    @exclusivity(unchecked) var headBytesReceived: Int = 0
 
     init(on connection: HTTP1OutgoingConnection) {
       connectionDetails = connection.details

@@ -51,7 +51,10 @@ extension HTTP2Session {
       let (name, value) = (
         UnsafeBufferPointer(start: name, count: nameLength), UnsafeBufferPointer(start: value, count: valueLength)
       )
-      connection(owner).block.add(name: name.span, value: value.span)
+      // This runs for each field, where even the pair of reference counts shows.
+      Unmanaged<HTTP2Connection>.fromOpaque(owner.unsafelyUnwrapped)._withUnsafeGuaranteedRef {
+        $0.block.add(name: name.span, value: value.span)
+      }
       return 0
     }
     nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks) { _, _, _, _, _, _, _, owner in

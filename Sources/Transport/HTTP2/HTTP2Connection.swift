@@ -19,6 +19,8 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
   @exclusivity(unchecked) var alarm: Alarm = Alarm()
   @exclusivity(unchecked) private(set) var streams: SlotTable<HTTP2Stream> = SlotTable()
   private(set) var pushCount: Int = 0
+  /// Those of `streams` that their owners have not closed.
+  private(set) var streamsInUse: Int = 0
 
   private let role: HTTP2Session.Role
   private let largestWindow: Int
@@ -46,7 +48,7 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
 
   func ownerClosed(_ stream: HTTP2Stream) {}
   /// A stream has left the table, before or after its owner closed it.
-  func streamDetached(wasInUse: Bool) {}
+  func streamDetached() {}
   func connectionClosed(_ failure: StreamFailure) {}
   package func alarmRang() {}
 
@@ -82,9 +84,8 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
 
   final func streamClosed(_ id: Int32, wasRefused: Bool) {
     guard let stream = stream(id) else { return }
-    let wasInUse = !stream.isClosedByOwner
     detach(stream, failure: wasRefused ? .unprocessed : .reset)
-    streamDetached(wasInUse: wasInUse)
+    streamDetached()
   }
 
   // MARK: For streams
@@ -96,6 +97,12 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
 
   final func add(_ stream: HTTP2Stream) {
     stream.slot = streams.insert(stream)
+    streamsInUse += 1
+  }
+
+  final func release(_ stream: HTTP2Stream) {
+    streamsInUse -= 1
+    ownerClosed(stream)
   }
 
   /// For a stream that nghttp2 already knows.
@@ -109,6 +116,7 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
   /// Takes back a stream that nghttp2 would not open.
   final func withdraw(_ stream: HTTP2Stream) {
     streams.remove(at: stream.slot)
+    streamsInUse -= 1
     stream.connection = nil
     stream.failLater(.unprocessed)
   }
@@ -117,6 +125,7 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
   private func detach(_ stream: HTTP2Stream, failure: StreamFailure) {
     streams.remove(at: stream.slot)
     if stream.isPush { pushCount -= 1 }
+    if !stream.isClosedByOwner { streamsInUse -= 1 }
     windowBudget += stream.window.growth
     stream.detach(failure: failure, keepingCompleteInput: role == .client)
   }

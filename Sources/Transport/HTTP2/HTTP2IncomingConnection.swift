@@ -41,7 +41,6 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
   private var handler: (any RequestHandler)?
   /// When the request whose head is arriving began.
   private var headStart: Instant?
-  private var streamsInUse: Int = 0
   private var isDraining: Bool = false
 
   package init(over transport: any Stream, limits: IncomingLimits, handler: any RequestHandler, on loop: EventLoop) {
@@ -75,7 +74,6 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
     let exchange = Exchange(on: self)
     exchange.hasReceivedEnd = frame.endsStream
     add(exchange, as: frame.streamID)
-    streamsInUse += 1
     do {
       let request = try block.takeRequest(endsStream: frame.endsStream)
       exchange.isTunnel = request.method == .connect
@@ -108,12 +106,10 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
     } else if exchange.hasSentEnd {
       exchange.stopRequest()
     }
-    streamsInUse -= 1
     watchForIdleness()
   }
 
-  override func streamDetached(wasInUse: Bool) {
-    if wasInUse { streamsInUse -= 1 }
+  override func streamDetached() {
     watchForIdleness()
   }
 
@@ -135,7 +131,6 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
     pushed.hasReceivedEnd = true
     pushed.endInput(trailers: nil)
     add(pushed, as: promisedID)
-    streamsInUse += 1
     scheduleFlush()
     return pushed
   }

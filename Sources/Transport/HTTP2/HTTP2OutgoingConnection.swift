@@ -7,10 +7,11 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
   /// Servers are near, and each stream may buffer this much for a slow device.
   private static let largestWindow: Int = 2 << 20
   private static let streamLimit: Int = 1024
+  private static let patienceAfterPing: Interval = .seconds(1)
 
   private final class Exchange: HTTP2Stream, OutgoingStream {
     let connectionDetails: ConnectionDetails
-    var responseDelegate: (any ResponseDelegate)?
+    @exclusivity(unchecked) var responseDelegate: (any ResponseDelegate)?
     var hasResponseBegun: Bool = false
     private var hasFinalHead: Bool = false
     private var headBytesSent: Int = 0
@@ -70,7 +71,11 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
 
   private let socket: Socket
   private let idleTimeout: Interval
+  /// Whether the pool counts it among its idle connections.
+  var isCountedIdle: Bool = false
   private var isRetired: Bool = false
+  /// Set from a PING until the server next says anything.
+  private var silentSince: Instant?
 
   init(over link: Link, acceptsPushes: Bool, limits: OutgoingLimits, on loop: EventLoop) {
     (details, socket, idleTimeout) = (link.details, link.socket, limits.idleTimeout)
@@ -86,6 +91,7 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
 
   var hasRoom: Bool {
     guard !isRetired, session?.allowsRequests == true else { return false }
+    if let silentSince, .now - silentSince > Self.patienceAfterPing { return false }
     return streams.count - pushCount
       < min(Self.streamLimit, session?.peerSetting(NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS) ?? 0)
   }
@@ -98,7 +104,7 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
   func retire() {
     guard !isRetired else { return }
     isRetired = true
-    if streams.isEmpty { alarm.set(after: .seconds(0), for: self, on: loop) }
+    watchForIdleness()
   }
 
   override func headersBegan(in frame: Frame) {
@@ -111,6 +117,7 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
   }
 
   override func received(_ frame: Frame) {
+    silentSince = nil
     if frame.kind == .pushPromise { return receivedPromise(frame) }
     guard frame.kind == .settings, let onReady = onReady.take() else { return super.received(frame) }
     watchForIdleness()
@@ -118,12 +125,18 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
   }
 
   override func ownerClosed(_ stream: HTTP2Stream) {
-    guard stream.id > 0, !stream.hasReceivedEnd || !stream.hasFinished else { return }
+    watchForIdleness()
+    guard !stream.hasReceivedEnd || !stream.hasFinished else { return }
     session?.reset(stream.id, with: NGHTTP2_CANCEL)
+    // A request that was given up without an answer may have met a connection that is dead.
+    if !stream.isPush, (stream as? Exchange)?.hasResponseBegun == false, silentSince == nil {
+      silentSince = .now
+      session?.ping()
+    }
     scheduleFlush()
   }
 
-  override func streamDetached(wasInUse: Bool) {
+  override func streamDetached() {
     watchForIdleness()
     observer?.connectionHasRoom(self)
   }
@@ -134,7 +147,7 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
   }
 
   override func alarmRang() {
-    if streams.isEmpty { abandon() }
+    if streamsInUse == 0 { abandon() }
   }
 
   private func receivedPromise(_ frame: Frame) {
@@ -154,6 +167,7 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
   }
 
   private func watchForIdleness() {
-    if streams.isEmpty { alarm.set(after: isRetired ? .seconds(0) : idleTimeout, for: self, on: loop) }
+    guard streamsInUse == 0 else { return }
+    alarm.set(after: isRetired && streams.isEmpty ? .seconds(0) : idleTimeout, for: self, on: loop)
   }
 }

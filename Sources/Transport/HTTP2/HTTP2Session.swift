@@ -95,6 +95,10 @@ struct HTTP2Session {
     nghttp2_submit_rst_stream(pointer, 0, id, code.rawValue)
   }
 
+  func ping() {
+    nghttp2_submit_ping(pointer, 0, nil)
+  }
+
   func goAway() {
     nghttp2_submit_goaway(
       pointer, 0, nghttp2_session_get_last_proc_stream_id(pointer), NGHTTP2_NO_ERROR.rawValue, nil, 0)

@@ -76,7 +76,7 @@ class HTTP2Stream: Stream, Flushable {
     guard !isClosedByOwner else { return }
     (isClosedByOwner, delegate) = (true, nil)
     inbox.removeAll()
-    connection?.ownerClosed(self)
+    if slot >= 0 { connection?.release(self) }
   }
 
   // MARK: Receiving

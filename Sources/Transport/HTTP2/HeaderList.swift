@@ -15,17 +15,18 @@ struct HeaderList: ~Copyable {
 
   static func with<Result>(_ head: RequestHead, pool: BlockPool, _ body: (borrowing HeaderList) -> Result) -> Result {
     var words = ByteQueue(pool: pool)
-    words.append(text: head.method.name)
+    words.append(head.methodName)
     let methodLength = words.count
     if let length = head.contentLength { words.append(number: length) }
-    return build(head.fields, words) { list, words in
+    let fields = head.fields
+    return build(fields, words) { list, words in
       list.add(":method", words[..<methodLength])
       list.add(":authority", list.text[head.authorityRange])
       if head.method != .connect {
         list.add(":scheme", literal: head.scheme == .https ? "https" : "http")
         list.add(":path", list.text[head.pathRange])
       }
-      list.add(head.fields, contentLength: words[methodLength...])
+      list.add(fields, contentLength: words[methodLength...])
       if head.acceptsTrailers { list.add("te", literal: "trailers") }
       return body(list)
     }
@@ -36,9 +37,10 @@ struct HeaderList: ~Copyable {
     words.append(number: status)
     let statusLength = words.count
     if let length = head.contentLength { words.append(number: length) }
-    build(head.fields, words) { list, words in
+    let fields = head.fields
+    build(fields, words) { list, words in
       list.add(":status", words[..<statusLength])
-      list.add(head.fields, contentLength: words[statusLength...])
+      list.add(fields, contentLength: words[statusLength...])
       body(list)
     }
   }
@@ -54,7 +56,7 @@ struct HeaderList: ~Copyable {
     _ fields: Fields, _ words: borrowing ByteQueue, _ body: (inout HeaderList, UnsafeBufferPointer<UInt8>) -> Result
   ) -> Result {
     withUnsafeTemporaryAllocation(of: nghttp2_nv.self, capacity: fields.all.count + extraEntries) { space in
-      fields.storage.withUnsafeBufferPointer { text in
+      fields.all.text.withUnsafeBufferPointer { text in
         var list = HeaderList(space: space, text: text)
         return words.bytes.withUnsafeBufferPointer { body(&list, $0) }
       }

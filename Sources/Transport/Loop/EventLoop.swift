@@ -14,7 +14,7 @@ package final class EventLoop: @unchecked Sendable {
   let handle: UnsafeMutablePointer<uv_loop_t> = .allocate(capacity: 1)
   let alarms: AlarmTable
 
-  private var flushQueue: [any Flushable] = []
+  @exclusivity(unchecked) private var flushQueue: [any Flushable] = []
   private var flushing: [any Flushable] = []
   private let posted: Locked<[@Sendable () -> Void]> = Locked([])
   private let wakeUp: UnsafeMutablePointer<uv_async_t> = .allocate(capacity: 1)

@@ -1,7 +1,7 @@
 /// A set whose members remember their own place in it, so that joining and leaving need no hashing.
-package struct SlotTable<Member> {
-  private var slots: [Member?] = []
-  private var vacant: [Int] = []
+@usableFromInline package struct SlotTable<Member> {
+  @usableFromInline var slots: [Member?] = []
+  @usableFromInline var vacant: [Int] = []
 
   package init() {}
 
@@ -11,11 +11,11 @@ package struct SlotTable<Member> {
   /// A copy, which stays valid while members leave.
   package var members: [Member] { slots.compactMap { $0 } }
 
-  package subscript(slot: Int) -> Member? {
+  @inlinable package subscript(slot: Int) -> Member? {
     slots.indices.contains(slot) ? slots[slot] : nil
   }
 
-  package mutating func insert(_ member: Member) -> Int {
+  @inlinable package mutating func insert(_ member: Member) -> Int {
     guard let slot = vacant.popLast() else {
       slots.append(member)
       return slots.count - 1
@@ -24,7 +24,7 @@ package struct SlotTable<Member> {
     return slot
   }
 
-  @discardableResult package mutating func remove(at slot: Int) -> Member? {
+  @inlinable @discardableResult package mutating func remove(at slot: Int) -> Member? {
     guard slots.indices.contains(slot), let member = slots[slot].take() else { return nil }
     vacant.append(slot)
     return member

@@ -4,24 +4,19 @@ package import SallyportWire
 package final class ConnectionPool {
   let loop: EventLoop
   let limits: OutgoingLimits
-  var idleCount: Int = 0
+  @exclusivity(unchecked) var idleCount: Int = 0
   private var entries: [Route: PoolEntry] = [:]
   private var privateRoutes: [Int: Set<Route>] = [:]
-  private var privateRouteCount: Int = 0
+  private var ownerCount: Int = 0
 
   package init(limits: OutgoingLimits, on loop: EventLoop) {
     self.limits = limits
     self.loop = loop
   }
 
-  /// A stream on an open connection, if one has room.
-  /// - Parameters:
-  ///   - route: Where the request goes.
-  ///   - addresses: Those that the request may use.
-  ///   - canRepeat: False for a request that can't be sent twice. It is worth a system call to spare it a connection
-  ///     that the server has just closed.
-  package func reuse(_ route: Route, at addresses: [SocketAddress], canRepeat: Bool) -> (any OutgoingStream)? {
-    entries[route]?.reuse(at: addresses, canRepeat: canRepeat)
+  /// Nil if the route has none. What this gives stays empty for good once its last connection has closed.
+  package func connections(along route: Route) -> PoolEntry? {
+    entries[route]
   }
 
   /// Prepares a connection that is its caller's alone, with nothing spoken on it.
@@ -39,18 +34,15 @@ package final class ConnectionPool {
     return PendingConnection(in: entry, at: addresses, offer: offer)
   }
 
-  /// A route whose connections nobody else gets. They speak HTTP/1.1, which serves one request at a time.
-  package func privateRoute(like route: consuming Route) -> Route {
-    privateRouteCount += 1
-    (route.owner, route.httpProtocol) = (privateRouteCount, .http1)
-    return route
+  /// Stands for one caller, whose connections nobody else gets.
+  package func newOwner() -> Int {
+    ownerCount += 1
+    return ownerCount
   }
 
-  /// Closes the connections of a private route, to whichever hop, each as soon as it is idle.
-  package func retire(private route: Route) {
-    for route in route.owner.flatMap({ privateRoutes.removeValue(forKey: $0) }) ?? [] {
-      entries.removeValue(forKey: route)?.retire()
-    }
+  /// Closes an owner's connections, each as soon as it is idle.
+  package func retire(owner: Int) {
+    for route in privateRoutes.removeValue(forKey: owner) ?? [] { entries.removeValue(forKey: route)?.retire() }
   }
 
   func forget(_ entry: PoolEntry) {

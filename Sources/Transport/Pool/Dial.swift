@@ -111,7 +111,7 @@ package final class Dial {
       case .success(let session):
         dates.secureConnectionEndDate = .now
         var link = Link(stream: tls, details: plain.details, socket: plain.socket)
-        (link.details.tlsVersion, link.details.cipherSuite) = (session.version, session.cipherSuite.name)
+        (link.details.tlsVersion, link.details.cipherSuite) = (session.version, session.cipherSuite)
         link.details.networkProtocolName = session.speaksHTTP2 || protocols == [.h2] ? .h2 : .http1
         proceed(link)
       case .failure(let failure): complete(.failure(.tls(failure)))

@@ -1,18 +1,19 @@
 import SallyportMetrics
-import SallyportWire
+package import SallyportWire
 
 /// The connections of one route, and the requests that wait for one.
-final class PoolEntry: OutgoingConnectionObserver {
+package final class PoolEntry: OutgoingConnectionObserver {
   let route: Route
   let pool: ConnectionPool
 
   /// Most recently used last, so that the surplus of a burst times out.
   @exclusivity(unchecked) private var idle: [HTTP1OutgoingConnection] = []
-  private var multiplexed: [HTTP2OutgoingConnection] = []
+  @exclusivity(unchecked) private var multiplexed: [HTTP2OutgoingConnection] = []
   private var connectionCount: Int = 0
   private var dialCount: Int = 0
-  /// While a connection is being made that may carry them all, other requests wait for it instead of making their own.
-  private var waiting: ArraySlice<PendingConnection> = []
+  /// Requests beyond the `dialLimit`, oldest first.
+  @exclusivity(unchecked) private var waiting: ArraySlice<PendingConnection> = []
+  private var isServing: Bool = false
   private var mayMultiplex: Bool
   private var isRetired: Bool = false
 
@@ -22,9 +23,16 @@ final class PoolEntry: OutgoingConnectionObserver {
     mayMultiplex = route.mayMultiplex
   }
 
-  func reuse(at addresses: [SocketAddress], canRepeat: Bool) -> (any OutgoingStream)? {
+  /// A stream on an open connection, if one has room.
+  /// - Parameters:
+  ///   - addresses: Those that the request may use.
+  ///   - canRepeat: False for a request that can't be sent twice. It is worth a system call to spare it a connection
+  ///     that the server has just closed.
+  package func reuse(at addresses: [SocketAddress], canRepeat: Bool) -> (any OutgoingStream)? {
     for shared in multiplexed where addresses.contains(shared.details.remote) && shared.hasRoom {
-      if canRepeat || shared.isOpenAtServer { return shared.openStream() }
+      guard canRepeat || shared.isOpenAtServer else { continue }
+      count(shared, asIdle: false)
+      return shared.openStream()
     }
     guard let index = idle.lastIndex(where: { addresses.contains($0.details.remote) && (canRepeat || $0.isQuiet) })
     else { return nil }
@@ -33,7 +41,7 @@ final class PoolEntry: OutgoingConnectionObserver {
   }
 
   func admit(_ pending: PendingConnection) {
-    if mayMultiplex, dialCount > 0 { waiting.append(pending) } else { dial(for: pending) }
+    if dialCount >= dialLimit { waiting.append(pending) } else { dial(for: pending) }
   }
 
   func add(_ connection: any OutgoingConnection) {
@@ -47,11 +55,7 @@ final class PoolEntry: OutgoingConnectionObserver {
   /// After a failure each waiting request makes its own attempt, all at once, so that their time limits don't add up.
   func dialEnded(failed: Bool) {
     dialCount -= 1
-    let released = waiting
-    waiting = []
-    for pending in released where pending.isWanted && !offerStream(to: pending) {
-      if failed { dial(for: pending) } else { admit(pending) }
-    }
+    serveWaiting(dialLimit: failed ? .max : dialLimit)
     forgetIfUnused()
   }
 
@@ -65,13 +69,13 @@ final class PoolEntry: OutgoingConnectionObserver {
     guard !isRetired, pool.idleCount < pool.limits.idleConnections else { return connection.retire() }
     idle.append(connection)
     pool.idleCount += 1
+    if !waiting.isEmpty { serveWaiting(dialLimit: dialLimit) }
   }
 
   func connectionHasRoom(_ connection: HTTP2OutgoingConnection) {
-    while connection.hasRoom, let next = waiting.popFirst() {
-      guard next.isWanted, !offerStream(to: next) else { continue }
-      return waiting.append(next)
-    }
+    if !waiting.isEmpty { serveWaiting(dialLimit: dialLimit) }
+    guard connection.streamsInUse == 0, !connection.isCountedIdle else { return }
+    if pool.idleCount < pool.limits.idleConnections { count(connection, asIdle: true) } else { connection.retire() }
   }
 
   func connectionClosed(_ connection: any OutgoingConnection) {
@@ -79,9 +83,17 @@ final class PoolEntry: OutgoingConnectionObserver {
       idle.remove(at: index)
       pool.idleCount -= 1
     }
-    multiplexed.removeAll { $0 === connection }
+    if let index = multiplexed.firstIndex(where: { $0 === connection }) {
+      count(multiplexed.remove(at: index), asIdle: false)
+    }
     connectionCount -= 1
     forgetIfUnused()
+  }
+
+  private func count(_ connection: HTTP2OutgoingConnection, asIdle isIdle: Bool) {
+    guard connection.isCountedIdle != isIdle else { return }
+    connection.isCountedIdle = isIdle
+    pool.idleCount += isIdle ? 1 : -1
   }
 
   private func dial(for pending: PendingConnection) {
@@ -89,10 +101,22 @@ final class PoolEntry: OutgoingConnectionObserver {
     pending.startDial()
   }
 
-  private func offerStream(to pending: PendingConnection) -> Bool {
-    guard let stream = reuse(at: pending.addresses, canRepeat: false) else { return false }
-    pending.takeShared(stream)
-    return true
+  /// One connection that may multiplex can carry them all. Otherwise a burst that dialled for each of its requests
+  /// would slow the loop, which makes the next burst larger; most are better served by a connection that comes free.
+  private var dialLimit: Int { mayMultiplex ? 1 : max(32, connectionCount / 4) }
+
+  private func serveWaiting(dialLimit: Int) {
+    // A dial that fails at once comes back here, which would nest as deep as the queue is long.
+    guard !isServing else { return }
+    isServing = true
+    defer { isServing = false }
+    while let next = waiting.first {
+      let stream = next.isWanted ? reuse(at: next.addresses, canRepeat: false) : nil
+      guard stream != nil || !next.isWanted || dialCount < dialLimit else { return }
+      waiting.removeFirst()
+      if let stream { next.takeShared(stream) } else if next.isWanted { dial(for: next) }
+    }
+    waiting = []
   }
 
   private func forgetIfUnused() {

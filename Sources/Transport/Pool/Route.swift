@@ -16,7 +16,7 @@ package struct Route: Hashable, Sendable {
   /// Nil leaves it to ALPN over TLS, and means HTTP/1.1 without.
   package var httpProtocol: HTTPProtocol?
   /// Set for a connection that may serve only one caller.
-  var owner: Int?
+  package var owner: Int?
 
   package init(to server: Endpoint, tls: TLSClientProfile? = nil, httpProtocol: HTTPProtocol? = nil) {
     self.server = server

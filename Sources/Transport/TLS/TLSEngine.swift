@@ -9,8 +9,8 @@ package struct TLSSession {
   package let speaksHTTP2: Bool
   /// The name that the client asked for.
   package let serverName: Host?
-  /// Verified, in this handshake or in the one that it resumes.
-  package let peerCertificate: Certificate?
+  /// Whom the client's certificate names, verified in this handshake or in the one that it resumes.
+  package let client: VerifiedPeer?
 }
 
 /// One `SSL` object. It reads records straight from the bytes that it is lent, and writes them straight to a stream.
@@ -71,7 +71,15 @@ final class TLSEngine {
       cipherSuite: CipherSuite(number: SSL_CIPHER_get_protocol_id(SSL_get_current_cipher(ssl))),
       speaksHTTP2: UnsafeBufferPointer(start: name, count: Int(length)).elementsEqual("h2".utf8),
       serverName: SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name).flatMap { Host(String(cString: $0)) },
-      peerCertificate: SSL_get0_peer_certificate(ssl).map(Certificate.init(retaining:)))
+      client: SSL_is_server(ssl) == 1 ? SessionTicket.peer(of: ssl) : nil)
+  }
+
+  /// Decoded certificates take several KiB each, and nothing reads a client's after `session`.
+  func forgetClientCertificates() {
+    guard SSL_is_server(ssl) == 1 else { return }
+    for chain in [SSL_get0_verified_chain(ssl), SSL_get_peer_cert_chain(ssl)] {
+      while let certificate = shim_sk_X509_shift(chain) { X509_free(certificate) }
+    }
   }
 
   /// Lends `records` to the calls in `body`. OpenSSL keeps an incomplete record itself.

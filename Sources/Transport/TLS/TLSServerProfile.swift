@@ -17,6 +17,7 @@ package final class TLSServerProfile: Sendable {
     SSL_CTX_set_options(
       pointer, shim_SSL_OP_NO_RENEGOTIATION | shim_SSL_OP_CIPHER_SERVER_PREFERENCE | shim_SSL_OP_PRIORITIZE_CHACHA)
     SSL_CTX_set_num_tickets(pointer, 1)
+    SSL_CTX_set_session_ticket_cb(pointer, SessionTicket.prepare, nil, nil)
     // OpenSSL resumes no session with a client certificate unless its context has a name.
     SSL_CTX_set_session_id_context(pointer, "sallyport", 9)
     SSL_CTX_set_alpn_select_cb(pointer, selectProtocol, nil)

@@ -84,7 +84,10 @@ package final class TLSStream: Stream {
   private func continueHandshake() {
     guard let engine else { return }
     switch engine.continueHandshake() {
-    case .done: onHandshake.take()?(.success(engine.session))
+    case .done:
+      let session = engine.session
+      engine.forgetClientCertificates()
+      onHandshake.take()?(.success(session))
     case .needsInput: break
     case .closedByPeer: streamEnded(trailers: nil)
     case .failed(let failure): fail(failure)

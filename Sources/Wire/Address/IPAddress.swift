@@ -32,7 +32,7 @@ extension IPAddress: LosslessStringConvertible {
       self.init(v4: v4)
     } else {
       var bits: UInt128 = 0
-      guard text.firstIndex(of: .colon) != nil, text.allSatisfy(\.isVisible),
+      guard text.firstIndex(of: .colon) != nil, text.isVisible,
         inet_pton(AF_INET6, String(text), &bits) == 1
       else { return nil }
       self.init(bits: UInt128(bigEndian: bits))

@@ -1,6 +1,7 @@
 /// Spare memory blocks of one thread, in sizes that are powers of two. Buffers borrow a block only while they hold
-/// bytes, so an idle connection owns none and a busy one allocates nothing.
-@usableFromInline package final class BlockPool {
+/// bytes, so an idle connection owns none and a busy one allocates nothing. Like its thread, a pool lasts as long as
+/// the process, so buffers point at it without counting references.
+@usableFromInline package struct BlockPool {
   private static let smallestExponent: Int = 11
   private static let largestExponent: Int = 19
   private static let spareBytesForEachSize: Int = 2 << 20
@@ -16,16 +17,6 @@
   package init() {
     shelves = .allocate(capacity: Self.largestExponent + 1)
     shelves.initialize(repeating: Shelf())
-  }
-
-  deinit {
-    for var shelf in shelves {
-      while let block = shelf.top {
-        shelf.top = block.load(as: UnsafeMutableRawPointer?.self)
-        block.deallocate()
-      }
-    }
-    shelves.deallocate()
   }
 
   func take(atLeast size: Int) -> UnsafeMutableBufferPointer<UInt8> {

@@ -27,7 +27,7 @@
     bytes.withUnsafeBufferPointer { append(copying: $0) }
   }
 
-  @inlinable package mutating func append(_ text: StaticString) {
+  @inlinable @inline(__always) package mutating func append(_ text: StaticString) {
     append(copying: UnsafeBufferPointer(start: text.utf8Start, count: text.utf8CodeUnitCount))
   }
 
@@ -42,7 +42,7 @@
   }
 
   /// Appends a number that is not negative, padded with zeros to `width`.
-  @inlinable package mutating func append(number: Int, radix: UInt = 10, width: Int = 1) {
+  @inlinable @inline(__always) package mutating func append(number: Int, radix: UInt = 10, width: Int = 1) {
     var length = 1
     var rest = number.magnitude
     while rest >= radix { (rest, length) = (rest / radix, length + 1) }
@@ -84,7 +84,7 @@
     return taken
   }
 
-  @inlinable mutating func append(copying source: UnsafeBufferPointer<UInt8>) {
+  @inlinable @inline(__always) mutating func append(copying source: UnsafeBufferPointer<UInt8>) {
     guard let base = source.baseAddress, !source.isEmpty else { return }
     if block.count &- end < source.count { makeRoom(for: source.count) }
     (block.baseAddress.unsafelyUnwrapped + end).initialize(from: base, count: source.count)
@@ -93,6 +93,10 @@
 
   /// Moves to a block with half as much again to spare, so that a byte is copied a bounded number of times.
   @usableFromInline mutating func makeRoom(for length: Int) {
+    guard !block.isEmpty else {
+      block = pool.take(atLeast: length)
+      return
+    }
     let larger = pool.take(atLeast: count + max(length, count / 2))
     let filled = larger.initialize(fromContentsOf: UnsafeBufferPointer(rebasing: block[start..<end]))
     pool.giveBack(block)

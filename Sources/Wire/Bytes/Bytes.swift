@@ -4,7 +4,7 @@ public import Glibc
 @usableFromInline package typealias Bytes = Span<UInt8>
 
 extension Span where Element == UInt8 {
-  @inlinable package func firstIndex(of byte: UInt8, from start: Int = 0) -> Int? {
+  @inlinable @inline(__always) package func firstIndex(of byte: UInt8, from start: Int = 0) -> Int? {
     extracting(droppingFirst: start).withUnsafeBytes { rest in
       guard let base = rest.baseAddress, let found = memchr(base, Int32(byte), rest.count) else { return nil }
       return start + (UnsafeRawPointer(found) - base)
@@ -16,18 +16,18 @@ extension Span where Element == UInt8 {
     return true
   }
 
-  @inlinable package func starts(with text: StaticString) -> Bool {
+  @inlinable @inline(__always) package func starts(with text: StaticString) -> Bool {
     guard count >= text.utf8CodeUnitCount else { return false }
     return withUnsafeBytes {
       memcmp($0.baseAddress ?? UnsafeRawPointer(text.utf8Start), text.utf8Start, text.utf8CodeUnitCount) == 0
     }
   }
 
-  @inlinable package func equals(_ text: StaticString) -> Bool {
+  @inlinable @inline(__always) package func equals(_ text: StaticString) -> Bool {
     count == text.utf8CodeUnitCount && starts(with: text)
   }
 
-  @inlinable package func starts(ignoringCaseWith lowercase: StaticString) -> Bool {
+  @inlinable @inline(__always) package func starts(ignoringCaseWith lowercase: StaticString) -> Bool {
     let (text, length) = (UnsafeRawPointer(lowercase.utf8Start), lowercase.utf8CodeUnitCount)
     guard count >= length else { return false }
     guard length >= 8 else { return (0..<length).allSatisfy { self[$0].lowercased == lowercase.utf8Start[$0] } }
@@ -46,12 +46,21 @@ extension Span where Element == UInt8 {
     count == lowercase.utf8CodeUnitCount && starts(ignoringCaseWith: lowercase)
   }
 
+  @inlinable package func equals(_ other: Bytes) -> Bool {
+    withUnsafeBytes { mine in
+      other.withUnsafeBytes { theirs in
+        guard let left = mine.baseAddress, let right = theirs.baseAddress else { return mine.count == theirs.count }
+        return mine.count == theirs.count && memcmp(left, right, mine.count) == 0
+      }
+    }
+  }
+
   package func equals(ignoringCase other: Bytes) -> Bool {
     count == other.count && indices.allSatisfy { self[$0].lowercased == other[$0].lowercased }
   }
 
   /// `range` without the spaces and tabs at its ends.
-  @inlinable package func trimming(_ range: Range<Int>) -> Range<Int> {
+  @inlinable @inline(__always) package func trimming(_ range: Range<Int>) -> Range<Int> {
     var (start, end) = (range.lowerBound, range.upperBound)
     while start < end, self[start].isBlank { start += 1 }
     while start < end, self[end - 1].isBlank { end -= 1 }
@@ -67,6 +76,14 @@ extension Span where Element == UInt8 {
       value = value * 10 + Int(self[index] - UInt8(ascii: "0"))
     }
     return value
+  }
+}
+
+extension StaticString {
+  @inlinable package var bytes: Bytes {
+    @_lifetime(immortal) get {
+      _overrideLifetime(Span(_unsafeStart: utf8Start, count: utf8CodeUnitCount), copying: ())
+    }
   }
 }
 

@@ -9,6 +9,13 @@ package struct Digest: Hashable, Sendable {
     words = bytes.bytes.unsafeLoadUnaligned(as: SIMD4<UInt64>.self)
   }
 
+  /// Lets a library write the `byteCount` bytes.
+  @inline(__always) package init(writtenBy write: (UnsafeMutablePointer<UInt8>) -> Void) {
+    var words = SIMD4<UInt64>()
+    withUnsafeMutablePointer(to: &words) { $0.withMemoryRebound(to: UInt8.self, capacity: Self.byteCount, write) }
+    self.words = words
+  }
+
   /// Takes 64 hexadecimal digits in either case.
   package init?(hex: String) {
     let digits = hex.utf8.compactMap(\.hexValue)
@@ -17,7 +24,18 @@ package struct Digest: Hashable, Sendable {
     self.init(bytes.span)
   }
 
+  /// One word of a digest is as well spread as all four.
+  package func hash(into hasher: inout Hasher) {
+    hasher.combine(words[0])
+  }
+
   package var hex: String {
-    withUnsafeBytes(of: words) { $0.map { String($0 >> 4, radix: 16) + String($0 & 15, radix: 16) }.joined() }
+    let digits = Array("0123456789abcdef".utf8)
+    return String(unsafeUninitializedCapacity: 2 * Self.byteCount) { text in
+      for (index, byte) in withUnsafeBytes(of: words, Array.init).enumerated() {
+        (text[2 * index], text[2 * index + 1]) = (digits[Int(byte >> 4)], digits[Int(byte & 15)])
+      }
+      return 2 * Self.byteCount
+    }
   }
 }

@@ -1,5 +1,5 @@
 /// The field names that the gateway acts on, recognised once so that later lookups compare one byte.
-package enum FieldName: UInt8, Sendable {
+@usableFromInline package enum FieldName: UInt8, Sendable {
   case other
   case authorization, connection, contentLength, cookie, expect, host, http2Settings, keepAlive, origin
   case proxyAuthenticate, proxyAuthorization, proxyConnection, proxyStatus, secFetchSite, secWebSocketAccept
@@ -8,40 +8,37 @@ package enum FieldName: UInt8, Sendable {
   case sallyport
 
   package init(_ name: Bytes) {
-    guard !name.isEmpty else {
-      self = .other
-      return
-    }
-    func spells(_ lowercase: StaticString) -> Bool { name.equals(ignoringCase: lowercase) }
+    @inline(__always) func spells(_ lowercase: StaticString) -> Bool { name.starts(ignoringCaseWith: lowercase) }
     self =
-      switch Unicode.Scalar(name[0].lowercased) {
-      case "a" where spells("authorization"): .authorization
-      case "c" where spells("connection"): .connection
-      case "c" where spells("content-length"): .contentLength
-      case "c" where spells("cookie"): .cookie
-      case "e" where spells("expect"): .expect
-      case "h" where spells("host"): .host
-      case "h" where spells("http2-settings"): .http2Settings
-      case "k" where spells("keep-alive"): .keepAlive
-      case "o" where spells("origin"): .origin
-      case "p" where spells("proxy-authenticate"): .proxyAuthenticate
-      case "p" where spells("proxy-authorization"): .proxyAuthorization
-      case "p" where spells("proxy-connection"): .proxyConnection
-      case "p" where spells("proxy-status"): .proxyStatus
-      case "s" where spells("sec-fetch-site"): .secFetchSite
-      case "s" where spells("sec-websocket-accept"): .secWebSocketAccept
-      case "s" where spells("sec-websocket-key"): .secWebSocketKey
-      case "s" where name.starts(ignoringCaseWith: "sallyport-") || name.starts(ignoringCaseWith: "sallyport_"):
-        .sallyport
-      case "t" where spells("te"): .te
-      case "t" where spells("trailer"): .trailer
-      case "t" where spells("transfer-encoding"): .transferEncoding
-      case "u" where spells("upgrade"): .upgrade
-      case "v" where spells("vary"): .vary
-      case "w" where spells("www-authenticate"): .wwwAuthenticate
+      switch name.count {
+      case 2 where spells("te"): .te
+      case 4 where spells("host"): .host
+      case 4 where spells("vary"): .vary
+      case 6 where spells("cookie"): .cookie
+      case 6 where spells("expect"): .expect
+      case 6 where spells("origin"): .origin
+      case 7 where spells("trailer"): .trailer
+      case 7 where spells("upgrade"): .upgrade
+      case 10 where spells("connection"): .connection
+      case 10 where spells("keep-alive"): .keepAlive
+      case 12 where spells("proxy-status"): .proxyStatus
+      case 13 where spells("authorization"): .authorization
+      case 14 where spells("content-length"): .contentLength
+      case 14 where spells("http2-settings"): .http2Settings
+      case 14 where spells("sec-fetch-site"): .secFetchSite
+      case 16 where spells("proxy-connection"): .proxyConnection
+      case 16 where spells("www-authenticate"): .wwwAuthenticate
+      case 17 where spells("sec-websocket-key"): .secWebSocketKey
+      case 17 where spells("transfer-encoding"): .transferEncoding
+      case 18 where spells("proxy-authenticate"): .proxyAuthenticate
+      case 19 where spells("proxy-authorization"): .proxyAuthorization
+      case 20 where spells("sec-websocket-accept"): .secWebSocketAccept
+      case 10... where spells("sallyport") && (name[9] == UInt8(ascii: "-") || name[9] == UInt8(ascii: "_")): .sallyport
       default: .other
       }
   }
+
+  @inlinable var bit: UInt32 { 1 &<< UInt32(rawValue) }
 
   /// Whether it describes one connection or a message's framing, which each hop's codec writes for itself.
   package var belongsToOneHop: Bool {

@@ -17,8 +17,8 @@ package struct HeaderBlock {
 
   /// Forgets the last block, and makes room for a typical head.
   package mutating func begin() {
-    self = HeaderBlock(sizeLimit: sizeLimit)
-    request.fields = Fields(capacity: 512)
+    (size, error, hasForeignScheme, isExtendedConnect, status) = (0, nil, false, false, 0)
+    request = RequestHead(fields: Fields(capacity: 640))
   }
 
   /// The rest of the block is still decoded, to keep HPACK's table in step, but nothing more is stored.
@@ -42,19 +42,20 @@ package struct HeaderBlock {
       request.authorityRange = request.fields.store(value)
     } else if name.equals(":method") {
       request.method = Method(value)
+      if request.method == .other { request.methodRange = request.fields.store(value) }
     } else if name.equals(":scheme") {
       request.scheme = Scheme(value)
       hasForeignScheme = request.scheme == nil
     } else if name.equals(":protocol") {
       isExtendedConnect = true
-      request.upgrade = value.allSatisfy(\.isVisible) ? RequestHead.acceptableUpgrade(value) : nil
+      request.upgrade = value.isVisible ? RequestHead.acceptableUpgrade(value) : nil
     }
   }
 
   /// An extended CONNECT (RFC 8441) comes out as the GET with Upgrade that it stands for.
   package mutating func takeRequest(endsStream: Bool) throws(MessageError) -> RequestHead {
     var head = try take()
-    guard !hasForeignScheme, head.path.allSatisfy(\.isVisible), isExtendedConnect == (head.upgrade != nil) else {
+    guard !hasForeignScheme, head.path.isVisible, isExtendedConnect == (head.upgrade != nil) else {
       throw .target
     }
     if isExtendedConnect { head.method = .get }

@@ -1,6 +1,7 @@
-package enum Method: Hashable, Sendable {
+package enum Method: Sendable {
   case get, head, post, put, patch, delete, options, connect, trace
-  case other(String)
+  /// The request's head has its name.
+  case other
 
   package init(_ name: Bytes) {
     self =
@@ -15,11 +16,11 @@ package enum Method: Hashable, Sendable {
       case 6 where name.equals("DELETE"): .delete
       case 7 where name.equals("OPTIONS"): .options
       case 7 where name.equals(ignoringCase: "connect"): .connect
-      default: .other(String(name))
+      default: .other
       }
   }
 
-  package var name: String {
+  package var name: StaticString? {
     switch self {
     case .get: "GET"
     case .head: "HEAD"
@@ -30,7 +31,7 @@ package enum Method: Hashable, Sendable {
     case .options: "OPTIONS"
     case .connect: "CONNECT"
     case .trace: "TRACE"
-    case .other(let name): name
+    case .other: nil
     }
   }
 

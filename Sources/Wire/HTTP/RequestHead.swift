@@ -20,6 +20,7 @@ package struct RequestHead: Sendable {
   /// Nil for CONNECT, and for an HTTP/1 request in origin-form.
   package var scheme: Scheme?
   package var fields: Fields
+  package var methodRange: Range<Int> = 0..<0
   package var authorityRange: Range<Int> = 0..<0
   package var pathRange: Range<Int> = 0..<0
   package var contentLength: Int?
@@ -32,6 +33,13 @@ package struct RequestHead: Sendable {
 
   package init(fields: consuming Fields = Fields()) {
     self.fields = fields
+  }
+
+  package var methodName: Bytes {
+    @_lifetime(borrow self) borrowing get {
+      guard let name = method.name else { return fields[methodRange] }
+      return name.bytes
+    }
   }
 
   package var authority: Bytes {

@@ -31,7 +31,8 @@ extension ConnectionOptions {
       }
     }
     for name in nominated {
-      fields.all = fields.all.filter { !fields[$0.name].equals(ignoringCase: name.span) }
+      let before = fields
+      fields.remove { before[$0.name].equals(ignoringCase: name.span) }
     }
     closes = closes || fields.lists("close", in: .proxyConnection)
     persists = persists || fields.lists("keep-alive", in: .proxyConnection)

@@ -10,7 +10,6 @@ enum FieldParser {
 
   /// Parses `text` from `offset` to its first empty line. The result stores all of `text`, at the same offsets.
   static func parse(_ text: Bytes, from offset: Int, leniency: Leniency) throws(MessageError) -> Fields {
-    guard text.firstIndex(of: 0) == nil else { throw .fieldValue }
     var fields = Fields(storing: text)
     var (start, sawBareLineFeed) = (offset, false)
     while let line = try Line(in: text, from: start) {
@@ -24,11 +23,17 @@ enum FieldParser {
         guard case .response = leniency else { throw .fieldValue }
         try unfold(text.trimming(line.content), into: &fields)
       } else {
-        var colon = start
+        var colon = text.scan(from: start) { bytes in
+          let isOther =
+            (bytes | Bytes.Block(repeating: 0x20)) &- Bytes.Block(repeating: UInt8(ascii: "a"))
+            .> Bytes.Block(repeating: 25)
+          return isOther .& (bytes .!= Bytes.Block(repeating: UInt8(ascii: "-")))
+        }
         while colon < line.content.upperBound, text[colon].isTokenCharacter { colon += 1 }
         guard colon > start, text[colon] == .colon else { throw .fieldName }
         guard fields.all.count < Fields.countLimit else { throw .tooManyFields }
-        fields.append(name: start..<colon, value: text.trimming(colon + 1..<line.content.upperBound))
+        let value = text.trimming(colon + 1..<line.content.upperBound)
+        fields.append(FieldName(text.extracting(start..<colon)), name: start..<colon, value: value)
       }
       start = line.next
     }
@@ -39,23 +44,28 @@ enum FieldParser {
   private static func unfold(_ continuation: Range<Int>, into fields: inout Fields) throws(MessageError) {
     guard let last = fields.all.last, !last.kind.belongsToOneHop else { throw .fieldValue }
     guard !continuation.isEmpty else { return }
-    for index in last.value.upperBound..<continuation.lowerBound { fields.storage[index] = .space }
+    fields.all.overwriteText(in: last.value.upperBound..<continuation.lowerBound, with: .space)
     let start = last.value.isEmpty ? continuation.lowerBound : last.value.lowerBound
-    fields.all[fields.all.count - 1].value = start..<continuation.upperBound
+    fields.all[fields.all.count - 1] = Field(kind: last.kind, name: last.name, value: start..<continuation.upperBound)
   }
 }
 
-/// One line that ends in CRLF or LF and has no other CR.
+/// One line that ends in CRLF or LF and has no NUL and no other CR.
 struct Line {
   let content: Range<Int>
   let next: Int
 
   var endsWithCR: Bool { next - content.upperBound == 2 }
 
-  init?(in text: Bytes, from start: Int) throws(MessageError) {
-    guard let lineFeed = text.firstIndex(of: .lineFeed, from: start) else { return nil }
-    let end = text.extracting(first: lineFeed).firstIndex(of: .carriageReturn, from: start) ?? lineFeed
-    guard lineFeed - end <= 1 else { throw .fieldValue }
+  @inline(__always) init?(in text: Bytes, from start: Int) throws(MessageError) {
+    var end = text.scan(from: start) { $0 .< Bytes.Block(repeating: .space) }
+    while end < text.count, text[end] != .carriageReturn, text[end] != .lineFeed {
+      guard text[end] != 0 else { throw .fieldValue }
+      end += 1
+    }
+    let lineFeed = end < text.count && text[end] == .carriageReturn ? end + 1 : end
+    guard lineFeed < text.count else { return nil }
+    guard text[lineFeed] == .lineFeed else { throw .fieldValue }
     (content, next) = (start..<end, lineFeed + 1)
   }
 }

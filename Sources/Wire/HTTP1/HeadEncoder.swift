@@ -1,7 +1,7 @@
 extension RequestHead {
   /// Writes the head as HTTP/1.1, in absolute-form for a proxy, and says how its body must be framed.
   package func encode(forProxy: Bool = false, into output: inout ByteQueue) -> Framing {
-    output.append(text: method.name)
+    output.append(methodName)
     output.append(" ")
     if forProxy, let scheme {
       output.append(text: scheme.rawValue)
@@ -86,7 +86,7 @@ extension Fields {
   }
 
   fileprivate func encode(into output: inout ByteQueue) {
-    let text = storage.span
+    let text = all.text
     for field in all {
       output.append(text.extracting(field.name))
       output.append(": ")

@@ -16,7 +16,9 @@ package struct HeadScanner {
   package mutating func scan(_ input: Bytes, limit: Int) throws(MessageError) -> Progress {
     let window = input.extracting(first: limit)
     var firstLineLength: Int?
-    while let lineFeed = window.firstIndex(of: .lineFeed, from: scanned) {
+    while case let lineFeed = window.scan(from: scanned, for: { $0 .== Bytes.Block(repeating: .lineFeed) }),
+      lineFeed < window.count
+    {
       scanned = lineFeed + 1
       if lineFeed == lineStart || (lineFeed == lineStart + 1 && window[lineStart] == .carriageReturn) {
         self = HeadScanner()

@@ -10,7 +10,7 @@ extension RequestHead {
 
     var head = RequestHead(
       fields: try FieldParser.parse(text, from: line.next, leniency: .request(endsLinesWithCR: line.endsWithCR)))
-    head.method = Method(text.extracting(first: methodEnd))
+    (head.method, head.methodRange) = (Method(text.extracting(first: methodEnd)), 0..<methodEnd)
     try head.setTarget(text.trimming(methodEnd..<startLine.count - 9), in: text)
 
     let declared = try Framing.declared(in: head.fields)
@@ -33,7 +33,7 @@ extension RequestHead {
 
   /// Splits one of the forms of RFC 9112 §3.2 into scheme, authority and path.
   private mutating func setTarget(_ range: Range<Int>, in text: Bytes) throws(MessageError) {
-    guard !range.isEmpty, text.extracting(range).allSatisfy(\.isVisible) else { throw .target }
+    guard !range.isEmpty, text.extracting(range).isVisible else { throw .target }
     guard fields.all.count(where: { $0.kind == .host }) <= 1 else { throw .repeatedHost }
     if method == .connect {
       authorityRange = range

@@ -25,7 +25,7 @@ private struct Grant: Encodable {
     self.user = user
     self.groups = groups
     token = randomToken()
-    sha256 = SHA256Hasher().digest(token.utf8Span.span).hex
+    sha256 = Digest(of: token.utf8Span.span).hex
     let membership = groups.isEmpty ? "" : " groups: [\(groups.map(\.quoted).joined(separator: ", "))],"
     entry = "- {user: \(user.quoted),\(membership) sha256: \(sha256)}"
   }

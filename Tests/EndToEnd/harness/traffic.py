@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import subprocess
 import threading
 import time
 
@@ -42,3 +43,16 @@ class Sender:
 def flood(stream):
     """Offers a GiB."""
     return Sender(stream, [FLOOD_PIECE] * (GiB // len(FLOOD_PIECE)))
+
+
+def fill_until_unread(stream):
+    """Sends until the other end stops reading, and no more, so that a close still reaches that end."""
+    ports = [f"sport = :{stream.socket.getpeername()[1]}", f"dport = :{stream.socket.getsockname()[1]}"]
+
+    def is_unread():
+        return subprocess.check_output(["ss", "--no-header", "-tn", *ports]).split()[1] != b"0"
+
+    while not is_unread():
+        stream.send(bytes(32 * KiB))
+        if is_unread():
+            time.sleep(0.3)

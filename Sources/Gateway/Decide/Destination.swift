@@ -1,0 +1,85 @@
+import SallyportPolicy
+import SallyportTransport
+import SallyportWire
+
+/// Where a forwarded request really goes.
+struct Origin: Hashable {
+  let scheme: Scheme
+  let server: Endpoint
+}
+
+/// A target as a client wrote it, with all that follows from that and the configuration, whoever asks.
+final class Destination {
+  /// Connections that a request may take without another look at DNS or the address rules, until `expiry`.
+  struct Shortcut {
+    let connections: PoolEntry
+    let addresses: [SocketAddress]
+    let expiry: Instant
+  }
+
+  let target: Endpoint
+  /// Nil for a tunnel.
+  let scheme: Scheme?
+  let listing: Listing
+  /// Whether the rule sends these `http://` requests over TLS.
+  let isUpgraded: Bool
+  let tally: Tally?
+  @exclusivity(unchecked) var shortcut: Shortcut?
+
+  private let authority: [UInt8]
+
+  init(_ target: Endpoint, scheme: Scheme?, writtenAs authority: [UInt8], listing: Listing, tally: (String) -> Tally) {
+    (self.target, self.scheme, self.authority, self.listing) = (target, scheme, authority, listing)
+    (isUpgraded, self.tally) =
+      switch listing {
+      case .open(let rule): (scheme == .http && rule.tlsMode == .upgrade, tally(rule.label))
+      case .portClosed(let rule): (false, tally(rule.label))
+      case .denied: (false, tally("deny"))
+      case .unlisted: (false, nil)
+      }
+  }
+
+  fileprivate func isWritten(as text: Bytes) -> Bool {
+    let authority = authority
+    return text.equals(authority.span)
+  }
+
+  var origin: Origin {
+    guard isUpgraded else { return Origin(scheme: scheme ?? .http, server: target) }
+    let port = target.port == Scheme.http.defaultPort ? Scheme.https.defaultPort : target.port
+    return Origin(scheme: .https, server: Endpoint(target.host, port: port))
+  }
+}
+
+/// The destinations that one worker has lately been asked for, so that a busy server's name is parsed and looked up in
+/// the rules once. Each has one place, and takes it from whichever was there.
+struct DestinationCache {
+  private static let size: Int = 1024
+  private static let longestAuthority: Int = 260
+
+  private let accessList: AccessList
+  private let recorder: Recorder
+  private var places: [Destination?] = Array(repeating: nil, count: size)
+
+  init(accessList: AccessList, recorder: Recorder) {
+    self.accessList = accessList
+    self.recorder = recorder
+  }
+
+  /// Nil for a request without a valid target.
+  mutating func destination(of request: borrowing RequestHead) -> Destination? {
+    guard request.method == .connect || request.scheme != nil else { return nil }
+    let (authority, scheme) = (request.authority, request.method == .connect ? nil : request.scheme)
+    var hash: UInt = scheme == nil ? 0 : scheme == .http ? 1 : 2
+    for index in authority.indices { hash = hash &* 31 &+ UInt(authority[index]) }
+    let place = Int(hash % UInt(Self.size))
+    if let known = places[place], known.scheme == scheme, known.isWritten(as: authority) { return known }
+
+    guard let target = request.target else { return nil }
+    let destination = Destination(
+      target, scheme: scheme, writtenAs: Array(authority), listing: accessList.listing(of: target),
+      tally: recorder.tally)
+    if case .open = destination.listing, authority.count <= Self.longestAuthority { places[place] = destination }
+    return destination
+  }
+}

@@ -1,0 +1,44 @@
+package import SallyportWire
+
+/// A request's method and URL, which stay bytes until somebody reads the record.
+package struct RequestSummary: Sendable {
+  /// Longer ones are cut, which bounds log lines and the recent records.
+  private static let methodLimit: Int = 64
+  private static let authorityLimit: Int = 512
+  private static let pathLimit: Int = 4096
+
+  /// Nil for a request too malformed to have one.
+  package private(set) var method: Method?
+  /// The method's name, then the URL.
+  private var text: [UInt8] = []
+  private var urlStart: Int = 0
+
+  package var methodName: Bytes {
+    @_lifetime(borrow self) borrowing get { text.span.extracting(first: urlStart) }
+  }
+
+  /// Empty if the request had no valid target. A tunnel's is `host:port`.
+  package var url: Bytes {
+    @_lifetime(borrow self) borrowing get { text.span.extracting(droppingFirst: urlStart) }
+  }
+
+  package mutating func noteMethod(of head: borrowing RequestHead) {
+    method = head.method
+    text.append(head.methodName.extracting(first: Self.methodLimit))
+    urlStart = text.count
+  }
+
+  /// For a request with a valid target, which rules out credentials in the authority.
+  package mutating func noteURL(of head: borrowing RequestHead, includingQuery: Bool) {
+    let prefix: StaticString = head.scheme == nil ? "" : head.scheme == .http ? "http://" : "https://"
+    let path = head.path.extracting(first: head.path.equals("*") ? 0 : Self.pathLimit)
+    text.append(prefix.bytes)
+    text.append(head.authority.extracting(first: Self.authorityLimit))
+    text.append(path.extracting(first: (includingQuery ? nil : path.firstIndex(of: UInt8(ascii: "?"))) ?? path.count))
+  }
+
+  mutating func clear() {
+    (method, urlStart) = (nil, 0)
+    text.removeAll(keepingCapacity: true)
+  }
+}

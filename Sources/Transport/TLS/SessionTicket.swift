@@ -1,0 +1,60 @@
+import COpenSSL
+import SallyportCrypto
+import SallyportWire
+
+/// Puts a `VerifiedPeer` into session tickets in place of the client's certificate. OpenSSL 3.0 would decode that again
+/// for every ticket that it writes or reads, which costs more than all the rest of a resumed handshake.
+enum SessionTicket {
+  /// The tag of `peer` in OpenSSL's encoding of a session.
+  private static let peerTag: Int32 = 3
+
+  /// A resumed session has its peer already, and hands it on to the next ticket.
+  static let prepare: SSL_CTX_generate_session_ticket_fn = { ssl, _ in
+    guard let ssl, let session = SSL_get_session(ssl), SSL_SESSION_get0_peer(session) != nil else { return 1 }
+    guard let encoded = peer(of: ssl)?.encoded, SSL_SESSION_set1_ticket_appdata(session, encoded, encoded.count) == 1
+    else { return 0 }
+    return removeCertificate(from: session) ? 1 : 0
+  }
+
+  /// Verified in this handshake, or in the one that it resumes.
+  static func peer(of ssl: OpaquePointer) -> VerifiedPeer? {
+    var (data, length): (UnsafeMutableRawPointer?, Int) = (nil, 0)
+    SSL_SESSION_get0_ticket_appdata(SSL_get_session(ssl), &data, &length)
+    guard length == 0 else {
+      return VerifiedPeer(encoded: Bytes(_unsafeBytes: UnsafeRawBufferPointer(start: data, count: length)))
+    }
+    let chain = SSL_get0_verified_chain(ssl)
+    return VerifiedPeer(
+      chain: (0..<max(0, shim_sk_X509_num(chain))).map { Certificate(retaining: shim_sk_X509_value(chain, $0)) })
+  }
+
+  /// No call does this directly, so the session is encoded, and decoded into itself without that one member.
+  private static func removeCertificate(from session: OpaquePointer) -> Bool {
+    var encoded: UnsafeMutablePointer<UInt8>?
+    let length = Int(i2d_SSL_SESSION(session, &encoded))
+    guard length > 0, let encoded else { return false }
+    defer { CRYPTO_clear_free(encoded, length, nil, 0) }
+
+    var (cursor, contentLength, tag, tagClass): (UnsafePointer<UInt8>?, Int, Int32, Int32) = (.init(encoded), 0, 0, 0)
+    func enterElement() -> Bool {
+      ASN1_get_object(&cursor, &contentLength, &tag, &tagClass, length - offset) & 0x80 == 0
+    }
+    var offset: Int { cursor.map { $0 - UnsafePointer(encoded) } ?? length }
+
+    guard enterElement() else { return false }
+    var kept: [UInt8] = [0x30, 0x80]  // A sequence of indefinite length, which two zeros end.
+    kept.reserveCapacity(length + 4)
+    defer { OPENSSL_cleanse(&kept, kept.count) }
+    while case let start = offset, start < length {
+      guard enterElement() else { return false }
+      cursor = cursor?.advanced(by: contentLength)
+      guard tagClass != V_ASN1_CONTEXT_SPECIFIC || tag != peerTag else { continue }
+      kept += UnsafeBufferPointer(start: encoded + start, count: offset - start)
+    }
+    kept += [0, 0]
+    return kept.withUnsafeBufferPointer { kept in
+      var (target, source): (OpaquePointer?, UnsafePointer<UInt8>?) = (session, kept.baseAddress)
+      return d2i_SSL_SESSION(&target, &source, kept.count) != nil
+    }
+  }
+}
