@@ -51,6 +51,4 @@ package struct TaskMetrics: Sendable {
     (clientAddress, clientProtocol) = (cause.clientAddress, cause.clientProtocol)
   }
 
-  /// The start, in seconds since 1970.
-  package var unixTime: Int { (start.nanoseconds + wallClockOffset) / 1_000_000_000 }
 }

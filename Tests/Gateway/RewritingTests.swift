@@ -16,7 +16,7 @@ import Testing
   ])
   func nobodySpeaksInTheGatewaysName(given: [(String, String)], expected: [String]) {
     var fields = Fields()
-    for (name, value) in given { fields.append(name, value) }
+    for (name, value) in given { fields.append(name: name.utf8Span.span, value: value.utf8Span.span) }
     fields.removeGatewayFields()
     #expect(fields.all.map { "\(String(fields[$0.name])): \(String(fields[$0.value]))" } == expected)
   }

@@ -75,7 +75,7 @@ final class Caller: RequestHandler {
       throw Ending(.badRequest, cause: Self.faultInTarget(of: request))
     }
     record.task.request.noteURL(of: request, includingQuery: worker.deployment.configuration.log.includesQueries)
-    let identity = try identify(request, at: record.task.unixTime)
+    let identity = try identify(request, at: worker.recorder.unixTime(of: record.task.start))
     (record.task.user, record.task.device, record.task.app) = (identity.user, identity.device, identity.app)
     guard request.method != .trace else { throw Ending(.methodNotAllowed) }
     var permit = try Permit(for: identity, to: destination, noting: record)

@@ -58,6 +58,11 @@ final class Recorder: AlarmOwner {
     return tally
   }
 
+  /// In seconds since 1970, for the start of a record that is new.
+  func unixTime(of instant: Instant) -> Int {
+    (instant.nanoseconds + wallClock.offset) / 1_000_000_000
+  }
+
   func newRecord(_ kind: TaskMetrics.Kind, start: Instant) -> Record {
     if start > wallClock.validUntil { wallClock = (Instant.wallClockOffset, start + .seconds(1)) }
     guard var spare = spares.popLast(), isKnownUniquelyReferenced(&spare) else {

@@ -18,15 +18,14 @@ struct HeaderList: ~Copyable {
     words.append(head.methodName)
     let methodLength = words.count
     if let length = head.contentLength { words.append(number: length) }
-    let fields = head.fields
-    return build(fields, words) { list, words in
+    return build(head.fields, words) { list, words in
       list.add(":method", words[..<methodLength])
       list.add(":authority", list.text[head.authorityRange])
       if head.method != .connect {
         list.add(":scheme", literal: head.scheme == .https ? "https" : "http")
         list.add(":path", list.text[head.pathRange])
       }
-      list.add(fields, contentLength: words[methodLength...])
+      list.add(head.fields, contentLength: words[methodLength...])
       if head.acceptsTrailers { list.add("te", literal: "trailers") }
       return body(list)
     }
@@ -37,10 +36,9 @@ struct HeaderList: ~Copyable {
     words.append(number: status)
     let statusLength = words.count
     if let length = head.contentLength { words.append(number: length) }
-    let fields = head.fields
-    build(fields, words) { list, words in
+    build(head.fields, words) { list, words in
       list.add(":status", words[..<statusLength])
-      list.add(fields, contentLength: words[statusLength...])
+      list.add(head.fields, contentLength: words[statusLength...])
       body(list)
     }
   }

@@ -5,7 +5,6 @@ import Glibc
 /// `malloc` searches and merges its bins each time; here each thread keeps the last one that was freed for the next.
 package enum RecordBuffers {
   private static let size: Int = 17 << 10
-  private static let sizes: ClosedRange<Int> = (16 << 10)...size
 
   private static let spare: pthread_key_t = {
     var key = pthread_key_t()
@@ -21,7 +20,7 @@ package enum RecordBuffers {
   }
 
   private static func allocate(_ length: Int) -> UnsafeMutableRawPointer? {
-    guard sizes.contains(length) else { return malloc(length) }
+    guard length > 16 << 10, length <= size else { return malloc(length) }
     guard let block = pthread_getspecific(spare) else { return malloc(size) }
     pthread_setspecific(spare, nil)
     return block

@@ -15,27 +15,34 @@
 
 /// An array of fields and an array of the bytes that they point into, which share one copy-on-write allocation.
 @usableFromInline package struct FieldTable: RandomAccessCollection, @unchecked Sendable {
+  @usableFromInline struct Header {
+    @usableFromInline var fieldCount: Int = 0
+    @usableFromInline var fieldCapacity: Int = 0
+    @usableFromInline var textCount: Int = 0
+    @usableFromInline var textCapacity: Int = 0
+    /// A bit for each kind that is present, so that asking for an absent one needs no scan.
+    @usableFromInline var kinds: UInt32 = 0
+
+    @inlinable init() {}
+  }
+
   /// Holds `fieldCapacity` fields, then `textCapacity` bytes.
-  @usableFromInline final class Memory: ManagedBuffer<Void, Field> {}
+  @usableFromInline final class Memory: ManagedBuffer<Header, Field> {}
 
   @usableFromInline var memory: Memory?
-  @usableFromInline var fieldCount: Int = 0
-  @usableFromInline var fieldCapacity: Int = 0
-  @usableFromInline var textCount: Int = 0
-  @usableFromInline var textCapacity: Int = 0
 
   @inlinable init() {}
 
   @inlinable package var startIndex: Int { 0 }
-  @inlinable package var endIndex: Int { fieldCount }
+  @inlinable package var endIndex: Int { memory == nil ? 0 : header.pointee.fieldCount }
 
   @inlinable package subscript(index: Int) -> Field {
     get {
-      precondition(indices.contains(index))
+      precondition(index >= 0 && index < endIndex)
       return fieldStart[index]
     }
     set {
-      precondition(indices.contains(index))
+      precondition(self[index].kind == newValue.kind)
       reserve()
       fieldStart[index] = newValue
     }
@@ -43,71 +50,91 @@
 
   @inlinable package var text: Bytes {
     @_lifetime(borrow self) borrowing get {
-      let filled = UnsafeBufferPointer(start: memory == nil ? nil : textStart, count: textCount)
-      return _overrideLifetime(Span(_unsafeElements: filled), borrowing: self)
+      guard memory != nil else { return Bytes() }
+      return _overrideLifetime(Span(_unsafeStart: textStart, count: header.pointee.textCount), borrowing: self)
     }
   }
 
-  @inlinable mutating func append(_ field: Field) {
+  @inlinable func contains(_ kind: FieldName) -> Bool {
+    memory != nil && header.pointee.kinds & kind.bit != 0
+  }
+
+  @inlinable @inline(__always) mutating func append(_ field: Field) {
     reserve(fields: 1)
-    (fieldStart + fieldCount).initialize(to: field)
-    fieldCount &+= 1
+    place(field)
   }
 
   /// Says where the bytes went.
   @inlinable mutating func append(text bytes: Bytes) -> Range<Int> {
     reserve(bytes: bytes.count)
-    bytes.withUnsafeBufferPointer { source in
-      if let start = source.baseAddress { (textStart + textCount).initialize(from: start, count: source.count) }
-    }
-    defer { textCount += bytes.count }
-    return textCount..<textCount + bytes.count
+    return place(bytes)
+  }
+
+  @inline(__always) mutating func append(name: Bytes, value: Bytes) {
+    reserve(fields: 1, bytes: name.count + value.count)
+    place(Field(kind: FieldName(name), name: place(name), value: place(value)))
   }
 
   mutating func overwriteText(in range: Range<Int>, with byte: UInt8) {
-    precondition(range.lowerBound >= 0 && range.upperBound <= textCount)
+    precondition(range.lowerBound >= 0 && range.upperBound <= text.count)
     reserve()
     (textStart + range.lowerBound).update(repeating: byte, count: range.count)
   }
 
   @inlinable mutating func removeAll(where isUnwanted: (Field) -> Bool) {
     reserve()
-    var keptCount = 0
-    for index in indices where !isUnwanted(fieldStart[index]) {
-      fieldStart[keptCount] = fieldStart[index]
-      keptCount &+= 1
-    }
-    fieldCount = keptCount
+    let count = endIndex
+    (header.pointee.fieldCount, header.pointee.kinds) = (0, 0)
+    for index in 0..<count where !isUnwanted(fieldStart[index]) { place(fieldStart[index]) }
   }
 
   /// Makes the memory this table's own, with room for that much more.
   @inlinable @inline(__always) mutating func reserve(fields: Int = 0, bytes: Int = 0) {
-    if fields > fieldCapacity &- fieldCount || bytes > textCapacity &- textCount || !isKnownUniquelyReferenced(&memory)
-    {
-      reallocate(fields: fields, bytes: bytes)
-    }
+    guard isKnownUniquelyReferenced(&memory), fields <= header.pointee.fieldCapacity &- header.pointee.fieldCount,
+      bytes <= header.pointee.textCapacity &- header.pointee.textCount
+    else { return reallocate(fields: fields, bytes: bytes) }
   }
 
   @usableFromInline mutating func reallocate(fields: Int, bytes: Int) {
+    var sizes = memory == nil ? Header() : header.pointee
+    sizes.fieldCapacity = sizes.fieldCount + Swift.max(fields, sizes.fieldCount / 2, 4)
+    sizes.textCapacity = sizes.textCount + Swift.max(bytes, sizes.textCount / 2, 64)
+    let slots = sizes.fieldCapacity + sizes.textCapacity / MemoryLayout<Field>.stride + 1
     var grown = FieldTable()
-    (grown.fieldCount, grown.textCount) = (fieldCount, textCount)
-    grown.fieldCapacity = fieldCount + Swift.max(fields, fieldCount / 2, 4)
-    grown.textCapacity = textCount + Swift.max(bytes, textCount / 2, 64)
-    let slots = grown.fieldCapacity + grown.textCapacity / MemoryLayout<Field>.stride + 1
-    grown.memory = unsafeDowncast(Memory.create(minimumCapacity: slots) { _ in }, to: Memory.self)
+    grown.memory = unsafeDowncast(Memory.create(minimumCapacity: slots) { _ in sizes }, to: Memory.self)
     if memory != nil {
-      grown.fieldStart.initialize(from: fieldStart, count: fieldCount)
-      grown.textStart.initialize(from: textStart, count: textCount)
+      grown.fieldStart.initialize(from: fieldStart, count: sizes.fieldCount)
+      grown.textStart.initialize(from: textStart, count: sizes.textCount)
     }
     swap(&self, &grown)
   }
 
-  /// Only for a table that has memory: one that holds something, or has just reserved.
+  // MARK: Only for a table that has memory, and to write, only in room that was just reserved
+
+  @inlinable var header: UnsafeMutablePointer<Header> {
+    memory.unsafelyUnwrapped.withUnsafeMutablePointerToHeader { $0 }
+  }
+
   @inlinable var fieldStart: UnsafeMutablePointer<Field> {
     memory.unsafelyUnwrapped.withUnsafeMutablePointerToElements { $0 }
   }
 
   @inlinable var textStart: UnsafeMutablePointer<UInt8> {
-    UnsafeMutableRawPointer(fieldStart + fieldCapacity).assumingMemoryBound(to: UInt8.self)
+    UnsafeMutableRawPointer(fieldStart + header.pointee.fieldCapacity).assumingMemoryBound(to: UInt8.self)
+  }
+
+  @inlinable @inline(__always) func place(_ field: Field) {
+    (fieldStart + header.pointee.fieldCount).initialize(to: field)
+    header.pointee.fieldCount &+= 1
+    header.pointee.kinds |= field.kind.bit
+  }
+
+  @inlinable @inline(__always) func place(_ bytes: Bytes) -> Range<Int> {
+    let start = header.pointee.textCount
+    bytes.withUnsafeBufferPointer { source in
+      if let first = source.baseAddress { (textStart + start).initialize(from: first, count: source.count) }
+    }
+    header.pointee.textCount = start &+ bytes.count
+    return start..<start &+ bytes.count
   }
 }

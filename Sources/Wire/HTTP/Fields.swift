@@ -4,8 +4,6 @@
   package static let countLimit: Int = 1000
 
   @usableFromInline package var all: FieldTable = FieldTable()
-  /// A bit for each kind that is present, so that asking for an absent one needs no scan.
-  @usableFromInline var kinds: UInt32 = 0
 
   @inlinable package init() {}
 
@@ -27,16 +25,11 @@
   }
 
   package mutating func append(name: Bytes, value: Bytes) {
-    append(FieldName(name), name: store(name), value: store(value))
+    all.append(name: name, value: value)
   }
 
   package mutating func append(_ name: StaticString, _ value: String) {
     append(name: name.bytes, value: value.utf8Span.span)
-  }
-
-  mutating func append(_ kind: FieldName, name: Range<Int>, value: Range<Int>) {
-    kinds |= kind.bit
-    all.append(Field(kind: kind, name: name, value: value))
   }
 
   /// Where the value of the first such field is.
@@ -45,7 +38,7 @@
   }
 
   @inlinable package func contains(_ kind: FieldName) -> Bool {
-    kinds & kind.bit != 0
+    all.contains(kind)
   }
 
   package func values(_ kind: FieldName) -> [Range<Int>] {
@@ -74,22 +67,12 @@
   }
 
   @inlinable package mutating func remove(_ kind: FieldName) {
-    if contains(kind) { remove { $0.kind == kind } }
+    if contains(kind) { all.removeAll { $0.kind == kind } }
   }
 
   /// Takes out what a codec has turned into properties of the head.
   mutating func removeFieldsOfOneHop() {
-    remove { $0.kind.belongsToOneHop }
-  }
-
-  @inlinable mutating func remove(where isUnwanted: (Field) -> Bool) {
-    var remaining: UInt32 = 0
-    all.removeAll { field in
-      if isUnwanted(field) { return true }
-      remaining |= field.kind.bit
-      return false
-    }
-    kinds = remaining
+    all.removeAll { $0.kind.belongsToOneHop }
   }
 
   /// Joins the crumbs that HTTP/2 splits a Cookie field into (RFC 9113 §8.2.3).

@@ -32,7 +32,7 @@ extension ConnectionOptions {
     }
     for name in nominated {
       let before = fields
-      fields.remove { before[$0.name].equals(ignoringCase: name.span) }
+      fields.all.removeAll { before[$0.name].equals(ignoringCase: name.span) }
     }
     closes = closes || fields.lists("close", in: .proxyConnection)
     persists = persists || fields.lists("keep-alive", in: .proxyConnection)

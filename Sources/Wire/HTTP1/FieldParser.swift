@@ -33,7 +33,7 @@ enum FieldParser {
         guard colon > start, text[colon] == .colon else { throw .fieldName }
         guard fields.all.count < Fields.countLimit else { throw .tooManyFields }
         let value = text.trimming(colon + 1..<line.content.upperBound)
-        fields.append(FieldName(text.extracting(start..<colon)), name: start..<colon, value: value)
+        fields.all.append(Field(kind: FieldName(text.extracting(start..<colon)), name: start..<colon, value: value))
       }
       start = line.next
     }
