@@ -70,16 +70,17 @@ final class TunnelInspector {
 
   private func inspectServer(_ bytes: Bytes) throws(Objection) -> [UInt8] {
     server.held.append(bytes)
-    // Unless TLS is expected, what merely looks like its other records may be another protocol's greeting.
-    var (offset, mayPass) = (0, !hasClientHello && !requiresTLS)
+    var (offset, hasJudged) = (0, false)
     while !server.isOpen, let finding = try Self.next(in: bytes, at: &offset, &server) {
       if finding == .otherProtocol { try refuseIfTLSIsRequired("server") }
-      (server.isOpen, mayPass) = (true, true)
+      (server.isOpen, hasJudged) = (true, true)
       guard case .serverHello(let hello) = finding else { continue }
       serverHello = hello
       try judge(hello)
       server.isOpen = !hello.isRetryRequest
     }
+    // Unless TLS is expected, what merely looks like its other records may be another protocol's greeting.
+    let mayPass = hasJudged || !(hasClientHello || requiresTLS || server.reader.hasSeenWarning)
     return server.isOpen || (mayPass && !server.reader.isInsideHello) ? Self.release(&server) : []
   }
 

@@ -20,6 +20,8 @@ package struct HelloReader {
     case alert, handshake, applicationData
   }
 
+  /// Whether a well-formed warning alert has come, which no other protocol's bytes would spell by chance.
+  package private(set) var hasSeenWarning: Bool = false
   private let sender: Sender
   private var recordHeader: [UInt8] = []
   private var recordType: RecordType = .handshake
@@ -53,7 +55,9 @@ package struct HelloReader {
       (offset, restOfRecord, isAtStartOfRecord) = (offset + piece.count, restOfRecord - piece.count, false)
       if recordType == .handshake, let finding = try acceptHandshake(piece) { return finding }
       // A client goes on after a warning, so a hello may still follow one.
-      if recordType == .alert, isFirstPiece, piece[0] == 2, message.isEmpty { return .fatalAlert }
+      guard recordType == .alert, isFirstPiece else { continue }
+      if piece[0] == 2, message.isEmpty { return .fatalAlert }
+      if piece[0] == 1, piece.count + restOfRecord == 2 { hasSeenWarning = true }
     }
     return nil
   }
