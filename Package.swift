@@ -50,7 +50,9 @@ let package = Package(
     module("Gateway", imports: ["Wire", "Metrics", "Policy", "Crypto", "Configuration", "Transport"]),
     .executableTarget(
       name: "sallyport", dependencies: modules(["Wire", "Policy", "Crypto", "Configuration", "Gateway"]),
-      swiftSettings: strictSettings),
+      swiftSettings: strictSettings,
+      // Takes over malloc. Glibc's keeps seven spare blocks of a size, and a turn of a busy loop frees a hundred.
+      linkerSettings: [.linkedLibrary("mimalloc", .when(configuration: .release))]),
 
     .target(name: "TestSupport", path: "Tests/Support"),
     tests("Wire", helpers: ["TestSupport"]),

@@ -23,11 +23,6 @@ package final class Gateway: @unchecked Sendable {
   private let address: SocketAddress
   private let adminListener: Listener?
 
-  /// To be called before a configuration is loaded.
-  package static func prepareLibraries() {
-    RecordBuffers.recycle()
-  }
-
   /// Binds the listeners and opens the log, so that all that can fail has failed before `run`.
   package init(_ configuration: Configuration) throws {
     Self.prepareProcess()

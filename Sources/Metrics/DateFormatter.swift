@@ -5,7 +5,7 @@ import SallyportWire
 struct DateFormatter {
   var wallClockOffset: Int = 0
   private var second: Int?
-  private var secondText: [UInt8] = []
+  private var secondText: InlineArray<21, UInt8> = .init(repeating: 0)
 
   mutating func write(_ instant: Instant, into output: inout ByteQueue) {
     var (second, microseconds) = ((instant.nanoseconds + wallClockOffset) / 1000).quotientAndRemainder(
@@ -14,13 +14,11 @@ struct DateFormatter {
       var parts = tm()
       gmtime_r(&second, &parts)
       self.second = second
-      secondText = Array(unsafeUninitializedCapacity: 32) { text, count in
-        count = text.withMemoryRebound(to: CChar.self) {
-          strftime($0.baseAddress.unsafelyUnwrapped, $0.count, "%Y-%m-%dT%H:%M:%S.", &parts)
-        }
+      withUnsafeMutableBytes(of: &secondText) { text in
+        _ = strftime(text.baseAddress.unsafelyUnwrapped, text.count, "%Y-%m-%dT%H:%M:%S.", &parts)
       }
     }
-    output.append(secondText.span)
+    output.append(secondText.span.extracting(droppingLast: 1))
     output.append(number: microseconds, width: 6)
     output.append("Z")
   }

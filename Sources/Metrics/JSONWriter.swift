@@ -3,35 +3,49 @@ import SallyportWire
 /// The few JSON forms that a record needs, written straight into a buffer: a line is made for every request.
 /// Each `key` is literal text with its punctuation, such as `,"user":`.
 extension ByteQueue {
-  mutating func append(_ key: StaticString, string: String?) {
+  @inline(__always) mutating func append(_ key: StaticString, string: String?) {
     append(key)
-    guard let string else { return append("null") }
+    if let string { append(quoting: string.utf8Span.span) } else { append("null") }
+  }
+
+  private mutating func append(quoting text: Bytes) {
     append("\"")
-    let text = string.utf8Span.span
     var plainStart = 0
-    for index in text.indices {
-      let byte = text[index]
-      guard byte < .space || byte == 0x7F || byte == UInt8(ascii: "\"") || byte == UInt8(ascii: "\\") else { continue }
+    while case let index = text.scan(from: plainStart, for: Self.needsEscape), index < text.count {
       append(text.extracting(plainStart..<index))
       append("\\u")
-      append(number: Int(byte), radix: 16, width: 4)
+      append(number: Int(text[index]), radix: 16, width: 4)
       plainStart = index + 1
     }
     append(text.extracting(droppingFirst: plainStart))
     append("\"")
   }
 
+  @inline(__always) private static func needsEscape(_ bytes: Bytes.Block) -> SIMDMask<SIMD16<Int8>> {
+    let isControl = (bytes .< Bytes.Block(repeating: .space)) .| (bytes .== Bytes.Block(repeating: 0x7F))
+    return isControl .| (bytes .== Bytes.Block(repeating: UInt8(ascii: "\"")))
+      .| (bytes .== Bytes.Block(repeating: UInt8(ascii: "\\")))
+  }
+
   /// For bytes from the wire, which need not be UTF-8. None at all are null.
   mutating func append(_ key: StaticString, text: Bytes) {
-    append(key, string: text.isEmpty ? nil : String(text))
-  }
-
-  mutating func append(_ key: StaticString, number: Int?) {
+    guard !text.isEmpty, text.scan(for: { $0 .> Bytes.Block(repeating: 0x7F) }) == text.count else {
+      return append(key, string: text.isEmpty ? nil : String(text))
+    }
     append(key)
-    if let number { append(number: number) } else { append("null") }
+    append(quoting: text)
   }
 
-  mutating func append(_ key: StaticString, flag: Bool) {
+  @inline(__always) mutating func append(_ key: StaticString, number: Int?) {
+    append(key)
+    if let number { append(decimal: number) } else { append("null") }
+  }
+
+  @inline(never) private mutating func append(decimal number: Int) {
+    append(number: number)
+  }
+
+  @inline(__always) mutating func append(_ key: StaticString, flag: Bool) {
     append(key)
     append(flag ? "true" : "false")
   }
@@ -50,7 +64,7 @@ extension ByteQueue {
     append(number: interval.nanoseconds / 1000 % 1_000_000, width: 6)
   }
 
-  mutating func append(_ key: StaticString, date: Instant?, using formatter: inout DateFormatter) {
+  @inline(__always) mutating func append(_ key: StaticString, date: Instant?, using formatter: inout DateFormatter) {
     append(key)
     guard let date else { return append("null") }
     append("\"")

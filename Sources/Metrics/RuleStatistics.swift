@@ -23,7 +23,8 @@ package struct RuleStatistics: Sendable {
   package mutating func add(_ task: borrowing TaskMetrics) {
     add(Count(kind: task.kind, outcome: task.outcome, value: 1))
     observe(.total, from: task.start, to: task.end)
-    for attempt in task.transactionMetrics {
+    for index in task.transactionMetrics.indices {
+      let attempt = task.transactionMetrics[index]
       let dial = attempt.connectionDates
       observe(.dns, from: attempt.domainLookupStartDate, to: attempt.domainLookupEndDate)
       observe(.connect, from: dial.connectStartDate, to: dial.secureConnectionStartDate ?? dial.connectEndDate)

@@ -37,12 +37,11 @@ package struct TaskMetrics: Sendable {
 
   /// Becomes the blank record of another task, and keeps its memory for that.
   package mutating func restart(id: TaskID, kind: Kind, start: Instant, wallClockOffset: Int) {
-    var blank = TaskMetrics(id: id, kind: kind, start: start, wallClockOffset: wallClockOffset)
-    swap(&blank.request, &request)
-    swap(&blank.transactionMetrics, &transactionMetrics)
-    blank.request.clear()
-    blank.transactionMetrics.removeAll(keepingCapacity: true)
-    self = consume blank
+    (self.id, self.kind, self.start, end, self.wallClockOffset) = (id, kind, start, start, wallClockOffset)
+    (outcome, cause, wouldDeny, redirectCount) = (.ok, nil, false, 0)
+    (user, device, app, rule, clientAddress, clientProtocol) = (nil, nil, nil, nil, nil, nil)
+    request.clear()
+    transactionMetrics.removeAll(keepingCapacity: true)
   }
 
   /// For a push, which has the caller and the rule of the request that caused it.

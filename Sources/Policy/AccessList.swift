@@ -22,7 +22,7 @@ package enum Listing: Sendable {
   package func verdict(for identity: Identity) -> Verdict {
     switch self {
     case .open(let rule):
-      rule.audience.includes(identity) ? .allowed(rule) : rule.isEnforced ? .notInAudience(rule) : .tolerated(rule)
+      rule.admits(identity) ? .allowed(rule) : rule.isEnforced ? .notInAudience(rule) : .tolerated(rule)
     case .denied: .denied
     case .unlisted: .unlisted
     case .portClosed(let rule): .portClosed(rule)

@@ -12,8 +12,9 @@ package struct Audience: Equatable, Sendable {
     self.apps = apps
   }
 
-  package func includes(_ identity: Identity) -> Bool {
-    isEveryone || identity.groups.contains(where: groups.contains) || users.contains(identity.user)
-      || identity.app.map(apps.contains) ?? false
+  @inline(__always) package func includes(_ identity: Identity) -> Bool {
+    if isEveryone { return true }
+    for index in identity.groups.indices where groups.contains(identity.groups[index]) { return true }
+    return users.contains(identity.user) || identity.app.map(apps.contains) ?? false
   }
 }

@@ -50,6 +50,10 @@ package final class Rule: Sendable {
     self.pins = pins
   }
 
+  package func admits(_ identity: Identity) -> Bool {
+    audience.includes(identity)
+  }
+
   package func opens(port: UInt16) -> Bool {
     ports.contains { $0.contains(port) }
   }

@@ -43,7 +43,7 @@ final class Caller: RequestHandler {
       if request.method == .connect {
         Tunnel(permit, device: stream, record: record, on: worker).start()
       } else {
-        ForwardedRequest(request, permit, from: self, device: stream, record: record).start()
+        ForwardedRequest(consume request, permit, from: self, device: stream, record: record).start()
       }
     } catch {
       refuse(stream, record, error)
@@ -70,7 +70,9 @@ final class Caller: RequestHandler {
     return record
   }
 
-  private func decide(_ request: borrowing RequestHead, noting record: Record) throws(Ending) -> Permit {
+  @inline(__always) private func decide(_ request: borrowing RequestHead, noting record: Record) throws(Ending)
+    -> Permit
+  {
     guard let destination = worker.destinations.destination(of: request) else {
       throw Ending(.badRequest, cause: Self.faultInTarget(of: request))
     }

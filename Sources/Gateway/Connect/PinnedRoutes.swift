@@ -16,8 +16,8 @@ struct PinnedRoutes {
 
   /// The private route, if the request needs one. Later requests stay on it, since they come without the credential.
   mutating func route(for request: ForwardedRequest) -> Route? {
+    guard !owners.isEmpty || request.request.fields.contains(.authorization) else { return nil }
     let authenticatesConnection = Self.authenticatesConnection(request.request.fields)
-    guard authenticatesConnection || !owners.isEmpty else { return nil }
     let key = Key(origin: request.origin, user: request.permit.identity.user)
     if owners[key] == nil {
       guard authenticatesConnection else { return nil }
@@ -36,8 +36,7 @@ struct PinnedRoutes {
   }
 
   private static func authenticatesConnection(_ fields: borrowing Fields) -> Bool {
-    fields.contains(.authorization)
-      && fields.values(.authorization).contains { fields[$0].namesConnectionAuthentication }
+    fields.values(.authorization).contains { fields[$0].namesConnectionAuthentication }
   }
 }
 

@@ -30,7 +30,7 @@ final class RoutePlanner: Sendable {
     self.parents = parents
   }
 
-  func tunnel(for permit: Permit) -> Route {
+  func tunnel(for permit: borrowing Permit) -> Route {
     var route = Route(to: permit.target)
     if let parent = permit.rule.parent { lead(&route, through: parent, tunnelled: true) }
     return route

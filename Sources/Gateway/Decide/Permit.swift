@@ -3,25 +3,36 @@ import SallyportPolicy
 import SallyportWire
 
 /// Leave for one identity to reach one target. Nothing is resolved or dialled without one.
-struct Permit {
+struct Permit: ~Copyable {
   let identity: Identity
   let destination: Destination
   /// Says how the server is reached.
   private(set) var rule: Rule
 
   /// Asks the rules, and notes in the record which of them decided.
-  init(for identity: Identity, to destination: Destination, noting record: Record) throws(Ending) {
+  @inline(__always) init(for identity: Identity, to destination: Destination, noting record: Record) throws(Ending) {
     (record.tally, record.task.rule) = (destination.tally, destination.tally?.rule)
-    switch destination.listing.verdict(for: identity) {
-    case .allowed(let rule): self.rule = rule
-    case .tolerated(let rule): (self.rule, record.task.wouldDeny) = (rule, true)
+    let rule: Rule
+    switch destination.listing {
+    case .open(let listed): rule = listed
     case .denied: throw Ending(.notAllowed, cause: "the host is in deny")
     case .unlisted: throw Ending(.notAllowed, cause: "no rule lists the host")
     case .portClosed: throw Ending(.notAllowed, cause: "the rule does not list the port")
-    case .notInAudience: throw Ending(.notAllowed, cause: "the rule does not allow the identity")
+    }
+    if !rule.admits(identity) {
+      guard !rule.isEnforced else { throw Ending(.notAllowed, cause: "the rule does not allow the identity") }
+      record.task.wouldDeny = true
     }
     self.identity = identity
     self.destination = destination
+    self.rule = rule
+  }
+
+  /// Explicit, because the copies that the compiler makes of its own accord showed in a profile.
+  init(like other: borrowing Permit) {
+    identity = other.identity
+    destination = other.destination
+    rule = other.rule
   }
 
   var target: Endpoint { destination.target }

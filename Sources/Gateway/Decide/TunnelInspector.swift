@@ -29,8 +29,8 @@ final class TunnelInspector {
   private var server: Gate = Gate(reader: HelloReader(from: .server))
   private var hasClientHello: Bool = false
 
-  init(for permit: Permit, accessList: AccessList, blocked: BlockedProtocols) {
-    self.permit = permit
+  init(for permit: borrowing Permit, accessList: AccessList, blocked: BlockedProtocols) {
+    self.permit = Permit(like: permit)
     self.accessList = accessList
     self.blocked = blocked
   }

@@ -64,7 +64,7 @@ final class Push: Transaction, ResponseDelegate {
   ) {
     self.server = server
     self.isRelayed = isRelayed
-    super.init(cause.permit, device: device, record: record, on: cause.worker)
+    super.init(Permit(like: cause.permit), device: device, record: record, on: cause.worker)
   }
 
   private func start() {

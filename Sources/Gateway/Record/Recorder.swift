@@ -74,8 +74,12 @@ final class Recorder: AlarmOwner {
 
   func finish(_ record: Record, _ ending: Ending) {
     (record.task.outcome, record.task.cause, record.task.end) = (ending.outcome, ending.cause, .now)
-    (record.tally.take() ?? tally(for: "none")).statistics.add(record.task)
-    if log != nil { addToBatch(record.task) }
+    let tally = record.tally.take() ?? tally(for: "none")
+    // Passing the property itself would copy it, reference counts and all.
+    withUnsafePointer(to: &record.task) { task in
+      tally.statistics.add(task.pointee)
+      if log != nil { addToBatch(task.pointee) }
+    }
     guard recent.count == recentLimit else { return recent.append(record) }
     var replaced = record
     swap(&replaced, &recent[oldestRecent])

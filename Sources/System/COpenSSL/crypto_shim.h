@@ -1,5 +1,4 @@
 // libcrypto, with functions for the macros that Swift cannot import.
-#include <malloc.h>
 #include <openssl/ec.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>

@@ -1,5 +1,15 @@
 // What Swift's Glibc module leaves out of Linux's socket interface.
 #include <linux/sockios.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 int accept4(int listener, struct sockaddr *address, socklen_t *length, int flags);
+
+// Glibc's own make two atomic updates around each call, so that a thread can be cancelled in it. Ours never are.
+static inline ssize_t shim_recv(int socket, void *space, size_t length) {
+  return syscall(SYS_recvfrom, socket, space, length, 0, NULL, NULL);
+}
+static inline ssize_t shim_send(int socket, const void *bytes, size_t length) {
+  return syscall(SYS_sendto, socket, bytes, length, MSG_NOSIGNAL, NULL, 0);
+}

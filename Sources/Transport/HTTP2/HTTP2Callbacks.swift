@@ -33,9 +33,11 @@ struct Frame {
   }
 }
 
-/// A connection outlives its session, so the pointer that nghttp2 hands back is always good.
-private func connection(_ pointer: UnsafeMutableRawPointer?) -> HTTP2Connection {
-  Unmanaged.fromOpaque(pointer.unsafelyUnwrapped).takeUnretainedValue()
+/// Events come only from inside a call that the connection makes, so it is alive without a reference of their own.
+@inline(__always) private func withConnection<Result>(
+  _ pointer: UnsafeMutableRawPointer?, _ body: (HTTP2Connection) -> Result
+) -> Result {
+  Unmanaged.fromOpaque(pointer.unsafelyUnwrapped)._withUnsafeGuaranteedRef(body)
 }
 
 extension HTTP2Session {
@@ -43,7 +45,7 @@ extension HTTP2Session {
     var callbacks: OpaquePointer?
     nghttp2_session_callbacks_new(&callbacks)
     nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks) { _, frame, owner in
-      connection(owner).headersBegan(in: Frame(frame))
+      withConnection(owner) { $0.headersBegan(in: Frame(frame)) }
       return 0
     }
     nghttp2_session_callbacks_set_on_header_callback(callbacks) {
@@ -51,52 +53,50 @@ extension HTTP2Session {
       let (name, value) = (
         UnsafeBufferPointer(start: name, count: nameLength), UnsafeBufferPointer(start: value, count: valueLength)
       )
-      // This runs for each field, where even the pair of reference counts shows.
-      Unmanaged<HTTP2Connection>.fromOpaque(owner.unsafelyUnwrapped)._withUnsafeGuaranteedRef {
-        $0.block.add(name: name.span, value: value.span)
-      }
+      withConnection(owner) { $0.block.add(name: name.span, value: value.span) }
       return 0
     }
     nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks) { _, _, _, _, _, _, _, owner in
-      connection(owner).block.reject(.fieldValue)
+      withConnection(owner) { $0.block.reject(.fieldValue) }
       return 0
     }
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks) { _, frame, owner in
-      connection(owner).received(Frame(frame))
+      withConnection(owner) { $0.received(Frame(frame)) }
       return 0
     }
     nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(callbacks) { _, frame, _, owner in
-      connection(owner).receivedInvalid(Frame(frame))
+      withConnection(owner) { $0.receivedInvalid(Frame(frame)) }
       return 0
     }
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks) { _, _, id, data, length, owner in
       let data = UnsafeBufferPointer(start: data, count: length)
-      connection(owner).received(data.span, on: id)
+      withConnection(owner) { $0.received(data.span, on: id) }
       return 0
     }
     nghttp2_session_callbacks_set_on_frame_send_callback(callbacks) { _, frame, owner in
-      connection(owner).sent(Frame(frame))
+      withConnection(owner) { $0.sent(Frame(frame)) }
       return 0
     }
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks) { _, id, code, owner in
-      connection(owner).streamClosed(id, wasRefused: code == NGHTTP2_REFUSED_STREAM.rawValue)
+      withConnection(owner) { $0.streamClosed(id, wasRefused: code == NGHTTP2_REFUSED_STREAM.rawValue) }
       return 0
     }
     nghttp2_session_callbacks_set_send_data_callback(callbacks) { _, frame, header, length, _, owner in
-      let (connection, header) = (connection(owner), UnsafeBufferPointer(start: header, count: 9))
-      guard let stream = connection.stream(Frame(frame).streamID) else {
-        return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
+      withConnection(owner) { connection in
+        guard let stream = connection.stream(Frame(frame).streamID) else {
+          return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE.rawValue
+        }
+        connection.transport.send(Bytes(_unsafeElements: UnsafeBufferPointer(start: header, count: 9)))
+        stream.moveData(length, to: connection.transport)
+        return connection.transport.isWritable ? 0 : NGHTTP2_ERR_PAUSE.rawValue
       }
-      connection.transport.send(header.span)
-      stream.moveData(length, to: connection.transport)
-      return connection.transport.isWritable ? 0 : NGHTTP2_ERR_PAUSE.rawValue
     }
     return callbacks
   }()
 
   /// Says what the next DATA frame holds. Its bytes then go from the stream's queue straight to the transport.
   static let describeData: nghttp2_data_source_read_callback = { _, id, _, room, flags, _, owner in
-    guard let next = connection(owner).stream(id)?.nextData(upTo: room) else {
+    guard let next = withConnection(owner, { $0.stream(id)?.nextData(upTo: room) }) else {
       return Int(NGHTTP2_ERR_DEFERRED.rawValue)
     }
     flags?.pointee =

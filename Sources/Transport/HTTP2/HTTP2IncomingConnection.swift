@@ -10,14 +10,12 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
     var isTunnel: Bool = false
 
     func respond(_ head: ResponseHead) {
-      guard let connection else { return }
-      // RFC 8441 §5: the answer that accepts an extended CONNECT is 200.
-      HeaderList.with(head, status: head.status == 101 ? 200 : head.status, pool: connection.loop.blocks) {
-        if head.isInterim {
-          connection.session?.submit(interim: $0, on: id)
-        } else {
-          connection.session?.submit(response: $0, hasBody: head.hasBody, on: id)
-        }
+      guard let connection, let session = connection.session else { return }
+      let list = HeaderList(head, pool: connection.loop.blocks)
+      if head.isInterim {
+        session.submit(interim: list, on: id)
+      } else {
+        session.submit(response: list, hasBody: head.hasBody, on: id)
       }
       connection.scheduleFlush()
     }
@@ -125,7 +123,7 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
   private func promise(_ request: RequestHead, on id: Int32) -> Exchange? {
     guard let session, !isDraining, pushCount < Self.pushLimit, session.peerSetting(NGHTTP2_SETTINGS_ENABLE_PUSH) == 1,
       session.peerSetting(NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS) > 0,
-      let promisedID = HeaderList.with(request, pool: loop.blocks, { session.submit(promise: $0, on: id) })
+      let promisedID = session.submit(promise: HeaderList(request, pool: loop.blocks), on: id)
     else { return nil }
     let pushed = Exchange(on: self)
     pushed.hasReceivedEnd = true
@@ -136,7 +134,8 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
   }
 
   private func watchForIdleness() {
-    guard streamsInUse == 0, headStart == nil, let handler else { return }
+    guard streamsInUse == 0, headStart == nil else { return }
+    guard let handler else { return }
     alarm.set(after: handler.idleTimeout, for: self, on: loop)
   }
 }

@@ -32,9 +32,9 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
     func request(_ head: RequestHead) {
       guard let connection else { return failLater(.unprocessed) }
       connection.add(self)
-      let submitted = HeaderList.with(head, pool: connection.loop.blocks) {
-        connection.session?.submit(request: $0, hasBody: head.hasBody || head.method == .connect, slot: slot)
-      }
+      let submitted = connection.session?.submit(
+        request: HeaderList(head, pool: connection.loop.blocks), hasBody: head.hasBody || head.method == .connect,
+        slot: slot)
       guard let submitted else { return connection.withdraw(self) }
       id = submitted
       connection.scheduleFlush()

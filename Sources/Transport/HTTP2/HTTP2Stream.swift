@@ -160,7 +160,7 @@ class HTTP2Stream: Stream, Flushable {
     guard !isDeferred else { return nil }
     guard hasFinished, outbox.count <= room else { return (min(room, outbox.count), false, false) }
     guard let trailers = trailers.take(), let connection else { return (outbox.count, true, false) }
-    HeaderList.with(trailers: trailers, pool: loop.blocks) { connection.session?.submit(trailers: $0, on: id) }
+    connection.session?.submit(trailers: HeaderList(trailers: trailers, pool: loop.blocks), on: id)
     return (outbox.count, true, true)
   }
 

@@ -38,8 +38,10 @@ final class Poller {
     (interest, self.owner) = (wanted, owner)
     uv_poll_start(handle, wanted.rawValue) { handle, status, events in
       guard let data = handle?.pointee.data else { return }
-      Unmanaged<Poller>.fromOpaque(data).takeUnretainedValue().report(
-        status < 0 ? .failed : Readiness(rawValue: events))
+      // The handle's reference is given up only after the turn's events.
+      Unmanaged<Poller>.fromOpaque(data)._withUnsafeGuaranteedRef {
+        $0.report(status < 0 ? .failed : Readiness(rawValue: events))
+      }
     }
   }
 

@@ -67,7 +67,7 @@ struct Descriptor {
   func read(upTo length: Int, into queue: inout ByteQueue) throws(SystemError) {
     var failure: SystemError?
     queue.append(upTo: length) { space in
-      let count = recv(number, space.baseAddress, space.count, 0)
+      let count = shim_recv(number, space.baseAddress, space.count)
       if count < 0 { failure = .last }
       return count
     }
@@ -76,7 +76,7 @@ struct Descriptor {
 
   /// Says how many bytes the kernel took, which may be none.
   func write(_ bytes: Bytes) throws(SystemError) -> Int {
-    let count = bytes.withUnsafeBytes { send(number, $0.baseAddress, $0.count, Int32(MSG_NOSIGNAL)) }
+    let count = bytes.withUnsafeBytes { shim_send(number, $0.baseAddress, $0.count) }
     guard count >= 0 || SystemError.last.meansTryLater else { throw .last }
     return max(0, count)
   }

@@ -132,23 +132,32 @@ final class TLSEngine {
     }
   }
 
-  private static func owning(_ bio: OpaquePointer?) -> TLSEngine {
-    Unmanaged.fromOpaque(BIO_get_data(bio)).takeUnretainedValue()
+  /// A BIO is used only inside a call that its engine makes, so that is alive without another reference.
+  @inline(__always) private static func withOwner<Result>(of bio: OpaquePointer?, _ body: (TLSEngine) -> Result)
+    -> Result
+  {
+    Unmanaged.fromOpaque(BIO_get_data(bio))._withUnsafeGuaranteedRef(body)
+  }
+
+  private func takeInput(upTo length: Int) -> UnsafeRawBufferPointer {
+    let piece = UnsafeRawBufferPointer(rebasing: input.prefix(length))
+    input = UnsafeRawBufferPointer(rebasing: input.dropFirst(piece.count))
+    return piece
   }
 
   private nonisolated(unsafe) static let bioMethod: OpaquePointer? = {
     let method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "stream")
     BIO_meth_set_ctrl(method) { _, command, _, _ in command == BIO_CTRL_FLUSH ? 1 : 0 }
     BIO_meth_set_write_ex(method) { bio, records, length, written in
-      TLSEngine.owning(bio).output.send(Bytes(_unsafeBytes: UnsafeRawBufferPointer(start: records, count: length)))
+      TLSEngine.withOwner(of: bio) {
+        $0.output.send(Bytes(_unsafeBytes: UnsafeRawBufferPointer(start: records, count: length)))
+      }
       written?.pointee = length
       return 1
     }
     BIO_meth_set_read_ex(method) { bio, space, length, read in
-      let engine = TLSEngine.owning(bio)
-      let piece = UnsafeRawBufferPointer(rebasing: engine.input.prefix(length))
+      let piece = TLSEngine.withOwner(of: bio) { $0.takeInput(upTo: length) }
       UnsafeMutableRawBufferPointer(start: space, count: length).copyMemory(from: piece)
-      engine.input = UnsafeRawBufferPointer(rebasing: engine.input.dropFirst(piece.count))
       read?.pointee = piece.count
       if piece.isEmpty { shim_BIO_set_retry_read(bio) } else { shim_BIO_clear_retry_flags(bio) }
       return piece.isEmpty ? 0 : 1

@@ -9,7 +9,6 @@ extension Command {
 }
 
 private func runServe(_ arguments: Arguments) throws(Failure) {
-  Gateway.prepareLibraries()
   let configuration = try arguments.configuration()
   do {
     try Gateway(configuration).run()
