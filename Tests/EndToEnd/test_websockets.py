@@ -107,7 +107,8 @@ def test_a_server_that_ignores_the_upgrade_does_not_look_switched(lab, protocol)
     origin = Http1Origin(lab)
     exchange = ask_for_websocket(gateway_before(lab, origin).client(protocol), origin)
 
-    next_request(origin).respond(200, body=b"an ordinary page")
+    # No body, which could meet the reset that the head earns.
+    next_request(origin).start_response(200, [("content-length", "16")])
 
     assert exchange.read_response().status == {"http/1.1": 200, "h2": 502}[protocol]
 

@@ -1,3 +1,5 @@
+import Glibc
+
 /// Spare memory blocks of one thread, in sizes that are powers of two. Buffers borrow a block only while they hold
 /// bytes, so an idle connection owns none and a busy one allocates nothing. Like its thread, a pool lasts as long as
 /// the process, so buffers point at it without counting references.
@@ -21,9 +23,8 @@
 
   func take(atLeast size: Int) -> UnsafeMutableBufferPointer<UInt8> {
     let exponent = max(Self.smallestExponent, Int.bitWidth - (size - 1).leadingZeroBitCount)
-    guard exponent <= Self.largestExponent, let block = shelves[exponent].top else {
-      return .allocate(capacity: 1 << exponent)
-    }
+    guard exponent <= Self.largestExponent else { return Self.map(1 << exponent) }
+    guard let block = shelves[exponent].top else { return .allocate(capacity: 1 << exponent) }
     shelves[exponent].top = block.load(as: UnsafeMutableRawPointer?.self)
     shelves[exponent].bytes -= 1 << exponent
     return UnsafeMutableBufferPointer(start: block.assumingMemoryBound(to: UInt8.self), count: 1 << exponent)
@@ -32,11 +33,17 @@
   @usableFromInline func giveBack(_ block: UnsafeMutableBufferPointer<UInt8>) {
     guard let base = UnsafeMutableRawPointer(block.baseAddress) else { return }
     let exponent = block.count.trailingZeroBitCount
-    guard exponent <= Self.largestExponent, shelves[exponent].bytes < Self.spareBytesForEachSize else {
-      return block.deallocate()
-    }
+    guard exponent <= Self.largestExponent else { return _ = munmap(base, block.count) }
+    guard shelves[exponent].bytes < Self.spareBytesForEachSize else { return block.deallocate() }
     base.storeBytes(of: shelves[exponent].top, as: UnsafeMutableRawPointer?.self)
     shelves[exponent].top = base
     shelves[exponent].bytes += block.count
+  }
+
+  /// A large block comes from the kernel and goes straight back. An allocator would keep each size that a queue outgrew.
+  private static func map(_ size: Int) -> UnsafeMutableBufferPointer<UInt8> {
+    guard let block = mmap(nil, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), block != MAP_FAILED
+    else { fatalError("out of memory") }
+    return UnsafeMutableBufferPointer(start: block.assumingMemoryBound(to: UInt8.self), count: size)
   }
 }
