@@ -11,10 +11,12 @@ package struct Configuration: Sendable {
     package let hosts: [String: [IPAddress]]
   }
 
-  package struct Admin: Equatable, Sendable {
+  package struct Admin: Sendable {
     package let listen: SocketAddress
     /// The SHA-256 of the token. Without one the API is off.
     package let token: Digest?
+    /// Nil for plain HTTP.
+    package let credential: Credential?
   }
 
   package struct Log: Equatable, Sendable {
@@ -32,6 +34,8 @@ package struct Configuration: Sendable {
   package let listen: SocketAddress
   /// Nil for one on each core.
   package let workers: Int?
+  /// Peers that start each connection with a PROXY header.
+  package let loadBalancers: [IPRange]
   package let credential: Credential
   package let clientAuthorities: [Certificate]
   package let revocationLists: [RevocationList]

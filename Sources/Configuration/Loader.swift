@@ -30,12 +30,14 @@ extension Configuration {
   private init(_ document: Setting, in context: Context, hostsPath: String) throws(Fault) {
     let top = try document.section(
       keys: [
-        "listen", "workers", "tls", "clients", "groups", "upstream", "servers", "deny", "dns", "admin", "log",
+        "listen", "workers", "proxy_protocol", "tls", "clients", "groups", "upstream", "servers", "deny", "dns",
+        "admin", "log",
         "timeouts", "limits",
       ], unsupported: ["registry", "backend", "apps"])
 
     listen = try top.required("listen", example: "0.0.0.0:8443").socketAddress()
     workers = try top["workers"].flatMap(Self.workerCount)
+    loadBalancers = try top.optional("proxy_protocol").items.map { item throws(Fault) in try item.addressRange() }
     credential = try Credential(
       setting: top.required("tls", example: "{certificate: gateway.pem, key: gateway.key}"), in: context)
 

@@ -10,6 +10,11 @@ package final class Certificate: @unchecked Sendable {
     self.pointer = pointer
   }
 
+  /// Those of a `STACK_OF(X509)`.
+  package static func all(retaining stack: OpaquePointer?) -> [Certificate] {
+    (0..<max(0, shim_sk_X509_num(stack))).map { Certificate(retaining: shim_sk_X509_value(stack, $0)) }
+  }
+
   package convenience init(retaining pointer: OpaquePointer) {
     X509_up_ref(pointer)
     self.init(owning: pointer)

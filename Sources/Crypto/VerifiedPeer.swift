@@ -1,4 +1,3 @@
-import COpenSSL
 package import SallyportWire
 
 /// What is kept of a verified chain: enough to name its owner and to judge it again, in little memory.
@@ -8,7 +7,9 @@ package struct VerifiedPeer: Equatable, Sendable {
   /// The earliest in the chain, in seconds since 1970.
   package let expiry: Int
   /// The `revocationKey` of each certificate, from the peer's own to the trusted authority's.
-  package let chain: [Digest]
+  package let serials: [Digest]
+  /// The `publicKeyDigest` of each issuer, or of a certificate that is trusted in itself.
+  package let keys: [Digest]
 
   /// Nil if the first certificate names no user.
   package init?(chain certificates: [Certificate]) {
@@ -16,7 +17,8 @@ package struct VerifiedPeer: Equatable, Sendable {
     self.userName = userName
     organizationalUnits = leaf.organizationalUnits
     expiry = certificates.map(\.expiry).min() ?? 0
-    chain = certificates.map(\.revocationKey)
+    serials = certificates.map(\.revocationKey)
+    keys = certificates.suffix(max(1, certificates.count - 1)).compactMap(\.publicKeyDigest)
   }
 }
 
@@ -26,33 +28,18 @@ extension VerifiedPeer {
   private static let separator: UInt8 = 0xFF
 
   package var encoded: [UInt8] {
-    let words = [userName, String(expiry), String(chain.count)] + chain.map(\.hex) + organizationalUnits
-    return Array(words.map(\.utf8).joined(separator: [Self.separator]))
+    let words = [userName, String(expiry)] + [serials, keys].map { $0.map(\.hex).joined(separator: " ") }
+    return Array((words + organizationalUnits).map(\.utf8).joined(separator: [Self.separator]))
   }
 
   package init?(encoded: Bytes) {
-    let words = Array(encoded).split(separator: Self.separator).map { String(decoding: $0, as: UTF8.self) }
-    guard words.count >= 3, let expiry = Int(words[1]), let length = Int(words[2]), length >= 0 else { return nil }
-    (userName, self.expiry) = (words[0], expiry)
-    chain = words.dropFirst(3).prefix(length).compactMap(Digest.init(hex:))
-    organizationalUnits = Array(words.dropFirst(3).dropFirst(length))
-  }
-}
-
-extension Certificate {
-  /// Stands for the issuer and serial number, by which a revocation list names a certificate.
-  package var revocationKey: Digest {
-    Digest(issuer: X509_get_issuer_name(pointer), serialNumber: X509_get0_serialNumber(pointer))
-  }
-}
-
-extension Digest {
-  init(issuer: OpaquePointer?, serialNumber: UnsafePointer<ASN1_INTEGER>?) {
-    var (name, length): (UnsafePointer<UInt8>?, Int) = (nil, 0)
-    X509_NAME_get0_der(issuer, &name, &length)
-    let serial = UnsafeBufferPointer(
-      start: ASN1_STRING_get0_data(serialNumber), count: Int(ASN1_STRING_length(serialNumber)))
-    let both = Array(UnsafeBufferPointer(start: name, count: length)) + serial
-    self.init(of: both.span)
+    let words = Array(encoded).split(separator: Self.separator, omittingEmptySubsequences: false)
+    func text(_ word: ArraySlice<UInt8>) -> String { String(decoding: word, as: UTF8.self) }
+    func digests(_ word: ArraySlice<UInt8>) -> [Digest] {
+      word.split(separator: .space).compactMap { Digest(hex: text($0)) }
+    }
+    guard words.count >= 4, let expiry = Int(text(words[1])) else { return nil }
+    (userName, self.expiry, serials, keys) = (text(words[0]), expiry, digests(words[2]), digests(words[3]))
+    organizationalUnits = words.dropFirst(4).map(text)
   }
 }

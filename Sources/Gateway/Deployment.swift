@@ -9,6 +9,9 @@ final class Deployment: Sendable {
   let configuration: Configuration
   let addressGuard: AddressGuard
   let deviceTLS: TLSServerProfile
+  /// Nil for plain HTTP.
+  let adminTLS: TLSServerProfile?
+  let authenticator: Authenticator
   let routes: RoutePlanner
   let incomingLimits: IncomingLimits
   let outgoingLimits: OutgoingLimits
@@ -20,6 +23,12 @@ final class Deployment: Sendable {
     deviceTLS = try TLSServerProfile(
       credential: configuration.credential, clientAuthorities: configuration.clientAuthorities,
       revocationLists: configuration.revocationLists)
+    adminTLS = try configuration.admin?.credential.map {
+      try TLSServerProfile(credential: $0, clientAuthorities: [], revocationLists: [])
+    }
+    let trust = ClientTrust(
+      authorities: configuration.clientAuthorities, revocationLists: configuration.revocationLists)
+    authenticator = Authenticator(directory: configuration.directory, trust: trust)
     routes = try RoutePlanner(configuration)
 
     let (limits, timeouts) = (configuration.limits, configuration.timeouts)

@@ -11,111 +11,155 @@ package struct StartupError: Error, CustomStringConvertible {
 /// The running process: a worker on each core, and a main loop for signals and the admin listener.
 /// Apart from its constants, it is used on the main loop only.
 package final class Gateway: @unchecked Sendable {
+  typealias UpgradeCompletion = (Result<pid_t, StartupError>) -> Void
+
+  private enum Phase {
+    case serving
+    case upgrading(Successor, UpgradeCompletion)
+    /// Draining, while a successor has the listeners.
+    case replaced
+    case stopping
+  }
+
   /// How long a log destination that is stuck may delay the exit.
   private static let logPatience: Interval = .seconds(2)
 
+  let version: String
+  let startedAt: Instant = .now
   let loop: EventLoop
-  let deployment: Deployment
+  let workers: Workers
   let shared: Shared
-  private(set) var isDraining: Bool = false
+  let reloader: Reloader
+  let pulse: Pulse
+  private(set) var failedUpgrades: Int = 0
 
-  private let workers: [Worker]
   private let address: SocketAddress
-  private let adminListener: Listener?
+  private let admin: AdminListener?
+  private let serviceManager: ServiceManager = ServiceManager()
+  private var inheritance: Inheritance = .fromEnvironment()
+  private var phase: Phase = .serving
 
   /// Binds the listeners and opens the log, so that all that can fail has failed before `run`.
-  package init(_ configuration: Configuration) throws {
-    Self.prepareProcess()
-    loop = try EventLoop()
+  package init(_ configuration: Configuration, readFrom path: String, version: String) throws {
+    (self.version, address) = (version, configuration.listen)
+    let loop = try EventLoop()
     let loops = try (0..<(configuration.workers ?? availableCores)).map { _ in try EventLoop() }
-    let listeners = try Self.listen(at: configuration.listen, on: loops)
-    adminListener = try configuration.admin.flatMap { [loop] in try Self.listen(at: $0.listen, on: [loop]).first }
-    address = listeners[0].address
-    let deployment = try Deployment(configuration, listeners: [address, adminListener?.address].compactMap { $0 })
-    let shared = try Shared(configuration)
-    workers = try zip(loops, listeners).map { try Worker(on: $0, listener: $1, deployment: deployment, shared: shared) }
-    self.deployment = deployment
-    self.shared = shared
+    var inherited = inheritance.listeners
+    let listeners = try Self.listen(at: address, on: loops, taking: &inherited)
+    let adminListener = try configuration.admin.flatMap {
+      try Self.listen(at: $0.listen, on: [loop], taking: &inherited).first
+    }
+    for unused in inherited { close(unused) }
+    inheritance.listeners = (listeners + [adminListener].compactMap(\.self)).map(\.descriptorNumber)
+
+    let addresses = [address, adminListener?.address].compactMap(\.self)
+    let (deployment, shared) = try (Deployment(configuration, listeners: addresses), Shared(configuration))
+    let all = try loops.map { loop in
+      try Worker(on: loop, listeners: listeners.filter { $0.loop === loop }, deployment: deployment, shared: shared)
+    }
+    (self.loop, self.shared, workers) = (loop, shared, Workers(all: all, mainLoop: loop))
+    admin = adminListener.map(AdminListener.init)
+    reloader = Reloader(of: path, from: deployment, listeners: addresses, workers: workers, shared: shared)
+    pulse = Pulse(among: workers, serviceManager: serviceManager)
   }
 
-  /// Serves until SIGTERM or SIGINT, and returns when the transactions that were running have drained.
-  package func run() throws {
-    loop.handleSignal(SIGTERM) { self.drain() }
-    loop.handleSignal(SIGINT) { self.drain() }
-    loop.handleSignal(SIGHUP) { self.shared.diagnostics.say("SIGHUP is ignored; restart to apply a new configuration") }
-    for worker in workers { try startThread { worker.run() } }
-    if let adminListener {
-      AdminConnection.serve(adminListener, for: self)
-      shared.diagnostics.say("admin endpoints at http://\(adminListener.address)")
-    }
-    shared.diagnostics.say("listening on \(address)")
-    loop.run()
+  var deployment: Deployment { reloader.deployment }
+  var isStopping: Bool { if case .stopping = phase { true } else { false } }
 
+  /// Serves until SIGTERM, SIGINT or an upgrade, and returns when the transactions that were running have drained.
+  package func run() throws {
+    loop.handleSignal(SIGTERM) { self.stop() }
+    loop.handleSignal(SIGINT) { self.stop() }
+    loop.handleSignal(SIGHUP) { self.reloader.reload() }
+    loop.handleSignal(SIGUSR1) { self.reloader.reopenLog() }
+    loop.handleSignal(SIGUSR2) { self.upgrade { _ in } }
+    reloader.onStart = { if !self.isStopping { self.serviceManager.reloading() } }
+    reloader.onEnd = reloaded
+    for worker in workers.all { try startThread { worker.run() } }
+    pulse.alarmRang()
+    admin?.start(for: self)
+    shared.diagnostics.say("listening on \(address)")
+    serviceManager.ready(status: "Serving")
+    inheritance.signalPredecessors()
+    loop.run()
     let deadline = Instant.now + Self.logPatience
-    shared.transactionLog?.waitUntilWritten(deadline: deadline)
+    shared.transactionLog.waitUntilWritten(deadline: deadline)
     shared.diagnostics.log.waitUntilWritten(deadline: deadline)
   }
 
-  /// Puts a question to every worker on its own loop, and hands the answers to `completion` on this one.
-  func ask<Answer: Sendable>(
-    _ question: @escaping @Sendable (Worker, _ reply: @escaping @Sendable (Answer) -> Void) -> Void,
-    completion: @escaping ([Answer]) -> Void
-  ) {
-    let survey = Survey(expecting: workers.count, completion: completion)
-    for worker in workers {
-      worker.loop.post { question(worker) { answer in self.loop.post { survey.add(answer) } } }
+  /// Starts a new process on the same sockets, and drains once that serves. Until then, and if it fails, this one does.
+  func upgrade(completion: @escaping UpgradeCompletion) {
+    guard case .serving = phase else {
+      return upgradeFailed("this process is already upgrading or draining", completion)
     }
+    do {
+      phase = .upgrading(try Successor(inheriting: inheritance, on: loop) { self.hear($0) }, completion)
+    } catch {
+      upgradeFailed("cannot start \(CommandLine.arguments[0]): \(error)", completion)
+    }
+  }
+
+  private func hear(_ event: Successor.Event) {
+    switch (event, phase) {
+    case (.serves, .upgrading(let successor, let completion)):
+      phase = .replaced
+      serviceManager.handOver(to: successor.process)
+      shared.diagnostics.say("process \(successor.process) has taken over, and this one drains")
+      completion(.success(successor.process))
+      admin?.close()
+      reloader.reload()
+      drain(within: deployment.configuration.timeouts.drain)
+    case (.failed(let cause), .upgrading(_, let completion)):
+      phase = .serving
+      upgradeFailed(cause, completion)
+    case (.reloaded, _): reloader.reload()
+    default: break
+    }
+  }
+
+  private func upgradeFailed(_ cause: String, _ completion: UpgradeCompletion) {
+    failedUpgrades += 1
+    shared.diagnostics.say("the upgrade failed: \(cause)")
+    completion(.failure(StartupError(description: cause)))
+  }
+
+  private func reloaded(_ result: Result<Reloader.Report, StartupError>) {
+    // A process that was replaced reloads because its successor said so, which has told the earlier ones too.
+    if case .replaced = phase { return }
+    if case .success = result { inheritance.signalPredecessors() }
+    guard !isStopping else { return }
+    serviceManager.ready(status: reloader.failure.map { "Serving the old configuration: \($0)" } ?? "Serving")
   }
 
   /// A second signal stops the waiting.
-  private func drain() {
-    let patience = isDraining ? .seconds(0) : deployment.configuration.timeouts.drain
-    if !isDraining { shared.diagnostics.say("draining; signal again to stop at once") }
-    isDraining = true
-    ask { worker, reply in
+  private func stop() {
+    guard !isStopping else { return drain(within: .seconds(0)) }
+    if case .upgrading(let successor, let completion) = phase {
+      kill(successor.process, SIGTERM)
+      upgradeFailed("the gateway was told to stop", completion)
+    }
+    phase = .stopping
+    serviceManager.stopping()
+    shared.diagnostics.say("draining; signal again to stop at once")
+    drain(within: deployment.configuration.timeouts.drain)
+  }
+
+  private func drain(within patience: Interval) {
+    workers.askAndWait { worker, reply in
       worker.drain(within: patience) { reply(()) }
-    } completion: { (_: [Void]) in
-      self.loop.stop()
+    } completion: { [self] (_: [Void]) in
+      guard case .replaced = phase, let admin else { return loop.stop() }
+      admin.whenEmpty(loop.stop)
     }
   }
 
-  private static func listen(at address: SocketAddress, on loops: [EventLoop]) throws(StartupError) -> [Listener] {
+  private static func listen(at address: SocketAddress, on loops: [EventLoop], taking inherited: inout [Int32])
+    throws(StartupError) -> [Listener]
+  {
     do {
-      return try Listener.group(at: address, on: loops)
+      return try Listener.group(at: address, on: loops, taking: &inherited)
     } catch {
       throw StartupError(description: "cannot listen on \(address): \(error)")
     }
-  }
-
-  private static func prepareProcess() {
-    // A log's reader that goes away must not take the gateway with it.
-    signal(SIGPIPE, SIG_IGN)
-    signal(SIGXFSZ, SIG_IGN)
-    // The usual soft limit of 1,024 descriptors would hold some 500 tunnels.
-    var limit = rlimit()
-    let descriptors = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
-    guard getrlimit(descriptors, &limit) == 0 else { return }
-    limit.rlim_cur = limit.rlim_max
-    setrlimit(descriptors, &limit)
-    // Once there are threads, each doubling of the kernel's table of descriptors stalls them all for milliseconds.
-    let high = fcntl(STDERR_FILENO, F_DUPFD, Int32(min(limit.rlim_cur, 1 << 16)) - 1)
-    if high >= 0 { close(high) }
-  }
-}
-
-/// The answers to one question, gathered on the main loop.
-private final class Survey<Answer>: @unchecked Sendable {
-  private let expectedCount: Int
-  private let completion: ([Answer]) -> Void
-  private var answers: [Answer] = []
-
-  init(expecting count: Int, completion: @escaping ([Answer]) -> Void) {
-    expectedCount = count
-    self.completion = completion
-  }
-
-  func add(_ answer: Answer) {
-    answers.append(answer)
-    if answers.count == expectedCount { completion(answers) }
   }
 }

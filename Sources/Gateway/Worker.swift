@@ -1,4 +1,5 @@
 import SallyportConfiguration
+import SallyportMetrics
 import SallyportPolicy
 import SallyportTransport
 import SallyportWire
@@ -6,58 +7,103 @@ import SallyportWire
 /// One loop and all that lives on it. Other threads reach it only through `loop.post`.
 final class Worker: @unchecked Sendable {
   let loop: EventLoop
-  let deployment: Deployment
   let shared: Shared
-  let timeouts: Timeouts
-  let authenticator: Authenticator
   let resolver: Resolver
   let pool: ConnectionPool
   let memberHealth: MemberHealth
   let recorder: Recorder
-  @exclusivity(unchecked) var destinations: DestinationCache
+  let servers: ServerHistories = ServerHistories()
   var connections: SlotTable<DeviceConnection> = SlotTable()
   @exclusivity(unchecked) var transactions: SlotTable<Transaction> = SlotTable()
-  private let listener: Listener
 
-  init(on loop: EventLoop, listener: Listener, deployment: Deployment, shared: Shared) throws {
+  private(set) var deployment: Deployment
+  // What a warm request needs of the deployment, a step closer.
+  @exclusivity(unchecked) private(set) var authenticator: Authenticator
+  @exclusivity(unchecked) private(set) var timeouts: Timeouts
+  @exclusivity(unchecked) private(set) var limits: Limits
+  private(set) var logsQueries: Bool
+  @exclusivity(unchecked) var destinations: DestinationCache
+
+  private let listeners: [Listener]
+  /// No credential that is in use runs out before this, in seconds since 1970.
+  private var nextExpiry: Int = .max
+
+  init(on loop: EventLoop, listeners: [Listener], deployment: Deployment, shared: Shared) throws {
     let configuration = deployment.configuration
-    self.loop = loop
-    self.listener = listener
-    self.deployment = deployment
-    self.shared = shared
-    timeouts = configuration.timeouts
-    authenticator = Authenticator(directory: configuration.directory)
+    (self.loop, self.listeners, self.shared) = (loop, listeners, shared)
+    (self.deployment, authenticator) = (deployment, deployment.authenticator)
+    (timeouts, limits, logsQueries) = (configuration.timeouts, configuration.limits, configuration.log.includesQueries)
     resolver = try Resolver(
       servers: configuration.dns.servers, hosts: configuration.dns.hosts, timeout: timeouts.dns, on: loop)
     pool = ConnectionPool(limits: deployment.outgoingLimits, on: loop)
     memberHealth = MemberHealth(setAsideFor: timeouts.setAside)
-    recorder = Recorder(log: shared.transactionLog, recentLimit: configuration.limits.recentTransactions, on: loop)
+    recorder = Recorder(log: shared.transactionLog, recentLimit: limits.recentTransactions, on: loop)
+    recorder.isLogging = configuration.log.transactions != .discarded
     destinations = DestinationCache(accessList: configuration.accessList, recorder: recorder)
   }
 
+  var openTunnels: [Transaction] { transactions.members.filter { $0.countsAsTunnel && $0.hasResponded } }
+
   func run() {
-    listener.start(onAccept: accept)
+    for listener in listeners { listener.start(onAccept: accept) }
     loop.run()
   }
 
   /// Takes nothing new, and ends what is still running after `patience`.
   func drain(within patience: Interval, completion: @escaping () -> Void) {
-    listener.close()
+    for listener in listeners { listener.close() }
     for connection in connections.members { connection.drain() }
     Drain(of: self, until: .now + patience, completion: completion).alarmRang()
   }
 
+  /// Changes over within one turn of the loop, so no request sees a mix of two configurations.
+  func adopt(_ deployment: Deployment) {
+    let (configuration, earlierRules) = (deployment.configuration, self.deployment.configuration.accessList)
+    (self.deployment, authenticator) = (deployment, deployment.authenticator)
+    (timeouts, limits, logsQueries) = (configuration.timeouts, configuration.limits, configuration.log.includesQueries)
+    (pool.limits, memberHealth.duration) = (deployment.outgoingLimits, timeouts.setAside)
+    recorder.isLogging = configuration.log.transactions != .discarded
+    // A rule's series outlast it by one reload, so that a scrape sees what its removal revoked.
+    recorder.forgetRules { configuration.accessList.hasEntry(for: $0) || earlierRules.hasEntry(for: $0) }
+    destinations = DestinationCache(accessList: configuration.accessList, recorder: recorder)
+    do {
+      try resolver.adopt(servers: configuration.dns.servers, hosts: configuration.dns.hosts, timeout: timeouts.dns)
+    } catch {
+      shared.diagnostics.say("a worker keeps its old DNS servers: \(error)")
+    }
+    deployment.carryOver(pool)
+    nextExpiry = .max
+    for connection in connections.members { connection.judgeAgain() }
+    for transaction in transactions.members { transaction.judgeAgain() }
+  }
+
+  /// What an identity's credential stands for now, if it still counts.
+  func renewed(_ earlier: Identity) throws(Ending) -> Identity {
+    let identity = try authenticator.renewed(earlier)
+    guard identity.isValid(atUnixTime: Instant.unixTime) else { throw Ending(expiryOf: identity) }
+    watchExpiry(of: identity)
+    return identity
+  }
+
+  func watchExpiry(of identity: Identity) {
+    if let expiry = identity.expiry, expiry < nextExpiry { nextExpiry = expiry }
+  }
+
+  /// Ends what has outlived its credential. It looks only when one has run out.
+  func expireCredentials() {
+    let now = Instant.unixTime
+    guard now >= nextExpiry else { return }
+    nextExpiry = .max
+    for connection in connections.members { connection.judgeAgain() }
+    for transaction in transactions.members {
+      let identity = transaction.permit.identity
+      if identity.isValid(atUnixTime: now) { watchExpiry(of: identity) } else { transaction.judgeAgain() }
+    }
+  }
+
   private func accept(_ result: Result<Socket, SystemError>) {
     switch result {
-    case .success(let socket):
-      let address = socket.remoteAddress.address
-      if let limit = shared.connectionQuota.admit(address) {
-        socket.close()
-        recorder.counters.refusedConnections[limit.rawValue, default: 0] += 1
-        return shared.diagnostics.sayOfPeer("refused a connection from \(address): limits.\(limit.rawValue) is reached")
-      }
-      socket.onRelease = { [shared] in shared.connectionQuota.release(address) }
-      DeviceConnection(socket, on: self).start()
+    case .success(let socket): DeviceConnection(socket, on: self).start()
     case .failure(let error):
       recorder.counters.refusedConnections["descriptors", default: 0] += 1
       shared.diagnostics.sayOfPeer("cannot accept connections: \(error)")

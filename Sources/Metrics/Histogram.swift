@@ -1,7 +1,7 @@
-import SallyportWire
+package import SallyportWire
 
 /// Counts durations in fixed buckets.
-struct Histogram: Sendable {
+package struct Histogram: Sendable {
   /// Upper bounds in microseconds: from a warm request on a LAN to a tunnel that lasts an hour.
   static let bounds: [Int] = [
     100, 250, 500, 1000, 2500, 5000, 10000, 25000, 50000, 100_000, 250_000, 500_000, 1_000_000, 2_500_000, 5_000_000,
@@ -12,14 +12,32 @@ struct Histogram: Sendable {
   private(set) var counts: InlineArray<21, Int> = .init(repeating: 0)
   private(set) var sumInMicroseconds: Int = 0
 
-  mutating func observe(_ duration: Interval) {
+  package init() {}
+
+  package mutating func observe(_ duration: Interval) {
     let microseconds = duration.nanoseconds / 1000
     counts[Self.bounds.firstIndex { microseconds <= $0 } ?? Self.bounds.count] += 1
     sumInMicroseconds &+= microseconds
   }
 
-  mutating func add(_ other: Histogram) {
+  package mutating func add(_ other: Histogram) {
     for index in counts.indices { counts[index] += other.counts[index] }
     sumInMicroseconds &+= other.sumInMicroseconds
+  }
+
+  /// Of the durations that were observed after `earlier`: the seconds that `fraction` of them stay under. As in
+  /// Prometheus, they are taken to lie evenly in their bucket. Nil if there are none.
+  package func quantile(_ fraction: Double, since earlier: Histogram) -> Double? {
+    let fresh = counts.indices.map { max(0, counts[$0] - earlier.counts[$0]) }
+    var rank = fraction * Double(fresh.reduce(0, +))
+    for (index, count) in fresh.enumerated() where count > 0 {
+      guard rank <= Double(count) else {
+        rank -= Double(count)
+        continue
+      }
+      let (lower, upper) = (index == 0 ? 0 : Self.bounds[index - 1], Self.bounds[min(index, Self.bounds.count - 1)])
+      return (Double(lower) + Double(upper - lower) * rank / Double(count)) / 1e6
+    }
+    return nil
   }
 }

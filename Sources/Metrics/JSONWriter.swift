@@ -58,6 +58,14 @@ extension ByteQueue {
     append("\"")
   }
 
+  mutating func append(_ key: StaticString, trace: TraceID?) {
+    append(key)
+    guard let words = trace?.words else { return append("null") }
+    append("\"")
+    for index in words.indices { append(number: Int(words[index]), radix: 16, width: 8) }
+    append("\"")
+  }
+
   mutating func append(_ key: StaticString, seconds interval: Interval) {
     append(key, number: interval.nanoseconds / 1_000_000_000)
     append(".")

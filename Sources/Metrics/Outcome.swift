@@ -36,5 +36,27 @@ package enum Outcome: String, CaseIterable, Error, Sendable {
 
   case clientClosed = "client_closed"
   case idleTimeout = "idle_timeout"
+  case revoked
   case shutdown
+
+  /// Whether the gateway itself said no.
+  package var isRefusal: Bool {
+    switch self {
+    case .badRequest, .headTooLarge, .requestTimeout, .methodNotAllowed, .unauthenticated, .notAllowed,
+      .addressProhibited, .plaintextRefused, .rateLimited, .sniMismatch, .revoked:
+      true
+    default: false
+    }
+  }
+
+  /// Whether a server could not be reached or used.
+  package var isServerFailure: Bool {
+    switch self {
+    case .dnsError, .dnsTimeout, .connectionRefused, .connectionTimeout, .connectionLimitReached,
+      .destinationIPUnroutable, .parentRefused, .tlsCertificateError, .tlsProtocolBlocked, .tlsCipherBlocked,
+      .tlsProtocolError, .connectionTerminated, .httpProtocolError, .httpResponseTimeout, .httpResponseIncomplete:
+      true
+    default: false
+    }
+  }
 }

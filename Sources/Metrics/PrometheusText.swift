@@ -1,3 +1,5 @@
+import SallyportWire
+
 /// A page in Prometheus's text format.
 package struct PrometheusText {
   package enum Kind: String {
@@ -8,7 +10,7 @@ package struct PrometheusText {
 
   package init() {}
 
-  package mutating func add(_ kind: Kind, _ name: String, help: String, value: Int) {
+  package mutating func add(_ kind: Kind, _ name: String, help: String, value: some CustomStringConvertible) {
     declare(kind, name, help: help)
     sample(name, [], value)
   }
@@ -16,6 +18,11 @@ package struct PrometheusText {
   package mutating func add(_ kind: Kind, _ name: String, help: String, label: String, values: [String: Int]) {
     declare(kind, name, help: help)
     for (key, value) in values.sorted(by: { $0.key < $1.key }) { sample(name, [(label, key)], value) }
+  }
+
+  package mutating func add(_ name: String, help: String, histogram: Histogram) {
+    declare(.histogram, name, help: help)
+    samples(name, [], histogram)
   }
 
   package mutating func add(rules: [String: RuleStatistics]) {
@@ -26,6 +33,23 @@ package struct PrometheusText {
       for count in statistics.counts {
         sample(
           total, [("kind", count.kind.rawValue), ("rule", rule), ("outcome", count.outcome.rawValue)], count.value)
+      }
+    }
+    let (tolerated, uses) = ("sallyport_would_deny_total", "sallyport_server_connection_uses_total")
+    declare(.counter, tolerated, help: "Transactions that passed only because their rule is not enforced.")
+    for (rule, statistics) in rules where statistics.wouldDenyCount > 0 {
+      sample(tolerated, [("rule", rule)], statistics.wouldDenyCount)
+    }
+    declare(.counter, uses, help: "Attempts that reached a server, on a new connection or a pooled one.")
+    for (rule, statistics) in rules {
+      sample(uses, [("rule", rule), ("connection", "new")], statistics.newConnectionCount)
+      sample(uses, [("rule", rule), ("connection", "reused")], statistics.reusedConnectionCount)
+    }
+    let versions = "sallyport_server_tls_total"
+    declare(.counter, versions, help: "Finished attempts by the TLS version that the server chose.")
+    for (rule, statistics) in rules {
+      for version in TLSVersion.allCases where statistics.versionCounts[version.rank] > 0 {
+        sample(versions, [("rule", rule), ("version", version.description)], statistics.versionCounts[version.rank])
       }
     }
     let duration = "sallyport_phase_duration_seconds"

@@ -26,6 +26,7 @@ package struct RecordEncoder {
     json.append(#","clientProtocol":"#, string: task.clientProtocol?.rawValue)
     json.append(#","rule":"#, string: task.rule)
     json.append(#","wouldDeny":"#, flag: task.wouldDeny)
+    json.append(#","traceId":"#, trace: task.traceID)
     json.append(#","taskInterval":{"start":"#, date: task.start, using: &dates)
     json.append(#","duration":"#, seconds: task.end - task.start)
     json.append(#"},"redirectCount":"#, number: task.redirectCount)

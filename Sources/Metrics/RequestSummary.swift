@@ -22,6 +22,14 @@ package struct RequestSummary: Sendable {
     @_lifetime(borrow self) borrowing get { text.span.extracting(droppingFirst: urlStart) }
   }
 
+  /// The host and port in the URL.
+  package var server: Endpoint? {
+    let scheme: Scheme? = url.starts(with: "http://") ? .http : url.starts(with: "https://") ? .https : nil
+    let rest = url.extracting(droppingFirst: scheme.map { $0.rawValue.utf8.count + 3 } ?? 0)
+    let end = rest.firstIndex(of: UInt8(ascii: "/")) ?? rest.count
+    return Endpoint(rest.extracting(first: end), defaultPort: scheme?.defaultPort)
+  }
+
   package mutating func noteMethod(of head: borrowing RequestHead) {
     method = head.method
     text.append(head.methodName.extracting(first: Self.methodLimit))

@@ -16,16 +16,37 @@ package struct RuleStatistics: Sendable {
   private(set) var counts: [Count] = []
   private(set) var durations: [Histogram] = Array(repeating: Histogram(), count: Phase.allCases.count)
 
+  private(set) var wouldDenyCount: Int = 0
+  /// Attempts that reached their server, by the connection that they took.
+  private(set) var newConnectionCount: Int = 0
+  private(set) var reusedConnectionCount: Int = 0
+  /// Attempts by their TLS version, in the order of `TLSVersion.allCases`.
+  private(set) var versionCounts: InlineArray<5, Int> = .init(repeating: 0)
+
   package init() {}
+
+  /// From the end of a request to the first byte of its response.
+  package var waits: Histogram { durations[Phase.wait.rawValue] }
+
+  package func count(where isCounted: (Outcome) -> Bool) -> Int {
+    counts.reduce(0) { $0 + (isCounted($1.outcome) ? $1.value : 0) }
+  }
 
   package var isEmpty: Bool { counts.isEmpty }
 
   package mutating func add(_ task: borrowing TaskMetrics) {
     add(Count(kind: task.kind, outcome: task.outcome, value: 1))
+    if task.wouldDeny { wouldDenyCount += 1 }
     observe(.total, from: task.start, to: task.end)
     for index in task.transactionMetrics.indices {
       let attempt = task.transactionMetrics[index]
       let dial = attempt.connectionDates
+      if attempt.isReusedConnection {
+        reusedConnectionCount += 1
+      } else if dial.connectEndDate != nil {
+        newConnectionCount += 1
+      }
+      if let version = attempt.connection?.tlsVersion { versionCounts[version.rank] += 1 }
       observe(.dns, from: attempt.domainLookupStartDate, to: attempt.domainLookupEndDate)
       observe(.connect, from: dial.connectStartDate, to: dial.secureConnectionStartDate ?? dial.connectEndDate)
       observe(.tls, from: dial.secureConnectionStartDate, to: dial.secureConnectionEndDate)
@@ -37,6 +58,10 @@ package struct RuleStatistics: Sendable {
 
   package mutating func add(_ other: RuleStatistics) {
     for count in other.counts { add(count) }
+    wouldDenyCount += other.wouldDenyCount
+    newConnectionCount += other.newConnectionCount
+    reusedConnectionCount += other.reusedConnectionCount
+    for rank in versionCounts.indices { versionCounts[rank] += other.versionCounts[rank] }
     for phase in durations.indices { durations[phase].add(other.durations[phase]) }
   }
 

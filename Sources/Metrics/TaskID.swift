@@ -20,3 +20,10 @@ package struct TaskID: Hashable, Sendable, CustomStringConvertible {
     }
   }
 }
+
+extension TaskID {
+  package init?(_ text: Substring) {
+    guard let value = UInt64(text, radix: 16) else { return nil }
+    self.init(value: value)
+  }
+}

@@ -18,6 +18,7 @@ package struct TaskMetrics: Sendable {
   package var clientProtocol: HTTPProtocol?
   package var rule: String?
   package var wouldDeny: Bool = false
+  package var traceID: TraceID?
   package var redirectCount: Int = 0
   package var request: RequestSummary = RequestSummary()
   package private(set) var start: Instant
@@ -38,7 +39,7 @@ package struct TaskMetrics: Sendable {
   /// Becomes the blank record of another task, and keeps its memory for that.
   package mutating func restart(id: TaskID, kind: Kind, start: Instant, wallClockOffset: Int) {
     (self.id, self.kind, self.start, end, self.wallClockOffset) = (id, kind, start, start, wallClockOffset)
-    (outcome, cause, wouldDeny, redirectCount) = (.ok, nil, false, 0)
+    (outcome, cause, wouldDeny, traceID, redirectCount) = (.ok, nil, false, nil, 0)
     (user, device, app, rule, clientAddress, clientProtocol) = (nil, nil, nil, nil, nil, nil)
     request.clear()
     transactionMetrics.removeAll(keepingCapacity: true)
@@ -47,7 +48,7 @@ package struct TaskMetrics: Sendable {
   /// For a push, which has the caller and the rule of the request that caused it.
   package mutating func inherit(from cause: borrowing TaskMetrics) {
     (user, device, app, rule, wouldDeny) = (cause.user, cause.device, cause.app, cause.rule, cause.wouldDeny)
-    (clientAddress, clientProtocol) = (cause.clientAddress, cause.clientProtocol)
+    (clientAddress, clientProtocol, traceID) = (cause.clientAddress, cause.clientProtocol, cause.traceID)
   }
 
 }

@@ -62,6 +62,10 @@ package final class AccessList: Sendable {
     }
   }
 
+  package func hasEntry(for host: HostPattern) -> Bool {
+    rulesByHost[host] != nil
+  }
+
   package func denies(_ host: Host) -> Bool {
     if case .address(let address) = host, let translated = address.translated, denies(.address(translated)) {
       return true

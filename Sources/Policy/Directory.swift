@@ -26,6 +26,6 @@ package struct Directory: Sendable {
     guard let added = addedGroups[identity.user] else { return identity }
     return Identity(
       user: identity.user, groups: Set(identity.groups + added).sorted(), device: identity.device, app: identity.app,
-      expiry: identity.expiry)
+      expiry: identity.expiry, proof: identity.proof)
   }
 }

@@ -21,6 +21,16 @@ struct HostTable<Value: Sendable>: Sendable {
     prefixLengths = Set(ranges.keys.map(\.prefixLength)).sorted(by: >)
   }
 
+  /// The value of that very pattern.
+  subscript(pattern: HostPattern) -> Value? {
+    switch pattern {
+    case .exact(let host): exact[host]
+    case .below(let suffix): suffixes[suffix[...]]
+    case .range(let range): ranges[range]
+    case .any: fallback
+    }
+  }
+
   func bestMatch(for host: Host) -> Value? {
     if let value = exact[host] { return value }
     switch host {

@@ -1,18 +1,32 @@
+package import SallyportWire
+
 /// Who is calling.
 package final class Identity: Sendable {
+  /// What showed it, kept so that a later configuration can judge it again.
+  package enum Proof: Sendable {
+    case token(Digest)
+    /// The groups that the certificate itself names, and for each link of its chain the digests of serial and key.
+    case certificate(groups: [String], serials: [Digest], keys: [Digest])
+  }
+
   package let user: String
   package let groups: [String]
   package let device: String?
   package let app: String?
   /// When the credential behind it runs out, in seconds since 1970.
   package let expiry: Int?
+  package let proof: Proof?
 
-  package init(user: String, groups: [String] = [], device: String? = nil, app: String? = nil, expiry: Int? = nil) {
+  package init(
+    user: String, groups: [String] = [], device: String? = nil, app: String? = nil, expiry: Int? = nil,
+    proof: Proof? = nil
+  ) {
     self.user = user
     self.groups = groups
     self.device = device
     self.app = app
     self.expiry = expiry
+    self.proof = proof
   }
 
   package func isValid(atUnixTime now: Int) -> Bool {

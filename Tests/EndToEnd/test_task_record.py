@@ -59,6 +59,7 @@ def test_a_first_https_request_fills_every_field(lab, protocol):
         "clientProtocol": protocol,
         "rule": "*.app.test",
         "wouldDeny": False,
+        "traceId": None,
         "redirectCount": 0,
     }
     assert dates_present(attempt) == DATES

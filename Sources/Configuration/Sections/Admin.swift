@@ -3,13 +3,14 @@ import SallyportWire
 
 extension Configuration.Admin {
   init(setting: Setting, beside deviceListener: SocketAddress, in context: Context) throws(Fault) {
-    let section = try setting.section(keys: ["listen", "token_file"])
+    let section = try setting.section(keys: ["listen", "token_file", "tls"])
     let listenSetting = try section.required("listen", example: "127.0.0.1:9090")
     listen = try listenSetting.socketAddress()
     guard !listen.collides(with: deviceListener) else {
       throw listenSetting.fault("`listen` takes port \(listen.port) too", fix: "give the admin listener another port")
     }
     token = if let file = section["token_file"] { try Self.token(in: file, context: context) } else { nil }
+    credential = try section["tls"].map { files throws(Fault) in try Credential(setting: files, in: context) }
   }
 
   private static func token(in file: Setting, context: Context) throws(Fault) -> Digest {

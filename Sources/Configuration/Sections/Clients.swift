@@ -33,11 +33,12 @@ struct Clients {
     var owners: [Digest: Identity] = Dictionary(minimumCapacity: entries.count)
     for entry in entries {
       let token = try entry.section(keys: ["user", "groups", "sha256", "expires"])
-      let owner = try Identity(
-        user: token.required("user", example: "alice").text(), groups: token.optional("groups").texts(),
-        expiry: token["expires"]?.unixTime())
+      let user = try token.required("user", example: "alice").text()
+      let (groups, expiry) = try (token.optional("groups").texts(), token["expires"]?.unixTime())
       let digestSetting = try token.required("sha256", example: "9f86...")
-      if let first = owners.updateValue(owner, forKey: try digest(digestSetting)) {
+      let digest = try digest(digestSetting)
+      let owner = Identity(user: user, groups: groups, expiry: expiry, proof: .token(digest))
+      if let first = owners.updateValue(owner, forKey: digest) {
         throw digestSetting.fault(
           "this token is already listed for \(first.user.excerpt)",
           fix: "give each entry a token of its own from `sallyport token new`")

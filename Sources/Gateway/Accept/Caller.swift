@@ -14,7 +14,9 @@ final class Caller: RequestHandler {
   private let address: IPAddress
   private let dialledHost: Host?
   /// From the client certificate. It alone decides, whatever a request says.
-  private let certified: Identity?
+  private var certified: Identity?
+  /// Why the certificate has stopped counting, if it has.
+  private var lapse: Ending?
   private var hasAuthenticated: Bool
 
   init(
@@ -38,6 +40,7 @@ final class Caller: RequestHandler {
     }
     let record = newRecord(request.method == .connect ? .tunnel : .request, start: start)
     record.task.request.noteMethod(of: request)
+    if request.fields.contains(.traceparent) { record.task.traceID = TraceID(in: request.fields) }
     do {
       let permit = try decide(request, noting: record)
       if request.method == .connect {
@@ -64,6 +67,17 @@ final class Caller: RequestHandler {
     connection.closed()
   }
 
+  /// Only a new handshake can show a renewed certificate, so a connection whose own has lapsed is told to close.
+  func judgeAgain() {
+    guard let identity = certified, lapse == nil else { return }
+    do {
+      certified = try worker.renewed(identity)
+    } catch {
+      lapse = Ending(.unauthenticated, cause: error.cause)
+      connection.drain()
+    }
+  }
+
   private func newRecord(_ kind: TaskMetrics.Kind, start: Instant) -> Record {
     let record = worker.recorder.newRecord(kind, start: start)
     (record.task.clientAddress, record.task.clientProtocol) = (address, httpProtocol)
@@ -76,12 +90,14 @@ final class Caller: RequestHandler {
     guard let destination = worker.destinations.destination(of: request) else {
       throw Ending(.badRequest, cause: Self.faultInTarget(of: request))
     }
-    record.task.request.noteURL(of: request, includingQuery: worker.deployment.configuration.log.includesQueries)
+    record.task.request.noteURL(of: request, includingQuery: worker.logsQueries)
     let identity = try identify(request, at: worker.recorder.unixTime(of: record.task.start))
     (record.task.user, record.task.device, record.task.app) = (identity.user, identity.device, identity.app)
     guard request.method != .trace else { throw Ending(.methodNotAllowed) }
     var permit = try Permit(for: identity, to: destination, noting: record)
-    guard worker.shared.allowances.admitRequest(of: identity, at: record.task.start) else {
+    if let rate = worker.limits.requestRatePerIdentity,
+      !worker.shared.allowances.admitRequest(of: identity, perSecond: rate, at: record.task.start)
+    {
       throw Ending(.rateLimited, cause: "too many requests a second")
     }
     try permit.checkPlaintext(under: worker.deployment.configuration.accessList)
@@ -93,11 +109,12 @@ final class Caller: RequestHandler {
       throw Ending(
         .unauthenticated, cause: request.fields.contains(.proxyAuthorization) ? "unknown token" : "no credential")
     }
+    if let lapse { throw lapse }
     guard identity.isValid(atUnixTime: unixTime) else {
-      // Only a new handshake can show a renewed certificate.
-      if certified != nil { connection.drain() }
-      throw Ending(.unauthenticated, cause: "the credential of \(identity.user) has expired")
+      judgeAgain()
+      throw Ending(expiryOf: identity)
     }
+    worker.watchExpiry(of: identity)
     hasAuthenticated = true
     return identity
   }

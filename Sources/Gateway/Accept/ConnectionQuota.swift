@@ -9,32 +9,32 @@ final class ConnectionQuota: Sendable {
     case perAddress = "connections_per_address"
   }
 
-  private let total: Int
-  private let perAddress: Int
   private let counts: Locked<(total: Int, byAddress: [IPAddress: Int])> = Locked((0, [:]))
-
-  init(total: Int, perAddress: Int) {
-    self.total = total
-    self.perAddress = perAddress
-  }
 
   var openCount: Int { counts.withLock { $0.total } }
 
-  /// Counts a connection, or says which limit it would pass.
-  func admit(_ address: IPAddress) -> Limit? {
+  /// Counts a connection, unless there are `limit` already.
+  func admit(upTo limit: Int) -> Bool {
     counts.withLock { counts in
-      guard counts.total < total else { return .total }
-      guard counts.byAddress[address, default: 0] < perAddress else { return .perAddress }
+      guard counts.total < limit else { return false }
       counts.total += 1
-      counts.byAddress[address, default: 0] += 1
-      return nil
+      return true
     }
   }
 
-  func release(_ address: IPAddress) {
+  /// Counts an admitted connection against its client's address, which a load balancer tells only later.
+  func attribute(to address: IPAddress, upTo limit: Int) -> Bool {
+    counts.withLock { counts in
+      guard counts.byAddress[address, default: 0] < limit else { return false }
+      counts.byAddress[address, default: 0] += 1
+      return true
+    }
+  }
+
+  func release(attributedTo address: IPAddress?) {
     counts.withLock { counts in
       counts.total -= 1
-      counts.byAddress[address] = counts.byAddress[address].flatMap { $0 > 1 ? $0 - 1 : nil }
+      if let address { counts.byAddress[address] = counts.byAddress[address].flatMap { $0 > 1 ? $0 - 1 : nil } }
     }
   }
 }

@@ -1,3 +1,4 @@
+import SallyportConfiguration
 import SallyportMetrics
 import SallyportPolicy
 import SallyportTransport
@@ -5,16 +6,14 @@ import SallyportWire
 
 /// A connection from a device, until its handshake has shown who it is and which HTTP it speaks.
 final class DeviceConnection: AlarmOwner {
-  private static let plaintextAnswer: String = {
-    let sentence = "This port speaks TLS: give the proxy's URL as https://, not http://.\n"
-    return "HTTP/1.1 400 Bad Request (the proxy URL must start with https://)\r\nContent-Type: text/plain\r\n"
-      + "Content-Length: \(sentence.utf8.count)\r\nConnection: close\r\n\r\n\(sentence)"
-  }()
-
   private let worker: Worker
   private let socket: Socket
-  private let tls: TLSStream
+  /// The socket's, until a load balancer names its client.
+  private var address: IPAddress
+  private var dialledAddress: IPAddress?
+  private var tls: TLSStream?
   private var http: (any IncomingConnection)?
+  private var caller: Caller?
   private var alarm: Alarm = Alarm()
   private var slot: Int = -1
   private var isDraining: Bool = false
@@ -22,28 +21,40 @@ final class DeviceConnection: AlarmOwner {
   init(_ socket: Socket, on worker: Worker) {
     self.worker = worker
     self.socket = socket
-    tls = TLSStream(over: socket, on: worker.loop)
+    address = socket.remoteAddress.address
   }
 
   func start() {
+    let quota = worker.shared.connectionQuota
+    guard quota.admit(upTo: worker.limits.connections) else { return refuse(over: .total) }
+    socket.onRelease = { quota.release(attributedTo: nil) }
     slot = worker.connections.insert(self)
     alarm.set(after: worker.timeouts.handshake, for: self, on: worker.loop)
-    tls.accept(with: worker.deployment.deviceTLS) { result in
-      self.alarm.cancel(on: self.worker.loop)
+    guard worker.deployment.configuration.loadBalancers.contains(where: { $0.contains(address) }) else {
+      return shakeHands(startingWith: [])
+    }
+    ProxyHeaderReader.read(from: socket) { [self] result in
       switch result {
-      case .success(let session): self.serve(session)
-      case .failure(let failure): self.turnAway(failure)
+      case .success(let (header, rest)):
+        (address, dialledAddress) = (header.source ?? address, header.destination)
+        shakeHands(startingWith: rest)
+      case .failure(let failure): turnAway(failure)
       }
     }
   }
 
   func drain() {
     isDraining = true
-    if let http { http.drain() } else { alarm.set(after: .seconds(1), for: self, on: worker.loop) }
+    if let http { http.drain() } else if caller == nil { alarm.set(after: .seconds(1), for: self, on: worker.loop) }
+  }
+
+  func judgeAgain() {
+    caller?.judgeAgain()
   }
 
   func closed() {
-    http = nil
+    (http, caller) = (nil, nil)
+    alarm.cancel(on: worker.loop)
     worker.connections.remove(at: slot)
   }
 
@@ -51,25 +62,51 @@ final class DeviceConnection: AlarmOwner {
     turnAway(HandshakeFailure(.timeout, "it took longer than timeouts.handshake"))
   }
 
-  private func serve(_ session: TLSSession) {
+  private func shakeHands(startingWith bytes: [UInt8]) {
+    let quota = worker.shared.connectionQuota
+    guard quota.attribute(to: address, upTo: worker.limits.connectionsPerAddress) else {
+      return refuse(over: .perAddress)
+    }
+    socket.onRelease = { [address] in quota.release(attributedTo: address) }
+    let tls = TLSStream(over: socket, on: worker.loop)
+    self.tls = tls
+    tls.accept(with: worker.deployment.deviceTLS) { result in
+      switch result {
+      case .success(let session): self.serve(session, over: tls)
+      case .failure(let failure): self.turnAway(failure)
+      }
+    }
+    if !bytes.isEmpty { tls.streamReceived(bytes.span) }
+  }
+
+  private func serve(_ session: TLSSession, over tls: TLSStream) {
+    alarm.cancel(on: worker.loop)
+    worker.recorder.counters.handshakes[session.isResumed ? "resumed" : "new", default: 0] += 1
     let caller = Caller(
-      on: self, address: socket.remoteAddress.address, httpProtocol: session.speaksHTTP2 ? .h2 : .http1,
-      dialledHost: session.serverName ?? socket.localAddress.map { .address($0.address) },
+      on: self, address: address, httpProtocol: session.speaksHTTP2 ? .h2 : .http1,
+      dialledHost: session.serverName ?? (dialledAddress ?? socket.localAddress?.address).map(Host.address),
       certified: session.client.map(worker.authenticator.identity), worker: worker)
-    let limits = worker.deployment.incomingLimits
-    http =
-      session.speaksHTTP2
-      ? HTTP2IncomingConnection(over: tls, limits: limits, handler: caller, on: worker.loop)
-      : HTTP1IncomingConnection(over: tls, limits: limits, handler: caller, on: worker.loop)
+    self.caller = caller
+    // The handshake may have begun under an earlier configuration.
+    caller.judgeAgain()
+    http = tls.serve(
+      http2: session.speaksHTTP2, with: caller, limits: worker.deployment.incomingLimits, on: worker.loop)
     if isDraining { http?.drain() }
   }
 
+  private func refuse(over limit: ConnectionQuota.Limit) {
+    socket.close()
+    closed()
+    worker.recorder.counters.refusedConnections[limit.rawValue, default: 0] += 1
+    worker.shared.diagnostics.sayOfPeer("refused a connection from \(address): limits.\(limit.rawValue) is reached")
+  }
+
   private func turnAway(_ failure: HandshakeFailure) {
-    if failure.cause == .plaintext { socket.send(Self.plaintextAnswer.utf8Span.span) }
-    tls.finishAndClose()
+    if failure.cause == .plaintext { socket.sendRefusalOfPlaintext(urlOf: "proxy") }
+    (tls as (any Stream)? ?? socket).finishAndClose()
     closed()
     worker.recorder.counters.handshakeFailures[failure.cause.rawValue, default: 0] += 1
     guard failure.cause != .probe else { return }
-    worker.shared.diagnostics.sayOfPeer("TLS handshake with \(socket.remoteAddress) failed: \(failure.detail)")
+    worker.shared.diagnostics.sayOfPeer("TLS handshake with \(address) failed: \(failure.detail)")
   }
 }

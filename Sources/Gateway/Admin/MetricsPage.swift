@@ -1,3 +1,5 @@
+import SallyportConfiguration
+import SallyportCrypto
 import SallyportMetrics
 import SallyportTransport
 import SallyportWire
@@ -5,48 +7,91 @@ import SallyportWire
 /// `GET /metrics`: every worker's counters, merged.
 enum MetricsPage {
   static func serve(_ call: AdminCall, from gateway: Gateway) {
-    gateway.ask { worker, reply in
-      let tunnels = worker.transactions.members.count { $0.countsAsTunnel && $0.hasResponded }
-      reply((worker.recorder.snapshot, tunnels))
-    } completion: { (reports: [(counters: Counters, openTunnels: Int)]) in
-      let counters = reports.reduce(into: zeros) { $0.add($1.counters) }
-      let text = text(counters, openTunnels: reports.reduce(0) { $0 + $1.openTunnels }, gateway.shared)
+    gateway.workers.ask { worker in
+      (counters: worker.recorder.snapshot, tunnels: worker.openTunnels.count, idle: worker.pool.idleCount)
+    } completion: { reports in
+      var page = PrometheusText()
+      page.add(reports.reduce(into: zeros) { $0.add($1.counters) })
+      page.add(
+        .gauge, "sallyport_open_tunnels", help: "Tunnels that are open.", value: reports.map(\.tunnels).reduce(0, +))
+      page.add(
+        .gauge, "sallyport_open_connections", help: "Connections from devices.",
+        value: gateway.shared.connectionQuota.openCount)
+      page.add(
+        .gauge, "sallyport_idle_server_connections", help: "Pooled connections without a request.",
+        value: reports.map(\.idle).reduce(0, +))
+      page.add(gateway.shared.pushStore.statistics)
+      page.addOperation(of: gateway)
+      page.addProcess(startedAt: gateway.startedAt)
+      let text = page.text
       call.answer(type: "text/plain; version=0.0.4; charset=utf-8", body: text.utf8Span.span)
     }
   }
 
   /// A series that starts at zero lets `rate` see its first event.
   private static var zeros: Counters {
-    var counters = Counters()
+    var counters = Counters(handshakes: ["new": 0, "resumed": 0], refusedConnections: ["descriptors": 0])
     for cause in HandshakeFailure.Cause.allCases { counters.handshakeFailures[cause.rawValue] = 0 }
     for limit in ConnectionQuota.Limit.allCases { counters.refusedConnections[limit.rawValue] = 0 }
     return counters
   }
+}
 
-  private static func text(_ counters: Counters, openTunnels: Int, _ shared: Shared) -> String {
-    var page = PrometheusText()
-    page.add(rules: counters.rules)
-    page.add(.gauge, "sallyport_open_tunnels", help: "Tunnels that are open.", value: openTunnels)
-    page.add(
-      .gauge, "sallyport_open_connections", help: "Connections from devices.", value: shared.connectionQuota.openCount)
-    page.add(
+extension PrometheusText {
+  fileprivate mutating func add(_ counters: Counters) {
+    add(rules: counters.rules)
+    add(
+      .counter, "sallyport_handshakes_total", help: "Completed TLS handshakes with devices.", label: "session",
+      values: counters.handshakes)
+    add(
       .counter, "sallyport_handshake_failures_total", help: "Failed TLS handshakes with devices.", label: "cause",
       values: counters.handshakeFailures)
-    page.add(
+    add(
       .counter, "sallyport_connections_refused_total", help: "Connections from devices that a limit turned away.",
       label: "cause", values: counters.refusedConnections)
-    page.add(
-      .counter, "sallyport_log_lines_dropped_total", help: "Records that the log's destination could not take.",
-      value: shared.transactionLog?.droppedLines ?? 0)
-    let pushes = shared.pushStore.statistics
-    page.add(.counter, "sallyport_pushes_received_total", help: "Pushes that servers promised.", value: pushes.received)
-    page.add(
+    add(
+      "sallyport_loop_lag_seconds", help: "How long a worker took to get to a new event.", histogram: counters.loopLag)
+  }
+
+  fileprivate mutating func add(_ pushes: PushStore.Statistics) {
+    add(.counter, "sallyport_pushes_received_total", help: "Pushes that servers promised.", value: pushes.received)
+    add(
       .counter, "sallyport_pushes_relayed_total", help: "Pushes passed on to a device in full.", value: pushes.relayed)
-    page.add(
+    add(
       .counter, "sallyport_pushes_used_total", help: "Stored pushes that answered a request.", value: pushes.used)
-    page.add(
+    add(
       .counter, "sallyport_pushes_wasted_total", help: "Pushes refused, cancelled or never used.", value: pushes.wasted)
-    page.add(.gauge, "sallyport_push_store_bytes", help: "Memory that stored pushes take.", value: pushes.storedBytes)
-    return page.text
+    add(.gauge, "sallyport_push_store_bytes", help: "Memory that stored pushes take.", value: pushes.storedBytes)
+  }
+
+  fileprivate mutating func addOperation(of gateway: Gateway) {
+    let reloader = gateway.reloader
+    add(.gauge, "sallyport_build_info", help: "The running version.", label: "version", values: [gateway.version: 1])
+    add(.counter, "sallyport_reloads_total", help: "Reloads.", label: "result", values: reloader.counts)
+    add(
+      .gauge, "sallyport_last_reload_successful", help: "0 while an older configuration serves in place of the file's.",
+      value: reloader.failure == nil ? 1 : 0)
+    add(
+      .gauge, "sallyport_configuration_loaded_timestamp_seconds", help: "When the serving configuration was read.",
+      value: Int(Timestamp(reloader.loadedAt).unixTime))
+    add(.counter, "sallyport_upgrade_failures_total", help: "Upgrades that failed.", value: gateway.failedUpgrades)
+    add(
+      .gauge, "sallyport_certificate_expiry_timestamp_seconds", help: "The earliest expiry among a setting's files.",
+      label: "setting", values: gateway.deployment.configuration.expiries)
+    add(
+      .counter, "sallyport_log_lines_dropped_total", help: "Records that the log's destination could not take.",
+      value: gateway.shared.transactionLog.droppedLines)
+  }
+}
+
+extension Configuration {
+  fileprivate var expiries: [String: Int] {
+    let certificates = [
+      "tls": credential.chain, "admin.tls": admin?.credential?.chain ?? [], "clients.ca": clientAuthorities,
+      "upstream.ca": serverTrust.certificates, "servers.client_certificate": serverCredentials.values.flatMap(\.chain),
+    ]
+    var expiries = certificates.compactMapValues { $0.map(\.expiry).min() }
+    expiries["clients.crl"] = revocationLists.compactMap(\.expiry).min()
+    return expiries
   }
 }

@@ -6,20 +6,22 @@ import SallyportWire
 
 /// `GET /api/v1/transactions`: the records that ended last, newest first.
 enum RecentTransactions {
-  static func serve(_ call: AdminCall, from gateway: Gateway) {
-    let kept = gateway.deployment.configuration.limits.recentTransactions
-    guard let limit = call.parameter("limit").map({ Int($0) }) ?? kept, limit >= 0 else {
-      return call.answer(400, "The limit must be a whole number.")
-    }
-    gateway.ask { worker, reply in
-      reply(worker.recorder.recent)
-    } completion: { (rings: [[Record]]) in
+  static func serve(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+    let kept = gateway.workers.all[0].recorder.recentLimit
+    let (filter, limit) = try (TaskFilter(call), min(kept, call.number("limit") ?? kept))
+    // The monotonic clock is the machine's, so a cursor outlasts an upgrade. All that ended by now is in the rings.
+    let (after, cursor) = (Instant(nanoseconds: try call.number("after") ?? 0), Instant.now)
+    gateway.workers.ask {
+      $0.recorder.recent
+    } completion: { rings in
+      let matches = rings.joined().filter { after < $0.task.end && $0.task.end <= cursor && filter.matches($0.task) }
+      let isComplete =
+        matches.count <= limit
+        && rings.allSatisfy { ring in ring.count < kept || ring.contains { $0.task.end <= after } }
       var encoder = RecordEncoder(nameOfCipherSuite: \.name)
       var json = ByteQueue(pool: gateway.loop.blocks)
-      json.append(#"{"transactions":["#)
-      for (index, record) in rings.joined().sorted(by: { $0.task.end > $1.task.end }).prefix(min(limit, kept))
-        .enumerated()
-      {
+      json.append(text: #"{"cursor":"\#(cursor.nanoseconds)","isComplete":\#(isComplete),"transactions":["#)
+      for (index, record) in matches.sorted(by: { $0.task.end > $1.task.end }).prefix(limit).enumerated() {
         if index > 0 { json.append(",") }
         encoder.encode(record.task, into: &json)
       }

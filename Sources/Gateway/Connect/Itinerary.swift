@@ -23,6 +23,14 @@ final class Itinerary {
     self.route.hop = untriedMembers.popFirst() ?? self.route.hop
   }
 
+  /// Under a new configuration: for the same caller, and from the same member if that still is one.
+  convenience init(_ route: consuming Route, under rule: Rule, health: MemberHealth, replacing earlier: Itinerary) {
+    if let owner = earlier.route.owner { route.pin(to: owner) }
+    self.init(route, under: rule, health: health)
+    guard let index = untriedMembers.firstIndex(of: earlier.route.hop) else { return }
+    swap(&untriedMembers[index], &self.route.hop)
+  }
+
   /// Whether every request for the destination starts out this way.
   var isCommon: Bool { health == nil && route.owner == nil }
 

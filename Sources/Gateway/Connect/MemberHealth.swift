@@ -5,12 +5,14 @@ final class MemberHealth {
   private static let sizeLimit: Int = 16384
 
   var random: SplitMix = SplitMix(state: .random(in: 0 ... .max))
-  private let duration: Interval
+  var duration: Interval
   private var setAsideUntil: [Endpoint: Instant] = [:]
 
   init(setAsideFor duration: Interval) {
     self.duration = duration
   }
+
+  var membersSetAside: [Endpoint] { setAsideUntil.keys.filter(isSetAside) }
 
   func isSetAside(_ member: Endpoint) -> Bool {
     setAsideUntil[member].map { $0 > .now } ?? false

@@ -25,8 +25,7 @@ struct PinnedRoutes {
       owners[key] = request.worker.pool.newOwner()
     }
     var route = request.route
-    // Servers refuse these schemes over HTTP/2, unless that is all they speak.
-    (route.owner, route.httpProtocol) = (owners[key], route.httpProtocol ?? .http1)
+    if let owner = owners[key] { route.pin(to: owner) }
     return route
   }
 
@@ -37,6 +36,13 @@ struct PinnedRoutes {
 
   private static func authenticatesConnection(_ fields: borrowing Fields) -> Bool {
     fields.values(.authorization).contains { fields[$0].namesConnectionAuthentication }
+  }
+}
+
+extension Route {
+  /// Servers refuse these schemes over HTTP/2, unless that is all they speak.
+  mutating func pin(to owner: Int) {
+    (self.owner, httpProtocol) = (owner, httpProtocol ?? .http1)
   }
 }
 

@@ -15,29 +15,20 @@ final class Allowances: Sendable {
     var sizeAtNextSweep: Int = 1024
   }
 
-  private let limits: Limits
   private let ledger: Locked<Ledger> = Locked(Ledger())
 
-  init(_ limits: Limits) {
-    self.limits = limits
-  }
-
-  var limitsBandwidth: Bool { limits.bandwidthPerIdentity != nil }
-
-  func admitRequest(of identity: Identity, at now: Instant) -> Bool {
-    guard let rate = limits.requestRatePerIdentity else { return true }
-    return withAccount(of: identity) { $0.requests.admit(perSecond: rate, at: now) }
+  func admitRequest(of identity: Identity, perSecond rate: Int, at now: Instant) -> Bool {
+    withAccount(of: identity) { $0.requests.admit(perSecond: rate, at: now) }
   }
 
   /// Says how long the identity must wait before more bytes may move.
-  func charge(bytes: Int, to identity: Identity) -> Interval? {
-    guard let rate = limits.bandwidthPerIdentity else { return nil }
-    return withAccount(of: identity) { $0.bytes.charge(bytes, perSecond: rate, at: .now) }
+  func charge(bytes: Int, to identity: Identity, perSecond rate: Int) -> Interval? {
+    withAccount(of: identity) { $0.bytes.charge(bytes, perSecond: rate, at: .now) }
   }
 
-  func openTunnel(for identity: Identity) -> Bool {
+  func openTunnel(for identity: Identity, upTo limit: Int) -> Bool {
     withAccount(of: identity) { account in
-      guard account.tunnels < limits.tunnelsPerIdentity else { return false }
+      guard account.tunnels < limit else { return false }
       account.tunnels += 1
       return true
     }

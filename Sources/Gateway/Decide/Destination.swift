@@ -26,7 +26,9 @@ final class Destination {
   let tally: Tally?
   @exclusivity(unchecked) var shortcut: Shortcut?
 
-  private let authority: [UInt8]
+  /// Set once somebody has been let through, so that those who aren't take up no place in the list of servers.
+  @exclusivity(unchecked) var history: ServerHistory?
+  fileprivate let authority: [UInt8]
 
   init(_ target: Endpoint, scheme: Scheme?, writtenAs authority: [UInt8], listing: Listing, tally: (String) -> Tally) {
     (self.target, self.scheme, self.authority, self.listing) = (target, scheme, authority, listing)
@@ -70,16 +72,33 @@ struct DestinationCache {
   mutating func destination(of request: borrowing RequestHead) -> Destination? {
     guard request.method == .connect || request.scheme != nil else { return nil }
     let (authority, scheme) = (request.authority, request.method == .connect ? nil : request.scheme)
-    var hash: UInt = scheme == nil ? 0 : scheme == .http ? 1 : 2
-    for index in authority.indices { hash = hash &* 31 &+ UInt(authority[index]) }
-    let place = Int(hash % UInt(Self.size))
-    if let known = places[place], known.scheme == scheme, known.isWritten(as: authority) { return known }
+    return known(authority, scheme) ?? request.target.map { add($0, authority, scheme) }
+  }
 
-    guard let target = request.target else { return nil }
+  /// What an earlier configuration's destination is under this one.
+  mutating func successor(of earlier: Destination) -> Destination {
+    let authority = earlier.authority
+    return known(authority.span, earlier.scheme) ?? add(earlier.target, authority.span, earlier.scheme)
+  }
+
+  private func known(_ authority: Bytes, _ scheme: Scheme?) -> Destination? {
+    guard let known = places[Self.place(of: authority, scheme)] else { return nil }
+    return known.scheme == scheme && known.isWritten(as: authority) ? known : nil
+  }
+
+  private mutating func add(_ target: Endpoint, _ authority: Bytes, _ scheme: Scheme?) -> Destination {
     let destination = Destination(
       target, scheme: scheme, writtenAs: Array(authority), listing: accessList.listing(of: target),
       tally: recorder.tally)
-    if case .open = destination.listing, authority.count <= Self.longestAuthority { places[place] = destination }
+    if case .open = destination.listing, authority.count <= Self.longestAuthority {
+      places[Self.place(of: authority, scheme)] = destination
+    }
     return destination
+  }
+
+  private static func place(of authority: Bytes, _ scheme: Scheme?) -> Int {
+    var hash: UInt = scheme == nil ? 0 : scheme == .http ? 1 : 2
+    for index in authority.indices { hash = hash &* 31 &+ UInt(authority[index]) }
+    return Int(hash % UInt(size))
   }
 }

@@ -1,5 +1,6 @@
 import Glibc
 import SallyportMetrics
+import SallyportPolicy
 import SallyportTransport
 import SallyportWire
 
@@ -19,6 +20,15 @@ extension Ending {
   init(malformedRequest error: MessageError) {
     let isTooLarge = error == .headTooLarge || error == .tooManyFields
     self.init(isTooLarge ? .headTooLarge : .badRequest, cause: "the request \(error.rawValue)")
+  }
+
+  init(expiryOf identity: Identity) {
+    self.init(.unauthenticated, cause: "the credential of \(identity.user) has expired")
+  }
+
+  /// For a live transaction that would now be refused like that.
+  init(revokedFor refusal: Ending) {
+    self.init(.revoked, cause: refusal.cause ?? "the rule admits no plaintext")
   }
 
   init(ofDevice failure: StreamFailure) {

@@ -38,11 +38,11 @@ struct Permit: ~Copyable {
   var target: Endpoint { destination.target }
 
   /// What an `http://` request may do under the rule's `tls`: go as it is, go over TLS instead, or not go.
-  mutating func checkPlaintext(under accessList: AccessList) throws(Ending) {
+  mutating func checkPlaintext(under accessList: @autoclosure () -> AccessList) throws(Ending) {
     guard destination.scheme == .http, rule.tlsMode != .optional else { return }
     guard destination.isUpgraded else { throw Ending(.plaintextRefused) }
     let server = destination.origin.server
-    switch accessList.verdict(on: server, for: identity) {
+    switch accessList().verdict(on: server, for: identity) {
     case .allowed(let secureRule), .tolerated(let secureRule): rule = secureRule
     case .notInAudience:
       throw Ending(.notAllowed, cause: "the rule for port \(server.port) does not allow the identity")

@@ -44,6 +44,7 @@ struct Refusal {
     case .unauthenticated: (407, denied, "The gateway needs a valid client certificate or token.")
     case .notAllowed: (403, denied, "You are not allowed to reach this server on this port.")
     case .plaintextRefused: (403, denied, "This server may be reached over TLS only, so use https://.")
+    case .revoked: (403, denied, "Your right to reach this server has been withdrawn.")
     case .rateLimited: (429, denied, "You are over your limit" + because)
     case .addressProhibited: (403, "destination_ip_prohibited", "The server is at an address that is not allowed.")
     case .dnsError: (502, nil, "The server's name could not be resolved.")

@@ -22,9 +22,13 @@ final class TunnelInspector {
 
   private(set) var serverHello: ServerHello?
 
-  private let permit: Permit
-  private let accessList: AccessList
-  private let blocked: BlockedProtocols
+  /// What the ClientHello asks for, if that is not the target.
+  private(set) var otherName: Host?
+  /// Whether a side has started with something other than TLS.
+  private(set) var hasSeenPlaintext: Bool = false
+  private var permit: Permit
+  private var accessList: AccessList
+  private var blocked: BlockedProtocols
   private var client: Gate = Gate(reader: HelloReader(from: .client))
   private var server: Gate = Gate(reader: HelloReader(from: .server))
   private var hasClientHello: Bool = false
@@ -33,6 +37,11 @@ final class TunnelInspector {
     self.permit = Permit(like: permit)
     self.accessList = accessList
     self.blocked = blocked
+  }
+
+  func adopt(_ permit: borrowing Permit, accessList: AccessList, blocked: BlockedProtocols) {
+    self.permit = Permit(like: permit)
+    (self.accessList, self.blocked) = (accessList, blocked)
   }
 
   func isWatching(_ sender: HelloReader.Sender) -> Bool {
@@ -87,6 +96,7 @@ final class TunnelInspector {
   private var requiresTLS: Bool { permit.rule.tlsMode != .optional }
 
   private func refuseIfTLSIsRequired(_ speaker: String) throws(Objection) {
+    hasSeenPlaintext = true
     guard requiresTLS else { return }
     throw Objection(ending: Ending(.plaintextRefused, cause: "the \(speaker) did not start with TLS"), alert: nil)
   }
@@ -101,6 +111,7 @@ final class TunnelInspector {
       let cause = "the ClientHello asks for \(host?.description ?? "a malformed name")"
       throw Objection(ending: Ending(.sniMismatch, cause: cause), alert: .accessDenied)
     }
+    if host != permit.target.host { otherName = host }
   }
 
   private func judge(_ hello: ServerHello) throws(Objection) {

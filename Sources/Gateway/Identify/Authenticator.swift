@@ -1,17 +1,38 @@
 import SallyportCrypto
+import SallyportMetrics
 import SallyportPolicy
 import SallyportWire
 
-/// Turns the credentials that reach one worker into identities.
-final class Authenticator {
+/// Turns the credentials that reach the gateway into identities.
+final class Authenticator: Sendable {
   private let directory: Directory
+  private let trust: ClientTrust
 
-  init(directory: Directory) {
+  init(directory: Directory, trust: ClientTrust) {
     self.directory = directory
+    self.trust = trust
   }
 
   func identity(of peer: VerifiedPeer) -> Identity {
-    directory.addingGroups(to: Identity(user: peer.userName, groups: peer.organizationalUnits, expiry: peer.expiry))
+    let groups = peer.organizationalUnits
+    let proof = Identity.Proof.certificate(groups: groups, serials: peer.serials, keys: peer.keys)
+    return directory.addingGroups(to: Identity(user: peer.userName, groups: groups, expiry: peer.expiry, proof: proof))
+  }
+
+  /// What the credential behind an identity stands for now.
+  func renewed(_ identity: Identity) throws(Ending) -> Identity {
+    switch identity.proof {
+    case .certificate(let groups, let serials, let keys):
+      if let objection = trust.objection(toSerials: serials, keys: keys) {
+        throw Ending(.unauthenticated, cause: "the certificate of \(identity.user) \(objection)")
+      }
+      return directory.addingGroups(
+        to: Identity(user: identity.user, groups: groups, expiry: identity.expiry, proof: identity.proof))
+    case .token(let digest):
+      if let owner = directory.identity(forToken: digest), owner.user == identity.user { return owner }
+    case nil: break
+    }
+    throw Ending(.unauthenticated, cause: "the token of \(identity.user) is no longer listed")
   }
 
   /// The owner of the token in Proxy-Authorization: a Bearer token, or the password of Basic.

@@ -18,7 +18,7 @@ final class Push: Transaction, ResponseDelegate {
     record.tally = cause.permit.destination.tally
     record.task.request.noteMethod(of: promise)
     if promise.target != nil {
-      record.task.request.noteURL(of: promise, includingQuery: worker.deployment.configuration.log.includesQueries)
+      record.task.request.noteURL(of: promise, includingQuery: worker.logsQueries)
     }
     store.count(\.received)
     promise.fields.removeGatewayFields()
@@ -110,6 +110,8 @@ final class Push: Transaction, ResponseDelegate {
   override func newThrottle() -> Throttle? {
     isRelayed ? super.newThrottle() : nil
   }
+
+  override var verifiedServer: VerifiedServer? { server.verifiedServer }
 
   override func completeMetrics() {
     metrics.counts = server.wireCounts

@@ -50,6 +50,7 @@ final class PushReader: OutgoingStream, @unchecked Sendable {
   }
 
   var isWritable: Bool { true }
+  var verifiedServer: VerifiedServer? { nil }
 
   func request(_ head: RequestHead) {
     guard let push else { return }

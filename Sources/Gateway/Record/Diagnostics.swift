@@ -10,7 +10,7 @@ final class Diagnostics: Sendable {
   private let allowance: Locked<(lines: Int, until: Instant)> = Locked((0, Instant(nanoseconds: 0)))
 
   init() throws {
-    log = try LogWriter(descriptor: STDERR_FILENO, bufferLimit: 1 << 20)
+    log = try LogWriter(to: LogFile(descriptor: STDERR_FILENO), bufferLimit: 1 << 20)
   }
 
   func say(_ message: String) {

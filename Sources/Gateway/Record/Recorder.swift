@@ -1,19 +1,7 @@
 import SallyportMetrics
+import SallyportPolicy
 import SallyportTransport
 import SallyportWire
-
-/// What one worker has counted since the start.
-struct Counters: Sendable {
-  var rules: [String: RuleStatistics] = [:]
-  var handshakeFailures: [String: Int] = [:]
-  var refusedConnections: [String: Int] = [:]
-
-  mutating func add(_ other: Counters) {
-    for (rule, statistics) in other.rules { rules[rule, default: RuleStatistics()].add(statistics) }
-    handshakeFailures.merge(other.handshakeFailures, uniquingKeysWith: +)
-    refusedConnections.merge(other.refusedConnections, uniquingKeysWith: +)
-  }
-}
 
 /// Where every task of one worker ends: in the counters, among the recent records and in the log.
 final class Recorder: AlarmOwner {
@@ -26,20 +14,23 @@ final class Recorder: AlarmOwner {
   /// A ring, in no useful order.
   @exclusivity(unchecked) private(set) var recent: [Record] = []
 
+  var isLogging: Bool = false
+
   private let loop: EventLoop
-  private let log: LogWriter?
-  private let recentLimit: Int
+  private let log: LogWriter
+  let recentLimit: Int
   private var oldestRecent: Int = 0
   /// Those that have dropped out of the ring.
   @exclusivity(unchecked) private var spares: [Record] = []
   private var tallies: [String: Tally] = [:]
+  private var forgotten: RuleStatistics = RuleStatistics()
   @exclusivity(unchecked) private var ids: TaskID.Generator = TaskID.Generator()
   private var wallClock: (offset: Int, validUntil: Instant) = (0, Instant(nanoseconds: 0))
   @exclusivity(unchecked) private var encoder: RecordEncoder = RecordEncoder(nameOfCipherSuite: \.name)
   @exclusivity(unchecked) private var batch: ByteQueue
   private var alarm: Alarm = Alarm()
 
-  init(log: LogWriter?, recentLimit: Int, on loop: EventLoop) {
+  init(log: LogWriter, recentLimit: Int, on loop: EventLoop) {
     self.loop = loop
     self.log = log
     self.recentLimit = recentLimit
@@ -50,6 +41,19 @@ final class Recorder: AlarmOwner {
     var snapshot = counters
     snapshot.rules = tallies.mapValues(\.statistics).filter { !$1.isEmpty }
     return snapshot
+  }
+
+  /// Over all rules, those that are gone included.
+  var totals: RuleStatistics {
+    tallies.values.reduce(into: forgotten) { $0.add($1.statistics) }
+  }
+
+  /// Drops the statistics of rules that are gone, so that years of reloads don't pile up series.
+  func forgetRules(unless isKept: (HostPattern) -> Bool) {
+    for (rule, tally) in tallies where rule != "none" && rule != "deny" && HostPattern(rule).map(isKept) == false {
+      forgotten.add(tally.statistics)
+      tallies[rule] = nil
+    }
   }
 
   func tally(for rule: String) -> Tally {
@@ -78,7 +82,7 @@ final class Recorder: AlarmOwner {
     // Passing the property itself would copy it, reference counts and all.
     withUnsafePointer(to: &record.task) { task in
       tally.statistics.add(task.pointee)
-      if log != nil { addToBatch(task.pointee) }
+      if isLogging { addToBatch(task.pointee) }
     }
     guard recent.count == recentLimit else { return recent.append(record) }
     var replaced = record
@@ -88,7 +92,7 @@ final class Recorder: AlarmOwner {
   }
 
   func flushLog() {
-    if !batch.isEmpty { log?.write(Array(batch.bytes)) }
+    if !batch.isEmpty { log.write(Array(batch.bytes)) }
     batch.removeAll()
   }
 

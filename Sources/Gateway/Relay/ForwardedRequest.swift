@@ -172,6 +172,19 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     end(Ending(.httpResponseTimeout))
   }
 
+  // MARK: A new configuration
+
+  override var verifiedServer: VerifiedServer? { server?.verifiedServer }
+
+  /// The head was written for the old origin, so it can't be sent to another. One that is under way over TLS may end.
+  override func carryOver(to renewed: borrowing Permit) throws(Ending) {
+    guard renewed.destination.origin != origin else { return }
+    guard server != nil, metrics.connection?.tlsVersion != nil else {
+      throw Ending(.plaintextRefused, cause: "the rule's tls has changed")
+    }
+    replay = nil
+  }
+
   override func completeMetrics() {
     if let server = server.take() { metrics.counts = server.wireCounts }
     super.completeMetrics()

@@ -18,7 +18,9 @@ final class Throttle: AlarmOwner {
 
   /// A pipe that starts is charged nothing but must wait too, or each new request would get its first read free.
   func charge(_ bytes: Int, to pipe: Pipe) {
-    guard let wait = worker.shared.allowances.charge(bytes: bytes, to: identity) else { return }
+    guard let rate = worker.limits.bandwidthPerIdentity,
+      let wait = worker.shared.allowances.charge(bytes: bytes, to: identity, perSecond: rate)
+    else { return }
     held = pipe
     pipe.source.pauseReading()
     alarm.set(after: wait, for: self, on: worker.loop)

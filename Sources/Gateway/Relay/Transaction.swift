@@ -1,3 +1,4 @@
+import SallyportConfiguration
 import SallyportMetrics
 import SallyportPolicy
 import SallyportTransport
@@ -6,7 +7,8 @@ import SallyportWire
 /// A task that was permitted, from its first attempt to its record. However it goes, it leaves through `end`, once.
 class Transaction: AlarmOwner {
   final let worker: Worker
-  final let permit: Permit
+  /// Replaced when the configuration is.
+  @exclusivity(unchecked) final private(set) var permit: Permit
   final let device: any IncomingStream
   final let upload: Pipe
   final private(set) var download: Pipe?
@@ -38,6 +40,11 @@ class Transaction: AlarmOwner {
 
   var route: Route { worker.deployment.routes.tunnel(for: permit) }
 
+  var verifiedServer: VerifiedServer? { nil }
+
+  /// Throws if what has passed so far would not pass with this permit.
+  func carryOver(to renewed: borrowing Permit) throws(Ending) {}
+
   func found(_ shortcut: Destination.Shortcut) {}
 
   func connected(through server: any Stream) {
@@ -52,6 +59,7 @@ class Transaction: AlarmOwner {
 
   func connected(to server: any OutgoingStream, isReused: Bool) {
     metrics.connection = server.connectionDetails
+    if let version = metrics.connection?.tlsVersion { history.note(version, at: record.task.start) }
     if isReused { metrics.markReused() }
     connected(through: server)
   }
@@ -77,12 +85,11 @@ class Transaction: AlarmOwner {
   }
 
   func newThrottle() -> Throttle? {
-    worker.shared.allowances.limitsBandwidth ? Throttle(for: permit.identity, on: worker) : nil
+    worker.limits.bandwidthPerIdentity != nil ? Throttle(for: permit.identity, on: worker) : nil
   }
 
   /// The last word on an attempt's metrics, before they join the record.
   func completeMetrics() {
-    metrics.isProxyConnection = permit.rule.parent != nil
     metrics.counts.requestBodyBytesBeforeEncoding = upload.byteCount
     metrics.counts.responseBodyBytesAfterDecoding = download?.byteCount ?? 0
   }
@@ -95,12 +102,13 @@ class Transaction: AlarmOwner {
 
   final func begin() {
     slot = worker.transactions.insert(self)
+    metrics.isProxyConnection = permit.rule.parent != nil
     upload.start(for: self)
   }
 
   /// Counts against the identity's tunnels, or ends the transaction if it has too many.
   final func claimTunnel() -> Bool {
-    countsAsTunnel = worker.shared.allowances.openTunnel(for: permit.identity)
+    countsAsTunnel = worker.shared.allowances.openTunnel(for: permit.identity, upTo: worker.limits.tunnelsPerIdentity)
     if !countsAsTunnel { end(Ending(.rateLimited, cause: "too many open tunnels")) }
     return countsAsTunnel
   }
@@ -121,6 +129,7 @@ class Transaction: AlarmOwner {
   final func attemptAgain() {
     closeAttempt()
     metrics = TransactionMetrics(fetchStartDate: .now)
+    metrics.isProxyConnection = permit.rule.parent != nil
     attempt()
   }
 
@@ -144,6 +153,7 @@ class Transaction: AlarmOwner {
   final func respond(_ head: ResponseHead) {
     hasResponded = true
     metrics.status = head.status
+    history.noteAnswer(at: metrics.responseStartDate ?? .now)
     device.respond(head)
   }
 
@@ -151,10 +161,35 @@ class Transaction: AlarmOwner {
     guard let slot = slot.take() else { return }
     worker.transactions.remove(at: slot)
     if countsAsTunnel { worker.shared.allowances.closeTunnel(of: permit.identity) }
+    if ending.outcome.isServerFailure { history.note(ending) }
     upload.stop()
     closeDevice(with: ending)
     closeAttempt()
     worker.recorder.finish(record, ending)
+  }
+
+  /// Holds the transaction against the present configuration and time, and ends it if it has lost its right.
+  final func judgeAgain() {
+    guard slot != nil else { return }
+    do {
+      let destination = worker.destinations.successor(of: permit.destination)
+      var renewed = try Permit(for: worker.renewed(permit.identity), to: destination, noting: record)
+      try renewed.checkPlaintext(under: worker.deployment.configuration.accessList)
+      try carryOver(to: renewed)
+      permit = renewed
+      itinerary = itinerary.map { Itinerary(route, under: permit.rule, health: worker.memberHealth, replacing: $0) }
+      // What was being looked up or dialled followed the old rules.
+      guard download != nil, let connection = metrics.connection else { return attemptAgain() }
+      try worker.deployment.judge(
+        connection, verifiedAs: verifiedServer, along: itinerary?.route ?? route, under: permit.rule,
+        leadsToParent: metrics.isProxyConnection)
+    } catch {
+      end(Ending(revokedFor: error))
+    }
+  }
+
+  final var history: ServerHistory {
+    worker.servers.history(of: permit.destination)
   }
 
   private func closeAttempt() {

@@ -10,6 +10,9 @@ import SallyportWire
 /// the server's first, and the response from there to the server's last.
 final class Tunnel: Transaction {
   private var inspector: TunnelInspector?
+  // What the inspector found, which a later configuration may object to.
+  private var otherName: Host?
+  private var hasSeenPlaintext: Bool = false
 
   func start() {
     begin()
@@ -35,7 +38,7 @@ final class Tunnel: Transaction {
     noteDates(of: pipe)
     guard let inspector, inspector.isWatching(sender(of: pipe)) else { return super.pipe(pipe, received: bytes) }
     do {
-      defer { note(inspector.serverHello) }
+      defer { noteFindings(of: inspector) }
       let passing = try inspector.inspect(bytes, from: sender(of: pipe))
       super.pipe(pipe, received: passing.span)
     } catch {
@@ -55,6 +58,17 @@ final class Tunnel: Transaction {
   override func pipe(_ pipe: Pipe, failedWith failure: StreamFailure) {
     guard hasResponded, download?.isFinished == false else { return super.pipe(pipe, failedWith: failure) }
     end(pipe === upload || upload.isFinished ? Ending(.ok) : Ending(ofServer: failure, hasResponded: false))
+  }
+
+  override func carryOver(to renewed: borrowing Permit) throws(Ending) {
+    let configuration = worker.deployment.configuration
+    inspector?.adopt(renewed, accessList: configuration.accessList, blocked: configuration.blockedProtocols)
+    if hasSeenPlaintext, renewed.rule.tlsMode != .optional { throw Ending(.plaintextRefused) }
+    if let otherName,
+      !configuration.accessList.permits(serverName: otherName, inTunnelTo: renewed.target, for: renewed.identity)
+    {
+      throw Ending(.sniMismatch, cause: "the ClientHello asked for \(otherName)")
+    }
   }
 
   override func completeMetrics() {
@@ -77,8 +91,10 @@ final class Tunnel: Transaction {
     }
   }
 
-  private func note(_ hello: ServerHello?) {
-    guard let hello else { return }
+  private func noteFindings(of inspector: TunnelInspector) {
+    (otherName, hasSeenPlaintext) = (inspector.otherName, inspector.hasSeenPlaintext)
+    guard let hello = inspector.serverHello else { return }
+    if let version = hello.version, metrics.connection?.tlsVersion == nil { history.note(version, at: .now) }
     metrics.connection?.tlsVersion = hello.version
     metrics.connection?.cipherSuite = hello.cipherSuite
     metrics.connection?.networkProtocolName = hello.applicationProtocol

@@ -21,6 +21,10 @@ static inline X509 *shim_sk_X509_shift(STACK_OF(X509) *certificates) { return sk
 
 static inline void shim_sk_X509_free(STACK_OF(X509) *certificates) { sk_X509_free(certificates); }
 
+static inline int shim_sk_X509_REVOKED_num(const STACK_OF(X509_REVOKED) *list) { return sk_X509_REVOKED_num(list); }
+static inline X509_REVOKED *shim_sk_X509_REVOKED_value(const STACK_OF(X509_REVOKED) *list, int index) {
+  return sk_X509_REVOKED_value(list, index);
+}
 static inline int shim_ERR_is_unsupported(unsigned long code) { return ERR_GET_REASON(code) == ERR_R_UNSUPPORTED; }
 
 // The EVP interface allocates and looks up its provider for each digest, which costs more than hashing a token.

@@ -35,14 +35,16 @@ final class AresChannel {
   private var channel: ares_channel?
   private var pollers: [Int32: Poller] = [:]
   private var alarm: Alarm = Alarm()
+  private var isRetired: Bool = false
 
-  /// Without `servers`, those of the system are asked. A channel lives as long as its loop.
-  init(servers: [SocketAddress], retryAfter: Interval, on loop: EventLoop) throws(ResolutionFailure) {
+  /// Without `servers`, those of the system are asked.
+  init(servers: [SocketAddress], timeout: Interval, on loop: EventLoop) throws(ResolutionFailure) {
     self.loop = loop
     var options = ares_options()
-    options.timeout = Int32(clamping: max(1, retryAfter.nanoseconds / 1_000_000))
+    // c-ares doubles the wait each round, so three rounds at one server take a little longer than the timeout.
+    options.timeout = Int32(clamping: max(1, timeout.nanoseconds / 5 / 1_000_000))
     options.tries = 3
-    options.sock_state_cb_data = Unmanaged.passRetained(self).toOpaque()
+    options.sock_state_cb_data = Unmanaged.passUnretained(self).toOpaque()
     options.sock_state_cb = { owner, descriptor, reads, writes in
       guard let owner else { return }
       let wanted = (reads == 0 ? [] : Readiness.readable).union(writes == 0 ? [] : .writable)
@@ -55,7 +57,15 @@ final class AresChannel {
     if status == ARES_SUCCESS, !servers.isEmpty {
       status = ares_set_servers_ports_csv(channel, servers.map(\.description).joined(separator: ","))
     }
-    guard status == ARES_SUCCESS else { throw Self.failure(status) }
+    guard status != ARES_SUCCESS else { return }
+    destroy()
+    throw Self.failure(status)
+  }
+
+  /// Takes no more queries. Its alarm keeps it alive until those that are running have ended.
+  func retire() {
+    isRetired = true
+    scheduleRetries()
   }
 
   /// `completion` is called exactly once, possibly before this returns.
@@ -107,8 +117,15 @@ final class AresChannel {
 
   private func scheduleRetries() {
     var wait = timeval()
-    guard ares_timeout(channel, nil, &wait) != nil else { return alarm.cancel(on: loop) }
+    guard ares_timeout(channel, nil, &wait) != nil else {
+      if isRetired { destroy() }
+      return alarm.cancel(on: loop)
+    }
     alarm.set(after: .milliseconds(wait.tv_sec * 1000 + wait.tv_usec / 1000), for: self, on: loop)
+  }
+
+  private func destroy() {
+    if let channel = channel.take() { ares_destroy(channel) }
   }
 }
 

@@ -7,9 +7,10 @@ package final class Resolver {
   private static let longestLifetime: Interval = .seconds(3600)
 
   private let loop: EventLoop
-  private let channel: AresChannel
-  private let hosts: [String: [IPAddress]]
-  private let timeout: Interval
+  private var channel: AresChannel
+  private var servers: [SocketAddress]
+  private var hosts: [String: [IPAddress]]
+  private var timeout: Interval
   private var cache: [String: (outcome: Lookup.Outcome, expiry: Instant)] = [:]
   private var lookups: [String: Lookup] = [:]
 
@@ -17,10 +18,19 @@ package final class Resolver {
     throws(ResolutionFailure)
   {
     self.loop = loop
+    (self.servers, self.hosts, self.timeout) = (servers, hosts, timeout)
+    channel = try AresChannel(servers: servers, timeout: timeout, on: loop)
+  }
+
+  /// Also reads the system's settings again. If this throws, `hosts` holds and the old servers are still asked.
+  package func adopt(servers: [SocketAddress], hosts: [String: [IPAddress]], timeout: Interval)
+    throws(ResolutionFailure)
+  {
     self.hosts = hosts
-    self.timeout = timeout
-    // c-ares doubles the wait each round, so three rounds at one server take a little longer than the timeout.
-    channel = try AresChannel(servers: servers, retryAfter: Interval(nanoseconds: timeout.nanoseconds / 5), on: loop)
+    let fresh = try AresChannel(servers: servers, timeout: timeout, on: loop)
+    if servers != self.servers { (cache, lookups) = ([:], [:]) }
+    channel.retire()
+    (channel, self.servers, self.timeout) = (fresh, servers, timeout)
   }
 
   /// The answer, if it needs no query.
@@ -40,8 +50,9 @@ package final class Resolver {
   package func lookUp(_ name: String, completion: @escaping (Result<Resolution, ResolutionFailure>) -> Void) {
     if let running = lookups[name] { return running.waiters.append(completion) }
     guard lookups.count < Self.lookupLimit else { return completion(.failure(.other("too many lookups at once"))) }
-    let lookup = Lookup(on: loop) { lookup, outcome, lifetime in
+    let lookup = Lookup(on: loop) { [servers] lookup, outcome, lifetime in
       if self.lookups[name] === lookup { self.lookups[name] = nil }
+      guard servers == self.servers else { return }
       self.remember(outcome, of: name, for: lifetime)
     }
     lookup.waiters = [completion]

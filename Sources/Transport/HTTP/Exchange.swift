@@ -13,6 +13,8 @@ package protocol IncomingStream: Stream {
 /// An exchange with a server. Its request body is what the stream sends, and the response body what it receives.
 package protocol OutgoingStream: Stream {
   var connectionDetails: ConnectionDetails { get }
+  /// Nil without TLS, and once the stream has left its connection.
+  var verifiedServer: VerifiedServer? { get }
   /// The heads, and the bodies with their framing. What the bodies hold is for the caller to count.
   var wireCounts: ByteCounts { get }
 
@@ -48,8 +50,13 @@ package protocol RequestHandler: AnyObject {
 
 /// A connection from a client, in either version of HTTP.
 package protocol IncomingConnection: AnyObject {
-  /// Takes no new request, and closes when the running ones are done.
+  /// Tells the client to go elsewhere, serves what it had sent before it heard, and closes.
   func drain()
+}
+
+extension IncomingConnection {
+  /// How long a draining connection waits for a request that may be on its way, and that its client would not retry.
+  static var patienceWhileDraining: Interval { .milliseconds(750) }
 }
 
 /// The bounds on a connection from a client.

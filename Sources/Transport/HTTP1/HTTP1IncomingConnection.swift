@@ -16,7 +16,6 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
   private let headTimeout: Interval
   @exclusivity(unchecked) private var handler: (any RequestHandler)?
   private var headStart: Instant?
-  private var hasServed: Bool = false
   private var isDraining: Bool = false
 
   private var method: Method = .get
@@ -35,10 +34,8 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
   }
 
   package func drain() {
-    (isDraining, options.keepsAlive) = (true, false)
-    // A connection that is new has its first request on the way, and its client would not retry it.
-    guard stream == nil, headStart == nil else { return }
-    if hasServed { close(gracefully: true) } else { alarm.set(after: .seconds(1), for: self, on: loop) }
+    isDraining = true
+    if stream == nil, headStart == nil, input == .head { awaitNextRequest() }
   }
 
   /// A client that reads no responses gets no more of them.
@@ -61,8 +58,7 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
     case .complete(let length):
       let request: RequestHead
       (request, options) = try RequestHead.parse(bytes.extracting(first: length))
-      if isDraining { options.keepsAlive = false }
-      (method, headStart, hasServed) = (request.method, nil, true)
+      (method, headStart) = (request.method, nil)
       awaitsContinue = request.fields.contains(.expect)
       awaitsSwitch = request.method == .connect || request.upgrade != nil
       bytesFollowedHead = length < bytes.count
@@ -129,7 +125,7 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
   private func awaitNextRequest() {
     guard let handler else { return }
     input = .head
-    alarm.set(after: handler.idleTimeout, for: self, on: loop)
+    alarm.set(after: isDraining ? Self.patienceWhileDraining : handler.idleTimeout, for: self, on: loop)
   }
 
   private func report(_ fault: RequestFault) {
@@ -149,6 +145,7 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
       options.keepsAlive = false
     }
 
+    if isDraining { options.keepsAlive = false }
     var framing: Framing?
     write { framing = head.encode(answering: method, options: &options, into: &$0) }
     guard !head.isInterim else { return }

@@ -14,6 +14,8 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
       super.init(on: connection)
     }
 
+    var verifiedServer: VerifiedServer? { (connection as? HTTP1OutgoingConnection)?.verifiedServer }
+
     var wireCounts: ByteCounts {
       var counts = ByteCounts()
       (counts.requestHeaderBytesSent, counts.requestBodyBytesSent) = (headBytesSent, bodyBytesSent)
@@ -32,6 +34,7 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
   }
 
   let details: ConnectionDetails
+  let verifiedServer: VerifiedServer?
   var observer: (any OutgoingConnectionObserver)?
 
   private let socket: Socket
@@ -47,7 +50,9 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
   /// With a `parent`, requests are written for that proxy to forward.
   init(over link: Link, to parent: ParentProxy? = nil, limits: OutgoingLimits, on loop: EventLoop) {
     self.parent = parent
-    (details, socket, idleTimeout) = (link.details, link.socket, limits.idleTimeout)
+    (details, verifiedServer, socket, idleTimeout) = (
+      link.details, link.verifiedServer, link.socket, limits.idleTimeout
+    )
     super.init(over: link.stream, headLimit: limits.headSize, on: loop)
   }
 

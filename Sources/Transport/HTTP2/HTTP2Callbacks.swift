@@ -4,7 +4,7 @@ import SallyportWire
 /// The part of a frame that the connection looks at.
 struct Frame {
   enum Kind {
-    case data, headers, settings, pushPromise, goAway, other
+    case data, headers, settings, pushPromise, pingAnswer, goAway, other
   }
 
   let kind: Kind
@@ -23,6 +23,7 @@ struct Frame {
       case NGHTTP2_HEADERS: .headers
       case NGHTTP2_SETTINGS: .settings
       case NGHTTP2_PUSH_PROMISE: .pushPromise
+      case NGHTTP2_PING where UInt32(header.flags) & NGHTTP2_FLAG_ACK.rawValue != 0: .pingAnswer
       case NGHTTP2_GOAWAY: .goAway
       default: .other
       }

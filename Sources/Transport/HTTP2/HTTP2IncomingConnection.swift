@@ -56,7 +56,10 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
   package func drain() {
     guard !isDraining else { return }
     isDraining = true
-    session?.goAway()
+    // RFC 9113 §6.8: the last stream is named only after a round trip, so that none which is on its way is refused.
+    session?.announceGoAway()
+    session?.ping()
+    watchForIdleness()
     scheduleFlush()
   }
 
@@ -68,6 +71,7 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
   }
 
   override func received(_ frame: Frame) {
+    if frame.kind == .pingAnswer, isDraining { session?.goAway() }
     guard frame.kind == .headers, let start = headStart.take() else { return super.received(frame) }
     let exchange = Exchange(on: self)
     exchange.hasReceivedEnd = frame.endsStream
@@ -136,6 +140,7 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
   private func watchForIdleness() {
     guard streamsInUse == 0, headStart == nil else { return }
     guard let handler else { return }
-    alarm.set(after: handler.idleTimeout, for: self, on: loop)
+    alarm.set(
+      after: isDraining && streams.isEmpty ? Self.patienceWhileDraining : handler.idleTimeout, for: self, on: loop)
   }
 }

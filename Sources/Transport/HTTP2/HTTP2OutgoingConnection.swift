@@ -22,6 +22,8 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
       super.init(on: connection)
     }
 
+    var verifiedServer: VerifiedServer? { (connection as? HTTP2OutgoingConnection)?.verifiedServer }
+
     var wireCounts: ByteCounts {
       var counts = ByteCounts()
       (counts.requestHeaderBytesSent, counts.requestBodyBytesSent) = (headBytesSent, bodyBytesSent)
@@ -65,6 +67,7 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
   }
 
   let details: ConnectionDetails
+  let verifiedServer: VerifiedServer?
   var observer: (any OutgoingConnectionObserver)?
   /// Called when the server's SETTINGS have said how many streams it takes, or with the failure that came first.
   var onReady: ((StreamFailure?) -> Void)?
@@ -78,7 +81,9 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
   private var silentSince: Instant?
 
   init(over link: Link, acceptsPushes: Bool, limits: OutgoingLimits, on loop: EventLoop) {
-    (details, socket, idleTimeout) = (link.details, link.socket, limits.idleTimeout)
+    (details, verifiedServer, socket, idleTimeout) = (
+      link.details, link.verifiedServer, link.socket, limits.idleTimeout
+    )
     super.init(
       .client, over: link.stream, headLimit: limits.headSize, largestWindow: Self.largestWindow,
       settings: [

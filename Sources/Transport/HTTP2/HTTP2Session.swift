@@ -99,6 +99,11 @@ struct HTTP2Session {
     nghttp2_submit_ping(pointer, 0, nil)
   }
 
+  /// A GOAWAY that refuses no stream yet.
+  func announceGoAway() {
+    nghttp2_submit_shutdown_notice(pointer)
+  }
+
   func goAway() {
     nghttp2_submit_goaway(
       pointer, 0, nghttp2_session_get_last_proc_stream_id(pointer), NGHTTP2_NO_ERROR.rawValue, nil, 0)

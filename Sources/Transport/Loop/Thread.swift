@@ -1,6 +1,7 @@
 import CLibUV
+import Glibc
 
-/// Starts a thread that nobody joins: each runs until the process exits.
+/// Starts a thread that nobody joins: it ends with its body, or with the process.
 package func startThread(_ body: @escaping @Sendable () -> Void) throws(SystemError) {
   final class Start {
     let body: () -> Void
@@ -11,6 +12,7 @@ package func startThread(_ body: @escaping @Sendable () -> Void) throws(SystemEr
     if let start { Unmanaged<Start>.fromOpaque(start).takeRetainedValue().body() }
   }
   try SystemError.check(uv: uv_thread_create(&thread, entry, Unmanaged.passRetained(Start(body)).toOpaque()))
+  pthread_detach(thread)
 }
 
 /// The cores that this process may run on.

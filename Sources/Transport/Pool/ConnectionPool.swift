@@ -1,10 +1,12 @@
+package import SallyportMetrics
 package import SallyportWire
 
 /// The connections that one loop has to servers.
 package final class ConnectionPool {
   let loop: EventLoop
-  let limits: OutgoingLimits
-  @exclusivity(unchecked) var idleCount: Int = 0
+  /// For the connections that are made from now on.
+  @exclusivity(unchecked) package var limits: OutgoingLimits
+  @exclusivity(unchecked) package internal(set) var idleCount: Int = 0
   private var entries: [Route: PoolEntry] = [:]
   private var privateRoutes: [Int: Set<Route>] = [:]
   private var ownerCount: Int = 0
@@ -43,6 +45,27 @@ package final class ConnectionPool {
   /// Closes an owner's connections, each as soon as it is idle.
   package func retire(owner: Int) {
     for route in privateRoutes.removeValue(forKey: owner) ?? [] { entries.removeValue(forKey: route)?.retire() }
+  }
+
+  /// Carries the connections over to a new configuration. Requests that wait for one are forgotten, and must ask again.
+  /// - Parameters:
+  ///   - successor: The route that takes an old one's place, if any does.
+  ///   - mayStay: Asked of each connection, with its new route. One that may not closes as soon as it is idle.
+  package func carryOver(
+    successor: (Route) -> Route?, mayStay: (Route, ConnectionDetails, VerifiedServer?) -> Bool
+  ) {
+    let old = entries.values
+    (entries, privateRoutes) = ([:], [:])
+    for entry in old {
+      entry.forgetWaiting()
+      guard let route = successor(entry.route), entries[route] == nil else {
+        entry.retire()
+        continue
+      }
+      (entry.route, entries[route]) = (route, entry)
+      if let owner = route.owner { privateRoutes[owner, default: []].insert(route) }
+      entry.retireConnections { !mayStay(route, $0.details, $0.verifiedServer) }
+    }
   }
 
   func forget(_ entry: PoolEntry) {

@@ -7,6 +7,7 @@ package struct Link {
   package var details: ConnectionDetails
   /// What lies under `stream`.
   let socket: Socket
+  var verifiedServer: VerifiedServer?
 }
 
 package enum DialFailure: Error, Equatable, Sendable {
@@ -112,6 +113,7 @@ package final class Dial {
         dates.secureConnectionEndDate = .now
         var link = Link(stream: tls, details: plain.details, socket: plain.socket)
         (link.details.tlsVersion, link.details.cipherSuite) = (session.version, session.cipherSuite)
+        link.verifiedServer = profile.verifiedServer(keys: session.serverKeys)
         link.details.networkProtocolName = session.speaksHTTP2 || protocols == [.h2] ? .h2 : .http1
         proceed(link)
       case .failure(let failure): complete(.failure(.tls(failure)))

@@ -3,6 +3,7 @@ import SallyportMetrics
 /// A connection to a server, in either version of HTTP.
 protocol OutgoingConnection: AnyObject {
   var details: ConnectionDetails { get }
+  var verifiedServer: VerifiedServer? { get }
   var observer: (any OutgoingConnectionObserver)? { get set }
 
   /// The caller must make its request at once.

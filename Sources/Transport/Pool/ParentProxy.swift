@@ -3,12 +3,16 @@ import SallyportWire
 /// How to speak to another proxy. Pools tell parents apart by identity.
 package final class ParentProxy: Hashable, Sendable {
   /// Nil for plaintext.
-  let tls: TLSClientProfile?
+  package let tls: TLSClientProfile?
   private let authorization: String?
 
   package init(tls: TLSClientProfile?, authorization: String?) {
     self.tls = tls
     self.authorization = authorization
+  }
+
+  package func isSpokenTo(like other: ParentProxy) -> Bool {
+    authorization == other.authorization && (tls == nil) == (other.tls == nil)
   }
 
   func authorize(_ request: consuming RequestHead) -> RequestHead {

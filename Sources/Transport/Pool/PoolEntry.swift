@@ -3,7 +3,7 @@ package import SallyportWire
 
 /// The connections of one route, and the requests that wait for one.
 package final class PoolEntry: OutgoingConnectionObserver {
-  let route: Route
+  var route: Route
   let pool: ConnectionPool
 
   /// Most recently used last, so that the surplus of a burst times out.
@@ -61,8 +61,16 @@ package final class PoolEntry: OutgoingConnectionObserver {
 
   func retire() {
     isRetired = true
-    for connection in idle { connection.retire() }
-    for connection in multiplexed { connection.retire() }
+    retireConnections { _ in true }
+  }
+
+  func retireConnections(where isUnwanted: (any OutgoingConnection) -> Bool) {
+    for connection in idle where isUnwanted(connection) { connection.retire() }
+    for connection in multiplexed where isUnwanted(connection) { connection.retire() }
+  }
+
+  func forgetWaiting() {
+    waiting = []
   }
 
   func connectionHasRoom(_ connection: HTTP1OutgoingConnection) {

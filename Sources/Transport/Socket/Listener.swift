@@ -7,28 +7,39 @@ package final class Listener {
   private static let restAfterExhaustion: Interval = .milliseconds(100)
 
   package let address: SocketAddress
-  private let loop: EventLoop
+  package let loop: EventLoop
   private let descriptor: Descriptor
   private let poller: Poller
   private var alarm: Alarm = Alarm()
   private var onAccept: ((Result<Socket, SystemError>) -> Void)?
 
-  /// One listener for each loop, among which the kernel spreads the connections.
-  package static func group(at address: SocketAddress, on loops: [EventLoop]) throws(SystemError) -> [Listener] {
+  /// At least one listener for each loop, among which the kernel spreads the connections.
+  /// - Parameters:
+  ///   - address: Where to listen.
+  ///   - loops: Each listener is on one of them, in turn.
+  ///   - inherited: Sockets that another process listens on. Those at `address` are taken out and used, all of them,
+  ///     since each has a queue of its own.
+  package static func group(at address: SocketAddress, on loops: [EventLoop], taking inherited: inout [Int32])
+    throws(SystemError) -> [Listener]
+  {
+    var descriptors = inherited.map(Descriptor.init(number:)).filter { $0.localAddress == address }
+    inherited.removeAll { number in descriptors.contains { $0.number == number } }
     // SO_REUSEPORT would let a second gateway share the port unnoticed. Without it, binding says that the port is taken.
-    let probe = try bind(address, sharing: false)
-    let resolved = probe.localAddress ?? address
-    probe.close()
-    return try loops.map { loop throws(SystemError) in try Listener(at: resolved, on: loop) }
+    if descriptors.isEmpty { try bind(address, sharing: false).close() }
+    while descriptors.count < loops.count { descriptors.append(try bind(address, sharing: true)) }
+    return try descriptors.indices.map { index throws(SystemError) in
+      try Listener(descriptors[index], at: address, on: loops[index % loops.count])
+    }
   }
 
-  private init(at address: SocketAddress, on loop: EventLoop) throws(SystemError) {
-    self.address = address
-    self.loop = loop
-    descriptor = try Self.bind(address, sharing: true)
+  private init(_ descriptor: Descriptor, at address: SocketAddress, on loop: EventLoop) throws(SystemError) {
+    (self.descriptor, self.address, self.loop) = (descriptor, address, loop)
     try SystemError.check(listen(descriptor.number, .max))
     poller = try Poller(descriptor.number, on: loop)
   }
+
+  /// For handing the socket to another process.
+  package var descriptorNumber: Int32 { descriptor.number }
 
   package func start(onAccept: @escaping (Result<Socket, SystemError>) -> Void) {
     self.onAccept = onAccept

@@ -12,6 +12,8 @@ package struct HandshakeFailure: Error, Equatable, Sendable {
     case plaintext
     /// The client left without a word, as a load balancer's health check does.
     case probe
+    /// A load balancer did not start with a valid PROXY header.
+    case proxyHeader = "proxy_header"
     case closed
     case timeout
     case other

@@ -16,16 +16,28 @@ enum SessionTicket {
     return removeCertificate(from: session) ? 1 : 0
   }
 
+  /// A ticket whose certificate would not pass now is ignored, so that the client shows its present one. The argument is
+  /// the time, since 1970, at which the first revocation list runs out.
+  static let judge: SSL_CTX_decrypt_session_ticket_fn = { _, session, _, _, status, listsExpiry in
+    guard status == SSL_TICKET_SUCCESS || status == SSL_TICKET_SUCCESS_RENEW else {
+      return SSL_TICKET_RETURN_IGNORE_RENEW
+    }
+    if let peer = peer(in: session), Instant.unixTime >= min(peer.expiry, Int(bitPattern: listsExpiry)) {
+      return SSL_TICKET_RETURN_IGNORE_RENEW
+    }
+    return status == SSL_TICKET_SUCCESS ? SSL_TICKET_RETURN_USE : SSL_TICKET_RETURN_USE_RENEW
+  }
+
   /// Verified in this handshake, or in the one that it resumes.
   static func peer(of ssl: OpaquePointer) -> VerifiedPeer? {
+    peer(in: SSL_get_session(ssl)) ?? VerifiedPeer(chain: Certificate.all(retaining: SSL_get0_verified_chain(ssl)))
+  }
+
+  private static func peer(in session: OpaquePointer?) -> VerifiedPeer? {
     var (data, length): (UnsafeMutableRawPointer?, Int) = (nil, 0)
-    SSL_SESSION_get0_ticket_appdata(SSL_get_session(ssl), &data, &length)
-    guard length == 0 else {
-      return VerifiedPeer(encoded: Bytes(_unsafeBytes: UnsafeRawBufferPointer(start: data, count: length)))
-    }
-    let chain = SSL_get0_verified_chain(ssl)
-    return VerifiedPeer(
-      chain: (0..<max(0, shim_sk_X509_num(chain))).map { Certificate(retaining: shim_sk_X509_value(chain, $0)) })
+    SSL_SESSION_get0_ticket_appdata(session, &data, &length)
+    guard length > 0 else { return nil }
+    return VerifiedPeer(encoded: Bytes(_unsafeBytes: UnsafeRawBufferPointer(start: data, count: length)))
   }
 
   /// No call does this directly, so the session is encoded, and decoded into itself without that one member.

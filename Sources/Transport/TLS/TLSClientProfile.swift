@@ -14,13 +14,19 @@ package final class TLSClientProfile: Hashable, Sendable {
   private let current: TLSContext
   private let legacy: TLSContext?
   private let pins: Set<Digest>
+  private let trustsSystem: Bool
+  private let authorityKeys: Set<Digest>
+  /// Tells the certificate that it presents from others.
+  private let presented: Digest?
 
   package convenience init(
     trust: TrustAnchors, versions: ClosedRange<TLSVersion>, legacyVersions: ClosedRange<TLSVersion>?
   )
     throws(CryptoError)
   {
-    try self.init(versions: versions, legacyVersions: legacyVersions, pins: [])
+    try self.init(
+      versions: versions, legacyVersions: legacyVersions, pins: [], trustsSystem: trust.includesSystem,
+      authorityKeys: Set(trust.certificates.compactMap(\.publicKeyDigest)), presented: nil)
     try current.trust(trust.certificates)
     guard !trust.includesSystem || SSL_CTX_set_default_verify_paths(current.pointer) == 1 else {
       throw CryptoError("cannot load the system's CAs")
@@ -32,7 +38,9 @@ package final class TLSClientProfile: Hashable, Sendable {
   package convenience init(like base: TLSClientProfile, presenting credential: Credential?, pins: Set<Digest>)
     throws(CryptoError)
   {
-    try self.init(versions: base.current.versions, legacyVersions: base.legacy?.versions, pins: pins)
+    try self.init(
+      versions: base.current.versions, legacyVersions: base.legacy?.versions, pins: pins,
+      trustsSystem: base.trustsSystem, authorityKeys: base.authorityKeys, presented: credential?.leaf.revocationKey)
     for context in [current, legacy].compactMap({ $0 }) {
       context.trust(like: base.current)
       if let credential { try context.present(credential) }
@@ -43,10 +51,11 @@ package final class TLSClientProfile: Hashable, Sendable {
     }
   }
 
-  private init(versions: ClosedRange<TLSVersion>, legacyVersions: ClosedRange<TLSVersion>?, pins: Set<Digest>)
-    throws(CryptoError)
-  {
-    self.pins = pins
+  private init(
+    versions: ClosedRange<TLSVersion>, legacyVersions: ClosedRange<TLSVersion>?, pins: Set<Digest>, trustsSystem: Bool,
+    authorityKeys: Set<Digest>, presented: Digest?
+  ) throws(CryptoError) {
+    (self.pins, self.trustsSystem, self.authorityKeys, self.presented) = (pins, trustsSystem, authorityKeys, presented)
     current = try TLSContext(method: TLS_client_method(), versions: versions, ciphers: Self.ciphers + ":@SECLEVEL=2")
     SSL_CTX_set_verify(current.pointer, SSL_VERIFY_PEER, nil)
 
@@ -65,16 +74,29 @@ package final class TLSClientProfile: Hashable, Sendable {
     store, profile in
     guard X509_verify_cert(store) == 1, let profile else { return 0 }
     let pins = Unmanaged<TLSClientProfile>.fromOpaque(profile).takeUnretainedValue().pins
-    let chain = X509_STORE_CTX_get0_chain(store)
-    let keys = (0..<shim_sk_X509_num(chain)).compactMap {
-      Certificate(retaining: shim_sk_X509_value(chain, $0)).publicKeyDigest
-    }
+    let keys = Certificate.all(retaining: X509_STORE_CTX_get0_chain(store)).compactMap(\.publicKeyDigest)
     guard pins.isDisjoint(with: keys) else { return 1 }
     X509_STORE_CTX_set_error(store, X509_V_ERR_APPLICATION_VERIFICATION)
     return 0
   }
 
   package var hasLegacyOffer: Bool { legacy != nil }
+
+  /// Why this profile would not take a server that an earlier one did.
+  package func objection(to server: VerifiedServer) -> String? {
+    guard server.keys.contains(where: authorityKeys.contains) || (trustsSystem && server.isVouchedForBySystem) else {
+      return "the server's authority is no longer trusted"
+    }
+    return pins.isEmpty || !pins.isDisjoint(with: server.keys) ? nil : "no key in the server's chain is pinned"
+  }
+
+  package func presentsSameCertificate(as other: TLSClientProfile) -> Bool {
+    presented == other.presented
+  }
+
+  func verifiedServer(keys: [Digest]) -> VerifiedServer {
+    VerifiedServer(keys: keys, isVouchedForBySystem: !keys.contains(where: authorityKeys.contains))
+  }
 
   func context(for offer: Offer) -> TLSContext {
     offer == .legacy ? legacy ?? current : current

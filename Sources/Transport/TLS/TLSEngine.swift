@@ -11,6 +11,9 @@ package struct TLSSession {
   package let serverName: Host?
   /// Whom the client's certificate names, verified in this handshake or in the one that it resumes.
   package let client: VerifiedPeer?
+  package let isResumed: Bool
+  /// The digests of the keys in a server's verified chain.
+  let serverKeys: [Digest]
 }
 
 /// One `SSL` object. It reads records straight from the bytes that it is lent, and writes them straight to a stream.
@@ -71,7 +74,10 @@ final class TLSEngine {
       cipherSuite: CipherSuite(number: SSL_CIPHER_get_protocol_id(SSL_get_current_cipher(ssl))),
       speaksHTTP2: UnsafeBufferPointer(start: name, count: Int(length)).elementsEqual("h2".utf8),
       serverName: SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name).flatMap { Host(String(cString: $0)) },
-      client: SSL_is_server(ssl) == 1 ? SessionTicket.peer(of: ssl) : nil)
+      client: SSL_is_server(ssl) == 1 ? SessionTicket.peer(of: ssl) : nil,
+      isResumed: SSL_session_reused(ssl) == 1,
+      serverKeys: SSL_is_server(ssl) == 1
+        ? [] : Certificate.all(retaining: SSL_get0_verified_chain(ssl)).compactMap(\.publicKeyDigest))
   }
 
   /// Decoded certificates take several KiB each, and nothing reads a client's after `session`.

@@ -3,6 +3,7 @@ package import SallyportCrypto
 import SallyportWire
 
 /// How a listener speaks TLS. One serves all loops, so a session resumes on whichever it lands on.
+/// Each has ticket keys of its own, so no session that an earlier configuration admitted is resumed.
 package final class TLSServerProfile: Sendable {
   let context: TLSContext
 
@@ -17,7 +18,8 @@ package final class TLSServerProfile: Sendable {
     SSL_CTX_set_options(
       pointer, shim_SSL_OP_NO_RENEGOTIATION | shim_SSL_OP_CIPHER_SERVER_PREFERENCE | shim_SSL_OP_PRIORITIZE_CHACHA)
     SSL_CTX_set_num_tickets(pointer, 1)
-    SSL_CTX_set_session_ticket_cb(pointer, SessionTicket.prepare, nil, nil)
+    let listsExpiry = UnsafeMutableRawPointer(bitPattern: revocationLists.compactMap(\.expiry).min() ?? .max)
+    SSL_CTX_set_session_ticket_cb(pointer, SessionTicket.prepare, SessionTicket.judge, listsExpiry)
     // OpenSSL resumes no session with a client certificate unless its context has a name.
     SSL_CTX_set_session_id_context(pointer, "sallyport", 9)
     SSL_CTX_set_alpn_select_cb(pointer, selectProtocol, nil)

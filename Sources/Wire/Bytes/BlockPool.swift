@@ -33,7 +33,10 @@ import Glibc
   @usableFromInline func giveBack(_ block: UnsafeMutableBufferPointer<UInt8>) {
     guard let base = UnsafeMutableRawPointer(block.baseAddress) else { return }
     let exponent = block.count.trailingZeroBitCount
-    guard exponent <= Self.largestExponent else { return _ = munmap(base, block.count) }
+    guard exponent <= Self.largestExponent else {
+      _ = munmap(base, block.count)
+      return
+    }
     guard shelves[exponent].bytes < Self.spareBytesForEachSize else { return block.deallocate() }
     base.storeBytes(of: shelves[exponent].top, as: UnsafeMutableRawPointer?.self)
     shelves[exponent].top = base

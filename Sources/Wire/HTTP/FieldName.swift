@@ -3,7 +3,7 @@
   case other
   case authorization, connection, contentLength, cookie, expect, host, http2Settings, keepAlive, origin
   case proxyAuthenticate, proxyAuthorization, proxyConnection, proxyStatus, secFetchSite, secWebSocketAccept
-  case secWebSocketKey, te, trailer, transferEncoding, upgrade, vary, wwwAuthenticate
+  case secWebSocketKey, te, traceparent, trailer, transferEncoding, upgrade, vary, wwwAuthenticate
   /// `Sallyport-*`, also with the underscore that CGI servers take for a dash.
   case sallyport
 
@@ -21,6 +21,7 @@
       case 7 where spells("upgrade"): .upgrade
       case 10 where spells("connection"): .connection
       case 10 where spells("keep-alive"): .keepAlive
+      case 11 where spells("traceparent"): .traceparent
       case 12 where spells("proxy-status"): .proxyStatus
       case 13 where spells("authorization"): .authorization
       case 14 where spells("content-length"): .contentLength

@@ -6,6 +6,9 @@ package enum TLSVersion: UInt16, CaseIterable, Comparable, Sendable, CustomStrin
   case tls12 = 0x0303
   case tls13 = 0x0304
 
+  /// Its place in `allCases`.
+  package var rank: Int { Int(rawValue - Self.ssl3.rawValue) }
+
   package var description: String {
     switch self {
     case .ssl3: "SSLv3"

@@ -15,6 +15,9 @@ import Glibc
   /// What to add to an instant to get nanoseconds since 1970. It changes when the system's clock is set.
   package static var wallClockOffset: Int { read(CLOCK_REALTIME) - read(CLOCK_MONOTONIC) }
 
+  /// Whole seconds since 1970.
+  package static var unixTime: Int { read(CLOCK_REALTIME) / 1_000_000_000 }
+
   @inlinable package static func < (left: Instant, right: Instant) -> Bool { left.nanoseconds < right.nanoseconds }
 
   @inlinable package static func + (instant: Instant, interval: Interval) -> Instant {
@@ -43,6 +46,8 @@ import Glibc
 
   @inlinable package static func milliseconds(_ count: Int) -> Interval { Interval(nanoseconds: count * 1_000_000) }
   @inlinable package static func seconds(_ count: Int) -> Interval { milliseconds(count * 1000) }
+
+  package var inSeconds: Double { Double(nanoseconds / 1000) / 1e6 }
 
   @inlinable package static func < (left: Interval, right: Interval) -> Bool { left.nanoseconds < right.nanoseconds }
 }

@@ -9,9 +9,10 @@ extension Command {
 }
 
 private func runServe(_ arguments: Arguments) throws(Failure) {
+  Gateway.prepareProcess()
   let configuration = try arguments.configuration()
   do {
-    try Gateway(configuration).run()
+    try Gateway(configuration, readFrom: arguments.configurationPath, version: Sallyport.version).run()
   } catch {
     throw .failed("\(error)")
   }

@@ -16,15 +16,21 @@ class Admin:
         self.port = port
 
     def get(self, path, token=None):
+        return self.request("GET", path, token)
+
+    def request(self, method, path, token=ADMIN_TOKEN):
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)) as connection:
-            connection.request("GET", path, headers={"Authorization": f"Bearer {token}"} if token else {})
+            connection.request(method, path, headers={"Authorization": f"Bearer {token}"} if token else {})
             response = connection.getresponse()
             return Response(response.status, Fields(response.getheaders()), response.reason, response.read())
 
-    def transactions(self, query=""):
-        response = self.get(f"/api/v1/transactions{query}", ADMIN_TOKEN)
+    def api(self, method, path):
+        response = self.request(method, f"/api/v1/{path}")
         assert response.status == 200, response
-        return json.loads(response.body)["transactions"]
+        return json.loads(response.body)
+
+    def transactions(self, query=""):
+        return self.api("GET", f"transactions{query}")["transactions"]
 
     def samples(self):
         """/metrics, as Prometheus's own parser reads it."""

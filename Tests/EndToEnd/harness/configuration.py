@@ -38,14 +38,21 @@ def write_configuration(lab, **overrides):
         "log": {"transactions": "transactions.log"},
         "timeouts": {"drain": "20ms"},
     }
-    for key, value in overrides.items():
-        settings[key] = _without_nones(settings.get(key, {}) | value) if isinstance(value, dict) else value
-
     folder = lab.new_folder("gateway")
     (folder / "admin.token").write_text(ADMIN_TOKEN + "\n")
     file = folder / "sallyport.yaml"
-    file.write_text(json.dumps(_without_nones(settings), indent=2))
+    file.write_text(json.dumps(settings))
+    change_configuration(file, **overrides)
     return file
+
+
+def change_configuration(file, **overrides):
+    settings = json.loads(file.read_text())
+    for key, value in overrides.items():
+        settings[key] = _without_nones(settings.get(key, {}) | value) if isinstance(value, dict) else value
+    draft = file.with_suffix(".new")
+    draft.write_text(json.dumps(_without_nones(settings), indent=2))
+    draft.replace(file)
 
 
 def _without_nones(section):

@@ -5,7 +5,7 @@ import signal
 
 from harness.admin import Admin
 from harness.clients import CLIENTS
-from harness.configuration import write_configuration
+from harness.configuration import change_configuration, write_configuration
 from harness.processes import SALLYPORT, Process
 from harness.waiting import wait_until
 
@@ -29,6 +29,11 @@ class Gateway:
 
     def client(self, protocol, **options):
         return CLIENTS[protocol](self, **options)
+
+    def reload(self, **overrides):
+        """Changes the file, and returns the report once the change is in force."""
+        change_configuration(self.file, **overrides)
+        return self.admin.api("POST", "reload")
 
     def records(self, count):
         """Waits for that many task records, and demands that there are no more."""

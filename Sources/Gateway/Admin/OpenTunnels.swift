@@ -1,0 +1,63 @@
+import SallyportMetrics
+import SallyportPolicy
+import SallyportWire
+
+/// `/api/v1/tunnels`: CONNECTs, and requests that have switched protocols.
+enum OpenTunnels {
+  private struct Entry: Encodable, Sendable {
+    let id: String
+    let user: String
+    let device: String?
+    let app: String?
+    let clientAddress: String?
+    let server: String
+    let remoteAddress: String?
+    let rule: String?
+    let tlsVersion: String?
+    let start: Timestamp
+    let duration: Double
+    let bytesSent: Int
+    let bytesReceived: Int
+
+    init(_ tunnel: Transaction) {
+      let (task, identity, connection) = (tunnel.record.task, tunnel.permit.identity, tunnel.metrics.connection)
+      (id, user, device, app) = (task.id.description, identity.user, identity.device, identity.app)
+      (clientAddress, server, rule) = (task.clientAddress?.description, tunnel.permit.target.description, task.rule)
+      (remoteAddress, tlsVersion) = (connection?.remote.description, connection?.tlsVersion?.description)
+      (start, duration) = (Timestamp(task.start), (Instant.now - task.start).inSeconds)
+      (bytesSent, bytesReceived) = (tunnel.upload.byteCount, tunnel.download?.byteCount ?? 0)
+    }
+  }
+
+  private struct Page: Encodable {
+    let total: Int
+    let tunnels: [Entry]
+  }
+
+  private static let defaultLimit: Int = 1000
+  private static let largestLimit: Int = 10000
+
+  /// Newest first.
+  static func list(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+    let (filter, limit) = try (TaskFilter(call), min(largestLimit, call.number("limit") ?? defaultLimit))
+    gateway.workers.ask { worker in
+      let tunnels = worker.openTunnels.filter { filter.matches($0.record.task) }
+      let newest = tunnels.map { (start: $0.record.task.start, tunnel: $0) }.sorted { $0.start > $1.start }
+      return (count: tunnels.count, entries: newest.prefix(limit).map { Entry($0.tunnel) })
+    } completion: { parts in
+      let entries = parts.flatMap(\.entries).sorted { $0.start.unixTime > $1.start.unixTime }
+      call.answer(json: Page(total: parts.reduce(0) { $0 + $1.count }, tunnels: Array(entries.prefix(limit))))
+    }
+  }
+
+  static func close(_ call: AdminCall, from gateway: Gateway) {
+    let id = call.segments.last.flatMap(TaskID.init)
+    gateway.workers.ask { worker in
+      let tunnel = worker.openTunnels.first { $0.record.task.id == id }
+      tunnel?.end(Ending(.revoked, cause: "an administrator closed it"))
+      return tunnel != nil
+    } completion: { found in
+      found.contains(true) ? call.answer(200, "The tunnel is closed.") : call.answer(404, "No such tunnel is open.")
+    }
+  }
+}

@@ -1,0 +1,58 @@
+import SallyportMetrics
+import SallyportWire
+
+/// `GET /api/v1/servers`: those that were lately reached or tried, most recent first.
+enum ServerList {
+  private struct Entry: Encodable {
+    struct Failure: Encodable {
+      let time: Timestamp
+      let outcome: String
+      let cause: String?
+    }
+
+    struct Version: Encodable {
+      let version: String
+      let count: Int
+      let lastSeen: Timestamp
+    }
+
+    let server: String
+    let rule: String?
+    /// Whether the last thing that it did was to answer.
+    let isHealthy: Bool
+    let answers: Int
+    let failures: Int
+    let lastAnswer: Timestamp?
+    let lastFailure: Failure?
+    let tlsVersions: [Version]
+
+    init(_ server: Endpoint, _ summary: ServerHistory.Summary) {
+      (self.server, rule, answers, failures) = (server.description, summary.rule, summary.answers, summary.failures)
+      isHealthy = summary.lastFailure.map { $0.at < summary.lastUse } ?? true
+      lastAnswer = summary.lastAnswer.map(Timestamp.init)
+      lastFailure = summary.lastFailure.map {
+        Failure(time: Timestamp($0.at), outcome: $0.ending.outcome.rawValue, cause: $0.ending.cause)
+      }
+      tlsVersions = TLSVersion.allCases.compactMap { version in
+        let (count, lastSeen) = summary.versions[version.rank]
+        return count == 0 ? nil : Version(version: version.description, count: count, lastSeen: Timestamp(lastSeen))
+      }
+    }
+  }
+
+  private struct Page: Encodable {
+    let servers: [Entry]
+    let membersSetAside: [String]
+  }
+
+  static func serve(_ call: AdminCall, from gateway: Gateway) {
+    gateway.workers.ask {
+      ($0.servers.summaries, $0.memberHealth.membersSetAside)
+    } completion: { parts in
+      var summaries: [Endpoint: ServerHistory.Summary] = [:]
+      for (server, summary) in parts.flatMap(\.0) { summaries[server, default: ServerHistory.Summary()].add(summary) }
+      let entries = summaries.sorted { $0.value.lastUse > $1.value.lastUse }.map(Entry.init)
+      call.answer(json: Page(servers: entries, membersSetAside: Set(parts.flatMap(\.1)).map(\.description).sorted()))
+    }
+  }
+}

@@ -1,0 +1,37 @@
+import SallyportMetrics
+import SallyportWire
+
+/// The query parameters that choose among tasks. A task must meet all that are given.
+struct TaskFilter: Sendable {
+  private let id: String?
+  private let user: String?
+  private let rule: String?
+  private let server: (host: Host, port: UInt16?)?
+  private let kind: TaskMetrics.Kind?
+  private let outcomes: Set<Outcome>?
+
+  init(_ call: AdminCall) throws(AdminError) {
+    (id, user, rule) = (call.parameter("id")?.lowercased(), call.parameter("user"), call.parameter("rule"))
+    server = try call.parameter("server", "a host, with or without a port") { text in
+      Host(text).map { ($0, nil) } ?? Endpoint(text).map { ($0.host, $0.port) }
+    }
+    kind = try call.parameter("kind", "request, tunnel or push", parse: TaskMetrics.Kind.init)
+    outcomes = try call.parameter("outcome", "an outcome's name, refused or failed") { word in
+      switch word {
+      case "refused": Set(Outcome.allCases.filter(\.isRefusal))
+      case "failed": Set(Outcome.allCases.filter(\.isServerFailure))
+      default: Outcome(rawValue: word).map { [$0] }
+      }
+    }
+  }
+
+  func matches(_ task: borrowing TaskMetrics) -> Bool {
+    if let id, id != task.id.description, id != task.traceID?.hex { return false }
+    if let user, user != task.user { return false }
+    if let rule, rule != task.rule { return false }
+    if let kind, kind != task.kind { return false }
+    if let outcomes, !outcomes.contains(task.outcome) { return false }
+    guard let server else { return true }
+    return task.request.server.map { $0.host == server.host && $0.port == server.port ?? $0.port } ?? false
+  }
+}

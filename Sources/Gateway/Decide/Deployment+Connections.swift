@@ -1,0 +1,84 @@
+import SallyportConfiguration
+import SallyportMetrics
+import SallyportPolicy
+import SallyportTransport
+import SallyportWire
+
+/// Judges connections to servers that were made under an earlier deployment.
+extension Deployment {
+  /// Throws if this deployment would not have made the connection. A change of protocol, parent or cluster takes no
+  /// right away: what is under way may end where it began.
+  func judge(
+    _ connection: ConnectionDetails, verifiedAs server: VerifiedServer?, along route: Route, under rule: Rule,
+    leadsToParent: Bool
+  ) throws(Ending) {
+    if let version = connection.tlsVersion, configuration.blockedProtocols.versions.contains(version) {
+      throw Ending(.tlsProtocolBlocked, cause: "\(version) is blocked")
+    }
+    if let server, let objection = (route.tls ?? route.parent?.tls)?.objection(to: server) {
+      throw Ending(.tlsCertificateError, cause: objection)
+    }
+    guard leadsToParent ? permitsThroughParent(route.server, under: rule) : permits(connection.remote, route, rule)
+    else {
+      throw Ending(.addressProhibited, cause: "the server's address is no longer allowed")
+    }
+  }
+
+  func carryOver(_ pool: ConnectionPool) {
+    pool.carryOver(successor: successor) { route, connection, server in
+      guard let rule = rule(for: route) else { return false }
+      let verdict: Void? = try? judge(
+        connection, verifiedAs: server, along: route, under: rule, leadsToParent: route.parent != nil)
+      return verdict != nil
+    }
+  }
+
+  /// A route tells profiles and parents apart by identity, so the old ones are swapped for their equals.
+  private func successor(of earlier: Route) -> Route? {
+    guard let rule = rule(for: earlier) else { return nil }
+    let present = routes.request(to: Origin(of: earlier), under: rule, switchesProtocols: false)
+    if let (old, new) = earlier.tls.flatMap({ old in present.tls.map { (old, $0) } }),
+      !new.presentsSameCertificate(as: old)
+    {
+      return nil
+    }
+    if let parent = earlier.parent, present.parent?.isSpokenTo(like: parent) != true { return nil }
+    var route = earlier
+    (route.tls, route.parent) = (present.tls, earlier.parent == nil ? nil : present.parent)
+    return route
+  }
+
+  private func rule(for route: Route) -> Rule? {
+    let (accessList, origin) = (configuration.accessList, Origin(of: route))
+    if case .open(let rule) = accessList.listing(of: origin.server) {
+      return origin.scheme == .https || rule.tlsMode == .optional ? rule : nil
+    }
+    guard origin.scheme == .https, origin.server.port == Scheme.https.defaultPort,
+      case .open(let rule) = accessList.listing(of: Endpoint(origin.server.host, port: Scheme.http.defaultPort))
+    else { return nil }
+    return rule.tlsMode == .upgrade ? rule : nil
+  }
+
+  private func permits(_ remote: SocketAddress, _ route: Route, _ rule: Rule) -> Bool {
+    guard rule.cluster == nil || !configuration.accessList.denies(route.hop.host) else { return false }
+    let isNamed = (rule.cluster?.members.map(\.host) ?? [route.server.host]).contains { host in
+      switch host {
+      case .address(let address): rule.cluster != nil && address == remote.address
+      case .name(let name): configuration.dns.hosts[name]?.contains(remote.address) ?? false
+      }
+    }
+    return addressGuard.permits(remote, under: rule, isNamed: isNamed)
+  }
+
+  /// The parent chose the address, so only a target that is one can be checked.
+  private func permitsThroughParent(_ server: Endpoint, under rule: Rule) -> Bool {
+    guard case .address(let address) = server.host else { return rule.networks.isEmpty }
+    return addressGuard.permits(SocketAddress(address, port: server.port), under: rule, isNamed: false)
+  }
+}
+
+extension Origin {
+  fileprivate init(of route: Route) {
+    self.init(scheme: route.tls == nil ? .http : .https, server: route.server)
+  }
+}

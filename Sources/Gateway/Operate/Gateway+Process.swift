@@ -1,0 +1,21 @@
+import Glibc
+
+extension Gateway {
+  /// To be called first, since a large configuration takes a while to load.
+  package static func prepareProcess() {
+    // These would end the process until it handles them.
+    for number in [SIGHUP, SIGUSR1, SIGUSR2] { signal(number, SIG_IGN) }
+    // A log's reader that goes away must not take the gateway with it.
+    signal(SIGPIPE, SIG_IGN)
+    signal(SIGXFSZ, SIG_IGN)
+    // The usual soft limit of 1,024 descriptors would hold some 500 tunnels.
+    var limit = rlimit()
+    let descriptors = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
+    guard getrlimit(descriptors, &limit) == 0 else { return }
+    limit.rlim_cur = limit.rlim_max
+    setrlimit(descriptors, &limit)
+    // Once there are threads, each doubling of the kernel's table of descriptors stalls them all for milliseconds.
+    let high = fcntl(STDERR_FILENO, F_DUPFD, Int32(min(limit.rlim_cur, 1 << 16)) - 1)
+    if high >= 0 { close(high) }
+  }
+}

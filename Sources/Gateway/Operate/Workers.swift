@@ -1,0 +1,42 @@
+import SallyportTransport
+
+/// All the workers, as the main loop sees them.
+struct Workers: Sendable {
+  let all: [Worker]
+  let mainLoop: EventLoop
+
+  /// Puts a question to every worker on its own loop, and hands the answers to `completion` on the main one.
+  func ask<Answer: Sendable>(
+    _ question: @escaping @Sendable (Worker) -> Answer, completion: @escaping ([Answer]) -> Void
+  ) {
+    askAndWait({ worker, reply in reply(question(worker)) }, completion: completion)
+  }
+
+  /// For a question that a worker answers later.
+  func askAndWait<Answer: Sendable>(
+    _ question: @escaping @Sendable (Worker, _ reply: @escaping @Sendable (Answer) -> Void) -> Void,
+    completion: @escaping ([Answer]) -> Void
+  ) {
+    let survey = Survey(expecting: all.count, completion: completion)
+    for worker in all {
+      worker.loop.post { [mainLoop] in question(worker) { answer in mainLoop.post { survey.add(answer) } } }
+    }
+  }
+}
+
+/// The answers to one question, gathered on the main loop.
+private final class Survey<Answer>: @unchecked Sendable {
+  private let expectedCount: Int
+  private let completion: ([Answer]) -> Void
+  private var answers: [Answer] = []
+
+  init(expecting count: Int, completion: @escaping ([Answer]) -> Void) {
+    expectedCount = count
+    self.completion = completion
+  }
+
+  func add(_ answer: Answer) {
+    answers.append(answer)
+    if answers.count == expectedCount { completion(answers) }
+  }
+}
