@@ -27,6 +27,13 @@ def lab(tmp_path, pki):
         yield lab
 
 
+@pytest.fixture
+def own_pki(lab):
+    """Gives the lab a PKI that the test may change."""
+    lab.pki = lab.pki.copy_to(lab.new_folder("pki"))
+    return lab.pki
+
+
 @pytest.fixture(params=CLIENTS)
 def protocol(request):
     """Runs the scenario once for each HTTP version between the client and the gateway."""

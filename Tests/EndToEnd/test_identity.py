@@ -7,10 +7,9 @@ import pytest
 from harness.configuration import STAFF_TOKEN, rule, token_entry
 from harness.expectations import assert_carries_both_ways, assert_refused
 from harness.gateway import Gateway
-from harness.http1 import Http1Exchange
 from harness.origins import Nginx
 from harness.scripted import Listener
-from harness.streams import SocketStream, TLSStream
+from harness.sessions import ResumingClient
 from harness.tools import curl
 
 
@@ -82,16 +81,11 @@ def test_a_crl_leaves_other_certificates_alone(lab):
 def test_a_resumed_session_keeps_its_user(lab):
     origin = Nginx(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
-    context = lab.pki.client_context("gateway-ca", "alice")
+    client = ResumingClient(gateway, "alice")
 
-    session = None
-    for _ in range(2):
-        connection = TLSStream(lab.own(SocketStream.dial(gateway.port)), context, "localhost", session)
-        connection.send(f"GET {origin.url()} HTTP/1.1\r\nHost: {origin.authority}\r\n\r\n".encode())
-        assert Http1Exchange(connection).whole_response().status == 200
-        session = connection.tls.session
+    assert client.get(origin).status == client.get(origin).status == 200
 
-    assert connection.tls.session_reused
+    assert client.has_resumed
     assert [record["user"] for record in gateway.records(2)] == ["alice@corp.example"] * 2
 
 

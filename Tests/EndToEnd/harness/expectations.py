@@ -9,6 +9,7 @@ REFUSALS = {
     "bad_request": (400, "http_request_error"),
     "not_allowed": (403, "http_request_denied"),
     "plaintext_refused": (403, "http_request_denied"),
+    "revoked": (403, "http_request_denied"),
     "address_prohibited": (403, "destination_ip_prohibited"),
     "method_not_allowed": (405, "http_request_denied"),
     "unauthenticated": (407, "http_request_denied"),
@@ -49,6 +50,14 @@ def assert_stopped_by_alert(gateway, tunnel, outcome):
     received = tunnel.read_until_closed()
     assert is_one_fatal_alert(received), received
     assert gateway.record()["outcome"] == outcome
+
+
+def assert_revoked(gateway, tunnel, peer, cause):
+    """For a gateway on which nothing else has ended."""
+    assert tunnel.read_until_closed() == peer.read_until_closed() == b""
+    record = gateway.record()
+    assert record["outcome"] == "revoked"
+    assert cause in record["cause"]
 
 
 def assert_passes(sender, receiver, data):

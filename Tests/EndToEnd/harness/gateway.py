@@ -13,7 +13,7 @@ from harness.waiting import wait_until
 class Gateway:
     """Takes sections of the configuration as keywords. A gateway that doesn't end cleanly fails its test."""
 
-    def __init__(self, lab, stdout=None, environment=None, launcher=(), **overrides):
+    def __init__(self, lab, stdout=None, environment=None, launcher=(), binary=SALLYPORT, **overrides):
         self.lab = lab
         self.file = write_configuration(lab, **overrides)
         settings = json.loads(self.file.read_text())
@@ -22,7 +22,7 @@ class Gateway:
         self.admin = Admin(_port_of(settings["admin"]["listen"]))
         self.log = self.file.parent / "transactions.log"
 
-        command = [*launcher, SALLYPORT, "serve", "--config", self.file]
+        command = [*launcher, binary, "serve", "--config", self.file]
         self.process = Process(lab, *command, stdout=stdout, environment=environment)
         self.process.wait_for_output(f"sallyport: listening on {self.address}")
         lab.callback(self.stop)

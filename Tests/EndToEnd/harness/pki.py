@@ -1,6 +1,9 @@
 """The certificates that Certs/make-test-pki.sh makes, and TLS contexts over them."""
 
+import copy
+import shutil
 import ssl
+import time
 
 from harness.processes import REPOSITORY, run
 
@@ -9,6 +12,24 @@ class PKI:
     def __init__(self, folder):
         self.folder = folder
         run(REPOSITORY / "Certs/make-test-pki.sh", folder).check_returncode()
+
+    def copy_to(self, folder):
+        """A PKI that one test may change."""
+        other = copy.copy(self)
+        other.folder = shutil.copytree(self.folder, folder, dirs_exist_ok=True)
+        return other
+
+    def call(self, function, *arguments):
+        """Runs a function of Certs/authority.sh."""
+        script = REPOSITORY / "Certs/authority.sh"
+        run("bash", "-c", 'source "$0" && "$@"', script, function, *arguments, cwd=self.folder).check_returncode()
+
+    def issue_client(self, name, authority="clients-ca", seconds=3600):
+        """Returns when it expires, in seconds since 1970."""
+        expiry = int(time.time()) + seconds
+        end = time.strftime("%Y%m%d%H%M%SZ", time.gmtime(expiry))
+        self.call("issue", authority, name, f"/OU=staff/CN={name}", "clientAuth", "", "-enddate", end)
+        return expiry
 
     def certificate(self, name):
         return str(self.folder / f"{name}.pem")

@@ -1,0 +1,170 @@
+"""A new process takes over the listening sockets, and tells systemd."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import socket
+from pathlib import Path
+
+import pytest
+
+from harness.configuration import change_configuration, rule
+from harness.expectations import assert_carries_both_ways, assert_ends_cleanly, assert_revoked
+from harness.gateway import Gateway
+from harness.load import Load
+from harness.origins import Nginx
+from harness.processes import SALLYPORT, is_listening
+from harness.scripted import Listener
+from harness.waiting import PATIENCE, wait_until
+
+LONG_DRAIN = {"drain": "10m"}
+
+
+def upgrade(gateway):
+    """Returns the id of the new process, which ends with the test."""
+    process = gateway.admin.api("POST", "upgrade")["pid"]
+    handle = os.pidfd_open(process)
+    gateway.lab.callback(os.close, handle)
+    gateway.lab.callback(kill, handle)
+    return process
+
+
+def kill(handle):
+    with contextlib.suppress(ProcessLookupError):
+        signal.pidfd_send_signal(handle, signal.SIGKILL)
+
+
+def has_exited(process):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return "State:\tZ" in Path(f"/proc/{process}/status").read_text()
+    return True
+
+
+def install(lab, source):
+    """As a package manager does: beside the old file, then over it."""
+    shutil.copy(source, lab.folder / "sallyport.new")
+    return (lab.folder / "sallyport.new").replace(lab.folder / "sallyport")
+
+
+class ServiceManager:
+    def __init__(self, lab, name):
+        self.socket = lab.own(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+        self.socket.bind(name.replace("@", "\0"))
+        self.socket.settimeout(PATIENCE)
+
+    def expect(self, variable):
+        """Returns the next message that has it."""
+        while True:
+            message = dict(line.split("=", 1) for line in self.socket.recv(4096).decode().splitlines())
+            if variable in message:
+                return message
+
+
+def test_the_new_binary_serves_while_the_old_one_finishes_its_tunnel(lab, protocol):
+    origin = Listener(lab)
+    gateway = Gateway(lab, binary=install(lab, SALLYPORT), servers=[rule(origin)], timeouts=LONG_DRAIN)
+    tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
+
+    binary = install(lab, SALLYPORT)
+    successor = upgrade(gateway)
+
+    assert Path(f"/proc/{successor}/exe").samefile(binary)
+    assert gateway.admin.get("/readyz").status == 200
+    assert_carries_both_ways(tunnel, peer)
+    assert_ends_cleanly(tunnel, peer)
+    assert gateway.process.wait_for_exit() == 0
+    assert_ends_cleanly(gateway.client(protocol).tunnel(origin.authority), origin.accept())
+    assert [record["outcome"] for record in gateway.records(2)] == ["ok", "ok"]
+
+
+def test_ten_upgrades_under_load_lose_no_request(lab):
+    origin = Nginx(lab)
+    gateway = Gateway(lab, servers=[rule(origin)], timeouts=LONG_DRAIN, workers=2)
+    processes = []
+
+    with Load(gateway, origin) as load:
+        for number in range(10):
+            load.wait_for_more(50)
+            change_configuration(gateway.file, workers=1 + number % 3)
+            processes.append(upgrade(gateway))
+        load.wait_for_more(50)
+
+    assert load.failures == []
+    assert gateway.process.wait_for_exit() == 0
+    wait_until(lambda: all(map(has_exited, processes[:-1])), "the old processes to exit")
+    assert {record["outcome"] for record in gateway.records(load.answered)} == {"ok"}
+
+
+@pytest.mark.parametrize("fault", ["configuration", "binary", "missing binary"])
+def test_a_failed_upgrade_leaves_the_old_process_serving(lab, fault):
+    origin = Nginx(lab)
+    binary = install(lab, SALLYPORT)
+    gateway = Gateway(lab, binary=binary, servers=[rule(origin)])
+    valid = gateway.file.read_text()
+    if fault == "configuration":
+        gateway.file.write_text("{")
+    elif fault == "binary":
+        install(lab, shutil.which("false"))
+    else:
+        binary.unlink()
+
+    gateway.process.signal(signal.SIGUSR2)
+
+    gateway.process.wait_for_output("the upgrade failed")
+    assert gateway.admin.metric("sallyport_upgrade_failures_total") == 1
+    assert gateway.client("h2").get(origin.url()).status == 200
+    gateway.file.write_text(valid)
+    install(lab, SALLYPORT)
+    upgrade(gateway)
+    assert gateway.process.wait_for_exit() == 0
+
+
+def test_a_revocation_reaches_a_tunnel_that_an_earlier_process_still_carries(lab):
+    origin = Listener(lab)
+    gateway = Gateway(lab, servers=[rule(origin)], timeouts=LONG_DRAIN)
+    tunnel, peer = gateway.client("h2").tunnel(origin.authority), origin.accept()
+    between = upgrade(gateway)
+    upgrade(gateway)
+    wait_until(lambda: has_exited(between), "the process in between to exit")
+    assert_carries_both_ways(tunnel, peer)
+
+    gateway.reload(servers=[])
+
+    assert_revoked(gateway, tunnel, peer, "no rule lists")
+
+
+def test_an_upgrade_moves_to_a_new_address(lab):
+    origin, port = Nginx(lab), lab.reserve_port()
+    gateway = Gateway(lab, servers=[rule(origin)])
+
+    change_configuration(gateway.file, listen=f"127.0.0.1:{port}")
+    upgrade(gateway)
+
+    assert gateway.client("h2", port=port).get(origin.url()).status == 200
+    wait_until(lambda: not is_listening(gateway.port), "the old address to close")
+    assert gateway.admin.api("POST", "reload")["needsRestart"] == []
+
+
+@pytest.mark.parametrize("abstract", [False, True], ids=["path", "abstract"])
+def test_systemd_hears_of_each_step(lab, abstract, monkeypatch):
+    monkeypatch.chdir(lab.folder)
+    name = f"@sallyport-test-{lab.reserve_port()}" if abstract else "notify"
+    systemd = ServiceManager(lab, name)
+    gateway = Gateway(lab, environment={"NOTIFY_SOCKET": name, "WATCHDOG_USEC": "30000000"})
+    assert systemd.expect("READY")["STATUS"] == "Serving"
+    assert systemd.expect("WATCHDOG") == {"WATCHDOG": "1"}
+
+    valid = json.loads(gateway.file.read_text())
+    gateway.file.write_text("{")
+    gateway.process.signal(signal.SIGHUP)
+    assert int(systemd.expect("RELOADING")["MONOTONIC_USEC"]) > 0
+    assert systemd.expect("READY")["STATUS"].startswith("Serving the old configuration: ")
+
+    gateway.file.write_text(json.dumps(valid))
+    successor = upgrade(gateway)
+    assert systemd.expect("MAINPID")["MAINPID"] == str(successor)
+    assert gateway.process.wait_for_exit() == 0
+    os.kill(successor, signal.SIGTERM)
+    assert systemd.expect("STOPPING") == {"STOPPING": "1"}
