@@ -1,4 +1,5 @@
-BUILD_PACKAGES := libuv1-dev libssl-dev libnghttp2-dev libc-ares-dev libyaml-dev libmimalloc-dev pkg-config
+BUILD_PACKAGES := libuv1-dev libssl-dev libnghttp2-dev libc-ares-dev libyaml-dev libmimalloc-dev libsqlite3-dev \
+	pkg-config
 DEMO_PACKAGES := curl iproute2 jq nghttp2-server openssl
 TEST_PACKAGES := $(DEMO_PACKAGES) chromium dnsmasq-base git golang-go haproxy libnss3-tools nghttp2-client nginx \
 	openjdk-17-jdk-headless socat squid-openssl strace util-linux wrk

@@ -37,6 +37,7 @@ let package = Package(
     system("CNGHTTP2", pkgConfig: "libnghttp2", apt: "libnghttp2-dev"),
     system("COpenSSL", pkgConfig: "openssl", apt: "libssl-dev"),
     .systemLibrary(name: "CSocket", path: "Sources/System/CSocket"),
+    system("CSQLite", pkgConfig: "sqlite3", apt: "libsqlite3-dev"),
     system("CYAML", pkgConfig: "yaml-0.1", apt: "libyaml-dev"),
 
     module("Wire"),
@@ -47,7 +48,8 @@ let package = Package(
     module(
       "Transport", imports: ["Wire", "Metrics", "Crypto"],
       system: ["CAres", "CLibUV", "CNGHTTP2", "COpenSSL", "CSocket"]),
-    module("Gateway", imports: ["Wire", "Metrics", "Policy", "Crypto", "Configuration", "Transport"]),
+    module("Registry", imports: ["Wire", "Policy", "Crypto"], system: ["CSQLite"]),
+    module("Gateway", imports: ["Wire", "Metrics", "Policy", "Crypto", "Configuration", "Transport", "Registry"]),
     .executableTarget(
       name: "sallyport", dependencies: modules(["Wire", "Policy", "Crypto", "Configuration", "Gateway"]),
       swiftSettings: strictSettings,
@@ -61,6 +63,7 @@ let package = Package(
     tests("Crypto", imports: ["Wire"], helpers: ["TestSupport"]),
     tests("Configuration", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
     tests("Transport"),
+    tests("Registry", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
     tests("Gateway", imports: ["Wire", "Metrics", "Policy"], helpers: ["TestSupport"]),
     .testTarget(
       name: "CommandTests",

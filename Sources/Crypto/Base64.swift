@@ -15,4 +15,14 @@ package enum Base64 {
     let padding = text.indices.suffix(2).count { text[$0] == UInt8(ascii: "=") }
     return count < padding ? nil : Array(bytes.prefix(Int(count) - padding))
   }
+
+  /// RFC 4648 §5, without padding.
+  package static func encodeForURL(_ bytes: [UInt8]) -> String {
+    String(encode(bytes).prefix { $0 != "=" }.map { $0 == "+" ? "-" : $0 == "/" ? "_" : $0 })
+  }
+
+  package static func decode(fromURL text: Substring) -> [UInt8]? {
+    let padded = String(text.map { $0 == "-" ? "+" : $0 == "_" ? "/" : $0 }) + String(repeating: "=", count: -text.count & 3)
+    return decode(padded.utf8Span.span)
+  }
 }

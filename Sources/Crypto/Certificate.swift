@@ -63,6 +63,15 @@ package final class Certificate: @unchecked Sendable {
     return Digest(of: bytes.span)
   }
 
+  package var isAuthority: Bool { X509_check_ca(pointer) == 1 }
+
+  /// Whether they have one key, or one's key has signed the other.
+  package func isRelated(to other: Certificate) -> Bool {
+    defer { ERR_clear_error() }
+    return publicKeyDigest == other.publicKeyDigest || X509_verify(pointer, X509_get0_pubkey(other.pointer)) == 1
+      || X509_verify(other.pointer, X509_get0_pubkey(pointer)) == 1
+  }
+
   private func subjectValues(_ attribute: Int32) -> [String] {
     let subject = X509_get_subject_name(pointer)
     return (0..<X509_NAME_entry_count(subject)).compactMap { index in

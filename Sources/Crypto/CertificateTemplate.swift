@@ -10,30 +10,51 @@ package struct CertificateTemplate: Sendable {
     case client
   }
 
+  /// A certificate starts this long ago, for peers whose clocks are behind.
+  private static let skew: Int = 3600
+
   package let purpose: Purpose
   package let commonName: String
   package let organizationalUnits: [String]
-  package let days: Int
+  /// From now.
+  package let seconds: Int
+  /// Says in the subject whose device and which app a certificate stands for.
+  private var binding: [(attribute: Int32, text: String)] = []
 
   package init(_ purpose: Purpose, commonName: String, organizationalUnits: [String] = [], days: Int) {
     self.purpose = purpose
     self.commonName = commonName
     self.organizationalUnits = organizationalUnits
-    self.days = days
+    seconds = days * 86400 - Self.skew
+  }
+
+  package init(device: String, user: String, app: String, seconds: Int) {
+    (purpose, commonName, organizationalUnits, self.seconds) = (.client, device, [], seconds)
+    binding = [(NID_userId, user), (NID_description, app)]
   }
 
   /// Makes a key and its certificate, which signs itself if there is no issuer.
   package func issue(by issuer: Credential? = nil) throws(CryptoError) -> Credential {
     let key = try PrivateKey()
+    return try Credential(chain: [certify(key.pointer, by: issuer?.leaf, signingWith: issuer?.key ?? key)], key: key)
+  }
+
+  /// Takes the key of a request, and nothing else of it.
+  package func issue(for request: CertificateRequest, by issuer: Credential) throws(CryptoError) -> Certificate {
+    defer { withExtendedLifetime(request) {} }
+    return try certify(request.publicKey, by: issuer.leaf, signingWith: issuer.key)
+  }
+
+  private func certify(_ key: OpaquePointer?, by issuer: Certificate?, signingWith signingKey: PrivateKey) throws(CryptoError) -> Certificate {
     guard let draft = X509_new() else { throw CryptoError("cannot make a certificate") }
     let certificate = Certificate(owning: draft)
-    let signer = issuer?.leaf ?? certificate
+    let signer = issuer ?? certificate
     guard X509_set_version(draft, Int(X509_VERSION_3)) == 1, setSerialNumber(of: draft), setValidity(of: draft),
       setSubject(of: draft), X509_set_issuer_name(draft, X509_get_subject_name(signer.pointer)) == 1,
-      X509_set_pubkey(draft, key.pointer) == 1, addExtensions(to: draft, issuer: signer.pointer),
-      X509_sign(draft, (issuer?.key ?? key).pointer, EVP_sha256()) > 0
+      X509_set_pubkey(draft, key) == 1, addExtensions(to: draft, issuer: signer.pointer),
+      X509_sign(draft, signingKey.pointer, signingKey.signatureDigest) > 0
     else { throw CryptoError("cannot make a certificate for \(commonName)") }
-    return try Credential(chain: [certificate], key: key)
+    return certificate
   }
 
   private func setSerialNumber(of draft: OpaquePointer) -> Bool {
@@ -43,15 +64,13 @@ package struct CertificateTemplate: Sendable {
     return BN_to_ASN1_INTEGER(number, X509_get_serialNumber(draft)) != nil
   }
 
-  /// Starts an hour ago, for peers whose clocks are behind.
   private func setValidity(of draft: OpaquePointer) -> Bool {
-    let skew = -3600
-    return X509_time_adj_ex(X509_getm_notBefore(draft), 0, skew, nil) != nil
-      && X509_time_adj_ex(X509_getm_notAfter(draft), Int32(clamping: days), skew, nil) != nil
+    X509_time_adj_ex(X509_getm_notBefore(draft), 0, -Self.skew, nil) != nil
+      && X509_time_adj_ex(X509_getm_notAfter(draft), 0, seconds, nil) != nil
   }
 
   private func setSubject(of draft: OpaquePointer) -> Bool {
-    let attributes = organizationalUnits.map { (NID_organizationalUnitName, $0) } + [(NID_commonName, commonName)]
+    let attributes = organizationalUnits.map { (NID_organizationalUnitName, $0) } + binding + [(NID_commonName, commonName)]
     return attributes.allSatisfy { attribute, text in
       let length = Int32(clamping: text.utf8.count)
       return X509_NAME_add_entry_by_NID(X509_get_subject_name(draft), attribute, MBSTRING_UTF8, text, length, -1, 0)

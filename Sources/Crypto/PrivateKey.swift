@@ -28,6 +28,11 @@ package final class PrivateKey: @unchecked Sendable {
 
   deinit { EVP_PKEY_free(pointer) }
 
+  /// Nil for the Edwards curves, which bring their own.
+  var signatureDigest: OpaquePointer? {
+    EVP_PKEY_is_a(pointer, "ED25519") == 1 || EVP_PKEY_is_a(pointer, "ED448") == 1 ? nil : EVP_sha256()
+  }
+
   /// PKCS #8, not encrypted.
   package func pem() throws(CryptoError) -> String {
     try PEM.text { PEM_write_bio_PrivateKey($0, pointer, nil, nil, 0, nil, nil) }

@@ -11,6 +11,11 @@ package func randomBytes(count: Int) -> [UInt8] {
 /// 240 random bits in characters that need no escaping in a URL, a shell or an HTTP field. The prefix tells a token
 /// from its digest, and lets a scanner find one that has leaked.
 package func randomToken() -> String {
-  let alphabet = Array("abcdefghijklmnopqrstuvwxyz234567")
-  return "sallyport_" + String(randomBytes(count: 48).map { alphabet[Int($0) % alphabet.count] })
+  "sallyport_" + randomText(count: 48)
+}
+
+/// Five random bits in each character, none of which looks like another.
+package func randomText(count: Int) -> String {
+  let alphabet = Array("abcdefghijkmnpqrstuvwxyz23456789")
+  return String(randomBytes(count: count).map { alphabet[Int($0) % alphabet.count] })
 }

@@ -9,6 +9,11 @@ package enum Outcome: String, CaseIterable, Error, Sendable {
 
   case unauthenticated
   case notAllowed = "not_allowed"
+  case userDisabled = "user_disabled"
+  case notEntitled = "not_entitled"
+  case deviceBlocked = "device_blocked"
+  case deviceLocked = "device_locked"
+  case deviceWiped = "device_wiped"
   case addressProhibited = "address_prohibited"
   case plaintextRefused = "plaintext_refused"
   case rateLimited = "rate_limited"
@@ -43,7 +48,7 @@ package enum Outcome: String, CaseIterable, Error, Sendable {
   package var isRefusal: Bool {
     switch self {
     case .badRequest, .headTooLarge, .requestTimeout, .methodNotAllowed, .unauthenticated, .notAllowed,
-      .addressProhibited, .plaintextRefused, .rateLimited, .sniMismatch, .revoked:
+      .addressProhibited, .plaintextRefused, .rateLimited, .sniMismatch, .revoked, .userDisabled, .notEntitled, .deviceBlocked, .deviceLocked, .deviceWiped:
       true
     default: false
     }

@@ -7,6 +7,8 @@ package final class Identity: Sendable {
     case token(Digest)
     /// The groups that the certificate itself names, and for each link of its chain the digests of serial and key.
     case certificate(groups: [String], serials: [Digest], keys: [Digest])
+    /// A certificate from the device authority with this key. All else is in the device's row.
+    case device(authority: Digest)
   }
 
   package let user: String

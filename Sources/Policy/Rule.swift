@@ -10,6 +10,11 @@ package final class Rule: Sendable {
     case upgrade
   }
 
+  /// How a forwarded request tells the server who is calling.
+  package enum SignOn: String, CaseIterable, Sendable {
+    case none, assertion, kerberos
+  }
+
   package static let defaultPorts: [ClosedRange<UInt16>] = [80...80, 443...443]
 
   package let host: HostPattern
@@ -30,11 +35,13 @@ package final class Rule: Sendable {
   package let parent: Parent?
   /// Digests of public keys, one of which must be in the server's chain; any key will do if empty.
   package let pins: Set<Digest>
+  package let signOn: SignOn
 
   package init(
     host: HostPattern, ports: [ClosedRange<UInt16>] = defaultPorts, audience: Audience, isEnforced: Bool = true,
     httpProtocol: HTTPProtocol? = nil, networks: [IPRange] = [], tlsMode: TLSMode = .optional,
-    acceptsPushes: Bool = true, cluster: Cluster? = nil, parent: Parent? = nil, pins: Set<Digest> = []
+    acceptsPushes: Bool = true, cluster: Cluster? = nil, parent: Parent? = nil, pins: Set<Digest> = [],
+    signOn: SignOn = .none
   ) {
     self.host = host
     self.label = host.description
@@ -48,6 +55,7 @@ package final class Rule: Sendable {
     self.cluster = cluster
     self.parent = parent
     self.pins = pins
+    self.signOn = signOn
   }
 
   package func admits(_ identity: Identity) -> Bool {

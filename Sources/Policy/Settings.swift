@@ -46,6 +46,8 @@ package struct Limits: Equatable, Sendable {
   /// Bytes of one stored push.
   package var pushSize: Int = 4 << 20
   package var tunnelsPerIdentity: Int = 4096
+  /// Refused activations from one address, a minute.
+  package var failedActivations: Int = 20
   /// Requests and tunnels a second; nil for no limit.
   package var requestRatePerIdentity: Int?
   /// Bytes a second, both directions together; nil for no limit.

@@ -25,6 +25,8 @@ final class TLSEngine {
 
   static let recordSize: Int = 16 << 10
 
+  private(set) var renewingAuthorities: Set<Digest> = []
+
   private let ssl: OpaquePointer
   private let output: any Stream
   /// Valid only inside `withInput`.
@@ -42,6 +44,7 @@ final class TLSEngine {
 
   convenience init?(accepting profile: TLSServerProfile, output: any Stream) {
     self.init(profile.context, output: output)
+    renewingAuthorities = profile.renewingAuthorities
     SSL_set_accept_state(ssl)
   }
 
@@ -139,7 +142,7 @@ final class TLSEngine {
   }
 
   /// A BIO is used only inside a call that its engine makes, so that is alive without another reference.
-  @inline(__always) private static func withOwner<Result>(of bio: OpaquePointer?, _ body: (TLSEngine) -> Result)
+  @inline(__always) static func withOwner<Result>(of bio: OpaquePointer?, _ body: (TLSEngine) -> Result)
     -> Result
   {
     Unmanaged.fromOpaque(BIO_get_data(bio))._withUnsafeGuaranteedRef(body)

@@ -1,16 +1,19 @@
 import COpenSSL
 package import SallyportCrypto
-import SallyportWire
+package import SallyportWire
 
 /// How a listener speaks TLS. One serves all loops, so a session resumes on whichever it lands on.
 /// Each has ticket keys of its own, so no session that an earlier configuration admitted is resumed.
 package final class TLSServerProfile: Sendable {
   let context: TLSContext
+  /// The keys of authorities whose clients get through the handshake after their certificates have expired.
+  let renewingAuthorities: Set<Digest>
 
   /// With `clientAuthorities`, a certificate is asked for but not demanded, and a bad one fails the handshake.
-  package init(credential: Credential, clientAuthorities: [Certificate], revocationLists: [RevocationList])
+  package init(credential: Credential, clientAuthorities: [Certificate], revocationLists: [RevocationList], renewingAuthorities: Set<Digest> = [])
     throws(CryptoError)
   {
+    self.renewingAuthorities = renewingAuthorities
     context = try TLSContext(
       method: TLS_server_method(), versions: .tls12 ... .tls13, ciphers: "ECDHE+AESGCM:ECDHE+CHACHA20:@SECLEVEL=2")
     try context.present(credential)
@@ -51,7 +54,7 @@ private let selectProtocol: SSL_CTX_alpn_select_cb_func = { _, choice, choiceLen
 private let verifyClient: SSL_verify_cb = { isValid, store in
   guard isValid == 1 else {
     // An authority for which the operator gave no CRL has revoked nothing.
-    guard X509_STORE_CTX_get_error(store) == X509_V_ERR_UNABLE_TO_GET_CRL else { return 0 }
+    guard X509_STORE_CTX_get_error(store) == X509_V_ERR_UNABLE_TO_GET_CRL || isDueForRenewal(store) else { return 0 }
     X509_STORE_CTX_set_error(store, X509_V_OK)
     return 1
   }
@@ -63,4 +66,12 @@ private let verifyClient: SSL_verify_cb = { isValid, store in
     return 0
   }
   return 1
+}
+
+private func isDueForRenewal(_ store: OpaquePointer?) -> Bool {
+  guard X509_STORE_CTX_get_error(store) == X509_V_ERR_CERT_HAS_EXPIRED, X509_STORE_CTX_get_error_depth(store) == 0,
+    let authority = Certificate.all(retaining: X509_STORE_CTX_get0_chain(store)).last?.publicKeyDigest
+  else { return false }
+  let ssl = OpaquePointer(X509_STORE_CTX_get_ex_data(store, SSL_get_ex_data_X509_STORE_CTX_idx()))
+  return TLSEngine.withOwner(of: SSL_get_rbio(ssl)) { $0.renewingAuthorities.contains(authority) }
 }

@@ -29,10 +29,12 @@ package struct Digest: Hashable, Sendable {
     hasher.combine(words[0])
   }
 
+  package var bytes: [UInt8] { withUnsafeBytes(of: words, Array.init) }
+
   package var hex: String {
     let digits = Array("0123456789abcdef".utf8)
     return String(unsafeUninitializedCapacity: 2 * Self.byteCount) { text in
-      for (index, byte) in withUnsafeBytes(of: words, Array.init).enumerated() {
+      for (index, byte) in bytes.enumerated() {
         (text[2 * index], text[2 * index + 1]) = (digits[Int(byte >> 4)], digits[Int(byte & 15)])
       }
       return 2 * Self.byteCount

@@ -1,0 +1,31 @@
+/// A value in an app's configuration, which the gateway only passes on.
+package indirect enum AppSetting: Equatable, Sendable {
+  case null
+  case flag(Bool)
+  case integer(Int)
+  case number(Double)
+  case text(String)
+  case list([AppSetting])
+  case section([String: AppSetting])
+
+  /// Sections are merged key by key, and anything else is replaced.
+  package func overlaid(with other: AppSetting) -> AppSetting {
+    guard case .section(let mine) = self, case .section(let theirs) = other else { return other }
+    return .section(mine.merging(theirs) { $0.overlaid(with: $1) })
+  }
+}
+
+extension AppSetting: Encodable {
+  package func encode(to encoder: any Encoder) throws {
+    var container = encoder.singleValueContainer()
+    switch self {
+    case .null: try container.encodeNil()
+    case .flag(let value): try container.encode(value)
+    case .integer(let value): try container.encode(value)
+    case .number(let value): try container.encode(value)
+    case .text(let value): try container.encode(value)
+    case .list(let values): try container.encode(values)
+    case .section(let values): try container.encode(values)
+    }
+  }
+}

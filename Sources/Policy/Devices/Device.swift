@@ -1,0 +1,39 @@
+/// One activation of one app, as the registry has it. Times are in seconds since 1970.
+package struct Device: Equatable, Sendable {
+  package enum Wipe: Int, Sendable {
+    case none, pending, confirmed
+  }
+
+  /// What an administrator can do to a device.
+  package enum Action: String, CaseIterable, Sendable {
+    case block, unblock, lock, wipe
+  }
+
+  package let id: String
+  package let user: String
+  package let app: String
+  package let activated: Int
+  package var groups: [String]
+  /// The device's own claims.
+  package var appVersion: String?
+  package var libraryVersion: String?
+  /// Of the last certificate that it was given.
+  package var certificateExpiry: Int = 0
+  // These are separate, so that lifting one leaves the others in force.
+  package var isBlocked: Bool = false
+  package var isLocked: Bool = false
+  package var wipe: Wipe = .none
+
+  package init(id: String, user: String, groups: [String], app: String, activated: Int) {
+    (self.id, self.user, self.groups, self.app, self.activated) = (id, user, groups, app, activated)
+  }
+
+  package mutating func apply(_ action: Action) {
+    switch action {
+    case .block: isBlocked = true
+    case .unblock: isBlocked = false
+    case .lock: isLocked = true
+    case .wipe: if wipe == .none { wipe = .pending }
+    }
+  }
+}

@@ -1,0 +1,65 @@
+import SallyportCrypto
+
+private let columns: String = "id, user_name, group_names, app, created, expiry, is_revoked, device"
+private let isUnused: String = "device IS NULL AND is_revoked = 0"
+
+extension Database {
+  fileprivate func accessKeys(_ clauses: String, _ values: Value...) throws(RegistryError) -> [AccessKey] {
+    try query("SELECT \(columns) FROM access_keys \(clauses)", values) { row in
+      AccessKey(
+        id: row.text(0), user: row.text(1), groups: [String](column: row.text(2)), app: row.optionalText(3),
+        created: row.integer(4), expiry: row.integer(5), isRevoked: row.integer(6) != 0, device: row.optionalText(7))
+    }
+  }
+}
+
+extension Registry {
+  package func accessKeys(user: String?, page: PageRequest) throws(RegistryError) -> [AccessKey] {
+    try database.accessKeys(
+      "WHERE id > ?1 AND \(user == nil ? "?2 IS NULL" : "user_name = ?2") ORDER BY id LIMIT ?3", Value(page.after ?? ""),
+      Value(user), Value(page.limit))
+  }
+}
+
+extension Change {
+  /// How long a key is still listed after it has expired. The audit log keeps what became of it.
+  private static let retention: Int = 90 * 86400
+
+  package func issueAccessKey(user: String, groups: [String], app: String?, lifetime: Int) throws(RegistryError) -> (AccessKey, TypedKey) {
+    let key = AccessKey(id: randomText(count: 12), user: user, groups: groups, app: app, created: time, expiry: time + lifetime)
+    let secret = TypedKey()
+    try database.execute("DELETE FROM access_keys WHERE expiry < ?", Value(time - Self.retention))
+    try database.execute(
+      "INSERT INTO access_keys (\(columns), hash) VALUES (?, ?, ?, ?, ?, ?, 0, NULL, ?)", Value(key.id), Value(user),
+      groups.column, Value(app), Value(time), Value(key.expiry), Value(secret.hash))
+    return (key, secret)
+  }
+
+  package func accessKey(_ secret: TypedKey) throws(RegistryError) -> AccessKey? {
+    try database.accessKeys("WHERE hash = ?", Value(secret.hash)).first
+  }
+
+  package func accessKey(id: String) throws(RegistryError) -> AccessKey? {
+    try database.accessKeys("WHERE id = ?", Value(id)).first
+  }
+
+  package func useAccessKey(id: String, for device: String) throws(RegistryError) {
+    try database.execute("UPDATE access_keys SET device = ? WHERE id = ?", Value(device), Value(id))
+  }
+
+  package func revokeAccessKey(id: String) throws(RegistryError) {
+    try database.execute("UPDATE access_keys SET is_revoked = 1 WHERE id = ? AND \(isUnused)", Value(id))
+  }
+
+  /// Says how many there were.
+  package func revokeAccessKeys(of user: String) throws(RegistryError) -> Int {
+    try database.execute(
+      "UPDATE access_keys SET is_revoked = 1 WHERE user_name = ? AND expiry > ? AND \(isUnused)", Value(user), Value(time))
+  }
+
+  /// Says how many there are.
+  package func setGroups(_ groups: [String], ofAccessKeysOf user: String) throws(RegistryError) -> Int {
+    try database.execute(
+      "UPDATE access_keys SET group_names = ? WHERE user_name = ? AND expiry > ? AND \(isUnused)", groups.column, Value(user), Value(time))
+  }
+}

@@ -1,0 +1,100 @@
+package import SallyportPolicy
+
+private let columns: String = """
+  id, user_name, group_names, app, app_version, library_version, activated, certificate_expiry, is_blocked, is_locked,
+  wipe, checksum
+  """
+
+extension Device {
+  /// The gravest of what an administrator has ordered.
+  package enum State: String, CaseIterable, Sendable {
+    case active, blocked, locked
+    case wipePending = "wipe_pending"
+    case wiped
+  }
+
+  package var state: State {
+    wipe == .confirmed ? .wiped : wipe == .pending ? .wipePending : isBlocked ? .blocked : isLocked ? .locked : .active
+  }
+
+  fileprivate var checksum: String {
+    [id, user, groups.joined(separator: "\n"), app, isBlocked ? "1" : "0", isLocked ? "1" : "0", "\(wipe.rawValue)"].checksum
+  }
+}
+
+extension Database {
+  fileprivate func devices(_ clauses: String, _ values: Value...) throws(RegistryError) -> [Device] {
+    try query("SELECT \(columns) FROM devices \(clauses)", values) { row throws(RegistryError) in
+      var device = Device(
+        id: row.text(0), user: row.text(1), groups: [String](column: row.text(2)), app: row.text(3), activated: row.integer(6))
+      (device.appVersion, device.libraryVersion) = (row.optionalText(4), row.optionalText(5))
+      (device.certificateExpiry, device.isBlocked, device.isLocked) = (row.integer(7), row.integer(8) != 0, row.integer(9) != 0)
+      device.wipe = Device.Wipe(rawValue: row.integer(10)) ?? .none
+      guard device.checksum == row.text(11) else { throw .damaged(path, "a device's row fails its checksum") }
+      return device
+    }
+  }
+}
+
+extension Registry {
+  package func device(_ id: String) throws(RegistryError) -> Device? {
+    try database.devices("WHERE id = ?", Value(id)).first
+  }
+
+  package func devices(user: String?, app: String?, state: Device.State?, page: PageRequest) throws(RegistryError) -> [Device] {
+    let stateOfRow = """
+      CASE WHEN wipe = 2 THEN 'wiped' WHEN wipe = 1 THEN 'wipe_pending' WHEN is_blocked = 1 THEN 'blocked'
+      WHEN is_locked = 1 THEN 'locked' ELSE 'active' END
+      """
+    return try database.devices(
+      """
+      WHERE id > ?1 AND \(user == nil ? "?2 IS NULL" : "user_name = ?2") AND (?3 IS NULL OR app = ?3)
+      AND (?4 IS NULL OR \(stateOfRow) = ?4) ORDER BY id LIMIT ?5
+      """, Value(page.after ?? ""), Value(user), Value(app), Value(state?.rawValue), Value(page.limit))
+  }
+
+  func devices(writtenAfter revision: Int?) throws(RegistryError) -> [Device] {
+    guard let revision else { return try database.devices("") }
+    return try database.devices("WHERE revision > ?", Value(revision))
+  }
+}
+
+extension Change {
+  package func device(_ id: String) throws(RegistryError) -> Device? {
+    try database.devices("WHERE id = ?", Value(id)).first
+  }
+
+  package func devices(of user: String) throws(RegistryError) -> [Device] {
+    try database.devices("WHERE user_name = ? ORDER BY id", Value(user))
+  }
+
+  package func save(_ device: Device) throws(RegistryError) {
+    try database.execute(
+      """
+      INSERT INTO devices (\(columns), revision) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+      ON CONFLICT (id) DO UPDATE SET group_names = ?3, app_version = ?5, library_version = ?6, certificate_expiry = ?8,
+      is_blocked = ?9, is_locked = ?10, wipe = ?11, checksum = ?12, revision = ?13
+      """, Value(device.id), Value(device.user), device.groups.column, Value(device.app), Value(device.appVersion),
+      Value(device.libraryVersion), Value(device.activated), Value(device.certificateExpiry), Value(device.isBlocked),
+      Value(device.isLocked), Value(device.wipe.rawValue), Value(device.checksum), Value(revision))
+  }
+
+  /// It takes the place of an earlier one.
+  package func issueUnlockKey(for device: String, lifetime: Int) throws(RegistryError) -> TypedKey {
+    let key = TypedKey()
+    try database.execute(
+      "INSERT INTO unlock_keys VALUES (?1, ?2, ?3) ON CONFLICT (device) DO UPDATE SET hash = ?2, expiry = ?3",
+      Value(device), Value(key.hash), Value(time + lifetime))
+    return key
+  }
+
+  /// Says whether it was the device's.
+  package func useUnlockKey(_ key: TypedKey, for device: String) throws(RegistryError) -> Bool {
+    try database.execute(
+      "DELETE FROM unlock_keys WHERE device = ? AND hash = ? AND expiry > ?", Value(device), Value(key.hash), Value(time)) == 1
+  }
+
+  package func revokeUnlockKey(of device: String) throws(RegistryError) {
+    try database.execute("DELETE FROM unlock_keys WHERE device = ?", Value(device))
+  }
+}

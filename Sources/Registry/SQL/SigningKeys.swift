@@ -1,0 +1,32 @@
+package import SallyportCrypto
+
+extension Registry {
+  /// Oldest first. Decoding a key costs more than the rest of a change, so each is decoded once.
+  func signingKeys() throws(RegistryError) -> [DatedSigningKey] {
+    let keys = try database.query("SELECT pem, signs_from FROM signing_keys ORDER BY number") { row throws(RegistryError) in
+      guard let key = knownSigningKeys[row.text(0)] ?? (try? SigningKey(pem: row.text(0))) else {
+        throw .damaged(database.path, "a signing key can't be read")
+      }
+      return DatedSigningKey(key, signsFrom: row.integer(1))
+    }
+    knownSigningKeys = Dictionary(keys.map { ($0.key.pem, $0.key) }) { first, _ in first }
+    return keys
+  }
+}
+
+extension Change {
+  /// When the newest key starts to sign, if there is one.
+  package func lastRotation() throws(RegistryError) -> Int? {
+    try database.query("SELECT signs_from FROM signing_keys ORDER BY number DESC LIMIT 1") { $0.integer(0) }.first
+  }
+
+  /// Drops the keys that have not signed yet, and those that stopped more than `overlap` ago.
+  package func add(_ key: SigningKey, signingFrom start: Int, overlap: Int) throws(RegistryError) {
+    try database.execute(
+      """
+      DELETE FROM signing_keys
+      WHERE signs_from > ?1 OR number < (SELECT max(number) FROM signing_keys WHERE signs_from <= ?1 - ?2)
+      """, Value(time), Value(overlap))
+    try database.execute("INSERT INTO signing_keys (pem, signs_from) VALUES (?, ?)", Value(key.pem), Value(start))
+  }
+}

@@ -1,0 +1,39 @@
+// A user has a row only once they have been disabled.
+
+private func checksum(_ name: String, isDisabled: Bool) -> String {
+  [name, isDisabled ? "1" : "0"].checksum
+}
+
+extension Registry {
+  package func disabledUsers(page: PageRequest) throws(RegistryError) -> [String] {
+    try database.query(
+      "SELECT name FROM users WHERE name > ? AND is_disabled = 1 ORDER BY name LIMIT ?",
+      [Value(page.after ?? ""), Value(page.limit)]
+    ) { $0.text(0) }
+  }
+
+  func users(writtenAfter revision: Int?) throws(RegistryError) -> [(name: String, isDisabled: Bool)] {
+    try database.query("SELECT name, is_disabled, checksum FROM users WHERE revision > ?", [Value(revision ?? .min)]) {
+      row throws(RegistryError) in
+      let (name, isDisabled) = (row.text(0), row.integer(1) != 0)
+      guard checksum(name, isDisabled: isDisabled) == row.text(2) else {
+        throw .damaged(database.path, "a user's row fails its checksum")
+      }
+      return (name, isDisabled)
+    }
+  }
+}
+
+extension Change {
+  package func isDisabled(_ user: String) throws(RegistryError) -> Bool {
+    try database.query("SELECT is_disabled FROM users WHERE name = ?", [Value(user)]) { $0.integer(0) != 0 } == [true]
+  }
+
+  package func setDisabled(_ isDisabled: Bool, user: String) throws(RegistryError) {
+    try database.execute(
+      """
+      INSERT INTO users VALUES (?1, ?2, ?3, ?4)
+      ON CONFLICT (name) DO UPDATE SET is_disabled = ?2, checksum = ?3, revision = ?4
+      """, Value(user), Value(isDisabled), Value(checksum(user, isDisabled: isDisabled)), Value(revision))
+  }
+}
