@@ -13,8 +13,8 @@ package struct Configuration: Sendable {
 
   package struct Admin: Sendable {
     package let listen: SocketAddress
-    /// The SHA-256 of the token. Without one the API is off.
-    package let token: Digest?
+    /// By the SHA-256 of their tokens. Without any the API is off.
+    package let administrators: [Digest: Administrator]
     /// Nil for plain HTTP.
     package let credential: Credential?
   }
@@ -47,6 +47,10 @@ package struct Configuration: Sendable {
   package let serverCredentials: [ObjectIdentifier: Credential]
   package let dns: DNS
   package let admin: Admin?
+  package let registry: Registry?
+  package let entitlements: Entitlements
+  package let backend: Backend?
+  package let assertions: Assertions
   package let log: Log
   package let timeouts: Timeouts
   package let limits: Limits

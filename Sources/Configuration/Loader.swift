@@ -32,8 +32,8 @@ extension Configuration {
       keys: [
         "listen", "workers", "proxy_protocol", "tls", "clients", "groups", "upstream", "servers", "deny", "dns",
         "admin", "log",
-        "timeouts", "limits",
-      ], unsupported: ["registry", "backend", "apps"])
+        "timeouts", "limits", "registry", "apps", "backend", "assertions",
+      ])
 
     listen = try top.required("listen", example: "0.0.0.0:8443").socketAddress()
     workers = try top["workers"].flatMap(Self.workerCount)
@@ -41,7 +41,10 @@ extension Configuration {
     credential = try Credential(
       setting: top.required("tls", example: "{certificate: gateway.pem, key: gateway.key}"), in: context)
 
-    let clients = try Clients(setting: top.required("clients", example: "{ca: ca.pem}"), in: context)
+    let hasRegistry = top["registry"] != nil
+    let clients = try Clients(
+      setting: hasRegistry ? top.optional("clients") : top.required("clients", example: "{ca: ca.pem}"),
+      hasRegistry: hasRegistry, in: context)
     clientAuthorities = clients.authorities
     revocationLists = clients.revocationLists
     directory = try Directory(tokens: clients.tokens, groups: top["groups"].map(Clients.groups) ?? [:])
@@ -56,6 +59,18 @@ extension Configuration {
 
     dns = try DNS(setting: top.optional("dns"), systemHosts: HostsFile.addresses(at: hostsPath))
     admin = if let setting = top["admin"] { try Admin(setting: setting, beside: listen, in: context) } else { nil }
+    registry = try top["registry"].map { setting throws(Fault) in
+      try Registry(setting: setting, beside: clients.authorities, in: context)
+    }
+    entitlements = try Entitlements(apps: top["apps"].map(App.all), library: registry?.library ?? VersionPolicy())
+    let listeners = [listen, admin?.listen].compactMap(\.self)
+    backend = try top["backend"].map { setting throws(Fault) in try Backend(setting: setting, beside: listeners, in: context) }
+    assertions = try Assertions(setting: top.optional("assertions"))
+    if backend == nil, servers.rules.contains(where: { $0.signOn == .assertion }) {
+      context.warn(
+        top.optional("servers").fault(
+          "a server is sent assertions, but can't fetch the keys that verify them", fix: "add `backend`"))
+    }
     log = try Log(setting: top.optional("log"), in: context)
     timeouts = try Timeouts(setting: top.optional("timeouts"))
     limits = try Limits(setting: top.optional("limits"))

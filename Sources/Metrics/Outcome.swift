@@ -36,6 +36,7 @@ package enum Outcome: String, CaseIterable, Error, Sendable {
   case httpResponseTimeout = "http_response_timeout"
   case httpResponseIncomplete = "http_response_incomplete"
 
+  case signOnFailed = "sign_on_failed"
   case pushRefused = "push_refused"
   case pushCancelled = "push_cancelled"
 
@@ -59,7 +60,7 @@ package enum Outcome: String, CaseIterable, Error, Sendable {
     switch self {
     case .dnsError, .dnsTimeout, .connectionRefused, .connectionTimeout, .connectionLimitReached,
       .destinationIPUnroutable, .parentRefused, .tlsCertificateError, .tlsProtocolBlocked, .tlsCipherBlocked,
-      .tlsProtocolError, .connectionTerminated, .httpProtocolError, .httpResponseTimeout, .httpResponseIncomplete:
+      .tlsProtocolError, .connectionTerminated, .httpProtocolError, .httpResponseTimeout, .httpResponseIncomplete, .signOnFailed:
       true
     default: false
     }

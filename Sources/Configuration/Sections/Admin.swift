@@ -3,13 +3,14 @@ import SallyportWire
 
 extension Configuration.Admin {
   init(setting: Setting, beside deviceListener: SocketAddress, in context: Context) throws(Fault) {
-    let section = try setting.section(keys: ["listen", "token_file", "tls"])
+    let section = try setting.section(keys: ["listen", "token_file", "tokens", "tls"])
     let listenSetting = try section.required("listen", example: "127.0.0.1:9090")
     listen = try listenSetting.socketAddress()
     guard !listen.collides(with: deviceListener) else {
       throw listenSetting.fault("`listen` takes port \(listen.port) too", fix: "give the admin listener another port")
     }
-    token = if let file = section["token_file"] { try Self.token(in: file, context: context) } else { nil }
+    let token: Digest? = if let file = section["token_file"] { try Self.token(in: file, context: context) } else { nil }
+    administrators = try Configuration.Administrator.all(in: section.optional("tokens"), besideFileWith: token)
     credential = try section["tls"].map { files throws(Fault) in try Credential(setting: files, in: context) }
   }
 
@@ -26,7 +27,7 @@ extension Configuration.Admin {
 }
 
 extension SocketAddress {
-  fileprivate func collides(with other: SocketAddress) -> Bool {
+  func collides(with other: SocketAddress) -> Bool {
     port == other.port && (address == other.address || [address.scope, other.address.scope].contains(.unspecified))
   }
 }

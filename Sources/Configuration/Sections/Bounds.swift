@@ -30,6 +30,7 @@ extension Limits {
       "recent_transactions": (\.recentTransactions, 1...1_000_000, .count),
       "push_store": (\.pushStore, 0...(64 << 30), .bytes),
       "push_size": (\.pushSize, (1 << 10)...(1 << 30), .bytes),
+      "failed_activations": (\.failedActivations, 1...1_000_000, .count),
       "tunnels_per_identity": (\.tunnelsPerIdentity, 1...10_000_000, .count),
     ]
     let section = try setting.section(

@@ -8,12 +8,12 @@ struct Clients {
   let revocationLists: [RevocationList]
   let tokens: [Digest: Identity]
 
-  init(setting: Setting, in context: Context) throws(Fault) {
+  init(setting: Setting, hasRegistry: Bool, in context: Context) throws(Fault) {
     let section = try setting.section(keys: ["ca", "crl", "tokens"])
     authorities = try section.optional("ca").items.contents(readBy: context.certificates)
     revocationLists = try section.optional("crl").items.contents(readBy: context.revocationLists)
     tokens = try Self.tokens(section.optional("tokens"))
-    if authorities.isEmpty, tokens.isEmpty {
+    if authorities.isEmpty, tokens.isEmpty, !hasRegistry {
       throw setting.fault("nobody could sign in", fix: "add a `ca`, or an entry of `tokens` from `sallyport token new`")
     }
     if authorities.isEmpty, !revocationLists.isEmpty {
@@ -47,7 +47,7 @@ struct Clients {
     return owners
   }
 
-  private static func digest(_ setting: Setting) throws(Fault) -> Digest {
+  static func digest(_ setting: Setting) throws(Fault) -> Digest {
     // The value stays out of the message, since it may be the token itself.
     guard let digest = Digest(hex: try setting.text()) else {
       throw setting.fault(

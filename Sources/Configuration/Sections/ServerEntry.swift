@@ -13,7 +13,6 @@ struct ServerEntry {
       "host", "ports", "allow", "enforce", "tls", "protocol", "push", "networks", "cluster", "via",
       "client_certificate", "pins", "identity",
     ])
-    try section["identity"]?.expect("none", unsupported: ["assertion", "kerberos"])
     try Self.refuseAddressesBesideParent(in: section)
     let protocolName = try section["protocol"]?.keyword(among: ["auto"] + HTTPProtocol.allCases.map(\.rawValue))
     let modeName = try section["tls"]?.keyword(among: Rule.TLSMode.allCases.map(\.rawValue))
@@ -28,10 +27,22 @@ struct ServerEntry {
       acceptsPushes: section["push"]?.flag() ?? true,
       cluster: section["cluster"].map(Cluster.init(setting:)),
       parent: section["via"].map { via throws(Fault) in try Parent(setting: via, in: context) },
-      pins: section["pins"]?.pins() ?? [])
+      pins: section["pins"]?.pins() ?? [], signOn: Self.signOn(in: section))
     credential = try section["client_certificate"].map { files throws(Fault) in
       try Credential(pairOrArchive: files, in: context)
     }
+  }
+
+  /// Whoever reads such a request can pass for the user, so plaintext must be a choice and not a default.
+  private static func signOn(in section: Section) throws(Fault) -> Rule.SignOn {
+    guard let setting = section["identity"] else { return .none }
+    let signOn = Rule.SignOn(rawValue: try setting.keyword(among: Rule.SignOn.allCases.map(\.rawValue))) ?? .none
+    guard signOn == .none || section["tls"] != nil else {
+      throw setting.fault(
+        "the entry does not say whether the user's identity may travel in plaintext",
+        fix: "add `tls: upgrade` or `tls: required`, or `tls: optional` if it may")
+    }
+    return signOn
   }
 
   private static func refuseAddressesBesideParent(in section: Section) throws(Fault) {
@@ -39,15 +50,5 @@ struct ServerEntry {
       return
     }
     throw via.fault("the parent chooses the server's address, so `\(rival)` can't apply", fix: "remove one of the two")
-  }
-}
-
-extension Setting {
-  fileprivate func expect(_ supported: String, unsupported: [String]) throws(Fault) {
-    let word = try keyword()
-    if unsupported.contains(word) {
-      throw fault("\(word.quoted) is not supported by this version", fix: "write \(supported), or remove the key")
-    }
-    _ = try keyword(among: [supported])
   }
 }

@@ -55,6 +55,10 @@ extension Setting {
     return value
   }
 
+  func seconds(atLeast least: Int = 1) throws(Fault) -> Int {
+    try integer(in: least * 1000...3650 * 86_400_000, units: .milliseconds) / 1000
+  }
+
   func interval(allowingZero: Bool) throws(Fault) -> Interval {
     let year = 365 * 86_400_000
     return .milliseconds(try integer(in: (allowingZero ? 0 : 1)...year, units: .milliseconds))

@@ -30,18 +30,12 @@ struct Section {
 }
 
 extension Setting {
-  /// - Parameters:
-  ///   - keys: Those that may occur.
-  ///   - unsupported: Those that this version can't honour, and so must not pass over.
-  func section(keys: [String], unsupported: [String] = []) throws(Fault) -> Section {
+  func section(keys: [String]) throws(Fault) -> Section {
     let entries = try entries()
-    for (key, value) in entries where !keys.contains(key) {
-      guard unsupported.contains(key) else {
-        throw Fault(
-          line: value.line, problem: "unknown key \(key.excerpt)" + (name.isEmpty ? "" : " in \(name)"),
-          fix: Spelling.advice(for: key, among: keys))
-      }
-      guard value.isEmpty else { throw value.fault("this key is not supported by this version", fix: "remove it") }
+    if let (key, value) = entries.first(where: { !keys.contains($0.key) }) {
+      throw Fault(
+        line: value.line, problem: "unknown key \(key.excerpt)" + (name.isEmpty ? "" : " in \(name)"),
+        fix: Spelling.advice(for: key, among: keys))
     }
     return Section(setting: self, entries: entries)
   }

@@ -8,6 +8,7 @@ struct YAMLComposer: ~Copyable {
 
   private struct Anchored {
     let content: YAMLNode.Content
+    let isQuoted: Bool
     let valueCount: Int
     let height: Int
   }
@@ -47,10 +48,16 @@ struct YAMLComposer: ~Copyable {
     deepest = 0
     defer { deepest = max(deepest, deepestBefore) }
     guard let content = try content(from: event, depth: depth) else { return nil }
+    let isQuoted =
+      switch event.kind {
+      case .scalar(_, let isPlain): !isPlain
+      case .alias(let name): anchors[name]?.isQuoted ?? false
+      default: false
+      }
     if let anchor = event.anchor {
-      anchors[anchor] = Anchored(content: content, valueCount: valueCount - countBefore, height: deepest - depth)
+      anchors[anchor] = Anchored(content: content, isQuoted: isQuoted, valueCount: valueCount - countBefore, height: deepest - depth)
     }
-    return YAMLNode(content: content, line: event.line)
+    return YAMLNode(content: content, line: event.line, isQuoted: isQuoted)
   }
 
   private mutating func content(from event: YAMLParser.Event, depth: Int) throws(Fault) -> YAMLNode.Content? {

@@ -1,0 +1,44 @@
+package import SallyportCrypto
+package import SallyportPolicy
+package import SallyportWire
+
+extension Configuration {
+  /// Lengths of time are in seconds.
+  package struct Registry: Sendable {
+    package let path: String
+    /// Signs the devices' certificates.
+    package let authority: Credential
+    /// Their certificates still count, and are renewed from `authority`.
+    package let previousAuthorities: [Certificate]
+    /// What devices are told to trust for the gateway, in PEM form.
+    package let gatewayAuthorities: [String]
+    package let certificateLifetime: Int
+    package let grace: Int
+    package let keyLifetime: Int
+    package let library: VersionPolicy
+
+    package var authorities: [Certificate] { [authority.leaf] + previousAuthorities }
+  }
+
+  package struct Backend: Sendable {
+    package let listen: SocketAddress
+    /// Nil for plain HTTP.
+    package let credential: Credential?
+    /// Where callers must be, and who must have signed their certificates. Each is empty if it isn't demanded.
+    package let networks: [IPRange]
+    package let authorities: [Certificate]
+  }
+
+  /// Lengths of time are in seconds.
+  package struct Assertions: Sendable {
+    package let issuer: String
+    package let lifetime: Int
+    package let rotation: Int
+  }
+
+  /// Whom an admin token stands for.
+  package struct Administrator: Sendable {
+    package let name: String
+    package let isReadOnly: Bool
+  }
+}

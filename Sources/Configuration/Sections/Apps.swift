@@ -1,0 +1,102 @@
+import SallyportPolicy
+import SallyportWire
+
+extension App {
+  /// Reads `apps`.
+  static func all(in setting: Setting) throws(Fault) -> [App] {
+    var lines: [String: Int] = [:]
+    return try setting.items.map { entry throws(Fault) in
+      let app = try App(setting: entry)
+      if let first = lines.updateValue(entry.line, forKey: app.id) {
+        throw entry.fault("\(app.id.excerpt) is already listed on line \(first)", fix: "join the two entries")
+      }
+      return app
+    }
+  }
+
+  private init(setting: Setting) throws(Fault) {
+    let section = try setting.section(keys: ["id", "allow", "versions", "config", "overrides", "servers", "services"])
+    try self.init(
+      id: section.required("id", example: "com.example.mail").text(),
+      audience: Audience(setting: section.required("allow", example: "[group:staff]")))
+    versions = try VersionPolicy(setting: section.optional("versions"))
+    config = try AppSetting(section: section.optional("config"))
+    overrides = try section.optional("overrides").items.map { item throws(Fault) in
+      let override = try item.section(keys: ["allow", "config"])
+      return try (
+        Audience(setting: override.required("allow", example: "[group:hr]")),
+        AppSetting(section: override.required("config", example: "{signature: HR}"))
+      )
+    }
+    servers = try section["servers"].map(Cluster.init(setting:))?.members ?? []
+    services = try section.optional("services").items.map(Service.init(setting:))
+  }
+}
+
+extension App.Service {
+  fileprivate init(setting: Setting) throws(Fault) {
+    guard case .mapping = setting.content else {
+      try self.init(id: setting.text(), version: nil)
+      return
+    }
+    let section = try setting.section(keys: ["id", "version"])
+    try self.init(id: section.required("id", example: "com.example.directory").text(), version: section["version"]?.text())
+  }
+}
+
+extension VersionPolicy {
+  /// A list stands for the versions that are allowed.
+  init(setting: Setting) throws(Fault) {
+    self.init()
+    if setting.isEmpty { return }
+    guard case .mapping = setting.content else {
+      allowed = try setting.versions()
+      return
+    }
+    let section = try setting.section(keys: ["allowed", "disallowed", "minimum", "update_url"])
+    (allowed, disallowed) = try (section["allowed"]?.versions(), section.optional("disallowed").versions())
+    (minimum, updateURL) = try (section["minimum"]?.version(), section["update_url"]?.text())
+  }
+}
+
+extension Setting {
+  fileprivate func version() throws(Fault) -> Version {
+    guard let version = Version(try text()) else {
+      throw invalid("a version", fix: "write numbers and dots, as in 2.10; for a range, use `minimum` and `disallowed`")
+    }
+    return version
+  }
+
+  fileprivate func versions() throws(Fault) -> Set<Version> {
+    Set(try items.map { item throws(Fault) in try item.version() })
+  }
+}
+
+extension AppSetting {
+  fileprivate init(section: Setting) throws(Fault) {
+    self = try section.entries().isEmpty ? .section([:]) : AppSetting(YAMLNode(content: section.content, line: section.line))
+  }
+
+  private init(_ node: YAMLNode) {
+    self =
+      switch node.content {
+      case .null: .null
+      case .scalar(let text): node.isQuoted ? .text(text) : AppSetting(plain: text)
+      case .sequence(let items): .list(items.map(AppSetting.init))
+      case .mapping(let entries): .section(entries.reduce(into: [:]) { $0[$1.key] = AppSetting($1.value) })
+      }
+  }
+
+  /// A number is one only if JSON spells it the same way, so that `1.10` and `007` reach the app as they were written.
+  private init(plain text: String) {
+    if let flag = Bool(text.lowercased()) {
+      self = .flag(flag)
+    } else if let integer = Int(text), "\(integer)" == text {
+      self = .integer(integer)
+    } else if let number = Double(text), number.isFinite, "\(number)" == text {
+      self = .number(number)
+    } else {
+      self = .text(text)
+    }
+  }
+}
