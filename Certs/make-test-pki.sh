@@ -12,6 +12,9 @@ cd "$1"
 long_ago=(-startdate 20200101000000Z -enddate 20200201000000Z)
 new_authority unknown-ca "A CA that nobody trusts"
 
+new_authority device-ca "Devices"
+new_authority next-device-ca "Devices, later"
+
 upn='otherName:1.3.6.1.4.1.311.20.2.3;UTF8'
 issue clients-ca bob /OU=contractors/OU=ops/CN=bob clientAuth ''
 issue clients-ca carol /OU=staff/CN=Carol clientAuth "$upn:carol@ad.corp.example"

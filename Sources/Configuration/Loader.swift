@@ -64,7 +64,9 @@ extension Configuration {
     }
     entitlements = try Entitlements(apps: top["apps"].map(App.all), library: registry?.library ?? VersionPolicy())
     let listeners = [listen, admin?.listen].compactMap(\.self)
-    backend = try top["backend"].map { setting throws(Fault) in try Backend(setting: setting, beside: listeners, in: context) }
+    backend = try top["backend"].map { setting throws(Fault) in
+      try Backend(setting: setting, beside: listeners, in: context)
+    }
     assertions = try Assertions(setting: top.optional("assertions"))
     if backend == nil, servers.rules.contains(where: { $0.signOn == .assertion }) {
       context.warn(

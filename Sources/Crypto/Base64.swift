@@ -22,7 +22,8 @@ package enum Base64 {
   }
 
   package static func decode(fromURL text: Substring) -> [UInt8]? {
-    let padded = String(text.map { $0 == "-" ? "+" : $0 == "_" ? "/" : $0 }) + String(repeating: "=", count: -text.count & 3)
+    let padded =
+      String(text.map { $0 == "-" ? "+" : $0 == "_" ? "/" : $0 }) + String(repeating: "=", count: -text.count & 3)
     return decode(padded.utf8Span.span)
   }
 }

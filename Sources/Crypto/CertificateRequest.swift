@@ -10,10 +10,13 @@ package final class CertificateRequest: @unchecked Sendable {
   var publicKey: OpaquePointer? { X509_REQ_get0_pubkey(pointer) }
 
   package init(pem text: String) throws(CryptoError) {
-    guard let request = PEM.reading(Array(text.utf8), with: { PEM_read_bio_X509_REQ($0, nil, PEM.declinePassphrase, nil) })
+    guard
+      let request = PEM.reading(Array(text.utf8), with: { PEM_read_bio_X509_REQ($0, nil, PEM.declinePassphrase, nil) })
     else { throw CryptoError("it is not a certificate request in PEM form") }
     pointer = request
-    guard let publicKey, X509_REQ_verify(pointer, publicKey) == 1 else { throw CryptoError("its signature is not its key's") }
+    guard let publicKey, X509_REQ_verify(pointer, publicKey) == 1 else {
+      throw CryptoError("its signature is not its key's")
+    }
     guard EVP_PKEY_get_security_bits(publicKey) >= Self.leastSecurityBits else {
       throw CryptoError("its key is too weak; use P-256, or RSA with at least 2048 bits")
     }

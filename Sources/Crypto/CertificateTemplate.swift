@@ -45,7 +45,9 @@ package struct CertificateTemplate: Sendable {
     return try certify(request.publicKey, by: issuer.leaf, signingWith: issuer.key)
   }
 
-  private func certify(_ key: OpaquePointer?, by issuer: Certificate?, signingWith signingKey: PrivateKey) throws(CryptoError) -> Certificate {
+  private func certify(_ key: OpaquePointer?, by issuer: Certificate?, signingWith signingKey: PrivateKey)
+    throws(CryptoError) -> Certificate
+  {
     guard let draft = X509_new() else { throw CryptoError("cannot make a certificate") }
     let certificate = Certificate(owning: draft)
     let signer = issuer ?? certificate
@@ -70,7 +72,8 @@ package struct CertificateTemplate: Sendable {
   }
 
   private func setSubject(of draft: OpaquePointer) -> Bool {
-    let attributes = organizationalUnits.map { (NID_organizationalUnitName, $0) } + binding + [(NID_commonName, commonName)]
+    let attributes =
+      organizationalUnits.map { (NID_organizationalUnitName, $0) } + binding + [(NID_commonName, commonName)]
     return attributes.allSatisfy { attribute, text in
       let length = Int32(clamping: text.utf8.count)
       return X509_NAME_add_entry_by_NID(X509_get_subject_name(draft), attribute, MBSTRING_UTF8, text, length, -1, 0)

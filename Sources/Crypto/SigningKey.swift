@@ -46,7 +46,8 @@ package struct SigningKey: Sendable {
       })
     else { throw CryptoError("cannot sign") }
     defer { ECDSA_SIG_free(signature) }
-    return signed + "." + Base64.encodeForURL(Self.bytes(of: ECDSA_SIG_get0_r(signature)) + Self.bytes(of: ECDSA_SIG_get0_s(signature)))
+    return signed + "."
+      + Base64.encodeForURL(Self.bytes(of: ECDSA_SIG_get0_r(signature)) + Self.bytes(of: ECDSA_SIG_get0_s(signature)))
   }
 
   /// Text that only the holder of this key can make or check, and that no verifier of web tokens would take for one.
@@ -57,7 +58,7 @@ package struct SigningKey: Sendable {
 
   package func payload(ofSealed text: String) -> [UInt8]? {
     let parts = text.split(separator: ".", omittingEmptySubsequences: false)
-    guard parts.count == 2, case let (given, right) = (String(parts[1]), tag(of: parts[0])), !right.isEmpty,
+    guard parts.count == 2, case (let given, let right) = (String(parts[1]), tag(of: parts[0])), !right.isEmpty,
       given.utf8.count == right.utf8.count, CRYPTO_memcmp(given, right, right.utf8.count) == 0
     else { return nil }
     return Base64.decode(fromURL: parts[0])
@@ -67,7 +68,8 @@ package struct SigningKey: Sendable {
   private func tag(of text: Substring) -> String {
     var (tag, length) = ([UInt8](repeating: 0, count: Digest.byteCount), 0)
     let message = Array(text.utf8)
-    EVP_Q_mac(nil, "HMAC", nil, "SHA256", nil, pem, pem.utf8.count, message, message.count, &tag, Digest.byteCount, &length)
+    EVP_Q_mac(
+      nil, "HMAC", nil, "SHA256", nil, pem, pem.utf8.count, message, message.count, &tag, Digest.byteCount, &length)
     return Base64.encodeForURL(Array(tag.prefix(length)))
   }
 

@@ -9,31 +9,45 @@ final class Deployment: Sendable {
   let configuration: Configuration
   let addressGuard: AddressGuard
   let deviceTLS: TLSServerProfile
-  /// Nil for plain HTTP.
+  // These two are nil for plain HTTP.
   let adminTLS: TLSServerProfile?
+  let backendTLS: TLSServerProfile?
+  let backendTrust: ClientTrust
   let authenticator: Authenticator
+  /// The digest of the key that signs devices' certificates.
+  let deviceAuthority: Digest?
   let routes: RoutePlanner
   let incomingLimits: IncomingLimits
   let outgoingLimits: OutgoingLimits
 
-  init(_ configuration: Configuration, listeners: [SocketAddress]) throws {
+  init(_ configuration: Configuration, listeners: [SocketAddress], roster: Roster) throws {
     self.configuration = configuration
     addressGuard = AddressGuard(
       accessList: configuration.accessList, listeners: listeners, interfaceAddresses: try IPAddress.ofThisMachine())
+    authenticator = Authenticator(configuration, roster: roster)
+    deviceAuthority = configuration.registry?.authority.leaf.publicKeyDigest
     deviceTLS = try TLSServerProfile(
-      credential: configuration.credential, clientAuthorities: configuration.clientAuthorities,
-      revocationLists: configuration.revocationLists)
+      credential: configuration.credential,
+      clientAuthorities: configuration.clientAuthorities + (configuration.registry?.authorities ?? []),
+      revocationLists: configuration.revocationLists, renewingAuthorities: authenticator.deviceAuthorities)
     adminTLS = try configuration.admin?.credential.map {
       try TLSServerProfile(credential: $0, clientAuthorities: [], revocationLists: [])
     }
-    let trust = ClientTrust(
-      authorities: configuration.clientAuthorities, revocationLists: configuration.revocationLists)
-    authenticator = Authenticator(directory: configuration.directory, trust: trust)
+    let backendAuthorities = configuration.backend?.authorities ?? []
+    backendTrust = ClientTrust(authorities: backendAuthorities, revocationLists: [])
+    backendTLS = try configuration.backend?.credential.map {
+      try TLSServerProfile(credential: $0, clientAuthorities: backendAuthorities, revocationLists: [])
+    }
     routes = try RoutePlanner(configuration)
 
     let (limits, timeouts) = (configuration.limits, configuration.timeouts)
     incomingLimits = IncomingLimits(headSize: limits.headSize, headTimeout: timeouts.head, streams: limits.streams)
     outgoingLimits = OutgoingLimits(
       headSize: limits.headSize, idleTimeout: timeouts.pool, idleConnections: limits.idleServerConnections)
+  }
+
+  func registry() throws(AdminError) -> Configuration.Registry {
+    guard let registry = configuration.registry else { throw .noRegistry }
+    return registry
   }
 }

@@ -34,7 +34,7 @@ package final class Gateway: @unchecked Sendable {
   private(set) var failedUpgrades: Int = 0
 
   private let address: SocketAddress
-  private let admin: AdminListener?
+  private let services: [ServiceListener]
   private let serviceManager: ServiceManager = ServiceManager()
   private var inheritance: Inheritance = .fromEnvironment()
   private var phase: Phase = .serving
@@ -46,21 +46,23 @@ package final class Gateway: @unchecked Sendable {
     let loops = try (0..<(configuration.workers ?? availableCores)).map { _ in try EventLoop() }
     var inherited = inheritance.listeners
     let listeners = try Self.listen(at: address, on: loops, taking: &inherited)
-    let adminListener = try configuration.admin.flatMap {
-      try Self.listen(at: $0.listen, on: [loop], taking: &inherited).first
+    let offers: [(SocketAddress?, any Service.Type)] = [
+      (configuration.admin?.listen, AdminRoute.self), (configuration.backend?.listen, Backend.self),
+    ]
+    services = try offers.compactMap { address, service in
+      try address.map { try ServiceListener(Self.listen(at: $0, on: [loop], taking: &inherited)[0], for: service) }
     }
     for unused in inherited { close(unused) }
-    inheritance.listeners = (listeners + [adminListener].compactMap(\.self)).map(\.descriptorNumber)
+    inheritance.listeners = (listeners + services.map(\.listener)).map(\.descriptorNumber)
 
-    let addresses = [address, adminListener?.address].compactMap(\.self)
-    let (deployment, shared) = try (Deployment(configuration, listeners: addresses), Shared(configuration))
+    let (addresses, shared) = ([address] + services.map(\.listener.address), try Shared(configuration))
+    let deployment = try Deployment(configuration, listeners: addresses, roster: shared.roster)
     let all = try loops.map { loop in
       try Worker(on: loop, listeners: listeners.filter { $0.loop === loop }, deployment: deployment, shared: shared)
     }
     (self.loop, self.shared, workers) = (loop, shared, Workers(all: all, mainLoop: loop))
-    admin = adminListener.map(AdminListener.init)
     reloader = Reloader(of: path, from: deployment, listeners: addresses, workers: workers, shared: shared)
-    pulse = Pulse(among: workers, serviceManager: serviceManager)
+    pulse = Pulse(among: workers)
   }
 
   var deployment: Deployment { reloader.deployment }
@@ -70,14 +72,19 @@ package final class Gateway: @unchecked Sendable {
   package func run() throws {
     loop.handleSignal(SIGTERM) { self.stop() }
     loop.handleSignal(SIGINT) { self.stop() }
-    loop.handleSignal(SIGHUP) { self.reloader.reload() }
+    loop.handleSignal(SIGHUP) { self.reload(by: "signal") { _ in } }
     loop.handleSignal(SIGUSR1) { self.reloader.reopenLog() }
-    loop.handleSignal(SIGUSR2) { self.upgrade { _ in } }
+    loop.handleSignal(SIGUSR2) { self.upgrade(by: "signal") { _ in } }
     reloader.onStart = { if !self.isStopping { self.serviceManager.reloading() } }
     reloader.onEnd = reloaded
     for worker in workers.all { try startThread { worker.run() } }
+    try shared.registrar?.start(telling: workers)
+    pulse.onBeat = { [self] in
+      serviceManager.showSignOfLife()
+      shared.registrar?.poll(under: deployment.configuration.assertions)
+    }
     pulse.alarmRang()
-    admin?.start(for: self)
+    for service in services { service.start(for: self) }
     shared.diagnostics.say("listening on \(address)")
     serviceManager.ready(status: "Serving")
     inheritance.signalPredecessors()
@@ -106,7 +113,7 @@ package final class Gateway: @unchecked Sendable {
       serviceManager.handOver(to: successor.process)
       shared.diagnostics.say("process \(successor.process) has taken over, and this one drains")
       completion(.success(successor.process))
-      admin?.close()
+      for service in services { service.close() }
       reloader.reload()
       drain(within: deployment.configuration.timeouts.drain)
     case (.failed(let cause), .upgrading(_, let completion)):
@@ -148,9 +155,13 @@ package final class Gateway: @unchecked Sendable {
     workers.askAndWait { worker, reply in
       worker.drain(within: patience) { reply(()) }
     } completion: { [self] (_: [Void]) in
-      guard case .replaced = phase, let admin else { return loop.stop() }
-      admin.whenEmpty(loop.stop)
+      if case .replaced = phase { stop(onceEmpty: services[...]) } else { loop.stop() }
     }
+  }
+
+  private func stop(onceEmpty services: ArraySlice<ServiceListener>) {
+    guard let first = services.first else { return loop.stop() }
+    first.whenEmpty { self.stop(onceEmpty: services.dropFirst()) }
   }
 
   private static func listen(at address: SocketAddress, on loops: [EventLoop], taking inherited: inout [Int32])

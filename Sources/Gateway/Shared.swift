@@ -1,10 +1,14 @@
 import SallyportConfiguration
+import SallyportCrypto
 import SallyportPolicy
 
 /// The few things that all workers change. By default, none of them is locked for a warm request.
 final class Shared: Sendable {
   let connectionQuota: ConnectionQuota = ConnectionQuota()
   let allowances: Allowances = Allowances()
+  let attempts: Attempts = Attempts()
+  let roster: Roster = Roster()
+  let registrar: Registrar?
   let pushStore: PushStore
   let transactionLog: LogWriter
   let diagnostics: Diagnostics
@@ -17,5 +21,18 @@ final class Shared: Sendable {
     transactionLog = try LogWriter(to: LogFile(configuration.log.transactions), bufferLimit: limits.logBuffer) {
       diagnostics.say("cannot write the transaction log, so lines are dropped: \($0)")
     }
+    registrar = try configuration.registry.map { [roster] in
+      try Registrar(path: $0.path, assertions: configuration.assertions, roster: roster, diagnostics: diagnostics)
+    }
+    if registrar == nil { roster.signAlone(with: try SigningKey()) }
   }
+
+  func requiredRegistrar() throws(AdminError) -> Registrar {
+    guard let registrar else { throw .noRegistry }
+    return registrar
+  }
+}
+
+extension AdminError {
+  static var noRegistry: AdminError { AdminError(404, "The gateway was started without a registry.") }
 }

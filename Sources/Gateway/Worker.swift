@@ -12,6 +12,8 @@ final class Worker: @unchecked Sendable {
   let pool: ConnectionPool
   let memberHealth: MemberHealth
   let recorder: Recorder
+  let backlog: Backlog
+  let assertions: Assertions = Assertions()
   let servers: ServerHistories = ServerHistories()
   var connections: SlotTable<DeviceConnection> = SlotTable()
   @exclusivity(unchecked) var transactions: SlotTable<Transaction> = SlotTable()
@@ -24,6 +26,10 @@ final class Worker: @unchecked Sendable {
   private(set) var logsQueries: Bool
   @exclusivity(unchecked) var destinations: DestinationCache
 
+  // Copies of the roster's, so that a request takes no lock.
+  private(set) var signingKeys: SigningKeys
+  @exclusivity(unchecked) private var disabledUsers: Set<String>
+
   private let listeners: [Listener]
   /// No credential that is in use runs out before this, in seconds since 1970.
   private var nextExpiry: Int = .max
@@ -33,6 +39,7 @@ final class Worker: @unchecked Sendable {
     (self.loop, self.listeners, self.shared) = (loop, listeners, shared)
     (self.deployment, authenticator) = (deployment, deployment.authenticator)
     (timeouts, limits, logsQueries) = (configuration.timeouts, configuration.limits, configuration.log.includesQueries)
+    (backlog, signingKeys, disabledUsers) = (Backlog(on: loop), shared.roster.signingKeys, shared.roster.disabledUsers)
     resolver = try Resolver(
       servers: configuration.dns.servers, hosts: configuration.dns.hosts, timeout: timeouts.dns, on: loop)
     pool = ConnectionPool(limits: deployment.outgoingLimits, on: loop)
@@ -72,21 +79,38 @@ final class Worker: @unchecked Sendable {
       shared.diagnostics.say("a worker keeps its old DNS servers: \(error)")
     }
     deployment.carryOver(pool)
+    assertions.forgetAll()
     nextExpiry = .max
     for connection in connections.members { connection.judgeAgain() }
     for transaction in transactions.members { transaction.judgeAgain() }
+  }
+
+  func hear(_ news: Roster.News) {
+    (signingKeys, disabledUsers) = (shared.roster.signingKeys, shared.roster.disabledUsers)
+    guard !news.users.isEmpty else { return }
+    for connection in connections.members where connection.user.map(news.users.contains) == true {
+      connection.judgeAgain()
+    }
+    for transaction in transactions.members where news.users.contains(transaction.permit.identity.user) {
+      transaction.judgeAgain()
+    }
+  }
+
+  func isDisabled(_ identity: Identity) -> Bool {
+    !disabledUsers.isEmpty && disabledUsers.contains(identity.user)
   }
 
   /// What an identity's credential stands for now, if it still counts.
   func renewed(_ earlier: Identity) throws(Ending) -> Identity {
     let identity = try authenticator.renewed(earlier)
     guard identity.isValid(atUnixTime: Instant.unixTime) else { throw Ending(expiryOf: identity) }
-    watchExpiry(of: identity)
+    guard !isDisabled(identity) else { throw .userDisabled }
+    watchExpiry(at: identity.expiry)
     return identity
   }
 
-  func watchExpiry(of identity: Identity) {
-    if let expiry = identity.expiry, expiry < nextExpiry { nextExpiry = expiry }
+  func watchExpiry(at expiry: Int?) {
+    if let expiry, expiry < nextExpiry { nextExpiry = expiry }
   }
 
   /// Ends what has outlived its credential. It looks only when one has run out.
@@ -97,7 +121,7 @@ final class Worker: @unchecked Sendable {
     for connection in connections.members { connection.judgeAgain() }
     for transaction in transactions.members {
       let identity = transaction.permit.identity
-      if identity.isValid(atUnixTime: now) { watchExpiry(of: identity) } else { transaction.judgeAgain() }
+      if identity.isValid(atUnixTime: now) { watchExpiry(at: identity.expiry) } else { transaction.judgeAgain() }
     }
   }
 

@@ -49,7 +49,8 @@ package enum Outcome: String, CaseIterable, Error, Sendable {
   package var isRefusal: Bool {
     switch self {
     case .badRequest, .headTooLarge, .requestTimeout, .methodNotAllowed, .unauthenticated, .notAllowed,
-      .addressProhibited, .plaintextRefused, .rateLimited, .sniMismatch, .revoked, .userDisabled, .notEntitled, .deviceBlocked, .deviceLocked, .deviceWiped:
+      .addressProhibited, .plaintextRefused, .rateLimited, .sniMismatch, .revoked, .userDisabled, .notEntitled,
+      .deviceBlocked, .deviceLocked, .deviceWiped:
       true
     default: false
     }
@@ -60,7 +61,8 @@ package enum Outcome: String, CaseIterable, Error, Sendable {
     switch self {
     case .dnsError, .dnsTimeout, .connectionRefused, .connectionTimeout, .connectionLimitReached,
       .destinationIPUnroutable, .parentRefused, .tlsCertificateError, .tlsProtocolBlocked, .tlsCipherBlocked,
-      .tlsProtocolError, .connectionTerminated, .httpProtocolError, .httpResponseTimeout, .httpResponseIncomplete, .signOnFailed:
+      .tlsProtocolError, .connectionTerminated, .httpProtocolError, .httpResponseTimeout, .httpResponseIncomplete,
+      .signOnFailed:
       true
     default: false
     }

@@ -22,7 +22,8 @@ struct Row {
 
   func optionalText(_ column: Int32) -> String? {
     sqlite3_column_text(statement, column).map {
-      String(decoding: UnsafeBufferPointer(start: $0, count: Int(sqlite3_column_bytes(statement, column))), as: UTF8.self)
+      String(
+        decoding: UnsafeBufferPointer(start: $0, count: Int(sqlite3_column_bytes(statement, column))), as: UTF8.self)
     }
   }
 }
@@ -58,14 +59,17 @@ final class Database {
     return Int(sqlite3_changes(handle))
   }
 
-  func query<Item>(_ sql: String, _ values: [Value] = [], read: (Row) throws(RegistryError) -> Item) throws(RegistryError) -> [Item] {
+  func query<Item>(_ sql: String, _ values: [Value] = [], read: (Row) throws(RegistryError) -> Item)
+    throws(RegistryError) -> [Item]
+  {
     let statement = try prepared(sql)
     defer { sqlite3_reset(statement) }
     for (index, value) in zip(Int32(1)..., values) {
       switch value {
       case .null: try check(sqlite3_bind_null(statement, index))
       case .integer(let number): try check(sqlite3_bind_int64(statement, index, Int64(number)))
-      case .text(let text): try check(shim_sqlite3_bind_text_copy(statement, index, text, Int32(clamping: text.utf8.count)))
+      case .text(let text):
+        try check(shim_sqlite3_bind_text_copy(statement, index, text, Int32(clamping: text.utf8.count)))
       }
     }
     var items: [Item] = []
@@ -108,7 +112,8 @@ final class Database {
     case SQLITE_CORRUPT, SQLITE_NOTADB: return .damaged(path, message)
     case SQLITE_FULL: return RegistryError("the disk of the registry \(path) is full")
     case SQLITE_IOERR, SQLITE_CANTOPEN:
-      return RegistryError("cannot use the registry \(path): \(message), \(String(cString: strerror(sqlite3_system_errno(handle))))")
+      return RegistryError(
+        "cannot use the registry \(path): \(message), \(String(cString: strerror(sqlite3_system_errno(handle))))")
     default: return RegistryError("cannot use the registry \(path): \(message)")
     }
   }

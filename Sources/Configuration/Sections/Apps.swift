@@ -40,7 +40,8 @@ extension App.Service {
       return
     }
     let section = try setting.section(keys: ["id", "version"])
-    try self.init(id: section.required("id", example: "com.example.directory").text(), version: section["version"]?.text())
+    try self.init(
+      id: section.required("id", example: "com.example.directory").text(), version: section["version"]?.text())
   }
 }
 
@@ -74,7 +75,8 @@ extension Setting {
 
 extension AppSetting {
   fileprivate init(section: Setting) throws(Fault) {
-    self = try section.entries().isEmpty ? .section([:]) : AppSetting(YAMLNode(content: section.content, line: section.line))
+    self =
+      try section.entries().isEmpty ? .section([:]) : AppSetting(YAMLNode(content: section.content, line: section.line))
   }
 
   private init(_ node: YAMLNode) {

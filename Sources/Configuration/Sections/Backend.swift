@@ -7,7 +7,8 @@ extension Configuration.Backend {
     let listenSetting = try section.required("listen", example: "127.0.0.1:17080")
     listen = try listenSetting.socketAddress()
     guard !listeners.contains(where: listen.collides) else {
-      throw listenSetting.fault("another listener takes port \(listen.port) too", fix: "give the backend listener its own")
+      throw listenSetting.fault(
+        "another listener takes port \(listen.port) too", fix: "give the backend listener its own")
     }
     credential = try section["tls"].map { files throws(Fault) in try Credential(setting: files, in: context) }
     let clients = try section.optional("clients").section(keys: ["networks", "ca"])

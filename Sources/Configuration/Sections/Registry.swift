@@ -7,32 +7,38 @@ extension Configuration.Registry {
 
   init(setting: Setting, beside clientAuthorities: [Certificate], in context: Context) throws(Fault) {
     let section = try setting.section(keys: [
-      "database", "ca", "previous_ca", "gateway_ca", "certificate_lifetime", "grace", "key_lifetime", "library_versions",
+      "database", "ca", "previous_ca", "gateway_ca", "certificate_lifetime", "grace", "key_lifetime",
+      "library_versions",
     ])
     path = try Self.path(section.required("database", example: "state/sallyport.db"), in: context)
     let authoritySetting = try section.required("ca", example: "{certificate: device-ca.pem, key: device-ca.key}")
     authority = try Credential(setting: authoritySetting, in: context)
     previousAuthorities = try section.optional("previous_ca").items.contents(readBy: context.certificates)
-    gatewayAuthorities = try section.optional("gateway_ca").items.contents(readBy: context.certificates).compactMap { try? $0.pem() }
+    gatewayAuthorities = try section.optional("gateway_ca").items.contents(readBy: context.certificates).compactMap {
+      try? $0.pem()
+    }
     certificateLifetime = try section["certificate_lifetime"]?.seconds() ?? 7 * Self.day
     grace = try section["grace"]?.seconds(atLeast: 0) ?? 30 * Self.day
     keyLifetime = try section["key_lifetime"]?.seconds() ?? 7 * Self.day
     library = try VersionPolicy(setting: section.optional("library_versions"))
 
     guard authority.leaf.isAuthority else {
-      throw authoritySetting.fault("the certificate is not a CA's", fix: "name one with CA:TRUE, as `sallyport init` makes")
+      throw authoritySetting.fault(
+        "the certificate is not a CA's", fix: "name one with CA:TRUE, as `sallyport init` makes")
     }
     // The authority that verified a certificate decides whether it is a device's.
     if authorities.contains(where: { ours in clientAuthorities.contains(where: ours.isRelated) }) {
       throw setting.fault(
-        "a CA here is one of clients.ca, or one has signed the other", fix: "give devices a CA that is used for nothing else")
+        "a CA here is one of clients.ca, or one has signed the other",
+        fix: "give devices a CA that is used for nothing else")
     }
   }
 
   private static func path(_ setting: Setting, in context: Context) throws(Fault) -> String {
     // The URL stays out of the message, since it may hold a password.
     guard try !setting.text().contains("://") else {
-      throw setting.fault("a database's URL is not supported by this version", fix: "name a file, such as state/sallyport.db")
+      throw setting.fault(
+        "a database's URL is not supported by this version", fix: "name a file, such as state/sallyport.db")
     }
     let path = try context.path(namedBy: setting)
     guard !isFolder(path) else { throw setting.fault("\(path.quoted) is a folder", fix: "name a file in it") }

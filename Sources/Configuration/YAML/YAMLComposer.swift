@@ -55,7 +55,8 @@ struct YAMLComposer: ~Copyable {
       default: false
       }
     if let anchor = event.anchor {
-      anchors[anchor] = Anchored(content: content, isQuoted: isQuoted, valueCount: valueCount - countBefore, height: deepest - depth)
+      anchors[anchor] = Anchored(
+        content: content, isQuoted: isQuoted, valueCount: valueCount - countBefore, height: deepest - depth)
     }
     return YAMLNode(content: content, line: event.line, isQuoted: isQuoted)
   }

@@ -1,4 +1,5 @@
 import SallyportConfiguration
+import SallyportCrypto
 import SallyportMetrics
 import SallyportPolicy
 import SallyportTransport
@@ -8,35 +9,47 @@ import SallyportWire
 final class Caller: RequestHandler {
   let worker: Worker
   let httpProtocol: HTTPProtocol
+  let address: IPAddress
+  let deviceCertificate: DeviceCertificate?
   @exclusivity(unchecked) var pinnedRoutes: PinnedRoutes = PinnedRoutes()
 
   private let connection: DeviceConnection
-  private let address: IPAddress
   private let dialledHost: Host?
   /// From the client certificate. It alone decides, whatever a request says.
-  private var certified: Identity?
+  private(set) var certified: Identity?
   /// Why the certificate has stopped counting, if it has.
   private var lapse: Ending?
   private var hasAuthenticated: Bool
+  private let connectedAt: Int = Instant.unixTime
+  private var startedWatches: ConfigurationWatches?
 
   init(
     on connection: DeviceConnection, address: IPAddress, httpProtocol: HTTPProtocol, dialledHost: Host?,
-    certified: Identity?, worker: Worker
+    peer: VerifiedPeer?, worker: Worker
   ) {
     self.worker = worker
     self.connection = connection
     self.address = address
     self.httpProtocol = httpProtocol
     self.dialledHost = dialledHost
-    self.certified = certified
-    hasAuthenticated = certified != nil
+    deviceCertificate = peer.flatMap(worker.authenticator.deviceCertificate)
+    if deviceCertificate == nil { certified = peer.map(worker.authenticator.identity) }
+    hasAuthenticated = peer != nil
+  }
+
+  var watches: ConfigurationWatches {
+    let watches = startedWatches ?? ConfigurationWatches()
+    startedWatches = watches
+    if connection.isDraining { watches.close() }
+    return watches
   }
 
   var idleTimeout: Interval { hasAuthenticated ? worker.timeouts.keepAlive : worker.timeouts.head }
 
   func handle(_ request: consuming RequestHead, on stream: any IncomingStream, since start: Instant) {
     if DeviceEndpoints.isAddressed(by: request, dialledHost: dialledHost, over: httpProtocol) {
-      return DeviceEndpoints.serve(request, on: stream)
+      let call = AdminCall(request, on: stream, loop: worker.loop)
+      return call.answerFailure { () throws(AdminError) in try DeviceEndpoints.serve(call, from: self) }
     }
     let record = newRecord(request.method == .connect ? .tunnel : .request, start: start)
     record.task.request.noteMethod(of: request)
@@ -64,18 +77,43 @@ final class Caller: RequestHandler {
 
   func connectionClosed() {
     pinnedRoutes.retireAll(in: worker.pool)
+    endWatches()
     connection.closed()
   }
 
-  /// Only a new handshake can show a renewed certificate, so a connection whose own has lapsed is told to close.
+  /// Only a new handshake can show another certificate, so a connection whose own is of no more use is told to close.
+  /// One that is refused for its row or its user stays, to hear when that changes.
   func judgeAgain() {
-    guard let identity = certified, lapse == nil else { return }
     do {
-      certified = try worker.renewed(identity)
+      if let deviceCertificate {
+        try judge(deviceCertificate)
+      } else if let identity = certified {
+        certified = try worker.renewed(identity)
+      }
+      lapse = nil
     } catch {
-      lapse = Ending(.unauthenticated, cause: error.cause)
-      connection.drain()
+      lapse = error
+      if error.outcome == .unauthenticated { connection.drain() }
     }
+  }
+
+  func endWatches() {
+    startedWatches?.close()
+  }
+
+  private func judge(_ certificate: DeviceCertificate) throws(Ending) {
+    startedWatches?.refresh(through: worker.backlog)
+    let admission = try worker.authenticator.admission(of: certificate.id, from: certificate.authority)
+    certified = admission.identity
+    // One that had expired before the handshake has come to renew.
+    if certificate.expiry > connectedAt {
+      if Instant.unixTime < certificate.expiry {
+        worker.watchExpiry(at: certificate.expiry)
+      } else {
+        connection.drain()
+      }
+    }
+    if let objection = Ending(admission.standing) { throw objection }
   }
 
   private func newRecord(_ kind: TaskMetrics.Kind, start: Instant) -> Record {
@@ -91,8 +129,9 @@ final class Caller: RequestHandler {
       throw Ending(.badRequest, cause: Self.faultInTarget(of: request))
     }
     record.task.request.noteURL(of: request, includingQuery: worker.logsQueries)
-    let identity = try identify(request, at: worker.recorder.unixTime(of: record.task.start))
+    let identity = try identify(request)
     (record.task.user, record.task.device, record.task.app) = (identity.user, identity.device, identity.app)
+    try checkStanding(of: identity, at: worker.recorder.unixTime(of: record.task.start))
     guard request.method != .trace else { throw Ending(.methodNotAllowed) }
     var permit = try Permit(for: identity, to: destination, noting: record)
     if let rate = worker.limits.requestRatePerIdentity,
@@ -104,19 +143,24 @@ final class Caller: RequestHandler {
     return permit
   }
 
-  private func identify(_ request: borrowing RequestHead, at unixTime: Int) throws(Ending) -> Identity {
+  private func identify(_ request: borrowing RequestHead) throws(Ending) -> Identity {
+    if certified == nil, let lapse { throw lapse }
     guard let identity = certified ?? worker.authenticator.identity(in: request.fields) else {
       throw Ending(
         .unauthenticated, cause: request.fields.contains(.proxyAuthorization) ? "unknown token" : "no credential")
     }
+    return identity
+  }
+
+  private func checkStanding(of identity: Identity, at unixTime: Int) throws(Ending) {
     if let lapse { throw lapse }
-    guard identity.isValid(atUnixTime: unixTime) else {
+    guard identity.isValid(atUnixTime: unixTime), unixTime < deviceCertificate?.expiry ?? .max else {
       judgeAgain()
       throw Ending(expiryOf: identity)
     }
-    worker.watchExpiry(of: identity)
+    guard !worker.isDisabled(identity) else { throw .userDisabled }
+    worker.watchExpiry(at: identity.expiry)
     hasAuthenticated = true
-    return identity
   }
 
   private func refuse(_ stream: any IncomingStream, _ record: Record, _ ending: Ending) {

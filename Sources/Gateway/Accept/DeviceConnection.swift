@@ -16,7 +16,7 @@ final class DeviceConnection: AlarmOwner {
   private var caller: Caller?
   private var alarm: Alarm = Alarm()
   private var slot: Int = -1
-  private var isDraining: Bool = false
+  private(set) var isDraining: Bool = false
 
   init(_ socket: Socket, on worker: Worker) {
     self.worker = worker
@@ -45,8 +45,12 @@ final class DeviceConnection: AlarmOwner {
 
   func drain() {
     isDraining = true
+    caller?.endWatches()
     if let http { http.drain() } else if caller == nil { alarm.set(after: .seconds(1), for: self, on: worker.loop) }
   }
+
+  /// Whom its certificate stands for.
+  var user: String? { caller?.certified?.user }
 
   func judgeAgain() {
     caller?.judgeAgain()
@@ -85,7 +89,7 @@ final class DeviceConnection: AlarmOwner {
     let caller = Caller(
       on: self, address: address, httpProtocol: session.speaksHTTP2 ? .h2 : .http1,
       dialledHost: session.serverName ?? (dialledAddress ?? socket.localAddress?.address).map(Host.address),
-      certified: session.client.map(worker.authenticator.identity), worker: worker)
+      peer: session.client, worker: worker)
     self.caller = caller
     // The handshake may have begun under an earlier configuration.
     caller.judgeAgain()

@@ -14,23 +14,34 @@ struct AdminError: Error {
   }
 }
 
-/// One request to the admin listener, and the means to answer it.
+/// One request to an endpoint of the gateway's own, and the means to answer it.
 struct AdminCall {
   let method: Method
-  let segments: [Substring]
-  let bearerDigest: Digest?
+  let segments: [String]
+  let fields: Fields
+  let stream: any IncomingStream
+  let loop: EventLoop
+  /// Who is calling, as the audit log names them.
+  var actor: String = ""
   private let query: [URLQueryItem]
-  private let stream: any IncomingStream
 
-  init(_ request: RequestHead, on stream: any IncomingStream) {
+  init(_ request: RequestHead, on stream: any IncomingStream, loop: EventLoop) {
     let target = String(request.path).split(separator: "?", maxSplits: 1, omittingEmptySubsequences: false)
     method = request.method
-    segments = target[0].split(separator: "/")
+    segments = target[0].split(separator: "/").map {
+      URLComponents(string: "/" + $0).map { String($0.path.dropFirst()) } ?? ""
+    }
     // Forms and most libraries write a space as a plus.
     query = target.dropFirst().flatMap { URLComponents(string: "?" + $0.replacing("+", with: "%20"))?.queryItems ?? [] }
-    let token = request.fields.first(.authorization).flatMap { request.fields.credentials(at: $0, scheme: "bearer") }
-    bearerDigest = token.map { Digest(of: request.fields[$0]) }
-    self.stream = stream
+    (fields, self.stream, self.loop) = (request.fields, stream, loop)
+  }
+
+  var bearerDigest: Digest? {
+    fields.first(.authorization).flatMap { fields.credentials(at: $0, scheme: "bearer") }.map { Digest(of: fields[$0]) }
+  }
+
+  func field(_ lowercase: StaticString) -> String? {
+    fields.all.first { fields[$0.name].equals(ignoringCase: lowercase) }.map { String(fields[$0.value]) }
   }
 
   /// An empty value counts as absent.
@@ -53,24 +64,26 @@ struct AdminCall {
     try parameter(name, "a whole number") { $0.utf8Span.span.decimalValue }
   }
 
+  func answerFailure(of body: () throws(AdminError) -> Void) {
+    do { try body() } catch { answer(error.status, error.sentence, field: error.field) }
+  }
+
   func answer(_ status: Int, _ sentence: String, field: (name: StaticString, value: String)? = nil) {
     var head = ResponseHead(status: status)
     if let field { head.fields.append(field.name, field.value) }
     stream.answer(head, to: method, sentence: sentence)
   }
 
-  func answer(type: String, body: Bytes) {
+  func answer(type: String, body: Bytes, fields: [(name: StaticString, value: String)] = []) {
     var head = ResponseHead(status: 200)
     head.fields.append("Cache-Control", "no-store")
+    for field in fields { head.fields.append(field.name, field.value) }
     stream.answer(head, to: method, type: type, body: body)
   }
 
   /// A member that is nil is left out.
   func answer(json value: some Encodable) {
-    let encoder = JSONEncoder()
-    encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
-    guard let json = try? encoder.encode(value) else { return answer(500, "The answer cannot be put into JSON.") }
-    let line = Array(json) + [.lineFeed]
+    let line = value.json + [.lineFeed]
     answer(type: "application/json", body: line.span)
   }
 }

@@ -1,9 +1,12 @@
 import SallyportConfiguration
+import SallyportTransport
 import SallyportWire
 
 /// One method and path of the admin listener.
-struct AdminRoute: Sendable {
+struct AdminRoute: Service, Sendable {
   typealias Handler = @Sendable (AdminCall, Gateway) throws(AdminError) -> Void
+
+  static let name: String = "admin"
 
   private static let all: [AdminRoute] = [
     AdminRoute(.get, "/healthz") { call, _ in call.answer(200, "ok") },
@@ -16,6 +19,21 @@ struct AdminRoute: Sendable {
     AdminRoute(.get, "/api/v1/servers", ServerList.serve),
     AdminRoute(.post, "/api/v1/reload", Operations.reload),
     AdminRoute(.post, "/api/v1/upgrade", Operations.upgrade),
+    AdminRoute(.get, "/api/v1/access-keys", AccessKeyAPI.list),
+    AdminRoute(.post, "/api/v1/access-keys", AccessKeyAPI.issue),
+    AdminRoute(.delete, "/api/v1/access-keys/*", AccessKeyAPI.revoke),
+    AdminRoute(.get, "/api/v1/devices", DeviceAPI.list),
+    AdminRoute(.post, "/api/v1/devices", DeviceAPI.enrol),
+    AdminRoute(.get, "/api/v1/devices/*", DeviceAPI.show),
+    AdminRoute(.post, "/api/v1/devices/*/unlock-key", DeviceAPI.issueUnlockKey),
+    AdminRoute(.post, "/api/v1/devices/*/*", DeviceAPI.act),
+    AdminRoute(.get, "/api/v1/disabled-users", UserAPI.listDisabled),
+    AdminRoute(.post, "/api/v1/users/*/disable", UserAPI.disable),
+    AdminRoute(.post, "/api/v1/users/*/enable", UserAPI.enable),
+    AdminRoute(.put, "/api/v1/users/*/groups", UserAPI.setGroups),
+    AdminRoute(.post, "/api/v1/users/*/devices/*", UserAPI.actOnDevices),
+    AdminRoute(.get, "/api/v1/audit", AuditAPI.list),
+    AdminRoute(.post, "/api/v1/signing-keys", Operations.rotateSigningKey),
   ]
 
   private let method: Method
@@ -27,20 +45,29 @@ struct AdminRoute: Sendable {
     (self.method, segments, self.handler) = (method, path.split(separator: "/"), handler)
   }
 
-  static func serve(_ call: AdminCall, from gateway: Gateway) {
-    do {
-      if call.segments.first == "api" { try authorize(call, by: gateway.deployment.configuration.admin?.token) }
-      try route(for: call).handler(call, gateway)
-    } catch {
-      call.answer(error.status, error.sentence, field: error.field)
+  static func tls(in deployment: Deployment) -> TLSServerProfile? { deployment.adminTLS }
+
+  static func serve(_ call: AdminCall, from _: ServicePeer, gateway: Gateway) throws(AdminError) {
+    var call = call
+    if call.segments.first == "api" {
+      call.actor = try name(behind: call, among: gateway.deployment.configuration.admin?.administrators ?? [:])
     }
+    try route(for: call).handler(call, gateway)
   }
 
-  private static func authorize(_ call: AdminCall, by token: Digest?) throws(AdminError) {
-    guard let token else { throw AdminError(404, "The API is off, because the configuration has no admin.token_file.") }
-    guard call.bearerDigest == token else {
+  private static func name(behind call: AdminCall, among administrators: [Digest: Configuration.Administrator])
+    throws(AdminError) -> String
+  {
+    guard !administrators.isEmpty else {
+      throw AdminError(404, "The API is off, because the configuration has no admin.token_file.")
+    }
+    guard let administrator = call.bearerDigest.flatMap({ administrators[$0] }) else {
       throw AdminError(401, "Send the admin token as Authorization: Bearer.", field: ("WWW-Authenticate", "Bearer"))
     }
+    guard !administrator.isReadOnly || call.method == .get || call.method == .head else {
+      throw AdminError(403, "This token is read-only.")
+    }
+    return administrator.name
   }
 
   private static func route(for call: AdminCall) throws(AdminError) -> AdminRoute {

@@ -78,6 +78,14 @@ extension PrometheusText {
     add(
       .gauge, "sallyport_certificate_expiry_timestamp_seconds", help: "The earliest expiry among a setting's files.",
       label: "setting", values: gateway.deployment.configuration.expiries)
+    if let registrar = gateway.shared.registrar {
+      add(
+        .gauge, "sallyport_registry_devices", help: "Devices in the registry.", value: gateway.shared.roster.deviceCount
+      )
+      add(
+        .gauge, "sallyport_registry_healthy", help: "0 while the registry can't be read or written.",
+        value: registrar.isHealthy ? 1 : 0)
+    }
     add(
       .counter, "sallyport_log_lines_dropped_total", help: "Records that the log's destination could not take.",
       value: gateway.shared.transactionLog.droppedLines)
@@ -88,6 +96,7 @@ extension Configuration {
   fileprivate var expiries: [String: Int] {
     let certificates = [
       "tls": credential.chain, "admin.tls": admin?.credential?.chain ?? [], "clients.ca": clientAuthorities,
+      "registry.ca": registry?.authority.chain ?? [], "backend.tls": backend?.credential?.chain ?? [],
       "upstream.ca": serverTrust.certificates, "servers.client_certificate": serverCredentials.values.flatMap(\.chain),
     ]
     var expiries = certificates.compactMapValues { $0.map(\.expiry).min() }

@@ -29,7 +29,7 @@ enum OpenTunnels {
     }
   }
 
-  private struct Page: Encodable {
+  private struct List: Encodable {
     let total: Int
     let tunnels: [Entry]
   }
@@ -46,18 +46,21 @@ enum OpenTunnels {
       return (count: tunnels.count, entries: newest.prefix(limit).map { Entry($0.tunnel) })
     } completion: { parts in
       let entries = parts.flatMap(\.entries).sorted { $0.start.unixTime > $1.start.unixTime }
-      call.answer(json: Page(total: parts.reduce(0) { $0 + $1.count }, tunnels: Array(entries.prefix(limit))))
+      call.answer(json: List(total: parts.reduce(0) { $0 + $1.count }, tunnels: Array(entries.prefix(limit))))
     }
   }
 
   static func close(_ call: AdminCall, from gateway: Gateway) {
-    let id = call.segments.last.flatMap(TaskID.init)
+    let id = TaskID(call.segments[3][...])
     gateway.workers.ask { worker in
       let tunnel = worker.openTunnels.first { $0.record.task.id == id }
       tunnel?.end(Ending(.revoked, cause: "an administrator closed it"))
-      return tunnel != nil
-    } completion: { found in
-      found.contains(true) ? call.answer(200, "The tunnel is closed.") : call.answer(404, "No such tunnel is open.")
+      return tunnel.map { "\($0.permit.identity.user) to \($0.permit.target)" }
+    } completion: { (found: [String?]) in
+      guard let tunnel = found.compactMap(\.self).first else { return call.answer(404, "No such tunnel is open.") }
+      gateway.audit("tunnel.close", by: call.actor, subject: id?.description, detail: tunnel) {
+        call.answer(200, "The tunnel is closed.")
+      }
     }
   }
 }

@@ -1,7 +1,11 @@
-/// `POST /api/v1/reload` and `upgrade`: as their signals, but with an answer when they are done.
+import SallyportConfiguration
+import SallyportCrypto
+import SallyportRegistry
+
+/// What acts on the gateway as a whole. `reload` and `upgrade` are as their signals, but answer when they are done.
 enum Operations {
   static func reload(_ call: AdminCall, from gateway: Gateway) {
-    gateway.reloader.reload { result in
+    gateway.reload(by: call.actor) { result in
       switch result {
       case .success(let report): call.answer(json: report)
       case .failure(let error): call.answer(422, error.description)
@@ -10,11 +14,19 @@ enum Operations {
   }
 
   static func upgrade(_ call: AdminCall, from gateway: Gateway) {
-    gateway.upgrade { result in
+    gateway.upgrade(by: call.actor) { result in
       switch result {
       case .success(let process): call.answer(json: ["pid": process])
       case .failure(let error): call.answer(409, error.description)
       }
+    }
+  }
+
+  /// The new key signs at once, for when the old one is in doubt.
+  static func rotateSigningKey(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+    let (actor, settings) = (call.actor, gateway.deployment.configuration.assertions)
+    try gateway.registrar().write(answering: call) { change in
+      ["kid": try change.rotateSigningKey(after: 0, under: settings, by: actor).id]
     }
   }
 }

@@ -40,7 +40,7 @@ enum ServerList {
     }
   }
 
-  private struct Page: Encodable {
+  private struct List: Encodable {
     let servers: [Entry]
     let membersSetAside: [String]
   }
@@ -52,7 +52,7 @@ enum ServerList {
       var summaries: [Endpoint: ServerHistory.Summary] = [:]
       for (server, summary) in parts.flatMap(\.0) { summaries[server, default: ServerHistory.Summary()].add(summary) }
       let entries = summaries.sorted { $0.value.lastUse > $1.value.lastUse }.map(Entry.init)
-      call.answer(json: Page(servers: entries, membersSetAside: Set(parts.flatMap(\.1)).map(\.description).sorted()))
+      call.answer(json: List(servers: entries, membersSetAside: Set(parts.flatMap(\.1)).map(\.description).sorted()))
     }
   }
 }

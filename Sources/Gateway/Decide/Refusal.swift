@@ -63,6 +63,7 @@ struct Refusal {
     case .tlsProtocolBlocked: (502, tls, "The server speaks only TLS versions that are blocked here.")
     case .tlsCipherBlocked: (502, tls, "The server chose a cipher that is blocked here.")
     case .tlsProtocolError: (502, nil, "TLS with the server failed" + because)
+    case .signOnFailed: (502, "proxy_internal_error", "The gateway cannot sign you on to this server.")
     case .connectionTerminated: (502, nil, "The server closed the connection without answering.")
     case .httpProtocolError: (502, nil, "The server's answer cannot be forwarded" + because)
     case .httpResponseIncomplete: (502, nil, "The server's answer broke off.")

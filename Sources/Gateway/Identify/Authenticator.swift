@@ -1,3 +1,4 @@
+import SallyportConfiguration
 import SallyportCrypto
 import SallyportMetrics
 import SallyportPolicy
@@ -5,12 +6,40 @@ import SallyportWire
 
 /// Turns the credentials that reach the gateway into identities.
 final class Authenticator: Sendable {
+  /// The digests of their keys.
+  let deviceAuthorities: Set<Digest>
   private let directory: Directory
   private let trust: ClientTrust
+  private let entitlements: Entitlements
+  private let roster: Roster
 
-  init(directory: Directory, trust: ClientTrust) {
-    self.directory = directory
-    self.trust = trust
+  init(_ configuration: Configuration, roster: Roster) {
+    (directory, entitlements, self.roster) = (configuration.directory, configuration.entitlements, roster)
+    trust = ClientTrust(authorities: configuration.clientAuthorities, revocationLists: configuration.revocationLists)
+    deviceAuthorities = Set(configuration.registry?.authorities.compactMap(\.publicKeyDigest) ?? [])
+  }
+
+  /// The authority that verified a certificate decides its kind. Nil unless that is a device's.
+  func deviceCertificate(of peer: VerifiedPeer) -> DeviceCertificate? {
+    guard let authority = peer.keys.last, deviceAuthorities.contains(authority) else { return nil }
+    return DeviceCertificate(id: peer.userName, authority: authority, expiry: peer.expiry)
+  }
+
+  func admission(of id: String, from authority: Digest) throws(Ending) -> Admission {
+    guard deviceAuthorities.contains(authority) else {
+      throw Ending(.unauthenticated, cause: "the device's authority is no longer trusted")
+    }
+    guard let (device, isUserDisabled) = roster.device(id) else {
+      throw Ending(.unauthenticated, cause: "the registry has no such device")
+    }
+    let identity = identity(of: device, proof: .device(authority: authority))
+    return Admission(
+      device: device, identity: identity,
+      standing: entitlements.standing(of: device, as: identity, isUserDisabled: isUserDisabled))
+  }
+
+  func standing(of device: Device, isUserDisabled: Bool) -> Standing {
+    entitlements.standing(of: device, as: identity(of: device, proof: nil), isUserDisabled: isUserDisabled)
   }
 
   func identity(of peer: VerifiedPeer) -> Identity {
@@ -30,6 +59,10 @@ final class Authenticator: Sendable {
         to: Identity(user: identity.user, groups: groups, expiry: identity.expiry, proof: identity.proof))
     case .token(let digest):
       if let owner = directory.identity(forToken: digest), owner.user == identity.user { return owner }
+    case .device(let authority):
+      let admission = try admission(of: identity.device ?? "", from: authority)
+      if let objection = Ending(admission.standing) { throw objection }
+      return admission.identity
     case nil: break
     }
     throw Ending(.unauthenticated, cause: "the token of \(identity.user) is no longer listed")
@@ -43,6 +76,12 @@ final class Authenticator: Sendable {
       let colon = pair.firstIndex(of: .colon)
     else { return nil }
     return owner(of: pair.span.extracting(droppingFirst: colon + 1))
+  }
+
+  /// It has no expiry, since a device's live tunnels follow its row and not its certificate.
+  private func identity(of device: Device, proof: Identity.Proof?) -> Identity {
+    directory.addingGroups(
+      to: Identity(user: device.user, groups: device.groups, device: device.id, app: device.app, proof: proof))
   }
 
   private func owner(of token: Bytes) -> Identity? {

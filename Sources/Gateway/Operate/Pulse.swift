@@ -23,14 +23,13 @@ final class Pulse: AlarmOwner {
   private static let sampleLimit: Int = 720
 
   private(set) var samples: [Sample] = []
+  var onBeat: () -> Void = {}
   private let workers: Workers
-  private let serviceManager: ServiceManager
   private var alarm: Alarm = Alarm()
   private var last: (totals: RuleStatistics, at: Instant) = (RuleStatistics(), .now)
 
-  init(among workers: Workers, serviceManager: ServiceManager) {
+  init(among workers: Workers) {
     self.workers = workers
-    self.serviceManager = serviceManager
   }
 
   func alarmRang() {
@@ -42,7 +41,7 @@ final class Pulse: AlarmOwner {
       return isSampleDue ? worker.recorder.totals : nil
     } completion: { [self] (totals: [RuleStatistics?]) in
       if isSampleDue { sample(totals.compactMap(\.self).reduce(into: RuleStatistics()) { $0.add($1) }, at: now) }
-      serviceManager.showSignOfLife()
+      onBeat()
       alarm.set(after: Self.interval, for: self, on: workers.mainLoop)
     }
   }

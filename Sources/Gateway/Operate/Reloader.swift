@@ -69,7 +69,7 @@ final class Reloader: @unchecked Sendable {
   }
 
   private func load() throws -> Deployment {
-    let deployment = try Deployment(Configuration.load(path: path), listeners: listeners)
+    let deployment = try Deployment(Configuration.load(path: path), listeners: listeners, roster: shared.roster)
     let destination = deployment.configuration.log.transactions
     // Lines that the workers still hold for a log that is switched off belong in the old one.
     if destination != .discarded { shared.transactionLog.redirect(to: try LogFile(destination)) }
@@ -117,6 +117,7 @@ extension Configuration {
   fileprivate var settingsFixedAtStart: KeyValuePairs<String, String> {
     [
       "listen": "\(listen)", "workers": "\(workers ?? availableCores)", "admin.listen": admin?.listen.description ?? "",
+      "backend.listen": backend?.listen.description ?? "", "registry.database": registry?.path ?? "",
       "limits.log_buffer": "\(limits.logBuffer)", "limits.recent_transactions": "\(limits.recentTransactions)",
       "limits.push_store": "\(limits.pushStore)", "limits.push_size": "\(limits.pushSize)",
     ]

@@ -27,7 +27,8 @@ struct Workers: Sendable {
 /// The answers to one question, gathered on the main loop.
 private final class Survey<Answer>: @unchecked Sendable {
   private let expectedCount: Int
-  private let completion: ([Answer]) -> Void
+  /// Let go of when it is called, since a worker may be the last to hold the survey.
+  private var completion: (([Answer]) -> Void)?
   private var answers: [Answer] = []
 
   init(expecting count: Int, completion: @escaping ([Answer]) -> Void) {
@@ -37,6 +38,6 @@ private final class Survey<Answer>: @unchecked Sendable {
 
   func add(_ answer: Answer) {
     answers.append(answer)
-    if answers.count == expectedCount { completion(answers) }
+    if answers.count == expectedCount { completion.take()?(answers) }
   }
 }

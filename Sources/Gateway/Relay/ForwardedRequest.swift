@@ -16,6 +16,8 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
   private let awaitsSwitch: Bool
   /// Nil once the response has begun.
   @exclusivity(unchecked) private var replay: Replay? = Replay()
+  /// What tells the server who is calling.
+  private var signOnField: (name: StaticString, value: String)?
   private var server: (any OutgoingStream)?
   /// Whether a server that has answered in full still wants the rest of the request.
   private var outlivesResponse: Bool = false
@@ -40,6 +42,18 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     begin()
     guard !awaitsSwitch || claimTunnel() else { return }
     if !awaitsSwitch, !request.hasBody { upload.finish(trailers: nil) }
+    guard permit.rule.signOn != .none else { return reachServer() }
+    do {
+      signOnField = try (
+        "Sallyport-Assertion", worker.assertions.assertion(of: permit.identity, for: origin, on: worker)
+      )
+      reachServer()
+    } catch {
+      end(error)
+    }
+  }
+
+  private func reachServer() {
     if let stored = PushReader.claim(for: self) {
       metrics.resourceFetchType = .serverPush
       connected(to: stored, isReused: true)
@@ -75,7 +89,13 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     super.connected(to: server, isReused: isReused)
     self.server = server
     server.responseDelegate = self
-    server.request(request)
+    if let signOnField {
+      var signed = request
+      signed.fields.append(signOnField.name, signOnField.value)
+      server.request(signed)
+    } else {
+      server.request(request)
+    }
     if !awaitsSwitch {
       upload.connect(to: server)
       if let body = replay?.body, !body.isEmpty { upload.forward(body.span) }

@@ -31,7 +31,9 @@ package struct Entitlements: Sendable {
     if isUserDisabled { return .userDisabled }
     let app = self[device.app]
     guard apps == nil || app?.audience.includes(identity) == true else { return .notEntitled }
-    if let versions = app?.versions, !versions.admits(device.appVersion) { return .outdated(updateURL: versions.updateURL) }
+    if let versions = app?.versions, !versions.admits(device.appVersion) {
+      return .outdated(updateURL: versions.updateURL)
+    }
     // A device that imported its identity has no library.
     guard device.libraryVersion == nil || library.admits(device.libraryVersion) else {
       return .outdated(updateURL: library.updateURL ?? app?.versions.updateURL)

@@ -16,7 +16,8 @@ extension Database {
 extension Registry {
   package func accessKeys(user: String?, page: PageRequest) throws(RegistryError) -> [AccessKey] {
     try database.accessKeys(
-      "WHERE id > ?1 AND \(user == nil ? "?2 IS NULL" : "user_name = ?2") ORDER BY id LIMIT ?3", Value(page.after ?? ""),
+      "WHERE id > ?1 AND \(user == nil ? "?2 IS NULL" : "user_name = ?2") ORDER BY id LIMIT ?3",
+      Value(page.after ?? ""),
       Value(user), Value(page.limit))
   }
 }
@@ -25,8 +26,11 @@ extension Change {
   /// How long a key is still listed after it has expired. The audit log keeps what became of it.
   private static let retention: Int = 90 * 86400
 
-  package func issueAccessKey(user: String, groups: [String], app: String?, lifetime: Int) throws(RegistryError) -> (AccessKey, TypedKey) {
-    let key = AccessKey(id: randomText(count: 12), user: user, groups: groups, app: app, created: time, expiry: time + lifetime)
+  package func issueAccessKey(user: String, groups: [String], app: String?, lifetime: Int) throws(RegistryError) -> (
+    AccessKey, TypedKey
+  ) {
+    let key = AccessKey(
+      id: randomText(count: 12), user: user, groups: groups, app: app, created: time, expiry: time + lifetime)
     let secret = TypedKey()
     try database.execute("DELETE FROM access_keys WHERE expiry < ?", Value(time - Self.retention))
     try database.execute(
@@ -54,12 +58,14 @@ extension Change {
   /// Says how many there were.
   package func revokeAccessKeys(of user: String) throws(RegistryError) -> Int {
     try database.execute(
-      "UPDATE access_keys SET is_revoked = 1 WHERE user_name = ? AND expiry > ? AND \(isUnused)", Value(user), Value(time))
+      "UPDATE access_keys SET is_revoked = 1 WHERE user_name = ? AND expiry > ? AND \(isUnused)", Value(user),
+      Value(time))
   }
 
   /// Says how many there are.
   package func setGroups(_ groups: [String], ofAccessKeysOf user: String) throws(RegistryError) -> Int {
     try database.execute(
-      "UPDATE access_keys SET group_names = ? WHERE user_name = ? AND expiry > ? AND \(isUnused)", groups.column, Value(user), Value(time))
+      "UPDATE access_keys SET group_names = ? WHERE user_name = ? AND expiry > ? AND \(isUnused)", groups.column,
+      Value(user), Value(time))
   }
 }

@@ -1,6 +1,8 @@
 extension Registry {
   /// Newest first.
-  package func audit(before number: Int?, actor: String?, subject: String?, limit: Int) throws(RegistryError) -> [AuditEntry] {
+  package func audit(before number: Int?, actor: String?, subject: String?, limit: Int) throws(RegistryError)
+    -> [AuditEntry]
+  {
     try database.query(
       """
       SELECT number, time, actor, action, subject, detail FROM audit
@@ -8,14 +10,17 @@ extension Registry {
       """, [Value(number ?? .max), Value(actor), Value(subject), Value(limit)]
     ) { row in
       AuditEntry(
-        number: row.integer(0), time: row.integer(1), actor: row.text(2), action: row.text(3), subject: row.optionalText(4),
+        number: row.integer(0), time: row.integer(1), actor: row.text(2), action: row.text(3),
+        subject: row.optionalText(4),
         detail: row.optionalText(5))
     }
   }
 }
 
 extension Change {
-  package func audit(_ action: String, by actor: String, subject: String? = nil, detail: String? = nil) throws(RegistryError) {
+  package func audit(_ action: String, by actor: String, subject: String? = nil, detail: String? = nil)
+    throws(RegistryError)
+  {
     try database.execute(
       "INSERT INTO audit (time, actor, action, subject, detail) VALUES (?, ?, ?, ?, ?)", Value(time), Value(actor),
       Value(action), Value(subject), Value(detail))

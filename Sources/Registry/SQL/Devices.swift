@@ -18,7 +18,8 @@ extension Device {
   }
 
   fileprivate var checksum: String {
-    [id, user, groups.joined(separator: "\n"), app, isBlocked ? "1" : "0", isLocked ? "1" : "0", "\(wipe.rawValue)"].checksum
+    [id, user, groups.joined(separator: "\n"), app, isBlocked ? "1" : "0", isLocked ? "1" : "0", "\(wipe.rawValue)"]
+      .checksum
   }
 }
 
@@ -26,9 +27,12 @@ extension Database {
   fileprivate func devices(_ clauses: String, _ values: Value...) throws(RegistryError) -> [Device] {
     try query("SELECT \(columns) FROM devices \(clauses)", values) { row throws(RegistryError) in
       var device = Device(
-        id: row.text(0), user: row.text(1), groups: [String](column: row.text(2)), app: row.text(3), activated: row.integer(6))
+        id: row.text(0), user: row.text(1), groups: [String](column: row.text(2)), app: row.text(3),
+        activated: row.integer(6))
       (device.appVersion, device.libraryVersion) = (row.optionalText(4), row.optionalText(5))
-      (device.certificateExpiry, device.isBlocked, device.isLocked) = (row.integer(7), row.integer(8) != 0, row.integer(9) != 0)
+      (device.certificateExpiry, device.isBlocked, device.isLocked) = (
+        row.integer(7), row.integer(8) != 0, row.integer(9) != 0
+      )
       device.wipe = Device.Wipe(rawValue: row.integer(10)) ?? .none
       guard device.checksum == row.text(11) else { throw .damaged(path, "a device's row fails its checksum") }
       return device
@@ -41,7 +45,9 @@ extension Registry {
     try database.devices("WHERE id = ?", Value(id)).first
   }
 
-  package func devices(user: String?, app: String?, state: Device.State?, page: PageRequest) throws(RegistryError) -> [Device] {
+  package func devices(user: String?, app: String?, state: Device.State?, page: PageRequest) throws(RegistryError)
+    -> [Device]
+  {
     let stateOfRow = """
       CASE WHEN wipe = 2 THEN 'wiped' WHEN wipe = 1 THEN 'wipe_pending' WHEN is_blocked = 1 THEN 'blocked'
       WHEN is_locked = 1 THEN 'locked' ELSE 'active' END
@@ -91,7 +97,8 @@ extension Change {
   /// Says whether it was the device's.
   package func useUnlockKey(_ key: TypedKey, for device: String) throws(RegistryError) -> Bool {
     try database.execute(
-      "DELETE FROM unlock_keys WHERE device = ? AND hash = ? AND expiry > ?", Value(device), Value(key.hash), Value(time)) == 1
+      "DELETE FROM unlock_keys WHERE device = ? AND hash = ? AND expiry > ?", Value(device), Value(key.hash),
+      Value(time)) == 1
   }
 
   package func revokeUnlockKey(of device: String) throws(RegistryError) {

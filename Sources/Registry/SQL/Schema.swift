@@ -46,17 +46,22 @@ enum Schema {
     _ = try version(of: database)
     // The quick check would not see an index that has lost a row, and a block is found through one.
     let findings = try database.query("PRAGMA integrity_check(1)") { $0.text(0) }
-    guard findings == ["ok"] else { throw .damaged(database.path, findings.joined().split(separator: "\n").joined(separator: " ")) }
+    guard findings == ["ok"] else {
+      throw .damaged(database.path, findings.joined().split(separator: "\n").joined(separator: " "))
+    }
   }
 
   private static func version(of database: Database) throws(RegistryError) -> Int {
     func number(_ sql: String) throws(RegistryError) -> Int { try database.query(sql) { $0.integer(0) }.first ?? 0 }
     if try number("SELECT count(*) FROM sqlite_schema") == 0 { return 0 }
     let (id, version) = try (number("PRAGMA application_id"), number("PRAGMA user_version"))
-    guard id == applicationID, version > 0 else { throw RegistryError("\(database.path) is a database, but no registry") }
+    guard id == applicationID, version > 0 else {
+      throw RegistryError("\(database.path) is a database, but no registry")
+    }
     guard version <= steps.count else {
       throw RegistryError(
-        "the registry \(database.path) has format \(version), and this version reads up to \(steps.count); upgrade Sallyport")
+        "the registry \(database.path) has format \(version), and this version reads up to \(steps.count); upgrade Sallyport"
+      )
     }
     return version
   }

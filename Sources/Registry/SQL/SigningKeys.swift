@@ -3,7 +3,8 @@ package import SallyportCrypto
 extension Registry {
   /// Oldest first. Decoding a key costs more than the rest of a change, so each is decoded once.
   func signingKeys() throws(RegistryError) -> [DatedSigningKey] {
-    let keys = try database.query("SELECT pem, signs_from FROM signing_keys ORDER BY number") { row throws(RegistryError) in
+    let keys = try database.query("SELECT pem, signs_from FROM signing_keys ORDER BY number") {
+      row throws(RegistryError) in
       guard let key = knownSigningKeys[row.text(0)] ?? (try? SigningKey(pem: row.text(0))) else {
         throw .damaged(database.path, "a signing key can't be read")
       }

@@ -8,7 +8,8 @@ extension Registry {
       let revision = try currentRevision()
       guard revision != seenRevision else { return (nil, revision) }
       let changes = try Changes(
-        devices: devices(writtenAfter: seenRevision), users: users(writtenAfter: seenRevision), signingKeys: signingKeys())
+        devices: devices(writtenAfter: seenRevision), users: users(writtenAfter: seenRevision),
+        signingKeys: signingKeys())
       return (changes, revision)
     }
     seenRevision = revision

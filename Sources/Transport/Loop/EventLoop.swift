@@ -46,6 +46,13 @@ package final class EventLoop: @unchecked Sendable {
     uv_async_send(wakeUp)
   }
 
+  /// Wraps a completion that belongs to this loop, so that another thread can call it, once. What it holds is also let
+  /// go of on this loop.
+  package func handOver<Value: Sendable>(_ completion: @escaping (Value) -> Void) -> @Sendable (Value) -> Void {
+    nonisolated(unsafe) var completion: ((Value) -> Void)? = completion
+    return { value in self.post { completion.take()?(value) } }
+  }
+
   package func flushAtEndOfTurn(_ flushable: any Flushable) {
     flushQueue.append(flushable)
   }

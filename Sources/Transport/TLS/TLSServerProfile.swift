@@ -10,7 +10,10 @@ package final class TLSServerProfile: Sendable {
   let renewingAuthorities: Set<Digest>
 
   /// With `clientAuthorities`, a certificate is asked for but not demanded, and a bad one fails the handshake.
-  package init(credential: Credential, clientAuthorities: [Certificate], revocationLists: [RevocationList], renewingAuthorities: Set<Digest> = [])
+  package init(
+    credential: Credential, clientAuthorities: [Certificate], revocationLists: [RevocationList],
+    renewingAuthorities: Set<Digest> = []
+  )
     throws(CryptoError)
   {
     self.renewingAuthorities = renewingAuthorities

@@ -18,14 +18,15 @@ class Admin:
     def get(self, path, token=None):
         return self.request("GET", path, token)
 
-    def request(self, method, path, token=ADMIN_TOKEN):
+    def request(self, method, path, token=ADMIN_TOKEN, body=None):
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)) as connection:
-            connection.request(method, path, headers={"Authorization": f"Bearer {token}"} if token else {})
+            fields = {"Authorization": f"Bearer {token}"} if token else {}
+            connection.request(method, path, None if body is None else json.dumps(body), fields)
             response = connection.getresponse()
             return Response(response.status, Fields(response.getheaders()), response.reason, response.read())
 
-    def api(self, method, path):
-        response = self.request(method, f"/api/v1/{path}")
+    def api(self, method, path, body=None):
+        response = self.request(method, f"/api/v1/{path}", body=body)
         assert response.status == 200, response
         return json.loads(response.body)
 

@@ -1,32 +1,34 @@
 import SallyportTransport
 import SallyportWire
 
-/// Accepts connections to the admin endpoints, on the main loop.
-final class AdminListener {
-  private static let connectionLimit: Int = 256
+/// Accepts connections to the admin or the backend endpoints, on the main loop.
+final class ServiceListener {
+  private static let connectionLimit: Int = 1024
 
-  private let listener: Listener
-  private var connections: SlotTable<AdminConnection> = SlotTable()
+  let listener: Listener
+  private let service: any Service.Type
+  private var connections: SlotTable<ServiceConnection> = SlotTable()
   private var onEmpty: (() -> Void)?
 
-  init(_ listener: Listener) {
+  init(_ listener: Listener, for service: any Service.Type) {
     self.listener = listener
+    self.service = service
   }
 
   func start(for gateway: Gateway) {
     listener.start { [self] accepted in
       guard let socket = try? accepted.get() else { return }
       guard connections.count < Self.connectionLimit else { return socket.close() }
-      let connection = AdminConnection(for: gateway)
+      let connection = ServiceConnection(to: service, from: socket.remoteAddress.address, in: gateway)
       let slot = connections.insert(connection)
       socket.onRelease = { self.released(slot) }
       connection.start(on: socket)
     }
-    let scheme = gateway.deployment.adminTLS == nil ? "http" : "https"
-    gateway.shared.diagnostics.say("admin endpoints at \(scheme)://\(listener.address)")
+    let scheme = service.tls(in: gateway.deployment) == nil ? "http" : "https"
+    gateway.shared.diagnostics.say("\(service.name) endpoints at \(scheme)://\(listener.address)")
   }
 
-  /// Sends scrapers and consoles on to the process that has taken over.
+  /// Sends its clients on to the process that has taken over.
   func close() {
     listener.close()
     for connection in connections.members { connection.drain() }

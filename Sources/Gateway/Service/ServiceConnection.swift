@@ -3,22 +3,24 @@ import SallyportPolicy
 import SallyportTransport
 import SallyportWire
 
-/// One connection to the admin listener, from its handshake to its requests.
-final class AdminConnection: RequestHandler, AlarmOwner {
+/// One connection to a service, from its handshake to its requests.
+final class ServiceConnection: RequestHandler, AlarmOwner {
   private let gateway: Gateway
+  private let service: any Service.Type
+  private var peer: ServicePeer
   private var handshaking: TLSStream?
   private var http: (any IncomingConnection)?
   private var alarm: Alarm = Alarm()
   private var isDraining: Bool = false
 
-  init(for gateway: Gateway) {
-    self.gateway = gateway
+  init(to service: any Service.Type, from address: IPAddress, in gateway: Gateway) {
+    (self.service, peer, self.gateway) = (service, ServicePeer(address: address), gateway)
   }
 
   var idleTimeout: Interval { gateway.deployment.configuration.timeouts.head }
 
   func start(on socket: Socket) {
-    guard let profile = gateway.deployment.adminTLS else { return serve(socket, http2: false) }
+    guard let profile = service.tls(in: gateway.deployment) else { return serve(socket, http2: false) }
     let tls = TLSStream(over: socket, on: gateway.loop)
     handshaking = tls
     alarm.set(after: gateway.deployment.configuration.timeouts.handshake, for: self, on: gateway.loop)
@@ -26,9 +28,11 @@ final class AdminConnection: RequestHandler, AlarmOwner {
       handshaking = nil
       alarm.cancel(on: gateway.loop)
       switch result {
-      case .success(let session): serve(tls, http2: session.speaksHTTP2)
+      case .success(let session):
+        peer.session = session
+        serve(tls, http2: session.speaksHTTP2)
       case .failure(let failure):
-        if failure.cause == .plaintext { socket.sendRefusalOfPlaintext(urlOf: "admin listener") }
+        if failure.cause == .plaintext { socket.sendRefusalOfPlaintext(urlOf: "\(service.name) listener") }
         tls.finishAndClose()
       }
     }
@@ -44,7 +48,8 @@ final class AdminConnection: RequestHandler, AlarmOwner {
   }
 
   func handle(_ request: consuming RequestHead, on stream: any IncomingStream, since _: Instant) {
-    AdminRoute.serve(AdminCall(request, on: stream), from: gateway)
+    let call = AdminCall(request, on: stream, loop: gateway.loop)
+    call.answerFailure { () throws(AdminError) in try service.serve(call, from: peer, gateway: gateway) }
   }
 
   func handle(_ fault: RequestFault, on stream: any IncomingStream, since _: Instant) {

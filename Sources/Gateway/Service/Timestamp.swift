@@ -9,6 +9,10 @@ struct Timestamp: Encodable {
     unixTime = Interval(nanoseconds: instant.nanoseconds + Instant.wallClockOffset).inSeconds
   }
 
+  init(unixTime: Int) {
+    self.unixTime = Double(unixTime)
+  }
+
   func encode(to encoder: any Encoder) throws {
     let date = Date(timeIntervalSince1970: unixTime)
     try date.formatted(Date.ISO8601FormatStyle(includingFractionalSeconds: true)).encode(to: encoder)

@@ -1,0 +1,133 @@
+import SallyportConfiguration
+import SallyportPolicy
+import SallyportRegistry
+import SallyportWire
+
+/// A device as the API shows it.
+struct DeviceEntry: Encodable, Sendable {
+  let id: String
+  let user: String
+  let groups: [String]
+  let app: String
+  let appVersion: String?
+  let libraryVersion: String?
+  let state: String
+  let isBlocked: Bool
+  let isLocked: Bool
+  let activated: Timestamp
+  let certificateExpires: Timestamp
+
+  init(_ device: Device) {
+    (id, user, groups, app) = (device.id, device.user, device.groups, device.app)
+    (appVersion, libraryVersion) = (device.appVersion, device.libraryVersion)
+    (state, isBlocked, isLocked) = (device.state.rawValue, device.isBlocked, device.isLocked)
+    (activated, certificateExpires) = (
+      Timestamp(unixTime: device.activated), Timestamp(unixTime: device.certificateExpiry)
+    )
+  }
+}
+
+/// `/api/v1/devices`.
+enum DeviceAPI {
+  private struct Order: Decodable {
+    let user: String
+    let groups: [String]?
+    let app: String
+    let appVersion: String?
+    let csr: String
+    let lifetime: Int?
+  }
+
+  private struct UnlockKey: Encodable, Sendable {
+    let unlockKey: String
+    let expires: Timestamp
+  }
+
+  private static let unknown: AdminError = AdminError(404, "There is no device with that id.")
+  /// Such a device can't renew.
+  private static let lifetimeOfExport: Int = 365 * 86400
+
+  static func list(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+    let (user, app, page) = (call.parameter("user"), call.parameter("app"), try call.pageRequest())
+    let names = Device.State.allCases.map(\.rawValue).joined(separator: ", ")
+    let state = try call.parameter("state", "one of \(names)", parse: Device.State.init)
+    try gateway.registrar().read(answering: call) { registry in
+      Page(
+        "devices", try registry.devices(user: user, app: app, state: state, page: page).map(DeviceEntry.init),
+        for: page, id: \.id)
+    }
+  }
+
+  static func show(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+    try gateway.registrar().read(answering: call) { [id = call.segments[3]] registry in
+      guard let device = try registry.device(id) else { throw unknown }
+      return DeviceEntry(device)
+    }
+  }
+
+  /// Without an access key, for a device that can only import an identity.
+  static func enrol(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+    let (registrar, deployment) = (try gateway.registrar(), gateway.deployment)
+    call.read(Order.self) { [actor = call.actor] order throws(AdminError) in
+      let (user, app, groups) = try (
+        order.user.name(of: "user"), order.app.name(of: "app"), (order.groups ?? []).groupNames()
+      )
+      let (version, lifetime) = try (
+        order.appVersion?.version(of: "appVersion"), order.lifetime?.lifetime() ?? lifetimeOfExport
+      )
+      registrar.write(answering: call) { [csr = order.csr] change in
+        var device = Device(newFor: user, groups: groups, app: app, at: change.time)
+        device.appVersion = version
+        let standing = deployment.authenticator.standing(of: device, isUserDisabled: try change.isDisabled(user))
+        if let objection = Ending(standing) {
+          throw AdminError(409, "The device would be refused: \(objection.cause ?? "").")
+        }
+        try change.audit("device.enrol", by: actor, subject: device.id, detail: "for \(user) with \(app)")
+        return try change.certify(
+          device, for: csr.certificateRequest(), by: deployment.registry().authority, lifetime: lifetime)
+      }
+    }
+  }
+
+  static func act(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+    let (id, action, actor) = (call.segments[3], try Device.Action(segment: call.segments[4]), call.actor)
+    try gateway.registrar().write(answering: call, ordering: .devices([id], action)) { change in
+      guard let device = try change.device(id) else { throw unknown }
+      return DeviceEntry(try change.apply(action, to: device, by: actor))
+    }
+  }
+
+  static func issueUnlockKey(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+    let (id, actor, lifetime) = (call.segments[3], call.actor, try gateway.deployment.registry().keyLifetime)
+    try gateway.registrar().write(answering: call) { change in
+      guard let device = try change.device(id) else { throw unknown }
+      guard device.isLocked, device.wipe == .none else {
+        throw AdminError(409, "The device is not locked, or is wiped.")
+      }
+      try change.audit("device.unlock-key", by: actor, subject: id, detail: "of \(device.user)")
+      let key = try change.issueUnlockKey(for: id, lifetime: lifetime)
+      return UnlockKey(unlockKey: key.text, expires: Timestamp(unixTime: change.time + lifetime))
+    }
+  }
+}
+
+extension Device.Action {
+  init(segment: String) throws(AdminError) {
+    guard let action = Device.Action(rawValue: segment) else {
+      throw AdminError(404, "The actions are block, unblock, lock and wipe.")
+    }
+    self = action
+  }
+}
+
+extension Change {
+  func apply(_ action: Device.Action, to device: Device, by actor: String) throws -> Device {
+    var device = device
+    device.apply(action)
+    try save(device)
+    // A key from before the lock may be in the same hands as the device.
+    if action == .lock { try revokeUnlockKey(of: device.id) }
+    try audit("device.\(action.rawValue)", by: actor, subject: device.id, detail: "of \(device.user)")
+    return device
+  }
+}

@@ -1,0 +1,72 @@
+import SallyportPolicy
+import SallyportRegistry
+
+/// `/api/v1/users`. A user is a name that credentials carry, so there is none to create or to be missing.
+enum UserAPI {
+  private struct Membership: Decodable {
+    let groups: [String]
+  }
+
+  /// The counts show whether the name was spelt as the user's credentials have it.
+  private struct Effect: Encodable, Sendable {
+    let user: String
+    let devices: Int
+    let accessKeys: Int
+  }
+
+  static func listDisabled(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+    let page = try call.pageRequest()
+    try gateway.registrar().read(answering: call) {
+      Page("users", try $0.disabledUsers(page: page), for: page, id: \.self)
+    }
+  }
+
+  static func disable(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+    try setDisabled(true, call, gateway)
+  }
+
+  static func enable(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+    try setDisabled(false, call, gateway)
+  }
+
+  /// For all of the user's devices and unused keys.
+  static func setGroups(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+    let (registrar, user, actor) = try (gateway.registrar(), call.segments[3].name(of: "user"), call.actor)
+    call.read(Membership.self, upTo: 512 << 10) { membership throws(AdminError) in
+      let groups = try membership.groups.groupNames()
+      registrar.write(answering: call) { change in
+        let devices = try change.devices(of: user)
+        for var device in devices {
+          device.groups = groups
+          try change.save(device)
+        }
+        try change.audit("user.groups", by: actor, subject: user, detail: "\(groups)")
+        return Effect(
+          user: user, devices: devices.count, accessKeys: try change.setGroups(groups, ofAccessKeysOf: user))
+      }
+    }
+  }
+
+  static func actOnDevices(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+    let (user, action, actor) = try (
+      call.segments[3].name(of: "user"), Device.Action(segment: call.segments[5]), call.actor
+    )
+    let ids = gateway.shared.roster.deviceIDs(of: user)
+    try gateway.registrar().write(answering: call, ordering: .devices(ids, action)) { change in
+      let devices = try change.devices(of: user)
+      guard !devices.isEmpty else { throw AdminError(404, "That user has no device.") }
+      return ["devices": try devices.map { DeviceEntry(try change.apply(action, to: $0, by: actor)) }]
+    }
+  }
+
+  private static func setDisabled(_ isDisabled: Bool, _ call: AdminCall, _ gateway: Gateway) throws(AdminError) {
+    let (user, actor) = (try call.segments[3].name(of: "user"), call.actor)
+    try gateway.registrar().write(answering: call, ordering: .user(user, isDisabled: isDisabled)) { change in
+      try change.setDisabled(isDisabled, user: user)
+      try change.audit(isDisabled ? "user.disable" : "user.enable", by: actor, subject: user)
+      return try Effect(
+        user: user, devices: change.devices(of: user).count,
+        accessKeys: isDisabled ? change.revokeAccessKeys(of: user) : 0)
+    }
+  }
+}

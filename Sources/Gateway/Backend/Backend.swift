@@ -1,0 +1,69 @@
+import SallyportConfiguration
+import SallyportCrypto
+import SallyportPolicy
+import SallyportTransport
+import SallyportWire
+
+/// The listener for application servers.
+enum Backend: Service {
+  private struct WebKey: Encodable {
+    let kty: String = "EC"
+    let crv: String = "P-256"
+    let alg: String = "ES256"
+    let use: String = "sig"
+    let kid: String
+    let x: String
+    let y: String
+  }
+
+  static let name: String = "backend"
+
+  static func tls(in deployment: Deployment) -> TLSServerProfile? { deployment.backendTLS }
+
+  static func serve(_ call: AdminCall, from peer: ServicePeer, gateway: Gateway) throws(AdminError) {
+    guard admits(peer, under: gateway.deployment) else {
+      throw AdminError(403, "This caller is not among backend.clients.")
+    }
+    let settings = gateway.deployment.configuration.assertions
+    let keys = gateway.shared.roster.signingKeys.published(at: Instant.unixTime, under: settings)
+    switch (call.method, call.segments) {
+    case (.get, [".well-known", "jwks.json"]):
+      call.answer(json: ["keys": keys.map { WebKey(kid: $0.id, x: $0.x, y: $0.y) }])
+    case (.get, ["verifyGDAuthToken"]):
+      let fields = verdict(on: call.field("x-good-gd-authtoken") ?? "", keys: keys, gateway)
+      call.answer(
+        type: "text/plain", body: Bytes(), fields: fields ?? [("X-Good-GD-AuthResponseCode", "402 Invalid Token")])
+    default: throw AdminError(404, "Try GET /.well-known/jwks.json or /verifyGDAuthToken.")
+    }
+  }
+
+  /// The listener stays where it is until a restart, so what a later file leaves out opens it to loopback alone.
+  private static func admits(_ peer: ServicePeer, under deployment: Deployment) -> Bool {
+    guard let settings = deployment.configuration.backend else { return false }
+    if settings.networks.isEmpty, settings.authorities.isEmpty { return peer.address.scope == .loopback }
+    guard settings.networks.isEmpty || settings.networks.contains(where: { $0.contains(peer.address) }) else {
+      return false
+    }
+    guard !settings.authorities.isEmpty else { return true }
+    guard let client = peer.session?.client, Instant.unixTime < client.expiry else { return false }
+    return deployment.backendTrust.objection(toSerials: client.serials, keys: client.keys) == nil
+  }
+
+  /// A token counts only while its device is in good standing.
+  private static func verdict(on text: String, keys: [SigningKey], _ gateway: Gateway) -> [(
+    name: StaticString, value: String
+  )]? {
+    guard let payload = keys.lazy.compactMap({ $0.payload(ofSealed: text) }).first,
+      let token = try? AuthToken(json: payload),
+      Instant.unixTime < token.created + AuthToken.lifetime,
+      let (device, isUserDisabled) = gateway.shared.roster.device(token.device),
+      gateway.deployment.authenticator.standing(of: device, isUserDisabled: isUserDisabled) == .active
+    else { return nil }
+    return [
+      ("X-Good-GD-AuthResponseCode", "100 OK"), ("X-Good-GD-UserID", device.user), ("X-Good-GD-AppID", device.app),
+      ("X-Good-GD-ContainerID", device.id), ("X-Good-GD-AuthChallenge", token.challenge),
+      ("X-Good-GD-Server", token.server),
+      ("X-Good-GD-AuthTokenVersion", "2"), ("X-Good-GD-AuthTokenCreationTime", "\(token.created)"),
+    ]
+  }
+}

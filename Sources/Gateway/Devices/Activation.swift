@@ -1,0 +1,75 @@
+import SallyportConfiguration
+import SallyportMetrics
+import SallyportPolicy
+import SallyportRegistry
+import SallyportWire
+
+/// `POST activate`: an access key for a certificate. Nothing else that the gateway does needs no credential.
+struct Activation: Decodable, Sendable {
+  /// Why it failed, which only the operator is told.
+  private struct Mismatch: Error {
+    let cause: String
+  }
+
+  private let user: String
+  private let accessKey: String
+  private let app: String
+  private let appVersion: String?
+  private let libraryVersion: String?
+  private let csr: String
+
+  static func serve(_ call: AdminCall, from address: IPAddress, on worker: Worker) throws(AdminError) {
+    let (registrar, deployment, shared) = (try worker.shared.requiredRegistrar(), worker.deployment, worker.shared)
+    let (party, limit) = (Attempts.Party(address), worker.limits.failedActivations)
+    try shared.attempts.check(party, perMinute: limit)
+    call.read(Activation.self) { activation in
+      registrar.write(answering: call) { change in
+        // Checked again where attempts come one at a time, so that guesses sent at once are no more.
+        try shared.attempts.check(party, perMinute: limit)
+        do {
+          return try activation.enrol(in: change, under: deployment, from: address)
+        } catch let error where !(error is RegistryError) {
+          shared.attempts.count(party, perMinute: limit)
+          guard let mismatch = error as? Mismatch else { throw error }
+          shared.diagnostics.sayOfPeer("an activation from \(address) failed: \(mismatch.cause)")
+          throw AdminError(403, "The user, access key and app don't match a key that can be used.")
+        }
+      }
+    }
+  }
+
+  private func enrol(in change: Change, under deployment: Deployment, from address: IPAddress) throws -> Enrolment {
+    let (user, app, request) = try (user.name(of: "user"), app.name(of: "app"), csr.certificateRequest())
+    let versions = try (appVersion?.version(of: "appVersion"), libraryVersion?.version(of: "libraryVersion"))
+    let key = try usableKey(in: change, user: user, app: app)
+    var device = Device(newFor: key.user, groups: key.groups, app: app, at: change.time)
+    (device.appVersion, device.libraryVersion) = versions
+    let standing = deployment.authenticator.standing(of: device, isUserDisabled: try change.isDisabled(key.user))
+    if let objection = Ending(standing) {
+      guard case .outdated = standing else {
+        throw Mismatch(cause: "the key \(key.id) is right, but \(objection.cause ?? "")")
+      }
+      throw AdminError(objection)
+    }
+    try change.useAccessKey(id: key.id, for: device.id)
+    try change.audit(
+      "device.activate", by: "device", subject: device.id,
+      detail: "for \(key.user) with \(app), key \(key.id), from \(address)")
+    let settings = try deployment.registry()
+    return try change.certify(device, for: request, by: settings.authority, lifetime: settings.certificateLifetime)
+  }
+
+  private func usableKey(in change: Change, user: String, app: String) throws -> AccessKey {
+    guard let key = try change.accessKey(TypedKey(typed: accessKey)) else {
+      throw Mismatch(cause: "the key is unknown")
+    }
+    let state = key.state(at: change.time)
+    guard state == .unused else { throw Mismatch(cause: "the key \(key.id) is \(state.rawValue)") }
+    // Phones capitalise what is typed. The device gets the name as the key has it.
+    guard key.user.lowercased() == user.lowercased() else {
+      throw Mismatch(cause: "the key \(key.id) is another user's")
+    }
+    guard key.app ?? app == app else { throw Mismatch(cause: "the key \(key.id) is for another app") }
+    return key
+  }
+}

@@ -1,0 +1,36 @@
+import SallyportPolicy
+import SallyportTransport
+import SallyportWire
+
+/// How often peers may try what is guessable or writes to the registry.
+final class Attempts: Sendable {
+  enum Party: Hashable {
+    case network(IPRange)
+    case device(String)
+
+    /// One host commonly has a whole IPv6 /64.
+    init(_ address: IPAddress) {
+      self = .network(IPRange(around: address, prefixLength: address.isV4 ? 128 : 64))
+    }
+  }
+
+  /// For renewals, unlocking and new versions together.
+  static let writesByOneDevice: Int = 20
+
+  private let limiter: Locked<AttemptLimiter<Party>> = Locked(AttemptLimiter())
+
+  func check(_ party: Party, perMinute limit: Int) throws(AdminError) {
+    guard limiter.withLock({ $0.admits(party, perMinute: limit, at: .now) }) else {
+      throw AdminError(429, "There have been too many attempts. Wait a minute.", field: ("Retry-After", "60"))
+    }
+  }
+
+  func count(_ party: Party, perMinute limit: Int) {
+    limiter.withLock { $0.count(party, perMinute: limit, at: .now) }
+  }
+
+  func admitWrite(by device: String) throws(AdminError) {
+    try check(.device(device), perMinute: Self.writesByOneDevice)
+    count(.device(device), perMinute: Self.writesByOneDevice)
+  }
+}

@@ -1,0 +1,128 @@
+import SallyportConfiguration
+import SallyportCrypto
+import SallyportMetrics
+import SallyportPolicy
+import SallyportRegistry
+import SallyportWire
+
+/// A call from a device that has a row in the registry, whatever its standing.
+struct DeviceCall {
+  private struct Renewal: Decodable {
+    let csr: String
+  }
+
+  private struct Unlocking: Decodable {
+    let unlockKey: String
+  }
+
+  private let call: AdminCall
+  private let caller: Caller
+  private let certificate: DeviceCertificate
+  private let registrar: Registrar
+
+  private var worker: Worker { caller.worker }
+
+  init(_ call: AdminCall, from caller: Caller) throws(AdminError) {
+    registrar = try caller.worker.shared.requiredRegistrar()
+    guard let certificate = caller.deviceCertificate else {
+      throw AdminError(Ending(.unauthenticated, cause: "it needs the certificate of an activated device"))
+    }
+    (self.call, self.caller, self.certificate) = (call, caller, certificate)
+    _ = try admission()
+  }
+
+  /// The device's own view, or with `Accept: text/event-stream` that view now and after each change.
+  func sendConfiguration() throws(AdminError) {
+    let device = try admission().device
+    let app = try call.parameter("appVersion")?.version(of: "appVersion") ?? device.appVersion
+    let library = try call.parameter("libraryVersion")?.version(of: "libraryVersion") ?? device.libraryVersion
+    guard (app, library) != (device.appVersion, device.libraryVersion) else { return try sendView() }
+    try worker.shared.attempts.admitWrite(by: device.id)
+    registrar.write(for: call.loop) { change in
+      guard var device = try change.device(device.id) else { return }
+      (device.appVersion, device.libraryVersion) = (app, library)
+      try change.save(device)
+    } completion: { _ in
+      // Even if the disk is full, a device must learn that it is to wipe itself.
+      call.answerFailure(of: sendView)
+    }
+  }
+
+  func renew() throws(AdminError) {
+    let settings = try worker.deployment.registry()
+    guard Instant.unixTime <= certificate.expiry + settings.grace else {
+      throw AdminError(Ending(.unauthenticated, cause: "the certificate expired too long ago, so activate again"))
+    }
+    call.read(Renewal.self) { renewal throws(AdminError) in
+      try write { [authenticator = worker.authenticator] change, device in
+        let standing = authenticator.standing(of: device, isUserDisabled: try change.isDisabled(device.user))
+        if let objection = Ending(standing) { throw AdminError(objection) }
+        return try change.certify(
+          device, for: renewal.csr.certificateRequest(), by: settings.authority, lifetime: settings.certificateLifetime)
+      }
+    }
+  }
+
+  func unlock() {
+    call.read(Unlocking.self) { unlocking throws(AdminError) in
+      try write { change, device in
+        guard try change.useUnlockKey(TypedKey(typed: unlocking.unlockKey), for: device.id) else {
+          throw AdminError(403, "That is not an unlock key that this device can use.")
+        }
+        var device = device
+        device.isLocked = false
+        try change.save(device)
+        try change.audit("device.unlock", by: "device", subject: device.id, detail: "of \(device.user)")
+        return ["device": device.id]
+      }
+    }
+  }
+
+  func confirmWipe() throws(AdminError) {
+    try write { change, device in
+      guard device.wipe != .none else { throw AdminError(409, "No wipe has been ordered.") }
+      if device.wipe == .pending {
+        var device = device
+        device.wipe = .confirmed
+        try change.save(device)
+        try change.audit("device.wiped", by: "device", subject: device.id, detail: "of \(device.user)")
+      }
+      return ["device": device.id]
+    }
+  }
+
+  func issueAuthToken() {
+    call.read(AuthToken.Request.self) { request throws(AdminError) in
+      let (admission, now) = (try admission(), Instant.unixTime)
+      if let objection = Ending(admission.standing) { throw AdminError(objection) }
+      guard now < certificate.expiry else { throw AdminError(Ending(expiryOf: admission.identity)) }
+      guard let key = worker.signingKeys.current(at: now) else {
+        throw AdminError(503, "The gateway has no signing key.")
+      }
+      call.answer(json: ["token": key.seal(try AuthToken(for: request, device: certificate.id, at: now).json)])
+    }
+  }
+
+  private func admission() throws(AdminError) -> Admission {
+    do { return try worker.authenticator.admission(of: certificate.id, from: certificate.authority) } catch {
+      throw AdminError(error)
+    }
+  }
+
+  private func sendView() throws(AdminError) {
+    guard call.field("accept")?.contains("text/event-stream") == true else {
+      return call.answer(json: try DeviceView(of: admission(), showing: certificate, under: worker.deployment))
+    }
+    try caller.watches.add(on: call.stream, for: certificate, on: worker)
+  }
+
+  private func write<Answer: Encodable & Sendable>(_ job: @escaping @Sendable (Change, Device) throws -> Answer)
+    throws(AdminError)
+  {
+    try worker.shared.attempts.admitWrite(by: certificate.id)
+    registrar.write(answering: call) { [id = certificate.id] change in
+      guard let device = try change.device(id) else { throw AdminError(403, "The registry has no such device.") }
+      return try job(change, device)
+    }
+  }
+}

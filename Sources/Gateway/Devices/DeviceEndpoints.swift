@@ -1,0 +1,48 @@
+import SallyportMetrics
+import SallyportTransport
+import SallyportWire
+
+/// The paths at which a device speaks to the gateway itself. Calls to them are no tasks.
+enum DeviceEndpoints {
+  static func isAddressed(by request: borrowing RequestHead, dialledHost: Host?, over httpProtocol: HTTPProtocol)
+    -> Bool
+  {
+    guard request.path.starts(with: "/.well-known/sallyport/") else { return false }
+    if httpProtocol == .http1 { return request.scheme == nil }
+    return request.scheme == .https && dialledHost != nil && request.target?.host == dialledHost
+  }
+
+  static func serve(_ call: AdminCall, from caller: Caller) throws(AdminError) {
+    // A browser adds one of these to whatever a page makes it send, and no page may act as the device.
+    guard !call.fields.contains(.origin), !call.fields.contains(.secFetchSite) else {
+      throw AdminError(403, "A web page may not call the gateway.")
+    }
+    func expect(_ method: Method) throws(AdminError) {
+      guard call.method != method else { return }
+      throw AdminError(405, "This path takes \(method.name ?? "").", field: ("Allow", "\(method.name ?? "")"))
+    }
+    func device(_ method: Method) throws(AdminError) -> DeviceCall {
+      try expect(method)
+      return try DeviceCall(call, from: caller)
+    }
+    switch call.segments.dropFirst(2).joined(separator: "/") {
+    case "activate":
+      try expect(.post)
+      try Activation.serve(call, from: caller.address, on: caller.worker)
+    case "configuration": try device(.get).sendConfiguration()
+    case "renew": try device(.post).renew()
+    case "unlock": try device(.post).unlock()
+    case "wiped": try device(.post).confirmWipe()
+    case "auth-token": try device(.post).issueAuthToken()
+    default: throw AdminError(404, "The gateway has no such endpoint.")
+    }
+  }
+}
+
+extension AdminError {
+  /// Names the outcome as a refused request does, so that a device has one way to tell.
+  init(_ ending: Ending) {
+    let status = "sallyport; error=http_request_denied; details=\"\(ending.outcome.rawValue)\""
+    self.init(403, "This is refused: \(ending.cause ?? ending.outcome.rawValue).", field: ("Proxy-Status", status))
+  }
+}

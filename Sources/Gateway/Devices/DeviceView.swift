@@ -1,0 +1,80 @@
+import SallyportConfiguration
+import SallyportCrypto
+import SallyportPolicy
+import SallyportWire
+
+/// What `GET configuration` tells one device. One that may not use the gateway learns only why.
+struct DeviceView: Encodable {
+  private struct Server: Encodable {
+    let host: String
+    let port: UInt16?
+    let priority: Int
+
+    init(_ member: Cluster.Member) {
+      (host, port, priority) = (member.host.description, member.port, member.priority)
+    }
+  }
+
+  private struct OwnApp: Encodable {
+    let id: String
+    let config: AppSetting
+    let servers: [Server]
+  }
+
+  private struct Provider: Encodable {
+    let id: String
+    let version: String?
+    let app: String
+    let servers: [Server]
+  }
+
+  private let device: String
+  private let user: String
+  private let state: String
+  private let certificateExpires: Timestamp
+  private let renewAfter: Timestamp
+  private let renewBy: Timestamp
+  private let gatewayAuthorities: [String]
+  private var updateUrl: String?
+  private var groups: [String]?
+  private var app: OwnApp?
+  private var services: [Provider]?
+  private var blockedProtocols: [String]?
+
+  init(of admission: Admission, showing certificate: DeviceCertificate, under deployment: Deployment) throws(AdminError)
+  {
+    let (settings, identity, entitlements) = (
+      try deployment.registry(), admission.identity, deployment.configuration.entitlements
+    )
+    let hasExpired = Instant.unixTime >= certificate.expiry
+    (device, user, gatewayAuthorities) = (certificate.id, identity.user, settings.gatewayAuthorities)
+    state =
+      switch admission.standing {
+      case .active: hasExpired ? "expired" : "active"
+      case .wiped: "wiped"
+      case .blocked: "blocked"
+      case .locked: "locked"
+      case .userDisabled: "user_disabled"
+      case .notEntitled, .outdated: "not_entitled"
+      }
+    let isFromPresentAuthority = certificate.authority == deployment.deviceAuthority
+    renewAfter = Timestamp(
+      unixTime: isFromPresentAuthority
+        ? certificate.expiry - settings.certificateLifetime / 2 : admission.device.activated)
+    (certificateExpires, renewBy) = (
+      Timestamp(unixTime: certificate.expiry), Timestamp(unixTime: certificate.expiry + settings.grace)
+    )
+    if case .outdated(let url) = admission.standing { updateUrl = url }
+    guard admission.standing == .active, !hasExpired else { return }
+
+    let own = entitlements[admission.device.app]
+    groups = identity.groups
+    app = OwnApp(
+      id: admission.device.app, config: own?.config(for: identity) ?? .section([:]),
+      servers: own?.servers.map(Server.init) ?? [])
+    services = entitlements.apps(of: identity).flatMap { app in
+      app.services.map { Provider(id: $0.id, version: $0.version, app: app.id, servers: app.servers.map(Server.init)) }
+    }
+    blockedProtocols = deployment.configuration.blockedProtocols.versions.sorted().map(\.description)
+  }
+}

@@ -1,0 +1,39 @@
+import SallyportCrypto
+import SallyportPolicy
+import SallyportRegistry
+
+/// The answer to an activation or a renewal.
+struct Enrolment: Encodable, Sendable {
+  let device: String
+  let certificate: String
+}
+
+extension Change {
+  /// Saves the device, and gives it a certificate for the key in `request`.
+  func certify(_ device: Device, for request: CertificateRequest, by authority: Credential, lifetime: Int) throws
+    -> Enrolment
+  {
+    let template = CertificateTemplate(device: device.id, user: device.user, app: device.app, seconds: lifetime)
+    let certificate = try template.issue(for: request, by: authority)
+    var device = device
+    device.certificateExpiry = certificate.expiry
+    try save(device)
+    return Enrolment(device: device.id, certificate: try certificate.pem())
+  }
+}
+
+extension Device {
+  init(newFor user: String, groups: [String], app: String, at time: Int) {
+    self.init(id: randomText(count: 16), user: user, groups: groups, app: app, activated: time)
+  }
+}
+
+extension String {
+  func certificateRequest() throws(AdminError) -> CertificateRequest {
+    do { return try CertificateRequest(pem: self) } catch { throw AdminError(400, "The csr can't be used: \(error).") }
+  }
+
+  func version(of what: String) throws(AdminError) -> String {
+    try printable(what, upTo: 64)
+  }
+}

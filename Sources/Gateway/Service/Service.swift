@@ -1,0 +1,18 @@
+import SallyportTransport
+import SallyportWire
+
+/// What one of the main loop's listeners offers. Each question is put to the deployment of the moment.
+protocol Service {
+  /// As in "the admin listener".
+  static var name: String { get }
+
+  /// Nil for plain HTTP.
+  static func tls(in deployment: Deployment) -> TLSServerProfile?
+  static func serve(_ call: AdminCall, from peer: ServicePeer, gateway: Gateway) throws(AdminError)
+}
+
+/// Who is at the other end of a connection to a service.
+struct ServicePeer {
+  let address: IPAddress
+  var session: TLSSession?
+}

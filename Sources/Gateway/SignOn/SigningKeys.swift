@@ -1,0 +1,44 @@
+import SallyportConfiguration
+import SallyportCrypto
+import SallyportRegistry
+
+/// The keys that sign assertions. Each is published before it signs, and until all that it signed has expired.
+struct SigningKeys: Sendable {
+  /// Oldest first.
+  let all: [DatedSigningKey]
+
+  init(_ all: [DatedSigningKey]) {
+    self.all = all
+  }
+
+  /// The oldest also stands in if the clock has been set back.
+  func current(at now: Int) -> SigningKey? {
+    (all.last { $0.signsFrom <= now } ?? all.first)?.key
+  }
+
+  func published(at now: Int, under settings: Configuration.Assertions) -> [SigningKey] {
+    all.suffix(from: all.lastIndex { $0.signsFrom <= now - settings.overlap } ?? 0).map(\.key)
+  }
+}
+
+extension Configuration.Assertions {
+  /// How long a key is published before it signs, for servers that cache the keys.
+  var notice: Int { min(86400, rotation / 2) }
+  /// How long it stays published afterwards. Auth tokens are shorter than the hour.
+  var overlap: Int { lifetime + 3600 }
+
+  func isRotationDue(since last: Int?, at now: Int) -> Bool {
+    last.map { now >= $0 + rotation - notice } ?? true
+  }
+}
+
+extension Change {
+  func rotateSigningKey(after notice: Int, under settings: Configuration.Assertions, by actor: String) throws
+    -> SigningKey
+  {
+    let key = try SigningKey()
+    try add(key, signingFrom: time + notice, overlap: settings.overlap)
+    try audit("signing-key.new", by: actor, subject: key.id)
+    return key
+  }
+}

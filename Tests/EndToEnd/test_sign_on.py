@@ -1,0 +1,179 @@
+"""How a server learns who is calling: assertions and auth tokens."""
+
+import json
+
+import jwt
+import pytest
+import requests
+
+from harness.configuration import rule
+from harness.devices import APP, Device, registry_gateway
+from harness.gateway import Gateway
+from harness.origins import Nginx
+from harness.waiting import PATIENCE, wait_until
+
+
+class Backend:
+    def __init__(self, lab, scheme="http"):
+        self.settings = {"listen": f"127.0.0.1:{lab.reserve_port()}"}
+        self.url = f"{scheme}://{self.settings['listen']}"
+        self.session = lab.own(requests.Session())
+        self.session.trust_env = False
+
+    def get(self, path, **options):
+        return self.session.get(self.url + path, timeout=PATIENCE, **options)
+
+    def keys(self):
+        return jwt.PyJWKSet.from_dict(self.get("/.well-known/jwks.json").json())
+
+    def claims(self, assertion, origin):
+        key = self.keys()[jwt.get_unverified_header(assertion)["kid"]]
+        return jwt.decode(assertion, key, ["ES256"], audience=f"https://{origin.authority}", issuer="sallyport")
+
+    def verify(self, token):
+        response = self.get("//verifyGDAuthToken", headers={"X-Good-GD-AuthToken": token})
+        assert response.status_code == 200
+        return {name.removeprefix("X-Good-GD-"): value for name, value in response.headers.items() if "Good" in name}
+
+
+@pytest.fixture
+def backend(lab):
+    return Backend(lab)
+
+
+@pytest.fixture
+def origin(lab):
+    """Shows the assertion that it was sent."""
+    return Nginx(lab, "https", extra="add_header x-assertion $http_sallyport_assertion;")
+
+
+def start(lab, backend, origin, kind=registry_gateway, **overrides):
+    return kind(lab, servers=[rule(origin, identity="assertion", tls="upgrade")], backend=backend.settings, **overrides)
+
+
+def assertion_of(client, origin, fields=()):
+    return client.get(f"http://{origin.authority}/", fields).fields["x-assertion"]
+
+
+def auth_token(device, **request):
+    return json.loads(device.call("POST", "auth-token", request).body)["token"]
+
+
+def test_an_assertion_verifies_with_the_published_key_and_is_reused(lab, protocol, backend, origin):
+    device = Device(start(lab, backend, origin))
+    client = device.client(protocol)
+
+    assertion = assertion_of(client, origin, [("sallyport-assertion", "forged")])
+
+    claims = backend.claims(assertion, origin)
+    assert claims["exp"] - claims["iat"] == 300
+    assert [claims[name] for name in ("sub", "groups", "app", "device")] == ["erin", ["staff"], APP, device.id]
+    assert assertion_of(client, origin) == assertion
+
+
+def test_each_identity_and_each_change_of_groups_gets_its_own(lab, backend, origin):
+    gateway = start(lab, backend, origin)
+    client = Device(gateway).client()
+    assertion_of(client, origin)
+
+    gateway.admin.api("PUT", "users/erin/groups", {"groups": ["ops", "staff"]})
+
+    assert backend.claims(assertion_of(client, origin), origin)["groups"] == ["ops", "staff"]
+    assert backend.claims(assertion_of(gateway.client("h2"), origin), origin)["sub"] == "alice@corp.example"
+
+
+def test_other_servers_are_sent_none(lab, origin):
+    gateway = registry_gateway(lab, servers=[rule(origin)])
+
+    assert "x-assertion" not in Device(gateway).client().get(origin.url()).fields
+
+
+def test_assertions_need_no_registry(lab, backend, origin):
+    gateway = start(lab, backend, origin, Gateway)
+
+    assert backend.claims(assertion_of(gateway.client("h2"), origin), origin)["sub"] == "alice@corp.example"
+
+
+def test_what_an_old_key_signed_outlasts_a_rotation_and_a_restart(lab, backend, origin):
+    gateway = start(lab, backend, origin)
+    device = Device(gateway)
+    old, token = assertion_of(device.client(), origin), auth_token(device)
+
+    kid = gateway.admin.api("POST", "signing-keys")["kid"]
+    new = assertion_of(device.client(), origin)
+    gateway.stop()
+    start(lab, backend, origin)
+
+    assert jwt.get_unverified_header(old)["kid"] != kid == jwt.get_unverified_header(new)["kid"]
+    assert backend.claims(old, origin)["sub"] == backend.claims(new, origin)["sub"] == "erin"
+    assert backend.verify(token)["AuthResponseCode"] == "100 OK"
+
+
+def test_keys_rotate_by_themselves_and_are_published_before_they_sign(lab, backend, origin):
+    client = start(lab, backend, origin, assertions={"rotation": "6s"}).client("h2")
+
+    def signer():
+        return jwt.get_unverified_header(assertion_of(client, origin))["kid"]
+
+    wait_until(lambda: len(backend.keys().keys) == 2, "a second key", interval=0.1)
+    first, second = (key.key_id for key in backend.keys().keys)
+    assert signer() == first
+    wait_until(lambda: signer() == second, "the second key to sign", interval=0.1)
+
+
+def test_an_auth_token_tells_a_server_who_made_it(lab, backend):
+    device = Device(registry_gateway(lab, backend=backend.settings))
+
+    fields = backend.verify(auth_token(device, challenge="abc 123", server="mail.corp.example"))
+
+    assert int(fields.pop("AuthTokenCreationTime")) > 0
+    assert fields == {
+        "AuthResponseCode": "100 OK",
+        "UserID": "erin",
+        "AppID": APP,
+        "ContainerID": device.id,
+        "AuthChallenge": "abc 123",
+        "Server": "mail.corp.example",
+        "AuthTokenVersion": "2",
+    }
+
+
+def test_an_auth_token_that_is_altered_or_whose_device_is_blocked_fails(lab, backend, origin):
+    gateway = start(lab, backend, origin)
+    device, other = Device(gateway), Device(gateway, "frank")
+    token, others = auth_token(device), auth_token(other)
+    spliced = f"{others.partition('.')[0]}.{token.partition('.')[2]}"
+    invalid = {"AuthResponseCode": "402 Invalid Token"}
+
+    for wrong in "", "x", ".", spliced, token[:-1], assertion_of(device.client(), origin):
+        assert backend.verify(wrong) == invalid
+    device.suffer("block")
+    assert backend.verify(token) == invalid
+    assert other.call("POST", "auth-token", {"challenge": "a\r\nX-Good-GD-UserID: boss"}).status == 400
+
+
+def test_the_backend_admits_only_its_clients(lab):
+    backend = Backend(lab, "https")
+    tls = {"certificate": lab.pki.certificate("gateway"), "key": lab.pki.key("gateway")}
+    gateway = Gateway(
+        lab, backend=backend.settings | {"tls": tls, "clients": {"ca": lab.pki.certificate("clients-ca")}}
+    )
+
+    def status(certificate):
+        files = certificate and (lab.pki.certificate(certificate), lab.pki.key(certificate))
+        return backend.get("/.well-known/jwks.json", verify=lab.pki.certificate("gateway-ca"), cert=files).status_code
+
+    assert (status(None), status("alice")) == (403, 200)
+    gateway.reload(backend={"clients": {"ca": lab.pki.certificate("unknown-ca")}})
+    assert status("alice") == 403
+    gateway.reload(backend={"clients": {"networks": "10.0.0.0/8"}})
+    assert status(None) == 403
+    gateway.reload(backend={"clients": {"networks": "127.0.0.0/8"}})
+    assert status(None) == 200
+
+
+def test_the_backend_is_never_a_target(lab, backend):
+    port = int(backend.url.rpartition(":")[2])
+    gateway = Gateway(lab, backend=backend.settings, servers=[rule(host="127.0.0.1", ports=port)])
+
+    assert gateway.client("h2").get(f"{backend.url}/.well-known/jwks.json").status == 403
