@@ -2,22 +2,34 @@
 
 import json
 
+from harness.devtools import Tab
 from harness.isolation import assert_only_loopback_exists
 from harness.processes import Process, run
 
 
+class Chromium:
+    def __init__(self, lab, home, options=()):
+        # Chromium probes outside addresses whatever its flags.
+        assert_only_loopback_exists()
+        self.port = lab.reserve_port()
+        # Chromium's sandbox refuses to run as root, which the namespace makes everyone.
+        basics = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--no-first-run"]
+        basics += ["--disable-background-networking", f"--user-data-dir={home / 'profile'}"]
+        basics += [f"--remote-debugging-port={self.port}"]
+        process = Process(lab, "chromium", *basics, *options, "about:blank", environment={"HOME": str(home)})
+        process.wait_for_output("DevTools listening on")
+
+    def new_tab(self, lab):
+        return Tab(lab, self.port)
+
+
 def open_in_chromium(gateway, url):
-    # Chromium probes outside addresses whatever its flags.
-    assert_only_loopback_exists()
-    home = gateway.lab.new_folder("home")
+    lab = gateway.lab
+    home = lab.new_folder("home")
     proxy = f"https://{gateway.address}"
-    _install_certificates(gateway.lab.pki, home)
+    _install_certificates(lab.pki, home)
     _select_certificate_without_asking(home / "profile", proxy)
-    # Chromium's sandbox refuses to run as root, which the namespace makes everyone.
-    options = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage", "--no-first-run"]
-    options += ["--disable-background-networking", f"--user-data-dir={home / 'profile'}"]
-    options += [f"--proxy-server={proxy}", "--proxy-bypass-list=<-loopback>"]
-    return Process(gateway.lab, "chromium", *options, url, environment={"HOME": str(home)})
+    Chromium(lab, home, [f"--proxy-server={proxy}", "--proxy-bypass-list=<-loopback>"]).new_tab(lab).open(url)
 
 
 def _install_certificates(pki, home):
