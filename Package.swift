@@ -47,7 +47,12 @@ let package = Package(
     module(
       "Transport", imports: ["Wire", "Metrics", "Crypto"],
       system: ["CAres", "CLibUV", "CNGHTTP2", "COpenSSL", "CSocket"]),
-    module("Gateway", imports: ["Wire", "Metrics", "Policy", "Crypto", "Configuration", "Transport"]),
+    .target(
+      name: "SallyportGateway",
+      dependencies: modules(["Wire", "Metrics", "Policy", "Crypto", "Configuration", "Transport"]),
+      path: "Sources/Gateway", exclude: ["Console/Plugin", "Console/Web"], swiftSettings: strictSettings,
+      plugins: ["EmbedConsole"]),
+    .plugin(name: "EmbedConsole", capability: .buildTool(), path: "Sources/Gateway/Console/Plugin"),
     .executableTarget(
       name: "sallyport", dependencies: modules(["Wire", "Policy", "Crypto", "Configuration", "Gateway"]),
       swiftSettings: strictSettings,

@@ -59,9 +59,10 @@ struct AdminCall {
     stream.answer(head, to: method, sentence: sentence)
   }
 
-  func answer(type: String, body: Bytes) {
+  func answer(type: String, body: Bytes, fields: [(name: StaticString, value: String)] = []) {
     var head = ResponseHead(status: 200)
     head.fields.append("Cache-Control", "no-store")
+    for field in fields { head.fields.append(field.name, field.value) }
     stream.answer(head, to: method, type: type, body: body)
   }
 

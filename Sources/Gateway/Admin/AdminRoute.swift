@@ -6,6 +6,8 @@ struct AdminRoute: Sendable {
   typealias Handler = @Sendable (AdminCall, Gateway) throws(AdminError) -> Void
 
   private static let all: [AdminRoute] = [
+    AdminRoute(.get, "/", Console.serve),
+    AdminRoute(.get, "/console/*", Console.serve),
     AdminRoute(.get, "/healthz") { call, _ in call.answer(200, "ok") },
     AdminRoute(.get, "/readyz") { $1.isStopping ? $0.answer(503, "draining") : $0.answer(200, "ready") },
     AdminRoute(.get, "/metrics", MetricsPage.serve),

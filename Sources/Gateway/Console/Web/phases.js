@@ -1,0 +1,37 @@
+// A task's dates as phases, in seconds from its start.
+
+const PHASES = [
+  { label: "DNS", colour: "teal", from: "domainLookupStartDate", to: ["domainLookupEndDate"] },
+  { label: "Connect", colour: "amber", from: "connectStartDate", to: ["secureConnectionStartDate", "connectEndDate"] },
+  { label: "TLS", colour: "violet", from: "secureConnectionStartDate", to: ["secureConnectionEndDate"] },
+  { label: "Request", colour: "pink", from: "requestStartDate", to: ["requestEndDate"] },
+  { label: "Wait", colour: "green", from: "requestEndDate", to: ["responseStartDate"] },
+  { label: "Response", colour: "blue", from: "responseStartDate", to: ["responseEndDate"] },
+];
+
+const IN_GATEWAY = { label: "Gateway", colour: "grey" };
+
+export const PHASE_KINDS = [IN_GATEWAY, ...PHASES];
+
+/** A list of phases for each attempt. A phase that never finished lasts until its attempt was given up. */
+export function phasesOf({ taskInterval, transactionMetrics: attempts }) {
+  const offset = (date) => (microseconds(date) - microseconds(taskInterval.start)) / 1e6;
+  return attempts.map((attempt, index) => {
+    const next = attempts[index + 1];
+    const attemptEnd = next ? offset(next.fetchStartDate) : taskInterval.duration;
+    const phases = PHASES.filter(({ from }) => attempt[from]).map(({ label, colour, from, to }) => {
+      const endDate = to.map((name) => attempt[name]).find(Boolean);
+      const end = endDate ? offset(endDate) : attemptEnd;
+      return { label, colour, start: offset(attempt[from]), end, isUnfinished: !endDate };
+    });
+    const start = offset(attempt.fetchStartDate);
+    const inGateway = { ...IN_GATEWAY, start, end: phases[0]?.start ?? attemptEnd };
+    // After an early response the wait would be negative.
+    return [inGateway, ...phases].filter((phase) => phase.end >= phase.start);
+  });
+}
+
+/** `Date` keeps only milliseconds. */
+function microseconds(date) {
+  return Date.parse(`${date.slice(0, 19)}Z`) * 1000 + Number(date.slice(20, 26));
+}

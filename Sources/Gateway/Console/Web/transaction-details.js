@@ -1,0 +1,59 @@
+import { element } from "./dom.js";
+import { duration, size } from "./format.js";
+import { phasesOf } from "./phases.js";
+import { waterfall } from "./waterfall.js";
+import { badge, facts, showDialog } from "./widgets.js";
+
+export function requestLine(task) {
+  const request = task.transactionMetrics.at(-1)?.request;
+  return [request?.method, request?.url].filter(Boolean).join(" ") || "(unreadable request)";
+}
+
+export function outcomeBadges(task) {
+  const outcome = badge(task.outcome === "ok" ? "good" : "bad", task.outcome);
+  return element("span", { class: "badges" }, outcome, task.wouldDeny && badge("warning", "would deny"));
+}
+
+export function showDetails(task) {
+  const summary = facts({
+    Outcome: outcomeBadges(task),
+    Cause: task.cause,
+    Duration: duration(task.taskInterval.duration),
+    User: task.user,
+    Device: task.device,
+    App: task.app,
+    Client: [task.clientAddress, task.clientProtocol].filter(Boolean).join(" over "),
+    Rule: task.rule,
+    Kind: task.kind,
+    Started: task.taskInterval.start,
+    ID: task.id,
+    Trace: task.traceId,
+  });
+  const attempts = phasesOf(task).map((phases, index, all) =>
+    element(
+      "section",
+      {},
+      element("h3", {}, all.length > 1 ? `Attempt ${index + 1} of ${all.length}` : "Timing"),
+      waterfall(phases, task.taskInterval.duration),
+      attemptFacts(task.transactionMetrics[index]),
+    ),
+  );
+  const json = element("pre", {}, JSON.stringify(task, null, 2));
+  const record = element("details", {}, element("summary", {}, "The whole record"), json);
+  showDialog(requestLine(task), [summary, attempts, record], { done: "Done" });
+}
+
+function attemptFacts(attempt) {
+  const { remoteAddress: host, remotePort: port } = attempt;
+  const sent = attempt.countOfRequestHeaderBytesSent + attempt.countOfRequestBodyBytesSent;
+  const received = attempt.countOfResponseHeaderBytesReceived + attempt.countOfResponseBodyBytesReceived;
+  const connection = [attempt.isReusedConnection ? "reused" : "new", attempt.networkProtocolName];
+  return facts({
+    Status: attempt.response.status,
+    [attempt.isProxyConnection ? "Parent proxy" : "Address"]:
+      host && `${host.includes(":") ? `[${host}]` : host}:${port}`,
+    Connection: host && connection.filter(Boolean).join(", "),
+    TLS: [attempt.negotiatedTLSProtocolVersion, attempt.negotiatedTLSCipherSuite].filter(Boolean).join(" "),
+    Bytes: sent + received ? `${size(sent)} sent, ${size(received)} received` : null,
+  });
+}

@@ -1,0 +1,52 @@
+import { get } from "./api.js";
+import { element } from "./dom.js";
+import { filterForm } from "./filters.js";
+import { count, duration, moment, NOTHING } from "./format.js";
+import { phasesOf } from "./phases.js";
+import { Table } from "./table.js";
+import { outcomeBadges, requestLine, showDetails } from "./transaction-details.js";
+import { phaseLegend, track } from "./waterfall.js";
+
+export const name = "transactions";
+export const title = "Transactions";
+
+const LIMIT = 200;
+
+const FILTERS = [
+  { name: "user", label: "User" },
+  { name: "server", label: "Server", hint: "host or host:port" },
+  { name: "rule", label: "Rule" },
+  { name: "outcome", label: "Outcome", hint: "refused, failed, …", suggestions: ["ok", "refused", "failed"] },
+  { name: "kind", label: "Kind", choices: { "": "Any", request: "Request", tunnel: "Tunnel", push: "Push" } },
+  { name: "id", label: "ID", hint: "task or trace" },
+];
+
+const COLUMNS = [
+  { title: "Started", class: "tight", cell: (task) => moment(task.taskInterval.start) },
+  { title: "Request", class: "subject", cell: detailsButton },
+  { title: "User", cell: (task) => task.user ?? NOTHING },
+  { title: "Status", class: "tight", cell: (task) => task.transactionMetrics.at(-1)?.response.status ?? NOTHING },
+  { title: "Outcome", class: "tight", cell: outcomeBadges },
+  { title: "Duration", class: "tight number", cell: (task) => duration(task.taskInterval.duration) },
+  { title: "Timing", class: "timing", cell: (task) => track(phasesOf(task).flat(), task.taskInterval.duration) },
+];
+
+export function open(parameters, refresh) {
+  const table = new Table(title, (task) => task.id, COLUMNS);
+
+  async function load(signal) {
+    const { transactions } = await get("transactions", signal, { ...Object.fromEntries(parameters), limit: LIMIT });
+    table.show(transactions, summary(transactions.length));
+  }
+  return { nodes: [filterForm(FILTERS, parameters, refresh), phaseLegend(), table.node], load };
+}
+
+function detailsButton(task) {
+  const attributes = { class: "link", "aria-haspopup": "dialog", onclick: () => showDetails(task) };
+  return element("button", attributes, requestLine(task));
+}
+
+function summary(shown) {
+  if (shown === 0) return "No recent transaction matches.";
+  return shown < LIMIT ? count(shown, "recent transaction") : `The latest ${LIMIT}. A filter finds older ones.`;
+}
