@@ -14,7 +14,7 @@ enum Console {
 
   static func serve(_ call: AdminCall, from _: Gateway) throws(AdminError) {
     let name = call.segments.last ?? "index.html"
-    guard let text = files[name], let type = name.split(separator: ".").last.flatMap({ mediaTypes[$0] }) else {
+    guard let text = files[name[...]], let type = name.split(separator: ".").last.flatMap({ mediaTypes[$0] }) else {
       throw AdminError(404, "The console has no such file.")
     }
     call.answer(
