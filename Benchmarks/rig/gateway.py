@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from clients.admin import read_page
 from rig.lab import Lab
@@ -46,6 +47,7 @@ def start_gateway(
     push: bool = True,
     other_rules: Sequence[Entry] = (),
     other_tokens: Sequence[Entry] = (),
+    registry: Path | None = None,
 ) -> Iterator[Gateway]:
     port, admin_port = free_port(), free_port()
     configuration = {
@@ -59,6 +61,10 @@ def start_gateway(
         "admin": {"listen": f"{LOOPBACK}:{admin_port}"},
         "log": {"transactions": log},
     }
+    if registry:
+        # The lab's authority then signs devices, and so can't be that of other clients.
+        configuration["registry"] = {"database": str(registry), "ca": {"certificate": "ca.pem", "key": "ca.key"}}
+        del configuration["clients"]
     path = lab.write("sallyport.json", json.dumps(configuration, indent=1))
     command = [str(lab.options.gateway), "serve", "--config", path]
     launched_at = time.monotonic()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from results import Row
 from rig.lab import Lab
-from workloads import connections, latency, log, push, requests, resumption, rules, streams, tunnels
+from workloads import connections, devices, latency, log, push, requests, resumption, rules, streams, tunnels
 
 
 class Workload(NamedTuple):
@@ -26,6 +26,7 @@ WORKLOADS = {
     "resume": Workload(resumption.run, "a resumed handshake against a full one"),
     "log": Workload(log.run, "the transaction log in a file against none"),
     "rules": Workload(rules.run, "100,000 rules and tokens against ten"),
+    "devices": Workload(devices.run, "100,000 devices in the registry against ten"),
     "connections": Workload(connections.scaling, "5,000 connections against 500"),
     "balance": Workload(connections.balance, "how evenly two workers share the load"),
 }

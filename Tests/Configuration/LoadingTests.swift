@@ -114,7 +114,7 @@ struct LoadingTests {
     try site.scratch.write("token", content)
     let admin = try site.load("admin: {listen: '[::1]:9090', token_file: token}").admin
     #expect(admin?.listen.description == "[::1]:9090")
-    #expect(admin?.token?.hex == "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad")
+    #expect(admin?.administrators.keys.first?.hex == "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad")
   }
 
   @Test func log() throws {

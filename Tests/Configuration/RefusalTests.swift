@@ -23,8 +23,7 @@ struct RefusalTests {
   @Test(arguments: [
     ("workers\u{A0}: 1", #""workers\u00A0""#), ("Workers: 1", #"did you mean "workers""#),
     ("log: {colour: 1}", "use one of transactions, queries"),
-    ("registry: {database: a}", "not supported by this version"), ("backend: {listen: a}", "not supported"),
-    ("apps: [{id: a}]", "not supported"), ("listen:", "listen: the value is missing"),
+    ("listen:", "listen: the value is missing"),
     ("listen: 8443", "127.0.0.1:8443"), ("listen: localhost:8443", "not an IP address"),
     ("workers: 0", "from 1 to 1024"), ("workers: 99999999999999999999", "from 1 to 1024"),
     ("workers: [1]", "a list is not a single value"), ("tls: gateway.pem", "not a set of keys"),
@@ -61,7 +60,7 @@ struct RefusalTests {
 
   @Test(arguments: [
     ("tls: true", "use one of optional, required, upgrade"), ("push: maybe", "true or false"),
-    ("identity: kerberos", "not supported"), ("protocol: http1.1", #"did you mean "http/1.1""#),
+    ("identity: assertion", "add `tls: upgrade`"), ("protocol: http1.1", #"did you mean "http/1.1""#),
     ("ports: 0", "from 1 to 65535"), ("ports: 65536", "from 1 to 65535"), ("ports: 90-80", "rising"),
     ("ports: 80, 443", "[443, 8000-8099]"), ("ports: '-'", "not a port"), ("ports: []", "the list is empty"),
     ("networks: []", "the list is empty"), ("networks: 10.1.2.3/16", "write 10.1.0.0/16 for the range"),

@@ -15,6 +15,7 @@ class Gateway:
 
     def __init__(self, lab, stdout=None, environment=None, launcher=(), binary=SALLYPORT, **overrides):
         self.lab = lab
+        self._exit_status = 0
         self.file = write_configuration(lab, **overrides)
         settings = json.loads(self.file.read_text())
         self.address = settings["listen"]
@@ -62,9 +63,14 @@ class Gateway:
     def terminate(self):
         self.process.signal(signal.SIGTERM)
 
+    def kill(self):
+        self._exit_status = -signal.SIGKILL
+        self.process.signal(signal.SIGKILL)
+        self.process.wait_for_exit()
+
     def stop(self):
         self.terminate()
-        assert self.process.wait_for_exit() == 0
+        assert self.process.wait_for_exit() == self._exit_status
 
     def _logged(self):
         *whole_lines, _ = self.log.read_bytes().split(b"\n")

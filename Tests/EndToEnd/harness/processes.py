@@ -1,6 +1,7 @@
 """Programs that a test runs to their end, or keeps running beside it."""
 
 import os
+import resource
 import signal
 import subprocess
 from pathlib import Path
@@ -78,6 +79,13 @@ class Process:
 
     def signal(self, number):
         self._process.send_signal(number)
+
+    def limit(self, kind, soft):
+        resource.prlimit(self._process.pid, kind, (soft, resource.getrlimit(kind)[1]))
+
+    def sees(self, path):
+        """`path` as it is in the process's own mount namespace."""
+        return Path(f"/proc/{self._process.pid}/root{path}")
 
     def press_control_c(self):
         os.killpg(self._process.pid, signal.SIGINT)

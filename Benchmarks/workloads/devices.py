@@ -1,0 +1,63 @@
+"""100,000 devices in the registry, against ten.
+
+One of them makes the requests, with its certificate, on 16 connections in turn. The rows are written straight into the
+database. devices-load is the time from starting the process on the large registry to that device's first correct
+response.
+"""
+
+import hashlib
+import sqlite3
+import time
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from clients.http1 import take_turns, warm_clients
+from results import Row, Samples
+from rig.gateway import start_gateway
+from rig.lab import Lab
+from rig.origin import start_origin
+from rig.proxy import Duty
+from rounds import interleave
+
+MANY, FEW = "100,000 devices", "10 devices"
+SIZES = {MANY: 100_000, FEW: 10}
+CONNECTIONS = 16
+# The common name of the lab's client certificate.
+CALLER = "alice"
+
+
+def run(lab: Lab) -> list[Row]:
+    loading: Samples = {size: [] for size in SIZES}
+    with start_origin(lab) as origin:
+        upstream = origin.upstream(Duty.TO_HTTP1)
+        databases = {size: lab.folder / f"registry-{count}.db" for size, count in SIZES.items()}
+        for size, database in databases.items():
+            with start_gateway(lab, upstream, registry=database):
+                pass
+            _add_devices(database, SIZES[size])
+
+        def sample(size: str) -> float:
+            context = lab.tls(certificate=True)
+            with start_gateway(lab, upstream, registry=databases[size]) as gateway:
+                with warm_clients(gateway, context, 1):
+                    loading[size].append(time.monotonic() - gateway.launched_at)
+                with warm_clients(gateway, context, CONNECTIONS) as clients:
+                    return gateway.process.microseconds_each(partial(take_turns, clients, lab.options.seconds))
+
+        samples = interleave("devices", lab.options.rounds, {size: partial(sample, size) for size in SIZES})
+    return [
+        Row("devices", "us/request", samples, subject=MANY, against=[FEW], at_most=1.05),
+        Row("devices-load", "s", loading, subject=MANY, at_most=3, absolute=True),
+    ]
+
+
+def _add_devices(database: Path, count: int) -> None:
+    def row(device: str) -> tuple[str, ...]:
+        names = device, f"{device}@corp.example", "staff", "com.example.mail"
+        return *names, hashlib.sha256("\t".join([*names, "0", "0", "0"]).encode()).hexdigest()[:16]
+
+    devices = [CALLER, *(hashlib.sha256(str(number).encode()).hexdigest()[:16] for number in range(count - 1))]
+    with closing(sqlite3.connect(database)) as connection, connection:
+        insert = "INSERT INTO devices VALUES (?, ?, ?, ?, '1.0', '1.0', 0, 0, 0, 0, 0, ?, 0)"
+        connection.executemany(insert, map(row, devices))

@@ -1,0 +1,62 @@
+import SallyportPolicy
+import Testing
+
+@testable import SallyportConfiguration
+
+@Suite struct DeviceSettingTests {
+  let site: Site
+
+  init() throws {
+    site = try Site()
+    try site.issue("devices", days: 90)
+  }
+
+  static func registry(_ keys: String = "", ca: String = "devices") -> String {
+    "registry: {database: state/a.db, ca: {certificate: \(ca).pem, key: \(ca).key}, \(keys)}"
+  }
+
+  @Test func aRegistryHasItsDefaultsAndNeedsNoClients() throws {
+    let registry = try #require(try site.load("clients:\n" + Self.registry()).registry)
+    #expect(registry.path == site.scratch.path("state/a.db"))
+    #expect([registry.certificateLifetime, registry.keyLifetime, registry.grace] == [7, 7, 30].map { $0 * 86400 })
+  }
+
+  @Test func anAppsSettingsKeepTheirTypes() throws {
+    let text = """
+      apps: {id: a, allow: everyone, config: {n: 3, x: 0.5, b: True, q: &q "3", r: *q, v: 1.10, z: 007, l: [no, ~]}}
+      """
+    let expected: [String: AppSetting] = [
+      "n": .integer(3), "x": .number(0.5), "b": .flag(true), "q": .text("3"), "r": .text("3"), "v": .text("1.10"),
+      "z": .text("007"), "l": .list([.text("no"), .null]),
+    ]
+    #expect(try site.load(text).entitlements["a"]?.config == .section(expected))
+  }
+
+  @Test func aListOfVersionsIsThoseThatAreAllowed() throws {
+    let versions = try #require(try site.load("apps: {id: a, allow: [], versions: [1.10, 2]}").entitlements["a"])
+      .versions
+    #expect(["1.10", "1.1", "2.0.0"].map(versions.admits) == [true, false, true])
+  }
+
+  @Test func aDeviceAuthorityThatTheClientsHaveSignedIsRefused() throws {
+    try site.scratch.run("openssl req -x509 -key devices.key -subj /CN=Sub -CA ca.pem -CAkey ca.key -out devices.pem")
+    #expect(try site.refusal(of: Self.registry()).contains("one has signed the other"))
+  }
+
+  @Test(arguments: [
+    (registry(ca: "ca"), "one of clients.ca"), (registry("previous_ca: ca.pem"), "one of clients.ca"),
+    (registry("grace: soon"), "not a duration"), ("registry: {database: a.db}", #"the key "ca" is missing"#),
+    ("registry: {database: 'postgres://a:secret@b/c'}", "not supported by this version"),
+    ("backend: {listen: '0.0.0.0:17080'}", "anybody on the network"),
+    ("backend: {listen: '127.0.0.1:8443'}", "another listener"),
+    ("backend: {listen: '127.0.0.1:1', clients: {ca: ca.pem}}", "only over TLS"),
+    ("apps: [{id: a, allow: []}, {id: a, allow: []}]", "already listed"),
+    ("apps: {id: a, allow: [], versions: '>=2'}", "use `minimum`"),
+    ("apps: {id: a, allow: [], config: text}", "set of keys"),
+    ("admin: {listen: '127.0.0.1:1', tokens: {name: a, access: readonly, sha256: \(digestA)}}", #"mean "read-only""#),
+  ])
+  func refuses(line: String, phrase: String) throws {
+    let message = try site.refusal(of: line)
+    #expect(message.hasPrefix("test.yaml:1: ") && message.contains(phrase) && !message.contains("secret"), "\(message)")
+  }
+}

@@ -1,0 +1,139 @@
+"""The registry under crashes, a full disk and damage."""
+
+import contextlib
+import resource
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pytest
+
+from harness.configuration import STAFF_TOKEN, rule
+from harness.devices import Device, database_of, issue_key, registry_gateway, try_activation
+from harness.expectations import assert_refused, assert_revoked
+from harness.origins import Nginx
+from harness.processes import SALLYPORT, run
+from harness.scripted import Listener
+
+
+def restart(lab, origin, *devices):
+    gateway = registry_gateway(lab, servers=[rule(origin)])
+    for device in devices:
+        device.gateway = gateway
+    return gateway
+
+
+@pytest.mark.parametrize("keeps_journal", [True, False], ids=["whole", "without its write-ahead log"])
+def test_what_was_acknowledged_survives_kill_9(lab, keeps_journal):
+    origin = Nginx(lab)
+    gateway = registry_gateway(lab)
+    blocked, active, key = Device(gateway), Device(gateway), issue_key(gateway)["accessKey"]
+    gateway.admin.api("POST", "users/tina/disable")
+    blocked.suffer("block")
+
+    gateway.kill()
+    if not keeps_journal:
+        Path(f"{database_of(lab)}-wal").unlink()
+    gateway = restart(lab, origin, blocked, active)
+
+    assert_refused(gateway, blocked.client().get(origin.url()), "device_blocked")
+    assert_refused(
+        gateway, gateway.client("h2", certificate=None, token=STAFF_TOKEN).get(origin.url()), "user_disabled"
+    )
+    assert active.client().get(origin.url()).status == 200
+    assert gateway.admin.api("GET", "audit")["entries"][0]["action"] == "device.block"
+    assert [try_activation(gateway, key).status for _ in range(2)] == [200, 403]
+    assert database_of(lab).stat().st_mode & 0o777 == 0o600
+
+
+def test_a_full_disk_is_named_loses_nothing_and_passes(lab):
+    origin, folder = Nginx(lab), database_of(lab).parent
+    folder.mkdir()
+    mount = ["unshare", "--mount", "--map-root-user", "sh", "-c", 'mount -t tmpfs -o size=8m small "$0" && exec "$@"']
+    gateway = registry_gateway(lab, servers=[rule(origin)], launcher=[*mount, folder])
+    blocked, active = Device(gateway), Device(gateway)
+    blocked.suffer("block")
+    filler, many = gateway.process.sees(folder / "filler"), {"users": [{"user": "erin"}] * 2000}
+    with contextlib.suppress(OSError):
+        filler.write_bytes(bytes(8 << 20))
+
+    response = gateway.admin.request("POST", "/api/v1/access-keys", body=many)
+
+    assert (response.status, b"is full" in response.body) == (503, True)
+    assert gateway.admin.metric("sallyport_registry_healthy") == 0
+    assert [device.client().get(origin.url()).status for device in (blocked, active)] == [403, 200]
+    assert len(gateway.admin.api("GET", "access-keys")["accessKeys"]) == 2
+    filler.unlink()
+    assert len(gateway.admin.api("POST", "access-keys", many)["accessKeys"]) == 2000
+    assert gateway.admin.metric("sallyport_registry_healthy") == 1
+
+
+def test_a_block_that_cannot_be_saved_says_so_and_holds_meanwhile(lab):
+    origin = Listener(lab)
+    gateway = registry_gateway(lab, servers=[rule(origin)])
+    device = Device(gateway)
+    tunnel, peer = device.tunnel(origin)
+    # Enough for the logs, and too little for a page of the database.
+    gateway.process.limit(resource.RLIMIT_FSIZE, 4000)
+
+    response = gateway.admin.request("POST", f"/api/v1/devices/{device.id}/block")
+
+    assert (response.status, b"only until the gateway restarts" in response.body) == (503, True)
+    assert_revoked(gateway, tunnel, peer, "blocked")
+    assert gateway.admin.request("POST", f"/api/v1/devices/{device.id}/unblock").status == 503
+    assert device.view("?appVersion=2.0")["state"] == "blocked"
+    gateway.process.limit(resource.RLIMIT_FSIZE, resource.RLIM_INFINITY)
+    device.suffer("unblock")
+    assert device.view()["state"] == "active"
+
+
+def overwrite(path, offset):
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(b"\xff" * 4096)
+
+
+def execute(path, statement):
+    with contextlib.closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute(statement)
+
+
+DAMAGE = {
+    "header": (lambda path: overwrite(path, 0), "is damaged"),
+    "page": (lambda path: overwrite(path, 2 * 4096), "is damaged"),
+    "cut short": (lambda path: path.write_bytes(path.read_bytes()[:10000]), "is damaged"),
+    "one bit of a device": (lambda path: execute(path, "UPDATE devices SET is_blocked = 0"), "is damaged"),
+    "one bit of a user": (lambda path: execute(path, "UPDATE users SET is_disabled = 0"), "is damaged"),
+    "later format": (lambda path: execute(path, "PRAGMA user_version = 99"), "has format 99"),
+    "another program's": (lambda path: execute(path, "PRAGMA application_id = 1"), "no registry"),
+}
+
+
+@pytest.mark.parametrize("kind", DAMAGE)
+def test_a_gateway_does_not_start_on_a_registry_that_it_cannot_trust(lab, kind):
+    gateway = registry_gateway(lab)
+    Device(gateway).suffer("block")
+    gateway.admin.api("POST", "users/tina/disable")
+    gateway.stop()
+    execute(database_of(lab), "PRAGMA wal_checkpoint(TRUNCATE)")
+    damage, complaint = DAMAGE[kind]
+    damage(database_of(lab))
+    before = database_of(lab).read_bytes()
+
+    result = run(SALLYPORT, "serve", "--config", gateway.file)
+
+    assert result.returncode == 1
+    assert complaint in result.stderr
+    assert database_of(lab).read_bytes() == before
+
+
+def test_a_registry_that_is_gone_admits_no_device(lab):
+    origin = Nginx(lab)
+    gateway = registry_gateway(lab)
+    device = Device(gateway)
+    gateway.stop()
+    shutil.rmtree(database_of(lab).parent)
+
+    gateway = restart(lab, origin, device)
+
+    assert_refused(gateway, device.client("http/1.1").get(origin.url()), "unauthenticated")
