@@ -11,6 +11,8 @@ enum Sallyport {
     .serve,
     .check,
     .tokenNew,
+    .manual,
+    .completions,
   ]
 
   static func main() {
