@@ -1,0 +1,275 @@
+# Run with: promtool test rules alerts.test.yaml
+rule_files: [alerts.yaml]
+tests:
+  - name: Down, no answer for minutes
+    interval: 1m
+    input_series:
+      - series: up{job="sallyport", instance="a"}
+        values: 0x20
+    alert_rule_test:
+      - alertname: SallyportDown
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, severity: critical}
+            exp_annotations:
+              summary: The gateway does not answer scrapes.
+
+  - name: Down, one missed scrape
+    interval: 1m
+    input_series:
+      - series: up{job="sallyport", instance="a"}
+        values: 1x19 0
+    alert_rule_test:
+      - alertname: SallyportDown
+        eval_time: 20m
+        exp_alerts: []
+
+  - name: ServerFailures, a tenth fail
+    interval: 1m
+    input_series:
+      - series: sallyport_transactions_total{job="sallyport", instance="a", rule="wiki", outcome="ok"}
+        values: 0+90x20
+      - series: sallyport_transactions_total{job="sallyport", instance="a", rule="wiki", outcome="dns_error"}
+        values: 0+10x20
+    alert_rule_test:
+      - alertname: SallyportServerFailures
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, rule: wiki, severity: warning}
+            exp_annotations:
+              summary: Over 5% of the transactions for wiki fail at the server.
+
+  - name: ServerFailures, many refusals and few failures
+    interval: 1m
+    input_series:
+      - series: sallyport_transactions_total{job="sallyport", instance="a", rule="wiki", outcome="not_allowed"}
+        values: 0+99x20
+      - series: sallyport_transactions_total{job="sallyport", instance="a", rule="wiki", outcome="dns_error"}
+        values: 0+1x20
+    alert_rule_test:
+      - alertname: SallyportServerFailures
+        eval_time: 20m
+        exp_alerts: []
+
+  - name: HandshakeFailures, two bad certificates a second
+    interval: 1m
+    input_series:
+      - series: sallyport_handshake_failures_total{job="sallyport", instance="a", cause="certificate"}
+        values: 0+120x20
+    alert_rule_test:
+      - alertname: SallyportHandshakeFailures
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, cause: certificate, severity: warning}
+            exp_annotations:
+              summary: More than one handshake a second fails, with the cause certificate.
+
+  - name: HandshakeFailures, health checks and a stray client
+    interval: 1m
+    input_series:
+      - series: sallyport_handshake_failures_total{job="sallyport", instance="a", cause="probe"}
+        values: 0+120x20
+      - series: sallyport_handshake_failures_total{job="sallyport", instance="a", cause="certificate"}
+        values: 0+5x20
+    alert_rule_test:
+      - alertname: SallyportHandshakeFailures
+        eval_time: 20m
+        exp_alerts: []
+
+  - name: ConnectionsRefused, a fresh refusal
+    interval: 1m
+    input_series:
+      - series: sallyport_connections_refused_total{job="sallyport", instance="a", cause="connections"}
+        values: 0x18 1 1
+    alert_rule_test:
+      - alertname: SallyportConnectionsRefused
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, cause: connections, severity: critical}
+            exp_annotations:
+              summary: The limit on connections turns devices away.
+
+  - name: ConnectionsRefused, old refusals
+    interval: 1m
+    input_series:
+      - series: sallyport_connections_refused_total{job="sallyport", instance="a", cause="connections"}
+        values: 0 7x19
+    alert_rule_test:
+      - alertname: SallyportConnectionsRefused
+        eval_time: 20m
+        exp_alerts: []
+
+  - name: CertificateExpiring, 13 days left
+    interval: 1m
+    input_series:
+      - series: sallyport_certificate_expiry_timestamp_seconds{job="sallyport", instance="a", setting="tls"}
+        values: 1123200x20
+    alert_rule_test:
+      - alertname: SallyportCertificateExpiring
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, setting: tls, severity: warning}
+            exp_annotations:
+              summary: A certificate in tls has less than 14 days left.
+
+  - name: CertificateExpiring, 15 days left, and a daily revocation list
+    interval: 1m
+    input_series:
+      - series: sallyport_certificate_expiry_timestamp_seconds{job="sallyport", instance="a", setting="tls"}
+        values: 1296000x20
+      - series: sallyport_certificate_expiry_timestamp_seconds{job="sallyport", instance="a", setting="clients.crl"}
+        values: 86400x20
+    alert_rule_test:
+      - alertname: SallyportCertificateExpiring
+        eval_time: 20m
+        exp_alerts: []
+
+  - name: RevocationListExpiring, 5 hours left
+    interval: 1m
+    input_series:
+      - series: sallyport_certificate_expiry_timestamp_seconds{job="sallyport", instance="a", setting="clients.crl"}
+        values: 18000x20
+    alert_rule_test:
+      - alertname: SallyportRevocationListExpiring
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, setting: clients.crl, severity: critical}
+            exp_annotations:
+              summary: A list in clients.crl has less than 6 hours left.
+
+  - name: RevocationListExpiring, 7 hours left
+    interval: 1m
+    input_series:
+      - series: sallyport_certificate_expiry_timestamp_seconds{job="sallyport", instance="a", setting="clients.crl"}
+        values: 25200x20
+    alert_rule_test:
+      - alertname: SallyportRevocationListExpiring
+        eval_time: 20m
+        exp_alerts: []
+
+  - name: ReloadFailed, left broken
+    interval: 1m
+    input_series:
+      - series: sallyport_last_reload_successful{job="sallyport", instance="a"}
+        values: 1x9 0x10
+    alert_rule_test:
+      - alertname: SallyportReloadFailed
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, severity: warning}
+            exp_annotations:
+              summary: The last reload failed, so an older configuration serves.
+
+  - name: ReloadFailed, mended
+    interval: 1m
+    input_series:
+      - series: sallyport_last_reload_successful{job="sallyport", instance="a"}
+        values: 0x17 1x2
+    alert_rule_test:
+      - alertname: SallyportReloadFailed
+        eval_time: 20m
+        exp_alerts: []
+
+  - name: UpgradeFailed, a failure
+    interval: 1m
+    input_series:
+      - series: sallyport_upgrade_failures_total{job="sallyport", instance="a"}
+        values: 0x9 1x10
+    alert_rule_test:
+      - alertname: SallyportUpgradeFailed
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, severity: warning}
+            exp_annotations:
+              summary: An upgrade failed, so the old binary serves.
+
+  - name: UpgradeFailed, no failure
+    interval: 1m
+    input_series:
+      - series: sallyport_upgrade_failures_total{job="sallyport", instance="a"}
+        values: 0x20
+    alert_rule_test:
+      - alertname: SallyportUpgradeFailed
+        eval_time: 20m
+        exp_alerts: []
+
+  - name: LoopLag, a tenth are late
+    interval: 1m
+    input_series:
+      - series: sallyport_loop_lag_seconds_bucket{job="sallyport", instance="a", le="0.1"}
+        values: 0+90x20
+      - series: sallyport_loop_lag_seconds_bucket{job="sallyport", instance="a", le="0.25"}
+        values: 0+100x20
+      - series: sallyport_loop_lag_seconds_bucket{job="sallyport", instance="a", le="+Inf"}
+        values: 0+100x20
+    alert_rule_test:
+      - alertname: SallyportLoopLag
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, severity: warning}
+            exp_annotations:
+              summary: Workers take over 100 ms to get to new events.
+
+  - name: LoopLag, one in a thousand is late
+    interval: 1m
+    input_series:
+      - series: sallyport_loop_lag_seconds_bucket{job="sallyport", instance="a", le="0.1"}
+        values: 0+999x20
+      - series: sallyport_loop_lag_seconds_bucket{job="sallyport", instance="a", le="0.25"}
+        values: 0+1000x20
+      - series: sallyport_loop_lag_seconds_bucket{job="sallyport", instance="a", le="+Inf"}
+        values: 0+1000x20
+    alert_rule_test:
+      - alertname: SallyportLoopLag
+        eval_time: 20m
+        exp_alerts: []
+
+  - name: DescriptorsLow, 90% in use
+    interval: 1m
+    input_series:
+      - series: process_open_fds{job="sallyport", instance="a"}
+        values: 900x20
+      - series: process_max_fds{job="sallyport", instance="a"}
+        values: 1000x20
+    alert_rule_test:
+      - alertname: SallyportDescriptorsLow
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, severity: warning}
+            exp_annotations:
+              summary: Over 80% of the descriptors are in use.
+
+  - name: DescriptorsLow, 70% in use
+    interval: 1m
+    input_series:
+      - series: process_open_fds{job="sallyport", instance="a"}
+        values: 700x20
+      - series: process_max_fds{job="sallyport", instance="a"}
+        values: 1000x20
+    alert_rule_test:
+      - alertname: SallyportDescriptorsLow
+        eval_time: 20m
+        exp_alerts: []
+
+  - name: LogLinesDropped, a fresh loss
+    interval: 1m
+    input_series:
+      - series: sallyport_log_lines_dropped_total{job="sallyport", instance="a"}
+        values: 0x17 40x2
+    alert_rule_test:
+      - alertname: SallyportLogLinesDropped
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, severity: warning}
+            exp_annotations:
+              summary: The transaction log loses records.
+
+  - name: LogLinesDropped, an old loss
+    interval: 1m
+    input_series:
+      - series: sallyport_log_lines_dropped_total{job="sallyport", instance="a"}
+        values: 0 40x19
+    alert_rule_test:
+      - alertname: SallyportLogLinesDropped
+        eval_time: 20m
+        exp_alerts: []

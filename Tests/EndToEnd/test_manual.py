@@ -1,0 +1,37 @@
+"""Tables in docs/ that must be complete."""
+
+import re
+
+import pytest
+
+from harness import manual
+from harness.processes import REPOSITORY
+
+
+def cases_of(source):
+    """The raw values of the file's one enum of strings."""
+    cases = re.findall(r'^ +case (\w+)(?: = "(\w+)")?$', (REPOSITORY / "Sources" / source).read_text(), re.MULTILINE)
+    return sorted(value or name for name, value in cases)
+
+
+@pytest.mark.parametrize(
+    ("heading", "source"),
+    [("Outcomes", "Metrics/Outcome.swift"), ("Failed handshakes", "Transport/TLS/HandshakeFailure.swift")],
+)
+def test_troubleshooting_has_one_row_with_cause_and_remedy_for_each_case(heading, source):
+    rows = manual.table("troubleshooting.md", heading)
+
+    assert sorted(name.strip("`") for name, cause, remedy in rows if cause and remedy) == cases_of(source)
+
+
+def test_records_lists_every_outcome():
+    assert sorted(manual.terms("records.md", "Outcomes")) == cases_of("Metrics/Outcome.swift")
+
+
+def test_monitoring_lists_every_route_of_the_api():
+    source = (REPOSITORY / "Sources/Gateway/Admin/AdminRoute.swift").read_text()
+    routes = re.findall(r'AdminRoute\(\.(\w+), "/api/v1/([^"]+)"', source)
+
+    listed = manual.terms("monitoring.md", "The admin API")
+
+    assert sorted(listed) == sorted(f"{method.upper()} {path.replace('*', 'ID')}" for method, path in routes)
