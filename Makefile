@@ -2,6 +2,8 @@ BUILD_PACKAGES := libuv1-dev libssl-dev libnghttp2-dev libc-ares-dev libyaml-dev
 DEMO_PACKAGES := curl iproute2 jq nghttp2-server openssl
 TEST_PACKAGES := $(DEMO_PACKAGES) chromium dnsmasq-base git golang-go libnss3-tools nghttp2-client nginx \
 	openjdk-17-jdk-headless socat squid-openssl strace util-linux wrk
+TEST_PACKAGES += adduser ca-certificates fish logrotate man-db procps prometheus python3 systemd zsh
+PACKAGING_PACKAGES := binutils dpkg-dev
 BENCH_PACKAGES := h2o haproxy libnginx-mod-stream nghttp2-client nghttp2-proxy nghttp2-server nginx openssl \
 	squid-openssl wrk
 LINT_PACKAGES := shellcheck
@@ -13,11 +15,11 @@ export SALLYPORT_BINARY
 
 VENV := .build/venv
 REQUIREMENTS := Tests/EndToEnd/requirements.txt
-SCRIPTS := .ci/run $(wildcard Scripts/*.sh Certs/*.sh)
+SCRIPTS := .ci/run $(wildcard Scripts/*.sh Certs/*.sh Deploy/debian/p* Tests/EndToEnd/harness/*.sh)
 
 # Neither apt nor the Swift package manager can run beside itself.
 .NOTPARALLEL:
-.PHONY: build run test bench lint
+.PHONY: build run package test bench lint
 
 build:
 	@Scripts/install-packages.sh $(BUILD_PACKAGES)
@@ -26,6 +28,12 @@ build:
 run: build
 	@Scripts/install-packages.sh $(DEMO_PACKAGES)
 	@Scripts/demo.sh Certs/dev
+
+# Linking statically changes every module's flags, so it has a build folder of its own.
+package:
+	@Scripts/install-packages.sh $(BUILD_PACKAGES) $(PACKAGING_PACKAGES)
+	swift build -c release --static-swift-stdlib --scratch-path .build/static $(SWIFT_FLAGS)
+	Scripts/make-package.sh .build/static/release/sallyport .build
 
 test: build $(VENV)/installed
 	@Scripts/install-packages.sh $(TEST_PACKAGES)

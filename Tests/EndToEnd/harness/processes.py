@@ -51,6 +51,10 @@ class Process:
         lab.own(self)
 
     @property
+    def id(self):
+        return self._process.pid
+
+    @property
     def output(self):
         return self._output.read_text(errors="replace")
 
