@@ -8,6 +8,14 @@ extension ByteQueue {
     if let string { append(quoting: string.utf8Span.span) } else { append("null") }
   }
 
+  mutating func append(_ key: StaticString, strings: [String]?) {
+    append(key)
+    guard let strings else { return append("null") }
+    append("[")
+    for index in strings.indices { append(index == 0 ? "" : ",", string: strings[index]) }
+    append("]")
+  }
+
   private mutating func append(quoting text: Bytes) {
     append("\"")
     var plainStart = 0

@@ -20,6 +20,8 @@ package struct RecordEncoder {
     json.append(#","outcome":"#, string: task.outcome.rawValue)
     json.append(#","cause":"#, string: task.cause)
     json.append(#","user":"#, string: task.user)
+    json.append(#","groups":"#, strings: task.groups)
+    json.append(#","certificateGroups":"#, strings: task.certificateGroups)
     json.append(#","device":"#, string: task.device)
     json.append(#","app":"#, string: task.app)
     json.append(#","clientAddress":"#, address: task.clientAddress)

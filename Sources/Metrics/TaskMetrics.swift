@@ -12,6 +12,10 @@ package struct TaskMetrics: Sendable {
   /// What went wrong, where the outcome alone doesn't say.
   package var cause: String?
   package var user: String?
+  /// Those that the rules were asked about.
+  package var groups: [String]?
+  /// The part of them that holds under any configuration; nil for a token.
+  package var certificateGroups: [String]?
   package var device: String?
   package var app: String?
   package var clientAddress: IPAddress?
@@ -41,6 +45,7 @@ package struct TaskMetrics: Sendable {
     (self.id, self.kind, self.start, end, self.wallClockOffset) = (id, kind, start, start, wallClockOffset)
     (outcome, cause, wouldDeny, traceID, redirectCount) = (.ok, nil, false, nil, 0)
     (user, device, app, rule, clientAddress, clientProtocol) = (nil, nil, nil, nil, nil, nil)
+    (groups, certificateGroups) = (nil, nil)
     request.clear()
     transactionMetrics.removeAll(keepingCapacity: true)
   }
@@ -48,6 +53,7 @@ package struct TaskMetrics: Sendable {
   /// For a push, which has the caller and the rule of the request that caused it.
   package mutating func inherit(from cause: borrowing TaskMetrics) {
     (user, device, app, rule, wouldDeny) = (cause.user, cause.device, cause.app, cause.rule, cause.wouldDeny)
+    (groups, certificateGroups) = (cause.groups, cause.certificateGroups)
     (clientAddress, clientProtocol, traceID) = (cause.clientAddress, cause.clientProtocol, cause.traceID)
   }
 

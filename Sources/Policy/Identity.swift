@@ -29,6 +29,10 @@ package final class Identity: Sendable {
     self.proof = proof
   }
 
+  package var certificateGroups: [String]? {
+    if case .certificate(let groups, _, _) = proof { groups } else { nil }
+  }
+
   package func isValid(atUnixTime now: Int) -> Bool {
     expiry.map { now < $0 } ?? true
   }

@@ -53,6 +53,8 @@ def test_a_first_https_request_fills_every_field(lab, protocol):
         "outcome": "ok",
         "cause": None,
         "user": "alice@corp.example",
+        "groups": ["staff"],
+        "certificateGroups": ["staff"],
         "device": None,
         "app": None,
         "clientAddress": "127.0.0.1",

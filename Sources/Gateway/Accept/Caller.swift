@@ -93,6 +93,7 @@ final class Caller: RequestHandler {
     record.task.request.noteURL(of: request, includingQuery: worker.logsQueries)
     let identity = try identify(request, at: worker.recorder.unixTime(of: record.task.start))
     (record.task.user, record.task.device, record.task.app) = (identity.user, identity.device, identity.app)
+    (record.task.groups, record.task.certificateGroups) = (identity.groups, identity.certificateGroups)
     guard request.method != .trace else { throw Ending(.methodNotAllowed) }
     var permit = try Permit(for: identity, to: destination, noting: record)
     if let rate = worker.limits.requestRatePerIdentity,
