@@ -49,7 +49,8 @@ let package = Package(
       system: ["CAres", "CLibUV", "CNGHTTP2", "COpenSSL", "CSocket"]),
     module("Gateway", imports: ["Wire", "Metrics", "Policy", "Crypto", "Configuration", "Transport"]),
     .executableTarget(
-      name: "sallyport", dependencies: modules(["Wire", "Policy", "Crypto", "Configuration", "Gateway"]),
+      name: "sallyport",
+      dependencies: modules(["Wire", "Metrics", "Policy", "Crypto", "Configuration", "Transport", "Gateway"]),
       swiftSettings: strictSettings,
       // Takes over malloc. Glibc's keeps seven spare blocks of a size, and a turn of a busy loop frees a hundred.
       linkerSettings: [.linkedLibrary("mimalloc", .when(configuration: .release))]),

@@ -17,7 +17,7 @@ extension Configuration {
     }
   }
 
-  private static func text(at path: String) throws(Fault) -> [UInt8] {
+  static func text(at path: String) throws(Fault) -> [UInt8] {
     do {
       return try readFile(at: path)
     } catch {
@@ -59,6 +59,7 @@ extension Configuration {
     log = try Log(setting: top.optional("log"), in: context)
     timeouts = try Timeouts(setting: top.optional("timeouts"))
     limits = try Limits(setting: top.optional("limits"))
+    servers.warn(of: RuleRisks(accessList: accessList, hosts: dns.hosts), in: context)
     warnings = context.warnings
   }
 

@@ -63,6 +63,13 @@ package final class Certificate: @unchecked Sendable {
     return Digest(of: bytes.span)
   }
 
+  /// The names and addresses at which clients take it for a server's, in the order written and without wildcards.
+  package var hosts: [Host] {
+    guard let list = OpaquePointer(X509_get_ext_d2i(pointer, NID_subject_alt_name, nil, nil)) else { return [] }
+    defer { GENERAL_NAMES_free(list) }
+    return (0..<shim_sk_GENERAL_NAME_num(list)).compactMap { shim_sk_GENERAL_NAME_value(list, $0)?.pointee.host }
+  }
+
   private func subjectValues(_ attribute: Int32) -> [String] {
     let subject = X509_get_subject_name(pointer)
     return (0..<X509_NAME_entry_count(subject)).compactMap { index in
@@ -82,6 +89,16 @@ package final class Certificate: @unchecked Sendable {
 
 extension GENERAL_NAME {
   fileprivate var emailAddress: String? { type == GEN_EMAIL ? String(asn1: d.rfc822Name) : nil }
+
+  fileprivate var host: Host? {
+    if type == GEN_DNS { return String(asn1: d.dNSName).flatMap { Host($0) } }
+    guard type == GEN_IPADD, case let count = Int(ASN1_STRING_length(d.iPAddress)), count == 4 || count == 16 else {
+      return nil
+    }
+    let octets = UnsafeBufferPointer(start: ASN1_STRING_get0_data(d.iPAddress), count: count)
+    let bits: UInt128 = octets.reduce(0) { $0 << 8 | UInt128($1) }
+    return .address(count == 4 ? IPAddress(v4: UInt32(bits)) : IPAddress(bits: bits))
+  }
 
   fileprivate var principalName: String? {
     guard type == GEN_OTHERNAME, let other = d.otherName?.pointee, OBJ_obj2nid(other.type_id) == NID_ms_upn,

@@ -66,6 +66,15 @@ package final class AccessList: Sendable {
     rulesByHost[host] != nil
   }
 
+  /// Those of the most specific host that matches, whatever `deny` says.
+  func entries(for host: Host) -> [Rule] {
+    rulesByHost.bestMatch(for: host) ?? []
+  }
+
+  func deniesAll(of pattern: HostPattern) -> Bool {
+    denials.covers(pattern)
+  }
+
   package func denies(_ host: Host) -> Bool {
     if case .address(let address) = host, let translated = address.translated, denies(.address(translated)) {
       return true

@@ -17,4 +17,18 @@ package struct Audience: Equatable, Sendable {
     for index in identity.groups.indices where groups.contains(identity.groups[index]) { return true }
     return users.contains(identity.user) || identity.app.map(apps.contains) ?? false
   }
+
+  /// As `allow` writes them.
+  var entries: [String] {
+    if isEveryone { return ["everyone"] }
+    return groups.sorted().map { "group:\($0)" } + users.sorted().map { "user:\($0)" }
+      + apps.sorted().map { "app:\($0)" }
+  }
+
+  /// Whether it names all that `other` names.
+  func covers(_ other: Audience) -> Bool {
+    isEveryone
+      || (!other.isEveryone && users.isSuperset(of: other.users) && groups.isSuperset(of: other.groups)
+        && apps.isSuperset(of: other.apps))
+  }
 }

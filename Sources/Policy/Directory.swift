@@ -22,6 +22,13 @@ package struct Directory: Sendable {
     tokens[digest]
   }
 
+  /// For each user with an unexpired token, the different sets of groups that those tokens bring.
+  package func tokenGroups(atUnixTime now: Int) -> [String: Set<Set<String>>] {
+    tokens.values.reduce(into: [:]) { sets, owner in
+      if owner.isValid(atUnixTime: now) { sets[owner.user, default: []].insert(Set(owner.groups)) }
+    }
+  }
+
   package func addingGroups(to identity: Identity) -> Identity {
     guard let added = addedGroups[identity.user] else { return identity }
     return Identity(

@@ -39,6 +39,17 @@ struct HostTable<Value: Sendable>: Sendable {
     }
   }
 
+  /// Whether one pattern here matches every host that `pattern` does.
+  func covers(_ pattern: HostPattern) -> Bool {
+    if fallback != nil { return true }
+    switch pattern {
+    case .exact(let host): return bestMatch(for: host) != nil
+    case .below: return longestSuffix(of: pattern.description) != nil
+    case .range(let range): return longestPrefix(of: range.first, atMost: range.prefixLength) != nil
+    case .any: return false
+    }
+  }
+
   private func longestSuffix(of name: String) -> Value? {
     guard !suffixes.isEmpty else { return nil }
     var rest = name[...].utf8
@@ -49,8 +60,8 @@ struct HostTable<Value: Sendable>: Sendable {
     return nil
   }
 
-  private func longestPrefix(of address: IPAddress) -> Value? {
-    for length in prefixLengths {
+  private func longestPrefix(of address: IPAddress, atMost longest: Int = 128) -> Value? {
+    for length in prefixLengths where length <= longest {
       let range = IPRange(around: address, prefixLength: length)
       if range.contains(address), let value = ranges[range] { return value }
     }

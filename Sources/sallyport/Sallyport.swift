@@ -10,6 +10,11 @@ enum Sallyport {
     .initialize,
     .serve,
     .check,
+    .explain,
+    .reload,
+    .upgrade,
+    .tail,
+    .pac,
     .tokenNew,
   ]
 
@@ -17,7 +22,7 @@ enum Sallyport {
     do {
       try run(Array(CommandLine.arguments.dropFirst()))
     } catch {
-      Terminal.note(error.message)
+      if !error.message.isEmpty { Terminal.note(error.message) }
       exit(error.status)
     }
   }

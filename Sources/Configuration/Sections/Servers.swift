@@ -4,14 +4,17 @@ import SallyportWire
 
 /// `servers`: what may be reached.
 struct Servers {
+  private static let mostRisks: Int = 20
+
   let rules: [Rule]
   let credentials: [ObjectIdentifier: Credential]
+  private let entries: [Setting]
 
   init(top: Section, in context: Context) throws(Fault) {
     guard let servers = top.written("servers") else {
       throw top.missing("servers", example: "[{host: wiki.corp.example, allow: [group:staff]}]")
     }
-    let entries = servers.items
+    entries = servers.items
     if entries.isEmpty {
       context.warn(servers.fault("none is listed, so every request is refused", fix: "add one with `host` and `allow`"))
     }
@@ -20,6 +23,19 @@ struct Servers {
     Self.warnOfSplitUpgrades(among: read, writtenAt: entries, in: context)
     credentials = read.reduce(into: [:]) { $0[ObjectIdentifier($1.rule)] = $1.credential }
     try Self.refuseSharedPorts(among: rules, writtenAt: entries)
+  }
+
+  func warn(of risks: RuleRisks, in context: Context) {
+    let found = risks.first(Self.mostRisks + 1)
+    guard !found.isEmpty else { return }
+    let entryOf = Dictionary(uniqueKeysWithValues: zip(rules.map(ObjectIdentifier.init), entries))
+    for risk in found.prefix(Self.mostRisks) {
+      guard let entry = entryOf[ObjectIdentifier(risk.rule)] else { continue }
+      context.warn(entry.fault(risk.problem, fix: risk.fix))
+    }
+    if found.count > Self.mostRisks {
+      context.warn(Fault(line: nil, problem: "more entries of servers are risky", fix: "mend these to see the rest"))
+    }
   }
 
   /// An upgraded request goes to port 443, so it connects as the entry for that port says.

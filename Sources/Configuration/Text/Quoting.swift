@@ -5,6 +5,11 @@ extension String {
     "\"\(unicodeScalars.map(\.escaped).joined())\""
   }
 
+  /// With whatever doesn't print escaped, so that a terminal shows it as text.
+  package var printable: String {
+    unicodeScalars.map { $0 == "\"" || $0 == "\\" ? String($0) : $0.escaped }.joined()
+  }
+
   /// Quoted, and cut to a length that suits a message.
   var excerpt: String {
     let start = String(unicodeScalars.prefix(80))

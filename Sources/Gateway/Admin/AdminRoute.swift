@@ -14,6 +14,7 @@ struct AdminRoute: Sendable {
     AdminRoute(.get, "/api/v1/tunnels", OpenTunnels.list),
     AdminRoute(.delete, "/api/v1/tunnels/*", OpenTunnels.close),
     AdminRoute(.get, "/api/v1/servers", ServerList.serve),
+    AdminRoute(.get, "/api/v1/explain", LiveExplanation.serve),
     AdminRoute(.post, "/api/v1/reload", Operations.reload),
     AdminRoute(.post, "/api/v1/upgrade", Operations.upgrade),
   ]

@@ -51,6 +51,14 @@ package final class TLSClientProfile: Hashable, Sendable {
     }
   }
 
+  /// Takes the server that holds this very key, whatever its certificate's names, dates and issuer.
+  package convenience init(onlyKey key: Digest) throws(CryptoError) {
+    try self.init(
+      versions: .tls12 ... .tls13, legacyVersions: nil, pins: [key], trustsSystem: false, authorityKeys: [],
+      presented: nil)
+    SSL_CTX_set_cert_verify_callback(current.pointer, Self.verifyOwnKey, Unmanaged.passUnretained(self).toOpaque())
+  }
+
   private init(
     versions: ClosedRange<TLSVersion>, legacyVersions: ClosedRange<TLSVersion>?, pins: Set<Digest>, trustsSystem: Bool,
     authorityKeys: Set<Digest>, presented: Digest?
@@ -76,6 +84,16 @@ package final class TLSClientProfile: Hashable, Sendable {
     let pins = Unmanaged<TLSClientProfile>.fromOpaque(profile).takeUnretainedValue().pins
     let keys = Certificate.all(retaining: X509_STORE_CTX_get0_chain(store)).compactMap(\.publicKeyDigest)
     guard pins.isDisjoint(with: keys) else { return 1 }
+    X509_STORE_CTX_set_error(store, X509_V_ERR_APPLICATION_VERIFICATION)
+    return 0
+  }
+
+  /// The handshake proves that the server holds the key of its first certificate, and of no other.
+  private static let verifyOwnKey: @convention(c) (OpaquePointer?, UnsafeMutableRawPointer?) -> Int32 = {
+    store, profile in
+    guard let leaf = X509_STORE_CTX_get0_cert(store), let profile else { return 0 }
+    let pins = Unmanaged<TLSClientProfile>.fromOpaque(profile).takeUnretainedValue().pins
+    if let key = Certificate(retaining: leaf).publicKeyDigest, pins.contains(key) { return 1 }
     X509_STORE_CTX_set_error(store, X509_V_ERR_APPLICATION_VERIFICATION)
     return 0
   }

@@ -21,6 +21,9 @@ struct Arguments {
       }
     }
     try checkOperands()
+    if let missing = command.options.first(where: { $0.isRequired && !has($0) }) {
+      throw misuse("\(missing.flag) is missing")
+    }
   }
 
   func has(_ option: Option) -> Bool { values[option.flag] != nil }

@@ -42,7 +42,8 @@ struct Option: Sendable {
   var valueName: String?
   let help: String
   var isRepeatable: Bool = false
+  var isRequired: Bool = false
 
   fileprivate var form: String { valueName.map { "\(flag) \($0)" } ?? flag }
-  fileprivate var synopsis: String { "[\(form)]" + (isRepeatable ? "..." : "") }
+  fileprivate var synopsis: String { (isRequired ? form : "[\(form)]") + (isRepeatable ? "..." : "") }
 }

@@ -12,7 +12,20 @@ enum Terminal {
     let encoder = JSONEncoder()
     encoder.outputFormatting = [.sortedKeys, .withoutEscapingSlashes]
     guard let json = try? encoder.encode(value) else { throw .failed("cannot put the result into JSON") }
-    try print(String(decoding: json, as: UTF8.self))
+    try print(encodedJSON: json)
+  }
+
+  /// JSON lets a string hold controls beyond ASCII as they are, and a terminal would obey them.
+  static func print(encodedJSON json: some Collection<UInt8>) throws(Failure) {
+    let text = String(decoding: json, as: UTF8.self)
+    guard json.contains(where: { $0 >= 0x7F }) else { return try print(text) }
+    let pieces = text.unicodeScalars.map { scalar in
+      guard [.control, .format, .lineSeparator, .paragraphSeparator].contains(scalar.properties.generalCategory) else {
+        return String(scalar)
+      }
+      return scalar.utf16.map { "\\u" + String(0x10000 + Int($0), radix: 16).dropFirst() }.joined()
+    }
+    try print(pieces.joined())
   }
 
   static func note(_ line: String) {

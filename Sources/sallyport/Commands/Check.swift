@@ -5,7 +5,14 @@ import SallyportWire
 extension Command {
   static let check: Command = Command(
     name: "check", summary: "Validate the configuration and every file that it names",
-    options: [.config, .json], example: "sallyport check --config /etc/sallyport/sallyport.yaml", run: runCheck)
+    options: [.config, .replay, .json], example: "sallyport check --config new.yaml --replay transactions.log",
+    run: runCheck)
+}
+
+extension Option {
+  fileprivate static let replay: Option = Option(
+    flag: "--replay", valueName: "LOG",
+    help: "List what the file would refuse of the traffic in our log or Squid's access log; - is stdin")
 }
 
 private struct Summary: Encodable {
@@ -15,6 +22,7 @@ private struct Summary: Encodable {
   let tokens: Int
   let blockedProtocols: [String]
   let warnings: [String]
+  var replay: ReplayReport?
 
   init(of configuration: Configuration) {
     listen = configuration.listen.description
@@ -35,7 +43,10 @@ private struct Summary: Encodable {
 }
 
 private func runCheck(_ arguments: Arguments) throws(Failure) {
-  let summary = Summary(of: try arguments.configuration())
+  let configuration = try arguments.configuration()
+  var summary = Summary(of: configuration)
+  if let log = arguments.value(of: .replay) { summary.replay = try ReplayReport(ofLogAt: log, under: configuration) }
   if arguments.has(.json) { return try Terminal.print(json: summary) }
   try Terminal.print("\(arguments.configurationPath) is valid.\n\(Terminal.columns(summary.rows))")
+  if let replay = summary.replay { try Terminal.print("\n" + replay.text) }
 }

@@ -21,6 +21,9 @@ class Squid:
         folder.chmod(0o755)
         for source in (lab.pki.certificate("server"), lab.pki.key("server")):
             shutil.copyfile(source, folder / Path(source).name)
+        self.log = folder / "access.log"
+        self.log.touch()
+        self.log.chmod(0o666)
         (folder / "hosts").write_text(f"127.0.0.1 {NAME} sub.{NAME}\n")
         user, password = CREDENTIALS.split(":")
         (folder / "passwords").write_text(f"{user}:{run('openssl', 'passwd', '-apr1', password).stdout}")
@@ -36,7 +39,7 @@ class Squid:
             udp_incoming_address 127.0.0.1
             visible_hostname parent
             cache deny all
-            access_log none
+            access_log stdio:{self.log}
             cache_log /dev/null
             pid_filename none
             pinger_enable off

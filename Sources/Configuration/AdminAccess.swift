@@ -1,0 +1,61 @@
+import SallyportCrypto
+package import SallyportWire
+
+/// What a command needs to call the admin API. Only `admin` is read, and not its key, so that the running gateway can be
+/// reached while the rest of the file is invalid or closed to the caller.
+package struct AdminAccess: Sendable {
+  package let address: SocketAddress
+  package let token: String
+  /// The digest of the listener's public key; nil for plain HTTP.
+  package let key: Digest?
+
+  package static func load(path: String) throws(ConfigurationError) -> AdminAccess {
+    do throws(Fault) {
+      let sections = try Setting(document: document(in: Configuration.text(at: path))).entries()
+      guard let admin = sections.first(where: { $0.key == "admin" && !$0.value.isEmpty })?.value else {
+        throw Fault(
+          line: nil, problem: "the admin API is off, because there is no `admin` section",
+          fix: "add `admin: {listen: 127.0.0.1:9090, token_file: admin.token}` and restart the gateway")
+      }
+      return try AdminAccess(admin, in: Context(path: path))
+    } catch {
+      throw ConfigurationError(file: path, fault: error)
+    }
+  }
+
+  private init(_ setting: Setting, in context: Context) throws(Fault) {
+    let section = try setting.section(keys: Configuration.Admin.keys)
+    let listen = try section.required("listen", example: "127.0.0.1:9090").socketAddress()
+    let loopback = listen.address.isV4 ? IPAddress(v4: 0x7F00_0001) : IPAddress(bits: 1)
+    address = listen.address.scope == .unspecified ? SocketAddress(loopback, port: listen.port) : listen
+    guard let tokenFile = section["token_file"] else {
+      throw setting.fault(
+        "the API is off, because there is no `token_file`", fix: "add one, and send the gateway SIGHUP")
+    }
+    token = try Configuration.Admin.token(in: tokenFile, context: context)
+    key = try section["tls"].map { tls throws(Fault) in
+      let file = try tls.section(keys: ["certificate", "key"]).required("certificate", example: "gateway.pem")
+      guard let key = try context.certificates(in: file).first?.publicKeyDigest else {
+        throw file.fault("the certificate's public key can't be read", fix: "name another certificate")
+      }
+      return key
+    }
+  }
+
+  /// Where the file is not even YAML, the lines of the `admin` block may still be.
+  private static func document(in text: [UInt8]) throws(Fault) -> YAMLNode {
+    do {
+      return try YAMLComposer.document(in: text)
+    } catch {
+      var isInside = false
+      let kept = String(decoding: text, as: UTF8.self).lines.map { line in
+        if let first = line.first, !first.isWhitespace, first != "#" { isInside = line.hasPrefix("admin:") }
+        return isInside ? line : ""
+      }
+      guard kept.contains(where: { !$0.isEmpty }),
+        let block = try? YAMLComposer.document(in: Array(kept.joined(separator: "\n").utf8))
+      else { throw error }
+      return block
+    }
+  }
+}

@@ -1,0 +1,66 @@
+import SallyportConfiguration
+import SallyportPolicy
+import SallyportTransport
+import SallyportWire
+
+extension Command {
+  static let explain: Command = Command(
+    name: "explain", summary: "Say which rule decides a request, and why; exit with 0 if allowed and 1 if refused",
+    operands: [Operand(name: "HOST:PORT", help: "The target; a URL will do, and a bare host means port 443")],
+    options: [.user, .group, .app, .live, .config, .json],
+    example: "sallyport explain wiki.corp.example:443 --user alice --group staff", run: runExplain)
+}
+
+extension Option {
+  fileprivate static let user: Option = Option(flag: "--user", valueName: "USER", help: "Who asks", isRequired: true)
+  fileprivate static let group: Option = Option(
+    flag: "--group", valueName: "GROUP", help: "A group in the user's credential (default: those of the user's tokens)",
+    isRepeatable: true)
+  fileprivate static let app: Option = Option(flag: "--app", valueName: "ID", help: "The app that asks")
+  fileprivate static let live: Option = Option(
+    flag: "--live", help: "Ask the running gateway, which may have an older configuration than the file's")
+}
+
+extension Configuration {
+  func forecaster() throws(Failure) -> Forecaster {
+    let own: Set<IPAddress>
+    do { own = try IPAddress.ofThisMachine() } catch { throw .failed("cannot list this machine's addresses: \(error)") }
+    let addressGuard = AddressGuard(
+      accessList: accessList, listeners: [listen, admin?.listen].compactMap(\.self), interfaceAddresses: own)
+    return Forecaster(accessList: accessList, addressGuard: addressGuard, hosts: dns.hosts)
+  }
+}
+
+private func runExplain(_ arguments: Arguments) throws(Failure) {
+  guard let target = Target(arguments.operands[0]) else {
+    throw arguments.misuse(
+      "\(arguments.operands[0].quoted) is not a target; write \(Target.forms), without a user, "
+        + "and an international name in its xn-- form")
+  }
+  let identity = Identity(
+    user: arguments.value(of: .user) ?? "", groups: arguments.values(of: .group), app: arguments.value(of: .app))
+  let explanation: Explanation
+  if arguments.has(.live) {
+    let client = try AdminClient(arguments)
+    let query: AdminClient.Query =
+      [("target", target.description), ("user", identity.user), ("app", identity.app)]
+      + identity.groups.map { ("group", $0) }
+    do { explanation = try client.call(.get, "explain", query: query) } catch { throw error.failure }
+  } else {
+    let configuration = try arguments.configuration()
+    explanation = Explanation(
+      of: target, for: identity, by: try configuration.forecaster(), directory: configuration.directory,
+      blocked: configuration.blockedProtocols)
+  }
+  try arguments.has(.json) ? Terminal.print(json: explanation) : Terminal.print(explanation.text)
+  guard explanation.isAllowed else { throw .refused }
+}
+
+extension Explanation {
+  fileprivate var text: String {
+    let membership = groups.isEmpty ? "no groups" : "groups: " + groups.joined(separator: ", ")
+    let caller = "\(user) (\(membership)\(app.map { "; app: \($0)" } ?? ""))"
+    let verdict = isAllowed ? "Allowed: \(caller) may reach" : "Refused (\(outcome)): \(caller) may not reach"
+    return (["\(verdict) \(target).", reason] + notes.map { "  - \($0)" }).map(\.printable).joined(separator: "\n")
+  }
+}

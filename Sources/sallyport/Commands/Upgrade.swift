@@ -1,0 +1,20 @@
+import SallyportWire
+
+extension Command {
+  static let upgrade: Command = Command(
+    name: "upgrade", summary: "Hand the running gateway's sockets to a new process of the installed binary",
+    options: [.config, .json], example: "sallyport upgrade --config /etc/sallyport/sallyport.yaml", run: runUpgrade)
+}
+
+private struct Successor: Codable {
+  let pid: Int
+}
+
+private func runUpgrade(_ arguments: Arguments) throws(Failure) {
+  let client = try AdminClient(arguments)
+  let successor: Successor
+  // The gateway gives its successor 60 seconds, and its own verdict says more than ours would.
+  do { successor = try client.call(.post, "upgrade", timeout: .seconds(75)) } catch { throw error.failure }
+  if arguments.has(.json) { return try Terminal.print(json: successor) }
+  try Terminal.print("Process \(successor.pid) has taken over, and the old one lets its transactions finish.")
+}

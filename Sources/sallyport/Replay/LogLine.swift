@@ -1,0 +1,109 @@
+import FoundationEssentials
+import SallyportMetrics
+import SallyportPolicy
+import SallyportWire
+
+/// A request that a proxy once let through.
+struct PastRequest {
+  enum Credential {
+    case certificate(groups: [String])
+    case token(groups: [String])
+    /// The log does not say.
+    case unknown
+  }
+
+  /// Nil for a URL that the gateway doesn't carry, such as an `ftp://` one.
+  let target: Target?
+  /// What the report calls it.
+  let label: String
+  var user: String?
+  var app: String?
+  var credential: Credential = .unknown
+  var address: IPAddress?
+  var tlsVersion: TLSVersion?
+  var wasPlaintextTunnel: Bool = false
+  var wasMarkedWouldDeny: Bool = false
+}
+
+/// One line of our own log, or of Squid's access log in its native format.
+enum LogLine {
+  case passed(PastRequest)
+  /// Refused at the time, or a push, which nobody asked for.
+  case passedOver
+
+  init?(_ line: ArraySlice<UInt8>, decoder: JSONDecoder) {
+    if line.first == UInt8(ascii: "{") {
+      guard let record = try? decoder.decode(TaskRecord.self, from: Data(line)) else { return nil }
+      self.init(record)
+    } else {
+      self.init(squid: line.split(whereSeparator: \.isBlank).map { String(decoding: $0, as: UTF8.self) })
+    }
+  }
+
+  private init?(_ record: TaskRecord) {
+    guard let outcome = Outcome(rawValue: record.outcome) else { return nil }
+    guard !outcome.isRefusal, outcome != .tlsProtocolBlocked, outcome != .tlsCipherBlocked, record.kind != "push" else {
+      self = .passedOver
+      return
+    }
+    guard let attempt = record.transactionMetrics.last, let target = attempt.request.url.flatMap({ Target($0) }) else {
+      return nil
+    }
+    var request = PastRequest(target: target, label: target.description, user: record.user, app: record.app)
+    request.credential =
+      record.certificateGroups.map { .certificate(groups: $0) } ?? record.groups.map { .token(groups: $0) } ?? .unknown
+    request.address = attempt.isProxyConnection == true ? nil : attempt.remoteAddress.flatMap { IPAddress($0) }
+    request.tlsVersion = TLSVersion.allCases.first { $0.description == attempt.negotiatedTLSProtocolVersion }
+    // A tunnel that ended before the server's hello has no version either.
+    request.wasPlaintextTunnel =
+      record.kind == "tunnel" && outcome == .ok && attempt.negotiatedTLSProtocolVersion == nil
+      && attempt.countOfResponseBodyBytesReceived ?? 0 > 0
+    request.wasMarkedWouldDeny = record.wouldDeny == true
+    self = .passed(request)
+  }
+
+  /// `time elapsed client code/status bytes method URL user hierarchy/peer type`, where the user may hold spaces.
+  private init?(squid fields: [String]) {
+    guard fields.count >= 10, Double(fields[0]) != nil, Int(fields[1]) != nil, fields[3].contains("/"),
+      let hierarchy = fields[8...].firstIndex(where: Self.isHierarchy)
+    else { return nil }
+    let url = fields[6]
+    guard !fields[3].contains("DENIED"), !url.hasPrefix("error:"), !url.hasPrefix("cache_object:") else {
+      self = .passedOver
+      return
+    }
+    let target = fields[5] == "CONNECT" || url.contains("://") ? Target(url) : nil
+    let site = url.split(separator: "/", maxSplits: 3, omittingEmptySubsequences: false).prefix(3)
+    // What stands before an @ may be a password.
+    let label = target?.description ?? site.map { $0.split(separator: "@").last ?? "" }.joined(separator: "/")
+    let user = fields[7..<hierarchy].joined(separator: " ")
+    var request = PastRequest(target: target, label: String(label.prefix(300)))
+    request.user = user == "-" ? nil : Self.unescaped(user)
+    let route = fields[hierarchy].split(separator: "/", maxSplits: 1)
+    if route.count == 2, route[0].hasSuffix("DIRECT") || route[0] == "ORIGINAL_DST" {
+      request.address = IPAddress(String(route[1]))
+    }
+    self = .passed(request)
+  }
+
+  private static func isHierarchy(_ field: String) -> Bool {
+    field.contains("/") && field.prefix { $0 != "/" }.allSatisfy { $0.isUppercase || $0 == "_" }
+  }
+
+  /// Squid doubles a backslash, as in `CORP\\alice`, and writes other odd bytes as `%xx`.
+  private static func unescaped(_ user: String) -> String {
+    var (rest, bytes): (ArraySlice<UInt8>, [UInt8]) = (ArraySlice(user.utf8), [])
+    while let byte = rest.popFirst() {
+      if byte == UInt8(ascii: "%"), rest.count >= 2,
+        let value = UInt8(String(decoding: rest.prefix(2), as: UTF8.self), radix: 16)
+      {
+        bytes.append(value)
+        rest.removeFirst(2)
+      } else {
+        if byte == UInt8(ascii: "\\"), rest.first == byte { rest.removeFirst() }
+        bytes.append(byte)
+      }
+    }
+    return String(decoding: bytes, as: UTF8.self)
+  }
+}

@@ -1,0 +1,91 @@
+import SallyportConfiguration
+import SallyportMetrics
+import SallyportPolicy
+import SallyportWire
+
+/// Holds past requests against a configuration.
+struct ReplayJudge {
+  enum Verdict: String, Encodable, CaseIterable {
+    case refused
+    /// It depends on a user or on groups that the log lacks.
+    case undecided
+    /// It would be refused, but for `enforce: false`.
+    case wouldDeny
+  }
+
+  struct Finding: Hashable {
+    var verdict: Verdict = .refused
+    let outcome: String
+    var rule: String?
+    let reason: String
+  }
+
+  private let configuration: Configuration
+  private let forecaster: Forecaster
+  private let tokenGroups: [String: Set<Set<String>>]
+
+  init(_ configuration: Configuration) throws(Failure) {
+    (self.configuration, forecaster) = (configuration, try configuration.forecaster())
+    tokenGroups = configuration.directory.tokenGroups(atUnixTime: Instant.unixTime)
+  }
+
+  /// Nil if the request would still pass.
+  func finding(for request: PastRequest) -> Finding? {
+    guard let target = request.target else {
+      return Finding(outcome: Outcome.badRequest.rawValue, reason: "the gateway does not carry such a URL")
+    }
+    if case .token = request.credential, tokenGroups[request.user ?? ""] == nil {
+      return Finding(outcome: Outcome.unauthenticated.rawValue, reason: "the user has no valid token any more")
+    }
+    let (identity, isWhole) = identity(of: request)
+    let forecast = forecaster.forecast(target, for: identity, resolved: request.address)
+    guard let rule = forecast.rule, forecast.objection == .notInAudience || forecast.wouldDeny else {
+      return refusal(of: request, by: forecast)
+    }
+    let audience = rule.audience
+    let namesAnybody = !(audience.users.isEmpty && audience.groups.isEmpty)
+    let isOpen = !isWhole && (request.user == nil ? namesAnybody : !audience.groups.isEmpty)
+    guard isOpen || forecast.objection != .notInAudience else { return refusal(of: request, by: forecast) }
+    let forAnybody = forecaster.forecast(target, for: nil, resolved: request.address)
+    if let certain = refusal(of: request, by: forAnybody) { return certain }
+    let gap = request.user == nil ? "the log names no user" : "the log lacks the user's groups"
+    return Finding(
+      verdict: forecast.objection == .notInAudience ? .undecided : .wouldDeny, outcome: Outcome.notAllowed.rawValue,
+      rule: rule.label, reason: isOpen ? gap : "the rule does not allow the identity")
+  }
+
+  /// The groups that the old file added or gave to a token count only as far as the new one still does.
+  private func identity(of request: PastRequest) -> (Identity, isWhole: Bool) {
+    guard let user = request.user else { return (Identity(user: ""), false) }
+    let sets = tokenGroups[user] ?? []
+    let common = sets.dropFirst().reduce(sets.first ?? []) { $0.intersection($1) }
+    let (groups, isWhole): ([String], Bool) =
+      switch request.credential {
+      case .certificate(let groups): (groups, true)
+      case .token(let groups): sets.contains(Set(groups)) ? (groups, true) : (Array(common), sets.count == 1)
+      case .unknown: (Array(common), false)
+      }
+    return (configuration.directory.addingGroups(to: Identity(user: user, groups: groups, app: request.app)), isWhole)
+  }
+
+  private func refusal(of request: PastRequest, by forecast: Forecast) -> Finding? {
+    let rule = forecast.ruleLabel
+    if let objection = forecast.objection {
+      let reason =
+        switch objection {
+        case .denied: "the host is in deny"
+        case .unlisted: "no rule lists the host"
+        case .portClosed: "the rule does not list the port"
+        case .notInAudience: "the rule does not allow the identity"
+        case .plaintext: "the rule requires TLS"
+        case .address: "the server's address may not be dialled"
+        }
+      return Finding(outcome: objection.outcome, rule: rule, reason: reason)
+    }
+    if let version = request.tlsVersion, configuration.blockedProtocols.versions.contains(version) {
+      return Finding(outcome: Outcome.tlsProtocolBlocked.rawValue, rule: rule, reason: "it used \(version)")
+    }
+    guard request.wasPlaintextTunnel, forecast.rule?.tlsMode != .optional else { return nil }
+    return Finding(outcome: Outcome.plaintextRefused.rawValue, rule: rule, reason: "the tunnel did not carry TLS")
+  }
+}

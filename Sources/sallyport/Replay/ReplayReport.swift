@@ -1,0 +1,111 @@
+import FoundationEssentials
+import SallyportConfiguration
+
+/// What a configuration would refuse of a log's traffic. Its size doesn't grow with the log's.
+struct ReplayReport: Encodable {
+  struct Group: Encodable {
+    let verdict: ReplayJudge.Verdict
+    let target: String
+    let outcome: String
+    let rule: String?
+    let reason: String
+    var count: Int = 0
+    /// Those that passed at the time only because of `enforce: false`.
+    var markedWouldDeny: Int = 0
+    var users: [String] = []
+    var hasMoreUsers: Bool = false
+  }
+
+  private struct Key: Hashable {
+    let target: String
+    let finding: ReplayJudge.Finding
+  }
+
+  private static let mostGroups: Int = 50000
+  private static let mostExamples: Int = 10
+
+  /// Requests that passed at the time.
+  private var replayed: Int = 0
+  private var passedOver: Int = 0
+  private var refused: Int = 0
+  private var undecided: Int = 0
+  private var wouldDeny: Int = 0
+  private var withoutUser: Int = 0
+  private var withoutGroups: Int = 0
+  private var unreadable: Int = 0
+  private var firstUnreadableLines: [Int] = []
+  /// Most frequent first.
+  private var groups: [Group] = []
+
+  init(ofLogAt path: String, under configuration: Configuration) throws(Failure) {
+    let (judge, reader, decoder) = (try ReplayJudge(configuration), LineReader(path: path), JSONDecoder())
+    var found: [Key: Group] = [:]
+    try reader.readLines { line, number in
+      switch line.flatMap({ LogLine($0, decoder: decoder) }) {
+      case .passed(let request): add(request, finding: judge.finding(for: request), to: &found)
+      case .passedOver: passedOver += 1
+      case nil:
+        unreadable += 1
+        if firstUnreadableLines.count < Self.mostExamples { firstUnreadableLines.append(number) }
+      }
+    }
+    groups = found.values.sorted { ($1.count, $0.target, $0.reason) < ($0.count, $1.target, $1.reason) }
+    guard unreadable > 0 else { return }
+    guard replayed + passedOver > 0 else {
+      throw reader.unreadable("no line is a task record or in the native format of Squid's access log")
+    }
+    let numbers = firstUnreadableLines.map(String.init) + (unreadable > Self.mostExamples ? ["..."] : [])
+    Terminal.note("warning: \(path): \(unreadable) of the lines can't be read: \(numbers.joined(separator: ", "))")
+  }
+
+  private mutating func add(_ request: PastRequest, finding: ReplayJudge.Finding?, to found: inout [Key: Group]) {
+    replayed += 1
+    if request.user == nil { withoutUser += 1 } else if case .unknown = request.credential { withoutGroups += 1 }
+    guard let finding else { return }
+    switch finding.verdict {
+    case .refused: refused += 1
+    case .undecided: undecided += 1
+    case .wouldDeny: wouldDeny += 1
+    }
+    var key = Key(target: request.label, finding: finding)
+    if found.count >= Self.mostGroups, found[key] == nil { key = Key(target: "(other targets)", finding: finding) }
+    var group =
+      found.removeValue(forKey: key)
+      ?? Group(
+        verdict: finding.verdict, target: key.target, outcome: finding.outcome, rule: finding.rule,
+        reason: finding.reason)
+    group.count += 1
+    if request.wasMarkedWouldDeny { group.markedWouldDeny += 1 }
+    if let user = request.user.map({ String($0.prefix(256)) }), !group.users.contains(user) {
+      if group.users.count < Self.mostExamples { group.users.append(user) } else { group.hasMoreUsers = true }
+    }
+    found[key] = group
+  }
+
+  var text: String {
+    var lines = ["Of \(replayed) requests that passed, this file would refuse \(refused)."]
+    if withoutUser > 0 { lines.append("The log names no user for \(withoutUser), so only `everyone` is sure to fit.") }
+    if withoutGroups > 0 {
+      lines.append("The log lacks the groups of \(withoutGroups); those from this file's `groups` and tokens count.")
+    }
+    let sections: [(ReplayJudge.Verdict, String)] = [
+      (.refused, "Refused (\(refused)):"),
+      (.undecided, "Refused unless the credential brings a user or group that the rule allows (\(undecided)):"),
+      (.wouldDeny, "Let through by `enforce: false`, and marked wouldDeny (\(wouldDeny)):"),
+    ]
+    for (verdict, heading) in sections {
+      let rows = groups.filter { $0.verdict == verdict }.map { ("\($0.count)", $0.text) }
+      if !rows.isEmpty { lines += ["", heading, Terminal.columns(rows)] }
+    }
+    return lines.joined(separator: "\n")
+  }
+}
+
+extension ReplayReport.Group {
+  fileprivate var text: String {
+    var parts = [target, "\(outcome): \(reason)" + (rule.map { $0 == "deny" ? "" : " (rule \($0))" } ?? "")]
+    if !users.isEmpty { parts.append("by " + users.joined(separator: ", ") + (hasMoreUsers ? " and others" : "")) }
+    if markedWouldDeny > 0 { parts.append("[\(markedWouldDeny) marked wouldDeny then]") }
+    return parts.joined(separator: "  ").printable
+  }
+}
