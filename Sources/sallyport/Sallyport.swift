@@ -10,6 +10,11 @@ enum Sallyport {
     .initialize,
     .serve,
     .check,
+    .explain,
+    .reload,
+    .upgrade,
+    .tail,
+    .pac,
     .tokenNew,
     .manual,
     .completions,
@@ -19,7 +24,7 @@ enum Sallyport {
     do {
       try run(Array(CommandLine.arguments.dropFirst()))
     } catch {
-      Terminal.note(error.message)
+      if !error.message.isEmpty { Terminal.note(error.message) }
       exit(error.status)
     }
   }
