@@ -1,9 +1,9 @@
 BUILD_PACKAGES := libuv1-dev libssl-dev libnghttp2-dev libc-ares-dev libyaml-dev libmimalloc-dev libsqlite3-dev \
 	pkg-config
 DEMO_PACKAGES := curl iproute2 jq nghttp2-server openssl
-TEST_PACKAGES := $(DEMO_PACKAGES) chromium dnsmasq-base git golang-go haproxy libnss3-tools nghttp2-client nginx \
-	openjdk-17-jdk-headless socat squid-openssl strace util-linux wrk
-TEST_PACKAGES += adduser ca-certificates fish logrotate man-db procps prometheus python3 systemd zsh
+TEST_PACKAGES := $(DEMO_PACKAGES) adduser ca-certificates chromium dnsmasq-base fish git golang-go haproxy \
+	libnss3-tools logrotate man-db nghttp2-client nginx nodejs openjdk-17-jdk-headless procps prometheus python3 socat \
+	squid-openssl strace systemd util-linux wrk zsh
 PACKAGING_PACKAGES := binutils dpkg-dev
 BENCH_PACKAGES := h2o haproxy libnginx-mod-stream nghttp2-client nghttp2-proxy nghttp2-server nginx openssl \
 	squid-openssl wrk

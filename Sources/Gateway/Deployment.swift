@@ -46,7 +46,7 @@ final class Deployment: Sendable {
       headSize: limits.headSize, idleTimeout: timeouts.pool, idleConnections: limits.idleServerConnections)
   }
 
-  func registry() throws(AdminError) -> Configuration.Registry {
+  func registry() throws(CallError) -> Configuration.Registry {
     guard let registry = configuration.registry else { throw .noRegistry }
     return registry
   }

@@ -27,12 +27,12 @@ final class Shared: Sendable {
     if registrar == nil { roster.signAlone(with: try SigningKey()) }
   }
 
-  func requiredRegistrar() throws(AdminError) -> Registrar {
+  func requiredRegistrar() throws(CallError) -> Registrar {
     guard let registrar else { throw .noRegistry }
     return registrar
   }
 }
 
-extension AdminError {
-  static var noRegistry: AdminError { AdminError(404, "The gateway was started without a registry.") }
+extension CallError {
+  static var noRegistry: CallError { CallError(404, "The gateway was started without a registry.") }
 }

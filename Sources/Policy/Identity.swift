@@ -7,8 +7,8 @@ package final class Identity: Sendable {
     case token(Digest)
     /// The groups that the certificate itself names, and for each link of its chain the digests of serial and key.
     case certificate(groups: [String], serials: [Digest], keys: [Digest])
-    /// A certificate from the device authority with this key. All else is in the device's row.
-    case device(authority: Digest)
+    /// A certificate from the device authority with this key. The groups, like all else, are its row's.
+    case device(authority: Digest, groups: [String])
   }
 
   package let user: String
@@ -29,6 +29,13 @@ package final class Identity: Sendable {
     self.app = app
     self.expiry = expiry
     self.proof = proof
+  }
+
+  package var certificateGroups: [String]? {
+    switch proof {
+    case .certificate(let groups, _, _), .device(_, let groups): groups
+    case .token, nil: nil
+    }
   }
 
   package func isValid(atUnixTime now: Int) -> Bool {

@@ -48,8 +48,8 @@ final class Caller: RequestHandler {
 
   func handle(_ request: consuming RequestHead, on stream: any IncomingStream, since start: Instant) {
     if DeviceEndpoints.isAddressed(by: request, dialledHost: dialledHost, over: httpProtocol) {
-      let call = AdminCall(request, on: stream, loop: worker.loop)
-      return call.answerFailure { () throws(AdminError) in try DeviceEndpoints.serve(call, from: self) }
+      let call = Call(request, on: stream, loop: worker.loop)
+      return call.answerFailure { () throws(CallError) in try DeviceEndpoints.serve(call, from: self) }
     }
     let record = newRecord(request.method == .connect ? .tunnel : .request, start: start)
     record.task.request.noteMethod(of: request)
@@ -131,6 +131,7 @@ final class Caller: RequestHandler {
     record.task.request.noteURL(of: request, includingQuery: worker.logsQueries)
     let identity = try identify(request)
     (record.task.user, record.task.device, record.task.app) = (identity.user, identity.device, identity.app)
+    (record.task.groups, record.task.certificateGroups) = (identity.groups, identity.certificateGroups)
     try checkStanding(of: identity, at: worker.recorder.unixTime(of: record.task.start))
     guard request.method != .trace else { throw Ending(.methodNotAllowed) }
     var permit = try Permit(for: identity, to: destination, noting: record)

@@ -4,7 +4,7 @@ import SallyportWire
 
 /// One method and path of the admin listener.
 struct AdminRoute: Service, Sendable {
-  typealias Handler = @Sendable (AdminCall, Gateway) throws(AdminError) -> Void
+  typealias Handler = @Sendable (Call, Gateway) throws(CallError) -> Void
 
   static let name: String = "admin"
 
@@ -19,6 +19,7 @@ struct AdminRoute: Service, Sendable {
     AdminRoute(.get, "/api/v1/tunnels", OpenTunnels.list),
     AdminRoute(.delete, "/api/v1/tunnels/*", OpenTunnels.close),
     AdminRoute(.get, "/api/v1/servers", ServerList.serve),
+    AdminRoute(.get, "/api/v1/explain", LiveExplanation.serve),
     AdminRoute(.post, "/api/v1/reload", Operations.reload),
     AdminRoute(.post, "/api/v1/upgrade", Operations.upgrade),
     AdminRoute(.get, "/api/v1/access-keys", AccessKeyAPI.list),
@@ -49,7 +50,7 @@ struct AdminRoute: Service, Sendable {
 
   static func tls(in deployment: Deployment) -> TLSServerProfile? { deployment.adminTLS }
 
-  static func serve(_ call: AdminCall, from _: ServicePeer, gateway: Gateway) throws(AdminError) {
+  static func serve(_ call: Call, from _: ServicePeer, gateway: Gateway) throws(CallError) {
     var call = call
     if call.segments.first == "api" {
       call.actor = try name(behind: call, among: gateway.deployment.configuration.admin?.administrators ?? [:])
@@ -57,26 +58,26 @@ struct AdminRoute: Service, Sendable {
     try route(for: call).handler(call, gateway)
   }
 
-  private static func name(behind call: AdminCall, among administrators: [Digest: Configuration.Administrator])
-    throws(AdminError) -> String
+  private static func name(behind call: Call, among administrators: [Digest: Configuration.Administrator])
+    throws(CallError) -> String
   {
     guard !administrators.isEmpty else {
-      throw AdminError(404, "The API is off, because the configuration has no admin.token_file.")
+      throw CallError(404, "The API is off, because the configuration has no admin.token_file.")
     }
     guard let administrator = call.bearerDigest.flatMap({ administrators[$0] }) else {
-      throw AdminError(401, "Send the admin token as Authorization: Bearer.", field: ("WWW-Authenticate", "Bearer"))
+      throw CallError(401, "Send the admin token as Authorization: Bearer.", field: ("WWW-Authenticate", "Bearer"))
     }
     guard !administrator.isReadOnly || call.method == .get || call.method == .head else {
-      throw AdminError(403, "This token is read-only.")
+      throw CallError(403, "This token is read-only.")
     }
     return administrator.name
   }
 
-  private static func route(for call: AdminCall) throws(AdminError) -> AdminRoute {
+  private static func route(for call: Call) throws(CallError) -> AdminRoute {
     let routes = all.filter { $0.segments.elementsEqual(call.segments) { $0 == "*" || $0 == $1 } }
-    guard !routes.isEmpty else { throw AdminError(404, "There is no such path. Try /, /metrics, /healthz or /readyz.") }
+    guard !routes.isEmpty else { throw CallError(404, "There is no such path. Try /, /metrics, /healthz or /readyz.") }
     if let route = routes.first(where: { $0.method == (call.method == .head ? .get : call.method) }) { return route }
     let methods = routes.map { $0.method == .get ? "GET, HEAD" : "\($0.method.name ?? "")" }.joined(separator: ", ")
-    throw AdminError(405, "This path takes \(methods).", field: ("Allow", methods))
+    throw CallError(405, "This path takes \(methods).", field: ("Allow", methods))
   }
 }

@@ -6,7 +6,7 @@ import SallyportWire
 
 /// `GET /metrics`: every worker's counters, merged.
 enum MetricsPage {
-  static func serve(_ call: AdminCall, from gateway: Gateway) {
+  static func serve(_ call: Call, from gateway: Gateway) {
     gateway.workers.ask { worker in
       (counters: worker.recorder.snapshot, tunnels: worker.openTunnels.count, idle: worker.pool.idleCount)
     } completion: { reports in

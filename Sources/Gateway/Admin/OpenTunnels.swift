@@ -38,7 +38,7 @@ enum OpenTunnels {
   private static let largestLimit: Int = 10000
 
   /// Newest first.
-  static func list(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+  static func list(_ call: Call, from gateway: Gateway) throws(CallError) {
     let (filter, limit) = try (TaskFilter(call), min(largestLimit, call.number("limit") ?? defaultLimit))
     gateway.workers.ask { worker in
       let tunnels = worker.openTunnels.filter { filter.matches($0.record.task) }
@@ -50,7 +50,7 @@ enum OpenTunnels {
     }
   }
 
-  static func close(_ call: AdminCall, from gateway: Gateway) {
+  static func close(_ call: Call, from gateway: Gateway) {
     let id = TaskID(call.segments[3][...])
     gateway.workers.ask { worker in
       let tunnel = worker.openTunnels.first { $0.record.task.id == id }

@@ -4,7 +4,7 @@ import SallyportRegistry
 
 /// What acts on the gateway as a whole. `reload` and `upgrade` are as their signals, but answer when they are done.
 enum Operations {
-  static func reload(_ call: AdminCall, from gateway: Gateway) {
+  static func reload(_ call: Call, from gateway: Gateway) {
     gateway.reload(by: call.actor) { result in
       switch result {
       case .success(let report): call.answer(json: report)
@@ -13,7 +13,7 @@ enum Operations {
     }
   }
 
-  static func upgrade(_ call: AdminCall, from gateway: Gateway) {
+  static func upgrade(_ call: Call, from gateway: Gateway) {
     gateway.upgrade(by: call.actor) { result in
       switch result {
       case .success(let process): call.answer(json: ["pid": process])
@@ -23,7 +23,7 @@ enum Operations {
   }
 
   /// The new key signs at once, for when the old one is in doubt.
-  static func rotateSigningKey(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+  static func rotateSigningKey(_ call: Call, from gateway: Gateway) throws(CallError) {
     let (actor, settings) = (call.actor, gateway.deployment.configuration.assertions)
     try gateway.registrar().write(answering: call) { change in
       ["kid": try change.rotateSigningKey(after: 0, under: settings, by: actor).id]

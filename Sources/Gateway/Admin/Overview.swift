@@ -15,7 +15,7 @@ struct Overview: Encodable {
   let openTunnels: Int
   let samples: [Pulse.Sample]
 
-  static func serve(_ call: AdminCall, from gateway: Gateway) {
+  static func serve(_ call: Call, from gateway: Gateway) {
     gateway.workers.ask {
       $0.openTunnels.count
     } completion: { tunnels in

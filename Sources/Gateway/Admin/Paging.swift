@@ -25,8 +25,8 @@ struct Page<Entry: Encodable & Sendable>: Encodable, Sendable {
   }
 }
 
-extension AdminCall {
-  func pageRequest() throws(AdminError) -> PageRequest {
+extension Call {
+  func pageRequest() throws(CallError) -> PageRequest {
     PageRequest(after: parameter("after"), limit: min(1000, max(1, try number("limit") ?? 100)))
   }
 }

@@ -6,7 +6,7 @@ import SallyportWire
 
 /// `GET /api/v1/transactions`: the records that ended last, newest first.
 enum RecentTransactions {
-  static func serve(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+  static func serve(_ call: Call, from gateway: Gateway) throws(CallError) {
     let kept = gateway.workers.all[0].recorder.recentLimit
     let (filter, limit) = try (TaskFilter(call), min(kept, call.number("limit") ?? kept))
     // The monotonic clock is the machine's, so a cursor outlasts an upgrade. All that ended by now is in the rings.

@@ -45,7 +45,7 @@ enum ServerList {
     let membersSetAside: [String]
   }
 
-  static func serve(_ call: AdminCall, from gateway: Gateway) {
+  static func serve(_ call: Call, from gateway: Gateway) {
     gateway.workers.ask {
       ($0.servers.summaries, $0.memberHealth.membersSetAside)
     } completion: { parts in

@@ -10,7 +10,7 @@ struct TaskFilter: Sendable {
   private let kind: TaskMetrics.Kind?
   private let outcomes: Set<Outcome>?
 
-  init(_ call: AdminCall) throws(AdminError) {
+  init(_ call: Call) throws(CallError) {
     (id, user, rule) = (call.parameter("id")?.lowercased(), call.parameter("user"), call.parameter("rule"))
     server = try call.parameter("server", "a host, with or without a port") { text in
       Host(text).map { ($0, nil) } ?? Endpoint(text).map { ($0.host, $0.port) }

@@ -20,9 +20,9 @@ enum Backend: Service {
 
   static func tls(in deployment: Deployment) -> TLSServerProfile? { deployment.backendTLS }
 
-  static func serve(_ call: AdminCall, from peer: ServicePeer, gateway: Gateway) throws(AdminError) {
+  static func serve(_ call: Call, from peer: ServicePeer, gateway: Gateway) throws(CallError) {
     guard admits(peer, under: gateway.deployment) else {
-      throw AdminError(403, "This caller is not among backend.clients.")
+      throw CallError(403, "This caller is not among backend.clients.")
     }
     let settings = gateway.deployment.configuration.assertions
     let keys = gateway.shared.roster.signingKeys.published(at: Instant.unixTime, under: settings)
@@ -33,7 +33,7 @@ enum Backend: Service {
       let fields = verdict(on: call.field("x-good-gd-authtoken") ?? "", keys: keys, gateway)
       call.answer(
         type: "text/plain", body: Bytes(), fields: fields ?? [("X-Good-GD-AuthResponseCode", "402 Invalid Token")])
-    default: throw AdminError(404, "Try GET /.well-known/jwks.json or /verifyGDAuthToken.")
+    default: throw CallError(404, "Try GET /.well-known/jwks.json or /verifyGDAuthToken.")
     }
   }
 

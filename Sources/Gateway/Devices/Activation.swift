@@ -18,7 +18,7 @@ struct Activation: Decodable, Sendable {
   private let libraryVersion: String?
   private let csr: String
 
-  static func serve(_ call: AdminCall, from address: IPAddress, on worker: Worker) throws(AdminError) {
+  static func serve(_ call: Call, from address: IPAddress, on worker: Worker) throws(CallError) {
     let (registrar, deployment, shared) = (try worker.shared.requiredRegistrar(), worker.deployment, worker.shared)
     let (party, limit) = (Attempts.Party(address), worker.limits.failedActivations)
     try shared.attempts.check(party, perMinute: limit)
@@ -32,7 +32,7 @@ struct Activation: Decodable, Sendable {
           shared.attempts.count(party, perMinute: limit)
           guard let mismatch = error as? Mismatch else { throw error }
           shared.diagnostics.sayOfPeer("an activation from \(address) failed: \(mismatch.cause)")
-          throw AdminError(403, "The user, access key and app don't match a key that can be used.")
+          throw CallError(403, "The user, access key and app don't match a key that can be used.")
         }
       }
     }
@@ -49,7 +49,7 @@ struct Activation: Decodable, Sendable {
       guard case .outdated = standing else {
         throw Mismatch(cause: "the key \(key.id) is right, but \(objection.cause ?? "")")
       }
-      throw AdminError(objection)
+      throw CallError(objection)
     }
     try change.useAccessKey(id: key.id, for: device.id)
     try change.audit(

@@ -19,9 +19,9 @@ final class Attempts: Sendable {
 
   private let limiter: Locked<AttemptLimiter<Party>> = Locked(AttemptLimiter())
 
-  func check(_ party: Party, perMinute limit: Int) throws(AdminError) {
+  func check(_ party: Party, perMinute limit: Int) throws(CallError) {
     guard limiter.withLock({ $0.admits(party, perMinute: limit, at: .now) }) else {
-      throw AdminError(429, "There have been too many attempts. Wait a minute.", field: ("Retry-After", "60"))
+      throw CallError(429, "There have been too many attempts. Wait a minute.", field: ("Retry-After", "60"))
     }
   }
 
@@ -29,7 +29,7 @@ final class Attempts: Sendable {
     limiter.withLock { $0.count(party, perMinute: limit, at: .now) }
   }
 
-  func admitWrite(by device: String) throws(AdminError) {
+  func admitWrite(by device: String) throws(CallError) {
     try check(.device(device), perMinute: Self.writesByOneDevice)
     count(.device(device), perMinute: Self.writesByOneDevice)
   }

@@ -9,10 +9,10 @@ final class ConfigurationWatches {
   private var watches: [ConfigurationWatch] = []
   private var isClosed: Bool = false
 
-  func add(on stream: any IncomingStream, for certificate: DeviceCertificate, on worker: Worker) throws(AdminError) {
+  func add(on stream: any IncomingStream, for certificate: DeviceCertificate, on worker: Worker) throws(CallError) {
     watches.removeAll { !$0.isOpen }
     guard watches.count < Self.limit else {
-      throw AdminError(429, "A connection may watch at most \(Self.limit) times.")
+      throw CallError(429, "A connection may watch at most \(Self.limit) times.")
     }
     let watch = ConfigurationWatch(on: stream, for: certificate, on: worker)
     if isClosed { watch.end() } else { watches.append(watch) }

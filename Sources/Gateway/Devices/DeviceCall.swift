@@ -15,24 +15,24 @@ struct DeviceCall {
     let unlockKey: String
   }
 
-  private let call: AdminCall
+  private let call: Call
   private let caller: Caller
   private let certificate: DeviceCertificate
   private let registrar: Registrar
 
   private var worker: Worker { caller.worker }
 
-  init(_ call: AdminCall, from caller: Caller) throws(AdminError) {
+  init(_ call: Call, from caller: Caller) throws(CallError) {
     registrar = try caller.worker.shared.requiredRegistrar()
     guard let certificate = caller.deviceCertificate else {
-      throw AdminError(Ending(.unauthenticated, cause: "it needs the certificate of an activated device"))
+      throw CallError(Ending(.unauthenticated, cause: "it needs the certificate of an activated device"))
     }
     (self.call, self.caller, self.certificate) = (call, caller, certificate)
     _ = try admission()
   }
 
   /// The device's own view, or with `Accept: text/event-stream` that view now and after each change.
-  func sendConfiguration() throws(AdminError) {
+  func sendConfiguration() throws(CallError) {
     let device = try admission().device
     let app = try call.parameter("appVersion")?.version(of: "appVersion") ?? device.appVersion
     let library = try call.parameter("libraryVersion")?.version(of: "libraryVersion") ?? device.libraryVersion
@@ -48,15 +48,15 @@ struct DeviceCall {
     }
   }
 
-  func renew() throws(AdminError) {
+  func renew() throws(CallError) {
     let settings = try worker.deployment.registry()
     guard Instant.unixTime <= certificate.expiry + settings.grace else {
-      throw AdminError(Ending(.unauthenticated, cause: "the certificate expired too long ago, so activate again"))
+      throw CallError(Ending(.unauthenticated, cause: "the certificate expired too long ago, so activate again"))
     }
-    call.read(Renewal.self) { renewal throws(AdminError) in
+    call.read(Renewal.self) { renewal throws(CallError) in
       try write { [authenticator = worker.authenticator] change, device in
         let standing = authenticator.standing(of: device, isUserDisabled: try change.isDisabled(device.user))
-        if let objection = Ending(standing) { throw AdminError(objection) }
+        if let objection = Ending(standing) { throw CallError(objection) }
         return try change.certify(
           device, for: renewal.csr.certificateRequest(), by: settings.authority, lifetime: settings.certificateLifetime)
       }
@@ -64,10 +64,10 @@ struct DeviceCall {
   }
 
   func unlock() {
-    call.read(Unlocking.self) { unlocking throws(AdminError) in
+    call.read(Unlocking.self) { unlocking throws(CallError) in
       try write { change, device in
         guard try change.useUnlockKey(TypedKey(typed: unlocking.unlockKey), for: device.id) else {
-          throw AdminError(403, "That is not an unlock key that this device can use.")
+          throw CallError(403, "That is not an unlock key that this device can use.")
         }
         var device = device
         device.isLocked = false
@@ -78,9 +78,9 @@ struct DeviceCall {
     }
   }
 
-  func confirmWipe() throws(AdminError) {
+  func confirmWipe() throws(CallError) {
     try write { change, device in
-      guard device.wipe != .none else { throw AdminError(409, "No wipe has been ordered.") }
+      guard device.wipe != .none else { throw CallError(409, "No wipe has been ordered.") }
       if device.wipe == .pending {
         var device = device
         device.wipe = .confirmed
@@ -92,24 +92,24 @@ struct DeviceCall {
   }
 
   func issueAuthToken() {
-    call.read(AuthToken.Request.self) { request throws(AdminError) in
+    call.read(AuthToken.Request.self) { request throws(CallError) in
       let (admission, now) = (try admission(), Instant.unixTime)
-      if let objection = Ending(admission.standing) { throw AdminError(objection) }
-      guard now < certificate.expiry else { throw AdminError(Ending(expiryOf: admission.identity)) }
+      if let objection = Ending(admission.standing) { throw CallError(objection) }
+      guard now < certificate.expiry else { throw CallError(Ending(expiryOf: admission.identity)) }
       guard let key = worker.signingKeys.current(at: now) else {
-        throw AdminError(503, "The gateway has no signing key.")
+        throw CallError(503, "The gateway has no signing key.")
       }
       call.answer(json: ["token": key.seal(try AuthToken(for: request, device: certificate.id, at: now).json)])
     }
   }
 
-  private func admission() throws(AdminError) -> Admission {
+  private func admission() throws(CallError) -> Admission {
     do { return try worker.authenticator.admission(of: certificate.id, from: certificate.authority) } catch {
-      throw AdminError(error)
+      throw CallError(error)
     }
   }
 
-  private func sendView() throws(AdminError) {
+  private func sendView() throws(CallError) {
     guard call.field("accept")?.contains("text/event-stream") == true else {
       return call.answer(json: try DeviceView(of: admission(), showing: certificate, under: worker.deployment))
     }
@@ -117,11 +117,11 @@ struct DeviceCall {
   }
 
   private func write<Answer: Encodable & Sendable>(_ job: @escaping @Sendable (Change, Device) throws -> Answer)
-    throws(AdminError)
+    throws(CallError)
   {
     try worker.shared.attempts.admitWrite(by: certificate.id)
     registrar.write(answering: call) { [id = certificate.id] change in
-      guard let device = try change.device(id) else { throw AdminError(403, "The registry has no such device.") }
+      guard let device = try change.device(id) else { throw CallError(403, "The registry has no such device.") }
       return try job(change, device)
     }
   }

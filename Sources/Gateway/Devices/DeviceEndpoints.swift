@@ -12,16 +12,16 @@ enum DeviceEndpoints {
     return request.scheme == .https && dialledHost != nil && request.target?.host == dialledHost
   }
 
-  static func serve(_ call: AdminCall, from caller: Caller) throws(AdminError) {
+  static func serve(_ call: Call, from caller: Caller) throws(CallError) {
     // A browser adds one of these to whatever a page makes it send, and no page may act as the device.
     guard !call.fields.contains(.origin), !call.fields.contains(.secFetchSite) else {
-      throw AdminError(403, "A web page may not call the gateway.")
+      throw CallError(403, "A web page may not call the gateway.")
     }
-    func expect(_ method: Method) throws(AdminError) {
+    func expect(_ method: Method) throws(CallError) {
       guard call.method != method else { return }
-      throw AdminError(405, "This path takes \(method.name ?? "").", field: ("Allow", "\(method.name ?? "")"))
+      throw CallError(405, "This path takes \(method.name ?? "").", field: ("Allow", "\(method.name ?? "")"))
     }
-    func device(_ method: Method) throws(AdminError) -> DeviceCall {
+    func device(_ method: Method) throws(CallError) -> DeviceCall {
       try expect(method)
       return try DeviceCall(call, from: caller)
     }
@@ -34,12 +34,12 @@ enum DeviceEndpoints {
     case "unlock": try device(.post).unlock()
     case "wiped": try device(.post).confirmWipe()
     case "auth-token": try device(.post).issueAuthToken()
-    default: throw AdminError(404, "The gateway has no such endpoint.")
+    default: throw CallError(404, "The gateway has no such endpoint.")
     }
   }
 }
 
-extension AdminError {
+extension CallError {
   /// Names the outcome as a refused request does, so that a device has one way to tell.
   init(_ ending: Ending) {
     let status = "sallyport; error=http_request_denied; details=\"\(ending.outcome.rawValue)\""

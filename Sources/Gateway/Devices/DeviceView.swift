@@ -41,7 +41,7 @@ struct DeviceView: Encodable {
   private var services: [Provider]?
   private var blockedProtocols: [String]?
 
-  init(of admission: Admission, showing certificate: DeviceCertificate, under deployment: Deployment) throws(AdminError)
+  init(of admission: Admission, showing certificate: DeviceCertificate, under deployment: Deployment) throws(CallError)
   {
     let (settings, identity, entitlements) = (
       try deployment.registry(), admission.identity, deployment.configuration.entitlements

@@ -29,11 +29,11 @@ extension Device {
 }
 
 extension String {
-  func certificateRequest() throws(AdminError) -> CertificateRequest {
-    do { return try CertificateRequest(pem: self) } catch { throw AdminError(400, "The csr can't be used: \(error).") }
+  func certificateRequest() throws(CallError) -> CertificateRequest {
+    do { return try CertificateRequest(pem: self) } catch { throw CallError(400, "The csr can't be used: \(error).") }
   }
 
-  func version(of what: String) throws(AdminError) -> String {
+  func version(of what: String) throws(CallError) -> String {
     try printable(what, upTo: 64)
   }
 }

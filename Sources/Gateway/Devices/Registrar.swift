@@ -36,13 +36,13 @@ final class Registrar: @unchecked Sendable {
   }
 
   func read<Answer: Encodable & Sendable>(
-    answering call: AdminCall, _ job: @escaping @Sendable (Registry) throws -> Answer
+    answering call: Call, _ job: @escaping @Sendable (Registry) throws -> Answer
   ) {
     run(for: call.loop, completion: call.answer(with:)) { (try job(self.registry), Roster.News()) }
   }
 
   func write<Answer: Encodable & Sendable>(
-    answering call: AdminCall, ordering order: Roster.Order? = nil, _ job: @escaping @Sendable (Change) throws -> Answer
+    answering call: Call, ordering order: Roster.Order? = nil, _ job: @escaping @Sendable (Change) throws -> Answer
   ) {
     write(for: call.loop, ordering: order, job, completion: call.answer(with:))
   }
@@ -50,7 +50,7 @@ final class Registrar: @unchecked Sendable {
   /// `completion` is called on `caller`.
   func write<Answer: Sendable>(
     for caller: EventLoop, ordering order: Roster.Order? = nil, _ job: @escaping @Sendable (Change) throws -> Answer,
-    completion: @escaping (Result<Answer, AdminError>) -> Void
+    completion: @escaping (Result<Answer, CallError>) -> Void
   ) {
     // An order is never turned away, however many devices are calling.
     run(for: caller, isUrgent: order != nil, completion: completion) { [self] in
@@ -82,11 +82,11 @@ final class Registrar: @unchecked Sendable {
   }
 
   private func run<Answer: Sendable>(
-    for caller: EventLoop, isUrgent: Bool = false, completion: @escaping (Result<Answer, AdminError>) -> Void,
+    for caller: EventLoop, isUrgent: Bool = false, completion: @escaping (Result<Answer, CallError>) -> Void,
     _ job: @escaping @Sendable () throws -> (Answer, Roster.News)
   ) {
     guard queued.load(ordering: .relaxed) < Self.queueLimit || isUrgent else {
-      return completion(.failure(AdminError(503, "The registry is busy.", field: ("Retry-After", "5"))))
+      return completion(.failure(CallError(503, "The registry is busy.", field: ("Retry-After", "5"))))
     }
     queued.add(1, ordering: .relaxed)
     let reply = caller.handOver(completion)
@@ -97,9 +97,9 @@ final class Registrar: @unchecked Sendable {
         announce(news) { reply(.success(answer)) }
       } catch let unsaved as Unsaved {
         let rest = unsaved.news.isEmpty ? "" : " It holds only until the gateway restarts, so repeat it."
-        announce(unsaved.news) { reply(.failure(AdminError(503, "The order is not saved: \(unsaved.error).\(rest)"))) }
+        announce(unsaved.news) { reply(.failure(CallError(503, "The order is not saved: \(unsaved.error).\(rest)"))) }
       } catch {
-        reply(.failure(error as? AdminError ?? AdminError(503, "Nothing was changed: \(error).")))
+        reply(.failure(error as? CallError ?? CallError(503, "Nothing was changed: \(error).")))
       }
     }
   }
@@ -146,8 +146,8 @@ final class Registrar: @unchecked Sendable {
   }
 }
 
-extension AdminCall {
-  fileprivate func answer(with result: Result<some Encodable, AdminError>) {
-    answerFailure { () throws(AdminError) in answer(json: try result.get()) }
+extension Call {
+  fileprivate func answer(with result: Result<some Encodable, CallError>) {
+    answerFailure { () throws(CallError) in answer(json: try result.get()) }
   }
 }

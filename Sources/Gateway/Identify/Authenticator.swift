@@ -32,7 +32,7 @@ final class Authenticator: Sendable {
     guard let (device, isUserDisabled) = roster.device(id) else {
       throw Ending(.unauthenticated, cause: "the registry has no such device")
     }
-    let identity = identity(of: device, proof: .device(authority: authority))
+    let identity = identity(of: device, proof: .device(authority: authority, groups: device.groups))
     return Admission(
       device: device, identity: identity,
       standing: entitlements.standing(of: device, as: identity, isUserDisabled: isUserDisabled))
@@ -59,7 +59,7 @@ final class Authenticator: Sendable {
         to: Identity(user: identity.user, groups: groups, expiry: identity.expiry, proof: identity.proof))
     case .token(let digest):
       if let owner = directory.identity(forToken: digest), owner.user == identity.user { return owner }
-    case .device(let authority):
+    case .device(let authority, _):
       let admission = try admission(of: identity.device ?? "", from: authority)
       if let objection = Ending(admission.standing) { throw objection }
       return admission.identity

@@ -3,7 +3,7 @@ import SallyportRegistry
 
 /// Administrative actions that change nothing in the registry, and so are audited on their own.
 extension Gateway {
-  func registrar() throws(AdminError) -> Registrar {
+  func registrar() throws(CallError) -> Registrar {
     try shared.requiredRegistrar()
   }
 

@@ -1,14 +1,14 @@
 import SallyportTransport
 import SallyportWire
 
-extension AdminCall {
+extension Call {
   /// Reads the body as JSON. An empty one counts as `{}`.
   func read<Body: Decodable>(
-    _: Body.Type, upTo limit: Int = 32 << 10, then proceed: @escaping (Body) throws(AdminError) -> Void
+    _: Body.Type, upTo limit: Int = 32 << 10, then proceed: @escaping (Body) throws(CallError) -> Void
   ) {
     if fields.contains(.expect) { stream.respond(ResponseHead(status: 100)) }
     stream.delegate = BodyReader(for: self, limit: limit) { bytes in
-      answerFailure { () throws(AdminError) in try proceed(Body(json: bytes.isEmpty ? Array("{}".utf8) : bytes)) }
+      answerFailure { () throws(CallError) in try proceed(Body(json: bytes.isEmpty ? Array("{}".utf8) : bytes)) }
     }
   }
 }
@@ -17,13 +17,13 @@ extension AdminCall {
 private final class BodyReader: StreamDelegate, AlarmOwner {
   private static let patience: Interval = .seconds(30)
 
-  private let call: AdminCall
+  private let call: Call
   private let limit: Int
   private let completion: ([UInt8]) -> Void
   private var body: [UInt8] = []
   private var alarm: Alarm = Alarm()
 
-  init(for call: AdminCall, limit: Int, completion: @escaping ([UInt8]) -> Void) {
+  init(for call: Call, limit: Int, completion: @escaping ([UInt8]) -> Void) {
     (self.call, self.limit, self.completion) = (call, limit, completion)
     alarm.set(after: Self.patience, for: self, on: call.loop)
   }

@@ -10,21 +10,21 @@ extension Encodable {
 }
 
 extension Decodable {
-  init(json: [UInt8]) throws(AdminError) {
+  init(json: [UInt8]) throws(CallError) {
     func name(_ path: [any CodingKey]) -> String {
       path.filter { $0.intValue == nil }.map(\.stringValue).joined(separator: ".")
     }
     do {
       self = try JSONDecoder().decode(Self.self, from: Data(json))
     } catch DecodingError.keyNotFound(let key, let context) {
-      throw AdminError(400, "The body has no \(name(context.codingPath + [key])).")
+      throw CallError(400, "The body has no \(name(context.codingPath + [key])).")
     } catch DecodingError.typeMismatch(_, let context), DecodingError.valueNotFound(_, let context) {
-      throw AdminError(
+      throw CallError(
         400,
         context.codingPath.isEmpty
           ? "The body must be a JSON object." : "The \(name(context.codingPath)) has the wrong type.")
     } catch {
-      throw AdminError(400, "The body is not JSON in UTF-8, or holds a number that is out of range.")
+      throw CallError(400, "The body is not JSON in UTF-8, or holds a number that is out of range.")
     }
   }
 }

@@ -8,7 +8,7 @@ protocol Service {
 
   /// Nil for plain HTTP.
   static func tls(in deployment: Deployment) -> TLSServerProfile?
-  static func serve(_ call: AdminCall, from peer: ServicePeer, gateway: Gateway) throws(AdminError)
+  static func serve(_ call: Call, from peer: ServicePeer, gateway: Gateway) throws(CallError)
 }
 
 /// Who is at the other end of a connection to a service.

@@ -48,8 +48,8 @@ final class ServiceConnection: RequestHandler, AlarmOwner {
   }
 
   func handle(_ request: consuming RequestHead, on stream: any IncomingStream, since _: Instant) {
-    let call = AdminCall(request, on: stream, loop: gateway.loop)
-    call.answerFailure { () throws(AdminError) in try service.serve(call, from: peer, gateway: gateway) }
+    let call = Call(request, on: stream, loop: gateway.loop)
+    call.answerFailure { () throws(CallError) in try service.serve(call, from: peer, gateway: gateway) }
   }
 
   func handle(_ fault: RequestFault, on stream: any IncomingStream, since _: Instant) {

@@ -14,7 +14,7 @@ struct AuthToken: Codable {
   /// In seconds since 1970.
   let created: Int
 
-  init(for request: Request, device: String, at now: Int) throws(AdminError) {
+  init(for request: Request, device: String, at now: Int) throws(CallError) {
     challenge = try (request.challenge ?? "").printable("challenge", upTo: 1024)
     server = try (request.server ?? "").printable("server", upTo: 1024)
     (self.device, created) = (device, now)

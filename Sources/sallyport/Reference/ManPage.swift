@@ -33,7 +33,9 @@ struct ManPage {
 
   private func section(of command: Command) -> String {
     let operands = command.operands.map { $0.isRequired ? italic($0.name) : "[\(italic($0.name))]" }
-    let options = command.options.map { "[\(form(of: $0))]" + ($0.isRepeatable ? "..." : "") }
+    let options = command.options.map {
+      ($0.isRequired ? form(of: $0) : "[\(form(of: $0))]") + ($0.isRepeatable ? "..." : "")
+    }
     let synopsis = ([bold("sallyport \(command.name)")] + operands + options).joined(separator: " ")
     let items =
       command.operands.map { item(tagged: italic($0.name), $0.help) }

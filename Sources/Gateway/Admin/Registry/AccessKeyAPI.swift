@@ -39,7 +39,7 @@ enum AccessKeyAPI {
 
   private static let mostAtOnce: Int = 10000
 
-  static func list(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+  static func list(_ call: Call, from gateway: Gateway) throws(CallError) {
     let (user, page) = (call.parameter("user"), try call.pageRequest())
     try gateway.registrar().read(answering: call) { registry in
       Page("accessKeys", try registry.accessKeys(user: user, page: page).map { Entry($0) }, for: page, id: \.id)
@@ -47,14 +47,14 @@ enum AccessKeyAPI {
   }
 
   /// All of them or none.
-  static func issue(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+  static func issue(_ call: Call, from gateway: Gateway) throws(CallError) {
     let (registrar, settings) = try (gateway.registrar(), gateway.deployment.registry())
-    call.read(Order.self, upTo: 8 << 20) { [actor = call.actor] order throws(AdminError) in
+    call.read(Order.self, upTo: 8 << 20) { [actor = call.actor] order throws(CallError) in
       let (holders, app) = try (holders(in: order), order.app?.name(of: "app"))
       let lifetime = try order.lifetime?.lifetime() ?? settings.keyLifetime
       @Sendable func issue(in change: Change) throws -> [Entry] {
         try holders.map { user, groups in
-          guard try !change.isDisabled(user) else { throw AdminError(409, "The user \(user) is disabled.") }
+          guard try !change.isDisabled(user) else { throw CallError(409, "The user \(user) is disabled.") }
           let (key, secret) = try change.issueAccessKey(user: user, groups: groups, app: app, lifetime: lifetime)
           try change.audit("access-key.new", by: actor, subject: key.id, detail: "for \(user) in \(groups)")
           return Entry(key, secret: secret)
@@ -68,34 +68,34 @@ enum AccessKeyAPI {
     }
   }
 
-  static func revoke(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+  static func revoke(_ call: Call, from gateway: Gateway) throws(CallError) {
     let (id, actor) = (call.segments[3], call.actor)
     try gateway.registrar().write(answering: call) { change in
       try change.revokeAccessKey(id: id)
       guard let key = try change.accessKey(id: id) else {
-        throw AdminError(404, "There is no access key with that id.")
+        throw CallError(404, "There is no access key with that id.")
       }
-      if let device = key.device { throw AdminError(409, "The key has been used already; block the device \(device).") }
+      if let device = key.device { throw CallError(409, "The key has been used already; block the device \(device).") }
       try change.audit("access-key.revoke", by: actor, subject: id, detail: "for \(key.user)")
       return Entry(key)
     }
   }
 
-  private static func holders(in order: Order) throws(AdminError) -> [(user: String, groups: [String])] {
+  private static func holders(in order: Order) throws(CallError) -> [(user: String, groups: [String])] {
     guard let holders = order.users ?? order.user.map({ [Order.Holder(user: $0, groups: nil)] }),
       order.users == nil || order.user == nil
-    else { throw AdminError(400, "The body must have either user or users.") }
-    guard holders.count <= mostAtOnce else { throw AdminError(400, "At most \(mostAtOnce) keys are issued at once.") }
-    return try holders.map { holder throws(AdminError) in
+    else { throw CallError(400, "The body must have either user or users.") }
+    guard holders.count <= mostAtOnce else { throw CallError(400, "At most \(mostAtOnce) keys are issued at once.") }
+    return try holders.map { holder throws(CallError) in
       try (holder.user.name(of: "user"), ((order.groups ?? []) + (holder.groups ?? [])).groupNames())
     }
   }
 }
 
 extension Int {
-  func lifetime() throws(AdminError) -> Int {
+  func lifetime() throws(CallError) -> Int {
     guard (1...3650 * 86400).contains(self) else {
-      throw AdminError(400, "The lifetime must be from 1 second to 10 years.")
+      throw CallError(400, "The lifetime must be from 1 second to 10 years.")
     }
     return self
   }

@@ -16,7 +16,7 @@ enum AuditAPI {
     }
   }
 
-  static func list(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+  static func list(_ call: Call, from gateway: Gateway) throws(CallError) {
     let (page, last, actor, subject) = try (
       call.pageRequest(), call.number("after"), call.parameter("actor"), call.parameter("subject")
     )

@@ -43,11 +43,11 @@ enum DeviceAPI {
     let expires: Timestamp
   }
 
-  private static let unknown: AdminError = AdminError(404, "There is no device with that id.")
+  private static let unknown: CallError = CallError(404, "There is no device with that id.")
   /// Such a device can't renew.
   private static let lifetimeOfExport: Int = 365 * 86400
 
-  static func list(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+  static func list(_ call: Call, from gateway: Gateway) throws(CallError) {
     let (user, app, page) = (call.parameter("user"), call.parameter("app"), try call.pageRequest())
     let names = Device.State.allCases.map(\.rawValue).joined(separator: ", ")
     let state = try call.parameter("state", "one of \(names)", parse: Device.State.init)
@@ -58,7 +58,7 @@ enum DeviceAPI {
     }
   }
 
-  static func show(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+  static func show(_ call: Call, from gateway: Gateway) throws(CallError) {
     try gateway.registrar().read(answering: call) { [id = call.segments[3]] registry in
       guard let device = try registry.device(id) else { throw unknown }
       return DeviceEntry(device)
@@ -66,9 +66,9 @@ enum DeviceAPI {
   }
 
   /// Without an access key, for a device that can only import an identity.
-  static func enrol(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+  static func enrol(_ call: Call, from gateway: Gateway) throws(CallError) {
     let (registrar, deployment) = (try gateway.registrar(), gateway.deployment)
-    call.read(Order.self) { [actor = call.actor] order throws(AdminError) in
+    call.read(Order.self) { [actor = call.actor] order throws(CallError) in
       let (user, app, groups) = try (
         order.user.name(of: "user"), order.app.name(of: "app"), (order.groups ?? []).groupNames()
       )
@@ -80,7 +80,7 @@ enum DeviceAPI {
         device.appVersion = version
         let standing = deployment.authenticator.standing(of: device, isUserDisabled: try change.isDisabled(user))
         if let objection = Ending(standing) {
-          throw AdminError(409, "The device would be refused: \(objection.cause ?? "").")
+          throw CallError(409, "The device would be refused: \(objection.cause ?? "").")
         }
         try change.audit("device.enrol", by: actor, subject: device.id, detail: "for \(user) with \(app)")
         return try change.certify(
@@ -89,7 +89,7 @@ enum DeviceAPI {
     }
   }
 
-  static func act(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+  static func act(_ call: Call, from gateway: Gateway) throws(CallError) {
     let (id, action, actor) = (call.segments[3], try Device.Action(segment: call.segments[4]), call.actor)
     try gateway.registrar().write(answering: call, ordering: .devices([id], action)) { change in
       guard let device = try change.device(id) else { throw unknown }
@@ -97,12 +97,12 @@ enum DeviceAPI {
     }
   }
 
-  static func issueUnlockKey(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+  static func issueUnlockKey(_ call: Call, from gateway: Gateway) throws(CallError) {
     let (id, actor, lifetime) = (call.segments[3], call.actor, try gateway.deployment.registry().keyLifetime)
     try gateway.registrar().write(answering: call) { change in
       guard let device = try change.device(id) else { throw unknown }
       guard device.isLocked, device.wipe == .none else {
-        throw AdminError(409, "The device is not locked, or is wiped.")
+        throw CallError(409, "The device is not locked, or is wiped.")
       }
       try change.audit("device.unlock-key", by: actor, subject: id, detail: "of \(device.user)")
       let key = try change.issueUnlockKey(for: id, lifetime: lifetime)
@@ -112,9 +112,9 @@ enum DeviceAPI {
 }
 
 extension Device.Action {
-  init(segment: String) throws(AdminError) {
+  init(segment: String) throws(CallError) {
     guard let action = Device.Action(rawValue: segment) else {
-      throw AdminError(404, "The actions are block, unblock, lock and wipe.")
+      throw CallError(404, "The actions are block, unblock, lock and wipe.")
     }
     self = action
   }

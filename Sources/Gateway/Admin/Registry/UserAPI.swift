@@ -14,25 +14,25 @@ enum UserAPI {
     let accessKeys: Int
   }
 
-  static func listDisabled(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+  static func listDisabled(_ call: Call, from gateway: Gateway) throws(CallError) {
     let page = try call.pageRequest()
     try gateway.registrar().read(answering: call) {
       Page("users", try $0.disabledUsers(page: page), for: page, id: \.self)
     }
   }
 
-  static func disable(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+  static func disable(_ call: Call, from gateway: Gateway) throws(CallError) {
     try setDisabled(true, call, gateway)
   }
 
-  static func enable(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+  static func enable(_ call: Call, from gateway: Gateway) throws(CallError) {
     try setDisabled(false, call, gateway)
   }
 
   /// For all of the user's devices and unused keys.
-  static func setGroups(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+  static func setGroups(_ call: Call, from gateway: Gateway) throws(CallError) {
     let (registrar, user, actor) = try (gateway.registrar(), call.segments[3].name(of: "user"), call.actor)
-    call.read(Membership.self, upTo: 512 << 10) { membership throws(AdminError) in
+    call.read(Membership.self, upTo: 512 << 10) { membership throws(CallError) in
       let groups = try membership.groups.groupNames()
       registrar.write(answering: call) { change in
         let devices = try change.devices(of: user)
@@ -47,19 +47,19 @@ enum UserAPI {
     }
   }
 
-  static func actOnDevices(_ call: AdminCall, from gateway: Gateway) throws(AdminError) {
+  static func actOnDevices(_ call: Call, from gateway: Gateway) throws(CallError) {
     let (user, action, actor) = try (
       call.segments[3].name(of: "user"), Device.Action(segment: call.segments[5]), call.actor
     )
     let ids = gateway.shared.roster.deviceIDs(of: user)
     try gateway.registrar().write(answering: call, ordering: .devices(ids, action)) { change in
       let devices = try change.devices(of: user)
-      guard !devices.isEmpty else { throw AdminError(404, "That user has no device.") }
+      guard !devices.isEmpty else { throw CallError(404, "That user has no device.") }
       return ["devices": try devices.map { DeviceEntry(try change.apply(action, to: $0, by: actor)) }]
     }
   }
 
-  private static func setDisabled(_ isDisabled: Bool, _ call: AdminCall, _ gateway: Gateway) throws(AdminError) {
+  private static func setDisabled(_ isDisabled: Bool, _ call: Call, _ gateway: Gateway) throws(CallError) {
     let (user, actor) = (try call.segments[3].name(of: "user"), call.actor)
     try gateway.registrar().write(answering: call, ordering: .user(user, isDisabled: isDisabled)) { change in
       try change.setDisabled(isDisabled, user: user)

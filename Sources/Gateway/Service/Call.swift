@@ -4,7 +4,7 @@ import SallyportTransport
 import SallyportWire
 
 /// Why a call is not served.
-struct AdminError: Error {
+struct CallError: Error {
   let status: Int
   let sentence: String
   let field: (name: StaticString, value: String)?
@@ -15,7 +15,7 @@ struct AdminError: Error {
 }
 
 /// One request to an endpoint of the gateway's own, and the means to answer it.
-struct AdminCall {
+struct Call {
   let method: Method
   let segments: [String]
   let fields: Fields
@@ -54,17 +54,17 @@ struct AdminCall {
   }
 
   /// `form` completes "The NAME must be ...".
-  func parameter<Value>(_ name: String, _ form: String, parse: (String) -> Value?) throws(AdminError) -> Value? {
+  func parameter<Value>(_ name: String, _ form: String, parse: (String) -> Value?) throws(CallError) -> Value? {
     guard let text = parameter(name) else { return nil }
-    guard let value = parse(text) else { throw AdminError(400, "The \(name) must be \(form).") }
+    guard let value = parse(text) else { throw CallError(400, "The \(name) must be \(form).") }
     return value
   }
 
-  func number(_ name: String) throws(AdminError) -> Int? {
+  func number(_ name: String) throws(CallError) -> Int? {
     try parameter(name, "a whole number") { $0.utf8Span.span.decimalValue }
   }
 
-  func answerFailure(of body: () throws(AdminError) -> Void) {
+  func answerFailure(of body: () throws(CallError) -> Void) {
     do { try body() } catch { answer(error.status, error.sentence, field: error.field) }
   }
 
