@@ -17,7 +17,7 @@ package final class Gateway: @unchecked Sendable {
     case serving
     case upgrading(Successor, UpgradeCompletion)
     /// Draining, while a successor has the listeners.
-    case replaced
+    case replaced(by: Successor)
     case stopping
   }
 
@@ -38,6 +38,7 @@ package final class Gateway: @unchecked Sendable {
   private let serviceManager: ServiceManager = ServiceManager()
   private var inheritance: Inheritance = .fromEnvironment()
   private var phase: Phase = .serving
+  private var hasReloadedDuringUpgrade: Bool = false
 
   /// Binds the listeners and opens the log, so that all that can fail has failed before `run`.
   package init(_ configuration: Configuration, readFrom path: String, version: String) throws {
@@ -99,6 +100,10 @@ package final class Gateway: @unchecked Sendable {
     guard case .serving = phase else {
       return upgradeFailed("this process is already upgrading or draining", completion)
     }
+    guard !shared.roster.hasUnsavedOrders else {
+      return upgradeFailed(
+        "an order is not yet saved in the registry, and the new process would not know of it", completion)
+    }
     do {
       phase = .upgrading(try Successor(inheriting: inheritance, on: loop) { self.hear($0) }, completion)
     } catch {
@@ -106,10 +111,20 @@ package final class Gateway: @unchecked Sendable {
     }
   }
 
+  /// A successor may have read the file before it changed.
+  func passReloadOn() {
+    switch phase {
+    case .upgrading: hasReloadedDuringUpgrade = true
+    case .replaced(let successor): kill(successor.process, SIGHUP)
+    case .serving, .stopping: break
+    }
+  }
+
   private func hear(_ event: Successor.Event) {
     switch (event, phase) {
     case (.serves, .upgrading(let successor, let completion)):
-      phase = .replaced
+      phase = .replaced(by: successor)
+      if hasReloadedDuringUpgrade { passReloadOn() }
       serviceManager.handOver(to: successor.process)
       shared.diagnostics.say("process \(successor.process) has taken over, and this one drains")
       completion(.success(successor.process))

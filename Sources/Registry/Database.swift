@@ -49,6 +49,13 @@ final class Database {
     sqlite3_close(handle)
   }
 
+  /// SQLite would go on writing to a file that no name leads to.
+  var hasMoved: Bool {
+    var answer: Int32 = 0
+    sqlite3_file_control(handle, "main", SQLITE_FCNTL_HAS_MOVED, &answer)
+    return answer != 0
+  }
+
   func execute(script: String) throws(RegistryError) {
     try check(sqlite3_exec(handle, script, nil, nil, nil))
   }

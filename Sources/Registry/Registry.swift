@@ -13,7 +13,7 @@ package final class Registry {
 
   /// Creates the file and its folder on first use, and brings an older format up to date.
   package init(path: String) throws {
-    if let slash = path.lastIndex(of: "/") { mkdir(String(path[..<slash]), 0o700) }
+    for slash in path.indices where path[slash] == "/" { mkdir(String(path[..<slash]), 0o700) }
     // SQLite would let everybody read it, and it holds signing keys.
     if access(path, F_OK) != 0 { try Self.createPrivateFile(at: path) }
     database = try Database(path: path)
@@ -22,6 +22,7 @@ package final class Registry {
 
   /// Runs `body` as one transaction, which is on disk when this returns. If anything throws, none of it is.
   package func write<Result>(_ body: (Change) throws -> Result) throws -> Result {
+    guard !database.hasMoved else { throw RegistryError("the registry \(database.path) has been removed or replaced") }
     let result = try database.transaction(writing: true) {
       try body(Change(database: database, revision: nextRevision(), time: Instant.unixTime))
     }

@@ -236,3 +236,16 @@ def test_one_device_cannot_keep_the_registry_busy(lab):
     statuses = [exchange.whole_response().status for exchange in exchanges]
     assert statuses[:20] == [200] * 20
     assert statuses[-1] == 429
+
+
+def test_an_expired_authority_uses_no_key_up(lab, own_pki):
+    long_ago = ["-startdate", "20200101000000Z", "-enddate", "20200201000000Z"]
+    own_pki.call("issue", "device-ca", "expired-ca", "/CN=Expired", "", "", "-extensions", "root", *long_ago)
+    gateway = registry_gateway(lab, {"ca": authority(lab, "expired-ca")})
+    key = issue_key(gateway)["accessKey"]
+
+    response = try_activation(gateway, key)
+
+    assert (response.status, b"CA has expired" in response.body) == (503, True)
+    gateway.reload(registry={"ca": authority(lab)})
+    assert try_activation(gateway, key).status == 200

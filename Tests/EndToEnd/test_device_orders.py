@@ -127,3 +127,15 @@ def test_a_block_reaches_another_process_on_the_same_registry(lab):
     registry_gateway(lab).admin.api("POST", f"devices/{device.id}/block")
 
     assert_revoked(first, tunnel, peer, "blocked")
+
+
+def test_disabling_a_user_revokes_an_unlock_key_and_the_refusal_is_logged(lab):
+    gateway = registry_gateway(lab)
+    device = Device(gateway)
+    device.suffer("lock")
+    key = device.suffer("unlock-key")
+
+    gateway.admin.api("POST", "users/erin/disable")
+
+    assert device.call("POST", "unlock", key).status == 403
+    gateway.process.wait_for_output(f'a call of "unlock" by the device "{device.id}" at 127.0.0.1 got 403')

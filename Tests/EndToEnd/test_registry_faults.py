@@ -4,16 +4,18 @@ import contextlib
 import resource
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from harness.configuration import STAFF_TOKEN, rule
-from harness.devices import Device, database_of, issue_key, registry_gateway, try_activation
+from harness.devices import Device, call, database_of, issue_key, registry_gateway, try_activation
 from harness.expectations import assert_refused, assert_revoked
 from harness.origins import Nginx
 from harness.processes import SALLYPORT, run
 from harness.scripted import Listener
+from harness.waiting import wait_until
 
 
 def restart(lab, origin, *devices):
@@ -48,7 +50,7 @@ def test_what_was_acknowledged_survives_kill_9(lab, keeps_journal):
 
 def test_a_full_disk_is_named_loses_nothing_and_passes(lab):
     origin, folder = Nginx(lab), database_of(lab).parent
-    folder.mkdir()
+    folder.mkdir(parents=True)
     mount = ["unshare", "--mount", "--map-root-user", "sh", "-c", 'mount -t tmpfs -o size=8m small "$0" && exec "$@"']
     gateway = registry_gateway(lab, servers=[rule(origin)], launcher=[*mount, folder])
     blocked, active = Device(gateway), Device(gateway)
@@ -68,7 +70,8 @@ def test_a_full_disk_is_named_loses_nothing_and_passes(lab):
     assert gateway.admin.metric("sallyport_registry_healthy") == 1
 
 
-def test_a_block_that_cannot_be_saved_says_so_and_holds_meanwhile(lab):
+@pytest.mark.parametrize(("order", "state"), [("block", "blocked"), ("wipe", "wiped")])
+def test_an_order_that_cannot_be_saved_says_so_holds_and_is_saved_later(lab, order, state):
     origin = Listener(lab)
     gateway = registry_gateway(lab, servers=[rule(origin)])
     device = Device(gateway)
@@ -76,15 +79,55 @@ def test_a_block_that_cannot_be_saved_says_so_and_holds_meanwhile(lab):
     # Enough for the logs, and too little for a page of the database.
     gateway.process.limit(resource.RLIMIT_FSIZE, 4000)
 
-    response = gateway.admin.request("POST", f"/api/v1/devices/{device.id}/block")
+    response = gateway.admin.request("POST", f"/api/v1/devices/{device.id}/{order}")
 
-    assert (response.status, b"only until the gateway restarts" in response.body) == (503, True)
-    assert_revoked(gateway, tunnel, peer, "blocked")
+    assert (response.status, b"a restart would lose it" in response.body) == (503, True)
+    assert_revoked(gateway, tunnel, peer, state)
     assert gateway.admin.request("POST", f"/api/v1/devices/{device.id}/unblock").status == 503
-    assert device.view("?appVersion=2.0")["state"] == "blocked"
+    assert gateway.admin.request("POST", "/api/v1/upgrade").status == 409
+    assert {device.view(f"?appVersion=2.{minor}")["state"] for minor in range(22)} == {state}
     gateway.process.limit(resource.RLIMIT_FSIZE, resource.RLIM_INFINITY)
+    wait_until(lambda: gateway.admin.api("GET", f"devices/{device.id}")["state"] != "active", "the order to be saved")
+    assert gateway.admin.api("GET", "audit")["entries"][0]["action"] == f"device.{order}"
     device.suffer("unblock")
-    assert device.view()["state"] == "active"
+    assert device.view()["state"] == {"block": "active", "wipe": "wiped"}[order]
+
+
+def test_a_block_does_not_wait_for_a_busy_registry(lab):
+    origin = Listener(lab)
+    gateway = registry_gateway(lab, servers=[rule(origin)])
+    device = Device(gateway)
+    tunnel, peer = device.tunnel(origin)
+
+    with ThreadPoolExecutor() as pool, contextlib.closing(sqlite3.connect(database_of(lab))) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        answer = pool.submit(device.suffer, "block")
+        assert_revoked(gateway, tunnel, peer, "blocked")
+        assert not answer.done()
+
+    assert answer.result()["state"] == "blocked"
+
+
+def test_a_watch_that_is_cancelled_while_its_report_is_saved_takes_no_place(lab):
+    gateway = registry_gateway(lab)
+    device, events = Device(gateway), [("accept", "text/event-stream")]
+    client = device.client()
+    with contextlib.closing(sqlite3.connect(database_of(lab))) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        for minor in range(4):
+            call(client, "GET", f"configuration?appVersion=3.{minor}", fields=events).abort()
+        client.connection.ping()
+
+    assert call(client, "GET", "configuration?appVersion=4", fields=events).read_response().status == 200
+
+
+def test_nothing_counts_as_saved_once_the_file_is_gone(lab):
+    gateway = registry_gateway(lab)
+    shutil.rmtree(database_of(lab).parent)
+
+    response = gateway.admin.request("POST", "/api/v1/users/tina/disable")
+
+    assert (response.status, b"removed or replaced" in response.body) == (503, True)
 
 
 def overwrite(path, offset):

@@ -18,7 +18,7 @@ UNUSED_ACCESS_KEY, UNLOCK_KEY, AUDIT_ENTRIES = "hegn3tkrybsi4ba", "cfsjkhamqgx6t
 
 def test_format_1(lab, own_pki):
     database = database_of(lab)
-    database.parent.mkdir()
+    database.parent.mkdir(parents=True)
     shutil.copy(Path(__file__).parent / "fixtures/registry-1.db", database)
     # The repository holds no private key, so this one joins the file here, in the form that the format has.
     signing_key = Path(own_pki.key("alice")).read_text()

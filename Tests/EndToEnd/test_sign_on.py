@@ -1,5 +1,6 @@
 """How a server learns who is calling: assertions and auth tokens."""
 
+import contextlib
 import json
 
 import jwt
@@ -10,6 +11,7 @@ from harness.configuration import rule
 from harness.devices import APP, Device, registry_gateway
 from harness.gateway import Gateway
 from harness.origins import Nginx
+from harness.streams import SocketStream
 from harness.waiting import PATIENCE, wait_until
 
 
@@ -177,3 +179,24 @@ def test_the_backend_is_never_a_target(lab, backend):
     gateway = Gateway(lab, backend=backend.settings, servers=[rule(host="127.0.0.1", ports=port)])
 
     assert gateway.client("h2").get(f"{backend.url}/.well-known/jwks.json").status == 403
+
+
+def test_a_caller_outside_the_networks_takes_no_place(lab, backend):
+    Gateway(lab, backend=backend.settings | {"clients": {"networks": "127.0.0.1"}})
+
+    # The reset may come before the dial has returned.
+    with contextlib.suppress(ConnectionError):
+        outsider = lab.own(SocketStream.dial(int(backend.url.rpartition(":")[2]), "127.0.0.2"))
+        assert outsider.read_until_closed() == b""
+
+    assert backend.keys().keys
+
+
+def test_withdrawn_keys_verify_nothing(lab, backend):
+    gateway = registry_gateway(lab, backend=backend.settings)
+    token = auth_token(Device(gateway))
+
+    kid = gateway.admin.api("POST", "signing-keys?withdraw=true")["kid"]
+
+    assert [key.key_id for key in backend.keys().keys] == [kid]
+    assert backend.verify(token) == {"AuthResponseCode": "402 Invalid Token"}

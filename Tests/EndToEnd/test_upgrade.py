@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import socket
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -133,6 +134,27 @@ def test_a_revocation_reaches_a_tunnel_that_an_earlier_process_still_carries(lab
     gateway.reload(servers=[])
 
     assert_revoked(gateway, tunnel, peer, "no rule lists")
+
+
+def test_a_reload_during_an_upgrade_reaches_the_new_process(lab):
+    origin, script = Nginx(lab), lab.folder / "slow"
+    binary = install(lab, SALLYPORT)
+    gateway = Gateway(lab, binary=binary, servers=[rule(origin)])
+    # The new process reads the file as it is now, and only once the test has reloaded.
+    earlier = shutil.copy(gateway.file, gateway.file.with_name("earlier.yaml"))
+    gate = lab.folder / "gate"
+    os.mkfifo(gate)
+    script.write_text(f"#!/bin/sh\nread line <{gate}\nexec {SALLYPORT} serve --config {earlier}\n")
+    script.chmod(0o755)
+    install(lab, script)
+
+    with ThreadPoolExecutor() as pool:
+        upgrading = pool.submit(upgrade, gateway)
+        with gate.open("w"):
+            gateway.reload()
+        upgrading.result()
+
+    gateway.process.wait_for_output(f"reloaded {earlier}")
 
 
 def test_an_upgrade_moves_to_a_new_address(lab):

@@ -5,7 +5,9 @@ import Testing
 
 @Suite struct DeviceTests {
   @Test func versionsSortAsPeopleReadThem() throws {
-    let versions = try ["0.9", "1.0-beta", "1.0-rc1", "1", "1.0.1", "1.9", "v1.10", "2+build7"].map {
+    let versions = try [
+      "0.9", "1.0-beta", "1.0-beta.9", "1.0-beta.10", "1.0-rc1", "1", "1.0.1", "1.9", "v1.10", "2+build7",
+    ].map {
       try #require(Version($0))
     }
     for (earlier, later) in zip(versions, versions.dropFirst()) { #expect(earlier < later && !(later < earlier)) }

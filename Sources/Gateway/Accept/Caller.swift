@@ -48,8 +48,7 @@ final class Caller: RequestHandler {
 
   func handle(_ request: consuming RequestHead, on stream: any IncomingStream, since start: Instant) {
     if DeviceEndpoints.isAddressed(by: request, dialledHost: dialledHost, over: httpProtocol) {
-      let call = Call(request, on: stream, loop: worker.loop)
-      return call.answerFailure { () throws(CallError) in try DeviceEndpoints.serve(call, from: self) }
+      return DeviceEndpoints.serve(Call(request, on: stream, loop: worker.loop), from: self)
     }
     let record = newRecord(request.method == .connect ? .tunnel : .request, start: start)
     record.task.request.noteMethod(of: request)

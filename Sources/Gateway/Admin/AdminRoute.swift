@@ -50,6 +50,8 @@ struct AdminRoute: Service, Sendable {
 
   static func tls(in deployment: Deployment) -> TLSServerProfile? { deployment.adminTLS }
 
+  static func accepts(_: IPAddress, under _: Deployment) -> Bool { true }
+
   static func serve(_ call: Call, from _: ServicePeer, gateway: Gateway) throws(CallError) {
     var call = call
     if call.segments.first == "api" {

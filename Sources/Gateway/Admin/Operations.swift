@@ -22,11 +22,16 @@ enum Operations {
     }
   }
 
-  /// The new key signs at once, for when the old one is in doubt.
+  /// The new key signs at once. With `withdraw=true`, for a key that has leaked, nothing signed earlier verifies.
   static func rotateSigningKey(_ call: Call, from gateway: Gateway) throws(CallError) {
     let (actor, settings) = (call.actor, gateway.deployment.configuration.assertions)
+    let withdraws = try call.parameter("withdraw", "true or false", parse: Bool.init) ?? false
     try gateway.registrar().write(answering: call) { change in
-      ["kid": try change.rotateSigningKey(after: 0, under: settings, by: actor).id]
+      if withdraws {
+        try change.removeSigningKeys()
+        try change.audit("signing-key.withdraw", by: actor)
+      }
+      return ["kid": try change.rotateSigningKey(after: 0, under: settings, by: actor).id]
     }
   }
 }

@@ -38,13 +38,15 @@ enum Backend: Service {
   }
 
   /// The listener stays where it is until a restart, so what a later file leaves out opens it to loopback alone.
-  private static func admits(_ peer: ServicePeer, under deployment: Deployment) -> Bool {
+  static func accepts(_ address: IPAddress, under deployment: Deployment) -> Bool {
     guard let settings = deployment.configuration.backend else { return false }
-    if settings.networks.isEmpty, settings.authorities.isEmpty { return peer.address.scope == .loopback }
-    guard settings.networks.isEmpty || settings.networks.contains(where: { $0.contains(peer.address) }) else {
-      return false
-    }
-    guard !settings.authorities.isEmpty else { return true }
+    guard settings.networks.isEmpty else { return settings.networks.contains { $0.contains(address) } }
+    return !settings.authorities.isEmpty || address.scope == .loopback
+  }
+
+  private static func admits(_ peer: ServicePeer, under deployment: Deployment) -> Bool {
+    guard accepts(peer.address, under: deployment) else { return false }
+    guard deployment.configuration.backend?.authorities.isEmpty == false else { return true }
     guard let client = peer.session?.client, Instant.unixTime < client.expiry else { return false }
     return deployment.backendTrust.objection(toSerials: client.serials, keys: client.keys) == nil
   }

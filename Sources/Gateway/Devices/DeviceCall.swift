@@ -3,6 +3,7 @@ import SallyportCrypto
 import SallyportMetrics
 import SallyportPolicy
 import SallyportRegistry
+import SallyportTransport
 import SallyportWire
 
 /// A call from a device that has a row in the registry, whatever its standing.
@@ -36,15 +37,17 @@ struct DeviceCall {
     let device = try admission().device
     let app = try call.parameter("appVersion")?.version(of: "appVersion") ?? device.appVersion
     let library = try call.parameter("libraryVersion")?.version(of: "libraryVersion") ?? device.libraryVersion
-    guard (app, library) != (device.appVersion, device.libraryVersion) else { return try sendView() }
-    try worker.shared.attempts.admitWrite(by: device.id)
+    // Even if its report can't be taken, a device must learn that it is to wipe itself.
+    guard (app, library) != (device.appVersion, device.libraryVersion),
+      (try? worker.shared.attempts.admitWrite(by: device.id)) != nil
+    else { return try sendView() }
     registrar.write(for: call.loop) { change in
       guard var device = try change.device(device.id) else { return }
       (device.appVersion, device.libraryVersion) = (app, library)
       try change.save(device)
     } completion: { _ in
-      // Even if the disk is full, a device must learn that it is to wipe itself.
-      call.answerFailure(of: sendView)
+      // A stream that was reset meanwhile has told nobody.
+      if call.stream.isWritable { call.answerFailure(of: sendView) } else { call.stream.close() }
     }
   }
 

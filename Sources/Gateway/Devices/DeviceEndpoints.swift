@@ -1,3 +1,4 @@
+import SallyportConfiguration
 import SallyportMetrics
 import SallyportTransport
 import SallyportWire
@@ -12,7 +13,16 @@ enum DeviceEndpoints {
     return request.scheme == .https && dialledHost != nil && request.target?.host == dialledHost
   }
 
-  static func serve(_ call: Call, from caller: Caller) throws(CallError) {
+  static func serve(_ call: consuming Call, from caller: Caller) {
+    let party =
+      caller.deviceCertificate.map { "the device \($0.id.quoted) at \(caller.address)" } ?? "\(caller.address)"
+    let (name, diagnostics) = (String(call.segments.last?.prefix(32) ?? ""), caller.worker.shared.diagnostics)
+    call.onFailure = { diagnostics.sayOfPeer("a call of \(name.quoted) by \(party) got \($0.status): \($0.sentence)") }
+    let logged = call
+    logged.answerFailure { () throws(CallError) in try route(logged, from: caller) }
+  }
+
+  private static func route(_ call: Call, from caller: Caller) throws(CallError) {
     // A browser adds one of these to whatever a page makes it send, and no page may act as the device.
     guard !call.fields.contains(.origin), !call.fields.contains(.secFetchSite) else {
       throw CallError(403, "A web page may not call the gateway.")

@@ -13,6 +13,9 @@ extension Change {
   func certify(_ device: Device, for request: CertificateRequest, by authority: Credential, lifetime: Int) throws
     -> Enrolment
   {
+    guard authority.chain.allSatisfy({ time < $0.expiry }) else {
+      throw CallError(503, "The gateway's device CA has expired, so its administrator must replace it.")
+    }
     let template = CertificateTemplate(device: device.id, user: device.user, app: device.app, seconds: lifetime)
     let certificate = try template.issue(for: request, by: authority)
     var device = device

@@ -16,9 +16,12 @@ final class Registrar: @unchecked Sendable {
   private let isPolling: Atomic<Bool> = Atomic(false)
   private let lastWriteFailed: Atomic<Bool> = Atomic(false)
   private let lastReadFailed: Atomic<Bool> = Atomic(false)
+  /// Set before the thread starts.
+  private var workers: Workers?
   // These belong to the thread, once that runs.
   private let registry: Registry
-  private var workers: Workers?
+  /// Orders that could not be saved, with who gave them.
+  private var toRepeat: [Order: String] = [:]
 
   /// Reads the whole registry, so that no device is judged without it.
   init(path: String, assertions: Configuration.Assertions, roster: Roster, diagnostics: Diagnostics) throws {
@@ -41,44 +44,55 @@ final class Registrar: @unchecked Sendable {
     run(for: call.loop, completion: call.answer(with:)) { (try job(self.registry), Roster.News()) }
   }
 
-  func write<Answer: Encodable & Sendable>(
-    answering call: Call, ordering order: Roster.Order? = nil, _ job: @escaping @Sendable (Change) throws -> Answer
-  ) {
-    write(for: call.loop, ordering: order, job, completion: call.answer(with:))
+  func write<Answer: Encodable & Sendable>(answering call: Call, _ job: @escaping @Sendable (Change) throws -> Answer) {
+    write(for: call.loop, job, completion: call.answer(with:))
   }
 
   /// `completion` is called on `caller`.
   func write<Answer: Sendable>(
-    for caller: EventLoop, ordering order: Roster.Order? = nil, _ job: @escaping @Sendable (Change) throws -> Answer,
+    for caller: EventLoop, _ job: @escaping @Sendable (Change) throws -> Answer,
     completion: @escaping (Result<Answer, CallError>) -> Void
   ) {
+    run(for: caller, completion: completion) { try (self.commit(job), self.catchUp()) }
+  }
+
+  /// Puts the orders that shut out in force at once, and then runs `job`, which saves them all.
+  func give<Answer: Encodable & Sendable>(
+    _ orders: [Order], answering call: Call, _ job: @escaping @Sendable (Change) throws -> Answer
+  ) {
+    let ((held, news), actor) = (roster.hold(orders), call.actor)
+    announce(news) {}
     // An order is never turned away, however many devices are calling.
-    run(for: caller, isUrgent: order != nil, completion: completion) { [self] in
+    run(for: call.loop, isUrgent: true, completion: call.answer(with:)) { [self] in
       do {
-        let answer = try commit(job)
-        var news = try catchUp()
-        if let order { news.users.formUnion(roster.note(order, isSaved: true).users) }
-        return (answer, news)
-      } catch let error as RegistryError {
-        guard let order else { throw error }
-        throw Unsaved(error: error, news: roster.note(order, isSaved: false))
+        return try (commit(job), settle(orders + orders.compactMap(\.lifted)))
+      } catch let error where !held.isEmpty {
+        _ = roster.hold(held)
+        for order in held { toRepeat[order] = actor }
+        throw CallError(
+          503, "The order is in force, and will be saved when that works, but a restart would lose it: \(error).")
       }
     }
   }
 
-  /// Takes in what another process has written, as during an upgrade, and rotates the signing key when that is due.
+  /// Takes in what another process has written, as during an upgrade, and does what has come due.
   func poll(under assertions: Configuration.Assertions) {
     guard !isPolling.exchange(true, ordering: .relaxed) else { return }
     loop.post { [self] in
+      defer { isPolling.store(false, ordering: .relaxed) }
       rotateSigningKeyIfDue(assertions)
-      if let news = try? catchUp() { announce(news) {} }
-      isPolling.store(false, ordering: .relaxed)
+      let saved: Void? =
+        toRepeat.isEmpty ? nil : try? commit { for (order, actor) in toRepeat { try $0.carryOut(order, by: actor) } }
+      if let news = try? settle(saved == nil ? [] : Array(toRepeat.keys)) { announce(news) {} }
     }
   }
 
-  private struct Unsaved: Error {
-    let error: RegistryError
-    let news: Roster.News
+  /// Catches up, after which the roster's rows speak for these orders.
+  private func settle(_ orders: [Order]) throws -> Roster.News {
+    var news = try catchUp()
+    news.users.formUnion(roster.release(orders).users)
+    for order in orders { toRepeat[order] = nil }
+    return news
   }
 
   private func run<Answer: Sendable>(
@@ -95,9 +109,6 @@ final class Registrar: @unchecked Sendable {
       do {
         let (answer, news) = try job()
         announce(news) { reply(.success(answer)) }
-      } catch let unsaved as Unsaved {
-        let rest = unsaved.news.isEmpty ? "" : " It holds only until the gateway restarts, so repeat it."
-        announce(unsaved.news) { reply(.failure(CallError(503, "The order is not saved: \(unsaved.error).\(rest)"))) }
       } catch {
         reply(.failure(error as? CallError ?? CallError(503, "Nothing was changed: \(error).")))
       }

@@ -6,12 +6,6 @@ import SallyportTransport
 /// The registry's devices, disabled users and signing keys, in memory, so that traffic never waits for the database.
 /// Workers look here when a device connects and when they hear of a change, and not for each request.
 final class Roster: Sendable {
-  /// An order that shuts somebody out, or lets them back in.
-  enum Order: Sendable {
-    case devices([String], Device.Action)
-    case user(String, isDisabled: Bool)
-  }
-
   /// What workers must hear of.
   struct News: Sendable {
     /// Those whose live connections may have gained or lost a right.
@@ -25,22 +19,37 @@ final class Roster: Sendable {
     var devices: [String: Device] = [:]
     var disabledUsers: Set<String> = []
     var signingKeys: SigningKeys = SigningKeys([])
-    // Shut out by orders that the database could not take.
-    var unsavedDevices: Set<String> = []
-    var unsavedUsers: Set<String> = []
+    /// Orders to shut out are in force from when they are given, however busy or broken the database is.
+    var unsaved: Set<Order> = []
+
+    func user(under order: Order) -> String? {
+      switch order {
+      case .device(let id, _): devices[id]?.user
+      case .user(let name, _): name
+      }
+    }
   }
 
   private let contents: Locked<Contents> = Locked(Contents())
 
   var deviceCount: Int { contents.withLock { $0.devices.count } }
-  var disabledUsers: Set<String> { contents.withLock { $0.disabledUsers.union($0.unsavedUsers) } }
+  var disabledUsers: Set<String> {
+    contents.withLock { contents in
+      contents.disabledUsers.union(
+        contents.unsaved.compactMap { if case .user(let name, _) = $0 { name } else { nil } })
+    }
+  }
+  var hasUnsavedOrders: Bool { contents.withLock { !$0.unsaved.isEmpty } }
   var signingKeys: SigningKeys { contents.withLock { $0.signingKeys } }
 
   func device(_ id: String) -> (device: Device, isUserDisabled: Bool)? {
     contents.withLock { contents in
       guard var device = contents.devices[id] else { return nil }
-      if contents.unsavedDevices.contains(id) { device.isBlocked = true }
-      return (device, contents.disabledUsers.contains(device.user) || contents.unsavedUsers.contains(device.user))
+      for action in Device.Action.allCases where contents.unsaved.contains(.device(id, action)) { device.apply(action) }
+      return (
+        device,
+        contents.disabledUsers.contains(device.user) || contents.unsaved.contains(.user(device.user, isDisabled: true))
+      )
     }
   }
 
@@ -71,20 +80,19 @@ final class Roster: Sendable {
     contents.withLock { $0.signingKeys = SigningKeys([DatedSigningKey(key, signsFrom: 0)]) }
   }
 
-  /// An order to shut out that could not be saved holds all the same, until one about the same subject is saved.
-  func note(_ order: Order, isSaved: Bool) -> News {
+  /// Puts those in force that shut out somebody who exists, and says which they are.
+  func hold(_ orders: [Order]) -> (held: [Order], news: News) {
     contents.withLock { contents in
-      switch order {
-      case .devices(let ids, let action):
-        let known = ids.filter {
-          contents.devices[$0] != nil && (isSaved ? contents.unsavedDevices.contains($0) : action != .unblock)
-        }
-        if isSaved { contents.unsavedDevices.subtract(known) } else { contents.unsavedDevices.formUnion(known) }
-        return News(users: Set(known.compactMap { contents.devices[$0]?.user }))
-      case .user(let name, let isDisabled):
-        if isSaved { contents.unsavedUsers.remove(name) } else if isDisabled { contents.unsavedUsers.insert(name) }
-        return News(users: [name])
-      }
+      let held = orders.filter { $0.lifted == nil && contents.user(under: $0) != nil }
+      contents.unsaved.formUnion(held)
+      return (held, News(users: Set(held.compactMap(contents.user))))
+    }
+  }
+
+  /// For orders whose rows are up to date here.
+  func release(_ orders: [Order]) -> News {
+    contents.withLock { contents in
+      News(users: Set(orders.filter { contents.unsaved.remove($0) != nil }.compactMap { contents.user(under: $0) }))
     }
   }
 }

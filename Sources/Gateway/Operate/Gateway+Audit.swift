@@ -8,6 +8,7 @@ extension Gateway {
   }
 
   func reload(by actor: String, completion: @escaping Reloader.Completion) {
+    passReloadOn()
     reloader.reload { result in
       let detail = if case .failure(let error) = result { "failed: \(error)" } else { nil as String? }
       self.audit("reload", by: actor, detail: detail) { completion(result) }

@@ -23,6 +23,7 @@ struct Call {
   let loop: EventLoop
   /// Who is calling, as the audit log names them.
   var actor: String = ""
+  var onFailure: (CallError) -> Void = { _ in }
   private let query: [URLQueryItem]
 
   init(_ request: RequestHead, on stream: any IncomingStream, loop: EventLoop) {
@@ -65,7 +66,12 @@ struct Call {
   }
 
   func answerFailure(of body: () throws(CallError) -> Void) {
-    do { try body() } catch { answer(error.status, error.sentence, field: error.field) }
+    do {
+      try body()
+    } catch {
+      onFailure(error)
+      answer(error.status, error.sentence, field: error.field)
+    }
   }
 
   func answer(_ status: Int, _ sentence: String, field: (name: StaticString, value: String)? = nil) {

@@ -8,6 +8,8 @@ protocol Service {
 
   /// Nil for plain HTTP.
   static func tls(in deployment: Deployment) -> TLSServerProfile?
+  /// Asked before a connection takes a place.
+  static func accepts(_ address: IPAddress, under deployment: Deployment) -> Bool
   static func serve(_ call: Call, from peer: ServicePeer, gateway: Gateway) throws(CallError)
 }
 

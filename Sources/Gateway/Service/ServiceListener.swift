@@ -4,10 +4,12 @@ import SallyportWire
 /// Accepts connections to the admin or the backend endpoints, on the main loop.
 final class ServiceListener {
   private static let connectionLimit: Int = 1024
+  private static let limitForOneAddress: Int = 256
 
   let listener: Listener
   private let service: any Service.Type
   private var connections: SlotTable<ServiceConnection> = SlotTable()
+  private var counts: [IPAddress: Int] = [:]
   private var onEmpty: (() -> Void)?
 
   init(_ listener: Listener, for service: any Service.Type) {
@@ -18,10 +20,17 @@ final class ServiceListener {
   func start(for gateway: Gateway) {
     listener.start { [self] accepted in
       guard let socket = try? accepted.get() else { return }
-      guard connections.count < Self.connectionLimit else { return socket.close() }
-      let connection = ServiceConnection(to: service, from: socket.remoteAddress.address, in: gateway)
+      let address = socket.remoteAddress.address
+      guard service.accepts(address, under: gateway.deployment), connections.count < Self.connectionLimit,
+        counts[address, default: 0] < Self.limitForOneAddress
+      else {
+        gateway.shared.diagnostics.sayOfPeer("the \(service.name) listener refused a connection from \(address)")
+        return socket.close()
+      }
+      let connection = ServiceConnection(to: service, from: address, in: gateway)
       let slot = connections.insert(connection)
-      socket.onRelease = { self.released(slot) }
+      counts[address, default: 0] += 1
+      socket.onRelease = { self.released(slot, of: address) }
       connection.start(on: socket)
     }
     let scheme = service.tls(in: gateway.deployment) == nil ? "http" : "https"
@@ -38,7 +47,8 @@ final class ServiceListener {
     if connections.isEmpty { completion() } else { onEmpty = completion }
   }
 
-  private func released(_ slot: Int) {
+  private func released(_ slot: Int, of address: IPAddress) {
+    counts[address] = counts[address].flatMap { $0 > 1 ? $0 - 1 : nil }
     connections.remove(at: slot)
     if connections.isEmpty { onEmpty.take()?() }
   }

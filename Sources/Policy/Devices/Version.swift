@@ -15,7 +15,11 @@ package struct Version: Hashable, Comparable, Sendable {
 
   package static func < (left: Version, right: Version) -> Bool {
     guard left.numbers == right.numbers else { return left.numbers.lexicographicallyPrecedes(right.numbers) }
-    return left.prerelease.map { mine in right.prerelease.map { mine < $0 } ?? true } ?? false
+    guard let mine = left.prerelease else { return false }
+    guard let theirs = right.prerelease else { return true }
+    return mine.split(separator: ".").lexicographicallyPrecedes(theirs.split(separator: ".")) { mine, theirs in
+      (Int(mine) ?? .max, mine) < (Int(theirs) ?? .max, theirs)
+    }
   }
 }
 

@@ -21,6 +21,10 @@ extension Change {
     try database.query("SELECT signs_from FROM signing_keys ORDER BY number DESC LIMIT 1") { $0.integer(0) }.first
   }
 
+  package func removeSigningKeys() throws(RegistryError) {
+    try database.execute("DELETE FROM signing_keys")
+  }
+
   /// Drops the keys that have not signed yet, and those that stopped more than `overlap` ago.
   package func add(_ key: SigningKey, signingFrom start: Int, overlap: Int) throws(RegistryError) {
     try database.execute(

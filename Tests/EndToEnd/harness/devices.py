@@ -24,7 +24,7 @@ def registry_gateway(lab, registry=None, **overrides):
 
 
 def database_of(lab):
-    return lab.folder / "state/sallyport.db"
+    return lab.folder / "state/registry/sallyport.db"
 
 
 def request_for(key, subject="CN=whatever", extensions=()):

@@ -29,7 +29,7 @@ struct DeviceEntry: Encodable, Sendable {
 
 /// `/api/v1/devices`.
 enum DeviceAPI {
-  private struct Order: Decodable {
+  private struct Request: Decodable {
     let user: String
     let groups: [String]?
     let app: String
@@ -68,7 +68,7 @@ enum DeviceAPI {
   /// Without an access key, for a device that can only import an identity.
   static func enrol(_ call: Call, from gateway: Gateway) throws(CallError) {
     let (registrar, deployment) = (try gateway.registrar(), gateway.deployment)
-    call.read(Order.self) { [actor = call.actor] order throws(CallError) in
+    call.read(Request.self) { [actor = call.actor] order throws(CallError) in
       let (user, app, groups) = try (
         order.user.name(of: "user"), order.app.name(of: "app"), (order.groups ?? []).groupNames()
       )
@@ -91,7 +91,7 @@ enum DeviceAPI {
 
   static func act(_ call: Call, from gateway: Gateway) throws(CallError) {
     let (id, action, actor) = (call.segments[3], try Device.Action(segment: call.segments[4]), call.actor)
-    try gateway.registrar().write(answering: call, ordering: .devices([id], action)) { change in
+    try gateway.registrar().give([.device(id, action)], answering: call) { change in
       guard let device = try change.device(id) else { throw unknown }
       return DeviceEntry(try change.apply(action, to: device, by: actor))
     }
@@ -117,17 +117,5 @@ extension Device.Action {
       throw CallError(404, "The actions are block, unblock, lock and wipe.")
     }
     self = action
-  }
-}
-
-extension Change {
-  func apply(_ action: Device.Action, to device: Device, by actor: String) throws -> Device {
-    var device = device
-    device.apply(action)
-    try save(device)
-    // A key from before the lock may be in the same hands as the device.
-    if action == .lock { try revokeUnlockKey(of: device.id) }
-    try audit("device.\(action.rawValue)", by: actor, subject: device.id, detail: "of \(device.user)")
-    return device
   }
 }

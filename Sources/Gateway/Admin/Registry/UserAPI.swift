@@ -52,7 +52,7 @@ enum UserAPI {
       call.segments[3].name(of: "user"), Device.Action(segment: call.segments[5]), call.actor
     )
     let ids = gateway.shared.roster.deviceIDs(of: user)
-    try gateway.registrar().write(answering: call, ordering: .devices(ids, action)) { change in
+    try gateway.registrar().give(ids.map { .device($0, action) }, answering: call) { change in
       let devices = try change.devices(of: user)
       guard !devices.isEmpty else { throw CallError(404, "That user has no device.") }
       return ["devices": try devices.map { DeviceEntry(try change.apply(action, to: $0, by: actor)) }]
@@ -61,12 +61,9 @@ enum UserAPI {
 
   private static func setDisabled(_ isDisabled: Bool, _ call: Call, _ gateway: Gateway) throws(CallError) {
     let (user, actor) = (try call.segments[3].name(of: "user"), call.actor)
-    try gateway.registrar().write(answering: call, ordering: .user(user, isDisabled: isDisabled)) { change in
-      try change.setDisabled(isDisabled, user: user)
-      try change.audit(isDisabled ? "user.disable" : "user.enable", by: actor, subject: user)
-      return try Effect(
-        user: user, devices: change.devices(of: user).count,
-        accessKeys: isDisabled ? change.revokeAccessKeys(of: user) : 0)
+    try gateway.registrar().give([.user(user, isDisabled: isDisabled)], answering: call) { change in
+      let (devices, accessKeys) = try change.setDisabled(isDisabled, user: user, by: actor)
+      return Effect(user: user, devices: devices, accessKeys: accessKeys)
     }
   }
 }

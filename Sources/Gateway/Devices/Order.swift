@@ -1,0 +1,46 @@
+import SallyportPolicy
+import SallyportRegistry
+
+/// An administrator's order that shuts somebody out, or lets them back in.
+enum Order: Hashable, Sendable {
+  case device(String, Device.Action)
+  case user(String, isDisabled: Bool)
+
+  /// The order that this one takes back. Nil for one that shuts out.
+  var lifted: Order? {
+    switch self {
+    case .device(let id, .unblock): .device(id, .block)
+    case .user(let name, isDisabled: false): .user(name, isDisabled: true)
+    case .device, .user: nil
+    }
+  }
+}
+
+extension Change {
+  func carryOut(_ order: Order, by actor: String) throws {
+    switch order {
+    case .device(let id, let action): if let device = try device(id) { _ = try apply(action, to: device, by: actor) }
+    case .user(let name, let isDisabled): _ = try setDisabled(isDisabled, user: name, by: actor)
+    }
+  }
+
+  func apply(_ action: Device.Action, to device: Device, by actor: String) throws -> Device {
+    var device = device
+    device.apply(action)
+    try save(device)
+    // A key from before the lock may be in the same hands as the device.
+    if action == .lock { try revokeUnlockKey(of: device.id) }
+    try audit("device.\(action.rawValue)", by: actor, subject: device.id, detail: "of \(device.user)")
+    return device
+  }
+
+  /// Says how many devices the user has, and how many access keys this revoked.
+  func setDisabled(_ isDisabled: Bool, user: String, by actor: String) throws -> (devices: Int, accessKeys: Int) {
+    let devices = try devices(of: user)
+    try setDisabled(isDisabled, user: user)
+    try audit(isDisabled ? "user.disable" : "user.enable", by: actor, subject: user)
+    guard isDisabled else { return (devices.count, 0) }
+    for device in devices { try revokeUnlockKey(of: device.id) }
+    return (devices.count, try revokeAccessKeys(of: user))
+  }
+}
