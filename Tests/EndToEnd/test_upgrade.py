@@ -154,7 +154,7 @@ def test_a_reload_during_an_upgrade_reaches_the_new_process(lab):
             gateway.reload()
         upgrading.result()
 
-    gateway.process.wait_for_output(f"reloaded {earlier}")
+    wait_until(lambda: f"reloaded {earlier}" in gateway.process.output, "the new process to reload")
 
 
 def test_an_upgrade_moves_to_a_new_address(lab):
