@@ -1,8 +1,8 @@
 BUILD_PACKAGES := libuv1-dev libssl-dev libnghttp2-dev libc-ares-dev libyaml-dev libmimalloc-dev libsqlite3-dev \
-	pkg-config
+	libkrb5-dev pkg-config
 DEMO_PACKAGES := curl iproute2 jq nghttp2-server openssl
-TEST_PACKAGES := $(DEMO_PACKAGES) chromium dnsmasq-base git golang-go haproxy libnss3-tools nghttp2-client nginx \
-	openjdk-17-jdk-headless socat squid-openssl strace util-linux wrk
+TEST_PACKAGES := $(DEMO_PACKAGES) chromium dnsmasq-base git golang-go haproxy heimdal-kdc libnss3-tools \
+	nghttp2-client nginx openbsd-inetd openjdk-17-jdk-headless socat squid-openssl strace util-linux wrk
 BENCH_PACKAGES := h2o haproxy libnginx-mod-stream nghttp2-client nghttp2-proxy nghttp2-server nginx openssl \
 	squid-openssl wrk
 LINT_PACKAGES := shellcheck

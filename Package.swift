@@ -33,6 +33,7 @@ let package = Package(
   products: [.executable(name: "sallyport", targets: ["sallyport"])],
   targets: [
     system("CAres", pkgConfig: "libcares", apt: "libc-ares-dev"),
+    .systemLibrary(name: "CGSSAPI", path: "Sources/System/CGSSAPI", providers: [.apt(["libkrb5-dev"])]),
     system("CLibUV", pkgConfig: "libuv", apt: "libuv1-dev"),
     system("CNGHTTP2", pkgConfig: "libnghttp2", apt: "libnghttp2-dev"),
     system("COpenSSL", pkgConfig: "openssl", apt: "libssl-dev"),
@@ -44,14 +45,17 @@ let package = Package(
     module("Metrics", imports: ["Wire"]),
     module("Policy", imports: ["Wire"]),
     module("Crypto", imports: ["Wire"], system: ["COpenSSL"]),
-    module("Configuration", imports: ["Wire", "Policy", "Crypto"], system: ["CYAML"]),
+    module("Kerberos", system: ["CGSSAPI"]),
+    module("Configuration", imports: ["Wire", "Policy", "Crypto", "Kerberos"], system: ["CYAML"]),
     module(
       "Transport", imports: ["Wire", "Metrics", "Crypto"],
       system: ["CAres", "CLibUV", "CNGHTTP2", "COpenSSL", "CSocket"]),
     module("Registry", imports: ["Wire", "Policy", "Crypto"], system: ["CSQLite"]),
     .target(
       name: "SallyportGateway",
-      dependencies: modules(["Wire", "Metrics", "Policy", "Crypto", "Configuration", "Transport", "Registry"]),
+      dependencies: modules([
+        "Wire", "Metrics", "Policy", "Crypto", "Kerberos", "Configuration", "Transport", "Registry",
+      ]),
       path: "Sources/Gateway", exclude: ["Console/Plugin", "Console/Web"], swiftSettings: strictSettings,
       plugins: ["EmbedConsole"]),
     .plugin(name: "EmbedConsole", capability: .buildTool(), path: "Sources/Gateway/Console/Plugin"),
@@ -67,6 +71,7 @@ let package = Package(
     tests("Policy", imports: ["Wire"], helpers: ["TestSupport"]),
     tests("Crypto", imports: ["Wire"], helpers: ["TestSupport"]),
     tests("Configuration", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
+    tests("Kerberos"),
     tests("Transport"),
     tests("Registry", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
     tests("Gateway", imports: ["Wire", "Metrics", "Policy"], helpers: ["TestSupport"]),

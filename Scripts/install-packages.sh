@@ -22,7 +22,10 @@ as_root apt-get update -qq
 as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
 
 # Debian starts these servers, now and at every boot. The tests and benchmarks only want the programs.
-declare -A services=([h2o]=h2o [haproxy]=haproxy [nghttp2-proxy]=nghttpx [nginx]=nginx [squid-openssl]=squid)
+declare -A services=(
+  [h2o]=h2o [haproxy]=haproxy [heimdal-kdc]=heimdal-kdc [nghttp2-proxy]=nghttpx [nginx]=nginx
+  [openbsd-inetd]=openbsd-inetd [squid-openssl]=squid
+)
 for package in "${missing[@]}"; do
   [[ -v services[$package] ]] || continue
   as_root invoke-rc.d "${services[$package]}" stop

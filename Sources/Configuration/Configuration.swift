@@ -51,6 +51,7 @@ package struct Configuration: Sendable {
   package let entitlements: Entitlements
   package let backend: Backend?
   package let assertions: Assertions
+  package let kerberos: Kerberos?
   package let log: Log
   package let timeouts: Timeouts
   package let limits: Limits

@@ -32,7 +32,7 @@ extension Configuration {
       keys: [
         "listen", "workers", "proxy_protocol", "tls", "clients", "groups", "upstream", "servers", "deny", "dns",
         "admin", "log",
-        "timeouts", "limits", "registry", "apps", "backend", "assertions",
+        "timeouts", "limits", "registry", "apps", "backend", "assertions", "kerberos",
       ])
 
     listen = try top.required("listen", example: "0.0.0.0:8443").socketAddress()
@@ -73,6 +73,7 @@ extension Configuration {
         top.optional("servers").fault(
           "a server is sent assertions, but can't fetch the keys that verify them", fix: "add `backend`"))
     }
+    kerberos = try top["kerberos"].map { setting throws(Fault) in try Kerberos(setting: setting, in: context) }
     log = try Log(setting: top.optional("log"), in: context)
     timeouts = try Timeouts(setting: top.optional("timeouts"))
     limits = try Limits(setting: top.optional("limits"))

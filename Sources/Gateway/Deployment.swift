@@ -17,14 +17,16 @@ final class Deployment: Sendable {
   /// The digest of the key that signs devices' certificates.
   let deviceAuthority: Digest?
   let routes: RoutePlanner
+  /// Nil without a `kerberos` section.
+  let tickets: TicketCache?
   let incomingLimits: IncomingLimits
   let outgoingLimits: OutgoingLimits
 
-  init(_ configuration: Configuration, listeners: [SocketAddress], roster: Roster) throws {
+  init(_ configuration: Configuration, listeners: [SocketAddress], shared: Shared) throws {
     self.configuration = configuration
     addressGuard = AddressGuard(
       accessList: configuration.accessList, listeners: listeners, interfaceAddresses: try IPAddress.ofThisMachine())
-    authenticator = Authenticator(configuration, roster: roster)
+    authenticator = Authenticator(configuration, roster: shared.roster)
     deviceAuthority = configuration.registry?.authority.leaf.publicKeyDigest
     deviceTLS = try TLSServerProfile(
       credential: configuration.credential,
@@ -39,6 +41,7 @@ final class Deployment: Sendable {
       try TLSServerProfile(credential: $0, clientAuthorities: backendAuthorities, revocationLists: [])
     }
     routes = try RoutePlanner(configuration)
+    tickets = shared.delegation.tickets(under: configuration.kerberos)
 
     let (limits, timeouts) = (configuration.limits, configuration.timeouts)
     incomingLimits = IncomingLimits(headSize: limits.headSize, headTimeout: timeouts.head, streams: limits.streams)

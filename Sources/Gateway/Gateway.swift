@@ -56,7 +56,7 @@ package final class Gateway: @unchecked Sendable {
     inheritance.listeners = (listeners + services.map(\.listener)).map(\.descriptorNumber)
 
     let (addresses, shared) = ([address] + services.map(\.listener.address), try Shared(configuration))
-    let deployment = try Deployment(configuration, listeners: addresses, roster: shared.roster)
+    let deployment = try Deployment(configuration, listeners: addresses, shared: shared)
     let all = try loops.map { loop in
       try Worker(on: loop, listeners: listeners.filter { $0.loop === loop }, deployment: deployment, shared: shared)
     }

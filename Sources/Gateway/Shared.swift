@@ -7,6 +7,7 @@ final class Shared: Sendable {
   let connectionQuota: ConnectionQuota = ConnectionQuota()
   let allowances: Allowances = Allowances()
   let attempts: Attempts = Attempts()
+  let delegation: Delegation = Delegation()
   let roster: Roster = Roster()
   let registrar: Registrar?
   let pushStore: PushStore

@@ -37,6 +37,8 @@ package enum Outcome: String, CaseIterable, Error, Sendable {
   case httpResponseIncomplete = "http_response_incomplete"
 
   case signOnFailed = "sign_on_failed"
+  case kerberosRefused = "kerberos_refused"
+  case kerberosUnavailable = "kerberos_unavailable"
   case pushRefused = "push_refused"
   case pushCancelled = "push_cancelled"
 
@@ -50,7 +52,7 @@ package enum Outcome: String, CaseIterable, Error, Sendable {
     switch self {
     case .badRequest, .headTooLarge, .requestTimeout, .methodNotAllowed, .unauthenticated, .notAllowed,
       .addressProhibited, .plaintextRefused, .rateLimited, .sniMismatch, .revoked, .userDisabled, .notEntitled,
-      .deviceBlocked, .deviceLocked, .deviceWiped:
+      .deviceBlocked, .deviceLocked, .deviceWiped, .kerberosRefused:
       true
     default: false
     }
@@ -62,7 +64,7 @@ package enum Outcome: String, CaseIterable, Error, Sendable {
     case .dnsError, .dnsTimeout, .connectionRefused, .connectionTimeout, .connectionLimitReached,
       .destinationIPUnroutable, .parentRefused, .tlsCertificateError, .tlsProtocolBlocked, .tlsCipherBlocked,
       .tlsProtocolError, .connectionTerminated, .httpProtocolError, .httpResponseTimeout, .httpResponseIncomplete,
-      .signOnFailed:
+      .signOnFailed, .kerberosUnavailable:
       true
     default: false
     }

@@ -36,12 +36,14 @@ package final class Rule: Sendable {
   /// Digests of public keys, one of which must be in the server's chain; any key will do if empty.
   package let pins: Set<Digest>
   package let signOn: SignOn
+  /// What Kerberos calls the server; `HTTP/` and its host if nil.
+  package let servicePrincipal: String?
 
   package init(
     host: HostPattern, ports: [ClosedRange<UInt16>] = defaultPorts, audience: Audience, isEnforced: Bool = true,
     httpProtocol: HTTPProtocol? = nil, networks: [IPRange] = [], tlsMode: TLSMode = .optional,
     acceptsPushes: Bool = true, cluster: Cluster? = nil, parent: Parent? = nil, pins: Set<Digest> = [],
-    signOn: SignOn = .none
+    signOn: SignOn = .none, servicePrincipal: String? = nil
   ) {
     self.host = host
     self.label = host.description
@@ -56,6 +58,7 @@ package final class Rule: Sendable {
     self.parent = parent
     self.pins = pins
     self.signOn = signOn
+    self.servicePrincipal = servicePrincipal
   }
 
   package func admits(_ identity: Identity) -> Bool {

@@ -61,7 +61,7 @@ struct RefusalTests {
 
   @Test(arguments: [
     ("tls: true", "use one of optional, required, upgrade"), ("push: maybe", "true or false"),
-    ("identity: kerberos", "not supported"), ("protocol: http1.1", #"did you mean "http/1.1""#),
+    ("identity: kerberos", "no `kerberos` section"), ("protocol: http1.1", #"did you mean "http/1.1""#),
     ("ports: 0", "from 1 to 65535"), ("ports: 65536", "from 1 to 65535"), ("ports: 90-80", "rising"),
     ("ports: 80, 443", "[443, 8000-8099]"), ("ports: '-'", "not a port"), ("ports: []", "the list is empty"),
     ("networks: []", "the list is empty"), ("networks: 10.1.2.3/16", "write 10.1.0.0/16 for the range"),

@@ -8,10 +8,10 @@ struct ServerEntry {
   /// Kept beside the rule because Policy knows nothing of keys.
   let credential: Credential?
 
-  init(setting: Setting, in context: Context) throws(Fault) {
+  init(setting: Setting, hasKerberos: Bool, in context: Context) throws(Fault) {
     let section = try setting.section(keys: [
       "host", "ports", "allow", "enforce", "tls", "protocol", "push", "networks", "cluster", "via",
-      "client_certificate", "pins", "identity",
+      "client_certificate", "pins", "identity", "service_principal",
     ])
     try Self.refuseAddressesBesideParent(in: section)
     let protocolName = try section["protocol"]?.keyword(among: ["auto"] + HTTPProtocol.allCases.map(\.rawValue))
@@ -27,16 +27,24 @@ struct ServerEntry {
       acceptsPushes: section["push"]?.flag() ?? true,
       cluster: section["cluster"].map(Cluster.init(setting:)),
       parent: section["via"].map { via throws(Fault) in try Parent(setting: via, in: context) },
-      pins: section["pins"]?.pins() ?? [], signOn: Self.signOn(in: section))
+      pins: section["pins"]?.pins() ?? [], signOn: Self.signOn(in: section, hasKerberos: hasKerberos),
+      servicePrincipal: section["service_principal"]?.servicePrincipal())
+    if let name = section["service_principal"], rule.signOn != .kerberos {
+      throw name.fault("only Kerberos uses it", fix: "add `identity: kerberos`, or remove the key")
+    }
     credential = try section["client_certificate"].map { files throws(Fault) in
       try Credential(pairOrArchive: files, in: context)
     }
   }
 
   /// Whoever reads such a request can pass for the user, so plaintext must be a choice and not a default.
-  private static func signOn(in section: Section) throws(Fault) -> Rule.SignOn {
+  private static func signOn(in section: Section, hasKerberos: Bool) throws(Fault) -> Rule.SignOn {
     guard let setting = section["identity"] else { return .none }
     let signOn = Rule.SignOn(rawValue: try setting.keyword(among: Rule.SignOn.allCases.map(\.rawValue))) ?? .none
+    guard signOn != .kerberos || hasKerberos else {
+      throw setting.fault(
+        "there is no `kerberos` section", fix: "add `kerberos: {keytab: FILE, principal: NAME@REALM}` at the top level")
+    }
     guard signOn == .none || section["tls"] != nil else {
       throw setting.fault(
         "the entry does not say whether the user's identity may travel in plaintext",

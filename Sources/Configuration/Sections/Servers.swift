@@ -15,7 +15,9 @@ struct Servers {
     if entries.isEmpty {
       context.warn(servers.fault("none is listed, so every request is refused", fix: "add one with `host` and `allow`"))
     }
-    let read = try entries.map { entry throws(Fault) in try ServerEntry(setting: entry, in: context) }
+    let read = try entries.map { entry throws(Fault) in
+      try ServerEntry(setting: entry, hasKerberos: top["kerberos"] != nil, in: context)
+    }
     rules = read.map(\.rule)
     Self.warnOfSplitUpgrades(among: read, writtenAt: entries, in: context)
     credentials = read.reduce(into: [:]) { $0[ObjectIdentifier($1.rule)] = $1.credential }

@@ -21,6 +21,7 @@ enum MetricsPage {
         .gauge, "sallyport_idle_server_connections", help: "Pooled connections without a request.",
         value: reports.map(\.idle).reduce(0, +))
       page.add(gateway.shared.pushStore.statistics)
+      if let tickets = gateway.deployment.tickets { page.add(tickets) }
       page.addOperation(of: gateway)
       page.addProcess(startedAt: gateway.startedAt)
       let text = page.text
@@ -62,6 +63,17 @@ extension PrometheusText {
     add(
       .counter, "sallyport_pushes_wasted_total", help: "Pushes refused, cancelled or never used.", value: pushes.wasted)
     add(.gauge, "sallyport_push_store_bytes", help: "Memory that stored pushes take.", value: pushes.storedBytes)
+  }
+
+  fileprivate mutating func add(_ tickets: TicketCache) {
+    let statistics = tickets.delegation.statistics.withLock { $0 }
+    add(
+      .counter, "sallyport_kerberos_ticket_requests_total", help: "Tickets that the KDC was asked for.",
+      label: "result", values: statistics.requests)
+    add(
+      .counter, "sallyport_kerberos_cache_hits_total", help: "Attempts that found a ticket or a refusal in the cache.",
+      value: statistics.cacheHits)
+    add(.gauge, "sallyport_kerberos_cache_entries", help: "Tickets and refusals in the cache.", value: tickets.count)
   }
 
   fileprivate mutating func addOperation(of gateway: Gateway) {

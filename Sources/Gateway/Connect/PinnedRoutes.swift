@@ -16,8 +16,9 @@ struct PinnedRoutes {
 
   /// The private route, if the request needs one. Later requests stay on it, since they come without the credential.
   mutating func route(for request: ForwardedRequest) -> Route? {
-    guard !owners.isEmpty || request.request.fields.contains(.authorization) else { return nil }
-    let authenticatesConnection = Self.authenticatesConnection(request.request.fields)
+    let isDelegated = request.permit.rule.signOn == .kerberos
+    guard isDelegated || !owners.isEmpty || request.request.fields.contains(.authorization) else { return nil }
+    let authenticatesConnection = isDelegated || Self.authenticatesConnection(request.request.fields)
     let key = Key(origin: request.origin, user: request.permit.identity.user)
     if owners[key] == nil {
       guard authenticatesConnection else { return nil }

@@ -64,6 +64,8 @@ struct Refusal {
     case .tlsCipherBlocked: (502, tls, "The server chose a cipher that is blocked here.")
     case .tlsProtocolError: (502, nil, "TLS with the server failed" + because)
     case .signOnFailed: (502, "proxy_internal_error", "The gateway cannot sign you on to this server.")
+    case .kerberosRefused: (403, denied, "Kerberos does not let the gateway sign you on to this server.")
+    case .kerberosUnavailable: (503, "proxy_internal_error", "The gateway cannot get a Kerberos ticket just now.")
     case .connectionTerminated: (502, nil, "The server closed the connection without answering.")
     case .httpProtocolError: (502, nil, "The server's answer cannot be forwarded" + because)
     case .httpResponseIncomplete: (502, nil, "The server's answer broke off.")

@@ -69,7 +69,7 @@ final class Reloader: @unchecked Sendable {
   }
 
   private func load() throws -> Deployment {
-    let deployment = try Deployment(Configuration.load(path: path), listeners: listeners, roster: shared.roster)
+    let deployment = try Deployment(Configuration.load(path: path), listeners: listeners, shared: shared)
     let destination = deployment.configuration.log.transactions
     // Lines that the workers still hold for a log that is switched off belong in the old one.
     if destination != .discarded { shared.transactionLog.redirect(to: try LogFile(destination)) }

@@ -16,8 +16,9 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
   private let awaitsSwitch: Bool
   /// Nil once the response has begun.
   @exclusivity(unchecked) private var replay: Replay? = Replay()
-  /// What tells the server who is calling.
+  /// What tells the server who is calling, in the present attempt.
   private var signOnField: (name: StaticString, value: String)?
+  private var negotiation: Negotiation?
   private var server: (any OutgoingStream)?
   /// Whether a server that has answered in full still wants the rest of the request.
   private var outlivesResponse: Bool = false
@@ -42,18 +43,7 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     begin()
     guard !awaitsSwitch || claimTunnel() else { return }
     if !awaitsSwitch, !request.hasBody { upload.finish(trailers: nil) }
-    guard permit.rule.signOn != .none else { return reachServer() }
-    do {
-      signOnField = try (
-        "Sallyport-Assertion", worker.assertions.assertion(of: permit.identity, for: origin, on: worker)
-      )
-      reachServer()
-    } catch {
-      end(error)
-    }
-  }
-
-  private func reachServer() {
+    guard permit.rule.signOn != .assertion || signAssertion() else { return }
     if let stored = PushReader.claim(for: self) {
       metrics.resourceFetchType = .serverPush
       connected(to: stored, isReused: true)
@@ -75,6 +65,52 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     if itinerary?.isCommon == true, !awaitsSwitch { permit.destination.shortcut = shortcut }
   }
 
+  // MARK: Signing on
+
+  /// Each attempt signs on anew: the permit may have changed, and a server takes a Kerberos token only once.
+  override func prepareAttempt() {
+    switch permit.rule.signOn {
+    case .none: startAttempt()
+    case .assertion: if signOnField != nil || signAssertion() { startAttempt() }
+    case .kerberos: negotiate()
+    }
+  }
+
+  override func dropPreparation() {
+    signOnField = nil
+    negotiation.take()?.cancel()
+  }
+
+  /// Ends the transaction if it can't.
+  private func signAssertion() -> Bool {
+    do {
+      let assertion = try worker.assertions.assertion(of: permit.identity, for: origin, on: worker)
+      signOnField = ("Sallyport-Assertion", assertion)
+    } catch {
+      end(error)
+    }
+    return signOnField != nil
+  }
+
+  private func negotiate() {
+    do {
+      let negotiation = try Negotiation(for: permit, on: worker)
+      self.negotiation = negotiation
+      negotiation.start(completion: negotiated)
+    } catch {
+      end(error)
+    }
+  }
+
+  private func negotiated(_ result: Result<String, Ending>) {
+    do {
+      signOnField = try ("Authorization", result.get())
+      startAttempt()
+    } catch {
+      end(error)
+    }
+  }
+
   // MARK: The request
 
   override var route: Route {
@@ -91,6 +127,7 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     server.responseDelegate = self
     if let signOnField {
       var signed = request
+      if negotiation != nil { signed.fields.remove(.authorization) }
       signed.fields.append(signOnField.name, signOnField.value)
       server.request(signed)
     } else {
@@ -144,6 +181,7 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
 
   func received(_ head: consuming ResponseHead) {
     if let objection = objection(to: head) { return end(objection) }
+    negotiation?.conclude(with: &head)
     head.prepareForDevice(receivedOver: metrics.connection?.networkProtocolName, sentOver: deviceProtocol)
     if head.isInterim {
       device.respond(head)
@@ -198,6 +236,12 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
 
   /// The head was written for the old origin, so it can't be sent to another. One that is under way over TLS may end.
   override func carryOver(to renewed: borrowing Permit) throws(Ending) {
+    // A ticket may travel only on a route that was pinned for its user.
+    if renewed.rule.signOn == .kerberos, itinerary?.route.owner == nil || renewed.identity.user != permit.identity.user
+    {
+      guard server != nil else { throw Ending(.notAllowed, cause: "the request must now be signed on differently") }
+      replay = nil
+    }
     guard renewed.destination.origin != origin else { return }
     guard server != nil, metrics.connection?.tlsVersion != nil else {
       throw Ending(.plaintextRefused, cause: "the rule's tls has changed")

@@ -45,6 +45,14 @@ class Transaction: AlarmOwner {
   /// Throws if what has passed so far would not pass with this permit.
   func carryOver(to renewed: borrowing Permit) throws(Ending) {}
 
+  /// Gets what an attempt needs, and then calls `startAttempt` or `end`.
+  func prepareAttempt() {
+    startAttempt()
+  }
+
+  /// Lets go of what `prepareAttempt` got, or still waits for.
+  func dropPreparation() {}
+
   func found(_ shortcut: Destination.Shortcut) {}
 
   func connected(through server: any Stream) {
@@ -119,6 +127,10 @@ class Transaction: AlarmOwner {
 
   final func attempt() {
     upload.connect(to: nil)
+    prepareAttempt()
+  }
+
+  final func startAttempt() {
     let itinerary = itinerary ?? newItinerary(along: route)
     let attempt = Attempt(need, along: itinerary, for: self)
     self.itinerary = itinerary
@@ -194,6 +206,7 @@ class Transaction: AlarmOwner {
 
   private func closeAttempt() {
     alarm.cancel(on: worker.loop)
+    dropPreparation()
     pendingAttempt.take()?.conclude()
     completeMetrics()
     record.task.transactionMetrics.append(metrics)

@@ -79,8 +79,11 @@ class Process:
     def signal(self, number):
         self._process.send_signal(number)
 
+    def signal_group(self, number):
+        os.killpg(self._process.pid, number)
+
     def press_control_c(self):
-        os.killpg(self._process.pid, signal.SIGINT)
+        self.signal_group(signal.SIGINT)
 
     def close(self):
         if self.is_running:

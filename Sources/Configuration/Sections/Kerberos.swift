@@ -1,0 +1,45 @@
+import SallyportCrypto
+import SallyportKerberos
+import SallyportWire
+
+extension Configuration.Kerberos {
+  init(setting: Setting, in context: Context) throws(Fault) {
+    let section = try setting.section(keys: ["keytab", "principal", "realm", "domains", "timeout"])
+    let example = "HTTP/gateway.corp.example@CORP.EXAMPLE"
+    let name = try section.required("principal", example: example)
+    guard let principal = Principal(try name.text()) else {
+      throw name.invalid("a principal with its realm", fix: "write one like \(example)")
+    }
+    self.principal = principal
+    users = try UserMapping(
+      realm: section["realm"]?.realm() ?? principal.realm,
+      domains: section.optional("domains").entries().map { entry throws(Fault) in (entry.key, try entry.value.realm()) }
+    )
+    timeout = try section["timeout"]?.interval(allowingZero: false) ?? .seconds(5)
+
+    let file = try section.required("keytab", example: "gateway.keytab")
+    keytab = try context.path(namedBy: file)
+    let keys = try context.contents(ofFileNamedBy: file)
+    keytabDigest = Digest(of: keys.span)
+    do {
+      try Login.checkKey(of: principal, inKeytab: keytab)
+    } catch {
+      throw file.fault(error.description, fix: "export the principal's keys to it, and mind the letter case")
+    }
+  }
+}
+
+extension Setting {
+  fileprivate func realm() throws(Fault) -> String {
+    guard Principal.isPart(try text()) else { throw invalid("a realm", fix: "write one like CORP.EXAMPLE") }
+    return try text()
+  }
+
+  /// Its realm may be left out.
+  func servicePrincipal() throws(Fault) -> String {
+    guard Principal(try text(), defaultRealm: "ANY") != nil else {
+      throw invalid("a principal", fix: "write one like HTTP/wiki.corp.example")
+    }
+    return try text()
+  }
+}

@@ -1,0 +1,150 @@
+import CGSSAPI
+import Glibc
+
+/// The doorway to MIT's libraries. Each class owns one handle. Any call may read files, and wait for a KDC.
+enum GSSAPI {
+  final class Name {
+    fileprivate var handle: gss_name_t?
+
+    /// Taken as it is: unlike a host-based name, it is never looked up in DNS.
+    init(_ principal: Principal) throws(KerberosError) {
+      var (text, minor) = (Array(principal.description.utf8), OM_uint32(0))
+      let major = text.withUnsafeMutableBytes { bytes in
+        var buffer = gss_buffer_desc(length: bytes.count, value: bytes.baseAddress)
+        return gss_import_name(&minor, &buffer, GSS_KRB5_NT_PRINCIPAL_NAME, &handle)
+      }
+      try check(major, minor, "cannot read the name \(principal)")
+    }
+
+    deinit {
+      var minor: OM_uint32 = 0
+      gss_release_name(&minor, &handle)
+    }
+  }
+
+  /// The library locks a credential for the length of each call, a wait for the KDC included.
+  final class Credential: @unchecked Sendable {
+    /// In seconds from when it was made.
+    private(set) var lifetime: OM_uint32 = 0
+    private var handle: gss_cred_id_t?
+    private var cache: MemoryCache?
+
+    /// Logs in, and keeps the ticket apart from every cache of the machine's.
+    init(of principal: Principal, keytab: String) throws(KerberosError) {
+      let (name, cache) = try (Name(principal), MemoryCache())
+      self.cache = cache
+      let texts = ["client_keytab", "FILE:\(keytab)", "ccache", cache.name].map { (text: String) in strdup(text) }
+      defer { for text in texts { free(text) } }
+      var elements = [0, 2].map { gss_key_value_element_desc(key: texts[$0], value: texts[$0 + 1]) }
+      var minor: OM_uint32 = 0
+      let major = elements.withUnsafeMutableBufferPointer { elements in
+        var store = gss_key_value_set_desc(count: OM_uint32(elements.count), elements: elements.baseAddress)
+        return gss_acquire_cred_from(
+          &minor, name.handle, .max, gss_mech_set_krb5, GSS_C_INITIATE, &store, &handle, nil, &lifetime)
+      }
+      withExtendedLifetime(name) {}
+      try check(major, minor, "cannot log in as \(principal)", refusalIs: .failed)
+    }
+
+    /// S4U2Self.
+    init(of user: Principal, impersonatedBy impersonator: Credential) throws(KerberosError) {
+      let name = try Name(user)
+      var minor: OM_uint32 = 0
+      let major = gss_acquire_cred_impersonate_name(
+        &minor, impersonator.handle, name.handle, .max, gss_mech_set_krb5, GSS_C_INITIATE, &handle, nil, &lifetime)
+      withExtendedLifetime((name, impersonator)) {}
+      try check(major, minor, "no ticket in the name of \(user)")
+    }
+
+    deinit {
+      var minor: OM_uint32 = 0
+      gss_release_cred(&minor, &handle)
+    }
+
+    /// A new authenticator, with the seconds that its ticket has left. The first call for a service asks the KDC, by
+    /// S4U2Proxy if the credential is impersonated. The server is given no credential to pass on.
+    func token(for service: Principal) throws(KerberosError) -> (bytes: [UInt8], lifetime: Int) {
+      let name = try Name(service)
+      var (context, output) = (gss_ctx_id_t?.none, gss_buffer_desc())
+      var (minor, lifetime) = (OM_uint32(0), OM_uint32(0))
+      defer {
+        gss_release_buffer(&minor, &output)
+        gss_delete_sec_context(&minor, &context, nil)
+        withExtendedLifetime((self, name)) {}
+      }
+      let major = gss_init_sec_context(
+        &minor, handle, &context, name.handle, gss_mech_krb5, 0, 0, nil, nil, nil, &output, nil, &lifetime)
+      try check(major, minor, "no ticket for \(service)")
+      return (Array(UnsafeRawBufferPointer(start: output.value, count: output.length)), Int(lifetime))
+    }
+  }
+
+  /// GSSAPI has no call for what this does: to look into a keytab, and to destroy a cache.
+  final class Library {
+    fileprivate var context: krb5_context?
+
+    init() throws(KerberosError) {
+      try check(krb5_init_context(&context), "cannot read krb5.conf")
+    }
+
+    deinit {
+      if let context { krb5_free_context(context) }
+    }
+
+    func findKey(of principal: Principal, inKeytab path: String) throws(KerberosError) {
+      var (keytab, name, entry) = (krb5_keytab?.none, krb5_principal?.none, krb5_keytab_entry())
+      try check(krb5_kt_resolve(context, "FILE:\(path)", &keytab), "cannot open the keytab")
+      defer { krb5_kt_close(context, keytab) }
+      try check(krb5_parse_name(context, principal.description, &name), "cannot read the name \(principal)")
+      defer { krb5_free_principal(context, name) }
+      try check(krb5_kt_get_entry(context, keytab, name, 0, 0, &entry), "it has no key of \(principal)")
+      krb5_free_keytab_entry_contents(context, &entry)
+    }
+
+    fileprivate func check(_ code: krb5_error_code, _ problem: @autoclosure () -> String) throws(KerberosError) {
+      guard code != 0 else { return }
+      let message = krb5_get_error_message(context, code)
+      defer { krb5_free_error_message(context, message) }
+      throw KerberosError(.failed, "\(problem()): \(message.map { String(cString: $0) } ?? "error \(code)")")
+    }
+  }
+
+  private final class MemoryCache {
+    private let library: Library
+    private var handle: krb5_ccache?
+
+    init() throws(KerberosError) {
+      library = try Library()
+      try library.check(krb5_cc_new_unique(library.context, "MEMORY", nil, &handle), "cannot make a ticket cache")
+    }
+
+    deinit {
+      if let handle { krb5_cc_destroy(library.context, handle) }
+    }
+
+    var name: String { "MEMORY:\(String(cString: krb5_cc_get_name(library.context, handle)))" }
+  }
+
+  private static func check(
+    _ major: OM_uint32, _ minor: OM_uint32, _ problem: @autoclosure () -> String,
+    refusalIs refusal: KerberosError.Kind = .refused
+  ) throws(KerberosError) {
+    guard major != GSS_S_COMPLETE else { return }
+    let kind: KerberosError.Kind =
+      switch Int(Int32(bitPattern: minor)) {
+      case KRB5_KDC_UNREACH, KRB5_REALM_UNKNOWN, KRB5_REALM_CANT_RESOLVE, KRB5KDC_ERR_SVC_UNAVAILABLE: .unavailable
+      // The library's first 128 codes are the protocol's own.
+      case KRB5KDC_ERR_NONE..<KRB5KDC_ERR_NONE + 128: refusal
+      default: .failed
+      }
+    let reason = minor == 0 ? message(for: major, type: GSS_C_GSS_CODE) : message(for: minor, type: GSS_C_MECH_CODE)
+    throw KerberosError(kind, "\(problem()): \(reason)")
+  }
+
+  private static func message(for status: OM_uint32, type: Int32) -> String {
+    var (minor, position, text) = (OM_uint32(0), OM_uint32(0), gss_buffer_desc())
+    gss_display_status(&minor, status, type, gss_mech_krb5, &position, &text)
+    defer { gss_release_buffer(&minor, &text) }
+    return String(decoding: UnsafeRawBufferPointer(start: text.value, count: text.length), as: UTF8.self)
+  }
+}

@@ -1,0 +1,19 @@
+/// Why there is no ticket or token. The description names principals and files, and never holds a key.
+package struct KerberosError: Error, Sendable, CustomStringConvertible {
+  package enum Kind: String, CaseIterable, Sendable {
+    /// The KDC said no.
+    case refused
+    /// No KDC answered.
+    case unavailable
+    /// The fault is on this side.
+    case failed
+  }
+
+  package let kind: Kind
+  package let description: String
+
+  package init(_ kind: Kind, _ description: String) {
+    self.kind = kind
+    self.description = description
+  }
+}

@@ -1,0 +1,37 @@
+/// A Kerberos name with its realm. No part holds a separator or an escape, so its text has only one reading.
+package struct Principal: Hashable, Sendable, CustomStringConvertible {
+  private static let longestPart: Int = 255
+
+  /// As bytes, since strings that Swift takes for equal can be two people to a KDC.
+  private let text: [UInt8]
+
+  package init?(components: [String], realm: String) {
+    guard !components.isEmpty, components.allSatisfy(Self.isPart), Self.isPart(realm) else { return nil }
+    text = Array("\(components.joined(separator: "/"))@\(realm)".utf8)
+  }
+
+  /// Reads `name/instance@REALM`, where the instance is optional, and with a default the realm too.
+  package init?(_ text: String, defaultRealm: String? = nil) {
+    let halves = text.parts(separatedBy: "@")
+    guard halves.count <= 2, let realm = halves.count == 2 ? halves[1] : defaultRealm else { return nil }
+    self.init(components: halves[0].parts(separatedBy: "/"), realm: realm)
+  }
+
+  package var description: String { String(decoding: text, as: UTF8.self) }
+
+  package var realm: String { description.parts(separatedBy: "@")[1] }
+
+  /// Whether it can be a realm or one component of a name.
+  package static func isPart(_ text: String) -> Bool {
+    (1...longestPart).contains(text.utf8.count)
+      && text.utf8.allSatisfy { $0 >= 0x20 && $0 != 0x7F && !#"/@\"#.utf8.contains($0) }
+  }
+}
+
+extension String {
+  /// By bytes, as a separator with a combining mark behind it is another character but still separates.
+  func parts(separatedBy separator: Unicode.Scalar) -> [String] {
+    utf8.split(separator: UInt8(ascii: separator), omittingEmptySubsequences: false)
+      .map { String(decoding: $0, as: UTF8.self) }
+  }
+}

@@ -1,0 +1,18 @@
+/// One user's ticket for one service.
+package struct Ticket: Sendable {
+  /// In seconds from when it was made.
+  package let lifetime: Int
+
+  private let credential: GSSAPI.Credential
+  private let service: Principal
+
+  init(for service: Principal, with credential: GSSAPI.Credential) throws(KerberosError) {
+    (self.credential, self.service) = (credential, service)
+    lifetime = try credential.token(for: service).lifetime
+  }
+
+  /// For `Authorization: Negotiate`. A server takes each only once. While the ticket lasts, no KDC is asked.
+  package func newToken() throws(KerberosError) -> [UInt8] {
+    SPNEGO.offer(try credential.token(for: service).bytes)
+  }
+}

@@ -1,0 +1,172 @@
+"""A Heimdal KDC, and a server that accepts its tickets through MIT's GSSAPI."""
+
+import base64
+import contextlib
+import ctypes
+import http.server
+import itertools
+import os
+import signal
+import textwrap
+import threading
+from unittest import mock
+
+from harness.origins import NAME, Origin
+from harness.processes import Process, run
+
+REALM = "CORP.TEST"
+GATEWAY = f"sallyport@{REALM}"
+USERS = ["alice", "carol", "erin", "tina"]
+SERVICES = [f"HTTP/{NAME}", "HTTP/farm.test"]
+UNLISTED_HOST = "vault.test"
+
+
+class KDC:
+    """The gateway may act for anybody towards SERVICES."""
+
+    def __init__(self, lab, ticket_life="1h"):
+        self._lab, self._port, self._folder = lab, lab.reserve_port(), lab.new_folder("realm")
+        self._file = self._folder / "krb5.conf"
+        settings = f"""
+            [libdefaults]
+                default_realm = {REALM}
+                forwardable = true
+                dns_lookup_kdc = false
+                dns_lookup_realm = false
+                dns_uri_lookup = false
+                dns_canonicalize_hostname = false
+                rdns = false
+                udp_preference_limit = 1
+            [realms]
+                {REALM} = {{
+                    kdc = 127.0.0.1:{self._port}
+                }}
+            [kdc]
+                database = {{
+                    dbname = {self._folder}/principals
+                    mkey_file = {self._folder}/no-master-key
+                    log_file = {self._folder}/changes
+                }}
+            [logging]
+                kdc = STDERR
+                default = STDERR
+        """
+        # MIT's library skips an indented first section and all after it, and would then look for the KDC in DNS.
+        self._file.write_text(textwrap.dedent(settings))
+        self.environment = {"KRB5_CONFIG": str(self._file)}
+        self.keytab, self.server_keytab = self._folder / "gateway.keytab", self._folder / "server.keytab"
+        self.settings = {
+            "keytab": str(self.keytab),
+            "principal": GATEWAY,
+            "domains": {"corp.example": REALM, "ad.corp.example": REALM},
+        }
+
+        servers = [*SERVICES, f"HTTP/{UNLISTED_HOST}"]
+        self.admin("init", "--realm-max-ticket-life=1d", "--realm-max-renewable-life=1d", REALM)
+        self.add(GATEWAY, *USERS, "tina/admin", *servers)
+        self.admin("modify", f"--max-ticket-life={ticket_life}", servers[0])
+        targets = [f"--constrained-delegation={service}@{REALM}" for service in SERVICES]
+        self.admin("modify", "--attributes=+trusted-for-delegation", *targets, GATEWAY)
+        self.admin("ext_keytab", f"--keytab={self.keytab}", GATEWAY)
+        self.admin("ext_keytab", f"--keytab={self.server_keytab}", *servers)
+        self.start()
+
+    @property
+    def delegations(self):
+        """How many S4U2Proxy requests it has granted or refused."""
+        return sum("TGS-REQ" in line and " for HTTP/" in line for line in self._process.output.splitlines())
+
+    @property
+    def requests(self):
+        return self._process.output.count("-REQ ")
+
+    def admin(self, *words):
+        run("kadmin.heimdal", f"--config-file={self._file}", "--local", *words).check_returncode()
+
+    def add(self, *principals):
+        self.admin("add", "--random-key", "--use-defaults", *principals)
+
+    def start(self):
+        address = ["--addresses=127.0.0.1", f"--ports={self._port}/tcp"]
+        command = ["/usr/lib/heimdal-servers/kdc", f"--config-file={self._file}", *address]
+        self._process = Process(self._lab, *command, environment=self.environment)
+        self._process.wait_for_port(self._port)
+
+    def stop(self):
+        self._process.close()
+
+    @contextlib.contextmanager
+    def silent(self):
+        """The kernel still takes its connections, and it answers them afterwards."""
+        self._process.signal_group(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.signal_group(signal.SIGCONT)
+
+
+class Buffer(ctypes.Structure):
+    _fields_ = [("length", ctypes.c_size_t), ("value", ctypes.c_char_p)]
+
+
+class KerberizedServer(Origin):
+    """Answers with the name that it accepted, or with 401. GSSAPI's replay cache makes it refuse a token twice."""
+
+    def __init__(self, lab, kdc):
+        replays = lab.new_folder("replays") / "cache"
+        files = {"KRB5_KTNAME": f"FILE:{kdc.server_keytab}", "KRB5RCACHENAME": f"file2:{replays}"}
+        lab.enter_context(mock.patch.dict(os.environ, kdc.environment | files))
+        self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.connections = itertools.count()
+        # The path and the accepted name of each request.
+        self._server.seen = self.seen = []
+        super().__init__(self._server.server_port)
+        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+        lab.callback(self._server.server_close)
+        lab.callback(self._server.shutdown)
+
+
+class _Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def setup(self):
+        super().setup()
+        self.number = next(self.server.connections)
+
+    def do_GET(self):
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        credentials = self.headers.get_all("authorization", [])
+        name, answer = _accept(credentials[0]) if len(credentials) == 1 else (None, b"")
+        self.server.seen.append((self.path, name))
+        if self.path == "/drop-once" and self.server.seen.count((self.path, name)) == 1:
+            self.close_connection = True
+            return
+        self.send_response(200 if name else 401)
+        self.send_header("www-authenticate", f"Negotiate {base64.b64encode(answer).decode()}".strip())
+        self.send_header("x-name", name)
+        self.send_header("x-connection", self.number)
+        self.send_header("content-length", len(body))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def do_POST(self):
+        self.do_GET()
+
+
+def _accept(credential):
+    scheme, _, encoded = credential.partition(" ")
+    if scheme != "Negotiate":
+        return None, b""
+    gssapi, out, token = ctypes.CDLL("libgssapi_krb5.so.2"), ctypes.byref, base64.b64decode(encoded)
+    minor, context, name = ctypes.c_uint32(), ctypes.c_void_p(), ctypes.c_void_p()
+    offer, answer, text = Buffer(len(token), token), Buffer(), Buffer()
+    if gssapi.gss_accept_sec_context(
+        out(minor), out(context), None, out(offer), None, out(name), None, out(answer), None, None, None
+    ):
+        return None, b""
+    assert gssapi.gss_display_name(out(minor), name, out(text), None) == 0
+    return _bytes_of(text).decode(), _bytes_of(answer)
+
+
+def _bytes_of(buffer):
+    return ctypes.string_at(ctypes.c_void_p.from_buffer(buffer, Buffer.value.offset), buffer.length)
