@@ -10,7 +10,8 @@ import requests
 from harness.configuration import rule
 from harness.devices import APP, Device, registry_gateway
 from harness.gateway import Gateway
-from harness.origins import Nginx
+from harness.origins import NAME, Nginx
+from harness.scripted import BlackHole, Http1Origin
 from harness.streams import SocketStream
 from harness.waiting import PATIENCE, wait_until
 
@@ -82,6 +83,22 @@ def test_each_identity_and_each_change_of_groups_gets_its_own(lab, backend, orig
 
     assert backend.claims(assertion_of(client, origin), origin)["groups"] == ["ops", "staff"]
     assert backend.claims(assertion_of(gateway.client("h2"), origin), origin)["sub"] == "alice@corp.example"
+
+
+def test_a_request_that_is_still_dialling_gets_the_assertion_of_its_new_groups(lab):
+    silent = BlackHole(lab)
+    moved = Http1Origin(lab, "127.0.0.2", silent.port)
+    gateway = Gateway(
+        lab, servers=[rule(silent, identity="assertion", tls="optional")], groups={"hr": "alice@corp.example"}
+    )
+    client = gateway.client("h2")
+    client.send("GET", silent.url())
+    client.connection.ping()
+
+    gateway.reload(groups=None, dns={"hosts": {NAME: "127.0.0.2"}})
+
+    assertion = moved.next_exchange().read_request().fields["sallyport-assertion"]
+    assert jwt.decode(assertion, options={"verify_signature": False})["groups"] == ["staff"]
 
 
 def test_other_servers_are_sent_none(lab, origin):

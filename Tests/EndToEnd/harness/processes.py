@@ -91,8 +91,11 @@ class Process:
         """`path` as it is in the process's own mount namespace."""
         return Path(f"/proc/{self._process.pid}/root{path}")
 
+    def signal_group(self, number):
+        os.killpg(self._process.pid, number)
+
     def press_control_c(self):
-        os.killpg(self._process.pid, signal.SIGINT)
+        self.signal_group(signal.SIGINT)
 
     def close(self):
         if self.is_running:
