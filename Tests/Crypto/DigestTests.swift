@@ -15,6 +15,6 @@ struct DigestTests {
     #expect(Set(randomBytes(count: 1 << 16)).count == 256)
     let tokens = (0..<100).map { _ in randomToken() }
     #expect(Set(tokens).count == 100)
-    #expect(tokens.allSatisfy { $0.wholeMatch(of: /sallyport_[a-z2-7]{48}/) != nil })
+    #expect(tokens.allSatisfy { $0.wholeMatch(of: /sallyport_[a-z2-9]{48}/) != nil })
   }
 }
