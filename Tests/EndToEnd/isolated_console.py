@@ -2,46 +2,18 @@
 
 import pytest
 
-from harness.chromium import Chromium
 from harness.configuration import ADMIN_TOKEN, STAFF_TOKEN, change_configuration, rule, token_entry
+from harness.console import MARKUP, column, sign_in, visit
+from harness.devices import Device, registry_gateway
 from harness.expectations import assert_carries_both_ways, moment
 from harness.gateway import Gateway
-from harness.lab import Lab
 from harness.origins import NAME, Nghttpd, Nobody, OpenSSLServer
 from harness.scripted import BlackHole, Listener
 from harness.waiting import wait_until
 
+pytest_plugins = ["harness.console"]
+
 SUBJECTS = "td.subject"
-MARKUP = "<img/src=x/onerror=alert(1)><i>"
-
-
-@pytest.fixture(scope="module")
-def chromium(tmp_path_factory, pki):
-    with Lab(tmp_path_factory.mktemp("browser"), pki) as lab:
-        yield Chromium(lab, lab.new_folder("home"))
-
-
-@pytest.fixture
-def tab(lab, chromium):
-    tab = chromium.new_tab(lab)
-    tab.emulate(1200, 800)
-    yield tab
-    # Chromium also logs each call that the API turns down, or that finds the gateway gone.
-    assert [each for each in tab.complaints() if each.get("source") != "network" or "/api/" not in each["url"]] == []
-
-
-def visit(tab, gateway, page=""):
-    tab.open(f"http://127.0.0.1:{gateway.admin.port}/#{page}")
-
-
-def sign_in(tab, gateway, page=""):
-    visit(tab, gateway, page)
-    tab.submit("#token", ADMIN_TOKEN)
-    tab.box("#page h1")
-
-
-def column(title):
-    return f"td[data-title='{title}']"
 
 
 def test_the_token_is_asked_for_once(lab, tab):
@@ -257,7 +229,8 @@ def test_markup_from_a_client_stays_text(lab, tab):
 
 def test_every_page_fits_a_phone_and_follows_the_dark_scheme(lab, tab):
     origin = Listener(lab)
-    gateway = Gateway(lab, servers=[rule(origin)])
+    gateway = registry_gateway(lab, servers=[rule(origin)])
+    Device(gateway, "long" * 60, app="long" * 60)
     client = gateway.client("h2")
     client.get(f"http://unlisted.test/{'long' * 200}")
     client.tunnel(origin.authority)

@@ -26,17 +26,35 @@ export async function get(path, signal, parameters = {}) {
   return JSON.parse(await call("GET", `${path}?${new URLSearchParams(parameters)}`, { signal }));
 }
 
-export async function call(method, path, { signal, token = sessionStorage.getItem(TOKEN_KEY) } = {}) {
+export async function post(segments, content) {
+  return JSON.parse(await call("POST", segments.map(encodeURIComponent).join("/"), { content }));
+}
+
+/** Follows a paged list to its end. `member` is the one that holds the entries. */
+export async function getAll(path, member, signal, parameters = {}) {
+  const entries = [];
+  for (let after = ""; after != null; ) {
+    const page = await get(path, signal, { ...parameters, after, limit: 1000 });
+    entries.push(...page[member]);
+    after = page.next;
+  }
+  return entries;
+}
+
+export async function call(method, path, { signal, content, token = sessionStorage.getItem(TOKEN_KEY) } = {}) {
   // A field takes bytes, and fetch throws on a character beyond them.
   const headers = { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` };
   const signals = [AbortSignal.timeout(PATIENCE_MS), signal].filter(Boolean);
+  const request = { method, headers, body: JSON.stringify(content), signal: AbortSignal.any(signals) };
+  if (content) headers["Content-Type"] = "application/json";
   let response, body;
   try {
-    response = await fetch(`api/v1/${path}`, { method, headers, signal: AbortSignal.any(signals) });
+    response = await fetch(`api/v1/${path}`, request);
     body = await response.text();
   } catch {
     throw new APIError("The gateway cannot be reached.");
   }
+  if (response.status === 403) throw new APIError(`${body.trim()} Nothing was changed.`, response.status);
   if (!response.ok) throw new APIError(body.trim() || `The gateway answered ${response.status}.`, response.status);
   return body;
 }

@@ -5,4 +5,5 @@ export const pages = await Promise.all([
   import("./transactions-page.js"),
   import("./tunnels-page.js"),
   import("./servers-page.js"),
+  import("./devices-page.js"),
 ]);

@@ -4,7 +4,7 @@ import { filterForm } from "./filters.js";
 import { count, duration, NOTHING, size } from "./format.js";
 import { Table } from "./table.js";
 import { versionBadge } from "./tls-versions.js";
-import { aside, showDialog } from "./widgets.js";
+import { aside, Result, showDialog } from "./widgets.js";
 
 export const name = "tunnels";
 export const title = "Tunnels";
@@ -28,7 +28,7 @@ const COLUMNS = [
 ];
 
 export function open(parameters, refresh) {
-  const result = element("p", { class: "notice", role: "status", tabindex: -1 });
+  const result = new Result();
   const actions = { title: "Action", class: "tight action", cell: closeButton };
   const table = new Table(title, (tunnel) => tunnel.id, [...COLUMNS, actions]);
 
@@ -42,17 +42,11 @@ export function open(parameters, refresh) {
     if ((await showDialog("Close this tunnel?", question, { keep: "Cancel", end: "Close tunnel" })) !== "end") return;
     try {
       await call("DELETE", `tunnels/${tunnel.id}`);
-      report("good", `Closed ${describe(tunnel)}.`);
+      result.report("good", `Closed ${describe(tunnel)}.`);
     } catch (error) {
-      report("bad", error.message);
+      result.report("bad", error.message);
     }
     refresh();
-  }
-
-  function report(tone, sentence) {
-    [result.className, result.textContent] = [`notice ${tone}`, sentence];
-    // The button that had the focus is about to go.
-    result.focus();
   }
 
   async function load(signal) {
@@ -60,7 +54,7 @@ export function open(parameters, refresh) {
     const all = count(total, "open tunnel");
     table.show(tunnels, total > tunnels.length ? `The newest ${tunnels.length} of ${all}` : all);
   }
-  return { nodes: [filterForm(FILTERS, parameters, refresh), result, table.node], load };
+  return { nodes: [filterForm(FILTERS, parameters, refresh), result.node, table.node], load };
 }
 
 function describe(tunnel) {

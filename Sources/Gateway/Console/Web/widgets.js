@@ -17,6 +17,17 @@ export function facts(values) {
   return element("dl", { class: "facts" }, pairs);
 }
 
+/** Says how an action went. */
+export class Result {
+  node = element("p", { class: "notice", role: "status", tabindex: -1 });
+
+  report(tone, sentence) {
+    [this.node.className, this.node.textContent] = [`notice ${tone}`, sentence];
+    // The button that had the focus may be about to go.
+    this.node.focus();
+  }
+}
+
 /** `colour` is a class of theme.css. */
 export function swatch(colour) {
   return element("span", { class: `swatch ${colour}` });

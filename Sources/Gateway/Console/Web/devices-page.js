@@ -1,0 +1,125 @@
+import { accessKeyForm } from "./access-key-form.js";
+import { address } from "./address.js";
+import { get, getAll } from "./api.js";
+import { orderForUser, ordersForDevice, ordersForDevicesOf } from "./device-orders.js";
+import { element, setChildren, setText } from "./dom.js";
+import { filterForm } from "./filters.js";
+import { count, moment } from "./format.js";
+import { Pager } from "./pager.js";
+import { Table } from "./table.js";
+import { aside, badge, Result, showDialog } from "./widgets.js";
+
+export const name = "devices";
+export const title = "Devices";
+
+const LIMIT = 50;
+const STATES = { active: "Active", blocked: "Blocked", locked: "Locked", wipe_pending: "Wipe pending", wiped: "Wiped" };
+const NO_REGISTRY = "This gateway keeps no devices. Add a registry to its configuration, and restart it.";
+
+const FILTERS = [
+  { name: "user", label: "User", hint: "the exact name" },
+  { name: "app", label: "App" },
+  { name: "state", label: "State", choices: { "": "Any", ...STATES } },
+];
+
+const COLUMNS = [
+  { title: "User", class: "subject", cell: userLink },
+  { title: "App", cell: (device) => [device.app, aside(device.appVersion, device.id)] },
+  { title: "State", class: "tight", cell: stateBadges },
+  { title: "Activated", class: "tight", cell: dates },
+];
+
+export function open(parameters, refresh) {
+  const [result, pager] = [new Result(), new Pager(refresh)];
+  const actions = { title: "Actions", class: "tight action", cell: (device) => buttons(ordersForDevice(device)) };
+  const table = new Table(title, (device) => device.id, [...COLUMNS, actions]);
+  const userCard = element("div", { class: "card user" });
+  const absence = element("p", { class: "notice plain", role: "status" });
+  const filters = filterForm(FILTERS, parameters, () => {
+    pager.rewind();
+    refresh();
+  });
+  const parts = [accessKeyForm(attempt), filters, result.node, userCard, table.node, pager.node];
+  const content = element("div", {}, parts);
+
+  function buttons(orders) {
+    const button = (order) => {
+      const attributes = { class: order.isFinal && "final", "aria-label": describe(order) };
+      return element("button", { ...attributes, onclick: () => confirm(order) }, order.label);
+    };
+    return element("div", { class: "buttons" }, orders.map(button));
+  }
+
+  async function confirm(order) {
+    const choices = { keep: "Cancel", give: order.label };
+    const choice = await showDialog(`${describe(order)}?`, element("p", {}, order.consequence), choices);
+    if (choice === "give") await attempt(order.give);
+  }
+
+  async function attempt(action) {
+    try {
+      result.report("good", await action());
+    } catch (error) {
+      result.report("bad", error.message);
+    }
+    refresh();
+  }
+
+  function userControls(user, isDisabled) {
+    const heading = element("h2", {}, user, " ", isDisabled && badge("bad", "disabled"));
+    const all = element("span", { class: "muted" }, "All of this user's devices, listed or not");
+    return [
+      element("div", {}, heading, buttons([orderForUser(user, isDisabled)])),
+      element("div", {}, all, buttons(ordersForDevicesOf(user))),
+    ];
+  }
+
+  async function list(signal) {
+    const query = { ...Object.fromEntries(parameters), after: pager.after, limit: LIMIT };
+    const [{ devices, next }, disabledUsers] = await Promise.all([
+      get("devices", signal, query),
+      getAll("disabled-users", "users", signal),
+    ]);
+    const disabled = new Set(disabledUsers);
+    const rows = devices.map((device) => ({ ...device, isUserDisabled: disabled.has(device.user) }));
+    setChildren(userCard, query.user ? userControls(query.user, disabled.has(query.user)) : null);
+    pager.show(next);
+    table.show(rows, summary(rows.length, pager.number));
+  }
+
+  async function load(signal) {
+    try {
+      await list(signal);
+      content.hidden = false;
+    } catch (error) {
+      if (error.status !== 404 || !error.message.includes("registry")) throw error;
+      content.hidden = true;
+    }
+    setText(absence, content.hidden ? NO_REGISTRY : "");
+  }
+  return { nodes: [absence, content], load };
+}
+
+function describe({ verb, label, subject }) {
+  return `${verb ?? label} ${subject}`;
+}
+
+function userLink({ user, groups }) {
+  return [element("a", { href: address(name, { user }) }, user), aside(groups.join(", "))];
+}
+
+function stateBadges({ state, isBlocked, isLocked, isUserDisabled }) {
+  const wipe = { wipe_pending: badge("warning", "wipe pending"), wiped: badge("plain", "wiped") }[state];
+  const holds = wipe ? [wipe] : [isBlocked && badge("bad", "blocked"), isLocked && badge("warning", "locked")];
+  const all = [...holds, isUserDisabled && badge("bad", "user disabled")].filter(Boolean);
+  return element("span", { class: "badges" }, all.length ? all : badge("good", "active"));
+}
+
+function dates({ activated, certificateExpires }) {
+  return [moment(activated), aside(`certificate until ${moment(certificateExpires)}`)];
+}
+
+function summary(shown, page) {
+  if (shown === 0) return page ? "There are no more devices." : "No device matches.";
+  return page ? `Page ${page}: ${count(shown, "device")}` : count(shown, "device");
+}

@@ -1,0 +1,169 @@
+"""The console's devices page. test_console.py runs these scenarios in a network namespace."""
+
+import hashlib
+
+from harness.configuration import rule
+from harness.console import MARKUP, column, sign_in, visit
+from harness.devices import APP, Device, issue_key, new_key, registry_gateway, request_for, try_activation
+from harness.expectations import assert_carries_both_ways, moment
+from harness.gateway import Gateway
+from harness.scripted import Listener
+
+pytest_plugins = ["harness.console"]
+
+USERS, BADGES, RESULT = "td.subject a", f"{column('State')} .badge", "#page .notice"
+
+
+def order(tab, label):
+    tab.click(f"button[aria-label^='{label}']")
+    tab.click("dialog [value=give]")
+
+
+def take_keys(tab):
+    tab.expect_part("dialog", "only this once")
+    keys = tab.texts("dialog .secret")
+    tab.click("dialog [value=done]")
+    tab.expect("dialog", [])
+    return keys
+
+
+def test_devices_are_paged_and_filtered(lab, tab):
+    gateway, csr = registry_gateway(lab), request_for(new_key())
+    for number in range(52):
+        gateway.admin.api("POST", "devices", {"user": f"user{number}", "app": APP, "csr": csr})
+    Device(gateway, app="com.example.notes").suffer("block")
+    users = [device["user"] for device in gateway.admin.api("GET", "devices")["devices"]]
+    sign_in(tab, gateway, "devices")
+
+    for button, expected in [("next", users[50:]), ("previous", users[:50]), ("next", users[50:])]:
+        tab.click(f"[name={button}]:enabled")
+        tab.expect(USERS, expected)
+    assert tab.texts(".pager :disabled") == ["Next"]
+
+    for name, value, expected in [("user", users[0], users[:1]), ("app", "com.example.notes", ["erin"])]:
+        tab.submit(f"[name={name}]", value)
+        tab.expect(USERS, expected)
+        assert tab.texts(".pager") == []
+        tab.submit(f"[name={name}]", "")
+        tab.expect(".summary", ["Page 1: 50 devices"])
+    visit(tab, gateway, "devices?state=blocked")
+    tab.expect(USERS, ["erin"])
+
+
+def test_a_device_is_blocked_unblocked_locked_and_unlocked(lab, tab):
+    origin = Listener(lab)
+    gateway = registry_gateway(lab, servers=[rule(origin)])
+    device = Device(gateway)
+    _, peer = device.tunnel(origin)
+    sign_in(tab, gateway, "devices")
+
+    for label, state in [("Block", "blocked"), ("Unblock", "active"), ("Lock", "locked")]:
+        order(tab, label)
+        tab.expect(BADGES, [state])
+        assert device.view()["state"] == state
+    assert peer.read_until_closed() == b""
+
+    order(tab, "Issue unlock key")
+    (key,) = take_keys(tab)
+    assert device.call("POST", "unlock", {"unlockKey": key}).status == 200
+    tab.expect(BADGES, ["active"])
+
+
+def test_a_wipe_is_asked_about_and_is_pending_until_the_device_confirms(lab, tab):
+    origin = Listener(lab)
+    gateway = registry_gateway(lab, servers=[rule(origin)])
+    device = Device(gateway)
+    tunnel = device.tunnel(origin)
+    sign_in(tab, gateway, "devices")
+
+    tab.click("button[aria-label^=Wipe]")
+    tab.expect_part("dialog", "cannot be undone")
+    tab.press("Enter")
+    tab.expect("dialog", [])
+    assert_carries_both_ways(*tunnel)
+
+    order(tab, "Wipe")
+    tab.expect(BADGES, ["wipe pending"])
+    assert tab.texts("td button") == []
+    device.call("POST", "wiped")
+    tab.expect(BADGES, ["wiped"])
+
+
+def test_orders_reach_all_of_one_users_devices(lab, tab):
+    gateway, user = registry_gateway(lab), "corp/Zoë #1?"
+    own, other = [Device(gateway, user), Device(gateway, user)], Device(gateway)
+    issue_key(gateway, user)
+    sign_in(tab, gateway, "devices")
+    tab.click(f"tr:has([aria-label*='{own[0].id}']) a")
+
+    order(tab, "Disable")
+    tab.expect(RESULT, [f"Disabled {user}, who has 2 devices, and revoked 1 access key."])
+    tab.expect(BADGES, ["user disabled"] * 2)
+    for label, state in [("Enable", "active"), ("Block all", "blocked"), ("Unblock all", "active")]:
+        order(tab, label)
+        tab.expect(BADGES, [state] * 2)
+
+    order(tab, "Lock all")
+    tab.expect(BADGES, ["locked"] * 2)
+    order(tab, "Issue unlock keys")
+    for device, key in zip(sorted(own, key=lambda each: each.id), take_keys(tab), strict=True):
+        assert device.call("POST", "unlock", {"unlockKey": key}).status == 200
+    tab.expect(BADGES, ["active"] * 2)
+
+    order(tab, "Wipe all")
+    tab.expect(BADGES, ["wipe pending"] * 2)
+    assert other.view()["state"] == "active"
+
+
+def test_an_access_key_is_shown_once_and_activates_a_device(lab, tab):
+    gateway = registry_gateway(lab)
+    sign_in(tab, gateway, "devices")
+    tab.click(".access-key summary")
+
+    for name, value in {"groups": "staff, sales,", "tiedApp": APP, "days": "2", "holder": "erin"}.items():
+        tab.submit(f"[name={name}]", value)
+
+    (key,) = take_keys(tab)
+    tab.expect(RESULT, ["Issued an access key for erin."])
+    assert key.replace("-", "") not in tab.evaluate("document.body.outerHTML").replace("-", "")
+    (entry,) = gateway.admin.api("GET", "access-keys")["accessKeys"]
+    assert (entry["groups"], entry["app"]) == (["sales", "staff"], APP)
+    assert (moment(entry["expires"]) - moment(entry["created"])).days == 2
+    assert try_activation(gateway, key).status == 200
+    tab.expect(USERS, ["erin"])
+
+
+def test_a_read_only_token_is_told_so(lab, tab):
+    reader = {"name": "helpdesk", "access": "read-only", "sha256": hashlib.sha256(b"reader").hexdigest()}
+    gateway = registry_gateway(lab, admin={"tokens": [reader]})
+    device = Device(gateway)
+    sign_in(tab, gateway, "devices", "reader")
+
+    order(tab, "Block")
+
+    tab.expect(RESULT, ["This token is read-only. Nothing was changed."])
+    assert device.view()["state"] == "active"
+
+
+def test_a_gateway_without_a_registry_says_so(lab, tab):
+    sign_in(tab, Gateway(lab), "devices")
+
+    tab.expect_part(RESULT, "Add a registry")
+    assert tab.texts("#page :is(table, form, details), #problem") == []
+
+
+def test_markup_from_a_device_stays_text(lab, tab):
+    gateway = registry_gateway(lab)
+    Device(gateway, MARKUP, [MARKUP], app=MARKUP, appVersion=MARKUP)
+
+    def assert_is_text(selector):
+        tab.expect_part(selector, MARKUP)
+        assert tab.evaluate("document.querySelectorAll('[onerror], i').length") == 0
+
+    sign_in(tab, gateway, f"devices?user={MARKUP}")
+    for selector in (USERS, "td.subject small", column("App"), ".user h2"):
+        assert_is_text(selector)
+    tab.click("button[aria-label^='Block all']")
+    assert_is_text("dialog h2")
+    tab.click("dialog [value=give]")
+    assert_is_text(RESULT)
