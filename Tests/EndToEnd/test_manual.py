@@ -5,6 +5,7 @@ import re
 import pytest
 
 from harness import manual
+from harness.openapi import OPERATIONS
 from harness.processes import REPOSITORY
 
 
@@ -28,10 +29,5 @@ def test_records_lists_every_outcome():
     assert sorted(manual.terms("records.md", "Outcomes")) == cases_of("Metrics/Outcome.swift")
 
 
-def test_monitoring_lists_every_route_of_the_api():
-    source = (REPOSITORY / "Sources/Gateway/Admin/AdminRoute.swift").read_text()
-    routes = re.findall(r'AdminRoute\(\.(\w+), "/api/v1/([^"]+)"', source)
-
-    listed = manual.terms("monitoring.md", "The admin API")
-
-    assert sorted(listed) == sorted(f"{method.upper()} {path.replace('*', 'ID')}" for method, path in routes)
+def test_the_admin_api_page_lists_every_operation():
+    assert sorted(manual.terms("admin-api.md", "Routes")) == sorted(OPERATIONS)

@@ -1,0 +1,148 @@
+"""docs/openapi.yaml, held against the server."""
+
+import hashlib
+import os
+import re
+import signal
+
+from jsonschema import Draft202012Validator
+
+from harness.configuration import change_configuration, rule
+from harness.devices import APP, Device, new_key, registry_gateway, request_for
+from harness.gateway import Gateway
+from harness.openapi import DOCUMENT, OPERATIONS, CheckedClient
+from harness.origins import Nginx, Nobody
+from harness.processes import REPOSITORY
+from harness.scripted import Listener
+from harness.waiting import wait_until
+
+READER = {"name": "helpdesk", "access": "read-only", "sha256": hashlib.sha256(b"reader").hexdigest()}
+# They take a full disk, and a body that the gateway answers before it has been sent.
+NOT_PROVOKED = {413, 503}
+
+
+def objects_in(node):
+    if isinstance(node, dict) and node.get("type") == "object":
+        yield node
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from objects_in(child)
+
+
+def documenting(status):
+    return [name for name, operation in OPERATIONS.items() if str(status) in operation["responses"]]
+
+
+def placeholders(name, **changes):
+    values = {"id": "nosuch", "user": "nobody", "action": "block"} | changes
+    return {key: values[key] for key in re.findall(r"{(\w+)}", name)}
+
+
+def test_it_has_the_routes_of_the_server_and_no_other():
+    source = (REPOSITORY / "Sources/Gateway/Admin/AdminRoute.swift").read_text()
+    routes = re.findall(r'AdminRoute\(\.(\w+), "/api/v1/([^"]+)"', source)
+
+    documented = [re.sub(r"{\w+}", "*", name) for name in OPERATIONS]
+
+    assert sorted(documented) == sorted(f"{method.upper()} {path}" for method, path in routes)
+
+
+def test_its_schemas_are_valid_and_closed():
+    schemas = DOCUMENT["components"]["schemas"]
+    for schema in schemas.values():
+        Draft202012Validator.check_schema(schema)
+
+    still_open = [each for each in objects_in(DOCUMENT) if each.get("additionalProperties") is not False]
+    assert still_open == [schemas["Explanation"]]
+
+
+def test_every_operation_gives_its_documented_answers(lab):
+    web, dead, quiet = Nginx(lab, "https"), Nobody(lab), Listener(lab)
+    gateway = registry_gateway(lab, servers=[rule(web, dead, quiet)], admin={"tokens": [READER]})
+    device, client = Device(gateway, libraryVersion="0.1"), CheckedClient()
+    assert [device.client().get(url).status for url in (web.url(), dead.url(), "http://no.test/")] == [200, 502, 403]
+    device.tunnel(quiet)
+
+    def call(*arguments, **keywords):
+        return client.call(gateway, *arguments, **keywords)
+
+    check_traffic(call, web)
+    check_access_keys(call)
+    check_devices(call, device)
+    check_users(call)
+    check_common_refusals(call)
+    without_registry = Gateway(lab)
+    for name in documenting(404):
+        client.call(without_registry, name, 404, **placeholders(name))
+    check_operations(call, gateway)
+
+    documented = {(name, int(status)) for name, each in OPERATIONS.items() for status in each["responses"]}
+    assert client.seen == {(name, status) for name, status in documented if status not in NOT_PROVOKED}
+
+
+def check_traffic(call, web):
+    wait_until(lambda: len(call("GET transactions")["transactions"]) == 3, "the records")
+    wanted = {"user": "erin", "server": web.authority, "kind": "request", "outcome": "ok", "limit": 5, "after": "0"}
+    assert len(call("GET transactions", **wanted)["transactions"]) == 1
+    assert {server["isHealthy"] for server in call("GET servers")["servers"]} == {True, False}
+    assert call("GET explain", target=web.authority, user="erin", group=["staff"], app=APP)["isAllowed"]
+    call("GET explain", 400, user="erin")
+    (tunnel,) = call("GET tunnels", user="erin")["tunnels"]
+    call("DELETE tunnels/{id}", id=tunnel["id"])
+    wait_until(lambda: any("p50" in each for each in call("GET overview")["samples"]), "a sample", interval=0.2)
+
+
+def check_access_keys(call):
+    key = call("POST access-keys", body={"user": "frank", "groups": ["staff"], "app": APP, "lifetime": 60})
+    call("POST access-keys", body={"users": [{"user": "gina", "groups": ["sales"]}]})
+    assert call("GET access-keys", after=call("GET access-keys", limit=1)["next"])["accessKeys"]
+    assert call("DELETE access-keys/{id}", id=key["id"])["state"] == "revoked"
+    (used,) = call("GET access-keys", user="erin")["accessKeys"]
+    call("DELETE access-keys/{id}", 409, id=used["id"])
+    call("DELETE access-keys/{id}", 404, id="nosuch")
+
+
+def check_devices(call, device):
+    order = {"user": "hal", "groups": ["staff"], "app": APP, "appVersion": "2", "lifetime": 60}
+    call("GET devices/{id}", id=call("POST devices", body=order | {"csr": request_for(new_key())})["device"])
+    assert "next" in call("GET devices", app=APP, state="active", limit=1)
+    call("POST devices/{id}/unlock-key", 409, id=device.id)
+    for action, state in {"block": "blocked", "unblock": "active", "lock": "locked"}.items():
+        assert call("POST devices/{id}/{action}", id=device.id, action=action)["state"] == state
+    call("POST devices/{id}/unlock-key", id=device.id)
+    call("POST users/{user}/devices/{action}", user="erin", action="wipe")
+    device.call("POST", "wiped")
+    assert call("GET devices/{id}", id=device.id)["state"] == "wiped"
+    assert "next" in call("GET audit", actor="admin", subject=device.id, limit=2)
+
+
+def check_users(call):
+    call("PUT users/{user}/groups", user="hal", body={"groups": ["ops"]})
+    call("POST users/{user}/disable", user="hal")
+    assert call("GET disabled-users", limit=1) == {"users": ["hal"], "next": "hal"}
+    call("POST access-keys", 409, body={"user": "hal"})
+    call("POST devices", 409, body={"user": "hal", "app": APP, "csr": request_for(new_key())})
+    call("POST users/{user}/enable", user="hal")
+
+
+def check_common_refusals(call):
+    for name in OPERATIONS:
+        call(name, 401, token="unknown", **placeholders(name))
+        if not name.startswith("GET"):
+            call(name, 403, token="reader", **placeholders(name))
+    for name in documenting(400):
+        if "requestBody" in OPERATIONS[name]:
+            call(name, 400, body={}, **placeholders(name))
+        else:
+            call(name, 400, **placeholders(name, user="x" * 257) or {"limit": "many"})
+
+
+def check_operations(call, gateway):
+    call("POST signing-keys")
+    change_configuration(gateway.file, wrokers=2)
+    call("POST reload", 422)
+    call("POST upgrade", 409)
+    assert "reloadError" in call("GET overview")
+    change_configuration(gateway.file, wrokers=None)
+    call("POST reload")
+    gateway.lab.callback(os.kill, call("POST upgrade")["pid"], signal.SIGKILL)
+    assert gateway.process.wait_for_exit() == 0

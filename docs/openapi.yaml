@@ -1,0 +1,471 @@
+openapi: 3.1.0
+info:
+  title: Sallyport admin API
+  version: "1"
+  description: See admin-api.md. An error is one sentence of plain text. Every GET also answers HEAD.
+servers: [{url: "http://127.0.0.1:9090/api/v1"}]
+security: [{token: []}]
+
+paths:
+  /overview:
+    get:
+      summary: The state of the process, and its traffic over the last hour
+      responses:
+        "200": {description: The overview, content: {application/json: {schema: {$ref: "#/components/schemas/Overview"}}}}
+        "401": &401 {$ref: "#/components/responses/NoToken"}
+  /transactions:
+    get:
+      summary: The records that ended last, newest first
+      parameters:
+        - &taskId {name: id, in: query, description: A task's id or a trace's, schema: &text {type: string}}
+        - &user {name: user, in: query, schema: *text}
+        - &rule {name: rule, in: query, schema: *text}
+        - &server {name: server, in: query, description: A host with or without a port, schema: *text}
+        - &kind {name: kind, in: query, schema: &kinds {enum: [request, tunnel, push]}}
+        - &outcome {name: outcome, in: query, description: "An outcome, `refused` or `failed`", schema: *text}
+        - {name: limit, in: query, description: At most `limits.recent_transactions`, schema: &count {type: integer, minimum: 0}}
+        - {name: after, in: query, description: An earlier answer's `cursor`, schema: *text}
+      responses:
+        "200": {description: The records, content: {application/json: {schema: {$ref: "#/components/schemas/Transactions"}}}}
+        "400": &400 {$ref: "#/components/responses/Invalid"}
+        "401": *401
+  /tunnels:
+    get:
+      summary: The open tunnels, newest first
+      parameters:
+        [*taskId, *user, *rule, *server, *kind, *outcome,
+         {name: limit, in: query, description: "At most 10,000 are listed", schema: {type: integer, minimum: 0, default: 1000}}]
+      responses:
+        "200": {description: The tunnels, content: {application/json: {schema: {$ref: "#/components/schemas/Tunnels"}}}}
+        "400": *400
+        "401": *401
+  /tunnels/{id}:
+    parameters: [&id {name: id, in: path, required: true, schema: *text}]
+    delete:
+      summary: Close a tunnel
+      responses:
+        "200": {description: It is closed, content: &sentence {text/plain: {schema: *text}}}
+        "401": *401
+        "403": &403 {$ref: "#/components/responses/ReadOnly"}
+        "404": {description: No such tunnel is open, content: *sentence}
+  /servers:
+    get:
+      summary: The servers that were lately reached or tried
+      responses:
+        "200": {description: The servers, content: {application/json: {schema: {$ref: "#/components/schemas/Servers"}}}}
+        "401": *401
+  /explain:
+    get:
+      summary: What the serving configuration does with one user's request
+      parameters:
+        - {name: target, in: query, required: true, description: "`host:port` or a URL", schema: *text}
+        - {name: user, in: query, required: true, schema: *text}
+        - {name: group, in: query, schema: &texts {type: array, items: *text}}
+        - &app {name: app, in: query, schema: *text}
+      responses:
+        "200": {description: The decision, content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}}
+        "400": *400
+        "401": *401
+  /reload:
+    post:
+      summary: Read the configuration again
+      responses:
+        "200": {description: It is in force, content: {application/json: {schema: {$ref: "#/components/schemas/Reload"}}}}
+        "401": *401
+        "403": *403
+        "422": {description: The file is invalid and the old configuration serves, content: *sentence}
+  /upgrade:
+    post:
+      summary: Hand over to a new process
+      responses:
+        "200": {description: It serves, content: {application/json: {schema: {$ref: "#/components/schemas/Upgrade"}}}}
+        "401": *401
+        "403": *403
+        "409": {description: It did not take over, content: *sentence}
+  /access-keys:
+    get:
+      summary: A page of access keys, without their secrets
+      parameters:
+        - *user
+        - &after {name: after, in: query, description: An earlier page's `next`, schema: *text}
+        - &limit {name: limit, in: query, description: "Brought within 1 to 1,000", schema: {type: integer, minimum: 0, default: 100}}
+      responses:
+        "200": {description: The page, content: {application/json: {schema: {$ref: "#/components/schemas/AccessKeys"}}}}
+        "400": *400
+        "401": *401
+        "404": &404 {$ref: "#/components/responses/Missing"}
+        "503": &503 {$ref: "#/components/responses/RegistryFault"}
+    post:
+      summary: Issue a key for one user, or for all of a list or none
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/AccessKeyOrder"}}}}
+      responses:
+        "200":
+          description: One key for `user` and a list for `users`, each with its `accessKey`
+          content:
+            application/json:
+              schema: {oneOf: [{$ref: "#/components/schemas/AccessKey"}, {$ref: "#/components/schemas/AccessKeys"}]}
+        "400": *400
+        "401": *401
+        "403": *403
+        "404": *404
+        "409": {description: A user is disabled, content: *sentence}
+        "413": &413 {$ref: "#/components/responses/TooLarge"}
+        "503": *503
+  /access-keys/{id}:
+    parameters: [*id]
+    delete:
+      summary: Revoke a key
+      responses:
+        "200": {description: The key, content: {application/json: {schema: {$ref: "#/components/schemas/AccessKey"}}}}
+        "401": *401
+        "403": *403
+        "404": *404
+        "409": {description: It has been used, content: *sentence}
+        "503": *503
+  /devices:
+    get:
+      summary: A page of devices
+      parameters:
+        [*user, *app, *after, *limit,
+         {name: state, in: query, schema: &states {enum: [active, blocked, locked, wipe_pending, wiped]}}]
+      responses:
+        "200": &devices {description: The devices, content: {application/json: {schema: {$ref: "#/components/schemas/Devices"}}}}
+        "400": *400
+        "401": *401
+        "404": *404
+        "503": *503
+    post:
+      summary: Enrol a device without an access key
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/EnrolmentOrder"}}}}
+      responses:
+        "200": {description: It is enrolled, content: {application/json: {schema: {$ref: "#/components/schemas/Enrolment"}}}}
+        "400": *400
+        "401": *401
+        "403": *403
+        "404": *404
+        "409": {description: The user is disabled or not entitled, content: *sentence}
+        "413": *413
+        "503": *503
+  /devices/{id}:
+    parameters: [*id]
+    get:
+      summary: One device
+      responses:
+        "200": &device {description: The device, content: {application/json: {schema: {$ref: "#/components/schemas/Device"}}}}
+        "401": *401
+        "404": *404
+        "503": *503
+  /devices/{id}/unlock-key:
+    parameters: [*id]
+    post:
+      summary: Issue the key that lifts a lock
+      responses:
+        "200": {description: The key, content: {application/json: {schema: {$ref: "#/components/schemas/UnlockKey"}}}}
+        "401": *401
+        "403": *403
+        "404": *404
+        "409": {description: The device is wiped or not locked, content: *sentence}
+        "503": *503
+  /devices/{id}/{action}:
+    parameters: [*id, &action {name: action, in: path, required: true, schema: {enum: [block, unblock, lock, wipe]}}]
+    post:
+      summary: Block, unblock, lock or wipe a device
+      responses: {"200": *device, "401": *401, "403": *403, "404": *404, "503": *503}
+  /disabled-users:
+    get:
+      summary: A page of the disabled users' names
+      parameters: [*after, *limit]
+      responses:
+        "200": {description: The page, content: {application/json: {schema: {$ref: "#/components/schemas/Users"}}}}
+        "400": *400
+        "401": *401
+        "404": *404
+        "503": *503
+  /users/{user}/disable:
+    parameters: [&name {name: user, in: path, required: true, schema: {$ref: "#/components/schemas/Name"}}]
+    post:
+      summary: End a user's credentials and tunnels, and revoke their unused keys
+      responses:
+        "200": &effect {description: What it touched, content: {application/json: {schema: {$ref: "#/components/schemas/Effect"}}}}
+        "400": *400
+        "401": *401
+        "403": *403
+        "404": *404
+        "503": *503
+  /users/{user}/enable:
+    parameters: [*name]
+    post:
+      summary: Let a user's credentials count again
+      responses: {"200": *effect, "400": *400, "401": *401, "403": *403, "404": *404, "503": *503}
+  /users/{user}/groups:
+    parameters: [*name]
+    put:
+      summary: Replace the groups of a user's devices and unused keys
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Membership"}}}}
+      responses: {"200": *effect, "400": *400, "401": *401, "403": *403, "404": *404, "413": *413, "503": *503}
+  /users/{user}/devices/{action}:
+    parameters: [*name, *action]
+    post:
+      summary: Block, unblock, lock or wipe all of a user's devices
+      responses: {"200": *devices, "400": *400, "401": *401, "403": *403, "404": *404, "503": *503}
+  /audit:
+    get:
+      summary: A page of the audit log, newest first
+      parameters: [{name: actor, in: query, schema: *text}, {name: subject, in: query, schema: *text}, *after, *limit]
+      responses:
+        "200": {description: The page, content: {application/json: {schema: {$ref: "#/components/schemas/Audit"}}}}
+        "400": *400
+        "401": *401
+        "404": *404
+        "503": *503
+  /signing-keys:
+    post:
+      summary: Sign assertions with a new key from now on
+      responses:
+        "200": {description: The key's id, content: {application/json: {schema: {$ref: "#/components/schemas/SigningKey"}}}}
+        "401": *401
+        "403": *403
+        "404": *404
+        "503": *503
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+  responses:
+    Invalid: {description: A parameter or the body is invalid, content: *sentence}
+    NoToken: {description: The token is missing or unknown, content: *sentence}
+    ReadOnly: {description: The token is read-only, content: *sentence}
+    Missing: {description: "There is no such thing, or the gateway has no registry", content: *sentence}
+    TooLarge: {description: The body is too large, content: *sentence}
+    RegistryFault: {description: The registry can't be read or written, content: *sentence}
+  schemas:
+    Name: {type: string, minLength: 1, maxLength: 256, description: "At most 256 bytes, and no control character"}
+    Groups: {type: array, maxItems: 1024, items: {$ref: "#/components/schemas/Name"}}
+    Lifetime: {type: integer, minimum: 1, maximum: 315360000, description: In seconds}
+    Overview:
+      type: object
+      additionalProperties: false
+      required: [version, startedAt, loadedAt, warnings, blockedProtocols, openConnections, openTunnels, samples]
+      properties:
+        version: *text
+        startedAt: &time {type: string, format: date-time}
+        loadedAt: *time
+        reloadError: *text
+        warnings: *texts
+        blockedProtocols: *texts
+        openConnections: *count
+        openTunnels: *count
+        samples:
+          type: array
+          items:
+            type: object
+            description: Five seconds of traffic, with percentiles of the wait for a response
+            additionalProperties: false
+            required: [time, seconds, transactions, refused, failed]
+            properties:
+              {time: *time, seconds: &seconds {type: number, minimum: 0}, transactions: *count, refused: *count,
+               failed: *count, p50: *seconds, p90: *seconds, p99: *seconds}
+    Transactions:
+      type: object
+      additionalProperties: false
+      required: [cursor, isComplete, transactions]
+      properties:
+        cursor: *text
+        isComplete: {type: boolean, description: False if matches may be missing}
+        transactions: {type: array, items: {$ref: "#/components/schemas/Record"}}
+    Record:
+      type: object
+      description: See records.md. Every member is present, and what is unknown is null.
+      additionalProperties: false
+      required: [id, kind, outcome, wouldDeny, taskInterval, redirectCount, transactionMetrics]
+      properties:
+        id: *text
+        traceId: &textOrNull {type: [string, "null"]}
+        kind: *kinds
+        outcome: *text
+        cause: *textOrNull
+        user: *textOrNull
+        groups: &textsOrNull {type: [array, "null"], items: *text}
+        certificateGroups: *textsOrNull
+        device: *textOrNull
+        app: *textOrNull
+        clientAddress: *textOrNull
+        clientProtocol: *textOrNull
+        rule: *textOrNull
+        wouldDeny: &flag {type: boolean}
+        taskInterval:
+          {type: object, additionalProperties: false, required: [start, duration], properties: {start: *time, duration: *seconds}}
+        redirectCount: *count
+        transactionMetrics: {type: array, items: {$ref: "#/components/schemas/Attempt"}}
+    Attempt:
+      type: object
+      additionalProperties: false
+      required: [request, response, fetchStartDate, resourceFetchType]
+      properties:
+        request: {type: object, additionalProperties: false, properties: {method: *textOrNull, url: *textOrNull}}
+        response: {type: object, additionalProperties: false, properties: {status: &countOrNull {type: [integer, "null"]}}}
+        networkProtocolName: *textOrNull
+        isProxyConnection: *flag
+        isReusedConnection: *flag
+        isMultipath: *flag
+        resourceFetchType: {enum: [networkLoad, serverPush, unknown]}
+        fetchStartDate: *time
+        domainLookupStartDate: &timeOrNull {type: [string, "null"], format: date-time}
+        domainLookupEndDate: *timeOrNull
+        connectStartDate: *timeOrNull
+        secureConnectionStartDate: *timeOrNull
+        secureConnectionEndDate: *timeOrNull
+        connectEndDate: *timeOrNull
+        requestStartDate: *timeOrNull
+        requestEndDate: *timeOrNull
+        responseStartDate: *timeOrNull
+        responseEndDate: *timeOrNull
+        countOfRequestHeaderBytesSent: *count
+        countOfRequestBodyBytesSent: *count
+        countOfRequestBodyBytesBeforeEncoding: *count
+        countOfResponseHeaderBytesReceived: *count
+        countOfResponseBodyBytesReceived: *count
+        countOfResponseBodyBytesAfterDecoding: *count
+        localAddress: *textOrNull
+        localPort: *countOrNull
+        remoteAddress: *textOrNull
+        remotePort: *countOrNull
+        negotiatedTLSProtocolVersion: *textOrNull
+        negotiatedTLSCipherSuite: *textOrNull
+        domainResolutionProtocol: {enum: [udp, tcp, unknown]}
+    Tunnels:
+      type: object
+      additionalProperties: false
+      required: [total, tunnels]
+      properties:
+        total: *count
+        tunnels:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [id, user, server, start, duration, bytesSent, bytesReceived]
+            properties:
+              {id: *text, user: *text, device: *text, app: *text, clientAddress: *text, server: *text, remoteAddress: *text,
+               rule: *text, tlsVersion: *text, start: *time, duration: *seconds, bytesSent: *count, bytesReceived: *count}
+    Servers:
+      type: object
+      additionalProperties: false
+      required: [servers, membersSetAside]
+      properties: {servers: {type: array, items: {$ref: "#/components/schemas/Server"}}, membersSetAside: *texts}
+    Server:
+      type: object
+      additionalProperties: false
+      required: [server, isHealthy, answers, failures, tlsVersions]
+      properties:
+        server: *text
+        rule: *text
+        isHealthy: {type: boolean, description: Whether the last thing that it did was to answer}
+        answers: *count
+        failures: *count
+        lastAnswer: *time
+        lastFailure:
+          type: object
+          additionalProperties: false
+          required: [time, outcome]
+          properties: {time: *time, outcome: *text, cause: *text}
+        tlsVersions:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [version, count, lastSeen]
+            properties: {version: *text, count: *count, lastSeen: *time}
+    Explanation:
+      type: object
+      required: [target, user, groups, isAllowed, outcome, wouldDeny, reason, notes]
+      properties:
+        {target: *text, user: *text, groups: *texts, app: *text, isAllowed: *flag, outcome: *text, rule: *text,
+         wouldDeny: *flag, reason: *text, notes: *texts}
+    Reload:
+      type: object
+      additionalProperties: false
+      required: [warnings, needsRestart]
+      properties: {warnings: *texts, needsRestart: *texts}
+    Upgrade: {type: object, additionalProperties: false, required: [pid], properties: {pid: *count}}
+    AccessKeyOrder:
+      type: object
+      additionalProperties: false
+      oneOf: [{required: [user]}, {required: [users]}]
+      properties:
+        user: &Name {$ref: "#/components/schemas/Name"}
+        groups: &Groups {$ref: "#/components/schemas/Groups"}
+        users:
+          type: array
+          description: The order's `groups` are added to each one's
+          maxItems: 10000
+          items: {type: object, additionalProperties: false, required: [user], properties: {user: *Name, groups: *Groups}}
+        app: *Name
+        lifetime: {$ref: "#/components/schemas/Lifetime", description: "`registry.key_lifetime` unless given"}
+    AccessKey:
+      type: object
+      additionalProperties: false
+      required: [id, user, groups, created, expires, state]
+      properties:
+        id: *text
+        user: *text
+        groups: *texts
+        app: *text
+        created: *time
+        expires: *time
+        state: {enum: [unused, used, revoked, expired]}
+        device: {type: string, description: The one that it activated}
+        accessKey: &secret {type: string, pattern: "^[A-Za-z0-9]{15}$", description: Only in the answer that issues it}
+    AccessKeys:
+      type: object
+      additionalProperties: false
+      required: [accessKeys]
+      properties: {accessKeys: {type: array, items: {$ref: "#/components/schemas/AccessKey"}}, next: *text}
+    EnrolmentOrder:
+      type: object
+      additionalProperties: false
+      required: [user, app, csr]
+      properties:
+        user: *Name
+        groups: *Groups
+        app: *Name
+        appVersion: {type: string, maxLength: 64}
+        csr: &pem {type: string, description: In PEM form}
+        lifetime: {$ref: "#/components/schemas/Lifetime", default: 31536000}
+    Enrolment:
+      {type: object, additionalProperties: false, required: [device, certificate], properties: {device: *text, certificate: *pem}}
+    Device:
+      type: object
+      additionalProperties: false
+      required: [id, user, groups, app, state, isBlocked, isLocked, activated, certificateExpires]
+      properties:
+        {id: *text, user: *text, groups: *texts, app: *text, appVersion: *text, libraryVersion: *text, state: *states,
+         isBlocked: *flag, isLocked: *flag, activated: *time, certificateExpires: *time}
+    Devices:
+      type: object
+      additionalProperties: false
+      required: [devices]
+      properties: {devices: {type: array, items: {$ref: "#/components/schemas/Device"}}, next: *text}
+    UnlockKey:
+      {type: object, additionalProperties: false, required: [unlockKey, expires], properties: {unlockKey: *secret, expires: *time}}
+    Users: {type: object, additionalProperties: false, required: [users], properties: {users: *texts, next: *text}}
+    Membership: {type: object, additionalProperties: false, required: [groups], properties: {groups: *Groups}}
+    Effect:
+      type: object
+      additionalProperties: false
+      required: [user, devices, accessKeys]
+      properties: {user: *text, devices: *count, accessKeys: *count}
+    Audit:
+      type: object
+      additionalProperties: false
+      required: [entries]
+      properties:
+        next: *text
+        entries:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [id, time, actor, action]
+            properties: {id: *text, time: *time, actor: *text, action: *text, subject: *text, detail: *text}
+    SigningKey: {type: object, additionalProperties: false, required: [kid], properties: {kid: *text}}
