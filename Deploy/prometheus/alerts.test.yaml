@@ -147,6 +147,29 @@ tests:
         eval_time: 20m
         exp_alerts: []
 
+  - name: RegistryUnhealthy, a lasting fault
+    interval: 1m
+    input_series:
+      - series: sallyport_registry_healthy{job="sallyport", instance="a"}
+        values: 1x17 0x2
+    alert_rule_test:
+      - alertname: SallyportRegistryUnhealthy
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, severity: critical}
+            exp_annotations:
+              summary: The registry can't be read or written, so activations, renewals and orders fail.
+
+  - name: RegistryUnhealthy, one failed write
+    interval: 1m
+    input_series:
+      - series: sallyport_registry_healthy{job="sallyport", instance="a"}
+        values: 1x18 0 1
+    alert_rule_test:
+      - alertname: SallyportRegistryUnhealthy
+        eval_time: 19m
+        exp_alerts: []
+
   - name: ReloadFailed, left broken
     interval: 1m
     input_series:

@@ -11,7 +11,7 @@ groups:
       - alert: SallyportServerFailures
         expr: |
           sum by (job, instance, rule) (rate(sallyport_transactions_total{
-            outcome=~"dns_.*|connection_.*|destination_ip_unroutable|parent_refused|tls_.*|http_.*"}[5m]))
+            outcome=~"dns_.*|connection_.*|destination_ip_unroutable|parent_refused|tls_.*|http_.*|sign_on_failed"}[5m]))
           / sum by (job, instance, rule) (rate(sallyport_transactions_total[5m])) > 0.05
         for: 5m
         labels: {severity: warning}
@@ -42,6 +42,13 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A list in clients.crl has less than 6 hours left.
+
+      - alert: SallyportRegistryUnhealthy
+        expr: sallyport_registry_healthy == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The registry can't be read or written, so activations, renewals and orders fail.
 
       - alert: SallyportReloadFailed
         expr: sallyport_last_reload_successful == 0

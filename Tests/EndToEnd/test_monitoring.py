@@ -10,7 +10,7 @@ import yaml
 
 from harness import manual
 from harness.configuration import change_configuration, rule
-from harness.gateway import Gateway
+from harness.devices import registry_gateway
 from harness.origins import Nginx, Nobody
 from harness.processes import REPOSITORY, run
 from harness.prometheus import EXAMPLES, Prometheus
@@ -26,7 +26,7 @@ class Site:
         self.new, self.old = Nginx(lab, "https"), Nginx(lab, "https", versions="TLSv1.2")
         self.dead, self.quiet = Nobody(lab), Listener(lab)
         servers = [rule(self.new, self.dead, self.quiet), rule(self.old, allow="group:ops", enforce=False)]
-        self.gateway = Gateway(lab, servers=servers, clients={"crl": lab.pki.crl("clients-ca")})
+        self.gateway = registry_gateway(lab, servers=servers, clients={"crl": lab.pki.crl("clients-ca")})
 
     def visit(self):
         """Three requests over TLS 1.3, two over TLS 1.2 that are only tolerated, and one that fails."""
@@ -105,6 +105,7 @@ def check_expiries(pki, prometheus):
     assert {labels["setting"]: value for labels, value in series} == {
         "tls": expiry("x509", "-enddate", pki.certificate("gateway")),
         "clients.ca": expiry("x509", "-enddate", pki.certificate("clients-ca")),
+        "registry.ca": expiry("x509", "-enddate", pki.certificate("device-ca")),
         "upstream.ca": expiry("x509", "-enddate", pki.certificate("intranet-ca")),
         "clients.crl": expiry("crl", "-nextupdate", pki.crl("clients-ca")),
     }
