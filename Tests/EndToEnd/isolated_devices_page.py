@@ -133,6 +133,20 @@ def test_an_access_key_is_shown_once_and_activates_a_device(lab, tab):
     tab.expect(USERS, ["erin"])
 
 
+def test_the_widest_row_fits_the_narrowest_table(lab, tab):
+    gateway = registry_gateway(lab)
+    device = Device(gateway)
+    for action in ("block", "lock"):
+        device.suffer(action)
+    gateway.admin.api("POST", "users/erin/disable")
+    tab.emulate(960, 700)
+
+    sign_in(tab, gateway, "devices")
+
+    tab.expect(BADGES, ["blocked", "locked", "user disabled"])
+    assert tab.box("table")["right"] <= tab.box(".listing")["right"]
+
+
 def test_a_read_only_token_is_told_so(lab, tab):
     reader = {"name": "helpdesk", "access": "read-only", "sha256": hashlib.sha256(b"reader").hexdigest()}
     gateway = registry_gateway(lab, admin={"tokens": [reader]})

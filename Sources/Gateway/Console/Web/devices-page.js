@@ -25,8 +25,8 @@ const FILTERS = [
 const COLUMNS = [
   { title: "User", class: "subject", cell: userLink },
   { title: "App", cell: (device) => [device.app, aside(device.appVersion, device.id)] },
-  { title: "State", class: "tight", cell: stateBadges },
-  { title: "Activated", class: "tight", cell: dates },
+  { title: "State", class: "state", cell: stateBadges },
+  { title: "Activated", cell: dates },
 ];
 
 export function open(parameters, refresh) {
@@ -40,7 +40,7 @@ export function open(parameters, refresh) {
     refresh();
   });
   const parts = [accessKeyForm(attempt), filters, result.node, userCard, table.node, pager.node];
-  const content = element("div", {}, parts);
+  const content = element("div", { class: "devices" }, parts);
 
   function buttons(orders) {
     const button = (order) => {
