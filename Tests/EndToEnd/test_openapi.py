@@ -17,8 +17,9 @@ from harness.scripted import Listener
 from harness.waiting import wait_until
 
 READER = {"name": "helpdesk", "access": "read-only", "sha256": hashlib.sha256(b"reader").hexdigest()}
-# They take a full disk, and a body that the gateway answers before it has been sent.
-NOT_PROVOKED = {413, 503}
+# It takes a failing disk, which test_registry_faults.py has.
+NOT_PROVOKED = 503
+LARGEST_BODIES = {"POST access-keys": 8 << 20, "POST devices": 32 << 10, "PUT users/{user}/groups": 512 << 10}
 
 
 def objects_in(node):
@@ -76,7 +77,7 @@ def test_every_operation_gives_its_documented_answers(lab):
     check_operations(call, gateway)
 
     documented = {(name, int(status)) for name, each in OPERATIONS.items() for status in each["responses"]}
-    assert client.seen == {(name, status) for name, status in documented if status not in NOT_PROVOKED}
+    assert client.seen == {(name, status) for name, status in documented if status != NOT_PROVOKED}
 
 
 def check_traffic(call, web):
@@ -129,6 +130,9 @@ def check_common_refusals(call):
         call(name, 401, token="unknown", **placeholders(name))
         if not name.startswith("GET"):
             call(name, 403, token="reader", **placeholders(name))
+    for name, size in LARGEST_BODIES.items():
+        # With its quotes it is one byte over, so all of it is sent before the answer comes.
+        call(name, 413, body="x" * (size - 1), **placeholders(name))
     for name in documenting(400):
         if "requestBody" in OPERATIONS[name]:
             call(name, 400, body={}, **placeholders(name))

@@ -1,10 +1,11 @@
 """docs/openapi.yaml, and a client that holds each call against it."""
 
 import json
+from datetime import datetime
 from urllib.parse import quote, urlencode
 
 import yaml
-from jsonschema import Draft202012Validator
+from jsonschema import Draft202012Validator, FormatChecker
 
 from harness.configuration import ADMIN_TOKEN
 from harness.processes import REPOSITORY
@@ -19,10 +20,16 @@ OPERATIONS = {
     for method, operation in item.items()
     if method != "parameters"
 }
+FORMATS = FormatChecker(formats=())
+
+
+@FORMATS.checks("date-time", raises=ValueError)
+def _is_time(value):
+    return not isinstance(value, str) or datetime.fromisoformat(value).tzinfo is not None
 
 
 def validate(value, schema):
-    Draft202012Validator({**schema, "components": DOCUMENT["components"]}).validate(value)
+    Draft202012Validator({**schema, "components": DOCUMENT["components"]}, format_checker=FORMATS).validate(value)
 
 
 class CheckedClient:
