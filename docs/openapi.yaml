@@ -221,6 +221,8 @@ paths:
   /signing-keys:
     post:
       summary: Sign assertions with a new key from now on
+      parameters:
+        - {name: withdraw, in: query, description: Stop publishing the earlier keys, schema: {type: boolean}}
       responses:
         "200": {description: The key's id, content: {application/json: {schema: {$ref: "#/components/schemas/SigningKey"}}}}
         "401": *401

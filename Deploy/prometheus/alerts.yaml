@@ -11,7 +11,7 @@ groups:
       - alert: SallyportServerFailures
         expr: |
           sum by (job, instance, rule) (rate(sallyport_transactions_total{
-            outcome=~"dns_.*|connection_.*|destination_ip_unroutable|parent_refused|tls_.*|http_.*|sign_on_failed"}[5m]))
+            outcome=~"dns_.*|connection_.*|destination_ip_unroutable|parent_refused|tls_.*|http_.*|sign_on_failed|kerberos_unavailable"}[5m]))
           / sum by (job, instance, rule) (rate(sallyport_transactions_total[5m])) > 0.05
         for: 5m
         labels: {severity: warning}
