@@ -57,7 +57,9 @@ let package = Package(
     .plugin(name: "EmbedConsole", capability: .buildTool(), path: "Sources/Gateway/Console/Plugin"),
     .executableTarget(
       name: "sallyport",
-      dependencies: modules(["Wire", "Metrics", "Policy", "Crypto", "Configuration", "Transport", "Gateway"]),
+      dependencies: modules([
+        "Wire", "Metrics", "Policy", "Crypto", "Configuration", "Transport", "Registry", "Gateway",
+      ]),
       swiftSettings: strictSettings,
       // Takes over malloc. Glibc's keeps seven spare blocks of a size, and a turn of a busy loop frees a hundred.
       linkerSettings: [.linkedLibrary("mimalloc", .when(configuration: .release))]),

@@ -9,7 +9,8 @@ package struct AdminAccess: Sendable {
   /// The digest of the listener's public key; nil for plain HTTP.
   package let key: Digest?
 
-  package static func load(path: String) throws(ConfigurationError) -> AdminAccess {
+  /// With a `token` of the caller's own, `token_file` is left alone.
+  package static func load(path: String, token: String? = nil) throws(ConfigurationError) -> AdminAccess {
     do throws(Fault) {
       let sections = try Setting(document: document(in: Configuration.text(at: path))).entries()
       guard let admin = sections.first(where: { $0.key == "admin" && !$0.value.isEmpty })?.value else {
@@ -17,22 +18,27 @@ package struct AdminAccess: Sendable {
           line: nil, problem: "the admin API is off, because there is no `admin` section",
           fix: "add `admin: {listen: 127.0.0.1:9090, token_file: admin.token}` and restart the gateway")
       }
-      return try AdminAccess(admin, in: Context(path: path))
+      return try AdminAccess(admin, token: token, in: Context(path: path))
     } catch {
       throw ConfigurationError(file: path, fault: error)
     }
   }
 
-  private init(_ setting: Setting, in context: Context) throws(Fault) {
+  private init(_ setting: Setting, token ownToken: String?, in context: Context) throws(Fault) {
     let section = try setting.section(keys: Configuration.Admin.keys)
     let listen = try section.required("listen", example: "127.0.0.1:9090").socketAddress()
     let loopback = listen.address.isV4 ? IPAddress(v4: 0x7F00_0001) : IPAddress(bits: 1)
     address = listen.address.scope == .unspecified ? SocketAddress(loopback, port: listen.port) : listen
-    guard let tokenFile = section["token_file"] else {
+    if let ownToken {
+      token = ownToken
+    } else if let tokenFile = section["token_file"] {
+      token = try Configuration.Admin.token(in: tokenFile, context: context)
+    } else if !section.optional("tokens").items.isEmpty {
+      throw setting.fault("there is no `token_file`", fix: "set SALLYPORT_ADMIN_TOKEN to one of `tokens`")
+    } else {
       throw setting.fault(
         "the API is off, because there is no `token_file`", fix: "add one, and send the gateway SIGHUP")
     }
-    token = try Configuration.Admin.token(in: tokenFile, context: context)
     key = try section["tls"].map { tls throws(Fault) in
       let file = try tls.section(keys: ["certificate", "key"]).required("certificate", example: "gateway.pem")
       guard let key = try context.certificates(in: file).first?.publicKeyDigest else {

@@ -34,6 +34,21 @@ extension Credential {
     }
     self = credential
   }
+
+  /// The key and its own certificate, under AES-256. `name` is what a device's key store shows.
+  package func pkcs12(named name: String, password: String) throws(CryptoError) -> [UInt8] {
+    // OpenSSL's 2,048 do little for a password that a person chose.
+    let rounds: Int32 = 100_000
+    guard let archive = PKCS12_create(password, name, key.pointer, leaf.pointer, nil, 0, 0, rounds, rounds, 0) else {
+      throw CryptoError("cannot make a PKCS #12 archive")
+    }
+    defer { PKCS12_free(archive) }
+    var bytes: UnsafeMutablePointer<UInt8>?
+    let count = i2d_PKCS12(archive, &bytes)
+    defer { shim_OPENSSL_free(bytes) }
+    guard count > 0 else { throw CryptoError("cannot write a PKCS #12 archive") }
+    return Array(UnsafeBufferPointer(start: bytes, count: Int(count)))
+  }
 }
 
 extension PKCS12Error {

@@ -56,6 +56,7 @@ def start_service(machine):
     machine.run(f"""
         sed -i -e 's|0.0.0.0:8443|127.0.0.1:443|' -e 's|transactions: stdout|transactions: {LOG}|' /etc/sallyport/*.yaml
         install -d -o sallyport -g sallyport -m 750 /var/log/{setting(machine, "LogsDirectory")[0]}
+        install -d -o sallyport -g sallyport -m 700 /var/lib/{setting(machine, "StateDirectory")[0]}
         install -o sallyport /dev/null /run/calls""")
     machine.path("/tmp/index.html").write_bytes(GREETING)
     machine.start("/usr/bin/python3 -u -m http.server -b 127.0.0.1 -d /tmp 8000").wait_for_output("Serving HTTP")
@@ -98,7 +99,9 @@ def test_a_clone_builds_and_runs(lab, clone):
 def test_the_package_is_complete_and_its_unit_is_sound(machine):
     assert "swift" not in machine.run("ldd /usr/bin/sallyport")
     assert ".symtab" not in machine.run("readelf --sections /usr/bin/sallyport")
-    assert "libmimalloc" in machine.run("dpkg-query --show --showformat='${Depends}' sallyport")
+    dependencies = machine.run("dpkg-query --show --showformat='${Depends}' sallyport")
+    assert "libmimalloc" in dependencies
+    assert "libsqlite3" in dependencies
     assert machine.run("dpkg --verify sallyport") == ""
     assert "token new" in machine.run("man sallyport")
     assert "serve" in machine.run("HOME=/tmp fish -c 'complete --do-complete \"sallyport se\"'")
@@ -115,13 +118,16 @@ def test_the_service_serves_through_reload_rotation_and_upgrade_until_it_is_remo
     def reads(user, file):
         return machine.attempt(f"runuser -u {user} -- test -r /etc/sallyport/{file}").returncode == 0
 
-    secrets = ["admin.token", "ca.key", "client.key", "gateway.key"]
-    assert [file for file in secrets if reads("sallyport", file)] == ["admin.token", "gateway.key"]
+    secrets = ["admin.token", "ca.key", "client.key", "device-ca.key", "gateway.key"]
+    assert [file for file in secrets if reads("sallyport", file)] == ["admin.token", "device-ca.key", "gateway.key"]
     assert [file for file in [*secrets, "ca.pem"] if reads("nobody", file)] == ["ca.pem"]
 
     start_service(machine)
     assert machine.run(CURL) == GREETING.decode()
     machine.wait_for_text(LOG, "first-user")
+
+    machine.run("cd /etc/sallyport; sallyport access-key new erin && sallyport backup /tmp/copy.db")
+    assert machine.run("stat -c %U /var/lib/sallyport/* | sort -u") == "sallyport\n"
 
     first = main_process(machine)
     for command in setting(machine, "ExecReload"):
@@ -138,6 +144,7 @@ def test_the_service_serves_through_reload_rotation_and_upgrade_until_it_is_remo
     assert main_process(machine) != first
     assert machine.run(f"readlink /proc/{main_process(machine)}/exe") == "/usr/bin/sallyport\n"
     assert machine.run(CURL) == GREETING.decode()
+    assert "erin" in machine.run("cd /etc/sallyport; sallyport access-key list")
     assert_the_unit_permits_what_was_traced(machine)
 
     machine.run("dpkg --purge sallyport")

@@ -34,7 +34,7 @@ extension Configuration.Registry {
     }
   }
 
-  private static func path(_ setting: Setting, in context: Context) throws(Fault) -> String {
+  static func path(_ setting: Setting, in context: Context) throws(Fault) -> String {
     // The URL stays out of the message, since it may hold a password.
     guard try !setting.text().contains("://") else {
       throw setting.fault(

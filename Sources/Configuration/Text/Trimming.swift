@@ -1,6 +1,6 @@
 extension StringProtocol {
   /// Without the white space at its ends.
-  var trimmed: SubSequence {
+  package var trimmed: SubSequence {
     let rest = drop(while: \.isWhitespace)
     return rest.lastIndex { !$0.isWhitespace }.map { rest[...$0] } ?? rest
   }

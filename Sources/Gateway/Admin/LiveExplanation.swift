@@ -11,9 +11,16 @@ enum LiveExplanation {
     let forecaster = Forecaster(
       accessList: configuration.accessList, addressGuard: deployment.addressGuard, hosts: configuration.dns.hosts)
     let identity = Identity(user: user, groups: call.parameters("group"), app: call.parameter("app"))
+    let roster = gateway.shared.roster
+    let registry = configuration.registry.map { _ in
+      RegistryOutlook(
+        entitlements: configuration.entitlements,
+        devices: roster.deviceIDs(of: user).compactMap { roster.device($0)?.device },
+        isUserDisabled: roster.disabledUsers.contains(user))
+    }
     call.answer(
       json: Explanation(
         of: target, for: identity, by: forecaster, directory: configuration.directory,
-        blocked: configuration.blockedProtocols))
+        blocked: configuration.blockedProtocols, registry: registry))
   }
 }

@@ -17,6 +17,9 @@ package struct Entitlements: Sendable {
     self.library = library
   }
 
+  /// Nil without `apps`.
+  package var appCount: Int? { apps?.count }
+
   package subscript(id: String) -> App? { apps?[id] }
 
   package func apps(of identity: Identity) -> [App] {

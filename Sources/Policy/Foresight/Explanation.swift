@@ -17,29 +17,45 @@ package struct Explanation: Codable, Sendable {
 
   /// `claimed` has the groups of the user's credential, or none if they were not given.
   package init(
-    of target: Target, for claimed: Identity, by forecaster: Forecaster, directory: Directory, blocked: BlockedProtocols
+    of target: Target, for claimed: Identity, by forecaster: Forecaster, directory: Directory,
+    blocked: BlockedProtocols, registry: RegistryOutlook? = nil
   ) {
-    let (identity, origins) = Self.completing(claimed, from: directory)
+    let (identity, origins) = Self.completing(claimed, from: directory, registry: registry)
     let forecast = forecaster.forecast(target, for: identity)
     (self.target, user, groups, app) = (target.description, identity.user, identity.groups, identity.app)
+    if let refusal = registry?.refusal(of: identity) {
+      (isAllowed, outcome, rule, wouldDeny) = (false, refusal.outcome, nil, false)
+      (reason, notes) = (refusal.reason, origins)
+      return
+    }
     (isAllowed, outcome) = (forecast.objection == nil, forecast.objection?.outcome ?? "ok")
     (rule, wouldDeny) = (forecast.ruleLabel, forecast.wouldDeny)
     reason = Self.reason(for: forecast, identity: identity, in: forecaster)
-    notes = origins + (isAllowed ? Self.conditions(of: forecast, for: target, blocked: blocked) : [])
+    let conditions =
+      Self.conditions(of: forecast, for: target, blocked: blocked) + (registry?.notes(on: identity) ?? [])
+    notes = origins + (isAllowed ? conditions : [])
   }
 
-  private static func completing(_ claimed: Identity, from directory: Directory) -> (Identity, notes: [String]) {
+  private static func completing(_ claimed: Identity, from directory: Directory, registry: RegistryOutlook?) -> (
+    Identity, notes: [String]
+  ) {
     let added = directory.addingGroups(to: Identity(user: claimed.user)).groups
     var (groups, notes) = (Set(claimed.groups + added), added.isEmpty ? [] : ["`groups` adds \(added.listed)."])
     if claimed.groups.isEmpty {
       let sets = directory.tokenGroups(atUnixTime: Instant.unixTime)[claimed.user] ?? []
-      if sets.count == 1, let brought = sets.first?.subtracting(added), !brought.isEmpty {
+      // Only a device has an app.
+      if let registry, claimed.app != nil || (sets.isEmpty && !registry.devices(of: claimed).isEmpty) {
+        let (brought, note) = registry.groups(of: claimed)
+        groups.formUnion(brought)
+        notes.append(note)
+      } else if sets.count == 1, let brought = sets.first?.subtracting(added), !brought.isEmpty {
         groups.formUnion(brought)
         notes.append("The user's tokens add \(brought.sorted().listed); a certificate brings its own groups instead.")
       } else if sets.count > 1 {
         notes.append("The user's tokens differ in their groups, so none of those count here; name them with --group.")
       } else if sets.isEmpty {
-        notes.append("The user has no valid token. Name the groups of a certificate (its OUs) with --group.")
+        let credential = "a certificate (its OUs)" + (registry == nil ? "" : " or of a device")
+        notes.append("The user has no valid token. Name the groups of \(credential) with --group.")
       }
     }
     return (Identity(user: claimed.user, groups: groups.sorted(), app: claimed.app), notes)
@@ -120,7 +136,7 @@ package struct Explanation: Codable, Sendable {
 
 extension Array where Element: CustomStringConvertible {
   /// Cut to a length that suits a sentence.
-  fileprivate var listed: String {
+  var listed: String {
     prefix(12).map(\.description).joined(separator: ", ") + (count > 12 ? " and \(count - 12) more" : "")
   }
 }

@@ -9,6 +9,14 @@ import SallyportWire
 final class AdminClient {
   typealias Query = [(name: String, value: String?)]
 
+  /// What follows `/api/v1/`. A literal is one segment, and a slash inside a segment is sent escaped.
+  struct Route: ExpressibleByStringLiteral, ExpressibleByArrayLiteral {
+    let segments: [String]
+
+    init(stringLiteral segment: String) { segments = [segment] }
+    init(arrayLiteral segments: String...) { self.segments = segments }
+  }
+
   /// Why a call gave no result.
   struct Fault: Error {
     /// Nil where the gateway did not answer.
@@ -18,15 +26,22 @@ final class AdminClient {
     var failure: Failure { .failed(problem) }
   }
 
+  static let tokenVariable: String = "SALLYPORT_ADMIN_TOKEN"
   private static let sizeLimit: Int = 128 << 20
 
   private let path: String
+  private let ownToken: String?
   private let loop: EventLoop
   private var access: AdminAccess
 
   init(_ arguments: Arguments) throws(Failure) {
     path = arguments.configurationPath
-    do { access = try AdminAccess.load(path: path) } catch {
+    ownToken = environmentValue(Self.tokenVariable).map { String($0.trimmed) }
+    // Falling back on the file would act under another name, and perhaps with more rights.
+    if let ownToken, ownToken.isEmpty || !ownToken.utf8.allSatisfy({ (0x20...0x7E).contains($0) }) {
+      throw arguments.misuse("\(Self.tokenVariable) is set, but not to one line of ASCII")
+    }
+    do { access = try AdminAccess.load(path: path, token: ownToken) } catch {
       throw Failure(status: Failure.wrongUsage, message: error.description)
     }
     do { loop = try EventLoop() } catch { throw .failed("cannot start an event loop: \(error)") }
@@ -34,12 +49,12 @@ final class AdminClient {
 
   /// For a command that outlasts a change of the token or the certificate. A file that is half written changes nothing.
   func readConfigurationAgain() {
-    access = (try? AdminAccess.load(path: path)) ?? access
+    access = (try? AdminAccess.load(path: path, token: ownToken)) ?? access
   }
 
-  /// `route` follows `/api/v1/`. A query item without a value is left out.
+  /// A query item without a value is left out.
   func call<Answer: Decodable>(
-    _ method: Method, _ route: String, query: Query = [], body: (any Encodable)? = nil,
+    _ method: Method, _ route: Route, query: Query = [], body: (any Encodable)? = nil,
     timeout: Interval = .seconds(10)
   ) throws(Fault) -> Answer {
     try decode(send(method, route, query: query, body: body, timeout: timeout))
@@ -54,7 +69,7 @@ final class AdminClient {
 
   /// As `call`, but gives the answer's bytes.
   func send(
-    _ method: Method, _ route: String, query: Query = [], body: (any Encodable)? = nil,
+    _ method: Method, _ route: Route, query: Query = [], body: (any Encodable)? = nil,
     timeout: Interval = .seconds(10)
   ) throws(Fault) -> [UInt8] {
     let (json, tls): ([UInt8], TLSClientProfile?)
@@ -81,9 +96,9 @@ final class AdminClient {
     return response.body
   }
 
-  private func head(_ method: Method, _ route: String, query: Query, bodySize: Int) -> RequestHead {
+  private func head(_ method: Method, _ route: Route, query: Query, bodySize: Int) -> RequestHead {
     let items = query.compactMap { item in item.value.map { "\(item.name)=\($0.percentEncoded)" } }
-    let segments = route.split(separator: "/").map { String($0).percentEncoded }.joined(separator: "/")
+    let segments = route.segments.map(\.percentEncoded).joined(separator: "/")
     let target = "/api/v1/\(segments)" + (items.isEmpty ? "" : "?" + items.joined(separator: "&"))
     let authority = access.address.description
     var head = RequestHead()
@@ -104,6 +119,8 @@ final class AdminClient {
     let firstLine = response.body.prefix(2000).prefix { $0 != .lineFeed }
     let sentence = String(decoding: firstLine, as: UTF8.self).printable
     return switch response.status {
+    case 401 where ownToken != nil:
+      "the gateway at \(access.address) does not take the token in \(Self.tokenVariable); list it in admin.tokens, and reload"
     case 401: "the gateway at \(access.address) does not take the token in admin.token_file: \(olderFile)"
     case 404 where sentence.hasPrefix("The API is off"): "the API at \(access.address) is off: \(olderFile)"
     case 400 where access.key == nil && sentence.contains("https://"):

@@ -55,12 +55,14 @@ struct Arguments {
   }
 
   private func checkOperands() throws(Failure) {
-    if let extra = operands.dropFirst(command.operands.count).first {
+    if command.operands.last?.isRepeatable != true, let extra = operands.dropFirst(command.operands.count).first {
       throw misuse("unexpected argument \(extra.quoted)")
     }
     if let missing = command.operands.dropFirst(operands.count).first(where: \.isRequired) {
       throw misuse("\(missing.name) is missing")
     }
-    if let empty = operands.firstIndex(of: "") { throw misuse("\(command.operands[empty].name) is empty") }
+    if let empty = operands.firstIndex(of: "") {
+      throw misuse("\(command.operands[min(empty, command.operands.count - 1)].name) is empty")
+    }
   }
 }

@@ -31,6 +31,8 @@ struct Operand: Sendable {
   let name: String
   let help: String
   var isRequired: Bool = true
+
+  var isRepeatable: Bool { name.hasSuffix("...") }
 }
 
 /// An argument that is known by its flag.

@@ -20,6 +20,9 @@ private struct Summary: Encodable {
   let rules: Int
   let clientAuthorities: Int
   let tokens: Int
+  /// The database's path.
+  let registry: String?
+  let apps: Int?
   let blockedProtocols: [String]
   let warnings: [String]
   var replay: ReplayReport?
@@ -29,6 +32,7 @@ private struct Summary: Encodable {
     rules = configuration.accessList.rules.count
     clientAuthorities = configuration.clientAuthorities.count
     tokens = configuration.directory.tokenCount
+    (registry, apps) = (configuration.registry?.path, configuration.entitlements.appCount)
     blockedProtocols = configuration.blockedProtocols.versions.sorted().map(\.description)
     warnings = configuration.warnings
   }
@@ -36,7 +40,8 @@ private struct Summary: Encodable {
   var rows: [(String, String)] {
     [
       ("listen", listen), ("rules", "\(rules)"), ("client authorities", "\(clientAuthorities)"),
-      ("tokens", "\(tokens)"),
+      ("tokens", "\(tokens)"), ("registry", registry?.printable ?? "none"),
+      ("apps", apps.map(String.init) ?? (registry == nil ? "none" : "any")),
       ("blocked protocols", blockedProtocols.isEmpty ? "none" : blockedProtocols.joined(separator: ", ")),
     ]
   }

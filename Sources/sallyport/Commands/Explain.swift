@@ -18,7 +18,8 @@ extension Option {
     isRepeatable: true)
   fileprivate static let app: Option = Option(flag: "--app", valueName: "ID", help: "The app that asks")
   fileprivate static let live: Option = Option(
-    flag: "--live", help: "Ask the running gateway, which may have an older configuration than the file's")
+    flag: "--live",
+    help: "Ask the running gateway, which knows devices and disabled users, and may have an older configuration")
 }
 
 extension Configuration {
@@ -26,7 +27,8 @@ extension Configuration {
     let own: Set<IPAddress>
     do { own = try IPAddress.ofThisMachine() } catch { throw .failed("cannot list this machine's addresses: \(error)") }
     let addressGuard = AddressGuard(
-      accessList: accessList, listeners: [listen, admin?.listen].compactMap(\.self), interfaceAddresses: own)
+      accessList: accessList, listeners: [listen, admin?.listen, backend?.listen].compactMap(\.self),
+      interfaceAddresses: own)
     return Forecaster(accessList: accessList, addressGuard: addressGuard, hosts: dns.hosts)
   }
 }
@@ -50,7 +52,8 @@ private func runExplain(_ arguments: Arguments) throws(Failure) {
     let configuration = try arguments.configuration()
     explanation = Explanation(
       of: target, for: identity, by: try configuration.forecaster(), directory: configuration.directory,
-      blocked: configuration.blockedProtocols)
+      blocked: configuration.blockedProtocols,
+      registry: configuration.registry.map { _ in RegistryOutlook(entitlements: configuration.entitlements) })
   }
   try arguments.has(.json) ? Terminal.print(json: explanation) : Terminal.print(explanation.text)
   guard explanation.isAllowed else { throw .refused }

@@ -1,23 +1,27 @@
+import Glibc
 import SallyportConfiguration
 import SallyportCrypto
 import SallyportWire
 
 extension Command {
   static let initialize: Command = Command(
-    name: "init", summary: "Write a commented configuration, a CA, certificates and an admin token",
+    name: "init", summary: "Write a commented configuration, two CAs, certificates and an admin token",
     operands: [Operand(name: "DIR", help: "Where to write (default: here); nothing is overwritten", isRequired: false)],
-    options: [.host, .json], example: "sallyport init /etc/sallyport --host gateway.corp.example", run: runInit)
+    options: [.host, .state, .json], example: "sallyport init /etc/sallyport --host gateway.corp.example", run: runInit)
 }
 
 extension Option {
   fileprivate static let host: Option = Option(
     flag: "--host", valueName: "NAME",
     help: "The name or address that devices dial; without it the gateway listens on loopback only")
+  fileprivate static let state: Option = Option(
+    flag: "--state", valueName: "DIR",
+    help: "Where the gateway keeps its database (default: state, beside the configuration)")
 }
 
 private func runInit(_ arguments: Arguments) throws(Failure) {
   let folder = Folder(path: arguments.operands.first ?? ".")
-  let starter = Starter(host: try host(in: arguments))
+  let starter = try Starter(host: host(in: arguments), database: database(in: arguments))
   let files: [NewFile]
   do {
     files = try starter.files()
@@ -31,7 +35,23 @@ private func runInit(_ arguments: Arguments) throws(Failure) {
   } else {
     try Terminal.print("Wrote:\n" + Terminal.columns(files.map { (folder.path(of: $0.name), $0.purpose) }))
   }
+  if let state = arguments.value(of: .state), let slash = state.dropLast().lastIndex(of: "/"),
+    case let parent = String(state[...slash]), access(parent, F_OK) != 0
+  {
+    Terminal.note("warning: create \(parent.quoted) before serving; the gateway makes only the last folder of --state")
+  }
   Terminal.note("\n" + starter.nextSteps(in: folder))
+}
+
+/// In the file a relative path would start at the file's folder, and not where the command was typed.
+private func database(in arguments: Arguments) throws(Failure) -> String {
+  let name = "sallyport.db"
+  guard let state = arguments.value(of: .state) else { return "state/\(name)" }
+  let path = Folder(path: state).path(of: name)
+  guard !state.hasPrefix("/") else { return path }
+  guard let here = getcwd(nil, 0) else { throw .failed("cannot find the working folder: \(systemError)") }
+  defer { free(here) }
+  return Folder(path: String(cString: here)).path(of: path)
 }
 
 private func host(in arguments: Arguments) throws(Failure) -> Host? {

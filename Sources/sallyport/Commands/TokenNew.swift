@@ -4,14 +4,16 @@ import SallyportWire
 
 extension Command {
   static let tokenNew: Command = Command(
-    name: "token new", summary: "Print a random token once, and the clients.tokens entry for it",
+    name: "token new", summary: "Print a random token once, and its entry for clients.tokens or admin.tokens",
     operands: [Operand(name: "USER", help: "Whom the token stands for")],
-    options: [.group, .config, .json], example: "sallyport token new alice --group staff", run: runTokenNew)
+    options: [.group, .admin, .config, .json], example: "sallyport token new alice --group staff", run: runTokenNew)
 }
 
 extension Option {
   fileprivate static let group: Option = Option(
     flag: "--group", valueName: "GROUP", help: "A group that the token belongs to", isRepeatable: true)
+  fileprivate static let admin: Option = Option(
+    flag: "--admin", valueName: "ACCESS", help: "Make a named token for the admin API: full or read-only")
 }
 
 private struct Grant: Encodable {
@@ -31,7 +33,33 @@ private struct Grant: Encodable {
   }
 }
 
+private struct AdminGrant: Encodable {
+  let token: String
+  let name: String
+  let access: String
+  let sha256: String
+  let entry: String
+
+  init(name: String, access: String) {
+    (self.name, self.access, token) = (name, access, randomToken())
+    sha256 = Digest(of: token.utf8Span.span).hex
+    entry = "- {name: \(name.quoted), access: \(access), sha256: \(sha256)}"
+  }
+}
+
+private func grantAdminToken(_ arguments: Arguments, access: String) throws(Failure) {
+  guard ["full", "read-only"].contains(access) else { throw arguments.misuse("--admin takes full or read-only") }
+  guard !arguments.has(.group) else { throw arguments.misuse("an admin token has no groups") }
+  let grant = AdminGrant(name: arguments.operands[0], access: access)
+  if arguments.has(.json) { return try Terminal.print(json: grant) }
+  Terminal.note("Give this token to \(grant.name.quoted), for \(AdminClient.tokenVariable). It can't be shown again:")
+  try Terminal.print(grant.token)
+  Terminal.note("\nAdd this entry to admin.tokens in \(arguments.configurationPath), and reload:")
+  try Terminal.print(grant.entry)
+}
+
 private func runTokenNew(_ arguments: Arguments) throws(Failure) {
+  if let access = arguments.value(of: .admin) { return try grantAdminToken(arguments, access: access) }
   let grant = Grant(user: arguments.operands[0], groups: arguments.values(of: .group))
   if arguments.has(.json) { return try Terminal.print(json: grant) }
   Terminal.note("Give this token to \(grant.user.quoted). It is stored nowhere and can't be shown again:")

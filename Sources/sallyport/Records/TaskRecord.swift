@@ -42,6 +42,7 @@ struct TaskRecord: Decodable {
   let user: String?
   let groups: [String]?
   let certificateGroups: [String]?
+  let device: String?
   let app: String?
   let wouldDeny: Bool?
   let taskInterval: Span

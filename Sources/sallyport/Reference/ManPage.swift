@@ -21,6 +21,9 @@ struct ManPage {
     \#(item("SIGUSR1", "Reopen the log"))
     \#(item("SIGUSR2", "Start the binary again on the same sockets, and drain"))
     \#(item("SIGTERM, SIGINT", "Drain and exit; a second one stops at once"))
+    .SH ENVIRONMENT
+    \#(item(AdminClient.tokenVariable, "A token of admin.tokens, used in place of admin.token_file"))
+    \#(item("SALLYPORT_PASSWORD", "The password of the file that device export writes"))
     .SH EXIT STATUS
     \#(item("0", "Done"))
     \#(item("1", "Failed or refused"))

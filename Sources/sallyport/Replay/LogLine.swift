@@ -7,6 +7,8 @@ import SallyportWire
 struct PastRequest {
   enum Credential {
     case certificate(groups: [String])
+    /// With the groups that its row had.
+    case device(groups: [String])
     case token(groups: [String])
     /// The log does not say.
     case unknown
@@ -51,7 +53,8 @@ enum LogLine {
     }
     var request = PastRequest(target: target, label: target.description, user: record.user, app: record.app)
     request.credential =
-      record.certificateGroups.map { .certificate(groups: $0) } ?? record.groups.map { .token(groups: $0) } ?? .unknown
+      record.certificateGroups.map { record.device == nil ? .certificate(groups: $0) : .device(groups: $0) }
+      ?? record.groups.map { .token(groups: $0) } ?? .unknown
     request.address = attempt.isProxyConnection == true ? nil : attempt.remoteAddress.flatMap { IPAddress($0) }
     request.tlsVersion = TLSVersion.allCases.first { $0.description == attempt.negotiatedTLSProtocolVersion }
     // A tunnel that ended before the server's hello has no version either.

@@ -34,10 +34,15 @@ struct ReplayJudge {
     guard let target = request.target else {
       return Finding(outcome: Outcome.badRequest.rawValue, reason: "the gateway does not carry such a URL")
     }
-    if case .token = request.credential, tokenGroups[request.user ?? ""] == nil {
-      return Finding(outcome: Outcome.unauthenticated.rawValue, reason: "the user has no valid token any more")
+    if let reason = reasonToDistrust(request) {
+      return Finding(outcome: Outcome.unauthenticated.rawValue, reason: reason)
     }
     let (identity, isWhole) = identity(of: request)
+    if case .device = request.credential,
+      let refusal = RegistryOutlook(entitlements: configuration.entitlements).refusal(of: identity)
+    {
+      return Finding(outcome: refusal.outcome, reason: "apps does not entitle the user to \(request.app ?? "the app")")
+    }
     let forecast = forecaster.forecast(target, for: identity, resolved: request.address)
     guard let rule = forecast.rule, forecast.objection == .notInAudience || forecast.wouldDeny else {
       return refusal(of: request, by: forecast)
@@ -54,6 +59,15 @@ struct ReplayJudge {
       rule: rule.label, reason: isOpen ? gap : "the rule does not allow the identity")
   }
 
+  private func reasonToDistrust(_ request: PastRequest) -> String? {
+    switch request.credential {
+    case .token where tokenGroups[request.user ?? ""] == nil: "the user has no valid token any more"
+    case .certificate where configuration.clientAuthorities.isEmpty: "there is no clients.ca for the certificate"
+    case .device where configuration.registry == nil: "there is no registry for the device"
+    case .token, .certificate, .device, .unknown: nil
+    }
+  }
+
   /// The groups that the old file added or gave to a token count only as far as the new one still does.
   private func identity(of request: PastRequest) -> (Identity, isWhole: Bool) {
     guard let user = request.user else { return (Identity(user: ""), false) }
@@ -61,7 +75,7 @@ struct ReplayJudge {
     let common = sets.dropFirst().reduce(sets.first ?? []) { $0.intersection($1) }
     let (groups, isWhole): ([String], Bool) =
       switch request.credential {
-      case .certificate(let groups): (groups, true)
+      case .certificate(let groups), .device(let groups): (groups, true)
       case .token(let groups): sets.contains(Set(groups)) ? (groups, true) : (Array(common), sets.count == 1)
       case .unknown: (Array(common), false)
       }

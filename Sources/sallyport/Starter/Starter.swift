@@ -12,18 +12,21 @@ struct Starter {
 
   /// What devices dial; nil for a gateway that only this machine uses.
   let host: Host?
+  let database: String
 
   func files() throws(CryptoError) -> [NewFile] {
     let authority = try CertificateTemplate(.authority, commonName: "Sallyport CA", days: 3650).issue()
+    let deviceAuthority = try CertificateTemplate(.authority, commonName: "Sallyport device CA", days: 3650).issue()
     let gateway = try CertificateTemplate(.server(names), commonName: "Sallyport gateway", days: Self.leafDays)
       .issue(by: authority)
     let client = try CertificateTemplate(
       .client, commonName: "first-user", organizationalUnits: [Self.group], days: Self.leafDays
     ).issue(by: authority)
     return try [NewFile(name: Configuration.defaultFileName, purpose: "the configuration", text: configuration)]
-      + authority.files(named: "ca", purpose: "the CA, which devices trust and which signs their certificates")
+      + authority.files(named: "ca", purpose: "the CA, which devices trust and which signs the next two certificates")
       + gateway.files(named: "gateway", purpose: "the gateway's certificate")
       + client.files(named: "client", purpose: "a certificate for first-user, in the group \(Self.group)")
+      + deviceAuthority.files(named: "device-ca", purpose: "the CA with which the gateway certifies devices")
       + [NewFile(name: "admin.token", purpose: "the admin API's token", text: randomToken() + "\n", isSecret: true)]
   }
 
@@ -38,7 +41,9 @@ struct Starter {
            curl --noproxy '' --proxy https://\(localAuthority.shellWord) --proxy-cacert \(file("ca.pem")) \
       --proxy-cert \(file("client.pem")) --proxy-key \(file("client.key")) http://127.0.0.1:\(Self.samplePort)/
       3. List your own servers under `servers`, and add users with `sallyport token new USER --group \(Self.group)`.
-      4. Move \(file("ca.key")) somewhere safe. The gateway doesn't need it, and it can make any identity.
+      4. Issue an access key, with which a user activates a device:
+           sallyport access-key new erin --group \(Self.group) --config \(file(Configuration.defaultFileName))
+      5. Move \(file("ca.key")) somewhere safe. The gateway doesn't need it, and it can make any identity.
       """
   }
 

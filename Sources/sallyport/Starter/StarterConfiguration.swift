@@ -1,3 +1,4 @@
+import SallyportConfiguration
 import SallyportWire
 
 extension Starter {
@@ -19,6 +20,25 @@ extension Starter {
       # crl: clients.crl
       tokens:
         # Entries from `sallyport token new USER --group \(Self.group)` go here.
+
+    # Devices, which activate with a key from `sallyport access-key new USER`.
+    registry:
+      database: \(database.quoted)
+      # It signs devices' certificates, and must be unrelated to clients.ca.
+      ca: {certificate: device-ca.pem, key: device-ca.key}
+      # What devices are told to trust for this gateway.
+      gateway_ca: ca.pem
+
+    # Who may activate which app. Without this, everybody may activate any. An entry opens no server.
+    # apps:
+    #   - id: com.example.mail
+    #     allow: [group:\(Self.group)]
+    #     versions: {minimum: "1.0"}
+    #     config: {theme: dark}
+
+    # Where application servers verify auth tokens and fetch the keys of assertions.
+    # backend:
+    #   listen: 127.0.0.1:17080
 
     # Groups beyond those that a credential carries.
     # groups:
@@ -50,6 +70,7 @@ extension Starter {
     admin:
       listen: 127.0.0.1:9090
       token_file: admin.token
+      # Named ones, from `sallyport token new NAME --admin full`, go in a list under `tokens`.
 
     # One JSON line for each request or tunnel: stdout, none or a path.
     log:

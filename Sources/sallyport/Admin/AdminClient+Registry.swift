@@ -1,0 +1,54 @@
+import SallyportWire
+
+/// Calls whose faults end the command.
+extension AdminClient {
+  /// One answer of a paged list, whose entries are under a name of the list's own.
+  private struct Page<Entry: Decodable>: Decodable {
+    private struct Key: CodingKey {
+      let stringValue: String
+      let intValue: Int? = nil
+
+      init(stringValue: String) { self.stringValue = stringValue }
+      init?(intValue: Int) { nil }
+    }
+
+    private let fields: KeyedDecodingContainer<Key>
+
+    init(from decoder: any Decoder) throws { fields = try decoder.container(keyedBy: Key.self) }
+
+    var next: String? { try? fields.decode(String.self, forKey: Key(stringValue: "next")) }
+
+    func entries(named name: String) -> [Entry]? { try? fields.decode([Entry].self, forKey: Key(stringValue: name)) }
+  }
+
+  private static let pageSize: Int = 1000
+
+  func result<Answer: Decodable>(
+    of method: Method, _ route: Route, query: Query = [], body: (any Encodable)? = nil
+  ) throws(Failure) -> Answer {
+    do {
+      // A write waits for the disk, and behind other writes.
+      return try call(method, route, query: query, body: body, timeout: .seconds(120))
+    } catch {
+      let isAboutInput = error.status == 400 && error.problem.hasPrefix("The ")
+      throw isAboutInput ? Failure(status: Failure.wrongUsage, message: error.failure.message) : error.failure
+    }
+  }
+
+  /// Follows the pages.
+  func list<Entry: Decodable>(
+    _ name: String, at route: Route, query: Query, atMost limit: Int = .max
+  ) throws(Failure) -> [Entry] {
+    var (entries, after): ([Entry], String?) = ([], nil)
+    repeat {
+      let paging: Query = [("after", after), ("limit", "\(min(Self.pageSize, limit - entries.count))")]
+      let page: Page<Entry> = try result(of: .get, route, query: query + paging)
+      guard let more = page.entries(named: name) else {
+        throw .failed("the list is not what a Sallyport of this version sends")
+      }
+      entries += more
+      after = page.next
+    } while after != nil && entries.count < limit
+    return entries
+  }
+}

@@ -1,0 +1,109 @@
+import Glibc
+import SallyportConfiguration
+import SallyportCrypto
+import SallyportWire
+
+extension Command {
+  static let deviceExport: Command = Command(
+    name: "device export", summary: "Enrol a device that can only import an identity, and write its PKCS #12 file",
+    operands: [Operand(name: "USER", help: "Whose device it is")],
+    options: [.app, .out, .group, .appVersion, .certificateLifetime, .config, .json],
+    example: "sallyport device export erin --app com.example.mail --out erin.p12 --group staff", run: runExport)
+}
+
+extension Option {
+  fileprivate static let app: Option = Option(flag: "--app", valueName: "ID", help: "Its app", isRequired: true)
+  fileprivate static let out: Option = Option(
+    flag: "--out", valueName: "FILE",
+    help: "A new file; its password is SALLYPORT_PASSWORD, or else is made up and printed",
+    isRequired: true)
+  fileprivate static let group: Option = Option(
+    flag: "--group", valueName: "GROUP", help: "A group of the device", isRepeatable: true)
+  fileprivate static let appVersion: Option = Option(
+    flag: "--app-version", valueName: "VERSION", help: "The app's version, where apps demands one")
+  fileprivate static let certificateLifetime: Option = .lifetime(default: "365d")
+}
+
+private struct Order: Encodable {
+  let user: String
+  let groups: [String]
+  let app: String?
+  let appVersion: String?
+  let lifetime: Int?
+  let csr: String
+}
+
+private struct Enrolled: Decodable {
+  let device: String
+  let certificate: String
+}
+
+private struct Export: Encodable {
+  let device: String
+  let file: String
+  /// Only one that was made up.
+  let password: String?
+}
+
+private func runExport(_ arguments: Arguments) throws(Failure) {
+  let (path, chosenPassword) = (arguments.value(of: .out) ?? "", environmentValue("SALLYPORT_PASSWORD"))
+  guard chosenPassword != "" else {
+    throw arguments.misuse("SALLYPORT_PASSWORD is empty; unset it to have one made up")
+  }
+  let (lifetime, client) = try (arguments.seconds(of: .certificateLifetime), AdminClient(arguments))
+  let (key, csr): (PrivateKey, String)
+  do {
+    key = try PrivateKey()
+    csr = try CertificateRequest(for: key).pem()
+  } catch {
+    throw .failed(error.description)
+  }
+  let order = Order(
+    user: arguments.operands[0], groups: arguments.values(of: .group), app: arguments.value(of: .app),
+    appVersion: arguments.value(of: .appVersion), lifetime: lifetime, csr: csr)
+
+  // Before enrolling, so that a bad path leaves no device behind.
+  let descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o600)
+  guard descriptor >= 0 else {
+    let reason = systemError
+    throw .failed("cannot create \(path.quoted), so no device was enrolled: \(reason)")
+  }
+  var isWhole = false
+  defer { if !isWhole { unlink(path) } }
+  defer { close(descriptor) }
+
+  let enrolled: Enrolled = try client.result(of: .post, "devices", body: order)
+  let password = chosenPassword ?? randomText(count: 20)
+  do throws(Failure) {
+    let archive = try archive(of: enrolled, key: key, named: order.user, password: password)
+    guard write(bytes: archive, to: descriptor), fsync(descriptor) == 0 else {
+      let reason = systemError
+      throw .failed("cannot write \(path.quoted): \(reason)")
+    }
+    try report(Export(device: enrolled.device, file: path, password: chosenPassword == nil ? password : nil), arguments)
+  } catch {
+    throw Failure(
+      status: error.status,
+      message: "\(error.message)\nThe device \(enrolled.device) is enrolled, but nobody has its key.")
+  }
+  isWhole = true
+}
+
+private func archive(of enrolled: Enrolled, key: PrivateKey, named name: String, password: String) throws(Failure)
+  -> [UInt8]
+{
+  do {
+    return try Credential(chain: Certificate.all(inPEM: Array(enrolled.certificate.utf8)), key: key)
+      .pkcs12(named: name, password: password)
+  } catch {
+    throw .failed(error.description)
+  }
+}
+
+private func report(_ export: Export, _ arguments: Arguments) throws(Failure) {
+  if arguments.has(.json) { return try Terminal.print(json: export) }
+  Terminal.note("Wrote \(export.file.quoted) for the device \(export.device).")
+  guard let password = export.password else { return }
+  Terminal.note("Its password is stored nowhere and can't be shown again:")
+  try Terminal.print(password)
+}

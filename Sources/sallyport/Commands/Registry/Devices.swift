@@ -1,0 +1,71 @@
+import SallyportWire
+
+extension Command {
+  static let deviceList: Command = Command(
+    name: "device list", summary: "List devices", options: [.user, .app, .state, .config, .json],
+    example: "sallyport device list --user erin --state active", run: runList)
+
+  static let deviceBlock: Command = order("block", summary: "Refuse a device until it is unblocked")
+  static let deviceUnblock: Command = order("unblock", summary: "Lift a device's block; a lock or a wipe stays")
+  static let deviceLock: Command = order("lock", summary: "Refuse a device until it sends an unlock key")
+  static let deviceWipe: Command = order("wipe", summary: "Refuse a device for good, and tell it to erase its store")
+
+  static let deviceUnlockKey: Command = Command(
+    name: "device unlock-key", summary: "Issue the key with which a locked device unlocks itself",
+    operands: [Operand(name: "ID", help: "The device, as device list shows it")], options: [.config, .json],
+    example: "sallyport device unlock-key d4n8w2k6p3zq7h5t", run: runUnlockKey)
+
+  private static func order(_ action: String, summary: String) -> Command {
+    Command(
+      name: "device \(action)", summary: summary,
+      operands: [Operand(name: "ID", help: "The device, as device list shows it", isRequired: false)],
+      options: [.owner, .config, .json], example: "sallyport device \(action) d4n8w2k6p3zq7h5t"
+    ) { arguments throws(Failure) in try runOrder(action, arguments) }
+  }
+}
+
+extension Option {
+  fileprivate static let user: Option = Option(flag: "--user", valueName: "USER", help: "Only this user's")
+  fileprivate static let app: Option = Option(flag: "--app", valueName: "ID", help: "Only this app's")
+  fileprivate static let state: Option = Option(
+    flag: "--state", valueName: "STATE", help: "Only those that are active, blocked, locked, wipe_pending or wiped")
+  fileprivate static let owner: Option = Option(
+    flag: "--user", valueName: "USER", help: "In place of ID, every device of this user")
+}
+
+private struct Devices: Decodable {
+  let devices: [DeviceEntry]
+}
+
+private struct UnlockKey: Codable {
+  let unlockKey: String
+  let expires: String
+}
+
+private func runList(_ arguments: Arguments) throws(Failure) {
+  let query: AdminClient.Query = [
+    ("user", arguments.value(of: .user)), ("app", arguments.value(of: .app)), ("state", arguments.value(of: .state)),
+  ]
+  let devices: [DeviceEntry] = try AdminClient(arguments).list("devices", at: "devices", query: query)
+  try Terminal.print(devices, named: "devices", for: arguments)
+}
+
+private func runOrder(_ action: String, _ arguments: Arguments) throws(Failure) {
+  switch (arguments.operands.first, arguments.value(of: .owner)) {
+  case (let id?, nil):
+    let device: DeviceEntry = try AdminClient(arguments).result(of: .post, ["devices", id, action])
+    try arguments.has(.json) ? Terminal.print(json: device) : Terminal.print([device], named: "devices", for: arguments)
+  case (nil, let user?):
+    let answer: Devices = try AdminClient(arguments).result(of: .post, ["users", user, "devices", action])
+    try Terminal.print(answer.devices, named: "devices", for: arguments)
+  default:
+    throw arguments.misuse("give either ID or --user")
+  }
+}
+
+private func runUnlockKey(_ arguments: Arguments) throws(Failure) {
+  let key: UnlockKey = try AdminClient(arguments).result(of: .post, ["devices", arguments.operands[0], "unlock-key"])
+  if arguments.has(.json) { return try Terminal.print(json: key) }
+  Terminal.note("This key works once, until \(key.expires.toTheSecond). It can't be shown again:")
+  try Terminal.print(key.unlockKey)
+}

@@ -1,0 +1,88 @@
+import SallyportConfiguration
+import SallyportWire
+
+extension Command {
+  static let userDisable: Command = Command(
+    name: "user disable", summary: "Refuse every credential of a user, end their tunnels and revoke their unused keys",
+    operands: [.user], options: [.config, .json], example: "sallyport user disable erin", run: runDisable)
+
+  static let userEnable: Command = Command(
+    name: "user enable", summary: "Let a disabled user back in", operands: [.user], options: [.config, .json],
+    example: "sallyport user enable erin", run: runEnable)
+
+  static let userGroups: Command = Command(
+    name: "user groups", summary: "Replace the groups of a user's devices and unused keys", operands: [.user],
+    options: [.group, .noGroups, .config, .json], example: "sallyport user groups erin --group staff --group ops",
+    run: runGroups)
+}
+
+extension Operand {
+  fileprivate static let user: Operand = Operand(name: "USER", help: "The name, in the letter case of the credentials")
+}
+
+extension Option {
+  fileprivate static let group: Option = Option(
+    flag: "--group", valueName: "GROUP", help: "One of the groups that they have from now on", isRepeatable: true)
+  fileprivate static let noGroups: Option = Option(flag: "--none", help: "Take all of their groups away")
+}
+
+private struct Effect: Codable {
+  let user: String
+  let devices: Int
+  let accessKeys: Int
+  /// Of `clients.tokens`, which the gateway's answer doesn't count.
+  var tokens: Int?
+
+  var credentials: String { "\(devices.of("device")), \((tokens ?? 0).of("token")) and any certificate in that name" }
+}
+
+private func runDisable(_ arguments: Arguments) throws(Failure) {
+  let effect = try order("disable", arguments)
+  if arguments.has(.json) { return try Terminal.print(json: effect) }
+  try Terminal.print(
+    "Disabled \(effect.user.quoted): shut out \(effect.credentials); revoked \(effect.accessKeys.of("unused access key"))."
+  )
+}
+
+private func runEnable(_ arguments: Arguments) throws(Failure) {
+  let effect = try order("enable", arguments)
+  if arguments.has(.json) { return try Terminal.print(json: effect) }
+  try Terminal.print(
+    "Enabled \(effect.user.quoted), with \(effect.credentials). Blocks, locks, wipes and revoked keys stay as they are."
+  )
+}
+
+private func order(_ action: String, _ arguments: Arguments) throws(Failure) -> Effect {
+  let client = try AdminClient(arguments)
+  var effect: Effect = try client.result(of: .post, ["users", arguments.operands[0], action])
+  let user = effect.user
+  effect.tokens = Configuration.tokenUsers(inFileAt: arguments.configurationPath).count { $0 == user }
+  guard effect.devices == 0, effect.accessKeys == 0, effect.tokens == 0 else { return effect }
+  // The order has been carried out, so a failure here must not say otherwise.
+  let keys: [AccessKeyEntry]? = try? client.list("accessKeys", at: "access-keys", query: [("user", user)], atMost: 1)
+  if keys?.isEmpty != false { warn("no device, access key or configured token", isNamed: user) }
+  return effect
+}
+
+private func runGroups(_ arguments: Arguments) throws(Failure) {
+  guard arguments.has(.group) != arguments.has(.noGroups) else {
+    throw arguments.misuse("give either --group or --none")
+  }
+  let groups = arguments.values(of: .group)
+  let effect: Effect = try AdminClient(arguments).result(
+    of: .put, ["users", arguments.operands[0], "groups"], body: ["groups": groups])
+  if effect.devices == 0, effect.accessKeys == 0 { warn("no device or unused access key", isNamed: effect.user) }
+  if arguments.has(.json) { return try Terminal.print(json: effect) }
+  let membership = groups.isEmpty ? "none" : groups.map(\.quoted).joined(separator: ", ")
+  try Terminal.print(
+    "Set the groups of \(effect.user.quoted) to \(membership), on \(effect.devices.of("device")) and "
+      + "\(effect.accessKeys.of("unused access key")).")
+}
+
+private func warn(_ nothing: String, isNamed user: String) {
+  Terminal.note("warning: \(nothing) has the user \(user.quoted); check the spelling, since names are case-sensitive")
+}
+
+extension Int {
+  fileprivate func of(_ noun: String) -> String { "\(self) \(noun)\(self == 1 ? "" : "s")" }
+}
