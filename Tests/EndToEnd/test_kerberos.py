@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from harness import manual
 from harness.configuration import STAFF_TOKEN, on_loopback, rule, token_entry, write_configuration
 from harness.devices import Device, registry_gateway
 from harness.expectations import assert_refused
@@ -86,6 +87,13 @@ def test_the_kdc_is_asked_once_for_a_burst_and_for_what_follows(lab, kdc, server
     assert (kdc.delegations, kdc.requests) == (1, requests)
     assert gateway.admin.metric(REQUESTS, result="ok") == 1
     assert gateway.admin.metric("sallyport_kerberos_cache_hits_total") >= 3
+
+
+def test_the_manual_lists_the_series(lab, kdc, server):
+    page = start(lab, kdc, server).admin.get("/metrics").body.decode()
+
+    listed = [name for name in manual.terms("monitoring.md", "Series") if "kerberos" in name]
+    assert sorted(listed) == sorted(re.findall(r"# TYPE (sallyport_kerberos\w+)", page))
 
 
 def test_a_ticket_is_renewed_while_it_still_serves(lab):

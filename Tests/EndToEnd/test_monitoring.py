@@ -56,7 +56,9 @@ def test_promtool_finds_no_fault_before_or_after_traffic(site):
 def test_the_manual_lists_every_series(site):
     page = site.gateway.admin.get("/metrics").body.decode()
 
-    assert sorted(manual.terms("monitoring.md", "Series")) == sorted(re.findall(r"# TYPE (\w+)", page))
+    # test_kerberos.py holds the others.
+    listed = [name for name in manual.terms("monitoring.md", "Series") if "kerberos" not in name]
+    assert sorted(listed) == sorted(re.findall(r"# TYPE (\w+)", page))
 
 
 def test_prometheus_sees_what_happened(lab, site):
