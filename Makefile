@@ -39,7 +39,7 @@ package:
 test: build $(VENV)/installed
 	@Scripts/install-packages.sh $(TEST_PACKAGES)
 	swift test $(SWIFT_FLAGS)
-	$(VENV)/bin/pytest
+	$(VENV)/bin/pytest --numprocesses 2 --dist loadfile
 
 bench: build $(VENV)/installed
 	@Scripts/install-packages.sh $(BENCH_PACKAGES)

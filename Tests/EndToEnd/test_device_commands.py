@@ -274,7 +274,7 @@ def test_the_examples_that_init_comments_out_are_valid(lab):
 
     summary = json.loads(command(file, "check", "--json").stdout)
 
-    assert (len(examples), summary["apps"], summary["registry"]) == (2, 1, str(database_of(lab)))
+    assert (len(examples), summary["apps"], summary["registry"]) == (2, 1, str(lab.folder / "state/sallyport.db"))
 
 
 def test_explain_agrees_with_the_gateway_about_devices(lab):
