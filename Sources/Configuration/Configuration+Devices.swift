@@ -16,6 +16,9 @@ extension Configuration {
     package let grace: Int
     package let keyLifetime: Int
     package let library: VersionPolicy
+    /// How long a device may go unused, or without reaching a gateway, before it locks itself. Nil for any time.
+    package let idleLock: Int?
+    package let offlineLock: Int?
 
     package var authorities: [Certificate] { [authority.leaf] + previousAuthorities }
   }

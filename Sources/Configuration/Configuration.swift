@@ -43,6 +43,8 @@ package struct Configuration: Sendable {
   package let serverTrust: TrustAnchors
   package let blockedProtocols: BlockedProtocols
   package let accessList: AccessList
+  /// Hosts that Sallyport's own clients reach around the gateway.
+  package let directHosts: [HostPattern]
   /// What the gateway shows to a rule's servers, by the `ObjectIdentifier` of the rule.
   package let serverCredentials: [ObjectIdentifier: Credential]
   package let dns: DNS

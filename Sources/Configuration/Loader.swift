@@ -30,9 +30,8 @@ extension Configuration {
   private init(_ document: Setting, in context: Context, hostsPath: String) throws(Fault) {
     let top = try document.section(
       keys: [
-        "listen", "workers", "proxy_protocol", "tls", "clients", "groups", "upstream", "servers", "deny", "dns",
-        "admin", "log",
-        "timeouts", "limits", "registry", "apps", "backend", "assertions", "kerberos",
+        "listen", "workers", "proxy_protocol", "tls", "clients", "groups", "upstream", "servers", "deny", "direct",
+        "dns", "admin", "log", "timeouts", "limits", "registry", "apps", "backend", "assertions", "kerberos",
       ])
 
     listen = try top.required("listen", example: "0.0.0.0:8443").socketAddress()
@@ -55,6 +54,7 @@ extension Configuration {
 
     let servers = try Servers(top: top, in: context)
     accessList = try AccessList(rules: servers.rules, deny: Deny.patterns(top.optional("deny"), in: context))
+    directHosts = try top.optional("direct").items.map { item throws(Fault) in try item.hostPattern() }
     serverCredentials = servers.credentials
 
     dns = try DNS(setting: top.optional("dns"), systemHosts: HostsFile.addresses(at: hostsPath))

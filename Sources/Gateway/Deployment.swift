@@ -17,6 +17,7 @@ final class Deployment: Sendable {
   /// The digest of the key that signs devices' certificates.
   let deviceAuthority: Digest?
   let routes: RoutePlanner
+  let signposts: SignpostPlan
   /// Nil without a `kerberos` section.
   let tickets: TicketCache?
   let incomingLimits: IncomingLimits
@@ -41,6 +42,7 @@ final class Deployment: Sendable {
       try TLSServerProfile(credential: $0, clientAuthorities: backendAuthorities, revocationLists: [])
     }
     routes = try RoutePlanner(configuration)
+    signposts = SignpostPlan(accessList: configuration.accessList, direct: configuration.directHosts)
     tickets = shared.delegation.tickets(under: configuration.kerberos)
 
     let (limits, timeouts) = (configuration.limits, configuration.timeouts)

@@ -11,13 +11,16 @@ package struct RecordEncoder {
     self.nameOfCipherSuite = nameOfCipherSuite
   }
 
-  package mutating func encode(_ task: borrowing TaskMetrics, into json: inout ByteQueue) {
+  /// A client's task can end in ways of its own, and each of its attempts can make another request.
+  package mutating func encode(
+    _ task: borrowing TaskMetrics, outcome: String? = nil, requests: [RequestSummary] = [], into json: inout ByteQueue
+  ) {
     dates.wallClockOffset = task.wallClockOffset
     json.append(#"{"id":""#)
     json.append(number: Int(task.id.value >> 32), radix: 16, width: 8)
     json.append(number: Int(task.id.value & 0xFFFF_FFFF), radix: 16, width: 8)
     json.append(#"","kind":"#, string: task.kind.rawValue)
-    json.append(#","outcome":"#, string: task.outcome.rawValue)
+    json.append(#","outcome":"#, string: outcome ?? task.outcome.rawValue)
     json.append(#","cause":"#, string: task.cause)
     json.append(#","user":"#, string: task.user)
     json.append(#","groups":"#, strings: task.groups)
@@ -35,13 +38,17 @@ package struct RecordEncoder {
     json.append(#","transactionMetrics":["#)
     for index in task.transactionMetrics.indices {
       if index > 0 { json.append(",") }
-      json.append(#"{"request":{"method":"#, text: task.request.methodName)
-      json.append(#","url":"#, text: task.request.url)
-      json.append("}")
+      if index < requests.count { encode(requests[index], into: &json) } else { encode(task.request, into: &json) }
       encode(task.transactionMetrics[index], into: &json)
       json.append("}")
     }
     json.append("]}")
+  }
+
+  private func encode(_ request: borrowing RequestSummary, into json: inout ByteQueue) {
+    json.append(#"{"request":{"method":"#, text: request.methodName)
+    json.append(#","url":"#, text: request.url)
+    json.append("}")
   }
 
   private mutating func encode(_ attempt: borrowing TransactionMetrics, into json: inout ByteQueue) {

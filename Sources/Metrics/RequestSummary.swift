@@ -13,6 +13,8 @@ package struct RequestSummary: Sendable {
   private var text: [UInt8] = []
   private var urlStart: Int = 0
 
+  package init() {}
+
   package var methodName: Bytes {
     @_lifetime(borrow self) borrowing get { text.span.extracting(first: urlStart) }
   }

@@ -33,11 +33,12 @@ package enum Listing: Sendable {
 /// `servers` and `deny`: who may reach what.
 package final class AccessList: Sendable {
   package let rules: [Rule]
+  let deniedHosts: [HostPattern]
   private let rulesByHost: HostTable<[Rule]>
   private let denials: HostTable<Void>
 
   package init(rules: [Rule], deny: [HostPattern] = []) {
-    self.rules = rules
+    (self.rules, deniedHosts) = (rules, deny)
     rulesByHost = HostTable(Dictionary(grouping: rules, by: \.host))
     denials = HostTable(deny.lazy.map { ($0, ()) })
   }

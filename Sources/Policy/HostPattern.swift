@@ -8,6 +8,10 @@ package enum HostPattern: Hashable, Sendable {
   /// Only targets that are written as addresses.
   case range(IPRange)
   case any
+
+  package func matches(_ host: Host) -> Bool {
+    HostTable([(self, ())]).bestMatch(for: host) != nil
+  }
 }
 
 extension HostPattern: LosslessStringConvertible {

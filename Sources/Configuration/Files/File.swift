@@ -1,11 +1,11 @@
 import Glibc
 
 /// Why a file couldn't be read.
-enum FileError: Error, CustomStringConvertible {
+package enum FileError: Error, CustomStringConvertible {
   case system(code: Int32)
   case larger(than: Int)
 
-  var description: String {
+  package var description: String {
     switch self {
     case .system(let code): String(cString: strerror(code))
     case .larger(let limit): "it is larger than \(Units.bytes.text(for: limit))"
@@ -14,7 +14,7 @@ enum FileError: Error, CustomStringConvertible {
 }
 
 /// The limit applies to the bytes read, since a device or a pipe has no size to ask for.
-func readFile(at path: String, limit: Int = 64 << 20) throws(FileError) -> [UInt8] {
+package func readFile(at path: String, limit: Int = 64 << 20) throws(FileError) -> [UInt8] {
   guard let file = fopen(path, "rbe") else { throw .system(code: errno) }
   defer { fclose(file) }
   var contents: [UInt8] = []

@@ -8,7 +8,7 @@ extension Configuration.Registry {
   init(setting: Setting, beside clientAuthorities: [Certificate], in context: Context) throws(Fault) {
     let section = try setting.section(keys: [
       "database", "ca", "previous_ca", "gateway_ca", "certificate_lifetime", "grace", "key_lifetime",
-      "library_versions",
+      "library_versions", "idle_lock", "offline_lock",
     ])
     path = try Self.path(section.required("database", example: "state/sallyport.db"), in: context)
     let authoritySetting = try section.required("ca", example: "{certificate: device-ca.pem, key: device-ca.key}")
@@ -20,6 +20,7 @@ extension Configuration.Registry {
     certificateLifetime = try section["certificate_lifetime"]?.seconds() ?? 7 * Self.day
     grace = try section["grace"]?.seconds(atLeast: 0) ?? 30 * Self.day
     keyLifetime = try section["key_lifetime"]?.seconds() ?? 7 * Self.day
+    (idleLock, offlineLock) = try (section["idle_lock"]?.seconds(), section["offline_lock"]?.seconds())
     library = try VersionPolicy(setting: section.optional("library_versions"))
 
     guard authority.leaf.isAuthority else {

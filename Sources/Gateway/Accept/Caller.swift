@@ -96,6 +96,12 @@ final class Caller: RequestHandler {
     }
   }
 
+  func identityInGoodStanding(in fields: borrowing Fields) throws(Ending) -> Identity {
+    let identity = try identify(by: fields)
+    try checkStanding(of: identity, at: Instant.unixTime)
+    return identity
+  }
+
   func endWatches() {
     startedWatches?.close()
   }
@@ -128,7 +134,7 @@ final class Caller: RequestHandler {
       throw Ending(.badRequest, cause: Self.faultInTarget(of: request))
     }
     record.task.request.noteURL(of: request, includingQuery: worker.logsQueries)
-    let identity = try identify(request)
+    let identity = try identify(by: request.fields)
     (record.task.user, record.task.device, record.task.app) = (identity.user, identity.device, identity.app)
     (record.task.groups, record.task.certificateGroups) = (identity.groups, identity.certificateGroups)
     try checkStanding(of: identity, at: worker.recorder.unixTime(of: record.task.start))
@@ -143,11 +149,10 @@ final class Caller: RequestHandler {
     return permit
   }
 
-  private func identify(_ request: borrowing RequestHead) throws(Ending) -> Identity {
+  private func identify(by fields: borrowing Fields) throws(Ending) -> Identity {
     if certified == nil, let lapse { throw lapse }
-    guard let identity = certified ?? worker.authenticator.identity(in: request.fields) else {
-      throw Ending(
-        .unauthenticated, cause: request.fields.contains(.proxyAuthorization) ? "unknown token" : "no credential")
+    guard let identity = certified ?? worker.authenticator.identity(in: fields) else {
+      throw Ending(.unauthenticated, cause: fields.contains(.proxyAuthorization) ? "unknown token" : "no credential")
     }
     return identity
   }

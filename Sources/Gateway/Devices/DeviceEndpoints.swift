@@ -1,5 +1,6 @@
 import SallyportConfiguration
 import SallyportMetrics
+import SallyportPolicy
 import SallyportTransport
 import SallyportWire
 
@@ -39,6 +40,11 @@ enum DeviceEndpoints {
     case "activate":
       try expect(.post)
       try Activation.serve(call, from: caller.address, on: caller.worker)
+    case "routes":
+      try expect(.get)
+      let identity: Identity
+      do { identity = try caller.identityInGoodStanding(in: call.fields) } catch { throw CallError(error) }
+      call.answer(json: ["routes": caller.worker.deployment.signposts.entries(for: identity)])
     case "configuration": try device(.get).sendConfiguration()
     case "renew": try device(.post).renew()
     case "unlock": try device(.post).unlock()

@@ -35,11 +35,14 @@ struct DeviceView: Encodable {
   private let renewAfter: Timestamp
   private let renewBy: Timestamp
   private let gatewayAuthorities: [String]
+  private let idleLock: Int?
+  private let offlineLock: Int?
   private var updateUrl: String?
   private var groups: [String]?
   private var app: OwnApp?
   private var services: [Provider]?
   private var blockedProtocols: [String]?
+  private var routes: [Signposts.Entry]?
 
   init(of admission: Admission, showing certificate: DeviceCertificate, under deployment: Deployment) throws(CallError)
   {
@@ -48,6 +51,7 @@ struct DeviceView: Encodable {
     )
     let hasExpired = Instant.unixTime >= certificate.expiry
     (device, user, gatewayAuthorities) = (certificate.id, identity.user, settings.gatewayAuthorities)
+    (idleLock, offlineLock) = (settings.idleLock, settings.offlineLock)
     state =
       switch admission.standing {
       case .active: hasExpired ? "expired" : "active"
@@ -75,6 +79,7 @@ struct DeviceView: Encodable {
     services = entitlements.apps(of: identity).flatMap { app in
       app.services.map { Provider(id: $0.id, version: $0.version, app: app.id, servers: app.servers.map(Server.init)) }
     }
+    routes = deployment.signposts.entries(for: identity)
     blockedProtocols = deployment.configuration.blockedProtocols.versions.sorted().map(\.description)
   }
 }

@@ -14,6 +14,7 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
 
   private let deviceProtocol: HTTPProtocol
   private let awaitsSwitch: Bool
+  private let reportsTiming: Bool
   /// Nil once the response has begun.
   @exclusivity(unchecked) private var replay: Replay? = Replay()
   /// What tells the server who is calling, in the present attempt.
@@ -29,7 +30,7 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     _ request: consuming RequestHead, _ permit: consuming Permit, from caller: Caller, device: any IncomingStream,
     record: Record
   ) {
-    (deviceProtocol, awaitsSwitch) = (caller.httpProtocol, request.upgrade != nil)
+    (deviceProtocol, awaitsSwitch, reportsTiming) = (caller.httpProtocol, request.upgrade != nil, request.asksForTiming)
     if permit.destination.isUpgraded { request.address(to: permit.destination.origin) }
     request.prepareForServer(receivedOver: deviceProtocol)
     self.request = request
@@ -186,6 +187,10 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     if head.isInterim {
       device.respond(head)
     } else {
+      if reportsTiming {
+        head.fields.append("Sallyport-Id", record.task.id.description)
+        head.fields.append("Sallyport-Timing", metrics.timingField)
+      }
       respond(head)
       outlivesResponse = awaitsSwitch ? head.status == 101 : head.isSuccess
       if head.status == 101 { upload.connect(to: server) }

@@ -15,7 +15,19 @@ package indirect enum AppSetting: Equatable, Sendable {
   }
 }
 
-extension AppSetting: Encodable {
+extension AppSetting: Codable {
+  package init(from decoder: any Decoder) throws {
+    let value = try decoder.singleValueContainer()
+    if value.decodeNil() {
+      self = .null
+    } else {
+      self =
+        try (try? .flag(value.decode(Bool.self))) ?? (try? .integer(value.decode(Int.self)))
+        ?? (try? .number(value.decode(Double.self))) ?? (try? .text(value.decode(String.self)))
+        ?? (try? .list(value.decode([AppSetting].self))) ?? .section(value.decode([String: AppSetting].self))
+    }
+  }
+
   package func encode(to encoder: any Encoder) throws {
     var container = encoder.singleValueContainer()
     switch self {

@@ -13,8 +13,11 @@ static inline long shim_SSL_CTX_set_max_proto_version(SSL_CTX *ctx, int v) { ret
 static inline long shim_SSL_CTX_set_min_proto_version(SSL_CTX *ctx, int v) { return SSL_CTX_set_min_proto_version(ctx, v); }
 static inline void shim_SSL_CTX_set_mode(SSL_CTX *ctx, long mode) { SSL_CTX_set_mode(ctx, mode); }
 static inline void shim_SSL_CTX_set_session_cache_mode(SSL_CTX *ctx, long m) { SSL_CTX_set_session_cache_mode(ctx, m); }
+static inline long shim_SSL_add1_chain_cert(SSL *ssl, X509 *cert) { return SSL_add1_chain_cert(ssl, cert); }
 static inline long shim_SSL_set_tlsext_host_name(SSL *ssl, const char *name) { return SSL_set_tlsext_host_name(ssl, name); }
 static inline int shim_sk_SSL_CIPHER_num(const STACK_OF(SSL_CIPHER) *list) { return sk_SSL_CIPHER_num(list); }
 static inline const SSL_CIPHER *shim_sk_SSL_CIPHER_value(const STACK_OF(SSL_CIPHER) *list, int i) { return sk_SSL_CIPHER_value(list, i); }
+static inline int shim_sk_X509_NAME_num(const STACK_OF(X509_NAME) *list) { return sk_X509_NAME_num(list); }
+static inline X509_NAME *shim_sk_X509_NAME_value(const STACK_OF(X509_NAME) *list, int i) { return sk_X509_NAME_value(list, i); }
 static inline int shim_sk_X509_num(const STACK_OF(X509) *list) { return sk_X509_num(list); }
 static inline X509 *shim_sk_X509_value(const STACK_OF(X509) *list, int i) { return sk_X509_value(list, i); }

@@ -37,7 +37,7 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
   let verifiedServer: VerifiedServer?
   var observer: (any OutgoingConnectionObserver)?
 
-  private let socket: Socket
+  private let socket: Socket?
   private let parent: ParentProxy?
   private let idleTimeout: Interval
   private var exchange: Exchange?
@@ -56,7 +56,7 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
     super.init(over: link.stream, headLimit: limits.headSize, on: loop)
   }
 
-  var isQuiet: Bool { socket.isQuiet }
+  var isQuiet: Bool { socket?.isQuiet ?? true }
 
   func openStream() -> any OutgoingStream {
     let exchange = Exchange(on: self)
@@ -99,7 +99,7 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
   }
 
   override func fail(_ failure: StreamFailure) {
-    let isUnsent = !hasResponseBegun && socket.writtenCount == writtenBeforeRequest
+    let isUnsent = !hasResponseBegun && socket?.writtenCount == writtenBeforeRequest
     super.fail(isUnsent && (failure == .reset || failure == .closedEarly) ? .unprocessed : failure)
   }
 
@@ -125,7 +125,7 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
   /// Says how long the head was.
   private func send(_ head: RequestHead) -> Int {
     var framing: Framing?
-    writtenBeforeRequest = socket.writtenCount
+    writtenBeforeRequest = socket?.writtenCount ?? 0
     let length = write { output in
       framing = parent?.authorize(head).encode(forProxy: true, into: &output) ?? head.encode(into: &output)
     }

@@ -35,8 +35,8 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
       guard let connection else { return failLater(.unprocessed) }
       connection.add(self)
       let submitted = connection.session?.submit(
-        request: HeaderList(head, pool: connection.loop.blocks), hasBody: head.hasBody || head.method == .connect,
-        slot: slot)
+        request: HeaderList(head, pool: connection.loop.blocks),
+        hasBody: head.hasBody || head.method == .connect || head.upgrade != nil, slot: slot)
       guard let submitted else { return connection.withdraw(self) }
       id = submitted
       connection.scheduleFlush()
@@ -72,7 +72,7 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
   /// Called when the server's SETTINGS have said how many streams it takes, or with the failure that came first.
   var onReady: ((StreamFailure?) -> Void)?
 
-  private let socket: Socket
+  private let socket: Socket?
   private let idleTimeout: Interval
   /// Whether the pool counts it among its idle connections.
   var isCountedIdle: Bool = false
@@ -92,7 +92,7 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
       ], on: loop)
   }
 
-  var isOpenAtServer: Bool { socket.isOpenAtPeer }
+  var isOpenAtServer: Bool { socket?.isOpenAtPeer ?? true }
 
   var hasRoom: Bool {
     guard !isRetired, session?.allowsRequests == true else { return false }
@@ -110,6 +110,15 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
     guard !isRetired else { return }
     isRetired = true
     watchForIdleness()
+  }
+
+  func probe(patience: Interval) {
+    guard let silentSince else {
+      silentSince = .now
+      session?.ping()
+      return scheduleFlush()
+    }
+    if .now - silentSince >= patience { abandon() }
   }
 
   override func headersBegan(in frame: Frame) {

@@ -4,9 +4,11 @@ import SallyportWire
 /// A head in the form that nghttp2 takes: pointers to names and values, which this keeps alive and in place.
 /// nghttp2 copies it, and lowers the case of names.
 struct HeaderList: ~Copyable {
+  private static let longestProtocolName: Int = 256
+
   private let fields: Fields
-  /// The digits of a status and a length. They fit the first block, so that never moves.
-  private var numbers: ByteQueue
+  /// The digits of a status and a length, and the name of a protocol. They fit the first block, so that never moves.
+  private var texts: ByteQueue
   private var pairs: ByteQueue
 
   var count: Int { pairs.count / MemoryLayout<nghttp2_nv>.stride }
@@ -16,7 +18,14 @@ struct HeaderList: ~Copyable {
 
   init(_ head: borrowing RequestHead, pool: BlockPool) {
     self.init(keeping: head.fields, pool: pool)
-    add(":method", head.methodName)
+    if let upgrade = head.upgrade {
+      // RFC 8441: an extended CONNECT stands for a GET with Upgrade.
+      texts.append(text: String(upgrade.utf8Span.span.extracting(first: Self.longestProtocolName)))
+      add(":method", ("CONNECT" as StaticString).bytes)
+      add(Self.pair((":protocol" as StaticString).bytes, texts.bytes))
+    } else {
+      add(":method", head.methodName)
+    }
     add(":authority", head.authority)
     if head.method != .connect {
       let scheme: StaticString = head.scheme == .https ? "https" : "http"
@@ -43,7 +52,7 @@ struct HeaderList: ~Copyable {
 
   private init(keeping fields: consuming Fields, pool: BlockPool) {
     self.fields = fields
-    numbers = ByteQueue(pool: pool)
+    texts = ByteQueue(pool: pool)
     pairs = ByteQueue(pool: pool)
   }
 
@@ -56,9 +65,9 @@ struct HeaderList: ~Copyable {
   }
 
   private mutating func add(_ name: StaticString, number: Int) {
-    let start = numbers.count
-    numbers.append(number: number)
-    add(Self.pair(name.bytes, numbers.bytes.extracting(droppingFirst: start)))
+    let start = texts.count
+    texts.append(number: number)
+    add(Self.pair(name.bytes, texts.bytes.extracting(droppingFirst: start)))
   }
 
   private mutating func add(_ name: StaticString, _ value: Bytes) {

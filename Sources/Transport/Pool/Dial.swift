@@ -5,9 +5,16 @@ import SallyportWire
 package struct Link {
   package let stream: any Stream
   package var details: ConnectionDetails
-  /// What lies under `stream`.
-  let socket: Socket
+  /// What lies under `stream`, unless it shares that with others.
+  var socket: Socket?
   var verifiedServer: VerifiedServer?
+}
+
+extension Link {
+  /// A tunnel on a connection that carries many.
+  package init(tunnel: any Stream, on connection: ConnectionDetails) {
+    self.init(stream: tunnel, details: ConnectionDetails(local: connection.local, remote: connection.remote))
+  }
 }
 
 package enum DialFailure: Error, Equatable, Sendable {
@@ -37,7 +44,7 @@ package final class Dial {
   private var unfinished: (any Stream)?
   private var completion: Completion?
 
-  init(
+  package init(
     _ route: Route, at addresses: [SocketAddress], offer: TLSClientProfile.Offer, limits: OutgoingLimits,
     on loop: EventLoop
   ) {
@@ -58,6 +65,12 @@ package final class Dial {
       case .failure(let error): self.complete(.failure(.system(error)))
       }
     }
+  }
+
+  /// Goes on from a link that already leads to the server.
+  package func start(over link: Link, completion: @escaping Completion) {
+    (self.completion, details) = (completion, link.details)
+    reachedServer(over: link)
   }
 
   package func cancel() {
@@ -94,7 +107,7 @@ package final class Dial {
     // RFC 9113 §9.2: HTTP/2 needs TLS 1.2.
     let protocols: [HTTPProtocol] =
       offer == .legacy || route.httpProtocol == .http1 ? [.http1] : route.httpProtocol == .h2 ? [.h2] : [.h2, .http1]
-    secure(link, to: route.server.host, with: profile, offer: offer, protocols: protocols) {
+    secure(link, to: route.server.host, with: profile, offer: offer, protocols: route.namesProtocols ? protocols : []) {
       self.complete(.success($0))
     }
   }
@@ -114,7 +127,7 @@ package final class Dial {
         var link = Link(stream: tls, details: plain.details, socket: plain.socket)
         (link.details.tlsVersion, link.details.cipherSuite) = (session.version, session.cipherSuite)
         link.verifiedServer = profile.verifiedServer(keys: session.serverKeys)
-        link.details.networkProtocolName = session.speaksHTTP2 || protocols == [.h2] ? .h2 : .http1
+        link.details.networkProtocolName = protocols.isEmpty ? nil : session.speaksHTTP2 || protocols == [.h2] ? .h2 : .http1
         proceed(link)
       case .failure(let failure): complete(.failure(.tls(failure)))
       }

@@ -15,6 +15,8 @@ package struct Route: Hashable, Sendable {
   package var tls: TLSClientProfile?
   /// Nil leaves it to ALPN over TLS, and means HTTP/1.1 without.
   package var httpProtocol: HTTPProtocol?
+  /// False for TLS that carries no HTTP, and so offers nothing by ALPN.
+  package var namesProtocols: Bool = true
   /// Set for a connection that may serve only one caller.
   package var owner: Int?
 

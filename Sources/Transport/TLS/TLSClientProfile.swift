@@ -18,20 +18,26 @@ package final class TLSClientProfile: Hashable, Sendable {
   private let authorityKeys: Set<Digest>
   /// Tells the certificate that it presents from others.
   private let presented: Digest?
+  private let candidates: [Credential]
 
+  /// A server that asks for a certificate is shown the most suitable of `candidates`.
   package convenience init(
-    trust: TrustAnchors, versions: ClosedRange<TLSVersion>, legacyVersions: ClosedRange<TLSVersion>?
+    trust: TrustAnchors, versions: ClosedRange<TLSVersion>, legacyVersions: ClosedRange<TLSVersion>?,
+    candidates: [Credential] = []
   )
     throws(CryptoError)
   {
     try self.init(
       versions: versions, legacyVersions: legacyVersions, pins: [], trustsSystem: trust.includesSystem,
-      authorityKeys: Set(trust.certificates.compactMap(\.publicKeyDigest)), presented: nil)
+      authorityKeys: Set(trust.certificates.compactMap(\.publicKeyDigest)), presented: nil, candidates: candidates)
     try current.trust(trust.certificates)
     guard !trust.includesSystem || SSL_CTX_set_default_verify_paths(current.pointer) == 1 else {
       throw CryptoError("cannot load the system's CAs")
     }
     legacy?.trust(like: current)
+    for context in [current, legacy].compactMap({ $0 }) where !candidates.isEmpty {
+      SSL_CTX_set_cert_cb(context.pointer, Self.chooseCandidate, Unmanaged.passUnretained(self).toOpaque())
+    }
   }
 
   /// A profile with the versions and authorities of `base`, for a server that wants a certificate or is pinned.
@@ -61,8 +67,9 @@ package final class TLSClientProfile: Hashable, Sendable {
 
   private init(
     versions: ClosedRange<TLSVersion>, legacyVersions: ClosedRange<TLSVersion>?, pins: Set<Digest>, trustsSystem: Bool,
-    authorityKeys: Set<Digest>, presented: Digest?
+    authorityKeys: Set<Digest>, presented: Digest?, candidates: [Credential] = []
   ) throws(CryptoError) {
+    self.candidates = candidates
     (self.pins, self.trustsSystem, self.authorityKeys, self.presented) = (pins, trustsSystem, authorityKeys, presented)
     current = try TLSContext(method: TLS_client_method(), versions: versions, ciphers: Self.ciphers + ":@SECLEVEL=2")
     SSL_CTX_set_verify(current.pointer, SSL_VERIFY_PEER, nil)
@@ -75,6 +82,19 @@ package final class TLSClientProfile: Hashable, Sendable {
     SSL_CTX_set_verify(legacy.pointer, SSL_VERIFY_PEER, nil)
     // Servers of that age may predate RFC 5746, so nothing may be renegotiated with them.
     SSL_CTX_set_options(legacy.pointer, shim_SSL_OP_LEGACY_SERVER_CONNECT | shim_SSL_OP_NO_RENEGOTIATION)
+  }
+
+  private static let chooseCandidate: @convention(c) (OpaquePointer?, UnsafeMutableRawPointer?) -> Int32 = {
+    ssl, profile in
+    guard let profile else { return 0 }
+    let list = SSL_get0_peer_CA_list(ssl)
+    let names = (0..<max(0, shim_sk_X509_NAME_num(list))).compactMap { shim_sk_X509_NAME_value(list, $0) }
+    let candidates = Unmanaged<TLSClientProfile>.fromOpaque(profile).takeUnretainedValue().candidates
+    guard let chosen = candidates.choice(forAuthorities: names, at: Instant.unixTime) else { return 1 }
+    let isUsable =
+      SSL_use_cert_and_key(ssl, chosen.leaf.pointer, chosen.key.pointer, nil, 1) == 1
+      && chosen.chain.dropFirst().allSatisfy { shim_SSL_add1_chain_cert(ssl, $0.pointer) == 1 }
+    return isUsable ? 1 : 0
   }
 
   /// Only the chain that was verified counts: a server can send any certificate along with it.

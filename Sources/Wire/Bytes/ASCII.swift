@@ -18,7 +18,7 @@ extension UInt8 {
   }
 
   /// A `tchar` of RFC 9110 §5.6.2, looked up in a bit set of the 128 ASCII codes.
-  var isTokenCharacter: Bool {
+  package var isTokenCharacter: Bool {
     if isLetter { return true }
     let members: UInt64 = self < 64 ? 0x03FF_6CFA_0000_0000 : 0x57FF_FFFF_C7FF_FFFE
     return self < 128 && members &>> UInt64(self & 63) & 1 == 1

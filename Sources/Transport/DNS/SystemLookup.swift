@@ -1,0 +1,19 @@
+import Glibc
+package import SallyportWire
+
+extension Host {
+  /// Asks the system as any other program would, so that its hosts file and VPN settings count. This blocks.
+  package func systemAddresses() throws(ResolutionFailure) -> [IPAddress] {
+    if case .address(let address) = self { return [address] }
+    var (hints, list) = (addrinfo(), UnsafeMutablePointer<addrinfo>?.none)
+    hints.ai_socktype = Int32(SOCK_STREAM.rawValue)
+    let status = getaddrinfo(description, nil, &hints, &list)
+    guard status == 0, let list else {
+      throw status == EAI_NONAME ? .notFound : status == EAI_AGAIN ? .timedOut : .other(String(cString: gai_strerror(status)))
+    }
+    defer { freeaddrinfo(list) }
+    return sequence(first: list) { $0.pointee.ai_next }.compactMap {
+      $0.pointee.ai_addr.flatMap { SocketAddress($0) }?.address
+    }
+  }
+}
