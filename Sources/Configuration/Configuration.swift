@@ -52,6 +52,7 @@ package struct Configuration: Sendable {
   package let registry: Registry?
   package let entitlements: Entitlements
   package let backend: Backend?
+  package let channels: Channels
   package let assertions: Assertions
   package let kerberos: Kerberos?
   package let log: Log

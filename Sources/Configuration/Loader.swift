@@ -31,7 +31,8 @@ extension Configuration {
     let top = try document.section(
       keys: [
         "listen", "workers", "proxy_protocol", "tls", "clients", "groups", "upstream", "servers", "deny", "direct",
-        "dns", "admin", "log", "timeouts", "limits", "registry", "apps", "backend", "assertions", "kerberos",
+        "dns", "admin", "log", "timeouts", "limits", "registry", "apps", "backend", "channels", "assertions",
+        "kerberos",
       ])
 
     listen = try top.required("listen", example: "0.0.0.0:8443").socketAddress()
@@ -67,6 +68,7 @@ extension Configuration {
     backend = try top["backend"].map { setting throws(Fault) in
       try Backend(setting: setting, beside: listeners, in: context)
     }
+    channels = try Channels(setting: top.optional("channels"))
     assertions = try Assertions(setting: top.optional("assertions"))
     if backend == nil, servers.rules.contains(where: { $0.signOn == .assertion }) {
       context.warn(

@@ -67,6 +67,7 @@ package final class Gateway: @unchecked Sendable {
   }
 
   var deployment: Deployment { reloader.deployment }
+  private var isDraining: Bool { if case .replaced = phase { true } else { isStopping } }
   var isStopping: Bool { if case .stopping = phase { true } else { false } }
 
   /// Serves until SIGTERM, SIGINT or an upgrade, and returns when the transactions that were running have drained.
@@ -80,9 +81,11 @@ package final class Gateway: @unchecked Sendable {
     reloader.onEnd = reloaded
     for worker in workers.all { try startThread { worker.run() } }
     try shared.registrar?.start(telling: workers)
+    let rounds = shared.postOffice.map { Rounds(at: $0, among: workers) }
     pulse.onBeat = { [self] in
       serviceManager.showSignOfLife()
-      shared.registrar?.poll(under: deployment.configuration.assertions)
+      shared.registrar?.poll(under: deployment.configuration.assertions, for: shared.postOffice?.deliveries)
+      rounds?.make(under: deployment.configuration.channels, pinging: !isDraining)
     }
     pulse.alarmRang()
     for service in services { service.start(for: self) }

@@ -10,6 +10,7 @@ final class Shared: Sendable {
   let delegation: Delegation = Delegation()
   let roster: Roster = Roster()
   let registrar: Registrar?
+  let postOffice: PostOffice?
   let pushStore: PushStore
   let transactionLog: LogWriter
   let diagnostics: Diagnostics
@@ -25,12 +26,18 @@ final class Shared: Sendable {
     registrar = try configuration.registry.map { [roster] in
       try Registrar(path: $0.path, assertions: configuration.assertions, roster: roster, diagnostics: diagnostics)
     }
+    postOffice = registrar.map(PostOffice.init)
     if registrar == nil { roster.signAlone(with: try SigningKey()) }
   }
 
   func requiredRegistrar() throws(CallError) -> Registrar {
     guard let registrar else { throw .noRegistry }
     return registrar
+  }
+
+  func requiredPostOffice() throws(CallError) -> PostOffice {
+    guard let postOffice else { throw .noRegistry }
+    return postOffice
   }
 }
 

@@ -6,6 +6,7 @@ enum Value: ExpressibleByNilLiteral {
   case null
   case integer(Int)
   case text(String)
+  case bytes([UInt8])
 
   init(nilLiteral: ()) { self = .null }
   init(_ number: Int?) { self = number.map(Value.integer) ?? .null }
@@ -19,6 +20,11 @@ struct Row {
 
   func integer(_ column: Int32) -> Int { Int(sqlite3_column_int64(statement, column)) }
   func text(_ column: Int32) -> String { optionalText(column) ?? "" }
+
+  func bytes(_ column: Int32) -> [UInt8] {
+    let start = sqlite3_column_blob(statement, column)
+    return Array(UnsafeRawBufferPointer(start: start, count: Int(sqlite3_column_bytes(statement, column))))
+  }
 
   func optionalText(_ column: Int32) -> String? {
     sqlite3_column_text(statement, column).map {
@@ -77,6 +83,8 @@ final class Database {
       case .integer(let number): try check(sqlite3_bind_int64(statement, index, Int64(number)))
       case .text(let text):
         try check(shim_sqlite3_bind_text_copy(statement, index, text, Int32(clamping: text.utf8.count)))
+      case .bytes(let bytes):
+        try check(shim_sqlite3_bind_blob_copy(statement, index, bytes, Int32(clamping: bytes.count)))
       }
     }
     var items: [Item] = []

@@ -3,12 +3,13 @@ import SallyportCrypto
 import SallyportPolicy
 import SallyportWire
 
-/// Durable state: devices, users, keys and the audit log. Every call blocks, and all come from one thread at a time.
+/// Durable state: devices, users, keys, push channels and the audit log. Every call blocks, and all come from one thread at a time.
 /// All of the SQL is in the folder of that name.
 package final class Registry {
   let database: Database
   /// Up to which `changes` has reported. Nil before the first.
   var seenRevision: Int?
+  var seenDataVersion: Int?
   var knownSigningKeys: [String: SigningKey] = [:]
 
   /// Creates the file and its folder on first use, and brings an older format up to date.
@@ -22,12 +23,16 @@ package final class Registry {
 
   /// Runs `body` as one transaction, which is on disk when this returns. If anything throws, none of it is.
   package func write<Result>(_ body: (Change) throws -> Result) throws -> Result {
-    guard !database.hasMoved else { throw RegistryError("the registry \(database.path) has been removed or replaced") }
+    try checkPlace()
     let result = try database.transaction(writing: true) {
       try body(Change(database: database, revision: nextRevision(), time: Instant.unixTime))
     }
     checkpoint()
     return result
+  }
+
+  func checkPlace() throws(RegistryError) {
+    guard !database.hasMoved else { throw RegistryError("the registry \(database.path) has been removed or replaced") }
   }
 
   /// Writes a consistent copy while gateways go on using the registry. It never overwrites, and leaves no half.

@@ -22,6 +22,7 @@ final class Caller: RequestHandler {
   private var hasAuthenticated: Bool
   private let connectedAt: Int = Instant.unixTime
   private var startedWatches: ConfigurationWatches?
+  private var startedEventStreams: EventStreams?
 
   init(
     on connection: DeviceConnection, address: IPAddress, httpProtocol: HTTPProtocol, dialledHost: Host?,
@@ -42,6 +43,13 @@ final class Caller: RequestHandler {
     startedWatches = watches
     if connection.isDraining { watches.close() }
     return watches
+  }
+
+  var eventStreams: EventStreams {
+    let streams = startedEventStreams ?? EventStreams()
+    startedEventStreams = streams
+    if connection.isDraining { streams.close() }
+    return streams
   }
 
   var idleTimeout: Interval { hasAuthenticated ? worker.timeouts.keepAlive : worker.timeouts.head }
@@ -92,6 +100,7 @@ final class Caller: RequestHandler {
       lapse = nil
     } catch {
       lapse = error
+      startedEventStreams?.endAll(isWiped: error.outcome == .deviceWiped)
       if error.outcome == .unauthenticated { connection.drain() }
     }
   }
@@ -104,6 +113,7 @@ final class Caller: RequestHandler {
 
   func endWatches() {
     startedWatches?.close()
+    startedEventStreams?.close()
   }
 
   private func judge(_ certificate: DeviceCertificate) throws(Ending) {

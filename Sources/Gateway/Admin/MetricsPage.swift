@@ -22,6 +22,7 @@ enum MetricsPage {
         value: reports.map(\.idle).reduce(0, +))
       page.add(gateway.shared.pushStore.statistics)
       if let tickets = gateway.deployment.tickets { page.add(tickets) }
+      if let office = gateway.shared.postOffice { page.add(office.statistics.withLock { $0 }) }
       page.addOperation(of: gateway)
       page.addProcess(startedAt: gateway.startedAt)
       let text = page.text

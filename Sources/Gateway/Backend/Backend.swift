@@ -24,6 +24,7 @@ enum Backend: Service {
     guard admits(peer, under: gateway.deployment) else {
       throw CallError(403, "This caller is not among backend.clients.")
     }
+    if call.segments == ["GNP1.0"] { return try Notifications.serve(call, on: gateway) }
     let settings = gateway.deployment.configuration.assertions
     let keys = gateway.shared.roster.signingKeys.published(at: Instant.unixTime, under: settings)
     switch (call.method, call.segments) {
@@ -33,7 +34,7 @@ enum Backend: Service {
       let fields = verdict(on: call.field("x-good-gd-authtoken") ?? "", keys: keys, gateway)
       call.answer(
         type: "text/plain", body: Bytes(), fields: fields ?? [("X-Good-GD-AuthResponseCode", "402 Invalid Token")])
-    default: throw CallError(404, "Try GET /.well-known/jwks.json or /verifyGDAuthToken.")
+    default: throw CallError(404, "Try /GNP1.0, GET /.well-known/jwks.json or GET /verifyGDAuthToken.")
     }
   }
 

@@ -7,6 +7,7 @@ final class Attempts: Sendable {
   enum Party: Hashable {
     case network(IPRange)
     case device(String)
+    case channels(device: String)
 
     /// One host commonly has a whole IPv6 /64.
     init(_ address: IPAddress) {
@@ -27,6 +28,13 @@ final class Attempts: Sendable {
 
   func count(_ party: Party, perMinute limit: Int) {
     limiter.withLock { $0.count(party, perMinute: limit, at: .now) }
+  }
+
+  /// A device may open all its channels twice in a minute.
+  func admitOpening(by device: String, limit: Int) throws(CallError) {
+    let rate = 2 * limit + Self.writesByOneDevice
+    try check(.channels(device: device), perMinute: rate)
+    count(.channels(device: device), perMinute: rate)
   }
 
   func admitWrite(by device: String) throws(CallError) {

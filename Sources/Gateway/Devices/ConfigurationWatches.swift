@@ -39,12 +39,8 @@ private final class ConfigurationWatch: StreamDelegate {
 
   init(on stream: any IncomingStream, for certificate: DeviceCertificate, on worker: Worker) {
     (self.stream, self.certificate, self.worker) = (stream, certificate, worker)
-    var head = ResponseHead(status: 200)
-    head.hasBody = true
-    head.fields.append("Content-Type", "text/event-stream")
-    head.fields.append("Cache-Control", "no-store")
     stream.delegate = self
-    stream.respond(head)
+    stream.respond(.ofEventStream)
     send()
   }
 

@@ -96,14 +96,25 @@ struct DeviceCall {
 
   func issueAuthToken() {
     call.read(AuthToken.Request.self) { request throws(CallError) in
-      let (admission, now) = (try admission(), Instant.unixTime)
-      if let objection = Ending(admission.standing) { throw CallError(objection) }
-      guard now < certificate.expiry else { throw CallError(Ending(expiryOf: admission.identity)) }
+      try checkStanding()
+      let now = Instant.unixTime
       guard let key = worker.signingKeys.current(at: now) else {
         throw CallError(503, "The gateway has no signing key.")
       }
       call.answer(json: ["token": key.seal(try AuthToken(for: request, device: certificate.id, at: now).json)])
     }
+  }
+
+  func channels() throws(CallError) -> ChannelCall {
+    try checkStanding()
+    return ChannelCall(
+      call: call, caller: caller, device: certificate.id, office: try worker.shared.requiredPostOffice())
+  }
+
+  private func checkStanding() throws(CallError) {
+    let admission = try admission()
+    if let objection = Ending(admission.standing) { throw CallError(objection) }
+    guard Instant.unixTime < certificate.expiry else { throw CallError(Ending(expiryOf: admission.identity)) }
   }
 
   private func admission() throws(CallError) -> Admission {

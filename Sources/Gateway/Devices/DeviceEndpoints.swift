@@ -1,6 +1,7 @@
 import SallyportConfiguration
 import SallyportMetrics
 import SallyportPolicy
+import SallyportRegistry
 import SallyportTransport
 import SallyportWire
 
@@ -17,7 +18,10 @@ enum DeviceEndpoints {
   static func serve(_ call: consuming Call, from caller: Caller) {
     let party =
       caller.deviceCertificate.map { "the device \($0.id.quoted) at \(caller.address)" } ?? "\(caller.address)"
-    let (name, diagnostics) = (String(call.segments.last?.prefix(32) ?? ""), caller.worker.shared.diagnostics)
+    // A later segment may be a channel's token.
+    let (name, diagnostics) = (
+      String(call.segments.dropFirst(2).first?.prefix(32) ?? ""), caller.worker.shared.diagnostics
+    )
     call.onFailure = { diagnostics.sayOfPeer("a call of \(name.quoted) by \(party) got \($0.status): \($0.sentence)") }
     let logged = call
     logged.answerFailure { () throws(CallError) in try route(logged, from: caller) }
@@ -36,7 +40,10 @@ enum DeviceEndpoints {
       try expect(method)
       return try DeviceCall(call, from: caller)
     }
-    switch call.segments.dropFirst(2).joined(separator: "/") {
+    var path = Array(call.segments.dropFirst(2))
+    var token = ChannelToken("")
+    if path.count > 2, path.starts(with: ["push", "channels"]) { (token, path[2]) = (ChannelToken(path[2]), "*") }
+    switch path.joined(separator: "/") {
     case "activate":
       try expect(.post)
       try Activation.serve(call, from: caller.address, on: caller.worker)
@@ -50,6 +57,10 @@ enum DeviceEndpoints {
     case "unlock": try device(.post).unlock()
     case "wiped": try device(.post).confirmWipe()
     case "auth-token": try device(.post).issueAuthToken()
+    case "push/channels": try device(.post).channels().open()
+    case "push/channels/*": try device(.delete).channels().close(token)
+    case "push/channels/*/events": try device(.get).channels().sendEvents(of: token)
+    case "push/channels/*/ack": try device(.post).channels().acknowledge(in: token)
     default: throw CallError(404, "The gateway has no such endpoint.")
     }
   }

@@ -30,6 +30,7 @@ extension Change {
     try save(device)
     // A key from before the lock may be in the same hands as the device.
     if action == .lock { try revokeUnlockKey(of: device.id) }
+    if action == .wipe { try closeChannels(of: device.id) }
     try audit("device.\(action.rawValue)", by: actor, subject: device.id, detail: "of \(device.user)")
     return device
   }

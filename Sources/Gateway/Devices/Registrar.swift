@@ -41,7 +41,25 @@ final class Registrar: @unchecked Sendable {
   func read<Answer: Encodable & Sendable>(
     answering call: Call, _ job: @escaping @Sendable (Registry) throws -> Answer
   ) {
-    run(for: call.loop, completion: call.answer(with:)) { (try job(self.registry), Roster.News()) }
+    read(for: call.loop, job, completion: call.answer(with:))
+  }
+
+  /// `completion` is called on `caller`.
+  func read<Answer: Sendable>(
+    for caller: EventLoop, _ job: @escaping @Sendable (Registry) throws -> Answer,
+    completion: @escaping (Result<Answer, CallError>) -> Void
+  ) {
+    run(for: caller, completion: completion) { (try job(self.registry), Roster.News()) }
+  }
+
+  /// For callers that bound their own jobs. It comes after all that was asked for earlier.
+  func onThread(_ job: @escaping @Sendable (Registry) -> Void) {
+    loop.post { job(self.registry) }
+  }
+
+  /// For a write that a job of `onThread` makes.
+  func watchingWrite<Answer>(_ write: () throws -> Answer) throws -> Answer {
+    try watching(lastWriteFailed, write)
   }
 
   func write<Answer: Encodable & Sendable>(answering call: Call, _ job: @escaping @Sendable (Change) throws -> Answer) {
@@ -76,7 +94,7 @@ final class Registrar: @unchecked Sendable {
   }
 
   /// Takes in what another process has written, as during an upgrade, and does what has come due.
-  func poll(under assertions: Configuration.Assertions) {
+  func poll(under assertions: Configuration.Assertions, for deliveries: Deliveries?) {
     guard !isPolling.exchange(true, ordering: .relaxed) else { return }
     loop.post { [self] in
       defer { isPolling.store(false, ordering: .relaxed) }
@@ -84,6 +102,7 @@ final class Registrar: @unchecked Sendable {
       let saved: Void? =
         toRepeat.isEmpty ? nil : try? commit { for (order, actor) in toRepeat { try $0.carryOut(order, by: actor) } }
       if let news = try? settle(saved == nil ? [] : Array(toRepeat.keys)) { announce(news) {} }
+      if let news = try? registry.channelNews() { deliveries?.update(after: news, from: registry) }
     }
   }
 
@@ -100,7 +119,7 @@ final class Registrar: @unchecked Sendable {
     _ job: @escaping @Sendable () throws -> (Answer, Roster.News)
   ) {
     guard queued.load(ordering: .relaxed) < Self.queueLimit || isUrgent else {
-      return completion(.failure(CallError(503, "The registry is busy.", field: ("Retry-After", "5"))))
+      return completion(.failure(.busy))
     }
     queued.add(1, ordering: .relaxed)
     let reply = caller.handOver(completion)
@@ -127,7 +146,7 @@ final class Registrar: @unchecked Sendable {
   }
 
   private func commit<Answer>(_ job: (Change) throws -> Answer) throws -> Answer {
-    try watching(lastWriteFailed) { try registry.write(job) }
+    try watchingWrite { try registry.write(job) }
   }
 
   private func catchUp() throws -> Roster.News {
@@ -155,6 +174,10 @@ final class Registrar: @unchecked Sendable {
       _ = try change.rotateSigningKey(after: last == nil ? 0 : settings.notice, under: settings, by: "gateway")
     }
   }
+}
+
+extension CallError {
+  static var busy: CallError { CallError(503, "The registry is busy.", field: ("Retry-After", "5")) }
 }
 
 extension Call {

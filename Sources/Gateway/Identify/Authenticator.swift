@@ -39,7 +39,7 @@ final class Authenticator: Sendable {
   }
 
   func standing(of device: Device, isUserDisabled: Bool) -> Standing {
-    entitlements.standing(of: device, as: identity(of: device, proof: nil), isUserDisabled: isUserDisabled)
+    entitlements.standing(of: device, as: identity(of: device), isUserDisabled: isUserDisabled)
   }
 
   func identity(of peer: VerifiedPeer) -> Identity {
@@ -79,7 +79,7 @@ final class Authenticator: Sendable {
   }
 
   /// It has no expiry, since a device's live tunnels follow its row and not its certificate.
-  private func identity(of device: Device, proof: Identity.Proof?) -> Identity {
+  func identity(of device: Device, proof: Identity.Proof? = nil) -> Identity {
     directory.addingGroups(
       to: Identity(user: device.user, groups: device.groups, device: device.id, app: device.app, proof: proof))
   }

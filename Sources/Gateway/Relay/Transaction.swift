@@ -106,6 +106,10 @@ class Transaction: AlarmOwner {
     if hasResponded { device.close() } else { metrics.status = Refusal(ending).send(on: device, for: record.task) }
   }
 
+  func report(_ ending: Ending) {
+    worker.recorder.finish(record, ending)
+  }
+
   // MARK: Steps that they share
 
   final func begin() {
@@ -177,7 +181,7 @@ class Transaction: AlarmOwner {
     upload.stop()
     closeDevice(with: ending)
     closeAttempt()
-    worker.recorder.finish(record, ending)
+    report(ending)
   }
 
   /// Holds the transaction against the present configuration and time, and ends it if it has lost its right.

@@ -6,10 +6,20 @@ extension Call {
   func read<Body: Decodable>(
     _: Body.Type, upTo limit: Int = 32 << 10, then proceed: @escaping (Body) throws(CallError) -> Void
   ) {
-    if fields.contains(.expect) { stream.respond(ResponseHead(status: 100)) }
-    stream.delegate = BodyReader(for: self, limit: limit) { bytes in
+    readBytes(upTo: limit) { bytes in
       answerFailure { () throws(CallError) in try proceed(Body(json: bytes.isEmpty ? Array("{}".utf8) : bytes)) }
     }
+  }
+
+  func readBytes(upTo limit: Int, then proceed: @escaping ([UInt8]) -> Void) {
+    guard contentLength ?? 0 <= limit else { return refuseBody(over: limit) }
+    if fields.contains(.expect) { stream.respond(ResponseHead(status: 100)) }
+    stream.delegate = BodyReader(for: self, limit: limit, completion: proceed)
+  }
+
+  fileprivate func refuseBody(over limit: Int) {
+    let size = limit % 1024 == 0 ? "\(limit >> 10) KiB" : "\(limit) bytes"
+    answerFailure { () throws(CallError) in throw CallError(413, "The body is larger than \(size).") }
   }
 }
 
@@ -31,7 +41,7 @@ private final class BodyReader: StreamDelegate, AlarmOwner {
   func streamReceived(_ bytes: Bytes) {
     guard body.count + bytes.count > limit else { return body.append(bytes) }
     stop()
-    call.answer(413, "The body is larger than \(limit >> 10) KiB.")
+    call.refuseBody(over: limit)
   }
 
   func streamEnded(trailers: Fields?) {

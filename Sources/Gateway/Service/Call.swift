@@ -19,22 +19,32 @@ struct Call {
   let method: Method
   let segments: [String]
   let fields: Fields
+  let contentLength: Int?
   let stream: any IncomingStream
   let loop: EventLoop
   /// Who is calling, as the audit log names them.
   var actor: String = ""
   var onFailure: (CallError) -> Void = { _ in }
-  private let query: [URLQueryItem]
+  private let query: [(name: String, value: String)]
 
   init(_ request: RequestHead, on stream: any IncomingStream, loop: EventLoop) {
-    let target = String(request.path).split(separator: "?", maxSplits: 1, omittingEmptySubsequences: false)
-    method = request.method
-    segments = target[0].split(separator: "/").map {
-      URLComponents(string: "/" + $0).map { String($0.path.dropFirst()) } ?? ""
+    let target = Array(request.path).split(separator: UInt8(ascii: "?"), maxSplits: 1, omittingEmptySubsequences: false)
+    (method, contentLength) = (request.method, request.contentLength)
+    segments = target[0].split(separator: UInt8(ascii: "/")).map(Self.unescaped)
+    query = target.dropFirst().flatMap { $0.split(separator: UInt8(ascii: "&")) }.map { parameter in
+      // Forms and most libraries write a space as a plus.
+      let parts = parameter.map { $0 == UInt8(ascii: "+") ? .space : $0 }
+        .split(separator: UInt8(ascii: "="), maxSplits: 1, omittingEmptySubsequences: false).map(Self.unescaped)
+      return (parts[0], parts.dropFirst().first ?? "")
     }
-    // Forms and most libraries write a space as a plus.
-    query = target.dropFirst().flatMap { URLComponents(string: "?" + $0.replacing("+", with: "%20"))?.queryItems ?? [] }
     (fields, self.stream, self.loop) = (request.fields, stream, loop)
+  }
+
+  /// Foundation's parser would cost more than all the rest of a push message, so it sees only text that has an escape.
+  private static func unescaped(_ bytes: ArraySlice<UInt8>) -> String {
+    let text = String(decoding: bytes, as: UTF8.self)
+    guard bytes.contains(UInt8(ascii: "%")) else { return text }
+    return URLComponents(string: "?" + text)?.query ?? ""
   }
 
   var bearerDigest: Digest? {
@@ -47,7 +57,7 @@ struct Call {
 
   /// An empty value counts as absent.
   func parameters(_ name: String) -> [String] {
-    query.filter { $0.name == name }.compactMap(\.value).filter { !$0.isEmpty }
+    query.filter { $0.name == name }.map(\.value).filter { !$0.isEmpty }
   }
 
   func parameter(_ name: String) -> String? {

@@ -28,7 +28,20 @@ enum Schema {
     CREATE TABLE audit (
       number INTEGER PRIMARY KEY, time INTEGER NOT NULL, actor TEXT NOT NULL, action TEXT NOT NULL, subject TEXT,
       detail TEXT);
+    """,
     """
+    CREATE TABLE channels (
+      number INTEGER PRIMARY KEY AUTOINCREMENT, hash TEXT NOT NULL UNIQUE, device TEXT NOT NULL, name TEXT,
+      created INTEGER NOT NULL, last_id INTEGER NOT NULL DEFAULT 0, queued_count INTEGER NOT NULL DEFAULT 0,
+      queued_bytes INTEGER NOT NULL DEFAULT 0, ping_url TEXT, ping_token TEXT, ping_due INTEGER, ping_failure INTEGER,
+      ping_failure_count INTEGER NOT NULL DEFAULT 0);
+    CREATE INDEX channels_by_device ON channels (device, number);
+    CREATE INDEX channels_by_ping ON channels (ping_due) WHERE ping_due IS NOT NULL;
+    CREATE TABLE messages (
+      channel INTEGER NOT NULL, id INTEGER NOT NULL, expiry INTEGER NOT NULL, payload BLOB NOT NULL,
+      PRIMARY KEY (channel, id));
+    CREATE INDEX messages_by_expiry ON messages (expiry);
+    """,
   ]
 
   static func prepare(_ database: Database) throws {

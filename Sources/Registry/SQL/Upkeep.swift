@@ -21,6 +21,11 @@ extension Registry {
     return try currentRevision()
   }
 
+  /// Changes when another process commits.
+  func dataVersion() throws(RegistryError) -> Int? {
+    try database.query("PRAGMA data_version") { $0.integer(0) }.first
+  }
+
   /// Moves what was committed into the main file, so that a block outlasts the loss of the write-ahead log.
   func checkpoint() {
     _ = try? database.execute("PRAGMA wal_checkpoint(PASSIVE)")

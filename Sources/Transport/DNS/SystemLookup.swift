@@ -9,7 +9,8 @@ extension Host {
     hints.ai_socktype = Int32(SOCK_STREAM.rawValue)
     let status = getaddrinfo(description, nil, &hints, &list)
     guard status == 0, let list else {
-      throw status == EAI_NONAME ? .notFound : status == EAI_AGAIN ? .timedOut : .other(String(cString: gai_strerror(status)))
+      throw status == EAI_NONAME
+        ? .notFound : status == EAI_AGAIN ? .timedOut : .other(String(cString: gai_strerror(status)))
     }
     defer { freeaddrinfo(list) }
     return sequence(first: list) { $0.pointee.ai_next }.compactMap {

@@ -1,5 +1,5 @@
 package import SallyportMetrics
-import SallyportWire
+package import SallyportWire
 
 /// An open connection to a server, before any HTTP is spoken on it.
 package struct Link {
@@ -127,7 +127,8 @@ package final class Dial {
         var link = Link(stream: tls, details: plain.details, socket: plain.socket)
         (link.details.tlsVersion, link.details.cipherSuite) = (session.version, session.cipherSuite)
         link.verifiedServer = profile.verifiedServer(keys: session.serverKeys)
-        link.details.networkProtocolName = protocols.isEmpty ? nil : session.speaksHTTP2 || protocols == [.h2] ? .h2 : .http1
+        link.details.networkProtocolName =
+          protocols.isEmpty ? nil : session.speaksHTTP2 || protocols == [.h2] ? .h2 : .http1
         proceed(link)
       case .failure(let failure): complete(.failure(.tls(failure)))
       }

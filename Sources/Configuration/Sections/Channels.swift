@@ -1,0 +1,38 @@
+package import SallyportWire
+
+extension Configuration {
+  /// Push channels. Lengths of time without a type are in seconds.
+  package struct Channels: Sendable {
+    /// What devices are told to pass to their servers, if it isn't the backend listener's own address.
+    package let host: String?
+    package let payloadSize: Int
+    package let queueLength: Int
+    package let queueSize: Int
+    package let messageAge: Int
+    package let perDevice: Int
+    package let pingInterval: Int
+    package let pingTimeout: Interval
+  }
+}
+
+extension Configuration.Channels {
+  init(setting: Setting) throws(Fault) {
+    let section = try setting.section(keys: [
+      "host", "payload_size", "queue_length", "queue_size", "message_age", "per_device", "ping_interval",
+      "ping_timeout",
+    ])
+    host = try section["host"].map { setting throws(Fault) in
+      guard Endpoint(try setting.text(), defaultPort: 1) != nil else {
+        throw setting.invalid("a host", fix: "write a name or an address, with or without a port")
+      }
+      return try setting.text()
+    }
+    payloadSize = try section["payload_size"]?.integer(in: 1...(8 << 20), units: .bytes) ?? 256 << 10
+    queueLength = try section["queue_length"]?.integer(in: 1...10_000_000) ?? 10000
+    queueSize = try section["queue_size"]?.integer(in: payloadSize...(64 << 30), units: .bytes) ?? 64 << 20
+    messageAge = try section["message_age"]?.seconds() ?? 7 * 86400
+    perDevice = try section["per_device"]?.integer(in: 1...100_000) ?? 64
+    pingInterval = try section["ping_interval"]?.seconds() ?? 300
+    pingTimeout = try section["ping_timeout"]?.interval(allowingZero: false) ?? .seconds(30)
+  }
+}

@@ -1,0 +1,119 @@
+import SallyportCrypto
+import SallyportRegistry
+import SallyportTransport
+import SallyportWire
+
+/// The server-sent events of one channel, on the worker that has the device's connection.
+final class EventStream: StreamDelegate, @unchecked Sendable {
+  private let office: PostOffice
+  private let owner: EventStreams
+  private var stream: (any IncomingStream)?
+  private var subscription: Subscription?
+  private var slot: Int = -1
+  private var hasResponded: Bool = false
+  private var owesResume: Bool = false
+
+  private init(on stream: any IncomingStream, at office: PostOffice, among owner: EventStreams) {
+    (self.stream, self.office, self.owner) = (stream, office, owner)
+  }
+
+  static func open(
+    _ token: ChannelToken, after id: Int, of device: String, answering call: Call, at office: PostOffice,
+    among owner: EventStreams
+  ) {
+    let events = EventStream(on: call.stream, at: office, among: owner)
+    let subscription = Subscription(after: id) { [loop = call.loop] event in loop.post { events.send(event) } }
+    (events.subscription, events.slot, call.stream.delegate) = (subscription, owner.streams.insert(events), events)
+    office.registrar.read(for: call.loop) { registry in
+      office.deliveries.add(subscription, to: try registry.channel(token).owned(by: device))
+    } completion: { result in
+      guard events.stream != nil else { return }
+      if case .failure(let error) = result {
+        _ = events.detach()
+        return call.answerFailure { () throws(CallError) in throw error }
+      }
+      events.respond()
+      if owner.isClosed { events.end() } else { events.resumeWhenWritable() }
+    }
+  }
+
+  /// The device connects again, and resumes by id.
+  func end(saying last: StaticString? = nil) {
+    if stream != nil, !hasResponded { respond() }
+    guard let stream = detach() else { return }
+    if let last { stream.send(last.bytes) }
+    stream.finishAndClose()
+  }
+
+  func endAsClosed() {
+    end(saying: "event: closed\ndata: \n\n")
+  }
+
+  func streamBecameWritable() {
+    if owesResume { resumeWhenWritable() }
+  }
+
+  func streamFailed(_ failure: StreamFailure) { detach()?.close() }
+  func streamReceived(_ bytes: Bytes) {}
+  func streamEnded(trailers: Fields?) {}
+
+  private func respond() {
+    hasResponded = true
+    stream?.respond(.ofEventStream)
+  }
+
+  private func send(_ event: Subscription.Event) {
+    guard let stream else { return }
+    func write(_ text: String) { stream.send(text.utf8Span.span) }
+    switch event {
+    case .messages(let messages):
+      for message in messages {
+        write("event: message\nid: \(message.id)\ndata: \(Base64.encode(message.payload))\n\n")
+      }
+    case .pingFailed(let reason): write("event: ping-failed\ndata: \(reason)\n\n")
+    case .closed: return endAsClosed()
+    case .superseded: return end()
+    }
+    resumeWhenWritable()
+  }
+
+  private func resumeWhenWritable() {
+    owesResume = stream?.isWritable == false
+    guard !owesResume, let subscription else { return }
+    office.registrar.onThread { [deliveries = office.deliveries] in deliveries.resume(subscription, from: $0) }
+  }
+
+  private func detach() -> (any IncomingStream)? {
+    guard let stream = stream.take(), let subscription = subscription.take() else { return nil }
+    stream.delegate = nil
+    owner.streams.remove(at: slot)
+    office.registrar.onThread { [deliveries = office.deliveries] _ in deliveries.remove(subscription) }
+    return stream
+  }
+}
+
+/// The event streams of one connection.
+final class EventStreams {
+  fileprivate var streams: SlotTable<EventStream> = SlotTable()
+  fileprivate private(set) var isClosed: Bool = false
+
+  /// For a device that has lost its right. A wipe has closed its channels too.
+  func endAll(isWiped: Bool) {
+    for stream in streams.members { if isWiped { stream.endAsClosed() } else { stream.end() } }
+  }
+
+  func close() {
+    isClosed = true
+    endAll(isWiped: false)
+  }
+}
+
+extension ResponseHead {
+  static var ofEventStream: ResponseHead {
+    var head = ResponseHead(status: 200)
+    head.hasBody = true
+    head.fields.append("Content-Type", "text/event-stream")
+    head.fields.append("Cache-Control", "no-store")
+    return head
+  }
+}

@@ -1,0 +1,86 @@
+import SallyportConfiguration
+import SallyportRegistry
+import SallyportTransport
+import SallyportWire
+
+/// `/GNP1.0` on the backend listener, where application servers use their channels.
+struct Notifications {
+  private static let ok: String = "100 OK"
+  private static let invalidToken: String = "402 Invalid Token"
+
+  private let call: Call
+  private let gateway: Gateway
+  private let office: PostOffice
+  private let token: ChannelToken
+
+  static func serve(_ call: Call, on gateway: Gateway) throws(CallError) {
+    let token = ChannelToken(call.field("x-good-gnp-token") ?? "")
+    let notifications = Notifications(
+      call: call, gateway: gateway, office: try gateway.shared.requiredPostOffice(), token: token)
+    switch (call.method, call.parameter("method")) {
+    case (.post, "notify"): notifications.notify()
+    case (.get, "checkToken"), (.post, "checkToken"): try notifications.checkToken()
+    case (.get, "close"), (.post, "close"): notifications.close()
+    default: throw CallError(400, "Send POST with ?method=notify or ?method=close, or GET with ?method=checkToken.")
+    }
+  }
+
+  private func notify() {
+    let (settings, token) = (gateway.deployment.configuration.channels, token)
+    var call = call
+    call.onFailure = { if $0.status == 413 { count(.tooLarge) } }
+    call.readBytes(upTo: settings.payloadSize) { payload in
+      office.write(for: call.loop, size: payload.count) { change in
+        try change.add(
+          payload, to: token, lifetime: settings.messageAge, queueLength: settings.queueLength,
+          queueSize: settings.queueSize)
+      } completion: { result in
+        switch result {
+        case .success(.added): answer(Self.ok, counting: .accepted)
+        case .success(.noSuchChannel): answer(Self.invalidToken, counting: .invalidToken)
+        case .success(.full):
+          count(.queueFull)
+          call.answer(429, "The channel's queue is full until its device takes some.", field: ("Retry-After", "60"))
+        case .failure(let error):
+          count(.unavailable)
+          call.answer(error.status, error.sentence, field: error.field)
+        }
+      }
+    }
+  }
+
+  private func checkToken() throws(CallError) {
+    let url = try call.field("sallyport-ping-url").map { text throws(CallError) in try PingAddress(text) }
+    office.registrar.read(for: call.loop) { [token] in
+      try $0.channel(token)
+    } completion: { result in
+      call.answerFailure { () throws(CallError) in
+        guard let channel = try result.get() else { return answer(Self.invalidToken) }
+        guard let url else { return answer(Self.ok) }
+        try url.checkRules(for: channel.device, under: gateway.deployment, roster: gateway.shared.roster)
+        change { [token] in try $0.registerPing(url.text, for: $1, token: token) }
+      }
+    }
+  }
+
+  private func close() {
+    change { try $0.close($1) }
+  }
+
+  private func change(_ job: @escaping @Sendable (ChannelChange, Channel) throws -> Void) {
+    office.write(for: call.loop) { [token] change in
+      try change.channel(token).map { try job(change, $0) } != nil
+    } completion: { result in
+      call.answerFailure { () throws(CallError) in answer(try result.get() ? Self.ok : Self.invalidToken) }
+    }
+  }
+
+  private func answer(_ code: String, counting result: ChannelStatistics.Notification? = nil) {
+    if let result { count(result) }
+    call.answer(type: "text/plain", body: Bytes(), fields: [("X-Good-GNP-Code", code)])
+  }
+
+  private func count(_ result: ChannelStatistics.Notification) {
+    office.statistics.withLock { $0.notifications[result, default: 0] += 1 }
+  }
+}

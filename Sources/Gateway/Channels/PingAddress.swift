@@ -1,0 +1,39 @@
+import FoundationEssentials
+import SallyportConfiguration
+import SallyportPolicy
+import SallyportWire
+
+/// The URL at which an application server is asked whether it still knows a token.
+struct PingAddress: Sendable {
+  let text: String
+  let request: RequestHead
+  private let target: Endpoint
+
+  init(_ text: String) throws(CallError) {
+    guard let parts = URLComponents(string: try text.printable("Sallyport-Ping-URL", upTo: 2048)), parts.user == nil,
+      let scheme = parts.scheme.flatMap({ Scheme(rawValue: $0.lowercased()) }),
+      case let authority = (parts.encodedHost ?? "") + (parts.port.map { ":\($0)" } ?? ""),
+      let target = Endpoint(authority, defaultPort: scheme.defaultPort)
+    else { throw CallError(400, "The Sallyport-Ping-URL must be an http:// or https:// URL without a user.") }
+    let path =
+      (parts.percentEncodedPath.isEmpty ? "/" : parts.percentEncodedPath)
+      + (parts.percentEncodedQuery.map { "?" + $0 } ?? "")
+    var request = RequestHead()
+    request.scheme = scheme
+    request.authorityRange = request.fields.store(authority.utf8Span.span)
+    request.pathRange = request.fields.store(path.utf8Span.span)
+    (self.text, self.request, self.target) = (text, request, target)
+  }
+
+  /// So that a server hears at once of a mistake. Each ping is judged again in full.
+  func checkRules(for owner: String, under deployment: Deployment, roster: Roster) throws(CallError) {
+    if let (device, _) = roster.device(owner) {
+      switch deployment.configuration.accessList.verdict(on: target, for: deployment.authenticator.identity(of: device))
+      {
+      case .allowed(let rule), .tolerated(let rule): if request.scheme == .https || rule.tlsMode != .required { return }
+      case .denied, .unlisted, .portClosed, .notInAudience: break
+      }
+    }
+    throw CallError(403, "The rules don't let the channel's owner reach that ping address.")
+  }
+}

@@ -1,0 +1,43 @@
+import SallyportWire
+
+/// The inside of a transaction that writes only channels and their messages. No roster holds those, so it has no revision.
+package final class ChannelChange {
+  /// In seconds since 1970.
+  package let time: Int = Instant.unixTime
+  /// By channel, so that they can be delivered without being read back.
+  package internal(set) var added: [Int: [ChannelMessage]] = [:]
+  /// The channels that it has closed, or whose ping has failed.
+  package private(set) var altered: Set<Int> = []
+
+  let database: Database
+
+  fileprivate init(database: Database) {
+    self.database = database
+  }
+
+  func touch(_ channels: [Int]) {
+    altered.formUnion(channels)
+  }
+}
+
+/// Which channels other processes have written to.
+package enum ChannelNews: Sendable {
+  case of(Set<Int>)
+  /// It can't be told.
+  case any
+}
+
+extension Registry {
+  /// Runs `body` as one transaction, which is on disk when this returns. If anything throws, none of it is.
+  package func writeChannels<Result>(_ body: (ChannelChange) throws -> Result) throws -> Result {
+    try checkPlace()
+    return try database.transaction(writing: true) { try body(ChannelChange(database: database)) }
+  }
+
+  /// Since the last call.
+  package func channelNews() throws(RegistryError) -> ChannelNews {
+    let version = try dataVersion()
+    defer { seenDataVersion = version }
+    return version == seenDataVersion ? .of([]) : .any
+  }
+}

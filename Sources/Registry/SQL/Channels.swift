@@ -1,0 +1,75 @@
+private let columns: String = """
+  number, device, name, created, last_id, queued_count, queued_bytes, CASE WHEN ping_url IS NULL THEN 0 ELSE 1 END,
+  coalesce(ping_failure, 0), ping_failure_count
+  """
+
+extension Database {
+  func channels(_ clauses: String, _ values: Value...) throws(RegistryError) -> [Channel] {
+    try query("SELECT \(columns) FROM channels \(clauses)", values) { row in
+      Channel(
+        number: row.integer(0), device: row.text(1), name: row.optionalText(2), created: row.integer(3),
+        lastID: row.integer(4), queuedCount: row.integer(5), queuedBytes: row.integer(6),
+        hasPingAddress: row.integer(7) != 0, pingFailure: row.integer(8) == 0 ? nil : row.integer(8),
+        pingFailureCount: row.integer(9))
+    }
+  }
+
+  /// With their messages. Gives their numbers.
+  func closeChannels(_ condition: String, _ values: Value...) throws(RegistryError) -> [Int] {
+    let numbers = try query("DELETE FROM channels WHERE \(condition) RETURNING number", values) { $0.integer(0) }
+    for number in numbers { try execute("DELETE FROM messages WHERE channel = ?", Value(number)) }
+    return numbers
+  }
+}
+
+extension Registry {
+  package func channel(_ token: ChannelToken) throws(RegistryError) -> Channel? {
+    try database.channels("WHERE hash = ?", Value(token.hash)).first
+  }
+
+  package func channel(number: Int) throws(RegistryError) -> Channel? {
+    try database.channels("WHERE number = ?", Value(number)).first
+  }
+
+  package func channels(device: String?, after number: Int, limit: Int) throws(RegistryError) -> [Channel] {
+    guard let device else {
+      return try database.channels("WHERE number > ? ORDER BY number LIMIT ?", Value(number), Value(limit))
+    }
+    return try database.channels(
+      "WHERE device = ? AND number > ? ORDER BY number LIMIT ?", Value(device), Value(number), Value(limit))
+  }
+
+  package func channelTotals() throws(RegistryError) -> (channels: Int, messages: Int, bytes: Int) {
+    let sql = "SELECT count(*), coalesce(sum(queued_count), 0), coalesce(sum(queued_bytes), 0) FROM channels"
+    return try database.query(sql) { ($0.integer(0), $0.integer(1), $0.integer(2)) }.first ?? (0, 0, 0)
+  }
+}
+
+extension ChannelChange {
+  package func channel(_ token: ChannelToken) throws(RegistryError) -> Channel? {
+    try database.channels("WHERE hash = ?", Value(token.hash)).first
+  }
+
+  /// Nil if the device has `limit` channels already, or has been wiped. One with the same name is closed, since a device
+  /// asks again only when it has lost the token.
+  package func openChannel(for device: String, named name: String?, limit: Int) throws(RegistryError) -> ChannelToken? {
+    if let name { touch(try database.closeChannels("device = ? AND name = ?", Value(device), Value(name))) }
+    let token = ChannelToken()
+    let opened = try database.execute(
+      """
+      INSERT INTO channels (hash, device, name, created) SELECT ?1, id, ?3, ?4 FROM devices
+      WHERE id = ?2 AND wipe = 0 AND (SELECT count(*) FROM channels WHERE device = ?2) < ?5
+      """, Value(token.hash), Value(device), Value(name), Value(time), Value(limit))
+    return opened == 1 ? token : nil
+  }
+
+  package func close(_ channel: Channel) throws(RegistryError) {
+    touch(try database.closeChannels("number = ?", Value(channel.number)))
+  }
+}
+
+extension Change {
+  package func closeChannels(of device: String) throws(RegistryError) {
+    _ = try database.closeChannels("device = ?", Value(device))
+  }
+}
