@@ -30,9 +30,13 @@ func tests(_ name: String, imports: [String] = [], helpers: [Target.Dependency] 
 
 let package = Package(
   name: "Sallyport",
-  products: [.executable(name: "sallyport", targets: ["sallyport"])],
+  products: [
+    .executable(name: "sallyport", targets: ["sallyport"]),
+    .library(name: "SallyportSecureStore", targets: ["SallyportSecureStore"]),
+  ],
   targets: [
     system("CAres", pkgConfig: "libcares", apt: "libc-ares-dev"),
+    .systemLibrary(name: "CFiles", path: "Sources/System/CFiles"),
     .systemLibrary(name: "CGSSAPI", path: "Sources/System/CGSSAPI", providers: [.apt(["libkrb5-dev"])]),
     system("CLibUV", pkgConfig: "libuv", apt: "libuv1-dev"),
     system("CNGHTTP2", pkgConfig: "libnghttp2", apt: "libnghttp2-dev"),
@@ -59,10 +63,11 @@ let package = Package(
       path: "Sources/Gateway", exclude: ["Console/Plugin", "Console/Web"], swiftSettings: strictSettings,
       plugins: ["EmbedConsole"]),
     .plugin(name: "EmbedConsole", capability: .buildTool(), path: "Sources/Gateway/Console/Plugin"),
+    module("SecureStore", imports: ["Wire", "Crypto"], system: ["CFiles", "CSQLite"]),
     .executableTarget(
       name: "sallyport",
       dependencies: modules([
-        "Wire", "Metrics", "Policy", "Crypto", "Configuration", "Transport", "Registry", "Gateway",
+        "Wire", "Metrics", "Policy", "Crypto", "Configuration", "Transport", "Registry", "Gateway", "SecureStore",
       ]),
       swiftSettings: strictSettings,
       // Takes over malloc. Glibc's keeps seven spare blocks of a size, and a turn of a busy loop frees a hundred.
@@ -78,6 +83,9 @@ let package = Package(
     tests("Transport"),
     tests("Registry", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
     tests("Gateway", imports: ["Wire", "Metrics", "Policy"], helpers: ["TestSupport"]),
+    .testTarget(
+      name: "SecureStoreTests", dependencies: modules(["SecureStore", "Wire", "Crypto"]) + ["TestSupport"],
+      path: "Tests/SecureStore", exclude: ["Fixtures"]),
     .testTarget(
       name: "CommandTests",
       dependencies: ["sallyport", "TestSupport"] + modules(["Wire", "Policy", "Crypto", "Configuration", "Gateway"]),

@@ -4,3 +4,12 @@
 static inline int shim_sqlite3_bind_text_copy(sqlite3_stmt *statement, int index, const char *text, int length) {
   return sqlite3_bind_text(statement, index, text, length, SQLITE_TRANSIENT);
 }
+
+static inline int shim_sqlite3_bind_blob_copy(sqlite3_stmt *statement, int index, const void *bytes, int length) {
+  return length == 0 ? sqlite3_bind_zeroblob(statement, index, 0)
+                     : sqlite3_bind_blob(statement, index, bytes, length, SQLITE_TRANSIENT);
+}
+
+// So are the extended result codes.
+static const int shim_SQLITE_IOERR_SHORT_READ = SQLITE_IOERR_SHORT_READ;
+static const int shim_SQLITE_READONLY_DBMOVED = SQLITE_READONLY_DBMOVED;

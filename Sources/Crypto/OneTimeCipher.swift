@@ -1,0 +1,54 @@
+import COpenSSL
+
+/// AES-256-GCM for keys that seal one message each. The nonce is therefore fixed, and no counter has to survive a
+/// crash or be shared between processes. One thread at a time may use an instance.
+package final class OneTimeCipher {
+  package typealias Key = SIMD32<UInt8>
+  package typealias Tag = SIMD16<UInt8>
+
+  private static let nonce: [UInt8] = Array(repeating: 0, count: 12)
+
+  private let context: OpaquePointer? = EVP_CIPHER_CTX_new()
+
+  package init() {
+    require(context != nil && EVP_CipherInit_ex2(context, EVP_aes_256_gcm(), nil, nil, 1, nil) == 1)
+  }
+
+  deinit { EVP_CIPHER_CTX_free(context) }
+
+  /// `output` is as long as `input`, and may be the same memory.
+  package func seal(_ input: UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer, key: Key) -> Tag {
+    transform(input, into: output, key: key, encrypting: true)
+    var (tag, count) = (Tag(), Int32(0))
+    require(EVP_CipherFinal_ex(context, output.baseAddress, &count) == 1)
+    require(EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_GET_TAG, Int32(Tag.scalarCount), &tag) == 1)
+    return tag
+  }
+
+  /// Decrypts in place. Bytes that are not authentic are zeroed.
+  package func open(_ bytes: UnsafeMutableRawBufferPointer, key: Key, tag: Tag) -> Bool {
+    transform(UnsafeRawBufferPointer(bytes), into: bytes, key: key, encrypting: false)
+    var (tag, count) = (tag, Int32(0))
+    require(EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, Int32(Tag.scalarCount), &tag) == 1)
+    if EVP_CipherFinal_ex(context, bytes.baseAddress, &count) == 1 { return true }
+    OPENSSL_cleanse(bytes.baseAddress, bytes.count)
+    ERR_clear_error()
+    return false
+  }
+
+  private func transform(
+    _ input: UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer, key: Key, encrypting: Bool
+  ) {
+    precondition(input.count == output.count)
+    withUnsafeBytes(of: key) {
+      require(EVP_CipherInit_ex2(context, nil, $0.baseAddress, Self.nonce, encrypting ? 1 : 0, nil) == 1)
+    }
+    var count: Int32 = 0
+    require(EVP_CipherUpdate(context, output.baseAddress, &count, input.baseAddress, Int32(input.count)) == 1)
+  }
+
+  /// No input can cause a failure, and carrying on could store plaintext.
+  private func require(_ succeeded: Bool) {
+    guard succeeded else { fatalError("\(CryptoError("AES-256-GCM is not available"))") }
+  }
+}

@@ -1,0 +1,110 @@
+import FoundationEssentials
+
+/// The tree of names: a database in a file of the store, so it is hidden, authenticated and changed atomically.
+final class Catalog: Sendable {
+  struct Entry {
+    let row: SQLValue
+    /// As it was first written.
+    let name: String
+    /// Nil for a folder.
+    let file: FileID?
+    let modified: Int
+  }
+
+  static let name: String = "the store's catalog"
+  /// An entry without a parent has been removed, and waits for its files to be deleted.
+  private static let schema: String = """
+    CREATE TABLE entries (
+      id INTEGER PRIMARY KEY, parent INTEGER, key BLOB NOT NULL, name TEXT NOT NULL, file BLOB UNIQUE,
+      modified INTEGER NOT NULL, UNIQUE (parent, key))
+    """
+  private static let aboveTop: SQLValue = 0
+
+  let connection: SQLConnection
+  let file: EncryptedFile
+  let folder: StoreFolder
+
+  init(in folder: StoreFolder, keyring: Keyring, isNew: Bool = false) throws(SecureStoreError) {
+    let id = try keyring.catalogID()
+    if isNew { try EncryptedFile(creating: id, in: folder, keyring: keyring, name: Self.name).commit() }
+    self.folder = folder
+    file = try EncryptedFile(opening: id, in: folder, keyring: keyring, name: Self.name)
+    connection = try SQLConnection(file, in: folder, keyring: keyring, timeout: SecureStore.timeout)
+    // These need no room on a full disk.
+    try connection.run("PRAGMA journal_mode = MEMORY; PRAGMA temp_store = MEMORY")
+    guard isNew else { return }
+    try connection.transaction(writing: true) { () throws(SecureStoreError) in
+      try connection.run(Self.schema)
+      try insert("", file: nil, under: Self.aboveTop)
+    }.get()
+    try HostFile.folder(folder.files).synchronize()
+  }
+
+  /// No file that `body` finds is deleted before it returns.
+  func reading<Value>(_ body: () throws(SecureStoreError) -> Value) throws(SecureStoreError) -> Value {
+    try connection.transaction(writing: false, body).get()
+  }
+
+  func contains(_ file: FileID) throws(SecureStoreError) -> Bool {
+    try !connection.run("SELECT 1 FROM entries WHERE file = ?", [.blob(Data(file.bytes))]).rows.isEmpty
+  }
+
+  func entry(at path: StorePath) throws(SecureStoreError) -> Entry {
+    guard var entry = try child("", of: Self.aboveTop) else { throw .damaged(Self.name, "it has no top") }
+    for (depth, name) in path.names.enumerated() {
+      guard entry.file == nil else { throw .notDirectory(StorePath(names: path.names.prefix(depth))) }
+      guard let next = try child(name, of: entry.row) else { throw .notFound(StorePath(names: path.names[...depth])) }
+      entry = next
+    }
+    return entry
+  }
+
+  func directory(at path: StorePath) throws(SecureStoreError) -> Entry {
+    let entry = try entry(at: path)
+    guard entry.file == nil else { throw .notDirectory(path) }
+    return entry
+  }
+
+  /// The folder that would hold `path`, and what is there now.
+  func slot(for path: StorePath) throws(SecureStoreError) -> (parent: SQLValue, name: String, occupant: Entry?) {
+    guard let name = path.names.last else { return (Self.aboveTop, "", try entry(at: path)) }
+    let parent = try directory(at: path.parent).row
+    return (parent, name, try child(name, of: parent))
+  }
+
+  func items(in directory: Entry) throws(SecureStoreError) -> [(name: String, kind: ItemAttributes.Kind)] {
+    try connection.run("SELECT name, file IS NULL FROM entries WHERE parent = ? ORDER BY key", [directory.row]).rows
+      .map { ($0[0].text ?? "", $0[1] == 1 ? .directory : .file) }
+  }
+
+  func child(_ name: String, of parent: SQLValue) throws(SecureStoreError) -> Entry? {
+    let sql = "SELECT id, name, file, modified FROM entries WHERE parent = ? AND key = ?"
+    guard let row = try connection.run(sql, [parent, Self.key(name)]).rows.first else { return nil }
+    return Entry(
+      row: row[0], name: row[1].text ?? name, file: row[2].blob.flatMap { FileID($0) },
+      modified: Int(row[3].integer ?? 0))
+  }
+
+  @discardableResult
+  func insert(_ name: String, file: FileID?, under parent: SQLValue) throws(SecureStoreError) -> SQLValue {
+    try touch(parent)
+    return try connection.run(
+      "INSERT INTO entries (parent, key, name, file, modified) VALUES (?, ?, ?, ?, ?) RETURNING id",
+      [parent, Self.key(name), .text(name), file.map { .blob(Data($0.bytes)) } ?? .null, Self.now]
+    ).rows[0][0]
+  }
+
+  func relink(_ entry: Entry, from old: SQLValue, to new: SQLValue, as name: String) throws(SecureStoreError) {
+    try touch(old)
+    try touch(new)
+    try connection.run(
+      "UPDATE entries SET parent = ?, key = ?, name = ? WHERE id = ?", [new, Self.key(name), .text(name), entry.row])
+  }
+
+  private func touch(_ directory: SQLValue) throws(SecureStoreError) {
+    try connection.run("UPDATE entries SET modified = ? WHERE id = ?", [Self.now, directory])
+  }
+
+  private static func key(_ name: String) -> SQLValue { .blob(Data(name.normalizedBytes)) }
+  private static var now: SQLValue { .integer(Int64(microsecondsNow())) }
+}

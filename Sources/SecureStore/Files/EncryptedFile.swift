@@ -1,0 +1,108 @@
+import FoundationEssentials
+import Glibc
+import SallyportCrypto
+
+/// An open file that threads may share.
+final class EncryptedFile: @unchecked Sendable {
+  /// The most that is returned in one piece of memory.
+  static let largestRead: Int = 1 << 31
+
+  private let mutex: Mutex = Mutex()
+  private let keyring: Keyring
+  private var versions: FileVersions?
+
+  init(opening id: FileID, in folder: StoreFolder, keyring: Keyring, name: String) throws(SecureStoreError) {
+    self.keyring = keyring
+    versions = try FileVersions(opening: id, blocks: BlockStore(opening: id, in: folder, name: name), keyring: keyring)
+  }
+
+  init(creating id: FileID, in folder: StoreFolder, keyring: Keyring, name: String) throws(SecureStoreError) {
+    self.keyring = keyring
+    versions = try FileVersions(
+      creating: id, blocks: BlockStore(creating: id, in: folder, name: name), keyring: keyring)
+  }
+
+  /// A file without a name. Its root is never written, so its keys are only in memory.
+  static func temporary(in folder: StoreFolder, keyring: Keyring) throws(SecureStoreError) -> EncryptedFile {
+    let id = FileID()
+    defer { folder.removeFile(id) }
+    return try EncryptedFile(creating: id, in: folder, keyring: keyring, name: "a temporary file")
+  }
+
+  deinit { versions?.discard() }
+
+  /// Gives one thread at a time its turn.
+  func use<Value>(_ body: (FileVersions) throws(SecureStoreError) -> Value) throws(SecureStoreError) -> Value {
+    mutex.lock()
+    defer { mutex.unlock() }
+    try keyring.check()
+    guard let versions else { throw SecureStoreError(.closed, "the file is closed") }
+    return try body(versions)
+  }
+
+  func reading<Value>(_ body: (FileContent) throws(SecureStoreError) -> Value) throws(SecureStoreError) -> Value {
+    try use { versions throws(SecureStoreError) in try versions.reading(body) }
+  }
+
+  func changing<Value>(timeout: Duration, _ body: (FileContent) throws(SecureStoreError) -> Value)
+    throws(SecureStoreError) -> Value
+  {
+    try use { versions throws(SecureStoreError) in
+      try versions.beginWriting(timeout: timeout)
+      return try body(versions.content)
+    }
+  }
+
+  func commit() throws(SecureStoreError) {
+    try use { versions throws(SecureStoreError) in try versions.commit() }
+  }
+
+  func discard() {
+    mutex.withLock { versions?.discard() }
+  }
+
+  /// All from one version.
+  func data(upToCount limit: Int, at offset: Int) throws(SecureStoreError) -> Data {
+    try reading { content throws(SecureStoreError) in
+      let count = min(limit, content.size - offset)
+      guard count > 0 else { return Data() }
+      guard count <= Self.largestRead, let memory = malloc(count) else {
+        throw SecureStoreError(.tooLarge, "\(count) bytes are too many to read at once; read the file in pieces")
+      }
+      do throws(SecureStoreError) {
+        _ = try content.read(into: UnsafeMutableRawBufferPointer(start: memory, count: count), at: offset)
+      } catch {
+        free(memory)
+        throw error
+      }
+      return Data(bytesNoCopy: memory, count: count, deallocator: .free)
+    }
+  }
+
+  /// Copies one version into a new file, and leaves holes as holes.
+  func copy(to other: EncryptedFile) throws(SecureStoreError) {
+    let buffer = SecretBytes(count: 16 * Place.chunkSize)
+    try use { versions throws(SecureStoreError) in
+      try versions.holdingStill { source throws(SecureStoreError) in
+        var offset = try source.skippingHoles(from: 0)
+        while offset < source.size {
+          let piece = buffer.bytes.part(from: 0, count: try source.read(into: buffer.bytes, at: offset))
+          try other.changing(timeout: .zero) { copy throws(SecureStoreError) in
+            try copy.write(UnsafeRawBufferPointer(piece), at: offset)
+          }
+          offset = try source.skippingHoles(from: offset + piece.count)
+        }
+        try other.changing(timeout: .zero) { copy throws(SecureStoreError) in try copy.truncate(to: source.size) }
+      }
+    }
+    withExtendedLifetime(buffer) {}
+  }
+
+  func end(saving: Bool) {
+    mutex.withLock {
+      if saving { try? versions?.commit() }
+      versions?.discard()
+      versions = nil
+    }
+  }
+}

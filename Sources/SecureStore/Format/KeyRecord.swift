@@ -1,0 +1,90 @@
+import SallyportCrypto
+import SallyportWire
+
+/// What scrypt is asked for.
+struct PasswordCost: Equatable {
+  /// 64 MiB of memory, twice over.
+  static let standard: PasswordCost = PasswordCost(logN: 16, r: 8, p: 2)
+
+  let logN: UInt8
+  let r: UInt8
+  let p: UInt8
+
+  /// At most 256 MiB and eight times the standard work, since these are read before anything is authenticated.
+  var isWithinBounds: Bool {
+    guard (1...20).contains(logN), r > 0, p > 0, Int(logN) < 16 * Int(r) else { return false }
+    let blocks = Int(r) << Int(logN)
+    return blocks <= 1 << 21 && blocks * Int(p) <= 1 << 23
+  }
+}
+
+/// The master key, wrapped by a key from the password.
+struct KeyRecord: Equatable {
+  static let size: Int = 128
+  static let format: UInt8 = 1
+  /// Stands in the record's place in a store that is being made or erased.
+  static let tombstone: [UInt8] = Array("sallyport-no".utf8) + Array(repeating: 0, count: size - 12)
+  private static let magic: StaticString = "sallyport-fs"
+  private static let checkedCount: Int = 96
+
+  let cost: PasswordCost
+  let salt: [UInt8]
+  let wrappedKey: OneTimeCipher.Key
+  let tag: OneTimeCipher.Tag
+
+  init(parsing bytes: Bytes) throws(SecureStoreError) {
+    let name = "the store's key file"
+    guard bytes.count > 12, bytes.starts(with: Self.magic) else { throw .damaged(name, "it does not begin as one") }
+    guard bytes[12] == Self.format else {
+      throw SecureStoreError(
+        .unsupportedFormat, "the store has format \(bytes[12]), and this version reads format \(Self.format)")
+    }
+    // The checksum is no defence. It tells damage from a wrong password.
+    guard bytes.count == Self.size,
+      Digest(of: bytes.extracting(first: Self.checkedCount)) == Digest(bytes.extracting(last: Digest.byteCount))
+    else { throw .damaged(name, "its checksum is wrong") }
+    cost = PasswordCost(logN: bytes[13], r: bytes[14], p: bytes[15])
+    guard cost.isWithinBounds else { throw .damaged(name, "its scrypt parameters are out of bounds") }
+    (salt, wrappedKey, tag) = (bytes.array(16..<48), bytes.vector(at: 48), bytes.vector(at: 80))
+  }
+
+  init(wrapping masterKey: SecretBytes, password: String, cost: PasswordCost) throws(SecureStoreError) {
+    guard !password.isEmpty else { throw SecureStoreError(.invalidArgument, "the password is empty") }
+    self.cost = cost
+    salt = randomBytes(count: 32)
+    let key = try Self.stretch(password, salt: salt, cost: cost)
+    var sealed = OneTimeCipher.Key()
+    tag = withUnsafeMutableBytes(of: &sealed) {
+      OneTimeCipher().seal(UnsafeRawBufferPointer(masterKey.bytes), into: $0, key: key.key())
+    }
+    wrappedKey = sealed
+  }
+
+  var bytes: [UInt8] {
+    var bytes = Array(Self.magic.bytes) + [Self.format, cost.logN, cost.r, cost.p] + salt
+    withUnsafeBytes(of: wrappedKey) { bytes += $0 }
+    withUnsafeBytes(of: tag) { bytes += $0 }
+    let checksum = Digest(of: bytes.span)
+    return bytes + checksum.bytes
+  }
+
+  func masterKey(password: String) throws(SecureStoreError) -> SecretBytes {
+    let (key, masterKey) = (try Self.stretch(password, salt: salt, cost: cost), SecretBytes(count: 32))
+    masterKey.bytes.storeBytes(of: wrappedKey, as: OneTimeCipher.Key.self)
+    guard OneTimeCipher().open(masterKey.bytes, key: key.key(), tag: tag) else {
+      throw SecureStoreError(.wrongPassword, "the password is wrong")
+    }
+    return masterKey
+  }
+
+  private static func stretch(_ password: String, salt: [UInt8], cost: PasswordCost) throws(SecureStoreError)
+    -> SecretBytes
+  {
+    do {
+      return try SecretBytes(
+        stretching: password.normalizedBytes, salt: salt, n: 1 << Int(cost.logN), r: Int(cost.r), p: Int(cost.p))
+    } catch {
+      throw SecureStoreError(.system, error.description)
+    }
+  }
+}

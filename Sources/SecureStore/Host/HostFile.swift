@@ -1,0 +1,100 @@
+import CFiles
+import Glibc
+
+/// An open file or folder of the operating system.
+final class HostFile: Sendable {
+  let path: String
+  let descriptor: Int32
+  /// Why it could be opened only for reading, as a backup on a read-only disk is.
+  private let refusal: Int32?
+
+  private init(path: String, opened: Int32, refusal: Int32? = nil) throws(SecureStoreError) {
+    // In a program whose standard streams are closed, whatever it printed would land in the store.
+    let isStandard = (0...STDERR_FILENO).contains(opened)
+    let descriptor = isStandard ? fcntl(opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : opened
+    let code = errno
+    if isStandard { close(opened) }
+    guard descriptor >= 0 else { throw SecureStoreError(code: code, failingTo: "open \(path)") }
+    (self.path, self.descriptor, self.refusal) = (path, descriptor, refusal)
+  }
+
+  /// Nil if there is none.
+  static func existing(_ path: String) throws(SecureStoreError) -> HostFile? {
+    let flags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK
+    let (opened, code) = (open(path, O_RDWR | flags), errno)
+    if opened >= 0 { return try HostFile(path: path, opened: opened) }
+    if code == ENOENT || code == ENOTDIR { return nil }
+    guard code == EROFS || code == EACCES else { throw SecureStoreError(code: code, failingTo: "open \(path)") }
+    return try HostFile(path: path, opened: open(path, O_RDONLY | flags), refusal: code)
+  }
+
+  /// Opens one that exists as it is.
+  static func creating(_ path: String) throws(SecureStoreError) -> HostFile {
+    try HostFile(path: path, opened: open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0o600))
+  }
+
+  static func folder(_ path: String) throws(SecureStoreError) -> HostFile {
+    try HostFile(path: path, opened: open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC))
+  }
+
+  deinit { close(descriptor) }
+
+  var status: stat? {
+    var status = stat()
+    return fstat(descriptor, &status) == 0 ? status : nil
+  }
+
+  var isUnlinked: Bool { status?.st_nlink == 0 }
+
+  func checkWritable() throws(SecureStoreError) {
+    if let refusal { throw SecureStoreError(code: refusal, failingTo: "write \(path)") }
+  }
+
+  /// Gives less than was asked for only at the end of the file.
+  func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int) throws(SecureStoreError) -> Int {
+    var done = 0
+    while done < buffer.count {
+      let count = pread(descriptor, buffer.baseAddress?.advanced(by: done), buffer.count - done, offset + done)
+      if count == 0 { break }
+      guard count > 0 || errno == EINTR else { throw SecureStoreError(failingTo: "read \(path)") }
+      done += max(count, 0)
+    }
+    return done
+  }
+
+  func firstBytes(_ count: Int) throws(SecureStoreError) -> [UInt8] {
+    let buffer = UnsafeMutableRawBufferPointer.allocate(byteCount: count, alignment: 1)
+    defer { buffer.deallocate() }
+    return Array(buffer.prefix(try read(into: buffer, at: 0)))
+  }
+
+  func write(_ bytes: UnsafeRawBufferPointer, at offset: Int) throws(SecureStoreError) {
+    try checkWritable()
+    var done = 0
+    while done < bytes.count {
+      let count = pwrite(descriptor, bytes.baseAddress?.advanced(by: done), bytes.count - done, offset + done)
+      guard count >= 0 || errno == EINTR else { throw SecureStoreError(failingTo: "write \(path)") }
+      done += max(count, 0)
+    }
+  }
+
+  func write(firstBytes bytes: [UInt8]) throws(SecureStoreError) {
+    try bytes.withUnsafeBufferPointer { bytes throws(SecureStoreError) in
+      try write(UnsafeRawBufferPointer(bytes), at: 0)
+    }
+  }
+
+  func synchronize() throws(SecureStoreError) {
+    guard fdatasync(descriptor) == 0 else { throw SecureStoreError(failingTo: "synchronise \(path)") }
+  }
+
+  /// Only saves room, so a failure doesn't matter.
+  func shorten(to size: Int) {
+    if let status, status.st_size > size { ftruncate(descriptor, size) }
+  }
+
+  /// Takes room on disk and leaves the size alone, so that no backup copies it. Not every file system can.
+  func allocate(_ count: Int) {
+    if let status, status.st_blocks * 512 < count { fallocate(descriptor, FALLOC_FL_KEEP_SIZE, 0, Int64(count)) }
+  }
+}

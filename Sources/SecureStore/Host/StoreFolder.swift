@@ -1,0 +1,90 @@
+import Glibc
+
+/// Where the parts of a store lie on disk.
+struct StoreFolder {
+  /// Enough for the catalog to record a removal.
+  private static let reserveSize: Int = 512 << 10
+
+  /// Absolute, so that a change of the working directory doesn't matter.
+  let path: String
+
+  init(_ directory: String) throws(SecureStoreError) {
+    guard !directory.isEmpty, !directory.utf8.contains(0) else {
+      throw SecureStoreError(.invalidArgument, "the store's folder has no name, or one with a NUL")
+    }
+    if directory.utf8.first == UInt8(ascii: "/") {
+      path = directory
+    } else {
+      guard let current = getcwd(nil, 0) else { throw SecureStoreError(failingTo: "find the working directory") }
+      defer { free(current) }
+      path = "\(String(cString: current))/\(directory)"
+    }
+  }
+
+  var key: String { "\(path)/key" }
+  var files: String { "\(path)/files" }
+  var drafts: String { "\(path)/drafts" }
+  private var reserve: String { "\(path)/reserve" }
+
+  func file(_ id: FileID, _ side: Side) -> String { "\(files)/\(id.hex)\(side == .first ? "" : ".2")" }
+
+  /// The first side goes first: whoever makes a second one looks at it afterwards.
+  func removeFile(_ id: FileID) {
+    unlink(file(id, .first))
+    unlink(file(id, .second))
+  }
+
+  /// Sets room aside, since it takes a write to remove a file from a full disk.
+  func fillReserve() { try? HostFile.creating(reserve).allocate(Self.reserveSize) }
+  func releaseReserve() -> Bool { unlink(reserve) == 0 }
+
+  /// Keeps out whoever else would make or erase the store, or change its key file.
+  func withLock<Value>(_ access: HostFile.Access, _ body: () throws(SecureStoreError) -> Value)
+    throws(SecureStoreError) -> Value
+  {
+    try HostFile.folder(path).withWholeLock(access, body)
+  }
+
+  /// Removes what a store consists of, and nothing else that the folder may hold.
+  func erase() throws(SecureStoreError) {
+    for folder in [files, drafts] {
+      // Another process may be finishing an operation that adds a file.
+      for attemptsLeft in (0..<5).reversed() {
+        var status = stat()
+        guard lstat(folder, &status) == 0, status.st_mode & S_IFMT == S_IFDIR else { break }
+        for name in try Self.names(in: folder) { unlink("\(folder)/\(name)") }
+        guard rmdir(folder) == 0 || attemptsLeft > 0 else { throw SecureStoreError(failingTo: "remove \(folder)") }
+      }
+    }
+    unlink(reserve)
+    guard unlink(key) == 0 || errno == ENOENT else { throw SecureStoreError(failingTo: "remove \(key)") }
+  }
+
+  /// Makes the missing ones above it too, each for its owner alone, and durably.
+  static func make(_ folder: String) throws(SecureStoreError) {
+    if mkdir(folder, 0o700) != 0 {
+      if errno == EEXIST { return }
+      guard errno == ENOENT, let slash = folder.utf8.lastIndex(of: UInt8(ascii: "/")), slash > folder.startIndex else {
+        throw SecureStoreError(failingTo: "make the folder \(folder)")
+      }
+      try make(String(decoding: folder.utf8[..<slash], as: UTF8.self))
+      guard mkdir(folder, 0o700) == 0 || errno == EEXIST else {
+        throw SecureStoreError(failingTo: "make the folder \(folder)")
+      }
+    }
+    // The folder above may be one that can be entered but not read.
+    try (try? HostFile.folder("\(folder)/.."))?.synchronize()
+  }
+
+  static func names(in folder: String) throws(SecureStoreError) -> [String] {
+    guard let stream = opendir(folder) else { throw SecureStoreError(failingTo: "list \(folder)") }
+    defer { closedir(stream) }
+    var names: [String] = []
+    while let entry = readdir(stream) {
+      guard let start = entry.pointer(to: \.d_name) else { continue }
+      let name = String(cString: UnsafeRawPointer(start).assumingMemoryBound(to: CChar.self))
+      if name != "." && name != ".." { names.append(name) }
+    }
+    return names
+  }
+}

@@ -1,0 +1,90 @@
+import Glibc
+import SallyportCrypto
+
+/// The file that holds the `KeyRecord`. It is only ever overwritten in place, which needs no free room, leaves no
+/// older record in the folder, and lets everyone who has it open see a wipe.
+struct KeyFile {
+  let folder: StoreFolder
+  private let file: HostFile
+
+  /// Nil if there is no store. A damaged one counts as a store, so that it can be wiped and is never built over.
+  static func existing(in folder: StoreFolder) throws(SecureStoreError) -> KeyFile? {
+    guard let file = try HostFile.existing(folder.key) else { return nil }
+    let keyFile = KeyFile(folder: folder, file: file)
+    guard try !keyFile.isWiped, try !keyFile.isJustBegun else { return nil }
+    return keyFile
+  }
+
+  /// The record is written after `furnish`, so a store exists whole or not at all.
+  static func create(in folder: StoreFolder, record: KeyRecord, furnish: () throws(SecureStoreError) -> Void)
+    throws(SecureStoreError) -> KeyFile
+  {
+    try StoreFolder.make(folder.path)
+    return try folder.withLock(.exclusive) { () throws(SecureStoreError) in
+      guard try existing(in: folder) == nil else {
+        throw SecureStoreError(.alreadyExists, "there is a store in \(folder.path) already")
+      }
+      if try HostFile.existing(folder.key) != nil { try folder.erase() }
+      guard try StoreFolder.names(in: folder.path).allSatisfy({ $0 == "lost+found" }) else {
+        throw SecureStoreError(.alreadyExists, "\(folder.path) is not empty; name a new or empty folder")
+      }
+      do throws(SecureStoreError) {
+        let keyFile = KeyFile(folder: folder, file: try HostFile.creating(folder.key))
+        try keyFile.overwrite(with: KeyRecord.tombstone)
+        try StoreFolder.make(folder.files)
+        try furnish()
+        try keyFile.overwrite(with: record.bytes)
+        return keyFile
+      } catch {
+        try? folder.erase()
+        throw error
+      }
+    }
+  }
+
+  var isWiped: Bool {
+    get throws(SecureStoreError) { try file.firstBytes(KeyRecord.size) == KeyRecord.tombstone || file.isUnlinked }
+  }
+
+  func masterKey(password: String) throws(SecureStoreError) -> SecretBytes {
+    guard try !isWiped else { throw .wiped }
+    return try folder.withLock(.shared, record).masterKey(password: password)
+  }
+
+  func changePassword(from old: String, to new: String) throws(SecureStoreError) {
+    guard try !isWiped else { throw .wiped }
+    try folder.withLock(.exclusive) { () throws(SecureStoreError) in
+      let masterKey = try record().masterKey(password: old)
+      try overwrite(with: KeyRecord(wrapping: masterKey, password: new, cost: .standard).bytes)
+    }
+  }
+
+  func wipe() throws(SecureStoreError) {
+    guard !file.isUnlinked else { return }
+    try folder.withLock(.exclusive) { () throws(SecureStoreError) in
+      // By now the folder may hold a new store.
+      guard !file.isUnlinked else { return }
+      try overwrite(with: KeyRecord.tombstone)
+      try folder.erase()
+    }
+  }
+
+  /// Whether `create` got no further than making this file.
+  private var isJustBegun: Bool {
+    get throws(SecureStoreError) {
+      guard file.status?.st_size == 0 else { return false }
+      return try !StoreFolder.names(in: folder.path).contains("files")
+    }
+  }
+
+  private func record() throws(SecureStoreError) -> KeyRecord {
+    guard try !isWiped else { throw .wiped }
+    let bytes = try file.firstBytes(KeyRecord.size + 1)
+    return try KeyRecord(parsing: bytes.span)
+  }
+
+  private func overwrite(with bytes: [UInt8]) throws(SecureStoreError) {
+    try file.write(firstBytes: bytes)
+    try file.synchronize()
+  }
+}

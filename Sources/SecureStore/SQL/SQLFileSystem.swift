@@ -1,0 +1,100 @@
+import CSQLite
+import Glibc
+
+/// The VFS of one connection: its database, and nameless temporary files for all else.
+///
+/// The journal is one of those. It serves `ROLLBACK`, but need not outlive the process: SQLite synchronises the
+/// database only between transactions, and a crash leaves a file exactly as it was last synchronised.
+final class SQLFileSystem {
+  let name: String = "sallyport-\(FileID().hex)"
+  let database: EncryptedFile
+  let databaseName: String
+  let keyring: Keyring
+  let timeout: Duration
+  /// The first cause of the running statement's failure, for which SQLite has only a number.
+  var failure: SecureStoreError?
+  private let folder: StoreFolder
+  private let vfs: UnsafeMutablePointer<sqlite3_vfs> = .allocate(capacity: 1)
+  private var patience: Patience = Patience(.zero)
+
+  init(database: EncryptedFile, in folder: StoreFolder, keyring: Keyring, timeout: Duration) throws(SecureStoreError) {
+    (self.database, self.folder, self.keyring, self.timeout) = (database, folder, keyring, timeout)
+    databaseName = try database.use { $0.blocks.name }
+    // Time, sleep and randomness stay the system's.
+    var methods = sqlite3_vfs_find("unix")?.pointee ?? sqlite3_vfs()
+    (methods.iVersion, methods.szOsFile, methods.pNext) = (2, Int32(MemoryLayout<SQLFile.Slot>.size), nil)
+    methods.zName = UnsafePointer(strdup(name))
+    methods.pAppData = Unmanaged.passUnretained(self).toOpaque()
+    methods.xOpen = { vfs, _, slot, flags, flagsInEffect in
+      flagsInEffect?.pointee = flags
+      return SQLFileSystem.at(vfs?.pointee.pAppData).open(slot, flags: flags)
+    }
+    methods.xDelete = { _, _, _ in SQLITE_OK }
+    methods.xAccess = { _, _, _, exists in
+      exists?.pointee = 0
+      return SQLITE_OK
+    }
+    methods.xFullPathname = { _, name, room, result in
+      guard let name, let result, strlen(name) < room else { return SQLITE_CANTOPEN }
+      strcpy(result, name)
+      return SQLITE_OK
+    }
+    vfs.initialize(to: methods)
+    sqlite3_vfs_register(vfs, 0)
+  }
+
+  deinit {
+    sqlite3_vfs_unregister(vfs)
+    free(UnsafeMutablePointer(mutating: vfs.pointee.zName))
+    vfs.deallocate()
+  }
+
+  static func at(_ context: UnsafeMutableRawPointer?) -> SQLFileSystem {
+    guard let context else { preconditionFailure("SQLite lost its context") }
+    return Unmanaged.fromOpaque(context).takeUnretainedValue()
+  }
+
+  /// Turns an error into SQLite's number for it.
+  func status(of body: () throws(SecureStoreError) -> Int32) -> Int32 {
+    do {
+      return try body()
+    } catch {
+      failure = failure ?? error
+      return error.kind == .diskFull ? SQLITE_FULL : SQLITE_IOERR
+    }
+  }
+
+  /// Whether to try again.
+  func waitForLock(isFirstTry: Bool) -> Bool {
+    if isFirstTry { patience = Patience(timeout) }
+    return keyring.ending == nil && patience.pause()
+  }
+
+  /// Refuses what would write outside the store, or count on files that this VFS doesn't keep.
+  func authorize(_ action: Int32, _ first: UnsafePointer<CChar>?, _ second: UnsafePointer<CChar>?) -> Int32 {
+    guard action == SQLITE_ATTACH || action == SQLITE_PRAGMA else { return SQLITE_OK }
+    let (subject, value) = (first.map { String(cString: $0) }, second.map { String(cString: $0).lowercased() })
+    let allowed = ["journal_mode": ["delete", "truncate", "persist", "memory"], "locking_mode": ["normal"]]
+    if action == SQLITE_ATTACH, subject != "", subject != ":memory:" {
+      failure = SecureStoreError(.sql, "a secure database can't ATTACH or VACUUM INTO another file")
+    } else if action == SQLITE_PRAGMA, let pragma = subject?.lowercased(), let value, let values = allowed[pragma],
+      !values.contains(value)
+    {
+      failure = SecureStoreError(
+        .sql, "the \(pragma) of a secure database can be only \(values.joined(separator: ", "))")
+    } else {
+      return SQLITE_OK
+    }
+    return SQLITE_DENY
+  }
+
+  private func open(_ slot: UnsafeMutablePointer<sqlite3_file>?, flags: Int32) -> Int32 {
+    slot?.pointee.pMethods = nil
+    return status { () throws(SecureStoreError) in
+      let isDatabase = flags & SQLITE_OPEN_MAIN_DB != 0
+      let file = isDatabase ? database : try EncryptedFile.temporary(in: folder, keyring: keyring)
+      SQLFile(file, lock: isDatabase ? try database.use { SQLLock($0.blocks.first) } : nil, in: self).install(in: slot)
+      return SQLITE_OK
+    }
+  }
+}

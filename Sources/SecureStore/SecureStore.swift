@@ -1,0 +1,104 @@
+import Glibc
+import SallyportCrypto
+
+/// An encrypted file system in a folder on disk.
+///
+/// Any number of threads and processes may use one store at once. Every call blocks until it is done.
+public final class SecureStore: @unchecked Sendable {
+  /// How long one writer waits for another.
+  static let timeout: Duration = .seconds(30)
+
+  /// The folder on disk, as it was given.
+  public let directory: String
+  private let keyFile: KeyFile
+  private let mutex: Mutex = Mutex()
+  private var current: Session?
+  /// The thread that holds each named lock, by the lock's byte.
+  private var lockHolders: [Int: pthread_t] = [:]
+
+  /// Makes a store in a new or empty folder, and returns it unlocked.
+  public static func create(at directory: String, password: String) throws(SecureStoreError) -> SecureStore {
+    try create(at: directory, password: password, cost: .standard)
+  }
+
+  static func create(at directory: String, password: String, cost: PasswordCost) throws(SecureStoreError) -> SecureStore
+  {
+    let (folder, masterKey) = (try StoreFolder(directory), SecretBytes(randomCount: 32))
+    let keyring = Keyring(masterKey: masterKey)
+    let keyFile = try KeyFile.create(in: folder, record: KeyRecord(wrapping: masterKey, password: password, cost: cost))
+    {
+      () throws(SecureStoreError) in _ = try Catalog(in: folder, keyring: keyring, isNew: true)
+    }
+    folder.fillReserve()
+    let store = SecureStore(directory: directory, keyFile: keyFile)
+    store.current = try Session(keyFile: keyFile, keyring: keyring)
+    return store
+  }
+
+  /// Whether the folder holds a store, sound or not.
+  public static func exists(at directory: String) -> Bool {
+    (try? SecureStore(at: directory)) != nil
+  }
+
+  /// Opens an existing store, locked.
+  public convenience init(at directory: String) throws(SecureStoreError) {
+    guard let keyFile = try KeyFile.existing(in: StoreFolder(directory)) else {
+      throw SecureStoreError(.notFound, "there is no store in \(directory)")
+    }
+    self.init(directory: directory, keyFile: keyFile)
+  }
+
+  private init(directory: String, keyFile: KeyFile) {
+    (self.directory, self.keyFile) = (directory, keyFile)
+  }
+
+  /// Whether files can be used. Each instance is locked and unlocked on its own.
+  public var isUnlocked: Bool { (try? session()) != nil }
+
+  /// Checks the password, even if the store is unlocked already, and makes its files usable.
+  public func unlock(password: String) throws(SecureStoreError) {
+    let opened = try Session(keyFile: keyFile, keyring: Keyring(masterKey: keyFile.masterKey(password: password)))
+    mutex.withLock { if current == nil || current?.keyring.ending != nil { current = opened } }
+  }
+
+  /// Forgets the keys. Open handles are synchronised if they can be, and open transactions are rolled back. All
+  /// handles and databases then throw `locked` for good.
+  public func lock() {
+    mutex.withLock { current }?.end(because: .locked)
+  }
+
+  /// Destroys the key, and then removes the files. It needs no password. Every instance that has the store open, in any
+  /// process, throws `wiped` from its next operation. The folder stays, and can take a new store.
+  public func wipe() throws(SecureStoreError) {
+    defer { mutex.withLock { current }?.end(because: (try? keyFile.isWiped) == true ? .wiped : .locked) }
+    try keyFile.wipe()
+  }
+
+  /// Wraps the master key anew, and rewrites no file. The store stays as locked or unlocked as it was.
+  public func changePassword(from old: String, to new: String) throws(SecureStoreError) {
+    try keyFile.changePassword(from: old, to: new)
+  }
+
+  /// Runs `body` while no other thread or process holds the lock of that name, and waits as long as that takes.
+  ///
+  /// A name is any text, and has no tie to a file. The holding thread may take the lock again on the same instance.
+  public func withLock<Value>(named name: String, _ body: () throws -> Value) throws -> Value {
+    let byte = try session().keyring.lockByte(named: name)
+    if mutex.withLock({ lockHolders[byte] }) == pthread_self() { return try body() }
+    guard let file = try HostFile.existing(keyFile.folder.key) else { throw SecureStoreError.wiped }
+    try file.lock(byte: byte, .exclusive)
+    mutex.withLock { lockHolders[byte] = pthread_self() }
+    defer {
+      mutex.withLock { lockHolders[byte] = nil }
+      file.unlock(byte: byte)
+    }
+    _ = try session()
+    return try body()
+  }
+
+  func session() throws(SecureStoreError) -> Session {
+    guard let session = mutex.withLock({ current }) else { throw try keyFile.isWiped ? .wiped : .locked }
+    try session.check()
+    return session
+  }
+}

@@ -1,0 +1,66 @@
+import Glibc
+
+/// Why an operation on a store, one of its files or one of its databases failed.
+public struct SecureStoreError: Error, Equatable, CustomStringConvertible {
+  /// What a caller may want to tell apart.
+  public enum Kind: Sendable {
+    /// There is no such store, file or folder.
+    case notFound
+    /// The store or the item exists already.
+    case alreadyExists
+    /// A folder stands where a file is needed.
+    case isDirectory
+    /// A file stands where a folder is needed.
+    case notDirectory
+    /// A path, password, offset or parameter can't be used, or the handle's mode forbids the operation.
+    case invalidArgument
+    /// A size is past its limit.
+    case tooLarge
+    /// The password is not the store's.
+    case wrongPassword
+    /// The store is locked, or has been since the handle or database was opened.
+    case locked
+    /// The store has been wiped or deleted, by this process or another.
+    case wiped
+    /// The handle or database has been closed.
+    case closed
+    /// What is on disk has been altered, cut off, exchanged or lost.
+    case damaged
+    /// The store has a format that this version can't read.
+    case unsupportedFormat
+    /// The disk, a quota or the limit on a file's size leaves no room.
+    case diskFull
+    /// Another writer held on for longer than the timeout.
+    case busy
+    /// A statement would break a constraint of the database.
+    case constraint
+    /// SQLite refused a statement for another reason.
+    case sql
+    /// The operating system refused or failed.
+    case system
+  }
+
+  /// The cause, for a program.
+  public let kind: Kind
+  /// The cause, for a person. It may quote a path or a part of a statement.
+  public let description: String
+
+  init(_ kind: Kind, _ description: String) {
+    self.kind = kind
+    self.description = description
+  }
+
+  /// For a system call that has just failed. `action` completes "cannot".
+  init(code: Int32 = errno, failingTo action: @autoclosure () -> String) {
+    let reason = "cannot \(action()): \(String(cString: strerror(code)))"
+    self =
+      [ENOSPC, EDQUOT, EFBIG].contains(code) ? Self(.diskFull, "the disk is full; \(reason)") : Self(.system, reason)
+  }
+
+  static let locked: Self = Self(.locked, "the store is locked")
+  static let wiped: Self = Self(.wiped, "the store has been wiped")
+
+  static func damaged(_ what: String, _ how: String) -> Self {
+    Self(.damaged, "\(what) is damaged: \(how)")
+  }
+}
