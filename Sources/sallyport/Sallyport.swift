@@ -31,6 +31,12 @@ enum Sallyport {
     .userGroups,
     .audit,
     .backup,
+    .storeInit,
+    .storeList,
+    .storeCat,
+    .storePut,
+    .storeRemove,
+    .storePassword,
     .manual,
     .completions,
   ]

@@ -13,11 +13,15 @@ func write(_ text: String, to descriptor: Int32) -> Bool {
 }
 
 func write(bytes: [UInt8], to descriptor: Int32) -> Bool {
-  var rest = bytes[...]
-  while !rest.isEmpty {
-    let count = rest.withUnsafeBytes { Glibc.write(descriptor, $0.baseAddress, $0.count) }
+  bytes.withUnsafeBytes { write(buffer: $0, to: descriptor) }
+}
+
+func write(buffer: UnsafeRawBufferPointer, to descriptor: Int32) -> Bool {
+  var done = 0
+  while done < buffer.count {
+    let count = Glibc.write(descriptor, buffer.baseAddress?.advanced(by: done), buffer.count - done)
     guard count >= 0 || errno == EINTR else { return false }
-    rest.removeFirst(max(count, 0))
+    done += max(count, 0)
   }
   return true
 }

@@ -23,7 +23,8 @@ struct ManPage {
     \#(item("SIGTERM, SIGINT", "Drain and exit; a second one stops at once"))
     .SH ENVIRONMENT
     \#(item(AdminClient.tokenVariable, "A token of admin.tokens, used in place of admin.token_file"))
-    \#(item("SALLYPORT_PASSWORD", "The password of the file that device export writes"))
+    \#(item(StorePassword.variable, "A store's password, in place of a prompt, or that of device export's file"))
+    \#(item(StorePassword.newVariable, "The password that store password sets, in place of a prompt"))
     .SH EXIT STATUS
     \#(item("0", "Done"))
     \#(item("1", "Failed or refused"))

@@ -1,0 +1,51 @@
+import Glibc
+
+/// Questions on the controlling terminal, which leave stdin and stdout to the command's data.
+struct Prompt: ~Copyable {
+  /// For the signal handler, which can take no argument.
+  nonisolated(unsafe) private static var original: (terminal: Int32, settings: termios) = (-1, termios())
+
+  private let terminal: Int32
+
+  /// Nil if the process has no terminal.
+  init?() {
+    let opened = open("/dev/tty", O_RDWR | O_CLOEXEC)
+    guard opened >= 0 else { return nil }
+    terminal = opened
+  }
+
+  deinit { close(terminal) }
+
+  /// One line, not echoed; nil if input ends first. Glibc's `getpass` would take Control-C as a part of it.
+  func secret(_ question: String) -> [UInt8]? {
+    var settings = termios()
+    guard tcgetattr(terminal, &settings) == 0 else { return nil }
+    Self.original = (terminal, settings)
+    let signals = [SIGINT, SIGQUIT, SIGTERM]
+    let handlers = signals.map {
+      signal($0) { number in
+        Prompt.restoreEcho()
+        signal(number, SIG_DFL)
+        raise(number)
+      }
+    }
+    defer {
+      Self.restoreEcho()
+      for (number, handler) in zip(signals, handlers) { signal(number, handler) }
+      _ = write("\n", to: terminal)
+    }
+    settings.c_lflag &= ~tcflag_t(ECHO)
+    guard tcsetattr(terminal, TCSANOW, &settings) == 0, write(question, to: terminal) else { return nil }
+    var (line, byte) = ([UInt8](), UInt8(0))
+    while read(terminal, &byte, 1) == 1 {
+      if byte == UInt8(ascii: "\n") { return line }
+      line.append(byte)
+    }
+    return nil
+  }
+
+  private static func restoreEcho() {
+    var settings = original.settings
+    tcsetattr(original.terminal, TCSANOW, &settings)
+  }
+}

@@ -1,0 +1,87 @@
+import Glibc
+import SallyportConfiguration
+import SallyportSecureStore
+
+extension Option {
+  static let store: Option = Option(
+    flag: "--store", valueName: "DIR", help: "The secure store; its password is \(StorePassword.variable), or asked for"
+  )
+
+  var required: Option {
+    var option = self
+    option.isRequired = true
+    return option
+  }
+}
+
+enum StorePassword {
+  static let variable: String = "SALLYPORT_PASSWORD"
+  static let newVariable: String = "SALLYPORT_NEW_PASSWORD"
+}
+
+extension Arguments {
+  /// From the environment, or else the terminal. One that is being set is asked for twice, with `confirming`.
+  func storePassword(confirming: Bool = false, variable: String = StorePassword.variable) throws(Failure) -> String {
+    if let value = getenv(variable) {
+      return try password(Array(UnsafeRawBufferPointer(start: value, count: strlen(value))), from: variable)
+    }
+    guard let prompt = Prompt() else { throw misuse("there is no terminal to ask for a password on; set \(variable)") }
+    let question = "\(confirming ? "New password" : "Password") for \(try storeDirectory().printable): "
+    guard let typed = prompt.secret(question) else { throw .failed("no password was given") }
+    let password = try password(typed, from: "the password")
+    guard !confirming || prompt.secret("The same again: ") == typed else { throw .failed("the two passwords differ") }
+    return password
+  }
+
+  /// The store that `--store` names, locked.
+  func store() throws(Failure) -> SecureStore {
+    // So that a limit on the size of files is an error like a full disk.
+    signal(SIGXFSZ, SIG_IGN)
+    let directory = try storeDirectory()
+    do { return try SecureStore(at: directory) } catch { throw Failure(error) }
+  }
+
+  func unlockedStore() throws(Failure) -> SecureStore {
+    let (store, password) = (try store(), try storePassword())
+    do { try store.unlock(password: password) } catch { throw Failure(error) }
+    return store
+  }
+
+  /// Makes the store that `--store` names, and returns it unlocked.
+  func newStore() throws(Failure) -> SecureStore {
+    signal(SIGXFSZ, SIG_IGN)
+    let directory = try storeDirectory()
+    guard !SecureStore.exists(at: directory) else {
+      throw .failed("there is a store in \(directory.printable) already")
+    }
+    let password = try storePassword(confirming: true)
+    do { return try SecureStore.create(at: directory, password: password) } catch { throw Failure(error) }
+  }
+
+  private func storeDirectory() throws(Failure) -> String {
+    guard let directory = value(of: .store) else { throw misuse("\(Option.store.flag) is missing") }
+    // Swift repairs what is not UTF-8, and two names could then mean one file.
+    let words = (0..<Int(CommandLine.argc)).compactMap { CommandLine.unsafeArgv[$0] }
+    guard words.dropFirst().allSatisfy({ String(validatingCString: $0) != nil }) else {
+      throw misuse("an argument is not UTF-8")
+    }
+    return directory
+  }
+
+  private func password(_ bytes: [UInt8], from source: String) throws(Failure) -> String {
+    guard let password = String(validating: bytes, as: UTF8.self) else { throw misuse("\(source) is not UTF-8") }
+    guard !password.isEmpty else { throw misuse("\(source) is empty") }
+    return password
+  }
+}
+
+extension Failure {
+  init(_ error: SecureStoreError) {
+    self = .failed(error.description.printable)
+  }
+
+  /// Runs code that throws both failures and the errors of a library.
+  static func catching<Value>(_ body: () throws -> Value) throws(Failure) -> Value {
+    do { return try body() } catch { throw error as? Failure ?? .failed("\(error)".printable) }
+  }
+}

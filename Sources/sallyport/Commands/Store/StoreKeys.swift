@@ -1,0 +1,28 @@
+import SallyportConfiguration
+import SallyportSecureStore
+
+extension Command {
+  static let storeInit: Command = Command(
+    name: "store init", summary: "Make a secure store in a new or empty folder", options: [.store.required],
+    example: "sallyport store init --store vault", run: runInit)
+
+  static let storePassword: Command = Command(
+    name: "store password", summary: "Change a store's password to \(StorePassword.newVariable), or one asked for",
+    options: [.store.required], example: "sallyport store password --store vault", run: runPassword)
+}
+
+private func runInit(_ arguments: Arguments) throws(Failure) {
+  let store = try arguments.newStore()
+  try Terminal.print("Made a store in \(store.directory.quoted). Nothing in it can be recovered without the password.")
+}
+
+private func runPassword(_ arguments: Arguments) throws(Failure) {
+  let (store, old) = (try arguments.store(), try arguments.storePassword())
+  try Failure.catching {
+    // Nobody should type a new password twice only to hear that the old one was wrong.
+    if environmentValue(StorePassword.newVariable) == nil { try store.unlock(password: old) }
+    try store.changePassword(
+      from: old, to: arguments.storePassword(confirming: true, variable: StorePassword.newVariable))
+  }
+  try Terminal.print("Changed the password of \(store.directory.quoted).")
+}

@@ -1,0 +1,52 @@
+import FoundationEssentials
+import SallyportConfiguration
+import SallyportSecureStore
+
+extension Command {
+  static let storeList: Command = Command(
+    name: "store ls", summary: "List a folder of a store",
+    operands: [Operand(name: "PATH", help: "A folder or file in the store (default: the top)", isRequired: false)],
+    options: [.long, .store.required, .json], example: "sallyport store ls notes --store vault", run: runList)
+}
+
+extension Option {
+  fileprivate static let long: Option = Option(flag: "--long", help: "Show sizes and dates too")
+}
+
+private struct Item: TableRow {
+  static let headings: [String] = ["KIND", "SIZE", "MODIFIED", "NAME"]
+
+  let name: String
+  let kind: String
+  var size: Int?
+  var modificationDate: String?
+
+  var cells: [String?] { [kind, size.map(String.init), modificationDate, name] }
+}
+
+private func runList(_ arguments: Arguments) throws(Failure) {
+  let (store, path) = (try arguments.unlockedStore(), arguments.operands.first ?? "/")
+  let found: [(path: String, name: String, kind: ItemAttributes.Kind)]
+  do {
+    found = try store.items(inDirectory: path).map { ("\(path)/\($0.name)", $0.name, $0.kind) }
+  } catch {
+    guard error.kind == .notDirectory, store.fileExists(at: path) else { throw Failure(error) }
+    found = [(path, path, .file)]
+  }
+  guard arguments.has(.long) || arguments.has(.json) else {
+    for item in found { try Terminal.print(item.name.printable + (item.kind == .directory ? "/" : "")) }
+    return
+  }
+  let items = found.map { found in
+    var item = Item(name: found.name, kind: found.kind.rawValue)
+    do throws(SecureStoreError) {
+      let attributes = try store.attributesOfItem(at: found.path)
+      (item.size, item.modificationDate) = (attributes.size, attributes.modificationDate.formatted(.iso8601))
+    } catch {
+      Terminal.note(Failure(error).message)
+    }
+    return item
+  }
+  try Terminal.print(items, named: "items", for: arguments)
+  if items.contains(where: { $0.size == nil }) { throw .refused }
+}

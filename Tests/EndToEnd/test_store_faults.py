@@ -1,0 +1,78 @@
+"""A secure store under SIGKILL, a failing disk and a full one."""
+
+import contextlib
+import itertools
+import random
+import shutil
+import signal
+
+import pytest
+
+from harness.processes import Process
+from harness.stores import FIXTURE, Decoder, Store
+
+NEW = random.Random(1).randbytes(40_000)
+CHANGES = {
+    "put": (["put", "rewritten"], lambda files: files | {"/rewritten": NEW}),
+    "rm": (["rm", "notes", "--recursive"], lambda files: {path: files[path] for path in files if "notes" not in path}),
+}
+
+
+def injecting(call, fault, number):
+    return ["strace", "-o", "/dev/null", "-e", f"trace={call}", "-e", f"inject={call}:{fault}:when={number}"]
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize(
+    ("call", "fault"),
+    [("pwrite64", "signal=KILL"), ("fdatasync", "signal=KILL"), ("unlink", "signal=KILL"), ("fdatasync", "error=EIO")],
+)
+def test_a_fault_at_each_call_leaves_the_old_or_the_new_and_no_litter(tmp_path, change, call, fault):
+    words, effect = CHANGES[change]
+    old = Decoder(FIXTURE).files()
+    for number in itertools.count(1):
+        store = Store.from_fixture(tmp_path / str(number))
+
+        status = store.run(*words, stdin=NEW, launcher=injecting(call, fault, number)).returncode
+
+        store.output("put", "next")
+        files = Decoder(store.folder).files()
+        assert len(store.file_ids) == len(files) + 1
+        del files["/next"]
+        assert files == effect(old) or (files == old and status != 0)
+        if status == 0:
+            break
+        assert status == (-signal.SIGKILL if "KILL" in fault else 1)
+    assert number > 1
+
+
+def test_a_store_whose_making_was_killed_can_be_made_again(tmp_path):
+    for number in 1, 4:
+        store = Store(tmp_path / str(number))
+        assert store.run("init", launcher=injecting("pwrite64", "signal=KILL", number)).returncode == -signal.SIGKILL
+        assert b"there is no store" in store.run("ls").stderr
+        store.output("init")
+
+
+def test_a_full_disk_is_named_loses_nothing_and_allows_removing(lab):
+    folder, script = lab.new_folder("small"), 'mount -t tmpfs -o size=4m small "$0" && echo mounted && exec sleep 60'
+    holder = Process(lab, "unshare", "--mount", "--map-root-user", "sh", "-c", script, folder)
+    holder.wait_for_output("mounted")
+    store, filler = Store.from_fixture(holder.sees(folder / "store")), holder.sees(folder / "filler")
+    # Its name grows the catalog by chunks that have no second slot yet, so removing it takes room.
+    large = "/".join(letter * 4000 for letter in "abcdef")
+    store.output("put", large, stdin=bytes(1 << 20))
+    before, free = Decoder(store.folder).files(), shutil.disk_usage(filler.parent).free
+
+    too_large = store.run("put", "rewritten", stdin=bytes(4 << 20))
+    assert shutil.disk_usage(filler.parent).free == free
+    with contextlib.suppress(OSError):
+        filler.write_bytes(bytes(4 << 20))
+    no_room = store.run("put", "new", stdin=b"x")
+
+    for result in too_large, no_room:
+        assert (result.returncode, b"the disk is full" in result.stderr) == (1, True)
+    assert Decoder(store.folder).files() == before
+    store.output("rm", "a" * 4000, "--recursive")
+    store.output("put", "new", stdin=b"x")
+    assert store.output("cat", "new") == b"x"
