@@ -1,5 +1,5 @@
 BUILD_PACKAGES := libuv1-dev libssl-dev libnghttp2-dev libc-ares-dev libyaml-dev libmimalloc-dev libsqlite3-dev \
-	libkrb5-dev pkg-config
+	libkrb5-dev libpsl-dev zlib1g-dev pkg-config
 DEMO_PACKAGES := curl iproute2 jq nghttp2-server openssl
 TEST_PACKAGES := $(DEMO_PACKAGES) adduser ca-certificates chromium dnsmasq-base fish git golang-go haproxy heimdal-kdc \
 	libnss3-tools logrotate man-db nghttp2-client nginx nodejs openbsd-inetd openjdk-17-jdk-headless procps prometheus \

@@ -32,6 +32,7 @@ let package = Package(
   name: "Sallyport",
   products: [
     .executable(name: "sallyport", targets: ["sallyport"]),
+    .library(name: "SallyportClient", targets: ["SallyportClient"]),
     .library(name: "SallyportSecureStore", targets: ["SallyportSecureStore"]),
   ],
   targets: [
@@ -41,9 +42,11 @@ let package = Package(
     system("CLibUV", pkgConfig: "libuv", apt: "libuv1-dev"),
     system("CNGHTTP2", pkgConfig: "libnghttp2", apt: "libnghttp2-dev"),
     system("COpenSSL", pkgConfig: "openssl", apt: "libssl-dev"),
+    system("CPSL", pkgConfig: "libpsl", apt: "libpsl-dev"),
     .systemLibrary(name: "CSocket", path: "Sources/System/CSocket"),
     system("CSQLite", pkgConfig: "sqlite3", apt: "libsqlite3-dev"),
     system("CYAML", pkgConfig: "yaml-0.1", apt: "libyaml-dev"),
+    system("CZlib", pkgConfig: "zlib", apt: "zlib1g-dev"),
 
     module("Wire"),
     module("Metrics", imports: ["Wire"]),
@@ -64,10 +67,14 @@ let package = Package(
       plugins: ["EmbedConsole"]),
     .plugin(name: "EmbedConsole", capability: .buildTool(), path: "Sources/Gateway/Console/Plugin"),
     module("SecureStore", imports: ["Wire", "Crypto"], system: ["CFiles", "CSQLite"]),
+    module(
+      "Client", imports: ["Wire", "Metrics", "Policy", "Crypto", "Kerberos", "Transport", "SecureStore"],
+      system: ["CPSL", "CZlib"]),
     .executableTarget(
       name: "sallyport",
       dependencies: modules([
         "Wire", "Metrics", "Policy", "Crypto", "Configuration", "Transport", "Registry", "Gateway", "SecureStore",
+        "Client",
       ]),
       swiftSettings: strictSettings,
       // Takes over malloc. Glibc's keeps seven spare blocks of a size, and a turn of a busy loop frees a hundred.

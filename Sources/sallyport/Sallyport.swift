@@ -1,4 +1,3 @@
-import Glibc
 import SallyportConfiguration
 
 /// Finds the command that was asked for and runs it.
@@ -31,6 +30,10 @@ enum Sallyport {
     .userGroups,
     .audit,
     .backup,
+    .activate,
+    .unlock,
+    .fetch,
+    .listen,
     .storeInit,
     .storeList,
     .storeCat,
@@ -45,8 +48,7 @@ enum Sallyport {
     do {
       try run(Array(CommandLine.arguments.dropFirst()))
     } catch {
-      if !error.message.isEmpty { Terminal.note(error.message) }
-      exit(error.status)
+      error.exit()
     }
   }
 

@@ -1,3 +1,5 @@
+import Glibc
+
 /// Why a command ends without having done its job.
 struct Failure: Error {
   /// The exit status for wrong usage or configuration.
@@ -11,6 +13,11 @@ struct Failure: Error {
   /// The command was understood, and failed or was refused.
   static func failed(_ problem: String) -> Failure {
     Failure(status: 1, message: "sallyport: \(problem)")
+  }
+
+  func exit() -> Never {
+    if !message.isEmpty { Terminal.note(message) }
+    Glibc.exit(status)
   }
 
   static func usage(_ problem: String, command: Command? = nil) -> Failure {

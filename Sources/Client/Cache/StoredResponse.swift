@@ -1,0 +1,99 @@
+/// A cached response's head, with RFC 9111's rules for a private cache. Times are in seconds since 1970.
+struct StoredResponse: Codable, Sendable {
+  /// RFC 9110 §15.1, less 206.
+  private static let heuristicStatuses: Set<Int> = [200, 203, 204, 300, 301, 308, 404, 405, 410, 414, 501]
+  private static let longestHeuristic: Int = 86400
+  /// A cookie that was set once must not be set again by each hit.
+  private static let unstored: [String] = ["Set-Cookie", "Sallyport-Id", "Sallyport-Timing", "WWW-Authenticate"]
+
+  let status: Int
+  private var fields: [HeaderFields.Field]
+  /// The request's values of the fields that `Vary` names.
+  private let varied: [String: String?]
+  /// Whatever `Vary` says, one user's response is not another's.
+  private let authorization: String?
+  private var requested: Int
+  private var received: Int
+
+  var headers: HeaderFields { HeaderFields(fields) }
+
+  /// Nil if it may not be stored, or would be of no use (§3).
+  init?(_ response: Response, to request: Request, sentAs sent: HeaderFields, requested: Int, received: Int) {
+    let (control, vary) = (CacheControl(response.headers), response.headers.members(of: "Vary"))
+    let isExplicit =
+      control.has("max-age") || control.has("public") || control.has("private") || response.headers["Expires"] != nil
+    guard request.method == "GET", response.status >= 200, ![206, 304, 401, 407, 416].contains(response.status),
+      isExplicit || Self.heuristicStatuses.contains(response.status), !control.has("no-store"),
+      !CacheControl(request.headers).has("no-store"), !vary.contains("*")
+    else { return nil }
+    (status, self.requested, self.received) = (response.status, requested, received)
+    fields = response.headers.filter { !Self.unstored.contains(where: $0.isNamed) }
+    authorization = request.headers["Authorization"]
+    // The credentials that answered a challenge are not there yet when the next request is looked up.
+    varied = vary.map { $0.lowercased() }.filter { $0 != "authorization" }.reduce(into: [:]) {
+      $0[$1] = .some(sent[$1])
+    }
+    guard lifetime > 0 || !conditions.isEmpty || isExplicit else { return nil }
+  }
+
+  var variesWithCookies: Bool { varied.keys.contains("cookie") }
+
+  /// §4.1.
+  func matches(_ request: HeaderFields) -> Bool {
+    authorization == request["Authorization"] && varied.allSatisfy { request[$0] == $1 }
+  }
+
+  /// §4.2.3.
+  func age(at now: Int) -> Int {
+    let stated = headers.members(of: "Age").first?.deltaSeconds ?? 0
+    return max(received - date, stated + received - requested, 0) + max(0, now - received)
+  }
+
+  /// Whether it may answer without asking the server (§4.2, §5.2).
+  func satisfies(_ request: HeaderFields, at now: Int) -> Bool {
+    let (own, asked, age) = (CacheControl(headers), CacheControl(request), age(at: now))
+    let isForbidden =
+      asked.has("no-cache") || (request["Cache-Control"] == nil && request.members(of: "Pragma").contains("no-cache"))
+    guard !own.has("no-cache"), !isForbidden, now >= received else { return false }
+    if let oldest = asked.seconds("max-age"), oldest == 0 || age > oldest { return false }
+    let tolerance = own.has("must-revalidate") ? 0 : asked.seconds("max-stale", bare: 1 << 31) ?? 0
+    return age + (asked.seconds("min-fresh") ?? 0) < lifetime + tolerance
+  }
+
+  /// The fields that ask the server whether it is still right (§4.3.1).
+  var conditions: HeaderFields {
+    var conditions = HeaderFields()
+    (conditions["If-None-Match"], conditions["If-Modified-Since"]) = (headers["ETag"], headers["Last-Modified"])
+    return conditions
+  }
+
+  /// With the fields of a 304 (§3.2). Nil if that names another version.
+  func refreshed(by answer: HeaderFields, requested: Int, received: Int) -> StoredResponse? {
+    if let mine = headers["ETag"], let theirs = answer["ETag"], mine.trimmingPrefix("W/") != theirs.trimmingPrefix("W/")
+    {
+      return nil
+    }
+    let ofBody = ["Content-Length", "Content-Encoding", "Content-Range"]
+    var merged = HeaderFields(answer.filter { !(Self.unstored + ofBody).contains(where: $0.isNamed) })
+    merged.complete(with: HeaderFields(fields.filter { !$0.isNamed("Age") && !$0.isNamed("Date") }))
+    var fresh = self
+    (fresh.fields, fresh.requested, fresh.received) = (Array(merged), requested, received)
+    return fresh
+  }
+
+  private var date: Int { headers.values(for: "Date").first.flatMap(unixTime(inHTTPDate:)) ?? received }
+
+  /// §4.2.1 and §4.2.2. An `Expires` that is no date is in the past.
+  private var lifetime: Int {
+    if let seconds = CacheControl(headers).seconds("max-age") { return seconds }
+    if let expires = headers.values(for: "Expires").first {
+      return unixTime(inHTTPDate: expires).map { $0 - date } ?? 0
+    }
+    guard Self.heuristicStatuses.contains(status),
+      let modified = headers["Last-Modified"].flatMap(unixTime(inHTTPDate:))
+    else {
+      return 0
+    }
+    return min((date - modified) / 10, Self.longestHeuristic)
+  }
+}

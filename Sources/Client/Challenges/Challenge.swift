@@ -1,0 +1,67 @@
+import FoundationEssentials
+import SallyportCrypto
+import SallyportWire
+
+/// A server's demand for credentials.
+public struct Challenge: Sendable {
+  public struct Method: Hashable, Sendable, CustomStringConvertible {
+    public static let basic: Method = Method(description: "Basic")
+    /// Kerberos. The user is `user@REALM`.
+    public static let negotiate: Method = Method(description: "Negotiate")
+
+    /// As HTTP names it.
+    public let description: String
+  }
+
+  public enum Answer: Sendable {
+    case use(user: String, password: String)
+    /// Goes on to the next method that the server offers. After the last, the task gets the 401.
+    case refuseMethod
+    case cancel
+  }
+
+  public let method: Method
+  public let host: String
+  public let port: UInt16
+  public let realm: String?
+  /// Whether the answer travels over TLS.
+  public let isSecure: Bool
+  /// How many answers of this method have failed in this task.
+  public internal(set) var previousFailureCount: Int = 0
+
+  /// Those in `WWW-Authenticate` (RFC 9110 §11.6.1) that are among `methods`, in the order of those.
+  static func all(in headers: HeaderFields, from origin: Origin, among methods: [Method]) -> [Challenge] {
+    var offers: [(scheme: String, realm: String?)] = []
+    for member in headers.members(of: "WWW-Authenticate") {
+      // A member is a parameter of the challenge before it, or a scheme with its first parameter.
+      let (word, rest) = member.halves(at: " ")
+      let startsChallenge = word.isToken && rest?.hasPrefix("=") != true
+      if startsChallenge { offers.append((word.lowercased(), nil)) }
+      if let (name, value) = (startsChallenge ? rest : member)?.parameter, name == "realm", !offers.isEmpty {
+        offers[offers.count - 1].realm = value
+      }
+    }
+    return methods.compactMap { method in
+      offers.first { $0.scheme == method.description.lowercased() }.map {
+        Challenge(
+          method: method, host: origin.server.host.description, port: origin.server.port, realm: $0.realm,
+          isSecure: origin.scheme == .https)
+      }
+    }
+  }
+}
+
+/// A user's name and password.
+struct Password: Equatable, Sendable {
+  let user: String
+  let password: String
+
+  /// RFC 7617, in UTF-8.
+  var basicAuthorization: String { "Basic " + Base64.encode(Array("\(user):\(password)".utf8)) }
+}
+
+extension URL {
+  var credential: Password? {
+    user(percentEncoded: false).map { Password(user: $0, password: password(percentEncoded: false) ?? "") }
+  }
+}

@@ -1,0 +1,77 @@
+public import FoundationEssentials
+import SallyportCrypto
+import SallyportSecureStore
+import SallyportTransport
+import SallyportWire
+
+/// A certificate with its key, for application servers that ask for one.
+public struct ClientIdentity: Sendable {
+  let credential: Credential
+
+  /// Takes the contents of a `.p12` or `.pfx` file.
+  public init(pkcs12: Data, password: String) throws(ClientError) {
+    do {
+      credential = try Credential(pkcs12: Array(pkcs12), password: password)
+    } catch {
+      let cause =
+        switch error {
+        case .notAnArchive: "it is no PKCS #12 archive"
+        case .wrongPassword: "the password is wrong"
+        case .obsoleteCipher: "its cipher is obsolete; export it again with AES"
+        case .incomplete: "it lacks a key, or that key's certificate"
+        case .unreadable(let error): error.description
+        }
+      throw ClientError(.badRequest, "the identity can't be used: \(cause)")
+    }
+  }
+
+  init(_ credential: Credential) {
+    self.credential = credential
+  }
+
+  /// Stands for the certificate's issuer and serial number.
+  public var id: String { credential.leaf.revocationKey.hex }
+  public var name: String? { credential.leaf.userName }
+  public var expires: Date { Date(timeIntervalSince1970: Double(credential.leaf.expiry)) }
+}
+
+/// The identities in a device's store, which all its sessions choose from. Its calls block.
+public struct ClientIdentities: Sendable {
+  private struct Entry: Codable, Equatable {
+    let certificates: String
+    let key: String
+  }
+
+  private static let changes: Locked<Int> = Locked(0)
+  /// Changes whenever this process changes any store's identities.
+  static var generation: Int { changes.withLock { $0 } }
+
+  private let shelf: Shelf<Entry>
+
+  init(in store: SecureStore) {
+    shelf = Shelf("identities", in: store)
+  }
+
+  public func all() throws -> [ClientIdentity] {
+    try credentials().map(ClientIdentity.init)
+  }
+
+  public func add(_ identity: ClientIdentity) throws {
+    let entry = try Entry(
+      certificates: identity.credential.chain.map { try $0.pem() }.joined(), key: identity.credential.key.pem())
+    try set(entry, for: identity)
+  }
+
+  public func remove(_ identity: ClientIdentity) throws {
+    try set(nil, for: identity)
+  }
+
+  func credentials() throws -> [Credential] {
+    try shelf.keys().sorted().compactMap(shelf.value).map { try Credential(certificate: $0.certificates, key: $0.key) }
+  }
+
+  private func set(_ entry: Entry?, for identity: ClientIdentity) throws {
+    try shelf.update(identity.id) { $0 = entry }
+    Self.changes.withLock { $0 += 1 }
+  }
+}

@@ -1,0 +1,131 @@
+package import FoundationEssentials
+package import SallyportTransport
+package import SallyportWire
+
+/// Where a body's bytes come from.
+@Network package protocol BodySource: AnyObject, Sendable {
+  /// Never empty; nil at the end.
+  func read() async throws -> Data?
+  func close()
+}
+
+/// A stream for async code. It reads ahead only so far, and a write waits until the stream can take it.
+@Network package class Conduit: @Network StreamDelegate, BodySource {
+  private static let readAhead: Int = 256 << 10
+  private static let writeSize: Int = 64 << 10
+
+  package var onFailure: (() -> Void)?
+  package private(set) var trailers: Fields?
+  package private(set) var failure: ClientError?
+
+  let signal: Signal = Signal()
+  private(set) var receivedCount: Int = 0
+  private(set) var sentCount: Int = 0
+  private(set) var hasEnded: Bool = false
+  private var stream: (any Stream)?
+  private var inbox: Data = Data()
+
+  package init(_ stream: any Stream) {
+    self.stream = stream
+    stream.delegate = self
+  }
+
+  package func read() async throws -> Data? {
+    try await signal.wait { !inbox.isEmpty || hasEnded || failure != nil }
+    guard inbox.isEmpty else {
+      defer { inbox = Data() }
+      stream?.resumeReading()
+      return inbox
+    }
+    if let failure, !hasEnded { throw failure }
+    return nil
+  }
+
+  package func write(_ data: Data) async throws {
+    for start in stride(from: data.startIndex, to: data.endIndex, by: Self.writeSize) {
+      try await waitUntilWritable()
+      send(data[start..<min(start + Self.writeSize, data.endIndex)])
+    }
+  }
+
+  func waitUntilWritable() async throws {
+    try await signal.wait { stream?.isWritable == true || failure != nil }
+    if let failure { throw failure }
+  }
+
+  /// Queues it whole, whether or not the stream can take it.
+  func send(_ data: Data) {
+    data.withUnsafeBytes { stream?.send(Bytes(_unsafeBytes: $0)) }
+    sentCount += data.count
+  }
+
+  package func finish(trailers: Fields? = nil) {
+    stream?.finish(trailers: trailers)
+  }
+
+  package func close() {
+    (onFailure, inbox, hasEnded) = (nil, Data(), false)
+    failure = failure ?? ClientError(.cancelled, "the stream was closed")
+    stream.take()?.close()
+    signal.notify()
+  }
+
+  /// Gives the stream to a layer that speaks first, such as TLS.
+  func surrender() throws(ClientError) -> any Stream {
+    guard failure == nil, !hasEnded, inbox.isEmpty, let stream = stream.take() else {
+      let problem =
+        inbox.isEmpty ? ClientError(.closedEarly) : ClientError(.tlsProtocolError, "the server does not speak TLS")
+      defer { close() }
+      throw failure ?? problem
+    }
+    close()
+    return stream
+  }
+
+  package func streamReceived(_ bytes: Bytes) {
+    bytes.withUnsafeBufferPointer { inbox.append($0) }
+    receivedCount += bytes.count
+    if inbox.count >= Self.readAhead { stream?.pauseReading() }
+    signal.notify()
+  }
+
+  package func streamEnded(trailers: Fields?) {
+    (hasEnded, self.trailers) = (true, trailers)
+    signal.notify()
+  }
+
+  package func streamBecameWritable() {
+    signal.notify()
+  }
+
+  package func streamFailed(_ failure: StreamFailure) {
+    self.failure = self.failure ?? ClientError(failure)
+    signal.notify()
+    onFailure.take()?()
+  }
+}
+
+extension BodySource {
+  package func readAll(upTo limit: Int) async throws -> Data {
+    var whole = Data()
+    while let chunk = try await read() {
+      guard chunk.count <= limit - whole.count else {
+        throw ClientError(.tooLarge, "the body is larger than \(limit) bytes")
+      }
+      whole += chunk
+    }
+    return whole
+  }
+}
+
+/// A body that is in memory already.
+@Network final class WholeBody: BodySource {
+  private var data: Data?
+
+  init(_ data: Data) {
+    self.data = data.isEmpty ? nil : data
+  }
+
+  func read() -> Data? { data.take() }
+  func close() { data = nil }
+}

@@ -1,0 +1,76 @@
+import SallyportMetrics
+package import SallyportTransport
+package import SallyportWire
+
+/// One request and its response, or one tunnel, with the dates at which they passed each stage.
+@Network package final class Exchange: Conduit, @Network ResponseDelegate {
+  package var onInterim: ((ResponseHead) -> Void)?
+  /// Takes over a pushed response. Without it, pushes are cancelled.
+  var onPush: ((RequestHead, Exchange) -> Void)?
+
+  let details: ConnectionDetails
+  /// Whether the connection had been used or left idle before, so that the peer may have closed it unnoticed.
+  let mayBeStale: Bool
+  let requestStart: Instant = .now
+  private(set) var requestEnd: Instant?
+  private(set) var responseStart: Instant?
+  private(set) var responseEnd: Instant?
+  private(set) var head: ResponseHead?
+
+  private let stream: any OutgoingStream
+
+  init(_ stream: any OutgoingStream, mayBeStale: Bool) {
+    (self.stream, self.mayBeStale, details) = (stream, mayBeStale, stream.connectionDetails)
+    super.init(stream)
+    stream.responseDelegate = self
+  }
+
+  var wireCounts: ByteCounts { stream.wireCounts }
+
+  func start(with request: RequestHead) {
+    stream.request(request)
+    if request.method == .connect || request.upgrade != nil {
+      requestEnd = .now
+    } else if !request.hasBody {
+      finish()
+    }
+  }
+
+  package func response() async throws -> ResponseHead {
+    try await signal.wait { head != nil || failure != nil }
+    guard let head else { throw failure ?? .cancelled }
+    return head
+  }
+
+  package override func finish(trailers: Fields? = nil) {
+    requestEnd = requestEnd ?? .now
+    super.finish(trailers: trailers)
+  }
+
+  package override func close() {
+    (onInterim, onPush, stream.responseDelegate) = (nil, nil, nil)
+    super.close()
+  }
+
+  package override func streamEnded(trailers: Fields?) {
+    responseEnd = .now
+    super.streamEnded(trailers: trailers)
+  }
+
+  package func responseBegan() {
+    responseStart = .now
+  }
+
+  package func received(_ head: consuming ResponseHead) {
+    if head.isInterim { return onInterim?(head) ?? () }
+    self.head = head
+    signal.notify()
+  }
+
+  package func received(promise: consuming RequestHead, on stream: any OutgoingStream) {
+    guard let onPush else { return stream.close() }
+    let pushed = Exchange(stream, mayBeStale: true)
+    pushed.requestEnd = pushed.requestStart
+    onPush(promise, pushed)
+  }
+}

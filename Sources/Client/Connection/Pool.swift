@@ -1,0 +1,110 @@
+import SallyportTransport
+
+/// The connections to one peer, and the tasks that wait their turn for one.
+@Network final class Pool {
+  private final class Waiter {
+    let signal: Signal = Signal()
+    var hasLeft: Bool = false
+    var failure: (any Error)?
+  }
+
+  var onClose: (() -> Void)?
+  private(set) var connections: [ServerConnection] = []
+
+  private let limit: Int
+  private var mayMultiplex: Bool
+  private var dialCount: Int = 0
+  private var queue: ArraySlice<Waiter> = []
+
+  nonisolated init(limit: Int, mayMultiplex: Bool) {
+    (self.limit, self.mayMultiplex) = (max(1, limit), mayMultiplex)
+  }
+
+  var isUnused: Bool { connections.isEmpty && dialCount == 0 && queue.isEmpty }
+
+  /// Gives a connection with room, on which the caller must open its stream before it next waits.
+  func connection(dialling dial: @Network () async throws -> ServerConnection) async throws -> (
+    connection: ServerConnection, isNew: Bool
+  ) {
+    defer { advance() }
+    let waiter = Waiter()
+    queue.append(waiter)
+    do {
+      defer { waiter.hasLeft = true }
+      try await waiter.signal.wait {
+        waiter.failure != nil || (queue.first === waiter && (available != nil || canDial))
+      }
+    }
+    if let failure = waiter.failure { throw failure }
+    if let available { return (available, false) }
+
+    dialCount += 1
+    advance()
+    defer { dialCount -= 1 }
+    do {
+      return (try adopt(await dial()), true)
+    } catch {
+      // Those that wait for this connection would each take as long to fail again.
+      if mayMultiplex, connections.isEmpty, !Task.isCancelled { failAll(with: error) }
+      throw error
+    }
+  }
+
+  /// Streams that are running go on to their end.
+  func retireAll() {
+    let retired = connections
+    connections = []
+    for connection in retired { connection.retire() }
+    advance()
+  }
+
+  /// The most recent, so that the surplus of a burst times out.
+  private var available: ServerConnection? { connections.last(where: \.hasRoom) }
+
+  private var canDial: Bool { connections.count + dialCount < limit && !(mayMultiplex && dialCount > 0) }
+
+  private func adopt(_ connection: ServerConnection) throws -> ServerConnection {
+    guard connection.hasRoom else {
+      connection.retire()
+      throw ClientError(.connectionTerminated, "the peer takes no request on a new connection")
+    }
+    mayMultiplex = connection.isMultiplexed
+    connections.append(connection)
+    connection.onChange = { [self, unowned connection] in
+      if connection.isClosed { connections.removeAll { $0 === connection } }
+      advance()
+    }
+    return connection
+  }
+
+  private func failAll(with error: any Error) {
+    for waiter in queue {
+      waiter.failure = error
+      waiter.signal.notify()
+    }
+  }
+
+  private func advance() {
+    while queue.first?.hasLeft == true { queue.removeFirst() }
+    if queue.isEmpty { queue = [] }
+    queue.first?.signal.notify()
+    if isUnused { onClose?() }
+  }
+}
+
+extension ServerConnection {
+  /// Throws a `DialFailure` if HTTP/2 does not start.
+  @Network static func speakingHTTP(over link: Link) async throws -> ServerConnection {
+    let ready = Promise<Void>()
+    let connection = ServerConnection(over: link, limits: Leg.limits, on: Network.loop) { failure in
+      ready.settle(failure.map { .failure(DialFailure.preface($0)) } ?? .success(()))
+    }
+    do {
+      try await ready.value()
+      return connection
+    } catch {
+      connection.retire()
+      throw error
+    }
+  }
+}

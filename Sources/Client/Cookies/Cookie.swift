@@ -1,0 +1,90 @@
+public import FoundationEssentials
+import SallyportWire
+
+/// A cookie, as RFC 6265 §5.3 stores it.
+public struct Cookie: Codable, Equatable, Sendable {
+  private static let largest: Int = 4096
+  private static let longestLife: TimeInterval = 400 * 86400
+
+  public var name: String
+  public var value: String
+  public var domain: String
+  public var path: String
+  /// Nil for one that lasts only as long as its storage.
+  public var expires: Date?
+  /// Whether hosts beneath `domain` are left out.
+  public var isHostOnly: Bool = true
+  public var isSecure: Bool = false
+  public var isHTTPOnly: Bool = false
+  var created: Date = Date()
+
+  public init(name: String, value: String, domain: String, path: String = "/", expires: Date? = nil) {
+    (self.name, self.value, self.domain, self.path, self.expires) = (name, value, domain, path, expires)
+  }
+
+  /// Reads one `Set-Cookie` line. Nil for one that is to be ignored.
+  init?(_ line: String, from target: Target, at now: Date) {
+    let parts = line.utf8.split(separator: UInt8(ascii: ";"), omittingEmptySubsequences: false)
+      .map { String(decoding: $0, as: UTF8.self).halves(at: "=") }
+    guard case (let name, let value?) = parts[0], !name.isEmpty else { return nil }
+    func last<Value>(_ attribute: String, _ parse: (String) -> Value?) -> Value? {
+      parts.dropFirst().filter { $0.0.lowercased() == attribute }.compactMap { parse($0.1 ?? "") }.last
+    }
+
+    let host = target.host.description
+    self.init(name: name, value: value, domain: host, path: Self.defaultPath(of: target), expires: nil)
+    created = now
+    path = last("path") { $0.utf8.first == UInt8(ascii: "/") && $0.utf8.count <= 1024 ? $0 : path } ?? path
+    (isSecure, isHTTPOnly) = (last("secure") { $0 } != nil, last("httponly") { $0 } != nil)
+    let age = last("max-age") {
+      $0.hasPrefix("-") ? String($0.dropFirst()).deltaSeconds.map { _ in 0 } : $0.deltaSeconds
+    }
+    let date = last("expires", unixTime(inHTTPDate:)).map { Date(timeIntervalSince1970: Double($0)) }
+    expires = (age.map { now + Double($0) } ?? date).map { min($0, now + Self.longestLife) }
+
+    let named = last("domain") { $0.isEmpty ? nil : String($0.trimmingPrefix(".")).lowercased() }
+    if let named {
+      // A public suffix, or an address, can name only itself.
+      let isShareable = Site.isShareable(named, by: target.host)
+      guard isShareable || named == host else { return nil }
+      (domain, isHostOnly) = (named, !isShareable)
+    }
+
+    // RFC 6265bis §5.7: a page without TLS sets no secure cookie, and a name's prefix is a promise.
+    let prefixed = name.lowercased()
+    guard isSendable, !isSecure || target.origin.scheme == .https, isSecure || !prefixed.hasPrefix("__secure-"),
+      (isSecure && named == nil && path == "/") || !prefixed.hasPrefix("__host-")
+    else { return nil }
+  }
+
+  var pair: String { "\(name)=\(value)" }
+
+  var isSendable: Bool {
+    !name.isEmpty && !name.utf8.contains(UInt8(ascii: "=")) && pair.utf8.count <= Self.largest + 1
+      && pair.utf8.allSatisfy { ($0 >= .space || $0.isBlank) && $0 != 0x7F && $0 != UInt8(ascii: ";") }
+  }
+
+  func hasExpired(at now: Date) -> Bool {
+    expires.map { $0 <= now } ?? false
+  }
+
+  func replaces(_ other: Cookie) -> Bool {
+    name == other.name && domain == other.domain && path == other.path
+  }
+
+  /// RFC 6265 §5.4.
+  func goes(to target: Target) -> Bool {
+    let (host, asked) = (target.host.description, target.pathWithoutQuery.utf8)
+    let slash = UInt8(ascii: "/")
+    return (host == domain || (!isHostOnly && host.hasSuffix("." + domain)))
+      && (!isSecure || target.origin.scheme == .https)
+      && asked.starts(with: path.utf8)
+      && (path.utf8.last == slash || asked.dropFirst(path.utf8.count).first ?? slash == slash)
+  }
+
+  private static func defaultPath(of target: Target) -> String {
+    let path = target.pathWithoutQuery
+    guard let end = path.lastIndex(of: "/"), end > path.startIndex else { return "/" }
+    return String(path[..<end])
+  }
+}

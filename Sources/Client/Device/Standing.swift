@@ -1,0 +1,64 @@
+import FoundationEssentials
+
+/// All that decides a device's state. It does no I/O.
+struct Standing {
+  /// A clock that is this far behind the last contact has been set back.
+  private static let clockTolerance: TimeInterval = 86400
+
+  var contact: Contact?
+  /// Why the store is locked for want of a password, if it is.
+  var lock: Device.State? = .passwordRequired
+  var isWiped: Bool = false
+  /// The gateway has refused the certificate for good.
+  var isRejected: Bool = false
+  var lastActivity: Date = Date()
+
+  func state(at now: Date) -> Device.State {
+    if isWiped || contact?.view.state == "wiped" { return .wiped }
+    if contact?.view.state == "locked" { return .locked }
+    if let deadline = offlineDeadline, let contact, now >= deadline || now < contact.date - Self.clockTolerance {
+      return .offlineLocked
+    }
+    if let lock { return lock }
+    if let deadline = idleDeadline, now >= deadline { return .idleLocked }
+    if isRejected { return .expired }
+    switch contact?.view.state {
+    case "active", "expired", nil: return .authorized
+    case "not_entitled": return .notEntitled
+    default: return .blocked
+    }
+  }
+
+  /// When the state changes if nothing happens.
+  func nextChange(after now: Date) -> Date? {
+    [offlineDeadline, idleDeadline].compactMap(\.self).filter { $0 > now }.min()
+  }
+
+  /// Why no task may run in `state`.
+  func objection(in state: Device.State) -> ClientError? {
+    switch state {
+    case .authorized: nil
+    case .passwordRequired: ClientError(.passwordRequired, "the device has not been unlocked")
+    case .idleLocked: ClientError(.passwordRequired, "the device has locked itself after going unused")
+    case .offlineLocked:
+      ClientError(.offlineTooLong, "the device has been offline too long, and must reach its gateway")
+    case .blocked where contact?.view.state == "user_disabled":
+      ClientError(.userDisabled, "the user's account is disabled")
+    case .blocked: ClientError(.deviceBlocked, "an administrator has blocked this device")
+    case .locked: ClientError(.deviceLocked, "an administrator has locked this device, and can issue an unlock key")
+    case .wiped: ClientError(.deviceWiped, "an administrator has wiped this device")
+    case .notEntitled:
+      ClientError(
+        .notEntitled,
+        contact?.view.updateUrl.map { "this version may not be used; see \($0)" }
+          ?? "the user may not use this app, or this version of it")
+    case .expired:
+      ClientError(.unauthenticated, "the gateway no longer takes this device's certificate; activate it again")
+    }
+  }
+
+  private var offlineDeadline: Date? {
+    contact.flatMap { contact in contact.view.offlineLock.map { contact.date + Double($0) } }
+  }
+  private var idleDeadline: Date? { lock == nil ? contact?.view.idleLock.map { lastActivity + Double($0) } : nil }
+}

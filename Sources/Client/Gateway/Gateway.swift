@@ -1,0 +1,90 @@
+public import FoundationEssentials
+import SallyportCrypto
+import SallyportTransport
+import SallyportWire
+
+/// Where a gateway is, and who vouches for it.
+public struct Gateway: Sendable {
+  /// Each is `https://host:port`. When one can't be reached, the next is tried.
+  public var urls: [URL]
+  public var trust: Trust
+  /// A proxy on the way to the gateway, as `http://host:port` or `http://user:password@host:port`.
+  public var proxy: URL?
+
+  public init(_ urls: URL..., trust: Trust = .system, proxy: URL? = nil) {
+    self.init(urls: urls, trust: trust, proxy: proxy)
+  }
+
+  public init(urls: [URL], trust: Trust = .system, proxy: URL? = nil) {
+    (self.urls, self.trust, self.proxy) = (urls, trust, proxy)
+  }
+
+  func servers() throws(ClientError) -> [Endpoint] {
+    let origins = urls.compactMap { try? Target($0).origin }.filter { $0.scheme == .https }
+    guard !urls.isEmpty, origins.count == urls.count else {
+      throw ClientError(.badRequest, "a gateway's URL must have the form https://host:port")
+    }
+    return origins.map(\.server)
+  }
+
+  /// Through the local proxy, if there is one.
+  func route(to server: Endpoint, tls: TLSClientProfile?, httpProtocol: HTTPProtocol?) throws(ClientError) -> Route {
+    var route = Route(to: server, tls: tls, httpProtocol: httpProtocol)
+    guard let proxy else { return route }
+    guard let origin = try? Target(proxy).origin, origin.scheme == .http else {
+      throw ClientError(.badRequest, "the local proxy's URL must have the form http://host:port")
+    }
+    (route.hop, route.tunnelsThroughParent) = (origin.server, true)
+    route.parent = ParentProxy(tls: nil, authorization: proxy.credential?.basicAuthorization)
+    return route
+  }
+}
+
+/// How a client that is no activated device identifies itself to a gateway.
+public enum GatewayCredential: Sendable {
+  case token(String)
+  /// Both in PEM form. The certificate may be followed by its issuers'.
+  case certificate(String, key: String)
+}
+
+/// The certificate authorities that may vouch for a peer.
+public struct Trust: Sendable, Equatable, Codable {
+  public static let system: Trust = Trust(pem: "", includesSystem: true)
+
+  public var pem: String
+  public var includesSystem: Bool
+
+  public init(pem: String, includesSystem: Bool = false) {
+    (self.pem, self.includesSystem) = (pem, includesSystem)
+  }
+
+  public init(contentsOfFile path: String, includesSystem: Bool = false) throws {
+    self.init(
+      pem: String(decoding: try Data(contentsOf: URL(filePath: path)), as: UTF8.self), includesSystem: includesSystem)
+  }
+
+  /// Reading the system's authorities takes a while, so this is for use off the loop.
+  func profile(
+    versions: ClosedRange<TLSVersion> = .tls12 ... .tls13, legacyVersions: ClosedRange<TLSVersion>? = nil,
+    candidates: [Credential] = []
+  ) throws(ClientError) -> TLSClientProfile {
+    do {
+      let certificates = pem.isEmpty && includesSystem ? [] : try Certificate.all(inPEM: Array(pem.utf8))
+      return try TLSClientProfile(
+        trust: TrustAnchors(includesSystem: includesSystem, certificates: certificates), versions: versions,
+        legacyVersions: legacyVersions, candidates: candidates)
+    } catch {
+      throw ClientError(.badRequest, "the trusted authorities can't be used: \(error)")
+    }
+  }
+}
+
+extension Credential {
+  init(certificate: String, key: String) throws(ClientError) {
+    do {
+      try self.init(chain: Certificate.all(inPEM: Array(certificate.utf8)), key: PrivateKey(pem: Array(key.utf8)))
+    } catch {
+      throw ClientError(.badRequest, "the client certificate can't be used: \(error)")
+    }
+  }
+}

@@ -1,0 +1,149 @@
+import FoundationEssentials
+import SallyportCrypto
+import SallyportMetrics
+import SallyportTransport
+import SallyportWire
+
+/// The multiplexed connection to the gateway. A second is opened only when the first is full or draining.
+@Network package final class Uplink {
+  static let endpoints: String = "/.well-known/sallyport/"
+  private nonisolated static let connectionLimit: Int = 64
+  /// A connection that doesn't answer a PING within this is closed, since a dead network says nothing.
+  private static let probeInterval: Interval = .seconds(15)
+
+  private(set) var gateway: Gateway
+  private var credential: GatewayCredential?
+  private var profile: Task<TLSClientProfile, any Error>?
+  private let pool: Pool = Pool(limit: connectionLimit, mayMultiplex: true)
+  private let probe: Countdown = Countdown()
+  private var dialled: [ObjectIdentifier: Endpoint] = [:]
+  /// The address that answered last.
+  private var preferred: Int = 0
+  /// The last dial, until an attempt has put it on its record.
+  private var unclaimedLeg: Leg?
+
+  nonisolated init(to gateway: Gateway, as credential: GatewayCredential?) {
+    (self.gateway, self.credential) = (gateway, credential)
+  }
+
+  /// Holds for connections from now on. Streams that are running stay on theirs.
+  func change(to gateway: Gateway, as credential: GatewayCredential?) {
+    (self.gateway, self.credential, profile) = (gateway, credential, nil)
+    if preferred >= gateway.urls.count { preferred = 0 }
+    close()
+  }
+
+  /// Holds for connections from now on.
+  func trust(_ trust: Trust) {
+    (gateway.trust, profile) = (trust, nil)
+  }
+
+  func close() {
+    pool.retireAll()
+  }
+
+  /// Whether `trust` would take the gateway that is connected now.
+  func wouldAcceptGateway(under trust: Trust) -> Bool {
+    guard let server = pool.connections.last?.verifiedServer, let profile = try? trust.profile() else { return false }
+    return profile.objection(to: server) == nil
+  }
+
+  /// The dial that was under way at or after `start`. Only one attempt gets a dial that succeeded.
+  func claimLeg(since start: Instant) -> Leg? {
+    guard let leg = unclaimedLeg else { return nil }
+    guard let end = leg.dates.connectEndDate else { return pool.connections.isEmpty ? leg : nil }
+    unclaimedLeg = nil
+    return end >= start ? leg : nil
+  }
+
+  /// Starts a CONNECT or a request that the gateway is to forward.
+  func start(_ head: RequestHead) async throws -> Exchange {
+    try await start { gateway in
+      // The gateway would take this for the client's own call, which a redirect must not be able to make.
+      guard head.scheme != .https || head.target?.host != gateway.host || !String(head.path).hasPrefix(Self.endpoints)
+      else { throw ClientError(.notAllowed, "a request may not be sent to the gateway's own endpoints") }
+      return head
+    }
+  }
+
+  /// - Parameter request: Makes the head, given the gateway that it will go to.
+  func start(_ request: (Endpoint) throws -> RequestHead) async throws -> Exchange {
+    let (connection, isNew) = try await pool.connection(dialling: dial)
+    guard let gateway = dialled[ObjectIdentifier(connection)] else { throw ClientError(.unprocessed) }
+    var head = try request(gateway)
+    if case .token(let token) = credential {
+      let secret = String(token.trimmingPrefix(while: \.isWhitespace).prefix { !$0.isWhitespace })
+      head.fields.append("Proxy-Authorization", "Bearer \(secret)")
+    }
+    let exchange = Exchange(connection.openStream(), mayBeStale: !isNew)
+    exchange.start(with: head)
+    return exchange
+  }
+
+  /// Waits for the head of the answer, and asks again where the connection was one that the gateway had closed.
+  func answer(toRepeatable isRepeatable: Bool, _ start: () async throws -> Exchange) async throws -> Exchange {
+    var triesLeft = 3
+    while true {
+      let exchange = try await start()
+      do {
+        _ = try await exchange.response()
+        return exchange
+      } catch let error as ClientError {
+        exchange.close()
+        triesLeft -= 1
+        guard triesLeft > 0, exchange.mayRepeat(after: error, isIdempotent: isRepeatable) else { throw error }
+      }
+    }
+  }
+
+  /// The bytes of a connection that the gateway has made to `server`.
+  func tunnel(to server: Endpoint) async throws -> Exchange {
+    let exchange = try await answer(toRepeatable: true) { try await start(RequestHead(connectingTo: server)) }
+    guard exchange.head?.isSuccess == true else { throw await exchange.refusal() }
+    return exchange
+  }
+
+  private func dial() async throws -> ServerConnection {
+    let (servers, gateway, task) = (try gateway.servers(), gateway, profile ?? makeProfile())
+    profile = task
+    var failure = ClientError.cancelled
+    for index in Array(servers.indices[preferred...]) + servers.indices[..<preferred] {
+      let route = try await gateway.route(to: servers[index], tls: task.value, httpProtocol: .h2)
+      let leg = Leg()
+      unclaimedLeg = leg
+      do {
+        let connection = try await ServerConnection.speakingHTTP(over: leg.connect(along: route))
+        dialled = dialled.filter { key, _ in pool.connections.contains { ObjectIdentifier($0) == key } }
+        (dialled[ObjectIdentifier(connection)], preferred) = (servers[index], index)
+        probe.start(Self.probeInterval, then: probeConnections)
+        return connection
+      } catch {
+        failure = ClientError(reachingGateway: route, error)
+        if failure.code == .cancelled { break }
+      }
+    }
+    throw failure
+  }
+
+  private func makeProfile() -> Task<TLSClientProfile, any Error> {
+    Task { [trust = gateway.trust, credential] in
+      try await blocking {
+        guard case .certificate(let certificate, let key) = credential else { return try trust.profile() }
+        // Shown whatever its dates, since an expired one can still be renewed.
+        return try TLSClientProfile(
+          like: trust.profile(), presenting: Credential(certificate: certificate, key: key), pins: [])
+      }
+    }
+  }
+
+  private func probeConnections() {
+    for connection in pool.connections { connection.probe(patience: Self.probeInterval) }
+    if !pool.connections.isEmpty { probe.start(Self.probeInterval, then: probeConnections) }
+  }
+}
+
+extension Exchange {
+  func mayRepeat(after error: ClientError, isIdempotent: Bool) -> Bool {
+    error.isUnprocessed || (isIdempotent && mayBeStale && responseStart == nil && error.code == .connectionTerminated)
+  }
+}

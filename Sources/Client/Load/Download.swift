@@ -1,0 +1,119 @@
+import FoundationEssentials
+import SallyportCrypto
+import SallyportTransport
+import SallyportWire
+
+/// Saves a body as `NAME.part`, with what identifies its version in `NAME.resume`, and renames it when it is whole.
+@Network struct Download {
+  private struct Version: Codable, Equatable {
+    /// A digest, since a URL may hold a secret.
+    let url: String
+    /// For `If-Range`.
+    let validator: String
+  }
+
+  private let load: Load
+  private let destination: FileLocation
+  private let part: FileLocation
+  private let note: FileLocation
+
+  nonisolated init(_ load: Load, to destination: FileLocation) {
+    (self.load, self.destination) = (load, destination)
+    (part, note) = (destination.adding(".part"), destination.adding(".resume"))
+  }
+
+  func run() async throws -> Response {
+    do {
+      return try await save()
+    } catch {
+      load.job.end(with: error)
+      throw error
+    }
+  }
+
+  private func save() async throws -> Response {
+    guard !load.hasStarted else { throw ClientError(.badRequest, "a download must be the first use of its task") }
+    let address = load.request.url.absoluteString
+    let url = Digest(of: address.utf8Span.span).hex
+    load.request.headers.complete(with: ["Accept-Encoding": "identity"])
+    load.request.cachePolicy = .reloadIgnoringLocalCacheData
+    load.request.isStorable = false
+    let isResumable = load.request.method == "GET" && load.request.headers["Range"] == nil
+    let (response, offset) = try await resuming(isResumable ? await earlierPart(of: url) : nil)
+    guard (200..<300).contains(response.status) else {
+      load.job.end()
+      return response
+    }
+
+    let version =
+      isResumable && !response.isCompressed ? response.strongValidator.map { Version(url: url, validator: $0) } : nil
+    let file = try await blocking { [part, note] in
+      // In this order, so that no crash leaves one version's bytes under the name of another.
+      if offset == 0 { try note.remove() }
+      let file = try part.openForWriting(keeping: offset)
+      if offset == 0, let version { try note.write(JSONEncoder().encode(version)) }
+      return file
+    }
+    load.job.progress.withLock {
+      ($0.bytesReceived, $0.bytesExpectedToReceive) = (offset, response.expectedLength.map { offset &+ $0 })
+    }
+    load.endsWithBody = false
+    do {
+      while let chunk = try await load.read() { try await blocking { try file.append(chunk) } }
+    } catch {
+      try? await blocking { [part] in
+        if version == nil, offset == 0 { try part.remove() } else { try file.synchronize() }
+      }
+      throw error
+    }
+    try await blocking { [part, note, destination] in
+      try file.synchronize()
+      try part.move(to: destination)
+      try note.remove()
+    }
+    load.job.end()
+    return response
+  }
+
+  private func earlierPart(of url: String) async -> (validator: String, size: Int)? {
+    try? await blocking { [part, note] in
+      let version = try JSONDecoder().decode(Version.self, from: note.openForReading().read(64 << 10) ?? Data())
+      guard version.url == url, let size = try part.openForReading().size, size > 0 else { return nil }
+      return (version.validator, size)
+    }
+  }
+
+  /// Gives the response, and where in the file its body belongs.
+  private func resuming(_ earlier: (validator: String, size: Int)?) async throws -> (Response, Int) {
+    guard let earlier else { return (try await load.response(), 0) }
+    let plain = load.request
+    (load.request.headers["Range"], load.request.headers["If-Range"]) = ("bytes=\(earlier.size)-", earlier.validator)
+    let response = try await load.response()
+    guard response.status == 206 || response.status == 416 else { return (response, 0) }
+    if response.status == 206, response.isRest(from: earlier.size),
+      response.strongValidator ?? earlier.validator == earlier.validator
+    {
+      return (response, earlier.size)
+    }
+    try await load.startOver()
+    load.request = plain
+    return (try await load.response(), 0)
+  }
+}
+
+extension Response {
+  /// RFC 9110 §13.1.5: a weak tag can't vouch for bytes, nor can a date within the second of the response.
+  fileprivate var strongValidator: String? {
+    if let tag = headers["ETag"] { return tag.hasPrefix("W/") ? nil : tag }
+    guard let text = headers["Last-Modified"], let modified = unixTime(inHTTPDate: text),
+      modified < headers["Date"].flatMap(unixTime(inHTTPDate:)) ?? .min
+    else { return nil }
+    return text
+  }
+
+  /// Whether `Content-Range` runs from there to the end.
+  fileprivate func isRest(from offset: Int) -> Bool {
+    let numbers = headers["Content-Range"]?.split { !$0.isNumber }.compactMap { Int($0) } ?? []
+    return numbers.count == 3 && numbers[0] == offset && numbers[1] == numbers[2] - 1
+  }
+}

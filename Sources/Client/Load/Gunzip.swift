@@ -1,0 +1,81 @@
+import CZlib
+import FoundationEssentials
+
+/// Decompresses a body a piece at a time, so that a small one that unpacks to gigabytes takes no more memory.
+@Network final class Gunzip: BodySource {
+  private static let pieceSize: Int = 256 << 10
+
+  /// zlib keeps a pointer to its stream, which therefore must not move.
+  private final class Inflater {
+    let stream: UnsafeMutablePointer<z_stream> = .allocate(capacity: 1)
+
+    init() {
+      stream.initialize(to: z_stream())
+      shim_inflateInitGzip(stream)
+    }
+
+    deinit {
+      inflateEnd(stream)
+      stream.deallocate()
+    }
+  }
+
+  private let source: any BodySource
+  private let inflater: Inflater = Inflater()
+  private var input: Data = Data()
+  private var isInsideMember: Bool = false
+  private var hasEndedMember: Bool = false
+  private var mayHoldOutput: Bool = false
+
+  init(_ source: any BodySource) {
+    self.source = source
+  }
+
+  func read() async throws -> Data? {
+    while true {
+      if input.isEmpty, !mayHoldOutput {
+        guard let more = try await source.read() else {
+          guard !isInsideMember else { throw ClientError(.httpProtocolError, "the compressed body is cut short") }
+          return nil
+        }
+        input = more
+      }
+      // RFC 1952 §2.2: members may follow each other. Like gzip itself, this passes over padding after the last.
+      if hasEndedMember, !isInsideMember, input.first != 0x1F {
+        input = Data()
+      } else if case let output = try inflateOnce(), !output.isEmpty {
+        return output
+      }
+    }
+  }
+
+  func close() {
+    source.close()
+  }
+
+  private func inflateOnce() throws(ClientError) -> Data {
+    let stream = inflater.stream
+    var output = Data(count: Self.pieceSize)
+    let offered = input.prefix(Self.pieceSize)
+    let status = offered.withUnsafeBytes { input in
+      output.withUnsafeMutableBytes { output in
+        stream.pointee.next_in = UnsafeMutablePointer(mutating: input.bindMemory(to: UInt8.self).baseAddress)
+        stream.pointee.next_out = output.bindMemory(to: UInt8.self).baseAddress
+        (stream.pointee.avail_in, stream.pointee.avail_out) = (UInt32(input.count), UInt32(output.count))
+        return inflate(stream, Z_NO_FLUSH)
+      }
+    }
+    guard [Z_OK, Z_STREAM_END, Z_BUF_ERROR].contains(status) else {
+      throw ClientError(.httpProtocolError, "the body is not valid gzip")
+    }
+    input = input.dropFirst(offered.count - Int(stream.pointee.avail_in))
+    let room = Int(stream.pointee.avail_out)
+    (isInsideMember, mayHoldOutput) = (status != Z_STREAM_END, status == Z_OK && room == 0)
+    if status == Z_STREAM_END {
+      hasEndedMember = true
+      inflateReset(stream)
+    }
+    // A copy, so that a small piece doesn't keep the whole buffer.
+    return room == 0 ? output : output.subdata(in: 0..<Self.pieceSize - room)
+  }
+}

@@ -1,0 +1,40 @@
+import FoundationEssentials
+
+extension Request {
+  /// The request that a redirect asks for (RFC 9110 §15.4), or nil if the response is none.
+  func following(_ response: Response) -> Request? {
+    guard [301, 302, 303, 307, 308].contains(response.status),
+      let location = response.headers.values(for: "Location").first,
+      var parts = URL(string: location, relativeTo: url).flatMap({
+        URLComponents(url: $0, resolvingAgainstBaseURL: true)
+      })
+    else { return nil }
+    let isSameOrigin = parts.url.flatMap { try? Target($0).origin }.map { $0 == (try? Target(url).origin) } ?? false
+    parts.percentEncodedFragment = parts.percentEncodedFragment ?? url.fragment(percentEncoded: true)
+    if !isSameOrigin { (parts.user, parts.password) = (nil, nil) }
+    guard let destination = parts.url else { return nil }
+
+    var next = self
+    next.url = destination
+    if !isSameOrigin {
+      for name in ["Authorization", "Cookie"] { next.headers[name] = nil }
+    }
+    if response.status == 303 ? method != "HEAD" : response.status <= 302 && method == "POST" {
+      (next.method, next.body) = ("GET", nil)
+      for name in ["Content-Type", "Content-Encoding", "Content-Language", "Content-Location", "Expect"] {
+        next.headers[name] = nil
+      }
+    }
+    return next
+  }
+}
+
+extension URL {
+  /// With TLS, as RFC 6797 §8.3 has it: port 80 becomes 443, and any other stays.
+  var secured: URL {
+    guard var parts = URLComponents(url: self, resolvingAgainstBaseURL: true) else { return self }
+    parts.scheme = parts.scheme?.lowercased() == "ws" ? "wss" : "https"
+    if parts.port == 80 { parts.port = nil }
+    return parts.url ?? self
+  }
+}

@@ -1,0 +1,83 @@
+import FoundationEssentials
+import SallyportMetrics
+import SallyportTransport
+import SallyportWire
+
+extension Fetch {
+  private static let retryLimit: Int = 3
+
+  func withCookies(_ request: Request, to target: Target) async throws -> Answer {
+    let answer = try await transmit(try await addingCookies(to: request, for: target), to: target)
+    let headers = answer.response.headers
+    if request.handlesCookies, let cookies = session.cookies, case let lines = headers.values(for: "Set-Cookie"),
+      !lines.isEmpty
+    {
+      try await blocking { cookies.accept(lines, from: target) }
+    }
+    if target.origin.scheme == .https, let policy = headers.values(for: "Strict-Transport-Security").first {
+      await session.strictHosts.note(policy, from: target.host)
+    }
+    return answer
+  }
+
+  /// A `Cookie` field of the app's own stands alone, as with URLSession.
+  func addingCookies(to request: Request, for target: Target) async throws -> Request {
+    guard request.handlesCookies, request.headers["Cookie"] == nil, let cookies = session.cookies else {
+      return request
+    }
+    var request = request
+    let pairs = try await blocking { try cookies.cookies(for: target) }.map(\.pair)
+    if !pairs.isEmpty { request.headers["Cookie"] = pairs.joined(separator: "; ") }
+    return request
+  }
+
+  private func transmit(_ request: Request, to target: Target) async throws -> Answer {
+    var (retries, backoff) = (0, Backoff())
+    while true {
+      var head = try RequestHead(request.method, target, fields: request.headers.encoded())
+      head.upgrade = upgrade
+      let attempt = job.newAttempt(head)
+      var exchange: Exchange?
+      do {
+        let started = try await start(head, of: request, to: target, noting: attempt)
+        exchange = started
+        let response = Response(try await started.response(), from: request.url)
+        job.noteProgress()
+        if attempt.isForwarded, started.gatewayOutcome != nil { throw await started.refusal() }
+        return Answer(response: response, body: started, attempt: attempt, requestFields: request.headers)
+      } catch let error as ClientError {
+        exchange?.close()
+        if exchange == nil, error.code == .gatewayUnreachable, configuration.waitsForConnectivity {
+          job.forget(attempt)
+          try await job.untimed { [pause = backoff.next()] in try await Task.sleep(for: pause) }
+          continue
+        }
+        retries += 1
+        let isLostPush = attempt.fetchType == .serverPush
+        guard retries <= Self.retryLimit, error.code != .cancelled,
+          isLostPush || exchange?.mayRepeat(after: error, isIdempotent: head.method.isIdempotent) ?? error.isUnprocessed
+        else { throw error }
+      }
+    }
+  }
+
+  private func start(_ head: RequestHead, of request: Request, to target: Target, noting attempt: Attempt) async throws
+    -> Exchange
+  {
+    try await job.proceed()
+    if upgrade == nil, let pushed = await session.pushes.claim(for: request, to: target) {
+      attempt.fetchType = .serverPush
+      job.atEnd(pushed.close)
+      return attempt.note(pushed)
+    }
+    var head = head
+    let upload = try await Upload(request.body, for: job)
+    (head.hasBody, head.contentLength) = (upload != nil && upload?.length != 0, upload?.length)
+    let exchange = try await session.router.start(head, to: target.origin, noting: attempt)
+    job.atEnd(exchange.close)
+    job.noteProgress()
+    exchange.onPush = { [pushes = session.pushes] in pushes.add($1, for: $0, causedBy: request, to: target.origin) }
+    if head.hasBody { upload?.start(on: exchange) }
+    return exchange
+  }
+}

@@ -1,0 +1,59 @@
+import FoundationEssentials
+import SallyportTransport
+
+/// Sends one request's body while its response is awaited, since a server may answer before it has read it all.
+@Network struct Upload {
+  private nonisolated static let pieceSize: Int = 256 << 10
+
+  let length: Int?
+  private let chunks: AsyncThrowingStream<Data, any Error>
+  private let job: Job
+
+  init?(_ body: Request.Body?, for job: Job) async throws {
+    self.job = job
+    switch body {
+    case nil: return nil
+    case .data(let data):
+      length = data.count
+      chunks = AsyncThrowingStream {
+        $0.yield(data)
+        $0.finish()
+      }
+    case .file(let location):
+      let file = try await blocking { try location.openForReading() }
+      length = file.size
+      chunks = AsyncThrowingStream { try await blocking { try file.read(Self.pieceSize) } }
+    case .stream(let length, let make): (self.length, chunks) = (length, try make())
+    }
+    job.progress.withLock { [length] in ($0.bytesSent, $0.bytesExpectedToSend) = (0, length) }
+  }
+
+  func start(on exchange: Exchange) {
+    let task = Task {
+      do { try await send(on: exchange) } catch {
+        // What has broken the exchange is reported by its response, or is followed by a retry.
+        if exchange.failure == nil { job.end(with: error) }
+      }
+    }
+    job.atEnd(task.cancel)
+  }
+
+  private func send(on exchange: Exchange) async throws {
+    for try await chunk in chunks {
+      guard chunk.count <= (length ?? .max) - exchange.sentCount else { throw wrongLength }
+      for start in stride(from: chunk.startIndex, to: chunk.endIndex, by: Self.pieceSize) {
+        try await job.proceed()
+        try await exchange.write(chunk[start..<min(start + Self.pieceSize, chunk.endIndex)])
+        job.progress.withLock { [count = exchange.sentCount] in $0.bytesSent = count }
+        job.noteProgress()
+      }
+    }
+    try await job.proceed()
+    guard length == nil || length == exchange.sentCount else { throw wrongLength }
+    exchange.finish()
+  }
+
+  private var wrongLength: ClientError {
+    ClientError(.localError, "the body does not have the length that was announced")
+  }
+}

@@ -1,0 +1,38 @@
+import Dispatch
+package import SallyportTransport
+
+/// The thread of the client's one event loop, as an actor. Async code that is isolated to it may use Transport's
+/// objects and be their delegate.
+@globalActor package actor Network {
+  private final class Executor: SerialExecutor {
+    func enqueue(_ job: consuming ExecutorJob) {
+      let job = UnownedJob(job)
+      Network.loop.post { job.runSynchronously(on: self.asUnownedSerialExecutor()) }
+    }
+
+    /// Transport calls back from the loop and outside any job, where the runtime can't tell whose turn it is.
+    func checkIsolated() {}
+  }
+
+  package static let shared: Network = Network()
+  package static let loop: EventLoop = {
+    do {
+      let loop = try EventLoop()
+      try startThread { loop.run() }
+      return loop
+    } catch {
+      fatalError("Sallyport cannot start its network thread: \(error)")
+    }
+  }()
+
+  private static let executor: Executor = Executor()
+
+  package nonisolated var unownedExecutor: UnownedSerialExecutor { Self.executor.asUnownedSerialExecutor() }
+}
+
+/// Runs what blocks, such as the disk or a name lookup, where it holds up neither the loop nor Swift's own threads.
+package func blocking<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value {
+  try await withCheckedThrowingContinuation { continuation in
+    DispatchQueue.global().async { continuation.resume(with: Result(catching: work)) }
+  }
+}

@@ -1,0 +1,29 @@
+public import FoundationEssentials
+import SallyportWire
+
+/// The head of a response.
+public struct Response: Sendable {
+  /// After redirects.
+  public var url: URL
+  public var status: Int
+  public var headers: HeaderFields
+
+  public init(url: URL, status: Int = 200, headers: HeaderFields = [:]) {
+    (self.url, self.status, self.headers) = (url, status, headers)
+  }
+
+  init(_ head: ResponseHead, from url: URL) {
+    self.init(url: url, status: head.status, headers: HeaderFields(head.fields))
+    if let length = head.contentLength { headers.add("Content-Length", "\(length)") }
+  }
+
+  /// Of the body as the app gets it, so nil for one that is decompressed.
+  public var expectedLength: Int? {
+    isCompressed ? nil : headers["Content-Length"].flatMap { $0.utf8Span.span.decimalValue }
+  }
+
+  /// A range of a compressed body can't be decompressed alone.
+  var isCompressed: Bool {
+    status != 206 && ["gzip", "x-gzip"].contains(headers["Content-Encoding"]?.lowercased())
+  }
+}

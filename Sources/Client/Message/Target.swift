@@ -1,0 +1,67 @@
+package import FoundationEssentials
+package import SallyportWire
+
+/// The scheme, host and port that connections, credentials and pushes belong to.
+package struct Origin: Hashable, Sendable, CustomStringConvertible {
+  package let scheme: Scheme
+  package let server: Endpoint
+
+  package init(_ scheme: Scheme, _ server: Endpoint) {
+    (self.scheme, self.server) = (scheme, server)
+  }
+
+  var authority: String { server.port == scheme.defaultPort ? "\(server.host)" : "\(server)" }
+  package var description: String { "\(scheme.rawValue)://\(authority)" }
+}
+
+/// A URL as HTTP needs it.
+package struct Target: Hashable, Sendable, CustomStringConvertible {
+  private static let schemes: [String: Scheme] = ["http": .http, "ws": .http, "https": .https, "wss": .https]
+
+  package let origin: Origin
+  /// With its query.
+  let path: String
+
+  init(origin: Origin, path: String) {
+    (self.origin, self.path) = (origin, path)
+  }
+
+  package init(_ url: URL) throws(ClientError) {
+    guard let parts = URLComponents(url: url, resolvingAgainstBaseURL: true),
+      let scheme = Self.schemes[parts.scheme?.lowercased() ?? ""]
+    else { throw ClientError(.badRequest, "the URL must start with https:// or http://") }
+    guard let host = parts.encodedHost.flatMap({ Host($0) }),
+      let port = UInt16(exactly: parts.port ?? Int(scheme.defaultPort)), port != 0
+    else { throw ClientError(.badRequest, "the URL has no valid host and port; write a name in its ASCII form") }
+    origin = Origin(scheme, Endpoint(host, port: port))
+    path =
+      (parts.percentEncodedPath.isEmpty ? "/" : parts.percentEncodedPath)
+      + (parts.percentEncodedQuery.map { "?" + $0 } ?? "")
+  }
+
+  var host: Host { origin.server.host }
+  var pathWithoutQuery: String { path.halves(at: "?").0 }
+  package var description: String { "\(origin)\(path)" }
+}
+
+extension RequestHead {
+  init(_ method: String, _ target: Target, fields: Fields = Fields()) throws(ClientError) {
+    self.init(fields: fields)
+    self.method = Method(method.utf8Span.span)
+    guard method.isToken, self.method != .connect else {
+      throw ClientError(.badRequest, "\(method.debugDescription) is no method that a request can have")
+    }
+    let (authority, path) = (target.origin.authority, target.path)
+    scheme = target.origin.scheme
+    methodRange = self.fields.store(method.utf8Span.span)
+    authorityRange = self.fields.store(authority.utf8Span.span)
+    pathRange = self.fields.store(path.utf8Span.span)
+  }
+
+  init(connectingTo server: Endpoint) {
+    self.init()
+    let authority = server.description
+    method = .connect
+    authorityRange = fields.store(authority.utf8Span.span)
+  }
+}

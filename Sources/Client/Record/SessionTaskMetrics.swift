@@ -1,0 +1,43 @@
+public import FoundationEssentials
+import SallyportMetrics
+import SallyportTransport
+import SallyportWire
+
+/// The record of one task, after `URLSessionTaskMetrics`.
+public struct SessionTaskMetrics: Sendable {
+  @Network private static var ids: TaskID.Generator = TaskID.Generator()
+
+  public let id: String
+  /// `ok`, or the code of the error that ended it.
+  public let outcome: String
+  public let taskInterval: DateInterval
+  public let redirectCount: Int
+  /// An entry for each request, so also for each redirect, challenge, revalidation and retry.
+  public let transactionMetrics: [SessionTransactionMetrics]
+  /// On one line, in the form of the gateway's own records.
+  public let json: String
+
+  @Network init(
+    kind: TaskMetrics.Kind, start: Instant, attempts: [Attempt], redirectCount: Int,
+    names: (user: String, device: String, app: String)?, error: ClientError?
+  ) {
+    var task = TaskMetrics(id: Self.ids.next(), kind: kind, start: start, wallClockOffset: Instant.wallClockOffset)
+    (task.user, task.device, task.app) = (names?.user, names?.device, names?.app)
+    (task.transactionMetrics, task.redirectCount) = (attempts.map(\.metrics), redirectCount)
+    (task.cause, task.end) = (error?.description, .now)
+
+    let offset = task.wallClockOffset
+    func date(_ instant: Instant) -> Date { Date(timeIntervalSince1970: Double(instant.nanoseconds + offset) / 1e9) }
+    (id, outcome, self.redirectCount) = (
+      task.id.description, error?.code.rawValue ?? Outcome.ok.rawValue, redirectCount
+    )
+    taskInterval = DateInterval(start: date(start), duration: (task.end - start).inSeconds)
+    transactionMetrics = zip(attempts, task.transactionMetrics).map {
+      SessionTransactionMetrics($1, request: $0.request, gatewayFields: $0.gatewayFields, date: date)
+    }
+    var encoder = RecordEncoder(nameOfCipherSuite: \.name)
+    var line = ByteQueue(pool: Network.loop.blocks)
+    encoder.encode(task, outcome: outcome, requests: attempts.map(\.request), into: &line)
+    json = String(line.bytes)
+  }
+}

@@ -1,0 +1,89 @@
+public import FoundationEssentials
+import SallyportMetrics
+import SallyportTransport
+import SallyportWire
+
+/// One request of a task, after `URLSessionTaskTransactionMetrics`.
+public struct SessionTransactionMetrics: Sendable {
+  public enum ResourceFetchType: String, Sendable {
+    case unknown, networkLoad, serverPush, localCache
+  }
+
+  public let method: String
+  /// Without its query.
+  public let url: String
+  public let status: Int?
+  public let networkProtocolName: String?
+  public let isProxyConnection: Bool
+  public let isReusedConnection: Bool
+  public let resourceFetchType: ResourceFetchType
+
+  public let fetchStartDate: Date
+  public let domainLookupStartDate: Date?
+  public let domainLookupEndDate: Date?
+  public let connectStartDate: Date?
+  public let secureConnectionStartDate: Date?
+  public let secureConnectionEndDate: Date?
+  public let connectEndDate: Date?
+  public let requestStartDate: Date?
+  public let requestEndDate: Date?
+  public let responseStartDate: Date?
+  public let responseEndDate: Date?
+
+  public let countOfRequestHeaderBytesSent: Int
+  public let countOfRequestBodyBytesSent: Int
+  public let countOfRequestBodyBytesBeforeEncoding: Int
+  public let countOfResponseHeaderBytesReceived: Int
+  public let countOfResponseBodyBytesReceived: Int
+  public let countOfResponseBodyBytesAfterDecoding: Int
+
+  public let localAddress: String?
+  public let localPort: UInt16?
+  public let remoteAddress: String?
+  public let remotePort: UInt16?
+  public let negotiatedTLSProtocolVersion: String?
+  public let negotiatedTLSCipherSuite: String?
+
+  /// For a request that the gateway forwarded: the id of its own record, and the seconds that it spent in `dns`,
+  /// `connect`, `tls`, `request` and `wait`.
+  public let gatewayID: String?
+  public let gatewayTimings: [String: TimeInterval]
+
+  init(_ metrics: TransactionMetrics, request: RequestSummary, gatewayFields: HeaderFields?, date: (Instant) -> Date) {
+    let (dial, counts, connection) = (metrics.connectionDates, metrics.counts, metrics.connection)
+    (method, url, status) = (String(request.methodName), String(request.url), metrics.status)
+    networkProtocolName = connection?.networkProtocolName?.rawValue
+    (isProxyConnection, isReusedConnection) = (metrics.isProxyConnection, metrics.isReusedConnection)
+    resourceFetchType = ResourceFetchType(rawValue: metrics.resourceFetchType.rawValue) ?? .unknown
+
+    fetchStartDate = date(metrics.fetchStartDate)
+    domainLookupStartDate = metrics.domainLookupStartDate.map(date)
+    domainLookupEndDate = metrics.domainLookupEndDate.map(date)
+    (connectStartDate, connectEndDate) = (dial.connectStartDate.map(date), dial.connectEndDate.map(date))
+    secureConnectionStartDate = dial.secureConnectionStartDate.map(date)
+    secureConnectionEndDate = dial.secureConnectionEndDate.map(date)
+    (requestStartDate, requestEndDate) = (metrics.requestStartDate.map(date), metrics.requestEndDate.map(date))
+    (responseStartDate, responseEndDate) = (metrics.responseStartDate.map(date), metrics.responseEndDate.map(date))
+
+    countOfRequestHeaderBytesSent = counts.requestHeaderBytesSent
+    countOfRequestBodyBytesSent = counts.requestBodyBytesSent
+    countOfRequestBodyBytesBeforeEncoding = counts.requestBodyBytesBeforeEncoding
+    countOfResponseHeaderBytesReceived = counts.responseHeaderBytesReceived
+    countOfResponseBodyBytesReceived = counts.responseBodyBytesReceived
+    countOfResponseBodyBytesAfterDecoding = counts.responseBodyBytesAfterDecoding
+
+    (localAddress, localPort) = (connection?.local?.address.description, connection?.local?.port)
+    (remoteAddress, remotePort) = (connection?.remote.address.description, connection?.remote.port)
+    (negotiatedTLSProtocolVersion, negotiatedTLSCipherSuite) = (
+      connection?.tlsVersion?.description, connection?.cipherSuite?.name
+    )
+
+    gatewayID = gatewayFields?["Sallyport-Id"]
+    gatewayTimings = (gatewayFields?.members(of: "Sallyport-Timing") ?? []).reduce(into: [:]) { timings, member in
+      let (phase, duration) = member.halves(at: ";")
+      timings[phase] = duration?.parameter.value.flatMap(Double.init).flatMap {
+        (0..<1e9).contains($0) ? $0 / 1000 : nil
+      }
+    }
+  }
+}

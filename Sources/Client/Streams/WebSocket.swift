@@ -1,0 +1,91 @@
+public import FoundationEssentials
+import SallyportCrypto
+import SallyportTransport
+import SallyportWire
+
+/// A WebSocket, as `URLSessionWebSocketTask` is one. Letting go of it closes it.
+public final class WebSocket: Sendable {
+  public enum Message: Sendable, Equatable {
+    case text(String)
+    case data(Data)
+  }
+
+  public struct Closure: Sendable, Equatable {
+    public let code: UInt16
+    public let reason: String
+  }
+
+  /// RFC 6455 §1.3.
+  private static let acceptSuffix: String = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+
+  public let response: Response
+  private let connection: WebSocketConnection
+  private let job: Job
+
+  private init(_ connection: WebSocketConnection, response: Response, job: Job) {
+    (self.connection, self.response, self.job) = (connection, response, job)
+  }
+
+  deinit {
+    Task { @Network [connection] in await connection.close(code: 1001, reason: "") }
+  }
+
+  @Network static func open(_ request: Request, protocols: [String], maximumMessageSize: Int, in session: Session)
+    async throws
+    -> WebSocket
+  {
+    let (job, key) = (
+      Job(isTunnel: false, timeout: request.timeout, in: session), Base64.encode(randomBytes(count: 16))
+    )
+    var request = request
+    (request.method, request.body) = ("GET", nil)
+    (request.headers["Sec-WebSocket-Version"], request.headers["Sec-WebSocket-Key"]) = ("13", key)
+    if !protocols.isEmpty { request.headers["Sec-WebSocket-Protocol"] = protocols.joined(separator: ", ") }
+    return try await job.run { [request] in
+      let answer = try await Fetch(for: job, upgrade: "websocket").followingRedirects(request)
+      let (status, headers) = (answer.response.status, answer.response.headers)
+      // Over HTTP/2 the gateway has checked that the server switched (RFC 8441 §5).
+      let isAgreed =
+        answer.attempt.isForwarded
+        ? status == 200
+        : status == 101 && headers["Sec-WebSocket-Accept"] == Base64.encode(sha1(of: Array((key + acceptSuffix).utf8)))
+      guard isAgreed, let conduit = answer.body as? Conduit, headers["Sec-WebSocket-Extensions"] == nil,
+        headers["Sec-WebSocket-Protocol"].map(request.headers.members(of: "Sec-WebSocket-Protocol").contains) ?? true
+      else {
+        throw ClientError(.httpProtocolError, "the server did not agree to a WebSocket; its status was \(status)")
+      }
+      job.stopTimeouts()
+      let connection = WebSocketConnection(on: conduit, attempt: answer.attempt, job: job, limit: maximumMessageSize)
+      return WebSocket(connection, response: answer.response, job: job)
+    }
+  }
+
+  /// The one of `protocols` that the server chose.
+  public var chosenProtocol: String? { response.headers["Sec-WebSocket-Protocol"] }
+  /// What the server said when it closed.
+  public var closure: Closure? { get async { await connection.closure } }
+  /// Nil until it has ended.
+  public var metrics: SessionTaskMetrics? { job.metrics.withLock { $0 } }
+
+  public func send(_ message: Message) async throws {
+    switch message {
+    case .text(let text): try await connection.send(.text, Array(text.utf8))
+    case .data(let data): try await connection.send(.binary, Array(data))
+    }
+  }
+
+  /// Nil once it is closed.
+  public func receive() async throws -> Message? {
+    try await connection.receive()
+  }
+
+  /// Returns when the server has answered.
+  public func ping() async throws {
+    try await connection.ping()
+  }
+
+  /// Returns when the server has closed too, or after five seconds.
+  public func close(code: UInt16 = 1000, reason: String = "") async {
+    await connection.close(code: code, reason: reason)
+  }
+}

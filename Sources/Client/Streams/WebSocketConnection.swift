@@ -1,0 +1,125 @@
+import FoundationEssentials
+import SallyportCrypto
+import SallyportWire
+
+/// Speaks RFC 6455 on an open connection. It reads by itself, so that pings are answered while the app does other things,
+/// and stops while a message waits for the app.
+@Network final class WebSocketConnection {
+  private static let patienceAfterClose: Interval = .seconds(5)
+
+  private(set) var closure: WebSocket.Closure?
+
+  private let conduit: Conduit
+  private let job: Job
+  private let attempt: Attempt
+  private let limit: Int
+  private let signal: Signal = Signal()
+  private let countdown: Countdown = Countdown()
+  private var waiting: WebSocket.Message?
+  private var partial: (isText: Bool, payload: [UInt8])?
+  private var hasSentClose: Bool = false
+  private var (pingCount, answeredPing): (UInt64, UInt64) = (0, 0)
+
+  init(on conduit: Conduit, attempt: Attempt, job: Job, limit: Int) {
+    (self.conduit, self.attempt, self.job, self.limit) = (conduit, attempt, job, max(0, limit))
+    job.atEnd { [signal, countdown] in
+      signal.notify()
+      countdown.cancel()
+    }
+    Task { await readUntilClosed() }
+  }
+
+  func send(_ opcode: WebSocketFrame.Opcode, _ payload: [UInt8]) async throws {
+    try await conduit.waitUntilWritable()
+    guard !hasSentClose else { throw ClientError(.connectionTerminated, "the WebSocket is closed") }
+    hasSentClose = opcode == .close
+    // Whole, so that no other frame comes between its bytes.
+    conduit.send(Data(WebSocketFrame(opcode: opcode, payload: payload).encoded(mask: randomBytes(count: 4))))
+  }
+
+  func receive() async throws -> WebSocket.Message? {
+    try await signal.wait { waiting != nil || job.ending != nil }
+    defer { signal.notify() }
+    if let message = waiting.take() { return message }
+    try job.ending?.get()
+    return nil
+  }
+
+  func ping() async throws {
+    pingCount += 1
+    let number = pingCount
+    try await send(.ping, Array("\(number)".utf8))
+    try await signal.wait { answeredPing >= number || job.ending != nil }
+    try job.ending?.get()
+    guard answeredPing >= number else { throw ClientError(.connectionTerminated, "the WebSocket is closed") }
+  }
+
+  func close(code: UInt16, reason: String) async {
+    guard job.ending == nil else { return }
+    countdown.start(Self.patienceAfterClose) { [job] in job.end() }
+    var text = Substring(reason.prefix(123))
+    while text.utf8.count > 123 { text.removeLast() }
+    try? await send(.close, [UInt8(code >> 8), UInt8(code & 255)] + text.utf8)
+    signal.notify()
+    try? await signal.wait { job.ending != nil }
+  }
+
+  private func readUntilClosed() async {
+    var bytes: ArraySlice<UInt8> = []
+    do {
+      while closure == nil {
+        if let frame = try WebSocketFrame.take(from: &bytes, room: limit - (partial?.payload.count ?? 0)) {
+          try await handle(frame)
+        } else if let more = try await conduit.read() {
+          bytes += more
+        } else {
+          throw ClientError(.connectionTerminated, "the server ended the WebSocket without closing it")
+        }
+      }
+      conduit.finish()
+      job.end()
+    } catch let violation as WebSocketFrame.Violation {
+      try? await send(.close, [UInt8(violation.code >> 8), UInt8(violation.code & 255)])
+      conduit.finish()
+      job.end(
+        with: ClientError(
+          violation.code == 1009 ? .tooLarge : .httpProtocolError, "on the WebSocket, \(violation.problem)"))
+    } catch {
+      job.end(with: hasSentClose ? nil : error)
+    }
+  }
+
+  private func handle(_ frame: WebSocketFrame) async throws {
+    switch frame.opcode {
+    case .ping: if !hasSentClose { try await send(.pong, frame.payload) }
+    case .pong:
+      answeredPing = max(answeredPing, min(pingCount, UInt64(String(decoding: frame.payload, as: UTF8.self)) ?? 0))
+      signal.notify()
+    case .close:
+      guard frame.payload.count != 1, let reason = String(validating: frame.payload.dropFirst(2), as: UTF8.self) else {
+        throw WebSocketFrame.Violation(code: 1002, problem: "the closing frame is malformed")
+      }
+      let code = frame.payload.isEmpty ? 1005 : UInt16(frame.payload[0]) << 8 | UInt16(frame.payload[1])
+      closure = WebSocket.Closure(code: code, reason: reason)
+      try? await send(.close, Array(frame.payload.prefix(2)))
+    case .text, .binary, .continuation:
+      guard (frame.opcode == .continuation) == (partial != nil) else {
+        throw WebSocketFrame.Violation(code: 1002, problem: "the parts of a message are out of order")
+      }
+      if partial == nil { partial = (frame.opcode == .text, []) }
+      partial?.payload += frame.payload
+      if frame.isFinal, let (isText, payload) = partial.take() { try await deliver(payload, asText: isText) }
+    }
+  }
+
+  private func deliver(_ payload: [UInt8], asText isText: Bool) async throws {
+    guard
+      let message: WebSocket.Message = isText
+        ? String(validating: payload, as: UTF8.self).map({ .text($0) }) : .data(Data(payload))
+    else { throw WebSocketFrame.Violation(code: 1007, problem: "a text message is not UTF-8") }
+    try await signal.wait { waiting == nil || hasSentClose || job.ending != nil }
+    attempt.deliveredCount += payload.count
+    waiting = waiting ?? message
+    signal.notify()
+  }
+}

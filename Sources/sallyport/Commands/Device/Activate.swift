@@ -1,0 +1,55 @@
+import SallyportClient
+import SallyportConfiguration
+import SallyportSecureStore
+
+extension Command {
+  static let activate: Command = Command(
+    name: "activate", summary: "Enrol this device with an access key, and keep its identity in a secure store",
+    options: [.gateway, .user, .key, .app, Option.store.required, .appVersion, .proxyCACert, .via, .replace, .json],
+    example: "sallyport activate --gateway https://gateway.corp.example:8443 --user erin --key 7hq2m-x9c4t-k3wfa "
+      + "--app com.example.mail --store ~/.sallyport", run: waiting(for: runActivate))
+
+  static let unlock: Command = Command(
+    name: "unlock", summary: "Unlock this device after an administrator has locked it",
+    options: [Option.store.required, .unlockKey, .via],
+    example: "sallyport unlock --store ~/.sallyport --key 7hq2m-x9c4t-k3wfa",
+    run: waiting(for: runUnlock))
+}
+
+extension Option {
+  fileprivate static let gateway: Option = Option(
+    flag: "--gateway", valueName: "URL", help: "The gateway; with several, each is tried in turn", isRepeatable: true,
+    isRequired: true)
+  fileprivate static let user: Option = Option(
+    flag: "--user", valueName: "USER", help: "Whose key it is", isRequired: true)
+  fileprivate static let key: Option = Option(flag: "--key", valueName: "KEY", help: "The access key", isRequired: true)
+  fileprivate static let app: Option = Option(
+    flag: "--app", valueName: "ID", help: "The app to enrol as", isRequired: true)
+  fileprivate static let appVersion: Option = Option(
+    flag: "--app-version", valueName: "VERSION", help: "The app's version, where the gateway demands one")
+  fileprivate static let replace: Option = Option(
+    flag: "--replace", help: "Replace the identity of a store that has one, and keep its files")
+  fileprivate static let unlockKey: Option = Option(
+    flag: "--key", valueName: "KEY", help: "The key from `sallyport device unlock-key`", isRequired: true)
+}
+
+private func runActivate(_ arguments: Arguments) async throws(Failure) {
+  func required(_ option: Option) -> String { arguments.value(of: option) ?? "" }
+  let (gateway, directory) = (try arguments.gateway(at: .gateway), required(.store))
+  let password = try arguments.storePassword(confirming: !SecureStore.exists(at: directory))
+  let device = try await failing {
+    try await Device.activate(
+      store: directory, password: password, gateway: gateway, user: required(.user), accessKey: required(.key),
+      app: required(.app), appVersion: arguments.value(of: .appVersion), replacing: arguments.has(.replace))
+  }
+  let (id, user) = (device.id ?? "", device.user ?? "")
+  if arguments.has(.json) {
+    return try Terminal.print(json: ["device": id, "user": user, "state": device.state.rawValue])
+  }
+  try Terminal.print("Activated as the device \(id) of \(user).".printable)
+}
+
+private func runUnlock(_ arguments: Arguments) async throws(Failure) {
+  _ = try await arguments.device(unlockKey: arguments.value(of: .unlockKey))
+  try Terminal.print("Unlocked.")
+}

@@ -1,0 +1,70 @@
+import FoundationEssentials
+import SallyportClient
+import SallyportConfiguration
+
+extension Command {
+  static let listen: Command = Command(
+    name: "listen", summary: "Open a push channel, or take up the last one, and print its messages",
+    options: [Option.store.required, .name, .count, .close, .via, .json],
+    example: "sallyport listen --store ~/.sallyport",
+    run: waiting(for: runListen))
+}
+
+extension Option {
+  fileprivate static let name: Option = Option(
+    flag: "--name", valueName: "NAME", help: "Which of the device's channels (default: default)")
+  fileprivate static let count: Option = Option(
+    flag: "--count", valueName: "COUNT", help: "Exit after that many messages")
+  fileprivate static let close: Option = Option(flag: "--close", help: "Close the channel for good, and exit")
+}
+
+/// A line of `--json`.
+private struct Line: Encodable {
+  let event: String
+  var token: String?
+  var host: String?
+  /// In base64.
+  var data: Data?
+  /// The same, if it is UTF-8.
+  var text: String?
+  var code: Int?
+}
+
+private func runListen(_ arguments: Arguments) async throws(Failure) {
+  guard var left = Int(arguments.value(of: .count) ?? "\(Int.max)"), left >= 0 else {
+    throw arguments.misuse("--count takes a whole number")
+  }
+  let channel = PushChannel(device: try await arguments.device(), name: arguments.value(of: .name) ?? "default")
+  if arguments.has(.close) { return try await failing { try await channel.close() } }
+  for await event in channel {
+    // Leaving the loop would count a message as handled that nobody has seen.
+    do { try print(event, asJSON: arguments.has(.json)) } catch { error.exit() }
+    switch event {
+    case .message: left -= 1
+    case .closed: throw .failed("the channel has been closed")
+    case .error(let code, let description): throw .failed("\(description) (error \(code))".printable)
+    case .opened, .pingFailed: break
+    }
+    // A gateway that doesn't hear it now does the next time.
+    if left == 0 { return (try? await channel.acknowledge()) ?? () }
+  }
+}
+
+private func print(_ event: PushChannel.Event, asJSON: Bool) throws(Failure) {
+  let line =
+    switch event {
+    case .opened(let token, let host): Line(event: "opened", token: token, host: host)
+    case .message(let data): Line(event: "message", data: data, text: String(validating: data, as: UTF8.self))
+    case .closed(let token): Line(event: "closed", token: token)
+    case .error(let code, _): Line(event: "error", code: code)
+    case .pingFailed(let reason): Line(event: "ping-failed", code: reason)
+    }
+  if asJSON { return try Terminal.print(json: line) }
+  switch event {
+  case .opened(let token, let host): try Terminal.print("opened \(token) at \(host)".printable)
+  case .message(let data):
+    try Terminal.print(line.text.map { "message \($0.quoted)" } ?? "message base64 \(data.base64EncodedString())")
+  case .pingFailed(let reason): try Terminal.print("ping-failed \(reason)")
+  case .closed, .error: break
+  }
+}

@@ -1,0 +1,33 @@
+import Dispatch
+import SallyportClient
+import SallyportConfiguration
+import SallyportTransport
+
+/// Makes a command of async code. The main thread waits for it.
+func waiting(for body: @escaping @Sendable (Arguments) async throws(Failure) -> Void)
+  -> @Sendable (Arguments) throws(Failure) -> Void
+{
+  { arguments throws(Failure) in
+    let (done, failure) = (DispatchSemaphore(value: 0), Locked<Failure?>(nil))
+    Task {
+      do throws(Failure) { try await body(arguments) } catch { failure.withLock { $0 = error } }
+      done.signal()
+    }
+    done.wait()
+    if let failure = failure.withLock({ $0 }) { throw failure }
+  }
+}
+
+/// Turns what the library throws into a command's failure.
+func failing<Value>(_ body: () async throws -> Value) async throws(Failure) -> Value {
+  do { return try await body() } catch { throw Failure(error) }
+}
+
+extension Failure {
+  init(_ error: any Error, about subject: String? = nil) {
+    let text =
+      (error as? ClientError).map { "\($0) (\($0.code.rawValue)\($0.gatewayID.map { ", id \($0)" } ?? ""))" }
+      ?? "\(error)"
+    self = error as? Failure ?? .failed(((subject.map { "\($0): " } ?? "") + text).printable)
+  }
+}

@@ -1,0 +1,113 @@
+import FoundationEssentials
+import SallyportClient
+import SallyportConfiguration
+import SallyportSecureStore
+import SallyportWire
+
+extension Option {
+  static let proxy: Option = Option(
+    flag: "--proxy", valueName: "URL", help: "In place of --store, the gateway; a token for it is SALLYPORT_TOKEN",
+    isRepeatable: true)
+  static let proxyCACert: Option = Option(
+    flag: "--proxy-cacert", valueName: "FILE", help: "The CAs to trust for the gateway (default: the system's)")
+  static let proxyCert: Option = Option(
+    flag: "--proxy-cert", valueName: "FILE", help: "A client certificate for the gateway")
+  static let proxyKey: Option = Option(
+    flag: "--proxy-key", valueName: "FILE", help: "Its key, if that is not in the same file")
+  static let via: Option = Option(
+    flag: "--via", valueName: "URL", help: "A local proxy on the way to the gateway (default: SALLYPORT_VIA)")
+  static let caCert: Option = Option(
+    flag: "--cacert", valueName: "FILE", help: "The CAs to trust for servers (default: the system's)")
+
+  /// What each command takes that goes through a gateway.
+  static let client: [Option] = [.store, .proxy, .proxyCACert, .proxyCert, .proxyKey, .via]
+}
+
+extension Arguments {
+  /// The session goes through the device of `--store`, or else has the credential that the other options give.
+  func session(_ configuration: SessionConfiguration = SessionConfiguration()) async throws(Failure) -> (
+    Session, Device?
+  ) {
+    var configuration = configuration
+    configuration.trust = try trust(in: .caCert)
+    if has(.store) {
+      let device = try await device()
+      return (Session(device: device, configuration: configuration), device)
+    }
+    guard has(.proxy) else { throw misuse("give either --store or --proxy") }
+    return try (Session(gateway: gateway(at: .proxy), credential: credential(), configuration: configuration), nil)
+  }
+
+  func device(unlockKey: String? = nil) async throws(Failure) -> Device {
+    if let other = [Option.proxy, .proxyCACert, .proxyCert, .proxyKey].first(where: has) {
+      throw misuse("--store knows its gateway and certificate, so it takes no \(other.flag)")
+    }
+    let proxy = try localProxy()
+    let device = try await failing { try Device(store: store().directory, proxy: proxy) }
+    let password = try storePassword()
+    try await failing { try await device.unlock(password: password, unlockKey: unlockKey) }
+    return device
+  }
+
+  func gateway(at option: Option) throws(Failure) -> Gateway {
+    let urls = try values(of: option).map { text throws(Failure) in
+      guard let url = URL(string: text.contains("://") ? text : "https://\(text)"), url.scheme?.lowercased() == "https",
+        url.host() != nil
+      else { throw misuse("\(option.flag) takes https://HOST:PORT, and not \(text.quoted)") }
+      return url
+    }
+    return try Gateway(urls: urls, trust: trust(in: .proxyCACert), proxy: localProxy())
+  }
+
+  func server(_ text: String) throws(Failure) -> Endpoint {
+    guard let server = Endpoint(text) else { throw misuse("\(text.quoted) is not HOST:PORT") }
+    return server
+  }
+
+  func contents(ofFileAt path: String, for option: Option) throws(Failure) -> [UInt8] {
+    do { return try readFile(at: path) } catch {
+      throw misuse("cannot read \(path.quoted) of \(option.flag): \(error)")
+    }
+  }
+
+  /// From the environment, or else the terminal.
+  func secret(_ variable: String, prompt question: String) throws(Failure) -> String {
+    if let value = environmentValue(variable) { return value }
+    guard let typed = Prompt()?.secret("\(question): ") else { throw misuse("no password was given; set \(variable)") }
+    return String(decoding: typed, as: UTF8.self)
+  }
+
+  private func text(in option: Option) throws(Failure) -> String? {
+    try value(of: option).map { path throws(Failure) in
+      String(decoding: try contents(ofFileAt: path, for: option), as: UTF8.self)
+    }
+  }
+
+  private func trust(in option: Option) throws(Failure) -> Trust {
+    guard let pem = try text(in: option) else { return .system }
+    guard pem.contains("-----BEGIN CERTIFICATE-----") else {
+      throw misuse("the file of \(option.flag) holds no certificate in PEM form")
+    }
+    return Trust(pem: pem)
+  }
+
+  private func localProxy() throws(Failure) -> URL? {
+    guard let text = value(of: .via) ?? environmentValue("SALLYPORT_VIA"), !text.isEmpty else { return nil }
+    // The text stays out of the message, since it may hold a password.
+    guard let url = URL(string: text.contains("://") ? text : "http://\(text)"), url.scheme == "http" else {
+      throw misuse("--via and SALLYPORT_VIA take http://HOST:PORT")
+    }
+    return url
+  }
+
+  private func credential() throws(Failure) -> GatewayCredential {
+    if let certificate = try text(in: .proxyCert) {
+      return .certificate(certificate, key: try text(in: .proxyKey) ?? certificate)
+    }
+    guard !has(.proxyKey) else { throw misuse("--proxy-key needs --proxy-cert") }
+    guard let token = environmentValue("SALLYPORT_TOKEN"), !token.isEmpty else {
+      throw misuse("the gateway needs a credential: give --proxy-cert and --proxy-key, or set SALLYPORT_TOKEN")
+    }
+    return .token(token)
+  }
+}

@@ -1,0 +1,117 @@
+import FoundationEssentials
+import SallyportClient
+import SallyportConfiguration
+import SallyportWire
+
+/// What the options of `fetch` ask for. They have curl's names where curl has them.
+struct FetchPlan {
+  static let options: [Option] = [
+    .method, .header, .data, .uploadFile, .output, .include, .user, .certificate, .noCache, .noCookies, .maxTime, .fail,
+    .silent,
+    Option(flag: "--json", help: "Print each task's record on a line, in place of the bodies"),
+  ]
+
+  let requests: [Request]
+  let output: String?
+  let printsBodies: Bool
+  let printsHeads: Bool
+  let failsOnError: Bool
+  let isQuiet: Bool
+  private(set) var configuration: SessionConfiguration = SessionConfiguration()
+
+  init(_ arguments: Arguments) throws(Failure) {
+    let (headers, body) = try (Self.headers(in: arguments), Self.body(in: arguments))
+    let method = arguments.value(of: .method) ?? (arguments.has(.uploadFile) ? "PUT" : body == nil ? "GET" : "POST")
+    requests = try arguments.operands.map { text throws(Failure) in
+      guard let url = URL(string: text.contains("://") ? text : "https://\(text)"), url.host()?.isEmpty == false,
+        ["http", "https"].contains(url.scheme?.lowercased())
+      else { throw arguments.misuse("\(text.quoted) is no https:// or http:// URL") }
+      return Request(url: url, method: method, headers: headers, body: body)
+    }
+    output = arguments.value(of: .output)
+    guard output == nil || requests.count == 1 else { throw arguments.misuse("--output takes the body of one URL") }
+    printsBodies = output == nil && !arguments.has(.json)
+    (printsHeads, failsOnError, isQuiet) = (
+      printsBodies && arguments.has(.include), arguments.has(.fail), arguments.has(.silent)
+    )
+
+    // Typing http:// is the exception that App Transport Security asks for. No redirect may drop TLS.
+    configuration.plainHTTPHosts = ["*"]
+    configuration.redirectHandler = { response, next in
+      guard response.url.scheme?.lowercased() == "https", next.url.scheme?.lowercased() == "http" else { return next }
+      throw ClientError(
+        .plaintextRefused, "the server redirects from https:// to \(next.url.absoluteString); fetch that to follow it")
+    }
+    if arguments.has(.noCache) { configuration.cacheCapacity = 0 }
+    if arguments.has(.noCookies) { configuration.cookies = .off }
+    if let seconds = try arguments.seconds(of: .maxTime) {
+      (configuration.resourceTimeout, configuration.requestTimeout) = (.seconds(seconds), .seconds(seconds))
+    }
+    try authenticate(as: arguments)
+  }
+
+  private mutating func authenticate(as arguments: Arguments) throws(Failure) {
+    if let path = arguments.value(of: .certificate) {
+      let archive = Data(try arguments.contents(ofFileAt: path, for: .certificate))
+      let password = try arguments.secret("SALLYPORT_CERT_PASSWORD", prompt: "Password of \(path.printable)")
+      do { configuration.clientIdentities = [try ClientIdentity(pkcs12: archive, password: password)] } catch {
+        throw arguments.misuse("\(error)")
+      }
+    }
+    guard let user = arguments.value(of: .user) else { return }
+    let password = try arguments.secret("SALLYPORT_SERVER_PASSWORD", prompt: "Password of \(user.printable)")
+    // As with curl, a redirect to another server doesn't get it.
+    let servers = requests.compactMap { try? Target($0.url).origin }
+    configuration.challengeHandler = { challenge in
+      let isNamed = servers.contains {
+        $0.server.host == Host(challenge.host)
+          && ($0.server.port == challenge.port || ($0.server.port, challenge.port) == (80, 443))
+      }
+      return isNamed && challenge.previousFailureCount == 0 ? .use(user: user, password: password) : .refuseMethod
+    }
+  }
+
+  private static func headers(in arguments: Arguments) throws(Failure) -> HeaderFields {
+    var headers = HeaderFields()
+    for line in arguments.values(of: .header) {
+      guard let colon = line.firstIndex(of: ":") else { throw arguments.misuse("--header takes 'Name: value'") }
+      headers.add(String(line[..<colon]), String(line[colon...].dropFirst()))
+    }
+    if arguments.has(.data), headers["Content-Type"] == nil {
+      headers["Content-Type"] = "application/x-www-form-urlencoded"
+    }
+    return headers
+  }
+
+  private static func body(in arguments: Arguments) throws(Failure) -> Request.Body? {
+    guard !arguments.has(.data) || !arguments.has(.uploadFile) else {
+      throw arguments.misuse("give either --data or --upload-file")
+    }
+    return arguments.value(of: .data).map { .data(Data($0.utf8)) }
+      ?? arguments.value(of: .uploadFile).map { .file(.path($0)) }
+  }
+}
+
+extension Option {
+  fileprivate static let method: Option = Option(flag: "--request", valueName: "METHOD", help: "The method")
+  fileprivate static let header: Option = Option(
+    flag: "--header", valueName: "FIELD", help: "As 'Name: value'", isRepeatable: true)
+  fileprivate static let data: Option = Option(flag: "--data", valueName: "TEXT", help: "A body to POST")
+  fileprivate static let uploadFile: Option = Option(flag: "--upload-file", valueName: "FILE", help: "A body to PUT")
+  fileprivate static let output: Option = Option(
+    flag: "--output", valueName: "FILE", help: "Save the body; run it again to resume a download that broke off")
+  fileprivate static let include: Option = Option(
+    flag: "--include", help: "Print the status and fields before each body")
+  fileprivate static let user: Option = Option(
+    flag: "--user", valueName: "USER",
+    help: "Answer a challenge; the password is SALLYPORT_SERVER_PASSWORD, or is asked for")
+  fileprivate static let certificate: Option = Option(
+    flag: "--cert", valueName: "FILE",
+    help: "A PKCS #12 identity; the password is SALLYPORT_CERT_PASSWORD, or is asked for")
+  fileprivate static let noCache: Option = Option(flag: "--no-cache", help: "Neither read nor fill the store's cache")
+  fileprivate static let noCookies: Option = Option(flag: "--no-cookies", help: "Neither send nor keep cookies")
+  fileprivate static let maxTime: Option = Option(
+    flag: "--max-time", valueName: "DURATION", help: "The limit for each URL, as in 30s")
+  fileprivate static let fail: Option = Option(flag: "--fail", help: "Exit with 1 if a server answers 400 or above")
+  fileprivate static let silent: Option = Option(flag: "--silent", help: "Show no waterfall and no progress")
+}
