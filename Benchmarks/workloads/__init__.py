@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from results import Row
 from rig.lab import Lab
-from workloads import connections, devices, latency, log, push, requests, resumption, rules, streams, tunnels
+from workloads import connections, devices, latency, log, push, requests, resumption, rules, store, streams, tunnels
 
 
 class Workload(NamedTuple):
@@ -29,4 +29,5 @@ WORKLOADS = {
     "devices": Workload(devices.run, "100,000 devices in the registry against ten"),
     "connections": Workload(connections.scaling, "5,000 connections against 500"),
     "balance": Workload(connections.balance, "how evenly two workers share the load"),
+    "store": Workload(store.run, "CPU and memory for a GiB through the secure store, against openssl speed"),
 }
