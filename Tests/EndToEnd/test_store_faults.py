@@ -12,6 +12,7 @@ from harness.processes import Process
 from harness.stores import FIXTURE, Decoder, Store
 
 NEW = random.Random(1).randbytes(40_000)
+TRACING_WRITES = ["strace", "-e", "trace=pwrite64"]
 CHANGES = {
     "put": (["put", "rewritten"], lambda files: files | {"/rewritten": NEW}),
     "rm": (["rm", "notes", "--recursive"], lambda files: {path: files[path] for path in files if "notes" not in path}),
@@ -73,6 +74,7 @@ def test_a_full_disk_is_named_loses_nothing_and_allows_removing(lab):
     for result in too_large, no_room:
         assert (result.returncode, b"the disk is full" in result.stderr) == (1, True)
     assert Decoder(store.folder).files() == before
-    store.output("rm", "a" * 4000, "--recursive")
+    assert b"ENOSPC" in (removal := store.run("rm", "a" * 4000, "--recursive", launcher=TRACING_WRITES)).stderr
+    assert removal.returncode == 0
     store.output("put", "new", stdin=b"x")
     assert store.output("cat", "new") == b"x"

@@ -105,6 +105,15 @@ struct KeyTests {
     #expect(failure { try bench.reopened() } == .damaged)
   }
 
+  @Test(arguments: ["", "somebody's own"])
+  func aFolderThatOnlyLooksLikeAStoreIsLeftAlone(key: String) throws {
+    mkdir("\(bench.root)/files", 0o700)
+    for (name, text) in [("key", key), ("files/letter", "Dear")] { try Data(text).overwrite("\(bench.root)/\(name)") }
+    #expect(failure { try SecureStore(at: bench.root).wipe() } == .notFound)
+    #expect(failure { try SecureStore.create(at: bench.root, password: "new", cost: Bench.cost) } == .alreadyExists)
+    #expect(try ["key", "files/letter"].map { try Data(hostFile: "\(bench.root)/\($0)").text } == [key, "Dear"])
+  }
+
   @Test func everyByteOfTheKeyFileIsChecked() throws {
     let sound = try Array(Data(hostFile: "\(bench.directory)/key"))
     for index in sound.indices {

@@ -24,7 +24,7 @@ struct KeyRecord: Equatable {
   static let format: UInt8 = 1
   /// Stands in the record's place in a store that is being made or erased.
   static let tombstone: [UInt8] = Array("sallyport-no".utf8) + Array(repeating: 0, count: size - 12)
-  private static let magic: StaticString = "sallyport-fs"
+  static let magic: StaticString = "sallyport-fs"
   private static let checkedCount: Int = 96
 
   let cost: PasswordCost

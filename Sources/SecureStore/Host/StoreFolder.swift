@@ -26,6 +26,8 @@ struct StoreFolder {
   var drafts: String { "\(path)/drafts" }
   private var reserve: String { "\(path)/reserve" }
 
+  var hasFiles: Bool { !Self.ownNames(in: files).isEmpty }
+
   func file(_ id: FileID, _ side: Side) -> String { "\(files)/\(id.hex)\(side == .first ? "" : ".2")" }
 
   /// The first side goes first: whoever makes a second one looks at it afterwards.
@@ -49,11 +51,13 @@ struct StoreFolder {
   func erase() throws(SecureStoreError) {
     for folder in [files, drafts] {
       // Another process may be finishing an operation that adds a file.
-      for attemptsLeft in (0..<5).reversed() {
-        var status = stat()
-        guard lstat(folder, &status) == 0, status.st_mode & S_IFMT == S_IFDIR else { break }
-        for name in try Self.names(in: folder) { unlink("\(folder)/\(name)") }
-        guard rmdir(folder) == 0 || attemptsLeft > 0 else { throw SecureStoreError(failingTo: "remove \(folder)") }
+      for _ in 0..<5 {
+        for name in Self.ownNames(in: folder) {
+          guard unlink("\(folder)/\(name)") == 0 || errno == ENOENT else {
+            throw SecureStoreError(failingTo: "remove \(folder)/\(name)")
+          }
+        }
+        guard rmdir(folder) != 0, errno == ENOTEMPTY else { break }
       }
     }
     unlink(reserve)
@@ -86,5 +90,9 @@ struct StoreFolder {
       if name != "." && name != ".." { names.append(name) }
     }
     return names
+  }
+
+  private static func ownNames(in folder: String) -> [String] {
+    ((try? names(in: folder)) ?? []).filter { FileID(hex: $0.hasSuffix(".2") ? String($0.dropLast(2)) : $0) != nil }
   }
 }

@@ -1,5 +1,5 @@
-import Glibc
 import SallyportCrypto
+import SallyportWire
 
 /// The file that holds the `KeyRecord`. It is only ever overwritten in place, which needs no free room, leaves no
 /// older record in the folder, and lets everyone who has it open see a wipe.
@@ -10,9 +10,11 @@ struct KeyFile {
   /// Nil if there is no store. A damaged one counts as a store, so that it can be wiped and is never built over.
   static func existing(in folder: StoreFolder) throws(SecureStoreError) -> KeyFile? {
     guard let file = try HostFile.existing(folder.key) else { return nil }
-    let keyFile = KeyFile(folder: folder, file: file)
-    guard try !keyFile.isWiped, try !keyFile.isJustBegun else { return nil }
-    return keyFile
+    let start = try file.firstBytes(KeyRecord.size)
+    guard start != KeyRecord.tombstone, start.starts(with: Array(KeyRecord.magic.bytes)) || folder.hasFiles else {
+      return nil
+    }
+    return KeyFile(folder: folder, file: file)
   }
 
   /// The record is written after `furnish`, so a store exists whole or not at all.
@@ -24,8 +26,11 @@ struct KeyFile {
       guard try existing(in: folder) == nil else {
         throw SecureStoreError(.alreadyExists, "there is a store in \(folder.path) already")
       }
-      if try HostFile.existing(folder.key) != nil { try folder.erase() }
-      guard try StoreFolder.names(in: folder.path).allSatisfy({ $0 == "lost+found" }) else {
+      // What an interrupted making or wipe has left.
+      let leftover = try HostFile.existing(folder.key)?.firstBytes(KeyRecord.size)
+      if leftover == KeyRecord.tombstone { try folder.erase() }
+      let names = try StoreFolder.names(in: folder.path)
+      guard names.allSatisfy({ $0 == "lost+found" || ($0 == "key" && leftover == []) }) else {
         throw SecureStoreError(.alreadyExists, "\(folder.path) is not empty; name a new or empty folder")
       }
       do throws(SecureStoreError) {
@@ -66,14 +71,6 @@ struct KeyFile {
       guard !file.isUnlinked else { return }
       try overwrite(with: KeyRecord.tombstone)
       try folder.erase()
-    }
-  }
-
-  /// Whether `create` got no further than making this file.
-  private var isJustBegun: Bool {
-    get throws(SecureStoreError) {
-      guard file.status?.st_size == 0 else { return false }
-      return try !StoreFolder.names(in: folder.path).contains("files")
     }
   }
 
