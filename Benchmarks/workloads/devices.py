@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from clients.http1 import take_turns, warm_clients
+from clients.tls import dial
 from results import Row, Samples
 from rig.gateway import start_gateway
 from rig.lab import Lab
@@ -33,8 +34,9 @@ def run(lab: Lab) -> list[Row]:
         upstream = origin.upstream(Duty.TO_HTTP1)
         databases = {size: lab.folder / f"registry-{count}.db" for size, count in SIZES.items()}
         for size, database in databases.items():
-            with start_gateway(lab, upstream, registry=database):
-                pass
+            with start_gateway(lab, upstream, registry=database) as gateway:
+                # The port takes connections before the registry is made, and answers only after.
+                dial(gateway.port, lab.tls(certificate=False)).close()
             _add_devices(database, SIZES[size])
 
         def sample(size: str) -> float:

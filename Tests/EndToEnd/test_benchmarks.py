@@ -34,6 +34,13 @@ def test_a_run_prints_a_table_and_writes_json_and_a_chart(tmp_path):
     assert {"h2-h1", "nginx", "push on"} <= set(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
 
 
+def test_the_devices_workload_fills_a_registry_that_the_gateway_reads(tmp_path):
+    result, document = bench(tmp_path, "devices")
+
+    assert result.returncode == 0
+    assert [row["name"] for row in document["rows"]] == ["devices", "devices-load"]
+
+
 @pytest.mark.parametrize(
     ("fault", "workloads"),
     [(REFUSALS, ["h2-h1", "open", "push"]), (SHORT_BODIES, ["h2-h1"]), (ALTERED_BODIES, ["h1-h1", "open", "push"])],
