@@ -81,6 +81,7 @@ let package = Package(
       linkerSettings: [.linkedLibrary("mimalloc", .when(configuration: .release))]),
 
     .target(name: "TestSupport", path: "Tests/Support"),
+    .executableTarget(name: "ClientDriver", dependencies: modules(["Client", "SecureStore"]), path: "Tests/Driver"),
     tests("Wire", helpers: ["TestSupport"]),
     tests("Metrics", imports: ["Wire"]),
     tests("Policy", imports: ["Wire"], helpers: ["TestSupport"]),
@@ -90,6 +91,7 @@ let package = Package(
     tests("Transport"),
     tests("Registry", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
     tests("Gateway", imports: ["Wire", "Metrics", "Policy"], helpers: ["TestSupport"]),
+    tests("Client", imports: ["Wire", "Policy", "Crypto", "SecureStore"], helpers: ["TestSupport"]),
     .testTarget(
       name: "SecureStoreTests", dependencies: modules(["SecureStore", "Wire", "Crypto"]) + ["TestSupport"],
       path: "Tests/SecureStore", exclude: ["Fixtures"]),

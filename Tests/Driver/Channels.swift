@@ -1,0 +1,1 @@
+let channelCommands: Commands = [:]

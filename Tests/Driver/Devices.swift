@@ -1,0 +1,1 @@
+let deviceCommands: Commands = [:]

@@ -1,0 +1,217 @@
+"""The client library, scripted through the program in Tests/Driver.
+
+Each of that program's commands is a method here. `session.data(url=...)` waits for its result, and
+`session.start("data", url=...)` gives a `Call` to wait for later.
+"""
+
+import base64
+import collections
+import concurrent.futures
+import contextlib
+import functools
+import itertools
+import json
+import queue
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+from harness.devices import APP, issue_key
+from harness.processes import ENVIRONMENT, SALLYPORT
+from harness.waiting import PATIENCE
+
+DRIVER = SALLYPORT.with_name("ClientDriver")
+PASSWORD = "correct horse battery"
+
+
+class ClientError(Exception):
+    """For an error of another Swift type, `code` is that type's name."""
+
+    def __init__(self, error):
+        super().__init__(f"{error['code']}: {error['description']}")
+        self.code, self.description = error["code"], error["description"]
+        self.gateway_id, self.gateway_status = error.get("gatewayID"), error.get("gatewayStatus")
+
+
+@contextlib.contextmanager
+def failing(code, text=""):
+    """Demands a ClientError with that code, and with `text` in its description."""
+    with pytest.raises(ClientError) as caught:
+        yield caught
+    assert (caught.value.code, text in caught.value.description) == (code, True), caught.value
+
+
+class Call:
+    def __init__(self, driver, number):
+        self._driver, self._number, self._future = driver, number, concurrent.futures.Future()
+
+    @property
+    def is_done(self):
+        return self._future.done()
+
+    def result(self, patience=PATIENCE):
+        return self._future.result(patience)
+
+    def cancel(self):
+        """Cancels the Swift task that awaits it."""
+        self._driver.call("cancel", call=self._number)
+
+
+class Remote:
+    """An object in the driver. Its calls carry its number as `target`."""
+
+    def __init__(self, driver, number):
+        self.driver, self.number = driver, number
+
+    def start(self, command, /, **arguments):
+        return self.driver.start(command, target=self.number, **arguments)
+
+    def call(self, command, /, **arguments):
+        return self.start(command, **arguments).result()
+
+    def make(self, command, /, **arguments):
+        """For a command whose result is another object."""
+        return Remote(self.driver, self.call(command, **arguments))
+
+    def __getattr__(self, command):
+        if command.startswith("_"):
+            raise AttributeError(command)
+        return functools.partial(self.call, command)
+
+
+class Driver:
+    """One process. If it dies or doesn't end cleanly, its test fails."""
+
+    def __init__(self, lab, environment=None, binary=DRIVER):
+        self.lab = lab
+        self._numbers = itertools.count(1)
+        self._calls = {}
+        self._events = collections.defaultdict(queue.SimpleQueue)
+        self._lock = threading.Lock()
+        self._exit_status = 0
+        self._process = subprocess.Popen(
+            [binary], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=ENVIRONMENT | (environment or {})
+        )
+        threading.Thread(target=self._read, daemon=True).start()
+        lab.own(self)
+
+    def start(self, command, /, **arguments):
+        with self._lock:
+            number = next(self._numbers)
+            call = self._calls[number] = Call(self, number)
+        line = json.dumps({**arguments, "id": number, "do": command}, default=_encode)
+        self._process.stdin.write(line.encode() + b"\n")
+        self._process.stdin.flush()
+        return call
+
+    def call(self, command, /, **arguments):
+        return self.start(command, **arguments).result()
+
+    def make(self, command, /, **arguments):
+        return Remote(self, self.call(command, **arguments))
+
+    def event(self, name):
+        """Waits for the next event of that name."""
+        return self._queue(name).get(timeout=PATIENCE)["value"]
+
+    def has_event(self, name):
+        return not self._queue(name).empty()
+
+    def question(self, name):
+        """Waits for a handler to be called. Gives what it was called with, and a function that makes it return."""
+        event = self._queue(name).get(timeout=PATIENCE)
+        return event["value"], lambda reply: self.call("reply", question=event["question"], value=reply)
+
+    def address_of(self, gateway, **changes):
+        return {"urls": [f"https://localhost:{gateway.port}"], "trust": self._pem("gateway-ca")} | changes
+
+    def activate(self, gateway, user="erin", groups=("staff",), **changes):
+        """An unlocked device, with the folder of its store as `store`. The gateway needs a registry."""
+        arguments = {
+            "store": self.lab.new_folder("device") / "store",
+            "password": PASSWORD,
+            "gateway": self.address_of(gateway),
+            "user": user,
+            "app": APP,
+            "appVersion": "1.0",
+        } | changes
+        if "accessKey" not in arguments:
+            arguments["accessKey"] = issue_key(gateway, user, groups)["accessKey"]
+        device = self.make("activate", **arguments)
+        device.store = arguments["store"]
+        return device
+
+    def open_device(self, store, password=PASSWORD, **options):
+        """It stays locked if `password` is None."""
+        device = self.make("openDevice", store=store, **options)
+        device.store = store
+        if password is not None:
+            device.unlock(password=password)
+        return device
+
+    def session(self, through, certificate="alice", token=None, **configuration):
+        """On a device, or on a gateway (or its `address_of`) with a credential. It trusts the lab's authority."""
+        configuration = {"trust": self._pem("intranet-ca")} | configuration
+        if isinstance(through, Remote):
+            return self.make("session", device=through, configuration=configuration)
+        return self.make(
+            "session",
+            gateway=through if isinstance(through, dict) else self.address_of(through),
+            token=token,
+            certificate=self._pem(certificate),
+            key=Path(self.lab.pki.key(certificate)).read_text(),
+            configuration=configuration,
+        )
+
+    @property
+    def id(self):
+        return self._process.pid
+
+    @property
+    def peak_memory(self):
+        return int(Path(f"/proc/{self.id}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+
+    def kill(self):
+        self._exit_status = -9
+        self._process.kill()
+        self.close()
+
+    def close(self):
+        with contextlib.suppress(BrokenPipeError):
+            self._process.stdin.close()
+        try:
+            assert self._process.wait(PATIENCE) == self._exit_status
+        finally:
+            self._process.kill()
+
+    def _pem(self, name):
+        return Path(self.lab.pki.certificate(name)).read_text()
+
+    def _queue(self, name):
+        with self._lock:
+            return self._events[name]
+
+    def _read(self):
+        with self._process.stdout as lines:
+            for line in lines:
+                message = json.loads(line, object_hook=_decode)
+                if "event" in message:
+                    self._queue(message["event"]).put(message)
+                elif "error" in message:
+                    self._calls.pop(message["id"])._future.set_exception(ClientError(message["error"]))
+                else:
+                    self._calls.pop(message["id"])._future.set_result(message["result"])
+        for call in list(self._calls.values()):
+            call._future.set_exception(EOFError("the driver has ended"))
+
+
+def _encode(value):
+    if isinstance(value, bytes):
+        return {"base64": base64.b64encode(value).decode()}
+    return value.number if isinstance(value, Remote) else value.__fspath__()
+
+
+def _decode(members):
+    return base64.b64decode(members["base64"]) if members.keys() == {"base64"} else members
