@@ -104,7 +104,8 @@ import SallyportWire
         while let event = try await events?.next() {
           // One that finds the device locked comes again on the next connection.
           guard runtime.isAuthorized, !isClosed else { break }
-          if event.name == "closed" { return await closed(token) }
+          // A wipe is announced once the store is erased, since an app may exit when it hears that its channel is closed.
+          if event.name == "closed", !event.data.elementsEqual("wiped".utf8) { return await closed(token) }
           if let known = take(event) { return known }
         }
       } catch let error as ClientError where error.gatewayStatus == 404 {
@@ -157,21 +158,27 @@ import SallyportWire
     acknowledgeInBackground()
   }
 
-  /// One call is under way at a time, and speaks for all that was handled before it. One that fails is made up for by
-  /// the next message or connection.
+  /// One call is under way at a time, and speaks for all that was handled before it. One that fails is repeated while
+  /// the stream is open, since a queue that is full brings no next message to make up for it.
   private func acknowledgeInBackground() {
     guard !isAcknowledging else { return }
     isAcknowledging = true
     Task {
       defer { isAcknowledging = false }
-      while acknowledgedID < entry?.handledID ?? 0 { try await sendAcknowledgement() }
+      var backoff = Backoff()
+      while let entry, acknowledgedID != entry.handledID {
+        do { try await sendAcknowledgement() } catch {
+          try await runtime.pause(for: backoff.next())
+          guard events != nil else { return }
+        }
+      }
     }
   }
 
   private func sendAcknowledgement() async throws {
-    guard let entry, acknowledgedID < entry.handledID else { return }
+    guard let entry, acknowledgedID != entry.handledID else { return }
     let _: Nothing = try await runtime.uplink.call(
       "POST", "push/channels/\(entry.token)/ack", body: ["id": entry.handledID])
-    acknowledgedID = max(acknowledgedID, entry.handledID)
+    acknowledgedID = entry.handledID
   }
 }

@@ -6,6 +6,8 @@ final class Subscription: @unchecked Sendable {
   enum Event: Sendable {
     case messages([ChannelMessage])
     case pingFailed(reason: Int)
+    /// Nothing more comes until the stream says that it can take more.
+    case paused
     case closed
     /// The device has opened so many later streams that this one is taken for dead.
     case superseded
@@ -16,13 +18,21 @@ final class Subscription: @unchecked Sendable {
   fileprivate var channel: Int?
   /// The id of the last message that was sent.
   fileprivate var position: Int
-  /// False from sending messages until the stream can take more, which bounds what a slow device holds in memory.
-  fileprivate var isReady: Bool = true
+  /// The bytes that may be sent before the stream is asked for more, which bounds what a slow device holds in memory.
+  fileprivate var room: Int = 0
   fileprivate var mayBeBehind: Bool = true
   fileprivate var seenPingFailures: Int = 0
 
   init(after id: Int, send: @escaping @Sendable (Event) -> Void) {
     (position, self.send) = (id, send)
+  }
+
+  fileprivate var isReady: Bool { room > 0 }
+
+  fileprivate func send(_ event: Event, costing bytes: Int) {
+    send(event)
+    room -= bytes
+    if !isReady { send(.paused) }
   }
 }
 
@@ -30,6 +40,8 @@ final class Subscription: @unchecked Sendable {
 final class Deliveries: @unchecked Sendable {
   private static let streamsForOneChannel: Int = 4
   private static let bytesAtOnce: Int = 64 << 10
+  /// About what an event takes beyond its payload.
+  private static let framing: Int = 64
 
   private let statistics: Locked<ChannelStatistics>
   private var subscriptions: [Int: [Subscription]] = [:]
@@ -46,7 +58,7 @@ final class Deliveries: @unchecked Sendable {
 
   /// It is sent nothing until `resume`.
   func add(_ subscription: Subscription, to channel: Channel) {
-    (subscription.channel, subscription.isReady) = (channel.number, false)
+    subscription.channel = channel.number
     // A position from the future, as after a backup was restored, would hide the messages to come.
     subscription.position = min(subscription.position, channel.lastID)
     subscriptions[channel.number, default: []].append(subscription)
@@ -65,7 +77,7 @@ final class Deliveries: @unchecked Sendable {
   }
 
   func resume(_ subscription: Subscription, from registry: Registry) {
-    subscription.isReady = true
+    subscription.room = Self.bytesAtOnce
     if subscription.mayBeBehind, let channel = subscription.channel { update(channel, with: nil, from: registry) }
   }
 
@@ -105,26 +117,20 @@ final class Deliveries: @unchecked Sendable {
     }
     guard listener.isReady else { return }
     if let reason = channel.pingFailure, channel.pingFailureCount > listener.seenPingFailures {
-      listener.isReady = false
-      listener.send(.pingFailed(reason: reason))
+      listener.send(.pingFailed(reason: reason), costing: Self.framing)
     }
     listener.seenPingFailures = channel.pingFailureCount
-    guard listener.isReady else { return }
-    let messages =
-      listener.position < channel.lastID
-      ? try registry.messages(in: channel.number, after: listener.position, upToBytes: Self.bytesAtOnce) : []
-    // What is missing up to the last id has been acknowledged, or has expired.
-    if messages.isEmpty {
-      listener.position = max(listener.position, channel.lastID)
-    } else {
-      send(messages, to: listener)
+    while listener.isReady, listener.position < channel.lastID {
+      let messages = try registry.messages(in: channel.number, after: listener.position, upToBytes: listener.room)
+      // What is missing up to the last id has been acknowledged, or has expired.
+      if messages.isEmpty { listener.position = channel.lastID } else { send(messages, to: listener) }
     }
     listener.mayBeBehind = listener.position < channel.lastID
   }
 
   private func send(_ messages: [ChannelMessage], to listener: Subscription) {
-    (listener.position, listener.isReady) = (messages.last?.id ?? listener.position, false)
+    listener.position = messages.last?.id ?? listener.position
     statistics.withLock { $0.delivered += messages.count }
-    listener.send(.messages(messages))
+    listener.send(.messages(messages), costing: messages.reduce(0) { $0 + $1.payload.count + Self.framing })
   }
 }

@@ -38,15 +38,16 @@ final class EventStream: StreamDelegate, @unchecked Sendable {
   }
 
   /// The device connects again, and resumes by id.
-  func end(saying last: StaticString? = nil) {
+  private func end(saying last: StaticString? = nil) {
     if stream != nil, !hasResponded { respond() }
     guard let stream = detach() else { return }
     if let last { stream.send(last.bytes) }
     stream.finishAndClose()
   }
 
-  func endAsClosed() {
-    end(saying: "event: closed\ndata: \n\n")
+  /// A device that has fallen behind doesn't get what waits in the stream, and so can't hold up a drain either.
+  func cutOff(saying last: StaticString?) {
+    if hasResponded, stream?.isWritable == false { detach()?.close() } else { end(saying: last) }
   }
 
   func streamBecameWritable() {
@@ -71,10 +72,10 @@ final class EventStream: StreamDelegate, @unchecked Sendable {
         write("event: message\nid: \(message.id)\ndata: \(Base64.encode(message.payload))\n\n")
       }
     case .pingFailed(let reason): write("event: ping-failed\ndata: \(reason)\n\n")
-    case .closed: return endAsClosed()
-    case .superseded: return end()
+    case .paused: resumeWhenWritable()
+    case .closed: end(saying: "event: closed\ndata: \n\n")
+    case .superseded: cutOff(saying: nil)
     }
-    resumeWhenWritable()
   }
 
   private func resumeWhenWritable() {
@@ -99,7 +100,7 @@ final class EventStreams {
 
   /// For a device that has lost its right. A wipe has closed its channels too.
   func endAll(isWiped: Bool) {
-    for stream in streams.members { if isWiped { stream.endAsClosed() } else { stream.end() } }
+    for stream in streams.members { stream.cutOff(saying: isWiped ? "event: closed\ndata: wiped\n\n" : nil) }
   }
 
   func close() {

@@ -34,19 +34,34 @@ private func runListen(_ arguments: Arguments) async throws(Failure) {
   guard var left = Int(arguments.value(of: .count) ?? "\(Int.max)"), left >= 0 else {
     throw arguments.misuse("--count takes a whole number")
   }
-  let channel = PushChannel(device: try await arguments.device(), name: arguments.value(of: .name) ?? "default")
+  let device = try await arguments.device()
+  let channel = PushChannel(device: device, name: arguments.value(of: .name) ?? "default")
   if arguments.has(.close) { return try await failing { try await channel.close() } }
   for await event in channel {
     // Leaving the loop would count a message as handled that nobody has seen.
     do { try print(event, asJSON: arguments.has(.json)) } catch { error.exit() }
     switch event {
     case .message: left -= 1
-    case .closed: throw .failed("the channel has been closed")
+    case .opened: Task { await reportSilences(of: device) }
+    case .closed:
+      throw .failed(device.state == .wiped ? "an administrator has wiped this device" : "the channel has been closed")
     case .error(let code, let description): throw .failed("\(description) (error \(code))".printable)
-    case .opened, .pingFailed: break
+    case .pingFailed: break
     }
     // A gateway that doesn't hear it now does the next time.
     if left == 0 { return (try? await channel.acknowledge()) ?? () }
+  }
+}
+
+/// A channel waits quietly while its device may not read. Nobody could unlock the device in this process, so a lock ends it.
+private func reportSilences(of device: Device) async {
+  for await case .state(let state) in device.events {
+    switch state {
+    case .idleLocked, .offlineLocked, .locked, .passwordRequired:
+      Failure.failed("the device has been locked (\(state.rawValue)); its messages wait").exit()
+    case .blocked, .notEntitled: Terminal.note("sallyport: messages wait while the device is \(state.rawValue)")
+    case .authorized, .wiped, .expired: break
+    }
   }
 }
 
