@@ -208,6 +208,16 @@ paths:
     post:
       summary: Block, unblock, lock or wipe all of a user's devices
       responses: {"200": *devices, "400": *400, "401": *401, "403": *403, "404": *404, "503": *503}
+  /channels:
+    get:
+      summary: A page of push channels, oldest first and without their tokens
+      parameters: [*user, {name: device, in: query, schema: *text}, *after, *limit]
+      responses:
+        "200": {description: The page, content: {application/json: {schema: {$ref: "#/components/schemas/Channels"}}}}
+        "400": *400
+        "401": *401
+        "404": *404
+        "503": *503
   /audit:
     get:
       summary: A page of the audit log, newest first
@@ -457,6 +467,28 @@ components:
       additionalProperties: false
       required: [user, devices, accessKeys]
       properties: {user: *text, devices: *count, accessKeys: *count}
+    Channel:
+      type: object
+      additionalProperties: false
+      required: [id, device, created, isConnected, acceptedMessages, queuedMessages, queuedBytes, hasPingAddress]
+      properties:
+        id: *text
+        name: *text
+        device: *text
+        user: *text
+        app: *text
+        created: *time
+        isConnected: {type: boolean, description: Whether the device has an event stream open to this process}
+        acceptedMessages: *count
+        queuedMessages: *count
+        queuedBytes: *count
+        hasPingAddress: *flag
+        pingFailure: {type: integer, minimum: 600, maximum: 605, description: "Why the last ping failed, if it did"}
+    Channels:
+      type: object
+      additionalProperties: false
+      required: [channels]
+      properties: {channels: {type: array, items: {$ref: "#/components/schemas/Channel"}}, next: *text}
     Audit:
       type: object
       additionalProperties: false

@@ -170,6 +170,31 @@ tests:
         eval_time: 19m
         exp_alerts: []
 
+  - name: NotificationsRefused, a queue that stays full
+    interval: 1m
+    input_series:
+      - series: sallyport_channel_notifications_total{job="sallyport", instance="a", result="queue_full"}
+        values: 0+5x20
+    alert_rule_test:
+      - alertname: SallyportNotificationsRefused
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, result: queue_full, severity: warning}
+            exp_annotations:
+              summary: Application servers' push messages are refused as queue_full.
+
+  - name: NotificationsRefused, closed channels and one burst
+    interval: 1m
+    input_series:
+      - series: sallyport_channel_notifications_total{job="sallyport", instance="a", result="invalid_token"}
+        values: 0+5x20
+      - series: sallyport_channel_notifications_total{job="sallyport", instance="a", result="queue_full"}
+        values: 0x17 40x2
+    alert_rule_test:
+      - alertname: SallyportNotificationsRefused
+        eval_time: 20m
+        exp_alerts: []
+
   - name: ReloadFailed, left broken
     interval: 1m
     input_series:

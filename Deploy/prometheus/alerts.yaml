@@ -50,6 +50,13 @@ groups:
         annotations:
           summary: The registry can't be read or written, so activations, renewals and orders fail.
 
+      - alert: SallyportNotificationsRefused
+        expr: rate(sallyport_channel_notifications_total{result=~"queue_full|too_large|unavailable"}[5m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Application servers' push messages are refused as {{ $labels.result }}.
+
       - alert: SallyportReloadFailed
         expr: sallyport_last_reload_successful == 0
         for: 5m

@@ -2,9 +2,10 @@
 
 import pytest
 
+from harness.channels import Channel, channel_gateway
 from harness.configuration import ADMIN_TOKEN, STAFF_TOKEN, change_configuration, rule, token_entry
 from harness.console import MARKUP, column, sign_in, visit
-from harness.devices import Device, registry_gateway
+from harness.devices import Device
 from harness.expectations import assert_carries_both_ways, moment
 from harness.gateway import Gateway
 from harness.origins import NAME, Nghttpd, Nobody, OpenSSLServer
@@ -229,8 +230,8 @@ def test_markup_from_a_client_stays_text(lab, tab):
 
 def test_every_page_fits_a_phone_and_follows_the_dark_scheme(lab, tab):
     origin = Listener(lab)
-    gateway = registry_gateway(lab, servers=[rule(origin)])
-    Device(gateway, "long" * 60, app="long" * 60)
+    gateway = channel_gateway(lab, servers=[rule(origin)])
+    Channel(Device(gateway, "long" * 60, app="long" * 60), name="long" * 60)
     client = gateway.client("h2")
     client.get(f"http://unlisted.test/{'long' * 200}")
     client.tunnel(origin.authority)

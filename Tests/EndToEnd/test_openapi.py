@@ -7,8 +7,9 @@ import signal
 
 from jsonschema import Draft202012Validator
 
+from harness.channels import Channel, channel_gateway
 from harness.configuration import change_configuration, rule
-from harness.devices import APP, Device, new_key, registry_gateway, request_for
+from harness.devices import APP, Device, new_key, request_for
 from harness.gateway import Gateway
 from harness.openapi import DOCUMENT, OPERATIONS, CheckedClient
 from harness.origins import Nginx, Nobody
@@ -58,7 +59,7 @@ def test_its_schemas_are_valid_and_closed():
 
 def test_every_operation_gives_its_documented_answers(lab):
     web, dead, quiet = Nginx(lab, "https"), Nobody(lab), Listener(lab)
-    gateway = registry_gateway(lab, servers=[rule(web, dead, quiet)], admin={"tokens": [READER]})
+    gateway = channel_gateway(lab, servers=[rule(web, dead, quiet)], admin={"tokens": [READER]})
     device, client = Device(gateway, libraryVersion="0.1"), CheckedClient()
     assert [device.client().get(url).status for url in (web.url(), dead.url(), "http://no.test/")] == [200, 502, 403]
     device.tunnel(quiet)
@@ -68,6 +69,7 @@ def test_every_operation_gives_its_documented_answers(lab):
 
     check_traffic(call, web)
     check_access_keys(call)
+    check_channels(call, device, dead)
     check_devices(call, device)
     check_users(call)
     check_common_refusals(call)
@@ -100,6 +102,12 @@ def check_access_keys(call):
     (used,) = call("GET access-keys", user="erin")["accessKeys"]
     call("DELETE access-keys/{id}", 409, id=used["id"])
     call("DELETE access-keys/{id}", 404, id="nosuch")
+
+
+def check_channels(call, device, dead):
+    Channel(device, name="mail").check(ping=dead.url())
+    wait_until(lambda: "pingFailure" in call("GET channels", device=device.id)["channels"][0], "a failed ping")
+    assert call("GET channels", after=call("GET channels", user="erin", limit=1)["next"]) == {"channels": []}
 
 
 def check_devices(call, device):

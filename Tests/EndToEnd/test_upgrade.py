@@ -18,23 +18,8 @@ from harness.load import Load
 from harness.origins import Nginx
 from harness.processes import SALLYPORT, is_listening
 from harness.scripted import Listener
+from harness.upgrades import LONG_DRAIN, upgrade
 from harness.waiting import PATIENCE, wait_until
-
-LONG_DRAIN = {"drain": "10m"}
-
-
-def upgrade(gateway):
-    """Returns the id of the new process, which ends with the test."""
-    process = gateway.admin.api("POST", "upgrade")["pid"]
-    handle = os.pidfd_open(process)
-    gateway.lab.callback(os.close, handle)
-    gateway.lab.callback(kill, handle)
-    return process
-
-
-def kill(handle):
-    with contextlib.suppress(ProcessLookupError):
-        signal.pidfd_send_signal(handle, signal.SIGKILL)
 
 
 def has_exited(process):

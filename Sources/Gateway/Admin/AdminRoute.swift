@@ -35,6 +35,7 @@ struct AdminRoute: Service, Sendable {
     AdminRoute(.post, "/api/v1/users/*/enable", UserAPI.enable),
     AdminRoute(.put, "/api/v1/users/*/groups", UserAPI.setGroups),
     AdminRoute(.post, "/api/v1/users/*/devices/*", UserAPI.actOnDevices),
+    AdminRoute(.get, "/api/v1/channels", ChannelAPI.list),
     AdminRoute(.get, "/api/v1/audit", AuditAPI.list),
     AdminRoute(.post, "/api/v1/signing-keys", Operations.rotateSigningKey),
   ]

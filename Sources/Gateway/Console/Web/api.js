@@ -9,6 +9,10 @@ class APIError extends Error {
   }
 }
 
+export function isForWantOfRegistry(error) {
+  return error.status === 404 && error.message.includes("registry");
+}
+
 export function hasToken() {
   return sessionStorage.getItem(TOKEN_KEY) !== null;
 }

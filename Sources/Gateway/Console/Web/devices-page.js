@@ -1,10 +1,10 @@
 import { accessKeyForm } from "./access-key-form.js";
 import { address } from "./address.js";
-import { get, getAll } from "./api.js";
+import { get, getAll, isForWantOfRegistry } from "./api.js";
 import { orderForUser, ordersForDevice, ordersForDevicesOf } from "./device-orders.js";
 import { element, setChildren, setText } from "./dom.js";
 import { filterForm } from "./filters.js";
-import { count, moment } from "./format.js";
+import { moment } from "./format.js";
 import { Pager } from "./pager.js";
 import { Table } from "./table.js";
 import { aside, badge, Result, showDialog } from "./widgets.js";
@@ -84,7 +84,7 @@ export function open(parameters, refresh) {
     const rows = devices.map((device) => ({ ...device, isUserDisabled: disabled.has(device.user) }));
     setChildren(userCard, query.user ? userControls(query.user, disabled.has(query.user)) : null);
     pager.show(next);
-    table.show(rows, summary(rows.length, pager.number));
+    table.show(rows, pager.summary(rows.length, "device"));
   }
 
   async function load(signal) {
@@ -92,7 +92,7 @@ export function open(parameters, refresh) {
       await list(signal);
       content.hidden = false;
     } catch (error) {
-      if (error.status !== 404 || !error.message.includes("registry")) throw error;
+      if (!isForWantOfRegistry(error)) throw error;
       content.hidden = true;
     }
     setText(absence, content.hidden ? NO_REGISTRY : "");
@@ -117,9 +117,4 @@ function stateBadges({ state, isBlocked, isLocked, isUserDisabled }) {
 
 function dates({ activated, certificateExpires }) {
   return [moment(activated), aside(`certificate until ${moment(certificateExpires)}`)];
-}
-
-function summary(shown, page) {
-  if (shown === 0) return page ? "There are no more devices." : "No device matches.";
-  return page ? `Page ${page}: ${count(shown, "device")}` : count(shown, "device");
 }

@@ -1,4 +1,5 @@
 import { element } from "./dom.js";
+import { count } from "./format.js";
 
 /** Steps through a list that the API gives in pages. A cursor leads only forward, so it keeps those that it passed. */
 export class Pager {
@@ -34,6 +35,12 @@ export class Pager {
     this.#next = next;
     [this.#back.disabled, this.#forward.disabled] = [this.#cursors.length === 0, !next];
     this.node.hidden = this.number === null;
+  }
+
+  /** The line below a page that has `shown` entries. */
+  summary(shown, noun) {
+    if (shown === 0) return this.number ? `There are no more ${noun}s.` : `No ${noun} matches.`;
+    return this.number ? `Page ${this.number}: ${count(shown, noun)}` : count(shown, noun);
   }
 
   rewind() {

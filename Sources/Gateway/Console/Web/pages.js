@@ -6,4 +6,5 @@ export const pages = await Promise.all([
   import("./tunnels-page.js"),
   import("./servers-page.js"),
   import("./devices-page.js"),
+  import("./channels-page.js"),
 ]);

@@ -1,0 +1,119 @@
+"""Both ends of a push channel, as they look on the wire."""
+
+import base64
+import contextlib
+import http.client
+import json
+from typing import NamedTuple
+
+from harness.devices import call, registry_gateway
+from harness.messages import Fields, Response
+from harness.waiting import PATIENCE
+
+OK, INVALID_TOKEN = "100 OK", "402 Invalid Token"
+
+
+def channel_gateway(lab, backend=None, **overrides):
+    """Its `backend` is the host that devices are told."""
+    settings = {"listen": f"127.0.0.1:{lab.reserve_port()}"} | (backend or {})
+    gateway = registry_gateway(lab, backend=settings, **overrides)
+    gateway.backend = settings["listen"]
+    return gateway
+
+
+def restart(gateway, **overrides):
+    """Starts another at the addresses of one that has ended, so that clients and servers find it."""
+    admin = {"listen": f"127.0.0.1:{gateway.admin.port}"}
+    return channel_gateway(gateway.lab, {"listen": gateway.backend}, listen=gateway.address, admin=admin, **overrides)
+
+
+def code_of(response):
+    """The result of a call to the backend listener, or the HTTP status of a refusal."""
+    return response.fields["x-good-gnp-code"] if response.status == 200 else response.status
+
+
+class Sender:
+    """An application server that has been given a token."""
+
+    def __init__(self, host, token):
+        self.host, self.token = host, token
+
+    def connect(self):
+        return contextlib.closing(http.client.HTTPConnection(self.host, timeout=PATIENCE))
+
+    def request(self, verb, method, body=None, fields=None, path="/GNP1.0", on=None):
+        with contextlib.nullcontext(on) if on else self.connect() as connection:
+            connection.request(verb, f"{path}?method={method}", body, {"X-Good-GNP-Token": self.token} | (fields or {}))
+            response = connection.getresponse()
+            return Response(response.status, Fields(response.getheaders()), response.reason, response.read())
+
+    def notify(self, payload=b"", **options):
+        return code_of(self.request("POST", "notify", payload, **options))
+
+    def send(self, *payloads):
+        with self.connect() as connection:
+            assert [self.notify(payload, on=connection) for payload in payloads] == [OK] * len(payloads)
+
+    def check(self, ping=None):
+        return code_of(self.request("GET", "checkToken", fields=ping and {"Sallyport-Ping-URL": ping}))
+
+    def close(self):
+        return code_of(self.request("POST", "close"))
+
+
+class Channel(Sender):
+    """Opened by `device`, whose calls it makes too."""
+
+    def __init__(self, device, **opening):
+        response = device.call("POST", "push/channels", opening or None)
+        assert response.status == 200, response
+        super().__init__(**json.loads(response.body))
+        self.device, self.path = device, f"push/channels/{self.token}"
+
+    def events(self, after=None, client=None):
+        fields = [] if after is None else [("last-event-id", str(after))]
+        return Events(call(client or self.device.client(), "GET", f"{self.path}/events", fields=fields))
+
+    def acknowledge(self, message_id):
+        """Says how many messages that freed."""
+        response = self.device.call("POST", f"{self.path}/ack", {"id": message_id})
+        assert response.status == 200, response
+        return json.loads(response.body)["freed"]
+
+
+class Event(NamedTuple):
+    name: str
+    data: str
+    id: int | None = None
+
+
+class Events:
+    def __init__(self, stream):
+        response = stream.read_response()
+        assert (response.status, response.fields["content-type"]) == (200, "text/event-stream"), response
+        self.stream = stream
+
+    def next(self):
+        fields = dict(line.split(": ", 1) for line in self.stream.read_through(b"\n\n")[:-2].decode().split("\n"))
+        return Event(fields["event"], fields["data"], int(fields["id"]) if "id" in fields else None)
+
+    def message(self):
+        """The id and the payload of the next event, which must be a message."""
+        event = self.next()
+        assert event.name == "message", event
+        return event.id, base64.b64decode(event.data, validate=True)
+
+    def payloads(self, count):
+        return [self.message()[1] for _ in range(count)]
+
+    def expect_last(self, *events):
+        assert tuple(self.next() for _ in events) == events
+        assert self.stream.read_to_end() == b""
+
+
+def listed(gateway, query=""):
+    return gateway.admin.api("GET", f"channels{query}")["channels"]
+
+
+def numbered(count, size=0):
+    return [str(number).encode().ljust(size) for number in range(count)]

@@ -1,0 +1,106 @@
+"""Push channels on a SQLite file that is slow, full or failing."""
+
+import contextlib
+import re
+import resource
+import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+
+from harness.channels import OK, Channel, channel_gateway, listed, numbered, restart
+from harness.devices import Device, database_of
+from harness.processes import Process
+from harness.streams import KiB, MiB, SocketStream
+
+
+def test_the_disk_is_synchronised_before_each_answer(lab):
+    gateway = channel_gateway(lab)
+    channel, trace = Channel(Device(gateway)), lab.folder / "trace"
+    calls = "trace=pwrite64,fsync,fdatasync,write,writev,sendto,sendmsg"
+    strace = Process(lab, "strace", "-f", "-s", "200", "-e", calls, "-o", trace, "-p", gateway.process.id)
+    strace.wait_for_output("attached")
+
+    channel.send(*numbered(3))
+    gateway.stop()
+
+    strace.wait_for_exit()
+    # A call that another thread's interrupts has its result on a line of its own.
+    steps = re.findall(rf"(pwrite64)|(sync).*= 0$|({OK})", trace.read_text(), re.MULTILINE)
+    assert re.match("(p+s+)+1(p+s+)+1(p+s+)+1", "".join("".join(step)[0] for step in steps))
+
+
+def test_what_arrives_during_a_commit_shares_the_next(lab):
+    gateway = channel_gateway(lab)
+    channel, port = Channel(Device(gateway)), int(gateway.backend.partition(":")[2])
+    before = gateway.admin.metric("sallyport_channel_commits_total")
+    request = f"POST /GNP1.0?method=notify HTTP/1.1\r\nHost: a\r\nX-Good-GNP-Token: {channel.token}\r\n\r\n".encode()
+    senders = [lab.own(SocketStream.dial(port)) for _ in range(64)]
+
+    with contextlib.closing(sqlite3.connect(database_of(lab))) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        for sender in senders:
+            sender.send(request)
+        # The same loop serves the senders and this.
+        for _ in senders:
+            assert gateway.admin.metric("sallyport_channel_notifications_total") == 0
+
+    assert all(OK.encode() in sender.read_through(b"\r\n\r\n") for sender in senders)
+    assert gateway.admin.metric("sallyport_channel_commits_total") - before <= 2
+
+
+def test_a_full_disk_refuses_senders_delivers_what_it_has_and_passes(lab):
+    folder = database_of(lab).parent
+    folder.mkdir(parents=True)
+    mount = ["unshare", "--mount", "--map-root-user", "sh", "-c", 'mount -t tmpfs -o size=8m small "$0" && exec "$@"']
+    gateway = channel_gateway(lab, launcher=[*mount, folder])
+    channel, filler = Channel(Device(gateway)), gateway.process.sees(folder / "filler")
+    live, payloads = channel.events(), numbered(8, size=200 * KiB)
+    filler.write_bytes(bytes(7 * MiB))
+
+    with ThreadPoolExecutor(2) as pool:
+        codes = list(pool.map(channel.notify, payloads))
+
+    accepted = sorted(payload for payload, code in zip(payloads, codes, strict=True) if code == OK)
+    refusal = channel.request("POST", "notify", bytes(256 * KiB))
+    assert set(codes) == {OK, 503}
+    assert (refusal.status, refusal.fields["retry-after"], b"is full" in refusal.body) == (503, "5", True)
+    assert gateway.admin.metric("sallyport_registry_healthy") == 0
+    assert gateway.admin.metric("sallyport_channel_notifications_total", result="unavailable") == codes.count(503) + 1
+    assert sorted(channel.events().payloads(len(accepted))) == sorted(live.payloads(len(accepted))) == accepted
+    filler.unlink()
+    channel.send(b"again")
+    assert live.message() == (len(accepted) + 1, b"again")
+    assert gateway.admin.metric("sallyport_registry_healthy") == 1
+
+
+def test_while_writes_fail_nothing_changes(lab):
+    gateway = channel_gateway(lab)
+    channel = Channel(Device(gateway))
+    channel.send(b"kept")
+    # Enough for the logs, and too little for a page of the database.
+    gateway.process.limit(resource.RLIMIT_FSIZE, 4000)
+
+    calls = [("POST", "push/channels"), ("POST", f"{channel.path}/ack", {"id": 1}), ("DELETE", channel.path)]
+    assert [channel.device.call(*each).status for each in calls] == [503] * 3
+    assert (channel.notify(b"refused"), channel.close(), channel.check()) == (503, 503, OK)
+
+    gateway.kill()
+    gateway = restart(gateway)
+    assert [(each["acceptedMessages"], each["queuedMessages"]) for each in listed(gateway)] == [(1, 1)]
+    assert channel.events().payloads(1) == [b"kept"]
+
+
+def test_no_message_is_accepted_once_the_file_is_gone(lab):
+    channel = Channel(Device(channel_gateway(lab)))
+    shutil.rmtree(database_of(lab).parent)
+
+    assert channel.notify(b"lost") == 503
+
+
+def test_the_file_holds_no_token_of_a_channel_without_pings(lab):
+    channel = Channel(Device(channel_gateway(lab)))
+    channel.send(b"a payload")
+
+    content = b"".join(file.read_bytes() for file in database_of(lab).parent.iterdir())
+
+    assert (b"a payload" in content, channel.token.encode() in content) == (True, False)
