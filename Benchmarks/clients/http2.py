@@ -40,7 +40,10 @@ class Http2Client:
         self._socket.close()
 
     def get(self, path: str) -> Stream:
-        return self._open({":method": "GET", ":scheme": self._upstream.scheme, ":path": path}, end=True)
+        return self.request("GET", path)
+
+    def request(self, method: str, path: str) -> Stream:
+        return self._open({":method": method, ":scheme": self._upstream.scheme, ":path": path}, end=True)
 
     def connect(self) -> Stream:
         return self._open({":method": "CONNECT"}, end=False)

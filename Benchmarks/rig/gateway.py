@@ -21,6 +21,7 @@ Entry = Mapping[str, object]
 @dataclass(frozen=True)
 class Gateway(Proxy):
     admin_port: int
+    backend_port: int
     launched_at: float
 
     def metric(self, name: str) -> float:
@@ -49,12 +50,13 @@ def start_gateway(
     other_tokens: Sequence[Entry] = (),
     registry: Path | None = None,
 ) -> Iterator[Gateway]:
-    port, admin_port = free_port(), free_port()
+    port, admin_port, backend_port = free_port(), free_port(), free_port()
+    tokens = [*other_tokens, token_entry("alice", lab.token)]
     configuration = {
         "listen": f"{LOOPBACK}:{port}",
         "workers": workers,
         "tls": {"certificate": "server.pem", "key": "server.key"},
-        "clients": {"ca": "ca.pem", "tokens": [*other_tokens, token_entry("alice", lab.token)]},
+        "clients": {"ca": "ca.pem", "tokens": tokens},
         "upstream": {"ca": "ca.pem"},
         "servers": [*other_rules, rule(upstream.host, upstream.port) | {"push": push}],
         "dns": {"servers": [f"{LOOPBACK}:{free_port()}"], "hosts": {ORIGIN_NAME: LOOPBACK}},
@@ -64,9 +66,19 @@ def start_gateway(
     if registry:
         # The lab's authority then signs devices, and so can't be that of other clients.
         configuration["registry"] = {"database": str(registry), "ca": {"certificate": "ca.pem", "key": "ca.key"}}
-        del configuration["clients"]
+        configuration["clients"] = {"tokens": tokens}
+        configuration["backend"] = {"listen": f"{LOOPBACK}:{backend_port}"}
+        configuration["channels"] = {"per_device": 100_000, "queue_length": 10_000_000, "queue_size": "64GiB"}
     path = lab.write("sallyport.json", json.dumps(configuration, indent=1))
     command = [str(lab.options.gateway), "serve", "--config", path]
     launched_at = time.monotonic()
     with serve(command, port, lab.folder, lab.proxy_cores(workers)) as process:
-        yield Gateway(process, port, upstream, forward=True, admin_port=admin_port, launched_at=launched_at)
+        yield Gateway(
+            process,
+            port,
+            upstream,
+            forward=True,
+            admin_port=admin_port,
+            backend_port=backend_port,
+            launched_at=launched_at,
+        )

@@ -5,7 +5,20 @@ from typing import NamedTuple
 
 from results import Row
 from rig.lab import Lab
-from workloads import connections, devices, latency, log, push, requests, resumption, rules, store, streams, tunnels
+from workloads import (
+    channels,
+    connections,
+    devices,
+    latency,
+    log,
+    push,
+    requests,
+    resumption,
+    rules,
+    store,
+    streams,
+    tunnels,
+)
 
 
 class Workload(NamedTuple):
@@ -27,6 +40,9 @@ WORKLOADS = {
     "log": Workload(log.run, "the transaction log in a file against none"),
     "rules": Workload(rules.run, "100,000 rules and tokens against ten"),
     "devices": Workload(devices.run, "100,000 devices in the registry against ten"),
+    "channel-idle": Workload(channels.idle, "memory for each of 10,000 open push channels"),
+    "notify": Workload(channels.notify, "durable messages a second from 64 senders, and their delay at half of that"),
+    "notify-proxy": Workload(channels.beside_proxy, "the latency of requests beside a sender, against that without"),
     "connections": Workload(connections.scaling, "5,000 connections against 500"),
     "balance": Workload(connections.balance, "how evenly two workers share the load"),
     "store": Workload(store.run, "CPU and memory for a GiB through the secure store, against openssl speed"),

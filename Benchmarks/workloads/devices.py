@@ -5,39 +5,28 @@ database. devices-load is the time from starting the process on the large regist
 response.
 """
 
-import hashlib
-import sqlite3
 import time
-from contextlib import closing
 from functools import partial
-from pathlib import Path
 
 from clients.http1 import take_turns, warm_clients
-from clients.tls import dial
 from results import Row, Samples
 from rig.gateway import start_gateway
 from rig.lab import Lab
 from rig.origin import start_origin
 from rig.proxy import Duty
+from rig.registry import new_registry
 from rounds import interleave
 
 MANY, FEW = "100,000 devices", "10 devices"
 SIZES = {MANY: 100_000, FEW: 10}
 CONNECTIONS = 16
-# The common name of the lab's client certificate.
-CALLER = "alice"
 
 
 def run(lab: Lab) -> list[Row]:
     loading: Samples = {size: [] for size in SIZES}
     with start_origin(lab) as origin:
         upstream = origin.upstream(Duty.TO_HTTP1)
-        databases = {size: lab.folder / f"registry-{count}.db" for size, count in SIZES.items()}
-        for size, database in databases.items():
-            with start_gateway(lab, upstream, registry=database) as gateway:
-                # The port takes connections before the registry is made, and answers only after.
-                dial(gateway.port, lab.tls(certificate=False)).close()
-            _add_devices(database, SIZES[size])
+        databases = {size: new_registry(lab, upstream, f"registry-{count}", count) for size, count in SIZES.items()}
 
         def sample(size: str) -> float:
             context = lab.tls(certificate=True)
@@ -52,14 +41,3 @@ def run(lab: Lab) -> list[Row]:
         Row("devices", "us/request", samples, subject=MANY, against=[FEW], at_most=1.05),
         Row("devices-load", "s", loading, subject=MANY, at_most=3, absolute=True),
     ]
-
-
-def _add_devices(database: Path, count: int) -> None:
-    def row(device: str) -> tuple[str, ...]:
-        names = device, f"{device}@corp.example", "staff", "com.example.mail"
-        return *names, hashlib.sha256("\t".join([*names, "0", "0", "0"]).encode()).hexdigest()[:16]
-
-    devices = [CALLER, *(hashlib.sha256(str(number).encode()).hexdigest()[:16] for number in range(count - 1))]
-    with closing(sqlite3.connect(database)) as connection, connection:
-        insert = "INSERT INTO devices VALUES (?, ?, ?, ?, '1.0', '1.0', 0, 0, 0, 0, 0, ?, 0)"
-        connection.executemany(insert, map(row, devices))

@@ -32,15 +32,15 @@ def run(lab: Lab) -> list[Row]:
     names = [GATEWAY, PEER] if PEER in lab.options.peers else [GATEWAY]
     with start_origin(lab) as origin:
         rounds = min(lab.options.rounds, CAPACITY_ROUNDS)
-        rates = interleave("capacity", rounds, {name: partial(_capacity, lab, origin, name) for name in names})
-        clients = max(1, round(min(map(statistics.median, rates.values())) / 2 / RATE_PER_CLIENT))
+        rates = interleave("capacity", rounds, {name: partial(capacity, lab, origin, name) for name in names})
+        clients = clients_for_half_of(min(map(statistics.median, rates.values())))
 
         def proxied(name: str) -> list[float]:
             with start_proxy(lab, name, origin.upstream(Duty.TO_HTTP1)) as proxy:
-                return _percentiles(lab, through(lab, proxy), clients)
+                return percentiles(lab, through(lab, proxy), clients)
 
         contenders = {name: partial(proxied, name) for name in names}
-        contenders["direct"] = partial(_percentiles, lab, direct(lab, origin.upstream(Duty.TO_HTTP1)), clients)
+        contenders["direct"] = partial(percentiles, lab, direct(lab, origin.upstream(Duty.TO_HTTP1)), clients)
         found = interleave("latency", lab.options.rounds, contenders)
 
     def row(percent: int) -> Row:
@@ -52,12 +52,16 @@ def run(lab: Lab) -> list[Row]:
     return [row(50), row(99)]
 
 
-def _capacity(lab: Lab, origin: Origin, name: str) -> float:
+def clients_for_half_of(rate: float) -> int:
+    return max(1, round(rate / 2 / RATE_PER_CLIENT))
+
+
+def capacity(lab: Lab, origin: Origin, name: str) -> float:
     with start_proxy(lab, name, origin.upstream(Duty.TO_HTTP1)) as proxy:
         return steady(lab, origin, partial(h2load, clients=128, streams=1), proxy).per_second
 
 
-def _percentiles(lab: Lab, route: list[str], clients: int) -> list[float]:
+def percentiles(lab: Lab, route: list[str], clients: int) -> list[float]:
     """The 1st to the 99th, in microseconds."""
     ramp = clients * STAGGER_MS / 1000 + WARM_UP
     seconds = ramp + lab.options.seconds

@@ -11,6 +11,7 @@ from harness.processes import REPOSITORY, SALLYPORT, run
 # Stand-ins for the binary. They run in the benchmark's scratch folder, and spoil something before the gateway starts.
 REFUSALS = 'sed -i s/group:staff/group:nobody/ "$3"'
 SHORT_BODIES = "truncate --size=1000 files/small"
+SHORT_QUEUES = 'sed -i s/10000000/1/ "$3"'
 ALTERED_BODIES = "sed -i s/f/g/ files/small site/style.css"
 
 
@@ -41,10 +42,22 @@ def test_the_devices_workload_fills_a_registry_that_the_gateway_reads(tmp_path):
     assert [row["name"] for row in document["rows"]] == ["devices", "devices-load"]
 
 
+def test_the_notify_workload_reads_back_what_it_counts(tmp_path):
+    result, document = bench(tmp_path, "notify")
+
+    assert result.returncode == 0
+    assert [row["name"] for row in document["rows"]] == ["notify", "notify-p99"]
+
+
 @pytest.mark.parametrize(
     ("fault", "workloads"),
-    [(REFUSALS, ["h2-h1", "open", "push"]), (SHORT_BODIES, ["h2-h1"]), (ALTERED_BODIES, ["h1-h1", "open", "push"])],
-    ids=["refusals", "short-bodies", "altered-bodies"],
+    [
+        (REFUSALS, ["h2-h1", "open", "push"]),
+        (SHORT_BODIES, ["h2-h1"]),
+        (ALTERED_BODIES, ["h1-h1", "open", "push"]),
+        (SHORT_QUEUES, ["notify"]),
+    ],
+    ids=["refusals", "short-bodies", "altered-bodies", "short-queues"],
 )
 def test_wrong_responses_fail_and_give_no_figure(tmp_path, fault, workloads):
     gateway = tmp_path / "faulty"
