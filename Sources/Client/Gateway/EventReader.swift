@@ -11,10 +11,10 @@ import SallyportWire
 
   private static let longestLine: Int = 16 << 20
 
-  private let source: Exchange
+  private let source: any BodySource
   private var pending: ArraySlice<UInt8> = []
 
-  init(_ source: Exchange) {
+  init(_ source: any BodySource) {
     self.source = source
   }
 
