@@ -11,6 +11,8 @@ LINT_PACKAGES := shellcheck
 
 SWIFT_FLAGS ?=
 BENCH_FLAGS ?=
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?=
 SALLYPORT_BINARY ?= .build/release/sallyport
 export SALLYPORT_BINARY
 
@@ -20,7 +22,7 @@ SCRIPTS := .ci/run $(wildcard Scripts/*.sh Certs/*.sh Deploy/debian/p* Tests/End
 
 # Neither apt nor the Swift package manager can run beside itself.
 .NOTPARALLEL:
-.PHONY: build run package test bench lint
+.PHONY: build run package test fuzz bench lint
 
 build:
 	@Scripts/install-packages.sh $(BUILD_PACKAGES)
@@ -40,6 +42,10 @@ test: build $(VENV)/installed
 	@Scripts/install-packages.sh $(TEST_PACKAGES)
 	swift test $(SWIFT_FLAGS)
 	$(VENV)/bin/pytest --numprocesses 2 --dist loadfile
+
+fuzz:
+	@Scripts/install-packages.sh $(BUILD_PACKAGES)
+	Scripts/fuzz.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench: build $(VENV)/installed
 	@Scripts/install-packages.sh $(BENCH_PACKAGES)

@@ -28,6 +28,15 @@ func tests(_ name: String, imports: [String] = [], helpers: [Target.Dependency] 
   .testTarget(name: "\(name)Tests", dependencies: modules([name] + imports) + helpers, path: "Tests/\(name)")
 }
 
+/// The same harnesses make a libFuzzer program for Scripts/fuzz.sh, and otherwise tests that replay its seeds.
+func fuzzing() -> Target {
+  let dependencies = modules(["Wire", "Policy", "Crypto", "SecureStore", "Client"]) + ["TestSupport"]
+  let (path, data) = ("Tests/Fuzz", ["Corpus", "words.dict"])
+  return Context.environment["SALLYPORT_FUZZ"] == nil
+    ? .testTarget(name: "FuzzTests", dependencies: dependencies, path: path, exclude: data + ["Fuzzer.swift"])
+    : .executableTarget(name: "Fuzzer", dependencies: dependencies, path: path, exclude: data + ["CorpusTests.swift"])
+}
+
 let package = Package(
   name: "Sallyport",
   products: [
@@ -88,6 +97,7 @@ let package = Package(
     tests("Crypto", imports: ["Wire"], helpers: ["TestSupport"]),
     tests("Configuration", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
     tests("Kerberos"),
+    fuzzing(),
     tests("Transport"),
     tests("Registry", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
     tests("Gateway", imports: ["Wire", "Metrics", "Policy"], helpers: ["TestSupport"]),

@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Usage: fuzz.sh SECONDS [TARGET...]
+# Runs each fuzz target for that long under AddressSanitizer, and stops at the first finding. What a run has learnt
+# stays in .build/fuzz/corpus for the next.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+seconds=$1
+shift
+build=.build/fuzz
+if (($# == 0)); then
+  mapfile -t targets < <(basename --suffix=.txt Tests/Fuzz/Corpus/*.txt)
+else
+  targets=("$@")
+fi
+
+SALLYPORT_FUZZ=build swift build -c release --scratch-path "$build" --product Fuzzer \
+  --sanitize=fuzzer --sanitize=address -Xswiftc -enable-testing
+
+# In memory, since the store's target rewrites its files for every input.
+TMPDIR=$(mktemp --directory --tmpdir=/dev/shm)
+export TMPDIR
+trap 'rm -r "$TMPDIR"' EXIT
+
+for target in "${targets[@]}"; do
+  corpus=$build/corpus/$target
+  mkdir -p "$corpus"
+  grep -nv '^#\|^$' "Tests/Fuzz/Corpus/$target.txt" | while IFS= read -r line; do
+    printf '%b' "${line#*:}" >"$corpus/line-${line%%:*}"
+  done
+
+  echo "Fuzzing $target for $seconds s, with its log in $build/$target.log"
+  if SALLYPORT_FUZZ=$target SWIFT_BACKTRACE=enable=no "$build/release/Fuzzer" "$corpus" -max_total_time="$seconds" \
+    -max_len=2048 -timeout=60 -dict=Tests/Fuzz/words.dict -exact_artifact_path="$TMPDIR/finding" \
+    2>"$build/$target.log"; then
+    grep DONE "$build/$target.log"
+  else
+    grep -v '^#[0-9]' "$build/$target.log" | tail -n 60
+    echo "Add this line to Tests/Fuzz/Corpus/$target.txt, and 'swift test --filter FuzzTests' repeats the finding:"
+    od --address-radix=n --format=x1 --output-duplicates "$TMPDIR/finding" | tr -d '\n' | sed 's/ /\\x/g; s/$/\n/'
+    exit 1
+  fi
+done

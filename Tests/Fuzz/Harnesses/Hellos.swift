@@ -1,0 +1,64 @@
+import SallyportWire
+import TestSupport
+
+private struct HelloReading: Equatable {
+  var findings: [HelloReader.Finding] = []
+  /// Where each hello ended.
+  var ends: [Int] = []
+  var isMalformed: Bool = false
+
+  /// Stops where a tunnel's inspector does.
+  init(_ input: [UInt8], cuts: [Int], from sender: HelloReader.Sender) {
+    var (reader, offset) = (HelloReader(from: sender), 0)
+    do {
+      for cut in cuts {
+        while let finding = try reader.read(input.span.extracting(first: cut), at: &offset) {
+          findings.append(finding)
+          if finding == .otherProtocol || finding == .fatalAlert { return }
+          ends.append(offset)
+        }
+      }
+    } catch {
+      isMalformed = true
+    }
+  }
+}
+
+/// The input is all that one end of a tunnel sends.
+func checkRecords(_ input: [UInt8], from sender: HelloReader.Sender) throws {
+  try require(
+    HelloReading(input, cuts: [input.count], from: sender) == HelloReading(input, cuts: input.cuts, from: sender),
+    "records are judged the same however they are split")
+}
+
+func checkClientHello(_ body: [UInt8]) throws {
+  guard case .clientHello(let hello) = try finding(inBody: body, from: .client), let name = hello.serverName,
+    name.utf8.allSatisfy({ $0 < 0x80 })
+  else { return }
+  try require(body.contains(Hellos.serverNames(name)), "the name is the only one of its extension")
+}
+
+func checkServerHello(_ body: [UInt8]) throws {
+  guard case .serverHello(let hello) = try finding(inBody: body, from: .server) else { return }
+  let cipher = body.dropFirst(35 + Int(body[34])).prefix(2)
+  try require(cipher.elementsEqual(Hellos.number(Int(hello.cipherSuite.number))), "the cipher follows the session")
+  let stated = TLSVersion(rawValue: UInt16(body[0]) << 8 | UInt16(body[1]))
+  try require(
+    hello.version == stated || (stated == .tls12 && hello.version == .tls13), "no old version passes for a newer one")
+  try require(!hello.isRetryRequest || body[2..<34].elementsEqual(Hellos.retryRandom), "a retry has its marker")
+}
+
+/// Nil if it is malformed.
+private func finding(inBody body: [UInt8], from sender: HelloReader.Sender) throws -> HelloReader.Finding? {
+  let message = [sender == .client ? 1 : 2] + Hellos.vector(body, lengthBytes: 3)
+  let inOne = Hellos.records(message)
+  let scattered = message.pieces.flatMap { Hellos.warning + Hellos.records($0) }
+  let (one, other) = (
+    HelloReading(inOne, cuts: [inOne.count], from: sender),
+    HelloReading(scattered, cuts: [scattered.count], from: sender)
+  )
+  try require(one.isMalformed || one.ends == [inOne.count], "no hello passes unjudged")
+  try require(
+    one.findings == other.findings && one.isMalformed == other.isMalformed, "a hello is the same in many records")
+  return one.findings.first
+}
