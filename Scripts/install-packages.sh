@@ -3,8 +3,11 @@
 # Usage: install-packages.sh PACKAGE...
 set -euo pipefail
 
+# Another package may stand in for it, as NodeSource's nodejs does for npm.
+installed=$(dpkg-query --show --showformat='${db:Status-Status} ${Package} ${Provides}\n' | sed -n 's/^installed //p')
+
 is_installed() {
-  [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null) == installed ]]
+  [[ " ${installed//[,$'\n']/ } " == *" $1 "* ]]
 }
 
 as_root() {
@@ -24,7 +27,7 @@ as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-reco
 # Debian starts these servers, now and at every boot. The tests and benchmarks only want the programs.
 declare -A services=(
   [h2o]=h2o [haproxy]=haproxy [heimdal-kdc]=heimdal-kdc [nghttp2-proxy]=nghttpx [nginx]=nginx
-  [openbsd-inetd]=openbsd-inetd [prometheus]=prometheus [squid-openssl]=squid
+  [openbsd-inetd]=openbsd-inetd [openssh-server]=ssh [prometheus]=prometheus [squid-openssl]=squid
 )
 for package in "${missing[@]}"; do
   [[ -v services[$package] ]] || continue
