@@ -51,6 +51,7 @@ let package = Package(
     system("CLibUV", pkgConfig: "libuv", apt: "libuv1-dev"),
     system("CNGHTTP2", pkgConfig: "libnghttp2", apt: "libnghttp2-dev"),
     system("COpenSSL", pkgConfig: "openssl", apt: "libssl-dev"),
+    system("CPostgres", pkgConfig: "libpq", apt: "libpq-dev"),
     system("CPSL", pkgConfig: "libpsl", apt: "libpsl-dev"),
     .systemLibrary(name: "CSocket", path: "Sources/System/CSocket"),
     system("CSQLite", pkgConfig: "sqlite3", apt: "libsqlite3-dev"),
@@ -62,11 +63,11 @@ let package = Package(
     module("Policy", imports: ["Wire"]),
     module("Crypto", imports: ["Wire"], system: ["COpenSSL"]),
     module("Kerberos", system: ["CGSSAPI"]),
-    module("Configuration", imports: ["Wire", "Policy", "Crypto", "Kerberos"], system: ["CYAML"]),
+    module("Registry", imports: ["Wire", "Policy", "Crypto"], system: ["CPostgres", "CSQLite"]),
+    module("Configuration", imports: ["Wire", "Policy", "Crypto", "Kerberos", "Registry"], system: ["CYAML"]),
     module(
       "Transport", imports: ["Wire", "Metrics", "Crypto"],
       system: ["CAres", "CLibUV", "CNGHTTP2", "COpenSSL", "CSocket"]),
-    module("Registry", imports: ["Wire", "Policy", "Crypto"], system: ["CSQLite"]),
     .target(
       name: "SallyportGateway",
       dependencies: modules([
@@ -95,7 +96,7 @@ let package = Package(
     tests("Metrics", imports: ["Wire"]),
     tests("Policy", imports: ["Wire"], helpers: ["TestSupport"]),
     tests("Crypto", imports: ["Wire"], helpers: ["TestSupport"]),
-    tests("Configuration", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
+    tests("Configuration", imports: ["Wire", "Policy", "Crypto", "Registry"], helpers: ["TestSupport"]),
     tests("Kerberos"),
     fuzzing(),
     tests("Transport"),

@@ -1,11 +1,14 @@
 package import SallyportCrypto
 package import SallyportPolicy
+package import SallyportRegistry
 package import SallyportWire
 
 extension Configuration {
   /// Lengths of time are in seconds.
   package struct Registry: Sendable {
-    package let path: String
+    package let database: RegistryLocation
+    /// How long a node goes on from memory while a shared database is away.
+    package let outageLimit: Int
     /// Signs the devices' certificates.
     package let authority: Credential
     /// Their certificates still count, and are renewed from `authority`.

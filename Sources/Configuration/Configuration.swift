@@ -31,6 +31,8 @@ package struct Configuration: Sendable {
     package let includesQueries: Bool
   }
 
+  /// Of the file alone, without those that it names.
+  package let digest: Digest
   package let listen: SocketAddress
   /// Nil for one on each core.
   package let workers: Int?

@@ -1,13 +1,15 @@
+package import SallyportRegistry
+
 /// Single settings, for commands that must work while the rest of the file is invalid or its keys are unreadable.
 extension Configuration {
-  /// The path in `registry.database`.
-  package static func database(inFileAt path: String) throws(ConfigurationError) -> String {
+  package static func database(inFileAt path: String) throws(ConfigurationError) -> RegistryLocation {
     do throws(Fault) {
       guard let database = try setting("registry", "database", inFileAt: path) else {
         throw Fault(
           line: nil, problem: "there is no `registry.database`", fix: "name the gateway's own file with --config")
       }
-      return try Registry.path(database, in: Context(path: path))
+      let passwordFile = try setting("registry", "password_file", inFileAt: path)
+      return try RegistryLocation(setting: database, passwordFile: passwordFile, in: Context(path: path))
     } catch {
       throw ConfigurationError(file: path, fault: error)
     }

@@ -10,8 +10,9 @@ extension Configuration {
 
   static func load(path: String, hostsPath: String) throws(ConfigurationError) -> Configuration {
     do {
-      let document = try YAMLComposer.document(in: text(at: path))
-      return try Configuration(Setting(document: document), in: Context(path: path), hostsPath: hostsPath)
+      let text = try text(at: path)
+      let document = Setting(document: try YAMLComposer.document(in: text))
+      return try Configuration(document, digest: Digest(of: text.span), in: Context(path: path), hostsPath: hostsPath)
     } catch {
       throw ConfigurationError(file: path, fault: error)
     }
@@ -27,7 +28,7 @@ extension Configuration {
     }
   }
 
-  private init(_ document: Setting, in context: Context, hostsPath: String) throws(Fault) {
+  private init(_ document: Setting, digest: Digest, in context: Context, hostsPath: String) throws(Fault) {
     let top = try document.section(
       keys: [
         "listen", "workers", "proxy_protocol", "tls", "clients", "groups", "upstream", "servers", "deny", "direct",
@@ -35,6 +36,7 @@ extension Configuration {
         "kerberos",
       ])
 
+    self.digest = digest
     listen = try top.required("listen", example: "0.0.0.0:8443").socketAddress()
     workers = try top["workers"].flatMap(Self.workerCount)
     loadBalancers = try top.optional("proxy_protocol").items.map { item throws(Fault) in try item.addressRange() }

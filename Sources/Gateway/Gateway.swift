@@ -25,7 +25,9 @@ package final class Gateway: @unchecked Sendable {
   private static let logPatience: Interval = .seconds(2)
 
   let version: String
+  let address: SocketAddress
   let startedAt: Instant = .now
+  let startedAtUnixTime: Int = Instant.unixTime
   let loop: EventLoop
   let workers: Workers
   let shared: Shared
@@ -33,7 +35,6 @@ package final class Gateway: @unchecked Sendable {
   let pulse: Pulse
   private(set) var failedUpgrades: Int = 0
 
-  private let address: SocketAddress
   private let services: [ServiceListener]
   private let serviceManager: ServiceManager = ServiceManager()
   private var inheritance: Inheritance = .fromEnvironment()
@@ -57,6 +58,9 @@ package final class Gateway: @unchecked Sendable {
     inheritance.listeners = (listeners + services.map(\.listener)).map(\.descriptorNumber)
 
     let (addresses, shared) = ([address] + services.map(\.listener.address), try Shared(configuration))
+    guard shared.roster.isCurrent || inheritance.predecessors.isEmpty else {
+      throw StartupError(description: "the registry is away, and only the old process has it in memory")
+    }
     let deployment = try Deployment(configuration, listeners: addresses, shared: shared)
     let all = try loops.map { loop in
       try Worker(on: loop, listeners: listeners.filter { $0.loop === loop }, deployment: deployment, shared: shared)
@@ -80,11 +84,13 @@ package final class Gateway: @unchecked Sendable {
     reloader.onStart = { if !self.isStopping { self.serviceManager.reloading() } }
     reloader.onEnd = reloaded
     for worker in workers.all { try startThread { worker.run() } }
-    try shared.registrar?.start(telling: workers)
+    try shared.registrar?.start(telling: workers, and: shared.postOffice?.deliveries)
     let rounds = shared.postOffice.map { Rounds(at: $0, among: workers) }
+    let heartbeat = Heartbeat()
     pulse.onBeat = { [self] in
       serviceManager.showSignOfLife()
-      shared.registrar?.poll(under: deployment.configuration.assertions, for: shared.postOffice?.deliveries)
+      shared.registrar?.poll(under: deployment.configuration)
+      if !isDraining { heartbeat.beat(for: self) }
       rounds?.make(under: deployment.configuration.channels, pinging: !isDraining)
     }
     pulse.alarmRang()

@@ -24,7 +24,7 @@ final class Shared: Sendable {
       diagnostics.say("cannot write the transaction log, so lines are dropped: \($0)")
     }
     registrar = try configuration.registry.map { [roster] in
-      try Registrar(path: $0.path, assertions: configuration.assertions, roster: roster, diagnostics: diagnostics)
+      try Registrar(at: $0.database, assertions: configuration.assertions, roster: roster, diagnostics: diagnostics)
     }
     postOffice = registrar.map(PostOffice.init)
     if registrar == nil { roster.signAlone(with: try SigningKey()) }

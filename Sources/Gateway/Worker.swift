@@ -29,6 +29,7 @@ final class Worker: @unchecked Sendable {
   // Copies of the roster's, so that a request takes no lock.
   private(set) var signingKeys: SigningKeys
   @exclusivity(unchecked) private var disabledUsers: Set<String>
+  @exclusivity(unchecked) private(set) var isRosterCurrent: Bool
 
   private let listeners: [Listener]
   /// No credential that is in use runs out before this, in seconds since 1970.
@@ -40,6 +41,7 @@ final class Worker: @unchecked Sendable {
     (self.deployment, authenticator) = (deployment, deployment.authenticator)
     (timeouts, limits, logsQueries) = (configuration.timeouts, configuration.limits, configuration.log.includesQueries)
     (backlog, signingKeys, disabledUsers) = (Backlog(on: loop), shared.roster.signingKeys, shared.roster.disabledUsers)
+    isRosterCurrent = shared.roster.isCurrent
     resolver = try Resolver(
       servers: configuration.dns.servers, hosts: configuration.dns.hosts, timeout: timeouts.dns, on: loop)
     pool = ConnectionPool(limits: deployment.outgoingLimits, on: loop)
@@ -86,25 +88,26 @@ final class Worker: @unchecked Sendable {
   }
 
   func hear(_ news: Roster.News) {
-    (signingKeys, disabledUsers) = (shared.roster.signingKeys, shared.roster.disabledUsers)
-    guard !news.users.isEmpty else { return }
-    for connection in connections.members where connection.user.map(news.users.contains) == true {
-      connection.judgeAgain()
-    }
-    for transaction in transactions.members where news.users.contains(transaction.permit.identity.user) {
+    let roster = shared.roster
+    (signingKeys, disabledUsers, isRosterCurrent) = (roster.signingKeys, roster.disabledUsers, roster.isCurrent)
+    guard news.concernsEverybody || !news.users.isEmpty else { return }
+    for connection in connections.members where news.concerns(connection.user) { connection.judgeAgain() }
+    for transaction in transactions.members where news.concerns(transaction.permit.identity.user) {
       transaction.judgeAgain()
     }
   }
 
-  func isDisabled(_ identity: Identity) -> Bool {
-    !disabledUsers.isEmpty && disabledUsers.contains(identity.user)
+  /// The registry can disable a user whatever their credential, so without it nobody is in good standing.
+  func checkUser(of identity: Identity) throws(Ending) {
+    guard isRosterCurrent else { throw .registryUnavailable }
+    guard disabledUsers.isEmpty || !disabledUsers.contains(identity.user) else { throw .userDisabled }
   }
 
   /// What an identity's credential stands for now, if it still counts.
   func renewed(_ earlier: Identity) throws(Ending) -> Identity {
     let identity = try authenticator.renewed(earlier)
     guard identity.isValid(atUnixTime: Instant.unixTime) else { throw Ending(expiryOf: identity) }
-    guard !isDisabled(identity) else { throw .userDisabled }
+    try checkUser(of: identity)
     watchExpiry(at: identity.expiry)
     return identity
   }

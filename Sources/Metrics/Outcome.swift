@@ -14,6 +14,7 @@ package enum Outcome: String, CaseIterable, Error, Sendable {
   case deviceBlocked = "device_blocked"
   case deviceLocked = "device_locked"
   case deviceWiped = "device_wiped"
+  case registryUnavailable = "registry_unavailable"
   case addressProhibited = "address_prohibited"
   case plaintextRefused = "plaintext_refused"
   case rateLimited = "rate_limited"
@@ -52,7 +53,7 @@ package enum Outcome: String, CaseIterable, Error, Sendable {
     switch self {
     case .badRequest, .headTooLarge, .requestTimeout, .methodNotAllowed, .unauthenticated, .notAllowed,
       .addressProhibited, .plaintextRefused, .rateLimited, .sniMismatch, .revoked, .userDisabled, .notEntitled,
-      .deviceBlocked, .deviceLocked, .deviceWiped, .kerberosRefused:
+      .deviceBlocked, .deviceLocked, .deviceWiped, .registryUnavailable, .kerberosRefused:
       true
     default: false
     }

@@ -9,9 +9,9 @@ package final class ChannelChange {
   /// The channels that it has closed, or whose ping has failed.
   package private(set) var altered: Set<Int> = []
 
-  let database: Database
+  let database: any Database
 
-  fileprivate init(database: Database) {
+  fileprivate init(database: any Database) {
     self.database = database
   }
 
@@ -28,16 +28,18 @@ package enum ChannelNews: Sendable {
 }
 
 extension Registry {
-  /// Runs `body` as one transaction, which is on disk when this returns. If anything throws, none of it is.
+  /// Runs `body` as one transaction, which is on disk when this returns. If `body` throws, none of it is.
+  /// It is run again if it met another node's, so it must have no other effect.
   package func writeChannels<Result>(_ body: (ChannelChange) throws -> Result) throws -> Result {
-    try checkPlace()
-    return try database.transaction(writing: true) { try body(ChannelChange(database: database)) }
+    try database.transaction(.writingChannels) {
+      let change = ChannelChange(database: database)
+      defer { database.announce(channels: change.altered.union(change.added.keys)) }
+      return try body(change)
+    }
   }
 
-  /// Since the last call.
+  /// Since the last call, and apart from what the `NewsFeed` tells.
   package func channelNews() throws(RegistryError) -> ChannelNews {
-    let version = try dataVersion()
-    defer { seenDataVersion = version }
-    return version == seenDataVersion ? .of([]) : .any
+    try database.hasUnannouncedWrites() ? .any : .of([])
   }
 }

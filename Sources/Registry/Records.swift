@@ -61,6 +61,8 @@ package struct DatedSigningKey: Sendable {
 
 /// What has been written since a process last looked.
 package struct Changes: Sendable {
+  /// Whether these are all the devices and users that there are.
+  package let isWhole: Bool
   package let devices: [Device]
   package let users: [(name: String, isDisabled: Bool)]
   /// All of them, oldest first.

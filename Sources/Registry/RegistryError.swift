@@ -1,12 +1,20 @@
-/// Why the registry could not be read or written. Nothing of the change that met it is stored.
+/// Why the registry could not be read or written.
 package struct RegistryError: Error, CustomStringConvertible {
   package let description: String
+  /// The connection broke during the commit. Otherwise nothing of the change that met this error is stored.
+  package internal(set) var mayHaveCommitted: Bool = false
+  /// Another transaction was in the way.
+  var isContention: Bool = false
 
   package init(_ description: String) {
     self.description = description
   }
 
-  static func damaged(_ path: String, _ detail: String) -> RegistryError {
-    RegistryError("the registry \(path) is damaged (\(detail)); restore it from a backup")
+  static func damaged(_ name: String, _ detail: String) -> RegistryError {
+    RegistryError("the registry \(name) is damaged (\(detail)); restore it from a backup")
+  }
+
+  static func unusable(_ name: String, _ cause: String) -> RegistryError {
+    RegistryError("cannot use the registry \(name): \(cause)")
   }
 }

@@ -30,6 +30,7 @@ enum Sallyport {
     .userGroups,
     .audit,
     .backup,
+    .migrate,
     .activate,
     .unlock,
     .fetch,

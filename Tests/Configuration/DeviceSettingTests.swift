@@ -1,4 +1,5 @@
 import SallyportPolicy
+import SallyportRegistry
 import Testing
 
 @testable import SallyportConfiguration
@@ -17,8 +18,22 @@ import Testing
 
   @Test func aRegistryHasItsDefaultsAndNeedsNoClients() throws {
     let registry = try #require(try site.load("clients:\n" + Self.registry()).registry)
-    #expect(registry.path == site.scratch.path("state/a.db"))
+    #expect(registry.database == .file(site.scratch.path("state/a.db")))
     #expect([registry.certificateLifetime, registry.keyLifetime, registry.grace] == [7, 7, 30].map { $0 * 86400 })
+  }
+
+  @Test(arguments: [
+    "mysql://a:hunter2@b/c", "postgres://a:p@hunter2@b/c", "postgres://a:p/hunter2@b/c", "postgres://a:p?hunter2@b/c",
+    "postgres://a:%hunter2@b/c", "postgres://b/c?hunter2=1", "host=b password=hunter2",
+  ])
+  func aFaultyURLIsRefusedWithoutItsPassword(url: String) throws {
+    let message = try site.refusal(of: "registry: {database: '\(url)'}")
+    #expect(message.contains("postgres://USER@HOST") && !message.contains("hunter2"))
+  }
+
+  @Test func aURLIsShownWithoutItsSecrets() throws {
+    let text = Self.registry().replacing("state/a.db", with: "'postgresql://a:hunter2@b:1,c/d?password=hunter2'")
+    #expect(try site.load(text).registry?.database.description == "postgresql://b:1,c/d")
   }
 
   @Test func anAppsSettingsKeepTheirTypes() throws {
@@ -46,7 +61,7 @@ import Testing
   @Test(arguments: [
     (registry(ca: "ca"), "one of clients.ca"), (registry("previous_ca: ca.pem"), "one of clients.ca"),
     (registry("grace: soon"), "not a duration"), ("registry: {database: a.db}", #"the key "ca" is missing"#),
-    ("registry: {database: 'postgres://a:secret@b/c'}", "not supported by this version"),
+    (registry("password_file: a.txt"), "has no password"), (registry("outage_limit: 1s"), "outage_limit"),
     ("backend: {listen: '0.0.0.0:17080'}", "anybody on the network"),
     ("backend: {listen: '127.0.0.1:8443'}", "another listener"),
     ("backend: {listen: '127.0.0.1:1', clients: {ca: ca.pem}}", "only over TLS"),

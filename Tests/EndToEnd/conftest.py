@@ -7,6 +7,7 @@ pytest.register_assert_rewrite("harness")
 from harness.clients import CLIENTS  # noqa: E402
 from harness.lab import Lab  # noqa: E402
 from harness.pki import PKI  # noqa: E402
+from harness.postgres import Postgres  # noqa: E402
 from harness.scripted import H2cOrigin, Http1Origin  # noqa: E402
 
 
@@ -32,6 +33,19 @@ def own_pki(lab):
     """Gives the lab a PKI that the test may change."""
     lab.pki = lab.pki.copy_to(lab.new_folder("pki"))
     return lab.pki
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory, pki):
+    with Lab(tmp_path_factory.mktemp("postgres"), pki) as lab:
+        yield Postgres(lab)
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def either_database(request, lab):
+    """Runs the scenario once for each kind of registry."""
+    if request.param == "postgres":
+        lab.database = request.getfixturevalue("postgres").new_database(lab)
 
 
 @pytest.fixture(params=CLIENTS)

@@ -14,11 +14,11 @@ from harness.devices import (
     Device,
     authority,
     call,
-    database_of,
     issue_key,
     new_key,
     registry_gateway,
     request_for,
+    stored_bytes,
     try_activation,
 )
 from harness.expectations import assert_carries_both_ways, assert_refused, assert_revoked
@@ -68,7 +68,7 @@ def test_a_key_is_accepted_as_people_type_it_and_stored_only_as_a_hash(lab):
     device = json.loads(try_activation(gateway, typed, user="Erin ").body)["device"]
 
     assert gateway.admin.api("GET", f"devices/{device}")["user"] == "erin"
-    assert not any(key.encode() in file.read_bytes() for file in database_of(lab).parent.iterdir())
+    assert b"erin" in stored_bytes(lab) and key.encode() not in stored_bytes(lab)
     assert key not in json.dumps([gateway.admin.api("GET", "access-keys"), gateway.admin.api("GET", "audit")])
 
 

@@ -8,55 +8,70 @@ import Testing
 @Suite struct RegistryTests {
   struct Objection: Error {}
 
-  let scratch: Scratch
-  let device = Device(id: "d1", user: "zoë'; --", groups: ["a, b", "c"], app: "mail", activated: 5)
+  let device = Device(id: "d1", user: "zoë'; --", groups: ["a, b", "c"], app: "mail", activated: -5)
 
-  init() throws {
-    scratch = try Scratch()
-  }
-
-  func open(_ name: String = "a.db") throws -> Registry {
-    try Registry(path: scratch.path(name))
-  }
-
-  @Test func eachChangeReachesAnotherProcessOnce() throws {
-    let (writer, reader) = try (open(), open())
+  @Test(arguments: Site.Kind.allCases) func eachChangeReachesAnotherProcessOnce(kind: Site.Kind) throws {
+    let site = try Site(kind)
+    defer { withExtendedLifetime(site) {} }
+    let (writer, reader) = try (site.open(), site.open())
     #expect(try reader.changes()?.devices == [])
     try writer.write { try $0.save(device) }
     #expect(try reader.changes()?.devices == [device])
     #expect(try reader.changes() == nil)
-    try writer.write { try $0.setDisabled(true, user: "erin") }
-    let changes = try #require(try reader.changes())
-    #expect(changes.devices.isEmpty && changes.users.map(\.name) == ["erin"])
-  }
-
-  @Test func aChangeThatThrowsLeavesNothing() throws {
-    let registry = try open()
     #expect(throws: Objection.self) {
-      try registry.write { change in
-        try change.save(device)
+      try writer.write { change in
+        try change.setDisabled(true, user: "frank")
         throw Objection()
       }
     }
-    #expect(try registry.device("d1") == nil)
+    try writer.write { try $0.setDisabled(true, user: "erin") }
+    let changes = try #require(try reader.changes())
+    #expect(changes.devices.isEmpty && changes.users.map(\.name) == ["erin"] && !changes.isWhole)
+    #expect(try reader.device("d1\0") == nil)
   }
 
-  @Test func aBackupIsWholeAndOverwritesNothing() throws {
-    let registry = try open()
+  @Test(arguments: Site.Kind.allCases) func aBackupIsWholeAndOverwritesNothing(kind: Site.Kind) throws {
+    let site = try Site(kind)
+    let (registry, copy) = (try site.open(), site.scratch.path("copy.db"))
     try registry.write { try $0.save(device) }
-    try Registry.backUp(scratch.path("a.db"), to: scratch.path("copy.db"))
-    #expect(throws: RegistryError.self) { try Registry.backUp(scratch.path("a.db"), to: scratch.path("copy.db")) }
-    #expect(try scratch.run("stat -c '%n %a' copy*") == "copy.db 600\n")
-    #expect(try open("copy.db").device("d1") == device)
+    try Registry.backUp(site.location, to: copy)
+    #expect(throws: RegistryError.self) { try Registry.backUp(site.location, to: copy) }
+    #expect(try site.scratch.run("stat -c '%n %a' copy*") == "copy.db 600\n")
+    #expect(try Registry(at: .file(copy)).device("d1") == device)
   }
 
-  @Test func rotationKeepsAKeyThroughItsOverlapAndNoLonger() throws {
-    let (registry, keys) = try (open(), (0..<4).map { _ in try SigningKey() })
+  @Test(arguments: Site.Kind.allCases) func rotationKeepsAKeyThroughItsOverlapAndNoLonger(kind: Site.Kind) throws {
+    let site = try Site(kind)
+    defer { withExtendedLifetime(site) {} }
+    let (registry, keys) = try (site.open(), (0..<4).map { _ in try SigningKey() })
     try registry.write { change in
       for (key, age) in zip(keys, [900, 500, 50, 0]) {
         try change.add(key, signingFrom: change.time - age, overlap: 100)
       }
     }
     #expect(try registry.changes()?.signingKeys.map(\.key.id) == keys.dropFirst().map(\.id))
+  }
+
+  @Test func anErrorThatWasSwallowedStillFailsTheCommit() throws {
+    let site = try Site(.postgres)
+    defer { withExtendedLifetime(site) {} }
+    let registry = try site.open()
+    #expect(throws: RegistryError.self) {
+      try registry.write { change in
+        try change.save(device)
+        _ = try? change.database.execute("SELECT 1 / 0")
+      }
+    }
+    #expect(try registry.device("d1") == nil)
+  }
+
+  @Test func noNotificationIsTooLongAndTheirSenderHearsNone() {
+    let channels = Set(Int.max - 1000..<Int.max)
+    let payloads = Notification.all(about: channels).map { $0.payload(from: "abcdefghijkl") }
+    #expect(payloads.allSatisfy { $0.utf8.count < 8000 && Notification(payload: $0, heardBy: "abcdefghijkl") == nil })
+    let heard = payloads.flatMap { payload -> [Int] in
+      if case .channels(let numbers) = Notification(payload: payload, heardBy: "other") { numbers } else { [] }
+    }
+    #expect(heard.sorted() == channels.sorted())
   }
 }

@@ -1,5 +1,6 @@
 import SallyportCrypto
 import SallyportPolicy
+import SallyportRegistry
 import SallyportWire
 
 extension Configuration.Registry {
@@ -7,10 +8,14 @@ extension Configuration.Registry {
 
   init(setting: Setting, beside clientAuthorities: [Certificate], in context: Context) throws(Fault) {
     let section = try setting.section(keys: [
-      "database", "ca", "previous_ca", "gateway_ca", "certificate_lifetime", "grace", "key_lifetime",
+      "database", "password_file", "outage_limit", "ca", "previous_ca", "gateway_ca", "certificate_lifetime", "grace",
+      "key_lifetime",
       "library_versions", "idle_lock", "offline_lock",
     ])
-    path = try Self.path(section.required("database", example: "state/sallyport.db"), in: context)
+    database = try RegistryLocation(
+      setting: section.required("database", example: "state/sallyport.db"), passwordFile: section["password_file"],
+      in: context)
+    outageLimit = try section["outage_limit"]?.seconds(atLeast: 2) ?? 3600
     let authoritySetting = try section.required("ca", example: "{certificate: device-ca.pem, key: device-ca.key}")
     authority = try Credential(setting: authoritySetting, in: context)
     previousAuthorities = try section.optional("previous_ca").items.contents(readBy: context.certificates)
@@ -33,17 +38,6 @@ extension Configuration.Registry {
         "a CA here is one of clients.ca, or one has signed the other",
         fix: "give devices a CA that is used for nothing else")
     }
-  }
-
-  static func path(_ setting: Setting, in context: Context) throws(Fault) -> String {
-    // The URL stays out of the message, since it may hold a password.
-    guard try !setting.text().contains("://") else {
-      throw setting.fault(
-        "a database's URL is not supported by this version", fix: "name a file, such as state/sallyport.db")
-    }
-    let path = try context.path(namedBy: setting)
-    guard !isFolder(path) else { throw setting.fault("\(path.quoted) is a folder", fix: "name a file in it") }
-    return path
   }
 }
 

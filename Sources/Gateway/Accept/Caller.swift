@@ -56,7 +56,8 @@ final class Caller: RequestHandler {
 
   func handle(_ request: consuming RequestHead, on stream: any IncomingStream, since start: Instant) {
     if DeviceEndpoints.isAddressed(by: request, dialledHost: dialledHost, over: httpProtocol) {
-      return DeviceEndpoints.serve(Call(request, on: stream, loop: worker.loop), from: self)
+      DeviceEndpoints.serve(Call(request, on: stream, loop: worker.loop), from: self)
+      return sendElsewhereIfLapsed()
     }
     let record = newRecord(request.method == .connect ? .tunnel : .request, start: start)
     record.task.request.noteMethod(of: request)
@@ -109,6 +110,11 @@ final class Caller: RequestHandler {
     let identity = try identify(by: fields)
     try checkStanding(of: identity, at: Instant.unixTime)
     return identity
+  }
+
+  /// The device's next connection may reach a node that has the registry.
+  func sendElsewhereIfLapsed() {
+    if !worker.isRosterCurrent { connection.drain() }
   }
 
   func endWatches() {
@@ -173,7 +179,7 @@ final class Caller: RequestHandler {
       judgeAgain()
       throw Ending(expiryOf: identity)
     }
-    guard !worker.isDisabled(identity) else { throw .userDisabled }
+    try worker.checkUser(of: identity)
     worker.watchExpiry(at: identity.expiry)
     hasAuthenticated = true
   }
@@ -183,6 +189,7 @@ final class Caller: RequestHandler {
     attempt.status = Refusal(ending).send(on: stream, for: record.task)
     record.task.transactionMetrics.append(attempt)
     worker.recorder.finish(record, ending)
+    sendElsewhereIfLapsed()
   }
 
   private static func faultInTarget(of request: borrowing RequestHead) -> String {

@@ -76,11 +76,26 @@ final class DeviceConnection: AlarmOwner {
     self.tls = tls
     tls.accept(with: worker.deployment.deviceTLS) { result in
       switch result {
-      case .success(let session): self.serve(session, over: tls)
+      case .success(let session): self.admit(session, over: tls)
       case .failure(let failure): self.turnAway(failure)
       }
     }
     if !bytes.isEmpty { tls.streamReceived(bytes.span) }
+  }
+
+  /// A device that has just activated on another node may be here before the news of that.
+  private func admit(_ session: TLSSession, over tls: TLSStream) {
+    guard let registrar = worker.shared.registrar, registrar.isShared, registrar.health.isGood,
+      let certificate = session.client.flatMap(worker.authenticator.deviceCertificate),
+      worker.shared.roster.device(certificate.id) == nil
+    else { return serve(session, over: tls) }
+    let waiting = Waiting(tls)
+    registrar.catchUp(for: worker.loop) { [self] in
+      // The handshake's time may have run out.
+      guard tls.delegate === waiting else { return }
+      serve(session, over: tls)
+      waiting.handOver()
+    }
   }
 
   private func serve(_ session: TLSSession, over tls: TLSStream) {

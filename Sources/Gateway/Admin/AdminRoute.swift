@@ -12,13 +12,17 @@ struct AdminRoute: Service, Sendable {
     AdminRoute(.get, "/", Console.serve),
     AdminRoute(.get, "/console/*", Console.serve),
     AdminRoute(.get, "/healthz") { call, _ in call.answer(200, "ok") },
-    AdminRoute(.get, "/readyz") { $1.isStopping ? $0.answer(503, "draining") : $0.answer(200, "ready") },
+    AdminRoute(.get, "/readyz") { call, gateway in
+      if gateway.isStopping { return call.answer(503, "draining") }
+      gateway.shared.roster.isCurrent ? call.answer(200, "ready") : call.answer(503, "without the registry")
+    },
     AdminRoute(.get, "/metrics", MetricsPage.serve),
     AdminRoute(.get, "/api/v1/overview", Overview.serve),
     AdminRoute(.get, "/api/v1/transactions", RecentTransactions.serve),
     AdminRoute(.get, "/api/v1/tunnels", OpenTunnels.list),
     AdminRoute(.delete, "/api/v1/tunnels/*", OpenTunnels.close),
     AdminRoute(.get, "/api/v1/servers", ServerList.serve),
+    AdminRoute(.get, "/api/v1/nodes", NodeAPI.list),
     AdminRoute(.get, "/api/v1/explain", LiveExplanation.serve),
     AdminRoute(.post, "/api/v1/reload", Operations.reload),
     AdminRoute(.post, "/api/v1/upgrade", Operations.upgrade),

@@ -97,7 +97,7 @@ extension PrometheusText {
       )
       add(
         .gauge, "sallyport_registry_healthy", help: "0 while the registry can't be read or written.",
-        value: registrar.isHealthy ? 1 : 0)
+        value: registrar.health.isGood ? 1 : 0)
     }
     add(
       .counter, "sallyport_log_lines_dropped_total", help: "Records that the log's destination could not take.",

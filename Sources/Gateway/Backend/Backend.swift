@@ -25,6 +25,7 @@ enum Backend: Service {
       throw CallError(403, "This caller is not among backend.clients.")
     }
     if call.segments == ["GNP1.0"] { return try Notifications.serve(call, on: gateway) }
+    guard gateway.shared.roster.isCurrent else { throw CallError(.registryUnavailable) }
     let settings = gateway.deployment.configuration.assertions
     let keys = gateway.shared.roster.signingKeys.published(at: Instant.unixTime, under: settings)
     switch (call.method, call.segments) {

@@ -65,7 +65,7 @@ final class PostOffice: @unchecked Sendable {
       for (channel, messages) in change.added { deliveries.update(channel, with: messages, from: registry) }
       for channel in change.altered { deliveries.update(channel, with: nil, from: registry) }
     } catch {
-      for job in jobs { job.fail(CallError(503, "Nothing was changed: \(error).", field: ("Retry-After", "5"))) }
+      for job in jobs { job.fail(CallError(ofRegistry: error)) }
     }
     let hasMore = inbox.withLock { inbox in
       inbox.isBusy = !inbox.jobs.isEmpty

@@ -66,6 +66,7 @@ struct Refusal {
     case .signOnFailed: (502, "proxy_internal_error", "The gateway cannot sign you on to this server.")
     case .kerberosRefused: (403, denied, "Kerberos does not let the gateway sign you on to this server.")
     case .kerberosUnavailable: (503, "proxy_internal_error", "The gateway cannot get a Kerberos ticket just now.")
+    case .registryUnavailable: (503, "proxy_internal_error", "The gateway cannot tell who may come in just now.")
     case .connectionTerminated: (502, nil, "The server closed the connection without answering.")
     case .httpProtocolError: (502, nil, "The server's answer cannot be forwarded" + because)
     case .httpResponseIncomplete: (502, nil, "The server's answer broke off.")

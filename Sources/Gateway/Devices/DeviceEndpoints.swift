@@ -69,7 +69,9 @@ enum DeviceEndpoints {
 extension CallError {
   /// Names the outcome as a refused request does, so that a device has one way to tell.
   init(_ ending: Ending) {
-    let status = "sallyport; error=http_request_denied; details=\"\(ending.outcome.rawValue)\""
-    self.init(403, "This is refused: \(ending.cause ?? ending.outcome.rawValue).", field: ("Proxy-Status", status))
+    let (code, error) =
+      ending.outcome == .registryUnavailable ? (503, "proxy_internal_error") : (403, "http_request_denied")
+    let status = "sallyport; error=\(error); details=\"\(ending.outcome.rawValue)\""
+    self.init(code, "This is refused: \(ending.cause ?? ending.outcome.rawValue).", field: ("Proxy-Status", status))
   }
 }

@@ -9,32 +9,36 @@ import Synchronization
 final class Registrar: @unchecked Sendable {
   private static let queueLimit: Int = 4096
 
+  let health: RegistryHealth
+  /// Whether other machines write to the registry too.
+  let isShared: Bool
   private let loop: EventLoop
   private let roster: Roster
-  private let diagnostics: Diagnostics
   private let queued: Atomic<Int> = Atomic(0)
   private let isPolling: Atomic<Bool> = Atomic(false)
-  private let lastWriteFailed: Atomic<Bool> = Atomic(false)
-  private let lastReadFailed: Atomic<Bool> = Atomic(false)
-  /// Set before the thread starts.
+  // These are set before the thread starts.
   private var workers: Workers?
+  private var deliveries: Deliveries?
   // These belong to the thread, once that runs.
   private let registry: Registry
   /// Orders that could not be saved, with who gave them.
   private var toRepeat: [Order: String] = [:]
+  /// Orders that are saved, and are held until their rows have been read.
+  private var toRelease: Set<Order> = []
 
-  /// Reads the whole registry, so that no device is judged without it.
-  init(path: String, assertions: Configuration.Assertions, roster: Roster, diagnostics: Diagnostics) throws {
-    (loop, registry, self.roster, self.diagnostics) = try (EventLoop(), Registry(path: path), roster, diagnostics)
-    _ = try catchUp()
-    rotateSigningKeyIfDue(assertions)
-    _ = try catchUp()
+  /// Reads the whole registry. If a shared one is away, the roster admits nobody until it is back.
+  init(at location: RegistryLocation, assertions: Configuration.Assertions, roster: Roster, diagnostics: Diagnostics)
+    throws
+  {
+    (loop, registry, self.roster) = try (EventLoop(), Registry(at: location), roster)
+    (health, isShared) = (RegistryHealth(diagnostics: diagnostics), registry.isShared)
+    _ = roster.lapse(ifReadBefore: .never)
+    do { _ = try refresh(under: assertions) } catch { if !isShared { throw error } }
   }
 
-  var isHealthy: Bool { !lastWriteFailed.load(ordering: .relaxed) && !lastReadFailed.load(ordering: .relaxed) }
-
-  func start(telling workers: Workers) throws {
-    self.workers = workers
+  func start(telling workers: Workers, and deliveries: Deliveries?) throws {
+    (self.workers, self.deliveries) = (workers, deliveries)
+    try registry.newsFeed()?.follow(on: loop, with: hear)
     try startThread { self.loop.run() }
   }
 
@@ -59,7 +63,7 @@ final class Registrar: @unchecked Sendable {
 
   /// For a write that a job of `onThread` makes.
   func watchingWrite<Answer>(_ write: () throws -> Answer) throws -> Answer {
-    try watching(lastWriteFailed, write)
+    try health.watching(.write, write)
   }
 
   func write<Answer: Encodable & Sendable>(answering call: Call, _ job: @escaping @Sendable (Change) throws -> Answer) {
@@ -71,7 +75,7 @@ final class Registrar: @unchecked Sendable {
     for caller: EventLoop, _ job: @escaping @Sendable (Change) throws -> Answer,
     completion: @escaping (Result<Answer, CallError>) -> Void
   ) {
-    run(for: caller, completion: completion) { try (self.commit(job), self.catchUp()) }
+    run(for: caller, completion: completion) { (try self.commit(job), (try? self.catchUp()) ?? Roster.News()) }
   }
 
   /// Puts the orders that shut out in force at once, and then runs `job`, which saves them all.
@@ -83,35 +87,57 @@ final class Registrar: @unchecked Sendable {
     // An order is never turned away, however many devices are calling.
     run(for: call.loop, isUrgent: true, completion: call.answer(with:)) { [self] in
       do {
-        return try (commit(job), settle(orders + orders.compactMap(\.lifted)))
+        let answer = try commit(job)
+        noteSaved(orders + orders.compactMap(\.lifted))
+        return (answer, (try? catchUp()) ?? Roster.News())
       } catch let error where !held.isEmpty {
         _ = roster.hold(held)
+        toRelease.subtract(held)
         for order in held { toRepeat[order] = actor }
         throw CallError(
-          503, "The order is in force, and will be saved when that works, but a restart would lose it: \(error).")
+          503,
+          "The order is in force\(isShared ? " on this node alone" : ""), and will be saved when that works, but a restart would lose it: \(error)."
+        )
       }
     }
   }
 
+  /// Calls back on `caller` when the roster has all that was written before, or can't get it.
+  func catchUp(for caller: EventLoop, completion: @escaping () -> Void) {
+    run(for: caller, completion: { _ in completion() }) { ((), try self.catchUp()) }
+  }
+
   /// Takes in what another process has written, as during an upgrade, and does what has come due.
-  func poll(under assertions: Configuration.Assertions, for deliveries: Deliveries?) {
+  func poll(under configuration: Configuration) {
+    // Here, since the thread may be waiting for the database.
+    if isShared, let limit = configuration.registry?.outageLimit {
+      let news = roster.lapse(ifReadBefore: .now + .seconds(-limit))
+      if !news.isEmpty { health.noteLapse() }
+      announce(news) {}
+    }
     guard !isPolling.exchange(true, ordering: .relaxed) else { return }
-    loop.post { [self] in
+    loop.post { [self, assertions = configuration.assertions] in
       defer { isPolling.store(false, ordering: .relaxed) }
-      rotateSigningKeyIfDue(assertions)
-      let saved: Void? =
-        toRepeat.isEmpty ? nil : try? commit { for (order, actor) in toRepeat { try $0.carryOut(order, by: actor) } }
-      if let news = try? settle(saved == nil ? [] : Array(toRepeat.keys)) { announce(news) {} }
+      try? repeatUnsavedOrders()
+      if let news = try? refresh(under: assertions) { announce(news) {} }
       if let news = try? registry.channelNews() { deliveries?.update(after: news, from: registry) }
     }
   }
 
-  /// Catches up, after which the roster's rows speak for these orders.
-  private func settle(_ orders: [Order]) throws -> Roster.News {
-    var news = try catchUp()
-    news.users.formUnion(roster.release(orders).users)
+  private func hear(_ news: RegistryNews) {
+    if news.concernsRoster, let news = try? catchUp() { announce(news) {} }
+    deliveries?.update(after: news.channels, from: registry)
+  }
+
+  private func repeatUnsavedOrders() throws {
+    guard !toRepeat.isEmpty else { return }
+    try commit { for (order, actor) in toRepeat { try $0.carryOut(order, by: actor) } }
+    noteSaved(Array(toRepeat.keys))
+  }
+
+  private func noteSaved(_ orders: [Order]) {
     for order in orders { toRepeat[order] = nil }
-    return news
+    toRelease.formUnion(orders)
   }
 
   private func run<Answer: Sendable>(
@@ -129,7 +155,7 @@ final class Registrar: @unchecked Sendable {
         let (answer, news) = try job()
         announce(news) { reply(.success(answer)) }
       } catch {
-        reply(.failure(error as? CallError ?? CallError(503, "Nothing was changed: \(error).")))
+        reply(.failure(CallError(ofRegistry: error)))
       }
     }
   }
@@ -150,34 +176,34 @@ final class Registrar: @unchecked Sendable {
   }
 
   private func catchUp() throws -> Roster.News {
-    try watching(lastReadFailed) { try registry.changes().map(roster.apply) ?? Roster.News() }
+    let start = Instant.now
+    var news = roster.apply(try health.watching(.read, registry.changes), readAt: start)
+    news.add(roster.release(toRelease))
+    toRelease = []
+    return news
   }
 
-  /// Says when the database starts to fail, and not again for each job.
-  private func watching<Answer>(_ hasFailed: borrowing Atomic<Bool>, _ body: () throws -> Answer) throws -> Answer {
-    do {
-      let answer = try body()
-      hasFailed.store(false, ordering: .relaxed)
-      return answer
-    } catch let error as RegistryError {
-      if !hasFailed.exchange(true, ordering: .relaxed) { diagnostics.say(error.description) }
-      throw error
+  /// Catches up, and makes a signing key if one is due.
+  private func refresh(under settings: Configuration.Assertions) throws -> Roster.News {
+    var news = try catchUp()
+    guard settings.isRotationDue(since: roster.signingKeys.all.last?.signsFrom, at: Instant.unixTime) else {
+      return news
     }
-  }
-
-  private func rotateSigningKeyIfDue(_ settings: Configuration.Assertions) {
-    guard settings.isRotationDue(since: roster.signingKeys.all.last?.signsFrom, at: Instant.unixTime) else { return }
-    try? commit { change in
-      // Another process may have got here first.
-      let last = try change.lastRotation()
-      guard settings.isRotationDue(since: last, at: change.time) else { return }
-      _ = try change.rotateSigningKey(after: last == nil ? 0 : settings.notice, under: settings, by: "gateway")
-    }
+    try? commit { try $0.rotateSigningKeyIfDue(under: settings) }
+    news.add((try? catchUp()) ?? Roster.News())
+    return news
   }
 }
 
 extension CallError {
   static var busy: CallError { CallError(503, "The registry is busy.", field: ("Retry-After", "5")) }
+
+  /// For whatever a job has thrown.
+  init(ofRegistry error: any Error) {
+    let effect =
+      (error as? RegistryError)?.mayHaveCommitted == true ? "This may or may not be saved" : "Nothing was changed"
+    self = error as? CallError ?? CallError(503, "\(effect): \(error).", field: ("Retry-After", "5"))
+  }
 }
 
 extension Call {

@@ -2,6 +2,7 @@ import SallyportCrypto
 import SallyportPolicy
 import SallyportRegistry
 import SallyportTransport
+import SallyportWire
 
 /// The registry's devices, disabled users and signing keys, in memory, so that traffic never waits for the database.
 /// Workers look here when a device connects and when they hear of a change, and not for each request.
@@ -10,9 +11,19 @@ final class Roster: Sendable {
   struct News: Sendable {
     /// Those whose live connections may have gained or lost a right.
     var users: Set<String> = []
+    var concernsEverybody: Bool = false
     var hasNewKeys: Bool = false
 
-    var isEmpty: Bool { users.isEmpty && !hasNewKeys }
+    var isEmpty: Bool { users.isEmpty && !concernsEverybody && !hasNewKeys }
+
+    func concerns(_ user: String?) -> Bool {
+      concernsEverybody || user.map(users.contains) == true
+    }
+
+    mutating func add(_ other: News) {
+      users.formUnion(other.users)
+      (concernsEverybody, hasNewKeys) = (concernsEverybody || other.concernsEverybody, hasNewKeys || other.hasNewKeys)
+    }
   }
 
   private struct Contents {
@@ -21,6 +32,8 @@ final class Roster: Sendable {
     var signingKeys: SigningKeys = SigningKeys([])
     /// Orders to shut out are in force from when they are given, however busy or broken the database is.
     var unsaved: Set<Order> = []
+    var readAt: Instant = .now
+    var isCurrent: Bool = true
 
     func user(under order: Order) -> String? {
       switch order {
@@ -32,6 +45,8 @@ final class Roster: Sendable {
 
   private let contents: Locked<Contents> = Locked(Contents())
 
+  /// False before a registry has been read, and when it has been away for too long.
+  var isCurrent: Bool { contents.withLock { $0.isCurrent } }
   var deviceCount: Int { contents.withLock { $0.devices.count } }
   var disabledUsers: Set<String> {
     contents.withLock { contents in
@@ -57,21 +72,26 @@ final class Roster: Sendable {
     contents.withLock { $0.devices }.values.filter { $0.user == user }.map(\.id)
   }
 
-  func apply(_ changes: Changes) -> News {
+  /// Only the registrar's thread calls this.
+  func apply(_ changes: Changes?, readAt time: Instant) -> News {
+    var news = changes.map { $0.isWhole ? replaceAll(with: $0) : update(with: $0) } ?? News()
     contents.withLock { contents in
-      var news = News(users: Set(changes.users.map(\.name)))
-      for device in changes.devices {
-        guard var earlier = contents.devices.updateValue(device, forKey: device.id) else { continue }
-        // A renewal changes no right.
-        earlier.certificateExpiry = device.certificateExpiry
-        if earlier != device { news.users.insert(device.user) }
+      if let keys = changes?.signingKeys {
+        news.hasNewKeys = keys.map(\.key.id) != contents.signingKeys.all.map(\.key.id)
+        contents.signingKeys = SigningKeys(keys)
       }
-      for (name, isDisabled) in changes.users {
-        if isDisabled { contents.disabledUsers.insert(name) } else { contents.disabledUsers.remove(name) }
-      }
-      news.hasNewKeys = changes.signingKeys.map(\.key.id) != contents.signingKeys.all.map(\.key.id)
-      contents.signingKeys = SigningKeys(changes.signingKeys)
-      return news
+      news.concernsEverybody = news.concernsEverybody || !contents.isCurrent
+      (contents.readAt, contents.isCurrent) = (time, true)
+    }
+    return news
+  }
+
+  /// From then on nobody is admitted, since anybody may have been shut out meanwhile.
+  func lapse(ifReadBefore time: Instant) -> News {
+    contents.withLock { contents in
+      guard contents.isCurrent, contents.readAt < time else { return News() }
+      contents.isCurrent = false
+      return News(concernsEverybody: true)
     }
   }
 
@@ -90,9 +110,36 @@ final class Roster: Sendable {
   }
 
   /// For orders whose rows are up to date here.
-  func release(_ orders: [Order]) -> News {
+  func release(_ orders: Set<Order>) -> News {
     contents.withLock { contents in
       News(users: Set(orders.filter { contents.unsaved.remove($0) != nil }.compactMap { contents.user(under: $0) }))
     }
+  }
+
+  private func update(with changes: Changes) -> News {
+    contents.withLock { contents in
+      var news = News(users: Set(changes.users.map(\.name)))
+      for device in changes.devices {
+        guard var earlier = contents.devices.updateValue(device, forKey: device.id) else { continue }
+        // A renewal changes no right.
+        earlier.certificateExpiry = device.certificateExpiry
+        if earlier != device { news.users.insert(device.user) }
+      }
+      for (name, isDisabled) in changes.users {
+        if isDisabled { contents.disabledUsers.insert(name) } else { contents.disabledUsers.remove(name) }
+      }
+      return news
+    }
+  }
+
+  /// The tables are built and freed outside the lock, which workers may be waiting for.
+  private func replaceAll(with changes: Changes) -> News {
+    var devices = Dictionary(changes.devices.lazy.map { ($0.id, $0) }) { first, _ in first }
+    var disabledUsers = Set(changes.users.filter(\.isDisabled).map(\.name))
+    contents.withLock { contents in
+      swap(&contents.devices, &devices)
+      swap(&contents.disabledUsers, &disabledUsers)
+    }
+    return News(concernsEverybody: true)
   }
 }

@@ -33,5 +33,6 @@ extension Ending {
     }
   }
 
+  static var registryUnavailable: Ending { Ending(.registryUnavailable, cause: "this node can't read the registry") }
   static var userDisabled: Ending { Ending(.userDisabled, cause: "the user is disabled") }
 }

@@ -29,6 +29,7 @@ final class Authenticator: Sendable {
     guard deviceAuthorities.contains(authority) else {
       throw Ending(.unauthenticated, cause: "the device's authority is no longer trusted")
     }
+    guard roster.isCurrent else { throw .registryUnavailable }
     guard let (device, isUserDisabled) = roster.device(id) else {
       throw Ending(.unauthenticated, cause: "the registry has no such device")
     }

@@ -1,5 +1,6 @@
 import SallyportConfiguration
 import SallyportPolicy
+import SallyportRegistry
 import SallyportTransport
 import SallyportWire
 
@@ -25,7 +26,7 @@ final class Reloader: @unchecked Sendable {
   private let listeners: [SocketAddress]
   private let workers: Workers
   private let shared: Shared
-  private let fixedAtStart: KeyValuePairs<String, String>
+  private let fixedAtStart: KeyValuePairs<String, AnyHashable>
   private var running: [Completion] = []
   /// Those that ask during a reload get the next one, since the file may have changed after it was read.
   private var waiting: [Completion] = []
@@ -114,10 +115,10 @@ final class Reloader: @unchecked Sendable {
 
 extension Configuration {
   /// These are built into sockets, threads and tables.
-  fileprivate var settingsFixedAtStart: KeyValuePairs<String, String> {
+  fileprivate var settingsFixedAtStart: KeyValuePairs<String, AnyHashable> {
     [
       "listen": "\(listen)", "workers": "\(workers ?? availableCores)", "admin.listen": admin?.listen.description ?? "",
-      "backend.listen": backend?.listen.description ?? "", "registry.database": registry?.path ?? "",
+      "backend.listen": backend?.listen.description ?? "", "registry.database": registry?.database,
       "limits.log_buffer": "\(limits.logBuffer)", "limits.recent_transactions": "\(limits.recentTransactions)",
       "limits.push_store": "\(limits.pushStore)", "limits.push_size": "\(limits.pushSize)",
     ]

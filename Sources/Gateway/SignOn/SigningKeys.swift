@@ -33,6 +33,13 @@ extension Configuration.Assertions {
 }
 
 extension Change {
+  /// Another process may have got here first.
+  func rotateSigningKeyIfDue(under settings: Configuration.Assertions) throws {
+    let last = try lastRotation()
+    guard settings.isRotationDue(since: last, at: time) else { return }
+    _ = try rotateSigningKey(after: last == nil ? 0 : settings.notice, under: settings, by: "gateway")
+  }
+
   func rotateSigningKey(after notice: Int, under settings: Configuration.Assertions, by actor: String) throws
     -> SigningKey
   {

@@ -40,7 +40,7 @@ extension Registry {
   }
 
   package func channelTotals() throws(RegistryError) -> (channels: Int, messages: Int, bytes: Int) {
-    let sql = "SELECT count(*), coalesce(sum(queued_count), 0), coalesce(sum(queued_bytes), 0) FROM channels"
+    let sql = "SELECT count(*), CAST(sum(queued_count) AS BIGINT), CAST(sum(queued_bytes) AS BIGINT) FROM channels"
     return try database.query(sql) { ($0.integer(0), $0.integer(1), $0.integer(2)) }.first ?? (0, 0, 0)
   }
 }
@@ -53,6 +53,7 @@ extension ChannelChange {
   /// Nil if the device has `limit` channels already, or has been wiped. One with the same name is closed, since a device
   /// asks again only when it has lost the token.
   package func openChannel(for device: String, named name: String?, limit: Int) throws(RegistryError) -> ChannelToken? {
+    try database.take(.channels(ofDevice: device))
     if let name { touch(try database.closeChannels("device = ? AND name = ?", Value(device), Value(name))) }
     let token = ChannelToken()
     let opened = try database.execute(
@@ -70,6 +71,7 @@ extension ChannelChange {
 
 extension Change {
   package func closeChannels(of device: String) throws(RegistryError) {
-    _ = try database.closeChannels("device = ?", Value(device))
+    try database.take(.allChannels)
+    database.announce(channels: try database.closeChannels("device = ?", Value(device)))
   }
 }

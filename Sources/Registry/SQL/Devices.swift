@@ -34,7 +34,7 @@ extension Database {
         row.integer(7), row.integer(8) != 0, row.integer(9) != 0
       )
       device.wipe = Device.Wipe(rawValue: row.integer(10)) ?? .none
-      guard device.checksum == row.text(11) else { throw .damaged(path, "a device's row fails its checksum") }
+      guard device.checksum == row.text(11) else { throw .damaged(name, "a device's row fails its checksum") }
       return device
     }
   }

@@ -8,12 +8,13 @@ extension ChannelChange {
       """, Value(channel.number), Value(url), Value(token.text), Value(time))
   }
 
-  /// Puts each off by `interval`, so that no other process makes it too.
+  /// Puts each off by `interval`, so that no other process makes it too. One that has waited for the row checks only
+  /// the outer condition again.
   package func claimPings(atMost limit: Int, interval: Int) throws(RegistryError) -> [DuePing] {
     try database.query(
       """
       UPDATE channels SET ping_due = ?1 + ?2
-      WHERE number IN (SELECT number FROM channels WHERE ping_due <= ?1 ORDER BY ping_due LIMIT ?3)
+      WHERE number IN (SELECT number FROM channels WHERE ping_due <= ?1 ORDER BY ping_due LIMIT ?3) AND ping_due <= ?1
       RETURNING number, device, ping_url, ping_token
       """, [Value(time), Value(interval), Value(limit)]
     ) { DuePing(channel: $0.integer(0), device: $0.text(1), url: $0.text(2), token: ChannelToken($0.text(3))) }

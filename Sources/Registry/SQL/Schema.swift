@@ -1,11 +1,9 @@
-/// The tables. A released step never changes: a later version adds one.
+/// The tables, in SQLite's words. A released step never changes: a later version adds one, which must leave the release
+/// before it working, since the two run side by side during an upgrade.
 enum Schema {
-  /// "Sprt", which tells a registry from any other SQLite file.
-  private static let applicationID: Int = 0x5370_7274
-
   /// Times are seconds since 1970. `revision` is that of the transaction which last wrote a row, so that a process finds
   /// what has changed since it last looked.
-  private static let steps: [String] = [
+  static let steps: [String] = [
     """
     CREATE TABLE revision (number INTEGER NOT NULL);
     INSERT INTO revision VALUES (0);
@@ -44,37 +42,27 @@ enum Schema {
     """,
   ]
 
-  static func prepare(_ database: Database) throws {
-    try verify(database)
-    try database.execute(script: "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
-    // A registry that is current opens on a full disk too.
-    guard try version(of: database) < steps.count else { return }
-    try database.transaction(writing: true) {
-      for step in steps.dropFirst(try version(of: database)) { try database.execute(script: step) }
-      try database.execute(script: "PRAGMA application_id = \(applicationID); PRAGMA user_version = \(steps.count)")
-    }
+  /// What only PostgreSQL has, beside the steps.
+  static let sharedTables: String = """
+    CREATE TABLE format (version INTEGER NOT NULL);
+    INSERT INTO format VALUES (0);
+    CREATE TABLE nodes (
+      name TEXT PRIMARY KEY, version TEXT NOT NULL, configuration TEXT NOT NULL, started INTEGER NOT NULL,
+      seen INTEGER NOT NULL);
+    """
+
+  static var version: Int { steps.count }
+
+  static func hasTable(_ name: String) -> Bool {
+    steps.contains { $0.contains("CREATE TABLE \(name) (") }
   }
 
-  static func verify(_ database: Database) throws(RegistryError) {
-    _ = try version(of: database)
-    // The quick check would not see an index that has lost a row, and a block is found through one.
-    let findings = try database.query("PRAGMA integrity_check(1)") { $0.text(0) }
-    guard findings == ["ok"] else {
-      throw .damaged(database.path, findings.joined().split(separator: "\n").joined(separator: " "))
-    }
-  }
-
-  private static func version(of database: Database) throws(RegistryError) -> Int {
-    func number(_ sql: String) throws(RegistryError) -> Int { try database.query(sql) { $0.integer(0) }.first ?? 0 }
-    if try number("SELECT count(*) FROM sqlite_schema") == 0 { return 0 }
-    let (id, version) = try (number("PRAGMA application_id"), number("PRAGMA user_version"))
-    guard id == applicationID, version > 0 else {
-      throw RegistryError("\(database.path) is a database, but no registry")
-    }
+  /// For a database that has tables.
+  static func check(version: Int, of name: String) throws(RegistryError) -> Int {
+    guard version > 0 else { throw RegistryError("\(name) is a database, but no registry") }
     guard version <= steps.count else {
       throw RegistryError(
-        "the registry \(database.path) has format \(version), and this version reads up to \(steps.count); upgrade Sallyport"
-      )
+        "the registry \(name) has format \(version), and this version reads up to \(steps.count); upgrade Sallyport")
     }
     return version
   }

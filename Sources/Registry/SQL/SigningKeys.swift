@@ -6,7 +6,7 @@ extension Registry {
     let keys = try database.query("SELECT pem, signs_from FROM signing_keys ORDER BY number") {
       row throws(RegistryError) in
       guard let key = knownSigningKeys[row.text(0)] ?? (try? SigningKey(pem: row.text(0))) else {
-        throw .damaged(database.path, "a signing key can't be read")
+        throw .damaged(database.name, "a signing key can't be read")
       }
       return DatedSigningKey(key, signsFrom: row.integer(1))
     }

@@ -17,7 +17,7 @@ extension Registry {
       row throws(RegistryError) in
       let (name, isDisabled) = (row.text(0), row.integer(1) != 0)
       guard checksum(name, isDisabled: isDisabled) == row.text(2) else {
-        throw .damaged(database.path, "a user's row fails its checksum")
+        throw .damaged(database.name, "a user's row fails its checksum")
       }
       return (name, isDisabled)
     }

@@ -1,5 +1,6 @@
 import SallyportConfiguration
 import SallyportPolicy
+import SallyportRegistry
 import SallyportWire
 
 extension Command {
@@ -20,7 +21,7 @@ private struct Summary: Encodable {
   let rules: Int
   let clientAuthorities: Int
   let tokens: Int
-  /// The database's path.
+  /// The database's path, or its URL without a password.
   let registry: String?
   let apps: Int?
   let blockedProtocols: [String]
@@ -32,7 +33,7 @@ private struct Summary: Encodable {
     rules = configuration.accessList.rules.count
     clientAuthorities = configuration.clientAuthorities.count
     tokens = configuration.directory.tokenCount
-    (registry, apps) = (configuration.registry?.path, configuration.entitlements.appCount)
+    (registry, apps) = (configuration.registry?.database.description, configuration.entitlements.appCount)
     blockedProtocols = configuration.blockedProtocols.versions.sorted().map(\.description)
     warnings = configuration.warnings
   }

@@ -19,12 +19,20 @@ def authority(lab, name="device-ca"):
 
 def registry_gateway(lab, registry=None, **overrides):
     """Gateways of one lab share a database."""
-    settings = {"database": str(database_of(lab)), "ca": authority(lab)} | (registry or {})
+    settings = {"database": lab.database.url if lab.database else str(database_of(lab)), "ca": authority(lab)} | (
+        registry or {}
+    )
     return Gateway(lab, registry=settings, **overrides)
 
 
 def database_of(lab):
     return lab.folder / "state/registry/sallyport.db"
+
+
+def stored_bytes(lab):
+    if lab.database:
+        return lab.database.dump().encode()
+    return b"".join(file.read_bytes() for file in database_of(lab).parent.iterdir())
 
 
 def request_for(key, subject="CN=whatever", extensions=()):

@@ -32,6 +32,7 @@ REFUSALS = {
     "tls_certificate_error": (502, "tls_certificate_error"),
     "tls_protocol_blocked": (502, "tls_protocol_error"),
     "tls_protocol_error": (502, "tls_protocol_error"),
+    "registry_unavailable": (503, "proxy_internal_error"),
     "kerberos_unavailable": (503, "proxy_internal_error"),
     "connection_timeout": (504, "connection_timeout"),
     "dns_timeout": (504, "dns_timeout"),

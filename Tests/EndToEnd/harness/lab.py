@@ -13,6 +13,8 @@ class Lab(contextlib.ExitStack):
         super().__init__()
         self.folder = folder
         self.pki = pki
+        # Of PostgreSQL, for registries. Without it they are SQLite files.
+        self.database = None
         self._serials = itertools.count(1)
 
     def own(self, resource):

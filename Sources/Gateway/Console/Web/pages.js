@@ -7,4 +7,5 @@ export const pages = await Promise.all([
   import("./servers-page.js"),
   import("./devices-page.js"),
   import("./channels-page.js"),
+  import("./nodes-page.js"),
 ]);

@@ -4,19 +4,39 @@ import SallyportRegistry
 
 extension Command {
   static let backup: Command = Command(
-    name: "backup", summary: "Copy the registry's database, whether or not the gateway is serving",
+    name: "backup", summary: "Copy the registry into an SQLite file, whether or not the gateway is serving",
     operands: [Operand(name: "FILE", help: "The copy; nothing is overwritten")], options: [.config, .json],
     example: "sallyport backup /var/backups/sallyport-monday.db", run: runBackup)
+
+  static let migrate: Command = Command(
+    name: "migrate", summary: "Move a registry from an SQLite file into the configuration's PostgreSQL database",
+    operands: [Operand(name: "FILE", help: "The registry or a backup; it stays as it is")], options: [.config, .json],
+    example: "sallyport migrate state/sallyport.db", run: runMigrate)
 }
 
 private func runBackup(_ arguments: Arguments) throws(Failure) {
-  let (database, copy): (String, String)
-  do { database = try Configuration.database(inFileAt: arguments.configurationPath) } catch {
-    throw Failure(status: Failure.wrongUsage, message: error.description)
-  }
-  copy = arguments.operands[0]
+  let (database, copy) = (try arguments.database(), arguments.operands[0])
   guard access(copy, F_OK) != 0 else { throw .failed("\(copy.quoted) already exists; name a new file") }
-  do { try Registry.backUp(database, to: copy) } catch { throw .failed(error.description.printable) }
-  if arguments.has(.json) { return try Terminal.print(json: ["database": database, "file": copy]) }
-  try Terminal.print("Copied \(database.quoted) to \(copy.quoted).")
+  do { try Registry.backUp(database, to: copy) } catch { throw .failed("\(error)".printable) }
+  if arguments.has(.json) { return try Terminal.print(json: ["database": database.description, "file": copy]) }
+  try Terminal.print("Copied \(database.description.quoted) to \(copy.quoted).")
+}
+
+private func runMigrate(_ arguments: Arguments) throws(Failure) {
+  guard case .postgres(let address) = try arguments.database() else {
+    throw arguments.misuse("registry.database names a file; change it to the postgres:// URL first")
+  }
+  let counts: [String: Int]
+  do { counts = try Registry.move(arguments.operands[0], to: address) } catch { throw .failed("\(error)".printable) }
+  if arguments.has(.json) { return try Terminal.print(json: ["rows": counts]) }
+  let rows = Terminal.columns(counts.sorted { $0.key < $1.key }.map { ($0.key, "\($0.value)") })
+  try Terminal.print("Moved into \(address.description.quoted):\n\(rows)")
+}
+
+extension Arguments {
+  fileprivate func database() throws(Failure) -> RegistryLocation {
+    do { return try Configuration.database(inFileAt: configurationPath) } catch {
+      throw Failure(status: Failure.wrongUsage, message: error.description)
+    }
+  }
 }

@@ -1,0 +1,27 @@
+import Glibc
+import SallyportRegistry
+import SallyportTransport
+
+extension NewsFeed {
+  private static let microsecondsBetweenTries: useconds_t = 250_000
+
+  /// Listens on a thread of its own. News that comes while `loop` is busy is passed on together.
+  func follow(on loop: EventLoop, with hear: @escaping @Sendable (RegistryNews) -> Void) throws {
+    let unheard = Locked<RegistryNews?>(nil)
+    try startThread {
+      while true {
+        // The registrar's own connection reports what is wrong.
+        guard let news = try? self.next() else {
+          usleep(Self.microsecondsBetweenTries)
+          continue
+        }
+        let isFirst = unheard.withLock { unheard in
+          guard unheard?.add(news) == nil else { return false }
+          unheard = news
+          return true
+        }
+        if isFirst { loop.post { unheard.withLock { $0.take() }.map(hear) } }
+      }
+    }
+  }
+}

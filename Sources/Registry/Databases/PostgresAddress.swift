@@ -1,0 +1,40 @@
+import CPostgres
+import Glibc
+
+/// Where a PostgreSQL database is, and the password for it.
+package struct PostgresAddress: Sendable, Hashable, CustomStringConvertible {
+  private static let defaults: KeyValuePairs<String, String> = [
+    "connect_timeout": "3", "target_session_attrs": "read-write", "fallback_application_name": "sallyport",
+  ]
+
+  /// The URL without its user, password and parameters.
+  package let description: String
+  private let url: String
+  private let password: String?
+
+  /// Nil if libpq can't read the URL, or would read a part of its password as the host or the database, which messages
+  /// show.
+  package init?(url: String, password: String? = nil) {
+    guard let scheme = ["postgres://", "postgresql://"].first(where: url.hasPrefix), !url.utf8.contains(0),
+      let options = PQconninfoParse(url, nil)
+    else { return nil }
+    PQconninfoFree(options)
+    let parts = url.utf8.dropFirst(scheme.count).split(separator: UInt8(ascii: "@"), omittingEmptySubsequences: false)
+    guard parts.count == 1 || (parts.count == 2 && !parts[0].contains { "/?".utf8.contains($0) }) else { return nil }
+    description = scheme + String(decoding: parts[parts.count - 1].prefix { $0 != UInt8(ascii: "?") }, as: UTF8.self)
+    (self.url, self.password) = (url, password)
+  }
+
+  /// Whether a server is there and takes connections, whoever asks.
+  var isAnswering: Bool { withParameters { PQpingParams($0, $1, 1) } == PQPING_OK }
+
+  /// What the URL says overrides the defaults before it, and gives way to what follows.
+  func withParameters<Result>(_ body: ([UnsafePointer<CChar>?], [UnsafePointer<CChar>?]) -> Result) -> Result {
+    let pairs =
+      Array(Self.defaults) + [("dbname", url), ("client_encoding", "UTF8")]
+      + (password.map { [("password", $0)] } ?? [])
+    let (keys, values) = (pairs.map { strdup($0.key) }, pairs.map { strdup($0.value) })
+    defer { for text in keys + values { free(text) } }
+    return body(keys.map { UnsafePointer($0) } + [nil], values.map { UnsafePointer($0) } + [nil])
+  }
+}

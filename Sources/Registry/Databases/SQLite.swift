@@ -1,0 +1,152 @@
+import CSQLite
+import Glibc
+
+/// The one doorway to SQLite.
+final class SQLite {
+  /// During an upgrade two processes write.
+  private static let patienceInMilliseconds: Int32 = 5000
+
+  let name: String
+  private var handle: OpaquePointer?
+  private var statements: [String: OpaquePointer] = [:]
+  private var seenDataVersion: Int?
+
+  /// The file must exist.
+  init(path: String) throws(RegistryError) {
+    name = path
+    try check(sqlite3_open_v2(path, &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nil))
+    sqlite3_busy_timeout(handle, Self.patienceInMilliseconds)
+  }
+
+  /// Makes the file if there is none. SQLite would let everybody read it, and it holds signing keys.
+  convenience init(creating path: String) throws(RegistryError) {
+    // Closing a descriptor would drop the locks that this process has on the file.
+    if access(path, F_OK) != 0 {
+      let descriptor = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0o600)
+      guard descriptor >= 0 else { throw RegistryError("cannot create \(path): \(String(cString: strerror(errno)))") }
+      close(descriptor)
+    }
+    try self.init(path: path)
+  }
+
+  deinit {
+    for statement in statements.values { sqlite3_finalize(statement) }
+    sqlite3_close(handle)
+  }
+
+  /// Keeps every other process out for as long as it is open. False if one has the file open now.
+  func seize() -> Bool {
+    sqlite3_busy_timeout(handle, 0)
+    return sqlite3_exec(handle, "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT", nil, nil, nil)
+      != SQLITE_BUSY
+  }
+
+  /// SQLite would go on writing to a file that no name leads to.
+  private var hasMoved: Bool {
+    var answer: Int32 = 0
+    sqlite3_file_control(handle, "main", SQLITE_FCNTL_HAS_MOVED, &answer)
+    return answer != 0
+  }
+
+  private func prepared(_ sql: String) throws(RegistryError) -> OpaquePointer {
+    if let known = statements[sql] { return known }
+    var statement: OpaquePointer?
+    let status = sqlite3_prepare_v2(handle, sql, -1, &statement, nil)
+    guard let statement else { throw error(status) }
+    statements[sql] = statement
+    return statement
+  }
+
+  private func bind(_ value: Value, at index: Int32, in statement: OpaquePointer) -> Int32 {
+    switch value {
+    case .integer(nil), .text(nil): sqlite3_bind_null(statement, index)
+    case .integer(let number?): sqlite3_bind_int64(statement, index, Int64(number))
+    case .text(let text?): shim_sqlite3_bind_text_copy(statement, index, text, Int32(clamping: text.utf8.count))
+    case .bytes(let bytes): shim_sqlite3_bind_blob_copy(statement, index, bytes, Int32(clamping: bytes.count))
+    }
+  }
+
+  private func check(_ status: Int32) throws(RegistryError) {
+    guard status == SQLITE_OK else { throw error(status) }
+  }
+
+  private func error(_ status: Int32) -> RegistryError {
+    let message = String(cString: sqlite3_errmsg(handle))
+    switch status {
+    case SQLITE_CORRUPT, SQLITE_NOTADB: return .damaged(name, message)
+    case SQLITE_FULL: return RegistryError("the disk of the registry \(name) is full")
+    case SQLITE_IOERR, SQLITE_CANTOPEN:
+      return .unusable(name, "\(message), \(String(cString: strerror(sqlite3_system_errno(handle))))")
+    default: return .unusable(name, message)
+    }
+  }
+}
+
+extension SQLite: Database {
+  func execute(script: String) throws(RegistryError) {
+    try check(sqlite3_exec(handle, script, nil, nil, nil))
+  }
+
+  func run(_ sql: String, _ values: [Value], each: (any Row) throws(RegistryError) -> Void) throws(RegistryError) -> Int
+  {
+    let statement = try prepared(sql)
+    defer { sqlite3_reset(statement) }
+    for (index, value) in zip(Int32(1)..., values) { try check(bind(value, at: index, in: statement)) }
+    while case let status = sqlite3_step(statement), status != SQLITE_DONE {
+      guard status == SQLITE_ROW else { throw error(status) }
+      try each(SQLiteRow(statement: statement))
+    }
+    return Int(sqlite3_changes(handle))
+  }
+
+  func transaction<Result>(_ kind: TransactionKind, _ body: () throws -> Result) throws -> Result {
+    guard kind == .reading || !hasMoved else {
+      throw RegistryError("the registry \(name) has been removed or replaced")
+    }
+    try execute(kind == .reading ? "BEGIN" : "BEGIN IMMEDIATE")
+    do {
+      let result = try body()
+      try execute("COMMIT")
+      // Moves it into the main file, so that a block outlasts the loss of the write-ahead log.
+      if kind == .writing { _ = try? execute("PRAGMA wal_checkpoint(PASSIVE)") }
+      return result
+    } catch {
+      if sqlite3_get_autocommit(handle) == 0 { _ = try? execute("ROLLBACK") }
+      throw error
+    }
+  }
+
+  /// One who writes has the whole file.
+  func take(_ lock: Lock) {}
+
+  func announce(channels: some Sequence<Int>) {}
+
+  func hasUnannouncedWrites() throws(RegistryError) -> Bool {
+    let version = try number("PRAGMA data_version")
+    defer { seenDataVersion = version }
+    return version != seenDataVersion
+  }
+
+  /// A file is restored only while no gateway has it open.
+  func era() -> String { "" }
+}
+
+private struct SQLiteRow: Row {
+  let statement: OpaquePointer
+
+  func optionalInteger(_ column: Int32) -> Int? {
+    sqlite3_column_type(statement, column) == SQLITE_NULL ? nil : Int(sqlite3_column_int64(statement, column))
+  }
+
+  func optionalText(_ column: Int32) -> String? {
+    sqlite3_column_text(statement, column).map {
+      String(
+        decoding: UnsafeBufferPointer(start: $0, count: Int(sqlite3_column_bytes(statement, column))), as: UTF8.self)
+    }
+  }
+
+  func bytes(_ column: Int32) -> [UInt8] {
+    let start = sqlite3_column_blob(statement, column)
+    return Array(UnsafeRawBufferPointer(start: start, count: Int(sqlite3_column_bytes(statement, column))))
+  }
+}

@@ -1,0 +1,37 @@
+/// One gateway among those that share a registry. Times are in seconds since 1970.
+package struct Node: Sendable, Equatable {
+  /// Its machine's name, and where it listens.
+  package let name: String
+  package let version: String
+  /// The SHA-256 of its configuration file.
+  package let configuration: String
+  package let started: Int
+
+  package init(name: String, version: String, configuration: String, started: Int) {
+    (self.name, self.version, self.configuration, self.started) = (name, version, configuration, started)
+  }
+}
+
+/// The database's clock, so that nodes' clocks don't decide who counts as silent.
+private let now: String = "CAST(floor(extract(epoch FROM now())) AS BIGINT)"
+
+extension Registry {
+  private static let nodeRetention: Int = 86400
+
+  /// Only in a shared registry.
+  package func reportIn(_ node: Node) throws(RegistryError) {
+    try database.execute(
+      """
+      INSERT INTO nodes VALUES (?1, ?2, ?3, ?4, \(now))
+      ON CONFLICT (name) DO UPDATE SET version = ?2, configuration = ?3, started = ?4, seen = \(now)
+      """, Value(node.name), Value(node.version), Value(node.configuration), Value(node.started))
+    try database.execute("DELETE FROM nodes WHERE seen < \(now) - ?", Value(Self.nodeRetention))
+  }
+
+  /// Only in a shared registry. Each comes with the seconds since it last reported.
+  package func nodes() throws(RegistryError) -> [(node: Node, silence: Int)] {
+    try database.query("SELECT name, version, configuration, started, \(now) - seen FROM nodes ORDER BY name") {
+      (Node(name: $0.text(0), version: $0.text(1), configuration: $0.text(2), started: $0.integer(3)), $0.integer(4))
+    }
+  }
+}
