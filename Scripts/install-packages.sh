@@ -27,7 +27,8 @@ as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-reco
 # Debian starts these servers, now and at every boot. The tests and benchmarks only want the programs.
 declare -A services=(
   [h2o]=h2o [haproxy]=haproxy [heimdal-kdc]=heimdal-kdc [nghttp2-proxy]=nghttpx [nginx]=nginx
-  [openbsd-inetd]=openbsd-inetd [openssh-server]=ssh [prometheus]=prometheus [squid-openssl]=squid
+  [openbsd-inetd]=openbsd-inetd [openssh-server]=ssh [postgresql]=postgresql [prometheus]=prometheus
+  [squid-openssl]=squid
 )
 for package in "${missing[@]}"; do
   [[ -v services[$package] ]] || continue

@@ -66,6 +66,13 @@ paths:
         "200": {description: The decision, content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}}
         "400": *400
         "401": *401
+  /nodes:
+    get:
+      summary: The gateways that share the registry, or this one alone
+      responses:
+        "200": {description: The nodes, content: {application/json: {schema: {$ref: "#/components/schemas/Nodes"}}}}
+        "401": *401
+        "503": {$ref: "#/components/responses/RegistryFault"}
   /reload:
     post:
       summary: Read the configuration again
@@ -489,6 +496,23 @@ components:
       additionalProperties: false
       required: [channels]
       properties: {channels: {type: array, items: {$ref: "#/components/schemas/Channel"}}, next: *text}
+    Node:
+      type: object
+      additionalProperties: false
+      required: [name, version, configurationDigest, startedAt, seenAt, isSilent, isAnswering]
+      properties:
+        name: {type: string, description: Its host's name and the address that it listens on}
+        version: *text
+        configurationDigest: {type: string, description: The SHA-256 of the configuration file in force}
+        startedAt: *time
+        seenAt: *time
+        isSilent: {type: boolean, description: Whether it has missed three heartbeats}
+        isAnswering: {type: boolean, description: Whether it gave this answer}
+    Nodes:
+      type: object
+      additionalProperties: false
+      required: [nodes]
+      properties: {nodes: {type: array, items: {$ref: "#/components/schemas/Node"}}}
     Audit:
       type: object
       additionalProperties: false

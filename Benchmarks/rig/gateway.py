@@ -48,7 +48,7 @@ def start_gateway(
     push: bool = True,
     other_rules: Sequence[Entry] = (),
     other_tokens: Sequence[Entry] = (),
-    registry: Path | None = None,
+    registry: Path | str | None = None,
 ) -> Iterator[Gateway]:
     port, admin_port, backend_port = free_port(), free_port(), free_port()
     tokens = [*other_tokens, token_entry("alice", lab.token)]
@@ -60,7 +60,7 @@ def start_gateway(
         "upstream": {"ca": "ca.pem"},
         "servers": [*other_rules, rule(upstream.host, upstream.port) | {"push": push}],
         "dns": {"servers": [f"{LOOPBACK}:{free_port()}"], "hosts": {ORIGIN_NAME: LOOPBACK}},
-        "admin": {"listen": f"{LOOPBACK}:{admin_port}"},
+        "admin": {"listen": f"{LOOPBACK}:{admin_port}", "token_file": lab.write("admin.token", lab.token)},
         "log": {"transactions": log},
     }
     if registry:

@@ -7,6 +7,7 @@ from results import Row
 from rig.lab import Lab
 from workloads import (
     channels,
+    cluster,
     connections,
     devices,
     latency,
@@ -43,6 +44,7 @@ WORKLOADS = {
     "channel-idle": Workload(channels.idle, "memory for each of 10,000 open push channels"),
     "notify": Workload(channels.notify, "durable messages a second from 64 senders, and their delay at half of that"),
     "notify-proxy": Workload(channels.beside_proxy, "the latency of requests beside a sender, against that without"),
+    "cluster": Workload(cluster.run, "nodes on PostgreSQL with 100,000 devices: start, memory, blocks and pushes"),
     "connections": Workload(connections.scaling, "5,000 connections against 500"),
     "balance": Workload(connections.balance, "how evenly two workers share the load"),
     "store": Workload(store.run, "CPU and memory for a GiB through the secure store, against openssl speed"),

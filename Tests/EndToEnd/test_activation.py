@@ -26,6 +26,8 @@ from harness.origins import Nginx
 from harness.scripted import Listener
 from harness.waiting import wait_until
 
+pytestmark = pytest.mark.usefixtures("either_database")
+
 
 def wait_for_expiry(device):
     time.sleep(max(0, device.certificate.not_valid_after_utc.timestamp() + 1 - time.time()))
@@ -68,7 +70,8 @@ def test_a_key_is_accepted_as_people_type_it_and_stored_only_as_a_hash(lab):
     device = json.loads(try_activation(gateway, typed, user="Erin ").body)["device"]
 
     assert gateway.admin.api("GET", f"devices/{device}")["user"] == "erin"
-    assert b"erin" in stored_bytes(lab) and key.encode() not in stored_bytes(lab)
+    assert b"erin" in stored_bytes(lab)
+    assert key.encode() not in stored_bytes(lab)
     assert key not in json.dumps([gateway.admin.api("GET", "access-keys"), gateway.admin.api("GET", "audit")])
 
 

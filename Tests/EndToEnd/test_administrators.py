@@ -9,6 +9,8 @@ from harness.devices import APP, Device, new_key, registry_gateway, request_for
 from harness.gateway import Gateway
 from harness.scripted import Listener
 
+pytestmark = pytest.mark.usefixtures("either_database")
+
 TOKENS = [
     {"name": name, "access": access, "sha256": hashlib.sha256(f"token of {name}".encode()).hexdigest()}
     for name, access in [("olga", "full"), ("helpdesk", "read-only")]

@@ -15,6 +15,8 @@ from harness.streams import KiB
 from harness.upgrades import LONG_DRAIN, upgrade
 from harness.waiting import wait_until
 
+pytestmark = pytest.mark.usefixtures("either_database")
+
 # Each shuts a device out, and lets it in again.
 HOLDS = {
     "device_blocked": (lambda device: device.suffer("block"), lambda device: device.suffer("unblock")),

@@ -9,6 +9,8 @@ from harness.devices import Device
 from harness.streams import KiB, MiB
 from harness.waiting import wait_until
 
+pytestmark = pytest.mark.usefixtures("either_database")
+
 NOTIFICATIONS = "sallyport_channel_notifications_total"
 
 

@@ -10,6 +10,8 @@ from harness.origins import NAME, Nginx, Nobody
 from harness.scripted import BlackHole, Http1Origin
 from harness.waiting import wait_until
 
+pytestmark = pytest.mark.usefixtures("either_database")
+
 PINGS = "sallyport_channel_pings_total"
 OFTEN = {"ping_interval": "1s"}
 

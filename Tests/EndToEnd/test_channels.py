@@ -16,6 +16,8 @@ from harness.processes import run
 from harness.streams import KiB, SocketStream
 from harness.waiting import wait_until
 
+pytestmark = pytest.mark.usefixtures("either_database")
+
 CLOSED = Event("closed", "")
 
 

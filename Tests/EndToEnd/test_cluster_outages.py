@@ -164,7 +164,8 @@ def test_a_database_that_answers_but_cannot_be_used_stops_the_start(lab, databas
 
     assert (results[0].returncode, complaint in results[0].stderr) == (1, True)
     said = "".join(result.stdout + result.stderr for result in results)
-    assert PASSWORD not in said and "wrong-secret" not in said
+    assert PASSWORD not in said
+    assert "wrong-secret" not in said
 
 
 def test_a_later_format_is_refused(lab, database):

@@ -39,6 +39,6 @@ def test_no_other_file_is_served(lab):
 
 
 @pytest.mark.timeout(180)
-@pytest.mark.parametrize("scenarios", ["isolated_console.py", "isolated_devices_page.py", "isolated_channels_page.py"])
-def test_the_console_in_chromium(tmp_path, scenarios):
-    assert run_isolated(Path(__file__).with_name(scenarios), tmp_path / "isolated") == 0
+@pytest.mark.parametrize("page", ["console", "devices_page", "channels_page", "nodes_page"])
+def test_the_console_in_chromium(tmp_path, page):
+    assert run_isolated(Path(__file__).with_name(f"isolated_{page}.py"), tmp_path / "isolated") == 0

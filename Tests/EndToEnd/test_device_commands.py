@@ -23,7 +23,7 @@ ODD_NAME = "CORP/Zoë %2F?+\u202e"
 
 
 @pytest.fixture
-def gateway(lab):
+def gateway(lab, either_database):
     return registry_gateway(lab)
 
 
@@ -197,7 +197,8 @@ def test_a_failed_export_leaves_neither_device_nor_file(lab):
     assert data(gateway, "device", "list") == {"devices": []}
 
 
-def test_a_backup_taken_during_activations_restores(lab, gateway):
+def test_a_backup_taken_during_activations_restores(lab):
+    gateway = registry_gateway(lab)
     blocked, devices, stop = Device(gateway), [], threading.Event()
     blocked.suffer("block")
 

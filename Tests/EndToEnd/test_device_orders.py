@@ -9,6 +9,8 @@ from harness.origins import Nginx
 from harness.scripted import Listener
 from harness.sessions import ResumingClient
 
+pytestmark = pytest.mark.usefixtures("either_database")
+
 ORDERS = [("block", "blocked"), ("lock", "locked"), ("wipe", "wiped")]
 
 

@@ -9,6 +9,8 @@ from harness.devices import APP, Device, call, issue_key, registry_gateway, try_
 from harness.expectations import assert_carries_both_ways, assert_refused, assert_revoked
 from harness.scripted import Listener
 
+pytestmark = pytest.mark.usefixtures("either_database")
+
 UPDATE_URL = "https://apps.corp.example/mail"
 
 

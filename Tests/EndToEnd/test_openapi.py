@@ -150,6 +150,7 @@ def check_common_refusals(call):
 
 def check_operations(call, gateway):
     call("POST signing-keys")
+    assert [node["isAnswering"] for node in call("GET nodes")["nodes"]] == [True]
     change_configuration(gateway.file, wrokers=2)
     call("POST reload", 422)
     call("POST upgrade", 409)

@@ -104,7 +104,8 @@ final class Registrar: @unchecked Sendable {
 
   /// Calls back on `caller` when the roster has all that was written before, or can't get it.
   func catchUp(for caller: EventLoop, completion: @escaping () -> Void) {
-    run(for: caller, completion: { _ in completion() }) { ((), try self.catchUp()) }
+    let finish: (Result<Void, CallError>) -> Void = { _ in completion() }
+    run(for: caller, completion: finish) { ((), try self.catchUp()) }
   }
 
   /// Takes in what another process has written, as during an upgrade, and does what has come due.

@@ -1,0 +1,39 @@
+"""A PostgreSQL server with its default settings, so every commit waits for the disk."""
+
+import json
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from results import BenchmarkError
+from rig.lab import Lab
+from rig.process import LOOPBACK, PATIENCE, free_port, serve
+
+# PostgreSQL refuses to run as root.
+UNPRIVILEGED = ["unshare", "--map-user=nobody"]
+
+
+@contextmanager
+def start_postgres(lab: Lab, registry: Path) -> Iterator[str]:
+    """Gives the URL of a database into which `registry` has been moved. The server shares the load's core."""
+    programs, data, port = Path(_run("pg_config", "--bindir").strip()), str(lab.folder / "postgres"), free_port()
+    _run(*UNPRIVILEGED, programs / "initdb", "--no-sync", "--username=bench", "--encoding=UTF8", "--locale=C", data)
+    command = [*UNPRIVILEGED, str(programs / "postgres"), "-D", data, "-h", LOOPBACK, "-p", str(port), "-k", ""]
+    url = f"postgres://bench@{LOOPBACK}:{port}/postgres"
+    with serve(command, port, lab.folder, lab.load_cores):
+        deadline = time.monotonic() + PATIENCE
+        while subprocess.run([programs / "pg_isready", "-q", "-d", url], check=False).returncode:
+            if time.monotonic() > deadline:
+                raise BenchmarkError("postgres did not start")
+        configuration = lab.write("migration.json", json.dumps({"registry": {"database": url}}))
+        _run(lab.options.gateway, "migrate", registry, "--config", configuration)
+        yield url
+
+
+def _run(*command: str | Path) -> str:
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise BenchmarkError(result.stderr[-500:].strip())
+    return result.stdout
