@@ -65,7 +65,7 @@ final class Caller: RequestHandler {
     do {
       let permit = try decide(request, noting: record)
       if request.method == .connect {
-        Tunnel(permit, device: stream, record: record, on: worker).start()
+        Tunnel(permit, device: stream, record: record, on: worker).start(explaining: request.asksForObjection)
       } else {
         ForwardedRequest(consume request, permit, from: self, device: stream, record: record).start()
       }

@@ -13,8 +13,10 @@ final class Tunnel: Transaction {
   // What the inspector found, which a later configuration may object to.
   private var otherName: Host?
   private var hasSeenPlaintext: Bool = false
+  private var explainsObjection: Bool = false
 
-  func start() {
+  func start(explaining: Bool) {
+    explainsObjection = explaining
     begin()
     if claimTunnel() { attempt() }
   }
@@ -43,7 +45,7 @@ final class Tunnel: Transaction {
       super.pipe(pipe, received: passing.span)
     } catch {
       if let alert = error.alert?.record { device.send(alert.span) }
-      device.finish(trailers: nil)
+      device.finish(trailers: explainsObjection ? trailers(for: error, of: inspector) : nil)
       return end(error.ending)
     }
     if !inspector.isWatching(.client), !inspector.isWatching(.server) { self.inspector = nil }
@@ -77,6 +79,14 @@ final class Tunnel: Transaction {
     metrics.counts.responseBodyBytesReceived = metrics.counts.responseBodyBytesAfterDecoding
   }
 
+  /// An alert alone can't be told from one of the server's.
+  private func trailers(for objection: TunnelInspector.Objection, of inspector: TunnelInspector) -> Fields {
+    var trailers = Fields()
+    trailers.append("Sallyport-Objection", objection.ending.outcome.rawValue)
+    if let version = inspector.serverHello?.version { trailers.append("Sallyport-TLS-Version", version.description) }
+    return trailers
+  }
+
   private func sender(of pipe: Pipe) -> HelloReader.Sender {
     pipe === upload ? .client : .server
   }
@@ -98,5 +108,11 @@ final class Tunnel: Transaction {
     metrics.connection?.tlsVersion = hello.version
     metrics.connection?.cipherSuite = hello.cipherSuite
     metrics.connection?.networkProtocolName = hello.applicationProtocol
+  }
+}
+
+extension RequestHead {
+  var asksForObjection: Bool {
+    fields.contains(.sallyport) && fields.all.contains { fields[$0.name].equals(ignoringCase: "sallyport-objection") }
   }
 }
