@@ -49,14 +49,18 @@ import SallyportWire
       countdown.start(Self.patience) {
         made.settle(.failure(ClientError(.connectionTimeout, "\(route.hop) did not answer in time")))
       }
-      dial.start { made.settle($0.mapError { $0 }) }
+      dial.start { made.settle(Self.held($0)) }
     }
   }
 
   /// Adds the route's TLS, if it has any.
   func connect(along route: Route, offer: TLSClientProfile.Offer = .current, over link: Link) async throws -> Link {
     let dial = Dial(route, at: [], offer: offer, limits: Self.limits, on: Network.loop)
-    return try await complete(dial) { made in dial.start(over: link) { made.settle($0.mapError { $0 }) } }
+    return try await complete(dial) { made in dial.start(over: link) { made.settle(Self.held($0)) } }
+  }
+
+  private static func held(_ result: Result<Link, DialFailure>) -> Result<Link, any Error> {
+    result.map { $0.held(on: Network.loop) }.mapError { $0 }
   }
 
   private func complete(_ dial: Dial, starting: (Promise<Link>) -> Void) async throws -> Link {

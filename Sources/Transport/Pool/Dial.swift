@@ -3,7 +3,7 @@ package import SallyportWire
 
 /// An open connection to a server, before any HTTP is spoken on it.
 package struct Link {
-  package let stream: any Stream
+  package var stream: any Stream
   package var details: ConnectionDetails
   /// What lies under `stream`, unless it shares that with others.
   var socket: Socket?
