@@ -16,6 +16,7 @@ public struct ClientError: Error, Equatable, Sendable, CustomStringConvertible {
     public static let timedOut: Code = Code(rawValue: "timed_out")
     /// The URL, a field, a certificate or a setting can't be used.
     public static let badRequest: Code = Code(rawValue: "bad_request")
+    public static let headTooLarge: Code = Code(rawValue: "head_too_large")
     public static let gatewayUnreachable: Code = Code(rawValue: "gateway_unreachable")
     public static let gatewayUntrusted: Code = Code(rawValue: "gateway_untrusted")
     /// One of the gateway's own endpoints said no, as for a wrong access key.

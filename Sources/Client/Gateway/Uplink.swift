@@ -75,6 +75,7 @@ import SallyportWire
       let secret = String(token.trimmingPrefix(while: \.isWhitespace).prefix { !$0.isWhitespace })
       head.fields.append("Proxy-Authorization", "Bearer \(secret)")
     }
+    try head.checkSizeForSharedConnection()
     let exchange = Exchange(connection.openStream(), mayBeStale: !isNew)
     exchange.start(with: head)
     return exchange
