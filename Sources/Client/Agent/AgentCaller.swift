@@ -1,0 +1,69 @@
+import SallyportCrypto
+import SallyportTransport
+import SallyportWire
+
+/// One connection to the agent. It decides whether a request is carried at all.
+@Network final class AgentCaller: @Network RequestHandler {
+  var connection: (any IncomingConnection)?
+  /// Whether it has one of the places of those who may use the agent.
+  private(set) var isTrusted: Bool
+
+  private let agent: Agent
+  private let isOwner: Bool
+  private weak var errand: Errand?
+
+  init(of agent: Agent, isOwner: Bool, isTrusted: Bool) {
+    (self.agent, self.isOwner, self.isTrusted) = (agent, isOwner, isTrusted)
+  }
+
+  var idleTimeout: Interval { .seconds(isTrusted ? 120 : 10) }
+
+  func drain() { connection?.drain() }
+  func abort() { errand?.abort() }
+  func connectionClosed() { connection = nil }
+
+  func handle(_ request: consuming RequestHead, on stream: any IncomingStream, since _: Instant) {
+    do {
+      try admit(request)
+      let errand = Errand(request, to: try server(of: request), from: stream, for: agent)
+      self.errand = errand
+      errand.start()
+    } catch {
+      if !isTrusted, error.status != 407 { drain() }
+      error.send(on: stream, answering: request.method)
+    }
+  }
+
+  func handle(_ fault: RequestFault, on stream: any IncomingStream, since _: Instant) {
+    AgentRefusal(fault).send(on: stream, answering: nil)
+  }
+
+  /// A password counts for its one request, since another proxy may put several users on one connection.
+  private func admit(_ request: RequestHead) throws(AgentRefusal) {
+    if !isOwner {
+      guard let password = agent.password else { throw .otherUser }
+      guard Self.password(in: request.fields) == password else { throw .passwordRequired }
+    }
+    isTrusted = isTrusted || agent.trustStranger()
+    guard isTrusted else { throw .full }
+  }
+
+  private func server(of request: RequestHead) throws(AgentRefusal) -> Endpoint {
+    guard let server = request.target else {
+      throw request.method == .connect || request.scheme != nil ? AgentRefusal(.malformed(.target)) : .notForProxy
+    }
+    guard String(request.path).hasPrefix(Uplink.endpoints) else { return server }
+    let gateways = (try? agent.session.router.access.uplink.gateway.servers()) ?? []
+    guard !gateways.contains(where: { $0.host == server.host }) else { throw .ownEndpoint }
+    return server
+  }
+
+  /// That of Basic, with any user name.
+  private static func password(in fields: Fields) -> Digest? {
+    guard let (scheme, encoded) = fields.first(.proxyAuthorization).map({ String(fields[$0]).halves(at: " ") }),
+      scheme.lowercased() == "basic", let encoded, let pair = Base64.decode(encoded.utf8Span.span),
+      let colon = pair.firstIndex(of: .colon)
+    else { return nil }
+    return Digest(of: pair.span.extracting(droppingFirst: colon + 1))
+  }
+}

@@ -1,0 +1,72 @@
+import Glibc
+import SallyportTransport
+import SallyportWire
+
+/// Asks the kernel whose a local TCP socket is (sock_diag(7)). Each question names one socket, so its cost does not
+/// depend on how many there are.
+final class SocketOwners {
+  private static let diagnosticsProtocol: Int32 = 4
+  private static let byFamily: UInt16 = 20
+  private static let loopbackInterface: UInt32 = 1
+
+  /// Offsets into `nlmsghdr` with `inet_diag_msg` behind it.
+  private enum Answer {
+    static let type: Int = 4
+    static let remotePort: Int = 22
+    static let user: Int = 80
+    static let inode: Int = 84
+    static let length: Int = 88
+  }
+
+  private let descriptor: Int32
+
+  init() throws(SystemError) {
+    let type = SOCK_DGRAM.rawValue | SOCK_CLOEXEC.rawValue | SOCK_NONBLOCK.rawValue
+    descriptor = try SystemError.check(socket(AF_NETLINK, Int32(type), Self.diagnosticsProtocol))
+  }
+
+  deinit { close(descriptor) }
+
+  /// Who holds the other end of a connection that has just been accepted. Nil if nobody does any more.
+  func user(at peer: SocketAddress, connectedTo listener: SocketAddress) -> uid_t? {
+    guard let user = owner(of: peer, connectedTo: listener) else { return nil }
+    // After a reset, another user may have connected from the same port. Our end of that would be unaccepted still.
+    return owner(of: listener, connectedTo: peer) == nil ? nil : user
+  }
+
+  private func owner(of local: SocketAddress, connectedTo remote: SocketAddress) -> uid_t? {
+    let question = Self.question(about: local, connectedTo: remote)
+    var answer = [UInt8](repeating: 0, count: 1024)
+    // The kernel has answered by the time that `send` returns.
+    guard send(descriptor, question, question.count, 0) == question.count,
+      recv(descriptor, &answer, answer.count, 0) >= Answer.length
+    else { return nil }
+    return answer.withUnsafeBytes { answer in
+      // For want of a connection the kernel describes a listener on that port. A socket that no process holds has
+      // no inode, and may claim to be root's.
+      guard answer.loadUnaligned(fromByteOffset: Answer.type, as: UInt16.self) == Self.byFamily,
+        answer.loadUnaligned(fromByteOffset: Answer.remotePort, as: UInt16.self) == remote.port.bigEndian,
+        answer.loadUnaligned(fromByteOffset: Answer.inode, as: UInt32.self) != 0
+      else { return nil }
+      return answer.loadUnaligned(fromByteOffset: Answer.user, as: uid_t.self)
+    }
+  }
+
+  /// `nlmsghdr` and `inet_diag_req_v2`.
+  private static func question(about local: SocketAddress, connectedTo remote: SocketAddress) -> [UInt8] {
+    func bytes<Number: FixedWidthInteger>(_ numbers: Number...) -> [UInt8] { numbers.withUnsafeBytes(Array.init) }
+    func bytes(of address: IPAddress) -> [UInt8] {
+      bytes((address.v4.map { UInt128($0) << 96 } ?? address.bits).bigEndian)
+    }
+    let (family, isRequest, anyState, anyCookie) = (
+      local.address.isV4 ? AF_INET : AF_INET6, UInt16(1), UInt32.max, UInt64.max
+    )
+    let parts: [[UInt8]] = [
+      bytes(byFamily, isRequest), bytes(UInt64(0)), [UInt8(family), UInt8(IPPROTO_TCP), 0, 0], bytes(anyState),
+      bytes(local.port.bigEndian, remote.port.bigEndian), bytes(of: local.address), bytes(of: remote.address),
+      bytes(loopbackInterface), bytes(anyCookie),
+    ]
+    let rest = parts.flatMap(\.self)
+    return bytes(UInt32(4 + rest.count)) + rest
+  }
+}
