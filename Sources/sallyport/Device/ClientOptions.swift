@@ -39,14 +39,17 @@ extension Arguments {
   }
 
   func device(unlockKey: String? = nil) async throws(Failure) -> Device {
+    let (device, password) = (try lockedDevice(), try storePassword())
+    try await failing { try await device.unlock(password: password, unlockKey: unlockKey) }
+    return device
+  }
+
+  func lockedDevice() throws(Failure) -> Device {
     if let other = [Option.proxy, .proxyCACert, .proxyCert, .proxyKey].first(where: has) {
       throw misuse("--store knows its gateway and certificate, so it takes no \(other.flag)")
     }
     let proxy = try localProxy()
-    let device = try await failing { try Device(store: store().directory, proxy: proxy) }
-    let password = try storePassword()
-    try await failing { try await device.unlock(password: password, unlockKey: unlockKey) }
-    return device
+    return try Failure.catching { try Device(store: store().directory, proxy: proxy) }
   }
 
   func gateway(at option: Option) throws(Failure) -> Gateway {
@@ -59,8 +62,12 @@ extension Arguments {
     return try Gateway(urls: urls, trust: trust(in: .proxyCACert), proxy: localProxy())
   }
 
+  /// An IPv6 address may lack its brackets, as in ssh's `%h:%p`.
   func server(_ text: String) throws(Failure) -> Endpoint {
-    guard let server = Endpoint(text) else { throw misuse("\(text.quoted) is not HOST:PORT") }
+    let bracketed = text.lastIndex(of: ":").map { "[\(text[..<$0])]\(text[$0...])" }
+    guard let server = Endpoint(text) ?? bracketed.flatMap({ Endpoint($0) }) else {
+      throw misuse("\(text.quoted) is not HOST:PORT")
+    }
     return server
   }
 
@@ -83,7 +90,7 @@ extension Arguments {
     }
   }
 
-  private func trust(in option: Option) throws(Failure) -> Trust {
+  func trust(in option: Option) throws(Failure) -> Trust {
     guard let pem = try text(in: option) else { return .system }
     guard pem.contains("-----BEGIN CERTIFICATE-----") else {
       throw misuse("the file of \(option.flag) holds no certificate in PEM form")

@@ -25,6 +25,11 @@ struct ManPage {
     \#(item(AdminClient.tokenVariable, "A token of admin.tokens, used in place of admin.token_file"))
     \#(item(StorePassword.variable, "A store's password, in place of a prompt, or that of device export's file"))
     \#(item(StorePassword.newVariable, "The password that store password sets, in place of a prompt"))
+    \#(item("SALLYPORT_TOKEN", "The token that a device command shows to the gateway of --proxy"))
+    \#(item("SALLYPORT_VIA", "A local proxy on the way to the gateway, in place of --via; it may hold a password"))
+    \#(item("SALLYPORT_SERVER_PASSWORD", "The password for fetch --user, in place of a prompt"))
+    \#(item("SALLYPORT_CERT_PASSWORD", "The password of the file of fetch --cert, in place of a prompt"))
+    \#(item(AgentPassword.variable, "What other users of this machine must show to the agent"))
     .SH EXIT STATUS
     \#(item("0", "Done"))
     \#(item("1", "Failed or refused"))

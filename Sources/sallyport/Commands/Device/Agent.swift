@@ -1,0 +1,118 @@
+import Glibc
+import SallyportClient
+import SallyportConfiguration
+import SallyportTransport
+import SallyportWire
+
+extension Command {
+  static let agent: Command = Command(
+    name: "agent", summary: "Run a plain HTTP proxy on loopback that carries this user's programs through a gateway",
+    options: [.listen] + Option.client + [.caCert, .passwordFile],
+    example: "sallyport agent --listen 127.0.0.1:3128 --store ~/.sallyport", run: waiting(for: runAgent))
+}
+
+enum AgentPassword {
+  static let variable: String = "SALLYPORT_AGENT_PASSWORD"
+}
+
+extension Option {
+  fileprivate static let listen: Option = Option(
+    flag: "--listen", valueName: "ADDR", help: "A loopback address and a port; a port alone means 127.0.0.1",
+    isRequired: true)
+  fileprivate static let passwordFile: Option = Option(
+    flag: "--password-file", valueName: "FILE",
+    help: "Also serve other users who show the password in this file (default: \(AgentPassword.variable))")
+}
+
+@Network private func runAgent(_ arguments: Arguments) async throws(Failure) {
+  let (address, password) = (try arguments.loopbackAddress(), try arguments.agentPassword())
+  var configuration = SessionConfiguration()
+  // Each caller has its own limit.
+  configuration.maximumConnectionsPerHost = .max
+  let (session, device) = try await arguments.session(configuration)
+  prepareProcess()
+
+  let agent: Agent
+  do { agent = try Agent(at: address, through: session, password: password) } catch {
+    throw .failed("cannot listen on \(address): \(error)")
+  }
+  agent.onTrouble = { Terminal.note(Failure($0).message) }
+  let (stops, stop) = AsyncStream<Int32>.makeStream()
+  for number in [SIGTERM, SIGINT] {
+    Network.loop.handleSignal(number) {
+      if case .terminated = stop.yield(0) { _exit(0) }
+      stop.finish()
+    }
+  }
+  Terminal.note("sallyport: listening on \(address)")
+  if let device { Task { if await followUntilWiped(device) { stop.yield(1) } } }
+
+  let status = await stops.first { @Sendable _ in true }
+  await agent.stop()
+  // The network thread is still there, so OpenSSL's exit handler must not free what it uses.
+  _exit(status ?? 0)
+}
+
+private func prepareProcess() {
+  // A reader of stderr that goes away must not take the agent with it.
+  signal(SIGPIPE, SIG_IGN)
+  var limit = rlimit()
+  let descriptors = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
+  guard getrlimit(descriptors, &limit) == 0 else { return }
+  limit.rlim_cur = limit.rlim_max
+  setrlimit(descriptors, &limit)
+}
+
+/// A locked agent stays: it tells callers why, keeps other users off its port, and still hears an order to wipe.
+private func followUntilWiped(_ device: Device) async -> Bool {
+  let (refusing, restart) = ("requests are refused", "start the agent again, with the store's password")
+  var last = Device.State.authorized
+  for await case .state(let state) in device.events where state != last {
+    last = state
+    let news =
+      switch state {
+      case .authorized: "the device is authorised again"
+      case .idleLocked:
+        "the device has locked itself after going unused; open connections go on, new \(refusing): \(restart)"
+      case .passwordRequired: "the store is locked, so \(refusing): \(restart)"
+      case .offlineLocked: "the device has been offline too long, so \(refusing): \(restart)"
+      case .blocked: "the device is blocked or its user disabled; \(refusing) until that is lifted"
+      case .notEntitled: "the user may not use this app, or this version of it; \(refusing) until that changes"
+      case .locked: "an administrator has locked the device, so \(refusing): run `sallyport unlock`, and \(restart)"
+      case .expired: "the gateway no longer takes the device's certificate, so \(refusing): activate it again"
+      case .wiped: "an administrator has wiped the device; its store is erased, and the agent stops"
+      }
+    Terminal.note("sallyport: \(news)")
+    if state == .wiped { return true }
+  }
+  return false
+}
+
+extension Arguments {
+  fileprivate func loopbackAddress() throws(Failure) -> SocketAddress {
+    let (text, usual) = (value(of: .listen) ?? "", IPAddress(v4: 0x7F00_0001))
+    guard let endpoint = Endpoint(UInt16(text) == nil ? text : "localhost:\(text)") else {
+      throw misuse("--listen takes an address and a port, as in 127.0.0.1:3128, and not \(text.quoted)")
+    }
+    if endpoint.host == .name("localhost") { return SocketAddress(usual, port: endpoint.port) }
+    guard case .address(let address) = endpoint.host, address.scope == .loopback, address.translated == nil else {
+      throw misuse("the agent listens on loopback only, as in 127.0.0.1:3128 or [::1]:3128, and not on \(text.quoted)")
+    }
+    return SocketAddress(address, port: endpoint.port)
+  }
+
+  /// Of a file, the first line counts, however an editor has saved it.
+  fileprivate func agentPassword() throws(Failure) -> String? {
+    guard let path = value(of: .passwordFile) else {
+      guard let password = environmentValue(AgentPassword.variable) else { return nil }
+      guard !password.isEmpty else { throw misuse("\(AgentPassword.variable) is empty") }
+      return password
+    }
+    let bytes = try contents(ofFileAt: path, for: .passwordFile).trimmingPrefix([0xEF, 0xBB, 0xBF])
+    let line = bytes.prefix { $0 != .lineFeed && $0 != .carriageReturn }
+    guard let password = String(validating: line, as: UTF8.self), !password.isEmpty else {
+      throw misuse("the first line of \(path.quoted) must be a password in UTF-8")
+    }
+    return password
+  }
+}

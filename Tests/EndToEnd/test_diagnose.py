@@ -1,0 +1,278 @@
+"""`sallyport diagnose`, with a real failure for each verdict."""
+
+import contextlib
+import json
+import threading
+
+import pytest
+
+from harness import hellos, manual
+from harness.configuration import rule
+from harness.device_side import Activated, Login, with_certificate, with_token
+from harness.devices import registry_gateway
+from harness.gateway import Gateway
+from harness.origins import Nginx, Nobody, OpenSSLServer
+from harness.processes import run
+from harness.scripted import BlackHole, Listener
+from harness.stores import PASSWORD, Store
+
+HOPS = manual.terms("troubleshooting.md", "From the device")
+VERDICTS = manual.terms("troubleshooting.md", "Verdicts") + manual.terms("troubleshooting.md", "Outcomes")
+
+
+def diagnose(login, target, authority="intranet-ca", launcher=()):
+    trust = ["--cacert", login.lab.pki.certificate(authority)]
+    result = run(*login.words("diagnose", target, "--json", *trust, launcher=launcher))
+    report = json.loads(result.stdout)
+    assert result.returncode == (report["verdict"] != "ok")
+    assert report["verdict"] in VERDICTS
+    return report
+
+
+def assert_fails(report, hop, verdict, remedy):
+    *passed, last = report["steps"]
+    assert (last["hop"], last["result"], report["verdict"]) == (hop, "failed", verdict), report
+    assert [(step["hop"], step["result"]) for step in passed] == [(each, "ok") for each in HOPS[: len(passed)]]
+    assert remedy in report["remedy"]
+
+
+def before(lab, *origins, **overrides):
+    return with_token(Gateway(lab, servers=[rule(*origins)], **overrides))
+
+
+def versions(report):
+    return {each["version"]: each.get("blockedAs") for each in report["tlsVersions"] if each["isSpoken"]}
+
+
+class Parrot(Listener):
+    """Answers the first bytes of each connection with what `reply` makes of them, and closes."""
+
+    def __init__(self, lab, reply):
+        super().__init__(lab)
+        threading.Thread(target=self._serve, args=[reply], daemon=True).start()
+
+    def _serve(self, reply):
+        with contextlib.suppress(OSError):
+            while True:
+                peer = self.accept()
+                peer.send(reply(peer.receive()))
+                peer.close()
+
+
+def test_a_good_way_passes_every_hop(lab):
+    origin = Nginx(lab, "https")
+    device = Activated(registry_gateway(lab, servers=[rule(origin)]))
+
+    result = run(*device.words("diagnose", origin.url("/page"), "--cacert", lab.pki.certificate("intranet-ca")))
+
+    *steps, _, verdict = result.stdout.splitlines()
+    assert (result.returncode, result.stderr) == (0, "")
+    assert [step[:28].split(None, 1) for step in steps] == [["ok", hop.ljust(19)] for hop in HOPS]
+    assert "of erin is authorised" in steps[3]
+    assert steps[7].endswith("it speaks TLSv1.2, TLSv1.3")
+    assert "over TLSv1.3 with TLS_" in steps[8]
+    assert verdict.startswith("Verdict (ok): ")
+
+
+def test_a_refusal_ends_in_a_verdict_with_the_gateways_id_and_a_remedy(lab):
+    gateway = Gateway(lab)
+
+    result = run(*with_token(gateway).words("diagnose", "app.test"))
+
+    *_, step, _, verdict, remedy = result.stdout.splitlines()
+    assert (result.returncode, step.split()[:2]) == (1, ["failed", "rule"])
+    assert verdict.startswith(f"Verdict (not_allowed, id {gateway.record()['id']}): app.test:443 ")
+    assert "sallyport explain app.test:443" in remedy
+
+
+def test_a_gateway_without_an_address(lab):
+    (lab.folder / "nsswitch.conf").write_text("hosts: files\n")
+    script = 'mount --bind "$0" /etc/nsswitch.conf && exec "$@"'
+    launcher = ["unshare", "--net", "--mount", "--map-root-user", "sh", "-c", script, lab.folder / "nsswitch.conf"]
+    login = Login(lab, ["--proxy", "https://gateway.test"], SALLYPORT_TOKEN="any")
+
+    assert_fails(diagnose(login, "app.test", launcher=launcher), "gateway lookup", "gateway_not_found", "spelling")
+
+
+def test_a_gateway_that_is_down_or_is_none(lab):
+    for server in (Nobody(lab), Nginx(lab)):
+        login = Login(lab, ["--proxy", f"https://127.0.0.1:{server.port}"], SALLYPORT_TOKEN="any")
+
+        assert_fails(diagnose(login, "app.test"), "gateway connection", "gateway_unreachable", "port")
+
+
+def test_a_second_gateway_stands_in_for_the_first(lab):
+    origin = Nginx(lab, "https")
+    login = before(lab, origin)
+    login.options[:0] = ["--proxy", f"https://127.0.0.1:{Nobody(lab).port}"]
+
+    report = diagnose(login, origin.authority)
+
+    assert (report["verdict"], [step["result"] for step in report["steps"][:3]]) == ("ok", ["ok", "warning", "ok"])
+
+
+def test_a_gateway_that_is_not_trusted(lab):
+    login = with_token(Gateway(lab))
+    login.options[-1] = lab.pki.certificate("unknown-ca")
+
+    assert_fails(diagnose(login, "app.test"), "gateway certificate", "gateway_untrusted", "--proxy-cacert")
+
+
+def test_credentials_that_the_gateway_does_not_take(lab):
+    gateway = registry_gateway(lab)
+    certificates = [with_certificate(gateway, name) for name in ("expired-client", "unknown-client")]
+
+    for login in (with_token(gateway, "wrong"), *certificates):
+        assert_fails(diagnose(login, "app.test"), "credential", "unauthenticated", "new token or certificate")
+    gateway.admin.api("POST", "users/tina/disable")
+    assert_fails(diagnose(with_token(gateway), "app.test"), "credential", "user_disabled", "user enable")
+
+
+def test_each_state_of_a_device(lab):
+    gateway = registry_gateway(lab)
+    device = Activated(gateway)
+
+    gateway.reload(apps=[{"id": "com.example.other", "allow": "everyone"}])
+    assert_fails(diagnose(device, "app.test"), "credential", "not_entitled", "entitle")
+    gateway.reload(apps=None)
+    device.suffer("block")
+    assert_fails(diagnose(device, "app.test"), "credential", "device_blocked", "unblock")
+    device.suffer("unblock")
+    device.suffer("lock")
+    for _ in ("as it hears of it", "as it remembers it"):
+        assert_fails(diagnose(device, "app.test"), "credential", "device_locked", "unlock key")
+    device.suffer("wipe")
+    assert_fails(diagnose(device, "app.test"), "credential", "device_wiped", "new access key")
+    assert not (device.folder / "key").exists()
+
+
+def test_a_store_that_is_not_activated(lab):
+    store = Store.from_fixture(lab.new_folder("store"))
+
+    report = diagnose(Login(lab, ["--store", store.folder], SALLYPORT_PASSWORD=PASSWORD), "app.test")
+
+    assert_fails(report, "credential", "not_activated", "sallyport activate")
+
+
+def test_what_keeps_the_gateway_from_a_server(lab):
+    down, silent = Nobody(lab), BlackHole(lab)
+    servers = [rule(down, silent), rule(down, host="*.other.test")]
+    gateway = Gateway(lab, servers=servers)
+    login = with_token(gateway)
+    lab.dns.publish("loop.other.test", "127.0.0.1")
+
+    assert_fails(diagnose(login, f"typo.other.test:{down.port}"), "server lookup", "dns_error", "full name")
+    assert_fails(diagnose(login, f"loop.other.test:{down.port}"), "server lookup", "address_prohibited", "networks")
+    assert_fails(diagnose(login, down.authority), "server connection", "connection_refused", "port")
+    gateway.reload(timeouts={"connect": "100ms", "dns": "100ms"})
+    assert_fails(diagnose(login, silent.authority), "server connection", "connection_timeout", "firewalls")
+    lab.dns.answering.clear()
+    assert_fails(diagnose(login, f"slow.other.test:{down.port}"), "server lookup", "dns_timeout", "DNS servers")
+
+
+def test_a_user_with_too_many_tunnels(lab):
+    origin = Listener(lab)
+    gateway = Gateway(lab, servers=[rule(origin)], limits={"tunnels_per_identity": 1})
+    gateway.client("h2").tunnel(origin.authority)
+
+    assert_fails(diagnose(with_certificate(gateway), origin.authority), "rule", "rate_limited", "limit")
+
+
+def test_a_parent_proxy_that_refuses(lab):
+    parent, origin = Parrot(lab, lambda _: b"HTTP/1.1 403 No\r\n\r\n"), Nobody(lab)
+    gateway = Gateway(lab, servers=[rule(origin, via=f"http://127.0.0.1:{parent.port}")])
+
+    assert_fails(diagnose(with_token(gateway), origin.authority), "server connection", "parent_refused", "parent")
+
+
+def test_a_direct_host_is_tried_from_the_device(lab):
+    origin, down = Nginx(lab, "https", versions="TLSv1.1 TLSv1.2"), Nobody(lab)
+    gateway = Gateway(lab, direct="127.0.0.1")
+
+    report = diagnose(with_token(gateway), f"127.0.0.1:{origin.port}")
+
+    assert (report["verdict"], versions(report)) == ("ok", {"TLSv1.1": None, "TLSv1.2": None})
+    assert "directly" in report["steps"][4]["detail"]
+    report = diagnose(with_token(gateway), f"127.0.0.1:{down.port}")
+    assert_fails(report, "server connection", "connection_refused", "port")
+    assert gateway.final_records() == []
+
+
+BLOCKED = "tls_protocol_blocked"
+
+
+@pytest.mark.parametrize(
+    ("spoken", "blocked", "found", "verdict"),
+    [
+        ("TLSv1.3", None, {"TLSv1.3": None}, "ok"),
+        ("TLSv1 TLSv1.1 TLSv1.2", None, {"TLSv1.0": BLOCKED, "TLSv1.1": BLOCKED, "TLSv1.2": None}, "ok"),
+        ("TLSv1", None, {"TLSv1.0": BLOCKED}, BLOCKED),
+        ("TLSv1 TLSv1.1", ["SSLv3", "TLSv1.0"], {"TLSv1.0": BLOCKED, "TLSv1.1": None}, "ok"),
+        ("TLSv1.2", ["SSLv3", "TLSv1.0", "TLSv1.1", "TLSv1.2"], {"TLSv1.2": BLOCKED}, BLOCKED),
+    ],
+)
+def test_which_versions_a_server_speaks_and_the_gateway_blocks(lab, spoken, blocked, found, verdict):
+    origin = Nginx(lab, "https", versions=spoken)
+
+    report = diagnose(before(lab, origin, upstream={"blocked_protocols": blocked}), origin.authority)
+
+    assert (versions(report), report["verdict"]) == (found, verdict)
+    is_current = any(outcome is None and version >= "TLSv1.2" for version, outcome in found.items())
+    assert ("turn on TLS 1.3" in report.get("remedy", "")) != is_current
+
+
+def test_servers_that_are_too_old_for_openssl(lab):
+    ssl3 = Parrot(lab, lambda _: hellos.records(hellos.server_hello(hellos.SSL3), version=hellos.SSL3))
+    rc4 = Parrot(lab, lambda _: hellos.records(hellos.server_hello(hellos.TLS12, hellos.TLS_RSA_WITH_RC4_128_SHA)))
+    login = before(lab, ssl3, rc4)
+
+    assert versions(diagnose(login, ssl3.authority)) == {"SSLv3": BLOCKED}
+    assert_fails(diagnose(login, rc4.authority), "server TLS", "tls_cipher_blocked", "RC4")
+
+
+def test_handshakes_that_the_server_refuses(lab):
+    demanding = OpenSSLServer(lab, "-tls1_2", "-Verify", "1")
+    unwilling = Parrot(lab, lambda _: b"\x15\x03\x03\x00\x02\x02\x28")
+    login = before(lab, demanding, unwilling)
+
+    for origin in (demanding, unwilling):
+        assert_fails(diagnose(login, origin.authority), "server TLS", "tls_protocol_error", "client certificate")
+
+
+@pytest.mark.parametrize(
+    ("certificate", "remedy"),
+    [("expired", "renew"), ("misnamed", "issued for app.test"), ("unknown", "--cacert"), ("short-key", "longer key")],
+)
+def test_each_fault_of_a_certificate_has_its_remedy(lab, certificate, remedy):
+    origin = Nginx(lab, "https", certificate=f"{certificate}-server")
+
+    assert_fails(diagnose(before(lab, origin), origin.authority), "server certificate", "tls_certificate_error", remedy)
+
+
+def test_with_single_sign_on_it_is_the_gateway_that_must_trust_the_server(lab):
+    good, unknown = Nginx(lab, "https"), Nginx(lab, "https", certificate="unknown-server")
+    login = with_token(registry_gateway(lab, servers=[rule(good, unknown, identity="assertion", tls="upgrade")]))
+
+    assert diagnose(login, good.authority, authority="unknown-ca")["verdict"] == "ok"
+    report = diagnose(login, unknown.authority, authority="unknown-ca")
+    assert_fails(report, "server certificate", "tls_certificate_error", "upstream.ca")
+
+
+def test_a_server_without_tls_is_fine_unless_tls_is_asked_for(lab):
+    web, greeter = Nginx(lab), Parrot(lab, lambda _: b"SSH-2.0-Old\x1b[2J\r\n")
+    cases = {
+        web: 'it says "HTTP/1.1 400 Bad Request"',
+        greeter: 'it says "SSH-2.0-Old"',
+        Parrot(lab, lambda hello: hello): "it answers in another protocol",
+        Parrot(lab, lambda _: b""): "it closes the connection",
+        Listener(lab): "it does not answer a hello",
+    }
+    gateway = Gateway(lab, servers=[rule(*cases)])
+    login = with_token(gateway)
+
+    for origin, instead in cases.items():
+        report = diagnose(login, origin.authority)
+        assert (report["verdict"], report["steps"][-1]["detail"]) == ("ok", f"there is none: {instead}")
+    assert_fails(diagnose(login, f"https://{web.authority}"), "server TLS", "not_tls", "http://")
+    gateway.reload(servers=[rule(greeter, tls="required")])
+    assert_fails(diagnose(login, greeter.authority), "server TLS", "plaintext_refused", "tls: optional")
