@@ -1,20 +1,27 @@
 """The code blocks of docs/clients.md, run as written but for their addresses."""
 
+import hashlib
+import json
 import re
 import shutil
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from harness.configuration import STAFF_TOKEN, rule
-from harness.forwarder import Forwarder
+from harness.devices import issue_key, registry_gateway
 from harness.gateway import Gateway
 from harness.git_server import GitServer, git
-from harness.origins import GREETING, Nginx
-from harness.processes import REPOSITORY, run
+from harness.origins import GREETING, NAME, Nginx
+from harness.processes import REPOSITORY, SALLYPORT, Process, run
+from harness.ssh_server import SSHServer
+from harness.stores import PASSWORD, Store
+from harness.streams import MiB
+from harness.traffic import noise
 
-ALICE, TINA = "alice@corp.example", "tina"
+ALICE, ERIN, TINA = "alice@corp.example", "erin", "tina"
 KINDS = {"http": "request", "https": "tunnel"}
 each_scheme = pytest.mark.parametrize("scheme", KINDS)
 each_credential = pytest.mark.parametrize(("block", "user"), [(0, ALICE), (1, TINA)], ids=["certificate", "token"])
@@ -23,9 +30,9 @@ each_credential = pytest.mark.parametrize(("block", "user"), [(0, ALICE), (1, TI
 class Reader:
     """Someone with a gateway in front of `origin`, and a folder with the files that the page names."""
 
-    def __init__(self, lab, origin):
+    def __init__(self, lab, origin, start_gateway=Gateway):
         self.origin = origin
-        self.gateway = Gateway(lab, servers=[rule(origin)])
+        self.gateway = start_gateway(lab, servers=[rule(origin)])
         self.folder = lab.new_folder("reader")
         shutil.copy(lab.pki.certificate("gateway-ca"), self.folder / "ca.pem")
         shutil.copy(lab.pki.certificate("intranet-ca"), self.folder / "intranet-ca.pem")
@@ -37,21 +44,42 @@ class Reader:
         section = (REPOSITORY / "docs/clients.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
         code = re.findall(r"```\w+\n(.*?)```", section, re.DOTALL)[block]
         code = code.replace("gateway.corp.example:8443", self.gateway.address)
-        code = code.replace("https://wiki.corp.example/", self.origin.url())
+        code = code.replace("https://wiki.corp.example/", self.origin.url()).replace("*.corp.example", NAME)
         assert "corp.example" not in code, "a recipe must stay on loopback"
         return code
 
-    def shell(self, script):
+    def words(self, script):
         # Without the developer's variables and home, whose settings would override the recipe's.
-        variables = [f"PATH={Path(sys.executable).parent}:/usr/bin:/bin", f"HOME={self.folder}"]
-        variables += [f"SALLYPORT_TOKEN={STAFF_TOKEN}"]
-        result = run("env", "--ignore-environment", *variables, "sh", "-ec", script, cwd=self.folder)
+        variables = [f"PATH={SALLYPORT.parent}:{Path(sys.executable).parent}:/usr/bin:/bin", f"HOME={self.folder}"]
+        variables += [f"SALLYPORT_TOKEN={STAFF_TOKEN}", f"SALLYPORT_PASSWORD={PASSWORD}"]
+        return ["env", "--ignore-environment", f"--chdir={self.folder}", *variables, "sh", "-ec", script]
+
+    def shell(self, script):
+        result = run(*self.words(script))
         assert result.returncode == 0, result.stderr
         return result.stdout
 
     def expect_seen_as(self, user):
         admitted = [record for record in self.gateway.final_records() if record["outcome"] != "unauthenticated"]
         assert {(record["kind"], record["user"]) for record in admitted} == {(KINDS[self.origin.scheme], user)}
+
+
+class DeviceOwner(Reader):
+    """One who has followed the first recipe for the agent."""
+
+    def __init__(self, lab, origin):
+        super().__init__(lab, origin, registry_gateway)
+        self._lab, self._port = lab, lab.reserve_port()
+        Store.from_fixture(self.folder / ".sallyport")
+        activation, self._agent = self.recipe("The agent").split("\nsallyport agent")
+        self.shell(f"KEY={issue_key(self.gateway)['accessKey']}\n{activation}")
+
+    def recipe(self, heading, block=0):
+        return re.sub(r"\b3128\b", str(self._port), super().recipe(heading, block))
+
+    def with_agent(self, script):
+        Process(self._lab, *self.words(f"exec sallyport agent{self._agent}")).wait_for_output("listening on")
+        return self.shell(self.recipe("The agent", 1) + script)
 
 
 @each_credential
@@ -94,12 +122,91 @@ def test_go(lab, scheme):
 
 
 @each_scheme
-def test_java_through_the_forwarder(lab, scheme):
-    reader = Reader(lab, Nginx(lab, scheme, http2=scheme == "https"))
+def test_git_through_the_agent(lab, scheme):
+    server, original = GitServer(lab, scheme), lab.new_folder("original")
+    git("init", "--initial-branch=main", cwd=original)
+    git("commit", "--allow-empty", "--message=Begin", cwd=original)
+    git("push", server.repository, "main", cwd=original)
+    reader = DeviceOwner(lab, server)
+    # Large enough for git to send it in chunks.
+    (reader.folder / "large").write_bytes(noise(2 * MiB))
+    commit = "git add large && git -c user.name=Erin -c user.email=erin@app.test commit --message=Large"
+
+    reader.with_agent(f"{reader.recipe('The agent', 2)} cd project && mv ../large . && {commit} && git push")
+
+    assert git("log", "--format=%s", cwd=server.repository) == "Large\nBegin\n"
+    reader.expect_seen_as(ERIN)
+
+
+@each_scheme
+def test_pip(lab, scheme):
+    index = Nginx(lab, scheme, extra="types { text/html html; }")
+    project, wheel = index.files / "simple/greeter", "greeter-1.0-py3-none-any.whl"
+    project.mkdir(parents=True)
+    (project / "index.html").write_text(f'<!DOCTYPE html><a href="{wheel}">{wheel}</a>')
+    with zipfile.ZipFile(project / wheel, "w") as archive:
+        archive.writestr("greeter.py", "print('Hello')")
+        archive.writestr("greeter-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: greeter\nVersion: 1.0\n")
+        archive.writestr("greeter-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        archive.writestr("greeter-1.0.dist-info/RECORD", "")
+    reader = DeviceOwner(lab, index)
+    settings = "PIP_CONFIG_FILE=/dev/null PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_TARGET=installed"
+    # Without this, pip takes no index that lacks TLS.
+    settings += f" PIP_TRUSTED_HOST={index.authority}" if scheme == "http" else ""
+
+    reader.with_agent(f"export {settings}\n{reader.recipe('pip')}")
+
+    assert reader.shell("python installed/greeter.py") == "Hello\n"
+    reader.expect_seen_as(ERIN)
+
+
+@each_scheme
+def test_java(lab, scheme):
+    reader = DeviceOwner(lab, Nginx(lab, scheme, http2=scheme == "https"))
     shutil.copy(Path(__file__).with_name("recipes") / "Fetch.java", reader.folder)
-    port = Forwarder(reader.gateway).port
 
-    output = reader.shell(reader.recipe("Java").replace("proxyPort=3128", f"proxyPort={port}"))
+    assert reader.with_agent(reader.recipe("Java")) == GREETING.decode() * 2
+    reader.expect_seen_as(ERIN)
 
-    assert output == GREETING.decode() * 2
-    reader.expect_seen_as(ALICE)
+
+def test_npm(lab):
+    registry, package = Nginx(lab, "https"), lab.new_folder("greeter") / "package"
+    package.mkdir()
+    manifest = {"name": "greeter", "version": "1.0.0"}
+    (package / "package.json").write_text(json.dumps(manifest))
+    (package / "index.js").write_text("console.log('Hello')")
+    shutil.make_archive(registry.files / "greeter", "gztar", package.parent, package.name)
+    release = manifest | {"dist": {"tarball": registry.url("/greeter.tar.gz")}}
+    (registry.files / "greeter").write_text(json.dumps({"name": "greeter", "versions": {"1.0.0": release}}))
+    reader = DeviceOwner(lab, registry)
+    (reader.folder / "package.json").write_text("{}")
+    (reader.folder / ".npmrc").write_text("update-notifier=false\naudit=false\nfund=false\n")
+
+    reader.with_agent(f"export npm_config_globalconfig=/dev/null\n{reader.recipe('Node')}")
+
+    assert reader.shell("node --require greeter --eval 0") == "Hello\n"
+    reader.expect_seen_as(ERIN)
+
+
+def test_node(lab):
+    reader = DeviceOwner(lab, Nginx(lab, "https"))
+    (reader.folder / "fetch.mjs").write_text(reader.recipe("Node", 1))
+
+    assert reader.with_agent("NODE_EXTRA_CA_CERTS=intranet-ca.pem node fetch.mjs") == GREETING.decode()
+    reader.expect_seen_as(ERIN)
+
+
+def test_ssh_and_scp(lab):
+    server, content = SSHServer(lab), noise(4 * MiB)
+    reader = DeviceOwner(lab, server)
+    (reader.folder / "original").write_bytes(content)
+    (reader.folder / "known_hosts").write_text(f"[{NAME}]:{server.port} {server.public_host_key}")
+    own = f"Port {server.port}\nIdentityFile {server.user_key}\nUserKnownHostsFile known_hosts\nBatchMode yes\n"
+    (reader.folder / "config").write_text(reader.recipe("ssh") + own)
+
+    digest = reader.shell(f"ssh -F config {NAME} sha256sum <original")
+    reader.shell(f"scp -F config original {NAME}:$PWD/there && scp -F config {NAME}:$PWD/there back")
+
+    assert digest.split()[0] == hashlib.sha256(content).hexdigest()
+    assert (reader.folder / "back").read_bytes() == content
+    assert [(record["kind"], record["user"]) for record in reader.gateway.records(3)] == [("tunnel", ERIN)] * 3

@@ -1,4 +1,4 @@
-"""The local TLS forwarder that docs/clients.md gives to clients that speak only plaintext to a proxy."""
+"""Adds TLS and a certificate, and nothing else, for clients that speak only plaintext to a proxy."""
 
 from harness.processes import Process
 
