@@ -100,10 +100,10 @@ def test_the_package_is_complete_and_its_unit_is_sound(machine):
     assert "swift" not in machine.run("ldd /usr/bin/sallyport")
     assert ".symtab" not in machine.run("readelf --sections /usr/bin/sallyport")
     dependencies = machine.run("dpkg-query --show --showformat='${Depends}' sallyport")
-    assert "libmimalloc" in dependencies
-    assert "libsqlite3" in dependencies
+    for library in ("libmimalloc", "libsqlite3", "libgssapi-krb5", "libkrb5", "libpsl", "zlib1g"):
+        assert library in dependencies
     assert machine.run("dpkg --verify sallyport") == ""
-    assert "token new" in machine.run("man sallyport")
+    assert all(command in machine.run("man sallyport") for command in ("token new", "sallyport diagnose"))
     assert "serve" in machine.run("HOME=/tmp fish -c 'complete --do-complete \"sallyport se\"'")
     machine.run("zsh -fc 'autoload compinit; compinit -u -D; [[ $_comps[sallyport] ]]'")
     machine.run("bash -c '. /usr/share/bash-completion/completions/sallyport; complete -p sallyport'")

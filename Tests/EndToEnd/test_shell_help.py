@@ -1,11 +1,13 @@
-"""The man page and the completions, as man and the shells read them."""
+"""The man page and the completions, as man and the shells read them, and the manual's page of commands."""
 
 import re
 import shlex
 
 import pytest
 
-from harness.processes import SALLYPORT, run
+from harness.processes import REPOSITORY, SALLYPORT, run
+
+DEVICE_COMMANDS = {"activate", "unlock", "fetch", "agent", "tunnel", "diagnose", "listen", "store"}
 
 # Zsh completes only at a terminal. This one types a line and a tab, and prints what the completion system was offered.
 ZSH_DRIVER = r"""
@@ -42,7 +44,7 @@ def helps():
     """Each command's --help."""
     listing = run(SALLYPORT, "--help").stdout.partition("Commands:\n")[2].partition("\n\n")[0]
     names = [line.strip().split("  ")[0] for line in listing.splitlines()]
-    assert "token new" in names
+    assert {"token", *DEVICE_COMMANDS} <= {name.split()[0] for name in names}
     return {name: run(SALLYPORT, *name.split(), "--help").stdout for name in names}
 
 
@@ -80,3 +82,18 @@ def test_the_man_page_says_all_that_the_help_does(helps):
     for text in helps.values():
         for line in text.splitlines():
             assert " ".join(line.removeprefix("Usage:").split()) in shown
+
+
+def test_the_man_page_has_each_variable_that_the_manual_tells_a_user_to_set():
+    variables = set(re.findall(r"SALLYPORT_\w+", (REPOSITORY / "docs/commands.md").read_text()))
+    environment = run(SALLYPORT, "manual").stdout.partition(".SH ENVIRONMENT")[2].partition(".SH")[0]
+
+    assert variables == set(re.findall(r"SALLYPORT_\w+", environment))
+
+
+def test_the_manual_has_each_command_and_each_option_of_a_devices(helps):
+    page = (REPOSITORY / "docs/commands.md").read_text()
+    of_devices = "".join(text for name, text in helps.items() if name.split()[0] in DEVICE_COMMANDS)
+
+    assert {name.split()[0] for name in helps} <= set(re.findall(r"`([\w-]+)", page.partition("\n## ")[0]))
+    assert set(re.findall(r"^  (--[\w-]+)", of_devices, re.MULTILINE)) <= set(re.findall(r"--[\w-]+", page))
