@@ -33,6 +33,16 @@ import Testing
     #expect(try written(response + "\r\n\r\n", for: request + "\r\n\r\n") == expected + "\r\n\r\n")
   }
 
+  @Test(arguments: ["h2c", "websocket,h2c", ""])
+  func refusesAnExtendedConnectThatMightOfferHTTP2(offer: String) {
+    var block = HeaderBlock(sizeLimit: 1000)
+    block.begin()
+    for (name, value) in [(":method", "CONNECT"), (":protocol", offer), (":scheme", "http"), (":path", "/")] {
+      block.add(name: name.utf8Span.span, value: value.utf8Span.span)
+    }
+    #expect(throws: MessageError.target) { try block.takeRequest(endsStream: false) }
+  }
+
   @Test func writesAnHTTP2RequestForAnHTTP1Server() throws {
     var block = HeaderBlock(sizeLimit: 1000)
     block.begin()

@@ -30,6 +30,7 @@ import Testing
       "GET http://a/ HTTP/1.1\r\nConnection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AA\r\n\r\n",
       Message(start: "GET http a /")
     ),
+    ("GET http://a/ HTTP/1.1\r\nConnection: Upgrade\r\nUpgrade: a\"b, h2c\r\n\r\n", Message(start: "GET http a /")),
     (
       post + "Content-Length: 2\r\nContent-Length: 2, 2\r\nConnection: content-length\r\n\r\nhi",
       Message(start: "POST http a /", body: [104, 105])
@@ -63,6 +64,8 @@ import Testing
     (post + "X-A: 1\r\n 2\r\n\r\n", .fieldValue),
     (post + "Content-Length: 1\r\nContent-Length: 2\r\n\r\n", .contentLength),
     (post + "Content-Length: +1\r\n\r\n", .contentLength),
+    (post + "Content-Length: 1,\r\n\r\n", .contentLength),
+    (post + "Transfer-Encoding: chunked,\r\n\r\n", .transferEncoding),
     (post + "Content-Length:\r\n\r\n", .contentLength),
     (post + "Content-Length: 99999999999999999999\r\n\r\n", .contentLength),
     (post + "Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n", .ambiguousFraming),
@@ -123,6 +126,8 @@ import Testing
     ("HTTP/1.1 099 OK\r\n\r\n", .startLine),
     (ok + "A : 1\r\n\r\n", .fieldName),
     (ok + "A: 1\nB: 2\r\n\r\n", .fieldValue),
+    ("HTTP/1.1 199 A\r\nContent-Length: 1\r\n\r\n", .ambiguousFraming),
+    ("HTTP/1.1 103 A\r\nTransfer-Encoding: chunked\r\n\r\n", .ambiguousFraming),
     (ok + "Content-Length: 1\r\n 0\r\n\r\n", .fieldValue),
     (ok + "Content-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n", .ambiguousFraming),
   ]

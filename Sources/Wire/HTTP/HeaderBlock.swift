@@ -48,7 +48,7 @@ package struct HeaderBlock {
       hasForeignScheme = request.scheme == nil
     } else if name.equals(":protocol") {
       isExtendedConnect = true
-      request.upgrade = value.isVisible ? RequestHead.acceptableUpgrade(value) : nil
+      request.upgrade = RequestHead.acceptableUpgrade(value)
     }
   }
 

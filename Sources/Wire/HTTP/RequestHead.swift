@@ -58,7 +58,9 @@ package struct RequestHead: Sendable {
 
   /// The value of `:protocol` or Upgrade, unless it would start a connection whose requests the gateway can't read.
   package static func acceptableUpgrade(_ name: Bytes) -> String? {
-    name.starts(ignoringCaseWith: "h2") || name.starts(ignoringCaseWith: "tls/")
+    // Anything but one name could be a list to the server, with such a protocol in it.
+    guard !name.isEmpty, name.allSatisfy({ $0.isTokenCharacter || $0 == UInt8(ascii: "/") }) else { return nil }
+    return name.starts(ignoringCaseWith: "h2") || name.starts(ignoringCaseWith: "tls/")
       || name.starts(ignoringCaseWith: "http/")
       ? nil : String(name)
   }

@@ -19,6 +19,8 @@ extension ResponseHead {
       head.upgrade = head.fields.first(.upgrade).map { String(text.extracting($0)) }
     } else {
       let declared = try Framing.declared(in: head.fields)
+      // Some parsers read such a body, and others take it for the next head.
+      guard !head.isInterim || declared ?? .length(0) == .length(0) else { throw .ambiguousFraming }
       head.contentLength = head.isInterim || status == 204 ? nil : declared?.length
       framing = head.forbidsBody(for: method) ? .length(0) : declared ?? .untilClose
     }

@@ -99,6 +99,8 @@ struct HTTP1Harness {
       if let trace = TraceID(in: head.fields), let value = head.fields.first(.traceparent) {
         try require(Array(head.fields[value])[3..<35].elementsEqual(trace.hex.utf8), "a trace keeps its digits")
       }
+      let offers = head.upgrade?.utf8.split { $0 == UInt8(ascii: ",") || $0.isBlank } ?? []
+      try require(offers.count <= 1 && offers.first?.elementsEqual("h2c".utf8) != true, "no server is offered HTTP/2")
       let start = [Array(head.methodName), Array(head.authority), Array(head.path)]
       return Message(start: start + [Array("\(head.upgrade ?? "")".utf8)], fields: try lines(of: head.fields))
     case .response(let head):

@@ -7,15 +7,14 @@ private struct HelloReading: Equatable {
   var ends: [Int] = []
   var isMalformed: Bool = false
 
-  /// Stops where a tunnel's inspector does.
   init(_ input: [UInt8], cuts: [Int], from sender: HelloReader.Sender) {
     var (reader, offset) = (HelloReader(from: sender), 0)
     do {
       for cut in cuts {
         while let finding = try reader.read(input.span.extracting(first: cut), at: &offset) {
           findings.append(finding)
-          if finding == .otherProtocol || finding == .fatalAlert { return }
-          ends.append(offset)
+          if finding == .otherProtocol { return }
+          if finding != .fatalAlert { ends.append(offset) }
         }
       }
     } catch {
