@@ -65,14 +65,26 @@ struct TargetHarness {
       let next = try forwarded(head)
       try require(next.target == target && next.path.equals(head.path), "the next hop reads the same target")
     }
-    guard let url = URL(string: input.text, relativeTo: URL(string: "https://a.test/b/c?d")),
-      let target = try? SallyportClient.Target(url)
+    guard let page = URL(string: "https://a.test/b/c?d#e"),
+      let redirected = Self.following(input.text, from: Request(url: page, headers: ["Authorization": "secret"])),
+      let target = try? SallyportClient.Target(redirected.url)
     else { return }
     try checkNormalForm(of: target.host)
+    // What one server wrote is the base for the next.
+    for next in [redirected, Self.following("f", from: redirected)].compactMap(\.self) {
+      let origin = try? SallyportClient.Target(next.url).origin.description
+      try require(next.headers["Authorization"] == nil || origin == "https://a.test", "a secret stays with its origin")
+      try require(next.url.credential == nil || origin == target.origin.description, "so does a password")
+    }
+    try require(SallyportClient.Target(redirected.url.secured).host == target.host, "HSTS keeps the host")
     let read = try forwarded(RequestHead("GET", target))
     try require(
       read.target == target.origin.server && String(read.path) == target.path,
       "the gateway reads the target that the client means")
+  }
+
+  private static func following(_ location: String, from request: Request) -> Request? {
+    request.following(Response(url: request.url, status: 302, headers: ["Location": location]))
   }
 
   private func forwarded(_ head: RequestHead) throws -> RequestHead {
