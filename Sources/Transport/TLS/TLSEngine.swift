@@ -24,6 +24,7 @@ final class TLSEngine {
   }
 
   static let recordSize: Int = 16 << 10
+  private static let unreadReplyLimit: Int = 64 << 10
 
   private(set) var renewingAuthorities: Set<Digest> = []
 
@@ -31,6 +32,9 @@ final class TLSEngine {
   private let output: any Stream
   /// Valid only inside `withInput`.
   private var input: UnsafeRawBufferPointer = .init(start: nil, count: 0)
+  private var writtenCount: Int = 0
+  /// OpenSSL answers some records by itself, such as each attempt to renegotiate, and knows nothing of back-pressure.
+  private var unreadReplyCount: Int = 0
 
   private init?(_ context: TLSContext, output: any Stream) {
     guard let ssl = SSL_new(context.pointer) else { return nil }
@@ -109,6 +113,7 @@ final class TLSEngine {
 
   /// Decrypts all of the lent input.
   func decrypt(into plaintext: inout ByteQueue) -> Progress {
+    let writtenBefore = writtenCount
     var result: Int32 = 1
     plaintext.append(upTo: input.count + Self.recordSize) { space in
       var filled = 0
@@ -119,7 +124,11 @@ final class TLSEngine {
       }
       return filled
     }
-    return progress(after: result)
+    let progress = progress(after: result)
+    guard writtenCount > writtenBefore else { return progress }
+    unreadReplyCount = output.isWritable ? 0 : unreadReplyCount + writtenCount - writtenBefore
+    return unreadReplyCount <= Self.unreadReplyLimit
+      ? progress : .failed(HandshakeFailure(.other, "the peer asks for answers that it does not read"))
   }
 
   /// Encrypts all of `plaintext` or none of it.
@@ -159,6 +168,7 @@ final class TLSEngine {
     BIO_meth_set_ctrl(method) { _, command, _, _ in command == BIO_CTRL_FLUSH ? 1 : 0 }
     BIO_meth_set_write_ex(method) { bio, records, length, written in
       TLSEngine.withOwner(of: bio) {
+        $0.writtenCount += length
         $0.output.send(Bytes(_unsafeBytes: UnsafeRawBufferPointer(start: records, count: length)))
       }
       written?.pointee = length
