@@ -101,7 +101,7 @@ let package = Package(
     fuzzing(),
     tests("Transport"),
     tests("Registry", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
-    tests("Gateway", imports: ["Wire", "Metrics", "Policy"], helpers: ["TestSupport"]),
+    tests("Gateway", imports: ["Wire", "Metrics", "Policy", "Transport"], helpers: ["TestSupport"]),
     tests("Client", imports: ["Wire", "Policy", "Crypto", "SecureStore"], helpers: ["TestSupport"]),
     .testTarget(
       name: "SecureStoreTests", dependencies: modules(["SecureStore", "Wire", "Crypto"]) + ["TestSupport"],

@@ -20,7 +20,7 @@ final class ConfigurationWatches {
 
   /// After a reload that may be every device's, so it waits its turn behind the traffic.
   func refresh(through backlog: Backlog) {
-    for watch in watches { backlog.add(watch.refresh) }
+    for watch in watches { backlog.add(for: watch, watch.refresh) }
   }
 
   /// The device comes back on a new connection.

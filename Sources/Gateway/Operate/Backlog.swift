@@ -5,19 +5,26 @@ final class Backlog: @unchecked Sendable {
   private static let jobsInOneTurn: Int = 64
 
   private let loop: EventLoop
-  private var jobs: [() -> Void] = []
+  private var jobs: [(owner: AnyObject, run: () -> Void)] = []
+  private var owners: Set<ObjectIdentifier> = []
 
   init(on loop: EventLoop) {
     self.loop = loop
   }
 
-  func add(_ job: @escaping () -> Void) {
+  /// An owner has at most one job waiting, so that no peer can add them faster than they are done.
+  func add(for owner: AnyObject, _ job: @escaping () -> Void) {
+    guard owners.insert(ObjectIdentifier(owner)).inserted else { return }
     if jobs.isEmpty { loop.post { self.work() } }
-    jobs.append(job)
+    jobs.append((owner, job))
   }
 
   private func work() {
-    for _ in 0..<Self.jobsInOneTurn { jobs.popLast()?() }
+    for _ in 0..<Self.jobsInOneTurn {
+      guard let (owner, run) = jobs.popLast() else { return }
+      owners.remove(ObjectIdentifier(owner))
+      run()
+    }
     if !jobs.isEmpty { loop.post { self.work() } }
   }
 }
