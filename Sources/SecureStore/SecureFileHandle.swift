@@ -105,12 +105,15 @@ public final class SecureFileHandle: @unchecked Sendable {
     }
   }
 
-  /// Synchronises what this handle changed, and closes it even if that throws. Releasing a handle closes it too.
+  /// Synchronises what this handle changed. If that throws, it is closed all the same, and the changes are dropped
+  /// unless another handle has added to them. Releasing a handle closes it too.
   public func close() throws(SecureStoreError) {
     mutex.lock()
     defer { mutex.unlock() }
     defer { (file, lossCountAtChange) = (nil, nil) }
-    if lossCountAtChange != nil { try synchronize() }
+    guard lossCountAtChange != nil else { return }
+    defer { try? file?.use { $0.withdraw(fileDescriptor) } }
+    try synchronize()
   }
 
   private func use<Value>(_ body: (EncryptedFile) throws(SecureStoreError) -> Value) throws(SecureStoreError) -> Value {
@@ -128,6 +131,7 @@ public final class SecureFileHandle: @unchecked Sendable {
         try versions.checkNothingIsLost(since: lossCountAtChange)
         try versions.beginWriting(timeout: SecureStore.timeout)
         lossCountAtChange = versions.lossCount
+        versions.authors.insert(fileDescriptor)
         try body(versions.content)
       }
     }

@@ -26,7 +26,7 @@ public struct SecureStoreError: Error, Equatable, CustomStringConvertible {
     case closed
     /// What is on disk has been altered, cut off, exchanged or lost.
     case damaged
-    /// The store has a format that this version can't read.
+    /// The store or database has a format that this version can't read.
     case unsupportedFormat
     /// The disk, a quota or the limit on a file's size leaves no room.
     case diskFull

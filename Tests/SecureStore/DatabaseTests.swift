@@ -122,6 +122,13 @@ struct DatabaseTests {
     #expect(try values() == (0..<100).map(SQLValue.integer))
   }
 
+  @Test func aDatabaseThatCameInWALModeSaysSo() throws {
+    var bytes = try bench.store.contents(ofFile: "db")
+    bytes.replaceSubrange(18..<20, with: [2, 2])
+    try bench.store.write(bytes, toFile: "imported")
+    #expect(failure { try values(in: "imported") } == .unsupportedFormat)
+  }
+
   @Test func aRemovedOrDamagedDatabaseSaysSo() throws {
     try bench.store.write(Data(noise: 5000), toFile: "noise")
     #expect(failure { try SecureDatabase(store: bench.store, path: "noise").query("SELECT * FROM t") } == .damaged)

@@ -117,6 +117,26 @@ struct FaultTests {
     #expect(try bench.store.contents(ofFile: "a").count == 300_000)
   }
 
+  @Test(arguments: [false, true])
+  func aCloseThatFailsLeavesItsChangesOnlyToAnotherWriter(hasPartner: Bool) async throws {
+    try bench.store.write(Data("old"), toFile: "a")
+    await #expect(processExitsWith: .success) {
+      [directory = bench.directory as String, hasPartner = hasPartner as Bool] in
+      let store = try Bench.open(directory)
+      let (file, other) = try (store.openFile(at: "a", mode: .writing), store.openFile(at: "a", mode: .updating))
+      try file.write(Data("new"))
+      if hasPartner { try other.write(Data("N")) }
+      FaultTests.limitFileSize(to: 1000)
+      #expect(failure { try file.close() } == .diskFull)
+      FaultTests.limitFileSize(to: nil)
+      if hasPartner { try other.synchronize() }
+      let rival = try Bench.open(directory).session().file(at: StorePath("a"))
+      #expect(failure { try rival.changing(timeout: .zero) { _ in } } == nil)
+      #expect(try other.readToEnd().text == (hasPartner ? "ew" : "old"))
+    }
+    #expect(try bench.store.contents(ofFile: "a").text == (hasPartner ? "New" : "old"))
+  }
+
   @Test func aDatabaseCarriesOnAfterWritesWereCutShort() async throws {
     let database = try SecureDatabase(store: bench.store, path: "db")
     try database.execute("CREATE TABLE t (version, filler)")

@@ -22,6 +22,8 @@ final class FileVersions {
   private(set) var isWriting: Bool
   /// How often changes had to be given up.
   private(set) var lossCount: Int = 0
+  /// The descriptors of the open handles that have a part in the uncommitted changes.
+  var authors: Set<Int32> = []
   private let id: FileID
   private let keyring: Keyring
   private var root: FileRoot = .empty
@@ -132,7 +134,13 @@ final class FileVersions {
     endWriting()
   }
 
+  /// Changes that no handle is left to commit would keep every other writer waiting.
+  func withdraw(_ author: Int32) {
+    if authors.remove(author) != nil, authors.isEmpty { discard() }
+  }
+
   private func endWriting() {
+    authors = []
     if rootIsDurable { blocks.trim(toSize: root.size) }
     (content, isWriting) = (FileContent(root, in: blocks), false)
     blocks.first.unlock(byte: LockByte.writer)

@@ -85,6 +85,10 @@ final class SQLEngine {
     return switch status {
     case SQLITE_BUSY: SecureStoreError(.busy, "another connection has held \(files.databaseName) for too long")
     case SQLITE_CORRUPT, SQLITE_NOTADB: .damaged(files.databaseName, message)
+    // No file of ours fails to open without a cause, so this is the write-ahead log.
+    case SQLITE_CANTOPEN:
+      SecureStoreError(
+        .unsupportedFormat, "\(files.databaseName) is in WAL mode; give it journal_mode DELETE before it is stored")
     case SQLITE_CONSTRAINT: SecureStoreError(.constraint, message)
     case SQLITE_TOOBIG: SecureStoreError(.tooLarge, message)
     case SQLITE_READONLY where sqlite3_extended_errcode(handle) == shim_SQLITE_READONLY_DBMOVED:

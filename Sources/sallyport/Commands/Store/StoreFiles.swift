@@ -74,7 +74,13 @@ private func fillFromStandardInput(_ buffer: UnsafeMutableRawBufferPointer) thro
 
 private func runRemove(_ arguments: Arguments) throws(Failure) {
   let (store, path) = (try arguments.unlockedStore(), arguments.operands[0])
-  if !arguments.has(.recursive), (try? store.contentsOfDirectory(at: path))?.isEmpty == false {
+  func holdsItems() throws(Failure) -> Bool {
+    do { return try !store.contentsOfDirectory(at: path).isEmpty } catch {
+      guard error.kind == .notDirectory else { throw Failure(error) }
+      return false
+    }
+  }
+  if !arguments.has(.recursive), try holdsItems() {
     throw .failed("\(path.quoted) is a folder that is not empty; add --recursive to remove all that it holds")
   }
   do { try store.removeItem(at: path) } catch { throw Failure(error) }
