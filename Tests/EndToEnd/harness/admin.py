@@ -21,7 +21,8 @@ class Admin:
     def request(self, method, path, token=ADMIN_TOKEN, body=None):
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)) as connection:
             fields = {"Authorization": f"Bearer {token}"} if token else {}
-            connection.request(method, path, None if body is None else json.dumps(body), fields)
+            content = body if body is None or isinstance(body, bytes) else json.dumps(body)
+            connection.request(method, path, content, fields)
             response = connection.getresponse()
             return Response(response.status, Fields(response.getheaders()), response.reason, response.read())
 
