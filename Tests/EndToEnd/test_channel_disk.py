@@ -7,8 +7,9 @@ import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
-from harness.channels import OK, Channel, channel_gateway, listed, numbered, restart
+from harness.channels import OK, Channel, Sender, channel_gateway, listed, numbered, restart
 from harness.devices import Device, database_of
+from harness.driver import Driver
 from harness.processes import Process
 from harness.streams import KiB, MiB, SocketStream
 
@@ -88,6 +89,23 @@ def test_while_writes_fail_nothing_changes(lab):
     gateway = restart(gateway)
     assert [(each["acceptedMessages"], each["queuedMessages"]) for each in listed(gateway)] == [(1, 1)]
     assert channel.events().payloads(1) == [b"kept"]
+
+
+def test_an_app_hears_of_the_gateways_fault_and_repeats_its_acknowledgement(lab):
+    gateway, driver = channel_gateway(lab), Driver(lab)
+    device = driver.activate(gateway)
+    device.make("channel").start("readChannel", topic="first", asks=True)
+    Sender(gateway.backend, driver.event("first")["opened"]).send(b"the only one")
+    _, finish = driver.question("first")
+    gateway.process.limit(resource.RLIMIT_FSIZE, 4000)
+
+    finish(None)
+    gateway.admin.expect_metric("sallyport_registry_healthy", 0)
+    device.make("channel", name="second").readChannel(topic="second")
+
+    assert driver.event("second")["error"] == 503
+    gateway.process.limit(resource.RLIMIT_FSIZE, resource.RLIM_INFINITY)
+    gateway.admin.expect_metric("sallyport_channel_messages_total", 1, event="acknowledged")
 
 
 def test_no_message_is_accepted_once_the_file_is_gone(lab):

@@ -41,9 +41,10 @@ final class Bookmark: Sendable {
     status.withLock { ($0.entry, $0.isSaved) = (entry, true) }
   }
 
-  /// This alone doesn't block.
-  func advance(to id: Int) {
+  /// This doesn't block. A loop may outlast its channel, and its ids mean nothing in the next one of that name.
+  func advance(to id: Int, in token: String) {
     status.withLock {
+      guard $0.entry?.token == token else { return }
       $0.entry?.handledID = id
       $0.isSaved = false
     }

@@ -11,8 +11,8 @@ import SallyportWire
   }
 
   private nonisolated let bookmark: Bookmark
-  /// The id of the message that the app has, and may not have handled yet.
-  private nonisolated let inHand: Locked<Int?> = Locked(nil)
+  /// The message that the app has, and may not have handled yet.
+  private nonisolated let inHand: Locked<(id: Int, token: String)?> = Locked(nil)
   private let runtime: DeviceRuntime
   private var events: EventReader?
   private var token: String?
@@ -47,7 +47,7 @@ import SallyportWire
 
   /// The process may be about to exit, so the store is written before this returns.
   nonisolated func leave() {
-    if let id = inHand.withLock({ $0.take() }) { bookmark.advance(to: id) }
+    advance()
     try? bookmark.save()
     Task { @Network in
       events.take()?.close()
@@ -56,7 +56,7 @@ import SallyportWire
   }
 
   func acknowledge() async throws {
-    if let id = inHand.withLock({ $0.take() }) { bookmark.advance(to: id) }
+    advance()
     try await blocking { [bookmark] in try bookmark.save() }
     try await sendAcknowledgement()
   }
@@ -106,7 +106,7 @@ import SallyportWire
           guard runtime.isAuthorized, !isClosed else { break }
           // A wipe is announced once the store is erased, since an app may exit when it hears that its channel is closed.
           if event.name == "closed", !event.data.elementsEqual("wiped".utf8) { return await closed(token) }
-          if let known = take(event) { return known }
+          if let known = take(event, from: token) { return known }
         }
       } catch let error as ClientError where error.gatewayStatus == 404 {
         return await closed(token)
@@ -118,12 +118,12 @@ import SallyportWire
     }
   }
 
-  private func take(_ event: EventReader.Event) -> PushChannel.Event? {
+  private func take(_ event: EventReader.Event, from token: String) -> PushChannel.Event? {
     let data = Array(event.data)
     switch event.name {
     case "message":
       guard let id = event.id.flatMap({ Int($0) }), let payload = Base64.decode(data.span) else { return nil }
-      inHand.withLock { $0 = id }
+      inHand.withLock { $0 = (id, token) }
       return .message(Data(payload))
     case "ping-failed": return data.span.decimalValue.map { .pingFailed(reason: $0) }
     default: return nil
@@ -145,14 +145,20 @@ import SallyportWire
   }
 
   private func forget(_ token: String) async {
-    bookmark.status.withLock { $0.state = .closed }
+    bookmark.status.withLock { if $0.entry == nil || $0.entry?.token == token { $0.state = .closed } }
     // A token that stays in the store is found to be closed the next time.
     try? await blocking { [bookmark] in try bookmark.forget(token) }
   }
 
+  /// Moves the bookmark past the message in hand, and says whether there was one.
+  @discardableResult private nonisolated func advance() -> Bool {
+    guard let (id, token) = inHand.withLock({ $0.take() }) else { return false }
+    bookmark.advance(to: id, in: token)
+    return true
+  }
+
   private func markHandled() async {
-    guard let id = inHand.withLock({ $0.take() }) else { return }
-    bookmark.advance(to: id)
+    guard advance() else { return }
     // If the store is full, the acknowledgement alone keeps the message from coming again.
     try? await blocking { [bookmark] in try bookmark.save() }
     acknowledgeInBackground()
