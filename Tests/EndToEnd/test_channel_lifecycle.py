@@ -167,6 +167,16 @@ def test_what_another_process_takes_or_closes_reaches_a_stream(lab):
     events.expect_last(Event("closed", ""))
 
 
+def test_a_wipe_by_another_process_is_told_as_a_wipe(lab):
+    here, there = channel_gateway(lab), channel_gateway(lab)
+    channel = Channel(Device(here))
+    events = channel.events()
+
+    there.admin.api("POST", f"devices/{channel.device.id}/wipe")
+
+    events.expect_last(Event("closed", "wiped"))
+
+
 class Crashes:
     """Four senders for each of two channels, of which only one is read and acknowledged meanwhile."""
 

@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import resource
 import sys
 
 from harness import manual
@@ -110,6 +111,17 @@ def test_it_waits_through_a_block_and_ends_with_a_wipe(lab):
 
     assert (process.wait_for_exit(), "wiped this device" in process.output) == (1, True)
     assert [file for file in listener.store.rglob("*") if file.is_file()] == []
+
+
+def test_it_does_not_end_before_a_slow_wipe_is_done(lab):
+    listener = Listener(channel_gateway(lab))
+    process, _ = listener.start()
+    # The order holds unsaved, and the device has to repeat its confirmation.
+    listener.gateway.process.limit(resource.RLIMIT_FSIZE, 4000)
+
+    assert listener.gateway.admin.request("POST", f"/api/v1/devices/{listener.id}/wipe").status == 503
+
+    assert (process.wait_for_exit(), "wiped this device" in process.output) == (1, True)
 
 
 def test_it_ends_when_the_device_locks(lab):

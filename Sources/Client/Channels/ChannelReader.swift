@@ -27,6 +27,8 @@ import SallyportWire
   }
 
   private var entry: Bookmark.Entry? { bookmark.status.withLock { $0.entry } }
+  /// A wipe is announced once the store is erased, since an app may exit when it hears that its channel is closed.
+  private var isErased: Bool { runtime.status.withLock { $0.state == .wiped } }
 
   func next() async -> PushChannel.Event? {
     guard !hasEnded else { return nil }
@@ -96,7 +98,7 @@ import SallyportWire
 
   private func nextEvent(of token: String) async throws -> PushChannel.Event {
     while true {
-      guard !isClosed, try await runtime.waitUntilAuthorized(), let entry, entry.token == token else {
+      guard !isClosed, try await runtime.waitUntilAuthorized() || !isErased, let entry, entry.token == token else {
         return await closed(token)
       }
       do {
@@ -104,7 +106,6 @@ import SallyportWire
         while let event = try await events?.next() {
           // One that finds the device locked comes again on the next connection.
           guard runtime.isAuthorized, !isClosed else { break }
-          // A wipe is announced once the store is erased, since an app may exit when it hears that its channel is closed.
           if event.name == "closed", !event.data.elementsEqual("wiped".utf8) { return await closed(token) }
           if let known = take(event, from: token) { return known }
         }

@@ -1,3 +1,4 @@
+import SallyportPolicy
 import SallyportRegistry
 import SallyportTransport
 
@@ -8,7 +9,7 @@ final class Subscription: @unchecked Sendable {
     case pingFailed(reason: Int)
     /// Nothing more comes until the stream says that it can take more.
     case paused
-    case closed
+    case closed(byWipe: Bool)
     /// The device has opened so many later streams that this one is taken for dead.
     case superseded
   }
@@ -16,6 +17,7 @@ final class Subscription: @unchecked Sendable {
   /// Passes an event to the stream's worker.
   fileprivate let send: @Sendable (Event) -> Void
   fileprivate var channel: Int?
+  fileprivate var device: String = ""
   /// The id of the last message that was sent.
   fileprivate var position: Int
   /// The bytes that may be sent before the stream is asked for more, which bounds what a slow device holds in memory.
@@ -58,7 +60,7 @@ final class Deliveries: @unchecked Sendable {
 
   /// It is sent nothing until `resume`.
   func add(_ subscription: Subscription, to channel: Channel) {
-    subscription.channel = channel.number
+    (subscription.channel, subscription.device) = (channel.number, channel.device)
     // A position from the future, as after a backup was restored, would hide the messages to come.
     subscription.position = min(subscription.position, channel.lastID)
     subscriptions[channel.number, default: []].append(subscription)
@@ -112,7 +114,8 @@ final class Deliveries: @unchecked Sendable {
 
   private func catchUp(_ listener: Subscription, with channel: Channel?, from registry: Registry) throws {
     guard let channel else {
-      listener.send(.closed)
+      // After another process's wipe, this may be known before the worker has heard of the order.
+      listener.send(.closed(byWipe: try registry.device(listener.device).map { $0.wipe != .none } ?? false))
       return remove(listener)
     }
     guard listener.isReady else { return }

@@ -5,6 +5,9 @@ import SallyportWire
 
 /// The server-sent events of one channel, on the worker that has the device's connection.
 final class EventStream: StreamDelegate, @unchecked Sendable {
+  private static let closed: StaticString = "event: closed\ndata: \n\n"
+  fileprivate static let wiped: StaticString = "event: closed\ndata: wiped\n\n"
+
   private let office: PostOffice
   private let owner: EventStreams
   private var stream: (any IncomingStream)?
@@ -73,7 +76,7 @@ final class EventStream: StreamDelegate, @unchecked Sendable {
       }
     case .pingFailed(let reason): write("event: ping-failed\ndata: \(reason)\n\n")
     case .paused: resumeWhenWritable()
-    case .closed: end(saying: "event: closed\ndata: \n\n")
+    case .closed(let byWipe): end(saying: byWipe ? Self.wiped : Self.closed)
     case .superseded: cutOff(saying: nil)
     }
   }
@@ -100,7 +103,7 @@ final class EventStreams {
 
   /// For a device that has lost its right. A wipe has closed its channels too.
   func endAll(isWiped: Bool) {
-    for stream in streams.members { stream.cutOff(saying: isWiped ? "event: closed\ndata: wiped\n\n" : nil) }
+    for stream in streams.members { stream.cutOff(saying: isWiped ? EventStream.wiped : nil) }
   }
 
   func close() {
