@@ -1,7 +1,7 @@
 import CGSSAPI
 import Glibc
 
-/// The doorway to MIT's libraries. Each class owns one handle. Any call may read files, and wait for a KDC.
+/// The doorway to MIT's GSSAPI. Each class owns one handle. Any call may read files, and wait for a KDC.
 enum GSSAPI {
   final class Name {
     fileprivate var handle: gss_name_t?
@@ -27,11 +27,11 @@ enum GSSAPI {
     /// In seconds from when it was made.
     private(set) var lifetime: OM_uint32 = 0
     private var handle: gss_cred_id_t?
-    private var cache: MemoryCache?
+    private var cache: KRB5.MemoryCache?
 
     /// Logs in, and keeps the ticket apart from every cache of the machine's.
     init(of principal: Principal, keytab: String) throws(KerberosError) {
-      let (name, cache) = try (Name(principal), MemoryCache())
+      let (name, cache) = try (Name(principal), KRB5.MemoryCache(in: KRB5.Library()))
       self.cache = cache
       let texts = ["client_keytab", "FILE:\(keytab)", "ccache", cache.name].map { (text: String) in strdup(text) }
       defer { for text in texts { free(text) } }
@@ -79,66 +79,14 @@ enum GSSAPI {
     }
   }
 
-  /// GSSAPI has no call for what this does: to look into a keytab, and to destroy a cache.
-  final class Library {
-    fileprivate var context: krb5_context?
-
-    init() throws(KerberosError) {
-      try check(krb5_init_context(&context), "cannot read krb5.conf")
-    }
-
-    deinit {
-      if let context { krb5_free_context(context) }
-    }
-
-    func findKey(of principal: Principal, inKeytab path: String) throws(KerberosError) {
-      var (keytab, name, entry) = (krb5_keytab?.none, krb5_principal?.none, krb5_keytab_entry())
-      try check(krb5_kt_resolve(context, "FILE:\(path)", &keytab), "cannot open the keytab")
-      defer { krb5_kt_close(context, keytab) }
-      try check(krb5_parse_name(context, principal.description, &name), "cannot read the name \(principal)")
-      defer { krb5_free_principal(context, name) }
-      try check(krb5_kt_get_entry(context, keytab, name, 0, 0, &entry), "it has no key of \(principal)")
-      krb5_free_keytab_entry_contents(context, &entry)
-    }
-
-    fileprivate func check(_ code: krb5_error_code, _ problem: @autoclosure () -> String) throws(KerberosError) {
-      guard code != 0 else { return }
-      let message = krb5_get_error_message(context, code)
-      defer { krb5_free_error_message(context, message) }
-      throw KerberosError(.failed, "\(problem()): \(message.map { String(cString: $0) } ?? "error \(code)")")
-    }
-  }
-
-  private final class MemoryCache {
-    private let library: Library
-    private var handle: krb5_ccache?
-
-    init() throws(KerberosError) {
-      library = try Library()
-      try library.check(krb5_cc_new_unique(library.context, "MEMORY", nil, &handle), "cannot make a ticket cache")
-    }
-
-    deinit {
-      if let handle { krb5_cc_destroy(library.context, handle) }
-    }
-
-    var name: String { "MEMORY:\(String(cString: krb5_cc_get_name(library.context, handle)))" }
-  }
-
   private static func check(
     _ major: OM_uint32, _ minor: OM_uint32, _ problem: @autoclosure () -> String,
     refusalIs refusal: KerberosError.Kind = .refused
   ) throws(KerberosError) {
     guard major != GSS_S_COMPLETE else { return }
-    let kind: KerberosError.Kind =
-      switch Int(Int32(bitPattern: minor)) {
-      case KRB5_KDC_UNREACH, KRB5_REALM_UNKNOWN, KRB5_REALM_CANT_RESOLVE, KRB5KDC_ERR_SVC_UNAVAILABLE: .unavailable
-      // The library's first 128 codes are the protocol's own.
-      case KRB5KDC_ERR_NONE..<KRB5KDC_ERR_NONE + 128: refusal
-      default: .failed
-      }
     let reason = minor == 0 ? message(for: major, type: GSS_C_GSS_CODE) : message(for: minor, type: GSS_C_MECH_CODE)
-    throw KerberosError(kind, "\(problem()): \(reason)")
+    let kind = KRB5.kind(of: Int32(bitPattern: minor))
+    throw KerberosError(kind == .refused ? refusal : kind, "\(problem()): \(reason)")
   }
 
   private static func message(for status: OM_uint32, type: Int32) -> String {

@@ -11,6 +11,8 @@ package struct KerberosError: Error, Sendable, CustomStringConvertible {
 
   package let kind: Kind
   package let description: String
+  /// Set if a KDC has no entry for the server, which no other password or login would change.
+  package internal(set) var isOfUnknownService: Bool = false
 
   package init(_ kind: Kind, _ description: String) {
     self.kind = kind

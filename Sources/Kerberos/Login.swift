@@ -11,7 +11,7 @@ package struct Login: Sendable {
 
   /// Throws unless the keytab holds a key of the principal. No KDC is asked.
   package static func checkKey(of principal: Principal, inKeytab path: String) throws(KerberosError) {
-    try GSSAPI.Library().findKey(of: principal, inKeytab: path)
+    try KRB5.Library().findKey(of: principal, inKeytab: path)
   }
 
   /// Constrained delegation.

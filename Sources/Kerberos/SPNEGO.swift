@@ -12,6 +12,11 @@ enum SPNEGO {
     return element(0x60, identifier + element(0xA0, element(0x30, mechanisms + optimisticToken)))
   }
 
+  /// RFC 4121 §4.1: the token that GSSAPI would make of an AP-REQ.
+  static func token(of request: [UInt8]) -> [UInt8] {
+    element(0x60, kerberos + [0x01, 0x00] + request)
+  }
+
   private static func element(_ tag: UInt8, _ content: [UInt8]) -> [UInt8] {
     guard content.count >= 0x80 else { return [tag, UInt8(content.count)] + content }
     let length = withUnsafeBytes(of: content.count.bigEndian) { Array($0.drop { $0 == 0 }) }

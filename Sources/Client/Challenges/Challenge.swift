@@ -28,6 +28,8 @@ public struct Challenge: Sendable {
   public let isSecure: Bool
   /// How many answers of this method have failed in this task.
   public internal(set) var previousFailureCount: Int = 0
+  /// Why the last of them failed, for a person. It may quote a KDC.
+  public internal(set) var previousFailure: String?
 
   /// Those in `WWW-Authenticate` (RFC 9110 §11.6.1) that are among `methods`, in the order of those.
   static func all(in headers: HeaderFields, from origin: Origin, among methods: [Method]) -> [Challenge] {
@@ -48,6 +50,15 @@ public struct Challenge: Sendable {
           isSecure: origin.scheme == .https)
       }
     }
+  }
+}
+
+extension Challenge {
+  /// After answers that failed for these reasons.
+  func repeated(after failures: [String]) -> Challenge {
+    var challenge = self
+    (challenge.previousFailureCount, challenge.previousFailure) = (failures.count, failures.last)
+    return challenge
   }
 }
 

@@ -9,11 +9,11 @@
 
   private static let spacesForOneOrigin: Int = 64
 
-  private let access: any Access
+  nonisolated let tickets: KerberosTickets
   private var spaces: [Origin: [Space]] = [:]
 
-  nonisolated init(through access: any Access) {
-    self.access = access
+  nonisolated init(through access: any Access, kerberos: KerberosSettings) {
+    tickets = KerberosTickets(through: access, settings: kerberos)
   }
 
   func password(for target: Target) -> Password? {
@@ -34,5 +34,17 @@
 
   func forget(_ password: Password, forRealm realm: String?, at origin: Origin) {
     spaces[origin]?.removeAll { $0.realm == realm && $0.password == password }
+  }
+
+  func removeAll() async throws {
+    spaces = [:]
+    try await tickets.removeAll()
+  }
+}
+
+extension Session {
+  /// Signs the user out: forgets this session's passwords, and the Kerberos tickets of all the device's sessions.
+  public func removeCredentials() async throws {
+    try await credentials.removeAll()
   }
 }

@@ -37,18 +37,25 @@ extension Uplink {
   private func withinPatience<Value: Sendable>(_ body: @escaping @Network () async throws -> Value) async throws
     -> Value
   {
-    let (task, countdown) = (Task { try await body() }, Countdown())
-    var isLate = false
-    countdown.start(Self.patience) {
-      isLate = true
-      task.cancel()
-    }
-    defer { countdown.cancel() }
-    do {
-      return try await withTaskCancellationHandler(operation: { try await task.value }, onCancel: task.cancel)
-    } catch {
-      throw isLate ? ClientError(.gatewayUnreachable, "the gateway did not answer in time") : error
-    }
+    try await within(Self.patience, else: ClientError(.gatewayUnreachable, "the gateway did not answer in time"), body)
+  }
+}
+
+/// Cancels `body` when the time is up.
+@Network func within<Value: Sendable>(
+  _ limit: Interval, else lateness: ClientError, _ body: @escaping @Network () async throws -> Value
+) async throws -> Value {
+  let (task, countdown) = (Task { try await body() }, Countdown())
+  var isLate = false
+  countdown.start(limit) {
+    isLate = true
+    task.cancel()
+  }
+  defer { countdown.cancel() }
+  do {
+    return try await withTaskCancellationHandler(operation: { try await task.value }, onCancel: task.cancel)
+  } catch {
+    throw isLate ? lateness : error
   }
 }
 

@@ -44,7 +44,7 @@ public final class Session: Sendable {
       ? access.store.map { HTTPCache(in: $0, capacity: configuration.cacheCapacity) } : nil
     strictHosts = StrictHosts(in: access.store)
     plainHosts = configuration.plainHTTPHosts.compactMap(HostPattern.init)
-    credentials = Credentials(through: access)
+    credentials = Credentials(through: access, kerberos: configuration.kerberos)
   }
 
   deinit {

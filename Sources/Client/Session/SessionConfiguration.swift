@@ -51,6 +51,7 @@ public struct SessionConfiguration: Sendable {
   public var challengeHandler: (@Sendable (Challenge) async throws -> Challenge.Answer)?
   /// These are never used, not even with a stored ticket.
   public var refusedAuthenticationMethods: Set<Challenge.Method> = []
+  public var kerberos: KerberosSettings = KerberosSettings()
   /// Called once for each task, when it ends. It runs on the network thread, so it must not block.
   public var metricsHandler: (@Sendable (SessionTaskMetrics) -> Void)?
 

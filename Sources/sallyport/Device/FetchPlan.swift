@@ -6,7 +6,7 @@ import SallyportWire
 /// What the options of `fetch` ask for. They have curl's names where curl has them.
 struct FetchPlan {
   static let options: [Option] = [
-    .method, .header, .data, .uploadFile, .output, .include, .user, .certificate, .noCache, .noCookies, .maxTime, .fail,
+    .method, .header, .data, .uploadFile, .output, .include, .user, .kdc, .certificate, .noCache, .noCookies, .maxTime, .fail,
     .silent,
     Option(flag: "--json", help: "Print each task's record on a line, in place of the bodies"),
   ]
@@ -58,11 +58,20 @@ struct FetchPlan {
         throw arguments.misuse("\(error)")
       }
     }
+    for text in arguments.values(of: .kdc) {
+      let parts = text.split(separator: "=", maxSplits: 1).map(String.init)
+      guard parts.count == 2, Endpoint(parts[1], defaultPort: 88) != nil else {
+        throw arguments.misuse("--kdc takes REALM=HOST or REALM=HOST:PORT, and not \(text.quoted)")
+      }
+      configuration.kerberos.kdcs[parts[0], default: []].append(parts[1])
+    }
     guard let user = arguments.value(of: .user) else { return }
+    configuration.kerberos.user = user
     let password = try arguments.secret("SALLYPORT_SERVER_PASSWORD", prompt: "Password of \(user.printable)")
     // As with curl, a redirect to another server doesn't get it.
     let servers = requests.compactMap { try? Target($0.url).origin }
     configuration.challengeHandler = { challenge in
+      if let cause = challenge.previousFailure { Terminal.note("sallyport: \(challenge.method): \(cause)".printable) }
       let isNamed = servers.contains {
         $0.server.host == Host(challenge.host)
           && ($0.server.port == challenge.port || ($0.server.port, challenge.port) == (80, 443))
@@ -104,7 +113,10 @@ extension Option {
     flag: "--include", help: "Print the status and fields before each body")
   fileprivate static let user: Option = Option(
     flag: "--user", valueName: "USER",
-    help: "Answer a challenge; the password is SALLYPORT_SERVER_PASSWORD, or is asked for")
+    help: "Answer Basic, or as USER@REALM Kerberos; the password is SALLYPORT_SERVER_PASSWORD, or is asked for")
+  fileprivate static let kdc: Option = Option(
+    flag: "--kdc", valueName: "REALM=HOST", help: "A realm's KDC (default: the realm's own name, port 88)",
+    isRepeatable: true)
   fileprivate static let certificate: Option = Option(
     flag: "--cert", valueName: "FILE",
     help: "A PKCS #12 identity; the password is SALLYPORT_CERT_PASSWORD, or is asked for")

@@ -1,0 +1,51 @@
+import FoundationEssentials
+
+/// Basic authentication within one request: the URL's password, then a remembered one, then the app's.
+@Network final class BasicAuthentication: Authentication {
+  let method: Challenge.Method = .basic
+  let obstacle: ClientError? = nil
+
+  private let fetch: Fetch
+  private let target: Target
+  private var fromURL: Password?
+  private var tried: [Password] = []
+  private var failures: [String] = []
+  private var pending: (password: Password, realm: String?, isFromApp: Bool)?
+
+  init(for target: Target, url: URL, in fetch: Fetch) {
+    (self.target, fromURL, self.fetch) = (target, url.credential, fetch)
+  }
+
+  private var credentials: Credentials { fetch.session.credentials }
+
+  func opening() -> String? {
+    guard fromURL == nil, let known = credentials.password(for: target) else { return nil }
+    tried.append(known)
+    return known.basicAuthorization
+  }
+
+  func answer(_ challenge: Challenge) async throws -> String? {
+    if let last = tried.last { credentials.forget(last, forRealm: challenge.realm, at: target.origin) }
+    let known =
+      fromURL.take()
+      ?? credentials.password(forRealm: challenge.realm, at: target.origin).flatMap { tried.contains($0) ? nil : $0 }
+    guard let password = if let known { known } else { try await fetch.askForPassword(challenge.repeated(after: failures)) }
+    else { return nil }
+    // The server would take what follows it for the start of the password.
+    guard !password.user.utf8.contains(UInt8(ascii: ":")) else {
+      throw ClientError(.badRequest, "a user's name can't hold a colon in Basic authentication")
+    }
+    tried.append(password)
+    pending = (password, challenge.realm, known == nil)
+    return password.basicAuthorization
+  }
+
+  func conclude(isAccepted: Bool) {
+    guard let (password, realm, isFromApp) = pending.take() else { return }
+    if isAccepted {
+      credentials.remember(password, forRealm: realm, at: target)
+    } else if isFromApp {
+      failures.append("\(target.origin) did not accept the name and password")
+    }
+  }
+}

@@ -1,0 +1,35 @@
+import SallyportKerberos
+import SallyportWire
+
+/// Whose tickets a session uses, and where it gets them.
+public struct KerberosSettings: Sendable {
+  /// For each realm, its KDCs as `host` or `host:port`, to be tried in turn through the gateway. A realm that isn't
+  /// listed has those that were listed at the login, or else its own name in lower case.
+  public var kdcs: [String: [String]] = [:]
+  /// As `user@REALM`. Stored tickets of anybody else are passed over. Nil takes those of whoever logged in last.
+  public var user: String?
+
+  public init() {}
+
+  /// People type a realm as they do a domain, so it is put in capitals unless `kdcs` has it as it stands.
+  func principal(of user: String) -> Principal? {
+    let parts = user.trimmed.split(separator: "@", omittingEmptySubsequences: false).map(String.init)
+    guard parts.count == 2 else { return nil }
+    return Principal("\(parts[0])@\(kdcs[parts[1]] == nil ? parts[1].uppercased() : parts[1])")
+  }
+
+  func servers(of realm: String) throws(ClientError) -> [Endpoint] {
+    let listed = kdcs[realm] ?? kdcs.first { $0.key.uppercased() == realm }?.value ?? []
+    return try (listed.isEmpty ? [realm.lowercased()] : listed).map { text throws(ClientError) in
+      guard let server = Endpoint(text, defaultPort: 88) else {
+        throw ClientError(.kerberosFailed, "\(text.debugDescription) is no host, so name a KDC of \(realm)")
+      }
+      return server
+    }
+  }
+}
+
+extension ClientError.Code {
+  /// No KDC could be reached, or it doesn't know the server.
+  public static let kerberosFailed: ClientError.Code = ClientError.Code(rawValue: "kerberos_failed")
+}
