@@ -3,18 +3,24 @@ import SallyportWire
 
 /// Keeps a device's event stream from the gateway open, and connects again, with back-off, when it breaks.
 @Network final class Watch {
-  /// Notified when a view has been dealt with, and when an attempt has failed.
-  let signal: Signal = Signal()
+  /// A stream that ends sooner is not opened again at once.
+  private static let leastLife: Interval = .seconds(1)
+
   /// Whether the device has acted on the gateway's present view.
   private(set) var isLive: Bool = false
-  private(set) var lastFailure: (error: ClientError, at: Instant)?
 
+  /// Notified when a view has been dealt with, and when an attempt has failed.
+  private let signal: Signal = Signal()
+  private let start: Instant = .now
   private weak var runtime: DeviceRuntime?
   private let uplink: Uplink
   private let path: String
+  private var lastFailure: (error: ClientError, at: Instant)?
   private var task: Task<Void, Never>?
   private var pause: Task<Void, any Error>?
   private var events: EventReader?
+  /// Set when all that the present stream has said, or may yet say, is out of date.
+  private var isStale: Bool = false
 
   init(for runtime: DeviceRuntime, appVersion: String?) {
     (self.runtime, uplink) = (runtime, runtime.uplink)
@@ -27,19 +33,15 @@ import SallyportWire
     task = Task { await run() }
   }
 
-  var isStopped: Bool { task == nil }
-
   func stop() {
     task.take()?.cancel()
-    pause?.cancel()
-    events?.close()
-    isLive = false
+    restart()
     signal.notify()
   }
 
   /// Opens the stream anew, as after a renewal.
   func restart() {
-    isLive = false
+    (isLive, isStale) = (false, true)
     events?.close()
     pause?.cancel()
   }
@@ -48,32 +50,32 @@ import SallyportWire
   func outcome(since start: Instant) async throws -> ClientError? {
     func failure() -> ClientError? { lastFailure.flatMap { $0.at >= start ? $0.error : nil } }
     if !isLive, failure() == nil { pause?.cancel() }
-    try await signal.wait { isLive || isStopped || failure() != nil }
+    try await signal.wait { isLive || task == nil || failure() != nil }
     return isLive ? nil : failure() ?? .cancelled
   }
+
+  func firstOutcome() async throws -> ClientError? { try await outcome(since: start) }
 
   private func run() async {
     var backoff = Backoff()
     while !Task.isCancelled {
       let began = Instant.now
-      var isRestart = false
-      do {
-        try await follow()
-        // The gateway ends the stream when it drains, and its successor is there already.
-        isRestart = .now - began > .seconds(1)
-      } catch {
-        let error = ClientError(wrapping: error)
-        isRestart = error.code == .cancelled
-        // A stream that breaks says nothing yet of whether a new one can be had.
-        if !isRestart, !isLive {
-          lastFailure = (error, .now)
-          runtime?.watchFailed(with: error)
-        }
-      }
-      if isLive, .now - began > .seconds(1) { backoff = Backoff() }
+      isStale = false
+      var failure: ClientError?
+      do { try await follow() } catch { failure = ClientError(wrapping: error) }
+      runtime?.noteContact()
+      let wasLive = isLive
       isLive = false
+      // A stream that breaks says nothing yet of whether a new one can be had.
+      if let failure, !wasLive, !Task.isCancelled, !isStale || failure.code == .gatewayUnreachable {
+        lastFailure = (failure, .now)
+        runtime?.watchFailed(with: failure)
+      }
       signal.notify()
-      guard !isRestart else { continue }
+      let hasLasted = wasLive && .now - began > Self.leastLife
+      if hasLasted { backoff = Backoff() }
+      // The gateway ends the stream when it drains, and its successor is there already.
+      guard !isStale, !hasLasted || failure != nil else { continue }
       let sleep = Task { [length = backoff.next()] in try await Task.sleep(for: length) }
       pause = sleep
       _ = await sleep.result
@@ -84,16 +86,13 @@ import SallyportWire
     let reader = EventReader(try await uplink.open("GET", path, fields: ["Accept": "text/event-stream"]))
     events = reader
     defer { reader.close() }
-    var hasHeard = false
-    while let event = try await reader.next() {
-      guard event.name == "configuration" else { continue }
-      guard let runtime, try await runtime.hear(DeviceView(fromGateway: event.data)), !isStopped else {
-        throw ClientError.cancelled
-      }
-      (isLive, hasHeard) = (true, true)
+    while !isStale, let event = try await reader.next() {
+      guard event.name == "configuration", !isStale else { continue }
+      try await runtime?.hear(DeviceView(fromGateway: event.data))
+      isLive = !isStale
       signal.notify()
     }
-    guard hasHeard else {
+    guard isLive || isStale else {
       throw ClientError(.gatewayUnreachable, "the gateway ended the stream of events before the first")
     }
   }

@@ -13,6 +13,8 @@ import SallyportWire
   func admit(_ job: Job) async throws
   /// Throws what keeps the gateway from saying, so that nothing goes the wrong way for lack of it.
   func way(to server: Endpoint, since start: Instant) async throws -> Signposts.Way
+  /// What a task's failure really came of, where that is known better.
+  func cause(behind error: any Error) async -> any Error
 }
 
 /// A token or a certificate. It asks the gateway for its signposts, and again when they are a minute old.
@@ -38,6 +40,7 @@ import SallyportWire
   }
 
   func admit(_ job: Job) {}
+  func cause(behind error: any Error) -> any Error { error }
 
   func way(to server: Endpoint, since _: Instant) async throws -> Signposts.Way {
     if .now >= expiry { signposts = nil }

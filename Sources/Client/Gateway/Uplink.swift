@@ -19,6 +19,7 @@ import SallyportWire
   private var dialled: [ObjectIdentifier: Endpoint] = [:]
   /// The address that answered last.
   private var preferred: Int = 0
+  private var changeCount: Int = 0
   /// The last dial, until an attempt has put it on its record.
   private var unclaimedLeg: Leg?
 
@@ -29,6 +30,7 @@ import SallyportWire
   /// Holds for connections from now on. Streams that are running stay on theirs.
   func change(to gateway: Gateway, as credential: GatewayCredential?) {
     (self.gateway, self.credential, profile) = (gateway, credential, nil)
+    changeCount += 1
     if preferred >= gateway.urls.count { preferred = 0 }
     close()
   }
@@ -104,7 +106,22 @@ import SallyportWire
     return exchange
   }
 
+  /// A connection that was made for an earlier gateway or credential is of no use.
   private func dial() async throws -> ServerConnection {
+    while true {
+      let changesBefore = changeCount
+      let (connection, server, index) = try await dialInTurn()
+      if changeCount == changesBefore {
+        dialled = dialled.filter { key, _ in pool.connections.contains { ObjectIdentifier($0) == key } }
+        (dialled[ObjectIdentifier(connection)], preferred) = (server, index)
+        probe.start(Self.probeInterval, then: probeConnections)
+        return connection
+      }
+      connection.retire()
+    }
+  }
+
+  private func dialInTurn() async throws -> (ServerConnection, Endpoint, index: Int) {
     let (servers, gateway, task) = (try gateway.servers(), gateway, profile ?? makeProfile())
     profile = task
     var failure = ClientError.cancelled
@@ -113,11 +130,7 @@ import SallyportWire
       let leg = Leg()
       unclaimedLeg = leg
       do {
-        let connection = try await ServerConnection.speakingHTTP(over: leg.connect(along: route))
-        dialled = dialled.filter { key, _ in pool.connections.contains { ObjectIdentifier($0) == key } }
-        (dialled[ObjectIdentifier(connection)], preferred) = (servers[index], index)
-        probe.start(Self.probeInterval, then: probeConnections)
-        return connection
+        return (try await ServerConnection.speakingHTTP(over: leg.connect(along: route)), servers[index], index)
       } catch {
         failure = ClientError(reachingGateway: route, error)
         if failure.code == .cancelled { break }

@@ -43,7 +43,7 @@ package import SallyportWire
         result.settle(
           await Result {
             if isFirst { try await access.admit(self) }
-            return try await step()
+            do { return try await step() } catch { throw await access.cause(behind: error) }
           })
       }
       let slot = cleanUps.insert { [self] in
