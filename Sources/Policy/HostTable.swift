@@ -50,6 +50,18 @@ struct HostTable<Value: Sendable>: Sendable {
     }
   }
 
+  /// Whether a pattern here other than `pattern` itself does.
+  func coversFromAbove(_ pattern: HostPattern) -> Bool {
+    switch pattern {
+    case .any: false
+    case _ where fallback != nil: true
+    case .exact(.name(let name)): longestSuffix(of: name) != nil
+    case .exact(.address(let address)): longestPrefix(of: address) != nil
+    case .below(let suffix): longestSuffix(of: suffix) != nil
+    case .range(let range): longestPrefix(of: range.first, atMost: range.prefixLength - 1) != nil
+    }
+  }
+
   private func longestSuffix(of name: String) -> Value? {
     guard !suffixes.isEmpty else { return nil }
     var rest = name[...].utf8

@@ -43,7 +43,7 @@ package struct SignpostPlan: Sendable {
     let beneathDirect = HostTable(direct.map { ($0, ()) })
     let beneathSignOn = HostTable(signOnRules.map { ($0.host, ()) })
     let exceptions =
-      accessList.rules.map(\.host).filter { beneathDirect.covers($0) || beneathSignOn.covers($0) }
+      accessList.rules.map(\.host).filter { beneathDirect.covers($0) || beneathSignOn.coversFromAbove($0) }
       + accessList.deniedHosts.filter(beneathDirect.covers)
     others =
       direct.map { Signposts.Entry(host: $0.description, ports: nil, way: .direct) }
