@@ -1,4 +1,5 @@
 import CGSSAPI
+import Glibc
 
 /// The doorway to MIT's libkrb5, for what GSSAPI has no call for. Each class owns one handle. Those of one `Library`
 /// must be used by one thread at a time.
@@ -133,6 +134,8 @@ enum KRB5 {
   static func kind(of code: krb5_error_code) -> KerberosError.Kind {
     switch Int(code) {
     case KRB5_KDC_UNREACH, KRB5_REALM_UNKNOWN, KRB5_REALM_CANT_RESOLVE, KRB5KDC_ERR_SVC_UNAVAILABLE: .unavailable
+    // What the library says of a reply that it can't read.
+    case KRB5KRB_AP_ERR_MSG_TYPE, KRB5KRB_AP_ERR_BADVERSION: .failed
     // The library's first 128 codes are the protocol's own.
     case KRB5KDC_ERR_NONE..<KRB5KDC_ERR_NONE + 128: .refused
     default: .failed

@@ -29,7 +29,8 @@ import FoundationEssentials
     let known =
       fromURL.take()
       ?? credentials.password(forRealm: challenge.realm, at: target.origin).flatMap { tried.contains($0) ? nil : $0 }
-    guard let password = if let known { known } else { try await fetch.askForPassword(challenge.repeated(after: failures)) }
+    guard
+      let password = if let known { known } else { try await fetch.askForPassword(challenge.repeated(after: failures)) }
     else { return nil }
     // The server would take what follows it for the start of the password.
     guard !password.user.utf8.contains(UInt8(ascii: ":")) else {

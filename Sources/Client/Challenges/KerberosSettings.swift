@@ -11,11 +11,12 @@ public struct KerberosSettings: Sendable {
 
   public init() {}
 
-  /// People type a realm as they do a domain, so it is put in capitals unless `kdcs` has it as it stands.
+  /// People type a realm as they do a domain, so it is put in capitals. One in mixed case that `kdcs` lists stays.
   func principal(of user: String) -> Principal? {
     let parts = user.trimmed.split(separator: "@", omittingEmptySubsequences: false).map(String.init)
     guard parts.count == 2 else { return nil }
-    return Principal("\(parts[0])@\(kdcs[parts[1]] == nil ? parts[1].uppercased() : parts[1])")
+    let isMeant = kdcs[parts[1]] != nil && parts[1] != parts[1].lowercased()
+    return Principal("\(parts[0])@\(isMeant ? parts[1] : parts[1].uppercased())")
   }
 
   func servers(of realm: String) throws(ClientError) -> [Endpoint] {

@@ -75,7 +75,8 @@ struct StoredTicket: Codable, Equatable, Sendable {
   }
 
   func newTicket(for host: Host, with login: StoredTicket) async throws -> StoredTicket {
-    guard let realm = Principal(login.user)?.realm, let server = Principal(components: ["HTTP", "\(host)"], realm: realm)
+    guard let realm = Principal(login.user)?.realm,
+      let server = Principal(components: ["HTTP", "\(host)"], realm: realm)
     else { throw KerberosError(.failed, "\(host) can have no name in Kerberos") }
     let courier = KDCCourier(uplink: uplink, settings: settings(completedBy: login))
     let ticket = StoredTicket(

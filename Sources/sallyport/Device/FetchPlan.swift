@@ -6,7 +6,8 @@ import SallyportWire
 /// What the options of `fetch` ask for. They have curl's names where curl has them.
 struct FetchPlan {
   static let options: [Option] = [
-    .method, .header, .data, .uploadFile, .output, .include, .user, .kdc, .certificate, .noCache, .noCookies, .maxTime, .fail,
+    .method, .header, .data, .uploadFile, .output, .include, .user, .kdc, .certificate, .noCache, .noCookies, .maxTime,
+    .fail,
     .silent,
     Option(flag: "--json", help: "Print each task's record on a line, in place of the bodies"),
   ]

@@ -127,7 +127,7 @@ class Driver:
     def address_of(self, gateway, **changes):
         return {"urls": [f"https://localhost:{gateway.port}"], "trust": self._pem("gateway-ca")} | changes
 
-    def activate(self, gateway, user="erin", groups=("staff",), **changes):
+    def activate(self, gateway, /, user="erin", groups=("staff",), **changes):
         """An unlocked device, with the folder of its store as `store`. The gateway needs a registry."""
         arguments = {
             "store": self.lab.new_folder("device") / "store",

@@ -19,13 +19,14 @@ GATEWAY = f"sallyport@{REALM}"
 USERS = ["alice", "carol", "erin", "tina"]
 SERVICES = [f"HTTP/{NAME}", "HTTP/farm.test"]
 UNLISTED_HOST = "vault.test"
+BASIC_PATH = "/or-basic"
 
 
 class KDC:
     """The gateway may act for anybody towards SERVICES."""
 
     def __init__(self, lab, ticket_life="1h"):
-        self._lab, self._port, self._folder = lab, lab.reserve_port(), lab.new_folder("realm")
+        self._lab, self.port, self._folder = lab, lab.reserve_port(), lab.new_folder("realm")
         self._file = self._folder / "krb5.conf"
         settings = f"""
             [libdefaults]
@@ -39,7 +40,7 @@ class KDC:
                 udp_preference_limit = 1
             [realms]
                 {REALM} = {{
-                    kdc = 127.0.0.1:{self._port}
+                    kdc = 127.0.0.1:{self.port}
                 }}
             [kdc]
                 database = {{
@@ -78,7 +79,12 @@ class KDC:
 
     @property
     def requests(self):
-        return self._process.output.count("-REQ ")
+        return sum("-REQ " in line and " from " in line for line in self._process.output.splitlines())
+
+    @property
+    def rule(self):
+        """An entry of `servers` that leads a client to it by the realm's own name."""
+        return {"host": REALM.lower(), "ports": 88, "allow": "group:staff", "cluster": f"127.0.0.1:{self.port}"}
 
     def admin(self, *words):
         run("kadmin.heimdal", f"--config-file={self._file}", "--local", *words).check_returncode()
@@ -86,11 +92,14 @@ class KDC:
     def add(self, *principals):
         self.admin("add", "--random-key", "--use-defaults", *principals)
 
+    def add_person(self, name, password, ticket_life="1h"):
+        self.admin("add", f"--password={password}", f"--max-ticket-life={ticket_life}", "--use-defaults", name)
+
     def start(self):
-        address = ["--addresses=127.0.0.1", f"--ports={self._port}/tcp"]
+        address = ["--addresses=127.0.0.1", f"--ports={self.port}/tcp"]
         command = ["/usr/lib/heimdal-servers/kdc", f"--config-file={self._file}", *address]
         self._process = Process(self._lab, *command, environment=self.environment)
-        self._process.wait_for_port(self._port)
+        self._process.wait_for_port(self.port)
 
     def stop(self):
         self._process.close()
@@ -110,7 +119,10 @@ class Buffer(ctypes.Structure):
 
 
 class KerberizedServer(Origin):
-    """Answers with the name that it accepted, or with 401. GSSAPI's replay cache makes it refuse a token twice."""
+    """Answers with the name that it accepted, or with 401. GSSAPI's replay cache makes it refuse a token twice.
+
+    At BASIC_PATH it offers Basic too, and takes any password.
+    """
 
     def __init__(self, lab, kdc):
         replays = lab.new_folder("replays") / "cache"
@@ -137,12 +149,16 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         credentials = self.headers.get_all("authorization", [])
         name, answer = _accept(credentials[0]) if len(credentials) == 1 else (None, b"")
+        if self.path == BASIC_PATH and "".join(credentials).startswith("Basic "):
+            name = f"Basic {base64.b64decode(credentials[0][6:]).decode()}"
         self.server.seen.append((self.path, name))
         if self.path == "/drop-once" and self.server.seen.count((self.path, name)) == 1:
             self.close_connection = True
             return
         self.send_response(200 if name else 401)
         self.send_header("www-authenticate", f"Negotiate {base64.b64encode(answer).decode()}".strip())
+        if self.path == BASIC_PATH and not name:
+            self.send_header("www-authenticate", 'Basic realm="fallback"')
         self.send_header("x-name", name)
         self.send_header("x-connection", self.number)
         self.send_header("content-length", len(body))
