@@ -36,6 +36,12 @@ import Testing
     #expect(try site.load(text).registry?.database.description == "postgresql://b:1,c/d")
   }
 
+  @Test func devicesLockThemselvesOnlyIfAsked() throws {
+    let plain = try #require(try site.load(Self.registry()).registry)
+    let strict = try #require(try site.load(Self.registry("idle_lock: 15m, offline_lock: 30d")).registry)
+    #expect([plain.idleLock, plain.offlineLock, strict.idleLock, strict.offlineLock] == [nil, nil, 900, 2_592_000])
+  }
+
   @Test func anAppsSettingsKeepTheirTypes() throws {
     let text = """
       apps: {id: a, allow: everyone, config: {n: 3, x: 0.5, b: True, q: &q "3", r: *q, v: 1.10, z: 007, l: [no, ~]}}
@@ -62,6 +68,10 @@ import Testing
     (registry(ca: "ca"), "one of clients.ca"), (registry("previous_ca: ca.pem"), "one of clients.ca"),
     (registry("grace: soon"), "not a duration"), ("registry: {database: a.db}", #"the key "ca" is missing"#),
     (registry("password_file: a.txt"), "has no password"), (registry("outage_limit: 1s"), "outage_limit"),
+    (registry("idle_lock: 15"), "not a duration"), (registry("idle_lock: 0s"), "from 1s to 3650d"),
+    (registry("offline_lock: 500ms"), "from 1s to 3650d"), (registry("offline_lock: -1d"), "not a duration"),
+    ("direct: https://cdn.example/", "leave out the scheme"), ("direct: ['cdn.example:443']", "leave out the port"),
+    ("direct: [.cdn.example]", #"write "*.cdn.example""#),
     ("backend: {listen: '0.0.0.0:17080'}", "anybody on the network"),
     ("backend: {listen: '127.0.0.1:8443'}", "another listener"),
     ("backend: {listen: '127.0.0.1:1', clients: {ca: ca.pem}}", "only over TLS"),

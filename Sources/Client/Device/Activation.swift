@@ -15,7 +15,7 @@ struct Activation: Sendable {
       _ = try gateway.trust.profile()
       let store = try Self.open(directory, password: password)
       guard try replacing || DeviceFiles(in: store).enrolment() == nil else {
-        throw ClientError(.badRequest, "the store at \(directory) is activated already")
+        throw ClientError(.alreadyActivated, "the store at \(directory) is activated already")
       }
       return (store, try KeyRequest())
     }
@@ -41,4 +41,8 @@ struct Activation: Sendable {
     try store.unlock(password: password)
     return store
   }
+}
+
+extension ClientError.Code {
+  public static let alreadyActivated: ClientError.Code = ClientError.Code(rawValue: "already_activated")
 }

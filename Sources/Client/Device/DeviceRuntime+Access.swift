@@ -17,7 +17,7 @@ extension DeviceRuntime: Access {
   }
 
   var isAuthorized: Bool { state == .authorized }
-  var isConnected: Bool { watch?.isLive == true }
+  var isConnected: Bool { status.withLock { $0.isReachable } }
 
   func admit(_ job: Job) async throws {
     try await authorize()

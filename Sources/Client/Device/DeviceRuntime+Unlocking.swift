@@ -70,11 +70,13 @@ extension DeviceRuntime {
   }
 
   private func follow(_ enrolment: Enrolment, lastHeard stored: Contact?) {
-    guard membership?.enrolment.device != enrolment.device else { return }
-    watch?.stop()
-    membership?.end()
+    let isNew = membership?.enrolment.device != enrolment.device
+    guard isNew || watch?.isLive == false else { return }
     standing.takeUp(stored, of: enrolment.device)
     signposts = Signposts(standing.contact?.view.routes ?? [])
+    guard isNew else { return }
+    watch?.stop()
+    membership?.end()
     membership = Membership(enrolment, in: secureStore, on: uplink, proxy: proxy)
     watch = Watch(for: self, appVersion: appVersion)
   }

@@ -38,9 +38,13 @@ private func runActivate(_ arguments: Arguments) async throws(Failure) {
   let (gateway, directory) = (try arguments.gateway(at: .gateway), required(.store))
   let password = try arguments.storePassword(confirming: !SecureStore.exists(at: directory))
   let device = try await failing {
-    try await Device.activate(
-      store: directory, password: password, gateway: gateway, user: required(.user), accessKey: required(.key),
-      app: required(.app), appVersion: arguments.value(of: .appVersion), replacing: arguments.has(.replace))
+    do {
+      return try await Device.activate(
+        store: directory, password: password, gateway: gateway, user: required(.user), accessKey: required(.key),
+        app: required(.app), appVersion: arguments.value(of: .appVersion), replacing: arguments.has(.replace))
+    } catch let error as ClientError where error.code == .alreadyActivated {
+      throw Failure.failed("\(error); give --replace to enrol it anew".printable)
+    }
   }
   let (id, user) = (device.id ?? "", device.user ?? "")
   if arguments.has(.json) {

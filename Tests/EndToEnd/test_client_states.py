@@ -1,0 +1,272 @@
+"""A device of the client library is activated, and follows its administrator's orders and time limits."""
+
+import json
+import time
+
+import pytest
+
+from harness.configuration import rule
+from harness.devices import APP, issue_key, registry_gateway
+from harness.driver import PASSWORD, Driver, failing
+from harness.followed import Followed, run_on_device
+from harness.origins import GREETING, Nginx
+from harness.processes import SALLYPORT, Process
+from harness.scripted import Http1Origin
+from harness.waiting import wait_until
+
+PLAIN = {"plainHTTPHosts": ["*"]}
+HEAD = b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\nCache-Control: max-age=60\r\n\r\n"
+
+
+def start(lab, *origins, **settings):
+    gateway = registry_gateway(lab, **({"servers": [rule(*origins)]} if origins else {}) | settings)
+    return gateway, Followed(Driver(lab).activate(gateway))
+
+
+def half_done(device, origin, host="app.test"):
+    """A task that has half of its response, and the server's end of it."""
+    call = device.session(**PLAIN).start("data", url=origin.url(host=host))
+    peer = origin.accept()
+    peer.read_through(b"\r\n\r\n")
+    peer.send(HEAD + b"ab")
+    return call, peer
+
+
+def row_of(gateway, device):
+    return gateway.admin.api("GET", f"devices/{device['id']}")
+
+
+def test_activation_spends_its_key_only_when_all_else_is_right(lab):
+    gateway, driver, store = registry_gateway(lab), Driver(lab), lab.folder / "store"
+    key = issue_key(gateway)["accessKey"]
+
+    def activate(**changes):
+        return driver.activate(gateway, **{"store": store, "accessKey": key} | changes)
+
+    with failing("refused"):
+        activate(accessKey="aaaaa-aaaaa-aaaaa")
+    with failing("not_activated"):
+        driver.open_device(store)
+    with failing("SecureStoreError", "password"):
+        activate(password="another")
+    with failing("gateway_untrusted"):
+        activate(gateway=driver.address_of(gateway, trust=None))
+    with failing("bad_request", "https://host:port"):
+        activate(gateway=driver.address_of(gateway, urls=[f"http://localhost:{gateway.port}"]))
+
+    device = Followed(activate(accessKey=key.upper().replace("-", " ")))
+
+    assert (device.first_state, device["user"], device["isReachable"]) == ("authorized", "erin", True)
+    assert [row_of(gateway, device)[name] for name in ("state", "app", "appVersion")] == ["active", APP, "1.0"]
+
+
+def test_the_commands_activate_replace_and_unlock(lab):
+    origin = Nginx(lab)
+    gateway, store = registry_gateway(lab, servers=[rule(origin)]), ("--store", lab.folder / "store")
+    way = "--gateway", f"localhost:{gateway.port}", "--proxy-cacert", lab.pki.certificate("gateway-ca")
+
+    def activate(key, *words):
+        return run_on_device("activate", *way, *store, "--user", "erin", "--app", APP, "--key", key, *words)
+
+    first, second = (issue_key(gateway)["accessKey"] for _ in range(2))
+    assert activate(first).stdout.startswith("Activated as the device ")
+    again = activate(second)
+    assert again.returncode == 1
+    assert "is activated already; give --replace" in again.stderr
+    device = json.loads(activate(second, "--replace", "--json").stdout)
+    assert (device["user"], device["state"]) == ("erin", "authorized")
+
+    gateway.admin.api("POST", f"devices/{device['device']}/lock")
+    assert "(device_locked)" in run_on_device("fetch", *store, origin.url()).stderr
+    key = gateway.admin.api("POST", f"devices/{device['device']}/unlock-key")["unlockKey"]
+    wrong = run_on_device("unlock", *store, "--key", "aaaaa-aaaaa-aaaaa")
+    assert wrong.returncode == 1
+    assert "not an unlock key" in wrong.stderr
+    assert run_on_device("unlock", *store, "--key", key).stdout == "Unlocked.\n"
+    assert run_on_device("fetch", *store, origin.url()).stdout == GREETING.decode()
+
+
+def test_only_the_password_opens_a_device_and_locking_ends_its_tasks(lab):
+    origin = Http1Origin(lab)
+    _, device = start(lab, origin)
+    call, _ = half_done(device, origin)
+
+    device.device.lock()
+
+    with failing("password_required"):
+        call.result()
+    with failing("SecureStoreError", "password"):
+        device.device.unlock(password="wrong")
+    with failing("password_required"):
+        device.session(**PLAIN).data(url=origin.url())
+    assert (device.next("state"), device.next("reachability"), device["isStoreUnlocked"]) == (
+        "password_required",
+        False,
+        False,
+    )
+    device.unlock()
+    assert (device.next("state"), device.next("reachability"), device["isStoreUnlocked"]) == ("authorized", True, True)
+
+
+@pytest.mark.parametrize(
+    ("order", "code", "remedy"),
+    [
+        ("devices/{}/block", "device_blocked", "devices/{}/unblock"),
+        ("users/erin/disable", "user_disabled", "users/erin/enable"),
+    ],
+)
+def test_a_block_ends_running_tasks_even_direct_ones_until_it_is_lifted(lab, order, code, remedy):
+    origin, direct = Http1Origin(lab), Http1Origin(lab)
+    gateway, device = start(lab, origin, direct="localhost")
+    calls = half_done(device, origin)[0], half_done(device, direct, "localhost")[0]
+
+    gateway.admin.api("POST", order.format(device["id"]))
+
+    for call in *calls, device.session(**PLAIN).start("data", url=direct.url(host="localhost")):
+        with failing(code):
+            call.result()
+    assert (device.next("state"), device["isStoreUnlocked"]) == ("blocked", True)
+    gateway.admin.api("POST", remedy.format(device["id"]))
+    assert device.next("state") == "authorized"
+    call, peer = half_done(device, origin)
+    peer.send(b"cd")
+    assert call.result()["body"] == b"abcd"
+
+
+def test_a_lock_closes_the_store_and_holds_offline_until_the_unlock_key(lab):
+    gateway, device = start(lab)
+
+    device.suffer(gateway, "lock")
+
+    assert (device.next("state"), device["isStoreUnlocked"]) == ("locked", False)
+    gateway.stop()
+    later = Followed(Driver(lab).open_device(device.store, password=None))
+    with failing("device_locked"):
+        later.unlock()
+    assert (later.next("state"), later["isStoreUnlocked"]) == ("locked", False)
+
+    gateway = registry_gateway(lab, listen=gateway.address)
+    with failing("device_locked"):
+        device.unlock()
+    with failing("refused", "not an unlock key"):
+        device.unlock(unlockKey="aaaaa-aaaaa-aaaaa")
+    assert not device["isStoreUnlocked"]
+    device.unlock(**device.suffer(gateway, "unlock-key"))
+    assert (device["state"], device["isStoreUnlocked"]) == ("authorized", True)
+    later.unlock()
+    assert later["state"] == "authorized"
+
+
+def test_a_lock_that_is_heard_while_the_store_is_closed_is_not_forgotten(lab):
+    gateway, device = start(lab, registry={"idle_lock": "1s"})
+    assert device.next("state") == "idle_locked"
+    device.suffer(gateway, "lock")
+    assert device.next("state") == "locked"
+    gateway.stop()
+
+    device.device.lock()
+
+    with failing("device_locked"):
+        device.unlock()
+    with failing("device_locked"):
+        Driver(lab).open_device(device.store)
+
+
+def test_a_wipe_erases_the_store_for_every_process_and_is_confirmed(lab):
+    origin = Http1Origin(lab)
+    gateway, device = start(lab, origin)
+    other, asleep = (Followed(Driver(lab).open_device(device.store, password)) for password in (PASSWORD, None))
+    call, _ = half_done(device, origin)
+
+    device.suffer(gateway, "wipe")
+
+    with failing("device_wiped"):
+        call.result()
+    assert [each.next("state") for each in (device, other)] == ["wiped"] * 2
+    assert (list(device.store.iterdir()), row_of(gateway, device)["state"], device["configuration"]) == (
+        [],
+        "wiped",
+        None,
+    )
+    for each in device, asleep:
+        with failing("device_wiped"):
+            each.unlock()
+    assert asleep.next("state") == "wiped"
+
+
+@pytest.mark.parametrize("is_running", [False, True])
+def test_a_command_carries_out_a_wipe_before_it_exits(lab, is_running):
+    origin = Http1Origin(lab)
+    gateway, device = start(lab, origin)
+    device.device.lock()
+    if not is_running:
+        device.suffer(gateway, "wipe")
+
+    fetch = Process(
+        lab, SALLYPORT, "fetch", "--store", device.store, origin.url(), environment={"SALLYPORT_PASSWORD": PASSWORD}
+    )
+    if is_running:
+        origin.accept().send(HEAD + b"ab")
+        fetch.wait_for_output("ab")
+        device.suffer(gateway, "wipe")
+
+    assert fetch.wait_for_exit() == 1
+    assert "(device_wiped)" in fetch.output
+    assert (list(device.store.iterdir()), row_of(gateway, device)["state"]) == ([], "wiped")
+
+
+def test_a_version_that_may_not_be_used_is_told_where_to_update(lab):
+    gateway, device = start(lab)
+    versions = {"minimum": "2", "update_url": "https://apps.corp.example/mail"}
+
+    gateway.reload(apps=[{"id": APP, "allow": "everyone", "versions": versions}])
+
+    assert (device.next("state"), device["updateURL"]) == ("not_entitled", versions["update_url"])
+    with failing("not_entitled", versions["update_url"]):
+        device.device.authToken()
+    Driver(lab).open_device(device.store, appVersion="2.0+1")
+    assert (device.next("state"), device["updateURL"], row_of(gateway, device)["appVersion"]) == (
+        "authorized",
+        None,
+        "2.0+1",
+    )
+    gateway.reload(apps=[{"id": APP, "allow": "group:ops"}])
+    assert device.next("state") == "not_entitled"
+
+
+def test_an_idle_lock_lets_transfers_finish_but_shields_none_from_a_block(lab):
+    origin, direct = Http1Origin(lab), Http1Origin(lab)
+    gateway, device = start(lab, origin, direct="localhost")
+    (finishing, peer), (blocked, _) = half_done(device, origin), half_done(device, direct, "localhost")
+
+    gateway.reload(registry={"idle_lock": "1s"})
+
+    assert (device.next("state"), device["isStoreUnlocked"]) == ("idle_locked", False)
+    with failing("password_required", "going unused"):
+        device.session(**PLAIN).data(url=origin.url())
+    peer.send(b"cd")
+    assert finishing.result()["body"] == b"abcd"
+    device.suffer(gateway, "block")
+    with failing("device_blocked"):
+        blocked.result()
+    device.unlock()
+    assert (device.next("state"), device.next("state")) == ("blocked", "idle_locked")
+    device.suffer(gateway, "wipe")
+    assert (device.next("state"), list(device.store.iterdir())) == ("wiped", [])
+
+
+def test_activity_puts_off_the_idle_lock_and_a_connection_the_offline_lock(lab):
+    gateway, device = start(lab, registry={"idle_lock": "2s", "offline_lock": "1s"})
+    end = time.monotonic() + 2.5
+
+    wait_until(lambda: device.device.noteActivity() or time.monotonic() > end, "both times to pass", interval=0.1)
+
+    assert not device.has("state")
+    gateway.reload(registry={"idle_lock": None})
+    gateway.stop()
+    assert (device.next("state"), device["isStoreUnlocked"]) == ("offline_locked", False)
+    with failing("offline_too_long"):
+        Driver(lab).open_device(device.store)
+    registry_gateway(lab, listen=gateway.address)
+    device.unlock()
+    assert (device["state"], device["isStoreUnlocked"]) == ("authorized", True)
