@@ -7,6 +7,8 @@ package import SallyportWire
   package var onInterim: ((ResponseHead) -> Void)?
   /// Takes over a pushed response. Without it, pushes are cancelled.
   var onPush: ((RequestHead, Exchange) -> Void)?
+  /// Called once, before whoever waits for the response hears of it.
+  var onHead: ((Exchange) -> Void)?
 
   let details: ConnectionDetails
   /// Whether the connection had been used or left idle before, so that the peer may have closed it unnoticed.
@@ -64,6 +66,7 @@ package import SallyportWire
   package func received(_ head: consuming ResponseHead) {
     if head.isInterim { return onInterim?(head) ?? () }
     self.head = head
+    onHead.take()?(self)
     signal.notify()
   }
 

@@ -20,7 +20,7 @@ extension DeviceRuntime {
 
   func watchFailed(with error: ClientError) {
     if error.code == .unauthenticated { standing.isRejected = true }
-    setReachable(error.gatewayStatus != nil || error.code == .unauthenticated || state == .wiped)
+    setReachable(error.isVerdict || error.code == .unauthenticated || state == .wiped)
     settle()
   }
 

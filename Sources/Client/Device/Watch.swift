@@ -67,7 +67,7 @@ import SallyportWire
       let wasLive = isLive
       isLive = false
       // A stream that breaks says nothing yet of whether a new one can be had.
-      if let failure, !wasLive, !Task.isCancelled, !isStale || failure.code == .gatewayUnreachable {
+      if let failure, !wasLive, !Task.isCancelled, !isStale || failure.isOfAbsentGateway {
         lastFailure = (failure, .now)
         runtime?.watchFailed(with: failure)
       }
@@ -88,6 +88,7 @@ import SallyportWire
     defer { reader.close() }
     while !isStale, let event = try await reader.next() {
       guard event.name == "configuration", !isStale else { continue }
+      isLive = false
       try await runtime?.hear(DeviceView(fromGateway: event.data))
       isLive = !isStale
       signal.notify()

@@ -57,7 +57,7 @@ import SallyportWire
         promise.settle(.success(Signposts(answer.routes)))
       } catch {
         // A credential that is refused here is refused for the request too, and that refusal is on record.
-        let isRefusal = (error as? ClientError)?.gatewayStatus != nil
+        let isRefusal = (error as? ClientError)?.isVerdict == true
         expiry = .now
         promise.settle(isRefusal ? .success(Signposts([])) : .failure(error))
       }

@@ -70,6 +70,13 @@ extension Decodable {
   }
 }
 
+extension ClientError {
+  /// Whether a gateway that works has said no.
+  var isVerdict: Bool { gatewayStatus != nil && !isOfAbsentGateway }
+
+  var isOfAbsentGateway: Bool { code == .gatewayUnreachable || code == .registryUnavailable }
+}
+
 extension Exchange {
   /// The outcome in the gateway's own member of `Proxy-Status`. It means nothing in a response from inside a tunnel.
   package var gatewayOutcome: String? {

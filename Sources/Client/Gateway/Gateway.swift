@@ -5,7 +5,7 @@ import SallyportWire
 
 /// Where a gateway is, and who vouches for it.
 public struct Gateway: Sendable {
-  /// Each is `https://host:port`. When one can't be reached, the next is tried.
+  /// Each is `https://host:port`. When one can't be reached, or has lost its registry, the next is tried.
   public var urls: [URL]
   public var trust: Trust
   /// A proxy on the way to the gateway, as `http://host:port` or `http://user:password@host:port`.

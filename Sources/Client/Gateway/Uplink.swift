@@ -79,18 +79,22 @@ import SallyportWire
     }
     try head.checkSizeForSharedConnection()
     let exchange = Exchange(connection.openStream(), mayBeStale: !isNew)
+    exchange.onHead = { [weak self] in if self?.callsForAnotherGateway($0) == true { self?.leave(gateway) } }
     exchange.start(with: head)
     return exchange
   }
 
-  /// Waits for the head of the answer, and asks again where the connection was one that the gateway had closed.
+  /// Waits for the head of the answer. Asks again where the connection was one that the gateway had closed, and asks
+  /// the others where a gateway has lost its registry.
   func answer(toRepeatable isRepeatable: Bool, _ start: () async throws -> Exchange) async throws -> Exchange {
-    var triesLeft = 3
+    var (triesLeft, othersLeft) = (3, gateway.urls.count - 1)
     while true {
       let exchange = try await start()
       do {
         _ = try await exchange.response()
-        return exchange
+        guard othersLeft > 0, callsForAnotherGateway(exchange) else { return exchange }
+        exchange.close()
+        othersLeft -= 1
       } catch let error as ClientError {
         exchange.close()
         triesLeft -= 1
@@ -104,6 +108,20 @@ import SallyportWire
     let exchange = try await answer(toRepeatable: true) { try await start(RequestHead(connectingTo: server)) }
     guard exchange.head?.isSuccess == true else { throw await exchange.refusal() }
     return exchange
+  }
+
+  /// An activation, which alone has no credential, is refused without an outcome.
+  private func callsForAnotherGateway(_ exchange: Exchange) -> Bool {
+    exchange.head?.status == 503
+      && (credential == nil || exchange.gatewayOutcome == ClientError.Code.registryUnavailable.rawValue)
+  }
+
+  /// Of the streams that one gateway refuses together, only the first moves on. With a single address, a new connection
+  /// lets a load balancer choose again.
+  private func leave(_ server: Endpoint) {
+    guard let servers = try? gateway.servers(), servers[preferred] == server else { return }
+    preferred = (preferred + 1) % servers.count
+    close()
   }
 
   /// A connection that was made for an earlier gateway or credential is of no use.
@@ -158,6 +176,13 @@ import SallyportWire
 
 extension Exchange {
   func mayRepeat(after error: ClientError, isIdempotent: Bool) -> Bool {
-    error.isUnprocessed || (isIdempotent && mayBeStale && responseStart == nil && error.code == .connectionTerminated)
+    let wasStale = mayBeStale && responseStart == nil && error.code == .connectionTerminated
+    // A gateway that loses its registry also says so of requests that it has passed on already.
+    return error.isUnprocessed || (isIdempotent && (wasStale || error.code == .registryUnavailable))
   }
+}
+
+extension ClientError.Code {
+  /// The gateway has lost the database that it shares with others, and admits nobody.
+  public static let registryUnavailable: ClientError.Code = ClientError.Code(rawValue: "registry_unavailable")
 }

@@ -47,7 +47,7 @@ extension Fetch {
         return Answer(response: response, body: started, attempt: attempt, requestFields: request.headers)
       } catch let error as ClientError {
         exchange?.close()
-        if exchange == nil, error.code == .gatewayUnreachable, configuration.waitsForConnectivity {
+        if exchange == nil || head.method.isIdempotent, error.isOfAbsentGateway, configuration.waitsForConnectivity {
           job.forget(attempt)
           try await job.untimed { [pause = backoff.next()] in try await Task.sleep(for: pause) }
           continue

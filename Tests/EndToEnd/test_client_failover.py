@@ -1,0 +1,75 @@
+"""The client leaves a gateway that has lost the cluster's database for its next one."""
+
+import pytest
+
+from harness.configuration import STAFF_TOKEN, rule
+from harness.devices import registry_gateway
+from harness.driver import Driver, failing
+from harness.followed import Followed
+from harness.origins import Nginx
+from harness.postgres import PASSWORD, USER
+from harness.waiting import wait_until
+
+PLAIN = {"plainHTTPHosts": ["*"], "cacheCapacity": 0}
+
+
+class Nodes:
+    """The first reaches the database as a role of its own, which can be shut out."""
+
+    def __init__(self, lab, postgres):
+        self.plain, self.secure, self.driver = Nginx(lab), Nginx(lab, "https"), Driver(lab)
+        self.postgres, lab.database = postgres, postgres.new_database(lab)
+        self.role, servers = f"node_of_{lab.database.name}", [rule(self.plain, self.secure)]
+        self.second = registry_gateway(lab, servers=servers)
+        postgres.sql(f"CREATE ROLE {self.role} LOGIN PASSWORD '{PASSWORD}' IN ROLE {USER}")
+        url = lab.database.url.replace(f"//{USER}:", f"//{self.role}:")
+        self.first = registry_gateway(lab, {"database": url, "outage_limit": "2s"}, servers=servers)
+        urls = [f"https://localhost:{node.port}" for node in (self.first, self.second)]
+        self.address = self.driver.address_of(self.first, urls=urls)
+
+    def cut_off_first(self):
+        backends = f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = '{self.role}'"
+        self.postgres.sql(f"ALTER ROLE {self.role} NOLOGIN; {backends}")
+        wait_until(lambda: self.first.admin.get("/readyz").status == 503, "the node to give up")
+
+
+@pytest.fixture
+def nodes(lab, postgres):
+    return Nodes(lab, postgres)
+
+
+def test_devices_activations_and_tokens_go_on_at_the_next_node(nodes):
+    driver, first, second = nodes.driver, nodes.first, nodes.second
+    device = Followed(driver.activate(first, gateway=nodes.address))
+    sessions = [device.session(**PLAIN), *(driver.session(nodes.address, token=STAFF_TOKEN, **PLAIN) for _ in range(2))]
+    for session in sessions:
+        session.data(url=nodes.plain.url())
+
+    nodes.cut_off_first()
+
+    sessions.append(driver.session(nodes.address, token=STAFF_TOKEN, **PLAIN))
+    origins = nodes.plain, nodes.plain, nodes.secure, nodes.plain
+    statuses = [session.data(url=origin.url())["status"] for session, origin in zip(sessions, origins, strict=True)]
+    assert statuses == [200] * 4
+    assert Followed(driver.activate(second, gateway=nodes.address))["isReachable"]
+    device.suffer(second, "block")
+    assert (device.next("state"), device.has("reachability")) == ("blocked", False)
+
+
+def test_a_post_is_not_repeated_and_a_device_without_any_node_is_unreachable_until_one_recovers(nodes):
+    device = Followed(nodes.driver.activate(nodes.first))
+    session = nodes.driver.session(nodes.address, token=STAFF_TOKEN, **PLAIN)
+    session.data(url=nodes.plain.url())
+
+    nodes.cut_off_first()
+
+    with failing("registry_unavailable"):
+        session.data(url=nodes.plain.url(), method="POST", body=b"once")
+    # Nginx takes no POST for a file.
+    assert session.data(url=nodes.plain.url(), method="POST", body=b"again")["status"] == 405
+    assert (device.next("reachability"), device["state"]) == (False, "authorized")
+    with failing("registry_unavailable"):
+        device.session(**PLAIN).data(url=nodes.plain.url())
+    waiting = device.session(waitsForConnectivity=True, **PLAIN).start("data", url=nodes.plain.url())
+    nodes.postgres.sql(f"ALTER ROLE {nodes.role} LOGIN")
+    assert (waiting.result()["status"], device.next("reachability")) == (200, True)
