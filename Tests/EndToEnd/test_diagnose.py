@@ -3,6 +3,7 @@
 import contextlib
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -15,6 +16,7 @@ from harness.origins import Nginx, Nobody, OpenSSLServer
 from harness.processes import run
 from harness.scripted import BlackHole, Listener
 from harness.stores import PASSWORD, Store
+from harness.waiting import wait_until
 
 HOPS = manual.terms("troubleshooting.md", "From the device")
 VERDICTS = manual.terms("troubleshooting.md", "Verdicts") + manual.terms("troubleshooting.md", "Outcomes")
@@ -101,6 +103,14 @@ def test_a_gateway_that_is_down_or_is_none(lab):
         assert_fails(diagnose(login, "app.test"), "gateway connection", "gateway_unreachable", "port")
 
 
+@pytest.mark.parametrize("http2", [False, True])
+def test_a_trusted_web_server_is_not_taken_for_a_gateway_that_dislikes_the_credential(lab, http2):
+    server, trust = Nginx(lab, "https", http2=http2), lab.pki.certificate("intranet-ca")
+    login = Login(lab, ["--proxy", f"127.0.0.1:{server.port}", "--proxy-cacert", trust], SALLYPORT_TOKEN="any")
+
+    assert_fails(diagnose(login, "app.test"), "gateway connection", "gateway_unreachable", "port")
+
+
 def test_a_second_gateway_stands_in_for_the_first(lab):
     origin = Nginx(lab, "https")
     login = before(lab, origin)
@@ -144,6 +154,17 @@ def test_each_state_of_a_device(lab):
     device.suffer("wipe")
     assert_fails(diagnose(device, "app.test"), "credential", "device_wiped", "new access key")
     assert not (device.folder / "key").exists()
+
+
+def test_a_device_that_no_registry_has_confirmed_for_too_long(lab):
+    gateway = registry_gateway(lab, {"offline_lock": "1s"})
+    device = Activated(gateway)
+    gateway.stop()
+    Gateway(lab, listen=gateway.address)
+
+    wait_until(lambda: diagnose(device, "app.test")["verdict"] == "offline_too_long", "the offline lock")
+
+    assert_fails(diagnose(device, "app.test"), "credential", "offline_too_long", "registry")
 
 
 def test_a_store_that_is_not_activated(lab):
@@ -258,6 +279,22 @@ def test_with_single_sign_on_it_is_the_gateway_that_must_trust_the_server(lab):
     assert_fails(report, "server certificate", "tls_certificate_error", "upstream.ca")
 
 
+def test_servers_that_fall_silent(lab):
+    mute, stalling = Listener(lab), Listener(lab)
+    login = before(lab, mute, stalling)
+    # At once, since each waits for seconds.
+    with ThreadPoolExecutor() as pool:
+        reports = pool.map(lambda origin: diagnose(login, origin.authority), [mute, stalling])
+        for _ in ("TLSv1.3", "TLSv1.1", "TLSv1.0", "SSLv3"):
+            peer = stalling.accept()
+            peer.receive()
+            peer.send(hellos.records(hellos.server_hello(hellos.TLS12)))
+        never, midway = reports
+
+    assert (never["verdict"], never["steps"][-1]["detail"]) == ("ok", "there is none: it does not answer a hello")
+    assert_fails(midway, "server TLS", "timed_out", "MTU")
+
+
 def test_a_server_without_tls_is_fine_unless_tls_is_asked_for(lab):
     web, greeter = Nginx(lab), Parrot(lab, lambda _: b"SSH-2.0-Old\x1b[2J\r\n")
     cases = {
@@ -265,7 +302,6 @@ def test_a_server_without_tls_is_fine_unless_tls_is_asked_for(lab):
         greeter: 'it says "SSH-2.0-Old"',
         Parrot(lab, lambda hello: hello): "it answers in another protocol",
         Parrot(lab, lambda _: b""): "it closes the connection",
-        Listener(lab): "it does not answer a hello",
     }
     gateway = Gateway(lab, servers=[rule(*cases)])
     login = with_token(gateway)

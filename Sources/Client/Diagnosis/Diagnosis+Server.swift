@@ -8,7 +8,8 @@ import SallyportWire
 extension Diagnosis {
   /// A server that waits for a line of text never answers a hello.
   private static let patienceForHello: Interval = .seconds(4)
-  private static let patienceForHandshake: Duration = .seconds(30)
+  private static let patienceForHandshake: Duration = .seconds(8)
+  private static let patienceForResponse: Duration = .seconds(30)
 
   func examineServer(by way: Signposts.Way) async throws(Finding) {
     let first = try await examineConnection(by: way)
@@ -137,7 +138,7 @@ extension Diagnosis {
       guard versions.values.contains(nil) else {
         throw Finding(at: .serverTLS, "tls_cipher_blocked", "it takes no cipher other than RC4")
       }
-      throw Finding(at: .serverTLS, error)
+      throw Finding(at: .serverTLS, error.code.rawValue, "a whole handshake fails: \(error)")
     }
   }
 
@@ -145,7 +146,7 @@ extension Diagnosis {
   /// of a HEAD would lack its sentence.
   private func examineSignOn() async throws(Finding) {
     do {
-      let status = try await asTask(timeout: Self.patienceForHandshake) { [self] job in
+      let status = try await asTask(timeout: Self.patienceForResponse) { [self] job in
         let head = try RequestHead("OPTIONS", Target(origin: Origin(.https, server), path: "/"))
         let exchange = try await uplink.answer(toRepeatable: true) { try await uplink.start(head) }
         job.atEnd(exchange.close)

@@ -57,6 +57,8 @@ package import SallyportWire
       let names = session.router.access.names
       note(at: .credential, names.map { "the device \($0.device) of \($0.user) is authorised" } ?? "it is accepted")
       return way
+    } catch let error as ClientError where [.gatewayUnreachable, .refused].contains(error.code) {
+      throw Finding(at: .gatewayConnection, "gateway_unreachable", "it does not answer as a gateway does: \(error)")
     } catch {
       throw Finding(at: .credential, error)
     }

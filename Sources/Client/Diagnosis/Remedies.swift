@@ -20,7 +20,8 @@ extension Finding {
     case "device_blocked": "Ask \(administrator) to run `sallyport device unblock`."
     case "device_locked": "Ask \(administrator) for an unlock key, and give it to `sallyport unlock`."
     case "device_wiped": "Ask \(administrator) for a new access key, and run `sallyport activate`."
-    case "offline_too_long": "Connect this device to a network from which it can reach the gateway."
+    case "offline_too_long":
+      "The gateway answers, but has not confirmed this device. Ask \(administrator) whether its registry is in order."
     case "not_allowed", "revoked":
       "Check the name and the port. If they are right, ask \(administrator) to open them; `sallyport explain "
         + "\(server) --user USER` shows which rule decides."
@@ -31,6 +32,7 @@ extension Finding {
     case "connection_refused": "Check the port, and have the server's owner start it."
     case "connection_timeout", "destination_ip_unroutable":
       "Ask \(administrator) to check the routes and firewalls on the way to the server, and whether it is up."
+    case "timed_out": "Try again. If it stalls alike, ask the server's owner about its load, and the MTU on the way."
     case "parent_refused": "Ask \(administrator) to check the rules of the parent proxy, and the credentials for it."
     case "plaintext_refused": "Use the server's TLS port, or ask \(administrator) for `tls: optional` in its rule."
     case "not_tls": "Check the port, or use http:// if the server is meant to have no TLS."
