@@ -12,6 +12,7 @@ LINT_PACKAGES := shellcheck
 
 SWIFT_FLAGS ?=
 BENCH_FLAGS ?=
+SOAK_SECONDS ?= 1200
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?=
 SALLYPORT_BINARY ?= .build/release/sallyport
@@ -23,7 +24,7 @@ SCRIPTS := .ci/run $(wildcard Scripts/*.sh Certs/*.sh Deploy/debian/p* Tests/End
 
 # Neither apt nor the Swift package manager can run beside itself.
 .NOTPARALLEL:
-.PHONY: build run package test fuzz bench lint
+.PHONY: build run package test soak fuzz bench lint
 
 build:
 	@Scripts/install-packages.sh $(BUILD_PACKAGES)
@@ -43,6 +44,10 @@ test: build $(VENV)/installed
 	@Scripts/install-packages.sh $(TEST_PACKAGES)
 	swift test $(SWIFT_FLAGS)
 	$(VENV)/bin/pytest --numprocesses 2 --dist loadfile
+
+soak: build $(VENV)/installed
+	@Scripts/install-packages.sh $(DEMO_PACKAGES)
+	SOAK_SECONDS=$(SOAK_SECONDS) $(VENV)/bin/pytest Tests/EndToEnd/test_soak.py
 
 fuzz:
 	@Scripts/install-packages.sh $(BUILD_PACKAGES)

@@ -32,6 +32,9 @@ class NameServer:
         assert all(address.is_loopback for address in parsed), "the gateway would dial beyond this machine"
         self._records[name] = (parsed, ttl)
 
+    def withdraw(self, name):
+        del self._records[name]
+
     def lookups(self, name):
         """Counts A queries by their ids, so that the AAAA twin and retransmissions are left out."""
         return len({query_id for query_id, asked, kind in self.queries if (asked, kind) == (name, A)})

@@ -87,6 +87,10 @@ class Http2Connection:
             self.h2.update_settings({setting: value})
         self.ping()
 
+    @property
+    def has_arrivals(self):
+        return bool(self._arrivals)
+
     def next_exchange(self):
         """The next stream that the peer opens: a request at a server, a push at a client."""
         self.wait_for(lambda: self._arrivals, "a new stream")

@@ -65,6 +65,13 @@ class Http2Exchange(Exchange):
             else:
                 self._h2.end_stream(self.stream_id)
 
+    def finish_with(self, data):
+        """The last byte and the end share a frame, so no peer gets the one without the other."""
+        self.send(data[:-1])
+        with self.connection.acting():
+            self._wait_for(lambda: self.reset_code is None and self._window() > 0, "room to send")
+            self._h2.send_data(self.stream_id, data[-1:], end_stream=True)
+
     def abort(self):
         with self.connection.acting():
             self._h2.reset_stream(self.stream_id, ErrorCodes.CANCEL)

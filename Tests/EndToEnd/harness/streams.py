@@ -21,6 +21,10 @@ class Stream:
     def __init__(self):
         self._unread = bytearray()
 
+    def finish_with(self, data):
+        self.send(data)
+        self.finish()
+
     def receive(self, limit=MiB):
         if not self._unread:
             self._unread += self._fetch()
@@ -88,13 +92,16 @@ class SocketStream(Stream):
 
 
 class TLSStream(Stream):
-    """A TLS client over any stream. Unlike ssl.SSLSocket, it can half-close and run inside a tunnel."""
+    """TLS over any stream, as a server if it has no `server_name`.
+
+    Unlike ssl.SSLSocket, it can half-close and run inside a tunnel.
+    """
 
     def __init__(self, transport, context, server_name, session=None):
         super().__init__()
         self.transport = transport
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
-        self.tls = context.wrap_bio(self._incoming, self._outgoing, server_hostname=server_name, session=session)
+        self.tls = context.wrap_bio(self._incoming, self._outgoing, server_name is None, server_name, session)
         self._lock = threading.Lock()
         self._has_ended = False
         self._shake_hands()

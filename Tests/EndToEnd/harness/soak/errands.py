@@ -1,0 +1,113 @@
+"""A device's side of one transaction."""
+
+import base64
+import contextlib
+
+from harness.http1 import Http1Exchange
+from harness.soak.choices import user_of
+from harness.soak.orders import Order, traceparent
+from harness.streams import TLSStream
+
+WEBSOCKET_KEY = base64.b64encode(bytes(16)).decode()
+
+
+class TimeToVanishError(Exception):
+    pass
+
+
+class Errand:
+    """Raises ConnectionError if the transaction fails, and AssertionError for what nothing can excuse."""
+
+    def __init__(self, transaction, client, server, tunnel_context, credentials):
+        # With the gateway, as opposed to what runs inside a tunnel.
+        self.exchange = None
+        self._transaction, self._order = transaction, transaction.order
+        self._client, self._server = client, server
+        self._tunnel_context, self._credentials = tunnel_context, credentials
+        self._authority = f"{transaction.host}:{server.port}"
+        self._url = server.url(self._order.path, transaction.host)
+        self._fields = [traceparent(self._order.name)]
+
+    def run(self):
+        {"tunnel": self._tunnel, "upgrade": self._upgrade}.get(self._order.verb, self._forward)()
+
+    def read_push(self, exchange):
+        self.exchange = exchange
+        self._download(exchange, self._read_head(200))
+
+    def _forward(self):
+        order = self._order
+        if order.upload_size:
+            self.exchange = self._client.begin("POST", self._url, self._fields + order.length_field(order.upload_size))
+            self._watch(0)
+            order.upload().send(self.exchange, order.is_slow, self._watch)
+            self._transaction.bytes_moved = order.upload_size
+        else:
+            self.exchange = self._client.send("GET", self._url, self._fields)
+            self._watch(0)
+        self._download(self.exchange, self._read_head(200))
+
+    def _tunnel(self):
+        order = self._order
+        connection = self.exchange = self._client.begin("CONNECT", self._authority, self._fields)
+        self._watch(0)
+        self._read_head(200)
+        if self._server.scheme == "https":
+            connection = TLSStream(connection, self._tunnel_context, self._transaction.host)
+        inner = Http1Exchange(connection)
+        fields = [("host", self._authority), *self._fields]
+        if order.upload_size:
+            inner.start_request("POST", order.path, fields + order.length_field(order.upload_size), b"", False)
+            order.upload().send(inner, order.is_slow, self._watch)
+            self._transaction.bytes_moved = order.upload_size
+        else:
+            inner.start_request("GET", order.path, fields, b"", True)
+        self._download(inner, inner.read_response())
+        connection.finish()
+        assert connection.read_to_end() == self.exchange.read_to_end() == b"", "the tunnel had more to say"
+
+    def _upgrade(self):
+        order, fields = self._order, [*self._fields, ("sec-websocket-version", "13")]
+        if self._client.alpn == "h2":
+            target = [(":scheme", self._server.scheme), (":authority", self._authority), (":path", order.path)]
+            head = [(":method", "CONNECT"), (":protocol", "websocket"), *target, *self._credentials, *fields]
+            self.exchange = self._client.connection.start_request(head, is_complete=False)
+        else:
+            offer = [("connection", "upgrade"), ("upgrade", "websocket"), ("sec-websocket-key", WEBSOCKET_KEY)]
+            self.exchange = self._client.send("GET", self._url, fields + offer)
+        self._watch(0)
+        self._check_name(self._read_head(200 if self._client.alpn == "h2" else 101))
+        order.upload().send(self.exchange, order.is_slow, self._watch, ends_stream=False)
+        self._transaction.bytes_moved = order.upload_size
+        order.download().expect_unframed(self.exchange, self._watch)
+        assert self.exchange.read_to_end() == b"", "the upgraded connection had more to say"
+        with contextlib.suppress(ConnectionError):
+            self.exchange.finish()
+
+    def _read_head(self, status):
+        response = self.exchange.read_response()
+        self._transaction.status = response.status
+        if response.status != status:
+            assert "proxy-status" in response.fields, f"neither the answer nor a refusal: {response}"
+            self.exchange.read_to_end()
+            raise ConnectionRefusedError(response.fields["proxy-status"])
+        return response
+
+    def _download(self, exchange, response):
+        self._check_name(response).download().expect(exchange, self._watch)
+
+    def _check_name(self, response):
+        """Returns the order that the response carries out."""
+        name, transaction = response.fields["x-name"], self._transaction
+        if self._order.verb == "asset" and transaction.kind == "request":
+            assert user_of(name) == transaction.user, f"it got what was pushed to {user_of(name)}"
+            transaction.answered_as = name
+            return Order.for_asset(name)
+        assert name == self._order.name, f"it got the response to {name}"
+        return self._order
+
+    def _watch(self, count):
+        transaction = self._transaction
+        transaction.bytes_moved += count
+        if transaction.exit and transaction.bytes_moved >= transaction.exit_after:
+            raise TimeToVanishError

@@ -1,0 +1,76 @@
+"""Pairs each transaction with its record, and then forgets both."""
+
+import collections
+import contextlib
+import json
+import threading
+import time
+import traceback
+
+from harness.soak.verdicts import judge
+from harness.waiting import PATIENCE
+
+
+class Ledger:
+    def __init__(self):
+        self.faults = []
+        self.examples = collections.Counter()
+        self.transaction_count = self.record_count = self.byte_count = self.unrecorded_count = 0
+        # Far more than happen while a transaction waits for its verdict.
+        self.disruptions = collections.deque(maxlen=200)
+        self._open = {}
+        self._records = {}
+        self._partial_line = b""
+        self._lock = threading.Lock()
+
+    @contextlib.contextmanager
+    def noting_faults(self, subject):
+        try:
+            yield
+        except Exception:
+            self.faults.append(f"{traceback.format_exc()}in {subject}")
+
+    def open(self, transaction):
+        with self._lock:
+            self._open[transaction.key] = transaction
+
+    def open_transactions(self):
+        with self._lock:
+            return list(self._open.values())
+
+    def count(self, *kinds):
+        with self._lock:
+            self.examples.update(kinds)
+
+    def read(self, log):
+        """Takes in what was added to the open file."""
+        *lines, self._partial_line = (self._partial_line + log.read()).split(b"\n")
+        for record in map(json.loads, lines):
+            self.record_count += 1
+            key = record["traceId"], record["kind"] == "push"
+            if key in self._open and key not in self._records:
+                self._records[key] = record
+            else:
+                self.faults.append(f"a second record, or one of no transaction: {record}")
+
+    def settle(self, patience=PATIENCE):
+        """Judges the transactions that have ended, once they have a record or have waited too long for one."""
+        for transaction in self.open_transactions():
+            if transaction.end is None:
+                continue
+            record = self._records.pop(transaction.key, None)
+            if not record and time.monotonic() < transaction.end + patience:
+                continue
+            with self._lock:
+                del self._open[transaction.key]
+            # A page that fails early has no push.
+            if not record and not transaction.must_have_record and transaction.kind == "push":
+                continue
+            self.transaction_count += 1
+            self.byte_count += transaction.bytes_moved
+            with self.noting_faults((transaction, record)):
+                if record:
+                    self.count(*judge(transaction, record, list(self.disruptions)))
+                else:
+                    assert not transaction.must_have_record, "it has no record"
+                    self.unrecorded_count += 1

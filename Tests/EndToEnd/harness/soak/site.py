@@ -1,0 +1,45 @@
+"""The gateway, its servers and its name server."""
+
+import threading
+
+from harness.configuration import rule, token_entry
+from harness.gateway import Gateway
+from harness.origins import NAME
+from harness.soak.choices import RESOLVED_NAME, USERS
+from harness.soak.ledger import Ledger
+from harness.soak.server import KINDS
+from harness.soak.servers import Server
+
+# Short enough for a run to see them end, and long enough that a busy machine doesn't end them.
+TIMEOUTS = {"dns": "2s", "idle": "6s", "pool": "2s", "push": "2s"}
+
+
+class Site:
+    def __init__(self, lab):
+        self.lab = lab
+        self.ledger = Ledger()
+        self.is_closing = threading.Event()
+        self.trust = lab.pki.client_context("intranet-ca", alpn=["http/1.1"])
+        self.servers = {kind: Server(lab, kind) for kind in KINDS}
+        self.publish_name()
+        tokens = [token_entry(login["token"], user) for user, login in USERS.items() if "token" in login]
+        self.gateway = Gateway(
+            lab,
+            workers=3,
+            clients={"tokens": tokens},
+            servers=self.rules(),
+            timeouts=TIMEOUTS,
+            # So that they are all there when memory is first measured.
+            limits={"recent_transactions": 50},
+        )
+
+    def publish_name(self):
+        self.lab.dns.publish(RESOLVED_NAME, "127.0.0.1", ttl=1)
+
+    def rules(self, without=None):
+        settings = {"allow": [f"user:{user}" for user in USERS if user != without], "networks": "127.0.0.1/32"}
+        return [
+            rule(server, host=host, protocol="h2c" if kind == "h2c" else "auto", **settings)
+            for host in (NAME, RESOLVED_NAME)
+            for kind, server in self.servers.items()
+        ]

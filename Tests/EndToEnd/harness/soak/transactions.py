@@ -1,0 +1,59 @@
+"""What devices did and saw, and what was done to disturb them."""
+
+import math
+import time
+from dataclasses import dataclass, field
+
+from harness.soak.orders import Order
+
+
+@dataclass
+class Transaction:
+    order: Order
+    # As in the record: request, tunnel or push.
+    kind: str
+    user: str
+    protocol: str
+    server: str
+    host: str
+    # How the device means to vanish, and after how many bytes of the bodies.
+    exit: str | None = None
+    exit_after: int = 0
+
+    start: float = field(default_factory=time.monotonic)
+    end: float | None = None
+    bytes_moved: int = 0
+    status: int | None = None
+    # The name in the response, where a stored push may answer.
+    answered_as: str | None = None
+    is_complete: bool = False
+    failure: str | None = None
+    has_vanished: bool = False
+    # Its device dropped the connection under it, for its own sake or another stream's.
+    was_dropped: bool = False
+    # False where nothing shows that it reached the gateway.
+    must_have_record: bool = True
+
+    @property
+    def key(self):
+        return self.order.name, self.kind == "push"
+
+    @property
+    def is_in_download(self):
+        order = self.order
+        return self.end is None and 0 < self.bytes_moved - order.upload_size < order.download_size / 2
+
+
+@dataclass
+class Disruption:
+    kind: str
+    # What it can lead to, and what a transaction must have in common with it for that.
+    outcomes: set[str]
+    scope: dict[str, str]
+    start: float = field(default_factory=time.monotonic)
+    end: float = math.inf
+    victims: int = 0
+
+    def explains(self, transaction, outcome, until):
+        is_in_scope = all(getattr(transaction, name) == value for name, value in self.scope.items())
+        return outcome in self.outcomes and is_in_scope and self.start <= until and transaction.start <= self.end
