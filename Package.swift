@@ -99,7 +99,7 @@ let package = Package(
     tests("Configuration", imports: ["Wire", "Policy", "Crypto", "Registry"], helpers: ["TestSupport"]),
     tests("Kerberos"),
     fuzzing(),
-    tests("Transport"),
+    tests("Transport", imports: ["Wire", "Crypto"]),
     tests("Registry", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
     tests("Gateway", imports: ["Wire", "Metrics", "Policy", "Transport"], helpers: ["TestSupport"]),
     tests("Client", imports: ["Wire", "Policy", "Crypto", "SecureStore"], helpers: ["TestSupport"]),

@@ -11,7 +11,9 @@ enum PEM {
       while let object = next(source) { objects.append(object) }
       return objects
     }
-    guard let objects, text.isEmpty || ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE else {
+    let end = ERR_peek_last_error()
+    let isWhole = ERR_GET_LIB(end) == ERR_LIB_PEM && ERR_GET_REASON(end) == PEM_R_NO_START_LINE
+    guard let objects, text.isEmpty || isWhole else {
       throw CryptoError("a \(noun) in it is damaged")
     }
     ERR_clear_error()

@@ -41,6 +41,8 @@ package struct HandshakeFailure: Error, Equatable, Sendable {
     }
     let cause: Cause =
       switch ERR_GET_REASON(error) {
+      // Each of OpenSSL's parts numbers its own reasons.
+      case _ where ERR_GET_LIB(error) != ERR_LIB_SSL: .other
       case SSL_R_UNSUPPORTED_PROTOCOL, SSL_R_TLSV1_ALERT_PROTOCOL_VERSION, SSL_R_VERSION_TOO_LOW,
         SSL_R_VERSION_TOO_HIGH, SSL_R_WRONG_SSL_VERSION:
         .version

@@ -30,6 +30,10 @@ final class TLSEngine {
 
   private let ssl: OpaquePointer
   private let output: any Stream
+  /// `ssl` keeps its context alive, but not the profile that the context's callbacks read whenever a server renegotiates.
+  private var profile: TLSClientProfile?
+  /// OpenSSL allows no reading, writing or shutdown after a fatal error.
+  private var hasFailed: Bool = false
   /// Valid only inside `withInput`.
   private var input: UnsafeRawBufferPointer = .init(start: nil, count: 0)
   private var writtenCount: Int = 0
@@ -52,11 +56,15 @@ final class TLSEngine {
     SSL_set_accept_state(ssl)
   }
 
-  convenience init?(connectingTo host: Host, context: TLSContext, protocols: [HTTPProtocol], output: any Stream) {
-    self.init(context, output: output)
+  convenience init?(
+    connectingTo host: Host, with profile: TLSClientProfile, offer: TLSClientProfile.Offer, protocols: [HTTPProtocol],
+    output: any Stream
+  ) {
+    self.init(profile.context(for: offer), output: output)
+    self.profile = profile
     SSL_set_connect_state(ssl)
-    let offer = protocols.flatMap { [UInt8($0.rawValue.utf8.count)] + $0.rawValue.utf8 }
-    guard SSL_set_alpn_protos(ssl, offer, UInt32(offer.count)) == 0 else { return nil }
+    let names = protocols.flatMap { [UInt8($0.rawValue.utf8.count)] + $0.rawValue.utf8 }
+    guard SSL_set_alpn_protos(ssl, names, UInt32(names.count)) == 0 else { return nil }
     let checks = SSL_get0_param(ssl)
     switch host {
     case .name(let name):
@@ -105,48 +113,53 @@ final class TLSEngine {
   }
 
   func continueHandshake() -> Progress {
-    // Other users of libcrypto on this thread, and the handshake itself, may leave errors behind that were handled.
-    ERR_clear_error()
+    // A handshake may leave errors behind that it has handled.
     defer { ERR_clear_error() }
-    return progress(after: SSL_do_handshake(ssl))
+    return progress { SSL_do_handshake(ssl) }
   }
 
   /// Decrypts all of the lent input.
   func decrypt(into plaintext: inout ByteQueue) -> Progress {
     let writtenBefore = writtenCount
-    var result: Int32 = 1
+    var outcome = Progress.done
     plaintext.append(upTo: input.count + Self.recordSize) { space in
       var filled = 0
-      while !input.isEmpty, result == 1 {
+      while !input.isEmpty, case .done = outcome {
         var count = 0
-        result = SSL_read_ex(ssl, space.baseAddress?.advanced(by: filled), space.count - filled, &count)
+        outcome = progress { SSL_read_ex(ssl, space.baseAddress?.advanced(by: filled), space.count - filled, &count) }
         filled += count
       }
       return filled
     }
-    let progress = progress(after: result)
-    guard writtenCount > writtenBefore else { return progress }
+    guard writtenCount > writtenBefore else { return outcome }
     unreadReplyCount = output.isWritable ? 0 : unreadReplyCount + writtenCount - writtenBefore
     return unreadReplyCount <= Self.unreadReplyLimit
-      ? progress : .failed(HandshakeFailure(.other, "the peer asks for answers that it does not read"))
+      ? outcome : .failed(HandshakeFailure(.other, "the peer asks for answers that it does not read"))
   }
 
-  /// Encrypts all of `plaintext` or none of it.
+  /// Encrypts all of `plaintext`. After `needsInput`, the next call must bring exactly the same bytes.
   func encrypt(_ plaintext: Bytes) -> Progress {
     var count = 0
-    return progress(after: plaintext.withUnsafeBytes { SSL_write_ex(ssl, $0.baseAddress, $0.count, &count) })
+    return plaintext.withUnsafeBytes { bytes in progress { SSL_write_ex(ssl, bytes.baseAddress, bytes.count, &count) } }
   }
 
   func sendCloseNotify() {
-    if SSL_shutdown(ssl) < 0 { ERR_clear_error() }
+    if !hasFailed, SSL_shutdown(ssl) < 0 { ERR_clear_error() }
   }
 
-  private func progress(after result: Int32) -> Progress {
+  @inline(__always) private func progress(of call: () -> Int32) -> Progress {
+    guard !hasFailed else { return .failed(HandshakeFailure(.other, "TLS has failed")) }
+    // The error queue is the thread's, so what any other code has left there would be taken for this call's failure.
+    // Looking is cheaper than clearing.
+    if ERR_peek_error() != 0 { ERR_clear_error() }
+    let result = call()
     guard result != 1 else { return .done }
     switch SSL_get_error(ssl, result) {
     case SSL_ERROR_WANT_READ: return .needsInput
     case SSL_ERROR_ZERO_RETURN: return .closedByPeer
-    default: return .failed(HandshakeFailure(of: ssl))
+    default:
+      hasFailed = true
+      return .failed(HandshakeFailure(of: ssl))
     }
   }
 

@@ -13,8 +13,8 @@ package final class TLSStream: Stream {
   private var onHandshake: Completion?
   private var awaitsFirstByteOfClient: Bool = false
   @exclusivity(unchecked) private var plaintext: ByteQueue
-  /// Set while a server that renegotiates keeps us from writing.
-  private var isStalled: Bool = false
+  /// While a server that renegotiates keeps us from writing: how much of `plaintext` the write that must be repeated had.
+  private var stalledCount: Int = 0
   private var isFlushDue: Bool = false
   private var hasInputEnded: Bool = false
   private var hasFinished: Bool = false
@@ -35,12 +35,11 @@ package final class TLSStream: Stream {
     to host: Host, with profile: TLSClientProfile, offer: TLSClientProfile.Offer, protocols: [HTTPProtocol],
     completion: @escaping Completion
   ) {
-    begin(
-      TLSEngine(connectingTo: host, context: profile.context(for: offer), protocols: protocols, output: lower),
-      completion)
+    begin(TLSEngine(connectingTo: host, with: profile, offer: offer, protocols: protocols, output: lower), completion)
     if onHandshake != nil { continueHandshake() }
   }
 
+  private var isStalled: Bool { stalledCount > 0 }
   package var isWritable: Bool { lower.isWritable && !isStalled }
 
   package func send(_ bytes: Bytes) {
@@ -63,8 +62,7 @@ package final class TLSStream: Stream {
     guard !hasFinished else { return }
     hasFinished = true
     encryptGathered()
-    if onHandshake == nil { engine?.sendCloseNotify() }
-    lower.finish(trailers: nil)
+    if !isStalled { endOutput() }
   }
 
   package func pauseReading() { lower.pauseReading() }
@@ -96,13 +94,28 @@ package final class TLSStream: Stream {
 
   /// A write that fails for good counts as done: the read side reports the broken connection.
   private func encrypt(_ bytes: Bytes) -> Bool {
-    if !isStalled, case .needsInput = engine?.encrypt(bytes) { isStalled = true }
+    if !isStalled, case .needsInput = engine?.encrypt(bytes) { stalledCount = bytes.count }
     return !isStalled
   }
 
   private func encryptGathered() {
     guard !plaintext.isEmpty else { return }
     if encrypt(plaintext.bytes) { plaintext.removeAll() }
+  }
+
+  private func endOutput() {
+    if onHandshake == nil { engine?.sendCloseNotify() }
+    lower.finish(trailers: nil)
+  }
+
+  private func repeatStalledWrite() {
+    let count = stalledCount
+    stalledCount = 0
+    guard encrypt(plaintext.bytes.extracting(first: count)) else { return }
+    plaintext.removeFirst(count)
+    encryptGathered()
+    if hasFinished, !isStalled { endOutput() }
+    streamBecameWritable()
   }
 
   private func decrypt(with engine: TLSEngine) {
@@ -141,10 +154,7 @@ extension TLSStream: StreamDelegate {
       if onHandshake != nil { continueHandshake() }
       if onHandshake == nil, self.engine != nil { decrypt(with: engine) }
     }
-    guard isStalled else { return }
-    isStalled = false
-    encryptGathered()
-    streamBecameWritable()
+    if isStalled, self.engine != nil { repeatStalledWrite() }
   }
 
   /// An end without close_notify is an end all the same. Many servers send none, and HTTP's framing shows a cut.
