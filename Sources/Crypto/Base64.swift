@@ -9,11 +9,14 @@ package enum Base64 {
   }
 
   package static func decode(_ text: Bytes) -> [UInt8]? {
+    guard !text.isEmpty else { return [] }
     var bytes = [UInt8](repeating: 0, count: text.count / 4 * 3 + 3)
     let count = text.withUnsafeBufferPointer { EVP_DecodeBlock(&bytes, $0.baseAddress, Int32(clamping: $0.count)) }
-    // OpenSSL decodes the padding too, as zeros.
-    let padding = text.indices.suffix(2).count { text[$0] == UInt8(ascii: "=") }
-    return count < padding ? nil : Array(bytes.prefix(Int(count) - padding))
+    // OpenSSL trims white space unasked, and decodes padding as zeros wherever it stands.
+    let padding = text.count - (text.firstIndex(of: UInt8(ascii: "=")) ?? text.count)
+    guard Int(count) * 4 == text.count * 3, padding == 0 || (padding <= 2 && text[text.count - 1] == UInt8(ascii: "="))
+    else { return nil }
+    return Array(bytes.prefix(Int(count) - padding))
   }
 
   /// RFC 4648 §5, without padding.
