@@ -25,9 +25,12 @@ final class AresChannel {
     }
   }
 
+  /// A query can outlast its lookup, and c-ares would search for ever for a free id once all 65,536 were in use.
+  static let queryLimit: Int = 8192
+
   private static let addressesInOneAnswer: Int = 32
   private static let internetClass: Int32 = 1
-  /// Without EDNS, which c-ares leaves off, no datagram is larger.
+  /// Without EDNS, which empty flags leave off, no datagram is larger.
   private static let largestDatagram: Int32 = 512
   private static let libraryStatus: Int32 = ares_library_init(ARES_LIB_INIT_ALL)
 
@@ -36,6 +39,7 @@ final class AresChannel {
   private var pollers: [Int32: Poller] = [:]
   private var alarm: Alarm = Alarm()
   private var isRetired: Bool = false
+  private var queryCount: Int = 0
 
   /// Without `servers`, those of the system are asked.
   init(servers: [SocketAddress], timeout: Interval, on loop: EventLoop) throws(ResolutionFailure) {
@@ -52,7 +56,8 @@ final class AresChannel {
     }
     var status = Self.libraryStatus
     if status == ARES_SUCCESS {
-      status = ares_init_options(&channel, &options, ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB)
+      let given = ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB
+      status = ares_init_options(&channel, &options, given)
     }
     if status == ARES_SUCCESS, !servers.isEmpty {
       status = ares_set_servers_ports_csv(channel, servers.map(\.description).joined(separator: ","))
@@ -70,13 +75,19 @@ final class AresChannel {
 
   /// `completion` is called exactly once, possibly before this returns.
   func query(_ name: String, for type: RecordType, completion: @escaping (DNSAnswer) -> Void) {
+    guard queryCount < Self.queryLimit else { return completion(.failure(.tooManyLookups)) }
+    queryCount += 1
     let receive: ares_callback = { query, status, _, message, length in
       guard let query = query.map({ Unmanaged<Query>.fromOpaque($0).takeRetainedValue() }) else { return }
       query.completion(
         status == ARES_SUCCESS
           ? AresChannel.parse(message, length, as: query.type) : .failure(AresChannel.failure(status)))
     }
-    let query = Unmanaged.passRetained(Query(type: type, completion: completion))
+    let query = Unmanaged.passRetained(
+      Query(type: type) { answer in
+        self.queryCount -= 1
+        completion(answer)
+      })
     ares_query(channel, name, Self.internetClass, type.rawValue, receive, query.toOpaque())
     scheduleRetries()
   }

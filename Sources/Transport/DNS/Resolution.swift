@@ -18,6 +18,8 @@ package enum ResolutionFailure: Error, Equatable, Sendable, CustomStringConverti
   case notFound, timedOut
   case other(String)
 
+  static let tooManyLookups: ResolutionFailure = .other("too many lookups at once")
+
   package var description: String {
     switch self {
     case .notFound: "the name has no address"

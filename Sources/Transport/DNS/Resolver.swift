@@ -49,7 +49,7 @@ package final class Resolver {
   /// Asks DNS for a name that is not `known`. A failure may be reported before this returns.
   package func lookUp(_ name: String, completion: @escaping (Result<Resolution, ResolutionFailure>) -> Void) {
     if let running = lookups[name] { return running.waiters.append(completion) }
-    guard lookups.count < Self.lookupLimit else { return completion(.failure(.other("too many lookups at once"))) }
+    guard lookups.count < Self.lookupLimit else { return completion(.failure(.tooManyLookups)) }
     let lookup = Lookup(on: loop) { [servers] lookup, outcome, lifetime in
       if self.lookups[name] === lookup { self.lookups[name] = nil }
       guard servers == self.servers else { return }
