@@ -231,6 +231,14 @@ def test_a_backup_taken_during_activations_restores(lab):
     assert blocked.view()["state"] == "blocked"
 
 
+@pytest.mark.parametrize("name", ["file:copy.db", "file:copy.db?mode=memory&x=", ":memory:"])
+def test_a_backup_goes_to_a_name_that_sqlite_would_read_as_something_else(lab, name):
+    gateway = registry_gateway(lab)
+    device = Device(gateway)
+    assert run(SALLYPORT, "backup", name, "--config", gateway.file, cwd=lab.folder).returncode == 0
+    assert device.id.encode() in (lab.folder / name).read_bytes()
+
+
 def test_named_tokens_need_no_token_file(gateway):
     printed = [
         run(SALLYPORT, "token", "new", name, "--admin", access).stdout.splitlines()

@@ -50,8 +50,8 @@ final class PostgresConnection {
       }
       return PQsendQueryPrepared(handle, statement, Int32(values.count), starts, lengths, values.map { _ in 1 }, 1)
     }
-    PQsetSingleRowMode(handle)
-    return try results(ofSending: status, each: each)
+    // In any other mode the rows would pass unread.
+    return try results(ofSending: status == 1 ? PQsetSingleRowMode(handle) : status, each: each)
   }
 
   /// The payloads of all that have arrived. If there is none, it waits up to that long for one.

@@ -14,7 +14,7 @@ final class SQLite {
   /// The file must exist.
   init(path: String) throws(RegistryError) {
     name = path
-    try check(sqlite3_open_v2(path, &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nil))
+    try check(sqlite3_open_v2(Self.fileName(for: path), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nil))
     sqlite3_busy_timeout(handle, Self.patienceInMilliseconds)
   }
 
@@ -32,6 +32,11 @@ final class SQLite {
   deinit {
     for statement in statements.values { sqlite3_finalize(statement) }
     sqlite3_close(handle)
+  }
+
+  /// SQLite would read a path that starts with `file:` as a URI, and `:memory:` as no file at all.
+  static func fileName(for path: String) -> String {
+    path.utf8.first == UInt8(ascii: "/") ? path : "./" + path
   }
 
   /// Keeps every other process out for as long as it is open. False if one has the file open now.

@@ -37,7 +37,7 @@ private struct Table {
 extension SQLite {
   /// The file must be empty.
   func copy(into path: String) throws(RegistryError) {
-    try execute("VACUUM INTO ?", Value(path))
+    try execute("VACUUM INTO ?", Value(Self.fileName(for: path)))
   }
 }
 
