@@ -56,7 +56,10 @@ final class Poller {
   }
 
   private func report(_ readiness: Readiness) {
-    if readiness == .failed { interest = [] }
+    if readiness == .failed, let handle {
+      uv_poll_stop(handle)
+      interest = []
+    }
     owner?.descriptor(descriptor, became: readiness)
   }
 }

@@ -11,7 +11,10 @@ package func startThread(_ body: @escaping @Sendable () -> Void) throws(SystemEr
   let entry: uv_thread_cb = { start in
     if let start { Unmanaged<Start>.fromOpaque(start).takeRetainedValue().body() }
   }
-  try SystemError.check(uv: uv_thread_create(&thread, entry, Unmanaged.passRetained(Start(body)).toOpaque()))
+  let start = Unmanaged.passRetained(Start(body))
+  let status = uv_thread_create(&thread, entry, start.toOpaque())
+  if status < 0 { start.release() }
+  try SystemError.check(uv: status)
   pthread_detach(thread)
 }
 
