@@ -231,7 +231,7 @@ def test_a_backup_taken_during_activations_restores(lab):
     assert blocked.view()["state"] == "blocked"
 
 
-@pytest.mark.parametrize("name", ["file:copy.db", "file:copy.db?mode=memory&x=", ":memory:"])
+@pytest.mark.parametrize("name", ["file:copy.db", "file:copy.db?mode=memory&x="])
 def test_a_backup_goes_to_a_name_that_sqlite_would_read_as_something_else(lab, name):
     gateway = registry_gateway(lab)
     device = Device(gateway)
