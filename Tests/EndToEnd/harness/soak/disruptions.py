@@ -9,8 +9,16 @@ from harness.configuration import change_configuration
 from harness.soak.choices import RESOLVED_NAME, USERS
 from harness.soak.transactions import Disruption
 
-# A tunnel passes on the end of a killed server's connection, and that is `ok`.
-AFTER_A_KILL = {"connection_refused", "connection_terminated", "http_response_incomplete", "tls_protocol_error", "ok"}
+AFTER_A_KILL = {
+    "connection_refused",
+    "connection_terminated",
+    "http_response_incomplete",
+    # It died in its TLS handshake, or before its HTTP/2 SETTINGS.
+    "tls_protocol_error",
+    "http_protocol_error",
+    # A tunnel passes on the end of a killed server's connection like any other.
+    "ok",
+}
 # A lookup that began during an outage may fail those who join it afterwards, and a missing name is remembered for 2 s.
 AFTERMATH_OF_SILENCE, AFTERMATH_OF_MISSING_NAME = 1, 3
 LONGEST_WAIT = 5

@@ -79,10 +79,16 @@ def _answer(exchange, request):
     assert order.name == name, f"{request.target} came with the fields of {name}"
     order.upload().expect(exchange)
     if order.verb == "page":
-        origin = [(field, request.fields[field]) for field in (":scheme", ":authority")]
-        promise = [(":method", "GET"), *origin, (":path", ASSET), traceparent(name)]
-        _beside(_respond, exchange.connection.promise(exchange, promise), Order.for_asset(name))
+        _push(exchange, request, name)
     _respond(exchange, order)
+
+
+def _push(exchange, request, name):
+    origin = [(field, request.fields[field]) for field in (":scheme", ":authority")]
+    promise = [(":method", "GET"), *origin, (":path", ASSET), traceparent(name)]
+    with exchange.connection.acting():
+        if exchange.reset_code is None:
+            _beside(_respond, exchange.connection.promise(exchange, promise), Order.for_asset(name))
 
 
 def _respond(exchange, order):

@@ -118,12 +118,19 @@ class Visit:
                 transaction.status = exchange.whole_response().status
         elif transaction.exit != "cancel":
             transaction.was_dropped = True
-            self._is_dropped = self._is_multiplexed
-            tls = exchange.connection.transport if self._is_multiplexed else exchange.connection
+            transport = self._stop_reading() if self._is_multiplexed else exchange.connection.transport
             with contextlib.suppress(OSError):
-                # This sends nothing, but wakes the thread that reads, which would keep the socket open.
-                tls.transport.socket.shutdown(socket.SHUT_RD)
-                tls.abort() if transaction.exit == "reset" else tls.close()
+                transport.abort() if transaction.exit == "reset" else transport.close()
+
+    def _stop_reading(self):
+        """Ends the thread that reads, which would keep the socket open, and the other streams waiting."""
+        connection = self._client.connection
+        transport = connection.transport.transport
+        self._is_dropped = True
+        with contextlib.suppress(OSError):
+            transport.socket.shutdown(socket.SHUT_RD)
+        connection.wait_for(lambda: connection.has_ended, "the reader to end")
+        return transport
 
     def _release(self, exchange, transaction):
         if self._is_multiplexed:
