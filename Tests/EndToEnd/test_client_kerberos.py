@@ -107,7 +107,7 @@ def test_a_second_process_needs_no_password_and_the_store_holds_none(site, kdc):
     assert b"another one" not in login + base64.b64decode(json.loads(login)["bytes"])
 
 
-def test_it_reads_no_krb5_conf_and_dials_only_the_gateway(site, lab):
+def test_it_reads_no_krb5_conf_looks_up_no_name_and_dials_only_the_gateway(site, lab):
     trace = lab.folder / "trace"
     launcher = "strace", "--follow-forks", "--seccomp-bpf", "--trace=openat,connect,sendto,sendmsg", "--output", trace
 
@@ -118,7 +118,8 @@ def test_it_reads_no_krb5_conf_and_dials_only_the_gateway(site, lab):
     assert f"x-name: {USER}" in result.stdout
     assert set(re.findall(r"sin6?_port=htons\((\d+)\)", trace.read_text())) == {str(site.gateway.port)}
     assert "libkrb5" in trace.read_text()
-    assert "krb5.conf" not in trace.read_text()
+    # The system's resolver reads the last three before it asks anybody.
+    assert re.findall(r"krb5\.conf|resolv\.conf|host\.conf|/etc/hosts", trace.read_text()) == []
 
 
 def test_the_app_hears_why_each_answer_failed(site):

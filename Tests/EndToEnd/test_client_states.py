@@ -158,7 +158,8 @@ def test_a_lock_closes_the_store_and_holds_offline_until_the_unlock_key(lab):
 
 
 def test_a_lock_that_is_heard_while_the_store_is_closed_is_not_forgotten(lab):
-    gateway, device = start(lab, registry={"idle_lock": "1s"})
+    gateway, device = start(lab)
+    gateway.reload(registry={"idle_lock": "1s"})
     assert device.next("state") == "idle_locked"
     device.suffer(gateway, "lock")
     assert device.next("state") == "locked"
@@ -192,6 +193,7 @@ def test_a_wipe_erases_the_store_for_every_process_and_is_confirmed(lab):
         with failing("device_wiped"):
             each.unlock()
     assert asleep.next("state") == "wiped"
+    assert Followed(device.driver.activate(gateway, store=device.store)).first_state == "authorized"
 
 
 @pytest.mark.parametrize("is_running", [False, True])
