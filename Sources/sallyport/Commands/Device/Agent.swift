@@ -49,7 +49,6 @@ extension Option {
 
   let status = await stops.first { @Sendable _ in true }
   await agent.stop()
-  // The network thread is still there, so OpenSSL's exit handler must not free what it uses.
   _exit(status ?? 0)
 }
 
