@@ -9,6 +9,7 @@ from h2 import events
 from h2.config import H2Configuration
 from h2.connection import H2Connection
 from h2.settings import SettingCodes, Settings
+from h2.stream import StreamClosedBy
 
 from harness.http2_exchange import Http2Exchange
 from harness.streams import MiB
@@ -24,6 +25,14 @@ class DrainableH2Connection(H2Connection):
         event = events.ConnectionTerminated()
         event.error_code, event.last_stream_id = frame.error_code, frame.last_stream_id
         return [], [event]
+
+    def _receive_push_promise_frame(self, frame):
+        """h2 refuses a push that crosses its reset of the page, but forgets that the response may be on its way."""
+        answer, promised = super()._receive_push_promise_frame(frame), frame.promised_stream_id
+        if promised not in self.streams:
+            self.highest_inbound_stream_id = promised
+            self._closed_streams[promised] = StreamClosedBy.SEND_RST_STREAM
+        return answer
 
 
 class Http2Connection:
