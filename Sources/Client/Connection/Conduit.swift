@@ -70,6 +70,11 @@ package import SallyportWire
     signal.notify()
   }
 
+  /// From now on, closing after `finish` waits for the peer, so that nothing which is queued gets lost.
+  func lingerAtClose() {
+    stream = stream.map { LingeringStream($0) }
+  }
+
   /// Gives the stream to a layer that speaks first, such as TLS.
   func surrender() throws(ClientError) -> any Stream {
     guard failure == nil, !hasEnded, inbox.isEmpty, let stream = stream.take() else {

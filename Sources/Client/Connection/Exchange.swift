@@ -9,6 +9,7 @@ package import SallyportWire
   var onPush: ((RequestHead, Exchange) -> Void)?
   /// Called once, before whoever waits for the response hears of it.
   var onHead: ((Exchange) -> Void)?
+  var onClose: (() -> Void)?
 
   let details: ConnectionDetails
   /// Whether the connection had been used or left idle before, so that the peer may have closed it unnoticed.
@@ -33,6 +34,7 @@ package import SallyportWire
     stream.request(request)
     if request.method == .connect || request.upgrade != nil {
       requestEnd = .now
+      lingerAtClose()
     } else if !request.hasBody {
       finish()
     }
@@ -52,6 +54,7 @@ package import SallyportWire
   package override func close() {
     (onInterim, onPush, stream.responseDelegate) = (nil, nil, nil)
     super.close()
+    onClose.take()?()
   }
 
   package override func streamEnded(trailers: Fields?) {

@@ -38,11 +38,9 @@ import SallyportTransport
     let (response, limit) = (try await response(), job.session.configuration.maximumDataSize)
     var whole = Data()
     while let chunk = try await read() {
-      guard chunk.count <= limit - whole.count else {
-        let error = ClientError(
-          .tooLarge, "the body is larger than the session's maximumDataSize; stream or download it")
-        job.end(with: error)
-        throw error
+      guard chunk.count <= limit - whole.count, response.expectedLength ?? 0 <= limit else {
+        throw job.failing(
+          with: ClientError(.tooLarge, "the body is larger than the session's maximumDataSize; stream or download it"))
       }
       whole += chunk
     }

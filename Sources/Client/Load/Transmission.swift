@@ -37,6 +37,7 @@ extension Fetch {
       var head = try RequestHead(request.method, target, fields: request.headers.encoded())
       head.upgrade = upgrade
       let attempt = job.newAttempt(head)
+      attempt.takesTurn = upgrade == nil
       var exchange: Exchange?
       do {
         let started = try await start(head, of: request, to: target, noting: attempt)
@@ -47,6 +48,7 @@ extension Fetch {
         return Answer(response: response, body: started, attempt: attempt, requestFields: request.headers)
       } catch let error as ClientError {
         exchange?.close()
+        attempt.status = error.gatewayStatus
         if exchange == nil || head.method.isIdempotent, error.isOfAbsentGateway, configuration.waitsForConnectivity {
           job.forget(attempt)
           try await job.untimed { [pause = backoff.next()] in try await Task.sleep(for: pause) }
@@ -72,7 +74,10 @@ extension Fetch {
     }
     var head = head
     let upload = try await Upload(request.body, for: job)
-    (head.hasBody, head.contentLength) = (upload != nil && upload?.length != 0, upload?.length)
+    head.hasBody = upload != nil && upload?.length != 0
+    // RFC 9110 §8.6: these methods state even an empty body, or servers answer 411.
+    head.contentLength = upload.map(\.length) ?? (["POST", "PUT", "PATCH"].contains(request.method) ? 0 : nil)
+    try await job.proceed()
     let exchange = try await session.router.start(head, to: target.origin, noting: attempt)
     job.atEnd(exchange.close)
     job.noteProgress()

@@ -20,10 +20,18 @@ import SallyportTransport
         $0.finish()
       }
     case .file(let location):
+      guard !job.hasSpentBody else {
+        throw ClientError(.localError, "the body must be sent again, and comes from a pipe that can be read only once")
+      }
       let file = try await blocking { try location.openForReading() }
       length = file.size
-      chunks = AsyncThrowingStream { try await blocking { try file.read(Self.pieceSize) } }
-    case .stream(let length, let make): (self.length, chunks) = (length, try make())
+      chunks = AsyncThrowingStream { @Network in
+        job.hasSpentBody = file.size == nil
+        return try await blocking { try file.read(Self.pieceSize) }
+      }
+    case .stream(let length, let make):
+      guard length ?? 0 >= 0 else { throw ClientError(.badRequest, "a body's length can't be negative") }
+      (self.length, chunks) = (length, try make())
     }
     job.progress.withLock { [length] in ($0.bytesSent, $0.bytesExpectedToSend) = (0, length) }
   }
@@ -32,7 +40,7 @@ import SallyportTransport
     let task = Task {
       do { try await send(on: exchange) } catch {
         // What has broken the exchange is reported by its response, or is followed by a retry.
-        if exchange.failure == nil { job.end(with: error) }
+        if exchange.failure == nil { _ = job.failing(with: error) }
       }
     }
     job.atEnd(task.cancel)

@@ -9,6 +9,8 @@ import SallyportWire
   let start: Instant
   private(set) var request: RequestSummary = RequestSummary()
   var isDirect: Bool = false
+  /// Whether, if it is forwarded, it counts as one of the session's connections to its host.
+  var takesTurn: Bool = false
   var serverLeg: Leg?
   /// Set for an answer that needed no request.
   var fetchType: TransactionMetrics.ResourceFetchType?

@@ -1,4 +1,5 @@
 import SallyportMetrics
+import SallyportSecureStore
 import SallyportTransport
 package import SallyportWire
 
@@ -9,6 +10,8 @@ package import SallyportWire
   nonisolated let metrics: Locked<SessionTaskMetrics?> = Locked(nil)
   package nonisolated let session: Session
   var redirectCount: Int = 0
+  /// Set once an upload has read from what can't be read again, such as a pipe.
+  var hasSpentBody: Bool = false
   /// Nil while waiting is the task's normal state, as for an open WebSocket.
   var requestTimeout: Interval?
   private(set) var ending: Result<Void, any Error>?
@@ -46,8 +49,8 @@ package import SallyportWire
             do { return try await step() } catch { throw await access.cause(behind: error) }
           })
       }
-      let slot = cleanUps.insert { [self] in
-        guard case .failure(let error) = ending else { return }
+      let slot = cleanUps.insert { [weak self] in
+        guard case .failure(let error) = self?.ending else { return }
         result.settle(.failure(error))
         task.cancel()
       }
@@ -58,14 +61,17 @@ package import SallyportWire
         if ending == nil { cleanUps.remove(at: slot) }
         noteProgress()
       }
-      do { return try await result.value() } catch {
-        end(with: error)
-        throw error
-      }
+      do { return try await result.value() } catch { throw failing(with: error) }
     } catch {
-      end(with: error)
-      throw error
+      throw failing(with: error)
     }
+  }
+
+  /// Ends the job, and gives the error to throw.
+  func failing(with error: any Error) -> any Error {
+    let error = error is SecureStoreError ? ClientError(wrapping: error) : error
+    end(with: error)
+    return error
   }
 
   /// Waits while the job is suspended, and throws if it has failed.

@@ -15,11 +15,13 @@ package import SallyportWire
 
   let access: any Access
   private let configuration: SessionConfiguration
+  private let turnstile: Turnstile
   private var pools: [Key: Pool] = [:]
   private var profile: (task: Task<TLSClientProfile, any Error>, identities: Int)?
 
   nonisolated init(through access: any Access, configuration: SessionConfiguration) {
     (self.access, self.configuration) = (access, configuration)
+    turnstile = Turnstile(limit: configuration.maximumConnectionsPerHost)
   }
 
   func close() {
@@ -32,10 +34,7 @@ package import SallyportWire
     let way = try await access.way(to: origin.server, since: attempt.start)
     attempt.isDirect = way == .direct
     guard way == .direct || (way == .tunnel && origin.scheme == .https) else {
-      var head = head
-      if attempt.asksForTiming { head.fields.append("Sallyport-Timing", "?1") }
-      attempt.isForwarded = true
-      return attempt.note(try await access.uplink.start(head))
+      return attempt.note(try await forward(head, to: origin, noting: attempt))
     }
 
     let key = Key(origin: origin, way: way, switchesProtocols: head.upgrade != nil)
@@ -78,6 +77,22 @@ package import SallyportWire
       return Conduit(try await Leg().connect(along: route, over: Link(tunnel: plain.surrender(), on: details)).stream)
     } catch {
       throw ClientError(reaching: server, error)
+    }
+  }
+
+  private func forward(_ head: RequestHead, to origin: Origin, noting attempt: Attempt) async throws -> Exchange {
+    var head = head
+    if attempt.asksForTiming { head.fields.append("Sallyport-Timing", "?1") }
+    attempt.isForwarded = true
+    guard attempt.takesTurn else { return try await access.uplink.start(head) }
+    try await turnstile.enter(origin)
+    do {
+      let exchange = try await access.uplink.start(head)
+      exchange.onClose = { [turnstile] in turnstile.leave(origin) }
+      return exchange
+    } catch {
+      turnstile.leave(origin)
+      throw error
     }
   }
 

@@ -25,6 +25,7 @@ public struct SessionConfiguration: Sendable {
   public var resourceTimeout: Duration = .seconds(7 * 86400)
   /// Whether a task waits for the gateway to come back, until `resourceTimeout`, in place of failing.
   public var waitsForConnectivity: Bool = false
+  /// A request that the gateway forwards counts as one. WebSockets and streams don't count.
   public var maximumConnectionsPerHost: Int = 6
   /// The most that `data` gathers in memory. Streaming and downloads have no limit.
   public var maximumDataSize: Int = 1 << 30

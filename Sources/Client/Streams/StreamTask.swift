@@ -48,6 +48,7 @@ public final class StreamTask: Sendable {
 
   /// Returns when the data is queued, and waits while the server doesn't keep up.
   public func write(_ data: Data) async throws {
+    guard await !hasFinishedWriting else { throw ClientError(.badRequest, "the stream is closed for writing") }
     try await job.run { try await self.conduit.write(data) }
   }
 
@@ -72,7 +73,7 @@ public final class StreamTask: Sendable {
     }
   }
 
-  /// What has been written is still delivered.
+  /// What has been written is still delivered, if the process lives that long.
   public func close() {
     Task { @Network [job, attempt] in
       attempt.conduit?.finish()

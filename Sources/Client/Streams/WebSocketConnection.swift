@@ -30,7 +30,8 @@ import SallyportWire
   }
 
   func send(_ opcode: WebSocketFrame.Opcode, _ payload: [UInt8]) async throws {
-    try await conduit.waitUntilWritable()
+    try job.ending?.get()
+    if !hasSentClose { try await conduit.waitUntilWritable() }
     guard !hasSentClose else { throw ClientError(.connectionTerminated, "the WebSocket is closed") }
     hasSentClose = opcode == .close
     // Whole, so that no other frame comes between its bytes.
@@ -100,6 +101,10 @@ import SallyportWire
         throw WebSocketFrame.Violation(code: 1002, problem: "the closing frame is malformed")
       }
       let code = frame.payload.isEmpty ? 1005 : UInt16(frame.payload[0]) << 8 | UInt16(frame.payload[1])
+      // RFC 6455 §7.4, with the codes that IANA has added.
+      guard frame.payload.isEmpty || [1000...1003, 1007...1014, 3000...4999].contains(where: { $0 ~= code }) else {
+        throw WebSocketFrame.Violation(code: 1002, problem: "the closing frame has the reserved code \(code)")
+      }
       closure = WebSocket.Closure(code: code, reason: reason)
       try? await send(.close, Array(frame.payload.prefix(2)))
     case .text, .binary, .continuation:
