@@ -12,6 +12,9 @@ import SallyportWire
     let validator: String
   }
 
+  /// A store lets two handles of one process write to a file at once, which would mix two bodies.
+  private static var partsInUse: [FileLocation] = []
+
   private let load: Load
   private let destination: FileLocation
   private let part: FileLocation
@@ -23,12 +26,7 @@ import SallyportWire
   }
 
   func run() async throws -> Response {
-    do {
-      return try await save()
-    } catch {
-      load.job.end(with: error)
-      throw error
-    }
+    do { return try await save() } catch { throw load.job.failing(with: error) }
   }
 
   private func save() async throws -> Response {
@@ -38,29 +36,49 @@ import SallyportWire
     load.request.headers.complete(with: ["Accept-Encoding": "identity"])
     load.request.cachePolicy = .reloadIgnoringLocalCacheData
     load.request.isStorable = false
-    let isResumable = load.request.method == "GET" && load.request.headers["Range"] == nil
+    let isReplaceable = try await blocking { [destination] in destination.isReplaceable }
+    let wantsWhole = load.request.headers["Range"] == nil
+    let isResumable = load.request.method == "GET" && wantsWhole && isReplaceable
     let (response, offset) = try await resuming(isResumable ? await earlierPart(of: url) : nil)
     guard (200..<300).contains(response.status) else {
       load.job.end()
       return response
     }
+    guard response.status != 206 || !wantsWhole || response.isRest(from: offset) else {
+      throw ClientError(.httpProtocolError, "the server sent a part of the file when it was asked for all of it")
+    }
+    load.endsWithBody = false
+    if isReplaceable {
+      try await replaceDestination(with: response, from: offset, of: isResumable ? url : nil)
+    } else {
+      try await copyBody(to: await blocking { [destination] in try destination.openForWriting(keeping: 0) })
+    }
+    load.job.end()
+    return response
+  }
 
+  private func copyBody(to file: any OpenFile) async throws {
+    while let chunk = try await load.read() { try await blocking { try file.append(chunk) } }
+  }
+
+  /// Without a `url`, it can't be resumed.
+  private func replaceDestination(with response: Response, from offset: Int, of url: String?) async throws {
     let version =
-      isResumable && !response.isCompressed ? response.strongValidator.map { Version(url: url, validator: $0) } : nil
+      response.isCompressed
+      ? nil : url.flatMap { url in response.strongValidator.map { Version(url: url, validator: $0) } }
+    guard !Self.partsInUse.contains(where: part.isSame) else { throw part.contention }
+    Self.partsInUse.append(part)
+    defer { Self.partsInUse.removeAll(where: part.isSame) }
     let file = try await blocking { [part, note] in
       // In this order, so that no crash leaves one version's bytes under the name of another.
-      if offset == 0 { try note.remove() }
       let file = try part.openForWriting(keeping: offset)
-      if offset == 0, let version { try note.write(JSONEncoder().encode(version)) }
+      if offset == 0 { try version.map { try note.write(JSONEncoder().encode($0)) } ?? note.remove() }
       return file
     }
     load.job.progress.withLock {
       ($0.bytesReceived, $0.bytesExpectedToReceive) = (offset, response.expectedLength.map { offset &+ $0 })
     }
-    load.endsWithBody = false
-    do {
-      while let chunk = try await load.read() { try await blocking { try file.append(chunk) } }
-    } catch {
+    do { try await copyBody(to: file) } catch {
       try? await blocking { [part] in
         if version == nil, offset == 0 { try part.remove() } else { try file.synchronize() }
       }
@@ -71,8 +89,6 @@ import SallyportWire
       try part.move(to: destination)
       try note.remove()
     }
-    load.job.end()
-    return response
   }
 
   private func earlierPart(of url: String) async -> (validator: String, size: Int)? {
@@ -115,5 +131,6 @@ extension Response {
   fileprivate func isRest(from offset: Int) -> Bool {
     let numbers = headers["Content-Range"]?.split { !$0.isNumber }.compactMap { Int($0) } ?? []
     return numbers.count == 3 && numbers[0] == offset && numbers[1] == numbers[2] - 1
+      && expectedLength ?? numbers[2] - offset == numbers[2] - offset
   }
 }

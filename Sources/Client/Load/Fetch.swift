@@ -54,6 +54,9 @@ import SallyportWire
         }
         next = approved
       }
+      guard (try? Target(next.url)) != nil || configuration.responders.contains(where: { $0.matches(next.url) }) else {
+        throw ClientError(.httpProtocolError, "the server redirects to what is no valid https:// or http:// URL")
+      }
       await answer.discard()
       job.redirectCount += 1
       request = next
@@ -65,10 +68,14 @@ import SallyportWire
     let nowhere = Target(origin: Origin(.https, Endpoint(.name(""), port: 443)), path: "")
     var head = try RequestHead(request.method, target ?? nowhere)
     if target == nil {
-      let url = request.url.absoluteString
+      var parts = URLComponents(url: request.url, resolvingAgainstBaseURL: true) ?? URLComponents()
+      (parts.user, parts.password, parts.fragment) = (nil, nil, nil)
+      let url = parts.string ?? ""
       (head.scheme, head.pathRange) = (nil, head.fields.store(url.utf8Span.span))
     }
-    return job.newAttempt(head)
+    let attempt = job.newAttempt(head)
+    attempt.fetchType = .unknown
+    return attempt
   }
 
   /// Changes the request's URL where HSTS asks for that.

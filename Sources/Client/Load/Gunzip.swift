@@ -3,11 +3,13 @@ import FoundationEssentials
 
 /// Decompresses a body a piece at a time, so that a small one that unpacks to gigabytes takes no more memory.
 @Network final class Gunzip: BodySource {
-  private static let pieceSize: Int = 256 << 10
+  private nonisolated static let pieceSize: Int = 256 << 10
 
   /// zlib keeps a pointer to its stream, which therefore must not move.
   private final class Inflater {
     let stream: UnsafeMutablePointer<z_stream> = .allocate(capacity: 1)
+    /// One for all calls, since a body of tiny members makes a call for each.
+    let output: UnsafeMutablePointer<UInt8> = .allocate(capacity: pieceSize)
 
     init() {
       stream.initialize(to: z_stream())
@@ -17,6 +19,7 @@ import FoundationEssentials
     deinit {
       inflateEnd(stream)
       stream.deallocate()
+      output.deallocate()
     }
   }
 
@@ -55,15 +58,12 @@ import FoundationEssentials
 
   private func inflateOnce() throws(ClientError) -> Data {
     let stream = inflater.stream
-    var output = Data(count: Self.pieceSize)
     let offered = input.prefix(Self.pieceSize)
     let status = offered.withUnsafeBytes { input in
-      output.withUnsafeMutableBytes { output in
-        stream.pointee.next_in = UnsafeMutablePointer(mutating: input.bindMemory(to: UInt8.self).baseAddress)
-        stream.pointee.next_out = output.bindMemory(to: UInt8.self).baseAddress
-        (stream.pointee.avail_in, stream.pointee.avail_out) = (UInt32(input.count), UInt32(output.count))
-        return inflate(stream, Z_NO_FLUSH)
-      }
+      stream.pointee.next_in = UnsafeMutablePointer(mutating: input.bindMemory(to: UInt8.self).baseAddress)
+      stream.pointee.next_out = inflater.output
+      (stream.pointee.avail_in, stream.pointee.avail_out) = (UInt32(input.count), UInt32(Self.pieceSize))
+      return inflate(stream, Z_NO_FLUSH)
     }
     guard [Z_OK, Z_STREAM_END, Z_BUF_ERROR].contains(status) else {
       throw ClientError(.httpProtocolError, "the body is not valid gzip")
@@ -75,7 +75,6 @@ import FoundationEssentials
       hasEndedMember = true
       inflateReset(stream)
     }
-    // A copy, so that a small piece doesn't keep the whole buffer.
-    return room == 0 ? output : output.subdata(in: 0..<Self.pieceSize - room)
+    return Data(bytes: inflater.output, count: Self.pieceSize - room)
   }
 }

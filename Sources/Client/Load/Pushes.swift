@@ -34,10 +34,11 @@ import SallyportWire
 
   /// A push answers one request, even while it is still arriving.
   func claim(for request: Request, to target: Target) async -> Exchange? {
+    // What the request changes, the push would show as it was.
+    if !["GET", "HEAD", "OPTIONS"].contains(request.method) { entries.removeValue(forKey: target)?.exchange.close() }
     let isPlain = ["Range", "If-None-Match", "If-Modified-Since"].allSatisfy { request.headers[$0] == nil }
     guard let entry = entries[target], entry.method == Method(request.method.utf8Span.span), request.body == nil,
-      isPlain,
-      entry.authorization == request.headers["Authorization"]
+      isPlain, entry.authorization == request.headers["Authorization"]
     else { return nil }
     entries[target] = nil
     guard let head = try? await entry.exchange.response(), entry.exchange.failure == nil || entry.exchange.hasEnded,

@@ -30,7 +30,8 @@ package struct Target: Hashable, Sendable, CustomStringConvertible {
     guard let parts = URLComponents(url: url, resolvingAgainstBaseURL: true),
       let scheme = Self.schemes[parts.scheme?.lowercased() ?? ""]
     else { throw ClientError(.badRequest, "the URL must start with https:// or http://") }
-    guard let host = parts.encodedHost.flatMap({ Host($0) }),
+    // A port with too many digits for an Int must not pass for none.
+    guard let host = parts.encodedHost.flatMap({ Host($0) }), parts.port != nil || parts.rangeOfPort?.isEmpty != false,
       let port = UInt16(exactly: parts.port ?? Int(scheme.defaultPort)), port != 0
     else { throw ClientError(.badRequest, "the URL has no valid host and port; write a name in its ASCII form") }
     origin = Origin(scheme, Endpoint(host, port: port))

@@ -16,7 +16,30 @@ public enum FileLocation: Sendable {
     }
   }
 
+  func isSame(as other: FileLocation) -> Bool {
+    switch (self, other) {
+    case (.path(let path), .path(let other)): path == other
+    case (.secure(let path, let store), .secure(let other, let otherStore)):
+      store === otherStore && path.split(separator: "/") == other.split(separator: "/")
+    default: false
+    }
+  }
+
+  var contention: ClientError {
+    switch self {
+    case .path(let path), .secure(let path, _):
+      ClientError(.localError, "another download is writing to \(path.debugDescription)")
+    }
+  }
+
   // These block.
+
+  /// False for a device, a pipe or a link, which must be written to and not have a file moved onto it.
+  var isReplaceable: Bool {
+    guard case .path(let path) = self else { return true }
+    var status = stat()
+    return lstat(path, &status) < 0 || status.st_mode & S_IFMT == S_IFREG
+  }
 
   func openForReading() throws -> any OpenFile {
     switch self {
@@ -30,10 +53,15 @@ public enum FileLocation: Sendable {
     switch self {
     case .path(let path):
       let file = try PlainFile(path, flags: O_WRONLY | O_CREAT | O_APPEND)
+      guard file.size != nil else { return file }
+      guard flock(file.descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK, file.size ?? 0 >= length else {
+        throw contention
+      }
       try PlainFile.check(ftruncate(file.descriptor, length), path)
       return file
     case .secure(let path, let store):
       let handle = try store.openFile(at: path, mode: .appending, creating: true)
+      guard try handle.seekToEnd() >= length else { throw contention }
       try handle.truncate(atOffset: length)
       return try SecureFile(handle)
     }

@@ -39,7 +39,9 @@ struct FetchPlan {
     // Typing http:// is the exception that App Transport Security asks for. No redirect may drop TLS.
     configuration.plainHTTPHosts = ["*"]
     configuration.redirectHandler = { response, next in
-      guard response.url.scheme?.lowercased() == "https", next.url.scheme?.lowercased() == "http" else { return next }
+      guard (try? Target(response.url))?.origin.scheme == .https, (try? Target(next.url))?.origin.scheme == .http else {
+        return next
+      }
       throw ClientError(
         .plaintextRefused, "the server redirects from https:// to \(next.url.absoluteString); fetch that to follow it")
     }

@@ -38,8 +38,10 @@ struct Waterfall {
   }
 
   private func rows(of entry: SessionTransactionMetrics) -> [String] {
+    // A tunnel on a connection that is there already has a lookup of no length: its name is the gateway's to find.
+    let hasLookup = entry.domainLookupStartDate != entry.domainLookupEndDate
     let phases: [(name: String, start: Date?, end: Date?)] = [
-      ("dns", entry.domainLookupStartDate, entry.domainLookupEndDate),
+      ("dns", hasLookup ? entry.domainLookupStartDate : nil, entry.domainLookupEndDate),
       ("connect", entry.connectStartDate, entry.secureConnectionStartDate ?? entry.connectEndDate),
       ("tls", entry.secureConnectionStartDate, entry.secureConnectionEndDate),
       ("request", entry.requestStartDate, entry.requestEndDate),
