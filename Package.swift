@@ -42,6 +42,7 @@ let package = Package(
   products: [
     .executable(name: "sallyport", targets: ["sallyport"]),
     .library(name: "SallyportClient", targets: ["SallyportClient"]),
+    .library(name: "SallyportURLLoading", targets: ["SallyportURLLoading"]),
     .library(name: "SallyportSecureStore", targets: ["SallyportSecureStore"]),
   ],
   targets: [
@@ -80,6 +81,8 @@ let package = Package(
     module(
       "Client", imports: ["Wire", "Metrics", "Policy", "Crypto", "Kerberos", "Transport", "SecureStore"],
       system: ["CPSL", "CZlib"]),
+    // Apart from the client, since it alone links FoundationNetworking, and with it libcurl and ICU.
+    module("URLLoading", imports: ["Client"]),
     .executableTarget(
       name: "sallyport",
       dependencies: modules([
@@ -92,6 +95,7 @@ let package = Package(
 
     .target(name: "TestSupport", path: "Tests/Support"),
     .executableTarget(name: "ClientDriver", dependencies: modules(["Client", "SecureStore"]), path: "Tests/Driver"),
+    .executableTarget(name: "URLSessionApp", dependencies: modules(["Client", "URLLoading"]), path: "Tests/URLLoading"),
     tests("Wire", helpers: ["TestSupport"]),
     tests("Metrics", imports: ["Wire"]),
     tests("Policy", imports: ["Wire"], helpers: ["TestSupport"]),
