@@ -1,0 +1,53 @@
+"""The README's ten lines, built as a package of their own that depends on this one."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from harness.configuration import STAFF_TOKEN, rule
+from harness.gateway import Gateway
+from harness.origins import GREETING, Nginx
+from harness.processes import ENVIRONMENT, REPOSITORY, Process, run
+
+CHEAPEST_BUILD = ["--disable-index-store", "-debug-info-format", "none", "-Xswiftc", "-whole-module-optimization"]
+
+
+def publish(folder):
+    """A repository of the working tree, so that what is not committed yet is tested too."""
+    for name in "Sources", "Tests":
+        shutil.copytree(REPOSITORY / name, folder / name, ignore=shutil.ignore_patterns("EndToEnd", "Corpus"))
+    shutil.copy(REPOSITORY / "Package.swift", folder)
+    author = ["-c", "user.name=Test", "-c", "user.email=test@app.test", "-c", "commit.gpgsign=false"]
+    for words in ["init", "--initial-branch=main"], ["add", "."], [*author, "commit", "--message=Publish"]:
+        run("git", *words, cwd=folder).check_returncode()
+    return folder.as_uri()
+
+
+def replace_once(text, old, new):
+    assert text.count(old) == 1, old
+    return text.replace(old, new)
+
+
+@pytest.mark.timeout(900)
+def test_a_package_outside_the_checkout_fetches_through_a_gateway(lab):
+    manifest, program = re.findall(r"```swift\n(.*?)```", (REPOSITORY / "README.md").read_text(), re.DOTALL)
+    assert (manifest + program).count("\n") == 10
+    server, package = Nginx(lab, "https", http2=True), lab.new_folder("hello")
+    gateway = Gateway(lab, servers=[rule(server)])
+    manifest = replace_once(manifest, "file:///srv/git/sallyport", publish(lab.folder / "sallyport"))
+    program = replace_once(program, "gateway.corp.example:8443", gateway.address)
+    program = replace_once(program, "wiki.corp.example", server.authority)
+    program = replace_once(program, "ca.pem", lab.pki.certificate("gateway-ca"))
+    (package / "Sources/hello").mkdir(parents=True)
+    (package / "Package.swift").write_text(manifest)
+    (package / "Sources/hello/main.swift").write_text(program)
+
+    caches = ["--disable-dependency-cache", "--manifest-cache", "local"]
+    subprocess.run(["swift", "build", *caches, *CHEAPEST_BUILD], cwd=package, env=ENVIRONMENT, check=True)
+    environment = {"SALLYPORT_TOKEN": STAFF_TOKEN, "SSL_CERT_FILE": lab.pki.certificate("intranet-ca")}
+    hello = Process(lab, package / ".build/debug/hello", environment=environment)
+
+    assert (hello.wait_for_exit(), hello.output) == (0, f"200 {GREETING.decode()}\n")
+    assert (gateway.record()["user"], gateway.record()["kind"]) == ("tina", "tunnel")
