@@ -19,6 +19,17 @@ public final class GatewayURLProtocol: URLProtocol {
 
   private var relay: Relay?
 
+  /// Sends `URLSession.shared` through the gateway too. It throws if that has been used already, which settles its
+  /// protocols. `URLProtocol.registerClass` is not enough, since Foundation asks its own protocols first.
+  public static func takeOverSharedSession() throws {
+    let builtIn = URLSessionConfiguration.default.protocolClasses ?? []
+    for other in builtIn { URLProtocol.unregisterClass(other) }
+    for each in [self] + builtIn { _ = URLProtocol.registerClass(each) }
+    let asked = URLSession.shared.configuration.protocolClasses ?? []
+    guard let first = asked.first(where: { each in each == self || builtIn.contains { $0 == each } }), first == self
+    else { throw URLError(.unknown, "URLSession.shared was used before, and goes around the gateway") }
+  }
+
   public override class func canInit(with request: URLRequest) -> Bool {
     !["file", "data"].contains(request.url?.scheme?.lowercased())
   }

@@ -15,7 +15,8 @@ from harness.traffic import noise
 
 # Foundation could reach this host by itself, so a way around the gateway would show.
 HOST = "127.0.0.1"
-CANCELLED, TIMED_OUT, UNSUPPORTED, CANNOT_CONNECT, CONNECTION_LOST, OFFLINE = -999, -1001, -1002, -1004, -1005, -1009
+UNKNOWN, CANCELLED, TIMED_OUT, UNSUPPORTED = -1, -999, -1001, -1002
+CANNOT_CONNECT, CONNECTION_LOST, OFFLINE = -1004, -1005, -1009
 
 
 class URLSessionApp(Process):
@@ -111,6 +112,7 @@ def test_what_the_adapter_cannot_carry_fails_and_reaches_no_server(lab):
 
     for scenario, url, error in (
         ("no-session", listed.url(host=HOST), OFFLINE),
+        ("shared-too-late", listed.url(host=HOST), UNKNOWN),
         ("download", listed.url(host=HOST), UNSUPPORTED),
         ("websocket", f"ws://{HOST}:{listed.port}/", UNSUPPORTED),
         ("async", unlisted.url(host=HOST), CANNOT_CONNECT),

@@ -33,8 +33,9 @@ let delegating: URLSession = URLSession(configuration: configuration, delegate: 
 
 do {
   switch scenario {
-  case "shared":
-    _ = URLProtocol.registerClass(GatewayURLProtocol.self)
+  case "shared", "shared-too-late":
+    if scenario == "shared-too-late" { _ = URLSession.shared }
+    try GatewayURLProtocol.takeOverSharedSession()
     finish(with: try await URLSession.shared.data(for: request))
   case "handler": delegating.dataTask(with: request) { finish($0, $1, $2) }.resume()
   case "delegate", "cancel", "suspend": delegating.dataTask(with: request).resume()
