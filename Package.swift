@@ -95,7 +95,8 @@ let package = Package(
 
     .target(name: "TestSupport", path: "Tests/Support"),
     .executableTarget(name: "ClientDriver", dependencies: modules(["Client", "SecureStore"]), path: "Tests/Driver"),
-    .executableTarget(name: "URLSessionApp", dependencies: modules(["Client", "URLLoading"]), path: "Tests/URLLoading"),
+    .executableTarget(
+      name: "URLSessionApp", dependencies: modules(["Client", "URLLoading"]), path: "Tests/URLLoading"),
     tests("Wire", helpers: ["TestSupport"]),
     tests("Metrics", imports: ["Wire"]),
     tests("Policy", imports: ["Wire"], helpers: ["TestSupport"]),
