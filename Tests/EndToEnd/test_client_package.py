@@ -11,7 +11,7 @@ from harness.gateway import Gateway
 from harness.origins import GREETING, Nginx
 from harness.processes import ENVIRONMENT, REPOSITORY, Process, run
 
-CHEAPEST_BUILD = ["--disable-index-store", "-debug-info-format", "none", "-Xswiftc", "-whole-module-optimization"]
+CHEAPEST_BUILD = ["--disable-index-store", "-debug-info-format", "none"]
 
 
 def publish(folder):
