@@ -13,18 +13,21 @@ LINT_PACKAGES := shellcheck
 SWIFT_FLAGS ?=
 BENCH_FLAGS ?=
 SOAK_SECONDS ?= 1200
+SANITIZER ?= address
+PYTEST_FLAGS ?=
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?=
 SALLYPORT_BINARY ?= .build/release/sallyport
 export SALLYPORT_BINARY
 
 VENV := .build/venv
+PYTEST = $(VENV)/bin/pytest --numprocesses 2 --dist loadfile $(PYTEST_FLAGS)
 REQUIREMENTS := Tests/EndToEnd/requirements.txt
 SCRIPTS := .ci/run $(wildcard Scripts/*.sh Certs/*.sh Deploy/debian/p* Tests/EndToEnd/harness/*.sh)
 
 # Neither apt nor the Swift package manager can run beside itself.
 .NOTPARALLEL:
-.PHONY: build run package test soak fuzz bench lint
+.PHONY: build run package test soak sanitize fuzz bench lint
 
 build:
 	@Scripts/install-packages.sh $(BUILD_PACKAGES)
@@ -43,11 +46,17 @@ package:
 test: build $(VENV)/installed
 	@Scripts/install-packages.sh $(TEST_PACKAGES)
 	swift test $(SWIFT_FLAGS)
-	$(VENV)/bin/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST)
 
 soak: build $(VENV)/installed
 	@Scripts/install-packages.sh $(DEMO_PACKAGES)
 	SOAK_SECONDS=$(SOAK_SECONDS) $(VENV)/bin/pytest Tests/EndToEnd/test_soak.py
+
+sanitize: export SALLYPORT_SANITIZER := $(SANITIZER)
+sanitize: $(VENV)/installed
+	@Scripts/install-packages.sh $(BUILD_PACKAGES) $(TEST_PACKAGES)
+	swift build -c release --sanitize=$(SANITIZER) --scratch-path .build/$(SANITIZER)
+	SALLYPORT_BINARY=.build/$(SANITIZER)/release/sallyport $(PYTEST)
 
 fuzz:
 	@Scripts/install-packages.sh $(BUILD_PACKAGES)

@@ -1,6 +1,9 @@
 // swift-tools-version: 6.2
 import PackageDescription
 
+/// Set by `make sanitize`. A sanitizer must see every block come and go, so nothing may stand between it and the code.
+let isSanitized = Context.environment["SALLYPORT_SANITIZER"] != nil
+
 let strictSettings: [SwiftSetting] = [
   .enableUpcomingFeature("ExistentialAny"),
   .enableUpcomingFeature("InternalImportsByDefault"),
@@ -59,7 +62,9 @@ let package = Package(
     system("CYAML", pkgConfig: "yaml-0.1", apt: "libyaml-dev"),
     system("CZlib", pkgConfig: "zlib", apt: "zlib1g-dev"),
 
-    module("Wire"),
+    .target(
+      name: "SallyportWire", path: "Sources/Wire",
+      swiftSettings: strictSettings + (isSanitized ? [.define("SANITIZED")] : [])),
     module("Metrics", imports: ["Wire"]),
     module("Policy", imports: ["Wire"]),
     module("Crypto", imports: ["Wire"], system: ["COpenSSL"]),
@@ -91,7 +96,7 @@ let package = Package(
       ]),
       swiftSettings: strictSettings,
       // Takes over malloc. Glibc's keeps seven spare blocks of a size, and a turn of a busy loop frees a hundred.
-      linkerSettings: [.linkedLibrary("mimalloc", .when(configuration: .release))]),
+      linkerSettings: isSanitized ? [] : [.linkedLibrary("mimalloc", .when(configuration: .release))]),
 
     .target(name: "TestSupport", path: "Tests/Support"),
     .executableTarget(name: "ClientDriver", dependencies: modules(["Client", "SecureStore"]), path: "Tests/Driver"),

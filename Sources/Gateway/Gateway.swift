@@ -57,7 +57,9 @@ package final class Gateway: @unchecked Sendable {
     for unused in inherited { close(unused) }
     inheritance.listeners = (listeners + services.map(\.listener)).map(\.descriptorNumber)
 
-    let (addresses, shared) = ([address] + services.map(\.listener.address), try Shared(configuration))
+    let (addresses, shared) = (
+      [address] + services.map(\.listener.address), try Shared(configuration, workerCount: loops.count)
+    )
     guard shared.roster.isCurrent || inheritance.predecessors.isEmpty else {
       throw StartupError(description: "the registry is away, and only the old process has it in memory")
     }

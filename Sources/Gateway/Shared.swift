@@ -9,13 +9,15 @@ final class Shared: Sendable {
   let attempts: Attempts = Attempts()
   let delegation: Delegation = Delegation()
   let roster: Roster = Roster()
+  let workerCount: Int
   let registrar: Registrar?
   let postOffice: PostOffice?
   let pushStore: PushStore
   let transactionLog: LogWriter
   let diagnostics: Diagnostics
 
-  init(_ configuration: Configuration) throws {
+  init(_ configuration: Configuration, workerCount: Int) throws {
+    self.workerCount = workerCount
     let limits = configuration.limits
     pushStore = PushStore(capacity: limits.pushStore, entryLimit: limits.pushSize)
     let diagnostics = try Diagnostics()

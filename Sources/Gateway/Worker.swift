@@ -16,6 +16,7 @@ final class Worker: @unchecked Sendable {
   let assertions: Assertions = Assertions()
   let servers: ServerHistories = ServerHistories()
   var connections: SlotTable<DeviceConnection> = SlotTable()
+  var strangers: Strangers = Strangers()
   @exclusivity(unchecked) var transactions: SlotTable<Transaction> = SlotTable()
 
   private(set) var deployment: Deployment
@@ -132,7 +133,7 @@ final class Worker: @unchecked Sendable {
     switch result {
     case .success(let socket): DeviceConnection(socket, on: self).start()
     case .failure(let error):
-      recorder.counters.refusedConnections["descriptors", default: 0] += 1
+      recorder.counters.refusedConnections[ConnectionQuota.Limit.descriptors.rawValue, default: 0] += 1
       shared.diagnostics.sayOfPeer("cannot accept connections: \(error)")
     }
   }

@@ -35,6 +35,11 @@ package struct Limits: Equatable, Sendable {
   package var streams: Int = 1024
   package var connections: Int = 100_000
   package var connectionsPerAddress: Int = 16384
+  /// Connections that have not authenticated yet.
+  package var unauthenticated: Int = 8192
+  package var unauthenticatedPerAddress: Int = 1024
+  /// Transfers whose receiver takes no more for now, for each worker.
+  package var stalledPerIdentity: Int = 4096
   /// Pooled connections without a request, for each worker.
   package var idleServerConnections: Int = 1024
   /// Bytes of log lines that may wait for a slow destination.

@@ -1,4 +1,5 @@
 import resource
+import tempfile
 
 import pytest
 
@@ -8,6 +9,7 @@ from harness.clients import CLIENTS  # noqa: E402
 from harness.lab import Lab  # noqa: E402
 from harness.pki import PKI  # noqa: E402
 from harness.postgres import Postgres  # noqa: E402
+from harness.sanitizers import IS_SANITIZED, Findings  # noqa: E402
 from harness.scripted import H2cOrigin, Http1Origin  # noqa: E402
 
 
@@ -15,6 +17,25 @@ def pytest_configure():
     # Some scenarios hold more sockets than the usual soft limit of 1,024.
     _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
+
+
+def pytest_collection_modifyitems(items):
+    if IS_SANITIZED:
+        items[:] = [item for item in items if not item.get_closest_marker("unsanitized")]
+
+
+@pytest.fixture(scope="session", autouse=IS_SANITIZED)
+def findings():
+    with tempfile.TemporaryDirectory() as folder:
+        findings = Findings(folder)
+        yield findings
+        assert not (text := findings.take()), text
+
+
+@pytest.fixture(autouse=IS_SANITIZED)
+def _without_findings(findings):
+    yield
+    assert not (text := findings.take()), text
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,7 @@ from harness.gateway import Gateway
 from harness.http1 import Http1Exchange
 from harness.origins import GREETING, Nginx, Nobody
 from harness.processes import is_listening, run
+from harness.sanitizers import memory_bound
 from harness.scripted import Http1Origin
 from harness.streams import KiB, MiB
 from harness.traffic import Sender, flood, noise
@@ -163,7 +164,7 @@ def test_a_side_that_does_not_read_holds_back_the_other_and_nobody_else(lab):
     senders = [flood(side) for side in (tunnel, peer, exchange, served)]
 
     assert max(sender.wait_until_stalled() for sender in senders) < 64 * MiB
-    assert agent.process.peak_memory - before < 32 * MiB
+    assert agent.process.peak_memory - before < memory_bound(32 * MiB)
     assert_carries_both_ways(agent.client().tunnel(origin.authority), origin.accept())
 
 

@@ -5,6 +5,7 @@ from harness.expectations import assert_carries_both_ways
 from harness.gateway import Gateway
 from harness.http2 import LARGEST_WINDOW
 from harness.relay import DelayingRelay
+from harness.sanitizers import memory_bound
 from harness.scripted import Listener
 from harness.streams import MiB
 from harness.traffic import FLOOD_PIECE, Sender, flood, noise
@@ -19,7 +20,7 @@ def assert_flood_is_held_back(gateway, sender):
     memory_before = gateway.process.peak_memory
     offer = flood(sender)
     assert offer.wait_until_stalled() < MOST_IN_FLIGHT
-    assert gateway.process.peak_memory - memory_before < MOST_MEMORY_GROWTH
+    assert gateway.process.peak_memory - memory_before < memory_bound(MOST_MEMORY_GROWTH)
     return offer
 
 

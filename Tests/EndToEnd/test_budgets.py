@@ -11,6 +11,8 @@ from harness.scripted import Listener
 from harness.streams import KiB
 from harness.traffic import noise
 
+pytestmark = pytest.mark.unsanitized(reason="it counts the allocations and system calls of the release build")
+
 REPEATS = 200
 # For what happens now and then, such as a timer or a window update. One more for each step would be 1.
 SLACK = 0.5

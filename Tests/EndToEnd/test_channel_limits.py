@@ -6,6 +6,7 @@ import pytest
 
 from harness.channels import OK, Channel, channel_gateway, listed, numbered
 from harness.devices import Device
+from harness.sanitizers import memory_bound
 from harness.streams import KiB, MiB
 from harness.waiting import wait_until
 
@@ -122,7 +123,7 @@ def test_a_reader_that_stalls_holds_little_memory_delays_nobody_and_misses_nothi
     # The kernel's buffers take some.
     assert gateway.admin.metric("sallyport_channel_messages_total", event="sent") < 100
     assert stalled.payloads(len(payloads)) == payloads
-    assert gateway.process.peak_memory - before < 20 * MiB
+    assert gateway.process.peak_memory - before < memory_bound(20 * MiB)
 
 
 def test_a_long_queue_of_empty_messages_arrives_whole(lab):

@@ -30,6 +30,7 @@ def replace_once(text, old, new):
     return text.replace(old, new)
 
 
+@pytest.mark.unsanitized(reason="it makes a build of its own")
 @pytest.mark.timeout(900)
 def test_a_package_outside_the_checkout_fetches_through_a_gateway(lab):
     manifest, program = re.findall(r"```swift\n(.*?)```", (REPOSITORY / "README.md").read_text(), re.DOTALL)

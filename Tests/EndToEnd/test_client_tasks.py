@@ -8,6 +8,7 @@ import pytest
 from harness.client_steps import App, Script, entries
 from harness.driver import failing
 from harness.origins import GREETING, Nginx, Nobody
+from harness.sanitizers import memory_bound
 from harness.streams import MiB
 from harness.traffic import flood, noise
 from harness.turns import next_request
@@ -226,7 +227,7 @@ def test_a_small_body_that_unpacks_to_a_huge_one_takes_no_memory(lab, origin):
     origin.answer(fields=[GZIP], body=bomb)
 
     assert call.result() == 256 * MiB
-    assert app.driver.peak_memory - before < 32 * MiB
+    assert app.driver.peak_memory - before < memory_bound(32 * MiB)
 
 
 def test_a_handler_of_the_apps_own_answers_for_a_scheme_or_a_host(lab, origin):

@@ -9,6 +9,7 @@ from harness.expectations import last_attempt
 from harness.gateway import Gateway
 from harness.origins import Nghttpd
 from harness.processes import ENVIRONMENT
+from harness.sanitizers import memory_bound
 from harness.streams import GiB, MiB
 
 SIZE = 5 * GiB
@@ -39,7 +40,7 @@ def transfer(lab, origin, *arguments):
 
     counted = subprocess.check_output(command, env=ENVIRONMENT, timeout=LONGEST_TRANSFER)
 
-    assert gateway.process.peak_memory - memory_before < MOST_MEMORY_GROWTH
+    assert gateway.process.peak_memory - memory_before < memory_bound(MOST_MEMORY_GROWTH)
     record = gateway.record()
     assert record["outcome"] == "ok"
     return int(counted), last_attempt(record)

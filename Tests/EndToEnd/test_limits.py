@@ -95,3 +95,18 @@ def test_one_address_at_its_limit_leaves_room_for_another(lab):
     client.dial(source="127.0.0.3")
 
     gateway.admin.expect_metric(OPEN_CONNECTIONS, 2)
+
+
+def test_a_head_that_only_a_later_limit_allows_resets_the_stream_of_an_older_connection(lab):
+    origin = Http1Origin(lab)
+    gateway = Gateway(lab, servers=[rule(origin)], limits={"head_size": "1KiB"})
+    client = gateway.client("h2")
+    gateway.reload(limits={"head_size": "64KiB"})
+
+    exchange = client.send("GET", origin.url())
+    served = origin.next_exchange()
+    served.read_request()
+    served.respond(200, [("x-large", "a" * 40_000)])
+
+    with pytest.raises(ConnectionResetError):
+        exchange.read_response()

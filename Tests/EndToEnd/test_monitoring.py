@@ -14,6 +14,7 @@ from harness.devices import registry_gateway
 from harness.origins import Nginx, Nobody
 from harness.processes import REPOSITORY, run
 from harness.prometheus import EXAMPLES, Prometheus
+from harness.sanitizers import memory_bound
 from harness.scripted import Listener
 from harness.streams import SocketStream
 from harness.tools import curl, s_client
@@ -138,7 +139,8 @@ def check_process(site, prometheus):
     prometheus.expect("sallyport_open_tunnels", 50)
     # A scrape's own connection comes and goes.
     assert prometheus.values("process_open_fds") == [pytest.approx(process.descriptor_count, abs=1)]
-    assert prometheus.values("process_resident_memory_bytes") == [pytest.approx(process.peak_memory, rel=0.25)]
+    tolerance = memory_bound(process.peak_memory / 4)
+    assert prometheus.values("process_resident_memory_bytes") == [pytest.approx(process.peak_memory, abs=tolerance)]
 
 
 def check_loop_lag(prometheus):

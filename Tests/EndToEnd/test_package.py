@@ -12,7 +12,7 @@ from harness.origins import GREETING
 from harness.processes import REPOSITORY, run
 
 # The first test waits for a release build.
-pytestmark = pytest.mark.timeout(600)
+pytestmark = [pytest.mark.timeout(600), pytest.mark.unsanitized(reason="it packages the release build")]
 
 UNIT = "/lib/systemd/system/sallyport.service"
 LOG = "/var/log/sallyport/transactions.log"

@@ -42,5 +42,6 @@ def test_descriptors_are_back_where_they_began(soak):
     assert soak.warm.descriptors == soak.end.descriptors == soak.cold.descriptors
 
 
+@pytest.mark.unsanitized(reason="a sanitizer keeps what is freed")
 def test_memory_is_back_where_it_was_when_warm(soak):
     assert soak.end.memory <= soak.warm.memory + MEMORY_TOLERANCE

@@ -20,6 +20,8 @@ final class Caller: RequestHandler {
   /// Why the certificate has stopped counting, if it has.
   private var lapse: Ending?
   private var hasAuthenticated: Bool
+  /// Whom its first valid token stood for.
+  private(set) var tokenUser: String?
   private let connectedAt: Int = Instant.unixTime
   private var startedWatches: ConfigurationWatches?
   private var startedEventStreams: EventStreams?
@@ -54,6 +56,8 @@ final class Caller: RequestHandler {
 
   var idleTimeout: Interval { hasAuthenticated ? worker.timeouts.keepAlive : worker.timeouts.head }
 
+  var isInGoodStanding: Bool { hasAuthenticated && lapse == nil }
+
   func handle(_ request: consuming RequestHead, on stream: any IncomingStream, since start: Instant) {
     if DeviceEndpoints.isAddressed(by: request, dialledHost: dialledHost, over: httpProtocol) {
       DeviceEndpoints.serve(Call(request, on: stream, loop: worker.loop), from: self)
@@ -81,6 +85,10 @@ final class Caller: RequestHandler {
     case .malformed(let error): refuse(stream, record, Ending(malformedRequest: error))
     case .timedOut: refuse(stream, record, Ending(.requestTimeout))
     }
+  }
+
+  func connectionEnds(for abuse: Abuse) {
+    connection.report(abuse)
   }
 
   func connectionClosed() {
@@ -181,7 +189,9 @@ final class Caller: RequestHandler {
     }
     try worker.checkUser(of: identity)
     worker.watchExpiry(at: identity.expiry)
-    hasAuthenticated = true
+    guard !hasAuthenticated else { return }
+    (hasAuthenticated, tokenUser) = (true, identity.user)
+    connection.authenticated()
   }
 
   private func refuse(_ stream: any IncomingStream, _ record: Record, _ ending: Ending) {

@@ -11,6 +11,7 @@ final class DeviceConnection: AlarmOwner {
   /// The socket's, until a load balancer names its client.
   private var address: IPAddress
   private var dialledAddress: IPAddress?
+  private var seat: Seat?
   private var tls: TLSStream?
   private var http: (any IncomingConnection)?
   private var caller: Caller?
@@ -25,9 +26,8 @@ final class DeviceConnection: AlarmOwner {
   }
 
   func start() {
-    let quota = worker.shared.connectionQuota
-    guard quota.admit(upTo: worker.limits.connections) else { return refuse(over: .total) }
-    socket.onRelease = { quota.release(attributedTo: nil) }
+    do { seat = try Seat(for: self, on: worker) } catch { return refuse(over: error) }
+    socket.onRelease = seat?.release
     slot = worker.connections.insert(self)
     alarm.set(after: worker.timeouts.handshake, for: self, on: worker.loop)
     guard worker.deployment.configuration.loadBalancers.contains(where: { $0.contains(address) }) else {
@@ -52,6 +52,26 @@ final class DeviceConnection: AlarmOwner {
   /// Whom its certificate stands for.
   var user: String? { caller?.certified?.user }
 
+  /// Who answers for what it holds.
+  var firstUser: String? { user ?? caller?.tokenUser }
+
+  /// One who may not pass has no reason to keep many requests open.
+  var stalledCount: Int { http?.stalledCount(includingWaiting: caller?.isInGoodStanding != true) ?? 0 }
+
+  func authenticated() {
+    seat?.leaveStrangers()
+  }
+
+  func cutOff(for abuse: Abuse) {
+    report(abuse)
+    socket.cutOff()
+  }
+
+  func report(_ abuse: Abuse) {
+    worker.recorder.counters.cutConnections[abuse.rawValue, default: 0] += 1
+    worker.shared.diagnostics.sayOfPeer("cut off a connection from \(address): \(abuse.rawValue)")
+  }
+
   func judgeAgain() {
     caller?.judgeAgain()
   }
@@ -67,11 +87,7 @@ final class DeviceConnection: AlarmOwner {
   }
 
   private func shakeHands(startingWith bytes: [UInt8]) {
-    let quota = worker.shared.connectionQuota
-    guard quota.attribute(to: address, upTo: worker.limits.connectionsPerAddress) else {
-      return refuse(over: .perAddress)
-    }
-    socket.onRelease = { [address] in quota.release(attributedTo: address) }
+    do { try seat?.attribute(to: address) } catch { return refuse(over: error) }
     let tls = TLSStream(over: socket, on: worker.loop)
     self.tls = tls
     tls.accept(with: worker.deployment.deviceTLS) { result in
@@ -106,6 +122,7 @@ final class DeviceConnection: AlarmOwner {
       dialledHost: session.serverName ?? (dialledAddress ?? socket.localAddress?.address).map(Host.address),
       peer: session.client, worker: worker)
     self.caller = caller
+    if session.client != nil { authenticated() }
     // The handshake may have begun under an earlier configuration.
     caller.judgeAgain()
     http = tls.serve(
@@ -117,7 +134,8 @@ final class DeviceConnection: AlarmOwner {
     socket.close()
     closed()
     worker.recorder.counters.refusedConnections[limit.rawValue, default: 0] += 1
-    worker.shared.diagnostics.sayOfPeer("refused a connection from \(address): limits.\(limit.rawValue) is reached")
+    let cause = limit == .descriptors ? "few descriptors are left" : "limits.\(limit.rawValue) is reached"
+    worker.shared.diagnostics.sayOfPeer("refused a connection from \(address): \(cause)")
   }
 
   private func turnAway(_ failure: HandshakeFailure) {

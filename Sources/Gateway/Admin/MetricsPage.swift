@@ -32,9 +32,10 @@ enum MetricsPage {
 
   /// A series that starts at zero lets `rate` see its first event.
   private static var zeros: Counters {
-    var counters = Counters(handshakes: ["new": 0, "resumed": 0], refusedConnections: ["descriptors": 0])
+    var counters = Counters(handshakes: ["new": 0, "resumed": 0])
     for cause in HandshakeFailure.Cause.allCases { counters.handshakeFailures[cause.rawValue] = 0 }
     for limit in ConnectionQuota.Limit.allCases { counters.refusedConnections[limit.rawValue] = 0 }
+    for abuse in Abuse.allCases where abuse != .promises { counters.cutConnections[abuse.rawValue] = 0 }
     return counters
   }
 }
@@ -51,6 +52,9 @@ extension PrometheusText {
     add(
       .counter, "sallyport_connections_refused_total", help: "Connections from devices that a limit turned away.",
       label: "cause", values: counters.refusedConnections)
+    add(
+      .counter, "sallyport_connections_cut_total", help: "Connections from devices that were ended for abuse.",
+      label: "cause", values: counters.cutConnections)
     add(
       "sallyport_loop_lag_seconds", help: "How long a worker took to get to a new event.", histogram: counters.loopLag)
   }

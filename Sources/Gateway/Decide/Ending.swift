@@ -73,14 +73,12 @@ extension Ending {
         default: .tlsProtocolError
         }
       self.init(outcome, cause: failure.detail)
-    case .preface(.tls(let detail)):
-      self.init(.tlsProtocolError, cause: detail)
+    case .preface(.malformed):
+      self.init(.httpProtocolError, cause: "the server does not speak HTTP/2")
     case .refusedByParent(let status):
       self.init(.parentRefused, cause: "the parent answered \(status)")
-    case .brokenParent(let failure):
+    case .brokenParent(let failure), .preface(let failure):
       self.init(ofServer: failure, hasResponded: false)
-    case .preface:
-      self.init(.httpProtocolError, cause: "the server does not speak HTTP/2")
     }
   }
 }

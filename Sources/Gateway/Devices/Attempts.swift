@@ -9,9 +9,8 @@ final class Attempts: Sendable {
     case device(String)
     case channels(device: String)
 
-    /// One host commonly has a whole IPv6 /64.
     init(_ address: IPAddress) {
-      self = .network(IPRange(around: address, prefixLength: address.isV4 ? 128 : 64))
+      self = .network(IPRange(ofHostAt: address))
     }
   }
 

@@ -1,6 +1,15 @@
 import Glibc
 
 extension Gateway {
+  private static let descriptors: __rlimit_resource_t = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
+
+  /// As of now, since an operator can change it with prlimit.
+  static var descriptorLimit: Int {
+    var limit = rlimit()
+    getrlimit(descriptors, &limit)
+    return Int(clamping: limit.rlim_cur)
+  }
+
   /// To be called first, since a large configuration takes a while to load.
   package static func prepareProcess() {
     // These would end the process until it handles them.
@@ -10,7 +19,6 @@ extension Gateway {
     signal(SIGXFSZ, SIG_IGN)
     // The usual soft limit of 1,024 descriptors would hold some 500 tunnels.
     var limit = rlimit()
-    let descriptors = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
     guard getrlimit(descriptors, &limit) == 0 else { return }
     limit.rlim_cur = limit.rlim_max
     setrlimit(descriptors, &limit)

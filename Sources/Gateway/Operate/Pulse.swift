@@ -2,8 +2,8 @@ import SallyportMetrics
 import SallyportTransport
 import SallyportWire
 
-/// The main loop's regular round of the workers: it measures their lag, has them end what has expired, and samples
-/// their traffic. A worker that hangs stops it, and so the signs of life that a watchdog waits for.
+/// The main loop's regular round of the workers: it measures their lag, has them end what has expired or holds
+/// too much, and samples their traffic. A worker that hangs stops it, and so the signs of life for a watchdog.
 final class Pulse: AlarmOwner {
   struct Sample: Encodable {
     let time: Timestamp
@@ -38,6 +38,7 @@ final class Pulse: AlarmOwner {
     workers.ask { worker in
       worker.recorder.counters.loopLag.observe(.now - now)
       worker.expireCredentials()
+      worker.cutOffHoarders()
       return isSampleDue ? worker.recorder.totals : nil
     } completion: { [self] (totals: [RuleStatistics?]) in
       if isSampleDue { sample(totals.compactMap(\.self).reduce(into: RuleStatistics()) { $0.add($1) }, at: now) }

@@ -6,6 +6,7 @@ struct Counters: Sendable {
   var handshakes: [String: Int] = [:]
   var handshakeFailures: [String: Int] = [:]
   var refusedConnections: [String: Int] = [:]
+  var cutConnections: [String: Int] = [:]
   /// How long a job that was posted to the loop waited for its turn.
   var loopLag: Histogram = Histogram()
 
@@ -14,6 +15,7 @@ struct Counters: Sendable {
     handshakes.merge(other.handshakes, uniquingKeysWith: +)
     handshakeFailures.merge(other.handshakeFailures, uniquingKeysWith: +)
     refusedConnections.merge(other.refusedConnections, uniquingKeysWith: +)
+    cutConnections.merge(other.cutConnections, uniquingKeysWith: +)
     loopLag.add(other.loopLag)
   }
 }

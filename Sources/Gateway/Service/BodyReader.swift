@@ -30,11 +30,12 @@ private final class BodyReader: StreamDelegate, AlarmOwner {
   private let call: Call
   private let limit: Int
   private let completion: ([UInt8]) -> Void
-  private var body: [UInt8] = []
+  private var body: ByteQueue
   private var alarm: Alarm = Alarm()
 
   init(for call: Call, limit: Int, completion: @escaping ([UInt8]) -> Void) {
     (self.call, self.limit, self.completion) = (call, limit, completion)
+    body = ByteQueue(pool: call.loop.blocks)
     alarm.set(after: Self.patience, for: self, on: call.loop)
   }
 
@@ -46,7 +47,9 @@ private final class BodyReader: StreamDelegate, AlarmOwner {
 
   func streamEnded(trailers: Fields?) {
     stop()
-    completion(body)
+    var whole: [UInt8] = []
+    whole.append(body.bytes)
+    completion(whole)
   }
 
   func streamFailed(_ failure: StreamFailure) {

@@ -48,7 +48,7 @@ final class ServiceListener {
   }
 
   private func released(_ slot: Int, of address: IPAddress) {
-    counts[address] = counts[address].flatMap { $0 > 1 ? $0 - 1 : nil }
+    counts.countDown(address)
     connections.remove(at: slot)
     if connections.isEmpty { onEmpty.take()?() }
   }

@@ -45,6 +45,8 @@ package protocol RequestHandler: AnyObject {
 
   func handle(_ request: consuming RequestHead, on stream: any IncomingStream, since start: Instant)
   func handle(_ fault: RequestFault, on stream: any IncomingStream, since start: Instant)
+  /// Comes just before `connectionClosed`.
+  func connectionEnds(for abuse: Abuse)
   func connectionClosed()
 }
 
@@ -52,6 +54,14 @@ package protocol RequestHandler: AnyObject {
 package protocol IncomingConnection: AnyObject {
   /// Tells the client to go elsewhere, serves what it had sent before it heard, and closes.
   func drain()
+
+  /// How many of its exchanges hold bytes that the client or the server has not taken.
+  /// - Parameter includingWaiting: Counts every open exchange.
+  func stalledCount(includingWaiting: Bool) -> Int
+}
+
+extension RequestHandler {
+  package func connectionEnds(for abuse: Abuse) {}
 }
 
 extension IncomingConnection {

@@ -25,7 +25,7 @@ package class HTTP1Connection: StreamDelegate, Flushable, AlarmOwner {
   private(set) var transportEnd: Result<Void, StreamFailure>?
   /// A failure that followed the clean end, and waits for that to be delivered.
   private var lateFailure: StreamFailure?
-  private var isPaused: Bool = false
+  private(set) var isPaused: Bool = false
   private var isFlushDue: Bool = false
 
   /// The framing of the body being sent, with the length that is left. Nil outside a body.

@@ -38,6 +38,10 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
     if stream == nil, headStart == nil, input == .head { awaitNextRequest() }
   }
 
+  package func stalledCount(includingWaiting: Bool) -> Int {
+    isPaused || !transport.isWritable || (includingWaiting && stream != nil) ? 1 : 0
+  }
+
   /// A client that reads no responses gets no more of them.
   override var canReadHead: Bool { transport.isWritable }
 

@@ -4,7 +4,8 @@ import SallyportWire
 /// The part of a frame that the connection looks at.
 struct Frame {
   enum Kind {
-    case data, headers, settings, pushPromise, pingAnswer, goAway, other
+    case data, headers, settings, pushPromise, ping, pingAnswer, goAway, other
+    case reset
   }
 
   let kind: Kind
@@ -13,6 +14,8 @@ struct Frame {
   let endsStream: Bool
   /// Of a PUSH_PROMISE.
   let promisedID: Int32
+  /// Of a RST_STREAM.
+  let errorCode: nghttp2_error_code
 
   fileprivate init(_ frame: UnsafePointer<nghttp2_frame>?) {
     // Never the whole union is read: nghttp2 may pass a union member that is smaller than the union.
@@ -24,13 +27,23 @@ struct Frame {
       case NGHTTP2_SETTINGS: .settings
       case NGHTTP2_PUSH_PROMISE: .pushPromise
       case NGHTTP2_PING where UInt32(header.flags) & NGHTTP2_FLAG_ACK.rawValue != 0: .pingAnswer
+      case NGHTTP2_PING: .ping
+      case NGHTTP2_RST_STREAM: .reset
       case NGHTTP2_GOAWAY: .goAway
       default: .other
       }
     (streamID, length) = (header.stream_id, header.length)
     promisedID =
       kind == .pushPromise ? UnsafeRawPointer(frame)?.load(as: nghttp2_push_promise.self).promised_stream_id ?? 0 : 0
+    errorCode = .init(kind == .reset ? UnsafeRawPointer(frame)?.load(as: nghttp2_rst_stream.self).error_code ?? 0 : 0)
     endsStream = (kind == .data || kind == .headers) && UInt32(header.flags) & NGHTTP2_FLAG_END_STREAM.rawValue != 0
+  }
+
+  var blamesReceiver: Bool {
+    switch errorCode {
+    case NGHTTP2_NO_ERROR, NGHTTP2_INTERNAL_ERROR, NGHTTP2_CONNECT_ERROR, NGHTTP2_CANCEL: false
+    default: true
+    }
   }
 }
 
@@ -41,10 +54,18 @@ struct Frame {
   Unmanaged.fromOpaque(pointer.unsafelyUnwrapped)._withUnsafeGuaranteedRef(body)
 }
 
+private func status(goingOn: Bool) -> Int32 {
+  goingOn ? 0 : NGHTTP2_ERR_CALLBACK_FAILURE.rawValue
+}
+
 extension HTTP2Session {
   nonisolated(unsafe) static let callbacks: OpaquePointer? = {
     var callbacks: OpaquePointer?
     nghttp2_session_callbacks_new(&callbacks)
+    nghttp2_session_callbacks_set_on_begin_frame_callback(callbacks) { _, header, owner in
+      guard let header = header?.pointee else { return 0 }
+      return status(goingOn: withConnection(owner) { $0.frameBegan(header) })
+    }
     nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks) { _, frame, owner in
       withConnection(owner) { $0.headersBegan(in: Frame(frame)) }
       return 0
@@ -54,15 +75,24 @@ extension HTTP2Session {
       let (name, value) = (
         UnsafeBufferPointer(start: name, count: nameLength), UnsafeBufferPointer(start: value, count: valueLength)
       )
-      withConnection(owner) { $0.block.add(name: name.span, value: value.span) }
-      return 0
+      return withConnection(owner) {
+        $0.block.add(name: name.span, value: value.span)
+        return status(goingOn: $0.floodGuard.admitsField(ofSize: nameLength + valueLength))
+      }
     }
-    nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks) { _, _, _, _, _, _, _, owner in
-      withConnection(owner) { $0.block.reject(.fieldValue) }
-      return 0
+    nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks) {
+      _, _, _, nameLength, _, valueLength, _, owner in
+      withConnection(owner) {
+        $0.block.reject(.fieldValue)
+        return status(goingOn: $0.floodGuard.admitsField(ofSize: nameLength + valueLength))
+      }
     }
     nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks) { _, frame, owner in
-      withConnection(owner) { $0.received(Frame(frame)) }
+      withConnection(owner) {
+        let frame = Frame(frame)
+        if frame.kind == .headers { $0.floodGuard.noteProgress() }
+        $0.received(frame)
+      }
       return 0
     }
     nghttp2_session_callbacks_set_on_invalid_frame_recv_callback(callbacks) { _, frame, _, owner in
@@ -76,6 +106,10 @@ extension HTTP2Session {
     }
     nghttp2_session_callbacks_set_on_frame_send_callback(callbacks) { _, frame, owner in
       withConnection(owner) { $0.sent(Frame(frame)) }
+      return 0
+    }
+    nghttp2_session_callbacks_set_on_frame_not_send_callback(callbacks) { _, frame, _, owner in
+      withConnection(owner) { $0.couldNotSend(Frame(frame)) }
       return 0
     }
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks) { _, id, code, owner in

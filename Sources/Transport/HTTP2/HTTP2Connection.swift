@@ -16,11 +16,13 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
   /// Nil once the connection is closed.
   private(set) var session: HTTP2Session?
   @exclusivity(unchecked) var block: HeaderBlock
+  @exclusivity(unchecked) final var floodGuard: FloodGuard
   @exclusivity(unchecked) var alarm: Alarm = Alarm()
   @exclusivity(unchecked) private(set) var streams: SlotTable<HTTP2Stream> = SlotTable()
   private(set) var pushCount: Int = 0
   /// Those of `streams` that their owners have not closed.
   private(set) var streamsInUse: Int = 0
+  private(set) var hasHeardFromPeer: Bool = false
 
   private let role: HTTP2Session.Role
   private let largestWindow: Int
@@ -37,6 +39,7 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
     self.transport = transport
     self.largestWindow = largestWindow
     block = HeaderBlock(sizeLimit: headLimit)
+    floodGuard = FloodGuard(for: role)
     session = HTTP2Session(role, for: .passUnretained(self), headLimit: headLimit)
     session?.submit(settings: settings + [(NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, ReceiveWindow.initialSize)])
     session?.setWindow(of: 0, to: Self.connectionWindow)
@@ -54,6 +57,11 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
 
   // MARK: nghttp2's events
 
+  /// False if the connection can't go on.
+  func frameBegan(_ header: nghttp2_frame_hd) -> Bool {
+    floodGuard.admits(header)
+  }
+
   func headersBegan(in frame: Frame) {
     block.begin()
   }
@@ -65,6 +73,7 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
       if frame.kind == .headers { try stream.receivedHeaders(frame, from: self) }
       if frame.endsStream { stream.endInput(trailers: nil) }
     } catch {
+      stream.note(error)
       stream.fail(.malformed(error))
     }
   }
@@ -74,12 +83,21 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
   }
 
   final func received(_ bytes: Bytes, on id: Int32) {
+    floodGuard.noteProgress()
     session?.credit(0, with: bytes.count)
     stream(id)?.received(bytes)
   }
 
   func sent(_ frame: Frame) {
+    floodGuard.noteSent(frame)
+    // RFC 9113 §6.9.2 demands this for one such fault and allows it for all, but nghttp2 only resets the stream.
+    if frame.errorCode == NGHTTP2_FLOW_CONTROL_ERROR { session?.terminate(with: NGHTTP2_FLOW_CONTROL_ERROR) }
     if frame.kind == .headers || frame.endsStream { stream(frame.streamID)?.sent(frame) }
+  }
+
+  /// A head that is too large for this connection would otherwise leave its stream open and silent.
+  final func couldNotSend(_ frame: Frame) {
+    if frame.kind == .headers { resetAfterFlush(frame.streamID, with: NGHTTP2_INTERNAL_ERROR) }
   }
 
   final func streamClosed(_ id: Int32, wasRefused: Bool) {
@@ -155,6 +173,7 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
   package final func flush() {
     isFlushDue = false
     guard session?.send(to: transport) == true, session?.isFinished == false else { return close(.closedEarly) }
+    guard floodGuard.verdict == nil else { return breakOff() }
     guard !resetsAfterFlush.isEmpty else { return }
     for reset in resetsAfterFlush where stream(reset.id) != nil { session?.reset(reset.id, with: reset.code) }
     resetsAfterFlush = []
@@ -162,7 +181,11 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
   }
 
   package final func streamReceived(_ bytes: Bytes) {
-    guard session?.receive(bytes) == true else { return close(.malformed(.http2)) }
+    hasHeardFromPeer = true
+    if let error = session?.receive(bytes) {
+      floodGuard.noteFailure(error)
+      return breakOff()
+    }
     if !transport.isWritable, session?.queuedFrameCount ?? 0 > Self.queuedFrameLimit { transport.pauseReading() }
     scheduleFlush()
   }
@@ -185,6 +208,15 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
     session?.goAway()
     _ = session?.send(to: transport)
     close(.closedEarly)
+  }
+
+  /// nghttp2 can say nothing after a fatal error, so this GOAWAY is written by hand. It names no last stream.
+  private func breakOff() {
+    let isFlood = floodGuard.verdict != nil
+    let code = isFlood ? NGHTTP2_ENHANCE_YOUR_CALM : NGHTTP2_PROTOCOL_ERROR
+    let frame: [UInt8] = [0, 0, 8, 7, 0, 0, 0, 0, 0, 0x7f, 0xff, 0xff, 0xff, 0, 0, 0, UInt8(code.rawValue)]
+    transport.send(frame.span)
+    close(.malformed(isFlood ? .flood : .http2))
   }
 
   private func close(_ failure: StreamFailure) {

@@ -24,6 +24,12 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
       hasFinished || isPush ? nil : (connection as? HTTP2IncomingConnection)?.promise(request, on: id)
     }
 
+    /// RFC 9113 §8.5: a tunnel has no trailers.
+    override func receivedHeaders(_ frame: Frame, from connection: HTTP2Connection) throws(MessageError) {
+      guard !isTunnel else { throw .http2 }
+      try super.receivedHeaders(frame, from: connection)
+    }
+
     override func sent(_ frame: Frame) {
       super.sent(frame)
       if frame.endsStream, isClosedByOwner { stopRequest() }
@@ -40,6 +46,9 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
   /// When the request whose head is arriving began.
   private var headStart: Instant?
   private var isDraining: Bool = false
+  private var highestStreamID: Int = -1
+  /// The latest numbers that the client left out. It may never use them.
+  private var skippedStreamIDs: Range<Int> = 0..<0
 
   package init(over transport: any Stream, limits: IncomingLimits, handler: any RequestHandler, on loop: EventLoop) {
     self.handler = handler
@@ -63,6 +72,21 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
     scheduleFlush()
   }
 
+  package func stalledCount(includingWaiting: Bool) -> Int {
+    includingWaiting ? streams.count : streams.members.count(where: \.holdsBytes)
+  }
+
+  /// RFC 9113 §5.1.1. nghttp2 would take such a stream for one that has closed, and ignore it.
+  override func frameBegan(_ header: nghttp2_frame_hd) -> Bool {
+    let id = Int(header.stream_id)
+    if header.type == NGHTTP2_HEADERS.rawValue, !id.isMultiple(of: 2) {
+      if id > highestStreamID + 2 { skippedStreamIDs = highestStreamID + 2..<id }
+      if skippedStreamIDs.contains(id) { session?.terminate(with: NGHTTP2_PROTOCOL_ERROR) }
+      highestStreamID = max(highestStreamID, id)
+    }
+    return super.frameBegan(header)
+  }
+
   override func headersBegan(in frame: Frame) {
     super.headersBegan(in: frame)
     guard stream(frame.streamID) == nil else { return }
@@ -81,6 +105,7 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
       exchange.isTunnel = request.method == .connect
       handler?.handle(request, on: exchange, since: start)
     } catch {
+      exchange.note(error)
       handler?.handle(.malformed(error), on: exchange, since: start)
     }
     if frame.endsStream { exchange.endInput(trailers: nil) }
@@ -103,7 +128,9 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
 
   override func ownerClosed(_ stream: HTTP2Stream) {
     guard let exchange = stream as? Exchange else { return }
-    if !exchange.hasFinished {
+    if exchange.owesProtocolError {
+      resetAfterFlush(exchange.id, with: NGHTTP2_PROTOCOL_ERROR)
+    } else if !exchange.hasFinished {
       resetAfterFlush(exchange.id, with: exchange.isTunnel ? NGHTTP2_CONNECT_ERROR : NGHTTP2_INTERNAL_ERROR)
     } else if exchange.hasSentEnd {
       exchange.stopRequest()
@@ -116,11 +143,13 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
   }
 
   override func connectionClosed(_ failure: StreamFailure) {
+    if let abuse = floodGuard.verdict { handler?.connectionEnds(for: abuse) }
     handler.take()?.connectionClosed()
   }
 
   /// An unfinished head blocks the whole connection, since no other frame may come between its parts.
   package override func alarmRang() {
+    if headStart != nil { handler?.connectionEnds(for: .slowHead) }
     if headStart != nil || streamsInUse == 0 { abandon() }
   }
 

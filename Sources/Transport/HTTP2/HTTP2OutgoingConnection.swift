@@ -141,7 +141,7 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
   override func ownerClosed(_ stream: HTTP2Stream) {
     watchForIdleness()
     guard !stream.hasReceivedEnd || !stream.hasFinished else { return }
-    session?.reset(stream.id, with: NGHTTP2_CANCEL)
+    session?.reset(stream.id, with: stream.owesProtocolError ? NGHTTP2_PROTOCOL_ERROR : NGHTTP2_CANCEL)
     // A request that was given up without an answer may have met a connection that is dead.
     if !stream.isPush, (stream as? Exchange)?.hasResponseBegun == false, silentSince == nil {
       silentSince = .now
@@ -157,7 +157,8 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
 
   override func connectionClosed(_ failure: StreamFailure) {
     observer.take()?.connectionClosed(self)
-    onReady.take()?(failure)
+    // Whatever a server says before its SETTINGS is not HTTP/2.
+    onReady.take()?(hasHeardFromPeer ? .malformed(.http2) : failure)
   }
 
   override func alarmRang() {

@@ -20,8 +20,8 @@ struct HTTP2Session {
     // nghttp2 checks these against its worst-case encoding, and both hops have their own limit on heads.
     nghttp2_option_set_max_send_header_block_length(options, 2 * headLimit + 16 * Fields.countLimit)
     nghttp2_option_set_max_continuations(options, 8 + headLimit / 4096)
-    // Resetting is how clients close tunnels, all of them at once when a browser quits.
-    nghttp2_option_set_stream_reset_rate_limit(options, 10000, 1000)
+    // `FloodGuard` limits resets, and can say that it did.
+    nghttp2_option_set_stream_reset_rate_limit(options, 1 << 32, 1 << 32)
 
     var session: OpaquePointer?
     let create = role == .server ? nghttp2_session_server_new2 : nghttp2_session_client_new2
@@ -42,9 +42,10 @@ struct HTTP2Session {
     Int(nghttp2_session_get_remote_settings(pointer, setting))
   }
 
-  /// False if the connection can't go on.
-  func receive(_ bytes: Bytes) -> Bool {
-    bytes.withUnsafeBufferPointer { nghttp2_session_mem_recv(pointer, $0.baseAddress, $0.count) } >= 0
+  /// Gives nghttp2's error if the connection can't go on. The session may then only be destroyed.
+  func receive(_ bytes: Bytes) -> Int? {
+    let result = bytes.withUnsafeBufferPointer { nghttp2_session_mem_recv(pointer, $0.baseAddress, $0.count) }
+    return result < 0 ? result : nil
   }
 
   /// Sends frames while the transport takes them. False if the connection can't go on.
@@ -107,6 +108,11 @@ struct HTTP2Session {
   func goAway() {
     nghttp2_submit_goaway(
       pointer, 0, nghttp2_session_get_last_proc_stream_id(pointer), NGHTTP2_NO_ERROR.rawValue, nil, 0)
+  }
+
+  /// Ends the connection with a GOAWAY, and ignores all further input.
+  func terminate(with code: nghttp2_error_code) {
+    nghttp2_session_terminate_session(pointer, code.rawValue)
   }
 
   func resumeSending(on id: Int32) {

@@ -22,6 +22,8 @@ class HTTP2Stream: Stream, Flushable {
   final var bodyBytesReceived: Int = 0
   /// Whether we have seen the peer break the protocol on this stream.
   final var isMalformed: Bool = false
+  /// RFC 9113 §8.1.1: the peer may still be told why, but the stream then ends with PROTOCOL_ERROR.
+  final private(set) var owesProtocolError: Bool = false
   final var hasSentEnd: Bool = false
   final var hasReceivedEnd: Bool = false
   final private(set) var hasFinished: Bool = false
@@ -48,6 +50,7 @@ class HTTP2Stream: Stream, Flushable {
   /// Only servers open streams with even ids.
   final var isPush: Bool { id > 0 && id.isMultiple(of: 2) }
   private var isInputOpen: Bool { if case .open = input { true } else { false } }
+  final var holdsBytes: Bool { !inbox.isEmpty || !outbox.isEmpty }
   final var isWritable: Bool { connection != nil && outbox.count < Self.outboxLimit }
 
   final func send(_ bytes: Bytes) {
@@ -85,6 +88,11 @@ class HTTP2Stream: Stream, Flushable {
   func receivedHeaders(_ frame: Frame, from connection: HTTP2Connection) throws(MessageError) {
     let trailers = try connection.block.takeTrailers()
     endInput(trailers: trailers.all.isEmpty ? nil : trailers)
+  }
+
+  /// For a fault that we found, and nghttp2 didn't. Other faults break our limits, not the protocol.
+  final func note(_ fault: MessageError) {
+    owesProtocolError = fault == .fieldValue || fault == .http2
   }
 
   final func received(_ bytes: Bytes) {
@@ -156,9 +164,10 @@ class HTTP2Stream: Stream, Flushable {
 
   /// Nil if there is nothing to send yet.
   final func nextData(upTo room: Int) -> (length: Int, isLast: Bool, trailersFollow: Bool)? {
-    isDeferred = outbox.isEmpty && !hasFinished
+    let mayEnd = hasFinished && !owesProtocolError
+    isDeferred = outbox.isEmpty && !mayEnd
     guard !isDeferred else { return nil }
-    guard hasFinished, outbox.count <= room else { return (min(room, outbox.count), false, false) }
+    guard mayEnd, outbox.count <= room else { return (min(room, outbox.count), false, false) }
     guard let trailers = trailers.take(), let connection else { return (outbox.count, true, false) }
     connection.session?.submit(trailers: HeaderList(trailers: trailers, pool: loop.blocks), on: id)
     return (outbox.count, true, true)

@@ -100,6 +100,13 @@ package final class Socket: Stream {
     }
   }
 
+  /// Frees the descriptor now, and tells the delegate of a reset. For the loop, never for a delegate.
+  package func cutOff() {
+    guard poller != nil else { return }
+    release(resetting: true)
+    delegate?.streamFailed(.reset)
+  }
+
   func release(resetting: Bool) {
     guard let poller = poller.take() else { return }
     poller.close()

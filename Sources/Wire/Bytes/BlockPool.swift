@@ -6,7 +6,11 @@ import Glibc
 @usableFromInline package struct BlockPool {
   private static let smallestExponent: Int = 11
   private static let largestExponent: Int = 19
-  private static let spareBytesForEachSize: Int = 2 << 20
+  #if SANITIZED
+    private static let spareBytesForEachSize: Int = 0
+  #else
+    private static let spareBytesForEachSize: Int = 2 << 20
+  #endif
 
   /// Spare blocks of one size, linked through their first bytes.
   private struct Shelf {
@@ -16,12 +20,20 @@ import Glibc
 
   private let shelves: UnsafeMutableBufferPointer<Shelf>
 
+  /// Blocks that buffers hold now. No block has the first shelf's size, so the count is kept there, and a buffer needs no
+  /// second pointer.
+  package private(set) var lentCount: Int {
+    get { shelves[0].bytes }
+    nonmutating set { shelves[0].bytes = newValue }
+  }
+
   package init() {
     shelves = .allocate(capacity: Self.largestExponent + 1)
     shelves.initialize(repeating: Shelf())
   }
 
   func take(atLeast size: Int) -> UnsafeMutableBufferPointer<UInt8> {
+    lentCount += 1
     let exponent = max(Self.smallestExponent, Int.bitWidth - (size - 1).leadingZeroBitCount)
     guard exponent <= Self.largestExponent else { return Self.map(1 << exponent) }
     guard let block = shelves[exponent].top else { return .allocate(capacity: 1 << exponent) }
@@ -32,6 +44,7 @@ import Glibc
 
   @usableFromInline func giveBack(_ block: UnsafeMutableBufferPointer<UInt8>) {
     guard let base = UnsafeMutableRawPointer(block.baseAddress) else { return }
+    lentCount -= 1
     let exponent = block.count.trailingZeroBitCount
     guard exponent <= Self.largestExponent else {
       _ = munmap(base, block.count)

@@ -13,4 +13,5 @@ package enum MessageError: String, Error, Sendable {
   case chunk = "has a malformed chunk"
   case unrequestedUpgrade = "switches protocols without having been asked to"
   case http2 = "breaks the rules of HTTP/2"
+  case flood = "came with a flood of HTTP/2 frames, or a compression bomb"
 }

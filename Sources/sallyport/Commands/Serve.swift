@@ -16,6 +16,5 @@ private func runServe(_ arguments: Arguments) throws(Failure) {
   } catch {
     throw .failed("\(error)")
   }
-  // The workers' threads are still there, so OpenSSL's exit handler must not free what they use.
-  _exit(0)
+  exit(0)
 }

@@ -32,6 +32,7 @@ REFUSALS = {
     "tls_certificate_error": (502, "tls_certificate_error"),
     "tls_protocol_blocked": (502, "tls_protocol_error"),
     "tls_protocol_error": (502, "tls_protocol_error"),
+    "connection_limit_reached": (503, "connection_limit_reached"),
     "registry_unavailable": (503, "proxy_internal_error"),
     "kerberos_unavailable": (503, "proxy_internal_error"),
     "connection_timeout": (504, "connection_timeout"),

@@ -65,8 +65,11 @@ class Process:
 
     @property
     def peak_memory(self):
-        status = Path(f"/proc/{self._process.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) * 1024
+        return self._size("VmHWM")
+
+    @property
+    def data_size(self):
+        return self._size("VmData")
 
     @property
     def descriptor_count(self):
@@ -101,6 +104,10 @@ class Process:
         if self.is_running:
             os.killpg(self._process.pid, signal.SIGKILL)
         print(f"--- {self.name} exited with {self._process.wait()}\n{self.output[-4000:]}")
+
+    def _size(self, name):
+        status = Path(f"/proc/{self._process.pid}/status").read_text()
+        return int(status.split(f"{name}:")[1].split()[0]) * 1024
 
     def _wait_while_running(self, condition, what):
         wait_until(lambda: condition() or not self.is_running, what)

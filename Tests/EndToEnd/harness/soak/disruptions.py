@@ -13,9 +13,8 @@ AFTER_A_KILL = {
     "connection_refused",
     "connection_terminated",
     "http_response_incomplete",
-    # It died in its TLS handshake, or before its HTTP/2 SETTINGS.
+    # It died in its TLS handshake.
     "tls_protocol_error",
-    "http_protocol_error",
     # A tunnel passes on the end of a killed server's connection like any other.
     "ok",
 }

@@ -1,0 +1,87 @@
+"""HTTP/2 frame by frame, for what no library would send."""
+
+import functools
+import struct
+from typing import NamedTuple
+
+import hpack
+
+DATA, HEADERS, PRIORITY, RST_STREAM, SETTINGS, PUSH_PROMISE, PING, GOAWAY, WINDOW_UPDATE, CONTINUATION = range(10)
+END_STREAM, ACK, END_HEADERS, PADDED, HAS_PRIORITY = 1, 1, 4, 8, 32
+PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+INITIAL_WINDOW_SIZE = 4
+
+
+class Frame(NamedTuple):
+    kind: int
+    stream: int = 0
+    payload: bytes = b""
+    flags: int = 0
+
+    def __bytes__(self):
+        return len(self.payload).to_bytes(3) + struct.pack("!BBI", self.kind, self.flags, self.stream) + self.payload
+
+    @property
+    def error_code(self):
+        return int.from_bytes(self.payload[4:8] if self.kind == GOAWAY else self.payload)
+
+
+def number(value):
+    return value.to_bytes(4)
+
+
+def setting(key, value):
+    return Frame(SETTINGS, payload=key.to_bytes(2) + number(value))
+
+
+def block(fields):
+    """It leaves the table of the receiver alone, so it can be sent any number of times."""
+    return _encoded(tuple(fields))
+
+
+@functools.cache
+def _encoded(fields):
+    return hpack.Encoder().encode([(name, value, True) for name, value in fields], huffman=False)
+
+
+def head(stream, fields, flags=END_STREAM):
+    return Frame(HEADERS, stream, block(fields), END_HEADERS | flags)
+
+
+def request_fields(origin, method="GET", path="/"):
+    return [(":method", method), (":scheme", "http"), (":authority", origin.authority), (":path", path)]
+
+
+class FramePeer:
+    """One end of a connection, after the exchange of SETTINGS."""
+
+    def __init__(self, transport, is_client=True, settings=None):
+        self.transport = transport
+        if not is_client:
+            assert transport.read(len(PREFACE)) == PREFACE
+        transport.send(PREFACE * is_client + bytes(settings or Frame(SETTINGS)))
+        self.next(SETTINGS)
+        self.send(Frame(SETTINGS, flags=ACK))
+
+    @classmethod
+    def reading(cls, transport):
+        """For a connection that the scenario has opened itself."""
+        peer = cls.__new__(cls)
+        peer.transport = transport
+        return peer
+
+    def send(self, *frames):
+        self.transport.send(b"".join(map(bytes, frames)))
+
+    def next(self, *kinds):
+        """The next frame of one of these kinds."""
+        while True:
+            length = int.from_bytes(self.transport.read(3))
+            kind, flags, stream = struct.unpack("!BBI", self.transport.read(6))
+            frame = Frame(kind, stream, self.transport.read(length), flags)
+            if kind in kinds:
+                return frame
+
+    def still_answers(self):
+        self.send(Frame(PING, payload=b"anybody?"))
+        return self.next(PING, GOAWAY, RST_STREAM) == Frame(PING, 0, b"anybody?", ACK)

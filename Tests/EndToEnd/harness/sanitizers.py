@@ -1,0 +1,31 @@
+"""`make sanitize` runs the scenarios against programs that check themselves, and write down what they find."""
+
+import math
+import os
+from pathlib import Path
+
+from harness.processes import ENVIRONMENT
+
+IS_SANITIZED = "SALLYPORT_SANITIZER" in os.environ
+
+
+def memory_bound(size):
+    """A sanitizer keeps what is freed, and a shadow of the rest, so under one the size of a process says nothing."""
+    return math.inf if IS_SANITIZED else size
+
+
+class Findings:
+    """Those of every program that the harness starts from now on, also of one whose output no scenario reads."""
+
+    def __init__(self, folder):
+        self._folder = Path(folder)
+        self._folder.chmod(0o777)
+        options = f"log_path={self._folder}/finding"
+        ENVIRONMENT.update(ASAN_OPTIONS=f"{options}:detect_leaks=1", TSAN_OPTIONS=options, SWIFT_BACKTRACE="enable=no")
+
+    def take(self):
+        files = sorted(self._folder.iterdir())
+        text = "".join(file.read_text(errors="replace") for file in files)
+        for file in files:
+            file.unlink()
+        return text

@@ -1,0 +1,288 @@
+"""Each kind of abuse meets a limit and is counted, while others' requests succeed and memory stays capped."""
+
+import contextlib
+import itertools
+import resource
+
+import pytest
+from h2.errors import ErrorCodes
+
+from harness.configuration import STAFF_TOKEN, rule
+from harness.devices import ENDPOINTS, registry_gateway
+from harness.expectations import assert_carries_both_ways, assert_refused
+from harness.frames import (
+    CONTINUATION,
+    DATA,
+    END_HEADERS,
+    GOAWAY,
+    HEADERS,
+    INITIAL_WINDOW_SIZE,
+    PING,
+    PRIORITY,
+    PUSH_PROMISE,
+    RST_STREAM,
+    SETTINGS,
+    WINDOW_UPDATE,
+    Frame,
+    FramePeer,
+    block,
+    head,
+    number,
+    request_fields,
+    setting,
+)
+from harness.gateway import Gateway
+from harness.hellos import client_hello, records
+from harness.load import Load
+from harness.origins import Nginx
+from harness.sanitizers import IS_SANITIZED, memory_bound
+from harness.scripted import BlackHole, H2cOrigin, Listener
+from harness.streams import MiB, SocketStream
+from harness.waiting import wait_until
+
+CUT, REFUSED = "sallyport_connections_cut_total", "sallyport_connections_refused_total"
+ROOM_TO_GROW = 64 * MiB
+ELSEWHERE = "127.0.0.2"
+SHUT_WINDOW = setting(INITIAL_WINDOW_SIZE, 0)
+
+
+@contextlib.contextmanager
+def beside_others(lab, *rules, start=Gateway, **settings):
+    """A gateway that dies if its memory grows too far, with well-behaved clients who must never fail."""
+    web = Nginx(lab)
+    gateway = start(lab, servers=[rule(web), *rules], **settings)
+    gateway.web = web
+    with Load(gateway, web) as load:
+        load.wait_for_more(20)
+        before = gateway.process.peak_memory
+        # The allocator reserves its address space at the start, so the kernel's limit alone would allow too much.
+        if not IS_SANITIZED:
+            gateway.process.limit(resource.RLIMIT_DATA, gateway.process.data_size + ROOM_TO_GROW)
+        yield gateway
+        load.wait_for_more(20)
+    assert load.failures == []
+    assert gateway.process.peak_memory - before < memory_bound(ROOM_TO_GROW)
+
+
+def streams():
+    return itertools.count(1, 2)
+
+
+def each_stream(count, frames_of):
+    return [frame for stream in itertools.islice(streams(), count) for frame in frames_of(stream)]
+
+
+def cancel(stream):
+    return Frame(RST_STREAM, stream, number(ErrorCodes.CANCEL))
+
+
+def bomb(fields):
+    """One field of 4,000 bytes goes into the table, and each further byte names it again."""
+    return Frame(HEADERS, 1, block(fields) + b"\x40\x01x\x7f\xa1\x1e" + b"a" * 4000 + b"\xbe" * 12000, END_HEADERS)
+
+
+FLOODS = {
+    "rapid resets": (
+        "resets",
+        lambda get: each_stream(25000, lambda s: [head(s, get), cancel(s)]),
+    ),
+    "provoked resets": ("resets", lambda get: each_stream(25000, lambda s: [head(s, get, 0), head(s, get)])),
+    "CONTINUATION": ("continuations", lambda get: [Frame(HEADERS, 1, block(get))] + [Frame(CONTINUATION, 1)] * 100),
+    "PING": ("pings", lambda _: [Frame(PING, 0, bytes(8))] * 3000),
+    "SETTINGS": ("settings", lambda _: [Frame(SETTINGS)] * 3000),
+    "empty DATA": ("empty_frames", lambda get: [head(1, get, 0)] + [Frame(DATA, 1)] * 3000),
+    "PRIORITY": ("empty_frames", lambda _: each_stream(3000, lambda s: [Frame(PRIORITY, s, bytes(5))])),
+    "WINDOW_UPDATE": ("empty_frames", lambda _: [Frame(WINDOW_UPDATE, 0, number(1))] * 3000),
+    "heads on a closed stream": (
+        "empty_frames",
+        lambda get: [head(1, get), cancel(1)] + [head(1, get)] * 3000,
+    ),
+    "compression bomb": ("header_bomb", lambda get: [bomb(get)]),
+}
+
+
+@pytest.mark.parametrize("flood", FLOODS)
+def test_a_flood_of_frames_is_cut_off(lab, flood):
+    cause, frames = FLOODS[flood]
+    with beside_others(lab, log={"transactions": "none"}, limits={"streams": 30000}) as gateway:
+        peer = FramePeer(gateway.client("h2", certificate=None).dial(ELSEWHERE))
+
+        peer.send(*frames(request_fields(gateway.web)))
+
+        assert peer.next(GOAWAY).error_code == ErrorCodes.ENHANCE_YOUR_CALM
+        assert peer.transport.read_to_end() == b""
+    assert (gateway.admin.metric(CUT, cause=cause), gateway.admin.metric(CUT)) == (1, 1)
+    gateway.process.wait_for_output(f"cut off a connection from {ELSEWHERE}: {cause}")
+
+
+def test_a_client_that_transfers_may_ping_and_update_windows_without_end(lab):
+    origin = Listener(lab)
+    gateway = Gateway(lab, servers=[rule(origin)])
+    peer = FramePeer(gateway.client("h2").dial())
+    peer.send(head(1, [(":method", "CONNECT"), (":authority", origin.authority)], 0))
+    server = origin.accept()
+
+    for _ in range(10):
+        peer.send(*[Frame(DATA, 1, b"x"), Frame(PING, 0, bytes(8)), *[Frame(WINDOW_UPDATE, 1, number(1))] * 10] * 300)
+        assert server.read(300) == b"x" * 300
+
+    assert gateway.admin.metric(CUT) == 0
+
+
+def silent(gateway, source):
+    return gateway.lab.own(SocketStream.dial(gateway.port, source))
+
+
+def test_slow_handshakes_and_heads_run_out_of_time(lab):
+    with beside_others(lab, timeouts={"handshake": "2s", "head": "2s"}) as gateway:
+        anonymous = gateway.client("h2", certificate=None)
+        handshakes = [silent(gateway, ELSEWHERE) for _ in range(200)]
+        heads = [gateway.client("http/1.1", certificate=None).dial(ELSEWHERE) for _ in range(20)]
+        for connection in handshakes:
+            with contextlib.suppress(ConnectionError):
+                connection.send(records(client_hello("localhost"))[:-1])
+        for connection in heads:
+            connection.send(b"GET http://app.test/ HTTP/1.1\r\nX-Slow: ")
+        for _ in range(20):
+            FramePeer(anonymous.dial(ELSEWHERE)).send(Frame(HEADERS, 1, block(request_fields(gateway.web))))
+
+        gateway.admin.expect_metric("sallyport_handshake_failures_total", 200, cause="timeout")
+        gateway.admin.expect_metric("sallyport_transactions_total", 20, outcome="request_timeout")
+        gateway.admin.expect_metric(CUT, 20, cause="slow_head")
+
+
+def test_one_address_has_few_unauthenticated_connections_but_many_that_are(lab):
+    with beside_others(lab, limits={"unauthenticated_per_address": 8}) as gateway:
+        by_token = gateway.client("http/1.1", certificate=None)
+        for _ in range(10):
+            FramePeer(gateway.client("h2").dial(ELSEWHERE))
+            connection = by_token.dial(ELSEWHERE)
+            credential = f"Proxy-Authorization: Bearer {STAFF_TOKEN}"
+            connection.send(f"GET {gateway.web.url()} HTTP/1.1\r\nHost: a\r\n{credential}\r\n\r\n".encode())
+            assert connection.read(12) == b"HTTP/1.1 200"
+        strangers = [silent(gateway, ELSEWHERE) for _ in range(8)]
+
+        for _ in range(100):
+            with contextlib.suppress(ConnectionError):
+                assert silent(gateway, ELSEWHERE).read_until_closed() == b""
+
+        assert gateway.admin.metric(REFUSED, cause="unauthenticated_per_address") == 100
+        strangers[0].finish()
+        strangers[0].read_until_closed()
+        wait_until(lambda: gateway.admin.metric("sallyport_handshake_failures_total") == 1, "its place to be free")
+        assert FramePeer(gateway.client("h2").dial(ELSEWHERE)).still_answers()
+
+
+def test_strangers_from_many_addresses_cannot_use_up_the_descriptors(lab):
+    with beside_others(lab) as gateway:
+        gateway.process.limit(resource.RLIMIT_NOFILE, 512)
+
+        strangers = []
+        for host in range(1, 31):
+            strangers += [silent(gateway, f"127.0.1.{host}") for _ in range(50)]
+            assert gateway.client("h2").get(gateway.web.url()).status == 200
+
+        assert gateway.admin.metric(CUT, cause="unauthenticated") >= 1500 - 224
+        assert strangers[0].read_until_closed() == b""
+        assert gateway.admin.metric(REFUSED) == 0
+
+
+def test_connections_leave_descriptors_for_reaching_servers(lab):
+    origin = Listener(lab)
+    gateway = Gateway(lab, servers=[rule(origin)])
+    early, greedy = gateway.client("h2"), gateway.client("http/1.1")
+    gateway.process.limit(resource.RLIMIT_NOFILE, 400)
+
+    with pytest.raises(ConnectionError):  # noqa: PT012
+        for _ in range(400):
+            greedy.dial()
+
+    assert (greedy.connections_made, gateway.admin.metric(REFUSED, cause="descriptors")) == (349, 1)
+    assert_carries_both_ways(early.tunnel(origin.authority), origin.accept())
+
+
+def test_without_a_descriptor_what_is_open_goes_on_and_the_rest_waits_or_is_told(lab):
+    origin, web = Listener(lab), Nginx(lab)
+    gateway = Gateway(lab, servers=[rule(origin, web)])
+    client = gateway.client("h2")
+    tunnel = client.tunnel(origin.authority), origin.accept()
+    assert client.get(web.url()).status == 200
+
+    gateway.process.limit(resource.RLIMIT_NOFILE, 3)
+    late = silent(gateway, ELSEWHERE)
+
+    gateway.process.wait_for_output("cannot accept connections")
+    assert_refused(gateway, client.try_tunnel(origin.authority), "connection_limit_reached")
+    assert_carries_both_ways(*tunnel)
+    assert client.get(web.url()).status == 200
+    gateway.process.limit(resource.RLIMIT_NOFILE, 1024)
+    late.send(b"GET / HTTP/1.0\r\n\r\n")
+    assert late.read(12) == b"HTTP/1.1 400"
+    assert gateway.admin.metric(REFUSED, cause="descriptors") >= 1
+
+
+def test_a_user_who_reads_nothing_loses_the_connection_that_holds_most(lab):
+    with beside_others(lab, limits={"stalled_per_identity": 100}) as gateway:
+        get = [*request_fields(gateway.web), ("proxy-authorization", f"Bearer {STAFF_TOKEN}")]
+        client = gateway.client("h2", certificate=None)
+        small, large = (FramePeer(client.dial(), settings=SHUT_WINDOW) for _ in range(2))
+        of_another = FramePeer(gateway.client("h2").dial(), settings=SHUT_WINDOW)
+
+        for peer, count in (of_another, 80), (small, 40), (large, 70):
+            peer.send(*each_stream(count, lambda stream: [head(stream, get)]))
+
+        large.transport.read_until_closed()
+        assert (small.still_answers(), of_another.still_answers()) == (True, True)
+    assert (gateway.admin.metric(CUT, cause="stalled"), gateway.admin.metric(CUT)) == (1, 1)
+
+
+def test_an_upload_that_no_server_takes_counts_as_stalled(lab):
+    hole = BlackHole(lab)
+    with beside_others(lab, rule(hole), limits={"stalled_per_identity": 50}) as gateway:
+        post = [*request_fields(hole, "POST"), ("proxy-authorization", f"Bearer {STAFF_TOKEN}")]
+        peer = FramePeer(gateway.client("h2", certificate=None).dial())
+
+        peer.send(*each_stream(60, lambda stream: [head(stream, post, 0), Frame(DATA, stream, bytes(1000))]))
+
+        gateway.admin.expect_metric(CUT, 1, cause="stalled")
+
+
+@pytest.mark.parametrize("path", ["/", f"{ENDPOINTS}/activate"], ids=["unread refusals", "endless activations"])
+def test_strangers_together_hold_no_more_than_one_user(lab, path):
+    with beside_others(lab, start=registry_gateway, limits={"stalled_per_identity": 100}) as gateway:
+        post = [(":method", "POST"), (":scheme", "https"), (":authority", "localhost"), (":path", path)]
+
+        for host in range(1, 6):
+            connection = gateway.client("h2", certificate=None).dial(f"127.0.1.{host}")
+            FramePeer(connection, settings=SHUT_WINDOW).send(*each_stream(40, lambda stream: [head(stream, post, 0)]))
+
+        gateway.admin.expect_metric(CUT, 3, cause="stalled")
+
+
+def promises(origin):
+    get = block(request_fields(origin))
+    return [Frame(PUSH_PROMISE, 1, number(2 * count) + get, END_HEADERS) for count in range(1, 25000)]
+
+
+ENDLESS_SERVERS = {
+    "promises": (promises, "flood"),
+    "interim responses": (lambda _: [head(1, [(":status", "103")], 0)] * 2000, "interim responses without end"),
+    "pings": (lambda _: [Frame(PING, 0, bytes(8))] * 3000, "flood"),
+    "compression bomb": (lambda _: [bomb([(":status", "200")])], "bomb"),
+}
+
+
+@pytest.mark.parametrize("abuse", ENDLESS_SERVERS)
+def test_a_server_that_never_ends_costs_its_request(lab, abuse):
+    (frames, cause), origin = ENDLESS_SERVERS[abuse], H2cOrigin(lab)
+    with beside_others(lab, rule(origin, protocol="h2c")) as gateway:
+        exchange = gateway.client("http/1.1").send("GET", origin.url())
+        server = FramePeer(origin.accept(), is_client=False)
+        server.next(HEADERS)
+
+        server.send(*frames(origin))
+
+        while (response := exchange.read_response()).status == 103:
+            pass
+        assert (response.status, cause in gateway.record_of(response)["cause"]) == (502, True)
+    assert gateway.admin.metric("sallyport_transactions_total", kind="request", outcome="http_protocol_error") == 1
