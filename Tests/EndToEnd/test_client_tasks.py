@@ -101,6 +101,8 @@ def test_a_task_that_is_not_read_holds_back_its_server_and_no_other(lab, origin)
 
 def test_a_suspended_task_stands_still_and_does_not_time_out(lab, origin):
     app = App(lab, origin)
+    # So that connecting takes none of the second.
+    origin.trade(app.session)
     task = app.session.make("task", url=origin.url(), timeout=1)
     call = task.start("count")
     served = origin.begin(body=b"first")
