@@ -40,7 +40,7 @@ run: build
 # Linking statically changes every module's flags, so it has a build folder of its own.
 package:
 	@Scripts/install-packages.sh $(BUILD_PACKAGES) $(PACKAGING_PACKAGES)
-	swift build -c release --static-swift-stdlib --scratch-path .build/static $(SWIFT_FLAGS)
+	swift build -c release --static-swift-stdlib --scratch-path .build/static --product sallyport $(SWIFT_FLAGS)
 	Scripts/make-package.sh .build/static/release/sallyport .build
 
 test: build $(VENV)/installed

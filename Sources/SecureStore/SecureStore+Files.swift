@@ -74,9 +74,10 @@ extension SecureStore {
     try session.catalog.remove(StorePath(path))
   }
 
-  /// Moves a file or folder in one step, to a path that must be free. Open handles and databases follow it.
-  public func moveItem(at path: String, to destination: String) throws(SecureStoreError) {
-    try session().catalog.move(StorePath(path), to: StorePath(destination))
+  /// Moves a file or folder in one step, to a path that must be free, unless a file is `replacing` another. Open
+  /// handles and databases follow it.
+  public func moveItem(at path: String, to destination: String, replacing: Bool = false) throws(SecureStoreError) {
+    try session().catalog.move(StorePath(path), to: StorePath(destination), replacing: replacing)
   }
 
   /// Copies a file or folder to a path that must be free. Each file is copied whole and as it was at one moment, so a

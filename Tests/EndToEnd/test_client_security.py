@@ -71,6 +71,8 @@ def test_plain_http_needs_an_exception_even_after_a_redirect(lab, origin):
         app.session.data(url=origin.url())
     with failing("plaintext_refused"):
         app.session.webSocket(url=f"ws://{origin.authority}/")
+    with failing("plaintext_refused", f'"http://{NAME}" in plainHTTPHosts is no host'):
+        app.new_session(plainHTTPHosts=[f"http://{NAME}"]).data(url=origin.url())
 
     with failing("plaintext_refused", SUBDOMAIN):
         origin.trade(app.new_session(plainHTTPHosts=[NAME]), "/", 302, [("location", origin.url(host=SUBDOMAIN))])

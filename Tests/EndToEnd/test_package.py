@@ -11,7 +11,7 @@ from harness.machine import Machine
 from harness.origins import GREETING
 from harness.processes import REPOSITORY, run
 
-# The first test waits for a release build.
+# The first test waits for a build.
 pytestmark = [pytest.mark.timeout(600), pytest.mark.unsanitized(reason="it packages the release build")]
 
 UNIT = "/lib/systemd/system/sallyport.service"
@@ -24,7 +24,8 @@ CURL = """cd /etc/sallyport; curl -sS --proxy https://localhost:443 --proxy-cace
 def clone(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clone")
     run("git", "clone", REPOSITORY.as_uri(), folder).check_returncode()
-    subprocess.run(["make", "package"], cwd=folder, check=True)
+    # The other scenarios run the optimised code, and optimising it again would take minutes.
+    subprocess.run(["make", "package", "SWIFT_FLAGS=-Xswiftc -Onone -debug-info-format none"], cwd=folder, check=True)
     return folder
 
 

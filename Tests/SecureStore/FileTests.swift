@@ -91,6 +91,19 @@ struct FileTests {
     #expect(try bench.contentFiles.count == 1)
   }
 
+  @Test func aMoveReplacesOnlyAnotherFileAndOnlyIfAsked() throws {
+    try store.write(Data("new"), toFile: "a")
+    try store.write(Data("old"), toFile: "b")
+    try store.createDirectory(at: "d")
+    #expect(failure { try store.moveItem(at: "a", to: "b") } == .alreadyExists)
+    #expect(failure { try store.moveItem(at: "a", to: "d", replacing: true) } == .isDirectory)
+    #expect(failure { try store.moveItem(at: "d", to: "b", replacing: true) } == .alreadyExists)
+    #expect(failure { try store.moveItem(at: "a", to: "a", replacing: true) } != nil)
+    try store.moveItem(at: "a", to: "b", replacing: true)
+    #expect(try bench.reopened().contents(ofFile: "b").text == "new")
+    #expect(try bench.contentFiles.count == 1)
+  }
+
   @Test func aReplacementThatThrowsLeavesNoTrace() throws {
     try store.write(Data("old"), toFile: "a")
     #expect(throws: CancellationError.self) {

@@ -93,8 +93,10 @@ import SallyportWire
     }
     guard target.origin.scheme == .https || session.plainHosts.contains(where: { $0.matches(target.host) }) else {
       _ = try localAnswer(to: request, at: target)
+      let malformed = session.configuration.plainHTTPHosts.first { HostPattern($0) == nil }
+      let hint = malformed.map { "; \($0.debugDescription) in plainHTTPHosts is no host, wildcard or range" } ?? ""
       throw ClientError(
-        .plaintextRefused, "\(target.origin) has no TLS, and is not among the hosts that may do without")
+        .plaintextRefused, "\(target.origin) has no TLS, and is not among the hosts that may do without\(hint)")
     }
     request.headers.complete(with: ["Accept": "*/*", "User-Agent": "Sallyport/\(Device.libraryVersion)"])
     var sent = request

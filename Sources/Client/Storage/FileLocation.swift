@@ -86,8 +86,7 @@ public enum FileLocation: Sendable {
     switch (self, destination) {
     case (.path(let path), .path(let other)): try PlainFile.check(rename(path, other), other)
     case (.secure(let path, let store), .secure(let other, _)):
-      if try unlessMissing({ try store.attributesOfItem(at: other) })?.kind == .file { try store.removeItem(at: other) }
-      try store.moveItem(at: path, to: other)
+      try store.moveItem(at: path, to: other, replacing: true)
     default: throw ClientError(.localError, "a file can't be moved into or out of a store")
     }
   }

@@ -39,14 +39,18 @@ extension Catalog {
     }
   }
 
-  func move(_ source: StorePath, to destination: StorePath) throws(SecureStoreError) {
+  func move(_ source: StorePath, to destination: StorePath, replacing: Bool) throws(SecureStoreError) {
     try changing { () throws(SecureStoreError) in
       let (old, new) = (try slot(for: source), try slot(for: destination))
       guard let entry = old.occupant else { throw .notFound(source) }
       guard !destination.isInside(source) else {
         throw SecureStoreError(.invalidArgument, "\(source) can't be moved into itself")
       }
-      guard new.occupant == nil else { throw .alreadyExists(destination) }
+      if let occupant = new.occupant {
+        guard replacing, entry.file != nil, occupant.file != entry.file else { throw .alreadyExists(destination) }
+        guard occupant.file != nil else { throw .isDirectory(destination) }
+        try relink(occupant, from: new.parent, to: .null, as: "")
+      }
       try relink(entry, from: old.parent, to: new.parent, as: new.name)
     }
   }
