@@ -132,7 +132,8 @@ struct LoadingTests {
         push: 9s, set_aside: 11s, drain: 0s}
       limits: {head_size: 32KiB, streams: 2, connections: 3, connections_per_address: 4, idle_server_connections: 0,
         log_buffer: 1MiB, recent_transactions: 7, push_store: 0, push_size: 2KiB, tunnels_per_identity: 8,
-        failed_activations: 6, request_rate_per_identity: 9, bandwidth_per_identity: 3KiB}
+        failed_activations: 6, request_rate_per_identity: 9, bandwidth_per_identity: 3KiB, unauthenticated: 10,
+        unauthenticated_per_address: 11, stalled_per_identity: 12}
       """)
     func values<Value>(of fields: Any) -> [Value] {
       Mirror(reflecting: fields).children.compactMap { $0.value as? Value }
@@ -141,7 +142,7 @@ struct LoadingTests {
     #expect(
       values(of: configuration.timeouts)
         == [250, 2000, 180_000, 14_400_000, 432_000_000, 6000, 7000, 8000, 9000, 11000, 0].map(Interval.milliseconds))
-    #expect(values(of: configuration.limits) == [32768, 2, 3, 4, 0, 1_048_576, 7, 0, 2048, 8, 6, 9, 3072])
+    #expect(values(of: configuration.limits) == [32768, 2, 3, 4, 10, 11, 12, 0, 1_048_576, 7, 0, 2048, 8, 6, 9, 3072])
   }
 
   @Test(
