@@ -30,7 +30,7 @@ public final class SecureDatabase: Sendable {
 
   /// Commits all that `body` does, durably, or nothing if it throws. Other threads and other writers wait meanwhile,
   /// so `body` must use the database from its own thread. Transactions may be nested.
-  public func transaction<Value>(_ body: () throws -> Value) throws -> Value {
+  @discardableResult public func transaction<Value>(_ body: () throws -> Value) throws -> Value {
     try session.check()
     return try connection.transaction(writing: true) {
       let value = try body()
