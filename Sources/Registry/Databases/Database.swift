@@ -36,7 +36,6 @@ protocol Database: AnyObject {
   /// For messages. It holds no password.
   var name: String { get }
 
-  func execute(script: String) throws(RegistryError)
   /// Says how many rows it changed. `each` may not use this database.
   func run(_ sql: String, _ values: [Value], each: (any Row) throws(RegistryError) -> Void) throws(RegistryError) -> Int
   /// What it wrote is on disk when this returns. If `body` throws, none of it is.

@@ -1,4 +1,4 @@
-package import SallyportMetrics
+import SallyportMetrics
 package import SallyportWire
 
 /// One connection that speaks HTTP, for an owner that keeps a pool of its own.
@@ -25,7 +25,6 @@ package final class ServerConnection: OutgoingConnectionObserver {
     if let multiplexed { multiplexed.onReady = onReady } else { onReady(nil) }
   }
 
-  package var details: ConnectionDetails { connection.details }
   package var verifiedServer: VerifiedServer? { connection.verifiedServer }
   package var isMultiplexed: Bool { multiplexed != nil }
   package var hasRoom: Bool { multiplexed?.hasRoom ?? (isIdle && !isClosed) }

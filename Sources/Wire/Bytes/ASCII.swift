@@ -9,7 +9,6 @@ extension UInt8 {
   @inlinable package var isLetter: Bool { (self | 0x20) &- UInt8(ascii: "a") < 26 }
   @inlinable package var isBlank: Bool { self == .space || self == 0x09 }
   @inlinable package var lowercased: UInt8 { isUppercase ? self | 0x20 : self }
-  @inlinable package var uppercased: UInt8 { isLetter ? self & ~0x20 : self }
 
   package var hexValue: Int? {
     if isDigit { return Int(self - UInt8(ascii: "0")) }

@@ -31,12 +31,6 @@
     append(copying: UnsafeBufferPointer(start: text.utf8Start, count: text.utf8CodeUnitCount))
   }
 
-  @inlinable package mutating func append(byte: UInt8) {
-    if end == block.count { makeRoom(for: 1) }
-    block[end] = byte
-    end &+= 1
-  }
-
   package mutating func append(text: String) {
     append(text.utf8Span.span)
   }

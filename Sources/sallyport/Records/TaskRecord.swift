@@ -21,7 +21,6 @@ struct TaskRecord: Decodable {
     let isReusedConnection: Bool?
     let remoteAddress: String?
     let negotiatedTLSProtocolVersion: String?
-    let countOfRequestBodyBytesSent: Int?
     let countOfResponseBodyBytesReceived: Int?
     let domainLookupStartDate: String?
     let domainLookupEndDate: String?

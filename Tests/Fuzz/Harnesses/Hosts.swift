@@ -6,7 +6,7 @@ import SallyportWire
 @testable import SallyportClient
 
 func checkHost(_ input: [UInt8]) throws {
-  let (host, uppercase) = (Host(input.span), input.map(\.uppercased))
+  let (host, uppercase) = (Host(input.span), input.map { $0.isLetter ? $0 & ~0x20 : $0 })
   try require(host == Host(uppercase.span), "letter case means nothing")
   var address = in_addr()
   if !input.contains(0), inet_pton(AF_INET, input.text, &address) == 1 {
