@@ -101,32 +101,6 @@ extension Fetch {
   }
 }
 
-/// Passes a body on, and hands over a copy once it is whole, unless it is too large.
-@Network private final class CopiedBody: BodySource {
-  private let source: any BodySource
-  private let limit: Int
-  private let keep: (Data) async -> Void
-  private var copy: Data? = Data()
-
-  init(_ source: any BodySource, limit: Int, keep: @escaping (Data) async -> Void) {
-    (self.source, self.limit, self.keep) = (source, limit, keep)
-  }
-
-  func read() async throws -> Data? {
-    guard let chunk = try await source.read() else {
-      if let whole = copy.take() { await keep(whole) }
-      return nil
-    }
-    if chunk.count > limit - (copy?.count ?? 0) { copy = nil }
-    copy?.append(chunk)
-    return chunk
-  }
-
-  func close() {
-    source.close()
-  }
-}
-
 extension StoredResponse {
   fileprivate func response(from url: URL) -> Response {
     var response = Response(url: url, status: status, headers: headers)

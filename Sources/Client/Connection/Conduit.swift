@@ -2,13 +2,6 @@ package import FoundationEssentials
 package import SallyportTransport
 package import SallyportWire
 
-/// Where a body's bytes come from.
-@Network package protocol BodySource: AnyObject, Sendable {
-  /// Never empty; nil at the end.
-  func read() async throws -> Data?
-  func close()
-}
-
 /// A stream for async code. It reads ahead only so far, and a write waits until the stream can take it.
 @Network package class Conduit: @Network StreamDelegate, BodySource {
   private static let readAhead: Int = 256 << 10
@@ -108,29 +101,4 @@ package import SallyportWire
     signal.notify()
     onFailure.take()?()
   }
-}
-
-extension BodySource {
-  package func readAll(upTo limit: Int) async throws -> Data {
-    var whole = Data()
-    while let chunk = try await read() {
-      guard chunk.count <= limit - whole.count else {
-        throw ClientError(.tooLarge, "the body is larger than \(limit) bytes")
-      }
-      whole += chunk
-    }
-    return whole
-  }
-}
-
-/// A body that is in memory already.
-@Network final class WholeBody: BodySource {
-  private var data: Data?
-
-  init(_ data: Data) {
-    self.data = data.isEmpty ? nil : data
-  }
-
-  func read() -> Data? { data.take() }
-  func close() { data = nil }
 }

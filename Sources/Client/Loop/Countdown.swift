@@ -23,6 +23,24 @@ import SallyportWire
   }
 }
 
+/// Cancels `body` when the time is up.
+@Network func within<Value: Sendable>(
+  _ limit: Interval, else lateness: ClientError, _ body: @escaping @Network () async throws -> Value
+) async throws -> Value {
+  let (task, countdown) = (Task { try await body() }, Countdown())
+  var isLate = false
+  countdown.start(limit) {
+    isLate = true
+    task.cancel()
+  }
+  defer { countdown.cancel() }
+  do {
+    return try await withTaskCancellationHandler(operation: { try await task.value }, onCancel: task.cancel)
+  } catch {
+    throw isLate ? lateness : error
+  }
+}
+
 extension Interval {
   /// At most a century, so that no sum overflows.
   init(_ duration: Duration) {

@@ -1,7 +1,6 @@
 import FoundationEssentials
 import Glibc
 public import SallyportSecureStore
-import SallyportTransport
 
 /// A file to upload, or to download to.
 public enum FileLocation: Sendable {
@@ -89,75 +88,5 @@ public enum FileLocation: Sendable {
       try store.moveItem(at: path, to: other, replacing: true)
     default: throw ClientError(.localError, "a file can't be moved into or out of a store")
     }
-  }
-}
-
-/// Its calls block. It is closed when it is let go of.
-protocol OpenFile: Sendable {
-  /// When it was opened. Nil for what has none, such as a pipe.
-  var size: Int? { get }
-  /// Nil at the end.
-  func read(_ limit: Int) throws -> Data?
-  func append(_ data: Data) throws
-  func synchronize() throws
-}
-
-private struct SecureFile: OpenFile {
-  let size: Int?
-  private let handle: SecureFileHandle
-
-  init(_ handle: SecureFileHandle) throws {
-    (self.handle, size) = (handle, try handle.seekToEnd())
-    try handle.seek(toOffset: 0)
-  }
-
-  func read(_ limit: Int) throws -> Data? {
-    let data = try handle.read(upToCount: limit)
-    return data.isEmpty ? nil : data
-  }
-
-  func append(_ data: Data) throws { try handle.write(data) }
-  func synchronize() throws { try handle.synchronize() }
-}
-
-private final class PlainFile: OpenFile {
-  let descriptor: Int32
-  let size: Int?
-  private let path: String
-
-  init(_ path: String, flags: Int32) throws {
-    (self.path, descriptor) = (path, try Self.check(open(path, flags | O_CLOEXEC, 0o666), path))
-    var status = stat()
-    size = fstat(descriptor, &status) == 0 && status.st_mode & S_IFMT == S_IFREG ? status.st_size : nil
-  }
-
-  deinit {
-    close(descriptor)
-  }
-
-  @discardableResult static func check<Result: SignedInteger>(_ result: Result, _ path: String) throws -> Result {
-    guard result < 0 else { return result }
-    let cause = SystemError.last
-    throw ClientError(.localError, "cannot use \(path.debugDescription): \(cause)")
-  }
-
-  func read(_ limit: Int) throws -> Data? {
-    var data = Data(count: limit)
-    data.count = try data.withUnsafeMutableBytes {
-      try Self.check(Glibc.read(descriptor, $0.baseAddress, $0.count), path)
-    }
-    return data.isEmpty ? nil : data
-  }
-
-  func append(_ data: Data) throws {
-    var rest = data
-    while !rest.isEmpty {
-      rest = rest.dropFirst(
-        try rest.withUnsafeBytes { try Self.check(write(descriptor, $0.baseAddress, $0.count), path) })
-    }
-  }
-
-  func synchronize() throws {
-    try Self.check(fsync(descriptor), path)
   }
 }

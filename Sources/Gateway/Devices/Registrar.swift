@@ -196,17 +196,6 @@ final class Registrar: @unchecked Sendable {
   }
 }
 
-extension CallError {
-  static var busy: CallError { CallError(503, "The registry is busy.", field: ("Retry-After", "5")) }
-
-  /// For whatever a job has thrown.
-  init(ofRegistry error: any Error) {
-    let effect =
-      (error as? RegistryError)?.mayHaveCommitted == true ? "This may or may not be saved" : "Nothing was changed"
-    self = error as? CallError ?? CallError(503, "\(effect): \(error).", field: ("Retry-After", "5"))
-  }
-}
-
 extension Call {
   fileprivate func answer(with result: Result<some Encodable, CallError>) {
     answerFailure { () throws(CallError) in answer(json: try result.get()) }

@@ -3,17 +3,6 @@ import SallyportCrypto
 import SallyportTransport
 import SallyportWire
 
-/// Why a call is not served.
-struct CallError: Error {
-  let status: Int
-  let sentence: String
-  let field: (name: StaticString, value: String)?
-
-  init(_ status: Int, _ sentence: String, field: (name: StaticString, value: String)? = nil) {
-    (self.status, self.sentence, self.field) = (status, sentence, field)
-  }
-}
-
 /// One request to an endpoint of the gateway's own, and the means to answer it.
 struct Call {
   let method: Method

@@ -1,0 +1,23 @@
+import SallyportRegistry
+
+/// Why a call is not served.
+struct CallError: Error {
+  let status: Int
+  let sentence: String
+  let field: (name: StaticString, value: String)?
+
+  init(_ status: Int, _ sentence: String, field: (name: StaticString, value: String)? = nil) {
+    (self.status, self.sentence, self.field) = (status, sentence, field)
+  }
+}
+
+extension CallError {
+  static var busy: CallError { CallError(503, "The registry is busy.", field: ("Retry-After", "5")) }
+
+  /// For whatever a job has thrown.
+  init(ofRegistry error: any Error) {
+    let effect =
+      (error as? RegistryError)?.mayHaveCommitted == true ? "This may or may not be saved" : "Nothing was changed"
+    self = error as? CallError ?? CallError(503, "\(effect): \(error).", field: ("Retry-After", "5"))
+  }
+}
