@@ -4,7 +4,7 @@ import pytest
 
 from harness.channels import Channel, channel_gateway
 from harness.configuration import ADMIN_TOKEN, STAFF_TOKEN, change_configuration, rule, token_entry
-from harness.console import MARKUP, column, sign_in, visit
+from harness.console import MARKUP, assert_is_text, column, sign_in, visit
 from harness.devices import Device
 from harness.expectations import assert_carries_both_ways, moment
 from harness.gateway import Gateway
@@ -212,20 +212,16 @@ def test_markup_from_a_client_stays_text(lab, tab):
     client.get(f"http://unlisted.test/{MARKUP}")
     client.tunnel(origin.authority)
 
-    def assert_is_text(selector):
-        tab.expect_part(selector, MARKUP)
-        assert tab.evaluate("document.querySelectorAll('[onerror], i').length") == 0
-
     sign_in(tab, gateway, "transactions")
-    assert_is_text(SUBJECTS)
-    assert_is_text(column("User"))
+    assert_is_text(tab, SUBJECTS)
+    assert_is_text(tab, column("User"))
     tab.click(f"{SUBJECTS} button")
-    assert_is_text("dialog h2")
-    assert_is_text("dialog dd")
+    assert_is_text(tab, "dialog h2")
+    assert_is_text(tab, "dialog dd")
 
     visit(tab, gateway, f"tunnels?user={MARKUP}")
     tab.click(".action button")
-    assert_is_text("dialog p")
+    assert_is_text(tab, "dialog p")
 
 
 def test_every_page_fits_a_phone_and_follows_the_dark_scheme(lab, tab):

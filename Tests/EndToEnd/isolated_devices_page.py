@@ -3,7 +3,7 @@
 import hashlib
 
 from harness.configuration import rule
-from harness.console import MARKUP, column, sign_in, visit
+from harness.console import MARKUP, assert_is_text, column, sign_in, visit
 from harness.devices import APP, Device, issue_key, new_key, registry_gateway, request_for, try_activation
 from harness.expectations import assert_carries_both_ways, moment
 from harness.gateway import Gateway
@@ -170,14 +170,10 @@ def test_markup_from_a_device_stays_text(lab, tab):
     gateway = registry_gateway(lab)
     Device(gateway, MARKUP, [MARKUP], app=MARKUP, appVersion=MARKUP)
 
-    def assert_is_text(selector):
-        tab.expect_part(selector, MARKUP)
-        assert tab.evaluate("document.querySelectorAll('[onerror], i').length") == 0
-
     sign_in(tab, gateway, f"devices?user={MARKUP}")
     for selector in (USERS, "td.subject small", column("App"), ".user h2"):
-        assert_is_text(selector)
+        assert_is_text(tab, selector)
     tab.click("button[aria-label^='Block all']")
-    assert_is_text("dialog h2")
+    assert_is_text(tab, "dialog h2")
     tab.click("dialog [value=give]")
-    assert_is_text(RESULT)
+    assert_is_text(tab, RESULT)

@@ -8,17 +8,13 @@ from harness.expectations import assert_carries_both_ways, assert_passes, assert
 from harness.gateway import Gateway
 from harness.hellos import client_hello, records, server_hello
 from harness.origins import GREETING, NAME, Nghttpd, Nginx
-from harness.scripted import Listener
+from harness.scripted import Listener, open_tunnel
 from harness.streams import MiB
 from harness.turns import assert_answered, gateway_before, next_request
 from harness.waiting import wait_until
 
 OLD_VERSIONS = ["SSLv3", "TLSv1.0", "TLSv1.1"]
 OTHER_PIN = "sha256//" + "A" * 43 + "="
-
-
-def open_tunnel(gateway, origin, protocol="h2", **options):
-    return gateway.client(protocol, **options).tunnel(origin.authority), origin.accept()
 
 
 def shake_hands(tunnel, peer, version, name=NAME):

@@ -11,16 +11,12 @@ from harness.configuration import STAFF_TOKEN, rule, token_entry
 from harness.expectations import assert_carries_both_ways, assert_revoked, moment
 from harness.gateway import Gateway
 from harness.origins import Nginx
-from harness.scripted import Listener
+from harness.scripted import Listener, open_tunnel
 from harness.sessions import ResumingClient
 from harness.waiting import wait_until
 
 # Long enough for a busy machine to get a tunnel open.
 LIFETIME = 4
-
-
-def open_tunnel(gateway, origin, protocol="h2", **options):
-    return gateway.client(protocol, **options).tunnel(origin.authority), origin.accept()
 
 
 def assert_handshake_fails(gateway, client, origin, cause):

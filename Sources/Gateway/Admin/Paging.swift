@@ -1,15 +1,16 @@
 import SallyportRegistry
 
+/// Each list's entries go by a name of its own, so the keys can't be an enum.
+package struct PageKey: CodingKey {
+  package let stringValue: String
+  package let intValue: Int? = nil
+
+  package init(stringValue: String) { self.stringValue = stringValue }
+  package init?(intValue: Int) { nil }
+}
+
 /// A part of a list. `next` is the `after` for the part that follows, if one may.
 struct Page<Entry: Encodable & Sendable>: Encodable, Sendable {
-  private struct Key: CodingKey {
-    let stringValue: String
-    let intValue: Int? = nil
-
-    init(stringValue: String) { self.stringValue = stringValue }
-    init?(intValue: Int) { nil }
-  }
-
   private let name: String
   private let entries: [Entry]
   private let next: String?
@@ -19,9 +20,9 @@ struct Page<Entry: Encodable & Sendable>: Encodable, Sendable {
   }
 
   func encode(to encoder: any Encoder) throws {
-    var container = encoder.container(keyedBy: Key.self)
-    try container.encode(entries, forKey: Key(stringValue: name))
-    try container.encodeIfPresent(next, forKey: Key(stringValue: "next"))
+    var container = encoder.container(keyedBy: PageKey.self)
+    try container.encode(entries, forKey: PageKey(stringValue: name))
+    try container.encodeIfPresent(next, forKey: PageKey(stringValue: "next"))
   }
 }
 

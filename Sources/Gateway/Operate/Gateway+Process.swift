@@ -1,8 +1,16 @@
 import Glibc
 
-extension Gateway {
-  private static let descriptors: __rlimit_resource_t = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
+private let descriptors: __rlimit_resource_t = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
 
+/// The usual soft limit of 1,024 descriptors would hold some 500 tunnels.
+package func raiseDescriptorLimit() {
+  var limit = rlimit()
+  guard getrlimit(descriptors, &limit) == 0 else { return }
+  limit.rlim_cur = limit.rlim_max
+  setrlimit(descriptors, &limit)
+}
+
+extension Gateway {
   /// As of now, since an operator can change it with prlimit.
   static var descriptorLimit: Int {
     var limit = rlimit()
@@ -17,13 +25,9 @@ extension Gateway {
     // A log's reader that goes away must not take the gateway with it.
     signal(SIGPIPE, SIG_IGN)
     signal(SIGXFSZ, SIG_IGN)
-    // The usual soft limit of 1,024 descriptors would hold some 500 tunnels.
-    var limit = rlimit()
-    guard getrlimit(descriptors, &limit) == 0 else { return }
-    limit.rlim_cur = limit.rlim_max
-    setrlimit(descriptors, &limit)
+    raiseDescriptorLimit()
     // Once there are threads, each doubling of the kernel's table of descriptors stalls them all for milliseconds.
-    let high = fcntl(STDERR_FILENO, F_DUPFD, Int32(min(limit.rlim_cur, 1 << 16)) - 1)
+    let high = fcntl(STDERR_FILENO, F_DUPFD, Int32(min(descriptorLimit, 1 << 16)) - 1)
     if high >= 0 { close(high) }
   }
 }

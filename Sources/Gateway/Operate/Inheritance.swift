@@ -1,4 +1,5 @@
 import Glibc
+import SallyportConfiguration
 
 /// The descriptors that an upgrade passes from one process to the next, named in the environment. Releases on both
 /// sides of an upgrade read this, so its form is fixed.

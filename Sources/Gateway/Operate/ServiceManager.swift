@@ -1,4 +1,5 @@
 import Glibc
+import SallyportConfiguration
 import SallyportWire
 
 /// systemd's notify protocol (sd_notify(3)). Without NOTIFY_SOCKET it does nothing.
@@ -46,8 +47,4 @@ final class ServiceManager {
       }
     }
   }
-}
-
-func environmentValue(_ name: String) -> String? {
-  getenv(name).map { String(cString: $0) }
 }

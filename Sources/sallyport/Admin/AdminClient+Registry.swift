@@ -1,24 +1,19 @@
+import SallyportGateway
 import SallyportWire
 
 /// Calls whose faults end the command.
 extension AdminClient {
   /// One answer of a paged list, whose entries are under a name of the list's own.
   private struct Page<Entry: Decodable>: Decodable {
-    private struct Key: CodingKey {
-      let stringValue: String
-      let intValue: Int? = nil
+    private let fields: KeyedDecodingContainer<PageKey>
 
-      init(stringValue: String) { self.stringValue = stringValue }
-      init?(intValue: Int) { nil }
+    init(from decoder: any Decoder) throws { fields = try decoder.container(keyedBy: PageKey.self) }
+
+    var next: String? { try? fields.decode(String.self, forKey: PageKey(stringValue: "next")) }
+
+    func entries(named name: String) -> [Entry]? {
+      try? fields.decode([Entry].self, forKey: PageKey(stringValue: name))
     }
-
-    private let fields: KeyedDecodingContainer<Key>
-
-    init(from decoder: any Decoder) throws { fields = try decoder.container(keyedBy: Key.self) }
-
-    var next: String? { try? fields.decode(String.self, forKey: Key(stringValue: "next")) }
-
-    func entries(named name: String) -> [Entry]? { try? fields.decode([Entry].self, forKey: Key(stringValue: name)) }
   }
 
   private static let pageSize: Int = 1000

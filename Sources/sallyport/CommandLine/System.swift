@@ -3,10 +3,6 @@ import Glibc
 /// Why the last system call failed.
 var systemError: String { String(cString: strerror(errno)) }
 
-func environmentValue(_ name: String) -> String? {
-  getenv(name).map { String(cString: $0) }
-}
-
 /// Whether all of `text` was written.
 func write(_ text: String, to descriptor: Int32) -> Bool {
   write(bytes: Array(text.utf8), to: descriptor)

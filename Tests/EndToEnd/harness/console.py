@@ -36,3 +36,8 @@ def sign_in(tab, gateway, page="", token=ADMIN_TOKEN):
 
 def column(title):
     return f"td[data-title='{title}']"
+
+
+def assert_is_text(tab, selector):
+    tab.expect_part(selector, MARKUP)
+    assert tab.evaluate("document.querySelectorAll('[onerror], i').length") == 0

@@ -54,3 +54,8 @@ class H2cOrigin(Listener):
         """The next stream of the one connection that it accepts."""
         self.connection = self.connection or self._lab.own(Http2Connection(self.accept(), is_client=False))
         return self.connection.next_exchange()
+
+
+def open_tunnel(gateway, origin, protocol="h2", **options):
+    """Both ends of a tunnel to a `Listener`."""
+    return gateway.client(protocol, **options).tunnel(origin.authority), origin.accept()

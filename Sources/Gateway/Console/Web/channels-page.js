@@ -1,9 +1,10 @@
 import { address } from "./address.js";
-import { get, isForWantOfRegistry } from "./api.js";
-import { element, setText } from "./dom.js";
+import { get } from "./api.js";
+import { element } from "./dom.js";
 import { filterForm } from "./filters.js";
 import { count, moment, NOTHING, size } from "./format.js";
 import { Pager } from "./pager.js";
+import { registryPage } from "./registry-page.js";
 import { Table } from "./table.js";
 import { aside, badge } from "./widgets.js";
 
@@ -11,7 +12,6 @@ export const name = "channels";
 export const title = "Channels";
 
 const LIMIT = 50;
-const NO_REGISTRY = "This gateway keeps no push channels. Add a registry to its configuration, and restart it.";
 const PING_FAILURES = {
   600: "no such name",
   601: "no connection",
@@ -41,23 +41,16 @@ export function open(parameters, refresh) {
     pager.rewind();
     refresh();
   });
-  const absence = element("p", { class: "notice plain", role: "status" });
   const content = element("div", {}, filters, table.node, pager.node);
 
-  async function load(signal) {
-    try {
-      const query = { ...Object.fromEntries(parameters), after: pager.after, limit: LIMIT };
-      const { channels, next } = await get("channels", signal, query);
-      pager.show(next);
-      table.show(channels, pager.summary(channels.length, "channel"));
-      content.hidden = false;
-    } catch (error) {
-      if (!isForWantOfRegistry(error)) throw error;
-      content.hidden = true;
-    }
-    setText(absence, content.hidden ? NO_REGISTRY : "");
+  async function list(signal) {
+    const query = { ...Object.fromEntries(parameters), after: pager.after, limit: LIMIT };
+    const { channels, next } = await get("channels", signal, query);
+    pager.show(next);
+    table.show(channels, pager.summary(channels.length, "channel"));
   }
-  return { nodes: [absence, content], load };
+
+  return registryPage("push channels", content, list);
 }
 
 function owner({ user, app, device }) {

@@ -1,11 +1,12 @@
 import { accessKeyForm } from "./access-key-form.js";
 import { address } from "./address.js";
-import { get, getAll, isForWantOfRegistry } from "./api.js";
+import { get, getAll } from "./api.js";
 import { orderForUser, ordersForDevice, ordersForDevicesOf } from "./device-orders.js";
-import { element, setChildren, setText } from "./dom.js";
+import { element, setChildren } from "./dom.js";
 import { filterForm } from "./filters.js";
 import { moment } from "./format.js";
 import { Pager } from "./pager.js";
+import { registryPage } from "./registry-page.js";
 import { Table } from "./table.js";
 import { aside, badge, Result, showDialog } from "./widgets.js";
 
@@ -14,7 +15,6 @@ export const title = "Devices";
 
 const LIMIT = 50;
 const STATES = { active: "Active", blocked: "Blocked", locked: "Locked", wipe_pending: "Wipe pending", wiped: "Wiped" };
-const NO_REGISTRY = "This gateway keeps no devices. Add a registry to its configuration, and restart it.";
 
 const FILTERS = [
   { name: "user", label: "User", hint: "the exact name" },
@@ -34,7 +34,6 @@ export function open(parameters, refresh) {
   const actions = { title: "Actions", class: "tight action", cell: (device) => buttons(ordersForDevice(device)) };
   const table = new Table(title, (device) => device.id, [...COLUMNS, actions]);
   const userCard = element("div", { class: "card user" });
-  const absence = element("p", { class: "notice plain", role: "status" });
   const filters = filterForm(FILTERS, parameters, () => {
     pager.rewind();
     refresh();
@@ -87,17 +86,7 @@ export function open(parameters, refresh) {
     table.show(rows, pager.summary(rows.length, "device"));
   }
 
-  async function load(signal) {
-    try {
-      await list(signal);
-      content.hidden = false;
-    } catch (error) {
-      if (!isForWantOfRegistry(error)) throw error;
-      content.hidden = true;
-    }
-    setText(absence, content.hidden ? NO_REGISTRY : "");
-  }
-  return { nodes: [absence, content], load };
+  return registryPage("devices", content, list);
 }
 
 function describe({ verb, label, subject }) {

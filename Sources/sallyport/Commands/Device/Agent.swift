@@ -1,6 +1,7 @@
 import Glibc
 import SallyportClient
 import SallyportConfiguration
+import SallyportGateway
 import SallyportTransport
 import SallyportWire
 
@@ -30,7 +31,9 @@ extension Option {
   // Each caller has its own limit.
   configuration.maximumConnectionsPerHost = .max
   let (session, device) = try await arguments.session(configuration)
-  prepareProcess()
+  // A reader of stderr that goes away must not take the agent with it.
+  signal(SIGPIPE, SIG_IGN)
+  raiseDescriptorLimit()
 
   let agent: Agent
   do { agent = try Agent(at: address, through: session, password: password) } catch {
@@ -50,16 +53,6 @@ extension Option {
   let status = await stops.first { @Sendable _ in true }
   await agent.stop()
   _exit(status ?? 0)
-}
-
-private func prepareProcess() {
-  // A reader of stderr that goes away must not take the agent with it.
-  signal(SIGPIPE, SIG_IGN)
-  var limit = rlimit()
-  let descriptors = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
-  guard getrlimit(descriptors, &limit) == 0 else { return }
-  limit.rlim_cur = limit.rlim_max
-  setrlimit(descriptors, &limit)
 }
 
 /// A locked agent stays: it tells callers why, keeps other users off its port, and still hears an order to wipe.
