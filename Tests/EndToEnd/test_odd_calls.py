@@ -3,7 +3,7 @@
 import os
 import random
 
-from harness.devices import call, registry_gateway
+from harness.devices import Device, call, registry_gateway
 
 CASES = int(os.environ.get("SALLYPORT_ODD_CALLS", "300"))
 ACTIVATION = b'{"user":"erin","accessKey":"a","app":"b","csr":"c","appVersion":null,"more":[1.5e3,true,{"a":-1}]}'
@@ -47,3 +47,18 @@ def test_an_odd_path_is_not_found(lab):
         generator = random.Random(seed)
         path = "".join(generator.choices(PATH_PIECES, k=generator.randint(1, 8)))
         assert call(client, "GET", path).whole_response().status == 404, path
+
+
+def test_an_escape_is_read_whatever_stands_beside_it(lab):
+    gateway = registry_gateway(lab)
+    device, _ = Device(gateway, "Zoë a+b|%z"), Device(gateway)
+
+    expected = {
+        "Zo%C3%AB%20a%2Bb%7C%25z": [device.id],
+        "Zo%C3%AB+a%2Bb%7C%25z": [device.id],
+        "Zo%c3%ab%20a%2bb|%z": [device.id],
+        "Zo%EB": [],
+    }
+    found = {user: gateway.admin.api("GET", f"devices?user={user}")["devices"] for user in expected}
+    assert {user: [each["id"] for each in devices] for user, devices in found.items()} == expected
+    assert gateway.admin.request("POST", "/api/v1/users/Zo%EB/disable").status == 400

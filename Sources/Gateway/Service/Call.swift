@@ -1,4 +1,3 @@
-import FoundationEssentials
 import SallyportCrypto
 import SallyportTransport
 import SallyportWire
@@ -19,21 +18,18 @@ struct Call {
   init(_ request: RequestHead, on stream: any IncomingStream, loop: EventLoop) {
     let target = Array(request.path).split(separator: UInt8(ascii: "?"), maxSplits: 1, omittingEmptySubsequences: false)
     (method, contentLength) = (request.method, request.contentLength)
-    segments = target[0].split(separator: UInt8(ascii: "/")).map(Self.unescaped)
+    // What is not UTF-8 names nothing, so no order goes to a mangled name.
+    segments = target[0].split(separator: UInt8(ascii: "/")).map {
+      String(validating: $0.percentDecoded, as: UTF8.self) ?? ""
+    }
     query = target.dropFirst().flatMap { $0.split(separator: UInt8(ascii: "&")) }.map { parameter in
       // Forms and most libraries write a space as a plus.
       let parts = parameter.map { $0 == UInt8(ascii: "+") ? .space : $0 }
-        .split(separator: UInt8(ascii: "="), maxSplits: 1, omittingEmptySubsequences: false).map(Self.unescaped)
+        .split(separator: UInt8(ascii: "="), maxSplits: 1, omittingEmptySubsequences: false)
+        .map { String(decoding: $0.percentDecoded, as: UTF8.self) }
       return (parts[0], parts.dropFirst().first ?? "")
     }
     (fields, self.stream, self.loop) = (request.fields, stream, loop)
-  }
-
-  /// Foundation's parser would cost more than all the rest of a push message, so it sees only text that has an escape.
-  private static func unescaped(_ bytes: ArraySlice<UInt8>) -> String {
-    let text = String(decoding: bytes, as: UTF8.self)
-    guard bytes.contains(UInt8(ascii: "%")) else { return text }
-    return URLComponents(string: "?" + text)?.query ?? ""
   }
 
   var bearerDigest: Digest? {

@@ -1,4 +1,5 @@
 import FoundationEssentials
+import SallyportGateway
 import SallyportMetrics
 import SallyportPolicy
 import SallyportWire
@@ -95,18 +96,6 @@ enum LogLine {
 
   /// Squid doubles a backslash, as in `CORP\\alice`, and writes other odd bytes as `%xx`.
   private static func unescaped(_ user: String) -> String {
-    var (rest, bytes): (ArraySlice<UInt8>, [UInt8]) = (ArraySlice(user.utf8), [])
-    while let byte = rest.popFirst() {
-      if byte == UInt8(ascii: "%"), rest.count >= 2,
-        let value = UInt8(String(decoding: rest.prefix(2), as: UTF8.self), radix: 16)
-      {
-        bytes.append(value)
-        rest.removeFirst(2)
-      } else {
-        if byte == UInt8(ascii: "\\"), rest.first == byte { rest.removeFirst() }
-        bytes.append(byte)
-      }
-    }
-    return String(decoding: bytes, as: UTF8.self)
+    String(decoding: ArraySlice(user.replacing(#"\\"#, with: #"\"#).utf8).percentDecoded, as: UTF8.self)
   }
 }

@@ -1,0 +1,18 @@
+import SallyportWire
+
+extension ArraySlice<UInt8> {
+  /// A `%` without two hexadecimal digits stays. `URLComponents` won't do: beside one byte that a URL may not hold, such
+  /// as a space, it leaves every escape as it is.
+  package var percentDecoded: [UInt8] {
+    var (rest, bytes): (Self, [UInt8]) = (self, [])
+    while let byte = rest.popFirst() {
+      if byte == UInt8(ascii: "%"), let high = rest.first?.hexValue, let low = rest.dropFirst().first?.hexValue {
+        bytes.append(UInt8(high << 4 | low))
+        rest.removeFirst(2)
+      } else {
+        bytes.append(byte)
+      }
+    }
+    return bytes
+  }
+}
