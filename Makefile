@@ -21,7 +21,7 @@ SALLYPORT_BINARY ?= .build/release/sallyport
 export SALLYPORT_BINARY
 
 VENV := .build/venv
-PYTEST = $(VENV)/bin/pytest --numprocesses 2 --dist loadfile $(PYTEST_FLAGS)
+PYTEST = $(VENV)/bin/pytest --numprocesses 3 --dist loadfile $(PYTEST_FLAGS)
 REQUIREMENTS := Tests/EndToEnd/requirements.txt
 SCRIPTS := .ci/run $(wildcard Scripts/*.sh Certs/*.sh Deploy/debian/p* Tests/EndToEnd/harness/*.sh)
 

@@ -150,6 +150,7 @@ def test_a_lost_connection_is_no_event_and_repeats_nothing(lab):
     loop, server = app.listen(asks=True)
     server.send(b"in hand", b"in a buffer")
     message, finish = app.driver.question(loop.topic)
+    app.gateway.admin.expect_metric("sallyport_channel_messages_total", 2, event="sent")
 
     app.gateway.kill()
     finish(None)

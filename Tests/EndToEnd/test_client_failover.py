@@ -1,4 +1,6 @@
-"""The client leaves a gateway that has lost the cluster's database for its next one."""
+"""The client leaves a gateway that is draining, or has lost the cluster's database, for its next one."""
+
+import ssl
 
 import pytest
 
@@ -6,8 +8,11 @@ from harness.configuration import STAFF_TOKEN, rule
 from harness.devices import registry_gateway
 from harness.driver import Driver, failing
 from harness.followed import Followed
+from harness.frames import GOAWAY, SETTINGS, Frame
+from harness.gateway import Gateway
 from harness.origins import Nginx
 from harness.postgres import PASSWORD, USER
+from harness.scripted import Listener
 from harness.waiting import wait_until
 
 PLAIN = {"plainHTTPHosts": ["*"], "cacheCapacity": 0}
@@ -73,3 +78,18 @@ def test_a_post_is_not_repeated_and_a_device_without_any_node_is_unreachable_unt
     waiting = device.session(waitsForConnectivity=True, **PLAIN).start("data", url=nodes.plain.url())
     nodes.postgres.sql(f"ALTER ROLE {nodes.role} LOGIN")
     assert (waiting.result()["status"], device.next("reachability")) == (200, True)
+
+
+def test_a_gateway_that_takes_a_connection_only_to_send_it_away_is_passed_over(lab):
+    origin, draining, driver = Nginx(lab), Listener(lab), Driver(lab)
+    gateway = Gateway(lab, servers=[rule(origin)])
+    address = driver.address_of(gateway, urls=[f"https://localhost:{each.port}" for each in (draining, gateway)])
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(lab.pki.certificate("gateway"), lab.pki.key("gateway"))
+    context.set_alpn_protocols(["h2"])
+
+    call = driver.session(address, token=STAFF_TOKEN, **PLAIN).start("data", url=origin.url())
+    connection = lab.own(context.wrap_socket(draining.accept().socket, server_side=True))
+    connection.sendall(bytes(Frame(SETTINGS)) + bytes(Frame(GOAWAY, 0, bytes(8))))
+
+    assert call.result()["status"] == 200

@@ -1,5 +1,6 @@
 """The client answers Negotiate with tickets from a KDC behind the gateway."""
 
+import contextlib
 import base64
 import json
 import re
@@ -195,7 +196,9 @@ def test_what_is_no_kdc_fails_the_task(lab, kdc, reply, cause):
     peer = impostor.accept()
     peer.read(int.from_bytes(peer.read(4)))
     peer.send(reply)
-    peer.finish()
+    # The client may have seen enough, and left.
+    with contextlib.suppress(OSError):
+        peer.finish()
 
     with failing("kerberos_failed", cause):
         call.result()

@@ -143,12 +143,19 @@ import SallyportWire
     let (servers, gateway, task) = (try gateway.servers(), gateway, profile ?? makeProfile())
     profile = task
     var failure = ClientError.cancelled
-    for index in Array(servers.indices[preferred...]) + servers.indices[..<preferred] {
+    var turns = ArraySlice(servers.indices[preferred...]) + servers.indices[..<preferred]
+    var secondChances = Set(servers.indices)
+    while let index = turns.popFirst() {
       let route = try await gateway.route(to: servers[index], tls: task.value, httpProtocol: .h2)
       let leg = Leg()
       unclaimedLeg = leg
       do {
-        return (try await ServerConnection.speakingHTTP(over: leg.connect(along: route)), servers[index], index)
+        let connection = try await ServerConnection.speakingHTTP(over: leg.connect(along: route))
+        if connection.hasRoom { return (connection, servers[index], index) }
+        // A process that has begun to drain took the connection. After an upgrade, another answers at that address.
+        connection.retire()
+        if secondChances.remove(index) != nil { turns.append(index) }
+        failure = ClientError(.gatewayUnreachable, "the gateway at \(route.server) is shutting down")
       } catch {
         failure = ClientError(reachingGateway: route, error)
         if failure.code == .cancelled { break }
