@@ -8,6 +8,9 @@ package protocol Flushable: AnyObject {
 
 /// One libuv loop. Everything made for a loop stays on the thread that runs it; only `post` may be called from others.
 package final class EventLoop: @unchecked Sendable {
+  /// A loop lives as long as the process does.
+  private static let all: Locked<[EventLoop]> = Locked([])
+
   package let blocks: BlockPool = BlockPool()
   /// Sockets that were closed and still have bytes to deliver, which exiting would lose.
   package internal(set) var lingeringSockets: Int = 0
@@ -21,14 +24,14 @@ package final class EventLoop: @unchecked Sendable {
   private let endOfTurn: UnsafeMutablePointer<uv_prepare_t> = .allocate(capacity: 1)
   private var signalHandlers: [Int32: () -> Void] = [:]
 
-  /// A loop lives as long as the process does.
   package init() throws(SystemError) {
     try SystemError.check(uv: uv_loop_init(handle))
     alarms = AlarmTable(loop: handle)
     try SystemError.check(uv: uv_async_init(handle, wakeUp) { EventLoop.running($0?.pointee.loop)?.runPosted() })
     uv_prepare_init(handle, endOfTurn)
     uv_prepare_start(endOfTurn) { EventLoop.running($0?.pointee.loop)?.flushAll() }
-    handle.pointee.data = Unmanaged.passRetained(self).toOpaque()
+    handle.pointee.data = Unmanaged.passUnretained(self).toOpaque()
+    Self.all.withLock { $0.append(self) }
   }
 
   /// Returns after `stop`.

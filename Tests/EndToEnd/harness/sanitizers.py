@@ -2,6 +2,7 @@
 
 import math
 import os
+import shutil
 from pathlib import Path
 
 from harness.processes import ENVIRONMENT
@@ -22,9 +23,11 @@ class Findings:
         self._folder.chmod(0o777)
         options = f"log_path={self._folder}/finding"
         ENVIRONMENT.update(ASAN_OPTIONS=f"{options}:detect_leaks=1", TSAN_OPTIONS=options, SWIFT_BACKTRACE="enable=no")
+        suppressions = shutil.copy(Path(__file__).with_name("leaks.supp"), self._folder)
+        ENVIRONMENT["LSAN_OPTIONS"] = f"suppressions={suppressions}:print_suppressions=0"
 
     def take(self):
-        files = sorted(self._folder.iterdir())
+        files = sorted(self._folder.glob("finding*"))
         text = "".join(file.read_text(errors="replace") for file in files)
         for file in files:
             file.unlink()
