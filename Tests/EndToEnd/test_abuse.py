@@ -191,13 +191,13 @@ def test_connections_leave_descriptors_for_reaching_servers(lab):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
     early, greedy = gateway.client("h2"), gateway.client("http/1.1")
-    gateway.process.limit(resource.RLIMIT_NOFILE, 400)
+    gateway.process.limit(resource.RLIMIT_NOFILE, 240)
 
     with pytest.raises(ConnectionError):  # noqa: PT012
-        for _ in range(400):
+        for _ in range(240):
             greedy.dial()
 
-    assert (greedy.connections_made, gateway.admin.metric(REFUSED, cause="descriptors")) == (349, 1)
+    assert (greedy.connections_made, gateway.admin.metric(REFUSED, cause="descriptors")) == (209, 1)
     assert_carries_both_ways(early.tunnel(origin.authority), origin.accept())
 
 

@@ -108,6 +108,7 @@ def test_a_second_process_needs_no_password_and_the_store_holds_none(site, kdc):
     assert b"another one" not in login + base64.b64decode(json.loads(login)["bytes"])
 
 
+@pytest.mark.unsanitized(reason="the leak check does not work under strace")
 def test_it_reads_no_krb5_conf_looks_up_no_name_and_dials_only_the_gateway(site, lab):
     trace = lab.folder / "trace"
     launcher = "strace", "--follow-forks", "--seccomp-bpf", "--trace=openat,connect,sendto,sendmsg", "--output", trace

@@ -28,6 +28,7 @@ def injecting(call, fault, number):
     ("call", "fault"),
     [("pwrite64", "signal=KILL"), ("fdatasync", "signal=KILL"), ("unlink", "signal=KILL"), ("fdatasync", "error=EIO")],
 )
+@pytest.mark.unsanitized(reason="the leak check does not work under strace")
 def test_a_fault_at_each_call_leaves_the_old_or_the_new_and_no_litter(tmp_path, change, call, fault):
     words, effect = CHANGES[change]
     old = Decoder(FIXTURE).files()
@@ -55,6 +56,7 @@ def test_a_store_whose_making_was_killed_can_be_made_again(tmp_path):
         store.output("init")
 
 
+@pytest.mark.unsanitized(reason="the leak check does not work under strace")
 def test_a_full_disk_is_named_loses_nothing_and_allows_removing(lab):
     folder, script = lab.new_folder("small"), 'mount -t tmpfs -o size=4m small "$0" && echo mounted && exec sleep 60'
     holder = Process(lab, "unshare", "--mount", "--map-root-user", "sh", "-c", script, folder)

@@ -1,5 +1,5 @@
 /// A value in an app's configuration, which the gateway only passes on.
-package indirect enum AppSetting: Equatable, Sendable {
+package enum AppSetting: Equatable, Sendable {
   case null
   case flag(Bool)
   case integer(Int)
