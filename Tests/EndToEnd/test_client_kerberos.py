@@ -1,7 +1,7 @@
 """The client answers Negotiate with tickets from a KDC behind the gateway."""
 
-import contextlib
 import base64
+import contextlib
 import json
 import re
 import time
