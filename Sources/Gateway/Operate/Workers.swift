@@ -17,7 +17,12 @@ struct Workers: Sendable {
     _ question: @escaping @Sendable (Worker, _ reply: @escaping @Sendable (Answer) -> Void) -> Void,
     completion: @escaping ([Answer]) -> Void
   ) {
-    let survey = Survey(expecting: all.count, completion: completion)
+    let survey = Survey(expecting: all.count) { (answers: [Answer]) in
+      completion(answers)
+      // A worker writes again to storage that nobody else holds, and that check orders no memory. So each holds the
+      // answers until it has heard that they have been read.
+      for worker in all { worker.loop.post { withExtendedLifetime(answers) {} } }
+    }
     for worker in all {
       worker.loop.post { [mainLoop] in question(worker) { answer in mainLoop.post { survey.add(answer) } } }
     }
