@@ -7,6 +7,8 @@ import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from harness.channels import OK, Channel, Sender, channel_gateway, listed, numbered, restart
 from harness.devices import Device, database_of
 from harness.driver import Driver
@@ -14,6 +16,7 @@ from harness.processes import Process
 from harness.streams import KiB, MiB, SocketStream
 
 
+@pytest.mark.unsanitized(reason="the leak check does not work under strace")
 def test_the_disk_is_synchronised_before_each_answer(lab):
     gateway = channel_gateway(lab)
     channel, trace = Channel(Device(gateway)), lab.folder / "trace"

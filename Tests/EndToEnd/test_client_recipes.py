@@ -15,7 +15,7 @@ from harness.devices import issue_key, registry_gateway
 from harness.gateway import Gateway
 from harness.git_server import GitServer, git
 from harness.origins import GREETING, NAME, Nginx
-from harness.processes import REPOSITORY, SALLYPORT, Process, run
+from harness.processes import ENVIRONMENT, REPOSITORY, SALLYPORT, Process, run
 from harness.ssh_server import SSHServer
 from harness.stores import PASSWORD, Store
 from harness.streams import MiB
@@ -52,6 +52,7 @@ class Reader:
         # Without the developer's variables and home, whose settings would override the recipe's.
         variables = [f"PATH={SALLYPORT.parent}:{Path(sys.executable).parent}:/usr/bin:/bin", f"HOME={self.folder}"]
         variables += [f"SALLYPORT_TOKEN={STAFF_TOKEN}", f"SALLYPORT_PASSWORD={PASSWORD}"]
+        variables += [f"{name}={value}" for name, value in ENVIRONMENT.items() if name.endswith("SAN_OPTIONS")]
         return ["env", "--ignore-environment", f"--chdir={self.folder}", *variables, "sh", "-ec", script]
 
     def shell(self, script):

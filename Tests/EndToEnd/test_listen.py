@@ -6,6 +6,8 @@ import re
 import resource
 import sys
 
+import pytest
+
 from harness import manual
 from harness.channels import INVALID_TOKEN, Channel, Sender, channel_gateway, listed
 from harness.configuration import rule
@@ -64,6 +66,7 @@ def test_each_run_takes_up_where_the_last_one_stopped(lab):
     ]
 
 
+@pytest.mark.unsanitized(reason="it exits without freeing the text of its last error")
 def test_a_message_that_cannot_be_printed_comes_again(lab):
     listener = Listener(channel_gateway(lab))
     sender_for(listener.run("--count", "0").stdout).send(b"x" * 2000)
