@@ -94,7 +94,7 @@ struct FileTests {
   @Test func aMoveReplacesOnlyAnotherFileAndOnlyIfAsked() throws {
     try store.write(Data("new"), toFile: "a")
     try store.write(Data("old"), toFile: "b")
-    try store.createDirectory(at: "d")
+    try store.createDirectory(at: "d", withIntermediateDirectories: false)
     #expect(failure { try store.moveItem(at: "a", to: "b") } == .alreadyExists)
     #expect(failure { try store.moveItem(at: "a", to: "d", replacing: true) } == .isDirectory)
     #expect(failure { try store.moveItem(at: "d", to: "b", replacing: true) } == .alreadyExists)
