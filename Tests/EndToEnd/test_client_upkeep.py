@@ -193,7 +193,7 @@ def test_it_fails_over_between_its_gateways(lab):
     device = Followed(driver.activate(first, gateway=driver.address_of(first, urls=urls)))
     session = device.session(cacheCapacity=0)
     assert session.data(url=origin.url())["status"] == 200
-    wait_until(lambda: second.admin.request("GET", f"/api/v1/devices/{device['id']}").status == 200, "the device's row")
+    second.admin.expect_metric("sallyport_registry_devices", 1)
 
     first.stop()
 

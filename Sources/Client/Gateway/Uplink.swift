@@ -155,7 +155,8 @@ import SallyportWire
         // A process that has begun to drain took the connection. After an upgrade, another answers at that address.
         connection.retire()
         if secondChances.remove(index) != nil { turns.append(index) }
-        failure = ClientError(.gatewayUnreachable, "the gateway at \(route.server) is shutting down")
+        failure = ClientError(
+          .gatewayUnreachable, "the gateway at \(route.server) is shutting down, or does not know this certificate")
       } catch {
         failure = ClientError(reachingGateway: route, error)
         if failure.code == .cancelled { break }
