@@ -280,7 +280,9 @@ def test_a_server_that_never_ends_costs_its_request(lab, abuse):
         server = FramePeer(origin.accept(), is_client=False)
         server.next(HEADERS)
 
-        server.send(*frames(origin))
+        # The gateway may have had enough before the last frame.
+        with contextlib.suppress(ConnectionError):
+            server.send(*frames(origin))
 
         while (response := exchange.read_response()).status == 103:
             pass

@@ -1,5 +1,7 @@
 """The gateway asks an application server whether it still knows a token, and tells the device if not."""
 
+import contextlib
+
 import pytest
 
 from harness.channels import OK, Channel, Event, channel_gateway, listed, restart
@@ -76,7 +78,9 @@ def test_a_ping_names_the_token_signs_nobody_on_and_leaves_no_record(lab, script
     gateway, channel, _ = pinging(lab, scripted_origin.url("/ping?a=b%20c#fragment"), servers=servers)
 
     exchange, request = next_ping(scripted_origin)
-    exchange.respond(200, body=bytes(100_000) if settings == {} else b"")
+    # The gateway needs no more than the head, and may leave.
+    with contextlib.suppress(ConnectionError):
+        exchange.respond(200, body=bytes(100_000) if settings == {} else b"")
 
     assert (request.method, request.authority, request.target) == ("GET", scripted_origin.authority, "/ping?a=b%20c")
     assert request.fields["x-good-gnp-token"] == channel.token

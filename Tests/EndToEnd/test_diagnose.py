@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -51,14 +52,17 @@ class Parrot(Listener):
 
     def __init__(self, lab, reply):
         super().__init__(lab)
+        # Its turn may come late in a scenario.
+        self._socket.settimeout(None)
+        lab.callback(self._socket.shutdown, socket.SHUT_RDWR)
         threading.Thread(target=self._serve, args=[reply], daemon=True).start()
 
     def _serve(self, reply):
         with contextlib.suppress(OSError):
             while True:
-                peer = self.accept()
-                peer.send(reply(peer.receive()))
-                peer.close()
+                # A caller that has left must not cost the later ones their answers.
+                with contextlib.closing(self.accept()) as peer, contextlib.suppress(ConnectionError):
+                    peer.send(reply(peer.receive()))
 
 
 def test_a_good_way_passes_every_hop(lab):

@@ -1,5 +1,7 @@
 """Steps that the scenarios about the client library's sessions repeat."""
 
+import contextlib
+
 from harness.configuration import on_loopback, rule
 from harness.devices import registry_gateway
 from harness.driver import Driver
@@ -41,15 +43,16 @@ class Script(Http1Origin):
         served = self.next_exchange()
         request = served.read_request()
         request.body = served.read_to_end()
-        served.respond(status, [*fields, CLOSE], body)
+        # The client may have seen enough of a long body, and left.
+        with contextlib.suppress(ConnectionError):
+            served.respond(status, [*fields, CLOSE], body)
         return request
 
     def begin(self, fields=(), body=b"", status=200):
         """Leaves the response open. Gives the exchange, with its `request`."""
         served = self.next_exchange()
         served.request = served.read_request()
-        served.start_response(status, [*fields, CLOSE])
-        served.send(body)
+        served.start_response(status, [*fields, CLOSE], body)
         return served
 
     def trade(self, session, path="/", status=200, fields=(), body=b"", host=NAME, **request):

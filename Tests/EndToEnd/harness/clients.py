@@ -84,6 +84,11 @@ class Http2Client(ProxyClient):
         self.connection = self._lab.own(Http2Connection(self.dial(), is_client=True, window=window))
         self.connection.ping()
 
+    def send(self, method, target, fields=(), body=b""):
+        # The gateway may refuse the head and reset the stream, which must not be taken in before the body is out.
+        with self.connection.acting():
+            return super().send(method, target, fields, body)
+
     def _start(self, method, target, fields, payload, is_complete):
         if method == "CONNECT":
             pseudo_fields = [(":authority", target)]

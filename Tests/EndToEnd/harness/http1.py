@@ -20,9 +20,13 @@ class Http1Exchange(Exchange):
             fields = self._with_framing(fields)
         self.connection.send(_encode([f"{method} {target} HTTP/1.1"], fields) + self._framed(payload))
 
-    def start_response(self, status, fields=()):
+    def start_response(self, status, fields=(), payload=b""):
         fields = self._with_framing(fields) if status >= 200 else fields
-        self.connection.send(_encode([f"HTTP/1.1 {status} Scripted"], fields))
+        self.connection.send(_encode([f"HTTP/1.1 {status} Scripted"], fields) + self._framed(payload))
+
+    def respond(self, status=200, fields=(), body=b""):
+        """In one write, since a peer may hang up as soon as it has the head."""
+        self.start_response(status, [*fields, ("content-length", str(len(body)))], body)
 
     def read_request(self):
         method, target, _ = self._read_line().split(" ")

@@ -49,6 +49,13 @@ class Http2Exchange(Exchange):
         with self.connection.acting():
             self._h2.send_headers(self.stream_id, [(":status", str(status)), *fields])
 
+    def respond(self, status=200, fields=(), body=b""):
+        """A reset that the head earns is not taken in before the end, unless the body has to wait for room."""
+        with self.connection.acting():
+            self.start_response(status, [*fields, ("content-length", str(len(body)))])
+            self.send(body)
+            self.finish()
+
     def send(self, data):
         unsent = memoryview(data)
         while unsent:

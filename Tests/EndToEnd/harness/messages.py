@@ -45,7 +45,8 @@ class Response:
 class Exchange(Stream):
     """One side of a request and its response. As a stream, it sends one body and receives the other.
 
-    A subclass adds `read_request`, `read_response` and `start_response`, and fills `trailers` at the end of a body.
+    A subclass adds `read_request`, `read_response`, `start_response` and `respond`, and fills `trailers` at the end of
+    a body.
     """
 
     def __init__(self):
@@ -56,8 +57,3 @@ class Exchange(Stream):
         response = self.read_response()
         response.body = self.read_to_end()
         return response
-
-    def respond(self, status=200, fields=(), body=b""):
-        self.start_response(status, [*fields, ("content-length", str(len(body)))])
-        self.send(body)
-        self.finish()

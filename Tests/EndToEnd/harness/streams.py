@@ -72,7 +72,9 @@ class SocketStream(Stream):
         return cls(socket.create_connection(("127.0.0.1", port), PATIENCE, source_address=(source, 0)))
 
     def send(self, data):
-        self.socket.sendall(data)
+        # Even a write of nothing fails once the peer has hung up.
+        if data:
+            self.socket.sendall(data)
 
     def finish(self):
         self.socket.shutdown(socket.SHUT_WR)
