@@ -31,10 +31,12 @@ class Lab(contextlib.ExitStack):
         """A port that refuses connections until a server of this test listens on it.
 
         The placeholder keeps the kernel from giving the port to anyone else in the meantime. Linux lets a server
-        bind beside it as long as both set SO_REUSEADDR.
+        bind beside it as long as both set SO_REUSEADDR. It never listens, and holds the port on every address, because
+        scenarios also listen on and dial from ::1, 127.0.0.2 and others.
         """
-        placeholder = self.own(socket.socket())
-        placeholder.bind(("127.0.0.1", 0))
+        placeholder = self.own(socket.socket(socket.AF_INET6))
+        placeholder.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
+        placeholder.bind(("::", 0))
         placeholder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         return placeholder.getsockname()[1]
 
