@@ -112,10 +112,10 @@ def test_tail_follows_and_says_what_it_missed_across_an_upgrade_and_a_restart(la
     gateway.client("h2").get("http://first.test/")
     tail = Process(lab, SALLYPORT, "tail", "--config", gateway.file)
     tail.wait_for_output("first.test")
-    tail.signal(signal.SIGSTOP)
+    tail.freeze()
     for number in range(5):
         gateway.client("h2").get(f"http://burst{number}.test/")
-    tail.signal(signal.SIGCONT)
+    tail.thaw()
     tail.wait_for_output("records were missed")
 
     successor = json.loads(command(gateway.file, "upgrade", "--json").stdout)["pid"]

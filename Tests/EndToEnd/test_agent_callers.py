@@ -1,6 +1,5 @@
 """Whom `sallyport agent` serves, and where it listens. Taking another user's id needs root."""
 
-import signal
 import socket
 import sys
 
@@ -60,12 +59,12 @@ def test_an_ipv6_socket_that_dials_an_ipv4_address_is_recognised(lab, gateway, o
 def test_a_socket_that_its_user_has_closed_is_not_taken_for_roots(lab):
     origin = Http1Origin(lab)
     agent = Agent(with_token(Gateway(lab, servers=[rule(origin)])))
-    agent.process.signal(signal.SIGSTOP)
+    agent.process.freeze()
     request = f"GET {origin.url('/stranger')} HTTP/1.1\r\n\r\n"
     run(*AS_NOBODY, "socat", "-u", "-t0", "-", f"TCP:{agent.address}", stdin=request).check_returncode()
     wait_until(lambda: run("ss", "-Htn", "state", "fin-wait-2", f"dport = :{agent.port}").stdout, "the close")
 
-    agent.process.signal(signal.SIGCONT)
+    agent.process.thaw()
     agent.client().send("GET", origin.url("/owner"))
 
     assert origin.next_exchange().read_request().target == "/owner"

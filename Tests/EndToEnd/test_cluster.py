@@ -1,7 +1,6 @@
 """Gateways that share a PostgreSQL database act as one."""
 
 import hashlib
-import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -184,12 +183,12 @@ def test_a_node_that_hangs_in_a_transaction_holds_up_the_others_only_briefly(lab
         with lab.database.rival("LOCK access_keys"):
             lost = pool.submit(frozen.admin.request, "POST", "/api/v1/access-keys", body={"user": "lost"})
             wait_until(lab.database.is_waiting_for_a_lock, "the node to be inside its transaction")
-            frozen.process.signal(signal.SIGSTOP)
+            frozen.process.freeze()
         start = time.monotonic()
         try:
             issue_key(other, "kept")
         finally:
-            frozen.process.signal(signal.SIGCONT)
+            frozen.process.thaw()
 
     assert time.monotonic() - start > 1
     assert (lost.result().status, b"Nothing was changed" in lost.result().body) == (503, True)

@@ -113,13 +113,13 @@ def test_a_node_that_was_cut_off_catches_up(lab, database):
     stolen, channel = Device(near), Channel(Device(cut_off))
     events, (tunnel, peer) = channel.events(), on(cut_off, stolen).tunnel(origin)
 
-    cut_off.process.signal(signal.SIGSTOP)
+    cut_off.process.freeze()
     try:
         database.sql(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = '{USER}'")
         stolen.suffer("block")
         sender_at(near, channel).send(b"missed")
     finally:
-        cut_off.process.signal(signal.SIGCONT)
+        cut_off.process.thaw()
 
     assert_revoked(cut_off, tunnel, peer, "blocked")
     assert events.message() == (1, b"missed")

@@ -1,7 +1,5 @@
 """Connections to servers stay few, and those that are of no use go."""
 
-import signal
-
 from harness.configuration import on_loopback, rule
 from harness.gateway import Gateway
 from harness.origins import Nghttpd, Nginx
@@ -18,9 +16,9 @@ def test_a_burst_shares_the_connections_that_come_free(lab):
     gateway = Gateway(lab, servers=[rule(origin)])
     client = gateway.client("h2")
 
-    gateway.process.signal(signal.SIGSTOP)
+    gateway.process.freeze()
     exchanges = [client.send("GET", origin.url()) for _ in range(1000)]
-    gateway.process.signal(signal.SIGCONT)
+    gateway.process.thaw()
 
     assert len({exchange.whole_response().fields["x-connection"] for exchange in exchanges}) < 500
 

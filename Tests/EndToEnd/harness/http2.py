@@ -131,12 +131,18 @@ class Http2Connection:
     def _read_frames(self):
         try:
             with contextlib.suppress(OSError):
-                while self.may_read.wait() and (frames := self.transport.receive()):
+                while self.may_read.wait() and (frames := self._receive()):
                     with self.acting():
                         self._take(frames)
         finally:
             with self.acting():
                 self.has_ended = True
+
+    def _receive(self):
+        """Silence is no end: a connection may lie idle while its scenario does other things."""
+        while True:
+            with contextlib.suppress(TimeoutError):
+                return self.transport.receive()
 
     def _take(self, frames):
         for event in self.h2.receive_data(frames):

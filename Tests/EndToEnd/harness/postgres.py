@@ -52,7 +52,9 @@ class Postgres:
         """SIGSTOP makes it as silent as behind a broken network."""
         self.process.signal(number)
         for child in Path(f"/proc/{self.process.id}/task/{self.process.id}/children").read_text().split():
-            os.kill(int(child), number)
+            # A backend may have ended since the list was read.
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int(child), number)
 
     def client(self, program, *arguments, stdin=""):
         return _checked(self.programs / program, "-h127.0.0.1", f"-p{self.port}", "-Uadmin", *arguments, stdin=stdin)

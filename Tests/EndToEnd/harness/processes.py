@@ -25,7 +25,8 @@ def run(*command, stdin="", cwd=None):
         capture_output=True,
         text=True,
         errors="replace",
-        timeout=PATIENCE,
+        # Compilers and package managers work for seconds even on an idle machine.
+        timeout=3 * PATIENCE,
     )
     print(f"--- {Path(command[0]).name} exited with {result.returncode}\n{result.stderr}")
     return result
@@ -86,6 +87,15 @@ class Process:
 
     def signal(self, number):
         self._process.send_signal(number)
+
+    def freeze(self):
+        """The other threads run on until the one that got SIGSTOP has its turn, so this waits for all of them."""
+        self.signal(signal.SIGSTOP)
+        stop = os.WSTOPPED | os.WNOHANG | os.WNOWAIT
+        wait_until(lambda: os.waitid(os.P_PID, self.id, stop), f"{self.name} to stand still")
+
+    def thaw(self):
+        self.signal(signal.SIGCONT)
 
     def limit(self, kind, soft):
         resource.prlimit(self._process.pid, kind, (soft, resource.getrlimit(kind)[1]))

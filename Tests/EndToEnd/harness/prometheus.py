@@ -28,12 +28,8 @@ class Prometheus:
         self.expect("up", 1)
 
     def query(self, expression):
-        """The labels and value of each series."""
-        with closing(http.client.HTTPConnection("127.0.0.1", self._port, timeout=PATIENCE)) as connection:
-            connection.request("GET", "/api/v1/query?" + urlencode({"query": expression}))
-            answer = json.load(connection.getresponse())
-        assert answer["status"] == "success", answer
-        return [(series["metric"], float(series["value"][1])) for series in answer["data"]["result"]]
+        """The labels and value of each series. A scrape that takes too long leaves none until the next."""
+        return wait_until(lambda: self._query(expression), f"data for {expression}", interval=0.05)
 
     def values(self, expression):
         return [value for _, value in self.query(expression)]
@@ -43,4 +39,11 @@ class Prometheus:
 
     def wait_for(self, expression):
         """Until it gives a number, which the NaN of a quantile or ratio without events is not."""
-        wait_until(lambda: self.values(f"({expression}) > -Inf"), f"data for {expression}", interval=0.05)
+        self.query(f"({expression}) > -Inf")
+
+    def _query(self, expression):
+        with closing(http.client.HTTPConnection("127.0.0.1", self._port, timeout=PATIENCE)) as connection:
+            connection.request("GET", "/api/v1/query?" + urlencode({"query": expression}))
+            answer = json.load(connection.getresponse())
+        assert answer["status"] == "success", answer
+        return [(series["metric"], float(series["value"][1])) for series in answer["data"]["result"]]
