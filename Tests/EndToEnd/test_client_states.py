@@ -12,6 +12,7 @@ from harness.followed import Followed, run_on_device
 from harness.origins import GREETING, Nginx
 from harness.processes import SALLYPORT, Process
 from harness.scripted import Http1Origin
+from harness.turns import next_request
 from harness.waiting import wait_until
 
 PLAIN = {"plainHTTPHosts": ["*"]}
@@ -208,7 +209,7 @@ def test_a_command_carries_out_a_wipe_before_it_exits(lab, is_running):
         lab, SALLYPORT, "fetch", "--store", device.store, origin.url(), environment={"SALLYPORT_PASSWORD": PASSWORD}
     )
     if is_running:
-        origin.accept().send(HEAD + b"ab")
+        next_request(origin).connection.send(HEAD + b"ab")
         fetch.wait_for_output("ab")
         device.suffer(gateway, "wipe")
 

@@ -1,5 +1,6 @@
 """A device of the client library keeps its certificate, its trust, its settings and its connection up to date."""
 
+import contextlib
 import datetime
 import itertools
 import json
@@ -159,8 +160,9 @@ def test_it_backs_off_while_the_gateway_is_away_and_comes_back_by_itself(lab):
     with Lab(lab.folder, lab.pki) as interlude:
         stand_in, times = Listener(interlude, port=gateway.port), []
         for _ in range(2):
-            stand_in.accept().close()
-            times.append(time.monotonic())
+            # Before the close that starts the pause, so that a delay here can't make that look shorter.
+            with contextlib.closing(stand_in.accept()):
+                times.append(time.monotonic())
     # At least the third pause, and each is at least half of 250 ms, 500 ms, 1 s and so on.
     assert times[1] - times[0] > 0.3
     registry_gateway(lab, listen=gateway.address, servers=[rule(origin)])

@@ -46,6 +46,9 @@ def name_in(response):
 
 def send_and_let_wait(gateway, client, url, body=b""):
     exchange = client.send("POST", url, body=body)
+    if client.alpn == "h2":
+        # Its frames leave on another thread.
+        client.connection.ping()
     gateway.let_it_catch_up()
     return exchange
 
@@ -184,7 +187,7 @@ def test_a_silent_kdc_stalls_neither_other_traffic_nor_the_exit(lab, kdc, server
     tokens = {"tokens": [token_entry(STAFF_TOKEN + user, user) for user in users]}
     gateway = start(lab, kdc, server, timeout="1s", servers=[delegated(server), rule(web)], clients=tokens)
     alice = gateway.client("h2")
-    alice.get(server.url())
+    wait_until(lambda: alice.get(server.url()).status == 200, "a ticket within the short timeout", interval=0.25)
 
     with kdc.silent():
         clients = [gateway.client("h2", certificate=None, token=STAFF_TOKEN + user) for user in users]

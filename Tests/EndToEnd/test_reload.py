@@ -97,7 +97,8 @@ def test_the_log_reopens_for_rotation(lab, trigger):
     if trigger == "failed reload":
         gateway.file.write_text("{")
     gateway.process.signal(signal.SIGUSR1 if trigger == "SIGUSR1" else signal.SIGHUP)
-    wait_until(gateway.log.exists, "a new log")
+    # The new file exists a moment before lines go to it.
+    wait_until(lambda: gateway.log.exists() and not gateway.process.has_open(rotated), "a new log")
     client.get("http://unlisted.test/after")
 
     assert last_attempt(gateway.record())["request"]["url"].endswith("/after")

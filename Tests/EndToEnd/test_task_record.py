@@ -131,6 +131,7 @@ def test_each_date_is_taken_where_its_event_happens(lab, protocol):
 
     def pause_between(earlier, later):
         """Leaves a gap that is wider than any disagreement between the two processes' clocks."""
+        gateway.let_it_catch_up()
         time.sleep(0.05)
         pauses.append((earlier, datetime.now(UTC), later))
         time.sleep(0.05)
@@ -147,7 +148,6 @@ def test_each_date_is_taken_where_its_event_happens(lab, protocol):
     served.read_to_end()
     pause_between("requestEndDate", "responseStartDate")
     served.connection.send(b"HTTP/1.1 200 OK\r\n")
-    gateway.let_it_catch_up()
     pause_between("responseStartDate", "responseEndDate")
     served.connection.send(b"Content-Length: 0\r\n\r\n")
 

@@ -78,7 +78,7 @@ def test_an_idle_body_is_cut_short(lab, protocol):
     gateway = Gateway(lab, servers=[rule(origin)], timeouts={"idle": ROOMY})
     exchange = gateway.client(protocol).send("GET", origin.url())
 
-    origin.next_exchange().start_response(200)
+    next_request(origin).start_response(200)
 
     assert exchange.read_response().status == 200
     with pytest.raises(ConnectionError):

@@ -1,5 +1,6 @@
 """Programs that a test runs to their end, or keeps running beside it."""
 
+import contextlib
 import os
 import resource
 import signal
@@ -75,6 +76,13 @@ class Process:
     @property
     def descriptor_count(self):
         return len(list(Path(f"/proc/{self._process.pid}/fd").iterdir()))
+
+    def has_open(self, file):
+        for descriptor in Path(f"/proc/{self._process.pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                if descriptor.samefile(file):
+                    return True
+        return False
 
     def wait_for_output(self, text):
         self._wait_while_running(lambda: text in self.output, f"{self.name} to say {text!r}")
