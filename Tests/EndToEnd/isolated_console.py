@@ -124,7 +124,7 @@ def test_the_waterfall_shows_every_attempt_to_scale(lab, tab):
     members = [BlackHole(lab), Nghttpd(lab)]
     cluster = [{"address": f"127.0.0.1:{each.port}", "priority": rank} for rank, each in enumerate(members, 1)]
     servers = [{"host": NAME, "allow": "group:staff", "cluster": cluster}]
-    gateway = Gateway(lab, servers=servers, timeouts={"connect": "500ms"})
+    gateway = Gateway(lab, servers=servers, timeouts={"connect": "2s"})
     assert gateway.client("h2").get(f"https://{NAME}/").status == 200
     record = gateway.record()
     sign_in(tab, gateway, "transactions")

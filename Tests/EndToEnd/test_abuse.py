@@ -134,14 +134,14 @@ def silent(gateway, source):
 
 
 def test_slow_handshakes_and_heads_run_out_of_time(lab):
-    with beside_others(lab, timeouts={"handshake": "2s", "head": "2s"}) as gateway:
+    with beside_others(lab, timeouts={"handshake": "4s", "head": "4s"}) as gateway:
         anonymous = gateway.client("h2", certificate=None)
         handshakes = [silent(gateway, ELSEWHERE) for _ in range(200)]
-        heads = [gateway.client("http/1.1", certificate=None).dial(ELSEWHERE) for _ in range(20)]
         for connection in handshakes:
             with contextlib.suppress(ConnectionError):
                 connection.send(records(client_hello("localhost"))[:-1])
-        for connection in heads:
+        for _ in range(20):
+            connection = gateway.client("http/1.1", certificate=None).dial(ELSEWHERE)
             connection.send(b"GET http://app.test/ HTTP/1.1\r\nX-Slow: ")
         for _ in range(20):
             FramePeer(anonymous.dial(ELSEWHERE)).send(Frame(HEADERS, 1, block(request_fields(gateway.web))))

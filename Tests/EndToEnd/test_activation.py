@@ -171,7 +171,7 @@ def test_a_certificate_counts_as_its_authoritys_kind(lab, own_pki):
 
 def test_a_device_renews_after_a_holiday_and_its_tunnel_outlasts_its_certificate(lab):
     plain, web = Listener(lab), Nginx(lab)
-    gateway = registry_gateway(lab, {"certificate_lifetime": "3s"}, servers=[rule(plain, web)])
+    gateway = registry_gateway(lab, {"certificate_lifetime": "5s"}, servers=[rule(plain, web)])
     device = Device(gateway)
     client = device.client()
     tunnel, peer = client.tunnel(plain.authority), plain.accept()

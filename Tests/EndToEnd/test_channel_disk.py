@@ -44,9 +44,10 @@ def test_what_arrives_during_a_commit_shares_the_next(lab):
         rival.execute("BEGIN IMMEDIATE")
         for sender in senders:
             sender.send(request)
-        # The same loop serves the senders and this.
+        # The same loop serves the senders and this, which must be quick: the gateway waits five seconds for the lock.
         for _ in senders:
-            assert gateway.admin.metric("sallyport_channel_notifications_total") == 0
+            gateway.admin.get("/healthz")
+        assert gateway.admin.metric("sallyport_channel_notifications_total") == 0
 
     assert all(OK.encode() in sender.read_through(b"\r\n\r\n") for sender in senders)
     assert gateway.admin.metric("sallyport_channel_commits_total") - before <= 2

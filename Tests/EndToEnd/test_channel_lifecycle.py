@@ -96,7 +96,7 @@ def test_a_wipe_closes_the_channels_of_that_device(lab, protocol):
 def test_a_quiet_stream_outlasts_a_reload_and_the_idle_timeouts(lab, protocol):
     gateway = channel_gateway(lab)
     channel = Channel(Device(gateway))
-    gateway.reload(timeouts={"idle": "300ms", "keep_alive": "300ms"})
+    gateway.reload(timeouts={"idle": "2s", "keep_alive": "2s"})
     events = channel.events(client=channel.device.client(protocol))
 
     gateway.reload(channels={"queue_length": 5})

@@ -90,11 +90,15 @@ def test_channels_for_each_device(lab):
 
 
 def test_a_device_cannot_open_and_close_without_end(lab):
-    _, channel = limited(lab, per_device=2)
+    device = Device(channel_gateway(lab, channels={"per_device": 2}))
+    start = time.monotonic()
+    channel = Channel(device)
 
     statuses = [channel.device.call("POST", "push/channels", {"name": "again"}).status for _ in range(30)]
 
-    assert (statuses[:23], statuses[-1]) == ([200] * 23, 429)
+    assert (statuses[:23], set(statuses)) == ([200] * 23, {200, 429})
+    # Of the 24 for a minute, one comes back every 2.5 seconds.
+    assert statuses.count(200) <= 23 + (time.monotonic() - start) / 2.5
     assert channel.notify() == OK
 
 

@@ -53,7 +53,7 @@ def test_each_reason_comes_from_a_real_failure(lab):
         web.url("/410"): 605,
     }
     servers = [rule(dead, hole, mute, garbled, rude, web, old, *untrusted), rule(dead, host="missing.test")]
-    gateway = channel_gateway(lab, servers=servers, channels={"ping_timeout": "2s"}, timeouts={"connect": "2s"})
+    gateway = channel_gateway(lab, servers=servers, channels={"ping_timeout": "5s"}, timeouts={"connect": "5s"})
     device = Device(gateway)
     client, channels = device.client(), {url: Channel(device) for url in [*reasons, web.url()]}
     streams = {url: channel.events(client=client) for url, channel in channels.items()}

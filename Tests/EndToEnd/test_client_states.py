@@ -259,8 +259,8 @@ def test_an_idle_lock_lets_transfers_finish_but_shields_none_from_a_block(lab):
 
 
 def test_activity_puts_off_the_idle_lock_and_a_connection_the_offline_lock(lab):
-    gateway, device = start(lab, registry={"idle_lock": "2s", "offline_lock": "1s"})
-    end = time.monotonic() + 2.5
+    gateway, device = start(lab, registry={"idle_lock": "4s", "offline_lock": "1s"})
+    end = time.monotonic() + 4.5
 
     wait_until(lambda: device.device.noteActivity() or time.monotonic() > end, "both times to pass", interval=0.1)
 

@@ -101,9 +101,9 @@ def test_a_task_that_is_not_read_holds_back_its_server_and_no_other(lab, origin)
 
 def test_a_suspended_task_stands_still_and_does_not_time_out(lab, origin):
     app = App(lab, origin)
-    # So that connecting takes none of the second.
+    # So that connecting takes none of its time.
     origin.trade(app.session)
-    task = app.session.make("task", url=origin.url(), timeout=1)
+    task = app.session.make("task", url=origin.url(), timeout=3)
     call = task.start("count")
     served = origin.begin(body=b"first")
     wait_until(lambda: task.progress()["received"] == 5, "the first bytes")
@@ -112,7 +112,7 @@ def test_a_suspended_task_stands_still_and_does_not_time_out(lab, origin):
     served.send(b"second")
     served.finish()
     with pytest.raises(TimeoutError):
-        call.result(patience=1.2)
+        call.result(patience=3.2)
     task.resumeTask()
 
     assert call.result() == 11

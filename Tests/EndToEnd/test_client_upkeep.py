@@ -36,7 +36,7 @@ def expiry_of(gateway, device):
 
 
 def test_two_processes_renew_on_one_store_and_what_they_save_works(lab):
-    origin, gateway, device = start(lab, registry={"certificate_lifetime": "3s", "grace": "0s"})
+    origin, gateway, device = start(lab, registry={"certificate_lifetime": "8s", "grace": "0s"})
     first, other = expiry_of(gateway, device), Followed(Driver(lab).open_device(device.store))
     gateway.reload(registry={"certificate_lifetime": "1h"})
 

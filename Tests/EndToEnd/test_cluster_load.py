@@ -24,6 +24,8 @@ def start_haproxy(lab, nodes):
     ports = lab.reserve_port(), lab.reserve_port()
     text = text.replace("bind :8443", f"bind 127.0.0.1:{ports[0]}").replace("inter 1s", "inter 100ms")
     text = text.replace("bind 10.0.0.10:17080", f"bind 127.0.0.1:{ports[1]}")
+    # A check would otherwise get no longer than that interval, and a node that is slow once would count as down.
+    text = text.replace("defaults\n", "defaults\n    timeout check 10s\n")
     for number, node in enumerate(nodes, 1):
         text = text.replace(f"10.0.1.{number}:8443", node.address).replace(f"10.0.1.{number}:17080", node.backend)
         text = text.replace("port 9090", f"port {node.admin.port}", 1)

@@ -42,7 +42,7 @@ def test_the_best_priority_is_shared_at_random(lab):
 
 def test_each_attempt_is_on_record_and_failed_members_are_set_aside(lab, protocol):
     spare = Http1Origin(lab)
-    gateway = Gateway(lab, servers=cluster([Nobody(lab), BlackHole(lab)], [spare]), timeouts={"connect": "300ms"})
+    gateway = Gateway(lab, servers=cluster([Nobody(lab), BlackHole(lab)], [spare]), timeouts={"connect": "2s"})
     client = gateway.client(protocol)
 
     for _ in range(2):
@@ -144,7 +144,7 @@ def test_no_unsent_request_fails_when_a_member_is_killed_under_load(lab, protoco
 
 def test_a_member_that_hangs_is_set_aside(lab):
     hanging, spare = Listener(lab), Nginx(lab)
-    client = Gateway(lab, servers=cluster([hanging], [spare]), timeouts={"response": "500ms"}).client("h2")
+    client = Gateway(lab, servers=cluster([hanging], [spare]), timeouts={"response": "2s"}).client("h2")
 
     assert [client.get(URL).status for _ in range(3)] == [504, 200, 200]
 

@@ -159,7 +159,7 @@ def test_a_half_close_is_passed_through_the_parent(lab, protocol):
     ],
 )
 def test_a_parent_that_opens_no_tunnel_is_a_named_outcome(lab, protocol, answer, outcome):
-    gateway, parent, origin = gateway_via_script(lab, timeouts={"connect": "1s"})
+    gateway, parent, origin = gateway_via_script(lab, timeouts={} if answer else {"connect": "2s"})
     tunnel = gateway.client(protocol).begin("CONNECT", origin.authority)
 
     next_request(parent).connection.send(answer)

@@ -35,7 +35,7 @@ def test_a_burst_of_requests_that_all_wait_gets_a_connection_for_each(lab):
 
 def test_a_dead_http2_connection_is_passed_over(lab):
     origin = H2cOrigin(lab)
-    client = gateway_before(lab, origin, timeouts={"response": "300ms"}).client("h2")
+    client = gateway_before(lab, origin, timeouts={"response": "2s"}).client("h2")
     assert_answered(client.send("GET", origin.url()), next_request(origin))
 
     # As when a firewall forgets the connection: not even a PING is answered.

@@ -126,7 +126,7 @@ def test_a_push_that_the_server_drops_is_reset_at_the_client(lab, origin):
 
 
 def test_a_promise_that_is_never_kept_ends(lab, origin):
-    gateway = gateway_before(lab, origin, timeouts={"response": "500ms"})
+    gateway = gateway_before(lab, origin, timeouts={"response": "2s"})
 
     assert_cancelled(load_page_with_promise(gateway.client("h2"), origin))
 

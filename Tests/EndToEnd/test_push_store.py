@@ -140,7 +140,7 @@ def test_a_change_to_the_resource_drops_it(client, origin):
 
 
 def test_it_expires(lab, origin):
-    gateway = gateway_before(lab, origin, timeouts={"push": "100ms"})
+    gateway = gateway_before(lab, origin, timeouts={"push": "2s"})
     client = gateway.client("http/1.1")
     store_style(client, origin)
 

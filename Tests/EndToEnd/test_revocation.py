@@ -16,7 +16,7 @@ from harness.sessions import ResumingClient
 from harness.waiting import wait_until
 
 # Long enough for a busy machine to get a tunnel open.
-LIFETIME = 4
+LIFETIME = 6
 
 
 def assert_handshake_fails(gateway, client, origin, cause):

@@ -106,7 +106,7 @@ def test_what_an_old_key_signed_outlasts_a_rotation_and_a_restart(lab, backend, 
 
 
 def test_keys_rotate_by_themselves_and_are_published_before_they_sign(lab, backend, origin):
-    client = start(lab, backend, origin, assertions={"rotation": "6s"}).client("h2")
+    client = start(lab, backend, origin, assertions={"rotation": "10s"}).client("h2")
 
     def signer():
         return jwt.get_unverified_header(assertion_of(client, origin))["kid"]

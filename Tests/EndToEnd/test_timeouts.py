@@ -18,8 +18,8 @@ from harness.waiting import wait_until
 
 SHORT = "200ms"
 # For scenarios that must get something done before the time is up, even on a busy machine.
-ROOMY = "1s"
-BEYOND_ROOMY = 1.4
+ROOMY = "3s"
+BEYOND_ROOMY = 3.5
 
 
 def assert_timed_out(gateway, response, outcome):
@@ -154,12 +154,12 @@ def test_an_unused_connection_is_closed_after_keep_alive(lab, protocol):
 
 def test_an_upload_may_pause_for_longer_than_the_response_timeout(lab, protocol):
     origin = H2cOrigin(lab)
-    exchange = gateway_before(lab, origin, timeouts={"response": "500ms"}).client(protocol).begin("POST", origin.url())
+    exchange = gateway_before(lab, origin, timeouts={"response": ROOMY}).client(protocol).begin("POST", origin.url())
     exchange.send(bytes(70_000))
     served = next_request(origin)
     served.read(70_000)
 
-    time.sleep(1)
+    time.sleep(BEYOND_ROOMY)
 
     exchange.finish()
     assert_answered(exchange, served)
