@@ -71,11 +71,12 @@ def test_an_early_401_survives_the_server_dropping_the_upload(gateway, protocol,
     served = next_request(scripted_origin)
     flood(exchange).wait_until_stalled()
 
-    served.respond(401, body=b"who are you?")
     if scripted_origin.protocol == "h2c":
         with served.connection.acting():
+            served.respond(401, body=b"who are you?")
             served.connection.h2.reset_stream(served.stream_id)
     else:
+        served.respond(401, body=b"who are you?")
         served.abort()
 
     response = exchange.whole_response()
