@@ -60,7 +60,11 @@ import SallyportWire
   }
 
   private static func held(_ result: Result<Link, DialFailure>) -> Result<Link, any Error> {
-    result.map { $0.held(on: Network.loop) }.mapError { $0 }
+    result.mapError { $0 }.map { link in
+      var held = link
+      held.stream = HeldStream(link.stream, on: Network.loop)
+      return held
+    }
   }
 
   private func complete(_ dial: Dial, starting: (Promise<Link>) -> Void) async throws -> Link {

@@ -105,16 +105,14 @@ final class DeviceConnection: AlarmOwner {
       let certificate = session.client.flatMap(worker.authenticator.deviceCertificate),
       worker.shared.roster.device(certificate.id) == nil
     else { return serve(session, over: tls) }
-    let waiting = Waiting(tls)
+    let held = HeldStream(tls, on: worker.loop)
     registrar.catchUp(for: worker.loop) { [self] in
       // The handshake's time may have run out.
-      guard tls.delegate === waiting else { return }
-      serve(session, over: tls)
-      waiting.handOver()
+      if tls.delegate === held { serve(session, over: held) }
     }
   }
 
-  private func serve(_ session: TLSSession, over tls: TLSStream) {
+  private func serve(_ session: TLSSession, over stream: any Stream) {
     alarm.cancel(on: worker.loop)
     worker.recorder.counters.handshakes[session.isResumed ? "resumed" : "new", default: 0] += 1
     let caller = Caller(
@@ -125,7 +123,7 @@ final class DeviceConnection: AlarmOwner {
     if session.client != nil { authenticated() }
     // The handshake may have begun under an earlier configuration.
     caller.judgeAgain()
-    http = tls.serve(
+    http = stream.serve(
       http2: session.speaksHTTP2, with: caller, limits: worker.deployment.incomingLimits, on: worker.loop)
     if isDraining { http?.drain() }
   }

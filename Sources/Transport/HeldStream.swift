@@ -1,16 +1,15 @@
-import SallyportTransport
-import SallyportWire
+package import SallyportWire
 
-/// Keeps what a stream delivers until it has a delegate. A task gets a new connection some turns of the loop after it
-/// was made, and by then a peer that speaks first may have spoken.
-final class HeldStream: Stream, StreamDelegate, Flushable {
+/// Keeps what a stream delivers until it has a delegate. A connection may get its owner some turns of the loop after
+/// its handshake, and by then the peer may have spoken.
+package final class HeldStream: Stream, StreamDelegate, Flushable {
   private enum Event {
     case received([UInt8])
     case ended(Fields?)
     case failed(StreamFailure)
   }
 
-  var delegate: (any StreamDelegate)? {
+  package var delegate: (any StreamDelegate)? {
     didSet { if held != nil, delegate != nil { loop.flushAtEndOfTurn(self) } }
   }
 
@@ -20,31 +19,31 @@ final class HeldStream: Stream, StreamDelegate, Flushable {
   private var held: [Event]? = []
   private var isPaused: Bool = false
 
-  init(_ lower: any Stream, on loop: EventLoop) {
+  package init(_ lower: any Stream, on loop: EventLoop) {
     (self.lower, self.loop) = (lower, loop)
     lower.delegate = self
   }
 
-  var isWritable: Bool { lower.isWritable }
-  func send(_ bytes: Bytes) { lower.send(bytes) }
-  func finish(trailers: Fields?) { lower.finish(trailers: trailers) }
+  package var isWritable: Bool { lower.isWritable }
+  package func send(_ bytes: Bytes) { lower.send(bytes) }
+  package func finish(trailers: Fields?) { lower.finish(trailers: trailers) }
 
-  func pauseReading() {
+  package func pauseReading() {
     isPaused = true
     lower.pauseReading()
   }
 
-  func resumeReading() {
+  package func resumeReading() {
     isPaused = false
     lower.resumeReading()
   }
 
-  func close() {
+  package func close() {
     (held, delegate) = (nil, nil)
     lower.close()
   }
 
-  func flush() {
+  package func flush() {
     guard let events = held.take() else { return }
     for event in events {
       switch event {
@@ -56,29 +55,21 @@ final class HeldStream: Stream, StreamDelegate, Flushable {
     if !isPaused, delegate != nil { lower.resumeReading() }
   }
 
-  func streamReceived(_ bytes: Bytes) {
+  package func streamReceived(_ bytes: Bytes) {
     guard held != nil else { return delegate?.streamReceived(bytes) ?? () }
     held?.append(.received(Array(bytes)))
     lower.pauseReading()
   }
 
-  func streamEnded(trailers: Fields?) {
+  package func streamEnded(trailers: Fields?) {
     if held == nil { delegate?.streamEnded(trailers: trailers) } else { held?.append(.ended(trailers)) }
   }
 
-  func streamFailed(_ failure: StreamFailure) {
+  package func streamFailed(_ failure: StreamFailure) {
     if held == nil { delegate?.streamFailed(failure) } else { held?.append(.failed(failure)) }
   }
 
-  func streamBecameWritable() {
+  package func streamBecameWritable() {
     delegate?.streamBecameWritable()
-  }
-}
-
-extension Link {
-  func held(on loop: EventLoop) -> Link {
-    var link = self
-    link.stream = HeldStream(stream, on: loop)
-    return link
   }
 }
