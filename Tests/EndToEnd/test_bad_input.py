@@ -121,6 +121,17 @@ def test_devices_need_tls_1_2_whatever_servers_may_use(lab, version, is_accepted
     assert ("alert protocol version" in result.stderr) != is_accepted
 
 
+@pytest.mark.parametrize("groups", ["ffdhe2048", "ffdhe8192", "ffdhe8192:X25519", "P-256"])
+def test_a_stranger_cannot_ask_for_a_costly_key_exchange(lab, groups):
+    # OpenSSL's own defaults, which allow them all, whatever this system has chosen.
+    gateway = Gateway(lab, environment={"OPENSSL_CONF": "/dev/null"})
+
+    result = s_client(gateway, "-tls1_3", "-groups", groups)
+
+    assert (result.returncode == 0) == groups.endswith(("X25519", "P-256"))
+    assert "Server Temp Key: DH" not in result.stdout
+
+
 def test_mangled_requests_leave_the_gateway_serving(lab):
     origin = Nginx(lab)
     gateway = Gateway(lab, servers=[rule(origin)])

@@ -23,6 +23,8 @@ package final class TLSServerProfile: Sendable {
     let pointer = context.pointer
     SSL_CTX_set_options(
       pointer, shim_SSL_OP_NO_RENEGOTIATION | shim_SSL_OP_CIPHER_SERVER_PREFERENCE | shim_SSL_OP_PRIORITIZE_CHACHA)
+    SSL_CTX_set0_security_ex_data(pointer, unsafeBitCast(SSL_CTX_get_security_callback(pointer), to: Opaque.self))
+    SSL_CTX_set_security_callback(pointer, refuseFiniteFields)
     SSL_CTX_set_num_tickets(pointer, 1)
     let listsExpiry = UnsafeMutableRawPointer(bitPattern: revocationLists.compactMap(\.expiry).min() ?? .max)
     SSL_CTX_set_session_ticket_cb(pointer, SessionTicket.prepare, SessionTicket.judge, listsExpiry)
@@ -40,6 +42,17 @@ package final class TLSServerProfile: Sendable {
     }
     SSL_CTX_set_verify(pointer, SSL_VERIFY_PEER, verifyClient)
   }
+}
+
+private typealias Opaque = UnsafeMutableRawPointer?
+private typealias SecurityCheck =
+  @convention(c) (OpaquePointer?, OpaquePointer?, Int32, Int32, Int32, Opaque, Opaque) -> Int32
+
+/// A stranger who asks for a finite-field group would make us work far harder than for any curve, at no cost of its own.
+/// A list of our own would override the system's choice of curves, so the rest is left to OpenSSL's usual check.
+private let refuseFiniteFields: SecurityCheck = { ssl, context, operation, bits, algorithm, subject, usualCheck in
+  guard !(NID_ffdhe2048...NID_ffdhe8192).contains(algorithm) else { return 0 }
+  return unsafeBitCast(usualCheck, to: SecurityCheck.self)(ssl, context, operation, bits, algorithm, subject, nil)
 }
 
 private let selectProtocol: SSL_CTX_alpn_select_cb_func = { _, choice, choiceLength, offer, offerLength, _ in
