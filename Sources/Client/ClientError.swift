@@ -23,6 +23,8 @@ public struct ClientError: Error, Equatable, Sendable, CustomStringConvertible {
     public static let refused: Code = Code(rawValue: "refused")
     public static let unauthenticated: Code = Code(rawValue: "unauthenticated")
     public static let notAllowed: Code = Code(rawValue: "not_allowed")
+    /// The gateway withdrew the task's right while it waited for its response.
+    public static let revoked: Code = Code(rawValue: "revoked")
     public static let notActivated: Code = Code(rawValue: "not_activated")
     public static let passwordRequired: Code = Code(rawValue: "password_required")
     public static let offlineTooLong: Code = Code(rawValue: "offline_too_long")

@@ -134,6 +134,19 @@ def test_a_block_ends_running_tasks_even_direct_ones_until_it_is_lifted(lab, ord
     assert call.result()["body"] == b"abcd"
 
 
+@pytest.mark.parametrize(("order", "code"), [("block", "device_blocked"), ("wipe", "device_wiped")])
+def test_a_task_that_awaits_its_head_names_the_order_that_ended_it(lab, order, code):
+    origin = Http1Origin(lab)
+    gateway, device = start(lab, origin)
+    call = device.session(**PLAIN).start("data", url=origin.url())
+    next_request(origin)
+
+    device.suffer(gateway, order)
+
+    with failing(code):
+        call.result()
+
+
 def test_a_lock_closes_the_store_and_holds_offline_until_the_unlock_key(lab):
     gateway, device = start(lab)
 

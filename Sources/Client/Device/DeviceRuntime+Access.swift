@@ -86,6 +86,6 @@ extension DeviceRuntime: Access {
 
 extension ClientError {
   fileprivate var mayComeOfOrder: Bool {
-    code == .connectionTerminated || (code == .deviceWiped && gatewayStatus != nil)
+    [.connectionTerminated, .revoked].contains(code) || (code == .deviceWiped && gatewayStatus != nil)
   }
 }
