@@ -6,6 +6,7 @@ package final class Socket: Stream {
   private static let readSize: Int = 128 << 10
   /// More than this is written at once, to learn early that the peer can't keep up.
   private static let batchSize: Int = 192 << 10
+  private static let bulkSize: Int = 16 << 10
 
   private enum Output {
     case open, finishing, finished
@@ -63,6 +64,8 @@ package final class Socket: Stream {
 
   package func send(_ bytes: Bytes) {
     guard case .open = output, poller != nil else { return }
+    // Doubling its way up to a batch would copy every byte of a download once more.
+    if !isBlocked, outbox.count >= Self.bulkSize { outbox.reserve(Self.batchSize) }
     outbox.append(bytes)
     guard !isBlocked else { return }
     if outbox.count >= Self.batchSize { writeOut() }

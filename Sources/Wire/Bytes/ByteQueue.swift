@@ -60,6 +60,11 @@
     if isEmpty { removeAll() }
   }
 
+  /// Lets a queue that holds bytes grow to `capacity` without moving again.
+  @inlinable package mutating func reserve(_ capacity: Int) {
+    if !isEmpty, block.count < capacity { makeRoom(for: capacity - count) }
+  }
+
   @inlinable package mutating func removeFirst(_ length: Int) {
     start += min(length, count)
     if isEmpty { removeAll() }
