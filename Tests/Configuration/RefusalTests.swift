@@ -58,6 +58,11 @@ struct RefusalTests {
     try expect(text, says: phrase)
   }
 
+  @Test(arguments: [0, 15, 16, 39]) func keyRepeatedInLongMapping(index: Int) throws {
+    let hosts = (Array(0..<40) + [index]).map { "h\($0).test: 10.0.0.1" }.joined(separator: ", ")
+    try expect("dns: {hosts: {\(hosts)}}", says: "the key \"h\(index).test\" is repeated")
+  }
+
   @Test(arguments: [
     ("tls: true", "use one of optional, required, upgrade"), ("push: maybe", "true or false"),
     ("identity: assertion", "add `tls: upgrade`"),

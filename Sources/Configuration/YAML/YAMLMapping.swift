@@ -1,7 +1,11 @@
 /// Collects the entries of one mapping.
 struct YAMLMapping {
+  /// Nearly all mappings are smaller, and searching one costs less than hashing its keys.
+  private static let mostKeysSearched: Int = 16
+
   private var written: [YAMLNode.Entry] = []
   private var merged: [YAMLNode.Entry] = []
+  /// Of the written keys beyond those that are searched.
   private var lines: [String: Int] = [:]
 
   /// A written key wins over a merged one, and an earlier merge over a later one.
@@ -11,11 +15,13 @@ struct YAMLMapping {
     guard case .scalar(let name) = key.content else {
       throw Fault(line: key.line, problem: "this key is not text", fix: "write it as a word, or put it in quotes")
     }
-    if let first = lines.updateValue(key.line, forKey: name) {
+    if let first = written.prefix(Self.mostKeysSearched).first(where: { $0.key == name })?.line ?? lines[name] {
       throw Fault(
         line: key.line, problem: "the key \(name.excerpt) is repeated from line \(first)",
         fix: "keep one of the two, or start a new list entry with a dash")
     }
+    if written.isEmpty { written.reserveCapacity(4) }
+    if written.count >= Self.mostKeysSearched { lines[name] = key.line }
     written.append(YAMLNode.Entry(key: name, line: key.line, value: value))
   }
 

@@ -17,9 +17,8 @@ struct FileID: Hashable {
   }
 
   init?(hex: String) {
-    let digits = hex.utf8.compactMap(\.hexValue)
-    guard digits.count == hex.utf8.count, digits.count == 2 * Self.size else { return nil }
-    bytes = (0..<Self.size).map { UInt8(digits[2 * $0] << 4 | digits[2 * $0 + 1]) }
+    guard let bytes = [UInt8](hex: hex), bytes.count == Self.size else { return nil }
+    self.bytes = bytes
   }
 
   var hex: String { bytes.map { String(0x100 + Int($0), radix: 16).dropFirst() }.joined() }

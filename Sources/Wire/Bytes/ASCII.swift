@@ -36,3 +36,16 @@ extension UInt64 {
     return self | isUppercase >> 2
   }
 }
+
+extension [UInt8] {
+  /// Takes two hexadecimal digits, in either case, for each byte.
+  package init?(hex: String) {
+    self.init()
+    reserveCapacity(hex.utf8.count / 2)
+    var digits = hex.utf8.makeIterator()
+    while let first = digits.next() {
+      guard let high = first.hexValue, let low = digits.next()?.hexValue else { return nil }
+      append(UInt8(high << 4 | low))
+    }
+  }
+}

@@ -18,9 +18,7 @@ package struct Digest: Hashable, Sendable {
 
   /// Takes 64 hexadecimal digits in either case.
   package init?(hex: String) {
-    let digits = hex.utf8.compactMap(\.hexValue)
-    guard digits.count == hex.utf8.count, digits.count == 2 * Self.byteCount else { return nil }
-    let bytes = (0..<Self.byteCount).map { UInt8(digits[2 * $0] << 4 | digits[2 * $0 + 1]) }
+    guard let bytes = [UInt8](hex: hex) else { return nil }
     self.init(bytes.span)
   }
 
