@@ -39,7 +39,10 @@ final class Registrar: @unchecked Sendable {
   func start(telling workers: Workers, and deliveries: Deliveries?) throws {
     (self.workers, self.deliveries) = (workers, deliveries)
     try registry.newsFeed()?.follow(on: loop, with: hear)
-    try startThread { self.loop.run() }
+    try startThread {
+      giveWayToOtherThreads()
+      self.loop.run()
+    }
   }
 
   func read<Answer: Encodable & Sendable>(

@@ -54,6 +54,7 @@ final class LogWriter: @unchecked Sendable {
   }
 
   private func run() {
+    giveWayToOtherThreads()
     var isFailing = false
     while true {
       sem_wait(hasWork)
