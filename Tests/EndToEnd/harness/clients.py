@@ -79,10 +79,11 @@ class Http2Client(ProxyClient):
 
     alpn = "h2"
 
-    def __init__(self, gateway, window=MiB, **options):
+    def __init__(self, gateway, window=MiB, awaits_settings=True, **options):
         super().__init__(gateway, **options)
         self.connection = self._lab.own(Http2Connection(self.dial(), is_client=True, window=window))
-        self.connection.ping()
+        if awaits_settings:
+            self.connection.ping()
 
     def send(self, method, target, fields=(), body=b""):
         # The gateway may refuse the head and reset the stream, which must not be taken in before the body is out.

@@ -52,12 +52,14 @@ class Load:
             yield client.send("GET", self._origin.url(), [("connection", "close")])
 
     def _multiplex(self):
-        client = self._gateway.client("h2")
+        client = None
         while self._is_running:
+            # A gateway that drains may end a new connection before it has read anything but the preface.
+            client = client or self._gateway.client("h2", awaits_settings=False)
             # The lock keeps a GOAWAY from being read between the look and the requests.
             with client.connection.acting():
                 is_open = client.connection.goaway is None
                 exchanges = [client.send("GET", self._origin.url()) for _ in range(4 * is_open)]
             yield from exchanges
             if not is_open:
-                client = self._gateway.client("h2")
+                client = None
