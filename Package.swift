@@ -99,7 +99,8 @@ let package = Package(
       linkerSettings: isSanitized ? [] : [.linkedLibrary("mimalloc", .when(configuration: .release))]),
 
     .target(name: "TestSupport", path: "Tests/Support"),
-    .executableTarget(name: "ClientDriver", dependencies: modules(["Client", "SecureStore"]), path: "Tests/Driver"),
+    .executableTarget(
+      name: "ClientDriver", dependencies: modules(["Client", "SecureStore", "Transport"]), path: "Tests/Driver"),
     .executableTarget(
       name: "URLSessionApp", dependencies: modules(["Client", "URLLoading"]), path: "Tests/URLLoading"),
     tests("Wire", helpers: ["TestSupport"]),

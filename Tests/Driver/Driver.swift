@@ -1,6 +1,7 @@
 import FoundationEssentials
 import Glibc
 import SallyportClient
+import SallyportTransport
 import Synchronization
 
 typealias Commands = [String: @Sendable (_ arguments: JSON, _ driver: Driver) async throws -> JSON]
@@ -9,9 +10,9 @@ typealias Commands = [String: @Sendable (_ arguments: JSON, _ driver: Driver) as
 final class Driver: Sendable {
   private let commands: Commands
   private let serial: Atomic<Int> = Atomic(0)
-  private let calls: Mutex<[Int: Task<Void, Never>]> = Mutex([:])
-  private let objects: Mutex<[Int: any Sendable]> = Mutex([:])
-  private let output: Mutex<Void> = Mutex(())
+  private let calls: Locked<[Int: Task<Void, Never>]> = Locked([:])
+  private let objects: Locked<[Int: any Sendable]> = Locked([:])
+  private let output: Locked<Void> = Locked(())
 
   init(areas: [Commands]) {
     commands = Dictionary(uniqueKeysWithValues: areas.joined().map { ($0.key, $0.value) })

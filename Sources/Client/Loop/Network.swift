@@ -32,7 +32,14 @@ package import SallyportTransport
 
 /// Runs what blocks, such as the disk or a name lookup, where it holds up neither the loop nor Swift's own threads.
 package func blocking<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value {
-  try await withCheckedThrowingContinuation { continuation in
-    DispatchQueue.global().async { continuation.resume(with: Result(catching: work)) }
+  // ThreadSanitizer can't follow a value through a continuation that is resumed before its task has paused.
+  let outcome = Locked<Result<Value, any Error>>(.failure(CancellationError()))
+  await withCheckedContinuation { continuation in
+    DispatchQueue.global().async {
+      let result = Result(catching: work)
+      outcome.withLock { $0 = result }
+      continuation.resume()
+    }
   }
+  return try outcome.withLock { $0 }.get()
 }
