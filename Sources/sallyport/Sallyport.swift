@@ -51,6 +51,7 @@ enum Sallyport {
   static func main() {
     do {
       try run(Array(CommandLine.arguments.dropFirst()))
+      endProcess(status: 0)
     } catch {
       error.exit()
     }

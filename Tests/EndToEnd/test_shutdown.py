@@ -82,3 +82,12 @@ def test_what_outlasts_the_drain_is_closed_and_recorded(lab, protocol):
     assert tunnel.read_until_closed() == b""
     assert gateway.process.wait_for_exit() == 0
     assert gateway.record()["outcome"] == "shutdown"
+
+
+def test_no_library_is_torn_down_under_a_running_thread(lab):
+    gateway = Gateway(lab, environment={"LD_DEBUG": "libs"})
+
+    gateway.stop()
+
+    assert "calling init" in gateway.process.output
+    assert "calling fini" not in gateway.process.output

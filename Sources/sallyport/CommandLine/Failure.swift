@@ -1,5 +1,3 @@
-import Glibc
-
 /// Why a command ends without having done its job.
 struct Failure: Error {
   /// The exit status for wrong usage or configuration.
@@ -17,7 +15,7 @@ struct Failure: Error {
 
   func exit() -> Never {
     if !message.isEmpty { Terminal.note(message) }
-    Glibc.exit(status)
+    endProcess(status: status)
   }
 
   static func usage(_ problem: String, command: Command? = nil) -> Failure {

@@ -1,4 +1,3 @@
-import Glibc
 import SallyportConfiguration
 import SallyportGateway
 
@@ -16,5 +15,5 @@ private func runServe(_ arguments: Arguments) throws(Failure) {
   } catch {
     throw .failed("\(error)")
   }
-  exit(0)
+  endProcess(status: 0)
 }
