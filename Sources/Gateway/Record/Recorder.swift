@@ -78,12 +78,7 @@ final class Recorder: AlarmOwner {
 
   func finish(_ record: Record, _ ending: Ending) {
     (record.task.outcome, record.task.cause, record.task.end) = (ending.outcome, ending.cause, .now)
-    let tally = record.tally.take() ?? tally(for: "none")
-    // Passing the property itself would copy it, reference counts and all.
-    withUnsafePointer(to: &record.task) { task in
-      tally.statistics.add(task.pointee)
-      if isLogging { addToBatch(task.pointee) }
-    }
+    countAndLog(&record.task, in: record.tally.take() ?? tally(for: "none"))
     guard recent.count == recentLimit else { return recent.append(record) }
     var replaced = record
     swap(&replaced, &recent[oldestRecent])
@@ -98,6 +93,12 @@ final class Recorder: AlarmOwner {
 
   func alarmRang() {
     flushLog()
+  }
+
+  /// It changes nothing in `task`, but an object's property that is only lent gets copied, reference counts and all.
+  @inline(never) private func countAndLog(_ task: inout TaskMetrics, in tally: Tally) {
+    tally.statistics.add(task)
+    if isLogging { addToBatch(task) }
   }
 
   private func addToBatch(_ record: borrowing TaskMetrics) {

@@ -4,6 +4,9 @@ package import SallyportWire
 package final class TLSStream: Stream {
   package typealias Completion = (Result<TLSSession, HandshakeFailure>) -> Void
 
+  /// Beyond this, room for a whole record is taken at once: doubling up to it would copy every byte once more.
+  private static let smallMessageSize: Int = 2 << 10
+
   @exclusivity(unchecked) package var delegate: (any StreamDelegate)?
 
   private let loop: EventLoop
@@ -47,6 +50,7 @@ package final class TLSStream: Stream {
     var offset = 0
     if !plaintext.isEmpty, !isStalled {
       offset = min(bytes.count, TLSEngine.recordSize - plaintext.count)
+      if plaintext.count + offset > Self.smallMessageSize { plaintext.reserve(TLSEngine.recordSize) }
       plaintext.append(bytes.extracting(first: offset))
       if plaintext.count == TLSEngine.recordSize { encryptGathered() }
     }
