@@ -21,6 +21,22 @@ import Testing
     }
   }
 
+  /// Enough queues that some blocks are shelved and others freed, in sizes from the allocator and from the kernel.
+  @Test(arguments: 11...21) func fillsBlocksToTheirLastByte(exponent: Int) {
+    let pool = BlockPool()
+    func fill(_ remaining: UInt8) {
+      let bytes = [UInt8](repeating: remaining, count: 1 << exponent)
+      var queue = ByteQueue(pool: pool)
+      queue.append(bytes.span)
+      if remaining > 0 { fill(remaining - 1) }
+      let isIntact = Array(queue.bytes) == bytes
+      #expect(isIntact)
+    }
+    fill(5)
+    fill(5)
+    #expect(pool.lentCount == 0)
+  }
+
   @Test(arguments: [
     (0, UInt(10), 1, "0"), (1234, 10, 6, "001234"), (255, 16, 1, "ff"), (Int.max, 10, 1, "9223372036854775807"),
   ])
