@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -44,9 +45,17 @@ class Process:
         return (self.cpu_seconds() - before) / units * 1e6
 
 
+# Until a server listens on its port, the kernel may offer that port again.
+_recent_ports: deque[int] = deque(maxlen=64)
+
+
 def free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as placeholder:
-        return int(placeholder.getsockname()[1])
+    while True:
+        with socket.create_server((LOOPBACK, 0)) as placeholder:
+            port: int = placeholder.getsockname()[1]
+        if port not in _recent_ports:
+            _recent_ports.append(port)
+            return port
 
 
 @contextmanager

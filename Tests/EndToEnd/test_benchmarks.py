@@ -37,6 +37,13 @@ def test_a_run_prints_a_table_and_writes_json_and_a_chart(tmp_path):
     assert {"h2-h1", "nginx", "push on"} <= set(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
 
 
+def test_servers_that_start_together_get_different_ports():
+    draw = f"import sys; sys.path.insert(0, '{REPOSITORY}/Benchmarks'); from rig.process import free_port; "
+    result = run(sys.executable, "-c", draw + "print(min(len({free_port() for _ in range(50)}) for _ in range(100)))")
+
+    assert result.stdout.strip() == "50"
+
+
 def test_the_devices_workload_fills_a_registry_that_the_gateway_reads(tmp_path):
     result, document = bench(tmp_path, "devices")
 
