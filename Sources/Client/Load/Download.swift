@@ -51,7 +51,9 @@ import SallyportWire
     if isReplaceable {
       try await replaceDestination(with: response, from: offset, of: isResumable ? url : nil)
     } else {
-      try await copyBody(to: await blocking { [destination] in try destination.openForWriting(keeping: 0) })
+      let file = try await blocking { [destination] in try destination.openForWriting(keeping: 0) }
+      defer { file.stopWriting() }
+      try await copyBody(to: file)
     }
     load.job.end()
     return response
@@ -75,6 +77,7 @@ import SallyportWire
       if offset == 0 { try version.map { try note.write(JSONEncoder().encode($0)) } ?? note.remove() }
       return file
     }
+    defer { file.stopWriting() }
     load.job.progress.withLock {
       ($0.bytesReceived, $0.bytesExpectedToReceive) = (offset, response.expectedLength.map { offset &+ $0 })
     }

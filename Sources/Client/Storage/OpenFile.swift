@@ -11,6 +11,8 @@ protocol OpenFile: Sendable {
   func read(_ limit: Int) throws -> Data?
   func append(_ data: Data) throws
   func synchronize() throws
+  /// Lets the next writer in now. The thread of the last blocking call may hold on to this for a moment longer.
+  func stopWriting()
 }
 
 struct SecureFile: OpenFile {
@@ -29,6 +31,7 @@ struct SecureFile: OpenFile {
 
   func append(_ data: Data) throws { try handle.write(data) }
   func synchronize() throws { try handle.synchronize() }
+  func stopWriting() { try? handle.close() }
 }
 
 final class PlainFile: OpenFile {
@@ -70,5 +73,9 @@ final class PlainFile: OpenFile {
 
   func synchronize() throws {
     try Self.check(fsync(descriptor), path)
+  }
+
+  func stopWriting() {
+    flock(descriptor, LOCK_UN)
   }
 }
