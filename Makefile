@@ -8,7 +8,7 @@ TEST_PACKAGES := $(DEMO_PACKAGES) adduser ca-certificates chromium dnsmasq-base 
 PACKAGING_PACKAGES := binutils dpkg-dev
 BENCH_PACKAGES := h2o haproxy libnginx-mod-stream nghttp2-client nghttp2-proxy nghttp2-server nginx openssl \
 	postgresql squid-openssl wrk
-LINT_PACKAGES := shellcheck
+LINT_PACKAGES := python3-venv shellcheck
 
 SWIFT_FLAGS ?=
 BENCH_FLAGS ?=
@@ -21,13 +21,13 @@ SALLYPORT_BINARY ?= .build/release/sallyport
 export SALLYPORT_BINARY
 
 VENV := .build/venv
-PYTEST = $(VENV)/bin/pytest --numprocesses 3 --dist loadfile $(PYTEST_FLAGS)
+PYTEST = $(VENV)/bin/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(PYTEST_FLAGS)
 REQUIREMENTS := Tests/EndToEnd/requirements.txt
 SCRIPTS := .ci/run $(wildcard Scripts/*.sh Certs/*.sh Deploy/debian/p* Tests/EndToEnd/harness/*.sh)
 
 # Neither apt nor the Swift package manager can run beside itself.
 .NOTPARALLEL:
-.PHONY: build run package test soak sanitize fuzz bench lint
+.PHONY: build run package test-packages test soak sanitize fuzz bench lint-packages lint
 
 build:
 	@Scripts/install-packages.sh $(BUILD_PACKAGES)
@@ -43,8 +43,10 @@ package:
 	swift build -c release --static-swift-stdlib --scratch-path .build/static --product sallyport $(SWIFT_FLAGS)
 	Scripts/make-package.sh .build/static/release/sallyport .build
 
-test: build $(VENV)/installed
-	@Scripts/install-packages.sh $(TEST_PACKAGES)
+test-packages:
+	@Scripts/install-packages.sh $(BUILD_PACKAGES) $(TEST_PACKAGES)
+
+test: test-packages build $(VENV)/installed
 	swift test $(SWIFT_FLAGS)
 	$(PYTEST)
 
@@ -53,8 +55,7 @@ soak: build $(VENV)/installed
 	SOAK_SECONDS=$(SOAK_SECONDS) $(VENV)/bin/pytest Tests/EndToEnd/test_soak.py
 
 sanitize: export SALLYPORT_SANITIZER := $(SANITIZER)
-sanitize: $(VENV)/installed
-	@Scripts/install-packages.sh $(BUILD_PACKAGES) $(TEST_PACKAGES)
+sanitize: test-packages $(VENV)/installed
 	swift build -c release --sanitize=$(SANITIZER) --scratch-path .build/$(SANITIZER)
 	SALLYPORT_BINARY=.build/$(SANITIZER)/release/sallyport $(PYTEST)
 
@@ -66,8 +67,10 @@ bench: build $(VENV)/installed
 	@Scripts/install-packages.sh $(BENCH_PACKAGES)
 	$(VENV)/bin/python Benchmarks $(BENCH_FLAGS)
 
-lint: $(VENV)/installed
+lint-packages:
 	@Scripts/install-packages.sh $(LINT_PACKAGES)
+
+lint: lint-packages $(VENV)/installed
 	swift format lint --strict --recursive Package.swift Sources Tests
 	shellcheck $(SCRIPTS)
 	$(VENV)/bin/ruff check

@@ -1,3 +1,4 @@
+import collections
 import resource
 import tempfile
 
@@ -22,6 +23,9 @@ def pytest_configure():
 def pytest_collection_modifyitems(items):
     if IS_SANITIZED:
         items[:] = [item for item in items if not item.get_closest_marker("unsanitized")]
+    # Builds fill the time that other scenarios spend waiting, and the smallest files even out the workers' ends.
+    sizes = collections.Counter(item.path for item in items)
+    items.sort(key=lambda item: (not item.get_closest_marker("compiles"), -sizes[item.path]))
 
 
 @pytest.fixture(scope="session", autouse=IS_SANITIZED)

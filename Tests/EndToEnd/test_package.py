@@ -12,7 +12,11 @@ from harness.origins import GREETING
 from harness.processes import REPOSITORY, run
 
 # The first test waits for a build.
-pytestmark = [pytest.mark.timeout(600), pytest.mark.unsanitized(reason="it packages the release build")]
+pytestmark = [
+    pytest.mark.compiles,
+    pytest.mark.timeout(900),
+    pytest.mark.unsanitized(reason="it packages the release build"),
+]
 
 UNIT = "/lib/systemd/system/sallyport.service"
 LOG = "/var/log/sallyport/transactions.log"
@@ -25,7 +29,8 @@ def clone(tmp_path_factory):
     folder = tmp_path_factory.mktemp("clone")
     run("git", "clone", REPOSITORY.as_uri(), folder).check_returncode()
     # The other scenarios run the optimised code, and optimising it again would take minutes.
-    subprocess.run(["make", "package", "SWIFT_FLAGS=-Xswiftc -Onone -debug-info-format none"], cwd=folder, check=True)
+    flags = "SWIFT_FLAGS=-Xswiftc -Onone -debug-info-format none"
+    subprocess.run(["nice", "make", "package", flags], cwd=folder, check=True)
     return folder
 
 
