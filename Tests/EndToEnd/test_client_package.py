@@ -11,7 +11,7 @@ from harness.gateway import Gateway
 from harness.origins import GREETING, Nginx
 from harness.processes import ENVIRONMENT, REPOSITORY, Process, run
 
-CHEAPEST_BUILD = ["--disable-index-store", "-debug-info-format", "none"]
+CHEAPEST_BUILD = ["-c", "release", "-Xswiftc", "-Onone", "--disable-index-store", "-debug-info-format", "none"]
 
 
 def publish(folder):
@@ -49,7 +49,7 @@ def test_a_package_outside_the_checkout_fetches_through_a_gateway(lab):
     caches = ["--disable-dependency-cache", "--manifest-cache", "local"]
     subprocess.run(["nice", "swift", "build", *caches, *CHEAPEST_BUILD], cwd=package, env=ENVIRONMENT, check=True)
     environment = {"SALLYPORT_TOKEN": STAFF_TOKEN, "SSL_CERT_FILE": lab.pki.certificate("intranet-ca")}
-    hello = Process(lab, package / ".build/debug/hello", environment=environment)
+    hello = Process(lab, package / ".build/release/hello", environment=environment)
 
     assert (hello.wait_for_exit(), hello.output) == (0, f"200 {GREETING.decode()}\n")
     assert (gateway.record()["user"], gateway.record()["kind"]) == ("tina", "tunnel")

@@ -8,9 +8,10 @@ PATIENCE = 15
 
 def wait_until(condition, what, interval=0.005):
     """Returns the first true value that `condition` gives."""
-    deadline = time.monotonic() + PATIENCE
+    start = time.monotonic()
     while not (value := condition()):
-        if time.monotonic() > deadline:
+        if (waited := time.monotonic() - start) > PATIENCE:
             raise TimeoutError(f"gave up waiting for {what}")
-        time.sleep(interval)
+        # Asking often all through a long wait takes the cores from other scenarios.
+        time.sleep(max(interval, min(waited / 5, 0.05)))
     return value
