@@ -50,11 +50,17 @@ class Http2Exchange(Exchange):
             self._h2.send_headers(self.stream_id, [(":status", str(status)), *fields])
 
     def respond(self, status=200, fields=(), body=b""):
-        """A reset that the head earns is not taken in before the end, unless the body has to wait for room."""
+        """A reset that the head earns is not taken in before the end, unless the body has to wait for room.
+
+        The end comes with the last byte. Otherwise an HTTP/1.1 client has the whole response while its transaction is
+        still open, and a later one can be recorded first.
+        """
         with self.connection.acting():
             self.start_response(status, [*fields, ("content-length", str(len(body)))])
-            self.send(body)
-            self.finish()
+            if body:
+                self.finish_with(body)
+            else:
+                self.finish()
 
     def send(self, data):
         unsent = memoryview(data)
