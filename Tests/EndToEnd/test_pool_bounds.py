@@ -12,7 +12,8 @@ SETTINGS_WITHOUT_STREAMS = bytes.fromhex("000006 04 00 00000000 0003 00000000")
 
 
 def test_a_burst_shares_the_connections_that_come_free(lab):
-    origin = Nginx(lab)
+    # While nginx waits for a core, the kernel fills its backlog with connections of which none comes free.
+    origin = Nginx(lab, backlog=32)
     gateway = Gateway(lab, servers=[rule(origin)])
     client = gateway.client("h2")
 

@@ -40,7 +40,9 @@ class FileServer(Origin):
 class Nginx(FileServer):
     """Also stores what is PUT, and describes each request in the response's x-* fields."""
 
-    def __init__(self, lab, scheme="http", http2=False, versions="TLSv1.2 TLSv1.3", certificate="server", extra=""):
+    def __init__(
+        self, lab, scheme="http", http2=False, versions="TLSv1.2 TLSv1.3", certificate="server", extra="", backlog=511
+    ):
         super().__init__(lab, scheme)
         folder = lab.new_folder("nginx-state")
         temporary_paths = (f"{kind}_temp_path {kind};" for kind in ("client_body", "fastcgi", "proxy", "scgi", "uwsgi"))
@@ -53,7 +55,8 @@ class Nginx(FileServer):
                 {" ".join(temporary_paths)}
                 access_log off;
                 server {{
-                    listen 127.0.0.1:{self.port} {"ssl" if scheme == "https" else ""} {"http2" if http2 else ""};
+                    listen 127.0.0.1:{self.port} {"ssl" if scheme == "https" else ""} {"http2" if http2 else ""}
+                        backlog={backlog};
                     ssl_protocols {versions};
                     ssl_ciphers {ANY_CIPHER};
                     ssl_certificate {lab.pki.certificate(certificate)};
