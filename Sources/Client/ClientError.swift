@@ -71,10 +71,11 @@ public struct ClientError: Error, Equatable, Sendable, CustomStringConvertible {
     case .reset: self.init(.connectionTerminated, "the connection was reset")
     case .closedEarly, .unprocessed:
       self.init(.connectionTerminated, "the connection closed before the response was whole")
+    case .requiresHTTP1: self.init(.connectionTerminated, "the server requires HTTP/1.1")
     case .malformed(let error): self.init(.httpProtocolError, "the response \(error.rawValue)")
     case .tls(let detail): self.init(.tlsProtocolError, "TLS failed: \(detail)")
     }
-    isUnprocessed = failure == .unprocessed
+    isUnprocessed = failure.isUnprocessed
   }
 
   package init(wrapping error: any Error) {

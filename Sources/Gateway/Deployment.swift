@@ -51,6 +51,10 @@ final class Deployment: Sendable {
       headSize: limits.headSize, idleTimeout: timeouts.pool, idleConnections: limits.idleServerConnections)
   }
 
+  func isLoadBalancer(_ address: IPAddress) -> Bool {
+    configuration.loadBalancers.contains { $0.contains(address) }
+  }
+
   func registry() throws(CallError) -> Configuration.Registry {
     guard let registry = configuration.registry else { throw .noRegistry }
     return registry

@@ -17,6 +17,7 @@ final class Worker: @unchecked Sendable {
   let servers: ServerHistories = ServerHistories()
   var connections: SlotTable<DeviceConnection> = SlotTable()
   var strangers: Strangers = Strangers()
+  var http1OnlyServers: HTTP1OnlyServers = HTTP1OnlyServers()
   @exclusivity(unchecked) var transactions: SlotTable<Transaction> = SlotTable()
 
   private(set) var deployment: Deployment

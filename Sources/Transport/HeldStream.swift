@@ -25,6 +25,7 @@ package final class HeldStream: Stream, StreamDelegate, Flushable {
   }
 
   package var isWritable: Bool { lower.isWritable }
+  package var mayBeCutShort: Bool { lower.mayBeCutShort }
   package func send(_ bytes: Bytes) { lower.send(bytes) }
   package func finish(trailers: Fields?) { lower.finish(trailers: trailers) }
 

@@ -8,6 +8,10 @@ package protocol Stream: AnyObject {
   /// When false, the sender should wait for `streamBecameWritable`. What it sends regardless is kept.
   var isWritable: Bool { get }
 
+  /// Whether the input has ended in a way that a cut connection would too: TLS without close_notify, or a body that
+  /// only such an end delimits.
+  var mayBeCutShort: Bool { get }
+
   /// Queues bytes, which leave by the end of the loop's turn.
   func send(_ bytes: Bytes)
 
@@ -25,7 +29,8 @@ package protocol Stream: AnyObject {
 
 package protocol StreamDelegate: AnyObject {
   func streamReceived(_ bytes: Bytes)
-  /// The peer has finished its direction. Ours stays open.
+  /// The peer has finished its direction. Ours stays open. A request that has a body and offers an upgrade ends once with
+  /// its body, and after a switch again with the new protocol's bytes; its sender likewise calls `finish` twice.
   func streamEnded(trailers: Fields?)
   func streamBecameWritable()
   /// May follow `streamEnded`, when it is our direction that breaks.
@@ -39,11 +44,22 @@ package enum StreamFailure: Error, Equatable, Sendable {
   case closedEarly
   /// The peer says that it has not acted on the request, so any request may be sent again.
   case unprocessed
+  /// The server said HTTP_1_1_REQUIRED, as IIS does for Windows authentication and for client certificates.
+  case requiresHTTP1(isUnprocessed: Bool)
   case malformed(MessageError)
   case tls(String)
+
+  /// The `cause` in the record of a response that is delivered although its stream `mayBeCutShort`.
+  package static let mayBeCutShort: String =
+    "the response may be cut short: it has no length, and TLS ended without close_notify"
+
+  /// Whether the peer is known not to have acted on the request.
+  package var isUnprocessed: Bool { self == .unprocessed || self == .requiresHTTP1(isUnprocessed: true) }
 }
 
 extension Stream {
+  package var mayBeCutShort: Bool { false }
+
   /// Closes without losing what is queued.
   package func finishAndClose() {
     finish(trailers: nil)

@@ -73,10 +73,13 @@ def either_database(request, lab):
         lab.database = request.getfixturevalue("postgres").new_database(lab)
 
 
-@pytest.fixture(params=CLIENTS)
-def protocol(request):
-    """Runs the scenario once for each HTTP version between the client and the gateway."""
-    return request.param
+def pytest_generate_tests(metafunc):
+    """A scenario runs once for each `protocol` between the client and the gateway, or each `http1` way to it."""
+    agent = ["agent"] if metafunc.definition.get_closest_marker("through_agent") else []
+    own = {mark.args[0] for mark in metafunc.definition.iter_markers("parametrize") if isinstance(mark.args[0], str)}
+    for name, ways in (("protocol", CLIENTS), ("http1", ["http/1.1"])):
+        if name in metafunc.fixturenames and name not in own:
+            metafunc.parametrize(name, [*ways, *agent])
 
 
 @pytest.fixture(params=[Http1Origin, H2cOrigin], ids=lambda kind: f"to-{kind.protocol}")

@@ -5,8 +5,9 @@ import signal
 import pytest
 from websockets.frames import Opcode
 
+from harness.agent import Agent, with_certificate, with_token
 from harness.configuration import rule
-from harness.device_side import Activated, Agent, with_certificate, with_token
+from harness.device_side import Activated
 from harness.devices import ENDPOINTS, registry_gateway
 from harness.expectations import assert_carries_both_ways, assert_ends_cleanly, assert_passes, assert_refused
 from harness.gateway import Gateway
@@ -66,7 +67,8 @@ def test_messages_pass_as_they_are_with_no_redirect_cookie_cache_or_decoding(lab
 
         assert (request.target, [name for name, _ in request.fields.pairs]) == ("/a?b", ["host", "x-own", "via"])
         assert (response.status, response.body) == (301, b"not gzip")
-        assert response.fields.pairs == [*fields[:-1], ("via", "1.1 sallyport"), ("content-length", "8")]
+        added = [("date", response.fields["date"]), ("via", "1.1 sallyport"), ("content-length", "8")]
+        assert response.fields.pairs == [*fields[:-1], *added]
 
 
 def test_bodies_stream_both_ways_at_once_with_interim_responses_and_trailers(lab):
@@ -360,3 +362,25 @@ def test_connections_are_bounded_and_their_places_come_back(lab):
         connection.close()
     wait_until(lambda: agent.process.descriptor_count < 100, "the connections to close")
     assert agent.client().get(origin.url()).body == GREETING
+
+
+@pytest.mark.parametrize("host", ["app.test", "127.0.0.1"], ids=["through the gateway", "direct"])
+def test_a_user_and_password_in_the_url_go_no_further(lab, host):
+    origin = Http1Origin(lab)
+    gateway, agent = agent_before(lab, origin, direct="127.0.0.1")
+
+    exchange = agent.client().send("GET", origin.url("/a@b", host=f"pat:s3cret@x@{host}"))
+
+    served = origin.accept()
+    head = served.read_through(b"\r\n\r\n")
+    assert head.startswith(f"GET /a@b HTTP/1.1\r\nHost: {host}:{origin.port}\r\n".encode())
+    Http1Exchange(served).respond()
+    assert exchange.whole_response().status == 200
+    assert "s3cret" not in f"{head}{gateway.final_records()}{gateway.process.output}{agent.process.output}"
+
+
+def test_connect_takes_an_ipv6_address_without_brackets(lab):
+    origin = Http1Origin(lab, "::1")
+    agent = Agent(with_token(Gateway(lab, servers=[rule(origin, host="::1")])))
+
+    assert_carries_both_ways(agent.client().tunnel(f"::1:{origin.port}"), origin.accept())

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from harness.agent import AS_NOBODY, Agent, Login, with_token
 from harness.configuration import rule
-from harness.device_side import AS_NOBODY, Agent, Login, with_token
 from harness.gateway import Gateway
 from harness.http1 import Http1Exchange
 from harness.origins import GREETING, Nginx

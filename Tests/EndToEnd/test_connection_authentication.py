@@ -3,10 +3,14 @@
 import pytest
 
 from harness.configuration import STAFF_TOKEN, rule, token_entry
+from harness.devices import registry_gateway
+from harness.driver import Driver
 from harness.gateway import Gateway
 from harness.origins import Nghttpd, Nginx
 from harness.scripted import Http1Origin
 from harness.turns import assert_answered, following, gateway_before, next_request
+
+pytestmark = pytest.mark.through_agent
 
 OTHER_TOKEN = "another-staff-token-of-the-end-to-end-tests"
 NTLM = [("authorization", "NTLM TlRMTVNTUAAB")]
@@ -52,6 +56,7 @@ def test_no_other_client_gets_the_connection(lab, protocol, other_user):
     assert server_connection(owner, origin) == pinned
 
 
+@pytest.mark.parametrize("protocol", ["http/1.1", "h2"])
 def test_two_users_on_one_client_connection_are_kept_apart(lab, protocol):
     origin = Nginx(lab)
     tokens = [token_entry(STAFF_TOKEN, "tina"), token_entry(OTHER_TOKEN, "omar")]
@@ -102,3 +107,34 @@ def test_a_ticket_reaches_a_server_that_speaks_only_http2(lab, scheme, spoken):
     statuses = [client.get(origin.url(), fields).status for fields in ([], [("authorization", "Negotiate YII=")], [])]
 
     assert statuses == [200, 200, 200]
+
+
+@pytest.mark.parametrize(("scheme", "host"), [("http", "127.0.0.1"), ("https", "127.0.0.1"), ("https", "app.test")])
+def test_the_agents_own_connections_to_a_server_serve_one_caller(lab, scheme, host):
+    """It makes them itself to a direct host, and through a tunnel for an https:// URL."""
+    origin = Nginx(lab, scheme, http2=scheme == "https")
+    gateway = Gateway(lab, servers=[rule(origin)], direct="127.0.0.1")
+    owner, other = gateway.client("agent"), gateway.client("agent")
+
+    def connection(client, fields=()):
+        return client.get(origin.url(host=host), fields).fields["x-connection"]
+
+    pinned = connection(owner, NTLM)
+
+    assert pinned not in (connection(other), connection(other, NTLM))
+    assert connection(owner) == pinned
+
+
+def test_two_sessions_of_one_device_are_kept_apart(lab):
+    origin = Nginx(lab)
+    driver = Driver(lab)
+    device = driver.activate(registry_gateway(lab, servers=[rule(origin)]))
+    owner, other = (driver.session(device, plainHTTPHosts=["*"]) for _ in range(2))
+
+    def connection(session, headers=()):
+        return session.data(url=origin.url(), headers=dict(headers))["headers"]["x-connection"]
+
+    pinned = connection(owner, NTLM)
+
+    assert connection(other) != pinned
+    assert connection(owner) == pinned

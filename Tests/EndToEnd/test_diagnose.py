@@ -9,8 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import hellos, manual
+from harness.agent import Login, with_certificate, with_token
 from harness.configuration import rule
-from harness.device_side import Activated, Login, with_certificate, with_token
+from harness.device_side import Activated
 from harness.devices import registry_gateway
 from harness.gateway import Gateway
 from harness.origins import Nginx, Nobody, OpenSSLServer

@@ -7,6 +7,8 @@ from harness.http1 import Http1Exchange
 from harness.scripted import Http1Origin
 from harness.turns import assert_answered, following, gateway_before, next_request
 
+pytestmark = pytest.mark.through_agent
+
 OK = b"HTTP/1.1 200 OK\r\n"
 ODD_RESPONSES = {
     "bare LF": b"HTTP/1.0 200 OK\nX-Note: a b\nContent-Length: 4\n\npage",
@@ -18,6 +20,17 @@ ODD_RESPONSES = {
     "odd chunks": OK + b"X-Note: a b\r\nTransfer-Encoding: Chunked\r\n\r\n004;x=y\r\npage\r\n000\r\n\r\n",
     "padded chunk size": OK + b"X-Note: a b\r\nTransfer-Encoding: chunked\r\n\r\n4  \r\npage\r\n0\r\n\r\n",
     "offer of h2": OK + b"X-Note: a b\r\nUpgrade: h2,h2c\r\nConnection: Upgrade\r\nContent-Length: 4\r\n\r\npage",
+    "space before a colon": OK + b"X-Note \t: a b\r\nContent-Length: 4\r\n\r\npage",
+    "LF and then CRLF": b"HTTP/1.1 200 OK\nX-Note: a b\nContent-Length: 4\r\n\r\npage",
+    "CR CR LF": OK + b"X-Note: a b\r\r\nContent-Length: 4\r\n\r\npage",
+    "lines that are no fields": OK
+    + b" X\r\nX-Note: a b\r\nX Y: z\r\n c\r\n: d\r\njunk\r\nContent-Length: 4\r\n\r\npage",
+    "control character": OK + b"X-Note: a b\r\nX-Id: 1\x012\r\nContent-Length: 4\r\n\r\npage",
+    "odd status line": b"http/1.1  200OK\r\nX-Note: a b\r\nContent-Length: 4\r\n\r\npage",
+    "HTTP/2 in the status line": b"HTTP/2.0 200 OK\r\nX-Note: a b\r\nContent-Length: 4\r\n\r\npage",
+    "identity coding": OK + b"X-Note: a b\r\nTransfer-Encoding: identity\r\nContent-Length: 4\r\n\r\npage",
+    "chunked twice": OK + b"X-Note: a b\r\n" + b"Transfer-Encoding: chunked\r\n" * 2 + b"\r\n4\r\npage\r\n0\r\n\r\n",
+    "chunks with LF": OK + b"X-Note: a b\r\nTransfer-Encoding: chunked\r\n\r\n4\npage\n0\n\n",
 }
 ODD_REQUESTS = {
     "bare LF": "POST {url} HTTP/1.1\nHost: app.test\nContent-Length: 4\n\nform",
@@ -33,8 +46,8 @@ def gateway(lab, scripted_origin):
     return gateway_before(lab, scripted_origin)
 
 
-def send_raw(gateway, request):
-    connection = gateway.client("http/1.1").dial()
+def send_raw(gateway, http1, request):
+    connection = gateway.client(http1).dial()
     connection.send(request.encode())
     return Http1Exchange(connection)
 
@@ -51,8 +64,8 @@ def test_an_odd_response_is_understood(lab, protocol, oddity):
 
 
 @pytest.mark.parametrize("oddity", ODD_REQUESTS)
-def test_an_odd_request_is_understood(gateway, scripted_origin, oddity):
-    exchange = send_raw(gateway, ODD_REQUESTS[oddity].format(url=scripted_origin.url()))
+def test_an_odd_request_is_understood(gateway, http1, scripted_origin, oddity):
+    exchange = send_raw(gateway, http1, ODD_REQUESTS[oddity].format(url=scripted_origin.url()))
     served = scripted_origin.next_exchange()
     request = served.read_request()
 
@@ -69,32 +82,49 @@ def test_what_browsers_leave_unescaped_in_a_url_stays_so(gateway, protocol, scri
 
 
 @pytest.mark.parametrize(("method", "rest", "target"), [("GET", "", "/"), ("GET", "?q", "/?q"), ("OPTIONS", "", "*")])
-def test_a_url_without_a_path_gets_the_right_one(gateway, scripted_origin, method, rest, target):
-    gateway.client("http/1.1").send(method, scripted_origin.url(rest))
+def test_a_url_without_a_path_gets_the_right_one(gateway, http1, scripted_origin, method, rest, target):
+    gateway.client(http1).send(method, scripted_origin.url(rest))
 
     assert scripted_origin.next_exchange().read_request().target == target
 
 
-def test_javas_offer_of_h2c_is_dropped(gateway, scripted_origin):
+def test_javas_offer_of_h2c_is_dropped(gateway, http1, scripted_origin):
     offer = [("connection", "Upgrade, HTTP2-Settings"), ("upgrade", "h2c"), ("http2-settings", "AAEAAEAAAAIAAAAB")]
 
-    exchange = gateway.client("http/1.1").send("GET", scripted_origin.url(), [*offer, ("content-length", "0")])
+    exchange = gateway.client(http1).send("GET", scripted_origin.url(), [*offer, ("content-length", "0")])
 
     served = scripted_origin.next_exchange()
     assert not dict(offer).keys() & dict(served.read_request().fields.pairs).keys()
     assert_answered(exchange, served)
 
 
-def test_an_http1_server_sees_names_in_the_clients_letter_case(lab):
+def test_names_and_the_reason_phrase_keep_their_spelling_between_http1_peers(lab, http1):
     origin = Http1Origin(lab)
+    names = ["SOAPAction", "Content-Type", "X-API-KEY", "Soapaction-2"]
+    lines = "".join(f"{name}: 1\r\n" for name in names).encode()
 
-    gateway_before(lab, origin).client("http/1.1").send("GET", origin.url(), [("SOAPAction", "list")])
+    exchange = gateway_before(lab, origin).client(http1).send("GET", origin.url(), [(name, "1") for name in names])
 
-    assert b"\r\nSOAPAction: list\r\n" in origin.accept().read_through(b"\r\n\r\n")
+    served = origin.accept()
+    request = served.read_through(b"\r\n\r\n")
+    served.send(b"HTTP/1.1 403 Account locked\r\n" + lines + b"Content-Length: 0\r\n\r\n")
+    response = exchange.connection.read_through(b"\r\n\r\n")
+    assert lines in request
+    assert response.startswith(b"HTTP/1.1 403 Account locked\r\n" + lines)
+    assert b"sallyport-" not in (request + response).lower()
 
 
-def test_an_http_1_0_client_gets_no_hints_chunks_or_trailers(gateway, scripted_origin):
-    exchange = send_raw(gateway, f"GET {scripted_origin.url()} HTTP/1.0\r\n\r\n")
+def test_names_that_came_over_http2_get_their_usual_capitals(lab):
+    origin = Http1Origin(lab)
+    fields = [("soapaction", "list"), ("if-none-match", "*"), ("x-2fa_code", "1")]
+
+    gateway_before(lab, origin).client("h2").send("GET", origin.url(), fields)
+
+    assert b"\r\nSOAPAction: list\r\nIf-None-Match: *\r\nX-2fa_code: 1\r\n" in origin.accept().read_through(b"\r\n\r\n")
+
+
+def test_an_http_1_0_client_gets_no_hints_chunks_or_trailers(gateway, http1, scripted_origin):
+    exchange = send_raw(gateway, http1, f"GET {scripted_origin.url()} HTTP/1.0\r\n\r\n")
     served = next_request(scripted_origin)
 
     served.start_response(103, [("link", "</style.css>; rel=preload")])
@@ -107,8 +137,8 @@ def test_an_http_1_0_client_gets_no_hints_chunks_or_trailers(gateway, scripted_o
     assert "transfer-encoding" not in response.fields
 
 
-def test_an_http_1_0_client_can_tell_that_a_body_is_cut_short(gateway, scripted_origin):
-    exchange = send_raw(gateway, f"GET {scripted_origin.url()} HTTP/1.0\r\n\r\n")
+def test_an_http_1_0_client_can_tell_that_a_body_is_cut_short(gateway, http1, scripted_origin):
+    exchange = send_raw(gateway, http1, f"GET {scripted_origin.url()} HTTP/1.0\r\n\r\n")
     served = next_request(scripted_origin)
     served.start_response(200)
     exchange.read_response()
@@ -120,9 +150,9 @@ def test_an_http_1_0_client_can_tell_that_a_body_is_cut_short(gateway, scripted_
         exchange.read_to_end()
 
 
-def test_an_http_1_0_connection_stays_open_only_while_asked_to(gateway, scripted_origin):
+def test_an_http_1_0_connection_stays_open_only_while_asked_to(gateway, http1, scripted_origin):
     start = f"GET {scripted_origin.url()} HTTP/1.0\r\n"
-    first, served = send_raw(gateway, start + "Connection: Keep-Alive\r\n\r\n"), next_request(scripted_origin)
+    first, served = send_raw(gateway, http1, start + "Connection: Keep-Alive\r\n\r\n"), next_request(scripted_origin)
     served.respond(200)
     assert first.whole_response().fields["connection"].lower() == "keep-alive"
 

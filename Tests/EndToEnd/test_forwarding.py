@@ -11,6 +11,8 @@ from harness.scripted import Http1Origin
 from harness.streams import MiB
 from harness.traffic import noise
 
+pytestmark = pytest.mark.through_agent
+
 
 @pytest.fixture
 def gateway(lab, scripted_origin):
@@ -28,6 +30,8 @@ def gateway(lab, scripted_origin):
         ("https", True, "http/1.1", "http/1.1"),
     ],
 )
+# The agent takes an https:// URL through a tunnel, where the rule's `protocol` plays no part.
+@pytest.mark.parametrize("protocol", ["http/1.1", "h2"])
 def test_a_file_goes_up_and_comes_back(lab, protocol, scheme, offers_http2, configured, spoken):
     origin = Nginx(lab, scheme, http2=offers_http2)
     gateway = Gateway(lab, servers=[rule(origin, protocol=configured)])
@@ -117,9 +121,9 @@ def test_a_servers_407_becomes_502(gateway, protocol, scripted_origin):
     assert "proxy-authenticate" not in response.fields
 
 
-def test_hop_by_hop_fields_stop_at_the_gateway(lab):
+def test_hop_by_hop_fields_stop_at_the_gateway(lab, http1):
     origin = Http1Origin(lab)
-    client = Gateway(lab, servers=[rule(origin)]).client("http/1.1")
+    client = Gateway(lab, servers=[rule(origin)]).client(http1)
     hop_by_hop = [("connection", "x-hop"), ("x-hop", "1"), ("keep-alive", "timeout=5"), ("proxy-connection", "close")]
 
     exchange = client.send("GET", origin.url(), hop_by_hop)
@@ -143,9 +147,9 @@ def test_a_body_that_ends_with_its_connection_is_complete(lab, protocol):
     assert exchange.whole_response().body == b"until the end"
 
 
-def test_pipelined_requests_are_answered_in_order(lab):
+def test_pipelined_requests_are_answered_in_order(lab, http1):
     origin = Nginx(lab)
-    connection = Gateway(lab, servers=[rule(origin)]).client("http/1.1").dial()
+    connection = Gateway(lab, servers=[rule(origin)]).client(http1).dial()
     urls = [origin.url(), origin.url(host="unlisted.test"), origin.url("/absent"), origin.url()]
 
     connection.send("".join(f"GET {url} HTTP/1.1\r\nHost: app.test\r\n\r\n" for url in urls).encode())

@@ -108,3 +108,20 @@ def test_the_limit_for_one_address_goes_by_the_client(lab):
     with pytest.raises((ConnectionError, ssl.SSLError)):
         dial(gateway, naming("192.0.2.1"))
     assert gateway.admin.metric("sallyport_connections_refused_total", cause="connections_per_address") == 1
+
+
+@pytest.mark.parametrize(
+    "header",
+    [b"", b"PROXY TCP4 127.0.0.77 127.0.0.1 1 2\r\n", b"\r\n\r\n\0\r\nQUIT\n\x20\x00\x00\x00"],
+    ids=["none", "version 1", "version 2"],
+)
+def test_a_listed_balancer_may_send_its_header_to_the_admin_listener(lab, header):
+    gateway = Gateway(lab, proxy_protocol=["127.0.0.1"])
+
+    def status(source, method="GET"):
+        connection = lab.own(SocketStream.dial(gateway.admin.port, source))
+        connection.send(header + f"{method} /readyz HTTP/1.1\r\nHost: gateway\r\n\r\n".encode())
+        return Http1Exchange(connection).whole_response().status
+
+    assert (status("127.0.0.1"), status("127.0.0.1", "POST")) == (200, 405)
+    assert status("127.0.0.2") == (400 if header else 200)

@@ -10,6 +10,8 @@ from harness.streams import KiB
 from harness.traffic import noise
 from harness.turns import assert_answered, gateway_before, next_request, respond_with_head_alone
 
+pytestmark = pytest.mark.through_agent
+
 GRPC_REQUEST = [("content-type", "application/grpc"), ("te", "trailers")]
 GRPC_ERROR = [("grpc-status", "5"), ("grpc-message", "no%20such%20page")]
 
@@ -108,7 +110,8 @@ def test_a_48_kb_value_passes_to_and_from_an_http2_server(lab, protocol):
 def test_a_ticket_beyond_the_limit_gets_431(lab, protocol):
     origin = Http1Origin(lab)
     gateway = gateway_before(lab, origin)
-    ticket = "Negotiate " + base64.b64encode(noise(50 * KiB)).decode()
+    # In two fields, since the agent has a limit of its own on one.
+    ticket = [("authorization", "Negotiate " + base64.b64encode(noise(25 * KiB)).decode())]
 
-    assert_refused(gateway, gateway.client(protocol).get(origin.url(), [("authorization", ticket)]), "head_too_large")
+    assert_refused(gateway, gateway.client(protocol).get(origin.url(), ticket * 2), "head_too_large")
     assert not origin.has_caller

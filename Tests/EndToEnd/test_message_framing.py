@@ -8,6 +8,8 @@ from harness.http1 import Http1Exchange
 from harness.scripted import H2cOrigin, Http1Origin
 from harness.turns import assert_answered, following, gateway_before, next_request, respond_with_head_alone
 
+pytestmark = pytest.mark.through_agent
+
 AMBIGUOUS_FIELDS = {
     "length and chunks": b"Content-Length: 5\r\nTransfer-Encoding: chunked",
     "a list of two lengths": b"Content-Length: 5, 6",

@@ -12,6 +12,8 @@ from harness.tools import curl
 from harness.traffic import flood
 from harness.turns import assert_answered, gateway_before, next_request
 
+pytestmark = pytest.mark.through_agent
+
 EXPECTING_FOUR_BYTES = [("expect", "100-continue"), ("content-length", "4")]
 HINTS = ["</style.css>; rel=preload; as=style", "</app.js>; rel=preload; as=script"]
 

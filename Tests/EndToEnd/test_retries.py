@@ -14,6 +14,8 @@ from harness.streams import KiB
 from harness.traffic import noise
 from harness.turns import assert_answered, following, gateway_before, next_request
 
+pytestmark = pytest.mark.through_agent
+
 
 def reuse_of_attempts(record):
     return [attempt["isReusedConnection"] for attempt in record["transactionMetrics"]]
@@ -43,7 +45,9 @@ def refuse(served):
         served.connection.h2.reset_stream(served.stream_id, ErrorCodes.REFUSED_STREAM)
 
 
-@pytest.mark.parametrize(("method", "size"), [("GET", 0), ("DELETE", 0), ("PUT", 256 * KiB)])
+@pytest.mark.parametrize(
+    ("method", "size"), [("GET", 0), ("DELETE", 0), ("PUT", 256 * KiB), ("PROPFIND", 90), ("MKCOL", 0), ("QUERY", 9)]
+)
 def test_an_idempotent_request_survives_a_stale_connection(lab, protocol, scripted_origin, method, size):
     gateway = gateway_before(lab, scripted_origin)
 
@@ -56,7 +60,10 @@ def test_an_idempotent_request_survives_a_stale_connection(lab, protocol, script
     assert reuse_of_attempts(gateway.records(2)[1]) == [True, False]
 
 
-@pytest.mark.parametrize(("method", "size"), [("POST", 0), ("POST", 10), ("PATCH", 10), ("PUT", 256 * KiB + 1)])
+@pytest.mark.parametrize(
+    ("method", "size"),
+    [("POST", 0), ("POST", 10), ("PATCH", 10), ("LOCK", 10), ("propfind", 0), ("PUT", 256 * KiB + 1)],
+)
 def test_an_unsafe_or_large_request_is_never_replayed(lab, protocol, scripted_origin, method, size):
     gateway = gateway_before(lab, scripted_origin)
 
@@ -155,3 +162,36 @@ def test_a_server_that_retires_its_connections_loses_no_request(lab, protocol):
     responses = [exchange.whole_response() for exchange in exchanges]
     assert {response.body for response in responses} == {GREETING}
     assert len({response.fields["x-connection"] for response in responses}) >= 3
+
+
+@pytest.mark.parametrize(("size", "is_sent_again"), [(256 * KiB, True), (256 * KiB + 1, False)])
+def test_the_agent_repeats_a_request_with_a_body_to_a_direct_host(lab, size, is_sent_again):
+    origin = Http1Origin(lab)
+    client, url = gateway_before(lab, origin, direct="127.0.0.1").client("agent"), origin.url(host="127.0.0.1")
+    first, served = client.send("GET", url), next_request(origin)
+    assert_answered(first, served)
+    exchange, served = client.send("PROPFIND", url, body=noise(size)), following(served)
+    served.read_request()
+    served.read_to_end()
+
+    served.connection.close()
+
+    if is_sent_again:
+        served = next_request(origin)
+        assert served.read_to_end() == noise(size)
+        assert_answered(exchange, served)
+    else:
+        assert (exchange.whole_response().status, origin.has_caller) == (502, False)
+
+
+def test_a_connection_is_retired_before_the_timeout_that_its_server_announces(lab, protocol):
+    origin = Http1Origin(lab)
+    client = gateway_before(lab, origin).client(protocol)
+    exchange, served = client.send("GET", origin.url()), next_request(origin)
+
+    served.respond(200, [("keep-alive", "timeout=1, max=100")])
+
+    assert exchange.whole_response().status == 200
+    # `timeouts.pool` alone would keep it for a minute.
+    assert served.connection.read_to_end() == b""
+    assert_answered(client.send("POST", origin.url()), next_request(origin))

@@ -7,8 +7,9 @@ import subprocess
 
 import pytest
 
+from harness.agent import with_token
 from harness.configuration import rule
-from harness.device_side import Activated, with_token
+from harness.device_side import Activated
 from harness.devices import registry_gateway
 from harness.expectations import assert_carries_both_ways, assert_ends_cleanly
 from harness.gateway import Gateway

@@ -1,13 +1,16 @@
 """TLS on the connections that the gateway makes itself."""
 
+import ssl
+
 import pytest
 
 from harness import hellos
-from harness.configuration import rule
+from harness.configuration import on_loopback, rule
 from harness.expectations import assert_refused, last_attempt
 from harness.gateway import Gateway
 from harness.origins import GREETING, Nginx
 from harness.scripted import Listener
+from harness.streams import TLSStream
 
 OLD_VERSIONS_OPEN = {"blocked_protocols": ["SSLv3"]}
 NGINX_NAMES = {"TLSv1.0": "TLSv1", "TLSv1.1": "TLSv1.1", "TLSv1.2": "TLSv1.2", "TLSv1.3": "TLSv1.3"}
@@ -119,3 +122,41 @@ def test_a_server_without_usable_tls_is_refused(lab, protocol, answer, outcome):
     peer.send(answer)
 
     assert_refused(gateway, exchange.whole_response(), outcome)
+
+
+@pytest.mark.parametrize(
+    ("names", "host", "status"),
+    [
+        ("*.corp.test", "my_app.corp.test", 200),
+        ("*.my_team.corp.test", "app.my_team.corp.test", 200),
+        ("*.corp.test", "a.my_app.corp.test", 502),
+        ("my-app.corp.test", "my_app.corp.test", 502),
+        ("*.test", "my_app.test", 502),
+    ],
+)
+def test_a_wildcard_covers_one_label_with_or_without_underscores(lab, own_pki, names, host, status):
+    own_pki.call("issue", "intranet-ca", "wildcard", "/CN=wildcard", "serverAuth", f"DNS:{names}")
+    origin = Nginx(lab, "https", certificate="wildcard")
+    gateway = Gateway(lab, servers=[rule(origin, host=host)], dns=on_loopback(host))
+
+    assert gateway.client("h2").get(origin.url(host=host)).status == status
+
+
+@pytest.mark.parametrize(
+    ("length", "says_goodbye", "is_doubtful"), [(False, False, True), (False, True, False), (True, False, False)]
+)
+def test_the_record_says_when_only_a_bare_close_ended_the_response(lab, length, says_goodbye, is_doubtful):
+    origin = Listener(lab, scheme="https")
+    gateway = Gateway(lab, servers=[rule(origin)])
+    exchange = gateway.client("h2").send("GET", origin.url())
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(lab.pki.certificate("server"), lab.pki.key("server"))
+    served = TLSStream(origin.accept(), context, None)
+    served.read_through(b"\r\n\r\n")
+
+    served.send(b"HTTP/1.1 200 OK\r\n" + (b"Content-Length: 4\r\n" if length else b"") + b"\r\npage")
+    (served if says_goodbye else served.transport).finish()
+
+    assert exchange.whole_response().body == b"page"
+    record = gateway.record()
+    assert (record["outcome"], "may be cut short" in (record["cause"] or "")) == ("ok", is_doubtful)

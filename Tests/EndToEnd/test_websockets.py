@@ -18,9 +18,11 @@ from harness.turns import gateway_before, next_request
 from harness.waiting import PATIENCE
 from harness.websocket_peers import EchoServer, FramedStream
 
+pytestmark = pytest.mark.through_agent
+
 KEY = base64.b64encode(noise(16)).decode()
 OFFER = [("sec-websocket-version", "13"), ("sec-websocket-protocol", "echo")]
-SWITCHED = {"http/1.1": 101, "h2": 200}
+SWITCHED = {"http/1.1": 101, "agent": 101, "h2": 200}
 TEXT_FRAME = b"\x81\x05hello"
 
 
@@ -65,7 +67,7 @@ def test_a_forwarded_websocket_works(lab, protocol, scheme):
 
     response = exchange.read_response()
     assert (response.status, response.fields["sec-websocket-protocol"]) == (SWITCHED[protocol], "echo")
-    assert response.fields.all("sec-websocket-accept") == ([proof_of(KEY)] if protocol == "http/1.1" else [])
+    assert response.fields.all("sec-websocket-accept") == ([] if protocol == "h2" else [proof_of(KEY)])
     framed = FramedStream(exchange, server.websocket_url)
     assert framed.reply_to(framed.protocol.send_text, b"hello").data == b"hello"
     assert framed.reply_to(framed.protocol.send_binary, noise(2 * MiB)).data == noise(2 * MiB)
@@ -110,7 +112,7 @@ def test_a_server_that_ignores_the_upgrade_does_not_look_switched(lab, protocol)
     # No body, which could meet the reset that the head earns.
     next_request(origin).start_response(200, [("content-length", "16")])
 
-    assert exchange.read_response().status == {"http/1.1": 200, "h2": 502}[protocol]
+    assert exchange.read_response().status == (502 if protocol == "h2" else 200)
 
 
 def test_a_101_that_nobody_asked_for_becomes_502(lab, protocol):

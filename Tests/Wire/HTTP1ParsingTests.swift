@@ -112,6 +112,18 @@ import Testing
     ),
     ("HTTP/1.1 304 X\r\nTransfer-Encoding: chunked\r\n\r\n", .get, Message(start: "304 X")),
     ("HTTP/1.1 204 X\r\n\r\n", .get, Message(start: "204 X")),
+    (ok + "A : 1\nB\t: 2\r\nContent-Length: 0\r\n\r\n", .get, Message(start: "200 OK", fields: ["A: 1", "B: 2"])),
+    (ok + " A: 1\r\nB C: 2\r\n 3\r\nD\r\nContent-Length: 0\r\n\r\n", .get, Message(start: "200 OK")),
+    (ok + "Content-Length: x\r\n\r\n", .head, Message(start: "200 OK", keepsAlive: false)),
+    ("http/1.1 204X\r\n\r\n", .get, Message(start: "204 X", keepsAlive: false)),
+    (
+      ok + "Transfer-Encoding: identity\r\nConnection: close\r\n\r\nhi", .get,
+      Message(start: "200 OK", body: [104, 105], keepsAlive: false)
+    ),
+    (
+      ok + "Transfer-Encoding: chunked, chunked\r\n\r\n2\nhi\n0\nT : 1\n\n", .get,
+      Message(start: "200 OK", body: [104, 105], trailers: ["T: 1"], keepsAlive: false)
+    ),
     (ok + "Content-Length: 0\r\n\r\nhi", .connect, Message(start: "200 OK", body: [104, 105], keepsAlive: false)),
   ]
 
@@ -124,8 +136,18 @@ import Testing
     ("HTTP/1.1 20 OK\r\n\r\n", MessageError.startLine),
     ("HTTP/1.1 2000 OK\r\n\r\n", .startLine),
     ("HTTP/1.1 099 OK\r\n\r\n", .startLine),
-    (ok + "A : 1\r\n\r\n", .fieldName),
-    (ok + "A: 1\nB: 2\r\n\r\n", .fieldValue),
+    ("HTTP/3 200 OK\r\n\r\n", .startLine),
+    (ok + "Transfer-Encoding: identity\r\n\r\n", .transferEncoding),
+    (ok + "Content-Length : 1\r\n\r\n", .fieldName),
+    (ok + "Transfer-Encoding\t: chunked\r\n\r\n", .fieldName),
+    (ok + " Content-Length: 1\r\n\r\n", .fieldName),
+    (ok + "Content Length: 1\r\n\r\n", .fieldName),
+    (ok + "A B: 1\r\n Content-Length: 1\r\n\r\n", .fieldName),
+    (ok + "A: 1\n2\r\n\r\n", .fieldValue),
+    (ok + "A: 1\r\n\r\r\n\r\n", .fieldValue),
+    (ok + "Transfer-Encoding: chunked, identity\r\n\r\n", .transferEncoding),
+    (ok + "Transfer-Encoding: gzip, chunked\r\n\r\n", .transferEncoding),
+    (ok + "Transfer-Encoding: chunked\r\n\r\n1;a\nb\r\n", .chunk),
     ("HTTP/1.1 199 A\r\nContent-Length: 1\r\n\r\n", .ambiguousFraming),
     ("HTTP/1.1 103 A\r\nTransfer-Encoding: chunked\r\n\r\n", .ambiguousFraming),
     (ok + "Content-Length: 1\r\n 0\r\n\r\n", .fieldValue),

@@ -26,7 +26,7 @@ enum HTTP1Reader {
       var input = unread + piece
       if decoder == nil, case .complete(let length) = try scanner.scan(input.span, limit: limit) {
         let options = try parse(Array(input[..<length]), answering: method, into: &message)
-        decoder = BodyDecoder(options.framing, trailerLimit: limit)
+        decoder = BodyDecoder(options.framing, trailerLimit: limit, isOfResponse: method != nil)
         input.removeFirst(length)
       }
       var offset = 0

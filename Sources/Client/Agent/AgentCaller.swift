@@ -10,6 +10,7 @@ import SallyportWire
 
   private let agent: Agent
   private let isOwner: Bool
+  private let owner: ConnectionOwner = ConnectionOwner(speaking: .http1)
   private weak var errand: Errand?
 
   init(of agent: Agent, isOwner: Bool, isTrusted: Bool) {
@@ -20,12 +21,17 @@ import SallyportWire
 
   func drain() { connection?.drain() }
   func abort() { errand?.abort() }
-  func connectionClosed() { connection = nil }
+
+  func connectionClosed() {
+    connection = nil
+    agent.session.router.closeConnections(of: owner)
+  }
 
   func handle(_ request: consuming RequestHead, on stream: any IncomingStream, since _: Instant) {
     do {
       try admit(request)
-      let errand = Errand(request, to: try server(of: request), from: stream, for: agent)
+      request.tidyAuthority()
+      let errand = Errand(request, to: try server(of: request), from: stream, of: owner, for: agent)
       self.errand = errand
       errand.start()
     } catch {
@@ -65,5 +71,20 @@ import SallyportWire
       let colon = pair.firstIndex(of: .colon)
     else { return nil }
     return Digest(of: pair.span.extracting(droppingFirst: colon + 1))
+  }
+}
+
+extension RequestHead {
+  /// Mends the targets that common programs send and the gateway would refuse. wget and Java leave a URL's user and
+  /// password in it, and some Pythons write `CONNECT ::1:443`.
+  fileprivate mutating func tidyAuthority() {
+    if let at = Array(authority).lastIndex(of: UInt8(ascii: "@")) {
+      authorityRange = authorityRange.dropFirst(at + 1)
+    }
+    guard method == .connect, target == nil else { return }
+    let text = String(authority)
+    guard let colon = text.lastIndex(of: ":") else { return }
+    let bracketed = "[\(text[..<colon])]\(text[colon...])"
+    authorityRange = fields.store(bracketed.utf8Span.span)
   }
 }

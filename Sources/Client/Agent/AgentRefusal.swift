@@ -64,18 +64,12 @@ struct AgentRefusal: Error {
 }
 
 extension ResponseHead {
-  private static let phrases: [Int: String] = [
-    400: "Bad Request", 403: "Forbidden", 405: "Method Not Allowed", 407: "Proxy Authentication Required",
-    408: "Request Timeout", 429: "Too Many Requests", 431: "Request Header Fields Too Large", 502: "Bad Gateway",
-    503: "Service Unavailable", 504: "Gateway Timeout",
-  ]
-
   /// A 407 from further on would make the caller ask its user for a password that can't help.
   static func status(passingOn status: Int) -> Int { status == 407 ? 502 : status }
 
   /// HTTP/2 carries no reason phrase, and a client whose CONNECT fails shows nothing else.
   mutating func explain(_ outcome: String) {
-    let phrase = "\(Self.phrases[status] ?? "Refused") (\(outcome))"
+    let phrase = "\(Self.usualReason(for: status)) (\(outcome))"
     reasonRange = fields.store(phrase.utf8Span.span)
   }
 }

@@ -1,19 +1,23 @@
-import SallyportCrypto
 import SallyportPolicy
 import SallyportTransport
 import SallyportWire
 
-/// One request or tunnel that the agent carries. It adds nothing to the messages and acts on nothing in them.
+/// One request or tunnel that the agent carries. Its caller and the server see what they would through the gateway alone.
 @Network final class Errand {
   private var request: RequestHead
   private let server: Endpoint
   private let stream: any IncomingStream
   private let caller: Conduit
+  private let owner: ConnectionOwner
   private let agent: Agent
   private let job: Job
   private var hasResponded: Bool = false
 
-  init(_ request: RequestHead, to server: Endpoint, from stream: any IncomingStream, for agent: Agent) {
+  init(
+    _ request: RequestHead, to server: Endpoint, from stream: any IncomingStream, of owner: ConnectionOwner,
+    for agent: Agent
+  ) {
+    self.owner = owner
     (self.request, self.server, self.stream, self.agent) = (request, server, stream, agent)
     (caller, job) = (Conduit(stream), Job(isTunnel: request.method == .connect, in: agent.session))
     self.request.fields.remove(.proxyAuthorization)
@@ -60,27 +64,60 @@ import SallyportWire
   }
 
   private func forward() async throws {
-    var (isForwarded, upload) = (false, Promise<Void>?.none)
-    let start: () async throws -> Exchange = { [self] in
+    let origin = Origin(request.scheme ?? .http, server)
+    guard try await mayForward(to: origin) else {
+      hasResponded = true
+      return stream.answer(.toOptions, to: .options, type: "text/plain", body: Bytes())
+    }
+    var isForwarded = false
+    var upload: Transfer?
+    caller.keepHistory(true)
+    let exchange = try await router.access.uplink.answer(
+      toRepeatable: request.isIdempotent, hasWholeBody: { caller.canRewind }
+    ) { [self] in
+      upload?.cancel()
+      caller.rewind()
       let attempt = job.newAttempt(request)
       attempt.asksForTiming = false
-      let exchange = try await router.start(request, to: Origin(request.scheme ?? .http, server), noting: attempt)
+      let exchange = try await router.start(request, to: origin, for: owner, noting: attempt)
       job.atEnd(exchange.close)
       isForwarded = attempt.isForwarded
-      exchange.onInterim = { [stream] in if stream.isWritable { stream.respond($0) } }
+      exchange.onInterim = { [self, isForwarded] in passOn(interim: $0, isFromGateway: isForwarded) }
       if request.hasBody { upload = job.startPouring(caller, into: exchange) }
       return exchange
     }
-    // A body is not kept, so it can be sent only once.
-    let exchange =
-      try await request.hasBody
-      ? start() : router.access.uplink.answer(toRepeatable: request.method.isIdempotent, start)
-    let response = translate(try await exchange.response(), of: exchange, isFromGateway: isForwarded)
+    caller.keepHistory(false)
+    var response = translate(try await exchange.response(), of: exchange, isFromGateway: isForwarded)
+    if !isForwarded {
+      response.addMissingDate()
+      response.promiseConnectionAuthentication()
+    }
+    guard response.status != 101 else { return try await switchProtocols(with: response, on: exchange, after: upload) }
     respond(response)
-    guard response.status != 101 else { return try await job.relay(between: caller, and: exchange) }
     try await exchange.pour(into: caller)
     // A server that has agreed may still want the rest of the body.
-    if response.isSuccess { try await upload?.value() }
+    if response.isSuccess { try await upload?.waitForEnd() }
+  }
+
+  /// Counts the hop in `Max-Forwards`, unless the gateway forwards the request and so does that itself.
+  private func mayForward(to origin: Origin) async throws -> Bool {
+    guard request.fields.contains(.maxForwards) else { return true }
+    return try await router.access.way(to: server, since: .now).isForwarded(origin) || request.spendForward()
+  }
+
+  private func passOn(interim head: ResponseHead, isFromGateway: Bool) {
+    var head = head
+    if isFromGateway { head.restoreHTTP1Details() }
+    if stream.isWritable { stream.respond(head) }
+  }
+
+  private func switchProtocols(with response: ResponseHead, on exchange: Exchange, after body: Transfer?) async throws {
+    if let body {
+      try await body.waitForEnd()
+      caller.reopenAfterSwitch()
+    }
+    respond(response)
+    try await job.relay(between: caller, and: exchange)
   }
 
   /// The head that a proxy which speaks HTTP/1.1 would have sent.
@@ -88,6 +125,7 @@ import SallyportWire
     var head = head
     let outcome = isFromGateway ? exchange.gatewayOutcome : nil
     if isFromGateway {
+      head.restoreHTTP1Details()
       let isRejected = head.status == 407
       agent.note(trouble: isRejected ? ClientError(.unauthenticated, "the gateway does not take the credential") : nil)
     }
@@ -95,14 +133,6 @@ import SallyportWire
     head.fields.remove(.proxyAuthenticate)
     if let outcome { head.explain(outcome) }
 
-    // RFC 8441: over HTTP/2 a 200 agrees to the switch, and WebSocket's key goes unanswered.
-    guard isFromGateway, request.upgrade != nil, head.isSuccess else { return head }
-    (head.status, head.upgrade) = (101, request.upgrade)
-    head.reasonRange = head.fields.store(("Switching Protocols" as StaticString).bytes)
-    if let key = HeaderFields(request.fields)["Sec-WebSocket-Key"] {
-      let proof = sha1(of: Array((key + WebSocket.acceptSuffix).utf8))
-      head.fields.append("Sec-WebSocket-Accept", Base64.encode(proof))
-    }
     return head
   }
 
@@ -120,5 +150,14 @@ import SallyportWire
       agent.note(trouble: error)
     }
     AgentRefusal(error).send(on: stream, answering: request.method)
+  }
+}
+
+extension ResponseHead {
+  /// Takes back the spelling and the reason phrase that the gateway has sent along over HTTP/2.
+  fileprivate mutating func restoreHTTP1Details() {
+    guard fields.restoreSpellings() else { return }
+    reasonRange = fields.sallyportValue("sallyport-reason") ?? reasonRange
+    fields.remove(.sallyport)
   }
 }

@@ -6,6 +6,7 @@ package import SallyportWire
 @Network package class Conduit: @Network StreamDelegate, BodySource {
   private static let readAhead: Int = 256 << 10
   private static let writeSize: Int = 64 << 10
+  private static let historyLimit: Int = 256 << 10
 
   package var onFailure: (() -> Void)?
   package private(set) var trailers: Fields?
@@ -17,6 +18,8 @@ package import SallyportWire
   private(set) var hasEnded: Bool = false
   private var stream: (any Stream)?
   private var inbox: Data = Data()
+  /// What has been read so far, while `rewind` can give it again.
+  private var history: Data?
 
   package init(_ stream: any Stream) {
     self.stream = stream
@@ -25,13 +28,37 @@ package import SallyportWire
 
   package func read() async throws -> Data? {
     try await signal.wait { !inbox.isEmpty || hasEnded || failure != nil }
+    // A reader that was cancelled must not take what is meant for the one after it.
+    guard !Task.isCancelled else { throw ClientError.cancelled }
     guard inbox.isEmpty else {
       defer { inbox = Data() }
+      if inbox.count > Self.historyLimit - (history?.count ?? 0) { history = nil }
+      history?.append(inbox)
       stream?.resumeReading()
       return inbox
     }
     if let failure, !hasEnded { throw failure }
     return nil
+  }
+
+  /// Whether all that has been read is kept. It stops being so after 256 KiB.
+  var canRewind: Bool { history != nil }
+
+  func keepHistory(_ isKept: Bool) {
+    history = isKept ? Data() : nil
+  }
+
+  /// Makes `read` start again from the beginning, if it `canRewind`.
+  func rewind() {
+    guard let history else { return }
+    inbox = history + inbox
+    self.history = Data()
+  }
+
+  /// For a request whose body has ended, and whose stream now carries another protocol.
+  func reopenAfterSwitch() {
+    hasEnded = false
+    trailers = nil
   }
 
   package func write(_ data: Data) async throws {

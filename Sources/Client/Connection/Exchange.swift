@@ -10,6 +10,8 @@ package import SallyportWire
   /// Called once, before whoever waits for the response hears of it.
   var onHead: ((Exchange) -> Void)?
   var onClose: (() -> Void)?
+  /// Called if the server turns HTTP/2 down, before whoever waits for the response hears of the failure.
+  var onHTTP1Required: (() -> Void)?
 
   let details: ConnectionDetails
   /// Whether the connection had been used or left idle before, so that the peer may have closed it unnoticed.
@@ -29,13 +31,15 @@ package import SallyportWire
   }
 
   var wireCounts: ByteCounts { stream.wireCounts }
+  var mayBeCutShort: Bool { stream.mayBeCutShort && head?.status != 101 }
 
   func start(with request: RequestHead) {
     stream.request(request)
+    guard !request.hasBody else { return }
     if request.method == .connect || request.upgrade != nil {
       requestEnd = .now
       lingerAtClose()
-    } else if !request.hasBody {
+    } else {
       finish()
     }
   }
@@ -60,6 +64,11 @@ package import SallyportWire
   package override func streamEnded(trailers: Fields?) {
     responseEnd = .now
     super.streamEnded(trailers: trailers)
+  }
+
+  package override func streamFailed(_ failure: StreamFailure) {
+    if case .requiresHTTP1 = failure { onHTTP1Required.take()?() }
+    super.streamFailed(failure)
   }
 
   package func responseBegan() {

@@ -1,4 +1,5 @@
 import SallyportTransport
+import SallyportWire
 
 /// The connections to one peer, and the tasks that wait their turn for one.
 @Network final class Pool {
@@ -94,9 +95,11 @@ import SallyportTransport
 
 extension ServerConnection {
   /// Throws a `DialFailure` if HTTP/2 does not start.
-  @Network static func speakingHTTP(over link: Link) async throws -> ServerConnection {
+  @Network static func speakingHTTP(over link: Link, toGateway gateway: Endpoint? = nil) async throws
+    -> ServerConnection
+  {
     let ready = Promise<Void>()
-    let connection = ServerConnection(over: link, limits: Leg.limits, on: Network.loop) { failure in
+    let connection = ServerConnection(over: link, toGateway: gateway, limits: Leg.limits, on: Network.loop) { failure in
       ready.settle(failure.map { .failure(DialFailure.preface($0)) } ?? .success(()))
     }
     do {

@@ -4,7 +4,8 @@ import SallyportMetrics
 import SallyportTransport
 import SallyportWire
 
-/// The multiplexed connection to the gateway. A second is opened only when the first is full or draining.
+/// The multiplexed connection to the gateway. Another is opened only when the first is full or draining, or for a
+/// `ConnectionOwner`.
 @Network package final class Uplink {
   static let endpoints: String = "/.well-known/sallyport/"
   private nonisolated static let connectionLimit: Int = 64
@@ -16,7 +17,7 @@ import SallyportWire
   private var profile: Task<TLSClientProfile, any Error>?
   private let pool: Pool = Pool(limit: connectionLimit, mayMultiplex: true)
   private let probe: Countdown = Countdown()
-  private var dialled: [ObjectIdentifier: Endpoint] = [:]
+  private var ownedPools: [ConnectionOwner: Pool] = [:]
   /// The address that answered last.
   private var preferred: Int = 0
   private var changeCount: Int = 0
@@ -41,7 +42,21 @@ import SallyportWire
   }
 
   func close() {
-    pool.retireAll()
+    for pool in allPools { pool.retireAll() }
+  }
+
+  func closeConnections(of owner: ConnectionOwner) {
+    ownedPools.removeValue(forKey: owner)?.retireAll()
+  }
+
+  private var allPools: [Pool] { [pool] + ownedPools.values }
+
+  private func pool(of owner: ConnectionOwner?) -> Pool {
+    guard let owner else { return pool }
+    if let known = ownedPools[owner] { return known }
+    let owned = Pool(limit: Self.connectionLimit, mayMultiplex: owner.httpProtocol == .h2)
+    ownedPools[owner] = owned
+    return owned
   }
 
   /// Whether `trust` would take the gateway that is connected now.
@@ -59,8 +74,8 @@ import SallyportWire
   }
 
   /// Starts a CONNECT or a request that the gateway is to forward.
-  func start(_ head: RequestHead) async throws -> Exchange {
-    try await start { gateway in
+  func start(_ head: RequestHead, for owner: ConnectionOwner? = nil) async throws -> Exchange {
+    try await start(for: owner) { gateway in
       // The gateway would take this for the client's own call, which a redirect must not be able to make.
       guard head.scheme != .https || head.target?.host != gateway.host || !String(head.path).hasPrefix(Self.endpoints)
       else { throw ClientError(.notAllowed, "a request may not be sent to the gateway's own endpoints") }
@@ -69,9 +84,9 @@ import SallyportWire
   }
 
   /// - Parameter request: Makes the head, given the gateway that it will go to.
-  func start(_ request: (Endpoint) throws -> RequestHead) async throws -> Exchange {
-    let (connection, isNew) = try await pool.connection(dialling: dial)
-    guard let gateway = dialled[ObjectIdentifier(connection)] else { throw ClientError(.unprocessed) }
+  func start(for owner: ConnectionOwner? = nil, _ request: (Endpoint) throws -> RequestHead) async throws -> Exchange {
+    let (connection, isNew) = try await pool(of: owner).connection { try await dial(owner?.httpProtocol ?? .h2) }
+    guard let gateway = connection.gateway else { throw ClientError(.unprocessed) }
     var head = try request(gateway)
     if case .token(let token) = credential {
       let secret = String(token.trimmingPrefix(while: \.isWhitespace).prefix { !$0.isWhitespace })
@@ -86,19 +101,26 @@ import SallyportWire
 
   /// Waits for the head of the answer. Asks again where the connection was one that the gateway had closed, and asks
   /// the others where a gateway has lost its registry.
-  func answer(toRepeatable isRepeatable: Bool, _ start: () async throws -> Exchange) async throws -> Exchange {
+  /// - Parameter hasWholeBody: Whether the request's body, if it has one, can still be sent from its start.
+  func answer(
+    toRepeatable isRepeatable: Bool, hasWholeBody: () -> Bool = { true }, _ start: () async throws -> Exchange
+  )
+    async throws -> Exchange
+  {
     var (triesLeft, othersLeft) = (3, gateway.urls.count - 1)
     while true {
       let exchange = try await start()
       do {
         _ = try await exchange.response()
-        guard othersLeft > 0, callsForAnotherGateway(exchange) else { return exchange }
+        guard othersLeft > 0, callsForAnotherGateway(exchange), hasWholeBody() else { return exchange }
         exchange.close()
         othersLeft -= 1
       } catch let error as ClientError {
         exchange.close()
         triesLeft -= 1
-        guard triesLeft > 0, exchange.mayRepeat(after: error, isIdempotent: isRepeatable) else { throw error }
+        guard triesLeft > 0, exchange.mayRepeat(after: error, isIdempotent: isRepeatable), hasWholeBody() else {
+          throw error
+        }
       }
     }
   }
@@ -125,33 +147,33 @@ import SallyportWire
   }
 
   /// A connection that was made for an earlier gateway or credential is of no use.
-  private func dial() async throws -> ServerConnection {
+  private func dial(_ httpProtocol: HTTPProtocol) async throws -> ServerConnection {
     while true {
       let changesBefore = changeCount
-      let (connection, server, index) = try await dialInTurn()
+      let (connection, index) = try await dialInTurn(httpProtocol)
       if changeCount == changesBefore {
-        dialled = dialled.filter { key, _ in pool.connections.contains { ObjectIdentifier($0) == key } }
-        (dialled[ObjectIdentifier(connection)], preferred) = (server, index)
-        probe.start(Self.probeInterval, then: probeConnections)
+        preferred = index
+        if connection.isMultiplexed { probe.start(Self.probeInterval, then: probeConnections) }
         return connection
       }
       connection.retire()
     }
   }
 
-  private func dialInTurn() async throws -> (ServerConnection, Endpoint, index: Int) {
+  private func dialInTurn(_ httpProtocol: HTTPProtocol) async throws -> (ServerConnection, index: Int) {
     let (servers, gateway, task) = (try gateway.servers(), gateway, profile ?? makeProfile())
     profile = task
     var failure = ClientError.cancelled
     var turns = ArraySlice(servers.indices[preferred...]) + servers.indices[..<preferred]
     var secondChances = Set(servers.indices)
     while let index = turns.popFirst() {
-      let route = try await gateway.route(to: servers[index], tls: task.value, httpProtocol: .h2)
+      let route = try await gateway.route(to: servers[index], tls: task.value, httpProtocol: httpProtocol)
       let leg = Leg()
       unclaimedLeg = leg
       do {
-        let connection = try await ServerConnection.speakingHTTP(over: leg.connect(along: route))
-        if connection.hasRoom { return (connection, servers[index], index) }
+        let link = try await leg.connect(along: route)
+        let connection = try await ServerConnection.speakingHTTP(over: link, toGateway: servers[index])
+        if connection.hasRoom { return (connection, index) }
         // A process that has begun to drain took the connection. After an upgrade, another answers at that address.
         connection.retire()
         if secondChances.remove(index) != nil { turns.append(index) }
@@ -177,8 +199,9 @@ import SallyportWire
   }
 
   private func probeConnections() {
-    for connection in pool.connections { connection.probe(patience: Self.probeInterval) }
-    if !pool.connections.isEmpty { probe.start(Self.probeInterval, then: probeConnections) }
+    let connections = allPools.flatMap(\.connections)
+    for connection in connections { connection.probe(patience: Self.probeInterval) }
+    if !connections.isEmpty { probe.start(Self.probeInterval, then: probeConnections) }
   }
 }
 

@@ -49,7 +49,7 @@ extension Fetch {
       } catch let error as ClientError {
         exchange?.close()
         attempt.status = error.gatewayStatus
-        if exchange == nil || head.method.isIdempotent, error.isOfAbsentGateway, configuration.waitsForConnectivity {
+        if exchange == nil || head.isIdempotent, error.isOfAbsentGateway, configuration.waitsForConnectivity {
           job.forget(attempt)
           try await job.untimed { [pause = backoff.next()] in try await Task.sleep(for: pause) }
           continue
@@ -57,7 +57,7 @@ extension Fetch {
         retries += 1
         let isLostPush = attempt.fetchType == .serverPush
         guard retries <= Self.retryLimit, error.code != .cancelled,
-          isLostPush || exchange?.mayRepeat(after: error, isIdempotent: head.method.isIdempotent) ?? error.isUnprocessed
+          isLostPush || exchange?.mayRepeat(after: error, isIdempotent: head.isIdempotent) ?? error.isUnprocessed
         else { throw error }
       }
     }

@@ -39,6 +39,8 @@ import SallyportWire
     if !isDirect { gatewayLeg = gatewayLeg ?? uplink.claimLeg(since: start) }
   }
 
+  var mayBeCutShort: Bool { exchange?.mayBeCutShort == true }
+
   /// What the gateway said of a request that it forwarded.
   var gatewayFields: HeaderFields? { isForwarded ? exchange?.head.map { HeaderFields($0.fields) } : nil }
 

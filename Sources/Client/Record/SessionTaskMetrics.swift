@@ -24,7 +24,8 @@ public struct SessionTaskMetrics: Sendable {
     var task = TaskMetrics(id: Self.ids.next(), kind: kind, start: start, wallClockOffset: Instant.wallClockOffset)
     (task.user, task.device, task.app) = (names?.user, names?.device, names?.app)
     (task.transactionMetrics, task.redirectCount) = (attempts.map(\.metrics), redirectCount)
-    (task.cause, task.end) = (error?.description, .now)
+    task.cause = error?.description ?? (attempts.last?.mayBeCutShort == true ? StreamFailure.mayBeCutShort : nil)
+    task.end = .now
 
     let offset = task.wallClockOffset
     func date(_ instant: Instant) -> Date { Date(timeIntervalSince1970: Double(instant.nanoseconds + offset) / 1e9) }

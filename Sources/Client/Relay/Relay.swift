@@ -21,16 +21,25 @@ extension RelayEnd {
   }
 }
 
+/// One direction of a relay that runs beside its starter.
+@Network struct Transfer {
+  fileprivate let task: Task<Void, Never>
+  fileprivate let done: Promise<Void>
+
+  func waitForEnd() async throws { try await done.value() }
+  func cancel() { task.cancel() }
+}
+
 extension Job {
   /// Returns when both directions have ended. Each may do so alone.
   func relay(between near: some RelayEnd, and far: Conduit) async throws {
     let upload = startPouring(near, into: far)
     try await far.pour(into: near)
-    try await upload.value()
+    try await upload.waitForEnd()
   }
 
   /// A failure of `near` ends the job. One of `far` does not, so that what it has sent before is still delivered.
-  func startPouring(_ near: some RelayEnd, into far: Conduit) -> Promise<Void> {
+  func startPouring(_ near: some RelayEnd, into far: Conduit) -> Transfer {
     let done = Promise<Void>()
     let task = Task {
       let result = await Result { try await near.pour(into: far) }
@@ -40,6 +49,6 @@ extension Job {
     if let failure = far.failure { done.settle(.failure(failure)) }
     far.onFailure = { [unowned far] in done.settle(.failure(far.failure ?? .cancelled)) }
     atEnd(task.cancel)
-    return done
+    return Transfer(task: task, done: done)
   }
 }

@@ -11,12 +11,18 @@ package import SallyportWire
     let way: Signposts.Way
     /// A switch of protocols needs HTTP/1.1, and takes its connection with it.
     let switchesProtocols: Bool
+    let needsHTTP1: Bool
+    /// Set for connections that only one of the agent's callers may use.
+    let owner: ConnectionOwner?
   }
 
   let access: any Access
   private let configuration: SessionConfiguration
   private let turnstile: Turnstile
+  /// The session itself. It shares its connection to the gateway with the device's other sessions.
+  private let sessionOwner: ConnectionOwner = ConnectionOwner(speaking: .h2)
   private var pools: [Key: Pool] = [:]
+  private var http1OnlyServers: HTTP1OnlyServers = HTTP1OnlyServers()
   private var profile: (task: Task<TLSClientProfile, any Error>, identities: Int)?
 
   nonisolated init(through access: any Access, configuration: SessionConfiguration) {
@@ -26,27 +32,41 @@ package import SallyportWire
 
   func close() {
     for pool in pools.values { pool.retireAll() }
+    closeConnections(of: sessionOwner)
+  }
+
+  func closeConnections(of owner: ConnectionOwner) {
+    guard owner.hasConnections else { return }
+    access.uplink.closeConnections(of: owner)
+    for (key, pool) in pools where key.owner == owner { pool.retireAll() }
   }
 
   /// Sends the head. The caller sends the body, if the head announces one.
-  package func start(_ head: RequestHead, to origin: Origin, noting attempt: Attempt) async throws -> Exchange {
+  /// - Parameter caller: One of the agent's callers, which all share one session.
+  func start(_ head: RequestHead, to origin: Origin, for caller: ConnectionOwner? = nil, noting attempt: Attempt)
+    async throws -> Exchange
+  {
     defer { attempt.noteGateway(access.uplink) }
     let way = try await access.way(to: origin.server, since: attempt.start)
     attempt.isDirect = way == .direct
-    guard way == .direct || (way == .tunnel && origin.scheme == .https) else {
-      return attempt.note(try await forward(head, to: origin, noting: attempt))
+    guard !way.isForwarded(origin) else {
+      return attempt.note(try await forward(head, to: origin, for: caller, noting: attempt))
     }
-
-    let key = Key(origin: origin, way: way, switchesProtocols: head.upgrade != nil)
+    let owner = caller?.claims(head, to: origin) == true ? caller : nil
+    let key = Key(
+      origin: origin, way: way, switchesProtocols: head.upgrade != nil && owner == nil,
+      needsHTTP1: head.upgrade != nil || owner != nil || http1OnlyServers.expiry(of: origin.server) != nil, owner: owner
+    )
     let (connection, isNew) = try await pool(for: key).connection {
       let link = try await link(
         to: origin.server, way: way, isSecure: origin.scheme == .https,
-        httpProtocol: key.switchesProtocols ? .http1 : nil, noting: attempt)
+        httpProtocol: key.needsHTTP1 ? .http1 : nil, noting: attempt)
       do { return try await ServerConnection.speakingHTTP(over: link) } catch {
         throw ClientError(reaching: origin.server, error)
       }
     }
     let exchange = Exchange(connection.openStream(), mayBeStale: !isNew)
+    exchange.onHTTP1Required = { [weak self] in self?.http1OnlyServers.insert(origin.server) }
     exchange.start(with: head)
     return attempt.note(exchange)
   }
@@ -80,14 +100,19 @@ package import SallyportWire
     }
   }
 
-  private func forward(_ head: RequestHead, to origin: Origin, noting attempt: Attempt) async throws -> Exchange {
+  private func forward(_ head: RequestHead, to origin: Origin, for caller: ConnectionOwner?, noting attempt: Attempt)
+    async throws -> Exchange
+  {
+    let claimant = caller ?? sessionOwner
+    let owner = claimant.claims(head, to: origin) ? claimant : nil
     var head = head
+    if caller != nil { head.fields.appendSpellings() }
     if attempt.asksForTiming { head.fields.append("Sallyport-Timing", "?1") }
     attempt.isForwarded = true
-    guard attempt.takesTurn else { return try await access.uplink.start(head) }
+    guard attempt.takesTurn else { return try await access.uplink.start(head, for: owner) }
     try await turnstile.enter(origin)
     do {
-      let exchange = try await access.uplink.start(head)
+      let exchange = try await access.uplink.start(head, for: owner)
       exchange.onClose = { [turnstile] in turnstile.leave(origin) }
       return exchange
     } catch {
@@ -100,7 +125,7 @@ package import SallyportWire
     if let pool = pools[key] { return pool }
     let pool = Pool(
       limit: key.switchesProtocols ? .max : configuration.maximumConnectionsPerHost,
-      mayMultiplex: key.origin.scheme == .https && !key.switchesProtocols)
+      mayMultiplex: key.origin.scheme == .https && !key.needsHTTP1)
     pool.onClose = { [weak self, unowned pool] in if self?.pools[key] === pool { self?.pools[key] = nil } }
     pools[key] = pool
     return pool
@@ -151,5 +176,12 @@ package import SallyportWire
     }
     profile = (task, generation)
     return try await task.value
+  }
+}
+
+extension Signposts.Way {
+  /// Whether the gateway makes requests to this origin, as opposed to our speaking HTTP with the server ourselves.
+  func isForwarded(_ origin: Origin) -> Bool {
+    self == .forward || (self == .tunnel && origin.scheme == .http)
   }
 }

@@ -16,7 +16,7 @@ public final class WebSocket: Sendable {
   }
 
   /// RFC 6455 §1.3.
-  static let acceptSuffix: String = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+  private static let acceptSuffix: String = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 
   public let response: Response
   private let connection: WebSocketConnection

@@ -70,6 +70,8 @@ final class Caller: RequestHandler {
       let permit = try decide(request, noting: record)
       if request.method == .connect {
         Tunnel(permit, device: stream, record: record, on: worker).start(explaining: request.asksForObjection)
+      } else if request.method == .options, !request.spendForward() {
+        answerOptions(on: stream, record)
       } else {
         ForwardedRequest(consume request, permit, from: self, device: stream, record: record).start()
       }
@@ -192,6 +194,14 @@ final class Caller: RequestHandler {
     guard !hasAuthenticated else { return }
     (hasAuthenticated, tokenUser) = (true, identity.user)
     connection.authenticated()
+  }
+
+  private func answerOptions(on stream: any IncomingStream, _ record: Record) {
+    var attempt = TransactionMetrics(fetchStartDate: record.task.start)
+    attempt.status = 200
+    record.task.transactionMetrics.append(attempt)
+    stream.answer(.toOptions, to: .options, type: "text/plain", body: Bytes())
+    worker.recorder.finish(record, Ending(.ok, cause: "Max-Forwards was 0, so the gateway answered"))
   }
 
   private func refuse(_ stream: any IncomingStream, _ record: Record, _ ending: Ending) {

@@ -30,13 +30,12 @@ final class DeviceConnection: AlarmOwner {
     socket.onRelease = seat?.release
     slot = worker.connections.insert(self)
     alarm.set(after: worker.timeouts.handshake, for: self, on: worker.loop)
-    guard worker.deployment.configuration.loadBalancers.contains(where: { $0.contains(address) }) else {
-      return shakeHands(startingWith: [])
-    }
-    ProxyHeaderReader.read(from: socket) { [self] result in
+    guard worker.deployment.isLoadBalancer(address) else { return shakeHands(startingWith: []) }
+    ProxyHeaderReader.read(from: socket, isRequired: true) { [self] result in
       switch result {
       case .success(let (header, rest)):
-        (address, dialledAddress) = (header.source ?? address, header.destination)
+        address = header?.source ?? address
+        dialledAddress = header?.destination
         shakeHands(startingWith: rest)
       case .failure(let failure): turnAway(failure)
       }

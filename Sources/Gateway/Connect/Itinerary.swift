@@ -36,6 +36,10 @@ final class Itinerary {
 
   var offer: TLSClientProfile.Offer { firstTLSFailure == nil ? .current : .legacy }
 
+  func fallBackToHTTP1() {
+    route.httpProtocol = .http1
+  }
+
   func arrived() {
     firstTLSFailure = nil
     health?.restore(route.hop)

@@ -18,7 +18,7 @@ struct PinnedRoutes {
   mutating func route(for request: ForwardedRequest) -> Route? {
     let isDelegated = request.permit.rule.signOn == .kerberos
     guard isDelegated || !owners.isEmpty || request.request.fields.contains(.authorization) else { return nil }
-    let authenticatesConnection = isDelegated || Self.authenticatesConnection(request.request.fields)
+    let authenticatesConnection = isDelegated || request.request.authenticatesConnection
     let key = Key(origin: request.origin, user: request.permit.identity.user)
     if owners[key] == nil {
       guard authenticatesConnection else { return nil }
@@ -34,22 +34,11 @@ struct PinnedRoutes {
     for owner in owners.values { pool.retire(owner: owner) }
     owners = [:]
   }
-
-  private static func authenticatesConnection(_ fields: borrowing Fields) -> Bool {
-    fields.values(.authorization).contains { fields[$0].namesConnectionAuthentication }
-  }
 }
 
 extension Route {
   /// Servers refuse these schemes over HTTP/2, unless that is all they speak.
   mutating func pin(to owner: Int) {
     (self.owner, httpProtocol) = (owner, httpProtocol ?? .http1)
-  }
-}
-
-extension Span where Element == UInt8 {
-  /// Whether this challenge or credential is of a scheme that authenticates a connection.
-  var namesConnectionAuthentication: Bool {
-    starts(ignoringCaseWith: "ntlm") || starts(ignoringCaseWith: "negotiate") || starts(ignoringCaseWith: "kerberos")
   }
 }

@@ -14,7 +14,7 @@ final class Destination {
   struct Shortcut {
     let connections: PoolEntry
     let addresses: [SocketAddress]
-    let expiry: Instant
+    var expiry: Instant
   }
 
   let target: Endpoint

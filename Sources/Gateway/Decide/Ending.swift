@@ -35,7 +35,7 @@ extension Ending {
     switch failure {
     case .malformed(let error): self.init(malformedRequest: error)
     case .tls(let detail): self.init(.clientClosed, cause: detail)
-    case .reset, .closedEarly, .unprocessed: self.init(.clientClosed)
+    case .reset, .closedEarly, .unprocessed, .requiresHTTP1: self.init(.clientClosed)
     }
   }
 
@@ -47,6 +47,7 @@ extension Ending {
     case .reset: self.init(cut, cause: "the server sent a reset")
     case .closedEarly: self.init(cut, cause: "the server closed the connection")
     case .unprocessed: self.init(cut, cause: "the server turned the stream away")
+    case .requiresHTTP1: self.init(cut, cause: "the server requires HTTP/1.1, and the request can't be sent again")
     }
   }
 

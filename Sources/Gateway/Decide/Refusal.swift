@@ -18,10 +18,11 @@ struct Refusal {
     }
     let outcome = ending.outcome.rawValue
     // A client whose CONNECT fails shows the reason phrase and nothing else.
-    var head = ResponseHead(status: status, reason: "\(Self.phrase(for: status)) (\(outcome))")
+    var head = ResponseHead(status: status, reason: "\(ResponseHead.usualReason(for: status)) (\(outcome))")
     head.fields.append("Proxy-Status", "sallyport; error=\(error ?? outcome); details=\"\(outcome)\"")
     head.fields.append("Sallyport-Id", record.id.description)
     head.fields.append("Cache-Control", "no-store")
+    if status == 405 { head.fields.append("Allow", RequestHead.forwardedMethods) }
     if status == 429 { head.fields.append("Retry-After", "1") }
     if status == 407 {
       head.fields.append("Proxy-Authenticate", "Basic realm=\"Sallyport\"")
@@ -74,21 +75,6 @@ struct Refusal {
     case .idleTimeout: (408, faulty, "The request's body did not arrive in time.")
     case .shutdown: (503, "proxy_internal_response", "The gateway is shutting down.")
     case .ok, .clientClosed, .sniMismatch, .pushRefused, .pushCancelled: nil
-    }
-  }
-
-  private static func phrase(for status: Int) -> String {
-    switch status {
-    case 403: "Forbidden"
-    case 405: "Method Not Allowed"
-    case 407: "Proxy Authentication Required"
-    case 408: "Request Timeout"
-    case 429: "Too Many Requests"
-    case 431: "Request Header Fields Too Large"
-    case 502: "Bad Gateway"
-    case 503: "Service Unavailable"
-    case 504: "Gateway Timeout"
-    default: "Bad Request"
     }
   }
 }

@@ -28,7 +28,9 @@ final class Push: Transaction, ResponseDelegate {
       ending = Ending(.pushRefused, cause: fault)
     } else if let device = cause.device.push(asSeenByDevice(promise, causedBy: cause)) {
       return Push(from: server, to: device, isRelayed: true, causedBy: cause, record: record).start()
-    } else if let writer = PushWriter(for: promise, from: server.connectionDetails, causedBy: cause) {
+    } else if !cause.usesCallersLogin,
+      let writer = PushWriter(for: promise, from: server.connectionDetails, causedBy: cause)
+    {
       return Push(from: server, to: writer, isRelayed: false, causedBy: cause, record: record).start()
     }
     server.close()

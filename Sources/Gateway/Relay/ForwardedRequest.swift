@@ -15,6 +15,9 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
   private let deviceProtocol: HTTPProtocol
   private let awaitsSwitch: Bool
   private let reportsTiming: Bool
+  private let reportsHTTP1Details: Bool
+  /// Set until the body of a request that offers an upgrade has ended. That end is not yet the upload's.
+  private var isSendingBodyBeforeSwitch: Bool
   /// Nil once the response has begun.
   @exclusivity(unchecked) private var replay: Replay? = Replay()
   /// What tells the server who is calling, in the present attempt.
@@ -31,6 +34,8 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     record: Record
   ) {
     (deviceProtocol, awaitsSwitch, reportsTiming) = (caller.httpProtocol, request.upgrade != nil, request.asksForTiming)
+    reportsHTTP1Details = request.fields.restoreSpellings() && deviceProtocol == .h2
+    isSendingBodyBeforeSwitch = awaitsSwitch && request.hasBody
     if permit.destination.isUpgraded { request.address(to: permit.destination.origin) }
     request.prepareForServer(receivedOver: deviceProtocol)
     self.request = request
@@ -39,6 +44,10 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
   }
 
   var origin: Origin { permit.destination.origin }
+  /// Whether its connection was authenticated by the caller's own NTLM or Negotiate. What a server pushes on such a
+  /// connection is not for the user's other callers.
+  var usesCallersLogin: Bool { itinerary?.route.owner != nil && permit.rule.signOn != .kerberos }
+  private var hasRequestEnded: Bool { awaitsSwitch ? !isSendingBodyBeforeSwitch : upload.isFinished }
 
   func start() {
     begin()
@@ -59,11 +68,14 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     guard itinerary == nil, !awaitsSwitch, let shortcut = permit.destination.shortcut,
       shortcut.expiry == .never || .now < shortcut.expiry
     else { return nil }
-    return shortcut.connections.reuse(at: shortcut.addresses, canRepeat: request.method.isIdempotent)
+    return shortcut.connections.reuse(at: shortcut.addresses, canRepeat: request.isIdempotent)
   }
 
   override func found(_ shortcut: Destination.Shortcut) {
-    if itinerary?.isCommon == true, !awaitsSwitch { permit.destination.shortcut = shortcut }
+    guard itinerary?.isCommon == true, !awaitsSwitch else { return }
+    var shortcut = shortcut
+    shortcut.expiry = min(shortcut.expiry, worker.http1OnlyServers.expiry(of: origin.server) ?? .never)
+    permit.destination.shortcut = shortcut
   }
 
   // MARK: Signing on
@@ -115,11 +127,13 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
   // MARK: The request
 
   override var route: Route {
-    worker.deployment.routes.request(to: origin, under: permit.rule, switchesProtocols: awaitsSwitch)
+    var route = worker.deployment.routes.request(to: origin, under: permit.rule, switchesProtocols: awaitsSwitch)
+    if worker.http1OnlyServers.expiry(of: origin.server) != nil { route.httpProtocol = .http1 }
+    return route
   }
 
   override var need: Attempt.Need {
-    .exchange(canRepeat: request.method.isIdempotent, mayReuse: replay?.mayReuseConnection ?? true)
+    .exchange(canRepeat: request.isIdempotent, mayReuse: replay?.mayReuseConnection ?? true)
   }
 
   override func connected(to server: any OutgoingStream, isReused: Bool) {
@@ -134,12 +148,12 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     } else {
       server.request(request)
     }
-    if !awaitsSwitch {
+    if !awaitsSwitch || request.hasBody {
       upload.connect(to: server)
       if let body = replay?.body, !body.isEmpty { upload.forward(body.span) }
-      if upload.isFinished { upload.finish(trailers: replay?.trailers) }
+      if hasRequestEnded { server.finish(trailers: replay?.trailers) }
     }
-    if awaitsSwitch || upload.isFinished { metrics.requestEndDate = .now }
+    if hasRequestEnded { metrics.requestEndDate = .now }
     restartClock()
   }
 
@@ -158,19 +172,39 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     } else {
       metrics.responseEndDate = .now
     }
-    super.pipe(pipe, endedWith: trailers)
-    if pipe === upload { restartClock() } else if !outlivesResponse { end(Ending(.ok)) }
+    if pipe === upload, isSendingBodyBeforeSwitch {
+      isSendingBodyBeforeSwitch = false
+      server?.finish(trailers: trailers)
+    } else {
+      super.pipe(pipe, endedWith: trailers)
+    }
+    if pipe === upload { restartClock() } else if !outlivesResponse { end(successfulEnding) }
   }
 
   override func pipe(_ pipe: Pipe, failedWith failure: StreamFailure) {
     guard pipe !== upload, replay != nil else { return super.pipe(pipe, failedWith: failure) }
-    // A connection that was new can't have been stale, so the fault is the member's.
-    let hasOtherMember = !metrics.isReusedConnection && itinerary?.leaveMember() == true
-    let mayHelp = request.method.isIdempotent && (metrics.isReusedConnection || hasOtherMember)
+    let mayHelp = changeCourse(after: failure) && request.isIdempotent
     guard replay?.allowsRetry(after: failure, ifProcessed: mayHelp) == true else {
       return super.pipe(pipe, failedWith: failure)
     }
     attemptAgain()
+  }
+
+  /// Learns from a failure before any response, and says whether another attempt could fare better.
+  private func changeCourse(after failure: StreamFailure) -> Bool {
+    if case .requiresHTTP1 = failure {
+      worker.http1OnlyServers.insert(origin.server)
+      permit.destination.shortcut = nil
+      itinerary?.fallBackToHTTP1()
+      return true
+    }
+    // A connection that was new can't have been stale, so the fault is the member's.
+    return metrics.isReusedConnection || itinerary?.leaveMember() == true
+  }
+
+  override var successfulEnding: Ending {
+    guard server?.mayBeCutShort == true, metrics.status != 101 else { return super.successfulEnding }
+    return Ending(.ok, cause: StreamFailure.mayBeCutShort)
   }
 
   // MARK: The response
@@ -184,6 +218,7 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     if let objection = objection(to: head) { return end(objection) }
     negotiation?.conclude(with: &head)
     head.prepareForDevice(receivedOver: metrics.connection?.networkProtocolName, sentOver: deviceProtocol)
+    if reportsHTTP1Details { head.appendHTTP1Details() }
     if head.isInterim {
       device.respond(head)
     } else {
@@ -192,8 +227,10 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
         head.fields.append("Sallyport-Timing", metrics.timingField)
       }
       respond(head)
-      outlivesResponse = awaitsSwitch ? head.status == 101 : head.isSuccess
-      if head.status == 101 { upload.connect(to: server) }
+      outlivesResponse = head.status == 101 || (head.isSuccess && (!awaitsSwitch || isSendingBodyBeforeSwitch))
+      // Without a switch, the body's end is the upload's.
+      if head.status != 101 { isSendingBodyBeforeSwitch = false }
+      if head.status == 101, !request.hasBody { upload.connect(to: server) }
     }
     restartClock()
   }
@@ -219,7 +256,7 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
 
   /// Whether it is the server that keeps the device waiting for a head.
   private var isServersTurn: Bool {
-    !hasResponded && (upload.isFinished || awaitsSwitch || server?.isWritable == false)
+    !hasResponded && (hasRequestEnded || server?.isWritable == false)
   }
 
   private func restartClock() {

@@ -29,7 +29,7 @@ struct Replay {
   /// `ifProcessed` says whether one more try is safe and worthwhile even though the server may have acted on it.
   mutating func allowsRetry(after failure: StreamFailure, ifProcessed: Bool) -> Bool {
     guard isWhole else { return false }
-    if failure == .unprocessed {
+    if failure.isUnprocessed {
       unprocessedCount += 1
       return unprocessedCount <= Self.unprocessedLimit
     }

@@ -24,8 +24,9 @@ extension Fields {
   }
 
   /// RFC 9110 §7.6.3.
-  fileprivate mutating func appendVia(receivedOver httpProtocol: HTTPProtocol?) {
-    let (name, value): (StaticString, StaticString) = ("Via", httpProtocol == .http1 ? "1.1 sallyport" : "2 sallyport")
+  fileprivate mutating func appendVia(receivedOver httpProtocol: HTTPProtocol?, isHTTP10: Bool) {
+    let name: StaticString = "Via"
+    let value: StaticString = isHTTP10 ? "1.0 sallyport" : httpProtocol == .http1 ? "1.1 sallyport" : "2 sallyport"
     append(name: name.bytes, value: value.bytes)
   }
 }
@@ -39,7 +40,7 @@ extension RequestHead {
 
   mutating func prepareForServer(receivedOver httpProtocol: HTTPProtocol) {
     fields.removeGatewayFields()
-    fields.appendVia(receivedOver: httpProtocol)
+    fields.appendVia(receivedOver: httpProtocol, isHTTP10: isHTTP10)
     // RFC 8441 drops the key, which the HTTP/1.1 handshake with the server still needs.
     if upgrade?.lowercased() == "websocket", httpProtocol == .h2, !fields.contains(.secWebSocketKey) {
       fields.append("Sec-WebSocket-Key", Base64.encode(randomBytes(count: 16)))
@@ -50,14 +51,16 @@ extension RequestHead {
 extension ResponseHead {
   mutating func prepareForDevice(receivedOver httpProtocol: HTTPProtocol?, sentOver deviceProtocol: HTTPProtocol) {
     fields.removeGatewayFields()
-    fields.appendVia(receivedOver: httpProtocol)
+    addMissingDate()
+    fields.appendVia(receivedOver: httpProtocol, isHTTP10: isHTTP10)
     if status == 101, deviceProtocol == .h2 { fields.remove(.secWebSocketAccept) }
-    guard status == 401 else { return }
-    var offersConnectionAuthentication = false
-    fields.forEachMember(of: .wwwAuthenticate) {
-      if $0.namesConnectionAuthentication { offersConnectionAuthentication = true }
-    }
-    // RFC 4559 §6: without this promise, browsers don't try those schemes through a proxy.
-    if offersConnectionAuthentication { fields.append("Proxy-Support", "Session-Based-Authentication") }
+    promiseConnectionAuthentication()
+  }
+
+  /// Adds what HTTP/2 would lose on the way to an agent, whose caller speaks HTTP/1.
+  mutating func appendHTTP1Details() {
+    fields.appendSpellings()
+    let phrase = Array(reason)
+    if !phrase.isEmpty { fields.append(name: ("Sallyport-Reason" as StaticString).bytes, value: phrase.span) }
   }
 }

@@ -19,7 +19,5 @@ extension TransactionMetrics {
 }
 
 extension RequestHead {
-  var asksForTiming: Bool {
-    fields.contains(.sallyport) && fields.all.contains { fields[$0.name].equals(ignoringCase: "sallyport-timing") }
-  }
+  var asksForTiming: Bool { fields.sallyportValue("sallyport-timing") != nil }
 }

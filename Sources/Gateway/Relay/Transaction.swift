@@ -41,6 +41,8 @@ class Transaction: AlarmOwner {
   var route: Route { worker.deployment.routes.tunnel(for: permit) }
 
   var verifiedServer: VerifiedServer? { nil }
+  /// The ending for when all has been passed on.
+  var successfulEnding: Ending { Ending(.ok) }
 
   /// Throws if what has passed so far would not pass with this permit.
   func carryOver(to renewed: borrowing Permit) throws(Ending) {}
@@ -79,12 +81,12 @@ class Transaction: AlarmOwner {
 
   func pipe(_ pipe: Pipe, endedWith trailers: Fields?) {
     pipe.finish(trailers: trailers)
-    if upload.isFinished, download?.isFinished == true { end(Ending(.ok)) }
+    if upload.isFinished, download?.isFinished == true { end(successfulEnding) }
   }
 
   /// Once the server has said all that it had to say, either side may leave as it likes.
   func pipe(_ pipe: Pipe, failedWith failure: StreamFailure) {
-    if download?.isFinished == true { return end(Ending(.ok)) }
+    if download?.isFinished == true { return end(successfulEnding) }
     end(pipe === upload ? Ending(ofDevice: failure) : Ending(ofServer: failure, hasResponded: hasResponded))
   }
 

@@ -112,7 +112,5 @@ final class Tunnel: Transaction {
 }
 
 extension RequestHead {
-  var asksForObjection: Bool {
-    fields.contains(.sallyport) && fields.all.contains { fields[$0.name].equals(ignoringCase: "sallyport-objection") }
-  }
+  var asksForObjection: Bool { fields.sallyportValue("sallyport-objection") != nil }
 }

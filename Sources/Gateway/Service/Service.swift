@@ -15,6 +15,7 @@ protocol Service {
 
 /// Who is at the other end of a connection to a service.
 struct ServicePeer {
-  let address: IPAddress
+  /// The socket's, or that of the client whom a load balancer names.
+  var address: IPAddress
   var session: TLSSession?
 }

@@ -8,7 +8,8 @@ final class ServiceConnection: RequestHandler, AlarmOwner {
   private let gateway: Gateway
   private let service: any Service.Type
   private var peer: ServicePeer
-  private var handshaking: TLSStream?
+  /// The stream, while a PROXY header or a TLS handshake is awaited on it.
+  private var handshaking: (any Stream)?
   private var http: (any IncomingConnection)?
   private var alarm: Alarm = Alarm()
   private var isDraining: Bool = false
@@ -19,7 +20,22 @@ final class ServiceConnection: RequestHandler, AlarmOwner {
 
   var idleTimeout: Interval { gateway.deployment.configuration.timeouts.head }
 
+  /// A listed load balancer may start with a PROXY header. Some send one with their health checks, and others don't.
   func start(on socket: Socket) {
+    guard gateway.deployment.isLoadBalancer(peer.address) else { return startProtocol(on: socket) }
+    handshaking = socket
+    alarm.set(after: gateway.deployment.configuration.timeouts.handshake, for: self, on: gateway.loop)
+    ProxyHeaderReader.read(from: socket, isRequired: false) { [self] result in
+      handshaking = nil
+      alarm.cancel(on: gateway.loop)
+      guard case .success(let (header, rest)) = result else { return socket.close() }
+      peer.address = header?.source ?? peer.address
+      startProtocol(on: socket)
+      if !rest.isEmpty { socket.delegate?.streamReceived(rest.span) }
+    }
+  }
+
+  private func startProtocol(on socket: Socket) {
     guard let profile = service.tls(in: gateway.deployment) else { return serve(socket, http2: false) }
     let tls = TLSStream(over: socket, on: gateway.loop)
     handshaking = tls

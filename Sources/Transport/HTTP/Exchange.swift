@@ -93,6 +93,7 @@ extension IncomingStream {
 
   /// Sends a whole response, and closes the stream.
   package func answer(_ head: consuming ResponseHead, to method: Method?, type: String, body: Bytes) {
+    head.addMissingDate()
     head.fields.append("Content-Type", type)
     head.fields.append("X-Content-Type-Options", "nosniff")
     head.contentLength = body.count

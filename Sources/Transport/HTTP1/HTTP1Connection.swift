@@ -31,6 +31,9 @@ package class HTTP1Connection: StreamDelegate, Flushable, AlarmOwner {
   /// The framing of the body being sent, with the length that is left. Nil outside a body.
   private(set) var output: Framing?
   var isOutputComplete: Bool = false
+  // Set when a 101 has come before the end of the request's body, which is still HTTP.
+  private var switchesInputAfterBody: Bool = false
+  private var switchesOutputAfterBody: Bool = false
 
   init(over transport: any Stream, headLimit: Int, on loop: EventLoop) {
     self.loop = loop
@@ -67,9 +70,17 @@ package class HTTP1Connection: StreamDelegate, Flushable, AlarmOwner {
 
   // MARK: Receiving
 
-  final func beginBody(_ framing: Framing) {
-    decoder = BodyDecoder(framing, trailerLimit: headLimit)
+  final func beginBody(_ framing: Framing, isOfResponse: Bool = false) {
+    decoder = BodyDecoder(framing, trailerLimit: headLimit, isOfResponse: isOfResponse)
     input = .body
+  }
+
+  /// Passes on all that follows the request as it is, for a tunnel or another protocol.
+  final func switchInput() {
+    switchesInputAfterBody = input == .body
+    guard input == .held else { return }
+    beginBody(.untilClose)
+    continueReading()
   }
 
   final func setPaused(_ isPaused: Bool) {
@@ -155,7 +166,7 @@ package class HTTP1Connection: StreamDelegate, Flushable, AlarmOwner {
 
   private func endBody(trailers: Fields?, bytesFollow: Bool) {
     input = .held
-    messageEnded(bytesFollow: bytesFollow)
+    if switchesInputAfterBody { switchInput() } else { messageEnded(bytesFollow: bytesFollow) }
     stream?.delegate?.streamEnded(trailers: trailers)
   }
 
@@ -169,7 +180,9 @@ package class HTTP1Connection: StreamDelegate, Flushable, AlarmOwner {
     case (.failure(let failure), .held): fail(failure)
     case (.success, .held): peerFinished()
     case _ where isWaiting: break
-    case (.success, .body) where decoder.endsWithConnection: endBody(trailers: nil, bytesFollow: false)
+    case (.success, .body) where decoder.endsWithConnection:
+      stream?.mayBeCutShort = transport.mayBeCutShort
+      endBody(trailers: nil, bytesFollow: false)
     case (.success, _): fail(.closedEarly)
     case (.failure(let failure), _): fail(failure)
     }
@@ -188,6 +201,12 @@ package class HTTP1Connection: StreamDelegate, Flushable, AlarmOwner {
 
   final func beginOutput(_ framing: Framing?) {
     (output, isOutputComplete) = (framing, false)
+  }
+
+  /// Sends all that follows the request as it is, for a tunnel or another protocol.
+  final func switchOutput() {
+    switchesOutputAfterBody = output != nil
+    if output == nil { beginOutput(.untilClose) }
   }
 
   /// Says how many bytes went on the wire. Nothing beyond a declared length does: it would be read as the next message.
@@ -217,6 +236,7 @@ package class HTTP1Connection: StreamDelegate, Flushable, AlarmOwner {
     guard let framing = output.take() else { return 0 }
     isOutputComplete = framing.length ?? 0 == 0
     if framing == .untilClose { transport.finish(trailers: nil) }
+    if switchesOutputAfterBody { switchOutput() }
     return framing == .chunked ? write { (trailers ?? Fields()).encodeAsLastChunk(into: &$0) } : 0
   }
 

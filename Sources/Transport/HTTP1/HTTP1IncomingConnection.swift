@@ -4,7 +4,7 @@ import SallyportWire
 package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection {
   /// Up to this much of an unwanted body is read and dropped, so that a client can retry on the same connection.
   private static let discardLimit: Int = 1 << 20
-  /// A client that has sent its FIN may still be reading, or be gone. It counts as gone if we stay silent this long.
+  /// A client that has sent its FIN may still be reading, or be gone. If we stay silent this long, we find out which.
   private static let patienceAfterFinish: Interval = .milliseconds(750)
 
   private final class Exchange: HTTP1Stream, IncomingStream {
@@ -23,7 +23,9 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
   private var awaitsContinue: Bool = false
   /// CONNECT or Upgrade: what follows the head is no HTTP if the answer agrees, and can't be trusted to be if not.
   private var awaitsSwitch: Bool = false
-  private var bytesFollowedHead: Bool = false
+  private var bytesFollowedRequest: Bool = false
+  /// Whether the "H" with which the next head starts has been sent ahead of it.
+  private var hasSentFirstByte: Bool = false
   private var bytesSentAtLastAlarm: Int?
 
   package init(over transport: any Stream, limits: IncomingLimits, handler: any RequestHandler, on loop: EventLoop) {
@@ -65,14 +67,15 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
       (method, headStart) = (request.method, nil)
       awaitsContinue = request.fields.contains(.expect)
       awaitsSwitch = request.method == .connect || request.upgrade != nil
-      bytesFollowedHead = length < bytes.count
-      if awaitsSwitch { input = .held } else { beginBody(options.framing) }
+      bytesFollowedRequest = length < bytes.count
+      if awaitsSwitch, !request.hasBody { input = .held } else { beginBody(options.framing) }
       handler?.handle(request, on: Exchange(on: self), since: start)
       return length
     }
   }
 
   override func messageEnded(bytesFollow: Bool) {
+    bytesFollowedRequest = bytesFollow
     if stream == nil { awaitNextRequest() }
   }
 
@@ -116,9 +119,21 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
   package override func alarmRang() {
     guard let stream else { return headStart == nil ? close(gracefully: true) : report(.timedOut) }
     guard let bytesSent = bytesSentAtLastAlarm else { return }
-    guard stream.bodyBytesSent > bytesSent || !transport.isWritable else { return fail(.closedEarly) }
+    guard stream.bodyBytesSent > bytesSent || !transport.isWritable else { return probeClient() }
     bytesSentAtLastAlarm = nil
     peerFinished()
+  }
+
+  /// Only a write tells a client that has shut its sending side from one that has left, which answers with a reset. So
+  /// this sends a byte that is right whatever comes next. A body without chunks has none, and TCP keep-alive must do.
+  private func probeClient() {
+    if output == .chunked {
+      // A leading zero of the next chunk's size.
+      write { $0.append("0") }
+    } else if output == nil, !isOutputComplete {
+      write { $0.append("H") }
+      hasSentFirstByte = true
+    }
   }
 
   private var canDiscardRestOfBody: Bool {
@@ -144,20 +159,21 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
     } else if awaitsSwitch {
       // After a CONNECT, only a challenge invites another try. Other refusals can take long enough for payload to be sent.
       let mayRetry = method != .connect || head.status == 407
-      if !mayRetry || bytesFollowedHead || !inbox.isEmpty { options.keepsAlive = false }
+      if !mayRetry || bytesFollowedRequest || !inbox.isEmpty || input == .body { options.keepsAlive = false }
     } else if input == .body, !head.isSuccess, !canDiscardRestOfBody {
       options.keepsAlive = false
     }
 
     if isDraining { options.keepsAlive = false }
     var framing: Framing?
-    write { framing = head.encode(answering: method, options: &options, into: &$0) }
+    write { text in
+      framing = head.encode(answering: method, options: &options, into: &text)
+      if hasSentFirstByte { text.removeFirst(1) }
+    }
+    hasSentFirstByte = false
     guard !head.isInterim else { return }
     beginOutput(framing)
-    if awaitsSwitch, input == .held, head.opensTunnel(for: method) {
-      beginBody(.untilClose)
-      continueReading()
-    }
+    if awaitsSwitch, head.opensTunnel(for: method) { switchInput() }
     awaitsSwitch = false
   }
 }

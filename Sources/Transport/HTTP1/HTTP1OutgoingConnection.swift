@@ -45,6 +45,8 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
   private var askedToUpgrade: Bool = false
   private var hasResponseBegun: Bool = false
   private var isReusable: Bool = false
+  /// From the last response's `Keep-Alive`.
+  private var serverIdleSeconds: Int?
   private var writtenBeforeRequest: Int = 0
 
   /// With a `parent`, requests are written for that proxy to forward.
@@ -70,7 +72,7 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
 
   override func readHead(_ bytes: Bytes) throws(MessageError) -> Int? {
     // Bytes that nobody asked for would become somebody's response.
-    guard let exchange else { throw .startLine }
+    guard let exchange, exchange.headBytesSent > 0 else { throw .startLine }
     if bytes[0] == .carriageReturn || bytes[0] == .lineFeed, exchange.headBytesReceived < headLimit {
       exchange.headBytesReceived += 1
       return 1
@@ -79,26 +81,28 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
       hasResponseBegun = true
       exchange.responseDelegate?.responseBegan()
     }
-    guard bytes.count < 5 || bytes.starts(with: "HTTP/") else { throw .startLine }
+    guard bytes.count < 5 || bytes.starts(ignoringCaseWith: "http/") else { throw .startLine }
     guard case .complete(let length) = try scanner.scan(bytes, limit: headLimit) else { return nil }
 
     let (head, options) = try ResponseHead.parse(bytes.extracting(first: length), answering: method)
     guard head.status != 101 || askedToUpgrade else { throw .unrequestedUpgrade }
     exchange.headBytesReceived += length
     if !head.isInterim {
-      isReusable = options.keepsAlive
-      beginBody(options.framing)
-      if head.opensTunnel(for: method) { beginOutput(.untilClose) }
+      isReusable = options.keepsAlive && options.idleSeconds != 0
+      serverIdleSeconds = options.idleSeconds
+      beginBody(options.framing, isOfResponse: true)
+      if head.opensTunnel(for: method) { switchOutput() }
     }
     exchange.responseDelegate?.received(head)
     return length
   }
 
   override func messageEnded(bytesFollow: Bool) {
-    if bytesFollow { isReusable = false }
+    if bytesFollow || decoder.hasSeenBareLineFeed { isReusable = false }
   }
 
   override func fail(_ failure: StreamFailure) {
+    guard exchange?.headBytesSent != 0 else { return super.fail(.unprocessed) }
     let isUnsent = !hasResponseBegun && socket?.writtenCount == writtenBeforeRequest
     super.fail(isUnsent && (failure == .reset || failure == .closedEarly) ? .unprocessed : failure)
   }
@@ -109,7 +113,7 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
     guard isReusable, inbox.isEmpty, transportEnd == nil, let observer else { return close(gracefully: true) }
     input = .head
     transport.resumeReading()
-    alarm.set(after: idleTimeout, for: self, on: loop)
+    alarm.set(after: timeToKeepIdle, for: self, on: loop)
     observer.connectionHasRoom(self)
   }
 
@@ -122,6 +126,14 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
     retire()
   }
 
+  /// Ends before the server's own timeout, since a request that crosses the server's close is lost.
+  private var timeToKeepIdle: Interval {
+    guard let seconds = serverIdleSeconds, seconds <= idleTimeout.nanoseconds / 1_000_000_000 else {
+      return idleTimeout
+    }
+    return seconds == 1 ? .milliseconds(500) : .seconds(seconds - 1)
+  }
+
   /// Says how long the head was.
   private func send(_ head: RequestHead) -> Int {
     var framing: Framing?
@@ -131,7 +143,7 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
     }
     (method, askedToUpgrade) = (head.method, head.upgrade != nil)
     // Nothing follows a request to switch protocols until the server agrees.
-    let awaitsSwitch = askedToUpgrade || method == .connect
+    let awaitsSwitch = (askedToUpgrade && !head.hasBody) || method == .connect
     beginOutput(awaitsSwitch ? nil : framing)
     isOutputComplete = awaitsSwitch
     return length

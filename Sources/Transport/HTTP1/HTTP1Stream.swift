@@ -5,6 +5,7 @@ class HTTP1Stream: Stream {
   @exclusivity(unchecked) final var delegate: (any StreamDelegate)?
   final var bodyBytesSent: Int = 0
   final var bodyBytesReceived: Int = 0
+  final var mayBeCutShort: Bool = false
   final private(set) var connection: HTTP1Connection?
 
   init(on connection: HTTP1Connection) {

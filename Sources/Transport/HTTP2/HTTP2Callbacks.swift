@@ -16,6 +16,8 @@ struct Frame {
   let promisedID: Int32
   /// Of a RST_STREAM.
   let errorCode: nghttp2_error_code
+  /// Whether it is a GOAWAY with HTTP_1_1_REQUIRED.
+  let asksForHTTP1: Bool
 
   fileprivate init(_ frame: UnsafePointer<nghttp2_frame>?) {
     // Never the whole union is read: nghttp2 may pass a union member that is smaller than the union.
@@ -36,6 +38,9 @@ struct Frame {
     promisedID =
       kind == .pushPromise ? UnsafeRawPointer(frame)?.load(as: nghttp2_push_promise.self).promised_stream_id ?? 0 : 0
     errorCode = .init(kind == .reset ? UnsafeRawPointer(frame)?.load(as: nghttp2_rst_stream.self).error_code ?? 0 : 0)
+    asksForHTTP1 =
+      kind == .goAway
+      && UnsafeRawPointer(frame)?.load(as: nghttp2_goaway.self).error_code == NGHTTP2_HTTP_1_1_REQUIRED.rawValue
     endsStream = (kind == .data || kind == .headers) && UInt32(header.flags) & NGHTTP2_FLAG_END_STREAM.rawValue != 0
   }
 
@@ -81,9 +86,11 @@ extension HTTP2Session {
       }
     }
     nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks) {
-      _, _, _, nameLength, _, valueLength, _, owner in
-      withConnection(owner) {
-        $0.block.reject(.fieldValue)
+      _, _, name, nameLength, value, valueLength, _, owner in
+      let name = UnsafeBufferPointer(start: name, count: nameLength)
+      let value = UnsafeBufferPointer(start: value, count: valueLength)
+      return withConnection(owner) {
+        $0.block.addDisputed(name: name.span, value: value.span)
         return status(goingOn: $0.floodGuard.admitsField(ofSize: nameLength + valueLength))
       }
     }
@@ -113,7 +120,7 @@ extension HTTP2Session {
       return 0
     }
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks) { _, id, code, owner in
-      withConnection(owner) { $0.streamClosed(id, wasRefused: code == NGHTTP2_REFUSED_STREAM.rawValue) }
+      withConnection(owner) { $0.streamClosed(id, with: nghttp2_error_code(code)) }
       return 0
     }
     nghttp2_session_callbacks_set_send_data_callback(callbacks) { _, frame, header, length, _, owner in

@@ -100,9 +100,15 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
     if frame.kind == .headers { resetAfterFlush(frame.streamID, with: NGHTTP2_INTERNAL_ERROR) }
   }
 
-  final func streamClosed(_ id: Int32, wasRefused: Bool) {
+  final func streamClosed(_ id: Int32, with code: nghttp2_error_code) {
     guard let stream = stream(id) else { return }
-    detach(stream, failure: wasRefused ? .unprocessed : .reset)
+    let failure: StreamFailure =
+      switch code {
+      case NGHTTP2_REFUSED_STREAM: .unprocessed
+      case NGHTTP2_HTTP_1_1_REQUIRED: .requiresHTTP1(isUnprocessed: true)
+      default: .reset
+      }
+    detach(stream, failure: failure)
     streamDetached()
   }
 

@@ -56,8 +56,12 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
     }
 
     override func detach(failure: StreamFailure, keepingCompleteInput: Bool) {
-      super.detach(
-        failure: headBytesSent == 0 && !isPush ? .unprocessed : failure, keepingCompleteInput: keepingCompleteInput)
+      var failure = headBytesSent == 0 && !isPush ? .unprocessed : failure
+      if (connection as? HTTP2OutgoingConnection)?.serverAsksForHTTP1 == true {
+        failure = .requiresHTTP1(isUnprocessed: failure.isUnprocessed)
+      }
+      if case .requiresHTTP1 = failure, hasResponseBegun { failure = .reset }
+      super.detach(failure: failure, keepingCompleteInput: keepingCompleteInput)
     }
 
     override func close() {
@@ -77,6 +81,8 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
   /// Whether the pool counts it among its idle connections.
   var isCountedIdle: Bool = false
   private var isRetired: Bool = false
+  /// Set by a GOAWAY with HTTP_1_1_REQUIRED.
+  private var serverAsksForHTTP1: Bool = false
   /// Set from a PING until the server next says anything.
   private var silentSince: Instant?
 
@@ -132,6 +138,7 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
 
   override func received(_ frame: Frame) {
     silentSince = nil
+    if frame.asksForHTTP1 { serverAsksForHTTP1 = true }
     if frame.kind == .pushPromise { return receivedPromise(frame) }
     guard frame.kind == .settings, let onReady = onReady.take() else { return super.received(frame) }
     watchForIdleness()

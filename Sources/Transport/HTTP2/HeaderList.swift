@@ -33,7 +33,8 @@ struct HeaderList: ~Copyable {
       add(":path", head.path)
     }
     add(head.fields)
-    if let length = head.contentLength { add("content-length", number: length) }
+    // The DATA of an extended CONNECT is the new protocol's, which no length bounds.
+    if let length = head.contentLength, head.upgrade == nil { add("content-length", number: length) }
     if head.acceptsTrailers { add("te", ("trailers" as StaticString).bytes) }
   }
 

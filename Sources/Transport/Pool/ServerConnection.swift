@@ -6,6 +6,8 @@ package final class ServerConnection: OutgoingConnectionObserver {
   /// Called when it gains room, and when it closes.
   package var onChange: (() -> Void)?
   package private(set) var isClosed: Bool = false
+  /// The gateway that it leads to. Nil if it leads to a server.
+  package let gateway: Endpoint?
 
   private let connection: any OutgoingConnection
   private let multiplexed: HTTP2OutgoingConnection?
@@ -13,14 +15,19 @@ package final class ServerConnection: OutgoingConnectionObserver {
   private var isRetired: Bool = false
 
   /// `onReady` is called once, for HTTP/1.1 before this returns.
-  package init(over link: Link, limits: OutgoingLimits, on loop: EventLoop, onReady: @escaping (StreamFailure?) -> Void)
-  {
+  package init(
+    over link: Link, toGateway gateway: Endpoint?, limits: OutgoingLimits, on loop: EventLoop,
+    onReady: @escaping (StreamFailure?) -> Void
+  ) {
+    self.gateway = gateway
     var link = link
     link.details.networkProtocolName = link.details.networkProtocolName ?? .http1
     multiplexed =
       link.details.networkProtocolName == .http1
       ? nil : HTTP2OutgoingConnection(over: link, acceptsPushes: true, limits: limits, on: loop)
-    connection = multiplexed ?? HTTP1OutgoingConnection(over: link, limits: limits, on: loop)
+    // A proxy takes whole URLs as targets.
+    let proxy = gateway == nil ? nil : ParentProxy(tls: nil, authorization: nil)
+    connection = multiplexed ?? HTTP1OutgoingConnection(over: link, to: proxy, limits: limits, on: loop)
     connection.observer = self
     if let multiplexed { multiplexed.onReady = onReady } else { onReady(nil) }
   }

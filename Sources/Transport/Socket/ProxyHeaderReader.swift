@@ -2,18 +2,22 @@ package import SallyportWire
 
 /// Reads the PROXY header at the start of a stream. Its owner keeps the time limit.
 package final class ProxyHeaderReader: StreamDelegate {
-  package typealias Completion = (Result<(header: ProxyHeader, rest: [UInt8]), HandshakeFailure>) -> Void
+  package typealias Completion = (Result<(header: ProxyHeader?, rest: [UInt8]), HandshakeFailure>) -> Void
+
+  private let isRequired: Bool
 
   private var received: [UInt8] = []
   private var completion: Completion?
 
-  private init(completion: @escaping Completion) {
+  private init(isRequired: Bool, completion: @escaping Completion) {
+    self.isRequired = isRequired
     self.completion = completion
   }
 
   /// `completion` gives the stream a new delegate, or closes it.
-  package static func read(from stream: any Stream, completion: @escaping Completion) {
-    stream.delegate = ProxyHeaderReader(completion: completion)
+  /// - Parameter isRequired: If false, a stream that starts otherwise succeeds without a header.
+  package static func read(from stream: any Stream, isRequired: Bool, completion: @escaping Completion) {
+    stream.delegate = ProxyHeaderReader(isRequired: isRequired, completion: completion)
   }
 
   package func streamReceived(_ bytes: Bytes) {
@@ -22,6 +26,7 @@ package final class ProxyHeaderReader: StreamDelegate {
       guard let header = try ProxyHeader.parse(received) else { return }
       completion.take()?(.success((header, Array(received[header.length...]))))
     } catch {
+      guard isRequired else { return completion.take()?(.success((nil, received))) ?? () }
       completion.take()?(.failure(HandshakeFailure(.proxyHeader, "it is in proxy_protocol but sent no valid header")))
     }
   }

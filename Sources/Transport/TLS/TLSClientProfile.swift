@@ -119,6 +119,7 @@ package final class TLSClientProfile: Hashable, Sendable {
   }
 
   package var hasLegacyOffer: Bool { legacy != nil }
+  var hasCertificate: Bool { presented != nil || !candidates.isEmpty }
 
   /// Why this profile would not take a server that an earlier one did.
   package func objection(to server: VerifiedServer) -> String? {

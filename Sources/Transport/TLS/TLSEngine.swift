@@ -65,12 +65,20 @@ final class TLSEngine {
     SSL_set_connect_state(ssl)
     let names = protocols.flatMap { [UInt8($0.rawValue.utf8.count)] + $0.rawValue.utf8 }
     guard SSL_set_alpn_protos(ssl, names, UInt32(names.count)) == 0 else { return nil }
+    // A TLS 1.3 server may ask for a certificate once it has seen the request, which HTTP/2 forbids (RFC 9113 §9.2.3).
+    if profile.hasCertificate, protocols != [.h2] { SSL_set_post_handshake_auth(ssl, 1) }
     let checks = SSL_get0_param(ssl)
     switch host {
     case .name(let name):
       X509_VERIFY_PARAM_set_hostflags(checks, UInt32(X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS))
       guard X509_VERIFY_PARAM_set1_host(checks, name, 0) == 1, shim_SSL_set_tlsext_host_name(ssl, name) == 1 else {
         return nil
+      }
+      // OpenSSL matches no wildcard against a name with an underscore, though browsers do. So the certificate may also
+      // have the very wildcard that would cover the name.
+      let parent = name.drop { $0 != "." }
+      if name.contains("_"), parent.dropFirst().contains(".") {
+        guard X509_VERIFY_PARAM_add1_host(checks, "*\(parent)", 0) == 1 else { return nil }
       }
     case .address(let address):
       guard X509_VERIFY_PARAM_set1_ip_asc(checks, address.description) == 1 else { return nil }
@@ -93,6 +101,12 @@ final class TLSEngine {
       isResumed: SSL_session_reused(ssl) == 1,
       serverKeys: SSL_is_server(ssl) == 1
         ? [] : Certificate.all(retaining: SSL_get0_verified_chain(ssl)).compactMap(\.publicKeyDigest))
+  }
+
+  /// Makes a later request for our certificate an error, for a connection on which HTTP/2 was agreed.
+  func refuseLateCertificateRequests() {
+    guard SSL_is_server(ssl) == 0, SSL_version(ssl) == TLS1_3_VERSION else { return }
+    SSL_set_cert_cb(ssl, { _, _ in 0 }, nil)
   }
 
   /// Decoded certificates take several KiB each, and nothing reads a client's after `session`.

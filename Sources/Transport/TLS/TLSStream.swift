@@ -20,6 +20,7 @@ package final class TLSStream: Stream {
   private var stalledCount: Int = 0
   private var isFlushDue: Bool = false
   private var hasInputEnded: Bool = false
+  private var hasCloseNotify: Bool = false
   private var hasFinished: Bool = false
 
   package init(over lower: any Stream, on loop: EventLoop) {
@@ -44,6 +45,7 @@ package final class TLSStream: Stream {
 
   private var isStalled: Bool { stalledCount > 0 }
   package var isWritable: Bool { lower.isWritable && !isStalled }
+  package var mayBeCutShort: Bool { hasInputEnded && !hasCloseNotify }
 
   package func send(_ bytes: Bytes) {
     guard engine != nil, !hasFinished else { return }
@@ -89,6 +91,7 @@ package final class TLSStream: Stream {
     case .done:
       let session = engine.session
       engine.forgetClientCertificates()
+      if session.speaksHTTP2 { engine.refuseLateCertificateRequests() }
       onHandshake.take()?(.success(session))
     case .needsInput: break
     case .closedByPeer: streamEnded(trailers: nil)
@@ -128,7 +131,9 @@ package final class TLSStream: Stream {
     if !decrypted.isEmpty { delegate?.streamReceived(decrypted.bytes) }
     switch progress {
     case .done, .needsInput: break
-    case .closedByPeer: streamEnded(trailers: nil)
+    case .closedByPeer:
+      hasCloseNotify = true
+      streamEnded(trailers: nil)
     case .failed(let failure): fail(failure)
     }
   }

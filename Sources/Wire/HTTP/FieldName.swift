@@ -1,7 +1,8 @@
 /// The field names that the gateway acts on, recognised once so that later lookups compare one byte.
 @usableFromInline package enum FieldName: UInt8, Sendable {
   case other
-  case authorization, connection, contentLength, cookie, expect, host, http2Settings, keepAlive, origin
+  case authorization, connection, contentLength, cookie, date, expect, host, http2Settings, keepAlive
+  case maxForwards, origin
   case proxyAuthenticate, proxyAuthorization, proxyConnection, proxyStatus, secFetchSite, secWebSocketAccept
   case secWebSocketKey, te, traceparent, trailer, transferEncoding, upgrade, vary, wwwAuthenticate
   /// `Sallyport-*`, also with the underscore that CGI servers take for a dash.
@@ -12,6 +13,7 @@
     self =
       switch name.count {
       case 2 where spells("te"): .te
+      case 4 where spells("date"): .date
       case 4 where spells("host"): .host
       case 4 where spells("vary"): .vary
       case 6 where spells("cookie"): .cookie
@@ -22,6 +24,7 @@
       case 10 where spells("connection"): .connection
       case 10 where spells("keep-alive"): .keepAlive
       case 11 where spells("traceparent"): .traceparent
+      case 12 where spells("max-forwards"): .maxForwards
       case 12 where spells("proxy-status"): .proxyStatus
       case 13 where spells("authorization"): .authorization
       case 14 where spells("content-length"): .contentLength

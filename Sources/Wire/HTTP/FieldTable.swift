@@ -81,6 +81,12 @@
     (textStart + range.lowerBound).update(repeating: byte, count: range.count)
   }
 
+  mutating func overwriteText(from start: Int, with bytes: Bytes) {
+    precondition(start >= 0 && start + bytes.count <= text.count)
+    reserve()
+    for index in bytes.indices { textStart[start + index] = bytes[index] }
+  }
+
   @inlinable mutating func removeAll(where isUnwanted: (Field) -> Bool) {
     reserve()
     let count = endIndex

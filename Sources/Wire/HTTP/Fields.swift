@@ -5,6 +5,9 @@
 
   @usableFromInline package var all: FieldTable = FieldTable()
 
+  /// Set for fields that came over HTTP/2, which puts names in lower case. HTTP/1 writes them with capitals again.
+  @usableFromInline package var hasLostCapitals: Bool = false
+
   @inlinable package init() {}
 
   /// Starts from `text` and leaves room for the few fields that a hop adds.
@@ -39,6 +42,12 @@
 
   @inlinable package func contains(_ kind: FieldName) -> Bool {
     all.contains(kind)
+  }
+
+  /// Where the value of the `Sallyport-*` field with this name is.
+  package func sallyportValue(_ lowercaseName: StaticString) -> Range<Int>? {
+    guard contains(.sallyport) else { return nil }
+    return all.first { self[$0.name].equals(ignoringCase: lowercaseName) }?.value
   }
 
   package func values(_ kind: FieldName) -> [Range<Int>] {

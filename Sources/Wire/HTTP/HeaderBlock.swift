@@ -19,11 +19,21 @@ package struct HeaderBlock {
   package mutating func begin() {
     (size, error, hasForeignScheme, isExtendedConnect, status) = (0, nil, false, false, 0)
     request = RequestHead(fields: Fields(capacity: 640))
+    request.fields.hasLostCapitals = true
   }
 
   /// The rest of the block is still decoded, to keep HPACK's table in step, but nothing more is stored.
   package mutating func reject(_ error: MessageError) {
     self.error = self.error ?? error
+  }
+
+  /// Takes a field that nghttp2 objects to. It refuses every control character in a value, where RFC 9113 §8.2.1 and
+  /// our HTTP/1 parser refuse only those that could end a line.
+  package mutating func addDisputed(name: Bytes, value: Bytes) {
+    let isName = !name.isEmpty && name.allSatisfy { $0.isTokenCharacter && !$0.isUppercase }
+    let isOneLine = value.allSatisfy { $0 != 0 && $0 != .carriageReturn && $0 != .lineFeed }
+    guard isName, isOneLine, !FieldName(name).belongsToOneHop else { return reject(.fieldValue) }
+    add(name: name, value: value)
   }
 
   package mutating func add(name: Bytes, value: Bytes) {

@@ -35,11 +35,23 @@ package enum Method: Sendable {
     }
   }
 
+}
+
+extension RequestHead {
+  /// The idempotent methods of IANA's registry that `Method` has no case for. Most are WebDAV's.
+  private static let otherIdempotentMethods: Set<String> = [
+    "ACL", "BASELINE-CONTROL", "BIND", "CHECKIN", "CHECKOUT", "COPY", "LABEL", "LINK", "MERGE", "MKACTIVITY",
+    "MKCALENDAR", "MKCOL", "MKREDIRECTREF", "MKWORKSPACE", "MOVE", "ORDERPATCH", "PRI", "PROPFIND", "PROPPATCH",
+    "QUERY", "REBIND", "REPORT", "SEARCH", "UNBIND", "UNCHECKOUT", "UNLINK", "UNLOCK", "UPDATE", "UPDATEREDIRECTREF",
+    "VERSION-CONTROL",
+  ]
+
   /// Whether sending it twice does no more than sending it once (RFC 9110 §9.2.2).
   package var isIdempotent: Bool {
-    switch self {
+    switch method {
     case .get, .head, .put, .delete, .options, .trace: true
-    default: false
+    case .post, .patch, .connect: false
+    case .other: Self.otherIdempotentMethods.contains(String(methodName))
     }
   }
 }

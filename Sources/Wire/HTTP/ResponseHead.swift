@@ -9,6 +9,8 @@ package struct ResponseHead: Sendable {
   package var hasBody: Bool = false
   /// With 101, the protocol that follows.
   package var upgrade: String?
+  /// Whether it arrived as HTTP/1.0, which `Via` must say.
+  package var isHTTP10: Bool = false
 
   package init(status: Int, fields: consuming Fields = Fields()) {
     self.status = status

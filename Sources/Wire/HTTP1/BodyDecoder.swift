@@ -24,10 +24,14 @@ package struct BodyDecoder {
 
   private var state: State
   private let trailerLimit: Int
+  private let isOfResponse: Bool
+  /// Whether a line of a response's chunks has ended without its CR.
+  package private(set) var hasSeenBareLineFeed: Bool = false
   private var trailerText: [UInt8] = []
   private var trailerScanner: HeadScanner = HeadScanner()
 
-  package init(_ framing: Framing, trailerLimit: Int) {
+  package init(_ framing: Framing, trailerLimit: Int, isOfResponse: Bool = false) {
+    self.isOfResponse = isOfResponse
     self.trailerLimit = trailerLimit
     state =
       switch framing {
@@ -67,6 +71,10 @@ package struct BodyDecoder {
       case .trailers:
         return try decodeTrailers(input, at: &offset)
       default:
+        if isOfResponse, input[offset] == .lineFeed, mayEndLineWithoutCR {
+          hasSeenBareLineFeed = true
+          state = try state(after: .carriageReturn)
+        }
         state = try state(after: input[offset])
         offset += 1
       }
@@ -74,7 +82,15 @@ package struct BodyDecoder {
     return .needMore
   }
 
-  /// Chunk lines must end in CRLF: a bare LF in one is the classic way to make two hops disagree.
+  /// Inside an extension, some parsers take a bare LF for the end of the line and others for part of the extension.
+  private var mayEndLineWithoutCR: Bool {
+    switch state {
+    case .chunkSize, .chunkData, .chunkExtension(_, _, hasStarted: false): true
+    default: false
+    }
+  }
+
+  /// Chunk lines end in CRLF: a bare LF in a request's is the classic way to make two hops disagree.
   private func state(after byte: UInt8) throws(MessageError) -> State {
     switch (state, byte) {
     case (.chunkSize(let size, let digits), _) where byte.hexValue != nil:
@@ -110,7 +126,8 @@ package struct BodyDecoder {
       offset = lineEnd
       let text = trailerText
       if case .complete = try trailerScanner.scan(text.span, limit: trailerLimit) {
-        var trailers = try FieldParser.parse(text.span, from: 0, leniency: .request(endsLinesWithCR: true))
+        let leniency: FieldParser.Leniency = isOfResponse ? .response : .request(endsLinesWithCR: true)
+        var trailers = try FieldParser.parse(text.span, from: 0, leniency: leniency)
         trailers.removeFieldsOfOneHop()
         return .end(trailers: trailers.all.isEmpty ? nil : trailers)
       }

@@ -4,6 +4,8 @@ package struct ConnectionOptions: Equatable, Sendable {
   package var keepsAlive: Bool
   package var framing: Framing
   let asksToUpgrade: Bool
+  /// How long a server says that it keeps the connection open without a request.
+  package var idleSeconds: Int?
 
   /// For answering bytes that were no request.
   package static var closing: ConnectionOptions {

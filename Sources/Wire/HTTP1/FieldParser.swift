@@ -4,45 +4,81 @@ enum FieldParser {
   enum Leniency {
     /// Every line ends as the start line does.
     case request(endsLinesWithCR: Bool)
-    /// Folded lines are joined, and bare LFs may take over from CRLF, as when a server relays a CGI script's fields.
+    /// Lines may end in LF or CRLF, as when a server relays a CGI script's fields. A malformed line is mended or dropped,
+    /// unless another parser might find the message's framing in it.
     case response
   }
 
   /// Parses `text` from `offset` to its first empty line. The result stores all of `text`, at the same offsets.
   static func parse(_ text: Bytes, from offset: Int, leniency: Leniency) throws(MessageError) -> Fields {
     var fields = Fields(storing: text)
-    var (start, sawBareLineFeed) = (offset, false)
-    while let line = try Line(in: text, from: start) {
-      switch leniency {
-      case .request(let endsLinesWithCR): guard line.endsWithCR == endsLinesWithCR else { throw .fieldValue }
-      case .response: guard !(sawBareLineFeed && line.endsWithCR) else { throw .fieldValue }
-      }
-      sawBareLineFeed = !line.endsWithCR
+    let isResponse = if case .response = leniency { true } else { false }
+    var start = offset
+    var followsField = false
+    var followsBareLineFeed = false
+    while let line = try Line(in: text, from: start, allowsRepeatedCR: isResponse) {
+      if case .request(let endsLinesWithCR) = leniency, line.endsWithCR != endsLinesWithCR { throw .fieldValue }
       if line.content.isEmpty { break }
-      if text[start].isBlank {
-        guard case .response = leniency else { throw .fieldValue }
+      let name = start..<endOfName(in: text, on: line)
+      if !name.isEmpty, text[name.upperBound] == .colon {
+        try add(name: name, colon: name.upperBound, on: line, of: text, to: &fields)
+        followsField = true
+      } else if !isResponse {
+        throw text[start].isBlank ? .fieldValue : .fieldName
+      } else if text[start].isBlank, followsField {
         try unfold(text.trimming(line.content), into: &fields)
       } else {
-        var colon = text.scan(from: start) { bytes in
-          let isOther =
-            (bytes | Bytes.Block(repeating: 0x20)) &- Bytes.Block(repeating: UInt8(ascii: "a"))
-            .> Bytes.Block(repeating: 25)
-          return isOther .& (bytes .!= Bytes.Block(repeating: UInt8(ascii: "-")))
-        }
-        while colon < line.content.upperBound, text[colon].isTokenCharacter { colon += 1 }
-        guard colon > start, text[colon] == .colon else { throw .fieldName }
-        guard fields.all.count < Fields.countLimit else { throw .tooManyFields }
-        let value = text.trimming(colon + 1..<line.content.upperBound)
-        fields.all.append(Field(kind: FieldName(text.extracting(start..<colon)), name: start..<colon, value: value))
+        followsField = try mend(line, name: name, of: text, into: &fields)
+        // Text that is no field, after an LF and before a CRLF, is the rest of a value with an LF in it.
+        guard followsField || !(followsBareLineFeed && line.endsWithCR) else { throw .fieldValue }
       }
+      followsBareLineFeed = !line.endsWithCR
       start = line.next
     }
     return fields
   }
 
+  /// Where the token characters at the start of the line end.
+  @inline(__always) private static func endOfName(in text: Bytes, on line: Line) -> Int {
+    var end = text.scan(from: line.content.lowerBound) { bytes in
+      let isOther =
+        (bytes | Bytes.Block(repeating: 0x20)) &- Bytes.Block(repeating: UInt8(ascii: "a"))
+        .> Bytes.Block(repeating: 25)
+      return isOther .& (bytes .!= Bytes.Block(repeating: UInt8(ascii: "-")))
+    }
+    while end < line.content.upperBound, text[end].isTokenCharacter { end += 1 }
+    return end
+  }
+
+  @inline(__always) private static func add(
+    name: Range<Int>, colon: Int, on line: Line, of text: Bytes, to fields: inout Fields
+  ) throws(MessageError) {
+    guard fields.all.count < Fields.countLimit else { throw .tooManyFields }
+    let value = text.trimming(colon + 1..<line.content.upperBound)
+    fields.all.append(Field(kind: FieldName(text.extracting(name)), name: name, value: value))
+  }
+
+  /// Keeps a field that has spaces before its colon (RFC 9112 §5.1), and drops any other malformed line. Says whether it
+  /// was kept.
+  private static func mend(_ line: Line, name: Range<Int>, of text: Bytes, into fields: inout Fields)
+    throws(MessageError) -> Bool
+  {
+    let colon = text.extracting(first: line.content.upperBound).firstIndex(of: .colon, from: name.upperBound)
+    let written = text.extracting(name.lowerBound..<(colon ?? line.content.upperBound))
+    let letters = Array(written).filter(\.isLetter)
+    guard !letters.span.starts(ignoringCaseWith: "contentlength"),
+      !letters.span.starts(ignoringCaseWith: "transferencoding")
+    else { throw .fieldName }
+    guard let colon, !name.isEmpty, text.extracting(name.upperBound..<colon).allSatisfy(\.isBlank) else { return false }
+    try add(name: name, colon: colon, on: line, of: text, to: &fields)
+    return true
+  }
+
   /// Extends the last value over a continuation line, with spaces for the line break.
   private static func unfold(_ continuation: Range<Int>, into fields: inout Fields) throws(MessageError) {
-    guard let last = fields.all.last, !last.kind.belongsToOneHop else { throw .fieldValue }
+    guard let last = fields.all.last, last.kind != .contentLength, last.kind != .transferEncoding else {
+      throw .fieldValue
+    }
     guard !continuation.isEmpty else { return }
     fields.all.overwriteText(in: last.value.upperBound..<continuation.lowerBound, with: .space)
     let start = last.value.isEmpty ? continuation.lowerBound : last.value.lowerBound
@@ -55,15 +91,18 @@ struct Line {
   let content: Range<Int>
   let next: Int
 
-  var endsWithCR: Bool { next - content.upperBound == 2 }
+  var endsWithCR: Bool { next - content.upperBound > 1 }
 
-  @inline(__always) init?(in text: Bytes, from start: Int) throws(MessageError) {
+  /// - Parameter allowsRepeatedCR: Takes CR CR LF for the end of a line that is not empty, as a script's CRLF comes out
+  ///   of Windows' text mode.
+  @inline(__always) init?(in text: Bytes, from start: Int, allowsRepeatedCR: Bool = false) throws(MessageError) {
     var end = text.scan(from: start) { $0 .< Bytes.Block(repeating: .space) }
     while end < text.count, text[end] != .carriageReturn, text[end] != .lineFeed {
       guard text[end] != 0 else { throw .fieldValue }
       end += 1
     }
-    let lineFeed = end < text.count && text[end] == .carriageReturn ? end + 1 : end
+    var lineFeed = end < text.count && text[end] == .carriageReturn ? end + 1 : end
+    while lineFeed < text.count, text[lineFeed] == .carriageReturn, allowsRepeatedCR, end > start { lineFeed += 1 }
     guard lineFeed < text.count else { return nil }
     guard text[lineFeed] == .lineFeed else { throw .fieldValue }
     (content, next) = (start..<end, lineFeed + 1)

@@ -15,6 +15,27 @@ package enum Framing: Equatable, Sendable {
     return .chunked
   }
 
+  /// Reads a response whose `Transfer-Encoding` has codings that change nothing: `identity`, which old servers send, or a
+  /// second `chunked`, which a careless proxy adds without chunking again. Any other fault throws `error`.
+  static func despiteIdleCodings(in fields: Fields, after error: MessageError) throws(MessageError) -> Framing? {
+    var isChunked = false
+    for range in fields.values(.transferEncoding) {
+      for member in Array(fields[range]).split(separator: UInt8(ascii: ","), omittingEmptySubsequences: false) {
+        let bytes = Array(member)
+        let coding = bytes.span.extracting(bytes.span.trimming(bytes.indices))
+        if coding.equals(ignoringCase: "chunked") {
+          isChunked = true
+        } else if isChunked || !coding.equals(ignoringCase: "identity") {
+          throw error
+        }
+      }
+    }
+    let length = try length(in: fields)
+    // A server that names a coding and keeps the connection open may mean chunks after all.
+    guard isChunked ? length == nil : length != nil || fields.lists("close", in: .connection) else { throw error }
+    return isChunked ? .chunked : length.map(Framing.length)
+  }
+
   /// It may be repeated, in lines or between commas, and never left empty.
   private static func length(in fields: Fields) throws(MessageError) -> Int? {
     var length: Int?

@@ -15,9 +15,8 @@ extension RequestHead {
     fields.encode(into: &output)
 
     var framing = Framing.length(0)
-    if let upgrade {
-      output.appendUpgrade(to: upgrade)
-    } else if method != .connect {
+    if let upgrade { output.appendUpgrade(to: upgrade) }
+    if method != .connect {
       framing = fields.framing(length: contentLength, hasBody: hasBody, canChunk: true)
       // Servers answer 411 to these methods without a length, which HTTP/2 lets a client leave out.
       let needsLength = method == .post || method == .put || method == .patch
@@ -38,7 +37,7 @@ extension ResponseHead {
     output.append("HTTP/1.1 ")
     output.append(number: status)
     output.append(" ")
-    if reasonRange.isEmpty { output.append(usualReason) } else { output.append(reason) }
+    if reasonRange.isEmpty { output.append(Self.usualReason(for: status)) } else { output.append(reason) }
     output.append("\r\n")
     fields.encode(into: &output)
     defer { output.append("\r\n") }
@@ -64,17 +63,6 @@ extension ResponseHead {
     }
     return framing
   }
-
-  /// HTTP/2 carries no reason phrase, and some old clients fail on an empty one.
-  private var usualReason: StaticString {
-    switch status / 100 {
-    case 1: status == 100 ? "Continue" : "Information"
-    case 2: "OK"
-    case 3: "Redirection"
-    case 4: "Client Error"
-    default: "Server Error"
-    }
-  }
 }
 
 extension Fields {
@@ -88,7 +76,8 @@ extension Fields {
   fileprivate func encode(into output: inout ByteQueue) {
     let text = all.text
     for field in all {
-      output.append(text.extracting(field.name))
+      let name = text.extracting(field.name)
+      if hasLostCapitals { output.append(capitalizing: name) } else { output.append(name) }
       output.append(": ")
       output.append(text.extracting(field.value))
       output.append("\r\n")

@@ -21,10 +21,11 @@ extension RequestHead {
     }
 
     let options = try ConnectionOptions(consuming: &head.fields, isHTTP10: isHTTP10, framing: declared ?? .length(0))
-    if options.asksToUpgrade, !isHTTP10, !head.hasBody, head.method != .connect {
-      var upgrade: String?
-      head.fields.forEachMember(of: .upgrade) { if upgrade == nil { upgrade = acceptableUpgrade($0) } }
-      head.upgrade = upgrade
+    head.isHTTP10 = isHTTP10
+    if options.asksToUpgrade, !isHTTP10, head.method != .connect {
+      var offers: [String] = []
+      head.fields.forEachMember(of: .upgrade) { if let offer = acceptableUpgrade($0) { offers.append(offer) } }
+      head.upgrade = offers.isEmpty ? nil : offers.joined(separator: ", ")
     }
     head.acceptsTrailers = head.fields.lists("trailers", in: .te)
     head.fields.removeFieldsOfOneHop()

@@ -4,6 +4,7 @@ import json
 import signal
 
 from harness.admin import Admin
+from harness.agent import Agent, with_certificate, with_token
 from harness.clients import CLIENTS
 from harness.configuration import change_configuration, write_configuration
 from harness.processes import SALLYPORT, Process
@@ -16,6 +17,7 @@ class Gateway:
     def __init__(self, lab, stdout=None, environment=None, launcher=(), binary=SALLYPORT, **overrides):
         self.lab = lab
         self._exit_status = 0
+        self._agents = {}
         self.file = write_configuration(lab, **overrides)
         settings = json.loads(self.file.read_text())
         self.address = settings["listen"]
@@ -29,7 +31,14 @@ class Gateway:
         lab.callback(self.stop)
 
     def client(self, protocol, **options):
-        return CLIENTS[protocol](self, **options)
+        return self.agent(**options).client() if protocol == "agent" else CLIENTS[protocol](self, **options)
+
+    def agent(self, certificate="alice", token=None):
+        """One for each credential, so that its clients are callers of the same agent."""
+        if (certificate, token) not in self._agents:
+            login = with_certificate(self, certificate) if certificate else with_token(self, token)
+            self._agents[certificate, token] = Agent(login)
+        return self._agents[certificate, token]
 
     def reload(self, **overrides):
         """Changes the file, and returns the report once the change is in force."""

@@ -5,6 +5,7 @@ import random
 SYNTAX = [*(bytes([byte]) for byte in b'\r\n \t:;,"\\0159aF+-\0\x0b\x0c\x7f\x85\xa0'), b"\r\n", b"\r\n ", b"0\r\n\r\n"]
 LENGTHS = [b"0%d", b"+%d", b"%d,", b"%d, 0", b"%d ", b"\t%d", b"0x%x", b"%d.0", b"%d\r\nContent-Length: 1", b"\r\n %d"]
 CODINGS = [b"Chunked", b"chunked,", b"identity", b"gzip, chunked", b"chunked, chunked", b'"chunked"', b"\r\n chunked"]
+CODINGS += [b"identity, chunked", b"chunked, identity"]
 SIZE_LINES = [b"%X", b"000%x", b"%x ", b"%x;a", b'%x;a="b;c"', b'%x;a="\r\n"', b"%x;a\nb", b"0x%x", b" %x", b"%x\t;a"]
 FIELDS = [
     b"X-Note: a",
@@ -15,6 +16,15 @@ FIELDS = [
     b"Content-Length: 3",
     b"Transfer-Encoding: chunked",
     b"X-Note: a\r\n Content-Length: 3",
+    b"X-Note : a",
+    b"Content-Length : 3",
+    b"Transfer-Encoding\t: chunked",
+    b"Transfer-Encoding: identity",
+    b"X-Note: a\nX-Other: b",
+    b"X-Note: a\nContent-Length: 3",
+    b"X-Note: a\r",
+    b"X Note: a\r\n Content-Length: 3",
+    b"no colon",
 ]
 
 
@@ -31,7 +41,8 @@ class OddMessages(random.Random):
     def responses(self):
         """The answer to one request, and then bytes that are no part of it."""
         statuses = [*self._rarely([], [[100], [103], [199]]), self._rarely(200, [204, 205, 304, 404])]
-        starts = [b"%s %d Fine" % (self._version(), status) for status in statuses]
+        forms = [b"%s %d Fine", b"%s %dFine", b"%s\t%d"]
+        starts = [self._rarely(forms[0], forms) % (self._version(), status) for status in statuses]
         interim = b"".join(self._rarely(start + b"\r\n\r\n", [self._message(start)]) for start in starts[:-1])
         return self._mutated(interim + self._message(starts[-1]) + b"HTTP/1.1 418 Extra\r\n\r\n")
 
@@ -55,6 +66,7 @@ class OddMessages(random.Random):
                 chunks = (b"%s\r\n%s\r\n" % (self._rarely(b"%x", SIZE_LINES) % len(each), each) for each in pieces)
                 trailers = self._rarely(b"", [b"X-Sum: 1\r\n", b"Content-Length: 3\r\n"])
                 body = b"".join(chunks) + b"0\r\n" + trailers + b"\r\n"
+                body = self._rarely(body, [body, body, body.replace(b"\r\n", b"\n", self.randint(1, 3))])
                 fields = [*fields, b"Transfer-Encoding: " + self._rarely(b"chunked", CODINGS)]
         self.shuffle(fields)
         head = b"\r\n".join([start, *fields, b"", b""])

@@ -68,7 +68,8 @@ struct HTTP1Harness {
             let rest = arrived.extracting(droppingFirst: offset)
             guard case .complete(let length) = try scanner.scan(rest, limit: limit) else { break }
             let (head, framing) = try parse(rest.extracting(first: length), answering: method)
-            (current, offset) = ((head, BodyDecoder(framing, trailerLimit: limit)), offset + length)
+            current = (head, BodyDecoder(framing, trailerLimit: limit, isOfResponse: method != nil))
+            offset += length
           }
           switch try current?.decoder.decode(arrived, at: &offset) {
           case .data(let range): body += input[range]
@@ -100,7 +101,7 @@ struct HTTP1Harness {
         try require(Array(head.fields[value])[3..<35].elementsEqual(trace.hex.utf8), "a trace keeps its digits")
       }
       let offers = head.upgrade?.utf8.split { $0 == UInt8(ascii: ",") || $0.isBlank } ?? []
-      try require(offers.count <= 1 && offers.first?.elementsEqual("h2c".utf8) != true, "no server is offered HTTP/2")
+      try require(!offers.contains { $0.elementsEqual("h2c".utf8) }, "no server is offered HTTP/2")
       let start = [Array(head.methodName), Array(head.authority), Array(head.path)]
       return Message(start: start + [Array("\(head.upgrade ?? "")".utf8)], fields: try lines(of: head.fields))
     case .response(let head):

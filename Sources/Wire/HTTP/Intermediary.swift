@@ -1,0 +1,70 @@
+import Glibc
+
+// What the gateway and the agent, as proxies, must both know about a message.
+
+extension RequestHead {
+  /// The value of `Allow` in a proxy's own answers. It forwards extension methods too, which no list could name.
+  package static let forwardedMethods: String = "GET, HEAD, POST, PUT, PATCH, DELETE, OPTIONS, CONNECT"
+
+  /// Whether it carries a credential that authenticates the connection, and so all later requests on it.
+  package var authenticatesConnection: Bool {
+    fields.contains(.authorization)
+      && fields.values(.authorization).contains { fields[$0].namesConnectionAuthentication }
+  }
+
+  /// Counts this hop in an OPTIONS request's `Max-Forwards` (RFC 9110 §7.6.2). False if no hop is left, so that the
+  /// proxy must answer with `ResponseHead.toOptions`.
+  package mutating func spendForward() -> Bool {
+    guard method == .options, let value = fields.first(.maxForwards), let count = fields[value].decimalValue else {
+      return true
+    }
+    guard count > 0 else { return false }
+    fields.remove(.maxForwards)
+    fields.append("Max-Forwards", String(count - 1))
+    return true
+  }
+}
+
+extension Span where Element == UInt8 {
+  /// Whether this challenge or credential is of a scheme that authenticates a connection.
+  package var namesConnectionAuthentication: Bool {
+    starts(ignoringCaseWith: "ntlm") || starts(ignoringCaseWith: "negotiate") || starts(ignoringCaseWith: "kerberos")
+  }
+}
+
+extension ResponseHead {
+  /// A proxy's own answer to OPTIONS.
+  package static var toOptions: ResponseHead {
+    var head = ResponseHead(status: 200)
+    head.fields.append("Allow", RequestHead.forwardedMethods)
+    return head
+  }
+
+  /// Gives a final response the `Date` that caches need, if it has none (RFC 9110 §6.6.1).
+  package mutating func addMissingDate() {
+    guard status >= 200, !fields.contains(.date) else { return }
+    fields.append("Date", httpDate(unixTime: Instant.unixTime))
+  }
+
+  /// RFC 4559 §6: without this promise, browsers don't try NTLM or Negotiate through a proxy.
+  package mutating func promiseConnectionAuthentication() {
+    guard status == 401 else { return }
+    var isOffered = false
+    fields.forEachMember(of: .wwwAuthenticate) {
+      if $0.namesConnectionAuthentication { isOffered = true }
+    }
+    if isOffered { fields.append("Proxy-Support", "Session-Based-Authentication") }
+  }
+}
+
+/// As in `Sun, 06 Nov 1994 08:49:37 GMT`. `strftime` would follow the locale of an app that embeds the client.
+package func httpDate(unixTime: Int) -> String {
+  var time = unixTime
+  var parts = tm()
+  gmtime_r(&time, &parts)
+  func padded(_ number: Int32) -> String { number < 10 ? "0\(number)" : "\(number)" }
+  let weekday = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"][Int(parts.tm_wday)]
+  let month = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"][Int(parts.tm_mon)]
+  let clock = "\(padded(parts.tm_hour)):\(padded(parts.tm_min)):\(padded(parts.tm_sec))"
+  return "\(weekday), \(padded(parts.tm_mday)) \(month) \(parts.tm_year + 1900) \(clock) GMT"
+}
