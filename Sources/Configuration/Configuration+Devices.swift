@@ -13,7 +13,9 @@ extension Configuration {
     package let authority: Credential
     /// Their certificates still count, and are renewed from `authority`.
     package let previousAuthorities: [Certificate]
-    /// What devices are told to trust for the gateway, in PEM form.
+    /// What devices are told to trust for the gateway.
+    package let gatewayCertificates: [Certificate]
+    /// The same in PEM form.
     package let gatewayAuthorities: [String]
     package let certificateLifetime: Int
     package let grace: Int

@@ -40,7 +40,9 @@ package struct Configuration: Sendable {
   package let loadBalancers: [IPRange]
   package let credential: Credential
   package let clientAuthorities: [Certificate]
-  package let revocationLists: [RevocationList]
+  /// What each of them may name, by its key.
+  package let authorityScopes: [Digest: [AuthorityScope]]
+  package let revocations: Revocations
   package let directory: Directory
   package let serverTrust: TrustAnchors
   package let blockedProtocols: BlockedProtocols

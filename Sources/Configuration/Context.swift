@@ -2,6 +2,10 @@
 final class Context {
   private let path: String
   private(set) var warnings: [String] = []
+  /// The files of certificates and revocation lists that have been read, by their paths.
+  var certificateFiles: [String: OpenedCertificateFile] = [:]
+  /// The paths of the files from which a private key was taken.
+  var keyFiles: Set<String> = []
 
   init(path: String) {
     self.path = path

@@ -48,7 +48,7 @@ extension Configuration {
       setting: hasRegistry ? top.optional("clients") : top.required("clients", example: "{ca: ca.pem}"),
       hasRegistry: hasRegistry, in: context)
     clientAuthorities = clients.authorities
-    revocationLists = clients.revocationLists
+    authorityScopes = clients.scopes
     directory = try Directory(tokens: clients.tokens, groups: top["groups"].map(Clients.groups) ?? [:])
 
     let upstream = try Upstream(setting: top.optional("upstream"), in: context)
@@ -65,6 +65,10 @@ extension Configuration {
     registry = try top["registry"].map { setting throws(Fault) in
       try Registry(setting: setting, beside: clients.authorities, in: context)
     }
+    revocations = clients.revocations(besideDeviceAuthorities: registry?.authorities ?? [], in: context)
+    context.warnOfUntrusted(
+      gateway: credential, in: top.optional("tls"), trustedByDevices: registry?.gatewayCertificates ?? [],
+      otherAuthorities: clients.authorities + upstream.trust.certificates)
     entitlements = try Entitlements(apps: top["apps"].map(App.all), library: registry?.library ?? VersionPolicy())
     let listeners = [listen, admin?.listen].compactMap(\.self)
     backend = try top["backend"].map { setting throws(Fault) in
@@ -82,6 +86,7 @@ extension Configuration {
     timeouts = try Timeouts(setting: top.optional("timeouts"))
     limits = try Limits(setting: top.optional("limits"))
     servers.warn(of: RuleRisks(accessList: accessList, hosts: dns.hosts), in: context)
+    context.warnOfUnusedContent()
     warnings = context.warnings
   }
 

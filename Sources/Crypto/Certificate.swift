@@ -22,18 +22,19 @@ package final class Certificate: @unchecked Sendable {
 
   deinit { X509_free(pointer) }
 
-  /// At least one, in the order written. Blocks of other kinds are passed over.
-  package static func all(inPEM text: [UInt8]) throws(CryptoError) -> [Certificate] {
-    try PEM.objects(in: text, called: "certificate") {
-      PEM_read_bio_X509($0, nil, PEM.declinePassphrase, nil).map(Certificate.init(owning:))
-    }
+  /// Those of a `CertificateFile`, of which there must be one at least.
+  package static func all(in file: [UInt8]) throws(CryptoError) -> [Certificate] {
+    let certificates = try CertificateFile(file).certificates
+    guard !certificates.isEmpty else { throw CryptoError("it holds no certificate") }
+    return certificates
   }
 
   package func pem() throws(CryptoError) -> String {
     try PEM.text { PEM_write_bio_X509($0, pointer) }
   }
 
-  /// The first e-mail address among the alternative names, else the first UPN, else the common name.
+  /// The first e-mail address among the alternative names, else the first UPN, else the common name. An `emailAddress` in
+  /// the subject does not count.
   package var userName: String? { alternativeUserName ?? commonName }
 
   /// The last of several, since Active Directory writes `CN=Users` ahead of the person.
@@ -64,6 +65,34 @@ package final class Certificate: @unchecked Sendable {
   }
 
   package var isAuthority: Bool { X509_check_ca(pointer) == 1 }
+
+  package var isSelfSigned: Bool { X509_self_signed(pointer, 0) == 1 }
+
+  /// Whether it says where to fetch its issuer's certificate, as one does whose issuer clients don't have.
+  package var pointsToIssuer: Bool { X509_get_ext_by_NID(pointer, NID_info_access, -1) >= 0 }
+
+  /// Whether it names that issuer, and has its signature.
+  package func isSigned(by issuer: Certificate) -> Bool {
+    defer { ERR_clear_error() }
+    return X509_NAME_cmp(X509_get_issuer_name(pointer), X509_get_subject_name(issuer.pointer)) == 0
+      && X509_verify(pointer, X509_get0_pubkey(issuer.pointer)) == 1
+  }
+
+  /// The `tls-server-end-point` channel binding of a connection to its owner (RFC 5929 §4.1). Nil for a signature such as
+  /// Ed25519's, which names no hash.
+  package var channelBinding: [UInt8]? {
+    defer { ERR_clear_error() }
+    var algorithm = NID_undef
+    guard X509_get_signature_info(pointer, &algorithm, nil, nil, nil) == 1 else { return nil }
+    if algorithm == NID_md5 || algorithm == NID_sha1 { algorithm = NID_sha256 }
+    var digest = [UInt8](repeating: 0, count: Int(EVP_MAX_MD_SIZE))
+    var length: UInt32 = 0
+    guard let hash = EVP_get_digestbyname(OBJ_nid2sn(algorithm)), X509_digest(pointer, hash, &digest, &length) == 1
+    else {
+      return nil
+    }
+    return Array("tls-server-end-point:".utf8) + digest.prefix(Int(length))
+  }
 
   /// Whether they have one key, or one's key has signed the other.
   package func isRelated(to other: Certificate) -> Bool {
@@ -97,7 +126,7 @@ package final class Certificate: @unchecked Sendable {
 }
 
 extension GENERAL_NAME {
-  fileprivate var emailAddress: String? { type == GEN_EMAIL ? String(asn1: d.rfc822Name) : nil }
+  var emailAddress: String? { type == GEN_EMAIL ? String(asn1: d.rfc822Name) : nil }
 
   fileprivate var host: Host? {
     if type == GEN_DNS { return String(asn1: d.dNSName).flatMap { Host($0) } }
@@ -109,7 +138,7 @@ extension GENERAL_NAME {
     return .address(count == 4 ? IPAddress(v4: UInt32(bits)) : IPAddress(bits: bits))
   }
 
-  fileprivate var principalName: String? {
+  var principalName: String? {
     guard type == GEN_OTHERNAME, let other = d.otherName?.pointee, OBJ_obj2nid(other.type_id) == NID_ms_upn,
       let content = other.value?.pointee, content.type == V_ASN1_UTF8STRING
     else { return nil }

@@ -1,52 +1,81 @@
 import COpenSSL
 package import SallyportWire
 
-/// Judges a client's chain that was verified earlier by the authorities and revocation lists of now.
+/// Which clients' certificates a listener takes. It judges a chain in the handshake, and again after each reload.
 package struct ClientTrust: Sendable {
+  package let store: TrustStore
+  /// All that are listed, whose names a client is told so that it can choose its certificate.
+  package let authorities: [Certificate]
+  /// The keys of the authorities that sign devices' certificates, which name a device and no user.
+  package let deviceAuthorityKeys: Set<Digest>
+  package let revocations: Revocations
+
+  // By key, so that an authority's renewed certificate still vouches for all that the old one did.
   private let authorityKeys: Set<Digest>
-  private let revoked: Set<Digest>
+  private let anchorKeys: Set<Digest>
+  private let constraints: [(key: Digest?, constraints: UserNameConstraints)]
+  private let scopes: [Digest: [AuthorityScope]]?
 
-  package init(authorities: [Certificate], revocationLists: [RevocationList]) {
-    // By key, so that an authority's renewed certificate still vouches for all that the old one did.
+  /// - Parameter scopes: By an authority's key, one for each time that it is listed. Nil for a listener that has no use
+  ///   for its clients' names.
+  package init(
+    authorities: [Certificate], deviceAuthorities: [Certificate] = [], revocations: Revocations = Revocations(),
+    scopes: [Digest: [AuthorityScope]]? = nil
+  ) throws(CryptoError) {
+    self.authorities = authorities + deviceAuthorities
+    self.revocations = revocations
+    self.scopes = scopes
+    store = try TrustStore(TrustAnchors(includesSystem: false, certificates: self.authorities))
+    deviceAuthorityKeys = Set(deviceAuthorities.compactMap(\.publicKeyDigest))
     authorityKeys = Set(authorities.compactMap(\.publicKeyDigest))
-    revoked = Set(revocationLists.flatMap(\.revocationKeys))
+    anchorKeys = Set(store.anchors.compactMap(\.publicKeyDigest))
+    constraints = Self.constraints(in: authorities)
   }
 
-  /// Takes those of a `VerifiedPeer`. The text completes "The certificate ...".
-  package func objection(toSerials serials: [Digest], keys: [Digest]) -> String? {
-    if !keys.contains(where: authorityKeys.contains) { return "is from an authority that is no longer trusted" }
-    return serials.contains(where: revoked.contains) ? "is revoked" : nil
+  /// OpenSSL's code for why a chain that it has verified is refused all the same, or nil.
+  package func error(for chain: [Certificate]) -> Int32? {
+    if let error = revocations.error(for: chain, atUnixTime: Instant.unixTime) { return error }
+    guard scopes != nil, let peer = VerifiedPeer(chain: chain), deviceAuthorityKeys.isDisjoint(with: peer.keys) else {
+      return nil
+    }
+    let isPermitted = permits(
+      user: peer.userName, keys: peer.keys, constraints: Self.constraints(in: chain.dropFirst()))
+    return isPermitted ? nil : X509_V_ERR_APPLICATION_VERIFICATION
   }
-}
 
-extension Certificate {
-  /// Stands for the issuer and serial number, by which a revocation list names a certificate.
-  package var revocationKey: Digest {
-    Digest(issuerHash: canonicalHash(of: X509_get_issuer_name(pointer)), serialNumber: X509_get0_serialNumber(pointer))
+  /// Judges what a `VerifiedPeer` has kept of an earlier handshake. The text completes "The certificate ...".
+  package func objection(toUser user: String, serials: [Digest], keys: [Digest]) -> String? {
+    if authorityKeys.isDisjoint(with: keys) { return "is from an authority that is no longer trusted" }
+    if serials.contains(where: revocations.isRevoked) { return "is revoked" }
+    if anchorKeys.isDisjoint(with: keys) { return "must be verified again, under a root that was not listed before" }
+    let own = constraints.filter { $0.key.map(keys.contains) == true }
+    return permits(user: user, keys: keys, constraints: own) ? nil : "is from an authority that may not name that user"
   }
-}
 
-extension RevocationList {
-  fileprivate var revocationKeys: [Digest] {
-    let (entries, issuerHash) = (X509_CRL_get_REVOKED(pointer), canonicalHash(of: X509_CRL_get_issuer(pointer)))
-    return (0..<max(0, shim_sk_X509_REVOKED_num(entries))).map { index in
-      Digest(
-        issuerHash: issuerHash, serialNumber: X509_REVOKED_get0_serialNumber(shim_sk_X509_REVOKED_value(entries, index))
-      )
+  /// Those of a certificate's groups that every authority of its chain may give this user.
+  package func permittedGroups(_ groups: [String], ofUser user: String, keys: [Digest]) -> [String] {
+    let limits = keys.compactMap { scopes?[$0]?.filter { $0.permits(user: user) } }
+    return groups.filter { group in
+      limits.allSatisfy { alternatives in alternatives.contains { $0.groups?.contains(group) ?? true } }
     }
   }
-}
 
-/// The same however the name's strings are encoded, in which a list and a certificate may differ.
-private func canonicalHash(of name: OpaquePointer?) -> UInt {
-  X509_NAME_hash_ex(name, nil, nil, nil)
-}
+  /// Where the operator has listed an authority's users, that list takes the place of its own constraints.
+  private func permits(user: String, keys: [Digest], constraints: [(key: Digest?, constraints: UserNameConstraints)])
+    -> Bool
+  {
+    guard let scopes else { return true }
+    let isInScope = keys.allSatisfy { scopes[$0]?.contains { $0.permits(user: user) } ?? true }
+    return isInScope
+      && constraints.allSatisfy { key, constraints in
+        let isListed = key.flatMap { scopes[$0] }?.contains { $0.users != nil && $0.permits(user: user) } ?? false
+        return isListed || constraints.permits(user: user)
+      }
+  }
 
-extension Digest {
-  fileprivate init(issuerHash: UInt, serialNumber: UnsafePointer<ASN1_INTEGER>?) {
-    let serial = UnsafeBufferPointer(
-      start: ASN1_STRING_get0_data(serialNumber), count: Int(ASN1_STRING_length(serialNumber)))
-    let both = withUnsafeBytes(of: issuerHash, Array.init) + serial
-    self.init(of: both.span)
+  private static func constraints(in authorities: some Sequence<Certificate>) -> [(
+    key: Digest?, constraints: UserNameConstraints
+  )] {
+    authorities.compactMap { authority in UserNameConstraints(of: authority).map { (authority.publicKeyDigest, $0) } }
   }
 }

@@ -2,23 +2,36 @@ import COpenSSL
 
 /// Reads and writes PEM in memory.
 enum PEM {
-  /// Wraps every block that `next` reads. A damaged block is an error, so that a bundle is never taken in part.
-  static func objects<Object>(
-    in text: [UInt8], called noun: String, next: (_ source: OpaquePointer) -> Object?
-  ) throws(CryptoError) -> [Object] {
-    let objects: [Object]? = reading(text) { source in
-      var objects: [Object] = []
-      while let object = next(source) { objects.append(object) }
-      return objects
-    }
+  struct Block {
+    /// What follows `BEGIN`.
+    let label: String
+    let content: [UInt8]
+  }
+
+  /// Every block of the text. A damaged one is an error.
+  static func blocks(in text: [UInt8]) throws(CryptoError) -> [Block] {
+    guard !text.isEmpty else { return [] }
+    let blocks: [Block]? = reading(text) { source in Array(AnyIterator { nextBlock(in: source) }) }
     let end = ERR_peek_last_error()
-    let isWhole = ERR_GET_LIB(end) == ERR_LIB_PEM && ERR_GET_REASON(end) == PEM_R_NO_START_LINE
-    guard let objects, text.isEmpty || isWhole else {
-      throw CryptoError("a \(noun) in it is damaged")
+    guard let blocks, ERR_GET_LIB(end) == ERR_LIB_PEM, ERR_GET_REASON(end) == PEM_R_NO_START_LINE else {
+      throw CryptoError("a PEM block in it is damaged")
     }
     ERR_clear_error()
-    guard !objects.isEmpty else { throw CryptoError("it holds no \(noun) in PEM form") }
-    return objects
+    return blocks
+  }
+
+  private static func nextBlock(in source: OpaquePointer) -> Block? {
+    var label: UnsafeMutablePointer<CChar>?
+    var header: UnsafeMutablePointer<CChar>?
+    var content: UnsafeMutablePointer<UInt8>?
+    var length = 0
+    guard PEM_read_bio(source, &label, &header, &content, &length) == 1, let label else { return nil }
+    defer {
+      shim_OPENSSL_free(label)
+      shim_OPENSSL_free(header)
+      shim_OPENSSL_free(content)
+    }
+    return Block(label: String(cString: label), content: Array(UnsafeBufferPointer(start: content, count: length)))
   }
 
   static func reading<Result>(_ text: [UInt8], with read: (_ source: OpaquePointer) -> Result?) -> Result? {

@@ -12,6 +12,13 @@ package enum PKCS12Error: Error {
 }
 
 extension Credential {
+  package static func isPKCS12(_ bytes: [UInt8]) -> Bool {
+    let archive = PEM.reading(bytes) { d2i_PKCS12_bio($0, nil) }
+    PKCS12_free(archive)
+    ERR_clear_error()
+    return archive != nil
+  }
+
   /// Takes the first key, its certificate, and the archive's other certificates as the issuers.
   package init(pkcs12 bytes: [UInt8], password: String) throws(PKCS12Error) {
     guard let archive = PEM.reading(bytes, with: { d2i_PKCS12_bio($0, nil) }) else {

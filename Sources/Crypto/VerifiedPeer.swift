@@ -6,6 +6,8 @@ package struct VerifiedPeer: Equatable, Sendable {
   package let organizationalUnits: [String]
   /// The earliest in the chain, in seconds since 1970.
   package let expiry: Int
+  /// When the peer last showed that it holds its key, in seconds since 1970. Resuming a session does not show that.
+  package let verifiedAt: Int
   /// The `revocationKey` of each certificate, from the peer's own to the trusted authority's.
   package let serials: [Digest]
   /// The `publicKeyDigest` of each issuer, or of a certificate that is trusted in itself.
@@ -17,6 +19,7 @@ package struct VerifiedPeer: Equatable, Sendable {
     self.userName = userName
     organizationalUnits = leaf.organizationalUnits
     expiry = certificates.map(\.expiry).min() ?? 0
+    verifiedAt = Instant.unixTime
     serials = certificates.map(\.revocationKey)
     keys = certificates.suffix(max(1, certificates.count - 1)).compactMap(\.publicKeyDigest)
   }
@@ -28,7 +31,8 @@ extension VerifiedPeer {
   private static let separator: UInt8 = 0xFF
 
   package var encoded: [UInt8] {
-    let words = [userName, String(expiry)] + [serials, keys].map { $0.map(\.hex).joined(separator: " ") }
+    let digests = [serials, keys].map { $0.map(\.hex).joined(separator: " ") }
+    let words = [userName, String(expiry), String(verifiedAt)] + digests
     return Array((words + organizationalUnits).map(\.utf8).joined(separator: [Self.separator]))
   }
 
@@ -38,8 +42,12 @@ extension VerifiedPeer {
     func digests(_ word: ArraySlice<UInt8>) -> [Digest] {
       word.split(separator: .space).compactMap { Digest(hex: text($0)) }
     }
-    guard words.count >= 4, let expiry = Int(text(words[1])) else { return nil }
-    (userName, self.expiry, serials, keys) = (text(words[0]), expiry, digests(words[2]), digests(words[3]))
-    organizationalUnits = words.dropFirst(4).map(text)
+    guard words.count >= 5, let expiry = Int(text(words[1])), let verifiedAt = Int(text(words[2])) else { return nil }
+    userName = text(words[0])
+    self.expiry = expiry
+    self.verifiedAt = verifiedAt
+    serials = digests(words[3])
+    keys = digests(words[4])
+    organizationalUnits = words.dropFirst(5).map(text)
   }
 }

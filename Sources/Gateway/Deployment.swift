@@ -27,19 +27,20 @@ final class Deployment: Sendable {
     self.configuration = configuration
     addressGuard = AddressGuard(
       accessList: configuration.accessList, listeners: listeners, interfaceAddresses: try IPAddress.ofThisMachine())
-    authenticator = Authenticator(configuration, roster: shared.roster)
+    let deviceTrust = try ClientTrust(
+      authorities: configuration.clientAuthorities, deviceAuthorities: configuration.registry?.authorities ?? [],
+      revocations: configuration.revocations, scopes: configuration.authorityScopes)
+    authenticator = Authenticator(configuration, trust: deviceTrust, roster: shared.roster)
     deviceAuthority = configuration.registry?.authority.leaf.publicKeyDigest
-    deviceTLS = try TLSServerProfile(
-      credential: configuration.credential,
-      clientAuthorities: configuration.clientAuthorities + (configuration.registry?.authorities ?? []),
-      revocationLists: configuration.revocationLists, renewingAuthorities: authenticator.deviceAuthorities)
+    let resumption = configuration.timeouts.resumption
+    deviceTLS = try TLSServerProfile(credential: configuration.credential, clients: deviceTrust, resumption: resumption)
     adminTLS = try configuration.admin?.credential.map {
-      try TLSServerProfile(credential: $0, clientAuthorities: [], revocationLists: [])
+      try TLSServerProfile(credential: $0, clients: nil, resumption: resumption)
     }
-    let backendAuthorities = configuration.backend?.authorities ?? []
-    backendTrust = ClientTrust(authorities: backendAuthorities, revocationLists: [])
+    let backendTrust = try ClientTrust(authorities: configuration.backend?.authorities ?? [])
+    self.backendTrust = backendTrust
     backendTLS = try configuration.backend?.credential.map {
-      try TLSServerProfile(credential: $0, clientAuthorities: backendAuthorities, revocationLists: [])
+      try TLSServerProfile(credential: $0, clients: backendTrust, resumption: resumption)
     }
     routes = try RoutePlanner(configuration)
     signposts = SignpostPlan(accessList: configuration.accessList, direct: configuration.directHosts)

@@ -4,6 +4,8 @@ package import SallyportWire
 package struct Timeouts: Equatable, Sendable {
   /// For a device's TLS handshake.
   package var handshake: Interval = .seconds(10)
+  /// From a client's full TLS handshake until its session can no longer be resumed.
+  package var resumption: Interval = .seconds(7200)
   /// For the whole of a request head, and between requests on a connection that never authenticated.
   package var head: Interval = .seconds(30)
   /// Between requests on a device's connection.

@@ -39,12 +39,22 @@ struct DenyFileTests {
   @Test(arguments: [
     ("a.test b.test", "more than one host"), ("a.test,b.test", "an entry of its own"),
     ("https://a.test/", "leave out the scheme"), ("bücher.test", "xn--"), ("||a.test^", "not a host"),
-    ("10.0.0.1 10.0.0.2", "is not a name"), ("10.1.2.3/16", "write 10.1.0.0/16"),
+    ("10.1.2.3/16", "write 10.1.0.0/16"),
   ])
   func aBadLineIsNamedInItsOwnFile(line: String, phrase: String) throws {
     try site.scratch.write("blocked.txt", "# List\r\n\r\n\(line)\r\n")
     let message = try site.refusal(of: denyingFile)
     #expect(message.hasPrefix("blocked.txt:3: ") && message.contains(phrase), "\(message)")
+  }
+
+  @Test func oddLinesOfAHostsFileGetOneWarningAndTheRestLoads() throws {
+    let odd = ["192.0.2.7", "*.wild.test", "bücher.test", "a..test good.test", "x/y", "-/-"].map { "0.0.0.0 \($0)" }
+    let text = (["0.0.0.0 first.test"] + odd + ["0.0.0.0 last.test"]).joined(separator: "\n")
+    try expectList(text, denies: ["first.test", "good.test", "last.test"], spares: ["192.0.2.7", "a.wild.test"])
+
+    let warnings = try site.warnings(of: denyingFile)
+    #expect(warnings.count == 1)
+    #expect(warnings.allSatisfy { $0.hasPrefix("blocked.txt:2: 6 lines") && $0.contains(#"line 2: "192.0.2.7""#) })
   }
 
   @Test(arguments: ["gzip", "iconv -t UTF-16"])

@@ -175,7 +175,7 @@ struct LoadingTests {
   @Test func warnsOfAStaleRevocationList() throws {
     let text = "clients: {ca: ca.pem, crl: ca.crl}"
     try site.scratch.makeRevocationList("ca", nextUpdate: "20990101000000Z")
-    #expect(try site.load(text).revocationLists.count == 1)
+    #expect(try site.load(text).revocations.expiries.count == 1)
     #expect(try site.warnings(of: text).isEmpty)
     try site.scratch.makeRevocationList("ca", nextUpdate: "20010101000000Z")
     #expect(try site.warnings(of: text).first?.contains("list expired at 2001-01-01T00:00:00Z") == true)

@@ -10,7 +10,7 @@ struct CertificateTests {
 
   private func certificate(_ subject: String, _ extensions: [String] = []) throws -> Certificate {
     try scratch.makeCertificate("one", subject: subject, extensions: extensions)
-    return try Certificate.all(inPEM: scratch.bytes("one.pem"))[0]
+    return try Certificate.all(in: scratch.bytes("one.pem"))[0]
   }
 
   @Test(arguments: [
@@ -46,18 +46,19 @@ struct CertificateTests {
     try scratch.makeCertificate("a", subject: "/CN=a")
     try scratch.makeCertificate("b", subject: "/CN=b")
     let bundle = try "\u{FEFF}" + scratch.run("cat a.pem a.key; echo a remark; cat b.pem").replacing("\n", with: "\r\n")
-    #expect(try Certificate.all(inPEM: Array(bundle.utf8)).map(\.userName) == ["a", "b"])
+    #expect(try Certificate.all(in: Array(bundle.utf8)).map(\.userName) == ["a", "b"])
   }
 
   @Test(arguments: [
-    (":", "no certificate"), ("cat a.key", "no certificate"), ("openssl x509 -in a.pem -outform der", "no certificate"),
+    (":", "no certificate"), ("cat a.key", "no certificate"),
+    ("openssl x509 -in a.pem -outform der; echo x", "damaged"),
     ("cat a.pem; sed 3d a.pem", "damaged"), ("cat a.pem; head -n 4 a.pem", "damaged"),
   ])
   func refusesAFileThatIsNotWhole(command: String, complaint: String) throws {
     try scratch.makeCertificate("a")
     try scratch.run("(\(command)) > bad.pem")
     let bytes = try scratch.bytes("bad.pem")
-    let error = try #require(throws: CryptoError.self) { try Certificate.all(inPEM: bytes) }
+    let error = try #require(throws: CryptoError.self) { try Certificate.all(in: bytes) }
     #expect(error.description.contains(complaint))
     #expect(CryptoError("later").description == "later")
   }
@@ -66,7 +67,6 @@ struct CertificateTests {
     try scratch.makeCertificate("ca")
     try scratch.makeRevocationList("ca", nextUpdate: "20330518033320Z")
     let (list, other) = try (scratch.bytes("ca.crl"), scratch.bytes("ca.pem"))
-    #expect(try RevocationList.all(inPEM: list + list).map(\.expiry) == [2_000_000_000, 2_000_000_000])
-    #expect(throws: CryptoError.self) { try RevocationList.all(inPEM: other) }
+    #expect(try CertificateFile(list + other + list).revocationLists.map(\.expiry) == [2_000_000_000, 2_000_000_000])
   }
 }

@@ -13,7 +13,7 @@ struct KeyTests {
 
   @Test(arguments: ["cat a.key", "openssl ec -in a.key", "cat a.pem a.key"])
   func aKeyInAnyPEMFormMatchesOnlyItsCertificate(command: String) throws {
-    let chain = try Certificate.all(inPEM: scratch.bytes("a.pem"))
+    let chain = try Certificate.all(in: scratch.bytes("a.pem"))
     let key = try PrivateKey(pem: Array(scratch.run(command).utf8))
     #expect(try Credential(chain: chain, key: key).leaf === chain[0])
     #expect(throws: CryptoError.self) { try Credential(chain: chain, key: PrivateKey()) }

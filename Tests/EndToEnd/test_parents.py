@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import ssl
 
 import pytest
 
@@ -12,6 +13,7 @@ from harness.expectations import (
     assert_ends_cleanly,
     assert_passes,
     assert_refused,
+    assert_revoked,
     assert_stopped_by_alert,
     last_attempt,
 )
@@ -19,6 +21,7 @@ from harness.gateway import Gateway
 from harness.origins import GREETING, NAME, Nghttpd, Nginx, Nobody
 from harness.scripted import Http1Origin, Listener
 from harness.squid import CREDENTIALS, Squid
+from harness.streams import TLSStream
 from harness.tools import curl
 from harness.traffic import fill_until_unread
 from harness.turns import assert_answered, next_request
@@ -182,3 +185,26 @@ def test_a_tunnel_ends_when_both_ends_have_left_behind_a_slow_reader(lab, protoc
     tunnel.read_until_closed()
 
     gateway.admin.expect_metric("sallyport_open_tunnels", 0)
+
+
+@pytest.mark.parametrize("change", ["authority", "version"])
+def test_a_reload_judges_the_tls_to_a_parent_again(lab, change):
+    parent, origin = Listener(lab), Nobody(lab)
+    gateway = gateway_via(lab, f"https://127.0.0.1:{parent.port}", origin)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.maximum_version = ssl.TLSVersion.TLSv1_2
+    context.load_cert_chain(lab.pki.certificate("server"), lab.pki.key("server"))
+    tunnel = gateway.client("h2").begin("CONNECT", origin.authority)
+    peer = TLSStream(parent.accept(), context, None)
+    peer.read_through(b"\r\n\r\n")
+    peer.send(ESTABLISHED)
+    assert tunnel.read_response().status == 200
+    gateway.reload()
+    assert_carries_both_ways(tunnel, peer)
+
+    if change == "authority":
+        gateway.reload(upstream={"ca": lab.pki.certificate("unknown-ca")})
+    else:
+        gateway.reload(upstream={"blocked_protocols": ["SSLv3", "TLSv1.0", "TLSv1.1", "TLSv1.2"]})
+
+    assert_revoked(gateway, tunnel, peer, "parent's authority" if change == "authority" else "TLSv1.2 is blocked")

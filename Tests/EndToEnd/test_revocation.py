@@ -153,3 +153,13 @@ def test_a_connection_that_outlives_its_certificate_is_sent_away_and_cannot_resu
     assert tunnel.read_until_closed() == b""
     assert [record["outcome"] for record in gateway.records(2)] == ["ok", "revoked"]
     assert_handshake_fails(gateway, resuming, web, "certificate has expired")
+
+
+def test_a_chain_of_resumptions_ends_however_often_its_ticket_is_renewed(lab):
+    origin = Nginx(lab)
+    client = ResumingClient(Gateway(lab, servers=[rule(origin)], timeouts={"resumption": f"{LIFETIME}s"}), "alice")
+    assert client.get(origin).status == client.get(origin).status == 200
+    assert client.has_resumed
+
+    # Each of these gets a new ticket, long before the last one would have run out.
+    wait_until(lambda: client.get(origin).status == 200 and not client.has_resumed, "a full handshake", 0.2)

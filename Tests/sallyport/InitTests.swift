@@ -28,6 +28,12 @@ struct InitTests {
     #expect(try scratch.shell("openssl x509 -in gateway.pem -checkend \(825 * 86400)").status == 1)
   }
 
+  @Test func theIdentityForAFirstRequestIsShortLivedAndSaysSo() throws {
+    #expect(try scratch.run("sallyport init").contains("expires in a day"))
+    #expect(try scratch.shell("openssl x509 -in client.pem -checkend 3600").status == 0)
+    #expect(try scratch.shell("openssl x509 -in client.pem -checkend 86400").status == 1)
+  }
+
   @Test func onlyTheOwnerReadsSecrets() throws {
     let json = try scratch.run("umask 0; sallyport init --json")
     let listed = try JSONDecoder().decode([String: [String]].self, from: Data(json.utf8))["files"]

@@ -58,9 +58,10 @@ public struct Trust: Sendable, Equatable, Codable {
     (self.pem, self.includesSystem) = (pem, includesSystem)
   }
 
+  /// The file may be PEM, DER or PKCS #7.
   public init(contentsOfFile path: String, includesSystem: Bool = false) throws {
-    self.init(
-      pem: String(decoding: try Data(contentsOf: URL(filePath: path)), as: UTF8.self), includesSystem: includesSystem)
+    let contents = Array(try Data(contentsOf: URL(filePath: path)))
+    self.init(pem: CertificateFile.pem(of: contents), includesSystem: includesSystem)
   }
 
   /// Reading the system's authorities takes a while, so this is for use off the loop.
@@ -69,7 +70,7 @@ public struct Trust: Sendable, Equatable, Codable {
     candidates: [Credential] = []
   ) throws(ClientError) -> TLSClientProfile {
     do {
-      let certificates = pem.isEmpty && includesSystem ? [] : try Certificate.all(inPEM: Array(pem.utf8))
+      let certificates = pem.isEmpty && includesSystem ? [] : try Certificate.all(in: Array(pem.utf8))
       return try TLSClientProfile(
         trust: TrustAnchors(includesSystem: includesSystem, certificates: certificates), versions: versions,
         legacyVersions: legacyVersions, candidates: candidates)
@@ -82,7 +83,7 @@ public struct Trust: Sendable, Equatable, Codable {
 extension Credential {
   init(certificate: String, key: String) throws(ClientError) {
     do {
-      try self.init(chain: Certificate.all(inPEM: Array(certificate.utf8)), key: PrivateKey(pem: Array(key.utf8)))
+      try self.init(chain: Certificate.all(in: Array(certificate.utf8)), key: PrivateKey(pem: Array(key.utf8)))
     } catch {
       throw ClientError(.badRequest, "the client certificate can't be used: \(error)")
     }

@@ -16,6 +16,17 @@ extension Context {
     } catch {
       throw Fault(file: path, line: error.line, problem: error.problem, fix: error.fix)
     }
+    if let first = list.oddLines.first {
+      let examples = list.oddLines.prefix(5).map { "line \($0.number): \($0.word.excerpt)" }.joined(separator: ", ")
+      warn(
+        Fault(
+          file: path, line: first.number,
+          problem: "\(list.oddLines.count) \(list.oddLines.count == 1 ? "line" : "lines") in the hosts format "
+            + "had something other than a name after the address, which is skipped (\(examples))",
+          fix:
+            "give an address, a range or a wildcard a line of its own, and write an international name in its xn-- form"
+        ))
+    }
     if list.patterns.isEmpty {
       warn(file.fault("\(path.quoted) lists no host", fix: "check that it was written whole"))
     }
@@ -32,6 +43,9 @@ private struct DenyList {
   ]
 
   private(set) var patterns: [HostPattern] = []
+  /// The lines in the hosts format that list something other than names. Published lists have a few, and the operator
+  /// can't mend those at each download.
+  private(set) var oddLines: [(number: Int, word: String)] = []
 
   mutating func add(_ line: Substring, number: Int) throws(Fault) {
     let words = line.utf8.prefix { $0 != UInt8(ascii: "#") }.split(whereSeparator: \.isBlank)
@@ -44,7 +58,7 @@ private struct DenyList {
         line: number, problem: "\(words.joined(separator: " ").excerpt) is more than one host",
         fix: "give each host a line of its own, and start a comment with #")
     }
-    for word in words.dropFirst() { try add(hostsFileName: word, line: number) }
+    for word in words.dropFirst() { add(hostsFileName: word, line: number) }
   }
 
   private mutating func add(host word: String, line: Int) throws(Fault) {
@@ -55,17 +69,12 @@ private struct DenyList {
     }
   }
 
-  private mutating func add(hostsFileName word: String, line: Int) throws(Fault) {
+  private mutating func add(hostsFileName word: String, line: Int) {
     switch Host(word) {
     case .name(let name): if !Self.boilerplate.contains(name) { patterns.append(.exact(.name(name))) }
     // Published lists open with `0.0.0.0 0.0.0.0`.
     case .address(let address) where address.scope == .unspecified: break
-    case .address, nil:
-      throw Fault(
-        line: line, problem: "\(word.excerpt) follows an address, as in a hosts file, but is not a name",
-        fix:
-          "give an address, a range or a wildcard a line of its own, and write an international name in its xn-- form"
-      )
+    case .address, nil: if oddLines.last?.number != line { oddLines.append((line, word)) }
     }
   }
 }

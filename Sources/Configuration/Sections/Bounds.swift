@@ -6,7 +6,7 @@ extension Timeouts {
     let fields: KeyValuePairs<String, WritableKeyPath<Timeouts, Interval>> = [
       "handshake": \.handshake, "head": \.head, "keep_alive": \.keepAlive, "dns": \.dns, "connect": \.connect,
       "response": \.response, "idle": \.idle, "pool": \.pool, "push": \.push, "set_aside": \.setAside,
-      "drain": \.drain,
+      "drain": \.drain, "resumption": \.resumption,
     ]
     let section = try setting.section(keys: fields.map(\.key))
     self.init()

@@ -4,21 +4,74 @@ import SallyportWire
 
 /// `clients`: the credentials that the gateway takes.
 struct Clients {
-  let authorities: [Certificate]
-  let revocationLists: [RevocationList]
+  private(set) var authorities: [Certificate] = []
+  /// By an authority's key, one for each time that it is listed.
+  private(set) var scopes: [Digest: [AuthorityScope]] = [:]
   let tokens: [Digest: Identity]
+  private let revocationLists: [RevocationList]
+  private let revocationSetting: Setting
 
   init(setting: Setting, hasRegistry: Bool, in context: Context) throws(Fault) {
     let section = try setting.section(keys: ["ca", "crl", "tokens"])
-    authorities = try section.optional("ca").items.contents(readBy: context.certificates)
-    revocationLists = try section.optional("crl").items.contents(readBy: context.revocationLists)
+    revocationSetting = section.optional("crl")
+    revocationLists = try revocationSetting.items.contents(readBy: context.revocationLists)
     tokens = try Self.tokens(section.optional("tokens"))
+    try addAuthorities(section.optional("ca"), in: context)
     if authorities.isEmpty, tokens.isEmpty, !hasRegistry {
       throw setting.fault("nobody could sign in", fix: "add a `ca`, or an entry of `tokens` from `sallyport token new`")
     }
     if authorities.isEmpty, !revocationLists.isEmpty {
       throw section.optional("crl").fault("there is no authority that it applies to", fix: "add `ca`, or remove `crl`")
     }
+  }
+
+  /// Reads the lists together, and warns of those that can't do what they are there for.
+  func revocations(besideDeviceAuthorities devices: [Certificate], in context: Context) -> Revocations {
+    let revocations = Revocations(revocationLists, besideAuthorities: authorities + devices)
+    for list in revocations.foreignLists {
+      context.warn(
+        revocationSetting.fault(
+          "no certificate in clients.ca has signed the list of \(list.issuerName.excerpt), so it counts only for clients "
+            + "that send that CA along",
+          fix: "name the list of the CA that issues your clients' certificates, or add this CA to clients.ca"))
+    }
+    for list in revocations.deltasWithoutBase {
+      context.warn(
+        revocationSetting.fault(
+          "a delta list of \(list.issuerName.excerpt) lacks its base, so certificates that were revoked earlier get in",
+          fix: "add the CA's current complete list"))
+    }
+    for expiry in revocations.expiries { context.warnOfListExpiry(at: expiry, in: revocationSetting) }
+    return revocations
+  }
+
+  /// Each entry is a file, or `{file, users, groups}`.
+  private mutating func addAuthorities(_ setting: Setting, in context: Context) throws(Fault) {
+    var seen: [String: [AuthorityScope]] = [:]
+    var limited: [(entry: Setting, keys: [Digest])] = []
+    for entry in setting.items {
+      let (file, scope) = try Self.fileAndScope(in: entry)
+      let earlier = seen[try file.text(), default: []]
+      guard !earlier.contains(scope) else { continue }
+      seen[try file.text()] = earlier + [scope]
+      let certificates = try context.certificates(in: file)
+      if earlier.isEmpty { authorities += certificates }
+      let keys = certificates.compactMap(\.publicKeyDigest)
+      for key in keys { scopes[key, default: []].append(scope) }
+      if scope != AuthorityScope() { limited.append((entry, keys)) }
+    }
+    for (entry, keys) in limited where keys.allSatisfy({ scopes[$0]?.contains(AuthorityScope()) == true }) {
+      context.warn(entry.fault("another entry lists the same CA without limits", fix: "remove it from that one"))
+    }
+    context.warnOfRefusedIntermediates(among: authorities, in: setting)
+  }
+
+  private static func fileAndScope(in entry: Setting) throws(Fault) -> (file: Setting, scope: AuthorityScope) {
+    guard case .mapping = entry.content else { return (entry, AuthorityScope()) }
+    let section = try entry.section(keys: ["file", "users", "groups"])
+    // An empty list lets it name none, so a key without a value must not read as absent.
+    let scope = try AuthorityScope(users: section.written("users")?.texts(), groups: section.written("groups")?.texts())
+    return (try section.required("file", example: "partner-ca.pem"), scope)
   }
 
   /// Reads the top-level `groups`.

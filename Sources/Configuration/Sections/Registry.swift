@@ -19,9 +19,8 @@ extension Configuration.Registry {
     let authoritySetting = try section.required("ca", example: "{certificate: device-ca.pem, key: device-ca.key}")
     authority = try Credential(setting: authoritySetting, in: context)
     previousAuthorities = try section.optional("previous_ca").items.contents(readBy: context.certificates)
-    gatewayAuthorities = try section.optional("gateway_ca").items.contents(readBy: context.certificates).compactMap {
-      try? $0.pem()
-    }
+    gatewayCertificates = try section.optional("gateway_ca").items.contents(readBy: context.certificates)
+    gatewayAuthorities = gatewayCertificates.compactMap { try? $0.pem() }
     certificateLifetime = try section["certificate_lifetime"]?.seconds() ?? 7 * Self.day
     grace = try section["grace"]?.seconds(atLeast: 0) ?? 30 * Self.day
     keyLifetime = try section["key_lifetime"]?.seconds() ?? 7 * Self.day

@@ -10,6 +10,7 @@ struct Upstream {
   init(setting: Setting, in context: Context) throws(Fault) {
     let section = try setting.section(keys: ["ca", "blocked_protocols"])
     trust = try Self.trust(section["ca"], in: context)
+    context.warnOfRefusedIntermediates(among: trust.certificates, in: section.optional("ca"))
     blockedProtocols = try Self.blockedProtocols(section["blocked_protocols"], in: context)
   }
 

@@ -113,11 +113,13 @@ extension Configuration {
   fileprivate var expiries: [String: Int] {
     let certificates = [
       "tls": credential.chain, "admin.tls": admin?.credential?.chain ?? [], "clients.ca": clientAuthorities,
-      "registry.ca": registry?.authority.chain ?? [], "backend.tls": backend?.credential?.chain ?? [],
+      "registry.ca": registry?.authority.chain ?? [], "registry.previous_ca": registry?.previousAuthorities ?? [],
+      "registry.gateway_ca": registry?.gatewayCertificates ?? [], "backend.tls": backend?.credential?.chain ?? [],
+      "backend.clients.ca": backend?.authorities ?? [],
       "upstream.ca": serverTrust.certificates, "servers.client_certificate": serverCredentials.values.flatMap(\.chain),
     ]
     var expiries = certificates.compactMapValues { $0.map(\.expiry).min() }
-    expiries["clients.crl"] = revocationLists.compactMap(\.expiry).min()
+    expiries["clients.crl"] = revocations.expiries.min()
     return expiries
   }
 }

@@ -50,7 +50,7 @@ enum Backend: Service {
     guard accepts(peer.address, under: deployment) else { return false }
     guard deployment.configuration.backend?.authorities.isEmpty == false else { return true }
     guard let client = peer.session?.client, Instant.unixTime < client.expiry else { return false }
-    return deployment.backendTrust.objection(toSerials: client.serials, keys: client.keys) == nil
+    return deployment.backendTrust.objection(toUser: client.userName, serials: client.serials, keys: client.keys) == nil
   }
 
   /// A token counts only while its device is in good standing.

@@ -107,7 +107,7 @@ final class Attempt: AlarmOwner {
       self.dial = dial
       dial.start { [self] result in
         switch result {
-        case .success(let link): conclude()?.connected(through: link.stream)
+        case .success(let link): conclude()?.connected(over: link)
         case .failure(let failure): fail(Ending(failure))
         }
       }

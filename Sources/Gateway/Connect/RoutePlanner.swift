@@ -6,7 +6,8 @@ import SallyportWire
 
 /// Turns what a rule says about its servers into routes.
 final class RoutePlanner: Sendable {
-  private let tls: TLSClientProfile
+  /// For parents, and for servers whose rule asks for nothing more.
+  let tls: TLSClientProfile
   /// For the rules that have pins or a client certificate.
   private let tlsByRule: [ObjectIdentifier: TLSClientProfile]
   private let parents: [Parent: ParentProxy]

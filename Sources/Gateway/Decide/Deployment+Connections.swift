@@ -9,14 +9,19 @@ extension Deployment {
   /// Throws if this deployment would not have made the connection. A change of protocol, parent or cluster takes no
   /// right away: what is under way may end where it began.
   func judge(
-    _ connection: ConnectionDetails, verifiedAs server: VerifiedServer?, along route: Route, under rule: Rule,
+    _ connection: ConnectionDetails, server: VerifiedServer?, parent: VerifiedServer?, along route: Route,
+    under rule: Rule,
     leadsToParent: Bool
   ) throws(Ending) {
-    if let version = connection.tlsVersion, configuration.blockedProtocols.versions.contains(version) {
+    for case let version? in [connection.tlsVersion, parent?.version] {
+      guard configuration.blockedProtocols.versions.contains(version) else { continue }
       throw Ending(.tlsProtocolBlocked, cause: "\(version) is blocked")
     }
-    if let server, let objection = (route.tls ?? route.parent?.tls)?.objection(to: server) {
+    if let server, let objection = route.tls?.objection(to: server) {
       throw Ending(.tlsCertificateError, cause: objection)
+    }
+    if let parent, routes.tls.objection(to: parent) != nil {
+      throw Ending(.tlsCertificateError, cause: "the parent's authority is no longer trusted")
     }
     guard leadsToParent ? permitsThroughParent(route.server, under: rule) : permits(connection.remote, route, rule)
     else {
@@ -25,10 +30,12 @@ extension Deployment {
   }
 
   func carryOver(_ pool: ConnectionPool) {
-    pool.carryOver(successor: successor) { route, connection, server in
-      guard let rule = rule(for: route) else { return false }
+    pool.carryOver(successor: successor) { route, connection, server, parent in
+      guard let rule = rule(for: route), [server, parent].compactMap(\.self).allSatisfy(routes.tls.hasSeenRoot) else {
+        return false
+      }
       let verdict: Void? = try? judge(
-        connection, verifiedAs: server, along: route, under: rule, leadsToParent: route.parent != nil)
+        connection, server: server, parent: parent, along: route, under: rule, leadsToParent: route.parent != nil)
       return verdict != nil
     }
   }

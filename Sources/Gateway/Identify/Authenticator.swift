@@ -6,27 +6,26 @@ import SallyportWire
 
 /// Turns the credentials that reach the gateway into identities.
 final class Authenticator: Sendable {
-  /// The digests of their keys.
-  let deviceAuthorities: Set<Digest>
   private let directory: Directory
   private let trust: ClientTrust
   private let entitlements: Entitlements
   private let roster: Roster
 
-  init(_ configuration: Configuration, roster: Roster) {
-    (directory, entitlements, self.roster) = (configuration.directory, configuration.entitlements, roster)
-    trust = ClientTrust(authorities: configuration.clientAuthorities, revocationLists: configuration.revocationLists)
-    deviceAuthorities = Set(configuration.registry?.authorities.compactMap(\.publicKeyDigest) ?? [])
+  init(_ configuration: Configuration, trust: ClientTrust, roster: Roster) {
+    directory = configuration.directory
+    entitlements = configuration.entitlements
+    self.trust = trust
+    self.roster = roster
   }
 
   /// The authority that verified a certificate decides its kind. Nil unless that is a device's.
   func deviceCertificate(of peer: VerifiedPeer) -> DeviceCertificate? {
-    guard let authority = peer.keys.last, deviceAuthorities.contains(authority) else { return nil }
+    guard let authority = peer.keys.first(where: trust.deviceAuthorityKeys.contains) else { return nil }
     return DeviceCertificate(id: peer.userName, authority: authority, expiry: peer.expiry)
   }
 
   func admission(of id: String, from authority: Digest) throws(Ending) -> Admission {
-    guard deviceAuthorities.contains(authority) else {
+    guard trust.deviceAuthorityKeys.contains(authority) else {
       throw Ending(.unauthenticated, cause: "the device's authority is no longer trusted")
     }
     guard roster.isCurrent else { throw .registryUnavailable }
@@ -44,18 +43,19 @@ final class Authenticator: Sendable {
   }
 
   func identity(of peer: VerifiedPeer) -> Identity {
-    let groups = peer.organizationalUnits
-    let proof = Identity.Proof.certificate(groups: groups, serials: peer.serials, keys: peer.keys)
+    let groups = trust.permittedGroups(peer.organizationalUnits, ofUser: peer.userName, keys: peer.keys)
+    let proof = Identity.Proof.certificate(groups: peer.organizationalUnits, serials: peer.serials, keys: peer.keys)
     return directory.addingGroups(to: Identity(user: peer.userName, groups: groups, expiry: peer.expiry, proof: proof))
   }
 
   /// What the credential behind an identity stands for now.
   func renewed(_ identity: Identity) throws(Ending) -> Identity {
     switch identity.proof {
-    case .certificate(let groups, let serials, let keys):
-      if let objection = trust.objection(toSerials: serials, keys: keys) {
+    case .certificate(let named, let serials, let keys):
+      if let objection = trust.objection(toUser: identity.user, serials: serials, keys: keys) {
         throw Ending(.unauthenticated, cause: "the certificate of \(identity.user) \(objection)")
       }
+      let groups = trust.permittedGroups(named, ofUser: identity.user, keys: keys)
       return directory.addingGroups(
         to: Identity(user: identity.user, groups: groups, expiry: identity.expiry, proof: identity.proof))
     case .token(let digest):

@@ -114,6 +114,7 @@ final class Push: Transaction, ResponseDelegate {
   }
 
   override var verifiedServer: VerifiedServer? { server.verifiedServer }
+  override var verifiedParent: VerifiedServer? { server.verifiedParent }
 
   override func completeMetrics() {
     metrics.counts = server.wireCounts

@@ -51,6 +51,7 @@ final class PushReader: OutgoingStream, @unchecked Sendable {
 
   var isWritable: Bool { true }
   var verifiedServer: VerifiedServer? { nil }
+  var verifiedParent: VerifiedServer? { nil }
 
   func request(_ head: RequestHead) {
     guard let push else { return }

@@ -275,6 +275,7 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
   // MARK: A new configuration
 
   override var verifiedServer: VerifiedServer? { server?.verifiedServer }
+  override var verifiedParent: VerifiedServer? { server?.verifiedParent }
 
   /// The head was written for the old origin, so it can't be sent to another. One that is under way over TLS may end.
   override func carryOver(to renewed: borrowing Permit) throws(Ending) {

@@ -41,6 +41,7 @@ class Transaction: AlarmOwner {
   var route: Route { worker.deployment.routes.tunnel(for: permit) }
 
   var verifiedServer: VerifiedServer? { nil }
+  var verifiedParent: VerifiedServer? { nil }
   /// The ending for when all has been passed on.
   var successfulEnding: Ending { Ending(.ok) }
 
@@ -56,6 +57,10 @@ class Transaction: AlarmOwner {
   func dropPreparation() {}
 
   func found(_ shortcut: Destination.Shortcut) {}
+
+  func connected(over link: Link) {
+    connected(through: link.stream)
+  }
 
   func connected(through server: any Stream) {
     itinerary?.arrived()
@@ -199,7 +204,8 @@ class Transaction: AlarmOwner {
       // What was being looked up or dialled followed the old rules.
       guard download != nil, let connection = metrics.connection else { return attemptAgain() }
       try worker.deployment.judge(
-        connection, verifiedAs: verifiedServer, along: itinerary?.route ?? route, under: permit.rule,
+        connection, server: verifiedServer, parent: verifiedParent, along: itinerary?.route ?? route,
+        under: permit.rule,
         leadsToParent: metrics.isProxyConnection)
     } catch {
       end(Ending(revokedFor: error))

@@ -10,6 +10,7 @@ import SallyportWire
 /// the server's first, and the response from there to the server's last.
 final class Tunnel: Transaction {
   private var inspector: TunnelInspector?
+  private var parent: VerifiedServer?
   // What the inspector found, which a later configuration may object to.
   private var otherName: Host?
   private var hasSeenPlaintext: Bool = false
@@ -19,6 +20,13 @@ final class Tunnel: Transaction {
     explainsObjection = explaining
     begin()
     if claimTunnel() { attempt() }
+  }
+
+  override var verifiedParent: VerifiedServer? { parent }
+
+  override func connected(over link: Link) {
+    parent = link.verifiedParent
+    super.connected(over: link)
   }
 
   override func connected(through server: any Stream) {

@@ -22,6 +22,18 @@ static inline X509 *shim_sk_X509_shift(STACK_OF(X509) *certificates) { return sk
 
 static inline void shim_sk_X509_free(STACK_OF(X509) *certificates) { sk_X509_free(certificates); }
 
+static inline STACK_OF(X509) *shim_sk_X509_new(void) { return sk_X509_new_null(); }
+static inline int shim_sk_X509_push(STACK_OF(X509) *list, X509 *certificate) { return sk_X509_push(list, certificate); }
+static inline int shim_sk_X509_CRL_num(const STACK_OF(X509_CRL) *list) { return sk_X509_CRL_num(list); }
+static inline X509_CRL *shim_sk_X509_CRL_value(const STACK_OF(X509_CRL) *list, int index) {
+  return sk_X509_CRL_value(list, index);
+}
+static inline int shim_sk_GENERAL_SUBTREE_num(const STACK_OF(GENERAL_SUBTREE) *list) {
+  return sk_GENERAL_SUBTREE_num(list);
+}
+static inline GENERAL_SUBTREE *shim_sk_GENERAL_SUBTREE_value(const STACK_OF(GENERAL_SUBTREE) *list, int index) {
+  return sk_GENERAL_SUBTREE_value(list, index);
+}
 static inline int shim_sk_X509_REVOKED_num(const STACK_OF(X509_REVOKED) *list) { return sk_X509_REVOKED_num(list); }
 static inline X509_REVOKED *shim_sk_X509_REVOKED_value(const STACK_OF(X509_REVOKED) *list, int index) {
   return sk_X509_REVOKED_value(list, index);

@@ -21,3 +21,8 @@ static inline int shim_sk_X509_NAME_num(const STACK_OF(X509_NAME) *list) { retur
 static inline X509_NAME *shim_sk_X509_NAME_value(const STACK_OF(X509_NAME) *list, int i) { return sk_X509_NAME_value(list, i); }
 static inline int shim_sk_X509_num(const STACK_OF(X509) *list) { return sk_X509_num(list); }
 static inline X509 *shim_sk_X509_value(const STACK_OF(X509) *list, int i) { return sk_X509_value(list, i); }
+
+static inline int shim_EVP_MAC_init_SHA256(EVP_MAC_CTX *mac, const unsigned char *key, size_t length) {
+  OSSL_PARAM parameters[] = {OSSL_PARAM_utf8_string("digest", "SHA256", 6), OSSL_PARAM_END};
+  return EVP_MAC_init(mac, key, length, parameters);
+}

@@ -15,6 +15,8 @@ package protocol OutgoingStream: Stream {
   var connectionDetails: ConnectionDetails { get }
   /// Nil without TLS, and once the stream has left its connection.
   var verifiedServer: VerifiedServer? { get }
+  /// Likewise, for TLS to a parent proxy.
+  var verifiedParent: VerifiedServer? { get }
   /// The heads, and the bodies with their framing. What the bodies hold is for the caller to count.
   var wireCounts: ByteCounts { get }
 

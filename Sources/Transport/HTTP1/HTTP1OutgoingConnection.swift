@@ -15,6 +15,7 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
     }
 
     var verifiedServer: VerifiedServer? { (connection as? HTTP1OutgoingConnection)?.verifiedServer }
+    var verifiedParent: VerifiedServer? { (connection as? HTTP1OutgoingConnection)?.verifiedParent }
 
     var wireCounts: ByteCounts {
       var counts = ByteCounts()
@@ -35,6 +36,7 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
 
   let details: ConnectionDetails
   let verifiedServer: VerifiedServer?
+  let verifiedParent: VerifiedServer?
   var observer: (any OutgoingConnectionObserver)?
 
   private let socket: Socket?
@@ -52,6 +54,7 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
   /// With a `parent`, requests are written for that proxy to forward.
   init(over link: Link, to parent: ParentProxy? = nil, limits: OutgoingLimits, on loop: EventLoop) {
     self.parent = parent
+    verifiedParent = link.verifiedParent
     (details, verifiedServer, socket, idleTimeout) = (
       link.details, link.verifiedServer, link.socket, limits.idleTimeout
     )

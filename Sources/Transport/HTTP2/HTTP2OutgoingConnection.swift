@@ -23,6 +23,7 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
     }
 
     var verifiedServer: VerifiedServer? { (connection as? HTTP2OutgoingConnection)?.verifiedServer }
+    var verifiedParent: VerifiedServer? { (connection as? HTTP2OutgoingConnection)?.verifiedParent }
 
     var wireCounts: ByteCounts {
       var counts = ByteCounts()
@@ -72,6 +73,7 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
 
   let details: ConnectionDetails
   let verifiedServer: VerifiedServer?
+  let verifiedParent: VerifiedServer?
   var observer: (any OutgoingConnectionObserver)?
   /// Called when the server's SETTINGS have said how many streams it takes, or with the failure that came first.
   var onReady: ((StreamFailure?) -> Void)?
@@ -87,6 +89,7 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
   private var silentSince: Instant?
 
   init(over link: Link, acceptsPushes: Bool, limits: OutgoingLimits, on loop: EventLoop) {
+    verifiedParent = link.verifiedParent
     (details, verifiedServer, socket, idleTimeout) = (
       link.details, link.verifiedServer, link.socket, limits.idleTimeout
     )

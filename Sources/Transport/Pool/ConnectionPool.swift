@@ -52,7 +52,8 @@ package final class ConnectionPool {
   ///   - successor: The route that takes an old one's place, if any does.
   ///   - mayStay: Asked of each connection, with its new route. One that may not closes as soon as it is idle.
   package func carryOver(
-    successor: (Route) -> Route?, mayStay: (Route, ConnectionDetails, VerifiedServer?) -> Bool
+    successor: (Route) -> Route?,
+    mayStay: (Route, ConnectionDetails, _ server: VerifiedServer?, _ parent: VerifiedServer?) -> Bool
   ) {
     let old = entries.values
     (entries, privateRoutes) = ([:], [:])
@@ -64,7 +65,7 @@ package final class ConnectionPool {
       }
       (entry.route, entries[route]) = (route, entry)
       if let owner = route.owner { privateRoutes[owner, default: []].insert(route) }
-      entry.retireConnections { !mayStay(route, $0.details, $0.verifiedServer) }
+      entry.retireConnections { !mayStay(route, $0.details, $0.verifiedServer, $0.verifiedParent) }
     }
   }
 

@@ -8,6 +8,8 @@ package struct Link {
   /// What lies under `stream`, unless it shares that with others.
   var socket: Socket?
   var verifiedServer: VerifiedServer?
+  /// Set if the link leads to or through a parent proxy over TLS.
+  package internal(set) var verifiedParent: VerifiedServer?
 }
 
 extension Link {
@@ -84,7 +86,11 @@ package final class Dial {
     let link = Link(stream: socket, details: details, socket: socket)
     self.details = details
     guard let profile = route.parent?.tls else { return reachedHop(over: link) }
-    secure(link, to: route.hop.host, with: profile, offer: .current, protocols: [.http1], then: reachedHop)
+    secure(link, to: route.hop.host, with: profile, offer: .current, protocols: [.http1]) { secured in
+      var link = secured
+      link.verifiedParent = link.verifiedServer.take()
+      self.reachedHop(over: link)
+    }
   }
 
   private func reachedHop(over link: Link) {
@@ -96,7 +102,8 @@ package final class Dial {
       switch result {
       case .success(let stream):
         let details = ConnectionDetails(local: link.details.local, remote: link.details.remote)
-        reachedServer(over: Link(stream: stream, details: details, socket: link.socket))
+        reachedServer(
+          over: Link(stream: stream, details: details, socket: link.socket, verifiedParent: link.verifiedParent))
       case .failure(let failure): complete(.failure(failure))
       }
     }
@@ -124,9 +131,10 @@ package final class Dial {
       switch result {
       case .success(let session):
         dates.secureConnectionEndDate = .now
-        var link = Link(stream: tls, details: plain.details, socket: plain.socket)
+        var link = plain
+        link.stream = tls
         (link.details.tlsVersion, link.details.cipherSuite) = (session.version, session.cipherSuite)
-        link.verifiedServer = profile.verifiedServer(keys: session.serverKeys)
+        link.verifiedServer = profile.verifiedServer(of: session)
         link.details.networkProtocolName =
           protocols.isEmpty ? nil : session.speaksHTTP2 || protocols == [.h2] ? .h2 : .http1
         proceed(link)

@@ -4,6 +4,7 @@ import SallyportMetrics
 protocol OutgoingConnection: AnyObject {
   var details: ConnectionDetails { get }
   var verifiedServer: VerifiedServer? { get }
+  var verifiedParent: VerifiedServer? { get }
   var observer: (any OutgoingConnectionObserver)? { get set }
 
   /// The caller must make its request at once.

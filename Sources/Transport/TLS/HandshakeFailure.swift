@@ -33,10 +33,9 @@ package struct HandshakeFailure: Error, Equatable, Sendable {
     ERR_clear_error()
     let verdict = SSL_get_verify_result(ssl)
     guard verdict == X509_V_OK else {
-      let isUnpinned = verdict == X509_V_ERR_APPLICATION_VERIFICATION
-      self.init(
-        .certificate,
-        isUnpinned ? "no key in its chain is pinned" : String(cString: X509_verify_cert_error_string(verdict)))
+      let ownReason = SSL_is_server(ssl) == 1 ? "its authority may not name that user" : "no key in its chain is pinned"
+      let isOurs = verdict == X509_V_ERR_APPLICATION_VERIFICATION
+      self.init(.certificate, isOurs ? ownReason : String(cString: X509_verify_cert_error_string(verdict)))
       return
     }
     let cause: Cause =

@@ -8,9 +8,15 @@ enum SessionTicket {
   /// The tag of `peer` in OpenSSL's encoding of a session.
   private static let peerTag: Int32 = 3
 
-  /// A resumed session has its peer already, and hands it on to the next ticket.
+  /// A resumed session has its peer already, and hands it on to the next ticket with the time that is left.
   static let prepare: SSL_CTX_generate_session_ticket_fn = { ssl, _ in
-    guard let ssl, let session = SSL_get_session(ssl), SSL_SESSION_get0_peer(session) != nil else { return 1 }
+    guard let ssl, let session = SSL_get_session(ssl) else { return 1 }
+    guard SSL_SESSION_get0_peer(session) != nil else {
+      if let peer = peer(in: session) {
+        SSL_SESSION_set_timeout(session, max(1, end(of: peer, on: ssl) - Instant.unixTime))
+      }
+      return 1
+    }
     guard let encoded = peer(of: ssl)?.encoded, SSL_SESSION_set1_ticket_appdata(session, encoded, encoded.count) == 1
     else { return 0 }
     return removeCertificate(from: session) ? 1 : 0
@@ -18,11 +24,11 @@ enum SessionTicket {
 
   /// A ticket whose certificate would not pass now is ignored, so that the client shows its present one. The argument is
   /// the time, since 1970, at which the first revocation list runs out.
-  static let judge: SSL_CTX_decrypt_session_ticket_fn = { _, session, _, _, status, listsExpiry in
+  static let judge: SSL_CTX_decrypt_session_ticket_fn = { ssl, session, _, _, status, listsExpiry in
     guard status == SSL_TICKET_SUCCESS || status == SSL_TICKET_SUCCESS_RENEW else {
       return SSL_TICKET_RETURN_IGNORE_RENEW
     }
-    if let peer = peer(in: session), Instant.unixTime >= min(peer.expiry, Int(bitPattern: listsExpiry)) {
+    if let peer = peer(in: session), Instant.unixTime >= min(end(of: peer, on: ssl), Int(bitPattern: listsExpiry)) {
       return SSL_TICKET_RETURN_IGNORE_RENEW
     }
     return status == SSL_TICKET_SUCCESS ? SSL_TICKET_RETURN_USE : SSL_TICKET_RETURN_USE_RENEW
@@ -31,6 +37,11 @@ enum SessionTicket {
   /// Verified in this handshake, or in the one that it resumes.
   static func peer(of ssl: OpaquePointer) -> VerifiedPeer? {
     peer(in: SSL_get_session(ssl)) ?? VerifiedPeer(chain: Certificate.all(retaining: SSL_get0_verified_chain(ssl)))
+  }
+
+  /// When the peer must show its key again, in seconds since 1970.
+  private static func end(of peer: VerifiedPeer, on ssl: OpaquePointer?) -> Int {
+    min(peer.expiry, peer.verifiedAt + (TLSEngine.serverProfile(of: ssl)?.resumptionSeconds ?? 0))
   }
 
   private static func peer(in session: OpaquePointer?) -> VerifiedPeer? {

@@ -14,6 +14,7 @@ package final class TLSClientProfile: Hashable, Sendable {
   private let current: TLSContext
   private let legacy: TLSContext?
   private let pins: Set<Digest>
+  private let store: TrustStore
   private let trustsSystem: Bool
   private let authorityKeys: Set<Digest>
   /// Tells the certificate that it presents from others.
@@ -28,13 +29,9 @@ package final class TLSClientProfile: Hashable, Sendable {
     throws(CryptoError)
   {
     try self.init(
-      versions: versions, legacyVersions: legacyVersions, pins: [], trustsSystem: trust.includesSystem,
-      authorityKeys: Set(trust.certificates.compactMap(\.publicKeyDigest)), presented: nil, candidates: candidates)
-    try current.trust(trust.certificates)
-    guard !trust.includesSystem || SSL_CTX_set_default_verify_paths(current.pointer) == 1 else {
-      throw CryptoError("cannot load the system's CAs")
-    }
-    legacy?.trust(like: current)
+      versions: versions, legacyVersions: legacyVersions, pins: [], store: TrustStore(trust),
+      trustsSystem: trust.includesSystem, authorityKeys: Set(trust.certificates.compactMap(\.publicKeyDigest)),
+      presented: nil, candidates: candidates)
     for context in [current, legacy].compactMap({ $0 }) where !candidates.isEmpty {
       SSL_CTX_set_cert_cb(context.pointer, Self.chooseCandidate, Unmanaged.passUnretained(self).toOpaque())
     }
@@ -45,31 +42,29 @@ package final class TLSClientProfile: Hashable, Sendable {
     throws(CryptoError)
   {
     try self.init(
-      versions: base.current.versions, legacyVersions: base.legacy?.versions, pins: pins,
+      versions: base.current.versions, legacyVersions: base.legacy?.versions, pins: pins, store: base.store,
       trustsSystem: base.trustsSystem, authorityKeys: base.authorityKeys, presented: credential?.leaf.revocationKey)
     for context in [current, legacy].compactMap({ $0 }) {
-      context.trust(like: base.current)
       if let credential { try context.present(credential) }
-      // Inside the handshake, so that a server with the wrong key never sees our certificate.
-      if !pins.isEmpty {
-        SSL_CTX_set_cert_verify_callback(context.pointer, Self.verifyPins, Unmanaged.passUnretained(self).toOpaque())
-      }
     }
   }
 
   /// Takes the server that holds this very key, whatever its certificate's names, dates and issuer.
   package convenience init(onlyKey key: Digest) throws(CryptoError) {
     try self.init(
-      versions: .tls12 ... .tls13, legacyVersions: nil, pins: [key], trustsSystem: false, authorityKeys: [],
+      versions: .tls12 ... .tls13, legacyVersions: nil, pins: [key],
+      store: TrustStore(TrustAnchors(includesSystem: false, certificates: [])), trustsSystem: false, authorityKeys: [],
       presented: nil)
-    SSL_CTX_set_cert_verify_callback(current.pointer, Self.verifyOwnKey, Unmanaged.passUnretained(self).toOpaque())
+    current.trust(store, for: self, verify: Self.verifyOwnKey)
   }
 
   private init(
-    versions: ClosedRange<TLSVersion>, legacyVersions: ClosedRange<TLSVersion>?, pins: Set<Digest>, trustsSystem: Bool,
+    versions: ClosedRange<TLSVersion>, legacyVersions: ClosedRange<TLSVersion>?, pins: Set<Digest>, store: TrustStore,
+    trustsSystem: Bool,
     authorityKeys: Set<Digest>, presented: Digest?, candidates: [Credential] = []
   ) throws(CryptoError) {
     self.candidates = candidates
+    self.store = store
     (self.pins, self.trustsSystem, self.authorityKeys, self.presented) = (pins, trustsSystem, authorityKeys, presented)
     current = try TLSContext(method: TLS_client_method(), versions: versions, ciphers: Self.ciphers + ":@SECLEVEL=2")
     SSL_CTX_set_verify(current.pointer, SSL_VERIFY_PEER, nil)
@@ -78,7 +73,9 @@ package final class TLSClientProfile: Hashable, Sendable {
     legacy = try legacyVersions.map { versions throws(CryptoError) in
       try TLSContext(method: TLS_client_method(), versions: versions, ciphers: Self.ciphers + ":@SECLEVEL=0")
     }
+    current.trust(store, for: self, verify: Self.verifyChain)
     guard let legacy else { return }
+    legacy.trust(store, for: self, verify: Self.verifyChain)
     SSL_CTX_set_verify(legacy.pointer, SSL_VERIFY_PEER, nil)
     // Servers of that age may predate RFC 5746, so nothing may be renegotiated with them.
     SSL_CTX_set_options(legacy.pointer, shim_SSL_OP_LEGACY_SERVER_CONNECT | shim_SSL_OP_NO_RENEGOTIATION)
@@ -97,11 +94,15 @@ package final class TLSClientProfile: Hashable, Sendable {
     return isUsable ? 1 : 0
   }
 
-  /// Only the chain that was verified counts: a server can send any certificate along with it.
-  private static let verifyPins: @convention(c) (OpaquePointer?, UnsafeMutableRawPointer?) -> Int32 = {
+  /// Pins are checked inside the handshake, so that a server with the wrong key never sees our certificate. Only the
+  /// chain that was verified counts for them: a server can send any certificate along with it.
+  private static let verifyChain: @convention(c) (OpaquePointer?, UnsafeMutableRawPointer?) -> Int32 = {
     store, profile in
-    guard X509_verify_cert(store) == 1, let profile else { return 0 }
-    let pins = Unmanaged<TLSClientProfile>.fromOpaque(profile).takeUnretainedValue().pins
+    guard let profile = profile.map({ Unmanaged<TLSClientProfile>.fromOpaque($0).takeUnretainedValue() }),
+      profile.store.verify(store)
+    else { return 0 }
+    let pins = profile.pins
+    guard !pins.isEmpty else { return 1 }
     let keys = Certificate.all(retaining: X509_STORE_CTX_get0_chain(store)).compactMap(\.publicKeyDigest)
     guard pins.isDisjoint(with: keys) else { return 1 }
     X509_STORE_CTX_set_error(store, X509_V_ERR_APPLICATION_VERIFICATION)
@@ -129,12 +130,21 @@ package final class TLSClientProfile: Hashable, Sendable {
     return pins.isEmpty || !pins.isDisjoint(with: server.keys) ? nil : "no key in the server's chain is pinned"
   }
 
+  /// Whether an earlier profile has verified the server's chain as far up as this one would. It has not if the issuer of
+  /// the chain's last certificate has been listed since.
+  package func hasSeenRoot(of server: VerifiedServer) -> Bool {
+    !store.intermediates.contains { $0.publicKeyDigest == server.keys.last }
+      || store.anchors.contains { $0.publicKeyDigest == server.keys.last }
+  }
+
   package func presentsSameCertificate(as other: TLSClientProfile) -> Bool {
     presented == other.presented
   }
 
-  func verifiedServer(keys: [Digest]) -> VerifiedServer {
-    VerifiedServer(keys: keys, isVouchedForBySystem: !keys.contains(where: authorityKeys.contains))
+  func verifiedServer(of session: TLSSession) -> VerifiedServer {
+    VerifiedServer(
+      keys: session.serverKeys, isVouchedForBySystem: authorityKeys.isDisjoint(with: session.serverKeys),
+      version: session.version, channelBinding: session.channelBinding)
   }
 
   func context(for offer: Offer) -> TLSContext {

@@ -21,10 +21,7 @@ final class TLSContext: @unchecked Sendable {
     shim_SSL_CTX_set_mode(
       pointer, Int(SSL_MODE_RELEASE_BUFFERS | SSL_MODE_NO_AUTO_CHAIN | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER))
     shim_SSL_CTX_set_session_cache_mode(pointer, Int(SSL_SESS_CACHE_OFF))
-    // Whatever the operator lists is trusted, be it a root or an intermediate.
-    X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(pointer), UInt(X509_V_FLAG_PARTIAL_CHAIN))
-    // Keys of 2048 bits and no SHA-1 signatures, even where the cipher list lowers the level for an old handshake.
-    X509_VERIFY_PARAM_set_auth_level(SSL_CTX_get0_param(pointer), 2)
+    TrustStore.configure(SSL_CTX_get0_param(pointer))
   }
 
   deinit {
@@ -38,13 +35,13 @@ final class TLSContext: @unchecked Sendable {
     else { throw CryptoError("cannot use the certificate and key") }
   }
 
-  func trust(like other: TLSContext) {
-    SSL_CTX_set1_cert_store(pointer, SSL_CTX_get_cert_store(other.pointer))
-  }
-
-  func trust(_ certificates: [Certificate]) throws(CryptoError) {
-    guard certificates.allSatisfy({ X509_STORE_add_cert(SSL_CTX_get_cert_store(pointer), $0.pointer) == 1 }) else {
-      throw CryptoError("cannot trust a certificate")
-    }
+  /// `verify` takes the place of OpenSSL's own check of a peer's chain, and is given `profile`, which must outlive each
+  /// connection.
+  func trust(
+    _ store: TrustStore, for profile: AnyObject,
+    verify: @escaping @convention(c) (OpaquePointer?, UnsafeMutableRawPointer?) -> Int32
+  ) {
+    SSL_CTX_set1_cert_store(pointer, store.pointer)
+    SSL_CTX_set_cert_verify_callback(pointer, verify, Unmanaged.passUnretained(profile).toOpaque())
   }
 }

@@ -14,6 +14,8 @@ package struct TLSSession {
   package let isResumed: Bool
   /// The digests of the keys in a server's verified chain.
   let serverKeys: [Digest]
+  /// That of a server's certificate.
+  let channelBinding: [UInt8]?
 }
 
 /// One `SSL` object. It reads records straight from the bytes that it is lent, and writes them straight to a stream.
@@ -26,7 +28,8 @@ final class TLSEngine {
   static let recordSize: Int = 16 << 10
   private static let unreadReplyLimit: Int = 64 << 10
 
-  private(set) var renewingAuthorities: Set<Digest> = []
+  /// Set when accepting. The context's callbacks read it.
+  private(set) var serverProfile: TLSServerProfile?
 
   private let ssl: OpaquePointer
   private let output: any Stream
@@ -52,7 +55,7 @@ final class TLSEngine {
 
   convenience init?(accepting profile: TLSServerProfile, output: any Stream) {
     self.init(profile.context, output: output)
-    renewingAuthorities = profile.renewingAuthorities
+    serverProfile = profile
     SSL_set_accept_state(ssl)
   }
 
@@ -92,6 +95,7 @@ final class TLSEngine {
   var session: TLSSession {
     var (name, length): (UnsafePointer<UInt8>?, UInt32) = (nil, 0)
     SSL_get0_alpn_selected(ssl, &name, &length)
+    let serverChain = SSL_is_server(ssl) == 1 ? [] : Certificate.all(retaining: SSL_get0_verified_chain(ssl))
     return TLSSession(
       version: TLSVersion(rawValue: UInt16(truncatingIfNeeded: SSL_version(ssl))),
       cipherSuite: CipherSuite(number: SSL_CIPHER_get_protocol_id(SSL_get_current_cipher(ssl))),
@@ -99,8 +103,7 @@ final class TLSEngine {
       serverName: SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name).flatMap { Host(String(cString: $0)) },
       client: SSL_is_server(ssl) == 1 ? SessionTicket.peer(of: ssl) : nil,
       isResumed: SSL_session_reused(ssl) == 1,
-      serverKeys: SSL_is_server(ssl) == 1
-        ? [] : Certificate.all(retaining: SSL_get0_verified_chain(ssl)).compactMap(\.publicKeyDigest))
+      serverKeys: serverChain.compactMap(\.publicKeyDigest), channelBinding: serverChain.first?.channelBinding)
   }
 
   /// Makes a later request for our certificate an error, for a connection on which HTTP/2 was agreed.
@@ -182,6 +185,11 @@ final class TLSEngine {
     -> Result
   {
     Unmanaged.fromOpaque(BIO_get_data(bio))._withUnsafeGuaranteedRef(body)
+  }
+
+  /// For a callback of a listener's context.
+  static func serverProfile(of ssl: OpaquePointer?) -> TLSServerProfile? {
+    withOwner(of: SSL_get_rbio(ssl)) { $0.serverProfile }
   }
 
   private func takeInput(upTo length: Int) -> UnsafeRawBufferPointer {

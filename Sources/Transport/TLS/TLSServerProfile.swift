@@ -6,17 +6,17 @@ package import SallyportWire
 /// Each has ticket keys of its own, so no session that an earlier configuration admitted is resumed.
 package final class TLSServerProfile: Sendable {
   let context: TLSContext
-  /// The keys of authorities whose clients get through the handshake after their certificates have expired.
-  let renewingAuthorities: Set<Digest>
+  /// Nil if no certificate is asked for.
+  let clients: ClientTrust?
+  /// For how many seconds after a full handshake its session can be resumed, however many tickets follow one another.
+  let resumptionSeconds: Int
+  let ticketKeys: TicketKeys
 
-  /// With `clientAuthorities`, a certificate is asked for but not demanded, and a bad one fails the handshake.
-  package init(
-    credential: Credential, clientAuthorities: [Certificate], revocationLists: [RevocationList],
-    renewingAuthorities: Set<Digest> = []
-  )
-    throws(CryptoError)
-  {
-    self.renewingAuthorities = renewingAuthorities
+  /// With authorities in `clients`, a certificate is asked for but not demanded, and a bad one fails the handshake.
+  package init(credential: Credential, clients: ClientTrust?, resumption: Interval) throws(CryptoError) {
+    self.clients = clients?.authorities.isEmpty == false ? clients : nil
+    resumptionSeconds = max(1, resumption.nanoseconds / 1_000_000_000)
+    ticketKeys = TicketKeys(rotatingEvery: .seconds(resumptionSeconds))
     context = try TLSContext(
       method: TLS_server_method(), versions: .tls12 ... .tls13, ciphers: "ECDHE+AESGCM:ECDHE+CHACHA20:@SECLEVEL=2")
     try context.present(credential)
@@ -26,19 +26,17 @@ package final class TLSServerProfile: Sendable {
     SSL_CTX_set0_security_ex_data(pointer, unsafeBitCast(SSL_CTX_get_security_callback(pointer), to: Opaque.self))
     SSL_CTX_set_security_callback(pointer, refuseFiniteFields)
     SSL_CTX_set_num_tickets(pointer, 1)
-    let listsExpiry = UnsafeMutableRawPointer(bitPattern: revocationLists.compactMap(\.expiry).min() ?? .max)
+    SSL_CTX_set_timeout(pointer, resumptionSeconds)
+    SSL_CTX_set_tlsext_ticket_key_evp_cb(pointer, TicketKeys.setUpCipher)
+    let listsExpiry = UnsafeMutableRawPointer(bitPattern: clients?.revocations.expiries.min() ?? .max)
     SSL_CTX_set_session_ticket_cb(pointer, SessionTicket.prepare, SessionTicket.judge, listsExpiry)
     // OpenSSL resumes no session with a client certificate unless its context has a name.
     SSL_CTX_set_session_id_context(pointer, "sallyport", 9)
     SSL_CTX_set_alpn_select_cb(pointer, selectProtocol, nil)
-    guard !clientAuthorities.isEmpty else { return }
-
-    try context.trust(clientAuthorities)
-    guard clientAuthorities.allSatisfy({ SSL_CTX_add_client_CA(pointer, $0.pointer) == 1 }),
-      revocationLists.allSatisfy({ X509_STORE_add_crl(SSL_CTX_get_cert_store(pointer), $0.pointer) == 1 })
-    else { throw CryptoError("cannot use the clients' CA or CRL") }
-    if !revocationLists.isEmpty {
-      X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(pointer), UInt(X509_V_FLAG_CRL_CHECK | X509_V_FLAG_CRL_CHECK_ALL))
+    guard let clients = self.clients else { return }
+    context.trust(clients.store, for: self, verify: verifyChain)
+    guard clients.authorities.allSatisfy({ SSL_CTX_add_client_CA(pointer, $0.pointer) == 1 }) else {
+      throw CryptoError("cannot use the clients' CA")
     }
     SSL_CTX_set_verify(pointer, SSL_VERIFY_PEER, verifyClient)
   }
@@ -66,11 +64,19 @@ private let selectProtocol: SSL_CTX_alpn_select_cb_func = { _, choice, choiceLen
   return SSL_TLSEXT_ERR_OK
 }
 
+private let verifyChain: @convention(c) (OpaquePointer?, UnsafeMutableRawPointer?) -> Int32 = { store, profile in
+  guard let clients = profile.flatMap({ Unmanaged<TLSServerProfile>.fromOpaque($0).takeUnretainedValue().clients }),
+    clients.store.verify(store)
+  else { return 0 }
+  guard let error = clients.error(for: Certificate.all(retaining: X509_STORE_CTX_get0_chain(store))) else { return 1 }
+  X509_STORE_CTX_set_error(store, error)
+  return 0
+}
+
 /// Called for each certificate of a client's chain, with OpenSSL's own verdict.
 private let verifyClient: SSL_verify_cb = { isValid, store in
   guard isValid == 1 else {
-    // An authority for which the operator gave no CRL has revoked nothing.
-    guard X509_STORE_CTX_get_error(store) == X509_V_ERR_UNABLE_TO_GET_CRL || isDueForRenewal(store) else { return 0 }
+    guard isDueForRenewal(store) else { return 0 }
     X509_STORE_CTX_set_error(store, X509_V_OK)
     return 1
   }
@@ -84,10 +90,13 @@ private let verifyClient: SSL_verify_cb = { isValid, store in
   return 1
 }
 
+/// A device gets through the handshake after its certificate has expired, so that it can ask for a new one.
 private func isDueForRenewal(_ store: OpaquePointer?) -> Bool {
-  guard X509_STORE_CTX_get_error(store) == X509_V_ERR_CERT_HAS_EXPIRED, X509_STORE_CTX_get_error_depth(store) == 0,
-    let authority = Certificate.all(retaining: X509_STORE_CTX_get0_chain(store)).last?.publicKeyDigest
-  else { return false }
+  guard X509_STORE_CTX_get_error(store) == X509_V_ERR_CERT_HAS_EXPIRED, X509_STORE_CTX_get_error_depth(store) == 0
+  else {
+    return false
+  }
+  let keys = Certificate.all(retaining: X509_STORE_CTX_get0_chain(store)).dropFirst().compactMap(\.publicKeyDigest)
   let ssl = OpaquePointer(X509_STORE_CTX_get_ex_data(store, SSL_get_ex_data_X509_STORE_CTX_idx()))
-  return TLSEngine.withOwner(of: SSL_get_rbio(ssl)) { $0.renewingAuthorities.contains(authority) }
+  return TLSEngine.serverProfile(of: ssl)?.clients?.deviceAuthorityKeys.isDisjoint(with: keys) == false
 }

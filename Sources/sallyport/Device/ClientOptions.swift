@@ -1,6 +1,7 @@
 import FoundationEssentials
 import SallyportClient
 import SallyportConfiguration
+import SallyportCrypto
 import SallyportSecureStore
 import SallyportWire
 
@@ -86,14 +87,14 @@ extension Arguments {
 
   private func text(in option: Option) throws(Failure) -> String? {
     try value(of: option).map { path throws(Failure) in
-      String(decoding: try contents(ofFileAt: path, for: option), as: UTF8.self)
+      CertificateFile.pem(of: try contents(ofFileAt: path, for: option))
     }
   }
 
   func trust(in option: Option) throws(Failure) -> Trust {
     guard let pem = try text(in: option) else { return .system }
-    guard pem.contains("-----BEGIN CERTIFICATE-----") else {
-      throw misuse("the file of \(option.flag) holds no certificate in PEM form")
+    do { _ = try Certificate.all(in: Array(pem.utf8)) } catch {
+      throw misuse("the file of \(option.flag) can't be used as PEM, DER or PKCS #7: \(error)")
     }
     return Trust(pem: pem)
   }

@@ -10,6 +10,9 @@ struct Starter {
   /// Apple's systems refuse a server's certificate that lasts longer.
   private static let leafDays: Int = 825
 
+  /// The identity for a first request is in no list of devices or tokens, so it must not outlive the trial.
+  private static let trialDays: Int = 1
+
   /// What devices dial; nil for a gateway that only this machine uses.
   let host: Host?
   let database: String
@@ -20,12 +23,13 @@ struct Starter {
     let gateway = try CertificateTemplate(.server(names), commonName: "Sallyport gateway", days: Self.leafDays)
       .issue(by: authority)
     let client = try CertificateTemplate(
-      .client, commonName: "first-user", organizationalUnits: [Self.group], days: Self.leafDays
+      .client, commonName: "first-user", organizationalUnits: [Self.group], days: Self.trialDays
     ).issue(by: authority)
     return try [NewFile(name: Configuration.defaultFileName, purpose: "the configuration", text: configuration)]
       + authority.files(named: "ca", purpose: "the CA, which devices trust and which signs the next two certificates")
       + gateway.files(named: "gateway", purpose: "the gateway's certificate")
-      + client.files(named: "client", purpose: "a certificate for first-user, in the group \(Self.group)")
+      + client.files(
+        named: "client", purpose: "a certificate for first-user in the group \(Self.group), which expires in a day")
       + deviceAuthority.files(named: "device-ca", purpose: "the CA with which the gateway certifies devices")
       + [NewFile(name: "admin.token", purpose: "the admin API's token", text: randomToken() + "\n", isSecret: true)]
   }
@@ -37,7 +41,7 @@ struct Starter {
       Next:
       1. Start the gateway:
            sallyport serve --config \(file(Configuration.defaultFileName))
-      2. With any web server on 127.0.0.1:\(Self.samplePort), send a request through it:
+      2. With any web server on 127.0.0.1:\(Self.samplePort), send a request through it. The certificate for this expires in a day:
            curl --noproxy '' --proxy https://\(localAuthority.shellWord) --proxy-cacert \(file("ca.pem")) \
       --proxy-cert \(file("client.pem")) --proxy-key \(file("client.key")) http://127.0.0.1:\(Self.samplePort)/
       3. List your own servers under `servers`, and add users with `sallyport token new USER --group \(Self.group)`.

@@ -93,7 +93,7 @@ private func archive(of enrolled: Enrolled, key: PrivateKey, named name: String,
   -> [UInt8]
 {
   do {
-    return try Credential(chain: Certificate.all(inPEM: Array(enrolled.certificate.utf8)), key: key)
+    return try Credential(chain: Certificate.all(in: Array(enrolled.certificate.utf8)), key: key)
       .pkcs12(named: name, password: password)
   } catch {
     throw .failed(error.description)

@@ -1,0 +1,70 @@
+import FoundationEssentials
+import SallyportCrypto
+
+// Warnings of certificates that load, but with which handshakes fail now or soon.
+extension Context {
+  private static let day: Int = 86400
+
+  func warnOfExpiry(among certificates: [Certificate], in setting: Setting) {
+    for certificate in certificates {
+      guard let expiry = phrase(forExpiry: certificate.expiry, within: 30 * Self.day) else { continue }
+      warn(setting.fault("\(certificate.mention) \(expiry)", fix: "renew it"))
+    }
+  }
+
+  /// Many authorities issue a list every week, so a certificate's notice would never fall silent.
+  func warnOfListExpiry(at unixTime: Int, in setting: Setting) {
+    guard let expiry = phrase(forExpiry: unixTime, within: Self.day) else { return }
+    warn(setting.fault("a revocation list \(expiry)", fix: "fetch the current one from its authority"))
+  }
+
+  /// A listed intermediate counts only as far as its listed root allows.
+  func warnOfRefusedIntermediates(among authorities: [Certificate], in setting: Setting) {
+    guard let store = try? TrustStore(TrustAnchors(includesSystem: false, certificates: authorities)) else { return }
+    for intermediate in store.intermediates {
+      guard let objection = store.objection(to: [intermediate]) else { continue }
+      warn(
+        setting.fault(
+          "\(intermediate.mention) is not valid under its listed issuer (\(objection)), so nothing that it signed is",
+          fix: "have it issued anew, or list it without its issuer"))
+    }
+  }
+
+  /// - Parameter otherAuthorities: Those of other settings, among which the issuer may be.
+  func warnOfUntrusted(
+    gateway credential: Credential, in setting: Setting, trustedByDevices: [Certificate],
+    otherAuthorities: [Certificate]
+  ) {
+    let addIssuers = "put the certificates of its intermediate CAs after it in the file"
+    guard !trustedByDevices.isEmpty else {
+      guard credential.lacksIntermediate(among: otherAuthorities) else { return }
+      return warn(
+        setting.fault("the certificate comes without its issuer's, which devices may not have", fix: addIssuers))
+    }
+    let store = try? TrustStore(TrustAnchors(includesSystem: false, certificates: trustedByDevices))
+    guard let objection = store?.objection(to: credential.chain) else { return }
+    warn(
+      setting.fault(
+        "registry.gateway_ca does not vouch for the certificate (\(objection)), so devices can't connect",
+        fix: "\(addIssuers), or add its CA to registry.gateway_ca well before you change the certificate"))
+  }
+
+  private func phrase(forExpiry unixTime: Int, within notice: Int) -> String? {
+    let date = Date(timeIntervalSince1970: Double(unixTime))
+    guard date.timeIntervalSinceNow < Double(notice) else { return nil }
+    return "\(date < .now ? "expired" : "expires") at \(date.formatted(.iso8601))"
+  }
+}
+
+extension Certificate {
+  fileprivate var mention: String { commonName.map { "the certificate \($0.quoted)" } ?? "a certificate" }
+}
+
+extension Credential {
+  /// A certificate that a root has signed needs no other, so one that stands alone is suspect only if more speaks for it.
+  fileprivate func lacksIntermediate(among known: [Certificate]) -> Bool {
+    guard !leaf.isSelfSigned, !chain.contains(where: leaf.isSigned) else { return false }
+    guard let issuer = known.first(where: leaf.isSigned) else { return chain.count > 1 || leaf.pointsToIssuer }
+    return !issuer.isSelfSigned
+  }
+}
