@@ -10,5 +10,20 @@ extension Configuration {
     package let users: UserMapping
     /// How long a request waits for its ticket.
     package let timeout: Interval
+
+    /// Logs in as the gateway would. Says what came of it, or throws why it failed. This blocks.
+    package func tryLogin() throws(KerberosError) -> String {
+      let login: Login
+      do {
+        login = try Login(as: principal, keytab: keytab)
+      } catch  where error.isOfUnknownClient && principal.description.contains("/") {
+        throw KerberosError(
+          error.kind,
+          "\(error). Active Directory takes no service principal name for a login, so write the account's own name, "
+            + "as in sallyport@\(principal.realm), and export its keys under that name")
+      }
+      let usesUPNs = try users.form == .auto ? login.isWithActiveDirectory() : users.form == .upn
+      return "logged in as \(principal); ann@DOMAIN is " + (usesUPNs ? "looked up as a UPN" : "the principal ann")
+    }
   }
 }

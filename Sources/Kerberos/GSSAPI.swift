@@ -11,7 +11,8 @@ enum GSSAPI {
       var (text, minor) = (Array(principal.description.utf8), OM_uint32(0))
       let major = text.withUnsafeMutableBytes { bytes in
         var buffer = gss_buffer_desc(length: bytes.count, value: bytes.baseAddress)
-        return gss_import_name(&minor, &buffer, GSS_KRB5_NT_PRINCIPAL_NAME, &handle)
+        let type = principal.isEnterpriseName ? GSS_KRB5_NT_ENTERPRISE_NAME : GSS_KRB5_NT_PRINCIPAL_NAME
+        return gss_import_name(&minor, &buffer, type, &handle)
       }
       try check(major, minor, "cannot read the name \(principal)")
     }
@@ -63,7 +64,9 @@ enum GSSAPI {
 
     /// A new authenticator, with the seconds that its ticket has left. The first call for a service asks the KDC, by
     /// S4U2Proxy if the credential is impersonated. The server is given no credential to pass on.
-    func token(for service: Principal) throws(KerberosError) -> (bytes: [UInt8], lifetime: Int) {
+    func token(for service: Principal, channelBinding: [UInt8]?) throws(KerberosError) -> (
+      bytes: [UInt8], lifetime: Int
+    ) {
       let name = try Name(service)
       var (context, output) = (gss_ctx_id_t?.none, gss_buffer_desc())
       var (minor, lifetime) = (OM_uint32(0), OM_uint32(0))
@@ -72,10 +75,21 @@ enum GSSAPI {
         gss_delete_sec_context(&minor, &context, nil)
         withExtendedLifetime((self, name)) {}
       }
-      let major = gss_init_sec_context(
-        &minor, handle, &context, name.handle, gss_mech_krb5, 0, 0, nil, nil, nil, &output, nil, &lifetime)
+      let major = withBindings(channelBinding) { bindings in
+        gss_init_sec_context(
+          &minor, handle, &context, name.handle, gss_mech_krb5, 0, 0, bindings, nil, nil, &output, nil, &lifetime)
+      }
       try check(major, minor, "no ticket for \(service)")
       return (Array(UnsafeRawBufferPointer(start: output.value, count: output.length)), Int(lifetime))
+    }
+  }
+
+  private static func withBindings<Result>(_ data: [UInt8]?, _ body: (gss_channel_bindings_t?) -> Result) -> Result {
+    guard var data else { return body(nil) }
+    return data.withUnsafeMutableBytes { data in
+      var bindings = gss_channel_bindings_struct()
+      bindings.application_data = gss_buffer_desc(length: data.count, value: data.baseAddress)
+      return withUnsafeMutablePointer(to: &bindings, body)
     }
   }
 
@@ -86,7 +100,9 @@ enum GSSAPI {
     guard major != GSS_S_COMPLETE else { return }
     let reason = minor == 0 ? message(for: major, type: GSS_C_GSS_CODE) : message(for: minor, type: GSS_C_MECH_CODE)
     let kind = KRB5.kind(of: Int32(bitPattern: minor))
-    throw KerberosError(kind == .refused ? refusal : kind, "\(problem()): \(reason)")
+    var error = KerberosError(kind == .refused ? refusal : kind, "\(problem()): \(reason)")
+    error.isOfUnknownClient = Int(Int32(bitPattern: minor)) == KRB5KDC_ERR_C_PRINCIPAL_UNKNOWN
+    throw error
   }
 
   private static func message(for status: OM_uint32, type: Int32) -> String {

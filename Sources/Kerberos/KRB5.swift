@@ -108,18 +108,32 @@ enum KRB5 {
       krb5_free_creds(library.context, handle)
     }
 
-    /// An AP-REQ with the checksum of RFC 4121 §4.1.1, which binds no channel and hands on no credential.
-    func request() throws(KerberosError) -> [UInt8] {
+    /// An AP-REQ with the checksum of RFC 4121 §4.1.1, which hands on no credential.
+    func request(channelBinding: [UInt8]?) throws(KerberosError) -> [UInt8] {
+      let bindingHash = try channelBinding.map(hash(ofBinding:)) ?? [UInt8](repeating: 0, count: 16)
+      let noFlags: [UInt8] = [0, 0, 0, 0]
       var (state, output) = (krb5_auth_context?.none, krb5_data())
       try library.check(krb5_auth_con_init(library.context, &state), "cannot use the ticket")
       defer { krb5_auth_con_free(library.context, state) }
       krb5_auth_con_setflags(library.context, state, KRB5_AUTH_CONTEXT_DO_SEQUENCE)
       krb5_auth_con_set_req_cksumtype(library.context, state, 0x8003)
-      let code = KRB5.lending([16] + [UInt8](repeating: 0, count: 23)) {
+      let code = KRB5.lending([16, 0, 0, 0] + bindingHash + noFlags) {
         krb5_mk_req_extended(library.context, &state, AP_OPTS_USE_SUBKEY, $0, handle, &output)
       }
       try library.check(code, "cannot use the ticket")
       return library.take(&output)
+    }
+
+    /// RFC 4121 §4.1.1.2: the MD5 of two empty addresses and the binding, each after its length.
+    private func hash(ofBinding binding: [UInt8]) throws(KerberosError) -> [UInt8] {
+      let length = withUnsafeBytes(of: UInt32(binding.count).littleEndian, Array.init)
+      var checksum = krb5_checksum()
+      let code = KRB5.lending([UInt8](repeating: 0, count: 16) + length + binding) {
+        krb5_c_make_checksum(library.context, CKSUMTYPE_RSA_MD5, nil, 0, $0, &checksum)
+      }
+      try library.check(code, "cannot bind the ticket to the connection")
+      defer { krb5_free_checksum_contents(library.context, &checksum) }
+      return Array(UnsafeBufferPointer(start: checksum.contents, count: Int(checksum.length)))
     }
   }
 

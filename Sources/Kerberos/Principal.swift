@@ -4,6 +4,14 @@ package struct Principal: Hashable, Sendable, CustomStringConvertible {
 
   /// As bytes, since strings that Swift takes for equal can be two people to a KDC.
   private let text: [UInt8]
+  /// Whether its one component is a whole UPN, which the KDC looks up (RFC 6806 §5).
+  private(set) var isEnterpriseName: Bool = false
+
+  init?(enterpriseName user: String, domain: String, realm: String) {
+    guard [user, domain, realm].allSatisfy(Self.isPart) else { return nil }
+    text = Array("\(user)@\(domain)@\(realm)".utf8)
+    isEnterpriseName = true
+  }
 
   package init?(components: [String], realm: String) {
     guard !components.isEmpty, components.allSatisfy(Self.isPart), Self.isPart(realm) else { return nil }
@@ -19,7 +27,15 @@ package struct Principal: Hashable, Sendable, CustomStringConvertible {
 
   package var description: String { String(decoding: text, as: UTF8.self) }
 
-  package var realm: String { description.parts(separatedBy: "@")[1] }
+  package var realm: String { description.parts(separatedBy: "@").last ?? "" }
+
+  /// The same name with each ASCII letter before the realm in its other case.
+  var inOtherCase: Principal? {
+    let name = text.prefix { $0 != UInt8(ascii: "@") }.map { byte in
+      (UInt8(ascii: "a")...UInt8(ascii: "z")).contains(byte | 0x20) ? byte ^ 0x20 : byte
+    }
+    return Principal(String(decoding: name, as: UTF8.self), defaultRealm: realm)
+  }
 
   /// Whether it can be a realm or one component of a name.
   package static func isPart(_ text: String) -> Bool {

@@ -8,11 +8,12 @@ package struct Ticket: Sendable {
 
   init(for service: Principal, with credential: GSSAPI.Credential) throws(KerberosError) {
     (self.credential, self.service) = (credential, service)
-    lifetime = try credential.token(for: service).lifetime
+    lifetime = try credential.token(for: service, channelBinding: nil).lifetime
   }
 
   /// For `Authorization: Negotiate`. A server takes each only once. While the ticket lasts, no KDC is asked.
-  package func newToken() throws(KerberosError) -> [UInt8] {
-    SPNEGO.offer(try credential.token(for: service).bytes)
+  /// - Parameter channelBinding: That of the TLS connection on which it will be sent.
+  package func newToken(channelBinding: [UInt8]?) throws(KerberosError) -> [UInt8] {
+    SPNEGO.offer(try credential.token(for: service, channelBinding: channelBinding).bytes)
   }
 }

@@ -1,20 +1,41 @@
 /// Which principal a user is. The name gives one component and never the realm, which comes from here alone.
 package struct UserMapping: Equatable, Sendable {
+  /// How a name with a domain, such as `ann@mail.example`, goes to the KDC.
+  package enum Form: String, CaseIterable, Sendable {
+    /// As a UPN to Active Directory, and by its local part to a KDC that has no UPNs.
+    case auto
+    /// Whole, since the account of `ann@mail.example` may be `alee`, and `ann` somebody else's.
+    case upn
+    /// As `ann`.
+    case localPart = "local_part"
+  }
+
+  /// A user's name in each of those forms. They are equal for a name without a domain.
+  package struct User: Hashable, Sendable {
+    package let upn: Principal
+    package let localPart: Principal
+  }
+
+  package let form: Form
   private let realm: String
   private let realmsByDomain: [[UInt8]: String]
 
   /// `realm` is for names without a domain.
-  package init(realm: String, domains: [(domain: String, realm: String)]) {
+  package init(realm: String, domains: [(domain: String, realm: String)], form: Form = .auto) {
+    self.form = form
     self.realm = realm
     realmsByDomain = Dictionary(domains.map { (Self.folded($0.domain), $0.realm) }) { first, _ in first }
   }
 
-  package func principal(of user: String) -> Principal? {
-    let halves = user.parts(separatedBy: "@")
+  package func user(named name: String) -> User? {
+    let halves = name.parts(separatedBy: "@")
     guard halves.count <= 2, let realm = halves.count == 2 ? realmsByDomain[Self.folded(halves[1])] : realm else {
       return nil
     }
-    return Principal(components: [halves[0]], realm: realm)
+    guard let localPart = Principal(components: [halves[0]], realm: realm),
+      let upn = halves.count == 2 ? Principal(enterpriseName: halves[0], domain: halves[1], realm: realm) : localPart
+    else { return nil }
+    return User(upn: upn, localPart: localPart)
   }
 
   /// Only ASCII is folded, or the Kelvin sign would pass for a k.

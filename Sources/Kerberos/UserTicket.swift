@@ -12,8 +12,8 @@ package struct UserTicket: Sendable {
   }
 
   /// For `Authorization: Negotiate`. A server takes each only once.
-  package func newToken() throws(KerberosError) -> [UInt8] {
+  package func newToken(channelBinding: [UInt8]?) throws(KerberosError) -> [UInt8] {
     let credential = try KRB5.Credential(bytes, in: KRB5.Library(clockOffset: clockOffset))
-    return SPNEGO.offer(SPNEGO.token(of: try credential.request()))
+    return SPNEGO.offer(SPNEGO.token(of: try credential.request(channelBinding: channelBinding)))
   }
 }

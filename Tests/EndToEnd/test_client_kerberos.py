@@ -12,7 +12,7 @@ from harness.configuration import STAFF_TOKEN, on_loopback, rule
 from harness.devices import registry_gateway
 from harness.driver import PASSWORD, Driver, failing
 from harness.followed import answer, run_on_device, statuses
-from harness.kerberos import BASIC_PATH, KDC, REALM, KerberizedServer
+from harness.kerberos import BASIC_PATH, KDC, REALM, BindingServer, KerberizedServer
 from harness.lab import Lab
 from harness.origins import NAME, Nobody, Origin
 from harness.scripted import Listener
@@ -37,8 +37,8 @@ def url_of(record):
 
 
 class Site:
-    def __init__(self, lab, kdc, *others):
-        self.server, self.driver = KerberizedServer(lab, kdc), Driver(lab)
+    def __init__(self, lab, kdc, *others, kind=KerberizedServer):
+        self.server, self.driver = kind(lab, kdc), Driver(lab)
         hosts = [NAME, "farm.test", "stranger.test"]
         rules = [kdc.rule, *(rule(self.server, *others, host=host) for host in hosts)]
         self.gateway = registry_gateway(lab, servers=rules, dns=on_loopback(*hosts))
@@ -256,3 +256,10 @@ def test_tasks_that_are_challenged_together_ask_once(site, kdc):
 
     assert [call.result()["headers"]["x-name"] for call in calls] == [USER] * 4
     assert kdc.requests - requests == 3
+
+
+def test_a_token_is_bound_to_the_servers_certificate(lab, kdc):
+    site = Site(lab, kdc, kind=BindingServer)
+    session = site.session()
+
+    assert (site.name_after(session, KIM), site.name_after(session)) == (USER, USER)

@@ -10,7 +10,7 @@ from harness.configuration import STAFF_TOKEN, on_loopback, rule, token_entry, w
 from harness.devices import Device, registry_gateway
 from harness.expectations import assert_refused
 from harness.gateway import Gateway
-from harness.kerberos import KDC, REALM, UNLISTED_HOST, KerberizedServer
+from harness.kerberos import KDC, REALM, UNLISTED_HOST, BindingServer, KerberizedServer
 from harness.origins import NAME, Nginx
 from harness.processes import SALLYPORT, run
 from harness.scripted import BlackHole
@@ -269,3 +269,12 @@ def test_check_names_the_line_and_the_fix(lab, kdc, server):
         assert re.search(rf"sallyport\.yaml:\d+: .*{re.escape(complaint)}", result.stderr)
     assert run(SALLYPORT, "check", "--config", write_configuration(lab, kerberos=kdc.settings)).returncode == 0
     assert kdc.requests == 0
+
+
+@pytest.mark.parametrize("digest", ["sha256", "sha384"])
+def test_a_token_is_bound_to_the_servers_certificate(lab, own_pki, kdc, digest):
+    own_pki.call("issue", "intranet-ca", "iis", "/CN=iis", "serverAuth", f"DNS:{NAME}", "-md", digest)
+    server = BindingServer(lab, kdc, "iis")
+    client = start(lab, kdc, server).client("h2")
+
+    assert [name_in(client.get(server.url())) for _ in range(2)] == [ALICE, ALICE]

@@ -7,7 +7,13 @@ struct NamingTests {
 
   @Test(arguments: [("bob", "bob@HOME"), ("Bob@work.EXAMPLE", "Bob@WORK"), ("zoë m", "zoë m@HOME")])
   func aUserMapsTo(user: String, principal: String) {
-    #expect(users.principal(of: user)?.description == principal)
+    #expect(users.user(named: user)?.localPart.description == principal)
+  }
+
+  @Test func aNameWithADomainIsAlsoAnEnterpriseName() {
+    #expect(users.user(named: "ann@work.example")?.upn.description == "ann@work.example@WORK")
+    #expect(users.user(named: "ann@work.example")?.upn.isEnterpriseName == true)
+    #expect(users.user(named: "ann")?.upn == Principal("ann@HOME"))
   }
 
   @Test(arguments: [
@@ -16,11 +22,11 @@ struct NamingTests {
     String(repeating: "x", count: 256),
   ])
   func aNameChoosesNeitherRealmNorInstance(user: String) {
-    #expect(users.principal(of: user) == nil)
+    #expect(users.user(named: user) == nil)
   }
 
   @Test func twoSpellingsOfOneLetterAreTwoPrincipals() {
-    #expect(users.principal(of: "zo\u{EB}") != users.principal(of: "zoe\u{308}"))
+    #expect(users.user(named: "zo\u{EB}") != users.user(named: "zoe\u{308}"))
   }
 
   @Test func aServiceMayLeaveOutItsRealmOnlyWhereThereIsADefault() {

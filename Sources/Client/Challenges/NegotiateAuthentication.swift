@@ -81,7 +81,8 @@ import SallyportWire
 
   private func authorization(with stored: StoredTicket) async throws -> String {
     hasSentTicket = true
-    return "Negotiate " + Base64.encode(try await blocking { try stored.ticket.newToken() })
+    let binding = fetch.session.router.channelBindings[origin]
+    return "Negotiate " + Base64.encode(try await blocking { try stored.ticket.newToken(channelBinding: binding) })
   }
 }
 

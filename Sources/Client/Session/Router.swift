@@ -16,6 +16,8 @@ package import SallyportWire
     let owner: ConnectionOwner?
   }
 
+  private static let bindingLimit: Int = 1024
+
   let access: any Access
   private let configuration: SessionConfiguration
   private let turnstile: Turnstile
@@ -23,6 +25,8 @@ package import SallyportWire
   private let sessionOwner: ConnectionOwner = ConnectionOwner(speaking: .h2)
   private var pools: [Key: Pool] = [:]
   private var http1OnlyServers: HTTP1OnlyServers = HTTP1OnlyServers()
+  /// That of the certificate which each origin has shown last, for Kerberos tokens.
+  private(set) var channelBindings: [Origin: [UInt8]] = [:]
   private var profile: (task: Task<TLSClientProfile, any Error>, identities: Int)?
 
   nonisolated init(through access: any Access, configuration: SessionConfiguration) {
@@ -65,6 +69,8 @@ package import SallyportWire
         throw ClientError(reaching: origin.server, error)
       }
     }
+    if channelBindings.count >= Self.bindingLimit { channelBindings = [:] }
+    channelBindings[origin] = connection.verifiedServer?.channelBinding
     let exchange = Exchange(connection.openStream(), mayBeStale: !isNew)
     exchange.onHTTP1Required = { [weak self] in self?.http1OnlyServers.insert(origin.server) }
     exchange.start(with: head)

@@ -4,8 +4,9 @@ import SallyportWire
 
 extension Configuration.Kerberos {
   init(setting: Setting, in context: Context) throws(Fault) {
-    let section = try setting.section(keys: ["keytab", "principal", "realm", "domains", "timeout"])
-    let example = "HTTP/gateway.corp.example@CORP.EXAMPLE"
+    let section = try setting.section(keys: ["keytab", "principal", "realm", "domains", "user_names", "timeout"])
+    let example = "sallyport@CORP.EXAMPLE"
+    let form = try section["user_names"]?.keyword(among: UserMapping.Form.allCases.map(\.rawValue))
     let name = try section.required("principal", example: example)
     guard let principal = Principal(try name.text()) else {
       throw name.invalid("a principal with its realm", fix: "write one like \(example)")
@@ -13,7 +14,9 @@ extension Configuration.Kerberos {
     self.principal = principal
     users = try UserMapping(
       realm: section["realm"]?.realm() ?? principal.realm,
-      domains: section.optional("domains").entries().map { entry throws(Fault) in (entry.key, try entry.value.realm()) }
+      domains: section.optional("domains").entries().map { entry throws(Fault) in (entry.key, try entry.value.realm())
+      },
+      form: form.flatMap(UserMapping.Form.init(rawValue:)) ?? .auto
     )
     timeout = try section["timeout"]?.interval(allowingZero: false) ?? .seconds(5)
 

@@ -109,16 +109,9 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     do {
       let negotiation = try Negotiation(for: permit, on: worker)
       self.negotiation = negotiation
-      negotiation.start(completion: negotiated)
-    } catch {
-      end(error)
-    }
-  }
-
-  private func negotiated(_ result: Result<String, Ending>) {
-    do {
-      signOnField = try ("Authorization", result.get())
-      startAttempt()
+      negotiation.fetchTicket { [self] failure in
+        if let failure { end(failure) } else { startAttempt() }
+      }
     } catch {
       end(error)
     }
@@ -140,6 +133,16 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     super.connected(to: server, isReused: isReused)
     self.server = server
     server.responseDelegate = self
+    guard let negotiation else { return sendRequest(to: server) }
+    negotiation.makeToken(channelBinding: server.verifiedServer?.channelBinding) { [self] failure in
+      if let failure { return end(failure) }
+      signOnField = negotiation.authorization.map { ("Authorization", $0) }
+      metrics.requestStartDate = .now
+      sendRequest(to: server)
+    }
+  }
+
+  private func sendRequest(to server: any OutgoingStream) {
     if let signOnField {
       var signed = request
       if negotiation != nil { signed.fields.remove(.authorization) }

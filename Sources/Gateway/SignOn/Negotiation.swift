@@ -6,25 +6,29 @@ import SallyportPolicy
 import SallyportTransport
 import SallyportWire
 
-/// One attempt's wait for its `Authorization: Negotiate`: first for the ticket, then for a token of its own.
+/// One attempt's waits for its `Authorization: Negotiate`: for the ticket before it connects, and for a token afterwards,
+/// since that is bound to the certificate which the server has shown.
 final class Negotiation: AlarmOwner {
   private let loop: EventLoop
   private let tickets: TicketCache
   private let key: TicketCache.Key
   private var alarm: Alarm = Alarm()
-  /// Nil once it has been called, or has lost interest.
-  private var completion: ((Result<String, Ending>) -> Void)?
+  private var ticket: Ticket?
+  /// That of the wait which is under way. Nil once it has been called, or has lost interest.
+  private var completion: ((Ending?) -> Void)?
+  /// The value for `Authorization`, once `makeToken` has succeeded.
+  private(set) var authorization: String?
 
   init(for permit: borrowing Permit, on worker: Worker) throws(Ending) {
     guard let tickets = worker.deployment.tickets else {
       throw Ending(.signOnFailed, cause: "there is no kerberos section")
     }
     let gateway = tickets.settings.principal
-    guard let user = tickets.settings.users.principal(of: permit.identity.user) else {
+    guard let user = tickets.settings.users.user(named: permit.identity.user) else {
       throw Ending(.kerberosRefused, cause: "the user's name maps to no principal")
     }
     // Active Directory ignores letter case.
-    guard user.description.lowercased() != gateway.description.lowercased() else {
+    guard user.localPart.description.lowercased() != gateway.description.lowercased() else {
       throw Ending(.kerberosRefused, cause: "the user's name maps to the gateway's own principal")
     }
     let name = permit.rule.servicePrincipal ?? "HTTP/\(permit.destination.origin.server.host)"
@@ -34,13 +38,25 @@ final class Negotiation: AlarmOwner {
     (loop, self.tickets, key) = (worker.loop, tickets, TicketCache.Key(user: user, service: service))
   }
 
-  /// A failure may be reported before this returns.
-  func start(completion: @escaping (Result<String, Ending>) -> Void) {
+  /// `completion` is given nil for success, and may be called before this returns.
+  func fetchTicket(completion: @escaping (Ending?) -> Void) {
     self.completion = completion
     alarm.set(after: tickets.settings.timeout, for: self, on: loop)
-    if let known = tickets.answer(for: key, waiter: ObjectIdentifier(self), reply: loop.handOver(received)) {
-      received(known)
+    if let known = tickets.answer(for: key, waiter: ObjectIdentifier(self), reply: loop.handOver(received(ticket:))) {
+      received(ticket: known)
     }
+  }
+
+  /// Comes after `fetchTicket`. A failure may be reported before this returns.
+  func makeToken(channelBinding: [UInt8]?, completion: @escaping (Ending?) -> Void) {
+    guard let ticket else { return completion(Ending(.signOnFailed, cause: "there is no ticket")) }
+    self.completion = completion
+    alarm.set(after: tickets.settings.timeout, for: self, on: loop)
+    let reply = loop.handOver(received(token:))
+    let isTaken = tickets.delegation.tokenThreads.submit {
+      reply(Result { () throws(KerberosError) in try ticket.newToken(channelBinding: channelBinding) })
+    }
+    if !isTaken { finish(Ending(.signOnFailed, cause: "too many requests wait for a token")) }
   }
 
   func cancel() {
@@ -50,7 +66,7 @@ final class Negotiation: AlarmOwner {
   }
 
   func alarmRang() {
-    finish(.failure(Ending(.kerberosUnavailable, cause: "it took longer than kerberos.timeout")))
+    finish(Ending(.kerberosUnavailable, cause: "it took longer than kerberos.timeout"))
   }
 
   /// The server's last word in the exchange answers a token that the device never sent.
@@ -58,25 +74,20 @@ final class Negotiation: AlarmOwner {
     if head.status == 401 { tickets.renewEarly(key) } else { head.fields.remove(.wwwAuthenticate) }
   }
 
-  private func received(_ answer: TicketCache.Answer) {
-    guard completion != nil else { return }
-    let ticket: Ticket
-    do { ticket = try answer.get() } catch { return finish(.failure(Ending(error))) }
-    let reply = loop.handOver(finish)
-    let isTaken = tickets.delegation.tokenThreads.submit {
-      do throws(KerberosError) {
-        reply(.success("Negotiate \(Base64.encode(try ticket.newToken()))"))
-      } catch {
-        reply(.failure(Ending(error)))
-      }
-    }
-    if !isTaken { finish(.failure(Ending(.signOnFailed, cause: "too many requests wait for a token"))) }
+  private func received(ticket answer: TicketCache.Answer) {
+    do { ticket = try answer.get() } catch { return finish(Ending(error)) }
+    finish(nil)
   }
 
-  private func finish(_ result: Result<String, Ending>) {
+  private func received(token answer: Result<[UInt8], KerberosError>) {
+    do { authorization = "Negotiate \(Base64.encode(try answer.get()))" } catch { return finish(Ending(error)) }
+    finish(nil)
+  }
+
+  private func finish(_ failure: Ending?) {
     let completion = completion
     cancel()
-    completion?(result)
+    completion?(failure)
   }
 }
 

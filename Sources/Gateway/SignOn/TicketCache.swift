@@ -6,7 +6,7 @@ import SallyportWire
 /// Users' tickets for services, shared by all workers. The KDC is asked once, however many wait for the answer.
 final class TicketCache: Sendable {
   struct Key: Hashable {
-    let user: Principal
+    let user: UserMapping.User
     let service: Principal
   }
 

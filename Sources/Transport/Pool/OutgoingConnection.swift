@@ -7,7 +7,7 @@ protocol OutgoingConnection: AnyObject {
   var verifiedParent: VerifiedServer? { get }
   var observer: (any OutgoingConnectionObserver)? { get set }
 
-  /// The caller must make its request at once.
+  /// If the connection ends before the caller has made its request, the stream fails as `unprocessed`.
   func openStream() -> any OutgoingStream
   /// Closes the connection if it is idle.
   func retire()

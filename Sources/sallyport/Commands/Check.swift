@@ -6,7 +6,7 @@ import SallyportWire
 extension Command {
   static let check: Command = Command(
     name: "check", summary: "Validate the configuration and every file that it names",
-    options: [.config, .replay, .json], example: "sallyport check --config new.yaml --replay transactions.log",
+    options: [.config, .replay, .login, .json], example: "sallyport check --config new.yaml --replay transactions.log",
     run: runCheck)
 }
 
@@ -14,6 +14,8 @@ extension Option {
   fileprivate static let replay: Option = Option(
     flag: "--replay", valueName: "LOG",
     help: "List what the file would refuse of the traffic in our log or Squid's access log; - is stdin")
+  fileprivate static let login: Option = Option(
+    flag: "--login", help: "Also try the gateway's Kerberos login at the KDC")
 }
 
 private struct Summary: Encodable {
@@ -26,6 +28,8 @@ private struct Summary: Encodable {
   let apps: Int?
   let blockedProtocols: [String]
   let warnings: [String]
+  /// What came of `--login`.
+  var kerberos: String?
   var replay: ReplayReport?
 
   init(of configuration: Configuration) {
@@ -44,13 +48,17 @@ private struct Summary: Encodable {
       ("tokens", "\(tokens)"), ("registry", registry?.printable ?? "none"),
       ("apps", apps.map(String.init) ?? (registry == nil ? "none" : "any")),
       ("blocked protocols", blockedProtocols.isEmpty ? "none" : blockedProtocols.joined(separator: ", ")),
-    ]
+    ] + (kerberos.map { [("kerberos", $0.printable)] } ?? [])
   }
 }
 
 private func runCheck(_ arguments: Arguments) throws(Failure) {
   let configuration = try arguments.configuration()
   var summary = Summary(of: configuration)
+  if arguments.has(.login) {
+    guard let kerberos = configuration.kerberos else { throw arguments.misuse("--login needs a `kerberos` section") }
+    do { summary.kerberos = try kerberos.tryLogin() } catch { throw .failed("\(error)".printable) }
+  }
   if let log = arguments.value(of: .replay) { summary.replay = try ReplayReport(ofLogAt: log, under: configuration) }
   if arguments.has(.json) { return try Terminal.print(json: summary) }
   try Terminal.print("\(arguments.configurationPath) is valid.\n\(Terminal.columns(summary.rows))")

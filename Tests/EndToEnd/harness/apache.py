@@ -1,13 +1,13 @@
-"""Apache, for what it does as IIS does: a client certificate for one path, and Negotiate with channel bindings."""
+"""Apache, which can ask for a client certificate for one path."""
 
 from harness.origins import FileServer
 from harness.processes import Process
 
-MODULES = ["mpm_event", "authn_core", "authz_core", "authz_user", "dir", "headers", "ssl", "http2", "auth_gssapi"]
+MODULES = ["mpm_event", "authz_core", "headers", "ssl", "http2"]
 
 
 class Apache(FileServer):
-    def __init__(self, lab, extra, protocols="http/1.1", environment=None):
+    def __init__(self, lab, extra, protocols):
         super().__init__(lab, "https")
         folder = lab.new_folder("apache-state")
         loads = "\n".join(f"LoadModule {name}_module /usr/lib/apache2/modules/mod_{name}.so" for name in MODULES)
@@ -26,5 +26,5 @@ class Apache(FileServer):
             SSLCACertificateFile {lab.pki.certificate("clients-ca")}
             {extra}
         """)
-        self.process = Process(lab, "apache2", "-X", "-d", folder, "-f", "httpd.conf", environment=environment)
+        self.process = Process(lab, "apache2", "-X", "-d", folder, "-f", "httpd.conf")
         self.process.wait_for_port(self.port)

@@ -7,9 +7,13 @@ import http.server
 import itertools
 import os
 import signal
+import ssl
 import textwrap
 import threading
+from pathlib import Path
 from unittest import mock
+
+from cryptography import x509
 
 from harness.origins import NAME, Origin
 from harness.processes import Process, run
@@ -20,6 +24,7 @@ USERS = ["alice", "carol", "erin", "tina"]
 SERVICES = [f"HTTP/{NAME}", "HTTP/farm.test"]
 UNLISTED_HOST = "vault.test"
 BASIC_PATH = "/or-basic"
+CHANNEL_BOUND = 0x800
 
 
 class KDC:
@@ -118,6 +123,16 @@ class Buffer(ctypes.Structure):
     _fields_ = [("length", ctypes.c_size_t), ("value", ctypes.c_char_p)]
 
 
+class Bindings(ctypes.Structure):
+    _fields_ = [
+        ("initiator_type", ctypes.c_uint32),
+        ("initiator", Buffer),
+        ("acceptor_type", ctypes.c_uint32),
+        ("acceptor", Buffer),
+        ("data", Buffer),
+    ]
+
+
 class KerberizedServer(Origin):
     """Answers with the name that it accepted, or with 401. GSSAPI's replay cache makes it refuse a token twice.
 
@@ -130,6 +145,7 @@ class KerberizedServer(Origin):
         lab.enter_context(mock.patch.dict(os.environ, kdc.environment | files))
         self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.connections = itertools.count()
+        self._server.tls = self._server.binding = None
         # The path and the accepted name of each request.
         self._server.seen = self.seen = []
         super().__init__(self._server.server_port)
@@ -138,17 +154,31 @@ class KerberizedServer(Origin):
         lab.callback(self._server.shutdown)
 
 
+class BindingServer(KerberizedServer):
+    """Speaks TLS, and like IIS with Extended Protection takes only a token that is bound to its certificate."""
+
+    def __init__(self, lab, kdc, certificate="server"):
+        super().__init__(lab, kdc)
+        self.scheme = "https"
+        self._server.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self._server.tls.load_cert_chain(lab.pki.certificate(certificate), lab.pki.key(certificate))
+        own = x509.load_pem_x509_certificate(Path(lab.pki.certificate(certificate)).read_bytes())
+        self._server.binding = b"tls-server-end-point:" + own.fingerprint(own.signature_hash_algorithm)
+
+
 class _Handler(http.server.BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def setup(self):
+        if self.server.tls:
+            self.request = self.server.tls.wrap_socket(self.request, server_side=True)
         super().setup()
         self.number = next(self.server.connections)
 
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         credentials = self.headers.get_all("authorization", [])
-        name, answer = _accept(credentials[0]) if len(credentials) == 1 else (None, b"")
+        name, answer = _accept(credentials[0], self.server.binding) if len(credentials) == 1 else (None, b"")
         if self.path == BASIC_PATH and "".join(credentials).startswith("Basic "):
             name = f"Basic {base64.b64decode(credentials[0][6:]).decode()}"
         self.server.seen.append((self.path, name))
@@ -169,16 +199,20 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         self.do_GET()
 
 
-def _accept(credential):
+def _accept(credential, binding):
     scheme, _, encoded = credential.partition(" ")
     if scheme != "Negotiate":
         return None, b""
     gssapi, out, token = ctypes.CDLL("libgssapi_krb5.so.2"), ctypes.byref, base64.b64decode(encoded)
     minor, context, name = ctypes.c_uint32(), ctypes.c_void_p(), ctypes.c_void_p()
     offer, answer, text = Buffer(len(token), token), Buffer(), Buffer()
+    bindings, flags = out(Bindings(data=Buffer(len(binding), binding))) if binding else None, ctypes.c_uint32()
     if gssapi.gss_accept_sec_context(
-        out(minor), out(context), None, out(offer), None, out(name), None, out(answer), None, None, None
+        out(minor), out(context), None, out(offer), bindings, out(name), None, out(answer), out(flags), None, None
     ):
+        return None, b""
+    # The library refuses a wrong binding, and only reports a missing one.
+    if binding and not flags.value & CHANNEL_BOUND:
         return None, b""
     assert gssapi.gss_display_name(out(minor), name, out(text), None) == 0
     return _bytes_of(text).decode(), _bytes_of(answer)

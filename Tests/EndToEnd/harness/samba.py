@@ -1,0 +1,82 @@
+"""Samba's Active Directory controller, of which only the KDC runs."""
+
+import textwrap
+
+from harness.origins import NAME
+from harness.processes import Process, run
+
+REALM = "AD.TEST"
+PASSWORD = "A made-up Passw0rd"
+GATEWAY_SPN = "HTTP/gateway.ad.test"
+
+
+class ActiveDirectory:
+    """Set up as docs/kerberos.md asks. The UPN ann@mail.test is the account alee's, and ann is somebody else."""
+
+    def __init__(self, lab):
+        self._folder, self.port = lab.new_folder("domain"), lab.reserve_port()
+        self._configuration = self._folder / "etc/smb.conf"
+        self._provision()
+        for account in ("sallyport", "web", "ann", "alee", "bob"):
+            self._tool("user", "create", account, PASSWORD)
+        self._tool("user", "rename", "alee", "--upn=ann@mail.test")
+        self._tool("spn", "add", GATEWAY_SPN, "sallyport")
+        self._tool("spn", "add", f"HTTP/{NAME}", "web")
+        self._tool("delegation", "for-any-protocol", "sallyport", "on")
+        self._tool("delegation", "add-service", "sallyport", f"HTTP/{NAME}")
+        self.keytab, self.server_keytab = self._folder / "gateway.keytab", self._folder / "server.keytab"
+        for keytab, name in (
+            (self.keytab, "sallyport"),
+            (self.keytab, GATEWAY_SPN),
+            (self.server_keytab, f"HTTP/{NAME}"),
+        ):
+            self._tool("domain", "exportkeytab", keytab, f"--principal={name}")
+
+        settings = f"""
+            [libdefaults]
+                default_realm = {REALM}
+                forwardable = true
+                dns_lookup_kdc = false
+                dns_lookup_realm = false
+                dns_uri_lookup = false
+                dns_canonicalize_hostname = false
+                rdns = false
+                udp_preference_limit = 1
+            [realms]
+                {REALM} = {{
+                    kdc = 127.0.0.1:{self.port}
+                }}
+        """
+        (self._folder / "krb5.conf").write_text(textwrap.dedent(settings))
+        self.environment = {"KRB5_CONFIG": str(self._folder / "krb5.conf")}
+        self.settings = {
+            "keytab": str(self.keytab),
+            "principal": f"sallyport@{REALM}",
+            "domains": {"mail.test": REALM, "ad.test": REALM},
+        }
+        self._start(lab)
+
+    def _provision(self):
+        domain = [f"--realm={REALM}", "--domain=AD", "--host-name=dc", "--host-ip=127.0.0.1", "--dns-backend=NONE"]
+        # These modules keep Windows' access lists in a database, for file systems that can't.
+        files = [f"--targetdir={self._folder}", "--option=vfs objects=dfs_samba4 acl_xattr xattr_tdb"]
+        command = ["samba-tool", "domain", "provision", *domain, *files, "--configfile=/dev/null"]
+        run("unshare", "--net", *command).check_returncode()
+
+    def _tool(self, *words):
+        run("unshare", "--net", "samba-tool", *words, f"--configfile={self._configuration}").check_returncode()
+
+    def _start(self, lab):
+        options = {
+            "server services": "kdc",
+            "interfaces": "127.0.0.1",
+            "bind interfaces only": "yes",
+            "krb5 port": self.port,
+            "kpasswd port": 0,
+            "pid directory": self._folder,
+            "ncalrpc dir": self._folder / "ncalrpc",
+            "log file": self._folder / "log",
+        }
+        words = [f"--option={name}={value}" for name, value in options.items()]
+        command = ["samba", "--foreground", "--no-process-group", "--model=single", "-s", self._configuration, *words]
+        Process(lab, *command, environment=self.environment).wait_for_port(self.port)

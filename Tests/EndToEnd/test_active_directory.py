@@ -1,0 +1,63 @@
+"""Constrained delegation against Samba's Active Directory controller."""
+
+import pytest
+
+from harness.configuration import rule, token_entry, write_configuration
+from harness.expectations import assert_refused
+from harness.gateway import Gateway
+from harness.kerberos import KerberizedServer
+from harness.lab import Lab
+from harness.processes import SALLYPORT, run
+from harness.samba import GATEWAY_SPN, REALM, ActiveDirectory
+
+
+@pytest.fixture(scope="module")
+def domain(tmp_path_factory, pki):
+    with Lab(tmp_path_factory.mktemp("samba"), pki) as lab:
+        yield ActiveDirectory(lab)
+
+
+def ask_as(lab, domain, *users, **settings):
+    """The gateway, and its answer to each user in turn."""
+    server = KerberizedServer(lab, domain)
+    gateway = Gateway(
+        lab,
+        servers=[rule(server, identity="kerberos", tls="optional")],
+        clients={"tokens": [token_entry(user, user) for user in users]},
+        kerberos=domain.settings | settings,
+        environment=domain.environment,
+    )
+    return gateway, [gateway.client("h2", certificate=None, token=user).get(server.url()) for user in users]
+
+
+def test_the_server_sees_the_account_that_has_the_upn(lab, domain):
+    accounts = {"ann@mail.test": "alee", "ann": "ann", "ann@ad.test": "ann", "alee@ad.test": "alee"}
+
+    _, responses = ask_as(lab, domain, *accounts)
+
+    assert [each.fields["x-name"] for each in responses] == [f"{name}@{REALM}" for name in accounts.values()]
+
+
+def test_an_unknown_upn_is_not_taken_for_the_account_of_that_name(lab, domain):
+    gateway, (response,) = ask_as(lab, domain, "bob@mail.test")
+
+    assert "bob@mail.test" in assert_refused(gateway, response, "kerberos_refused")["cause"]
+
+
+def test_local_parts_can_be_asked_for_where_they_are_the_accounts(lab, domain):
+    _, (response,) = ask_as(lab, domain, "bob@mail.test", user_names="local_part")
+
+    assert response.fields["x-name"] == f"bob@{REALM}"
+
+
+@pytest.mark.parametrize(
+    ("principal", "status", "phrase"),
+    [("sallyport", 0, "looked up as a UPN"), (GATEWAY_SPN, 1, "the account's own name")],
+)
+def test_check_can_try_the_login(lab, domain, principal, status, phrase):
+    file = write_configuration(lab, kerberos=domain.settings | {"principal": f"{principal}@{REALM}"})
+    variables = [f"{name}={value}" for name, value in domain.environment.items()]
+
+    result = run("env", *variables, SALLYPORT, "check", "--login", "--config", file)
+
+    assert (result.returncode, phrase in result.stdout + result.stderr) == (status, True)
