@@ -6,9 +6,14 @@ import SallyportWire
 enum DNSAnswer {
   case addresses([IPAddress], timeToLive: Interval, cameOverTCP: Bool)
   case failure(ResolutionFailure)
+
+  /// Whether the server has said what there is to say of the name, so that no other needs to be asked.
+  var isFinal: Bool {
+    if case .failure(let failure) = self { failure == .notFound } else { true }
+  }
 }
 
-/// c-ares on a loop. It asks for exactly the name given: no search domain is ever appended.
+/// c-ares on a loop, for one DNS server. It asks for exactly the name given: no search domain is ever appended.
 final class AresChannel {
   enum RecordType: Int32 {
     case a = 1
@@ -30,7 +35,7 @@ final class AresChannel {
 
   private static let addressesInOneAnswer: Int = 32
   private static let internetClass: Int32 = 1
-  /// Without EDNS, which empty flags leave off, no datagram is larger.
+  /// Without EDNS, which our flags leave off, no datagram is larger.
   private static let largestDatagram: Int32 = 512
   private static let libraryStatus: Int32 = ares_library_init(ARES_LIB_INIT_ALL)
 
@@ -41,13 +46,33 @@ final class AresChannel {
   private var isRetired: Bool = false
   private var queryCount: Int = 0
 
-  /// Without `servers`, those of the system are asked.
-  init(servers: [SocketAddress], timeout: Interval, on loop: EventLoop) throws(ResolutionFailure) {
+  /// The servers of resolv.conf. This reads the file.
+  static func systemServers() throws(ResolutionFailure) -> [SocketAddress] {
+    var channel: ares_channel?
+    var status = libraryStatus
+    if status == ARES_SUCCESS { status = ares_init_options(&channel, nil, 0) }
+    guard status == ARES_SUCCESS else { throw failure(status) }
+    defer { ares_destroy(channel) }
+    var list: UnsafeMutablePointer<ares_addr_port_node>?
+    status = ares_get_servers_ports(channel, &list)
+    guard status == ARES_SUCCESS, let list else { throw failure(status) }
+    defer { ares_free_data(list) }
+    return sequence(first: list) { $0.pointee.next }.map(\.pointee).map { server in
+      let address =
+        server.family == AF_INET
+        ? IPAddress(server.addr.addr4) : IPAddress(unsafeBitCast(server.addr.addr6, to: in6_addr.self))
+      return SocketAddress(address, port: server.udp_port == 0 ? 53 : UInt16(clamping: server.udp_port))
+    }
+  }
+
+  init(server: SocketAddress, timeout: Interval, on loop: EventLoop) throws(ResolutionFailure) {
     self.loop = loop
     var options = ares_options()
     // c-ares doubles the wait each round, so three rounds at one server take a little longer than the timeout.
     options.timeout = Int32(clamping: max(1, timeout.nanoseconds / 5 / 1_000_000))
     options.tries = 3
+    // Otherwise SERVFAIL and REFUSED are reported as a server that could not be contacted.
+    options.flags = ARES_FLAG_NOCHECKRESP
     options.sock_state_cb_data = Unmanaged.passUnretained(self).toOpaque()
     options.sock_state_cb = { owner, descriptor, reads, writes in
       guard let owner else { return }
@@ -59,9 +84,7 @@ final class AresChannel {
       let given = ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB
       status = ares_init_options(&channel, &options, given)
     }
-    if status == ARES_SUCCESS, !servers.isEmpty {
-      status = ares_set_servers_ports_csv(channel, servers.map(\.description).joined(separator: ","))
-    }
+    if status == ARES_SUCCESS { status = ares_set_servers_ports_csv(channel, server.description) }
     guard status != ARES_SUCCESS else { return }
     destroy()
     throw Self.failure(status)
@@ -75,10 +98,14 @@ final class AresChannel {
 
   /// `completion` is called exactly once, possibly before this returns.
   func query(_ name: String, for type: RecordType, completion: @escaping (DNSAnswer) -> Void) {
+    guard channel != nil else { return completion(.failure(.other("the DNS servers have changed"))) }
     guard queryCount < Self.queryLimit else { return completion(.failure(.tooManyLookups)) }
     queryCount += 1
     let receive: ares_callback = { query, status, _, message, length in
       guard let query = query.map({ Unmanaged<Query>.fromOpaque($0).takeRetainedValue() }) else { return }
+      guard status != ARES_ENODATA || !AresChannel.isReferral(message, length) else {
+        return query.completion(.failure(.other("the DNS server does not resolve names for us")))
+      }
       query.completion(
         status == ARES_SUCCESS
           ? AresChannel.parse(message, length, as: query.type) : .failure(AresChannel.failure(status)))
@@ -111,10 +138,20 @@ final class AresChannel {
     return .addresses(records.map(\.address), timeToLive: .seconds(Int(seconds)), cameOverTCP: length > largestDatagram)
   }
 
+  /// Whether an empty answer comes from a server that neither has the zone nor recurses, and so says nothing of the name.
+  private static func isReferral(_ message: UnsafePointer<UInt8>?, _ length: Int32) -> Bool {
+    guard let message, length >= 4 else { return false }
+    let isAuthoritative = message[2] & 0x04 != 0
+    let offersRecursion = message[3] & 0x80 != 0
+    return !isAuthoritative && !offersRecursion
+  }
+
   private static func failure(_ status: Int32) -> ResolutionFailure {
     switch status {
     case ARES_ENOTFOUND, ARES_ENODATA: .notFound
     case ARES_ETIMEOUT: .timedOut
+    case ARES_ESERVFAIL: .other("the DNS server answered SERVFAIL")
+    case ARES_EREFUSED: .other("the DNS server answered REFUSED")
     default: .other(String(cString: ares_strerror(status)))
     }
   }

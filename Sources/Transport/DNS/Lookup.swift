@@ -23,10 +23,10 @@ final class Lookup: AlarmOwner {
     self.remember = remember
   }
 
-  func start(_ name: String, through channel: AresChannel, timeout: Interval) {
+  func start(_ name: String, through servers: NameServers, timeout: Interval) {
     alarm.set(after: timeout, for: self, on: loop)
     for type in [AresChannel.RecordType.a, .aaaa] {
-      channel.query(name, for: type) { self.receive($0, for: type) }
+      servers.query(name, for: type) { self.receive($0, for: type) }
     }
   }
 

@@ -1,3 +1,4 @@
+import FoundationEssentials
 package import SallyportWire
 
 /// Finds a host's addresses for one loop. Answers are kept for their TTL and no longer, and equal lookups are merged.
@@ -7,8 +8,9 @@ package final class Resolver {
   private static let longestLifetime: Interval = .seconds(3600)
 
   private let loop: EventLoop
-  private var channel: AresChannel
-  private var servers: [SocketAddress]
+  private var servers: NameServers
+  /// Set while the servers are the system's: what resolv.conf held when they were read, and when that was last checked.
+  private var systemFile: (contents: Data?, checkedAt: Instant)?
   private var hosts: [String: [IPAddress]]
   private var timeout: Interval
   private var cache: [String: (outcome: Lookup.Outcome, expiry: Instant)] = [:]
@@ -18,19 +20,31 @@ package final class Resolver {
     throws(ResolutionFailure)
   {
     self.loop = loop
-    (self.servers, self.hosts, self.timeout) = (servers, hosts, timeout)
-    channel = try AresChannel(servers: servers, timeout: timeout, on: loop)
+    self.hosts = hosts
+    self.timeout = timeout
+    systemFile = servers.isEmpty ? (Self.contentsOfSystemFile, .now) : nil
+    self.servers = try NameServers(
+      at: servers.isEmpty ? AresChannel.systemServers() : servers, timeout: timeout, on: loop)
   }
 
-  /// Also reads the system's settings again. If this throws, `hosts` holds and the old servers are still asked.
+  /// Without `servers`, those of the system are asked. If this throws, `hosts` holds and the old servers are still asked.
   package func adopt(servers: [SocketAddress], hosts: [String: [IPAddress]], timeout: Interval)
     throws(ResolutionFailure)
   {
     self.hosts = hosts
-    let fresh = try AresChannel(servers: servers, timeout: timeout, on: loop)
-    if servers != self.servers { (cache, lookups) = ([:], [:]) }
-    channel.retire()
-    (channel, self.servers, self.timeout) = (fresh, servers, timeout)
+    let contents = Self.contentsOfSystemFile
+    let addresses = servers.isEmpty ? try AresChannel.systemServers() : servers
+    if addresses != self.servers.addresses || timeout != self.timeout {
+      let fresh = try NameServers(at: addresses, timeout: timeout, on: loop)
+      if addresses != self.servers.addresses {
+        cache = [:]
+        lookups = [:]
+      }
+      self.servers.retire()
+      self.servers = fresh
+      self.timeout = timeout
+    }
+    systemFile = servers.isEmpty ? (contents, .now) : nil
   }
 
   /// The answer, if it needs no query.
@@ -48,17 +62,29 @@ package final class Resolver {
 
   /// Asks DNS for a name that is not `known`. A failure may be reported before this returns.
   package func lookUp(_ name: String, completion: @escaping (Result<Resolution, ResolutionFailure>) -> Void) {
+    followSystemFile()
     if let running = lookups[name] { return running.waiters.append(completion) }
     guard lookups.count < Self.lookupLimit else { return completion(.failure(.tooManyLookups)) }
-    let lookup = Lookup(on: loop) { [servers] lookup, outcome, lifetime in
+    let lookup = Lookup(on: loop) { [asked = servers.addresses] lookup, outcome, lifetime in
       if self.lookups[name] === lookup { self.lookups[name] = nil }
-      guard servers == self.servers else { return }
+      guard asked == self.servers.addresses else { return }
       self.remember(outcome, of: name, for: lifetime)
     }
     lookup.waiters = [completion]
     lookups[name] = lookup
-    lookup.start(name, through: channel, timeout: timeout)
+    lookup.start(name, through: servers, timeout: timeout)
   }
+
+  /// DHCP and VPN clients rewrite resolv.conf. It is looked at once a second at most, and only when DNS is to be asked.
+  private func followSystemFile() {
+    guard let (known, checkedAt) = systemFile, .now - checkedAt >= .seconds(1) else { return }
+    systemFile?.checkedAt = .now
+    // A file that can't be read just now, as for want of a descriptor, has not changed.
+    guard let contents = Self.contentsOfSystemFile, !contents.isEmpty, contents != known else { return }
+    try? adopt(servers: [], hosts: hosts, timeout: timeout)
+  }
+
+  private static var contentsOfSystemFile: Data? { FileManager.default.contents(atPath: "/etc/resolv.conf") }
 
   private func remember(_ outcome: Lookup.Outcome, of name: String, for lifetime: Interval) {
     guard lifetime > .seconds(0) else { return }

@@ -7,6 +7,8 @@ import threading
 
 A, AAAA = 1, 28
 NO_ERROR, NO_SUCH_NAME = 0, 3
+# The flags of answers that are of no use.
+SERVFAIL, REFUSED, FORMERR, REFERRAL = 0x8182, 0x8185, 0x8181, 0x8100
 HEADER = struct.Struct("!6H")
 RECURSIVE_RESPONSE = 0x8180
 POINTER_TO_QUESTION = 0xC000 | HEADER.size
@@ -14,16 +16,18 @@ INTERNET = 1
 
 
 class NameServer:
-    def __init__(self):
+    def __init__(self, address=("127.0.0.1", 0)):
         self.queries = []
+        # The flags with which it answers every query, in place of its records.
+        self.fault = None
         self.answering = threading.Event()
         self.answering.set()
         self._records = {}
         self._is_closed = False
         self._socket = socket.socket(type=socket.SOCK_DGRAM)
-        self._socket.bind(("127.0.0.1", 0))
+        self._socket.bind(address)
         self.port = self._socket.getsockname()[1]
-        self.address = f"127.0.0.1:{self.port}"
+        self.address = f"{address[0]}:{self.port}"
         self._thread = threading.Thread(target=self._serve, daemon=True)
         self._thread.start()
 
@@ -38,6 +42,12 @@ class NameServer:
     def lookups(self, name):
         """Counts A queries by their ids, so that the AAAA twin and retransmissions are left out."""
         return len({query_id for query_id, asked, kind in self.queries if (asked, kind) == (name, A)})
+
+    def catch_up(self):
+        """Returns when it has read all queries that were sent before."""
+        with socket.socket(type=socket.SOCK_DGRAM) as own:
+            own.sendto(HEADER.pack(0, 0, 1, 0, 0, 0) + b"\x03own\0\0\x01\0\x01", self._socket.getsockname())
+            own.recv(512)
 
     def close(self):
         self._is_closed = True
@@ -58,6 +68,8 @@ class NameServer:
             self._socket.sendto(self._answer(query_id, name, kind, question), sender)
 
     def _answer(self, query_id, name, kind, question):
+        if self.fault:
+            return HEADER.pack(query_id, self.fault, 1, 0, 0, 0) + question
         addresses, ttl = self._records.get(name, ([], 0))
         records = [
             struct.pack("!HHHIH", POINTER_TO_QUESTION, kind, INTERNET, ttl, len(address.packed)) + address.packed

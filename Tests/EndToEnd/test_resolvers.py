@@ -1,0 +1,66 @@
+"""DNS servers that are dead or of no use, and a resolv.conf that changes."""
+
+import itertools
+from pathlib import Path
+
+import pytest
+
+from harness import dns
+from harness.configuration import rule
+from harness.expectations import assert_refused
+from harness.gateway import Gateway
+from harness.isolation import run_isolated
+from harness.origins import Nginx
+from harness.waiting import wait_until
+
+
+class Site:
+    """A gateway with two resolvers, which both know every name that is asked for."""
+
+    def __init__(self, lab):
+        self.origin, self.first, self.second = Nginx(lab), lab.own(dns.NameServer()), lab.dns
+        servers = [rule(self.origin, host="*.corp.test", networks="127.0.0.1")]
+        self.gateway = Gateway(lab, servers=servers, dns={"servers": [self.first.address, self.second.address]})
+        self._client, self._numbers = self.gateway.client("h2"), itertools.count()
+
+    def visit_new_name(self):
+        self.name = f"host{next(self._numbers)}.corp.test"
+        for server in self.first, self.second:
+            server.publish(self.name, "127.0.0.1")
+        return self._client.get(self.origin.url(host=self.name))
+
+
+@pytest.mark.parametrize("fault", ["silence", "SERVFAIL", "REFUSED", "FORMERR", "REFERRAL"])
+def test_a_first_resolver_that_fails_is_set_aside(lab, fault):
+    site = Site(lab)
+    if fault == "silence":
+        site.first.answering.clear()
+    else:
+        site.first.fault = getattr(dns, fault)
+
+    assert [site.visit_new_name().status for _ in range(10)] == [200] * 10
+
+    site.first.answering.set()
+    site.first.catch_up()
+    assert len({name for _, name, _ in site.first.queries if name.startswith("host")}) < 5
+
+
+def test_a_resolver_gets_its_place_back(lab):
+    site = Site(lab)
+    site.first.fault = dns.SERVFAIL
+    assert site.visit_new_name().status == 200
+
+    site.first.fault = None
+
+    wait_until(lambda: site.visit_new_name() and not site.second.lookups(site.name), "the first resolver", 0.2)
+
+
+def test_servfail_is_called_that(lab):
+    site = Site(lab)
+    site.first.fault = site.second.fault = dns.SERVFAIL
+
+    assert "SERVFAIL" in assert_refused(site.gateway, site.visit_new_name(), "dns_error")["cause"]
+
+
+def test_a_changed_resolv_conf_is_noticed(tmp_path):
+    assert run_isolated(Path(__file__).with_name("isolated_resolv_conf.py"), tmp_path / "inner") == 0
