@@ -111,6 +111,11 @@ package final class Gateway: @unchecked Sendable {
     guard case .serving = phase else {
       return upgradeFailed("this process is already upgrading or draining", completion)
     }
+    guard !Self.endsContainerOnExit else {
+      return upgradeFailed(
+        "the gateway is process 1 of its container, or that process's command, so the new process would be killed when "
+          + "this one exits; start a new container instead", completion)
+    }
     guard !shared.roster.hasUnsavedOrders else {
       return upgradeFailed(
         "an order is not yet saved in the registry, and the new process would not know of it", completion)

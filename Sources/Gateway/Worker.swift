@@ -30,7 +30,7 @@ final class Worker: @unchecked Sendable {
 
   // Copies of the roster's, so that a request takes no lock.
   private(set) var signingKeys: SigningKeys
-  @exclusivity(unchecked) private var disabledUsers: Set<String>
+  @exclusivity(unchecked) private var disabledUsers: Set<CaselessName>
   @exclusivity(unchecked) private(set) var isRosterCurrent: Bool
 
   private let listeners: [Listener]
@@ -93,8 +93,10 @@ final class Worker: @unchecked Sendable {
     let roster = shared.roster
     (signingKeys, disabledUsers, isRosterCurrent) = (roster.signingKeys, roster.disabledUsers, roster.isCurrent)
     guard news.concernsEverybody || !news.users.isEmpty else { return }
-    for connection in connections.members where news.concerns(connection.user) { connection.judgeAgain() }
-    for transaction in transactions.members where news.concerns(transaction.permit.identity.user) {
+    for connection in connections.members where news.concerns(connection.identity?.caselessUser) {
+      connection.judgeAgain()
+    }
+    for transaction in transactions.members where news.concerns(transaction.permit.identity.caselessUser) {
       transaction.judgeAgain()
     }
   }
@@ -102,7 +104,7 @@ final class Worker: @unchecked Sendable {
   /// The registry can disable a user whatever their credential, so without it nobody is in good standing.
   func checkUser(of identity: Identity) throws(Ending) {
     guard isRosterCurrent else { throw .registryUnavailable }
-    guard disabledUsers.isEmpty || !disabledUsers.contains(identity.user) else { throw .userDisabled }
+    guard disabledUsers.isEmpty || !disabledUsers.contains(identity.caselessUser) else { throw .userDisabled }
   }
 
   /// What an identity's credential stands for now, if it still counts.

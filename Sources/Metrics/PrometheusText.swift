@@ -52,6 +52,9 @@ package struct PrometheusText {
         sample(versions, [("rule", rule), ("version", version.description)], statistics.versionCounts[version.rank])
       }
     }
+    let handshakes = "sallyport_tunnel_handshake_seconds"
+    declare(.histogram, handshakes, help: "Time from the ClientHello to the ServerHello in finished tunnels.")
+    for (rule, statistics) in rules { samples(handshakes, [("rule", rule)], statistics.tunnelHandshakes) }
     let duration = "sallyport_phase_duration_seconds"
     declare(.histogram, duration, help: "Time that finished transactions spent in each phase.")
     for (rule, statistics) in rules {

@@ -31,6 +31,7 @@ package struct RecordEncoder {
     json.append(#","clientProtocol":"#, string: task.clientProtocol?.rawValue)
     json.append(#","rule":"#, string: task.rule)
     json.append(#","wouldDeny":"#, flag: task.wouldDeny)
+    if task.isProbe { json.append(#","isProbe":true"#) }
     json.append(#","traceId":"#, trace: task.traceID)
     json.append(#","taskInterval":{"start":"#, date: task.start, using: &dates)
     json.append(#","duration":"#, seconds: task.end - task.start)

@@ -16,6 +16,9 @@ package struct RuleStatistics: Sendable {
   private(set) var counts: [Count] = []
   private(set) var durations: [Histogram] = Array(repeating: Histogram(), count: Phase.allCases.count)
 
+  /// From a tunnel's ClientHello to its ServerHello.
+  private(set) var tunnelHandshakes: Histogram = Histogram()
+
   private(set) var wouldDenyCount: Int = 0
   /// Attempts that reached their server, by the connection that they took.
   private(set) var newConnectionCount: Int = 0
@@ -36,6 +39,7 @@ package struct RuleStatistics: Sendable {
 
   package mutating func add(_ task: borrowing TaskMetrics) {
     add(Count(kind: task.kind, outcome: task.outcome, value: 1))
+    guard !task.isProbe else { return }
     if task.wouldDeny { wouldDenyCount += 1 }
     observe(.total, from: task.start, to: task.end)
     for index in task.transactionMetrics.indices {
@@ -50,6 +54,10 @@ package struct RuleStatistics: Sendable {
       observe(.dns, from: attempt.domainLookupStartDate, to: attempt.domainLookupEndDate)
       observe(.connect, from: dial.connectStartDate, to: dial.secureConnectionStartDate ?? dial.connectEndDate)
       observe(.tls, from: dial.secureConnectionStartDate, to: dial.secureConnectionEndDate)
+      guard task.kind != .tunnel else {
+        observeHandshake(inTunnel: attempt)
+        continue
+      }
       observe(.request, from: attempt.requestStartDate, to: attempt.requestEndDate)
       observe(.wait, from: attempt.requestEndDate, to: attempt.responseStartDate)
       observe(.response, from: attempt.responseStartDate, to: attempt.responseEndDate)
@@ -58,6 +66,7 @@ package struct RuleStatistics: Sendable {
 
   package mutating func add(_ other: RuleStatistics) {
     for count in other.counts { add(count) }
+    tunnelHandshakes.add(other.tunnelHandshakes)
     wouldDenyCount += other.wouldDenyCount
     newConnectionCount += other.newConnectionCount
     reusedConnectionCount += other.reusedConnectionCount
@@ -71,6 +80,15 @@ package struct RuleStatistics: Sendable {
     } else {
       counts.append(count)
     }
+  }
+
+  /// The requests in a tunnel can't be seen. Its first byte is the ServerHello's, which says nothing of how long they take.
+  private mutating func observeHandshake(inTunnel attempt: borrowing TransactionMetrics) {
+    guard attempt.connection?.tlsVersion != nil, let start = attempt.requestEndDate,
+      let end = attempt.responseStartDate,
+      start <= end
+    else { return }
+    tunnelHandshakes.observe(end - start)
   }
 
   private mutating func observe(_ phase: Phase, from start: Instant?, to end: Instant?) {

@@ -22,6 +22,8 @@ package struct TaskMetrics: Sendable {
   package var clientProtocol: HTTPProtocol?
   package var rule: String?
   package var wouldDeny: Bool = false
+  /// Whether its client says that it only tries the way, as `diagnose` does with every TLS version.
+  package var isProbe: Bool = false
   package var traceID: TraceID?
   package var redirectCount: Int = 0
   package var request: RequestSummary = RequestSummary()
@@ -46,6 +48,7 @@ package struct TaskMetrics: Sendable {
     (outcome, cause, wouldDeny, traceID, redirectCount) = (.ok, nil, false, nil, 0)
     (user, device, app, rule, clientAddress, clientProtocol) = (nil, nil, nil, nil, nil, nil)
     (groups, certificateGroups) = (nil, nil)
+    isProbe = false
     request.clear()
     transactionMetrics.removeAll(keepingCapacity: true)
   }

@@ -12,6 +12,7 @@ package final class Identity: Sendable {
   }
 
   package let user: String
+  package let caselessUser: CaselessName
   package let groups: [String]
   package let device: String?
   package let app: String?
@@ -24,6 +25,7 @@ package final class Identity: Sendable {
     proof: Proof? = nil
   ) {
     self.user = user
+    caselessUser = CaselessName(user)
     self.groups = groups
     self.device = device
     self.app = app

@@ -1,24 +1,38 @@
 import Glibc
-import SallyportCrypto
 
 extension Registry {
   /// Writes a consistent copy as an SQLite file, while gateways go on using the registry. It never overwrites, and leaves
   /// no half.
-  package static func backUp(_ location: RegistryLocation, to destination: String) throws {
-    let draft = "\(destination).\(randomText(count: 8)).partial"
-    defer { unlink(draft) }
+  /// - Parameter draft: A new file beside the destination, which holds the copy until it is whole.
+  package static func backUp(_ location: RegistryLocation, to destination: String, by draft: String) throws {
+    defer { for path in files(ofDraft: draft) { unlink(path) } }
     switch location {
     case .file(let path):
       let source = try SQLite(path: path)
       try source.verify()
       _ = try SQLite(creating: draft)
-      do { try source.copy(into: draft) } catch { throw RegistryError("cannot write \(destination): \(error)") }
-    case .postgres(let address): try Postgres(at: address).copy(into: SQLite(creating: draft))
+      try writing(destination) { try source.copy(into: draft) }
+    case .postgres(let address):
+      try writing(destination) { try Postgres(at: address).copy(into: SQLite(creating: draft)) }
     }
     let descriptor = open(draft, O_RDONLY | O_CLOEXEC)
     defer { close(descriptor) }
     guard fsync(descriptor) == 0, link(draft, destination) == 0 else {
       throw RegistryError("cannot write \(destination): \(String(cString: strerror(errno)))")
+    }
+  }
+
+  /// All that SQLite may create for a backup's draft.
+  package static func files(ofDraft draft: String) -> [String] {
+    [draft, draft + "-journal"]
+  }
+
+  /// A backup writes to no other file, and has read a source file whole before, so a fault of a disk is the copy's.
+  private static func writing(_ destination: String, _ copy: () throws -> Void) throws {
+    do {
+      try copy()
+    } catch let error as RegistryError {
+      throw error.diskFault.map { RegistryError("cannot write \(destination): \($0)") } ?? error
     }
   }
 

@@ -6,6 +6,10 @@ package struct RegistryError: Error, CustomStringConvertible {
   /// Another transaction was in the way.
   var isContention: Bool = false
 
+  /// What went wrong, if it was a read or write of an SQLite file. The description may name another file than the one at
+  /// fault, since one statement can use two.
+  var diskFault: String?
+
   package init(_ description: String) {
     self.description = description
   }

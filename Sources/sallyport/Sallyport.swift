@@ -79,7 +79,8 @@ enum Sallyport {
       return try Terminal.print(family.map(\.help).joined(separator: "\n\n"))
     }
     let typed = family.isEmpty ? first : words.prefix(2).joined(separator: " ")
-    let known = family.isEmpty ? commands.map { $0.words[0] } + ["--help", "--version"] : family.map(\.name)
+    let firstWords = commands.map { $0.words[0] }.uniqued(by: \.self)
+    let known = family.isEmpty ? firstWords + ["--help", "--version"] : family.map(\.name)
     throw .usage("unknown command \(typed.quoted); \(Spelling.advice(for: typed, among: known))")
   }
 

@@ -129,7 +129,7 @@ struct LoadingTests {
       """
       workers: 3
       timeouts: {handshake: 250ms, head: 2s, keep_alive: 3m, dns: 4h, connect: 5d, response: 6 s, idle: 7s, pool: 8s,
-        push: 9s, set_aside: 11s, drain: 0s}
+        push: 9s, set_aside: 11s, drain: 0s, resumption: 12s}
       limits: {head_size: 32KiB, streams: 2, connections: 3, connections_per_address: 4, idle_server_connections: 0,
         log_buffer: 1MiB, recent_transactions: 7, push_store: 0, push_size: 2KiB, tunnels_per_identity: 8,
         failed_activations: 6, request_rate_per_identity: 9, bandwidth_per_identity: 3KiB, unauthenticated: 10,
@@ -141,7 +141,8 @@ struct LoadingTests {
     #expect(configuration.workers == 3)
     #expect(
       values(of: configuration.timeouts)
-        == [250, 2000, 180_000, 14_400_000, 432_000_000, 6000, 7000, 8000, 9000, 11000, 0].map(Interval.milliseconds))
+        == [250, 12000, 2000, 180_000, 14_400_000, 432_000_000, 6000, 7000, 8000, 9000, 11000, 0].map(
+          Interval.milliseconds))
     #expect(values(of: configuration.limits) == [32768, 2, 3, 4, 10, 11, 12, 0, 1_048_576, 7, 0, 2048, 8, 6, 9, 3072])
   }
 

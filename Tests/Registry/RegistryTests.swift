@@ -20,11 +20,11 @@ import Testing
     #expect(try reader.changes() == nil)
     #expect(throws: Objection.self) {
       try writer.write { change in
-        try change.setDisabled(true, user: "frank")
+        try change.setDisabled(true, spellings: ["frank"])
         throw Objection()
       }
     }
-    try writer.write { try $0.setDisabled(true, user: "erin") }
+    try writer.write { try $0.setDisabled(true, spellings: ["erin"]) }
     let changes = try #require(try reader.changes())
     #expect(changes.devices.isEmpty && changes.users.map(\.name) == ["erin"] && !changes.isWhole)
     #expect(try reader.device("d1\0") == nil)
@@ -34,8 +34,8 @@ import Testing
     let site = try Site(kind)
     let (registry, copy) = (try site.open(), site.scratch.path("copy.db"))
     try registry.write { try $0.save(device) }
-    try Registry.backUp(site.location, to: copy)
-    #expect(throws: RegistryError.self) { try Registry.backUp(site.location, to: copy) }
+    try Registry.backUp(site.location, to: copy, by: copy + ".partial")
+    #expect(throws: RegistryError.self) { try Registry.backUp(site.location, to: copy, by: copy + ".partial") }
     #expect(try site.scratch.run("stat -c '%n %a' copy*") == "copy.db 600\n")
     #expect(try Registry(at: .file(copy)).device("d1") == device)
   }

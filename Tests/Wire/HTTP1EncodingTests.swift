@@ -56,7 +56,7 @@ import Testing
     #expect(try block.takeRequest(endsStream: true).encode(into: &output) == .length(0))
     #expect(
       String(output.bytes)
-        == "POST /a HTTP/1.1\r\nHost: [::1]:81\r\ncookie: a=1; b=2\r\nContent-Length: 0\r\nTE: trailers\r\nConnection: TE\r\n\r\n"
+        == "POST /a HTTP/1.1\r\nHost: [::1]:81\r\nCookie: a=1; b=2\r\nContent-Length: 0\r\nTE: trailers\r\nConnection: TE\r\n\r\n"
     )
   }
 }

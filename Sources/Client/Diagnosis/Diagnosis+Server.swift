@@ -11,6 +11,10 @@ extension Diagnosis {
   private static let patienceForHandshake: Duration = .seconds(8)
   private static let patienceForResponse: Duration = .seconds(30)
 
+  /// The gateway can add nothing inside a tunnel.
+  private static let waysOfSignOn: String =
+    "for fetch, the client library and http:// URLs, but not inside a tunnel, as for a browser's https:// URLs"
+
   func examineServer(by way: Signposts.Way) async throws(Finding) {
     let first = try await examineConnection(by: way)
     guard let versions = try await examineVersions(startingOn: first, by: way) else {
@@ -19,6 +23,7 @@ extension Diagnosis {
     }
     if way == .forward { try await examineSignOn() } else { try await examineCertificate(versions: versions) }
     report.summary = "\(server) can be reached, and its certificate is trusted."
+    if way == .forward { report.summary += " Single sign-on works \(Self.waysOfSignOn)." }
     if versions.allSatisfy({ $0.key < .tls12 || $0.value != nil }) {
       report.remedy = "Have the server's owner turn on TLS 1.3: most programs refuse versions before 1.2."
     }
@@ -48,7 +53,7 @@ extension Diagnosis {
     let (rule, dialler) =
       switch way {
       case .tunnel: ("\(server) is open to you", "the gateway")
-      case .forward: ("\(server) is open to you, with single sign-on", "the gateway")
+      case .forward: ("\(server) is open to you, with single sign-on \(Self.waysOfSignOn)", "the gateway")
       case .direct: ("\(server.host) is reached directly, around the gateway", "this device")
       }
     let ofLookup = ["dns_error", "dns_timeout", "address_prohibited"]
@@ -153,7 +158,9 @@ extension Diagnosis {
         guard exchange.gatewayOutcome == nil else { throw await exchange.refusal() }
         return exchange.head?.status ?? 0
       }
-      note(at: .serverCertificate, "the gateway trusts it and signs you on; the server answers \(status)")
+      note(
+        at: .serverCertificate,
+        "the gateway trusts it, and signs you on for a forwarded request; the server answers \(status)")
     } catch {
       throw Finding(at: .serverCertificate, error)
     }

@@ -18,6 +18,8 @@ package import SallyportWire
 
   /// - Parameter obstacle: Why the session's device would not unlock, if it wouldn't.
   package func run(despite obstacle: ClientError?) async -> Report {
+    uplink.marksProbes = true
+    defer { uplink.marksProbes = false }
     do throws(Finding) {
       try await examineGateways()
       let way = try await examineCredential(despite: obstacle)

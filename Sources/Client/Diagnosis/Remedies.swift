@@ -10,8 +10,9 @@ extension Finding {
       "Check the gateway's port, that it is running, and that no firewall is in the way. If this network demands a "
         + "proxy, name it with --via."
     case "gateway_untrusted":
-      "Give the gateway's CA with --proxy-cacert (for a store, to `sallyport activate --replace`), and use a name "
-        + "that is in its certificate. On a network that intercepts TLS, use another network."
+      remedyForOwnFault(ofCertificateFor: "the gateway", owner: administrator)
+        ?? "Give the gateway's CA with --proxy-cacert (for a store, to `sallyport activate --replace`). On a network "
+        + "that intercepts TLS, use another network."
     case "unauthenticated": "Get a new token or certificate, or activate the device again with --replace."
     case "not_activated": "Run `sallyport activate` with an access key."
     case "bad_request": "Correct the option or file that is named above."
@@ -45,12 +46,26 @@ extension Finding {
     }
   }
 
-  /// By OpenSSL's wording.
+  /// For a certificate that no other CA would help. This goes by OpenSSL's wording.
+  private func remedyForOwnFault(ofCertificateFor host: String, owner: String) -> String? {
+    let clock =
+      error.gatewayStatus == nil
+      ? "this device's clock, which says \(httpDate(unixTime: Instant.unixTime))" : "the gateway's clock"
+    if error.description.contains("expired") {
+      return "The certificate has expired. Have \(owner) renew it, after checking \(clock)."
+    }
+    if error.description.contains("not yet valid") {
+      return "The certificate is not valid yet, so a clock is probably behind. Check \(clock)."
+    }
+    if error.description.contains("mismatch") {
+      return "Use a name that is in the certificate, or have one issued for \(host)."
+    }
+    return error.description.contains("too weak")
+      ? "Have \(owner) get one with a longer key and a SHA-256 signature." : nil
+  }
+
   private func certificateRemedy(for server: Endpoint) -> String {
-    func says(_ phrases: String...) -> Bool { phrases.contains { error.description.contains($0) } }
-    if says("expired", "not yet valid") { return "Have the server's owner renew it, unless a clock is wrong." }
-    if says("mismatch") { return "Use a name that is in the certificate, or have one issued for \(server.host)." }
-    if says("too weak") { return "Have the server's owner get one with a longer key and a SHA-256 signature." }
+    if let remedy = remedyForOwnFault(ofCertificateFor: "\(server.host)", owner: "the server's owner") { return remedy }
     let trusting =
       error.gatewayStatus == nil
       ? "Give the server's CA with --cacert, and to your programs" : "Have the server's CA added to `upstream.ca`"

@@ -12,6 +12,8 @@ import SallyportWire
   /// A connection that doesn't answer a PING within this is closed, since a dead network says nothing.
   private static let probeInterval: Interval = .seconds(15)
 
+  /// Asks the gateway to record what follows as probes, which are no sample of real traffic.
+  var marksProbes: Bool = false
   private(set) var gateway: Gateway
   private var credential: GatewayCredential?
   private var profile: Task<TLSClientProfile, any Error>?
@@ -92,6 +94,7 @@ import SallyportWire
       let secret = String(token.trimmingPrefix(while: \.isWhitespace).prefix { !$0.isWhitespace })
       head.fields.append("Proxy-Authorization", "Bearer \(secret)")
     }
+    if marksProbes { head.fields.append("Sallyport-Probe", "?1") }
     try head.checkSizeForSharedConnection()
     let exchange = Exchange(connection.openStream(), mayBeStale: !isNew)
     exchange.onHead = { [weak self] in if self?.callsForAnotherGateway($0) == true { self?.leave(gateway) } }

@@ -66,6 +66,10 @@ final class Caller: RequestHandler {
     let record = newRecord(request.method == .connect ? .tunnel : .request, start: start)
     record.task.request.noteMethod(of: request)
     if request.fields.contains(.traceparent) { record.task.traceID = TraceID(in: request.fields) }
+    if request.fields.contains(.sallyport) {
+      // The `diagnose` of an earlier release sends only the second.
+      record.task.isProbe = request.fields.sallyportValue("sallyport-probe") != nil || request.asksForObjection
+    }
     do {
       let permit = try decide(request, noting: record)
       if request.method == .connect {

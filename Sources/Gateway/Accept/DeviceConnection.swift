@@ -49,10 +49,10 @@ final class DeviceConnection: AlarmOwner {
   }
 
   /// Whom its certificate stands for.
-  var user: String? { caller?.certified?.user }
+  var identity: Identity? { caller?.certified }
 
   /// Who answers for what it holds.
-  var firstUser: String? { user ?? caller?.tokenUser }
+  var firstUser: String? { identity?.user ?? caller?.tokenUser }
 
   /// One who may not pass has no reason to keep many requests open.
   var stalledCount: Int { http?.stalledCount(includingWaiting: caller?.isInGoodStanding != true) ?? 0 }

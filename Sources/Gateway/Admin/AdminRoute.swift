@@ -60,13 +60,15 @@ struct AdminRoute: Service, Sendable {
   static func serve(_ call: Call, from _: ServicePeer, gateway: Gateway) throws(CallError) {
     var call = call
     if call.segments.first == "api" {
-      call.actor = try name(behind: call, among: gateway.deployment.configuration.admin?.administrators ?? [:])
+      let caller = try administrator(behind: call, among: gateway.deployment.configuration.admin?.administrators ?? [:])
+      call.actor = caller.name
+      call.isReadOnly = caller.isReadOnly
     }
     try route(for: call).handler(call, gateway)
   }
 
-  private static func name(behind call: Call, among administrators: [Digest: Configuration.Administrator])
-    throws(CallError) -> String
+  private static func administrator(behind call: Call, among administrators: [Digest: Configuration.Administrator])
+    throws(CallError) -> Configuration.Administrator
   {
     guard !administrators.isEmpty else {
       throw CallError(404, "The API is off, because the configuration has no admin.token_file.")
@@ -77,7 +79,7 @@ struct AdminRoute: Service, Sendable {
     guard !administrator.isReadOnly || call.method == .get || call.method == .head else {
       throw CallError(403, "This token is read-only.")
     }
-    return administrator.name
+    return administrator
   }
 
   private static func route(for call: Call) throws(CallError) -> AdminRoute {

@@ -15,8 +15,8 @@ enum LiveExplanation {
     let registry = configuration.registry.map { _ in
       RegistryOutlook(
         entitlements: configuration.entitlements,
-        devices: roster.deviceIDs(of: user).compactMap { roster.device($0)?.device },
-        isUserDisabled: roster.disabledUsers.contains(user))
+        devices: roster.deviceIDs(of: user).compactMap { roster.device($0)?.device }.filter { $0.user == user },
+        isUserDisabled: roster.disabledUsers.contains(identity.caselessUser))
     }
     call.answer(
       json: Explanation(

@@ -1,17 +1,20 @@
 import SallyportMetrics
+import SallyportPolicy
 import SallyportWire
 
 /// The query parameters that choose among tasks. A task must meet all that are given.
 struct TaskFilter: Sendable {
   private let id: String?
-  private let user: String?
+  private let user: CaselessName?
   private let rule: String?
   private let server: (host: Host, port: UInt16?)?
   private let kind: TaskMetrics.Kind?
   private let outcomes: Set<Outcome>?
 
   init(_ call: Call) throws(CallError) {
-    (id, user, rule) = (call.parameter("id")?.lowercased(), call.parameter("user"), call.parameter("rule"))
+    id = call.parameter("id")?.lowercased()
+    user = call.parameter("user").map(CaselessName.init)
+    rule = call.parameter("rule")?.lowercased()
     server = try call.parameter("server", "a host, with or without a port") { text in
       Host(text).map { ($0, nil) } ?? Endpoint(text).map { ($0.host, $0.port) }
     }
@@ -27,7 +30,7 @@ struct TaskFilter: Sendable {
 
   func matches(_ task: borrowing TaskMetrics) -> Bool {
     if let id, id != task.id.description, id != task.traceID?.hex { return false }
-    if let user, user != task.user { return false }
+    if let user, !user.matches(task.user) { return false }
     if let rule, rule != task.rule { return false }
     if let kind, kind != task.kind { return false }
     if let outcomes, !outcomes.contains(task.outcome) { return false }

@@ -60,7 +60,7 @@ enum Backend: Service {
     guard let payload = keys.lazy.compactMap({ $0.payload(ofSealed: text) }).first,
       let token = try? AuthToken(json: payload),
       Instant.unixTime < token.created + AuthToken.lifetime,
-      let (device, isUserDisabled) = gateway.shared.roster.device(token.device),
+      let (device, isUserDisabled) = gateway.shared.roster.device(token.device), Instant.unixTime < device.end ?? .max,
       gateway.deployment.authenticator.standing(of: device, isUserDisabled: isUserDisabled) == .active
     else { return nil }
     return [

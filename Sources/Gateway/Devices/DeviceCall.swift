@@ -53,13 +53,20 @@ struct DeviceCall {
 
   func renew() throws(CallError) {
     let settings = try worker.deployment.registry()
+    guard try !admission().device.isExported else {
+      throw CallError(
+        Ending(.unauthenticated, cause: "an exported identity ends with its certificate, so export another"))
+    }
     guard Instant.unixTime <= certificate.expiry + settings.grace else {
       throw CallError(Ending(.unauthenticated, cause: "the certificate expired too long ago, so activate again"))
     }
     call.read(Renewal.self) { renewal throws(CallError) in
-      try write { [authenticator = worker.authenticator] change, device in
+      try write { [authenticator = worker.authenticator, address = caller.address] change, device in
         let standing = authenticator.standing(of: device, isUserDisabled: try change.isDisabled(device.user))
         if let objection = Ending(standing) { throw CallError(objection) }
+        try change.audit(
+          "device.renew", by: "device", subject: device.id,
+          detail: "for \(device.user) with \(device.app), from \(address)")
         return try change.certify(
           device, for: renewal.csr.certificateRequest(), by: settings.authority, lifetime: settings.certificateLifetime)
       }

@@ -66,7 +66,8 @@ struct DeviceView: Encodable {
       unixTime: isFromPresentAuthority
         ? certificate.expiry - settings.certificateLifetime / 2 : admission.device.activated)
     (certificateExpires, renewBy) = (
-      Timestamp(unixTime: certificate.expiry), Timestamp(unixTime: certificate.expiry + settings.grace)
+      Timestamp(unixTime: certificate.expiry),
+      Timestamp(unixTime: admission.device.end ?? certificate.expiry + settings.grace)
     )
     if case .outdated(let url) = admission.standing { updateUrl = url }
     guard admission.standing == .active, !hasExpired else { return }

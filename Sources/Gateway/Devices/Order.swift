@@ -4,7 +4,7 @@ import SallyportRegistry
 /// An administrator's order that shuts somebody out, or lets them back in.
 enum Order: Hashable, Sendable {
   case device(String, Device.Action)
-  case user(String, isDisabled: Bool)
+  case user(CaselessName, isDisabled: Bool)
 
   /// The order that this one takes back. Nil for one that shuts out.
   var lifted: Order? {
@@ -20,7 +20,7 @@ extension Change {
   func carryOut(_ order: Order, by actor: String) throws {
     switch order {
     case .device(let id, let action): if let device = try device(id) { _ = try apply(action, to: device, by: actor) }
-    case .user(let name, let isDisabled): _ = try setDisabled(isDisabled, user: name, by: actor)
+    case .user(let name, let isDisabled): _ = try setDisabled(isDisabled, user: name.text, by: actor)
     }
   }
 
@@ -35,13 +35,14 @@ extension Change {
     return device
   }
 
-  /// Says how many devices the user has, and how many access keys this revoked.
+  /// Holds for the name in any letter case. Says how many devices the user has, and how many access keys this revoked.
   func setDisabled(_ isDisabled: Bool, user: String, by actor: String) throws -> (devices: Int, accessKeys: Int) {
-    let devices = try devices(of: user)
-    try setDisabled(isDisabled, user: user)
+    let spellings = try spellings(of: user)
+    let devices = try spellings.flatMap(devices(of:))
+    try setDisabled(isDisabled, spellings: [user] + spellings)
     try audit(isDisabled ? "user.disable" : "user.enable", by: actor, subject: user)
     guard isDisabled else { return (devices.count, 0) }
     for device in devices { try revokeUnlockKey(of: device.id) }
-    return (devices.count, try revokeAccessKeys(of: user))
+    return (devices.count, try spellings.map(revokeAccessKeys(of:)).reduce(0, +))
   }
 }

@@ -10,13 +10,13 @@ final class Roster: Sendable {
   /// What workers must hear of.
   struct News: Sendable {
     /// Those whose live connections may have gained or lost a right.
-    var users: Set<String> = []
+    var users: Set<CaselessName> = []
     var concernsEverybody: Bool = false
     var hasNewKeys: Bool = false
 
     var isEmpty: Bool { users.isEmpty && !concernsEverybody && !hasNewKeys }
 
-    func concerns(_ user: String?) -> Bool {
+    func concerns(_ user: CaselessName?) -> Bool {
       concernsEverybody || user.map(users.contains) == true
     }
 
@@ -28,16 +28,17 @@ final class Roster: Sendable {
 
   private struct Contents {
     var devices: [String: Device] = [:]
-    var disabledUsers: Set<String> = []
+    /// For each disabled user, the spellings whose rows say so.
+    var disabledUsers: [CaselessName: Set<String>] = [:]
     var signingKeys: SigningKeys = SigningKeys([])
     /// Orders to shut out are in force from when they are given, however busy or broken the database is.
     var unsaved: Set<Order> = []
     var readAt: Instant = .now
     var isCurrent: Bool = true
 
-    func user(under order: Order) -> String? {
+    func user(under order: Order) -> CaselessName? {
       switch order {
-      case .device(let id, _): devices[id]?.user
+      case .device(let id, _): devices[id].map { CaselessName($0.user) }
       case .user(let name, _): name
       }
     }
@@ -48,9 +49,9 @@ final class Roster: Sendable {
   /// False before a registry has been read, and when it has been away for too long.
   var isCurrent: Bool { contents.withLock { $0.isCurrent } }
   var deviceCount: Int { contents.withLock { $0.devices.count } }
-  var disabledUsers: Set<String> {
+  var disabledUsers: Set<CaselessName> {
     contents.withLock { contents in
-      contents.disabledUsers.union(
+      Set(contents.disabledUsers.keys).union(
         contents.unsaved.compactMap { if case .user(let name, _) = $0 { name } else { nil } })
     }
   }
@@ -61,15 +62,15 @@ final class Roster: Sendable {
     contents.withLock { contents in
       guard var device = contents.devices[id] else { return nil }
       for action in Device.Action.allCases where contents.unsaved.contains(.device(id, action)) { device.apply(action) }
-      return (
-        device,
-        contents.disabledUsers.contains(device.user) || contents.unsaved.contains(.user(device.user, isDisabled: true))
-      )
+      let user = CaselessName(device.user)
+      return (device, contents.disabledUsers[user] != nil || contents.unsaved.contains(.user(user, isDisabled: true)))
     }
   }
 
+  /// Of the user in any letter case.
   func deviceIDs(of user: String) -> [String] {
-    contents.withLock { $0.devices }.values.filter { $0.user == user }.map(\.id)
+    let name = CaselessName(user)
+    return contents.withLock { $0.devices }.values.filter { name.matches($0.user) }.map(\.id)
   }
 
   /// Only the registrar's thread calls this.
@@ -118,15 +119,17 @@ final class Roster: Sendable {
 
   private func update(with changes: Changes) -> News {
     contents.withLock { contents in
-      var news = News(users: Set(changes.users.map(\.name)))
+      var news = News(users: Set(changes.users.map { CaselessName($0.name) }))
       for device in changes.devices {
         guard var earlier = contents.devices.updateValue(device, forKey: device.id) else { continue }
         // A renewal changes no right.
         earlier.certificateExpiry = device.certificateExpiry
-        if earlier != device { news.users.insert(device.user) }
+        if earlier != device { news.users.insert(CaselessName(device.user)) }
       }
       for (name, isDisabled) in changes.users {
-        if isDisabled { contents.disabledUsers.insert(name) } else { contents.disabledUsers.remove(name) }
+        var spellings = contents.disabledUsers[CaselessName(name), default: []]
+        if isDisabled { spellings.insert(name) } else { spellings.remove(name) }
+        contents.disabledUsers[CaselessName(name)] = spellings.isEmpty ? nil : spellings
       }
       return news
     }
@@ -135,7 +138,8 @@ final class Roster: Sendable {
   /// The tables are built and freed outside the lock, which workers may be waiting for.
   private func replaceAll(with changes: Changes) -> News {
     var devices = Dictionary(changes.devices.lazy.map { ($0.id, $0) }) { first, _ in first }
-    var disabledUsers = Set(changes.users.filter(\.isDisabled).map(\.name))
+    var disabledUsers = Dictionary(grouping: changes.users.filter(\.isDisabled).map(\.name), by: CaselessName.init)
+      .mapValues(Set.init)
     contents.withLock { contents in
       swap(&contents.devices, &devices)
       swap(&contents.disabledUsers, &disabledUsers)

@@ -79,10 +79,11 @@ final class Authenticator: Sendable {
     return owner(of: pair.span.extracting(droppingFirst: colon + 1))
   }
 
-  /// It has no expiry, since a device's live tunnels follow its row and not its certificate.
+  /// A device's live tunnels follow its row and not its certificate, so it expires only if the device itself ends.
   func identity(of device: Device, proof: Identity.Proof? = nil) -> Identity {
     directory.addingGroups(
-      to: Identity(user: device.user, groups: device.groups, device: device.id, app: device.app, proof: proof))
+      to: Identity(
+        user: device.user, groups: device.groups, device: device.id, app: device.app, expiry: device.end, proof: proof))
   }
 
   private func owner(of token: Bytes) -> Identity? {

@@ -1,3 +1,4 @@
+import FoundationEssentials
 import Glibc
 
 private let descriptors: __rlimit_resource_t = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
@@ -16,6 +17,15 @@ extension Gateway {
     var limit = rlimit()
     getrlimit(descriptors, &limit)
     return Int(clamping: limit.rlim_cur)
+  }
+
+  /// Whether this is process 1, or the command that process 1 was started to run, as by tini or `docker run --init`. When
+  /// process 1 exits, the kernel kills every other process of its namespace.
+  static var endsContainerOnExit: Bool {
+    guard getppid() == 1 else { return getpid() == 1 }
+    let words = FileManager.default.contents(atPath: "/proc/1/cmdline")?.split(separator: 0) ?? []
+    let own = CommandLine.arguments.dropFirst()
+    return words.suffix(own.count).map { String(decoding: $0, as: UTF8.self) }.elementsEqual(own)
   }
 
   /// To be called first, since a large configuration takes a while to load.

@@ -74,7 +74,7 @@ class Transaction: AlarmOwner {
 
   func connected(to server: any OutgoingStream, isReused: Bool) {
     metrics.connection = server.connectionDetails
-    if let version = metrics.connection?.tlsVersion { history.note(version, at: record.task.start) }
+    if let version = metrics.connection?.tlsVersion { history?.note(version, at: record.task.start) }
     if isReused { metrics.markReused() }
     connected(through: server)
   }
@@ -176,7 +176,7 @@ class Transaction: AlarmOwner {
   final func respond(_ head: ResponseHead) {
     hasResponded = true
     metrics.status = head.status
-    history.noteAnswer(at: metrics.responseStartDate ?? .now)
+    history?.noteAnswer(at: metrics.responseStartDate ?? .now)
     device.respond(head)
   }
 
@@ -184,7 +184,7 @@ class Transaction: AlarmOwner {
     guard let slot = slot.take() else { return }
     worker.transactions.remove(at: slot)
     if countsAsTunnel { worker.shared.allowances.closeTunnel(of: permit.identity) }
-    if ending.outcome.isServerFailure { history.note(ending) }
+    if ending.outcome.isServerFailure { history?.note(ending) }
     upload.stop()
     closeDevice(with: ending)
     closeAttempt()
@@ -212,8 +212,9 @@ class Transaction: AlarmOwner {
     }
   }
 
-  final var history: ServerHistory {
-    worker.servers.history(of: permit.destination)
+  /// Nil for a probe, whose versions and failures are of its own making.
+  final var history: ServerHistory? {
+    record.task.isProbe ? nil : worker.servers.history(of: permit.destination)
   }
 
   private func closeAttempt() {

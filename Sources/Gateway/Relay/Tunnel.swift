@@ -112,7 +112,7 @@ final class Tunnel: Transaction {
   private func noteFindings(of inspector: TunnelInspector) {
     (otherName, hasSeenPlaintext) = (inspector.otherName, inspector.hasSeenPlaintext)
     guard let hello = inspector.serverHello else { return }
-    if let version = hello.version, metrics.connection?.tlsVersion == nil { history.note(version, at: .now) }
+    if let version = hello.version, metrics.connection?.tlsVersion == nil { history?.note(version, at: .now) }
     metrics.connection?.tlsVersion = hello.version
     metrics.connection?.cipherSuite = hello.cipherSuite
     metrics.connection?.networkProtocolName = hello.applicationProtocol

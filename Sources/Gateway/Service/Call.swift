@@ -12,6 +12,8 @@ struct Call {
   let loop: EventLoop
   /// Who is calling, as the audit log names them.
   var actor: String = ""
+  /// Whether the caller's token can change nothing. Answers say so, which lets the console leave out its buttons.
+  var isReadOnly: Bool = false
   var onFailure: (CallError) -> Void = { _ in }
   private let query: [(name: String, value: String)]
 
@@ -78,6 +80,7 @@ struct Call {
   func answer(type: String, body: Bytes, fields: [(name: StaticString, value: String)] = []) {
     var head = ResponseHead(status: 200)
     head.fields.append("Cache-Control", "no-store")
+    if isReadOnly { head.fields.append("Sallyport-Access", "read-only") }
     for field in fields { head.fields.append(field.name, field.value) }
     stream.answer(head, to: method, type: type, body: body)
   }

@@ -19,6 +19,8 @@ package struct Device: Equatable, Sendable {
   package var libraryVersion: String?
   /// Of the last certificate that it was given.
   package var certificateExpiry: Int = 0
+  /// Whether an administrator enrolled it, as `device export` does. Only the devices of `Changes` say so.
+  package var isExported: Bool = false
   // These are separate, so that lifting one leaves the others in force.
   package var isBlocked: Bool = false
   package var isLocked: Bool = false
@@ -27,6 +29,9 @@ package struct Device: Equatable, Sendable {
   package init(id: String, user: String, groups: [String], app: String, activated: Int) {
     (self.id, self.user, self.groups, self.app, self.activated) = (id, user, groups, app, activated)
   }
+
+  /// When it stops counting for good. An exported device can't renew, so it ends with its certificate.
+  package var end: Int? { isExported ? certificateExpiry : nil }
 
   package mutating func apply(_ action: Action) {
     switch action {

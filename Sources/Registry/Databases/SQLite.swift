@@ -79,9 +79,15 @@ final class SQLite {
     let message = String(cString: sqlite3_errmsg(handle))
     switch status {
     case SQLITE_CORRUPT, SQLITE_NOTADB: return .damaged(name, message)
-    case SQLITE_FULL: return RegistryError("the disk of the registry \(name) is full")
+    case SQLITE_FULL:
+      var error = RegistryError("the disk of the registry \(name) is full")
+      error.diskFault = "its disk is full"
+      return error
     case SQLITE_IOERR, SQLITE_CANTOPEN:
-      return .unusable(name, "\(message), \(String(cString: strerror(sqlite3_system_errno(handle))))")
+      let cause = "\(message), \(String(cString: strerror(sqlite3_system_errno(handle))))"
+      var error = RegistryError.unusable(name, cause)
+      error.diskFault = cause
+      return error
     default: return .unusable(name, message)
     }
   }

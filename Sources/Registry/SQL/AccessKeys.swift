@@ -15,10 +15,11 @@ extension Database {
 
 extension Registry {
   package func accessKeys(user: String?, page: PageRequest) throws(RegistryError) -> [AccessKey] {
-    try database.accessKeys(
-      "WHERE id > ?1 AND \(user == nil ? "?2 IS NULL" : "user_name = ?2") ORDER BY id LIMIT ?3",
-      Value(page.after ?? ""),
-      Value(user), Value(page.limit))
+    try database.page(page, of: "access_keys", for: user, id: \.id) { spelling throws(RegistryError) in
+      try database.accessKeys(
+        "WHERE id > ?1 AND \(spelling == nil ? "?2 IS NULL" : "user_name = ?2") ORDER BY id LIMIT ?3",
+        Value(page.after ?? ""), Value(spelling), Value(page.limit))
+    }
   }
 }
 

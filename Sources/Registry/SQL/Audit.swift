@@ -1,18 +1,55 @@
+import SallyportPolicy
+
 extension Registry {
-  /// Newest first.
+  /// Newest first. Letter case makes no difference, and a user is also the subject of what was done to their devices,
+  /// keys and tunnels.
   package func audit(before number: Int?, actor: String?, subject: String?, limit: Int) throws(RegistryError)
     -> [AuditEntry]
+  {
+    let actor = actor.map(CaselessName.init)
+    let subject = subject.map(CaselessName.init)
+    var found: [AuditEntry] = []
+    var end = number ?? .max
+    while found.count < limit {
+      let candidates = try auditCandidates(before: end, actor: actor, subject: subject, limit: limit)
+      found += candidates.filter { actor?.matches($0.actor) != false && subject.map($0.concerns) != false }
+      guard candidates.count == limit, let last = candidates.last else { break }
+      end = last.number
+    }
+    return Array(found.prefix(limit))
+  }
+
+  private func auditCandidates(before number: Int, actor: CaselessName?, subject: CaselessName?, limit: Int)
+    throws(RegistryError) -> [AuditEntry]
   {
     try database.query(
       """
       SELECT number, time, actor, action, subject, detail FROM audit
-      WHERE number < ?1 AND (?2 IS NULL OR actor = ?2) AND (?3 IS NULL OR subject = ?3) ORDER BY number DESC LIMIT ?4
-      """, [Value(number ?? .max), Value(actor), Value(subject), Value(limit)]
+      WHERE number < ?1 AND (?2 IS NULL OR lower(actor) LIKE ?2 ESCAPE '!')
+      AND (?3 IS NULL OR lower(subject) LIKE ?3 ESCAPE '!' OR lower(detail) LIKE ('of ' || ?3) ESCAPE '!'
+        OR lower(detail) LIKE ('for ' || ?3 || '%') ESCAPE '!' OR lower(detail) LIKE (?3 || ' to %') ESCAPE '!')
+      ORDER BY number DESC LIMIT ?4
+      """, [Value(number), Value(actor?.likePattern), Value(subject?.likePattern), Value(limit)]
     ) { row in
       AuditEntry(
         number: row.integer(0), time: row.integer(1), actor: row.text(2), action: row.text(3),
-        subject: row.optionalText(4),
-        detail: row.optionalText(5))
+        subject: row.optionalText(4), detail: row.optionalText(5))
+    }
+  }
+}
+
+extension AuditEntry {
+  /// An entry about a device, key or tunnel names the user in its `detail`, which outlasts the key's own row.
+  fileprivate func concerns(_ name: CaselessName) -> Bool {
+    guard !name.matches(subject) else { return true }
+    let user = name.text.lowercased()
+    let text = detail?.lowercased() ?? ""
+    return switch action {
+    case "access-key.new": text.hasPrefix("for \(user) in [")
+    case "access-key.revoke": text == "for \(user)"
+    case "device.activate", "device.enrol", "device.renew": text.hasPrefix("for \(user) with ")
+    case "tunnel.close": text.hasPrefix("\(user) to ")
+    default: action.hasPrefix("device.") && text == "of \(user)"
     }
   }
 }

@@ -48,20 +48,42 @@ extension Registry {
   package func devices(user: String?, app: String?, state: Device.State?, page: PageRequest) throws(RegistryError)
     -> [Device]
   {
-    let stateOfRow = """
-      CASE WHEN wipe = 2 THEN 'wiped' WHEN wipe = 1 THEN 'wipe_pending' WHEN is_blocked = 1 THEN 'blocked'
-      WHEN is_locked = 1 THEN 'locked' ELSE 'active' END
-      """
-    return try database.devices(
-      """
-      WHERE id > ?1 AND \(user == nil ? "?2 IS NULL" : "user_name = ?2") AND (?3 IS NULL OR app = ?3)
-      AND (?4 IS NULL OR \(stateOfRow) = ?4) ORDER BY id LIMIT ?5
-      """, Value(page.after ?? ""), Value(user), Value(app), Value(state?.rawValue), Value(page.limit))
+    let hasState =
+      switch state {
+      case nil: "1 = 1"
+      case .active: "wipe = 0 AND is_blocked = 0 AND is_locked = 0"
+      // A device can be both.
+      case .blocked: "wipe = 0 AND is_blocked = 1"
+      case .locked: "wipe = 0 AND is_locked = 1"
+      case .wipePending: "wipe = 1"
+      case .wiped: "wipe = 2"
+      }
+    return try database.page(page, of: "devices", for: user, id: \.id) { spelling throws(RegistryError) in
+      try database.devices(
+        """
+        WHERE id > ?1 AND \(spelling == nil ? "?2 IS NULL" : "user_name = ?2") AND (?3 IS NULL OR app = ?3)
+        AND \(hasState) ORDER BY id LIMIT ?4
+        """, Value(page.after ?? ""), Value(spelling), Value(app), Value(page.limit))
+    }
   }
 
+  /// Only the audit log tells an exported device from one that was activated. Its entry was written with the device.
   func devices(writtenAfter revision: Int?) throws(RegistryError) -> [Device] {
-    guard let revision else { return try database.devices("") }
-    return try database.devices("WHERE revision > ?", Value(revision))
+    let enrolments = "SELECT subject FROM audit WHERE \(Schema.isEnrolment)"
+    var devices: [Device]
+    let exported: [String]
+    if let revision {
+      devices = try database.devices("WHERE revision > ?", Value(revision))
+      exported = try database.query(
+        "\(enrolments) AND subject IN (SELECT id FROM devices WHERE revision > ?)", [Value(revision)]
+      ) { $0.text(0) }
+    } else {
+      devices = try database.devices("")
+      exported = try database.query(enrolments) { $0.text(0) }
+    }
+    let ids = Set(exported)
+    for index in devices.indices { devices[index].isExported = ids.contains(devices[index].id) }
+    return devices
   }
 }
 
@@ -70,6 +92,7 @@ extension Change {
     try database.devices("WHERE id = ?", Value(id)).first
   }
 
+  /// Of the user as spelt.
   package func devices(of user: String) throws(RegistryError) -> [Device] {
     try database.devices("WHERE user_name = ? ORDER BY id", Value(user))
   }

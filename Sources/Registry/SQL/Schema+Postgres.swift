@@ -1,10 +1,18 @@
 extension Postgres {
   /// Of nodes that start together, one migrates and the others wait for it.
   func prepareSchema() throws {
-    guard try version() < Schema.version else { return }
-    try transaction(.writing) {
+    if try version() < Schema.version {
+      try transaction(.writing) {
+        try take(.schema)
+        try migrate(to: Schema.version)
+      }
+    }
+    // Even with IF NOT EXISTS, the statement would wait for a lock on the table.
+    guard try number("SELECT count(*) FROM pg_indexes WHERE schemaname = 'sallyport' AND indexname = 'enrolments'") == 0
+    else { return }
+    try? transaction(.writing) {
       try take(.schema)
-      try migrate(to: Schema.version)
+      try execute(script: Schema.enrolmentIndex)
     }
   }
 

@@ -6,8 +6,8 @@ extension SQLite {
     try verify()
     try execute(script: "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
     // A registry that is current opens on a full disk too.
-    guard try version() < Schema.version else { return }
-    try transaction(.writing) { try migrate(to: Schema.version) }
+    if try version() < Schema.version { try transaction(.writing) { try migrate(to: Schema.version) } }
+    try? execute(script: Schema.enrolmentIndex)
   }
 
   /// Inside a transaction.

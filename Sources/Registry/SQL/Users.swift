@@ -1,4 +1,6 @@
-// A user has a row only once they have been disabled.
+package import SallyportPolicy
+
+// A user has a row only once they have been disabled. A row that is disabled shuts its name out in any letter case.
 
 private func checksum(_ name: String, isDisabled: Bool) -> String {
   [name, isDisabled ? "1" : "0"].checksum
@@ -26,10 +28,25 @@ extension Registry {
 
 extension Change {
   package func isDisabled(_ user: String) throws(RegistryError) -> Bool {
-    try database.query("SELECT is_disabled FROM users WHERE name = ?", [Value(user)]) { $0.integer(0) != 0 } == [true]
+    let name = CaselessName(user)
+    return try database.query(
+      "SELECT name FROM users WHERE is_disabled = 1 AND lower(name) LIKE ? ESCAPE '!'", [Value(name.likePattern)]
+    ) { $0.text(0) }.contains(where: name.matches)
   }
 
-  package func setDisabled(_ isDisabled: Bool, user: String) throws(RegistryError) {
+  package func disabledUsers() throws(RegistryError) -> Set<CaselessName> {
+    Set(try database.query("SELECT name FROM users WHERE is_disabled = 1") { CaselessName($0.text(0)) })
+  }
+
+  /// Writes a row for each spelling, since a node of an earlier release in the same cluster knows only exact names.
+  package func setDisabled(_ isDisabled: Bool, spellings: [String]) throws(RegistryError) {
+    guard let name = spellings.first.map(CaselessName.init) else { return }
+    for spelling in try database.spellings(of: name, in: "users", column: "name") + spellings {
+      try setDisabled(isDisabled, user: spelling)
+    }
+  }
+
+  private func setDisabled(_ isDisabled: Bool, user: String) throws(RegistryError) {
     try database.execute(
       """
       INSERT INTO users VALUES (?1, ?2, ?3, ?4)

@@ -27,13 +27,18 @@ struct DeviceEntry: Codable, TableRow {
   let appVersion: String?
   let libraryVersion: String?
   let state: String
+  /// Nil from a gateway of an earlier release, as is `isUserDisabled`.
+  let effectiveState: String?
   let isBlocked: Bool
   let isLocked: Bool
+  let isUserDisabled: Bool?
   let activated: String
   let certificateExpires: String
 
   var cells: [String?] {
-    let states = state == "blocked" && isLocked ? "blocked,locked" : state
+    var states = effectiveState ?? state
+    if state == "blocked", isLocked { states += ",locked" }
+    if isUserDisabled == true, ["blocked", "locked"].contains(state) { states += ",user_disabled" }
     return [id, user, states, app, appVersion, activated.toTheSecond, groups.joined(separator: ", ")]
   }
 }

@@ -7,7 +7,8 @@ extension TaskRecord {
   var line: String {
     let attempt = transactionMetrics.last
     let request = [kind == "push" ? "PUSH" : attempt?.request.method, attempt?.request.url].map(Self.word)
-    let ending = outcome + (cause.map { " (\($0))" } ?? "") + (wouldDeny == true ? " wouldDeny" : "")
+    let marks = (wouldDeny == true ? " wouldDeny" : "") + (isProbe == true ? " probe" : "")
+    let ending = outcome + (cause.map { " (\($0))" } ?? "") + marks
     let columns = [
       "\(taskInterval.start.prefix(23))Z", id, Self.word(user), request.joined(separator: " "), ending,
       attempt?.response?.status.map(String.init) ?? "-", timing,
@@ -23,14 +24,21 @@ extension TaskRecord {
 
   private var timing: String {
     guard let last = transactionMetrics.last else { return Self.text(seconds: taskInterval.duration) }
-    let phases: [(name: String, start: String?, end: String?)] = [
+    var phases: [(name: String, start: String?, end: String?)] = [
       ("dns", last.domainLookupStartDate, last.domainLookupEndDate),
       ("connect", last.connectStartDate, last.secureConnectionStartDate ?? last.connectEndDate),
       ("tls", last.secureConnectionStartDate, last.secureConnectionEndDate),
-      ("request", last.requestStartDate, last.requestEndDate),
-      ("wait", last.requestEndDate, last.responseStartDate),
-      ("response", last.responseStartDate, last.responseEndDate),
     ]
+    if kind != "tunnel" {
+      phases.append(("request", last.requestStartDate, last.requestEndDate))
+      phases.append(("wait", last.requestEndDate, last.responseStartDate))
+      phases.append(("response", last.responseStartDate, last.responseEndDate))
+    } else if last.negotiatedTLSProtocolVersion != nil {
+      phases.append(("handshake", last.requestStartDate, last.responseStartDate))
+      phases.append(("open", last.responseStartDate, nil))
+    } else {
+      phases.append(("open", last.requestStartDate, nil))
+    }
     var parts = transactionMetrics.count > 1 ? ["attempt \(transactionMetrics.count)"] : []
     if last.isReusedConnection == true { parts.append("reused") }
     for phase in phases {

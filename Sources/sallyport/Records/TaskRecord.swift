@@ -44,6 +44,7 @@ struct TaskRecord: Decodable {
   let device: String?
   let app: String?
   let wouldDeny: Bool?
+  let isProbe: Bool?
   let taskInterval: Span
   let transactionMetrics: [Attempt]
 }

@@ -31,7 +31,7 @@ struct PastRequest {
 /// One line of our own log, or of Squid's access log in its native format.
 enum LogLine {
   case passed(PastRequest)
-  /// Refused at the time, or a push, which nobody asked for.
+  /// Refused at the time, or a push or a probe, which nobody depends on.
   case passedOver
 
   init?(_ line: ArraySlice<UInt8>, decoder: JSONDecoder) {
@@ -45,7 +45,8 @@ enum LogLine {
 
   private init?(_ record: TaskRecord) {
     guard let outcome = Outcome(rawValue: record.outcome) else { return nil }
-    guard !outcome.isRefusal, outcome != .tlsProtocolBlocked, outcome != .tlsCipherBlocked, record.kind != "push" else {
+    let wasRefused = outcome.isRefusal || outcome == .tlsProtocolBlocked || outcome == .tlsCipherBlocked
+    guard !wasRefused, record.kind != "push", record.isProbe != true else {
       self = .passedOver
       return
     }

@@ -1,54 +1,94 @@
 import SallyportConfiguration
 
-/// Rows of cells, as spreadsheets save them.
+/// Reads rows of cells, as spreadsheets save them.
 struct CSV {
   struct Fault: Error {
     let problem: String
   }
 
-  /// Each with the line where it starts. Cells are trimmed, and rows of empty cells are left out.
-  private(set) var rows: [(line: Int, cells: [String])] = []
+  struct Row {
+    /// Where it starts.
+    let line: Int
+    /// Trimmed. At least one is not empty.
+    let cells: [String]
 
-  /// The separator is a comma, a semicolon or a tab: whichever comes first outside quotes.
+    /// A row may end before its last columns, which are then empty.
+    subscript(column: Int) -> String { cells.indices.contains(column) ? cells[column] : "" }
+  }
+
+  private var rest: Substring
+  private var line: Int = 1
+  /// From a first line such as `sep=;`, with which some exports tell Excel their separator.
+  private var declaredSeparator: Character?
+  /// A comma, a semicolon or a tab: whichever came first outside quotes.
+  private var seenSeparator: Character?
+
   init(_ bytes: [UInt8]) throws(Fault) {
-    var rest = try Substring(Self.text(of: bytes))
-    var (separator, cells, cell, line, firstLine): (Character?, [String], String, Int, Int) = (nil, [], "", 1, 1)
-    while true {
-      let character = rest.popFirst()
-      if character == "\"", cell.trimmed.isEmpty {
-        guard let quoted = Self.takeQuoted(from: &rest) else {
-          throw Fault(problem: "line \(line) leaves a quote open")
-        }
-        cell = quoted
-        line += quoted.count(where: \.isNewline)
-      } else if let character, separator.map({ $0 == character }) ?? ",;\t".contains(character) {
-        separator = character
-        cells.append(String(cell.trimmed))
-        cell = ""
-      } else if let character, !character.isNewline {
-        cell.append(character)
-      } else {
-        cells.append(String(cell.trimmed))
-        // Some exports tell Excel their separator in this way.
-        let isHint = line == 1 && cells == ["sep=", ""]
-        if !isHint, cells.contains(where: { !$0.isEmpty }) { rows.append((firstLine, cells)) }
-        guard character != nil else { return }
-        line += 1
-        (cells, cell, firstLine) = ([], "", line)
-      }
+    rest = try Substring(Self.text(of: bytes))
+    let firstLine = rest.prefix { !$0.isNewline }
+    if firstLine.hasPrefix("sep="), firstLine.count > 4 {
+      declaredSeparator = firstLine.dropFirst(4).first
+      rest = rest[firstLine.endIndex...]
     }
   }
 
-  private static func takeQuoted(from rest: inout Substring) -> String? {
+  /// For the row after a title, whose commas say nothing about the table below it.
+  mutating func forgetSeparator() {
+    seenSeparator = nil
+  }
+
+  mutating func remainingRows() throws(Fault) -> [Row] {
+    var rows: [Row] = []
+    while let row = try nextRow() { rows.append(row) }
+    return rows
+  }
+
+  /// Passes over rows of empty cells.
+  mutating func nextRow() throws(Fault) -> Row? {
+    while !rest.isEmpty {
+      let firstLine = line
+      let cells = try takeCells()
+      if cells.contains(where: { !$0.isEmpty }) { return Row(line: firstLine, cells: cells) }
+    }
+    return nil
+  }
+
+  private mutating func takeCells() throws(Fault) -> [String] {
+    var cells: [String] = []
+    var cell = ""
+    while let character = rest.popFirst(), !character.isNewline {
+      if isSeparator(character) {
+        seenSeparator = character
+        cells.append(String(cell.trimmed))
+        cell = ""
+      } else if character == "\"", cell.trimmed.isEmpty {
+        cell = try takeQuoted()
+      } else {
+        cell.append(character)
+      }
+    }
+    line += 1
+    return cells + [String(cell.trimmed)]
+  }
+
+  private func isSeparator(_ character: Character) -> Bool {
+    guard let separator = declaredSeparator ?? seenSeparator else { return ",;\t".contains(character) }
+    return character == separator
+  }
+
+  private mutating func takeQuoted() throws(Fault) -> String {
     var text = ""
     while let character = rest.popFirst() {
       if character == "\"" {
-        guard rest.first == "\"" else { return text }
+        guard rest.first == "\"" else {
+          line += text.count(where: \.isNewline)
+          return text
+        }
         rest.removeFirst()
       }
       text.append(character)
     }
-    return nil
+    throw Fault(problem: "line \(line) leaves a quote open")
   }
 
   /// A guess at another encoding would issue keys to misspelt names.

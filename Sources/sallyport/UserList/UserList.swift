@@ -1,63 +1,109 @@
 import Glibc
 import SallyportConfiguration
 
-/// The users of a file: one a line, or CSV of user and groups.
+/// The users of a file: one a line with their groups, or a directory's export with a header.
 struct UserList {
-  struct Holder: Encodable {
+  struct Holder: Encodable, Equatable {
     let user: String
     var groups: [String] = []
   }
 
-  /// Where a header has several, the earliest of these counts.
-  private static let userHeadings: [String] = [
-    "user", "username", "userid", "login", "upn", "userprincipalname", "email", "emailaddress", "mail", "users", "name",
-  ]
-  private static let groupHeadings: [String] = ["group", "groups"]
+  /// What the command line says about the file.
+  struct Options {
+    var userColumn: String?
+    var groupsColumn: String?
+    var mayHaveHeader: Bool = true
+  }
+
   private static let largestFile: Int = 8 << 20
 
   private(set) var holders: [Holder] = []
+  /// How the file was read, and what in it was passed over.
+  private(set) var notes: [String] = []
 
   /// `-` is stdin.
-  init(path: String) throws(Failure) {
+  init(path: String, options: Options) throws(Failure) {
     do throws(CSV.Fault) {
-      try add(CSV(Self.contents(of: path)).rows[...])
+      self = try UserList(Self.contents(of: path), options: options)
     } catch {
       throw Failure(
         status: Failure.wrongUsage, message: "sallyport: cannot take users from \(path.quoted): \(error.problem)")
     }
   }
 
-  private mutating func add(_ allRows: ArraySlice<(line: Int, cells: [String])>) throws(CSV.Fault) {
-    var (rows, userColumn, groupColumns): (_, Int, [Int]?) = (allRows, 0, nil)
-    if let first = rows.first, case let headings = first.cells.map({ $0.lowercased().filter(\.isLetter) }),
-      Self.isHeader(first.cells)
-    {
-      guard let column = Self.userHeadings.compactMap({ headings.firstIndex(of: $0) }).first else {
-        throw CSV.Fault(problem: "the header has no column named user")
+  init(_ bytes: [UInt8], options: Options) throws(CSV.Fault) {
+    let table = try UserTable(CSV(bytes), options: options)
+    let columns = try UserColumns(of: table, options: options)
+    var skipped = table.titles
+    var closedAccounts: [String] = []
+    var hasUnjoinedGroups = false
+    for row in table.rows {
+      if row.isComment || row.cells == table.header?.cells {
+        skipped.append(row)
+      } else if try Self.allowsSignIn(row, columns: columns) {
+        let groupCells = columns.groupCells(of: row)
+        hasUnjoinedGroups = hasUnjoinedGroups || groupCells.contains(where: GroupNames.isUnjoinedList)
+        guard let groups = GroupNames.listed(in: groupCells.filter { !GroupNames.isUnjoinedList($0) }) else {
+          throw CSV.Fault(problem: "line \(row.line) has a group whose distinguished name is malformed")
+        }
+        holders.append(Holder(user: try Self.user(of: row, in: table, columns: columns), groups: groups))
+      } else {
+        closedAccounts.append(row[columns.user])
       }
-      (userColumn, groupColumns) = (column, headings.indices.filter { Self.groupHeadings.contains(headings[$0]) })
-      rows.removeFirst()
-      Terminal.note("Line \(first.line) is a header; users come from its column \(first.cells[column].quoted).")
     }
-    let headerWidth = groupColumns == nil ? 0 : allRows.first?.cells.count ?? 0
-    for (line, cells) in rows {
-      guard cells.indices.contains(userColumn), !cells[userColumn].isEmpty else {
-        throw CSV.Fault(problem: "line \(line) has no user")
-      }
-      // Groups that were typed without quotes run on past the header's last column.
-      let runsOn = groupColumns?.last == headerWidth - 1
-      let groups = cells.indices.filter { (groupColumns?.contains($0) ?? ($0 > 0)) || (runsOn && $0 >= headerWidth) }
-        .flatMap { cells[$0].split { $0 == "," || $0 == ";" || $0.isNewline } }.map { String($0.trimmed) }
-      holders.append(Holder(user: cells[userColumn], groups: groups.filter { !$0.isEmpty }))
+    if let header = table.header { notes.append(Self.reading(of: header, as: columns)) }
+    if !skipped.isEmpty {
+      notes.append("Lines that name no user are skipped: \(skipped.map { "\($0.line)" }.abridged).")
     }
-    guard !holders.isEmpty else { throw CSV.Fault(problem: "it names no user") }
+    if !closedAccounts.isEmpty {
+      notes.append(
+        "No key for accounts that the file doesn't show as enabled: \(closedAccounts.map(\.quoted).abridged).")
+    }
+    if hasUnjoinedGroups {
+      notes.append("The export has a type's name where groups should be; in PowerShell, join them with -join ';'.")
+    }
+    guard !holders.isEmpty else {
+      throw CSV.Fault(
+        problem: closedAccounts.isEmpty ? "it names no user" : "it names no user whose account is enabled")
+    }
   }
 
-  /// `users` and `mail` are common names of groups, and `user1` is a user's.
-  private static func isHeader(_ cells: [String]) -> Bool {
-    let words = cells.map { $0.lowercased().filter { !" -_".contains($0) } }
-    return userHeadings.contains(words[0]) || words.contains(where: groupHeadings.contains)
-      || (words[0].hasSuffix("name") && words.contains(where: userHeadings.contains))
+  private static func allowsSignIn(_ row: CSV.Row, columns: UserColumns) throws(CSV.Fault) -> Bool {
+    for (column, kind) in columns.states {
+      guard let isAllowed = kind.allowsSignIn(row[column]) else {
+        throw CSV.Fault(
+          problem: "line \(row.line) has \(row[column].quoted) for whether the account is enabled; write TRUE or FALSE")
+      }
+      if !isAllowed { return false }
+    }
+    return true
+  }
+
+  private static func user(of row: CSV.Row, in table: UserTable, columns: UserColumns) throws(CSV.Fault) -> String {
+    let user = row[columns.user]
+    guard let header = table.header else {
+      guard !user.isEmpty else { throw CSV.Fault(problem: "line \(row.line) has no user") }
+      return user
+    }
+    guard !user.isEmpty else {
+      throw CSV.Fault(
+        problem: "line \(row.line) has no user under \(header[columns.user].quoted); --user-column picks another column"
+      )
+    }
+    if Heading(user).isKnown, row.isPlainlyHeader {
+      throw CSV.Fault(problem: "line \(row.line) is a second header; import each table by itself")
+    }
+    let firstWord = user.prefix { !" :".contains($0) }.lowercased()
+    if row.line == table.rows.last?.line, ["total", "totals"].contains(firstWord) {
+      throw CSV.Fault(problem: "line \(row.line) is a total, not a user; delete it")
+    }
+    return user
+  }
+
+  private static func reading(of header: CSV.Row, as columns: UserColumns) -> String {
+    let groups = columns.groups.isEmpty ? "none" : columns.groups.map { header[$0].quoted }.abridged
+    return "Line \(header.line) is a header; users come from its column \(header[columns.user].quoted), "
+      + "and groups from \(groups)."
   }
 
   private static func contents(of path: String) throws(CSV.Fault) -> [UInt8] {
@@ -74,5 +120,13 @@ struct UserList {
       }
     }
     return contents
+  }
+}
+
+extension [String] {
+  /// The first twenty, and how many more there are.
+  var abridged: String {
+    let shown = prefix(20)
+    return shown.joined(separator: ", ") + (shown.count < count ? " and \(count - shown.count) more" : "")
   }
 }

@@ -19,7 +19,7 @@ class ActiveDirectory:
         self._provision()
         for account in ("sallyport", "web", "ann", "alee", "bob"):
             self._tool("user", "create", account, PASSWORD)
-        self._tool("user", "rename", "alee", "--upn=ann@mail.test")
+        self._set_upn("alee", "ann@mail.test")
         self._tool("spn", "add", GATEWAY_SPN, "sallyport")
         self._tool("spn", "add", f"HTTP/{NAME}", "web")
         self._tool("delegation", "for-any-protocol", "sallyport", "on")
@@ -65,6 +65,13 @@ class ActiveDirectory:
 
     def _tool(self, *words):
         run("unshare", "--net", "samba-tool", *words, f"--configfile={self._configuration}").check_returncode()
+
+    def _set_upn(self, account, upn):
+        """`user rename` takes only the suffixes that the forest lists."""
+        editor = self._folder / "set-upn"
+        editor.write_text(f"#!/bin/sh\nsed -i 's/^userPrincipalName: .*/userPrincipalName: {upn}/' \"$1\"\n")
+        editor.chmod(0o700)
+        self._tool("user", "edit", account, f"--editor={editor}")
 
     def _start(self, lab):
         options = {

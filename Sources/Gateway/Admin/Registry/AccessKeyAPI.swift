@@ -1,4 +1,5 @@
 import SallyportConfiguration
+import SallyportPolicy
 import SallyportRegistry
 import SallyportWire
 
@@ -53,8 +54,9 @@ enum AccessKeyAPI {
       let (holders, app) = try (holders(in: order), order.app?.name(of: "app"))
       let lifetime = try order.lifetime?.lifetime() ?? settings.keyLifetime
       @Sendable func issue(in change: Change) throws -> [Entry] {
-        try holders.map { user, groups in
-          guard try !change.isDisabled(user) else { throw CallError(409, "The user \(user) is disabled.") }
+        let disabled = try change.disabledUsers()
+        return try holders.map { user, groups in
+          guard !disabled.contains(CaselessName(user)) else { throw CallError(409, "The user \(user) is disabled.") }
           let (key, secret) = try change.issueAccessKey(user: user, groups: groups, app: app, lifetime: lifetime)
           try change.audit("access-key.new", by: actor, subject: key.id, detail: "for \(user) in \(groups)")
           return Entry(key, secret: secret)

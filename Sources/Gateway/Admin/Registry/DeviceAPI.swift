@@ -3,30 +3,6 @@ import SallyportPolicy
 import SallyportRegistry
 import SallyportWire
 
-/// A device as the API shows it.
-struct DeviceEntry: Encodable, Sendable {
-  let id: String
-  let user: String
-  let groups: [String]
-  let app: String
-  let appVersion: String?
-  let libraryVersion: String?
-  let state: String
-  let isBlocked: Bool
-  let isLocked: Bool
-  let activated: Timestamp
-  let certificateExpires: Timestamp
-
-  init(_ device: Device) {
-    (id, user, groups, app) = (device.id, device.user, device.groups, device.app)
-    (appVersion, libraryVersion) = (device.appVersion, device.libraryVersion)
-    (state, isBlocked, isLocked) = (device.state.rawValue, device.isBlocked, device.isLocked)
-    (activated, certificateExpires) = (
-      Timestamp(unixTime: device.activated), Timestamp(unixTime: device.certificateExpiry)
-    )
-  }
-}
-
 /// `/api/v1/devices`.
 enum DeviceAPI {
   private struct Request: Decodable {
@@ -51,17 +27,19 @@ enum DeviceAPI {
     let (user, app, page) = (call.parameter("user"), call.parameter("app"), try call.pageRequest())
     let names = Device.State.allCases.map(\.rawValue).joined(separator: ", ")
     let state = try call.parameter("state", "one of \(names)", parse: Device.State.init)
+    let describer = DeviceDescriber(gateway)
     try gateway.registrar().read(answering: call) { registry in
       Page(
-        "devices", try registry.devices(user: user, app: app, state: state, page: page).map(DeviceEntry.init),
+        "devices", try registry.devices(user: user, app: app, state: state, page: page).map(describer.entry),
         for: page, id: \.id)
     }
   }
 
   static func show(_ call: Call, from gateway: Gateway) throws(CallError) {
+    let describer = DeviceDescriber(gateway)
     try gateway.registrar().read(answering: call) { [id = call.segments[3]] registry in
       guard let device = try registry.device(id) else { throw unknown }
-      return DeviceEntry(device)
+      return describer.entry(device)
     }
   }
 
@@ -91,9 +69,10 @@ enum DeviceAPI {
 
   static func act(_ call: Call, from gateway: Gateway) throws(CallError) {
     let (id, action, actor) = (call.segments[3], try Device.Action(segment: call.segments[4]), call.actor)
+    let describer = DeviceDescriber(gateway)
     try gateway.registrar().give([.device(id, action)], answering: call) { change in
       guard let device = try change.device(id) else { throw unknown }
-      return DeviceEntry(try change.apply(action, to: device, by: actor))
+      return describer.entry(try change.apply(action, to: device, by: actor))
     }
   }
 

@@ -1,6 +1,9 @@
 const TOKEN_KEY = "sallyport-admin-token";
 const PATIENCE_MS = 8000;
 
+/** Whether the gateway's last answer said that the token can change nothing. */
+export let isReadOnly = true;
+
 class APIError extends Error {
   constructor(sentence, status = null) {
     super(sentence);
@@ -60,5 +63,6 @@ export async function call(method, path, { signal, content, token = sessionStora
   }
   if (response.status === 403) throw new APIError(`${body.trim()} Nothing was changed.`, response.status);
   if (!response.ok) throw new APIError(body.trim() || `The gateway answered ${response.status}.`, response.status);
+  isReadOnly = response.headers.get("Sallyport-Access") === "read-only";
   return body;
 }

@@ -1,6 +1,6 @@
 import { accessKeyForm } from "./access-key-form.js";
 import { address } from "./address.js";
-import { get, getAll } from "./api.js";
+import { get, getAll, isReadOnly } from "./api.js";
 import { orderForUser, ordersForDevice, ordersForDevicesOf } from "./device-orders.js";
 import { element, setChildren } from "./dom.js";
 import { filterForm } from "./filters.js";
@@ -17,7 +17,7 @@ const LIMIT = 50;
 const STATES = { active: "Active", blocked: "Blocked", locked: "Locked", wipe_pending: "Wipe pending", wiped: "Wiped" };
 
 const FILTERS = [
-  { name: "user", label: "User", hint: "the exact name" },
+  { name: "user", label: "User", hint: "the whole name" },
   { name: "app", label: "App" },
   { name: "state", label: "State", choices: { "": "Any", ...STATES } },
 ];
@@ -38,7 +38,9 @@ export function open(parameters, refresh) {
     pager.rewind();
     refresh();
   });
-  const parts = [accessKeyForm(attempt), filters, result.node, userCard, table.node, pager.node];
+  const keyForm = accessKeyForm(attempt);
+  keyForm.hidden = isReadOnly;
+  const parts = [keyForm, filters, result.node, userCard, table.node, pager.node];
   const content = element("div", { class: "devices" }, parts);
 
   function buttons(orders) {
@@ -46,7 +48,7 @@ export function open(parameters, refresh) {
       const attributes = { class: order.isFinal && "final", "aria-label": describe(order) };
       return element("button", { ...attributes, onclick: () => confirm(order) }, order.label);
     };
-    return element("div", { class: "buttons" }, orders.map(button));
+    return element("div", { class: "buttons" }, isReadOnly ? [] : orders.map(button));
   }
 
   async function confirm(order) {
@@ -69,7 +71,7 @@ export function open(parameters, refresh) {
     const all = element("span", { class: "muted" }, "All of this user's devices, listed or not");
     return [
       element("div", {}, heading, buttons([orderForUser(user, isDisabled)])),
-      element("div", {}, all, buttons(ordersForDevicesOf(user))),
+      !isReadOnly && element("div", {}, all, buttons(ordersForDevicesOf(user))),
     ];
   }
 
@@ -79,11 +81,11 @@ export function open(parameters, refresh) {
       get("devices", signal, query),
       getAll("disabled-users", "users", signal),
     ]);
-    const disabled = new Set(disabledUsers);
-    const rows = devices.map((device) => ({ ...device, isUserDisabled: disabled.has(device.user) }));
-    setChildren(userCard, query.user ? userControls(query.user, disabled.has(query.user)) : null);
+    const isDisabled = disabledUsers.some((user) => user.toLowerCase() === query.user?.toLowerCase());
+    keyForm.hidden = isReadOnly;
+    setChildren(userCard, query.user ? userControls(query.user, isDisabled) : null);
     pager.show(next);
-    table.show(rows, pager.summary(rows.length, "device"));
+    table.show(devices, pager.summary(devices.length, "device"));
   }
 
   return registryPage("devices", content, list);
@@ -97,10 +99,11 @@ function userLink({ user, groups }) {
   return [element("a", { href: address(name, { user }) }, user), aside(groups.join(", "))];
 }
 
-function stateBadges({ state, isBlocked, isLocked, isUserDisabled }) {
+function stateBadges({ state, effectiveState, isBlocked, isLocked, isUserDisabled }) {
   const wipe = { wipe_pending: badge("warning", "wipe pending"), wiped: badge("plain", "wiped") }[state];
   const holds = wipe ? [wipe] : [isBlocked && badge("bad", "blocked"), isLocked && badge("warning", "locked")];
-  const all = [...holds, isUserDisabled && badge("bad", "user disabled")].filter(Boolean);
+  const refusal = { not_entitled: badge("warning", "not entitled"), expired: badge("plain", "expired") }[effectiveState];
+  const all = [...holds, isUserDisabled && badge("bad", "user disabled"), refusal].filter(Boolean);
   return element("span", { class: "badges" }, all.length ? all : badge("good", "active"));
 }
 

@@ -36,7 +36,7 @@ function makeCharts() {
   return [
     new Chart("Transactions", rate, [perSecond("all", "blue", "transactions")]),
     new Chart("Errors", rate, [perSecond("refused", "amber", "refused"), perSecond("failed", "red", "failed")]),
-    new Chart("Wait for the server's first byte", duration, [
+    new Chart("Wait for the first byte of a forwarded request", duration, [
       percentile("p50", "green"),
       percentile("p90", "blue"),
       percentile("p99", "violet"),

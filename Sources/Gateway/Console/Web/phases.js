@@ -1,28 +1,38 @@
 // A task's dates as phases, in seconds from its start.
 
-const PHASES = [
+const CONNECTING = [
   { label: "DNS", colour: "teal", from: "domainLookupStartDate", to: ["domainLookupEndDate"] },
   { label: "Connect", colour: "amber", from: "connectStartDate", to: ["secureConnectionStartDate", "connectEndDate"] },
   { label: "TLS", colour: "violet", from: "secureConnectionStartDate", to: ["secureConnectionEndDate"] },
+];
+const OF_REQUEST = [
   { label: "Request", colour: "pink", from: "requestStartDate", to: ["requestEndDate"] },
   { label: "Wait", colour: "green", from: "requestEndDate", to: ["responseStartDate"] },
   { label: "Response", colour: "blue", from: "responseStartDate", to: ["responseEndDate"] },
 ];
 
+// The requests in a tunnel can't be seen. Its first round trip is the client's own TLS handshake, if it has one.
+const OF_TLS_TUNNEL = [
+  { label: "Handshake", colour: "violet", from: "requestStartDate", to: ["responseStartDate"] },
+  { label: "Open", colour: "blue", from: "responseStartDate", to: [] },
+];
+const OF_PLAIN_TUNNEL = [{ label: "Open", colour: "blue", from: "requestStartDate", to: [] }];
 const IN_GATEWAY = { label: "Gateway", colour: "grey" };
 
-export const PHASE_KINDS = [IN_GATEWAY, ...PHASES];
+export const PHASE_KINDS = [IN_GATEWAY, ...CONNECTING, ...OF_REQUEST];
 
 /** A list of phases for each attempt. A phase that never finished lasts until its attempt was given up. */
-export function phasesOf({ taskInterval, transactionMetrics: attempts }) {
+export function phasesOf({ kind, taskInterval, transactionMetrics: attempts }) {
   const offset = (date) => (microseconds(date) - microseconds(taskInterval.start)) / 1e6;
   return attempts.map((attempt, index) => {
     const next = attempts[index + 1];
     const attemptEnd = next ? offset(next.fetchStartDate) : taskInterval.duration;
-    const phases = PHASES.filter(({ from }) => attempt[from]).map(({ label, colour, from, to }) => {
+    const ofTunnel = attempt.negotiatedTLSProtocolVersion ? OF_TLS_TUNNEL : OF_PLAIN_TUNNEL;
+    const possible = [...CONNECTING, ...(kind === "tunnel" ? ofTunnel : OF_REQUEST)];
+    const phases = possible.filter(({ from }) => attempt[from]).map(({ label, colour, from, to }) => {
       const endDate = to.map((name) => attempt[name]).find(Boolean);
       const end = endDate ? offset(endDate) : attemptEnd;
-      return { label, colour, start: offset(attempt[from]), end, isUnfinished: !endDate };
+      return { label, colour, start: offset(attempt[from]), end, isUnfinished: to.length > 0 && !endDate };
     });
     const start = offset(attempt.fetchStartDate);
     const inGateway = { ...IN_GATEWAY, start, end: phases[0]?.start ?? attemptEnd };

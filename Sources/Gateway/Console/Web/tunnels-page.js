@@ -1,4 +1,4 @@
-import { call, get } from "./api.js";
+import { call, get, isReadOnly } from "./api.js";
 import { element } from "./dom.js";
 import { filterForm } from "./filters.js";
 import { count, duration, NOTHING, size } from "./format.js";
@@ -33,6 +33,7 @@ export function open(parameters, refresh) {
   const table = new Table(title, (tunnel) => tunnel.id, [...COLUMNS, actions]);
 
   function closeButton(tunnel) {
+    if (isReadOnly) return NOTHING;
     return element("button", { "aria-label": `Close ${describe(tunnel)}`, onclick: () => close(tunnel) }, "Close");
   }
 

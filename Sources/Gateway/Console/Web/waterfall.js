@@ -4,7 +4,8 @@ import { PHASE_KINDS } from "./phases.js";
 import { swatch } from "./widgets.js";
 
 export function phaseLegend() {
-  const entries = PHASE_KINDS.map(({ label, colour }) => element("span", {}, swatch(colour), label));
+  const inTunnel = { TLS: " or a tunnel's handshake", Response: " or an open tunnel" };
+  const entries = PHASE_KINDS.map(({ label, colour }) => element("span", {}, swatch(colour), label, inTunnel[label]));
   return element("p", { class: "legend phases", "aria-hidden": "true" }, entries);
 }
 

@@ -1,11 +1,12 @@
 import SallyportConfiguration
+import SallyportPolicy
 import SallyportWire
 
 extension Command {
   static let accessKeyNew: Command = Command(
     name: "access-key new", summary: "Issue single-use keys with which users activate a device",
     operands: [Operand(name: "USER...", help: "Who gets one; several are printed as CSV", isRequired: false)],
-    options: [.from, .group, .app, .keyLifetime, .config, .json],
+    options: [.from, .userColumn, .groupsColumn, .noHeader, .dryRun, .group, .app, .keyLifetime, .config, .json],
     example: "sallyport access-key new erin --group staff", run: runNew)
 
   static let accessKeyList: Command = Command(
@@ -21,7 +22,14 @@ extension Command {
 
 extension Option {
   fileprivate static let from: Option = Option(
-    flag: "--from", valueName: "FILE", help: "Read users, one a line or as CSV of user and groups; - is stdin")
+    flag: "--from", valueName: "FILE", help: "Read users from a directory's CSV export, or one a line; - is stdin")
+  fileprivate static let userColumn: Option = Option(
+    flag: "--user-column", valueName: "NAME", help: "The column of the file that has the logins")
+  fileprivate static let groupsColumn: Option = Option(
+    flag: "--groups-column", valueName: "NAME", help: "The column of the file that has the groups")
+  fileprivate static let noHeader: Option = Option(
+    flag: "--no-header", help: "Read every line of the file as a user and then groups")
+  fileprivate static let dryRun: Option = Option(flag: "--dry-run", help: "Show who would get a key, and issue none")
   fileprivate static let group: Option = Option(
     flag: "--group", valueName: "GROUP", help: "A group of every device that they activate", isRepeatable: true)
   fileprivate static let app: Option = Option(flag: "--app", valueName: "ID", help: "The only app that they activate")
@@ -40,11 +48,18 @@ private struct Issued: Codable {
   let accessKeys: [AccessKeyEntry]
 }
 
+extension UserList.Holder: TableRow {
+  static let headings: [String] = ["USER", "GROUPS"]
+
+  var cells: [String?] { [user, groups.joined(separator: ", ")] }
+}
+
 private func runNew(_ arguments: Arguments) throws(Failure) {
-  guard arguments.operands.isEmpty == arguments.has(.from) else { throw arguments.misuse("give either USER or --from") }
-  let (lifetime, client) = try (arguments.seconds(of: .keyLifetime), AdminClient(arguments))
-  var users = arguments.operands.map { UserList.Holder(user: $0) }
-  if let path = arguments.value(of: .from) { users = try UserList(path: path).holders }
+  let lifetime = try arguments.seconds(of: .keyLifetime)
+  let users = try holders(in: arguments)
+  if arguments.has(.dryRun) { return try showReading(users, arguments) }
+  let client = try AdminClient(arguments)
+  if arguments.has(.from) { try noteUnusedKeys(of: users, asking: client) }
   let order = Order(
     users: users, groups: arguments.values(of: .group), app: arguments.value(of: .app), lifetime: lifetime)
   let issued: Issued = try client.result(of: .post, "access-keys", body: order)
@@ -58,6 +73,46 @@ private func runNew(_ arguments: Arguments) throws(Failure) {
   if arguments.has(.json) { return try Terminal.print(json: issued) }
   let rows = issued.accessKeys.map { "\($0.user.cell),\($0.accessKey ?? ""),\($0.id),\($0.expires.toTheSecond)" }
   try Terminal.print((["user,accessKey,id,expires"] + rows).joined(separator: "\n"))
+}
+
+private func holders(in arguments: Arguments) throws(Failure) -> [UserList.Holder] {
+  guard arguments.operands.isEmpty == arguments.has(.from) else { throw arguments.misuse("give either USER or --from") }
+  let namesColumn = arguments.has(.userColumn) || arguments.has(.groupsColumn)
+  guard let path = arguments.value(of: .from) else {
+    guard !namesColumn, !arguments.has(.noHeader) else {
+      throw arguments.misuse("only --from has columns and a header")
+    }
+    return arguments.operands.map { UserList.Holder(user: $0) }
+  }
+  guard !(namesColumn && arguments.has(.noHeader)) else { throw arguments.misuse("only a header names columns") }
+  let options = UserList.Options(
+    userColumn: arguments.value(of: .userColumn), groupsColumn: arguments.value(of: .groupsColumn),
+    mayHaveHeader: !arguments.has(.noHeader))
+  let list = try UserList(path: path, options: options)
+  list.notes.forEach(Terminal.note)
+  return list.holders
+}
+
+/// A file can be tried where no gateway runs.
+private func showReading(_ users: [UserList.Holder], _ arguments: Arguments) throws(Failure) {
+  let common = arguments.values(of: .group)
+  let rows = users.map { UserList.Holder(user: $0.user, groups: Set($0.groups + common).sorted()) }
+  try Terminal.print(rows, named: "users", for: arguments)
+  do throws(Failure) {
+    try noteUnusedKeys(of: users, asking: AdminClient(arguments))
+  } catch {
+    Terminal.note("No gateway could be asked who has a key already.")
+  }
+  Terminal.note("This was a dry run: no key was issued.")
+}
+
+/// A user may have several devices, so a second key is no fault. It is often an oversight, though.
+private func noteUnusedKeys(of users: [UserList.Holder], asking client: AdminClient) throws(Failure) {
+  let keys: [AccessKeyEntry] = try client.list("accessKeys", at: "access-keys", query: [])
+  let waiting = Set(keys.filter { $0.state == "unused" }.map { CaselessName($0.user) })
+  let names = users.map(\.user).filter { waiting.contains(CaselessName($0)) }.uniqued { $0 }
+  guard !names.isEmpty else { return }
+  Terminal.note("These users have an unused key already, which stays valid: \(names.map(\.quoted).abridged).")
 }
 
 private func runList(_ arguments: Arguments) throws(Failure) {

@@ -7,7 +7,8 @@ extension Command {
 extension Option {
   fileprivate static let actor: Option = Option(flag: "--actor", valueName: "NAME", help: "Only what this name did")
   fileprivate static let subject: Option = Option(
-    flag: "--subject", valueName: "SUBJECT", help: "Only what was done to this user, device id or key id")
+    flag: "--subject", valueName: "SUBJECT",
+    help: "Only what was done to this device or key, or to this user and theirs")
   fileprivate static let limit: Option = Option(flag: "--limit", valueName: "COUNT", help: "How many (default: 100)")
 }
 

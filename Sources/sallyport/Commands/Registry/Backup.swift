@@ -1,5 +1,6 @@
 import Glibc
 import SallyportConfiguration
+import SallyportCrypto
 import SallyportRegistry
 
 extension Command {
@@ -17,7 +18,9 @@ extension Command {
 private func runBackup(_ arguments: Arguments) throws(Failure) {
   let (database, copy) = (try arguments.database(), arguments.operands[0])
   guard access(copy, F_OK) != 0 else { throw .failed("\(copy.quoted) already exists; name a new file") }
-  do { try Registry.backUp(database, to: copy) } catch { throw .failed("\(error)".printable) }
+  let draft = "\(copy).\(randomText(count: 8)).partial"
+  Interruption.removeOnSignal(Registry.files(ofDraft: draft))
+  do { try Registry.backUp(database, to: copy, by: draft) } catch { throw .failed("\(error)".printable) }
   if arguments.has(.json) { return try Terminal.print(json: ["database": database.description, "file": copy]) }
   try Terminal.print("Copied \(database.description.quoted) to \(copy.quoted).")
 }

@@ -68,6 +68,7 @@ private func runExport(_ arguments: Arguments) throws(Failure) {
     let reason = systemError
     throw .failed("cannot create \(path.quoted), so no device was enrolled: \(reason)")
   }
+  Interruption.removeOnSignal([path])
   var isWhole = false
   defer { if !isWhole { unlink(path) } }
   defer { close(descriptor) }
@@ -80,6 +81,7 @@ private func runExport(_ arguments: Arguments) throws(Failure) {
       let reason = systemError
       throw .failed("cannot write \(path.quoted): \(reason)")
     }
+    Interruption.keepFiles()
     try report(Export(device: enrolled.device, file: path, password: chosenPassword == nil ? password : nil), arguments)
   } catch {
     throw Failure(

@@ -1,4 +1,5 @@
 import SallyportConfiguration
+import SallyportPolicy
 import SallyportWire
 
 extension Command {
@@ -17,7 +18,7 @@ extension Command {
 }
 
 extension Operand {
-  fileprivate static let user: Operand = Operand(name: "USER", help: "The name, in the letter case of the credentials")
+  fileprivate static let user: Operand = Operand(name: "USER", help: "The name, in any letter case")
 }
 
 extension Option {
@@ -56,7 +57,8 @@ private func order(_ action: String, _ arguments: Arguments) throws(Failure) -> 
   let client = try AdminClient(arguments)
   var effect: Effect = try client.result(of: .post, ["users", arguments.operands[0], action])
   let user = effect.user
-  effect.tokens = Configuration.tokenUsers(inFileAt: arguments.configurationPath).count { $0 == user }
+  effect.tokens = Configuration.tokenUsers(inFileAt: arguments.configurationPath).count(
+    where: CaselessName(user).matches)
   guard effect.devices == 0, effect.accessKeys == 0, effect.tokens == 0 else { return effect }
   // The order has been carried out, so a failure here must not say otherwise.
   let keys: [AccessKeyEntry]? = try? client.list("accessKeys", at: "access-keys", query: [("user", user)], atMost: 1)
@@ -80,7 +82,7 @@ private func runGroups(_ arguments: Arguments) throws(Failure) {
 }
 
 private func warn(_ nothing: String, isNamed user: String) {
-  Terminal.note("warning: \(nothing) has the user \(user.quoted); check the spelling, since names are case-sensitive")
+  Terminal.note("warning: \(nothing) has the user \(user.quoted); check the spelling")
 }
 
 extension Int {

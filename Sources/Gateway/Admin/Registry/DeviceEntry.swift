@@ -1,0 +1,55 @@
+import SallyportConfiguration
+import SallyportPolicy
+import SallyportRegistry
+import SallyportWire
+
+/// A device as the API shows it.
+struct DeviceEntry: Encodable, Sendable {
+  let id: String
+  let user: String
+  let groups: [String]
+  let app: String
+  let appVersion: String?
+  let libraryVersion: String?
+  /// What has been ordered for the device itself.
+  let state: String
+  /// `state`, unless that is `active` and the device is refused for another reason.
+  let effectiveState: String
+  let isBlocked: Bool
+  let isLocked: Bool
+  let isUserDisabled: Bool
+  let activated: Timestamp
+  let certificateExpires: Timestamp
+}
+
+/// Adds to a device's row what only the roster and the configuration know.
+struct DeviceDescriber: Sendable {
+  private let roster: Roster
+  private let authenticator: Authenticator
+  private let grace: Int
+
+  init(_ gateway: Gateway) {
+    roster = gateway.shared.roster
+    authenticator = gateway.deployment.authenticator
+    grace = gateway.deployment.configuration.registry?.grace ?? 0
+  }
+
+  func entry(_ device: Device) -> DeviceEntry {
+    let known = roster.device(device.id)
+    let isUserDisabled = known?.isUserDisabled ?? false
+    let hasExpired = Instant.unixTime >= known?.device.end ?? device.certificateExpiry + grace
+    let effectiveState =
+      switch authenticator.standing(of: device, isUserDisabled: isUserDisabled) {
+      case .wiped, .blocked, .locked: device.state.rawValue
+      case .userDisabled: "user_disabled"
+      case .notEntitled, .outdated: "not_entitled"
+      case .active: hasExpired ? "expired" : "active"
+      }
+    return DeviceEntry(
+      id: device.id, user: device.user, groups: device.groups, app: device.app, appVersion: device.appVersion,
+      libraryVersion: device.libraryVersion, state: device.state.rawValue, effectiveState: effectiveState,
+      isBlocked: device.isBlocked, isLocked: device.isLocked, isUserDisabled: isUserDisabled,
+      activated: Timestamp(unixTime: device.activated),
+      certificateExpires: Timestamp(unixTime: device.certificateExpiry))
+  }
+}

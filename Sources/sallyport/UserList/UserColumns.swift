@@ -1,0 +1,62 @@
+import SallyportConfiguration
+
+/// Which columns of a file hold the user, the groups and the state of the account.
+struct UserColumns {
+  private(set) var user: Int = 0
+  private(set) var groups: [Int] = []
+  private(set) var states: [(column: Int, kind: AccountState)] = []
+  /// Every cell from here on holds groups too.
+  private var furtherGroups: Int? = 1
+
+  /// Without a header, a row is a user and then groups.
+  init(of table: UserTable, options: UserList.Options) throws(CSV.Fault) {
+    guard let header = table.header else { return }
+    let headings = header.cells.map(Heading.init)
+    if let name = options.userColumn {
+      user = try Self.column(named: name, in: header)
+    } else {
+      user = try Self.likeliestUserColumn(under: headings, in: table.rows)
+    }
+    if let name = options.groupsColumn {
+      groups = [try Self.column(named: name, in: header)]
+    } else {
+      groups = headings.indices.filter { headings[$0].namesGroups }
+    }
+    states = headings.indices.compactMap { column in AccountState(headings[column]).map { (column, $0) } }
+    // Groups that were typed without quotes run on past the header's last column.
+    furtherGroups = groups.last == headings.count - 1 ? headings.count : nil
+  }
+
+  func groupCells(of row: CSV.Row) -> [String] {
+    groups.map { row[$0] } + row.cells.dropFirst(furtherGroups ?? row.cells.count)
+  }
+
+  private static func column(named name: String, in header: CSV.Row) throws(CSV.Fault) -> Int {
+    guard let column = header.column(named: name) else {
+      throw CSV.Fault(problem: "the header on line \(header.line) has no column named \(name.quoted)")
+    }
+    return column
+  }
+
+  private static func likeliestUserColumn(under headings: [Heading], in rows: [CSV.Row]) throws(CSV.Fault) -> Int {
+    let candidates = Heading.userWords.compactMap { word in headings.firstIndex { $0.word == word } }
+    guard let first = candidates.first else {
+      throw CSV.Fault(problem: "the header has no column named user; name the column of logins with --user-column")
+    }
+    // Okta's reports have a record's id under "User Id" and a full name under "User", with the login beside them.
+    if rows.allSatisfy({ isRecordID($0[first]) }) { return candidates.dropFirst().first ?? first }
+    if rows.contains(where: { $0[first].contains(" ") }) {
+      let logins = candidates.filter { column in
+        !headings[column].namesAddresses && rows.allSatisfy { !$0[column].isEmpty && !$0[column].contains(" ") }
+      }
+      return logins.first { headings[$0].word != "userid" && headings[$0].word != "name" } ?? first
+    }
+    return first
+  }
+
+  /// A GUID, or an id of Okta's or Google's.
+  private static func isRecordID(_ cell: String) -> Bool {
+    (cell.count == 36 && cell.allSatisfy { $0.isHexDigit || $0 == "-" }) || (cell.count == 20 && cell.hasPrefix("00u"))
+      || (cell.count == 21 && cell.allSatisfy(\.isNumber))
+  }
+}

@@ -1,0 +1,131 @@
+import SallyportConfiguration
+
+/// A file of users, divided into the titles above its header, the header if it has one, and the rows.
+struct UserTable {
+  /// A header is looked for in this many rows.
+  private static let searchedRows: Int = 20
+
+  private(set) var titles: [CSV.Row] = []
+  private(set) var header: CSV.Row?
+  let rows: [CSV.Row]
+
+  init(_ file: CSV, options: UserList.Options) throws(CSV.Fault) {
+    var reader = file
+    if options.mayHaveHeader {
+      let top = Self.top(of: file)
+      if let index = try Self.headerIndex(in: top.map(\.row), options: options) {
+        titles = top[..<index].map(\.row)
+        header = top[index].row
+        reader = top[index].readerAfter
+      }
+    }
+    rows = try reader.remainingRows()
+    if options.mayHaveHeader { try refuseOtherFormats() }
+  }
+
+  /// The first rows, each read with a separator of its own.
+  private static func top(of file: CSV) -> [(row: CSV.Row, readerAfter: CSV)] {
+    var reader = file
+    var top: [(row: CSV.Row, readerAfter: CSV)] = []
+    // A fault is reported when the rows are read for their users.
+    while top.count < searchedRows, let row = try? reader.nextRow() {
+      top.append((row, reader))
+      reader.forgetSeparator()
+    }
+    return top
+  }
+
+  private static func headerIndex(in top: [CSV.Row], options: UserList.Options) throws(CSV.Fault) -> Int? {
+    if let name = options.userColumn ?? options.groupsColumn {
+      guard let index = top.firstIndex(where: { $0.column(named: name) != nil }) else {
+        throw CSV.Fault(problem: "it has no header with a column named \(name.quoted)")
+      }
+      return index
+    }
+    for (index, row) in top.enumerated() {
+      let below = top.dropFirst(index + 1)
+      // A title may be a word that could head a column, such as "Users".
+      if row.filledCount == 1, below.first?.isPlainlyHeader == true { continue }
+      let isHeader = row.isPlainlyHeader || row.headsAddresses(in: below)
+      let doubtfulTitles = top[..<index].filter { !$0.readsAsTitle }
+      guard let stray = doubtfulTitles.first else {
+        if isHeader || Heading(row[0]).namesUsers { return index }
+        continue
+      }
+      // Below what may be a user, it takes more to be a header: `user` may be a user, and `group` a group.
+      guard isHeader, row.cells.contains(where: { Heading($0).namesUsers }) else { continue }
+      let isPhrase = stray.filledCount == 1 || stray.cells.contains { $0.contains(" ") }
+      if doubtfulTitles.count == 1, isPhrase || stray.filledCount < row.filledCount { return index }
+      throw CSV.Fault(
+        problem: "line \(row.line) looks like a header, but line \(stray.line) above it like a user; "
+          + "name the column of logins with --user-column, or give --no-header if both are users")
+    }
+    return nil
+  }
+
+  /// Each of these would give keys to words that are nobody's name.
+  private func refuseOtherFormats() throws(CSV.Fault) {
+    let rows = rows.filter { !$0.isComment }
+    guard let first = rows.first else { return }
+    if let rule = rows.prefix(2).first(where: { $0[0].hasPrefix("--") && $0[0].allSatisfy("-+| ".contains) }) {
+      throw CSV.Fault(problem: "line \(rule.line) underlines a table for the screen; export CSV, as Export-Csv does")
+    }
+    guard header == nil else { return }
+    let headingsInOneCell = first[0].split(whereSeparator: "| ".contains).map { Heading(String($0)) }
+    if ["[", "{", "dn:", "version: "].contains(where: first[0].hasPrefix)
+      || headingsInOneCell.count(where: \.isKnown) > 1
+    {
+      throw CSV.Fault(problem: "line \(first.line) is not CSV with commas, semicolons or tabs; export it as that")
+    }
+    if first.isUnlike(rows.dropFirst()) || first.isTitle(of: rows.dropFirst()) {
+      throw CSV.Fault(
+        problem: "line \(first.line) looks like a header or a title; "
+          + "name the column of logins with --user-column, or give --no-header if the line is a user")
+    }
+  }
+}
+
+extension CSV.Row {
+  var isComment: Bool { self[0].hasPrefix("#TYPE") || self[0].hasPrefix("# ") }
+
+  /// Letter case and remarks such as `[Required]` don't count, unless they tell two columns apart.
+  func column(named name: String) -> Int? {
+    let word = Heading(name).word
+    return cells.firstIndex(of: name) ?? cells.firstIndex { !word.isEmpty && Heading($0).word == word }
+  }
+
+  /// Whether its words alone show it to be a header.
+  var isPlainlyHeader: Bool {
+    let known = cells.map(Heading.init).filter(\.isKnown)
+    return known.contains(where: \.isUnmistakable) || (known.count > 1 && known.contains(where: \.isDistinctive))
+  }
+
+  fileprivate var filledCount: Int { cells.count { !$0.isEmpty } }
+
+  fileprivate var readsAsTitle: Bool { self[0].isEmpty || self[0].contains { " :#".contains($0) } }
+
+  /// Whether it has a heading such as `Mail` with addresses below. Without them, that is the name of a group.
+  fileprivate func headsAddresses(in rows: ArraySlice<CSV.Row>) -> Bool {
+    cells.indices.contains { column in
+      let heading = Heading(cells[column])
+      return heading.namesUsers && heading.namesAddresses && rows.first?[column].contains("@") == true
+    }
+  }
+
+  /// Whether it is a phrase above names without spaces. Two words may be a user's name, unless an empty line follows.
+  fileprivate func isTitle(of rows: ArraySlice<CSV.Row>) -> Bool {
+    guard let next = rows.first, !rows.contains(where: { $0[0].contains(" ") }) else { return false }
+    let words = self[0].split(separator: " ").count
+    return words > 3 || (words > 1 && (next.line > line + 1 || self[0].contains { $0 == ":" || $0.isNumber }))
+  }
+
+  /// Whether it has a capitalised word above a column of addresses or of truth values, as a header of unknown words does.
+  fileprivate func isUnlike(_ rows: ArraySlice<CSV.Row>) -> Bool {
+    let kinds: [(String) -> Bool] = [{ $0.contains("@") }, { ["true", "false"].contains($0.lowercased()) }]
+    return !rows.isEmpty
+      && cells.indices.contains { column in
+        cells[column].first?.isUppercase == true
+          && kinds.contains { isOfKind in !isOfKind(cells[column]) && rows.allSatisfy { isOfKind($0[column]) } }
+      }
+  }
+}
