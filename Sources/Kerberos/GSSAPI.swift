@@ -8,18 +8,35 @@ enum GSSAPI {
 
     /// Taken as it is: unlike a host-based name, it is never looked up in DNS.
     init(_ principal: Principal) throws(KerberosError) {
-      var (text, minor) = (Array(principal.description.utf8), OM_uint32(0))
-      let major = text.withUnsafeMutableBytes { bytes in
-        var buffer = gss_buffer_desc(length: bytes.count, value: bytes.baseAddress)
-        let type = principal.isEnterpriseName ? GSS_KRB5_NT_ENTERPRISE_NAME : GSS_KRB5_NT_PRINCIPAL_NAME
-        return gss_import_name(&minor, &buffer, type, &handle)
-      }
+      var minor: OM_uint32 = 0
+      let type = principal.isEnterpriseName ? GSS_KRB5_NT_ENTERPRISE_NAME : GSS_KRB5_NT_PRINCIPAL_NAME
+      let major = lending(Array(principal.description.utf8)) { gss_import_name(&minor, $0, type, &handle) }
       try check(major, minor, "cannot read the name \(principal)")
     }
+
+    /// For the library to fill in.
+    fileprivate init() {}
 
     deinit {
       var minor: OM_uint32 = 0
       gss_release_name(&minor, &handle)
+    }
+
+    var realm: String? {
+      var (minor, text) = (OM_uint32(0), gss_buffer_desc())
+      gss_display_name(&minor, handle, &text, nil)
+      return String(decoding: take(&text), as: UTF8.self).parts(separatedBy: "@").last
+    }
+
+    /// Nil unless the ticket has it, with a signature that holds.
+    func attribute(_ name: String) -> [UInt8]? {
+      var (minor, value) = (OM_uint32(0), gss_buffer_desc())
+      var (isAuthenticated, isComplete, more) = (Int32(0), Int32(0), Int32(-1))
+      let major = lending(Array(name.utf8)) { name in
+        gss_get_name_attribute(&minor, handle, name, &isAuthenticated, &isComplete, &value, nil, &more)
+      }
+      let bytes = take(&value)
+      return major == GSS_S_COMPLETE && isAuthenticated != 0 ? bytes : nil
     }
   }
 
@@ -32,19 +49,15 @@ enum GSSAPI {
 
     /// Logs in, and keeps the ticket apart from every cache of the machine's.
     init(of principal: Principal, keytab: String) throws(KerberosError) {
-      let (name, cache) = try (Name(principal), KRB5.MemoryCache(in: KRB5.Library()))
+      let cache = try KRB5.MemoryCache(in: KRB5.Library())
       self.cache = cache
-      let texts = ["client_keytab", "FILE:\(keytab)", "ccache", cache.name].map { (text: String) in strdup(text) }
-      defer { for text in texts { free(text) } }
-      var elements = [0, 2].map { gss_key_value_element_desc(key: texts[$0], value: texts[$0 + 1]) }
-      var minor: OM_uint32 = 0
-      let major = elements.withUnsafeMutableBufferPointer { elements in
-        var store = gss_key_value_set_desc(count: OM_uint32(elements.count), elements: elements.baseAddress)
-        return gss_acquire_cred_from(
-          &minor, name.handle, .max, gss_mech_set_krb5, GSS_C_INITIATE, &store, &handle, nil, &lifetime)
-      }
-      withExtendedLifetime(name) {}
-      try check(major, minor, "cannot log in as \(principal)", refusalIs: .failed)
+      try acquire(
+        for: principal, usage: GSS_C_INITIATE, from: ["client_keytab", "FILE:\(keytab)", "ccache", cache.name])
+    }
+
+    /// Opens tickets that are meant for the principal. It never sees a peer's token, so it needs no replay cache.
+    init(acceptingAs principal: Principal, keytab: String) throws(KerberosError) {
+      try acquire(for: principal, usage: GSS_C_ACCEPT, from: ["keytab", "FILE:\(keytab)", "rcache", "none:"])
     }
 
     /// S4U2Self.
@@ -82,6 +95,54 @@ enum GSSAPI {
       try check(major, minor, "no ticket for \(service)")
       return (Array(UnsafeRawBufferPointer(start: output.value, count: output.length)), Int(lifetime))
     }
+
+    /// Whose token it is, as a server would learn.
+    func client(of token: [UInt8]) throws(KerberosError) -> Name {
+      let client = Name()
+      var (minor, context, output) = (OM_uint32(0), gss_ctx_id_t?.none, gss_buffer_desc())
+      defer {
+        gss_release_buffer(&minor, &output)
+        gss_delete_sec_context(&minor, &context, nil)
+        withExtendedLifetime(self) {}
+      }
+      let major = lending(token) { token in
+        gss_accept_sec_context(&minor, &context, handle, token, nil, &client.handle, nil, &output, nil, nil, nil)
+      }
+      try check(major, minor, "cannot open a ticket with the keytab", refusalIs: .failed)
+      return client
+    }
+
+    /// - Parameter store: Two keys, each followed by its value.
+    private func acquire(for principal: Principal, usage: gss_cred_usage_t, from store: [String]) throws(KerberosError)
+    {
+      let name = try Name(principal)
+      let texts = store.map { (text: String) in strdup(text) }
+      defer { for text in texts { free(text) } }
+      var elements = [0, 2].map { gss_key_value_element_desc(key: texts[$0], value: texts[$0 + 1]) }
+      var minor: OM_uint32 = 0
+      let major = elements.withUnsafeMutableBufferPointer { elements in
+        var store = gss_key_value_set_desc(count: OM_uint32(elements.count), elements: elements.baseAddress)
+        return gss_acquire_cred_from(
+          &minor, name.handle, .max, gss_mech_set_krb5, usage, &store, &handle, nil, &lifetime)
+      }
+      withExtendedLifetime(name) {}
+      try check(major, minor, "cannot log in as \(principal)", refusalIs: .failed)
+    }
+  }
+
+  private static func lending<Result>(_ bytes: [UInt8], to body: (gss_buffer_t) -> Result) -> Result {
+    var copy = bytes
+    return copy.withUnsafeMutableBytes { bytes in
+      var buffer = gss_buffer_desc(length: bytes.count, value: bytes.baseAddress)
+      return body(&buffer)
+    }
+  }
+
+  /// Frees the library's copy.
+  private static func take(_ buffer: inout gss_buffer_desc) -> [UInt8] {
+    var minor: OM_uint32 = 0
+    defer { gss_release_buffer(&minor, &buffer) }
+    return Array(UnsafeRawBufferPointer(start: buffer.value, count: buffer.length))
   }
 
   private static func withBindings<Result>(_ data: [UInt8]?, _ body: (gss_channel_bindings_t?) -> Result) -> Result {
@@ -108,7 +169,6 @@ enum GSSAPI {
   private static func message(for status: OM_uint32, type: Int32) -> String {
     var (minor, position, text) = (OM_uint32(0), OM_uint32(0), gss_buffer_desc())
     gss_display_status(&minor, status, type, gss_mech_krb5, &position, &text)
-    defer { gss_release_buffer(&minor, &text) }
-    return String(decoding: UnsafeRawBufferPointer(start: text.value, count: text.length), as: UTF8.self)
+    return String(decoding: take(&text), as: UTF8.self)
   }
 }

@@ -1,10 +1,12 @@
 /// A service that has shown its key to the KDC. Making one blocks, as does every use, and uses take turns.
 package struct Login: Sendable {
   private let principal: Principal
+  private let keytab: String
   private let credential: GSSAPI.Credential
 
   package init(as principal: Principal, keytab: String) throws(KerberosError) {
     self.principal = principal
+    self.keytab = keytab
     credential = try GSSAPI.Credential(of: principal, keytab: keytab)
   }
 
@@ -31,6 +33,23 @@ package struct Login: Sendable {
 
   /// Constrained delegation.
   package func ticket(of user: Principal, for service: Principal) throws(KerberosError) -> Ticket {
-    try Ticket(for: service, with: GSSAPI.Credential(of: user, impersonatedBy: credential))
+    try Ticket(for: service, with: impersonate(user))
+  }
+
+  /// Active Directory writes a UPN into the ticket as it was asked for. Windows goes by the PAC, but other servers go by
+  /// that name, and know the user as `account@REALM`. So the ticket is asked for again, under the name that the PAC gives.
+  private func impersonate(_ user: Principal) throws(KerberosError) -> GSSAPI.Credential {
+    let asGiven = try GSSAPI.Credential(of: user, impersonatedBy: credential)
+    guard user.isEnterpriseName, let owner = try? account(of: asGiven) else { return asGiven }
+    let byAccount = try GSSAPI.Credential(of: owner.principal, impersonatedBy: credential)
+    return try account(of: byAccount) == owner ? byAccount : asGiven
+  }
+
+  /// The ticket of S4U2Self is meant for this service, so the keytab opens it, unless it lacks that cipher's key.
+  private func account(of user: GSSAPI.Credential) throws(KerberosError) -> Account? {
+    let token = try user.token(for: principal, channelBinding: nil).bytes
+    let client = try GSSAPI.Credential(acceptingAs: principal, keytab: keytab).client(of: token)
+    guard let info = client.attribute(Account.attribute), let realm = client.realm else { return nil }
+    return Account(info, realm: realm)
   }
 }

@@ -10,6 +10,7 @@ from harness.expectations import assert_carries_both_ways, moment
 from harness.gateway import Gateway
 from harness.origins import NAME, Nghttpd, Nobody, OpenSSLServer
 from harness.scripted import BlackHole, Listener
+from harness.tools import curl
 from harness.waiting import wait_until
 
 pytest_plugins = ["harness.console"]
@@ -162,6 +163,19 @@ def test_the_keyboard_keeps_its_place_while_rows_arrive(lab, tab):
     tab.expect("dialog h2", ["GET http://unlisted.test/old"])
     tab.press("Escape")
     tab.expect(":focus", ["GET http://unlisted.test/old"])
+
+
+def test_a_tunnels_handshake_is_shown_as_that_and_is_no_requests_wait(lab, tab):
+    origin = Nghttpd(lab)
+    gateway = Gateway(lab, servers=[rule(origin)])
+    curl(gateway, origin.url()).check_returncode()
+    gateway.record()
+    sign_in(tab, gateway, "transactions")
+
+    tab.click(f"{SUBJECTS} button")
+
+    tab.expect_part("dialog", "Handshake")
+    assert tab.texts("dialog li > :first-child")[-2:] == ["Handshake", "Open"]
 
 
 def test_a_tunnel_is_closed_once_that_is_confirmed(lab, tab):

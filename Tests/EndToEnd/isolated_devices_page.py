@@ -147,16 +147,20 @@ def test_the_widest_row_fits_the_narrowest_table(lab, tab):
     assert tab.box("table")["right"] <= tab.box(".listing")["right"]
 
 
-def test_a_read_only_token_is_told_so(lab, tab):
+def test_a_read_only_token_gets_no_button_that_cannot_work(lab, tab):
     reader = {"name": "helpdesk", "access": "read-only", "sha256": hashlib.sha256(b"reader").hexdigest()}
     gateway = registry_gateway(lab, admin={"tokens": [reader]})
-    device = Device(gateway)
-    sign_in(tab, gateway, "devices", "reader")
+    origin = Listener(lab)
+    gateway.reload(servers=[rule(origin)])
+    Device(gateway).tunnel(origin)
 
-    order(tab, "Block")
+    sign_in(tab, gateway, "devices?user=erin", "reader")
+    tab.expect(USERS, ["erin"])
+    assert tab.texts("#page :is(.buttons button, details)") == []
 
-    tab.expect(RESULT, ["This token is read-only. Nothing was changed."])
-    assert device.view()["state"] == "active"
+    visit(tab, gateway, "tunnels")
+    tab.expect(".summary", ["1 open tunnel"])
+    assert tab.texts("tbody button") == []
 
 
 def test_a_gateway_without_a_registry_says_so(lab, tab):

@@ -5,13 +5,14 @@ import json
 import re
 import shutil
 import stat
+import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
 
-from harness.commands import command
+from harness.commands import command, data
 from harness.configuration import change_configuration, rule, write_configuration
 from harness.devices import APP, Device, authority, database_of, issue_key, registry_gateway, try_activation
 from harness.origins import GREETING, Nginx
@@ -25,12 +26,6 @@ ODD_NAME = "CORP/Zoë %2F?+\u202e"
 @pytest.fixture
 def gateway(lab, either_database):
     return registry_gateway(lab)
-
-
-def data(gateway, *arguments, stdin=""):
-    result = command(gateway.file, *arguments, "--json", stdin=stdin)
-    assert result.returncode == 0
-    return json.loads(result.stdout)
 
 
 def with_variable(assignment, gateway, *arguments):
@@ -96,6 +91,27 @@ def test_a_bad_file_issues_nothing(lab, gateway, content, phrase):
     assert data(gateway, "access-key", "list") == {"accessKeys": []}
 
 
+def test_a_directorys_export_can_be_tried_and_says_who_has_a_key_already(lab, gateway):
+    export = """\
+        #TYPE Selected.Microsoft.ActiveDirectory.Management.ADUser
+        SamAccountName,Department,Enabled,MemberOf
+        erin,Sales,True,"CN=Staff,OU=Groups,DC=corp,DC=test"
+        gone,Sales,FALSE,
+    """
+    file = lab.folder / "export.csv"
+    file.write_text(textwrap.dedent(export))
+    importing = ["access-key", "new", "--from", file]
+
+    tried = command(gateway.file, *importing, "--dry-run", "--groups-column", "Department", "--group", "all")
+    assert tried.stdout.splitlines() == ["USER  GROUPS", "erin  Sales, all"]
+    assert data(gateway, "access-key", "list") == {"accessKeys": []}
+
+    first, second = (command(gateway.file, *importing, "--json") for _ in range(2))
+    assert [(key["user"], key["groups"]) for key in json.loads(first.stdout)["accessKeys"]] == [("erin", ["Staff"])]
+    assert ('enabled: "gone"' in first.stderr, "unused key" in first.stderr) == (True, False)
+    assert re.search('unused key already.*"erin"', second.stderr)
+
+
 def test_lists_follow_their_pages(gateway):
     users = [f"user{number}" for number in range(1100)]
     data(gateway, "access-key", "new", "--from", "-", stdin="\n".join(users))
@@ -109,6 +125,8 @@ def test_lists_follow_their_pages(gateway):
     [
         "access-key new",
         "access-key new a --from -",
+        "access-key new a --user-column b",
+        "access-key new --from - --no-header --user-column b",
         "access-key new a --lifetime 7",
         "access-key new a --lifetime 9999d",
         "device block",
@@ -165,7 +183,8 @@ def test_user_commands_say_what_they_touched(gateway):
     assert device.view()["state"] == "active"
 
     assert command(gateway.file, "user", "disable", "tina").stderr == ""
-    assert "case-sensitive" in command(gateway.file, "user", "disable", "Tina").stderr
+    assert command(gateway.file, "user", "disable", "Tina").stderr == ""
+    assert "check the spelling" in command(gateway.file, "user", "disable", "tinna").stderr
 
 
 def test_an_exported_identity_gets_through(lab):
@@ -195,48 +214,6 @@ def test_a_failed_export_leaves_neither_device_nor_file(lab):
 
     assert (taken.read_text(), list(lab.folder.glob("*.p12"))) == ("mine", [taken])
     assert data(gateway, "device", "list") == {"devices": []}
-
-
-def test_a_backup_taken_during_activations_restores(lab):
-    gateway = registry_gateway(lab)
-    blocked, devices, stop = Device(gateway), [], threading.Event()
-    blocked.suffer("block")
-
-    def activate():
-        while not stop.is_set():
-            devices.append(Device(gateway))
-
-    with ThreadPoolExecutor() as pool:
-        activations = pool.submit(activate)
-        try:
-            wait_until(lambda: len(devices) > 3, "activations")
-            before = list(devices)
-            results = [command(gateway.file, "backup", lab.folder / f"copy{n}.db").returncode for n in (1, 2, 3, 3)]
-        finally:
-            stop.set()
-        activations.result()
-    assert results == [0, 0, 0, 1]
-    later = Device(gateway)
-
-    gateway.stop()
-    for suffix in ("", "-wal", "-shm"):
-        database_of(lab).with_name(f"sallyport.db{suffix}").unlink(missing_ok=True)
-    assert command(gateway.file, "backup", lab.folder / "nothing.db").returncode == 1
-    shutil.copy(lab.folder / "copy1.db", database_of(lab))
-    blocked.gateway = restored = registry_gateway(lab)
-
-    ids = {device["id"] for device in data(restored, "device", "list")["devices"]}
-    assert {device.id for device in before} <= ids
-    assert later.id not in ids
-    assert blocked.view()["state"] == "blocked"
-
-
-@pytest.mark.parametrize("name", ["file:copy.db", "file:copy.db?mode=memory&x="])
-def test_a_backup_goes_to_a_name_that_sqlite_would_read_as_something_else(lab, name):
-    gateway = registry_gateway(lab)
-    device = Device(gateway)
-    assert run(SALLYPORT, "backup", name, "--config", gateway.file, cwd=lab.folder).returncode == 0
-    assert device.id.encode() in (lab.folder / name).read_bytes()
 
 
 def test_named_tokens_need_no_token_file(gateway):

@@ -10,6 +10,8 @@ import pytest
 
 from harness import hellos, manual
 from harness.agent import Login, with_certificate, with_token
+from harness.authorities import Authority
+from harness.commands import data
 from harness.configuration import rule
 from harness.device_side import Activated
 from harness.devices import registry_gateway
@@ -131,6 +133,19 @@ def test_a_gateway_that_is_not_trusted(lab):
     login.options[-1] = lab.pki.certificate("unknown-ca")
 
     assert_fails(diagnose(login, "app.test"), "gateway certificate", "gateway_untrusted", "--proxy-cacert")
+
+
+@pytest.mark.parametrize(("validity", "remedy"), [({"days": -1}, "has expired"), ({"since": 1}, "clock is probably behind")])
+def test_a_gateway_certificate_outside_its_dates_is_not_blamed_on_the_ca(lab, validity, remedy):
+    authority = Authority(lab, "dated-ca")
+    authority.server("dated", "localhost", **validity)
+    login = with_token(Gateway(lab, tls={"certificate": lab.pki.certificate("dated"), "key": lab.pki.key("dated")}))
+    login.options[-1] = authority.file
+
+    report = diagnose(login, "app.test")
+
+    assert_fails(report, "gateway certificate", "gateway_untrusted", remedy)
+    assert "--proxy-cacert" not in report["remedy"]
 
 
 def test_credentials_that_the_gateway_does_not_take(lab):
@@ -279,9 +294,21 @@ def test_with_single_sign_on_it_is_the_gateway_that_must_trust_the_server(lab):
     good, unknown = Nginx(lab, "https"), Nginx(lab, "https", certificate="unknown-server")
     login = with_token(registry_gateway(lab, servers=[rule(good, unknown, identity="assertion", tls="upgrade")]))
 
-    assert diagnose(login, good.authority, authority="unknown-ca")["verdict"] == "ok"
+    report = diagnose(login, good.authority, authority="unknown-ca")
+    assert (report["verdict"], "not inside a tunnel" in report["summary"]) == ("ok", True)
     report = diagnose(login, unknown.authority, authority="unknown-ca")
     assert_fails(report, "server certificate", "tls_certificate_error", "upstream.ca")
+
+
+def test_probes_are_marked_and_count_neither_in_a_replay_nor_as_the_servers_versions(lab):
+    origin = OpenSSLServer(lab, "-min_protocol", "TLSv1")
+    gateway = Gateway(lab, servers=[rule(origin)])
+
+    assert diagnose(with_token(gateway), origin.authority)["verdict"] == "ok"
+
+    assert gateway.admin.metric("sallyport_server_tls_total") == 0
+    assert {record.get("isProbe") for record in gateway.final_records()} == {True}
+    assert data(gateway, "check", "--replay", gateway.log)["replay"]["groups"] == []
 
 
 def test_servers_that_fall_silent(lab):

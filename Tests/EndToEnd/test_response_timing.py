@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness.commands import command
 from harness.configuration import rule
 from harness.expectations import assert_passes, assert_refused, last_attempt
 from harness.gateway import Gateway
@@ -144,3 +145,17 @@ def test_a_server_sent_event_arrives_at_once_and_silence_may_follow(lab, protoco
     assert_passes(served, events, b"id: 2\ndata: second\n\n")
     served.finish()
     assert events.read_to_end() == b""
+
+
+def test_a_tunnels_handshake_is_kept_out_of_the_latency_of_requests(lab):
+    origin = Nginx(lab, "https")
+    gateway = Gateway(lab, servers=[rule(origin)])
+
+    curl(gateway, origin.url()).check_returncode()
+
+    gateway.admin.expect_metric("sallyport_tunnel_handshake_seconds_count", 1)
+    phases = {each.labels["phase"] for each in gateway.admin.samples() if "phase" in each.labels and each.value}
+    assert "connect" in phases
+    assert not phases & {"request", "wait", "response"}
+    line = command(gateway.file, "tail", "--no-follow").stdout
+    assert ("handshake" in line, "wait" in line) == (True, False)

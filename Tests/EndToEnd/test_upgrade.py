@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.commands import command
 from harness.configuration import change_configuration, rule
 from harness.expectations import assert_carries_both_ways, assert_ends_cleanly, assert_revoked
 from harness.gateway import Gateway
@@ -140,6 +141,21 @@ def test_a_reload_during_an_upgrade_reaches_the_new_process(lab):
         upgrading.result()
 
     wait_until(lambda: f"reloaded {earlier}" in gateway.process.output, "the new process to reload")
+
+
+@pytest.mark.parametrize("init", [[], ["timeout", "--foreground", "60"]], ids=["process 1", "its command"])
+def test_an_upgrade_that_would_end_the_container_is_refused(lab, init):
+    origin = Nginx(lab)
+    container = ["unshare", "--map-root-user", "--pid", "--kill-child", "--mount-proc", *init]
+    gateway = Gateway(lab, launcher=container, servers=[rule(origin)])
+    try:
+        result = command(gateway.file, "upgrade")
+
+        assert (result.returncode, "process 1" in result.stderr) == (1, True)
+        assert gateway.client("h2").get(origin.url()).status == 200
+    finally:
+        # unshare passes no SIGTERM on.
+        gateway.kill()
 
 
 def test_an_upgrade_moves_to_a_new_address(lab):

@@ -33,6 +33,10 @@ struct UsageTests {
     #expect(outcome.errors.contains(phrase))
   }
 
+  @Test func anUnknownCommandIsAnsweredWithEachCommandOnce() throws {
+    #expect(try scratch.shell("sallyport zzzzzzzz").errors.ranges(of: "device").count == 1)
+  }
+
   @Test func aResultThatCannotBeWrittenIsAFailure() throws {
     let outcome = try scratch.shell("sallyport token new alice >&-")
     #expect(outcome.status == 1 && outcome.errors.contains("cannot write the result"))

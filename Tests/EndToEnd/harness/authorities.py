@@ -24,7 +24,7 @@ def only(*names):
 class Issued:
     """A key and its certificate, which are in the lab's own PKI under `name`. Without an issuer it signs itself."""
 
-    def __init__(self, lab, name, subject, issuer, extensions, days=90):
+    def __init__(self, lab, name, subject, issuer, extensions, days=90, since=-9):
         self.lab, self.name, self.key = lab, name, ec.generate_private_key(ec.SECP256R1())
         self.subject = x509.Name.from_rfc4514_string(subject)
         issuer, now = issuer or self, datetime.datetime.now(datetime.UTC)
@@ -33,7 +33,7 @@ class Issued:
             self.subject,
             self.key.public_key(),
             x509.random_serial_number(),
-            now - 9 * DAY,
+            now + since * DAY,
             now + days * DAY,
         )
         for extension in extensions:
@@ -59,9 +59,9 @@ class Authority(Issued):
         extensions = [x509.ExtendedKeyUsage([CLIENT]), *([x509.SubjectAlternativeName(names)] if names else [])]
         return Issued(self.lab, name, subject or f"CN={name},OU=staff", self, extensions)
 
-    def server(self, name, host):
+    def server(self, name, host, **validity):
         extensions = [x509.ExtendedKeyUsage([SERVER]), x509.SubjectAlternativeName([x509.DNSName(host)])]
-        return Issued(self.lab, name, f"CN={host}", self, extensions)
+        return Issued(self.lab, name, f"CN={host}", self, extensions, **validity)
 
     def crl(self, *revoked, number=1, base=None, released=(), extensions=(), days=30):
         """Returns its file. With `base` it is a delta, which may lift the hold on those `released`."""

@@ -1,7 +1,16 @@
 """The binary's commands, run against one configuration."""
 
+import json
+
 from harness.processes import SALLYPORT, run
 
 
 def command(file, *arguments, stdin=""):
     return run(SALLYPORT, *arguments, "--config", file, stdin=stdin)
+
+
+def data(gateway, *arguments, stdin=""):
+    """What a command that succeeds prints with --json."""
+    result = command(gateway.file, *arguments, "--json", stdin=stdin)
+    assert result.returncode == 0
+    return json.loads(result.stdout)

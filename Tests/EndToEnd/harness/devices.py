@@ -73,6 +73,15 @@ class Device:
         response = try_activation(gateway, issue_key(gateway, user, groups)["accessKey"], key=key, user=user, **claims)
         self._install(response, key)
 
+    @classmethod
+    def exported(cls, gateway, lifetime):
+        """One that an administrator enrols, as `device export` does."""
+        device, key = cls.__new__(cls), new_key()
+        device.gateway = gateway
+        order = {"user": "erin", "groups": ["staff"], "app": APP, "csr": request_for(key), "lifetime": lifetime}
+        device._install(gateway.admin.request("POST", "/api/v1/devices", body=order), key)
+        return device
+
     @property
     def certificate(self):
         return x509.load_pem_x509_certificate(Path(self.gateway.lab.pki.certificate(self.name)).read_bytes())
