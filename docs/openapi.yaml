@@ -312,6 +312,7 @@ components:
         clientProtocol: *textOrNull
         rule: *textOrNull
         wouldDeny: &flag {type: boolean}
+        isProbe: *flag
         taskInterval:
           {type: object, additionalProperties: false, required: [start, duration], properties: {start: *time, duration: *seconds}}
         redirectCount: *count
@@ -456,10 +457,11 @@ components:
     Device:
       type: object
       additionalProperties: false
-      required: [id, user, groups, app, state, isBlocked, isLocked, activated, certificateExpires]
+      required: [id, user, groups, app, state, effectiveState, isBlocked, isLocked, isUserDisabled, activated, certificateExpires]
       properties:
         {id: *text, user: *text, groups: *texts, app: *text, appVersion: *text, libraryVersion: *text, state: *states,
-         isBlocked: *flag, isLocked: *flag, activated: *time, certificateExpires: *time}
+         effectiveState: {enum: [active, blocked, locked, wipe_pending, wiped, user_disabled, not_entitled, expired]},
+         isBlocked: *flag, isLocked: *flag, isUserDisabled: *flag, activated: *time, certificateExpires: *time}
     Devices:
       type: object
       additionalProperties: false

@@ -99,7 +99,8 @@ def test_every_refusal_reads_the_same_and_uses_no_key_up(lab):
     refusals += [try_activation(gateway, tied["accessKey"], app="other")]
     refusals += [try_activation(gateway, good["accessKey"], app="unlisted")]
 
-    assert len({(response.status, response.body, str(response.fields.pairs)) for response in refusals}) == 1
+    fields = [tuple(pair for pair in response.fields.pairs if pair[0] != "date") for response in refusals]
+    assert len({(response.status, response.body) for response in refusals}) == len(set(fields)) == 1
     assert refusals[0].status == 403
     states = {key["id"]: key["state"] for key in gateway.admin.api("GET", "access-keys")["accessKeys"]}
     expected = ["expired", "revoked", "used", "unused", "unused", "unused"]

@@ -1,22 +1,15 @@
 """`sallyport backup`."""
 
-import json
 import re
 import shutil
-import stat
-import textwrap
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import yaml
 
 from harness.commands import command, data
-from harness.configuration import change_configuration, rule, write_configuration
-from harness.devices import APP, Device, authority, database_of, issue_key, registry_gateway, try_activation
-from harness.origins import GREETING, Nginx
-from harness.processes import REPOSITORY, SALLYPORT, Process, run
-from harness.tools import curl
+from harness.devices import Device, database_of, registry_gateway
+from harness.processes import SALLYPORT, run
 from harness.waiting import wait_until
 
 
@@ -70,7 +63,8 @@ def test_a_backup_to_a_full_disk_blames_that_disk_and_leaves_nothing(lab):
 @pytest.mark.parametrize("name", ["INT", "TERM", "HUP"])
 def test_an_interrupted_backup_leaves_nothing(lab, name):
     gateway, folder = registry_gateway(lab), lab.new_folder("backups")
-    interrupting = ["strace", "-f", "--trace=fsync", f"--inject=fsync:signal={name}"]
+    # A shell's background jobs ignore SIGINT.
+    interrupting = ["env", "--default-signal", "strace", "-f", "--trace=fsync", f"--inject=fsync:signal={name}"]
 
     result = run(*interrupting, SALLYPORT, "backup", folder / "copy.db", "--config", gateway.file)
 
@@ -84,5 +78,3 @@ def test_a_backup_goes_to_a_name_that_sqlite_would_read_as_something_else(lab, n
     device = Device(gateway)
     assert run(SALLYPORT, "backup", name, "--config", gateway.file, cwd=lab.folder).returncode == 0
     assert device.id.encode() in (lab.folder / name).read_bytes()
-
-

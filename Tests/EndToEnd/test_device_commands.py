@@ -3,22 +3,18 @@
 import csv
 import json
 import re
-import shutil
 import stat
 import textwrap
-import threading
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
 
 from harness.commands import command, data
 from harness.configuration import change_configuration, rule, write_configuration
-from harness.devices import APP, Device, authority, database_of, issue_key, registry_gateway, try_activation
+from harness.devices import APP, Device, authority, issue_key, registry_gateway, try_activation
 from harness.origins import GREETING, Nginx
 from harness.processes import REPOSITORY, SALLYPORT, Process, run
 from harness.tools import curl
-from harness.waiting import wait_until
 
 ODD_NAME = "CORP/Zoë %2F?+\u202e"
 

@@ -135,14 +135,16 @@ def test_a_gateway_that_is_not_trusted(lab):
     assert_fails(diagnose(login, "app.test"), "gateway certificate", "gateway_untrusted", "--proxy-cacert")
 
 
-@pytest.mark.parametrize(("validity", "remedy"), [({"days": -1}, "has expired"), ({"since": 1}, "clock is probably behind")])
+@pytest.mark.parametrize(
+    ("validity", "remedy"), [({"days": -1}, "has expired"), ({"since": 1}, "clock is probably behind")]
+)
 def test_a_gateway_certificate_outside_its_dates_is_not_blamed_on_the_ca(lab, validity, remedy):
     authority = Authority(lab, "dated-ca")
     authority.server("dated", "localhost", **validity)
-    login = with_token(Gateway(lab, tls={"certificate": lab.pki.certificate("dated"), "key": lab.pki.key("dated")}))
-    login.options[-1] = authority.file
+    gateway = Gateway(lab, tls={"certificate": lab.pki.certificate("dated"), "key": lab.pki.key("dated")})
+    options = ["--proxy", f"https://localhost:{gateway.port}", "--proxy-cacert", authority.file]
 
-    report = diagnose(login, "app.test")
+    report = diagnose(Login(lab, options, SALLYPORT_TOKEN="any"), "app.test")
 
     assert_fails(report, "gateway certificate", "gateway_untrusted", remedy)
     assert "--proxy-cacert" not in report["remedy"]

@@ -1,12 +1,10 @@
 """Somebody who is shut out, or whose time is up, stays out, and the tools show it."""
 
-import json
-
 import pytest
 
 from harness.commands import command, data
 from harness.configuration import rule, token_entry
-from harness.devices import APP, Device, issue_key, new_key, registry_gateway, request_for
+from harness.devices import Device, issue_key, new_key, registry_gateway, request_for
 from harness.expectations import assert_refused, assert_revoked
 from harness.origins import Nginx
 from harness.scripted import Listener
@@ -44,7 +42,8 @@ def test_orders_and_searches_find_a_user_in_any_letter_case(lab):
     origin = Nginx(lab)
     gateway = registry_gateway(lab, servers=[rule(origin)])
     devices = [Device(gateway, "Pat"), Device(gateway, "PAT")]
-    gateway.record_of(devices[0].client().get(origin.url()))
+    devices[0].client().get(origin.url())
+    gateway.record()
 
     assert len(data(gateway, "device", "list", "--user", "pat")["devices"]) == 2
     assert origin.url() in command(gateway.file, "tail", "--no-follow", "--user", "pat").stdout

@@ -40,9 +40,15 @@ extension ResponseHead {
     return head
   }
 
-  /// Gives a final response the `Date` that caches need, if it has none (RFC 9110 §6.6.1).
+  /// Gives a final response the `Date` that caches need, if it has none (RFC 9110 §6.6.1). gRPC is left alone: it is never
+  /// cached, and its clients hand every field to the program as the server's metadata.
   package mutating func addMissingDate() {
     guard status >= 200, !fields.contains(.date) else { return }
+    let isGRPC = fields.all.contains {
+      fields[$0.name].equals(ignoringCase: "content-type")
+        && fields[$0.value].starts(ignoringCaseWith: "application/grpc")
+    }
+    guard !isGRPC else { return }
     fields.append("Date", httpDate(unixTime: Instant.unixTime))
   }
 

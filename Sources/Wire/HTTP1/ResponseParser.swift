@@ -5,8 +5,8 @@ extension ResponseHead {
   ) {
     guard let line = try Line(in: text, from: 0, allowsRepeatedCR: true) else { throw .startLine }
     let start = try StatusLine(text.extracting(line.content))
-    let fields = try FieldParser.parse(text, from: line.next, leniency: .response)
-    var head = ResponseHead(status: start.status, fields: fields)
+    var head = ResponseHead(
+      status: start.status, fields: try FieldParser.parse(text, from: line.next, leniency: .response))
     head.reasonRange = start.reason
     head.isHTTP10 = start.isHTTP10
 

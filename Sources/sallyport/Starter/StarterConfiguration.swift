@@ -15,7 +15,7 @@ extension Starter {
 
     # Who may connect. There is no anonymous access.
     clients:
-      # A certificate's user is its e-mail address, else its UPN, else its CN. Its groups are its OUs.
+      # A certificate's user is the e-mail address or UPN among its alternative names, else its CN. Its groups are its OUs.
       ca: ca.pem
       # crl: clients.crl
       tokens:
