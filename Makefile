@@ -2,9 +2,9 @@ BUILD_PACKAGES := libuv1-dev libssl-dev libnghttp2-dev libc-ares-dev libyaml-dev
 	libkrb5-dev libpq-dev libpsl-dev zlib1g-dev pkg-config
 DEMO_PACKAGES := curl iproute2 jq nghttp2-server openssl
 TEST_PACKAGES := $(DEMO_PACKAGES) adduser apache2-bin ca-certificates chromium dnsmasq-base fish git golang-go haproxy \
-	heimdal-kdc libnss3-tools logrotate man-db nghttp2-client nginx nodejs npm \
-	openbsd-inetd openjdk-17-jdk-headless openssh-client openssh-server postgresql procps prometheus python3 samba \
-	samba-ad-provision samba-dsdb-modules samba-vfs-modules socat squid-openssl strace systemd util-linux wrk zsh
+	heimdal-kdc libnss3-tools logrotate man-db nghttp2-client nginx nodejs npm openbsd-inetd openjdk-17-jdk-headless \
+	openssh-client openssh-server postgresql procps prometheus python3 samba samba-ad-provision samba-dsdb-modules \
+	samba-vfs-modules socat squid-openssl strace systemd util-linux wrk zsh
 PACKAGING_PACKAGES := binutils dpkg-dev
 BENCH_PACKAGES := h2o haproxy libnginx-mod-stream nghttp2-client nghttp2-proxy nghttp2-server nginx openssl \
 	postgresql squid-openssl wrk

@@ -28,10 +28,11 @@ as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-reco
 declare -A services=(
   [h2o]=h2o [haproxy]=haproxy [heimdal-kdc]=heimdal-kdc [nghttp2-proxy]=nghttpx [nginx]=nginx
   [openbsd-inetd]=openbsd-inetd [openssh-server]=ssh [postgresql]=postgresql [prometheus]=prometheus
-  [squid-openssl]=squid
+  [samba]='smbd nmbd samba-ad-dc' [squid-openssl]=squid
 )
 for package in "${missing[@]}"; do
-  [[ -v services[$package] ]] || continue
-  as_root invoke-rc.d "${services[$package]}" stop
-  as_root update-rc.d "${services[$package]}" disable
+  for service in ${services[$package]-}; do
+    as_root invoke-rc.d "$service" stop
+    as_root update-rc.d "$service" disable
+  done
 done

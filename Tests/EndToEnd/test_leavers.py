@@ -51,19 +51,20 @@ def test_orders_and_searches_find_a_user_in_any_letter_case(lab):
     data(gateway, "user", "groups", "pat", "--none")
     data(gateway, "device", "block", "--user", "pat")
 
-    assert [(view["state"], view["groups"]) for view in map(Device.view, devices)] == [("blocked", [])] * 2
+    assert [device.view()["state"] for device in devices] == ["blocked", "blocked"]
+    assert [each["groups"] for each in data(gateway, "device", "list")["devices"]] == [[], []]
 
 
 def test_an_exported_identity_ends_with_its_lifetime(lab):
     origin = Listener(lab)
     gateway = registry_gateway(lab, servers=[rule(origin)])
     lasting, brief = (Device.exported(gateway, lifetime) for lifetime in (3600, 1))
-    wait_until(lambda: gateway.admin.api("GET", f"devices/{brief.id}")["effectiveState"] == "expired", "its end")
+    wait_until(lambda: brief.client().try_tunnel(origin.authority).status == 407, "its end", 0.1)
 
     renewals = [device.call("POST", "renew", {"csr": request_for(new_key())}) for device in (lasting, brief)]
 
     assert [b"export another" in each.body for each in renewals] == [True, True]
-    assert [device.client().try_tunnel(origin.authority).status for device in (lasting, brief)] == [200, 407]
+    assert lasting.client().try_tunnel(origin.authority).status == 200
     assert "expired" in command(gateway.file, "device", "list").stdout
 
 

@@ -22,13 +22,15 @@ struct UserColumns {
     } else {
       groups = headings.indices.filter { headings[$0].namesGroups }
     }
-    states = headings.indices.compactMap { column in AccountState(headings[column]).map { (column, $0) } }
+    states = Array(headings.indices).uniqued { headings[$0].word }.compactMap { column in
+      AccountState(headings[column]).map { (column, $0) }
+    }
     // Groups that were typed without quotes run on past the header's last column.
     furtherGroups = groups.last == headings.count - 1 ? headings.count : nil
   }
 
   func groupCells(of row: CSV.Row) -> [String] {
-    groups.map { row[$0] } + row.cells.dropFirst(furtherGroups ?? row.cells.count)
+    groups.prefix { $0 < row.cells.count }.map { row[$0] } + row.cells.dropFirst(furtherGroups ?? row.cells.count)
   }
 
   private static func column(named name: String, in header: CSV.Row) throws(CSV.Fault) -> Int {

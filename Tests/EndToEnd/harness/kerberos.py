@@ -27,6 +27,27 @@ BASIC_PATH = "/or-basic"
 CHANNEL_BOUND = 0x800
 
 
+def client_settings(realm, port):
+    """The part of krb5.conf that leads to a KDC on loopback, and keeps the library from asking DNS."""
+    settings = f"""
+        [libdefaults]
+            default_realm = {realm}
+            forwardable = true
+            dns_lookup_kdc = false
+            dns_lookup_realm = false
+            dns_uri_lookup = false
+            dns_canonicalize_hostname = false
+            rdns = false
+            udp_preference_limit = 1
+        [realms]
+            {realm} = {{
+                kdc = 127.0.0.1:{port}
+            }}
+    """
+    # MIT's library skips an indented first section and all after it, and would then look for the KDC in DNS.
+    return textwrap.dedent(settings)
+
+
 class KDC:
     """The gateway may act for anybody towards SERVICES."""
 
@@ -34,19 +55,6 @@ class KDC:
         self._lab, self.port, self._folder = lab, lab.reserve_port(), lab.new_folder("realm")
         self._file = self._folder / "krb5.conf"
         settings = f"""
-            [libdefaults]
-                default_realm = {REALM}
-                forwardable = true
-                dns_lookup_kdc = false
-                dns_lookup_realm = false
-                dns_uri_lookup = false
-                dns_canonicalize_hostname = false
-                rdns = false
-                udp_preference_limit = 1
-            [realms]
-                {REALM} = {{
-                    kdc = 127.0.0.1:{self.port}
-                }}
             [kdc]
                 database = {{
                     dbname = {self._folder}/principals
@@ -57,8 +65,7 @@ class KDC:
                 kdc = STDERR
                 default = STDERR
         """
-        # MIT's library skips an indented first section and all after it, and would then look for the KDC in DNS.
-        self._file.write_text(textwrap.dedent(settings))
+        self._file.write_text(client_settings(REALM, self.port) + textwrap.dedent(settings))
         self.environment = {"KRB5_CONFIG": str(self._file)}
         self.keytab, self.server_keytab = self._folder / "gateway.keytab", self._folder / "server.keytab"
         self.settings = {

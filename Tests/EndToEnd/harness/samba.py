@@ -1,7 +1,6 @@
 """Samba's Active Directory controller, of which only the KDC runs."""
 
-import textwrap
-
+from harness.kerberos import client_settings
 from harness.origins import NAME
 from harness.processes import Process, run
 
@@ -32,22 +31,7 @@ class ActiveDirectory:
         ):
             self._tool("domain", "exportkeytab", keytab, f"--principal={name}")
 
-        settings = f"""
-            [libdefaults]
-                default_realm = {REALM}
-                forwardable = true
-                dns_lookup_kdc = false
-                dns_lookup_realm = false
-                dns_uri_lookup = false
-                dns_canonicalize_hostname = false
-                rdns = false
-                udp_preference_limit = 1
-            [realms]
-                {REALM} = {{
-                    kdc = 127.0.0.1:{self.port}
-                }}
-        """
-        (self._folder / "krb5.conf").write_text(textwrap.dedent(settings))
+        (self._folder / "krb5.conf").write_text(client_settings(REALM, self.port))
         self.environment = {"KRB5_CONFIG": str(self._folder / "krb5.conf")}
         self.settings = {
             "keytab": str(self.keytab),
