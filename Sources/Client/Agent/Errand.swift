@@ -72,9 +72,8 @@ import SallyportWire
     var isForwarded = false
     var upload: Transfer?
     caller.keepHistory(true)
-    let exchange = try await router.access.uplink.answer(
-      toRepeatable: request.isIdempotent, hasWholeBody: { caller.canRewind }
-    ) { [self] in
+    let uplink = router.access.uplink
+    let exchange = try await uplink.answer(toRepeatable: request.isIdempotent, bodyFrom: caller) { [self] in
       upload?.cancel()
       caller.rewind()
       let attempt = job.newAttempt(request)
@@ -132,7 +131,6 @@ import SallyportWire
     if head.status == 407 { (head.status, head.reasonRange) = (ResponseHead.status(passingOn: 407), 0..<0) }
     head.fields.remove(.proxyAuthenticate)
     if let outcome { head.explain(outcome) }
-
     return head
   }
 

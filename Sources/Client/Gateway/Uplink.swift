@@ -104,24 +104,23 @@ import SallyportWire
 
   /// Waits for the head of the answer. Asks again where the connection was one that the gateway had closed, and asks
   /// the others where a gateway has lost its registry.
-  /// - Parameter hasWholeBody: Whether the request's body, if it has one, can still be sent from its start.
-  func answer(
-    toRepeatable isRepeatable: Bool, hasWholeBody: () -> Bool = { true }, _ start: () async throws -> Exchange
-  )
+  /// - Parameter source: Where the request's body is read from. Nothing is repeated once that can't rewind.
+  func answer(toRepeatable isRepeatable: Bool, bodyFrom source: Conduit? = nil, _ start: () async throws -> Exchange)
     async throws -> Exchange
   {
+    var hasWholeBody: Bool { source?.canRewind ?? true }
     var (triesLeft, othersLeft) = (3, gateway.urls.count - 1)
     while true {
       let exchange = try await start()
       do {
         _ = try await exchange.response()
-        guard othersLeft > 0, callsForAnotherGateway(exchange), hasWholeBody() else { return exchange }
+        guard othersLeft > 0, callsForAnotherGateway(exchange), hasWholeBody else { return exchange }
         exchange.close()
         othersLeft -= 1
       } catch let error as ClientError {
         exchange.close()
         triesLeft -= 1
-        guard triesLeft > 0, exchange.mayRepeat(after: error, isIdempotent: isRepeatable), hasWholeBody() else {
+        guard triesLeft > 0, exchange.mayRepeat(after: error, isIdempotent: isRepeatable), hasWholeBody else {
           throw error
         }
       }
