@@ -1,4 +1,4 @@
-"""A client that shuts its sending side after the request, as netcat and some health checks do, still gets its answer."""
+"""A client that shuts its sending side after the request, as netcat does, still gets its answer."""
 
 import time
 
