@@ -41,7 +41,7 @@ class Forwarded(Stream):
         with contextlib.suppress(ConnectionError):
             exchange = Http1Exchange(self)
             request = exchange.read_request()
-            self.is_unusual = request.method.encode() not in USUAL_METHODS or not request.target.isascii()
+            self.is_unusual |= request.method.encode() not in USUAL_METHODS or not request.target.isascii()
             self._read_body(exchange, request.method.encode())
             self.is_whole = True
         return self
