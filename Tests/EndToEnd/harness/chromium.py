@@ -29,7 +29,10 @@ def open_in_chromium(gateway, url):
     proxy = f"https://{gateway.address}"
     _install_certificates(lab.pki, home)
     _select_certificate_without_asking(home / "profile", proxy)
-    Chromium(lab, home, [f"--proxy-server={proxy}", "--proxy-bypass-list=<-loopback>"]).new_tab(lab).open(url)
+    # Chromium drops its connection to the proxy each time that it selects the certificate. Its own downloads would
+    # select it at the same time as the page does, so they go around the proxy, and then get nowhere.
+    options = [f"--proxy-server={proxy}", "--proxy-bypass-list=<-loopback>;*.com"]
+    Chromium(lab, home, options).new_tab(lab).open(url)
 
 
 def _install_certificates(pki, home):
