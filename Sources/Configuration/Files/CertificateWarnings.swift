@@ -12,7 +12,7 @@ extension Context {
     }
   }
 
-  /// Many authorities issue a list every week, so a certificate's notice would never fall silent.
+  /// Warns a day ahead. Many authorities issue a list every week, so a certificate's 30 days would always warn.
   func warnOfListExpiry(at unixTime: Int, in setting: Setting) {
     guard let expiry = phrase(forExpiry: unixTime, within: Self.day) else { return }
     warn(setting.fault("a revocation list \(expiry)", fix: "fetch the current one from its authority"))
@@ -61,7 +61,8 @@ extension Certificate {
 }
 
 extension Credential {
-  /// A certificate that a root has signed needs no other, so one that stands alone is suspect only if more speaks for it.
+  /// Whether the file seems to lack the leaf's issuer. A leaf that a root has signed rightly stands alone, so it takes
+  /// a sign of an intermediate: one among `known`, other certificates in the file, or an issuer's URL in the leaf.
   fileprivate func lacksIntermediate(among known: [Certificate]) -> Bool {
     guard !leaf.isSelfSigned, !chain.contains(where: leaf.isSigned) else { return false }
     guard let issuer = known.first(where: leaf.isSigned) else { return chain.count > 1 || leaf.pointsToIssuer }

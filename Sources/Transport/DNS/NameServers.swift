@@ -88,7 +88,7 @@ private final class FailoverQuery: AlarmOwner {
     order[index].channel.query(name, for: type) { self.received($0, from: index) }
   }
 
-  /// A server that has answered with a failure says more than the others' silence would.
+  /// Asks the next server. With none left, it reports the first failure, which is more useful than a timeout.
   func alarmRang() {
     if askedCount < order.count {
       askNext()

@@ -63,7 +63,7 @@ struct UserTable {
     return nil
   }
 
-  /// Each of these would give keys to words that are nobody's name.
+  /// Refuses screen tables, JSON, LDIF, and unknown headers and titles, whose words would otherwise get keys.
   private func refuseOtherFormats() throws(CSV.Fault) {
     let rows = rows.filter { !$0.isComment }
     guard let first = rows.first else { return }
@@ -77,7 +77,7 @@ struct UserTable {
     {
       throw CSV.Fault(problem: "line \(first.line) is not CSV with commas, semicolons or tabs; export it as that")
     }
-    if first.isUnlike(rows.dropFirst()) || first.isTitle(of: rows.dropFirst()) {
+    if first.isUnknownHeader(of: rows.dropFirst()) || first.isTitle(of: rows.dropFirst()) {
       throw CSV.Fault(
         problem: "line \(first.line) looks like a header or a title; "
           + "name the column of logins with --user-column, or give --no-header if the line is a user")
@@ -102,6 +102,7 @@ extension CSV.Row {
 
   fileprivate var filledCount: Int { cells.count { !$0.isEmpty } }
 
+  /// Whether its first cell is unlike a login, so that it can be skipped above a header.
   fileprivate var readsAsTitle: Bool { self[0].isEmpty || self[0].contains { " :#".contains($0) } }
 
   /// Whether it has a heading such as `Mail` with addresses below. Without them, that is the name of a group.
@@ -120,7 +121,7 @@ extension CSV.Row {
   }
 
   /// Whether it has a capitalised word above a column of addresses or of truth values, as a header of unknown words does.
-  fileprivate func isUnlike(_ rows: ArraySlice<CSV.Row>) -> Bool {
+  fileprivate func isUnknownHeader(of rows: ArraySlice<CSV.Row>) -> Bool {
     let kinds: [(String) -> Bool] = [{ $0.contains("@") }, { ["true", "false"].contains($0.lowercased()) }]
     return !rows.isEmpty
       && cells.indices.contains { column in
