@@ -8,7 +8,7 @@ from results import GATEWAY, BenchmarkError, Samples
 from rig.gateway import start_gateway
 from rig.lab import Lab
 from rig.peers import PEERS
-from rig.process import free_port, serve
+from rig.process import reserved_port, serve
 from rig.proxy import Proxy, Upstream
 from rounds import interleave
 
@@ -20,8 +20,11 @@ def start_proxy(lab: Lab, name: str, upstream: Upstream) -> Iterator[Proxy]:
             with start_gateway(lab, upstream) as gateway:
                 yield gateway
         else:
-            peer, port = PEERS[name], free_port()
-            with serve(peer.command(lab, port, upstream), port, lab.folder, lab.proxy_cores()) as process:
+            peer = PEERS[name]
+            with (
+                reserved_port() as port,
+                serve(peer.command(lab, port, upstream), [port], lab.folder, lab.proxy_cores()) as process,
+            ):
                 yield Proxy(process, port, upstream, peer.forward)
     except (BenchmarkError, OSError) as error:
         raise BenchmarkError(f"{name}: {error}") from error

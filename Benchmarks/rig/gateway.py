@@ -10,7 +10,7 @@ from pathlib import Path
 
 from clients.admin import read_page
 from rig.lab import Lab
-from rig.process import LOOPBACK, free_port, serve
+from rig.process import LOOPBACK, reserved_port, serve
 from rig.proxy import Proxy, Upstream
 
 ORIGIN_NAME = "origin.bench.test"
@@ -50,35 +50,36 @@ def start_gateway(
     other_tokens: Sequence[Entry] = (),
     registry: Path | str | None = None,
 ) -> Iterator[Gateway]:
-    port, admin_port, backend_port = free_port(), free_port(), free_port()
-    tokens = [*other_tokens, token_entry("alice", lab.token)]
-    configuration = {
-        "listen": f"{LOOPBACK}:{port}",
-        "workers": workers,
-        "tls": {"certificate": "server.pem", "key": "server.key"},
-        "clients": {"ca": "ca.pem", "tokens": tokens},
-        "upstream": {"ca": "ca.pem"},
-        "servers": [*other_rules, rule(upstream.host, upstream.port) | {"push": push}],
-        "dns": {"servers": [f"{LOOPBACK}:{free_port()}"], "hosts": {ORIGIN_NAME: LOOPBACK}},
-        "admin": {"listen": f"{LOOPBACK}:{admin_port}", "token_file": lab.write("admin.token", lab.token)},
-        "log": {"transactions": log},
-    }
-    if registry:
-        # The lab's authority then signs devices, and so can't be that of other clients.
-        configuration["registry"] = {"database": str(registry), "ca": {"certificate": "ca.pem", "key": "ca.key"}}
-        configuration["clients"] = {"tokens": tokens}
-        configuration["backend"] = {"listen": f"{LOOPBACK}:{backend_port}"}
-        configuration["channels"] = {"per_device": 100_000, "queue_length": 10_000_000, "queue_size": "64GiB"}
-    path = lab.write("sallyport.json", json.dumps(configuration, indent=1))
-    command = [str(lab.options.gateway), "serve", "--config", path]
-    launched_at = time.monotonic()
-    with serve(command, port, lab.folder, lab.proxy_cores(workers)) as process:
-        yield Gateway(
-            process,
-            port,
-            upstream,
-            forward=True,
-            admin_port=admin_port,
-            backend_port=backend_port,
-            launched_at=launched_at,
-        )
+    with reserved_port() as port, reserved_port() as admin_port, reserved_port() as backend_port:
+        tokens = [*other_tokens, token_entry("alice", lab.token)]
+        configuration = {
+            "listen": f"{LOOPBACK}:{port}",
+            "workers": workers,
+            "tls": {"certificate": "server.pem", "key": "server.key"},
+            "clients": {"ca": "ca.pem", "tokens": tokens},
+            "upstream": {"ca": "ca.pem"},
+            "servers": [*other_rules, rule(upstream.host, upstream.port) | {"push": push}],
+            "dns": {"servers": [f"{LOOPBACK}:{lab.unused_port}"], "hosts": {ORIGIN_NAME: LOOPBACK}},
+            "admin": {"listen": f"{LOOPBACK}:{admin_port}", "token_file": lab.write("admin.token", lab.token)},
+            "log": {"transactions": log},
+        }
+        if registry:
+            # The lab's authority then signs devices, and so can't be that of other clients.
+            configuration["registry"] = {"database": str(registry), "ca": {"certificate": "ca.pem", "key": "ca.key"}}
+            configuration["clients"] = {"tokens": tokens}
+            configuration["backend"] = {"listen": f"{LOOPBACK}:{backend_port}"}
+            configuration["channels"] = {"per_device": 100_000, "queue_length": 10_000_000, "queue_size": "64GiB"}
+        path = lab.write("sallyport.json", json.dumps(configuration, indent=1))
+        command = [str(lab.options.gateway), "serve", "--config", path]
+        ports = [port, admin_port, backend_port] if registry else [port, admin_port]
+        launched_at = time.monotonic()
+        with serve(command, ports, lab.folder, lab.proxy_cores(workers)) as process:
+            yield Gateway(
+                process,
+                port,
+                upstream,
+                forward=True,
+                admin_port=admin_port,
+                backend_port=backend_port,
+                launched_at=launched_at,
+            )

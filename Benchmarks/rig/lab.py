@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from options import Options
-from rig.process import LOOPBACK
+from rig.process import LOOPBACK, reserved_port
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Lab:
     options: Options
     folder: Path
     cores: list[int]
+    unused_port: int
+    """Nothing listens on it. It is for settings that need an address which no workload uses."""
     token: str = field(default_factory=lambda: secrets.token_hex(24))
 
     @property
@@ -59,8 +61,8 @@ class Lab:
 
 @contextmanager
 def open_lab(options: Options) -> Iterator[Lab]:
-    with tempfile.TemporaryDirectory(prefix="sallyport-bench-") as folder:
-        lab = Lab(options, Path(folder), sorted(os.sched_getaffinity(0)))
+    with tempfile.TemporaryDirectory(prefix="sallyport-bench-") as folder, reserved_port() as unused_port:
+        lab = Lab(options, Path(folder), sorted(os.sched_getaffinity(0)), unused_port)
         lab.issue("ca", "/CN=Benchmark CA")
         lab.issue("server", "/CN=localhost", f"subjectAltName=DNS:localhost,IP:{LOOPBACK}")
         lab.issue("device", "/CN=alice/OU=staff", "extendedKeyUsage=clientAuth")

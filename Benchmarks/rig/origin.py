@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from clients.admin import read_page
 from rig.lab import Lab
-from rig.process import LOOPBACK, free_port, serve
+from rig.process import LOOPBACK, reserved_port, serve
 from rig.proxy import Duty, Upstream
 
 SMALL_PATH = "/small"
@@ -45,8 +45,14 @@ def start_origin(lab: Lab) -> Iterator[Origin]:
     (files / "small").write_bytes(SMALL_BODY)
     with (files / "large").open("wb") as large:
         large.truncate(LARGE_SIZE)
-    plain, secure = free_port(), free_port()
-    section = f"""
+    with reserved_port() as plain, reserved_port() as secure:
+        command = nginx_command(lab, "origin", _http_section(plain, secure))
+        with serve(command, [plain, secure], lab.folder, lab.load_cores):
+            yield Origin(plain, secure)
+
+
+def _http_section(plain: int, secure: int) -> str:
+    return f"""
         http {{
             {NGINX_HTTP}
             {NGINX_TLS}
@@ -61,5 +67,3 @@ def start_origin(lab: Lab) -> Iterator[Origin]:
             }}
         }}
     """
-    with serve(nginx_command(lab, "origin", section), secure, lab.folder, lab.load_cores):
-        yield Origin(plain, secure)

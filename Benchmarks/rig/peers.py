@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from rig.lab import Lab
 from rig.origin import NGINX_HTTP, NGINX_TLS, nginx_command
-from rig.process import LOOPBACK, free_port
+from rig.process import LOOPBACK
 from rig.proxy import Duty, Upstream
 
 
@@ -26,7 +26,7 @@ class Peer:
 def _haproxy(lab: Lab, port: int, upstream: Upstream) -> list[str]:
     lines = ["global", "nbthread 1", "maxconn 2000"]
     # Without this section HAProxy makes one from /etc/resolv.conf.
-    lines += ["resolvers default", f"nameserver unused {LOOPBACK}:{free_port()}"]
+    lines += ["resolvers default", f"nameserver unused {LOOPBACK}:{lab.unused_port}"]
     lines += ["listen proxy", "timeout connect 10s", "timeout client 10m", "timeout server 10m"]
     bind = f"bind {LOOPBACK}:{port} ssl crt server.both"
     if upstream.duty is Duty.TUNNEL:

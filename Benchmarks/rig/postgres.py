@@ -9,7 +9,7 @@ from pathlib import Path
 
 from results import BenchmarkError
 from rig.lab import Lab
-from rig.process import LOOPBACK, PATIENCE, free_port, serve
+from rig.process import LOOPBACK, PATIENCE, reserved_port, serve
 
 # PostgreSQL refuses to run as root.
 UNPRIVILEGED = ["unshare", "--map-user=nobody"]
@@ -18,11 +18,11 @@ UNPRIVILEGED = ["unshare", "--map-user=nobody"]
 @contextmanager
 def start_postgres(lab: Lab, registry: Path) -> Iterator[str]:
     """Gives the URL of a database into which `registry` has been moved. The server shares the load's core."""
-    programs, data, port = Path(_run("pg_config", "--bindir").strip()), str(lab.folder / "postgres"), free_port()
+    programs, data = Path(_run("pg_config", "--bindir").strip()), str(lab.folder / "postgres")
     _run(*UNPRIVILEGED, programs / "initdb", "--no-sync", "--username=bench", "--encoding=UTF8", "--locale=C", data)
-    command = [*UNPRIVILEGED, str(programs / "postgres"), "-D", data, "-h", LOOPBACK, "-p", str(port), "-k", ""]
-    url = f"postgres://bench@{LOOPBACK}:{port}/postgres"
-    with serve(command, port, lab.folder, lab.load_cores):
+    command = [*UNPRIVILEGED, str(programs / "postgres"), "-D", data, "-h", LOOPBACK, "-k", ""]
+    with reserved_port() as port, serve([*command, "-p", str(port)], [port], lab.folder, lab.load_cores):
+        url = f"postgres://bench@{LOOPBACK}:{port}/postgres"
         deadline = time.monotonic() + PATIENCE
         while subprocess.run([programs / "pg_isready", "-q", "-d", url], check=False).returncode:
             if time.monotonic() > deadline:

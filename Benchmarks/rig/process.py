@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -45,23 +44,23 @@ class Process:
         return (self.cpu_seconds() - before) / units * 1e6
 
 
-# Until a server listens on its port, the kernel may offer that port again.
-_recent_ports: deque[int] = deque(maxlen=64)
+@contextmanager
+def reserved_port() -> Iterator[int]:
+    """A port on loopback that the kernel gives to nobody else until the end of the block.
 
-
-def free_port() -> int:
-    while True:
-        with socket.create_server((LOOPBACK, 0)) as placeholder:
-            port: int = placeholder.getsockname()[1]
-        if port not in _recent_ports:
-            _recent_ports.append(port)
-            return port
+    Another program can take a port that is merely free before the server has started. So a placeholder stays bound to
+    it, and never listens. Linux lets a server bind beside the placeholder as long as both set SO_REUSEADDR.
+    """
+    with socket.socket() as placeholder:
+        placeholder.bind((LOOPBACK, 0))
+        placeholder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        yield placeholder.getsockname()[1]
 
 
 @contextmanager
-def serve(command: Sequence[str], port: int, folder: Path, cores: Iterable[int]) -> Iterator[Process]:
-    """Runs a server on `cores`, from the moment it listens to the end of the block."""
-    output = folder / f"{port}.out"
+def serve(command: Sequence[str], ports: Sequence[int], folder: Path, cores: Iterable[int]) -> Iterator[Process]:
+    """Runs a server on `cores`, from the moment it listens on all `ports` to the end of the block."""
+    output = folder / f"{ports[0]}.out"
     with output.open("w") as file:
         child = subprocess.Popen(
             ["taskset", "--cpu-list", ",".join(map(str, cores)), *command],
@@ -74,13 +73,26 @@ def serve(command: Sequence[str], port: int, folder: Path, cores: Iterable[int])
         )
     try:
         deadline = time.monotonic() + PATIENCE
-        while not _is_listening(port):
+        while not all(map(_is_listening, ports)):
             if child.poll() is not None or time.monotonic() > deadline:
-                raise BenchmarkError(f"{command[0]} did not start: {output.read_text()[-500:].strip()}")
+                raise BenchmarkError(f"{command[0]} did not start: {_last_lines(output)}")
             time.sleep(0.005)
-        yield Process(child.pid)
+        try:
+            yield Process(child.pid)
+        except (BenchmarkError, OSError) as error:
+            # A client only sees that its connection broke. If the server ended by itself, its output says why.
+            _stop(child)
+            if child.returncode in (0, -signal.SIGTERM):
+                raise
+            raise BenchmarkError(
+                f"{error}; {command[0]} ended with status {child.returncode}: {_last_lines(output)}"
+            ) from error
     finally:
         _stop(child)
+
+
+def _last_lines(output: Path) -> str:
+    return "\n".join(output.read_text(errors="replace").splitlines()[-3:])
 
 
 def _is_listening(port: int) -> bool:

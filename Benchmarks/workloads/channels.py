@@ -28,7 +28,6 @@ from results import GATEWAY, BenchmarkError, Row
 from rig.gateway import Gateway, start_gateway
 from rig.lab import Lab
 from rig.origin import start_origin
-from rig.process import free_port
 from rig.proxy import Duty, Upstream
 from rig.registry import new_registry
 from rounds import interleave
@@ -53,7 +52,7 @@ class Flood:
 
 
 def idle(lab: Lab) -> list[Row]:
-    upstream = _no_origin()
+    upstream = _no_origin(lab)
     registry = new_registry(lab, upstream, "idle-channels")
     with start_gateway(lab, upstream, registry=registry) as gateway, ExitStack() as stack:
         tokens = open_channels(lab, gateway, CONNECTIONS * (WARM_STREAMS + IDLE_STREAMS))
@@ -112,8 +111,8 @@ def beside_proxy(lab: Lab) -> list[Row]:
     return [Row("notify-proxy", "us", samples, "with a sender", against=["without"], at_most=1.2, note=note)]
 
 
-def _no_origin() -> Upstream:
-    return Upstream(Duty.TO_HTTP1, free_port())
+def _no_origin(lab: Lab) -> Upstream:
+    return Upstream(Duty.TO_HTTP1, lab.unused_port)
 
 
 @contextmanager
@@ -142,7 +141,7 @@ def _listen(client: Http2Client, tokens: list[str]) -> None:
 
 
 def _flood(lab: Lab, senders: int) -> Flood:
-    with _fresh_gateway(lab, _no_origin()) as gateway, open_traffic(lab, gateway, senders) as traffic:
+    with _fresh_gateway(lab, _no_origin(lab)) as gateway, open_traffic(lab, gateway, senders) as traffic:
 
         def read() -> tuple[float, ...]:
             commits = gateway.metric("sallyport_channel_commits_total")
@@ -157,7 +156,7 @@ def _flood(lab: Lab, senders: int) -> Flood:
 
 
 def _delay(lab: Lab, rate: float) -> float:
-    with _fresh_gateway(lab, _no_origin()) as gateway, open_traffic(lab, gateway, SENDERS) as traffic:
+    with _fresh_gateway(lab, _no_origin(lab)) as gateway, open_traffic(lab, gateway, SENDERS) as traffic:
 
         def pace(seconds: float) -> list[float]:
             deadline = time.monotonic() + seconds

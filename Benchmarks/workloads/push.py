@@ -17,7 +17,7 @@ from results import BenchmarkError, Row
 from rig.delay import delayed
 from rig.gateway import start_gateway
 from rig.lab import Lab
-from rig.process import LOOPBACK, free_port, serve
+from rig.process import LOOPBACK, reserved_port, serve
 from rig.proxy import Duty, Upstream
 from rounds import interleave
 
@@ -37,12 +37,13 @@ def run(lab: Lab) -> list[Row]:
     (lab.folder / "site").mkdir()
     for path, content in SITE.items():
         lab.write(f"site{path}", content)
-    upstream = Upstream(Duty.TO_HTTP2, free_port())
     command = ["nghttpd", f"--address={LOOPBACK}", "--htdocs=site", f"--push={PAGE}={','.join(sorted(RESOURCES))}"]
-    command += [str(upstream.port), "server.key", "server.pem"]
-    measure = partial(_milliseconds_to_load, lab, upstream)
-    contenders = {"push on": partial(measure, push=True), "push off": partial(measure, push=False)}
-    with serve(command, upstream.port, lab.folder, lab.load_cores):
+    with (
+        reserved_port() as port,
+        serve([*command, str(port), "server.key", "server.pem"], [port], lab.folder, lab.load_cores),
+    ):
+        measure = partial(_milliseconds_to_load, lab, Upstream(Duty.TO_HTTP2, port))
+        contenders = {"push on": partial(measure, push=True), "push off": partial(measure, push=False)}
         samples = interleave("push", lab.options.rounds, contenders)
     return [Row("push", "ms/page", samples, subject="push on", against=["push off"], at_most=1 / 2.5)]
 

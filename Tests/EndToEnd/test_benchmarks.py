@@ -16,6 +16,30 @@ SHORT_BODIES = "truncate --size=1000 files/small"
 SHORT_QUEUES = 'sed -i s/10000000/1/ "$3"'
 ALTERED_BODIES = "sed -i s/f/g/ files/small site/style.css"
 
+# Programs that are given the gateway's configuration file.
+READ_PORTS = """
+import json, os, socket, sys
+settings = json.load(open(sys.argv[1]))
+sections = {"devices": settings, "admin": settings["admin"], "backend": settings["backend"]}
+addresses = {name: ("127.0.0.1", int(section["listen"].split(":")[1])) for name, section in sections.items()}
+"""
+RIVAL = f"""{READ_PORTS}
+for name, address in addresses.items():
+    try:
+        socket.socket().bind(address)
+        print(name, "free")
+    except OSError:
+        print(name, "held")
+"""
+# It listens, and ends at the first byte from a client.
+QUITTER = f"""{READ_PORTS}
+listeners = {{name: socket.create_server(address) for name, address in addresses.items()}}
+while not (connection := listeners["devices"].accept()[0]).recv(1):
+    connection.close()
+print("out of order", flush=True)
+os._exit(3)
+"""
+
 
 def bench(folder, *workloads, gateway=SALLYPORT, peers="none"):
     flags = [f"--gateway={gateway}", f"--peers={peers}", f"--output={folder}", "--rounds=1", "--seconds=0.1"]
@@ -37,11 +61,34 @@ def test_a_run_prints_a_table_and_writes_json_and_a_chart(tmp_path):
     assert {"h2-h1", "nginx", "push on"} <= set(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
 
 
-def test_servers_that_start_together_get_different_ports():
-    draw = f"import sys; sys.path.insert(0, '{REPOSITORY}/Benchmarks'); from rig.process import free_port; "
-    result = run(sys.executable, "-c", draw + "print(min(len({free_port() for _ in range(50)}) for _ in range(100)))")
+def stand_in(folder, fault):
+    gateway = folder / "faulty"
+    gateway.write_text(f'#!/bin/sh\n[ "$1" = serve ] && {fault}\nexec "{SALLYPORT}" "$@"\n')
+    gateway.chmod(0o755)
+    return gateway
 
-    assert result.stdout.strip() == "50"
+
+def test_no_other_program_can_take_a_port_before_the_gateway_listens(tmp_path):
+    rival = tmp_path / "rival.py"
+    rival.write_text(RIVAL)
+    gateway = stand_in(tmp_path, f'"{sys.executable}" "{rival}" "$3" >>"{tmp_path}/ports"')
+
+    result, _ = bench(tmp_path, "notify", gateway=gateway)
+
+    assert result.returncode == 0
+    assert set((tmp_path / "ports").read_text().splitlines()) == {"devices held", "admin held", "backend held"}
+
+
+def test_a_gateway_that_ends_during_a_workload_is_quoted(tmp_path):
+    quitter = tmp_path / "quitter.py"
+    quitter.write_text(QUITTER)
+
+    result, document = bench(
+        tmp_path, "notify", gateway=stand_in(tmp_path, f'exec "{sys.executable}" "{quitter}" "$3"')
+    )
+
+    assert result.returncode == 1
+    assert document["failures"]["notify"].endswith("faulty ended with status 3: out of order")
 
 
 def test_the_devices_workload_fills_a_registry_that_the_gateway_reads(tmp_path):
@@ -69,11 +116,7 @@ def test_the_notify_workload_reads_back_what_it_counts(tmp_path):
     ids=["refusals", "short-bodies", "altered-bodies", "short-queues"],
 )
 def test_wrong_responses_fail_and_give_no_figure(tmp_path, fault, workloads):
-    gateway = tmp_path / "faulty"
-    gateway.write_text(f'#!/bin/sh\n[ "$1" = serve ] && {fault}\nexec "{SALLYPORT}" "$@"\n')
-    gateway.chmod(0o755)
-
-    result, document = bench(tmp_path, *workloads, gateway=gateway)
+    result, document = bench(tmp_path, *workloads, gateway=stand_in(tmp_path, fault))
 
     assert result.returncode == 1
     assert document["rows"] == []
