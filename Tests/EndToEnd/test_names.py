@@ -46,7 +46,7 @@ def test_brackets_stay_in_the_host_field(lab, protocol):
 
 
 def test_dnsmasq_resolves_a_name_through_an_alias(lab):
-    origin, dns_port = Nginx(lab), lab.reserve_port()
+    origin, dns_port = Nginx(lab), lab.reserve_port_with_udp()
     isolated = ["--keep-in-foreground", "--conf-file=/dev/null", "--pid-file=", "--no-resolv", "--no-hosts"]
     listening = ["--bind-interfaces", "--listen-address=127.0.0.1", f"--port={dns_port}"]
     zone = ["--local=/test/", "--host-record=real.test,127.0.0.1", f"--cname={NAME},real.test"]

@@ -1,6 +1,7 @@
 """The files, ports and resources of one test."""
 
 import contextlib
+import errno
 import functools
 import itertools
 import socket
@@ -39,6 +40,22 @@ class Lab(contextlib.ExitStack):
         placeholder.bind(("::", 0))
         placeholder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         return placeholder.getsockname()[1]
+
+    def reserve_port_with_udp(self):
+        """The same for a server that takes both TCP and UDP. The kernel hands out the ports of each separately."""
+        placeholder = self.own(socket.socket(type=socket.SOCK_DGRAM))
+        while True:
+            address = ("127.0.0.1", self.reserve_port())
+            try:
+                placeholder.bind(address)
+                break
+            except OSError as error:
+                if error.errno != errno.EADDRINUSE:
+                    raise
+        placeholder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        # Connected to itself, it gets none of the server's datagrams.
+        placeholder.connect(address)
+        return address[1]
 
     @functools.cached_property
     def dns(self):

@@ -13,7 +13,7 @@ class ActiveDirectory:
     """Set up as docs/kerberos.md asks. The UPN ann@mail.test is the account alee's, and ann is somebody else."""
 
     def __init__(self, lab):
-        self._folder, self.port = lab.new_folder("domain"), lab.reserve_port()
+        self._folder, self.port = lab.new_folder("domain"), lab.reserve_port_with_udp()
         self._configuration = self._folder / "etc/smb.conf"
         self._provision()
         for account in ("sallyport", "web", "ann", "alee", "bob"):
