@@ -49,18 +49,27 @@ struct UserTable {
       let isHeader = row.isPlainlyHeader || row.headsAddresses(in: below)
       let doubtfulTitles = top[..<index].filter { !$0.readsAsTitle }
       guard let stray = doubtfulTitles.first else {
-        if isHeader || Heading(row[0]).namesUsers { return index }
-        continue
+        if isHeader { return index }
+        guard Heading(row[0]).namesUsers else { continue }
+        // `user` may be a login in a list that starts with full names, unless the row above is narrower, as a title is.
+        if let phrase = top[..<index].last, phrase.mayNamePerson(above: row), phrase.filledCount >= row.filledCount {
+          throw doubt(about: row, below: phrase)
+        }
+        return index
       }
       // Below what may be a user, it takes more to be a header: `user` may be a user, and `group` a group.
       guard isHeader, row.cells.contains(where: { Heading($0).namesUsers }) else { continue }
       let isPhrase = stray.filledCount == 1 || stray.cells.contains { $0.contains(" ") }
       if doubtfulTitles.count == 1, isPhrase || stray.filledCount < row.filledCount { return index }
-      throw CSV.Fault(
-        problem: "line \(row.line) looks like a header, but line \(stray.line) above it like a user; "
-          + "name the column of logins with --user-column, or give --no-header if both are users")
+      throw doubt(about: row, below: stray)
     }
     return nil
+  }
+
+  private static func doubt(about header: CSV.Row, below user: CSV.Row) -> CSV.Fault {
+    CSV.Fault(
+      problem: "line \(header.line) looks like a header, but line \(user.line) above it like a user; "
+        + "name the column of logins with --user-column, or give --no-header if both are users")
   }
 
   /// Refuses screen tables, JSON, LDIF, and unknown headers and titles, whose words would otherwise get keys.
@@ -113,11 +122,16 @@ extension CSV.Row {
     }
   }
 
-  /// Whether it is a phrase above names without spaces. Two words may be a user's name, unless an empty line follows.
+  /// Whether it is a phrase above names without spaces.
   fileprivate func isTitle(of rows: ArraySlice<CSV.Row>) -> Bool {
     guard let next = rows.first, !rows.contains(where: { $0[0].contains(" ") }) else { return false }
-    let words = self[0].split(separator: " ").count
-    return words > 3 || (words > 1 && (next.line > line + 1 || self[0].contains { $0 == ":" || $0.isNumber }))
+    return self[0].contains(" ") && !mayNamePerson(above: next)
+  }
+
+  /// Whether it starts with two or three words, and has no mark of a title: a colon, a digit or an empty line after it.
+  fileprivate func mayNamePerson(above next: CSV.Row) -> Bool {
+    let hasMark = isComment || next.line > line + 1 || self[0].contains { $0 == ":" || $0.isNumber }
+    return !hasMark && (2...3).contains(self[0].split(separator: " ").count)
   }
 
   /// Whether it has a capitalised word above a column of addresses or of truth values, as a header of unknown words does.
