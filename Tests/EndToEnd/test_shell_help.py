@@ -13,7 +13,7 @@ DEVICE_COMMANDS = {"activate", "unlock", "fetch", "agent", "tunnel", "diagnose",
 ZSH_DRIVER = r"""
 zmodload zsh/zpty
 zpty shell zsh -f
-zpty -w shell "fpath=($1 \$fpath); autoload compinit; compinit -u -D"
+zpty -w shell "fpath=($1 \$fpath); autoload compinit; compinit -u -d $1/completions.dump"
 zpty -w shell 'compadd() { local -a found; builtin compadd -O found "$@"; print -l -- $found >>offers }'
 zpty -w shell 'offer() { _main_complete; print FINI""SHED }; zle -C offer complete-word offer; bindkey "^I" offer'
 zpty -n -w shell "$2"$'\t'
