@@ -10,6 +10,9 @@ from harness.lab import Lab
 from harness.processes import SALLYPORT, run
 from harness.samba import GATEWAY_SPN, REALM, ActiveDirectory
 
+# The first test waits while Samba builds the domain's database, which is work for the processor as a compilation is.
+pytestmark = pytest.mark.timeout(900)
+
 
 @pytest.fixture(scope="module")
 def domain(tmp_path_factory, pki):

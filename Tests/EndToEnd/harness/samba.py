@@ -1,8 +1,10 @@
 """Samba's Active Directory controller, of which only the KDC runs."""
 
+import subprocess
+
 from harness.kerberos import client_settings
 from harness.origins import NAME
-from harness.processes import Process, run
+from harness.processes import ENVIRONMENT, Process, run
 
 REALM = "AD.TEST"
 PASSWORD = "A made-up Passw0rd"
@@ -45,7 +47,8 @@ class ActiveDirectory:
         # These modules keep Windows' access lists in a database, for file systems that can't.
         files = [f"--targetdir={self._folder}", "--option=vfs objects=dfs_samba4 acl_xattr xattr_tdb"]
         command = ["samba-tool", "domain", "provision", *domain, *files, "--configfile=/dev/null"]
-        run("unshare", "--net", *command).check_returncode()
+        # `run` has a time limit, and how long this computes depends on what else uses the cores.
+        subprocess.run(["unshare", "--net", *command], env=ENVIRONMENT, check=True)
 
     def _tool(self, *words):
         run("unshare", "--net", "samba-tool", *words, f"--configfile={self._configuration}").check_returncode()
