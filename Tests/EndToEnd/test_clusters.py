@@ -1,6 +1,7 @@
 """Members of a cluster stand in for one another."""
 
 import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from harness.configuration import on_loopback, rule
@@ -121,23 +122,31 @@ def test_no_unsent_request_fails_when_a_member_is_killed_under_load(lab, protoco
     doomed, survivor = (Nginx(lab, extra="return 200 fine;") for _ in range(2))
     gateway = Gateway(lab, servers=cluster([doomed, survivor]), workers=2)
     statuses = {"GET": [], "POST": []}
+    # The kernel closes a killed process's sockets one by one, and until then a POST can go out on any that is left.
+    member_is_gone = threading.Event()
 
     def load(method):
-        client = gateway.client(protocol)
+        """Says how many requests failed that began when the member was gone."""
+        client, late_failures = gateway.client(protocol), 0
         for _ in range(250):
-            statuses[method].append(client.request(method, URL).status)
+            is_late = member_is_gone.is_set()
+            status = client.request(method, URL).status
+            statuses[method].append(status)
+            late_failures += is_late and status != 200
+        return late_failures
 
     with ThreadPoolExecutor(8) as pool:
         runs = [pool.submit(load, method) for method in ["GET", "POST"] * 4]
         wait_until(lambda: len(statuses["POST"]) > 200, "the load to build")
         doomed.process.signal(signal.SIGKILL)
-        for run in runs:
-            run.result()
+        doomed.process.wait_for_exit()
+        member_is_gone.set()
 
     assert set(statuses["GET"]) == {200}
+    # A worker may read a client's request just before the news that a pooled connection has closed.
+    assert max(run.result() for run in runs) <= 1
     records = gateway.records(2000)
     failures = [last_attempt(record) for record in records if record["outcome"] != "ok"]
-    assert len(failures) <= 4
     assert all(each["remotePort"] == doomed.port and each["countOfRequestHeaderBytesSent"] for each in failures)
     assert any(served_by(record) == doomed.port for record in records)
 
