@@ -20,7 +20,7 @@ class Lab:
     folder: Path
     cores: list[int]
     unused_port: int
-    """Nothing listens on it. It is for settings that need an address which no workload uses."""
+    """A port on which nothing listens, for settings that must name an address but never use it."""
     token: str = field(default_factory=lambda: secrets.token_hex(24))
 
     @property

@@ -10,7 +10,7 @@ from harness.lab import Lab
 from harness.processes import SALLYPORT, run
 from harness.samba import GATEWAY_SPN, REALM, ActiveDirectory
 
-# The first test waits while Samba builds the domain's database, which is work for the processor as a compilation is.
+# The first test waits for Samba to provision the domain. That is CPU-bound, so it gets the time limit of a build.
 pytestmark = pytest.mark.timeout(900)
 
 

@@ -16,13 +16,14 @@ SHORT_BODIES = "truncate --size=1000 files/small"
 SHORT_QUEUES = 'sed -i s/10000000/1/ "$3"'
 ALTERED_BODIES = "sed -i s/f/g/ files/small site/style.css"
 
-# Programs that are given the gateway's configuration file.
+# Python programs that take the gateway's configuration file as their argument. Both start by reading its ports.
 READ_PORTS = """
 import json, os, socket, sys
 settings = json.load(open(sys.argv[1]))
 sections = {"devices": settings, "admin": settings["admin"], "backend": settings["backend"]}
 addresses = {name: ("127.0.0.1", int(section["listen"].split(":")[1])) for name, section in sections.items()}
 """
+# Says for each port whether another program could bind it.
 RIVAL = f"""{READ_PORTS}
 for name, address in addresses.items():
     try:
@@ -31,7 +32,7 @@ for name, address in addresses.items():
     except OSError:
         print(name, "held")
 """
-# It listens, and ends at the first byte from a client.
+# Listens in the gateway's place, and exits at the first byte from a client.
 QUITTER = f"""{READ_PORTS}
 listeners = {{name: socket.create_server(address) for name, address in addresses.items()}}
 while not (connection := listeners["devices"].accept()[0]).recv(1):

@@ -122,11 +122,12 @@ def test_no_unsent_request_fails_when_a_member_is_killed_under_load(lab, protoco
     doomed, survivor = (Nginx(lab, extra="return 200 fine;") for _ in range(2))
     gateway = Gateway(lab, servers=cluster([doomed, survivor]), workers=2)
     statuses = {"GET": [], "POST": []}
+    # Set once the process has exited.
     # The kernel closes a killed process's sockets one by one, and until then a POST can go out on any that is left.
     member_is_gone = threading.Event()
 
     def load(method):
-        """Says how many requests failed that began when the member was gone."""
+        """Returns the number of failures among the requests that began after the member was gone."""
         client, late_failures = gateway.client(protocol), 0
         for _ in range(250):
             is_late = member_is_gone.is_set()
@@ -143,7 +144,7 @@ def test_no_unsent_request_fails_when_a_member_is_killed_under_load(lab, protoco
         member_is_gone.set()
 
     assert set(statuses["GET"]) == {200}
-    # A worker may read a client's request just before the news that a pooled connection has closed.
+    # A worker may read a client's request just before it sees that a pooled connection has closed.
     assert max(run.result() for run in runs) <= 1
     records = gateway.records(2000)
     failures = [last_attempt(record) for record in records if record["outcome"] != "ok"]

@@ -51,9 +51,10 @@ struct UserTable {
       guard let stray = doubtfulTitles.first else {
         if isHeader { return index }
         guard Heading(row[0]).namesUsers else { continue }
-        // `user` may be a login in a list that starts with full names, unless the row above is narrower, as a title is.
+        // The row starts with a word such as `user`, which may also be a login in a list of full names.
+        // A row above it that has fewer cells is taken for a title.
         if let phrase = top[..<index].last, phrase.mayNamePerson(above: row), phrase.filledCount >= row.filledCount {
-          throw doubt(about: row, below: phrase)
+          throw ambiguity(of: row, below: phrase)
         }
         return index
       }
@@ -61,12 +62,13 @@ struct UserTable {
       guard isHeader, row.cells.contains(where: { Heading($0).namesUsers }) else { continue }
       let isPhrase = stray.filledCount == 1 || stray.cells.contains { $0.contains(" ") }
       if doubtfulTitles.count == 1, isPhrase || stray.filledCount < row.filledCount { return index }
-      throw doubt(about: row, below: stray)
+      throw ambiguity(of: row, below: stray)
     }
     return nil
   }
 
-  private static func doubt(about header: CSV.Row, below user: CSV.Row) -> CSV.Fault {
+  /// The refusal for a row that may be a header, below one that may be a user.
+  private static func ambiguity(of header: CSV.Row, below user: CSV.Row) -> CSV.Fault {
     CSV.Fault(
       problem: "line \(header.line) looks like a header, but line \(user.line) above it like a user; "
         + "name the column of logins with --user-column, or give --no-header if both are users")

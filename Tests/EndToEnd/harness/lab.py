@@ -42,7 +42,7 @@ class Lab(contextlib.ExitStack):
         return placeholder.getsockname()[1]
 
     def reserve_port_with_udp(self):
-        """The same for a server that takes both TCP and UDP. The kernel hands out the ports of each separately."""
+        """A port that is reserved for both TCP and UDP, whose ports the kernel hands out separately."""
         placeholder = self.own(socket.socket(type=socket.SOCK_DGRAM))
         while True:
             address = ("127.0.0.1", self.reserve_port())

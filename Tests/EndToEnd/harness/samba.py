@@ -47,7 +47,7 @@ class ActiveDirectory:
         # These modules keep Windows' access lists in a database, for file systems that can't.
         files = [f"--targetdir={self._folder}", "--option=vfs objects=dfs_samba4 acl_xattr xattr_tdb"]
         command = ["samba-tool", "domain", "provision", *domain, *files, "--configfile=/dev/null"]
-        # `run` has a time limit, and how long this computes depends on what else uses the cores.
+        # Provisioning is CPU-bound, and on a busy machine it can outlast the time limit of `run`.
         subprocess.run(["unshare", "--net", *command], env=ENVIRONMENT, check=True)
 
     def _tool(self, *words):
