@@ -34,7 +34,8 @@ func tests(_ name: String, imports: [String] = [], helpers: [Target.Dependency] 
 /// The same harnesses make a libFuzzer program for Scripts/fuzz.sh, and otherwise tests that replay its seeds.
 func fuzzing() -> Target {
   let dependencies = modules(["Wire", "Policy", "Crypto", "SecureStore", "Client"]) + ["TestSupport"]
-  let (path, data) = ("Tests/Fuzz", ["Corpus", "words.dict"])
+  let path = "Tests/Fuzz"
+  let data = ["Corpus", "words.dict"]
   return Context.environment["SALLYPORT_FUZZ"] == nil
     ? .testTarget(name: "FuzzTests", dependencies: dependencies, path: path, exclude: data + ["Fuzzer.swift"])
     : .executableTarget(name: "Fuzzer", dependencies: dependencies, path: path, exclude: data + ["CorpusTests.swift"])

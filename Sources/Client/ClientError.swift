@@ -12,42 +12,42 @@ public struct ClientError: Error, Equatable, Sendable, CustomStringConvertible {
       self.rawValue = rawValue
     }
 
-    public static let cancelled: Code = Code(rawValue: "cancelled")
-    public static let timedOut: Code = Code(rawValue: "timed_out")
+    public static let cancelled = Code(rawValue: "cancelled")
+    public static let timedOut = Code(rawValue: "timed_out")
     /// The URL, a field, a certificate or a setting can't be used.
-    public static let badRequest: Code = Code(rawValue: "bad_request")
-    public static let headTooLarge: Code = Code(rawValue: "head_too_large")
-    public static let gatewayUnreachable: Code = Code(rawValue: "gateway_unreachable")
-    public static let gatewayUntrusted: Code = Code(rawValue: "gateway_untrusted")
+    public static let badRequest = Code(rawValue: "bad_request")
+    public static let headTooLarge = Code(rawValue: "head_too_large")
+    public static let gatewayUnreachable = Code(rawValue: "gateway_unreachable")
+    public static let gatewayUntrusted = Code(rawValue: "gateway_untrusted")
     /// One of the gateway's own endpoints said no, as for a wrong access key.
-    public static let refused: Code = Code(rawValue: "refused")
-    public static let unauthenticated: Code = Code(rawValue: "unauthenticated")
-    public static let notAllowed: Code = Code(rawValue: "not_allowed")
+    public static let refused = Code(rawValue: "refused")
+    public static let unauthenticated = Code(rawValue: "unauthenticated")
+    public static let notAllowed = Code(rawValue: "not_allowed")
     /// The gateway withdrew the task's right while it waited for its response.
-    public static let revoked: Code = Code(rawValue: "revoked")
-    public static let notActivated: Code = Code(rawValue: "not_activated")
-    public static let passwordRequired: Code = Code(rawValue: "password_required")
-    public static let offlineTooLong: Code = Code(rawValue: "offline_too_long")
-    public static let deviceBlocked: Code = Code(rawValue: "device_blocked")
-    public static let deviceLocked: Code = Code(rawValue: "device_locked")
-    public static let deviceWiped: Code = Code(rawValue: "device_wiped")
-    public static let userDisabled: Code = Code(rawValue: "user_disabled")
-    public static let notEntitled: Code = Code(rawValue: "not_entitled")
-    public static let plaintextRefused: Code = Code(rawValue: "plaintext_refused")
-    public static let dnsError: Code = Code(rawValue: "dns_error")
-    public static let connectionRefused: Code = Code(rawValue: "connection_refused")
-    public static let connectionTimeout: Code = Code(rawValue: "connection_timeout")
-    public static let connectionTerminated: Code = Code(rawValue: "connection_terminated")
-    public static let tlsCertificateError: Code = Code(rawValue: "tls_certificate_error")
-    public static let tlsProtocolBlocked: Code = Code(rawValue: "tls_protocol_blocked")
-    public static let tlsProtocolError: Code = Code(rawValue: "tls_protocol_error")
-    public static let httpProtocolError: Code = Code(rawValue: "http_protocol_error")
-    public static let tooManyRedirects: Code = Code(rawValue: "too_many_redirects")
+    public static let revoked = Code(rawValue: "revoked")
+    public static let notActivated = Code(rawValue: "not_activated")
+    public static let passwordRequired = Code(rawValue: "password_required")
+    public static let offlineTooLong = Code(rawValue: "offline_too_long")
+    public static let deviceBlocked = Code(rawValue: "device_blocked")
+    public static let deviceLocked = Code(rawValue: "device_locked")
+    public static let deviceWiped = Code(rawValue: "device_wiped")
+    public static let userDisabled = Code(rawValue: "user_disabled")
+    public static let notEntitled = Code(rawValue: "not_entitled")
+    public static let plaintextRefused = Code(rawValue: "plaintext_refused")
+    public static let dnsError = Code(rawValue: "dns_error")
+    public static let connectionRefused = Code(rawValue: "connection_refused")
+    public static let connectionTimeout = Code(rawValue: "connection_timeout")
+    public static let connectionTerminated = Code(rawValue: "connection_terminated")
+    public static let tlsCertificateError = Code(rawValue: "tls_certificate_error")
+    public static let tlsProtocolBlocked = Code(rawValue: "tls_protocol_blocked")
+    public static let tlsProtocolError = Code(rawValue: "tls_protocol_error")
+    public static let httpProtocolError = Code(rawValue: "http_protocol_error")
+    public static let tooManyRedirects = Code(rawValue: "too_many_redirects")
     /// The cache policy forbids asking the server.
-    public static let notCached: Code = Code(rawValue: "not_cached")
-    public static let tooLarge: Code = Code(rawValue: "too_large")
+    public static let notCached = Code(rawValue: "not_cached")
+    public static let tooLarge = Code(rawValue: "too_large")
     /// A file, the secure store or a handler of the app's failed.
-    public static let localError: Code = Code(rawValue: "local_error")
+    public static let localError = Code(rawValue: "local_error")
   }
 
   public let code: Code
@@ -58,13 +58,14 @@ public struct ClientError: Error, Equatable, Sendable, CustomStringConvertible {
   /// The HTTP status with which the gateway refused.
   public internal(set) var gatewayStatus: Int?
   /// Set if the peer has not acted on the request, so that any request may be sent again.
-  var isUnprocessed: Bool = false
+  var isUnprocessed = false
 
   package init(_ code: Code, _ description: String) {
-    (self.code, self.description) = (code, description)
+    self.code = code
+    self.description = description
   }
 
-  package static let cancelled: ClientError = ClientError(.cancelled, "the task was cancelled")
+  package static let cancelled = ClientError(.cancelled, "the task was cancelled")
 
   init(_ failure: StreamFailure) {
     switch failure {

@@ -43,7 +43,7 @@ package struct Configuration: Sendable {
   /// What each of them may name, by its key.
   package let authorityScopes: [Digest: [AuthorityScope]]
   package let revocations: Revocations
-  package let directory: Directory
+  package let directory: UserDirectory
   package let serverTrust: TrustAnchors
   package let blockedProtocols: BlockedProtocols
   package let accessList: AccessList

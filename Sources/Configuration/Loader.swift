@@ -49,7 +49,7 @@ extension Configuration {
       hasRegistry: hasRegistry, in: context)
     clientAuthorities = clients.authorities
     authorityScopes = clients.scopes
-    directory = try Directory(tokens: clients.tokens, groups: top["groups"].map(Clients.groups) ?? [:])
+    directory = try UserDirectory(tokens: clients.tokens, groups: top["groups"].map(Clients.groups) ?? [:])
 
     let upstream = try Upstream(setting: top.optional("upstream"), in: context)
     serverTrust = upstream.trust

@@ -8,7 +8,7 @@ package struct CertificateFile {
   /// The labels of PEM blocks of other kinds, such as `PRIVATE KEY`.
   package private(set) var otherLabels: [String] = []
   /// How many `BEGIN` lines OpenSSL has passed over, since they are indented or follow other text.
-  package private(set) var unreadBlockCount: Int = 0
+  package private(set) var unreadBlockCount = 0
 
   private static let certificateLabels: Set<String> = ["CERTIFICATE", "X509 CERTIFICATE", "TRUSTED CERTIFICATE"]
   private static let bundleLabels: Set<String> = ["PKCS7", "PKCS #7 SIGNED DATA", "CMS"]

@@ -11,7 +11,7 @@ package struct CertificateTemplate: Sendable {
   }
 
   /// A certificate starts this long ago, for peers whose clocks are behind.
-  private static let skew: Int = 3600
+  private static let skew = 3600
 
   package let purpose: Purpose
   package let commonName: String
@@ -29,7 +29,10 @@ package struct CertificateTemplate: Sendable {
   }
 
   package init(device: String, user: String, app: String, seconds: Int) {
-    (purpose, commonName, organizationalUnits, self.seconds) = (.client, device, [], seconds)
+    purpose = .client
+    commonName = device
+    organizationalUnits = []
+    self.seconds = seconds
     binding = [(NID_userId, user), (NID_description, app)]
   }
 

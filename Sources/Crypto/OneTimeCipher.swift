@@ -19,7 +19,8 @@ package final class OneTimeCipher {
   /// `output` is as long as `input`, and may be the same memory.
   package func seal(_ input: UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer, key: Key) -> Tag {
     transform(input, into: output, key: key, encrypting: true)
-    var (tag, count) = (Tag(), Int32(0))
+    var tag = Tag()
+    var count = Int32(0)
     require(EVP_CipherFinal_ex(context, output.baseAddress, &count) == 1)
     require(EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_GET_TAG, Int32(Tag.scalarCount), &tag) == 1)
     return tag
@@ -28,7 +29,8 @@ package final class OneTimeCipher {
   /// Decrypts in place. Bytes that are not authentic are zeroed.
   package func open(_ bytes: UnsafeMutableRawBufferPointer, key: Key, tag: Tag) -> Bool {
     transform(UnsafeRawBufferPointer(bytes), into: bytes, key: key, encrypting: false)
-    var (tag, count) = (tag, Int32(0))
+    var tag = tag
+    var count = Int32(0)
     require(EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, Int32(Tag.scalarCount), &tag) == 1)
     if EVP_CipherFinal_ex(context, bytes.baseAddress, &count) == 1 { return true }
     OPENSSL_cleanse(bytes.baseAddress, bytes.count)

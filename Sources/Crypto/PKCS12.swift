@@ -33,7 +33,8 @@ extension Credential {
     defer { shim_sk_X509_free(issuers) }
     ERR_clear_error()
 
-    let (key, leaf) = (keyPointer.map(PrivateKey.init(owning:)), leafPointer.map(Certificate.init(owning:)))
+    let key = keyPointer.map(PrivateKey.init(owning:))
+    let leaf = leafPointer.map(Certificate.init(owning:))
     var chain: [Certificate] = []
     while let issuer = shim_sk_X509_shift(issuers) { chain.append(Certificate(owning: issuer)) }
     guard let key, let leaf, let credential = try? Credential(chain: [leaf] + chain, key: key) else {

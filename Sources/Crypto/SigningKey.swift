@@ -3,7 +3,7 @@ import SallyportWire
 
 /// A P-256 key that signs JSON web tokens (ES256, RFC 7518 §3.4) and authenticates the gateway's own.
 package struct SigningKey: Sendable {
-  private static let coordinateSize: Int = 32
+  private static let coordinateSize = 32
 
   /// The RFC 7638 thumbprint.
   package let id: String
@@ -25,7 +25,10 @@ package struct SigningKey: Sendable {
       defer { BN_free(number) }
       return Base64.encodeForURL(Self.bytes(of: number))
     }
-    (self.key, self.pem, x, y) = try (key, pem, coordinate("qx"), coordinate("qy"))
+    self.key = key
+    self.pem = pem
+    x = try coordinate("qx")
+    y = try coordinate("qy")
     let members = #"{"crv":"P-256","kty":"EC","x":"\#(x)","y":"\#(y)"}"#
     id = Base64.encodeForURL(Digest(of: members.utf8Span.span).bytes)
   }
@@ -66,7 +69,8 @@ package struct SigningKey: Sendable {
 
   /// HMAC-SHA256 under the private key's own text. Empty if OpenSSL fails.
   private func tag(of text: Substring) -> String {
-    var (tag, length) = ([UInt8](repeating: 0, count: Digest.byteCount), 0)
+    var tag = [UInt8](repeating: 0, count: Digest.byteCount)
+    var length = 0
     let message = Array(text.utf8)
     EVP_Q_mac(
       nil, "HMAC", nil, "SHA256", nil, pem, pem.utf8.count, message, message.count, &tag, Digest.byteCount, &length)

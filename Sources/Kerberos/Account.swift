@@ -1,12 +1,12 @@
 /// An account of Active Directory's, as the PAC of its ticket names it (MS-PAC §2.10, UPN_DNS_INFO).
 struct Account: Equatable {
   /// How GSSAPI asks for that part of the PAC.
-  static let attribute: String = "urn:mspac:upn-dns-info"
+  static let attribute = "urn:mspac:upn-dns-info"
 
-  private static let flagsPosition: Int = 8
+  private static let flagsPosition = 8
   private static let hasNameAndSID: UInt8 = 2
-  private static let namePosition: Int = 12
-  private static let sidPosition: Int = 16
+  private static let namePosition = 12
+  private static let sidPosition = 16
 
   /// The sAMAccountName in its realm.
   let principal: Principal

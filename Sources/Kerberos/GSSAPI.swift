@@ -23,15 +23,19 @@ enum GSSAPI {
     }
 
     var realm: String? {
-      var (minor, text) = (OM_uint32(0), gss_buffer_desc())
+      var minor = OM_uint32(0)
+      var text = gss_buffer_desc()
       gss_display_name(&minor, handle, &text, nil)
       return String(decoding: take(&text), as: UTF8.self).parts(separatedBy: "@").last
     }
 
     /// Nil unless the ticket has it, with a signature that holds.
     func attribute(_ name: String) -> [UInt8]? {
-      var (minor, value) = (OM_uint32(0), gss_buffer_desc())
-      var (isAuthenticated, isComplete, more) = (Int32(0), Int32(0), Int32(-1))
+      var minor = OM_uint32(0)
+      var value = gss_buffer_desc()
+      var isAuthenticated = Int32(0)
+      var isComplete = Int32(0)
+      var more = Int32(-1)
       let major = lending(Array(name.utf8)) { name in
         gss_get_name_attribute(&minor, handle, name, &isAuthenticated, &isComplete, &value, nil, &more)
       }
@@ -81,8 +85,10 @@ enum GSSAPI {
       bytes: [UInt8], lifetime: Int
     ) {
       let name = try Name(service)
-      var (context, output) = (gss_ctx_id_t?.none, gss_buffer_desc())
-      var (minor, lifetime) = (OM_uint32(0), OM_uint32(0))
+      var context = gss_ctx_id_t?.none
+      var output = gss_buffer_desc()
+      var minor = OM_uint32(0)
+      var lifetime = OM_uint32(0)
       defer {
         gss_release_buffer(&minor, &output)
         gss_delete_sec_context(&minor, &context, nil)
@@ -99,7 +105,9 @@ enum GSSAPI {
     /// Whose token it is, as a server would learn.
     func client(of token: [UInt8]) throws(KerberosError) -> Name {
       let client = Name()
-      var (minor, context, output) = (OM_uint32(0), gss_ctx_id_t?.none, gss_buffer_desc())
+      var minor = OM_uint32(0)
+      var context = gss_ctx_id_t?.none
+      var output = gss_buffer_desc()
       defer {
         gss_release_buffer(&minor, &output)
         gss_delete_sec_context(&minor, &context, nil)
@@ -167,7 +175,9 @@ enum GSSAPI {
   }
 
   private static func message(for status: OM_uint32, type: Int32) -> String {
-    var (minor, position, text) = (OM_uint32(0), OM_uint32(0), gss_buffer_desc())
+    var minor = OM_uint32(0)
+    var position = OM_uint32(0)
+    var text = gss_buffer_desc()
     gss_display_status(&minor, status, type, gss_mech_krb5, &position, &text)
     return String(decoding: take(&text), as: UTF8.self)
   }

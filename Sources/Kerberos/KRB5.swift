@@ -29,13 +29,15 @@ enum KRB5 {
 
     /// As it was given, or as a login has found it.
     var clockOffset: Int {
-      var (seconds, microseconds) = (krb5_timestamp(0), krb5_int32(0))
+      var seconds = krb5_timestamp(0)
+      var microseconds = krb5_int32(0)
       krb5_get_time_offsets(context, &seconds, &microseconds)
       return Int(seconds)
     }
 
     func findKey(of principal: Principal, inKeytab path: String) throws(KerberosError) {
-      var (keytab, entry) = (krb5_keytab?.none, krb5_keytab_entry())
+      var keytab = krb5_keytab?.none
+      var entry = krb5_keytab_entry()
       try check(krb5_kt_resolve(context, "FILE:\(path)", &keytab), "cannot open the keytab")
       defer { krb5_kt_close(context, keytab) }
       let name = try Name(principal, in: self)
@@ -112,7 +114,8 @@ enum KRB5 {
     func request(channelBinding: [UInt8]?) throws(KerberosError) -> [UInt8] {
       let bindingHash = try channelBinding.map(hash(ofBinding:)) ?? [UInt8](repeating: 0, count: 16)
       let noFlags: [UInt8] = [0, 0, 0, 0]
-      var (state, output) = (krb5_auth_context?.none, krb5_data())
+      var state = krb5_auth_context?.none
+      var output = krb5_data()
       try library.check(krb5_auth_con_init(library.context, &state), "cannot use the ticket")
       defer { krb5_auth_con_free(library.context, state) }
       krb5_auth_con_setflags(library.context, state, KRB5_AUTH_CONTEXT_DO_SEQUENCE)

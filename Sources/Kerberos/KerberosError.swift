@@ -12,9 +12,9 @@ package struct KerberosError: Error, Sendable, CustomStringConvertible {
   package let kind: Kind
   package let description: String
   /// Set if a KDC has no entry for the server, which no other password or login would change.
-  package internal(set) var isOfUnknownService: Bool = false
+  package internal(set) var isOfUnknownService = false
   /// Set if a KDC has no entry for the one who logs in, or in whose name a ticket was asked for.
-  package internal(set) var isOfUnknownClient: Bool = false
+  package internal(set) var isOfUnknownClient = false
 
   package init(_ kind: Kind, _ description: String) {
     self.kind = kind

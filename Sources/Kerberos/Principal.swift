@@ -1,11 +1,11 @@
 /// A Kerberos name with its realm. No part holds a separator or an escape, so its text has only one reading.
 package struct Principal: Hashable, Sendable, CustomStringConvertible {
-  private static let longestPart: Int = 255
+  private static let longestPart = 255
 
   /// As bytes, since strings that Swift takes for equal can be two people to a KDC.
   private let text: [UInt8]
   /// Whether its one component is a whole UPN, which the KDC looks up (RFC 6806 §5).
-  private(set) var isEnterpriseName: Bool = false
+  private(set) var isEnterpriseName = false
 
   init?(enterpriseName user: String, domain: String, realm: String) {
     guard [user, domain, realm].allSatisfy(Self.isPart) else { return nil }

@@ -7,7 +7,8 @@ package struct Ticket: Sendable {
   private let service: Principal
 
   init(for service: Principal, with credential: GSSAPI.Credential) throws(KerberosError) {
-    (self.credential, self.service) = (credential, service)
+    self.credential = credential
+    self.service = service
     lifetime = try credential.token(for: service, channelBinding: nil).lifetime
   }
 

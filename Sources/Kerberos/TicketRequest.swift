@@ -16,7 +16,8 @@ package final class TicketRequest: @unchecked Sendable {
   private var service: krb5_tkt_creds_context?
 
   package init(loggingIn user: Principal, password: String) throws(KerberosError) {
-    (library, problem) = (try KRB5.Library(clockOffset: 0), "cannot log in as \(user)")
+    library = try KRB5.Library(clockOffset: 0)
+    problem = "cannot log in as \(user)"
     let name = try KRB5.Name(user, in: library)
     defer { withExtendedLifetime(name) {} }
     try check(krb5_get_init_creds_opt_alloc(library.context, &options))
@@ -28,12 +29,15 @@ package final class TicketRequest: @unchecked Sendable {
 
   /// It follows the KDC's referrals to other realms.
   package init(for server: Principal, with ticket: UserTicket) throws(KerberosError) {
-    (library, problem) = (try KRB5.Library(clockOffset: ticket.clockOffset), "no ticket for \(server)")
-    let (name, credential) = try (KRB5.Name(server, in: library), KRB5.Credential(ticket.bytes, in: library))
+    library = try KRB5.Library(clockOffset: ticket.clockOffset)
+    problem = "no ticket for \(server)"
+    let name = try KRB5.Name(server, in: library)
+    let credential = try KRB5.Credential(ticket.bytes, in: library)
     defer { withExtendedLifetime((name, credential)) {} }
     cache = try KRB5.MemoryCache(in: library)
     var wanted = krb5_creds()
-    (wanted.client, wanted.server) = (credential.handle?.pointee.client, name.handle)
+    wanted.client = credential.handle?.pointee.client
+    wanted.server = name.handle
     try check(krb5_cc_initialize(library.context, cache?.handle, wanted.client))
     try check(krb5_cc_store_cred(library.context, cache?.handle, credential.handle))
     try check(krb5_tkt_creds_init(library.context, cache?.handle, &wanted, 0, &service))
@@ -47,19 +51,23 @@ package final class TicketRequest: @unchecked Sendable {
 
   /// - Parameter reply: The KDC's to the last message, and empty at first.
   package func step(after reply: [UInt8]) throws(KerberosError) -> Step {
-    var (output, realmName, flags) = (krb5_data(), krb5_data(), UInt32(0))
+    var output = krb5_data()
+    var realmName = krb5_data()
+    var flags = UInt32(0)
     let code = KRB5.lending(reply) {
       login == nil
         ? krb5_tkt_creds_step(library.context, service, $0, &output, &realmName, &flags)
         : krb5_init_creds_step(library.context, login, $0, &output, &realmName, &flags)
     }
-    let (message, realm) = (library.take(&output), library.take(&realmName))
+    let message = library.take(&output)
+    let realm = library.take(&realmName)
     try check(code)
     return message.isEmpty ? .done(try ticket()) : .send(message, realm: String(decoding: realm, as: UTF8.self))
   }
 
   private func ticket() throws(KerberosError) -> UserTicket {
-    var (credential, bytes) = (krb5_creds(), UnsafeMutablePointer<krb5_data>?.none)
+    var credential = krb5_creds()
+    var bytes = UnsafeMutablePointer<krb5_data>?.none
     defer {
       krb5_free_cred_contents(library.context, &credential)
       krb5_free_data(library.context, bytes)

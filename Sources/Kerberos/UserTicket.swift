@@ -8,7 +8,9 @@ package struct UserTicket: Sendable {
   package let clockOffset: Int
 
   package init(bytes: [UInt8], expiry: Int, clockOffset: Int) {
-    (self.bytes, self.expiry, self.clockOffset) = (bytes, expiry, clockOffset)
+    self.bytes = bytes
+    self.expiry = expiry
+    self.clockOffset = clockOffset
   }
 
   /// For `Authorization: Negotiate`. A server takes each only once.

@@ -3,7 +3,7 @@ import SallyportWire
 
 /// Writes instants as RFC 3339 in UTC with microseconds. Neighbouring dates mostly share their second, so it is kept.
 struct DateFormatter {
-  var wallClockOffset: Int = 0
+  var wallClockOffset = 0
   private var second: Int?
   private var secondText: InlineArray<21, UInt8> = .init(repeating: 0)
 

@@ -10,7 +10,7 @@ package struct Histogram: Sendable {
 
   /// One for each bound, and one for what lies beyond. Not cumulative.
   private(set) var counts: InlineArray<21, Int> = .init(repeating: 0)
-  private(set) var sumInMicroseconds: Int = 0
+  private(set) var sumInMicroseconds = 0
 
   package init() {}
 
@@ -35,7 +35,8 @@ package struct Histogram: Sendable {
         rank -= Double(count)
         continue
       }
-      let (lower, upper) = (index == 0 ? 0 : Self.bounds[index - 1], Self.bounds[min(index, Self.bounds.count - 1)])
+      let lower = index == 0 ? 0 : Self.bounds[index - 1]
+      let upper = Self.bounds[min(index, Self.bounds.count - 1)]
       return (Double(lower) + Double(upper - lower) * rank / Double(count)) / 1e6
     }
     return nil

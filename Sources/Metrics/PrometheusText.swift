@@ -6,7 +6,7 @@ package struct PrometheusText {
     case counter, gauge, histogram
   }
 
-  package private(set) var text: String = ""
+  package private(set) var text = ""
 
   package init() {}
 
@@ -35,7 +35,8 @@ package struct PrometheusText {
           total, [("kind", count.kind.rawValue), ("rule", rule), ("outcome", count.outcome.rawValue)], count.value)
       }
     }
-    let (tolerated, uses) = ("sallyport_would_deny_total", "sallyport_server_connection_uses_total")
+    let tolerated = "sallyport_would_deny_total"
+    let uses = "sallyport_server_connection_uses_total"
     declare(.counter, tolerated, help: "Transactions that passed only because their rule is not enforced.")
     for (rule, statistics) in rules where statistics.wouldDenyCount > 0 {
       sample(tolerated, [("rule", rule)], statistics.wouldDenyCount)

@@ -2,7 +2,7 @@ package import SallyportWire
 
 /// Writes task records as JSON, each on one line.
 package struct RecordEncoder {
-  private var dates: DateFormatter = DateFormatter()
+  private var dates = DateFormatter()
 
   private let nameOfCipherSuite: (CipherSuite) -> String
 

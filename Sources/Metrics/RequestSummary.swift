@@ -3,15 +3,15 @@ package import SallyportWire
 /// A request's method and URL, which stay bytes until somebody reads the record.
 package struct RequestSummary: Sendable {
   /// Longer ones are cut, which bounds log lines and the recent records.
-  private static let methodLimit: Int = 64
-  private static let authorityLimit: Int = 512
-  private static let pathLimit: Int = 4096
+  private static let methodLimit = 64
+  private static let authorityLimit = 512
+  private static let pathLimit = 4096
 
   /// Nil for a request too malformed to have one.
   package private(set) var method: Method?
   /// The method's name, then the URL.
   private var text: [UInt8] = []
-  private var urlStart: Int = 0
+  private var urlStart = 0
 
   package init() {}
 
@@ -48,7 +48,8 @@ package struct RequestSummary: Sendable {
   }
 
   mutating func clear() {
-    (method, urlStart) = (nil, 0)
+    method = nil
+    urlStart = 0
     text.removeAll(keepingCapacity: true)
   }
 }

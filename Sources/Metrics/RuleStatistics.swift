@@ -17,12 +17,12 @@ package struct RuleStatistics: Sendable {
   private(set) var durations: [Histogram] = Array(repeating: Histogram(), count: Phase.allCases.count)
 
   /// From a tunnel's ClientHello to its ServerHello.
-  private(set) var tunnelHandshakes: Histogram = Histogram()
+  private(set) var tunnelHandshakes = Histogram()
 
-  private(set) var wouldDenyCount: Int = 0
+  private(set) var wouldDenyCount = 0
   /// Attempts that reached their server, by the connection that they took.
-  private(set) var newConnectionCount: Int = 0
-  private(set) var reusedConnectionCount: Int = 0
+  private(set) var newConnectionCount = 0
+  private(set) var reusedConnectionCount = 0
   /// Attempts by their TLS version, in the order of `TLSVersion.allCases`.
   private(set) var versionCounts: InlineArray<5, Int> = .init(repeating: 0)
 

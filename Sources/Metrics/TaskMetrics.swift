@@ -21,12 +21,12 @@ package struct TaskMetrics: Sendable {
   package var clientAddress: IPAddress?
   package var clientProtocol: HTTPProtocol?
   package var rule: String?
-  package var wouldDeny: Bool = false
+  package var wouldDeny = false
   /// Whether its client says that it only tries the way, as `diagnose` does with every TLS version.
-  package var isProbe: Bool = false
+  package var isProbe = false
   package var traceID: TraceID?
-  package var redirectCount: Int = 0
-  package var request: RequestSummary = RequestSummary()
+  package var redirectCount = 0
+  package var request = RequestSummary()
   package private(set) var start: Instant
   package var end: Instant
   /// One offset serves all of a record's dates, so that setting the system's clock can't reorder them.
@@ -44,10 +44,24 @@ package struct TaskMetrics: Sendable {
 
   /// Becomes the blank record of another task, and keeps its memory for that.
   package mutating func restart(id: TaskID, kind: Kind, start: Instant, wallClockOffset: Int) {
-    (self.id, self.kind, self.start, end, self.wallClockOffset) = (id, kind, start, start, wallClockOffset)
-    (outcome, cause, wouldDeny, traceID, redirectCount) = (.ok, nil, false, nil, 0)
-    (user, device, app, rule, clientAddress, clientProtocol) = (nil, nil, nil, nil, nil, nil)
-    (groups, certificateGroups) = (nil, nil)
+    self.id = id
+    self.kind = kind
+    self.start = start
+    end = start
+    self.wallClockOffset = wallClockOffset
+    outcome = .ok
+    cause = nil
+    wouldDeny = false
+    traceID = nil
+    redirectCount = 0
+    user = nil
+    device = nil
+    app = nil
+    rule = nil
+    clientAddress = nil
+    clientProtocol = nil
+    groups = nil
+    certificateGroups = nil
     isProbe = false
     request.clear()
     transactionMetrics.removeAll(keepingCapacity: true)
@@ -55,9 +69,16 @@ package struct TaskMetrics: Sendable {
 
   /// For a push, which has the caller and the rule of the request that caused it.
   package mutating func inherit(from cause: borrowing TaskMetrics) {
-    (user, device, app, rule, wouldDeny) = (cause.user, cause.device, cause.app, cause.rule, cause.wouldDeny)
-    (groups, certificateGroups) = (cause.groups, cause.certificateGroups)
-    (clientAddress, clientProtocol, traceID) = (cause.clientAddress, cause.clientProtocol, cause.traceID)
+    user = cause.user
+    device = cause.device
+    app = cause.app
+    rule = cause.rule
+    wouldDeny = cause.wouldDeny
+    groups = cause.groups
+    certificateGroups = cause.certificateGroups
+    clientAddress = cause.clientAddress
+    clientProtocol = cause.clientProtocol
+    traceID = cause.traceID
   }
 
 }

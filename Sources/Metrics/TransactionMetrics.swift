@@ -12,21 +12,21 @@ package struct TransactionMetrics: Sendable {
 
   package var status: Int?
   package var resourceFetchType: ResourceFetchType = .unknown
-  package var isReusedConnection: Bool = false
-  package var isProxyConnection: Bool = false
+  package var isReusedConnection = false
+  package var isProxyConnection = false
   package var domainResolutionProtocol: DomainResolutionProtocol = .unknown
   package var connection: ConnectionDetails?
 
   package let fetchStartDate: Instant
   package var domainLookupStartDate: Instant?
   package var domainLookupEndDate: Instant?
-  package var connectionDates: ConnectionDates = ConnectionDates()
+  package var connectionDates = ConnectionDates()
   package var requestStartDate: Instant?
   package var requestEndDate: Instant?
   package var responseStartDate: Instant?
   package var responseEndDate: Instant?
 
-  package var counts: ByteCounts = ByteCounts()
+  package var counts = ByteCounts()
 
   package init(fetchStartDate: Instant) {
     self.fetchStartDate = fetchStartDate
@@ -35,7 +35,9 @@ package struct TransactionMetrics: Sendable {
   /// A connection that was already there had no lookup or dial that belongs to this attempt.
   package mutating func markReused() {
     isReusedConnection = true
-    (domainLookupStartDate, domainLookupEndDate, domainResolutionProtocol) = (nil, nil, .unknown)
+    domainLookupStartDate = nil
+    domainLookupEndDate = nil
+    domainResolutionProtocol = .unknown
     connectionDates = ConnectionDates()
   }
 }
@@ -65,14 +67,14 @@ package struct ConnectionDetails: Sendable {
 }
 
 package struct ByteCounts: Sendable {
-  package var requestHeaderBytesSent: Int = 0
+  package var requestHeaderBytesSent = 0
   /// With framing.
-  package var requestBodyBytesSent: Int = 0
-  package var requestBodyBytesBeforeEncoding: Int = 0
-  package var responseHeaderBytesReceived: Int = 0
+  package var requestBodyBytesSent = 0
+  package var requestBodyBytesBeforeEncoding = 0
+  package var responseHeaderBytesReceived = 0
   /// With framing.
-  package var responseBodyBytesReceived: Int = 0
-  package var responseBodyBytesAfterDecoding: Int = 0
+  package var responseBodyBytesReceived = 0
+  package var responseBodyBytesAfterDecoding = 0
 
   package init() {}
 }

@@ -13,7 +13,7 @@ package enum Verdict: Sendable {
 }
 
 /// What the rules say about one target, whoever asks.
-package enum Listing: Sendable {
+package enum RuleMatch: Sendable {
   case open(Rule)
   case denied
   case unlisted
@@ -38,16 +38,17 @@ package final class AccessList: Sendable {
   private let denials: HostTable<Void>
 
   package init(rules: [Rule], deny: [HostPattern] = []) {
-    (self.rules, deniedHosts) = (rules, deny)
+    self.rules = rules
+    deniedHosts = deny
     rulesByHost = HostTable(Dictionary(grouping: rules, by: \.host))
     denials = HostTable(deny.lazy.map { ($0, ()) })
   }
 
   /// The most specific host decides alone, so a wildcard never opens what an exact entry leaves shut.
-  package func listing(of target: Endpoint) -> Listing {
+  package func listing(of target: Endpoint) -> RuleMatch {
     guard !denies(target.host) else { return .denied }
     guard let entries = rulesByHost.bestMatch(for: target.host), let first = entries.first else { return .unlisted }
-    return entries.first { $0.opens(port: target.port) }.map(Listing.open) ?? .portClosed(first)
+    return entries.first { $0.opens(port: target.port) }.map(RuleMatch.open) ?? .portClosed(first)
   }
 
   package func verdict(on target: Endpoint, for identity: Identity) -> Verdict {

@@ -4,7 +4,7 @@ package import SallyportWire
 package struct RateMeter: Sendable {
   private static let burst: Interval = .seconds(1)
 
-  private var paidAt: Instant = Instant(nanoseconds: 0)
+  private var paidAt = Instant(nanoseconds: 0)
 
   package init() {}
 

@@ -31,7 +31,7 @@ package struct AccessKey: Sendable {
   package let app: String?
   package let created: Int
   package let expiry: Int
-  var isRevoked: Bool = false
+  var isRevoked = false
   /// The one that it activated.
   package internal(set) var device: String?
 
@@ -60,10 +60,10 @@ package struct DatedSigningKey: Sendable {
 }
 
 /// What has been written since a process last looked.
-package struct Changes: Sendable {
+package struct ChangedRows: Sendable {
   /// Whether these are all the devices and users that there are.
   package let isWhole: Bool
-  package let devices: [Device]
+  package let devices: [RegisteredDevice]
   package let users: [(name: String, isDisabled: Bool)]
   /// All of them, oldest first.
   package let signingKeys: [DatedSigningKey]

@@ -36,20 +36,20 @@ package final class Registry {
   package var isShared: Bool { database is Postgres }
 
   /// Nil unless it is shared.
-  package func newsFeed() -> NewsFeed? {
-    (database as? Postgres).map(NewsFeed.init)
+  package func newsFeed() -> NoticeListener? {
+    (database as? Postgres).map(NoticeListener.init)
   }
 
   /// Runs `body` as one transaction, which is on disk when this returns. If `body` throws, none of it is.
-  package func write<Result>(_ body: (Change) throws -> Result) throws -> Result {
+  package func write<Result>(_ body: (RegistryTransaction) throws -> Result) throws -> Result {
     try database.transaction(.writing) {
-      try body(Change(database: database, revision: nextRevision(), time: Instant.unixTime))
+      try body(RegistryTransaction(database: database, revision: nextRevision(), time: Instant.unixTime))
     }
   }
 }
 
 /// The inside of a writing transaction.
-package struct Change {
+package struct RegistryTransaction {
   let database: any Database
   let revision: Int
   /// In seconds since 1970.

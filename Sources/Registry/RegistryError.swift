@@ -2,9 +2,9 @@
 package struct RegistryError: Error, CustomStringConvertible {
   package let description: String
   /// The connection broke during the commit. Otherwise nothing of the change that met this error is stored.
-  package internal(set) var mayHaveCommitted: Bool = false
+  package internal(set) var mayHaveCommitted = false
   /// Another transaction was in the way.
-  var isContention: Bool = false
+  var isContention = false
 
   /// What went wrong, if it was a read or write of an SQLite file. The description may name another file than the one at
   /// fault, since one statement can use two.

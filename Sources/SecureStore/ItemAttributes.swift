@@ -18,7 +18,8 @@ public struct ItemAttributes: Equatable, Sendable {
   public let modificationDate: Date
 
   init(kind: Kind, size: Int, microseconds: Int) {
-    (self.kind, self.size) = (kind, size)
+    self.kind = kind
+    self.size = size
     modificationDate = Date(timeIntervalSince1970: Double(microseconds) / 1e6)
   }
 }

@@ -23,15 +23,17 @@ public final class SecureFileHandle: @unchecked Sendable {
   /// A number for `SecureStore.fileHandle(forDescriptor:)`. It is above all of the system's, so a POSIX call refuses it.
   public let fileDescriptor: Int32
   private let mode: Mode
-  private let session: Session
-  private let mutex: Mutex = Mutex()
+  private let session: UnlockedStore
+  private let mutex = Mutex()
   private var file: EncryptedFile?
-  private var position: Int = 0
+  private var position = 0
   /// The file's count of losses when this handle first changed it; nil while it has nothing to synchronise.
   private var lossCountAtChange: Int?
 
-  init(_ file: EncryptedFile, mode: Mode, session: Session) {
-    (self.file, self.mode, self.session) = (file, mode, session)
+  init(_ file: EncryptedFile, mode: Mode, session: UnlockedStore) {
+    self.file = file
+    self.mode = mode
+    self.session = session
     fileDescriptor = 1 << 30 | Self.descriptorsGiven.wrappingAdd(1, ordering: .relaxed).newValue & (1 << 30 - 1)
     session.register(self, as: fileDescriptor)
   }
@@ -110,7 +112,10 @@ public final class SecureFileHandle: @unchecked Sendable {
   public func close() throws(SecureStoreError) {
     mutex.lock()
     defer { mutex.unlock() }
-    defer { (file, lossCountAtChange) = (nil, nil) }
+    defer {
+      file = nil
+      lossCountAtChange = nil
+    }
     guard lossCountAtChange != nil else { return }
     defer { try? file?.use { $0.withdraw(fileDescriptor) } }
     try synchronize()

@@ -11,8 +11,8 @@ public final class SecureStore: @unchecked Sendable {
   /// The folder on disk, as it was given.
   public let directory: String
   private let keyFile: KeyFile
-  private let mutex: Mutex = Mutex()
-  private var current: Session?
+  private let mutex = Mutex()
+  private var current: UnlockedStore?
   /// The thread that holds each named lock, by the lock's byte.
   private var lockHolders: [Int: pthread_t] = [:]
 
@@ -23,7 +23,8 @@ public final class SecureStore: @unchecked Sendable {
 
   static func create(at directory: String, password: String, cost: PasswordCost) throws(SecureStoreError) -> SecureStore
   {
-    let (folder, masterKey) = (try StoreFolder(directory), SecretBytes(randomCount: 32))
+    let folder = try StoreFolder(directory)
+    let masterKey = SecretBytes(randomCount: 32)
     let keyring = Keyring(masterKey: masterKey)
     let keyFile = try KeyFile.create(in: folder, record: KeyRecord(wrapping: masterKey, password: password, cost: cost))
     {
@@ -31,7 +32,7 @@ public final class SecureStore: @unchecked Sendable {
     }
     folder.fillReserve()
     let store = SecureStore(directory: directory, keyFile: keyFile)
-    store.current = try Session(keyFile: keyFile, keyring: keyring)
+    store.current = try UnlockedStore(keyFile: keyFile, keyring: keyring)
     return store
   }
 
@@ -49,7 +50,8 @@ public final class SecureStore: @unchecked Sendable {
   }
 
   private init(directory: String, keyFile: KeyFile) {
-    (self.directory, self.keyFile) = (directory, keyFile)
+    self.directory = directory
+    self.keyFile = keyFile
   }
 
   /// Whether files can be used. Each instance is locked and unlocked on its own.
@@ -57,7 +59,7 @@ public final class SecureStore: @unchecked Sendable {
 
   /// Checks the password, even if the store is unlocked already, and makes its files usable.
   public func unlock(password: String) throws(SecureStoreError) {
-    let opened = try Session(keyFile: keyFile, keyring: Keyring(masterKey: keyFile.masterKey(password: password)))
+    let opened = try UnlockedStore(keyFile: keyFile, keyring: Keyring(masterKey: keyFile.masterKey(password: password)))
     mutex.withLock { if current == nil || current?.keyring.ending != nil { current = opened } }
   }
 
@@ -96,7 +98,7 @@ public final class SecureStore: @unchecked Sendable {
     return try body()
   }
 
-  func session() throws(SecureStoreError) -> Session {
+  func session() throws(SecureStoreError) -> UnlockedStore {
     guard let session = mutex.withLock({ current }) else { throw try keyFile.isWiped ? .wiped : .locked }
     try session.check()
     return session

@@ -57,8 +57,8 @@ public struct SecureStoreError: Error, Equatable, CustomStringConvertible {
       [ENOSPC, EDQUOT, EFBIG].contains(code) ? Self(.diskFull, "the disk is full; \(reason)") : Self(.system, reason)
   }
 
-  static let locked: Self = Self(.locked, "the store is locked")
-  static let wiped: Self = Self(.wiped, "the store has been wiped")
+  static let locked = Self(.locked, "the store is locked")
+  static let wiped = Self(.wiped, "the store has been wiped")
 
   static func damaged(_ what: String, _ how: String) -> Self {
     Self(.damaged, "\(what) is damaged: \(how)")

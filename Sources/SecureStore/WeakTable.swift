@@ -5,7 +5,7 @@ struct WeakTable<Key: Hashable, Value: AnyObject> {
   }
 
   private var references: [Key: Reference] = [:]
-  private var countToPruneAt: Int = 16
+  private var countToPruneAt = 16
 
   var values: [Value] { references.values.compactMap(\.object) }
 

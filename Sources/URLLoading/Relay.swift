@@ -32,7 +32,8 @@ struct Relay {
 
   init(_ load: SessionTask, to adapter: URLProtocol, _ internals: TaskInternals) {
     self.load = load
-    let (receiver, url) = (Receiver(adapter: adapter, internals: internals), adapter.request.url)
+    let receiver = Receiver(adapter: adapter, internals: internals)
+    let url = adapter.request.url
     Task {
       do {
         let response = try await load.response()

@@ -7,7 +7,7 @@ import Synchronization
 final class StreamSource: @unchecked Sendable {
   /// It is read by one thread at a time.
   private struct Opened: @unchecked Sendable {
-    private static let pieceSize: Int = 64 << 10
+    private static let pieceSize = 64 << 10
 
     let stream: InputStream
 
@@ -27,7 +27,8 @@ final class StreamSource: @unchecked Sendable {
 
   init(_ first: InputStream?, of task: URLSessionTask, in session: URLSession) {
     unused = Mutex(first.map(Opened.init))
-    (self.task, self.session) = (task, session)
+    self.task = task
+    self.session = session
   }
 
   @Sendable func chunks() -> AsyncThrowingStream<Data, any Error> {

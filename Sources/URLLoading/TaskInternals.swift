@@ -20,9 +20,11 @@ struct TaskInternals {
       let behaviours = member("taskRegistry", of: session).flatMap({ member("behaviours", of: $0) }) as? [Int: Any],
       let behaviour = behaviours[task.taskIdentifier]
     else { throw URLError(.unknown, "the adapter does not know this version of Foundation") }
-    (self.session, self.queue) = (session, queue)
+    self.session = session
+    self.queue = queue
     takesChunks = payload(of: behaviour) == nil
-    (body, asksForBody) = (payload(of: knownBody).flatMap(payload(of:)), payload(of: knownBody) == nil)
+    body = payload(of: knownBody).flatMap(payload(of:))
+    asksForBody = payload(of: knownBody) == nil
   }
 }
 

@@ -3,7 +3,7 @@ import SallyportConfiguration
 /// Finds the command that was asked for and runs it.
 @main
 enum Sallyport {
-  static let version: String = "0.1.0"
+  static let version = "0.1.0"
 
   static let commands: [Command] = [
     .initialize,

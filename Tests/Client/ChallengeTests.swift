@@ -13,7 +13,7 @@ import Testing
     (#"Bearer error="Basic realm=x""#, []), (#"realm="x", ,, ""#, []), ("", []),
   ])
   func readsTheOffersThatItCanAnswer(field: String, expected: [String]) {
-    let origin = Origin(.https, Endpoint(.name("app.test"), port: 443))
+    let origin = Origin(scheme: .https, server: Endpoint(.name("app.test"), port: 443))
     let challenges = Challenge.all(in: ["WWW-Authenticate": field], from: origin, among: [.negotiate, .basic])
     #expect(challenges.map { "\($0.method) \($0.realm ?? "-")" } == expected)
   }

@@ -17,7 +17,8 @@ import Testing
   func standing(under view: DeviceView) -> Standing {
     var standing = Standing()
     standing.takeUp(Contact(view: view, date: start), of: "one")
-    (standing.lock, standing.lastActivity) = (nil, start)
+    standing.lock = nil
+    standing.lastActivity = start
     return standing
   }
 

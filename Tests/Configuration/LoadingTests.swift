@@ -45,7 +45,8 @@ struct LoadingTests {
       deny: vault.corp.test
       """
     ).accessList
-    let (first, second) = (list.rules[0], list.rules[1])
+    let first = list.rules[0]
+    let second = list.rules[1]
     #expect(first.host == .below("corp.test") && first.ports == [443...443, 8000...8099, 8050...8050])
     #expect(
       first.audience == Audience(users: ["corp:bob"], groups: ["staff", "R&D, Köln"], apps: ["com.example.mail"]))

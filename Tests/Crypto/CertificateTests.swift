@@ -66,7 +66,8 @@ struct CertificateTests {
   @Test func readsRevocationLists() throws {
     try scratch.makeCertificate("ca")
     try scratch.makeRevocationList("ca", nextUpdate: "20330518033320Z")
-    let (list, other) = try (scratch.bytes("ca.crl"), scratch.bytes("ca.pem"))
+    let list = try scratch.bytes("ca.crl")
+    let other = try scratch.bytes("ca.pem")
     #expect(try CertificateFile(list + other + list).revocationLists.map(\.expiry) == [2_000_000_000, 2_000_000_000])
   }
 }

@@ -8,7 +8,8 @@ struct SealingTests {
 
   /// Test case 14 of the GCM specification.
   @Test func sealsTheStandardsExampleAndOpensNothingElse() {
-    let (cipher, block) = (OneTimeCipher(), SecretBytes(count: 16))
+    let cipher = OneTimeCipher()
+    let block = SecretBytes(count: 16)
     let tag = cipher.seal(UnsafeRawBufferPointer(block.bytes), into: block.bytes, key: .zero)
     #expect(hex(block.bytes) == "cea7403d4d606b6e074ec5d3baf39d18")
     #expect(withUnsafeBytes(of: tag, hex) == "d0d1c8a799996bf0265b98b5d48ab919")

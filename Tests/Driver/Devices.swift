@@ -5,7 +5,8 @@ import SallyportSecureStore
 let deviceCommands: Commands = [
   // Each kind of event is emitted under `name`, a dot and the kind.
   "followDevice": { arguments, driver in
-    let (events, name) = try (driver.object(arguments.target, as: Device.self).events, arguments.name.text)
+    let events = try driver.object(arguments.target, as: Device.self).events
+    let name = arguments.name.text
     Task {
       for await event in events {
         switch event {

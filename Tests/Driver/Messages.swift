@@ -17,7 +17,8 @@ extension Request: JSONConvertible {
     try self.init(
       url: json.url.asURL, method: json.method.string ?? "GET", headers: HeaderFields(json.headers),
       body: Body(json.body, driver: driver))
-    (cachePolicy, timeout) = (try CachePolicy(json.cachePolicy), json.timeout.duration)
+    cachePolicy = try CachePolicy(json.cachePolicy)
+    timeout = json.timeout.duration
     handlesCookies = json.handlesCookies.bool ?? true
   }
 

@@ -5,7 +5,7 @@
 
 import FoundationEssentials
 
-let driver: Driver = Driver(areas: [
+let driver = Driver(areas: [
   basicCommands, taskCommands, streamCommands, storageCommands, deviceCommands, challengeCommands, channelCommands,
 ])
 while let line = readLine() {

@@ -7,7 +7,8 @@ struct CorpusTests {
     let file = URL(filePath: #filePath).deletingLastPathComponent().appending(path: "Corpus/\(target).txt")
     let escapes: [Character: UInt8] = ["r": 13, "n": 10, "t": 9, "\\": 92]
     return try Array(Data(contentsOf: file)).split(separator: 10).filter { $0.first != UInt8(ascii: "#") }.map { line in
-      var (rest, input) = (line, [UInt8]())
+      var rest = line
+      var input = [UInt8]()
       while let byte = rest.popFirst() {
         if byte != UInt8(ascii: "\\") {
           input.append(byte)
@@ -23,7 +24,8 @@ struct CorpusTests {
   }
 
   @Test(arguments: FuzzTarget.allCases) func everyInputKeepsTheProperties(target: FuzzTarget) throws {
-    let (harness, inputs) = (try target.makeHarness(), try Self.inputs(of: target))
+    let harness = try target.makeHarness()
+    let inputs = try Self.inputs(of: target)
     #expect(inputs.count >= 10)
     for input in inputs {
       #expect(throws: Never.self, "\(input.text.debugDescription)") { try harness(input) }

@@ -5,12 +5,13 @@ import Testing
 
 @Suite struct BacklogTests {
   private final class Owner {
-    var runs: Int = 0
+    var runs = 0
   }
 
   @Test func anOwnerWaitsOnceHoweverOftenItAsks() throws {
     let loop = try EventLoop()
-    let (backlog, owner) = (Backlog(on: loop), Owner())
+    let backlog = DeferredJobs(on: loop)
+    let owner = Owner()
     for round in 1...2 {
       for _ in 0..<1000 {
         backlog.add(for: owner) {

@@ -12,10 +12,10 @@ import Testing
   init() throws {
     let accessList = AccessList(rules: [Rule(host: .exact(.name("open.test")), audience: Audience(isEveryone: true))])
     var ids = TaskID.Generator()
-    let record = Record(TaskMetrics(id: ids.next(), kind: .tunnel, start: .now, wallClockOffset: 0))
+    let record = TaskRecord(TaskMetrics(id: ids.next(), kind: .tunnel, start: .now, wallClockOffset: 0))
     let target = Endpoint(.name("open.test"), port: 443)
     let destination = Destination(
-      target, scheme: nil, writtenAs: [], listing: accessList.listing(of: target), tally: Tally.init)
+      target, scheme: nil, writtenAs: [], listing: accessList.listing(of: target), tally: RuleCounter.init)
     let permit = try Permit(for: Identity(user: "alice"), to: destination, noting: record)
     inspector = TunnelInspector(for: permit, accessList: accessList, blocked: BlockedProtocols())
   }

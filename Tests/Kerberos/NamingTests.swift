@@ -3,7 +3,7 @@ import Testing
 @testable import SallyportKerberos
 
 struct NamingTests {
-  private let users: UserMapping = UserMapping(realm: "HOME", domains: [("Work.example", "WORK")])
+  private let users = UserMapping(realm: "HOME", domains: [("Work.example", "WORK")])
 
   @Test(arguments: [("bob", "bob@HOME"), ("Bob@work.EXAMPLE", "Bob@WORK"), ("zoë m", "zoë m@HOME")])
   func aUserMapsTo(user: String, principal: String) {

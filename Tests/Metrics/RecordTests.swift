@@ -12,10 +12,13 @@ import Testing
     var task = TaskMetrics(
       id: ids.next(), kind: .request, start: Self.at(0), wallClockOffset: 1_709_164_799_999_999_000)
     var attempt = TransactionMetrics(fetchStartDate: Self.at(0))
-    (attempt.requestStartDate, attempt.requestEndDate) = (Self.at(1), Self.at(101))
-    (attempt.responseStartDate, attempt.responseEndDate) = (Self.at(3101), Self.at(2_000_042))
+    attempt.requestStartDate = Self.at(1)
+    attempt.requestEndDate = Self.at(101)
+    attempt.responseStartDate = Self.at(3101)
+    attempt.responseEndDate = Self.at(2_000_042)
     attempt.connection = ConnectionDetails(local: nil, remote: SocketAddress(IPAddress(v4: 0x0A00_FF01), port: 443))
-    (task.end, task.transactionMetrics) = (Self.at(2_000_042), [attempt])
+    task.end = Self.at(2_000_042)
+    task.transactionMetrics = [attempt]
     return task
   }
 
@@ -48,7 +51,8 @@ import Testing
   }
 
   @Test func mergedStatisticsGiveCumulativeBuckets() {
-    var (first, second) = (RuleStatistics(), RuleStatistics())
+    var first = RuleStatistics()
+    var second = RuleStatistics()
     first.add(task())
     second.add(task())
     first.add(second)

@@ -24,15 +24,17 @@ import Testing
   }
 
   @Test func theGravestOrderIsTheOneThatADeviceHears() {
-    var device = Device(id: "d", user: "erin", groups: [], app: "mail", activated: 0)
-    let (entitlements, erin) = (Entitlements(apps: []), Identity(user: "erin"))
-    #expect(Entitlements().standing(of: device, as: erin, isUserDisabled: false) == .active)
-    #expect(entitlements.standing(of: device, as: erin, isUserDisabled: false) == .notEntitled)
+    var device = RegisteredDevice(id: "d", user: "erin", groups: [], app: "mail", activated: 0)
+    let entitlements = Entitlements(apps: [])
+    let erin = Identity(user: "erin")
+    #expect(Entitlements().status(of: device, as: erin, isUserDisabled: false) == .active)
+    #expect(entitlements.status(of: device, as: erin, isUserDisabled: false) == .notEntitled)
     for (action, standing) in [
-      (Device.Action.unblock, Standing.userDisabled), (.lock, .locked), (.block, .blocked), (.wipe, .wiped),
+      (RegisteredDevice.Action.unblock, DeviceStatus.userDisabled), (.lock, .locked), (.block, .blocked),
+      (.wipe, .wiped),
     ] {
       device.apply(action)
-      #expect(entitlements.standing(of: device, as: erin, isUserDisabled: true) == standing)
+      #expect(entitlements.status(of: device, as: erin, isUserDisabled: true) == standing)
     }
   }
 

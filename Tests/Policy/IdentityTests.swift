@@ -26,10 +26,9 @@ struct IdentityTests {
   }
 
   @Test func theDirectoryAddsGroupsToTokensAndCertificates() throws {
-    let (known, unknown) = try (
-      #require(Digest(hex: String(repeating: "a", count: 64))), #require(Digest(hex: String(repeating: "b", count: 64)))
-    )
-    let directory = Directory(tokens: [known: alice], groups: ["ops": ["alice", "carol"], "staff": ["alice"]])
+    let known = try #require(Digest(hex: String(repeating: "a", count: 64)))
+    let unknown = try #require(Digest(hex: String(repeating: "b", count: 64)))
+    let directory = UserDirectory(tokens: [known: alice], groups: ["ops": ["alice", "carol"], "staff": ["alice"]])
     #expect(directory.identity(forToken: known)?.groups == ["ops", "staff"])
     #expect(directory.identity(forToken: unknown) == nil)
     #expect(directory.addingGroups(to: bob).groups.isEmpty)

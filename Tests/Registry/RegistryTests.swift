@@ -8,12 +8,13 @@ import Testing
 @Suite struct RegistryTests {
   struct Objection: Error {}
 
-  let device = Device(id: "d1", user: "zoë'; --", groups: ["a, b", "c"], app: "mail", activated: -5)
+  let device = RegisteredDevice(id: "d1", user: "zoë'; --", groups: ["a, b", "c"], app: "mail", activated: -5)
 
   @Test(arguments: Site.Kind.allCases) func eachChangeReachesAnotherProcessOnce(kind: Site.Kind) throws {
     let site = try Site(kind)
     defer { withExtendedLifetime(site) {} }
-    let (writer, reader) = try (site.open(), site.open())
+    let writer = try site.open()
+    let reader = try site.open()
     #expect(try reader.changes()?.devices == [])
     try writer.write { try $0.save(device) }
     #expect(try reader.changes()?.devices == [device])
@@ -32,7 +33,8 @@ import Testing
 
   @Test(arguments: Site.Kind.allCases) func aBackupIsWholeAndOverwritesNothing(kind: Site.Kind) throws {
     let site = try Site(kind)
-    let (registry, copy) = (try site.open(), site.scratch.path("copy.db"))
+    let registry = try site.open()
+    let copy = site.scratch.path("copy.db")
     try registry.write { try $0.save(device) }
     try Registry.backUp(site.location, to: copy, by: copy + ".partial")
     #expect(throws: RegistryError.self) { try Registry.backUp(site.location, to: copy, by: copy + ".partial") }
@@ -43,7 +45,8 @@ import Testing
   @Test(arguments: Site.Kind.allCases) func rotationKeepsAKeyThroughItsOverlapAndNoLonger(kind: Site.Kind) throws {
     let site = try Site(kind)
     defer { withExtendedLifetime(site) {} }
-    let (registry, keys) = try (site.open(), (0..<4).map { _ in try SigningKey() })
+    let registry = try site.open()
+    let keys = try (0..<4).map { _ in try SigningKey() }
     try registry.write { change in
       for (key, age) in zip(keys, [900, 500, 50, 0]) {
         try change.add(key, signingFrom: change.time - age, overlap: 100)

@@ -6,10 +6,10 @@ import TestSupport
 
 /// A store that lasts as long as one test. It lies in memory and has a cheap password, so that tests are quick.
 final class Bench: Sendable {
-  static let password: String = "correct horse"
-  static let cost: PasswordCost = PasswordCost(logN: 4, r: 8, p: 1)
+  static let password = "correct horse"
+  static let cost = PasswordCost(logN: 4, r: 8, p: 1)
 
-  let root: String = "/dev/shm/sallyport-\(UUID())"
+  let root = "/dev/shm/sallyport-\(UUID())"
   let store: SecureStore
 
   init() throws {

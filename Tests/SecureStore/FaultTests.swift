@@ -85,7 +85,8 @@ struct FaultTests {
 
   static func limitFileSize(to size: Int?) {
     signal(SIGXFSZ, SIG_IGN)
-    var (limit, resource) = (rlimit(), __rlimit_resource_t(RLIMIT_FSIZE.rawValue))
+    var limit = rlimit()
+    let resource = __rlimit_resource_t(RLIMIT_FSIZE.rawValue)
     getrlimit(resource, &limit)
     limit.rlim_cur = size.map(rlim_t.init) ?? limit.rlim_max
     setrlimit(resource, &limit)
@@ -93,8 +94,10 @@ struct FaultTests {
 
   @Test func aHandleCarriesOnAfterWritesWereCutShort() async throws {
     await #expect(processExitsWith: .success) { [directory = bench.directory as String] in
-      let (old, new) = (Data(noise: 200_000, seed: 1), Data(noise: 300_000, seed: 2))
-      let (store, outsider) = try (Bench.open(directory), Bench.open(directory))
+      let old = Data(noise: 200_000, seed: 1)
+      let new = Data(noise: 300_000, seed: 2)
+      let store = try Bench.open(directory)
+      let outsider = try Bench.open(directory)
       for limit in stride(from: 1000, to: 300_000, by: 13_001) {
         try store.write(old, toFile: "a")
         let file = try store.openFile(at: "a", mode: .updating)
@@ -123,7 +126,8 @@ struct FaultTests {
     await #expect(processExitsWith: .success) {
       [directory = bench.directory as String, hasPartner = hasPartner as Bool] in
       let store = try Bench.open(directory)
-      let (file, other) = try (store.openFile(at: "a", mode: .writing), store.openFile(at: "a", mode: .updating))
+      let file = try store.openFile(at: "a", mode: .writing)
+      let other = try store.openFile(at: "a", mode: .updating)
       try file.write(Data("new"))
       if hasPartner { try other.write(Data("N")) }
       FaultTests.limitFileSize(to: 1000)

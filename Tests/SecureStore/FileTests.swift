@@ -61,7 +61,8 @@ struct FileTests {
   }
 
   @Test func aHugeGapTakesNoRoomAndNoTime() throws {
-    let (file, end) = (try store.openFile(at: "a", mode: .updating, creating: true), 1 << 40)
+    let file = try store.openFile(at: "a", mode: .updating, creating: true)
+    let end = 1 << 40
     try file.write(Data("first"))
     try file.seek(toOffset: end - 4)
     try file.write(Data("last"))
@@ -128,7 +129,8 @@ struct FileTests {
   @Test func datesFollowChanges() throws {
     let start = Date() - 0.001
     try store.write(Data("x"), toFile: "a")
-    let (file, folder) = try (store.attributesOfItem(at: "a"), store.attributesOfItem(at: "/"))
+    let file = try store.attributesOfItem(at: "a")
+    let folder = try store.attributesOfItem(at: "/")
     #expect([file, folder].allSatisfy { (start...Date()).contains($0.modificationDate) })
     try store.openFile(at: "a", mode: .appending).write(Data("y"))
     #expect(try bench.reopened().attributesOfItem(at: "a").modificationDate > file.modificationDate)

@@ -26,9 +26,8 @@ struct KeyTests {
   }
 
   @Test func lockingSavesHandlesRollsBackTransactionsAndEndsBoth() throws {
-    let (file, database) = try (
-      store.openFile(at: "a", mode: .updating, creating: true), SecureDatabase(store: store, path: "db")
-    )
+    let file = try store.openFile(at: "a", mode: .updating, creating: true)
+    let database = try SecureDatabase(store: store, path: "db")
     let keyring = try store.session().keyring
     try database.execute("CREATE TABLE t (x)")
     try file.write(Data("kept"))
@@ -71,9 +70,8 @@ struct KeyTests {
   }
 
   @Test func aWipeNeedsNoPasswordAndReachesEveryone() throws {
-    let (file, database) = try (
-      store.openFile(at: "a", mode: .updating, creating: true), SecureDatabase(store: store, path: "db")
-    )
+    let file = try store.openFile(at: "a", mode: .updating, creating: true)
+    let database = try SecureDatabase(store: store, path: "db")
     let key = try #require(try HostFile.existing("\(bench.directory)/key"))
     try Data("not ours").overwrite("\(bench.directory)/stranger")
     try SecureStore(at: bench.directory).wipe()

@@ -15,7 +15,8 @@ struct PropertyTests {
   @Test(arguments: 0..<12)
   func handlesBehaveLikePlainFiles(seed: Int) throws {
     var random = SeededGenerator(seed: seed)
-    let (plain, noise) = (try HostFile.creating("\(bench.root)/plain"), Data(noise: 400_000, seed: seed))
+    let plain = try HostFile.creating("\(bench.root)/plain")
+    let noise = Data(noise: 400_000, seed: seed)
     // Where the tree gains a node or a level.
     let edges = [0, 1, 2, 64, 128, 64 * 64, 64 * 64 * 64].prefix(3 + seed % 5).map { $0 * Place.chunkSize }
     func amount(upTo chunks: Int) -> Int {
@@ -77,7 +78,8 @@ struct PropertyTests {
   @Test(arguments: 0..<4)
   func theTreeBehavesLikeAPlainOne(seed: Int) throws {
     var random = SeededGenerator(seed: seed)
-    let (manager, top) = (FileManager.default, "\(bench.root)/plain")
+    let manager = FileManager.default
+    let top = "\(bench.root)/plain"
     try manager.createDirectory(atPath: top, withIntermediateDirectories: false)
     func path() -> String {
       (0..<random.number(1...3)).map { _ in "abc".map(String.init)[random.number(0...2)] }.joined(separator: "/")
@@ -94,8 +96,11 @@ struct PropertyTests {
       }
     }
     for step in 0..<200 {
-      let (one, other, data) = (path(), path(), Data(noise: random.number(0...300), seed: step))
-      let (plainOne, plainOther) = ("\(top)/\(one)", "\(top)/\(other)")
+      let one = path()
+      let other = path()
+      let data = Data(noise: random.number(0...300), seed: step)
+      let plainOne = "\(top)/\(one)"
+      let plainOther = "\(top)/\(other)"
       let isFree = access(plainOther, F_OK) != 0 && !other.hasPrefix("\(one)/")
       let (ours, theirs): (Void?, Void?) =
         switch random.number(0...6) {
@@ -124,7 +129,8 @@ struct PropertyTests {
   }
 
   @Test func blocksLieSideBySideWithoutGaps() {
-    var (offset, known) = (Place.pageSize, Set<Place>())
+    var offset = Place.pageSize
+    var known = Set<Place>()
     for index in 0..<4200 {
       for level in Array(1..<Place.height(forChunks: index + 1) + 1) + [0] {
         let place = Place.chunk(index).ancestor(at: level)

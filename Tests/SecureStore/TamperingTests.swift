@@ -6,7 +6,7 @@ import Testing
 
 struct TamperingTests {
   let bench: Bench
-  let content: Data = Data(noise: 3 * Place.chunkSize + 100)
+  let content = Data(noise: 3 * Place.chunkSize + 100)
   let path: String
   let sound: Data
 
@@ -46,8 +46,14 @@ struct TamperingTests {
 
   @Test func chunksSwappedZeroedOrBorrowed() throws {
     try bench.store.write(content, toFile: "b")
-    let (twin, one, two) = (try Data(hostFile: bench.hostPath(of: "b")), range(ofChunk: 1), range(ofChunk: 2))
-    #expect(try outcome { ($0[one], $0[two]) = (sound[two], sound[one]) } == .damaged)
+    let twin = try Data(hostFile: bench.hostPath(of: "b"))
+    let one = range(ofChunk: 1)
+    let two = range(ofChunk: 2)
+    #expect(
+      try outcome {
+        $0[one] = sound[two]
+        $0[two] = sound[one]
+      } == .damaged)
     #expect(try outcome { $0.resetBytes(in: one) } == .damaged)
     #expect(try outcome { $0[one] = twin[one] } == .damaged)
     #expect(try outcome { $0 = twin } == .damaged)

@@ -24,7 +24,8 @@ package struct SeededGenerator: RandomNumberGenerator {
   /// `bytes` in pieces of random length, none empty.
   package mutating func split(_ bytes: [UInt8]) -> [[UInt8]] {
     let longest = [1, 7, 300][number(0...2)]
-    var (rest, pieces) = (bytes[...], [[UInt8]]())
+    var rest = bytes[...]
+    var pieces = [[UInt8]]()
     while !rest.isEmpty {
       pieces.append(Array(rest.prefix(number(1...longest))))
       rest = rest.dropFirst(pieces[pieces.count - 1].count)

@@ -10,7 +10,8 @@ import Testing
     defer { silent.close() }
     let bound = SocketAddress(IPAddress(v4: 0x7F00_0001), port: 0).withSystemAddress { bind(silent.number, $0, $1) }
     try #require(bound == 0)
-    let (server, loop) = (try #require(silent.localAddress), try EventLoop())
+    let server = try #require(silent.localAddress)
+    let loop = try EventLoop()
     let channel = try AresChannel(server: server, timeout: .milliseconds(5), on: loop)
     var failures: [ResolutionFailure] = []
     func ask() {

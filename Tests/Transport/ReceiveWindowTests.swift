@@ -4,7 +4,8 @@ import Testing
 
 @Suite struct ReceiveWindowTests {
   @Test func growsForAStreamThatUsesItUpToTheLimit() {
-    var (window, budget) = (ReceiveWindow(), ReceiveWindow.growthBudget)
+    var window = ReceiveWindow()
+    var budget = ReceiveWindow.growthBudget
     let sizes = (0..<4).map { _ in
       _ = window.delivered(window.size / 2, limit: 16 << 20, budget: &budget)
       return window.size
@@ -13,7 +14,8 @@ import Testing
   }
 
   @Test func aThousandBusyStreamsStayWithinTheBudget() {
-    var (windows, budget) = (Array(repeating: ReceiveWindow(), count: 1024), ReceiveWindow.growthBudget)
+    var windows = Array(repeating: ReceiveWindow(), count: 1024)
+    var budget = ReceiveWindow.growthBudget
     for _ in 0..<3 {
       for index in windows.indices { _ = windows[index].delivered(16 << 20, limit: 16 << 20, budget: &budget) }
     }

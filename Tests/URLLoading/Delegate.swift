@@ -9,7 +9,8 @@ final class Delegate: NSObject, URLSessionDataDelegate, URLSessionDownloadDelega
   private let body: Mutex<Data> = Mutex(Data())
 
   init(scenario: String, file: URL) {
-    (self.scenario, self.file) = (scenario, file)
+    self.scenario = scenario
+    self.file = file
   }
 
   func urlSession(_: URLSession, dataTask: URLSessionDataTask, didReceive data: Data) {
@@ -51,7 +52,8 @@ func finish(with result: (Data, URLResponse)) {
 
 /// Prints the outcome as the last line, and exits.
 func finish(_ body: Data?, _ response: URLResponse?, _ error: (any Error)?) {
-  let (response, error) = (response as? HTTPURLResponse, error as? URLError)
+  let response = response as? HTTPURLResponse
+  let error = error as? URLError
   let outcome: [String: Any?] = [
     "body": body?.base64EncodedString(), "status": response?.statusCode, "url": response?.url?.absoluteString,
     "headers": response?.allHeaderFields as? [String: String], "error": error?.code.rawValue,

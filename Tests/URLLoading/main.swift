@@ -7,9 +7,10 @@ import SallyportClient
 import SallyportURLLoading
 
 let arguments: [String] = CommandLine.arguments
-let (scenario, url): (String, URL) = (arguments[4], URL(string: arguments[5])!)
+let scenario: String = arguments[4]
+let url: URL = URL(string: arguments[5])!
 
-var settings: SessionConfiguration = SessionConfiguration()
+var settings = SessionConfiguration()
 settings.plainHTTPHosts = ["127.0.0.1"]
 settings.challengeHandler = { $0.realm == "known" ? .use(user: "erin", password: "secret") : .refuseMethod }
 if scenario != "no-session" {
@@ -22,14 +23,14 @@ let configuration: URLSessionConfiguration = .ephemeral
 configuration.protocolClasses = [GatewayURLProtocol.self]
 configuration.httpAdditionalHeaders = ["X-From-Session": "session", "X-From-Both": "session"]
 if scenario == "impatient" { configuration.timeoutIntervalForRequest = 0.2 }
-var request: URLRequest = URLRequest(url: url)
+var request = URLRequest(url: url)
 request.setValue("request", forHTTPHeaderField: "X-From-Both")
 if arguments.count > 6 { request.httpMethod = "PUT" }
 
-let file: URL = URL(filePath: arguments.last!)
-let delegate: Delegate = Delegate(scenario: scenario, file: file)
-let plain: URLSession = URLSession(configuration: configuration)
-let delegating: URLSession = URLSession(configuration: configuration, delegate: delegate, delegateQueue: nil)
+let file = URL(filePath: arguments.last!)
+let delegate = Delegate(scenario: scenario, file: file)
+let plain = URLSession(configuration: configuration)
+let delegating = URLSession(configuration: configuration, delegate: delegate, delegateQueue: nil)
 
 do {
   switch scenario {

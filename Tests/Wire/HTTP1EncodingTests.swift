@@ -3,7 +3,8 @@ import Testing
 
 @Suite struct HTTP1EncodingTests {
   func written(_ response: String, for request: String) throws -> String {
-    let (requestText, responseText) = (Array(request.utf8), Array(response.utf8))
+    let requestText = Array(request.utf8)
+    let responseText = Array(response.utf8)
     let head: RequestHead
     var options: ConnectionOptions
     (head, options) = try RequestHead.parse(requestText.span)

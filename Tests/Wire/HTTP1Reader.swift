@@ -20,7 +20,9 @@ enum HTTP1Reader {
 
   /// Nil if the message is incomplete. Without `method`, the pieces are a request.
   static func read(_ pieces: [[UInt8]], answering method: Method? = nil) throws(MessageError) -> Message? {
-    var (message, scanner, unread) = (Message(), HeadScanner(), [UInt8]())
+    var message = Message()
+    var scanner = HeadScanner()
+    var unread = [UInt8]()
     var decoder: BodyDecoder?
     for (index, piece) in pieces.enumerated() {
       var input = unread + piece
@@ -59,7 +61,8 @@ enum HTTP1Reader {
     if let method {
       let head: ResponseHead
       (head, options) = try ResponseHead.parse(text.span, answering: method)
-      (message.start, message.fields) = ("\(head.status) \(String(head.reason))", head.fields.lines)
+      message.start = "\(head.status) \(String(head.reason))"
+      message.fields = head.fields.lines
     } else {
       let head: RequestHead
       (head, options) = try RequestHead.parse(text.span)

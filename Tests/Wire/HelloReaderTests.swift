@@ -5,7 +5,8 @@ import Testing
 @Suite struct HelloReaderTests {
   /// The first finding in words, and how many bytes it took.
   func read(_ pieces: [[UInt8]], from sender: HelloReader.Sender) -> (finding: String, length: Int) {
-    var (reader, length) = (HelloReader(from: sender), 0)
+    var reader = HelloReader(from: sender)
+    var length = 0
     for piece in pieces {
       var offset = 0
       do {

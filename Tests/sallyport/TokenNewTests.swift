@@ -19,7 +19,8 @@ struct TokenNewTests {
     let lines = try scratch.run(#"sallyport token new --group a,b --group="$(cat user)" -- "$(cat user)""#)
       .split(separator: "\n").map(String.init)
     try #require(lines.count == 2)
-    let (token, entry) = (lines[0], lines[1])
+    let token = lines[0]
+    let entry = lines[1]
 
     try scratch.run("sallyport init")
     try scratch.write(

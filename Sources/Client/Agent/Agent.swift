@@ -5,11 +5,11 @@ package import SallyportWire
 
 /// A plain HTTP proxy on loopback, which carries other programs' traffic through a session.
 @Network package final class Agent {
-  private static let connectionLimit: Int = 4096
+  private static let connectionLimit = 4096
   /// Other users' connections that have shown no password. They count apart, so that they can't shut anyone out.
-  private static let strangerLimit: Int = 256
+  private static let strangerLimit = 256
   /// Heads may be larger than a gateway usually takes, so that its limit is the one that counts.
-  private static let limits: IncomingLimits = IncomingLimits(
+  private static let limits = IncomingLimits(
     headSize: RequestHead.largestForGateway, headTimeout: .seconds(30), streams: 1)
   private static let patienceAtStop: Interval = .seconds(2)
 
@@ -21,16 +21,17 @@ package import SallyportWire
   let password: Digest?
   private let listeners: [Listener]
   private let owners: SocketOwners
-  private let changes: Signal = Signal()
-  private var callers: SlotTable<AgentCaller> = SlotTable()
-  private var trustedCount: Int = 0
-  private var strangerCount: Int = 0
+  private let changes = Signal()
+  private var callers = SlotTable<AgentCaller>()
+  private var trustedCount = 0
+  private var strangerCount = 0
   private var trouble: ClientError.Code?
 
   /// Callers other than this process's own user must show `password`. Without one they are refused.
   package init(at address: SocketAddress, through session: Session, password: String?) throws {
     var inherited: [Int32] = []
-    (self.session, self.password) = (session, password.map { Digest(of: $0.utf8Span.span) })
+    self.session = session
+    self.password = password.map { Digest(of: $0.utf8Span.span) }
     owners = try SocketOwners()
     listeners = try Listener.group(at: address, on: [Network.loop], taking: &inherited)
     for listener in listeners {
@@ -56,7 +57,8 @@ package import SallyportWire
   /// Says whether there is room for a stranger who has shown the password.
   func trustStranger() -> Bool {
     guard trustedCount < Self.connectionLimit else { return false }
-    (strangerCount, trustedCount) = (strangerCount - 1, trustedCount + 1)
+    strangerCount = strangerCount - 1
+    trustedCount = trustedCount + 1
     return true
   }
 

@@ -10,11 +10,13 @@ import SallyportWire
 
   private let agent: Agent
   private let isOwner: Bool
-  private let owner: ConnectionOwner = ConnectionOwner(speaking: .http1)
+  private let owner = ConnectionOwner(speaking: .http1)
   private weak var errand: Errand?
 
   init(of agent: Agent, isOwner: Bool, isTrusted: Bool) {
-    (self.agent, self.isOwner, self.isTrusted) = (agent, isOwner, isTrusted)
+    self.agent = agent
+    self.isOwner = isOwner
+    self.isTrusted = isTrusted
   }
 
   var idleTimeout: Interval { .seconds(isTrusted ? 120 : 10) }

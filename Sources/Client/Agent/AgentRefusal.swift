@@ -3,13 +3,13 @@ import SallyportWire
 
 /// The agent's own answer to a request that it did not carry, in the form of the gateway's refusals.
 struct AgentRefusal: Error {
-  static let otherUser: AgentRefusal = AgentRefusal(403, "other_user", "This agent serves only the user who runs it.")
-  static let passwordRequired: AgentRefusal = AgentRefusal(
+  static let otherUser = AgentRefusal(403, "other_user", "This agent serves only the user who runs it.")
+  static let passwordRequired = AgentRefusal(
     407, "other_user", "This agent serves only the user who runs it, and callers with its password.")
-  static let full: AgentRefusal = AgentRefusal(503, "connection_limit_reached", "The agent has too many connections.")
-  static let notForProxy: AgentRefusal = AgentRefusal(
+  static let full = AgentRefusal(503, "connection_limit_reached", "The agent has too many connections.")
+  static let notForProxy = AgentRefusal(
     400, "bad_request", "This is a proxy, so the request needs a full URL or CONNECT.")
-  static let ownEndpoint: AgentRefusal = AgentRefusal(
+  static let ownEndpoint = AgentRefusal(
     403, "not_allowed", "The agent carries no request for the gateway's own endpoints.")
 
   /// RFC 9209's names, for the outcomes that have one.
@@ -25,7 +25,9 @@ struct AgentRefusal: Error {
   private var gatewayID: String?
 
   private init(_ status: Int, _ outcome: String, _ sentence: String) {
-    (self.status, self.outcome, self.sentence) = (status, outcome, sentence)
+    self.status = status
+    self.outcome = outcome
+    self.sentence = sentence
   }
 
   init(_ fault: RequestFault) {

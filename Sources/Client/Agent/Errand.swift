@@ -11,15 +11,19 @@ import SallyportWire
   private let owner: ConnectionOwner
   private let agent: Agent
   private let job: Job
-  private var hasResponded: Bool = false
+  private var hasResponded = false
 
   init(
     _ request: RequestHead, to server: Endpoint, from stream: any IncomingStream, of owner: ConnectionOwner,
     for agent: Agent
   ) {
     self.owner = owner
-    (self.request, self.server, self.stream, self.agent) = (request, server, stream, agent)
-    (caller, job) = (Conduit(stream), Job(isTunnel: request.method == .connect, in: agent.session))
+    self.request = request
+    self.server = server
+    self.stream = stream
+    self.agent = agent
+    caller = Conduit(stream)
+    job = Job(isTunnel: request.method == .connect, in: agent.session)
     self.request.fields.remove(.proxyAuthorization)
     self.request.fields.remove(.sallyport)
   }
@@ -64,7 +68,7 @@ import SallyportWire
   }
 
   private func forward() async throws {
-    let origin = Origin(request.scheme ?? .http, server)
+    let origin = Origin(scheme: request.scheme ?? .http, server: server)
     guard try await mayForward(to: origin) else {
       hasResponded = true
       return stream.answer(.toOptions, to: .options, type: "text/plain", body: Bytes())
@@ -128,7 +132,10 @@ import SallyportWire
       let isRejected = head.status == 407
       agent.note(trouble: isRejected ? ClientError(.unauthenticated, "the gateway does not take the credential") : nil)
     }
-    if head.status == 407 { (head.status, head.reasonRange) = (ResponseHead.status(passingOn: 407), 0..<0) }
+    if head.status == 407 {
+      head.status = ResponseHead.status(passingOn: 407)
+      head.reasonRange = 0..<0
+    }
     head.fields.remove(.proxyAuthenticate)
     if let outcome { head.explain(outcome) }
     return head

@@ -11,11 +11,11 @@ final class SocketOwners {
 
   /// Offsets into `nlmsghdr` with `inet_diag_msg` behind it.
   private enum Answer {
-    static let type: Int = 4
-    static let remotePort: Int = 22
-    static let user: Int = 80
-    static let inode: Int = 84
-    static let length: Int = 88
+    static let type = 4
+    static let remotePort = 22
+    static let user = 80
+    static let inode = 84
+    static let length = 88
   }
 
   private let descriptor: Int32
@@ -58,9 +58,10 @@ final class SocketOwners {
     func bytes(of address: IPAddress) -> [UInt8] {
       bytes((address.v4.map { UInt128($0) << 96 } ?? address.bits).bigEndian)
     }
-    let (family, isRequest, anyState, anyCookie) = (
-      local.address.isV4 ? AF_INET : AF_INET6, UInt16(1), UInt32.max, UInt64.max
-    )
+    let family = local.address.isV4 ? AF_INET : AF_INET6
+    let isRequest = UInt16(1)
+    let anyState = UInt32.max
+    let anyCookie = UInt64.max
     let parts: [[UInt8]] = [
       bytes(byFamily, isRequest), bytes(UInt64(0)), [UInt8(family), UInt8(IPPROTO_TCP), 0, 0], bytes(anyState),
       bytes(local.port.bigEndian, remote.port.bigEndian), bytes(of: local.address), bytes(of: remote.address),

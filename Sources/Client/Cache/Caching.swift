@@ -66,7 +66,8 @@ extension Fetch {
     else {
       return nil
     }
-    let (cache, isForbidden) = (session.cache, CacheControl(answer.response.headers).has("no-store"))
+    let cache = session.cache
+    let isForbidden = CacheControl(answer.response.headers).has("no-store")
     try? await blocking {
       try isForbidden ? cache?.remove(target.description) : cache?.replace(stored, with: fresh, for: target.description)
     }

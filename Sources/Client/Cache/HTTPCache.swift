@@ -6,7 +6,7 @@ import SallyportTransport
 /// block.
 final class HTTPCache: Sendable {
   /// What an entry is taken to need beside its bytes.
-  private static let overhead: Int = 1024
+  private static let overhead = 1024
   private static let schema: [String] = [
     "PRAGMA auto_vacuum = FULL",
     "CREATE TABLE IF NOT EXISTS uses (url TEXT PRIMARY KEY, turn INTEGER NOT NULL, size INTEGER NOT NULL)",
@@ -16,14 +16,15 @@ final class HTTPCache: Sendable {
     "CREATE TABLE IF NOT EXISTS bodies (url TEXT PRIMARY KEY, body BLOB NOT NULL)",
   ]
   private static let tables: [String] = ["uses", "heads", "bodies"]
-  private static let nextTurn: String = "(SELECT coalesce(max(turn), 0) + 1 FROM uses)"
+  private static let nextTurn = "(SELECT coalesce(max(turn), 0) + 1 FROM uses)"
 
   private let store: SecureStore
   private let capacity: Int
   private let database: Locked<SecureDatabase?> = Locked(nil)
 
   init(in store: SecureStore, capacity: Int) {
-    (self.store, self.capacity) = (store, capacity)
+    self.store = store
+    self.capacity = capacity
   }
 
   /// A body is held in memory until it is whole.

@@ -2,7 +2,7 @@
 struct StoredResponse: Codable, Sendable {
   /// RFC 9110 §15.1, less 206.
   private static let heuristicStatuses: Set<Int> = [200, 203, 204, 300, 301, 308, 404, 405, 410, 414, 501]
-  private static let longestHeuristic: Int = 86400
+  private static let longestHeuristic = 86400
   /// A cookie that was set once must not be set again by each hit.
   private static let unstored: [String] = ["Set-Cookie", "Sallyport-Id", "Sallyport-Timing", "WWW-Authenticate"]
 
@@ -19,14 +19,17 @@ struct StoredResponse: Codable, Sendable {
 
   /// Nil if it may not be stored, or would be of no use (§3).
   init?(_ response: Response, to request: Request, sentAs sent: HeaderFields, requested: Int, received: Int) {
-    let (control, vary) = (CacheControl(response.headers), response.headers.members(of: "Vary"))
+    let control = CacheControl(response.headers)
+    let vary = response.headers.members(of: "Vary")
     let isExplicit =
       control.has("max-age") || control.has("public") || control.has("private") || response.headers["Expires"] != nil
     guard request.method == "GET", response.status >= 200, ![206, 304, 401, 407, 416].contains(response.status),
       isExplicit || Self.heuristicStatuses.contains(response.status), !control.has("no-store"),
       !CacheControl(request.headers).has("no-store"), !vary.contains("*")
     else { return nil }
-    (status, self.requested, self.received) = (response.status, requested, received)
+    status = response.status
+    self.requested = requested
+    self.received = received
     fields = response.headers.filter { !Self.unstored.contains(where: $0.isNamed) }
     authorization = request.headers["Authorization"]
     // The credentials that answered a challenge are not there yet when the next request is looked up.
@@ -51,7 +54,9 @@ struct StoredResponse: Codable, Sendable {
 
   /// Whether it may answer without asking the server (§4.2, §5.2).
   func satisfies(_ request: HeaderFields, at now: Int) -> Bool {
-    let (own, asked, age) = (CacheControl(headers), CacheControl(request), age(at: now))
+    let own = CacheControl(headers)
+    let asked = CacheControl(request)
+    let age = age(at: now)
     let isForbidden =
       asked.has("no-cache") || (request["Cache-Control"] == nil && request.members(of: "Pragma").contains("no-cache"))
     guard !own.has("no-cache"), !isForbidden, now >= received else { return false }
@@ -63,7 +68,8 @@ struct StoredResponse: Codable, Sendable {
   /// The fields that ask the server whether it is still right (§4.3.1).
   var conditions: HeaderFields {
     var conditions = HeaderFields()
-    (conditions["If-None-Match"], conditions["If-Modified-Since"]) = (headers["ETag"], headers["Last-Modified"])
+    conditions["If-None-Match"] = headers["ETag"]
+    conditions["If-Modified-Since"] = headers["Last-Modified"]
     return conditions
   }
 
@@ -77,7 +83,9 @@ struct StoredResponse: Codable, Sendable {
     var merged = HeaderFields(answer.filter { !(Self.unstored + ofBody).contains(where: $0.isNamed) })
     merged.complete(with: HeaderFields(fields.filter { !$0.isNamed("Age") && !$0.isNamed("Date") }))
     var fresh = self
-    (fresh.fields, fresh.requested, fresh.received) = (Array(merged), requested, received)
+    fresh.fields = Array(merged)
+    fresh.requested = requested
+    fresh.received = received
     return fresh
   }
 

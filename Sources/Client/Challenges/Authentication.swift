@@ -16,9 +16,9 @@ import FoundationEssentials
 
 extension Fetch {
   /// So that a handler which repeats a wrong password comes to an end.
-  private static let failureLimit: Int = 10
+  private static let failureLimit = 10
   /// With those for stored credentials, and for more than one method.
-  private static let roundLimit: Int = 32
+  private static let roundLimit = 32
 
   /// An `Authorization` field of the app's own is sent first, and replaced only if the server challenges it.
   func answeringChallenges(_ request: Request, to target: Target) async throws -> Answer {
@@ -26,10 +26,12 @@ extension Fetch {
       NegotiateAuthentication(for: target, in: self), BasicAuthentication(for: target, url: request.url, in: self),
     ]
     var open = all.filter { !configuration.refusedAuthenticationMethods.contains($0.method) }
-    var (request, speaker) = (request, (any Authentication)?.none)
+    var request = request
+    var speaker = (any Authentication)?.none
     for candidate in open where request.headers["Authorization"] == nil {
       guard let value = await candidate.opening() else { continue }
-      (request.headers["Authorization"], speaker) = (value, candidate)
+      request.headers["Authorization"] = value
+      speaker = candidate
     }
 
     var lastSpeaker: (any Authentication)?
@@ -40,7 +42,8 @@ extension Fetch {
       for challenge in Challenge.all(in: answer.response.headers, from: target.origin, among: open.map(\.method)) {
         guard speaker == nil, let candidate = open.first(where: { $0.method == challenge.method }) else { continue }
         if let value = try await candidate.answer(challenge) {
-          (request.headers["Authorization"], speaker) = (value, candidate)
+          request.headers["Authorization"] = value
+          speaker = candidate
         } else {
           open.removeAll { $0 === candidate }
         }

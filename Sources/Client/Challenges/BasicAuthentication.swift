@@ -13,7 +13,9 @@ import FoundationEssentials
   private var pending: (password: Password, realm: String?, isFromApp: Bool)?
 
   init(for target: Target, url: URL, in fetch: Fetch) {
-    (self.target, fromURL, self.fetch) = (target, url.credential, fetch)
+    self.target = target
+    fromURL = url.credential
+    self.fetch = fetch
   }
 
   private var credentials: Credentials { fetch.session.credentials }

@@ -5,9 +5,9 @@ import SallyportWire
 /// A server's demand for credentials.
 public struct Challenge: Sendable {
   public struct Method: Hashable, Sendable, CustomStringConvertible {
-    public static let basic: Method = Method(description: "Basic")
+    public static let basic = Method(description: "Basic")
     /// Kerberos. The user is `user@REALM`.
-    public static let negotiate: Method = Method(description: "Negotiate")
+    public static let negotiate = Method(description: "Negotiate")
 
     /// As HTTP names it.
     public let description: String
@@ -27,7 +27,7 @@ public struct Challenge: Sendable {
   /// Whether the answer travels over TLS.
   public let isSecure: Bool
   /// How many answers of this method have failed in this task.
-  public internal(set) var previousFailureCount: Int = 0
+  public internal(set) var previousFailureCount = 0
   /// Why the last of them failed, for a person. It may quote a KDC.
   public internal(set) var previousFailure: String?
 
@@ -57,7 +57,8 @@ extension Challenge {
   /// After answers that failed for these reasons.
   func repeated(after failures: [String]) -> Challenge {
     var challenge = self
-    (challenge.previousFailureCount, challenge.previousFailure) = (failures.count, failures.last)
+    challenge.previousFailureCount = failures.count
+    challenge.previousFailure = failures.last
     return challenge
   }
 }

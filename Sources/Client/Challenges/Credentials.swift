@@ -1,3 +1,5 @@
+import SallyportWire
+
 /// What a session has answered challenges with, so that its user is asked once.
 @Network final class Credentials {
   private struct Space {
@@ -7,7 +9,7 @@
     let password: Password
   }
 
-  private static let spacesForOneOrigin: Int = 64
+  private static let spacesForOneOrigin = 64
 
   nonisolated let tickets: KerberosTickets
   private var spaces: [Origin: [Space]] = [:]

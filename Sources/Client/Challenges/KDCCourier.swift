@@ -6,7 +6,7 @@ import SallyportWire
 @Network struct KDCCourier {
   private static let patience: Interval = .seconds(10)
   /// Active Directory's largest tickets have 64 KB.
-  private static let largestReply: Int = 1 << 20
+  private static let largestReply = 1 << 20
 
   let uplink: Uplink
   let settings: KerberosSettings
@@ -14,7 +14,8 @@ import SallyportWire
   /// Throws a `KerberosError` for what the library or a KDC objects to.
   func complete(_ makeRequest: @escaping @Sendable () throws -> TicketRequest) async throws -> UserTicket {
     let request = try await blocking(makeRequest)
-    var (reply, silent) = ([UInt8](), Set<Endpoint>())
+    var reply = [UInt8]()
+    var silent = Set<Endpoint>()
     while true {
       switch try await blocking({ [reply] in try request.step(after: reply) }) {
       case .send(let message, let realm): reply = try await self.reply(to: message, in: realm, passingOver: &silent)

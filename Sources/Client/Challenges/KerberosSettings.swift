@@ -32,5 +32,5 @@ public struct KerberosSettings: Sendable {
 
 extension ClientError.Code {
   /// No KDC could be reached, or it doesn't know the server.
-  public static let kerberosFailed: ClientError.Code = ClientError.Code(rawValue: "kerberos_failed")
+  public static let kerberosFailed = ClientError.Code(rawValue: "kerberos_failed")
 }

@@ -18,22 +18,23 @@ struct StoredTicket: Codable, Equatable, Sendable {
 /// The login of one user and the tickets that it has got, in the device's store or else in the session's memory. No
 /// password is kept.
 @Network final class KerberosTickets {
-  private nonisolated static let loginName: String = "login"
-  private nonisolated static let serverLimit: Int = 256
+  private nonisolated static let loginName = "login"
+  private nonisolated static let serverLimit = 256
   /// A ticket must still hold when the server sees it.
-  private static let leastLife: Int = 2
+  private static let leastLife = 2
 
   private let uplink: Uplink
   private let settings: KerberosSettings
   private let logins: Shelf<StoredTicket>
   private let services: Shelf<StoredTicket>
-  private let turns: Signal = Signal()
-  private var isBusy: Bool = false
+  private let turns = Signal()
+  private var isBusy = false
   /// Those that have taken a ticket, and get the next without having to ask.
   private var takers: Set<Origin> = []
 
   nonisolated init(through access: any Access, settings: KerberosSettings) {
-    (uplink, self.settings) = (access.uplink, settings)
+    uplink = access.uplink
+    self.settings = settings
     logins = Shelf("kerberos", in: access.store)
     services = Shelf("tickets", in: access.store, limit: Self.serverLimit)
   }

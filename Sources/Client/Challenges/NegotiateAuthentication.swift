@@ -9,14 +9,15 @@ import SallyportWire
 
   private let fetch: Fetch
   private let origin: Origin
-  private var hasSentTicket: Bool = false
+  private var hasSentTicket = false
   private var usedLogins: [StoredTicket] = []
   private var failures: [String] = []
   /// Whether the last token came of a password that the app gave.
-  private var isFromPassword: Bool = false
+  private var isFromPassword = false
 
   init(for target: Target, in fetch: Fetch) {
-    (origin, self.fetch) = (target.origin, fetch)
+    origin = target.origin
+    self.fetch = fetch
   }
 
   private var tickets: KerberosTickets { fetch.session.credentials.tickets }

@@ -10,23 +10,25 @@ final class Bookmark: Sendable {
     let device: String
     let token: String
     let host: String
-    var handledID: Int = 0
+    var handledID = 0
   }
 
   struct Status {
     var state: PushChannel.State = .none
     /// Ahead of the store's, while that is locked or full.
     var entry: Entry?
-    var isSaved: Bool = true
+    var isSaved = true
   }
 
   let name: String
-  let status: Locked<Status> = Locked(Status())
+  let status = Locked(Status())
   private let shelf: Shelf<Entry>
   private let key: String
 
   init(name: String, in store: SecureStore) {
-    (self.name, shelf, key) = (name, Shelf("channels", in: store), Digest(of: name.utf8Span.span).hex)
+    self.name = name
+    shelf = Shelf("channels", in: store)
+    key = Digest(of: name.utf8Span.span).hex
   }
 
   func load(for device: String) throws -> Entry? {
@@ -38,7 +40,10 @@ final class Bookmark: Sendable {
 
   func start(with entry: Entry) throws {
     try shelf.update(key) { $0 = entry }
-    status.withLock { ($0.entry, $0.isSaved) = (entry, true) }
+    status.withLock {
+      $0.entry = entry
+      $0.isSaved = true
+    }
   }
 
   /// This doesn't block. A loop may outlast its channel, and its ids mean nothing in the next one of that name.
@@ -57,7 +62,12 @@ final class Bookmark: Sendable {
   }
 
   func forget(_ token: String) throws {
-    status.withLock { if $0.entry?.token == token { ($0.entry, $0.isSaved) = (nil, true) } }
+    status.withLock {
+      if $0.entry?.token == token {
+        $0.entry = nil
+        $0.isSaved = true
+      }
+    }
     try shelf.update(key) { if $0?.token == token { $0 = nil } }
   }
 }

@@ -16,14 +16,15 @@ import SallyportWire
   private let runtime: DeviceRuntime
   private var events: EventReader?
   private var token: String?
-  private var hasEnded: Bool = false
-  private var isClosed: Bool = false
-  private var acknowledgedID: Int = 0
-  private var isAcknowledging: Bool = false
-  private var backoff: Backoff = Backoff()
+  private var hasEnded = false
+  private var isClosed = false
+  private var acknowledgedID = 0
+  private var isAcknowledging = false
+  private var backoff = Backoff()
 
   nonisolated init(_ bookmark: Bookmark, on runtime: DeviceRuntime) {
-    (self.bookmark, self.runtime) = (bookmark, runtime)
+    self.bookmark = bookmark
+    self.runtime = runtime
   }
 
   private var entry: Bookmark.Entry? { bookmark.status.withLock { $0.entry } }

@@ -54,7 +54,8 @@ public final class PushChannel: Sendable, AsyncSequence {
   ///   - device: Whose it is.
   ///   - name: Tells the app's channels apart. Only one loop at a time should read each.
   public init(device: Device, name: String = "default") {
-    (self.device, bookmark) = (device, Bookmark(name: name, in: device.store))
+    self.device = device
+    bookmark = Bookmark(name: name, in: device.store)
   }
 
   /// A connection that is lost leaves it `open`.

@@ -41,7 +41,9 @@ extension BodySource {
   private var copy: Data? = Data()
 
   init(_ source: any BodySource, limit: Int, keep: @escaping (Data) async -> Void) {
-    (self.source, self.limit, self.keep) = (source, limit, keep)
+    self.source = source
+    self.limit = limit
+    self.keep = keep
   }
 
   func read() async throws -> Data? {

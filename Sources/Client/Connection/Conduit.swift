@@ -4,20 +4,20 @@ package import SallyportWire
 
 /// A stream for async code. It reads ahead only so far, and a write waits until the stream can take it.
 @Network package class Conduit: @Network StreamDelegate, BodySource {
-  private static let readAhead: Int = 256 << 10
-  private static let writeSize: Int = 64 << 10
-  private static let historyLimit: Int = 256 << 10
+  private static let readAhead = 256 << 10
+  private static let writeSize = 64 << 10
+  private static let historyLimit = 256 << 10
 
   package var onFailure: (() -> Void)?
   package private(set) var trailers: Fields?
   package private(set) var failure: ClientError?
 
-  let signal: Signal = Signal()
-  private(set) var receivedCount: Int = 0
-  private(set) var sentCount: Int = 0
-  private(set) var hasEnded: Bool = false
+  let signal = Signal()
+  private(set) var receivedCount = 0
+  private(set) var sentCount = 0
+  private(set) var hasEnded = false
   private var stream: (any Stream)?
-  private var inbox: Data = Data()
+  private var inbox = Data()
   /// What has been read so far, while `rewind` can give it again.
   private var history: Data?
 
@@ -84,7 +84,9 @@ package import SallyportWire
   }
 
   package func close() {
-    (onFailure, inbox, hasEnded) = (nil, Data(), false)
+    onFailure = nil
+    inbox = Data()
+    hasEnded = false
     failure = failure ?? ClientError(.cancelled, "the stream was closed")
     stream.take()?.close()
     signal.notify()
@@ -115,7 +117,8 @@ package import SallyportWire
   }
 
   package func streamEnded(trailers: Fields?) {
-    (hasEnded, self.trailers) = (true, trailers)
+    hasEnded = true
+    self.trailers = trailers
     signal.notify()
   }
 

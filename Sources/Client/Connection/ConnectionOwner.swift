@@ -6,12 +6,12 @@ import SallyportWire
 /// that authenticated it, so that client connection must not be the shared one either.
 @Network final class ConnectionOwner: Hashable {
   /// Beyond this many origins, all of its requests go on its own connections.
-  private static let originLimit: Int = 256
+  private static let originLimit = 256
 
   /// What its own connections speak.
   nonisolated let httpProtocol: HTTPProtocol
   /// Whether it may have connections that must be closed with it.
-  private(set) var hasConnections: Bool = false
+  private(set) var hasConnections = false
   private var authenticatedOrigins: Set<Origin> = []
 
   nonisolated init(speaking httpProtocol: HTTPProtocol) {

@@ -25,7 +25,9 @@ package import SallyportWire
   private let stream: any OutgoingStream
 
   init(_ stream: any OutgoingStream, mayBeStale: Bool) {
-    (self.stream, self.mayBeStale, details) = (stream, mayBeStale, stream.connectionDetails)
+    self.stream = stream
+    self.mayBeStale = mayBeStale
+    details = stream.connectionDetails
     super.init(stream)
     stream.responseDelegate = self
   }
@@ -56,7 +58,9 @@ package import SallyportWire
   }
 
   package override func close() {
-    (onInterim, onPush, stream.responseDelegate) = (nil, nil, nil)
+    onInterim = nil
+    onPush = nil
+    stream.responseDelegate = nil
     super.close()
     onClose.take()?()
   }

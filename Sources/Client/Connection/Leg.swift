@@ -6,7 +6,7 @@ import SallyportWire
 @Network final class Leg {
   /// For TCP and TLS together, where nobody else keeps the time.
   private static let patience: Interval = .seconds(10)
-  nonisolated static let limits: OutgoingLimits = OutgoingLimits(
+  nonisolated static let limits = OutgoingLimits(
     headSize: 256 << 10, idleTimeout: .seconds(60), idleConnections: 0)
 
   let start: Instant = .now
@@ -18,7 +18,8 @@ import SallyportWire
   /// For a leg that starts with asking the gateway for a tunnel, so that there is nothing to look up.
   static func throughTunnel() -> Leg {
     let leg = Leg()
-    (leg.lookupEnd, leg.tunnelStart) = (leg.start, leg.start)
+    leg.lookupEnd = leg.start
+    leg.tunnelStart = leg.start
     return leg
   }
 
@@ -37,7 +38,7 @@ import SallyportWire
   }
 
   /// Throws a `ResolutionFailure` or a `DialFailure` as it is, for the caller to word.
-  func connect(along route: Route, offer: TLSClientProfile.Offer = .current) async throws -> Link {
+  func connect(along route: Route, offer: TLSClientProfile.Offer = .current) async throws -> EstablishedConnection {
     let found = Promise<[IPAddress]>()
     Task { [host = route.hop.host] in found.settle(await Result { try await blocking { try host.systemAddresses() } }) }
     let addresses = try await found.value().map { SocketAddress($0, port: route.hop.port) }
@@ -54,22 +55,28 @@ import SallyportWire
   }
 
   /// Adds the route's TLS, if it has any.
-  func connect(along route: Route, offer: TLSClientProfile.Offer = .current, over link: Link) async throws -> Link {
+  func connect(along route: Route, offer: TLSClientProfile.Offer = .current, over link: EstablishedConnection)
+    async throws -> EstablishedConnection
+  {
     let dial = Dial(route, at: [], offer: offer, limits: Self.limits, on: Network.loop)
     return try await complete(dial) { made in dial.start(over: link) { made.settle(Self.held($0)) } }
   }
 
-  private static func held(_ result: Result<Link, DialFailure>) -> Result<Link, any Error> {
+  private static func held(_ result: Result<EstablishedConnection, DialFailure>) -> Result<
+    EstablishedConnection, any Error
+  > {
     result.mapError { $0 }.map { link in
       var held = link
-      held.stream = HeldStream(link.stream, on: Network.loop)
+      held.stream = BufferingStream(link.stream, on: Network.loop)
       return held
     }
   }
 
-  private func complete(_ dial: Dial, starting: (Promise<Link>) -> Void) async throws -> Link {
+  private func complete(_ dial: Dial, starting: (Promise<EstablishedConnection>) -> Void) async throws
+    -> EstablishedConnection
+  {
     self.dial = dial
-    let made = Promise<Link>()
+    let made = Promise<EstablishedConnection>()
     starting(made)
     do {
       return try await made.value()

@@ -6,19 +6,20 @@ import SallyportWire
 @Network final class LingeringStream: @Network Stream, @Network StreamDelegate {
   private static let patience: Interval = .seconds(30)
   /// A peer that sends this much more has not noticed the end.
-  private static let discardLimit: Int = 1 << 20
+  private static let discardLimit = 1 << 20
 
   var delegate: (any StreamDelegate)?
 
   private let lower: any Stream
-  private let countdown: Countdown = Countdown()
-  private var hasFinished: Bool = false
-  private var hasPeerEnded: Bool = false
+  private let countdown = Countdown()
+  private var hasFinished = false
+  private var hasPeerEnded = false
   /// Set while it lingers.
   private var discardedCount: Int?
 
   init(_ lower: any Stream) {
-    (self.lower, delegate) = (lower, lower.delegate)
+    self.lower = lower
+    delegate = lower.delegate
     lower.delegate = self
   }
 

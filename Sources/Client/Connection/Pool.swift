@@ -4,8 +4,8 @@ import SallyportWire
 /// The connections to one peer, and the tasks that wait their turn for one.
 @Network final class Pool {
   private final class Waiter {
-    let signal: Signal = Signal()
-    var hasLeft: Bool = false
+    let signal = Signal()
+    var hasLeft = false
     var failure: (any Error)?
   }
 
@@ -14,11 +14,12 @@ import SallyportWire
 
   private let limit: Int
   private var mayMultiplex: Bool
-  private var dialCount: Int = 0
+  private var dialCount = 0
   private var queue: ArraySlice<Waiter> = []
 
   nonisolated init(limit: Int, mayMultiplex: Bool) {
-    (self.limit, self.mayMultiplex) = (max(1, limit), mayMultiplex)
+    self.limit = max(1, limit)
+    self.mayMultiplex = mayMultiplex
   }
 
   var isUnused: Bool { connections.isEmpty && dialCount == 0 && queue.isEmpty }
@@ -95,7 +96,7 @@ import SallyportWire
 
 extension ServerConnection {
   /// Throws a `DialFailure` if HTTP/2 does not start.
-  @Network static func speakingHTTP(over link: Link, toGateway gateway: Endpoint? = nil) async throws
+  @Network static func speakingHTTP(over link: EstablishedConnection, toGateway gateway: Endpoint? = nil) async throws
     -> ServerConnection
   {
     let ready = Promise<Void>()

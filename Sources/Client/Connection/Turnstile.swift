@@ -1,7 +1,9 @@
+import SallyportWire
+
 /// Lets only so many requests to each origin run at once, and the others in the order in which they came.
 @Network final class Turnstile {
   private struct Line {
-    var runningCount: Int = 0
+    var runningCount = 0
     var waiting: ArraySlice<Promise<Void>> = []
   }
 

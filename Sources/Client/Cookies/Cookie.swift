@@ -3,7 +3,7 @@ import SallyportWire
 
 /// A cookie, as RFC 6265 §5.3 stores it.
 public struct Cookie: Codable, Equatable, Sendable {
-  private static let largest: Int = 4096
+  private static let largest = 4096
   private static let longestLife: TimeInterval = 400 * 86400
 
   public var name: String
@@ -13,13 +13,17 @@ public struct Cookie: Codable, Equatable, Sendable {
   /// Nil for one that lasts only as long as its storage.
   public var expires: Date?
   /// Whether hosts beneath `domain` are left out.
-  public var isHostOnly: Bool = true
-  public var isSecure: Bool = false
-  public var isHTTPOnly: Bool = false
-  var created: Date = Date()
+  public var isHostOnly = true
+  public var isSecure = false
+  public var isHTTPOnly = false
+  var created = Date()
 
   public init(name: String, value: String, domain: String, path: String = "/", expires: Date? = nil) {
-    (self.name, self.value, self.domain, self.path, self.expires) = (name, value, domain, path, expires)
+    self.name = name
+    self.value = value
+    self.domain = domain
+    self.path = path
+    self.expires = expires
   }
 
   /// Reads one `Set-Cookie` line. Nil for one that is to be ignored.
@@ -35,7 +39,8 @@ public struct Cookie: Codable, Equatable, Sendable {
     self.init(name: name, value: value, domain: host, path: Self.defaultPath(of: target), expires: nil)
     created = now
     path = last("path") { $0.utf8.first == UInt8(ascii: "/") && $0.utf8.count <= 1024 ? $0 : path } ?? path
-    (isSecure, isHTTPOnly) = (last("secure") { $0 } != nil, last("httponly") { $0 } != nil)
+    isSecure = last("secure") { $0 } != nil
+    isHTTPOnly = last("httponly") { $0 } != nil
     let age = last("max-age") {
       $0.hasPrefix("-") ? String($0.dropFirst()).deltaSeconds.map { _ in 0 } : $0.deltaSeconds
     }
@@ -47,7 +52,8 @@ public struct Cookie: Codable, Equatable, Sendable {
       // A public suffix, or an address, can name only itself.
       let isShareable = Site.isShareable(named, by: target.host)
       guard isShareable || named == host else { return nil }
-      (domain, isHostOnly) = (named, !isShareable)
+      domain = named
+      isHostOnly = !isShareable
     }
 
     // RFC 6265bis §5.7: a page without TLS sets no secure cookie, and a name's prefix is a promise.
@@ -74,7 +80,8 @@ public struct Cookie: Codable, Equatable, Sendable {
 
   /// RFC 6265 §5.4.
   func goes(to target: Target) -> Bool {
-    let (host, asked) = (target.host.description, target.pathWithoutQuery.utf8)
+    let host = target.host.description
+    let asked = target.pathWithoutQuery.utf8
     let slash = UInt8(ascii: "/")
     return (host == domain || (!isHostOnly && host.hasSuffix("." + domain)))
       && (!isSecure || target.origin.scheme == .https)

@@ -5,8 +5,8 @@ import SallyportWire
 /// Cookies, as `HTTPCookieStorage` keeps them. A device's keeps those that have an expiry in its secure store, so its
 /// calls may block.
 public final class CookieStorage: Sendable {
-  private static let siteLimit: Int = 3000
-  private static let cookiesForOneSite: Int = 180
+  private static let siteLimit = 3000
+  private static let cookiesForOneSite = 180
 
   private let passing: Shelf<[Cookie]> = Shelf("cookies", in: nil, limit: siteLimit)
   private let lasting: Shelf<[Cookie]>
@@ -36,7 +36,8 @@ public final class CookieStorage: Sendable {
       throw ClientError(
         .badRequest, "the cookie needs a name, a host and a path, and no semicolon or control character")
     }
-    (cookie.isHostOnly, cookie.domain) = (cookie.isHostOnly && !cookie.domain.hasPrefix("."), host.description)
+    cookie.isHostOnly = cookie.isHostOnly && !cookie.domain.hasPrefix(".")
+    cookie.domain = host.description
     try store([cookie], ofSite: Site.of(host))
   }
 
@@ -58,7 +59,8 @@ public final class CookieStorage: Sendable {
 
   /// Where the store can't be written, as on a full disk, the cookies last in memory.
   func accept(_ lines: [String], from target: Target) {
-    let (site, now) = (Site.of(target.host), Date())
+    let site = Site.of(target.host)
+    let now = Date()
     var fresh = lines.compactMap { Cookie($0, from: target, at: now) }
     // So that those of one response keep their order.
     for index in fresh.indices { fresh[index].created += Double(index) / 1e6 }
@@ -74,14 +76,16 @@ public final class CookieStorage: Sendable {
   }
 
   private func cookies(ofSite site: String) throws -> [Cookie] {
-    let (inMemory, now) = (try passing.value(for: site) ?? [], Date())
+    let inMemory = try passing.value(for: site) ?? []
+    let now = Date()
     let stored = try lasting.value(for: site)?.filter { !inMemory.contains(where: $0.replaces) } ?? []
     return (stored + inMemory).filter { !$0.hasExpired(at: now) }
   }
 
   private func store(_ cookies: [Cookie], ofSite site: String) throws {
     guard !cookies.isEmpty else { return }
-    var (fresh, earlier) = (cookies, try self.cookies(ofSite: site))
+    var fresh = cookies
+    var earlier = try self.cookies(ofSite: site)
     for index in fresh.indices {
       if let replaced = earlier.first(where: fresh[index].replaces) { fresh[index].created = replaced.created }
       earlier.append(fresh[index])
@@ -92,7 +96,8 @@ public final class CookieStorage: Sendable {
 
   /// Each of `fresh` takes out the one that it replaces, whether or not it belongs here itself.
   private static func merge(_ fresh: [Cookie], into kept: inout [Cookie]?, belongs: (Cookie) -> Bool) {
-    var (all, now) = (kept ?? [], Date())
+    var all = kept ?? []
+    let now = Date()
     for cookie in fresh {
       all.removeAll(where: cookie.replaces)
       if belongs(cookie) { all.append(cookie) }

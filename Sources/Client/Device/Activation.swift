@@ -44,5 +44,5 @@ struct Activation: Sendable {
 }
 
 extension ClientError.Code {
-  public static let alreadyActivated: ClientError.Code = ClientError.Code(rawValue: "already_activated")
+  public static let alreadyActivated = ClientError.Code(rawValue: "already_activated")
 }

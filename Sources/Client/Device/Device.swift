@@ -31,7 +31,7 @@ public final class Device: Sendable {
     case certificateRenewed(expires: Date)
   }
 
-  public static let libraryVersion: String = "0.1.0"
+  public static let libraryVersion = "0.1.0"
 
   /// The app's own files may go anywhere but `.sallyport`. It is locked and unlocked along with the device.
   public let store: SecureStore
@@ -48,7 +48,8 @@ public final class Device: Sendable {
   }
 
   private init(_ store: SecureStore, appVersion: String?, proxy: URL?) {
-    (self.store, cookies) = (store, CookieStorage(in: store))
+    self.store = store
+    cookies = CookieStorage(in: store)
     runtime = DeviceRuntime(store: store, appVersion: appVersion, proxy: proxy)
   }
 

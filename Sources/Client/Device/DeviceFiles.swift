@@ -22,13 +22,14 @@ struct Contact: Codable, Equatable, Sendable {
 
 /// A device's two files. Its calls block.
 struct DeviceFiles: Sendable {
-  private static let name: String = "device"
+  private static let name = "device"
 
   private let enrolments: Shelf<Enrolment>
   private let contacts: Shelf<Contact>
 
   init(in store: SecureStore) {
-    (enrolments, contacts) = (Shelf("enrolment", in: store), Shelf("contact", in: store))
+    enrolments = Shelf("enrolment", in: store)
+    contacts = Shelf("contact", in: store)
   }
 
   func enrolment() throws -> Enrolment? { try enrolments.value(for: Self.name) }

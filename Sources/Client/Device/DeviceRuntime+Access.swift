@@ -25,7 +25,7 @@ extension DeviceRuntime: Access {
     job.atEnd { self.jobs.remove(at: slot) }
   }
 
-  func way(to server: Endpoint, since start: Instant) async throws -> Signposts.Way {
+  func way(to server: Endpoint, since start: Instant) async throws -> ClientRoutes.RouteMode {
     let failure = signposts.way(to: server) == .direct ? nil : try await watch?.outcome(since: start)
     try check()
     if let failure { throw failure }
@@ -73,7 +73,8 @@ extension DeviceRuntime: Access {
 
   /// Ends early when the gateway comes back.
   func pause(for duration: Duration) async throws {
-    let (countdown, comebacksBefore) = (Countdown(), comebacks)
+    let countdown = Countdown()
+    let comebacksBefore = comebacks
     var isOver = false
     countdown.start(Interval(duration)) { [changes] in
       isOver = true

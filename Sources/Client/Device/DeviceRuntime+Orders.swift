@@ -5,14 +5,14 @@ import SallyportSecureStore
 // What the gateway's word does to a device.
 
 extension DeviceRuntime {
-  private static let confirmationTries: Int = 4
+  private static let confirmationTries = 4
 
   func hear(_ view: DeviceView) async throws {
     guard let membership else { return }
     standing.hear(view, at: Date())
     setReachable(true)
     guard view.state != "wiped" else { return try await wipe() }
-    if let routes = view.routes { signposts = Signposts(routes) }
+    if let routes = view.routes { signposts = ClientRoutes(routes) }
     membership.adopt(authorities: view.gatewayAuthorities)
     await holdingStore { await membership.save(standing.contact) }
     try await renewIfDue()

@@ -57,7 +57,8 @@ extension DeviceRuntime {
           throw ClientError(.notActivated, "the store at \(secureStore.directory) is not activated")
         }
         follow(enrolment, lastHeard: contact)
-        (standing.lock, standing.lastActivity) = (nil, Date())
+        standing.lock = nil
+        standing.lastActivity = Date()
         // What it has heard while the store was locked.
         if standing.contact != contact { await membership?.save(standing.contact) }
       } catch let error as SecureStoreError where error.kind == .wiped {
@@ -73,7 +74,7 @@ extension DeviceRuntime {
     let isNew = membership?.enrolment.device != enrolment.device
     guard isNew || watch?.isLive == false else { return }
     standing.takeUp(stored, of: enrolment.device)
-    signposts = Signposts(standing.contact?.view.routes ?? [])
+    signposts = ClientRoutes(standing.contact?.view.routes ?? [])
     guard isNew else { return }
     watch?.stop()
     membership?.end()

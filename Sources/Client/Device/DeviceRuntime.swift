@@ -10,38 +10,40 @@ import SallyportWire
   /// What other threads may read.
   struct Status {
     var state: Device.State = .passwordRequired
-    var isReachable: Bool = false
+    var isReachable = false
     var configuration: AppConfiguration?
     var updateURL: URL?
     var names: (user: String, device: String, app: String)?
   }
 
-  nonisolated let uplink: Uplink = Uplink(to: Gateway(urls: []), as: nil)
-  nonisolated let status: Locked<Status> = Locked(Status())
-  nonisolated let events: Broadcast<Device.Event> = Broadcast()
+  nonisolated let uplink = Uplink(to: Gateway(urls: []), as: nil)
+  nonisolated let status = Locked(Status())
+  nonisolated let events = Broadcast<Device.Event>()
   nonisolated let secureStore: SecureStore
   let appVersion: String?
   let proxy: URL?
   /// Notified whenever the standing has been acted on.
-  let changes: Signal = Signal()
+  let changes = Signal()
 
-  var standing: Standing = Standing()
-  var signposts: Signposts = Signposts([])
-  var jobs: SlotTable<Job> = SlotTable()
+  var standing = Standing()
+  var signposts = ClientRoutes([])
+  var jobs = SlotTable<Job>()
   /// These two are there from the first `unlock` until `lock` or a wipe.
   var membership: Membership?
   var watch: Watch?
   /// How often `lock` or a wipe has ended them.
-  var stopCount: Int = 0
+  var stopCount = 0
   /// How often the gateway has become reachable.
-  private(set) var comebacks: Int = 0
+  private(set) var comebacks = 0
 
-  private let countdown: Countdown = Countdown()
+  private let countdown = Countdown()
   private var nextLook: Date = .distantFuture
-  private var storeHolds: Int = 0
+  private var storeHolds = 0
 
   nonisolated init(store: SecureStore, appVersion: String?, proxy: URL?) {
-    (secureStore, self.appVersion, self.proxy) = (store, appVersion, proxy)
+    secureStore = store
+    self.appVersion = appVersion
+    self.proxy = proxy
   }
 
   deinit {
@@ -103,7 +105,8 @@ import SallyportWire
   }
 
   private func announce(_ state: Device.State) {
-    let (earlier, view) = (status.withLock { $0 }, standing.contact?.view)
+    let earlier = status.withLock { $0 }
+    let view = standing.contact?.view
     let configuration: AppConfiguration? =
       switch state {
       case .wiped: nil
@@ -111,7 +114,9 @@ import SallyportWire
       default: earlier.configuration
       }
     status.withLock { [names] in
-      ($0.state, $0.configuration, $0.names) = (state, configuration, names ?? $0.names)
+      $0.state = state
+      $0.configuration = configuration
+      $0.names = names ?? $0.names
       $0.updateURL = view?.updateUrl.flatMap { URL(string: $0) }
     }
     if state != earlier.state { events.send(.state(state)) }

@@ -20,7 +20,7 @@ struct DeviceView: Codable, Equatable, Sendable {
   let app: App?
   let services: [AppConfiguration.ServiceProvider]?
   let blockedProtocols: [String]?
-  let routes: [Signposts.Entry]?
+  let routes: [ClientRoutes.Entry]?
 
   var configuration: AppConfiguration? {
     app.map {

@@ -12,6 +12,7 @@ struct KeyRequest: Sendable {
 
   init() throws {
     let key = try PrivateKey()
-    (self.key, csr) = try (key.pem(), CertificateRequest(for: key).pem())
+    self.key = try key.pem()
+    csr = try CertificateRequest(for: key).pem()
   }
 }

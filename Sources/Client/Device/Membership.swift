@@ -9,12 +9,15 @@ import SallyportSecureStore
   private let uplink: Uplink
   private let store: SecureStore
   private let proxy: URL?
-  private var isSaved: Bool = true
+  private var isSaved = true
   private var lastRenewal: Date = .distantPast
-  private var hasEnded: Bool = false
+  private var hasEnded = false
 
   init(_ enrolment: Enrolment, in store: SecureStore, on uplink: Uplink, proxy: URL?) {
-    (self.enrolment, self.store, self.uplink, self.proxy) = (enrolment, store, uplink, proxy)
+    self.enrolment = enrolment
+    self.store = store
+    self.uplink = uplink
+    self.proxy = proxy
     connect()
   }
 
@@ -34,7 +37,8 @@ import SallyportSecureStore
       trust.pem += authorities.filter { !trust.pem.contains($0) }.map { "\n" + $0 }.joined()
     }
     guard trust != enrolment.trust else { return }
-    (enrolment.trust, isSaved) = (trust, false)
+    enrolment.trust = trust
+    isSaved = false
     uplink.trust(trust)
   }
 
@@ -49,7 +53,9 @@ import SallyportSecureStore
       let answer: KeyRequest.Answer = try await uplink.call("POST", "renew", body: ["csr": request.csr])
       let expiry = try Credential(certificate: answer.certificate, key: request.key).leaf.expiry
       guard !hasEnded else { return nil }
-      (enrolment.certificate, enrolment.key, isSaved) = (answer.certificate, request.key, false)
+      enrolment.certificate = answer.certificate
+      enrolment.key = request.key
+      isSaved = false
       await save(nil)
       if !hasEnded { connect() }
       return Date(timeIntervalSince1970: Double(expiry))
@@ -61,7 +67,9 @@ import SallyportSecureStore
 
   /// What can't be saved now, as during an idle lock, is saved the next time.
   func save(_ contact: Contact?) async {
-    let (enrolment, isChanged, files) = (enrolment, !isSaved, DeviceFiles(in: store))
+    let enrolment = enrolment
+    let isChanged = !isSaved
+    let files = DeviceFiles(in: store)
     let saved: Void? = try? await blocking { try files.save(enrolment, isChanged: isChanged, contact) }
     if saved != nil, self.enrolment == enrolment { isSaved = true }
   }

@@ -10,16 +10,20 @@ struct Standing {
   private(set) var contact: Contact?
   /// Why the store is locked for want of a password, if it is.
   var lock: Device.State? = .passwordRequired
-  var isWiped: Bool = false
+  var isWiped = false
   /// The gateway has refused the certificate for good.
-  var isRejected: Bool = false
-  var lastActivity: Date = Date()
+  var isRejected = false
+  var lastActivity = Date()
   private var device: String?
 
   /// What was heard while the store was locked is not in it, and is newer.
   mutating func takeUp(_ stored: Contact?, of device: String) {
     let isNews = device != self.device || (stored?.date ?? .distantPast) > (contact?.date ?? .distantPast)
-    if isNews { (self.device, contact, isRejected) = (device, stored, false) }
+    if isNews {
+      self.device = device
+      contact = stored
+      isRejected = false
+    }
   }
 
   mutating func hear(_ view: DeviceView, at now: Date) {

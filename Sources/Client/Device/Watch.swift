@@ -7,10 +7,10 @@ import SallyportWire
   private static let leastLife: Interval = .seconds(1)
 
   /// Whether the device has acted on the gateway's present view.
-  private(set) var isLive: Bool = false
+  private(set) var isLive = false
 
   /// Notified when a view has been dealt with, and when an attempt has failed.
-  private let signal: Signal = Signal()
+  private let signal = Signal()
   private let start: Instant = .now
   private weak var runtime: DeviceRuntime?
   private let uplink: Uplink
@@ -20,10 +20,11 @@ import SallyportWire
   private var pause: Task<Void, any Error>?
   private var events: EventReader?
   /// Set when all that the present stream has said, or may yet say, is out of date.
-  private var isStale: Bool = false
+  private var isStale = false
 
   init(for runtime: DeviceRuntime, appVersion: String?) {
-    (self.runtime, uplink) = (runtime, runtime.uplink)
+    self.runtime = runtime
+    uplink = runtime.uplink
     var query = URLComponents()
     query.queryItems = [("libraryVersion", Device.libraryVersion), ("appVersion", appVersion)].compactMap {
       name, value in
@@ -41,7 +42,8 @@ import SallyportWire
 
   /// Opens the stream anew, as after a renewal.
   func restart() {
-    (isLive, isStale) = (false, true)
+    isLive = false
+    isStale = true
     events?.close()
     pause?.cancel()
   }

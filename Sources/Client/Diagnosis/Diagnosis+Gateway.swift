@@ -23,7 +23,8 @@ extension Diagnosis {
   }
 
   private func examine(_ route: Route) async throws(Finding) {
-    let (leg, hop) = (Leg(), route.hop)
+    let leg = Leg()
+    let hop = route.hop
     let name = route.parent == nil ? "\(hop.host)" : "the local proxy \(hop.host)"
     let result = await Result { try await leg.connect(along: route).stream.finishAndClose() }
     var failure: ClientError?

@@ -15,7 +15,7 @@ extension Diagnosis {
   private static let waysOfSignOn: String =
     "for fetch, the client library and http:// URLs, but not inside a tunnel, as for a browser's https:// URLs"
 
-  func examineServer(by way: Signposts.Way) async throws(Finding) {
+  func examineServer(by way: ClientRoutes.RouteMode) async throws(Finding) {
     let first = try await examineConnection(by: way)
     guard let versions = try await examineVersions(startingOn: first, by: way) else {
       report.summary = "\(server) can be reached. It does not start with TLS, so no certificate was checked."
@@ -29,7 +29,7 @@ extension Diagnosis {
     }
   }
 
-  private func connect(by way: Signposts.Way) async throws -> Conduit {
+  private func connect(by way: ClientRoutes.RouteMode) async throws -> Conduit {
     try await asTask { [self] job in
       var head = RequestHead(connectingTo: server)
       guard way != .direct else {
@@ -43,7 +43,7 @@ extension Diagnosis {
   }
 
   /// One CONNECT passes three hops, and its outcome tells how far it got.
-  private func examineConnection(by way: Signposts.Way) async throws(Finding) -> Conduit {
+  private func examineConnection(by way: ClientRoutes.RouteMode) async throws(Finding) -> Conduit {
     let start = Instant.now
     let result = await Result { try await connect(by: way) }
     func pass(_ hop: Report.Hop, unless isAtFault: (ClientError) -> Bool, _ detail: String) throws(Finding) {
@@ -66,10 +66,11 @@ extension Diagnosis {
   }
 
   /// Gives the versions that the server speaks, each with why the gateway blocks it. Nil if it does not speak TLS.
-  private func examineVersions(startingOn first: Conduit, by way: Signposts.Way) async throws(Finding)
+  private func examineVersions(startingOn first: Conduit, by way: ClientRoutes.RouteMode) async throws(Finding)
     -> [TLSVersion: String?]?
   {
-    var (spoken, hasAnsweredInTLS): ([TLSVersion: String?], Bool) = ([:], false)
+    var spoken: [TLSVersion: String?] = [:]
+    var hasAnsweredInTLS = false
     var instead = "it closes the connection"
     // A server that answers with an older version than it was offered has none between the two.
     trials: for version in TLSVersion.allCases.reversed() where spoken.keys.allSatisfy({ version < $0 }) {
@@ -113,7 +114,8 @@ extension Diagnosis {
     func list(blockedAs outcome: String? = nil) -> String {
       spoken.filter { outcome == nil || $0.value == outcome }.keys.sorted().map(\.description).joined(separator: ", ")
     }
-    let (blocked, withRC4) = (list(blockedAs: "tls_protocol_blocked"), list(blockedAs: "tls_cipher_blocked"))
+    let blocked = list(blockedAs: "tls_protocol_blocked")
+    let withRC4 = list(blockedAs: "tls_cipher_blocked")
     let detail =
       "it speaks \(list())" + (blocked.isEmpty ? "" : "; the gateway blocks \(blocked)")
       + (withRC4.isEmpty ? "" : "; in \(withRC4) it prefers RC4, which the gateway blocks")
@@ -152,7 +154,7 @@ extension Diagnosis {
   private func examineSignOn() async throws(Finding) {
     do {
       let status = try await asTask(timeout: Self.patienceForResponse) { [self] job in
-        let head = try RequestHead("OPTIONS", Target(origin: Origin(.https, server), path: "/"))
+        let head = try RequestHead("OPTIONS", Target(origin: Origin(scheme: .https, server: server), path: "/"))
         let exchange = try await uplink.answer(toRepeatable: true) { try await uplink.start(head) }
         job.atEnd(exchange.close)
         guard exchange.gatewayOutcome == nil else { throw await exchange.refusal() }

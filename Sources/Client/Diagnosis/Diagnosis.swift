@@ -10,7 +10,10 @@ package import SallyportWire
   private let onStep: (Report.Step) -> Void
 
   package init(of server: Endpoint, expectingTLS: Bool, in session: Session, onStep: @escaping (Report.Step) -> Void) {
-    (self.session, self.server, expectsTLS, self.onStep) = (session, server, expectingTLS, onStep)
+    self.session = session
+    self.server = server
+    expectsTLS = expectingTLS
+    self.onStep = onStep
     report = Report(server: server.description)
   }
 
@@ -26,7 +29,8 @@ package import SallyportWire
       try await examineServer(by: way)
     } catch {
       note(.failed, at: error.hop, error.error.description)
-      (report.verdict, report.gatewayId) = (error.error.code.rawValue, error.error.gatewayID)
+      report.verdict = error.error.code.rawValue
+      report.gatewayId = error.error.gatewayID
       report.summary = "\(server) can't be used from here: the \(error.hop.rawValue) is at fault."
       report.remedy = error.remedy(for: server)
     }
@@ -48,7 +52,7 @@ package import SallyportWire
     return try await job.run { try await body(job) }
   }
 
-  private func examineCredential(despite obstacle: ClientError?) async throws(Finding) -> Signposts.Way {
+  private func examineCredential(despite obstacle: ClientError?) async throws(Finding) -> ClientRoutes.RouteMode {
     if let obstacle { throw Finding(at: .credential, obstacle) }
     do {
       let way = try await asTask { [self] _ in

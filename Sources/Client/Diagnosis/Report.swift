@@ -35,8 +35,8 @@ package struct Report: Encodable, Sendable {
   /// Empty unless the server speaks TLS.
   package internal(set) var tlsVersions: [Version] = []
   /// `ok`, or a name for what failed.
-  package internal(set) var verdict: String = "ok"
-  package internal(set) var summary: String = ""
+  package internal(set) var verdict = "ok"
+  package internal(set) var summary = ""
   package internal(set) var remedy: String?
   /// Under which the gateway has logged its refusal.
   package internal(set) var gatewayId: String?
@@ -50,7 +50,8 @@ struct Finding: Error {
   let error: ClientError
 
   init(at hop: Report.Hop, _ error: any Error) {
-    (self.hop, self.error) = (hop, ClientError(wrapping: error))
+    self.hop = hop
+    self.error = ClientError(wrapping: error)
   }
 
   init(at hop: Report.Hop, _ code: String, _ detail: String) {

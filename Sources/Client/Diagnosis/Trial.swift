@@ -23,7 +23,8 @@ enum Trial {
       conduit.close()
     }
     conduit.send(Data(hello.record))
-    var (reader, start) = (HelloReader(from: .server), [UInt8]?.none)
+    var reader = HelloReader(from: .server)
+    var start = [UInt8]?.none
     var trial: Trial?
     do {
       while trial == nil, let bytes = try await conduit.read().map(Array.init) {

@@ -37,7 +37,8 @@ struct TrialHello {
       pairs([Int(min(version, .tls12).rawValue)]), randomBytes(count: 32), vector(1, []), vector(2, pairs(ciphers)),
       vector(1, [0]), version == .ssl3 ? [] : vector(2, extensions),
     ]
-    let (handshake, clientHello): (UInt8, UInt8) = (22, 1)
+    let handshake: UInt8 = 22
+    let clientHello: UInt8 = 1
     let message = [clientHello] + vector(3, parts.flatMap(\.self))
     return [handshake] + pairs([Int(min(version, .tls10).rawValue)]) + vector(2, message)
   }

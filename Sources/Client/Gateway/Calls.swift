@@ -4,7 +4,7 @@ import SallyportWire
 // Calls to the gateway's own endpoints.
 
 extension Uplink {
-  private static let largestAnswer: Int = 16 << 20
+  private static let largestAnswer = 16 << 20
   private static let patience: Interval = .seconds(30)
 
   /// Gives the exchange once its head says that the call succeeded.
@@ -12,9 +12,10 @@ extension Uplink {
     let exchange = try await withinPatience { [self] in
       try await answer(toRepeatable: method != "POST") {
         let exchange = try await start { gateway in
-          let target = Target(origin: Origin(.https, gateway), path: Self.endpoints + path)
+          let target = Target(origin: Origin(scheme: .https, server: gateway), path: Self.endpoints + path)
           var head = try RequestHead(method, target, fields: fields.encoded())
-          (head.contentLength, head.hasBody) = (body?.count, body != nil)
+          head.contentLength = body?.count
+          head.hasBody = body != nil
           return head
         }
         if let body {

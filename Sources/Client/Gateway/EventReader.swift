@@ -4,12 +4,12 @@ import SallyportWire
 /// Reads the server-sent events that the gateway writes, whose lines end in a line feed and whose data is one line.
 @Network final class EventReader {
   struct Event {
-    var name: String = "message"
+    var name = "message"
     var id: String?
-    var data: Data = Data()
+    var data = Data()
   }
 
-  private static let longestLine: Int = 16 << 20
+  private static let longestLine = 16 << 20
 
   private let source: any BodySource
   private var pending: ArraySlice<UInt8> = []

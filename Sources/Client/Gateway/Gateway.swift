@@ -16,7 +16,9 @@ public struct Gateway: Sendable {
   }
 
   public init(urls: [URL], trust: Trust = .system, proxy: URL? = nil) {
-    (self.urls, self.trust, self.proxy) = (urls, trust, proxy)
+    self.urls = urls
+    self.trust = trust
+    self.proxy = proxy
   }
 
   func servers() throws(ClientError) -> [Endpoint] {
@@ -34,7 +36,8 @@ public struct Gateway: Sendable {
     guard let origin = try? Target(proxy).origin, origin.scheme == .http else {
       throw ClientError(.badRequest, "the local proxy's URL must have the form http://host:port")
     }
-    (route.hop, route.tunnelsThroughParent) = (origin.server, true)
+    route.hop = origin.server
+    route.tunnelsThroughParent = true
     route.parent = ParentProxy(tls: nil, authorization: proxy.credential?.basicAuthorization)
     return route
   }
@@ -49,13 +52,14 @@ public enum GatewayCredential: Sendable {
 
 /// The certificate authorities that may vouch for a peer.
 public struct Trust: Sendable, Equatable, Codable {
-  public static let system: Trust = Trust(pem: "", includesSystem: true)
+  public static let system = Trust(pem: "", includesSystem: true)
 
   public var pem: String
   public var includesSystem: Bool
 
   public init(pem: String, includesSystem: Bool = false) {
-    (self.pem, self.includesSystem) = (pem, includesSystem)
+    self.pem = pem
+    self.includesSystem = includesSystem
   }
 
   /// The file may be PEM, DER or PKCS #7.

@@ -2,8 +2,8 @@ import SallyportWire
 
 extension RequestHead {
   /// With HPACK's overhead, this still fits the frames that a gateway takes at its lowest `head_size`.
-  static let largestForGateway: Int = 128 << 10
-  private static let longestText: Int = 64 << 10
+  static let largestForGateway = 128 << 10
+  private static let longestText = 64 << 10
 
   /// Past these sizes nghttp2 ends the whole connection, and so every other task, where it would refuse one request.
   func checkSizeForSharedConnection() throws(ClientError) {

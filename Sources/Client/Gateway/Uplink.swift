@@ -7,32 +7,35 @@ import SallyportWire
 /// The multiplexed connection to the gateway. Another is opened only when the first is full or draining, or for a
 /// `ConnectionOwner`.
 @Network package final class Uplink {
-  static let endpoints: String = "/.well-known/sallyport/"
-  private nonisolated static let connectionLimit: Int = 64
+  static let endpoints = "/.well-known/sallyport/"
+  private nonisolated static let connectionLimit = 64
   /// A connection that doesn't answer a PING within this is closed, since a dead network says nothing.
   private static let probeInterval: Interval = .seconds(15)
 
   /// Asks the gateway to record what follows as probes, which are no sample of real traffic.
-  var marksProbes: Bool = false
+  var marksProbes = false
   private(set) var gateway: Gateway
   private var credential: GatewayCredential?
   private var profile: Task<TLSClientProfile, any Error>?
-  private let pool: Pool = Pool(limit: connectionLimit, mayMultiplex: true)
-  private let probe: Countdown = Countdown()
+  private let pool = Pool(limit: connectionLimit, mayMultiplex: true)
+  private let probe = Countdown()
   private var ownedPools: [ConnectionOwner: Pool] = [:]
   /// The address that answered last.
-  private var preferred: Int = 0
-  private var changeCount: Int = 0
+  private var preferred = 0
+  private var changeCount = 0
   /// The last dial, until an attempt has put it on its record.
   private var unclaimedLeg: Leg?
 
   nonisolated init(to gateway: Gateway, as credential: GatewayCredential?) {
-    (self.gateway, self.credential) = (gateway, credential)
+    self.gateway = gateway
+    self.credential = credential
   }
 
   /// Holds for connections from now on. Streams that are running stay on theirs.
   func change(to gateway: Gateway, as credential: GatewayCredential?) {
-    (self.gateway, self.credential, profile) = (gateway, credential, nil)
+    self.gateway = gateway
+    self.credential = credential
+    profile = nil
     changeCount += 1
     if preferred >= gateway.urls.count { preferred = 0 }
     close()
@@ -40,7 +43,8 @@ import SallyportWire
 
   /// Holds for connections from now on.
   func trust(_ trust: Trust) {
-    (gateway.trust, profile) = (trust, nil)
+    gateway.trust = trust
+    profile = nil
   }
 
   func close() {
@@ -109,7 +113,8 @@ import SallyportWire
     async throws -> Exchange
   {
     var hasWholeBody: Bool { source?.canRewind ?? true }
-    var (triesLeft, othersLeft) = (3, gateway.urls.count - 1)
+    var triesLeft = 3
+    var othersLeft = gateway.urls.count - 1
     while true {
       let exchange = try await start()
       do {
@@ -163,7 +168,9 @@ import SallyportWire
   }
 
   private func dialInTurn(_ httpProtocol: HTTPProtocol) async throws -> (ServerConnection, index: Int) {
-    let (servers, gateway, task) = (try gateway.servers(), gateway, profile ?? makeProfile())
+    let servers = try gateway.servers()
+    let gateway = gateway
+    let task = profile ?? makeProfile()
     profile = task
     var failure = ClientError.cancelled
     var turns = ArraySlice(servers.indices[preferred...]) + servers.indices[..<preferred]
@@ -202,7 +209,7 @@ import SallyportWire
 
   private func probeConnections() {
     let connections = allPools.flatMap(\.connections)
-    for connection in connections { connection.probe(patience: Self.probeInterval) }
+    for connection in connections { connection.probe(timeout: Self.probeInterval) }
     if !connections.isEmpty { probe.start(Self.probeInterval, then: probeConnections) }
   }
 }
@@ -217,5 +224,5 @@ extension Exchange {
 
 extension ClientError.Code {
   /// The gateway has lost the database that it shares with others, and admits nobody.
-  public static let registryUnavailable: ClientError.Code = ClientError.Code(rawValue: "registry_unavailable")
+  public static let registryUnavailable = ClientError.Code(rawValue: "registry_unavailable")
 }

@@ -21,8 +21,10 @@ import SallyportWire
   private let note: FileLocation
 
   nonisolated init(_ load: Load, to destination: FileLocation) {
-    (self.load, self.destination) = (load, destination)
-    (part, note) = (destination.adding(".part"), destination.adding(".resume"))
+    self.load = load
+    self.destination = destination
+    part = destination.adding(".part")
+    note = destination.adding(".resume")
   }
 
   func run() async throws -> Response {
@@ -79,7 +81,8 @@ import SallyportWire
     }
     defer { file.stopWriting() }
     load.job.progress.withLock {
-      ($0.bytesReceived, $0.bytesExpectedToReceive) = (offset, response.expectedLength.map { offset &+ $0 })
+      $0.bytesReceived = offset
+      $0.bytesExpectedToReceive = response.expectedLength.map { offset &+ $0 }
     }
     do { try await copyBody(to: file) } catch {
       try? await blocking { [part] in
@@ -106,7 +109,8 @@ import SallyportWire
   private func resuming(_ earlier: (validator: String, size: Int)?) async throws -> (Response, Int) {
     guard let earlier else { return (try await load.response(), 0) }
     let plain = load.request
-    (load.request.headers["Range"], load.request.headers["If-Range"]) = ("bytes=\(earlier.size)-", earlier.validator)
+    load.request.headers["Range"] = "bytes=\(earlier.size)-"
+    load.request.headers["If-Range"] = earlier.validator
     let response = try await load.response()
     guard response.status == 206 || response.status == 416 else { return (response, 0) }
     if response.status == 206, response.isRest(from: earlier.size),

@@ -6,7 +6,7 @@ import SallyportWire
 /// A response whose body has yet to be read.
 @Network struct Answer {
   /// Up to this much of an unwanted body is read, which keeps its connection.
-  private static let discardLimit: Int = 64 << 10
+  private static let discardLimit = 64 << 10
 
   var response: Response
   var body: any BodySource
@@ -26,14 +26,15 @@ import SallyportWire
 /// The steps between an app's request and the network. Each calls the next: redirects, the cache, challenges, cookies,
 /// and transmission.
 @Network struct Fetch {
-  private static let redirectLimit: Int = 20
+  private static let redirectLimit = 20
 
   let job: Job
   /// The protocol to switch to, if any.
   var upgrade: String?
 
   init(for job: Job, upgrade: String? = nil) {
-    (self.job, self.upgrade) = (job, upgrade)
+    self.job = job
+    self.upgrade = upgrade
   }
 
   var session: Session { job.session }
@@ -65,13 +66,16 @@ import SallyportWire
 
   /// For a step that makes no request.
   func localAnswer(to request: Request, at target: Target?) throws -> Attempt {
-    let nowhere = Target(origin: Origin(.https, Endpoint(.name(""), port: 443)), path: "")
+    let nowhere = Target(origin: Origin(scheme: .https, server: Endpoint(.name(""), port: 443)), path: "")
     var head = try RequestHead(request.method, target ?? nowhere)
     if target == nil {
       var parts = URLComponents(url: request.url, resolvingAgainstBaseURL: true) ?? URLComponents()
-      (parts.user, parts.password, parts.fragment) = (nil, nil, nil)
+      parts.user = nil
+      parts.password = nil
+      parts.fragment = nil
       let url = parts.string ?? ""
-      (head.scheme, head.pathRange) = (nil, head.fields.store(url.utf8Span.span))
+      head.scheme = nil
+      head.pathRange = head.fields.store(url.utf8Span.span)
     }
     let attempt = job.newAttempt(head)
     attempt.fetchType = .unknown

@@ -3,7 +3,7 @@ import FoundationEssentials
 
 /// Decompresses a body a piece at a time, so that a small one that unpacks to gigabytes takes no more memory.
 @Network final class Gunzip: BodySource {
-  private nonisolated static let pieceSize: Int = 256 << 10
+  private nonisolated static let pieceSize = 256 << 10
 
   /// zlib keeps a pointer to its stream, which therefore must not move.
   private final class Inflater {
@@ -24,11 +24,11 @@ import FoundationEssentials
   }
 
   private let source: any BodySource
-  private let inflater: Inflater = Inflater()
-  private var input: Data = Data()
-  private var isInsideMember: Bool = false
-  private var hasEndedMember: Bool = false
-  private var mayHoldOutput: Bool = false
+  private let inflater = Inflater()
+  private var input = Data()
+  private var isInsideMember = false
+  private var hasEndedMember = false
+  private var mayHoldOutput = false
 
   init(_ source: any BodySource) {
     self.source = source
@@ -62,7 +62,8 @@ import FoundationEssentials
     let status = offered.withUnsafeBytes { input in
       stream.pointee.next_in = UnsafeMutablePointer(mutating: input.bindMemory(to: UInt8.self).baseAddress)
       stream.pointee.next_out = inflater.output
-      (stream.pointee.avail_in, stream.pointee.avail_out) = (UInt32(input.count), UInt32(Self.pieceSize))
+      stream.pointee.avail_in = UInt32(input.count)
+      stream.pointee.avail_out = UInt32(Self.pieceSize)
       return inflate(stream, Z_NO_FLUSH)
     }
     guard [Z_OK, Z_STREAM_END, Z_BUF_ERROR].contains(status) else {
@@ -70,7 +71,8 @@ import FoundationEssentials
     }
     input = input.dropFirst(offered.count - Int(stream.pointee.avail_in))
     let room = Int(stream.pointee.avail_out)
-    (isInsideMember, mayHoldOutput) = (status != Z_STREAM_END, status == Z_OK && room == 0)
+    isInsideMember = status != Z_STREAM_END
+    mayHoldOutput = status == Z_OK && room == 0
     if status == Z_STREAM_END {
       hasEndedMember = true
       inflateReset(stream)

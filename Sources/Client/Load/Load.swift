@@ -6,12 +6,13 @@ import SallyportTransport
   nonisolated let job: Job
   var request: Request
   /// False for a task that has more to do after the last byte.
-  var endsWithBody: Bool = true
+  var endsWithBody = true
   private var answer: Promise<Answer>?
   private var body: (any BodySource)?
 
   nonisolated init(_ request: Request, in session: Session) {
-    (self.request, job) = (request, Job(isTunnel: false, timeout: request.timeout, in: session))
+    self.request = request
+    job = Job(isTunnel: false, timeout: request.timeout, in: session)
   }
 
   var hasStarted: Bool { answer != nil }
@@ -35,7 +36,8 @@ import SallyportTransport
   }
 
   func data() async throws -> (Data, Response) {
-    let (response, limit) = (try await response(), job.session.configuration.maximumDataSize)
+    let response = try await response()
+    let limit = job.session.configuration.maximumDataSize
     var whole = Data()
     while let chunk = try await read() {
       guard chunk.count <= limit - whole.count, response.expectedLength ?? 0 <= limit else {
@@ -50,12 +52,15 @@ import SallyportTransport
   /// Drops the response so far, so that `request` is made again within the same task.
   func startOver() async throws {
     try await finalAnswer().body.close()
-    (answer, body) = (nil, nil)
+    answer = nil
+    body = nil
   }
 
   private func finalAnswer() async throws -> Answer {
     if let answer { return try await answer.value() }
-    let (promise, fetch, request) = (Promise<Answer>(), Fetch(for: job), request)
+    let promise = Promise<Answer>()
+    let fetch = Fetch(for: job)
+    let request = request
     answer = promise
     promise.settle(await Result { try await job.run { try await fetch.followingRedirects(request) } })
     let final = try await promise.value()

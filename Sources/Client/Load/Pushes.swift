@@ -11,11 +11,11 @@ import SallyportWire
     let expiry: Instant
   }
 
-  private static let limit: Int = 200
+  private static let limit = 200
   private static let lifetime: Interval = .seconds(30)
 
   private var entries: [Target: Entry] = [:]
-  private let countdown: Countdown = Countdown()
+  private let countdown = Countdown()
 
   nonisolated init() {}
 

@@ -11,7 +11,10 @@ extension Request {
     else { return nil }
     let isSameOrigin = parts.url.flatMap { try? Target($0).origin }.map { $0 == (try? Target(url).origin) } ?? false
     parts.percentEncodedFragment = parts.percentEncodedFragment ?? url.fragment(percentEncoded: true)
-    if !isSameOrigin { (parts.user, parts.password) = (nil, nil) }
+    if !isSameOrigin {
+      parts.user = nil
+      parts.password = nil
+    }
     guard let destination = parts.url else { return nil }
 
     var next = self
@@ -20,7 +23,8 @@ extension Request {
       for name in ["Authorization", "Cookie"] { next.headers[name] = nil }
     }
     if response.status == 303 ? method != "HEAD" : response.status <= 302 && method == "POST" {
-      (next.method, next.body) = ("GET", nil)
+      next.method = "GET"
+      next.body = nil
       for name in ["Content-Type", "Content-Encoding", "Content-Language", "Content-Location", "Expect"] {
         next.headers[name] = nil
       }

@@ -4,7 +4,7 @@ import SallyportTransport
 import SallyportWire
 
 extension Fetch {
-  private static let retryLimit: Int = 3
+  private static let retryLimit = 3
 
   func withCookies(_ request: Request, to target: Target) async throws -> Answer {
     let answer = try await transmit(try await addingCookies(to: request, for: target), to: target)
@@ -32,7 +32,8 @@ extension Fetch {
   }
 
   private func transmit(_ request: Request, to target: Target) async throws -> Answer {
-    var (retries, backoff) = (0, Backoff())
+    var retries = 0
+    var backoff = Backoff()
     while true {
       var head = try RequestHead(request.method, target, fields: request.headers.encoded())
       head.upgrade = upgrade

@@ -3,7 +3,7 @@ import SallyportTransport
 
 /// Sends one request's body while its response is awaited, since a server may answer before it has read it all.
 @Network struct Upload {
-  private nonisolated static let pieceSize: Int = 256 << 10
+  private nonisolated static let pieceSize = 256 << 10
 
   let length: Int?
   private let chunks: AsyncThrowingStream<Data, any Error>
@@ -31,9 +31,13 @@ import SallyportTransport
       }
     case .stream(let length, let make):
       guard length ?? 0 >= 0 else { throw ClientError(.badRequest, "a body's length can't be negative") }
-      (self.length, chunks) = (length, try make())
+      self.length = length
+      chunks = try make()
     }
-    job.progress.withLock { [length] in ($0.bytesSent, $0.bytesExpectedToSend) = (0, length) }
+    job.progress.withLock { [length] in
+      $0.bytesSent = 0
+      $0.bytesExpectedToSend = length
+    }
   }
 
   func start(on exchange: Exchange) {

@@ -2,23 +2,23 @@ import SallyportTransport
 import SallyportWire
 
 /// A deadline on the loop that can be moved cheaply.
-@Network final class Countdown: @Network AlarmOwner {
-  private var alarm: Alarm = Alarm()
+@Network final class Countdown: @Network TimerDelegate {
+  private var timer = Timer()
   private var action: (() -> Void)?
 
   nonisolated init() {}
 
   func start(_ interval: Interval, then action: @escaping () -> Void) {
     self.action = action
-    alarm.set(after: interval, for: self, on: Network.loop)
+    timer.set(after: interval, for: self, on: Network.loop)
   }
 
   func cancel() {
     action = nil
-    alarm.cancel(on: Network.loop)
+    timer.cancel(on: Network.loop)
   }
 
-  func alarmRang() {
+  func timerFired() {
     action.take()?()
   }
 }
@@ -27,7 +27,8 @@ import SallyportWire
 @Network func within<Value: Sendable>(
   _ limit: Interval, else lateness: ClientError, _ body: @escaping @Network () async throws -> Value
 ) async throws -> Value {
-  let (task, countdown) = (Task { try await body() }, Countdown())
+  let task = Task { try await body() }
+  let countdown = Countdown()
   var isLate = false
   countdown.start(limit) {
     isLate = true

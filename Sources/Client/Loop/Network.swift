@@ -14,7 +14,7 @@ package import SallyportTransport
     func checkIsolated() {}
   }
 
-  package static let shared: Network = Network()
+  package static let shared = Network()
   package static let loop: EventLoop = {
     do {
       let loop = try EventLoop()
@@ -25,7 +25,7 @@ package import SallyportTransport
     }
   }()
 
-  private static let executor: Executor = Executor()
+  private static let executor = Executor()
 
   package nonisolated var unownedExecutor: UnownedSerialExecutor { Self.executor.asUnownedSerialExecutor() }
 }

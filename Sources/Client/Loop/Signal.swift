@@ -25,7 +25,7 @@
 
 /// A result that arrives later, once.
 @Network final class Promise<Value> {
-  private let signal: Signal = Signal()
+  private let signal = Signal()
   private(set) var result: Result<Value, any Error>?
 
   func settle(_ outcome: Result<Value, any Error>) {

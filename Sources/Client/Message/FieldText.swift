@@ -21,7 +21,8 @@ extension String {
 
   /// The trimmed parts that are not empty.
   func split(outsideQuotesAt separator: Unicode.Scalar) -> [String] {
-    var (isQuoted, isEscaped) = (false, false)
+    var isQuoted = false
+    var isEscaped = false
     return Array(utf8).split { byte in
       if byte == UInt8(ascii: "\""), !isEscaped { isQuoted.toggle() }
       isEscaped = isQuoted && !isEscaped && byte == UInt8(ascii: "\\")

@@ -27,8 +27,12 @@ func unixTime(inHTTPDate text: String) -> Int? {
     return nil
   }
   var parts = tm()
-  (parts.tm_year, parts.tm_mon, parts.tm_mday) = (Int32(year - 1900), Int32(month), Int32(day))
-  (parts.tm_hour, parts.tm_min, parts.tm_sec) = (Int32(time[0]), Int32(time[1]), Int32(time[2]))
+  parts.tm_year = Int32(year - 1900)
+  parts.tm_mon = Int32(month)
+  parts.tm_mday = Int32(day)
+  parts.tm_hour = Int32(time[0])
+  parts.tm_min = Int32(time[1])
+  parts.tm_sec = Int32(time[2])
   let seconds = timegm(&parts)
   // A day that its month doesn't have has been moved into another.
   return parts.tm_mday == day ? seconds : nil

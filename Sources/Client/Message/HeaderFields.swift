@@ -67,7 +67,8 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral,
   func encoded() throws(ClientError) -> Fields {
     var fields = Fields()
     for field in all {
-      let (name, value) = (field.name, field.value.trimmed)
+      let name = field.name
+      let value = field.value.trimmed
       guard name.isToken, !value.utf8.contains(where: { ($0 < .space && !$0.isBlank) || $0 == 0x7F }) else {
         throw ClientError(.badRequest, "the field \(name.debugDescription) has a character that HTTP does not allow")
       }

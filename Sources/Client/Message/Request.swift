@@ -25,10 +25,13 @@ public struct Request: Sendable {
   public var cachePolicy: CachePolicy?
   /// Nil for the session's `requestTimeout`.
   public var timeout: Duration?
-  public var handlesCookies: Bool = true
-  var isStorable: Bool = true
+  public var handlesCookies = true
+  var isStorable = true
 
   public init(url: URL, method: String = "GET", headers: HeaderFields = [:], body: Body? = nil) {
-    (self.url, self.method, self.headers, self.body) = (url, method, headers, body)
+    self.url = url
+    self.method = method
+    self.headers = headers
+    self.body = body
   }
 }

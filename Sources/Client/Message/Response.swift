@@ -9,7 +9,9 @@ public struct Response: Sendable {
   public var headers: HeaderFields
 
   public init(url: URL, status: Int = 200, headers: HeaderFields = [:]) {
-    (self.url, self.status, self.headers) = (url, status, headers)
+    self.url = url
+    self.status = status
+    self.headers = headers
   }
 
   init(_ head: ResponseHead, from url: URL) {

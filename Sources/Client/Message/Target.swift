@@ -1,19 +1,6 @@
 package import FoundationEssentials
 package import SallyportWire
 
-/// The scheme, host and port that connections, credentials and pushes belong to.
-package struct Origin: Hashable, Sendable, CustomStringConvertible {
-  package let scheme: Scheme
-  package let server: Endpoint
-
-  package init(_ scheme: Scheme, _ server: Endpoint) {
-    (self.scheme, self.server) = (scheme, server)
-  }
-
-  var authority: String { server.port == scheme.defaultPort ? "\(server.host)" : "\(server)" }
-  package var description: String { "\(scheme.rawValue)://\(authority)" }
-}
-
 /// A URL as HTTP needs it.
 package struct Target: Hashable, Sendable, CustomStringConvertible {
   private static let schemes: [String: Scheme] = ["http": .http, "ws": .http, "https": .https, "wss": .https]
@@ -23,7 +10,8 @@ package struct Target: Hashable, Sendable, CustomStringConvertible {
   let path: String
 
   init(origin: Origin, path: String) {
-    (self.origin, self.path) = (origin, path)
+    self.origin = origin
+    self.path = path
   }
 
   package init(_ url: URL) throws(ClientError) {
@@ -34,7 +22,7 @@ package struct Target: Hashable, Sendable, CustomStringConvertible {
     guard let host = parts.encodedHost.flatMap({ Host($0) }), parts.port != nil || parts.rangeOfPort?.isEmpty != false,
       let port = UInt16(exactly: parts.port ?? Int(scheme.defaultPort)), port != 0
     else { throw ClientError(.badRequest, "the URL has no valid host and port; write a name in its ASCII form") }
-    origin = Origin(scheme, Endpoint(host, port: port))
+    origin = Origin(scheme: scheme, server: Endpoint(host, port: port))
     path =
       (parts.percentEncodedPath.isEmpty ? "/" : parts.percentEncodedPath)
       + (parts.percentEncodedQuery.map { "?" + $0 } ?? "")
@@ -52,7 +40,8 @@ extension RequestHead {
     guard method.isToken, self.method != .connect else {
       throw ClientError(.badRequest, "\(method.debugDescription) is no method that a request can have")
     }
-    let (authority, path) = (target.origin.authority, target.path)
+    let authority = target.origin.authority
+    let path = target.path
     scheme = target.origin.scheme
     methodRange = self.fields.store(method.utf8Span.span)
     authorityRange = self.fields.store(authority.utf8Span.span)

@@ -3,20 +3,20 @@ import SallyportWire
 
 /// Gathers what one entry of a task's record is made from.
 @Network package final class Attempt {
-  package var asksForTiming: Bool = true
-  package internal(set) var isForwarded: Bool = false
+  package var asksForTiming = true
+  package internal(set) var isForwarded = false
 
   let start: Instant
-  private(set) var request: RequestSummary = RequestSummary()
-  var isDirect: Bool = false
+  private(set) var request = RequestSummary()
+  var isDirect = false
   /// Whether, if it is forwarded, it counts as one of the session's connections to its host.
-  var takesTurn: Bool = false
+  var takesTurn = false
   var serverLeg: Leg?
   /// Set for an answer that needed no request.
   var fetchType: TransactionMetrics.ResourceFetchType?
   var status: Int?
   /// What the app has been given.
-  var deliveredCount: Int = 0
+  var deliveredCount = 0
   /// For a raw stream.
   var conduit: Conduit?
 
@@ -57,20 +57,21 @@ import SallyportWire
     // A pushed response may have come before it was asked for.
     func dated(_ instant: Instant?) -> Instant? { instant.map { max($0, start) } }
     if let exchange {
-      (metrics.requestStartDate, metrics.requestEndDate) = (dated(exchange.requestStart), dated(exchange.requestEnd))
-      (metrics.responseStartDate, metrics.responseEndDate) = (
-        dated(exchange.responseStart), dated(exchange.responseEnd)
-      )
+      metrics.requestStartDate = dated(exchange.requestStart)
+      metrics.requestEndDate = dated(exchange.requestEnd)
+      metrics.responseStartDate = dated(exchange.responseStart)
+      metrics.responseEndDate = dated(exchange.responseEnd)
       metrics.counts = exchange.wireCounts
       metrics.counts.requestBodyBytesBeforeEncoding = exchange.sentCount
     } else if let conduit {
-      (metrics.counts.requestBodyBytesSent, metrics.counts.requestBodyBytesBeforeEncoding) = (
-        conduit.sentCount, conduit.sentCount
-      )
+      metrics.counts.requestBodyBytesSent = conduit.sentCount
+      metrics.counts.requestBodyBytesBeforeEncoding = conduit.sentCount
       metrics.counts.responseBodyBytesReceived = conduit.receivedCount
     } else if let answered {
-      (metrics.requestStartDate, metrics.requestEndDate) = (start, start)
-      (metrics.responseStartDate, metrics.responseEndDate) = (answered, answered)
+      metrics.requestStartDate = start
+      metrics.requestEndDate = start
+      metrics.responseStartDate = answered
+      metrics.responseEndDate = answered
     }
     metrics.counts.responseBodyBytesAfterDecoding = deliveredCount
     return metrics
@@ -78,7 +79,9 @@ import SallyportWire
 
   /// For an answer from the cache or from a responder.
   func noteLocalAnswer(_ response: Response, as type: TransactionMetrics.ResourceFetchType) {
-    (status, fetchType, answered) = (response.status, type, .now)
+    status = response.status
+    fetchType = type
+    answered = .now
   }
 
   /// The lookup is the gateway's name's. All that comes before the server's own TLS handshake counts as connecting.
@@ -89,7 +92,8 @@ import SallyportWire
     let last = first.dates.connectEndDate == nil ? first : serverLeg ?? first
     // A dial that another task began counts from this one's start.
     func dated(_ instant: Instant?) -> Instant? { instant.map { max($0, start) } }
-    (metrics.domainLookupStartDate, metrics.domainLookupEndDate) = (dated(first.start), dated(first.lookupEnd))
+    metrics.domainLookupStartDate = dated(first.start)
+    metrics.domainLookupEndDate = dated(first.lookupEnd)
     metrics.connectionDates.connectStartDate = dated(first.dates.connectStartDate)
     metrics.connectionDates.secureConnectionStartDate = dated(last.dates.secureConnectionStartDate)
     metrics.connectionDates.secureConnectionEndDate = dated(last.dates.secureConnectionEndDate)

@@ -5,7 +5,7 @@ import SallyportWire
 
 /// The record of one task, after `URLSessionTaskMetrics`.
 public struct SessionTaskMetrics: Sendable {
-  @Network private static var ids: TaskID.Generator = TaskID.Generator()
+  @Network private static var ids = TaskID.Generator()
 
   public let id: String
   /// `ok`, or the code of the error that ended it.
@@ -22,16 +22,19 @@ public struct SessionTaskMetrics: Sendable {
     names: (user: String, device: String, app: String)?, error: ClientError?
   ) {
     var task = TaskMetrics(id: Self.ids.next(), kind: kind, start: start, wallClockOffset: Instant.wallClockOffset)
-    (task.user, task.device, task.app) = (names?.user, names?.device, names?.app)
-    (task.transactionMetrics, task.redirectCount) = (attempts.map(\.metrics), redirectCount)
+    task.user = names?.user
+    task.device = names?.device
+    task.app = names?.app
+    task.transactionMetrics = attempts.map(\.metrics)
+    task.redirectCount = redirectCount
     task.cause = error?.description ?? (attempts.last?.mayBeCutShort == true ? StreamFailure.mayBeCutShort : nil)
     task.end = .now
 
     let offset = task.wallClockOffset
     func date(_ instant: Instant) -> Date { Date(timeIntervalSince1970: Double(instant.nanoseconds + offset) / 1e9) }
-    (id, outcome, self.redirectCount) = (
-      task.id.description, error?.code.rawValue ?? Outcome.ok.rawValue, redirectCount
-    )
+    id = task.id.description
+    outcome = error?.code.rawValue ?? Outcome.ok.rawValue
+    self.redirectCount = redirectCount
     taskInterval = DateInterval(start: date(start), duration: (task.end - start).inSeconds)
     transactionMetrics = zip(attempts, task.transactionMetrics).map {
       SessionTransactionMetrics($1, request: $0.request, gatewayFields: $0.gatewayFields, date: date)

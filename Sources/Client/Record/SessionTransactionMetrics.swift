@@ -50,20 +50,28 @@ public struct SessionTransactionMetrics: Sendable {
   public let gatewayTimings: [String: TimeInterval]
 
   init(_ metrics: TransactionMetrics, request: RequestSummary, gatewayFields: HeaderFields?, date: (Instant) -> Date) {
-    let (dial, counts, connection) = (metrics.connectionDates, metrics.counts, metrics.connection)
-    (method, url, status) = (String(request.methodName), String(request.url), metrics.status)
+    let dial = metrics.connectionDates
+    let counts = metrics.counts
+    let connection = metrics.connection
+    method = String(request.methodName)
+    url = String(request.url)
+    status = metrics.status
     networkProtocolName = connection?.networkProtocolName?.rawValue
-    (isProxyConnection, isReusedConnection) = (metrics.isProxyConnection, metrics.isReusedConnection)
+    isProxyConnection = metrics.isProxyConnection
+    isReusedConnection = metrics.isReusedConnection
     resourceFetchType = ResourceFetchType(rawValue: metrics.resourceFetchType.rawValue) ?? .unknown
 
     fetchStartDate = date(metrics.fetchStartDate)
     domainLookupStartDate = metrics.domainLookupStartDate.map(date)
     domainLookupEndDate = metrics.domainLookupEndDate.map(date)
-    (connectStartDate, connectEndDate) = (dial.connectStartDate.map(date), dial.connectEndDate.map(date))
+    connectStartDate = dial.connectStartDate.map(date)
+    connectEndDate = dial.connectEndDate.map(date)
     secureConnectionStartDate = dial.secureConnectionStartDate.map(date)
     secureConnectionEndDate = dial.secureConnectionEndDate.map(date)
-    (requestStartDate, requestEndDate) = (metrics.requestStartDate.map(date), metrics.requestEndDate.map(date))
-    (responseStartDate, responseEndDate) = (metrics.responseStartDate.map(date), metrics.responseEndDate.map(date))
+    requestStartDate = metrics.requestStartDate.map(date)
+    requestEndDate = metrics.requestEndDate.map(date)
+    responseStartDate = metrics.responseStartDate.map(date)
+    responseEndDate = metrics.responseEndDate.map(date)
 
     countOfRequestHeaderBytesSent = counts.requestHeaderBytesSent
     countOfRequestBodyBytesSent = counts.requestBodyBytesSent
@@ -72,11 +80,12 @@ public struct SessionTransactionMetrics: Sendable {
     countOfResponseBodyBytesReceived = counts.responseBodyBytesReceived
     countOfResponseBodyBytesAfterDecoding = counts.responseBodyBytesAfterDecoding
 
-    (localAddress, localPort) = (connection?.local?.address.description, connection?.local?.port)
-    (remoteAddress, remotePort) = (connection?.remote.address.description, connection?.remote.port)
-    (negotiatedTLSProtocolVersion, negotiatedTLSCipherSuite) = (
-      connection?.tlsVersion?.description, connection?.cipherSuite?.name
-    )
+    localAddress = connection?.local?.address.description
+    localPort = connection?.local?.port
+    remoteAddress = connection?.remote.address.description
+    remotePort = connection?.remote.port
+    negotiatedTLSProtocolVersion = connection?.tlsVersion?.description
+    negotiatedTLSCipherSuite = connection?.cipherSuite?.name
 
     gatewayID = gatewayFields?["Sallyport-Id"]
     gatewayTimings = (gatewayFields?.members(of: "Sallyport-Timing") ?? []).reduce(into: [:]) { timings, member in

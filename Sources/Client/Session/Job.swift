@@ -6,12 +6,12 @@ package import SallyportWire
 /// What every kind of task has: its timeouts, suspension, cancellation and record. However it goes, it leaves through
 /// `end`, once.
 @Network package final class Job {
-  nonisolated let progress: Locked<SessionTask.Progress> = Locked(SessionTask.Progress())
+  nonisolated let progress = Locked(SessionTask.Progress())
   nonisolated let metrics: Locked<SessionTaskMetrics?> = Locked(nil)
   package nonisolated let session: Session
-  var redirectCount: Int = 0
+  var redirectCount = 0
   /// Set once an upload has read from what can't be read again, such as a pipe.
-  var hasSpentBody: Bool = false
+  var hasSpentBody = false
   /// Nil while waiting is the task's normal state, as for an open WebSocket.
   var requestTimeout: Interval?
   private(set) var ending: Result<Void, any Error>?
@@ -19,18 +19,19 @@ package import SallyportWire
   private let kind: TaskMetrics.Kind
   private var start: Instant?
   private var attempts: [Attempt] = []
-  private var cleanUps: SlotTable<() -> Void> = SlotTable()
-  private let signal: Signal = Signal()
-  private var isSuspended: Bool = false
-  private var waitingCount: Int = 0
-  private var untimedCount: Int = 0
-  private let requestCountdown: Countdown = Countdown()
-  private let resourceCountdown: Countdown = Countdown()
+  private var cleanUps = SlotTable<() -> Void>()
+  private let signal = Signal()
+  private var isSuspended = false
+  private var waitingCount = 0
+  private var untimedCount = 0
+  private let requestCountdown = Countdown()
+  private let resourceCountdown = Countdown()
   private var resourceTimeLeft: Interval?
   private var runningSince: Instant = .now
 
   package nonisolated init(isTunnel: Bool, timeout: Duration? = nil, in session: Session) {
-    (self.session, kind) = (session, isTunnel ? .tunnel : .request)
+    self.session = session
+    kind = isTunnel ? .tunnel : .request
     requestTimeout = Interval(timeout ?? session.configuration.requestTimeout)
     resourceTimeLeft = Interval(session.configuration.resourceTimeout)
   }
@@ -94,7 +95,8 @@ package import SallyportWire
 
   /// For a task that is meant to stay open.
   package func stopTimeouts() {
-    (requestTimeout, resourceTimeLeft) = (nil, nil)
+    requestTimeout = nil
+    resourceTimeLeft = nil
     resourceCountdown.cancel()
     noteProgress()
   }

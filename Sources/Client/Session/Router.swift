@@ -8,7 +8,7 @@ package import SallyportWire
 @Network package final class Router {
   private struct Key: Hashable {
     let origin: Origin
-    let way: Signposts.Way
+    let way: ClientRoutes.RouteMode
     /// A switch of protocols needs HTTP/1.1, and takes its connection with it.
     let switchesProtocols: Bool
     let needsHTTP1: Bool
@@ -16,21 +16,22 @@ package import SallyportWire
     let owner: ConnectionOwner?
   }
 
-  private static let bindingLimit: Int = 1024
+  private static let bindingLimit = 1024
 
   let access: any Access
   private let configuration: SessionConfiguration
   private let turnstile: Turnstile
   /// The session itself. It shares its connection to the gateway with the device's other sessions.
-  private let sessionOwner: ConnectionOwner = ConnectionOwner(speaking: .h2)
+  private let sessionOwner = ConnectionOwner(speaking: .h2)
   private var pools: [Key: Pool] = [:]
-  private var http1OnlyServers: HTTP1OnlyServers = HTTP1OnlyServers()
+  private var http1OnlyServers = HTTP1OnlyServers()
   /// That of the certificate which each origin has shown last, for Kerberos tokens.
   private(set) var channelBindings: [Origin: [UInt8]] = [:]
   private var profile: (task: Task<TLSClientProfile, any Error>, identities: Int)?
 
   nonisolated init(through access: any Access, configuration: SessionConfiguration) {
-    (self.access, self.configuration) = (access, configuration)
+    self.access = access
+    self.configuration = configuration
     turnstile = Turnstile(limit: configuration.maximumConnectionsPerHost)
   }
 
@@ -100,7 +101,9 @@ package import SallyportWire
     route.namesProtocols = false
     guard let details = attempt.serverLeg?.details else { throw ClientError.cancelled }
     do {
-      return Conduit(try await Leg().connect(along: route, over: Link(tunnel: plain.surrender(), on: details)).stream)
+      return Conduit(
+        try await Leg().connect(along: route, over: EstablishedConnection(tunnel: plain.surrender(), on: details))
+          .stream)
     } catch {
       throw ClientError(reaching: server, error)
     }
@@ -139,22 +142,22 @@ package import SallyportWire
 
   /// As at the gateway, TLS 1.0 and 1.1 are offered only in a second handshake, which alone gets their weaker settings.
   private func link(
-    to server: Endpoint, way: Signposts.Way, isSecure: Bool, httpProtocol: HTTPProtocol?, alpn: Bool = true,
+    to server: Endpoint, way: ClientRoutes.RouteMode, isSecure: Bool, httpProtocol: HTTPProtocol?, alpn: Bool = true,
     noting attempt: Attempt
-  ) async throws -> Link {
+  ) async throws -> EstablishedConnection {
     let tls = isSecure ? try await tlsProfile() : nil
     var route =
       way == .direct
       ? try access.uplink.gateway.route(to: server, tls: tls, httpProtocol: httpProtocol)
       : Route(to: server, tls: tls, httpProtocol: httpProtocol)
     route.namesProtocols = alpn
-    func link(offering offer: TLSClientProfile.Offer) async throws -> Link {
+    func link(offering offer: TLSClientProfile.Offer) async throws -> EstablishedConnection {
       let leg = way == .direct ? Leg() : Leg.throughTunnel()
       attempt.serverLeg = leg
       guard way != .direct else { return try await leg.connect(along: route, offer: offer) }
       let tunnel = try await access.uplink.tunnel(to: server)
       return try await leg.connect(
-        along: route, offer: offer, over: Link(tunnel: tunnel.surrender(), on: tunnel.details))
+        along: route, offer: offer, over: EstablishedConnection(tunnel: tunnel.surrender(), on: tunnel.details))
     }
 
     do {
@@ -172,7 +175,9 @@ package import SallyportWire
 
   /// Made again when the app has imported or removed a client certificate.
   private func tlsProfile() async throws -> TLSClientProfile {
-    let (configuration, store, generation) = (configuration, access.store, ClientIdentities.generation)
+    let configuration = configuration
+    let store = access.store
+    let generation = ClientIdentities.generation
     if let profile, profile.identities == generation, let made = try? await profile.task.value { return made }
     let task = Task {
       try await blocking {
@@ -185,7 +190,7 @@ package import SallyportWire
   }
 }
 
-extension Signposts.Way {
+extension ClientRoutes.RouteMode {
   /// Whether the gateway makes requests to this origin, as opposed to our speaking HTTP with the server ourselves.
   func isForwarded(_ origin: Origin) -> Bool {
     self == .forward || (self == .tunnel && origin.scheme == .http)

@@ -14,7 +14,7 @@ public final class Session: Sendable {
   let cache: HTTPCache?
   let strictHosts: StrictHosts
   let plainHosts: [HostPattern]
-  let pushes: Pushes = Pushes()
+  let pushes = Pushes()
   let credentials: Credentials
 
   /// Sessions of one device share its connection to the gateway.
@@ -76,7 +76,8 @@ public final class Session: Sendable {
   /// A request that would be a GET becomes a POST.
   public func upload(for request: Request, from body: Request.Body) async throws -> (Data, Response) {
     var request = request
-    (request.method, request.body) = (request.method == "GET" ? "POST" : request.method, body)
+    request.method = request.method == "GET" ? "POST" : request.method
+    request.body = body
     return try await data(for: request)
   }
 

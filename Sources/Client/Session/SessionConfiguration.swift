@@ -24,11 +24,11 @@ public struct SessionConfiguration: Sendable {
   /// How long a task may take in all.
   public var resourceTimeout: Duration = .seconds(7 * 86400)
   /// Whether a task waits for the gateway to come back, until `resourceTimeout`, in place of failing.
-  public var waitsForConnectivity: Bool = false
+  public var waitsForConnectivity = false
   /// A request that the gateway forwards counts as one. WebSockets and streams don't count.
-  public var maximumConnectionsPerHost: Int = 6
+  public var maximumConnectionsPerHost = 6
   /// The most that `data` gathers in memory. Streaming and downloads have no limit.
-  public var maximumDataSize: Int = 1 << 30
+  public var maximumDataSize = 1 << 30
 
   /// For application servers.
   public var trust: Trust = .system
@@ -43,7 +43,7 @@ public struct SessionConfiguration: Sendable {
   public var cookies: CookieMode = .shared
   public var cachePolicy: Request.CachePolicy = .useProtocolCachePolicy
   /// Bytes of the device's store that the HTTP cache may take. With 0, or without a device, nothing is cached.
-  public var cacheCapacity: Int = 100 << 20
+  public var cacheCapacity = 100 << 20
 
   /// The first that matches a request answers it, in place of the network.
   public var responders: [Responder] = []
@@ -52,14 +52,15 @@ public struct SessionConfiguration: Sendable {
   public var challengeHandler: (@Sendable (Challenge) async throws -> Challenge.Answer)?
   /// These are never used, not even with a stored ticket.
   public var refusedAuthenticationMethods: Set<Challenge.Method> = []
-  public var kerberos: KerberosSettings = KerberosSettings()
+  public var kerberos = KerberosSettings()
   /// Called once for each task, when it ends. It runs on the network thread, so it must not block.
   public var metricsHandler: (@Sendable (SessionTaskMetrics) -> Void)?
 
   public init() {}
 
   func tlsProfile(candidates: [Credential]) throws(ClientError) -> TLSClientProfile {
-    let (lowest, highest) = (TLSVersion(minimumTLSVersion), TLSVersion(maximumTLSVersion))
+    let lowest = TLSVersion(minimumTLSVersion)
+    let highest = TLSVersion(maximumTLSVersion)
     guard lowest <= highest else { throw ClientError(.badRequest, "the lowest TLS version is above the highest") }
     return try trust.profile(
       versions: max(lowest, .tls12)...max(highest, .tls12),
@@ -76,7 +77,9 @@ public struct Responder: Sendable {
   public init(
     scheme: String? = nil, host: String? = nil, respond: @escaping @Sendable (Request) async throws -> (Data, Response)
   ) {
-    (self.scheme, self.host, self.respond) = (scheme?.lowercased(), host?.lowercased(), respond)
+    self.scheme = scheme?.lowercased()
+    self.host = host?.lowercased()
+    self.respond = respond
   }
 
   func matches(_ url: URL) -> Bool {

@@ -5,10 +5,10 @@ import SallyportTransport
 /// fetched only as fast as they are taken. A task that the app lets go of is cancelled.
 public final class SessionTask: Sendable, AsyncSequence {
   public struct Progress: Sendable, Equatable {
-    public internal(set) var bytesSent: Int = 0
+    public internal(set) var bytesSent = 0
     public internal(set) var bytesExpectedToSend: Int?
     /// For a download that resumes, with what was there before.
-    public internal(set) var bytesReceived: Int = 0
+    public internal(set) var bytesReceived = 0
     public internal(set) var bytesExpectedToReceive: Int?
   }
 

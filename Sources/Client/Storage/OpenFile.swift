@@ -20,7 +20,8 @@ struct SecureFile: OpenFile {
   private let handle: SecureFileHandle
 
   init(_ handle: SecureFileHandle) throws {
-    (self.handle, size) = (handle, try handle.seekToEnd())
+    self.handle = handle
+    size = try handle.seekToEnd()
     try handle.seek(toOffset: 0)
   }
 
@@ -40,7 +41,8 @@ final class PlainFile: OpenFile {
   private let path: String
 
   init(_ path: String, flags: Int32) throws {
-    (self.path, descriptor) = (path, try Self.check(open(path, flags | O_CLOEXEC, 0o666), path))
+    self.path = path
+    descriptor = try Self.check(open(path, flags | O_CLOEXEC, 0o666), path)
     var status = stat()
     size = fstat(descriptor, &status) == 0 && status.st_mode & S_IFMT == S_IFREG ? status.st_size : nil
   }

@@ -11,7 +11,9 @@ struct Shelf<Value: Codable & Equatable & Sendable>: Sendable {
   private let memory: Locked<[String: (value: Value, changed: Date)]> = Locked([:])
 
   init(_ name: String, in store: SecureStore?, limit: Int = .max) {
-    (folder, self.store, self.limit) = ("\(SecureStore.libraryFolder)/\(name)", store, limit)
+    folder = "\(SecureStore.libraryFolder)/\(name)"
+    self.store = store
+    self.limit = limit
   }
 
   func keys() throws -> [String] {
@@ -72,7 +74,7 @@ struct Shelf<Value: Codable & Equatable & Sendable>: Sendable {
 
 extension SecureStore {
   /// Holds all that the library keeps, and leaves the rest of the store to the app.
-  static let libraryFolder: String = ".sallyport"
+  static let libraryFolder = ".sallyport"
 }
 
 func unlessMissing<Value>(_ body: () throws -> Value) throws -> Value? {

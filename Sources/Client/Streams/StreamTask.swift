@@ -9,11 +9,14 @@ public final class StreamTask: Sendable {
   private let server: Endpoint
   @Network private let attempt: Attempt
   @Network private var conduit: Conduit
-  @Network private var hasFinishedWriting: Bool = false
-  @Network private var hasFinishedReading: Bool = false
+  @Network private var hasFinishedWriting = false
+  @Network private var hasFinishedReading = false
 
   @Network private init(_ conduit: Conduit, to server: Endpoint, attempt: Attempt, job: Job) {
-    (self.conduit, self.server, self.attempt, self.job) = (conduit, server, attempt, job)
+    self.conduit = conduit
+    self.server = server
+    self.attempt = attempt
+    self.job = job
   }
 
   deinit {
@@ -26,12 +29,14 @@ public final class StreamTask: Sendable {
     guard let host = Host(name), port != 0 else {
       throw ClientError(.badRequest, "\(name.debugDescription) with port \(port) is no valid server")
     }
-    let (server, job) = (Endpoint(host, port: port), Job(isTunnel: true, in: session))
+    let server = Endpoint(host, port: port)
+    let job = Job(isTunnel: true, in: session)
     let (conduit, attempt) = try await job.run {
       let attempt = job.newAttempt(RequestHead(connectingTo: server))
       let conduit = try await session.router.conduit(to: server, isSecure: isSecure, noting: attempt)
       job.atEnd(conduit.close)
-      (attempt.conduit, attempt.status) = (conduit, attempt.isDirect ? nil : 200)
+      attempt.conduit = conduit
+      attempt.status = attempt.isDirect ? nil : 200
       return (conduit, attempt)
     }
     job.stopTimeouts()

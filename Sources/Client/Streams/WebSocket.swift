@@ -16,14 +16,16 @@ public final class WebSocket: Sendable {
   }
 
   /// RFC 6455 §1.3.
-  private static let acceptSuffix: String = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
+  private static let acceptSuffix = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 
   public let response: Response
   private let connection: WebSocketConnection
   private let job: Job
 
   private init(_ connection: WebSocketConnection, response: Response, job: Job) {
-    (self.connection, self.response, self.job) = (connection, response, job)
+    self.connection = connection
+    self.response = response
+    self.job = job
   }
 
   deinit {
@@ -34,16 +36,18 @@ public final class WebSocket: Sendable {
     async throws
     -> WebSocket
   {
-    let (job, key) = (
-      Job(isTunnel: false, timeout: request.timeout, in: session), Base64.encode(randomBytes(count: 16))
-    )
+    let job = Job(isTunnel: false, timeout: request.timeout, in: session)
+    let key = Base64.encode(randomBytes(count: 16))
     var request = request
-    (request.method, request.body) = ("GET", nil)
-    (request.headers["Sec-WebSocket-Version"], request.headers["Sec-WebSocket-Key"]) = ("13", key)
+    request.method = "GET"
+    request.body = nil
+    request.headers["Sec-WebSocket-Version"] = "13"
+    request.headers["Sec-WebSocket-Key"] = key
     if !protocols.isEmpty { request.headers["Sec-WebSocket-Protocol"] = protocols.joined(separator: ", ") }
     return try await job.run { [request] in
       let answer = try await Fetch(for: job, upgrade: "websocket").followingRedirects(request)
-      let (status, headers) = (answer.response.status, answer.response.headers)
+      let status = answer.response.status
+      let headers = answer.response.headers
       // Over HTTP/2 the gateway has checked that the server switched (RFC 8441 §5).
       let isAgreed =
         answer.attempt.isForwarded

@@ -13,15 +13,18 @@ import SallyportWire
   private let job: Job
   private let attempt: Attempt
   private let limit: Int
-  private let signal: Signal = Signal()
-  private let countdown: Countdown = Countdown()
+  private let signal = Signal()
+  private let countdown = Countdown()
   private var waiting: WebSocket.Message?
   private var partial: (isText: Bool, payload: [UInt8])?
-  private var hasSentClose: Bool = false
+  private var hasSentClose = false
   private var (pingCount, answeredPing): (UInt64, UInt64) = (0, 0)
 
   init(on conduit: Conduit, attempt: Attempt, job: Job, limit: Int) {
-    (self.conduit, self.attempt, self.job, self.limit) = (conduit, attempt, job, max(0, limit))
+    self.conduit = conduit
+    self.attempt = attempt
+    self.job = job
+    self.limit = max(0, limit)
     job.atEnd { [signal, countdown] in
       signal.notify()
       countdown.cancel()

@@ -17,7 +17,7 @@ struct WebSocketFrame: Equatable {
   }
 
   let opcode: Opcode
-  var isFinal: Bool = true
+  var isFinal = true
   let payload: [UInt8]
 
   /// As a client sends it.

@@ -5,8 +5,8 @@ struct OpenedCertificateFile {
   let content: CertificateFile
   /// The first that named it.
   let setting: Setting
-  var isUsedForCertificates: Bool = false
-  var isUsedForLists: Bool = false
+  var isUsedForCertificates = false
+  var isUsedForLists = false
 }
 
 extension Context {

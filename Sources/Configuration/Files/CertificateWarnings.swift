@@ -3,7 +3,7 @@ import SallyportCrypto
 
 // Warnings of certificates that load, but with which handshakes fail now or soon.
 extension Context {
-  private static let day: Int = 86400
+  private static let day = 86400
 
   func warnOfExpiry(among certificates: [Certificate], in setting: Setting) {
     for certificate in certificates {

@@ -4,7 +4,8 @@ import SallyportWire
 extension Context {
   /// Reads a list in the forms that block lists are published in: plain hosts, Squid's `dstdomain`, or hosts(5).
   func deniedHosts(in file: Setting) throws(Fault) -> [HostPattern] {
-    let (path, contents) = try (path(namedBy: file), contents(ofFileNamedBy: file))
+    let path = try path(namedBy: file)
+    let contents = try contents(ofFileNamedBy: file)
     guard !contents.contains(0) else {
       throw Fault(file: path, line: nil, problem: "this is not UTF-8 text", fix: "unpack it, or save it as UTF-8")
     }

@@ -2,7 +2,8 @@ import SallyportCrypto
 
 extension Context {
   func credential(inArchive setting: Setting, passwordFile: Setting?) throws(Fault) -> Credential {
-    let (path, archive) = try (path(namedBy: setting), contents(ofFileNamedBy: setting))
+    let path = try path(namedBy: setting)
+    let archive = try contents(ofFileNamedBy: setting)
     let password = if let passwordFile { try secret(in: passwordFile, form: "the password") } else { "" }
     do {
       let credential = try Credential(pkcs12: archive, password: password)

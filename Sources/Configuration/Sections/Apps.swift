@@ -55,8 +55,10 @@ extension VersionPolicy {
       return
     }
     let section = try setting.section(keys: ["allowed", "disallowed", "minimum", "update_url"])
-    (allowed, disallowed) = try (section["allowed"]?.versions(), section.optional("disallowed").versions())
-    (minimum, updateURL) = try (section["minimum"]?.version(), section["update_url"]?.text())
+    allowed = try section["allowed"]?.versions()
+    disallowed = try section.optional("disallowed").versions()
+    minimum = try section["minimum"]?.version()
+    updateURL = try section["update_url"]?.text()
   }
 }
 

@@ -87,7 +87,8 @@ struct Clients {
     for entry in entries {
       let token = try entry.section(keys: ["user", "groups", "sha256", "expires"])
       let user = try token.required("user", example: "alice").text()
-      let (groups, expiry) = try (token.optional("groups").texts(), token["expires"]?.unixTime())
+      let groups = try token.optional("groups").texts()
+      let expiry = try token["expires"]?.unixTime()
       let digestSetting = try token.required("sha256", example: "9f86...")
       let digest = try digest(digestSetting)
       let owner = Identity(user: user, groups: groups, expiry: expiry, proof: .token(digest))

@@ -2,7 +2,7 @@ import SallyportPolicy
 import SallyportWire
 
 extension Cluster {
-  private static let mostMembers: Int = 64
+  private static let mostMembers = 64
 
   /// Reads a server's `cluster`.
   init(setting: Setting) throws(Fault) {

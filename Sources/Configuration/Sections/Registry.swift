@@ -4,7 +4,7 @@ import SallyportRegistry
 import SallyportWire
 
 extension Configuration.Registry {
-  private static let day: Int = 86400
+  private static let day = 86400
 
   init(setting: Setting, beside clientAuthorities: [Certificate], in context: Context) throws(Fault) {
     let section = try setting.section(keys: [
@@ -24,7 +24,8 @@ extension Configuration.Registry {
     certificateLifetime = try section["certificate_lifetime"]?.seconds() ?? 7 * Self.day
     grace = try section["grace"]?.seconds(atLeast: 0) ?? 30 * Self.day
     keyLifetime = try section["key_lifetime"]?.seconds() ?? 7 * Self.day
-    (idleLock, offlineLock) = try (section["idle_lock"]?.seconds(), section["offline_lock"]?.seconds())
+    idleLock = try section["idle_lock"]?.seconds()
+    offlineLock = try section["offline_lock"]?.seconds()
     library = try VersionPolicy(setting: section.optional("library_versions"))
 
     guard authority.leaf.isAuthority else {

@@ -4,7 +4,7 @@ import SallyportWire
 
 /// `servers`: what may be reached.
 struct Servers {
-  private static let mostRisks: Int = 20
+  private static let mostRisks = 20
 
   let rules: [Rule]
   let credentials: [ObjectIdentifier: Credential]
@@ -65,7 +65,8 @@ struct Servers {
       guard var furthest = claims.first else { continue }
       for claim in claims {
         if claim.index != furthest.index, claim.ports.overlaps(furthest.ports) {
-          let (earlier, later) = (min(claim.index, furthest.index), max(claim.index, furthest.index))
+          let earlier = min(claim.index, furthest.index)
+          let later = max(claim.index, furthest.index)
           throw entries[later].fault(
             "port \(claim.ports.lowerBound) of \(rules[later].host) is already listed on line \(entries[earlier].line)",
             fix: "join the two `allow` lists in one entry, or give the entries different ports")

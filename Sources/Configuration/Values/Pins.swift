@@ -19,7 +19,7 @@ extension Setting {
 }
 
 extension Digest {
-  private static let base64Length: Int = 44
+  private static let base64Length = 44
 
   /// Read from the end, since Base64 may itself start with a slash.
   fileprivate init?(pin: Substring) {

@@ -2,10 +2,10 @@ import SallyportWire
 
 /// The suffixes that a kind of quantity is written with.
 struct Units {
-  static let count: Units = Units(noun: "a whole number", scale: [("", 1)])
-  static let bytes: Units = Units(
+  static let count = Units(noun: "a whole number", scale: [("", 1)])
+  static let bytes = Units(
     noun: "a size", scale: [("", 1), ("B", 1), ("KiB", 1 << 10), ("MiB", 1 << 20), ("GiB", 1 << 30)])
-  static let milliseconds: Units = Units(
+  static let milliseconds = Units(
     noun: "a duration", scale: [("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)])
 
   let noun: String

@@ -29,7 +29,9 @@ private struct Timestamp {
       skip(oneOf: "-"), let day = number(in: 1...31)
     else { return nil }
     var fields = tm()
-    (fields.tm_year, fields.tm_mon, fields.tm_mday) = (Int32(year - 1900), Int32(month - 1), Int32(day))
+    fields.tm_year = Int32(year - 1900)
+    fields.tm_mon = Int32(month - 1)
+    fields.tm_mday = Int32(day)
     let midnight = timegm(&fields)
     // timegm moves a day that doesn't exist into the next month.
     return fields.tm_mday == day ? midnight : nil

@@ -1,10 +1,10 @@
 /// Builds a document's tree from its events. Size and depth are counted as if every alias were written out, so a few
 /// lines can't stand for more than a reader can walk.
 struct YAMLComposer: ~Copyable {
-  private static let deepestNesting: Int = 32
-  private static let mostValues: Int = 10_000_000
+  private static let deepestNesting = 32
+  private static let mostValues = 10_000_000
   /// A long scalar counts as one more value for each so many bytes.
-  private static let bytesInValue: Int = 64
+  private static let bytesInValue = 64
 
   private struct Anchored {
     let content: YAMLNode.Content
@@ -15,9 +15,9 @@ struct YAMLComposer: ~Copyable {
 
   private let parser: YAMLParser
   private var anchors: [String: Anchored] = [:]
-  private var valueCount: Int = 0
+  private var valueCount = 0
   /// The greatest depth reached within the node being built.
-  private var deepest: Int = 0
+  private var deepest = 0
 
   private init(_ text: [UInt8]) {
     parser = YAMLParser(text)
@@ -44,7 +44,8 @@ struct YAMLComposer: ~Copyable {
         line: event.line, problem: "YAML reads \(tag.excerpt) as a tag, and none is supported",
         fix: "put a value that starts with ! in quotes")
     }
-    let (countBefore, deepestBefore) = (valueCount, deepest)
+    let countBefore = valueCount
+    let deepestBefore = deepest
     deepest = 0
     defer { deepest = max(deepest, deepestBefore) }
     guard let content = try content(from: event, depth: depth) else { return nil }

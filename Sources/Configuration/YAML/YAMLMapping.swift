@@ -1,7 +1,7 @@
 /// Collects the entries of one mapping.
 struct YAMLMapping {
   /// Nearly all mappings are smaller, and searching one costs less than hashing its keys.
-  private static let mostKeysSearched: Int = 16
+  private static let mostKeysSearched = 16
 
   private var written: [YAMLNode.Entry] = []
   private var merged: [YAMLNode.Entry] = []

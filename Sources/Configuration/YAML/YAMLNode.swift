@@ -17,5 +17,5 @@ struct YAMLNode {
   let content: Content
   let line: Int
   /// Counts only where no key decides the type, as in an app's own settings.
-  var isQuoted: Bool = false
+  var isQuoted = false
 }

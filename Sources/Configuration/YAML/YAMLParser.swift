@@ -46,7 +46,8 @@ struct YAMLParser: ~Copyable {
     let state = parser.pointee
     let problem = state.problem.map { String(cString: $0) } ?? "out of memory"
     let context = state.context.map { String(cString: $0) }
-    let (line, contextLine) = (state.problem_mark.line + 1, state.context_mark.line + 1)
+    let line = state.problem_mark.line + 1
+    let contextLine = state.context_mark.line + 1
     if state.error == YAML_READER_ERROR {
       let line = text.prefix(state.problem_offset).count { $0 == UInt8(ascii: "\n") } + 1
       return Fault(line: line, problem: "this is not UTF-8 text (\(problem))", fix: "save the file as UTF-8")
@@ -79,13 +80,16 @@ extension YAMLParser.Event {
       let scalar = event.data.scalar
       let text = String(decoding: UnsafeBufferPointer(start: scalar.value, count: scalar.length), as: UTF8.self)
       kind = .scalar(text, isPlain: scalar.style == YAML_PLAIN_SCALAR_STYLE && scalar.tag == nil)
-      (anchor, tag) = (string(scalar.anchor), string(scalar.tag))
+      anchor = string(scalar.anchor)
+      tag = string(scalar.tag)
     case YAML_SEQUENCE_START_EVENT:
       kind = .sequenceStart
-      (anchor, tag) = (string(event.data.sequence_start.anchor), string(event.data.sequence_start.tag))
+      anchor = string(event.data.sequence_start.anchor)
+      tag = string(event.data.sequence_start.tag)
     case YAML_MAPPING_START_EVENT:
       kind = .mappingStart
-      (anchor, tag) = (string(event.data.mapping_start.anchor), string(event.data.mapping_start.tag))
+      anchor = string(event.data.mapping_start.anchor)
+      tag = string(event.data.mapping_start.tag)
     case YAML_ALIAS_EVENT: kind = .alias(string(event.data.alias.anchor) ?? "")
     case YAML_SEQUENCE_END_EVENT, YAML_MAPPING_END_EVENT: kind = .collectionEnd
     case YAML_STREAM_END_EVENT, YAML_NO_EVENT: kind = .streamEnd

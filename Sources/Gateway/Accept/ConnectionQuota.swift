@@ -13,12 +13,12 @@ final class ConnectionQuota: Sendable {
   }
 
   private struct Counts {
-    var total: Int = 0
+    var total = 0
     var byAddress: [IPAddress: Int] = [:]
     var strangers: [IPRange: Int] = [:]
   }
 
-  private let counts: Locked<Counts> = Locked(Counts())
+  private let counts = Locked(Counts())
 
   var openCount: Int { counts.withLock { $0.total } }
 
@@ -46,7 +46,7 @@ final class ConnectionQuota: Sendable {
     }
   }
 
-  func releaseStranger(at address: IPAddress) {
+  func releaseUnauthenticated(at address: IPAddress) {
     counts.withLock { $0.strangers.countDown(IPRange(ofHostAt: address)) }
   }
 

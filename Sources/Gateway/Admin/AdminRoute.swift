@@ -4,9 +4,9 @@ import SallyportWire
 
 /// One method and path of the admin listener.
 struct AdminRoute: Service, Sendable {
-  typealias Handler = @Sendable (Call, Gateway) throws(CallError) -> Void
+  typealias Handler = @Sendable (LocalRequest, GatewayProcess) throws(LocalRequestError) -> Void
 
-  static let name: String = "admin"
+  static let name = "admin"
 
   private static let all: [AdminRoute] = [
     AdminRoute(.get, "/", Console.serve),
@@ -14,7 +14,7 @@ struct AdminRoute: Service, Sendable {
     AdminRoute(.get, "/healthz") { call, _ in call.answer(200, "ok") },
     AdminRoute(.get, "/readyz") { call, gateway in
       if gateway.isStopping { return call.answer(503, "draining") }
-      gateway.shared.roster.isCurrent ? call.answer(200, "ready") : call.answer(503, "without the registry")
+      gateway.shared.registryCache.isCurrent ? call.answer(200, "ready") : call.answer(503, "without the registry")
     },
     AdminRoute(.get, "/metrics", MetricsPage.serve),
     AdminRoute(.get, "/api/v1/overview", Overview.serve),
@@ -50,43 +50,50 @@ struct AdminRoute: Service, Sendable {
   private let handler: Handler
 
   init(_ method: Method, _ path: String, _ handler: @escaping Handler) {
-    (self.method, segments, self.handler) = (method, path.split(separator: "/"), handler)
+    self.method = method
+    segments = path.split(separator: "/")
+    self.handler = handler
   }
 
-  static func tls(in deployment: Deployment) -> TLSServerProfile? { deployment.adminTLS }
+  static func tls(in snapshot: ConfigurationSnapshot) -> TLSServerProfile? { snapshot.adminTLS }
 
-  static func accepts(_: IPAddress, under _: Deployment) -> Bool { true }
+  static func accepts(_: IPAddress, under _: ConfigurationSnapshot) -> Bool { true }
 
-  static func serve(_ call: Call, from _: ServicePeer, gateway: Gateway) throws(CallError) {
+  static func serve(_ call: LocalRequest, from _: ServicePeer, gateway: GatewayProcess) throws(LocalRequestError) {
     var call = call
     if call.segments.first == "api" {
-      let caller = try administrator(behind: call, among: gateway.deployment.configuration.admin?.administrators ?? [:])
+      let caller = try administrator(behind: call, among: gateway.snapshot.configuration.admin?.administrators ?? [:])
       call.actor = caller.name
       call.isReadOnly = caller.isReadOnly
     }
     try route(for: call).handler(call, gateway)
   }
 
-  private static func administrator(behind call: Call, among administrators: [Digest: Configuration.Administrator])
-    throws(CallError) -> Configuration.Administrator
+  private static func administrator(
+    behind call: LocalRequest, among administrators: [Digest: Configuration.Administrator]
+  )
+    throws(LocalRequestError) -> Configuration.Administrator
   {
     guard !administrators.isEmpty else {
-      throw CallError(404, "The API is off, because the configuration has no admin.token_file.")
+      throw LocalRequestError(404, "The API is off, because the configuration has no admin.token_file.")
     }
     guard let administrator = call.bearerDigest.flatMap({ administrators[$0] }) else {
-      throw CallError(401, "Send the admin token as Authorization: Bearer.", field: ("WWW-Authenticate", "Bearer"))
+      throw LocalRequestError(
+        401, "Send the admin token as Authorization: Bearer.", field: ("WWW-Authenticate", "Bearer"))
     }
     guard !administrator.isReadOnly || call.method == .get || call.method == .head else {
-      throw CallError(403, "This token is read-only.")
+      throw LocalRequestError(403, "This token is read-only.")
     }
     return administrator
   }
 
-  private static func route(for call: Call) throws(CallError) -> AdminRoute {
+  private static func route(for call: LocalRequest) throws(LocalRequestError) -> AdminRoute {
     let routes = all.filter { $0.segments.elementsEqual(call.segments) { $0 == "*" || $0 == $1 } }
-    guard !routes.isEmpty else { throw CallError(404, "There is no such path. Try /, /metrics, /healthz or /readyz.") }
+    guard !routes.isEmpty else {
+      throw LocalRequestError(404, "There is no such path. Try /, /metrics, /healthz or /readyz.")
+    }
     if let route = routes.first(where: { $0.method == (call.method == .head ? .get : call.method) }) { return route }
     let methods = routes.map { $0.method == .get ? "GET, HEAD" : "\($0.method.name ?? "")" }.joined(separator: ", ")
-    throw CallError(405, "This path takes \(methods).", field: ("Allow", methods))
+    throw LocalRequestError(405, "This path takes \(methods).", field: ("Allow", methods))
   }
 }

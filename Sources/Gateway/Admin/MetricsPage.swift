@@ -6,7 +6,7 @@ import SallyportWire
 
 /// `GET /metrics`: every worker's counters, merged.
 enum MetricsPage {
-  static func serve(_ call: Call, from gateway: Gateway) {
+  static func serve(_ call: LocalRequest, from gateway: GatewayProcess) {
     gateway.workers.ask { worker in
       (counters: worker.recorder.snapshot, tunnels: worker.openTunnels.count, idle: worker.pool.idleCount)
     } completion: { reports in
@@ -21,8 +21,8 @@ enum MetricsPage {
         .gauge, "sallyport_idle_server_connections", help: "Pooled connections without a request.",
         value: reports.map(\.idle).reduce(0, +))
       page.add(gateway.shared.pushStore.statistics)
-      if let tickets = gateway.deployment.tickets { page.add(tickets) }
-      if let office = gateway.shared.postOffice { page.add(office.statistics.withLock { $0 }) }
+      if let tickets = gateway.snapshot.tickets { page.add(tickets) }
+      if let channelWriter = gateway.shared.channelWriter { page.add(channelWriter.statistics.withLock { $0 }) }
       page.addOperation(of: gateway)
       page.addProcess(startedAt: gateway.startedAt)
       let text = page.text
@@ -35,7 +35,7 @@ enum MetricsPage {
     var counters = Counters(handshakes: ["new": 0, "resumed": 0])
     for cause in HandshakeFailure.Cause.allCases { counters.handshakeFailures[cause.rawValue] = 0 }
     for limit in ConnectionQuota.Limit.allCases { counters.refusedConnections[limit.rawValue] = 0 }
-    for abuse in Abuse.allCases where abuse != .promises { counters.cutConnections[abuse.rawValue] = 0 }
+    for abuse in AbuseReason.allCases where abuse != .promises { counters.cutConnections[abuse.rawValue] = 0 }
     return counters
   }
 }
@@ -81,7 +81,7 @@ extension PrometheusText {
     add(.gauge, "sallyport_kerberos_cache_entries", help: "Tickets and refusals in the cache.", value: tickets.count)
   }
 
-  fileprivate mutating func addOperation(of gateway: Gateway) {
+  fileprivate mutating func addOperation(of gateway: GatewayProcess) {
     let reloader = gateway.reloader
     add(.gauge, "sallyport_build_info", help: "The running version.", label: "version", values: [gateway.version: 1])
     add(.counter, "sallyport_reloads_total", help: "Reloads.", label: "result", values: reloader.counts)
@@ -94,14 +94,15 @@ extension PrometheusText {
     add(.counter, "sallyport_upgrade_failures_total", help: "Upgrades that failed.", value: gateway.failedUpgrades)
     add(
       .gauge, "sallyport_certificate_expiry_timestamp_seconds", help: "The earliest expiry among a setting's files.",
-      label: "setting", values: gateway.deployment.configuration.expiries)
-    if let registrar = gateway.shared.registrar {
+      label: "setting", values: gateway.snapshot.configuration.expiries)
+    if let registryWriter = gateway.shared.registryWriter {
       add(
-        .gauge, "sallyport_registry_devices", help: "Devices in the registry.", value: gateway.shared.roster.deviceCount
+        .gauge, "sallyport_registry_devices", help: "Devices in the registry.",
+        value: gateway.shared.registryCache.deviceCount
       )
       add(
         .gauge, "sallyport_registry_healthy", help: "0 while the registry can't be read or written.",
-        value: registrar.health.isGood ? 1 : 0)
+        value: registryWriter.health.isGood ? 1 : 0)
     }
     add(
       .counter, "sallyport_log_lines_dropped_total", help: "Records that the log's destination could not take.",

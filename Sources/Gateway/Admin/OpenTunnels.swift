@@ -20,12 +20,22 @@ enum OpenTunnels {
     let bytesReceived: Int
 
     init(_ tunnel: Transaction) {
-      let (task, identity, connection) = (tunnel.record.task, tunnel.permit.identity, tunnel.metrics.connection)
-      (id, user, device, app) = (task.id.description, identity.user, identity.device, identity.app)
-      (clientAddress, server, rule) = (task.clientAddress?.description, tunnel.permit.target.description, task.rule)
-      (remoteAddress, tlsVersion) = (connection?.remote.description, connection?.tlsVersion?.description)
-      (start, duration) = (Timestamp(task.start), (Instant.now - task.start).inSeconds)
-      (bytesSent, bytesReceived) = (tunnel.upload.byteCount, tunnel.download?.byteCount ?? 0)
+      let task = tunnel.record.task
+      let identity = tunnel.permit.identity
+      let connection = tunnel.metrics.connection
+      id = task.id.description
+      user = identity.user
+      device = identity.device
+      app = identity.app
+      clientAddress = task.clientAddress?.description
+      server = tunnel.permit.target.description
+      rule = task.rule
+      remoteAddress = connection?.remote.description
+      tlsVersion = connection?.tlsVersion?.description
+      start = Timestamp(task.start)
+      duration = (Instant.now - task.start).inSeconds
+      bytesSent = tunnel.upload.byteCount
+      bytesReceived = tunnel.download?.byteCount ?? 0
     }
   }
 
@@ -34,12 +44,13 @@ enum OpenTunnels {
     let tunnels: [Entry]
   }
 
-  private static let defaultLimit: Int = 1000
-  private static let largestLimit: Int = 10000
+  private static let defaultLimit = 1000
+  private static let largestLimit = 10000
 
   /// Newest first.
-  static func list(_ call: Call, from gateway: Gateway) throws(CallError) {
-    let (filter, limit) = try (TaskFilter(call), min(largestLimit, call.number("limit") ?? defaultLimit))
+  static func list(_ call: LocalRequest, from gateway: GatewayProcess) throws(LocalRequestError) {
+    let filter = try TaskFilter(call)
+    let limit = try min(largestLimit, call.number("limit") ?? defaultLimit)
     gateway.workers.ask { worker in
       let tunnels = worker.openTunnels.filter { filter.matches($0.record.task) }
       let newest = tunnels.map { (start: $0.record.task.start, tunnel: $0) }.sorted { $0.start > $1.start }
@@ -50,11 +61,11 @@ enum OpenTunnels {
     }
   }
 
-  static func close(_ call: Call, from gateway: Gateway) {
+  static func close(_ call: LocalRequest, from gateway: GatewayProcess) {
     let id = TaskID(call.segments[3][...])
     gateway.workers.ask { worker in
       let tunnel = worker.openTunnels.first { $0.record.task.id == id }
-      tunnel?.end(Ending(.revoked, cause: "an administrator closed it"))
+      tunnel?.end(Termination(.revoked, cause: "an administrator closed it"))
       return tunnel.map { "\($0.permit.identity.user) to \($0.permit.target)" }
     } completion: { (found: [String?]) in
       guard let tunnel = found.compactMap(\.self).first else { return call.answer(404, "No such tunnel is open.") }

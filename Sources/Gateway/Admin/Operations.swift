@@ -4,7 +4,7 @@ import SallyportRegistry
 
 /// What acts on the gateway as a whole. `reload` and `upgrade` are as their signals, but answer when they are done.
 enum Operations {
-  static func reload(_ call: Call, from gateway: Gateway) {
+  static func reload(_ call: LocalRequest, from gateway: GatewayProcess) {
     gateway.reload(by: call.actor) { result in
       switch result {
       case .success(let report): call.answer(json: report)
@@ -13,7 +13,7 @@ enum Operations {
     }
   }
 
-  static func upgrade(_ call: Call, from gateway: Gateway) {
+  static func upgrade(_ call: LocalRequest, from gateway: GatewayProcess) {
     gateway.upgrade(by: call.actor) { result in
       switch result {
       case .success(let process): call.answer(json: ["pid": process])
@@ -23,10 +23,11 @@ enum Operations {
   }
 
   /// The new key signs at once. With `withdraw=true`, for a key that has leaked, nothing signed earlier verifies.
-  static func rotateSigningKey(_ call: Call, from gateway: Gateway) throws(CallError) {
-    let (actor, settings) = (call.actor, gateway.deployment.configuration.assertions)
+  static func rotateSigningKey(_ call: LocalRequest, from gateway: GatewayProcess) throws(LocalRequestError) {
+    let actor = call.actor
+    let settings = gateway.snapshot.configuration.assertions
     let withdraws = try call.parameter("withdraw", "true or false", parse: Bool.init) ?? false
-    try gateway.registrar().write(answering: call) { change in
+    try gateway.registryWriter().write(answering: call) { change in
       if withdraws {
         try change.removeSigningKeys()
         try change.audit("signing-key.withdraw", by: actor)

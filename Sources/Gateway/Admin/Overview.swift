@@ -13,13 +13,14 @@ struct Overview: Encodable {
   let blockedProtocols: [String]
   let openConnections: Int
   let openTunnels: Int
-  let samples: [Pulse.Sample]
+  let samples: [HousekeepingTimer.Sample]
 
-  static func serve(_ call: Call, from gateway: Gateway) {
+  static func serve(_ call: LocalRequest, from gateway: GatewayProcess) {
     gateway.workers.ask {
       $0.openTunnels.count
     } completion: { tunnels in
-      let (reloader, configuration) = (gateway.reloader, gateway.deployment.configuration)
+      let reloader = gateway.reloader
+      let configuration = gateway.snapshot.configuration
       call.answer(
         json: Overview(
           version: gateway.version, startedAt: Timestamp(gateway.startedAt), loadedAt: Timestamp(reloader.loadedAt),

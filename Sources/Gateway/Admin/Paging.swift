@@ -16,7 +16,9 @@ struct Page<Entry: Encodable & Sendable>: Encodable, Sendable {
   private let next: String?
 
   init(_ name: String, _ entries: [Entry], for request: PageRequest, id: (Entry) -> String) {
-    (self.name, self.entries, next) = (name, entries, entries.count == request.limit ? entries.last.map(id) : nil)
+    self.name = name
+    self.entries = entries
+    next = entries.count == request.limit ? entries.last.map(id) : nil
   }
 
   func encode(to encoder: any Encoder) throws {
@@ -26,8 +28,8 @@ struct Page<Entry: Encodable & Sendable>: Encodable, Sendable {
   }
 }
 
-extension Call {
-  func pageRequest() throws(CallError) -> PageRequest {
+extension LocalRequest {
+  func pageRequest() throws(LocalRequestError) -> PageRequest {
     PageRequest(after: parameter("after"), limit: min(1000, max(1, try number("limit") ?? 100)))
   }
 }

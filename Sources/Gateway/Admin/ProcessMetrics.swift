@@ -11,7 +11,7 @@ extension PrometheusText {
     let cpu = Interval(nanoseconds: time.tv_sec * 1_000_000_000 + time.tv_nsec)
     add(.counter, "process_cpu_seconds_total", help: "CPU time of all threads.", value: cpu.inSeconds)
     add(.gauge, "process_start_time_seconds", help: "When the process started.", value: Int(Timestamp(start).unixTime))
-    add(.gauge, "process_max_fds", help: "The limit on open descriptors.", value: Gateway.descriptorLimit)
+    add(.gauge, "process_max_fds", help: "The limit on open descriptors.", value: GatewayProcess.descriptorLimit)
     // Reading /proc takes a descriptor, so these two are missing while there is none.
     if let descriptors = try? FileManager.default.contentsOfDirectory(atPath: "/proc/self/fd") {
       add(.gauge, "process_open_fds", help: "Open descriptors.", value: descriptors.count - 1)

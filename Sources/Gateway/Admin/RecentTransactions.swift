@@ -6,11 +6,13 @@ import SallyportWire
 
 /// `GET /api/v1/transactions`: the records that ended last, newest first.
 enum RecentTransactions {
-  static func serve(_ call: Call, from gateway: Gateway) throws(CallError) {
+  static func serve(_ call: LocalRequest, from gateway: GatewayProcess) throws(LocalRequestError) {
     let kept = gateway.workers.all[0].recorder.recentLimit
-    let (filter, limit) = try (TaskFilter(call), min(kept, call.number("limit") ?? kept))
+    let filter = try TaskFilter(call)
+    let limit = try min(kept, call.number("limit") ?? kept)
     // The monotonic clock is the machine's, so a cursor outlasts an upgrade. All that ended by now is in the rings.
-    let (after, cursor) = (Instant(nanoseconds: try call.number("after") ?? 0), Instant.now)
+    let after = Instant(nanoseconds: try call.number("after") ?? 0)
+    let cursor = Instant.now
     gateway.workers.ask {
       $0.recorder.recent
     } completion: { rings in

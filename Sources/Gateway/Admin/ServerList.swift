@@ -27,7 +27,10 @@ enum ServerList {
     let tlsVersions: [Version]
 
     init(_ server: Endpoint, _ summary: ServerHistory.Summary) {
-      (self.server, rule, answers, failures) = (server.description, summary.rule, summary.answers, summary.failures)
+      self.server = server.description
+      rule = summary.rule
+      answers = summary.answers
+      failures = summary.failures
       isHealthy = summary.lastFailure.map { $0.at < summary.lastUse } ?? true
       lastAnswer = summary.lastAnswer.map(Timestamp.init)
       lastFailure = summary.lastFailure.map {
@@ -45,7 +48,7 @@ enum ServerList {
     let membersSetAside: [String]
   }
 
-  static func serve(_ call: Call, from gateway: Gateway) {
+  static func serve(_ call: LocalRequest, from gateway: GatewayProcess) {
     gateway.workers.ask {
       ($0.servers.summaries, $0.memberHealth.membersSetAside)
     } completion: { parts in

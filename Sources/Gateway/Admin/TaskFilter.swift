@@ -11,7 +11,7 @@ struct TaskFilter: Sendable {
   private let kind: TaskMetrics.Kind?
   private let outcomes: Set<Outcome>?
 
-  init(_ call: Call) throws(CallError) {
+  init(_ call: LocalRequest) throws(LocalRequestError) {
     id = call.parameter("id")?.lowercased()
     user = call.parameter("user").map(CaselessName.init)
     rule = call.parameter("rule")?.lowercased()

@@ -12,11 +12,11 @@ struct ChannelStatistics {
   var notifications: [Notification: Int] = [:]
   var pings: [String: Int] = Dictionary(
     uniqueKeysWithValues: (["ok"] + Ping.Failure.allCases.map { "\($0.rawValue)" }).map { ($0, 0) })
-  var commits: Int = 0
-  var delivered: Int = 0
-  var acknowledged: Int = 0
-  var expired: Int = 0
-  var streams: Int = 0
+  var commits = 0
+  var delivered = 0
+  var acknowledged = 0
+  var expired = 0
+  var streams = 0
   /// Of the whole registry, as lately counted.
   var totals: (channels: Int, messages: Int, bytes: Int) = (0, 0, 0)
 }

@@ -8,32 +8,37 @@ final class EventStream: StreamDelegate, @unchecked Sendable {
   private static let closed: StaticString = "event: closed\ndata: \n\n"
   fileprivate static let wiped: StaticString = "event: closed\ndata: wiped\n\n"
 
-  private let office: PostOffice
+  private let channelWriter: ChannelWriter
   private let owner: EventStreams
   private var stream: (any IncomingStream)?
   private var subscription: Subscription?
-  private var slot: Int = -1
-  private var hasResponded: Bool = false
-  private var owesResume: Bool = false
+  private var slot = -1
+  private var hasResponded = false
+  private var owesResume = false
 
-  private init(on stream: any IncomingStream, at office: PostOffice, among owner: EventStreams) {
-    (self.stream, self.office, self.owner) = (stream, office, owner)
+  private init(on stream: any IncomingStream, at channelWriter: ChannelWriter, among owner: EventStreams) {
+    self.stream = stream
+    self.channelWriter = channelWriter
+    self.owner = owner
   }
 
   static func open(
-    _ token: ChannelToken, after id: Int, of device: String, answering call: Call, at office: PostOffice,
+    _ token: ChannelToken, after id: Int, of device: String, answering call: LocalRequest,
+    at channelWriter: ChannelWriter,
     among owner: EventStreams
   ) {
-    let events = EventStream(on: call.stream, at: office, among: owner)
+    let events = EventStream(on: call.stream, at: channelWriter, among: owner)
     let subscription = Subscription(after: id) { [loop = call.loop] event in loop.post { events.send(event) } }
-    (events.subscription, events.slot, call.stream.delegate) = (subscription, owner.streams.insert(events), events)
-    office.registrar.read(for: call.loop) { registry in
-      office.deliveries.add(subscription, to: try registry.channel(token).owned(by: device))
+    events.subscription = subscription
+    events.slot = owner.streams.insert(events)
+    call.stream.delegate = events
+    channelWriter.registryWriter.read(for: call.loop) { registry in
+      channelWriter.deliveries.add(subscription, to: try registry.channel(token).owned(by: device))
     } completion: { result in
       guard events.stream != nil else { return }
       if case .failure(let error) = result {
         _ = events.detach()
-        return call.answerFailure { () throws(CallError) in throw error }
+        return call.answerFailure { () throws(LocalRequestError) in throw error }
       }
       events.respond()
       if owner.isClosed { events.end() } else { events.resumeWhenWritable() }
@@ -84,22 +89,25 @@ final class EventStream: StreamDelegate, @unchecked Sendable {
   private func resumeWhenWritable() {
     owesResume = stream?.isWritable == false
     guard !owesResume, let subscription else { return }
-    office.registrar.onThread { [deliveries = office.deliveries] in deliveries.resume(subscription, from: $0) }
+    channelWriter.registryWriter.onThread { [deliveries = channelWriter.deliveries] in
+      deliveries.resume(subscription, from: $0)
+    }
   }
 
   private func detach() -> (any IncomingStream)? {
     guard let stream = stream.take(), let subscription = subscription.take() else { return nil }
     stream.delegate = nil
     owner.streams.remove(at: slot)
-    office.registrar.onThread { [deliveries = office.deliveries] _ in deliveries.remove(subscription) }
+    channelWriter.registryWriter.onThread { [deliveries = channelWriter.deliveries] _ in deliveries.remove(subscription)
+    }
     return stream
   }
 }
 
 /// The event streams of one connection.
 final class EventStreams {
-  fileprivate var streams: SlotTable<EventStream> = SlotTable()
-  fileprivate private(set) var isClosed: Bool = false
+  fileprivate var streams = SlotTable<EventStream>()
+  fileprivate private(set) var isClosed = false
 
   /// For a device that has lost its right. A wipe has closed its channels too.
   func endAll(isWiped: Bool) {

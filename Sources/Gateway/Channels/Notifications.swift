@@ -5,32 +5,34 @@ import SallyportWire
 
 /// `/GNP1.0` on the backend listener, where application servers use their channels.
 struct Notifications {
-  private static let ok: String = "100 OK"
-  private static let invalidToken: String = "402 Invalid Token"
+  private static let ok = "100 OK"
+  private static let invalidToken = "402 Invalid Token"
 
-  private let call: Call
-  private let gateway: Gateway
-  private let office: PostOffice
+  private let call: LocalRequest
+  private let gateway: GatewayProcess
+  private let channelWriter: ChannelWriter
   private let token: ChannelToken
 
-  static func serve(_ call: Call, on gateway: Gateway) throws(CallError) {
+  static func serve(_ call: LocalRequest, on gateway: GatewayProcess) throws(LocalRequestError) {
     let token = ChannelToken(call.field("x-good-gnp-token") ?? "")
     let notifications = Notifications(
-      call: call, gateway: gateway, office: try gateway.shared.requiredPostOffice(), token: token)
+      call: call, gateway: gateway, channelWriter: try gateway.shared.requiredChannelWriter(), token: token)
     switch (call.method, call.parameter("method")) {
     case (.post, "notify"): notifications.notify()
     case (.get, "checkToken"), (.post, "checkToken"): try notifications.checkToken()
     case (.get, "close"), (.post, "close"): notifications.close()
-    default: throw CallError(400, "Send POST with ?method=notify or ?method=close, or GET with ?method=checkToken.")
+    default:
+      throw LocalRequestError(400, "Send POST with ?method=notify or ?method=close, or GET with ?method=checkToken.")
     }
   }
 
   private func notify() {
-    let (settings, token) = (gateway.deployment.configuration.channels, token)
+    let settings = gateway.snapshot.configuration.channels
+    let token = token
     var call = call
     call.onFailure = { if $0.status == 413 { count(.tooLarge) } }
     call.readBytes(upTo: settings.payloadSize) { payload in
-      office.write(for: call.loop, size: payload.count) { change in
+      channelWriter.write(for: call.loop, size: payload.count) { change in
         try change.add(
           payload, to: token, lifetime: settings.messageAge, queueLength: settings.queueLength,
           queueSize: settings.queueSize)
@@ -49,15 +51,15 @@ struct Notifications {
     }
   }
 
-  private func checkToken() throws(CallError) {
-    let url = try call.field("sallyport-ping-url").map { text throws(CallError) in try PingAddress(text) }
-    office.registrar.read(for: call.loop) { [token] in
+  private func checkToken() throws(LocalRequestError) {
+    let url = try call.field("sallyport-ping-url").map { text throws(LocalRequestError) in try PingAddress(text) }
+    channelWriter.registryWriter.read(for: call.loop) { [token] in
       try $0.channel(token)
     } completion: { result in
-      call.answerFailure { () throws(CallError) in
+      call.answerFailure { () throws(LocalRequestError) in
         guard let channel = try result.get() else { return answer(Self.invalidToken) }
         guard let url else { return answer(Self.ok) }
-        try url.checkRules(for: channel.device, under: gateway.deployment, roster: gateway.shared.roster)
+        try url.checkRules(for: channel.device, under: gateway.snapshot, registryCache: gateway.shared.registryCache)
         change { [token] in try $0.registerPing(url.text, for: $1, token: token) }
       }
     }
@@ -67,11 +69,11 @@ struct Notifications {
     change { try $0.close($1) }
   }
 
-  private func change(_ job: @escaping @Sendable (ChannelChange, Channel) throws -> Void) {
-    office.write(for: call.loop) { [token] change in
+  private func change(_ job: @escaping @Sendable (ChannelTransaction, Channel) throws -> Void) {
+    channelWriter.write(for: call.loop) { [token] change in
       try change.channel(token).map { try job(change, $0) } != nil
     } completion: { result in
-      call.answerFailure { () throws(CallError) in answer(try result.get() ? Self.ok : Self.invalidToken) }
+      call.answerFailure { () throws(LocalRequestError) in answer(try result.get() ? Self.ok : Self.invalidToken) }
     }
   }
 
@@ -81,6 +83,6 @@ struct Notifications {
   }
 
   private func count(_ result: ChannelStatistics.Notification) {
-    office.statistics.withLock { $0.notifications[result, default: 0] += 1 }
+    channelWriter.statistics.withLock { $0.notifications[result, default: 0] += 1 }
   }
 }

@@ -28,7 +28,7 @@ final class Ping: Transaction, ResponseDelegate {
   /// Stands where a device's request would.
   private final class Nobody: IncomingStream {
     var delegate: (any StreamDelegate)?
-    let isWritable: Bool = true
+    let isWritable = true
 
     func respond(_ head: ResponseHead) {}
     func send(_ bytes: Bytes) {}
@@ -48,15 +48,15 @@ final class Ping: Transaction, ResponseDelegate {
   typealias Completion = (Verdict) -> Void
 
   /// A short body is read, which keeps the connection for the next ping.
-  private static let bodyLimit: Int = 16 << 10
+  private static let bodyLimit = 16 << 10
 
   private let request: RequestHead
   private let completion: Completion
-  private var hasRetried: Bool = false
+  private var hasRetried = false
 
   /// A device that is not in good standing could not be told, so nothing is sent for it.
   static func start(_ due: DuePing, on worker: Worker, completion: @escaping Completion) {
-    guard let authority = worker.deployment.deviceAuthority,
+    guard let authority = worker.snapshot.deviceAuthority,
       let admission = try? worker.authenticator.admission(of: due.device, from: authority),
       admission.standing == .active
     else { return completion(.none) }
@@ -68,7 +68,7 @@ final class Ping: Transaction, ResponseDelegate {
     }
     do {
       var permit = try Permit(for: admission.identity, to: destination, noting: record)
-      try permit.checkPlaintext(under: worker.deployment.configuration.accessList)
+      try permit.checkPlaintext(under: worker.snapshot.configuration.accessList)
       if destination.isUpgraded { request.address(to: destination.origin) }
       request.fields.append("X-Good-GNP-Token", due.token.text)
       request.fields.append("User-Agent", "Sallyport")
@@ -81,21 +81,22 @@ final class Ping: Transaction, ResponseDelegate {
   }
 
   private init(
-    _ request: RequestHead, _ permit: consuming Permit, record: Record, on worker: Worker,
+    _ request: RequestHead, _ permit: consuming Permit, record: TaskRecord, on worker: Worker,
     completion: @escaping Completion
   ) {
-    (self.request, self.completion) = (request, completion)
+    self.request = request
+    self.completion = completion
     super.init(permit, device: Nobody(), record: record, on: worker)
   }
 
   override var need: Attempt.Need { .exchange(canRepeat: true, mayReuse: !hasRetried) }
 
   override var route: Route {
-    worker.deployment.routes.request(to: permit.destination.origin, under: permit.rule, switchesProtocols: false)
+    worker.snapshot.routes.request(to: permit.destination.origin, under: permit.rule, switchesProtocols: false)
   }
 
-  override func carryOver(to renewed: borrowing Permit) throws(Ending) {
-    guard download == nil, renewed.destination.origin == permit.destination.origin else { throw Ending(.revoked) }
+  override func carryOver(to renewed: borrowing Permit) throws(Termination) {
+    guard download == nil, renewed.destination.origin == permit.destination.origin else { throw Termination(.revoked) }
   }
 
   override func newThrottle() -> Throttle? { nil }
@@ -105,7 +106,7 @@ final class Ping: Transaction, ResponseDelegate {
     server.responseDelegate = self
     server.request(request)
     server.finish(trailers: nil)
-    setAlarm(after: worker.deployment.configuration.channels.pingTimeout)
+    setTimer(after: worker.snapshot.configuration.channels.pingTimeout)
   }
 
   func responseBegan() {}
@@ -116,11 +117,11 @@ final class Ping: Transaction, ResponseDelegate {
 
   override func pipe(_ pipe: Pipe, received bytes: Bytes) {
     pipe.forward(bytes)
-    if pipe.byteCount > Self.bodyLimit { end(Ending(.ok)) }
+    if pipe.byteCount > Self.bodyLimit { end(Termination(.ok)) }
   }
 
   override func pipe(_ pipe: Pipe, endedWith trailers: Fields?) {
-    end(Ending(.ok))
+    end(Termination(.ok))
   }
 
   override func pipe(_ pipe: Pipe, failedWith failure: StreamFailure) {
@@ -129,15 +130,15 @@ final class Ping: Transaction, ResponseDelegate {
     attemptAgain()
   }
 
-  override func alarmRang() {
-    end(Ending(hasResponded ? .ok : .httpResponseTimeout))
+  override func timerFired() {
+    end(Termination(hasResponded ? .ok : .httpResponseTimeout))
   }
 
-  override func closeDevice(with ending: Ending) {
+  override func closeDevice(with ending: Termination) {
     device.close()
   }
 
-  override func report(_ ending: Ending) {
+  override func report(_ ending: Termination) {
     switch metrics.status {
     case .some(200..<300): completion(.answered)
     case .some(let status): completion(.failed(status == 410 ? .tokenLost : .invalidResponse))

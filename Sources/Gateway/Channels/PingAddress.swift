@@ -9,12 +9,12 @@ struct PingAddress: Sendable {
   let request: RequestHead
   private let target: Endpoint
 
-  init(_ text: String) throws(CallError) {
+  init(_ text: String) throws(LocalRequestError) {
     guard let parts = URLComponents(string: try text.printable("Sallyport-Ping-URL", upTo: 2048)), parts.user == nil,
       let scheme = parts.scheme.flatMap({ Scheme(rawValue: $0.lowercased()) }),
       case let authority = (parts.encodedHost ?? "") + (parts.port.map { ":\($0)" } ?? ""),
       let target = Endpoint(authority, defaultPort: scheme.defaultPort)
-    else { throw CallError(400, "The Sallyport-Ping-URL must be an http:// or https:// URL without a user.") }
+    else { throw LocalRequestError(400, "The Sallyport-Ping-URL must be an http:// or https:// URL without a user.") }
     let path =
       (parts.percentEncodedPath.isEmpty ? "/" : parts.percentEncodedPath)
       + (parts.percentEncodedQuery.map { "?" + $0 } ?? "")
@@ -22,18 +22,22 @@ struct PingAddress: Sendable {
     request.scheme = scheme
     request.authorityRange = request.fields.store(authority.utf8Span.span)
     request.pathRange = request.fields.store(path.utf8Span.span)
-    (self.text, self.request, self.target) = (text, request, target)
+    self.text = text
+    self.request = request
+    self.target = target
   }
 
   /// So that a server hears at once of a mistake. Each ping is judged again in full.
-  func checkRules(for owner: String, under deployment: Deployment, roster: Roster) throws(CallError) {
-    if let (device, _) = roster.device(owner) {
-      switch deployment.configuration.accessList.verdict(on: target, for: deployment.authenticator.identity(of: device))
+  func checkRules(for owner: String, under snapshot: ConfigurationSnapshot, registryCache: RegistryCache)
+    throws(LocalRequestError)
+  {
+    if let (device, _) = registryCache.device(owner) {
+      switch snapshot.configuration.accessList.verdict(on: target, for: snapshot.authenticator.identity(of: device))
       {
       case .allowed(let rule), .tolerated(let rule): if request.scheme == .https || rule.tlsMode != .required { return }
       case .denied, .unlisted, .portClosed, .notInAudience: break
       }
     }
-    throw CallError(403, "The rules don't let the channel's owner reach that ping address.")
+    throw LocalRequestError(403, "The rules don't let the channel's owner reach that ping address.")
   }
 }

@@ -2,15 +2,15 @@ import Glibc
 import SallyportRegistry
 import SallyportTransport
 
-extension NewsFeed {
+extension NoticeListener {
   private static let microsecondsBetweenTries: useconds_t = 250_000
 
   /// Listens on a thread of its own. News that comes while `loop` is busy is passed on together.
-  func follow(on loop: EventLoop, with hear: @escaping @Sendable (RegistryNews) -> Void) throws {
-    let unheard = Locked<RegistryNews?>(nil)
+  func follow(on loop: EventLoop, with hear: @escaping @Sendable (RegistryNotice) -> Void) throws {
+    let unheard = Locked<RegistryNotice?>(nil)
     try startThread {
       while true {
-        // The registrar's own connection reports what is wrong.
+        // The registryWriter's own connection reports what is wrong.
         guard let news = try? self.next() else {
           usleep(Self.microsecondsBetweenTries)
           continue

@@ -13,18 +13,22 @@ enum NodeAPI {
     let isAnswering: Bool
 
     init(_ node: Node, silence: Int, beside own: Node) {
-      (name, version, configurationDigest) = (node.name, node.version, node.configuration)
-      (startedAt, seenAt) = (Timestamp(unixTime: node.started), Timestamp(unixTime: Instant.unixTime - silence))
-      (isSilent, isAnswering) = (silence > 3 * Heartbeat.intervalInSeconds, node.name == own.name)
+      name = node.name
+      version = node.version
+      configurationDigest = node.configuration
+      startedAt = Timestamp(unixTime: node.started)
+      seenAt = Timestamp(unixTime: Instant.unixTime - silence)
+      isSilent = silence > 3 * Heartbeat.intervalInSeconds
+      isAnswering = node.name == own.name
     }
   }
 
-  static func list(_ call: Call, from gateway: Gateway) {
+  static func list(_ call: LocalRequest, from gateway: GatewayProcess) {
     let own = Node(gateway)
-    guard let registrar = gateway.shared.registrar, registrar.isShared else {
+    guard let registryWriter = gateway.shared.registryWriter, registryWriter.isShared else {
       return call.answer(json: ["nodes": [Entry(own, silence: 0, beside: own)]])
     }
-    registrar.read(answering: call) {
+    registryWriter.read(answering: call) {
       ["nodes": try $0.nodes().map { Entry($0.node, silence: $0.silence, beside: own) }]
     }
   }

@@ -6,7 +6,7 @@ import SallyportWire
 
 /// One try at reaching a server: resolve, check the addresses, then dial or reuse. It dates each of those steps in its
 /// owner's metrics.
-final class Attempt: AlarmOwner {
+final class Attempt: TimerDelegate {
   enum Need {
     /// A connection of its own, with nothing spoken on it.
     case link
@@ -15,14 +15,14 @@ final class Attempt: AlarmOwner {
 
   private let worker: Worker
   private let need: Need
-  private let itinerary: Itinerary
+  private let itinerary: FailoverPlan
   /// Nil once it has been told the result, or has lost interest.
   private var owner: Transaction?
   private var dial: Dial?
   private var pending: PendingConnection?
-  private var alarm: Alarm = Alarm()
+  private var timer = Timer()
 
-  init(_ need: Need, along itinerary: Itinerary, for owner: Transaction) {
+  init(_ need: Need, along itinerary: FailoverPlan, for owner: Transaction) {
     self.itinerary = itinerary
     self.worker = owner.worker
     self.need = need
@@ -32,9 +32,10 @@ final class Attempt: AlarmOwner {
   /// The owner may have its stream before this returns.
   func start() {
     guard let owner else { return }
-    let (host, now) = (itinerary.route.hop.host, Instant.now)
-    if owner.permit.rule.cluster != nil, worker.deployment.configuration.accessList.denies(host) {
-      return fail(Ending(.addressProhibited, cause: "the member \(host) is in deny"))
+    let host = itinerary.route.hop.host
+    let now = Instant.now
+    if owner.permit.rule.cluster != nil, worker.snapshot.configuration.accessList.denies(host) {
+      return fail(Termination(.addressProhibited, cause: "the member \(host) is in deny"))
     }
     owner.metrics.domainLookupStartDate = now
     if let known = worker.resolver.known(host, at: now) { return resolved(known) }
@@ -44,23 +45,24 @@ final class Attempt: AlarmOwner {
   /// Stops whatever is under way, and notes how far it got.
   @discardableResult func conclude() -> Transaction? {
     guard let owner = owner.take() else { return nil }
-    alarm.cancel(on: worker.loop)
+    timer.cancel(on: worker.loop)
     if let dial = dial ?? pending?.dial {
-      (owner.metrics.connectionDates, owner.metrics.connection) = (dial.dates, dial.details)
+      owner.metrics.connectionDates = dial.dates
+      owner.metrics.connection = dial.details
     }
     dial.take()?.cancel()
     pending.take()?.cancel()
     return owner
   }
 
-  func alarmRang() {
-    fail(Ending(.connectionTimeout, cause: "it took longer than timeouts.connect"))
+  func timerFired() {
+    fail(Termination(.connectionTimeout, cause: "it took longer than timeouts.connect"))
   }
 
   private func resolved(_ result: Result<Resolution, ResolutionFailure>) {
     guard let owner else { return }
     let resolution: Resolution
-    do { resolution = try result.get() } catch { return fail(Ending(error)) }
+    do { resolution = try result.get() } catch { return fail(Termination(error)) }
     let route = itinerary.route
     let addresses = permitted(of: resolution, along: route, under: owner.permit.rule)
     if case .exchange(let canRepeat, mayReuse: true) = need, let connections = worker.pool.connections(along: route) {
@@ -76,15 +78,15 @@ final class Attempt: AlarmOwner {
     guard !addresses.isEmpty else {
       let list =
         route.parent == nil ? resolution.addresses.map(\.description) : ["\(route.server) through \(route.hop)"]
-      return fail(Ending(.addressProhibited, cause: "the server is at \(list.joined(separator: ", "))"))
+      return fail(Termination(.addressProhibited, cause: "the server is at \(list.joined(separator: ", "))"))
     }
-    alarm.set(after: worker.timeouts.connect, for: self, on: worker.loop)
+    timer.set(after: worker.timeouts.connect, for: self, on: worker.loop)
     owner.metrics.connectionDates.connectStartDate = .now
     connect(along: route, to: addresses, offer: itinerary.offer)
   }
 
   private func permitted(of resolution: Resolution, along route: Route, under rule: Rule) -> [SocketAddress] {
-    let addressGuard = worker.deployment.addressGuard
+    let addressGuard = worker.snapshot.addressGuard
     var candidates = resolution.addresses.map { SocketAddress($0, port: route.hop.port) }
     if route.parent != nil {
       // The parent is the operator's choice and no target. Of the target, only an address can be checked from here.
@@ -108,7 +110,7 @@ final class Attempt: AlarmOwner {
       dial.start { [self] result in
         switch result {
         case .success(let link): conclude()?.connected(over: link)
-        case .failure(let failure): fail(Ending(failure))
+        case .failure(let failure): fail(Termination(failure))
         }
       }
     case .exchange:
@@ -117,13 +119,13 @@ final class Attempt: AlarmOwner {
       pending.start { [self] result in
         switch result {
         case .success(let stream): conclude()?.connected(to: stream, isReused: pending.dial == nil)
-        case .failure(let failure): fail(Ending(failure))
+        case .failure(let failure): fail(Termination(failure))
         }
       }
     }
   }
 
-  private func fail(_ ending: Ending) {
+  private func fail(_ ending: Termination) {
     conclude()?.attemptFailed(ending)
   }
 }

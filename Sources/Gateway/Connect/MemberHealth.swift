@@ -2,9 +2,9 @@ import SallyportWire
 
 /// The members of clusters that have lately failed one worker.
 final class MemberHealth {
-  private static let sizeLimit: Int = 16384
+  private static let sizeLimit = 16384
 
-  var random: SplitMix = SplitMix(state: .random(in: 0 ... .max))
+  var random = SplitMix(state: .random(in: 0 ... .max))
   var duration: Interval
   private var setAsideUntil: [Endpoint: Instant] = [:]
 

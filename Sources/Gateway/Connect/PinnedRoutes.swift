@@ -5,7 +5,7 @@ import SallyportWire
 /// The server connections that belong to one device connection. NTLM and Negotiate authenticate a connection rather
 /// than a request, so whoever used it next would be taken for the same person.
 struct PinnedRoutes {
-  private static let limit: Int = 256
+  private static let limit = 256
 
   private struct Key: Hashable {
     let origin: Origin
@@ -39,6 +39,7 @@ struct PinnedRoutes {
 extension Route {
   /// Servers refuse these schemes over HTTP/2, unless that is all they speak.
   mutating func pin(to owner: Int) {
-    (self.owner, httpProtocol) = (owner, httpProtocol ?? .http1)
+    self.owner = owner
+    httpProtocol = httpProtocol ?? .http1
   }
 }

@@ -53,6 +53,8 @@ final class RoutePlanner: Sendable {
   }
 
   private func lead(_ route: inout Route, through parent: Parent, tunnelled: Bool) {
-    (route.hop, route.parent, route.tunnelsThroughParent) = (parent.endpoint, parents[parent], tunnelled)
+    route.hop = parent.endpoint
+    route.parent = parents[parent]
+    route.tunnelsThroughParent = tunnelled
   }
 }

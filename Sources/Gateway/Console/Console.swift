@@ -12,10 +12,10 @@ enum Console {
     "trusted-types 'none'",
   ].joined(separator: "; ")
 
-  static func serve(_ call: Call, from _: Gateway) throws(CallError) {
+  static func serve(_ call: LocalRequest, from _: GatewayProcess) throws(LocalRequestError) {
     let name = call.segments.last ?? "index.html"
     guard let text = files[name[...]], let type = name.split(separator: ".").last.flatMap({ mediaTypes[$0] }) else {
-      throw CallError(404, "The console has no such file.")
+      throw LocalRequestError(404, "The console has no such file.")
     }
     call.answer(
       type: "\(type); charset=utf-8", body: text.utf8Span.span,

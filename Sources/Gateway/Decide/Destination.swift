@@ -2,12 +2,6 @@ import SallyportPolicy
 import SallyportTransport
 import SallyportWire
 
-/// Where a forwarded request really goes.
-struct Origin: Hashable {
-  let scheme: Scheme
-  let server: Endpoint
-}
-
 /// A target as a client wrote it, with all that follows from that and the configuration, whoever asks.
 final class Destination {
   /// Connections that a request may take without another look at DNS or the address rules, until `expiry`.
@@ -20,18 +14,24 @@ final class Destination {
   let target: Endpoint
   /// Nil for a tunnel.
   let scheme: Scheme?
-  let listing: Listing
+  let listing: RuleMatch
   /// Whether the rule sends these `http://` requests over TLS.
   let isUpgraded: Bool
-  let tally: Tally?
+  let tally: RuleCounter?
   @exclusivity(unchecked) var shortcut: Shortcut?
 
   /// Set once somebody has been let through, so that those who aren't take up no place in the list of servers.
   @exclusivity(unchecked) var history: ServerHistory?
   fileprivate let authority: [UInt8]
 
-  init(_ target: Endpoint, scheme: Scheme?, writtenAs authority: [UInt8], listing: Listing, tally: (String) -> Tally) {
-    (self.target, self.scheme, self.authority, self.listing) = (target, scheme, authority, listing)
+  init(
+    _ target: Endpoint, scheme: Scheme?, writtenAs authority: [UInt8], listing: RuleMatch,
+    tally: (String) -> RuleCounter
+  ) {
+    self.target = target
+    self.scheme = scheme
+    self.authority = authority
+    self.listing = listing
     (isUpgraded, self.tally) =
       switch listing {
       case .open(let rule): (scheme == .http && rule.tlsMode == .upgrade, tally(rule.label))
@@ -56,8 +56,8 @@ final class Destination {
 /// The destinations that one worker has lately been asked for, so that a busy server's name is parsed and looked up in
 /// the rules once. Each has one place, and takes it from whichever was there.
 struct DestinationCache {
-  private static let size: Int = 1024
-  private static let longestAuthority: Int = 260
+  private static let size = 1024
+  private static let longestAuthority = 260
 
   private let accessList: AccessList
   private let recorder: Recorder
@@ -71,7 +71,8 @@ struct DestinationCache {
   /// Nil for a request without a valid target.
   mutating func destination(of request: borrowing RequestHead) -> Destination? {
     guard request.method == .connect || request.scheme != nil else { return nil }
-    let (authority, scheme) = (request.authority, request.method == .connect ? nil : request.scheme)
+    let authority = request.authority
+    let scheme = request.method == .connect ? nil : request.scheme
     return known(authority, scheme) ?? request.target.map { add($0, authority, scheme) }
   }
 

@@ -10,17 +10,20 @@ struct Permit: ~Copyable {
   private(set) var rule: Rule
 
   /// Asks the rules, and notes in the record which of them decided.
-  @inline(__always) init(for identity: Identity, to destination: Destination, noting record: Record) throws(Ending) {
-    (record.tally, record.task.rule) = (destination.tally, destination.tally?.rule)
+  @inline(__always) init(for identity: Identity, to destination: Destination, noting record: TaskRecord)
+    throws(Termination)
+  {
+    record.tally = destination.tally
+    record.task.rule = destination.tally?.rule
     let rule: Rule
     switch destination.listing {
     case .open(let listed): rule = listed
-    case .denied: throw Ending(.notAllowed, cause: "the host is in deny")
-    case .unlisted: throw Ending(.notAllowed, cause: "no rule lists the host")
-    case .portClosed: throw Ending(.notAllowed, cause: "the rule does not list the port")
+    case .denied: throw Termination(.notAllowed, cause: "the host is in deny")
+    case .unlisted: throw Termination(.notAllowed, cause: "no rule lists the host")
+    case .portClosed: throw Termination(.notAllowed, cause: "the rule does not list the port")
     }
     if !rule.admits(identity) {
-      guard !rule.isEnforced else { throw Ending(.notAllowed, cause: "the rule does not allow the identity") }
+      guard !rule.isEnforced else { throw Termination(.notAllowed, cause: "the rule does not allow the identity") }
       record.task.wouldDeny = true
     }
     self.identity = identity
@@ -38,14 +41,14 @@ struct Permit: ~Copyable {
   var target: Endpoint { destination.target }
 
   /// What an `http://` request may do under the rule's `tls`: go as it is, go over TLS instead, or not go.
-  mutating func checkPlaintext(under accessList: @autoclosure () -> AccessList) throws(Ending) {
+  mutating func checkPlaintext(under accessList: @autoclosure () -> AccessList) throws(Termination) {
     guard destination.scheme == .http, rule.tlsMode != .optional else { return }
-    guard destination.isUpgraded else { throw Ending(.plaintextRefused) }
+    guard destination.isUpgraded else { throw Termination(.plaintextRefused) }
     let server = destination.origin.server
     switch accessList().verdict(on: server, for: identity) {
     case .allowed(let secureRule), .tolerated(let secureRule): rule = secureRule
     case .notInAudience:
-      throw Ending(.notAllowed, cause: "the rule for port \(server.port) does not allow the identity")
+      throw Termination(.notAllowed, cause: "the rule for port \(server.port) does not allow the identity")
     case .denied, .unlisted, .portClosed: break
     }
   }

@@ -4,9 +4,9 @@ import SallyportWire
 
 /// The gateway's own answer to a request that it did not carry.
 struct Refusal {
-  private let ending: Ending
+  private let ending: Termination
 
-  init(_ ending: Ending) {
+  init(_ ending: Termination) {
     self.ending = ending
   }
 
@@ -35,7 +35,9 @@ struct Refusal {
   /// The error is RFC 9209's name, where that is not the outcome's own. A sentence gives the cause only where that
   /// tells the client nothing about the rules or the network.
   private var wording: (status: Int, error: String?, sentence: String)? {
-    let (denied, faulty, tls) = ("http_request_denied", "http_request_error", "tls_protocol_error")
+    let denied = "http_request_denied"
+    let faulty = "http_request_error"
+    let tls = "tls_protocol_error"
     let because = ending.cause.map { ": \($0)." } ?? "."
     return switch ending.outcome {
     case .badRequest: (400, faulty, "The gateway cannot forward this" + because)

@@ -6,7 +6,7 @@ import SallyportWire
 /// It does no I/O and decrypts nothing.
 final class TunnelInspector {
   struct Objection: Error, Equatable {
-    let ending: Ending
+    let ending: Termination
     /// Nil where TLS is not being spoken.
     let alert: TLSAlert?
   }
@@ -17,7 +17,7 @@ final class TunnelInspector {
   private struct Gate {
     var reader: HelloReader
     var held: [UInt8] = []
-    var isOpen: Bool = false
+    var isOpen = false
   }
 
   private(set) var serverHello: ServerHello?
@@ -25,13 +25,13 @@ final class TunnelInspector {
   /// What the ClientHello asks for, if that is not the target.
   private(set) var otherName: Host?
   /// Whether a side has started with something other than TLS.
-  private(set) var hasSeenPlaintext: Bool = false
+  private(set) var hasSeenPlaintext = false
   private var permit: Permit
   private var accessList: AccessList
   private var blocked: BlockedProtocols
-  private var client: Gate = Gate(reader: HelloReader(from: .client))
-  private var server: Gate = Gate(reader: HelloReader(from: .server))
-  private var hasClientHello: Bool = false
+  private var client = Gate(reader: HelloReader(from: .client))
+  private var server = Gate(reader: HelloReader(from: .server))
+  private var hasClientHello = false
 
   init(for permit: borrowing Permit, accessList: AccessList, blocked: BlockedProtocols) {
     self.permit = Permit(like: permit)
@@ -41,7 +41,8 @@ final class TunnelInspector {
 
   func adopt(_ permit: borrowing Permit, accessList: AccessList, blocked: BlockedProtocols) {
     self.permit = Permit(like: permit)
-    (self.accessList, self.blocked) = (accessList, blocked)
+    self.accessList = accessList
+    self.blocked = blocked
   }
 
   func isWatching(_ sender: HelloReader.Sender) -> Bool {
@@ -79,10 +80,12 @@ final class TunnelInspector {
 
   private func inspectServer(_ bytes: Bytes) throws(Objection) -> [UInt8] {
     server.held.append(bytes)
-    var (offset, hasJudged) = (0, false)
+    var offset = 0
+    var hasJudged = false
     while !server.isOpen, let finding = try Self.next(in: bytes, at: &offset, &server) {
       if finding == .otherProtocol { try refuseIfTLSIsRequired("server") }
-      (server.isOpen, hasJudged) = (true, true)
+      server.isOpen = true
+      hasJudged = true
       guard case .serverHello(let hello) = finding else { continue }
       serverHello = hello
       try judge(hello)
@@ -98,7 +101,7 @@ final class TunnelInspector {
   private func refuseIfTLSIsRequired(_ speaker: String) throws(Objection) {
     hasSeenPlaintext = true
     guard requiresTLS else { return }
-    throw Objection(ending: Ending(.plaintextRefused, cause: "the \(speaker) did not start with TLS"), alert: nil)
+    throw Objection(ending: Termination(.plaintextRefused, cause: "the \(speaker) did not start with TLS"), alert: nil)
   }
 
   private func judge(_ hello: ClientHello) throws(Objection) {
@@ -109,7 +112,7 @@ final class TunnelInspector {
         || accessList.permits(serverName: host, inTunnelTo: permit.target, for: permit.identity)
     else {
       let cause = "the ClientHello asks for \(host?.description ?? "a malformed name")"
-      throw Objection(ending: Ending(.sniMismatch, cause: cause), alert: .accessDenied)
+      throw Objection(ending: Termination(.sniMismatch, cause: cause), alert: .accessDenied)
     }
     if host != permit.target.host { otherName = host }
   }
@@ -117,10 +120,11 @@ final class TunnelInspector {
   private func judge(_ hello: ServerHello) throws(Objection) {
     guard let version = hello.version, !blocked.versions.contains(version) else {
       let cause = "the server chose \(hello.version?.description ?? "an unknown version")"
-      throw Objection(ending: Ending(.tlsProtocolBlocked, cause: cause), alert: .protocolVersion)
+      throw Objection(ending: Termination(.tlsProtocolBlocked, cause: cause), alert: .protocolVersion)
     }
     guard !hello.cipherSuite.usesRC4 else {
-      throw Objection(ending: Ending(.tlsCipherBlocked, cause: "the server chose RC4"), alert: .insufficientSecurity)
+      throw Objection(
+        ending: Termination(.tlsCipherBlocked, cause: "the server chose RC4"), alert: .insufficientSecurity)
     }
   }
 
@@ -132,7 +136,7 @@ final class TunnelInspector {
       if finding != nil || gate.held.count <= holdLimit { return finding }
     } catch {}
     throw Objection(
-      ending: Ending(.tlsProtocolError, cause: "a TLS hello is malformed or too large"), alert: .decodeError)
+      ending: Termination(.tlsProtocolError, cause: "a TLS hello is malformed or too large"), alert: .decodeError)
   }
 
   private static func release(_ gate: inout Gate) -> [UInt8] {

@@ -18,48 +18,55 @@ struct Activation: Decodable, Sendable {
   private let libraryVersion: String?
   private let csr: String
 
-  static func serve(_ call: Call, from address: IPAddress, on worker: Worker) throws(CallError) {
-    let (registrar, deployment, shared) = (try worker.shared.requiredRegistrar(), worker.deployment, worker.shared)
-    let (party, limit) = (Attempts.Party(address), worker.limits.failedActivations)
+  static func serve(_ call: LocalRequest, from address: IPAddress, on worker: Worker) throws(LocalRequestError) {
+    let registryWriter = try worker.shared.requiredRegistryWriter()
+    let snapshot = worker.snapshot
+    let shared = worker.shared
+    let party = DeviceRateLimits.Party(address)
+    let limit = worker.limits.failedActivations
     try shared.attempts.check(party, perMinute: limit)
     call.read(Activation.self) { activation in
-      registrar.write(answering: call) { change in
+      registryWriter.write(answering: call) { change in
         // Checked again where attempts come one at a time, so that guesses sent at once are no more.
         try shared.attempts.check(party, perMinute: limit)
         do {
-          return try activation.enrol(in: change, under: deployment, from: address)
+          return try activation.enrol(in: change, under: snapshot, from: address)
         } catch let error where !(error is RegistryError) {
           shared.attempts.count(party, perMinute: limit)
           guard let mismatch = error as? Mismatch else { throw error }
-          shared.diagnostics.sayOfPeer("an activation from \(address) failed: \(mismatch.cause)")
-          throw CallError(403, "The user, access key and app don't match a key that can be used.")
+          shared.diagnostics.logRateLimited("an activation from \(address) failed: \(mismatch.cause)")
+          throw LocalRequestError(403, "The user, access key and app don't match a key that can be used.")
         }
       }
     }
   }
 
-  private func enrol(in change: Change, under deployment: Deployment, from address: IPAddress) throws -> Enrolment {
-    let (user, app, request) = try (user.name(of: "user"), app.name(of: "app"), csr.certificateRequest())
+  private func enrol(in change: RegistryTransaction, under snapshot: ConfigurationSnapshot, from address: IPAddress)
+    throws -> Enrolment
+  {
+    let user = try user.name(of: "user")
+    let app = try app.name(of: "app")
+    let request = try csr.certificateRequest()
     let versions = try (appVersion?.version(of: "appVersion"), libraryVersion?.version(of: "libraryVersion"))
     let key = try usableKey(in: change, user: user, app: app)
-    var device = Device(newFor: key.user, groups: key.groups, app: app, at: change.time)
+    var device = RegisteredDevice(newFor: key.user, groups: key.groups, app: app, at: change.time)
     (device.appVersion, device.libraryVersion) = versions
-    let standing = deployment.authenticator.standing(of: device, isUserDisabled: try change.isDisabled(key.user))
-    if let objection = Ending(standing) {
+    let standing = snapshot.authenticator.standing(of: device, isUserDisabled: try change.isDisabled(key.user))
+    if let objection = Termination(standing) {
       guard case .outdated = standing else {
         throw Mismatch(cause: "the key \(key.id) is right, but \(objection.cause ?? "")")
       }
-      throw CallError(objection)
+      throw LocalRequestError(objection)
     }
     try change.useAccessKey(id: key.id, for: device.id)
     try change.audit(
       "device.activate", by: "device", subject: device.id,
       detail: "for \(key.user) with \(app), key \(key.id), from \(address)")
-    let settings = try deployment.registry()
+    let settings = try snapshot.registry()
     return try change.certify(device, for: request, by: settings.authority, lifetime: settings.certificateLifetime)
   }
 
-  private func usableKey(in change: Change, user: String, app: String) throws -> AccessKey {
+  private func usableKey(in change: RegistryTransaction, user: String, app: String) throws -> AccessKey {
     guard let key = try change.accessKey(TypedKey(typed: accessKey)) else {
       throw Mismatch(cause: "the key is unknown")
     }

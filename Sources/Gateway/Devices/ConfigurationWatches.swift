@@ -4,22 +4,24 @@ import SallyportWire
 
 /// The event streams on which one connection's device hears of changes to its view.
 final class ConfigurationWatches {
-  private static let limit: Int = 4
+  private static let limit = 4
 
   private var watches: [ConfigurationWatch] = []
-  private var isClosed: Bool = false
+  private var isClosed = false
 
-  func add(on stream: any IncomingStream, for certificate: DeviceCertificate, on worker: Worker) throws(CallError) {
+  func add(on stream: any IncomingStream, for certificate: DeviceCertificate, on worker: Worker)
+    throws(LocalRequestError)
+  {
     watches.removeAll { !$0.isOpen }
     guard watches.count < Self.limit else {
-      throw CallError(429, "A connection may watch at most \(Self.limit) times.")
+      throw LocalRequestError(429, "A connection may watch at most \(Self.limit) times.")
     }
     let watch = ConfigurationWatch(on: stream, for: certificate, on: worker)
     if isClosed { watch.end() } else { watches.append(watch) }
   }
 
   /// After a reload that may be every device's, so it waits its turn behind the traffic.
-  func refresh(through backlog: Backlog) {
+  func refresh(through backlog: DeferredJobs) {
     for watch in watches { backlog.add(for: watch, watch.refresh) }
   }
 
@@ -38,7 +40,9 @@ private final class ConfigurationWatch: StreamDelegate {
   private var lastSent: Digest?
 
   init(on stream: any IncomingStream, for certificate: DeviceCertificate, on worker: Worker) {
-    (self.stream, self.certificate, self.worker) = (stream, certificate, worker)
+    self.stream = stream
+    self.certificate = certificate
+    self.worker = worker
     stream.delegate = self
     stream.respond(.ofEventStream)
     send()
@@ -62,7 +66,7 @@ private final class ConfigurationWatch: StreamDelegate {
 
   private func send() {
     guard let admission = try? worker.authenticator.admission(of: certificate.id, from: certificate.authority),
-      let view = try? DeviceView(of: admission, showing: certificate, under: worker.deployment)
+      let view = try? DeviceView(of: admission, showing: certificate, under: worker.snapshot)
     else { return end() }
     let event = Array("event: configuration\ndata: ".utf8) + view.json + "\n\n".utf8
     let digest = Digest(of: event.span)

@@ -15,34 +15,38 @@ enum DeviceEndpoints {
     return request.scheme == .https && dialledHost != nil && request.target?.host == dialledHost
   }
 
-  static func serve(_ call: consuming Call, from caller: Caller) {
+  static func serve(_ call: consuming LocalRequest, from caller: DownstreamSession) {
     let party =
       caller.deviceCertificate.map { "the device \($0.id.quoted) at \(caller.address)" } ?? "\(caller.address)"
     // A later segment may be a channel's token.
-    let (name, diagnostics) = (
-      String(call.segments.dropFirst(2).first?.prefix(32) ?? ""), caller.worker.shared.diagnostics
-    )
-    call.onFailure = { diagnostics.sayOfPeer("a call of \(name.quoted) by \(party) got \($0.status): \($0.sentence)") }
+    let name = String(call.segments.dropFirst(2).first?.prefix(32) ?? "")
+    let diagnostics = caller.worker.shared.diagnostics
+    call.onFailure = {
+      diagnostics.logRateLimited("a call of \(name.quoted) by \(party) got \($0.status): \($0.sentence)")
+    }
     let logged = call
-    logged.answerFailure { () throws(CallError) in try route(logged, from: caller) }
+    logged.answerFailure { () throws(LocalRequestError) in try route(logged, from: caller) }
   }
 
-  private static func route(_ call: Call, from caller: Caller) throws(CallError) {
+  private static func route(_ call: LocalRequest, from caller: DownstreamSession) throws(LocalRequestError) {
     // A browser adds one of these to whatever a page makes it send, and no page may act as the device.
     guard !call.fields.contains(.origin), !call.fields.contains(.secFetchSite) else {
-      throw CallError(403, "A web page may not call the gateway.")
+      throw LocalRequestError(403, "A web page may not call the gateway.")
     }
-    func expect(_ method: Method) throws(CallError) {
+    func expect(_ method: Method) throws(LocalRequestError) {
       guard call.method != method else { return }
-      throw CallError(405, "This path takes \(method.name ?? "").", field: ("Allow", "\(method.name ?? "")"))
+      throw LocalRequestError(405, "This path takes \(method.name ?? "").", field: ("Allow", "\(method.name ?? "")"))
     }
-    func device(_ method: Method) throws(CallError) -> DeviceCall {
+    func device(_ method: Method) throws(LocalRequestError) -> DeviceRequest {
       try expect(method)
-      return try DeviceCall(call, from: caller)
+      return try DeviceRequest(call, from: caller)
     }
     var path = Array(call.segments.dropFirst(2))
     var token = ChannelToken("")
-    if path.count > 2, path.starts(with: ["push", "channels"]) { (token, path[2]) = (ChannelToken(path[2]), "*") }
+    if path.count > 2, path.starts(with: ["push", "channels"]) {
+      token = ChannelToken(path[2])
+      path[2] = "*"
+    }
     switch path.joined(separator: "/") {
     case "activate":
       try expect(.post)
@@ -50,8 +54,8 @@ enum DeviceEndpoints {
     case "routes":
       try expect(.get)
       let identity: Identity
-      do { identity = try caller.identityInGoodStanding(in: call.fields) } catch { throw CallError(error) }
-      call.answer(json: ["routes": caller.worker.deployment.signposts.entries(for: identity)])
+      do { identity = try caller.identityInGoodStanding(in: call.fields) } catch { throw LocalRequestError(error) }
+      call.answer(json: ["routes": caller.worker.snapshot.clientRoutes.entries(for: identity)])
     case "configuration": try device(.get).sendConfiguration()
     case "renew": try device(.post).renew()
     case "unlock": try device(.post).unlock()
@@ -61,14 +65,14 @@ enum DeviceEndpoints {
     case "push/channels/*": try device(.delete).channels().close(token)
     case "push/channels/*/events": try device(.get).channels().sendEvents(of: token)
     case "push/channels/*/ack": try device(.post).channels().acknowledge(in: token)
-    default: throw CallError(404, "The gateway has no such endpoint.")
+    default: throw LocalRequestError(404, "The gateway has no such endpoint.")
     }
   }
 }
 
-extension CallError {
+extension LocalRequestError {
   /// Names the outcome as a refused request does, so that a device has one way to tell.
-  init(_ ending: Ending) {
+  init(_ ending: Termination) {
     let (code, error) =
       ending.outcome == .registryUnavailable ? (503, "proxy_internal_error") : (403, "http_request_denied")
     let status = "sallyport; error=\(error); details=\"\(ending.outcome.rawValue)\""

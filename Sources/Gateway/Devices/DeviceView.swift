@@ -11,7 +11,9 @@ struct DeviceView: Encodable {
     let priority: Int
 
     init(_ member: Cluster.Member) {
-      (host, port, priority) = (member.host.description, member.port, member.priority)
+      host = member.host.description
+      port = member.port
+      priority = member.priority
     }
   }
 
@@ -42,16 +44,20 @@ struct DeviceView: Encodable {
   private var app: OwnApp?
   private var services: [Provider]?
   private var blockedProtocols: [String]?
-  private var routes: [Signposts.Entry]?
+  private var routes: [ClientRoutes.Entry]?
 
-  init(of admission: Admission, showing certificate: DeviceCertificate, under deployment: Deployment) throws(CallError)
+  init(of admission: AuthenticatedDevice, showing certificate: DeviceCertificate, under snapshot: ConfigurationSnapshot)
+    throws(LocalRequestError)
   {
-    let (settings, identity, entitlements) = (
-      try deployment.registry(), admission.identity, deployment.configuration.entitlements
-    )
+    let settings = try snapshot.registry()
+    let identity = admission.identity
+    let entitlements = snapshot.configuration.entitlements
     let hasExpired = Instant.unixTime >= certificate.expiry
-    (device, user, gatewayAuthorities) = (certificate.id, identity.user, settings.gatewayAuthorities)
-    (idleLock, offlineLock) = (settings.idleLock, settings.offlineLock)
+    device = certificate.id
+    user = identity.user
+    gatewayAuthorities = settings.gatewayAuthorities
+    idleLock = settings.idleLock
+    offlineLock = settings.offlineLock
     state =
       switch admission.standing {
       case .active: hasExpired ? "expired" : "active"
@@ -61,14 +67,12 @@ struct DeviceView: Encodable {
       case .userDisabled: "user_disabled"
       case .notEntitled, .outdated: "not_entitled"
       }
-    let isFromPresentAuthority = certificate.authority == deployment.deviceAuthority
+    let isFromPresentAuthority = certificate.authority == snapshot.deviceAuthority
     renewAfter = Timestamp(
       unixTime: isFromPresentAuthority
         ? certificate.expiry - settings.certificateLifetime / 2 : admission.device.activated)
-    (certificateExpires, renewBy) = (
-      Timestamp(unixTime: certificate.expiry),
-      Timestamp(unixTime: admission.device.end ?? certificate.expiry + settings.grace)
-    )
+    certificateExpires = Timestamp(unixTime: certificate.expiry)
+    renewBy = Timestamp(unixTime: admission.device.end ?? certificate.expiry + settings.grace)
     if case .outdated(let url) = admission.standing { updateUrl = url }
     guard admission.standing == .active, !hasExpired else { return }
 
@@ -80,7 +84,7 @@ struct DeviceView: Encodable {
     services = entitlements.apps(of: identity).flatMap { app in
       app.services.map { Provider(id: $0.id, version: $0.version, app: app.id, servers: app.servers.map(Server.init)) }
     }
-    routes = deployment.signposts.entries(for: identity)
-    blockedProtocols = deployment.configuration.blockedProtocols.versions.sorted().map(\.description)
+    routes = snapshot.clientRoutes.entries(for: identity)
+    blockedProtocols = snapshot.configuration.blockedProtocols.versions.sorted().map(\.description)
   }
 }

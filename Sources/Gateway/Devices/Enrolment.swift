@@ -8,13 +8,14 @@ struct Enrolment: Encodable, Sendable {
   let certificate: String
 }
 
-extension Change {
+extension RegistryTransaction {
   /// Saves the device, and gives it a certificate for the key in `request`.
-  func certify(_ device: Device, for request: CertificateRequest, by authority: Credential, lifetime: Int) throws
+  func certify(_ device: RegisteredDevice, for request: CertificateRequest, by authority: Credential, lifetime: Int)
+    throws
     -> Enrolment
   {
     guard authority.chain.allSatisfy({ time < $0.expiry }) else {
-      throw CallError(503, "The gateway's device CA has expired, so its administrator must replace it.")
+      throw LocalRequestError(503, "The gateway's device CA has expired, so its administrator must replace it.")
     }
     let template = CertificateTemplate(device: device.id, user: device.user, app: device.app, seconds: lifetime)
     let certificate = try template.issue(for: request, by: authority)
@@ -25,18 +26,20 @@ extension Change {
   }
 }
 
-extension Device {
+extension RegisteredDevice {
   init(newFor user: String, groups: [String], app: String, at time: Int) {
     self.init(id: randomText(count: 16), user: user, groups: groups, app: app, activated: time)
   }
 }
 
 extension String {
-  func certificateRequest() throws(CallError) -> CertificateRequest {
-    do { return try CertificateRequest(pem: self) } catch { throw CallError(400, "The csr can't be used: \(error).") }
+  func certificateRequest() throws(LocalRequestError) -> CertificateRequest {
+    do { return try CertificateRequest(pem: self) } catch {
+      throw LocalRequestError(400, "The csr can't be used: \(error).")
+    }
   }
 
-  func version(of what: String) throws(CallError) -> String {
+  func version(of what: String) throws(LocalRequestError) -> String {
     try printable(what, upTo: 64)
   }
 }

@@ -7,10 +7,10 @@ final class RegistryHealth: Sendable {
     case read, write
   }
 
-  private let diagnostics: Diagnostics
+  private let diagnostics: DiagnosticLog
   private let failing: Locked<Set<Operation>> = Locked([])
 
-  init(diagnostics: Diagnostics) {
+  init(diagnostics: DiagnosticLog) {
     self.diagnostics = diagnostics
   }
 
@@ -19,15 +19,15 @@ final class RegistryHealth: Sendable {
   func watching<Answer>(_ operation: Operation, _ body: () throws -> Answer) throws -> Answer {
     do {
       let answer = try body()
-      if failing.withLock({ $0.remove(operation) != nil && $0.isEmpty }) { diagnostics.say("the registry works again") }
+      if failing.withLock({ $0.remove(operation) != nil && $0.isEmpty }) { diagnostics.log("the registry works again") }
       return answer
     } catch let error as RegistryError {
-      if failing.withLock({ $0.insert(operation).inserted && $0.count == 1 }) { diagnostics.say(error.description) }
+      if failing.withLock({ $0.insert(operation).inserted && $0.count == 1 }) { diagnostics.log(error.description) }
       throw error
     }
   }
 
   func noteLapse() {
-    diagnostics.say("the registry has been away for registry.outage_limit, so this node admits nobody until it is back")
+    diagnostics.log("the registry has been away for registry.outage_limit, so this node admits nobody until it is back")
   }
 }

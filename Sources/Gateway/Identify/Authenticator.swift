@@ -6,16 +6,16 @@ import SallyportWire
 
 /// Turns the credentials that reach the gateway into identities.
 final class Authenticator: Sendable {
-  private let directory: Directory
+  private let directory: UserDirectory
   private let trust: ClientTrust
   private let entitlements: Entitlements
-  private let roster: Roster
+  private let registryCache: RegistryCache
 
-  init(_ configuration: Configuration, trust: ClientTrust, roster: Roster) {
+  init(_ configuration: Configuration, trust: ClientTrust, registryCache: RegistryCache) {
     directory = configuration.directory
     entitlements = configuration.entitlements
     self.trust = trust
-    self.roster = roster
+    self.registryCache = registryCache
   }
 
   /// The authority that verified a certificate decides its kind. Nil unless that is a device's.
@@ -24,22 +24,22 @@ final class Authenticator: Sendable {
     return DeviceCertificate(id: peer.userName, authority: authority, expiry: peer.expiry)
   }
 
-  func admission(of id: String, from authority: Digest) throws(Ending) -> Admission {
+  func admission(of id: String, from authority: Digest) throws(Termination) -> AuthenticatedDevice {
     guard trust.deviceAuthorityKeys.contains(authority) else {
-      throw Ending(.unauthenticated, cause: "the device's authority is no longer trusted")
+      throw Termination(.unauthenticated, cause: "the device's authority is no longer trusted")
     }
-    guard roster.isCurrent else { throw .registryUnavailable }
-    guard let (device, isUserDisabled) = roster.device(id) else {
-      throw Ending(.unauthenticated, cause: "the registry has no such device")
+    guard registryCache.isCurrent else { throw .registryUnavailable }
+    guard let (device, isUserDisabled) = registryCache.device(id) else {
+      throw Termination(.unauthenticated, cause: "the registry has no such device")
     }
     let identity = identity(of: device, proof: .device(authority: authority, groups: device.groups))
-    return Admission(
+    return AuthenticatedDevice(
       device: device, identity: identity,
-      standing: entitlements.standing(of: device, as: identity, isUserDisabled: isUserDisabled))
+      standing: entitlements.status(of: device, as: identity, isUserDisabled: isUserDisabled))
   }
 
-  func standing(of device: Device, isUserDisabled: Bool) -> Standing {
-    entitlements.standing(of: device, as: identity(of: device), isUserDisabled: isUserDisabled)
+  func standing(of device: RegisteredDevice, isUserDisabled: Bool) -> DeviceStatus {
+    entitlements.status(of: device, as: identity(of: device), isUserDisabled: isUserDisabled)
   }
 
   func identity(of peer: VerifiedPeer) -> Identity {
@@ -49,11 +49,11 @@ final class Authenticator: Sendable {
   }
 
   /// What the credential behind an identity stands for now.
-  func renewed(_ identity: Identity) throws(Ending) -> Identity {
+  func renewed(_ identity: Identity) throws(Termination) -> Identity {
     switch identity.proof {
     case .certificate(let named, let serials, let keys):
       if let objection = trust.objection(toUser: identity.user, serials: serials, keys: keys) {
-        throw Ending(.unauthenticated, cause: "the certificate of \(identity.user) \(objection)")
+        throw Termination(.unauthenticated, cause: "the certificate of \(identity.user) \(objection)")
       }
       let groups = trust.permittedGroups(named, ofUser: identity.user, keys: keys)
       return directory.addingGroups(
@@ -62,11 +62,11 @@ final class Authenticator: Sendable {
       if let owner = directory.identity(forToken: digest), owner.user == identity.user { return owner }
     case .device(let authority, _):
       let admission = try admission(of: identity.device ?? "", from: authority)
-      if let objection = Ending(admission.standing) { throw objection }
+      if let objection = Termination(admission.standing) { throw objection }
       return admission.identity
     case nil: break
     }
-    throw Ending(.unauthenticated, cause: "the token of \(identity.user) is no longer listed")
+    throw Termination(.unauthenticated, cause: "the token of \(identity.user) is no longer listed")
   }
 
   /// The owner of the token in Proxy-Authorization: a Bearer token, or the password of Basic.
@@ -80,7 +80,7 @@ final class Authenticator: Sendable {
   }
 
   /// A device's live tunnels follow its row and not its certificate, so it expires only if the device itself ends.
-  func identity(of device: Device, proof: Identity.Proof? = nil) -> Identity {
+  func identity(of device: RegisteredDevice, proof: Identity.Proof? = nil) -> Identity {
     directory.addingGroups(
       to: Identity(
         user: device.user, groups: device.groups, device: device.id, app: device.app, expiry: device.end, proof: proof))
@@ -94,7 +94,8 @@ final class Authenticator: Sendable {
 extension Fields {
   /// What follows the scheme in an authorization value, if it has that scheme (RFC 9110 §11.4).
   func credentials(at value: Range<Int>, scheme: StaticString) -> Range<Int>? {
-    let (text, length) = (self[value], scheme.utf8CodeUnitCount)
+    let text = self[value]
+    let length = scheme.utf8CodeUnitCount
     guard text.starts(ignoringCaseWith: scheme), text.count > length, text[length].isBlank else { return nil }
     return value.suffix(text.trimming(length..<text.count).count)
   }

@@ -14,7 +14,7 @@ final class Reloader: @unchecked Sendable {
 
   typealias Completion = (Result<Report, StartupError>) -> Void
 
-  private(set) var deployment: Deployment
+  private(set) var snapshot: ConfigurationSnapshot
   private(set) var counts: [String: Int] = ["ok": 0, "failed": 0]
   /// Of the last reload.
   private(set) var failure: StartupError?
@@ -25,17 +25,22 @@ final class Reloader: @unchecked Sendable {
   private let path: String
   private let listeners: [SocketAddress]
   private let workers: Workers
-  private let shared: Shared
+  private let shared: SharedState
   private let fixedAtStart: KeyValuePairs<String, AnyHashable>
   private var running: [Completion] = []
   /// Those that ask during a reload get the next one, since the file may have changed after it was read.
   private var waiting: [Completion] = []
 
-  init(of path: String, from deployment: Deployment, listeners: [SocketAddress], workers: Workers, shared: Shared) {
-    (self.path, self.deployment, self.listeners, self.workers, self.shared) = (
-      path, deployment, listeners, workers, shared
-    )
-    fixedAtStart = deployment.configuration.settingsFixedAtStart
+  init(
+    of path: String, from snapshot: ConfigurationSnapshot, listeners: [SocketAddress], workers: Workers,
+    shared: SharedState
+  ) {
+    self.path = path
+    self.snapshot = snapshot
+    self.listeners = listeners
+    self.workers = workers
+    self.shared = shared
+    fixedAtStart = snapshot.configuration.settingsFixedAtStart
   }
 
   func reload(completion: @escaping Completion = { _ in }) {
@@ -45,20 +50,21 @@ final class Reloader: @unchecked Sendable {
 
   /// For rotation. Opening can block, as on a network file system.
   func reopenLog() {
-    try? startThread { [shared, destination = deployment.configuration.log.transactions] in
+    try? startThread { [shared, destination = snapshot.configuration.log.transactions] in
       do throws(StartupError) {
         shared.transactionLog.redirect(to: try LogFile(destination))
       } catch {
-        shared.diagnostics.say("the old log stays open: \(error)")
+        shared.diagnostics.log("the old log stays open: \(error)")
       }
     }
   }
 
   private func startNext() {
-    (running, waiting) = (waiting, [])
+    running = waiting
+    waiting = []
     onStart()
     do {
-      try startThread { [self, destination = deployment.configuration.log.transactions] in
+      try startThread { [self, destination = snapshot.configuration.log.transactions] in
         let result = Result { try load() }
         // A rotation must not wait for somebody to mend the file.
         if case .failure = result, let file = try? LogFile(destination) { shared.transactionLog.redirect(to: file) }
@@ -69,20 +75,20 @@ final class Reloader: @unchecked Sendable {
     }
   }
 
-  private func load() throws -> Deployment {
-    let deployment = try Deployment(Configuration.load(path: path), listeners: listeners, shared: shared)
-    let destination = deployment.configuration.log.transactions
+  private func load() throws -> ConfigurationSnapshot {
+    let snapshot = try ConfigurationSnapshot(Configuration.load(path: path), listeners: listeners, shared: shared)
+    let destination = snapshot.configuration.log.transactions
     // Lines that the workers still hold for a log that is switched off belong in the old one.
     if destination != .discarded { shared.transactionLog.redirect(to: try LogFile(destination)) }
-    return deployment
+    return snapshot
   }
 
-  private func apply(_ result: Result<Deployment, any Error>) {
+  private func apply(_ result: Result<ConfigurationSnapshot, any Error>) {
     switch result {
     case .failure(let error): finish(.failure(StartupError(description: "\(error)")))
     case .success(let fresh):
-      let earlier = deployment
-      deployment = fresh
+      let earlier = snapshot
+      snapshot = fresh
       let changed = zip(fixedAtStart, fresh.configuration.settingsFixedAtStart).filter { $0.value != $1.value }
       workers.ask {
         $0.adopt(fresh)
@@ -97,13 +103,14 @@ final class Reloader: @unchecked Sendable {
   private func finish(_ result: Result<Report, StartupError>) {
     switch result {
     case .success(let report):
-      (failure, loadedAt) = (nil, .now)
-      for warning in report.warnings { shared.diagnostics.say("warning: \(warning)") }
-      for key in report.needsRestart { shared.diagnostics.say("the new \(key) needs a restart or an upgrade") }
-      shared.diagnostics.say("reloaded \(path)")
+      failure = nil
+      loadedAt = .now
+      for warning in report.warnings { shared.diagnostics.log("warning: \(warning)") }
+      for key in report.needsRestart { shared.diagnostics.log("the new \(key) needs a restart or an upgrade") }
+      shared.diagnostics.log("reloaded \(path)")
     case .failure(let error):
       failure = error
-      shared.diagnostics.say("the reload failed, and the old configuration keeps serving: \(error)")
+      shared.diagnostics.log("the reload failed, and the old configuration keeps serving: \(error)")
     }
     counts[failure == nil ? "ok" : "failed", default: 0] += 1
     onEnd(result)

@@ -17,7 +17,7 @@ struct Workers: Sendable {
     _ question: @escaping @Sendable (Worker, _ reply: @escaping @Sendable (Answer) -> Void) -> Void,
     completion: @escaping ([Answer]) -> Void
   ) {
-    let survey = Survey(expecting: all.count) { (answers: [Answer]) in
+    let survey = WorkerQuery(expecting: all.count) { (answers: [Answer]) in
       completion(answers)
       // A worker writes again to storage that nobody else holds, and that check orders no memory. So each holds the
       // answers until it has heard that they have been read.
@@ -30,7 +30,7 @@ struct Workers: Sendable {
 }
 
 /// The answers to one question, gathered on the main loop.
-private final class Survey<Answer>: @unchecked Sendable {
+private final class WorkerQuery<Answer>: @unchecked Sendable {
   private let expectedCount: Int
   /// Let go of when it is called, since a worker may be the last to hold the survey.
   private var completion: (([Answer]) -> Void)?

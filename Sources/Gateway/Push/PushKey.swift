@@ -15,9 +15,14 @@ struct PushKey: Hashable, Sendable {
 
   /// For the resource that `resource` names, as asked for by the same caller as `request`.
   init(for resource: borrowing RequestHead, likeRequest request: ForwardedRequest) {
-    let (identity, fields) = (request.permit.identity, request.request.fields)
-    (method, origin, path) = (resource.method, request.origin, Array(resource.path))
-    (user, device, app) = (identity.user, identity.device, identity.app)
+    let identity = request.permit.identity
+    let fields = request.request.fields
+    method = resource.method
+    origin = request.origin
+    path = Array(resource.path)
+    user = identity.user
+    device = identity.device
+    app = identity.app
     cookies = fields.values(.cookie).map { Array(fields[$0]) }
     authorizations = fields.values(.authorization).map { Array(fields[$0]) }
   }

@@ -10,15 +10,15 @@ final class PushReader: OutgoingStream, @unchecked Sendable {
 
   var delegate: (any StreamDelegate)?
   var responseDelegate: (any ResponseDelegate)?
-  private(set) var wireCounts: ByteCounts = ByteCounts()
+  private(set) var wireCounts = ByteCounts()
   let connectionDetails: ConnectionDetails
 
   private let loop: EventLoop
   private let store: PushStore
   private let requestFields: Fields
   private var push: StoredPush?
-  private var hasHead: Bool = false
-  private var isPaused: Bool = false
+  private var hasHead = false
+  private var isPaused = false
 
   /// The reader of a push that may answer this request. One that may change the resource drops its pushes instead.
   static func claim(for forwarded: ForwardedRequest) -> PushReader? {
@@ -72,7 +72,8 @@ final class PushReader: OutgoingStream, @unchecked Sendable {
   }
 
   func close() {
-    (delegate, responseDelegate) = (nil, nil)
+    delegate = nil
+    responseDelegate = nil
     if let push = push.take() { store.release(push) }
   }
 

@@ -5,11 +5,11 @@ import Synchronization
 /// Pushes that their device could not take, kept for its next request on whichever worker. Each is used once.
 final class PushStore: Sendable {
   struct Statistics {
-    var received: Int = 0
-    var relayed: Int = 0
-    var used: Int = 0
-    var wasted: Int = 0
-    var storedBytes: Int = 0
+    var received = 0
+    var relayed = 0
+    var used = 0
+    var wasted = 0
+    var storedBytes = 0
   }
 
   enum Reading {
@@ -23,15 +23,15 @@ final class PushStore: Sendable {
     var byKey: [PushKey: StoredPush] = [:]
     var bySerial: [Int: StoredPush] = [:]
     var serials: Range<Int> = 0..<0
-    var statistics: Statistics = Statistics()
+    var statistics = Statistics()
   }
 
   /// A push that a request waits for is streamed, with back-pressure from this much on, rather than held to the limit.
-  private static let streamingBuffer: Int = 256 << 10
+  private static let streamingBuffer = 256 << 10
 
   private let capacity: Int
   private let entryLimit: Int
-  private let contents: Locked<Contents> = Locked(Contents())
+  private let contents = Locked(Contents())
   private let hasOffers: Atomic<Bool> = Atomic(false)
 
   init(capacity: Int, entryLimit: Int) {
@@ -56,7 +56,8 @@ final class PushStore: Sendable {
       if let earlier = contents.byKey[push.key] { discard(earlier, from: &contents) }
       push.serial = contents.serials.upperBound
       contents.serials = contents.serials.lowerBound..<push.serial + 1
-      (contents.byKey[push.key], contents.bySerial[push.serial]) = (push, push)
+      contents.byKey[push.key] = push
+      contents.bySerial[push.serial] = push
       contents.statistics.storedBytes += push.byteCount
       return true
     }
@@ -158,7 +159,8 @@ final class PushStore: Sendable {
   }
 
   private func withdraw(_ push: StoredPush, from contents: inout Contents) {
-    (contents.byKey[push.key], contents.bySerial[push.serial]) = (nil, nil)
+    contents.byKey[push.key] = nil
+    contents.bySerial[push.serial] = nil
     while let first = contents.serials.first, contents.bySerial[first] == nil { contents.serials.removeFirst() }
   }
 

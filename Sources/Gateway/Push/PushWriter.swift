@@ -5,27 +5,28 @@ import SallyportWire
 
 /// Stands in for a device that takes no pushes: what is sent to it goes into the store. It also keeps the entry's time.
 /// It lives on one loop, and others reach it only by posting there.
-final class PushWriter: IncomingStream, AlarmOwner, @unchecked Sendable {
+final class PushWriter: IncomingStream, TimerDelegate, @unchecked Sendable {
   var delegate: (any StreamDelegate)?
 
   private let loop: EventLoop
   private let store: PushStore
   private var push: StoredPush?
-  private var alarm: Alarm = Alarm()
-  private var announcedLength: Int = 0
-  private var receivedLength: Int = 0
-  private var hasFinished: Bool = false
+  private var timer = Timer()
+  private var announcedLength = 0
+  private var receivedLength = 0
+  private var hasFinished = false
 
   /// Nil if the store has no room.
   init?(for promise: borrowing RequestHead, from connection: ConnectionDetails, causedBy cause: ForwardedRequest) {
-    (loop, store) = (cause.worker.loop, cause.worker.shared.pushStore)
+    loop = cause.worker.loop
+    store = cause.worker.shared.pushStore
     let push = StoredPush(PushKey(for: promise, likeRequest: cause), promise: promise.fields, connection: connection) {
       [loop] in
       loop.post { self.wake() }
     }
     guard store.offer(push) else { return nil }
     self.push = push
-    alarm.set(after: cause.worker.timeouts.push, for: self, on: loop)
+    timer.set(after: cause.worker.timeouts.push, for: self, on: loop)
   }
 
   var isWritable: Bool { push.map { store.state(of: $0).hasRoom } ?? false }
@@ -55,7 +56,7 @@ final class PushWriter: IncomingStream, AlarmOwner, @unchecked Sendable {
   func pauseReading() {}
   func resumeReading() {}
 
-  func alarmRang() {
+  func timerFired() {
     if let push { store.discard(push, onlyIfOffered: true) }
   }
 
@@ -69,7 +70,7 @@ final class PushWriter: IncomingStream, AlarmOwner, @unchecked Sendable {
     if hasRoom { delegate?.streamBecameWritable() }
     guard state == .gone else { return }
     self.push = nil
-    alarm.cancel(on: loop)
+    timer.cancel(on: loop)
     delegate?.streamFailed(.reset)
   }
 }

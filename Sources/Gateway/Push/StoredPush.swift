@@ -19,15 +19,15 @@ final class StoredPush: @unchecked Sendable {
   }
 
   /// What an entry costs beside its text, which also bounds how many there can be.
-  private static let overhead: Int = 1024
-  private static let chunkSize: Int = 16 << 10
+  private static let overhead = 1024
+  private static let chunkSize = 16 << 10
 
   let key: PushKey
   let promise: Fields
   let connection: ConnectionDetails
   let wakeWriter: @Sendable () -> Void
 
-  var serial: Int = 0
+  var serial = 0
   var state: State = .offered
   /// Set from a request's claim on, which may be before the head has shown whether it fits.
   var wakeReader: (@Sendable () -> Void)?
@@ -62,7 +62,9 @@ final class StoredPush: @unchecked Sendable {
   }
 
   func empty() {
-    (pieces, byteCount, state) = ([], 0, .gone)
+    pieces = []
+    byteCount = 0
+    state = .gone
   }
 }
 

@@ -8,7 +8,7 @@ struct Counters: Sendable {
   var refusedConnections: [String: Int] = [:]
   var cutConnections: [String: Int] = [:]
   /// How long a job that was posted to the loop waited for its turn.
-  var loopLag: Histogram = Histogram()
+  var loopLag = Histogram()
 
   mutating func add(_ other: Counters) {
     for (rule, statistics) in other.rules { rules[rule, default: RuleStatistics()].add(statistics) }

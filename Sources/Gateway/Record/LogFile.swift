@@ -9,12 +9,14 @@ final class LogFile: @unchecked Sendable {
   private let isOwned: Bool
   /// During an upgrade two processes write here. A file keeps each of their writes whole, a pipe only the small ones.
   private let largestWrite: Int
-  private var isInsideLine: Bool = false
+  private var isInsideLine = false
 
   init(descriptor: Int32, isOwned: Bool = false) {
     var status = stat()
     let isRegular = fstat(descriptor, &status) == 0 && status.st_mode & S_IFMT == S_IFREG
-    (self.descriptor, self.isOwned, largestWrite) = (descriptor, isOwned, isRegular ? .max : Int(PIPE_BUF))
+    self.descriptor = descriptor
+    self.isOwned = isOwned
+    largestWrite = isRegular ? .max : Int(PIPE_BUF)
   }
 
   /// Workers make no lines for a log that is discarded, so that needs no destination of its own.

@@ -9,8 +9,8 @@ final class LogWriter: @unchecked Sendable {
     /// Each goes to the file that was current when it was queued.
     var batches: [(lines: [UInt8], file: LogFile)] = []
     /// Includes what is being written.
-    var byteCount: Int = 0
-    var droppedLines: Int = 0
+    var byteCount = 0
+    var droppedLines = 0
   }
 
   private let bufferLimit: Int
@@ -54,7 +54,7 @@ final class LogWriter: @unchecked Sendable {
   }
 
   private func run() {
-    giveWayToOtherThreads()
+    useBatchScheduling()
     var isFailing = false
     while true {
       sem_wait(hasWork)

@@ -4,31 +4,31 @@ import SallyportTransport
 import SallyportWire
 
 /// Where every task of one worker ends: in the counters, among the recent records and in the log.
-final class Recorder: AlarmOwner {
-  private static let batchSize: Int = 64 << 10
-  private static let spareLimit: Int = 1024
+final class Recorder: TimerDelegate {
+  private static let batchSize = 64 << 10
+  private static let spareLimit = 1024
   private static let batchAge: Interval = .milliseconds(50)
 
   /// Without the rules' statistics, which are in their tallies.
-  var counters: Counters = Counters()
+  var counters = Counters()
   /// A ring, in no useful order.
-  @exclusivity(unchecked) private(set) var recent: [Record] = []
+  @exclusivity(unchecked) private(set) var recent: [TaskRecord] = []
 
-  var isLogging: Bool = false
+  var isLogging = false
 
   private let loop: EventLoop
   private let log: LogWriter
   let recentLimit: Int
-  private var oldestRecent: Int = 0
+  private var oldestRecent = 0
   /// Those that have dropped out of the ring.
-  @exclusivity(unchecked) private var spares: [Record] = []
-  private var tallies: [String: Tally] = [:]
-  private var forgotten: RuleStatistics = RuleStatistics()
-  @exclusivity(unchecked) private var ids: TaskID.Generator = TaskID.Generator()
+  @exclusivity(unchecked) private var spares: [TaskRecord] = []
+  private var tallies: [String: RuleCounter] = [:]
+  private var forgotten = RuleStatistics()
+  @exclusivity(unchecked) private var ids = TaskID.Generator()
   private var wallClock: (offset: Int, validUntil: Instant) = (0, Instant(nanoseconds: 0))
-  @exclusivity(unchecked) private var encoder: RecordEncoder = RecordEncoder(nameOfCipherSuite: \.name)
+  @exclusivity(unchecked) private var encoder = RecordEncoder(nameOfCipherSuite: \.name)
   @exclusivity(unchecked) private var batch: ByteQueue
-  private var alarm: Alarm = Alarm()
+  private var timer = Timer()
 
   init(log: LogWriter, recentLimit: Int, on loop: EventLoop) {
     self.loop = loop
@@ -56,8 +56,8 @@ final class Recorder: AlarmOwner {
     }
   }
 
-  func tally(for rule: String) -> Tally {
-    let tally = tallies[rule] ?? Tally(rule: rule)
+  func tally(for rule: String) -> RuleCounter {
+    let tally = tallies[rule] ?? RuleCounter(rule: rule)
     tallies[rule] = tally
     return tally
   }
@@ -67,17 +67,19 @@ final class Recorder: AlarmOwner {
     (instant.nanoseconds + wallClock.offset) / 1_000_000_000
   }
 
-  func newRecord(_ kind: TaskMetrics.Kind, start: Instant) -> Record {
+  func newRecord(_ kind: TaskMetrics.Kind, start: Instant) -> TaskRecord {
     if start > wallClock.validUntil { wallClock = (Instant.wallClockOffset, start + .seconds(1)) }
     guard var spare = spares.popLast(), isKnownUniquelyReferenced(&spare) else {
-      return Record(TaskMetrics(id: ids.next(), kind: kind, start: start, wallClockOffset: wallClock.offset))
+      return TaskRecord(TaskMetrics(id: ids.next(), kind: kind, start: start, wallClockOffset: wallClock.offset))
     }
     spare.task.restart(id: ids.next(), kind: kind, start: start, wallClockOffset: wallClock.offset)
     return spare
   }
 
-  func finish(_ record: Record, _ ending: Ending) {
-    (record.task.outcome, record.task.cause, record.task.end) = (ending.outcome, ending.cause, .now)
+  func finish(_ record: TaskRecord, _ ending: Termination) {
+    record.task.outcome = ending.outcome
+    record.task.cause = ending.cause
+    record.task.end = .now
     countAndLog(&record.task, in: record.tally.take() ?? tally(for: "none"))
     guard recent.count == recentLimit else { return recent.append(record) }
     var replaced = record
@@ -91,18 +93,18 @@ final class Recorder: AlarmOwner {
     batch.removeAll()
   }
 
-  func alarmRang() {
+  func timerFired() {
     flushLog()
   }
 
   /// It changes nothing in `task`, but an object's property that is only lent gets copied, reference counts and all.
-  @inline(never) private func countAndLog(_ task: inout TaskMetrics, in tally: Tally) {
+  @inline(never) private func countAndLog(_ task: inout TaskMetrics, in tally: RuleCounter) {
     tally.statistics.add(task)
     if isLogging { addToBatch(task) }
   }
 
   private func addToBatch(_ record: borrowing TaskMetrics) {
-    if batch.isEmpty { alarm.set(after: Self.batchAge, for: self, on: loop) }
+    if batch.isEmpty { timer.set(after: Self.batchAge, for: self, on: loop) }
     encoder.encode(record, into: &batch)
     batch.append("\n")
     if batch.count >= Self.batchSize { flushLog() }

@@ -6,10 +6,10 @@ import SallyportWire
 final class ServerHistory {
   struct Summary: Sendable {
     var rule: String?
-    var answers: Int = 0
-    var failures: Int = 0
+    var answers = 0
+    var failures = 0
     var lastAnswer: Instant?
-    var lastFailure: (ending: Ending, at: Instant)?
+    var lastFailure: (ending: Termination, at: Instant)?
     /// In the order of `TLSVersion.allCases`.
     var versions: InlineArray<5, (count: Int, lastSeen: Instant)> = .init(repeating: (0, Instant(nanoseconds: 0)))
 
@@ -17,25 +17,27 @@ final class ServerHistory {
 
     mutating func add(_ other: Summary) {
       if other.lastUse > lastUse { rule = other.rule }
-      (answers, failures) = (answers + other.answers, failures + other.failures)
+      answers = answers + other.answers
+      failures = failures + other.failures
       lastAnswer = [lastAnswer, other.lastAnswer].compactMap(\.self).max()
       lastFailure = [lastFailure, other.lastFailure].compactMap(\.self).max { $0.at < $1.at }
       for rank in versions.indices {
-        let (mine, theirs) = (versions[rank], other.versions[rank])
+        let mine = versions[rank]
+        let theirs = other.versions[rank]
         versions[rank] = (mine.count + theirs.count, max(mine.lastSeen, theirs.lastSeen))
       }
     }
   }
 
-  @exclusivity(unchecked) fileprivate(set) var summary: Summary = Summary()
-  fileprivate var isListed: Bool = true
+  @exclusivity(unchecked) fileprivate(set) var summary = Summary()
+  fileprivate var isListed = true
 
   func noteAnswer(at time: Instant) {
     summary.answers += 1
     summary.lastAnswer = time
   }
 
-  func note(_ failure: Ending) {
+  func note(_ failure: Termination) {
     summary.failures += 1
     summary.lastFailure = (failure, .now)
   }
@@ -48,7 +50,7 @@ final class ServerHistory {
 /// The servers that one worker has lately been let through to.
 final class ServerHistories {
   /// Under a wildcard, clients choose the names.
-  private static let limit: Int = 4096
+  private static let limit = 4096
 
   private var histories: [Endpoint: ServerHistory] = [:]
 
@@ -59,7 +61,9 @@ final class ServerHistories {
     if histories.count >= Self.limit { forgetOlderHalf() }
     let server = destination.origin.server
     let history = histories[server] ?? ServerHistory()
-    (histories[server], destination.history, history.summary.rule) = (history, history, destination.tally?.rule)
+    histories[server] = history
+    destination.history = history
+    history.summary.rule = destination.tally?.rule
     return history
   }
 
@@ -67,7 +71,8 @@ final class ServerHistories {
     for (server, history) in histories.sorted(by: { $0.value.summary.lastUse < $1.value.summary.lastUse })
       .prefix(Self.limit / 2)
     {
-      (histories[server], history.isListed) = (nil, false)
+      histories[server] = nil
+      history.isListed = false
     }
   }
 }

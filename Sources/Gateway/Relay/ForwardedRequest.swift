@@ -6,8 +6,8 @@ import SallyportWire
 /// An `http://` or `https://` request that the gateway makes on a device's behalf.
 final class ForwardedRequest: Transaction, ResponseDelegate {
   /// Interim responses are not flow-controlled, so together they get a budget in bytes, with a least charge for each.
-  private static let interimBudget: Int = 256 << 10
-  private static let leastInterimCharge: Int = 256
+  private static let interimBudget = 256 << 10
+  private static let leastInterimCharge = 256
 
   /// As it is sent to the server.
   let request: RequestHead
@@ -19,21 +19,24 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
   /// Set until the body of a request that offers an upgrade has ended. That end is not yet the upload's.
   private var isSendingBodyBeforeSwitch: Bool
   /// Nil once the response has begun.
-  @exclusivity(unchecked) private var replay: Replay? = Replay()
+  @exclusivity(unchecked) private var replay: RetryBuffer? = RetryBuffer()
   /// What tells the server who is calling, in the present attempt.
   private var signOnField: (name: StaticString, value: String)?
-  private var negotiation: Negotiation?
+  private var negotiation: KerberosNegotiation?
   private var server: (any OutgoingStream)?
   /// Whether a server that has answered in full still wants the rest of the request.
-  private var outlivesResponse: Bool = false
-  private var isTimingServer: Bool = false
+  private var outlivesResponse = false
+  private var isTimingServer = false
   private var interimBudget: Int = ForwardedRequest.interimBudget
 
   init(
-    _ request: consuming RequestHead, _ permit: consuming Permit, from caller: Caller, device: any IncomingStream,
-    record: Record
+    _ request: consuming RequestHead, _ permit: consuming Permit, from caller: DownstreamSession,
+    device: any IncomingStream,
+    record: TaskRecord
   ) {
-    (deviceProtocol, awaitsSwitch, reportsTiming) = (caller.httpProtocol, request.upgrade != nil, request.asksForTiming)
+    deviceProtocol = caller.httpProtocol
+    awaitsSwitch = request.upgrade != nil
+    reportsTiming = request.asksForTiming
     reportsHTTP1Details = request.fields.restoreSpellings() && deviceProtocol == .h2
     isSendingBodyBeforeSwitch = awaitsSwitch && request.hasBody
     if permit.destination.isUpgraded { request.address(to: permit.destination.origin) }
@@ -107,7 +110,7 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
 
   private func negotiate() {
     do {
-      let negotiation = try Negotiation(for: permit, on: worker)
+      let negotiation = try KerberosNegotiation(for: permit, on: worker)
       self.negotiation = negotiation
       negotiation.fetchTicket { [self] failure in
         if let failure { end(failure) } else { startAttempt() }
@@ -120,7 +123,7 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
   // MARK: The request
 
   override var route: Route {
-    var route = worker.deployment.routes.request(to: origin, under: permit.rule, switchesProtocols: awaitsSwitch)
+    var route = worker.snapshot.routes.request(to: origin, under: permit.rule, switchesProtocols: awaitsSwitch)
     if worker.http1OnlyServers.expiry(of: origin.server) != nil { route.httpProtocol = .http1 }
     return route
   }
@@ -205,9 +208,9 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
     return metrics.isReusedConnection || itinerary?.leaveMember() == true
   }
 
-  override var successfulEnding: Ending {
+  override var successfulEnding: Termination {
     guard server?.mayBeCutShort == true, metrics.status != 101 else { return super.successfulEnding }
-    return Ending(.ok, cause: StreamFailure.mayBeCutShort)
+    return Termination(.ok, cause: StreamFailure.mayBeCutShort)
   }
 
   // MARK: The response
@@ -239,20 +242,23 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
   }
 
   func received(promise: consuming RequestHead, on stream: any OutgoingStream) {
-    Push.receive(promise, on: stream, causedBy: self)
+    PushTransaction.receive(promise, on: stream, causedBy: self)
   }
 
-  private func objection(to head: borrowing ResponseHead) -> Ending? {
+  private func objection(to head: borrowing ResponseHead) -> Termination? {
     if head.isInterim { interimBudget -= max(Self.leastInterimCharge, head.fields.byteCount) }
-    if interimBudget < 0 { return Ending(.httpProtocolError, cause: "the server sends interim responses without end") }
+    if interimBudget < 0 {
+      return Termination(.httpProtocolError, cause: "the server sends interim responses without end")
+    }
     if head.status == 407 {
       let isFromParent = route.parent != nil && !route.tunnelsThroughParent
       return isFromParent
-        ? Ending(.refusedByParent(407)) : Ending(.httpProtocolError, cause: "the server asked for proxy credentials")
+        ? Termination(.refusedByParent(407))
+        : Termination(.httpProtocolError, cause: "the server asked for proxy credentials")
     }
     // On HTTP/2, any 2xx would tell the device that the switch was made.
     guard awaitsSwitch, deviceProtocol == .h2, head.isSuccess else { return nil }
-    return Ending(.httpProtocolError, cause: "the server did not switch protocols")
+    return Termination(.httpProtocolError, cause: "the server did not switch protocols")
   }
 
   // MARK: Time
@@ -264,15 +270,15 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
 
   private func restartClock() {
     isTimingServer = isServersTurn
-    setAlarm(after: isTimingServer ? worker.timeouts.response : worker.timeouts.idle)
+    setTimer(after: isTimingServer ? worker.timeouts.response : worker.timeouts.idle)
   }
 
-  override func alarmRang() {
-    guard isTimingServer else { return end(Ending(.idleTimeout)) }
+  override func timerFired() {
+    guard isTimingServer else { return end(Termination(.idleTimeout)) }
     // The server has caught up with the upload since, so it is the device that pauses.
     guard isServersTurn else { return restartClock() }
     itinerary?.leaveMember()
-    end(Ending(.httpResponseTimeout))
+    end(Termination(.httpResponseTimeout))
   }
 
   // MARK: A new configuration
@@ -281,16 +287,18 @@ final class ForwardedRequest: Transaction, ResponseDelegate {
   override var verifiedParent: VerifiedServer? { server?.verifiedParent }
 
   /// The head was written for the old origin, so it can't be sent to another. One that is under way over TLS may end.
-  override func carryOver(to renewed: borrowing Permit) throws(Ending) {
+  override func carryOver(to renewed: borrowing Permit) throws(Termination) {
     // A ticket may travel only on a route that was pinned for its user.
     if renewed.rule.signOn == .kerberos, itinerary?.route.owner == nil || renewed.identity.user != permit.identity.user
     {
-      guard server != nil else { throw Ending(.notAllowed, cause: "the request must now be signed on differently") }
+      guard server != nil else {
+        throw Termination(.notAllowed, cause: "the request must now be signed on differently")
+      }
       replay = nil
     }
     guard renewed.destination.origin != origin else { return }
     guard server != nil, metrics.connection?.tlsVersion != nil else {
-      throw Ending(.plaintextRefused, cause: "the rule's tls has changed")
+      throw Termination(.plaintextRefused, cause: "the rule's tls has changed")
     }
     replay = nil
   }

@@ -6,8 +6,8 @@ import SallyportWire
 final class Pipe: StreamDelegate {
   let source: any Stream
   /// Bytes passed to the present sink.
-  private(set) var byteCount: Int = 0
-  private(set) var isFinished: Bool = false
+  private(set) var byteCount = 0
+  private(set) var isFinished = false
 
   private var sink: (any Stream)?
   private var owner: Transaction?
@@ -25,7 +25,8 @@ final class Pipe: StreamDelegate {
 
   /// Without a sink, the source waits.
   func connect(to sink: (any Stream)?) {
-    (self.sink, byteCount) = (sink, 0)
+    self.sink = sink
+    byteCount = 0
     guard sink != nil else { return source.pauseReading() }
     if !isFinished { throttle?.charge(0, to: self) }
     resume()
@@ -49,7 +50,8 @@ final class Pipe: StreamDelegate {
   }
 
   func stop() {
-    (owner, sink) = (nil, nil)
+    owner = nil
+    sink = nil
     throttle.take()?.cancel()
   }
 

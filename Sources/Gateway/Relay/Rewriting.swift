@@ -33,7 +33,7 @@ extension Fields {
 
 extension RequestHead {
   mutating func address(to origin: Origin) {
-    let authority = origin.server.port == origin.scheme.defaultPort ? "\(origin.server.host)" : "\(origin.server)"
+    let authority = origin.authority
     scheme = origin.scheme
     authorityRange = fields.store(authority.utf8Span.span)
   }

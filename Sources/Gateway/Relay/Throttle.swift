@@ -3,11 +3,11 @@ import SallyportTransport
 import SallyportWire
 
 /// Holds one pipe back while its identity is over its bandwidth.
-final class Throttle: AlarmOwner {
+final class Throttle: TimerDelegate {
   private let identity: Identity
   private let worker: Worker
   private var held: Pipe?
-  private var alarm: Alarm = Alarm()
+  private var timer = Timer()
 
   init(for identity: Identity, on worker: Worker) {
     self.identity = identity
@@ -19,19 +19,19 @@ final class Throttle: AlarmOwner {
   /// A pipe that starts is charged nothing but must wait too, or each new request would get its first read free.
   func charge(_ bytes: Int, to pipe: Pipe) {
     guard let rate = worker.limits.bandwidthPerIdentity,
-      let wait = worker.shared.allowances.charge(bytes: bytes, to: identity, perSecond: rate)
+      let wait = worker.shared.userQuotas.charge(bytes: bytes, to: identity, perSecond: rate)
     else { return }
     held = pipe
     pipe.source.pauseReading()
-    alarm.set(after: wait, for: self, on: worker.loop)
+    timer.set(after: wait, for: self, on: worker.loop)
   }
 
   func cancel() {
     held = nil
-    alarm.cancel(on: worker.loop)
+    timer.cancel(on: worker.loop)
   }
 
-  func alarmRang() {
+  func timerFired() {
     held.take()?.resume()
   }
 }

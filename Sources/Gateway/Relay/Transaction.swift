@@ -5,27 +5,27 @@ import SallyportTransport
 import SallyportWire
 
 /// A task that was permitted, from its first attempt to its record. However it goes, it leaves through `end`, once.
-class Transaction: AlarmOwner {
+class Transaction: TimerDelegate {
   final let worker: Worker
   /// Replaced when the configuration is.
   @exclusivity(unchecked) final private(set) var permit: Permit
   final let device: any IncomingStream
   final let upload: Pipe
   final private(set) var download: Pipe?
-  final let record: Record
+  final let record: TaskRecord
   /// Nil until the first attempt that takes no shortcut.
-  @exclusivity(unchecked) final var itinerary: Itinerary?
+  @exclusivity(unchecked) final var itinerary: FailoverPlan?
   /// Of the present attempt.
   @exclusivity(unchecked) final var metrics: TransactionMetrics
-  final private(set) var hasResponded: Bool = false
-  final private(set) var countsAsTunnel: Bool = false
+  final private(set) var hasResponded = false
+  final private(set) var countsAsTunnel = false
 
   private var pendingAttempt: Attempt?
-  @exclusivity(unchecked) private var alarm: Alarm = Alarm()
+  @exclusivity(unchecked) private var timer = Timer()
   /// Its place among the worker's live transactions, until it ends.
   private var slot: Int?
 
-  init(_ permit: consuming Permit, device: any IncomingStream, record: Record, on worker: Worker) {
+  init(_ permit: consuming Permit, device: any IncomingStream, record: TaskRecord, on worker: Worker) {
     self.worker = worker
     self.permit = permit
     self.device = device
@@ -38,15 +38,15 @@ class Transaction: AlarmOwner {
 
   var need: Attempt.Need { .link }
 
-  var route: Route { worker.deployment.routes.tunnel(for: permit) }
+  var route: Route { worker.snapshot.routes.tunnel(for: permit) }
 
   var verifiedServer: VerifiedServer? { nil }
   var verifiedParent: VerifiedServer? { nil }
   /// The ending for when all has been passed on.
-  var successfulEnding: Ending { Ending(.ok) }
+  var successfulEnding: Termination { Termination(.ok) }
 
   /// Throws if what has passed so far would not pass with this permit.
-  func carryOver(to renewed: borrowing Permit) throws(Ending) {}
+  func carryOver(to renewed: borrowing Permit) throws(Termination) {}
 
   /// Gets what an attempt needs, and then calls `startAttempt` or `end`.
   func prepareAttempt() {
@@ -58,7 +58,7 @@ class Transaction: AlarmOwner {
 
   func found(_ shortcut: Destination.Shortcut) {}
 
-  func connected(over link: Link) {
+  func connected(over link: EstablishedConnection) {
     connected(through: link.stream)
   }
 
@@ -81,7 +81,7 @@ class Transaction: AlarmOwner {
 
   func pipe(_ pipe: Pipe, received bytes: Bytes) {
     pipe.forward(bytes)
-    setAlarm(after: worker.timeouts.idle)
+    setTimer(after: worker.timeouts.idle)
   }
 
   func pipe(_ pipe: Pipe, endedWith trailers: Fields?) {
@@ -92,11 +92,11 @@ class Transaction: AlarmOwner {
   /// Once the server has said all that it had to say, either side may leave as it likes.
   func pipe(_ pipe: Pipe, failedWith failure: StreamFailure) {
     if download?.isFinished == true { return end(successfulEnding) }
-    end(pipe === upload ? Ending(ofDevice: failure) : Ending(ofServer: failure, hasResponded: hasResponded))
+    end(pipe === upload ? Termination(ofDevice: failure) : Termination(ofServer: failure, hasResponded: hasResponded))
   }
 
-  func alarmRang() {
-    end(Ending(.idleTimeout))
+  func timerFired() {
+    end(Termination(.idleTimeout))
   }
 
   func newThrottle() -> Throttle? {
@@ -109,11 +109,11 @@ class Transaction: AlarmOwner {
     metrics.counts.responseBodyBytesAfterDecoding = download?.byteCount ?? 0
   }
 
-  func closeDevice(with ending: Ending) {
+  func closeDevice(with ending: Termination) {
     if hasResponded { device.close() } else { metrics.status = Refusal(ending).send(on: device, for: record.task) }
   }
 
-  func report(_ ending: Ending) {
+  func report(_ ending: Termination) {
     worker.recorder.finish(record, ending)
   }
 
@@ -127,13 +127,13 @@ class Transaction: AlarmOwner {
 
   /// Counts against the identity's tunnels, or ends the transaction if it has too many.
   final func claimTunnel() -> Bool {
-    countsAsTunnel = worker.shared.allowances.openTunnel(for: permit.identity, upTo: worker.limits.tunnelsPerIdentity)
-    if !countsAsTunnel { end(Ending(.rateLimited, cause: "too many open tunnels")) }
+    countsAsTunnel = worker.shared.userQuotas.openTunnel(for: permit.identity, upTo: worker.limits.tunnelsPerIdentity)
+    if !countsAsTunnel { end(Termination(.rateLimited, cause: "too many open tunnels")) }
     return countsAsTunnel
   }
 
-  final func newItinerary(along route: Route) -> Itinerary {
-    Itinerary(route, under: permit.rule, health: worker.memberHealth)
+  final func newItinerary(along route: Route) -> FailoverPlan {
+    FailoverPlan(route, under: permit.rule, health: worker.memberHealth)
   }
 
   final func attempt() {
@@ -156,7 +156,7 @@ class Transaction: AlarmOwner {
     attempt()
   }
 
-  final func attemptFailed(_ ending: Ending) {
+  final func attemptFailed(_ ending: Termination) {
     do {
       try itinerary?.recover(from: ending)
       attemptAgain()
@@ -169,8 +169,8 @@ class Transaction: AlarmOwner {
     pipe === upload ? download : upload
   }
 
-  final func setAlarm(after interval: Interval) {
-    if slot != nil { alarm.set(after: interval, for: self, on: worker.loop) }
+  final func setTimer(after interval: Interval) {
+    if slot != nil { timer.set(after: interval, for: self, on: worker.loop) }
   }
 
   final func respond(_ head: ResponseHead) {
@@ -180,10 +180,10 @@ class Transaction: AlarmOwner {
     device.respond(head)
   }
 
-  final func end(_ ending: Ending) {
+  final func end(_ ending: Termination) {
     guard let slot = slot.take() else { return }
     worker.transactions.remove(at: slot)
-    if countsAsTunnel { worker.shared.allowances.closeTunnel(of: permit.identity) }
+    if countsAsTunnel { worker.shared.userQuotas.closeTunnel(of: permit.identity) }
     if ending.outcome.isServerFailure { history?.note(ending) }
     upload.stop()
     closeDevice(with: ending)
@@ -192,23 +192,23 @@ class Transaction: AlarmOwner {
   }
 
   /// Holds the transaction against the present configuration and time, and ends it if it has lost its right.
-  final func judgeAgain() {
+  final func reauthorize() {
     guard slot != nil else { return }
     do {
       let destination = worker.destinations.successor(of: permit.destination)
       var renewed = try Permit(for: worker.renewed(permit.identity), to: destination, noting: record)
-      try renewed.checkPlaintext(under: worker.deployment.configuration.accessList)
+      try renewed.checkPlaintext(under: worker.snapshot.configuration.accessList)
       try carryOver(to: renewed)
       permit = renewed
-      itinerary = itinerary.map { Itinerary(route, under: permit.rule, health: worker.memberHealth, replacing: $0) }
+      itinerary = itinerary.map { FailoverPlan(route, under: permit.rule, health: worker.memberHealth, replacing: $0) }
       // What was being looked up or dialled followed the old rules.
       guard download != nil, let connection = metrics.connection else { return attemptAgain() }
-      try worker.deployment.judge(
+      try worker.snapshot.judge(
         connection, server: verifiedServer, parent: verifiedParent, along: itinerary?.route ?? route,
         under: permit.rule,
         leadsToParent: metrics.isProxyConnection)
     } catch {
-      end(Ending(revokedFor: error))
+      end(Termination(revokedFor: error))
     }
   }
 
@@ -218,7 +218,7 @@ class Transaction: AlarmOwner {
   }
 
   private func closeAttempt() {
-    alarm.cancel(on: worker.loop)
+    timer.cancel(on: worker.loop)
     dropPreparation()
     pendingAttempt.take()?.conclude()
     completeMetrics()

@@ -1,13 +1,14 @@
 import SallyportTransport
 import SallyportWire
 
-extension Call {
+extension LocalRequest {
   /// Reads the body as JSON. An empty one counts as `{}`.
   func read<Body: Decodable>(
-    _: Body.Type, upTo limit: Int = 32 << 10, then proceed: @escaping (Body) throws(CallError) -> Void
+    _: Body.Type, upTo limit: Int = 32 << 10, then proceed: @escaping (Body) throws(LocalRequestError) -> Void
   ) {
     readBytes(upTo: limit) { bytes in
-      answerFailure { () throws(CallError) in try proceed(Body(json: bytes.isEmpty ? Array("{}".utf8) : bytes)) }
+      answerFailure { () throws(LocalRequestError) in try proceed(Body(json: bytes.isEmpty ? Array("{}".utf8) : bytes))
+      }
     }
   }
 
@@ -19,24 +20,26 @@ extension Call {
 
   fileprivate func refuseBody(over limit: Int) {
     let size = limit % 1024 == 0 ? "\(limit >> 10) KiB" : "\(limit) bytes"
-    answerFailure { () throws(CallError) in throw CallError(413, "The body is larger than \(size).") }
+    answerFailure { () throws(LocalRequestError) in throw LocalRequestError(413, "The body is larger than \(size).") }
   }
 }
 
 /// Gathers a body, within a size and a time.
-private final class BodyReader: StreamDelegate, AlarmOwner {
+private final class BodyReader: StreamDelegate, TimerDelegate {
   private static let patience: Interval = .seconds(30)
 
-  private let call: Call
+  private let call: LocalRequest
   private let limit: Int
   private let completion: ([UInt8]) -> Void
   private var body: ByteQueue
-  private var alarm: Alarm = Alarm()
+  private var timer = Timer()
 
-  init(for call: Call, limit: Int, completion: @escaping ([UInt8]) -> Void) {
-    (self.call, self.limit, self.completion) = (call, limit, completion)
+  init(for call: LocalRequest, limit: Int, completion: @escaping ([UInt8]) -> Void) {
+    self.call = call
+    self.limit = limit
+    self.completion = completion
     body = ByteQueue(pool: call.loop.blocks)
-    alarm.set(after: Self.patience, for: self, on: call.loop)
+    timer.set(after: Self.patience, for: self, on: call.loop)
   }
 
   func streamReceived(_ bytes: Bytes) {
@@ -57,7 +60,7 @@ private final class BodyReader: StreamDelegate, AlarmOwner {
     call.answer(400, "The body broke off.")
   }
 
-  func alarmRang() {
+  func timerFired() {
     stop()
     call.answer(408, "The body did not arrive in time.")
   }
@@ -65,7 +68,7 @@ private final class BodyReader: StreamDelegate, AlarmOwner {
   func streamBecameWritable() {}
 
   private func stop() {
-    alarm.cancel(on: call.loop)
+    timer.cancel(on: call.loop)
     call.stream.delegate = nil
   }
 }

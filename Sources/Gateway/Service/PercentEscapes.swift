@@ -4,7 +4,8 @@ extension ArraySlice<UInt8> {
   /// A `%` without two hexadecimal digits stays. `URLComponents` won't do: beside one byte that a URL may not hold, such
   /// as a space, it leaves every escape as it is.
   package var percentDecoded: [UInt8] {
-    var (rest, bytes): (Self, [UInt8]) = (self, [])
+    var rest: Self = self
+    var bytes: [UInt8] = []
     while let byte = rest.popFirst() {
       if byte == UInt8(ascii: "%"), let high = rest.first?.hexValue, let low = rest.dropFirst().first?.hexValue {
         bytes.append(UInt8(high << 4 | low))

@@ -1,16 +1,16 @@
 import SallyportTransport
 import SallyportWire
 
-/// What one of the main loop's listeners offers. Each question is put to the deployment of the moment.
+/// What one of the main loop's listeners offers. Each question is put to the snapshot of the moment.
 protocol Service {
   /// As in "the admin listener".
   static var name: String { get }
 
   /// Nil for plain HTTP.
-  static func tls(in deployment: Deployment) -> TLSServerProfile?
+  static func tls(in snapshot: ConfigurationSnapshot) -> TLSServerProfile?
   /// Asked before a connection takes a place.
-  static func accepts(_ address: IPAddress, under deployment: Deployment) -> Bool
-  static func serve(_ call: Call, from peer: ServicePeer, gateway: Gateway) throws(CallError)
+  static func accepts(_ address: IPAddress, under snapshot: ConfigurationSnapshot) -> Bool
+  static func serve(_ call: LocalRequest, from peer: ServicePeer, gateway: GatewayProcess) throws(LocalRequestError)
 }
 
 /// Who is at the other end of a connection to a service.

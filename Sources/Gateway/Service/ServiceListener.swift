@@ -3,12 +3,12 @@ import SallyportWire
 
 /// Accepts connections to the admin or the backend endpoints, on the main loop.
 final class ServiceListener {
-  private static let connectionLimit: Int = 1024
-  private static let limitForOneAddress: Int = 256
+  private static let connectionLimit = 1024
+  private static let limitForOneAddress = 256
 
   let listener: Listener
   private let service: any Service.Type
-  private var connections: SlotTable<ServiceConnection> = SlotTable()
+  private var connections = SlotTable<ServiceConnection>()
   private var counts: [IPAddress: Int] = [:]
   private var onEmpty: (() -> Void)?
 
@@ -17,14 +17,14 @@ final class ServiceListener {
     self.service = service
   }
 
-  func start(for gateway: Gateway) {
+  func start(for gateway: GatewayProcess) {
     listener.start { [self] accepted in
       guard let socket = try? accepted.get() else { return }
       let address = socket.remoteAddress.address
-      guard service.accepts(address, under: gateway.deployment), connections.count < Self.connectionLimit,
+      guard service.accepts(address, under: gateway.snapshot), connections.count < Self.connectionLimit,
         counts[address, default: 0] < Self.limitForOneAddress
       else {
-        gateway.shared.diagnostics.sayOfPeer("the \(service.name) listener refused a connection from \(address)")
+        gateway.shared.diagnostics.logRateLimited("the \(service.name) listener refused a connection from \(address)")
         return socket.close()
       }
       let connection = ServiceConnection(to: service, from: address, in: gateway)
@@ -33,8 +33,8 @@ final class ServiceListener {
       socket.onRelease = { self.released(slot, of: address) }
       connection.start(on: socket)
     }
-    let scheme = service.tls(in: gateway.deployment) == nil ? "http" : "https"
-    gateway.shared.diagnostics.say("\(service.name) endpoints at \(scheme)://\(listener.address)")
+    let scheme = service.tls(in: gateway.snapshot) == nil ? "http" : "https"
+    gateway.shared.diagnostics.log("\(service.name) endpoints at \(scheme)://\(listener.address)")
   }
 
   /// Sends its clients on to the process that has taken over.

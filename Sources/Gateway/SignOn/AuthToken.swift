@@ -6,7 +6,7 @@ struct AuthToken: Codable {
     let server: String?
   }
 
-  static let lifetime: Int = 600
+  static let lifetime = 600
 
   let device: String
   let challenge: String
@@ -14,9 +14,10 @@ struct AuthToken: Codable {
   /// In seconds since 1970.
   let created: Int
 
-  init(for request: Request, device: String, at now: Int) throws(CallError) {
+  init(for request: Request, device: String, at now: Int) throws(LocalRequestError) {
     challenge = try (request.challenge ?? "").printable("challenge", upTo: 1024)
     server = try (request.server ?? "").printable("server", upTo: 1024)
-    (self.device, created) = (device, now)
+    self.device = device
+    created = now
   }
 }

@@ -32,7 +32,7 @@ extension Configuration.Assertions {
   }
 }
 
-extension Change {
+extension RegistryTransaction {
   /// Another process may have got here first.
   func rotateSigningKeyIfDue(under settings: Configuration.Assertions) throws {
     let last = try lastRotation()

@@ -5,16 +5,17 @@ import SallyportTransport
 final class ThreadPool: @unchecked Sendable {
   private struct State {
     var jobs: ArraySlice<@Sendable () -> Void> = []
-    var threadCount: Int = 0
+    var threadCount = 0
   }
 
   private let threadLimit: Int
   private let queueLimit: Int
-  private let state: Locked<State> = Locked(State())
+  private let state = Locked(State())
   private let jobCount: UnsafeMutablePointer<sem_t> = .allocate(capacity: 1)
 
   init(threads: Int, queue: Int) {
-    (threadLimit, queueLimit) = (threads, queue)
+    threadLimit = threads
+    queueLimit = queue
     sem_init(jobCount, 0, 0)
   }
 

@@ -25,17 +25,19 @@ final class TicketCache: Sendable {
     var waiters: [Key: [ObjectIdentifier: @Sendable (Answer) -> Void]] = [:]
   }
 
-  private static let limit: Int = 8192
+  private static let limit = 8192
   /// How long the KDC is left alone after an answer that did not help.
   private static let respite: Interval = .seconds(5)
 
   let settings: Configuration.Kerberos
-  let delegation: Delegation
-  private let logins: Logins
-  private let state: Locked<State> = Locked(State())
+  let delegation: KerberosDelegation
+  private let logins: KerberosLoginPool
+  private let state = Locked(State())
 
-  init(under settings: Configuration.Kerberos, delegation: Delegation) {
-    (self.settings, self.delegation, logins) = (settings, delegation, Logins(under: settings))
+  init(under settings: Configuration.Kerberos, delegation: KerberosDelegation) {
+    self.settings = settings
+    self.delegation = delegation
+    logins = KerberosLoginPool(under: settings)
   }
 
   var count: Int { state.withLock { $0.entries.count } }

@@ -12,7 +12,7 @@ package struct App: Sendable {
 
   package let id: String
   package let audience: Audience
-  package var versions: VersionPolicy = VersionPolicy()
+  package var versions = VersionPolicy()
   package var config: AppSetting = .section([:])
   /// Laid over `config`, in order, for those whom they name.
   package var overrides: [(audience: Audience, config: AppSetting)] = []

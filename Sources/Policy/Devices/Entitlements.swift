@@ -1,5 +1,5 @@
 /// Whether a device may use the gateway, and if not, what it should do about it.
-package enum Standing: Equatable, Sendable {
+package enum DeviceStatus: Equatable, Sendable {
   case active, wiped, blocked, locked, userDisabled
   case notEntitled
   /// The app or the library is at a version that may not be used.
@@ -27,7 +27,7 @@ package struct Entitlements: Sendable {
   }
 
   /// An order to wipe comes first, so that it reaches the device of somebody who has left.
-  package func standing(of device: Device, as identity: Identity, isUserDisabled: Bool) -> Standing {
+  package func status(of device: RegisteredDevice, as identity: Identity, isUserDisabled: Bool) -> DeviceStatus {
     if device.wipe != .none { return .wiped }
     if device.isBlocked { return .blocked }
     if device.isLocked { return .locked }

@@ -10,7 +10,8 @@ package struct Version: Hashable, Comparable, Sendable {
     var numbers = words.compactMap { Int($0) }
     guard numbers.count == words.count else { return nil }
     while numbers.last == 0 { numbers.removeLast() }
-    (self.numbers, prerelease) = (numbers, parts.dropFirst().first.map(String.init))
+    self.numbers = numbers
+    prerelease = parts.dropFirst().first.map(String.init)
   }
 
   package static func < (left: Version, right: Version) -> Bool {

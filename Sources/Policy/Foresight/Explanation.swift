@@ -17,30 +17,40 @@ package struct Explanation: Codable, Sendable {
 
   /// `claimed` has the groups of the user's credential, or none if they were not given.
   package init(
-    of target: Target, for claimed: Identity, by forecaster: Forecaster, directory: Directory,
-    blocked: BlockedProtocols, registry: RegistryOutlook? = nil
+    of target: RequestTarget, for claimed: Identity, by forecaster: Forecaster, directory: UserDirectory,
+    blocked: BlockedProtocols, registry: RegistryFacts? = nil
   ) {
     let (identity, origins) = Self.completing(claimed, from: directory, registry: registry)
     let forecast = forecaster.forecast(target, for: identity)
-    (self.target, user, groups, app) = (target.description, identity.user, identity.groups, identity.app)
+    self.target = target.description
+    user = identity.user
+    groups = identity.groups
+    app = identity.app
     if let refusal = registry?.refusal(of: identity) {
-      (isAllowed, outcome, rule, wouldDeny) = (false, refusal.outcome, nil, false)
-      (reason, notes) = (refusal.reason, origins)
+      isAllowed = false
+      outcome = refusal.outcome
+      rule = nil
+      wouldDeny = false
+      reason = refusal.reason
+      notes = origins
       return
     }
-    (isAllowed, outcome) = (forecast.objection == nil, forecast.objection?.outcome ?? "ok")
-    (rule, wouldDeny) = (forecast.ruleLabel, forecast.wouldDeny)
+    isAllowed = forecast.objection == nil
+    outcome = forecast.objection?.outcome ?? "ok"
+    rule = forecast.ruleLabel
+    wouldDeny = forecast.wouldDeny
     reason = Self.reason(for: forecast, identity: identity, in: forecaster)
     let conditions =
       Self.conditions(of: forecast, for: target, blocked: blocked) + (registry?.notes(on: identity) ?? [])
     notes = origins + (isAllowed ? conditions : [])
   }
 
-  private static func completing(_ claimed: Identity, from directory: Directory, registry: RegistryOutlook?) -> (
+  private static func completing(_ claimed: Identity, from directory: UserDirectory, registry: RegistryFacts?) -> (
     Identity, notes: [String]
   ) {
     let added = directory.addingGroups(to: Identity(user: claimed.user)).groups
-    var (groups, notes) = (Set(claimed.groups + added), added.isEmpty ? [] : ["`groups` adds \(added.listed)."])
+    var groups = Set(claimed.groups + added)
+    var notes = added.isEmpty ? [] : ["`groups` adds \(added.listed)."]
     if claimed.groups.isEmpty {
       let sets = directory.tokenGroups(atUnixTime: Instant.unixTime)[claimed.user] ?? []
       // Only a device has an app.
@@ -62,7 +72,8 @@ package struct Explanation: Codable, Sendable {
   }
 
   private static func reason(for forecast: Forecast, identity: Identity, in forecaster: Forecaster) -> String {
-    let (host, port) = (forecast.server.host, forecast.server.port)
+    let host = forecast.server.host
+    let port = forecast.server.port
     guard let rule = forecast.rule else {
       return forecast.objection == .denied ? "`deny` matches \(host), and it always wins." : "No rule lists \(host)."
     }
@@ -100,7 +111,9 @@ package struct Explanation: Codable, Sendable {
       ? "is not public" : "is a loopback, link-local, multicast or unspecified address that the file does not name"
   }
 
-  private static func conditions(of forecast: Forecast, for target: Target, blocked: BlockedProtocols) -> [String] {
+  private static func conditions(of forecast: Forecast, for target: RequestTarget, blocked: BlockedProtocols)
+    -> [String]
+  {
     guard let rule = forecast.rule else { return [] }
     var notes: [String] = []
     if forecast.wouldDeny { notes.append("The record will be marked wouldDeny.") }

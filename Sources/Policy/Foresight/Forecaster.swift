@@ -20,7 +20,7 @@ package struct Forecast: Sendable {
   package var rule: Rule?
   /// Where the request goes, which an upgrade changes.
   package var server: Endpoint
-  package var wouldDeny: Bool = false
+  package var wouldDeny = false
   package var permitted: [Endpoint] = []
   package var prohibited: [Endpoint] = []
   /// Names whose addresses only DNS knows.
@@ -37,19 +37,23 @@ package struct Forecaster: Sendable {
   let hosts: [String: [IPAddress]]
 
   package init(accessList: AccessList, addressGuard: AddressGuard, hosts: [String: [IPAddress]]) {
-    (self.accessList, self.addressGuard, self.hosts) = (accessList, addressGuard, hosts)
+    self.accessList = accessList
+    self.addressGuard = addressGuard
+    self.hosts = hosts
   }
 
   /// - Parameters:
   ///   - target: What is asked for.
   ///   - identity: Nil for somebody whom every `allow` names.
   ///   - resolved: What DNS once said for the target, if that is known.
-  package func forecast(_ target: Target, for identity: Identity?, resolved: IPAddress? = nil) -> Forecast {
+  package func forecast(_ target: RequestTarget, for identity: Identity?, resolved: IPAddress? = nil) -> Forecast {
     var forecast = Forecast(server: target.server)
     switch accessList.listing(of: target.server) {
     case .denied: forecast.objection = .denied
     case .unlisted: forecast.objection = .unlisted
-    case .portClosed(let rule): (forecast.objection, forecast.rule) = (.portClosed, rule)
+    case .portClosed(let rule):
+      forecast.objection = .portClosed
+      forecast.rule = rule
     case .open(let rule):
       ask(rule, about: identity, &forecast)
       forecast.wouldDeny = !rule.isEnforced && identity.map(rule.admits) == false

@@ -9,7 +9,7 @@ package struct RuleRisks {
   }
 
   /// Keeps the work linear where many wide `networks` each hold many ranges.
-  private static let probesPerNetwork: Int = 16
+  private static let probesPerNetwork = 16
 
   private let forecaster: Forecaster
   /// The rules that match addresses which they don't name one by one.
@@ -65,7 +65,8 @@ package struct RuleRisks {
   }
 
   private func doors(into network: IPRange) -> [Door] {
-    var (low, high) = (0, starts.count)
+    var low = 0
+    var high = starts.count
     while low < high {
       let middle = (low + high) / 2
       if starts[middle] < network.first.bits { low = middle + 1 } else { high = middle }

@@ -45,7 +45,7 @@ protocol Database: AnyObject {
   func take(_ lock: Lock) throws(RegistryError)
   /// Other processes hear of these when the transaction commits.
   func announce(channels: some Sequence<Int>)
-  /// Whether another process may have written since the last call, without a `NewsFeed` saying so.
+  /// Whether another process may have written since the last call, without a `NoticeListener` saying so.
   func hasUnannouncedWrites() throws(RegistryError) -> Bool
   /// Changes whenever what was read earlier may have been taken back, as by a failover or a restore.
   func era() throws(RegistryError) -> String

@@ -4,9 +4,9 @@ enum Notification {
   case roster
   case channels([Int])
 
-  static let topic: String = "sallyport"
+  static let topic = "sallyport"
   /// A payload may have 8,000 bytes.
-  private static let channelsInOne: Int = 350
+  private static let channelsInOne = 350
 
   static func all(about channels: Set<Int>) -> [Notification] {
     let numbers = Array(channels)

@@ -22,7 +22,7 @@ final class Postgres {
 
   private var current: PostgresConnection?
   private var lastFailure: (error: RegistryError, at: Instant)?
-  private var isInTransaction: Bool = false
+  private var isInTransaction = false
   private var announced: Set<Int> = []
 
   init(at address: PostgresAddress) {
@@ -44,14 +44,17 @@ final class Postgres {
       return fresh
     } catch {
       let error = error as? RegistryError ?? .unusable(name, "\(error)")
-      (current, self.preparation, lastFailure) = (nil, preparation, (error, .now))
+      current = nil
+      self.preparation = preparation
+      lastFailure = (error, .now)
       throw error
     }
   }
 
   private func transaction<Result>(opening: String, news: Notification?, _ body: () throws -> Result) throws -> Result {
     let connection = try connection()
-    (isInTransaction, announced) = (true, [])
+    isInTransaction = true
+    announced = []
     defer { isInTransaction = false }
     var isCommitting = false
     do {
@@ -75,8 +78,8 @@ final class Postgres {
 }
 
 extension Postgres: Database {
-  private static let reading: String = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-  private static let writing: String = "BEGIN ISOLATION LEVEL READ COMMITTED"
+  private static let reading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+  private static let writing = "BEGIN ISOLATION LEVEL READ COMMITTED"
 
   var name: String { address.description }
 

@@ -22,7 +22,8 @@ package struct PostgresAddress: Sendable, Hashable, CustomStringConvertible {
     let parts = url.utf8.dropFirst(scheme.count).split(separator: UInt8(ascii: "@"), omittingEmptySubsequences: false)
     guard parts.count == 1 || (parts.count == 2 && !parts[0].contains { "/?".utf8.contains($0) }) else { return nil }
     description = scheme + String(decoding: parts[parts.count - 1].prefix { $0 != UInt8(ascii: "?") }, as: UTF8.self)
-    (self.url, self.password) = (url, password)
+    self.url = url
+    self.password = password
   }
 
   /// Whether a server is there and takes connections, whoever asks.
@@ -33,7 +34,8 @@ package struct PostgresAddress: Sendable, Hashable, CustomStringConvertible {
     let pairs =
       Array(Self.defaults) + [("dbname", url), ("client_encoding", "UTF8")]
       + (password.map { [("password", $0)] } ?? [])
-    let (keys, values) = (pairs.map { strdup($0.key) }, pairs.map { strdup($0.value) })
+    let keys = pairs.map { strdup($0.key) }
+    let values = pairs.map { strdup($0.value) }
     defer { for text in keys + values { free(text) } }
     return body(keys.map { UnsafePointer($0) } + [nil], values.map { UnsafePointer($0) } + [nil])
   }

@@ -8,7 +8,7 @@ final class PostgresConnection {
   private static let contentionStates: Set<String> = ["55P03", "40P01"]
 
   /// Once set, it is of no more use.
-  private(set) var isBroken: Bool = false
+  private(set) var isBroken = false
   private let name: String
   private let handle: OpaquePointer?
   private var statementNames: [String: String] = [:]
@@ -39,7 +39,8 @@ final class PostgresConnection {
   /// Rows are taken one at a time, so that a million need no more memory than one.
   func run(_ sql: String, _ values: [Value], each: (any Row) throws(RegistryError) -> Void) throws(RegistryError) -> Int
   {
-    let (statement, encoded) = (try prepared(sql, for: values), values.map(\.binaryForm))
+    let statement = try prepared(sql, for: values)
+    let encoded = values.map(\.binaryForm)
     let lengths = encoded.map { Int32(clamping: $0?.count ?? 0) }
     // The last byte gives an empty value an address, since no address means null.
     let status = (Array(encoded.compactMap(\.self).joined()) + [0]).withUnsafeBytes { joined in
@@ -84,7 +85,8 @@ final class PostgresConnection {
     -> Int
   {
     guard status == 1, !isBroken else { throw breakOff() }
-    var (changed, failure) = (0, RegistryError?.none)
+    var changed = 0
+    var failure = RegistryError?.none
     while let result = try nextResult() {
       defer { PQclear(result) }
       switch PQresultStatus(result) {

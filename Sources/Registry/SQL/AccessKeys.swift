@@ -1,7 +1,7 @@
 import SallyportCrypto
 
-private let columns: String = "id, user_name, group_names, app, created, expiry, is_revoked, device"
-private let isUnused: String = "device IS NULL AND is_revoked = 0"
+private let columns = "id, user_name, group_names, app, created, expiry, is_revoked, device"
+private let isUnused = "device IS NULL AND is_revoked = 0"
 
 extension Database {
   fileprivate func accessKeys(_ clauses: String, _ values: Value...) throws(RegistryError) -> [AccessKey] {
@@ -23,9 +23,9 @@ extension Registry {
   }
 }
 
-extension Change {
+extension RegistryTransaction {
   /// How long a key is still listed after it has expired. The audit log keeps what became of it.
-  private static let retention: Int = 90 * 86400
+  private static let retention = 90 * 86400
 
   package func issueAccessKey(user: String, groups: [String], app: String?, lifetime: Int) throws(RegistryError) -> (
     AccessKey, TypedKey

@@ -54,7 +54,7 @@ extension AuditEntry {
   }
 }
 
-extension Change {
+extension RegistryTransaction {
   package func audit(_ action: String, by actor: String, subject: String? = nil, detail: String? = nil)
     throws(RegistryError)
   {

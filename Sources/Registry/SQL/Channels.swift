@@ -45,7 +45,7 @@ extension Registry {
   }
 }
 
-extension ChannelChange {
+extension ChannelTransaction {
   package func channel(_ token: ChannelToken) throws(RegistryError) -> Channel? {
     try database.channels("WHERE hash = ?", Value(token.hash)).first
   }
@@ -69,7 +69,7 @@ extension ChannelChange {
   }
 }
 
-extension Change {
+extension RegistryTransaction {
   package func closeChannels(of device: String) throws(RegistryError) {
     try database.take(.allChannels)
     database.announce(channels: try database.closeChannels("device = ?", Value(device)))

@@ -5,7 +5,7 @@ private let columns: String = """
   wipe, checksum
   """
 
-extension Device {
+extension RegisteredDevice {
   /// The gravest of what an administrator has ordered.
   package enum State: String, CaseIterable, Sendable {
     case active, blocked, locked
@@ -24,16 +24,17 @@ extension Device {
 }
 
 extension Database {
-  fileprivate func devices(_ clauses: String, _ values: Value...) throws(RegistryError) -> [Device] {
+  fileprivate func devices(_ clauses: String, _ values: Value...) throws(RegistryError) -> [RegisteredDevice] {
     try query("SELECT \(columns) FROM devices \(clauses)", values) { row throws(RegistryError) in
-      var device = Device(
+      var device = RegisteredDevice(
         id: row.text(0), user: row.text(1), groups: [String](column: row.text(2)), app: row.text(3),
         activated: row.integer(6))
-      (device.appVersion, device.libraryVersion) = (row.optionalText(4), row.optionalText(5))
-      (device.certificateExpiry, device.isBlocked, device.isLocked) = (
-        row.integer(7), row.integer(8) != 0, row.integer(9) != 0
-      )
-      device.wipe = Device.Wipe(rawValue: row.integer(10)) ?? .none
+      device.appVersion = row.optionalText(4)
+      device.libraryVersion = row.optionalText(5)
+      device.certificateExpiry = row.integer(7)
+      device.isBlocked = row.integer(8) != 0
+      device.isLocked = row.integer(9) != 0
+      device.wipe = RegisteredDevice.Wipe(rawValue: row.integer(10)) ?? .none
       guard device.checksum == row.text(11) else { throw .damaged(name, "a device's row fails its checksum") }
       return device
     }
@@ -41,12 +42,13 @@ extension Database {
 }
 
 extension Registry {
-  package func device(_ id: String) throws(RegistryError) -> Device? {
+  package func device(_ id: String) throws(RegistryError) -> RegisteredDevice? {
     try database.devices("WHERE id = ?", Value(id)).first
   }
 
-  package func devices(user: String?, app: String?, state: Device.State?, page: PageRequest) throws(RegistryError)
-    -> [Device]
+  package func devices(user: String?, app: String?, state: RegisteredDevice.State?, page: PageRequest)
+    throws(RegistryError)
+    -> [RegisteredDevice]
   {
     let hasState =
       switch state {
@@ -68,9 +70,9 @@ extension Registry {
   }
 
   /// Only the audit log tells an exported device from one that was activated. Its entry was written with the device.
-  func devices(writtenAfter revision: Int?) throws(RegistryError) -> [Device] {
+  func devices(writtenAfter revision: Int?) throws(RegistryError) -> [RegisteredDevice] {
     let enrolments = "SELECT subject FROM audit WHERE \(Schema.isEnrolment)"
-    var devices: [Device]
+    var devices: [RegisteredDevice]
     let exported: [String]
     if let revision {
       devices = try database.devices("WHERE revision > ?", Value(revision))
@@ -87,17 +89,17 @@ extension Registry {
   }
 }
 
-extension Change {
-  package func device(_ id: String) throws(RegistryError) -> Device? {
+extension RegistryTransaction {
+  package func device(_ id: String) throws(RegistryError) -> RegisteredDevice? {
     try database.devices("WHERE id = ?", Value(id)).first
   }
 
   /// Of the user as spelt.
-  package func devices(of user: String) throws(RegistryError) -> [Device] {
+  package func devices(of user: String) throws(RegistryError) -> [RegisteredDevice] {
     try database.devices("WHERE user_name = ? ORDER BY id", Value(user))
   }
 
-  package func save(_ device: Device) throws(RegistryError) {
+  package func save(_ device: RegisteredDevice) throws(RegistryError) {
     try database.execute(
       """
       INSERT INTO devices (\(columns), revision) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)

@@ -28,7 +28,7 @@ extension Registry {
   }
 }
 
-extension ChannelChange {
+extension ChannelTransaction {
   package enum Addition: Sendable {
     case added, noSuchChannel, full
   }

@@ -8,15 +8,18 @@ package struct Node: Sendable, Equatable {
   package let started: Int
 
   package init(name: String, version: String, configuration: String, started: Int) {
-    (self.name, self.version, self.configuration, self.started) = (name, version, configuration, started)
+    self.name = name
+    self.version = version
+    self.configuration = configuration
+    self.started = started
   }
 }
 
 /// The database's clock, so that nodes' clocks don't decide who counts as silent.
-private let now: String = "CAST(floor(extract(epoch FROM now())) AS BIGINT)"
+private let now = "CAST(floor(extract(epoch FROM now())) AS BIGINT)"
 
 extension Registry {
-  private static let nodeRetention: Int = 86400
+  private static let nodeRetention = 86400
 
   /// Only in a shared registry.
   package func reportIn(_ node: Node) throws(RegistryError) {

@@ -1,4 +1,4 @@
-extension ChannelChange {
+extension ChannelTransaction {
   /// The first ping is due at once. Only now is the token itself stored, since each ping must name it.
   package func registerPing(_ url: String, for channel: Channel, token: ChannelToken) throws(RegistryError) {
     try database.execute(

@@ -4,12 +4,13 @@ import SallyportPolicy
 extension Registry {
   /// What any process has written since the last call, and nil if that is nothing. At the first call, and when the
   /// database may have lost what was read earlier, it is everything.
-  package func changes() throws -> Changes? {
-    let (changes, mark): (Changes?, (String, Int)) = try database.transaction(.reading) {
-      let (era, revision) = try (database.era(), currentRevision())
+  package func changes() throws -> ChangedRows? {
+    let (changes, mark): (ChangedRows?, (String, Int)) = try database.transaction(.reading) {
+      let era = try database.era()
+      let revision = try currentRevision()
       let since = seen.flatMap { $0.era == era && $0.revision <= revision ? $0.revision : nil }
       guard revision != since else { return (nil, (era, revision)) }
-      let changes = try Changes(
+      let changes = try ChangedRows(
         isWhole: since == nil, devices: devices(writtenAfter: since), users: users(writtenAfter: since),
         signingKeys: signingKeys())
       return (changes, (era, revision))

@@ -51,11 +51,11 @@ enum Schema {
       seen INTEGER NOT NULL);
     """
 
-  static let isEnrolment: String = "action = 'device.enrol'"
+  static let isEnrolment = "action = 'device.enrol'"
 
   /// Only makes a query faster, and an earlier release keeps it up without knowing it. So it is no step of the format, and
   /// a registry opens even if it can't be made, as on a full disk.
-  static let enrolmentIndex: String = "CREATE INDEX IF NOT EXISTS enrolments ON audit (subject) WHERE \(isEnrolment)"
+  static let enrolmentIndex = "CREATE INDEX IF NOT EXISTS enrolments ON audit (subject) WHERE \(isEnrolment)"
 
   static var version: Int { steps.count }
 

@@ -15,7 +15,7 @@ extension Registry {
   }
 }
 
-extension Change {
+extension RegistryTransaction {
   /// When the newest key starts to sign, if there is one.
   package func lastRotation() throws(RegistryError) -> Int? {
     try database.query("SELECT signs_from FROM signing_keys ORDER BY number DESC LIMIT 1") { $0.integer(0) }.first

@@ -5,7 +5,7 @@ import SallyportPolicy
 
 extension CaselessName {
   /// Far more than any stored name has, and less than SQLite allows a pattern.
-  private static let longestPattern: Int = 2048
+  private static let longestPattern = 2048
 
   /// For `lower(column) LIKE pattern ESCAPE '!'`. Whatever is not ASCII becomes a wildcard.
   var likePattern: String {
@@ -45,7 +45,7 @@ extension Database {
   }
 }
 
-extension Change {
+extension RegistryTransaction {
   /// The ways in which devices and access keys spell the user's name.
   package func spellings(of user: String) throws(RegistryError) -> [String] {
     let name = CaselessName(user)

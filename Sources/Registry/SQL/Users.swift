@@ -17,7 +17,8 @@ extension Registry {
   func users(writtenAfter revision: Int?) throws(RegistryError) -> [(name: String, isDisabled: Bool)] {
     try database.query("SELECT name, is_disabled, checksum FROM users WHERE revision > ?", [Value(revision ?? .min)]) {
       row throws(RegistryError) in
-      let (name, isDisabled) = (row.text(0), row.integer(1) != 0)
+      let name = row.text(0)
+      let isDisabled = row.integer(1) != 0
       guard checksum(name, isDisabled: isDisabled) == row.text(2) else {
         throw .damaged(database.name, "a user's row fails its checksum")
       }
@@ -26,7 +27,7 @@ extension Registry {
   }
 }
 
-extension Change {
+extension RegistryTransaction {
   package func isDisabled(_ user: String) throws(RegistryError) -> Bool {
     let name = CaselessName(user)
     return try database.query(

@@ -41,7 +41,8 @@ extension Catalog {
 
   func move(_ source: StorePath, to destination: StorePath, replacing: Bool) throws(SecureStoreError) {
     try changing { () throws(SecureStoreError) in
-      let (old, new) = (try slot(for: source), try slot(for: destination))
+      let old = try slot(for: source)
+      let new = try slot(for: destination)
       guard let entry = old.occupant else { throw .notFound(source) }
       guard !destination.isInside(source) else {
         throw SecureStoreError(.invalidArgument, "\(source) can't be moved into itself")

@@ -11,7 +11,7 @@ final class Catalog: Sendable {
     let modified: Int
   }
 
-  static let name: String = "the store's catalog"
+  static let name = "the store's catalog"
   /// An entry without a parent has been removed, and waits for its files to be deleted.
   private static let schema: String = """
     CREATE TABLE entries (

@@ -1,7 +1,7 @@
 /// The names that lead from the top of the store to an item.
 struct StorePath: Equatable, CustomStringConvertible {
-  static let longestName: Int = 4096
-  static let longestPath: Int = 65536
+  static let longestName = 4096
+  static let longestPath = 65536
 
   let names: [String]
 

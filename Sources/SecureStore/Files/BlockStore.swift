@@ -9,22 +9,28 @@ final class BlockStore {
   let first: HostFile
   private let folder: StoreFolder
   private let id: FileID
-  private let cipher: OneTimeCipher = OneTimeCipher()
+  private let cipher = OneTimeCipher()
   /// Made when a committed block is first rewritten.
   private var second: HostFile?
-  private var secondIsInFolderForGood: Bool = false
+  private var secondIsInFolderForGood = false
   private var unsynchronized: Set<Side> = []
 
   init(opening id: FileID, in folder: StoreFolder, name: String) throws(SecureStoreError) {
     guard let first = try HostFile.existing(folder.file(id, .first)) else {
       throw .damaged(name, "\(folder.file(id, .first)) is missing")
     }
-    (self.id, self.folder, self.name, self.first) = (id, folder, name, first)
+    self.id = id
+    self.folder = folder
+    self.name = name
+    self.first = first
     second = try HostFile.existing(folder.file(id, .second))
   }
 
   init(creating id: FileID, in folder: StoreFolder, name: String) throws(SecureStoreError) {
-    (self.id, self.folder, self.name, first) = (id, folder, name, try HostFile.creating(folder.file(id, .first)))
+    self.id = id
+    self.folder = folder
+    self.name = name
+    first = try HostFile.creating(folder.file(id, .first))
   }
 
   /// Reads blocks that lie side by side on disk, beginning at `place`, and fills the rest of `buffer` with zeros.
@@ -56,7 +62,8 @@ final class BlockStore {
     let sealed = UnsafeMutableRawBufferPointer.allocate(byteCount: plain.count, alignment: 16)
     defer { sealed.deallocate() }
     let pointers = (0..<count).map { index in
-      let (start, key) = (index * Place.chunkSize, keys.key(index))
+      let start = index * Place.chunkSize
+      let key = keys.key(index)
       let size = min(Place.chunkSize, plain.count - start)
       let tag = cipher.seal(plain.part(from: start, count: size), into: sealed.part(from: start, count: size), key: key)
       return BlockPointer(key: key, tag: tag, side: side, pages: size / Place.pageSize)

@@ -2,7 +2,7 @@ import SallyportCrypto
 
 /// The pointers of one version of a file, read as they are needed. An operation that fails leaves it as it was.
 final class BlockTree {
-  private static let nodeLimit: Int = 128
+  private static let nodeLimit = 128
 
   private let blocks: BlockStore
   /// The version on disk, whose slots this one must leave alone.
@@ -13,8 +13,10 @@ final class BlockTree {
   private var nodes: [Place: TreeNode] = [:]
 
   init(_ root: FileRoot, in blocks: BlockStore, changing committed: BlockTree? = nil) {
-    (self.blocks, self.committed) = (blocks, committed)
-    (top, chunkCount) = (root.top, Place.chunkCount(forSize: root.size))
+    self.blocks = blocks
+    self.committed = committed
+    top = root.top
+    chunkCount = Place.chunkCount(forSize: root.size)
   }
 
   private var height: Int { Place.height(forChunks: chunkCount) }
@@ -57,14 +59,16 @@ final class BlockTree {
     for level in height..<Place.height(forChunks: count) where !top.isHole || !nodes.isEmpty {
       let above = TreeNode()
       above.set(top, in: 0)
-      (nodes[Place(level: level + 1, index: 0)], top) = (above, .hole)
+      nodes[Place(level: level + 1, index: 0)] = above
+      top = .hole
     }
     chunkCount = count
   }
 
   func shrink(toChunks count: Int) throws(SecureStoreError) {
     guard count < chunkCount else { return }
-    let (last, newHeight) = (Place.chunk(max(count - 1, 0)), Place.height(forChunks: count))
+    let last = Place.chunk(max(count - 1, 0))
+    let newHeight = Place.height(forChunks: count)
     if count > 0 { _ = try pointer(at: last) }
     top = count > 0 ? try pointer(at: Place(level: newHeight, index: 0)) : .hole
     nodes = nodes.filter { $0.key.level <= newHeight && $0.key.chunks.lowerBound < count }

@@ -3,7 +3,7 @@ import Glibc
 /// A new file that the catalog doesn't name yet. A marker, locked while its writer lives, lets the next writer clear
 /// away what a crash left. No file is ever removed merely because the catalog lacks it.
 struct Draft {
-  let id: FileID = FileID()
+  let id = FileID()
   let file: EncryptedFile
   private let folder: StoreFolder
   private let marker: HostFile

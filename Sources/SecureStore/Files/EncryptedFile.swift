@@ -5,9 +5,9 @@ import SallyportCrypto
 /// An open file that threads may share.
 final class EncryptedFile: @unchecked Sendable {
   /// The most that is returned in one piece of memory.
-  static let largestRead: Int = 1 << 31
+  static let largestRead = 1 << 31
 
-  private let mutex: Mutex = Mutex()
+  private let mutex = Mutex()
   private let keyring: Keyring
   private var versions: FileVersions?
 

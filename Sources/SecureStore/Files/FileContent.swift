@@ -5,7 +5,7 @@ import SallyportCrypto
 final class FileContent {
   private typealias Chunk = (index: Int, plain: SecretBytes)
   /// The most chunks in one system call. More would push each other out of the processor's cache.
-  private static let longestRun: Int = 16
+  private static let longestRun = 16
 
   private(set) var size: Int
   private(set) var modified: Int
@@ -17,7 +17,9 @@ final class FileContent {
   private var recent: (tag: OneTimeCipher.Tag, plain: SecretBytes)?
 
   init(_ root: FileRoot, in blocks: BlockStore) {
-    (size, modified, self.blocks) = (root.size, root.modified, blocks)
+    size = root.size
+    modified = root.modified
+    self.blocks = blocks
     tree = BlockTree(root, in: blocks, changing: BlockTree(root, in: blocks))
   }
 
@@ -64,7 +66,8 @@ final class FileContent {
     if let edited, edited.index < index { try writeEdited() }
     try tree.shrink(toChunks: Place.chunkCount(forSize: newSize))
     tail?.bytes.part(from: kept, count: Place.chunkSize - kept).fillWithZeros()
-    (size, edited) = (newSize, tail.map { (index, $0) })
+    size = newSize
+    edited = tail.map { (index, $0) }
   }
 
   /// Writes all that is only in memory, and gives the root that would commit it.
@@ -160,7 +163,8 @@ final class FileContent {
 
   private func writeEdited() throws(SecureStoreError) {
     guard let (index, plain) = edited else { return }
-    let (place, used) = (Place.chunk(index), min(Place.chunkSize, size - index * Place.chunkSize))
+    let place = Place.chunk(index)
+    let used = min(Place.chunkSize, size - index * Place.chunkSize)
     let pages = plain.bytes.part(from: 0, count: (used + Place.pageSize - 1) / Place.pageSize * Place.pageSize)
     try tree.set(blocks.write(UnsafeRawBufferPointer(pages), from: place, on: tree.freeSide(at: place))[0], at: place)
     edited = nil

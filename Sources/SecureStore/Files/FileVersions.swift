@@ -3,13 +3,13 @@ import SallyportCrypto
 /// The bytes of a file's first side that stand for its locks.
 enum LockByte {
   /// Held from the first change until the commit.
-  static let writer: Int = 0
+  static let writer = 0
   /// Held while the root is replaced. Sharing it keeps the committed version in place.
-  static let root: Int = 1
+  static let root = 1
   /// SQLite's three.
-  static let pending: Int = 2
-  static let reserved: Int = 3
-  static let shared: Int = 4
+  static let pending = 2
+  static let reserved = 3
+  static let shared = 4
 }
 
 /// How a file goes from one committed version to the next, while other processes do the same.
@@ -21,7 +21,7 @@ final class FileVersions {
   private(set) var content: FileContent
   private(set) var isWriting: Bool
   /// How often changes had to be given up.
-  private(set) var lossCount: Int = 0
+  private(set) var lossCount = 0
   /// The descriptors of the open handles that have a part in the uncommitted changes.
   var authors: Set<Int32> = []
   private let id: FileID
@@ -29,11 +29,14 @@ final class FileVersions {
   private var root: FileRoot = .empty
   /// As it is on disk; nil for a new file.
   private var sealedRoot: [UInt8]?
-  private var rootIsDurable: Bool = false
+  private var rootIsDurable = false
 
   init(opening id: FileID, blocks: BlockStore, keyring: Keyring) throws(SecureStoreError) {
-    (self.id, self.blocks, self.keyring) = (id, blocks, keyring)
-    (content, isWriting) = (FileContent(.empty, in: blocks), false)
+    self.id = id
+    self.blocks = blocks
+    self.keyring = keyring
+    content = FileContent(.empty, in: blocks)
+    isWriting = false
     let padding = try blocks.first.firstBytes(Place.pageSize).dropFirst(FileRoot.sealedSize)
     guard padding.elementsEqual(repeatElement(0, count: Place.pageSize - FileRoot.sealedSize)) else {
       throw .damaged(blocks.name, "its beginning has been altered or cut off")
@@ -43,8 +46,11 @@ final class FileVersions {
 
   /// Nobody else knows a new file, so it takes no lock.
   init(creating id: FileID, blocks: BlockStore, keyring: Keyring) {
-    (self.id, self.blocks, self.keyring) = (id, blocks, keyring)
-    (content, isWriting) = (FileContent(.empty, in: blocks), true)
+    self.id = id
+    self.blocks = blocks
+    self.keyring = keyring
+    content = FileContent(.empty, in: blocks)
+    isWriting = true
   }
 
   /// Takes no lock at first, so that a stopped reader holds up no writer. One that is overtaken by two versions finds
@@ -69,7 +75,7 @@ final class FileVersions {
 
   func beginWriting(timeout: Duration) throws(SecureStoreError) {
     guard !isWriting else { return }
-    let patience = Patience(timeout)
+    let patience = LockTimeout(timeout)
     while try !blocks.first.tryLock(byte: LockByte.writer, .exclusive) {
       try keyring.check()
       guard patience.pause() else {
@@ -110,7 +116,9 @@ final class FileVersions {
       defer { blocks.first.unlock(byte: LockByte.root) }
       try blocks.first.write(firstBytes: sealed)
     }
-    (root, sealedRoot, rootIsDurable) = (next, sealed, false)
+    root = next
+    sealedRoot = sealed
+    rootIsDurable = false
     defer { endWriting() }
     do {
       try blocks.first.synchronize()
@@ -142,7 +150,8 @@ final class FileVersions {
   private func endWriting() {
     authors = []
     if rootIsDurable { blocks.trim(toSize: root.size) }
-    (content, isWriting) = (FileContent(root, in: blocks), false)
+    content = FileContent(root, in: blocks)
+    isWriting = false
     blocks.first.unlock(byte: LockByte.writer)
   }
 
@@ -153,7 +162,10 @@ final class FileVersions {
     guard let found = try FileRoot(opening: sealed.span, keyForSalt: rootKey) else {
       throw .damaged(blocks.name, "it has been altered, or exchanged for another file")
     }
-    (root, sealedRoot, rootIsDurable, content) = (found, sealed, false, FileContent(found, in: blocks))
+    root = found
+    sealedRoot = sealed
+    rootIsDurable = false
+    content = FileContent(found, in: blocks)
   }
 
   private func rootKey(salt: [UInt8]) throws(SecureStoreError) -> SecretBytes {

@@ -2,8 +2,8 @@ import SallyportCrypto
 
 /// A page of pointers, decrypted.
 final class TreeNode {
-  let page: SecretBytes = SecretBytes(count: Place.pageSize)
-  var isChanged: Bool = false
+  let page = SecretBytes(count: Place.pageSize)
+  var isChanged = false
 
   /// Nil if the bytes are no pointer.
   func pointer(in slot: Int) -> BlockPointer? {

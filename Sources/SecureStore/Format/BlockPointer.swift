@@ -11,9 +11,9 @@ enum Side: UInt8 {
 
 /// All that it takes to read one version of one block. No other bytes open under its key and tag.
 struct BlockPointer: Equatable {
-  static let size: Int = 64
+  static let size = 64
   /// Stands for zeros, and takes no room.
-  static let hole: BlockPointer = BlockPointer(key: .zero, tag: .zero, side: .first, pages: 0)
+  static let hole = BlockPointer(key: .zero, tag: .zero, side: .first, pages: 0)
 
   let key: OneTimeCipher.Key
   let tag: OneTimeCipher.Tag
@@ -27,7 +27,8 @@ struct BlockPointer: Equatable {
   func write(to bytes: UnsafeMutableRawBufferPointer) {
     bytes.storeBytes(of: key, as: OneTimeCipher.Key.self)
     bytes.storeBytes(of: tag, toByteOffset: 32, as: OneTimeCipher.Tag.self)
-    (bytes[48], bytes[49]) = (side.rawValue, UInt8(pages))
+    bytes[48] = side.rawValue
+    bytes[49] = UInt8(pages)
   }
 }
 

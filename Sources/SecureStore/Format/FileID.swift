@@ -3,7 +3,7 @@ import SallyportWire
 
 /// What a file is called on disk. It is random, and stays through every move.
 struct FileID: Hashable {
-  private static let size: Int = 16
+  private static let size = 16
 
   let bytes: [UInt8]
 

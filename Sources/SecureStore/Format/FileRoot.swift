@@ -4,8 +4,8 @@ import SallyportWire
 /// One committed state of a file. It fits a sector, so one write replaces it whole or not at all.
 struct FileRoot: Equatable {
   static let sealedSize: Int = saltSize + plainSize + OneTimeCipher.Tag.scalarCount
-  static let empty: FileRoot = FileRoot(size: 0, modified: 0, top: .hole)
-  private static let saltSize: Int = 32
+  static let empty = FileRoot(size: 0, modified: 0, top: .hole)
+  private static let saltSize = 32
   private static let plainSize: Int = 16 + BlockPointer.size
 
   let size: Int
@@ -15,7 +15,8 @@ struct FileRoot: Equatable {
 
   /// `keyForSalt` binds the root to its file.
   func sealed(keyForSalt: ([UInt8]) throws(SecureStoreError) -> SecretBytes) throws(SecureStoreError) -> [UInt8] {
-    let (salt, body) = (randomBytes(count: Self.saltSize), SecretBytes(count: Self.plainSize))
+    let salt = randomBytes(count: Self.saltSize)
+    let body = SecretBytes(count: Self.plainSize)
     body.bytes.storeBytes(of: size.littleEndian, as: Int.self)
     body.bytes.storeBytes(of: modified.littleEndian, toByteOffset: 8, as: Int.self)
     top.write(to: body.bytes.part(from: 16, count: BlockPointer.size))
@@ -35,7 +36,8 @@ extension FileRoot {
 
   init?(opening sealed: Bytes, keyForSalt: ([UInt8]) throws(SecureStoreError) -> SecretBytes) throws(SecureStoreError) {
     guard sealed.count == Self.sealedSize else { return nil }
-    let (key, body) = (try keyForSalt(sealed.array(0..<Self.saltSize)), SecretBytes(count: Self.plainSize))
+    let key = try keyForSalt(sealed.array(0..<Self.saltSize))
+    let body = SecretBytes(count: Self.plainSize)
     defer { withExtendedLifetime(body) {} }
     let tagOffset = Self.saltSize + Self.plainSize
     body.bytes.copyBytes(from: sealed.array(Self.saltSize..<tagOffset))

@@ -4,7 +4,7 @@ import SallyportWire
 /// What scrypt is asked for.
 struct PasswordCost: Equatable {
   /// 64 MiB of memory, twice over.
-  static let standard: PasswordCost = PasswordCost(logN: 16, r: 8, p: 2)
+  static let standard = PasswordCost(logN: 16, r: 8, p: 2)
 
   let logN: UInt8
   let r: UInt8
@@ -20,12 +20,12 @@ struct PasswordCost: Equatable {
 
 /// The master key, wrapped by a key from the password.
 struct KeyRecord: Equatable {
-  static let size: Int = 128
+  static let size = 128
   static let format: UInt8 = 1
   /// Stands in the record's place in a store that is being made or erased.
   static let tombstone: [UInt8] = Array("sallyport-no".utf8) + Array(repeating: 0, count: size - 12)
   static let magic: StaticString = "sallyport-fs"
-  private static let checkedCount: Int = 96
+  private static let checkedCount = 96
 
   let cost: PasswordCost
   let salt: [UInt8]
@@ -45,7 +45,9 @@ struct KeyRecord: Equatable {
     else { throw .damaged(name, "its checksum is wrong") }
     cost = PasswordCost(logN: bytes[13], r: bytes[14], p: bytes[15])
     guard cost.isWithinBounds else { throw .damaged(name, "its scrypt parameters are out of bounds") }
-    (salt, wrappedKey, tag) = (bytes.array(16..<48), bytes.vector(at: 48), bytes.vector(at: 80))
+    salt = bytes.array(16..<48)
+    wrappedKey = bytes.vector(at: 48)
+    tag = bytes.vector(at: 80)
   }
 
   init(wrapping masterKey: SecretBytes, password: String, cost: PasswordCost) throws(SecureStoreError) {
@@ -69,7 +71,8 @@ struct KeyRecord: Equatable {
   }
 
   func masterKey(password: String) throws(SecureStoreError) -> SecretBytes {
-    let (key, masterKey) = (try Self.stretch(password, salt: salt, cost: cost), SecretBytes(count: 32))
+    let key = try Self.stretch(password, salt: salt, cost: cost)
+    let masterKey = SecretBytes(count: 32)
     masterKey.bytes.storeBytes(of: wrappedKey, as: OneTimeCipher.Key.self)
     guard OneTimeCipher().open(masterKey.bytes, key: key.key(), tag: tag) else {
       throw SecureStoreError(.wrongPassword, "the password is wrong")

@@ -1,11 +1,11 @@
 /// A block's position in a file's tree. Level 0 holds the chunks of content, and each level above it the nodes that
 /// point to 64 blocks of the one below.
 struct Place: Hashable {
-  static let pageSize: Int = 4096
+  static let pageSize = 4096
   static let chunkSize: Int = 4 * pageSize
   static let fanOut: Int = 1 << bitsPerLevel
-  static let largestFile: Int = 1 << 40
-  private static let bitsPerLevel: Int = 6
+  static let largestFile = 1 << 40
+  private static let bitsPerLevel = 6
 
   let level: Int
   let index: Int
@@ -44,7 +44,8 @@ struct Place: Hashable {
   var adjoinsPrevious: Bool { index > 1 && slotInParent > 0 }
 
   private static func nodeCount(forChunks count: Int) -> Int {
-    var (nodes, width) = (0, count)
+    var nodes = 0
+    var width = count
     while width > 1 {
       width = (width + fanOut - 1) / fanOut
       nodes += width

@@ -15,13 +15,16 @@ final class HostFile: Sendable {
     let code = errno
     if isStandard { close(opened) }
     guard descriptor >= 0 else { throw SecureStoreError(code: code, failingTo: "open \(path)") }
-    (self.path, self.descriptor, self.refusal) = (path, descriptor, refusal)
+    self.path = path
+    self.descriptor = descriptor
+    self.refusal = refusal
   }
 
   /// Nil if there is none.
   static func existing(_ path: String) throws(SecureStoreError) -> HostFile? {
     let flags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK
-    let (opened, code) = (open(path, O_RDWR | flags), errno)
+    let opened = open(path, O_RDWR | flags)
+    let code = errno
     if opened >= 0 { return try HostFile(path: path, opened: opened) }
     if code == ENOENT || code == ENOTDIR { return nil }
     guard code == EROFS || code == EACCES else { throw SecureStoreError(code: code, failingTo: "open \(path)") }

@@ -3,7 +3,7 @@ import Glibc
 /// Where the parts of a store lie on disk.
 struct StoreFolder {
   /// Enough for the catalog to record a removal.
-  private static let reserveSize: Int = 512 << 10
+  private static let reserveSize = 512 << 10
 
   /// Absolute, so that a change of the working directory doesn't matter.
   let path: String

@@ -3,7 +3,7 @@ import SallyportWire
 
 /// The master key, from an unlock to the next lock, and all that is derived from it.
 final class Keyring: @unchecked Sendable {
-  private let mutex: Mutex = Mutex()
+  private let mutex = Mutex()
   private var masterKey: SecretBytes?
   private var reasonForEnd: SecureStoreError?
 

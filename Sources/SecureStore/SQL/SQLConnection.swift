@@ -1,12 +1,12 @@
 /// A connection that threads take turns at, a statement or a transaction each.
 final class SQLConnection: @unchecked Sendable {
   /// Held for a whole transaction.
-  private let turn: Mutex = Mutex()
+  private let turn = Mutex()
   /// Held only inside SQLite, so that locking the store never waits for a caller's code.
-  private let mutex: Mutex = Mutex()
+  private let mutex = Mutex()
   private let keyring: Keyring
   private var engine: SQLEngine?
-  private var transactionDepth: Int = 0
+  private var transactionDepth = 0
 
   init(_ file: EncryptedFile, in folder: StoreFolder, keyring: Keyring, timeout: Duration) throws(SecureStoreError) {
     self.keyring = keyring

@@ -3,7 +3,7 @@ import CSQLite
 /// The doorway to a SQLite connection. Calls come from one thread at a time.
 final class SQLEngine {
   typealias Outcome = (rows: [SQLRow], changeCount: Int)
-  private static let statementLimit: Int = 64
+  private static let statementLimit = 64
 
   private let files: SQLFileSystem
   private var handle: OpaquePointer?
@@ -37,7 +37,8 @@ final class SQLEngine {
     if let known = statements[text] { return try run(known, parameters, keepingRows: keepingRows) }
     guard !text.contains(0) else { throw SecureStoreError(.invalidArgument, "SQL can't hold a NUL; use a parameter") }
     let terminated = sql.utf8CString
-    var (offset, outcome) = (0, Outcome([], 0))
+    var offset = 0
+    var outcome = Outcome([], 0)
     while let statement = try prepare(terminated, from: &offset) {
       if !parameters.isEmpty {
         guard case .success(nil) = Result(catching: { try prepare(terminated, from: &offset) }) else {

@@ -14,7 +14,9 @@ final class SQLFile {
   private var lock: SQLLock?
 
   init(_ file: EncryptedFile, lock: SQLLock?, in system: SQLFileSystem) {
-    (self.file, self.lock, self.system) = (file, lock, system)
+    self.file = file
+    self.lock = lock
+    self.system = system
   }
 
   func install(in slot: UnsafeMutablePointer<sqlite3_file>?) {

@@ -6,7 +6,7 @@ import Glibc
 /// The journal is one of those. It serves `ROLLBACK`, but need not outlive the process: SQLite synchronises the
 /// database only between transactions, and a crash leaves a file exactly as it was last synchronised.
 final class SQLFileSystem {
-  let name: String = "sallyport-\(FileID().hex)"
+  let name = "sallyport-\(FileID().hex)"
   let database: EncryptedFile
   let databaseName: String
   let keyring: Keyring
@@ -15,14 +15,19 @@ final class SQLFileSystem {
   var failure: SecureStoreError?
   private let folder: StoreFolder
   private let vfs: UnsafeMutablePointer<sqlite3_vfs> = .allocate(capacity: 1)
-  private var patience: Patience = Patience(.zero)
+  private var patience = LockTimeout(.zero)
 
   init(database: EncryptedFile, in folder: StoreFolder, keyring: Keyring, timeout: Duration) throws(SecureStoreError) {
-    (self.database, self.folder, self.keyring, self.timeout) = (database, folder, keyring, timeout)
+    self.database = database
+    self.folder = folder
+    self.keyring = keyring
+    self.timeout = timeout
     databaseName = try database.use { $0.blocks.name }
     // Time, sleep and randomness stay the system's.
     var methods = sqlite3_vfs_find("unix")?.pointee ?? sqlite3_vfs()
-    (methods.iVersion, methods.szOsFile, methods.pNext) = (2, Int32(MemoryLayout<SQLFile.Slot>.size), nil)
+    methods.iVersion = 2
+    methods.szOsFile = Int32(MemoryLayout<SQLFile.Slot>.size)
+    methods.pNext = nil
     methods.zName = UnsafePointer(strdup(name))
     methods.pAppData = Unmanaged.passUnretained(self).toOpaque()
     methods.xOpen = { vfs, _, slot, flags, flagsInEffect in
@@ -66,14 +71,15 @@ final class SQLFileSystem {
 
   /// Whether to try again.
   func waitForLock(isFirstTry: Bool) -> Bool {
-    if isFirstTry { patience = Patience(timeout) }
+    if isFirstTry { patience = LockTimeout(timeout) }
     return keyring.ending == nil && patience.pause()
   }
 
   /// Refuses what would write outside the store, or count on files that this VFS doesn't keep.
   func authorize(_ action: Int32, _ first: UnsafePointer<CChar>?, _ second: UnsafePointer<CChar>?) -> Int32 {
     guard action == SQLITE_ATTACH || action == SQLITE_PRAGMA else { return SQLITE_OK }
-    let (subject, value) = (first.map { String(cString: $0) }, second.map { String(cString: $0).lowercased() })
+    let subject = first.map { String(cString: $0) }
+    let value = second.map { String(cString: $0).lowercased() }
     let allowed = ["journal_mode": ["delete", "truncate", "persist", "memory"], "locking_mode": ["normal"]]
     if action == SQLITE_ATTACH, subject != "", subject != ":memory:" {
       failure = SecureStoreError(.sql, "a secure database can't ATTACH or VACUUM INTO another file")

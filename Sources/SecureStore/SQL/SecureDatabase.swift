@@ -2,7 +2,7 @@
 ///
 /// Threads may share an instance, and take turns. Any number of instances and processes may have one database open.
 public final class SecureDatabase: Sendable {
-  private let session: Session
+  private let session: UnlockedStore
   private let connection: SQLConnection
 
   /// Opens the database, and makes it if it is missing. Its folder must exist. A statement that waits for another

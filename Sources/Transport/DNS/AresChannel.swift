@@ -31,9 +31,9 @@ final class AresChannel {
   }
 
   /// A query can outlast its lookup, and c-ares would search for ever for a free id once all 65,536 were in use.
-  static let queryLimit: Int = 8192
+  static let queryLimit = 8192
 
-  private static let addressesInOneAnswer: Int = 32
+  private static let addressesInOneAnswer = 32
   private static let internetClass: Int32 = 1
   /// Without EDNS, which our flags leave off, no datagram is larger.
   private static let largestDatagram: Int32 = 512
@@ -42,9 +42,9 @@ final class AresChannel {
   private let loop: EventLoop
   private var channel: ares_channel?
   private var pollers: [Int32: Poller] = [:]
-  private var alarm: Alarm = Alarm()
-  private var isRetired: Bool = false
-  private var queryCount: Int = 0
+  private var timer = Timer()
+  private var isRetired = false
+  private var queryCount = 0
 
   /// The servers of resolv.conf. This reads the file.
   static func systemServers() throws(ResolutionFailure) -> [SocketAddress] {
@@ -90,7 +90,7 @@ final class AresChannel {
     throw Self.failure(status)
   }
 
-  /// Takes no more queries. Its alarm keeps it alive until those that are running have ended.
+  /// Takes no more queries. Its timer keeps it alive until those that are running have ended.
   func retire() {
     isRetired = true
     scheduleRetries()
@@ -167,9 +167,9 @@ final class AresChannel {
     var wait = timeval()
     guard ares_timeout(channel, nil, &wait) != nil else {
       if isRetired { destroy() }
-      return alarm.cancel(on: loop)
+      return timer.cancel(on: loop)
     }
-    alarm.set(after: .milliseconds(wait.tv_sec * 1000 + wait.tv_usec / 1000), for: self, on: loop)
+    timer.set(after: .milliseconds(wait.tv_sec * 1000 + wait.tv_usec / 1000), for: self, on: loop)
   }
 
   private func destroy() {
@@ -177,7 +177,7 @@ final class AresChannel {
   }
 }
 
-extension AresChannel: PollerOwner, AlarmOwner {
+extension AresChannel: PollerOwner, TimerDelegate {
   func descriptor(_ descriptor: Int32, became readiness: Readiness) {
     // An error stops the poller, but c-ares may go on using the socket.
     if readiness == .failed { watch(descriptor, for: .readable) }
@@ -187,7 +187,7 @@ extension AresChannel: PollerOwner, AlarmOwner {
     scheduleRetries()
   }
 
-  func alarmRang() {
+  func timerFired() {
     ares_process_fd(channel, ARES_SOCKET_BAD, ARES_SOCKET_BAD)
     scheduleRetries()
   }

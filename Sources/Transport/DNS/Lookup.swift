@@ -1,7 +1,7 @@
 import SallyportWire
 
 /// The A and AAAA queries for one name, and everybody who waits for them.
-final class Lookup: AlarmOwner {
+final class Lookup: TimerDelegate {
   typealias Outcome = Result<Resolution, ResolutionFailure>
 
   /// How long one family's addresses wait for the other's. Intranets often can't route IPv6, so IPv4 gets longer.
@@ -13,8 +13,8 @@ final class Lookup: AlarmOwner {
 
   private let loop: EventLoop
   private var answers: [AresChannel.RecordType: DNSAnswer] = [:]
-  private var alarm: Alarm = Alarm()
-  private var isSettled: Bool = false
+  private var timer = Timer()
+  private var isSettled = false
   /// Told what to cache and for how long: when the lookup is settled, and again if a late answer adds to it.
   private let remember: (Lookup, Outcome, Interval) -> Void
 
@@ -24,13 +24,13 @@ final class Lookup: AlarmOwner {
   }
 
   func start(_ name: String, through servers: NameServers, timeout: Interval) {
-    alarm.set(after: timeout, for: self, on: loop)
+    timer.set(after: timeout, for: self, on: loop)
     for type in [AresChannel.RecordType.a, .aaaa] {
       servers.query(name, for: type) { self.receive($0, for: type) }
     }
   }
 
-  func alarmRang() {
+  func timerFired() {
     settle()
   }
 
@@ -38,12 +38,12 @@ final class Lookup: AlarmOwner {
     answers[type] = answer
     guard case .addresses = answer else { return answers.count == 2 && !isSettled ? settle() : () }
     if answers.count == 2 || isSettled { return settle() }
-    alarm.set(after: type == .a ? Self.patienceForV6 : Self.patienceForV4, for: self, on: loop)
+    timer.set(after: type == .a ? Self.patienceForV6 : Self.patienceForV4, for: self, on: loop)
   }
 
   private func settle() {
     isSettled = true
-    alarm.cancel(on: loop)
+    timer.cancel(on: loop)
     let (outcome, lifetime) = Self.combine([answers[.aaaa], answers[.a]].map { $0 ?? .failure(.timedOut) })
     remember(self, outcome, lifetime)
     let waiting = waiters
@@ -53,7 +53,9 @@ final class Lookup: AlarmOwner {
 
   /// Alternates between the families (RFC 8305 §4), so that a broken one costs a single head start.
   private static func combine(_ answers: [DNSAnswer]) -> (Outcome, lifetime: Interval) {
-    var (families, lifetimes, source): ([[IPAddress]], [Interval], Resolution.Source) = ([], [], .udp)
+    var families: [[IPAddress]] = []
+    var lifetimes: [Interval] = []
+    var source: Resolution.Source = .udp
     var failure = ResolutionFailure.notFound
     for answer in answers {
       switch answer {

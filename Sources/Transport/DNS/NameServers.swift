@@ -58,15 +58,15 @@ final class NameServers {
 }
 
 /// One query, on its way from server to server. The first final answer counts.
-private final class FailoverQuery: AlarmOwner {
+private final class FailoverQuery: TimerDelegate {
   private let name: String
   private let type: AresChannel.RecordType
   private let order: [NameServers.Server]
   private let headStart: Interval
   private let loop: EventLoop
   private var completion: ((DNSAnswer) -> Void)?
-  private var alarm: Alarm = Alarm()
-  private var askedCount: Int = 0
+  private var timer = Timer()
+  private var askedCount = 0
   private var failures: [DNSAnswer] = []
 
   init(
@@ -84,12 +84,12 @@ private final class FailoverQuery: AlarmOwner {
   func askNext() {
     let index = askedCount
     askedCount += 1
-    alarm.set(after: headStart, for: self, on: loop)
+    timer.set(after: headStart, for: self, on: loop)
     order[index].channel.query(name, for: type) { self.received($0, from: index) }
   }
 
   /// Asks the next server. With none left, it reports the first failure, which is more useful than a timeout.
-  func alarmRang() {
+  func timerFired() {
     if askedCount < order.count {
       askNext()
     } else if let failure = failures.first {
@@ -115,7 +115,7 @@ private final class FailoverQuery: AlarmOwner {
   }
 
   private func finish(with answer: DNSAnswer) {
-    alarm.cancel(on: loop)
+    timer.cancel(on: loop)
     completion.take()?(answer)
   }
 }

@@ -11,7 +11,7 @@ package struct Resolution: Equatable, Sendable {
   package let addresses: [IPAddress]
   package let source: Source
   /// Until when the same question is sure to get an answer that has these addresses.
-  package var expiry: Instant = Instant(nanoseconds: 0)
+  package var expiry = Instant(nanoseconds: 0)
 }
 
 package enum ResolutionFailure: Error, Equatable, Sendable, CustomStringConvertible {

@@ -3,8 +3,8 @@ package import SallyportWire
 
 /// Finds a host's addresses for one loop. Answers are kept for their TTL and no longer, and equal lookups are merged.
 package final class Resolver {
-  private static let cacheLimit: Int = 16384
-  private static let lookupLimit: Int = 4096
+  private static let cacheLimit = 16384
+  private static let lookupLimit = 4096
   private static let longestLifetime: Interval = .seconds(3600)
 
   private let loop: EventLoop

@@ -5,7 +5,8 @@ extension Host {
   /// Asks the system as any other program would, so that its hosts file and VPN settings count. This blocks.
   package func systemAddresses() throws(ResolutionFailure) -> [IPAddress] {
     if case .address(let address) = self { return [address] }
-    var (hints, list) = (addrinfo(), UnsafeMutablePointer<addrinfo>?.none)
+    var hints = addrinfo()
+    var list = UnsafeMutablePointer<addrinfo>?.none
     hints.ai_socktype = Int32(SOCK_STREAM.rawValue)
     let status = getaddrinfo(description, nil, &hints, &list)
     guard status == 0, let list else {

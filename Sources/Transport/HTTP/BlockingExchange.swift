@@ -3,7 +3,7 @@ package import SallyportWire
 /// One HTTP/1.1 request on a connection of its own, for a command that has nothing else to do meanwhile.
 package final class BlockingExchange: @unchecked Sendable {
   package struct Response: Sendable {
-    package var status: Int = 0
+    package var status = 0
     package var body: [UInt8] = []
   }
 
@@ -16,10 +16,10 @@ package final class BlockingExchange: @unchecked Sendable {
 
   private let loop: EventLoop
   private let sizeLimit: Int
-  private var alarm: Alarm = Alarm()
+  private var timer = Timer()
   private var dial: Dial?
   private var stream: (any OutgoingStream)?
-  private var response: Response = Response()
+  private var response = Response()
   private var result: Result<Response, Failure>?
 
   /// Runs `loop` until the response is whole. `timeout` is for everything, from dialling to the last byte.
@@ -37,13 +37,14 @@ package final class BlockingExchange: @unchecked Sendable {
   }
 
   private init(sizeLimit: Int, on loop: EventLoop) {
-    (self.sizeLimit, self.loop) = (sizeLimit, loop)
+    self.sizeLimit = sizeLimit
+    self.loop = loop
   }
 
   private func start(
     _ head: RequestHead, body: [UInt8], to address: SocketAddress, tls: TLSClientProfile?, timeout: Interval
   ) {
-    alarm.set(after: timeout, for: self, on: loop)
+    timer.set(after: timeout, for: self, on: loop)
     let route = Route(to: Endpoint(.address(address.address), port: address.port), tls: tls, httpProtocol: .http1)
     let limits = OutgoingLimits(headSize: 64 << 10, idleTimeout: timeout, idleConnections: 0)
     let dial = Dial(route, at: [address], offer: .current, limits: limits, on: loop)
@@ -53,7 +54,9 @@ package final class BlockingExchange: @unchecked Sendable {
       case .failure(let failure): end(.failure(.dial(failure)))
       case .success(let link):
         let stream = HTTP1OutgoingConnection(over: link, limits: limits, on: loop).openStream()
-        (self.stream, stream.delegate, stream.responseDelegate) = (stream, self, self)
+        self.stream = stream
+        stream.delegate = self
+        stream.responseDelegate = self
         stream.request(head)
         if !body.isEmpty { stream.send(body.span) }
         stream.finish(trailers: nil)
@@ -64,14 +67,14 @@ package final class BlockingExchange: @unchecked Sendable {
   private func end(_ outcome: Result<Response, Failure>) {
     guard result == nil else { return }
     result = outcome
-    alarm.cancel(on: loop)
+    timer.cancel(on: loop)
     dial.take()?.cancel()
     stream.take()?.close()
     loop.stop()
   }
 }
 
-extension BlockingExchange: ResponseDelegate, StreamDelegate, AlarmOwner {
+extension BlockingExchange: ResponseDelegate, StreamDelegate, TimerDelegate {
   package func received(_ head: consuming ResponseHead) { response.status = head.status }
 
   package func streamReceived(_ bytes: Bytes) {
@@ -81,7 +84,7 @@ extension BlockingExchange: ResponseDelegate, StreamDelegate, AlarmOwner {
 
   package func streamEnded(trailers: Fields?) { end(.success(response)) }
   package func streamFailed(_ failure: StreamFailure) { end(.failure(.broken(failure))) }
-  package func alarmRang() { end(.failure(.timedOut)) }
+  package func timerFired() { end(.failure(.timedOut)) }
   package func responseBegan() {}
   package func streamBecameWritable() {}
 }

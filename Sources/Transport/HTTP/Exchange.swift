@@ -48,7 +48,7 @@ package protocol RequestHandler: AnyObject {
   func handle(_ request: consuming RequestHead, on stream: any IncomingStream, since start: Instant)
   func handle(_ fault: RequestFault, on stream: any IncomingStream, since start: Instant)
   /// Comes just before `connectionClosed`.
-  func connectionEnds(for abuse: Abuse)
+  func connectionEnds(for abuse: AbuseReason)
   func connectionClosed()
 }
 
@@ -63,7 +63,7 @@ package protocol IncomingConnection: AnyObject {
 }
 
 extension RequestHandler {
-  package func connectionEnds(for abuse: Abuse) {}
+  package func connectionEnds(for abuse: AbuseReason) {}
 }
 
 extension IncomingConnection {

@@ -3,7 +3,7 @@ package import SallyportWire
 
 /// What both ends of an HTTP/1 connection do alike: one exchange at a time, its bodies, and back-pressure.
 /// The subclasses read and write the heads.
-package class HTTP1Connection: StreamDelegate, Flushable, AlarmOwner {
+package class HTTP1Connection: StreamDelegate, Flushable, TimerDelegate {
   enum Input {
     case head, body
     /// The message is complete, or waits for a switch of protocols. Further bytes are kept for later.
@@ -14,26 +14,26 @@ package class HTTP1Connection: StreamDelegate, Flushable, AlarmOwner {
   let loop: EventLoop
   let transport: any Stream
   let headLimit: Int
-  @exclusivity(unchecked) var alarm: Alarm = Alarm()
+  @exclusivity(unchecked) var timer = Timer()
   var stream: HTTP1Stream?
 
   var input: Input = .head
-  @exclusivity(unchecked) var scanner: HeadScanner = HeadScanner()
+  @exclusivity(unchecked) var scanner = HeadScanner()
   @exclusivity(unchecked) private(set) var decoder: BodyDecoder
   @exclusivity(unchecked) private(set) var inbox: ByteQueue
   /// Set when the transport has no more input. It takes effect once the inbox has been delivered.
   private(set) var transportEnd: Result<Void, StreamFailure>?
   /// A failure that followed the clean end, and waits for that to be delivered.
   private var lateFailure: StreamFailure?
-  private(set) var isPaused: Bool = false
-  private var isFlushDue: Bool = false
+  private(set) var isPaused = false
+  private var isFlushDue = false
 
   /// The framing of the body being sent, with the length that is left. Nil outside a body.
   private(set) var output: Framing?
-  var isOutputComplete: Bool = false
+  var isOutputComplete = false
   // Set when a 101 has come before the end of the request's body, which is still HTTP.
-  private var switchesInputAfterBody: Bool = false
-  private var switchesOutputAfterBody: Bool = false
+  private var switchesInputAfterBody = false
+  private var switchesOutputAfterBody = false
 
   init(over transport: any Stream, headLimit: Int, on loop: EventLoop) {
     self.loop = loop
@@ -54,7 +54,7 @@ package class HTTP1Connection: StreamDelegate, Flushable, AlarmOwner {
   func peerFinished() {}
   /// The owner has closed the stream.
   func exchangeEnded() {}
-  package func alarmRang() {}
+  package func timerFired() {}
 
   func fail(_ failure: StreamFailure) {
     input = .dropped
@@ -64,7 +64,7 @@ package class HTTP1Connection: StreamDelegate, Flushable, AlarmOwner {
 
   func close(gracefully: Bool) {
     input = .dropped
-    alarm.cancel(on: loop)
+    timer.cancel(on: loop)
     if gracefully { transport.finishAndClose() } else { transport.close() }
   }
 
@@ -200,7 +200,8 @@ package class HTTP1Connection: StreamDelegate, Flushable, AlarmOwner {
   }
 
   final func beginOutput(_ framing: Framing?) {
-    (output, isOutputComplete) = (framing, false)
+    output = framing
+    isOutputComplete = false
   }
 
   /// Sends all that follows the request as it is, for a tunnel or another protocol.
@@ -241,7 +242,8 @@ package class HTTP1Connection: StreamDelegate, Flushable, AlarmOwner {
   }
 
   final func detachStream() {
-    (stream, isPaused) = (nil, false)
+    stream = nil
+    isPaused = false
     exchangeEnded()
   }
 }

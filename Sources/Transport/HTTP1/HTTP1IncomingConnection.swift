@@ -3,7 +3,7 @@ import SallyportWire
 /// The server's end of an HTTP/1 connection.
 package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection {
   /// Up to this much of an unwanted body is read and dropped, so that a client can retry on the same connection.
-  private static let discardLimit: Int = 1 << 20
+  private static let discardLimit = 1 << 20
   /// A client that has sent its FIN may still be reading, or be gone. If we stay silent this long, we find out which.
   private static let patienceAfterFinish: Interval = .milliseconds(750)
 
@@ -16,23 +16,23 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
   private let headTimeout: Interval
   @exclusivity(unchecked) private var handler: (any RequestHandler)?
   private var headStart: Instant?
-  private var isDraining: Bool = false
+  private var isDraining = false
 
   private var method: Method = .get
   @exclusivity(unchecked) private var options: ConnectionOptions = .closing
-  private var awaitsContinue: Bool = false
+  private var awaitsContinue = false
   /// CONNECT or Upgrade: what follows the head is no HTTP if the answer agrees, and can't be trusted to be if not.
-  private var awaitsSwitch: Bool = false
-  private var bytesFollowedRequest: Bool = false
+  private var awaitsSwitch = false
+  private var bytesFollowedRequest = false
   /// Whether the "H" with which the next head starts has been sent ahead of it.
-  private var hasSentFirstByte: Bool = false
-  private var bytesSentAtLastAlarm: Int?
+  private var hasSentFirstByte = false
+  private var bytesSentAtLastTimer: Int?
 
   package init(over transport: any Stream, limits: IncomingLimits, handler: any RequestHandler, on loop: EventLoop) {
     self.handler = handler
     headTimeout = limits.headTimeout
     super.init(over: transport, headLimit: limits.headSize, on: loop)
-    alarm.set(after: handler.idleTimeout, for: self, on: loop)
+    timer.set(after: handler.idleTimeout, for: self, on: loop)
   }
 
   package func drain() {
@@ -53,7 +53,7 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
     let start = headStart ?? .now
     let isNew = headStart == nil
     headStart = start
-    defer { if isNew, headStart != nil { alarm.set(after: headTimeout, for: self, on: loop) } }
+    defer { if isNew, headStart != nil { timer.set(after: headTimeout, for: self, on: loop) } }
     guard bytes[0].isVisible else { throw .startLine }
 
     switch try scanner.scan(bytes, limit: headLimit) {
@@ -64,7 +64,8 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
     case .complete(let length):
       let request: RequestHead
       (request, options) = try RequestHead.parse(bytes.extracting(first: length))
-      (method, headStart) = (request.method, nil)
+      method = request.method
+      headStart = nil
       awaitsContinue = request.fields.contains(.expect)
       awaitsSwitch = request.method == .connect || request.upgrade != nil
       bytesFollowedRequest = length < bytes.count
@@ -80,20 +81,20 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
   }
 
   override func peerFinished() {
-    guard !awaitsSwitch, !decoder.endsWithConnection, bytesSentAtLastAlarm == nil else { return }
-    bytesSentAtLastAlarm = stream?.bodyBytesSent
-    alarm.set(after: Self.patienceAfterFinish, for: self, on: loop)
+    guard !awaitsSwitch, !decoder.endsWithConnection, bytesSentAtLastTimer == nil else { return }
+    bytesSentAtLastTimer = stream?.bodyBytesSent
+    timer.set(after: Self.patienceAfterFinish, for: self, on: loop)
   }
 
   override func exchangeEnded() {
     // Only a reset shows that a body is cut short when a close is what would end it.
     guard isOutputComplete, options.keepsAlive else { return close(gracefully: output != .untilClose) }
     beginOutput(nil)
-    bytesSentAtLastAlarm = nil
+    bytesSentAtLastTimer = nil
     if input == .held {
       awaitNextRequest()
     } else if canDiscardRestOfBody {
-      alarm.set(after: headTimeout, for: self, on: loop)
+      timer.set(after: headTimeout, for: self, on: loop)
     } else {
       return close(gracefully: true)
     }
@@ -116,11 +117,11 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
     handler.connectionClosed()
   }
 
-  package override func alarmRang() {
+  package override func timerFired() {
     guard let stream else { return headStart == nil ? close(gracefully: true) : report(.timedOut) }
-    guard let bytesSent = bytesSentAtLastAlarm else { return }
+    guard let bytesSent = bytesSentAtLastTimer else { return }
     guard stream.bodyBytesSent > bytesSent || !transport.isWritable else { return probeClient() }
-    bytesSentAtLastAlarm = nil
+    bytesSentAtLastTimer = nil
     peerFinished()
   }
 
@@ -144,11 +145,14 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
   private func awaitNextRequest() {
     guard let handler else { return }
     input = .head
-    alarm.set(after: isDraining ? Self.patienceWhileDraining : handler.idleTimeout, for: self, on: loop)
+    timer.set(after: isDraining ? Self.patienceWhileDraining : handler.idleTimeout, for: self, on: loop)
   }
 
   private func report(_ fault: RequestFault) {
-    (input, method, options, awaitsSwitch) = (.dropped, .get, .closing, false)
+    input = .dropped
+    method = .get
+    options = .closing
+    awaitsSwitch = false
     handler?.handle(fault, on: Exchange(on: self), since: headStart.take() ?? .now)
   }
 

@@ -6,8 +6,8 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
   private final class Exchange: HTTP1Stream, OutgoingStream {
     let connectionDetails: ConnectionDetails
     @exclusivity(unchecked) var responseDelegate: (any ResponseDelegate)?
-    var headBytesSent: Int = 0
-    @exclusivity(unchecked) var headBytesReceived: Int = 0
+    var headBytesSent = 0
+    @exclusivity(unchecked) var headBytesReceived = 0
 
     init(on connection: HTTP1OutgoingConnection) {
       connectionDetails = connection.details
@@ -19,8 +19,10 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
 
     var wireCounts: ByteCounts {
       var counts = ByteCounts()
-      (counts.requestHeaderBytesSent, counts.requestBodyBytesSent) = (headBytesSent, bodyBytesSent)
-      (counts.responseHeaderBytesReceived, counts.responseBodyBytesReceived) = (headBytesReceived, bodyBytesReceived)
+      counts.requestHeaderBytesSent = headBytesSent
+      counts.requestBodyBytesSent = bodyBytesSent
+      counts.responseHeaderBytesReceived = headBytesReceived
+      counts.responseBodyBytesReceived = bodyBytesReceived
       return counts
     }
 
@@ -44,20 +46,21 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
   private let idleTimeout: Interval
   private var exchange: Exchange?
   private var method: Method = .get
-  private var askedToUpgrade: Bool = false
-  private var hasResponseBegun: Bool = false
-  private var isReusable: Bool = false
+  private var askedToUpgrade = false
+  private var hasResponseBegun = false
+  private var isReusable = false
   /// From the last response's `Keep-Alive`.
   private var serverIdleSeconds: Int?
-  private var writtenBeforeRequest: Int = 0
+  private var writtenBeforeRequest = 0
 
   /// With a `parent`, requests are written for that proxy to forward.
-  init(over link: Link, to parent: ParentProxy? = nil, limits: OutgoingLimits, on loop: EventLoop) {
+  init(over link: EstablishedConnection, to parent: ParentProxy? = nil, limits: OutgoingLimits, on loop: EventLoop) {
     self.parent = parent
     verifiedParent = link.verifiedParent
-    (details, verifiedServer, socket, idleTimeout) = (
-      link.details, link.verifiedServer, link.socket, limits.idleTimeout
-    )
+    details = link.details
+    verifiedServer = link.verifiedServer
+    socket = link.socket
+    idleTimeout = limits.idleTimeout
     super.init(over: link.stream, headLimit: limits.headSize, on: loop)
   }
 
@@ -65,7 +68,9 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
 
   func openStream() -> any OutgoingStream {
     let exchange = Exchange(on: self)
-    (self.exchange, hasResponseBegun, isReusable) = (exchange, false, false)
+    self.exchange = exchange
+    hasResponseBegun = false
+    isReusable = false
     return exchange
   }
 
@@ -116,7 +121,7 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
     guard isReusable, inbox.isEmpty, transportEnd == nil, let observer else { return close(gracefully: true) }
     input = .head
     transport.resumeReading()
-    alarm.set(after: timeToKeepIdle, for: self, on: loop)
+    timer.set(after: timeToKeepIdle, for: self, on: loop)
     observer.connectionHasRoom(self)
   }
 
@@ -125,7 +130,7 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
     observer.take()?.connectionClosed(self)
   }
 
-  override func alarmRang() {
+  override func timerFired() {
     retire()
   }
 
@@ -144,7 +149,8 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
     let length = write { output in
       framing = parent?.authorize(head).encode(forProxy: true, into: &output) ?? head.encode(into: &output)
     }
-    (method, askedToUpgrade) = (head.method, head.upgrade != nil)
+    method = head.method
+    askedToUpgrade = head.upgrade != nil
     // Nothing follows a request to switch protocols until the server agrees.
     let awaitsSwitch = (askedToUpgrade && !head.hasBody) || method == .connect
     beginOutput(awaitsSwitch ? nil : framing)

@@ -3,9 +3,9 @@ import SallyportWire
 /// One exchange's handle on an HTTP/1 connection. Once closed it is cut off, so it can never touch the next exchange.
 class HTTP1Stream: Stream {
   @exclusivity(unchecked) final var delegate: (any StreamDelegate)?
-  final var bodyBytesSent: Int = 0
-  final var bodyBytesReceived: Int = 0
-  final var mayBeCutShort: Bool = false
+  final var bodyBytesSent = 0
+  final var bodyBytesReceived = 0
+  final var mayBeCutShort = false
   final private(set) var connection: HTTP1Connection?
 
   init(on connection: HTTP1Connection) {

@@ -5,7 +5,7 @@ import SallyportWire
 /// proportion to what they transfer, so useful frames earn the right to them.
 struct FloodGuard {
   private struct Allowance {
-    private static let savingsLimit: Int = 100_000
+    private static let savingsLimit = 100_000
 
     private let burst: Int
     private let perSecond: Int
@@ -13,7 +13,9 @@ struct FloodGuard {
     private var refilledAt: Instant = .now
 
     init(burst: Int, perSecond: Int) {
-      (self.burst, self.perSecond, left) = (burst, perSecond, burst)
+      self.burst = burst
+      self.perSecond = perSecond
+      left = burst
     }
 
     mutating func earn(_ count: Int) {
@@ -24,7 +26,8 @@ struct FloodGuard {
     mutating func spend() -> Bool {
       if left == 0 {
         let now = Instant.now
-        (left, refilledAt) = (min(burst, Int((now - refilledAt).inSeconds * Double(perSecond))), now)
+        left = min(burst, Int((now - refilledAt).inSeconds * Double(perSecond)))
+        refilledAt = now
       }
       guard left > 0 else { return false }
       left -= 1
@@ -33,20 +36,20 @@ struct FloodGuard {
   }
 
   /// A peer that reads in small pieces answers one DATA frame with several WINDOW_UPDATEs.
-  private static let chatterForUsefulFrame: Int = 20
+  private static let chatterForUsefulFrame = 20
   /// Larger frames cost their sender more than they cost us.
-  private static let smallFrame: Int = 256
+  private static let smallFrame = 256
   /// Huffman coding saves less than half, and the table holds 4 KiB. Only a repeated field expands by more.
-  private static let expansionSlack: Int = 32 << 10
+  private static let expansionSlack = 32 << 10
 
   /// What the peer was caught at.
-  private(set) var verdict: Abuse?
+  private(set) var verdict: AbuseReason?
   private let role: HTTP2Session.Role
-  private var chatter: Allowance = Allowance(burst: 1000, perSecond: 100)
+  private var chatter = Allowance(burst: 1000, perSecond: 100)
   /// A client's resets, or a server's promises. Resetting is how clients close tunnels, all at once when a browser quits.
-  private var streams: Allowance = Allowance(burst: 10000, perSecond: 1000)
-  private var lastChatter: Abuse = .emptyFrames
-  private var roomInBlock: Int = 0
+  private var streams = Allowance(burst: 10000, perSecond: 1000)
+  private var lastChatter: AbuseReason = .emptyFrames
+  private var roomInBlock = 0
 
   init(for role: HTTP2Session.Role) {
     self.role = role
@@ -103,7 +106,7 @@ struct FloodGuard {
     if !streams.spend() { verdict = .resets }
   }
 
-  private mutating func spendChatter(on kind: Abuse) {
+  private mutating func spendChatter(on kind: AbuseReason) {
     lastChatter = kind
     if !chatter.spend() { verdict = kind }
   }

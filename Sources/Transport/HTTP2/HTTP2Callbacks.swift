@@ -34,7 +34,8 @@ struct Frame {
       case NGHTTP2_GOAWAY: .goAway
       default: .other
       }
-    (streamID, length) = (header.stream_id, header.length)
+    streamID = header.stream_id
+    length = header.length
     promisedID =
       kind == .pushPromise ? UnsafeRawPointer(frame)?.load(as: nghttp2_push_promise.self).promised_stream_id ?? 0 : 0
     errorCode = .init(kind == .reset ? UnsafeRawPointer(frame)?.load(as: nghttp2_rst_stream.self).error_code ?? 0 : 0)
@@ -77,9 +78,8 @@ extension HTTP2Session {
     }
     nghttp2_session_callbacks_set_on_header_callback(callbacks) {
       _, _, name, nameLength, value, valueLength, _, owner in
-      let (name, value) = (
-        UnsafeBufferPointer(start: name, count: nameLength), UnsafeBufferPointer(start: value, count: valueLength)
-      )
+      let name = UnsafeBufferPointer(start: name, count: nameLength)
+      let value = UnsafeBufferPointer(start: value, count: valueLength)
       return withConnection(owner) {
         $0.block.add(name: name.span, value: value.span)
         return status(goingOn: $0.floodGuard.admitsField(ofSize: nameLength + valueLength))

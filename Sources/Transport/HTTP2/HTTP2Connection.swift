@@ -2,14 +2,14 @@ import CNGHTTP2
 package import SallyportWire
 
 /// What both ends of an HTTP/2 connection do alike: feed nghttp2, route its events to streams, and flush once a turn.
-package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
+package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
   /// The connection's own window is always credited at once, so that a stuck stream holds up no other.
-  private static let connectionWindow: Int = 1 << 30
+  private static let connectionWindow = 1 << 30
   /// With more frames than this waiting for a peer that doesn't read, we stop reading what causes them.
-  private static let queuedFrameLimit: Int = 8192
+  private static let queuedFrameLimit = 8192
 
   /// Pushed streams at once, in either direction.
-  static let pushLimit: Int = 200
+  static let pushLimit = 200
 
   let loop: EventLoop
   let transport: any Stream
@@ -17,18 +17,18 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
   private(set) var session: HTTP2Session?
   @exclusivity(unchecked) var block: HeaderBlock
   @exclusivity(unchecked) final var floodGuard: FloodGuard
-  @exclusivity(unchecked) var alarm: Alarm = Alarm()
-  @exclusivity(unchecked) private(set) var streams: SlotTable<HTTP2Stream> = SlotTable()
-  private(set) var pushCount: Int = 0
+  @exclusivity(unchecked) var timer = Timer()
+  @exclusivity(unchecked) private(set) var streams = SlotTable<HTTP2Stream>()
+  private(set) var pushCount = 0
   /// Those of `streams` that their owners have not closed.
-  private(set) var streamsInUse: Int = 0
-  private(set) var hasHeardFromPeer: Bool = false
+  private(set) var streamsInUse = 0
+  private(set) var hasHeardFromPeer = false
 
   private let role: HTTP2Session.Role
   private let largestWindow: Int
   private var windowBudget: Int = ReceiveWindow.growthBudget
   private var resetsAfterFlush: [(id: Int32, code: nghttp2_error_code)] = []
-  private var isFlushDue: Bool = false
+  private var isFlushDue = false
 
   init(
     _ role: HTTP2Session.Role, over transport: any Stream, headLimit: Int, largestWindow: Int,
@@ -53,7 +53,7 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
   /// A stream has left the table, before or after its owner closed it.
   func streamDetached() {}
   func connectionClosed(_ failure: StreamFailure) {}
-  package func alarmRang() {}
+  package func timerFired() {}
 
   // MARK: nghttp2's events
 
@@ -231,6 +231,6 @@ package class HTTP2Connection: StreamDelegate, Flushable, AlarmOwner {
     transport.finishAndClose()
     connectionClosed(failure)
     for stream in streams.members { detach(stream, failure: failure) }
-    alarm.cancel(on: loop)
+    timer.cancel(on: loop)
   }
 }

@@ -4,10 +4,10 @@ import SallyportWire
 /// The server's end of an HTTP/2 connection.
 package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection {
   /// Fills a gigabit link over 130 ms.
-  private static let largestWindow: Int = 16 << 20
+  private static let largestWindow = 16 << 20
 
   private final class Exchange: HTTP2Stream, IncomingStream {
-    var isTunnel: Bool = false
+    var isTunnel = false
 
     func respond(_ head: ResponseHead) {
       guard let connection, let session = connection.session else { return }
@@ -45,8 +45,8 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
   private var handler: (any RequestHandler)?
   /// When the request whose head is arriving began.
   private var headStart: Instant?
-  private var isDraining: Bool = false
-  private var highestStreamID: Int = -1
+  private var isDraining = false
+  private var highestStreamID = -1
   /// The latest numbers that the client left out. It may never use them.
   private var skippedStreamIDs: Range<Int> = 0..<0
 
@@ -91,7 +91,7 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
     super.headersBegan(in: frame)
     guard stream(frame.streamID) == nil else { return }
     headStart = .now
-    alarm.set(after: headTimeout, for: self, on: loop)
+    timer.set(after: headTimeout, for: self, on: loop)
   }
 
   override func received(_ frame: Frame) {
@@ -148,7 +148,7 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
   }
 
   /// An unfinished head blocks the whole connection, since no other frame may come between its parts.
-  package override func alarmRang() {
+  package override func timerFired() {
     if headStart != nil { handler?.connectionEnds(for: .slowHead) }
     if headStart != nil || streamsInUse == 0 { abandon() }
   }
@@ -169,7 +169,7 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
   private func watchForIdleness() {
     guard streamsInUse == 0, headStart == nil else { return }
     guard let handler else { return }
-    alarm.set(
+    timer.set(
       after: isDraining && streams.isEmpty ? Self.patienceWhileDraining : handler.idleTimeout, for: self, on: loop)
   }
 }

@@ -5,17 +5,17 @@ import SallyportWire
 /// The client's end of an HTTP/2 connection.
 final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
   /// Servers are near, and each stream may buffer this much for a slow device.
-  private static let largestWindow: Int = 2 << 20
-  private static let streamLimit: Int = 1024
+  private static let largestWindow = 2 << 20
+  private static let streamLimit = 1024
   private static let patienceAfterPing: Interval = .seconds(1)
 
   private final class Exchange: HTTP2Stream, OutgoingStream {
     let connectionDetails: ConnectionDetails
     @exclusivity(unchecked) var responseDelegate: (any ResponseDelegate)?
-    var hasResponseBegun: Bool = false
-    private var hasFinalHead: Bool = false
-    private var headBytesSent: Int = 0
-    private var headBytesReceived: Int = 0
+    var hasResponseBegun = false
+    private var hasFinalHead = false
+    private var headBytesSent = 0
+    private var headBytesReceived = 0
 
     init(on connection: HTTP2OutgoingConnection) {
       connectionDetails = connection.details
@@ -27,8 +27,10 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
 
     var wireCounts: ByteCounts {
       var counts = ByteCounts()
-      (counts.requestHeaderBytesSent, counts.requestBodyBytesSent) = (headBytesSent, bodyBytesSent)
-      (counts.responseHeaderBytesReceived, counts.responseBodyBytesReceived) = (headBytesReceived, bodyBytesReceived)
+      counts.requestHeaderBytesSent = headBytesSent
+      counts.requestBodyBytesSent = bodyBytesSent
+      counts.responseHeaderBytesReceived = headBytesReceived
+      counts.responseBodyBytesReceived = bodyBytesReceived
       return counts
     }
 
@@ -81,18 +83,19 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
   private let socket: Socket?
   private let idleTimeout: Interval
   /// Whether the pool counts it among its idle connections.
-  var isCountedIdle: Bool = false
-  private var isRetired: Bool = false
+  var isCountedIdle = false
+  private var isRetired = false
   /// Set by a GOAWAY with HTTP_1_1_REQUIRED.
-  private var serverAsksForHTTP1: Bool = false
+  private var serverAsksForHTTP1 = false
   /// Set from a PING until the server next says anything.
   private var silentSince: Instant?
 
-  init(over link: Link, acceptsPushes: Bool, limits: OutgoingLimits, on loop: EventLoop) {
+  init(over link: EstablishedConnection, acceptsPushes: Bool, limits: OutgoingLimits, on loop: EventLoop) {
     verifiedParent = link.verifiedParent
-    (details, verifiedServer, socket, idleTimeout) = (
-      link.details, link.verifiedServer, link.socket, limits.idleTimeout
-    )
+    details = link.details
+    verifiedServer = link.verifiedServer
+    socket = link.socket
+    idleTimeout = limits.idleTimeout
     super.init(
       .client, over: link.stream, headLimit: limits.headSize, largestWindow: Self.largestWindow,
       settings: [
@@ -171,7 +174,7 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
     onReady.take()?(hasHeardFromPeer ? .malformed(.http2) : failure)
   }
 
-  override func alarmRang() {
+  override func timerFired() {
     if streamsInUse == 0 { abandon() }
   }
 
@@ -193,6 +196,6 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
 
   private func watchForIdleness() {
     guard streamsInUse == 0 else { return }
-    alarm.set(after: isRetired && streams.isEmpty ? .seconds(0) : idleTimeout, for: self, on: loop)
+    timer.set(after: isRetired && streams.isEmpty ? .seconds(0) : idleTimeout, for: self, on: loop)
   }
 }

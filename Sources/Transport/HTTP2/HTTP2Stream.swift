@@ -2,8 +2,8 @@ import SallyportWire
 
 /// What a stream does alike at both ends of an HTTP/2 connection: its bodies, with flow control as back-pressure.
 class HTTP2Stream: Stream, Flushable {
-  private static let outboxLimit: Int = 64 << 10
-  private static let deliverySize: Int = 128 << 10
+  private static let outboxLimit = 64 << 10
+  private static let deliverySize = 128 << 10
 
   private enum Input {
     case open
@@ -14,20 +14,20 @@ class HTTP2Stream: Stream, Flushable {
 
   @exclusivity(unchecked) final var delegate: (any StreamDelegate)?
   final var id: Int32 = 0
-  final var slot: Int = -1
+  final var slot = -1
   /// Nil once nghttp2 is done with the stream. Input that has arrived is still delivered.
   final var connection: HTTP2Connection?
-  final var window: ReceiveWindow = ReceiveWindow()
-  final var bodyBytesSent: Int = 0
-  final var bodyBytesReceived: Int = 0
+  final var window = ReceiveWindow()
+  final var bodyBytesSent = 0
+  final var bodyBytesReceived = 0
   /// Whether we have seen the peer break the protocol on this stream.
-  final var isMalformed: Bool = false
+  final var isMalformed = false
   /// RFC 9113 §8.1.1: the peer may still be told why, but the stream then ends with PROTOCOL_ERROR.
-  final private(set) var owesProtocolError: Bool = false
-  final var hasSentEnd: Bool = false
-  final var hasReceivedEnd: Bool = false
-  final private(set) var hasFinished: Bool = false
-  final private(set) var isClosedByOwner: Bool = false
+  final private(set) var owesProtocolError = false
+  final var hasSentEnd = false
+  final var hasReceivedEnd = false
+  final private(set) var hasFinished = false
+  final private(set) var isClosedByOwner = false
 
   private let loop: EventLoop
   private var input: Input = .open
@@ -35,10 +35,10 @@ class HTTP2Stream: Stream, Flushable {
   @exclusivity(unchecked) private var outbox: ByteQueue
   private var trailers: Fields?
   private var pendingFailure: StreamFailure?
-  private var isPaused: Bool = false
-  private var isFlushDue: Bool = false
+  private var isPaused = false
+  private var isFlushDue = false
   /// nghttp2 asked for data and got none, so it won't ask again by itself.
-  private var isDeferred: Bool = false
+  private var isDeferred = false
 
   init(on connection: HTTP2Connection) {
     self.connection = connection
@@ -61,7 +61,8 @@ class HTTP2Stream: Stream, Flushable {
 
   final func finish(trailers: Fields?) {
     guard !hasFinished else { return }
-    (hasFinished, self.trailers) = (true, trailers)
+    hasFinished = true
+    self.trailers = trailers
     resumeSending()
   }
 
@@ -77,7 +78,8 @@ class HTTP2Stream: Stream, Flushable {
 
   func close() {
     guard !isClosedByOwner else { return }
-    (isClosedByOwner, delegate) = (true, nil)
+    isClosedByOwner = true
+    delegate = nil
     inbox.removeAll()
     if slot >= 0 { connection?.release(self) }
   }
@@ -137,7 +139,8 @@ class HTTP2Stream: Stream, Flushable {
 
   /// For a failure inside a call that the owner made.
   final func failLater(_ failure: StreamFailure) {
-    (input, pendingFailure) = (.delivered, failure)
+    input = .delivered
+    pendingFailure = failure
     scheduleFlush()
   }
 

@@ -4,7 +4,7 @@ import SallyportWire
 /// A head in the form that nghttp2 takes: pointers to names and values, which this keeps alive and in place.
 /// nghttp2 copies it, and lowers the case of names.
 struct HeaderList: ~Copyable {
-  private static let longestProtocolName: Int = 256
+  private static let longestProtocolName = 256
 
   private let fields: Fields
   /// The digits of a status and a length, and the name of a protocol. They fit the first block, so that never moves.

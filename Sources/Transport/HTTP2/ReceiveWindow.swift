@@ -1,12 +1,12 @@
 /// How much a peer may send on one stream before we have passed it on. A window starts small, since each of a
 /// thousand streams may fill its own, and grows for a stream that uses it, so that distance doesn't cap its speed.
 struct ReceiveWindow {
-  static let initialSize: Int = 256 << 10
+  static let initialSize = 256 << 10
   /// What the windows of one connection may grow by, together.
-  static let growthBudget: Int = 64 << 20
+  static let growthBudget = 64 << 20
 
   private(set) var size: Int = initialSize
-  private var deliveredSinceGrowth: Int = 0
+  private var deliveredSinceGrowth = 0
 
   var growth: Int { size - Self.initialSize }
 
@@ -18,7 +18,8 @@ struct ReceiveWindow {
     deliveredSinceGrowth = 0
     let increase = min(size * 8, limit, size + budget / 2) - size
     guard increase > 0 else { return false }
-    (size, budget) = (size + increase, budget - increase)
+    size = size + increase
+    budget = budget - increase
     return true
   }
 }

@@ -11,11 +11,11 @@ package final class EventLoop: @unchecked Sendable {
   /// A loop lives as long as the process does.
   private static let all: Locked<[EventLoop]> = Locked([])
 
-  package let blocks: BlockPool = BlockPool()
+  package let blocks = BlockPool()
   /// Sockets that were closed and still have bytes to deliver, which exiting would lose.
-  package internal(set) var lingeringSockets: Int = 0
+  package internal(set) var lingeringSockets = 0
   let handle: UnsafeMutablePointer<uv_loop_t> = .allocate(capacity: 1)
-  let alarms: AlarmTable
+  let timers: TimerTable
 
   @exclusivity(unchecked) private var flushQueue: [any Flushable] = []
   private var flushing: [any Flushable] = []
@@ -26,7 +26,7 @@ package final class EventLoop: @unchecked Sendable {
 
   package init() throws(SystemError) {
     try SystemError.check(uv: uv_loop_init(handle))
-    alarms = AlarmTable(loop: handle)
+    timers = TimerTable(loop: handle)
     try SystemError.check(uv: uv_async_init(handle, wakeUp) { EventLoop.running($0?.pointee.loop)?.runPosted() })
     uv_prepare_init(handle, endOfTurn)
     uv_prepare_start(endOfTurn) { EventLoop.running($0?.pointee.loop)?.flushAll() }
@@ -51,7 +51,8 @@ package final class EventLoop: @unchecked Sendable {
 
   /// Wraps a completion that belongs to this loop, so that another thread can call it, once. What it holds is also let
   /// go of on this loop.
-  package func handOver<Value: Sendable>(_ completion: @escaping (Value) -> Void) -> @Sendable (Value) -> Void {
+  package func threadSafeCallback<Value: Sendable>(_ completion: @escaping (Value) -> Void) -> @Sendable (Value) -> Void
+  {
     nonisolated(unsafe) var completion: ((Value) -> Void)? = completion
     return { value in self.post { completion.take()?(value) } }
   }

@@ -3,12 +3,12 @@ import CLibUV
 struct Readiness: OptionSet {
   let rawValue: Int32
 
-  static let readable: Readiness = Readiness(rawValue: Int32(UV_READABLE.rawValue))
-  static let writable: Readiness = Readiness(rawValue: Int32(UV_WRITABLE.rawValue))
+  static let readable = Readiness(rawValue: Int32(UV_READABLE.rawValue))
+  static let writable = Readiness(rawValue: Int32(UV_WRITABLE.rawValue))
   /// Keeps a descriptor watched for errors while there is nothing to read or write for.
-  static let trouble: Readiness = Readiness(rawValue: Int32(UV_PRIORITIZED.rawValue))
+  static let trouble = Readiness(rawValue: Int32(UV_PRIORITIZED.rawValue))
   /// Only ever reported. The poller has stopped.
-  static let failed: Readiness = Readiness(rawValue: 1 << 16)
+  static let failed = Readiness(rawValue: 1 << 16)
 }
 
 protocol PollerOwner: AnyObject {
@@ -35,7 +35,8 @@ final class Poller {
 
   func watch(for wanted: Readiness, owner: any PollerOwner) {
     guard wanted != interest, let handle else { return }
-    (interest, self.owner) = (wanted, owner)
+    interest = wanted
+    self.owner = owner
     uv_poll_start(handle, wanted.rawValue) { handle, status, events in
       guard let data = handle?.pointee.data else { return }
       // The handle's reference is given up only after the turn's events.

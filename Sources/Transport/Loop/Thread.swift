@@ -20,7 +20,7 @@ package func startThread(_ body: @escaping @Sendable () -> Void) throws(SystemEr
 
 /// From now on the calling thread waits for its turn when it is woken, instead of interrupting a worker. It keeps its
 /// fair share of the core. Where the system refuses, requests only wait a little longer.
-package func giveWayToOtherThreads() {
+package func useBatchScheduling() {
   let batchPolicy: Int32 = 3  // SCHED_BATCH, which Glibc's module hides.
   var parameters = sched_param()
   pthread_setschedparam(pthread_self(), batchPolicy, &parameters)

@@ -6,10 +6,10 @@ package final class ConnectionPool {
   let loop: EventLoop
   /// For the connections that are made from now on.
   @exclusivity(unchecked) package var limits: OutgoingLimits
-  @exclusivity(unchecked) package internal(set) var idleCount: Int = 0
+  @exclusivity(unchecked) package internal(set) var idleCount = 0
   private var entries: [Route: PoolEntry] = [:]
   private var privateRoutes: [Int: Set<Route>] = [:]
-  private var ownerCount: Int = 0
+  private var ownerCount = 0
 
   package init(limits: OutgoingLimits, on loop: EventLoop) {
     self.limits = limits
@@ -51,19 +51,21 @@ package final class ConnectionPool {
   /// - Parameters:
   ///   - successor: The route that takes an old one's place, if any does.
   ///   - mayStay: Asked of each connection, with its new route. One that may not closes as soon as it is idle.
-  package func carryOver(
+  package func migrate(
     successor: (Route) -> Route?,
     mayStay: (Route, ConnectionDetails, _ server: VerifiedServer?, _ parent: VerifiedServer?) -> Bool
   ) {
     let old = entries.values
-    (entries, privateRoutes) = ([:], [:])
+    entries = [:]
+    privateRoutes = [:]
     for entry in old {
       entry.forgetWaiting()
       guard let route = successor(entry.route), entries[route] == nil else {
         entry.retire()
         continue
       }
-      (entry.route, entries[route]) = (route, entry)
+      entry.route = route
+      entries[route] = entry
       if let owner = route.owner { privateRoutes[owner, default: []].insert(route) }
       entry.retireConnections { !mayStay(route, $0.details, $0.verifiedServer, $0.verifiedParent) }
     }

@@ -2,7 +2,7 @@ package import SallyportMetrics
 package import SallyportWire
 
 /// An open connection to a server, before any HTTP is spoken on it.
-package struct Link {
+package struct EstablishedConnection {
   package var stream: any Stream
   package var details: ConnectionDetails
   /// What lies under `stream`, unless it shares that with others.
@@ -12,7 +12,7 @@ package struct Link {
   package internal(set) var verifiedParent: VerifiedServer?
 }
 
-extension Link {
+extension EstablishedConnection {
   /// A tunnel on a connection that carries many.
   package init(tunnel: any Stream, on connection: ConnectionDetails) {
     self.init(stream: tunnel, details: ConnectionDetails(local: connection.local, remote: connection.remote))
@@ -32,9 +32,9 @@ package enum DialFailure: Error, Equatable, Sendable {
 /// Makes one connection along a route: TCP, then whichever it has of TLS to a parent, a tunnel through that, and TLS to
 /// the server. Its owner keeps the time limit.
 package final class Dial {
-  package typealias Completion = (Result<Link, DialFailure>) -> Void
+  package typealias Completion = (Result<EstablishedConnection, DialFailure>) -> Void
 
-  package private(set) var dates: ConnectionDates = ConnectionDates()
+  package private(set) var dates = ConnectionDates()
   /// Known from the moment that TCP connects, for the record of a handshake that fails.
   package private(set) var details: ConnectionDetails?
 
@@ -42,7 +42,7 @@ package final class Dial {
   private let offer: TLSClientProfile.Offer
   private let limits: OutgoingLimits
   private let loop: EventLoop
-  private let race: AddressRace
+  private let race: HappyEyeballs
   private var unfinished: (any Stream)?
   private var completion: Completion?
 
@@ -54,7 +54,7 @@ package final class Dial {
     self.offer = offer
     self.limits = limits
     self.loop = loop
-    race = AddressRace(among: addresses, on: loop)
+    race = HappyEyeballs(among: addresses, on: loop)
   }
 
   /// A failure may be reported before this returns.
@@ -70,8 +70,9 @@ package final class Dial {
   }
 
   /// Goes on from a link that already leads to the server.
-  package func start(over link: Link, completion: @escaping Completion) {
-    (self.completion, details) = (completion, link.details)
+  package func start(over link: EstablishedConnection, completion: @escaping Completion) {
+    self.completion = completion
+    details = link.details
     reachedServer(over: link)
   }
 
@@ -83,7 +84,7 @@ package final class Dial {
 
   private func connected(_ socket: Socket) {
     let details = ConnectionDetails(local: socket.localAddress, remote: socket.remoteAddress)
-    let link = Link(stream: socket, details: details, socket: socket)
+    let link = EstablishedConnection(stream: socket, details: details, socket: socket)
     self.details = details
     guard let profile = route.parent?.tls else { return reachedHop(over: link) }
     secure(link, to: route.hop.host, with: profile, offer: .current, protocols: [.http1]) { secured in
@@ -93,23 +94,25 @@ package final class Dial {
     }
   }
 
-  private func reachedHop(over link: Link) {
+  private func reachedHop(over link: EstablishedConnection) {
     guard let parent = route.parent, route.tunnelsThroughParent else { return reachedServer(over: link) }
     // The record's TLS is the server's, so a handshake with the parent counts as connecting.
-    (dates.secureConnectionStartDate, dates.secureConnectionEndDate) = (nil, nil)
+    dates.secureConnectionStartDate = nil
+    dates.secureConnectionEndDate = nil
     unfinished = ParentTunnel.open(to: route.server, through: parent, over: link, limits: limits, on: loop) {
       [self] result in
       switch result {
       case .success(let stream):
         let details = ConnectionDetails(local: link.details.local, remote: link.details.remote)
         reachedServer(
-          over: Link(stream: stream, details: details, socket: link.socket, verifiedParent: link.verifiedParent))
+          over: EstablishedConnection(
+            stream: stream, details: details, socket: link.socket, verifiedParent: link.verifiedParent))
       case .failure(let failure): complete(.failure(failure))
       }
     }
   }
 
-  private func reachedServer(over link: Link) {
+  private func reachedServer(over link: EstablishedConnection) {
     guard let profile = route.tls else { return complete(.success(link)) }
     // RFC 9113 §9.2: HTTP/2 needs TLS 1.2.
     let protocols: [HTTPProtocol] =
@@ -120,9 +123,9 @@ package final class Dial {
   }
 
   private func secure(
-    _ plain: Link, to host: Host, with profile: TLSClientProfile, offer: TLSClientProfile.Offer,
+    _ plain: EstablishedConnection, to host: Host, with profile: TLSClientProfile, offer: TLSClientProfile.Offer,
     protocols: [HTTPProtocol],
-    then proceed: @escaping (Link) -> Void
+    then proceed: @escaping (EstablishedConnection) -> Void
   ) {
     let tls = TLSStream(over: plain.stream, on: loop)
     unfinished = tls
@@ -133,7 +136,8 @@ package final class Dial {
         dates.secureConnectionEndDate = .now
         var link = plain
         link.stream = tls
-        (link.details.tlsVersion, link.details.cipherSuite) = (session.version, session.cipherSuite)
+        link.details.tlsVersion = session.version
+        link.details.cipherSuite = session.cipherSuite
         link.verifiedServer = profile.verifiedServer(of: session)
         link.details.networkProtocolName =
           protocols.isEmpty ? nil : session.speaksHTTP2 || protocols == [.h2] ? .h2 : .http1
@@ -143,10 +147,12 @@ package final class Dial {
     }
   }
 
-  private func complete(_ result: Result<Link, DialFailure>) {
+  private func complete(_ result: Result<EstablishedConnection, DialFailure>) {
     let stream = unfinished.take()
     switch result {
-    case .success(let link): (dates.connectEndDate, details) = (.now, link.details)
+    case .success(let link):
+      dates.connectEndDate = .now
+      details = link.details
     case .failure: stream?.finishAndClose()
     }
     completion.take()?(result)

@@ -4,7 +4,7 @@ package import SallyportWire
 package struct HTTP1OnlyServers: Sendable {
   private static let duration: Interval = .seconds(600)
   /// Under a wildcard rule, clients choose the names.
-  private static let sizeLimit: Int = 4096
+  private static let sizeLimit = 4096
 
   private var expiries: [Endpoint: Instant] = [:]
 

@@ -41,12 +41,14 @@ final class ParentTunnel: ResponseDelegate, StreamDelegate {
 
   /// Gives the stream, which the caller closes to give up, and after a failure.
   static func open(
-    to server: Endpoint, through parent: ParentProxy, over link: Link, limits: OutgoingLimits, on loop: EventLoop,
+    to server: Endpoint, through parent: ParentProxy, over link: EstablishedConnection, limits: OutgoingLimits,
+    on loop: EventLoop,
     completion: @escaping Completion
   ) -> any Stream {
     let stream = HTTP1OutgoingConnection(over: link, to: parent, limits: limits, on: loop).openStream()
     let tunnel = ParentTunnel(stream, completion: completion)
-    (stream.delegate, stream.responseDelegate) = (tunnel, tunnel)
+    stream.delegate = tunnel
+    stream.responseDelegate = tunnel
 
     var request = RequestHead()
     let authority = server.description
@@ -58,7 +60,8 @@ final class ParentTunnel: ResponseDelegate, StreamDelegate {
 
   func received(_ head: consuming ResponseHead) {
     guard !head.isInterim else { return }
-    (stream.delegate, stream.responseDelegate) = (nil, nil)
+    stream.delegate = nil
+    stream.responseDelegate = nil
     completion(head.isSuccess ? .success(stream) : .failure(.refusedByParent(head.status)))
   }
 

@@ -51,8 +51,9 @@ package final class PendingConnection {
     }
   }
 
-  private func speakHTTP(over link: consuming Link) {
-    let (limits, loop) = (entry.pool.limits, entry.pool.loop)
+  private func speakHTTP(over link: consuming EstablishedConnection) {
+    let limits = entry.pool.limits
+    let loop = entry.pool.loop
     link.details.networkProtocolName = link.details.networkProtocolName ?? (entry.route.mayMultiplex ? .h2c : .http1)
     guard link.details.networkProtocolName != .http1 else {
       let parent = entry.route.tunnelsThroughParent ? nil : entry.route.parent

@@ -9,13 +9,13 @@ package final class PoolEntry: OutgoingConnectionObserver {
   /// Most recently used last, so that the surplus of a burst times out.
   @exclusivity(unchecked) private var idle: [HTTP1OutgoingConnection] = []
   @exclusivity(unchecked) private var multiplexed: [HTTP2OutgoingConnection] = []
-  private var connectionCount: Int = 0
-  private var dialCount: Int = 0
+  private var connectionCount = 0
+  private var dialCount = 0
   /// Requests beyond the `dialLimit`, oldest first.
   @exclusivity(unchecked) private var waiting: ArraySlice<PendingConnection> = []
-  private var isServing: Bool = false
+  private var isServing = false
   private var mayMultiplex: Bool
-  private var isRetired: Bool = false
+  private var isRetired = false
 
   init(for route: Route, in pool: ConnectionPool) {
     self.route = route

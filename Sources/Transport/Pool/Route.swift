@@ -9,14 +9,14 @@ package struct Route: Hashable, Sendable {
   package var hop: Endpoint
   package var parent: ParentProxy?
   /// Whether the parent is asked for a tunnel, as opposed to being sent the requests.
-  package var tunnelsThroughParent: Bool = false
-  package var acceptsPushes: Bool = false
+  package var tunnelsThroughParent = false
+  package var acceptsPushes = false
   /// Nil for plaintext.
   package var tls: TLSClientProfile?
   /// Nil leaves it to ALPN over TLS, and means HTTP/1.1 without.
   package var httpProtocol: HTTPProtocol?
   /// False for TLS that carries no HTTP, and so offers nothing by ALPN.
-  package var namesProtocols: Bool = true
+  package var namesProtocols = true
   /// Set for a connection that may serve only one caller.
   package var owner: Int?
 

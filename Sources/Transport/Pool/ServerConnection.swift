@@ -5,18 +5,18 @@ package import SallyportWire
 package final class ServerConnection: OutgoingConnectionObserver {
   /// Called when it gains room, and when it closes.
   package var onChange: (() -> Void)?
-  package private(set) var isClosed: Bool = false
+  package private(set) var isClosed = false
   /// The gateway that it leads to. Nil if it leads to a server.
   package let gateway: Endpoint?
 
   private let connection: any OutgoingConnection
   private let multiplexed: HTTP2OutgoingConnection?
-  private var isIdle: Bool = true
-  private var isRetired: Bool = false
+  private var isIdle = true
+  private var isRetired = false
 
   /// `onReady` is called once, for HTTP/1.1 before this returns.
   package init(
-    over link: Link, toGateway gateway: Endpoint?, limits: OutgoingLimits, on loop: EventLoop,
+    over link: EstablishedConnection, toGateway gateway: Endpoint?, limits: OutgoingLimits, on loop: EventLoop,
     onReady: @escaping (StreamFailure?) -> Void
   ) {
     self.gateway = gateway
@@ -49,7 +49,7 @@ package final class ServerConnection: OutgoingConnectionObserver {
   }
 
   /// Asks an HTTP/2 peer for a sign of life. If it has left the last question open for `patience`, closes instead.
-  package func probe(patience: Interval) {
+  package func probe(timeout patience: Interval) {
     multiplexed?.probe(patience: patience)
   }
 

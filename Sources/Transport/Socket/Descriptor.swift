@@ -4,7 +4,7 @@ import SallyportWire
 
 /// The system calls on a non-blocking TCP socket.
 struct Descriptor {
-  private static let flags: Int32 = Int32(SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
+  private static let flags = Int32(SOCK_NONBLOCK.rawValue | SOCK_CLOEXEC.rawValue)
 
   /// POLLRDHUP, which Glibc's module leaves out.
   static let peerClosed: Int32 = 0x2000
@@ -28,7 +28,8 @@ struct Descriptor {
 
   /// How a connection attempt failed, if it did.
   var pendingError: SystemError? {
-    var (code, length) = (Int32(0), socklen_t(MemoryLayout<Int32>.size))
+    var code = Int32(0)
+    var length = socklen_t(MemoryLayout<Int32>.size)
     getsockopt(number, SOL_SOCKET, SO_ERROR, &code, &length)
     return code == 0 ? nil : SystemError(code)
   }

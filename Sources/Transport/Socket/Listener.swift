@@ -3,14 +3,14 @@ package import SallyportWire
 
 /// Accepts connections on one loop.
 package final class Listener {
-  private static let acceptsInOneTurn: Int = 32
+  private static let acceptsInOneTurn = 32
   private static let restAfterExhaustion: Interval = .milliseconds(100)
 
   package let address: SocketAddress
   package let loop: EventLoop
   private let descriptor: Descriptor
   private let poller: Poller
-  private var alarm: Alarm = Alarm()
+  private var timer = Timer()
   private var onAccept: ((Result<Socket, SystemError>) -> Void)?
 
   /// At least one listener for each loop, among which the kernel spreads the connections.
@@ -33,7 +33,9 @@ package final class Listener {
   }
 
   private init(_ descriptor: Descriptor, at address: SocketAddress, on loop: EventLoop) throws(SystemError) {
-    (self.descriptor, self.address, self.loop) = (descriptor, address, loop)
+    self.descriptor = descriptor
+    self.address = address
+    self.loop = loop
     try SystemError.check(listen(descriptor.number, .max))
     poller = try Poller(descriptor.number, on: loop)
   }
@@ -51,7 +53,7 @@ package final class Listener {
     guard onAccept != nil else { return }
     accept(atMost: Int(SOMAXCONN))
     onAccept = nil
-    alarm.cancel(on: loop)
+    timer.cancel(on: loop)
     poller.close()
     descriptor.close()
   }
@@ -76,19 +78,19 @@ package final class Listener {
         guard error.isExhaustion else { return }
         // The connection stays in the backlog, and would wake the loop without end.
         poller.watch(for: [], owner: self)
-        alarm.set(after: Self.restAfterExhaustion, for: self, on: loop)
+        timer.set(after: Self.restAfterExhaustion, for: self, on: loop)
         return onAccept?(.failure(error)) ?? ()
       }
     }
   }
 }
 
-extension Listener: PollerOwner, AlarmOwner {
+extension Listener: PollerOwner, TimerDelegate {
   func descriptor(_: Int32, became _: Readiness) {
     accept(atMost: Self.acceptsInOneTurn)
   }
 
-  package func alarmRang() {
+  package func timerFired() {
     poller.watch(for: .readable, owner: self)
   }
 }

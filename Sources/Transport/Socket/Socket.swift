@@ -3,10 +3,10 @@ package import SallyportWire
 
 /// A TCP connection. A warm exchange costs it one read and one write, and no change to the poll set.
 package final class Socket: Stream {
-  private static let readSize: Int = 128 << 10
+  private static let readSize = 128 << 10
   /// More than this is written at once, to learn early that the peer can't keep up.
-  private static let batchSize: Int = 192 << 10
-  private static let bulkSize: Int = 16 << 10
+  private static let batchSize = 192 << 10
+  private static let bulkSize = 16 << 10
 
   private enum Output {
     case open, finishing, finished
@@ -20,15 +20,15 @@ package final class Socket: Stream {
 
   let loop: EventLoop
   /// All the bytes that the kernel has taken.
-  private(set) var writtenCount: Int = 0
+  private(set) var writtenCount = 0
   private let descriptor: Descriptor
   private var poller: Poller?
   @exclusivity(unchecked) private var outbox: ByteQueue
   private var output: Output = .open
-  private var isBlocked: Bool = false
-  private var isPaused: Bool = false
-  private var hasInputEnded: Bool = false
-  private var isFlushDue: Bool = false
+  private var isBlocked = false
+  private var isPaused = false
+  private var hasInputEnded = false
+  private var isFlushDue = false
   private var onConnect: ((SystemError?) -> Void)?
 
   /// Takes over the descriptor, also when it throws.
@@ -90,14 +90,15 @@ package final class Socket: Stream {
   }
 
   package func close() {
-    (delegate, onConnect) = (nil, nil)
+    delegate = nil
+    onConnect = nil
     guard poller != nil else { return }
     switch output {
     case .open, .broken:
       writeOut()
       release(resetting: true)
     case .finishing, .finished:
-      delegate = Linger(on: self)
+      delegate = LingeringClose(on: self)
       resumeReading()
       scheduleFlush()
     }

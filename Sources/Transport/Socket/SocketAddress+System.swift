@@ -40,11 +40,14 @@ extension SocketAddress {
     }
     if let bits = address.v4 {
       var v4 = sockaddr_in()
-      (v4.sin_family, v4.sin_port, v4.sin_addr.s_addr) = (sa_family_t(AF_INET), port.bigEndian, bits.bigEndian)
+      v4.sin_family = sa_family_t(AF_INET)
+      v4.sin_port = port.bigEndian
+      v4.sin_addr.s_addr = bits.bigEndian
       return pass(v4)
     }
     var v6 = sockaddr_in6()
-    (v6.sin6_family, v6.sin6_port) = (sa_family_t(AF_INET6), port.bigEndian)
+    v6.sin6_family = sa_family_t(AF_INET6)
+    v6.sin6_port = port.bigEndian
     v6.sin6_addr = unsafeBitCast(address.bits.bigEndian, to: in6_addr.self)
     return pass(v6)
   }

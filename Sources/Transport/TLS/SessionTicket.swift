@@ -45,7 +45,8 @@ enum SessionTicket {
   }
 
   private static func peer(in session: OpaquePointer?) -> VerifiedPeer? {
-    var (data, length): (UnsafeMutableRawPointer?, Int) = (nil, 0)
+    var data: UnsafeMutableRawPointer? = nil
+    var length = 0
     SSL_SESSION_get0_ticket_appdata(session, &data, &length)
     guard length > 0 else { return nil }
     return VerifiedPeer(encoded: Bytes(_unsafeBytes: UnsafeRawBufferPointer(start: data, count: length)))
@@ -58,7 +59,10 @@ enum SessionTicket {
     guard length > 0, let encoded else { return false }
     defer { CRYPTO_clear_free(encoded, length, nil, 0) }
 
-    var (cursor, contentLength, tag, tagClass): (UnsafePointer<UInt8>?, Int, Int32, Int32) = (.init(encoded), 0, 0, 0)
+    var cursor: UnsafePointer<UInt8>? = .init(encoded)
+    var contentLength = 0
+    var tag: Int32 = 0
+    var tagClass: Int32 = 0
     func enterElement() -> Bool {
       ASN1_get_object(&cursor, &contentLength, &tag, &tagClass, length - offset) & 0x80 == 0
     }
@@ -76,7 +80,8 @@ enum SessionTicket {
     }
     kept += [0, 0]
     return kept.withUnsafeBufferPointer { kept in
-      var (target, source): (OpaquePointer?, UnsafePointer<UInt8>?) = (session, kept.baseAddress)
+      var target: OpaquePointer? = session
+      var source: UnsafePointer<UInt8>? = kept.baseAddress
       return d2i_SSL_SESSION(&target, &source, kept.count) != nil
     }
   }

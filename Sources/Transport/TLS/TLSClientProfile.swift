@@ -9,7 +9,7 @@ package final class TLSClientProfile: Hashable, Sendable {
     case current, legacy
   }
 
-  private static let ciphers: String = "DEFAULT:!aNULL:!eNULL:!RC4:!PSK:!SRP"
+  private static let ciphers = "DEFAULT:!aNULL:!eNULL:!RC4:!PSK:!SRP"
 
   private let current: TLSContext
   private let legacy: TLSContext?
@@ -65,7 +65,10 @@ package final class TLSClientProfile: Hashable, Sendable {
   ) throws(CryptoError) {
     self.candidates = candidates
     self.store = store
-    (self.pins, self.trustsSystem, self.authorityKeys, self.presented) = (pins, trustsSystem, authorityKeys, presented)
+    self.pins = pins
+    self.trustsSystem = trustsSystem
+    self.authorityKeys = authorityKeys
+    self.presented = presented
     current = try TLSContext(method: TLS_client_method(), versions: versions, ciphers: Self.ciphers + ":@SECLEVEL=2")
     SSL_CTX_set_verify(current.pointer, SSL_VERIFY_PEER, nil)
 

@@ -25,8 +25,8 @@ final class TLSEngine {
     case failed(HandshakeFailure)
   }
 
-  static let recordSize: Int = 16 << 10
-  private static let unreadReplyLimit: Int = 64 << 10
+  static let recordSize = 16 << 10
+  private static let unreadReplyLimit = 64 << 10
 
   /// Set when accepting. The context's callbacks read it.
   private(set) var serverProfile: TLSServerProfile?
@@ -36,12 +36,12 @@ final class TLSEngine {
   /// `ssl` keeps its context alive, but not the profile that the context's callbacks read whenever a server renegotiates.
   private var profile: TLSClientProfile?
   /// OpenSSL allows no reading, writing or shutdown after a fatal error.
-  private var hasFailed: Bool = false
+  private var hasFailed = false
   /// Valid only inside `withInput`.
   private var input: UnsafeRawBufferPointer = .init(start: nil, count: 0)
-  private var writtenCount: Int = 0
+  private var writtenCount = 0
   /// OpenSSL answers some records by itself, such as each attempt to renegotiate, and knows nothing of back-pressure.
-  private var unreadReplyCount: Int = 0
+  private var unreadReplyCount = 0
 
   private init?(_ context: TLSContext, output: any Stream) {
     guard let ssl = SSL_new(context.pointer) else { return nil }
@@ -93,7 +93,8 @@ final class TLSEngine {
   }
 
   var session: TLSSession {
-    var (name, length): (UnsafePointer<UInt8>?, UInt32) = (nil, 0)
+    var name: UnsafePointer<UInt8>? = nil
+    var length: UInt32 = 0
     SSL_get0_alpn_selected(ssl, &name, &length)
     let serverChain = SSL_is_server(ssl) == 1 ? [] : Certificate.all(retaining: SSL_get0_verified_chain(ssl))
     return TLSSession(

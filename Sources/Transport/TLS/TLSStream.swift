@@ -5,7 +5,7 @@ package final class TLSStream: Stream {
   package typealias Completion = (Result<TLSSession, HandshakeFailure>) -> Void
 
   /// Beyond this, room for a whole record is taken at once: doubling up to it would copy every byte once more.
-  private static let smallMessageSize: Int = 2 << 10
+  private static let smallMessageSize = 2 << 10
 
   @exclusivity(unchecked) package var delegate: (any StreamDelegate)?
 
@@ -14,14 +14,14 @@ package final class TLSStream: Stream {
   /// Nil after a failure or a close.
   private var engine: TLSEngine?
   private var onHandshake: Completion?
-  private var awaitsFirstByteOfClient: Bool = false
+  private var awaitsFirstByteOfClient = false
   @exclusivity(unchecked) private var plaintext: ByteQueue
   /// While a server that renegotiates keeps us from writing: how much of `plaintext` the write that must be repeated had.
-  private var stalledCount: Int = 0
-  private var isFlushDue: Bool = false
-  private var hasInputEnded: Bool = false
-  private var hasCloseNotify: Bool = false
-  private var hasFinished: Bool = false
+  private var stalledCount = 0
+  private var isFlushDue = false
+  private var hasInputEnded = false
+  private var hasCloseNotify = false
+  private var hasFinished = false
 
   package init(over lower: any Stream, on loop: EventLoop) {
     self.lower = lower
@@ -76,12 +76,15 @@ package final class TLSStream: Stream {
 
   package func close() {
     encryptGathered()
-    (delegate, onHandshake, engine) = (nil, nil, nil)
+    delegate = nil
+    onHandshake = nil
+    engine = nil
     lower.close()
   }
 
   private func begin(_ engine: TLSEngine?, _ completion: @escaping Completion) {
-    (self.engine, onHandshake) = (engine, completion)
+    self.engine = engine
+    onHandshake = completion
     if engine == nil { fail(HandshakeFailure(.other, "cannot start TLS")) }
   }
 

@@ -6,8 +6,8 @@ package enum Host: Hashable, Sendable {
 }
 
 extension Host: LosslessStringConvertible {
-  private static let longestName: Int = 253
-  private static let longestLabel: Int = 63
+  private static let longestName = 253
+  private static let longestLabel = 63
 
   package init?(_ text: String) {
     self.init(text.utf8Span.span)

@@ -48,13 +48,20 @@ extension IPAddress: LosslessStringConvertible {
   }
 
   private static func dottedQuad(_ text: Bytes) -> UInt32? {
-    var (address, part, digits, dots): (UInt32, UInt32, Int, Int) = (0, 0, 0, 0)
+    var address: UInt32 = 0
+    var part: UInt32 = 0
+    var digits = 0
+    var dots = 0
     for index in text.indices {
       if text[index].isDigit, digits == 0 || part != 0 {
-        (part, digits) = (part * 10 + UInt32(text[index] - UInt8(ascii: "0")), digits + 1)
+        part = part * 10 + UInt32(text[index] - UInt8(ascii: "0"))
+        digits = digits + 1
         guard part <= 255 else { return nil }
       } else if text[index] == UInt8(ascii: "."), digits > 0 {
-        (address, part, digits, dots) = (address << 8 | part, 0, 0, dots + 1)
+        address = address << 8 | part
+        part = 0
+        digits = 0
+        dots = dots + 1
       } else {
         return nil
       }

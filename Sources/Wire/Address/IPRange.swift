@@ -1,6 +1,6 @@
 /// A CIDR range.
 package struct IPRange: Hashable, Sendable {
-  private static let v4PrefixLength: Int = 96
+  private static let v4PrefixLength = 96
 
   package let first: IPAddress
   /// Counted in the 128 bits of IPv6: `10.0.0.0/8` has 104.

@@ -4,9 +4,9 @@ package struct MalformedProxyHeader: Error, Equatable {}
 package struct ProxyHeader: Equatable, Sendable {
   private static let textStart: [UInt8] = Array("PROXY ".utf8)
   private static let binaryStart: [UInt8] = Array("\r\n\r\n\0\r\nQUIT\n".utf8)
-  private static let textLimit: Int = 107
+  private static let textLimit = 107
   /// Real extensions take a few hundred bytes.
-  private static let binaryLimit: Int = 4096
+  private static let binaryLimit = 4096
 
   package let length: Int
   /// Both are nil for the balancer's own connections, such as its health checks.
@@ -37,9 +37,12 @@ package struct ProxyHeader: Equatable, Sendable {
   }
 
   private static func binary(_ bytes: [UInt8]) throws(MalformedProxyHeader) -> ProxyHeader? {
-    let (fixedLength, local, proxied): (Int, UInt8, UInt8) = (16, 0x20, 0x21)
+    let fixedLength = 16
+    let local: UInt8 = 0x20
+    let proxied: UInt8 = 0x21
     guard bytes.count >= fixedLength else { return nil }
-    let (command, length) = (bytes[12], fixedLength + Int(bytes[14]) << 8 + Int(bytes[15]))
+    let command = bytes[12]
+    let length = fixedLength + Int(bytes[14]) << 8 + Int(bytes[15])
     guard command == local || command == proxied, length <= binaryLimit else { throw MalformedProxyHeader() }
     guard bytes.count >= length else { return nil }
     // The other families are "unspecified" and Unix sockets.

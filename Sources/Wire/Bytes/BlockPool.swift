@@ -4,20 +4,20 @@ import Glibc
 /// bytes, so an idle connection owns none and a busy one allocates nothing. Like its thread, a pool lasts as long as
 /// the process, so buffers point at it without counting references.
 @usableFromInline package struct BlockPool {
-  private static let smallestExponent: Int = 11
-  private static let largestExponent: Int = 19
+  private static let smallestExponent = 11
+  private static let largestExponent = 19
   #if SANITIZED
-    private static let spareBytesForEachSize: Int = 0
-    private static let staggerStep: Int = 0
+    private static let spareBytesForEachSize = 0
+    private static let staggerStep = 0
   #else
-    private static let spareBytesForEachSize: Int = 2 << 20
-    private static let staggerStep: Int = 128
+    private static let spareBytesForEachSize = 2 << 20
+    private static let staggerStep = 128
   #endif
 
   /// Spare blocks of one size, linked through their first bytes.
   private struct Shelf {
     var top: UnsafeMutableRawPointer?
-    var bytes: Int = 0
+    var bytes = 0
   }
 
   private let shelves: UnsafeMutableBufferPointer<Shelf>

@@ -2,8 +2,8 @@
 @usableFromInline package struct ByteQueue: ~Copyable {
   @usableFromInline let pool: BlockPool
   @usableFromInline var block: UnsafeMutableBufferPointer<UInt8> = .init(start: nil, count: 0)
-  @usableFromInline var start: Int = 0
-  @usableFromInline var end: Int = 0
+  @usableFromInline var start = 0
+  @usableFromInline var end = 0
 
   @inlinable package init(pool: BlockPool) {
     self.pool = pool
@@ -39,7 +39,10 @@
   @inlinable @inline(__always) package mutating func append(number: Int, radix: UInt = 10, width: Int = 1) {
     var length = 1
     var rest = number.magnitude
-    while rest >= radix { (rest, length) = (rest / radix, length + 1) }
+    while rest >= radix {
+      rest = rest / radix
+      length = length + 1
+    }
     length = max(length, width)
     if block.count - end < length { makeRoom(for: length) }
     rest = number.magnitude
@@ -73,7 +76,9 @@
   @inlinable package mutating func removeAll() {
     guard !block.isEmpty else { return }
     pool.giveBack(block)
-    (block, start, end) = (.init(start: nil, count: 0), 0, 0)
+    block = .init(start: nil, count: 0)
+    start = 0
+    end = 0
   }
 
   /// Moves the content out, so that it can be lent to code that may touch this queue again.
@@ -99,6 +104,8 @@
     let larger = pool.take(atLeast: count + max(length, count / 2))
     let filled = larger.initialize(fromContentsOf: UnsafeBufferPointer(rebasing: block[start..<end]))
     pool.giveBack(block)
-    (block, start, end) = (larger, 0, filled)
+    block = larger
+    start = 0
+    end = filled
   }
 }

@@ -28,7 +28,8 @@ extension Span where Element == UInt8 {
   }
 
   @inlinable @inline(__always) package func starts(ignoringCaseWith lowercase: StaticString) -> Bool {
-    let (text, length) = (UnsafeRawPointer(lowercase.utf8Start), lowercase.utf8CodeUnitCount)
+    let text = UnsafeRawPointer(lowercase.utf8Start)
+    let length = lowercase.utf8CodeUnitCount
     guard count >= length else { return false }
     guard length >= 8 else { return (0..<length).allSatisfy { self[$0].lowercased == lowercase.utf8Start[$0] } }
     // Eight bytes at a time; the last eight may overlap those before.
@@ -61,7 +62,8 @@ extension Span where Element == UInt8 {
 
   /// `range` without the spaces and tabs at its ends.
   @inlinable @inline(__always) package func trimming(_ range: Range<Int>) -> Range<Int> {
-    var (start, end) = (range.lowerBound, range.upperBound)
+    var start = range.lowerBound
+    var end = range.upperBound
     while start < end, self[start].isBlank { start += 1 }
     while start < end, self[end - 1].isBlank { end -= 1 }
     return start..<end

@@ -1,6 +1,6 @@
 /// A SHA-256 value.
 package struct Digest: Hashable, Sendable {
-  package static let byteCount: Int = 32
+  package static let byteCount = 32
 
   private let words: SIMD4<UInt64>
 
@@ -33,7 +33,8 @@ package struct Digest: Hashable, Sendable {
     let digits = Array("0123456789abcdef".utf8)
     return String(unsafeUninitializedCapacity: 2 * Self.byteCount) { text in
       for (index, byte) in bytes.enumerated() {
-        (text[2 * index], text[2 * index + 1]) = (digits[Int(byte >> 4)], digits[Int(byte & 15)])
+        text[2 * index] = digits[Int(byte >> 4)]
+        text[2 * index + 1] = digits[Int(byte & 15)]
       }
       return 2 * Self.byteCount
     }

@@ -48,8 +48,8 @@ extension ByteQueue {
 /// The agent and the gateway speak HTTP/2 between two HTTP/1 peers. `Sallyport-Spelling` carries the names across that
 /// the usual capitals would spell differently, such as `X-API-KEY`.
 extension Fields {
-  private static let mostSpellings: Int = 32
-  private static let longestSpelling: Int = 64
+  private static let mostSpellings = 32
+  private static let longestSpelling = 64
 
   /// Adds the field, even if it lists nothing: in a request it also asks for the response's spelling.
   package mutating func appendSpellings() {

@@ -16,10 +16,10 @@
 /// An array of fields and an array of the bytes that they point into, which share one copy-on-write allocation.
 @usableFromInline package struct FieldTable: RandomAccessCollection, @unchecked Sendable {
   @usableFromInline struct Header {
-    @usableFromInline var fieldCount: Int = 0
-    @usableFromInline var fieldCapacity: Int = 0
-    @usableFromInline var textCount: Int = 0
-    @usableFromInline var textCapacity: Int = 0
+    @usableFromInline var fieldCount = 0
+    @usableFromInline var fieldCapacity = 0
+    @usableFromInline var textCount = 0
+    @usableFromInline var textCapacity = 0
     /// A bit for each kind that is present, so that asking for an absent one needs no scan.
     @usableFromInline var kinds: UInt32 = 0
 
@@ -90,7 +90,8 @@
   @inlinable mutating func removeAll(where isUnwanted: (Field) -> Bool) {
     reserve()
     let count = endIndex
-    (header.pointee.fieldCount, header.pointee.kinds) = (0, 0)
+    header.pointee.fieldCount = 0
+    header.pointee.kinds = 0
     for index in 0..<count where !isUnwanted(fieldStart[index]) { place(fieldStart[index]) }
   }
 

@@ -1,12 +1,12 @@
 /// Header or trailer fields in their order, as offsets into one run of bytes.
 @usableFromInline package struct Fields: Sendable {
   /// More than this in one section is refused, which keeps every scan over them short.
-  package static let countLimit: Int = 1000
+  package static let countLimit = 1000
 
-  @usableFromInline package var all: FieldTable = FieldTable()
+  @usableFromInline package var all = FieldTable()
 
   /// Set for fields that came over HTTP/2, which puts names in lower case. HTTP/1 writes them with capitals again.
-  @usableFromInline package var hasLostCapitals: Bool = false
+  @usableFromInline package var hasLostCapitals = false
 
   @inlinable package init() {}
 
@@ -101,7 +101,8 @@
 extension Span where Element == UInt8 {
   fileprivate func endOfMember(from start: Int) -> Int {
     guard firstIndex(of: UInt8(ascii: ","), from: start) != nil else { return count }
-    var (isQuoted, isEscaped) = (false, false)
+    var isQuoted = false
+    var isEscaped = false
     for index in start..<count {
       if self[index] == UInt8(ascii: ","), !isQuoted { return index }
       if self[index] == UInt8(ascii: "\""), !isEscaped { isQuoted.toggle() }

@@ -1,15 +1,15 @@
 /// Gathers the fields of one HTTP/2 header block, which nghttp2 has decoded and checked, and turns them into a head.
 package struct HeaderBlock {
   /// What a field adds to an HTTP/1 head beside its name and value, so that one limit means the same for both.
-  private static let bytesAroundField: Int = 4
+  private static let bytesAroundField = 4
 
   private let sizeLimit: Int
-  private var size: Int = 0
+  private var size = 0
   private var error: MessageError?
-  private var request: RequestHead = RequestHead()
-  private var hasForeignScheme: Bool = false
-  private var isExtendedConnect: Bool = false
-  private var status: Int = 0
+  private var request = RequestHead()
+  private var hasForeignScheme = false
+  private var isExtendedConnect = false
+  private var status = 0
 
   package init(sizeLimit: Int) {
     self.sizeLimit = sizeLimit
@@ -17,7 +17,11 @@ package struct HeaderBlock {
 
   /// Forgets the last block, and makes room for a typical head.
   package mutating func begin() {
-    (size, error, hasForeignScheme, isExtendedConnect, status) = (0, nil, false, false, 0)
+    size = 0
+    error = nil
+    hasForeignScheme = false
+    isExtendedConnect = false
+    status = 0
     request = RequestHead(fields: Fields(capacity: 640))
     request.fields.hasLostCapitals = true
   }

@@ -4,7 +4,7 @@ import Glibc
 
 extension RequestHead {
   /// The value of `Allow` in a proxy's own answers. It forwards extension methods too, which no list could name.
-  package static let forwardedMethods: String = "GET, HEAD, POST, PUT, PATCH, DELETE, OPTIONS, CONNECT"
+  package static let forwardedMethods = "GET, HEAD, POST, PUT, PATCH, DELETE, OPTIONS, CONNECT"
 
   /// Whether it carries a credential that authenticates the connection, and so all later requests on it.
   package var authenticatesConnection: Bool {

@@ -25,13 +25,13 @@ package struct RequestHead: Sendable {
   package var pathRange: Range<Int> = 0..<0
   package var contentLength: Int?
   /// Whether anything may come between this head and the end of the message.
-  package var hasBody: Bool = false
+  package var hasBody = false
   /// The protocols that it offers to switch to, such as `websocket`. The switch comes after its body, if it has one.
   package var upgrade: String?
   /// Whether it arrived as HTTP/1.0, which `Via` must say.
-  package var isHTTP10: Bool = false
+  package var isHTTP10 = false
   /// `TE: trailers`, which gRPC servers insist on.
-  package var acceptsTrailers: Bool = false
+  package var acceptsTrailers = false
 
   package init(fields: consuming Fields = Fields()) {
     self.fields = fields

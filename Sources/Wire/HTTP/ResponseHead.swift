@@ -6,11 +6,11 @@ package struct ResponseHead: Sendable {
   /// Also given without a body, in answer to HEAD and with 304.
   package var contentLength: Int?
   /// Whether anything may come between this head and the end of the message.
-  package var hasBody: Bool = false
+  package var hasBody = false
   /// With 101, the protocol that follows.
   package var upgrade: String?
   /// Whether it arrived as HTTP/1.0, which `Via` must say.
-  package var isHTTP10: Bool = false
+  package var isHTTP10 = false
 
   package init(status: Int, fields: consuming Fields = Fields()) {
     self.status = status

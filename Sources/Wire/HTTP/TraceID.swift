@@ -1,6 +1,6 @@
 /// The trace that a request belongs to (W3C Trace Context §3.2).
 package struct TraceID: Equatable, Sendable {
-  private static let fieldLength: Int = 55
+  private static let fieldLength = 55
 
   /// Four bytes each, in their order.
   package let words: SIMD4<UInt32>

@@ -19,16 +19,16 @@ package struct BodyDecoder {
     case trailers
   }
 
-  private static let extensionLimit: Int = 4096
-  private static let digitLimit: Int = 32
+  private static let extensionLimit = 4096
+  private static let digitLimit = 32
 
   private var state: State
   private let trailerLimit: Int
   private let isOfResponse: Bool
   /// Whether a line of a response's chunks has ended without its CR.
-  package private(set) var hasSeenBareLineFeed: Bool = false
+  package private(set) var hasSeenBareLineFeed = false
   private var trailerText: [UInt8] = []
-  private var trailerScanner: HeadScanner = HeadScanner()
+  private var trailerScanner = HeadScanner()
 
   package init(_ framing: Framing, trailerLimit: Int, isOfResponse: Bool = false) {
     self.isOfResponse = isOfResponse

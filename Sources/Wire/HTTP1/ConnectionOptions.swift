@@ -14,11 +14,13 @@ package struct ConnectionOptions: Equatable, Sendable {
 }
 
 extension ConnectionOptions {
-  private static let nominationLimit: Int = 64
+  private static let nominationLimit = 64
 
   /// Reads the Connection field, and takes out the fields that it names (RFC 9110 §7.6.1).
   init(consuming fields: inout Fields, isHTTP10: Bool, framing: Framing) throws(MessageError) {
-    var (closes, persists, upgrades) = (false, false, false)
+    var closes = false
+    var persists = false
+    var upgrades = false
     var nominated: [[UInt8]] = []
     try fields.forEachMember(of: .connection) { option throws(MessageError) in
       switch FieldName(option) {

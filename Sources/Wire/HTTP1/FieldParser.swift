@@ -105,6 +105,7 @@ struct Line {
     while lineFeed < text.count, text[lineFeed] == .carriageReturn, allowsRepeatedCR, end > start { lineFeed += 1 }
     guard lineFeed < text.count else { return nil }
     guard text[lineFeed] == .lineFeed else { throw .fieldValue }
-    (content, next) = (start..<end, lineFeed + 1)
+    content = start..<end
+    next = lineFeed + 1
   }
 }

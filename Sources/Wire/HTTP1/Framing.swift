@@ -47,7 +47,8 @@ package enum Framing: Equatable, Sendable {
         guard let value = list.extracting(list.trimming(start..<end)).decimalValue, value == length ?? value else {
           throw .contentLength
         }
-        (length, start) = (value, end + 1)
+        length = value
+        start = end + 1
       }
     }
     return length

@@ -7,8 +7,8 @@ package struct HeadScanner {
     case complete(length: Int)
   }
 
-  private var lineStart: Int = 0
-  private var scanned: Int = 0
+  private var lineStart = 0
+  private var scanned = 0
 
   package init() {}
 

@@ -10,7 +10,8 @@ extension RequestHead {
 
     var head = RequestHead(
       fields: try FieldParser.parse(text, from: line.next, leniency: .request(endsLinesWithCR: line.endsWithCR)))
-    (head.method, head.methodRange) = (Method(text.extracting(first: methodEnd)), 0..<methodEnd)
+    head.method = Method(text.extracting(first: methodEnd))
+    head.methodRange = 0..<methodEnd
     try head.setTarget(text.trimming(methodEnd..<startLine.count - 9), in: text)
 
     let declared = try Framing.declared(in: head.fields)
@@ -44,7 +45,8 @@ extension RequestHead {
     let range = range.lowerBound..<(end ?? range.upperBound)
     let target = text.extracting(range)
     if target.starts(with: "/") || target.equals("*") {
-      (authorityRange, pathRange) = (fields.first(.host) ?? 0..<0, range)
+      authorityRange = fields.first(.host) ?? 0..<0
+      pathRange = range
       return
     }
 

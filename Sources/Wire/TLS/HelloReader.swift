@@ -1,7 +1,7 @@
 /// Follows the TLS records in one direction of a tunnel and picks out the hellos, however they are split.
 package struct HelloReader {
   /// Well above any real hello: one with a post-quantum key share has under 2 KiB.
-  package static let sizeLimit: Int = 64 << 10
+  package static let sizeLimit = 64 << 10
 
   package enum Sender {
     case client, server
@@ -21,12 +21,12 @@ package struct HelloReader {
   }
 
   /// Whether a well-formed warning alert has come, which no other protocol's bytes would spell by chance.
-  package private(set) var hasSeenWarning: Bool = false
+  package private(set) var hasSeenWarning = false
   private let sender: Sender
   private var recordHeader: [UInt8] = []
   private var recordType: RecordType = .handshake
-  private var restOfRecord: Int = 0
-  private var isAtStartOfRecord: Bool = false
+  private var restOfRecord = 0
+  private var isAtStartOfRecord = false
   /// The handshake message so far, with its four bytes of type and length.
   private var message: [UInt8] = []
 
@@ -52,7 +52,9 @@ package struct HelloReader {
       let isFirstPiece = isAtStartOfRecord
       let piece = input.extracting(droppingFirst: offset).extracting(
         first: recordType == .handshake ? min(restOfRecord, missingFromMessage) : restOfRecord)
-      (offset, restOfRecord, isAtStartOfRecord) = (offset + piece.count, restOfRecord - piece.count, false)
+      offset = offset + piece.count
+      restOfRecord = restOfRecord - piece.count
+      isAtStartOfRecord = false
       if recordType == .handshake, let finding = try acceptHandshake(piece) { return finding }
       // A client goes on after a warning, so a hello may still follow one.
       guard recordType == .alert, isFirstPiece else { continue }
@@ -69,7 +71,9 @@ package struct HelloReader {
       return false
     }
     if recordHeader.count == 5 {
-      (recordType, restOfRecord, isAtStartOfRecord) = (type, Int(recordHeader[3]) << 8 | Int(recordHeader[4]), true)
+      recordType = type
+      restOfRecord = Int(recordHeader[3]) << 8 | Int(recordHeader[4])
+      isAtStartOfRecord = true
       recordHeader.removeAll(keepingCapacity: true)
     }
     return true
@@ -88,7 +92,8 @@ package struct HelloReader {
     guard message.count + missingFromMessage <= Self.sizeLimit else { throw MalformedHello() }
     guard missingFromMessage == 0 else { return nil }
 
-    let (type, body) = (message[0], Array(message[4...]))
+    let type = message[0]
+    let body = Array(message[4...])
     message = []
     switch type {
     case 1: return .clientHello(try ClientHello(body: body))

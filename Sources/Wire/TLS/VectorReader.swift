@@ -37,7 +37,8 @@ struct VectorReader {
     var list = VectorReader(message, within: try rest.vector(lengthBytes: 2))
     var found: VectorReader?
     while list.remaining > 0 {
-      let (type, content) = (try list.number(bytes: 2), try list.vector(lengthBytes: 2))
+      let type = try list.number(bytes: 2)
+      let content = try list.vector(lengthBytes: 2)
       guard type == wanted.rawValue else { continue }
       guard found == nil else { throw MalformedHello() }
       found = VectorReader(message, within: content)

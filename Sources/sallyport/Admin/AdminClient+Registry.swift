@@ -16,7 +16,7 @@ extension AdminClient {
     }
   }
 
-  private static let pageSize: Int = 1000
+  private static let pageSize = 1000
 
   func result<Answer: Decodable>(
     of method: Method, _ route: Route, query: Query = [], body: (any Encodable)? = nil
@@ -34,7 +34,8 @@ extension AdminClient {
   func list<Entry: Decodable>(
     _ name: String, at route: Route, query: Query, atMost limit: Int = .max
   ) throws(Failure) -> [Entry] {
-    var (entries, after): ([Entry], String?) = ([], nil)
+    var entries: [Entry] = []
+    var after: String? = nil
     repeat {
       let paging: Query = [("after", after), ("limit", "\(min(Self.pageSize, limit - entries.count))")]
       let page: Page<Entry> = try result(of: .get, route, query: query + paging)

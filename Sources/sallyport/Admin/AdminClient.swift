@@ -26,8 +26,8 @@ final class AdminClient {
     var failure: Failure { .failed(problem) }
   }
 
-  static let tokenVariable: String = "SALLYPORT_ADMIN_TOKEN"
-  private static let sizeLimit: Int = 128 << 20
+  static let tokenVariable = "SALLYPORT_ADMIN_TOKEN"
+  private static let sizeLimit = 128 << 20
 
   private let path: String
   private let ownToken: String?
@@ -107,7 +107,8 @@ final class AdminClient {
     head.pathRange = head.fields.store(target.utf8Span.span)
     head.fields.append("Authorization", "Bearer \(access.token)")
     if bodySize > 0 { head.fields.append("Content-Type", "application/json") }
-    (head.hasBody, head.contentLength) = (bodySize > 0, method == .get ? nil : bodySize)
+    head.hasBody = bodySize > 0
+    head.contentLength = method == .get ? nil : bodySize
     return head
   }
 

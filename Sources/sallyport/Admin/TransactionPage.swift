@@ -5,25 +5,29 @@ struct TransactionPage {
   private struct Answer: Decodable {
     let cursor: String
     let isComplete: Bool
-    let transactions: [TaskRecord]
+    let transactions: [ParsedRecord]
   }
 
   let cursor: String
   let isComplete: Bool
   /// Oldest first, each with its bytes as the log has them.
-  let entries: [(record: TaskRecord, json: ArraySlice<UInt8>)]
+  let entries: [(record: ParsedRecord, json: ArraySlice<UInt8>)]
 
   init(from client: AdminClient, query: AdminClient.Query) throws(AdminClient.Fault) {
     let json = try client.send(.get, "transactions", query: query)
     let answer: Answer = try client.decode(json)
-    (cursor, isComplete) = (answer.cursor, answer.isComplete)
+    cursor = answer.cursor
+    isComplete = answer.isComplete
     entries = zip(answer.transactions, Self.innerObjects(of: json)).map { ($0, $1) }.reversed()
   }
 
   /// Decoding and encoding again would reorder the fields, and lose those that a newer gateway adds.
   private static func innerObjects(of json: [UInt8]) -> [ArraySlice<UInt8>] {
     var objects: [ArraySlice<UInt8>] = []
-    var (index, start, depth, isInString) = (0, 0, 0, false)
+    var index = 0
+    var start = 0
+    var depth = 0
+    var isInString = false
     while index < json.count {
       switch Unicode.Scalar(json[index]) {
       case "\\": index += 1

@@ -37,7 +37,8 @@ struct Arguments {
   private mutating func addOption(_ word: String, takingValueFrom rest: inout ArraySlice<String>) throws(Failure) {
     let parts = word.unicodeScalars.split(separator: "=", maxSplits: 1, omittingEmptySubsequences: false).map(
       String.init)
-    let (flag, attached) = (parts[0], parts.dropFirst().first)
+    let flag = parts[0]
+    let attached = parts.dropFirst().first
     guard let option = command.options.first(where: { $0.flag == flag }) else {
       let advice = Spelling.advice(for: flag, among: command.options.map(\.flag) + ["--help"])
       throw misuse("unknown option \(flag.quoted); \(advice)")

@@ -30,21 +30,21 @@ struct Command: Sendable {
 struct Operand: Sendable {
   let name: String
   let help: String
-  var isRequired: Bool = true
+  var isRequired = true
 
   var isRepeatable: Bool { name.hasSuffix("...") }
 }
 
 /// An argument that is known by its flag.
 struct Option: Sendable {
-  static let json: Option = Option(flag: "--json", help: "Print the result as JSON")
+  static let json = Option(flag: "--json", help: "Print the result as JSON")
 
   let flag: String
   /// What the help calls its value; nil if it takes none.
   var valueName: String?
   let help: String
-  var isRepeatable: Bool = false
-  var isRequired: Bool = false
+  var isRepeatable = false
+  var isRequired = false
 
   fileprivate var form: String { valueName.map { "\(flag) \($0)" } ?? flag }
   fileprivate var synopsis: String { (isRequired ? form : "[\(form)]") + (isRepeatable ? "..." : "") }

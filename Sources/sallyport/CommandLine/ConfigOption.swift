@@ -1,11 +1,11 @@
 import SallyportConfiguration
 
 extension Configuration {
-  static let defaultFileName: String = "sallyport.yaml"
+  static let defaultFileName = "sallyport.yaml"
 }
 
 extension Option {
-  static let config: Option = Option(
+  static let config = Option(
     flag: "--config", valueName: "FILE", help: "The configuration (default: \(Configuration.defaultFileName))")
 }
 

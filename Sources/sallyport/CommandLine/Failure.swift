@@ -3,7 +3,7 @@ struct Failure: Error {
   /// The exit status for wrong usage or configuration.
   static let wrongUsage: Int32 = 2
   /// The result has said why.
-  static let refused: Failure = Failure(status: 1, message: "")
+  static let refused = Failure(status: 1, message: "")
 
   let status: Int32
   let message: String

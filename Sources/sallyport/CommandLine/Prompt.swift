@@ -36,7 +36,8 @@ struct Prompt: ~Copyable {
     }
     settings.c_lflag &= ~tcflag_t(ECHO)
     guard tcsetattr(terminal, TCSANOW, &settings) == 0, write(question, to: terminal) else { return nil }
-    var (line, byte) = ([UInt8](), UInt8(0))
+    var line = [UInt8]()
+    var byte = UInt8(0)
     while read(terminal, &byte, 1) == 1 {
       if byte == UInt8(ascii: "\n") { return line }
       line.append(byte)

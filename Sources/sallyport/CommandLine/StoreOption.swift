@@ -3,7 +3,7 @@ import SallyportConfiguration
 import SallyportSecureStore
 
 extension Option {
-  static let store: Option = Option(
+  static let store = Option(
     flag: "--store", valueName: "DIR", help: "The secure store; its password is \(StorePassword.variable), or asked for"
   )
 
@@ -15,8 +15,8 @@ extension Option {
 }
 
 enum StorePassword {
-  static let variable: String = "SALLYPORT_PASSWORD"
-  static let newVariable: String = "SALLYPORT_NEW_PASSWORD"
+  static let variable = "SALLYPORT_PASSWORD"
+  static let newVariable = "SALLYPORT_NEW_PASSWORD"
 }
 
 extension Arguments {
@@ -42,7 +42,8 @@ extension Arguments {
   }
 
   func unlockedStore() throws(Failure) -> SecureStore {
-    let (store, password) = (try store(), try storePassword())
+    let store = try store()
+    let password = try storePassword()
     do { try store.unlock(password: password) } catch { throw Failure(error) }
     return store
   }

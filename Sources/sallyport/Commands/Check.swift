@@ -4,17 +4,17 @@ import SallyportRegistry
 import SallyportWire
 
 extension Command {
-  static let check: Command = Command(
+  static let check = Command(
     name: "check", summary: "Validate the configuration and every file that it names",
     options: [.config, .replay, .login, .json], example: "sallyport check --config new.yaml --replay transactions.log",
     run: runCheck)
 }
 
 extension Option {
-  fileprivate static let replay: Option = Option(
+  fileprivate static let replay = Option(
     flag: "--replay", valueName: "LOG",
     help: "List what the file would refuse of the traffic in our log or Squid's access log; - is stdin")
-  fileprivate static let login: Option = Option(
+  fileprivate static let login = Option(
     flag: "--login", help: "Also try the gateway's Kerberos login at the KDC")
 }
 
@@ -37,7 +37,8 @@ private struct Summary: Encodable {
     rules = configuration.accessList.rules.count
     clientAuthorities = configuration.clientAuthorities.count
     tokens = configuration.directory.tokenCount
-    (registry, apps) = (configuration.registry?.database.description, configuration.entitlements.appCount)
+    registry = configuration.registry?.database.description
+    apps = configuration.entitlements.appCount
     blockedProtocols = configuration.blockedProtocols.versions.sorted().map(\.description)
     warnings = configuration.warnings
   }

@@ -1,7 +1,7 @@
 import SallyportConfiguration
 
 extension Command {
-  static let completions: Command = Command(
+  static let completions = Command(
     name: "completions", summary: "Print a script that makes a shell complete commands and options",
     operands: [Operand(name: "SHELL", help: "bash, zsh or fish")],
     example: "sallyport completions fish > ~/.config/fish/completions/sallyport.fish", run: runCompletions)

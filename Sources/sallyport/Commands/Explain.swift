@@ -4,7 +4,7 @@ import SallyportTransport
 import SallyportWire
 
 extension Command {
-  static let explain: Command = Command(
+  static let explain = Command(
     name: "explain", summary: "Say which rule decides a request, and why; exit with 0 if allowed and 1 if refused",
     operands: [Operand(name: "HOST:PORT", help: "The target; a URL will do, and a bare host means port 443")],
     options: [.user, .group, .app, .live, .config, .json],
@@ -12,12 +12,12 @@ extension Command {
 }
 
 extension Option {
-  fileprivate static let user: Option = Option(flag: "--user", valueName: "USER", help: "Who asks", isRequired: true)
-  fileprivate static let group: Option = Option(
+  fileprivate static let user = Option(flag: "--user", valueName: "USER", help: "Who asks", isRequired: true)
+  fileprivate static let group = Option(
     flag: "--group", valueName: "GROUP", help: "A group in the user's credential (default: those of the user's tokens)",
     isRepeatable: true)
-  fileprivate static let app: Option = Option(flag: "--app", valueName: "ID", help: "The app that asks")
-  fileprivate static let live: Option = Option(
+  fileprivate static let app = Option(flag: "--app", valueName: "ID", help: "The app that asks")
+  fileprivate static let live = Option(
     flag: "--live",
     help: "Ask the running gateway, which knows devices and disabled users, and may have an older configuration")
 }
@@ -34,9 +34,9 @@ extension Configuration {
 }
 
 private func runExplain(_ arguments: Arguments) throws(Failure) {
-  guard let target = Target(arguments.operands[0]) else {
+  guard let target = RequestTarget(arguments.operands[0]) else {
     throw arguments.misuse(
-      "\(arguments.operands[0].quoted) is not a target; write \(Target.forms), without a user, "
+      "\(arguments.operands[0].quoted) is not a target; write \(RequestTarget.forms), without a user, "
         + "and an international name in its xn-- form")
   }
   let identity = Identity(
@@ -53,7 +53,7 @@ private func runExplain(_ arguments: Arguments) throws(Failure) {
     explanation = Explanation(
       of: target, for: identity, by: try configuration.forecaster(), directory: configuration.directory,
       blocked: configuration.blockedProtocols,
-      registry: configuration.registry.map { _ in RegistryOutlook(entitlements: configuration.entitlements) })
+      registry: configuration.registry.map { _ in RegistryFacts(entitlements: configuration.entitlements) })
   }
   try arguments.has(.json) ? Terminal.print(json: explanation) : Terminal.print(explanation.text)
   guard explanation.isAllowed else { throw .refused }

@@ -4,17 +4,17 @@ import SallyportCrypto
 import SallyportWire
 
 extension Command {
-  static let initialize: Command = Command(
+  static let initialize = Command(
     name: "init", summary: "Write a commented configuration, two CAs, certificates and an admin token",
     operands: [Operand(name: "DIR", help: "Where to write (default: here); nothing is overwritten", isRequired: false)],
     options: [.host, .state, .json], example: "sallyport init /etc/sallyport --host gateway.corp.example", run: runInit)
 }
 
 extension Option {
-  fileprivate static let host: Option = Option(
+  fileprivate static let host = Option(
     flag: "--host", valueName: "NAME",
     help: "The name or address that devices dial; without it the gateway listens on loopback only")
-  fileprivate static let state: Option = Option(
+  fileprivate static let state = Option(
     flag: "--state", valueName: "DIR",
     help: "Where the gateway keeps its database (default: state, beside the configuration)")
 }

@@ -1,5 +1,5 @@
 extension Command {
-  static let manual: Command = Command(
+  static let manual = Command(
     name: "manual", summary: "Print the man page",
     example: "sallyport manual | man --local-file -", run: runManual)
 }

@@ -4,18 +4,18 @@ import SallyportPolicy
 import SallyportWire
 
 extension Command {
-  static let pac: Command = Command(
+  static let pac = Command(
     name: "pac", summary: "Print a proxy auto-config file that sends the listed servers through the gateway",
     options: [.host, .config, .json], example: "sallyport pac --host gateway.corp.example > proxy.pac", run: runPAC)
 }
 
 extension Option {
-  fileprivate static let host: Option = Option(
+  fileprivate static let host = Option(
     flag: "--host", valueName: "NAME[:PORT]",
     help: "What devices dial (default: the first name in tls.certificate, and the port of listen)")
 }
 
-private let largestScriptInChromium: Int = 1 << 20
+private let largestScriptInChromium = 1 << 20
 
 private func runPAC(_ arguments: Arguments) throws(Failure) {
   let configuration = try arguments.configuration()

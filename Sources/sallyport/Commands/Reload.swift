@@ -2,7 +2,7 @@ import SallyportConfiguration
 import SallyportWire
 
 extension Command {
-  static let reload: Command = Command(
+  static let reload = Command(
     name: "reload", summary: "Make the running gateway read its configuration again, and say how that went",
     options: [.config, .json], example: "sallyport reload --config /etc/sallyport/sallyport.yaml", run: runReload)
 }

@@ -2,16 +2,16 @@ import SallyportConfiguration
 import SallyportGateway
 
 extension Command {
-  static let serve: Command = Command(
+  static let serve = Command(
     name: "serve", summary: "Run the gateway until SIGTERM or Ctrl-C, then let running transactions finish",
     options: [.config], example: "sallyport serve --config /etc/sallyport/sallyport.yaml", run: runServe)
 }
 
 private func runServe(_ arguments: Arguments) throws(Failure) {
-  Gateway.prepareProcess()
+  GatewayProcess.prepareProcess()
   let configuration = try arguments.configuration()
   do {
-    try Gateway(configuration, readFrom: arguments.configurationPath, version: Sallyport.version).run()
+    try GatewayProcess(configuration, readFrom: arguments.configurationPath, version: Sallyport.version).run()
   } catch {
     throw .failed("\(error)")
   }

@@ -3,24 +3,24 @@ import SallyportConfiguration
 import SallyportWire
 
 extension Command {
-  static let tail: Command = Command(
+  static let tail = Command(
     name: "tail", summary: "Print the running gateway's recent transactions, and follow new ones",
     options: [.id, .user, .server, .outcome, .limit, .noFollow, .follow, .config, .json],
     example: "sallyport tail --user alice --outcome refused", run: runTail)
 }
 
 extension Option {
-  fileprivate static let id: Option = Option(
+  fileprivate static let id = Option(
     flag: "--id", valueName: "ID", help: "Find a Sallyport-Id or a trace id, and exit: with 1 if there is none")
-  fileprivate static let user: Option = Option(flag: "--user", valueName: "USER", help: "Only this user's")
-  fileprivate static let server: Option = Option(
+  fileprivate static let user = Option(flag: "--user", valueName: "USER", help: "Only this user's")
+  fileprivate static let server = Option(
     flag: "--server", valueName: "HOST[:PORT]", help: "Only those for this server")
-  fileprivate static let outcome: Option = Option(
+  fileprivate static let outcome = Option(
     flag: "--outcome", valueName: "OUTCOME", help: "Only those that ended so; `refused` and `failed` stand for many")
-  fileprivate static let limit: Option = Option(
+  fileprivate static let limit = Option(
     flag: "--limit", valueName: "COUNT", help: "How many past ones to print (default: 20)")
-  fileprivate static let noFollow: Option = Option(flag: "--no-follow", help: "Exit after the past ones")
-  fileprivate static let follow: Option = Option(flag: "--follow", help: "Follow even with --id")
+  fileprivate static let noFollow = Option(flag: "--no-follow", help: "Exit after the past ones")
+  fileprivate static let follow = Option(flag: "--follow", help: "Follow even with --id")
 }
 
 private func runTail(_ arguments: Arguments) throws(Failure) {
@@ -52,10 +52,10 @@ private struct Tail {
     let startedAt: String
   }
 
-  static let pageSize: Int = 10000
+  static let pageSize = 10000
   private static let pauseInMicroseconds: UInt32 = 250_000
   /// The overview is large, so it is not asked for on every round.
-  private static let roundsPerOverview: Int = 8
+  private static let roundsPerOverview = 8
 
   let client: AdminClient
   let filter: AdminClient.Query
@@ -72,7 +72,9 @@ private struct Tail {
   }
 
   func follow(from start: String) throws(Failure) {
-    var (cursor, process, trouble): (String, Process?, String?) = (start, nil, nil)
+    var cursor: String = start
+    var process: Process? = nil
+    var trouble: String? = nil
     for round in 0... {
       let next: TransactionPage
       do throws(AdminClient.Fault) {

@@ -3,16 +3,16 @@ import SallyportCrypto
 import SallyportWire
 
 extension Command {
-  static let tokenNew: Command = Command(
+  static let tokenNew = Command(
     name: "token new", summary: "Print a random token once, and its entry for clients.tokens or admin.tokens",
     operands: [Operand(name: "USER", help: "Whom the token stands for")],
     options: [.group, .admin, .config, .json], example: "sallyport token new alice --group staff", run: runTokenNew)
 }
 
 extension Option {
-  fileprivate static let group: Option = Option(
+  fileprivate static let group = Option(
     flag: "--group", valueName: "GROUP", help: "A group that the token belongs to", isRepeatable: true)
-  fileprivate static let admin: Option = Option(
+  fileprivate static let admin = Option(
     flag: "--admin", valueName: "ACCESS", help: "Make a named token for the admin API: full or read-only")
 }
 
@@ -41,7 +41,9 @@ private struct AdminGrant: Encodable {
   let entry: String
 
   init(name: String, access: String) {
-    (self.name, self.access, token) = (name, access, randomToken())
+    self.name = name
+    self.access = access
+    token = randomToken()
     sha256 = Digest(of: token.utf8Span.span).hex
     entry = "- {name: \(name.quoted), access: \(access), sha256: \(sha256)}"
   }

@@ -1,7 +1,7 @@
 import SallyportWire
 
 extension Command {
-  static let upgrade: Command = Command(
+  static let upgrade = Command(
     name: "upgrade", summary: "Hand the running gateway's sockets to a new process of the installed binary",
     options: [.config, .json], example: "sallyport upgrade --config /etc/sallyport/sallyport.yaml", run: runUpgrade)
 }

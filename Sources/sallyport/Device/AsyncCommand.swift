@@ -8,7 +8,8 @@ func waiting(for body: @escaping @Sendable (Arguments) async throws(Failure) -> 
   -> @Sendable (Arguments) throws(Failure) -> Void
 {
   { arguments throws(Failure) in
-    let (done, failure) = (DispatchSemaphore(value: 0), Locked<Failure?>(nil))
+    let done = DispatchSemaphore(value: 0)
+    let failure = Locked<Failure?>(nil)
     Task {
       do throws(Failure) { try await body(arguments) } catch { failure.withLock { $0 = error } }
       done.signal()

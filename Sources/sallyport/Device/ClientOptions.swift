@@ -6,18 +6,18 @@ import SallyportSecureStore
 import SallyportWire
 
 extension Option {
-  static let proxy: Option = Option(
+  static let proxy = Option(
     flag: "--proxy", valueName: "URL", help: "In place of --store, the gateway; a token for it is SALLYPORT_TOKEN",
     isRepeatable: true)
-  static let proxyCACert: Option = Option(
+  static let proxyCACert = Option(
     flag: "--proxy-cacert", valueName: "FILE", help: "The CAs to trust for the gateway (default: the system's)")
-  static let proxyCert: Option = Option(
+  static let proxyCert = Option(
     flag: "--proxy-cert", valueName: "FILE", help: "A client certificate for the gateway")
-  static let proxyKey: Option = Option(
+  static let proxyKey = Option(
     flag: "--proxy-key", valueName: "FILE", help: "Its key, if that is not in the same file")
-  static let via: Option = Option(
+  static let via = Option(
     flag: "--via", valueName: "URL", help: "A local proxy on the way to the gateway (default: SALLYPORT_VIA)")
-  static let caCert: Option = Option(
+  static let caCert = Option(
     flag: "--cacert", valueName: "FILE", help: "The CAs to trust for servers (default: the system's)")
 
   /// What each command takes that goes through a gateway.
@@ -40,7 +40,8 @@ extension Arguments {
   }
 
   func device(unlockKey: String? = nil) async throws(Failure) -> Device {
-    let (device, password) = (try lockedDevice(), try storePassword())
+    let device = try lockedDevice()
+    let password = try storePassword()
     try await failing { try await device.unlock(password: password, unlockKey: unlockKey) }
     return device
   }

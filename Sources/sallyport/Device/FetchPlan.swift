@@ -18,10 +18,11 @@ struct FetchPlan {
   let printsHeads: Bool
   let failsOnError: Bool
   let isQuiet: Bool
-  private(set) var configuration: SessionConfiguration = SessionConfiguration()
+  private(set) var configuration = SessionConfiguration()
 
   init(_ arguments: Arguments) throws(Failure) {
-    let (headers, body) = try (Self.headers(in: arguments), Self.body(in: arguments))
+    let headers = try Self.headers(in: arguments)
+    let body = try Self.body(in: arguments)
     let method = arguments.value(of: .method) ?? (arguments.has(.uploadFile) ? "PUT" : body == nil ? "GET" : "POST")
     requests = try arguments.operands.map { text throws(Failure) in
       guard let url = URL(string: text.contains("://") ? text : "https://\(text)"), url.host()?.isEmpty == false,
@@ -32,9 +33,9 @@ struct FetchPlan {
     output = arguments.value(of: .output)
     guard output == nil || requests.count == 1 else { throw arguments.misuse("--output takes the body of one URL") }
     printsBodies = output == nil && !arguments.has(.json)
-    (printsHeads, failsOnError, isQuiet) = (
-      printsBodies && arguments.has(.include), arguments.has(.fail), arguments.has(.silent)
-    )
+    printsHeads = printsBodies && arguments.has(.include)
+    failsOnError = arguments.has(.fail)
+    isQuiet = arguments.has(.silent)
 
     // Typing http:// is the exception that App Transport Security asks for. No redirect may drop TLS.
     configuration.plainHTTPHosts = ["*"]
@@ -48,7 +49,8 @@ struct FetchPlan {
     if arguments.has(.noCache) { configuration.cacheCapacity = 0 }
     if arguments.has(.noCookies) { configuration.cookies = .off }
     if let seconds = try arguments.seconds(of: .maxTime) {
-      (configuration.resourceTimeout, configuration.requestTimeout) = (.seconds(seconds), .seconds(seconds))
+      configuration.resourceTimeout = .seconds(seconds)
+      configuration.requestTimeout = .seconds(seconds)
     }
     try authenticate(as: arguments)
   }
@@ -105,28 +107,28 @@ struct FetchPlan {
 }
 
 extension Option {
-  fileprivate static let method: Option = Option(flag: "--request", valueName: "METHOD", help: "The method")
-  fileprivate static let header: Option = Option(
+  fileprivate static let method = Option(flag: "--request", valueName: "METHOD", help: "The method")
+  fileprivate static let header = Option(
     flag: "--header", valueName: "FIELD", help: "As 'Name: value'", isRepeatable: true)
-  fileprivate static let data: Option = Option(flag: "--data", valueName: "TEXT", help: "A body to POST")
-  fileprivate static let uploadFile: Option = Option(flag: "--upload-file", valueName: "FILE", help: "A body to PUT")
-  fileprivate static let output: Option = Option(
+  fileprivate static let data = Option(flag: "--data", valueName: "TEXT", help: "A body to POST")
+  fileprivate static let uploadFile = Option(flag: "--upload-file", valueName: "FILE", help: "A body to PUT")
+  fileprivate static let output = Option(
     flag: "--output", valueName: "FILE", help: "Save the body; run it again to resume a download that broke off")
-  fileprivate static let include: Option = Option(
+  fileprivate static let include = Option(
     flag: "--include", help: "Print the status and fields before each body")
-  fileprivate static let user: Option = Option(
+  fileprivate static let user = Option(
     flag: "--user", valueName: "USER",
     help: "Answer Basic, or as USER@REALM Kerberos; the password is SALLYPORT_SERVER_PASSWORD, or is asked for")
-  fileprivate static let kdc: Option = Option(
+  fileprivate static let kdc = Option(
     flag: "--kdc", valueName: "REALM=HOST", help: "A realm's KDC (default: the realm's own name, port 88)",
     isRepeatable: true)
-  fileprivate static let certificate: Option = Option(
+  fileprivate static let certificate = Option(
     flag: "--cert", valueName: "FILE",
     help: "A PKCS #12 identity; the password is SALLYPORT_CERT_PASSWORD, or is asked for")
-  fileprivate static let noCache: Option = Option(flag: "--no-cache", help: "Neither read nor fill the store's cache")
-  fileprivate static let noCookies: Option = Option(flag: "--no-cookies", help: "Neither send nor keep cookies")
-  fileprivate static let maxTime: Option = Option(
+  fileprivate static let noCache = Option(flag: "--no-cache", help: "Neither read nor fill the store's cache")
+  fileprivate static let noCookies = Option(flag: "--no-cookies", help: "Neither send nor keep cookies")
+  fileprivate static let maxTime = Option(
     flag: "--max-time", valueName: "DURATION", help: "The limit for each URL, as in 30s")
-  fileprivate static let fail: Option = Option(flag: "--fail", help: "Exit with 1 if a server answers 400 or above")
-  fileprivate static let silent: Option = Option(flag: "--silent", help: "Show no waterfall and no progress")
+  fileprivate static let fail = Option(flag: "--fail", help: "Exit with 1 if a server answers 400 or above")
+  fileprivate static let silent = Option(flag: "--silent", help: "Show no waterfall and no progress")
 }

@@ -3,7 +3,7 @@ import SallyportClient
 
 /// Shows a transfer on the terminal once it has lasted half a second.
 struct ProgressBar {
-  private static let width: Int = 30
+  private static let width = 30
 
   private let drawing: Task<Void, Never>
 

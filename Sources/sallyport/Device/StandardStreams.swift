@@ -5,7 +5,7 @@ import SallyportWire
 
 /// Stdin and stdout as one end of a relay. They may be files or a terminal, so they are served off the loop.
 @Network final class StandardStreams: RelayEnd {
-  private nonisolated static let readSize: Int = 256 << 10
+  private nonisolated static let readSize = 256 << 10
 
   let trailers: Fields? = nil
 

@@ -4,7 +4,7 @@ import SallyportConfiguration
 
 /// A task's phases as bars on one time line, with the gateway's own figures beside the device's.
 struct Waterfall {
-  private static let width: Int = 32
+  private static let width = 32
 
   private let metrics: SessionTaskMetrics
 

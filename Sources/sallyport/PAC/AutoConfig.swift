@@ -5,7 +5,7 @@ import SallyportWire
 /// gateway decides and records it. The script is ES3, for Windows, and never asks DNS.
 struct AutoConfig {
   private let proxy: Endpoint
-  private var listsEverything: Bool = false
+  private var listsEverything = false
   /// First labels by the rest of the name, which keeps the file small. `*` is one of them.
   private var labels: [String: Set<Substring>] = [:]
   private var ranges: [IPRange] = []

@@ -4,7 +4,7 @@ import SallyportWire
 
 /// Reads a file of any size, a line at a time.
 struct LineReader {
-  private static let longestLine: Int = 1 << 20
+  private static let longestLine = 1 << 20
   private static let byteOrderMark: [UInt8] = [0xEF, 0xBB, 0xBF]
 
   /// `-` is stdin.
@@ -16,7 +16,8 @@ struct LineReader {
     guard descriptor >= 0 else { throw unreadable(systemError) }
     defer { close(descriptor) }
     var block = [UInt8](repeating: 0, count: 256 << 10)
-    var (line, number): ([UInt8], Int) = ([], 0)
+    var line: [UInt8] = []
+    var number = 0
     func endLine() {
       number += 1
       var text = line.dropFirst(line.starts(with: Self.byteOrderMark) ? Self.byteOrderMark.count : 0)

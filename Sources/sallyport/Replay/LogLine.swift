@@ -16,7 +16,7 @@ struct PastRequest {
   }
 
   /// Nil for a URL that the gateway doesn't carry, such as an `ftp://` one.
-  let target: Target?
+  let target: RequestTarget?
   /// What the report calls it.
   let label: String
   var user: String?
@@ -24,8 +24,8 @@ struct PastRequest {
   var credential: Credential = .unknown
   var address: IPAddress?
   var tlsVersion: TLSVersion?
-  var wasPlaintextTunnel: Bool = false
-  var wasMarkedWouldDeny: Bool = false
+  var wasPlaintextTunnel = false
+  var wasMarkedWouldDeny = false
 }
 
 /// One line of our own log, or of Squid's access log in its native format.
@@ -36,21 +36,22 @@ enum LogLine {
 
   init?(_ line: ArraySlice<UInt8>, decoder: JSONDecoder) {
     if line.first == UInt8(ascii: "{") {
-      guard let record = try? decoder.decode(TaskRecord.self, from: Data(line)) else { return nil }
+      guard let record = try? decoder.decode(ParsedRecord.self, from: Data(line)) else { return nil }
       self.init(record)
     } else {
       self.init(squid: line.split(whereSeparator: \.isBlank).map { String(decoding: $0, as: UTF8.self) })
     }
   }
 
-  private init?(_ record: TaskRecord) {
+  private init?(_ record: ParsedRecord) {
     guard let outcome = Outcome(rawValue: record.outcome) else { return nil }
     let wasRefused = outcome.isRefusal || outcome == .tlsProtocolBlocked || outcome == .tlsCipherBlocked
     guard !wasRefused, record.kind != "push", record.isProbe != true else {
       self = .passedOver
       return
     }
-    guard let attempt = record.transactionMetrics.last, let target = attempt.request.url.flatMap({ Target($0) }) else {
+    guard let attempt = record.transactionMetrics.last, let target = attempt.request.url.flatMap({ RequestTarget($0) })
+    else {
       return nil
     }
     var request = PastRequest(target: target, label: target.description, user: record.user, app: record.app)
@@ -77,7 +78,7 @@ enum LogLine {
       self = .passedOver
       return
     }
-    let target = fields[5] == "CONNECT" || url.contains("://") ? Target(url) : nil
+    let target = fields[5] == "CONNECT" || url.contains("://") ? RequestTarget(url) : nil
     let site = url.split(separator: "/", maxSplits: 3, omittingEmptySubsequences: false).prefix(3)
     // What stands before an @ may be a password.
     let label = target?.description ?? site.map { $0.split(separator: "@").last ?? "" }.joined(separator: "/")

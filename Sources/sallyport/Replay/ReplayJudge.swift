@@ -25,7 +25,8 @@ struct ReplayJudge {
   private let tokenGroups: [String: Set<Set<String>>]
 
   init(_ configuration: Configuration) throws(Failure) {
-    (self.configuration, forecaster) = (configuration, try configuration.forecaster())
+    self.configuration = configuration
+    forecaster = try configuration.forecaster()
     tokenGroups = configuration.directory.tokenGroups(atUnixTime: Instant.unixTime)
   }
 
@@ -39,7 +40,7 @@ struct ReplayJudge {
     }
     let (identity, isWhole) = identity(of: request)
     if case .device = request.credential,
-      let refusal = RegistryOutlook(entitlements: configuration.entitlements).refusal(of: identity)
+      let refusal = RegistryFacts(entitlements: configuration.entitlements).refusal(of: identity)
     {
       return Finding(outcome: refusal.outcome, reason: "apps does not entitle the user to \(request.app ?? "the app")")
     }

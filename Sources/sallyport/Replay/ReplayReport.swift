@@ -9,11 +9,11 @@ struct ReplayReport: Encodable {
     let outcome: String
     let rule: String?
     let reason: String
-    var count: Int = 0
+    var count = 0
     /// Those that passed at the time only because of `enforce: false`.
-    var markedWouldDeny: Int = 0
+    var markedWouldDeny = 0
     var users: [String] = []
-    var hasMoreUsers: Bool = false
+    var hasMoreUsers = false
   }
 
   private struct Key: Hashable {
@@ -21,24 +21,26 @@ struct ReplayReport: Encodable {
     let finding: ReplayJudge.Finding
   }
 
-  private static let mostGroups: Int = 50000
-  private static let mostExamples: Int = 10
+  private static let mostGroups = 50000
+  private static let mostExamples = 10
 
   /// Requests that passed at the time.
-  private var replayed: Int = 0
-  private var passedOver: Int = 0
-  private var refused: Int = 0
-  private var undecided: Int = 0
-  private var wouldDeny: Int = 0
-  private var withoutUser: Int = 0
-  private var withoutGroups: Int = 0
-  private var unreadable: Int = 0
+  private var replayed = 0
+  private var passedOver = 0
+  private var refused = 0
+  private var undecided = 0
+  private var wouldDeny = 0
+  private var withoutUser = 0
+  private var withoutGroups = 0
+  private var unreadable = 0
   private var firstUnreadableLines: [Int] = []
   /// Most frequent first.
   private var groups: [Group] = []
 
   init(ofLogAt path: String, under configuration: Configuration) throws(Failure) {
-    let (judge, reader, decoder) = (try ReplayJudge(configuration), LineReader(path: path), JSONDecoder())
+    let judge = try ReplayJudge(configuration)
+    let reader = LineReader(path: path)
+    let decoder = JSONDecoder()
     var found: [Key: Group] = [:]
     try reader.readLines { line, number in
       switch line.flatMap({ LogLine($0, decoder: decoder) }) {

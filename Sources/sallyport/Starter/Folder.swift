@@ -6,7 +6,7 @@ struct NewFile {
   let name: String
   let purpose: String
   let text: String
-  var isSecret: Bool = false
+  var isSecret = false
 }
 
 /// A place to write new files, all of them or none.
@@ -49,7 +49,8 @@ struct Folder {
   }
 
   private static func failure(creating path: String) -> Failure {
-    let (exists, reason) = (errno == EEXIST, systemError)
+    let exists = errno == EEXIST
+    let reason = systemError
     return .failed(
       exists
         ? "\(path.quoted) already exists, so nothing was written; name another folder"

@@ -6,12 +6,12 @@ import SallyportWire
 struct Starter {
   static let port: UInt16 = 8443
   static let samplePort: UInt16 = 8000
-  static let group: String = "staff"
+  static let group = "staff"
   /// Apple's systems refuse a server's certificate that lasts longer.
-  private static let leafDays: Int = 825
+  private static let leafDays = 825
 
   /// The identity for a first request is in no list of devices or tokens, so it must not outlive the trial.
-  private static let trialDays: Int = 1
+  private static let trialDays = 1
 
   /// What devices dial; nil for a gateway that only this machine uses.
   let host: Host?

@@ -15,7 +15,7 @@ enum AccountState {
   private static let closedStatuses: Set<String> = [
     "suspended", "deprovisioned", "deactivated", "archived", "deleted", "blocked", "terminated",
   ]
-  private static let accountDisabledFlag: Int = 2
+  private static let accountDisabledFlag = 2
 
   init?(_ heading: Heading) {
     switch heading.word {

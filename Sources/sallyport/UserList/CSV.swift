@@ -17,7 +17,7 @@ struct CSV {
   }
 
   private var rest: Substring
-  private var line: Int = 1
+  private var line = 1
   /// From a first line such as `sep=;`, with which some exports tell Excel their separator.
   private var declaredSeparator: Character?
   /// A comma, a semicolon or a tab: whichever came first outside quotes.

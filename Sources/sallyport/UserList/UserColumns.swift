@@ -2,7 +2,7 @@ import SallyportConfiguration
 
 /// Which columns of a file hold the user, the groups and the state of the account.
 struct UserColumns {
-  private(set) var user: Int = 0
+  private(set) var user = 0
   private(set) var groups: [Int] = []
   private(set) var states: [(column: Int, kind: AccountState)] = []
   /// Every cell from here on holds groups too.

@@ -12,10 +12,10 @@ struct UserList {
   struct Options {
     var userColumn: String?
     var groupsColumn: String?
-    var mayHaveHeader: Bool = true
+    var mayHaveHeader = true
   }
 
-  private static let largestFile: Int = 8 << 20
+  private static let largestFile = 8 << 20
 
   private(set) var holders: [Holder] = []
   /// How the file was read, and what in it was passed over.
@@ -110,7 +110,8 @@ struct UserList {
     let descriptor = path == "-" ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC)
     guard descriptor >= 0 else { throw CSV.Fault(problem: systemError) }
     defer { if path != "-" { close(descriptor) } }
-    var (contents, block): ([UInt8], [UInt8]) = ([], Array(repeating: 0, count: 64 << 10))
+    var contents: [UInt8] = []
+    var block: [UInt8] = Array(repeating: 0, count: 64 << 10)
     while case let count = read(descriptor, &block, block.count), count != 0 {
       if count < 0, errno == EINTR { continue }
       guard count > 0 else { throw CSV.Fault(problem: systemError) }

@@ -3,7 +3,7 @@ import SallyportConfiguration
 /// A file of users, divided into the titles above its header, the header if it has one, and the rows.
 struct UserTable {
   /// A header is looked for in this many rows.
-  private static let searchedRows: Int = 20
+  private static let searchedRows = 20
 
   private(set) var titles: [CSV.Row] = []
   private(set) var header: CSV.Row?

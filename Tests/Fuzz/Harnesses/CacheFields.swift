@@ -3,12 +3,13 @@ import SallyportWire
 
 @testable import SallyportClient
 
-private let page: URL = URL(filePath: "/")
-private let received: Int = 1_800_000_000
+private let page = URL(filePath: "/")
+private let received = 1_800_000_000
 
 /// Each line is a field of the response, or after `>`, one of the request.
 func checkCaching(_ input: [UInt8]) throws {
-  var (response, request) = (Response(url: page), Request(url: page))
+  var response = Response(url: page)
+  var request = Request(url: page)
   for line in input.split(separator: .lineFeed) {
     let isOfRequest = line.first == UInt8(ascii: ">")
     guard case (let name, let value?) = Array(line.dropFirst(isOfRequest ? 1 : 0)).text.halves(at: ":"), name.isToken
@@ -23,14 +24,16 @@ func checkCaching(_ input: [UInt8]) throws {
   try require(stored.matches(asked), "a response matches its own request")
   try require(stored.headers["Set-Cookie"] == nil, "no cookie is stored")
 
-  var (forbidden, stranger) = (response, asked)
+  var forbidden = response
+  var stranger = asked
   forbidden.headers.add("Cache-Control", "No-Store")
   try require(store(forbidden) == nil, "no other line hides no-store")
   stranger.add("Authorization", "another")
   try require(!stored.matches(stranger), "one user's response is not another's")
 
   let later = received + 3600
-  let (isFresh, staysFresh) = (stored.satisfies(asked, at: received), stored.satisfies(asked, at: later))
+  let isFresh = stored.satisfies(asked, at: received)
+  let staysFresh = stored.satisfies(asked, at: later)
   try require(stored.age(at: later) > 3600, "a response ages")
   try require(isFresh || !staysFresh, "what is stale stays stale")
   let kept = try JSONDecoder().decode(StoredResponse.self, from: JSONEncoder().encode(stored))
@@ -44,7 +47,8 @@ func checkChallenges(_ input: [UInt8]) throws {
   func challenges(in lines: [[UInt8]]) -> [Challenge] {
     let fields = HeaderFields(lines.map { HeaderFields.Field(name: "WWW-Authenticate", value: $0.text) })
     return Challenge.all(
-      in: fields, from: Origin(.https, Endpoint(.name("a.test"), port: 443)), among: [.negotiate, .basic])
+      in: fields, from: Origin(scheme: .https, server: Endpoint(.name("a.test"), port: 443)),
+      among: [.negotiate, .basic])
   }
   let lines = input.split(separator: .lineFeed).map(Array.init)
   let found = challenges(in: lines + [Array("Negotiate".utf8)])

@@ -13,7 +13,8 @@ private let owners: [Int] = [0, 0, 1, 2, 3, 4]
 
 /// The first byte picks the page, and the rest is its `Set-Cookie` line.
 func checkCookie(_ input: [UInt8]) throws {
-  let (index, now) = (Int(input.first ?? 0) % pages.count, Date(timeIntervalSince1970: 1_800_000_000))
+  let index = Int(input.first ?? 0) % pages.count
+  let now = Date(timeIntervalSince1970: 1_800_000_000)
   let page = pages[index]
   guard let cookie = Cookie(Array(input.dropFirst()).text, from: page, at: now) else { return }
 
@@ -36,7 +37,8 @@ func checkCookie(_ input: [UInt8]) throws {
 
 func checkDate(_ input: [UInt8]) throws {
   guard var time = unixTime(inHTTPDate: input.text) else { return }
-  var (parts, text) = (tm(), [UInt8](repeating: 0, count: 64))
+  var parts = tm()
+  var text = [UInt8](repeating: 0, count: 64)
   gmtime_r(&time, &parts)
   try require((1601...9999).contains(parts.tm_year + 1900), "a year has four digits")
   for format in ["%a, %d %b %Y %T GMT", "%a %b %e %T %Y"] {

@@ -23,9 +23,9 @@ struct HTTP1Harness {
   }
 
   /// Low enough for the fuzzer to reach.
-  private static let limit: Int = 700
+  private static let limit = 700
   /// A pool never frees its blocks.
-  private nonisolated(unsafe) static let pool: BlockPool = BlockPool()
+  private nonisolated(unsafe) static let pool = BlockPool()
 
   func requests(_ input: [UInt8]) throws {
     try check(input, answering: nil)
@@ -49,16 +49,20 @@ struct HTTP1Harness {
   }
 
   private func read(_ input: [UInt8], cuts: [Int], answering method: Method?, limit: Int) throws -> Reading {
-    var (reading, scanner, offset) = (Reading(), HeadScanner(), 0)
+    var reading = Reading()
+    var scanner = HeadScanner()
+    var offset = 0
     var current: (head: Head, decoder: BodyDecoder)?
     var body: [UInt8] = []
     func finish(_ head: Head, trailers: Fields?) throws {
       var message = try meaning(of: head)
-      (message.body, message.trailers) = (body, try trailers.map(lines) ?? [])
+      message.body = body
+      message.trailers = try trailers.map(lines) ?? []
       reading.messages.append(message)
       reading.ends.append(offset)
       reading.forwarded.append(try encode(head, body: body, trailers: trailers, answering: method))
-      (current, body) = (nil, [])
+      current = nil
+      body = []
     }
     do {
       for cut in cuts {
@@ -111,7 +115,8 @@ struct HTTP1Harness {
 
   private func lines(of fields: Fields) throws -> [[UInt8]] {
     try fields.all.map { field in
-      let (name, value) = (Array(fields[field.name]), Array(fields[field.value]))
+      let name = Array(fields[field.name])
+      let value = Array(fields[field.value])
       try require(!name.isEmpty && name.allSatisfy(\.isTokenCharacter), "a name is a token")
       try require(!value.contains { $0 == 0 || $0 == 10 || $0 == 13 }, "a value stays on its line")
       let lowercase = name.map(\.lowercased)

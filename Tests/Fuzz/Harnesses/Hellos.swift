@@ -5,10 +5,11 @@ private struct HelloReading: Equatable {
   var findings: [HelloReader.Finding] = []
   /// Where each hello ended.
   var ends: [Int] = []
-  var isMalformed: Bool = false
+  var isMalformed = false
 
   init(_ input: [UInt8], cuts: [Int], from sender: HelloReader.Sender) {
-    var (reader, offset) = (HelloReader(from: sender), 0)
+    var reader = HelloReader(from: sender)
+    var offset = 0
     do {
       for cut in cuts {
         while let finding = try reader.read(input.span.extracting(first: cut), at: &offset) {
@@ -52,10 +53,8 @@ private func finding(inBody body: [UInt8], from sender: HelloReader.Sender) thro
   let message = [sender == .client ? 1 : 2] + Hellos.vector(body, lengthBytes: 3)
   let inOne = Hellos.records(message)
   let scattered = message.pieces.flatMap { Hellos.warning + Hellos.records($0) }
-  let (one, other) = (
-    HelloReading(inOne, cuts: [inOne.count], from: sender),
-    HelloReading(scattered, cuts: [scattered.count], from: sender)
-  )
+  let one = HelloReading(inOne, cuts: [inOne.count], from: sender)
+  let other = HelloReading(scattered, cuts: [scattered.count], from: sender)
   try require(one.isMalformed || one.ends == [inOne.count], "no hello passes unjudged")
   try require(
     one.findings == other.findings && one.isMalformed == other.isMalformed, "a hello is the same in many records")

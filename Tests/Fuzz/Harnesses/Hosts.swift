@@ -6,7 +6,8 @@ import SallyportWire
 @testable import SallyportClient
 
 func checkHost(_ input: [UInt8]) throws {
-  let (host, uppercase) = (Host(input.span), input.map { $0.isLetter ? $0 & ~0x20 : $0 })
+  let host = Host(input.span)
+  let uppercase = input.map { $0.isLetter ? $0 & ~0x20 : $0 }
   try require(host == Host(uppercase.span), "letter case means nothing")
   var address = in_addr()
   if !input.contains(0), inet_pton(AF_INET, input.text, &address) == 1 {
@@ -55,7 +56,7 @@ func checkPattern(_ input: [UInt8]) throws {
 
 /// The input is a request's target for the gateway, and a redirect's `Location` for the client.
 struct TargetHarness {
-  private nonisolated(unsafe) static let pool: BlockPool = BlockPool()
+  private nonisolated(unsafe) static let pool = BlockPool()
 
   func check(_ input: [UInt8]) throws {
     for method in ["OPTIONS", "CONNECT"] {

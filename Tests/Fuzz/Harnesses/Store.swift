@@ -41,7 +41,8 @@ final class StoreHarness {
     let store = try SecureStore.create(at: scratch.folder, password: "fuzz", cost: PasswordCost(logN: 1, r: 1, p: 1))
     let session = try store.session()
     guard let found = try KeyFile.existing(in: session.folder) else { throw SecureStoreError.wiped }
-    (keyFile, masterKey) = (found, try found.masterKey(password: "fuzz"))
+    keyFile = found
+    masterKey = try found.masterKey(password: "fuzz")
     var random = SeededGenerator(seed: 1)
     for round in 0..<2 {
       for (name, size) in Self.sizes {
@@ -57,8 +58,10 @@ final class StoreHarness {
       ids = try (Self.sizes.map(\.key) + ["db"]).compactMap { try session.catalog.entry(at: StorePath($0)).file }
       ids.append(try session.keyring.catalogID())
       paths = ids.flatMap { [session.folder.file($0, .first), session.folder.file($0, .second)] }
-      (earlier, current) = (current, paths.map { (try? Array(Data(contentsOf: URL(filePath: $0)))) ?? [] })
-      (earlierContents, contents) = (contents, try read(Array(0..<ids.count - 1)))
+      earlier = current
+      current = paths.map { (try? Array(Data(contentsOf: URL(filePath: $0)))) ?? [] }
+      earlierContents = contents
+      contents = try read(Array(0..<ids.count - 1))
     }
     try require(!(contents + earlierContents).contains(nil), "a sound store can be read")
   }
@@ -68,7 +71,8 @@ final class StoreHarness {
     var touched: Set<Int> = []
     for start in stride(from: 0, to: min(input.count - 7, 64), by: 8) {
       let step = input[start..<start + 8].map(Int.init)
-      let (index, donor) = (step[1] % paths.count, (step[5] & 16 == 0 ? current : earlier)[step[5] % 16 % paths.count])
+      let index = step[1] % paths.count
+      let donor = (step[5] & 16 == 0 ? current : earlier)[step[5] % 16 % paths.count]
       let offset = Self.offset(ofPage: step[2], in: current[index]) + (step[3] << 8 | step[4]) % Place.pageSize
       let count = [1, 16, FileRoot.sealedSize, Place.pageSize, Place.chunkSize, 1 << 20][step[7] % 6]
       let file = try HostFile.creating(paths[index])
@@ -97,7 +101,9 @@ final class StoreHarness {
 
   /// The input is laid over a root before that is sealed, so that the parsers behind the seal meet odd values too.
   func forgedRoot(_ input: [UInt8]) throws {
-    let (keyring, folder, id) = (Keyring(masterKey: masterKey), keyFile.folder, ids[1])
+    let keyring = Keyring(masterKey: masterKey)
+    let folder = keyFile.folder
+    let id = ids[1]
     func key(salt: [UInt8]) throws(SecureStoreError) -> SecretBytes { try keyring.rootKey(of: id, salt: salt) }
     let sealed = Array(current[2].prefix(FileRoot.sealedSize))
     guard let sound = try FileRoot(opening: sealed.span, keyForSalt: key) else { throw SecureStoreError.wiped }
@@ -125,7 +131,7 @@ final class StoreHarness {
 
   /// In a new session, which remembers nothing. Nil stands for a file that is reported as damaged.
   private func read(_ files: [Int]) throws -> [[UInt8]?] {
-    let session = try unlessDamaged { try Session(keyFile: keyFile, keyring: Keyring(masterKey: masterKey)) }
+    let session = try unlessDamaged { try UnlockedStore(keyFile: keyFile, keyring: Keyring(masterKey: masterKey)) }
     return try files.map { index in
       guard let session else { return nil }
       return try unlessDamaged {

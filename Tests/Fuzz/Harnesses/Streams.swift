@@ -6,7 +6,8 @@ import FoundationEssentials
 func checkWebSocketFrames(_ input: [UInt8]) throws {
   let room = 300
   func read(_ pieces: [[UInt8]]) throws -> ([WebSocketFrame], WebSocketFrame.Violation?) {
-    var (frames, unread) = ([WebSocketFrame](), ArraySlice<UInt8>())
+    var frames = [WebSocketFrame]()
+    var unread = ArraySlice<UInt8>()
     for piece in pieces {
       unread += piece
       do {

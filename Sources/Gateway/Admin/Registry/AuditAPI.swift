@@ -11,16 +11,21 @@ enum AuditAPI {
     let detail: String?
 
     init(_ entry: AuditEntry) {
-      (id, time, actor, action) = ("\(entry.number)", Timestamp(unixTime: entry.time), entry.actor, entry.action)
-      (subject, detail) = (entry.subject, entry.detail)
+      id = "\(entry.number)"
+      time = Timestamp(unixTime: entry.time)
+      actor = entry.actor
+      action = entry.action
+      subject = entry.subject
+      detail = entry.detail
     }
   }
 
-  static func list(_ call: Call, from gateway: Gateway) throws(CallError) {
-    let (page, last, actor, subject) = try (
-      call.pageRequest(), call.number("after"), call.parameter("actor"), call.parameter("subject")
-    )
-    try gateway.registrar().read(answering: call) { registry in
+  static func list(_ call: LocalRequest, from gateway: GatewayProcess) throws(LocalRequestError) {
+    let page = try call.pageRequest()
+    let last = try call.number("after")
+    let actor = call.parameter("actor")
+    let subject = call.parameter("subject")
+    try gateway.registryWriter().read(answering: call) { registry in
       let entries = try registry.audit(before: last, actor: actor, subject: subject, limit: page.limit)
       return Page("entries", entries.map(Entry.init), for: page, id: \.id)
     }

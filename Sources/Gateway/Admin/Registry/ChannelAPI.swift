@@ -17,22 +17,37 @@ enum ChannelAPI {
     let hasPingAddress: Bool
     let pingFailure: Int?
 
-    init(_ channel: Channel, of owner: Device?, isConnected: Bool) {
-      (id, name, created) = ("\(channel.number)", channel.name, Timestamp(unixTime: channel.created))
-      (device, user, app, self.isConnected) = (channel.device, owner?.user, owner?.app, isConnected)
-      (acceptedMessages, queuedMessages, queuedBytes) = (channel.lastID, channel.queuedCount, channel.queuedBytes)
-      (hasPingAddress, pingFailure) = (channel.hasPingAddress, channel.pingFailure)
+    init(_ channel: Channel, of owner: RegisteredDevice?, isConnected: Bool) {
+      id = "\(channel.number)"
+      name = channel.name
+      created = Timestamp(unixTime: channel.created)
+      device = channel.device
+      user = owner?.user
+      app = owner?.app
+      self.isConnected = isConnected
+      acceptedMessages = channel.lastID
+      queuedMessages = channel.queuedCount
+      queuedBytes = channel.queuedBytes
+      hasPingAddress = channel.hasPingAddress
+      pingFailure = channel.pingFailure
     }
   }
 
-  static func list(_ call: Call, from gateway: Gateway) throws(CallError) {
-    let (page, last, office) = try (call.pageRequest(), call.number("after") ?? 0, gateway.shared.requiredPostOffice())
-    let (user, device, roster) = (call.parameter("user"), call.parameter("device"), gateway.shared.roster)
-    office.registrar.read(answering: call) { registry in
-      let owners: [String?] = user.map { roster.deviceIDs(of: $0).filter { device == nil || $0 == device } } ?? [device]
+  static func list(_ call: LocalRequest, from gateway: GatewayProcess) throws(LocalRequestError) {
+    let page = try call.pageRequest()
+    let last = try call.number("after") ?? 0
+    let channelWriter = try gateway.shared.requiredChannelWriter()
+    let user = call.parameter("user")
+    let device = call.parameter("device")
+    let registryCache = gateway.shared.registryCache
+    channelWriter.registryWriter.read(answering: call) { registry in
+      let owners: [String?] =
+        user.map { registryCache.deviceIDs(of: $0).filter { device == nil || $0 == device } } ?? [device]
       let channels = try owners.flatMap { try registry.channels(device: $0, after: last, limit: page.limit) }
       let entries = channels.sorted { $0.number < $1.number }.prefix(page.limit).map {
-        Entry($0, of: roster.device($0.device)?.device, isConnected: office.deliveries.isListenedTo($0.number))
+        Entry(
+          $0, of: registryCache.device($0.device)?.device, isConnected: channelWriter.deliveries.isListenedTo($0.number)
+        )
       }
       return Page("channels", entries, for: page, id: \.id)
     }

@@ -22,20 +22,20 @@ struct DeviceEntry: Encodable, Sendable {
   let certificateExpires: Timestamp
 }
 
-/// Adds to a device's row what only the roster and the configuration know.
+/// Adds to a device's row what only the registryCache and the configuration know.
 struct DeviceDescriber: Sendable {
-  private let roster: Roster
+  private let registryCache: RegistryCache
   private let authenticator: Authenticator
   private let grace: Int
 
-  init(_ gateway: Gateway) {
-    roster = gateway.shared.roster
-    authenticator = gateway.deployment.authenticator
-    grace = gateway.deployment.configuration.registry?.grace ?? 0
+  init(_ gateway: GatewayProcess) {
+    registryCache = gateway.shared.registryCache
+    authenticator = gateway.snapshot.authenticator
+    grace = gateway.snapshot.configuration.registry?.grace ?? 0
   }
 
-  func entry(_ device: Device) -> DeviceEntry {
-    let known = roster.device(device.id)
+  func entry(_ device: RegisteredDevice) -> DeviceEntry {
+    let known = registryCache.device(device.id)
     let isUserDisabled = known?.isUserDisabled ?? false
     let hasExpired = Instant.unixTime >= known?.device.end ?? device.certificateExpiry + grace
     let effectiveState =

@@ -3,13 +3,13 @@ import SallyportConfiguration
 import SallyportSecureStore
 
 extension Command {
-  static let activate: Command = Command(
+  static let activate = Command(
     name: "activate", summary: "Enrol this device with an access key, and keep its identity in a secure store",
     options: [.gateway, .user, .key, .app, Option.store.required, .appVersion, .proxyCACert, .via, .replace, .json],
     example: "sallyport activate --gateway https://gateway.corp.example:8443 --user erin --key 7hq2m-x9c4t-k3wfa "
       + "--app com.example.mail --store ~/.sallyport", run: waiting(for: runActivate))
 
-  static let unlock: Command = Command(
+  static let unlock = Command(
     name: "unlock", summary: "Unlock this device after an administrator has locked it",
     options: [Option.store.required, .unlockKey, .via],
     example: "sallyport unlock --store ~/.sallyport --key 7hq2m-x9c4t-k3wfa",
@@ -17,25 +17,26 @@ extension Command {
 }
 
 extension Option {
-  fileprivate static let gateway: Option = Option(
+  fileprivate static let gateway = Option(
     flag: "--gateway", valueName: "URL", help: "The gateway; with several, each is tried in turn", isRepeatable: true,
     isRequired: true)
-  fileprivate static let user: Option = Option(
+  fileprivate static let user = Option(
     flag: "--user", valueName: "USER", help: "Whose key it is", isRequired: true)
-  fileprivate static let key: Option = Option(flag: "--key", valueName: "KEY", help: "The access key", isRequired: true)
-  fileprivate static let app: Option = Option(
+  fileprivate static let key = Option(flag: "--key", valueName: "KEY", help: "The access key", isRequired: true)
+  fileprivate static let app = Option(
     flag: "--app", valueName: "ID", help: "The app to enrol as", isRequired: true)
-  fileprivate static let appVersion: Option = Option(
+  fileprivate static let appVersion = Option(
     flag: "--app-version", valueName: "VERSION", help: "The app's version, where the gateway demands one")
-  fileprivate static let replace: Option = Option(
+  fileprivate static let replace = Option(
     flag: "--replace", help: "Replace the identity of a store that has one, and keep its files")
-  fileprivate static let unlockKey: Option = Option(
+  fileprivate static let unlockKey = Option(
     flag: "--key", valueName: "KEY", help: "The key from `sallyport device unlock-key`", isRequired: true)
 }
 
 private func runActivate(_ arguments: Arguments) async throws(Failure) {
   func required(_ option: Option) -> String { arguments.value(of: option) ?? "" }
-  let (gateway, directory) = (try arguments.gateway(at: .gateway), required(.store))
+  let gateway = try arguments.gateway(at: .gateway)
+  let directory = required(.store)
   let password = try arguments.storePassword(confirming: !SecureStore.exists(at: directory))
   let device = try await failing {
     do {
@@ -46,7 +47,8 @@ private func runActivate(_ arguments: Arguments) async throws(Failure) {
       throw Failure.failed("\(error); give --replace to enrol it anew".printable)
     }
   }
-  let (id, user) = (device.id ?? "", device.user ?? "")
+  let id = device.id ?? ""
+  let user = device.user ?? ""
   if arguments.has(.json) {
     return try Terminal.print(json: ["device": id, "user": user, "state": device.state.rawValue])
   }

@@ -6,27 +6,28 @@ import SallyportTransport
 import SallyportWire
 
 extension Command {
-  static let agent: Command = Command(
+  static let agent = Command(
     name: "agent", summary: "Run a plain HTTP proxy on loopback that carries this user's programs through a gateway",
     options: [.listen] + Option.client + [.caCert, .passwordFile],
     example: "sallyport agent --listen 127.0.0.1:3128 --store ~/.sallyport", run: waiting(for: runAgent))
 }
 
 enum AgentPassword {
-  static let variable: String = "SALLYPORT_AGENT_PASSWORD"
+  static let variable = "SALLYPORT_AGENT_PASSWORD"
 }
 
 extension Option {
-  fileprivate static let listen: Option = Option(
+  fileprivate static let listen = Option(
     flag: "--listen", valueName: "ADDR", help: "A loopback address and a port; a port alone means 127.0.0.1",
     isRequired: true)
-  fileprivate static let passwordFile: Option = Option(
+  fileprivate static let passwordFile = Option(
     flag: "--password-file", valueName: "FILE",
     help: "Also serve other users who show the password in this file (default: \(AgentPassword.variable))")
 }
 
 @Network private func runAgent(_ arguments: Arguments) async throws(Failure) {
-  let (address, password) = (try arguments.loopbackAddress(), try arguments.agentPassword())
+  let address = try arguments.loopbackAddress()
+  let password = try arguments.agentPassword()
   var configuration = SessionConfiguration()
   // Each caller has its own limit.
   configuration.maximumConnectionsPerHost = .max
@@ -57,7 +58,8 @@ extension Option {
 
 /// A locked agent stays: it tells callers why, keeps other users off its port, and still hears an order to wipe.
 private func followUntilWiped(_ device: Device) async -> Bool {
-  let (refusing, restart) = ("requests are refused", "start the agent again, with the store's password")
+  let refusing = "requests are refused"
+  let restart = "start the agent again, with the store's password"
   var last = Device.State.authorized
   for await case .state(let state) in device.events where state != last {
     last = state
@@ -82,7 +84,8 @@ private func followUntilWiped(_ device: Device) async -> Bool {
 
 extension Arguments {
   fileprivate func loopbackAddress() throws(Failure) -> SocketAddress {
-    let (text, usual) = (value(of: .listen) ?? "", IPAddress(v4: 0x7F00_0001))
+    let text = value(of: .listen) ?? ""
+    let usual = IPAddress(v4: 0x7F00_0001)
     guard let endpoint = Endpoint(UInt16(text) == nil ? text : "localhost:\(text)") else {
       throw misuse("--listen takes an address and a port, as in 127.0.0.1:3128, and not \(text.quoted)")
     }

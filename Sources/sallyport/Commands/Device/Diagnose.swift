@@ -4,7 +4,7 @@ import SallyportConfiguration
 import SallyportWire
 
 extension Command {
-  static let diagnose: Command = Command(
+  static let diagnose = Command(
     name: "diagnose", summary: "Try each hop from this device to a server, and say what is wrong and what to do",
     operands: [Operand(name: "HOST:PORT", help: "The server, or its https:// URL; a bare host means port 443")],
     options: Option.client + [.caCert, .json],
@@ -40,7 +40,8 @@ extension Arguments {
     guard has(.store) else { return (try await session().0, nil) }
     var configuration = SessionConfiguration()
     configuration.trust = try trust(in: .caCert)
-    let (device, password) = (try lockedDevice(), try storePassword())
+    let device = try lockedDevice()
+    let password = try storePassword()
     var obstacle: ClientError?
     do { try await device.unlock(password: password) } catch {
       guard let error = error as? ClientError else { throw Failure(error) }

@@ -5,7 +5,7 @@ import SallyportConfiguration
 import SallyportWire
 
 extension Command {
-  static let fetch: Command = Command(
+  static let fetch = Command(
     name: "fetch", summary: "Fetch URLs through a gateway, and show where the time went",
     operands: [Operand(name: "URL...", help: "Fetched in turn, on one connection to the gateway")],
     options: Option.client + [.caCert] + FetchPlan.options,

@@ -3,7 +3,7 @@ import SallyportClient
 import SallyportConfiguration
 
 extension Command {
-  static let listen: Command = Command(
+  static let listen = Command(
     name: "listen", summary: "Open a push channel, or take up the last one, and print its messages",
     options: [Option.store.required, .name, .count, .close, .via, .json],
     example: "sallyport listen --store ~/.sallyport",
@@ -11,11 +11,11 @@ extension Command {
 }
 
 extension Option {
-  fileprivate static let name: Option = Option(
+  fileprivate static let name = Option(
     flag: "--name", valueName: "NAME", help: "Which of the device's channels (default: default)")
-  fileprivate static let count: Option = Option(
+  fileprivate static let count = Option(
     flag: "--count", valueName: "COUNT", help: "Exit after that many messages")
-  fileprivate static let close: Option = Option(flag: "--close", help: "Close the channel for good, and exit")
+  fileprivate static let close = Option(flag: "--close", help: "Close the channel for good, and exit")
 }
 
 /// A line of `--json`.

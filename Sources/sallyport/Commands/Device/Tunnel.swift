@@ -3,7 +3,7 @@ import SallyportClient
 import SallyportWire
 
 extension Command {
-  static let tunnel: Command = Command(
+  static let tunnel = Command(
     name: "tunnel", summary: "Join stdin and stdout to a server through a gateway, as ssh's ProxyCommand",
     operands: [Operand(name: "HOST:PORT", help: "The server")], options: Option.client,
     example: "sallyport tunnel --store ~/.sallyport build.corp.example:22", run: runTunnel)

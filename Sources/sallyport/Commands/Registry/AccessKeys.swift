@@ -3,38 +3,38 @@ import SallyportPolicy
 import SallyportWire
 
 extension Command {
-  static let accessKeyNew: Command = Command(
+  static let accessKeyNew = Command(
     name: "access-key new", summary: "Issue single-use keys with which users activate a device",
     operands: [Operand(name: "USER...", help: "Who gets one; several are printed as CSV", isRequired: false)],
     options: [.from, .userColumn, .groupsColumn, .noHeader, .dryRun, .group, .app, .keyLifetime, .config, .json],
     example: "sallyport access-key new erin --group staff", run: runNew)
 
-  static let accessKeyList: Command = Command(
+  static let accessKeyList = Command(
     name: "access-key list", summary: "List access keys, without the keys themselves",
     options: [.user, .config, .json],
     example: "sallyport access-key list --user erin", run: runList)
 
-  static let accessKeyRevoke: Command = Command(
+  static let accessKeyRevoke = Command(
     name: "access-key revoke", summary: "Revoke an access key that has not been used",
     operands: [Operand(name: "ID", help: "The key's id, as access-key list shows it")], options: [.config, .json],
     example: "sallyport access-key revoke k7m2q9x4c8ra", run: runRevoke)
 }
 
 extension Option {
-  fileprivate static let from: Option = Option(
+  fileprivate static let from = Option(
     flag: "--from", valueName: "FILE", help: "Read users from a directory's CSV export, or one a line; - is stdin")
-  fileprivate static let userColumn: Option = Option(
+  fileprivate static let userColumn = Option(
     flag: "--user-column", valueName: "NAME", help: "The column of the file that has the logins")
-  fileprivate static let groupsColumn: Option = Option(
+  fileprivate static let groupsColumn = Option(
     flag: "--groups-column", valueName: "NAME", help: "The column of the file that has the groups")
-  fileprivate static let noHeader: Option = Option(
+  fileprivate static let noHeader = Option(
     flag: "--no-header", help: "Read every line of the file as a user and then groups")
-  fileprivate static let dryRun: Option = Option(flag: "--dry-run", help: "Show who would get a key, and issue none")
-  fileprivate static let group: Option = Option(
+  fileprivate static let dryRun = Option(flag: "--dry-run", help: "Show who would get a key, and issue none")
+  fileprivate static let group = Option(
     flag: "--group", valueName: "GROUP", help: "A group of every device that they activate", isRepeatable: true)
-  fileprivate static let app: Option = Option(flag: "--app", valueName: "ID", help: "The only app that they activate")
+  fileprivate static let app = Option(flag: "--app", valueName: "ID", help: "The only app that they activate")
   fileprivate static let keyLifetime: Option = .lifetime(default: "registry.key_lifetime")
-  fileprivate static let user: Option = Option(flag: "--user", valueName: "USER", help: "Only this user's")
+  fileprivate static let user = Option(flag: "--user", valueName: "USER", help: "Only this user's")
 }
 
 private struct Order: Encodable {

@@ -1,15 +1,15 @@
 extension Command {
-  static let audit: Command = Command(
+  static let audit = Command(
     name: "audit", summary: "List administrative actions, newest first",
     options: [.actor, .subject, .limit, .config, .json], example: "sallyport audit --subject erin", run: runAudit)
 }
 
 extension Option {
-  fileprivate static let actor: Option = Option(flag: "--actor", valueName: "NAME", help: "Only what this name did")
-  fileprivate static let subject: Option = Option(
+  fileprivate static let actor = Option(flag: "--actor", valueName: "NAME", help: "Only what this name did")
+  fileprivate static let subject = Option(
     flag: "--subject", valueName: "SUBJECT",
     help: "Only what was done to this device or key, or to this user and theirs")
-  fileprivate static let limit: Option = Option(flag: "--limit", valueName: "COUNT", help: "How many (default: 100)")
+  fileprivate static let limit = Option(flag: "--limit", valueName: "COUNT", help: "How many (default: 100)")
 }
 
 private func runAudit(_ arguments: Arguments) throws(Failure) {

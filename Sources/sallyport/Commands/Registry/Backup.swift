@@ -4,19 +4,20 @@ import SallyportCrypto
 import SallyportRegistry
 
 extension Command {
-  static let backup: Command = Command(
+  static let backup = Command(
     name: "backup", summary: "Copy the registry into an SQLite file, whether or not the gateway is serving",
     operands: [Operand(name: "FILE", help: "The copy; nothing is overwritten")], options: [.config, .json],
     example: "sallyport backup /var/backups/sallyport-monday.db", run: runBackup)
 
-  static let migrate: Command = Command(
+  static let migrate = Command(
     name: "migrate", summary: "Move a registry from an SQLite file into the configuration's PostgreSQL database",
     operands: [Operand(name: "FILE", help: "The registry or a backup; it stays as it is")], options: [.config, .json],
     example: "sallyport migrate state/sallyport.db", run: runMigrate)
 }
 
 private func runBackup(_ arguments: Arguments) throws(Failure) {
-  let (database, copy) = (try arguments.database(), arguments.operands[0])
+  let database = try arguments.database()
+  let copy = arguments.operands[0]
   guard access(copy, F_OK) != 0 else { throw .failed("\(copy.quoted) already exists; name a new file") }
   let draft = "\(copy).\(randomText(count: 8)).partial"
   Interruption.removeOnSignal(Registry.files(ofDraft: draft))

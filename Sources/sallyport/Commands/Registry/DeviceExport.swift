@@ -4,7 +4,7 @@ import SallyportCrypto
 import SallyportWire
 
 extension Command {
-  static let deviceExport: Command = Command(
+  static let deviceExport = Command(
     name: "device export", summary: "Enrol a device that can only import an identity, and write its PKCS #12 file",
     operands: [Operand(name: "USER", help: "Whose device it is")],
     options: [.app, .out, .group, .appVersion, .certificateLifetime, .config, .json],
@@ -12,14 +12,14 @@ extension Command {
 }
 
 extension Option {
-  fileprivate static let app: Option = Option(flag: "--app", valueName: "ID", help: "Its app", isRequired: true)
-  fileprivate static let out: Option = Option(
+  fileprivate static let app = Option(flag: "--app", valueName: "ID", help: "Its app", isRequired: true)
+  fileprivate static let out = Option(
     flag: "--out", valueName: "FILE",
     help: "A new file; its password is SALLYPORT_PASSWORD, or else is made up and printed",
     isRequired: true)
-  fileprivate static let group: Option = Option(
+  fileprivate static let group = Option(
     flag: "--group", valueName: "GROUP", help: "A group of the device", isRepeatable: true)
-  fileprivate static let appVersion: Option = Option(
+  fileprivate static let appVersion = Option(
     flag: "--app-version", valueName: "VERSION", help: "The app's version, where apps demands one")
   fileprivate static let certificateLifetime: Option = .lifetime(default: "365d")
 }
@@ -46,11 +46,13 @@ private struct Export: Encodable {
 }
 
 private func runExport(_ arguments: Arguments) throws(Failure) {
-  let (path, chosenPassword) = (arguments.value(of: .out) ?? "", environmentValue("SALLYPORT_PASSWORD"))
+  let path = arguments.value(of: .out) ?? ""
+  let chosenPassword = environmentValue("SALLYPORT_PASSWORD")
   guard chosenPassword != "" else {
     throw arguments.misuse("SALLYPORT_PASSWORD is empty; unset it to have one made up")
   }
-  let (lifetime, client) = try (arguments.seconds(of: .certificateLifetime), AdminClient(arguments))
+  let lifetime = try arguments.seconds(of: .certificateLifetime)
+  let client = try AdminClient(arguments)
   let (key, csr): (PrivateKey, String)
   do {
     key = try PrivateKey()

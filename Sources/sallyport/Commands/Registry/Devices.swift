@@ -1,7 +1,7 @@
 import SallyportWire
 
 extension Command {
-  static let deviceList: Command = Command(
+  static let deviceList = Command(
     name: "device list", summary: "List devices", options: [.user, .app, .state, .config, .json],
     example: "sallyport device list --user erin --state active", run: runList)
 
@@ -10,7 +10,7 @@ extension Command {
   static let deviceLock: Command = order("lock", summary: "Refuse a device until it sends an unlock key")
   static let deviceWipe: Command = order("wipe", summary: "Refuse a device for good, and tell it to erase its store")
 
-  static let deviceUnlockKey: Command = Command(
+  static let deviceUnlockKey = Command(
     name: "device unlock-key", summary: "Issue the key with which a locked device unlocks itself",
     operands: [Operand(name: "ID", help: "The device, as device list shows it")], options: [.config, .json],
     example: "sallyport device unlock-key d4n8w2k6p3zq7h5t", run: runUnlockKey)
@@ -25,11 +25,11 @@ extension Command {
 }
 
 extension Option {
-  fileprivate static let user: Option = Option(flag: "--user", valueName: "USER", help: "Only this user's")
-  fileprivate static let app: Option = Option(flag: "--app", valueName: "ID", help: "Only this app's")
-  fileprivate static let state: Option = Option(
+  fileprivate static let user = Option(flag: "--user", valueName: "USER", help: "Only this user's")
+  fileprivate static let app = Option(flag: "--app", valueName: "ID", help: "Only this app's")
+  fileprivate static let state = Option(
     flag: "--state", valueName: "STATE", help: "Only those that are active, blocked, locked, wipe_pending or wiped")
-  fileprivate static let owner: Option = Option(
+  fileprivate static let owner = Option(
     flag: "--user", valueName: "USER", help: "In place of ID, every device of this user")
 }
 

@@ -3,28 +3,28 @@ import SallyportPolicy
 import SallyportWire
 
 extension Command {
-  static let userDisable: Command = Command(
+  static let userDisable = Command(
     name: "user disable", summary: "Refuse every credential of a user, end their tunnels and revoke their unused keys",
     operands: [.user], options: [.config, .json], example: "sallyport user disable erin", run: runDisable)
 
-  static let userEnable: Command = Command(
+  static let userEnable = Command(
     name: "user enable", summary: "Let a disabled user back in", operands: [.user], options: [.config, .json],
     example: "sallyport user enable erin", run: runEnable)
 
-  static let userGroups: Command = Command(
+  static let userGroups = Command(
     name: "user groups", summary: "Replace the groups of a user's devices and unused keys", operands: [.user],
     options: [.group, .noGroups, .config, .json], example: "sallyport user groups erin --group staff --group ops",
     run: runGroups)
 }
 
 extension Operand {
-  fileprivate static let user: Operand = Operand(name: "USER", help: "The name, in any letter case")
+  fileprivate static let user = Operand(name: "USER", help: "The name, in any letter case")
 }
 
 extension Option {
-  fileprivate static let group: Option = Option(
+  fileprivate static let group = Option(
     flag: "--group", valueName: "GROUP", help: "One of the groups that they have from now on", isRepeatable: true)
-  fileprivate static let noGroups: Option = Option(flag: "--none", help: "Take all of their groups away")
+  fileprivate static let noGroups = Option(flag: "--none", help: "Take all of their groups away")
 }
 
 private struct Effect: Codable {

@@ -4,28 +4,28 @@ import SallyportConfiguration
 import SallyportSecureStore
 
 extension Command {
-  static let storeCat: Command = Command(
+  static let storeCat = Command(
     name: "store cat", summary: "Print a file of a store",
     operands: [Operand(name: "PATH", help: "The file in the store")], options: [.store.required],
     example: "sallyport store cat notes/plan.txt --store vault", run: runCat)
 
-  static let storePut: Command = Command(
+  static let storePut = Command(
     name: "store put", summary: "Write stdin to a file of a store",
     operands: [Operand(name: "PATH", help: "The file to make or replace; missing folders are made")],
     options: [.store.required], example: "sallyport store put notes/plan.txt --store vault <plan.txt", run: runPut)
 
-  static let storeRemove: Command = Command(
+  static let storeRemove = Command(
     name: "store rm", summary: "Remove a file or folder from a store",
     operands: [Operand(name: "PATH", help: "The file or folder in the store")], options: [.recursive, .store.required],
     example: "sallyport store rm notes/plan.txt --store vault", run: runRemove)
 }
 
 extension Option {
-  fileprivate static let recursive: Option = Option(flag: "--recursive", help: "Remove a folder with all that it holds")
+  fileprivate static let recursive = Option(flag: "--recursive", help: "Remove a folder with all that it holds")
 }
 
 /// Small enough to stay in the processor's cache from one step to the next.
-private let pieceSize: Int = 256 << 10
+private let pieceSize = 256 << 10
 
 private func runCat(_ arguments: Arguments) throws(Failure) {
   let store = try arguments.unlockedStore()
@@ -42,7 +42,8 @@ private func runCat(_ arguments: Arguments) throws(Failure) {
 }
 
 private func runPut(_ arguments: Arguments) throws(Failure) {
-  let (store, path) = (try arguments.unlockedStore(), arguments.operands[0])
+  let store = try arguments.unlockedStore()
+  let path = arguments.operands[0]
   let slash = path.utf8.lastIndex(of: UInt8(ascii: "/"))
   guard path.utf8.last != UInt8(ascii: "/") else { throw arguments.misuse("PATH must end in the file's name") }
   try Failure.catching {
@@ -51,7 +52,8 @@ private func runPut(_ arguments: Arguments) throws(Failure) {
         at: String(decoding: path.utf8[..<slash], as: UTF8.self), withIntermediateDirectories: true)
     }
     try store.replaceFile(at: path) { file in
-      var (piece, count) = (Data(count: pieceSize), pieceSize)
+      var piece = Data(count: pieceSize)
+      var count = pieceSize
       while count == pieceSize {
         count = try piece.withUnsafeMutableBytes { try fillFromStandardInput($0) }
         try file.write(piece.prefix(count))
@@ -73,7 +75,8 @@ private func fillFromStandardInput(_ buffer: UnsafeMutableRawBufferPointer) thro
 }
 
 private func runRemove(_ arguments: Arguments) throws(Failure) {
-  let (store, path) = (try arguments.unlockedStore(), arguments.operands[0])
+  let store = try arguments.unlockedStore()
+  let path = arguments.operands[0]
   func holdsItems() throws(Failure) -> Bool {
     do { return try !store.contentsOfDirectory(at: path).isEmpty } catch {
       guard error.kind == .notDirectory else { throw Failure(error) }

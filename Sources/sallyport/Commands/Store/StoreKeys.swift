@@ -2,11 +2,11 @@ import SallyportConfiguration
 import SallyportSecureStore
 
 extension Command {
-  static let storeInit: Command = Command(
+  static let storeInit = Command(
     name: "store init", summary: "Make a secure store in a new or empty folder", options: [.store.required],
     example: "sallyport store init --store vault", run: runInit)
 
-  static let storePassword: Command = Command(
+  static let storePassword = Command(
     name: "store password", summary: "Change a store's password to \(StorePassword.newVariable), or one asked for",
     options: [.store.required], example: "sallyport store password --store vault", run: runPassword)
 }
@@ -17,7 +17,8 @@ private func runInit(_ arguments: Arguments) throws(Failure) {
 }
 
 private func runPassword(_ arguments: Arguments) throws(Failure) {
-  let (store, old) = (try arguments.store(), try arguments.storePassword())
+  let store = try arguments.store()
+  let old = try arguments.storePassword()
   try Failure.catching {
     // Nobody should type a new password twice only to hear that the old one was wrong.
     if environmentValue(StorePassword.newVariable) == nil { try store.unlock(password: old) }

@@ -3,14 +3,14 @@ import SallyportConfiguration
 import SallyportSecureStore
 
 extension Command {
-  static let storeList: Command = Command(
+  static let storeList = Command(
     name: "store ls", summary: "List a folder of a store",
     operands: [Operand(name: "PATH", help: "A folder or file in the store (default: the top)", isRequired: false)],
     options: [.long, .store.required, .json], example: "sallyport store ls notes --store vault", run: runList)
 }
 
 extension Option {
-  fileprivate static let long: Option = Option(flag: "--long", help: "Show sizes and dates too")
+  fileprivate static let long = Option(flag: "--long", help: "Show sizes and dates too")
 }
 
 private struct Item: TableRow {
@@ -25,7 +25,8 @@ private struct Item: TableRow {
 }
 
 private func runList(_ arguments: Arguments) throws(Failure) {
-  let (store, path) = (try arguments.unlockedStore(), arguments.operands.first ?? "/")
+  let store = try arguments.unlockedStore()
+  let path = arguments.operands.first ?? "/"
   let found: [(path: String, name: String, kind: ItemAttributes.Kind)]
   do {
     found = try store.items(inDirectory: path).map { ("\(path)/\($0.name)", $0.name, $0.kind) }
@@ -41,7 +42,8 @@ private func runList(_ arguments: Arguments) throws(Failure) {
     var item = Item(name: found.name, kind: found.kind.rawValue)
     do throws(SecureStoreError) {
       let attributes = try store.attributesOfItem(at: found.path)
-      (item.size, item.modificationDate) = (attributes.size, attributes.modificationDate.formatted(.iso8601))
+      item.size = attributes.size
+      item.modificationDate = attributes.modificationDate.formatted(.iso8601)
     } catch {
       Terminal.note(Failure(error).message)
     }

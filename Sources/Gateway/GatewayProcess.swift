@@ -1,0 +1,209 @@
+import Glibc
+package import SallyportConfiguration
+import SallyportPolicy
+import SallyportTransport
+import SallyportWire
+
+package struct StartupError: Error, CustomStringConvertible {
+  package let description: String
+}
+
+/// The running process: a worker on each core, and a main loop for signals and the admin listener.
+/// Apart from its constants, it is used on the main loop only.
+package final class GatewayProcess: @unchecked Sendable {
+  typealias UpgradeCompletion = (Result<pid_t, StartupError>) -> Void
+
+  private enum Phase {
+    case serving
+    case upgrading(SuccessorProcess, UpgradeCompletion)
+    /// Draining, while a successor has the listeners.
+    case replaced(by: SuccessorProcess)
+    case stopping
+  }
+
+  /// How long a log destination that is stuck may delay the exit.
+  private static let logPatience: Interval = .seconds(2)
+
+  let version: String
+  let address: SocketAddress
+  let startedAt: Instant = .now
+  let startedAtUnixTime: Int = Instant.unixTime
+  let loop: EventLoop
+  let workers: Workers
+  let shared: SharedState
+  let reloader: Reloader
+  let pulse: HousekeepingTimer
+  private(set) var failedUpgrades = 0
+
+  private let services: [ServiceListener]
+  private let serviceManager = ServiceManager()
+  private var inheritance: InheritedDescriptors = .fromEnvironment()
+  private var phase: Phase = .serving
+  private var hasReloadedDuringUpgrade = false
+
+  /// Binds the listeners and opens the log, so that all that can fail has failed before `run`.
+  package init(_ configuration: Configuration, readFrom path: String, version: String) throws {
+    self.version = version
+    address = configuration.listen
+    let loop = try EventLoop()
+    let loops = try (0..<(configuration.workers ?? availableCores)).map { _ in try EventLoop() }
+    var inherited = inheritance.listeners
+    let listeners = try Self.listen(at: address, on: loops, taking: &inherited)
+    let offers: [(SocketAddress?, any Service.Type)] = [
+      (configuration.admin?.listen, AdminRoute.self), (configuration.backend?.listen, Backend.self),
+    ]
+    services = try offers.compactMap { address, service in
+      try address.map { try ServiceListener(Self.listen(at: $0, on: [loop], taking: &inherited)[0], for: service) }
+    }
+    for unused in inherited { close(unused) }
+    inheritance.listeners = (listeners + services.map(\.listener)).map(\.descriptorNumber)
+
+    let addresses = [address] + services.map(\.listener.address)
+    let shared = try SharedState(configuration, workerCount: loops.count)
+    guard shared.registryCache.isCurrent || inheritance.predecessors.isEmpty else {
+      throw StartupError(description: "the registry is away, and only the old process has it in memory")
+    }
+    let snapshot = try ConfigurationSnapshot(configuration, listeners: addresses, shared: shared)
+    let all = try loops.map { loop in
+      try Worker(on: loop, listeners: listeners.filter { $0.loop === loop }, snapshot: snapshot, shared: shared)
+    }
+    self.loop = loop
+    self.shared = shared
+    workers = Workers(all: all, mainLoop: loop)
+    reloader = Reloader(of: path, from: snapshot, listeners: addresses, workers: workers, shared: shared)
+    pulse = HousekeepingTimer(among: workers)
+  }
+
+  var snapshot: ConfigurationSnapshot { reloader.snapshot }
+  private var isDraining: Bool { if case .replaced = phase { true } else { isStopping } }
+  var isStopping: Bool { if case .stopping = phase { true } else { false } }
+
+  /// Serves until SIGTERM, SIGINT or an upgrade, and returns when the transactions that were running have drained.
+  package func run() throws {
+    loop.handleSignal(SIGTERM) { self.stop() }
+    loop.handleSignal(SIGINT) { self.stop() }
+    loop.handleSignal(SIGHUP) { self.reload(by: "signal") { _ in } }
+    loop.handleSignal(SIGUSR1) { self.reloader.reopenLog() }
+    loop.handleSignal(SIGUSR2) { self.upgrade(by: "signal") { _ in } }
+    reloader.onStart = { if !self.isStopping { self.serviceManager.reloading() } }
+    reloader.onEnd = reloaded
+    for worker in workers.all { try startThread { worker.run() } }
+    try shared.registryWriter?.start(telling: workers, and: shared.channelWriter?.deliveries)
+    let rounds = shared.channelWriter.map { ChannelMaintenance(at: $0, among: workers) }
+    let heartbeat = Heartbeat()
+    pulse.onBeat = { [self] in
+      serviceManager.showSignOfLife()
+      shared.registryWriter?.poll(under: snapshot.configuration)
+      if !isDraining { heartbeat.beat(for: self) }
+      rounds?.make(under: snapshot.configuration.channels, pinging: !isDraining)
+    }
+    pulse.timerFired()
+    for service in services { service.start(for: self) }
+    shared.diagnostics.log("listening on \(address)")
+    serviceManager.ready(status: "Serving")
+    inheritance.signalPredecessors()
+    loop.run()
+    let deadline = Instant.now + Self.logPatience
+    shared.transactionLog.waitUntilWritten(deadline: deadline)
+    shared.diagnostics.writer.waitUntilWritten(deadline: deadline)
+  }
+
+  /// Starts a new process on the same sockets, and drains once that serves. Until then, and if it fails, this one does.
+  func upgrade(completion: @escaping UpgradeCompletion) {
+    guard case .serving = phase else {
+      return upgradeFailed("this process is already upgrading or draining", completion)
+    }
+    guard !Self.endsContainerOnExit else {
+      return upgradeFailed(
+        "the gateway is process 1 of its container, or that process's command, so the new process would be killed when "
+          + "this one exits; start a new container instead", completion)
+    }
+    guard !shared.registryCache.hasUnsavedOrders else {
+      return upgradeFailed(
+        "an order is not yet saved in the registry, and the new process would not know of it", completion)
+    }
+    do {
+      phase = .upgrading(try SuccessorProcess(inheriting: inheritance, on: loop) { self.hear($0) }, completion)
+    } catch {
+      upgradeFailed("cannot start \(CommandLine.arguments[0]): \(error)", completion)
+    }
+  }
+
+  /// A successor may have read the file before it changed.
+  func passReloadOn() {
+    switch phase {
+    case .upgrading: hasReloadedDuringUpgrade = true
+    case .replaced(let successor): kill(successor.process, SIGHUP)
+    case .serving, .stopping: break
+    }
+  }
+
+  private func hear(_ event: SuccessorProcess.Event) {
+    switch (event, phase) {
+    case (.serves, .upgrading(let successor, let completion)):
+      phase = .replaced(by: successor)
+      if hasReloadedDuringUpgrade { passReloadOn() }
+      serviceManager.handOver(to: successor.process)
+      shared.diagnostics.log("process \(successor.process) has taken over, and this one drains")
+      completion(.success(successor.process))
+      for service in services { service.close() }
+      reloader.reload()
+      drain(within: snapshot.configuration.timeouts.drain)
+    case (.failed(let cause), .upgrading(_, let completion)):
+      phase = .serving
+      upgradeFailed(cause, completion)
+    case (.reloaded, _): reloader.reload()
+    default: break
+    }
+  }
+
+  private func upgradeFailed(_ cause: String, _ completion: UpgradeCompletion) {
+    failedUpgrades += 1
+    shared.diagnostics.log("the upgrade failed: \(cause)")
+    completion(.failure(StartupError(description: cause)))
+  }
+
+  private func reloaded(_ result: Result<Reloader.Report, StartupError>) {
+    // A process that was replaced reloads because its successor said so, which has told the earlier ones too.
+    if case .replaced = phase { return }
+    if case .success = result { inheritance.signalPredecessors() }
+    guard !isStopping else { return }
+    serviceManager.ready(status: reloader.failure.map { "Serving the old configuration: \($0)" } ?? "Serving")
+  }
+
+  /// A second signal stops the waiting.
+  private func stop() {
+    guard !isStopping else { return drain(within: .seconds(0)) }
+    if case .upgrading(let successor, let completion) = phase {
+      kill(successor.process, SIGTERM)
+      upgradeFailed("the gateway was told to stop", completion)
+    }
+    phase = .stopping
+    serviceManager.stopping()
+    shared.diagnostics.log("draining; signal again to stop at once")
+    drain(within: snapshot.configuration.timeouts.drain)
+  }
+
+  private func drain(within patience: Interval) {
+    workers.askAndWait { worker, reply in
+      worker.drain(within: patience) { reply(()) }
+    } completion: { [self] (_: [Void]) in
+      if case .replaced = phase { stop(onceEmpty: services[...]) } else { loop.stop() }
+    }
+  }
+
+  private func stop(onceEmpty services: ArraySlice<ServiceListener>) {
+    guard let first = services.first else { return loop.stop() }
+    first.whenEmpty { self.stop(onceEmpty: services.dropFirst()) }
+  }
+
+  private static func listen(at address: SocketAddress, on loops: [EventLoop], taking inherited: inout [Int32])
+    throws(StartupError) -> [Listener]
+  {
+    do {
+      return try Listener.group(at: address, on: loops, taking: &inherited)
+    } catch {
+      throw StartupError(description: "cannot listen on \(address): \(error)")
+    }
+  }
+}

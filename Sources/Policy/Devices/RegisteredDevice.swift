@@ -1,0 +1,48 @@
+/// One activation of one app, as the registry has it. Times are in seconds since 1970.
+package struct RegisteredDevice: Equatable, Sendable {
+  package enum Wipe: Int, Sendable {
+    case none, pending, confirmed
+  }
+
+  /// What an administrator can do to a device.
+  package enum Action: String, CaseIterable, Sendable {
+    case block, unblock, lock, wipe
+  }
+
+  package let id: String
+  package let user: String
+  package let app: String
+  package let activated: Int
+  package var groups: [String]
+  /// The device's own claims.
+  package var appVersion: String?
+  package var libraryVersion: String?
+  /// Of the last certificate that it was given.
+  package var certificateExpiry = 0
+  /// Whether an administrator enrolled it, as `device export` does. Only the devices of `Changes` say so.
+  package var isExported = false
+  // These are separate, so that lifting one leaves the others in force.
+  package var isBlocked = false
+  package var isLocked = false
+  package var wipe: Wipe = .none
+
+  package init(id: String, user: String, groups: [String], app: String, activated: Int) {
+    self.id = id
+    self.user = user
+    self.groups = groups
+    self.app = app
+    self.activated = activated
+  }
+
+  /// When it stops counting for good. An exported device can't renew, so it ends with its certificate.
+  package var end: Int? { isExported ? certificateExpiry : nil }
+
+  package mutating func apply(_ action: Action) {
+    switch action {
+    case .block: isBlocked = true
+    case .unblock: isBlocked = false
+    case .lock: isLocked = true
+    case .wipe: if wipe == .none { wipe = .pending }
+    }
+  }
+}

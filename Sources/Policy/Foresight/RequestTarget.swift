@@ -1,0 +1,27 @@
+package import SallyportWire
+
+/// What a client asks for, as a person or a log writes it.
+package struct RequestTarget: Hashable, Sendable, CustomStringConvertible {
+  package static let forms = "HOST:PORT, a host, or an http:// or https:// URL"
+
+  package let server: Endpoint
+  /// Nil for a tunnel.
+  package let scheme: Scheme?
+
+  package init(_ server: Endpoint, scheme: Scheme? = nil) {
+    self.server = server
+    self.scheme = scheme
+  }
+
+  /// A bare host means a tunnel to port 443.
+  package init?(_ text: String) {
+    let scheme: Scheme? = [.http, .https].first { text.prefix(8).lowercased().hasPrefix("\($0.rawValue)://") }
+    let rest = text.utf8.dropFirst(scheme.map { $0.rawValue.utf8.count + 3 } ?? 0)
+    let authority = String(decoding: scheme == nil ? rest : rest.prefix { !"/?#".utf8.contains($0) }, as: UTF8.self)
+    let port = (scheme ?? .https).defaultPort
+    guard let server = Host(authority).map({ Endpoint($0, port: port) }) ?? Endpoint(authority) else { return nil }
+    self.init(server, scheme: scheme)
+  }
+
+  package var description: String { (scheme.map { "\($0.rawValue)://" } ?? "") + server.description }
+}

@@ -1,0 +1,38 @@
+package import SallyportWire
+
+/// Turns credentials into identities, with the groups that the configuration adds.
+package struct UserDirectory: Sendable {
+  private var addedGroups: [String: [String]] = [:]
+  private var tokens: [Digest: Identity] = [:]
+
+  /// - Parameters:
+  ///   - tokens: The owner of each token, by the token's SHA-256.
+  ///   - groups: The users in each group.
+  package init(tokens: [Digest: Identity] = [:], groups: [String: [String]] = [:]) {
+    for (group, users) in groups {
+      for user in users { addedGroups[user, default: []].append(group) }
+    }
+    self.tokens = tokens.mapValues(addingGroups(to:))
+  }
+
+  package var tokenCount: Int { tokens.count }
+
+  /// Only digests are compared, so the time that a lookup takes says nothing about a token.
+  package func identity(forToken digest: Digest) -> Identity? {
+    tokens[digest]
+  }
+
+  /// For each user with an unexpired token, the different sets of groups that those tokens bring.
+  package func tokenGroups(atUnixTime now: Int) -> [String: Set<Set<String>>] {
+    tokens.values.reduce(into: [:]) { sets, owner in
+      if owner.isValid(atUnixTime: now) { sets[owner.user, default: []].insert(Set(owner.groups)) }
+    }
+  }
+
+  package func addingGroups(to identity: Identity) -> Identity {
+    guard let added = addedGroups[identity.user] else { return identity }
+    return Identity(
+      user: identity.user, groups: Set(identity.groups + added).sorted(), device: identity.device, app: identity.app,
+      expiry: identity.expiry, proof: identity.proof)
+  }
+}

@@ -1,0 +1,68 @@
+import SallyportWire
+
+/// Connects to whichever address answers first, giving each a head start on the next (RFC 8305).
+final class HappyEyeballs: TimerDelegate {
+  private static let headStart: Interval = .milliseconds(250)
+
+  private let loop: EventLoop
+  private var untried: ArraySlice<SocketAddress>
+  private var running: [Socket] = []
+  private var timer = Timer()
+  private var completion: ((Result<Socket, SystemError>) -> Void)?
+  private var tellingError: SystemError?
+
+  init(among addresses: [SocketAddress], on loop: EventLoop) {
+    self.loop = loop
+    var seen: Set<SocketAddress> = []
+    untried = addresses.filter { seen.insert($0).inserted }[...]
+  }
+
+  /// A failure may be reported before this returns.
+  func start(completion: @escaping (Result<Socket, SystemError>) -> Void) {
+    self.completion = completion
+    tryNext()
+  }
+
+  func cancel() {
+    completion = nil
+    timer.cancel(on: loop)
+    for socket in running { socket.close() }
+    running = []
+  }
+
+  func timerFired() {
+    tryNext()
+  }
+
+  private func tryNext() {
+    while let address = untried.popFirst() {
+      do {
+        running.append(
+          try Socket(Descriptor(for: address), remoteAddress: address, on: loop) {
+            self.attempt(at: address, endedWith: $0)
+          })
+        if !untried.isEmpty { timer.set(after: Self.headStart, for: self, on: loop) }
+        return
+      } catch {
+        tellingError = tellingError ?? error
+      }
+    }
+    if running.isEmpty { complete(.failure(tellingError ?? SystemError(0))) }
+  }
+
+  private func attempt(at address: SocketAddress, endedWith error: SystemError?) {
+    guard let index = running.firstIndex(where: { $0.remoteAddress == address }) else { return }
+    let socket = running.remove(at: index)
+    guard let error else { return complete(.success(socket)) }
+    // An answer from the network says more than a family of addresses that this machine can't use.
+    tellingError = error
+    socket.close()
+    tryNext()
+  }
+
+  private func complete(_ result: Result<Socket, SystemError>) {
+    let completion = completion
+    cancel()
+    completion?(result)
+  }
+}
