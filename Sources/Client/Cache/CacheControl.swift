@@ -1,3 +1,5 @@
+import SallyportWire
+
 /// The directives of a `Cache-Control` field (RFC 9111 §5.2).
 struct CacheControl {
   private let directives: [(name: String, value: String?)]

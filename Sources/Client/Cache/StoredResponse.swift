@@ -1,3 +1,5 @@
+import SallyportWire
+
 /// A cached response's head, with RFC 9111's rules for a private cache. Times are in seconds since 1970.
 struct StoredResponse: Codable, Sendable {
   /// RFC 9110 §15.1, less 206.

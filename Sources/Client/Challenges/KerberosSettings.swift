@@ -13,7 +13,7 @@ public struct KerberosSettings: Sendable {
 
   /// People type a realm as they do a domain, so it is put in capitals. One in mixed case that `kdcs` lists stays.
   func principal(of user: String) -> Principal? {
-    let parts = user.trimmed.split(separator: "@", omittingEmptySubsequences: false).map(String.init)
+    let parts = user.trimmingBlanks.split(separator: "@", omittingEmptySubsequences: false).map(String.init)
     guard parts.count == 2 else { return nil }
     let isMeant = kdcs[parts[1]] != nil && parts[1] != parts[1].lowercased()
     return Principal("\(parts[0])@\(isMeant ? parts[1] : parts[1].uppercased())")

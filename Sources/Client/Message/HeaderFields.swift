@@ -68,7 +68,7 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral,
     var fields = Fields()
     for field in all {
       let name = field.name
-      let value = field.value.trimmed
+      let value = field.value.trimmingBlanks
       guard name.isToken, !value.utf8.contains(where: { ($0 < .space && !$0.isBlank) || $0 == 0x7F }) else {
         throw ClientError(.badRequest, "the field \(name.debugDescription) has a character that HTTP does not allow")
       }

@@ -1,0 +1,62 @@
+/// One of the gateway's own endpoints, which clients call under `/.well-known/sallyport/`.
+package enum DeviceEndpoint: Equatable, Sendable {
+  case activate
+  case routes
+  case configuration
+  case renew
+  case unlock
+  case confirmWipe
+  case authToken
+  case openChannel
+  case closeChannel(token: String)
+  case channelEvents(token: String)
+  case acknowledge(token: String)
+
+  /// The start of every endpoint's path.
+  package static var prefix: StaticString { "/.well-known/sallyport/" }
+  /// The query parameter of `configuration` in which a device reports its app's version.
+  package static let appVersionParameter = "appVersion"
+  /// The query parameter of `configuration` in which a device reports the client library's version.
+  package static let libraryVersionParameter = "libraryVersion"
+
+  /// Finds the endpoint for the segments of a path that follow `prefix`.
+  package init?(segments: some Collection<String>) {
+    let segments = Array(segments)
+    let token = segments.count > 2 ? segments[2] : ""
+    let hasToken = segments.count > 2 && segments.starts(with: ["push", "channels"])
+    let candidates: [DeviceEndpoint] =
+      hasToken
+      ? [.closeChannel(token: token), .channelEvents(token: token), .acknowledge(token: token)]
+      : [.activate, .routes, .configuration, .renew, .unlock, .confirmWipe, .authToken, .openChannel]
+    let path = segments.joined(separator: "/")
+    guard let match = candidates.first(where: { $0.relativePath == path }) else { return nil }
+    self = match
+  }
+
+  /// The one HTTP method that the endpoint takes.
+  package var method: String {
+    switch self {
+    case .routes, .configuration, .channelEvents: "GET"
+    case .closeChannel: "DELETE"
+    case .activate, .renew, .unlock, .confirmWipe, .authToken, .openChannel, .acknowledge: "POST"
+    }
+  }
+
+  package var path: String { "\(Self.prefix)\(relativePath)" }
+
+  private var relativePath: String {
+    switch self {
+    case .activate: "activate"
+    case .routes: "routes"
+    case .configuration: "configuration"
+    case .renew: "renew"
+    case .unlock: "unlock"
+    case .confirmWipe: "wiped"
+    case .authToken: "auth-token"
+    case .openChannel: "push/channels"
+    case .closeChannel(let token): "push/channels/\(token)"
+    case .channelEvents(let token): "push/channels/\(token)/events"
+    case .acknowledge(let token): "push/channels/\(token)/ack"
+    }
+  }
+}
