@@ -6,7 +6,7 @@ let deviceCommands: Commands = [
   // Each kind of event is emitted under `name`, a dot and the kind.
   "followDevice": { arguments, driver in
     let events = try driver.object(arguments.target, as: Device.self).events
-    let name = arguments.name.text
+    let name = try arguments.name.text
     Task {
       for await event in events {
         switch event {
