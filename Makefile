@@ -13,6 +13,7 @@ LINT_PACKAGES := python3-venv shellcheck
 SWIFT_FLAGS ?=
 BENCH_FLAGS ?=
 SOAK_SECONDS ?= 1200
+SIMULATION_SEEDS ?= 20000
 SANITIZER ?= address
 PYTEST_FLAGS ?=
 FUZZ_SECONDS ?= 600
@@ -21,16 +22,21 @@ SALLYPORT_BINARY ?= .build/release/sallyport
 export SALLYPORT_BINARY
 
 VENV := .build/venv
-PYTEST = $(VENV)/bin/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder $(PYTEST_FLAGS)
+RUN_SCENARIOS = Scripts/run-scenarios.sh $(VENV)/bin/pytest $(PYTEST_FLAGS)
+# Every target that makes the debug build uses this, because other flags would make it build everything again.
+SWIFT_TEST = swift test -Xswiftc -warnings-as-errors $(SWIFT_FLAGS)
 REQUIREMENTS := Tests/EndToEnd/requirements.txt
 SCRIPTS := .ci/run $(wildcard Scripts/*.sh Certs/*.sh Deploy/debian/p* Tests/EndToEnd/harness/*.sh)
 
 # Neither apt nor the Swift package manager can run beside itself.
 .NOTPARALLEL:
-.PHONY: build run package test-packages test soak sanitize fuzz bench lint-packages lint
+.PHONY: build-packages build run package check simulate test-packages test test-all soak sanitize fuzz bench \
+	compatibility-lists lint-packages lint
 
-build:
+build-packages:
 	@Scripts/install-packages.sh $(BUILD_PACKAGES)
+
+build: build-packages
 	swift build -c release $(SWIFT_FLAGS)
 
 run: build
@@ -43,12 +49,24 @@ package:
 	swift build -c release --static-swift-stdlib --scratch-path .build/static --product sallyport $(SWIFT_FLAGS)
 	Scripts/make-package.sh .build/static/release/sallyport .build
 
+# The debug build, with the unit and simulation tests.
+check: build-packages
+	$(SWIFT_TEST)
+
+# SIMULATION_SEED=N replays one seed. Make passes that variable on only if it is set.
+# The second command fails if the filter matched no test, which `swift test` only warns of.
+simulate: build-packages
+	SIMULATION_SEEDS=$(SIMULATION_SEEDS) $(SWIFT_TEST) --filter SeededSimulation
+	@swift test list --skip-build | grep --count SeededSimulation >/dev/null
+
 test-packages:
 	@Scripts/install-packages.sh $(BUILD_PACKAGES) $(TEST_PACKAGES)
 
-test: test-packages build $(VENV)/installed
-	swift test $(SWIFT_FLAGS)
-	$(PYTEST)
+test: test-packages check build $(VENV)/installed
+	$(RUN_SCENARIOS)
+
+# Adds what is too slow for CI.
+test-all: test simulate soak
 
 soak: build $(VENV)/installed
 	@Scripts/install-packages.sh $(DEMO_PACKAGES)
@@ -57,15 +75,19 @@ soak: build $(VENV)/installed
 sanitize: export SALLYPORT_SANITIZER := $(SANITIZER)
 sanitize: test-packages $(VENV)/installed
 	swift build -c release --sanitize=$(SANITIZER) --scratch-path .build/$(SANITIZER)
-	SALLYPORT_BINARY=.build/$(SANITIZER)/release/sallyport $(PYTEST)
+	SALLYPORT_BINARY=.build/$(SANITIZER)/release/sallyport $(RUN_SCENARIOS)
 
-fuzz:
-	@Scripts/install-packages.sh $(BUILD_PACKAGES)
+fuzz: build-packages
 	Scripts/fuzz.sh $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 bench: build $(VENV)/installed
 	@Scripts/install-packages.sh $(BENCH_PACKAGES)
 	$(VENV)/bin/python Benchmarks $(BENCH_FLAGS)
+
+# RELEASE is a checkout of the release, in which `make build` has run.
+compatibility-lists: RELEASE ?= .
+compatibility-lists: test-packages $(VENV)/installed
+	PYTHONPATH=Tests/Compatibility:Tests/EndToEnd $(VENV)/bin/python -m compatibility $(RELEASE)
 
 lint-packages:
 	@Scripts/install-packages.sh $(LINT_PACKAGES)
@@ -75,7 +97,7 @@ lint: lint-packages $(VENV)/installed
 	shellcheck $(SCRIPTS)
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
-	$(VENV)/bin/mypy --strict Benchmarks
+	$(VENV)/bin/mypy
 
 $(VENV)/installed: $(REQUIREMENTS)
 	@Scripts/install-packages.sh python3-venv

@@ -23,7 +23,7 @@ def pytest_configure():
 def pytest_collection_modifyitems(items):
     if IS_SANITIZED:
         items[:] = [item for item in items if not item.get_closest_marker("unsanitized")]
-    # Builds fill the time that other scenarios spend waiting, and the smallest files even out the workers' ends.
+    # Builds take longest, so they start first. The smallest files come last, so that all processes end together.
     sizes = collections.Counter(item.path for item in items)
     items.sort(key=lambda item: (not item.get_closest_marker("compiles"), -sizes[item.path]))
 

@@ -11,7 +11,7 @@ from harness.processes import SALLYPORT, run
 from harness.samba import GATEWAY_SPN, REALM, ActiveDirectory
 
 # The first test waits for Samba to provision the domain. That is CPU-bound, so it gets the time limit of a build.
-pytestmark = pytest.mark.timeout(900)
+pytestmark = [pytest.mark.cpu_heavy, pytest.mark.timeout(900)]
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from harness.configuration import STAFF_TOKEN, rule
 from harness.expectations import assert_ends_cleanly, assert_refused
 from harness.gateway import Gateway
@@ -29,6 +31,7 @@ def test_tunnels_are_counted_over_all_connections_and_workers(lab, protocol):
     assert gateway.client(protocol).try_tunnel(origin.authority).status == 200
 
 
+@pytest.mark.cpu_heavy
 def test_a_user_gets_4096_tunnels_by_default(lab):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])

@@ -8,7 +8,7 @@ import pytest
 
 from harness.processes import REPOSITORY, SALLYPORT, run
 
-pytestmark = pytest.mark.unsanitized(reason="it tests the benchmarks")
+pytestmark = [pytest.mark.cpu_heavy, pytest.mark.unsanitized(reason="it tests the benchmarks")]
 
 # Stand-ins for the binary. They run in the benchmark's scratch folder, and spoil something before the gateway starts.
 REFUSALS = 'sed -i s/group:staff/group:nobody/ "$3"'

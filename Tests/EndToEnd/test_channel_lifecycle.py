@@ -219,6 +219,7 @@ class Crashes:
                     self.live.acknowledge(len(self.received))
 
 
+@pytest.mark.cpu_heavy
 @pytest.mark.timeout(300)
 def test_fifty_crashes_under_load_lose_and_reorder_nothing(lab):
     crashes, seeded = Crashes(lab), random.Random(50)

@@ -30,6 +30,7 @@ def replace_once(text, old, new):
     return text.replace(old, new)
 
 
+@pytest.mark.cpu_heavy
 @pytest.mark.unsanitized(reason="it makes a build of its own")
 @pytest.mark.compiles
 @pytest.mark.timeout(900)

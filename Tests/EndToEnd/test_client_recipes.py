@@ -113,6 +113,7 @@ def test_python(lab):
     reader.expect_seen_as(TINA)
 
 
+@pytest.mark.cpu_heavy
 @each_scheme
 def test_go(lab, scheme):
     reader = Reader(lab, Nginx(lab, scheme, http2=scheme == "https"))
@@ -161,6 +162,7 @@ def test_pip(lab, scheme):
     reader.expect_seen_as(ERIN)
 
 
+@pytest.mark.cpu_heavy
 @each_scheme
 def test_java(lab, scheme):
     reader = DeviceOwner(lab, Nginx(lab, scheme, http2=scheme == "https"))

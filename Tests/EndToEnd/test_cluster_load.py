@@ -7,6 +7,8 @@ import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from harness import manual
 from harness.channels import OK, Channel, Sender
 from harness.cluster import on, start_nodes, wait_for_state
@@ -53,6 +55,7 @@ class Loop:
         wait_until(lambda: self.future.done() or self.results[start:].count(wanted) >= count, f"more of {wanted}")
 
 
+@pytest.mark.cpu_heavy
 def test_nothing_is_lost_and_nobody_blocked_gets_in(lab):
     server, origin = Postgres(lab), Nginx(lab)
     lab.database = server.new_database(lab)

@@ -4,6 +4,8 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from harness.configuration import on_loopback, rule
 from harness.expectations import assert_carries_both_ways, assert_refused, last_attempt
 from harness.gateway import Gateway
@@ -118,6 +120,7 @@ def test_a_post_that_a_member_may_have_handled_goes_to_no_other(lab, protocol):
     assert not spare.has_caller
 
 
+@pytest.mark.cpu_heavy
 def test_no_unsent_request_fails_when_a_member_is_killed_under_load(lab, protocol):
     doomed, survivor = (Nginx(lab, extra="return 200 fine;") for _ in range(2))
     gateway = Gateway(lab, servers=cluster([doomed, survivor]), workers=2)

@@ -38,6 +38,7 @@ def test_no_other_file_is_served(lab):
         assert admin.get(path).status == 404
 
 
+@pytest.mark.cpu_heavy
 @pytest.mark.timeout(180)
 @pytest.mark.parametrize("page", ["console", "devices_page", "channels_page", "nodes_page"])
 def test_the_console_in_chromium(tmp_path, page):

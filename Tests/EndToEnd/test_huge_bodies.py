@@ -16,7 +16,7 @@ SIZE = 5 * GiB
 MOST_MEMORY_GROWTH = 24 * MiB
 LONGEST_TRANSFER = 240
 
-pytestmark = pytest.mark.timeout(LONGEST_TRANSFER + 30)
+pytestmark = [pytest.mark.cpu_heavy, pytest.mark.timeout(LONGEST_TRANSFER + 30)]
 
 
 @pytest.fixture

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from harness.commands import command
 from harness.configuration import write_configuration
 from harness.processes import run
@@ -30,6 +32,7 @@ def test_a_star_lists_everything(lab):
     assert routes(lab, ["*"], ["any.test", "192.0.2.1"]) == [GATEWAY, GATEWAY]
 
 
+@pytest.mark.cpu_heavy
 def test_a_hundred_thousand_rules(lab):
     names = [f"h{number}.d{number % 100}.test" for number in range(90_000)]
     addresses = [f"10.{number >> 8}.{number & 255}.1" for number in range(10_000)]

@@ -14,6 +14,7 @@ from harness.processes import REPOSITORY, run
 # The first test waits for a build.
 pytestmark = [
     pytest.mark.compiles,
+    pytest.mark.cpu_heavy,
     pytest.mark.timeout(900),
     pytest.mark.unsanitized(reason="it packages the release build"),
 ]

@@ -163,6 +163,7 @@ def test_the_series_of_a_removed_rule_go_one_reload_later(lab):
     assert gateway.admin.metric("sallyport_transactions_total", rule=NAME) == 0
 
 
+@pytest.mark.cpu_heavy
 @pytest.mark.parametrize("server", [Nginx, Nghttpd], ids=["to-http/1.1", "to-h2"])
 def test_a_hundred_reloads_under_load_lose_no_request_and_leak_no_descriptor(lab, server):
     origin = server(lab, "https") if server is Nghttpd else server(lab, extra="keepalive_requests 1000000;")

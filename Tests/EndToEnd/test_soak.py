@@ -17,7 +17,7 @@ SEED = os.environ.get("SOAK_SEED", "1")
 # The allocator and the workers' spare buffers keep some of the busiest moment so far.
 MEMORY_TOLERANCE = 8 * MiB
 
-pytestmark = pytest.mark.timeout(SECONDS + OVERTIME + 180)
+pytestmark = [pytest.mark.cpu_heavy, pytest.mark.timeout(SECONDS + OVERTIME + 180)]
 
 
 @pytest.fixture(scope="module")

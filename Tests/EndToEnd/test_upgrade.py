@@ -66,6 +66,7 @@ def test_the_new_binary_serves_while_the_old_one_finishes_its_tunnel(lab, protoc
     assert [record["outcome"] for record in gateway.records(2)] == ["ok", "ok"]
 
 
+@pytest.mark.cpu_heavy
 def test_ten_upgrades_under_load_lose_no_request(lab):
     origin = Nginx(lab)
     gateway = Gateway(lab, servers=[rule(origin)], timeouts=LONG_DRAIN, workers=2)
