@@ -242,12 +242,9 @@ def test_no_log_or_admin_answer_holds_a_token_or_a_payload(lab):
     for url, code in (f"ftp://a/{token}", 400), (f"http://unlisted.test/{token}", 403), (dead.url(f"/{token}"), OK):
         assert channel.check(ping=url) == code
     wait_until(lambda: "pingFailure" in listed(gateway)[0], "the ping")
-    for method, path, body in [
-        *calls_on(channel.path),
-        ("PUT", channel.path, None),
-        ("GET", f"{channel.path}/x", None),
-    ]:
-        assert stranger.call(method, path, body).status in (404, 405)
+    for method, path, body in [*calls_on(channel.path), ("GET", f"{channel.path}/x", None)]:
+        assert stranger.call(method, path, body).status == 404
+    assert stranger.call("PUT", channel.path).status == 405
 
     pages = ["overview", "transactions", "tunnels", "servers", "devices", "channels", "audit"]
     told = [json.dumps(gateway.admin.api("GET", page)) for page in pages] + [

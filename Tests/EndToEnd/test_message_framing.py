@@ -72,17 +72,20 @@ def test_an_ambiguous_http1_request_gets_400_and_ends_its_connection(lab, script
 
 
 @pytest.mark.parametrize("fault", AMBIGUOUS_HTTP2_FIELDS)
-def test_an_ambiguous_http2_request_gets_400_or_a_reset(lab, fault):
+def test_an_ambiguous_http2_request_is_reset(lab, fault):
     origin = Http1Origin(lab)
     gateway = gateway_before(lab, origin)
 
     exchange = gateway.client("h2").begin("POST", origin.url(), AMBIGUOUS_HTTP2_FIELDS[fault], b"hello")
 
-    try:
-        answer = exchange.read_response().status
-    except ConnectionResetError:
-        answer = exchange.reset_code
-    assert answer in (400, ErrorCodes.PROTOCOL_ERROR)
+    exchange.connection.wait_for(lambda: exchange.reset_code is not None, "the reset")
+    assert exchange.reset_code == ErrorCodes.PROTOCOL_ERROR
+    # nghttp2 resets a stream with ambiguous framing by itself. For a bad character, the gateway answers first.
+    if fault in ("length and chunks", "two lengths"):
+        with pytest.raises(ConnectionResetError):
+            exchange.read_response()
+    else:
+        assert exchange.read_response().status == 400
     assert gateway.record()["outcome"] == "bad_request"
     assert not origin.has_caller
 

@@ -185,7 +185,8 @@ def test_a_pooled_connection_that_is_no_longer_trusted_closes(lab, secure_origin
     gateway.reload(**HARMFUL_CHANGES[change](lab, secure_origin))
 
     gateway.admin.expect_metric("sallyport_idle_server_connections", 0)
-    assert client.get(secure_origin.url()).status in (403, 502)
+    outcome = "address_prohibited" if change == "address" else "tls_certificate_error"
+    assert_refused(gateway, client.get(secure_origin.url()), outcome)
 
 
 def test_a_pooled_connection_at_a_newly_blocked_version_closes(lab):
