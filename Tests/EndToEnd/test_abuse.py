@@ -152,7 +152,8 @@ def test_slow_handshakes_and_heads_run_out_of_time(lab):
 
 
 def test_one_address_has_few_unauthenticated_connections_but_many_that_are(lab):
-    with beside_others(lab, limits={"unauthenticated_per_address": 8}) as gateway:
+    # Only a single worker accepts connections in the order in which they were made.
+    with beside_others(lab, limits={"unauthenticated_per_address": 8}, workers=1) as gateway:
         by_token = gateway.client("http/1.1", certificate=None)
         for _ in range(10):
             FramePeer(gateway.client("h2").dial(ELSEWHERE))
@@ -174,7 +175,8 @@ def test_one_address_has_few_unauthenticated_connections_but_many_that_are(lab):
 
 
 def test_strangers_from_many_addresses_cannot_use_up_the_descriptors(lab):
-    with beside_others(lab) as gateway:
+    # Only a single worker accepts connections in the order in which they were made.
+    with beside_others(lab, workers=1) as gateway:
         gateway.process.limit(resource.RLIMIT_NOFILE, 512)
 
         strangers = []
@@ -222,7 +224,8 @@ def test_without_a_descriptor_what_is_open_goes_on_and_the_rest_waits_or_is_told
 
 
 def test_a_user_who_reads_nothing_loses_the_connection_that_holds_most(lab):
-    with beside_others(lab, limits={"stalled_per_identity": 100}) as gateway:
+    # Each worker applies this limit to its own connections.
+    with beside_others(lab, limits={"stalled_per_identity": 100}, workers=1) as gateway:
         get = [*request_fields(gateway.web), ("proxy-authorization", f"Bearer {STAFF_TOKEN}")]
         client = gateway.client("h2", certificate=None)
         small, large = (FramePeer(client.dial(), settings=SHUT_WINDOW) for _ in range(2))
@@ -249,7 +252,8 @@ def test_an_upload_that_no_server_takes_counts_as_stalled(lab):
 
 @pytest.mark.parametrize("path", ["/", f"{ENDPOINTS}/activate"], ids=["unread refusals", "endless activations"])
 def test_strangers_together_hold_no_more_than_one_user(lab, path):
-    with beside_others(lab, start=registry_gateway, limits={"stalled_per_identity": 100}) as gateway:
+    # Each worker applies this limit to its own connections.
+    with beside_others(lab, start=registry_gateway, limits={"stalled_per_identity": 100}, workers=1) as gateway:
         post = [(":method", "POST"), (":scheme", "https"), (":authority", "localhost"), (":path", path)]
 
         for host in range(1, 6):

@@ -22,7 +22,7 @@ def tls_of(lab, name):
 def test_reload_puts_the_file_in_force_and_names_what_must_wait(lab):
     origin = Nginx(lab)
     gateway = Gateway(lab)
-    change_configuration(gateway.file, servers=[rule(origin)], workers=2)
+    change_configuration(gateway.file, servers=[rule(origin)], workers=3)
 
     result = command(gateway.file, "reload", "--json")
 

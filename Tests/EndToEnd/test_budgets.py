@@ -31,7 +31,8 @@ ALLOCATIONS = {
 def start(lab, meter, origin):
     # A record is reused once it has dropped out of the recent ones.
     settings = {"log": {"transactions": "none"}, "limits": {"recent_transactions": 10}}
-    return Gateway(lab, launcher=meter.launcher, servers=[rule(origin)], **settings)
+    # The counts cover the whole process, so an idle worker's housekeeping would add to them.
+    return Gateway(lab, launcher=meter.launcher, servers=[rule(origin)], **settings, workers=1)
 
 
 def cost_of_a_request(lab, meter, protocol, upstream):

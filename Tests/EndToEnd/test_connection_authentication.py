@@ -23,7 +23,8 @@ def server_connection(client, origin, fields=()):
 @pytest.mark.parametrize("scheme", ["NTLM", "Negotiate", "negotiate"])
 def test_a_handshake_and_what_follows_stay_on_one_connection(lab, protocol, scheme):
     origin = Http1Origin(lab)
-    gateway = gateway_before(lab, origin)
+    # The clients must share one connection pool, and each worker has its own.
+    gateway = gateway_before(lab, origin, workers=1)
     client = gateway.client(protocol)
 
     exchange = client.send("GET", origin.url(), [("authorization", f"{scheme} aGVsbG8=")])
@@ -46,7 +47,8 @@ def test_a_handshake_and_what_follows_stay_on_one_connection(lab, protocol, sche
 @pytest.mark.parametrize("other_user", ["alice", "carol"])
 def test_no_other_client_gets_the_connection(lab, protocol, other_user):
     origin = Nginx(lab)
-    gateway = Gateway(lab, servers=[rule(origin)])
+    # The clients must share one connection pool, and each worker has its own.
+    gateway = Gateway(lab, servers=[rule(origin)], workers=1)
     owner, other = gateway.client(protocol), gateway.client(protocol, certificate=other_user)
 
     pinned = server_connection(owner, origin, NTLM)
@@ -92,7 +94,8 @@ def test_a_server_that_offers_http2_is_asked_over_http1(lab, protocol):
 
 def test_basic_authentication_pins_nothing(lab, protocol):
     origin = Nginx(lab)
-    gateway = Gateway(lab, servers=[rule(origin)])
+    # The clients must share one connection pool, and each worker has its own.
+    gateway = Gateway(lab, servers=[rule(origin)], workers=1)
 
     first = server_connection(gateway.client(protocol), origin, [("authorization", "Basic YTpi")])
 

@@ -65,7 +65,8 @@ def test_the_server_sees_the_user_whatever_the_client_sent(lab, protocol, kdc, s
 
 
 def test_callers_at_once_never_share_a_connection(lab, protocol, kdc, server):
-    gateway = start(lab, kdc, server)
+    # The clients must share one connection pool, and each worker has its own.
+    gateway = start(lab, kdc, server, workers=1)
     names = [ALICE, CAROL, ALICE]
     clients = [gateway.client(protocol, certificate=name.partition("@")[0]) for name in names]
     connections = set()
@@ -265,7 +266,7 @@ def test_check_names_the_line_and_the_fix(lab, kdc, server):
 
         result = run(SALLYPORT, "check", "--config", file)
 
-        assert result.returncode != 0
+        assert result.returncode == 2
         assert re.search(rf"sallyport\.yaml:\d+: .*{re.escape(complaint)}", result.stderr)
     assert run(SALLYPORT, "check", "--config", write_configuration(lab, kerberos=kdc.settings)).returncode == 0
     assert kdc.requests == 0

@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from harness import manual
-from harness.configuration import change_configuration, rule
+from harness.configuration import WORKERS, change_configuration, rule
 from harness.devices import registry_gateway
 from harness.origins import Nginx, Nobody
 from harness.processes import REPOSITORY, run
@@ -148,8 +148,8 @@ def check_loop_lag(prometheus):
     prometheus.wait_for(f"sallyport_loop_lag_seconds_count > {rounds}")
 
     (uptime,) = prometheus.values("time() - process_start_time_seconds")
-    # One worker is asked every 400 ms, and this one has next to nothing to do.
-    assert rounds <= uptime / 0.4 + 1
+    # Each worker is measured every 400 ms, and these have next to nothing to do.
+    assert rounds <= WORKERS * (uptime / 0.4 + 1)
     assert 0 < prometheus.values("histogram_quantile(0.5, sallyport_loop_lag_seconds_bucket)")[0] < 0.1
 
 

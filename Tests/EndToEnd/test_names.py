@@ -61,7 +61,8 @@ def test_dnsmasq_resolves_a_name_through_an_alias(lab):
 def test_an_answer_is_kept_for_its_ttl(lab, protocol):
     origin = Listener(lab)
     lab.dns.publish(NAME, "127.0.0.1", ttl=300)
-    client = Gateway(lab, servers=[resolved_rule(origin)]).client(protocol)
+    # The connections must share one DNS cache, and each worker has its own.
+    client = Gateway(lab, servers=[resolved_rule(origin)], workers=1).client(protocol)
 
     for spelling in (NAME, NAME.upper(), NAME + "."):
         client.tunnel(f"{spelling}:{origin.port}")
@@ -73,7 +74,8 @@ def test_a_new_address_is_used_once_the_ttl_has_run_out(lab, protocol):
     port = lab.reserve_port()
     old, new = Listener(lab, "127.0.0.2", port), Listener(lab, "127.0.0.3", port)
     lab.dns.publish(NAME, "127.0.0.2", ttl=1)
-    client = Gateway(lab, servers=[resolved_rule(old)]).client(protocol)
+    # The connections must share one DNS cache, and each worker has its own.
+    client = Gateway(lab, servers=[resolved_rule(old)], workers=1).client(protocol)
     client.tunnel(f"{NAME}:{port}")
     assert old.has_caller
 
@@ -103,7 +105,8 @@ def test_equal_lookups_are_merged(lab):
 
 def test_a_slow_lookup_holds_up_no_other_name(lab, protocol):
     origin = Nginx(lab)
-    client = Gateway(lab, servers=[resolved_rule(origin, "*.test")], timeouts={"dns": "1m"}).client(protocol)
+    # Both lookups must go through one resolver, and each worker has its own.
+    client = Gateway(lab, servers=[resolved_rule(origin, "*.test")], timeouts={"dns": "1m"}, workers=1).client(protocol)
 
     lab.dns.answering.clear()
     client.send("GET", origin.url(host=NAME))
@@ -154,6 +157,7 @@ def test_search_domains_are_never_appended(lab):
     assert {name for _, name, _ in lab.dns.queries} == {"wiki"}
 
 
+@pytest.mark.cpu_heavy
 def test_refused_names_cause_no_lookup_and_no_metric_series(lab, protocol):
     gateway = Gateway(lab)
     client = gateway.client(protocol)

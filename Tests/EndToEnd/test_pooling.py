@@ -20,7 +20,8 @@ def answer(served):
 )
 def test_one_connection_serves_client_after_client(lab, protocol, scheme, spoken):
     origin = Nginx(lab, scheme, http2=spoken != "http/1.1")
-    gateway = Gateway(lab, servers=[rule(origin, protocol=spoken)])
+    # The clients must share one connection pool, and each worker has its own.
+    gateway = Gateway(lab, servers=[rule(origin, protocol=spoken)], workers=1)
 
     responses = [gateway.client(protocol, certificate=user).get(origin.url()) for user in ("alice", "carol", "dave")]
 
@@ -30,7 +31,8 @@ def test_one_connection_serves_client_after_client(lab, protocol, scheme, spoken
 
 def test_concurrent_requests_share_one_http2_connection(lab, protocol):
     origin = H2cOrigin(lab)
-    client = Gateway(lab, servers=[rule(origin, protocol="h2c")]).client(protocol)
+    # The clients must share one connection pool, and each worker has its own.
+    client = Gateway(lab, servers=[rule(origin, protocol="h2c")], workers=1).client(protocol)
 
     exchanges = [client.send("GET", origin.url(f"/{number}")) for number in range(20)]
     for served in reversed([origin.next_exchange() for _ in exchanges]):
@@ -71,7 +73,8 @@ def test_a_plain_connection_never_serves_https(lab):
 
 def test_a_warm_pool_opens_no_door(lab, protocol):
     origin = Nginx(lab)
-    gateway = Gateway(lab, servers=[rule(origin)])
+    # The clients must share one connection pool, and each worker has its own.
+    gateway = Gateway(lab, servers=[rule(origin)], workers=1)
 
     assert gateway.client(protocol, certificate="alice").get(origin.url()).status == 200
     assert_refused(gateway, gateway.client(protocol, certificate="bob").get(origin.url()), "not_allowed")

@@ -48,7 +48,8 @@ def test_a_rule_can_turn_pushes_off(lab):
 
 
 def test_only_the_client_that_caused_it_gets_it(lab, origin):
-    gateway = gateway_before(lab, origin)
+    # The clients must share one connection pool, and each worker has its own.
+    gateway = gateway_before(lab, origin, workers=1)
     bystander, client = gateway.client("h2"), gateway.client("h2")
     other, other_served = bystander.send("GET", origin.url()), next_request(origin)
 

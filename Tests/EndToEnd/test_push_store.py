@@ -91,8 +91,10 @@ def test_every_worker_reads_the_same_store(lab):
     expect_pushes(gateway, received=12, used=12)
 
 
-def test_it_is_read_after_the_decision_and_by_its_own_user(gateway, client, origin, protocol):
-    store_style(client, origin)
+def test_it_is_read_after_the_decision_and_by_its_own_user(lab, origin, protocol):
+    # The origin accepts one connection, and a second worker would open another.
+    gateway = gateway_before(lab, origin, workers=1)
+    store_style(client_without_push(gateway, protocol), origin)
     url = origin.url("/style.css")
 
     assert_refused(gateway, gateway.client(protocol, certificate=None).get(url), "unauthenticated")

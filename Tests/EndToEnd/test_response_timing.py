@@ -131,7 +131,8 @@ def test_early_hints_lose_their_hop_by_hop_fields(lab, protocol):
 
 
 def test_a_server_sent_event_arrives_at_once_and_silence_may_follow(lab, protocol, scripted_origin):
-    gateway = gateway_before(lab, scripted_origin, timeouts={"response": "2s"})
+    # The HTTP/2 origin accepts one connection, and a second worker would open another.
+    gateway = gateway_before(lab, scripted_origin, timeouts={"response": "2s"}, workers=1)
     client = gateway.client(protocol)
     events = client.send("GET", scripted_origin.url("/events"), [("accept", "text/event-stream")])
     served = next_request(scripted_origin)

@@ -127,7 +127,8 @@ def test_a_server_that_refuses_every_stream_is_given_up_on(lab, protocol):
 
 def test_goaway_moves_only_the_requests_that_it_left_unhandled(lab, protocol):
     origin = H2cOrigin(lab)
-    gateway = gateway_before(lab, origin)
+    # Both requests must use one upstream connection, and each worker has its own pool.
+    gateway = gateway_before(lab, origin, workers=1)
     client = gateway.client(protocol)
     handled, served = client.send("POST", origin.url(), body=b"first"), next_request(origin)
     unhandled = client.send("POST", origin.url(), body=b"second")
@@ -139,7 +140,7 @@ def test_goaway_moves_only_the_requests_that_it_left_unhandled(lab, protocol):
     assert moved.read_to_end() == b"second"
     assert_answered(unhandled, moved)
     assert_answered(handled, served)
-    assert [reuse_of_attempts(record) for record in gateway.records(2)] == [[True, False], [False]]
+    assert [reuse_of_attempts(record) for record in gateway.records(2)] == [[False], [True, False]]
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])

@@ -151,7 +151,7 @@ def test_a_connection_that_outlives_its_certificate_is_sent_away_and_cannot_resu
     wait_until(lambda: busy.connection.goaway and idle.connection.goaway, "GOAWAY")
 
     assert tunnel.read_until_closed() == b""
-    assert [record["outcome"] for record in gateway.records(2)] == ["ok", "revoked"]
+    assert [record["outcome"] for record in gateway.records(2)] == ["revoked", "ok"]
     assert_handshake_fails(gateway, resuming, web, "certificate has expired")
 
 

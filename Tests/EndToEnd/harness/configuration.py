@@ -5,6 +5,7 @@ import json
 
 from harness.origins import NAME
 
+WORKERS = 2
 ADMIN_TOKEN = "admin-token-of-the-end-to-end-tests"
 STAFF_TOKEN = "staff-token-of-the-end-to-end-tests"
 
@@ -27,8 +28,9 @@ def write_configuration(lab, **overrides):
     """Returns the file. An override is merged into its section, and None removes a key."""
     settings = {
         "listen": f"127.0.0.1:{lab.reserve_port()}",
-        # Pools and the DNS cache belong to a worker, so only one makes their counts exact.
-        "workers": 1,
+        # The kernel gives each connection to a random worker. Pools, the DNS cache, member health and some limits are
+        # per worker, so a scenario that expects two connections to share one of those must ask for `workers=1`.
+        "workers": WORKERS,
         "tls": {"certificate": lab.pki.certificate("gateway"), "key": lab.pki.key("gateway")},
         "clients": {"ca": lab.pki.certificate("clients-ca"), "tokens": [token_entry(STAFF_TOKEN, "tina")]},
         "upstream": {"ca": lab.pki.certificate("intranet-ca")},

@@ -46,7 +46,7 @@ class Gateway:
         return self.admin.api("POST", "reload")
 
     def records(self, count):
-        """Waits for that many task records, and demands that there are no more."""
+        """Waits for exactly that many task records, and returns them in the order in which the tasks started."""
         wait_until(lambda: len(self._logged()) >= count, f"{count} task records")
         records = self._logged()
         assert len(records) == count, records
@@ -66,8 +66,10 @@ class Gateway:
         return record
 
     def let_it_catch_up(self):
-        """Makes the worker go round its loop, so that what was sent before and after arrives in separate reads."""
-        self.client("h2")
+        """Returns once every worker has read what was sent to it before the call."""
+        # A scrape runs on each worker's loop. The first may run in the same iteration as the read, and ahead of it.
+        for _ in range(2):
+            assert self.admin.get("/metrics").status == 200
 
     def terminate(self):
         self.process.signal(signal.SIGTERM)
@@ -83,7 +85,8 @@ class Gateway:
 
     def _logged(self):
         *whole_lines, _ = self.log.read_bytes().split(b"\n")
-        return [json.loads(line) for line in whole_lines]
+        # Each worker writes its own batches, so the order of the lines depends on which worker had a connection.
+        return sorted(map(json.loads, whole_lines), key=lambda record: record["taskInterval"]["start"])
 
 
 def _port_of(address):
