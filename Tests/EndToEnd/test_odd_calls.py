@@ -40,9 +40,11 @@ def requested_lifetime(body):
     """Returns the seconds that a mutation of KEY_REQUEST asks for, as Python reads it, or None if it is invalid."""
     try:
         request = json.loads(body.decode("utf-8-sig"), parse_float=Decimal)
+        # Python reads an unpaired surrogate, which is not Unicode text. Encoding it fails.
+        json.dumps(request, ensure_ascii=False, default=str).encode()
         (holder,) = request["users"]
         names = [holder["user"], *(holder.get("groups") or [])]
-    except (ValueError, InvalidOperation, KeyError, TypeError):
+    except (ValueError, InvalidOperation, KeyError, TypeError, RecursionError):
         return None
     lifetime = DEFAULT_LIFETIME if request.get("lifetime") is None else request["lifetime"]
     is_valid = type(lifetime) in (int, Decimal) and 1 <= lifetime <= LONGEST_LIFETIME and lifetime % 1 == 0
@@ -50,7 +52,7 @@ def requested_lifetime(body):
 
 
 def is_name(value):
-    if not isinstance(value, str) or any(unicodedata.category(each) in ("Cc", "Cs") for each in value.strip()):
+    if not isinstance(value, str) or any(unicodedata.category(each) == "Cc" for each in value.strip()):
         return False
     return 1 <= len(value.strip().encode()) <= 256
 
