@@ -2,29 +2,28 @@ import CAres
 import Glibc
 import SallyportWire
 
-/// What one query for one family of addresses gave.
-enum DNSAnswer {
-  case addresses([IPAddress], timeToLive: Interval, cameOverTCP: Bool)
-  case failure(ResolutionFailure)
-
-  /// Whether the server has said what there is to say of the name, so that no other needs to be asked.
-  var isFinal: Bool {
-    if case .failure(let failure) = self { failure == .notFound } else { true }
-  }
-}
-
 /// c-ares on a loop, for one DNS server. It asks for exactly the name given: no search domain is ever appended.
-final class AresChannel {
-  enum RecordType: Int32 {
-    case a = 1
-    case aaaa = 28
+final class AresChannel: DNSClient {
+  /// One of c-ares's sockets, while c-ares wants it watched.
+  private final class WatchedSocket: ReadinessObserver {
+    let poller: Poller
+    private let onReady: (Readiness) -> Void
+
+    init(poller: Poller, onReady: @escaping (Readiness) -> Void) {
+      self.poller = poller
+      self.onReady = onReady
+    }
+
+    func socketBecame(_ readiness: Readiness) {
+      onReady(readiness)
+    }
   }
 
   private final class Query {
-    let type: RecordType
+    let type: DNSRecordType
     let completion: (DNSAnswer) -> Void
 
-    init(type: RecordType, completion: @escaping (DNSAnswer) -> Void) {
+    init(type: DNSRecordType, completion: @escaping (DNSAnswer) -> Void) {
       self.type = type
       self.completion = completion
     }
@@ -41,7 +40,7 @@ final class AresChannel {
 
   private let loop: EventLoop
   private var channel: ares_channel?
-  private var pollers: [Int32: Poller] = [:]
+  private var sockets: [Int32: WatchedSocket] = [:]
   private var timer = Timer()
   private var isRetired = false
   private var queryCount = 0
@@ -97,7 +96,7 @@ final class AresChannel {
   }
 
   /// `completion` is called exactly once, possibly before this returns.
-  func query(_ name: String, for type: RecordType, completion: @escaping (DNSAnswer) -> Void) {
+  func query(_ name: String, for type: DNSRecordType, completion: @escaping (DNSAnswer) -> Void) {
     guard channel != nil else { return completion(.failure(.other("the DNS servers have changed"))) }
     guard queryCount < Self.queryLimit else { return completion(.failure(.tooManyLookups)) }
     queryCount += 1
@@ -119,7 +118,7 @@ final class AresChannel {
     scheduleRetries()
   }
 
-  private static func parse(_ message: UnsafePointer<UInt8>?, _ length: Int32, as type: RecordType) -> DNSAnswer {
+  private static func parse(_ message: UnsafePointer<UInt8>?, _ length: Int32, as type: DNSRecordType) -> DNSAnswer {
     var count = Int32(addressesInOneAnswer)
     let status: Int32
     let records: [(address: IPAddress, seconds: Int32)]
@@ -157,10 +156,15 @@ final class AresChannel {
   }
 
   private func watch(_ descriptor: Int32, for wanted: Readiness) {
-    guard !wanted.isEmpty else { return pollers.removeValue(forKey: descriptor)?.close() ?? () }
+    guard !wanted.isEmpty else {
+      sockets.removeValue(forKey: descriptor)?.poller.close()
+      return
+    }
     // A descriptor that can't be watched leaves its queries to time out.
-    if pollers[descriptor] == nil { pollers[descriptor] = try? Poller(descriptor, on: loop) }
-    pollers[descriptor]?.watch(for: wanted, owner: self)
+    if sockets[descriptor] == nil, let poller = try? Poller(descriptor, driver: loop.requireLibUV()) {
+      sockets[descriptor] = WatchedSocket(poller: poller) { self.process(descriptor, readiness: $0) }
+    }
+    if let socket = sockets[descriptor] { socket.poller.watch(for: wanted, observer: socket) }
   }
 
   private func scheduleRetries() {
@@ -177,8 +181,8 @@ final class AresChannel {
   }
 }
 
-extension AresChannel: PollerOwner, TimerDelegate {
-  func descriptor(_ descriptor: Int32, became readiness: Readiness) {
+extension AresChannel: TimerDelegate {
+  private func process(_ descriptor: Int32, readiness: Readiness) {
     // An error stops the poller, but c-ares may go on using the socket.
     if readiness == .failed { watch(descriptor, for: .readable) }
     ares_process_fd(

@@ -12,7 +12,7 @@ final class Lookup: TimerDelegate {
   var waiters: [(Outcome) -> Void] = []
 
   private let loop: EventLoop
-  private var answers: [AresChannel.RecordType: DNSAnswer] = [:]
+  private var answers: [DNSRecordType: DNSAnswer] = [:]
   private var timer = Timer()
   private var isSettled = false
   /// Told what to cache and for how long: when the lookup is settled, and again if a late answer adds to it.
@@ -25,7 +25,7 @@ final class Lookup: TimerDelegate {
 
   func start(_ name: String, through servers: NameServers, timeout: Interval) {
     timer.set(after: timeout, for: self, on: loop)
-    for type in [AresChannel.RecordType.a, .aaaa] {
+    for type in [DNSRecordType.a, .aaaa] {
       servers.query(name, for: type) { self.receive($0, for: type) }
     }
   }
@@ -34,7 +34,7 @@ final class Lookup: TimerDelegate {
     settle()
   }
 
-  private func receive(_ answer: DNSAnswer, for type: AresChannel.RecordType) {
+  private func receive(_ answer: DNSAnswer, for type: DNSRecordType) {
     answers[type] = answer
     guard case .addresses = answer else { return answers.count == 2 && !isSettled ? settle() : () }
     if answers.count == 2 || isSettled { return settle() }

@@ -6,12 +6,12 @@ import SallyportWire
 /// last, and gets a copy of a query now and then to show that it is back.
 final class NameServers {
   fileprivate final class Server {
-    let channel: AresChannel
+    let client: any DNSClient
     /// Set while it is set aside.
     var nextProbe: Instant?
 
-    init(_ channel: AresChannel) {
-      self.channel = channel
+    init(_ client: any DNSClient) {
+      self.client = client
     }
   }
 
@@ -28,17 +28,17 @@ final class NameServers {
     self.loop = loop
     headStart = Interval(nanoseconds: timeout.nanoseconds / 5)
     servers = try addresses.map { address throws(ResolutionFailure) in
-      Server(try AresChannel(server: address, timeout: timeout, on: loop))
+      Server(try loop.driver.makeDNSClient(for: address, timeout: timeout))
     }
   }
 
   /// Queries that are running go on to their end.
   func retire() {
-    for server in servers { server.channel.retire() }
+    for server in servers { server.client.retire() }
   }
 
   /// `completion` is called exactly once, possibly before this returns.
-  func query(_ name: String, for type: AresChannel.RecordType, completion: @escaping (DNSAnswer) -> Void) {
+  func query(_ name: String, for type: DNSRecordType, completion: @escaping (DNSAnswer) -> Void) {
     let healthy = servers.filter { $0.nextProbe == nil }
     let setAside = servers.filter { $0.nextProbe != nil }
     let query = FailoverQuery(
@@ -47,11 +47,11 @@ final class NameServers {
     for server in setAside { probeIfDue(server, with: name, type) }
   }
 
-  private func probeIfDue(_ server: Server, with name: String, _ type: AresChannel.RecordType) {
+  private func probeIfDue(_ server: Server, with name: String, _ type: DNSRecordType) {
     let start = Instant.now
     guard let due = server.nextProbe, due <= start else { return }
     server.nextProbe = start + Self.probeInterval
-    server.channel.query(name, for: type) { [headStart] answer in
+    server.client.query(name, for: type) { [headStart] answer in
       if answer.isFinal, .now - start < headStart { server.nextProbe = nil }
     }
   }
@@ -60,7 +60,7 @@ final class NameServers {
 /// One query, on its way from server to server. The first final answer counts.
 private final class FailoverQuery: TimerDelegate {
   private let name: String
-  private let type: AresChannel.RecordType
+  private let type: DNSRecordType
   private let order: [NameServers.Server]
   private let headStart: Interval
   private let loop: EventLoop
@@ -70,7 +70,7 @@ private final class FailoverQuery: TimerDelegate {
   private var failures: [DNSAnswer] = []
 
   init(
-    _ name: String, for type: AresChannel.RecordType, order: [NameServers.Server], headStart: Interval,
+    _ name: String, for type: DNSRecordType, order: [NameServers.Server], headStart: Interval,
     on loop: EventLoop, completion: @escaping (DNSAnswer) -> Void
   ) {
     self.name = name
@@ -85,7 +85,7 @@ private final class FailoverQuery: TimerDelegate {
     let index = askedCount
     askedCount += 1
     timer.set(after: headStart, for: self, on: loop)
-    order[index].channel.query(name, for: type) { self.received($0, from: index) }
+    order[index].client.query(name, for: type) { self.received($0, from: index) }
   }
 
   /// Asks the next server. With none left, it reports the first failure, which is more useful than a timeout.

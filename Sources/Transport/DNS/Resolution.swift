@@ -28,3 +28,20 @@ package enum ResolutionFailure: Error, Equatable, Sendable, CustomStringConverti
     }
   }
 }
+
+/// The type of a DNS query, by its number on the wire.
+package enum DNSRecordType: Int32, Sendable {
+  case a = 1
+  case aaaa = 28
+}
+
+/// One server's answer to one query for one family of addresses.
+package enum DNSAnswer: Sendable {
+  case addresses([IPAddress], timeToLive: Interval, cameOverTCP: Bool)
+  case failure(ResolutionFailure)
+
+  /// Whether the answer settles the question, so that no other server needs to be asked.
+  var isFinal: Bool {
+    if case .failure(let failure) = self { failure == .notFound } else { true }
+  }
+}

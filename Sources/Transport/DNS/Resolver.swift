@@ -32,7 +32,7 @@ package final class Resolver {
     throws(ResolutionFailure)
   {
     self.hosts = hosts
-    let contents = Self.contentsOfSystemFile
+    let contents = servers.isEmpty ? Self.contentsOfSystemFile : nil
     let addresses = servers.isEmpty ? try AresChannel.systemServers() : servers
     if addresses != self.servers.addresses || timeout != self.timeout {
       let fresh = try NameServers(at: addresses, timeout: timeout, on: loop)

@@ -67,7 +67,7 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
       method = request.method
       headStart = nil
       awaitsContinue = request.fields.contains(.expect)
-      awaitsSwitch = request.method == .connect || request.upgrade != nil
+      awaitsSwitch = request.kind.switchesProtocols
       bytesFollowedRequest = length < bytes.count
       if awaitsSwitch, !request.hasBody { input = .held } else { beginBody(options.framing) }
       handler?.handle(request, on: Exchange(on: self), since: start)

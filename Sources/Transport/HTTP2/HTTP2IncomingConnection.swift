@@ -102,7 +102,7 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
     add(exchange, as: frame.streamID)
     do {
       let request = try block.takeRequest(endsStream: frame.endsStream)
-      exchange.isTunnel = request.method == .connect
+      exchange.isTunnel = request.kind == .tunnel
       handler?.handle(request, on: exchange, since: start)
     } catch {
       exchange.note(error)

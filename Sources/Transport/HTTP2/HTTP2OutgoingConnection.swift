@@ -39,7 +39,7 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
       connection.add(self)
       let submitted = connection.session?.submit(
         request: HeaderList(head, pool: connection.loop.blocks),
-        hasBody: head.hasBody || head.method == .connect || head.upgrade != nil, slot: slot)
+        hasBody: head.hasBody || head.kind.switchesProtocols, slot: slot)
       guard let submitted else { return connection.withdraw(self) }
       id = submitted
       connection.scheduleFlush()

@@ -1,4 +1,4 @@
-import CLibUV
+import Glibc
 package import SallyportWire
 
 /// Something with work that waits for the end of the loop's turn, so that all it gathered leaves in one write.
@@ -6,51 +6,54 @@ package protocol Flushable: AnyObject {
   func flush()
 }
 
-/// One libuv loop. Everything made for a loop stays on the thread that runs it; only `post` may be called from others.
+/// An event loop: timers, posted jobs and end-of-turn flushes, over an `IODriver`.
+///
+/// Everything that is made for a loop stays on the thread that runs it. Other threads may call only `post`.
 package final class EventLoop: @unchecked Sendable {
-  /// A loop lives as long as the process does.
-  private static let all: Locked<[EventLoop]> = Locked([])
-
-  package let blocks = BlockPool()
-  /// Sockets that were closed and still have bytes to deliver, which exiting would lose.
+  /// The memory that this loop's buffers borrow.
+  package let blocks: BlockPool
+  /// The number of closed sockets that still have bytes to deliver, which exiting would lose.
   package internal(set) var lingeringSockets = 0
-  let handle: UnsafeMutablePointer<uv_loop_t> = .allocate(capacity: 1)
+
+  let driver: any IODriver
+  /// The driver, if it is libuv. Listeners, signals and c-ares work only on that one.
+  let libuv: LibUVDriver?
   let timers: TimerTable
 
   @exclusivity(unchecked) private var flushQueue: [any Flushable] = []
   private var flushing: [any Flushable] = []
-  private let posted: Locked<[@Sendable () -> Void]> = Locked([])
-  private let wakeUp: UnsafeMutablePointer<uv_async_t> = .allocate(capacity: 1)
-  private let endOfTurn: UnsafeMutablePointer<uv_prepare_t> = .allocate(capacity: 1)
-  private var signalHandlers: [Int32: () -> Void] = [:]
+  private let posted = Locked<[@Sendable () -> Void]>([])
 
-  package init() throws(SystemError) {
-    try SystemError.check(uv: uv_loop_init(handle))
-    timers = TimerTable(loop: handle)
-    try SystemError.check(uv: uv_async_init(handle, wakeUp) { EventLoop.running($0?.pointee.loop)?.runPosted() })
-    uv_prepare_init(handle, endOfTurn)
-    uv_prepare_start(endOfTurn) { EventLoop.running($0?.pointee.loop)?.flushAll() }
-    handle.pointee.data = Unmanaged.passUnretained(self).toOpaque()
-    Self.all.withLock { $0.append(self) }
+  /// Makes a loop on libuv. It lives as long as the process does.
+  package convenience init() throws(SystemError) {
+    try self.init(driver: LibUVDriver(), blocks: BlockPool())
   }
 
-  /// Returns after `stop`.
+  package init(driver: any IODriver, blocks: BlockPool) throws(SystemError) {
+    self.driver = driver
+    self.blocks = blocks
+    libuv = driver as? LibUVDriver
+    timers = TimerTable(driver: driver)
+    try driver.attach(to: self)
+  }
+
+  /// Handles events until `stop` is called.
   package func run() {
-    uv_run(handle, UV_RUN_DEFAULT)
+    driver.run()
   }
 
   package func stop() {
-    uv_stop(handle)
+    driver.stop()
   }
 
-  /// Runs `job` on the loop's thread.
+  /// Runs `job` on the loop's thread. Any thread may call this.
   package func post(_ job: @escaping @Sendable () -> Void) {
     posted.withLock { $0.append(job) }
-    uv_async_send(wakeUp)
+    driver.wake()
   }
 
-  /// Wraps a completion that belongs to this loop, so that another thread can call it, once. What it holds is also let
-  /// go of on this loop.
+  /// Wraps a completion that belongs to this loop, so that another thread can call it, once. The completion runs on
+  /// this loop, and what it has captured is released there too.
   package func threadSafeCallback<Value: Sendable>(_ completion: @escaping (Value) -> Void) -> @Sendable (Value) -> Void
   {
     nonisolated(unsafe) var completion: ((Value) -> Void)? = completion
@@ -58,34 +61,50 @@ package final class EventLoop: @unchecked Sendable {
   }
 
   package func flushAtEndOfTurn(_ flushable: any Flushable) {
+    assertOnLoop()
     flushQueue.append(flushable)
   }
 
   package func handleSignal(_ signal: Int32, with handler: @escaping () -> Void) {
-    signalHandlers[signal] = handler
-    let watcher = UnsafeMutablePointer<uv_signal_t>.allocate(capacity: 1)
-    uv_signal_init(handle, watcher)
-    uv_signal_start(watcher, { EventLoop.running($0?.pointee.loop)?.signalHandlers[$1]?() }, signal)
+    libuv?.handleSignal(signal, with: handler)
   }
 
-  private static func running(_ handle: UnsafeMutablePointer<uv_loop_t>?) -> EventLoop? {
-    handle?.pointee.data.map { Unmanaged.fromOpaque($0).takeUnretainedValue() }
+  /// A seed for choices that need not be secret.
+  package func makeSeed() -> UInt64 {
+    driver.makeSeed()
   }
 
-  /// One layer's flush gives the layer below something to flush, so this goes on until nobody asks again.
-  private func flushAll() {
-    while !flushQueue.isEmpty {
-      swap(&flushQueue, &flushing)
-      for flushable in flushing { flushable.flush() }
-      flushing.removeAll(keepingCapacity: true)
-    }
+  /// Stops a debug build if the caller is on another thread than the running loop. A release build checks nothing.
+  @inline(__always) package func assertOnLoop() {
+    assert(driver.isOnLoop, "an object was used from outside its event loop")
   }
 
-  private func runPosted() {
+  /// The libuv driver, for what works only on that one.
+  func requireLibUV() throws(SystemError) -> LibUVDriver {
+    guard let libuv else { throw SystemError(ENOTSUP) }
+    return libuv
+  }
+
+  // MARK: For the driver
+
+  package func runPostedJobs() {
     let jobs = posted.withLock { jobs in
       defer { jobs = [] }
       return jobs
     }
     for job in jobs { job() }
+  }
+
+  package func fireDueTimers() {
+    timers.fireDue()
+  }
+
+  /// Ends the turn. One layer's flush gives the layer below something to flush, so this repeats until none is left.
+  package func flushPending() {
+    while !flushQueue.isEmpty {
+      swap(&flushQueue, &flushing)
+      for flushable in flushing { flushable.flush() }
+      flushing.removeAll(keepingCapacity: true)
+    }
   }
 }

@@ -1,42 +1,46 @@
 import CLibUV
 
-struct Readiness: OptionSet {
-  let rawValue: Int32
+/// What a socket is ready for, or what it is watched for.
+package struct Readiness: OptionSet, Sendable {
+  package let rawValue: Int32
 
-  static let readable = Readiness(rawValue: Int32(UV_READABLE.rawValue))
-  static let writable = Readiness(rawValue: Int32(UV_WRITABLE.rawValue))
-  /// Keeps a descriptor watched for errors while there is nothing to read or write for.
-  static let trouble = Readiness(rawValue: Int32(UV_PRIORITIZED.rawValue))
-  /// Only ever reported. The poller has stopped.
-  static let failed = Readiness(rawValue: 1 << 16)
+  package init(rawValue: Int32) {
+    self.rawValue = rawValue
+  }
+
+  package static var readable: Readiness { Readiness(rawValue: Int32(UV_READABLE.rawValue)) }
+  package static var writable: Readiness { Readiness(rawValue: Int32(UV_WRITABLE.rawValue)) }
+  /// Keeps a socket watched for errors and hang-ups while nothing is to be read or written.
+  package static var hangUp: Readiness { Readiness(rawValue: Int32(UV_PRIORITIZED.rawValue)) }
+  /// The socket has an error, and is no longer watched. This is only ever reported, never asked for.
+  package static var failed: Readiness { Readiness(rawValue: 1 << 16) }
 }
 
-protocol PollerOwner: AnyObject {
-  func descriptor(_ descriptor: Int32, became readiness: Readiness)
+package protocol ReadinessObserver: AnyObject {
+  func socketBecame(_ readiness: Readiness)
 }
 
-/// Watches one descriptor, and keeps its owner alive until `close`. Reads and writes are the owner's, which saves the
-/// requests and stable buffers that libuv's own streams need.
+/// Watches one descriptor with libuv, and keeps its observer alive until `close`.
+///
+/// The observer reads and writes for itself, which saves the requests and stable buffers that libuv's streams need.
 final class Poller {
-  private let descriptor: Int32
   private var handle: UnsafeMutablePointer<uv_poll_t>?
-  private var owner: (any PollerOwner)?
+  private var observer: (any ReadinessObserver)?
   private var interest: Readiness = []
 
-  init(_ descriptor: Int32, on loop: EventLoop) throws(SystemError) {
+  init(_ descriptor: Int32, driver: LibUVDriver) throws(SystemError) {
     let handle = UnsafeMutablePointer<uv_poll_t>.allocate(capacity: 1)
-    let status = uv_poll_init_socket(loop.handle, handle, descriptor)
+    let status = uv_poll_init_socket(driver.handle, handle, descriptor)
     if status < 0 { handle.deallocate() }
     try SystemError.check(uv: status)
-    self.descriptor = descriptor
     self.handle = handle
     handle.pointee.data = Unmanaged.passRetained(self).toOpaque()
   }
 
-  func watch(for wanted: Readiness, owner: any PollerOwner) {
+  func watch(for wanted: Readiness, observer: any ReadinessObserver) {
     guard wanted != interest, let handle else { return }
     interest = wanted
-    self.owner = owner
+    self.observer = observer
     uv_poll_start(handle, wanted.rawValue) { handle, status, events in
       guard let data = handle?.pointee.data else { return }
       // The handle's reference is given up only after the turn's events.
@@ -46,10 +50,10 @@ final class Poller {
     }
   }
 
-  /// The descriptor may be closed as soon as this returns.
+  /// Stops watching. The descriptor may be closed as soon as this returns.
   func close() {
     guard let handle = handle.take() else { return }
-    owner = nil
+    observer = nil
     uv_close(UnsafeMutableRawPointer(handle).assumingMemoryBound(to: uv_handle_t.self)) { handle in
       if let data = handle?.pointee.data { Unmanaged<Poller>.fromOpaque(data).release() }
       handle?.deallocate()
@@ -61,6 +65,6 @@ final class Poller {
       uv_poll_stop(handle)
       interest = []
     }
-    owner?.descriptor(descriptor, became: readiness)
+    observer?.socketBecame(readiness)
   }
 }

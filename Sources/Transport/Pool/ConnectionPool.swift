@@ -8,7 +8,9 @@ package final class ConnectionPool {
   @exclusivity(unchecked) package var limits: OutgoingLimits
   @exclusivity(unchecked) package internal(set) var idleCount = 0
   private var entries: [Route: PoolEntry] = [:]
-  private var privateRoutes: [Int: Set<Route>] = [:]
+  /// The routes of each owner, in the order in which they were first used.
+  private var privateRoutes: [Int: [Route]] = [:]
+  private var entryCount = 0
   private var ownerCount = 0
 
   package init(limits: OutgoingLimits, on loop: EventLoop) {
@@ -30,10 +32,7 @@ package final class ConnectionPool {
   package func connection(for route: Route, at addresses: [SocketAddress], offer: TLSClientProfile.Offer)
     -> PendingConnection
   {
-    let entry = entries[route] ?? PoolEntry(for: route, in: self)
-    entries[route] = entry
-    if let owner = route.owner { privateRoutes[owner, default: []].insert(route) }
-    return PendingConnection(in: entry, at: addresses, offer: offer)
+    PendingConnection(in: entries[route] ?? addEntry(for: route), at: addresses, offer: offer)
   }
 
   /// Stands for one caller, whose connections nobody else gets.
@@ -55,7 +54,8 @@ package final class ConnectionPool {
     successor: (Route) -> Route?,
     mayStay: (Route, ConnectionDetails, _ server: VerifiedServer?, _ parent: VerifiedServer?) -> Bool
   ) {
-    let old = entries.values
+    // A dictionary's order differs from run to run, and a simulation must repeat exactly.
+    let old = entries.values.sorted { $0.serial < $1.serial }
     entries = [:]
     privateRoutes = [:]
     for entry in old {
@@ -65,13 +65,27 @@ package final class ConnectionPool {
         continue
       }
       entry.route = route
-      entries[route] = entry
-      if let owner = route.owner { privateRoutes[owner, default: []].insert(route) }
+      insert(entry)
       entry.retireConnections { !mayStay(route, $0.details, $0.verifiedServer, $0.verifiedParent) }
     }
   }
 
   func forget(_ entry: PoolEntry) {
-    if entries[entry.route] === entry { entries[entry.route] = nil }
+    guard entries[entry.route] === entry else { return }
+    entries[entry.route] = nil
+    guard let owner = entry.route.owner else { return }
+    privateRoutes[owner]?.removeAll { $0 == entry.route }
+  }
+
+  private func addEntry(for route: Route) -> PoolEntry {
+    entryCount += 1
+    let entry = PoolEntry(for: route, serial: entryCount, in: self)
+    insert(entry)
+    return entry
+  }
+
+  private func insert(_ entry: PoolEntry) {
+    entries[entry.route] = entry
+    if let owner = entry.route.owner { privateRoutes[owner, default: []].append(entry.route) }
   }
 }

@@ -19,16 +19,6 @@ extension EstablishedConnection {
   }
 }
 
-package enum DialFailure: Error, Equatable, Sendable {
-  case system(SystemError)
-  case tls(HandshakeFailure)
-  /// The server was expected to speak HTTP/2 and did not.
-  case preface(StreamFailure)
-  /// The parent answered CONNECT with this status.
-  case refusedByParent(Int)
-  case brokenParent(StreamFailure)
-}
-
 /// Makes one connection along a route: TCP, then whichever it has of TLS to a parent, a tunnel through that, and TLS to
 /// the server. Its owner keeps the time limit.
 package final class Dial {

@@ -4,6 +4,8 @@ package import SallyportWire
 /// The connections of one route, and the requests that wait for one.
 package final class PoolEntry: OutgoingConnectionObserver {
   var route: Route
+  /// Counts up in the order in which the pool made its entries.
+  let serial: Int
   let pool: ConnectionPool
 
   /// Most recently used last, so that the surplus of a burst times out.
@@ -17,7 +19,8 @@ package final class PoolEntry: OutgoingConnectionObserver {
   private var mayMultiplex: Bool
   private var isRetired = false
 
-  init(for route: Route, in pool: ConnectionPool) {
+  init(for route: Route, serial: Int, in pool: ConnectionPool) {
+    self.serial = serial
     self.route = route
     self.pool = pool
     mayMultiplex = route.mayMultiplex

@@ -37,10 +37,9 @@ final class HappyEyeballs: TimerDelegate {
   private func tryNext() {
     while let address = untried.popFirst() {
       do {
-        running.append(
-          try Socket(Descriptor(for: address), remoteAddress: address, on: loop) {
-            self.attempt(at: address, endedWith: $0)
-          })
+        let handle = try loop.driver.connect(to: address)
+        let socket = Socket(handle, remoteAddress: address, on: loop) { self.attempt(at: address, endedWith: $0) }
+        running.append(socket)
         if !untried.isEmpty { timer.set(after: Self.headStart, for: self, on: loop) }
         return
       } catch {

@@ -37,7 +37,7 @@ package final class Listener {
     self.address = address
     self.loop = loop
     try SystemError.check(listen(descriptor.number, .max))
-    poller = try Poller(descriptor.number, on: loop)
+    poller = try Poller(descriptor.number, driver: loop.requireLibUV())
   }
 
   /// For handing the socket to another process.
@@ -45,7 +45,7 @@ package final class Listener {
 
   package func start(onAccept: @escaping (Result<Socket, SystemError>) -> Void) {
     self.onAccept = onAccept
-    poller.watch(for: .readable, owner: self)
+    poller.watch(for: .readable, observer: self)
   }
 
   /// Connections that the kernel has already completed are accepted first, since closing would reset them.
@@ -73,11 +73,12 @@ package final class Listener {
     for _ in 0..<limit {
       do {
         let (accepted, peer) = try descriptor.accept()
-        onAccept?(.success(try Socket(accepted, remoteAddress: peer, on: loop)))
+        let handle = try SystemSocket(accepted, driver: loop.requireLibUV())
+        onAccept?(.success(Socket(handle, remoteAddress: peer, on: loop)))
       } catch {
         guard error.isExhaustion else { return }
         // The connection stays in the backlog, and would wake the loop without end.
-        poller.watch(for: [], owner: self)
+        poller.watch(for: [], observer: self)
         timer.set(after: Self.restAfterExhaustion, for: self, on: loop)
         return onAccept?(.failure(error)) ?? ()
       }
@@ -85,12 +86,12 @@ package final class Listener {
   }
 }
 
-extension Listener: PollerOwner, TimerDelegate {
-  func descriptor(_: Int32, became _: Readiness) {
+extension Listener: ReadinessObserver, TimerDelegate {
+  package func socketBecame(_: Readiness) {
     accept(atMost: Self.acceptsInOneTurn)
   }
 
   package func timerFired() {
-    poller.watch(for: .readable, owner: self)
+    poller.watch(for: .readable, observer: self)
   }
 }

@@ -21,8 +21,9 @@ package final class Socket: Stream {
   let loop: EventLoop
   /// All the bytes that the kernel has taken.
   private(set) var writtenCount = 0
-  private let descriptor: Descriptor
-  private var poller: Poller?
+  private let handle: any SocketHandle
+  /// False once the descriptor has been closed.
+  private var isOpen = true
   @exclusivity(unchecked) private var outbox: ByteQueue
   private var output: Output = .open
   private var isBlocked = false
@@ -31,21 +32,13 @@ package final class Socket: Stream {
   private var isFlushDue = false
   private var onConnect: ((SystemError?) -> Void)?
 
-  /// Takes over the descriptor, also when it throws.
-  init(
-    _ descriptor: Descriptor, remoteAddress: SocketAddress, on loop: EventLoop,
+  /// Takes over a socket of the loop's driver. With `onConnect`, the socket is still connecting, and that is called
+  /// with the result.
+  package init(
+    _ handle: any SocketHandle, remoteAddress: SocketAddress, on loop: EventLoop,
     onConnect: ((SystemError?) -> Void)? = nil
-  )
-    throws(SystemError)
-  {
-    do {
-      if onConnect != nil { try descriptor.beginConnecting(to: remoteAddress) }
-      poller = try Poller(descriptor.number, on: loop)
-    } catch {
-      descriptor.close()
-      throw error
-    }
-    self.descriptor = descriptor
+  ) {
+    self.handle = handle
     self.remoteAddress = remoteAddress
     self.loop = loop
     self.onConnect = onConnect
@@ -53,17 +46,18 @@ package final class Socket: Stream {
     updateInterest()
   }
 
-  package var localAddress: SocketAddress? { poller == nil ? nil : descriptor.localAddress }
-  package var isWritable: Bool { !isBlocked && poller != nil }
+  package var localAddress: SocketAddress? { isOpen ? handle.localAddress : nil }
+  package var isWritable: Bool { !isBlocked && isOpen }
 
   /// Whether the peer has neither closed nor sent anything, as of now rather than as of the last poll.
-  var isQuiet: Bool { poller != nil && !descriptor.isReady(for: POLLIN) }
+  var isQuiet: Bool { isOpen && !handle.isReadable }
   /// Whether the peer has not closed, as of now.
-  var isOpenAtPeer: Bool { poller != nil && !descriptor.isReady(for: Descriptor.peerClosed) }
-  var undeliveredCount: Int { poller == nil ? 0 : outbox.count + descriptor.unacknowledgedCount }
+  var isOpenAtPeer: Bool { isOpen && !handle.isClosedByPeer }
+  var undeliveredCount: Int { isOpen ? outbox.count + handle.unacknowledgedCount : 0 }
 
   package func send(_ bytes: Bytes) {
-    guard case .open = output, poller != nil else { return }
+    loop.assertOnLoop()
+    guard case .open = output, isOpen else { return }
     // Doubling its way up to a batch would copy every byte of a download once more.
     if !isBlocked, outbox.count >= Self.bulkSize { outbox.reserve(Self.batchSize) }
     outbox.append(bytes)
@@ -90,9 +84,10 @@ package final class Socket: Stream {
   }
 
   package func close() {
+    loop.assertOnLoop()
     delegate = nil
     onConnect = nil
-    guard poller != nil else { return }
+    guard isOpen else { return }
     switch output {
     case .open, .broken:
       writeOut()
@@ -106,15 +101,15 @@ package final class Socket: Stream {
 
   /// Frees the descriptor now, and tells the delegate of a reset. For the loop, never for a delegate.
   package func cutOff() {
-    guard poller != nil else { return }
+    guard isOpen else { return }
     release(resetting: true)
     delegate?.streamFailed(.reset)
   }
 
   func release(resetting: Bool) {
-    guard let poller = poller.take() else { return }
-    poller.close()
-    descriptor.close(resetting: resetting)
+    guard isOpen else { return }
+    isOpen = false
+    handle.close(resetting: resetting)
     outbox.removeAll()
     onRelease.take()?()
   }
@@ -128,7 +123,7 @@ package final class Socket: Stream {
   private func writeOut() {
     guard !outbox.isEmpty else { return }
     do {
-      let count = try descriptor.write(outbox.bytes)
+      let count = try handle.write(outbox.bytes)
       outbox.removeFirst(count)
       writtenCount += count
     } catch {
@@ -144,13 +139,13 @@ package final class Socket: Stream {
   private func updateInterest() {
     var wanted: Readiness = isBlocked || onConnect != nil ? .writable : []
     if !isPaused, !hasInputEnded, onConnect == nil { wanted.insert(.readable) }
-    poller?.watch(for: wanted.isEmpty ? .trouble : wanted, owner: self)
+    if isOpen { handle.watch(for: wanted.isEmpty ? .hangUp : wanted, observer: self) }
   }
 
   /// Says whether bytes were delivered.
   private func readOnce() throws(SystemError) -> Bool {
     var input = ByteQueue(pool: loop.blocks)
-    try descriptor.read(upTo: Self.readSize, into: &input)
+    try handle.read(upTo: Self.readSize, into: &input)
     if !input.isEmpty { delegate?.streamReceived(input.bytes) }
     return !input.isEmpty
   }
@@ -169,11 +164,11 @@ package final class Socket: Stream {
   /// What the peer sent before its reset is still delivered: it is often the answer that explains the reset.
   private func breakDown(after error: SystemError?) {
     do {
-      while poller != nil, !hasInputEnded, try readOnce() {}
+      while isOpen, !hasInputEnded, try readOnce() {}
       // Reading gives no error twice, so an end of input is the peer's own only if no reset was reported before it.
-      if poller != nil, !hasInputEnded, error == nil || error?.code == EPIPE { endInput() }
+      if isOpen, !hasInputEnded, error == nil || error?.code == EPIPE { endInput() }
     } catch {}
-    guard poller != nil else { return }
+    guard isOpen else { return }
     release(resetting: false)
     delegate?.streamFailed(.reset)
   }
@@ -182,34 +177,34 @@ package final class Socket: Stream {
 extension Socket: Flushable {
   package func flush() {
     isFlushDue = false
-    guard poller != nil else { return }
+    guard isOpen else { return }
     if !isBlocked { writeOut() }
     switch output {
     case .broken(let error): return breakDown(after: error)
     case .finishing where outbox.isEmpty:
       output = .finished
-      descriptor.finishWriting()
+      handle.finishWriting()
     default: break
     }
     releaseIfDone()
   }
 }
 
-extension Socket: PollerOwner {
-  func descriptor(_: Int32, became readiness: Readiness) {
+extension Socket: ReadinessObserver {
+  package func socketBecame(_ readiness: Readiness) {
     if let onConnect = onConnect.take() {
       updateInterest()
-      return onConnect(descriptor.pendingError)
+      return onConnect(handle.connectError)
     }
     if readiness == .failed { return breakDown(after: nil) }
     // Both directions are shut and the rest waits to be read. That would be reported again and again.
-    if readiness == .trouble { poller?.watch(for: [], owner: self) }
+    if readiness == .hangUp { handle.watch(for: [], observer: self) }
     if readiness.contains(.writable) {
       writeOut()
       scheduleFlush()
       if case .open = output, !isBlocked { delegate?.streamBecameWritable() }
     }
-    guard readiness.contains(.readable), poller != nil else { return }
+    guard readiness.contains(.readable), isOpen else { return }
     guard !isPaused else { return updateInterest() }
     do {
       if case .broken(let error) = output { return breakDown(after: error) }

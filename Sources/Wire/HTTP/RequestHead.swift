@@ -14,6 +14,26 @@ package enum Scheme: String, Sendable {
   package var defaultPort: UInt16 { self == .http ? 80 : 443 }
 }
 
+/// What a request asks a proxy to do.
+package enum RequestKind: Sendable {
+  /// To make the request, and relay its response.
+  case forward
+  /// To open a TCP connection and relay bytes: a plain CONNECT.
+  case tunnel
+  /// To make the request, and relay another protocol if the server switches to it, as for a WebSocket.
+  case upgrade
+  /// To relay UDP datagrams (RFC 9298). On the wire this is an upgrade to `connect-udp`.
+  case udp
+
+  /// Whether the bytes after an accepting response are no longer HTTP.
+  package var switchesProtocols: Bool {
+    switch self {
+    case .forward: false
+    case .tunnel, .upgrade, .udp: true
+    }
+  }
+}
+
 /// A request's head, the same for every version of HTTP. Framing and connection fields are properties, not fields.
 package struct RequestHead: Sendable {
   package var method: Method = .get
@@ -35,6 +55,12 @@ package struct RequestHead: Sendable {
 
   package init(fields: consuming Fields = Fields()) {
     self.fields = fields
+  }
+
+  package var kind: RequestKind {
+    if method == .connect { return .tunnel }
+    guard let upgrade else { return .forward }
+    return upgrade == "connect-udp" ? .udp : .upgrade
   }
 
   package var methodName: Bytes {

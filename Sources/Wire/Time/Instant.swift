@@ -29,7 +29,11 @@ import Glibc
     Interval(nanoseconds: later.nanoseconds - earlier.nanoseconds)
   }
 
+  /// Reads a clock of the system, in nanoseconds.
   private static func read(_ clock: clockid_t) -> Int {
+    #if DEBUG
+      if let manual = ManualClock.current { return clock == CLOCK_REALTIME ? manual.wallClock : manual.now.nanoseconds }
+    #endif
     var time = timespec()
     clock_gettime(clock, &time)
     return time.tv_sec * 1_000_000_000 + time.tv_nsec
