@@ -10,7 +10,7 @@ from harness.clients import CLIENTS  # noqa: E402
 from harness.lab import Lab  # noqa: E402
 from harness.pki import PKI  # noqa: E402
 from harness.postgres import Postgres  # noqa: E402
-from harness.sanitizers import IS_SANITIZED, Findings  # noqa: E402
+from harness.sanitizers import IS_SANITIZED, SanitizerReports  # noqa: E402
 from harness.scripted import H2cOrigin, Http1Origin  # noqa: E402
 
 
@@ -29,17 +29,17 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session", autouse=IS_SANITIZED)
-def findings():
+def sanitizer_reports():
     with tempfile.TemporaryDirectory() as folder:
-        findings = Findings(folder)
-        yield findings
-        assert not (text := findings.take()), text
+        sanitizer_reports = SanitizerReports(folder)
+        yield sanitizer_reports
+        assert not (text := sanitizer_reports.take()), text
 
 
 @pytest.fixture(autouse=IS_SANITIZED)
-def _without_findings(findings):
+def _no_sanitizer_reports(sanitizer_reports):
     yield
-    assert not (text := findings.take()), text
+    assert not (text := sanitizer_reports.take()), text
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ from harness.configuration import rule
 from harness.console import MARKUP, column, sign_in, visit
 from harness.devices import Device
 from harness.gateway import Gateway
-from harness.origins import Nobody
+from harness.origins import ClosedPort
 
 pytest_plugins = ["harness.console"]
 
@@ -13,7 +13,7 @@ USERS = "td.subject a"
 
 
 def test_a_row_follows_its_channel_and_markup_stays_text(lab, tab):
-    dead = Nobody(lab)
+    dead = ClosedPort(lab)
     gateway = channel_gateway(lab, servers=[rule(dead)])
     channel = Channel(Device(gateway, MARKUP, app=MARKUP), name=MARKUP)
     sign_in(tab, gateway, "channels")

@@ -2,9 +2,9 @@
 
 import pytest
 
+from harness.assertions import last_attempt
 from harness.chromium import open_in_chromium
 from harness.configuration import rule
-from harness.expectations import last_attempt
 from harness.gateway import Gateway
 from harness.origins import NAME, Nghttpd
 from harness.waiting import wait_until

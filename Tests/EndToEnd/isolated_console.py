@@ -2,13 +2,13 @@
 
 import pytest
 
+from harness.assertions import assert_carries_both_ways, parse_time
 from harness.channels import Channel, channel_gateway
 from harness.configuration import ADMIN_TOKEN, STAFF_TOKEN, change_configuration, rule, token_entry
 from harness.console import MARKUP, assert_is_text, column, sign_in, visit
 from harness.devices import Device
-from harness.expectations import assert_carries_both_ways, moment
 from harness.gateway import Gateway
-from harness.origins import NAME, Nghttpd, Nobody, OpenSSLServer
+from harness.origins import NAME, ClosedPort, Nghttpd, OpenSSLServer
 from harness.scripted import BlackHole, Listener
 from harness.tools import curl
 from harness.waiting import wait_until
@@ -58,7 +58,7 @@ def test_it_says_that_the_api_is_off(lab, tab):
 
 
 def test_the_overview_shows_traffic_warnings_and_a_failed_reload(lab, tab):
-    web, nobody = Nghttpd(lab), Nobody(lab)
+    web, nobody = Nghttpd(lab), ClosedPort(lab)
     gateway = Gateway(lab, servers=[rule(web, nobody)], upstream={"blocked_protocols": ["TLSv1.1"]})
     client = gateway.client("h2")
     for url in [web.url()] * 5 + ["http://unlisted.test/"] * 2 + [nobody.url()]:
@@ -102,7 +102,7 @@ def test_transactions_are_filtered_and_a_filter_is_part_of_the_address(lab, tab)
         ("server", web.authority, [served]),
         ("outcome", "refused", [refused, tunnel]),
         ("rule", NAME, [served]),
-        ("id", refusal.fields["sallyport-id"], [tunnel]),
+        ("id", refusal.headers["sallyport-id"], [tunnel]),
     ]:
         tab.submit(f"[name={name}]", value)
         tab.expect(SUBJECTS, expected)
@@ -139,7 +139,7 @@ def test_the_waterfall_shows_every_attempt_to_scale(lab, tab):
     assert "TLSv1.3" in tab.texts(second)[0]
 
     def share(attempt, date):
-        elapsed = moment(record["transactionMetrics"][attempt][date]) - moment(record["taskInterval"]["start"])
+        elapsed = parse_time(record["transactionMetrics"][attempt][date]) - parse_time(record["taskInterval"]["start"])
         return pytest.approx(elapsed.total_seconds() / record["taskInterval"]["duration"], abs=0.005)
 
     track, stalled, tls = map(tab.box, [f"{first} li:first-child .track", "dialog .unfinished", "dialog [title^=TLS]"])
@@ -201,7 +201,7 @@ def test_a_tunnel_is_closed_once_that_is_confirmed(lab, tab):
 
 
 def test_failing_servers_and_old_versions_come_first(lab, tab):
-    modern, old, down = Nghttpd(lab), OpenSSLServer(lab, "-tls1"), Nobody(lab)
+    modern, old, down = Nghttpd(lab), OpenSSLServer(lab, "-tls1"), ClosedPort(lab)
     gateway = Gateway(lab, servers=[rule(modern, old, down)], upstream={"blocked_protocols": ["SSLv3"]})
     client = gateway.client("h2")
     assert [client.get(origin.url()).status for origin in (down, old, modern)] == [502, 200, 200]

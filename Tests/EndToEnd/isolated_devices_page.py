@@ -2,10 +2,10 @@
 
 import hashlib
 
+from harness.assertions import assert_carries_both_ways, parse_time
 from harness.configuration import rule
 from harness.console import MARKUP, assert_is_text, column, sign_in, visit
 from harness.devices import APP, Device, issue_key, new_key, registry_gateway, request_for, try_activation
-from harness.expectations import assert_carries_both_ways, moment
 from harness.gateway import Gateway
 from harness.scripted import Listener
 
@@ -31,7 +31,7 @@ def test_devices_are_paged_and_filtered(lab, tab):
     gateway, csr = registry_gateway(lab), request_for(new_key())
     for number in range(52):
         gateway.admin.api("POST", "devices", {"user": f"user{number}", "app": APP, "csr": csr})
-    Device(gateway, app="com.example.notes").suffer("block")
+    Device(gateway, app="com.example.notes").apply_action("block")
     users = [device["user"] for device in gateway.admin.api("GET", "devices")["devices"]]
     sign_in(tab, gateway, "devices")
 
@@ -128,7 +128,7 @@ def test_an_access_key_is_shown_once_and_activates_a_device(lab, tab):
     assert key.replace("-", "") not in tab.evaluate("document.body.outerHTML").replace("-", "")
     (entry,) = gateway.admin.api("GET", "access-keys")["accessKeys"]
     assert (entry["groups"], entry["app"]) == (["sales", "staff"], APP)
-    assert (moment(entry["expires"]) - moment(entry["created"])).days == 2
+    assert (parse_time(entry["expires"]) - parse_time(entry["created"])).days == 2
     assert try_activation(gateway, key).status == 200
     tab.expect(USERS, ["erin"])
 
@@ -137,7 +137,7 @@ def test_the_widest_row_fits_the_narrowest_table(lab, tab):
     gateway = registry_gateway(lab)
     device = Device(gateway)
     for action in ("block", "lock"):
-        device.suffer(action)
+        device.apply_action(action)
     gateway.admin.api("POST", "users/erin/disable")
     tab.emulate(960, 700)
 

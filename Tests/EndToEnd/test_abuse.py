@@ -7,9 +7,9 @@ import resource
 import pytest
 from h2.errors import ErrorCodes
 
+from harness.assertions import assert_carries_both_ways, assert_refused
 from harness.configuration import STAFF_TOKEN, rule
 from harness.devices import ENDPOINTS, registry_gateway
-from harness.expectations import assert_carries_both_ways, assert_refused
 from harness.frames import (
     CONTINUATION,
     DATA,
@@ -25,11 +25,11 @@ from harness.frames import (
     WINDOW_UPDATE,
     Frame,
     FramePeer,
-    block,
-    head,
-    number,
-    request_fields,
-    setting,
+    header_block,
+    headers_frame,
+    request_headers,
+    settings_frame,
+    uint32,
 )
 from harness.gateway import Gateway
 from harness.hellos import client_hello, records
@@ -43,7 +43,7 @@ from harness.waiting import wait_until
 CUT, REFUSED = "sallyport_connections_cut_total", "sallyport_connections_refused_total"
 ROOM_TO_GROW = 64 * MiB
 ELSEWHERE = "127.0.0.2"
-SHUT_WINDOW = setting(INITIAL_WINDOW_SIZE, 0)
+SHUT_WINDOW = settings_frame(INITIAL_WINDOW_SIZE, 0)
 
 
 @contextlib.contextmanager
@@ -73,29 +73,37 @@ def each_stream(count, frames_of):
 
 
 def cancel(stream):
-    return Frame(RST_STREAM, stream, number(ErrorCodes.CANCEL))
+    return Frame(RST_STREAM, stream, uint32(ErrorCodes.CANCEL))
 
 
-def bomb(fields):
+def bomb(headers):
     """One field of 4,000 bytes goes into the table, and each further byte names it again."""
-    return Frame(HEADERS, 1, block(fields) + b"\x40\x01x\x7f\xa1\x1e" + b"a" * 4000 + b"\xbe" * 12000, END_HEADERS)
+    return Frame(
+        HEADERS, 1, header_block(headers) + b"\x40\x01x\x7f\xa1\x1e" + b"a" * 4000 + b"\xbe" * 12000, END_HEADERS
+    )
 
 
 FLOODS = {
     "rapid resets": (
         "resets",
-        lambda get: each_stream(25000, lambda s: [head(s, get), cancel(s)]),
+        lambda get: each_stream(25000, lambda s: [headers_frame(s, get), cancel(s)]),
     ),
-    "provoked resets": ("resets", lambda get: each_stream(25000, lambda s: [head(s, get, 0), head(s, get)])),
-    "CONTINUATION": ("continuations", lambda get: [Frame(HEADERS, 1, block(get))] + [Frame(CONTINUATION, 1)] * 100),
+    "provoked resets": (
+        "resets",
+        lambda get: each_stream(25000, lambda s: [headers_frame(s, get, 0), headers_frame(s, get)]),
+    ),
+    "CONTINUATION": (
+        "continuations",
+        lambda get: [Frame(HEADERS, 1, header_block(get))] + [Frame(CONTINUATION, 1)] * 100,
+    ),
     "PING": ("pings", lambda _: [Frame(PING, 0, bytes(8))] * 3000),
     "SETTINGS": ("settings", lambda _: [Frame(SETTINGS)] * 3000),
-    "empty DATA": ("empty_frames", lambda get: [head(1, get, 0)] + [Frame(DATA, 1)] * 3000),
+    "empty DATA": ("empty_frames", lambda get: [headers_frame(1, get, 0)] + [Frame(DATA, 1)] * 3000),
     "PRIORITY": ("empty_frames", lambda _: each_stream(3000, lambda s: [Frame(PRIORITY, s, bytes(5))])),
-    "WINDOW_UPDATE": ("empty_frames", lambda _: [Frame(WINDOW_UPDATE, 0, number(1))] * 3000),
+    "WINDOW_UPDATE": ("empty_frames", lambda _: [Frame(WINDOW_UPDATE, 0, uint32(1))] * 3000),
     "heads on a closed stream": (
         "empty_frames",
-        lambda get: [head(1, get), cancel(1)] + [head(1, get)] * 3000,
+        lambda get: [headers_frame(1, get), cancel(1)] + [headers_frame(1, get)] * 3000,
     ),
     "compression bomb": ("header_bomb", lambda get: [bomb(get)]),
 }
@@ -107,7 +115,7 @@ def test_a_flood_of_frames_is_cut_off(lab, flood):
     with beside_others(lab, log={"transactions": "none"}, limits={"streams": 30000}) as gateway:
         peer = FramePeer(gateway.client("h2", certificate=None).dial(ELSEWHERE))
 
-        peer.send(*frames(request_fields(gateway.web)))
+        peer.send(*frames(request_headers(gateway.web)))
 
         assert peer.next(GOAWAY).error_code == ErrorCodes.ENHANCE_YOUR_CALM
         assert peer.transport.read_to_end() == b""
@@ -119,11 +127,11 @@ def test_a_client_that_transfers_may_ping_and_update_windows_without_end(lab):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
     peer = FramePeer(gateway.client("h2").dial())
-    peer.send(head(1, [(":method", "CONNECT"), (":authority", origin.authority)], 0))
+    peer.send(headers_frame(1, [(":method", "CONNECT"), (":authority", origin.authority)], 0))
     server = origin.accept()
 
     for _ in range(10):
-        peer.send(*[Frame(DATA, 1, b"x"), Frame(PING, 0, bytes(8)), *[Frame(WINDOW_UPDATE, 1, number(1))] * 10] * 300)
+        peer.send(*[Frame(DATA, 1, b"x"), Frame(PING, 0, bytes(8)), *[Frame(WINDOW_UPDATE, 1, uint32(1))] * 10] * 300)
         assert server.read(300) == b"x" * 300
 
     assert gateway.admin.metric(CUT) == 0
@@ -144,7 +152,7 @@ def test_slow_handshakes_and_heads_run_out_of_time(lab):
             connection = gateway.client("http/1.1", certificate=None).dial(ELSEWHERE)
             connection.send(b"GET http://app.test/ HTTP/1.1\r\nX-Slow: ")
         for _ in range(20):
-            FramePeer(anonymous.dial(ELSEWHERE)).send(Frame(HEADERS, 1, block(request_fields(gateway.web))))
+            FramePeer(anonymous.dial(ELSEWHERE)).send(Frame(HEADERS, 1, header_block(request_headers(gateway.web))))
 
         gateway.admin.expect_metric("sallyport_handshake_failures_total", 200, cause="timeout")
         gateway.admin.expect_metric("sallyport_transactions_total", 20, outcome="request_timeout")
@@ -171,7 +179,7 @@ def test_one_address_has_few_unauthenticated_connections_but_many_that_are(lab):
         strangers[0].finish()
         strangers[0].read_until_closed()
         wait_until(lambda: gateway.admin.metric("sallyport_handshake_failures_total") == 1, "its place to be free")
-        assert FramePeer(gateway.client("h2").dial(ELSEWHERE)).still_answers()
+        assert FramePeer(gateway.client("h2").dial(ELSEWHERE)).answers_ping()
 
 
 def test_strangers_from_many_addresses_cannot_use_up_the_descriptors(lab):
@@ -226,26 +234,26 @@ def test_without_a_descriptor_what_is_open_goes_on_and_the_rest_waits_or_is_told
 def test_a_user_who_reads_nothing_loses_the_connection_that_holds_most(lab):
     # Each worker applies this limit to its own connections.
     with beside_others(lab, limits={"stalled_per_identity": 100}, workers=1) as gateway:
-        get = [*request_fields(gateway.web), ("proxy-authorization", f"Bearer {STAFF_TOKEN}")]
+        get = [*request_headers(gateway.web), ("proxy-authorization", f"Bearer {STAFF_TOKEN}")]
         client = gateway.client("h2", certificate=None)
         small, large = (FramePeer(client.dial(), settings=SHUT_WINDOW) for _ in range(2))
         of_another = FramePeer(gateway.client("h2").dial(), settings=SHUT_WINDOW)
 
         for peer, count in (of_another, 80), (small, 40), (large, 70):
-            peer.send(*each_stream(count, lambda stream: [head(stream, get)]))
+            peer.send(*each_stream(count, lambda stream: [headers_frame(stream, get)]))
 
         large.transport.read_until_closed()
-        assert (small.still_answers(), of_another.still_answers()) == (True, True)
+        assert (small.answers_ping(), of_another.answers_ping()) == (True, True)
     assert (gateway.admin.metric(CUT, cause="stalled"), gateway.admin.metric(CUT)) == (1, 1)
 
 
 def test_an_upload_that_no_server_takes_counts_as_stalled(lab):
     hole = BlackHole(lab)
     with beside_others(lab, rule(hole), limits={"stalled_per_identity": 50}) as gateway:
-        post = [*request_fields(hole, "POST"), ("proxy-authorization", f"Bearer {STAFF_TOKEN}")]
+        post = [*request_headers(hole, "POST"), ("proxy-authorization", f"Bearer {STAFF_TOKEN}")]
         peer = FramePeer(gateway.client("h2", certificate=None).dial())
 
-        peer.send(*each_stream(60, lambda stream: [head(stream, post, 0), Frame(DATA, stream, bytes(1000))]))
+        peer.send(*each_stream(60, lambda stream: [headers_frame(stream, post, 0), Frame(DATA, stream, bytes(1000))]))
 
         gateway.admin.expect_metric(CUT, 1, cause="stalled")
 
@@ -258,19 +266,24 @@ def test_strangers_together_hold_no_more_than_one_user(lab, path):
 
         for host in range(1, 6):
             connection = gateway.client("h2", certificate=None).dial(f"127.0.1.{host}")
-            FramePeer(connection, settings=SHUT_WINDOW).send(*each_stream(40, lambda stream: [head(stream, post, 0)]))
+            FramePeer(connection, settings=SHUT_WINDOW).send(
+                *each_stream(40, lambda stream: [headers_frame(stream, post, 0)])
+            )
 
         gateway.admin.expect_metric(CUT, 3, cause="stalled")
 
 
 def promises(origin):
-    get = block(request_fields(origin))
-    return [Frame(PUSH_PROMISE, 1, number(2 * count) + get, END_HEADERS) for count in range(1, 25000)]
+    get = header_block(request_headers(origin))
+    return [Frame(PUSH_PROMISE, 1, uint32(2 * count) + get, END_HEADERS) for count in range(1, 25000)]
 
 
 ENDLESS_SERVERS = {
     "promises": (promises, "flood"),
-    "interim responses": (lambda _: [head(1, [(":status", "103")], 0)] * 2000, "interim responses without end"),
+    "interim responses": (
+        lambda _: [headers_frame(1, [(":status", "103")], 0)] * 2000,
+        "interim responses without end",
+    ),
     "pings": (lambda _: [Frame(PING, 0, bytes(8))] * 3000, "flood"),
     "compression bomb": (lambda _: [bomb([(":status", "200")])], "bomb"),
 }

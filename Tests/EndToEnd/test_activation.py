@@ -8,6 +8,7 @@ import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import rsa
 
+from harness.assertions import assert_carries_both_ways, assert_refused, assert_revoked
 from harness.configuration import STAFF_TOKEN, rule
 from harness.devices import (
     APP,
@@ -21,7 +22,6 @@ from harness.devices import (
     stored_bytes,
     try_activation,
 )
-from harness.expectations import assert_carries_both_ways, assert_refused, assert_revoked
 from harness.origins import Nginx
 from harness.scripted import Listener
 from harness.waiting import wait_until
@@ -99,8 +99,8 @@ def test_every_refusal_reads_the_same_and_uses_no_key_up(lab):
     refusals += [try_activation(gateway, tied["accessKey"], app="other")]
     refusals += [try_activation(gateway, good["accessKey"], app="unlisted")]
 
-    fields = [tuple(pair for pair in response.fields.pairs if pair[0] != "date") for response in refusals]
-    assert len({(response.status, response.body) for response in refusals}) == len(set(fields)) == 1
+    headers = [tuple(pair for pair in response.headers.pairs if pair[0] != "date") for response in refusals]
+    assert len({(response.status, response.body) for response in refusals}) == len(set(headers)) == 1
     assert refusals[0].status == 403
     states = {key["id"]: key["state"] for key in gateway.admin.api("GET", "access-keys")["accessKeys"]}
     expected = ["expired", "revoked", "used", "unused", "unused", "unused"]
@@ -200,7 +200,7 @@ def test_past_the_grace_a_device_can_only_ask_how_it_stands(lab):
 
     response = device.call("POST", "renew", {"csr": request_for(new_key())})
     assert (response.status, b"activate again" in response.body) == (403, True)
-    device.suffer("wipe")
+    device.apply_action("wipe")
     assert device.view()["state"] == "wiped"
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from harness.assertions import assert_refused
 from harness.configuration import rule, token_entry, write_configuration
-from harness.expectations import assert_refused
 from harness.gateway import Gateway
 from harness.kerberos import KerberizedServer
 from harness.lab import Lab
@@ -38,7 +38,7 @@ def test_the_server_sees_the_account_that_has_the_upn(lab, domain):
 
     _, responses = ask_as(lab, domain, *accounts)
 
-    assert [each.fields["x-name"] for each in responses] == [f"{name}@{REALM}" for name in accounts.values()]
+    assert [each.headers["x-name"] for each in responses] == [f"{name}@{REALM}" for name in accounts.values()]
 
 
 def test_an_unknown_upn_is_not_taken_for_the_account_of_that_name(lab, domain):
@@ -50,7 +50,7 @@ def test_an_unknown_upn_is_not_taken_for_the_account_of_that_name(lab, domain):
 def test_local_parts_can_be_asked_for_where_they_are_the_accounts(lab, domain):
     _, (response,) = ask_as(lab, domain, "bob@mail.test", user_names="local_part")
 
-    assert response.fields["x-name"] == f"bob@{REALM}"
+    assert response.headers["x-name"] == f"bob@{REALM}"
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 import pytest
 
+from harness.assertions import assert_carries_both_ways, assert_refused
 from harness.configuration import rule
-from harness.expectations import assert_carries_both_ways, assert_refused
 from harness.gateway import Gateway
 from harness.origins import Origin
 from harness.scripted import Listener
@@ -18,7 +18,7 @@ def test_a_name_that_resolves_to_loopback_is_refused(lab, protocol, address):
 
     assert_refused(gateway, client.try_tunnel(f"sly.test:{origin.port}"), "address_prohibited")
     assert_refused(gateway, client.get(origin.url(host="sly.test")), "address_prohibited")
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "[::ffff:7f00:1]", "sly.test"])
@@ -28,7 +28,7 @@ def test_the_catch_all_rule_does_not_open_loopback(lab, host):
     gateway = Gateway(lab, servers=[rule(origin, host="*")])
 
     assert_refused(gateway, gateway.client("h2").try_tunnel(f"{host}:{origin.port}"), "address_prohibited")
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 def test_an_address_outside_the_networks_is_refused(lab, protocol):
@@ -36,7 +36,7 @@ def test_an_address_outside_the_networks_is_refused(lab, protocol):
     gateway = Gateway(lab, servers=[rule(origin, networks="127.0.1.0/24")])
 
     assert_refused(gateway, gateway.client(protocol).try_tunnel(origin.authority), "address_prohibited")
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 def test_a_denied_address_is_refused_behind_an_allowed_name(lab, protocol):
@@ -44,7 +44,7 @@ def test_a_denied_address_is_refused_behind_an_allowed_name(lab, protocol):
     gateway = Gateway(lab, servers=[rule(origin)], deny="127.0.0.0/24")
 
     assert_refused(gateway, gateway.client(protocol).try_tunnel(origin.authority), "address_prohibited")
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 def test_each_candidate_is_checked_on_its_own(lab, protocol):
@@ -56,8 +56,8 @@ def test_each_candidate_is_checked_on_its_own(lab, protocol):
     tunnel = gateway.client(protocol).tunnel(f"many.test:{port}")
 
     assert_carries_both_ways(tunnel, permitted.accept())
-    assert not denied.has_caller
-    assert not outside.has_caller
+    assert not denied.has_pending_connection
+    assert not outside.has_pending_connection
 
 
 def test_the_gateways_own_listeners_are_never_a_target(lab, protocol):

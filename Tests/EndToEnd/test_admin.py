@@ -2,8 +2,8 @@
 
 import pytest
 
+from harness.assertions import assert_ends_cleanly, last_attempt
 from harness.configuration import ADMIN_TOKEN, STAFF_TOKEN, rule
-from harness.expectations import assert_ends_cleanly, last_attempt
 from harness.gateway import Gateway
 from harness.origins import Nginx
 from harness.scripted import Listener

@@ -3,10 +3,10 @@
 import pytest
 
 from harness import hellos
+from harness.assertions import assert_carries_both_ways, assert_delivered, assert_revoked
 from harness.configuration import ADMIN_TOKEN, rule
-from harness.expectations import assert_carries_both_ways, assert_passes, assert_revoked
 from harness.gateway import Gateway
-from harness.origins import NAME, Nginx, Nobody
+from harness.origins import NAME, ClosedPort, Nginx
 from harness.processes import run
 from harness.scripted import Http1Origin, Listener
 from harness.waiting import wait_until
@@ -20,7 +20,7 @@ def test_open_tunnels_are_listed_and_one_is_closed(lab, protocol):
     gateway = Gateway(lab, servers=[rule(origin, allow="everyone")], workers=2)
     kept = gateway.client(protocol).tunnel(origin.authority), origin.accept()
     tunnel, peer = gateway.client(protocol, certificate="bob").tunnel(origin.authority), origin.accept()
-    assert_passes(tunnel, peer, b"hello")
+    assert_delivered(tunnel, peer, b"hello")
 
     page = gateway.admin.api("GET", "tunnels")
     assert [entry["user"] for entry in page["tunnels"]] == ["bob", "alice@corp.example"]
@@ -37,7 +37,7 @@ def test_open_tunnels_are_listed_and_one_is_closed(lab, protocol):
 
 
 def test_transactions_are_found_by_each_filter(lab):
-    origin, nobody = Nginx(lab), Nobody(lab)
+    origin, nobody = Nginx(lab), ClosedPort(lab)
     gateway = Gateway(lab, servers=[rule(origin, nobody)])
     gateway.client("h2").get(origin.url(), [("traceparent", TRACEPARENT)])
     gateway.client("h2", certificate="bob").try_tunnel("Unlisted.test:443")
@@ -81,14 +81,14 @@ def test_a_cursor_gives_each_record_once_and_says_when_some_are_gone(lab):
 
 
 def test_servers_show_their_health_and_tls_versions(lab):
-    old, tunnelled, nobody = Nginx(lab, "https", versions="TLSv1.2"), Listener(lab), Nobody(lab)
+    old, tunnelled, nobody = Nginx(lab, "https", versions="TLSv1.2"), Listener(lab), ClosedPort(lab)
     gateway = Gateway(lab, servers=[rule(old, tunnelled, nobody), rule(old, host="closed.test", allow=[])], workers=2)
     for _ in range(4):
         gateway.client("h2").get(old.url())
     gateway.client("h2").get(nobody.url())
     gateway.client("h2").get(old.url(host="closed.test"))
     tunnel = gateway.client("h2").tunnel(tunnelled.authority)
-    assert_passes(tunnelled.accept(), tunnel, hellos.records(hellos.server_hello(hellos.TLS13)))
+    assert_delivered(tunnelled.accept(), tunnel, hellos.records(hellos.server_hello(hellos.TLS13)))
 
     servers = {entry["server"]: entry for entry in gateway.admin.api("GET", "servers")["servers"]}
 
@@ -104,7 +104,7 @@ def test_servers_show_their_health_and_tls_versions(lab):
 
 
 def test_the_overview_samples_the_traffic(lab):
-    origin, nobody = Nginx(lab), Nobody(lab)
+    origin, nobody = Nginx(lab), ClosedPort(lab)
     gateway = Gateway(lab, servers=[rule(origin, nobody)])
     client = gateway.client("h2")
     for url in origin.url(), origin.url(), nobody.url(), "http://unlisted.test/":
@@ -124,7 +124,7 @@ def test_a_traceparent_is_passed_on_and_its_id_recorded(lab, protocol, value, re
     gateway.client(protocol).send("GET", origin.url(), [("traceparent", value)])
     served = origin.next_exchange()
 
-    assert served.read_request().fields["traceparent"] == value
+    assert served.read_request().headers["traceparent"] == value
     served.respond(204)
     assert gateway.record()["traceId"] == recorded
 

@@ -85,7 +85,7 @@ def test_lists_are_paged_and_filtered(lab):
     holders = [{"user": f"user{number}", "groups": ["sales"]} for number in range(250)]
     keys = gateway.admin.api("POST", "access-keys", {"users": holders, "groups": ["staff"]})["accessKeys"]
     devices = [Device(gateway, user) for user in ("erin", "erin", "erin", "frank")]
-    devices[0].suffer("block")
+    devices[0].apply_action("block")
 
     assert [(key["user"], key["groups"]) for key in keys] == [(each["user"], ["sales", "staff"]) for each in holders]
     assert len(gateway.admin.api("GET", "access-keys")["accessKeys"]) == 100

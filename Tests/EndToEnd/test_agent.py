@@ -5,19 +5,19 @@ import signal
 import pytest
 from websockets.frames import Opcode
 
+from harness.activated_device import ActivatedDevice
 from harness.agent import Agent, with_certificate, with_token
+from harness.assertions import assert_carries_both_ways, assert_delivered, assert_ends_cleanly, assert_refused
 from harness.configuration import rule
-from harness.device_side import Activated
 from harness.devices import ENDPOINTS, registry_gateway
-from harness.expectations import assert_carries_both_ways, assert_ends_cleanly, assert_passes, assert_refused
 from harness.gateway import Gateway
 from harness.http1 import Http1Exchange
-from harness.origins import GREETING, Nginx, Nobody
+from harness.origins import GREETING, ClosedPort, Nginx
 from harness.processes import is_listening, run
 from harness.sanitizers import memory_bound
 from harness.scripted import Http1Origin
 from harness.streams import KiB, MiB
-from harness.traffic import Sender, flood, noise
+from harness.traffic import BackgroundWriter, flood, random_bytes
 from harness.waiting import wait_until
 from harness.websocket_peers import EchoServer, FramedStream
 
@@ -29,13 +29,13 @@ def agent_before(lab, *origins, **overrides):
 
 def assert_agent_refused(response, status, outcome):
     assert (response.status, response.reason.partition(" (")[2]) == (status, f"{outcome})")
-    assert response.fields["proxy-status"].startswith("sallyport-agent; error=")
-    assert response.fields["proxy-status"].endswith(f'details="{outcome}"')
+    assert response.headers["proxy-status"].startswith("sallyport-agent; error=")
+    assert response.headers["proxy-status"].endswith(f'details="{outcome}"')
     assert response.body.endswith(b".\n")
 
 
 @pytest.mark.parametrize(
-    ("login", "user"), [(with_token, "tina"), (with_certificate, "alice@corp.example"), (Activated, "erin")]
+    ("login", "user"), [(with_token, "tina"), (with_certificate, "alice@corp.example"), (ActivatedDevice, "erin")]
 )
 def test_requests_and_tunnels_share_one_connection_to_the_gateway(lab, login, user):
     plain, secure = Nginx(lab), Nginx(lab, "https", http2=True)
@@ -54,7 +54,7 @@ def test_requests_and_tunnels_share_one_connection_to_the_gateway(lab, login, us
 
 def test_messages_pass_as_they_are_with_no_redirect_cookie_cache_or_decoding(lab):
     origin = Http1Origin(lab)
-    client = Agent(Activated(registry_gateway(lab, servers=[rule(origin)]))).client()
+    client = Agent(ActivatedDevice(registry_gateway(lab, servers=[rule(origin)]))).client()
     fields = [("location", "/next"), ("set-cookie", "a=1"), ("cache-control", "max-age=99")]
     fields += [("content-encoding", "gzip"), ("connection", "close")]
 
@@ -65,10 +65,10 @@ def test_messages_pass_as_they_are_with_no_redirect_cookie_cache_or_decoding(lab
         served.respond(301, fields, b"not gzip")
         response = exchange.whole_response()
 
-        assert (request.target, [name for name, _ in request.fields.pairs]) == ("/a?b", ["host", "x-own", "via"])
+        assert (request.target, [name for name, _ in request.headers.pairs]) == ("/a?b", ["host", "x-own", "via"])
         assert (response.status, response.body) == (301, b"not gzip")
-        added = [("date", response.fields["date"]), ("via", "1.1 sallyport"), ("content-length", "8")]
-        assert response.fields.pairs == [*fields[:-1], *added]
+        added = [("date", response.headers["date"]), ("via", "1.1 sallyport"), ("content-length", "8")]
+        assert response.headers.pairs == [*fields[:-1], *added]
 
 
 def test_bodies_stream_both_ways_at_once_with_interim_responses_and_trailers(lab):
@@ -80,23 +80,23 @@ def test_bodies_stream_both_ways_at_once_with_interim_responses_and_trailers(lab
     served.read_request()
     served.start_response(100)
     assert exchange.read_response().status == 100
-    assert_passes(exchange, served, b"first")
+    assert_delivered(exchange, served, b"first")
     served.start_response(200)
     assert exchange.read_response().status == 200
     assert_carries_both_ways(exchange, served)
     served.finish([("x-sum", "down")])
     assert (exchange.read_to_end(), exchange.trailers["x-sum"]) == (b"", "down")
-    assert_passes(exchange, served, b"after the response")
+    assert_delivered(exchange, served, b"after the response")
     exchange.finish([("x-sum", "up")])
     assert (served.read_to_end(), served.trailers["x-sum"]) == (b"", "up")
 
 
 def test_large_bodies_and_responses_without_one_keep_the_connection(lab):
-    origin, content = Nginx(lab), noise(8 * MiB)
+    origin, content = Nginx(lab), random_bytes(8 * MiB)
     client = agent_before(lab, origin)[1].client()
 
     assert client.request("PUT", origin.url("/large"), body=content).status == 201
-    assert client.request("HEAD", origin.url("/large")).fields["content-length"] == str(len(content))
+    assert client.request("HEAD", origin.url("/large")).headers["content-length"] == str(len(content))
     assert client.request("PUT", origin.url("/small"), body=b"1").status == 201
     assert client.request("PUT", origin.url("/small"), body=b"2").status == 204
     assert client.get(origin.url("/large")).body == content
@@ -124,14 +124,14 @@ def test_http_1_0_clients_get_neither_chunks_nor_a_demand_for_host(lab):
 
 
 def test_either_side_of_a_tunnel_may_finish_first(lab):
-    origin, content = Http1Origin(lab), noise(2 * MiB)
+    origin, content = Http1Origin(lab), random_bytes(2 * MiB)
     _, agent = agent_before(lab, origin)
 
     for order in (1, -1):
         first, second = (agent.client().tunnel(origin.authority), origin.accept())[::order]
         first.finish()
         assert second.read_to_end() == b""
-        Sender(second, [content])
+        BackgroundWriter(second, [content])
         assert first.read_to_end() == content
 
 
@@ -149,7 +149,7 @@ def test_a_break_on_either_side_is_not_taken_for_an_end(lab):
     served.read_request()
     served.start_response(200)
     exchange.read_response()
-    assert_passes(served, exchange, b"half")
+    assert_delivered(served, exchange, b"half")
     served.abort()
     with pytest.raises(ConnectionError):
         exchange.read_to_end()
@@ -181,15 +181,15 @@ def test_a_websocket_is_upgraded(lab, scheme):
     exchange = agent.client().send("GET", server.url("/echo"), offer)
 
     response = exchange.read_response()
-    assert (response.status, response.fields["upgrade"]) == (101, "websocket")
-    assert response.fields["sec-websocket-accept"] == "s3pPLMBiTxaQ9kYGzzhZRbK+xOo="
+    assert (response.status, response.headers["upgrade"]) == (101, "websocket")
+    assert response.headers["sec-websocket-accept"] == "s3pPLMBiTxaQ9kYGzzhZRbK+xOo="
     framed = FramedStream(exchange, server.websocket_url)
     reply = framed.reply_to(framed.protocol.send_text, b"hello")
     assert (reply.opcode, reply.data) == (Opcode.TEXT, b"hello")
 
 
 def test_the_gateways_refusals_pass_with_their_reasons(lab):
-    closed, down = Nobody(lab), Nobody(lab)
+    closed, down = ClosedPort(lab), ClosedPort(lab)
     gateway, agent = agent_before(lab, down)
     cases = [(closed, "not_allowed", "Forbidden"), (down, "connection_refused", "Bad Gateway")]
 
@@ -202,28 +202,28 @@ def test_the_gateways_refusals_pass_with_their_reasons(lab):
 
 
 def test_the_gateways_407_is_not_passed_on_as_the_agents(lab):
-    origin = Nobody(lab)
+    origin = ClosedPort(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
     agent = Agent(with_token(gateway, "no such token"))
 
     for response in (agent.client().get(origin.url()), agent.client().try_tunnel(origin.authority)):
         assert (response.status, response.reason) == (502, "Bad Gateway (unauthenticated)")
-        assert "proxy-authenticate" not in response.fields
+        assert "proxy-authenticate" not in response.headers
         assert gateway.record_of(response)["outcome"] == "unauthenticated"
     assert agent.process.output.count("does not take the credential") == 1
 
 
 def test_a_direct_host_gets_no_password_and_cannot_ask_for_one(lab):
     origin = Http1Origin(lab)
-    gateway, agent = agent_before(lab, Nobody(lab), direct="127.0.0.1")
+    gateway, agent = agent_before(lab, ClosedPort(lab), direct="127.0.0.1")
 
     exchange = agent.client().send("GET", origin.url(host="127.0.0.1"), [("proxy-authorization", "Basic eDp5")])
     served = origin.next_exchange()
-    assert "proxy-authorization" not in served.read_request().fields
+    assert "proxy-authorization" not in served.read_request().headers
     served.respond(407, [("proxy-authenticate", "Basic")])
     response = exchange.whole_response()
 
-    assert (response.status, "proxy-authenticate" in response.fields) == (502, False)
+    assert (response.status, "proxy-authenticate" in response.headers) == (502, False)
     assert_ends_cleanly(agent.client().tunnel(f"127.0.0.1:{origin.port}"), origin.accept())
     assert gateway.final_records() == []
 
@@ -233,7 +233,7 @@ def test_the_gateways_own_endpoints_are_out_of_reach(lab):
     # What is for this entry goes to the gateway as a request, which its host would make one for the gateway itself.
     signed_on = rule(origin, host="127.0.0.1", identity="assertion", tls="optional")
     gateway = registry_gateway(lab, servers=[rule(origin), signed_on])
-    client = Agent(Activated(gateway)).client()
+    client = Agent(ActivatedDevice(gateway)).client()
     path = f"{ENDPOINTS}/configuration"
 
     for site in (f"https://{gateway.address}", f"http://{gateway.address}", f"https://[::ffff:7f00:1]:{origin.port}"):
@@ -278,7 +278,7 @@ def test_a_head_that_is_too_large_costs_no_other_caller_its_tunnel(lab, head_siz
     assert_carries_both_ways(tunnel, peer)
 
 
-@pytest.mark.parametrize("login", [with_token, Activated])
+@pytest.mark.parametrize("login", [with_token, ActivatedDevice])
 def test_it_outlives_its_gateway(lab, login):
     origin, listener = Nginx(lab), Http1Origin(lab)
     gateway = registry_gateway(lab, servers=[rule(origin, listener)])
@@ -298,18 +298,18 @@ def test_it_outlives_its_gateway(lab, login):
 
 def test_a_block_ends_connections_until_it_is_lifted(lab):
     origin = Http1Origin(lab)
-    device = Activated(registry_gateway(lab, servers=[rule(origin)], direct="127.0.0.1"))
+    device = ActivatedDevice(registry_gateway(lab, servers=[rule(origin)], direct="127.0.0.1"))
     agent = Agent(device)
     tunnels = [agent.client().tunnel(f"{host}:{origin.port}") for host in ("app.test", "127.0.0.1")]
 
-    device.suffer("block")
+    device.apply_action("block")
 
     for tunnel in tunnels:
         with pytest.raises(ConnectionError):
             tunnel.read_to_end()
     agent.process.wait_for_output("the device is blocked")
     assert_agent_refused(agent.client().get(origin.url()), 403, "device_blocked")
-    device.suffer("unblock")
+    device.apply_action("unblock")
     agent.process.wait_for_output("authorised again")
     agent.client().tunnel(origin.authority)
 
@@ -317,7 +317,7 @@ def test_a_block_ends_connections_until_it_is_lifted(lab):
 def test_an_idle_lock_spares_open_tunnels_and_a_wipe_stops_the_agent(lab):
     origin = Http1Origin(lab)
     gateway = registry_gateway(lab, servers=[rule(origin)])
-    device = Activated(gateway)
+    device = ActivatedDevice(gateway)
     agent = Agent(device)
     tunnel, peer = agent.client().tunnel(origin.authority), origin.accept()
 
@@ -328,7 +328,7 @@ def test_an_idle_lock_spares_open_tunnels_and_a_wipe_stops_the_agent(lab):
     assert b"started again" in response.body
     assert_carries_both_ways(tunnel, peer)
 
-    device.suffer("wipe")
+    device.apply_action("wipe")
     assert agent.process.wait_for_exit() == 1
     assert "wiped the device" in agent.process.output
     assert not (device.folder / "key").exists()

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from harness.agent import AS_NOBODY, Agent, Login, with_token
+from harness.agent import AS_NOBODY, Agent, CommandCredentials, with_token
 from harness.configuration import rule
 from harness.gateway import Gateway
 from harness.http1 import Http1Exchange
@@ -68,7 +68,7 @@ def test_a_socket_that_its_user_has_closed_is_not_taken_for_roots(lab):
     agent.client().send("GET", origin.url("/owner"))
 
     assert origin.next_exchange().read_request().target == "/owner"
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 @pytest.mark.parametrize("source", ["variable", "file"])
@@ -109,7 +109,9 @@ signal.pause()"""
 
 def attempt(lab, *options, **variables):
     """In a namespace without a network, and with no gateway named, so that nothing can come to listen."""
-    words = Login(lab, options, **variables).words("agent", launcher=["unshare", "--net", "--map-root-user"])
+    words = CommandCredentials(lab, options, **variables).command_line(
+        "agent", launcher=["unshare", "--net", "--map-root-user"]
+    )
     return run(*words)
 
 
@@ -140,6 +142,6 @@ def test_wrong_usage_names_its_cause(lab, options, variables, phrase):
 
 def test_a_port_that_is_taken_is_not_shared(lab, gateway):
     for port in (Listener(lab).port, Agent(with_token(gateway)).port):
-        result = run(*with_token(gateway).words("agent", "--listen", port))
+        result = run(*with_token(gateway).command_line("agent", "--listen", port))
 
         assert (result.returncode, f"cannot listen on 127.0.0.1:{port}" in result.stderr) == (1, True)

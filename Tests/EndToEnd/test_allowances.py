@@ -4,13 +4,13 @@ import time
 
 import pytest
 
+from harness.assertions import assert_ends_cleanly, assert_refused
 from harness.configuration import STAFF_TOKEN, rule
-from harness.expectations import assert_ends_cleanly, assert_refused
 from harness.gateway import Gateway
 from harness.origins import Nghttpd, Nginx
 from harness.scripted import Listener
 from harness.streams import KiB
-from harness.traffic import noise
+from harness.traffic import random_bytes
 from harness.waiting import wait_until
 
 
@@ -24,7 +24,7 @@ def test_tunnels_are_counted_over_all_connections_and_workers(lab, protocol):
     tunnels = [(gateway.client(protocol).tunnel(origin.authority), origin.accept()) for _ in range(5)]
 
     assert_refused(gateway, gateway.client(protocol).try_tunnel(origin.authority), "rate_limited")
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
     assert another_user(gateway, protocol).try_tunnel(origin.authority).status == 200
     assert_ends_cleanly(*tunnels[0])
     gateway.records(2)
@@ -56,25 +56,25 @@ def test_requests_beyond_the_rate_get_429_until_time_has_passed(lab, protocol):
     assert 5 <= passed <= 6 + 5 * (time.monotonic() - start)
     refusal = next(response for response in responses if response.status != 200)
     assert_refused(gateway, refusal, "rate_limited")
-    assert refusal.fields["retry-after"] == "1"
+    assert refusal.headers["retry-after"] == "1"
     assert another_user(gateway, protocol).get(origin.url()).status == 200
     wait_until(lambda: client.get(origin.url()).status == 200, "the allowance to return", interval=0.05)
 
 
 def test_bandwidth_is_shared_by_a_users_transfers_in_both_directions(lab, protocol):
     origin, size, rate = Nginx(lab), 1024 * KiB, 1024 * KiB
-    (origin.files / "large").write_bytes(noise(size))
+    (origin.files / "large").write_bytes(random_bytes(size))
     gateway = Gateway(lab, servers=[rule(origin)], limits={"bandwidth_per_identity": rate})
     client = gateway.client(protocol)
 
     start = time.monotonic()
     downloads = [client.send("GET", origin.url("/large")) for _ in range(2)]
-    assert client.request("PUT", origin.url("/copy"), body=noise(size)).status == 201
-    assert [download.whole_response().body for download in downloads] == [noise(size)] * 2
+    assert client.request("PUT", origin.url("/copy"), body=random_bytes(size)).status == 201
+    assert [download.whole_response().body for download in downloads] == [random_bytes(size)] * 2
 
     # One second's worth is a free burst, and the last read of each transfer is paid for afterwards.
     assert time.monotonic() - start > (3 * size - rate - 3 * 256 * KiB) / rate
-    assert (origin.files / "copy").read_bytes() == noise(size)
+    assert (origin.files / "copy").read_bytes() == random_bytes(size)
 
 
 def test_a_request_that_starts_over_the_bandwidth_still_ends(lab, protocol):

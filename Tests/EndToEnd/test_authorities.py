@@ -3,20 +3,20 @@
 import pytest
 from cryptography import x509
 
-from harness.authorities import SERVER, Authority, is_admitted, only, upn
+from harness.assertions import assert_carries_both_ways, assert_refused, assert_revoked
+from harness.authorities import SERVER, Authority, is_admitted, permitted_names, upn
 from harness.commands import command
 from harness.configuration import rule, write_configuration
-from harness.expectations import assert_carries_both_ways, assert_refused, assert_revoked
 from harness.gateway import Gateway
 from harness.origins import NAME, Nginx
 from harness.scripted import Listener, open_tunnel
 
 pytestmark = pytest.mark.usefixtures("own_pki")
 
-PARTNER_ONLY = only(x509.RFC822Name("partner.test"))
+PARTNER_ONLY = permitted_names(x509.RFC822Name("partner.test"))
 ROOTS_THAT_FORBID = {
     "names": {"extensions": [PARTNER_ONLY]},
-    "subjects": {"extensions": [only(x509.DirectoryName(x509.Name.from_rfc4514_string("O=Partner")))]},
+    "subjects": {"extensions": [permitted_names(x509.DirectoryName(x509.Name.from_rfc4514_string("O=Partner")))]},
     "purposes": {"extensions": [x509.ExtendedKeyUsage([SERVER])]},
     "path length": {"path_length": 0},
     "dates": {"days": -1},
@@ -62,7 +62,7 @@ def test_adding_a_root_ends_what_was_verified_without_it(lab):
 
 @pytest.mark.parametrize("is_in_system_store", [False, True])
 def test_a_servers_intermediate_does_not_hide_its_root_either(lab, is_in_system_store):
-    root = Authority(lab, "root", extensions=[only(x509.DNSName("partner.test"))])
+    root = Authority(lab, "root", extensions=[permitted_names(x509.DNSName("partner.test"))])
     issuing = Authority(lab, "issuing", root)
     origin = Nginx(lab, "https", certificate=issuing.server("web", NAME).name)
     system = {"SSL_CERT_FILE": root.file, "SSL_CERT_DIR": str(lab.new_folder("empty"))}
@@ -109,7 +109,7 @@ def test_a_limit_to_one_domain_holds_for_any_kind_of_name(lab, is_listed, subjec
 
 @pytest.mark.parametrize(
     "constraints",
-    [only(upn("@partner.test")), x509.NameConstraints(None, [x509.RFC822Name("corp.test")])],
+    [permitted_names(upn("@partner.test")), x509.NameConstraints(None, [x509.RFC822Name("corp.test")])],
     ids=["by UPN", "excluded"],
 )
 def test_other_forms_of_constraint_hold_too(lab, constraints):
@@ -134,7 +134,7 @@ def test_an_authority_can_be_bound_to_users_and_groups(lab):
 
 
 def test_listed_users_take_the_place_of_the_authoritys_own_limit(lab):
-    corp, origin = Authority(lab, "corp", extensions=[only(x509.RFC822Name("corp.test"))]), Nginx(lab)
+    corp, origin = Authority(lab, "corp", extensions=[permitted_names(x509.RFC822Name("corp.test"))]), Nginx(lab)
     gateway = Gateway(lab, servers=[rule(origin)], clients={"ca": {"file": corp.file, "users": "kiosk-*"}})
 
     assert [is_admitted(gateway, origin, corp.client(name)) for name in ("kiosk-1", "ann")] == [True, False]

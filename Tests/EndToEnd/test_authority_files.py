@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from cryptography import x509
 
-from harness.agent import Login
+from harness.agent import CommandCredentials
 from harness.authorities import Authority, is_admitted
 from harness.commands import command
 from harness.configuration import STAFF_TOKEN, rule, write_configuration
@@ -142,11 +142,11 @@ def test_the_gateway_and_a_device_take_a_bundle_whose_root_comes_first(lab, issu
     bundle = made_by(lab, f"{BUNDLE} -certfile own.pem -outform der")
     gateway = Gateway(lab, servers=[rule(origin)], tls={"certificate": bundle, "key": lab.pki.key("own")})
     trust = made_by(lab, "openssl x509 -in root.pem -outform der")
-    login = Login(
+    login = CommandCredentials(
         lab, ["--proxy", f"https://localhost:{gateway.port}", "--proxy-cacert", trust], SALLYPORT_TOKEN=STAFF_TOKEN
     )
 
-    assert run(*login.words("fetch", origin.url())).stdout == GREETING.decode()
+    assert run(*login.command_line("fetch", origin.url())).stdout == GREETING.decode()
 
 
 @pytest.mark.parametrize(

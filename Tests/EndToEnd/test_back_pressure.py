@@ -1,14 +1,14 @@
 """The gateway reads from one side only as fast as the other takes it."""
 
+from harness.assertions import assert_carries_both_ways
 from harness.configuration import rule
-from harness.expectations import assert_carries_both_ways
 from harness.gateway import Gateway
 from harness.http2 import LARGEST_WINDOW
 from harness.relay import DelayingRelay
 from harness.sanitizers import memory_bound
 from harness.scripted import Listener
 from harness.streams import MiB
-from harness.traffic import FLOOD_PIECE, Sender, flood, noise
+from harness.traffic import FLOOD_PIECE, BackgroundWriter, flood, random_bytes
 
 # The kernel's socket buffers along the way take tens of MiB by themselves.
 MOST_IN_FLIGHT = 128 * MiB
@@ -87,8 +87,8 @@ def test_stalled_streams_leave_the_others_flowing(lab, protocol):
 
     assert_carries_both_ways(tunnel, peer)
     for sender, receiver in ((tunnel, peer), (peer, tunnel)):
-        Sender(sender, [noise(8 * MiB)])
-        assert receiver.read_to_end() == noise(8 * MiB)
+        BackgroundWriter(sender, [random_bytes(8 * MiB)])
+        assert receiver.read_to_end() == random_bytes(8 * MiB)
 
 
 def test_a_10_mb_upload_over_http2_takes_no_more_round_trips_than_tcp_would(lab):
@@ -115,7 +115,7 @@ def test_a_10_mb_download_over_http2_needs_no_round_trip_beyond_the_clients_wind
     client = gateway.client("h2", window=16 * MiB, port=DelayingRelay(lab, gateway.port, round_trip=0.05).port)
     tunnel = client.tunnel(origin.authority)
 
-    Sender(origin.accept(), [noise(10_000_000)])
+    BackgroundWriter(origin.accept(), [random_bytes(10_000_000)])
     client.connection.wait_for(lambda: tunnel.has_ended, "the whole download, with the client silent")
 
-    assert tunnel.read_to_end() == noise(10_000_000)
+    assert tunnel.read_to_end() == random_bytes(10_000_000)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.commands import command, data
+from harness.commands import command, json_output
 from harness.devices import Device, database_of, registry_gateway
 from harness.processes import SALLYPORT, run
 from harness.waiting import wait_until
@@ -16,7 +16,7 @@ from harness.waiting import wait_until
 def test_a_backup_taken_during_activations_restores(lab):
     gateway = registry_gateway(lab)
     blocked, devices, stop = Device(gateway), [], threading.Event()
-    blocked.suffer("block")
+    blocked.apply_action("block")
 
     def activate():
         while not stop.is_set():
@@ -41,7 +41,7 @@ def test_a_backup_taken_during_activations_restores(lab):
     shutil.copy(lab.folder / "copy1.db", database_of(lab))
     blocked.gateway = restored = registry_gateway(lab)
 
-    ids = {device["id"] for device in data(restored, "device", "list")["devices"]}
+    ids = {device["id"] for device in json_output(restored, "device", "list")["devices"]}
     assert {device.id for device in before} <= ids
     assert later.id not in ids
     assert blocked.view()["state"] == "blocked"

@@ -6,8 +6,8 @@ import pytest
 from h2.errors import ErrorCodes
 from hyperframe.frame import DataFrame, HeadersFrame, WindowUpdateFrame
 
+from harness.assertions import assert_carries_both_ways, assert_refused
 from harness.configuration import rule
-from harness.expectations import assert_carries_both_ways, assert_refused
 from harness.gateway import Gateway
 from harness.http1 import Http1Exchange
 from harness.origins import Nginx
@@ -54,7 +54,7 @@ def test_a_malformed_head_gets_400_and_nothing_is_forwarded(lab, fault):
     connection.send(MALFORMED_HEADS[fault].format(authority=origin.authority).encode())
 
     assert_refused(gateway, Http1Exchange(connection).whole_response(), "bad_request")
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 @pytest.mark.parametrize("size", [b"zz", b"-1", b"f" * 17], ids=["not hex", "negative", "beyond 64 bits"])
@@ -82,7 +82,7 @@ def test_a_malformed_http2_request_costs_only_its_stream(lab, fault):
     client.send("GET", origin.url(), [MALFORMED_HTTP2_FIELDS[fault]])
 
     assert gateway.record()["outcome"] == "bad_request"
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
     assert_carries_both_ways(*neighbour)
 
 

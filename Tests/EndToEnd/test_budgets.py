@@ -2,14 +2,14 @@
 
 import pytest
 
+from harness.assertions import assert_delivered
 from harness.configuration import STAFF_TOKEN, rule
-from harness.expectations import assert_passes
 from harness.gateway import Gateway
 from harness.meters import Allocations, SystemCalls
 from harness.origins import GREETING, Nghttpd, Nginx
 from harness.scripted import Listener
 from harness.streams import KiB
-from harness.traffic import noise
+from harness.traffic import random_bytes
 
 pytestmark = pytest.mark.unsanitized(reason="it counts the allocations and system calls of the release build")
 
@@ -42,19 +42,19 @@ def cost_of_a_request(lab, meter, protocol, upstream):
     def fetch():
         assert client.get(origin.url(), [("accept", "*/*"), ("cookie", "theme=dark")]).body == GREETING
 
-    return meter.for_each(REPEATS, fetch)
+    return meter.mean_counts(REPEATS, fetch)
 
 
 def cost_of_a_buffer_each_way(lab, meter, protocol):
     origin = Listener(lab)
     tunnel, peer = start(lab, meter, origin).client(protocol).tunnel(origin.authority), origin.accept()
-    buffer = b"not TLS" + noise(8 * KiB)
+    buffer = b"not TLS" + random_bytes(8 * KiB)
 
     def relay():
-        assert_passes(tunnel, peer, buffer)
-        assert_passes(peer, tunnel, buffer)
+        assert_delivered(tunnel, peer, buffer)
+        assert_delivered(peer, tunnel, buffer)
 
-    return meter.for_each(REPEATS, relay)
+    return meter.mean_counts(REPEATS, relay)
 
 
 def assert_two_reads_and_two_writes(calls):

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.channels import OK, Channel, Sender, channel_gateway, listed, numbered, restart
+from harness.channels import OK, Channel, Sender, channel_gateway, list_channels, numbered_payloads, restart
 from harness.devices import Device, database_of
 from harness.driver import Driver
 from harness.processes import Process
@@ -24,7 +24,7 @@ def test_the_disk_is_synchronised_before_each_answer(lab):
     strace = Process(lab, "strace", "-f", "-s", "200", "-e", calls, "-o", trace, "-p", gateway.process.id)
     strace.wait_for_output("attached")
 
-    channel.send(*numbered(3))
+    channel.send(*numbered_payloads(3))
     gateway.stop()
 
     strace.wait_for_exit()
@@ -58,8 +58,8 @@ def test_a_full_disk_refuses_senders_delivers_what_it_has_and_passes(lab):
     folder.mkdir(parents=True)
     mount = ["unshare", "--mount", "--map-root-user", "sh", "-c", 'mount -t tmpfs -o size=8m small "$0" && exec "$@"']
     gateway = channel_gateway(lab, launcher=[*mount, folder])
-    channel, filler = Channel(Device(gateway)), gateway.process.sees(folder / "filler")
-    live, payloads = channel.events(), numbered(8, size=200 * KiB)
+    channel, filler = Channel(Device(gateway)), gateway.process.path_in_namespace(folder / "filler")
+    live, payloads = channel.events(), numbered_payloads(8, size=200 * KiB)
     filler.write_bytes(bytes(7 * MiB))
 
     with ThreadPoolExecutor(2) as pool:
@@ -68,7 +68,7 @@ def test_a_full_disk_refuses_senders_delivers_what_it_has_and_passes(lab):
     accepted = sorted(payload for payload, code in zip(payloads, codes, strict=True) if code == OK)
     refusal = channel.request("POST", "notify", bytes(256 * KiB))
     assert set(codes) == {OK, 503}
-    assert (refusal.status, refusal.fields["retry-after"], b"is full" in refusal.body) == (503, "5", True)
+    assert (refusal.status, refusal.headers["retry-after"], b"is full" in refusal.body) == (503, "5", True)
     assert gateway.admin.metric("sallyport_registry_healthy") == 0
     assert gateway.admin.metric("sallyport_channel_notifications_total", result="unavailable") == codes.count(503) + 1
     assert sorted(channel.events().payloads(len(accepted))) == sorted(live.payloads(len(accepted))) == accepted
@@ -91,7 +91,7 @@ def test_while_writes_fail_nothing_changes(lab):
 
     gateway.kill()
     gateway = restart(gateway)
-    assert [(each["acceptedMessages"], each["queuedMessages"]) for each in listed(gateway)] == [(1, 1)]
+    assert [(each["acceptedMessages"], each["queuedMessages"]) for each in list_channels(gateway)] == [(1, 1)]
     assert channel.events().payloads(1) == [b"kept"]
 
 

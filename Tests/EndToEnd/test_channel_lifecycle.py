@@ -9,7 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.channels import INVALID_TOKEN, OK, Channel, Event, channel_gateway, listed, numbered, restart
+from harness.channels import (
+    INVALID_TOKEN,
+    OK,
+    Channel,
+    Event,
+    channel_gateway,
+    list_channels,
+    numbered_payloads,
+    restart,
+)
 from harness.devices import APP, Device
 from harness.streams import KiB
 from harness.upgrades import LONG_DRAIN, upgrade
@@ -19,7 +28,7 @@ pytestmark = pytest.mark.usefixtures("either_database")
 
 # Each shuts a device out, and lets it in again.
 HOLDS = {
-    "device_blocked": (lambda device: device.suffer("block"), lambda device: device.suffer("unblock")),
+    "device_blocked": (lambda device: device.apply_action("block"), lambda device: device.apply_action("unblock")),
     "user_disabled": (
         lambda device: device.gateway.admin.api("POST", "users/erin/disable"),
         lambda device: device.gateway.admin.api("POST", "users/erin/enable"),
@@ -35,7 +44,7 @@ def assert_shut_out(channel, outcome):
     calls = [("GET", f"{channel.path}/events"), ("POST", f"{channel.path}/ack"), ("DELETE", channel.path)]
     for method, path in [*calls, ("POST", "push/channels")]:
         response = channel.device.call(method, path, {"id": 9} if method == "POST" else None)
-        assert (response.status, outcome in response.fields["proxy-status"]) == (403, True)
+        assert (response.status, outcome in response.headers["proxy-status"]) == (403, True)
 
 
 @pytest.mark.parametrize("outcome", HOLDS)
@@ -58,7 +67,7 @@ def test_a_lock_stops_delivery_to_that_device_alone(lab):
     channel, other = Channel(Device(gateway)), Channel(Device(gateway))
     events, other_events = channel.events(), other.events()
 
-    channel.device.suffer("lock")
+    channel.device.apply_action("lock")
     other.send(b"passes")
 
     events.expect_last()
@@ -70,10 +79,10 @@ def test_a_block_cuts_off_a_reader_that_is_behind(lab):
     gateway = channel_gateway(lab)
     channel = Channel(Device(gateway))
     events = channel.events(client=gateway.client("h2", certificate=channel.device.name, window=KiB))
-    channel.send(*numbered(3, size=100 * KiB))
+    channel.send(*numbered_payloads(3, size=100 * KiB))
     gateway.admin.expect_metric("sallyport_channel_messages_total", 1, event="sent")
 
-    channel.device.suffer("block")
+    channel.device.apply_action("block")
 
     assert len(events.stream.read_until_closed()) < 10 * KiB
 
@@ -85,11 +94,11 @@ def test_a_wipe_closes_the_channels_of_that_device(lab, protocol):
     events = live.events(client=device.client(protocol))
     offline.send(b"never read")
 
-    device.suffer("wipe")
+    device.apply_action("wipe")
 
     events.expect_last(Event("closed", "wiped"))
     assert [channel.notify() for channel in (live, offline, other)] == [INVALID_TOKEN, INVALID_TOKEN, OK]
-    assert [each["device"] for each in listed(gateway)] == [other.device.id]
+    assert [each["device"] for each in list_channels(gateway)] == [other.device.id]
     assert_shut_out(live, "device_wiped")
 
 
@@ -150,7 +159,7 @@ def test_an_upgrade_under_load_refuses_loses_and_repeats_nothing(lab):
         finally:
             is_done.set()
 
-    assert received + events.payloads(sending.result() - len(received)) == numbered(sending.result())
+    assert received + events.payloads(sending.result() - len(received)) == numbered_payloads(sending.result())
 
 
 def test_what_another_process_takes_or_closes_reaches_a_stream(lab):
@@ -162,7 +171,7 @@ def test_what_another_process_takes_or_closes_reaches_a_stream(lab):
         channel.host = gateway.backend
         channel.send(b"%d" % number)
 
-    assert events.payloads(4) == numbered(4)
+    assert events.payloads(4) == numbered_payloads(4)
     channel.close()
     events.expect_last(Event("closed", ""))
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from harness.channels import OK, Channel, channel_gateway, listed, numbered
+from harness.channels import OK, Channel, channel_gateway, list_channels, numbered_payloads
 from harness.devices import Device
 from harness.sanitizers import memory_bound
 from harness.streams import KiB, MiB
@@ -36,13 +36,13 @@ def test_payload_size(lab, settings, size):
 @pytest.mark.parametrize("limits", [{"queue_length": 3}, {"payload_size": 10, "queue_size": 30}], ids=str)
 def test_a_full_queue_refuses_until_the_device_acknowledges(lab, limits):
     gateway, channel = limited(lab, **limits)
-    payloads, events = numbered(4, size=10), channel.events()
+    payloads, events = numbered_payloads(4, size=10), channel.events()
     channel.send(*payloads[:3])
     assert events.payloads(3) == payloads[:3]
 
     refusal = channel.request("POST", "notify", b"x")
 
-    assert (refusal.status, refusal.fields["retry-after"], b"queue is full" in refusal.body) == (429, "60", True)
+    assert (refusal.status, refusal.headers["retry-after"], b"queue is full" in refusal.body) == (429, "60", True)
     assert gateway.admin.metric(NOTIFICATIONS, result="queue_full") == 1
     assert Channel(channel.device).notify(b"x") == OK
     assert channel.events().payloads(3) == payloads[:3]
@@ -54,13 +54,13 @@ def test_a_full_queue_refuses_until_the_device_acknowledges(lab, limits):
 def test_lower_limits_drop_nothing_that_was_accepted(lab):
     gateway, channel = limited(lab)
     second = Channel(channel.device)
-    channel.send(*numbered(3, size=100))
+    channel.send(*numbered_payloads(3, size=100))
 
     gateway.reload(channels={"payload_size": 1, "queue_length": 1, "message_age": "1s", "per_device": 1})
 
     assert (channel.notify(), second.notify()) == (429, OK)
     gateway.admin.expect_metric("sallyport_channel_messages_total", 1, event="expired")
-    assert channel.events().payloads(3) == numbered(3, size=100)
+    assert channel.events().payloads(3) == numbered_payloads(3, size=100)
 
 
 def test_a_message_goes_after_its_age_and_makes_room(lab):
@@ -68,7 +68,7 @@ def test_a_message_goes_after_its_age_and_makes_room(lab):
     start = time.time()
     channel.send(b"stale")
 
-    wait_until(lambda: listed(gateway)[0]["queuedMessages"] == 0, "the message to expire")
+    wait_until(lambda: list_channels(gateway)[0]["queuedMessages"] == 0, "the message to expire")
 
     assert time.time() - start >= 1
     events = channel.events()
@@ -116,7 +116,11 @@ def test_a_fifth_stream_ends_the_oldest(lab):
 
 def test_a_reader_that_stalls_holds_little_memory_delays_nobody_and_misses_nothing(lab, protocol):
     gateway, channel = limited(lab)
-    client, neighbour, payloads = channel.device.client(protocol), Channel(channel.device), numbered(200, 200 * KiB)
+    client, neighbour, payloads = (
+        channel.device.client(protocol),
+        Channel(channel.device),
+        numbered_payloads(200, 200 * KiB),
+    )
     stalled, lively = channel.events(client=client), neighbour.events(client=client)
     before = gateway.process.peak_memory
 

@@ -4,11 +4,11 @@ import contextlib
 
 import pytest
 
-from harness.channels import OK, Channel, Event, channel_gateway, listed, restart
+from harness.channels import OK, Channel, Event, channel_gateway, list_channels, restart
 from harness.configuration import on_loopback, rule
 from harness.devices import Device
 from harness.http1 import Http1Exchange
-from harness.origins import NAME, Nginx, Nobody
+from harness.origins import NAME, ClosedPort, Nginx
 from harness.scripted import BlackHole, Http1Origin
 from harness.waiting import wait_until
 
@@ -40,7 +40,7 @@ def answer(origin, status):
 
 
 def test_each_reason_comes_from_a_real_failure(lab):
-    dead, hole, mute, garbled, rude = Nobody(lab), BlackHole(lab), *(Http1Origin(lab) for _ in range(3))
+    dead, hole, mute, garbled, rude = ClosedPort(lab), BlackHole(lab), *(Http1Origin(lab) for _ in range(3))
     statuses = "".join(f"location /{code} {{ return {code} /; }}" for code in (302, 404, 410, 500))
     web, old = Nginx(lab, "https", http2=True, extra=statuses), Nginx(lab, "https", versions="TLSv1.1")
     untrusted = [Nginx(lab, "https", certificate=f"{kind}-server") for kind in ("expired", "misnamed", "unknown")]
@@ -63,7 +63,7 @@ def test_each_reason_comes_from_a_real_failure(lab):
     next_ping(rude)[0].connection.finish()
 
     assert {url: streams[url].next() for url in reasons} == {url: failed(code) for url, code in reasons.items()}
-    assert [each.get("pingFailure") for each in listed(gateway)] == [*reasons.values(), None]
+    assert [each.get("pingFailure") for each in list_channels(gateway)] == [*reasons.values(), None]
     for code in range(600, 606):
         assert gateway.admin.metric(PINGS, result=str(code)) == list(reasons.values()).count(code)
     gateway.admin.expect_metric(PINGS, 1, result="ok")
@@ -83,8 +83,8 @@ def test_a_ping_names_the_token_signs_nobody_on_and_leaves_no_record(lab, script
         exchange.respond(200, body=bytes(100_000) if settings == {} else b"")
 
     assert (request.method, request.authority, request.target) == ("GET", scripted_origin.authority, "/ping?a=b%20c")
-    assert request.fields["x-good-gnp-token"] == channel.token
-    assert {name for name, _ in request.fields.pairs if name[0] != ":"} <= {"host", "user-agent", "x-good-gnp-token"}
+    assert request.headers["x-good-gnp-token"] == channel.token
+    assert {name for name, _ in request.headers.pairs if name[0] != ":"} <= {"host", "user-agent", "x-good-gnp-token"}
     gateway.admin.expect_metric(PINGS, 1, result="ok")
     assert gateway.final_records() == []
 
@@ -99,7 +99,7 @@ def test_pings_repeat_on_one_connection_and_each_failure_is_told(lab):
         exchange.read_request()
         exchange.respond(status)
 
-    wait_until(lambda: "pingFailure" not in listed(gateway)[0], "the failure to be forgotten")
+    wait_until(lambda: "pingFailure" not in list_channels(gateway)[0], "the failure to be forgotten")
     assert [events.next(), events.next()] == [failed(605)] * 2
     channel.send(b"next")
     assert events.payloads(1) == channel.events().payloads(1) == [b"next"]
@@ -110,7 +110,7 @@ def test_a_device_that_was_offline_hears_of_a_failure_until_the_server_registers
     gateway, channel, events = pinging(lab, origin.url(), servers=[rule(origin)])
     events.stream.abort()
     answer(origin, 410)
-    wait_until(lambda: "pingFailure" in listed(gateway)[0], "the failure")
+    wait_until(lambda: "pingFailure" in list_channels(gateway)[0], "the failure")
 
     gateway.kill()
     restart(gateway, servers=[rule(origin)])
@@ -123,17 +123,17 @@ def test_a_device_that_was_offline_hears_of_a_failure_until_the_server_registers
 
 
 def test_an_address_must_pass_the_rules_as_the_owner(lab):
-    for_staff, for_ops, secure = Nobody(lab), Nobody(lab), Nobody(lab)
+    for_staff, for_ops, secure = ClosedPort(lab), ClosedPort(lab), ClosedPort(lab)
     servers = [rule(for_staff), rule(for_ops, allow="group:ops"), rule(secure, tls="required")]
     gateway = channel_gateway(lab, servers=servers)
     staff, ops = Channel(Device(gateway)), Channel(Device(gateway, "bob", ["ops"]))
-    forbidden = [for_ops.url(), secure.url(), Nobody(lab).url(), for_staff.url(host="unlisted.test")]
+    forbidden = [for_ops.url(), secure.url(), ClosedPort(lab).url(), for_staff.url(host="unlisted.test")]
     faulty = [f"ftp://{NAME}/", NAME, "http://", f"http://a:b@{for_staff.authority}/", for_staff.url("/" + "x" * 2048)]
 
     assert [staff.check(ping=url) for url in forbidden] == [403] * len(forbidden)
     assert [staff.check(ping=url) for url in faulty] == [400] * len(faulty)
     assert [ops.check(ping=origin.url()) for origin in (for_staff, for_ops)] == [403, OK]
-    assert [each["hasPingAddress"] for each in listed(gateway)] == [False, True]
+    assert [each["hasPingAddress"] for each in list_channels(gateway)] == [False, True]
     assert lab.dns.queries == []
 
 
@@ -144,7 +144,7 @@ def test_a_name_that_resolves_to_a_guarded_address_is_not_dialled(lab):
     _, _, events = pinging(lab, origin.url(host="sly.wild.test"), servers=[rule(origin, host="*.wild.test")])
 
     assert events.next() == failed(601)
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 def test_the_gateway_does_not_ping_its_own_backend_listener(lab):
@@ -180,12 +180,12 @@ def test_no_ping_is_sent_for_a_blocked_device_or_a_closed_channel(lab):
     answer(silenced, 200)
     closed.close()
     blocked = Channel(closed.device)
-    blocked.device.suffer("block")
+    blocked.device.apply_action("block")
 
     assert [blocked.check(ping=silenced.url()), Channel(Device(gateway)).check(ping=clock.url())] == [OK, OK]
     answer(clock, 200)
     answer(clock, 200)
 
     # Some may have been under way when the channel was closed.
-    while silenced.has_caller:
-        assert next_ping(silenced)[1].fields["x-good-gnp-token"] == closed.token
+    while silenced.has_pending_connection:
+        assert next_ping(silenced)[1].headers["x-good-gnp-token"] == closed.token

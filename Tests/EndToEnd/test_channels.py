@@ -7,11 +7,20 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.channels import INVALID_TOKEN, OK, Channel, Event, Sender, channel_gateway, listed, numbered
+from harness.channels import (
+    INVALID_TOKEN,
+    OK,
+    Channel,
+    Event,
+    Sender,
+    channel_gateway,
+    list_channels,
+    numbered_payloads,
+)
 from harness.configuration import STAFF_TOKEN, rule
 from harness.devices import APP, Device, call, registry_gateway
 from harness.gateway import Gateway
-from harness.origins import Nobody
+from harness.origins import ClosedPort
 from harness.processes import run
 from harness.streams import KiB, SocketStream
 from harness.waiting import wait_until
@@ -77,7 +86,7 @@ def test_requests_are_taken_as_application_servers_send_them(lab, channel):
     old = lab.own(SocketStream.dial(int(channel.host.partition(":")[2])))
 
     assert channel.notify(b"slashes", path="//GNP1.0") == OK
-    assert channel.notify(iter([b"chun", b"ked"]), fields={"Content-Type": "text/plain; charset=utf-8"}) == OK
+    assert channel.notify(iter([b"chun", b"ked"]), headers={"Content-Type": "text/plain; charset=utf-8"}) == OK
     for options in ["-d", "a=b"], ["-X", "POST"], ["-H", "Expect: 100-continue", "-d", "asked"]:
         assert f"X-Good-GNP-Code: {OK}" in run(*curl, *options).stdout
     old.send(f"POST /GNP1.0?method=notify HTTP/1.0\r\nX-Good-GNP-Token: {channel.token}\r\n".encode())
@@ -106,7 +115,7 @@ def test_a_wrong_request_or_half_a_body_sends_nothing(lab, channel):
 
 def test_concurrent_senders_keep_their_order_for_early_and_late_readers(channel):
     def send(sender):
-        channel.send(*(b"%d %s" % (sender, payload) for payload in numbered(60, size=900)))
+        channel.send(*(b"%d %s" % (sender, payload) for payload in numbered_payloads(60, size=900)))
 
     early = channel.events()
     with ThreadPoolExecutor(8) as pool:
@@ -118,7 +127,7 @@ def test_concurrent_senders_keep_their_order_for_early_and_late_readers(channel)
     messages = first + [early.message() for _ in range(380)]
     assert [number for number, _ in messages] == list(range(1, 481))
     for sender in range(8):
-        assert [text[2:] for _, text in messages if text.startswith(b"%d " % sender)] == numbered(60, size=900)
+        assert [text[2:] for _, text in messages if text.startswith(b"%d " % sender)] == numbered_payloads(60, size=900)
     assert [late.message() for _ in messages] == messages
 
 
@@ -143,7 +152,7 @@ def test_a_faulty_id_or_name_is_refused_and_frees_nothing(channel):
     for body in {}, {"id": None}, {"id": -1}, {"id": 1.5}, {"id": "x"}, {"id": 2**64}, [1], b"{":
         assert channel.device.call("POST", f"{channel.path}/ack", body).status == 400
     for text in "-1", "x", "1.0", "9" * 30:
-        stream = call(channel.device.client(), "GET", f"{channel.path}/events", fields=[("last-event-id", text)])
+        stream = call(channel.device.client(), "GET", f"{channel.path}/events", headers=[("last-event-id", text)])
         assert stream.whole_response().status == 400
     for name in "", "a\nb", "x" * 257, 7:
         assert channel.device.call("POST", "push/channels", {"name": name}).status == 400
@@ -169,18 +178,18 @@ def test_closing_ends_the_streams_the_queue_and_the_token(gateway, protocol, clo
     assert (channel.notify(), channel.check(), channel.close()) == (INVALID_TOKEN,) * 3
     assert [device.call(*each).status for each in calls_on(channel.path)] == [404] * 3
     assert {each.check() for each in bystanders} == {OK}
-    assert [each["queuedMessages"] for each in listed(gateway)] == [0] * len(bystanders)
+    assert [each["queuedMessages"] for each in list_channels(gateway)] == [0] * len(bystanders)
 
 
 def test_a_device_that_goes_away_leaves_its_channel_and_no_stream(gateway, channel, protocol):
     events = channel.events(client=channel.device.client(protocol))
-    assert [each["isConnected"] for each in listed(gateway)] == [True]
+    assert [each["isConnected"] for each in list_channels(gateway)] == [True]
 
     events.stream.abort()
 
     gateway.admin.expect_metric("sallyport_channel_streams", 0)
     channel.send(b"later")
-    assert [each["isConnected"] for each in listed(gateway)] == [False]
+    assert [each["isConnected"] for each in list_channels(gateway)] == [False]
     assert channel.events().message() == (1, b"later")
 
 
@@ -218,9 +227,9 @@ def test_the_admin_api_lists_channels_by_owner_in_pages(gateway):
     channels[0].acknowledge(1)
 
     def names(query):
-        return [each["name"] for each in listed(gateway, query)]
+        return [each["name"] for each in list_channels(gateway, query)]
 
-    first = listed(gateway)[0]
+    first = list_channels(gateway)[0]
     assert (first["device"], first["user"], first["app"]) == (phone.id, "erin", APP)
     assert (first["acceptedMessages"], first["queuedMessages"], first["queuedBytes"]) == (3, 2, 5)
     assert names(f"?device={tablet.id}") == names(f"?device={tablet.id}&user=erin") == ["n1", "n4"]
@@ -232,7 +241,7 @@ def test_the_admin_api_lists_channels_by_owner_in_pages(gateway):
 
 
 def test_no_log_or_admin_answer_holds_a_token_or_a_payload(lab):
-    dead = Nobody(lab)
+    dead = ClosedPort(lab)
     gateway = channel_gateway(lab, servers=[rule(dead)], channels={"queue_length": 1})
     channel, stranger = Channel(Device(gateway)), Device(gateway)
     token = channel.token
@@ -241,7 +250,7 @@ def test_no_log_or_admin_answer_holds_a_token_or_a_payload(lab):
     assert channel.request("POST", token, path=f"/{token}").status == 404
     for url, code in (f"ftp://a/{token}", 400), (f"http://unlisted.test/{token}", 403), (dead.url(f"/{token}"), OK):
         assert channel.check(ping=url) == code
-    wait_until(lambda: "pingFailure" in listed(gateway)[0], "the ping")
+    wait_until(lambda: "pingFailure" in list_channels(gateway)[0], "the ping")
     for method, path, body in [*calls_on(channel.path), ("GET", f"{channel.path}/x", None)]:
         assert stranger.call(method, path, body).status == 404
     assert stranger.call("PUT", channel.path).status == 405

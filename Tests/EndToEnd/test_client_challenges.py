@@ -13,9 +13,9 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from harness.configuration import STAFF_TOKEN, rule
 from harness.devices import new_key, registry_gateway
-from harness.driver import Driver, failing
-from harness.followed import answer, run_on_device, statuses
+from harness.driver import Driver, raises_client_error
 from harness.gateway import Gateway
+from harness.observed_device import answer_challenge, run_on_device, statuses
 from harness.origins import NAME, Nginx
 
 ANN, BEN = ("ann", "pass:wörd"), ("ben", "other")
@@ -36,7 +36,7 @@ class Guarded(Nginx):
 
 def fetch(session, url, *replies, **request):
     call = session.start("data", url=url, **request)
-    challenges = [answer(session.driver, reply) for reply in replies]
+    challenges = [answer_challenge(session.driver, reply) for reply in replies]
     return call.result() | {"challenges": challenges}
 
 
@@ -103,11 +103,11 @@ def test_failures_are_counted_and_only_what_worked_is_remembered(lab):
     assert b"Authorization Required" in result["body"]
     assert "did not accept the name and password" in result["challenges"][1]["failure"]
     assert fetch(session, url, "refuse")["headers"].get("x-user") is None
-    with failing("cancelled"):
+    with raises_client_error("cancelled"):
         fetch(session, url, "cancel")
-    with failing("bad_request", "colon"):
+    with raises_client_error("bad_request", "colon"):
         fetch(session, url, ("ann:pass", "wörd"))
-    with failing("unauthenticated", "10 answers"):
+    with raises_client_error("unauthenticated", "10 answers"):
         fetch(session, url, *[BEN] * 10)
 
 
@@ -202,7 +202,7 @@ def test_identities_in_the_store_serve_every_session_and_process_until_removed(l
 
     other = Driver(lab)
     assert shown_to(origin, other.session(other.open_device(device.store))) == "CN=older"
-    with failing("bad_request", "the password is wrong"):
+    with raises_client_error("bad_request", "the password is wrong"):
         device.addIdentity(**newer | {"password": "wrong"})
-    with failing("bad_request", "no PKCS #12 archive"):
+    with raises_client_error("bad_request", "no PKCS #12 archive"):
         device.addIdentity(pkcs12=b"-----BEGIN CERTIFICATE-----", password="")

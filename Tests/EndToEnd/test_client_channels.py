@@ -4,10 +4,10 @@ import itertools
 
 import pytest
 
-from harness.channels import INVALID_TOKEN, OK, Sender, channel_gateway, listed, numbered, restart
+from harness.channels import INVALID_TOKEN, OK, Sender, channel_gateway, list_channels, numbered_payloads, restart
 from harness.configuration import rule
-from harness.driver import PASSWORD, Driver, failing
-from harness.origins import Nobody
+from harness.driver import PASSWORD, Driver, raises_client_error
+from harness.origins import ClosedPort
 from harness.streams import MiB
 from harness.upgrades import LONG_DRAIN, upgrade
 from harness.waiting import wait_until
@@ -59,12 +59,12 @@ class App:
         self.device = self.driver.open_device(self.device.store)
         self.channel = self.device.make("channel")
 
-    def suffer(self, action):
+    def apply_action(self, action):
         (device,) = self.gateway.admin.api("GET", "devices")["devices"]
         return self.gateway.admin.api("POST", f"devices/{device['id']}/{action}")
 
     def expect_queued(self, count):
-        wait_until(lambda: listed(self.gateway)[0]["queuedMessages"] == count, f"{count} queued messages")
+        wait_until(lambda: list_channels(self.gateway)[0]["queuedMessages"] == count, f"{count} queued messages")
 
 
 def test_a_channel_opens_delivers_any_bytes_acknowledges_and_closes(lab):
@@ -93,7 +93,7 @@ def test_names_tell_channels_apart(lab):
 
     for loop, server in zip(loops, servers, strict=True):
         loop.expect(server.token.encode())
-    assert sorted(each["name"] for each in listed(app.gateway)) == ["../Zoë/x", "Mail", "mail"]
+    assert sorted(each["name"] for each in list_channels(app.gateway)) == ["../Zoë/x", "Mail", "mail"]
 
 
 @pytest.mark.parametrize("is_listening", [True, False], ids=["while it listens", "while it is away"])
@@ -112,7 +112,7 @@ def test_the_app_hears_that_the_server_closed_the_channel(lab, is_listening):
 
 
 def test_a_failed_ping_is_an_event_and_leaves_the_channel_open(lab):
-    dead = Nobody(lab)
+    dead = ClosedPort(lab)
     app = App(lab, servers=[rule(dead)])
     loop, server = app.listen()
 
@@ -157,9 +157,9 @@ def test_a_lost_connection_is_no_event_and_repeats_nothing(lab):
 
     assert (message, app.driver.question(loop.topic)[0]) == ({"message": b"in hand"}, {"message": b"in a buffer"})
     loop.call.cancel()
-    with failing("CancellationError"):
+    with raises_client_error("CancellationError"):
         loop.call.result()
-    with failing("gateway_unreachable"):
+    with raises_client_error("gateway_unreachable"):
         app.channel.closeChannel()
     loop, again = app.listen()
     assert (again.token, app.state) == (server.token, "open")
@@ -174,12 +174,12 @@ def test_a_lost_connection_is_no_event_and_repeats_nothing(lab):
 def test_an_upgrade_is_no_event(lab):
     app = App(lab, timeouts=LONG_DRAIN)
     loop, server = app.listen()
-    server.send(*numbered(20))
+    server.send(*numbered_payloads(20))
 
     upgrade(app.gateway)
     server.send(b"after")
 
-    loop.expect(*numbered(20), b"after")
+    loop.expect(*numbered_payloads(20), b"after")
     assert app.gateway.process.wait_for_exit() == 0
 
 
@@ -238,7 +238,7 @@ def test_a_block_or_a_lock_holds_messages_back_and_the_loop_goes_on(lab):
     app = App(lab)
     loop, server = app.listen()
     for shut_out, let_in in [
-        (lambda: app.suffer("block"), lambda: app.suffer("unblock")),
+        (lambda: app.apply_action("block"), lambda: app.apply_action("unblock")),
         (app.device.lock, lambda: app.device.unlock(password=PASSWORD)),
     ]:
         app.gateway.admin.expect_metric("sallyport_channel_streams", 1)
@@ -257,7 +257,7 @@ def test_a_wipe_closes_the_channel_once_the_store_is_erased(lab):
     loop, server = app.listen()
     app.gateway.admin.expect_metric("sallyport_channel_streams", 1)
 
-    app.suffer("wipe")
+    app.apply_action("wipe")
 
     assert (loop.last(), app.state) == ({"closed": server.token}, "closed")
     assert [file for file in app.device.store.rglob("*") if file.is_file()] == []

@@ -2,10 +2,10 @@
 
 import pytest
 
-from harness.client_steps import App, Script, assert_not_in_the_clear
-from harness.driver import failing
+from harness.client_steps import App, ClosingOrigin, assert_no_plaintext
+from harness.driver import raises_client_error
 from harness.origins import Nginx
-from harness.traffic import noise
+from harness.traffic import random_bytes
 from harness.waiting import wait_until
 
 CONTENT = b"0123456789"
@@ -14,7 +14,7 @@ TAG = ("etag", '"one"')
 
 @pytest.fixture
 def origin(lab):
-    return Script(lab)
+    return ClosingOrigin(lab)
 
 
 @pytest.fixture
@@ -38,13 +38,13 @@ def begin_download(session, origin, file, fields=(TAG,)):
 def break_download(session, origin, file, fields=(TAG,)):
     call, served = begin_download(session, origin, file, fields)
     served.abort()
-    with failing("connection_terminated"):
+    with raises_client_error("connection_terminated"):
         call.result()
 
 
 def test_a_download_from_nginx_resumes_in_another_process(lab, file):
     server = Nginx(lab, "https", http2=True, extra="if ($http_range = '') { set $limit_rate 100k; }")
-    content, part = noise(3_000_000), file.with_suffix(".part")
+    content, part = random_bytes(3_000_000), file.with_suffix(".part")
     (server.files / "big").write_bytes(content)
     app = App(lab, server)
     app.session.start("download", url=server.url("/big"), to=file)
@@ -65,7 +65,7 @@ def test_a_download_into_the_store_resumes_and_is_encrypted(lab, origin):
     place = {"device": app.device, "path": "report"}
     call = app.session.start("download", url=origin.url(), to=place)
     origin.begin([TAG, ("content-length", "24")], content[:12]).connection.close()
-    with failing("connection_terminated"):
+    with raises_client_error("connection_terminated"):
         call.result()
     had = len(app.device.storedFile(path="report.part"))
 
@@ -74,7 +74,7 @@ def test_a_download_into_the_store_resumes_and_is_encrypted(lab, origin):
     call.result()
 
     assert app.device.storedFile(path="report") == content
-    assert_not_in_the_clear(app.device.store, b"confidential")
+    assert_no_plaintext(app.device.store, b"confidential")
 
 
 def test_a_cancelled_download_keeps_the_old_file_and_asks_for_the_rest(lab, origin, file):
@@ -82,12 +82,12 @@ def test_a_cancelled_download_keeps_the_old_file_and_asks_for_the_rest(lab, orig
     file.write_bytes(b"old")
     call, _ = begin_download(session, origin, file)
     call.cancel()
-    with failing("cancelled"):
+    with raises_client_error("cancelled"):
         call.result()
     assert file.read_bytes() == b"old"
 
     call = session.start("download", url=origin.url(), to=file)
-    fields = origin.answer(206, [TAG, ("content-range", "bytes 4-9/10")], CONTENT[4:]).fields
+    fields = origin.answer(206, [TAG, ("content-range", "bytes 4-9/10")], CONTENT[4:]).headers
     call.result()
 
     assert (fields["range"], fields["if-range"], file.read_bytes()) == ("bytes=4-", '"one"', CONTENT)
@@ -108,7 +108,7 @@ def test_no_bytes_of_two_versions_are_joined(lab, origin, file):
         call = session.start("download", url=origin.url(), to=file)
         if wrong:
             origin.answer(*wrong)
-        assert ("range" in origin.answer(body=b"anew").fields) == (wrong is None)
+        assert ("range" in origin.answer(body=b"anew").headers) == (wrong is None)
         call.result()
         assert (file.read_bytes(), names_beside(file)) == (b"anew", ["file"])
 
@@ -121,7 +121,7 @@ def test_only_the_same_url_with_a_strong_validator_resumes(lab, origin, file):
 
     break_download(session, origin, file)
     call = session.start("download", url=origin.url("/other"), to=file)
-    assert "range" not in origin.answer(body=b"other").fields
+    assert "range" not in origin.answer(body=b"other").headers
     call.result()
     assert file.read_bytes() == b"other"
 
@@ -135,7 +135,7 @@ def test_what_is_not_the_whole_file_leaves_none(lab, origin, file):
 
     call = session.start("download", url=origin.url(), to=file)
     origin.answer(206, [("content-range", "bytes 0-3/10")], CONTENT[:4])
-    with failing("http_protocol_error", "a part of the file"):
+    with raises_client_error("http_protocol_error", "a part of the file"):
         call.result()
     assert names_beside(file) == []
 
@@ -153,7 +153,7 @@ def test_a_second_download_to_one_place_does_not_spoil_the_first(lab, origin, fi
 
     second = app.session.start("download", url=origin.url("/other"), to=names[1])
     origin.answer(body=b"other")
-    with failing("local_error", "another download"):
+    with raises_client_error("local_error", "another download"):
         second.result()
 
     served.send(CONTENT[4:])

@@ -6,10 +6,10 @@ import pytest
 
 from harness.configuration import STAFF_TOKEN, rule
 from harness.devices import registry_gateway
-from harness.driver import Driver, failing
-from harness.followed import Followed
+from harness.driver import Driver, raises_client_error
 from harness.frames import GOAWAY, SETTINGS, Frame
 from harness.gateway import Gateway
+from harness.observed_device import ObservedDevice
 from harness.origins import Nginx
 from harness.postgres import PASSWORD, USER
 from harness.scripted import Listener
@@ -45,7 +45,7 @@ def nodes(lab, postgres):
 
 def test_devices_activations_and_tokens_go_on_at_the_next_node(nodes):
     driver, first, second = nodes.driver, nodes.first, nodes.second
-    device = Followed(driver.activate(first, gateway=nodes.address))
+    device = ObservedDevice(driver.activate(first, gateway=nodes.address))
     sessions = [device.session(**PLAIN), *(driver.session(nodes.address, token=STAFF_TOKEN, **PLAIN) for _ in range(2))]
     for session in sessions:
         session.data(url=nodes.plain.url())
@@ -56,24 +56,24 @@ def test_devices_activations_and_tokens_go_on_at_the_next_node(nodes):
     origins = nodes.plain, nodes.plain, nodes.secure, nodes.plain
     statuses = [session.data(url=origin.url())["status"] for session, origin in zip(sessions, origins, strict=True)]
     assert statuses == [200] * 4
-    assert Followed(driver.activate(second, gateway=nodes.address))["isReachable"]
-    device.suffer(second, "block")
+    assert ObservedDevice(driver.activate(second, gateway=nodes.address))["isReachable"]
+    device.apply_action(second, "block")
     assert (device.next("state"), device.has("reachability")) == ("blocked", False)
 
 
 def test_a_post_is_not_repeated_and_a_device_without_any_node_is_unreachable_until_one_recovers(nodes):
-    device = Followed(nodes.driver.activate(nodes.first))
+    device = ObservedDevice(nodes.driver.activate(nodes.first))
     session = nodes.driver.session(nodes.address, token=STAFF_TOKEN, **PLAIN)
     session.data(url=nodes.plain.url())
 
     nodes.cut_off_first()
 
-    with failing("registry_unavailable"):
+    with raises_client_error("registry_unavailable"):
         session.data(url=nodes.plain.url(), method="POST", body=b"once")
     # Nginx takes no POST for a file.
     assert session.data(url=nodes.plain.url(), method="POST", body=b"again")["status"] == 405
     assert (device.next("reachability"), device["state"]) == (False, "authorized")
-    with failing("registry_unavailable"):
+    with raises_client_error("registry_unavailable"):
         device.session(**PLAIN).data(url=nodes.plain.url())
     waiting = device.session(waitsForConnectivity=True, **PLAIN).start("data", url=nodes.plain.url())
     nodes.postgres.sql(f"ALTER ROLE {nodes.role} LOGIN")

@@ -10,11 +10,11 @@ import pytest
 
 from harness.configuration import STAFF_TOKEN, on_loopback, rule
 from harness.devices import registry_gateway
-from harness.driver import PASSWORD, Driver, failing
-from harness.followed import answer, run_on_device, statuses
+from harness.driver import PASSWORD, Driver, raises_client_error
 from harness.kerberos import BASIC_PATH, KDC, REALM, BindingServer, KerberizedServer
 from harness.lab import Lab
-from harness.origins import NAME, Nobody, Origin
+from harness.observed_device import answer_challenge, run_on_device, statuses
+from harness.origins import NAME, ClosedPort, Origin
 from harness.scripted import Listener
 from harness.stores import Store
 from harness.waiting import wait_until
@@ -50,7 +50,7 @@ class Site:
     def name_after(self, session, *replies, path="/", host=NAME):
         """Whom the server accepts once the app has given these replies, which are then in `challenges`."""
         call = session.start("data", url=self.server.url(path, host))
-        self.challenges = [answer(self.driver, reply) for reply in replies]
+        self.challenges = [answer_challenge(self.driver, reply) for reply in replies]
         self.result = call.result()
         return self.result["headers"]["x-name"] if self.result["status"] == 200 else self.result["status"]
 
@@ -156,12 +156,12 @@ def test_a_refused_method_gives_way_to_basic_or_to_the_401(site):
     without = site.session(device, refusedAuthenticationMethods=["Negotiate"])
     assert site.name_after(without) == 401
     assert site.name_after(without, ("kim", "pw"), path=BASIC_PATH) == "Basic kim:pw"
-    with failing("cancelled"):
+    with raises_client_error("cancelled"):
         site.name_after(site.session(), "cancel")
 
 
 def test_kdcs_are_tried_in_turn_and_remembered_with_the_login(lab, kdc):
-    down = Nobody(lab)
+    down = ClosedPort(lab)
     site = Site(lab, kdc, down, Origin(kdc.port))
     device, kdcs = site.driver.activate(site.gateway), [down.authority, f"{NAME}:{kdc.port}"]
 
@@ -175,7 +175,7 @@ def test_kdcs_are_tried_in_turn_and_remembered_with_the_login(lab, kdc):
 def test_without_a_kdc_the_task_fails_with_the_cause_unless_basic_is_offered(site):
     session = site.session(kdcs={REALM: ["unlisted.test"]})
 
-    with failing("kerberos_failed", f"cannot reach a KDC of {REALM}: unlisted.test:88: "):
+    with raises_client_error("kerberos_failed", f"cannot reach a KDC of {REALM}: unlisted.test:88: "):
         site.name_after(session, KIM)
     assert site.name_after(session, KIM, ("kim", "pw"), path=BASIC_PATH) == "Basic kim:pw"
 
@@ -192,7 +192,7 @@ def test_what_is_no_kdc_fails_the_task(lab, kdc, reply, cause):
     impostor = Listener(lab)
     site = Site(lab, kdc, impostor)
     call = site.session(kdcs={REALM: [impostor.authority]}).start("data", url=site.server.url())
-    answer(site.driver, KIM)
+    answer_challenge(site.driver, KIM)
 
     peer = impostor.accept()
     peer.read(int.from_bytes(peer.read(4)))
@@ -201,7 +201,7 @@ def test_what_is_no_kdc_fails_the_task(lab, kdc, reply, cause):
     with contextlib.suppress(OSError):
         peer.finish()
 
-    with failing("kerberos_failed", cause):
+    with raises_client_error("kerberos_failed", cause):
         call.result()
 
 
@@ -209,7 +209,7 @@ def test_a_server_that_the_kdc_does_not_know_costs_neither_a_password_nor_the_lo
     session = site.session()
     site.name_after(session, KIM)
 
-    with failing("kerberos_failed", f"no ticket for HTTP/stranger.test@{REALM}"):
+    with raises_client_error("kerberos_failed", f"no ticket for HTTP/stranger.test@{REALM}"):
         site.name_after(session, host="stranger.test")
     assert site.name_after(session, host="farm.test") == USER
 
@@ -240,7 +240,7 @@ def test_the_app_is_asked_again_when_the_login_has_expired_or_been_removed(site,
 
     call = wait_until(is_asked, "the login to expire", interval=0.2)
     assert time.time() > expiry - 3
-    assert answer(site.driver, KIM)["failures"] == 0
+    assert answer_challenge(site.driver, KIM)["failures"] == 0
     assert call.result()["headers"]["x-name"] == USER
 
     session.removeCredentials()
@@ -252,7 +252,7 @@ def test_tasks_that_are_challenged_together_ask_once(site, kdc):
     calls = [session.start("data", url=site.server.url()) for _ in range(4)]
     wait_until(lambda: len(site.server.seen) == 4, "four challenges")
 
-    answer(site.driver, KIM)
+    answer_challenge(site.driver, KIM)
 
     assert [call.result()["headers"]["x-name"] for call in calls] == [USER] * 4
     assert kdc.requests - requests == 3

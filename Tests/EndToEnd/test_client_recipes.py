@@ -19,7 +19,7 @@ from harness.processes import ENVIRONMENT, REPOSITORY, SALLYPORT, Process, run
 from harness.ssh_server import SSHServer
 from harness.stores import PASSWORD, Store
 from harness.streams import MiB
-from harness.traffic import noise
+from harness.traffic import random_bytes
 
 ALICE, ERIN, TINA = "alice@corp.example", "erin", "tina"
 KINDS = {"http": "request", "https": "tunnel"}
@@ -131,7 +131,7 @@ def test_git_through_the_agent(lab, scheme):
     git("push", server.repository, "main", cwd=original)
     reader = DeviceOwner(lab, server)
     # Large enough for git to send it in chunks.
-    (reader.folder / "large").write_bytes(noise(2 * MiB))
+    (reader.folder / "large").write_bytes(random_bytes(2 * MiB))
     commit = "git add large && git -c user.name=Erin -c user.email=erin@app.test commit --message=Large"
 
     reader.with_agent(f"{reader.recipe('The agent', 2)} cd project && mv ../large . && {commit} && git push")
@@ -200,7 +200,7 @@ def test_node(lab):
 
 
 def test_ssh_and_scp(lab):
-    server, content = SSHServer(lab), noise(4 * MiB)
+    server, content = SSHServer(lab), random_bytes(4 * MiB)
     reader = DeviceOwner(lab, server)
     (reader.folder / "original").write_bytes(content)
     (reader.folder / "known_hosts").write_text(f"[{NAME}]:{server.port} {server.public_host_key}")

@@ -2,10 +2,10 @@
 
 import pytest
 
-from harness.client_steps import App, Script, entries
-from harness.driver import failing
-from harness.expectations import last_attempt, moment
-from harness.origins import GREETING, Nginx, Nobody
+from harness.assertions import last_attempt, parse_time
+from harness.client_steps import App, ClosingOrigin, entries
+from harness.driver import raises_client_error
+from harness.origins import GREETING, ClosedPort, Nginx
 
 CONNECTING = [
     "domainLookupStartDate",
@@ -44,13 +44,13 @@ def test_a_record_has_the_gateways_form_and_its_dates_in_order(lab):
     (typed,) = task.typedMetrics()["entries"]
     for name in typed.keys() & first.keys():
         is_date = name.endswith("Date")
-        assert typed[name] == (pytest.approx(moment(first[name]).timestamp(), abs=1e-5) if is_date else first[name])
+        assert typed[name] == (pytest.approx(parse_time(first[name]).timestamp(), abs=1e-5) if is_date else first[name])
 
 
 def test_a_redirect_a_challenge_and_a_revalidation_each_have_an_entry(lab):
-    origin = Script(lab)
+    origin = ClosingOrigin(lab)
     app = App(lab, origin, on_device=True)
-    origin.trade(app.session, "/kept", fields=[("etag", '"1"')], body=b"kept")
+    origin.round_trip(app.session, "/kept", response_headers=[("etag", '"1"')], body=b"kept")
 
     call = app.session.start("data", url=origin.url("/start").replace("//", "//erin:secret@"))
     origin.answer(401, [("www-authenticate", 'Basic realm="r"')])
@@ -66,7 +66,7 @@ def test_a_redirect_a_challenge_and_a_revalidation_each_have_an_entry(lab):
 
 
 def test_a_task_that_fails_has_a_record_too(lab):
-    nobody = Nobody(lab)
+    nobody = ClosedPort(lab)
     app = App(lab, nobody, metricsHandler=True)
 
     for url, outcome, status in (
@@ -74,7 +74,7 @@ def test_a_task_that_fails_has_a_record_too(lab):
         (f"https://{nobody.authority}/", "connection_refused", 502),
         ("http://closed.test/", "plaintext_refused", None),
     ):
-        with failing(outcome) as caught:
+        with raises_client_error(outcome) as caught:
             app.session.data(url=url)
         record = app.driver.event("metrics")
         assert (record["outcome"], record["cause"]) == (outcome, caught.value.description)
@@ -83,16 +83,16 @@ def test_a_task_that_fails_has_a_record_too(lab):
 
 
 def test_a_forwarded_request_has_the_gateways_own_timings(lab):
-    origin = Script(lab)
+    origin = ClosingOrigin(lab)
     app = App(lab, origin)
     task = app.session.make("task", url=origin.url())
     call = task.start("data")
-    origin.answer(fields=[("sallyport-timing", "tls;dur=999"), ("sallyport-id", "forged")])
+    origin.answer(headers=[("sallyport-timing", "tls;dur=999"), ("sallyport-id", "forged")])
     call.result()
 
     (entry,), record = task.typedMetrics()["entries"], app.gateway.record()
     attempt = last_attempt(record)
-    wait = (moment(attempt["responseStartDate"]) - moment(attempt["requestEndDate"])).total_seconds()
+    wait = (parse_time(attempt["responseStartDate"]) - parse_time(attempt["requestEndDate"])).total_seconds()
     assert (entry["gatewayID"], entry["gatewayTimings"].keys()) == (record["id"], {"dns", "connect", "request", "wait"})
     assert entry["gatewayTimings"]["wait"] == pytest.approx(wait, abs=1e-5)
-    assert "sallyport-timing" not in origin.trade(app.session)[0].fields
+    assert "sallyport-timing" not in origin.round_trip(app.session)[0].headers

@@ -3,16 +3,16 @@
 import jwt
 import pytest
 
-from harness.client_steps import App, Script, entries
+from harness.client_steps import App, ClosingOrigin, entries
 from harness.configuration import STAFF_TOKEN, rule
 from harness.devices import registry_gateway
-from harness.driver import Driver, failing
+from harness.driver import Driver, raises_client_error
 from harness.gateway import Gateway
 from harness.origins import GREETING, NAME, Nghttpd, Nginx
 from harness.pushes import STYLE, assert_cancelled, promise
 from harness.scripted import H2cOrigin, Listener
+from harness.scripted_steps import next_request
 from harness.squid import CREDENTIALS, Squid
-from harness.turns import next_request
 from harness.waiting import wait_until
 from harness.websocket_peers import EchoServer
 
@@ -38,16 +38,16 @@ def test_all_the_tasks_of_a_device_share_one_connection(lab):
 
 
 def test_tasks_beyond_the_limit_for_a_host_wait_in_turn(lab):
-    origin, other = Script(lab), Script(lab)
+    origin, other = ClosingOrigin(lab), ClosingOrigin(lab)
     session = App(lab, origin, other, maximumConnectionsPerHost=1).session
     first = session.start("data", url=origin.url("/first"))
     held = origin.begin()
     cancelled, last = (session.start("data", url=origin.url(path)) for path in ("/cancelled", "/last"))
 
-    assert other.trade(session)[1]["status"] == 200
-    assert not origin.has_caller
+    assert other.round_trip(session)[1]["status"] == 200
+    assert not origin.has_pending_connection
     cancelled.cancel()
-    with failing("cancelled"):
+    with raises_client_error("cancelled"):
         cancelled.result()
     held.finish()
 
@@ -126,15 +126,15 @@ def test_nothing_goes_around_a_gateway_that_refuses_or_is_gone(lab, on_device):
 
     def assert_all_fail(code):
         for scheme in "http", "https":
-            with failing(code):
+            with raises_client_error(code):
                 app.session.data(url=f"{scheme}://{LOOPBACK}:{within_reach.port}/")
-        with failing(code):
+        with raises_client_error(code):
             app.session.stream(host=LOOPBACK, port=within_reach.port)
 
     assert_all_fail("not_allowed")
     app.gateway.stop()
     assert_all_fail("gateway_unreachable")
-    assert not within_reach.has_caller
+    assert not within_reach.has_pending_connection
 
 
 def test_a_task_can_wait_for_the_gateway_to_come_back(lab):
@@ -145,7 +145,7 @@ def test_a_task_can_wait_for_the_gateway_to_come_back(lab):
 
     call = app.session.start("data", url=server.url())
     with pytest.raises(TimeoutError):
-        call.result(patience=0.2)
+        call.result(timeout=0.2)
     Gateway(lab, listen=app.gateway.address, servers=[rule(server)])
 
     assert call.result()["body"] == GREETING
@@ -160,7 +160,7 @@ def test_the_gateway_is_reached_through_a_local_proxy(lab):
         address = driver.address_of(gateway, urls=[f"https://{gateway.address}"], proxy=proxy)
         return driver.session(address, token=STAFF_TOKEN).data(url=server.url())
 
-    with failing("gateway_unreachable", "the local proxy answered 407"):
+    with raises_client_error("gateway_unreachable", "the local proxy answered 407"):
         fetch("gateway:wrong")
     assert fetch(CREDENTIALS)["body"] == GREETING
     assert [record["user"] for record in gateway.final_records()] == ["tina"]

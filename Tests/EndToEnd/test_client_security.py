@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness.client_steps import SUBDOMAIN, App, Script, entries
-from harness.driver import failing
+from harness.client_steps import SUBDOMAIN, App, ClosingOrigin, entries
+from harness.driver import raises_client_error
 from harness.origins import GREETING, NAME, Nginx
 from harness.scripted import Listener
 
@@ -12,7 +12,7 @@ SECRETS = {"Authorization": "Bearer secret", "Cookie": "id=secret"}
 
 @pytest.fixture
 def origin(lab):
-    return Script(lab)
+    return ClosingOrigin(lab)
 
 
 def test_the_lowest_and_highest_tls_version_hold(lab):
@@ -29,13 +29,13 @@ def test_the_lowest_and_highest_tls_version_hold(lab):
         (old, {"minimumTLSVersion": "1.1"}),
         (modern, {"minimumTLSVersion": "1.0", "maximumTLSVersion": "1.1"}),
     ):
-        with failing("tls_protocol_blocked"):
+        with raises_client_error("tls_protocol_blocked"):
             version(server, **limits)
-    with failing("bad_request", "above the highest"):
+    with raises_client_error("bad_request", "above the highest"):
         version(modern, minimumTLSVersion="1.3", maximumTLSVersion="1.2")
 
     app.gateway.reload(upstream={"blocked_protocols": None})
-    with failing("tls_protocol_blocked"):
+    with raises_client_error("tls_protocol_blocked"):
         version(old, minimumTLSVersion="1.0")
 
 
@@ -59,24 +59,24 @@ def test_the_device_itself_judges_certificates(lab):
     app = App(lab, *servers)
 
     for server in servers:
-        with failing("tls_certificate_error"):
+        with raises_client_error("tls_certificate_error"):
             app.session.data(url=server.url())
-    with failing("gateway_untrusted"):
+    with raises_client_error("gateway_untrusted"):
         app.driver.session(app.driver.address_of(app.gateway, trust=None)).data(url=servers[0].url())
 
 
 def test_plain_http_needs_an_exception_even_after_a_redirect(lab, origin):
     app = App(lab, origin, plainHTTPHosts=[])
-    with failing("plaintext_refused"):
+    with raises_client_error("plaintext_refused"):
         app.session.data(url=origin.url())
-    with failing("plaintext_refused"):
+    with raises_client_error("plaintext_refused"):
         app.session.webSocket(url=f"ws://{origin.authority}/")
-    with failing("plaintext_refused", f'"http://{NAME}" in plainHTTPHosts is no host'):
+    with raises_client_error("plaintext_refused", f'"http://{NAME}" in plainHTTPHosts is no host'):
         app.new_session(plainHTTPHosts=[f"http://{NAME}"]).data(url=origin.url())
 
-    with failing("plaintext_refused", SUBDOMAIN):
-        origin.trade(app.new_session(plainHTTPHosts=[NAME]), "/", 302, [("location", origin.url(host=SUBDOMAIN))])
-    assert not origin.has_caller
+    with raises_client_error("plaintext_refused", SUBDOMAIN):
+        origin.round_trip(app.new_session(plainHTTPHosts=[NAME]), "/", 302, [("location", origin.url(host=SUBDOMAIN))])
+    assert not origin.has_pending_connection
 
 
 def test_hsts_outlives_the_process_and_is_believed_only_over_tls(lab, origin):
@@ -89,7 +89,7 @@ def test_hsts_outlives_the_process_and_is_believed_only_over_tls(lab, origin):
     def is_upgraded(host):
         return app.session.data(url=f"http://{host}:{server.port}/")["url"] == server.url(host=host)
 
-    origin.trade(app.session, fields=[("strict-transport-security", "max-age=600")])
+    origin.round_trip(app.session, response_headers=[("strict-transport-security", "max-age=600")])
     announce("max-age=600; max-age=600")
     assert not is_upgraded(NAME)
     announce("max-age=600")
@@ -117,13 +117,13 @@ def test_each_kind_of_redirect_keeps_or_drops_the_method_and_body(lab, origin):
         origin.answer(status, [("location", "../next?x=1")])
         request = origin.answer()
         expected = (method, b"form", True) if is_kept else ("GET", b"", False)
-        assert (request.method, request.body, "content-type" in request.fields) == expected
+        assert (request.method, request.body, "content-type" in request.headers) == expected
         assert (request.target, call.result()["url"]) == ("/next?x=1", origin.url("/next?x=1"))
 
 
 @pytest.mark.parametrize("where", ["headers", "additionalHeaders"])
 def test_credentials_do_not_follow_to_another_origin_nor_back(lab, origin, where):
-    other = Script(lab)
+    other = ClosingOrigin(lab)
     session = App(lab, origin, other, additionalHeaders=SECRETS if where == "additionalHeaders" else {}).session
 
     for server, host in (other, NAME), (origin, SUBDOMAIN):
@@ -133,20 +133,20 @@ def test_credentials_do_not_follow_to_another_origin_nor_back(lab, origin, where
         away = server.answer(302, [("location", origin.url("/back"))])
         back = origin.answer()
         call.result()
-        assert [repr(request.fields).count("secret") for request in (same, away, back)] == [2, 0, 0]
+        assert [repr(request.headers).count("secret") for request in (same, away, back)] == [2, 0, 0]
 
 
 def test_redirects_end(lab, origin):
     server = Nginx(lab, extra="location /loop { absolute_redirect off; return 302 /loop; }")
     app = App(lab, origin, server, metricsHandler=True)
 
-    with failing("too_many_redirects"):
+    with raises_client_error("too_many_redirects"):
         app.session.data(url=server.url("/loop"))
     record = app.driver.event("metrics")
     assert (record["redirectCount"], len(record["transactionMetrics"])) == (20, 21)
-    with failing("http_protocol_error", "redirects"):
-        origin.trade(app.session, "/", 302, [("location", "file:///nothing")])
-    assert origin.trade(app.session, "/", 302)[1]["status"] == 302
+    with raises_client_error("http_protocol_error", "redirects"):
+        origin.round_trip(app.session, "/", 302, [("location", "file:///nothing")])
+    assert origin.round_trip(app.session, "/", 302)[1]["status"] == 302
 
 
 def test_the_app_can_change_or_stop_a_redirect(lab, origin):

@@ -7,12 +7,12 @@ import pytest
 
 from harness.configuration import rule
 from harness.devices import APP, issue_key, registry_gateway
-from harness.driver import PASSWORD, Driver, failing
-from harness.followed import Followed, run_on_device
+from harness.driver import PASSWORD, Driver, raises_client_error
+from harness.observed_device import ObservedDevice, run_on_device
 from harness.origins import GREETING, Nginx
 from harness.processes import SALLYPORT, Process
 from harness.scripted import Http1Origin
-from harness.turns import next_request
+from harness.scripted_steps import next_request
 from harness.waiting import wait_until
 
 PLAIN = {"plainHTTPHosts": ["*"]}
@@ -21,7 +21,7 @@ HEAD = b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\nCache-Control: max-age=60\r\n\r
 
 def start(lab, *origins, **settings):
     gateway = registry_gateway(lab, **({"servers": [rule(*origins)]} if origins else {}) | settings)
-    return gateway, Followed(Driver(lab).activate(gateway))
+    return gateway, ObservedDevice(Driver(lab).activate(gateway))
 
 
 def half_done(device, origin, host="app.test"):
@@ -44,18 +44,18 @@ def test_activation_spends_its_key_only_when_all_else_is_right(lab):
     def activate(**changes):
         return driver.activate(gateway, **{"store": store, "accessKey": key} | changes)
 
-    with failing("refused"):
+    with raises_client_error("refused"):
         activate(accessKey="aaaaa-aaaaa-aaaaa")
-    with failing("not_activated"):
+    with raises_client_error("not_activated"):
         driver.open_device(store)
-    with failing("SecureStoreError", "password"):
+    with raises_client_error("SecureStoreError", "password"):
         activate(password="another")
-    with failing("gateway_untrusted"):
+    with raises_client_error("gateway_untrusted"):
         activate(gateway=driver.address_of(gateway, trust=None))
-    with failing("bad_request", "https://host:port"):
+    with raises_client_error("bad_request", "https://host:port"):
         activate(gateway=driver.address_of(gateway, urls=[f"http://localhost:{gateway.port}"]))
 
-    device = Followed(activate(accessKey=key.upper().replace("-", " ")))
+    device = ObservedDevice(activate(accessKey=key.upper().replace("-", " ")))
 
     assert (device.first_state, device["user"], device["isReachable"]) == ("authorized", "erin", True)
     assert [row_of(gateway, device)[name] for name in ("state", "app", "appVersion")] == ["active", APP, "1.0"]
@@ -94,11 +94,11 @@ def test_only_the_password_opens_a_device_and_locking_ends_its_tasks(lab):
 
     device.device.lock()
 
-    with failing("password_required"):
+    with raises_client_error("password_required"):
         call.result()
-    with failing("SecureStoreError", "password"):
+    with raises_client_error("SecureStoreError", "password"):
         device.device.unlock(password="wrong")
-    with failing("password_required"):
+    with raises_client_error("password_required"):
         device.session(**PLAIN).data(url=origin.url())
     assert (device.next("state"), device.next("reachability"), device["isStoreUnlocked"]) == (
         "password_required",
@@ -124,7 +124,7 @@ def test_a_block_ends_running_tasks_even_direct_ones_until_it_is_lifted(lab, ord
     gateway.admin.api("POST", order.format(device["id"]))
 
     for call in *calls, device.session(**PLAIN).start("data", url=direct.url(host="localhost")):
-        with failing(code):
+        with raises_client_error(code):
             call.result()
     assert (device.next("state"), device["isStoreUnlocked"]) == ("blocked", True)
     gateway.admin.api("POST", remedy.format(device["id"]))
@@ -141,31 +141,31 @@ def test_a_task_that_awaits_its_head_names_the_order_that_ended_it(lab, order, c
     call = device.session(**PLAIN).start("data", url=origin.url())
     next_request(origin)
 
-    device.suffer(gateway, order)
+    device.apply_action(gateway, order)
 
-    with failing(code):
+    with raises_client_error(code):
         call.result()
 
 
 def test_a_lock_closes_the_store_and_holds_offline_until_the_unlock_key(lab):
     gateway, device = start(lab)
 
-    device.suffer(gateway, "lock")
+    device.apply_action(gateway, "lock")
 
     assert (device.next("state"), device["isStoreUnlocked"]) == ("locked", False)
     gateway.stop()
-    later = Followed(Driver(lab).open_device(device.store, password=None))
-    with failing("device_locked"):
+    later = ObservedDevice(Driver(lab).open_device(device.store, password=None))
+    with raises_client_error("device_locked"):
         later.unlock()
     assert (later.next("state"), later["isStoreUnlocked"]) == ("locked", False)
 
     gateway = registry_gateway(lab, listen=gateway.address)
-    with failing("device_locked"):
+    with raises_client_error("device_locked"):
         device.unlock()
-    with failing("refused", "not an unlock key"):
+    with raises_client_error("refused", "not an unlock key"):
         device.unlock(unlockKey="aaaaa-aaaaa-aaaaa")
     assert not device["isStoreUnlocked"]
-    device.unlock(**device.suffer(gateway, "unlock-key"))
+    device.unlock(**device.apply_action(gateway, "unlock-key"))
     assert (device["state"], device["isStoreUnlocked"]) == ("authorized", True)
     later.unlock()
     assert later["state"] == "authorized"
@@ -175,27 +175,27 @@ def test_a_lock_that_is_heard_while_the_store_is_closed_is_not_forgotten(lab):
     gateway, device = start(lab)
     gateway.reload(registry={"idle_lock": "1s"})
     assert device.next("state") == "idle_locked"
-    device.suffer(gateway, "lock")
+    device.apply_action(gateway, "lock")
     assert device.next("state") == "locked"
     gateway.stop()
 
     device.device.lock()
 
-    with failing("device_locked"):
+    with raises_client_error("device_locked"):
         device.unlock()
-    with failing("device_locked"):
+    with raises_client_error("device_locked"):
         Driver(lab).open_device(device.store)
 
 
 def test_a_wipe_erases_the_store_for_every_process_and_is_confirmed(lab):
     origin = Http1Origin(lab)
     gateway, device = start(lab, origin)
-    other, asleep = (Followed(Driver(lab).open_device(device.store, password)) for password in (PASSWORD, None))
+    other, asleep = (ObservedDevice(Driver(lab).open_device(device.store, password)) for password in (PASSWORD, None))
     call, _ = half_done(device, origin)
 
-    device.suffer(gateway, "wipe")
+    device.apply_action(gateway, "wipe")
 
-    with failing("device_wiped"):
+    with raises_client_error("device_wiped"):
         call.result()
     assert [each.next("state") for each in (device, other)] == ["wiped"] * 2
     assert (list(device.store.iterdir()), row_of(gateway, device)["state"], device["configuration"]) == (
@@ -204,10 +204,10 @@ def test_a_wipe_erases_the_store_for_every_process_and_is_confirmed(lab):
         None,
     )
     for each in device, asleep:
-        with failing("device_wiped"):
+        with raises_client_error("device_wiped"):
             each.unlock()
     assert asleep.next("state") == "wiped"
-    assert Followed(device.driver.activate(gateway, store=device.store)).first_state == "authorized"
+    assert ObservedDevice(device.driver.activate(gateway, store=device.store)).first_state == "authorized"
 
 
 @pytest.mark.parametrize("is_running", [False, True])
@@ -216,7 +216,7 @@ def test_a_command_carries_out_a_wipe_before_it_exits(lab, is_running):
     gateway, device = start(lab, origin)
     device.device.lock()
     if not is_running:
-        device.suffer(gateway, "wipe")
+        device.apply_action(gateway, "wipe")
 
     fetch = Process(
         lab, SALLYPORT, "fetch", "--store", device.store, origin.url(), environment={"SALLYPORT_PASSWORD": PASSWORD}
@@ -224,7 +224,7 @@ def test_a_command_carries_out_a_wipe_before_it_exits(lab, is_running):
     if is_running:
         next_request(origin).connection.send(HEAD + b"ab")
         fetch.wait_for_output("ab")
-        device.suffer(gateway, "wipe")
+        device.apply_action(gateway, "wipe")
 
     assert fetch.wait_for_exit() == 1
     assert "(device_wiped)" in fetch.output
@@ -238,7 +238,7 @@ def test_a_version_that_may_not_be_used_is_told_where_to_update(lab):
     gateway.reload(apps=[{"id": APP, "allow": "everyone", "versions": versions}])
 
     assert (device.next("state"), device["updateURL"]) == ("not_entitled", versions["update_url"])
-    with failing("not_entitled", versions["update_url"]):
+    with raises_client_error("not_entitled", versions["update_url"]):
         device.device.authToken()
     Driver(lab).open_device(device.store, appVersion="2.0+1")
     assert (device.next("state"), device["updateURL"], row_of(gateway, device)["appVersion"]) == (
@@ -258,16 +258,16 @@ def test_an_idle_lock_lets_transfers_finish_but_shields_none_from_a_block(lab):
     gateway.reload(registry={"idle_lock": "1s"})
 
     assert (device.next("state"), device["isStoreUnlocked"]) == ("idle_locked", False)
-    with failing("password_required", "going unused"):
+    with raises_client_error("password_required", "going unused"):
         device.session(**PLAIN).data(url=origin.url())
     peer.send(b"cd")
     assert finishing.result()["body"] == b"abcd"
-    device.suffer(gateway, "block")
-    with failing("device_blocked"):
+    device.apply_action(gateway, "block")
+    with raises_client_error("device_blocked"):
         blocked.result()
     device.unlock()
     assert (device.next("state"), device.next("state")) == ("blocked", "idle_locked")
-    device.suffer(gateway, "wipe")
+    device.apply_action(gateway, "wipe")
     assert (device.next("state"), list(device.store.iterdir())) == ("wiped", [])
 
 
@@ -281,7 +281,7 @@ def test_activity_puts_off_the_idle_lock_and_a_connection_the_offline_lock(lab):
     gateway.reload(registry={"idle_lock": None})
     gateway.stop()
     assert (device.next("state"), device["isStoreUnlocked"]) == ("offline_locked", False)
-    with failing("offline_too_long"):
+    with raises_client_error("offline_too_long"):
         Driver(lab).open_device(device.store)
     registry_gateway(lab, listen=gateway.address)
     device.unlock()

@@ -4,26 +4,26 @@ import gzip
 
 import pytest
 
-from harness.client_steps import SUBDOMAIN, App, Script, assert_not_in_the_clear, entries
-from harness.driver import ClientError, failing
+from harness.client_steps import SUBDOMAIN, App, ClosingOrigin, assert_no_plaintext, entries
+from harness.driver import ClientError, raises_client_error
 from harness.origins import GREETING, NAME, Nginx
 from harness.streams import KiB, MiB
-from harness.traffic import noise
+from harness.traffic import random_bytes
 
 FRESH = ("cache-control", "max-age=600")
 
 
 @pytest.fixture
 def origin(lab):
-    return Script(lab)
+    return ClosingOrigin(lab)
 
 
 def set_cookies(origin, session, *lines, **request):
-    origin.trade(session, fields=[("set-cookie", line) for line in lines], **request)
+    origin.round_trip(session, response_headers=[("set-cookie", line) for line in lines], **request)
 
 
 def cookies_sent(origin, session, path="/", **request):
-    return "".join(origin.trade(session, path, **request)[0].fields.all("cookie"))
+    return "".join(origin.round_trip(session, path, **request)[0].headers.all("cookie"))
 
 
 def test_cookies_go_only_where_they_belong(lab, origin):
@@ -38,7 +38,7 @@ def test_cookies_go_only_where_they_belong(lab, origin):
 
     call = session.start("data", url=origin.url())
     origin.answer(302, [("location", "/next"), ("set-cookie", "own=new"), ("set-cookie", "shared=; Max-Age=0")])
-    assert origin.answer().fields["cookie"] == "own=new"
+    assert origin.answer().headers["cookie"] == "own=new"
     call.result()
 
 
@@ -53,7 +53,7 @@ def test_cookies_can_be_switched_off_kept_apart_and_managed(lab, origin):
     assert [cookies_sent(origin, each) for each in (off, apart, app.new_session())] == ["", "apart=1", "first=1"]
     assert cookies_sent(origin, app.session, handlesCookies=False) == ""
     app.session.setCookie(name="second", value="2", domain=NAME)
-    with failing("bad_request"):
+    with raises_client_error("bad_request"):
         app.session.setCookie(name="third", value="3; fourth=4", domain=NAME)
     assert app.session.allCookies() == ["first=1", "second=2"]
     app.session.removeAllCookies()
@@ -63,7 +63,7 @@ def test_cookies_can_be_switched_off_kept_apart_and_managed(lab, origin):
 def test_lasting_cookies_and_responses_outlive_the_process_encrypted(lab, origin):
     app = App(lab, origin, on_device=True)
     set_cookies(origin, app.session, "lasting=confidential; Max-Age=600", "passing=1")
-    origin.trade(app.session, "/confidential", fields=[FRESH], body=b"confidential")
+    origin.round_trip(app.session, "/confidential", response_headers=[FRESH], body=b"confidential")
 
     app.restart()
 
@@ -71,9 +71,9 @@ def test_lasting_cookies_and_responses_outlive_the_process_encrypted(lab, origin
     app.gateway.stop()
     result = app.session.data(url=origin.url("/confidential"))
     assert (result["body"], entries(result, "resourceFetchType")) == (b"confidential", [(200, "localCache")])
-    assert_not_in_the_clear(app.device.store, b"confidential")
+    assert_no_plaintext(app.device.store, b"confidential")
     app.device.lock()
-    with failing("password_required"):
+    with raises_client_error("password_required"):
         app.session.data(url=origin.url("/confidential"))
 
 
@@ -116,7 +116,9 @@ def test_what_the_cache_keeps_and_for_whom(lab, origin):
     session, url = app.session, origin.url()
 
     def store(*fields, body=b"kept", **request):
-        origin.trade(session, fields=[FRESH, *fields], body=body, cachePolicy="reloadIgnoringLocalCacheData", **request)
+        origin.round_trip(
+            session, response_headers=[FRESH, *fields], body=body, cachePolicy="reloadIgnoringLocalCacheData", **request
+        )
 
     store(("content-encoding", "gzip"), body=gzip.compress(b"packed"))
     assert (cached(session, url), cached(session, url + "?other")) == (b"packed", None)
@@ -129,12 +131,12 @@ def test_what_the_cache_keeps_and_for_whom(lab, origin):
     store(("set-cookie", "once=1"))
     session.removeAllCookies()
     assert (cached(session, url), session.allCookies()) == (b"kept", [])
-    origin.trade(session, method="POST")
+    origin.round_trip(session, method="POST")
     assert cached(session, url) is None
 
     call = session.start("data", url=url)
     origin.begin([FRESH, ("content-length", "10")], b"half").connection.close()
-    with failing("connection_terminated"):
+    with raises_client_error("connection_terminated"):
         call.result()
     assert cached(session, url) is None
 
@@ -142,8 +144,8 @@ def test_what_the_cache_keeps_and_for_whom(lab, origin):
 def test_the_cache_stays_within_its_capacity_and_drops_the_least_used(lab):
     server = Nginx(lab, extra="expires 1h;")
     app = App(lab, server, on_device=True, cacheCapacity=MiB)
-    (server.files / "file").write_bytes(noise(200 * KiB))
-    (server.files / "large").write_bytes(noise(300 * KiB))
+    (server.files / "file").write_bytes(random_bytes(200 * KiB))
+    (server.files / "large").write_bytes(random_bytes(300 * KiB))
 
     for number in range(20):
         for path in f"/file?{number}", "/file?0":

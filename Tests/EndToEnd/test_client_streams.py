@@ -6,12 +6,12 @@ import ssl
 
 import pytest
 
-from harness.client_steps import App, Script
-from harness.driver import Remote, failing
-from harness.origins import GREETING, NAME, Nginx, Nobody
+from harness.client_steps import App, ClosingOrigin
+from harness.driver import RemoteObject, raises_client_error
+from harness.origins import GREETING, NAME, ClosedPort, Nginx
 from harness.scripted import Listener
 from harness.streams import MiB, SocketStream
-from harness.traffic import noise
+from harness.traffic import random_bytes
 from harness.websocket_peers import EchoServer
 
 
@@ -19,10 +19,10 @@ def open_scripted_socket(session, origin, **options):
     """Gives the WebSocket, and the server's connection."""
     call = session.start("webSocket", url=origin.url().replace("http", "ws", 1), **options)
     served = origin.next_exchange()
-    key = served.read_request().fields["sec-websocket-key"]
+    key = served.read_request().headers["sec-websocket-key"]
     proof = base64.b64encode(hashlib.sha1(f"{key}258EAFA5-E914-47DA-95CA-C5AB0DC85B11".encode()).digest()).decode()
     served.start_response(101, [("connection", "upgrade"), ("upgrade", "websocket"), ("sec-websocket-accept", proof)])
-    return Remote(session.driver, call.result()), served.connection
+    return RemoteObject(session.driver, call.result()), served.connection
 
 
 def read_short_frame(peer):
@@ -45,7 +45,7 @@ def test_a_websocket_talks_to_the_websockets_package(lab, scheme, rules, kind):
     app = App(lab, server, rules=rules, on_device=bool(rules))
     socket = app.session.make("webSocket", url=server.websocket_url, protocols=["chat", "echo"])
 
-    for message in "", "héllo", noise(125), noise(126), noise(65_535), noise(65_536):
+    for message in "", "héllo", random_bytes(125), random_bytes(126), random_bytes(65_535), random_bytes(65_536):
         socket.sendMessage(message=message)
         assert socket.receiveMessage() == message
     socket.ping()
@@ -57,7 +57,7 @@ def test_a_websocket_talks_to_the_websockets_package(lab, scheme, rules, kind):
 
 
 def test_a_message_in_parts_is_joined_and_a_ping_between_them_is_answered(lab):
-    origin = Script(lab)
+    origin = ClosingOrigin(lab)
     socket, peer = open_scripted_socket(App(lab, origin).session, origin)
 
     peer.send(b"\x01\x02h\xc3" + b"\x89\x02hi" + b"\x80\x01\xa9" + b"\x88\x05\x03\xe9bye")
@@ -68,7 +68,7 @@ def test_a_message_in_parts_is_joined_and_a_ping_between_them_is_answered(lab):
 
 
 def test_a_server_that_breaks_the_protocol_is_told_why(lab):
-    origin = Script(lab)
+    origin = ClosingOrigin(lab)
     session = App(lab, origin).session
 
     for frames, code in (
@@ -81,20 +81,20 @@ def test_a_server_that_breaks_the_protocol_is_told_why(lab):
     ):
         socket, peer = open_scripted_socket(session, origin, maximumMessageSize=10)
         peer.send(frames)
-        with failing("too_large" if code == 1009 else "http_protocol_error"):
+        with raises_client_error("too_large" if code == 1009 else "http_protocol_error"):
             socket.receiveMessage()
         assert read_short_frame(peer) == (8, code.to_bytes(2))
 
     socket, peer = open_scripted_socket(session, origin)
     peer.finish()
-    with failing("connection_terminated"):
+    with raises_client_error("connection_terminated"):
         socket.receiveMessage()
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
 def test_a_page_is_not_taken_for_a_websocket(lab, scheme):
     server = Nginx(lab, scheme)
-    with failing("http_protocol_error"):
+    with raises_client_error("http_protocol_error"):
         App(lab, server).session.webSocket(url=server.url().replace("http", "ws", 1))
 
 
@@ -112,7 +112,7 @@ def test_a_stream_hears_a_greeting_and_closes_one_way_at_a_time(lab):
     stream.write(content=b"QUIT")
     stream.closeWrite()
     assert peer.read_to_end() == b"QUIT"
-    with failing("bad_request", "closed for writing"):
+    with raises_client_error("bad_request", "closed for writing"):
         stream.write(content=b"more")
     peer.send(b"221 bye")
     peer.finish()
@@ -128,9 +128,9 @@ def test_closing_a_stream_loses_nothing_that_was_written(lab):
     origin = Listener(lab)
     stream = App(lab, origin).session.make("stream", host=NAME, port=origin.port)
 
-    stream.start("write", content=noise(MiB // 8), times=64, thenClose=True)
+    stream.start("write", content=random_bytes(MiB // 8), times=64, thenClose=True)
 
-    assert origin.accept().read_to_end() == noise(MiB // 8) * 64
+    assert origin.accept().read_to_end() == random_bytes(MiB // 8) * 64
 
 
 def test_a_stream_has_tls_from_its_start_or_later(lab):
@@ -157,11 +157,11 @@ def test_a_stream_that_is_refused_or_reset_says_so(lab):
     origin = Listener(lab)
     session = App(lab, origin).session
 
-    with failing("not_allowed"):
-        session.stream(host=NAME, port=Nobody(lab).port)
-    with failing("bad_request"):
+    with raises_client_error("not_allowed"):
+        session.stream(host=NAME, port=ClosedPort(lab).port)
+    with raises_client_error("bad_request"):
         session.stream(host="two words", port=origin.port)
     stream = session.make("stream", host=NAME, port=origin.port)
     origin.accept().abort()
-    with failing("connection_terminated"):
+    with raises_client_error("connection_terminated"):
         stream.read()

@@ -5,13 +5,13 @@ import os
 
 import pytest
 
-from harness.client_steps import App, Script, entries
-from harness.driver import failing
-from harness.origins import GREETING, Nginx, Nobody
+from harness.client_steps import App, ClosingOrigin, entries
+from harness.driver import raises_client_error
+from harness.origins import GREETING, ClosedPort, Nginx
 from harness.sanitizers import memory_bound
+from harness.scripted_steps import next_request
 from harness.streams import MiB
-from harness.traffic import flood, noise
-from harness.turns import next_request
+from harness.traffic import flood, random_bytes
 from harness.waiting import wait_until
 
 GZIP = ("content-encoding", "gzip")
@@ -19,12 +19,12 @@ GZIP = ("content-encoding", "gzip")
 
 @pytest.fixture
 def origin(lab):
-    return Script(lab)
+    return ClosingOrigin(lab)
 
 
 @pytest.mark.parametrize(("scheme", "http2"), [("http", False), ("https", False), ("https", True)])
 def test_each_kind_of_body_goes_up_and_comes_back(lab, scheme, http2):
-    server, content = Nginx(lab, scheme, http2), noise(700_000)
+    server, content = Nginx(lab, scheme, http2), random_bytes(700_000)
     session, file = App(lab, server).session, lab.folder / "upload"
     file.write_bytes(content)
     pieces = {"chunk": content[:1000], "count": 700}
@@ -42,9 +42,9 @@ def test_an_upload_is_a_post_that_states_its_length_and_reports_progress(lab, or
 
     call = session.start("upload", url=origin.url(), body=b"note")
     request = origin.answer(201)
-    assert (request.method, request.fields["content-length"], request.body) == ("POST", "4", b"note")
+    assert (request.method, request.headers["content-length"], request.body) == ("POST", "4", b"note")
     assert call.result()["status"] == 201
-    assert origin.trade(session, method="POST")[0].fields["content-length"] == "0"
+    assert origin.round_trip(session, method="POST")[0].headers["content-length"] == "0"
 
     task = session.make("task", url=origin.url(), method="PUT", body={"chunk": b"ab", "count": 3, "length": 6})
     call = task.start("data")
@@ -58,9 +58,9 @@ def test_a_body_that_cannot_be_sent_fails_its_task(lab):
     session = App(lab, server).session
 
     for length in 5, 7:
-        with failing("local_error", "length that was announced"):
+        with raises_client_error("local_error", "length that was announced"):
             session.data(url=server.url("/new"), method="PUT", body={"chunk": b"ab", "count": 3, "length": length})
-    with failing("local_error", "missing"):
+    with raises_client_error("local_error", "missing"):
         session.data(url=server.url("/new"), method="PUT", body=lab.folder / "missing")
     assert not (server.files / "new").exists()
 
@@ -72,7 +72,7 @@ def test_a_pipe_is_not_sent_a_second_time_as_if_it_were_empty(lab, origin):
     pipe.write_bytes(b"once")
 
     assert origin.answer(307, [("location", "/again")]).body == b"once"
-    with failing("local_error", "only once"):
+    with raises_client_error("local_error", "only once"):
         call.result()
 
 
@@ -86,7 +86,7 @@ def test_chunks_arrive_as_they_are_sent_and_a_cut_body_is_an_error(lab, origin):
         served.send(piece)
         assert task.chunk() == piece
     served.abort()
-    with failing("connection_terminated"):
+    with raises_client_error("connection_terminated"):
         task.chunk()
 
 
@@ -96,13 +96,13 @@ def test_a_task_that_is_not_read_holds_back_its_server_and_no_other(lab, origin)
     task.start("response")
 
     assert flood(origin.begin()).wait_until_stalled() < 48 * MiB
-    assert origin.trade(app.session, body=b"passes")[1]["body"] == b"passes"
+    assert origin.round_trip(app.session, body=b"passes")[1]["body"] == b"passes"
 
 
 def test_a_suspended_task_stands_still_and_does_not_time_out(lab, origin):
     app = App(lab, origin)
     # So that connecting takes none of its time.
-    origin.trade(app.session)
+    origin.round_trip(app.session)
     task = app.session.make("task", url=origin.url(), timeout=3)
     call = task.start("count")
     served = origin.begin(body=b"first")
@@ -112,7 +112,7 @@ def test_a_suspended_task_stands_still_and_does_not_time_out(lab, origin):
     served.send(b"second")
     served.finish()
     with pytest.raises(TimeoutError):
-        call.result(patience=3.2)
+        call.result(timeout=3.2)
     task.resumeTask()
 
     assert call.result() == 11
@@ -124,7 +124,7 @@ def test_a_task_that_is_suspended_before_it_starts_sends_nothing(lab, origin):
     task.suspendTask()
     call = task.start("data")
 
-    assert origin.trade(app.session, "/early")[0].target == "/early"
+    assert origin.round_trip(app.session, "/early")[0].target == "/early"
     task.resumeTask()
     assert origin.answer().target == "/late"
     assert call.result()["status"] == 200
@@ -143,7 +143,7 @@ def test_cancelling_reaches_the_server(lab, origin, how):
     else:
         call = task.start("data")
         call.cancel() if how == "the Swift task" else task.cancelTask()
-        with failing("cancelled"):
+        with raises_client_error("cancelled"):
             call.result()
 
     assert served.connection.read_until_closed() == b""
@@ -153,18 +153,18 @@ def test_cancelling_reaches_the_server(lab, origin, how):
 
 def test_the_two_timeouts(lab, origin):
     app = App(lab, origin, requestTimeout=0.2)
-    with failing("timed_out", "nothing arrived"):
+    with raises_client_error("timed_out", "nothing arrived"):
         app.session.data(url=origin.url())
-    with failing("timed_out", "resource timeout"):
+    with raises_client_error("timed_out", "resource timeout"):
         app.new_session(resourceTimeout=0.2).data(url=origin.url())
-    with failing("timed_out", "0.1 seconds"):
+    with raises_client_error("timed_out", "0.1 seconds"):
         app.new_session().data(url=origin.url(), timeout=0.1)
 
 
 def test_additional_headers_yield_to_the_requests_own(lab, origin):
     session = App(lab, origin, additionalHeaders={"X-One": "session", "X-Two": "session", "User-Agent": "Mail"}).session
 
-    fields = origin.trade(session, headers={"x-two": "request", "Host": "elsewhere.test"})[0].fields
+    fields = origin.round_trip(session, headers={"x-two": "request", "Host": "elsewhere.test"})[0].headers
 
     assert [fields[name] for name in ("x-one", "x-two", "user-agent")] == ["session", "request", "Mail"]
     assert fields["host"] == origin.authority
@@ -184,49 +184,49 @@ def test_a_request_that_cannot_be_written_is_refused_before_it_leaves(lab, origi
         {"url": "https://app.test:65536/"},
         {"url": "https://app.test:99999999999999999999999/"},
     ):
-        with failing("bad_request"):
+        with raises_client_error("bad_request"):
             session.data(**request)
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 def test_the_gateways_refusal_is_an_error_and_a_servers_is_a_response(lab, origin):
-    nobody, closed = Nobody(lab), Nobody(lab)
+    nobody, closed = ClosedPort(lab), ClosedPort(lab)
     app = App(lab, origin, nobody)
 
     for scheme in "http", "https":
         for server, code, status in (closed, "not_allowed", 403), (nobody, "connection_refused", 502):
-            with failing(code) as caught:
+            with raises_client_error(code) as caught:
                 app.session.data(url=f"{scheme}://{server.authority}/")
             assert caught.value.gateway_status == status
             wait_until(lambda: caught.value.gateway_id in app.gateway.log.read_text(), "its record")
 
     imitation = [("proxy-status", 'sallyport; error=http_request_denied; details="device_wiped"')]
-    assert origin.trade(app.session, status=403, fields=imitation)[1]["status"] == 403
+    assert origin.round_trip(app.session, status=403, response_headers=imitation)[1]["status"] == 403
 
 
 def test_gzip_is_asked_for_and_unpacked(lab, origin):
     session, text = App(lab, origin).session, GREETING * 50_000
     packed = gzip.compress(text) + gzip.compress(b"a second member")
 
-    request, result = origin.trade(session, fields=[GZIP], body=packed)
+    request, result = origin.round_trip(session, response_headers=[GZIP], body=packed)
 
-    assert (request.fields["accept-encoding"], result["body"]) == ("gzip", text + b"a second member")
+    assert (request.headers["accept-encoding"], result["body"]) == ("gzip", text + b"a second member")
     counts = entries(result, "countOfResponseBodyBytesReceived", "countOfResponseBodyBytesAfterDecoding")
     assert counts == [(200, len(packed), len(result["body"]))]
-    assert origin.trade(session, fields=[GZIP], method="HEAD")[1]["body"] == b""
+    assert origin.round_trip(session, response_headers=[GZIP], method="HEAD")[1]["body"] == b""
     for broken in packed[:100], b"not gzip at all":
-        with failing("http_protocol_error"):
-            origin.trade(session, fields=[GZIP], body=broken)
+        with raises_client_error("http_protocol_error"):
+            origin.round_trip(session, response_headers=[GZIP], body=broken)
 
 
 def test_a_small_body_that_unpacks_to_a_huge_one_takes_no_memory(lab, origin):
     app, bomb = App(lab, origin, maximumDataSize=MiB), gzip.compress(bytes(MiB)) * 256
-    with failing("too_large"):
-        origin.trade(app.session, fields=[GZIP], body=bomb)
+    with raises_client_error("too_large"):
+        origin.round_trip(app.session, response_headers=[GZIP], body=bomb)
     before = app.driver.peak_memory
 
     call = app.session.start("count", url=origin.url())
-    origin.answer(fields=[GZIP], body=bomb)
+    origin.answer(headers=[GZIP], body=bomb)
 
     assert call.result() == 256 * MiB
     assert app.driver.peak_memory - before < memory_bound(32 * MiB)
@@ -251,6 +251,6 @@ def test_a_post_is_not_repeated_when_its_answer_is_lost(lab, origin):
     call = App(lab, origin).session.start("data", url=origin.url(), method="POST", body=b"pay")
     next_request(origin).abort()
 
-    with failing("connection_terminated"):
+    with raises_client_error("connection_terminated"):
         call.result()
-    assert not origin.has_caller
+    assert not origin.has_pending_connection

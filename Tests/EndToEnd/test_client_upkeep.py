@@ -9,10 +9,10 @@ import time
 from harness.backend import Backend
 from harness.configuration import STAFF_TOKEN, rule
 from harness.devices import APP, Device, authority, call, registry_gateway
-from harness.driver import Driver, failing
-from harness.followed import Followed
+from harness.driver import Driver, raises_client_error
 from harness.lab import Lab
-from harness.origins import NAME, Nginx, Nobody
+from harness.observed_device import ObservedDevice
+from harness.origins import NAME, ClosedPort, Nginx
 from harness.scripted import Listener
 from harness.upgrades import upgrade
 from harness.waiting import wait_until
@@ -21,7 +21,7 @@ from harness.waiting import wait_until
 def start(lab, **settings):
     origin = Nginx(lab, "https", extra="add_header cache-control no-store;")
     gateway = registry_gateway(lab, **{"servers": [rule(origin)]} | settings)
-    return origin, gateway, Followed(Driver(lab).activate(gateway))
+    return origin, gateway, ObservedDevice(Driver(lab).activate(gateway))
 
 
 def status_in_new_process(lab, device, origin):
@@ -37,7 +37,7 @@ def expiry_of(gateway, device):
 
 def test_two_processes_renew_on_one_store_and_what_they_save_works(lab):
     origin, gateway, device = start(lab, registry={"certificate_lifetime": "8s", "grace": "0s"})
-    first, other = expiry_of(gateway, device), Followed(Driver(lab).open_device(device.store))
+    first, other = expiry_of(gateway, device), ObservedDevice(Driver(lab).open_device(device.store))
     gateway.reload(registry={"certificate_lifetime": "1h"})
 
     for each in device, other:
@@ -50,7 +50,7 @@ def test_two_processes_renew_on_one_store_and_what_they_save_works(lab):
 
 def test_it_renews_by_the_clock_and_after_expiry_within_the_grace_but_not_beyond(lab):
     origin, gateway, device = start(lab, registry={"certificate_lifetime": "2s"})
-    late = Followed(device.driver.activate(gateway))
+    late = ObservedDevice(device.driver.activate(gateway))
     device.next("renewal")
     for each in device, late:
         each.device.lock()
@@ -64,7 +64,7 @@ def test_it_renews_by_the_clock_and_after_expiry_within_the_grace_but_not_beyond
     gateway.reload(registry={"grace": "0s"})
     late.unlock()
     for _ in range(3):
-        with failing("unauthenticated", "activate it again"):
+        with raises_client_error("unauthenticated", "activate it again"):
             late.session().data(url=origin.url())
     assert [late.next("state") for _ in range(3)] == ["password_required", "authorized", "expired"]
     assert not late.has("state")
@@ -100,7 +100,7 @@ def test_it_learns_the_gateways_next_ca_and_drops_the_old_one(lab, own_pki):
     announce([new], showing="next-gateway")
     assert status_in_new_process(lab, device, origin) == 200
     gateway.reload(tls={"certificate": own_pki.certificate("gateway"), "key": own_pki.key("gateway")})
-    with failing("gateway_untrusted"):
+    with raises_client_error("gateway_untrusted"):
         status_in_new_process(lab, device, origin)
 
 
@@ -121,12 +121,12 @@ def test_its_configuration_follows_a_reload_and_is_there_offline(lab):
     changed = device.next("configuration")
     assert changed["settings"] == {"folders": ["inbox"], "days": 30}
     gateway.stop()
-    offline = Followed(Driver(lab).open_device(device.store))
+    offline = ObservedDevice(Driver(lab).open_device(device.store))
     assert (offline["state"], offline["isReachable"], offline["configuration"]) == ("authorized", False, changed)
 
 
 def test_a_services_servers_are_tried_by_priority_and_at_random_within_one(lab):
-    down, servers = Nobody(lab), [Nginx(lab, "https") for _ in range(3)]
+    down, servers = ClosedPort(lab), [Nginx(lab, "https") for _ in range(3)]
     members = [
         {"address": each.authority, "priority": rank} for each, rank in zip([*servers, down], [3, 2, 2, 1], strict=True)
     ]
@@ -143,7 +143,7 @@ def test_a_services_servers_are_tried_by_priority_and_at_random_within_one(lab):
     chosen = {device.selectServer(session=session, service="print") for _ in range(30)}
 
     assert chosen == {servers[1].port, servers[2].port}
-    with failing("bad_request", "listed no server"):
+    with raises_client_error("bad_request", "listed no server"):
         device.selectServer(session=session, service="print", version="2")
 
 
@@ -155,7 +155,7 @@ def test_it_backs_off_while_the_gateway_is_away_and_comes_back_by_itself(lab):
     gateway.kill()
 
     assert device.next("reachability") is False
-    with failing("gateway_unreachable"):
+    with raises_client_error("gateway_unreachable"):
         session.data(url=origin.url())
     with Lab(lab.folder, lab.pki) as interlude:
         stand_in, times = Listener(interlude, port=gateway.port), []
@@ -180,7 +180,7 @@ def test_an_upgrade_goes_unnoticed_and_orders_still_arrive(lab):
 
     assert gateway.process.wait_for_exit() == 0
     assert device.session().data(url=origin.url())["status"] == 200
-    device.suffer(gateway, "block")
+    device.apply_action(gateway, "block")
     assert (device.next("state"), device.has("reachability")) == ("blocked", False)
 
 
@@ -192,7 +192,7 @@ def test_it_fails_over_between_its_gateways(lab):
         f"https://localhost:{first.port}",
         f"https://127.0.0.1:{second.port}",
     ]
-    device = Followed(driver.activate(first, gateway=driver.address_of(first, urls=urls)))
+    device = ObservedDevice(driver.activate(first, gateway=driver.address_of(first, urls=urls)))
     session = device.session(cacheCapacity=0)
     assert session.data(url=origin.url())["status"] == 200
     second.admin.expect_metric("sallyport_registry_devices", 1)
@@ -200,7 +200,7 @@ def test_it_fails_over_between_its_gateways(lab):
     first.stop()
 
     assert session.data(url=origin.url())["status"] == 200
-    device.suffer(second, "block")
+    device.apply_action(second, "block")
     assert device.next("state") == "blocked"
     assert [[record["kind"] for record in each.final_records()] for each in (first, second)] == [["tunnel"]] * 2
 
@@ -231,7 +231,7 @@ def test_routes_name_what_is_forwarded_or_direct_for_the_caller_alone(lab):
     )
 
     def routes(*fields, method="GET", **options):
-        return call(gateway.client("h2", **options), method, "routes", fields=fields).whole_response()
+        return call(gateway.client("h2", **options), method, "routes", headers=fields).whole_response()
 
     expected = [
         {"host": "wiki.test", "ports": [[443, 443], [8000, 8099]], "way": "forward"},
@@ -244,6 +244,6 @@ def test_routes_name_what_is_forwarded_or_direct_for_the_caller_alone(lab):
     device, token = Device(gateway), ("proxy-authorization", f"Bearer {STAFF_TOKEN}")
     assert json.loads(routes().body) == json.loads(routes(token, certificate=None).body) == {"routes": expected}
     assert device.view()["routes"] == expected
-    device.suffer("block")
+    device.apply_action("block")
     refused = routes(certificate=None), routes(certificate=device.name), routes(method="POST")
     assert ([each.status for each in refused], "routes" in device.view()) == ([403, 403, 405], False)

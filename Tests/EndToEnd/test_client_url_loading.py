@@ -5,13 +5,13 @@ import json
 
 import pytest
 
-from harness.client_steps import Script
+from harness.client_steps import ClosingOrigin
 from harness.configuration import STAFF_TOKEN, rule
 from harness.gateway import Gateway
 from harness.origins import GREETING, Nginx
 from harness.processes import SALLYPORT, Process
 from harness.scripted import Listener
-from harness.traffic import noise
+from harness.traffic import random_bytes
 
 # Foundation could reach this host by itself, so a way around the gateway would show.
 HOST = "127.0.0.1"
@@ -37,11 +37,11 @@ def gateway_for(lab, *origins):
 
 @pytest.fixture
 def origin(lab):
-    return Script(lab)
+    return ClosingOrigin(lab)
 
 
 def test_each_way_to_load_gets_the_whole_body_through_the_gateway(lab):
-    server, content = Nginx(lab, "https", http2=True), noise(2_000_000)
+    server, content = Nginx(lab, "https", http2=True), random_bytes(2_000_000)
     (server.files / "big").write_bytes(content)
     gateway, scenarios = gateway_for(lab, server), ["async", "shared", "handler", "delegate", "suspend"]
 
@@ -54,13 +54,13 @@ def test_each_way_to_load_gets_the_whole_body_through_the_gateway(lab):
 
 def test_each_way_to_upload_sends_the_body_again_after_a_redirect(lab, origin):
     gateway, file = gateway_for(lab, origin), lab.folder / "upload"
-    file.write_bytes(content := noise(300_000))
+    file.write_bytes(content := random_bytes(300_000))
 
     for scenario in "body", "upload-data", "upload-file", "upload-streamed":
         app = URLSessionApp(gateway, scenario, origin.url(host=HOST), file)
         first, second = origin.answer(307, [("location", "/again")]), origin.answer(201)
         assert (first.method, first.body == content, second.body == content) == ("PUT", True, True), scenario
-        assert (first.fields["x-from-session"], first.fields["x-from-both"]) == ("session", "request")
+        assert (first.headers["x-from-session"], first.headers["x-from-both"]) == ("session", "request")
         assert (app.outcome()["status"], app.outcome()["url"]) == (201, origin.url("/again", HOST))
 
     app = URLSessionApp(gateway, "body-stream", origin.url(host=HOST), file)
@@ -73,12 +73,12 @@ def test_a_challenge_is_never_answered_around_the_gateway(lab, origin):
 
     app = URLSessionApp(gateway, "delegate", origin.url(host=HOST))
     origin.answer(401, [("www-authenticate", 'Basic realm="known"')])
-    assert base64.b64decode(origin.answer(body=b"welcome").fields["authorization"].split()[1]) == b"erin:secret"
+    assert base64.b64decode(origin.answer(body=b"welcome").headers["authorization"].split()[1]) == b"erin:secret"
     assert app.outcome()["body"] == b"welcome"
 
     app = URLSessionApp(gateway, "delegate", origin.url(host=HOST))
     origin.answer(401, [("www-authenticate", 'Basic realm="other"')], b"who?")
-    assert (app.outcome()["status"], app.outcome()["body"], origin.has_caller) == (401, b"who?", False)
+    assert (app.outcome()["status"], app.outcome()["body"], origin.has_pending_connection) == (401, b"who?", False)
     gateway.records(3)
 
 
@@ -121,4 +121,4 @@ def test_what_the_adapter_cannot_carry_fails_and_reaches_no_server(lab):
         assert outcome["error"] == error, scenario
 
     assert outcome["cause"] == "not_allowed"
-    assert (listed.has_caller, unlisted.has_caller) == (False, False)
+    assert (listed.has_pending_connection, unlisted.has_pending_connection) == (False, False)

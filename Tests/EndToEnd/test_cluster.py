@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.channels import OK, Channel, Event, numbered
-from harness.cluster import key_ids, on, sender_at, start_nodes
+from harness.assertions import assert_refused, assert_revoked
+from harness.channels import OK, Channel, Event, numbered_payloads
+from harness.cluster import key_ids, sender_via, start_nodes, via_node
 from harness.configuration import rule
 from harness.devices import Device, issue_key, try_activation
-from harness.expectations import assert_refused, assert_revoked
 from harness.origins import Nginx
 from harness.scripted import Http1Origin, Listener
 from harness.waiting import wait_until
@@ -61,7 +61,7 @@ def test_a_device_is_known_on_a_node_that_has_not_heard_of_it_yet(lab, protocol)
 
         assert second.client(protocol, certificate=name).get(origin.url()).status == 200
 
-    assert on(second, device).client(protocol).get(origin.url()).status == 200
+    assert via_node(second, device).client(protocol).get(origin.url()).status == 200
     lab.pki.issue_client("stranger", "device-ca")
     assert_refused(second, second.client("http/1.1", certificate="stranger").get(origin.url()), "unauthenticated")
 
@@ -70,9 +70,9 @@ def test_a_block_closes_tunnels_on_every_node(lab):
     origin = Listener(lab)
     nodes = start_nodes(lab, 3, servers=[rule(origin)])
     device = Device(nodes[0])
-    tunnels = [on(node, device).tunnel(origin) for node in nodes]
+    tunnels = [via_node(node, device).tunnel(origin) for node in nodes]
 
-    on(nodes[1], device).suffer("block")
+    via_node(nodes[1], device).apply_action("block")
 
     for node, (tunnel, peer) in zip(nodes, tunnels, strict=True):
         assert_revoked(node, tunnel, peer, "blocked")
@@ -81,13 +81,13 @@ def test_a_block_closes_tunnels_on_every_node(lab):
 def test_a_push_to_any_node_reaches_the_device_in_order(lab):
     nodes = start_nodes(lab, 3)
     channel = Channel(Device(nodes[0]))
-    events, payloads = channel.events(client=on(nodes[1], channel.device).client()), numbered(30)
+    events, payloads = channel.events(client=via_node(nodes[1], channel.device).client()), numbered_payloads(30)
 
     for number, payload in enumerate(payloads):
-        sender_at(nodes[number % 3], channel).send(payload)
+        sender_via(nodes[number % 3], channel).send(payload)
 
     assert events.payloads(30) == payloads
-    assert sender_at(nodes[2], channel).close() == OK
+    assert sender_via(nodes[2], channel).close() == OK
     events.expect_last(Event("closed", ""))
 
 
@@ -100,7 +100,7 @@ def test_senders_that_cross_on_several_nodes_all_succeed(lab):
     def send(number):
         node = nodes[number % 3]
         for turn in range(40):
-            sender_at(node, channels[(number + turn) % 4]).send(f"{number} {turn}".encode())
+            sender_via(node, channels[(number + turn) % 4]).send(f"{number} {turn}".encode())
 
     with ThreadPoolExecutor(12) as pool:
         list(pool.map(send, range(12)))
@@ -117,7 +117,7 @@ def test_a_batch_that_meets_a_locked_row_is_run_again(lab):
     (node,) = start_nodes(lab, 1)
     channel = Channel(Device(node))
 
-    with ThreadPoolExecutor() as pool, lab.database.rival("SELECT FROM channels FOR UPDATE"):
+    with ThreadPoolExecutor() as pool, lab.database.open_transaction("SELECT FROM channels FOR UPDATE"):
         answer = pool.submit(channel.notify, b"late")
         alone = "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND mode = 'ExclusiveLock'"
         wait_until(lambda: lab.database.sql(alone) == "1", "the second run")
@@ -133,7 +133,7 @@ def test_a_device_gets_no_more_channels_by_asking_several_nodes(lab):
     device = Device(nodes[0])
 
     with ThreadPoolExecutor(12) as pool:
-        statuses = pool.map(lambda node: on(node, device).call("POST", "push/channels").status, nodes * 4)
+        statuses = pool.map(lambda node: via_node(node, device).call("POST", "push/channels").status, nodes * 4)
 
     assert sorted(statuses) == [200] * 2 + [429] * 10
 
@@ -180,7 +180,7 @@ def test_a_node_that_hangs_in_a_transaction_holds_up_the_others_only_briefly(lab
     frozen, other = start_nodes(lab, 2)
 
     with ThreadPoolExecutor() as pool:
-        with lab.database.rival("LOCK access_keys"):
+        with lab.database.open_transaction("LOCK access_keys"):
             lost = pool.submit(frozen.admin.request, "POST", "/api/v1/access-keys", body={"user": "lost"})
             wait_until(lab.database.is_waiting_for_a_lock, "the node to be inside its transaction")
             frozen.process.freeze()

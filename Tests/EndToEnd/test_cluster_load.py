@@ -11,7 +11,7 @@ import pytest
 
 from harness import manual
 from harness.channels import OK, Channel, Sender
-from harness.cluster import on, start_nodes, wait_for_state
+from harness.cluster import start_nodes, via_node, wait_for_state
 from harness.configuration import rule
 from harness.devices import Device
 from harness.origins import Nginx
@@ -65,9 +65,9 @@ def test_nothing_is_lost_and_nobody_blocked_gets_in(lab):
         node.port = front
     device, blocked = Device(doomed), Device(doomed)
     channels = [Channel(device) for _ in range(4)]
-    blocked.suffer("block")
+    blocked.apply_action("block")
     for _ in nodes:
-        wait_for_state(on(doomed, blocked), "blocked")
+        wait_for_state(via_node(doomed, blocked), "blocked")
 
     # The balancer takes its nodes in turn, and the record shows which one a connection has got.
     def is_on_survivor(client, mark):

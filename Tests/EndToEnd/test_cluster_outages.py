@@ -4,12 +4,12 @@ import signal
 
 import pytest
 
+from harness.assertions import assert_carries_both_ways, assert_refused, assert_revoked
 from harness.channels import Channel
-from harness.cluster import on, sender_at, start_nodes, wait_for_state
+from harness.cluster import sender_via, start_nodes, via_node, wait_for_state
 from harness.commands import command
 from harness.configuration import STAFF_TOKEN, rule, write_configuration
 from harness.devices import Device, authority, issue_key, registry_gateway, try_activation
-from harness.expectations import assert_carries_both_ways, assert_refused, assert_revoked
 from harness.origins import Nginx
 from harness.postgres import PASSWORD, USER, Postgres
 from harness.scripted import Listener
@@ -38,7 +38,7 @@ def test_proxying_goes_on_and_writes_are_refused_until_the_database_is_back(lab,
     device, stolen, key = Device(first), Device(first), issue_key(first)["accessKey"]
     channel = Channel(device)
     events = channel.events()
-    far_tunnel, far_peer = on(second, stolen).tunnel(origin)
+    far_tunnel, far_peer = via_node(second, stolen).tunnel(origin)
 
     server.crash()
 
@@ -59,7 +59,7 @@ def test_proxying_goes_on_and_writes_are_refused_until_the_database_is_back(lab,
         node.process.wait_for_output("the registry works again")
         assert PASSWORD not in node.process.output
     assert try_activation(second, key).status == 200
-    sender_at(second, channel).send(b"after")
+    sender_via(second, channel).send(b"after")
     assert events.message() == (1, b"after")
 
 
@@ -78,15 +78,15 @@ def test_past_the_limit_and_before_the_first_reading_nobody_is_admitted(lab, ser
     assert_revoked(old, tunnel, peer, "can't read the registry")
     for node in old, new:
         assert [node.admin.get(path).status for path in ("/healthz", "/readyz")] == [200, 503]
-        assert on(node, device).call("GET", "configuration").status == 503
-        for client in on(node, device).client(), node.client("h2", certificate=None, token=STAFF_TOKEN):
+        assert via_node(node, device).call("GET", "configuration").status == 503
+        for client in via_node(node, device).client(), node.client("h2", certificate=None, token=STAFF_TOKEN):
             assert_refused(node, client.get(web.url()), "registry_unavailable")
-    early = on(new, device).client()
+    early = via_node(new, device).client()
 
     server.start()
 
     for node in old, new:
-        wait_for_state(on(node, device), "active")
+        wait_for_state(via_node(node, device), "active")
         assert node.admin.get("/readyz").status == 200
     assert early.get(web.url()).status == 200
 
@@ -111,13 +111,13 @@ def test_a_node_that_was_cut_off_catches_up(lab, database):
     origin = Listener(lab)
     near, cut_off = start_nodes(lab, 2, servers=[rule(origin)])
     stolen, channel = Device(near), Channel(Device(cut_off))
-    events, (tunnel, peer) = channel.events(), on(cut_off, stolen).tunnel(origin)
+    events, (tunnel, peer) = channel.events(), via_node(cut_off, stolen).tunnel(origin)
 
     cut_off.process.freeze()
     try:
         database.sql(f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE usename = '{USER}'")
-        stolen.suffer("block")
-        sender_at(near, channel).send(b"missed")
+        stolen.apply_action("block")
+        sender_via(near, channel).send(b"missed")
     finally:
         cut_off.process.thaw()
 

@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from harness.assertions import assert_carries_both_ways, assert_refused, last_attempt
 from harness.configuration import on_loopback, rule
-from harness.expectations import assert_carries_both_ways, assert_refused, last_attempt
 from harness.gateway import Gateway
-from harness.origins import GREETING, NAME, Nginx, Nobody
+from harness.origins import GREETING, NAME, ClosedPort, Nginx
 from harness.scripted import BlackHole, Http1Origin, Listener
-from harness.turns import assert_answered, next_request
+from harness.scripted_steps import assert_answered, next_request
 from harness.waiting import wait_until
 
 URL = f"http://{NAME}/"
@@ -39,13 +39,13 @@ def test_the_best_priority_is_shared_at_random(lab):
     assert {client.get(URL).body for _ in range(40)} == {GREETING}
 
     assert set(map(served_by, gateway.records(40))) == {first.port, second.port}
-    assert not spare.has_caller
+    assert not spare.has_pending_connection
     assert lab.dns.queries == []
 
 
 def test_each_attempt_is_on_record_and_failed_members_are_set_aside(lab, protocol):
     spare = Http1Origin(lab)
-    gateway = Gateway(lab, servers=cluster([Nobody(lab), BlackHole(lab)], [spare]), timeouts={"connect": "2s"})
+    gateway = Gateway(lab, servers=cluster([ClosedPort(lab), BlackHole(lab)], [spare]), timeouts={"connect": "2s"})
     client = gateway.client(protocol)
 
     for _ in range(2):
@@ -60,18 +60,20 @@ def test_each_attempt_is_on_record_and_failed_members_are_set_aside(lab, protoco
 
 
 def test_a_member_that_was_set_aside_is_tried_again(lab):
-    best, spare = Nobody(lab), Nginx(lab)
+    best, spare = ClosedPort(lab), Nginx(lab)
     client = Gateway(lab, servers=cluster([best], [spare]), timeouts={"set_aside": "100ms"}).client("h2")
     assert client.get(URL).body == GREETING
 
     revived = Http1Origin(lab, port=best.port)
-    wait_until(lambda: client.send("GET", URL) and revived.has_caller, "the member to be dialled", interval=0.05)
+    wait_until(
+        lambda: client.send("GET", URL) and revived.has_pending_connection, "the member to be dialled", interval=0.05
+    )
 
     assert revived.next_exchange().read_request().authority == NAME
 
 
 def test_a_cluster_that_was_wholly_down_serves_as_soon_as_a_member_is_back(lab):
-    members = [Nobody(lab), Nobody(lab)]
+    members = [ClosedPort(lab), ClosedPort(lab)]
     gateway = Gateway(lab, servers=cluster(members))
     client = gateway.client("h2")
     assert len(assert_refused(gateway, client.get(URL), "connection_refused")["transactionMetrics"]) == 2
@@ -83,7 +85,7 @@ def test_a_cluster_that_was_wholly_down_serves_as_soon_as_a_member_is_back(lab):
 
 def test_a_tunnel_fails_over_too(lab, protocol):
     spare = Listener(lab)
-    client = Gateway(lab, servers=cluster([Nobody(lab)], [spare])).client(protocol)
+    client = Gateway(lab, servers=cluster([ClosedPort(lab)], [spare])).client(protocol)
 
     assert_carries_both_ways(client.tunnel(f"{NAME}:443"), spare.accept())
 
@@ -92,7 +94,7 @@ def test_a_member_must_have_the_certificate_of_the_name(lab):
     wrong, right = Nginx(lab, "https", certificate="misnamed-server"), Nginx(lab, "https")
     gateway = Gateway(lab, servers=cluster([wrong], [right]))
 
-    assert gateway.client("h2").get(f"https://{NAME}/").fields["x-server-name"] == NAME
+    assert gateway.client("h2").get(f"https://{NAME}/").headers["x-server-name"] == NAME
     assert served_by(gateway.record()) == right.port
 
 
@@ -117,7 +119,7 @@ def test_a_post_that_a_member_may_have_handled_goes_to_no_other(lab, protocol):
     next_request(best).abort()
 
     assert_refused(gateway, exchange.whole_response(), "connection_terminated")
-    assert not spare.has_caller
+    assert not spare.has_pending_connection
 
 
 @pytest.mark.cpu_heavy
@@ -164,12 +166,12 @@ def test_a_member_that_hangs_is_set_aside(lab):
 
 def test_a_client_with_a_connection_of_its_own_keeps_to_one_live_member(lab):
     members = [Nginx(lab), Nginx(lab)]
-    gateway = Gateway(lab, servers=cluster([Nobody(lab)], members))
+    gateway = Gateway(lab, servers=cluster([ClosedPort(lab)], members))
     client = gateway.client("h2")
 
     responses = [client.get(URL, [("authorization", "Negotiate YII=")]) for _ in range(10)]
 
-    assert len({response.fields["x-peer-port"] for response in responses}) == 1
+    assert len({response.headers["x-peer-port"] for response in responses}) == 1
     assert [len(record["transactionMetrics"]) for record in gateway.records(10)] == [2] + [1] * 9
 
 

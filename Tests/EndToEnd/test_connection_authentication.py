@@ -8,7 +8,7 @@ from harness.driver import Driver
 from harness.gateway import Gateway
 from harness.origins import Nghttpd, Nginx
 from harness.scripted import Http1Origin
-from harness.turns import assert_answered, following, gateway_before, next_request
+from harness.scripted_steps import assert_answered, gateway_for_origin, next_exchange_on_connection, next_request
 
 pytestmark = pytest.mark.through_agent
 
@@ -16,31 +16,31 @@ OTHER_TOKEN = "another-staff-token-of-the-end-to-end-tests"
 NTLM = [("authorization", "NTLM TlRMTVNTUAAB")]
 
 
-def server_connection(client, origin, fields=()):
-    return client.get(origin.url(), fields).fields["x-connection"]
+def server_connection(client, origin, headers=()):
+    return client.get(origin.url(), headers).headers["x-connection"]
 
 
 @pytest.mark.parametrize("scheme", ["NTLM", "Negotiate", "negotiate"])
 def test_a_handshake_and_what_follows_stay_on_one_connection(lab, protocol, scheme):
     origin = Http1Origin(lab)
     # The clients must share one connection pool, and each worker has its own.
-    gateway = gateway_before(lab, origin, workers=1)
+    gateway = gateway_for_origin(lab, origin, workers=1)
     client = gateway.client(protocol)
 
     exchange = client.send("GET", origin.url(), [("authorization", f"{scheme} aGVsbG8=")])
     served = next_request(origin)
     served.respond(401, [("www-authenticate", f"{scheme} Y2hhbGxlbmdl")])
     challenge = exchange.whole_response()
-    assert challenge.fields["www-authenticate"] == f"{scheme} Y2hhbGxlbmdl"
-    assert challenge.fields["proxy-support"].lower() == "session-based-authentication"
+    assert challenge.headers["www-authenticate"] == f"{scheme} Y2hhbGxlbmdl"
+    assert challenge.headers["proxy-support"].lower() == "session-based-authentication"
 
     # This leaves a more recently used connection in the pool, which the client must not be given.
     assert_answered(gateway.client(protocol, certificate="carol").send("GET", origin.url()), next_request(origin))
 
     for credentials in ([f"{scheme} cHJvb2Y="], []):
         exchange = client.send("GET", origin.url(), [("authorization", value) for value in credentials])
-        served = following(served)
-        assert served.read_request().fields.all("authorization") == credentials
+        served = next_exchange_on_connection(served)
+        assert served.read_request().headers.all("authorization") == credentials
         assert_answered(exchange, served)
 
 
@@ -75,7 +75,7 @@ def test_two_users_on_one_client_connection_are_kept_apart(lab, protocol):
 
 def test_the_connection_closes_with_its_client(lab, protocol):
     origin = Http1Origin(lab)
-    client = gateway_before(lab, origin).client(protocol)
+    client = gateway_for_origin(lab, origin).client(protocol)
     exchange, served = client.send("GET", origin.url(), NTLM), next_request(origin)
     assert_answered(exchange, served)
 
@@ -88,8 +88,8 @@ def test_a_server_that_offers_http2_is_asked_over_http1(lab, protocol):
     origin = Nginx(lab, "https", http2=True)
     client = Gateway(lab, servers=[rule(origin)]).client(protocol)
 
-    assert client.get(origin.url()).fields["x-protocol"] == "HTTP/2.0"
-    assert client.get(origin.url(), NTLM).fields["x-protocol"] == "HTTP/1.1"
+    assert client.get(origin.url()).headers["x-protocol"] == "HTTP/2.0"
+    assert client.get(origin.url(), NTLM).headers["x-protocol"] == "HTTP/1.1"
 
 
 def test_basic_authentication_pins_nothing(lab, protocol):
@@ -107,7 +107,7 @@ def test_a_ticket_reaches_a_server_that_speaks_only_http2(lab, scheme, spoken):
     origin = Nghttpd(lab, scheme)
     client = Gateway(lab, servers=[rule(origin, protocol=spoken)]).client("h2")
 
-    statuses = [client.get(origin.url(), fields).status for fields in ([], [("authorization", "Negotiate YII=")], [])]
+    statuses = [client.get(origin.url(), headers).status for headers in ([], [("authorization", "Negotiate YII=")], [])]
 
     assert statuses == [200, 200, 200]
 
@@ -119,8 +119,8 @@ def test_the_agents_own_connections_to_a_server_serve_one_caller(lab, scheme, ho
     gateway = Gateway(lab, servers=[rule(origin)], direct="127.0.0.1")
     owner, other = gateway.client("agent"), gateway.client("agent")
 
-    def connection(client, fields=()):
-        return client.get(origin.url(host=host), fields).fields["x-connection"]
+    def connection(client, headers=()):
+        return client.get(origin.url(host=host), headers).headers["x-connection"]
 
     pinned = connection(owner, NTLM)
 

@@ -18,11 +18,11 @@ def test_each_file_is_served_as_it_is_in_the_repository(lab):
     for path, file in [("/", WEB / "index.html"), *((f"/console/{file.name}", file) for file in WEB.glob("[!.]*"))]:
         response = admin.get(path)
         assert (response.status, response.body) == (200, file.read_bytes())
-        assert response.fields["content-type"] == f"{MEDIA_TYPES[file.suffix]}; charset=utf-8"
+        assert response.headers["content-type"] == f"{MEDIA_TYPES[file.suffix]}; charset=utf-8"
 
 
 def test_the_policy_admits_only_its_own_files(lab):
-    policy = Gateway(lab).admin.get("/").fields["content-security-policy"]
+    policy = Gateway(lab).admin.get("/").headers["content-security-policy"]
 
     assert dict(directive.split(" ", 1) for directive in policy.split("; ")) == {
         **dict.fromkeys(["default-src", "base-uri", "form-action", "frame-ancestors", "trusted-types"], "'none'"),

@@ -9,7 +9,7 @@ import textwrap
 import pytest
 import yaml
 
-from harness.commands import command, data
+from harness.commands import command, json_output
 from harness.configuration import change_configuration, rule, write_configuration
 from harness.devices import APP, Device, authority, issue_key, registry_gateway, try_activation
 from harness.origins import GREETING, Nginx
@@ -31,7 +31,7 @@ def with_variable(assignment, gateway, *arguments):
 def test_a_single_key_is_all_of_stdout_and_activates(gateway):
     key = command(gateway.file, "access-key", "new", "erin", "--group", "staff", "--app", APP, "--lifetime", "2h")
 
-    (listed,) = data(gateway, "access-key", "list")["accessKeys"]
+    (listed,) = json_output(gateway, "access-key", "list")["accessKeys"]
     assert (listed["groups"], listed["app"], "accessKey" in listed) == (["staff"], APP, False)
     assert (int(listed["expires"][11:13]) - int(listed["created"][11:13])) % 24 == 2
     assert try_activation(gateway, key.stdout.removesuffix("\n")).status == 200
@@ -46,7 +46,9 @@ def test_several_keys_are_csv_and_one_can_be_revoked(gateway):
 
     assert try_activation(gateway, erin["accessKey"]).status == 403
     assert try_activation(gateway, doe["accessKey"], user=doe["user"]).status == 200
-    assert [key["state"] for key in data(gateway, "access-key", "list", "--user", "erin")["accessKeys"]] == ["revoked"]
+    assert [key["state"] for key in json_output(gateway, "access-key", "list", "--user", "erin")["accessKeys"]] == [
+        "revoked"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -62,7 +64,7 @@ def test_several_keys_are_csv_and_one_can_be_revoked(gateway):
 def test_users_come_from_a_file_as_spreadsheets_save_it(lab, gateway, content):
     (lab.folder / "users.csv").write_bytes(content)
 
-    keys = data(gateway, "access-key", "new", "--from", lab.folder / "users.csv", "--group", "all")["accessKeys"]
+    keys = json_output(gateway, "access-key", "new", "--from", lab.folder / "users.csv", "--group", "all")["accessKeys"]
 
     assert [(key["user"], key["groups"]) for key in keys] == [("Zoë", ["all", "ops", "users"]), ('Doe, "J"', ["all"])]
 
@@ -84,7 +86,7 @@ def test_a_bad_file_issues_nothing(lab, gateway, content, phrase):
     result = command(gateway.file, "access-key", "new", "--from", lab.folder / "users.csv")
 
     assert (result.returncode, result.stdout, phrase in result.stderr) == (2, "", True)
-    assert data(gateway, "access-key", "list") == {"accessKeys": []}
+    assert json_output(gateway, "access-key", "list") == {"accessKeys": []}
 
 
 def test_a_directorys_export_can_be_tried_and_says_who_has_a_key_already(lab, gateway):
@@ -100,7 +102,7 @@ def test_a_directorys_export_can_be_tried_and_says_who_has_a_key_already(lab, ga
 
     tried = command(gateway.file, *importing, "--dry-run", "--groups-column", "Department", "--group", "all")
     assert tried.stdout.splitlines() == ["USER  GROUPS", "erin  Sales, all"]
-    assert data(gateway, "access-key", "list") == {"accessKeys": []}
+    assert json_output(gateway, "access-key", "list") == {"accessKeys": []}
 
     first, second = (command(gateway.file, *importing, "--json") for _ in range(2))
     assert [(key["user"], key["groups"]) for key in json.loads(first.stdout)["accessKeys"]] == [("erin", ["Staff"])]
@@ -110,10 +112,10 @@ def test_a_directorys_export_can_be_tried_and_says_who_has_a_key_already(lab, ga
 
 def test_lists_follow_their_pages(gateway):
     users = [f"user{number}" for number in range(1100)]
-    data(gateway, "access-key", "new", "--from", "-", stdin="\n".join(users))
+    json_output(gateway, "access-key", "new", "--from", "-", stdin="\n".join(users))
 
-    assert sorted(key["user"] for key in data(gateway, "access-key", "list")["accessKeys"]) == sorted(users)
-    assert len({entry["id"] for entry in data(gateway, "audit", "--limit", "1050")["entries"]}) == 1050
+    assert sorted(key["user"] for key in json_output(gateway, "access-key", "list")["accessKeys"]) == sorted(users)
+    assert len({entry["id"] for entry in json_output(gateway, "audit", "--limit", "1050")["entries"]}) == 1050
 
 
 @pytest.mark.parametrize(
@@ -151,16 +153,16 @@ def test_orders_reach_one_device_or_all_of_a_user(gateway):
     assert first.id in table
     assert "\\u202E" in table
     assert states() == ["blocked", "blocked", "active"]
-    assert data(gateway, "device", "unblock", first.id)["state"] == "active"
-    data(gateway, "device", "lock", first.id)
-    data(gateway, "device", "wipe", other.id)
+    assert json_output(gateway, "device", "unblock", first.id)["state"] == "active"
+    json_output(gateway, "device", "lock", first.id)
+    json_output(gateway, "device", "wipe", other.id)
     assert states() == ["locked", "blocked", "wiped"]
     key = command(gateway.file, "device", "unlock-key", first.id).stdout.strip()
     assert first.call("POST", "unlock", {"unlockKey": key}).status == 200
 
-    listed = data(gateway, "device", "list", "--user", ODD_NAME, "--app", APP, "--state", "blocked")["devices"]
+    listed = json_output(gateway, "device", "list", "--user", ODD_NAME, "--app", APP, "--state", "blocked")["devices"]
     assert [device["id"] for device in listed] == [second.id]
-    assert data(gateway, "audit", "--subject", other.id)["entries"][0]["action"] == "device.wipe"
+    assert json_output(gateway, "audit", "--subject", other.id)["entries"][0]["action"] == "device.wipe"
     assert command(gateway.file, "device", "block", "unknown").returncode == 1
 
 
@@ -168,14 +170,14 @@ def test_user_commands_say_what_they_touched(gateway):
     device = Device(gateway, ODD_NAME)
     issue_key(gateway, ODD_NAME)
 
-    assert data(gateway, "user", "groups", ODD_NAME, "--group", "ops")["accessKeys"] == 1
+    assert json_output(gateway, "user", "groups", ODD_NAME, "--group", "ops")["accessKeys"] == 1
     assert device.view()["groups"] == ["ops"]
-    data(gateway, "user", "groups", ODD_NAME, "--none")
+    json_output(gateway, "user", "groups", ODD_NAME, "--none")
     assert device.view()["groups"] == []
     disabled = command(gateway.file, "user", "disable", ODD_NAME)
     assert re.search("1 device, 0 tokens.*1 unused access key", disabled.stdout)
     assert (device.view()["state"], disabled.stderr) == ("user_disabled", "")
-    data(gateway, "user", "enable", ODD_NAME)
+    json_output(gateway, "user", "enable", ODD_NAME)
     assert device.view()["state"] == "active"
 
     assert command(gateway.file, "user", "disable", "tina").stderr == ""
@@ -209,7 +211,7 @@ def test_a_failed_export_leaves_neither_device_nor_file(lab):
         assert command(gateway.file, "device", "export", user, "--app", APP, "--out", file).returncode == 1
 
     assert (taken.read_text(), list(lab.folder.glob("*.p12"))) == ("mine", [taken])
-    assert data(gateway, "device", "list") == {"devices": []}
+    assert json_output(gateway, "device", "list") == {"devices": []}
 
 
 def test_named_tokens_need_no_token_file(gateway):
@@ -277,9 +279,9 @@ def test_explain_agrees_with_the_gateway_about_devices(lab):
     assert outcome("--live") == outcome("--live", "--app", APP) == real_outcome() == "ok"
     assert outcome("--app", APP, "--group", "staff") == "ok"
     assert outcome("--app", "other", "--group", "staff") == outcome("--app", APP, "--group", "ops") == "not_entitled"
-    data(gateway, "user", "groups", "erin", "--none")
+    json_output(gateway, "user", "groups", "erin", "--none")
     assert outcome("--live", "--app", APP) == real_outcome() == "not_entitled"
-    data(gateway, "user", "disable", "erin")
+    json_output(gateway, "user", "disable", "erin")
     assert outcome("--live") == real_outcome() == "user_disabled"
 
 

@@ -2,9 +2,9 @@
 
 import pytest
 
+from harness.assertions import assert_carries_both_ways, assert_refused, assert_revoked
 from harness.configuration import rule, token_entry
 from harness.devices import Device, issue_key, new_key, registry_gateway, request_for, try_activation
-from harness.expectations import assert_carries_both_ways, assert_refused, assert_revoked
 from harness.origins import Nginx
 from harness.scripted import Listener
 from harness.sessions import ResumingClient
@@ -21,7 +21,7 @@ def test_an_order_shuts_one_device_out_and_tells_it_which(lab, protocol, order, 
     device, other = Device(gateway), Device(gateway)
     lost, kept, connected = device.tunnel(origin, protocol), other.tunnel(origin), device.client()
 
-    device.suffer(order)
+    device.apply_action(order)
 
     assert_revoked(gateway, *lost, f"the device is {state}")
     assert_carries_both_ways(*kept)
@@ -29,7 +29,7 @@ def test_an_order_shuts_one_device_out_and_tells_it_which(lab, protocol, order, 
     assert device.view()["state"] == state
     for name in "renew", "auth-token":
         response = device.call("POST", name, {"csr": request_for(new_key())})
-        assert (response.status, f"device_{state}" in response.fields["proxy-status"]) == (403, True)
+        assert (response.status, f"device_{state}" in response.headers["proxy-status"]) == (403, True)
 
 
 def test_a_resumed_session_gets_no_further_than_a_new_one(lab):
@@ -39,10 +39,10 @@ def test_a_resumed_session_gets_no_further_than_a_new_one(lab):
     client = ResumingClient(gateway, device.name)
     client.get(origin)
 
-    device.suffer("block")
+    device.apply_action("block")
     assert_refused(gateway, client.get(origin), "device_blocked")
     assert client.has_resumed
-    device.suffer("unblock")
+    device.apply_action("unblock")
     assert client.get(origin).status == 200
 
 
@@ -51,23 +51,23 @@ def test_only_its_own_unlock_key_lifts_a_lock_and_only_once(lab):
     device, other = Device(gateway), Device(gateway)
     assert gateway.admin.request("POST", f"/api/v1/devices/{device.id}/unlock-key").status == 409
     gateway.admin.api("POST", "users/erin/devices/lock")
-    key, others_key = (each.suffer("unlock-key")["unlockKey"] for each in (device, other))
+    key, others_key = (each.apply_action("unlock-key")["unlockKey"] for each in (device, other))
 
-    assert device.suffer("unblock")["state"] == "locked"
+    assert device.apply_action("unblock")["state"] == "locked"
     assert device.call("POST", "unlock", {"unlockKey": others_key}).status == 403
     assert device.call("POST", "unlock", {"unlockKey": key.upper()}).status == 200
 
     assert (device.view()["state"], other.view()["state"]) == ("active", "locked")
-    device.suffer("lock")
+    device.apply_action("lock")
     assert device.call("POST", "unlock", {"unlockKey": key}).status == 403
 
 
 def test_unlocking_lifts_no_block(lab):
     device = Device(registry_gateway(lab))
-    device.suffer("lock")
-    device.suffer("block")
+    device.apply_action("lock")
+    device.apply_action("block")
 
-    assert device.call("POST", "unlock", device.suffer("unlock-key")).status == 200
+    assert device.call("POST", "unlock", device.apply_action("unlock-key")).status == 200
 
     assert device.view()["state"] == "blocked"
 
@@ -76,10 +76,10 @@ def test_a_wipe_is_pending_until_the_device_confirms_and_is_final(lab):
     device = Device(registry_gateway(lab))
     assert device.call("POST", "wiped").status == 409
 
-    assert device.suffer("wipe")["state"] == device.suffer("unblock")["state"] == "wipe_pending"
+    assert device.apply_action("wipe")["state"] == device.apply_action("unblock")["state"] == "wipe_pending"
     assert device.call("POST", "wiped").status == 200
 
-    assert device.suffer("wipe")["state"] == "wiped"
+    assert device.apply_action("wipe")["state"] == "wiped"
     assert device.view()["state"] == "wiped"
 
 
@@ -134,8 +134,8 @@ def test_a_block_reaches_another_process_on_the_same_registry(lab):
 def test_disabling_a_user_revokes_an_unlock_key_and_the_refusal_is_logged(lab):
     gateway = registry_gateway(lab)
     device = Device(gateway)
-    device.suffer("lock")
-    key = device.suffer("unlock-key")
+    device.apply_action("lock")
+    key = device.apply_action("unlock-key")
 
     gateway.admin.api("POST", "users/erin/disable")
 

@@ -9,14 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import hellos, manual
-from harness.agent import Login, with_certificate, with_token
+from harness.activated_device import ActivatedDevice
+from harness.agent import CommandCredentials, with_certificate, with_token
 from harness.authorities import Authority
-from harness.commands import data
+from harness.commands import json_output
 from harness.configuration import rule
-from harness.device_side import Activated
 from harness.devices import registry_gateway
 from harness.gateway import Gateway
-from harness.origins import Nginx, Nobody, OpenSSLServer
+from harness.origins import ClosedPort, Nginx, OpenSSLServer
 from harness.processes import run
 from harness.scripted import BlackHole, Listener
 from harness.stores import PASSWORD, Store
@@ -28,7 +28,7 @@ VERDICTS = manual.terms("troubleshooting.md", "Verdicts") + manual.terms("troubl
 
 def diagnose(login, target, authority="intranet-ca", launcher=()):
     trust = ["--cacert", login.lab.pki.certificate(authority)]
-    result = run(*login.words("diagnose", target, "--json", *trust, launcher=launcher))
+    result = run(*login.command_line("diagnose", target, "--json", *trust, launcher=launcher))
     report = json.loads(result.stdout)
     assert result.returncode == (report["verdict"] != "ok")
     assert report["verdict"] in VERDICTS
@@ -70,9 +70,9 @@ class Parrot(Listener):
 
 def test_a_good_way_passes_every_hop(lab):
     origin = Nginx(lab, "https")
-    device = Activated(registry_gateway(lab, servers=[rule(origin)]))
+    device = ActivatedDevice(registry_gateway(lab, servers=[rule(origin)]))
 
-    result = run(*device.words("diagnose", origin.url("/page"), "--cacert", lab.pki.certificate("intranet-ca")))
+    result = run(*device.command_line("diagnose", origin.url("/page"), "--cacert", lab.pki.certificate("intranet-ca")))
 
     *steps, _, verdict = result.stdout.splitlines()
     assert (result.returncode, result.stderr) == (0, "")
@@ -86,7 +86,7 @@ def test_a_good_way_passes_every_hop(lab):
 def test_a_refusal_ends_in_a_verdict_with_the_gateways_id_and_a_remedy(lab):
     gateway = Gateway(lab)
 
-    result = run(*with_token(gateway).words("diagnose", "app.test"))
+    result = run(*with_token(gateway).command_line("diagnose", "app.test"))
 
     *_, step, _, verdict, remedy = result.stdout.splitlines()
     assert (result.returncode, step.split()[:2]) == (1, ["failed", "rule"])
@@ -98,14 +98,14 @@ def test_a_gateway_without_an_address(lab):
     (lab.folder / "nsswitch.conf").write_text("hosts: files\n")
     script = 'mount --bind "$0" /etc/nsswitch.conf && exec "$@"'
     launcher = ["unshare", "--net", "--mount", "--map-root-user", "sh", "-c", script, lab.folder / "nsswitch.conf"]
-    login = Login(lab, ["--proxy", "https://gateway.test"], SALLYPORT_TOKEN="any")
+    login = CommandCredentials(lab, ["--proxy", "https://gateway.test"], SALLYPORT_TOKEN="any")
 
     assert_fails(diagnose(login, "app.test", launcher=launcher), "gateway lookup", "gateway_not_found", "spelling")
 
 
 def test_a_gateway_that_is_down_or_is_none(lab):
-    for server in (Nobody(lab), Nginx(lab)):
-        login = Login(lab, ["--proxy", f"https://127.0.0.1:{server.port}"], SALLYPORT_TOKEN="any")
+    for server in (ClosedPort(lab), Nginx(lab)):
+        login = CommandCredentials(lab, ["--proxy", f"https://127.0.0.1:{server.port}"], SALLYPORT_TOKEN="any")
 
         assert_fails(diagnose(login, "app.test"), "gateway connection", "gateway_unreachable", "port")
 
@@ -113,7 +113,9 @@ def test_a_gateway_that_is_down_or_is_none(lab):
 @pytest.mark.parametrize("http2", [False, True])
 def test_a_trusted_web_server_is_not_taken_for_a_gateway_that_dislikes_the_credential(lab, http2):
     server, trust = Nginx(lab, "https", http2=http2), lab.pki.certificate("intranet-ca")
-    login = Login(lab, ["--proxy", f"127.0.0.1:{server.port}", "--proxy-cacert", trust], SALLYPORT_TOKEN="any")
+    login = CommandCredentials(
+        lab, ["--proxy", f"127.0.0.1:{server.port}", "--proxy-cacert", trust], SALLYPORT_TOKEN="any"
+    )
 
     assert_fails(diagnose(login, "app.test"), "gateway connection", "gateway_unreachable", "port")
 
@@ -121,7 +123,7 @@ def test_a_trusted_web_server_is_not_taken_for_a_gateway_that_dislikes_the_crede
 def test_a_second_gateway_stands_in_for_the_first(lab):
     origin = Nginx(lab, "https")
     login = before(lab, origin)
-    login.options[:0] = ["--proxy", f"https://127.0.0.1:{Nobody(lab).port}"]
+    login.options[:0] = ["--proxy", f"https://127.0.0.1:{ClosedPort(lab).port}"]
 
     report = diagnose(login, origin.authority)
 
@@ -144,7 +146,7 @@ def test_a_gateway_certificate_outside_its_dates_is_not_blamed_on_the_ca(lab, va
     gateway = Gateway(lab, tls={"certificate": lab.pki.certificate("dated"), "key": lab.pki.key("dated")})
     options = ["--proxy", f"https://localhost:{gateway.port}", "--proxy-cacert", authority.file]
 
-    report = diagnose(Login(lab, options, SALLYPORT_TOKEN="any"), "app.test")
+    report = diagnose(CommandCredentials(lab, options, SALLYPORT_TOKEN="any"), "app.test")
 
     assert_fails(report, "gateway certificate", "gateway_untrusted", remedy)
     assert "--proxy-cacert" not in report["remedy"]
@@ -162,25 +164,25 @@ def test_credentials_that_the_gateway_does_not_take(lab):
 
 def test_each_state_of_a_device(lab):
     gateway = registry_gateway(lab)
-    device = Activated(gateway)
+    device = ActivatedDevice(gateway)
 
     gateway.reload(apps=[{"id": "com.example.other", "allow": "everyone"}])
     assert_fails(diagnose(device, "app.test"), "credential", "not_entitled", "entitle")
     gateway.reload(apps=None)
-    device.suffer("block")
+    device.apply_action("block")
     assert_fails(diagnose(device, "app.test"), "credential", "device_blocked", "unblock")
-    device.suffer("unblock")
-    device.suffer("lock")
+    device.apply_action("unblock")
+    device.apply_action("lock")
     for _ in ("as it hears of it", "as it remembers it"):
         assert_fails(diagnose(device, "app.test"), "credential", "device_locked", "unlock key")
-    device.suffer("wipe")
+    device.apply_action("wipe")
     assert_fails(diagnose(device, "app.test"), "credential", "device_wiped", "new access key")
     assert not (device.folder / "key").exists()
 
 
 def test_a_device_that_no_registry_has_confirmed_for_too_long(lab):
     gateway = registry_gateway(lab, {"offline_lock": "1s"})
-    device = Activated(gateway)
+    device = ActivatedDevice(gateway)
     gateway.stop()
     Gateway(lab, listen=gateway.address)
 
@@ -192,13 +194,13 @@ def test_a_device_that_no_registry_has_confirmed_for_too_long(lab):
 def test_a_store_that_is_not_activated(lab):
     store = Store.from_fixture(lab.new_folder("store"))
 
-    report = diagnose(Login(lab, ["--store", store.folder], SALLYPORT_PASSWORD=PASSWORD), "app.test")
+    report = diagnose(CommandCredentials(lab, ["--store", store.folder], SALLYPORT_PASSWORD=PASSWORD), "app.test")
 
     assert_fails(report, "credential", "not_activated", "sallyport activate")
 
 
 def test_what_keeps_the_gateway_from_a_server(lab):
-    down, silent = Nobody(lab), BlackHole(lab)
+    down, silent = ClosedPort(lab), BlackHole(lab)
     servers = [rule(down, silent), rule(down, host="*.other.test")]
     gateway = Gateway(lab, servers=servers)
     login = with_token(gateway)
@@ -222,14 +224,14 @@ def test_a_user_with_too_many_tunnels(lab):
 
 
 def test_a_parent_proxy_that_refuses(lab):
-    parent, origin = Parrot(lab, lambda _: b"HTTP/1.1 403 No\r\n\r\n"), Nobody(lab)
+    parent, origin = Parrot(lab, lambda _: b"HTTP/1.1 403 No\r\n\r\n"), ClosedPort(lab)
     gateway = Gateway(lab, servers=[rule(origin, via=f"http://127.0.0.1:{parent.port}")])
 
     assert_fails(diagnose(with_token(gateway), origin.authority), "server connection", "parent_refused", "parent")
 
 
 def test_a_direct_host_is_tried_from_the_device(lab):
-    origin, down = Nginx(lab, "https", versions="TLSv1.1 TLSv1.2"), Nobody(lab)
+    origin, down = Nginx(lab, "https", versions="TLSv1.1 TLSv1.2"), ClosedPort(lab)
     gateway = Gateway(lab, direct="127.0.0.1")
 
     report = diagnose(with_token(gateway), f"127.0.0.1:{origin.port}")
@@ -310,7 +312,7 @@ def test_probes_are_marked_and_count_neither_in_a_replay_nor_as_the_servers_vers
 
     assert gateway.admin.metric("sallyport_server_tls_total") == 0
     assert {record.get("isProbe") for record in gateway.final_records()} == {True}
-    assert data(gateway, "check", "--replay", gateway.log)["replay"]["groups"] == []
+    assert json_output(gateway, "check", "--replay", gateway.log)["replay"]["groups"] == []
 
 
 def test_servers_that_fall_silent(lab):

@@ -2,10 +2,10 @@
 
 import pytest
 
-from harness.expectations import assert_passes
+from harness.assertions import assert_delivered
 from harness.http1 import Http1Exchange
 from harness.scripted import Http1Origin
-from harness.turns import assert_answered, following, gateway_before, next_request
+from harness.scripted_steps import assert_answered, gateway_for_origin, next_exchange_on_connection, next_request
 
 pytestmark = pytest.mark.through_agent
 
@@ -43,7 +43,7 @@ ODD_REQUESTS = {
 
 @pytest.fixture
 def gateway(lab, scripted_origin):
-    return gateway_before(lab, scripted_origin)
+    return gateway_for_origin(lab, scripted_origin)
 
 
 def send_raw(gateway, http1, request):
@@ -55,12 +55,12 @@ def send_raw(gateway, http1, request):
 @pytest.mark.parametrize("oddity", ODD_RESPONSES)
 def test_an_odd_response_is_understood(lab, protocol, oddity):
     origin = Http1Origin(lab)
-    exchange = gateway_before(lab, origin).client(protocol).send("GET", origin.url())
+    exchange = gateway_for_origin(lab, origin).client(protocol).send("GET", origin.url())
 
     next_request(origin).connection.send(ODD_RESPONSES[oddity])
 
     response = exchange.whole_response()
-    assert (response.status, response.fields["x-note"].split(), response.body) == (200, ["a", "b"], b"page")
+    assert (response.status, response.headers["x-note"].split(), response.body) == (200, ["a", "b"], b"page")
 
 
 @pytest.mark.parametrize("oddity", ODD_REQUESTS)
@@ -94,7 +94,7 @@ def test_javas_offer_of_h2c_is_dropped(gateway, http1, scripted_origin):
     exchange = gateway.client(http1).send("GET", scripted_origin.url(), [*offer, ("content-length", "0")])
 
     served = scripted_origin.next_exchange()
-    assert not dict(offer).keys() & dict(served.read_request().fields.pairs).keys()
+    assert not dict(offer).keys() & dict(served.read_request().headers.pairs).keys()
     assert_answered(exchange, served)
 
 
@@ -103,7 +103,7 @@ def test_names_and_the_reason_phrase_keep_their_spelling_between_http1_peers(lab
     names = ["SOAPAction", "Content-Type", "X-API-KEY", "Soapaction-2"]
     lines = "".join(f"{name}: 1\r\n" for name in names).encode()
 
-    exchange = gateway_before(lab, origin).client(http1).send("GET", origin.url(), [(name, "1") for name in names])
+    exchange = gateway_for_origin(lab, origin).client(http1).send("GET", origin.url(), [(name, "1") for name in names])
 
     served = origin.accept()
     request = served.read_through(b"\r\n\r\n")
@@ -116,9 +116,9 @@ def test_names_and_the_reason_phrase_keep_their_spelling_between_http1_peers(lab
 
 def test_names_that_came_over_http2_get_their_usual_capitals(lab):
     origin = Http1Origin(lab)
-    fields = [("soapaction", "list"), ("if-none-match", "*"), ("x-2fa_code", "1")]
+    headers = [("soapaction", "list"), ("if-none-match", "*"), ("x-2fa_code", "1")]
 
-    gateway_before(lab, origin).client("h2").send("GET", origin.url(), fields)
+    gateway_for_origin(lab, origin).client("h2").send("GET", origin.url(), headers)
 
     assert b"\r\nSOAPAction: list\r\nIf-None-Match: *\r\nX-2fa_code: 1\r\n" in origin.accept().read_through(b"\r\n\r\n")
 
@@ -134,7 +134,7 @@ def test_an_http_1_0_client_gets_no_hints_chunks_or_trailers(gateway, http1, scr
 
     response = exchange.read_response()
     assert (response.status, exchange.connection.read_to_end()) == (200, b"page")
-    assert "transfer-encoding" not in response.fields
+    assert "transfer-encoding" not in response.headers
 
 
 def test_an_http_1_0_client_can_tell_that_a_body_is_cut_short(gateway, http1, scripted_origin):
@@ -142,7 +142,7 @@ def test_an_http_1_0_client_can_tell_that_a_body_is_cut_short(gateway, http1, sc
     served = next_request(scripted_origin)
     served.start_response(200)
     exchange.read_response()
-    assert_passes(served, exchange, b"the beginning")
+    assert_delivered(served, exchange, b"the beginning")
 
     served.abort()
 
@@ -154,10 +154,10 @@ def test_an_http_1_0_connection_stays_open_only_while_asked_to(gateway, http1, s
     start = f"GET {scripted_origin.url()} HTTP/1.0\r\n"
     first, served = send_raw(gateway, http1, start + "Connection: Keep-Alive\r\n\r\n"), next_request(scripted_origin)
     served.respond(200)
-    assert first.whole_response().fields["connection"].lower() == "keep-alive"
+    assert first.whole_response().headers["connection"].lower() == "keep-alive"
 
     first.connection.send(f"{start}\r\n".encode())
-    served = following(served)
+    served = next_exchange_on_connection(served)
     served.read_request()
 
     assert_answered(Http1Exchange(first.connection), served)

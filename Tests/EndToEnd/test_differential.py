@@ -10,13 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness.expectations import last_attempt
+from harness.assertions import last_attempt
+from harness.fuzzed_messages import FuzzedMessages
 from harness.http1 import Http1Exchange
-from harness.odd_messages import OddMessages
-from harness.readers import READERS
+from harness.reference_parsers import PARSERS
 from harness.scripted import Http1Origin
+from harness.scripted_steps import gateway_for_origin
 from harness.streams import Stream
-from harness.turns import gateway_before
 from harness.waiting import wait_until
 
 CASES = int(os.environ.get("SALLYPORT_DIFFERENTIAL_CASES", "400"))
@@ -78,7 +78,7 @@ class Forwarded(Stream):
 
 
 def assert_read_alike(forwarded, are_responses):
-    for read in READERS:
+    for read in PARSERS:
         theirs = read(forwarded.raw, are_responses)
         if forwarded.is_unusual and theirs.has_stopped and theirs.is_inside_message:
             assert theirs.messages == forwarded.messages[: len(theirs.messages)], (read, forwarded.raw)
@@ -90,7 +90,7 @@ def assert_read_alike(forwarded, are_responses):
 def count_agreements(original, ours, are_responses):
     """`ours` has None for each message that was not forwarded. Returns how many another reader took too."""
     count = 0
-    for read in READERS:
+    for read in PARSERS:
         theirs = read(original, are_responses)
         for index, message in enumerate(ours):
             if message and (index < len(theirs.messages) or not theirs.has_stopped):
@@ -106,7 +106,10 @@ def relay_requests(client, origin, data, threads):
         device.send(data)
         device.finish()
         answers = threads.submit(device.read_until_closed)
-        while wait_until(lambda: answers.done() or origin.has_caller, "the gateway", 0.0005) and origin.has_caller:
+        while (
+            wait_until(lambda: answers.done() or origin.has_pending_connection, "the gateway", 0.0005)
+            and origin.has_pending_connection
+        ):
             with contextlib.closing(origin.accept()) as server:
                 arrivals.append(forwarded := Forwarded(server).read_request())
                 if forwarded.is_whole:
@@ -127,12 +130,12 @@ def relay_responses(client, origin, data):
 
 def test_requests_are_split_alike(lab):
     origin = Http1Origin(lab)
-    gateway = gateway_before(lab, origin)
+    gateway = gateway_for_origin(lab, origin)
     client, threads = gateway.client("http/1.1"), lab.enter_context(ThreadPoolExecutor(1))
     lengths, agreements, refusals = [], 0, 0
 
     for seed in range(CASES):
-        original = OddMessages(seed, origin).requests()
+        original = FuzzedMessages(seed, origin).requests()
         statuses, arrivals = relay_requests(client, origin, original, threads)
 
         for forwarded in arrivals:
@@ -154,12 +157,12 @@ def test_requests_are_split_alike(lab):
 def test_responses_are_split_alike(lab):
     origin = Http1Origin(lab)
     # Each response gets a connection of its own.
-    gateway = gateway_before(lab, origin, limits={"idle_server_connections": 0})
+    gateway = gateway_for_origin(lab, origin, limits={"idle_server_connections": 0})
     client = gateway.client("http/1.1")
     lengths, agreements = [], 0
 
     for seed in range(CASES):
-        original = OddMessages(seed, origin).responses()
+        original = FuzzedMessages(seed, origin).responses()
         forwarded = relay_responses(client, origin, original)
 
         assert_read_alike(forwarded, are_responses=True)

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from harness.assertions import assert_carries_both_ways, assert_refused, assert_revoked
 from harness.configuration import rule
 from harness.devices import APP, Device, call, issue_key, registry_gateway, try_activation
-from harness.expectations import assert_carries_both_ways, assert_refused, assert_revoked
 from harness.scripted import Listener
 
 pytestmark = pytest.mark.usefixtures("either_database")
@@ -48,10 +48,10 @@ def test_a_device_hears_of_each_change_that_concerns_it_and_of_no_other(lab, pro
     gateway.reload(deny="unrelated.test")
     gateway.reload(apps=[mail(config={"theme": "dark"})])
     assert next(views)["app"]["config"] == {"theme": "dark"}
-    device.suffer("block")
+    device.apply_action("block")
     blocked = next(views)
     assert (blocked["state"], "app" in blocked) == ("blocked", False)
-    device.suffer("unblock")
+    device.apply_action("unblock")
     assert next(views)["state"] == "active"
 
 
@@ -69,7 +69,7 @@ def test_a_watch_does_not_hold_up_the_exit(lab, protocol):
 def test_a_connection_has_only_so_many_watches(lab):
     client = Device(registry_gateway(lab)).client()
 
-    watches = [call(client, "GET", "configuration", fields=[("accept", "text/event-stream")]) for _ in range(5)]
+    watches = [call(client, "GET", "configuration", headers=[("accept", "text/event-stream")]) for _ in range(5)]
 
     assert [watch.read_response().status for watch in watches] == [200] * 4 + [429]
 

@@ -9,13 +9,13 @@ import subprocess
 
 import pytest
 
-from harness.client_steps import App, Script
+from harness.client_steps import App, ClosingOrigin
 from harness.configuration import STAFF_TOKEN, rule
 from harness.driver import PASSWORD
 from harness.gateway import Gateway
-from harness.origins import GREETING, Nginx, Nobody
+from harness.origins import GREETING, ClosedPort, Nginx
 from harness.processes import ENVIRONMENT, SALLYPORT
-from harness.waiting import PATIENCE, wait_until
+from harness.waiting import WAIT_TIMEOUT, wait_until
 
 
 class Fetch:
@@ -33,14 +33,14 @@ class Fetch:
 
     def end(self, status=0):
         """Gives stdout as bytes, and stderr as text."""
-        output, notes = self.process.communicate(timeout=PATIENCE)
+        output, notes = self.process.communicate(timeout=WAIT_TIMEOUT)
         assert self.process.returncode == status, notes
         return output, (notes or b"").decode()
 
 
 @pytest.fixture
 def origin(lab):
-    return Script(lab)
+    return ClosingOrigin(lab)
 
 
 @pytest.fixture
@@ -76,7 +76,7 @@ def test_the_gateways_timings_stand_beside_the_devices(lab, origin, gateway):
 
 
 def test_json_gives_a_record_for_each_url_and_one_failure_stops_no_other(lab, origin, gateway):
-    closed = Nobody(lab).url()
+    closed = ClosedPort(lab).url()
     fetch = Fetch(lab, gateway, "--json", closed, origin.url())
     origin.answer(302, [("location", "/next")])
     origin.answer(404, body=b"hidden")
@@ -91,7 +91,7 @@ def test_options_shape_the_request_and_the_output(lab, origin, gateway):
     fetch = Fetch(lab, gateway, "--data", "a=1", "--header", "X-Note: hi", "--include", "--silent", origin.url())
     request = origin.answer(201, [("x-answer", "yes")], b"made")
     output, notes = fetch.end()
-    assert (request.method, request.body, request.fields["x-note"], notes) == ("POST", b"a=1", "hi", "")
+    assert (request.method, request.body, request.headers["x-note"], notes) == ("POST", b"a=1", "hi", "")
     assert re.fullmatch(rb"201\n.*x-answer: yes\n.*\n\nmade", output, re.DOTALL)
 
     (file := lab.folder / "upload").write_bytes(b"file")
@@ -104,12 +104,12 @@ def test_options_shape_the_request_and_the_output(lab, origin, gateway):
 
 
 def test_the_password_goes_only_to_the_server_that_was_named(lab, origin):
-    other, challenge = Script(lab), [("www-authenticate", 'Basic realm="r"')]
+    other, challenge = ClosingOrigin(lab), [("www-authenticate", 'Basic realm="r"')]
     fetch = Fetch(lab, Gateway(lab, servers=[rule(origin, other)]), "--user", "erin", origin.url())
 
     origin.answer(401, challenge)
-    assert origin.answer(302, [("location", other.url())]).fields["authorization"] == "Basic ZXJpbjpwdw=="
-    assert "authorization" not in other.answer(401, challenge, b"denied").fields
+    assert origin.answer(302, [("location", other.url())]).headers["authorization"] == "Basic ZXJpbjpwdw=="
+    assert "authorization" not in other.answer(401, challenge, b"denied").headers
     assert fetch.end()[0] == b"denied"
 
 
@@ -118,7 +118,7 @@ def test_no_redirect_drops_tls(lab, origin):
 
     _, notes = Fetch(lab, Gateway(lab, servers=[rule(server, origin)]), server.url()).end(status=1)
 
-    assert ("plaintext_refused" in notes, origin.has_caller) == (True, False)
+    assert ("plaintext_refused" in notes, origin.has_pending_connection) == (True, False)
 
 
 def test_a_long_transfer_shows_a_bar_and_resumes_when_run_again(lab, origin, gateway):
@@ -153,12 +153,12 @@ def test_a_store_keeps_cookies_and_responses_between_runs(lab, origin):
     fetch.end()
 
     fetch = Fetch(lab, store, origin.url(), origin.url("/other"))
-    assert origin.answer().fields["cookie"] == "id=1"
+    assert origin.answer().headers["cookie"] == "id=1"
     output, notes = fetch.end()
     assert (output, "from the cache" in notes) == (b"kept", True)
 
     fetch = Fetch(lab, store, "--no-cache", "--no-cookies", origin.url())
-    assert "cookie" not in origin.answer(body=b"anew").fields
+    assert "cookie" not in origin.answer(body=b"anew").headers
     assert fetch.end()[0] == b"anew"
 
 
@@ -170,4 +170,4 @@ def test_misuse_is_explained(lab, origin, gateway):
         (["--output", lab.folder / "file", origin.url(), origin.url()], "the body of one URL"),
     ):
         assert complaint in Fetch(lab, gateway, *arguments).end(status=2)[1]
-    assert not origin.has_caller
+    assert not origin.has_pending_connection

@@ -2,14 +2,14 @@
 
 import pytest
 
+from harness.assertions import assert_delivered, last_attempt
 from harness.configuration import STAFF_TOKEN, rule
-from harness.expectations import assert_passes, last_attempt
 from harness.gateway import Gateway
 from harness.http1 import Http1Exchange
 from harness.origins import GREETING, Nginx
 from harness.scripted import Http1Origin
 from harness.streams import MiB
-from harness.traffic import noise
+from harness.traffic import random_bytes
 
 pytestmark = pytest.mark.through_agent
 
@@ -36,13 +36,13 @@ def test_a_file_goes_up_and_comes_back(lab, protocol, scheme, offers_http2, conf
     origin = Nginx(lab, scheme, http2=offers_http2)
     gateway = Gateway(lab, servers=[rule(origin, protocol=configured)])
     client = gateway.client(protocol)
-    content = noise(3 * MiB)
+    content = random_bytes(3 * MiB)
 
     assert client.request("PUT", origin.url("/file"), body=content).status == 201
     response = client.get(origin.url("/file"))
 
     assert response.body == content
-    assert response.fields["x-protocol"] == ("HTTP/1.1" if spoken == "http/1.1" else "HTTP/2.0")
+    assert response.headers["x-protocol"] == ("HTTP/1.1" if spoken == "http/1.1" else "HTTP/2.0")
     assert [last_attempt(record)["networkProtocolName"] for record in gateway.records(2)] == [spoken] * 2
 
 
@@ -56,11 +56,11 @@ def test_a_message_passes_unchanged_but_for_via(gateway, protocol, scripted_orig
     response = exchange.whole_response()
 
     assert (request.method, request.target, request.authority) == ("REPORT", path, scripted_origin.authority)
-    assert request.fields["x-asked"] == "1"
-    assert (response.status, response.fields.all("set-cookie"), response.body) == (207, ["a=1", "b=2"], b"answer")
-    assert "sallyport" in request.fields["via"]
-    assert "sallyport" in response.fields["via"]
-    assert "sallyport-id" not in response.fields
+    assert request.headers["x-asked"] == "1"
+    assert (response.status, response.headers.all("set-cookie"), response.body) == (207, ["a=1", "b=2"], b"answer")
+    assert "sallyport" in request.headers["via"]
+    assert "sallyport" in response.headers["via"]
+    assert "sallyport-id" not in response.headers
 
 
 def test_bodies_stream_piece_by_piece(gateway, protocol, scripted_origin):
@@ -68,14 +68,14 @@ def test_bodies_stream_piece_by_piece(gateway, protocol, scripted_origin):
     served = scripted_origin.next_exchange()
     served.read_request()
 
-    assert_passes(exchange, served, b"first")
-    assert_passes(exchange, served, b"second")
+    assert_delivered(exchange, served, b"first")
+    assert_delivered(exchange, served, b"second")
     exchange.finish()
     assert served.read_to_end() == b""
 
     served.start_response(200)
     assert exchange.read_response().status == 200
-    assert_passes(served, exchange, b"third")
+    assert_delivered(served, exchange, b"third")
     served.finish()
     assert exchange.read_to_end() == b""
 
@@ -90,8 +90,8 @@ def test_no_client_speaks_in_the_gateways_name(gateway, protocol, scripted_origi
     request = served.read_request()
 
     assert served.read_to_end() == b"body"
-    assert "sallyport-assertion" not in request.fields
-    assert "proxy-authorization" not in request.fields
+    assert "sallyport-assertion" not in request.headers
+    assert "proxy-authorization" not in request.headers
     assert served.trailers.pairs == [("x-checksum", "1")]
 
 
@@ -104,8 +104,8 @@ def test_no_server_speaks_in_the_gateways_name(gateway, protocol, scripted_origi
     served.finish([("sallyport-id", "forged"), ("x-checksum", "1")])
     response = exchange.whole_response()
 
-    assert "sallyport-id" not in response.fields
-    assert response.fields.all("proxy-status") == ["inner"]
+    assert "sallyport-id" not in response.headers
+    assert response.headers.all("proxy-status") == ["inner"]
     assert exchange.trailers.pairs == [("x-checksum", "1")]
 
 
@@ -118,7 +118,7 @@ def test_a_servers_407_becomes_502(gateway, protocol, scripted_origin):
     response = exchange.whole_response()
 
     assert response.status == 502
-    assert "proxy-authenticate" not in response.fields
+    assert "proxy-authenticate" not in response.headers
 
 
 def test_hop_by_hop_fields_stop_at_the_gateway(lab, http1):
@@ -131,8 +131,8 @@ def test_hop_by_hop_fields_stop_at_the_gateway(lab, http1):
     request = served.read_request()
     served.respond(200, hop_by_hop)
 
-    assert not set(hop_by_hop) & set(request.fields.pairs)
-    assert not set(hop_by_hop) & set(exchange.whole_response().fields.pairs)
+    assert not set(hop_by_hop) & set(request.headers.pairs)
+    assert not set(hop_by_hop) & set(exchange.whole_response().headers.pairs)
 
 
 def test_a_body_that_ends_with_its_connection_is_complete(lab, protocol):
@@ -163,7 +163,7 @@ def test_a_client_that_leaves_cancels_its_request(gateway, protocol, scripted_or
     exchange = gateway.client(protocol).begin("PUT", scripted_origin.url())
     served = scripted_origin.next_exchange()
     served.read_request()
-    assert_passes(exchange, served, b"half of it")
+    assert_delivered(exchange, served, b"half of it")
 
     exchange.abort()
 

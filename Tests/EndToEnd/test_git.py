@@ -7,7 +7,7 @@ from harness.gateway import Gateway
 from harness.git_server import GitServer, git
 from harness.http1 import CHUNKED
 from harness.streams import MiB
-from harness.traffic import noise
+from harness.traffic import random_bytes
 
 
 def proxy_options(gateway, user):
@@ -28,7 +28,7 @@ def test_what_git_pushes_can_be_cloned(lab, scheme, kind, user):
     gateway = Gateway(lab, servers=[rule(server)])
     original, copy = lab.new_folder("original"), lab.new_folder("copy")
     # git sends a pack of more than a MiB in chunks.
-    (original / "data").write_bytes(noise(2 * MiB))
+    (original / "data").write_bytes(random_bytes(2 * MiB))
     git("init", "--initial-branch=main", cwd=original)
     git("add", "data", cwd=original)
     git("commit", "--message=Add data", cwd=original)
@@ -36,7 +36,7 @@ def test_what_git_pushes_can_be_cloned(lab, scheme, kind, user):
     git(*proxy_options(gateway, user), "push", server.url("/project.git"), "main", cwd=original)
     git(*proxy_options(gateway, user), "clone", server.url("/project.git"), copy)
 
-    assert (copy / "data").read_bytes() == noise(2 * MiB)
-    assert any(CHUNKED in request.fields.pairs for request in server.requests)
+    assert (copy / "data").read_bytes() == random_bytes(2 * MiB)
+    assert any(CHUNKED in request.headers.pairs for request in server.requests)
     admitted = [record for record in gateway.final_records() if record["outcome"] != "unauthenticated"]
     assert {(record["kind"], record["user"]) for record in admitted} == {(kind, user)}

@@ -5,14 +5,14 @@ import queue
 import grpc
 import pytest
 
+from harness.assertions import last_attempt
 from harness.configuration import rule
-from harness.expectations import last_attempt
 from harness.forwarder import Forwarder
 from harness.gateway import Gateway
 from harness.grpc_service import GrpcServer, read_bytes
 from harness.streams import MiB
-from harness.traffic import noise
-from harness.waiting import PATIENCE
+from harness.traffic import random_bytes
+from harness.waiting import WAIT_TIMEOUT
 
 
 def tunnelled_channel(gateway, server):
@@ -50,9 +50,9 @@ def channel(request, lab, gateway, server):
 
 def test_a_unary_call_carries_a_large_message_metadata_and_trailers(channel):
     metadata = [("x-note", "text"), ("x-note", "more"), ("x-key-bin", b"\x00\r\n\xff")]
-    message = noise(3 * MiB)
+    message = random_bytes(3 * MiB)
 
-    reply, call = channel.unary_unary("/Words/Reverse").with_call(message, PATIENCE, metadata)
+    reply, call = channel.unary_unary("/Words/Reverse").with_call(message, WAIT_TIMEOUT, metadata)
 
     assert reply == message[::-1]
     assert [pair for pair in call.initial_metadata() if pair.key != "via"] == metadata
@@ -62,18 +62,18 @@ def test_a_unary_call_carries_a_large_message_metadata_and_trailers(channel):
 def test_the_server_streams(channel):
     words = [b"%d" % number for number in range(500)]
 
-    assert list(channel.unary_stream("/Words/Split")(b" ".join(words), PATIENCE)) == words
+    assert list(channel.unary_stream("/Words/Split")(b" ".join(words), WAIT_TIMEOUT)) == words
 
 
 def test_the_client_streams(channel):
     words = [b"%d" % number for number in range(500)]
 
-    assert channel.stream_unary("/Words/Join")(iter(words), PATIENCE) == b" ".join(words)
+    assert channel.stream_unary("/Words/Join")(iter(words), WAIT_TIMEOUT) == b" ".join(words)
 
 
 def test_both_stream_in_turns(channel):
     requests = queue.SimpleQueue()
-    replies = channel.stream_stream("/Words/Shout")(iter(requests.get, None), PATIENCE)
+    replies = channel.stream_stream("/Words/Shout")(iter(requests.get, None), WAIT_TIMEOUT)
 
     for word in (b"one", b"two", b"three"):
         requests.put(word)
@@ -85,7 +85,7 @@ def test_both_stream_in_turns(channel):
 
 @pytest.mark.parametrize("words", [[], [b"one", b"two"]], ids=["headers only", "after messages"])
 def test_an_error_keeps_its_status_message_and_trailers(channel, words):
-    replies = channel.unary_stream("/Words/Fail")(b" ".join(words), PATIENCE)
+    replies = channel.unary_stream("/Words/Fail")(b" ".join(words), WAIT_TIMEOUT)
 
     assert [next(replies) for _ in words] == words
     with pytest.raises(grpc.RpcError):
@@ -100,8 +100,8 @@ def test_a_cancellation_reaches_the_server_and_spares_the_channel(channel, serve
 
     replies.cancel()
 
-    assert server.lingering_call_ended.wait(PATIENCE)
-    assert channel.unary_unary("/Words/Reverse")(b"abc", PATIENCE) == b"cba"
+    assert server.lingering_call_ended.wait(WAIT_TIMEOUT)
+    assert channel.unary_unary("/Words/Reverse")(b"abc", WAIT_TIMEOUT) == b"cba"
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_a_cancellation_reaches_the_server_and_spares_the_channel(channel, serve
 def test_a_tunnel_is_one_record_and_each_forwarded_call_another(gateway, server, open_channel, kinds):
     with open_channel(gateway, server) as channel:
         for _ in range(2):
-            channel.unary_unary("/Words/Reverse")(b"abc", PATIENCE)
+            channel.unary_unary("/Words/Reverse")(b"abc", WAIT_TIMEOUT)
 
     records = gateway.records(len(kinds))
     assert [record["kind"] for record in records] == kinds

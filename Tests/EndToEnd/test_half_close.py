@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from harness.expectations import assert_passes
+from harness.assertions import assert_delivered
 from harness.scripted import Http1Origin
-from harness.turns import gateway_before, next_request
+from harness.scripted_steps import gateway_for_origin, next_request
 
 pytestmark = pytest.mark.through_agent
 
@@ -21,7 +21,7 @@ def origin(lab):
 
 @pytest.fixture
 def gateway(lab, origin):
-    return gateway_before(lab, origin)
+    return gateway_for_origin(lab, origin)
 
 
 def test_a_slow_response_reaches_a_client_that_has_finished_sending(gateway, http1, origin):
@@ -59,7 +59,7 @@ def test_a_client_that_has_closed_is_still_noticed_while_the_server_is_silent(ga
     if has_begun:
         served.start_response(200)
         exchange.read_response()
-        assert_passes(served, exchange, b"event")
+        assert_delivered(served, exchange, b"event")
 
     exchange.connection.close()
 

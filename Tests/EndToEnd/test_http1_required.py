@@ -13,8 +13,8 @@ from harness.http1 import Http1Exchange
 from harness.http2 import Http2Connection
 from harness.origins import GREETING
 from harness.scripted import Listener
+from harness.scripted_steps import assert_answered, next_exchange_on_connection
 from harness.streams import TLSStream
-from harness.turns import assert_answered, following
 
 pytestmark = pytest.mark.through_agent
 
@@ -45,13 +45,13 @@ def test_a_post_is_repeated_over_http1_and_the_server_is_remembered(lab, protoco
     if frame == "GOAWAY":
         connection.send_raw(GoAwayFrame(last_stream_id=0, error_code=ErrorCodes.HTTP_1_1_REQUIRED).serialize())
     else:
-        with connection.acting():
+        with connection.locked():
             connection.h2.reset_stream(refused.stream_id, ErrorCodes.HTTP_1_1_REQUIRED)
 
     served = Http1Exchange(accept(lab, origin))
     assert (served.read_request().method, served.read_to_end()) == ("POST", b"order")
     assert_answered(exchange, served)
-    exchange, served = client.send("GET", origin.url("/next")), following(served)
+    exchange, served = client.send("GET", origin.url("/next")), next_exchange_on_connection(served)
     assert served.read_request().target == "/next"
     assert_answered(exchange, served)
 
@@ -64,4 +64,4 @@ def test_a_certificate_is_shown_when_the_server_asks_after_the_handshake(lab, pr
 
     response = client.get(origin.url("/index.html"))
 
-    assert (response.status, response.fields["x-client"], response.body) == (200, "bob", GREETING)
+    assert (response.status, response.headers["x-client"], response.body) == (200, "bob", GREETING)

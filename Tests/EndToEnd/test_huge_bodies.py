@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
+from harness.assertions import last_attempt
 from harness.configuration import rule
-from harness.expectations import last_attempt
 from harness.gateway import Gateway
 from harness.origins import Nghttpd
 from harness.processes import ENVIRONMENT

@@ -4,8 +4,8 @@ import base64
 
 import pytest
 
+from harness.assertions import assert_carries_both_ways, assert_refused
 from harness.configuration import STAFF_TOKEN, rule, token_entry
-from harness.expectations import assert_carries_both_ways, assert_refused
 from harness.gateway import Gateway
 from harness.origins import Nginx
 from harness.scripted import Listener
@@ -68,7 +68,7 @@ def test_a_bad_certificate_fails_the_handshake_even_beside_a_good_token(lab, cer
     assert result.returncode != 0
     gateway.admin.expect_metric("sallyport_handshake_failures_total", 1)
     assert gateway.admin.transactions() == []
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 def test_a_crl_leaves_other_certificates_alone(lab):
@@ -111,10 +111,10 @@ def test_there_is_no_anonymous_access(lab, protocol):
 
     for response in (client.get(origin.url()), client.try_tunnel(origin.authority)):
         assert assert_refused(gateway, response, "unauthenticated")["user"] is None
-        challenges = ", ".join(response.fields.all("proxy-authenticate"))
+        challenges = ", ".join(response.headers.all("proxy-authenticate"))
         assert "Basic" in challenges
         assert "Bearer" in challenges
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 def test_wrong_credentials_are_refused(lab, protocol):

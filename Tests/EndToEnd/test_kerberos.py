@@ -6,9 +6,9 @@ import time
 import pytest
 
 from harness import manual
+from harness.assertions import assert_refused
 from harness.configuration import STAFF_TOKEN, on_loopback, rule, token_entry, write_configuration
 from harness.devices import Device, registry_gateway
-from harness.expectations import assert_refused
 from harness.gateway import Gateway
 from harness.kerberos import KDC, REALM, UNLISTED_HOST, BindingServer, KerberizedServer
 from harness.origins import NAME, Nginx
@@ -41,7 +41,7 @@ def start(lab, kdc, server, kind=Gateway, timeout="10s", **overrides):
 
 def name_in(response):
     assert response.status == 200, response
-    return response.fields["x-name"]
+    return response.headers["x-name"]
 
 
 def send_and_let_wait(gateway, client, url, body=b""):
@@ -49,7 +49,7 @@ def send_and_let_wait(gateway, client, url, body=b""):
     if client.alpn == "h2":
         # Its frames leave on another thread.
         client.connection.ping()
-    gateway.let_it_catch_up()
+    gateway.wait_for_pending_reads()
     return exchange
 
 
@@ -61,7 +61,7 @@ def test_the_server_sees_the_user_whatever_the_client_sent(lab, protocol, kdc, s
         response = client.request("POST", server.url(), own, b"a body")
 
         assert (name_in(response), response.body) == (name, b"a body")
-        assert "www-authenticate" not in response.fields
+        assert "www-authenticate" not in response.headers
 
 
 def test_callers_at_once_never_share_a_connection(lab, protocol, kdc, server):
@@ -74,7 +74,7 @@ def test_callers_at_once_never_share_a_connection(lab, protocol, kdc, server):
     for _ in range(4):
         responses = [each.whole_response() for each in [client.send("GET", server.url()) for client in clients]]
         assert [name_in(response) for response in responses] == names
-        connections |= set(enumerate(response.fields["x-connection"] for response in responses))
+        connections |= set(enumerate(response.headers["x-connection"] for response in responses))
 
     assert len(connections) == len({number for _, number in connections}) == 3
 
@@ -210,7 +210,7 @@ def test_a_request_that_is_blocked_or_abandoned_while_it_waits_never_goes_out(la
         send_and_let_wait(gateway, other.client(protocol), server.url("/abandoned")).abort()
         assert gateway.record()["outcome"] == "client_closed"
         exchange = send_and_let_wait(gateway, lost.client(protocol), server.url("/blocked"))
-        lost.suffer("block")
+        lost.apply_action("block")
         assert_refused(gateway, exchange.whole_response(), "revoked")
 
     assert name_in(other.client(protocol).get(server.url())) == ERIN

@@ -2,10 +2,10 @@
 
 import pytest
 
-from harness.commands import command, data
+from harness.assertions import assert_refused, assert_revoked
+from harness.commands import command, json_output
 from harness.configuration import rule, token_entry
 from harness.devices import Device, issue_key, new_key, registry_gateway, request_for
-from harness.expectations import assert_refused, assert_revoked
 from harness.origins import Nginx
 from harness.scripted import Listener
 from harness.waiting import wait_until
@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("either_database")
 
 
 def actions(gateway, subject):
-    return sorted(entry["action"] for entry in data(gateway, "audit", "--subject", subject)["entries"])
+    return sorted(entry["action"] for entry in json_output(gateway, "audit", "--subject", subject)["entries"])
 
 
 @pytest.mark.parametrize(("spelt", "typed"), [("Pat@corp.test", "pat@corp.test"), ("zoë", "ZOË")])
@@ -24,17 +24,17 @@ def test_disabling_and_enabling_hold_in_any_letter_case(lab, spelt, typed):
     device, key = Device(gateway, spelt), issue_key(gateway, spelt)
     tunnel, peer = device.tunnel(origin)
 
-    effect = data(gateway, "user", "disable", typed)
+    effect = json_output(gateway, "user", "disable", typed)
 
     assert (effect["devices"], effect["accessKeys"], effect["tokens"]) == (1, 1, 1)
     assert_revoked(gateway, tunnel, peer, "disabled")
     by_token = gateway.client("h2", certificate=None, token="secret")
     assert_refused(gateway, by_token.try_tunnel(origin.authority), "user_disabled")
-    keys = data(gateway, "access-key", "list", "--user", typed)["accessKeys"]
+    keys = json_output(gateway, "access-key", "list", "--user", typed)["accessKeys"]
     assert {each["id"]: each["state"] for each in keys}[key["id"]] == "revoked"
     assert command(gateway.file, "access-key", "new", spelt.swapcase()).returncode == 1
 
-    data(gateway, "user", "enable", spelt.swapcase())
+    json_output(gateway, "user", "enable", spelt.swapcase())
     assert device.view()["state"] == "active"
 
 
@@ -45,14 +45,14 @@ def test_orders_and_searches_find_a_user_in_any_letter_case(lab):
     devices[0].client().get(origin.url())
     gateway.record()
 
-    assert len(data(gateway, "device", "list", "--user", "pat")["devices"]) == 2
+    assert len(json_output(gateway, "device", "list", "--user", "pat")["devices"]) == 2
     assert origin.url() in command(gateway.file, "tail", "--no-follow", "--user", "pat").stdout
     assert "PAT and Pat" in command(gateway.file, "user", "groups", "pat", "--group", "ops").stderr
-    data(gateway, "user", "groups", "pat", "--none")
-    data(gateway, "device", "block", "--user", "pat")
+    json_output(gateway, "user", "groups", "pat", "--none")
+    json_output(gateway, "device", "block", "--user", "pat")
 
     assert [device.view()["state"] for device in devices] == ["blocked", "blocked"]
-    assert [each["groups"] for each in data(gateway, "device", "list")["devices"]] == [[], []]
+    assert [each["groups"] for each in json_output(gateway, "device", "list")["devices"]] == [[], []]
 
 
 def test_an_exported_identity_ends_with_its_lifetime(lab):
@@ -72,9 +72,9 @@ def test_a_users_audit_has_their_keys_devices_and_renewals(lab):
     gateway = registry_gateway(lab)
     device, other = Device(gateway, "Erin"), Device(gateway, "erin2")
     device.renew()
-    device.suffer("block")
-    other.suffer("lock")
-    data(gateway, "access-key", "revoke", issue_key(gateway, "Erin")["id"])
+    device.apply_action("block")
+    other.apply_action("lock")
+    json_output(gateway, "access-key", "revoke", issue_key(gateway, "Erin")["id"])
 
     of_keys = ["access-key.new", "access-key.new", "access-key.revoke"]
     of_device = ["device.activate", "device.block", "device.renew"]
@@ -85,12 +85,12 @@ def test_a_users_audit_has_their_keys_devices_and_renewals(lab):
 def test_the_list_shows_why_a_device_is_refused(lab):
     gateway = registry_gateway(lab)
     disabled, held = Device(gateway, "dora"), Device(gateway, "hal")
-    data(gateway, "user", "disable", "dora")
-    held.suffer("lock")
-    held.suffer("block")
+    json_output(gateway, "user", "disable", "dora")
+    held.apply_action("lock")
+    held.apply_action("block")
 
     rows = [line.split() for line in command(gateway.file, "device", "list").stdout.splitlines()[1:]]
 
     assert {row[0]: row[2] for row in rows} == {disabled.id: "user_disabled", held.id: "blocked,locked"}
     for state in ("locked", "blocked"):
-        assert [each["id"] for each in data(gateway, "device", "list", "--state", state)["devices"]] == [held.id]
+        assert [each["id"] for each in json_output(gateway, "device", "list", "--state", state)["devices"]] == [held.id]

@@ -2,8 +2,8 @@
 
 import pytest
 
+from harness.assertions import assert_carries_both_ways, assert_ends_cleanly, assert_refused
 from harness.configuration import rule
-from harness.expectations import assert_carries_both_ways, assert_ends_cleanly, assert_refused
 from harness.gateway import Gateway
 from harness.origins import Nginx
 from harness.scripted import Http1Origin, Listener
@@ -19,7 +19,7 @@ def test_a_60_kib_head_passes_by_default(lab, protocol):
 
     client.send("GET", origin.url(), [("authorization", ticket)])
 
-    assert origin.next_exchange().read_request().fields["authorization"] == ticket
+    assert origin.next_exchange().read_request().headers["authorization"] == ticket
 
 
 @pytest.mark.parametrize(("limits", "size"), [({}, 65 * KiB), ({"head_size": "4KiB"}, 5 * KiB)], ids=["default", "set"])
@@ -27,9 +27,9 @@ def test_a_larger_head_is_refused(lab, protocol, limits, size):
     origin = Nginx(lab)
     gateway = Gateway(lab, servers=[rule(origin)], limits=limits)
     client = gateway.client(protocol)
-    fields = [(f"x-filler-{number}", "a" * KiB) for number in range(size // KiB)]
+    headers = [(f"x-filler-{number}", "a" * KiB) for number in range(size // KiB)]
 
-    assert_refused(gateway, client.get(origin.url(), fields), "head_too_large")
+    assert_refused(gateway, client.get(origin.url(), headers), "head_too_large")
     assert client.get(origin.url()).status == 200
 
 
@@ -58,7 +58,7 @@ def test_a_stream_beyond_the_limit_is_not_served(lab):
 
     with pytest.raises(ConnectionError):
         client.tunnel(origin.authority)
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 def test_an_ended_stream_gives_its_place_back(lab):

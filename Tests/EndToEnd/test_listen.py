@@ -9,10 +9,10 @@ import sys
 import pytest
 
 from harness import manual
-from harness.channels import INVALID_TOKEN, Channel, Sender, channel_gateway, listed
+from harness.channels import INVALID_TOKEN, Channel, Sender, channel_gateway, list_channels
 from harness.configuration import rule
 from harness.devices import APP, Device, issue_key
-from harness.origins import Nobody
+from harness.origins import ClosedPort
 from harness.processes import SALLYPORT, Process, run
 from harness.stores import PASSWORD, Store
 from harness.waiting import wait_until
@@ -40,7 +40,7 @@ class Listener:
         process.wait_for_output("\n")
         return process, sender_for(process.output)
 
-    def suffer(self, action):
+    def apply_action(self, action):
         self.gateway.admin.api("POST", f"devices/{self.id}/{action}")
 
 
@@ -57,7 +57,7 @@ def test_each_run_takes_up_where_the_last_one_stopped(lab):
 
     text, data = listener.run("--count", "3"), listener.run("--count", "2", "--json")
 
-    assert (text.returncode, data.returncode, listed(listener.gateway)[0]["queuedMessages"]) == (0, 0, 0)
+    assert (text.returncode, data.returncode, list_channels(listener.gateway)[0]["queuedMessages"]) == (0, 0, 0)
     assert text.stdout == opening + 'message "say \\"hi\\"\\u000A\\u001B[2J"\nmessage ""\nmessage base64 /wA=\n'
     assert [json.loads(line) for line in data.stdout.splitlines()] == [
         {"event": "opened", "token": server.token, "host": server.host},
@@ -88,7 +88,7 @@ def test_close_ends_the_named_channel_and_its_listener(lab):
     assert listener.run("--close", "--name", "mail").returncode == 0
 
     assert (process.wait_for_exit(), "the channel has been closed" in process.output) == (1, True)
-    assert (server.notify(), [each["name"] for each in listed(listener.gateway)]) == (INVALID_TOKEN, ["default"])
+    assert (server.notify(), [each["name"] for each in list_channels(listener.gateway)]) == (INVALID_TOKEN, ["default"])
 
 
 def test_wrong_usage_and_an_absent_gateway_are_named(lab):
@@ -105,12 +105,12 @@ def test_it_waits_through_a_block_and_ends_with_a_wipe(lab):
     listener = Listener(channel_gateway(lab))
     process, server = listener.start()
 
-    listener.suffer("block")
+    listener.apply_action("block")
     server.send(b"held")
     process.wait_for_output("messages wait while the device is blocked")
-    listener.suffer("unblock")
+    listener.apply_action("unblock")
     process.wait_for_output('message "held"')
-    listener.suffer("wipe")
+    listener.apply_action("wipe")
 
     assert (process.wait_for_exit(), "wiped this device" in process.output) == (1, True)
     assert [file for file in listener.store.rglob("*") if file.is_file()] == []
@@ -131,13 +131,13 @@ def test_it_ends_when_the_device_locks(lab):
     listener = Listener(channel_gateway(lab))
     process, _ = listener.start()
 
-    listener.suffer("lock")
+    listener.apply_action("lock")
 
     assert (process.wait_for_exit(), "has been locked" in process.output) == (1, True)
 
 
 def test_the_application_server_of_the_manual(lab):
-    origin, file = Nobody(lab), lab.folder / "server.py"
+    origin, file = ClosedPort(lab), lab.folder / "server.py"
     gateway = channel_gateway(lab, servers=[rule(origin)], channels={"ping_interval": "1s", "queue_length": 2})
     example = re.search(r"```python\n(.*?)```", manual.section("push-channels.md", "An application server"), re.DOTALL)[
         1

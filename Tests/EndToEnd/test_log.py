@@ -6,8 +6,8 @@ import os
 
 import pytest
 
+from harness.assertions import last_attempt
 from harness.configuration import ADMIN_TOKEN, STAFF_TOKEN, rule
-from harness.expectations import last_attempt
 from harness.gateway import Gateway
 from harness.origins import Nginx
 from harness.waiting import wait_until
@@ -28,8 +28,8 @@ def test_no_credential_reaches_a_log(lab, protocol):
     basic = base64.b64encode(f"tina:{STAFF_TOKEN}".encode()).decode()
 
     for credentials in (f"Bearer {STAFF_TOKEN}", f"Basic {basic}", "Bearer secret-but-mistyped"):
-        fields = [("proxy-authorization", credentials), *private_fields]
-        gateway.client(protocol, certificate=None).get(origin.url("/?key=secret-query"), fields)
+        headers = [("proxy-authorization", credentials), *private_fields]
+        gateway.client(protocol, certificate=None).get(origin.url("/?key=secret-query"), headers)
     gateway.client("http/1.1").get(f"http://tina:secret-password@{origin.authority}/")
     gateway.records(4)
 

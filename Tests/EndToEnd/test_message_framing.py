@@ -3,10 +3,16 @@
 import pytest
 from h2.errors import ErrorCodes
 
-from harness.expectations import assert_passes, assert_refused, last_attempt
+from harness.assertions import assert_delivered, assert_refused, last_attempt
 from harness.http1 import Http1Exchange
 from harness.scripted import H2cOrigin, Http1Origin
-from harness.turns import assert_answered, following, gateway_before, next_request, respond_with_head_alone
+from harness.scripted_steps import (
+    assert_answered,
+    gateway_for_origin,
+    next_exchange_on_connection,
+    next_request,
+    respond_with_headers_only,
+)
 
 pytestmark = pytest.mark.through_agent
 
@@ -34,47 +40,47 @@ AMBIGUOUS_HTTP2_FIELDS = {
     ids=["HEAD with a length", "HEAD", "204", "304", "304 with a length"],
 )
 def test_no_body_is_awaited_and_no_framing_added(lab, protocol, scripted_origin, method, status, lengths):
-    client = gateway_before(lab, scripted_origin).client(protocol)
+    client = gateway_for_origin(lab, scripted_origin).client(protocol)
     exchange, served = client.send(method, scripted_origin.url()), next_request(scripted_origin)
 
-    respond_with_head_alone(served, status, [("content-length", length) for length in lengths])
+    respond_with_headers_only(served, status, [("content-length", length) for length in lengths])
 
     response = exchange.whole_response()
-    assert (response.status, response.body, response.fields.all("content-length")) == (status, b"", lengths)
-    assert "transfer-encoding" not in response.fields
+    assert (response.status, response.body, response.headers.all("content-length")) == (status, b"", lengths)
+    assert "transfer-encoding" not in response.headers
 
-    exchange, served = client.send("GET", scripted_origin.url()), following(served)
+    exchange, served = client.send("GET", scripted_origin.url()), next_exchange_on_connection(served)
     served.read_request()
     assert_answered(exchange, served)
     assert client.connections_made == 1
 
 
 def test_a_request_without_a_body_gains_no_framing(lab, protocol, scripted_origin):
-    gateway_before(lab, scripted_origin).client(protocol).send("GET", scripted_origin.url())
+    gateway_for_origin(lab, scripted_origin).client(protocol).send("GET", scripted_origin.url())
     served = scripted_origin.next_exchange()
 
-    assert not {"content-length", "transfer-encoding"} & dict(served.read_request().fields.pairs).keys()
+    assert not {"content-length", "transfer-encoding"} & dict(served.read_request().headers.pairs).keys()
     assert served.read_to_end() == b""
 
 
 @pytest.mark.parametrize("fault", [*AMBIGUOUS_FIELDS, "folded line"])
 def test_an_ambiguous_http1_request_gets_400_and_ends_its_connection(lab, scripted_origin, fault):
-    gateway = gateway_before(lab, scripted_origin)
+    gateway = gateway_for_origin(lab, scripted_origin)
     connection = gateway.client("http/1.1").dial()
     start = f"POST {scripted_origin.url()} HTTP/1.1\r\nHost: {scripted_origin.authority}\r\n".encode()
-    fields = AMBIGUOUS_FIELDS.get(fault, b"X-Note: a\r\n Content-Length: 5")
+    headers = AMBIGUOUS_FIELDS.get(fault, b"X-Note: a\r\n Content-Length: 5")
 
-    connection.send(start + fields + b"\r\n\r\n0\r\n\r\n")
+    connection.send(start + headers + b"\r\n\r\n0\r\n\r\n")
 
     assert_refused(gateway, Http1Exchange(connection).whole_response(), "bad_request")
     assert connection.read_until_closed() == b""
-    assert not scripted_origin.has_caller
+    assert not scripted_origin.has_pending_connection
 
 
 @pytest.mark.parametrize("fault", AMBIGUOUS_HTTP2_FIELDS)
 def test_an_ambiguous_http2_request_is_reset(lab, fault):
     origin = Http1Origin(lab)
-    gateway = gateway_before(lab, origin)
+    gateway = gateway_for_origin(lab, origin)
 
     exchange = gateway.client("h2").begin("POST", origin.url(), AMBIGUOUS_HTTP2_FIELDS[fault], b"hello")
 
@@ -87,17 +93,17 @@ def test_an_ambiguous_http2_request_is_reset(lab, fault):
     else:
         assert exchange.read_response().status == 400
     assert gateway.record()["outcome"] == "bad_request"
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 @pytest.mark.parametrize("rest", [b"", b"lo, and more"], ids=["shorter", "longer"])
 def test_an_http2_body_that_belies_its_length_never_looks_complete(lab, scripted_origin, rest):
-    client = gateway_before(lab, scripted_origin).client("h2")
+    client = gateway_for_origin(lab, scripted_origin).client("h2")
     exchange = client.begin("POST", scripted_origin.url(), [("content-length", "5")])
     served = next_request(scripted_origin)
-    assert_passes(exchange, served, b"hel")
+    assert_delivered(exchange, served, b"hel")
 
-    with client.connection.acting():
+    with client.connection.locked():
         client.connection.h2.send_data(exchange.stream_id, rest, end_stream=True)
 
     with pytest.raises(ConnectionError):
@@ -107,7 +113,7 @@ def test_an_http2_body_that_belies_its_length_never_looks_complete(lab, scripted
 @pytest.mark.parametrize("fault", AMBIGUOUS_FIELDS)
 def test_an_ambiguous_http1_response_becomes_502_and_ends_its_connection(lab, protocol, fault):
     origin = Http1Origin(lab)
-    gateway = gateway_before(lab, origin)
+    gateway = gateway_for_origin(lab, origin)
     exchange, served = gateway.client(protocol).send("GET", origin.url()), next_request(origin)
 
     served.connection.send(b"HTTP/1.1 200 OK\r\n" + AMBIGUOUS_FIELDS[fault] + b"\r\n\r\n0\r\n\r\n")
@@ -119,7 +125,7 @@ def test_an_ambiguous_http1_response_becomes_502_and_ends_its_connection(lab, pr
 @pytest.mark.parametrize("fault", AMBIGUOUS_HTTP2_FIELDS)
 def test_an_ambiguous_http2_response_becomes_502(lab, protocol, fault):
     origin = H2cOrigin(lab)
-    gateway = gateway_before(lab, origin)
+    gateway = gateway_for_origin(lab, origin)
     exchange = gateway.client(protocol).send("GET", origin.url())
 
     next_request(origin).start_response(200, AMBIGUOUS_HTTP2_FIELDS[fault])
@@ -131,11 +137,11 @@ def test_an_ambiguous_http2_response_becomes_502(lab, protocol, fault):
 @pytest.mark.parametrize("death", ["reset", "close"])
 def test_a_server_that_dies_in_mid_body_leaves_it_visibly_short(lab, protocol, framing, death):
     origin = H2cOrigin(lab)
-    gateway = gateway_before(lab, origin)
+    gateway = gateway_for_origin(lab, origin)
     exchange, served = gateway.client(protocol).send("GET", origin.url()), next_request(origin)
     served.start_response(200, framing)
     exchange.read_response()
-    assert_passes(served, exchange, b"the beginning")
+    assert_delivered(served, exchange, b"the beginning")
 
     if death == "reset":
         served.abort()
@@ -150,11 +156,11 @@ def test_a_server_that_dies_in_mid_body_leaves_it_visibly_short(lab, protocol, f
 
 def test_a_reset_is_no_end_for_a_body_that_ends_with_its_connection(lab, protocol):
     origin = Http1Origin(lab)
-    gateway = gateway_before(lab, origin)
+    gateway = gateway_for_origin(lab, origin)
     exchange, served = gateway.client(protocol).send("GET", origin.url()), next_request(origin)
     served.connection.send(b"HTTP/1.0 200 OK\r\n\r\n")
     exchange.read_response()
-    assert_passes(served.connection, exchange, b"the beginning")
+    assert_delivered(served.connection, exchange, b"the beginning")
 
     served.abort()
 

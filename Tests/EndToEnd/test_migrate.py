@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from harness.channels import OK, Channel, channel_gateway
-from harness.cluster import key_ids, on, sender_at
+from harness.cluster import key_ids, sender_via, via_node
 from harness.commands import command
 from harness.configuration import rule, write_configuration
 from harness.devices import Device, authority, database_of, issue_key, try_activation
-from harness.origins import Nobody
+from harness.origins import ClosedPort
 
 PAYLOADS = [b"", bytes(range(256)), b"x" * 200_000]
 
@@ -32,14 +32,14 @@ def rows(path):
 
 
 def test_everything_arrives_and_goes_on_working(lab, target):
-    dead = Nobody(lab)
+    dead = ClosedPort(lab)
     single = channel_gateway(lab, servers=[rule(dead)])
     active, locked, key = Device(single, "zoë'; --"), Device(single), issue_key(single)["accessKey"]
     channel, signing_keys = Channel(active, name="mail"), key_ids(single)
     channel.send(b"handled", *PAYLOADS)
     assert (channel.acknowledge(1), channel.check(ping=dead.url())) == (1, OK)
-    locked.suffer("lock")
-    unlock_key = locked.suffer("unlock-key")["unlockKey"]
+    locked.apply_action("lock")
+    unlock_key = locked.apply_action("unlock-key")["unlockKey"]
     single.admin.api("POST", "users/tina/disable")
     in_use = command(target.file, "migrate", database_of(lab))
     assert (in_use.returncode, "stop its gateway first" in in_use.stderr) == (1, True)
@@ -59,12 +59,15 @@ def test_everything_arrives_and_goes_on_working(lab, target):
     lab.database = target
     node = channel_gateway(lab)
     assert key_ids(node) == signing_keys
-    assert try_activation(node, key).status == on(node, locked).call("POST", "unlock", {"unlockKey": unlock_key}).status
-    assert on(node, locked).view()["state"] == "active"
-    sender_at(node, channel).send(b"new")
-    Channel(on(node, active))
+    assert (
+        try_activation(node, key).status
+        == via_node(node, locked).call("POST", "unlock", {"unlockKey": unlock_key}).status
+    )
+    assert via_node(node, locked).view()["state"] == "active"
+    sender_via(node, channel).send(b"new")
+    Channel(via_node(node, active))
     node.admin.api("POST", "signing-keys")
-    events = channel.events(client=on(node, active).client())
+    events = channel.events(client=via_node(node, active).client())
     ids = []
     while 5 not in ids:
         ids += filter(None, [events.next().id])

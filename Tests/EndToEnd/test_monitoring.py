@@ -11,7 +11,7 @@ import yaml
 from harness import manual
 from harness.configuration import WORKERS, change_configuration, rule
 from harness.devices import registry_gateway
-from harness.origins import Nginx, Nobody
+from harness.origins import ClosedPort, Nginx
 from harness.processes import REPOSITORY, run
 from harness.prometheus import EXAMPLES, Prometheus
 from harness.sanitizers import memory_bound
@@ -25,7 +25,7 @@ class Site:
 
     def __init__(self, lab):
         self.new, self.old = Nginx(lab, "https"), Nginx(lab, "https", versions="TLSv1.2")
-        self.dead, self.quiet = Nobody(lab), Listener(lab)
+        self.dead, self.quiet = ClosedPort(lab), Listener(lab)
         servers = [rule(self.new, self.dead, self.quiet), rule(self.old, allow="group:ops", enforce=False)]
         self.gateway = registry_gateway(lab, servers=servers, clients={"crl": lab.pki.crl("clients-ca")})
 

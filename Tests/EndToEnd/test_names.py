@@ -2,8 +2,8 @@
 
 import pytest
 
+from harness.assertions import assert_carries_both_ways, assert_ends_cleanly, assert_refused, last_attempt, parse_time
 from harness.configuration import rule
-from harness.expectations import assert_carries_both_ways, assert_ends_cleanly, assert_refused, last_attempt, moment
 from harness.gateway import Gateway
 from harness.origins import Nginx
 from harness.processes import Process
@@ -77,13 +77,13 @@ def test_a_new_address_is_used_once_the_ttl_has_run_out(lab, protocol):
     # The connections must share one DNS cache, and each worker has its own.
     client = Gateway(lab, servers=[resolved_rule(old)], workers=1).client(protocol)
     client.tunnel(f"{NAME}:{port}")
-    assert old.has_caller
+    assert old.has_pending_connection
 
     lab.dns.publish(NAME, "127.0.0.3")
 
     def reaches_new_address():
         client.tunnel(f"{NAME}:{port}").abort()
-        return new.has_caller
+        return new.has_pending_connection
 
     wait_until(reaches_new_address, "the new address to be dialled", interval=0.1)
     assert lab.dns.lookups(NAME) == 2
@@ -137,7 +137,7 @@ def test_the_next_address_is_tried_after_a_head_start_for_the_first(lab, protoco
 
     attempt = last_attempt(gateway.record())
     assert attempt["remoteAddress"] == "127.0.0.3"
-    assert (moment(attempt["connectEndDate"]) - moment(attempt["fetchStartDate"])).total_seconds() >= 0.2
+    assert (parse_time(attempt["connectEndDate"]) - parse_time(attempt["fetchStartDate"])).total_seconds() >= 0.2
 
 
 def test_an_address_that_refuses_is_passed_over(lab, protocol):

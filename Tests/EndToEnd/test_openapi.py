@@ -12,7 +12,7 @@ from harness.configuration import change_configuration, rule
 from harness.devices import APP, Device, new_key, request_for
 from harness.gateway import Gateway
 from harness.openapi import DOCUMENT, OPERATIONS, CheckedClient
-from harness.origins import Nginx, Nobody
+from harness.origins import ClosedPort, Nginx
 from harness.processes import REPOSITORY
 from harness.scripted import Listener
 from harness.waiting import wait_until
@@ -58,7 +58,7 @@ def test_its_schemas_are_valid_and_closed():
 
 
 def test_every_operation_gives_its_documented_answers(lab):
-    web, dead, quiet = Nginx(lab, "https"), Nobody(lab), Listener(lab)
+    web, dead, quiet = Nginx(lab, "https"), ClosedPort(lab), Listener(lab)
     gateway = channel_gateway(lab, servers=[rule(web, dead, quiet)], admin={"tokens": [READER]})
     device, client = Device(gateway, libraryVersion="0.1"), CheckedClient()
     assert [device.client().get(url).status for url in (web.url(), dead.url(), "http://no.test/")] == [200, 502, 403]

@@ -7,24 +7,24 @@ import ssl
 import pytest
 
 from harness import hellos
-from harness.configuration import rule
-from harness.expectations import (
+from harness.assertions import (
     assert_carries_both_ways,
+    assert_delivered,
     assert_ends_cleanly,
-    assert_passes,
     assert_refused,
     assert_revoked,
     assert_stopped_by_alert,
     last_attempt,
 )
+from harness.configuration import rule
 from harness.gateway import Gateway
-from harness.origins import GREETING, NAME, Nghttpd, Nginx, Nobody
+from harness.origins import GREETING, NAME, ClosedPort, Nghttpd, Nginx
 from harness.scripted import Http1Origin, Listener
+from harness.scripted_steps import assert_answered, next_request
 from harness.squid import CREDENTIALS, Squid
 from harness.streams import TLSStream
 from harness.tools import curl
 from harness.traffic import fill_until_unread
-from harness.turns import assert_answered, next_request
 
 ESTABLISHED = b"HTTP/1.1 200 OK\r\n\r\n"
 
@@ -38,7 +38,7 @@ def gateway_via(lab, url, *origins, credentials=CREDENTIALS, host=NAME, **overri
 
 
 def gateway_via_script(lab, **options):
-    parent, origin = Http1Origin(lab), Nobody(lab)
+    parent, origin = Http1Origin(lab), ClosedPort(lab)
     return gateway_via(lab, f"http://127.0.0.1:{parent.port}", origin, **options), parent, origin
 
 
@@ -75,7 +75,7 @@ def test_a_wrong_password_for_squid_is_not_the_clients_fault(lab, protocol):
 
     for response in (client.get(origin.url()), client.try_tunnel(origin.authority)):
         assert "407" in assert_refused(gateway, response, "parent_refused")["cause"]
-        assert "proxy-authenticate" not in response.fields
+        assert "proxy-authenticate" not in response.headers
 
 
 def test_any_host_but_those_in_a_deny_file_goes_out_through_squid(lab, protocol):
@@ -91,7 +91,7 @@ def test_any_host_but_those_in_a_deny_file_goes_out_through_squid(lab, protocol)
 
 
 def test_a_parent_with_a_bad_certificate_gets_no_credentials(lab):
-    parent, origin = Nginx(lab, "https", certificate="unknown-server"), Nobody(lab)
+    parent, origin = Nginx(lab, "https", certificate="unknown-server"), ClosedPort(lab)
     gateway = gateway_via(lab, f"https://127.0.0.1:{parent.port}", origin)
 
     assert_refused(gateway, gateway.client("h2").get(origin.url()), "tls_certificate_error")
@@ -104,7 +104,7 @@ def test_the_parent_sees_the_gateways_credentials_and_not_the_clients(lab, proto
     served = parent.next_exchange()
     request = served.read_request()
     assert request.target == origin.url("/a?b")
-    assert request.fields["proxy-authorization"] == "Basic " + base64.b64encode(CREDENTIALS.encode()).decode()
+    assert request.headers["proxy-authorization"] == "Basic " + base64.b64encode(CREDENTIALS.encode()).decode()
     assert_answered(exchange, served)
 
 
@@ -113,7 +113,7 @@ def test_a_refused_target_never_reaches_the_parent(lab, protocol):
 
     assert_refused(gateway, gateway.client(protocol, certificate="bob").try_tunnel(origin.authority), "not_allowed")
     assert_refused(gateway, gateway.client(protocol).try_tunnel(f"other.test:{origin.port}"), "not_allowed")
-    assert not parent.has_caller
+    assert not parent.has_pending_connection
 
 
 @pytest.mark.parametrize("field", [b"Content-Length: 0", b"Content-Length: 2", b"Transfer-Encoding: chunked"])
@@ -150,7 +150,7 @@ def test_a_half_close_is_passed_through_the_parent(lab, protocol):
     tunnel.finish()
 
     assert peer.read_to_end() == b""
-    assert_passes(peer, tunnel, b"the answer")
+    assert_delivered(peer, tunnel, b"the answer")
 
 
 @pytest.mark.parametrize(
@@ -179,7 +179,7 @@ def test_a_tunnel_ends_when_both_ends_have_left_behind_a_slow_reader(lab, protoc
     peer.socket.close()
 
     for _ in range(2):
-        gateway.let_it_catch_up()
+        gateway.wait_for_pending_reads()
         with contextlib.suppress(OSError):
             tunnel.send(b"anybody?")
     tunnel.read_until_closed()
@@ -189,7 +189,7 @@ def test_a_tunnel_ends_when_both_ends_have_left_behind_a_slow_reader(lab, protoc
 
 @pytest.mark.parametrize("change", ["authority", "version"])
 def test_a_reload_judges_the_tls_to_a_parent_again(lab, change):
-    parent, origin = Listener(lab), Nobody(lab)
+    parent, origin = Listener(lab), ClosedPort(lab)
     gateway = gateway_via(lab, f"https://127.0.0.1:{parent.port}", origin)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.maximum_version = ssl.TLSVersion.TLSv1_2

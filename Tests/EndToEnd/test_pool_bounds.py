@@ -4,8 +4,8 @@ from harness.configuration import on_loopback, rule
 from harness.gateway import Gateway
 from harness.origins import Nghttpd, Nginx
 from harness.scripted import H2cOrigin, Listener
+from harness.scripted_steps import assert_answered, gateway_for_origin, next_request
 from harness.streams import KiB, MiB
-from harness.turns import assert_answered, gateway_before, next_request
 from harness.waiting import wait_until
 
 SETTINGS_WITHOUT_STREAMS = bytes.fromhex("000006 04 00 00000000 0003 00000000")
@@ -21,7 +21,7 @@ def test_a_burst_shares_the_connections_that_come_free(lab):
     exchanges = [client.send("GET", origin.url()) for _ in range(1000)]
     gateway.process.thaw()
 
-    assert len({exchange.whole_response().fields["x-connection"] for exchange in exchanges}) < 500
+    assert len({exchange.whole_response().headers["x-connection"] for exchange in exchanges}) < 500
 
 
 def test_a_burst_of_requests_that_all_wait_gets_a_connection_for_each(lab):
@@ -36,18 +36,20 @@ def test_a_burst_of_requests_that_all_wait_gets_a_connection_for_each(lab):
 
 def test_a_dead_http2_connection_is_passed_over(lab):
     origin = H2cOrigin(lab)
-    client = gateway_before(lab, origin, timeouts={"response": "2s"}).client("h2")
+    client = gateway_for_origin(lab, origin, timeouts={"response": "2s"}).client("h2")
     assert_answered(client.send("GET", origin.url()), next_request(origin))
 
     # As when a firewall forgets the connection: not even a PING is answered.
     origin.connection.transport.send = lambda frames: None
 
-    wait_until(lambda: client.send("GET", origin.url()) and origin.has_caller, "a new connection", interval=0.2)
+    wait_until(
+        lambda: client.send("GET", origin.url()) and origin.has_pending_connection, "a new connection", interval=0.2
+    )
 
 
 def test_an_upload_that_is_stuck_after_its_response_keeps_no_connection(lab):
     origin = H2cOrigin(lab)
-    gateway = gateway_before(lab, origin, timeouts={"pool": "200ms"})
+    gateway = gateway_for_origin(lab, origin, timeouts={"pool": "200ms"})
     exchange, served = gateway.client("h2").begin("POST", origin.url()), next_request(origin)
     exchange.send(bytes(MiB + 10 * KiB))
     exchange.finish()

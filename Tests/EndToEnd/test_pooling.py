@@ -2,8 +2,8 @@
 
 import pytest
 
+from harness.assertions import assert_refused, last_attempt
 from harness.configuration import on_loopback, rule
-from harness.expectations import assert_refused, last_attempt
 from harness.gateway import Gateway
 from harness.origins import GREETING, Nghttpd, Nginx
 from harness.scripted import H2cOrigin, Http1Origin
@@ -25,7 +25,7 @@ def test_one_connection_serves_client_after_client(lab, protocol, scheme, spoken
 
     responses = [gateway.client(protocol, certificate=user).get(origin.url()) for user in ("alice", "carol", "dave")]
 
-    assert len({response.fields["x-connection"] for response in responses}) == 1
+    assert len({response.headers["x-connection"] for response in responses}) == 1
     assert [last_attempt(record)["isReusedConnection"] for record in gateway.records(3)] == [False, True, True]
 
 
@@ -39,7 +39,7 @@ def test_concurrent_requests_share_one_http2_connection(lab, protocol):
         served.respond(body=served.read_request().target.encode())
 
     assert [exchange.whole_response().body for exchange in exchanges] == [b"/%d" % number for number in range(20)]
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 @pytest.mark.parametrize("kind", [Nginx, Nghttpd])

@@ -2,11 +2,11 @@
 
 import pytest
 
-from harness.expectations import assert_carries_both_ways, assert_ends_cleanly
+from harness.assertions import assert_carries_both_ways, assert_ends_cleanly
 from harness.scripted import Http1Origin
+from harness.scripted_steps import assert_answered, gateway_for_origin, next_exchange_on_connection, next_request
 from harness.streams import MiB
-from harness.traffic import Sender, noise
-from harness.turns import assert_answered, following, gateway_before, next_request
+from harness.traffic import BackgroundWriter, random_bytes
 
 pytestmark = pytest.mark.through_agent
 
@@ -21,13 +21,13 @@ def origin(lab):
 
 @pytest.fixture
 def client(lab, origin, http1):
-    return gateway_before(lab, origin).client(http1)
+    return gateway_for_origin(lab, origin).client(http1)
 
 
 def assert_switches(exchange, served):
     served.connection.send(SWITCH)
     response = exchange.read_response()
-    assert (response.status, response.fields["upgrade"]) == (101, "tcp")
+    assert (response.status, response.headers["upgrade"]) == (101, "tcp")
     assert_carries_both_ways(exchange.connection, served.connection)
     assert_ends_cleanly(exchange.connection, served.connection)
 
@@ -39,7 +39,7 @@ def test_an_upgrade_keeps_its_method_and_its_length_of_zero(client, origin, meth
     served = origin.next_exchange()
     request = served.read_request()
 
-    assert (request.method, request.fields["upgrade"], request.fields["content-length"]) == (method, "tcp", "0")
+    assert (request.method, request.headers["upgrade"], request.headers["content-length"]) == (method, "tcp", "0")
     assert_switches(exchange, served)
 
 
@@ -47,11 +47,11 @@ def test_an_upgrade_keeps_its_method_and_its_length_of_zero(client, origin, meth
 @pytest.mark.parametrize("is_chunked", [False, True])
 def test_an_upgrade_keeps_its_body(client, origin, size, is_chunked):
     exchange = client.begin("POST", origin.url(), OFFER + ([] if is_chunked else [("content-length", size)]))
-    Sender(exchange, [noise(size)])
+    BackgroundWriter(exchange, [random_bytes(size)])
 
     served = origin.next_exchange()
 
-    assert (served.read_request().fields["upgrade"], served.read_to_end()) == ("tcp", noise(size))
+    assert (served.read_request().headers["upgrade"], served.read_to_end()) == ("tcp", random_bytes(size))
     assert_switches(exchange, served)
 
 
@@ -71,7 +71,7 @@ def test_a_101_may_come_before_the_body_has_ended(client, origin):
 def test_a_declined_upgrade_with_a_body_is_an_ordinary_exchange(client, origin):
     exchange = client.send("POST", origin.url(), OFFER, b"question")
     served = origin.next_exchange()
-    assert (served.read_request().fields["upgrade"], served.read_to_end()) == ("tcp", b"question")
+    assert (served.read_request().headers["upgrade"], served.read_to_end()) == ("tcp", b"question")
 
     assert_answered(exchange, served)
 
@@ -95,11 +95,11 @@ def test_every_offer_but_http_itself_reaches_the_server(client, origin):
 
     served = origin.next_exchange()
 
-    assert served.read_request().fields["upgrade"] == "SPDY/3.1, tcp"
+    assert served.read_request().headers["upgrade"] == "SPDY/3.1, tcp"
     assert_switches(exchange, served)
 
 
 def next_request_on(served):
-    served = following(served)
+    served = next_exchange_on_connection(served)
     served.read_request()
     return served

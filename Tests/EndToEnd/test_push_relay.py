@@ -2,16 +2,16 @@
 
 import pytest
 
+from harness.assertions import last_attempt
 from harness.configuration import rule
-from harness.expectations import last_attempt
 from harness.gateway import Gateway
 from harness.origins import Nghttpd
 from harness.pushes import STYLE, assert_cancelled, expect_pushes, load_page_with_promise, promise
 from harness.scripted import H2cOrigin
+from harness.scripted_steps import assert_answered, gateway_for_origin, next_request
 from harness.streams import MiB
 from harness.tools import nghttp
-from harness.traffic import Sender, noise
-from harness.turns import assert_answered, gateway_before, next_request
+from harness.traffic import BackgroundWriter, random_bytes
 
 
 @pytest.fixture
@@ -49,41 +49,41 @@ def test_a_rule_can_turn_pushes_off(lab):
 
 def test_only_the_client_that_caused_it_gets_it(lab, origin):
     # The clients must share one connection pool, and each worker has its own.
-    gateway = gateway_before(lab, origin, workers=1)
+    gateway = gateway_for_origin(lab, origin, workers=1)
     bystander, client = gateway.client("h2"), gateway.client("h2")
     other, other_served = bystander.send("GET", origin.url()), next_request(origin)
 
-    pushed = load_page_with_promise(client, origin, fields=[("sallyport-id", "forged")])
+    pushed = load_page_with_promise(client, origin, headers=[("sallyport-id", "forged")])
     pushed.respond(200, [("sallyport-id", "forged")], STYLE)
 
     relayed = client.connection.next_exchange()
     request, response = relayed.read_request(), relayed.whole_response()
     assert (request.authority, request.target, response.body) == (origin.authority, "/style.css", STYLE)
-    assert "sallyport-id" not in request.fields
-    assert "sallyport-id" not in response.fields
+    assert "sallyport-id" not in request.headers
+    assert "sallyport-id" not in response.headers
     assert_answered(other, other_served)
     assert bystander.connection.h2.highest_inbound_stream_id == 0
 
 
 def test_a_push_larger_than_the_store_takes_is_still_relayed(lab, origin):
-    client = gateway_before(lab, origin, limits={"push_size": "1KiB"}).client("h2")
+    client = gateway_for_origin(lab, origin, limits={"push_size": "1KiB"}).client("h2")
     pushed = load_page_with_promise(client, origin)
     pushed.start_response(200)
-    Sender(pushed, [noise(8 * MiB)])
+    BackgroundWriter(pushed, [random_bytes(8 * MiB)])
 
     relayed = client.connection.next_exchange()
     relayed.read_request()
-    assert relayed.whole_response().body == noise(8 * MiB)
+    assert relayed.whole_response().body == random_bytes(8 * MiB)
 
 
 def test_a_pushed_head_has_no_body(lab, origin):
-    client = gateway_before(lab, origin).client("h2")
+    client = gateway_for_origin(lab, origin).client("h2")
     load_page_with_promise(client, origin, method="HEAD").finish([(":status", "200"), ("etag", '"1"')])
 
     relayed = client.connection.next_exchange()
     assert relayed.read_request().method == "HEAD"
     response = relayed.whole_response()
-    assert (response.fields["etag"], response.body) == ('"1"', b"")
+    assert (response.headers["etag"], response.body) == ('"1"', b"")
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_a_pushed_head_has_no_body(lab, origin):
     ids=["POST", "host", "port", "scheme"],
 )
 def test_any_other_promise_is_refused_without_harm_to_the_page(lab, protocol, origin, promised):
-    gateway = gateway_before(lab, origin)
+    gateway = gateway_for_origin(lab, origin)
 
     assert_cancelled(load_page_with_promise(gateway.client(protocol), origin, **promised))
 
@@ -104,7 +104,7 @@ def test_any_other_promise_is_refused_without_harm_to_the_page(lab, protocol, or
 
 
 def test_a_push_that_the_client_declines_is_cancelled_at_the_server(lab, origin):
-    gateway = gateway_before(lab, origin)
+    gateway = gateway_for_origin(lab, origin)
     client = gateway.client("h2")
     page, served = client.send("GET", origin.url()), next_request(origin)
     pushed = promise(origin, served)
@@ -117,7 +117,7 @@ def test_a_push_that_the_client_declines_is_cancelled_at_the_server(lab, origin)
 
 
 def test_a_push_that_the_server_drops_is_reset_at_the_client(lab, origin):
-    client = gateway_before(lab, origin).client("h2")
+    client = gateway_for_origin(lab, origin).client("h2")
     pushed = load_page_with_promise(client, origin)
     relayed = client.connection.next_exchange()
 
@@ -127,7 +127,7 @@ def test_a_push_that_the_server_drops_is_reset_at_the_client(lab, origin):
 
 
 def test_a_promise_that_is_never_kept_ends(lab, origin):
-    gateway = gateway_before(lab, origin, timeouts={"response": "2s"})
+    gateway = gateway_for_origin(lab, origin, timeouts={"response": "2s"})
 
     assert_cancelled(load_page_with_promise(gateway.client("h2"), origin))
 

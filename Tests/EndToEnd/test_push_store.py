@@ -2,8 +2,8 @@
 
 import pytest
 
+from harness.assertions import assert_refused, last_attempt
 from harness.configuration import STAFF_TOKEN, rule
-from harness.expectations import assert_refused, last_attempt
 from harness.gateway import Gateway
 from harness.origins import Nghttpd
 from harness.pushes import (
@@ -16,9 +16,9 @@ from harness.pushes import (
     store_style,
 )
 from harness.scripted import H2cOrigin
+from harness.scripted_steps import assert_answered, gateway_for_origin, next_request
 from harness.streams import KiB, MiB
-from harness.traffic import Sender, noise
-from harness.turns import assert_answered, gateway_before, next_request
+from harness.traffic import BackgroundWriter, random_bytes
 
 STORED_BYTES = "sallyport_push_store_bytes"
 
@@ -30,7 +30,7 @@ def origin(lab):
 
 @pytest.fixture
 def gateway(lab, origin):
-    return gateway_before(lab, origin)
+    return gateway_for_origin(lab, origin)
 
 
 @pytest.fixture
@@ -39,11 +39,11 @@ def client(gateway, protocol):
 
 
 def test_it_answers_the_next_request_once(gateway, client, origin):
-    store_style(client, origin, response_fields=[("etag", '"1"'), ("sallyport-id", "forged")])
+    store_style(client, origin, response_headers=[("etag", '"1"'), ("sallyport-id", "forged")])
 
     response = client.get(origin.url("/style.css"))
-    assert (response.body, response.fields["etag"], response.fields["via"]) == (STYLE, '"1"', "2 sallyport")
-    assert "sallyport-id" not in response.fields
+    assert (response.body, response.headers["etag"], response.headers["via"]) == (STYLE, '"1"', "2 sallyport")
+    assert "sallyport-id" not in response.headers
     assert_goes_to_server(client, origin)
 
     *_, answered, fetched = map(last_attempt, gateway.records(4))
@@ -57,22 +57,22 @@ def test_it_answers_the_next_request_once(gateway, client, origin):
 def test_it_answers_while_it_is_still_arriving(gateway, client, origin):
     pushed = load_page_with_promise(client, origin)
     exchange = client.send("GET", origin.url("/style.css"))
-    gateway.let_it_catch_up()
+    gateway.wait_for_pending_reads()
 
     pushed.start_response(200)
     pushed.send(b"first")
     assert exchange.read_response().status == 200
     assert exchange.read(5) == b"first"
-    Sender(pushed, [noise(8 * MiB)], then=lambda: pushed.finish([("x-sum", "8")]))
+    BackgroundWriter(pushed, [random_bytes(8 * MiB)], then=lambda: pushed.finish([("x-sum", "8")]))
 
-    assert exchange.read_to_end() == noise(8 * MiB)
+    assert exchange.read_to_end() == random_bytes(8 * MiB)
     assert exchange.trailers["x-sum"] == "8"
 
 
 def test_a_request_that_waited_for_a_dropped_push_goes_to_the_server(gateway, client, origin):
     pushed = load_page_with_promise(client, origin)
     exchange = client.send("GET", origin.url("/style.css"))
-    gateway.let_it_catch_up()
+    gateway.wait_for_pending_reads()
 
     pushed.abort()
 
@@ -93,7 +93,7 @@ def test_every_worker_reads_the_same_store(lab):
 
 def test_it_is_read_after_the_decision_and_by_its_own_user(lab, origin, protocol):
     # The origin accepts one connection, and a second worker would open another.
-    gateway = gateway_before(lab, origin, workers=1)
+    gateway = gateway_for_origin(lab, origin, workers=1)
     store_style(client_without_push(gateway, protocol), origin)
     url = origin.url("/style.css")
 
@@ -105,7 +105,7 @@ def test_it_is_read_after_the_decision_and_by_its_own_user(lab, origin, protocol
 
 @pytest.mark.parametrize("name", ["cookie", "authorization"])
 def test_it_needs_the_credentials_of_the_request_that_caused_it(client, origin, name):
-    store_style(client, origin, page_fields=[(name, "a=1")])
+    store_style(client, origin, page_headers=[(name, "a=1")])
 
     assert_goes_to_server(client, origin)
     assert_goes_to_server(client, origin, [(name, "a=2")])
@@ -113,7 +113,7 @@ def test_it_needs_the_credentials_of_the_request_that_caused_it(client, origin, 
 
 
 def test_vary_is_honoured(client, origin):
-    store_style(client, origin, response_fields=[("vary", "Accept-Language")], fields=[("accept-language", "de")])
+    store_style(client, origin, response_headers=[("vary", "Accept-Language")], headers=[("accept-language", "de")])
 
     assert_goes_to_server(client, origin)
     assert_goes_to_server(client, origin, [("accept-language", "fr")])
@@ -121,7 +121,7 @@ def test_vary_is_honoured(client, origin):
 
 
 def test_what_varies_on_everything_answers_nothing(client, origin):
-    store_style(client, origin, response_fields=[("vary", "*")])
+    store_style(client, origin, response_headers=[("vary", "*")])
 
     assert_goes_to_server(client, origin)
 
@@ -142,7 +142,7 @@ def test_a_change_to_the_resource_drops_it(client, origin):
 
 
 def test_it_expires(lab, origin):
-    gateway = gateway_before(lab, origin, timeouts={"push": "2s"})
+    gateway = gateway_for_origin(lab, origin, timeouts={"push": "2s"})
     client = gateway.client("http/1.1")
     store_style(client, origin)
 
@@ -153,7 +153,7 @@ def test_it_expires(lab, origin):
 
 @pytest.mark.parametrize("is_announced", [True, False])
 def test_an_oversized_push_is_cancelled(lab, origin, is_announced):
-    gateway = gateway_before(lab, origin, limits={"push_size": "4KiB"})
+    gateway = gateway_for_origin(lab, origin, limits={"push_size": "4KiB"})
     client = gateway.client("http/1.1")
     pushed = load_page_with_promise(client, origin)
 
@@ -166,26 +166,26 @@ def test_an_oversized_push_is_cancelled(lab, origin, is_announced):
 
 
 def test_a_full_store_drops_its_oldest(lab, origin):
-    gateway = gateway_before(lab, origin, limits={"push_store": "64KiB"})
+    gateway = gateway_for_origin(lab, origin, limits={"push_store": "64KiB"})
     client = gateway.client("http/1.1")
     for number in range(10):
-        load_page_with_promise(client, origin, path=f"/{number}").respond(200, body=noise(10 * KiB))
+        load_page_with_promise(client, origin, path=f"/{number}").respond(200, body=random_bytes(10 * KiB))
     origin.connection.ping()
 
     assert 50 * KiB < gateway.admin.metric(STORED_BYTES) <= 64 * KiB
-    assert client.get(origin.url("/9")).body == noise(10 * KiB)
+    assert client.get(origin.url("/9")).body == random_bytes(10 * KiB)
     assert_goes_to_server(client, origin, path="/0")
 
 
 def test_a_store_of_no_size_keeps_nothing(lab, origin):
-    gateway = gateway_before(lab, origin, limits={"push_store": 0})
+    gateway = gateway_for_origin(lab, origin, limits={"push_store": 0})
 
     assert_cancelled(load_page_with_promise(gateway.client("http/1.1"), origin))
 
 
 @pytest.mark.parametrize(("condition", "status"), [(("if-none-match", '"1"'), 304), (("range", "bytes=0-"), 206)])
 def test_a_conditional_or_partial_push_answers_no_plain_request(client, origin, condition, status):
-    load_page_with_promise(client, origin, fields=[condition]).finish([(":status", str(status))])
+    load_page_with_promise(client, origin, headers=[condition]).finish([(":status", str(status))])
     origin.connection.ping()
 
     assert_goes_to_server(client, origin)

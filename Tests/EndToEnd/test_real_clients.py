@@ -2,13 +2,13 @@
 
 import pytest
 
+from harness.assertions import last_attempt
 from harness.configuration import STAFF_TOKEN, rule
-from harness.expectations import last_attempt
 from harness.gateway import Gateway
 from harness.origins import ANY_CIPHER, GREETING, Nghttpd, Nginx, OpenSSLServer
 from harness.streams import MiB
 from harness.tools import curl, nghttp, s_client
-from harness.traffic import noise
+from harness.traffic import random_bytes
 
 
 @pytest.mark.parametrize("kind", [Nginx, Nghttpd])
@@ -41,7 +41,7 @@ def test_curl_uploads_and_downloads_a_large_file(lab, scheme):
     origin = Nginx(lab, scheme)
     gateway = Gateway(lab, servers=[rule(origin)])
     original, copy = lab.folder / "original", lab.folder / "copy"
-    original.write_bytes(noise(20 * MiB))
+    original.write_bytes(random_bytes(20 * MiB))
 
     assert curl(gateway, "--fail", "--upload-file", original, origin.url("/file")).returncode == 0
     assert curl(gateway, "--fail", "--output", copy, origin.url("/file")).returncode == 0
@@ -79,7 +79,7 @@ def test_nghttp_gets_its_upload_echoed_through_small_windows(lab):
     origin = Nghttpd(lab, options=["--echo-upload", "--window-bits=12"])
     gateway = Gateway(lab, servers=[rule(origin)])
     upload = lab.folder / "upload"
-    upload.write_text(noise(MiB).hex())
+    upload.write_text(random_bytes(MiB).hex())
 
     result = nghttp(gateway, origin, "/echo", "--data", upload, "--window-bits=12")
 

@@ -2,16 +2,16 @@
 
 import pytest
 
+from harness.assertions import assert_delivered, assert_refused
 from harness.configuration import rule
-from harness.expectations import assert_passes, assert_refused
 from harness.gateway import Gateway
-from harness.origins import Nginx, Nobody
+from harness.origins import ClosedPort, Nginx
 from harness.scripted import Http1Origin, Listener
 from harness.streams import KiB
 
 
 def test_a_name_that_does_not_exist(lab, protocol):
-    origin = Nobody(lab)
+    origin = ClosedPort(lab)
     gateway = Gateway(lab, servers=[rule(origin, host="absent.test")])
     client = gateway.client(protocol)
 
@@ -20,7 +20,7 @@ def test_a_name_that_does_not_exist(lab, protocol):
 
 
 def test_a_port_on_which_nobody_listens(lab, protocol):
-    origin = Nobody(lab)
+    origin = ClosedPort(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
     client = gateway.client(protocol)
 
@@ -33,11 +33,11 @@ def test_trace_is_never_forwarded(lab, protocol):
     gateway = Gateway(lab, servers=[rule(origin)])
 
     assert_refused(gateway, gateway.client(protocol).request("TRACE", origin.url()), "method_not_allowed")
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 def test_the_reason_phrase_tells_causes_with_one_status_apart(lab):
-    origin = Nobody(lab)
+    origin = ClosedPort(lab)
     client = Gateway(lab, servers=[rule(origin), rule(origin, host="absent.test")]).client("http/1.1")
 
     refused, unresolved = (client.try_tunnel(f"{host}:{origin.port}") for host in ("app.test", "absent.test"))
@@ -67,7 +67,7 @@ def test_the_body_of_a_refused_request_is_never_read_as_a_request(lab):
     gateway.stop()
 
     assert gateway.record()["outcome"] == "not_allowed"
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_a_body_that_is_cut_short_looks_cut_short(lab, protocol, framing):
     served.read_request()
     served.start_response(200, framing)
     exchange.read_response()
-    assert_passes(served, exchange, b"the beginning")
+    assert_delivered(served, exchange, b"the beginning")
 
     served.connection.close()
 

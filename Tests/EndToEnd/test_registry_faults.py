@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.assertions import assert_refused, assert_revoked
 from harness.configuration import STAFF_TOKEN, rule
 from harness.devices import Device, call, database_of, issue_key, registry_gateway, try_activation
-from harness.expectations import assert_refused, assert_revoked
 from harness.origins import Nginx
 from harness.processes import SALLYPORT, run
 from harness.scripted import Listener
@@ -31,7 +31,7 @@ def test_what_was_acknowledged_survives_kill_9(lab, keeps_journal):
     gateway = registry_gateway(lab)
     blocked, active, key = Device(gateway), Device(gateway), issue_key(gateway)["accessKey"]
     gateway.admin.api("POST", "users/tina/disable")
-    blocked.suffer("block")
+    blocked.apply_action("block")
 
     gateway.kill()
     if not keeps_journal:
@@ -54,8 +54,8 @@ def test_a_full_disk_is_named_loses_nothing_and_passes(lab):
     mount = ["unshare", "--mount", "--map-root-user", "sh", "-c", 'mount -t tmpfs -o size=8m small "$0" && exec "$@"']
     gateway = registry_gateway(lab, servers=[rule(origin)], launcher=[*mount, folder])
     blocked, active = Device(gateway), Device(gateway)
-    blocked.suffer("block")
-    filler, many = gateway.process.sees(folder / "filler"), {"users": [{"user": "erin"}] * 2000}
+    blocked.apply_action("block")
+    filler, many = gateway.process.path_in_namespace(folder / "filler"), {"users": [{"user": "erin"}] * 2000}
     with contextlib.suppress(OSError):
         filler.write_bytes(bytes(8 << 20))
 
@@ -89,7 +89,7 @@ def test_an_order_that_cannot_be_saved_says_so_holds_and_is_saved_later(lab, ord
     gateway.process.limit(resource.RLIMIT_FSIZE, resource.RLIM_INFINITY)
     wait_until(lambda: gateway.admin.api("GET", f"devices/{device.id}")["state"] != "active", "the order to be saved")
     assert gateway.admin.api("GET", "audit")["entries"][0]["action"] == f"device.{order}"
-    device.suffer("unblock")
+    device.apply_action("unblock")
     assert device.view()["state"] == {"block": "active", "wipe": "wiped"}[order]
 
 
@@ -101,7 +101,7 @@ def test_a_block_does_not_wait_for_a_busy_registry(lab):
 
     with ThreadPoolExecutor() as pool, contextlib.closing(sqlite3.connect(database_of(lab))) as rival:
         rival.execute("BEGIN IMMEDIATE")
-        answer = pool.submit(device.suffer, "block")
+        answer = pool.submit(device.apply_action, "block")
         assert_revoked(gateway, tunnel, peer, "blocked")
         assert not answer.done()
 
@@ -115,10 +115,10 @@ def test_a_watch_that_is_cancelled_while_its_report_is_saved_takes_no_place(lab)
     with contextlib.closing(sqlite3.connect(database_of(lab))) as rival:
         rival.execute("BEGIN IMMEDIATE")
         for minor in range(4):
-            call(client, "GET", f"configuration?appVersion=3.{minor}", fields=events).abort()
+            call(client, "GET", f"configuration?appVersion=3.{minor}", headers=events).abort()
         client.connection.ping()
 
-    assert call(client, "GET", "configuration?appVersion=4", fields=events).read_response().status == 200
+    assert call(client, "GET", "configuration?appVersion=4", headers=events).read_response().status == 200
 
 
 def test_nothing_counts_as_saved_once_the_file_is_gone(lab):
@@ -155,7 +155,7 @@ DAMAGE = {
 @pytest.mark.parametrize("kind", DAMAGE)
 def test_a_gateway_does_not_start_on_a_registry_that_it_cannot_trust(lab, kind):
     gateway = registry_gateway(lab)
-    Device(gateway).suffer("block")
+    Device(gateway).apply_action("block")
     gateway.admin.api("POST", "users/tina/disable")
     gateway.stop()
     execute(database_of(lab), "PRAGMA wal_checkpoint(TRUNCATE)")

@@ -8,7 +8,7 @@ from pathlib import Path
 import jwt
 import pytest
 
-from harness.channels import OK, Channel, Events, Sender, channel_gateway, listed
+from harness.channels import OK, Channel, Events, Sender, channel_gateway, list_channels
 from harness.configuration import rule
 from harness.devices import Device, call, database_of, try_activation
 from harness.origins import Nginx
@@ -51,7 +51,7 @@ def test_devices_keys_and_the_audit_log(lab, own_pki, number):
         clients[user] = gateway.client("h2", certificate=device["id"])
     assert [user for user, client in clients.items() if client.get(origin.url()).status == 200] == ["active"]
     public_key = jwt.get_algorithm_by_name("ES256").prepare_key(signing_key).public_key()
-    assertion = clients["active"].get(origin.url()).fields["x-assertion"]
+    assertion = clients["active"].get(origin.url()).headers["x-assertion"]
     claims = jwt.decode(assertion, public_key, ["ES256"], options={"verify_aud": False})
     assert claims["groups"] == ["Zürich", "staff"]
     assert call(clients["locked"], "POST", "unlock", {"unlockKey": UNLOCK_KEY}).whole_response().status == 200
@@ -66,11 +66,11 @@ def test_channels_of_format_2(lab, own_pki):
     install(lab, 2, "UPDATE channels SET ping_url = ? WHERE ping_url IS NOT NULL", origin.url())
     gateway = channel_gateway(lab, servers=[rule(origin)])
 
-    mail, pinged = listed(gateway)
+    mail, pinged = list_channels(gateway)
 
     assert (mail["name"], mail["user"], mail["queuedMessages"], mail["queuedBytes"]) == ("mail", "active", 2, 256)
     assert ("name" in pinged, pinged["pingFailure"]) == (False, 601)
-    assert origin.next_exchange().read_request().fields["x-good-gnp-token"] == PINGED_TOKEN
+    assert origin.next_exchange().read_request().headers["x-good-gnp-token"] == PINGED_TOKEN
     assert Sender(gateway.backend, MAIL_TOKEN).notify(b"new") == OK
     own_pki.issue_client(mail["device"], "device-ca")
     events = Events(call(gateway.client("h2", certificate=mail["device"]), "GET", f"push/channels/{MAIL_TOKEN}/events"))

@@ -4,8 +4,8 @@ import signal
 
 import pytest
 
+from harness.assertions import assert_carries_both_ways, assert_refused, last_attempt
 from harness.configuration import change_configuration, rule, token_entry
-from harness.expectations import assert_carries_both_ways, assert_refused, last_attempt
 from harness.gateway import Gateway
 from harness.load import Load
 from harness.origins import NAME, Nghttpd, Nginx

@@ -3,14 +3,14 @@
 import pytest
 
 from harness import hellos
+from harness.assertions import assert_carries_both_ways, assert_delivered, assert_refused, assert_revoked, last_attempt
 from harness.configuration import STAFF_TOKEN, on_loopback, rule
-from harness.expectations import assert_carries_both_ways, assert_passes, assert_refused, assert_revoked, last_attempt
 from harness.gateway import Gateway
 from harness.hellos import client_hello, records, server_hello
 from harness.origins import GREETING, NAME, Nghttpd, Nginx
 from harness.scripted import Listener, open_tunnel
+from harness.scripted_steps import assert_answered, gateway_for_origin, next_request
 from harness.streams import MiB
-from harness.turns import assert_answered, gateway_before, next_request
 from harness.waiting import wait_until
 
 OLD_VERSIONS = ["SSLv3", "TLSv1.0", "TLSv1.1"]
@@ -18,8 +18,8 @@ OTHER_PIN = "sha256//" + "A" * 43 + "="
 
 
 def shake_hands(tunnel, peer, version, name=NAME):
-    assert_passes(tunnel, peer, records(client_hello(name)))
-    assert_passes(peer, tunnel, records(server_hello(version)))
+    assert_delivered(tunnel, peer, records(client_hello(name)))
+    assert_delivered(peer, tunnel, records(server_hello(version)))
 
 
 def test_an_unrelated_change_closes_nothing(lab, protocol, scripted_origin):
@@ -115,7 +115,7 @@ def test_a_hello_that_is_still_to_come_is_judged_by_the_new_file(lab):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
     tunnel, peer = open_tunnel(gateway, origin)
-    assert_passes(tunnel, peer, records(client_hello(NAME)))
+    assert_delivered(tunnel, peer, records(client_hello(NAME)))
 
     gateway.reload(upstream={"blocked_protocols": [*OLD_VERSIONS, "TLSv1.2"]})
     peer.send(records(server_hello(hellos.TLS12)))
@@ -138,7 +138,7 @@ def test_closing_the_name_in_a_client_hello_closes_its_tunnel(lab):
 
 @pytest.mark.parametrize("settings", [{"allow": "group:ops"}, {"tls": "upgrade"}], ids=["audience", "tls"])
 def test_a_request_that_waits_for_its_answer_is_refused(lab, protocol, scripted_origin, settings):
-    gateway = gateway_before(lab, scripted_origin)
+    gateway = gateway_for_origin(lab, scripted_origin)
     exchange = gateway.client(protocol).send("GET", scripted_origin.url())
     next_request(scripted_origin)
 

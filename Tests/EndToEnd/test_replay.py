@@ -21,7 +21,7 @@ def replay(file, log, stdin=""):
     return json.loads(command(file, "check", "--replay", log, "--json", stdin=stdin).stdout)["replay"]
 
 
-def findings(report):
+def sanitizer_reports(report):
     return sorted((each["verdict"], each["outcome"], each["count"], each["users"]) for each in report["groups"])
 
 
@@ -38,7 +38,7 @@ def test_our_own_log(lab):
 
     def under(**changes):
         change_configuration(gateway.file, **changes)
-        return findings(replay(gateway.file, gateway.log))
+        return sanitizer_reports(replay(gateway.file, gateway.log))
 
     assert under() == []
     assert under(groups=None) == [("wouldDeny", "not_allowed", 2, ["bob"])]
@@ -66,7 +66,7 @@ def test_a_log_that_squid_wrote(lab):
     report = replay(file, squid.log)
 
     assert (report["replayed"], report["withoutGroups"], report["unreadable"]) == (3, 3, 0)
-    assert [each[:3] for each in findings(report)] == [
+    assert [each[:3] for each in sanitizer_reports(report)] == [
         ("refused", "not_allowed", 1),
         ("undecided", "not_allowed", 1),
         ("undecided", "not_allowed", 1),

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from harness import dns
+from harness.assertions import assert_refused
 from harness.configuration import rule
-from harness.expectations import assert_refused
 from harness.gateway import Gateway
 from harness.isolation import run_isolated
 from harness.origins import Nginx

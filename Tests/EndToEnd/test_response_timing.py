@@ -2,16 +2,16 @@
 
 import pytest
 
+from harness.assertions import assert_delivered, assert_refused, last_attempt
 from harness.commands import command
 from harness.configuration import rule
-from harness.expectations import assert_passes, assert_refused, last_attempt
 from harness.gateway import Gateway
 from harness.origins import Nginx
 from harness.scripted import Http1Origin
+from harness.scripted_steps import assert_answered, gateway_for_origin, next_request
 from harness.streams import GiB, MiB
 from harness.tools import curl
 from harness.traffic import flood
-from harness.turns import assert_answered, gateway_before, next_request
 
 pytestmark = pytest.mark.through_agent
 
@@ -21,13 +21,13 @@ HINTS = ["</style.css>; rel=preload; as=style", "</app.js>; rel=preload; as=scri
 
 @pytest.fixture
 def gateway(lab, scripted_origin):
-    return gateway_before(lab, scripted_origin)
+    return gateway_for_origin(lab, scripted_origin)
 
 
 def test_a_withheld_body_is_asked_for_by_the_server(gateway, protocol, scripted_origin):
     exchange = gateway.client(protocol).begin("PUT", scripted_origin.url(), EXPECTING_FOUR_BYTES)
     served = scripted_origin.next_exchange()
-    assert served.read_request().fields["expect"] == "100-continue"
+    assert served.read_request().headers["expect"] == "100-continue"
 
     served.start_response(100)
     assert exchange.read_response().status == 100
@@ -75,7 +75,7 @@ def test_an_early_401_survives_the_server_dropping_the_upload(gateway, protocol,
     flood(exchange).wait_until_stalled()
 
     if scripted_origin.protocol == "h2c":
-        with served.connection.acting():
+        with served.connection.locked():
             served.respond(401, body=b"who are you?")
             served.connection.h2.reset_stream(served.stream_id)
     else:
@@ -106,7 +106,7 @@ def test_each_early_hint_arrives_before_the_response_exists(gateway, protocol, s
     for link in HINTS:
         served.start_response(103, [("link", link)])
         hint = exchange.read_response()
-        assert (hint.status, hint.fields["link"]) == (103, link)
+        assert (hint.status, hint.headers["link"]) == (103, link)
 
     assert_answered(exchange, served)
     assert last_attempt(gateway.record())["response"]["status"] == 200
@@ -114,7 +114,7 @@ def test_each_early_hint_arrives_before_the_response_exists(gateway, protocol, s
 
 def test_early_hints_lose_their_hop_by_hop_fields(lab, protocol):
     origin = Http1Origin(lab)
-    exchange = gateway_before(lab, origin).client(protocol).send("GET", origin.url())
+    exchange = gateway_for_origin(lab, origin).client(protocol).send("GET", origin.url())
     hop_by_hop = "Connection: x-hop\r\nX-Hop: 1\r\nKeep-Alive: timeout=5\r\n"
     hints = "".join(f"HTTP/1.1 103 Early Hints\r\nLink: {link}\r\n{hop_by_hop}\r\n" for link in HINTS)
 
@@ -122,28 +122,28 @@ def test_early_hints_lose_their_hop_by_hop_fields(lab, protocol):
 
     for link in HINTS:
         hint = exchange.read_response()
-        assert (hint.status, [pair for pair in hint.fields.pairs if pair[0] not in ("via", ":status")]) == (
+        assert (hint.status, [pair for pair in hint.headers.pairs if pair[0] not in ("via", ":status")]) == (
             103,
             [("link", link)],
         )
     response = exchange.whole_response()
-    assert (response.status, response.body, response.fields.all("link")) == (200, b"page", [])
+    assert (response.status, response.body, response.headers.all("link")) == (200, b"page", [])
 
 
 def test_a_server_sent_event_arrives_at_once_and_silence_may_follow(lab, protocol, scripted_origin):
     # The HTTP/2 origin accepts one connection, and a second worker would open another.
-    gateway = gateway_before(lab, scripted_origin, timeouts={"response": "2s"}, workers=1)
+    gateway = gateway_for_origin(lab, scripted_origin, timeouts={"response": "2s"}, workers=1)
     client = gateway.client(protocol)
     events = client.send("GET", scripted_origin.url("/events"), [("accept", "text/event-stream")])
     served = next_request(scripted_origin)
     served.start_response(200, [("content-type", "text/event-stream")])
-    assert events.read_response().fields["content-type"] == "text/event-stream"
-    assert_passes(served, events, b"id: 1\ndata: first\n\n")
+    assert events.read_response().headers["content-type"] == "text/event-stream"
+    assert_delivered(served, events, b"id: 1\ndata: first\n\n")
 
     # A later request that times out proves that the silence has outlasted the deadline.
     assert_refused(gateway, client.get(scripted_origin.url("/unanswered")), "http_response_timeout")
 
-    assert_passes(served, events, b"id: 2\ndata: second\n\n")
+    assert_delivered(served, events, b"id: 2\ndata: second\n\n")
     served.finish()
     assert events.read_to_end() == b""
 

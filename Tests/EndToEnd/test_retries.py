@@ -4,15 +4,15 @@ import pytest
 from h2.errors import ErrorCodes
 from hyperframe.frame import GoAwayFrame
 
+from harness.assertions import assert_refused
 from harness.configuration import rule
-from harness.expectations import assert_refused
 from harness.gateway import Gateway
 from harness.http2 import Http2Connection
 from harness.origins import GREETING, Nghttpd, Nginx
 from harness.scripted import H2cOrigin, Http1Origin
+from harness.scripted_steps import assert_answered, gateway_for_origin, next_exchange_on_connection, next_request
 from harness.streams import KiB
-from harness.traffic import noise
-from harness.turns import assert_answered, following, gateway_before, next_request
+from harness.traffic import random_bytes
 
 pytestmark = pytest.mark.through_agent
 
@@ -33,7 +33,7 @@ def send_into_a_closing_connection(client, origin, method, body=b""):
     """The server takes the whole request on a pooled connection, and closes that without a word."""
     first, served = client.send("GET", origin.url()), next_request(origin)
     assert_answered(first, served)
-    exchange, served = client.send(method, origin.url("/again"), body=body), following(served)
+    exchange, served = client.send(method, origin.url("/again"), body=body), next_exchange_on_connection(served)
     served.read_request()
     assert served.read_to_end() == body
     hang_up(origin, served)
@@ -41,7 +41,7 @@ def send_into_a_closing_connection(client, origin, method, body=b""):
 
 
 def refuse(served):
-    with served.connection.acting():
+    with served.connection.locked():
         served.connection.h2.reset_stream(served.stream_id, ErrorCodes.REFUSED_STREAM)
 
 
@@ -49,13 +49,13 @@ def refuse(served):
     ("method", "size"), [("GET", 0), ("DELETE", 0), ("PUT", 256 * KiB), ("PROPFIND", 90), ("MKCOL", 0), ("QUERY", 9)]
 )
 def test_an_idempotent_request_survives_a_stale_connection(lab, protocol, scripted_origin, method, size):
-    gateway = gateway_before(lab, scripted_origin)
+    gateway = gateway_for_origin(lab, scripted_origin)
 
-    exchange = send_into_a_closing_connection(gateway.client(protocol), scripted_origin, method, noise(size))
+    exchange = send_into_a_closing_connection(gateway.client(protocol), scripted_origin, method, random_bytes(size))
 
     served = scripted_origin.next_exchange()
     request = served.read_request()
-    assert (request.method, request.target, served.read_to_end()) == (method, "/again", noise(size))
+    assert (request.method, request.target, served.read_to_end()) == (method, "/again", random_bytes(size))
     assert_answered(exchange, served)
     assert reuse_of_attempts(gateway.records(2)[1]) == [True, False]
 
@@ -65,43 +65,43 @@ def test_an_idempotent_request_survives_a_stale_connection(lab, protocol, script
     [("POST", 0), ("POST", 10), ("PATCH", 10), ("LOCK", 10), ("propfind", 0), ("PUT", 256 * KiB + 1)],
 )
 def test_an_unsafe_or_large_request_is_never_replayed(lab, protocol, scripted_origin, method, size):
-    gateway = gateway_before(lab, scripted_origin)
+    gateway = gateway_for_origin(lab, scripted_origin)
 
-    exchange = send_into_a_closing_connection(gateway.client(protocol), scripted_origin, method, noise(size))
+    exchange = send_into_a_closing_connection(gateway.client(protocol), scripted_origin, method, random_bytes(size))
 
     assert reuse_of_attempts(assert_refused(gateway, exchange.whole_response(), "connection_terminated")) == [True]
-    assert not scripted_origin.has_caller
+    assert not scripted_origin.has_pending_connection
 
 
 def test_a_stale_connection_earns_only_one_retry(lab, protocol, scripted_origin):
-    gateway = gateway_before(lab, scripted_origin)
+    gateway = gateway_for_origin(lab, scripted_origin)
     exchange = send_into_a_closing_connection(gateway.client(protocol), scripted_origin, "GET")
 
     hang_up(scripted_origin, next_request(scripted_origin))
 
     record = assert_refused(gateway, exchange.whole_response(), "connection_terminated")
     assert reuse_of_attempts(record) == [True, False]
-    assert not scripted_origin.has_caller
+    assert not scripted_origin.has_pending_connection
 
 
 def test_a_request_whose_response_has_begun_is_not_retried(lab, protocol):
     origin = Http1Origin(lab)
-    client = gateway_before(lab, origin).client(protocol)
+    client = gateway_for_origin(lab, origin).client(protocol)
     first, served = client.send("GET", origin.url()), next_request(origin)
     assert_answered(first, served)
     second = client.send("GET", origin.url())
-    following(served).read_request()
+    next_exchange_on_connection(served).read_request()
 
     served.connection.send(b"HTTP/1.1 200 OK\r\nContent-")
     served.connection.close()
 
     assert second.whole_response().status == 502
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 def test_a_refused_post_moves_to_a_new_stream(lab, protocol):
     origin = H2cOrigin(lab)
-    gateway = gateway_before(lab, origin)
+    gateway = gateway_for_origin(lab, origin)
     exchange = gateway.client(protocol).send("POST", origin.url(), body=b"order")
 
     for _ in range(4):
@@ -115,7 +115,7 @@ def test_a_refused_post_moves_to_a_new_stream(lab, protocol):
 
 def test_a_server_that_refuses_every_stream_is_given_up_on(lab, protocol):
     origin = H2cOrigin(lab)
-    gateway = gateway_before(lab, origin)
+    gateway = gateway_for_origin(lab, origin)
     exchange = gateway.client(protocol).send("GET", origin.url())
 
     for _ in range(5):
@@ -128,7 +128,7 @@ def test_a_server_that_refuses_every_stream_is_given_up_on(lab, protocol):
 def test_goaway_moves_only_the_requests_that_it_left_unhandled(lab, protocol):
     origin = H2cOrigin(lab)
     # Both requests must use one upstream connection, and each worker has its own pool.
-    gateway = gateway_before(lab, origin, workers=1)
+    gateway = gateway_for_origin(lab, origin, workers=1)
     client = gateway.client(protocol)
     handled, served = client.send("POST", origin.url(), body=b"first"), next_request(origin)
     unhandled = client.send("POST", origin.url(), body=b"second")
@@ -162,16 +162,16 @@ def test_a_server_that_retires_its_connections_loses_no_request(lab, protocol):
 
     responses = [exchange.whole_response() for exchange in exchanges]
     assert {response.body for response in responses} == {GREETING}
-    assert len({response.fields["x-connection"] for response in responses}) >= 3
+    assert len({response.headers["x-connection"] for response in responses}) >= 3
 
 
 @pytest.mark.parametrize(("size", "is_sent_again"), [(256 * KiB, True), (256 * KiB + 1, False)])
 def test_the_agent_repeats_a_request_with_a_body_to_a_direct_host(lab, size, is_sent_again):
     origin = Http1Origin(lab)
-    client, url = gateway_before(lab, origin, direct="127.0.0.1").client("agent"), origin.url(host="127.0.0.1")
+    client, url = gateway_for_origin(lab, origin, direct="127.0.0.1").client("agent"), origin.url(host="127.0.0.1")
     first, served = client.send("GET", url), next_request(origin)
     assert_answered(first, served)
-    exchange, served = client.send("PROPFIND", url, body=noise(size)), following(served)
+    exchange, served = client.send("PROPFIND", url, body=random_bytes(size)), next_exchange_on_connection(served)
     served.read_request()
     served.read_to_end()
 
@@ -179,15 +179,15 @@ def test_the_agent_repeats_a_request_with_a_body_to_a_direct_host(lab, size, is_
 
     if is_sent_again:
         served = next_request(origin)
-        assert served.read_to_end() == noise(size)
+        assert served.read_to_end() == random_bytes(size)
         assert_answered(exchange, served)
     else:
-        assert (exchange.whole_response().status, origin.has_caller) == (502, False)
+        assert (exchange.whole_response().status, origin.has_pending_connection) == (502, False)
 
 
 def test_a_connection_is_retired_before_the_timeout_that_its_server_announces(lab, protocol):
     origin = Http1Origin(lab)
-    client = gateway_before(lab, origin).client(protocol)
+    client = gateway_for_origin(lab, origin).client(protocol)
     exchange, served = client.send("GET", origin.url()), next_request(origin)
 
     served.respond(200, [("keep-alive", "timeout=1, max=100")])

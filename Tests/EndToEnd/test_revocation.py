@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.assertions import assert_carries_both_ways, assert_revoked, parse_time
 from harness.configuration import STAFF_TOKEN, rule, token_entry
-from harness.expectations import assert_carries_both_ways, assert_revoked, moment
 from harness.gateway import Gateway
 from harness.origins import Nginx
 from harness.scripted import Listener, open_tunnel
@@ -26,8 +26,8 @@ def assert_handshake_fails(gateway, client, origin, cause):
     gateway.process.wait_for_output(cause)
 
 
-def sleep_until(moment):
-    time.sleep(max(0, moment - time.time()))
+def sleep_until(deadline):
+    time.sleep(max(0, deadline - time.time()))
 
 
 def test_a_removed_token_closes_its_tunnels_and_not_the_users_others(lab, protocol):
@@ -58,7 +58,7 @@ def test_a_request_on_a_revoked_certificates_connection_is_refused(lab):
     origin = Nginx(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
     client = gateway.client("h2", certificate="revoked-client")
-    with client.connection.acting():
+    with client.connection.locked():
         gateway.reload(clients={"crl": lab.pki.crl("clients-ca")})
         exchange = client.send("GET", origin.url())
 
@@ -136,7 +136,7 @@ def test_a_token_that_runs_out_closes_its_tunnels_unless_it_was_extended(lab):
 
     assert_revoked(gateway, *lost, "has expired")
     interval = gateway.record()["taskInterval"]
-    assert moment(interval["start"]).timestamp() + interval["duration"] > expiry.timestamp() - 0.01
+    assert parse_time(interval["start"]).timestamp() + interval["duration"] > expiry.timestamp() - 0.01
     assert_carries_both_ways(*kept)
 
 

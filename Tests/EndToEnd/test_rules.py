@@ -2,8 +2,8 @@
 
 import pytest
 
+from harness.assertions import assert_refused
 from harness.configuration import on_loopback, rule
-from harness.expectations import assert_refused
 from harness.gateway import Gateway
 from harness.origins import Nginx
 from harness.scripted import Listener
@@ -18,7 +18,7 @@ def test_an_unlisted_host_is_refused(lab, protocol):
 
     for response in (client.get(origin.url(host="other.test")), client.try_tunnel(f"other.test:{origin.port}")):
         assert assert_refused(gateway, response, "not_allowed")["rule"] is None
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 def test_only_listed_ports_are_open(lab, protocol):
@@ -109,7 +109,7 @@ def test_deny_wins_over_an_exact_entry(lab, protocol, deny, host):
     response = gateway.client(protocol).try_tunnel(f"{host}:{origin.port}")
 
     assert assert_refused(gateway, response, "not_allowed")["rule"] == "deny"
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 def test_an_unenforced_rule_lets_others_through_and_marks_them(lab, protocol):
@@ -127,5 +127,5 @@ def test_the_target_decides_and_replaces_the_host_field(lab):
     gateway = Gateway(lab, servers=[rule(origin)])
     client = gateway.client("http/1.1")
 
-    assert client.get(origin.url(), [("host", "vault.test")]).fields["x-host"] == origin.authority
+    assert client.get(origin.url(), [("host", "vault.test")]).headers["x-host"] == origin.authority
     assert_refused(gateway, client.get(origin.url(host="vault.test"), [("host", origin.authority)]), "not_allowed")

@@ -3,8 +3,8 @@
 import pytest
 
 from harness import hellos
+from harness.assertions import assert_delivered, assert_stopped_by_alert
 from harness.configuration import rule
-from harness.expectations import assert_passes, assert_stopped_by_alert
 from harness.gateway import Gateway
 from harness.hellos import client_hello, records
 from harness.scripted import Listener
@@ -30,7 +30,7 @@ def test_a_name_that_is_not_closed_passes(lab, protocol, target, asked_for):
 
     tunnel = gateway.client(protocol).tunnel(f"{target}:{origin.port}")
 
-    assert_passes(tunnel, origin.accept(), records(client_hello(asked_for)))
+    assert_delivered(tunnel, origin.accept(), records(client_hello(asked_for)))
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_a_closed_name_is_found_at_the_end_of_a_hello_in_pieces(lab, protocol):
 
     tunnel = gateway.client(protocol).tunnel(origin.authority, payload=hello[:3])
     tunnel.send(hello[3:1400])
-    gateway.let_it_catch_up()
+    gateway.wait_for_pending_reads()
     tunnel.send(hello[1400:])
 
     assert_stopped_by_alert(gateway, tunnel, "sni_mismatch")

@@ -3,8 +3,8 @@
 import pytest
 
 from harness import hellos
+from harness.assertions import assert_refused, last_attempt
 from harness.configuration import rule
-from harness.expectations import assert_refused, last_attempt
 from harness.gateway import Gateway
 from harness.origins import GREETING, NAME, Nginx
 from harness.processes import run
@@ -27,7 +27,7 @@ def test_required_refuses_a_plain_request_without_dialling(lab, protocol):
     gateway = Gateway(lab, servers=[rule(origin, tls="required")])
 
     assert_refused(gateway, gateway.client(protocol).get(origin.url()), "plaintext_refused")
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 @pytest.mark.parametrize("mode", ["required", "upgrade"])
@@ -58,7 +58,7 @@ def test_upgrade_sends_a_plain_request_over_tls(lab, protocol):
     origin = Nginx(lab, "https")
     gateway = Gateway(lab, servers=[rule(origin, tls="upgrade")])
 
-    assert gateway.client(protocol).get(f"http://{origin.authority}/").fields["x-tls-version"] == "TLSv1.3"
+    assert gateway.client(protocol).get(f"http://{origin.authority}/").headers["x-tls-version"] == "TLSv1.3"
     assert last_attempt(gateway.record())["request"]["url"] == f"http://{origin.authority}/"
 
 
@@ -86,7 +86,7 @@ def test_the_gateway_shows_a_certificate_to_that_server_alone(lab, form):
     servers = [rule(origin, client_certificate=files), rule(origin, host="127.0.0.1")]
     client = Gateway(lab, servers=servers).client("h2")
 
-    assert client.get(origin.url()).fields["x-client"] == "CN=bob,OU=ops,OU=contractors"
+    assert client.get(origin.url()).headers["x-client"] == "CN=bob,OU=ops,OU=contractors"
     assert client.get(origin.url(host="127.0.0.1")).status == 400
 
 

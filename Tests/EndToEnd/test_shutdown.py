@@ -2,8 +2,8 @@
 
 from h2.errors import ErrorCodes
 
+from harness.assertions import assert_carries_both_ways, assert_ends_cleanly
 from harness.configuration import rule
-from harness.expectations import assert_carries_both_ways, assert_ends_cleanly
 from harness.gateway import Gateway
 from harness.origins import Nginx
 from harness.processes import is_listening

@@ -31,8 +31,8 @@ def start(lab, backend, origin, kind=registry_gateway, **overrides):
     return kind(lab, servers=[rule(origin, identity="assertion", tls="upgrade")], backend=backend.settings, **overrides)
 
 
-def assertion_of(client, origin, fields=()):
-    return client.get(f"http://{origin.authority}/", fields).fields["x-assertion"]
+def assertion_of(client, origin, headers=()):
+    return client.get(f"http://{origin.authority}/", headers).headers["x-assertion"]
 
 
 def auth_token(device, **request):
@@ -74,14 +74,14 @@ def test_a_request_that_is_still_dialling_gets_the_assertion_of_its_new_groups(l
 
     gateway.reload(groups=None, dns={"hosts": {NAME: "127.0.0.2"}})
 
-    assertion = moved.next_exchange().read_request().fields["sallyport-assertion"]
+    assertion = moved.next_exchange().read_request().headers["sallyport-assertion"]
     assert jwt.decode(assertion, options={"verify_signature": False})["groups"] == ["staff"]
 
 
 def test_other_servers_are_sent_none(lab, origin):
     gateway = registry_gateway(lab, servers=[rule(origin)])
 
-    assert "x-assertion" not in Device(gateway).client().get(origin.url()).fields
+    assert "x-assertion" not in Device(gateway).client().get(origin.url()).headers
 
 
 def test_assertions_need_no_registry(lab, backend, origin):
@@ -120,10 +120,10 @@ def test_keys_rotate_by_themselves_and_are_published_before_they_sign(lab, backe
 def test_an_auth_token_tells_a_server_who_made_it(lab, backend):
     device = Device(registry_gateway(lab, backend=backend.settings))
 
-    fields = backend.verify(auth_token(device, challenge="abc 123", server="mail.corp.example"))
+    headers = backend.verify(auth_token(device, challenge="abc 123", server="mail.corp.example"))
 
-    assert int(fields.pop("AuthTokenCreationTime")) > 0
-    assert fields == {
+    assert int(headers.pop("AuthTokenCreationTime")) > 0
+    assert headers == {
         "AuthResponseCode": "100 OK",
         "UserID": "erin",
         "AppID": APP,
@@ -143,7 +143,7 @@ def test_an_auth_token_that_is_altered_or_whose_device_is_blocked_fails(lab, bac
 
     for wrong in "", "x", ".", spliced, token[:-1], assertion_of(device.client(), origin):
         assert backend.verify(wrong) == invalid
-    device.suffer("block")
+    device.apply_action("block")
     assert backend.verify(token) == invalid
     assert other.call("POST", "auth-token", {"challenge": "a\r\nX-Good-GD-UserID: boss"}).status == 400
 

@@ -39,7 +39,7 @@ def faults(records, disruptions=(), **changes):
     ledger.open(Transaction(ORDER, "request", "tina", "h2", "h2c", "app.test", **seen))
     ledger.disruptions.extend(disruptions)
     ledger.read(io.BytesIO("".join(json.dumps(each) + "\n" for each in records).encode()))
-    ledger.settle(patience=0)
+    ledger.settle(timeout=0)
     return ledger.faults
 
 

@@ -14,7 +14,7 @@ import pytest
 
 from harness.processes import ENVIRONMENT, SALLYPORT
 from harness.stores import FIXTURE, PASSWORD, Decoder, Store
-from harness.waiting import PATIENCE
+from harness.waiting import WAIT_TIMEOUT
 
 
 @pytest.fixture
@@ -126,10 +126,10 @@ def at_a_terminal(store, words, answers):
         try:
             for number, answer in enumerate(answers):
                 while shown.count(b": ") <= number:
-                    assert select.select([screen], [], [], PATIENCE)[0]
+                    assert select.select([screen], [], [], WAIT_TIMEOUT)[0]
                     shown += screen.read(1000)
                 screen.write(answer.encode())
-            return child.wait(PATIENCE), shown, bool(termios.tcgetattr(terminal)[3] & termios.ECHO)
+            return child.wait(WAIT_TIMEOUT), shown, bool(termios.tcgetattr(terminal)[3] & termios.ECHO)
         finally:
             child.kill()
 

@@ -61,7 +61,10 @@ def test_a_full_disk_is_named_loses_nothing_and_allows_removing(lab):
     folder, script = lab.new_folder("small"), 'mount -t tmpfs -o size=4m small "$0" && echo mounted && exec sleep 60'
     holder = Process(lab, "unshare", "--mount", "--map-root-user", "sh", "-c", script, folder)
     holder.wait_for_output("mounted")
-    store, filler = Store.from_fixture(holder.sees(folder / "store")), holder.sees(folder / "filler")
+    store, filler = (
+        Store.from_fixture(holder.path_in_namespace(folder / "store")),
+        holder.path_in_namespace(folder / "filler"),
+    )
     # Its name grows the catalog by chunks that have no second slot yet, so removing it takes room.
     large = "/".join(letter * 4000 for letter in "abcdef")
     store.output("put", large, stdin=bytes(1 << 20))

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 
 import pytest
 
+from harness.assertions import assert_delivered, assert_ends_cleanly, assert_refused, last_attempt, parse_time
 from harness.configuration import rule
-from harness.expectations import assert_ends_cleanly, assert_passes, assert_refused, last_attempt, moment
 from harness.gateway import Gateway
-from harness.origins import Nginx, Nobody
+from harness.origins import ClosedPort, Nginx
 from harness.scripted import Http1Origin, Listener
 from harness.waiting import wait_until
 
@@ -65,9 +65,9 @@ def test_a_first_https_request_fills_every_field(lab, protocol):
         "redirectCount": 0,
     }
     assert dates_present(attempt) == DATES
-    assert abs(datetime.now(UTC) - moment(interval["start"])).total_seconds() < 60
+    assert abs(datetime.now(UTC) - parse_time(interval["start"])).total_seconds() < 60
     assert interval["start"] <= attempt["fetchStartDate"]
-    until_last_byte = moment(attempt["responseEndDate"]) - moment(interval["start"])
+    until_last_byte = parse_time(attempt["responseEndDate"]) - parse_time(interval["start"])
     assert interval["duration"] == pytest.approx(until_last_byte.total_seconds(), abs=1)
     assert {name: attempt[name] for name in without(attempt, DATES, REQUEST_COUNTS, RESPONSE_COUNTS)} == {
         "request": {"method": "GET", "url": origin.url("/index.html", host="wiki.app.test")},
@@ -77,7 +77,7 @@ def test_a_first_https_request_fills_every_field(lab, protocol):
         "isReusedConnection": False,
         "resourceFetchType": "networkLoad",
         "localAddress": "127.0.0.1",
-        "localPort": int(response.fields["x-peer-port"]),
+        "localPort": int(response.headers["x-peer-port"]),
         "remoteAddress": "127.0.0.1",
         "remotePort": origin.port,
         "negotiatedTLSProtocolVersion": "TLSv1.2",
@@ -112,7 +112,7 @@ def test_a_reused_connection_has_no_lookup_or_connection_dates(lab, protocol):
     ],
 )
 def test_a_phase_that_fails_keeps_its_start_and_nothing_later(lab, host, outcome, last_date):
-    misnamed, closed = Nginx(lab, "https"), Nobody(lab)
+    misnamed, closed = Nginx(lab, "https"), ClosedPort(lab)
     lab.dns.publish("closed.test", "127.0.0.1")
     lab.dns.publish("misnamed.test", "127.0.0.1")
     gateway = Gateway(lab, servers=[rule(misnamed, closed, host="*.test", networks="127.0.0.0/8")])
@@ -131,7 +131,7 @@ def test_each_date_is_taken_where_its_event_happens(lab, protocol):
 
     def pause_between(earlier, later):
         """Leaves a gap that is wider than any disagreement between the two processes' clocks."""
-        gateway.let_it_catch_up()
+        gateway.wait_for_pending_reads()
         time.sleep(0.05)
         pauses.append((earlier, datetime.now(UTC), later))
         time.sleep(0.05)
@@ -154,7 +154,7 @@ def test_each_date_is_taken_where_its_event_happens(lab, protocol):
     attempt = last_attempt(gateway.record())
     assert dates_present(attempt) == without(DATES, TLS)
     for earlier, middle, later in pauses:
-        assert moment(attempt[earlier]) < middle < moment(attempt[later])
+        assert parse_time(attempt[earlier]) < middle < parse_time(attempt[later])
 
 
 def test_counts_are_those_of_the_servers_wire(lab, protocol):
@@ -179,8 +179,8 @@ def test_a_tunnel_records_what_can_be_seen_from_outside(lab, protocol):
     gateway = Gateway(lab, servers=[rule(origin)])
     tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
 
-    assert_passes(tunnel, peer, bytes(300))
-    assert_passes(peer, tunnel, bytes(5000))
+    assert_delivered(tunnel, peer, bytes(300))
+    assert_delivered(peer, tunnel, bytes(5000))
     assert_ends_cleanly(tunnel, peer)
 
     task = gateway.record()

@@ -6,14 +6,14 @@ import time
 import pytest
 from hyperframe.frame import HeadersFrame
 
+from harness.assertions import assert_carries_both_ways, assert_delivered, assert_refused
 from harness.configuration import rule
-from harness.expectations import assert_carries_both_ways, assert_passes, assert_refused
 from harness.gateway import Gateway
 from harness.http1 import Http1Exchange
-from harness.origins import Nginx, Nobody
+from harness.origins import ClosedPort, Nginx
 from harness.scripted import BlackHole, H2cOrigin, Http1Origin, Listener
+from harness.scripted_steps import assert_answered, gateway_for_origin, next_request
 from harness.streams import SocketStream
-from harness.turns import assert_answered, gateway_before, next_request
 from harness.waiting import wait_until
 
 SHORT = "200ms"
@@ -29,7 +29,7 @@ def assert_timed_out(gateway, response, outcome):
 
 
 def test_a_silent_name_server(lab, protocol):
-    origin = Nobody(lab)
+    origin = ClosedPort(lab)
     gateway = Gateway(lab, servers=[rule(origin, host="slow.test")], timeouts={"dns": SHORT})
     lab.dns.answering.clear()
 
@@ -94,7 +94,7 @@ def test_no_timeout_ends_a_tunnel_that_moves_in_one_direction(lab, protocol):
 
     for _ in range(14):
         time.sleep(BEYOND_ROOMY / 14)
-        assert_passes(peer, tunnel, b"tick")
+        assert_delivered(peer, tunnel, b"tick")
 
     assert_carries_both_ways(tunnel, peer)
 
@@ -154,7 +154,9 @@ def test_an_unused_connection_is_closed_after_keep_alive(lab, protocol):
 
 def test_an_upload_may_pause_for_longer_than_the_response_timeout(lab, protocol):
     origin = H2cOrigin(lab)
-    exchange = gateway_before(lab, origin, timeouts={"response": ROOMY}).client(protocol).begin("POST", origin.url())
+    exchange = (
+        gateway_for_origin(lab, origin, timeouts={"response": ROOMY}).client(protocol).begin("POST", origin.url())
+    )
     exchange.send(bytes(70_000))
     served = next_request(origin)
     served.read(70_000)

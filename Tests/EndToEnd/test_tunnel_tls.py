@@ -3,14 +3,14 @@
 import pytest
 
 from harness import hellos
-from harness.configuration import rule
-from harness.expectations import (
+from harness.assertions import (
     assert_carries_both_ways,
+    assert_delivered,
     assert_ends_cleanly,
-    assert_passes,
     assert_stopped_by_alert,
     last_attempt,
 )
+from harness.configuration import rule
 from harness.gateway import Gateway
 from harness.hellos import client_hello, records, server_hello
 from harness.origins import OpenSSLServer
@@ -36,7 +36,7 @@ def test_a_blocked_server_hello_becomes_an_alert(lab, protocol, hello, outcome):
     gateway = Gateway(lab, servers=[rule(origin)])
     tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
 
-    assert_passes(tunnel, peer, CLIENT_HELLO)
+    assert_delivered(tunnel, peer, CLIENT_HELLO)
     peer.send(records(hello))
 
     assert_stopped_by_alert(gateway, tunnel, outcome)
@@ -48,7 +48,7 @@ def test_rc4_is_refused_with_every_version_open(lab, protocol):
     gateway = Gateway(lab, servers=[rule(origin)], upstream={"blocked_protocols": []})
     tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
 
-    assert_passes(tunnel, peer, CLIENT_HELLO)
+    assert_delivered(tunnel, peer, CLIENT_HELLO)
     peer.send(records(server_hello(hellos.TLS10, hellos.TLS_ECDHE_RSA_WITH_RC4_128_SHA)))
 
     assert_stopped_by_alert(gateway, tunnel, "tls_cipher_blocked")
@@ -62,7 +62,7 @@ def test_the_server_hello_is_judged_whatever_the_client_sent_first(lab, protocol
     gateway = Gateway(lab, servers=[rule(origin)])
     tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
 
-    assert_passes(tunnel, peer, first_words)
+    assert_delivered(tunnel, peer, first_words)
     peer.send(records(server_hello(hellos.TLS10)))
 
     assert_stopped_by_alert(gateway, tunnel, "tls_protocol_blocked")
@@ -74,9 +74,9 @@ def test_a_server_hello_in_pieces_is_held_until_judged(lab, protocol):
     tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
     hello = records(server_hello(hellos.TLS12, hellos.TLS_RSA_WITH_RC4_128_SHA), count=3)
 
-    assert_passes(tunnel, peer, CLIENT_HELLO)
+    assert_delivered(tunnel, peer, CLIENT_HELLO)
     peer.send(hello[:20])
-    gateway.let_it_catch_up()
+    gateway.wait_for_pending_reads()
     peer.send(hello[20:])
 
     assert_stopped_by_alert(gateway, tunnel, "tls_cipher_blocked")
@@ -95,8 +95,8 @@ def test_an_unblocked_server_hello_passes_and_is_recorded(lab, protocol, hello, 
     gateway = Gateway(lab, servers=[rule(origin)], upstream={"blocked_protocols": "SSLv3"})
     tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
 
-    assert_passes(tunnel, peer, CLIENT_HELLO)
-    assert_passes(peer, tunnel, hello)
+    assert_delivered(tunnel, peer, CLIENT_HELLO)
+    assert_delivered(peer, tunnel, hello)
     assert_ends_cleanly(tunnel, peer)
 
     attempt = last_attempt(gateway.record())
@@ -109,9 +109,9 @@ def test_tls_1_3_passes_with_older_versions_in_its_headers(lab, protocol):
     gateway = Gateway(lab, servers=[rule(origin)], upstream=all_but_newest)
     tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
 
-    assert_passes(tunnel, peer, CLIENT_HELLO)
+    assert_delivered(tunnel, peer, CLIENT_HELLO)
     hello = server_hello(hellos.TLS13, hellos.TLS_AES_128_GCM_SHA256)
-    assert_passes(peer, tunnel, records(hello, version=hellos.TLS10))
+    assert_delivered(peer, tunnel, records(hello, version=hellos.TLS10))
     assert_carries_both_ways(tunnel, peer)
 
 
@@ -123,11 +123,11 @@ def test_a_post_quantum_hello_with_ech_is_reassembled_and_forwarded_unchanged(la
     hello = records(client_hello("app.test", hellos.POST_QUANTUM_KEY_SHARE + hellos.OUTER_ECH), record_count)
 
     tunnel.send(hello[:1400])
-    gateway.let_it_catch_up()
+    gateway.wait_for_pending_reads()
     tunnel.send(hello[1400:])
 
     assert peer.read(len(hello)) == hello
-    assert_passes(peer, tunnel, TLS13_SERVER_HELLO)
+    assert_delivered(peer, tunnel, TLS13_SERVER_HELLO)
 
 
 def test_a_hello_retry_request_passes(lab, protocol):
@@ -147,4 +147,4 @@ def test_a_greeting_that_resembles_a_later_tls_record_passes_at_once(lab, greeti
     origin = Listener(lab)
     tunnel = Gateway(lab, servers=[rule(origin)]).client("h2").tunnel(origin.authority)
 
-    assert_passes(origin.accept(), tunnel, greeting)
+    assert_delivered(origin.accept(), tunnel, greeting)

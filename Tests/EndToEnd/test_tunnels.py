@@ -2,14 +2,14 @@
 
 import pytest
 
+from harness.assertions import assert_carries_both_ways, assert_delivered, assert_ends_cleanly
 from harness.configuration import rule
-from harness.expectations import assert_carries_both_ways, assert_ends_cleanly, assert_passes
 from harness.gateway import Gateway
 from harness.http1 import Http1Exchange
-from harness.origins import Nobody
+from harness.origins import ClosedPort
 from harness.scripted import BlackHole, Listener
 from harness.streams import KiB, MiB
-from harness.traffic import Sender, noise
+from harness.traffic import BackgroundWriter, random_bytes
 from harness.waiting import wait_until
 
 
@@ -21,9 +21,9 @@ def test_success_has_an_id_and_no_framing_field(lab, protocol):
     response = tunnel.read_response()
 
     assert response.status == 200
-    assert origin.has_caller
-    assert "content-length" not in response.fields
-    assert "transfer-encoding" not in response.fields
+    assert origin.has_pending_connection
+    assert "content-length" not in response.headers
+    assert "transfer-encoding" not in response.headers
     assert_ends_cleanly(tunnel, origin.accept())
     assert gateway.record_of(response)["outcome"] == "ok"
 
@@ -42,21 +42,21 @@ def test_a_server_may_speak_first(lab, protocol):
     origin = Listener(lab)
     tunnel = Gateway(lab, servers=[rule(origin)]).client(protocol).tunnel(origin.authority)
 
-    assert_passes(origin.accept(), tunnel, b"SSH-2.0-OpenSSH_9.2\r\n")
+    assert_delivered(origin.accept(), tunnel, b"SSH-2.0-OpenSSH_9.2\r\n")
 
 
 def test_a_single_byte_passes_at_once(lab, protocol):
     origin = Listener(lab)
     tunnel, peer = Gateway(lab, servers=[rule(origin)]).client(protocol).tunnel(origin.authority), origin.accept()
 
-    assert_passes(tunnel, peer, b"?")
-    assert_passes(peer, tunnel, b"!")
+    assert_delivered(tunnel, peer, b"?")
+    assert_delivered(peer, tunnel, b"!")
 
 
 def test_payload_in_the_same_write_as_the_head_arrives_exactly(lab, protocol):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
-    payload = b"GET / HTTP/1.1\r\n\r\n" + noise(8 * KiB)
+    payload = b"GET / HTTP/1.1\r\n\r\n" + random_bytes(8 * KiB)
 
     gateway.client(protocol).tunnel(origin.authority, payload=payload).finish()
 
@@ -65,7 +65,7 @@ def test_payload_in_the_same_write_as_the_head_arrives_exactly(lab, protocol):
 
 @pytest.mark.parametrize("status", [403, 502])
 def test_payload_behind_a_refused_connect_is_never_read_as_a_request(lab, protocol, status):
-    origin, unreachable = Listener(lab), Nobody(lab)
+    origin, unreachable = Listener(lab), ClosedPort(lab)
     gateway = Gateway(lab, servers=[rule(origin, unreachable)])
     target = unreachable.authority if status == 502 else "unlisted.test:443"
     payload = f"GET {origin.url()} HTTP/1.1\r\nHost: {origin.authority}\r\n\r\n".encode()
@@ -75,7 +75,7 @@ def test_payload_behind_a_refused_connect_is_never_read_as_a_request(lab, protoc
 
     assert response.status == status
     assert gateway.record()["kind"] == "tunnel"
-    assert not origin.has_caller
+    assert not origin.has_pending_connection
 
 
 def test_payload_behind_a_407_is_never_read_as_a_request(lab):
@@ -96,9 +96,9 @@ def test_the_server_may_answer_after_the_client_has_finished(lab, protocol):
     tunnel.send(b"question")
     tunnel.finish()
     assert peer.read_to_end() == b"question"
-    Sender(peer, [noise(MiB)])
+    BackgroundWriter(peer, [random_bytes(MiB)])
 
-    assert tunnel.read_to_end() == noise(MiB)
+    assert tunnel.read_to_end() == random_bytes(MiB)
 
 
 def test_the_client_may_go_on_after_the_server_has_finished(lab, protocol):
@@ -107,17 +107,17 @@ def test_the_client_may_go_on_after_the_server_has_finished(lab, protocol):
 
     peer.finish()
     assert tunnel.read_to_end() == b""
-    Sender(tunnel, [noise(MiB)])
+    BackgroundWriter(tunnel, [random_bytes(MiB)])
 
-    assert peer.read_to_end() == noise(MiB)
+    assert peer.read_to_end() == random_bytes(MiB)
 
 
 def test_a_slow_reader_gets_everything_and_then_a_clean_end(lab, protocol):
     origin = Listener(lab)
     tunnel, peer = Gateway(lab, servers=[rule(origin)]).client(protocol).tunnel(origin.authority), origin.accept()
-    piece = noise(64 * KiB)
+    piece = random_bytes(64 * KiB)
 
-    sender = Sender(peer, [piece] * 160, then=peer.close)
+    sender = BackgroundWriter(peer, [piece] * 160, then=peer.close)
     for _ in range(2):
         sender.wait_until_stalled()
         assert tunnel.read(80 * len(piece)) == piece * 80
@@ -153,7 +153,7 @@ def test_a_client_that_leaves_during_the_dial_ends_it(lab, protocol):
     origin = BlackHole(lab)
     gateway = Gateway(lab, servers=[rule(origin)], timeouts={"connect": "1m"})
     tunnel = gateway.client(protocol).begin("CONNECT", origin.authority)
-    gateway.let_it_catch_up()
+    gateway.wait_for_pending_reads()
 
     tunnel.abort()
 

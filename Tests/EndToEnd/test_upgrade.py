@@ -11,16 +11,16 @@ from pathlib import Path
 
 import pytest
 
+from harness.assertions import assert_carries_both_ways, assert_ends_cleanly, assert_revoked
 from harness.commands import command
 from harness.configuration import change_configuration, rule
-from harness.expectations import assert_carries_both_ways, assert_ends_cleanly, assert_revoked
 from harness.gateway import Gateway
 from harness.load import Load
 from harness.origins import Nginx
 from harness.processes import SALLYPORT, is_listening
 from harness.scripted import Listener
 from harness.upgrades import LONG_DRAIN, upgrade
-from harness.waiting import PATIENCE, wait_until
+from harness.waiting import WAIT_TIMEOUT, wait_until
 
 
 def has_exited(process):
@@ -39,7 +39,7 @@ class ServiceManager:
     def __init__(self, lab, name):
         self.socket = lab.own(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
         self.socket.bind(name.replace("@", "\0"))
-        self.socket.settimeout(PATIENCE)
+        self.socket.settimeout(WAIT_TIMEOUT)
 
     def expect(self, variable):
         """Returns the next message that has it."""

@@ -5,8 +5,8 @@ import ssl
 import pytest
 
 from harness import hellos
+from harness.assertions import assert_refused, last_attempt
 from harness.configuration import on_loopback, rule
-from harness.expectations import assert_refused, last_attempt
 from harness.gateway import Gateway
 from harness.origins import GREETING, Nginx
 from harness.scripted import Listener
@@ -23,7 +23,7 @@ def test_current_versions_work(lab, protocol, version):
 
     response = gateway.client(protocol).get(origin.url())
 
-    assert (response.body, response.fields["x-server-name"]) == (GREETING, "app.test")
+    assert (response.body, response.headers["x-server-name"]) == (GREETING, "app.test")
     assert last_attempt(gateway.record())["negotiatedTLSProtocolVersion"] == version
 
 
@@ -42,7 +42,7 @@ def test_an_unblocked_old_version_works_on_a_second_attempt(lab, protocol, versi
 
     response = gateway.client(protocol).request("PUT", origin.url("/note"), body=b"sent once")
 
-    assert (response.status, response.fields["x-tls-version"]) == (201, NGINX_NAMES[version])
+    assert (response.status, response.headers["x-tls-version"]) == (201, NGINX_NAMES[version])
     assert (origin.files / "note").read_bytes() == b"sent once"
     first, second = gateway.record()["transactionMetrics"]
     assert first["secureConnectionEndDate"] is None
@@ -53,7 +53,7 @@ def test_unblocking_old_versions_weakens_no_other_connection(lab):
     old, current = Nginx(lab, "https", versions="TLSv1"), Nginx(lab, "https", versions=" ".join(NGINX_NAMES.values()))
     client = Gateway(lab, servers=[rule(old, current)], upstream=OLD_VERSIONS_OPEN).client("h2")
 
-    assert [client.get(origin.url()).fields["x-tls-version"] for origin in (old, current)] == ["TLSv1", "TLSv1.3"]
+    assert [client.get(origin.url()).headers["x-tls-version"] for origin in (old, current)] == ["TLSv1", "TLSv1.3"]
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_an_address_is_verified_against_the_certificate_and_not_sent_as_a_name(l
     response = client.get(right.url(host="127.0.0.1"))
 
     assert response.status == 200
-    assert "x-server-name" not in response.fields
+    assert "x-server-name" not in response.headers
     assert_refused(gateway, client.get(wrong.url(host="127.0.0.1")), "tls_certificate_error")
 
 

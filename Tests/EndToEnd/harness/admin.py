@@ -7,8 +7,8 @@ import json
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness.configuration import ADMIN_TOKEN
-from harness.messages import Fields, Response
-from harness.waiting import PATIENCE, wait_until
+from harness.messages import Headers, Response
+from harness.waiting import WAIT_TIMEOUT, wait_until
 
 
 class Admin:
@@ -19,12 +19,12 @@ class Admin:
         return self.request("GET", path, token)
 
     def request(self, method, path, token=ADMIN_TOKEN, body=None):
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)) as connection:
-            fields = {"Authorization": f"Bearer {token}"} if token else {}
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=WAIT_TIMEOUT)) as connection:
+            headers = {"Authorization": f"Bearer {token}"} if token else {}
             content = body if body is None or isinstance(body, bytes) else json.dumps(body)
-            connection.request(method, path, content, fields)
+            connection.request(method, path, content, headers)
             response = connection.getresponse()
-            return Response(response.status, Fields(response.getheaders()), response.reason, response.read())
+            return Response(response.status, Headers(response.getheaders()), response.reason, response.read())
 
     def api(self, method, path, body=None):
         response = self.request(method, f"/api/v1/{path}", body=body)

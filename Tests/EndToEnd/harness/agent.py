@@ -7,30 +7,30 @@ from harness.clients import Http1Client
 from harness.configuration import STAFF_TOKEN
 from harness.processes import SALLYPORT, Process, run
 from harness.streams import SocketStream
-from harness.waiting import PATIENCE
+from harness.waiting import WAIT_TIMEOUT
 
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
-class Login:
+class CommandCredentials:
     """The options and variables with which a command gets through a gateway."""
 
     def __init__(self, lab, options, **variables):
         self.lab, self.options, self.variables = lab, options, variables
 
-    def words(self, *arguments, launcher=()):
+    def command_line(self, *arguments, launcher=()):
         variables = [f"{name}={value}" for name, value in self.variables.items()]
         return [*launcher, "env", *variables, SALLYPORT, *arguments, *self.options]
 
 
 def with_token(gateway, token=STAFF_TOKEN):
-    return Login(gateway.lab, _proxy_options(gateway), SALLYPORT_TOKEN=token)
+    return CommandCredentials(gateway.lab, _proxy_options(gateway), SALLYPORT_TOKEN=token)
 
 
 def with_certificate(gateway, name="alice"):
     pki = gateway.lab.pki
     identity = ["--proxy-cert", pki.certificate(name), "--proxy-key", pki.key(name)]
-    return Login(gateway.lab, _proxy_options(gateway) + identity)
+    return CommandCredentials(gateway.lab, _proxy_options(gateway) + identity)
 
 
 class Agent:
@@ -39,12 +39,12 @@ class Agent:
         self.address = f"[{host}]:{self.port}" if ":" in host else f"{host}:{self.port}"
         self.url = f"http://{self.address}"
         trust = ["--cacert", self.lab.pki.certificate("intranet-ca")]
-        words = login.words("agent", "--listen", self.address, *trust, *options, launcher=launcher)
+        words = login.command_line("agent", "--listen", self.address, *trust, *options, launcher=launcher)
         self.process = Process(self.lab, *words, environment=environment)
         self.process.wait_for_output(f"sallyport: listening on {self.address}")
 
     def dial(self):
-        return self.lab.own(SocketStream(socket.create_connection((self.host, self.port), PATIENCE)))
+        return self.lab.own(SocketStream(socket.create_connection((self.host, self.port), WAIT_TIMEOUT)))
 
     def client(self):
         return _PlainClient(self)

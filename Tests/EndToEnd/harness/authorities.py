@@ -17,11 +17,11 @@ def upn(name):
     return x509.OtherName(UPN, bytes([0x0C, len(name)]) + name.encode())
 
 
-def only(*names):
+def permitted_names(*names):
     return x509.NameConstraints(list(names), None)
 
 
-class Issued:
+class IssuedCertificate:
     """A key and its certificate, which are in the lab's own PKI under `name`. Without an issuer it signs itself."""
 
     def __init__(self, lab, name, subject, issuer, extensions, days=90, since=-9):
@@ -51,17 +51,17 @@ class Issued:
         return self
 
 
-class Authority(Issued):
+class Authority(IssuedCertificate):
     def __init__(self, lab, name, issuer=None, extensions=(), path_length=None, days=90):
         super().__init__(lab, name, f"CN={name}", issuer, [x509.BasicConstraints(True, path_length), *extensions], days)
 
     def client(self, name, subject=None, names=()):
         extensions = [x509.ExtendedKeyUsage([CLIENT]), *([x509.SubjectAlternativeName(names)] if names else [])]
-        return Issued(self.lab, name, subject or f"CN={name},OU=staff", self, extensions)
+        return IssuedCertificate(self.lab, name, subject or f"CN={name},OU=staff", self, extensions)
 
     def server(self, name, host, **validity):
         extensions = [x509.ExtendedKeyUsage([SERVER]), x509.SubjectAlternativeName([x509.DNSName(host)])]
-        return Issued(self.lab, name, f"CN={host}", self, extensions, **validity)
+        return IssuedCertificate(self.lab, name, f"CN={host}", self, extensions, **validity)
 
     def crl(self, *revoked, number=1, base=None, released=(), extensions=(), days=30):
         """Returns its file. With `base` it is a delta, which may lift the hold on those `released`."""

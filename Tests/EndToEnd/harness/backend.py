@@ -3,7 +3,7 @@
 import jwt
 import requests
 
-from harness.waiting import PATIENCE
+from harness.waiting import WAIT_TIMEOUT
 
 
 class Backend:
@@ -14,7 +14,7 @@ class Backend:
         self.session.trust_env = False
 
     def get(self, path, **options):
-        return self.session.get(self.url + path, timeout=PATIENCE, **options)
+        return self.session.get(self.url + path, timeout=WAIT_TIMEOUT, **options)
 
     def keys(self):
         return jwt.PyJWKSet.from_dict(self.get("/.well-known/jwks.json").json())

@@ -7,8 +7,8 @@ import json
 from typing import NamedTuple
 
 from harness.devices import call, registry_gateway
-from harness.messages import Fields, Response
-from harness.waiting import PATIENCE
+from harness.messages import Headers, Response
+from harness.waiting import WAIT_TIMEOUT
 
 OK, INVALID_TOKEN = "100 OK", "402 Invalid Token"
 
@@ -27,9 +27,9 @@ def restart(gateway, **overrides):
     return channel_gateway(gateway.lab, {"listen": gateway.backend}, listen=gateway.address, admin=admin, **overrides)
 
 
-def code_of(response):
+def result_code(response):
     """The result of a call to the backend listener, or the HTTP status of a refusal."""
-    return response.fields["x-good-gnp-code"] if response.status == 200 else response.status
+    return response.headers["x-good-gnp-code"] if response.status == 200 else response.status
 
 
 class Sender:
@@ -39,26 +39,28 @@ class Sender:
         self.host, self.token = host, token
 
     def connect(self):
-        return contextlib.closing(http.client.HTTPConnection(self.host, timeout=PATIENCE))
+        return contextlib.closing(http.client.HTTPConnection(self.host, timeout=WAIT_TIMEOUT))
 
-    def request(self, verb, method, body=None, fields=None, path="/GNP1.0", on=None):
+    def request(self, verb, method, body=None, headers=None, path="/GNP1.0", on=None):
         with contextlib.nullcontext(on) if on else self.connect() as connection:
-            connection.request(verb, f"{path}?method={method}", body, {"X-Good-GNP-Token": self.token} | (fields or {}))
+            connection.request(
+                verb, f"{path}?method={method}", body, {"X-Good-GNP-Token": self.token} | (headers or {})
+            )
             response = connection.getresponse()
-            return Response(response.status, Fields(response.getheaders()), response.reason, response.read())
+            return Response(response.status, Headers(response.getheaders()), response.reason, response.read())
 
     def notify(self, payload=b"", **options):
-        return code_of(self.request("POST", "notify", payload, **options))
+        return result_code(self.request("POST", "notify", payload, **options))
 
     def send(self, *payloads):
         with self.connect() as connection:
             assert [self.notify(payload, on=connection) for payload in payloads] == [OK] * len(payloads)
 
     def check(self, ping=None):
-        return code_of(self.request("GET", "checkToken", fields=ping and {"Sallyport-Ping-URL": ping}))
+        return result_code(self.request("GET", "checkToken", headers=ping and {"Sallyport-Ping-URL": ping}))
 
     def close(self):
-        return code_of(self.request("POST", "close"))
+        return result_code(self.request("POST", "close"))
 
 
 class Channel(Sender):
@@ -71,8 +73,8 @@ class Channel(Sender):
         self.device, self.path = device, f"push/channels/{self.token}"
 
     def events(self, after=None, client=None):
-        fields = [] if after is None else [("last-event-id", str(after))]
-        return Events(call(client or self.device.client(), "GET", f"{self.path}/events", fields=fields))
+        headers = [] if after is None else [("last-event-id", str(after))]
+        return Events(call(client or self.device.client(), "GET", f"{self.path}/events", headers=headers))
 
     def acknowledge(self, message_id):
         """Says how many messages that freed."""
@@ -90,12 +92,12 @@ class Event(NamedTuple):
 class Events:
     def __init__(self, stream):
         response = stream.read_response()
-        assert (response.status, response.fields["content-type"]) == (200, "text/event-stream"), response
+        assert (response.status, response.headers["content-type"]) == (200, "text/event-stream"), response
         self.stream = stream
 
     def next(self):
-        fields = dict(line.split(": ", 1) for line in self.stream.read_through(b"\n\n")[:-2].decode().split("\n"))
-        return Event(fields["event"], fields["data"], int(fields["id"]) if "id" in fields else None)
+        headers = dict(line.split(": ", 1) for line in self.stream.read_through(b"\n\n")[:-2].decode().split("\n"))
+        return Event(headers["event"], headers["data"], int(headers["id"]) if "id" in headers else None)
 
     def message(self):
         """The id and the payload of the next event, which must be a message."""
@@ -111,9 +113,9 @@ class Events:
         assert self.stream.read_to_end() == b""
 
 
-def listed(gateway, query=""):
+def list_channels(gateway, query=""):
     return gateway.admin.api("GET", f"channels{query}")["channels"]
 
 
-def numbered(count, size=0):
+def numbered_payloads(count, size=0):
     return [str(number).encode().ljust(size) for number in range(count)]

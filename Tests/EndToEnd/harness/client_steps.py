@@ -35,30 +35,30 @@ class App:
         self.session = self.new_session()
 
 
-class Script(Http1Origin):
+class ClosingOrigin(Http1Origin):
     """Closes each connection after its response, so that every request is the first of a new one."""
 
-    def answer(self, status=200, fields=(), body=b""):
+    def answer(self, status=200, headers=(), body=b""):
         """Gives the request, with its `body`."""
         served = self.next_exchange()
         request = served.read_request()
         request.body = served.read_to_end()
         # The client may have seen enough of a long body, and left.
         with contextlib.suppress(ConnectionError):
-            served.respond(status, [*fields, CLOSE], body)
+            served.respond(status, [*headers, CLOSE], body)
         return request
 
-    def begin(self, fields=(), body=b"", status=200):
+    def begin(self, headers=(), body=b"", status=200):
         """Leaves the response open. Gives the exchange, with its `request`."""
         served = self.next_exchange()
         served.request = served.read_request()
-        served.start_response(status, [*fields, CLOSE], body)
+        served.start_response(status, [*headers, CLOSE], body)
         return served
 
-    def trade(self, session, path="/", status=200, fields=(), body=b"", host=NAME, **request):
+    def round_trip(self, session, path="/", status=200, response_headers=(), body=b"", host=NAME, **request):
         """One task that makes one request. Gives that request, and the task's result."""
         call = session.start("data", url=self.url(path, host), **request)
-        return self.answer(status, fields, body), call.result()
+        return self.answer(status, response_headers, body), call.result()
 
 
 def entries(result, *keys):
@@ -69,7 +69,7 @@ def entries(result, *keys):
     ]
 
 
-def assert_not_in_the_clear(store, secret):
+def assert_no_plaintext(store, secret):
     files = [path for path in store.rglob("*") if path.is_file()]
     assert files
     assert not [path for path in files if secret in path.read_bytes()]

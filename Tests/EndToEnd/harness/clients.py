@@ -17,34 +17,34 @@ class ProxyClient:
         self._credentials = [("proxy-authorization", f"Bearer {token}")] if token else []
         self.connections_made = 0
 
-    def request(self, method, target, fields=(), body=b""):
-        return self.send(method, target, fields, body).whole_response()
+    def request(self, method, target, headers=(), body=b""):
+        return self.send(method, target, headers, body).whole_response()
 
-    def get(self, url, fields=()):
-        return self.request("GET", url, fields)
+    def get(self, url, headers=()):
+        return self.request("GET", url, headers)
 
-    def send(self, method, target, fields=(), body=b""):
+    def send(self, method, target, headers=(), body=b""):
         """Sends a whole request, and leaves the response to be read."""
         if body:
-            exchange = self.begin(method, target, [*fields, ("content-length", str(len(body)))])
+            exchange = self.begin(method, target, [*headers, ("content-length", str(len(body)))])
             exchange.send(body)
             exchange.finish()
             return exchange
-        return self._start(method, target, [*self._credentials, *fields], b"", is_complete=method != "CONNECT")
+        return self._start(method, target, [*self._credentials, *headers], b"", is_complete=method != "CONNECT")
 
-    def begin(self, method, target, fields=(), payload=b""):
+    def begin(self, method, target, headers=(), payload=b""):
         """Sends a head, with `payload` in the same write, and leaves the request open."""
-        return self._start(method, target, [*self._credentials, *fields], payload, is_complete=False)
+        return self._start(method, target, [*self._credentials, *headers], payload, is_complete=False)
 
-    def tunnel(self, authority, fields=(), payload=b""):
-        exchange = self.begin("CONNECT", authority, fields, payload)
+    def tunnel(self, authority, headers=(), payload=b""):
+        exchange = self.begin("CONNECT", authority, headers, payload)
         response = exchange.read_response()
         assert response.status == 200, response
         return exchange
 
-    def try_tunnel(self, authority, fields=()):
+    def try_tunnel(self, authority, headers=()):
         """The answer to a CONNECT, with its body if it is a refusal."""
-        exchange = self.begin("CONNECT", authority, fields)
+        exchange = self.begin("CONNECT", authority, headers)
         response = exchange.read_response()
         if response.status != 200:
             response.body = exchange.read_to_end()
@@ -65,12 +65,12 @@ class Http1Client(ProxyClient):
     alpn = "http/1.1"
     _last = None
 
-    def _start(self, method, target, fields, payload, is_complete):
+    def _start(self, method, target, headers, payload, is_complete):
         is_free = self._last and self._last.leaves_connection_reusable
         self._last = Http1Exchange(self._last.connection if is_free else self.dial())
-        if "host" not in dict(fields):
-            fields = [("host", target if method == "CONNECT" else urlsplit(target).netloc), *fields]
-        self._last.start_request(method, target, fields, payload, is_complete)
+        if "host" not in dict(headers):
+            headers = [("host", target if method == "CONNECT" else urlsplit(target).netloc), *headers]
+        self._last.start_request(method, target, headers, payload, is_complete)
         return self._last
 
 
@@ -85,19 +85,19 @@ class Http2Client(ProxyClient):
         if awaits_settings:
             self.connection.ping()
 
-    def send(self, method, target, fields=(), body=b""):
+    def send(self, method, target, headers=(), body=b""):
         # The gateway may refuse the head and reset the stream, which must not be taken in before the body is out.
-        with self.connection.acting():
-            return super().send(method, target, fields, body)
+        with self.connection.locked():
+            return super().send(method, target, headers, body)
 
-    def _start(self, method, target, fields, payload, is_complete):
+    def _start(self, method, target, headers, payload, is_complete):
         if method == "CONNECT":
-            pseudo_fields = [(":authority", target)]
+            pseudo_headers = [(":authority", target)]
         else:
             url = urlsplit(target)
             path = target.removeprefix(f"{url.scheme}://{url.netloc}")
-            pseudo_fields = [(":scheme", url.scheme), (":authority", url.netloc), (":path", path)]
-        return self.connection.start_request([(":method", method), *pseudo_fields, *fields], payload, is_complete)
+            pseudo_headers = [(":scheme", url.scheme), (":authority", url.netloc), (":path", path)]
+        return self.connection.start_request([(":method", method), *pseudo_headers, *headers], payload, is_complete)
 
 
 CLIENTS = {client.alpn: client for client in (Http1Client, Http2Client)}

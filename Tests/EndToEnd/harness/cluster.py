@@ -16,14 +16,14 @@ def start_nodes(lab, count, **overrides):
         return list(pool.map(lambda _: channel_gateway(lab, **overrides), range(count)))
 
 
-def on(node, device):
+def via_node(node, device):
     """The same device, connecting to another node."""
     visitor = copy.copy(device)
     visitor.gateway = node
     return visitor
 
 
-def sender_at(node, channel):
+def sender_via(node, channel):
     return Sender(node.backend, channel.token)
 
 

@@ -9,7 +9,7 @@ def command(file, *arguments, stdin=""):
     return run(SALLYPORT, *arguments, "--config", file, stdin=stdin)
 
 
-def data(gateway, *arguments, stdin=""):
+def json_output(gateway, *arguments, stdin=""):
     """What a command that succeeds prints with --json."""
     result = command(gateway.file, *arguments, "--json", stdin=stdin)
     assert result.returncode == 0

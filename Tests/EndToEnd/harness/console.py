@@ -21,7 +21,7 @@ def tab(lab, chromium):
     tab.emulate(1200, 800)
     yield tab
     # Chromium also logs each call that the API turns down, or that finds the gateway gone.
-    assert [each for each in tab.complaints() if each.get("source") != "network" or "/api/" not in each["url"]] == []
+    assert [each for each in tab.errors() if each.get("source") != "network" or "/api/" not in each["url"]] == []
 
 
 def visit(tab, gateway, page=""):

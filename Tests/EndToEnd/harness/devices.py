@@ -50,12 +50,12 @@ def issue_key(gateway, user="erin", groups=("staff",), **settings):
     return gateway.admin.api("POST", "access-keys", {"user": user, "groups": groups, **settings})
 
 
-def call(client, method, name, body=None, fields=()):
+def call(client, method, name, body=None, headers=()):
     """Sends a request to one of the gateway's own endpoints, and leaves the response to be read."""
     origin = "https://localhost" if client.alpn == "h2" else ""
     content = body if isinstance(body, bytes) else b"" if body is None else json.dumps(body).encode()
-    fields = [*fields] if origin else [("host", "localhost"), *fields]
-    return client.send(method, f"{origin}{ENDPOINTS}/{name}", fields, content)
+    headers = [*headers] if origin else [("host", "localhost"), *headers]
+    return client.send(method, f"{origin}{ENDPOINTS}/{name}", headers, content)
 
 
 def try_activation(gateway, access_key, protocol="http/1.1", key=None, **changes):
@@ -102,8 +102,8 @@ class Device:
 
     def watch(self, protocol="h2"):
         """Yields the view, and again after each change."""
-        stream = call(self.client(protocol), "GET", "configuration", fields=[("accept", "text/event-stream")])
-        assert stream.read_response().fields["content-type"] == "text/event-stream"
+        stream = call(self.client(protocol), "GET", "configuration", headers=[("accept", "text/event-stream")])
+        assert stream.read_response().headers["content-type"] == "text/event-stream"
         while True:
             yield json.loads(stream.read_through(b"\n\n").removeprefix(b"event: configuration\ndata: "))
 
@@ -111,7 +111,7 @@ class Device:
         key = new_key()
         self._install(self.call("POST", "renew", {"csr": request_for(key)}), key)
 
-    def suffer(self, action):
+    def apply_action(self, action):
         return self.gateway.admin.api("POST", f"devices/{self.id}/{action}")
 
     def _install(self, response, key):

@@ -7,7 +7,7 @@ import json
 
 from websockets.sync.client import connect
 
-from harness.waiting import PATIENCE, wait_until
+from harness.waiting import WAIT_TIMEOUT, wait_until
 
 KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "ArrowLeft": 37}
 
@@ -17,19 +17,19 @@ START_UP_ERRORS = {"net::ERR_CERT_VERIFIER_CHANGED", "net::ERR_CERT_DATABASE_CHA
 
 class Tab:
     def __init__(self, lab, port):
-        target = json.loads(_ask_browser(port, "PUT", "/json/new"))
-        lab.callback(_ask_browser, port, "GET", f"/json/close/{target['id']}")
+        target = json.loads(_devtools_request(port, "PUT", "/json/new"))
+        lab.callback(_devtools_request, port, "GET", f"/json/close/{target['id']}")
         self._socket = lab.enter_context(connect(target["webSocketDebuggerUrl"], proxy=None, max_size=None))
-        self._serials = itertools.count(1)
+        self._sequence_numbers = itertools.count(1)
         self._events = []
         for domain in ("Page", "Runtime", "Log"):
             self.call(f"{domain}.enable")
         self.call("Emulation.setFocusEmulationEnabled", enabled=True)
 
     def call(self, method, **parameters):
-        serial = next(self._serials)
+        serial = next(self._sequence_numbers)
         self._socket.send(json.dumps({"id": serial, "method": method, "params": parameters}))
-        while (message := json.loads(self._socket.recv(PATIENCE))).get("id") != serial:
+        while (message := json.loads(self._socket.recv(WAIT_TIMEOUT))).get("id") != serial:
             self._events.append(message)
         assert "error" not in message, message
         return message["result"]
@@ -99,7 +99,7 @@ class Tab:
         self.call("Input.insertText", text=text)
         self.press("Enter")
 
-    def complaints(self):
+    def errors(self):
         """Uncaught exceptions, console output, and the browser's warnings and errors, policy violations among them."""
         self.evaluate("0")
         entries = [event["entry"] for event in self._events_named("Log.entryAdded")]
@@ -110,7 +110,7 @@ class Tab:
         return [event["params"] for event in self._events if event.get("method") == method]
 
 
-def _ask_browser(port, method, path):
-    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)) as connection:
+def _devtools_request(port, method, path):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=WAIT_TIMEOUT)) as connection:
         connection.request(method, path)
         return connection.getresponse().read()

@@ -20,7 +20,7 @@ import pytest
 
 from harness.devices import APP, issue_key
 from harness.processes import ENVIRONMENT, SALLYPORT
-from harness.waiting import PATIENCE
+from harness.waiting import WAIT_TIMEOUT
 
 DRIVER = SALLYPORT.with_name("ClientDriver")
 PASSWORD = "correct horse battery"
@@ -36,7 +36,7 @@ class ClientError(Exception):
 
 
 @contextlib.contextmanager
-def failing(code, text=""):
+def raises_client_error(code, text=""):
     """Demands a ClientError with that code, and with `text` in its description."""
     with pytest.raises(ClientError) as caught:
         yield caught
@@ -51,15 +51,15 @@ class Call:
     def is_done(self):
         return self._future.done()
 
-    def result(self, patience=PATIENCE):
-        return self._future.result(patience)
+    def result(self, timeout=WAIT_TIMEOUT):
+        return self._future.result(timeout)
 
     def cancel(self):
         """Cancels the Swift task that awaits it."""
         self._driver.call("cancel", call=self._number)
 
 
-class Remote:
+class RemoteObject:
     """An object in the driver. Its calls carry its number as `target`."""
 
     def __init__(self, driver, number):
@@ -73,7 +73,7 @@ class Remote:
 
     def make(self, command, /, **arguments):
         """For a command whose result is another object."""
-        return Remote(self.driver, self.call(command, **arguments))
+        return RemoteObject(self.driver, self.call(command, **arguments))
 
     def __getattr__(self, command):
         if command.startswith("_"):
@@ -110,18 +110,18 @@ class Driver:
         return self.start(command, **arguments).result()
 
     def make(self, command, /, **arguments):
-        return Remote(self, self.call(command, **arguments))
+        return RemoteObject(self, self.call(command, **arguments))
 
     def event(self, name):
         """Waits for the next event of that name."""
-        return self._queue(name).get(timeout=PATIENCE)["value"]
+        return self._queue(name).get(timeout=WAIT_TIMEOUT)["value"]
 
     def has_event(self, name):
         return not self._queue(name).empty()
 
     def question(self, name):
         """Waits for a handler to be called. Gives what it was called with, and a function that makes it return."""
-        event = self._queue(name).get(timeout=PATIENCE)
+        event = self._queue(name).get(timeout=WAIT_TIMEOUT)
         return event["value"], lambda reply: self.call("reply", question=event["question"], value=reply)
 
     def address_of(self, gateway, **changes):
@@ -154,7 +154,7 @@ class Driver:
     def session(self, through, certificate="alice", token=None, **configuration):
         """On a device, or on a gateway (or its `address_of`) with a credential. It trusts the lab's authority."""
         configuration = {"trust": self._pem("intranet-ca")} | configuration
-        if isinstance(through, Remote):
+        if isinstance(through, RemoteObject):
             return self.make("session", device=through, configuration=configuration)
         return self.make(
             "session",
@@ -182,7 +182,7 @@ class Driver:
         with contextlib.suppress(BrokenPipeError):
             self._process.stdin.close()
         try:
-            assert self._process.wait(PATIENCE) == self._exit_status
+            assert self._process.wait(WAIT_TIMEOUT) == self._exit_status
         finally:
             self._process.kill()
 
@@ -210,7 +210,7 @@ class Driver:
 def _encode(value):
     if isinstance(value, bytes):
         return {"base64": base64.b64encode(value).decode()}
-    return value.number if isinstance(value, Remote) else value.__fspath__()
+    return value.number if isinstance(value, RemoteObject) else value.__fspath__()
 
 
 def _decode(members):

@@ -26,29 +26,29 @@ class Frame(NamedTuple):
         return int.from_bytes(self.payload[4:8] if self.kind == GOAWAY else self.payload)
 
 
-def number(value):
+def uint32(value):
     return value.to_bytes(4)
 
 
-def setting(key, value):
-    return Frame(SETTINGS, payload=key.to_bytes(2) + number(value))
+def settings_frame(key, value):
+    return Frame(SETTINGS, payload=key.to_bytes(2) + uint32(value))
 
 
-def block(fields):
+def header_block(headers):
     """It leaves the table of the receiver alone, so it can be sent any number of times."""
-    return _encoded(tuple(fields))
+    return _encoded(tuple(headers))
 
 
 @functools.cache
-def _encoded(fields):
-    return hpack.Encoder().encode([(name, value, True) for name, value in fields], huffman=False)
+def _encoded(headers):
+    return hpack.Encoder().encode([(name, value, True) for name, value in headers], huffman=False)
 
 
-def head(stream, fields, flags=END_STREAM):
-    return Frame(HEADERS, stream, block(fields), END_HEADERS | flags)
+def headers_frame(stream, headers, flags=END_STREAM):
+    return Frame(HEADERS, stream, header_block(headers), END_HEADERS | flags)
 
 
-def request_fields(origin, method="GET", path="/"):
+def request_headers(origin, method="GET", path="/"):
     return [(":method", method), (":scheme", "http"), (":authority", origin.authority), (":path", path)]
 
 
@@ -82,6 +82,6 @@ class FramePeer:
             if kind in kinds:
                 return frame
 
-    def still_answers(self):
+    def answers_ping(self):
         self.send(Frame(PING, payload=b"anybody?"))
         return self.next(PING, GOAWAY, RST_STREAM) == Frame(PING, 0, b"anybody?", ACK)

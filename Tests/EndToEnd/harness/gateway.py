@@ -61,11 +61,11 @@ class Gateway:
         return self._logged()
 
     def record_of(self, response):
-        wanted = response.fields["sallyport-id"]
+        wanted = response.headers["sallyport-id"]
         (record,) = wait_until(lambda: [each for each in self._logged() if each["id"] == wanted], f"record {wanted}")
         return record
 
-    def let_it_catch_up(self):
+    def wait_for_pending_reads(self):
         """Returns once every worker has read what was sent to it before the call."""
         # A scrape runs on each worker's loop. The first may run in the same iteration as the read, and ahead of it.
         for _ in range(2):

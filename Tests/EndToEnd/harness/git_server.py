@@ -51,7 +51,7 @@ class GitServer(Origin):
         request = served.read_request()
         self.requests.append(request)
         path, _, query = request.target.partition("?")
-        fields = dict(request.fields.pairs)
+        headers = dict(request.headers.pairs)
         variables = {
             "GIT_PROJECT_ROOT": str(self.repository.parent),
             "GIT_HTTP_EXPORT_ALL": "1",
@@ -59,9 +59,9 @@ class GitServer(Origin):
             "REQUEST_METHOD": request.method,
             "PATH_INFO": path,
             "QUERY_STRING": query,
-            "CONTENT_TYPE": fields.get("content-type", ""),
-            "HTTP_CONTENT_ENCODING": fields.get("content-encoding", ""),
-            "GIT_PROTOCOL": fields.get("git-protocol", ""),
+            "CONTENT_TYPE": headers.get("content-type", ""),
+            "HTTP_CONTENT_ENCODING": headers.get("content-encoding", ""),
+            "GIT_PROTOCOL": headers.get("git-protocol", ""),
         }
         environment = {"PATH": ENVIRONMENT["PATH"]} | WITHOUT_PERSONAL_SETTINGS | variables
         output = subprocess.check_output(["git", "http-backend"], input=served.read_to_end(), env=environment)

@@ -7,7 +7,7 @@ from pathlib import Path
 import grpc
 
 from harness.origins import Origin
-from harness.waiting import PATIENCE
+from harness.waiting import WAIT_TIMEOUT
 
 
 def read_bytes(path):
@@ -29,13 +29,13 @@ class GrpcServer(Origin):
         identity = read_bytes(lab.pki.key("server")), read_bytes(lab.pki.certificate("server"))
         super().__init__(server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([identity])), "https")
         server.start()
-        lab.callback(lambda: server.stop(grace=None).wait(PATIENCE))
+        lab.callback(lambda: server.stop(grace=None).wait(WAIT_TIMEOUT))
 
     def _linger(self, requests, context):
         context.add_callback(self.lingering_call_ended.set)
         yield next(requests)
         # Outlasts the scenario's own wait, so that only the client can have ended the call.
-        self.lingering_call_ended.wait(2 * PATIENCE)
+        self.lingering_call_ended.wait(2 * WAIT_TIMEOUT)
 
 
 def _reverse(request, context):

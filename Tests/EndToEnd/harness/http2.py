@@ -13,7 +13,7 @@ from h2.stream import StreamClosedBy
 
 from harness.http2_exchange import Http2Exchange
 from harness.streams import MiB
-from harness.waiting import PATIENCE
+from harness.waiting import WAIT_TIMEOUT
 
 LARGEST_WINDOW = 2**31 - 1
 
@@ -45,7 +45,7 @@ class Http2Connection:
         self.may_read = threading.Event()
         self.may_read.set()
         self._exchanges = {}
-        self._arrivals = collections.deque()
+        self._new_streams = collections.deque()
         self._ping_answers = 0
         self._changed = threading.Condition()
         self._output = queue.SimpleQueue()
@@ -54,14 +54,14 @@ class Http2Connection:
         leniency = {"validate_outbound_headers": False, "normalize_outbound_headers": False}
         self.h2 = DrainableH2Connection(H2Configuration(is_client, header_encoding="latin-1", **leniency))
         self.h2.local_settings = Settings(is_client, {SettingCodes.INITIAL_WINDOW_SIZE: window})
-        with self.acting():
+        with self.locked():
             self.h2.initiate_connection()
             self.h2.increment_flow_control_window(LARGEST_WINDOW - self.h2.inbound_flow_control_window)
         threading.Thread(target=self._read_frames, daemon=True).start()
         threading.Thread(target=self._write_frames, daemon=True).start()
 
     @contextlib.contextmanager
-    def acting(self):
+    def locked(self):
         """Guards `h2`. The frames made inside leave in one write."""
         with self._changed:
             yield
@@ -71,43 +71,43 @@ class Http2Connection:
 
     def wait_for(self, condition, what):
         with self._changed:
-            if not self._changed.wait_for(lambda: condition() or self.has_ended, PATIENCE):
+            if not self._changed.wait_for(lambda: condition() or self.has_ended, WAIT_TIMEOUT):
                 raise TimeoutError(f"gave up waiting for {what}")
             if not condition():
                 raise ConnectionAbortedError(f"the connection ended before {what} ({self.goaway})")
 
-    def start_request(self, fields, payload=b"", is_complete=True):
-        with self.acting():
+    def start_request(self, headers, payload=b"", is_complete=True):
+        with self.locked():
             exchange = self._track(self.h2.get_next_available_stream_id())
-            self.h2.send_headers(exchange.stream_id, fields, end_stream=is_complete and not payload)
+            self.h2.send_headers(exchange.stream_id, headers, end_stream=is_complete and not payload)
             if payload:
                 self.h2.send_data(exchange.stream_id, payload, end_stream=is_complete)
         return exchange
 
-    def promise(self, served, fields):
+    def promise(self, served, headers):
         """Promises a push beside the response of `served`, and returns the stream to send it on."""
-        with self.acting():
+        with self.locked():
             pushed = self._track(self.h2.get_next_available_stream_id())
-            self.h2.push_stream(served.stream_id, pushed.stream_id, fields)
+            self.h2.push_stream(served.stream_id, pushed.stream_id, headers)
         return pushed
 
     def change_setting(self, setting, value):
-        with self.acting():
+        with self.locked():
             self.h2.update_settings({setting: value})
         self.ping()
 
     @property
-    def has_arrivals(self):
-        return bool(self._arrivals)
+    def has_new_streams(self):
+        return bool(self._new_streams)
 
     def next_exchange(self):
         """The next stream that the peer opens: a request at a server, a push at a client."""
-        self.wait_for(lambda: self._arrivals, "a new stream")
-        return self._arrivals.popleft()
+        self.wait_for(lambda: self._new_streams, "a new stream")
+        return self._new_streams.popleft()
 
     def ping(self):
         """Returns once all that the peer sent before its answer has been taken in."""
-        with self.acting():
+        with self.locked():
             earlier = self._ping_answers
             self.h2.ping(b"anybody?")
         self.wait_for(lambda: self._ping_answers > earlier, "the answer to a PING")
@@ -132,10 +132,10 @@ class Http2Connection:
         try:
             with contextlib.suppress(OSError):
                 while self.may_read.wait() and (frames := self._receive()):
-                    with self.acting():
+                    with self.locked():
                         self._take(frames)
         finally:
-            with self.acting():
+            with self.locked():
                 self.has_ended = True
 
     def _receive(self):
@@ -153,6 +153,6 @@ class Http2Connection:
                     self._ping_answers += 1
                 case events.RequestReceived(stream_id=opened) | events.PushedStreamReceived(pushed_stream_id=opened):
                     self._track(opened).take(event)
-                    self._arrivals.append(self._exchanges[opened])
+                    self._new_streams.append(self._exchanges[opened])
                 case events.Event(stream_id=stream_id) if stream_id in self._exchanges:
                     self._exchanges[stream_id].take(event)

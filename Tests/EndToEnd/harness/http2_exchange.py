@@ -5,7 +5,7 @@ import collections
 from h2 import events
 from h2.errors import ErrorCodes
 
-from harness.messages import Exchange, Fields, Request, Response
+from harness.messages import Exchange, Headers, Request, Response
 
 
 class Http2Exchange(Exchange):
@@ -21,7 +21,7 @@ class Http2Exchange(Exchange):
 
     @property
     def send_window(self):
-        with self.connection.acting():
+        with self.connection.locked():
             return self._h2.local_flow_control_window(self.stream_id)
 
     def take(self, event):
@@ -33,30 +33,30 @@ class Http2Exchange(Exchange):
             case events.StreamReset():
                 self.reset_code = event.error_code
             case events.TrailersReceived():
-                self.trailers = Fields(event.headers)
+                self.trailers = Headers(event.headers)
             case events.Event(headers=headers):
-                self._heads.append(Fields(headers))
+                self._heads.append(Headers(headers))
 
     def read_request(self):
-        fields = self._read_head()
-        return Request(fields[":method"], fields[":path"], fields[":authority"], fields)
+        headers = self._read_head()
+        return Request(headers[":method"], headers[":path"], headers[":authority"], headers)
 
     def read_response(self):
-        fields = self._read_head()
-        return Response(int(fields[":status"]), fields)
+        headers = self._read_head()
+        return Response(int(headers[":status"]), headers)
 
-    def start_response(self, status, fields=()):
-        with self.connection.acting():
-            self._h2.send_headers(self.stream_id, [(":status", str(status)), *fields])
+    def start_response(self, status, headers=()):
+        with self.connection.locked():
+            self._h2.send_headers(self.stream_id, [(":status", str(status)), *headers])
 
-    def respond(self, status=200, fields=(), body=b""):
+    def respond(self, status=200, headers=(), body=b""):
         """A reset that the head earns is not taken in before the end, unless the body has to wait for room.
 
         The end comes with the last byte. Otherwise an HTTP/1.1 client has the whole response while its transaction is
         still open, and a later one can be recorded first.
         """
-        with self.connection.acting():
-            self.start_response(status, [*fields, ("content-length", str(len(body)))])
+        with self.connection.locked():
+            self.start_response(status, [*headers, ("content-length", str(len(body)))])
             if body:
                 self.finish_with(body)
             else:
@@ -65,14 +65,14 @@ class Http2Exchange(Exchange):
     def send(self, data):
         unsent = memoryview(data)
         while unsent:
-            with self.connection.acting():
+            with self.connection.locked():
                 self._wait_for(lambda: self.reset_code is None and self._window() > 0, "room to send")
                 size = min(self._window(), self._h2.max_outbound_frame_size)
                 self._h2.send_data(self.stream_id, bytes(unsent[:size]))
             unsent = unsent[size:]
 
     def finish(self, trailers=()):
-        with self.connection.acting():
+        with self.connection.locked():
             if trailers:
                 self._h2.send_headers(self.stream_id, trailers, end_stream=True)
             else:
@@ -81,12 +81,12 @@ class Http2Exchange(Exchange):
     def finish_with(self, data):
         """The last byte and the end share a frame, so no peer gets the one without the other."""
         self.send(data[:-1])
-        with self.connection.acting():
+        with self.connection.locked():
             self._wait_for(lambda: self.reset_code is None and self._window() > 0, "room to send")
             self._h2.send_data(self.stream_id, data[-1:], end_stream=True)
 
     def abort(self):
-        with self.connection.acting():
+        with self.connection.locked():
             self._h2.reset_stream(self.stream_id, ErrorCodes.CANCEL)
 
     def _window(self):
@@ -97,7 +97,7 @@ class Http2Exchange(Exchange):
         return self._heads.popleft()
 
     def _fetch(self):
-        with self.connection.acting():
+        with self.connection.locked():
             self._wait_for(lambda: self._data or self.has_ended, "data")
             data, self._data = bytes(self._data), bytearray()
             if data and not self.has_ended and self.reset_code is None:

@@ -16,7 +16,7 @@ class Lab(contextlib.ExitStack):
         self.pki = pki
         # Of PostgreSQL, for registries. Without it they are SQLite files.
         self.database = None
-        self._serials = itertools.count(1)
+        self._sequence_numbers = itertools.count(1)
 
     def own(self, resource):
         """Closes `resource` when the test ends, before anything that was owned earlier."""
@@ -24,7 +24,7 @@ class Lab(contextlib.ExitStack):
         return resource
 
     def new_folder(self, name):
-        folder = self.folder / f"{name}-{next(self._serials)}"
+        folder = self.folder / f"{name}-{next(self._sequence_numbers)}"
         folder.mkdir()
         return folder
 

@@ -57,7 +57,7 @@ class Load:
             # A gateway that drains may end a new connection before it has read anything but the preface.
             client = client or self._gateway.client("h2", awaits_settings=False)
             # The lock keeps a GOAWAY from being read between the look and the requests.
-            with client.connection.acting():
+            with client.connection.locked():
                 is_open = client.connection.goaway is None
                 exchanges = [client.send("GET", self._origin.url()) for _ in range(4 * is_open)]
             yield from exchanges

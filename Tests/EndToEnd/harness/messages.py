@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from harness.streams import Stream
 
 
-class Fields:
+class Headers:
     """Header or trailer fields, looked up by their lower-case names."""
 
     def __init__(self, pairs=()):
@@ -31,13 +31,13 @@ class Request:
     method: str
     target: str
     authority: str | None
-    fields: Fields
+    headers: Headers
 
 
 @dataclass
 class Response:
     status: int
-    fields: Fields
+    headers: Headers
     reason: str | None = None
     body: bytes | None = None
 
@@ -51,7 +51,7 @@ class Exchange(Stream):
 
     def __init__(self):
         super().__init__()
-        self.trailers = Fields()
+        self.trailers = Headers()
 
     def whole_response(self):
         response = self.read_response()

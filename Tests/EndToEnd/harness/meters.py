@@ -11,7 +11,7 @@ from harness.processes import run
 class Meter:
     """A subclass provides `launcher`, the words to start the gateway with, and `read`, its counts so far."""
 
-    def for_each(self, repeats, step):
+    def mean_counts(self, repeats, step):
         """The mean counts of one warm `step`."""
         for _ in range(repeats):
             step()

@@ -62,7 +62,7 @@ def _check_request(operation, arguments, body):
 def _checked_answer(documented, response):
     if "$ref" in documented:
         documented = DOCUMENT["components"]["responses"][documented["$ref"].rpartition("/")[2]]
-    media_type = response.fields["content-type"].partition(";")[0]
+    media_type = response.headers["content-type"].partition(";")[0]
     answer = json.loads(response.body) if media_type == "application/json" else response.body.decode()
     validate(answer, documented["content"][media_type]["schema"])
     return answer

@@ -21,7 +21,7 @@ class Origin:
         return f"{self.scheme}://{host}:{self.port}{path}"
 
 
-class Nobody(Origin):
+class ClosedPort(Origin):
     """Refuses connections."""
 
     def __init__(self, lab):

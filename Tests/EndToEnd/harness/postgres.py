@@ -26,7 +26,7 @@ class Postgres:
     def __init__(self, lab):
         self.lab, self.port, self.data = lab, lab.reserve_port(), lab.new_folder("postgres") / "data"
         self.programs = Path(_checked("pg_config", "--bindir").strip())
-        self._serials = itertools.count(1)
+        self._sequence_numbers = itertools.count(1)
         options = ["--no-sync", "--username=admin", "--encoding=UTF8", "--locale=C"]
         _checked(*UNPRIVILEGED, self.programs / "initdb", *options, self.data)
         (self.data / "pg_hba.conf").write_text("host all admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 md5\n")
@@ -64,7 +64,7 @@ class Postgres:
 
     def new_database(self, lab, options="LOCALE_PROVIDER icu ICU_LOCALE 'en'"):
         """By default its text sorts otherwise than SQLite's. It lasts as long as `lab`."""
-        database = Database(self, f"registry_{next(self._serials)}")
+        database = Database(self, f"registry_{next(self._sequence_numbers)}")
         self.sql(f"CREATE DATABASE {database.name} OWNER {USER} TEMPLATE template0 {options}")
         if lab is not self.lab:
             lab.callback(self.sql, f"DROP DATABASE {database.name} WITH (FORCE)")
@@ -86,7 +86,7 @@ class Database:
         return self.sql("SELECT count(*) FROM pg_locks WHERE NOT granted") != "0"
 
     @contextlib.contextmanager
-    def rival(self, statement):
+    def open_transaction(self, statement):
         """A transaction that has run `statement`, and stays open."""
         server = self.server
         command = [server.programs / "psql", "-XAtq", "-h127.0.0.1", f"-p{server.port}", "-Uadmin", self.name]

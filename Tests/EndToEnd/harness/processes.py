@@ -7,7 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from harness.waiting import PATIENCE, wait_until
+from harness.waiting import WAIT_TIMEOUT, wait_until
 
 REPOSITORY = Path(__file__).resolve().parents[3]
 SALLYPORT = REPOSITORY / os.environ.get("SALLYPORT_BINARY", ".build/release/sallyport")
@@ -27,7 +27,7 @@ def run(*command, stdin="", cwd=None):
         text=True,
         errors="replace",
         # Compilers and package managers work for seconds even on an idle machine.
-        timeout=3 * PATIENCE,
+        timeout=3 * WAIT_TIMEOUT,
     )
     print(f"--- {Path(command[0]).name} exited with {result.returncode}\n{result.stderr}")
     return result
@@ -91,7 +91,7 @@ class Process:
         self._wait_while_running(lambda: is_listening(port), f"{self.name} to listen on {port}")
 
     def wait_for_exit(self):
-        return self._process.wait(PATIENCE)
+        return self._process.wait(WAIT_TIMEOUT)
 
     def signal(self, number):
         self._process.send_signal(number)
@@ -108,7 +108,7 @@ class Process:
     def limit(self, kind, soft):
         resource.prlimit(self._process.pid, kind, (soft, resource.getrlimit(kind)[1]))
 
-    def sees(self, path):
+    def path_in_namespace(self, path):
         """`path` as it is in the process's own mount namespace."""
         return Path(f"/proc/{self._process.pid}/root{path}")
 

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 import yaml
 
 from harness.processes import REPOSITORY, Process
-from harness.waiting import PATIENCE, wait_until
+from harness.waiting import WAIT_TIMEOUT, wait_until
 
 EXAMPLES = REPOSITORY / "Deploy/prometheus"
 
@@ -42,7 +42,7 @@ class Prometheus:
         self.query(f"({expression}) > -Inf")
 
     def _query(self, expression):
-        with closing(http.client.HTTPConnection("127.0.0.1", self._port, timeout=PATIENCE)) as connection:
+        with closing(http.client.HTTPConnection("127.0.0.1", self._port, timeout=WAIT_TIMEOUT)) as connection:
             connection.request("GET", "/api/v1/query?" + urlencode({"query": expression}))
             answer = json.load(connection.getresponse())
         assert answer["status"] == "success", answer

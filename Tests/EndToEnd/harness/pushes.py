@@ -2,7 +2,7 @@
 
 from h2.settings import SettingCodes
 
-from harness.turns import assert_answered, next_request
+from harness.scripted_steps import assert_answered, next_request
 
 STYLE = b"body { color: teal }"
 
@@ -14,26 +14,26 @@ def client_without_push(gateway, protocol, **options):
     return client
 
 
-def promise(origin, served, path="/style.css", fields=(), **pseudo_fields):
-    head = {"method": "GET", "scheme": origin.scheme, "authority": origin.authority, "path": path} | pseudo_fields
-    return served.connection.promise(served, [*((f":{name}", value) for name, value in head.items()), *fields])
+def promise(origin, served, path="/style.css", headers=(), **pseudo_headers):
+    head = {"method": "GET", "scheme": origin.scheme, "authority": origin.authority, "path": path} | pseudo_headers
+    return served.connection.promise(served, [*((f":{name}", value) for name, value in head.items()), *headers])
 
 
-def load_page_with_promise(client, origin, page_fields=(), **promised):
+def load_page_with_promise(client, origin, page_headers=(), **promised):
     """Returns the stream of the push, on which nothing has been sent yet."""
-    page, served = client.send("GET", origin.url("/page"), page_fields), next_request(origin)
+    page, served = client.send("GET", origin.url("/page"), page_headers), next_request(origin)
     pushed = promise(origin, served, **promised)
     assert_answered(page, served)
     return pushed
 
 
-def store_style(client, origin, page_fields=(), response_fields=(), **promised):
-    load_page_with_promise(client, origin, page_fields, **promised).respond(200, response_fields, STYLE)
+def store_style(client, origin, page_headers=(), response_headers=(), **promised):
+    load_page_with_promise(client, origin, page_headers, **promised).respond(200, response_headers, STYLE)
     origin.connection.ping()
 
 
-def assert_goes_to_server(client, origin, fields=(), method="GET", path="/style.css"):
-    exchange = client.send(method, origin.url(path), fields)
+def assert_goes_to_server(client, origin, headers=(), method="GET", path="/style.css"):
+    exchange = client.send(method, origin.url(path), headers)
     assert_answered(exchange, next_request(origin), b"from the server")
 
 

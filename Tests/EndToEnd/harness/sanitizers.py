@@ -15,7 +15,7 @@ def memory_bound(size):
     return math.inf if IS_SANITIZED else size
 
 
-class Findings:
+class SanitizerReports:
     """Those of every program that the harness starts from now on, also of one whose output no scenario reads."""
 
     def __init__(self, folder):

@@ -7,7 +7,7 @@ from harness.http1 import Http1Exchange
 from harness.http2 import Http2Connection
 from harness.origins import Origin
 from harness.streams import SocketStream
-from harness.waiting import PATIENCE
+from harness.waiting import WAIT_TIMEOUT
 
 
 class Listener(Origin):
@@ -17,11 +17,11 @@ class Listener(Origin):
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
         self._lab, port = lab, port or lab.reserve_port()
         self._socket = lab.own(socket.create_server((address, port), family=family, backlog=backlog))
-        self._socket.settimeout(PATIENCE)
+        self._socket.settimeout(WAIT_TIMEOUT)
         super().__init__(port, scheme)
 
     @property
-    def has_caller(self):
+    def has_pending_connection(self):
         poller = select.poll()
         poller.register(self._socket, select.POLLIN)
         return bool(poller.poll(0))
@@ -35,7 +35,7 @@ class BlackHole(Listener):
 
     def __init__(self, lab, address="127.0.0.1", port=0):
         super().__init__(lab, address, port, backlog=0)
-        lab.own(socket.create_connection((address, self.port), PATIENCE))
+        lab.own(socket.create_connection((address, self.port), WAIT_TIMEOUT))
 
 
 class Http1Origin(Listener):

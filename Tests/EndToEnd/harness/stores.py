@@ -10,7 +10,7 @@ import subprocess
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from harness.processes import ENVIRONMENT, REPOSITORY, SALLYPORT
-from harness.waiting import PATIENCE
+from harness.waiting import WAIT_TIMEOUT
 
 FIXTURE = REPOSITORY / "Tests/SecureStore/Fixtures/format-1"
 PASSWORD = "correct horse"
@@ -36,7 +36,7 @@ class Store:
             env={name: value for name, value in variables.items() if value is not None},
             capture_output=True,
             start_new_session=True,
-            timeout=PATIENCE,
+            timeout=WAIT_TIMEOUT,
         )
         print(f"--- store {words[0]} exited with {result.returncode}\n{result.stderr.decode()}")
         return result

@@ -6,7 +6,7 @@ import ssl
 import struct
 import threading
 
-from harness.waiting import PATIENCE
+from harness.waiting import WAIT_TIMEOUT
 
 KiB, MiB, GiB = 1 << 10, 1 << 20, 1 << 30
 
@@ -64,12 +64,12 @@ class SocketStream(Stream):
     def __init__(self, connected):
         super().__init__()
         self.socket = connected
-        connected.settimeout(PATIENCE)
+        connected.settimeout(WAIT_TIMEOUT)
         connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     @classmethod
     def dial(cls, port, source="127.0.0.1"):
-        return cls(socket.create_connection(("127.0.0.1", port), PATIENCE, source_address=(source, 0)))
+        return cls(socket.create_connection(("127.0.0.1", port), WAIT_TIMEOUT, source_address=(source, 0)))
 
     def send(self, data):
         # Even a write of nothing fails once the peer has hung up.
@@ -106,7 +106,7 @@ class TLSStream(Stream):
         self.tls = context.wrap_bio(self._incoming, self._outgoing, server_name is None, server_name, session)
         self._lock = threading.Lock()
         self._has_ended = False
-        self._shake_hands()
+        self._handshake()
 
     def send(self, data):
         with self._lock:
@@ -126,7 +126,7 @@ class TLSStream(Stream):
     def close(self):
         self.transport.close()
 
-    def _shake_hands(self):
+    def _handshake(self):
         while True:
             try:
                 self.tls.do_handshake()

@@ -9,15 +9,15 @@ import time
 from harness.streams import GiB, KiB
 
 
-def noise(size):
+def random_bytes(size):
     """Bytes in which any loss, repeat or swap shows."""
     return random.Random(size).randbytes(size)
 
 
-FLOOD_PIECE = noise(64 * KiB)
+FLOOD_PIECE = random_bytes(64 * KiB)
 
 
-class Sender:
+class BackgroundWriter:
     """Sends `pieces` in the background, and then finishes the stream, or calls `then`."""
 
     def __init__(self, stream, pieces, then=None):
@@ -42,7 +42,7 @@ class Sender:
 
 def flood(stream):
     """Offers a GiB."""
-    return Sender(stream, [FLOOD_PIECE] * (GiB // len(FLOOD_PIECE)))
+    return BackgroundWriter(stream, [FLOOD_PIECE] * (GiB // len(FLOOD_PIECE)))
 
 
 def fill_until_unread(stream):

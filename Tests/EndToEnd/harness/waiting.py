@@ -3,14 +3,14 @@
 import time
 
 # Only a failing test waits this long, so it can be generous to a busy machine.
-PATIENCE = 15
+WAIT_TIMEOUT = 15
 
 
 def wait_until(condition, what, interval=0.005):
     """Returns the first true value that `condition` gives."""
     start = time.monotonic()
     while not (value := condition()):
-        if (waited := time.monotonic() - start) > PATIENCE:
+        if (waited := time.monotonic() - start) > WAIT_TIMEOUT:
             raise TimeoutError(f"gave up waiting for {what}")
         # Asking often all through a long wait takes the cores from other scenarios.
         time.sleep(max(interval, min(waited / 5, 0.05)))

@@ -26,7 +26,7 @@ class Errand:
         self._tunnel_context, self._credentials = tunnel_context, credentials
         self._authority = f"{transaction.host}:{server.port}"
         self._url = server.url(self._order.path, transaction.host)
-        self._fields = [traceparent(self._order.name)]
+        self._headers = [traceparent(self._order.name)]
 
     def run(self):
         {"tunnel": self._tunnel, "upgrade": self._upgrade}.get(self._order.verb, self._forward)()
@@ -38,43 +38,45 @@ class Errand:
     def _forward(self):
         order = self._order
         if order.upload_size:
-            self.exchange = self._client.begin("POST", self._url, self._fields + order.length_field(order.upload_size))
+            self.exchange = self._client.begin(
+                "POST", self._url, self._headers + order.length_header(order.upload_size)
+            )
             self._watch(0)
             order.upload().send(self.exchange, order.is_slow, self._watch)
             self._transaction.bytes_moved = order.upload_size
         else:
-            self.exchange = self._client.send("GET", self._url, self._fields)
+            self.exchange = self._client.send("GET", self._url, self._headers)
             self._watch(0)
         self._download(self.exchange, self._read_head(200))
 
     def _tunnel(self):
         order = self._order
-        connection = self.exchange = self._client.begin("CONNECT", self._authority, self._fields)
+        connection = self.exchange = self._client.begin("CONNECT", self._authority, self._headers)
         self._watch(0)
         self._read_head(200)
         if self._server.scheme == "https":
             connection = TLSStream(connection, self._tunnel_context, self._transaction.host)
         inner = Http1Exchange(connection)
-        fields = [("host", self._authority), *self._fields]
+        headers = [("host", self._authority), *self._headers]
         if order.upload_size:
-            inner.start_request("POST", order.path, fields + order.length_field(order.upload_size), b"", False)
+            inner.start_request("POST", order.path, headers + order.length_header(order.upload_size), b"", False)
             order.upload().send(inner, order.is_slow, self._watch)
             self._transaction.bytes_moved = order.upload_size
         else:
-            inner.start_request("GET", order.path, fields, b"", True)
+            inner.start_request("GET", order.path, headers, b"", True)
         self._download(inner, inner.read_response())
         connection.finish()
         assert connection.read_to_end() == self.exchange.read_to_end() == b"", "the tunnel had more to say"
 
     def _upgrade(self):
-        order, fields = self._order, [*self._fields, ("sec-websocket-version", "13")]
+        order, headers = self._order, [*self._headers, ("sec-websocket-version", "13")]
         if self._client.alpn == "h2":
             target = [(":scheme", self._server.scheme), (":authority", self._authority), (":path", order.path)]
-            head = [(":method", "CONNECT"), (":protocol", "websocket"), *target, *self._credentials, *fields]
+            head = [(":method", "CONNECT"), (":protocol", "websocket"), *target, *self._credentials, *headers]
             self.exchange = self._client.connection.start_request(head, is_complete=False)
         else:
             offer = [("connection", "upgrade"), ("upgrade", "websocket"), ("sec-websocket-key", WEBSOCKET_KEY)]
-            self.exchange = self._client.send("GET", self._url, fields + offer)
+            self.exchange = self._client.send("GET", self._url, headers + offer)
         self._watch(0)
         self._check_name(self._read_head(200 if self._client.alpn == "h2" else 101))
         order.upload().send(self.exchange, order.is_slow, self._watch, ends_stream=False)
@@ -88,9 +90,9 @@ class Errand:
         response = self.exchange.read_response()
         self._transaction.status = response.status
         if response.status != status:
-            assert "proxy-status" in response.fields, f"neither the answer nor a refusal: {response}"
+            assert "proxy-status" in response.headers, f"neither the answer nor a refusal: {response}"
             self.exchange.read_to_end()
-            raise ConnectionRefusedError(response.fields["proxy-status"])
+            raise ConnectionRefusedError(response.headers["proxy-status"])
         return response
 
     def _download(self, exchange, response):
@@ -98,7 +100,7 @@ class Errand:
 
     def _check_name(self, response):
         """Returns the order that the response carries out."""
-        name, transaction = response.fields["x-name"], self._transaction
+        name, transaction = response.headers["x-name"], self._transaction
         if self._order.verb == "asset" and transaction.kind == "request":
             assert user_of(name) == transaction.user, f"it got what was pushed to {user_of(name)}"
             transaction.answered_as = name

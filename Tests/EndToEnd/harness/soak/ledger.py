@@ -8,7 +8,7 @@ import time
 import traceback
 
 from harness.soak.verdicts import judge
-from harness.waiting import PATIENCE
+from harness.waiting import WAIT_TIMEOUT
 
 
 class Ledger:
@@ -53,13 +53,13 @@ class Ledger:
             else:
                 self.faults.append(f"a second record, or one of no transaction: {record}")
 
-    def settle(self, patience=PATIENCE):
+    def settle(self, timeout=WAIT_TIMEOUT):
         """Judges the transactions that have ended, once they have a record or have waited too long for one."""
         for transaction in self.open_transactions():
             if transaction.end is None:
                 continue
             record = self._records.pop(transaction.key, None)
-            if not record and time.monotonic() < transaction.end + patience:
+            if not record and time.monotonic() < transaction.end + timeout:
                 continue
             with self._lock:
                 del self._open[transaction.key]

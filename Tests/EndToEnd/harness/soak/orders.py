@@ -39,7 +39,7 @@ class Order:
     def download(self):
         return Body(self.name, self.verb, self.download_size)
 
-    def length_field(self, size):
+    def length_header(self, size):
         return [("content-length", str(size))] if self.has_length else []
 
 
@@ -47,5 +47,5 @@ def traceparent(name):
     return ("traceparent", f"00-{name}-{name[16:]}-01")
 
 
-def name_in(fields):
-    return fields["traceparent"].split("-")[1]
+def name_in(headers):
+    return headers["traceparent"].split("-")[1]

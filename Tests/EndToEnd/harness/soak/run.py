@@ -124,7 +124,7 @@ class Soak:
         with ledger.noting_faults("the gateway's exit"):
             site.gateway.stop()
         ledger.read(self._log)
-        ledger.settle(patience=0)
+        ledger.settle(timeout=0)
         with ledger.noting_faults("the metrics"):
             assert counted == ledger.record_count
         for server in site.servers.values():

@@ -59,7 +59,7 @@ def _serve(connection, kind, context):
 
 def _serve_http1(connection):
     with contextlib.suppress(ConnectionError):
-        while "upgrade" not in (request := (exchange := Http1Exchange(connection)).read_request()).fields:
+        while "upgrade" not in (request := (exchange := Http1Exchange(connection)).read_request()).headers:
             _answer(exchange, request)
         _switch(exchange, request)
     connection.finish()
@@ -74,7 +74,7 @@ def _serve_http2(transport):
 
 
 def _answer(exchange, request):
-    name = name_in(request.fields)
+    name = name_in(request.headers)
     order = Order.for_asset(name) if request.target == ASSET else Order.from_path(request.target)
     assert order.name == name, f"{request.target} came with the fields of {name}"
     order.upload().expect(exchange)
@@ -84,21 +84,21 @@ def _answer(exchange, request):
 
 
 def _push(exchange, request, name):
-    origin = [(field, request.fields[field]) for field in (":scheme", ":authority")]
+    origin = [(field, request.headers[field]) for field in (":scheme", ":authority")]
     promise = [(":method", "GET"), *origin, (":path", ASSET), traceparent(name)]
-    with exchange.connection.acting():
+    with exchange.connection.locked():
         if exchange.reset_code is None:
             _beside(_respond, exchange.connection.promise(exchange, promise), Order.for_asset(name))
 
 
 def _respond(exchange, order):
-    exchange.start_response(200, [("x-name", order.name), *order.length_field(order.download_size)])
+    exchange.start_response(200, [("x-name", order.name), *order.length_header(order.download_size)])
     order.download().send(exchange, order.is_slow)
 
 
 def _switch(exchange, request):
     order = Order.from_path(request.target)
-    proof = base64.b64encode(hashlib.sha1((request.fields["sec-websocket-key"] + WEBSOCKET_SALT).encode()).digest())
+    proof = base64.b64encode(hashlib.sha1((request.headers["sec-websocket-key"] + WEBSOCKET_SALT).encode()).digest())
     switch = [("connection", "upgrade"), ("upgrade", "websocket"), ("sec-websocket-accept", proof.decode())]
     exchange.start_response(101, [("x-name", order.name), *switch])
     order.upload().expect_unframed(exchange.connection)

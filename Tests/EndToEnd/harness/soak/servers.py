@@ -25,5 +25,5 @@ class Server(Origin):
     def kill(self):
         """Fails if it has seen anything wrong."""
         self._process.signal(signal.SIGKILL)
-        status, complaints = self._process.wait_for_exit(), self._process.output.removeprefix(READY)
-        assert (status, complaints) == (-signal.SIGKILL, ""), f"the {self.kind} server says: {complaints}"
+        status, errors = self._process.wait_for_exit(), self._process.output.removeprefix(READY)
+        assert (status, errors) == (-signal.SIGKILL, ""), f"the {self.kind} server says: {errors}"

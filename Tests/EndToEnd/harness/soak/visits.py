@@ -81,9 +81,9 @@ class Visit:
 
     def _collect_promises(self):
         with self._lock:
-            while self._client.connection.has_arrivals:
+            while self._client.connection.has_new_streams:
                 pushed = self._client.connection.next_exchange()
-                name = name_in(pushed.read_request().fields)
+                name = name_in(pushed.read_request().headers)
                 assert name in self._pages, f"it got the push for {name}"
                 self._promises[name] = pushed
 

@@ -4,7 +4,7 @@ from harness.driver import PASSWORD
 from harness.processes import SALLYPORT, run
 
 
-class Followed:
+class ObservedDevice:
     def __init__(self, device):
         self.device, self.driver, self.store = device, device.driver, device.store
         self._name = f"device-{device.number}"
@@ -26,7 +26,7 @@ class Followed:
     def unlock(self, **options):
         self.device.unlock(password=PASSWORD, **options)
 
-    def suffer(self, gateway, action):
+    def apply_action(self, gateway, action):
         return gateway.admin.api("POST", f"devices/{self['id']}/{action}")
 
 
@@ -36,7 +36,7 @@ def run_on_device(*words, launcher=(), **variables):
     return run("env", *settings, *launcher, SALLYPORT, *words)
 
 
-def answer(driver, reply):
+def answer_challenge(driver, reply):
     """Plays the app's handler for one challenge, which it returns. A pair is a user and a password."""
     challenge, respond = driver.question("challenge")
     respond(reply if isinstance(reply, str) else dict(zip(["user", "password"], reply, strict=True)))

@@ -8,7 +8,7 @@ import httptools
 
 
 @dataclass
-class Reading:
+class ParseResult:
     # The method or status, and the body, of each message that is whole.
     messages: list = field(default_factory=list)
     # Whether it would read no further, as opposed to waiting for more.
@@ -16,8 +16,8 @@ class Reading:
     is_inside_message: bool = False
 
 
-def read_with_h11(data, are_responses):
-    reading = Reading()
+def parse_with_h11(data, are_responses):
+    reading = ParseResult()
     try:
         while data:
             reading.is_inside_message = True
@@ -56,7 +56,7 @@ def _next_h11_message(connection, ends_with_data):
 class _Callbacks:
     def __init__(self, are_responses):
         self.parser = (httptools.HttpResponseParser if are_responses else httptools.HttpRequestParser)(self)
-        self.reading = Reading()
+        self.reading = ParseResult()
         self.ends_with_connection = False
         self._are_responses = are_responses
 
@@ -79,7 +79,7 @@ class _Callbacks:
         self.reading.has_stopped = not self.parser.should_keep_alive()
 
 
-def read_with_httptools(data, are_responses):
+def parse_with_httptools(data, are_responses):
     callbacks = _Callbacks(are_responses)
     with contextlib.suppress(httptools.HttpParserError, httptools.HttpParserUpgrade):
         callbacks.parser.feed_data(data)
@@ -91,4 +91,4 @@ def read_with_httptools(data, are_responses):
     return callbacks.reading
 
 
-READERS = (read_with_h11, read_with_httptools)
+PARSERS = (parse_with_h11, parse_with_httptools)

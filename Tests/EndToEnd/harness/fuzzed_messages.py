@@ -28,7 +28,7 @@ FIELDS = [
 ]
 
 
-class OddMessages(random.Random):
+class FuzzedMessages(random.Random):
     def __init__(self, seed, origin):
         super().__init__(seed)
         self._url, self._host = origin.url().encode(), origin.authority.encode()
@@ -53,7 +53,7 @@ class OddMessages(random.Random):
         return self._rarely(b"HTTP/1.1", [b"HTTP/1.1", b"HTTP/1.0"])
 
     def _message(self, start):
-        fields = self._rarely([], [[field] for field in FIELDS])
+        headers = self._rarely([], [[field] for field in FIELDS])
         lookalikes = [b"0\r\n\r\n", b"\r\n", b"HTTP/1.1 200 Inner\r\n\r\n", self._request_start(b"GET") + b"\r\n\r\n"]
         pieces = [self.choice([*lookalikes, self.randbytes(5), b"text"]) for _ in range(self.randint(0, 3))]
         match self.randrange(5):
@@ -61,15 +61,15 @@ class OddMessages(random.Random):
                 body = b""
             case 1 | 2:
                 body = b"".join(pieces)
-                fields = [*fields, b"Content-Length: " + self._rarely(b"%d", LENGTHS) % len(body)]
+                headers = [*headers, b"Content-Length: " + self._rarely(b"%d", LENGTHS) % len(body)]
             case _:
                 chunks = (b"%s\r\n%s\r\n" % (self._rarely(b"%x", SIZE_LINES) % len(each), each) for each in pieces)
                 trailers = self._rarely(b"", [b"X-Sum: 1\r\n", b"Content-Length: 3\r\n"])
                 body = b"".join(chunks) + b"0\r\n" + trailers + b"\r\n"
                 body = self._rarely(body, [body, body, body.replace(b"\r\n", b"\n", self.randint(1, 3))])
-                fields = [*fields, b"Transfer-Encoding: " + self._rarely(b"chunked", CODINGS)]
-        self.shuffle(fields)
-        head = b"\r\n".join([start, *fields, b"", b""])
+                headers = [*headers, b"Transfer-Encoding: " + self._rarely(b"chunked", CODINGS)]
+        self.shuffle(headers)
+        head = b"\r\n".join([start, *headers, b"", b""])
         return self._rarely(head, [head, head.replace(b"\r\n", b"\n")]) + body
 
     def _mutated(self, data):

@@ -5,7 +5,7 @@ from harness.gateway import Gateway
 from harness.http1 import Http1Exchange
 
 
-def gateway_before(lab, origin, **overrides):
+def gateway_for_origin(lab, origin, **overrides):
     """A gateway that speaks the scripted origin's HTTP version to it."""
     return Gateway(lab, servers=[rule(origin, protocol=origin.protocol)], **overrides)
 
@@ -17,7 +17,7 @@ def next_request(origin):
     return served
 
 
-def following(served):
+def next_exchange_on_connection(served):
     """The next exchange on the connection that carried `served`."""
     if isinstance(served, Http1Exchange):
         return Http1Exchange(served.connection)
@@ -30,10 +30,10 @@ def assert_answered(exchange, served, body=b"fine"):
     assert (response.status, response.body) == (200, body)
 
 
-def respond_with_head_alone(served, status, fields=()):
+def respond_with_headers_only(served, status, headers=()):
     """Adds no framing field, and on HTTP/2 ends the stream with the HEADERS frame."""
     if isinstance(served, Http1Exchange):
-        lines = "".join(f"{name}: {value}\r\n" for name, value in fields)
+        lines = "".join(f"{name}: {value}\r\n" for name, value in headers)
         served.connection.send(f"HTTP/1.1 {status} Scripted\r\n{lines}\r\n".encode())
     else:
-        served.finish([(":status", str(status)), *fields])
+        served.finish([(":status", str(status)), *headers])

@@ -1,12 +1,12 @@
 """An activated device, for the commands that take a store."""
 
-from harness.agent import Login
+from harness.agent import CommandCredentials
 from harness.devices import APP, issue_key
 from harness.processes import run
 from harness.stores import PASSWORD, Store
 
 
-class Activated(Login):
+class ActivatedDevice(CommandCredentials):
     """Erin's device. It starts from the store whose password is cheap to check."""
 
     def __init__(self, gateway):
@@ -15,8 +15,8 @@ class Activated(Login):
         super().__init__(lab, ["--store", self.folder], SALLYPORT_PASSWORD=PASSWORD)
         where = ["--gateway", f"https://{gateway.address}", "--proxy-cacert", lab.pki.certificate("gateway-ca")]
         who = ["--user", "erin", "--key", issue_key(gateway)["accessKey"], "--app", APP]
-        run(*self.words("activate", *where, *who)).check_returncode()
+        run(*self.command_line("activate", *where, *who)).check_returncode()
 
-    def suffer(self, order):
+    def apply_action(self, order):
         (device,) = self._gateway.admin.api("GET", "devices")["devices"]
         self._gateway.admin.api("POST", f"devices/{device['id']}/{order}")

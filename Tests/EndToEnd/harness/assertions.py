@@ -44,9 +44,9 @@ REFUSALS = {
 def assert_refused(gateway, response, outcome):
     """Checks a refusal on the wire and in the log, and returns its record."""
     status, error = REFUSALS[outcome]
-    assert response.fields.all("proxy-status") == [f'sallyport; error={error}; details="{outcome}"'], response
+    assert response.headers.all("proxy-status") == [f'sallyport; error={error}; details="{outcome}"'], response
     assert response.status == status
-    assert response.fields["content-type"].startswith("text/plain")
+    assert response.headers["content-type"].startswith("text/plain")
     (sentence,) = response.body.decode().splitlines()
     assert sentence.endswith(".")
 
@@ -70,14 +70,14 @@ def assert_revoked(gateway, tunnel, peer, cause):
     assert cause in record["cause"]
 
 
-def assert_passes(sender, receiver, data):
+def assert_delivered(sender, receiver, data):
     sender.send(data)
     assert receiver.read(len(data)) == data
 
 
 def assert_carries_both_ways(tunnel, peer):
-    assert_passes(tunnel, peer, b"ping")
-    assert_passes(peer, tunnel, b"pong")
+    assert_delivered(tunnel, peer, b"ping")
+    assert_delivered(peer, tunnel, b"pong")
 
 
 def assert_ends_cleanly(tunnel, peer):
@@ -91,5 +91,5 @@ def last_attempt(record):
     return record["transactionMetrics"][-1]
 
 
-def moment(date):
+def parse_time(date):
     return datetime.strptime(date, "%Y-%m-%dT%H:%M:%S.%f%z")
