@@ -1,30 +1,30 @@
 import SallyportCrypto
 package import SallyportWire
 
-/// What a command needs to call the admin API. Only `admin` is read, and not its key, so that the running gateway can be
-/// reached while the rest of the file is invalid or closed to the caller.
+/// The address and credentials with which a command calls the admin API. Only `admin` is read, and not its key, so that
+/// the running gateway can be reached while the rest of the file is invalid or unreadable to the caller.
 package struct AdminAccess: Sendable {
   package let address: SocketAddress
   package let token: String
   /// The digest of the listener's public key; nil for plain HTTP.
   package let key: Digest?
 
-  /// With a `token` of the caller's own, `token_file` is left alone.
+  /// Reads the `admin` section of a file. If the caller has its own `token`, `token_file` is not read.
   package static func load(path: String, token: String? = nil) throws(ConfigurationError) -> AdminAccess {
-    do throws(Fault) {
+    do throws(Diagnostic) {
       let sections = try Setting(document: document(in: Configuration.text(at: path))).entries()
       guard let admin = sections.first(where: { $0.key == "admin" && !$0.value.isEmpty })?.value else {
-        throw Fault(
+        throw Diagnostic(
           line: nil, problem: "the admin API is off, because there is no `admin` section",
           fix: "add `admin: {listen: 127.0.0.1:9090, token_file: admin.token}` and restart the gateway")
       }
-      return try AdminAccess(admin, token: token, in: Context(path: path))
+      return try AdminAccess(admin, token: token, in: LoadContext(path: path))
     } catch {
-      throw ConfigurationError(file: path, fault: error)
+      throw ConfigurationError(file: path, diagnostic: error)
     }
   }
 
-  private init(_ setting: Setting, token ownToken: String?, in context: Context) throws(Fault) {
+  private init(_ setting: Setting, token ownToken: String?, in context: LoadContext) throws(Diagnostic) {
     let section = try setting.section(keys: Configuration.Admin.keys)
     let listen = try section.required("listen", example: "127.0.0.1:9090").socketAddress()
     let loopback = listen.address.isV4 ? IPAddress(v4: 0x7F00_0001) : IPAddress(bits: 1)
@@ -34,22 +34,22 @@ package struct AdminAccess: Sendable {
     } else if let tokenFile = section["token_file"] {
       token = try Configuration.Admin.token(in: tokenFile, context: context)
     } else if !section.optional("tokens").items.isEmpty {
-      throw setting.fault("there is no `token_file`", fix: "set SALLYPORT_ADMIN_TOKEN to one of `tokens`")
+      throw setting.diagnostic("there is no `token_file`", fix: "set SALLYPORT_ADMIN_TOKEN to one of `tokens`")
     } else {
-      throw setting.fault(
+      throw setting.diagnostic(
         "the API is off, because there is no `token_file`", fix: "add one, and send the gateway SIGHUP")
     }
-    key = try section["tls"].map { tls throws(Fault) in
+    key = try section["tls"].map { tls throws(Diagnostic) in
       let file = try tls.section(keys: ["certificate", "key"]).required("certificate", example: "gateway.pem")
       guard let key = try context.certificates(in: file).first?.publicKeyDigest else {
-        throw file.fault("the certificate's public key can't be read", fix: "name another certificate")
+        throw file.diagnostic("the certificate's public key can't be read", fix: "name another certificate")
       }
       return key
     }
   }
 
-  /// Where the file is not even YAML, the lines of the `admin` block may still be.
-  private static func document(in text: [UInt8]) throws(Fault) -> YAMLNode {
+  /// Parses the file. If it is not valid YAML, this falls back on the lines of the `admin` block, which may still be.
+  private static func document(in text: [UInt8]) throws(Diagnostic) -> YAMLNode {
     do {
       return try YAMLComposer.document(in: text)
     } catch {

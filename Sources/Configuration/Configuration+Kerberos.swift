@@ -2,21 +2,23 @@ package import SallyportKerberos
 package import SallyportWire
 
 extension Configuration {
+  /// The `kerberos` section.
   package struct Kerberos: Equatable, Sendable {
     package let keytab: String
-    /// Makes a new key a change of the section.
+    /// The digest of the keytab, so that a new key counts as a change of the section.
     let keytabDigest: Digest
     package let principal: Principal
     package let users: UserMapping
-    /// How long a request waits for its ticket.
+    /// The time for which a request waits for its ticket.
     package let timeout: Interval
 
-    /// Logs in as the gateway would. Says what came of it, or throws why it failed. This blocks.
+    /// Logs in as the gateway would. Returns a description of the result, or throws the reason for a failure. This
+    /// blocks.
     package func tryLogin() throws(KerberosError) -> String {
       let login: Login
       do {
         login = try Login(as: principal, keytab: keytab)
-      } catch  where error.isOfUnknownClient && principal.description.contains("/") {
+      } catch  where error.isUnknownClient && principal.description.contains("/") {
         throw KerberosError(
           error.kind,
           "\(error). Active Directory takes no service principal name for a login, so write the account's own name, "

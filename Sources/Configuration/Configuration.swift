@@ -4,21 +4,24 @@ package import SallyportWire
 
 /// A configuration file and all the files that it names, read and checked.
 package struct Configuration: Sendable {
+  /// The `dns` section.
   package struct DNS: Equatable, Sendable {
-    /// Empty for the system's.
+    /// The name servers. Empty means the system's.
     package let servers: [SocketAddress]
-    /// By normalised name: the system's hosts file, overlaid by `dns.hosts`.
+    /// Static addresses by normalised name: the system's hosts file, overlaid by `dns.hosts`.
     package let hosts: [String: [IPAddress]]
   }
 
+  /// The `admin` section.
   package struct Admin: Sendable {
     package let listen: SocketAddress
-    /// By the SHA-256 of their tokens. Without any the API is off.
+    /// The administrators, by the SHA-256 of their tokens. Without any the API is off.
     package let administrators: [Digest: Administrator]
-    /// Nil for plain HTTP.
+    /// The listener's certificate and key. Nil for plain HTTP.
     package let credential: Credential?
   }
 
+  /// The `log` section.
   package struct Log: Equatable, Sendable {
     package enum Destination: Equatable, Sendable {
       case discarded
@@ -31,25 +34,25 @@ package struct Configuration: Sendable {
     package let includesQueries: Bool
   }
 
-  /// Of the file alone, without those that it names.
+  /// The SHA-256 of the file alone, without those that it names.
   package let digest: Digest
   package let listen: SocketAddress
-  /// Nil for one on each core.
+  /// The number of worker threads. Nil means one for each core.
   package let workers: Int?
   /// Peers that start each connection with a PROXY header.
   package let loadBalancers: [IPRange]
   package let credential: Credential
   package let clientAuthorities: [Certificate]
-  /// What each of them may name, by its key.
+  /// The users and groups that each client authority may name, by its key.
   package let authorityScopes: [Digest: [AuthorityScope]]
   package let revocations: Revocations
   package let directory: UserDirectory
   package let serverTrust: TrustAnchors
   package let blockedProtocols: BlockedProtocols
   package let accessList: AccessList
-  /// Hosts that Sallyport's own clients reach around the gateway.
+  /// Hosts that Sallyport's own clients reach directly, bypassing the gateway.
   package let directHosts: [HostPattern]
-  /// What the gateway shows to a rule's servers, by the `ObjectIdentifier` of the rule.
+  /// The client certificate that the gateway presents to a rule's servers, by the `ObjectIdentifier` of the rule.
   package let serverCredentials: [ObjectIdentifier: Credential]
   package let dns: DNS
   package let admin: Admin?
@@ -62,6 +65,6 @@ package struct Configuration: Sendable {
   package let log: Log
   package let timeouts: Timeouts
   package let limits: Limits
-  /// What is allowed but probably not meant, each as `FILE:LINE: what; the fix`.
+  /// Warnings about settings that are allowed but probably not meant, each as `FILE:LINE: what; the fix`.
   package let warnings: [String]
 }

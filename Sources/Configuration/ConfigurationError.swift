@@ -1,16 +1,16 @@
-/// Why a configuration can't be used.
+/// The reason why a configuration can't be used.
 package struct ConfigurationError: Error, CustomStringConvertible {
   let file: String
-  let fault: Fault
+  let diagnostic: Diagnostic
 
-  package var description: String { fault.description(in: file) }
+  package var description: String { diagnostic.description(in: file) }
 }
 
-/// Something wrong in a configuration, and what to do about it.
-struct Fault: Error {
-  /// Nil for the configuration itself.
+/// An error or a warning about a configuration: where it is, what is wrong and how to fix it.
+struct Diagnostic: Error {
+  /// The file with the problem. Nil for the configuration itself.
   var file: String?
-  /// Nil where the file as a whole is at fault.
+  /// The line with the problem. Nil if it concerns the file as a whole.
   let line: Int?
   let problem: String
   let fix: String

@@ -2,7 +2,7 @@ import COpenSSL
 import Glibc
 
 extension String {
-  /// Nil for an empty or undecodable string: neither may pass for a name.
+  /// Decodes an ASN.1 string. Fails if it is empty or undecodable, since neither may pass for a name.
   init?(asn1 string: UnsafePointer<ASN1_STRING>?) {
     var utf8: UnsafeMutablePointer<UInt8>?
     let count = ASN1_STRING_to_UTF8(&utf8, string)
@@ -15,7 +15,7 @@ extension String {
   }
 }
 
-/// Seconds since 1970.
+/// Converts an ASN.1 time to seconds since 1970.
 func unixTime(of time: UnsafePointer<ASN1_TIME>?) -> Int? {
   var fields = tm()
   guard let time, ASN1_TIME_to_tm(time, &fields) == 1 else { return nil }

@@ -1,11 +1,11 @@
 import COpenSSL
 import SallyportWire
 
-/// The users and groups that the operator lets one authority name.
+/// The users and groups that the operator lets one certificate authority issue certificates for.
 package struct AuthorityScope: Equatable, Sendable {
-  /// Names in which `*` stands for any text. Nil for any user.
+  /// The permitted user names, in which `*` stands for any text. Nil permits any user.
   let users: [String]?
-  /// Nil for any group.
+  /// The permitted groups. Nil permits any group.
   let groups: Set<String>?
 
   package init(users: [String]? = nil, groups: [String]? = nil) {
@@ -32,13 +32,13 @@ package struct AuthorityScope: Equatable, Sendable {
 
 /// The e-mail and UPN name constraints in an authority's own certificate (RFC 5280 §4.2.1.10).
 ///
-/// OpenSSL holds each only against names of its own type, so an authority that is limited to one e-mail domain could
-/// still name anybody by UPN or common name. These hold against the user's name, wherever that came from.
+/// OpenSSL checks each only against names of its own type, so an authority that is limited to one e-mail domain could
+/// still name anybody by UPN or common name. This type checks them against the user's name, wherever that came from.
 struct UserNameConstraints: Sendable {
   private let permitted: [[UInt8]]
   private let excluded: [[UInt8]]
 
-  /// Nil if the certificate has no name constraints.
+  /// Reads the constraints of an authority. Fails if its certificate has none.
   init?(of authority: Certificate) {
     let found = X509_get_ext_d2i(authority.pointer, NID_name_constraints, nil, nil)
     guard let constraints = found?.assumingMemoryBound(to: NAME_CONSTRAINTS.self) else { return nil }
@@ -47,14 +47,15 @@ struct UserNameConstraints: Sendable {
     excluded = Self.names(in: constraints.pointee.excludedSubtrees)
   }
 
-  /// A name without a domain is within none.
+  /// Whether the constraints permit the name. A name without a domain matches no constraint.
   func permits(user: String) -> Bool {
     let name = asciiLowercased(user)
     return (permitted.isEmpty || permitted.contains { Self.isWithin(name, $0) })
       && !excluded.contains { Self.isWithin(name, $0) }
   }
 
-  /// A constraint is a mailbox, a domain with or without its `@`, or a dot and the domain whose subdomains it means.
+  /// Whether a name matches a constraint. A constraint is a mailbox, a domain with or without its `@`, or a dot and the
+  /// domain whose subdomains it means.
   private static func isWithin(_ name: [UInt8], _ constraint: [UInt8]) -> Bool {
     let at = UInt8(ascii: "@")
     guard let domain = name.lastIndex(of: at).map({ name[($0 + 1)...] }) else { return false }
@@ -71,7 +72,7 @@ struct UserNameConstraints: Sendable {
   }
 }
 
-/// Only ASCII is folded, or the Kelvin sign would pass for a k.
+/// Returns the text in lower case. Only ASCII is folded, or the Kelvin sign would pass for a k.
 private func asciiLowercased(_ text: String) -> [UInt8] {
   text.utf8.map(\.lowercased)
 }

@@ -1,6 +1,7 @@
 import COpenSSL
 package import SallyportWire
 
+/// Base64 (RFC 4648), in its standard and URL-safe forms.
 package enum Base64 {
   package static func encode(_ bytes: [UInt8]) -> String {
     String(unsafeUninitializedCapacity: (bytes.count + 2) / 3 * 4 + 1) {
@@ -19,14 +20,14 @@ package enum Base64 {
     return Array(bytes.prefix(Int(count) - padding))
   }
 
-  /// RFC 4648 §5, without padding.
+  /// Encodes in the URL-safe alphabet (RFC 4648 §5), without padding.
   package static func encodeForURL(_ bytes: [UInt8]) -> String {
     String(encode(bytes).prefix { $0 != "=" }.map { $0 == "+" ? "-" : $0 == "/" ? "_" : $0 })
   }
 
   package static func decode(fromURL text: Substring) -> [UInt8]? {
-    let padded =
-      String(text.map { $0 == "-" ? "+" : $0 == "_" ? "/" : $0 }) + String(repeating: "=", count: -text.count & 3)
+    let standard = String(text.map { $0 == "-" ? "+" : $0 == "_" ? "/" : $0 })
+    let padded = standard + String(repeating: "=", count: (4 - text.count % 4) % 4)
     return decode(padded.utf8Span.span)
   }
 }

@@ -3,14 +3,14 @@ package import SallyportWire
 
 /// An X.509 certificate.
 package final class Certificate: @unchecked Sendable {
-  /// An `X509`, valid while this object lives.
+  /// The underlying `X509`, valid while this object lives.
   package let pointer: OpaquePointer
 
   init(owning pointer: OpaquePointer) {
     self.pointer = pointer
   }
 
-  /// Those of a `STACK_OF(X509)`.
+  /// Returns the certificates of a `STACK_OF(X509)`.
   package static func all(retaining stack: OpaquePointer?) -> [Certificate] {
     (0..<max(0, shim_sk_X509_num(stack))).map { Certificate(retaining: shim_sk_X509_value(stack, $0)) }
   }
@@ -22,7 +22,7 @@ package final class Certificate: @unchecked Sendable {
 
   deinit { X509_free(pointer) }
 
-  /// Those of a `CertificateFile`, of which there must be one at least.
+  /// Returns the certificates of a `CertificateFile`, and throws if it has none.
   package static func all(in file: [UInt8]) throws(CryptoError) -> [Certificate] {
     let certificates = try CertificateFile(file).certificates
     guard !certificates.isEmpty else { throw CryptoError("it holds no certificate") }
@@ -33,22 +33,24 @@ package final class Certificate: @unchecked Sendable {
     try PEM.text { PEM_write_bio_X509($0, pointer) }
   }
 
-  /// The first e-mail address among the alternative names, else the first UPN, else the common name. An `emailAddress` in
-  /// the subject does not count.
+  /// The user that it names: the first e-mail address among the alternative names, else the first UPN, else the common
+  /// name. An `emailAddress` in the subject does not count.
   package var userName: String? { alternativeUserName ?? commonName }
 
-  /// The last of several, since Active Directory writes `CN=Users` ahead of the person.
+  /// The subject's common name. Of several it is the last, since Active Directory writes `CN=Users` ahead of the
+  /// person.
   package var commonName: String? { subjectValues(NID_commonName).last }
 
   package var organizationalUnits: [String] { subjectValues(NID_organizationalUnitName) }
 
-  /// OpenSSL takes a certificate without the extension to be good for every purpose; this does not.
+  /// Whether its extended key usage lists client authentication. OpenSSL takes a certificate without the extension to
+  /// be good for every purpose; this does not.
   package var listsClientAuthentication: Bool {
     X509_get_extension_flags(pointer) & UInt32(EXFLAG_XKUSAGE) != 0
       && X509_get_extended_key_usage(pointer) & UInt32(XKU_SSL_CLIENT) != 0
   }
 
-  /// In seconds since 1970. An unreadable date counts as long past.
+  /// The `notAfter` time, in seconds since 1970. An unreadable date counts as long past.
   package var expiry: Int { unixTime(of: X509_get0_notAfter(pointer)) ?? 0 }
 
   /// The SHA-256 of the SubjectPublicKeyInfo, which outlasts a renewal that keeps the key.
@@ -68,8 +70,9 @@ package final class Certificate: @unchecked Sendable {
 
   package var isSelfSigned: Bool { X509_self_signed(pointer, 0) == 1 }
 
-  /// Whether it says where to fetch its issuer's certificate, as one does whose issuer clients don't have.
-  package var pointsToIssuer: Bool { X509_get_ext_by_NID(pointer, NID_info_access, -1) >= 0 }
+  /// Whether its Authority Information Access extension says where to fetch its issuer's certificate, as one does whose
+  /// issuer clients don't have.
+  package var hasAuthorityInfoAccess: Bool { X509_get_ext_by_NID(pointer, NID_info_access, -1) >= 0 }
 
   /// Whether it names that issuer, and has its signature.
   package func isSigned(by issuer: Certificate) -> Bool {
@@ -94,14 +97,14 @@ package final class Certificate: @unchecked Sendable {
     return Array("tls-server-end-point:".utf8) + digest.prefix(Int(length))
   }
 
-  /// Whether they have one key, or one's key has signed the other.
+  /// Whether the two certificates have the same key, or one's key has signed the other.
   package func isRelated(to other: Certificate) -> Bool {
     defer { ERR_clear_error() }
     return publicKeyDigest == other.publicKeyDigest || X509_verify(pointer, X509_get0_pubkey(other.pointer)) == 1
       || X509_verify(other.pointer, X509_get0_pubkey(pointer)) == 1
   }
 
-  /// The names and addresses at which clients take it for a server's, in the order written and without wildcards.
+  /// The DNS names and IP addresses among its subject alternative names, in the order written and without wildcards.
   package var hosts: [Host] {
     guard let list = OpaquePointer(X509_get_ext_d2i(pointer, NID_subject_alt_name, nil, nil)) else { return [] }
     defer { GENERAL_NAMES_free(list) }

@@ -1,19 +1,19 @@
 import COpenSSL
 
-/// All that a file from a certificate authority holds. It may be PEM or DER, and each part may be a certificate, a
+/// The contents of a file from a certificate authority. It may be PEM or DER, and each part may be a certificate, a
 /// revocation list, or a PKCS #7 bundle of both.
 package struct CertificateFile {
   package private(set) var certificates: [Certificate] = []
   package private(set) var revocationLists: [RevocationList] = []
   /// The labels of PEM blocks of other kinds, such as `PRIVATE KEY`.
   package private(set) var otherLabels: [String] = []
-  /// How many `BEGIN` lines OpenSSL has passed over, since they are indented or follow other text.
+  /// The number of `BEGIN` lines that OpenSSL has skipped, since they are indented or follow other text.
   package private(set) var unreadBlockCount = 0
 
   private static let certificateLabels: Set<String> = ["CERTIFICATE", "X509 CERTIFICATE", "TRUSTED CERTIFICATE"]
   private static let bundleLabels: Set<String> = ["PKCS7", "PKCS #7 SIGNED DATA", "CMS"]
 
-  /// A damaged part is an error, so that a file is never taken in part.
+  /// Parses a file. A damaged part is an error, so that a file is never used in part.
   package init(_ bytes: [UInt8]) throws(CryptoError) {
     defer { ERR_clear_error() }
     let blocks = try PEM.blocks(in: bytes)
@@ -35,13 +35,13 @@ package struct CertificateFile {
     guard bytes[length...].allSatisfy({ $0 <= 0x20 }) else { throw CryptoError("a part after its first is damaged") }
   }
 
-  /// A file as text, with the certificates of a binary one in PEM form.
+  /// Returns a file as text. The certificates of a binary file are converted to PEM.
   package static func pem(of bytes: [UInt8]) -> String {
     String(validating: bytes, as: UTF8.self) ?? (try? Certificate.all(in: bytes).map { try $0.pem() }.joined())
       ?? String(decoding: bytes, as: UTF8.self)
   }
 
-  /// Takes one DER object after another, and says how many bytes they had.
+  /// Adds consecutive DER objects, and returns how many bytes they took.
   private mutating func add(der: [UInt8], hasTrustSettings: Bool) -> Int {
     defer { ERR_clear_error() }
     return der.withUnsafeBufferPointer { der in

@@ -2,8 +2,8 @@ import COpenSSL
 
 /// A PKCS #10 request, whose signature has shown that its sender holds the key.
 package final class CertificateRequest: @unchecked Sendable {
-  /// That of RSA with 2,048 bits, below which the TLS listener would refuse the certificate.
-  private static let leastSecurityBits: Int32 = 112
+  /// The strength of RSA with 2,048 bits, below which the TLS listener would refuse the certificate.
+  private static let minSecurityBits: Int32 = 112
 
   private let pointer: OpaquePointer
 
@@ -17,12 +17,12 @@ package final class CertificateRequest: @unchecked Sendable {
     guard let publicKey, X509_REQ_verify(pointer, publicKey) == 1 else {
       throw CryptoError("its signature is not its key's")
     }
-    guard EVP_PKEY_get_security_bits(publicKey) >= Self.leastSecurityBits else {
+    guard EVP_PKEY_get_security_bits(publicKey) >= Self.minSecurityBits else {
       throw CryptoError("its key is too weak; use P-256, or RSA with at least 2048 bits")
     }
   }
 
-  /// It has no subject, since the gateway would not take one.
+  /// Creates a request for `key`. It has no subject, since the gateway would ignore one.
   package init(for key: PrivateKey) throws(CryptoError) {
     guard let request = X509_REQ_new() else { throw CryptoError("cannot make a certificate request") }
     pointer = request

@@ -1,10 +1,11 @@
 import COpenSSL
 package import SallyportWire
 
-/// Which clients' certificates a listener takes. It judges a chain in the handshake, and again after each reload.
+/// The rules by which a listener accepts client certificates. It checks a chain in the handshake, and again after each
+/// reload.
 package struct ClientTrust: Sendable {
   package let store: TrustStore
-  /// All that are listed, whose names a client is told so that it can choose its certificate.
+  /// All the listed authorities. A client is sent their names so that it can choose its certificate.
   package let authorities: [Certificate]
   /// The keys of the authorities that sign devices' certificates, which name a device and no user.
   package let deviceAuthorityKeys: Set<Digest>
@@ -32,7 +33,7 @@ package struct ClientTrust: Sendable {
     constraints = Self.constraints(in: authorities)
   }
 
-  /// OpenSSL's code for why a chain that it has verified is refused all the same, or nil.
+  /// Returns the OpenSSL error code with which to refuse a chain that OpenSSL has verified, or nil to accept it.
   package func error(for chain: [Certificate]) -> Int32? {
     if let error = revocations.error(for: chain, atUnixTime: Instant.unixTime) { return error }
     guard scopes != nil, let peer = VerifiedPeer(chain: chain), deviceAuthorityKeys.isDisjoint(with: peer.keys) else {
@@ -43,7 +44,8 @@ package struct ClientTrust: Sendable {
     return isPermitted ? nil : X509_V_ERR_APPLICATION_VERIFICATION
   }
 
-  /// Judges what a `VerifiedPeer` has kept of an earlier handshake. The text completes "The certificate ...".
+  /// Checks again what a `VerifiedPeer` has kept of an earlier handshake. Returns nil to accept it, or a reason that
+  /// completes "The certificate ...".
   package func objection(toUser user: String, serials: [Digest], keys: [Digest]) -> String? {
     if authorityKeys.isDisjoint(with: keys) { return "is from an authority that is no longer trusted" }
     if serials.contains(where: revocations.isRevoked) { return "is revoked" }
@@ -52,7 +54,7 @@ package struct ClientTrust: Sendable {
     return permits(user: user, keys: keys, constraints: own) ? nil : "is from an authority that may not name that user"
   }
 
-  /// Those of a certificate's groups that every authority of its chain may give this user.
+  /// Returns those of a certificate's groups that every authority of its chain may give this user.
   package func permittedGroups(_ groups: [String], ofUser user: String, keys: [Digest]) -> [String] {
     let limits = keys.compactMap { scopes?[$0]?.filter { $0.permits(user: user) } }
     return groups.filter { group in
@@ -60,7 +62,8 @@ package struct ClientTrust: Sendable {
     }
   }
 
-  /// Where the operator has listed an authority's users, that list takes the place of its own constraints.
+  /// Whether every authority of a chain may name this user. Where the operator has listed an authority's users, that
+  /// list takes the place of its own constraints.
   private func permits(user: String, keys: [Digest], constraints: [(key: Digest?, constraints: UserNameConstraints)])
     -> Bool
   {

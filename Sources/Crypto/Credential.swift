@@ -2,7 +2,7 @@ import COpenSSL
 
 /// A certificate with its private key.
 package struct Credential: Sendable {
-  /// Never empty: the key's own certificate, then those of its issuers.
+  /// The key's own certificate, then those of its issuers. It is never empty.
   package let chain: [Certificate]
   package let key: PrivateKey
 
@@ -16,4 +16,35 @@ package struct Credential: Sendable {
   }
 
   package var leaf: Certificate { chain[0] }
+}
+
+extension [Credential] {
+  /// Selects the certificate for a server that asks for one: fit for a TLS client, from an authority that the server
+  /// names (if it names any), valid now, and of those the last to be issued.
+  /// - Parameters:
+  ///   - authorities: The `X509_NAME`s in the server's request.
+  ///   - unixTime: Seconds since 1970.
+  package func choice(forAuthorities authorities: [OpaquePointer], at unixTime: Int) -> Credential? {
+    filter { credential in
+      let isWanted = authorities.isEmpty || credential.chain.contains { authorities.contains(where: $0.isIssued) }
+      return credential.leaf.suitsTLSClient && isWanted && credential.leaf.notBefore <= unixTime
+        && unixTime < credential.leaf.expiry
+    }.max { $0.leaf.notBefore < $1.leaf.notBefore }
+  }
+}
+
+extension Certificate {
+  /// The start of its validity, in seconds since 1970. An unreadable date counts as never.
+  package var notBefore: Int { unixTime(of: X509_get0_notBefore(pointer)) ?? .max }
+
+  /// Whether its key usages allow a TLS client. OpenSSL reports every usage for a certificate that has no such
+  /// extension.
+  fileprivate var suitsTLSClient: Bool {
+    X509_get_key_usage(pointer) & UInt32(KU_DIGITAL_SIGNATURE | KU_KEY_AGREEMENT) != 0
+      && X509_get_extended_key_usage(pointer) & UInt32(XKU_SSL_CLIENT) != 0
+  }
+
+  fileprivate func isIssued(by name: OpaquePointer) -> Bool {
+    X509_NAME_cmp(X509_get_issuer_name(pointer), name) == 0
+  }
 }

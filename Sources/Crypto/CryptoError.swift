@@ -1,10 +1,10 @@
 import COpenSSL
 
-/// What failed, with OpenSSL's reasons.
+/// A failed cryptographic operation, described with OpenSSL's reasons.
 package struct CryptoError: Error, CustomStringConvertible {
   package let description: String
 
-  /// Empties this thread's error queue, where stale entries would be blamed on the next call.
+  /// Creates the error and empties this thread's error queue, where stale entries would be blamed on the next call.
   package init(_ whatFailed: String) {
     var reasons: [String] = []
     while case let code = ERR_get_error(), code != 0 {

@@ -16,7 +16,7 @@ package final class OneTimeCipher {
 
   deinit { EVP_CIPHER_CTX_free(context) }
 
-  /// `output` is as long as `input`, and may be the same memory.
+  /// Encrypts `input`, and returns the authentication tag. `output` is as long as `input`, and may be the same memory.
   package func seal(_ input: UnsafeRawBufferPointer, into output: UnsafeMutableRawBufferPointer, key: Key) -> Tag {
     transform(input, into: output, key: key, encrypting: true)
     var tag = Tag()
@@ -26,7 +26,7 @@ package final class OneTimeCipher {
     return tag
   }
 
-  /// Decrypts in place. Bytes that are not authentic are zeroed.
+  /// Decrypts in place, and returns whether the bytes are authentic. If not, they are zeroed.
   package func open(_ bytes: UnsafeMutableRawBufferPointer, key: Key, tag: Tag) -> Bool {
     transform(UnsafeRawBufferPointer(bytes), into: bytes, key: key, encrypting: false)
     var tag = tag
@@ -49,7 +49,7 @@ package final class OneTimeCipher {
     require(EVP_CipherUpdate(context, output.baseAddress, &count, input.baseAddress, Int32(input.count)) == 1)
   }
 
-  /// No input can cause a failure, and carrying on could store plaintext.
+  /// Ends the process if OpenSSL has failed. No input can cause a failure, and carrying on could store plaintext.
   private func require(_ succeeded: Bool) {
     guard succeeded else { fatalError("\(CryptoError("AES-256-GCM is not available"))") }
   }

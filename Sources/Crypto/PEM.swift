@@ -1,14 +1,14 @@
 import COpenSSL
 
-/// Reads and writes PEM in memory.
+/// Functions that read and write PEM in memory.
 enum PEM {
   struct Block {
-    /// What follows `BEGIN`.
+    /// The text that follows `BEGIN`.
     let label: String
     let content: [UInt8]
   }
 
-  /// Every block of the text. A damaged one is an error.
+  /// Returns every block of the text. A damaged one is an error.
   static func blocks(in text: [UInt8]) throws(CryptoError) -> [Block] {
     guard !text.isEmpty else { return [] }
     let blocks: [Block]? = reading(text) { source in Array(AnyIterator { nextBlock(in: source) }) }
@@ -34,6 +34,7 @@ enum PEM {
     return Block(label: String(cString: label), content: Array(UnsafeBufferPointer(start: content, count: length)))
   }
 
+  /// Calls `read` with a memory `BIO` over `text`.
   static func reading<Result>(_ text: [UInt8], with read: (_ source: OpaquePointer) -> Result?) -> Result? {
     ERR_clear_error()
     return text.withUnsafeBytes { bytes in
@@ -53,7 +54,8 @@ enum PEM {
     return String(unsafeUninitializedCapacity: count) { max(0, Int(BIO_read(sink, $0.baseAddress, Int32(count)))) }
   }
 
-  /// Stands in for OpenSSL's own callback, which would ask the terminal. It notes the request in a `Bool`, if given one.
+  /// A passphrase callback that always fails, in place of OpenSSL's own, which would ask the terminal. It sets the
+  /// `Bool` that its argument points to, if there is one.
   static let declinePassphrase:
     @convention(c) (UnsafeMutablePointer<CChar>?, Int32, Int32, UnsafeMutableRawPointer?) -> Int32 = {
       _, _, _, wasAsked in

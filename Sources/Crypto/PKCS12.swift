@@ -1,10 +1,10 @@
 import COpenSSL
 
-/// Why a PKCS #12 archive gave no credential.
+/// The reason why a PKCS #12 archive can't be used.
 package enum PKCS12Error: Error {
   case notAnArchive
   case wrongPassword
-  /// Such as RC2, which OpenSSL 3 keeps in a provider that is not loaded.
+  /// It uses a cipher such as RC2, which OpenSSL 3 keeps in a provider that is not loaded.
   case obsoleteCipher
   /// It lacks a key, or that key's certificate.
   case incomplete
@@ -19,7 +19,7 @@ extension Credential {
     return archive != nil
   }
 
-  /// Takes the first key, its certificate, and the archive's other certificates as the issuers.
+  /// Reads an archive's first key, its certificate, and the other certificates as the issuers.
   package init(pkcs12 bytes: [UInt8], password: String) throws(PKCS12Error) {
     guard let archive = PEM.reading(bytes, with: { d2i_PKCS12_bio($0, nil) }) else {
       ERR_clear_error()
@@ -29,7 +29,7 @@ extension Credential {
     var keyPointer: OpaquePointer?
     var leafPointer: OpaquePointer?
     var issuers: OpaquePointer?
-    guard PKCS12_parse(archive, password, &keyPointer, &leafPointer, &issuers) == 1 else { throw .queued() }
+    guard PKCS12_parse(archive, password, &keyPointer, &leafPointer, &issuers) == 1 else { throw .fromErrorQueue() }
     defer { shim_sk_X509_free(issuers) }
     ERR_clear_error()
 
@@ -43,9 +43,10 @@ extension Credential {
     self = credential
   }
 
-  /// The key and its own certificate, under AES-256. `name` is what a device's key store shows.
+  /// Returns an archive of the key and its own certificate, encrypted with AES-256. `name` is what a device's key store
+  /// shows.
   package func pkcs12(named name: String, password: String) throws(CryptoError) -> [UInt8] {
-    // OpenSSL's 2,048 do little for a password that a person chose.
+    // OpenSSL's default of 2,048 rounds does little for a password that a person chose.
     let rounds: Int32 = 100_000
     guard let archive = PKCS12_create(password, name, key.pointer, leaf.pointer, nil, 0, 0, rounds, rounds, 0) else {
       throw CryptoError("cannot make a PKCS #12 archive")
@@ -60,8 +61,9 @@ extension Credential {
 }
 
 extension PKCS12Error {
-  /// Empties this thread's error queue, whose first entry is the cause of the others.
-  fileprivate static func queued() -> PKCS12Error {
+  /// Makes the error from this thread's error queue and empties the queue, whose first entry is the cause of the
+  /// others.
+  fileprivate static func fromErrorQueue() -> PKCS12Error {
     let cause = ERR_peek_error()
     let error = CryptoError("it can't be opened")
     if shim_ERR_is_unsupported(cause) != 0 { return .obsoleteCipher }

@@ -2,7 +2,7 @@ import COpenSSL
 
 /// A private key of any algorithm.
 package final class PrivateKey: @unchecked Sendable {
-  /// An `EVP_PKEY`, valid while this object lives.
+  /// The underlying `EVP_PKEY`, valid while this object lives.
   package let pointer: OpaquePointer
 
   init(owning pointer: OpaquePointer) {
@@ -15,7 +15,7 @@ package final class PrivateKey: @unchecked Sendable {
     pointer = key
   }
 
-  /// Takes the first key. Blocks of other kinds are passed over.
+  /// Reads the first key in PEM text. Blocks of other kinds are skipped.
   package init(pem text: [UInt8]) throws(CryptoError) {
     var isEncrypted = false
     let key = PEM.reading(text) { PEM_read_bio_PrivateKey($0, nil, PEM.declinePassphrase, &isEncrypted) }
@@ -28,12 +28,12 @@ package final class PrivateKey: @unchecked Sendable {
 
   deinit { EVP_PKEY_free(pointer) }
 
-  /// Nil for the Edwards curves, which bring their own.
+  /// The digest to sign with. Nil for the Edwards curves, which bring their own.
   var signatureDigest: OpaquePointer? {
     EVP_PKEY_is_a(pointer, "ED25519") == 1 || EVP_PKEY_is_a(pointer, "ED448") == 1 ? nil : EVP_sha256()
   }
 
-  /// PKCS #8, not encrypted.
+  /// Returns the key as unencrypted PKCS #8.
   package func pem() throws(CryptoError) -> String {
     try PEM.text { PEM_write_bio_PrivateKey($0, pointer, nil, nil, 0, nil, nil) }
   }

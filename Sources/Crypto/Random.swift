@@ -1,6 +1,6 @@
 import COpenSSL
 
-/// Bytes fit for secrets.
+/// Returns cryptographically secure random bytes.
 package func randomBytes(count: Int) -> [UInt8] {
   var bytes = [UInt8](repeating: 0, count: count)
   // No input can cause this, and carrying on would hand out zeros as a secret.
@@ -8,13 +8,13 @@ package func randomBytes(count: Int) -> [UInt8] {
   return bytes
 }
 
-/// 240 random bits in characters that need no escaping in a URL, a shell or an HTTP field. The prefix tells a token
-/// from its digest, and lets a scanner find one that has leaked.
+/// Returns a token of 240 random bits in characters that need no escaping in a URL, a shell or an HTTP header. The
+/// prefix tells a token from its digest, and lets a scanner find one that has leaked.
 package func randomToken() -> String {
   "sallyport_" + randomText(count: 48)
 }
 
-/// Five random bits in each character, none of which looks like another.
+/// Returns random text with five bits in each character. No two characters of its alphabet look alike.
 package func randomText(count: Int) -> String {
   let alphabet = Array("abcdefghijkmnpqrstuvwxyz23456789")
   return String(randomBytes(count: count).map { alphabet[Int($0) % alphabet.count] })

@@ -13,7 +13,7 @@ package final class RevocationList: @unchecked Sendable {
     }
   }
 
-  /// An `X509_CRL`.
+  /// The underlying `X509_CRL`.
   private let pointer: OpaquePointer
 
   init(owning pointer: OpaquePointer) {
@@ -22,22 +22,23 @@ package final class RevocationList: @unchecked Sendable {
 
   deinit { X509_CRL_free(pointer) }
 
-  /// When the next list is due, in seconds since 1970, if this one says.
-  package var expiry: Int? { unixTime(of: X509_CRL_get0_nextUpdate(pointer)) }
+  /// The time at which the next list is due, in seconds since 1970, if this one says.
+  package var nextUpdate: Int? { unixTime(of: X509_CRL_get0_nextUpdate(pointer)) }
 
-  /// For messages.
+  /// The issuer's name, for messages.
   package var issuerName: String {
     let text = X509_NAME_oneline(X509_CRL_get_issuer(pointer), nil, 0)
     defer { shim_OPENSSL_free(text) }
     return text.map { String(cString: $0) } ?? ""
   }
 
-  var issuedAt: Int { unixTime(of: X509_CRL_get0_lastUpdate(pointer)) ?? 0 }
+  var thisUpdate: Int { unixTime(of: X509_CRL_get0_lastUpdate(pointer)) ?? 0 }
   var number: Number? { number(in: NID_crl_number) }
   /// The number of the complete list that a delta starts from. Nil for a complete list.
   var baseNumber: Number? { number(in: NID_delta_crl) }
 
-  /// Equal for lists that cover the same certificates, so that a later one replaces or amends an earlier one.
+  /// The issuer, key identifier and distribution point. They are equal for lists that cover the same certificates, so
+  /// that a later one replaces or amends an earlier one.
   var scope: [[UInt8]] {
     let issuer = withUnsafeBytes(of: canonicalHash(of: X509_CRL_get_issuer(pointer)), Array.init)
     return [issuer]
@@ -64,7 +65,7 @@ package final class RevocationList: @unchecked Sendable {
   }
 
   /// Whether it says that it comes from this authority, by name and by key identifier.
-  func claimsToBe(from authority: Certificate) -> Bool {
+  func namesIssuer(_ authority: Certificate) -> Bool {
     guard X509_NAME_cmp(X509_CRL_get_issuer(pointer), X509_get_subject_name(authority.pointer)) == 0 else {
       return false
     }
@@ -79,7 +80,7 @@ package final class RevocationList: @unchecked Sendable {
 
   func isSigned(by authority: Certificate) -> Bool {
     defer { ERR_clear_error() }
-    return claimsToBe(from: authority) && X509_CRL_verify(pointer, X509_get0_pubkey(authority.pointer)) == 1
+    return namesIssuer(authority) && X509_CRL_verify(pointer, X509_get0_pubkey(authority.pointer)) == 1
   }
 
   func isFromIssuer(of certificate: Certificate) -> Bool {
@@ -105,13 +106,13 @@ package final class RevocationList: @unchecked Sendable {
 }
 
 extension Certificate {
-  /// Stands for the issuer and serial number, by which a revocation list names a certificate.
+  /// A digest of the issuer and serial number, by which a revocation list names a certificate.
   package var revocationKey: Digest {
     Digest(issuerHash: canonicalHash(of: X509_get_issuer_name(pointer)), serialNumber: X509_get0_serialNumber(pointer))
   }
 }
 
-/// The same however the name's strings are encoded, in which a list and a certificate may differ.
+/// Hashes a name independently of how its strings are encoded, in which a list and a certificate may differ.
 private func canonicalHash(of name: OpaquePointer?) -> UInt {
   X509_NAME_hash_ex(name, nil, nil, nil)
 }

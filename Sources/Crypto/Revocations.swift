@@ -1,25 +1,26 @@
 import COpenSSL
 import SallyportWire
 
-/// What a set of revocation lists says when it is read together (RFC 5280 §5.2.4).
+/// The revoked certificates of a set of revocation lists that are read together (RFC 5280 §5.2.4).
 ///
-/// OpenSSL's own check refuses a certificate that no list's distribution point covers. Here a certificate is revoked only
-/// if a list names it, and an authority without a list has revoked nothing.
+/// OpenSSL's own check refuses a certificate that no list's distribution point covers. Here a certificate is revoked
+/// only if a list names it, and an authority without a list has revoked nothing.
 package struct Revocations: Sendable {
   /// The lists in force for one scope: the latest complete one, and the latest delta that builds on it.
-  private struct Current {
+  private struct ActiveLists {
     let lists: [RevocationList]
     /// The key of the listed authority that signed them. Nil if a handshake must bring the authority along.
     let signer: Digest?
 
-    var expiry: Int? { lists.last?.expiry }
+    var expiry: Int? { lists.last?.nextUpdate }
   }
 
-  /// Those that no listed authority has signed, and that concern none either.
-  package private(set) var foreignLists: [RevocationList] = []
-  /// Deltas whose complete list is missing or too old. What they list is revoked, but not what it would have listed.
+  /// The lists that no listed authority has signed, and that don't come from the issuer of one either.
+  package private(set) var unrelatedLists: [RevocationList] = []
+  /// The delta lists whose complete list is missing or too old. What they list is revoked, but not what it would have
+  /// listed.
   package private(set) var deltasWithoutBase: [RevocationList] = []
-  private var current: [Current] = []
+  private var active: [ActiveLists] = []
   private var revoked: Set<Digest> = []
 
   package init(_ lists: [RevocationList] = [], besideAuthorities authorities: [Certificate] = []) {
@@ -27,7 +28,7 @@ package struct Revocations: Sendable {
     for list in lists {
       let signer = authorities.first(where: list.isSigned)?.publicKeyDigest
       let concernsAuthority = authorities.contains { !$0.isSelfSigned && list.isFromIssuer(of: $0) }
-      if signer == nil, !concernsAuthority { foreignLists.append(list) }
+      if signer == nil, !concernsAuthority { unrelatedLists.append(list) }
       let scope = list.scope
       if let index = groups.firstIndex(where: { $0.signer == signer && $0.scope == scope }) {
         groups[index].lists.append(list)
@@ -38,19 +39,19 @@ package struct Revocations: Sendable {
     for group in groups { add(group.lists, signedBy: group.signer) }
   }
 
-  /// When each of the lists in force is due to be replaced, in seconds since 1970.
-  package var expiries: [Int] { current.compactMap(\.expiry) }
+  /// The time at which each of the lists in force is due to be replaced, in seconds since 1970.
+  package var expiries: [Int] { active.compactMap(\.expiry) }
 
   func isRevoked(_ revocationKey: Digest) -> Bool {
     revoked.contains(revocationKey)
   }
 
-  /// OpenSSL's code for why the lists refuse a verified chain, or nil.
+  /// Returns the OpenSSL error code with which the lists refuse a verified chain, or nil to accept it.
   func error(for chain: [Certificate], atUnixTime now: Int) -> Int32? {
-    guard !current.isEmpty || !revoked.isEmpty else { return nil }
+    guard !active.isEmpty || !revoked.isEmpty else { return nil }
     if chain.contains(where: { isRevoked($0.revocationKey) }) { return X509_V_ERR_CERT_REVOKED }
     for authority in chain.dropFirst() {
-      for entry in current where entry.lists[0].claimsToBe(from: authority) {
+      for entry in active where entry.lists[0].namesIssuer(authority) {
         if let signer = entry.signer {
           // Another authority of the same name may have signed it.
           guard signer == authority.publicKeyDigest else { continue }
@@ -83,12 +84,12 @@ package struct Revocations: Sendable {
       if isRevoked { listed.insert(key) } else { listed.remove(key) }
     }
     revoked.formUnion(listed)
-    current.append(Current(lists: inForce, signer: signer))
+    active.append(ActiveLists(lists: inForce, signer: signer))
   }
 
   private static func isEarlier(_ left: RevocationList, _ right: RevocationList) -> Bool {
     guard let first = left.number, let second = right.number, first != second else {
-      return left.issuedAt < right.issuedAt
+      return left.thisUpdate < right.thisUpdate
     }
     return first < second
   }

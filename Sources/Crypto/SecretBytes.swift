@@ -4,7 +4,7 @@ import COpenSSL
 package final class SecretBytes {
   package let bytes: UnsafeMutableRawBufferPointer
 
-  /// All zero.
+  /// Allocates `count` zero bytes.
   package init(count: Int) {
     bytes = .allocate(byteCount: count, alignment: 16)
     bytes.initializeMemory(as: UInt8.self, repeating: 0)
@@ -21,5 +21,38 @@ package final class SecretBytes {
   deinit {
     OPENSSL_cleanse(bytes.baseAddress, bytes.count)
     bytes.deallocate()
+  }
+}
+
+extension SecretBytes {
+  /// Derives 32 bytes with scrypt (RFC 7914), which takes 128 × `n` × `r` bytes of memory: the caller bounds them.
+  package convenience init(stretching password: [UInt8], salt: [UInt8], n: Int, r: Int, p: Int) throws(CryptoError) {
+    self.init(count: 32)
+    let status = password.withUnsafeBytes {
+      EVP_PBE_scrypt(
+        $0.baseAddress, $0.count, salt, salt.count, UInt64(n), UInt64(r), UInt64(p), .max, bytes.baseAddress,
+        bytes.count)
+    }
+    guard status == 1 else { throw CryptoError("cannot derive a key from the password") }
+  }
+
+  /// Derives 32 bytes with HKDF-Expand with SHA-256 (RFC 5869). `key` must already be uniformly random.
+  package convenience init(expanding key: SecretBytes, info: [UInt8]) {
+    self.init(count: 32)
+    let context = EVP_PKEY_CTX_new_id(EVP_PKEY_HKDF, nil)
+    defer { EVP_PKEY_CTX_free(context) }
+    var count = bytes.count
+    guard EVP_PKEY_derive_init(context) == 1,
+      EVP_PKEY_CTX_set_hkdf_mode(context, EVP_KDF_HKDF_MODE_EXPAND_ONLY) == 1,
+      EVP_PKEY_CTX_set_hkdf_md(context, EVP_sha256()) == 1,
+      EVP_PKEY_CTX_set1_hkdf_key(context, key.bytes.baseAddress, Int32(key.bytes.count)) == 1,
+      EVP_PKEY_CTX_add1_hkdf_info(context, info, Int32(info.count)) == 1,
+      EVP_PKEY_derive(context, bytes.baseAddress, &count) == 1
+    else { fatalError("\(CryptoError("HKDF is not available"))") }
+  }
+
+  /// Reads the bytes as an array of keys, and returns the one at `index`.
+  package func key(_ index: Int = 0) -> OneTimeCipher.Key {
+    bytes.loadUnaligned(fromByteOffset: index * OneTimeCipher.Key.scalarCount, as: OneTimeCipher.Key.self)
   }
 }

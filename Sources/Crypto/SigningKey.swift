@@ -33,7 +33,7 @@ package struct SigningKey: Sendable {
     id = Base64.encodeForURL(Digest(of: members.utf8Span.span).bytes)
   }
 
-  /// In the compact form.
+  /// Signs the claims, and returns a JSON web token in the compact form.
   package func webToken(claims: [UInt8]) throws(CryptoError) -> String {
     let header = Array(#"{"alg":"ES256","typ":"JWT","kid":"\#(id)"}"#.utf8)
     let signed = Base64.encodeForURL(header) + "." + Base64.encodeForURL(claims)
@@ -53,21 +53,23 @@ package struct SigningKey: Sendable {
       + Base64.encodeForURL(Self.bytes(of: ECDSA_SIG_get0_r(signature)) + Self.bytes(of: ECDSA_SIG_get0_s(signature)))
   }
 
-  /// Text that only the holder of this key can make or check, and that no verifier of web tokens would take for one.
+  /// Returns the payload with an HMAC that only the holder of this key can make or check. No verifier of web tokens
+  /// would take the result for one.
   package func seal(_ payload: [UInt8]) -> String {
     let text = Base64.encodeForURL(payload)
     return text + "." + tag(of: text[...])
   }
 
+  /// Returns the payload of text from `seal`, or nil if its HMAC is wrong.
   package func payload(ofSealed text: String) -> [UInt8]? {
     let parts = text.split(separator: ".", omittingEmptySubsequences: false)
-    guard parts.count == 2, case (let given, let right) = (String(parts[1]), tag(of: parts[0])), !right.isEmpty,
-      given.utf8.count == right.utf8.count, CRYPTO_memcmp(given, right, right.utf8.count) == 0
+    guard parts.count == 2, case (let given, let expected) = (String(parts[1]), tag(of: parts[0])), !expected.isEmpty,
+      given.utf8.count == expected.utf8.count, CRYPTO_memcmp(given, expected, expected.utf8.count) == 0
     else { return nil }
     return Base64.decode(fromURL: parts[0])
   }
 
-  /// HMAC-SHA256 under the private key's own text. Empty if OpenSSL fails.
+  /// Returns the HMAC-SHA256 of `text`, keyed with the private key's PEM text. Empty if OpenSSL fails.
   private func tag(of text: Substring) -> String {
     var tag = [UInt8](repeating: 0, count: Digest.byteCount)
     var length = 0

@@ -1,12 +1,24 @@
 import COpenSSL
 
-/// Verifies chains against the authorities that an operator has listed.
+/// The certificate authorities that are trusted to sign a peer's chain.
+package struct TrustAnchors: Sendable {
+  /// Whether the operating system's store counts too.
+  package let includesSystem: Bool
+  package let certificates: [Certificate]
+
+  package init(includesSystem: Bool, certificates: [Certificate]) {
+    self.includesSystem = includesSystem
+    self.certificates = certificates
+  }
+}
+
+/// A store that verifies chains against the authorities that an operator has listed.
 ///
-/// OpenSSL ends a chain at the first certificate that it trusts. A listed intermediate would then hide its root, with the
-/// root's name constraints, purposes, dates and revocation list. So only the topmost of the listed certificates are
+/// OpenSSL ends a chain at the first certificate that it trusts. A listed intermediate would then hide its root, with
+/// the root's name constraints, purposes, dates and revocation list. So only the topmost of the listed certificates are
 /// trusted, and the others just help to build chains up to those.
 package final class TrustStore: @unchecked Sendable {
-  /// An `X509_STORE`, valid while this object lives.
+  /// The underlying `X509_STORE`, valid while this object lives.
   package let pointer: OpaquePointer
   /// The listed certificates at which chains end.
   package private(set) var anchors: [Certificate] = []
@@ -19,7 +31,7 @@ package final class TrustStore: @unchecked Sendable {
     guard !trust.includesSystem || X509_STORE_set_default_paths(pointer) == 1 else {
       throw CryptoError("cannot load the system's CAs")
     }
-    sort(trust.certificates, besideSystem: trust.includesSystem)
+    classify(trust.certificates, besideSystem: trust.includesSystem)
     guard anchors.allSatisfy({ X509_STORE_add_cert(pointer, $0.pointer) == 1 }) else {
       throw CryptoError("cannot trust a certificate")
     }
@@ -27,7 +39,7 @@ package final class TrustStore: @unchecked Sendable {
 
   deinit { X509_STORE_free(pointer) }
 
-  /// Sets what holds for every chain on an `X509_VERIFY_PARAM`.
+  /// Sets the options that apply to every chain on an `X509_VERIFY_PARAM`.
   package static func configure(_ parameters: OpaquePointer?) {
     // An anchor need not be a root.
     X509_VERIFY_PARAM_set_flags(parameters, UInt(X509_V_FLAG_PARTIAL_CHAIN))
@@ -46,8 +58,9 @@ package final class TrustStore: @unchecked Sendable {
     }
   }
 
-  /// OpenSSL's reason not to trust the first certificate, which the others may vouch for. Dates are left aside.
-  package func objection(to chain: [Certificate]) -> String? {
+  /// Verifies the first certificate, with the others as its possible issuers, and returns OpenSSL's reason if that
+  /// fails. Dates are ignored.
+  package func verificationError(for chain: [Certificate]) -> String? {
     Self.withStack(of: chain) { sent in
       withContext(for: chain.first, sent: sent) { context in
         Self.configure(X509_STORE_CTX_get0_param(context))
@@ -58,8 +71,9 @@ package final class TrustStore: @unchecked Sendable {
     }
   }
 
-  /// Works from the top down, so that authorities which only sign each other end up as anchors.
-  private func sort(_ listed: [Certificate], besideSystem: Bool) {
+  /// Divides the listed certificates into anchors and intermediates. It works from the top down, so that authorities
+  /// which only sign each other end up as anchors.
+  private func classify(_ listed: [Certificate], besideSystem: Bool) {
     var unplaced: [Certificate] = []
     for certificate in listed {
       if certificate.isSelfSigned {
@@ -100,7 +114,7 @@ package final class TrustStore: @unchecked Sendable {
     return body(context)
   }
 
-  /// Lends a `STACK_OF(X509)`.
+  /// Calls `body` with the certificates as a `STACK_OF(X509)`.
   private static func withStack<Result>(of certificates: [Certificate], _ body: (OpaquePointer?) -> Result) -> Result {
     let stack = shim_sk_X509_new()
     defer {

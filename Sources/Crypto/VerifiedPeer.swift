@@ -1,19 +1,20 @@
 package import SallyportWire
 
-/// What is kept of a verified chain: enough to name its owner and to judge it again, in little memory.
+/// A summary of a verified chain: enough to name its owner and to check it again, in little memory.
 package struct VerifiedPeer: Equatable, Sendable {
   package let userName: String
   package let organizationalUnits: [String]
-  /// The earliest in the chain, in seconds since 1970.
+  /// The earliest expiry in the chain, in seconds since 1970.
   package let expiry: Int
-  /// When the peer last showed that it holds its key, in seconds since 1970. Resuming a session does not show that.
+  /// The time at which the peer last showed that it holds its key, in seconds since 1970. Resuming a session does not
+  /// show that.
   package let verifiedAt: Int
   /// The `revocationKey` of each certificate, from the peer's own to the trusted authority's.
   package let serials: [Digest]
   /// The `publicKeyDigest` of each issuer, or of a certificate that is trusted in itself.
   package let keys: [Digest]
 
-  /// Nil if the first certificate names no user.
+  /// Summarises a chain. Fails if its first certificate names no user.
   package init?(chain certificates: [Certificate]) {
     guard let leaf = certificates.first, let userName = leaf.userName else { return nil }
     self.userName = userName
@@ -27,7 +28,7 @@ package struct VerifiedPeer: Equatable, Sendable {
 
 /// The form that travels inside a session ticket, which only the process that wrote it can open.
 extension VerifiedPeer {
-  /// No UTF-8 text holds this byte.
+  /// The byte between the parts, which no UTF-8 text holds.
   private static let separator: UInt8 = 0xFF
 
   package var encoded: [UInt8] {

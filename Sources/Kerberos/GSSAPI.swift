@@ -1,20 +1,21 @@
 import CGSSAPI
 import Glibc
 
-/// The doorway to MIT's GSSAPI. Each class owns one handle. Any call may read files, and wait for a KDC.
+/// The wrapper around MIT's GSSAPI. Each class owns one handle. Any call may read files, and wait for a KDC.
 enum GSSAPI {
+  /// A `gss_name_t`.
   final class Name {
     fileprivate var handle: gss_name_t?
 
-    /// Taken as it is: unlike a host-based name, it is never looked up in DNS.
+    /// Imports a principal as it is written. Unlike a host-based name, it is never looked up in DNS.
     init(_ principal: Principal) throws(KerberosError) {
       var minor: OM_uint32 = 0
       let type = principal.isEnterpriseName ? GSS_KRB5_NT_ENTERPRISE_NAME : GSS_KRB5_NT_PRINCIPAL_NAME
-      let major = lending(Array(principal.description.utf8)) { gss_import_name(&minor, $0, type, &handle) }
+      let major = withBuffer(Array(principal.description.utf8)) { gss_import_name(&minor, $0, type, &handle) }
       try check(major, minor, "cannot read the name \(principal)")
     }
 
-    /// For the library to fill in.
+    /// Creates an empty name for the library to fill in.
     fileprivate init() {}
 
     deinit {
@@ -23,48 +24,49 @@ enum GSSAPI {
     }
 
     var realm: String? {
-      var minor = OM_uint32(0)
+      var minor: OM_uint32 = 0
       var text = gss_buffer_desc()
       gss_display_name(&minor, handle, &text, nil)
-      return String(decoding: take(&text), as: UTF8.self).parts(separatedBy: "@").last
+      return String(decoding: consume(&text), as: UTF8.self).parts(separatedBy: "@").last
     }
 
-    /// Nil unless the ticket has it, with a signature that holds.
+    /// Returns an attribute of the name, or nil unless the ticket has it with a valid signature.
     func attribute(_ name: String) -> [UInt8]? {
-      var minor = OM_uint32(0)
+      var minor: OM_uint32 = 0
       var value = gss_buffer_desc()
-      var isAuthenticated = Int32(0)
-      var isComplete = Int32(0)
-      var more = Int32(-1)
-      let major = lending(Array(name.utf8)) { name in
+      var isAuthenticated: Int32 = 0
+      var isComplete: Int32 = 0
+      var more: Int32 = -1
+      let major = withBuffer(Array(name.utf8)) { name in
         gss_get_name_attribute(&minor, handle, name, &isAuthenticated, &isComplete, &value, nil, &more)
       }
-      let bytes = take(&value)
+      let bytes = consume(&value)
       return major == GSS_S_COMPLETE && isAuthenticated != 0 ? bytes : nil
     }
   }
 
-  /// The library locks a credential for the length of each call, a wait for the KDC included.
+  /// A `gss_cred_id_t`. The library locks a credential for the length of each call, a wait for the KDC included.
   final class Credential: @unchecked Sendable {
-    /// In seconds from when it was made.
+    /// The lifetime in seconds, counted from when it was made.
     private(set) var lifetime: OM_uint32 = 0
     private var handle: gss_cred_id_t?
     private var cache: KRB5.MemoryCache?
 
     /// Logs in, and keeps the ticket apart from every cache of the machine's.
     init(of principal: Principal, keytab: String) throws(KerberosError) {
-      let cache = try KRB5.MemoryCache(in: KRB5.Library())
+      let cache = try KRB5.MemoryCache(in: KRB5.Context())
       self.cache = cache
       try acquire(
         for: principal, usage: GSS_C_INITIATE, from: ["client_keytab", "FILE:\(keytab)", "ccache", cache.name])
     }
 
-    /// Opens tickets that are meant for the principal. It never sees a peer's token, so it needs no replay cache.
+    /// Acquires an acceptor's credential, which decrypts tickets that are meant for the principal. It never sees a
+    /// peer's token, so it needs no replay cache.
     init(acceptingAs principal: Principal, keytab: String) throws(KerberosError) {
       try acquire(for: principal, usage: GSS_C_ACCEPT, from: ["keytab", "FILE:\(keytab)", "rcache", "none:"])
     }
 
-    /// S4U2Self.
+    /// Acquires a credential in a user's name, by S4U2Self.
     init(of user: Principal, impersonatedBy impersonator: Credential) throws(KerberosError) {
       let name = try Name(user)
       var minor: OM_uint32 = 0
@@ -79,16 +81,17 @@ enum GSSAPI {
       gss_release_cred(&minor, &handle)
     }
 
-    /// A new authenticator, with the seconds that its ticket has left. The first call for a service asks the KDC, by
-    /// S4U2Proxy if the credential is impersonated. The server is given no credential to pass on.
+    /// Returns a token with a new authenticator, with the seconds that its ticket has left. The first call for a
+    /// service asks the KDC, by S4U2Proxy if the credential is impersonated. The server is given no credential to pass
+    /// on.
     func token(for service: Principal, channelBinding: [UInt8]?) throws(KerberosError) -> (
       bytes: [UInt8], lifetime: Int
     ) {
       let name = try Name(service)
-      var context = gss_ctx_id_t?.none
+      var context: gss_ctx_id_t?
       var output = gss_buffer_desc()
-      var minor = OM_uint32(0)
-      var lifetime = OM_uint32(0)
+      var minor: OM_uint32 = 0
+      var lifetime: OM_uint32 = 0
       defer {
         gss_release_buffer(&minor, &output)
         gss_delete_sec_context(&minor, &context, nil)
@@ -102,18 +105,18 @@ enum GSSAPI {
       return (Array(UnsafeRawBufferPointer(start: output.value, count: output.length)), Int(lifetime))
     }
 
-    /// Whose token it is, as a server would learn.
+    /// Accepts a token as a server would, and returns the name of its client.
     func client(of token: [UInt8]) throws(KerberosError) -> Name {
       let client = Name()
-      var minor = OM_uint32(0)
-      var context = gss_ctx_id_t?.none
+      var minor: OM_uint32 = 0
+      var context: gss_ctx_id_t?
       var output = gss_buffer_desc()
       defer {
         gss_release_buffer(&minor, &output)
         gss_delete_sec_context(&minor, &context, nil)
         withExtendedLifetime(self) {}
       }
-      let major = lending(token) { token in
+      let major = withBuffer(token) { token in
         gss_accept_sec_context(&minor, &context, handle, token, nil, &client.handle, nil, &output, nil, nil, nil)
       }
       try check(major, minor, "cannot open a ticket with the keytab", refusalIs: .failed)
@@ -138,7 +141,7 @@ enum GSSAPI {
     }
   }
 
-  private static func lending<Result>(_ bytes: [UInt8], to body: (gss_buffer_t) -> Result) -> Result {
+  private static func withBuffer<Result>(_ bytes: [UInt8], _ body: (gss_buffer_t) -> Result) -> Result {
     var copy = bytes
     return copy.withUnsafeMutableBytes { bytes in
       var buffer = gss_buffer_desc(length: bytes.count, value: bytes.baseAddress)
@@ -146,8 +149,8 @@ enum GSSAPI {
     }
   }
 
-  /// Frees the library's copy.
-  private static func take(_ buffer: inout gss_buffer_desc) -> [UInt8] {
+  /// Returns the buffer's bytes, and frees the library's copy.
+  private static func consume(_ buffer: inout gss_buffer_desc) -> [UInt8] {
     var minor: OM_uint32 = 0
     defer { gss_release_buffer(&minor, &buffer) }
     return Array(UnsafeRawBufferPointer(start: buffer.value, count: buffer.length))
@@ -170,15 +173,15 @@ enum GSSAPI {
     let reason = minor == 0 ? message(for: major, type: GSS_C_GSS_CODE) : message(for: minor, type: GSS_C_MECH_CODE)
     let kind = KRB5.kind(of: Int32(bitPattern: minor))
     var error = KerberosError(kind == .refused ? refusal : kind, "\(problem()): \(reason)")
-    error.isOfUnknownClient = Int(Int32(bitPattern: minor)) == KRB5KDC_ERR_C_PRINCIPAL_UNKNOWN
+    error.isUnknownClient = Int(Int32(bitPattern: minor)) == KRB5KDC_ERR_C_PRINCIPAL_UNKNOWN
     throw error
   }
 
   private static func message(for status: OM_uint32, type: Int32) -> String {
-    var minor = OM_uint32(0)
-    var position = OM_uint32(0)
+    var minor: OM_uint32 = 0
+    var position: OM_uint32 = 0
     var text = gss_buffer_desc()
     gss_display_status(&minor, status, type, gss_mech_krb5, &position, &text)
-    return String(decoding: take(&text), as: UTF8.self)
+    return String(decoding: consume(&text), as: UTF8.self)
   }
 }

@@ -1,6 +1,6 @@
-/// One user's ticket for one service.
+/// One user's ticket for one service, obtained by constrained delegation.
 package struct Ticket: Sendable {
-  /// In seconds from when it was made.
+  /// The lifetime in seconds, counted from when it was made.
   package let lifetime: Int
 
   private let credential: GSSAPI.Credential
@@ -12,9 +12,10 @@ package struct Ticket: Sendable {
     lifetime = try credential.token(for: service, channelBinding: nil).lifetime
   }
 
-  /// For `Authorization: Negotiate`. A server takes each only once. While the ticket lasts, no KDC is asked.
+  /// Returns a new token for `Authorization: Negotiate`. A server accepts each only once. While the ticket lasts, no
+  /// KDC is asked.
   /// - Parameter channelBinding: That of the TLS connection on which it will be sent.
   package func newToken(channelBinding: [UInt8]?) throws(KerberosError) -> [UInt8] {
-    SPNEGO.offer(try credential.token(for: service, channelBinding: channelBinding).bytes)
+    SPNEGO.negTokenInit(try credential.token(for: service, channelBinding: channelBinding).bytes)
   }
 }

@@ -1,12 +1,13 @@
-/// Which principal a user is. The name gives one component and never the realm, which comes from here alone.
+/// The mapping from user names to principals. A user's name supplies one component and never the realm, which only this
+/// mapping chooses.
 package struct UserMapping: Equatable, Sendable {
-  /// How a name with a domain, such as `ann@mail.example`, goes to the KDC.
+  /// The form in which a name with a domain, such as `ann@mail.example`, is sent to the KDC.
   package enum Form: String, CaseIterable, Sendable {
-    /// As a UPN to Active Directory, and by its local part to a KDC that has no UPNs.
+    /// The name is sent as a UPN to Active Directory, and by its local part to a KDC that has no UPNs.
     case auto
-    /// Whole, since the account of `ann@mail.example` may be `alee`, and `ann` somebody else's.
+    /// The whole name is sent, since the account of `ann@mail.example` may be `alee`, and `ann` somebody else's.
     case upn
-    /// As `ann`.
+    /// Only the local part, `ann`, is sent.
     case localPart = "local_part"
   }
 
@@ -20,7 +21,7 @@ package struct UserMapping: Equatable, Sendable {
   private let realm: String
   private let realmsByDomain: [[UInt8]: String]
 
-  /// `realm` is for names without a domain.
+  /// Creates a mapping. `realm` is for names without a domain.
   package init(realm: String, domains: [(domain: String, realm: String)], form: Form = .auto) {
     self.form = form
     self.realm = realm
@@ -38,7 +39,7 @@ package struct UserMapping: Equatable, Sendable {
     return User(upn: upn, localPart: localPart)
   }
 
-  /// Only ASCII is folded, or the Kelvin sign would pass for a k.
+  /// Returns a domain in lower case. Only ASCII is folded, or the Kelvin sign would pass for a k.
   private static func folded(_ domain: String) -> [UInt8] {
     domain.utf8.map { (UInt8(ascii: "A")...UInt8(ascii: "Z")).contains($0) ? $0 | 0x20 : $0 }
   }

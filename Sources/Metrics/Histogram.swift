@@ -1,15 +1,15 @@
 package import SallyportWire
 
-/// Counts durations in fixed buckets.
+/// A histogram of durations with fixed buckets.
 package struct Histogram: Sendable {
-  /// Upper bounds in microseconds: from a warm request on a LAN to a tunnel that lasts an hour.
+  /// The buckets' upper bounds in microseconds: from a warm request on a LAN to a tunnel that lasts an hour.
   static let bounds: [Int] = [
     100, 250, 500, 1000, 2500, 5000, 10000, 25000, 50000, 100_000, 250_000, 500_000, 1_000_000, 2_500_000, 5_000_000,
     10_000_000, 30_000_000, 60_000_000, 300_000_000, 3_600_000_000,
   ]
 
-  /// One for each bound, and one for what lies beyond. Not cumulative.
-  private(set) var counts: InlineArray<21, Int> = .init(repeating: 0)
+  /// The count of each bucket, with a last one for durations beyond every bound. The counts are not cumulative.
+  private(set) var counts = InlineArray<21, Int>(repeating: 0)
   private(set) var sumInMicroseconds = 0
 
   package init() {}
@@ -25,8 +25,8 @@ package struct Histogram: Sendable {
     sumInMicroseconds &+= other.sumInMicroseconds
   }
 
-  /// Of the durations that were observed after `earlier`: the seconds that `fraction` of them stay under. As in
-  /// Prometheus, they are taken to lie evenly in their bucket. Nil if there are none.
+  /// Estimates a quantile, in seconds, of the durations observed since the snapshot `earlier`. As in Prometheus, they
+  /// are taken to be spread evenly within their bucket. Returns nil if there are none.
   package func quantile(_ fraction: Double, since earlier: Histogram) -> Double? {
     let fresh = counts.indices.map { max(0, counts[$0] - earlier.counts[$0]) }
     var rank = fraction * Double(fresh.reduce(0, +))

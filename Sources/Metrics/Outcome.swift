@@ -1,4 +1,4 @@
-/// How a task ended.
+/// The way in which a task ended. The raw values appear in records and metrics.
 package enum Outcome: String, CaseIterable, Error, Sendable {
   case ok
 
@@ -48,7 +48,7 @@ package enum Outcome: String, CaseIterable, Error, Sendable {
   case revoked
   case shutdown
 
-  /// Whether the gateway itself said no.
+  /// Whether the gateway itself refused the task.
   package var isRefusal: Bool {
     switch self {
     case .badRequest, .headTooLarge, .requestTimeout, .methodNotAllowed, .unauthenticated, .notAllowed,

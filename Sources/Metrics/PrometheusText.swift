@@ -35,12 +35,12 @@ package struct PrometheusText {
           total, [("kind", count.kind.rawValue), ("rule", rule), ("outcome", count.outcome.rawValue)], count.value)
       }
     }
-    let tolerated = "sallyport_would_deny_total"
-    let uses = "sallyport_server_connection_uses_total"
-    declare(.counter, tolerated, help: "Transactions that passed only because their rule is not enforced.")
+    let wouldDeny = "sallyport_would_deny_total"
+    declare(.counter, wouldDeny, help: "Transactions that passed only because their rule is not enforced.")
     for (rule, statistics) in rules where statistics.wouldDenyCount > 0 {
-      sample(tolerated, [("rule", rule)], statistics.wouldDenyCount)
+      sample(wouldDeny, [("rule", rule)], statistics.wouldDenyCount)
     }
+    let uses = "sallyport_server_connection_uses_total"
     declare(.counter, uses, help: "Attempts that reached a server, on a new connection or a pooled one.")
     for (rule, statistics) in rules {
       sample(uses, [("rule", rule), ("connection", "new")], statistics.newConnectionCount)
@@ -80,7 +80,7 @@ package struct PrometheusText {
     text += "# HELP \(name) \(help)\n# TYPE \(name) \(kind.rawValue)\n"
   }
 
-  /// Label values are normalised hosts or our own words, so none needs escaping.
+  /// Appends one sample. Label values are normalised hosts or our own words, so none needs escaping.
   private mutating func sample(_ name: String, _ labels: [(String, String)], _ value: some CustomStringConvertible) {
     let list = labels.map { "\($0)=\"\($1)\"" }.joined(separator: ",")
     text += list.isEmpty ? "\(name) \(value)\n" : "\(name){\(list)} \(value)\n"

@@ -1,17 +1,18 @@
 package import SallyportWire
 
-/// Writes task records as JSON, each on one line.
+/// An encoder that writes each task record as one line of JSON.
 package struct RecordEncoder {
-  private var dates = DateFormatter()
+  private var dates = RFC3339Writer()
 
   private let nameOfCipherSuite: (CipherSuite) -> String
 
-  /// The IANA names are the TLS library's to know.
+  /// Creates an encoder. The caller supplies the IANA names of cipher suites, which only the TLS library knows.
   package init(nameOfCipherSuite: @escaping (CipherSuite) -> String) {
     self.nameOfCipherSuite = nameOfCipherSuite
   }
 
-  /// A client's task can end in ways of its own, and each of its attempts can make another request.
+  /// Appends one record. `outcome` and `requests` are for the client library, whose tasks have outcomes of their own
+  /// and may make a different request in each attempt.
   package mutating func encode(
     _ task: borrowing TaskMetrics, outcome: String? = nil, requests: [RequestSummary] = [], into json: inout ByteQueue
   ) {

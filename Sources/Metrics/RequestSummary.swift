@@ -2,12 +2,12 @@ package import SallyportWire
 
 /// A request's method and URL, which stay bytes until somebody reads the record.
 package struct RequestSummary: Sendable {
-  /// Longer ones are cut, which bounds log lines and the recent records.
+  /// The limits at which a request's parts are truncated, which bound log lines and the recent records.
   private static let methodLimit = 64
   private static let authorityLimit = 512
   private static let pathLimit = 4096
 
-  /// Nil for a request too malformed to have one.
+  /// The method. Nil for a request too malformed to have one.
   package private(set) var method: Method?
   /// The method's name, then the URL.
   private var text: [UInt8] = []
@@ -19,7 +19,7 @@ package struct RequestSummary: Sendable {
     @_lifetime(borrow self) borrowing get { text.span.extracting(first: urlStart) }
   }
 
-  /// Empty if the request had no valid target. A tunnel's is `host:port`.
+  /// The URL, which for a tunnel is `host:port`. Empty if the request had no valid target.
   package var url: Bytes {
     @_lifetime(borrow self) borrowing get { text.span.extracting(droppingFirst: urlStart) }
   }
@@ -38,13 +38,14 @@ package struct RequestSummary: Sendable {
     urlStart = text.count
   }
 
-  /// For a request with a valid target, which rules out credentials in the authority.
+  /// Records the URL. The request must have a valid target, which rules out credentials in the authority.
   package mutating func noteURL(of head: borrowing RequestHead, includingQuery: Bool) {
     let prefix: StaticString = head.scheme == nil ? "" : head.scheme == .http ? "http://" : "https://"
     let path = head.path.extracting(first: head.path.equals("*") ? 0 : Self.pathLimit)
     text.append(prefix.bytes)
     text.append(head.authority.extracting(first: Self.authorityLimit))
-    text.append(path.extracting(first: (includingQuery ? nil : path.firstIndex(of: UInt8(ascii: "?"))) ?? path.count))
+    let end = includingQuery ? nil : path.firstIndex(of: UInt8(ascii: "?"))
+    text.append(path.extracting(first: end ?? path.count))
   }
 
   mutating func clear() {

@@ -12,23 +12,24 @@ package struct RuleStatistics: Sendable {
     var value: Int
   }
 
-  /// A rule sees few of the possible pairs, and mostly the first, so a scan beats a table.
+  /// The number of tasks for each pair of kind and outcome. A rule sees few of the possible pairs, and mostly the
+  /// first, so a scan beats a table.
   private(set) var counts: [Count] = []
   private(set) var durations: [Histogram] = Array(repeating: Histogram(), count: Phase.allCases.count)
 
-  /// From a tunnel's ClientHello to its ServerHello.
+  /// The times from a tunnel's ClientHello to its ServerHello.
   private(set) var tunnelHandshakes = Histogram()
 
   private(set) var wouldDenyCount = 0
-  /// Attempts that reached their server, by the connection that they took.
+  /// The attempts that reached their server on a new connection. `reusedConnectionCount` has those on a pooled one.
   private(set) var newConnectionCount = 0
   private(set) var reusedConnectionCount = 0
-  /// Attempts by their TLS version, in the order of `TLSVersion.allCases`.
-  private(set) var versionCounts: InlineArray<5, Int> = .init(repeating: 0)
+  /// The number of attempts by TLS version, in the order of `TLSVersion.allCases`.
+  private(set) var versionCounts = InlineArray<5, Int>(repeating: 0)
 
   package init() {}
 
-  /// From the end of a request to the first byte of its response.
+  /// The times from the end of a request to the first byte of its response.
   package var waits: Histogram { durations[Phase.wait.rawValue] }
 
   package func count(where isCounted: (Outcome) -> Bool) -> Int {
@@ -82,7 +83,8 @@ package struct RuleStatistics: Sendable {
     }
   }
 
-  /// The requests in a tunnel can't be seen. Its first byte is the ServerHello's, which says nothing of how long they take.
+  /// Observes the duration of a tunnel's TLS handshake. The requests in a tunnel can't be seen. Its first byte is the
+  /// ServerHello's, which says nothing of how long they take.
   private mutating func observeHandshake(inTunnel attempt: borrowing TransactionMetrics) {
     guard attempt.connection?.tlsVersion != nil, let start = attempt.requestEndDate,
       let end = attempt.responseStartDate,

@@ -1,4 +1,4 @@
-/// Names a task in the log and in `Sallyport-Id`.
+/// The id of a task in the log and in `Sallyport-Id`.
 package struct TaskID: Hashable, Sendable, CustomStringConvertible {
   let value: UInt64
 
@@ -7,7 +7,7 @@ package struct TaskID: Hashable, Sendable, CustomStringConvertible {
     return String(repeating: "0", count: 16 - digits.count) + digits
   }
 
-  /// Gives ids that don't repeat and that differ at a glance. They are no secrets.
+  /// A source of ids that don't repeat and that differ at a glance. They are not secret.
   package struct Generator {
     private var count: UInt64 = .random(in: 0 ... .max)
     private let oddStride: UInt64 = .random(in: 0 ... .max) | 1

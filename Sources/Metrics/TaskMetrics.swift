@@ -1,6 +1,6 @@
 package import SallyportWire
 
-/// The record of one request, tunnel or push, after Apple's URLSessionTaskMetrics.
+/// The record of one request, tunnel or push, modelled on Apple's URLSessionTaskMetrics.
 package struct TaskMetrics: Sendable {
   package enum Kind: String, CaseIterable, Sendable {
     case request, tunnel, push
@@ -9,27 +9,29 @@ package struct TaskMetrics: Sendable {
   package private(set) var id: TaskID
   package private(set) var kind: Kind
   package var outcome: Outcome = .ok
-  /// What went wrong, where the outcome alone doesn't say.
+  /// The cause of a failure, if the outcome alone doesn't explain it.
   package var cause: String?
   package var user: String?
-  /// Those that the rules were asked about.
+  /// The groups that the rules were checked against.
   package var groups: [String]?
-  /// The part of them that holds under any configuration; nil for a token.
+  /// The groups that came with the certificate, and so hold under any configuration. Nil for a token.
   package var certificateGroups: [String]?
   package var device: String?
   package var app: String?
   package var clientAddress: IPAddress?
   package var clientProtocol: HTTPProtocol?
   package var rule: String?
+  /// Whether the task passed only because its rule is not enforced.
   package var wouldDeny = false
-  /// Whether its client says that it only tries the way, as `diagnose` does with every TLS version.
+  /// Whether the client marked the request as a probe, as `diagnose` does when it tries every TLS version.
   package var isProbe = false
   package var traceID: TraceID?
   package var redirectCount = 0
   package var request = RequestSummary()
   package private(set) var start: Instant
   package var end: Instant
-  /// One offset serves all of a record's dates, so that setting the system's clock can't reorder them.
+  /// The nanoseconds from the monotonic clock to the wall clock. One offset serves all of a record's dates, so that
+  /// setting the system's clock can't reorder them.
   package private(set) var wallClockOffset: Int
   /// An entry for each attempt, in order.
   package var transactionMetrics: [TransactionMetrics] = []
@@ -42,7 +44,7 @@ package struct TaskMetrics: Sendable {
     self.wallClockOffset = wallClockOffset
   }
 
-  /// Becomes the blank record of another task, and keeps its memory for that.
+  /// Resets the record for another task, and keeps its allocations.
   package mutating func restart(id: TaskID, kind: Kind, start: Instant, wallClockOffset: Int) {
     self.id = id
     self.kind = kind
@@ -67,7 +69,7 @@ package struct TaskMetrics: Sendable {
     transactionMetrics.removeAll(keepingCapacity: true)
   }
 
-  /// For a push, which has the caller and the rule of the request that caused it.
+  /// Copies the client's identity and the rule from the request that caused this push.
   package mutating func inherit(from cause: borrowing TaskMetrics) {
     user = cause.user
     device = cause.device

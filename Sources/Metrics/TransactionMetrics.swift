@@ -1,6 +1,6 @@
 package import SallyportWire
 
-/// One attempt to reach a server, after Apple's URLSessionTaskTransactionMetrics.
+/// One attempt to reach a server, modelled on Apple's URLSessionTaskTransactionMetrics.
 package struct TransactionMetrics: Sendable {
   package enum ResourceFetchType: String, Sendable {
     case unknown, networkLoad, serverPush, localCache
@@ -32,7 +32,7 @@ package struct TransactionMetrics: Sendable {
     self.fetchStartDate = fetchStartDate
   }
 
-  /// A connection that was already there had no lookup or dial that belongs to this attempt.
+  /// Marks the connection as reused, and clears the lookup and dial, which don't belong to this attempt.
   package mutating func markReused() {
     isReusedConnection = true
     domainLookupStartDate = nil
@@ -42,17 +42,18 @@ package struct TransactionMetrics: Sendable {
   }
 }
 
-/// When a new connection passed each stage. A stage that failed has its start, and nothing after it.
+/// The times at which a new connection passed each stage. A stage that failed has its start, and nothing after it.
 package struct ConnectionDates: Sendable {
   package var connectStartDate: Instant?
   package var secureConnectionStartDate: Instant?
   package var secureConnectionEndDate: Instant?
-  /// After TLS.
+  /// The time at which the connection was ready, which is after any TLS handshake.
   package var connectEndDate: Instant?
 
   package init() {}
 }
 
+/// The addresses and negotiated protocols of a connection.
 package struct ConnectionDetails: Sendable {
   package let local: SocketAddress?
   package let remote: SocketAddress
@@ -66,13 +67,14 @@ package struct ConnectionDetails: Sendable {
   }
 }
 
+/// The bytes that one attempt sent and received.
 package struct ByteCounts: Sendable {
   package var requestHeaderBytesSent = 0
-  /// With framing.
+  /// The request body's size with its framing.
   package var requestBodyBytesSent = 0
   package var requestBodyBytesBeforeEncoding = 0
   package var responseHeaderBytesReceived = 0
-  /// With framing.
+  /// The response body's size with its framing.
   package var responseBodyBytesReceived = 0
   package var responseBodyBytesAfterDecoding = 0
 

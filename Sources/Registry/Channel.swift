@@ -1,7 +1,8 @@
 import SallyportCrypto
 import SallyportWire
 
-/// What lets an application server address a push channel: 160 random bits. Only its hash identifies the channel.
+/// The secret that lets an application server address a push channel: 160 random bits. The channel is looked up by its
+/// hash.
 package struct ChannelToken: Sendable {
   package let text: String
 
@@ -18,29 +19,30 @@ package struct ChannelToken: Sendable {
 
 /// A push channel's row. Times are in seconds since 1970.
 package struct Channel: Sendable {
-  /// Never used twice, and no secret.
+  /// The channel's number, which is never reused and is not secret.
   package let number: Int
   package let device: String
   package let name: String?
   package let created: Int
   /// The id of its latest message. Ids count from 1.
   package let lastID: Int
-  /// The messages that are neither acknowledged nor expired.
+  /// The number of messages that are neither acknowledged nor expired.
   package let queuedCount: Int
   package let queuedBytes: Int
   package let hasPingAddress: Bool
-  /// Why the last ping failed, if it did.
+  /// The code for why the last ping failed, if it did.
   package let pingFailure: Int?
-  /// Grows with each ping that fails.
+  /// The number of pings that have failed.
   package let pingFailureCount: Int
 }
 
+/// A message in a push channel's queue.
 package struct ChannelMessage: Sendable {
   package let id: Int
   package let payload: [UInt8]
 }
 
-/// A ping that one process has taken upon itself.
+/// A ping that one process has claimed, so that no other sends it.
 package struct DuePing: Sendable {
   package let channel: Int
   package let device: String

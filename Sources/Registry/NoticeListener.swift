@@ -1,8 +1,9 @@
-/// What other processes have written to.
+/// A summary of what other processes have written to.
 package struct RegistryNotice: Sendable {
-  /// Beyond this many, it is cheaper to look at every channel that is listened to.
+  /// The most channels that a notice lists. Beyond that, it is cheaper to check every channel that has a listener.
   private static let channelLimit = 100_000
 
+  /// Whether rows that the registry cache holds may have changed.
   package private(set) var concernsRoster = false
   package private(set) var channels: ChangedChannels = .of([])
 
@@ -19,42 +20,43 @@ package struct RegistryNotice: Sendable {
   }
 }
 
-/// Hears of other nodes' writes as they commit, on a connection of its own. One thread uses it.
+/// A listener that is notified of other nodes' writes as they commit, on a connection of its own. One thread uses it.
 package final class NoticeListener: @unchecked Sendable {
-  /// After this long without news it asks the server something, since a dead connection is quiet too.
-  private static let quietSeconds: Int32 = 2
+  /// The time without a notification after which it queries the server, since a dead connection is quiet too.
+  private static let keepAliveSeconds: Int32 = 2
 
   private let address: PostgresAddress
-  private let listener: String
+  private let ownSenderID: String
   private var connection: PostgresConnection?
 
   init(beside database: Postgres) {
     address = database.address
-    listener = database.sender
+    ownSenderID = database.senderID
   }
 
-  /// Waits for news. After a gap, in which anything may have happened, it says that everything has.
+  /// Waits for the next notice. After connecting, when anything may have been missed, it reports that everything has
+  /// changed.
   package func next() throws(RegistryError) -> RegistryNotice {
     guard let connection = connection.take() else {
       let fresh = try PostgresConnection(to: address)
-      try fresh.execute(script: "LISTEN \(Notification.topic)")
+      try fresh.execute(script: "LISTEN \(NotifyMessage.topic)")
       self.connection = fresh
       return RegistryNotice(concernsRoster: true, channels: .any)
     }
-    var news: RegistryNotice?
+    var notice: RegistryNotice?
     while true {
-      let payloads = try connection.notifications(waitingSeconds: Self.quietSeconds)
+      let payloads = try connection.notifications(waitingSeconds: Self.keepAliveSeconds)
       if payloads.isEmpty { try connection.execute(script: "SELECT 1") }
-      for notification in payloads.compactMap({ Notification(payload: $0, heardBy: listener) }) {
-        news = news ?? RegistryNotice()
+      for notification in payloads.compactMap({ NotifyMessage(payload: $0, receivedBy: ownSenderID) }) {
+        notice = notice ?? RegistryNotice()
         switch notification {
-        case .roster: news?.add(RegistryNotice(concernsRoster: true))
-        case .channels(let numbers): news?.add(RegistryNotice(channels: .of(Set(numbers))))
+        case .cachedRows: notice?.add(RegistryNotice(concernsRoster: true))
+        case .channels(let numbers): notice?.add(RegistryNotice(channels: .of(Set(numbers))))
         }
       }
-      guard let news else { continue }
+      guard let notice else { continue }
       self.connection = connection
-      return news
+      return notice
     }
   }
 }

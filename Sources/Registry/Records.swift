@@ -10,7 +10,7 @@ package struct TypedKey: Sendable {
     text = randomText(count: 15)
   }
 
-  /// Letter case, spaces and dashes of any kind make no difference.
+  /// Normalises a key that a user typed. Letter case, spaces and dashes of any kind make no difference.
   package init(typed: String) {
     text = typed.lowercased().filter { $0.isLetter || $0.isNumber }
   }
@@ -18,7 +18,7 @@ package struct TypedKey: Sendable {
   var hash: String { Digest(of: text.utf8Span.span).hex }
 }
 
-/// What an access key gives to whoever types it. Times are in seconds since 1970.
+/// An access key's row: the user, groups and app that the key activates a device for. Times are in seconds since 1970.
 package struct AccessKey: Sendable {
   package enum State: String, Sendable {
     case unused, used, revoked, expired
@@ -27,19 +27,22 @@ package struct AccessKey: Sendable {
   package let id: String
   package let user: String
   package let groups: [String]
-  /// Nil for any app.
+  /// The only app that it activates. Nil allows any app.
   package let app: String?
   package let created: Int
   package let expiry: Int
   var isRevoked = false
-  /// The one that it activated.
+  /// The device that it activated.
   package internal(set) var device: String?
 
   package func state(at now: Int) -> State {
-    device != nil ? .used : isRevoked ? .revoked : now >= expiry ? .expired : .unused
+    if device != nil { return .used }
+    if isRevoked { return .revoked }
+    return now >= expiry ? .expired : .unused
   }
 }
 
+/// One action in the audit log. `time` is in seconds since 1970.
 package struct AuditEntry: Sendable {
   package let number: Int
   package let time: Int
@@ -49,6 +52,7 @@ package struct AuditEntry: Sendable {
   package let detail: String?
 }
 
+/// A signing key with the time from which it signs, in seconds since 1970.
 package struct DatedSigningKey: Sendable {
   package let key: SigningKey
   package let signsFrom: Int
@@ -59,17 +63,17 @@ package struct DatedSigningKey: Sendable {
   }
 }
 
-/// What has been written since a process last looked.
+/// The rows that have been written since a process last read the registry.
 package struct ChangedRows: Sendable {
   /// Whether these are all the devices and users that there are.
   package let isWhole: Bool
   package let devices: [RegisteredDevice]
   package let users: [(name: String, isDisabled: Bool)]
-  /// All of them, oldest first.
+  /// All signing keys, changed or not, oldest first.
   package let signingKeys: [DatedSigningKey]
 }
 
-/// A part of a list, in the order of its ids.
+/// A request for one page of a list that is sorted by id.
 package struct PageRequest: Sendable {
   package let after: String?
   package let limit: Int

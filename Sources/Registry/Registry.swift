@@ -2,20 +2,34 @@ import Glibc
 import SallyportCrypto
 import SallyportWire
 
-/// Durable state: devices, users, keys, push channels and the audit log. Every call blocks, and all come from one thread
-/// at a time. All statements are in the folder `SQL`.
+/// The location of a registry: an SQLite file or a PostgreSQL database.
+package enum RegistryLocation: Sendable, Hashable, CustomStringConvertible {
+  case file(String)
+  case postgres(PostgresAddress)
+
+  /// The path or URL, without a password.
+  package var description: String {
+    switch self {
+    case .file(let path): path
+    case .postgres(let address): address.description
+    }
+  }
+}
+
+/// The gateway's durable state: devices, users, keys, push channels and the audit log. Every call blocks, and all come
+/// from one thread at a time. All statements are in the folder `SQL`.
 package final class Registry {
   let database: any Database
-  /// Up to which `changes` has reported. Nil before the first.
-  var seen: (era: String, revision: Int)?
+  /// The point up to which `changes` has reported. Nil before its first call.
+  var lastSeen: (epoch: String, revision: Int)?
   var knownSigningKeys: [String: SigningKey] = [:]
 
   init(_ database: any Database) {
     self.database = database
   }
 
-  /// Creates it on first use, and brings an older format up to date. If no PostgreSQL server answers, that waits for the
-  /// first call which reaches one.
+  /// Opens the registry. It is created on first use, and an older format is migrated. If no PostgreSQL server answers,
+  /// that waits for the first call which reaches one.
   package convenience init(at location: RegistryLocation) throws {
     switch location {
     case .file(let path):
@@ -25,9 +39,9 @@ package final class Registry {
       self.init(database)
     case .postgres(let address):
       let database = Postgres(at: address)
-      database.preparation = { try $0.prepareSchema() }
-      // A wrong password or format won't mend itself.
-      if address.isAnswering { try database.connection() }
+      database.schemaSetup = { try $0.prepareSchema() }
+      // A wrong password or format won't go away by waiting.
+      if address.acceptsConnections { try database.connection() }
       self.init(database)
     }
   }
@@ -35,7 +49,7 @@ package final class Registry {
   /// Whether other machines use it too.
   package var isShared: Bool { database is Postgres }
 
-  /// Nil unless it is shared.
+  /// Returns a listener for other nodes' writes, or nil unless the registry is shared.
   package func newsFeed() -> NoticeListener? {
     (database as? Postgres).map(NoticeListener.init)
   }
@@ -48,10 +62,10 @@ package final class Registry {
   }
 }
 
-/// The inside of a writing transaction.
+/// A transaction that writes to the registry. The rows that it writes carry its revision.
 package struct RegistryTransaction {
   let database: any Database
   let revision: Int
-  /// In seconds since 1970.
+  /// The time of the transaction, in seconds since 1970.
   package let time: Int
 }

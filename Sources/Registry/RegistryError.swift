@@ -1,14 +1,14 @@
-/// Why the registry could not be read or written.
+/// A failure to read or write the registry.
 package struct RegistryError: Error, CustomStringConvertible {
   package let description: String
-  /// The connection broke during the commit. Otherwise nothing of the change that met this error is stored.
+  /// Whether the connection broke during the commit. Otherwise nothing of the change that met this error is stored.
   package internal(set) var mayHaveCommitted = false
-  /// Another transaction was in the way.
+  /// Whether the cause was a lock timeout or a deadlock with another transaction.
   var isContention = false
 
-  /// What went wrong, if it was a read or write of an SQLite file. The description may name another file than the one at
+  /// The cause, if reading or writing an SQLite file failed. The description may name another file than the one at
   /// fault, since one statement can use two.
-  var diskFault: String?
+  var diskError: String?
 
   package init(_ description: String) {
     self.description = description

@@ -1,8 +1,8 @@
 public import FoundationEssentials
 
-/// What is known of a file or folder without reading it.
+/// The attributes of a file or folder, which are known without reading it.
 public struct ItemAttributes: Equatable, Sendable {
-  /// A store has no links or special files.
+  /// The kind of an item. A store has no links or special files.
   public enum Kind: String, Sendable {
     /// Holds bytes.
     case file
@@ -12,9 +12,9 @@ public struct ItemAttributes: Equatable, Sendable {
 
   /// Whether it is a file or a folder.
   public let kind: Kind
-  /// In bytes; 0 for a folder.
+  /// The size in bytes; 0 for a folder.
   public let size: Int
-  /// When a file's content, or a folder's list of items, last changed.
+  /// The time at which a file's content, or a folder's list of items, last changed.
   public let modificationDate: Date
 
   init(kind: Kind, size: Int, microseconds: Int) {

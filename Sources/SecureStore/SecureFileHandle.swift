@@ -6,7 +6,7 @@ import Synchronization
 /// Handles of one `SecureStore` instance see each other's changes at once. For everyone else, and after a crash, the
 /// file is exactly as it was last synchronised. From a change until then, other writers of the file wait.
 public final class SecureFileHandle: @unchecked Sendable {
-  /// What a handle may do. None of them empties the file.
+  /// The operations that a handle allows. No mode empties the file.
   public enum Mode: Sendable {
     /// Only read.
     case reading
@@ -18,38 +18,42 @@ public final class SecureFileHandle: @unchecked Sendable {
     case appending
   }
 
-  private static let descriptorsGiven: Atomic<Int32> = Atomic(0)
+  private static let descriptorCounter = Atomic<Int32>(0)
 
   /// A number for `SecureStore.fileHandle(forDescriptor:)`. It is above all of the system's, so a POSIX call refuses it.
   public let fileDescriptor: Int32
   private let mode: Mode
-  private let session: UnlockedStore
-  private let mutex = Mutex()
+  private let unlockedStore: UnlockedStore
+  private let mutex = RecursiveMutex()
   private var file: EncryptedFile?
   private var position = 0
-  /// The file's count of losses when this handle first changed it; nil while it has nothing to synchronise.
-  private var lossCountAtChange: Int?
+  /// The file's `discardCount` when this handle first changed it; nil while it has nothing to synchronise.
+  private var discardCountAtChange: Int?
 
-  init(_ file: EncryptedFile, mode: Mode, session: UnlockedStore) {
+  init(_ file: EncryptedFile, mode: Mode, unlockedStore: UnlockedStore) {
     self.file = file
     self.mode = mode
-    self.session = session
-    fileDescriptor = 1 << 30 | Self.descriptorsGiven.wrappingAdd(1, ordering: .relaxed).newValue & (1 << 30 - 1)
-    session.register(self, as: fileDescriptor)
+    self.unlockedStore = unlockedStore
+    let firstDescriptor: Int32 = 1 << 30
+    let number = Self.descriptorCounter.wrappingAdd(1, ordering: .relaxed).newValue
+    fileDescriptor = firstDescriptor | (number & (firstDescriptor - 1))
+    unlockedStore.register(self, as: fileDescriptor)
   }
 
   deinit { try? close() }
 
-  /// Where the next read or write begins.
+  /// The offset at which the next read or write begins.
   public var offset: Int { mutex.withLock { position } }
 
   var isOpen: Bool { mutex.withLock { file != nil } }
 
   /// Reads `count` bytes, or fewer if the file ends first: none at its end. The most at once is 2 GiB.
   public func read(upToCount count: Int) throws(SecureStoreError) -> Data {
-    try use { file throws(SecureStoreError) in
-      guard mode == .reading || mode == .updating else { throw Self.misuse("the file is not open for reading") }
-      guard count >= 0 else { throw Self.misuse("a count can't be negative") }
+    try withOpenFile { file throws(SecureStoreError) in
+      guard mode == .reading || mode == .updating else {
+        throw Self.invalidArgument("the file is not open for reading")
+      }
+      guard count >= 0 else { throw Self.invalidArgument("a count can't be negative") }
       let data = try file.data(upToCount: count, at: position)
       position += data.count
       return data
@@ -73,15 +77,15 @@ public final class SecureFileHandle: @unchecked Sendable {
 
   /// Sets the offset, which may lie beyond the end.
   public func seek(toOffset offset: Int) throws(SecureStoreError) {
-    try use { _ throws(SecureStoreError) in
-      guard offset >= 0 else { throw Self.misuse("an offset can't be negative") }
+    try withOpenFile { _ throws(SecureStoreError) in
+      guard offset >= 0 else { throw Self.invalidArgument("an offset can't be negative") }
       position = offset
     }
   }
 
   /// Sets the offset to the file's size, and returns that.
   @discardableResult public func seekToEnd() throws(SecureStoreError) -> Int {
-    try use { file throws(SecureStoreError) in
+    try withOpenFile { file throws(SecureStoreError) in
       position = try file.reading { $0.size }
       return position
     }
@@ -89,7 +93,7 @@ public final class SecureFileHandle: @unchecked Sendable {
 
   /// Cuts the file off or extends it with zeros, and sets the offset to its new end.
   public func truncate(atOffset offset: Int) throws(SecureStoreError) {
-    guard offset >= 0 else { throw Self.misuse("an offset can't be negative") }
+    guard offset >= 0 else { throw Self.invalidArgument("an offset can't be negative") }
     try change { content throws(SecureStoreError) in
       try content.truncate(to: offset)
       position = offset
@@ -98,11 +102,11 @@ public final class SecureFileHandle: @unchecked Sendable {
 
   /// Makes all changes to the file durable, in one step. After `diskFull` it can be tried again.
   public func synchronize() throws(SecureStoreError) {
-    try use { file throws(SecureStoreError) in
-      try file.use { versions throws(SecureStoreError) in
-        try versions.checkNothingIsLost(since: lossCountAtChange)
+    try withOpenFile { file throws(SecureStoreError) in
+      try file.withVersions { versions throws(SecureStoreError) in
+        try versions.checkNotDiscarded(since: discardCountAtChange)
         try versions.commit()
-        lossCountAtChange = nil
+        discardCountAtChange = nil
       }
     }
   }
@@ -114,33 +118,37 @@ public final class SecureFileHandle: @unchecked Sendable {
     defer { mutex.unlock() }
     defer {
       file = nil
-      lossCountAtChange = nil
+      discardCountAtChange = nil
     }
-    guard lossCountAtChange != nil else { return }
-    defer { try? file?.use { $0.withdraw(fileDescriptor) } }
+    guard discardCountAtChange != nil else { return }
+    defer { try? file?.withVersions { $0.removeWriter(fileDescriptor) } }
     try synchronize()
   }
 
-  private func use<Value>(_ body: (EncryptedFile) throws(SecureStoreError) -> Value) throws(SecureStoreError) -> Value {
+  private func withOpenFile<Value>(_ body: (EncryptedFile) throws(SecureStoreError) -> Value) throws(SecureStoreError)
+    -> Value
+  {
     mutex.lock()
     defer { mutex.unlock() }
-    try session.check()
+    try unlockedStore.check()
     guard let file else { throw SecureStoreError(.closed, "the file is closed") }
     return try body(file)
   }
 
   private func change(_ body: (FileContent) throws(SecureStoreError) -> Void) throws(SecureStoreError) {
-    try use { file throws(SecureStoreError) in
-      guard mode != .reading else { throw Self.misuse("the file is not open for writing") }
-      try file.use { versions throws(SecureStoreError) in
-        try versions.checkNothingIsLost(since: lossCountAtChange)
+    try withOpenFile { file throws(SecureStoreError) in
+      guard mode != .reading else { throw Self.invalidArgument("the file is not open for writing") }
+      try file.withVersions { versions throws(SecureStoreError) in
+        try versions.checkNotDiscarded(since: discardCountAtChange)
         try versions.beginWriting(timeout: SecureStore.timeout)
-        lossCountAtChange = versions.lossCount
-        versions.authors.insert(fileDescriptor)
+        discardCountAtChange = versions.discardCount
+        versions.writerHandles.insert(fileDescriptor)
         try body(versions.content)
       }
     }
   }
 
-  private static func misuse(_ problem: String) -> SecureStoreError { SecureStoreError(.invalidArgument, problem) }
+  private static func invalidArgument(_ problem: String) -> SecureStoreError {
+    SecureStoreError(.invalidArgument, problem)
+  }
 }

@@ -5,13 +5,13 @@ import SallyportCrypto
 ///
 /// Any number of threads and processes may use one store at once. Every call blocks until it is done.
 public final class SecureStore: @unchecked Sendable {
-  /// How long one writer waits for another.
+  /// The time for which one writer waits for another.
   static let timeout: Duration = .seconds(30)
 
   /// The folder on disk, as it was given.
   public let directory: String
   private let keyFile: KeyFile
-  private let mutex = Mutex()
+  private let mutex = RecursiveMutex()
   private var current: UnlockedStore?
   /// The thread that holds each named lock, by the lock's byte.
   private var lockHolders: [Int: pthread_t] = [:]
@@ -55,24 +55,24 @@ public final class SecureStore: @unchecked Sendable {
   }
 
   /// Whether files can be used. Each instance is locked and unlocked on its own.
-  public var isUnlocked: Bool { (try? session()) != nil }
+  public var isUnlocked: Bool { (try? unlockedStore()) != nil }
 
   /// Checks the password, even if the store is unlocked already, and makes its files usable.
   public func unlock(password: String) throws(SecureStoreError) {
     let opened = try UnlockedStore(keyFile: keyFile, keyring: Keyring(masterKey: keyFile.masterKey(password: password)))
-    mutex.withLock { if current == nil || current?.keyring.ending != nil { current = opened } }
+    mutex.withLock { if current == nil || current?.keyring.closeReason != nil { current = opened } }
   }
 
   /// Forgets the keys. Open handles are synchronised if they can be, and open transactions are rolled back. All
   /// handles and databases then throw `locked` for good.
   public func lock() {
-    mutex.withLock { current }?.end(because: .locked)
+    mutex.withLock { current }?.close(reason: .locked)
   }
 
   /// Destroys the key, and then removes the files. It needs no password. Every instance that has the store open, in any
   /// process, throws `wiped` from its next operation. The folder stays, and can take a new store.
   public func wipe() throws(SecureStoreError) {
-    defer { mutex.withLock { current }?.end(because: (try? keyFile.isWiped) == true ? .wiped : .locked) }
+    defer { mutex.withLock { current }?.close(reason: (try? keyFile.isWiped) == true ? .wiped : .locked) }
     try keyFile.wipe()
   }
 
@@ -85,7 +85,7 @@ public final class SecureStore: @unchecked Sendable {
   ///
   /// A name is any text, and has no tie to a file. The holding thread may take the lock again on the same instance.
   public func withLock<Value>(named name: String, _ body: () throws -> Value) throws -> Value {
-    let byte = try session().keyring.lockByte(named: name)
+    let byte = try unlockedStore().keyring.lockByte(named: name)
     if mutex.withLock({ lockHolders[byte] }) == pthread_self() { return try body() }
     guard let file = try HostFile.existing(keyFile.folder.key) else { throw SecureStoreError.wiped }
     try file.lock(byte: byte, .exclusive)
@@ -94,13 +94,14 @@ public final class SecureStore: @unchecked Sendable {
       mutex.withLock { lockHolders[byte] = nil }
       file.unlock(byte: byte)
     }
-    _ = try session()
+    _ = try unlockedStore()
     return try body()
   }
 
-  func session() throws(SecureStoreError) -> UnlockedStore {
-    guard let session = mutex.withLock({ current }) else { throw try keyFile.isWiped ? .wiped : .locked }
-    try session.check()
-    return session
+  /// Returns the unlocked state, or throws if the store is locked or wiped.
+  func unlockedStore() throws(SecureStoreError) -> UnlockedStore {
+    guard let unlockedStore = mutex.withLock({ current }) else { throw try keyFile.isWiped ? .wiped : .locked }
+    try unlockedStore.check()
+    return unlockedStore
   }
 }

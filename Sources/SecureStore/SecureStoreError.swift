@@ -1,8 +1,8 @@
 import Glibc
 
-/// Why an operation on a store, one of its files or one of its databases failed.
+/// The reason why an operation on a store, one of its files or one of its databases failed.
 public struct SecureStoreError: Error, Equatable, CustomStringConvertible {
-  /// What a caller may want to tell apart.
+  /// The causes that a caller may want to tell apart.
   public enum Kind: Sendable {
     /// There is no such store, file or folder.
     case notFound
@@ -50,7 +50,7 @@ public struct SecureStoreError: Error, Equatable, CustomStringConvertible {
     self.description = description
   }
 
-  /// For a system call that has just failed. `action` completes "cannot".
+  /// Creates the error for a system call that has just failed. `action` completes "cannot".
   init(code: Int32 = errno, failingTo action: @autoclosure () -> String) {
     let reason = "cannot \(action()): \(String(cString: strerror(code)))"
     self =

@@ -1,5 +1,5 @@
 extension UnlockedStore {
-  /// With `isShared` false it has locks of its own, as a connection to a database needs.
+  /// Opens the file at `path`. With `isShared` false it has locks of its own, as a connection to a database needs.
   func file(at path: StorePath, creating: Bool = false, isShared: Bool = true) throws(SecureStoreError) -> EncryptedFile
   {
     while true {
@@ -20,26 +20,26 @@ extension UnlockedStore {
     }
   }
 
-  /// The file appears whole and durable, or not at all.
+  /// Creates a file with the content that `fill` writes. The file appears whole and durable, or not at all.
   func addFile<Failure>(at path: StorePath, replacing: Bool, fill: (EncryptedFile) throws(Failure) -> Void)
     throws(SecureStoreError) -> Result<Void, Failure>
   {
     // So that a wrong path is refused before the content is written.
-    try catalog.reading { () throws(SecureStoreError) in _ = try catalog.slot(forFile: path, replacing: replacing) }
-    Draft.clearAbandoned(in: folder, catalog: catalog)
+    try catalog.reading { () throws(SecureStoreError) in _ = try catalog.lookUpDestination(forFile: path, replacing: replacing) }
+    PendingFile.removeAbandoned(in: folder, catalog: catalog)
     folder.fillReserve()
-    let draft = try Draft(in: folder, keyring: keyring, name: path.description)
+    let pending = try PendingFile(in: folder, keyring: keyring, name: path.description)
     var isInCatalog: Bool? = false
-    defer { draft.finish(isInCatalog: isInCatalog) }
-    try adopt(draft)
-    do throws(Failure) { try fill(draft.file) } catch { return .failure(error) }
+    defer { pending.finish(isInCatalog: isInCatalog) }
+    try register(pending)
+    do throws(Failure) { try fill(pending.file) } catch { return .failure(error) }
     try check()
-    try draft.makeDurable()
+    try pending.makeDurable()
     do {
-      try catalog.add(draft.id, at: path, replacing: replacing)
+      try catalog.add(pending.id, at: path, replacing: replacing)
     } catch {
       // A commit can fail after it has taken effect.
-      isInCatalog = try? catalog.contains(draft.id)
+      isInCatalog = try? catalog.contains(pending.id)
       throw error
     }
     isInCatalog = true

@@ -3,13 +3,13 @@ final class UnlockedStore: @unchecked Sendable {
   let keyring: Keyring
   let catalog: Catalog
   private let keyFile: KeyFile
-  /// Guards the tables. Nothing else is locked under it.
-  private let mutex = Mutex()
-  /// Makes a second caller of `end` wait until the keys are gone.
-  private let endMutex = Mutex()
-  /// Handles on one file share it, and so see each other's writes at once.
+  /// The lock that guards the tables. Nothing else is locked under it.
+  private let mutex = RecursiveMutex()
+  /// The lock that makes a second caller of `close` wait until the keys are gone.
+  private let closeMutex = RecursiveMutex()
+  /// The open files. Handles on one file share it, and so see each other's writes at once.
   private var files = WeakTable<FileID, EncryptedFile>()
-  private var drafts = WeakTable<FileID, EncryptedFile>()
+  private var pendingFiles = WeakTable<FileID, EncryptedFile>()
   private var connections = WeakTable<ObjectIdentifier, SQLConnection>()
   private var handles = WeakTable<Int32, SecureFileHandle>()
 
@@ -21,31 +21,34 @@ final class UnlockedStore: @unchecked Sendable {
 
   var folder: StoreFolder { keyFile.folder }
 
-  /// Comes before every operation, while no file or connection is in use, since it may end them all.
+  /// Throws if the store has been locked or wiped. Call it before every operation, while no file or connection is in
+  /// use, since it may close them all.
   func check() throws(SecureStoreError) {
-    if keyring.ending != .wiped, try keyFile.isWiped { end(because: .wiped) }
+    if keyring.closeReason != .wiped, try keyFile.isWiped { close(reason: .wiped) }
     try keyring.check()
   }
 
-  func end(because reason: SecureStoreError) {
-    keyring.announceEnd(reason)
-    endMutex.withLock {
-      let open = mutex.withLock { (files: files.values, drafts: drafts.values, connections: connections.values) }
-      for file in open.files { file.end(saving: reason == .locked) }
-      for draft in open.drafts { draft.end(saving: false) }
+  func close(reason: SecureStoreError) {
+    keyring.beginClosing(reason)
+    closeMutex.withLock {
+      let open = mutex.withLock {
+        (files: files.values, pendingFiles: pendingFiles.values, connections: connections.values)
+      }
+      for file in open.files { file.close(saving: reason == .locked) }
+      for pending in open.pendingFiles { pending.close(saving: false) }
       for connection in open.connections + [catalog.connection] { connection.close() }
-      keyring.forget()
+      keyring.eraseMasterKey()
     }
   }
 
-  func adopt(_ connection: SQLConnection) throws(SecureStoreError) {
+  func register(_ connection: SQLConnection) throws(SecureStoreError) {
     mutex.withLock { connections.insert(connection, for: ObjectIdentifier(connection)) }
-    // `end` may have looked just before.
+    // `close` may have listed the connections just before this one was added.
     try keyring.check()
   }
 
-  func adopt(_ draft: Draft) throws(SecureStoreError) {
-    mutex.withLock { drafts.insert(draft.file, for: draft.id) }
+  func register(_ pending: PendingFile) throws(SecureStoreError) {
+    mutex.withLock { pendingFiles.insert(pending.file, for: pending.id) }
     try keyring.check()
   }
 
@@ -61,7 +64,7 @@ final class UnlockedStore: @unchecked Sendable {
     if let open = mutex.withLock({ files[id] }) { return open }
     let opened = try EncryptedFile(opening: id, in: folder, keyring: keyring, name: path.description)
     let file = mutex.withLock {
-      if let rival = files[id] { return rival }
+      if let existing = files[id] { return existing }
       files.insert(opened, for: id)
       return opened
     }

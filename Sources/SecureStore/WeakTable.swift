@@ -1,4 +1,4 @@
-/// Objects that are found while somebody else keeps them alive.
+/// A dictionary of weak references, which finds an object only while something else keeps it alive.
 struct WeakTable<Key: Hashable, Value: AnyObject> {
   private struct Reference {
     weak var object: Value?

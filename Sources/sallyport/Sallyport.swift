@@ -1,6 +1,6 @@
 import SallyportConfiguration
 
-/// Finds the command that was asked for and runs it.
+/// The program's entry point, which finds the command that was asked for and runs it.
 @main
 enum Sallyport {
   static let version = "0.1.0"
@@ -64,24 +64,24 @@ enum Sallyport {
       return try command.run(Arguments(rest, for: command))
     }
     switch words.first {
-    case nil: throw Failure(status: Failure.wrongUsage, message: overview)
+    case nil: throw Failure(status: Failure.usageStatus, message: overview)
     case "--version": try Terminal.print("sallyport \(version)")
     case "help": try run(words.dropFirst().filter { $0 != "help" } + ["--help"])
     case let first? where isHelpFlag(first): try Terminal.print(overview)
-    case let first?: try runFamily(first, with: words)
+    case let first?: try runCommandGroup(first, with: words)
     }
   }
 
-  /// For words that name no command, though the first may begin some, as `token` does.
-  private static func runFamily(_ first: String, with words: [String]) throws(Failure) {
-    let family = commands.filter { $0.words.first == first }
-    if !family.isEmpty, words.contains(where: isHelpFlag) {
-      return try Terminal.print(family.map(\.help).joined(separator: "\n\n"))
+  /// Prints help or a usage error for words that name no command, though the first may begin some, as `token` does.
+  private static func runCommandGroup(_ first: String, with words: [String]) throws(Failure) {
+    let group = commands.filter { $0.words.first == first }
+    if !group.isEmpty, words.contains(where: isHelpFlag) {
+      return try Terminal.print(group.map(\.help).joined(separator: "\n\n"))
     }
-    let typed = family.isEmpty ? first : words.prefix(2).joined(separator: " ")
+    let typed = group.isEmpty ? first : words.prefix(2).joined(separator: " ")
     let firstWords = commands.map { $0.words[0] }.uniqued(by: \.self)
-    let known = family.isEmpty ? firstWords + ["--help", "--version"] : family.map(\.name)
-    throw .usage("unknown command \(typed.quoted); \(Spelling.advice(for: typed, among: known))")
+    let known = group.isEmpty ? firstWords + ["--help", "--version"] : group.map(\.name)
+    throw .usage("unknown command \(typed.quoted); \(SpellingHint.advice(for: typed, among: known))")
   }
 
   private static func isHelpFlag(_ word: String) -> Bool {

@@ -5,12 +5,12 @@ import Testing
 @testable import SallyportConfiguration
 
 struct ClusterSettingTests {
-  let site: Site
+  let fixture: ConfigurationFixture
 
-  init() throws { site = try Site() }
+  init() throws { fixture = try ConfigurationFixture() }
 
   @Test func membersInEveryForm() throws {
-    let rule = try site.rule(
+    let rule = try fixture.rule(
       with:
         #"cluster: [{address: Spare.test., priority: 2}, 10.1.0.5:8443, "[fd00::5]:443", "fd00::6", {address: b.test}]"#
     )
@@ -25,13 +25,13 @@ struct ClusterSettingTests {
     ("'*.test'", "not a host"), ("b.test, c.test", "not a host"), ("[b.test, B.test.]", "already listed on line 4"),
     ("{priority: 2}", #""address" is missing"#), ("{address: b.test, priority: 0}", "from 1 to 65535"),
   ])
-  func refusals(cluster: String, phrase: String) throws {
-    try site.expectRefusal(ofServerWith: "cluster: \(cluster)", saying: phrase)
+  func refusesABadCluster(cluster: String, phrase: String) throws {
+    try fixture.expectRefusal(ofServerWith: "cluster: \(cluster)", saying: phrase)
   }
 
   @Test func membersAreBounded() throws {
     let members = (1...65).map { "10.1.0.\($0)" }
-    #expect(try site.rule(with: "cluster: \(Array(members.dropLast()))").cluster?.members.count == 64)
-    try site.expectRefusal(ofServerWith: "cluster: \(members)", saying: "at most 64")
+    #expect(try fixture.rule(with: "cluster: \(Array(members.dropLast()))").cluster?.members.count == 64)
+    try fixture.expectRefusal(ofServerWith: "cluster: \(members)", saying: "at most 64")
   }
 }

@@ -8,13 +8,13 @@ import Testing
 private let denyingFile = "deny: [inline.test, {file: blocked.txt}]"
 
 struct DenyFileTests {
-  let site: Site
+  let fixture: ConfigurationFixture
 
-  init() throws { site = try Site() }
+  init() throws { fixture = try ConfigurationFixture() }
 
   private func expectList(_ text: String, denies denied: [String], spares spared: [String]) throws {
-    try site.scratch.write("blocked.txt", text)
-    let list = try site.load(denyingFile).accessList
+    try fixture.scratch.write("blocked.txt", text)
+    let list = try fixture.load(denyingFile).accessList
     let found = try (denied + spared).filter { host in
       let target = Endpoint(try #require(Host(host)), port: 443)
       return if case .denied = list.verdict(on: target, for: Identity(user: "a")) { true } else { false }
@@ -42,8 +42,8 @@ struct DenyFileTests {
     ("10.1.2.3/16", "write 10.1.0.0/16"),
   ])
   func aBadLineIsNamedInItsOwnFile(line: String, phrase: String) throws {
-    try site.scratch.write("blocked.txt", "# List\r\n\r\n\(line)\r\n")
-    let message = try site.refusal(of: denyingFile)
+    try fixture.scratch.write("blocked.txt", "# List\r\n\r\n\(line)\r\n")
+    let message = try fixture.refusal(of: denyingFile)
     #expect(message.hasPrefix("blocked.txt:3: ") && message.contains(phrase), "\(message)")
   }
 
@@ -52,19 +52,19 @@ struct DenyFileTests {
     let text = (["0.0.0.0 first.test"] + odd + ["0.0.0.0 last.test"]).joined(separator: "\n")
     try expectList(text, denies: ["first.test", "good.test", "last.test"], spares: ["192.0.2.7", "a.wild.test"])
 
-    let warnings = try site.warnings(of: denyingFile)
+    let warnings = try fixture.warnings(of: denyingFile)
     #expect(warnings.count == 1)
     #expect(warnings.allSatisfy { $0.hasPrefix("blocked.txt:2: 6 lines") && $0.contains(#"line 2: "192.0.2.7""#) })
   }
 
   @Test(arguments: ["gzip", "iconv -t UTF-16"])
   func whatIsNotUTF8IsRefused(filter: String) throws {
-    try site.scratch.run("echo a.test | \(filter) > blocked.txt")
-    #expect(try site.refusal(of: denyingFile).hasPrefix("blocked.txt: this is not UTF-8 text"))
+    try fixture.scratch.run("echo a.test | \(filter) > blocked.txt")
+    #expect(try fixture.refusal(of: denyingFile).hasPrefix("blocked.txt: this is not UTF-8 text"))
   }
 
   @Test func warnsOfAListWithoutHosts() throws {
-    try site.scratch.write("blocked.txt", "# List\n")
-    #expect(try site.warnings(of: denyingFile).map { $0.contains("lists no host") } == [true])
+    try fixture.scratch.write("blocked.txt", "# List\n")
+    #expect(try fixture.warnings(of: denyingFile).map { $0.contains("lists no host") } == [true])
   }
 }

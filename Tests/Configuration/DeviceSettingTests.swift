@@ -5,11 +5,11 @@ import Testing
 @testable import SallyportConfiguration
 
 @Suite struct DeviceSettingTests {
-  let site: Site
+  let fixture: ConfigurationFixture
 
   init() throws {
-    site = try Site()
-    try site.issue("devices", days: 90)
+    fixture = try ConfigurationFixture()
+    try fixture.issue("devices", days: 90)
   }
 
   static func registry(_ keys: String = "", ca: String = "devices") -> String {
@@ -17,8 +17,8 @@ import Testing
   }
 
   @Test func aRegistryHasItsDefaultsAndNeedsNoClients() throws {
-    let registry = try #require(try site.load("clients:\n" + Self.registry()).registry)
-    #expect(registry.database == .file(site.scratch.path("state/a.db")))
+    let registry = try #require(try fixture.load("clients:\n" + Self.registry()).registry)
+    #expect(registry.database == .file(fixture.scratch.path("state/a.db")))
     #expect([registry.certificateLifetime, registry.keyLifetime, registry.grace] == [7, 7, 30].map { $0 * 86400 })
   }
 
@@ -27,18 +27,18 @@ import Testing
     "postgres://a:%hunter2@b/c", "postgres://b/c?hunter2=1", "host=b password=hunter2",
   ])
   func aFaultyURLIsRefusedWithoutItsPassword(url: String) throws {
-    let message = try site.refusal(of: "registry: {database: '\(url)'}")
+    let message = try fixture.refusal(of: "registry: {database: '\(url)'}")
     #expect(message.contains("postgres://USER@HOST") && !message.contains("hunter2"))
   }
 
   @Test func aURLIsShownWithoutItsSecrets() throws {
     let text = Self.registry().replacing("state/a.db", with: "'postgresql://a:hunter2@b:1,c/d?password=hunter2'")
-    #expect(try site.load(text).registry?.database.description == "postgresql://b:1,c/d")
+    #expect(try fixture.load(text).registry?.database.description == "postgresql://b:1,c/d")
   }
 
   @Test func devicesLockThemselvesOnlyIfAsked() throws {
-    let plain = try #require(try site.load(Self.registry()).registry)
-    let strict = try #require(try site.load(Self.registry("idle_lock: 15m, offline_lock: 30d")).registry)
+    let plain = try #require(try fixture.load(Self.registry()).registry)
+    let strict = try #require(try fixture.load(Self.registry("idle_lock: 15m, offline_lock: 30d")).registry)
     #expect([plain.idleLock, plain.offlineLock, strict.idleLock, strict.offlineLock] == [nil, nil, 900, 2_592_000])
   }
 
@@ -50,18 +50,19 @@ import Testing
       "n": .integer(3), "x": .number(0.5), "b": .flag(true), "q": .text("3"), "r": .text("3"), "v": .text("1.10"),
       "z": .text("007"), "l": .list([.text("no"), .null]),
     ]
-    #expect(try site.load(text).entitlements["a"]?.config == .section(expected))
+    #expect(try fixture.load(text).entitlements["a"]?.config == .section(expected))
   }
 
   @Test func aListOfVersionsIsThoseThatAreAllowed() throws {
-    let versions = try #require(try site.load("apps: {id: a, allow: [], versions: [1.10, 2]}").entitlements["a"])
+    let versions = try #require(try fixture.load("apps: {id: a, allow: [], versions: [1.10, 2]}").entitlements["a"])
       .versions
     #expect(["1.10", "1.1", "2.0.0"].map(versions.admits) == [true, false, true])
   }
 
   @Test func aDeviceAuthorityThatTheClientsHaveSignedIsRefused() throws {
-    try site.scratch.run("openssl req -x509 -key devices.key -subj /CN=Sub -CA ca.pem -CAkey ca.key -out devices.pem")
-    #expect(try site.refusal(of: Self.registry()).contains("one has signed the other"))
+    try fixture.scratch.run(
+      "openssl req -x509 -key devices.key -subj /CN=Sub -CA ca.pem -CAkey ca.key -out devices.pem")
+    #expect(try fixture.refusal(of: Self.registry()).contains("one has signed the other"))
   }
 
   @Test(arguments: [
@@ -81,7 +82,7 @@ import Testing
     ("admin: {listen: '127.0.0.1:1', tokens: {name: a, access: readonly, sha256: \(digestA)}}", #"mean "read-only""#),
   ])
   func refuses(line: String, phrase: String) throws {
-    let message = try site.refusal(of: line)
+    let message = try fixture.refusal(of: line)
     #expect(message.hasPrefix("test.yaml:1: ") && message.contains(phrase) && !message.contains("secret"), "\(message)")
   }
 }

@@ -7,12 +7,12 @@ import Testing
 @testable import SallyportConfiguration
 
 struct LoadingTests {
-  let site: Site
+  let fixture: ConfigurationFixture
 
-  init() throws { site = try Site() }
+  init() throws { fixture = try ConfigurationFixture() }
 
-  @Test func defaults() throws {
-    let configuration = try site.load("")
+  @Test func absentKeysHaveTheirDefaults() throws {
+    let configuration = try fixture.load("")
     #expect(configuration.listen.description == "127.0.0.1:8443")
     #expect(configuration.workers == nil && configuration.admin == nil)
     #expect(configuration.credential.leaf.commonName == "gateway")
@@ -30,7 +30,7 @@ struct LoadingTests {
   }
 
   @Test func serversAndDeny() throws {
-    let list = try site.load(
+    let list = try fixture.load(
       """
       servers:
         - host: "*.corp.test"
@@ -58,13 +58,13 @@ struct LoadingTests {
   }
 
   @Test func tlsModesAndPush() throws {
-    #expect(try site.rule(with: "tls: required").tlsMode == .required)
-    #expect(try site.rule(with: "tls: Upgrade").tlsMode == .upgrade)
-    #expect(try !site.rule(with: "push: false").acceptsPushes)
+    #expect(try fixture.rule(with: "tls: required").tlsMode == .required)
+    #expect(try fixture.rule(with: "tls: Upgrade").tlsMode == .upgrade)
+    #expect(try !fixture.rule(with: "push: false").acceptsPushes)
   }
 
   @Test func tokensAndGroups() throws {
-    let directory = try site.load(
+    let directory = try fixture.load(
       """
       clients:
         tokens:
@@ -85,22 +85,22 @@ struct LoadingTests {
     ("2024-02-29", 1_709_164_800),
   ])
   func tokenExpiry(written: String, unixTime: Int) throws {
-    let directory = try site.load("clients: {tokens: {user: a, sha256: \(digestA), expires: \(written)}}").directory
+    let directory = try fixture.load("clients: {tokens: {user: a, sha256: \(digestA), expires: \(written)}}").directory
     #expect(try directory.identity(forToken: #require(Digest(hex: digestA)))?.expiry == unixTime)
   }
 
-  @Test func upstream() throws {
-    let both = try site.load("upstream: {ca: [system, ca.pem, ca.pem], blocked_protocols: []}")
+  @Test func readsUpstream() throws {
+    let both = try fixture.load("upstream: {ca: [system, ca.pem, ca.pem], blocked_protocols: []}")
     #expect(both.serverTrust.includesSystem && both.serverTrust.certificates.map(\.commonName) == ["ca"])
     #expect(both.blockedProtocols.versions.isEmpty)
-    #expect(try !site.load("upstream: {ca: \(site.scratch.path("ca.pem"))}").serverTrust.includesSystem)
+    #expect(try !fixture.load("upstream: {ca: \(fixture.scratch.path("ca.pem"))}").serverTrust.includesSystem)
   }
 
   @Test func writtenHostsOverlayTheSystems() throws {
-    try site.scratch.write(
+    try fixture.scratch.write(
       "hosts",
       "127.0.0.1\tlocalhost Old.test # remark\n::1 localhost\r\n127.0.0.1 localhost\nfe80::1%lo zoned\nnonsense")
-    let dns = try site.load(
+    let dns = try fixture.load(
       #"dns: {servers: [10.0.0.2, "::1", "[::1]:54"], hosts: {OLD.test.: 10.0.0.9, b.test: [10.0.0.1, "fd00::1"]}}"#
     ).dns
     #expect(dns.servers.map(\.description) == ["10.0.0.2:53", "[::1]:53", "[::1]:54"])
@@ -112,21 +112,22 @@ struct LoadingTests {
 
   @Test(arguments: ["abc", " abc \n\n", "\u{FEFF}abc\r\n"])
   func theAdminTokenIsTrimmed(content: String) throws {
-    try site.scratch.write("token", content)
-    let admin = try site.load("admin: {listen: '[::1]:9090', token_file: token}").admin
+    try fixture.scratch.write("token", content)
+    let admin = try fixture.load("admin: {listen: '[::1]:9090', token_file: token}").admin
     #expect(admin?.listen.description == "[::1]:9090")
     #expect(admin?.administrators.keys.first?.hex == "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad")
   }
 
-  @Test func log() throws {
+  @Test func readsLog() throws {
     #expect(
-      try site.load("log: {transactions: none, queries: yes}").log
+      try fixture.load("log: {transactions: none, queries: yes}").log
         == .init(transactions: .discarded, includesQueries: true))
-    #expect(try site.load("log: {transactions: Tasks.log}").log.transactions == .file(site.scratch.path("Tasks.log")))
+    #expect(
+      try fixture.load("log: {transactions: Tasks.log}").log.transactions == .file(fixture.scratch.path("Tasks.log")))
   }
 
   @Test func everyTimeoutAndLimitHasAKey() throws {
-    let configuration = try site.load(
+    let configuration = try fixture.load(
       """
       workers: 3
       timeouts: {handshake: 250ms, head: 2s, keep_alive: 3m, dns: 4h, connect: 5d, response: 6 s, idle: 7s, pool: 8s,
@@ -150,36 +151,38 @@ struct LoadingTests {
   @Test(
     arguments: [("50/s", "2MiB/s", 50, 2_097_152), ("1", "1 KiB", 1, 1024), ("off", "Off", nil, nil)]
       as [(String, String, Int?, Int?)])
-  func rates(requests: String, bandwidth: String, requestRate: Int?, byteRate: Int?) throws {
-    let limits = try site.load("limits: {request_rate_per_identity: \(requests), bandwidth_per_identity: \(bandwidth)}")
-      .limits
+  func readsRates(requests: String, bandwidth: String, requestRate: Int?, byteRate: Int?) throws {
+    let limits = try fixture.load(
+      "limits: {request_rate_per_identity: \(requests), bandwidth_per_identity: \(bandwidth)}"
+    )
+    .limits
     #expect(limits.requestRatePerIdentity == requestRate && limits.bandwidthPerIdentity == byteRate)
   }
 
   @Test func warnsOfAnOlderVersionLeftOpen() throws {
-    let warnings = try site.warnings(of: "upstream:\n  blocked_protocols: [SSLv3, TLSv1.2]")
+    let warnings = try fixture.warnings(of: "upstream:\n  blocked_protocols: [SSLv3, TLSv1.2]")
     #expect(warnings.count == 1)
     #expect(
       warnings.first?.wholeMatch(of: /test.yaml:2: upstream.blocked_protocols: .*\(TLSv1.0, TLSv1.1\); .+/) != nil)
   }
 
   @Test func warnsOfAnEmptyServerList() throws {
-    #expect(try site.warnings(of: "servers:").first?.contains("every request is refused") == true)
+    #expect(try fixture.warnings(of: "servers:").first?.contains("every request is refused") == true)
   }
 
   @Test(arguments: [(-1, "expired at"), (29, "expires at")])
-  func warnsOfACertificatesEnd(days: Int, phrase: String) throws {
-    try site.issue("gateway", days: days)
+  func warnsOfACertificatesExpiry(days: Int, phrase: String) throws {
+    try fixture.issue("gateway", days: days)
     #expect(
-      try site.warnings(of: "").first?.contains(#"tls.certificate: the certificate "gateway" \#(phrase)"#) == true)
+      try fixture.warnings(of: "").first?.contains(#"tls.certificate: the certificate "gateway" \#(phrase)"#) == true)
   }
 
   @Test func warnsOfAStaleRevocationList() throws {
     let text = "clients: {ca: ca.pem, crl: ca.crl}"
-    try site.scratch.makeRevocationList("ca", nextUpdate: "20990101000000Z")
-    #expect(try site.load(text).revocations.expiries.count == 1)
-    #expect(try site.warnings(of: text).isEmpty)
-    try site.scratch.makeRevocationList("ca", nextUpdate: "20010101000000Z")
-    #expect(try site.warnings(of: text).first?.contains("list expired at 2001-01-01T00:00:00Z") == true)
+    try fixture.scratch.makeRevocationList("ca", nextUpdate: "20990101000000Z")
+    #expect(try fixture.load(text).revocations.expiries.count == 1)
+    #expect(try fixture.warnings(of: text).isEmpty)
+    try fixture.scratch.makeRevocationList("ca", nextUpdate: "20010101000000Z")
+    #expect(try fixture.warnings(of: text).first?.contains("list expired at 2001-01-01T00:00:00Z") == true)
   }
 }

@@ -4,19 +4,19 @@ import Testing
 @testable import SallyportConfiguration
 
 struct RefusalTests {
-  let site: Site
+  let fixture: ConfigurationFixture
 
-  init() throws { site = try Site() }
+  init() throws { fixture = try ConfigurationFixture() }
 
   private func expect(_ text: String, line: Int = 1, says phrase: String) throws {
-    let message = try site.refusal(of: text)
+    let message = try fixture.refusal(of: text)
     #expect(message.hasPrefix("test.yaml:\(line): "))
     #expect(message.contains(phrase))
   }
 
   @Test func aMessageGivesFileLineProblemAndFix() throws {
     #expect(
-      try site.refusal(of: "servers:\n  - host: a.test\n    prots: 443")
+      try fixture.refusal(of: "servers:\n  - host: a.test\n    prots: 443")
         == #"test.yaml:3: unknown key "prots" in servers; did you mean "ports"?"#)
   }
 
@@ -54,7 +54,7 @@ struct RefusalTests {
     ("limits: {bandwidth_per_identity: 10Mbit/s}", "KiB, MiB"),
     ("deny: [{file: absent.txt}]", #""absent.txt": No such file"#), ("deny: [{files: a}]", #"did you mean "file""#),
   ])
-  func settings(text: String, phrase: String) throws {
+  func refusesABadSetting(text: String, phrase: String) throws {
     try expect(text, says: phrase)
   }
 
@@ -72,8 +72,8 @@ struct RefusalTests {
     ("networks: []", "the list is empty"), ("networks: 10.1.2.3/16", "write 10.1.0.0/16 for the range"),
     ("networks: 10.0.0.0/33", "not an address or a CIDR range"), ("host: b.test", "repeated from line 2"),
   ])
-  func rules(line: String, phrase: String) throws {
-    try site.expectRefusal(ofServerWith: line, saying: phrase)
+  func refusesABadServerKey(line: String, phrase: String) throws {
+    try fixture.expectRefusal(ofServerWith: line, saying: phrase)
   }
 
   @Test(arguments: [
@@ -85,7 +85,7 @@ struct RefusalTests {
     ("*corp", "put a wildcard in quotes"),
     ("!vault.test", "as a tag"), (#""a\e[2J""#, #""a\u001B[2J""#),
   ])
-  func hosts(host: String, phrase: String) throws {
+  func refusesABadHost(host: String, phrase: String) throws {
     try expect("servers:\n  - allow: everyone\n    host: \(host)", line: 3, says: phrase)
     try expect("deny:\n  - \(host)", line: 2, says: phrase)
   }
@@ -97,7 +97,7 @@ struct RefusalTests {
     ("group:staff, user:bob", "brackets and commas"), ("['everyone:']", "write group:NAME"),
     ("", "the value is missing"),
   ])
-  func audiences(allow: String, phrase: String) throws {
+  func refusesABadAllowList(allow: String, phrase: String) throws {
     try expect("servers:\n  - host: a.test\n    allow: \(allow)", line: 3, says: phrase)
   }
 
@@ -118,14 +118,14 @@ struct RefusalTests {
   }
 
   @Test func aTokenWrittenInPlaceOfItsDigestIsNotShown() throws {
-    let message = try site.refusal(of: "clients: {tokens: {user: a, sha256: hunter2}}")
+    let message = try fixture.refusal(of: "clients: {tokens: {user: a, sha256: hunter2}}")
     #expect(message.contains("64 hexadecimal digits") && !message.contains("hunter2"))
   }
 
   @Test(arguments: [
     "2030-02-30", "01/02/2030", "2030-1-2", "2030-01-02T03:04:05", "2030-01-02T24:00:00Z", "2030-01-02x",
   ])
-  func dates(written: String) throws {
+  func refusesABadDate(written: String) throws {
     try expect("clients: {tokens: {user: a, sha256: \(digestA), expires: \(written)}}", says: "2030-12-31T17:00:00Z")
   }
 
@@ -135,7 +135,7 @@ struct RefusalTests {
     ("```yaml", 1, "Markdown fence"), ("[a]: 1", 1, "not text"), ("deny: &loop [*loop]", 1, "no anchor"),
     ("workers: 1\n# \u{1}", 2, "UTF-8"),
   ])
-  func syntax(text: String, line: Int, phrase: String) throws {
+  func refusesBadYAML(text: String, line: Int, phrase: String) throws {
     try expect(text, line: line, says: phrase)
   }
 
@@ -151,7 +151,7 @@ struct RefusalTests {
   }
 
   @Test func aFileIsBounded() throws {
-    try site.scratch.run("truncate --size 65M huge")
+    try fixture.scratch.run("truncate --size 65M huge")
     try expect("clients: {ca: huge}", says: "larger than 64MiB")
   }
 }

@@ -18,12 +18,12 @@ private let clean = """
 
 /// A file as people and their tools save it means the same as a clean one.
 struct SavedFileTests {
-  let site: Site
+  let fixture: ConfigurationFixture
 
-  init() throws { site = try Site() }
+  init() throws { fixture = try ConfigurationFixture() }
 
   private func expectCleanMeaning(of bytes: some Sequence<UInt8>) throws {
-    let configuration = try site.load(whole: bytes)
+    let configuration = try fixture.load(whole: bytes)
     let rules = configuration.accessList.rules
     #expect(configuration.listen.port == 8443 && configuration.workers == 2 && configuration.admin == nil)
     #expect(configuration.blockedProtocols.versions == [.ssl3, .tls10])
@@ -75,7 +75,7 @@ struct SavedFileTests {
   @Test(.timeLimit(.minutes(1))) func withManyEntries() throws {
     let rules = (1...30000).map { "  - {host: a.test, ports: \($0), allow: everyone}\n" }.joined()
     let groups = (1...30000).map { "  group\($0): user\($0)\n" }.joined()
-    let configuration = try site.load("servers:\n\(rules)groups:\n\(groups)")
+    let configuration = try fixture.load("servers:\n\(rules)groups:\n\(groups)")
     #expect(configuration.accessList.rules.count == 30000)
     #expect(configuration.directory.addingGroups(to: Identity(user: "user30000")).groups == ["group30000"])
   }

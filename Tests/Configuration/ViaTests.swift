@@ -8,9 +8,9 @@ import Testing
 private let withCredentials = "via: {url: 'http://p.test', credentials_file: secret}"
 
 struct ViaTests {
-  let site: Site
+  let fixture: ConfigurationFixture
 
-  init() throws { site = try Site() }
+  init() throws { fixture = try ConfigurationFixture() }
 
   @Test(arguments: [
     ("http://p.test:3128", "p.test:3128", false), ("HTTP://P.test/", "p.test:80", false),
@@ -18,7 +18,7 @@ struct ViaTests {
   ])
   func urls(via: String, endpoint: String, usesTLS: Bool) throws {
     let expected = Parent(endpoint: try #require(Endpoint(endpoint)), usesTLS: usesTLS)
-    #expect(try site.rule(with: "via: \(via)").parent == expected)
+    #expect(try fixture.rule(with: "via: \(via)").parent == expected)
   }
 
   @Test(arguments: [
@@ -28,8 +28,8 @@ struct ViaTests {
     ("http://p.test\nnetworks: 10.0.0.0/8", "`networks` can't apply"),
     ("http://p.test\ncluster: b.test", "`cluster` can't apply"),
   ])
-  func refusals(via: String, phrase: String) throws {
-    try site.expectRefusal(ofServerWith: "via: \(via)", saying: phrase)
+  func refusesABadParent(via: String, phrase: String) throws {
+    try fixture.expectRefusal(ofServerWith: "via: \(via)", saying: phrase)
   }
 
   @Test(arguments: [
@@ -37,21 +37,24 @@ struct ViaTests {
     "{url: http://p.test, credentials_file: me:hunter2}",
   ])
   func aPasswordInTheWrongPlaceIsNotShown(via: String) throws {
-    #expect(try !site.expectRefusal(ofServerWith: "via: \(via)", saying: "file").contains("hunter2"))
+    #expect(try !fixture.expectRefusal(ofServerWith: "via: \(via)", saying: "file").contains("hunter2"))
   }
 
   @Test(arguments: ["me:p#ä s:s", "me:p#ä s:s\n", "\u{FEFF}me:p#ä s:s\r\n", "\nme:p#ä s:s\r \r"])
   func credentialsAsSaved(text: String) throws {
-    try site.scratch.write("secret", text)
-    let encoded = try site.scratch.run("printf 'me:p#ä s:s' | openssl base64 -A")
-    #expect(try site.rule(with: withCredentials).parent?.authorization == "Basic \(encoded.trimmed)")
-    #expect(try site.warnings(of: Site.server(with: withCredentials)).isEmpty)
+    try fixture.scratch.write("secret", text)
+    let encoded = try fixture.scratch.run("printf 'me:p#ä s:s' | openssl base64 -A")
+    #expect(try fixture.rule(with: withCredentials).parent?.authorization == "Basic \(encoded.trimmed)")
+    #expect(try fixture.warnings(of: ConfigurationFixture.server(with: withCredentials)).isEmpty)
   }
 
   @Test func aSpaceAtTheEndIsKeptWithAWarning() throws {
-    try site.scratch.write("secret", "a:b \n")
-    #expect(try site.rule(with: withCredentials).parent?.authorization == "Basic YTpiIA==")
-    #expect(try site.warnings(of: Site.server(with: withCredentials)).map { $0.contains("a space") } == [true])
+    try fixture.scratch.write("secret", "a:b \n")
+    #expect(try fixture.rule(with: withCredentials).parent?.authorization == "Basic YTpiIA==")
+    #expect(
+      try fixture.warnings(of: ConfigurationFixture.server(with: withCredentials)).map { $0.contains("a space") } == [
+        true
+      ])
   }
 
   @Test(arguments: [
@@ -59,7 +62,7 @@ struct ViaTests {
     (#"me:hunter2\t"#, "control character"), (#"me:hunter2\344"#, "not UTF-8"),
   ])
   func badCredentials(format: String, phrase: String) throws {
-    try site.scratch.run("printf '\(format)' > secret")
-    #expect(try !site.expectRefusal(ofServerWith: withCredentials, saying: phrase).contains("hunter2"))
+    try fixture.scratch.run("printf '\(format)' > secret")
+    #expect(try !fixture.expectRefusal(ofServerWith: withCredentials, saying: phrase).contains("hunter2"))
   }
 }

@@ -54,12 +54,12 @@ struct CertificateTests {
     ("openssl x509 -in a.pem -outform der; echo x", "damaged"),
     ("cat a.pem; sed 3d a.pem", "damaged"), ("cat a.pem; head -n 4 a.pem", "damaged"),
   ])
-  func refusesAFileThatIsNotWhole(command: String, complaint: String) throws {
+  func refusesAFileThatIsNotWhole(command: String, message: String) throws {
     try scratch.makeCertificate("a")
     try scratch.run("(\(command)) > bad.pem")
     let bytes = try scratch.bytes("bad.pem")
     let error = try #require(throws: CryptoError.self) { try Certificate.all(in: bytes) }
-    #expect(error.description.contains(complaint))
+    #expect(error.description.contains(message))
     #expect(CryptoError("later").description == "later")
   }
 
@@ -68,6 +68,7 @@ struct CertificateTests {
     try scratch.makeRevocationList("ca", nextUpdate: "20330518033320Z")
     let list = try scratch.bytes("ca.crl")
     let other = try scratch.bytes("ca.pem")
-    #expect(try CertificateFile(list + other + list).revocationLists.map(\.expiry) == [2_000_000_000, 2_000_000_000])
+    #expect(
+      try CertificateFile(list + other + list).revocationLists.map(\.nextUpdate) == [2_000_000_000, 2_000_000_000])
   }
 }

@@ -25,9 +25,9 @@ struct KeyTests {
     ("openssl ec -in a.key -aes128 -passout pass:secret", "the key in it is encrypted"),
     ("cat a.pem", "it holds no private key in PEM form"), (":", "it holds no private key in PEM form"),
   ])
-  func saysWhyAKeyCannotBeRead(command: String, complaint: String) throws {
+  func saysWhyAKeyCannotBeRead(command: String, message: String) throws {
     let bytes = try Array(scratch.run(command).utf8)
-    #expect(#expect(throws: CryptoError.self) { try PrivateKey(pem: bytes) }?.description == complaint)
+    #expect(#expect(throws: CryptoError.self) { try PrivateKey(pem: bytes) }?.description == message)
   }
 
   @Test func issuedCertificatesServeTheirPurposeAndNoOther() throws {

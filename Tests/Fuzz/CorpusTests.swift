@@ -2,7 +2,8 @@ import FoundationEssentials
 import Testing
 
 struct CorpusTests {
-  /// A line is one input, with the escapes `\r`, `\n`, `\t`, `\\` and `\xHH`. Empty lines and comments are none.
+  /// Reads a target's corpus. A line is one input, with the escapes `\r`, `\n`, `\t`, `\\` and `\xHH`. Empty lines and
+  /// comments are skipped.
   static func inputs(of target: FuzzTarget) throws -> [[UInt8]] {
     let file = URL(filePath: #filePath).deletingLastPathComponent().appending(path: "Corpus/\(target).txt")
     let escapes: [Character: UInt8] = ["r": 13, "n": 10, "t": 9, "\\": 92]

@@ -1,9 +1,9 @@
 import TestSupport
 
-/// Gives any bytes to a parser, and throws if the result lacks a property that the product relies on.
+/// A function that gives any bytes to a parser, and throws if the result lacks a property that the product relies on.
 typealias Harness = ([UInt8]) throws -> Void
 
-/// What `make fuzz` runs. Each has its seeds in `Corpus/NAME.txt`.
+/// The targets that `make fuzz` runs. Each has its seeds in `Corpus/NAME.txt`.
 enum FuzzTarget: String, CaseIterable {
   case http1, hello, host, proxy, cookie, cache, store
 
@@ -27,7 +27,7 @@ enum FuzzTarget: String, CaseIterable {
     }
   }
 
-  /// An input's first byte names the harness that gets the rest.
+  /// Combines harnesses into one. An input's first byte names the harness that gets the rest.
   private func choosing(_ harnesses: KeyValuePairs<Unicode.Scalar, Harness>) -> Harness {
     { input in
       guard let first = input.first else { return }
@@ -48,7 +48,7 @@ func require(_ holds: Bool, _ property: StaticString, file: StaticString = #file
 extension [UInt8] {
   var text: String { String(decoding: self, as: UTF8.self) }
 
-  /// Where each piece ends if it arrives in pieces. The same input is always cut in the same way.
+  /// The offset at which each piece ends if the input arrives in pieces. The same input is always cut in the same way.
   var cuts: [Int] {
     var random = SeededGenerator(seed: reduce(count) { $0 + Int($1) })
     let longest = [1, 7, 100][random.number(0...2)]

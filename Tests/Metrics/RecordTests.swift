@@ -6,7 +6,7 @@ import Testing
 @Suite struct RecordTests {
   static func at(_ microseconds: Int) -> Instant { Instant(nanoseconds: microseconds * 1000) }
 
-  /// Starts one microsecond before a leap day.
+  /// Returns a task that starts one microsecond before a leap day.
   func task() -> TaskMetrics {
     var ids = TaskID.Generator()
     var task = TaskMetrics(

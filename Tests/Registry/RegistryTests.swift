@@ -6,23 +6,25 @@ import Testing
 @testable import SallyportRegistry
 
 @Suite struct RegistryTests {
-  struct Objection: Error {}
+  struct Rollback: Error {}
 
   let device = RegisteredDevice(id: "d1", user: "zoë'; --", groups: ["a, b", "c"], app: "mail", activated: -5)
 
-  @Test(arguments: Site.Kind.allCases) func eachChangeReachesAnotherProcessOnce(kind: Site.Kind) throws {
-    let site = try Site(kind)
-    defer { withExtendedLifetime(site) {} }
-    let writer = try site.open()
-    let reader = try site.open()
+  @Test(arguments: RegistryFixture.Kind.allCases) func eachChangeReachesAnotherProcessOnce(kind: RegistryFixture.Kind)
+    throws
+  {
+    let fixture = try RegistryFixture(kind)
+    defer { withExtendedLifetime(fixture) {} }
+    let writer = try fixture.open()
+    let reader = try fixture.open()
     #expect(try reader.changes()?.devices == [])
     try writer.write { try $0.save(device) }
     #expect(try reader.changes()?.devices == [device])
     #expect(try reader.changes() == nil)
-    #expect(throws: Objection.self) {
+    #expect(throws: Rollback.self) {
       try writer.write { change in
         try change.setDisabled(true, spellings: ["frank"])
-        throw Objection()
+        throw Rollback()
       }
     }
     try writer.write { try $0.setDisabled(true, spellings: ["erin"]) }
@@ -31,21 +33,25 @@ import Testing
     #expect(try reader.device("d1\0") == nil)
   }
 
-  @Test(arguments: Site.Kind.allCases) func aBackupIsWholeAndOverwritesNothing(kind: Site.Kind) throws {
-    let site = try Site(kind)
-    let registry = try site.open()
-    let copy = site.scratch.path("copy.db")
+  @Test(arguments: RegistryFixture.Kind.allCases) func aBackupIsWholeAndOverwritesNothing(kind: RegistryFixture.Kind)
+    throws
+  {
+    let fixture = try RegistryFixture(kind)
+    let registry = try fixture.open()
+    let copy = fixture.scratch.path("copy.db")
     try registry.write { try $0.save(device) }
-    try Registry.backUp(site.location, to: copy, by: copy + ".partial")
-    #expect(throws: RegistryError.self) { try Registry.backUp(site.location, to: copy, by: copy + ".partial") }
-    #expect(try site.scratch.run("stat -c '%n %a' copy*") == "copy.db 600\n")
+    try Registry.backUp(fixture.location, to: copy, via: copy + ".partial")
+    #expect(throws: RegistryError.self) { try Registry.backUp(fixture.location, to: copy, via: copy + ".partial") }
+    #expect(try fixture.scratch.run("stat -c '%n %a' copy*") == "copy.db 600\n")
     #expect(try Registry(at: .file(copy)).device("d1") == device)
   }
 
-  @Test(arguments: Site.Kind.allCases) func rotationKeepsAKeyThroughItsOverlapAndNoLonger(kind: Site.Kind) throws {
-    let site = try Site(kind)
-    defer { withExtendedLifetime(site) {} }
-    let registry = try site.open()
+  @Test(arguments: RegistryFixture.Kind.allCases) func rotationKeepsAKeyThroughItsOverlapAndNoLonger(
+    kind: RegistryFixture.Kind
+  ) throws {
+    let fixture = try RegistryFixture(kind)
+    defer { withExtendedLifetime(fixture) {} }
+    let registry = try fixture.open()
     let keys = try (0..<4).map { _ in try SigningKey() }
     try registry.write { change in
       for (key, age) in zip(keys, [900, 500, 50, 0]) {
@@ -56,9 +62,9 @@ import Testing
   }
 
   @Test func anErrorThatWasSwallowedStillFailsTheCommit() throws {
-    let site = try Site(.postgres)
-    defer { withExtendedLifetime(site) {} }
-    let registry = try site.open()
+    let fixture = try RegistryFixture(.postgres)
+    defer { withExtendedLifetime(fixture) {} }
+    let registry = try fixture.open()
     #expect(throws: RegistryError.self) {
       try registry.write { change in
         try change.save(device)
@@ -68,13 +74,14 @@ import Testing
     #expect(try registry.device("d1") == nil)
   }
 
-  @Test func noNotificationIsTooLongAndTheirSenderHearsNone() {
+  @Test func noNotificationIsTooLongAndItsSenderIgnoresIt() {
     let channels = Set(Int.max - 1000..<Int.max)
-    let payloads = Notification.all(about: channels).map { $0.payload(from: "abcdefghijkl") }
-    #expect(payloads.allSatisfy { $0.utf8.count < 8000 && Notification(payload: $0, heardBy: "abcdefghijkl") == nil })
-    let heard = payloads.flatMap { payload -> [Int] in
-      if case .channels(let numbers) = Notification(payload: payload, heardBy: "other") { numbers } else { [] }
+    let payloads = NotifyMessage.all(about: channels).map { $0.payload(from: "abcdefghijkl") }
+    #expect(
+      payloads.allSatisfy { $0.utf8.count < 8000 && NotifyMessage(payload: $0, receivedBy: "abcdefghijkl") == nil })
+    let received = payloads.flatMap { payload -> [Int] in
+      if case .channels(let numbers) = NotifyMessage(payload: payload, receivedBy: "other") { numbers } else { [] }
     }
-    #expect(heard.sorted() == channels.sorted())
+    #expect(received.sorted() == channels.sorted())
   }
 }

@@ -4,24 +4,24 @@ import Testing
 @testable import SallyportSecureStore
 
 struct DatabaseTests {
-  /// More than SQLite's cache holds, so that it spills.
+  /// A script that inserts more than SQLite's cache holds, so that it spills.
   static let manyRows: String = """
     PRAGMA cache_size = 10;
     WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000)
     INSERT INTO t SELECT 'confidential ' || hex(randomblob(300)) FROM n
     """
 
-  let bench: Bench
+  let fixture: StoreFixture
   let database: SecureDatabase
 
   init() throws {
-    bench = try Bench()
-    database = try SecureDatabase(store: bench.store, path: "db")
+    fixture = try StoreFixture()
+    database = try SecureDatabase(store: fixture.store, path: "db")
     try database.execute("CREATE TABLE t (x UNIQUE)")
   }
 
   private func values(in path: String = "db") throws -> [SQLValue] {
-    try SecureDatabase(store: bench.reopened(), path: path).query("SELECT x FROM t ORDER BY rowid").map { $0[0] }
+    try SecureDatabase(store: fixture.reopened(), path: path).query("SELECT x FROM t ORDER BY rowid").map { $0[0] }
   }
 
   @Test func valuesComeBackAsTheyWent() throws {
@@ -72,20 +72,20 @@ struct DatabaseTests {
       let open = try FileManager.default.contentsOfDirectory(atPath: "/proc/self/fd").map { "/proc/self/fd/\($0)" }
       let nameless = open.filter {
         let target = (try? FileManager.default.destinationOfSymbolicLink(atPath: $0)) ?? ""
-        return target.hasPrefix(bench.root) && target.hasSuffix("(deleted)")
+        return target.hasPrefix(fixture.root) && target.hasSuffix("(deleted)")
       }
       #expect(nameless.count >= 2)
-      for path in try nameless + bench.hostFiles { #expect(try !Data(hostFile: path).holds("confidential")) }
+      for path in try nameless + fixture.hostFiles { #expect(try !Data(hostFile: path).containsText("confidential")) }
     }
-    #expect(try bench.store.contents(ofFile: "db").holds("confidential"))
+    #expect(try fixture.store.contents(ofFile: "db").containsText("confidential"))
   }
 
   @Test func vacuumShrinksAndACopyIsWhole() throws {
     try database.execute("\(Self.manyRows); DELETE FROM t; INSERT INTO t VALUES (1); PRAGMA synchronous = OFF; VACUUM")
-    #expect(try bench.store.attributesOfItem(at: "db").size < 20_000)
+    #expect(try fixture.store.attributesOfItem(at: "db").size < 20_000)
     try database.transaction {
       try database.execute(Self.manyRows)
-      try bench.store.copyItem(at: "db", to: "copy")
+      try fixture.store.copyItem(at: "db", to: "copy")
     }
     #expect(try values(in: "copy") == [1] && values().count == 3001)
   }
@@ -96,19 +96,21 @@ struct DatabaseTests {
     "PRAGMA journal_mode = WAL", "PRAGMA main.JOURNAL_MODE = off", "PRAGMA locking_mode = EXCLUSIVE",
   ])
   func nothingLeadsOutOfTheStore(sql: String) throws {
-    let error = #expect(throws: SecureStoreError.self) { try database.execute(sql.replacing("DIR", with: bench.root)) }
+    let error = #expect(throws: SecureStoreError.self) {
+      try database.execute(sql.replacing("DIR", with: fixture.root))
+    }
     #expect(error?.description.contains("a secure database") == true)
-    #expect(try FileManager.default.contentsOfDirectory(atPath: bench.root) == ["store"])
+    #expect(try FileManager.default.contentsOfDirectory(atPath: fixture.root) == ["store"])
   }
 
-  @Test func aRivalWriterTimesOutAndAReaderCarriesOn() throws {
-    let rival = try SecureDatabase(store: bench.store, path: "db", busyTimeout: .milliseconds(20))
+  @Test func aSecondWriterTimesOutAndAReaderCarriesOn() throws {
+    let competitor = try SecureDatabase(store: fixture.store, path: "db", busyTimeout: .milliseconds(20))
     try database.transaction {
       try database.execute("INSERT INTO t VALUES (1)")
-      #expect(failure { try rival.execute("INSERT INTO t VALUES (2)") } == .busy)
-      #expect(try rival.query("SELECT * FROM t").isEmpty)
+      #expect(failure { try competitor.execute("INSERT INTO t VALUES (2)") } == .busy)
+      #expect(try competitor.query("SELECT * FROM t").isEmpty)
     }
-    #expect(try rival.query("SELECT * FROM t").count == 1)
+    #expect(try competitor.query("SELECT * FROM t").count == 1)
   }
 
   @Test func threadsShareAConnection() throws {
@@ -123,16 +125,16 @@ struct DatabaseTests {
   }
 
   @Test func aDatabaseThatCameInWALModeSaysSo() throws {
-    var bytes = try bench.store.contents(ofFile: "db")
+    var bytes = try fixture.store.contents(ofFile: "db")
     bytes.replaceSubrange(18..<20, with: [2, 2])
-    try bench.store.write(bytes, toFile: "imported")
+    try fixture.store.write(bytes, toFile: "imported")
     #expect(failure { try values(in: "imported") } == .unsupportedFormat)
   }
 
   @Test func aRemovedOrDamagedDatabaseSaysSo() throws {
-    try bench.store.write(Data(noise: 5000), toFile: "noise")
-    #expect(failure { try SecureDatabase(store: bench.store, path: "noise").query("SELECT * FROM t") } == .damaged)
-    try bench.store.removeItem(at: "db")
+    try fixture.store.write(Data(noise: 5000), toFile: "noise")
+    #expect(failure { try SecureDatabase(store: fixture.store, path: "noise").query("SELECT * FROM t") } == .damaged)
+    try fixture.store.removeItem(at: "db")
     #expect(failure { try database.execute("INSERT INTO t VALUES (1)") } == .notFound)
   }
 }

@@ -5,10 +5,10 @@ import Testing
 @testable import SallyportSecureStore
 
 struct FileTests {
-  let bench: Bench
-  var store: SecureStore { bench.store }
+  let fixture: StoreFixture
+  var store: SecureStore { fixture.store }
 
-  init() throws { bench = try Bench() }
+  init() throws { fixture = try StoreFixture() }
 
   @Test(arguments: [
     "a b", "\u{301}x", "'; DROP TABLE entries; --", "line\nbreak", "%", String(repeating: "長", count: 1365),
@@ -54,7 +54,7 @@ struct FileTests {
     try store.fileHandle(forDescriptor: file.fileDescriptor).write(Data("abc"))
     #expect(file.offset == 3)
     #expect(fcntl(file.fileDescriptor, F_GETFD) == -1)
-    #expect(failure { try bench.reopened().fileHandle(forDescriptor: file.fileDescriptor) } == .closed)
+    #expect(failure { try fixture.reopened().fileHandle(forDescriptor: file.fileDescriptor) } == .closed)
     try file.close()
     #expect(failure { try store.fileHandle(forDescriptor: file.fileDescriptor) } == .closed)
     #expect(failure { try file.readToEnd() } == .closed)
@@ -73,11 +73,11 @@ struct FileTests {
     try store.copyItem(at: "a", to: "b")
     try file.close()
     #expect(failure { try store.contents(ofFile: "b") } == .tooLarge)
-    let copy = try bench.reopened().openFile(at: "b")
+    let copy = try fixture.reopened().openFile(at: "b")
     #expect(try copy.read(upToCount: 6).text == "first\0")
     try copy.seek(toOffset: end - 5)
     #expect(try copy.readToEnd().text == "\0last")
-    #expect(try bench.hostFiles.allSatisfy { try #require(HostFile.existing($0)?.status).st_blocks < 2000 })
+    #expect(try fixture.hostFiles.allSatisfy { try #require(HostFile.existing($0)?.status).st_blocks < 2000 })
   }
 
   @Test func handlesFollowAMoveAndOutliveAReplacement() throws {
@@ -86,10 +86,10 @@ struct FileTests {
     try store.moveItem(at: "a", to: "b")
     try file.write(Data("O"))
     try file.synchronize()
-    #expect(try bench.reopened().contents(ofFile: "b").text == "Old")
+    #expect(try fixture.reopened().contents(ofFile: "b").text == "Old")
     try store.write(Data("new"), toFile: "b")
     #expect(try file.readToEnd().text == "ld")
-    #expect(try bench.contentFiles.count == 1)
+    #expect(try fixture.contentFiles.count == 1)
   }
 
   @Test func aMoveReplacesOnlyAnotherFileAndOnlyIfAsked() throws {
@@ -101,8 +101,8 @@ struct FileTests {
     #expect(failure { try store.moveItem(at: "d", to: "b", replacing: true) } == .alreadyExists)
     #expect(failure { try store.moveItem(at: "a", to: "a", replacing: true) } != nil)
     try store.moveItem(at: "a", to: "b", replacing: true)
-    #expect(try bench.reopened().contents(ofFile: "b").text == "new")
-    #expect(try bench.contentFiles.count == 1)
+    #expect(try fixture.reopened().contents(ofFile: "b").text == "new")
+    #expect(try fixture.contentFiles.count == 1)
   }
 
   @Test func aReplacementThatThrowsLeavesNoTrace() throws {
@@ -114,7 +114,7 @@ struct FileTests {
         throw CancellationError()
       }
     }
-    #expect(try store.contents(ofFile: "a").text == "old" && bench.contentFiles.count == 1)
+    #expect(try store.contents(ofFile: "a").text == "old" && fixture.contentFiles.count == 1)
   }
 
   @Test func removingAndTruncatingGiveTheRoomBack() throws {
@@ -122,8 +122,8 @@ struct FileTests {
     for path in ["a", "d/a", "d/e/a"] { try store.write(Data(noise: 100_000), toFile: path) }
     try store.removeItem(at: "d")
     try store.openFile(at: "a", mode: .writing).truncate(atOffset: 0)
-    #expect(try bench.contentFiles.map { try Data(hostFile: $0).count } == [4096])
-    #expect(try store.session().catalog.connection.run("SELECT id FROM entries").rows.count == 2)
+    #expect(try fixture.contentFiles.map { try Data(hostFile: $0).count } == [4096])
+    #expect(try store.unlockedStore().catalog.connection.run("SELECT id FROM entries").rows.count == 2)
   }
 
   @Test func datesFollowChanges() throws {
@@ -133,7 +133,7 @@ struct FileTests {
     let folder = try store.attributesOfItem(at: "/")
     #expect([file, folder].allSatisfy { (start...Date()).contains($0.modificationDate) })
     try store.openFile(at: "a", mode: .appending).write(Data("y"))
-    #expect(try bench.reopened().attributesOfItem(at: "a").modificationDate > file.modificationDate)
+    #expect(try fixture.reopened().attributesOfItem(at: "a").modificationDate > file.modificationDate)
     #expect(try store.attributesOfItem(at: "/") == folder)
   }
 }

@@ -4,9 +4,9 @@ import Testing
 @testable import SallyportSecureStore
 
 struct SharingTests {
-  let bench: Bench
+  let fixture: StoreFixture
 
-  init() throws { bench = try Bench() }
+  init() throws { fixture = try StoreFixture() }
 
   /// Adds 25 to a counter in each of three ways.
   static func count(in store: SecureStore) throws {
@@ -28,29 +28,29 @@ struct SharingTests {
   }
 
   @Test func processesAndThreadsLoseNoUpdate() async throws {
-    try bench.store.write(Data(), toFile: "counter")
-    let directory = bench.directory
+    try fixture.store.write(Data(), toFile: "counter")
+    let directory = fixture.directory
     await withDiscardingTaskGroup { group in
       for _ in 0..<3 {
         group.addTask {
           await #expect(processExitsWith: .success) { [directory = directory as String] in
-            let store = try Bench.open(directory)
+            let store = try StoreFixture.open(directory)
             try onThreads(2) { _ in try SharingTests.count(in: store) }
           }
         }
       }
     }
-    #expect(try bench.store.contents(ofFile: "counter").count == 150)
-    #expect(try bench.store.contents(ofFile: "log").text == String(repeating: "line\n", count: 150))
-    #expect(try SecureDatabase(store: bench.store, path: "db").query("SELECT max(n) FROM counts")[0][0] == 149)
+    #expect(try fixture.store.contents(ofFile: "counter").count == 150)
+    #expect(try fixture.store.contents(ofFile: "log").text == String(repeating: "line\n", count: 150))
+    #expect(try SecureDatabase(store: fixture.store, path: "db").query("SELECT max(n) FROM counts")[0][0] == 149)
   }
 
   @Test(arguments: [true, false])
   func aReaderSeesWholeVersions(inPlace: Bool) throws {
-    let size = 40 * Place.chunkSize
-    try bench.store.write(Data(count: size), toFile: "a")
+    let size = 40 * BlockPosition.chunkSize
+    try fixture.store.write(Data(count: size), toFile: "a")
     try onThreads(2) { number in
-      let store = try bench.reopened()
+      let store = try fixture.reopened()
       for version in 1...UInt8(150) {
         if number == 0 {
           let data = Data(repeating: version, count: size)
@@ -64,9 +64,9 @@ struct SharingTests {
   }
 
   @Test func aSecondWriterWaitsForTheFirst() throws {
-    let first = try bench.store.openFile(at: "a", mode: .writing, creating: true)
+    let first = try fixture.store.openFile(at: "a", mode: .writing, creating: true)
     try first.write(Data("1"))
-    let second = try bench.reopened().session().file(at: StorePath("a"))
+    let second = try fixture.reopened().unlockedStore().file(at: StorePath("a"))
     #expect(failure { try second.changing(timeout: .milliseconds(10)) { _ in } } == .busy)
     try first.synchronize()
     #expect(try second.changing(timeout: .zero) { $0.size } == 1)

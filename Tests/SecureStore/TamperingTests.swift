@@ -5,54 +5,54 @@ import Testing
 @testable import SallyportSecureStore
 
 struct TamperingTests {
-  let bench: Bench
-  let content = Data(noise: 3 * Place.chunkSize + 100)
+  let fixture: StoreFixture
+  let content = Data(noise: 3 * BlockPosition.chunkSize + 100)
   let path: String
-  let sound: Data
+  let intact: Data
 
   init() throws {
-    bench = try Bench()
-    try bench.store.write(content, toFile: "a")
-    path = try bench.hostPath(of: "a")
-    sound = try Data(hostFile: path)
+    fixture = try StoreFixture()
+    try fixture.store.write(content, toFile: "a")
+    path = try fixture.hostPath(of: "a")
+    intact = try Data(hostFile: path)
   }
 
   private func outcome(after change: (inout Data) throws -> Void) throws -> SecureStoreError.Kind? {
-    var bytes = sound
+    var bytes = intact
     try change(&bytes)
     try bytes.overwrite(path)
-    return failure { try bench.store.contents(ofFile: "a") }
+    return failure { try fixture.store.contents(ofFile: "a") }
   }
 
   private func range(ofChunk index: Int) -> Range<Int> {
-    Place.chunk(index).offset..<Place.chunk(index).offset + Place.chunkSize
+    BlockPosition.chunk(index).offset..<BlockPosition.chunk(index).offset + BlockPosition.chunkSize
   }
 
   @Test func aChangedByteAnywhere() throws {
     #expect(try outcome { _ in } == nil)
-    for offset in Array(0..<130) + stride(from: 130, to: sound.count, by: 509) + [sound.count - 1] {
+    for offset in Array(0..<130) + stride(from: 130, to: intact.count, by: 509) + [intact.count - 1] {
       #expect(try outcome { $0[offset] ^= 1 } == .damaged, "at \(offset)")
     }
   }
 
   @Test func aFileCutOffEmptiedOrDeleted() throws {
-    for size in [1, 127, 128, sound.count - 1] + stride(from: 0, to: sound.count, by: 4096) {
+    for size in [1, 127, 128, intact.count - 1] + stride(from: 0, to: intact.count, by: 4096) {
       #expect(try outcome { $0.count = size } == .damaged, "to \(size)")
     }
     unlink(path)
-    #expect(failure { try bench.store.contents(ofFile: "a") } == .damaged)
-    try bench.store.removeItem(at: "a")
+    #expect(failure { try fixture.store.contents(ofFile: "a") } == .damaged)
+    try fixture.store.removeItem(at: "a")
   }
 
   @Test func chunksSwappedZeroedOrBorrowed() throws {
-    try bench.store.write(content, toFile: "b")
-    let twin = try Data(hostFile: bench.hostPath(of: "b"))
+    try fixture.store.write(content, toFile: "b")
+    let twin = try Data(hostFile: fixture.hostPath(of: "b"))
     let one = range(ofChunk: 1)
     let two = range(ofChunk: 2)
     #expect(
       try outcome {
-        $0[one] = sound[two]
-        $0[two] = sound[one]
+        $0[one] = intact[two]
+        $0[two] = intact[one]
       } == .damaged)
     #expect(try outcome { $0.resetBytes(in: one) } == .damaged)
     #expect(try outcome { $0[one] = twin[one] } == .damaged)
@@ -60,24 +60,24 @@ struct TamperingTests {
   }
 
   @Test func anOlderVersionOfAChunk() throws {
-    for _ in 0..<2 { try bench.store.openFile(at: "a", mode: .writing).write(Data("new")) }
+    for _ in 0..<2 { try fixture.store.openFile(at: "a", mode: .writing).write(Data("new")) }
     var bytes = try Data(hostFile: path)
-    bytes[range(ofChunk: 0)] = sound[range(ofChunk: 0)]
+    bytes[range(ofChunk: 0)] = intact[range(ofChunk: 0)]
     try bytes.overwrite(path)
-    #expect(failure { try bench.store.contents(ofFile: "a") } == .damaged)
+    #expect(failure { try fixture.store.contents(ofFile: "a") } == .damaged)
   }
 
   @Test func aDamagedCatalogIsNotAnEmptyOne() throws {
-    try Data().overwrite(bench.hostPath(of: "/"))
-    #expect(failure { try bench.store.contentsOfDirectory(at: "/") } == .damaged)
-    #expect(failure { try bench.reopened() } == .damaged)
+    try Data().overwrite(fixture.hostPath(of: "/"))
+    #expect(failure { try fixture.store.contentsOfDirectory(at: "/") } == .damaged)
+    #expect(failure { try fixture.reopened() } == .damaged)
   }
 
   /// A key and nonce used twice would show as equal ciphertext.
   @Test func theSameBytesNeverLookTheSameAgain() throws {
     var pages: Set<Data> = []
     for round in 0..<20 {
-      try bench.reopened().openFile(at: "a", mode: .writing).write(content)
+      try fixture.reopened().openFile(at: "a", mode: .writing).write(content)
       pages.insert(try Data(hostFile: round % 2 == 0 ? path + ".2" : path)[range(ofChunk: 1)].prefix(16))
     }
     #expect(pages.count == 20)

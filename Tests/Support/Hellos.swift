@@ -1,4 +1,4 @@
-/// TLS hellos, built by hand so that tests can have versions and ciphers that OpenSSL no longer speaks.
+/// A builder of TLS hellos, byte by byte, so that tests can have versions and ciphers that OpenSSL no longer speaks.
 package enum Hellos {
   package static let retryRandom: [UInt8] = [
     0xCF, 0x21, 0xAD, 0x74, 0xE5, 0x9A, 0x61, 0x11, 0xBE, 0x1D, 0x8C, 0x02, 0x1E, 0x65, 0xB8, 0x91,
@@ -6,7 +6,7 @@ package enum Hellos {
   ]
   package static let changeCipherSpec: [UInt8] = [20, 3, 3, 0, 1, 1]
   package static let warning: [UInt8] = [21, 3, 1, 0, 2, 1, 112]
-  package static let selectingTLS13: [UInt8] = field(43, [3, 4])
+  package static let selectingTLS13: [UInt8] = tlsExtension(43, [3, 4])
 
   package static func number(_ value: Int, bytes: Int = 2) -> [UInt8] {
     (0..<bytes).reversed().map { UInt8(truncatingIfNeeded: value >> (8 * $0)) }
@@ -16,13 +16,13 @@ package enum Hellos {
     number(content.count, bytes: lengthBytes) + content
   }
 
-  /// An extension.
-  package static func field(_ type: Int, _ content: [UInt8]) -> [UInt8] {
+  /// Encodes an extension.
+  package static func tlsExtension(_ type: Int, _ content: [UInt8]) -> [UInt8] {
     number(type) + vector(content)
   }
 
   package static func serverNames(_ names: String...) -> [UInt8] {
-    field(0, vector(names.flatMap { [0] + vector(Array($0.utf8)) }))
+    tlsExtension(0, vector(names.flatMap { [0] + vector(Array($0.utf8)) }))
   }
 
   package static func client(extensions: [UInt8]?) -> [UInt8] {

@@ -3,7 +3,7 @@ import Glibc
 
 /// A folder that lasts as long as one test, and a shell to work in it.
 package final class Scratch: Sendable {
-  package struct Outcome: Sendable {
+  package struct CommandResult: Sendable {
     package let status: Int32
     package let output: String
     package let errors: String
@@ -42,14 +42,14 @@ package final class Scratch: Sendable {
     try String(decoding: bytes(name), as: UTF8.self)
   }
 
-  /// The programs built beside the tests come first on the path.
-  package func shell(_ command: String) throws -> Outcome {
+  /// Runs a shell command in the folder. The programs built beside the tests come first on the path.
+  package func shell(_ command: String) throws -> CommandResult {
     let products = URL(filePath: CommandLine.arguments[0]).absoluteURL.deletingLastPathComponent().path
     let status = system("cd '\(folder)' && PATH='\(products)':$PATH && (\(command)) </dev/null >../out 2>../err")
-    return try Outcome(status: status >> 8, output: text("../out"), errors: text("../err"))
+    return try CommandResult(status: status >> 8, output: text("../out"), errors: text("../err"))
   }
 
-  /// The output of a command that must succeed.
+  /// Returns the output of a command that must succeed.
   @discardableResult
   package func run(_ command: String) throws -> String {
     let outcome = try shell(command)

@@ -1,4 +1,4 @@
-/// SplitMix64, so that a failing property test fails again.
+/// A seeded random generator (SplitMix64), so that a failing property test fails again.
 package struct SeededGenerator: RandomNumberGenerator {
   private var state: UInt64
 
@@ -21,7 +21,7 @@ package struct SeededGenerator: RandomNumberGenerator {
     (0..<number(count)).map { _ in alphabet[number(0...alphabet.count - 1)] }
   }
 
-  /// `bytes` in pieces of random length, none empty.
+  /// Returns `bytes` in pieces of random length, none empty.
   package mutating func split(_ bytes: [UInt8]) -> [[UInt8]] {
     let longest = [1, 7, 300][number(0...2)]
     var rest = bytes[...]
@@ -33,7 +33,7 @@ package struct SeededGenerator: RandomNumberGenerator {
     return pieces
   }
 
-  /// `bytes` with a few of them replaced, added or removed, mostly by those that mean something to a parser.
+  /// Returns `bytes` with a few of them replaced, added or removed, mostly by those that mean something to a parser.
   package mutating func mutate(_ bytes: [UInt8], favouring alphabet: [UInt8]) -> [UInt8] {
     var result = bytes
     for _ in 0..<number(1...3) where !result.isEmpty {

@@ -21,7 +21,7 @@ import Testing
     }
   }
 
-  /// Enough queues that some blocks are shelved and others freed, in sizes from the allocator and from the kernel.
+  /// Uses enough queues that some blocks are pooled and others freed, in sizes from the allocator and from the kernel.
   @Test(arguments: 11...21) func fillsBlocksToTheirLastByte(exponent: Int) {
     let pool = BlockPool()
     func fill(_ remaining: UInt8) {

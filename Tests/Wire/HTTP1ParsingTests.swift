@@ -45,8 +45,8 @@ import Testing
   func readsARequestAndLeavesWhatFollows(text: String, expected: Message) {
     var followed = expected
     followed.rest = Array("GET".utf8)
-    #expect(HTTP1Reader.readings(of: text) == [.success(expected), .success(expected)])
-    #expect(HTTP1Reader.readings(of: text + "GET") == [.success(followed), .success(followed)])
+    #expect(HTTP1Reader.results(of: text) == [.success(expected), .success(expected)])
+    #expect(HTTP1Reader.results(of: text + "GET") == [.success(followed), .success(followed)])
   }
 
   static let badRequests: [(String, MessageError)] = [
@@ -86,16 +86,16 @@ import Testing
 
   @Test(arguments: badRequests)
   func refusesARequest(text: String, expected: MessageError) {
-    #expect(HTTP1Reader.readings(of: text) == [.failure(expected), .failure(expected)])
+    #expect(HTTP1Reader.results(of: text) == [.failure(expected), .failure(expected)])
   }
 
   @Test func takesAHeadOfExactlyTheLimit() {
     func head(ofLength length: Int) -> String {
       Self.post + "X: " + String(repeating: "a", count: length - Self.post.utf8.count - 7) + "\r\n\r\n"
     }
-    #expect(HTTP1Reader.readings(of: head(ofLength: HTTP1Reader.limit)).allSatisfy { (try? $0.get()) != nil })
+    #expect(HTTP1Reader.results(of: head(ofLength: HTTP1Reader.limit)).allSatisfy { (try? $0.get()) != nil })
     #expect(
-      HTTP1Reader.readings(of: head(ofLength: HTTP1Reader.limit + 1)).allSatisfy { $0 == .failure(.headTooLarge) })
+      HTTP1Reader.results(of: head(ofLength: HTTP1Reader.limit + 1)).allSatisfy { $0 == .failure(.headTooLarge) })
   }
 
   static let responses: [(String, Method, Message)] = [
@@ -129,7 +129,7 @@ import Testing
 
   @Test(arguments: responses)
   func readsAResponse(text: String, method: Method, expected: Message) {
-    #expect(HTTP1Reader.readings(of: text, answering: method) == [.success(expected), .success(expected)])
+    #expect(HTTP1Reader.results(of: text, answering: method) == [.success(expected), .success(expected)])
   }
 
   static let badResponses: [(String, MessageError)] = [
@@ -156,7 +156,7 @@ import Testing
 
   @Test(arguments: badResponses)
   func refusesAResponse(text: String, expected: MessageError) {
-    #expect(HTTP1Reader.readings(of: text, answering: .get) == [.failure(expected), .failure(expected)])
+    #expect(HTTP1Reader.results(of: text, answering: .get) == [.failure(expected), .failure(expected)])
   }
 
   @Test func takesExactlyTheTokenCharactersInAName() {

@@ -6,7 +6,7 @@ import Testing
   static let letters = Array("abcXYZ-019".utf8)
   static let syntax = Array("\r\n\r\n \t:;,0159aF\"".utf8)
 
-  /// A valid request, and what it means.
+  /// Returns a random valid request, and what it means.
   func request(_ random: inout SeededGenerator) -> (text: [UInt8], meaning: Message) {
     func word() -> String { String(decoding: random.bytes(1...12, from: Self.letters), as: UTF8.self) }
     let path = "/" + word()
@@ -51,7 +51,7 @@ import Testing
     #expect((300...1200).contains(refusals), "the damage should be of both kinds")
   }
 
-  /// Whatever was put up with on the way in, the next hop gets a head that it can read in only one way.
+  /// Whatever was tolerated on the way in, the next hop gets a head that it can read in only one way.
   @Test func anAcceptedHeadIsWrittenOutWithTheSameMeaning() throws {
     var accepted = 0
     for seed in 0..<1500 {

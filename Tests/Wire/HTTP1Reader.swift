@@ -14,11 +14,11 @@ extension Fields {
   var lines: [String] { all.map { "\(String(self[$0.name])): \(String(self[$0.value]))" } }
 }
 
-/// Drives the scanner, a parser and the body decoder as a connection does.
+/// A reader that drives the scanner, a parser and the body decoder as a connection does.
 enum HTTP1Reader {
   static let limit = 2048
 
-  /// Nil if the message is incomplete. Without `method`, the pieces are a request.
+  /// Reads one message, or returns nil if it is incomplete. Without `method`, the pieces are a request.
   static func read(_ pieces: [[UInt8]], answering method: Method? = nil) throws(MessageError) -> Message? {
     var message = Message()
     var scanner = HeadScanner()
@@ -47,8 +47,8 @@ enum HTTP1Reader {
     return decoder?.endsWithConnection == true ? message : nil
   }
 
-  /// The result of reading `text` whole, and again byte by byte.
-  static func readings(of text: String, answering method: Method? = nil) -> [Result<Message?, MessageError>] {
+  /// Returns the results of reading `text` whole, and again byte by byte.
+  static func results(of text: String, answering method: Method? = nil) -> [Result<Message?, MessageError>] {
     [[Array(text.utf8)], text.utf8.map { [$0] }].map { pieces in
       Result { () throws(MessageError) in try read(pieces, answering: method) }
     }

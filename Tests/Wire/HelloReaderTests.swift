@@ -3,16 +3,16 @@ import TestSupport
 import Testing
 
 @Suite struct HelloReaderTests {
-  /// The first finding in words, and how many bytes it took.
-  func read(_ pieces: [[UInt8]], from sender: HelloReader.Sender) -> (finding: String, length: Int) {
+  /// Returns the first event in words, and how many bytes it took.
+  func read(_ pieces: [[UInt8]], from sender: HelloReader.Sender) -> (event: String, length: Int) {
     var reader = HelloReader(from: sender)
     var length = 0
     for piece in pieces {
       var offset = 0
       do {
-        let finding = try reader.read(piece.span, at: &offset)
+        let event = try reader.read(piece.span, at: &offset)
         length += offset
-        switch finding {
+        switch event {
         case .clientHello(let hello): return (hello.serverName ?? "no name", length)
         case .serverHello(let hello):
           return ("\(hello.version?.description ?? "unknown")\(hello.isRetryRequest ? " retry" : "")", length)
@@ -28,7 +28,7 @@ import Testing
   }
 
   @Test(arguments: [
-    (Hellos.client(extensions: Hellos.field(0xFE0D, [1, 2, 3]) + Hellos.serverNames("a.test")), "a.test"),
+    (Hellos.client(extensions: Hellos.tlsExtension(0xFE0D, [1, 2, 3]) + Hellos.serverNames("a.test")), "a.test"),
     (Hellos.client(extensions: nil), "no name"),
     (Hellos.client(extensions: Hellos.serverNames("a.test", "b.test")), "malformed"),
     (Hellos.client(extensions: Hellos.serverNames("a.test") + Hellos.serverNames("b.test")), "malformed"),
@@ -36,7 +36,7 @@ import Testing
     ([1, 0xFF, 0xFF, 0xFF], "malformed"),
   ])
   func readsAClientHello(message: [UInt8], expected: String) {
-    #expect(read([Hellos.records(message)], from: .client).finding == expected)
+    #expect(read([Hellos.records(message)], from: .client).event == expected)
   }
 
   @Test(arguments: [
@@ -54,15 +54,15 @@ import Testing
     ([22, 0], "other"),
   ])
   func readsWhatAServerSends(bytes: [UInt8], expected: String) {
-    #expect(read([bytes], from: .server).finding == expected)
-    #expect(read(bytes.map { [$0] }, from: .server).finding == expected)
+    #expect(read([bytes], from: .server).event == expected)
+    #expect(read(bytes.map { [$0] }, from: .server).event == expected)
   }
 
   @Test func findsAHelloInAnyRecordsAndWritesAndStopsAtItsEnd() {
     for seed in 0..<150 {
       var random = SeededGenerator(seed: seed)
       let hello = Hellos.client(
-        extensions: Hellos.field(51, random.bytes(0...1800)) + Hellos.serverNames("s\(seed).test"))
+        extensions: Hellos.tlsExtension(51, random.bytes(0...1800)) + Hellos.serverNames("s\(seed).test"))
       let records = Hellos.records(random.split(hello))
       let result = read(random.split(records + random.bytes(0...20)), from: .client)
       #expect(result == ("s\(seed).test", records.count), "seed \(seed)")
@@ -81,7 +81,7 @@ import Testing
       let bytes = random.mutate(Hellos.records(hello), favouring: [0, 1, 2, 3, 21, 22, 255])
       let whole = read([bytes], from: sender)
       #expect(whole == read(random.split(bytes), from: sender), "seed \(seed)")
-      verdicts.insert(whole.finding)
+      verdicts.insert(whole.event)
     }
     #expect(verdicts.isSuperset(of: ["a.test", "TLSv1.3", "malformed", "incomplete", "other"]))
   }

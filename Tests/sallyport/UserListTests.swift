@@ -3,9 +3,9 @@ import Testing
 @testable import sallyport
 
 struct UserListTests {
-  /// Each user with their groups, as in `erin:ops+staff frank:`.
+  /// Returns each user with their groups, as in `erin:ops+staff frank:`.
   private func reading(_ text: String, _ options: UserList.Options = .init()) throws -> String {
-    try UserList(Array(text.utf8), options: options).holders.map { "\($0.user):\($0.groups.joined(separator: "+"))" }
+    try UserList(Array(text.utf8), options: options).entries.map { "\($0.user):\($0.groups.joined(separator: "+"))" }
       .joined(separator: " ")
   }
 
@@ -85,15 +85,15 @@ struct UserListTests {
     ("user,MemberOf\nerin,\"CN=Sales, East,DC=c\"", "line 2 has a group whose distinguished name is malformed"),
   ])
   func whatIsInDoubtIsRefusedWithItsCause(text: String, cause: String) {
-    let fault = #expect(throws: CSV.Fault.self) { try reading(text) }
-    #expect(fault?.problem.contains(cause) == true)
+    let error = #expect(throws: CSV.ParseError.self) { try reading(text) }
+    #expect(error?.problem.contains(cause) == true)
   }
 
   @Test func optionsSettleTheReading() throws {
     let export = "Liste\nKonto;Abteilung;mail\nerin;Vertrieb;e@corp.test"
     #expect(try reading(export, .init(userColumn: "konto", groupsColumn: "Abteilung")) == "erin:Vertrieb")
     #expect(try reading("user,groups\nerin", .init(mayHaveHeader: false)) == "user:groups erin:")
-    #expect(throws: CSV.Fault.self) { try reading(export, .init(userColumn: "Login")) }
-    #expect(throws: CSV.Fault.self) { try reading(export, .init(userColumn: "Konto", groupsColumn: "Team")) }
+    #expect(throws: CSV.ParseError.self) { try reading(export, .init(userColumn: "Login")) }
+    #expect(throws: CSV.ParseError.self) { try reading(export, .init(userColumn: "Konto", groupsColumn: "Team")) }
   }
 }

@@ -3,41 +3,41 @@ import SallyportCrypto
 /// A file of certificates or revocation lists, with what the settings have taken from it so far.
 struct OpenedCertificateFile {
   let content: CertificateFile
-  /// The first that named it.
+  /// The first setting that named it.
   let setting: Setting
   var isUsedForCertificates = false
   var isUsedForLists = false
 }
 
-extension Context {
-  func certificates(in setting: Setting) throws(Fault) -> [Certificate] {
+extension LoadContext {
+  func certificates(in setting: Setting) throws(Diagnostic) -> [Certificate] {
     let certificates = try take(\.certificates, called: "certificate", from: setting, marking: \.isUsedForCertificates)
     warnOfExpiry(among: certificates, in: setting)
     return certificates
   }
 
-  func revocationLists(in setting: Setting) throws(Fault) -> [RevocationList] {
+  func revocationLists(in setting: Setting) throws(Diagnostic) -> [RevocationList] {
     try take(\.revocationLists, called: "revocation list", from: setting, marking: \.isUsedForLists)
   }
 
-  func privateKey(in setting: Setting) throws(Fault) -> PrivateKey {
+  func privateKey(in setting: Setting) throws(Diagnostic) -> PrivateKey {
     let path = try path(namedBy: setting)
     let contents = try contents(ofFileNamedBy: setting)
     keyFiles.insert(path)
     do {
       return try PrivateKey(pem: contents)
     } catch {
-      throw setting.fault(
+      throw setting.diagnostic(
         "cannot use \(path.quoted): \(error)",
         fix: "name a PEM key without a passphrase; `openssl pkey -in OLD -out NEW` writes one")
     }
   }
 
-  /// Once all settings are read, names what a file holds and none of them has taken.
+  /// Warns of content in a file that no setting has used. Call it once all settings are read.
   func warnOfUnusedContent() {
     for (path, file) in certificateFiles.sorted(by: { $0.key < $1.key }) {
       func warn(of content: String, fix: String) {
-        self.warn(file.setting.fault("\(path.quoted) also holds \(content), which is not used", fix: fix))
+        self.warn(file.setting.diagnostic("\(path.quoted) also holds \(content), which is not used", fix: fix))
       }
       if !file.isUsedForCertificates, !file.content.certificates.isEmpty {
         warn(of: "a certificate", fix: "name the file as a `ca` too, or remove the certificate")
@@ -57,29 +57,31 @@ extension Context {
     }
   }
 
+  /// Returns one kind of item from the file that `setting` names and marks that kind as used, or throws if the file has
+  /// none.
   private func take<Item>(
     _ items: KeyPath<CertificateFile, [Item]>, called noun: String, from setting: Setting,
     marking isUsed: WritableKeyPath<OpenedCertificateFile, Bool>
-  ) throws(Fault) -> [Item] {
+  ) throws(Diagnostic) -> [Item] {
     let path = try path(namedBy: setting)
     var file = if let known = certificateFiles[path] { known } else { try open(path, namedBy: setting) }
     file[keyPath: isUsed] = true
     certificateFiles[path] = file
     guard file.content[keyPath: items].isEmpty else { return file.content[keyPath: items] }
-    throw setting.fault("cannot use \(path.quoted): it holds no \(noun)", fix: try advice(forEmpty: setting))
+    throw setting.diagnostic("cannot use \(path.quoted): it holds no \(noun)", fix: try advice(forEmpty: setting))
   }
 
-  private func open(_ path: String, namedBy setting: Setting) throws(Fault) -> OpenedCertificateFile {
+  private func open(_ path: String, namedBy setting: Setting) throws(Diagnostic) -> OpenedCertificateFile {
     let contents = try contents(ofFileNamedBy: setting)
     do {
       return OpenedCertificateFile(content: try CertificateFile(contents), setting: setting)
     } catch {
-      throw setting.fault("cannot use \(path.quoted): \(error)", fix: "fetch the file again from its authority")
+      throw setting.diagnostic("cannot use \(path.quoted): \(error)", fix: "fetch the file again from its authority")
     }
   }
 
-  /// Names the likely form of a file in which nothing was found.
-  private func advice(forEmpty setting: Setting) throws(Fault) -> String {
+  /// Returns advice for the likely format of a file in which nothing was found.
+  private func advice(forEmpty setting: Setting) throws(Diagnostic) -> String {
     let contents = try contents(ofFileNamedBy: setting)
     if contents.starts(with: [0xFF, 0xFE]) { return "it is UTF-16, as PowerShell's > writes it, so save it as ASCII" }
     if Credential.isPKCS12(contents) {

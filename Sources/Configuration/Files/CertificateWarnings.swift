@@ -2,34 +2,36 @@ import FoundationEssentials
 import SallyportCrypto
 
 // Warnings of certificates that load, but with which handshakes fail now or soon.
-extension Context {
+extension LoadContext {
   private static let day = 86400
 
   func warnOfExpiry(among certificates: [Certificate], in setting: Setting) {
     for certificate in certificates {
       guard let expiry = phrase(forExpiry: certificate.expiry, within: 30 * Self.day) else { continue }
-      warn(setting.fault("\(certificate.mention) \(expiry)", fix: "renew it"))
+      warn(setting.diagnostic("\(certificate.displayName) \(expiry)", fix: "renew it"))
     }
   }
 
-  /// Warns a day ahead. Many authorities issue a list every week, so a certificate's 30 days would always warn.
+  /// Warns a day before a revocation list expires. Many authorities issue a list every week, so a certificate's 30 days
+  /// would always warn.
   func warnOfListExpiry(at unixTime: Int, in setting: Setting) {
     guard let expiry = phrase(forExpiry: unixTime, within: Self.day) else { return }
-    warn(setting.fault("a revocation list \(expiry)", fix: "fetch the current one from its authority"))
+    warn(setting.diagnostic("a revocation list \(expiry)", fix: "fetch the current one from its authority"))
   }
 
-  /// A listed intermediate counts only as far as its listed root allows.
+  /// Warns of intermediates that fail verification. A listed intermediate counts only as far as its listed root allows.
   func warnOfRefusedIntermediates(among authorities: [Certificate], in setting: Setting) {
     guard let store = try? TrustStore(TrustAnchors(includesSystem: false, certificates: authorities)) else { return }
     for intermediate in store.intermediates {
-      guard let objection = store.objection(to: [intermediate]) else { continue }
+      guard let reason = store.verificationError(for: [intermediate]) else { continue }
       warn(
-        setting.fault(
-          "\(intermediate.mention) is not valid under its listed issuer (\(objection)), so nothing that it signed is",
+        setting.diagnostic(
+          "\(intermediate.displayName) is not valid under its listed issuer (\(reason)), so nothing that it signed is",
           fix: "have it issued anew, or list it without its issuer"))
     }
   }
 
+  /// Warns if devices are unlikely to be able to verify the gateway's certificate.
   /// - Parameter otherAuthorities: Those of other settings, among which the issuer may be.
   func warnOfUntrusted(
     gateway credential: Credential, in setting: Setting, trustedByDevices: [Certificate],
@@ -39,13 +41,13 @@ extension Context {
     guard !trustedByDevices.isEmpty else {
       guard credential.lacksIntermediate(among: otherAuthorities) else { return }
       return warn(
-        setting.fault("the certificate comes without its issuer's, which devices may not have", fix: addIssuers))
+        setting.diagnostic("the certificate comes without its issuer's, which devices may not have", fix: addIssuers))
     }
     let store = try? TrustStore(TrustAnchors(includesSystem: false, certificates: trustedByDevices))
-    guard let objection = store?.objection(to: credential.chain) else { return }
+    guard let reason = store?.verificationError(for: credential.chain) else { return }
     warn(
-      setting.fault(
-        "registry.gateway_ca does not vouch for the certificate (\(objection)), so devices can't connect",
+      setting.diagnostic(
+        "registry.gateway_ca does not vouch for the certificate (\(reason)), so devices can't connect",
         fix: "\(addIssuers), or add its CA to registry.gateway_ca well before you change the certificate"))
   }
 
@@ -57,15 +59,16 @@ extension Context {
 }
 
 extension Certificate {
-  fileprivate var mention: String { commonName.map { "the certificate \($0.quoted)" } ?? "a certificate" }
+  fileprivate var displayName: String { commonName.map { "the certificate \($0.quoted)" } ?? "a certificate" }
 }
 
 extension Credential {
-  /// Whether the file seems to lack the leaf's issuer. A leaf that a root has signed rightly stands alone, so it takes
-  /// a sign of an intermediate: one among `known`, other certificates in the file, or an issuer's URL in the leaf.
+  /// Whether the file seems to lack the leaf's issuer. A leaf that a root has signed rightly stands alone, so this
+  /// needs a sign of an intermediate: one among `known`, other certificates in the file, or an issuer's URL in the
+  /// leaf.
   fileprivate func lacksIntermediate(among known: [Certificate]) -> Bool {
     guard !leaf.isSelfSigned, !chain.contains(where: leaf.isSigned) else { return false }
-    guard let issuer = known.first(where: leaf.isSigned) else { return chain.count > 1 || leaf.pointsToIssuer }
+    guard let issuer = known.first(where: leaf.isSigned) else { return chain.count > 1 || leaf.hasAuthorityInfoAccess }
     return !issuer.isSelfSigned
   }
 }

@@ -2,7 +2,8 @@ import SallyportWire
 
 /// The system's table of names, as in hosts(5).
 enum HostsFile {
-  /// Like the system's resolver, this passes over lines that it can't read and takes a missing file as empty.
+  /// Returns the addresses by name. Like the system's resolver, this skips lines that it can't read and takes a missing
+  /// file as empty.
   static func addresses(at path: String) -> [String: [IPAddress]] {
     var addresses: [String: [IPAddress]] = [:]
     for line in ((try? readFile(at: path)) ?? []).split(separator: .lineFeed) {

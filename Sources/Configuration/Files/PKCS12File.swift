@@ -1,7 +1,7 @@
 import SallyportCrypto
 
-extension Context {
-  func credential(inArchive setting: Setting, passwordFile: Setting?) throws(Fault) -> Credential {
+extension LoadContext {
+  func credential(inArchive setting: Setting, passwordFile: Setting?) throws(Diagnostic) -> Credential {
     let path = try path(namedBy: setting)
     let archive = try contents(ofFileNamedBy: setting)
     let password = if let passwordFile { try secret(in: passwordFile, form: "the password") } else { "" }
@@ -11,7 +11,7 @@ extension Context {
       return credential
     } catch {
       let (problem, fix) = error.explanation(password: passwordFile == nil ? nil : password)
-      throw setting.fault("cannot use \(path.quoted): \(problem)", fix: fix)
+      throw setting.diagnostic("cannot use \(path.quoted): \(problem)", fix: fix)
     }
   }
 }

@@ -1,16 +1,16 @@
 import SallyportPolicy
 
 extension Audience {
-  private static let kinds: [String] = ["group", "user", "app"]
+  private static let kinds = ["group", "user", "app"]
 
   /// Reads an `allow` list. An empty one names nobody.
-  init(setting: Setting) throws(Fault) {
+  init(setting: Setting) throws(Diagnostic) {
     self.init()
     for item in setting.items { try add(item) }
   }
 
-  private mutating func add(_ item: Setting) throws(Fault) {
-    if case .mapping = item.content { throw Self.spaceFault(in: item) }
+  private mutating func add(_ item: Setting) throws(Diagnostic) {
+    if case .mapping = item.content { throw Self.spaceDiagnostic(in: item) }
     let word = try item.text()
     let parts = word.utf8.split(separator: UInt8(ascii: ":"), maxSplits: 1, omittingEmptySubsequences: false).map {
       String(Substring($0))
@@ -27,10 +27,10 @@ extension Audience {
     }
   }
 
-  /// A name may hold spaces and commas, so only these slips can be told from one.
-  private static func name(_ text: String, in item: Setting) throws(Fault) -> String {
+  /// Checks a name for typing mistakes. A name may hold spaces and commas, so only these few can be detected.
+  private static func name(_ text: String, in item: Setting) throws(Diagnostic) -> String {
     guard !text.isEmpty else { throw item.invalid("complete", fix: "write a name after the colon") }
-    guard !text.hasPrefix(" ") else { throw spaceFault(in: item) }
+    guard !text.hasPrefix(" ") else { throw spaceDiagnostic(in: item) }
     if text.utf8.contains(UInt8(ascii: ":")),
       kinds.contains(where: { text.contains(" \($0):") || text.contains(",\($0):") })
     {
@@ -39,7 +39,7 @@ extension Audience {
     return text
   }
 
-  private static func spaceFault(in item: Setting) -> Fault {
-    item.fault("an entry has a space after its colon", fix: "write it as one word, as in group:staff")
+  private static func spaceDiagnostic(in item: Setting) -> Diagnostic {
+    item.diagnostic("an entry has a space after its colon", fix: "write it as one word, as in group:staff")
   }
 }

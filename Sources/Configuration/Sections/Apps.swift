@@ -3,25 +3,25 @@ import SallyportWire
 
 extension App {
   /// Reads `apps`.
-  static func all(in setting: Setting) throws(Fault) -> [App] {
+  static func all(in setting: Setting) throws(Diagnostic) -> [App] {
     var lines: [String: Int] = [:]
-    return try setting.items.map { entry throws(Fault) in
+    return try setting.items.map { entry throws(Diagnostic) in
       let app = try App(setting: entry)
       if let first = lines.updateValue(entry.line, forKey: app.id) {
-        throw entry.fault("\(app.id.excerpt) is already listed on line \(first)", fix: "join the two entries")
+        throw entry.diagnostic("\(app.id.excerpt) is already listed on line \(first)", fix: "join the two entries")
       }
       return app
     }
   }
 
-  private init(setting: Setting) throws(Fault) {
+  private init(setting: Setting) throws(Diagnostic) {
     let section = try setting.section(keys: ["id", "allow", "versions", "config", "overrides", "servers", "services"])
     try self.init(
       id: section.required("id", example: "com.example.mail").text(),
       audience: Audience(setting: section.required("allow", example: "[group:staff]")))
     versions = try VersionPolicy(setting: section.optional("versions"))
     config = try AppSetting(section: section.optional("config"))
-    overrides = try section.optional("overrides").items.map { item throws(Fault) in
+    overrides = try section.optional("overrides").items.map { item throws(Diagnostic) in
       let override = try item.section(keys: ["allow", "config"])
       return try (
         Audience(setting: override.required("allow", example: "[group:hr]")),
@@ -34,7 +34,7 @@ extension App {
 }
 
 extension App.Service {
-  fileprivate init(setting: Setting) throws(Fault) {
+  fileprivate init(setting: Setting) throws(Diagnostic) {
     guard case .mapping = setting.content else {
       try self.init(id: setting.text(), version: nil)
       return
@@ -46,8 +46,8 @@ extension App.Service {
 }
 
 extension VersionPolicy {
-  /// A list stands for the versions that are allowed.
-  init(setting: Setting) throws(Fault) {
+  /// Reads `versions` or `library_versions`. A plain list gives the versions that are allowed.
+  init(setting: Setting) throws(Diagnostic) {
     self.init()
     if setting.isEmpty { return }
     guard case .mapping = setting.content else {
@@ -63,20 +63,20 @@ extension VersionPolicy {
 }
 
 extension Setting {
-  fileprivate func version() throws(Fault) -> Version {
+  fileprivate func version() throws(Diagnostic) -> Version {
     guard let version = Version(try text()) else {
       throw invalid("a version", fix: "write numbers and dots, as in 2.10; for a range, use `minimum` and `disallowed`")
     }
     return version
   }
 
-  fileprivate func versions() throws(Fault) -> Set<Version> {
-    Set(try items.map { item throws(Fault) in try item.version() })
+  fileprivate func versions() throws(Diagnostic) -> Set<Version> {
+    Set(try items.map { item throws(Diagnostic) in try item.version() })
   }
 }
 
 extension AppSetting {
-  fileprivate init(section: Setting) throws(Fault) {
+  fileprivate init(section: Setting) throws(Diagnostic) {
     self =
       try section.entries().isEmpty ? .section([:]) : AppSetting(YAMLNode(content: section.content, line: section.line))
   }
@@ -91,7 +91,8 @@ extension AppSetting {
       }
   }
 
-  /// A number is one only if JSON spells it the same way, so that `1.10` and `007` reach the app as they were written.
+  /// Infers the type of an unquoted scalar. A number is one only if JSON spells it the same way, so that `1.10` and
+  /// `007` reach the app as they were written.
   private init(plain text: String) {
     if let flag = Bool(text.lowercased()) {
       self = .flag(flag)

@@ -1,9 +1,9 @@
 package import SallyportWire
 
 extension Configuration {
-  /// Push channels. Lengths of time without a type are in seconds.
+  /// The `channels` section, for push channels. Durations of type `Int` are in seconds.
   package struct Channels: Sendable {
-    /// What devices are told to pass to their servers, if it isn't the backend listener's own address.
+    /// The host that devices are told to pass to their servers, if it isn't the backend listener's own address.
     package let host: String?
     package let payloadSize: Int
     package let queueLength: Int
@@ -16,12 +16,12 @@ extension Configuration {
 }
 
 extension Configuration.Channels {
-  init(setting: Setting) throws(Fault) {
+  init(setting: Setting) throws(Diagnostic) {
     let section = try setting.section(keys: [
       "host", "payload_size", "queue_length", "queue_size", "message_age", "per_device", "ping_interval",
       "ping_timeout",
     ])
-    host = try section["host"].map { setting throws(Fault) in
+    host = try section["host"].map { setting throws(Diagnostic) in
       guard Endpoint(try setting.text(), defaultPort: 1) != nil else {
         throw setting.invalid("a host", fix: "write a name or an address, with or without a port")
       }

@@ -2,20 +2,21 @@ import SallyportPolicy
 import SallyportWire
 
 extension Cluster {
-  private static let mostMembers = 64
+  private static let maxMembers = 64
 
   /// Reads a server's `cluster`.
-  init(setting: Setting) throws(Fault) {
+  init(setting: Setting) throws(Diagnostic) {
     let entries = try setting.nonEmptyItems()
-    guard entries.count <= Self.mostMembers else {
-      throw setting.fault(
-        "there are \(entries.count) members", fix: "list at most \(Self.mostMembers), or a name with many addresses")
+    guard entries.count <= Self.maxMembers else {
+      throw setting.diagnostic(
+        "there are \(entries.count) members", fix: "list at most \(Self.maxMembers), or a name with many addresses")
     }
     var members: [Member] = []
     for entry in entries {
       let member = try Member(setting: entry)
       if let first = members.firstIndex(where: { $0.host == member.host && $0.port == member.port }) {
-        throw entry.fault("this member is already listed on line \(entries[first].line)", fix: "keep one of the two")
+        throw entry.diagnostic(
+          "this member is already listed on line \(entries[first].line)", fix: "keep one of the two")
       }
       members.append(member)
     }
@@ -24,7 +25,7 @@ extension Cluster {
 }
 
 extension Cluster.Member {
-  fileprivate init(setting: Setting) throws(Fault) {
+  fileprivate init(setting: Setting) throws(Diagnostic) {
     guard case .mapping = setting.content else {
       try self.init(address: setting, priority: 1)
       return
@@ -35,7 +36,7 @@ extension Cluster.Member {
       priority: section["priority"]?.integer(in: 1...65535) ?? 1)
   }
 
-  private init(address: Setting, priority: Int) throws(Fault) {
+  private init(address: Setting, priority: Int) throws(Diagnostic) {
     let text = try address.text()
     if let host = Host(text) {
       self.init(host: host, priority: priority)

@@ -1,14 +1,15 @@
 import SallyportWire
 
 extension Configuration.DNS {
-  init(setting: Setting, systemHosts: [String: [IPAddress]]) throws(Fault) {
+  init(setting: Setting, systemHosts: [String: [IPAddress]]) throws(Diagnostic) {
     let section = try setting.section(keys: ["servers", "hosts"])
-    servers = try section.optional("servers").items.map { item throws(Fault) in try item.socketAddress(defaultPort: 53)
+    servers = try section.optional("servers").items.map { item throws(Diagnostic) in
+      try item.socketAddress(defaultPort: 53)
     }
     hosts = systemHosts.merging(try Self.hosts(section.optional("hosts"))) { _, written in written }
   }
 
-  private static func hosts(_ setting: Setting) throws(Fault) -> [String: [IPAddress]] {
+  private static func hosts(_ setting: Setting) throws(Diagnostic) -> [String: [IPAddress]] {
     var hosts: [String: [IPAddress]] = [:]
     for (key, value) in try setting.entries() {
       let entry = Setting(name: setting.name, line: value.line, content: .scalar(key))
@@ -16,9 +17,10 @@ extension Configuration.DNS {
         throw entry.invalid(
           "a name", fix: "write `name: address`, without a wildcard, and an international name in its xn-- form")
       }
-      let addresses = try value.nonEmptyItems().map { item throws(Fault) in try item.address() }
+      let addresses = try value.nonEmptyItems().map { item throws(Diagnostic) in try item.address() }
       guard hosts.updateValue(addresses.uniqued(by: \.self), forKey: name) == nil else {
-        throw entry.fault("\(name) is listed twice, in different spellings", fix: "give one entry a list of addresses")
+        throw entry.diagnostic(
+          "\(name) is listed twice, in different spellings", fix: "give one entry a list of addresses")
       }
     }
     return hosts

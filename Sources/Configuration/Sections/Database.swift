@@ -1,16 +1,18 @@
 import SallyportRegistry
 
 extension RegistryLocation {
-  /// A URL stays out of every message, since it may hold a password.
-  init(setting: Setting, passwordFile: Setting?, in context: Context) throws(Fault) {
+  /// Reads `registry.database`. A URL stays out of every message, since it may hold a password.
+  init(setting: Setting, passwordFile: Setting?, in context: LoadContext) throws(Diagnostic) {
     let text = try setting.text()
     guard !text.contains("://") else {
-      let password = try passwordFile.map { file throws(Fault) in try context.secret(in: file, form: "the password") }
+      let password = try passwordFile.map { file throws(Diagnostic) in
+        try context.secret(in: file, form: "the password")
+      }
       if let passwordFile, password == "" {
-        throw passwordFile.fault("the file is empty", fix: "write the password into it, on one line")
+        throw passwordFile.diagnostic("the file is empty", fix: "write the password into it, on one line")
       }
       guard let address = PostgresAddress(url: text, password: password) else {
-        throw setting.fault(
+        throw setting.diagnostic(
           "the URL is not one of PostgreSQL's",
           fix: "write postgres://USER@HOST:5432/DATABASE, with the password in password_file and any other @ as %40")
       }
@@ -18,11 +20,11 @@ extension RegistryLocation {
       return
     }
     guard !["host=", "dbname=", "password="].contains(where: text.contains) else {
-      throw setting.fault("this looks like libpq's keywords", fix: "write postgres://USER@HOST:5432/DATABASE")
+      throw setting.diagnostic("this looks like libpq's keywords", fix: "write postgres://USER@HOST:5432/DATABASE")
     }
-    if let passwordFile { throw passwordFile.fault("an SQLite file has no password", fix: "remove the key") }
+    if let passwordFile { throw passwordFile.diagnostic("an SQLite file has no password", fix: "remove the key") }
     let path = try context.path(namedBy: setting)
-    guard !isFolder(path) else { throw setting.fault("\(path.quoted) is a folder", fix: "name a file in it") }
+    guard !isFolder(path) else { throw setting.diagnostic("\(path.quoted) is a folder", fix: "name a file in it") }
     self = .file(path)
   }
 }

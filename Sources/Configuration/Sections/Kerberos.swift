@@ -3,7 +3,7 @@ import SallyportKerberos
 import SallyportWire
 
 extension Configuration.Kerberos {
-  init(setting: Setting, in context: Context) throws(Fault) {
+  init(setting: Setting, in context: LoadContext) throws(Diagnostic) {
     let section = try setting.section(keys: ["keytab", "principal", "realm", "domains", "user_names", "timeout"])
     let example = "sallyport@CORP.EXAMPLE"
     let form = try section["user_names"]?.keyword(among: UserMapping.Form.allCases.map(\.rawValue))
@@ -14,7 +14,8 @@ extension Configuration.Kerberos {
     self.principal = principal
     users = try UserMapping(
       realm: section["realm"]?.realm() ?? principal.realm,
-      domains: section.optional("domains").entries().map { entry throws(Fault) in (entry.key, try entry.value.realm())
+      domains: section.optional("domains").entries().map { entry throws(Diagnostic) in
+        (entry.key, try entry.value.realm())
       },
       form: form.flatMap(UserMapping.Form.init(rawValue:)) ?? .auto
     )
@@ -27,19 +28,19 @@ extension Configuration.Kerberos {
     do {
       try Login.checkKey(of: principal, inKeytab: keytab)
     } catch {
-      throw file.fault(error.description, fix: "export the principal's keys to it, and mind the letter case")
+      throw file.diagnostic(error.description, fix: "export the principal's keys to it, and mind the letter case")
     }
   }
 }
 
 extension Setting {
-  fileprivate func realm() throws(Fault) -> String {
-    guard Principal.isPart(try text()) else { throw invalid("a realm", fix: "write one like CORP.EXAMPLE") }
+  fileprivate func realm() throws(Diagnostic) -> String {
+    guard Principal.isValidComponent(try text()) else { throw invalid("a realm", fix: "write one like CORP.EXAMPLE") }
     return try text()
   }
 
-  /// Its realm may be left out.
-  func servicePrincipal() throws(Fault) -> String {
+  /// Reads a service principal name, whose realm may be left out.
+  func servicePrincipal() throws(Diagnostic) -> String {
     guard Principal(try text(), defaultRealm: "ANY") != nil else {
       throw invalid("a principal", fix: "write one like HTTP/wiki.corp.example")
     }

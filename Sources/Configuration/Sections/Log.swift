@@ -1,5 +1,5 @@
 extension Configuration.Log {
-  init(setting: Setting, in context: Context) throws(Fault) {
+  init(setting: Setting, in context: LoadContext) throws(Diagnostic) {
     let section = try setting.section(keys: ["transactions", "queries"])
     transactions = try Destination(setting: section["transactions"], in: context)
     includesQueries = try section["queries"]?.flag() ?? false
@@ -7,7 +7,7 @@ extension Configuration.Log {
 }
 
 extension Configuration.Log.Destination {
-  fileprivate init(setting: Setting?, in context: Context) throws(Fault) {
+  fileprivate init(setting: Setting?, in context: LoadContext) throws(Diagnostic) {
     guard let setting, case let word = try setting.keyword(), word != "stdout" else {
       self = .standardOutput
       return
@@ -15,16 +15,16 @@ extension Configuration.Log.Destination {
     self = word == "none" ? .discarded : .file(try Self.path(namedBy: setting, in: context))
   }
 
-  private static func path(namedBy setting: Setting, in context: Context) throws(Fault) -> String {
+  private static func path(namedBy setting: Setting, in context: LoadContext) throws(Diagnostic) -> String {
     // Nobody who writes `off` wants a file of that name.
     if try ["stderr", "syslog", "-"].contains(setting.keyword()) || (try? setting.flag()) != nil {
       throw setting.invalid("a destination", fix: "write stdout, none, or a path such as ./transactions.log")
     }
     let path = try context.path(namedBy: setting)
     let folder = folderPrefix(of: path)
-    guard !isFolder(path) else { throw setting.fault("\(path.quoted) is a folder", fix: "name a file in it") }
+    guard !isFolder(path) else { throw setting.diagnostic("\(path.quoted) is a folder", fix: "name a file in it") }
     guard folder.isEmpty || isFolder(folder) else {
-      throw setting.fault("the folder \(folder.quoted) does not exist", fix: "create it, or name another")
+      throw setting.diagnostic("the folder \(folder.quoted) does not exist", fix: "create it, or name another")
     }
     return path
   }

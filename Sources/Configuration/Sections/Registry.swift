@@ -6,7 +6,7 @@ import SallyportWire
 extension Configuration.Registry {
   private static let day = 86400
 
-  init(setting: Setting, beside clientAuthorities: [Certificate], in context: Context) throws(Fault) {
+  init(setting: Setting, beside clientAuthorities: [Certificate], in context: LoadContext) throws(Diagnostic) {
     let section = try setting.section(keys: [
       "database", "password_file", "outage_limit", "ca", "previous_ca", "gateway_ca", "certificate_lifetime", "grace",
       "key_lifetime",
@@ -29,12 +29,12 @@ extension Configuration.Registry {
     library = try VersionPolicy(setting: section.optional("library_versions"))
 
     guard authority.leaf.isAuthority else {
-      throw authoritySetting.fault(
+      throw authoritySetting.diagnostic(
         "the certificate is not a CA's", fix: "name one with CA:TRUE, as `sallyport init` makes")
     }
     // The authority that verified a certificate decides whether it is a device's.
     if authorities.contains(where: { ours in clientAuthorities.contains(where: ours.isRelated) }) {
-      throw setting.fault(
+      throw setting.diagnostic(
         "a CA here is one of clients.ca, or one has signed the other",
         fix: "give devices a CA that is used for nothing else")
     }
@@ -42,7 +42,7 @@ extension Configuration.Registry {
 }
 
 extension Configuration.Assertions {
-  init(setting: Setting) throws(Fault) {
+  init(setting: Setting) throws(Diagnostic) {
     let section = try setting.section(keys: ["issuer", "lifetime", "rotation"])
     issuer = try section["issuer"]?.text() ?? "sallyport"
     lifetime = try section["lifetime"]?.seconds() ?? 300

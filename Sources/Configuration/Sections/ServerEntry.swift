@@ -5,10 +5,10 @@ import SallyportWire
 /// One entry of `servers`.
 struct ServerEntry {
   let rule: Rule
-  /// Kept beside the rule because Policy knows nothing of keys.
+  /// The client certificate for the rule's servers. It is kept beside the rule because Policy knows nothing of keys.
   let credential: Credential?
 
-  init(setting: Setting, hasKerberos: Bool, in context: Context) throws(Fault) {
+  init(setting: Setting, hasKerberos: Bool, in context: LoadContext) throws(Diagnostic) {
     let section = try setting.section(keys: [
       "host", "ports", "allow", "enforce", "tls", "protocol", "push", "networks", "cluster", "via",
       "client_certificate", "pins", "identity", "service_principal",
@@ -18,45 +18,49 @@ struct ServerEntry {
     let modeName = try section["tls"]?.keyword(among: Rule.TLSMode.allCases.map(\.rawValue))
     rule = try Rule(
       host: section.required("host", example: "wiki.corp.example").hostPattern(),
-      ports: section["ports"]?.nonEmptyItems().map { item throws(Fault) in try item.portRange() } ?? Rule.defaultPorts,
+      ports: section["ports"]?.nonEmptyItems().map { item throws(Diagnostic) in try item.portRange() }
+        ?? Rule.defaultPorts,
       audience: Audience(setting: section.required("allow", example: "[group:staff]")),
       isEnforced: section["enforce"]?.flag() ?? true,
       httpProtocol: protocolName.flatMap(HTTPProtocol.init(rawValue:)),
-      networks: section["networks"]?.nonEmptyItems().map { item throws(Fault) in try item.addressRange() } ?? [],
+      networks: section["networks"]?.nonEmptyItems().map { item throws(Diagnostic) in try item.addressRange() } ?? [],
       tlsMode: modeName.flatMap(Rule.TLSMode.init(rawValue:)) ?? .optional,
       acceptsPushes: section["push"]?.flag() ?? true,
       cluster: section["cluster"].map(Cluster.init(setting:)),
-      parent: section["via"].map { via throws(Fault) in try Parent(setting: via, in: context) },
+      parent: section["via"].map { via throws(Diagnostic) in try Parent(setting: via, in: context) },
       pins: section["pins"]?.pins() ?? [], signOn: Self.signOn(in: section, hasKerberos: hasKerberos),
       servicePrincipal: section["service_principal"]?.servicePrincipal())
     if let name = section["service_principal"], rule.signOn != .kerberos {
-      throw name.fault("only Kerberos uses it", fix: "add `identity: kerberos`, or remove the key")
+      throw name.diagnostic("only Kerberos uses it", fix: "add `identity: kerberos`, or remove the key")
     }
-    credential = try section["client_certificate"].map { files throws(Fault) in
+    credential = try section["client_certificate"].map { files throws(Diagnostic) in
       try Credential(pairOrArchive: files, in: context)
     }
   }
 
-  /// Whoever reads such a request can pass for the user, so plaintext must be a choice and not a default.
-  private static func signOn(in section: Section, hasKerberos: Bool) throws(Fault) -> Rule.SignOn {
+  /// Reads `identity`. Whoever reads a request that carries one can pass for the user, so plaintext must be a choice
+  /// and not a default.
+  private static func signOn(in section: Section, hasKerberos: Bool) throws(Diagnostic) -> Rule.SignOn {
     guard let setting = section["identity"] else { return .none }
     let signOn = Rule.SignOn(rawValue: try setting.keyword(among: Rule.SignOn.allCases.map(\.rawValue))) ?? .none
     guard signOn != .kerberos || hasKerberos else {
-      throw setting.fault(
+      throw setting.diagnostic(
         "there is no `kerberos` section", fix: "add `kerberos: {keytab: FILE, principal: NAME@REALM}` at the top level")
     }
     guard signOn == .none || section["tls"] != nil else {
-      throw setting.fault(
+      throw setting.diagnostic(
         "the entry does not say whether the user's identity may travel in plaintext",
         fix: "add `tls: upgrade` or `tls: required`, or `tls: optional` if it may")
     }
     return signOn
   }
 
-  private static func refuseAddressesBesideParent(in section: Section) throws(Fault) {
-    guard let via = section["via"], let rival = ["networks", "cluster"].first(where: { section[$0] != nil }) else {
+  private static func refuseAddressesBesideParent(in section: Section) throws(Diagnostic) {
+    guard let via = section["via"], let conflictingKey = ["networks", "cluster"].first(where: { section[$0] != nil })
+    else {
       return
     }
-    throw via.fault("the parent chooses the server's address, so `\(rival)` can't apply", fix: "remove one of the two")
+    throw via.diagnostic(
+      "the parent chooses the server's address, so `\(conflictingKey)` can't apply", fix: "remove one of the two")
   }
 }

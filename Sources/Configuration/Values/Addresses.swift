@@ -2,14 +2,14 @@ import SallyportPolicy
 import SallyportWire
 
 extension Setting {
-  func address() throws(Fault) -> IPAddress {
+  func address() throws(Diagnostic) -> IPAddress {
     guard case .address(let address) = Host(try text()) else {
       throw invalid("an IP address", fix: "write one like 10.1.0.9 or fd00::9")
     }
     return address
   }
 
-  func socketAddress(defaultPort: UInt16? = nil) throws(Fault) -> SocketAddress {
+  func socketAddress(defaultPort: UInt16? = nil) throws(Diagnostic) -> SocketAddress {
     let text = try text()
     if let defaultPort, let address = IPAddress(text) { return SocketAddress(address, port: defaultPort) }
     guard let endpoint = Endpoint(text, defaultPort: defaultPort), case .address(let address) = endpoint.host else {
@@ -19,7 +19,7 @@ extension Setting {
     return SocketAddress(address, port: endpoint.port)
   }
 
-  func portRange() throws(Fault) -> ClosedRange<UInt16> {
+  func portRange() throws(Diagnostic) -> ClosedRange<UInt16> {
     let text = try text()
     let bounds = text.utf8.split(separator: UInt8(ascii: "-"), maxSplits: 1, omittingEmptySubsequences: false)
       .map { UInt16(Substring($0).trimmed) }
@@ -29,23 +29,23 @@ extension Setting {
     return first...last
   }
 
-  func addressRange() throws(Fault) -> IPRange {
+  func addressRange() throws(Diagnostic) -> IPRange {
     let text = try text()
     guard let range = IPRange(text) else {
-      throw hostBitsFault(in: text) ?? invalid("an address or a CIDR range", fix: "write it like 10.1.0.0/16")
+      throw hostBitsDiagnostic(in: text) ?? invalid("an address or a CIDR range", fix: "write it like 10.1.0.0/16")
     }
     return range
   }
 
-  func hostPattern() throws(Fault) -> HostPattern {
+  func hostPattern() throws(Diagnostic) -> HostPattern {
     let text = try text()
     guard let pattern = HostPattern(text) else {
-      throw hostBitsFault(in: text) ?? invalid("a host", fix: Self.advice(forHost: text))
+      throw hostBitsDiagnostic(in: text) ?? invalid("a host", fix: Self.advice(forHost: text))
     }
     return pattern
   }
 
-  /// The likely reason why `text` is no host, as what to do.
+  /// Returns advice for the likely reason why `text` is not a host.
   private static func advice(forHost text: String) -> String {
     let unstarred = text.hasPrefix("*.") ? String(text.dropFirst(2)) : text
     if !text.allSatisfy(\.isASCII) { return "write an international name in its xn-- form" }
@@ -59,14 +59,14 @@ extension Setting {
     return #"write a name, "*.suffix", an address, a CIDR range or "*""#
   }
 
-  private func hostBitsFault(in text: String) -> Fault? {
+  private func hostBitsDiagnostic(in text: String) -> Diagnostic? {
     let parts = text.split(separator: "/").map(String.init)
     guard parts.count == 2, let address = IPAddress(parts[0]),
       let sameLength = IPRange("\(parts[0].contains(":") ? "::" : "0.0.0.0")/\(parts[1])")
     else { return nil }
     let range = IPRange(around: address, prefixLength: sameLength.prefixLength)
     guard range.first != address else { return nil }
-    return fault(
+    return diagnostic(
       "\(text.excerpt) has bits set beyond its prefix", fix: "write \(range) for the range, or \(address) for the host")
   }
 }

@@ -2,8 +2,8 @@ import SallyportCrypto
 import SallyportWire
 
 extension Setting {
-  /// Digests of public keys as curl's `--pinnedpubkey` takes them, where semicolons join several.
-  func pins() throws(Fault) -> Set<Digest> {
+  /// Reads digests of public keys as curl's `--pinnedpubkey` takes them, where semicolons join several.
+  func pins() throws(Diagnostic) -> Set<Digest> {
     var pins: Set<Digest> = []
     for item in try nonEmptyItems() {
       for text in try item.text().split(separator: ";", omittingEmptySubsequences: false) {
@@ -21,7 +21,7 @@ extension Setting {
 extension Digest {
   private static let base64Length = 44
 
-  /// Read from the end, since Base64 may itself start with a slash.
+  /// Parses one pin. It is read from the end, since Base64 may itself start with a slash.
   fileprivate init?(pin: Substring) {
     let encoded = String(pin.suffix(Self.base64Length))
     guard ["sha256//", "sha256/"].contains(pin.dropLast(Self.base64Length).lowercased()),

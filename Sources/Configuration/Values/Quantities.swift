@@ -9,10 +9,10 @@ struct Units {
     noun: "a duration", scale: [("ms", 1), ("s", 1000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)])
 
   let noun: String
-  /// Smallest first.
+  /// The suffixes with their factors, smallest first.
   let scale: [(suffix: String, factor: Int)]
 
-  /// Nil for anything but digits and a suffix, or for more than an `Int` holds.
+  /// Parses digits and a suffix. Returns nil for anything else, or for more than an `Int` holds.
   func value(of text: String) -> Int? {
     let digits = text.prefix { $0.isASCII && $0.isNumber }
     let suffix = text.dropFirst(digits.count).drop { $0 == " " }.lowercased()
@@ -39,15 +39,15 @@ struct Units {
 }
 
 extension Setting {
-  func integer(in range: ClosedRange<Int>, units: Units = .count) throws(Fault) -> Int {
+  func integer(in range: ClosedRange<Int>, units: Units = .count) throws(Diagnostic) -> Int {
     guard let value = units.value(of: try text()), range.contains(value) else {
       throw invalid(units.phrase(for: range), fix: units.advice)
     }
     return value
   }
 
-  /// So much a second, with or without `/s`. Nil for `off`.
-  func rate(in range: ClosedRange<Int>, units: Units) throws(Fault) -> Int? {
+  /// Reads a rate per second, with or without `/s`. Returns nil for `off`.
+  func rate(in range: ClosedRange<Int>, units: Units) throws(Diagnostic) -> Int? {
     if (try? flag()) == false { return nil }
     let text = try keyword()
     guard let value = units.value(of: text.hasSuffix("/s") ? String(text.dropLast(2)) : text), range.contains(value)
@@ -55,11 +55,11 @@ extension Setting {
     return value
   }
 
-  func seconds(atLeast least: Int = 1) throws(Fault) -> Int {
+  func seconds(atLeast least: Int = 1) throws(Diagnostic) -> Int {
     try integer(in: least * 1000...3650 * 86_400_000, units: .milliseconds) / 1000
   }
 
-  func interval(allowingZero: Bool) throws(Fault) -> Interval {
+  func interval(allowingZero: Bool) throws(Diagnostic) -> Interval {
     let year = 365 * 86_400_000
     return .milliseconds(try integer(in: (allowingZero ? 0 : 1)...year, units: .milliseconds))
   }

@@ -7,12 +7,12 @@ struct Setting {
 
   var isEmpty: Bool { if case .null = content { true } else { false } }
 
-  func fault(_ problem: String, fix: String) -> Fault {
-    Fault(line: line, problem: name.isEmpty ? problem : "\(name): \(problem)", fix: fix)
+  func diagnostic(_ problem: String, fix: String) -> Diagnostic {
+    Diagnostic(line: line, problem: name.isEmpty ? problem : "\(name): \(problem)", fix: fix)
   }
 
-  /// Says that this value is not `expected`.
-  func invalid(_ expected: String, fix: String) -> Fault {
+  /// Returns a diagnostic which says that this value is not `expected`.
+  func invalid(_ expected: String, fix: String) -> Diagnostic {
     let found =
       switch content {
       case .null: "an empty value"
@@ -20,10 +20,10 @@ struct Setting {
       case .sequence: "a list"
       case .mapping: "a `key: value` pair"
       }
-    return fault("\(found) is not \(expected)", fix: fix)
+    return diagnostic("\(found) is not \(expected)", fix: fix)
   }
 
-  /// One value may stand where a list is taken.
+  /// The items of a list. A single value counts as a list of one.
   var items: [Setting] {
     switch content {
     case .null: []
@@ -32,15 +32,16 @@ struct Setting {
     }
   }
 
-  /// For a list whose absence means a default, so that an empty one could be meant either way.
-  func nonEmptyItems() throws(Fault) -> [Setting] {
+  /// Returns the items, and throws if there are none. It is for a list whose absence means a default, where an empty
+  /// one would be ambiguous.
+  func nonEmptyItems() throws(Diagnostic) -> [Setting] {
     let items = items
-    guard !items.isEmpty else { throw fault("the list is empty", fix: "add an entry, or remove the key") }
+    guard !items.isEmpty else { throw diagnostic("the list is empty", fix: "add an entry, or remove the key") }
     return items
   }
 
-  /// The entries of a mapping whose keys are the operator's own.
-  func entries() throws(Fault) -> [(key: String, value: Setting)] {
+  /// Returns the entries of a mapping whose keys are the operator's own.
+  func entries() throws(Diagnostic) -> [(key: String, value: Setting)] {
     switch content {
     case .null: return []
     case .mapping(let entries): return entries.map { ($0.key, child($0.key, line: $0.line, content: $0.value.content)) }

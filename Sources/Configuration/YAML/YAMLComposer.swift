@@ -1,12 +1,13 @@
-/// Builds a document's tree from its events. Size and depth are counted as if every alias were written out, so a few
-/// lines can't stand for more than a reader can walk.
+/// The composer, which builds a document's tree from the parser's events. Size and depth are counted as if every alias
+/// were written out, so a few lines can't stand for more than a reader can walk.
 struct YAMLComposer: ~Copyable {
-  private static let deepestNesting = 32
-  private static let mostValues = 10_000_000
-  /// A long scalar counts as one more value for each so many bytes.
-  private static let bytesInValue = 64
+  private static let maxDepth = 32
+  private static let maxValues = 10_000_000
+  /// The number of bytes for which a long scalar counts as one more value.
+  private static let bytesPerValue = 64
 
-  private struct Anchored {
+  /// A node that has an anchor, with the size and height that each alias of it adds.
+  private struct Anchor {
     let content: YAMLNode.Content
     let isQuoted: Bool
     let valueCount: Int
@@ -14,7 +15,7 @@ struct YAMLComposer: ~Copyable {
   }
 
   private let parser: YAMLParser
-  private var anchors: [String: Anchored] = [:]
+  private var anchors: [String: Anchor] = [:]
   private var valueCount = 0
   /// The greatest depth reached within the node being built.
   private var deepest = 0
@@ -23,24 +24,24 @@ struct YAMLComposer: ~Copyable {
     parser = YAMLParser(text)
   }
 
-  /// Empty documents, as a stray `---` makes, are passed over.
-  static func document(in text: [UInt8]) throws(Fault) -> YAMLNode {
+  /// Parses the one document in `text`. Empty documents, as a stray `---` makes, are skipped.
+  static func document(in text: [UInt8]) throws(Diagnostic) -> YAMLNode {
     var composer = YAMLComposer(text)
     var document: YAMLNode?
     while let node = try composer.node(from: composer.parser.next(), depth: 0) {
       if case .null = node.content { continue }
       guard document == nil else {
-        throw Fault(line: node.line, problem: "a second YAML document starts here", fix: "remove the --- above it")
+        throw Diagnostic(line: node.line, problem: "a second YAML document starts here", fix: "remove the --- above it")
       }
       document = node
     }
     return document ?? YAMLNode(content: .null, line: 1)
   }
 
-  /// Nil where the event ends a collection or the stream.
-  private mutating func node(from event: YAMLParser.Event, depth: Int) throws(Fault) -> YAMLNode? {
+  /// Builds the node that starts with `event`. Returns nil if the event ends a collection or the stream.
+  private mutating func node(from event: YAMLParser.Event, depth: Int) throws(Diagnostic) -> YAMLNode? {
     if let tag = event.tag, !tag.hasPrefix("tag:yaml.org,2002:") {
-      throw Fault(
+      throw Diagnostic(
         line: event.line, problem: "YAML reads \(tag.excerpt) as a tag, and none is supported",
         fix: "put a value that starts with ! in quotes")
     }
@@ -56,25 +57,25 @@ struct YAMLComposer: ~Copyable {
       default: false
       }
     if let anchor = event.anchor {
-      anchors[anchor] = Anchored(
+      anchors[anchor] = Anchor(
         content: content, isQuoted: isQuoted, valueCount: valueCount - countBefore, height: deepest - depth)
     }
     return YAMLNode(content: content, line: event.line, isQuoted: isQuoted)
   }
 
-  private mutating func content(from event: YAMLParser.Event, depth: Int) throws(Fault) -> YAMLNode.Content? {
+  private mutating func content(from event: YAMLParser.Event, depth: Int) throws(Diagnostic) -> YAMLNode.Content? {
     switch event.kind {
     case .scalar(let text, let isPlain):
-      try count(values: 1 + text.utf8.count / Self.bytesInValue, depth: depth, line: event.line)
-      return isPlain && Self.spellsNull(text) ? .null : .scalar(text)
+      try count(values: 1 + text.utf8.count / Self.bytesPerValue, depth: depth, line: event.line)
+      return isPlain && Self.isNull(text) ? .null : .scalar(text)
     case .alias(let name):
-      guard let anchored = anchors[name] else {
-        throw Fault(
+      guard let anchor = anchors[name] else {
+        throw Diagnostic(
           line: event.line, problem: "the alias *\(name) has no anchor before it",
           fix: "mark an earlier value with &\(name), or \(YAMLParser.wildcardFix)")
       }
-      try count(values: anchored.valueCount, depth: depth + anchored.height, line: event.line)
-      return anchored.content
+      try count(values: anchor.valueCount, depth: depth + anchor.height, line: event.line)
+      return anchor.content
     case .sequenceStart:
       try count(values: 1, depth: depth, line: event.line)
       var items: [YAMLNode] = []
@@ -88,7 +89,7 @@ struct YAMLComposer: ~Copyable {
     }
   }
 
-  private mutating func entries(depth: Int) throws(Fault) -> [YAMLNode.Entry] {
+  private mutating func entries(depth: Int) throws(Diagnostic) -> [YAMLNode.Entry] {
     var mapping = YAMLMapping()
     while case let keyEvent = try parser.next(), let key = try node(from: keyEvent, depth: depth),
       let value = try node(from: parser.next(), depth: depth)
@@ -102,22 +103,22 @@ struct YAMLComposer: ~Copyable {
     return mapping.entries
   }
 
-  private mutating func count(values: Int, depth: Int, line: Int) throws(Fault) {
+  private mutating func count(values: Int, depth: Int, line: Int) throws(Diagnostic) {
     valueCount += values
     deepest = max(deepest, depth)
-    guard depth <= Self.deepestNesting else {
-      throw Fault(
-        line: line, problem: "values are nested more than \(Self.deepestNesting) deep",
+    guard depth <= Self.maxDepth else {
+      throw Diagnostic(
+        line: line, problem: "values are nested more than \(Self.maxDepth) deep",
         fix: "look for unclosed brackets")
     }
-    guard valueCount <= Self.mostValues else {
-      throw Fault(
-        line: line, problem: "with its aliases written out, the file has more than \(Self.mostValues) values",
+    guard valueCount <= Self.maxValues else {
+      throw Diagnostic(
+        line: line, problem: "with its aliases written out, the file has more than \(Self.maxValues) values",
         fix: "name a group in place of a long list that is repeated")
     }
   }
 
-  private static func spellsNull(_ text: String) -> Bool {
+  private static func isNull(_ text: String) -> Bool {
     switch text {
     case "", "~", "null", "Null", "NULL": true
     default: false

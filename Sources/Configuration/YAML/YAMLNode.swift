@@ -16,6 +16,6 @@ struct YAMLNode {
 
   let content: Content
   let line: Int
-  /// Counts only where no key decides the type, as in an app's own settings.
+  /// Whether a scalar was in quotes. It matters only where no key decides the type, as in an app's own settings.
   var isQuoted = false
 }

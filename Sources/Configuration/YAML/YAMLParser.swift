@@ -1,6 +1,6 @@
 import CYAML
 
-/// libyaml's stream of events, as Swift values.
+/// The wrapper around libyaml's parser, which yields its events as Swift values.
 struct YAMLParser: ~Copyable {
   struct Event {
     enum Kind {
@@ -33,16 +33,16 @@ struct YAMLParser: ~Copyable {
     text.deallocate()
   }
 
-  func next() throws(Fault) -> Event {
+  func next() throws(Diagnostic) -> Event {
     while true {
       var raw = yaml_event_t()
-      guard yaml_parser_parse(parser, &raw) == 1 else { throw syntaxFault }
+      guard yaml_parser_parse(parser, &raw) == 1 else { throw syntaxDiagnostic }
       defer { yaml_event_delete(&raw) }
       if let event = Event(raw) { return event }
     }
   }
 
-  private var syntaxFault: Fault {
+  private var syntaxDiagnostic: Diagnostic {
     let state = parser.pointee
     let problem = state.problem.map { String(cString: $0) } ?? "out of memory"
     let context = state.context.map { String(cString: $0) }
@@ -50,27 +50,27 @@ struct YAMLParser: ~Copyable {
     let contextLine = state.context_mark.line + 1
     if state.error == YAML_READER_ERROR {
       let line = text.prefix(state.problem_offset).count { $0 == UInt8(ascii: "\n") } + 1
-      return Fault(line: line, problem: "this is not UTF-8 text (\(problem))", fix: "save the file as UTF-8")
+      return Diagnostic(line: line, problem: "this is not UTF-8 text (\(problem))", fix: "save the file as UTF-8")
     }
     if context == "while scanning an alias" {
-      return Fault(line: line, problem: "YAML reads a value that starts with * as an alias", fix: Self.wildcardFix)
+      return Diagnostic(line: line, problem: "YAML reads a value that starts with * as an alias", fix: Self.wildcardFix)
     }
     if problem == "found character that cannot start any token" {
-      return Fault(
+      return Diagnostic(
         line: line, problem: "YAML can't start a key or a value with a tab, a backtick, @ or %",
         fix: "indent with spaces, not tabs, remove a Markdown fence, and put such a value in quotes")
     }
     let place = context.map { " \($0)" + (contextLine == line ? "" : " that starts on line \(contextLine)") } ?? ""
-    return Fault(
+    return Diagnostic(
       line: line, problem: "this is not valid YAML: \(problem)\(place)",
       fix: #"here and above, use plain spaces, close brackets and quotes, and quote a value such as "[::1]:8443""#)
   }
 
-  static let wildcardFix: String = #"put a wildcard in quotes, as in "*.corp.example" or "*""#
+  static let wildcardFix = #"put a wildcard in quotes, as in "*.corp.example" or "*""#
 }
 
 extension YAMLParser.Event {
-  /// Nil for the start of the stream and the bounds of a document.
+  /// Converts one of libyaml's events. Fails for the start of the stream and the bounds of a document.
   fileprivate init?(_ event: yaml_event_t) {
     func string(_ text: UnsafeMutablePointer<UInt8>?) -> String? { text.map { String(cString: $0) } }
 

@@ -1,5 +1,5 @@
 /// A parameter of a statement. A null has a type too, which PostgreSQL must be told.
-enum Value {
+enum SQLParameter {
   case integer(Int?)
   case text(String?)
   case bytes([UInt8])
@@ -9,20 +9,21 @@ enum Value {
   init(_ flag: Bool) { self = .integer(flag ? 1 : 0) }
 }
 
-/// The row at which a statement stands. It is valid only inside the call that is given it.
-protocol Row {
+/// The current row of a query's result. It is valid only inside the closure that receives it.
+protocol ResultRow {
   func optionalInteger(_ column: Int32) -> Int?
   func optionalText(_ column: Int32) -> String?
   func bytes(_ column: Int32) -> [UInt8]
 }
 
-extension Row {
+extension ResultRow {
   func integer(_ column: Int32) -> Int { optionalInteger(column) ?? 0 }
   func text(_ column: Int32) -> String { optionalText(column) ?? "" }
 }
 
+/// The kinds of transaction, which differ in their isolation and locks.
 enum TransactionKind {
-  /// Sees one moment throughout.
+  /// Reads from one snapshot.
   case reading
   /// Must start by raising the revision, which keeps all other such transactions waiting.
   case writing
@@ -30,40 +31,44 @@ enum TransactionKind {
   case writingChannels
 }
 
-/// SQLite or PostgreSQL. Statements are the same for both, with `?` or `?1` for a parameter. Every call blocks, and all
-/// come from one thread at a time.
+/// A connection to SQLite or PostgreSQL. Statements are the same for both, with `?` or `?1` for a parameter. Every call
+/// blocks, and all come from one thread at a time.
 protocol Database: AnyObject {
-  /// For messages. It holds no password.
+  /// The database's name for messages. It holds no password.
   var name: String { get }
 
-  /// Says how many rows it changed. `each` may not use this database.
-  func run(_ sql: String, _ values: [Value], each: (any Row) throws(RegistryError) -> Void) throws(RegistryError) -> Int
-  /// What it wrote is on disk when this returns. If `body` throws, none of it is.
+  /// Runs a statement, calls `each` for every row, and returns how many rows it changed. `each` may not use this
+  /// database.
+  func run(_ sql: String, _ values: [SQLParameter], each: (any ResultRow) throws(RegistryError) -> Void)
+    throws(RegistryError) -> Int
+  /// Runs `body` as one transaction. What it wrote is on disk when this returns. If `body` throws, none of it is.
   func transaction<Result>(_ kind: TransactionKind, _ body: () throws -> Result) throws -> Result
 
-  /// Keeps out, until the transaction ends, all others that take the same lock.
-  func take(_ lock: Lock) throws(RegistryError)
-  /// Other processes hear of these when the transaction commits.
-  func announce(channels: some Sequence<Int>)
+  /// Acquires a lock, and holds it until the transaction ends.
+  func acquire(_ lock: AdvisoryLock) throws(RegistryError)
+  /// Notifies other processes, when the transaction commits, that these channels have changed.
+  func notify(channels: some Sequence<Int>)
   /// Whether another process may have written since the last call, without a `NoticeListener` saying so.
-  func hasUnannouncedWrites() throws(RegistryError) -> Bool
-  /// Changes whenever what was read earlier may have been taken back, as by a failover or a restore.
-  func era() throws(RegistryError) -> String
+  func hasUnnotifiedWrites() throws(RegistryError) -> Bool
+  /// Returns a value that changes whenever data that was read earlier may have been rolled back, as by a failover or a
+  /// restore.
+  func epoch() throws(RegistryError) -> String
 }
 
-enum Lock {
+/// The locks that transactions take in PostgreSQL. SQLite needs none, since a writer locks the whole file.
+enum AdvisoryLock {
   case schema
   case allChannels
   case channels(ofDevice: String)
 }
 
 extension Database {
-  /// Says how many rows it changed.
-  @discardableResult func execute(_ sql: String, _ values: Value...) throws(RegistryError) -> Int {
+  /// Runs a statement, and returns how many rows it changed.
+  @discardableResult func execute(_ sql: String, _ values: SQLParameter...) throws(RegistryError) -> Int {
     try run(sql, values) { _ in }
   }
 
-  func query<Item>(_ sql: String, _ values: [Value] = [], read: (any Row) throws(RegistryError) -> Item)
+  func query<Item>(_ sql: String, _ values: [SQLParameter] = [], read: (any ResultRow) throws(RegistryError) -> Item)
     throws(RegistryError) -> [Item]
   {
     var items: [Item] = []
@@ -71,6 +76,7 @@ extension Database {
     return items
   }
 
+  /// Returns the first value of a query's result, or 0 if it has no rows.
   func number(_ sql: String) throws(RegistryError) -> Int {
     try query(sql) { $0.integer(0) }.first ?? 0
   }

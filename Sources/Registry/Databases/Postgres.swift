@@ -1,69 +1,72 @@
 import SallyportCrypto
 import SallyportWire
 
-/// A registry's database that several gateways share. It connects when it is first used, and again after a failure.
+/// A PostgreSQL database that several gateways share. It connects when it is first used, and again after a failure.
 final class Postgres {
-  /// For this long after a failure to connect, calls fail at once, so that a queue of them doesn't wait in turn.
-  private static let pause: Interval = .milliseconds(250)
+  /// The time after a failure to connect during which calls fail at once, so that a queue of them doesn't wait in turn.
+  private static let reconnectDelay: Interval = .milliseconds(250)
 
-  /// Every statement has an index, but a plan that was made while a queue was empty would not use it. A node that hangs
-  /// loses its locks before the others lose their patience.
-  private static let settings: String = """
+  /// The session's settings. Every statement has an index, but a plan that was made while a queue was empty would not
+  /// use it. A node that hangs loses its locks before the others time out.
+  private static let settings = """
     SET search_path = sallyport; SET enable_seqscan = off; SET jit = off;
     SET idle_in_transaction_session_timeout = '5s'; SET lock_timeout = '8s';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
     """
 
   let address: PostgresAddress
-  /// Marks its own notifications.
-  let sender: String = randomText(count: 12)
-  /// Runs on the first connection, and on each later one until it has succeeded.
-  var preparation: ((Postgres) throws -> Void)?
+  /// A random id that marks this process's own notifications.
+  let senderID = randomText(count: 12)
+  /// A step that runs on the first connection, and on each later one until it has succeeded.
+  var schemaSetup: ((Postgres) throws -> Void)?
 
   private var current: PostgresConnection?
   private var lastFailure: (error: RegistryError, at: Instant)?
   private var isInTransaction = false
-  private var announced: Set<Int> = []
+  private var channelsToNotify: Set<Int> = []
 
   init(at address: PostgresAddress) {
     self.address = address
   }
 
-  /// A transaction ends with its connection, and must not go on in a new one.
+  /// Returns the connection, and reconnects if it has closed. It never reconnects inside a transaction, which ends with
+  /// its connection.
   @discardableResult func connection() throws(RegistryError) -> PostgresConnection {
     if let current, isInTransaction || !current.isClosed() { return current }
     current = nil
-    if let lastFailure, .now < lastFailure.at + Self.pause { throw lastFailure.error }
-    let preparation = preparation.take()
+    if let lastFailure, .now < lastFailure.at + Self.reconnectDelay { throw lastFailure.error }
+    let schemaSetup = schemaSetup.take()
     do {
       let fresh = try PostgresConnection(to: address)
       guard fresh.serverEncoding == "UTF8" else { throw RegistryError.unusable(name, "its encoding must be UTF8") }
       try fresh.execute(script: Self.settings)
       current = fresh
-      try preparation?(self)
+      try schemaSetup?(self)
       return fresh
     } catch {
       let error = error as? RegistryError ?? .unusable(name, "\(error)")
       current = nil
-      self.preparation = preparation
+      self.schemaSetup = schemaSetup
       lastFailure = (error, .now)
       throw error
     }
   }
 
-  private func transaction<Result>(opening: String, news: Notification?, _ body: () throws -> Result) throws -> Result {
+  private func transaction<Result>(opening: String, message: NotifyMessage?, _ body: () throws -> Result) throws
+    -> Result
+  {
     let connection = try connection()
     isInTransaction = true
-    announced = []
+    channelsToNotify = []
     defer { isInTransaction = false }
     var isCommitting = false
     do {
       try connection.execute(script: opening)
       let result = try body()
-      let notifications = ((news.map { [$0] } ?? []) + Notification.all(about: announced)).map {
-        "NOTIFY \(Notification.topic), '\($0.payload(from: sender))';"
+      let notifications = ((message.map { [$0] } ?? []) + NotifyMessage.all(about: channelsToNotify)).map {
+        "NOTIFY \(NotifyMessage.topic), '\($0.payload(from: senderID))';"
       }
-      isCommitting = opening != Self.reading
+      isCommitting = opening != Self.beginRead
       // NOTIFY takes a lock too. After an error, COMMIT alone would roll back and report success.
       try connection.execute(script: "SET LOCAL lock_timeout = 0; \(notifications.joined()) COMMIT")
       return result
@@ -78,8 +81,8 @@ final class Postgres {
 }
 
 extension Postgres: Database {
-  private static let reading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-  private static let writing = "BEGIN ISOLATION LEVEL READ COMMITTED"
+  private static let beginRead = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+  private static let beginWrite = "BEGIN ISOLATION LEVEL READ COMMITTED"
 
   var name: String { address.description }
 
@@ -87,47 +90,48 @@ extension Postgres: Database {
     try connection().execute(script: script)
   }
 
-  func run(_ sql: String, _ values: [Value], each: (any Row) throws(RegistryError) -> Void) throws(RegistryError) -> Int
+  func run(_ sql: String, _ values: [SQLParameter], each: (any ResultRow) throws(RegistryError) -> Void)
+    throws(RegistryError) -> Int
   {
     try connection().run(sql, values, each: each)
   }
 
   func transaction<Result>(_ kind: TransactionKind, _ body: () throws -> Result) throws -> Result {
     switch kind {
-    case .reading: return try transaction(opening: Self.reading, news: nil, body)
-    case .writing: return try transaction(opening: Self.writing, news: .roster, body)
+    case .reading: return try transaction(opening: Self.beginRead, message: nil, body)
+    case .writing: return try transaction(opening: Self.beginWrite, message: .cachedRows, body)
     case .writingChannels:
       // Batches lock their channels in the order in which messages came, so two may wait for each other. One that has
       // to wait gives up soon, and runs again alone.
-      let key = Lock.allChannels.key
+      let key = AdvisoryLock.allChannels.key
       do {
-        let opening = "\(Self.writing); SELECT pg_advisory_xact_lock_shared(\(key)); SET LOCAL lock_timeout = '10ms'"
-        return try transaction(opening: opening, news: nil, body)
+        let opening = "\(Self.beginWrite); SELECT pg_advisory_xact_lock_shared(\(key)); SET LOCAL lock_timeout = '10ms'"
+        return try transaction(opening: opening, message: nil, body)
       } catch let error as RegistryError where error.isContention {
-        return try transaction(opening: "\(Self.writing); SELECT pg_advisory_xact_lock(\(key))", news: nil, body)
+        return try transaction(opening: "\(Self.beginWrite); SELECT pg_advisory_xact_lock(\(key))", message: nil, body)
       }
     }
   }
 
-  func take(_ lock: Lock) throws(RegistryError) {
-    try execute("SELECT pg_advisory_xact_lock(?)", Value(lock.key))
+  func acquire(_ lock: AdvisoryLock) throws(RegistryError) {
+    try execute("SELECT pg_advisory_xact_lock(?)", SQLParameter(lock.key))
   }
 
-  func announce(channels: some Sequence<Int>) {
-    announced.formUnion(channels)
+  func notify(channels: some Sequence<Int>) {
+    channelsToNotify.formUnion(channels)
   }
 
-  func hasUnannouncedWrites() -> Bool { false }
+  func hasUnnotifiedWrites() -> Bool { false }
 
-  /// Another server, one that has restarted, or tables that were made anew.
-  func era() throws(RegistryError) -> String {
+  /// Returns a value that changes with another server, a restart of the server, or tables that were created again.
+  func epoch() throws(RegistryError) -> String {
     try query("SELECT concat(pg_postmaster_start_time(), ' ', to_regclass('revision')::oid)") { $0.text(0) }.joined()
   }
 }
 
-extension Lock {
-  /// Advisory locks belong to the whole database, so the keys are unlike any other program's. Releases that run side
-  /// by side must agree on them.
+extension AdvisoryLock {
+  /// The lock's key. Advisory locks belong to the whole database, so the keys are unlike any other program's. Releases
+  /// that run side by side must agree on them.
   fileprivate var key: Int {
     let name =
       switch self {

@@ -1,7 +1,7 @@
 import CPostgres
 import Glibc
 
-/// Where a PostgreSQL database is, and the password for it.
+/// The URL of a PostgreSQL database, and the password for it.
 package struct PostgresAddress: Sendable, Hashable, CustomStringConvertible {
   private static let defaults: KeyValuePairs<String, String> = [
     "connect_timeout": "3", "target_session_attrs": "read-write", "fallback_application_name": "sallyport",
@@ -12,8 +12,8 @@ package struct PostgresAddress: Sendable, Hashable, CustomStringConvertible {
   private let url: String
   private let password: String?
 
-  /// Nil if libpq can't read the URL, or would read a part of its password as the host or the database, which messages
-  /// show.
+  /// Checks a URL. Fails if libpq can't read the URL, or would read a part of its password as the host or the database,
+  /// which messages show.
   package init?(url: String, password: String? = nil) {
     guard let scheme = ["postgres://", "postgresql://"].first(where: url.hasPrefix), !url.utf8.contains(0),
       let options = PQconninfoParse(url, nil)
@@ -26,10 +26,11 @@ package struct PostgresAddress: Sendable, Hashable, CustomStringConvertible {
     self.password = password
   }
 
-  /// Whether a server is there and takes connections, whoever asks.
-  var isAnswering: Bool { withParameters { PQpingParams($0, $1, 1) } == PQPING_OK }
+  /// Whether a server is there and accepts connections, whatever the credentials.
+  var acceptsConnections: Bool { withParameters { PQpingParams($0, $1, 1) } == PQPING_OK }
 
-  /// What the URL says overrides the defaults before it, and gives way to what follows.
+  /// Calls `body` with libpq's arrays of keywords and values. What the URL says overrides the defaults before it, and
+  /// gives way to what follows.
   func withParameters<Result>(_ body: ([UnsafePointer<CChar>?], [UnsafePointer<CChar>?]) -> Result) -> Result {
     let pairs =
       Array(Self.defaults) + [("dbname", url), ("client_encoding", "UTF8")]

@@ -1,13 +1,13 @@
 import CPostgres
 import Glibc
 
-/// The one doorway to libpq's connections. It never waits long for a server that has fallen silent.
+/// The wrapper around a libpq connection. It times out if the server stops answering.
 final class PostgresConnection {
-  private static let patienceInSeconds: Int32 = 10
+  private static let timeoutInSeconds: Int32 = 10
   /// The SQLSTATEs `lock_not_available` and `deadlock_detected`.
   private static let contentionStates: Set<String> = ["55P03", "40P01"]
 
-  /// Once set, it is of no more use.
+  /// Whether the connection has failed, after which it can't be used.
   private(set) var isBroken = false
   private let name: String
   private let handle: OpaquePointer?
@@ -17,7 +17,7 @@ final class PostgresConnection {
     name = address.description
     handle = address.withParameters { PQconnectdbParams($0, $1, 1) }
     PQsetNoticeProcessor(handle, { _, _ in }, nil)
-    guard PQstatus(handle) == CONNECTION_OK, PQsetnonblocking(handle, 1) == 0 else { throw breakOff() }
+    guard PQstatus(handle) == CONNECTION_OK, PQsetnonblocking(handle, 1) == 0 else { throw markBroken() }
   }
 
   deinit {
@@ -26,7 +26,7 @@ final class PostgresConnection {
 
   var serverEncoding: String? { PQparameterStatus(handle, "server_encoding").map { String(cString: $0) } }
 
-  /// Notices, without asking, that the server has closed it.
+  /// Whether the connection is broken or the server has closed it. This sends nothing to the server.
   func isClosed() -> Bool {
     // The server's last message comes before the end.
     isBroken || PQconsumeInput(handle) == 0 || PQconsumeInput(handle) == 0
@@ -36,8 +36,10 @@ final class PostgresConnection {
     _ = try results(ofSending: PQsendQuery(handle, script)) { _ in }
   }
 
-  /// Rows are taken one at a time, so that a million need no more memory than one.
-  func run(_ sql: String, _ values: [Value], each: (any Row) throws(RegistryError) -> Void) throws(RegistryError) -> Int
+  /// Runs a statement, and returns how many rows it changed. Rows are taken one at a time, so that a million need no
+  /// more memory than one.
+  func run(_ sql: String, _ values: [SQLParameter], each: (any ResultRow) throws(RegistryError) -> Void)
+    throws(RegistryError) -> Int
   {
     let statement = try prepared(sql, for: values)
     let encoded = values.map(\.binaryForm)
@@ -55,11 +57,11 @@ final class PostgresConnection {
     return try results(ofSending: status == 1 ? PQsetSingleRowMode(handle) : status, each: each)
   }
 
-  /// The payloads of all that have arrived. If there is none, it waits up to that long for one.
+  /// Returns the payloads of all notifications that have arrived. If there is none, it waits up to that long for one.
   func notifications(waitingSeconds seconds: Int32) throws(RegistryError) -> [String] {
     var payloads: [String] = []
     while true {
-      guard PQconsumeInput(handle) == 1 else { throw breakOff() }
+      guard PQconsumeInput(handle) == 1 else { throw markBroken() }
       while let notification = PQnotifies(handle) {
         payloads.append(String(cString: notification.pointee.extra))
         PQfreemem(notification)
@@ -68,11 +70,9 @@ final class PostgresConnection {
     }
   }
 
-  private func prepared(_ sql: String, for values: [Value]) throws(RegistryError) -> String {
+  private func prepared(_ sql: String, for values: [SQLParameter]) throws(RegistryError) -> String {
     if let known = statementNames[sql] { return known }
-    let pieces = sql.split(separator: "?", omittingEmptySubsequences: false)
-    let text = pieces.enumerated().map { $0 == 0 ? "\($1)" : $1.first?.isNumber == true ? "$\($1)" : "$\($0)\($1)" }
-      .joined()
+    let text = Self.translatingPlaceholders(in: sql)
     let statement = "s\(statementNames.count)"
     _ = try results(ofSending: PQsendPrepare(handle, statement, text, Int32(values.count), values.map(\.typeID))) { _ in
     }
@@ -80,13 +80,26 @@ final class PostgresConnection {
     return statement
   }
 
-  /// All results are read even after an error, since libpq takes no command before that.
-  private func results(ofSending status: Int32, each: (any Row) throws(RegistryError) -> Void) throws(RegistryError)
+  /// Rewrites SQLite's `?` and `?1` as PostgreSQL's `$1`.
+  private static func translatingPlaceholders(in sql: String) -> String {
+    let pieces = sql.split(separator: "?", omittingEmptySubsequences: false)
+    var text = String(pieces[0])
+    for (position, piece) in pieces.enumerated().dropFirst() {
+      let isNumbered = piece.first?.isNumber == true
+      text += isNumbered ? "$\(piece)" : "$\(position)\(piece)"
+    }
+    return text
+  }
+
+  /// Reads the results of the command that was sent with `status`. All results are read even after an error, since
+  /// libpq takes no command before that.
+  private func results(ofSending status: Int32, each: (any ResultRow) throws(RegistryError) -> Void)
+    throws(RegistryError)
     -> Int
   {
-    guard status == 1, !isBroken else { throw breakOff() }
+    guard status == 1, !isBroken else { throw markBroken() }
     var changed = 0
-    var failure = RegistryError?.none
+    var failure: RegistryError?
     while let result = try nextResult() {
       defer { PQclear(result) }
       switch PQresultStatus(result) {
@@ -104,12 +117,12 @@ final class PostgresConnection {
   private func nextResult() throws(RegistryError) -> OpaquePointer? {
     while true {
       let unsent = PQflush(handle)
-      guard unsent >= 0 else { throw breakOff() }
+      guard unsent >= 0 else { throw markBroken() }
       if unsent == 0, PQisBusy(handle) == 0 { return PQgetResult(handle) }
-      guard becomesReady(for: unsent == 0 ? POLLIN : POLLIN | POLLOUT, withinSeconds: Self.patienceInSeconds) else {
-        throw breakOff(because: "it has not answered for \(Self.patienceInSeconds) seconds")
+      guard becomesReady(for: unsent == 0 ? POLLIN : POLLIN | POLLOUT, withinSeconds: Self.timeoutInSeconds) else {
+        throw markBroken(because: "it has not answered for \(Self.timeoutInSeconds) seconds")
       }
-      guard PQconsumeInput(handle) == 1 else { throw breakOff() }
+      guard PQconsumeInput(handle) == 1 else { throw markBroken() }
     }
   }
 
@@ -119,7 +132,8 @@ final class PostgresConnection {
     return poll(&watched, 1, seconds * 1000) != 0
   }
 
-  /// A result's other fields may quote the row, and so a token.
+  /// Makes an error of a result's primary message and SQLSTATE. A result's other fields may quote the row, and so a
+  /// token.
   private func error(in result: OpaquePointer) -> RegistryError {
     func field(_ code: Unicode.Scalar) -> String? {
       PQresultErrorField(result, Int32(code.value)).map { String(cString: $0) }
@@ -129,14 +143,14 @@ final class PostgresConnection {
     return error
   }
 
-  private func breakOff(because cause: String? = nil) -> RegistryError {
+  private func markBroken(because cause: String? = nil) -> RegistryError {
     isBroken = true
     return .unusable(name, cause ?? String(cString: PQerrorMessage(handle)).onOneLine)
   }
 }
 
 extension String {
-  /// Without the indented advice that libpq adds.
+  /// The message on one line, without the indented advice that libpq adds.
   fileprivate var onOneLine: String {
     split(separator: "\n").filter { !$0.hasPrefix("\t") }.joined(separator: "; ")
   }

@@ -2,8 +2,8 @@ import CPostgres
 
 // Parameters and results, in PostgreSQL's binary form.
 
-extension Value {
-  /// Those of `int8`, `text` and `bytea`.
+extension SQLParameter {
+  /// The OID of the parameter's type: `int8`, `text` or `bytea`.
   var typeID: Oid {
     switch self {
     case .integer: 20
@@ -22,11 +22,14 @@ extension Value {
   }
 }
 
-struct PostgresRow: Row {
+/// The one row of a `PGresult` in single-row mode.
+struct PostgresRow: ResultRow {
   let result: OpaquePointer
 
   func optionalInteger(_ column: Int32) -> Int? {
-    value(column).map { bytes in bytes.reduce(bytes.first ?? 0 < 0x80 ? 0 : -1) { $0 << 8 | Int($1) } }
+    guard let bytes = value(column) else { return nil }
+    let isNegative = (bytes.first ?? 0) >= 0x80
+    return bytes.reduce(isNegative ? -1 : 0) { $0 << 8 | Int($1) }
   }
 
   func optionalText(_ column: Int32) -> String? {

@@ -1,24 +1,25 @@
 import CSQLite
 import Glibc
 
-/// The one doorway to SQLite.
+/// The wrapper around a SQLite connection.
 final class SQLite {
-  /// During an upgrade two processes write.
-  private static let patienceInMilliseconds: Int32 = 5000
+  /// The time to wait for another writer. During an upgrade, two processes write.
+  private static let busyTimeoutInMilliseconds: Int32 = 5000
 
   let name: String
   private var handle: OpaquePointer?
   private var statements: [String: OpaquePointer] = [:]
   private var seenDataVersion: Int?
 
-  /// The file must exist.
+  /// Opens a file, which must exist.
   init(path: String) throws(RegistryError) {
     name = path
     try check(sqlite3_open_v2(Self.fileName(for: path), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nil))
-    sqlite3_busy_timeout(handle, Self.patienceInMilliseconds)
+    sqlite3_busy_timeout(handle, Self.busyTimeoutInMilliseconds)
   }
 
-  /// Makes the file if there is none. SQLite would let everybody read it, and it holds signing keys.
+  /// Opens a file, and first creates it with mode 0600 if there is none. SQLite would let everybody read it, and it
+  /// holds signing keys.
   convenience init(creating path: String) throws(RegistryError) {
     // Closing a descriptor would drop the locks that this process has on the file.
     if access(path, F_OK) != 0 {
@@ -34,19 +35,20 @@ final class SQLite {
     sqlite3_close(handle)
   }
 
-  /// SQLite would read a path that starts with `file:` as a URI, and `:memory:` as no file at all.
+  /// Returns the name to give SQLite for a path. SQLite would read a path that starts with `file:` as a URI, and
+  /// `:memory:` as no file at all.
   static func fileName(for path: String) -> String {
     path.utf8.first == UInt8(ascii: "/") ? path : "./" + path
   }
 
-  /// Keeps every other process out for as long as it is open. False if one has the file open now.
-  func seize() -> Bool {
+  /// Keeps every other process out for as long as this connection is open. Returns false if one has the file open now.
+  func lockExclusively() -> Bool {
     sqlite3_busy_timeout(handle, 0)
     return sqlite3_exec(handle, "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT", nil, nil, nil)
       != SQLITE_BUSY
   }
 
-  /// SQLite would go on writing to a file that no name leads to.
+  /// Whether the file has been removed or replaced. SQLite would go on writing to a file that no name leads to.
   private var hasMoved: Bool {
     var answer: Int32 = 0
     sqlite3_file_control(handle, "main", SQLITE_FCNTL_HAS_MOVED, &answer)
@@ -62,7 +64,7 @@ final class SQLite {
     return statement
   }
 
-  private func bind(_ value: Value, at index: Int32, in statement: OpaquePointer) -> Int32 {
+  private func bind(_ value: SQLParameter, at index: Int32, in statement: OpaquePointer) -> Int32 {
     switch value {
     case .integer(nil), .text(nil): sqlite3_bind_null(statement, index)
     case .integer(let number?): sqlite3_bind_int64(statement, index, Int64(number))
@@ -81,12 +83,12 @@ final class SQLite {
     case SQLITE_CORRUPT, SQLITE_NOTADB: return .damaged(name, message)
     case SQLITE_FULL:
       var error = RegistryError("the disk of the registry \(name) is full")
-      error.diskFault = "its disk is full"
+      error.diskError = "its disk is full"
       return error
     case SQLITE_IOERR, SQLITE_CANTOPEN:
       let cause = "\(message), \(String(cString: strerror(sqlite3_system_errno(handle))))"
       var error = RegistryError.unusable(name, cause)
-      error.diskFault = cause
+      error.diskError = cause
       return error
     default: return .unusable(name, message)
     }
@@ -98,7 +100,8 @@ extension SQLite: Database {
     try check(sqlite3_exec(handle, script, nil, nil, nil))
   }
 
-  func run(_ sql: String, _ values: [Value], each: (any Row) throws(RegistryError) -> Void) throws(RegistryError) -> Int
+  func run(_ sql: String, _ values: [SQLParameter], each: (any ResultRow) throws(RegistryError) -> Void)
+    throws(RegistryError) -> Int
   {
     let statement = try prepared(sql)
     defer { sqlite3_reset(statement) }
@@ -127,22 +130,22 @@ extension SQLite: Database {
     }
   }
 
-  /// One who writes has the whole file.
-  func take(_ lock: Lock) {}
+  /// Does nothing, since a writer has locked the whole file.
+  func acquire(_ lock: AdvisoryLock) {}
 
-  func announce(channels: some Sequence<Int>) {}
+  func notify(channels: some Sequence<Int>) {}
 
-  func hasUnannouncedWrites() throws(RegistryError) -> Bool {
+  func hasUnnotifiedWrites() throws(RegistryError) -> Bool {
     let version = try number("PRAGMA data_version")
     defer { seenDataVersion = version }
     return version != seenDataVersion
   }
 
-  /// A file is restored only while no gateway has it open.
-  func era() -> String { "" }
+  /// Returns a constant, since a file is restored only while no gateway has it open.
+  func epoch() -> String { "" }
 }
 
-private struct SQLiteRow: Row {
+private struct SQLiteRow: ResultRow {
   let statement: OpaquePointer
 
   func optionalInteger(_ column: Int32) -> Int? {

@@ -4,7 +4,7 @@ private let columns = "id, user_name, group_names, app, created, expiry, is_revo
 private let isUnused = "device IS NULL AND is_revoked = 0"
 
 extension Database {
-  fileprivate func accessKeys(_ clauses: String, _ values: Value...) throws(RegistryError) -> [AccessKey] {
+  fileprivate func accessKeys(_ clauses: String, _ values: SQLParameter...) throws(RegistryError) -> [AccessKey] {
     try query("SELECT \(columns) FROM access_keys \(clauses)", values) { row in
       AccessKey(
         id: row.text(0), user: row.text(1), groups: [String](column: row.text(2)), app: row.optionalText(3),
@@ -15,16 +15,16 @@ extension Database {
 
 extension Registry {
   package func accessKeys(user: String?, page: PageRequest) throws(RegistryError) -> [AccessKey] {
-    try database.page(page, of: "access_keys", for: user, id: \.id) { spelling throws(RegistryError) in
+    try database.page(page, of: "access_keys", for: user, id: \.id) { variant throws(RegistryError) in
       try database.accessKeys(
-        "WHERE id > ?1 AND \(spelling == nil ? "?2 IS NULL" : "user_name = ?2") ORDER BY id LIMIT ?3",
-        Value(page.after ?? ""), Value(spelling), Value(page.limit))
+        "WHERE id > ?1 AND \(variant == nil ? "?2 IS NULL" : "user_name = ?2") ORDER BY id LIMIT ?3",
+        SQLParameter(page.after ?? ""), SQLParameter(variant), SQLParameter(page.limit))
     }
   }
 }
 
 extension RegistryTransaction {
-  /// How long a key is still listed after it has expired. The audit log keeps what became of it.
+  /// The seconds for which a key is still listed after it has expired. The audit log keeps what became of it.
   private static let retention = 90 * 86400
 
   package func issueAccessKey(user: String, groups: [String], app: String?, lifetime: Int) throws(RegistryError) -> (
@@ -33,40 +33,41 @@ extension RegistryTransaction {
     let key = AccessKey(
       id: randomText(count: 12), user: user, groups: groups, app: app, created: time, expiry: time + lifetime)
     let secret = TypedKey()
-    try database.execute("DELETE FROM access_keys WHERE expiry < ?", Value(time - Self.retention))
+    try database.execute("DELETE FROM access_keys WHERE expiry < ?", SQLParameter(time - Self.retention))
     try database.execute(
-      "INSERT INTO access_keys (\(columns), hash) VALUES (?, ?, ?, ?, ?, ?, 0, NULL, ?)", Value(key.id), Value(user),
-      groups.column, Value(app), Value(time), Value(key.expiry), Value(secret.hash))
+      "INSERT INTO access_keys (\(columns), hash) VALUES (?, ?, ?, ?, ?, ?, 0, NULL, ?)", SQLParameter(key.id),
+      SQLParameter(user),
+      groups.column, SQLParameter(app), SQLParameter(time), SQLParameter(key.expiry), SQLParameter(secret.hash))
     return (key, secret)
   }
 
   package func accessKey(_ secret: TypedKey) throws(RegistryError) -> AccessKey? {
-    try database.accessKeys("WHERE hash = ?", Value(secret.hash)).first
+    try database.accessKeys("WHERE hash = ?", SQLParameter(secret.hash)).first
   }
 
   package func accessKey(id: String) throws(RegistryError) -> AccessKey? {
-    try database.accessKeys("WHERE id = ?", Value(id)).first
+    try database.accessKeys("WHERE id = ?", SQLParameter(id)).first
   }
 
   package func useAccessKey(id: String, for device: String) throws(RegistryError) {
-    try database.execute("UPDATE access_keys SET device = ? WHERE id = ?", Value(device), Value(id))
+    try database.execute("UPDATE access_keys SET device = ? WHERE id = ?", SQLParameter(device), SQLParameter(id))
   }
 
   package func revokeAccessKey(id: String) throws(RegistryError) {
-    try database.execute("UPDATE access_keys SET is_revoked = 1 WHERE id = ? AND \(isUnused)", Value(id))
+    try database.execute("UPDATE access_keys SET is_revoked = 1 WHERE id = ? AND \(isUnused)", SQLParameter(id))
   }
 
-  /// Says how many there were.
+  /// Revokes a user's unused keys, and returns how many there were.
   package func revokeAccessKeys(of user: String) throws(RegistryError) -> Int {
     try database.execute(
-      "UPDATE access_keys SET is_revoked = 1 WHERE user_name = ? AND expiry > ? AND \(isUnused)", Value(user),
-      Value(time))
+      "UPDATE access_keys SET is_revoked = 1 WHERE user_name = ? AND expiry > ? AND \(isUnused)", SQLParameter(user),
+      SQLParameter(time))
   }
 
-  /// Says how many there are.
+  /// Sets the groups of a user's unused keys, and returns how many there are.
   package func setGroups(_ groups: [String], ofAccessKeysOf user: String) throws(RegistryError) -> Int {
     try database.execute(
       "UPDATE access_keys SET group_names = ? WHERE user_name = ? AND expiry > ? AND \(isUnused)", groups.column,
-      Value(user), Value(time))
+      SQLParameter(user), SQLParameter(time))
   }
 }

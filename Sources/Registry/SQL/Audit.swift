@@ -1,8 +1,8 @@
 import SallyportPolicy
 
 extension Registry {
-  /// Newest first. Letter case makes no difference, and a user is also the subject of what was done to their devices,
-  /// keys and tunnels.
+  /// Returns audit entries, newest first. Letter case makes no difference, and a user is also the subject of what was
+  /// done to their devices, keys and tunnels.
   package func audit(before number: Int?, actor: String?, subject: String?, limit: Int) throws(RegistryError)
     -> [AuditEntry]
   {
@@ -19,6 +19,7 @@ extension Registry {
     return Array(found.prefix(limit))
   }
 
+  /// Returns the entries that SQL finds may match, which the caller then checks exactly.
   private func auditCandidates(before number: Int, actor: CaselessName?, subject: CaselessName?, limit: Int)
     throws(RegistryError) -> [AuditEntry]
   {
@@ -29,7 +30,8 @@ extension Registry {
       AND (?3 IS NULL OR lower(subject) LIKE ?3 ESCAPE '!' OR lower(detail) LIKE ('of ' || ?3) ESCAPE '!'
         OR lower(detail) LIKE ('for ' || ?3 || '%') ESCAPE '!' OR lower(detail) LIKE (?3 || ' to %') ESCAPE '!')
       ORDER BY number DESC LIMIT ?4
-      """, [Value(number), Value(actor?.likePattern), Value(subject?.likePattern), Value(limit)]
+      """,
+      [SQLParameter(number), SQLParameter(actor?.likePattern), SQLParameter(subject?.likePattern), SQLParameter(limit)]
     ) { row in
       AuditEntry(
         number: row.integer(0), time: row.integer(1), actor: row.text(2), action: row.text(3),
@@ -39,7 +41,8 @@ extension Registry {
 }
 
 extension AuditEntry {
-  /// An entry about a device, key or tunnel names the user in its `detail`, which outlasts the key's own row.
+  /// Whether the entry is about this name. An entry about a device, key or tunnel names the user in its `detail`, which
+  /// outlasts the key's own row.
   fileprivate func concerns(_ name: CaselessName) -> Bool {
     guard !name.matches(subject) else { return true }
     let user = name.text.lowercased()
@@ -59,7 +62,8 @@ extension RegistryTransaction {
     throws(RegistryError)
   {
     try database.execute(
-      "INSERT INTO audit (time, actor, action, subject, detail) VALUES (?, ?, ?, ?, ?)", Value(time), Value(actor),
-      Value(action), Value(subject), Value(detail))
+      "INSERT INTO audit (time, actor, action, subject, detail) VALUES (?, ?, ?, ?, ?)", SQLParameter(time),
+      SQLParameter(actor),
+      SQLParameter(action), SQLParameter(subject), SQLParameter(detail))
   }
 }

@@ -2,14 +2,15 @@ import SallyportCrypto
 import SallyportWire
 
 extension [String] {
-  /// Names hold no control characters, so a line feed can separate them.
-  var column: Value { .text(joined(separator: "\n")) }
+  /// The names as the value of one column. Names hold no control characters, so a line feed can separate them.
+  var column: SQLParameter { .text(joined(separator: "\n")) }
 
   init(column: String) {
     self = column.utf8.split(separator: .lineFeed).map { String(Substring($0)) }
   }
 
-  /// SQLite does not notice a flipped bit inside a value, and one bit is what keeps a blocked device out.
+  /// A checksum of a row's values. SQLite does not notice a flipped bit inside a value, and one bit is what keeps a
+  /// blocked device out.
   var checksum: String {
     let text = joined(separator: "\t")
     return String(Digest(of: text.utf8Span.span).hex.prefix(16))

@@ -1,12 +1,12 @@
 package import SallyportPolicy
 
-private let columns: String = """
+private let columns = """
   id, user_name, group_names, app, app_version, library_version, activated, certificate_expiry, is_blocked, is_locked,
   wipe, checksum
   """
 
 extension RegisteredDevice {
-  /// The gravest of what an administrator has ordered.
+  /// The most severe restriction that an administrator has put on a device.
   package enum State: String, CaseIterable, Sendable {
     case active, blocked, locked
     case wipePending = "wipe_pending"
@@ -14,7 +14,10 @@ extension RegisteredDevice {
   }
 
   package var state: State {
-    wipe == .confirmed ? .wiped : wipe == .pending ? .wipePending : isBlocked ? .blocked : isLocked ? .locked : .active
+    if wipe == .confirmed { return .wiped }
+    if wipe == .pending { return .wipePending }
+    if isBlocked { return .blocked }
+    return isLocked ? .locked : .active
   }
 
   fileprivate var checksum: String {
@@ -24,7 +27,7 @@ extension RegisteredDevice {
 }
 
 extension Database {
-  fileprivate func devices(_ clauses: String, _ values: Value...) throws(RegistryError) -> [RegisteredDevice] {
+  fileprivate func devices(_ clauses: String, _ values: SQLParameter...) throws(RegistryError) -> [RegisteredDevice] {
     try query("SELECT \(columns) FROM devices \(clauses)", values) { row throws(RegistryError) in
       var device = RegisteredDevice(
         id: row.text(0), user: row.text(1), groups: [String](column: row.text(2)), app: row.text(3),
@@ -43,7 +46,7 @@ extension Database {
 
 extension Registry {
   package func device(_ id: String) throws(RegistryError) -> RegisteredDevice? {
-    try database.devices("WHERE id = ?", Value(id)).first
+    try database.devices("WHERE id = ?", SQLParameter(id)).first
   }
 
   package func devices(user: String?, app: String?, state: RegisteredDevice.State?, page: PageRequest)
@@ -60,24 +63,25 @@ extension Registry {
       case .wipePending: "wipe = 1"
       case .wiped: "wipe = 2"
       }
-    return try database.page(page, of: "devices", for: user, id: \.id) { spelling throws(RegistryError) in
+    return try database.page(page, of: "devices", for: user, id: \.id) { variant throws(RegistryError) in
       try database.devices(
         """
-        WHERE id > ?1 AND \(spelling == nil ? "?2 IS NULL" : "user_name = ?2") AND (?3 IS NULL OR app = ?3)
+        WHERE id > ?1 AND \(variant == nil ? "?2 IS NULL" : "user_name = ?2") AND (?3 IS NULL OR app = ?3)
         AND \(hasState) ORDER BY id LIMIT ?4
-        """, Value(page.after ?? ""), Value(spelling), Value(app), Value(page.limit))
+        """, SQLParameter(page.after ?? ""), SQLParameter(variant), SQLParameter(app), SQLParameter(page.limit))
     }
   }
 
-  /// Only the audit log tells an exported device from one that was activated. Its entry was written with the device.
+  /// Returns the devices written after `revision`, or all of them for nil. Only the audit log tells an exported device
+  /// from one that was activated. Its entry was written with the device.
   func devices(writtenAfter revision: Int?) throws(RegistryError) -> [RegisteredDevice] {
     let enrolments = "SELECT subject FROM audit WHERE \(Schema.isEnrolment)"
     var devices: [RegisteredDevice]
     let exported: [String]
     if let revision {
-      devices = try database.devices("WHERE revision > ?", Value(revision))
+      devices = try database.devices("WHERE revision > ?", SQLParameter(revision))
       exported = try database.query(
-        "\(enrolments) AND subject IN (SELECT id FROM devices WHERE revision > ?)", [Value(revision)]
+        "\(enrolments) AND subject IN (SELECT id FROM devices WHERE revision > ?)", [SQLParameter(revision)]
       ) { $0.text(0) }
     } else {
       devices = try database.devices("")
@@ -91,12 +95,12 @@ extension Registry {
 
 extension RegistryTransaction {
   package func device(_ id: String) throws(RegistryError) -> RegisteredDevice? {
-    try database.devices("WHERE id = ?", Value(id)).first
+    try database.devices("WHERE id = ?", SQLParameter(id)).first
   }
 
-  /// Of the user as spelt.
+  /// Returns the devices of a user, whose name must match exactly.
   package func devices(of user: String) throws(RegistryError) -> [RegisteredDevice] {
-    try database.devices("WHERE user_name = ? ORDER BY id", Value(user))
+    try database.devices("WHERE user_name = ? ORDER BY id", SQLParameter(user))
   }
 
   package func save(_ device: RegisteredDevice) throws(RegistryError) {
@@ -105,28 +109,32 @@ extension RegistryTransaction {
       INSERT INTO devices (\(columns), revision) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
       ON CONFLICT (id) DO UPDATE SET group_names = ?3, app_version = ?5, library_version = ?6, certificate_expiry = ?8,
       is_blocked = ?9, is_locked = ?10, wipe = ?11, checksum = ?12, revision = ?13
-      """, Value(device.id), Value(device.user), device.groups.column, Value(device.app), Value(device.appVersion),
-      Value(device.libraryVersion), Value(device.activated), Value(device.certificateExpiry), Value(device.isBlocked),
-      Value(device.isLocked), Value(device.wipe.rawValue), Value(device.checksum), Value(revision))
+      """, SQLParameter(device.id), SQLParameter(device.user), device.groups.column, SQLParameter(device.app),
+      SQLParameter(device.appVersion),
+      SQLParameter(device.libraryVersion), SQLParameter(device.activated), SQLParameter(device.certificateExpiry),
+      SQLParameter(device.isBlocked),
+      SQLParameter(device.isLocked), SQLParameter(device.wipe.rawValue), SQLParameter(device.checksum),
+      SQLParameter(revision))
   }
 
-  /// It takes the place of an earlier one.
+  /// Issues an unlock key for a device, which replaces an earlier one.
   package func issueUnlockKey(for device: String, lifetime: Int) throws(RegistryError) -> TypedKey {
     let key = TypedKey()
     try database.execute(
       "INSERT INTO unlock_keys VALUES (?1, ?2, ?3) ON CONFLICT (device) DO UPDATE SET hash = ?2, expiry = ?3",
-      Value(device), Value(key.hash), Value(time + lifetime))
+      SQLParameter(device), SQLParameter(key.hash), SQLParameter(time + lifetime))
     return key
   }
 
-  /// Says whether it was the device's.
+  /// Uses up an unlock key, and returns whether it was the device's valid one.
   package func useUnlockKey(_ key: TypedKey, for device: String) throws(RegistryError) -> Bool {
     try database.execute(
-      "DELETE FROM unlock_keys WHERE device = ? AND hash = ? AND expiry > ?", Value(device), Value(key.hash),
-      Value(time)) == 1
+      "DELETE FROM unlock_keys WHERE device = ? AND hash = ? AND expiry > ?", SQLParameter(device),
+      SQLParameter(key.hash),
+      SQLParameter(time)) == 1
   }
 
   package func revokeUnlockKey(of device: String) throws(RegistryError) {
-    try database.execute("DELETE FROM unlock_keys WHERE device = ?", Value(device))
+    try database.execute("DELETE FROM unlock_keys WHERE device = ?", SQLParameter(device))
   }
 }

@@ -1,10 +1,11 @@
 extension Registry {
-  /// In order, and at least one if there is any, whatever its size.
+  /// Returns the messages after `id`, in order, until their size reaches `budget`. It returns at least one if there is
+  /// any, whatever its size.
   package func messages(in channel: Int, after id: Int, upToBytes budget: Int) throws(RegistryError) -> [ChannelMessage]
   {
     let sizes = try database.query(
       "SELECT id, length(payload) FROM messages WHERE channel = ? AND id > ? ORDER BY id LIMIT 256",
-      [Value(channel), Value(id)]
+      [SQLParameter(channel), SQLParameter(id)]
     ) { (id: $0.integer(0), size: $0.integer(1)) }
     var total = 0
     let fitting = sizes.prefix { message in
@@ -14,55 +15,57 @@ extension Registry {
     guard let last = fitting.last else { return [] }
     return try database.query(
       "SELECT id, payload FROM messages WHERE channel = ? AND id > ? AND id <= ? ORDER BY id",
-      [Value(channel), Value(id), Value(last.id)]
+      [SQLParameter(channel), SQLParameter(id), SQLParameter(last.id)]
     ) { ChannelMessage(id: $0.integer(0), payload: $0.bytes(1)) }
   }
 
-  /// Whether a message has outlived its age, or a ping is due.
+  /// Whether a message has expired, or a ping is due.
   package func hasChannelWork(at time: Int) throws(RegistryError) -> Bool {
     try database.query(
       """
       SELECT 1 WHERE EXISTS (SELECT 1 FROM messages WHERE expiry < ?1) OR EXISTS (SELECT 1 FROM channels WHERE ping_due <= ?1)
-      """, [Value(time)]
+      """, [SQLParameter(time)]
     ) { _ in () }.isEmpty == false
   }
 }
 
 extension ChannelTransaction {
-  package enum Addition: Sendable {
+  package enum AddResult: Sendable {
     case added, noSuchChannel, full
   }
 
   package func add(_ payload: [UInt8], to token: ChannelToken, lifetime: Int, queueLength: Int, queueSize: Int)
-    throws(RegistryError) -> Addition
+    throws(RegistryError) -> AddResult
   {
-    let places = try database.query(
+    let updated = try database.query(
       """
       UPDATE channels SET last_id = last_id + 1, queued_count = queued_count + 1, queued_bytes = queued_bytes + ?2
       WHERE hash = ?1 AND queued_count < ?3 AND queued_bytes + ?2 <= ?4 RETURNING number, last_id
-      """, [Value(token.hash), Value(payload.count), Value(queueLength), Value(queueSize)]
+      """, [SQLParameter(token.hash), SQLParameter(payload.count), SQLParameter(queueLength), SQLParameter(queueSize)]
     ) { ($0.integer(0), $0.integer(1)) }
-    guard let (number, id) = places.first else { return try channel(token) == nil ? .noSuchChannel : .full }
+    guard let (number, id) = updated.first else { return try channel(token) == nil ? .noSuchChannel : .full }
     try database.execute(
-      "INSERT INTO messages (channel, id, expiry, payload) VALUES (?, ?, ?, ?)", Value(number), Value(id),
-      Value(time + lifetime), .bytes(payload))
+      "INSERT INTO messages (channel, id, expiry, payload) VALUES (?, ?, ?, ?)", SQLParameter(number), SQLParameter(id),
+      SQLParameter(time + lifetime), .bytes(payload))
     added[number, default: []].append(ChannelMessage(id: id, payload: payload))
     return .added
   }
 
-  /// Says how many messages it freed.
+  /// Removes the messages up to `id`, and returns how many there were.
   package func acknowledge(upTo id: Int, in channel: Channel) throws(RegistryError) -> Int {
-    try removeMessages("channel = ? AND id <= ?", Value(channel.number), Value(id))
+    try removeMessages("channel = ? AND id <= ?", SQLParameter(channel.number), SQLParameter(id))
   }
 
-  /// Times are whole seconds, so a message goes only in the second after its age is up. Says how many went.
+  /// Removes expired messages, and returns how many. Times are whole seconds, so a message is removed only in the
+  /// second after it expires.
   package func removeExpiredMessages(atMost limit: Int) throws(RegistryError) -> Int {
     try removeMessages(
-      "(channel, id) IN (SELECT channel, id FROM messages WHERE expiry < ? ORDER BY expiry LIMIT ?)", Value(time),
-      Value(limit))
+      "(channel, id) IN (SELECT channel, id FROM messages WHERE expiry < ? ORDER BY expiry LIMIT ?)",
+      SQLParameter(time),
+      SQLParameter(limit))
   }
 
-  private func removeMessages(_ condition: String, _ values: Value...) throws(RegistryError) -> Int {
+  private func removeMessages(_ condition: String, _ values: SQLParameter...) throws(RegistryError) -> Int {
     let removed = try database.query(
       "DELETE FROM messages WHERE \(condition) RETURNING channel, length(payload)", values
     ) {
@@ -71,7 +74,7 @@ extension ChannelTransaction {
     for (channel, messages) in Dictionary(grouping: removed, by: \.channel) {
       try database.execute(
         "UPDATE channels SET queued_count = queued_count - ?, queued_bytes = queued_bytes - ? WHERE number = ?",
-        Value(messages.count), Value(messages.reduce(0) { $0 + $1.size }), Value(channel))
+        SQLParameter(messages.count), SQLParameter(messages.reduce(0) { $0 + $1.size }), SQLParameter(channel))
     }
     return removed.count
   }

@@ -1,6 +1,6 @@
 /// One gateway among those that share a registry. Times are in seconds since 1970.
 package struct Node: Sendable, Equatable {
-  /// Its machine's name, and where it listens.
+  /// The node's name: its machine's name and its listening address.
   package let name: String
   package let version: String
   /// The SHA-256 of its configuration file.
@@ -15,23 +15,24 @@ package struct Node: Sendable, Equatable {
   }
 }
 
-/// The database's clock, so that nodes' clocks don't decide who counts as silent.
+/// The current time by the database's clock, so that nodes' clocks don't decide who counts as silent.
 private let now = "CAST(floor(extract(epoch FROM now())) AS BIGINT)"
 
 extension Registry {
   private static let nodeRetention = 86400
 
-  /// Only in a shared registry.
+  /// Records that a node is alive, and removes nodes that have long been silent. The registry must be shared.
   package func reportIn(_ node: Node) throws(RegistryError) {
     try database.execute(
       """
       INSERT INTO nodes VALUES (?1, ?2, ?3, ?4, \(now))
       ON CONFLICT (name) DO UPDATE SET version = ?2, configuration = ?3, started = ?4, seen = \(now)
-      """, Value(node.name), Value(node.version), Value(node.configuration), Value(node.started))
-    try database.execute("DELETE FROM nodes WHERE seen < \(now) - ?", Value(Self.nodeRetention))
+      """, SQLParameter(node.name), SQLParameter(node.version), SQLParameter(node.configuration),
+      SQLParameter(node.started))
+    try database.execute("DELETE FROM nodes WHERE seen < \(now) - ?", SQLParameter(Self.nodeRetention))
   }
 
-  /// Only in a shared registry. Each comes with the seconds since it last reported.
+  /// Returns every node with the seconds since its last heartbeat. The registry must be shared.
   package func nodes() throws(RegistryError) -> [(node: Node, silence: Int)] {
     try database.query("SELECT name, version, configuration, started, \(now) - seen FROM nodes ORDER BY name") {
       (Node(name: $0.text(0), version: $0.text(1), configuration: $0.text(2), started: $0.integer(3)), $0.integer(4))

@@ -2,21 +2,26 @@ import SallyportCrypto
 import SallyportPolicy
 
 extension Registry {
-  /// What any process has written since the last call, and nil if that is nothing. At the first call, and when the
-  /// database may have lost what was read earlier, it is everything.
+  /// Returns the rows that any process has written since the last call, or nil if there are none. At the first call,
+  /// and when the database may have lost what was read earlier, it returns every row.
   package func changes() throws -> ChangedRows? {
-    let (changes, mark): (ChangedRows?, (String, Int)) = try database.transaction(.reading) {
-      let era = try database.era()
-      let revision = try currentRevision()
-      let since = seen.flatMap { $0.era == era && $0.revision <= revision ? $0.revision : nil }
-      guard revision != since else { return (nil, (era, revision)) }
-      let changes = try ChangedRows(
-        isWhole: since == nil, devices: devices(writtenAfter: since), users: users(writtenAfter: since),
-        signingKeys: signingKeys())
-      return (changes, (era, revision))
+    let (changes, position) = try database.transaction(.reading) {
+      let position = try (epoch: database.epoch(), revision: currentRevision())
+      return (try changedRows(upTo: position), position)
     }
-    seen = mark
+    lastSeen = position
     return changes
+  }
+
+  private func changedRows(upTo position: (epoch: String, revision: Int)) throws(RegistryError) -> ChangedRows? {
+    var since: Int?
+    if let lastSeen, lastSeen.epoch == position.epoch, lastSeen.revision <= position.revision {
+      since = lastSeen.revision
+    }
+    guard position.revision != since else { return nil }
+    return try ChangedRows(
+      isWhole: since == nil, devices: devices(writtenAfter: since), users: users(writtenAfter: since),
+      signingKeys: signingKeys())
   }
 
   func nextRevision() throws(RegistryError) -> Int {

@@ -1,6 +1,6 @@
 extension SQLite {
-  /// "Sprt", which tells a registry from any other SQLite file.
-  private static let applicationID: Int = 0x5370_7274
+  /// The file's application id, "Sprt", which tells a registry from any other SQLite file.
+  private static let applicationID = 0x5370_7274
 
   func prepareSchema() throws {
     try verify()
@@ -10,7 +10,7 @@ extension SQLite {
     try? execute(script: Schema.enrolmentIndex)
   }
 
-  /// Inside a transaction.
+  /// Migrates the schema to `target`. The caller must be in a transaction.
   func migrate(to target: Int) throws(RegistryError) {
     for step in Schema.steps[try version()..<target] { try execute(script: step) }
     try execute(script: "PRAGMA application_id = \(Self.applicationID); PRAGMA user_version = \(target)")
@@ -25,7 +25,7 @@ extension SQLite {
     }
   }
 
-  /// 0 for an empty file.
+  /// Returns the schema's version, which is 0 for an empty file.
   func version() throws(RegistryError) -> Int {
     if try number("SELECT count(*) FROM sqlite_schema") == 0 { return 0 }
     let isOurs = try number("PRAGMA application_id") == Self.applicationID

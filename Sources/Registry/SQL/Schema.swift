@@ -1,8 +1,8 @@
-/// The tables, in SQLite's words. A released step never changes: a later version adds one, which must leave the release
-/// before it working, since the two run side by side during an upgrade.
+/// The registry's tables, in SQLite's dialect. A released step never changes: a later version adds one, which must
+/// leave the release before it working, since the two run side by side during an upgrade.
 enum Schema {
-  /// Times are seconds since 1970. `revision` is that of the transaction which last wrote a row, so that a process finds
-  /// what has changed since it last looked.
+  /// The migrations, one for each version. Times are seconds since 1970. `revision` is that of the transaction which
+  /// last wrote a row, so that a process finds what has changed since it last looked.
   static let steps: [String] = [
     """
     CREATE TABLE revision (number INTEGER NOT NULL);
@@ -42,8 +42,8 @@ enum Schema {
     """,
   ]
 
-  /// What only PostgreSQL has, beside the steps.
-  static let sharedTables: String = """
+  /// The tables that only PostgreSQL has, beside those of the steps.
+  static let sharedTables = """
     CREATE TABLE format (version INTEGER NOT NULL);
     INSERT INTO format VALUES (0);
     CREATE TABLE nodes (
@@ -53,8 +53,8 @@ enum Schema {
 
   static let isEnrolment = "action = 'device.enrol'"
 
-  /// Only makes a query faster, and an earlier release keeps it up without knowing it. So it is no step of the format, and
-  /// a registry opens even if it can't be made, as on a full disk.
+  /// An index that only makes a query faster. An earlier release maintains it without knowing it, so it is not a step
+  /// of the format, and a registry opens even if it can't be made, as on a full disk.
   static let enrolmentIndex = "CREATE INDEX IF NOT EXISTS enrolments ON audit (subject) WHERE \(isEnrolment)"
 
   static var version: Int { steps.count }
@@ -63,7 +63,7 @@ enum Schema {
     steps.contains { $0.contains("CREATE TABLE \(name) (") }
   }
 
-  /// For a database that has tables.
+  /// Returns the version of a database that has tables, or throws if this release can't use it.
   static func check(version: Int, of name: String) throws(RegistryError) -> Int {
     guard version > 0 else { throw RegistryError("\(name) is a database, but no registry") }
     guard version <= steps.count else {

@@ -1,7 +1,8 @@
 package import SallyportCrypto
 
 extension Registry {
-  /// Oldest first. Decoding a key costs more than the rest of a change, so each is decoded once.
+  /// Returns all signing keys, oldest first. Decoding a key costs more than the rest of a change, so each is decoded
+  /// once.
   func signingKeys() throws(RegistryError) -> [DatedSigningKey] {
     let keys = try database.query("SELECT pem, signs_from FROM signing_keys ORDER BY number") {
       row throws(RegistryError) in
@@ -16,7 +17,7 @@ extension Registry {
 }
 
 extension RegistryTransaction {
-  /// When the newest key starts to sign, if there is one.
+  /// Returns the time at which the newest key starts to sign, if there is one.
   package func lastRotation() throws(RegistryError) -> Int? {
     try database.query("SELECT signs_from FROM signing_keys ORDER BY number DESC LIMIT 1") { $0.integer(0) }.first
   }
@@ -25,13 +26,14 @@ extension RegistryTransaction {
     try database.execute("DELETE FROM signing_keys")
   }
 
-  /// Drops the keys that have not signed yet, and those that stopped more than `overlap` ago.
+  /// Adds a key. It drops the keys that have not signed yet, and those that stopped more than `overlap` ago.
   package func add(_ key: SigningKey, signingFrom start: Int, overlap: Int) throws(RegistryError) {
     try database.execute(
       """
       DELETE FROM signing_keys
       WHERE signs_from > ?1 OR number < (SELECT max(number) FROM signing_keys WHERE signs_from <= ?1 - ?2)
-      """, Value(time), Value(overlap))
-    try database.execute("INSERT INTO signing_keys (pem, signs_from) VALUES (?, ?)", Value(key.pem), Value(start))
+      """, SQLParameter(time), SQLParameter(overlap))
+    try database.execute(
+      "INSERT INTO signing_keys (pem, signs_from) VALUES (?, ?)", SQLParameter(key.pem), SQLParameter(start))
   }
 }

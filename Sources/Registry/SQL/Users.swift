@@ -1,6 +1,6 @@
 package import SallyportPolicy
 
-// A user has a row only once they have been disabled. A row that is disabled shuts its name out in any letter case.
+// A user has a row only once they have been disabled. A row that is disabled blocks its name in any letter case.
 
 private func checksum(_ name: String, isDisabled: Bool) -> String {
   [name, isDisabled ? "1" : "0"].checksum
@@ -10,12 +10,14 @@ extension Registry {
   package func disabledUsers(page: PageRequest) throws(RegistryError) -> [String] {
     try database.query(
       "SELECT name FROM users WHERE name > ? AND is_disabled = 1 ORDER BY name LIMIT ?",
-      [Value(page.after ?? ""), Value(page.limit)]
+      [SQLParameter(page.after ?? ""), SQLParameter(page.limit)]
     ) { $0.text(0) }
   }
 
   func users(writtenAfter revision: Int?) throws(RegistryError) -> [(name: String, isDisabled: Bool)] {
-    try database.query("SELECT name, is_disabled, checksum FROM users WHERE revision > ?", [Value(revision ?? .min)]) {
+    try database.query(
+      "SELECT name, is_disabled, checksum FROM users WHERE revision > ?", [SQLParameter(revision ?? .min)]
+    ) {
       row throws(RegistryError) in
       let name = row.text(0)
       let isDisabled = row.integer(1) != 0
@@ -31,7 +33,7 @@ extension RegistryTransaction {
   package func isDisabled(_ user: String) throws(RegistryError) -> Bool {
     let name = CaselessName(user)
     return try database.query(
-      "SELECT name FROM users WHERE is_disabled = 1 AND lower(name) LIKE ? ESCAPE '!'", [Value(name.likePattern)]
+      "SELECT name FROM users WHERE is_disabled = 1 AND lower(name) LIKE ? ESCAPE '!'", [SQLParameter(name.likePattern)]
     ) { $0.text(0) }.contains(where: name.matches)
   }
 
@@ -39,11 +41,12 @@ extension RegistryTransaction {
     Set(try database.query("SELECT name FROM users WHERE is_disabled = 1") { CaselessName($0.text(0)) })
   }
 
-  /// Writes a row for each spelling, since a node of an earlier release in the same cluster knows only exact names.
+  /// Disables or enables a user. It writes a row for each variant of the name, since a node of an earlier release in
+  /// the same cluster knows only exact names.
   package func setDisabled(_ isDisabled: Bool, spellings: [String]) throws(RegistryError) {
     guard let name = spellings.first.map(CaselessName.init) else { return }
-    for spelling in try database.spellings(of: name, in: "users", column: "name") + spellings {
-      try setDisabled(isDisabled, user: spelling)
+    for variant in try database.caseVariants(of: name, in: "users", column: "name") + spellings {
+      try setDisabled(isDisabled, user: variant)
     }
   }
 
@@ -52,6 +55,7 @@ extension RegistryTransaction {
       """
       INSERT INTO users VALUES (?1, ?2, ?3, ?4)
       ON CONFLICT (name) DO UPDATE SET is_disabled = ?2, checksum = ?3, revision = ?4
-      """, Value(user), Value(isDisabled), Value(checksum(user, isDisabled: isDisabled)), Value(revision))
+      """, SQLParameter(user), SQLParameter(isDisabled), SQLParameter(checksum(user, isDisabled: isDisabled)),
+      SQLParameter(revision))
   }
 }

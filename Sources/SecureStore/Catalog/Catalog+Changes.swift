@@ -5,52 +5,52 @@ extension Catalog {
     if withParents, (try? reading { () throws(SecureStoreError) in try directory(at: path) }) != nil { return }
     try changing { () throws(SecureStoreError) in
       guard withParents else {
-        let slot = try slot(for: path)
-        guard slot.occupant == nil else { throw .alreadyExists(path) }
-        try insert(slot.name, file: nil, under: slot.parent)
+        let found = try lookUp(path)
+        guard found.existing == nil else { throw .alreadyExists(path) }
+        try insert(found.name, file: nil, under: found.parent)
         return
       }
-      var parent = try directory(at: StorePath(names: [])).row
+      var parent = try directory(at: StorePath(names: [])).id
       for (depth, name) in path.names.enumerated() {
         let existing = try child(name, of: parent)
         guard existing?.file == nil else { throw .notDirectory(StorePath(names: path.names[...depth])) }
-        parent = if let existing { existing.row } else { try insert(name, file: nil, under: parent) }
+        parent = if let existing { existing.id } else { try insert(name, file: nil, under: parent) }
       }
     }
   }
 
-  /// Throws unless a file can go to `path`.
+  /// Looks up the destination of a file, and throws unless a file can go to `path`.
   @discardableResult
-  func slot(forFile path: StorePath, replacing: Bool) throws(SecureStoreError)
-    -> (parent: SQLValue, name: String, occupant: Entry?)
+  func lookUpDestination(forFile path: StorePath, replacing: Bool) throws(SecureStoreError)
+    -> (parent: SQLValue, name: String, existing: Entry?)
   {
-    let slot = try slot(for: path)
-    guard let occupant = slot.occupant else { return slot }
+    let found = try lookUp(path)
+    guard let existing = found.existing else { return found }
     guard replacing else { throw .alreadyExists(path) }
-    guard occupant.file != nil else { throw .isDirectory(path) }
-    return slot
+    guard existing.file != nil else { throw .isDirectory(path) }
+    return found
   }
 
   func add(_ file: FileID, at path: StorePath, replacing: Bool) throws(SecureStoreError) {
     try changing { () throws(SecureStoreError) in
-      let slot = try slot(forFile: path, replacing: replacing)
-      if let old = slot.occupant { try relink(old, from: slot.parent, to: .null, as: "") }
-      try insert(slot.occupant?.name ?? slot.name, file: file, under: slot.parent)
+      let found = try lookUpDestination(forFile: path, replacing: replacing)
+      if let old = found.existing { try relink(old, from: found.parent, to: .null, as: "") }
+      try insert(found.existing?.name ?? found.name, file: file, under: found.parent)
     }
   }
 
   func move(_ source: StorePath, to destination: StorePath, replacing: Bool) throws(SecureStoreError) {
     try changing { () throws(SecureStoreError) in
-      let old = try slot(for: source)
-      let new = try slot(for: destination)
-      guard let entry = old.occupant else { throw .notFound(source) }
+      let old = try lookUp(source)
+      let new = try lookUp(destination)
+      guard let entry = old.existing else { throw .notFound(source) }
       guard !destination.isInside(source) else {
         throw SecureStoreError(.invalidArgument, "\(source) can't be moved into itself")
       }
-      if let occupant = new.occupant {
-        guard replacing, entry.file != nil, occupant.file != entry.file else { throw .alreadyExists(destination) }
-        guard occupant.file != nil else { throw .isDirectory(destination) }
-        try relink(occupant, from: new.parent, to: .null, as: "")
+      if let existing = new.existing {
+        guard replacing, entry.file != nil, existing.file != entry.file else { throw .alreadyExists(destination) }
+        guard existing.file != nil else { throw .isDirectory(destination) }
+        try relink(existing, from: new.parent, to: .null, as: "")
       }
       try relink(entry, from: old.parent, to: new.parent, as: new.name)
     }
@@ -59,9 +59,9 @@ extension Catalog {
   func remove(_ path: StorePath) throws(SecureStoreError) {
     guard !path.names.isEmpty else { throw SecureStoreError(.invalidArgument, "the top folder can't be removed") }
     func detach() throws(SecureStoreError) {
-      let slot = try slot(for: path)
-      guard let entry = slot.occupant else { throw .notFound(path) }
-      try relink(entry, from: slot.parent, to: .null, as: "")
+      let found = try lookUp(path)
+      guard let entry = found.existing else { throw .notFound(path) }
+      try relink(entry, from: found.parent, to: .null, as: "")
     }
     defer { folder.fillReserve() }
     do {
@@ -72,8 +72,11 @@ extension Catalog {
     }
   }
 
-  /// An entry outlives its file, so that a crash leaves no file that nobody would delete. That of a single file goes
-  /// with the next change, which saves a commit. A folder's may be too many to burden a change with.
+  /// Runs `body` as a writing transaction, and deletes the files of removed entries.
+  ///
+  /// An entry outlives its file, so that a crash leaves no file that nobody would delete. The entry of a single file is
+  /// deleted with the next change, which saves a commit. A folder's entries may be too many for that, so they get a
+  /// transaction of their own.
   private func changing(_ body: () throws(SecureStoreError) -> Void) throws(SecureStoreError) {
     let removed = try connection.transaction(writing: true) { () throws(SecureStoreError) in
       try deleteFiles(of: removedEntries())
@@ -105,7 +108,7 @@ extension Catalog {
   private func deleteFiles(of rows: [SQLRow]) throws(SecureStoreError) {
     let files = rows.compactMap { $0[0].blob.flatMap { FileID($0) } }
     guard !files.isEmpty else { return }
-    try file.use { versions throws(SecureStoreError) in try versions.makeRootDurable() }
+    try file.withVersions { versions throws(SecureStoreError) in try versions.makeRootDurable() }
     for file in files { folder.removeFile(file) }
   }
 }

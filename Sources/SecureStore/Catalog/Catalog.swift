@@ -1,24 +1,26 @@
 import FoundationEssentials
 
-/// The tree of names: a database in a file of the store, so it is hidden, authenticated and changed atomically.
+/// The store's directory tree. It is a database in a file of the store, so it is hidden, authenticated and changed
+/// atomically.
 final class Catalog: Sendable {
+  /// A file or folder in the catalog.
   struct Entry {
-    let row: SQLValue
-    /// As it was first written.
+    let id: SQLValue
+    /// The name as it was first written.
     let name: String
-    /// Nil for a folder.
+    /// The file that holds its content. Nil for a folder.
     let file: FileID?
     let modified: Int
   }
 
   static let name = "the store's catalog"
-  /// An entry without a parent has been removed, and waits for its files to be deleted.
-  private static let schema: String = """
+  /// The catalog's one table. An entry without a parent has been removed, and waits for its files to be deleted.
+  private static let schema = """
     CREATE TABLE entries (
       id INTEGER PRIMARY KEY, parent INTEGER, key BLOB NOT NULL, name TEXT NOT NULL, file BLOB UNIQUE,
       modified INTEGER NOT NULL, UNIQUE (parent, key))
     """
-  private static let aboveTop: SQLValue = 0
+  private static let parentOfTop: SQLValue = 0
 
   let connection: SQLConnection
   let file: EncryptedFile
@@ -35,12 +37,12 @@ final class Catalog: Sendable {
     guard isNew else { return }
     try connection.transaction(writing: true) { () throws(SecureStoreError) in
       try connection.run(Self.schema)
-      try insert("", file: nil, under: Self.aboveTop)
+      try insert("", file: nil, under: Self.parentOfTop)
     }.get()
     try HostFile.folder(folder.files).synchronize()
   }
 
-  /// No file that `body` finds is deleted before it returns.
+  /// Runs `body` as a reading transaction. No file that `body` finds is deleted before it returns.
   func reading<Value>(_ body: () throws(SecureStoreError) -> Value) throws(SecureStoreError) -> Value {
     try connection.transaction(writing: false, body).get()
   }
@@ -50,10 +52,10 @@ final class Catalog: Sendable {
   }
 
   func entry(at path: StorePath) throws(SecureStoreError) -> Entry {
-    guard var entry = try child("", of: Self.aboveTop) else { throw .damaged(Self.name, "it has no top") }
+    guard var entry = try child("", of: Self.parentOfTop) else { throw .damaged(Self.name, "it has no top") }
     for (depth, name) in path.names.enumerated() {
       guard entry.file == nil else { throw .notDirectory(StorePath(names: path.names.prefix(depth))) }
-      guard let next = try child(name, of: entry.row) else { throw .notFound(StorePath(names: path.names[...depth])) }
+      guard let next = try child(name, of: entry.id) else { throw .notFound(StorePath(names: path.names[...depth])) }
       entry = next
     }
     return entry
@@ -65,15 +67,15 @@ final class Catalog: Sendable {
     return entry
   }
 
-  /// The folder that would hold `path`, and what is there now.
-  func slot(for path: StorePath) throws(SecureStoreError) -> (parent: SQLValue, name: String, occupant: Entry?) {
-    guard let name = path.names.last else { return (Self.aboveTop, "", try entry(at: path)) }
-    let parent = try directory(at: path.parent).row
+  /// Returns the folder that would hold `path`, the last name of the path, and the entry that is there now.
+  func lookUp(_ path: StorePath) throws(SecureStoreError) -> (parent: SQLValue, name: String, existing: Entry?) {
+    guard let name = path.names.last else { return (Self.parentOfTop, "", try entry(at: path)) }
+    let parent = try directory(at: path.parent).id
     return (parent, name, try child(name, of: parent))
   }
 
   func items(in directory: Entry) throws(SecureStoreError) -> [(name: String, kind: ItemAttributes.Kind)] {
-    try connection.run("SELECT name, file IS NULL FROM entries WHERE parent = ? ORDER BY key", [directory.row]).rows
+    try connection.run("SELECT name, file IS NULL FROM entries WHERE parent = ? ORDER BY key", [directory.id]).rows
       .map { ($0[0].text ?? "", $0[1] == 1 ? .directory : .file) }
   }
 
@@ -81,7 +83,7 @@ final class Catalog: Sendable {
     let sql = "SELECT id, name, file, modified FROM entries WHERE parent = ? AND key = ?"
     guard let row = try connection.run(sql, [parent, Self.key(name)]).rows.first else { return nil }
     return Entry(
-      row: row[0], name: row[1].text ?? name, file: row[2].blob.flatMap { FileID($0) },
+      id: row[0], name: row[1].text ?? name, file: row[2].blob.flatMap { FileID($0) },
       modified: Int(row[3].integer ?? 0))
   }
 
@@ -98,7 +100,7 @@ final class Catalog: Sendable {
     try touch(old)
     try touch(new)
     try connection.run(
-      "UPDATE entries SET parent = ?, key = ?, name = ? WHERE id = ?", [new, Self.key(name), .text(name), entry.row])
+      "UPDATE entries SET parent = ?, key = ?, name = ? WHERE id = ?", [new, Self.key(name), .text(name), entry.id])
   }
 
   private func touch(_ directory: SQLValue) throws(SecureStoreError) {

@@ -1,24 +1,24 @@
 /// The names that lead from the top of the store to an item.
 struct StorePath: Equatable, CustomStringConvertible {
-  static let longestName = 4096
-  static let longestPath = 65536
+  static let maxNameLength = 4096
+  static let maxPathLength = 65536
 
   let names: [String]
 
-  /// Slashes at either end, doubled ones and `.` mean nothing.
+  /// Parses a path. Slashes at either end, doubled ones and `.` are ignored.
   init(_ text: String) throws(SecureStoreError) {
-    guard text.utf8.count <= Self.longestPath else {
-      throw SecureStoreError(.tooLarge, "a path can have at most \(Self.longestPath) bytes")
+    guard text.utf8.count <= Self.maxPathLength else {
+      throw SecureStoreError(.tooLarge, "a path can have at most \(Self.maxPathLength) bytes")
     }
-    // By bytes, because a combining mark after a slash makes one Character with it.
+    // Split by bytes, because a combining mark after a slash makes one Character with it.
     names = text.utf8.split(separator: UInt8(ascii: "/")).map { String(decoding: $0, as: UTF8.self) }.filter {
       $0 != "."
     }
     guard !text.utf8.contains(0), !names.contains("..") else {
       throw SecureStoreError(.invalidArgument, "a path can hold neither a NUL nor the name \"..\"")
     }
-    guard names.allSatisfy({ $0.utf8.count <= Self.longestName }) else {
-      throw SecureStoreError(.tooLarge, "a name can have at most \(Self.longestName) bytes")
+    guard names.allSatisfy({ $0.utf8.count <= Self.maxNameLength }) else {
+      throw SecureStoreError(.tooLarge, "a name can have at most \(Self.maxNameLength) bytes")
     }
   }
 

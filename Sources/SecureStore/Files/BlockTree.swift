@@ -1,6 +1,7 @@
 import SallyportCrypto
 
-/// The pointers of one version of a file, read as they are needed. An operation that fails leaves it as it was.
+/// The tree of block pointers of one version of a file, whose nodes are read as they are needed. An operation that
+/// fails leaves it as it was.
 final class BlockTree {
   private static let nodeLimit = 128
 
@@ -9,57 +10,57 @@ final class BlockTree {
   private let committed: BlockTree?
   private var top: BlockPointer
   private var chunkCount: Int
-  /// With each node, all those above it.
-  private var nodes: [Place: TreeNode] = [:]
+  /// The cached nodes. Every ancestor of a cached node is cached too.
+  private var nodes: [BlockPosition: TreeNode] = [:]
 
   init(_ root: FileRoot, in blocks: BlockStore, changing committed: BlockTree? = nil) {
     self.blocks = blocks
     self.committed = committed
     top = root.top
-    chunkCount = Place.chunkCount(forSize: root.size)
+    chunkCount = BlockPosition.chunkCount(forSize: root.size)
   }
 
-  private var height: Int { Place.height(forChunks: chunkCount) }
+  private var height: Int { BlockPosition.height(forChunks: chunkCount) }
 
-  func pointer(at place: Place) throws(SecureStoreError) -> BlockPointer {
-    guard place.level <= height, place.chunks.lowerBound < chunkCount else { return .hole }
-    if place.level == height { return top }
-    guard let parent = try node(at: place.parent) else { return .hole }
-    guard let pointer = parent.pointer(in: place.slotInParent) else {
+  func pointer(at position: BlockPosition) throws(SecureStoreError) -> BlockPointer {
+    guard position.level <= height, position.chunks.lowerBound < chunkCount else { return .hole }
+    if position.level == height { return top }
+    guard let parent = try node(at: position.parent) else { return .hole }
+    guard let pointer = parent.pointer(in: position.slotInParent) else {
       throw .damaged(blocks.name, "a pointer is malformed")
     }
     return pointer
   }
 
-  /// Where a new version of the block goes.
-  func freeSide(at place: Place) throws(SecureStoreError) -> Side {
-    guard let pointer = try committed?.pointer(at: place), !pointer.isHole else { return .first }
-    return pointer.side.other
+  /// Returns the backing file for a new version of a block: the one that the committed version doesn't use.
+  func freeBackingFile(at position: BlockPosition) throws(SecureStoreError) -> BackingFile {
+    guard let pointer = try committed?.pointer(at: position), !pointer.isHole else { return .first }
+    return pointer.backingFile.other
   }
 
-  func set(_ pointer: BlockPointer, at place: Place) throws(SecureStoreError) {
-    if place.level == height {
+  func set(_ pointer: BlockPointer, at position: BlockPosition) throws(SecureStoreError) {
+    if position.level == height {
       top = pointer
     } else {
-      try nodeToChange(at: place.parent).set(pointer, in: place.slotInParent)
+      try nodeToChange(at: position.parent).set(pointer, in: position.slotInParent)
     }
   }
 
-  /// How many chunks from `index` on are surely holes. It passes over an empty subtree in one step.
+  /// Returns how many chunks from `index` on are known to be holes. It skips an empty subtree in one step.
   func holeCount(from index: Int) throws(SecureStoreError) -> Int {
     for level in (0...height).reversed() {
-      let place = Place.chunk(index).ancestor(at: level)
-      if nodes[place] == nil, try pointer(at: place).isHole { return place.chunks.upperBound - index }
+      let position = BlockPosition.chunk(index).ancestor(at: level)
+      if nodes[position] == nil, try pointer(at: position).isHole { return position.chunks.upperBound - index }
     }
     return 0
   }
 
   func grow(toChunks count: Int) {
     guard count > chunkCount else { return }
-    for level in height..<Place.height(forChunks: count) where !top.isHole || !nodes.isEmpty {
+    for level in height..<BlockPosition.height(forChunks: count) where !top.isHole || !nodes.isEmpty {
       let above = TreeNode()
       above.set(top, in: 0)
-      nodes[Place(level: level + 1, index: 0)] = above
+      nodes[BlockPosition(level: level + 1, index: 0)] = above
       top = .hole
     }
     chunkCount = count
@@ -67,52 +68,77 @@ final class BlockTree {
 
   func shrink(toChunks count: Int) throws(SecureStoreError) {
     guard count < chunkCount else { return }
-    let last = Place.chunk(max(count - 1, 0))
-    let newHeight = Place.height(forChunks: count)
+    let last = BlockPosition.chunk(max(count - 1, 0))
+    let newHeight = BlockPosition.height(forChunks: count)
     if count > 0 { _ = try pointer(at: last) }
-    top = count > 0 ? try pointer(at: Place(level: newHeight, index: 0)) : .hole
+    top = count > 0 ? try pointer(at: BlockPosition(level: newHeight, index: 0)) : .hole
     nodes = nodes.filter { $0.key.level <= newHeight && $0.key.chunks.lowerBound < count }
-    for place in (0..<newHeight).map(last.ancestor) { nodes[place.parent]?.clear(after: place.slotInParent) }
+    for position in (0..<newHeight).map(last.ancestor) { nodes[position.parent]?.clear(after: position.slotInParent) }
     chunkCount = count
   }
 
-  /// Writes the changed nodes, and gives the pointer from which all else is found.
+  /// Writes the changed nodes, and returns the pointer to the top of the tree.
   func flush() throws(SecureStoreError) -> BlockPointer {
     for level in 0...height {
-      let changed = nodes.filter { $0.key.level == level && $0.value.isChanged }
-      for (place, node) in changed.sorted(by: { $0.key.index < $1.key.index }) {
-        let written = try blocks.write(UnsafeRawBufferPointer(node.page.bytes), from: place, on: freeSide(at: place))
-        try set(written[0], at: place)
-        node.isChanged = false
+      let changed = nodes.filter { $0.key.level == level && $0.value.isDirty }
+      for (position, node) in changed.sorted(by: { $0.key.index < $1.key.index }) {
+        let written = try blocks.write(
+          UnsafeRawBufferPointer(node.page.bytes), from: position, on: freeBackingFile(at: position))
+        try set(written[0], at: position)
+        node.isDirty = false
       }
     }
     return top
   }
 
-  /// Keeps memory flat. A reader leaves changed nodes alone, so that a full disk doesn't fail a read.
-  func shedNodes(mayWrite: Bool) throws(SecureStoreError) {
-    try committed?.shedNodes(mayWrite: false)
+  /// Evicts cached nodes to bound memory. A reader keeps dirty nodes alone, so that a full disk doesn't fail a read.
+  func evictNodes(mayWrite: Bool) throws(SecureStoreError) {
+    try committed?.evictNodes(mayWrite: false)
     guard nodes.count > (mayWrite ? Self.nodeLimit : 2 * Self.nodeLimit) else { return }
     if mayWrite { _ = try flush() }
-    let needed = Set(nodes.filter(\.value.isChanged).keys.flatMap { ($0.level...height).map($0.ancestor) })
+    let needed = Set(nodes.filter(\.value.isDirty).keys.flatMap { ($0.level...height).map($0.ancestor) })
     nodes = nodes.filter { needed.contains($0.key) }
   }
 
-  private func node(at place: Place) throws(SecureStoreError) -> TreeNode? {
-    if let known = nodes[place] { return known }
-    let pointer = try pointer(at: place)
+  private func node(at position: BlockPosition) throws(SecureStoreError) -> TreeNode? {
+    if let known = nodes[position] { return known }
+    let pointer = try pointer(at: position)
     guard !pointer.isHole else { return nil }
     let node = TreeNode()
-    try blocks.read([pointer], from: place, into: node.page.bytes)
-    nodes[place] = node
+    try blocks.read([pointer], from: position, into: node.page.bytes)
+    nodes[position] = node
     return node
   }
 
-  private func nodeToChange(at place: Place) throws(SecureStoreError) -> TreeNode {
-    if let node = try node(at: place) { return node }
-    if place.level < height { _ = try nodeToChange(at: place.parent) }
+  private func nodeToChange(at position: BlockPosition) throws(SecureStoreError) -> TreeNode {
+    if let node = try node(at: position) { return node }
+    if position.level < height { _ = try nodeToChange(at: position.parent) }
     let node = TreeNode()
-    nodes[place] = node
+    nodes[position] = node
     return node
+  }
+}
+
+/// A node of a `BlockTree`: a decrypted page of pointers.
+final class TreeNode {
+  let page = SecretBytes(count: BlockPosition.pageSize)
+  var isDirty = false
+
+  /// Returns the pointer in a slot, or nil if it is malformed.
+  func pointer(in slot: Int) -> BlockPointer? {
+    bytes(of: slot).parse { BlockPointer(parsing: $0) }
+  }
+
+  func set(_ pointer: BlockPointer, in slot: Int) {
+    pointer.write(to: bytes(of: slot))
+    isDirty = true
+  }
+
+  func clear(after slot: Int) {
+    for later in slot + 1..<BlockPosition.fanOut { set(.hole, in: later) }
+  }
+
+  private func bytes(of slot: Int) -> UnsafeMutableRawBufferPointer {
+    page.bytes.part(from: slot * BlockPointer.size, count: BlockPointer.size)
   }
 }

@@ -4,10 +4,10 @@ import SallyportCrypto
 
 /// An open file that threads may share.
 final class EncryptedFile: @unchecked Sendable {
-  /// The most that is returned in one piece of memory.
-  static let largestRead = 1 << 31
+  /// The most bytes that one read returns.
+  static let maxReadSize = 1 << 31
 
-  private let mutex = Mutex()
+  private let mutex = RecursiveMutex()
   private let keyring: Keyring
   private var versions: FileVersions?
 
@@ -22,7 +22,7 @@ final class EncryptedFile: @unchecked Sendable {
       creating: id, blocks: BlockStore(creating: id, in: folder, name: name), keyring: keyring)
   }
 
-  /// A file without a name. Its root is never written, so its keys are only in memory.
+  /// Creates a file without a name. Its root is never written, so its keys are only in memory.
   static func temporary(in folder: StoreFolder, keyring: Keyring) throws(SecureStoreError) -> EncryptedFile {
     let id = FileID()
     defer { folder.removeFile(id) }
@@ -31,8 +31,8 @@ final class EncryptedFile: @unchecked Sendable {
 
   deinit { versions?.discard() }
 
-  /// Gives one thread at a time its turn.
-  func use<Value>(_ body: (FileVersions) throws(SecureStoreError) -> Value) throws(SecureStoreError) -> Value {
+  /// Calls `body` with the file's versions, for one thread at a time.
+  func withVersions<Value>(_ body: (FileVersions) throws(SecureStoreError) -> Value) throws(SecureStoreError) -> Value {
     mutex.lock()
     defer { mutex.unlock() }
     try keyring.check()
@@ -41,32 +41,32 @@ final class EncryptedFile: @unchecked Sendable {
   }
 
   func reading<Value>(_ body: (FileContent) throws(SecureStoreError) -> Value) throws(SecureStoreError) -> Value {
-    try use { versions throws(SecureStoreError) in try versions.reading(body) }
+    try withVersions { versions throws(SecureStoreError) in try versions.reading(body) }
   }
 
   func changing<Value>(timeout: Duration, _ body: (FileContent) throws(SecureStoreError) -> Value)
     throws(SecureStoreError) -> Value
   {
-    try use { versions throws(SecureStoreError) in
+    try withVersions { versions throws(SecureStoreError) in
       try versions.beginWriting(timeout: timeout)
       return try body(versions.content)
     }
   }
 
   func commit() throws(SecureStoreError) {
-    try use { versions throws(SecureStoreError) in try versions.commit() }
+    try withVersions { versions throws(SecureStoreError) in try versions.commit() }
   }
 
   func discard() {
     mutex.withLock { versions?.discard() }
   }
 
-  /// All from one version.
+  /// Reads up to `limit` bytes, all from one version.
   func data(upToCount limit: Int, at offset: Int) throws(SecureStoreError) -> Data {
     try reading { content throws(SecureStoreError) in
       let count = min(limit, content.size - offset)
       guard count > 0 else { return Data() }
-      guard count <= Self.largestRead, let memory = malloc(count) else {
+      guard count <= Self.maxReadSize, let memory = malloc(count) else {
         throw SecureStoreError(.tooLarge, "\(count) bytes are too many to read at once; read the file in pieces")
       }
       do throws(SecureStoreError) {
@@ -81,9 +81,9 @@ final class EncryptedFile: @unchecked Sendable {
 
   /// Copies one version into a new file, and leaves holes as holes.
   func copy(to other: EncryptedFile) throws(SecureStoreError) {
-    let buffer = SecretBytes(count: 16 * Place.chunkSize)
-    try use { versions throws(SecureStoreError) in
-      try versions.holdingStill { source throws(SecureStoreError) in
+    let buffer = SecretBytes(count: 16 * BlockPosition.chunkSize)
+    try withVersions { versions throws(SecureStoreError) in
+      try versions.withRootLocked { source throws(SecureStoreError) in
         var offset = try source.skippingHoles(from: 0)
         while offset < source.size {
           let piece = buffer.bytes.part(from: 0, count: try source.read(into: buffer.bytes, at: offset))
@@ -98,7 +98,7 @@ final class EncryptedFile: @unchecked Sendable {
     withExtendedLifetime(buffer) {}
   }
 
-  func end(saving: Bool) {
+  func close(saving: Bool) {
     mutex.withLock {
       if saving { try? versions?.commit() }
       versions?.discard()

@@ -1,3 +1,4 @@
+import FoundationEssentials
 import SallyportCrypto
 
 /// A file's bytes: a committed version, and the changes made since. A write that fails spoils nothing that an earlier
@@ -5,16 +6,16 @@ import SallyportCrypto
 final class FileContent {
   private typealias Chunk = (index: Int, plain: SecretBytes)
   /// The most chunks in one system call. More would push each other out of the processor's cache.
-  private static let longestRun = 16
+  private static let maxRunLength = 16
 
   private(set) var size: Int
   private(set) var modified: Int
   private let blocks: BlockStore
   private let tree: BlockTree
-  /// Newer than what is on disk. Small writes gather here.
-  private var edited: Chunk?
+  /// The chunk that is newer than what is on disk. Small writes gather here.
+  private var dirtyChunk: Chunk?
   /// The last chunk of which a part was read.
-  private var recent: (tag: OneTimeCipher.Tag, plain: SecretBytes)?
+  private var cachedChunk: (tag: OneTimeCipher.Tag, plain: SecretBytes)?
 
   init(_ root: FileRoot, in blocks: BlockStore) {
     size = root.size
@@ -23,83 +24,85 @@ final class FileContent {
     tree = BlockTree(root, in: blocks, changing: BlockTree(root, in: blocks))
   }
 
-  /// Gives less than was asked for only at the end.
+  /// Reads into `buffer`, and returns the count, which is short only at the end of the file.
   func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int) throws(SecureStoreError) -> Int {
     let count = max(0, min(buffer.count, size - offset))
     var done = 0
     while done < count {
-      try tree.shedNodes(mayWrite: false)
+      try tree.evictNodes(mayWrite: false)
       done += try readSome(into: buffer.part(from: done, count: count - done), at: offset + done)
     }
     return count
   }
 
-  /// The first offset from `offset` on that is not in a hole, or else the size.
+  /// Returns the first offset from `offset` on that is not in a hole, or else the size.
   func skippingHoles(from offset: Int) throws(SecureStoreError) -> Int {
-    var index = offset / Place.chunkSize
-    while index * Place.chunkSize < size, edited?.index != index {
-      try tree.shedNodes(mayWrite: false)
+    var index = offset / BlockPosition.chunkSize
+    while index * BlockPosition.chunkSize < size, dirtyChunk?.index != index {
+      try tree.evictNodes(mayWrite: false)
       let holes = try tree.holeCount(from: index)
       if holes == 0 { break }
-      index = if let edited, edited.index > index { min(edited.index, index + holes) } else { index + holes }
+      index =
+        if let dirtyChunk, dirtyChunk.index > index { min(dirtyChunk.index, index + holes) } else { index + holes }
     }
-    return min(size, max(offset, index * Place.chunkSize))
+    return min(size, max(offset, index * BlockPosition.chunkSize))
   }
 
   func write(_ bytes: UnsafeRawBufferPointer, at offset: Int) throws(SecureStoreError) {
-    try Self.checkRoom(for: bytes.count, at: offset)
+    try Self.checkSizeLimit(for: bytes.count, at: offset)
     modified = microsecondsNow()
     var done = 0
     while done < bytes.count {
-      try tree.shedNodes(mayWrite: true)
+      try tree.evictNodes(mayWrite: true)
       done += try writeSome(bytes.part(from: done, count: bytes.count - done), at: offset + done)
     }
   }
 
   func truncate(to newSize: Int) throws(SecureStoreError) {
-    try Self.checkRoom(for: 0, at: newSize)
+    try Self.checkSizeLimit(for: 0, at: newSize)
     modified = microsecondsNow()
     guard newSize < size else { return grow(to: newSize) }
-    let (index, kept) = newSize.quotientAndRemainder(dividingBy: Place.chunkSize)
+    let (index, kept) = newSize.quotientAndRemainder(dividingBy: BlockPosition.chunkSize)
     // What is cut off must read as zeros if the file grows again.
     let tail = kept > 0 ? try copyOfChunk(index) : nil
-    if let edited, edited.index < index { try writeEdited() }
-    try tree.shrink(toChunks: Place.chunkCount(forSize: newSize))
-    tail?.bytes.part(from: kept, count: Place.chunkSize - kept).fillWithZeros()
+    if let dirtyChunk, dirtyChunk.index < index { try writeDirtyChunk() }
+    try tree.shrink(toChunks: BlockPosition.chunkCount(forSize: newSize))
+    tail?.bytes.part(from: kept, count: BlockPosition.chunkSize - kept).fillWithZeros()
     size = newSize
-    edited = tail.map { (index, $0) }
+    dirtyChunk = tail.map { (index, $0) }
   }
 
-  /// Writes all that is only in memory, and gives the root that would commit it.
+  /// Writes all that is only in memory, and returns the root that would commit it.
   func flush() throws(SecureStoreError) -> FileRoot {
-    try writeEdited()
+    try writeDirtyChunk()
     return FileRoot(size: size, modified: modified, top: try tree.flush())
   }
 
-  private static func checkRoom(for count: Int, at offset: Int) throws(SecureStoreError) {
-    guard offset <= Place.largestFile - count else {
+  private static func checkSizeLimit(for count: Int, at offset: Int) throws(SecureStoreError) {
+    guard offset <= BlockPosition.maxFileSize - count else {
       throw SecureStoreError(.tooLarge, "a file can hold at most 1 TiB")
     }
   }
 
   private func grow(to end: Int) {
     size = max(size, end)
-    tree.grow(toChunks: Place.chunkCount(forSize: size))
+    tree.grow(toChunks: BlockPosition.chunkCount(forSize: size))
   }
 
   private func readSome(into buffer: UnsafeMutableRawBufferPointer, at offset: Int) throws(SecureStoreError) -> Int {
-    let (index, start) = offset.quotientAndRemainder(dividingBy: Place.chunkSize)
+    let (index, start) = offset.quotientAndRemainder(dividingBy: BlockPosition.chunkSize)
     var run: [BlockPointer] = []
-    while start == 0, run.count < min(Self.longestRun, buffer.count / Place.chunkSize) {
-      let place = Place.chunk(index + run.count)
-      let pointer = try tree.pointer(at: place)
-      guard place.index != edited?.index, pointer.byteCount == Place.chunkSize,
-        run.isEmpty || (place.adjoinsPrevious && pointer.side == run[0].side)
+    while start == 0, run.count < min(Self.maxRunLength, buffer.count / BlockPosition.chunkSize) {
+      let position = BlockPosition.chunk(index + run.count)
+      let pointer = try tree.pointer(at: position)
+      guard position.index != dirtyChunk?.index, pointer.byteCount == BlockPosition.chunkSize,
+        run.isEmpty || (position.adjoinsPrevious && pointer.backingFile == run[0].backingFile)
       else { break }
       run.append(pointer)
     }
     let part = buffer.part(
-      from: 0, count: run.isEmpty ? min(buffer.count, Place.chunkSize - start) : run.count * Place.chunkSize)
+      from: 0,
+      count: run.isEmpty ? min(buffer.count, BlockPosition.chunkSize - start) : run.count * BlockPosition.chunkSize)
     if !run.isEmpty {
       try blocks.read(run, from: .chunk(index), into: part)
     } else if let plain = try plainChunk(index) {
@@ -110,63 +113,74 @@ final class FileContent {
     return part.count
   }
 
-  /// Nil for a hole. Either `edited` or `recent` keeps the result alive.
+  /// Returns a chunk's plaintext, or nil for a hole. Either `dirtyChunk` or `cachedChunk` keeps the result alive.
   private func plainChunk(_ index: Int) throws(SecureStoreError) -> SecretBytes? {
-    if let edited, edited.index == index { return edited.plain }
+    if let dirtyChunk, dirtyChunk.index == index { return dirtyChunk.plain }
     let pointer = try tree.pointer(at: .chunk(index))
     if pointer.isHole { return nil }
-    if let recent, recent.tag == pointer.tag { return recent.plain }
-    let plain = SecretBytes(count: Place.chunkSize)
+    if let cachedChunk, cachedChunk.tag == pointer.tag { return cachedChunk.plain }
+    let plain = SecretBytes(count: BlockPosition.chunkSize)
     try blocks.read([pointer], from: .chunk(index), into: plain.bytes)
-    recent = (pointer.tag, plain)
+    cachedChunk = (pointer.tag, plain)
     return plain
   }
 
   private func copyOfChunk(_ index: Int) throws(SecureStoreError) -> SecretBytes {
-    let copy = SecretBytes(count: Place.chunkSize)
+    let copy = SecretBytes(count: BlockPosition.chunkSize)
     if let plain = try plainChunk(index) { copy.bytes.copyMemory(from: UnsafeRawBufferPointer(plain.bytes)) }
     return copy
   }
 
   private func writeSome(_ bytes: UnsafeRawBufferPointer, at offset: Int) throws(SecureStoreError) -> Int {
-    let (index, start) = offset.quotientAndRemainder(dividingBy: Place.chunkSize)
+    let (index, start) = offset.quotientAndRemainder(dividingBy: BlockPosition.chunkSize)
     if start == 0, case let count = try writeRun(bytes, fromChunk: index), count > 0 { return count }
-    let count = min(bytes.count, Place.chunkSize - start)
-    if edited?.index != index {
-      try writeEdited()
-      edited = (index, count == Place.chunkSize ? SecretBytes(count: count) : try copyOfChunk(index))
+    let count = min(bytes.count, BlockPosition.chunkSize - start)
+    if dirtyChunk?.index != index {
+      try writeDirtyChunk()
+      dirtyChunk = (index, count == BlockPosition.chunkSize ? SecretBytes(count: count) : try copyOfChunk(index))
     }
-    edited?.plain.bytes.part(from: start, count: count).copyMemory(from: bytes.part(from: 0, count: count))
+    dirtyChunk?.plain.bytes.part(from: start, count: count).copyMemory(from: bytes.part(from: 0, count: count))
     grow(to: offset + count)
     return count
   }
 
   /// Encrypts whole chunks straight from `bytes`, as far as their slots are unused. A slot with an uncommitted version
-  /// is overwritten only from `edited`, which still has the content if that write is cut short.
+  /// is overwritten only from `dirtyChunk`, which still has the content if that write is cut short.
   private func writeRun(_ bytes: UnsafeRawBufferPointer, fromChunk index: Int) throws(SecureStoreError) -> Int {
-    let side = try tree.freeSide(at: .chunk(index))
+    let backingFile = try tree.freeBackingFile(at: .chunk(index))
     var count = 0
-    while count < min(Self.longestRun, bytes.count / Place.chunkSize) {
-      let place = Place.chunk(index + count)
-      let current = try tree.pointer(at: place)
-      guard count == 0 || place.adjoinsPrevious, place.index != edited?.index, current.isHole || current.side != side,
-        try tree.freeSide(at: place) == side
+    while count < min(Self.maxRunLength, bytes.count / BlockPosition.chunkSize) {
+      let position = BlockPosition.chunk(index + count)
+      let current = try tree.pointer(at: position)
+      guard count == 0 || position.adjoinsPrevious, position.index != dirtyChunk?.index,
+        current.isHole || current.backingFile != backingFile,
+        try tree.freeBackingFile(at: position) == backingFile
       else { break }
       count += 1
     }
     guard count > 0 else { return 0 }
-    let pointers = try blocks.write(bytes.part(from: 0, count: count * Place.chunkSize), from: .chunk(index), on: side)
-    grow(to: (index + count) * Place.chunkSize)
+    let pointers = try blocks.write(
+      bytes.part(from: 0, count: count * BlockPosition.chunkSize), from: .chunk(index), on: backingFile)
+    grow(to: (index + count) * BlockPosition.chunkSize)
     for (index, pointer) in zip(index..., pointers) { try tree.set(pointer, at: .chunk(index)) }
-    return count * Place.chunkSize
+    return count * BlockPosition.chunkSize
   }
 
-  private func writeEdited() throws(SecureStoreError) {
-    guard let (index, plain) = edited else { return }
-    let place = Place.chunk(index)
-    let used = min(Place.chunkSize, size - index * Place.chunkSize)
-    let pages = plain.bytes.part(from: 0, count: (used + Place.pageSize - 1) / Place.pageSize * Place.pageSize)
-    try tree.set(blocks.write(UnsafeRawBufferPointer(pages), from: place, on: tree.freeSide(at: place))[0], at: place)
-    edited = nil
+  private func writeDirtyChunk() throws(SecureStoreError) {
+    guard let (index, plain) = dirtyChunk else { return }
+    let position = BlockPosition.chunk(index)
+    let used = min(BlockPosition.chunkSize, size - index * BlockPosition.chunkSize)
+    let pages = plain.bytes.part(
+      from: 0, count: (used + BlockPosition.pageSize - 1) / BlockPosition.pageSize * BlockPosition.pageSize)
+    try tree.set(
+      blocks.write(UnsafeRawBufferPointer(pages), from: position, on: tree.freeBackingFile(at: position))[0],
+      at: position)
+    dirtyChunk = nil
+  }
+}
+
+extension FileContent {
+  func write(_ data: Data, at offset: Int) throws(SecureStoreError) {
+    try data.withUnsafeBytes { bytes in Result { () throws(SecureStoreError) in try write(bytes, at: offset) } }.get()
   }
 }

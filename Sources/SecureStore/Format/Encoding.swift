@@ -1,7 +1,7 @@
 import SallyportWire
 
 extension Span where Element == UInt8 {
-  /// Traps beyond the end: parsers check the length first.
+  /// Loads a vector from `offset`. It traps beyond the end, so parsers check the length first.
   func vector<Vector: SIMD<UInt8> & BitwiseCopyable>(at offset: Int) -> Vector {
     bytes.unsafeLoadUnaligned(fromByteOffset: offset, as: Vector.self)
   }
@@ -36,6 +36,7 @@ extension UnsafeRawBufferPointer {
 }
 
 extension String {
-  /// In Unicode's form NFC, so that text which compares equal has equal bytes. FoundationEssentials has no call for it.
+  /// The UTF-8 bytes in Unicode's form NFC, so that text which compares equal has equal bytes. FoundationEssentials has
+  /// no call for it.
   var normalizedBytes: [UInt8] { _nfcCodeUnits }
 }

@@ -1,7 +1,7 @@
 import SallyportCrypto
 import SallyportWire
 
-/// What a file is called on disk. It is random, and stays through every move.
+/// The name of a file on disk. It is random, and stays through every move.
 struct FileID: Hashable {
   private static let size = 16
 

@@ -1,19 +1,19 @@
 import SallyportCrypto
 import SallyportWire
 
-/// One committed state of a file. It fits a sector, so one write replaces it whole or not at all.
+/// The root record of one committed version of a file. It fits a sector, so one write replaces it whole or not at all.
 struct FileRoot: Equatable {
-  static let sealedSize: Int = saltSize + plainSize + OneTimeCipher.Tag.scalarCount
+  static let sealedSize = saltSize + plainSize + OneTimeCipher.Tag.scalarCount
   static let empty = FileRoot(size: 0, modified: 0, top: .hole)
   private static let saltSize = 32
-  private static let plainSize: Int = 16 + BlockPointer.size
+  private static let plainSize = 16 + BlockPointer.size
 
   let size: Int
-  /// In microseconds since 1970.
+  /// The time of the last change, in microseconds since 1970.
   let modified: Int
   let top: BlockPointer
 
-  /// `keyForSalt` binds the root to its file.
+  /// Encrypts the root. `keyForSalt` binds the root to its file.
   func sealed(keyForSalt: ([UInt8]) throws(SecureStoreError) -> SecretBytes) throws(SecureStoreError) -> [UInt8] {
     let salt = randomBytes(count: Self.saltSize)
     let body = SecretBytes(count: Self.plainSize)
@@ -28,7 +28,7 @@ struct FileRoot: Equatable {
 
 extension FileRoot {
   init?(parsing plain: Bytes) {
-    guard plain.count == Self.plainSize, (0...Place.largestFile).contains(plain.integer(at: 0)),
+    guard plain.count == Self.plainSize, (0...BlockPosition.maxFileSize).contains(plain.integer(at: 0)),
       let top = BlockPointer(parsing: plain.extracting(droppingFirst: 16))
     else { return nil }
     self.init(size: plain.integer(at: 0), modified: plain.integer(at: 8), top: top)

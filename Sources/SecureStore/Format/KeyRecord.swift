@@ -1,16 +1,17 @@
 import SallyportCrypto
 import SallyportWire
 
-/// What scrypt is asked for.
+/// The cost parameters of scrypt.
 struct PasswordCost: Equatable {
-  /// 64 MiB of memory, twice over.
+  /// The cost for new passwords: two passes over 64 MiB of memory.
   static let standard = PasswordCost(logN: 16, r: 8, p: 2)
 
   let logN: UInt8
   let r: UInt8
   let p: UInt8
 
-  /// At most 256 MiB and eight times the standard work, since these are read before anything is authenticated.
+  /// Whether it takes at most 256 MiB and eight times the standard work. The bound is needed because the parameters are
+  /// read before anything is authenticated.
   var isWithinBounds: Bool {
     guard (1...20).contains(logN), r > 0, p > 0, Int(logN) < 16 * Int(r) else { return false }
     let blocks = Int(r) << Int(logN)
@@ -22,7 +23,7 @@ struct PasswordCost: Equatable {
 struct KeyRecord: Equatable {
   static let size = 128
   static let format: UInt8 = 1
-  /// Stands in the record's place in a store that is being made or erased.
+  /// The bytes that take the record's place in a store that is being made or erased.
   static let tombstone: [UInt8] = Array("sallyport-no".utf8) + Array(repeating: 0, count: size - 12)
   static let magic: StaticString = "sallyport-fs"
   private static let checkedCount = 96

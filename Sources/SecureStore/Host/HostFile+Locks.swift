@@ -1,8 +1,8 @@
 import CFiles
 import Glibc
 
-/// These locks belong to the open file and not to the process, so they hold between threads too, and closing another
-/// descriptor doesn't drop them. The kernel frees those of a process that dies.
+/// Open file description locks. They belong to the open file and not to the process, so they hold between threads too,
+/// and closing another descriptor doesn't drop them. The kernel frees those of a process that dies.
 extension HostFile {
   enum Access {
     case shared
@@ -27,7 +27,7 @@ extension HostFile {
     _ = control(shim_F_OFD_SETLK, byte: byte, type: F_UNLCK)
   }
 
-  /// The only kind that a folder can take.
+  /// Runs `body` under a `flock` of the whole file, which is the only kind of lock that a folder can take.
   func withWholeLock<Value>(_ access: Access, _ body: () throws(SecureStoreError) -> Value) throws(SecureStoreError)
     -> Value
   {

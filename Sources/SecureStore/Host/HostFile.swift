@@ -5,10 +5,10 @@ import Glibc
 final class HostFile: Sendable {
   let path: String
   let descriptor: Int32
-  /// Why it could be opened only for reading, as a backup on a read-only disk is.
-  private let refusal: Int32?
+  /// The error from opening it for writing, if it could be opened only for reading, like a backup on a read-only disk.
+  private let writeErrno: Int32?
 
-  private init(path: String, opened: Int32, refusal: Int32? = nil) throws(SecureStoreError) {
+  private init(path: String, opened: Int32, writeErrno: Int32? = nil) throws(SecureStoreError) {
     // In a program whose standard streams are closed, whatever it printed would land in the store.
     let isStandard = (0...STDERR_FILENO).contains(opened)
     let descriptor = isStandard ? fcntl(opened, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : opened
@@ -17,10 +17,10 @@ final class HostFile: Sendable {
     guard descriptor >= 0 else { throw SecureStoreError(code: code, failingTo: "open \(path)") }
     self.path = path
     self.descriptor = descriptor
-    self.refusal = refusal
+    self.writeErrno = writeErrno
   }
 
-  /// Nil if there is none.
+  /// Opens a file, or returns nil if it doesn't exist.
   static func existing(_ path: String) throws(SecureStoreError) -> HostFile? {
     let flags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK
     let opened = open(path, O_RDWR | flags)
@@ -28,10 +28,10 @@ final class HostFile: Sendable {
     if opened >= 0 { return try HostFile(path: path, opened: opened) }
     if code == ENOENT || code == ENOTDIR { return nil }
     guard code == EROFS || code == EACCES else { throw SecureStoreError(code: code, failingTo: "open \(path)") }
-    return try HostFile(path: path, opened: open(path, O_RDONLY | flags), refusal: code)
+    return try HostFile(path: path, opened: open(path, O_RDONLY | flags), writeErrno: code)
   }
 
-  /// Opens one that exists as it is.
+  /// Creates a file, or opens an existing one without truncating it.
   static func creating(_ path: String) throws(SecureStoreError) -> HostFile {
     try HostFile(path: path, opened: open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0o600))
   }
@@ -50,10 +50,10 @@ final class HostFile: Sendable {
   var isUnlinked: Bool { status?.st_nlink == 0 }
 
   func checkWritable() throws(SecureStoreError) {
-    if let refusal { throw SecureStoreError(code: refusal, failingTo: "write \(path)") }
+    if let writeErrno { throw SecureStoreError(code: writeErrno, failingTo: "write \(path)") }
   }
 
-  /// Gives less than was asked for only at the end of the file.
+  /// Reads into `buffer`, and returns the count, which is short only at the end of the file.
   func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int) throws(SecureStoreError) -> Int {
     var done = 0
     while done < buffer.count {
@@ -91,12 +91,12 @@ final class HostFile: Sendable {
     guard fdatasync(descriptor) == 0 else { throw SecureStoreError(failingTo: "synchronise \(path)") }
   }
 
-  /// Only saves room, so a failure doesn't matter.
+  /// Truncates the file if it is longer than `size`. This only saves space, so a failure doesn't matter.
   func shorten(to size: Int) {
     if let status, status.st_size > size { ftruncate(descriptor, size) }
   }
 
-  /// Takes room on disk and leaves the size alone, so that no backup copies it. Not every file system can.
+  /// Reserves disk space and leaves the size alone, so that no backup copies it. Not every file system can.
   func allocate(_ count: Int) {
     if let status, status.st_blocks * 512 < count { fallocate(descriptor, FALLOC_FL_KEEP_SIZE, 0, Int64(count)) }
   }

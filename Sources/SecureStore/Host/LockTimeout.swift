@@ -1,6 +1,6 @@
 import Glibc
 
-/// A wait for a lock that another process may hold for good.
+/// The deadline of a wait for a lock, which another process may never release.
 struct LockTimeout {
   private let deadline: ContinuousClock.Instant
 
@@ -8,9 +8,9 @@ struct LockTimeout {
     deadline = .now + min(timeout, .seconds(Int32.max))
   }
 
-  /// Sleeps for a moment, unless the time is up. The pause stays short, so that a busy rival's gaps are found, and
-  /// varies, so that it doesn't fall into step with that rival.
-  func pause() -> Bool {
+  /// Sleeps briefly and returns true, or returns false if the deadline has passed. The pause is short, so that it finds
+  /// the gaps between a busy holder's turns, and random, so that it doesn't fall into step with them.
+  func sleepBeforeRetry() -> Bool {
     guard ContinuousClock.now < deadline else { return false }
     usleep(.random(in: 200...2000))
     return true

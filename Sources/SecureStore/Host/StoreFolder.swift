@@ -1,11 +1,11 @@
 import Glibc
 
-/// Where the parts of a store lie on disk.
+/// The folder of a store on disk, with the paths of its parts.
 struct StoreFolder {
-  /// Enough for the catalog to record a removal.
+  /// The disk space that is kept in reserve: enough for the catalog to record a removal.
   private static let reserveSize = 512 << 10
 
-  /// Absolute, so that a change of the working directory doesn't matter.
+  /// The folder's absolute path, so that a change of the working directory doesn't matter.
   let path: String
 
   init(_ directory: String) throws(SecureStoreError) {
@@ -23,24 +23,28 @@ struct StoreFolder {
 
   var key: String { "\(path)/key" }
   var files: String { "\(path)/files" }
-  var drafts: String { "\(path)/drafts" }
+  var pendingMarkers: String { "\(path)/drafts" }
   private var reserve: String { "\(path)/reserve" }
 
   var hasFiles: Bool { !Self.ownNames(in: files).isEmpty }
 
-  func file(_ id: FileID, _ side: Side) -> String { "\(files)/\(id.hex)\(side == .first ? "" : ".2")" }
+  func file(_ id: FileID, _ backingFile: BackingFile) -> String {
+    "\(files)/\(id.hex)\(backingFile == .first ? "" : ".2")"
+  }
 
-  /// The first side goes first: whoever makes a second one looks at it afterwards.
+  /// Deletes both backing files. The first goes first, because whoever creates a second one then checks that the first
+  /// still exists.
   func removeFile(_ id: FileID) {
     unlink(file(id, .first))
     unlink(file(id, .second))
   }
 
-  /// Sets room aside, since it takes a write to remove a file from a full disk.
+  /// Reserves disk space, since it takes a write to remove a file from a full disk.
   func fillReserve() { try? HostFile.creating(reserve).allocate(Self.reserveSize) }
   func releaseReserve() -> Bool { unlink(reserve) == 0 }
 
-  /// Keeps out whoever else would make or erase the store, or change its key file.
+  /// Runs `body` under the folder's lock, which keeps out whoever else would make or erase the store, or change its key
+  /// file.
   func withLock<Value>(_ access: HostFile.Access, _ body: () throws(SecureStoreError) -> Value)
     throws(SecureStoreError) -> Value
   {
@@ -49,7 +53,7 @@ struct StoreFolder {
 
   /// Removes what a store consists of, and nothing else that the folder may hold.
   func erase() throws(SecureStoreError) {
-    for folder in [files, drafts] {
+    for folder in [files, pendingMarkers] {
       // Another process may be finishing an operation that adds a file.
       for _ in 0..<5 {
         for name in Self.ownNames(in: folder) {
@@ -64,7 +68,7 @@ struct StoreFolder {
     guard unlink(key) == 0 || errno == ENOENT else { throw SecureStoreError(failingTo: "remove \(key)") }
   }
 
-  /// Makes the missing ones above it too, each for its owner alone, and durably.
+  /// Creates a folder and its missing parents, each for its owner alone, and durably.
   static func make(_ folder: String) throws(SecureStoreError) {
     if mkdir(folder, 0o700) != 0 {
       if errno == EEXIST { return }

@@ -7,7 +7,8 @@ struct KeyFile {
   let folder: StoreFolder
   private let file: HostFile
 
-  /// Nil if there is no store. A damaged one counts as a store, so that it can be wiped and is never built over.
+  /// Opens the key file, or returns nil if there is no store. A damaged one counts as a store, so that it can be wiped
+  /// and is never built over.
   static func existing(in folder: StoreFolder) throws(SecureStoreError) -> KeyFile? {
     guard let file = try HostFile.existing(folder.key) else { return nil }
     let start = try file.firstBytes(KeyRecord.size)
@@ -17,8 +18,9 @@ struct KeyFile {
     return KeyFile(folder: folder, file: file)
   }
 
-  /// The record is written after `furnish`, so a store exists whole or not at all.
-  static func create(in folder: StoreFolder, record: KeyRecord, furnish: () throws(SecureStoreError) -> Void)
+  /// Creates a store's folder and key file. The record is written after `populate`, so a store exists whole or not at
+  /// all.
+  static func create(in folder: StoreFolder, record: KeyRecord, populate: () throws(SecureStoreError) -> Void)
     throws(SecureStoreError) -> KeyFile
   {
     try StoreFolder.make(folder.path)
@@ -26,7 +28,7 @@ struct KeyFile {
       guard try existing(in: folder) == nil else {
         throw SecureStoreError(.alreadyExists, "there is a store in \(folder.path) already")
       }
-      // What an interrupted making or wipe has left.
+      // An interrupted creation or wipe leaves a tombstone or an empty file.
       let leftover = try HostFile.existing(folder.key)?.firstBytes(KeyRecord.size)
       if leftover == KeyRecord.tombstone { try folder.erase() }
       let names = try StoreFolder.names(in: folder.path)
@@ -37,7 +39,7 @@ struct KeyFile {
         let keyFile = KeyFile(folder: folder, file: try HostFile.creating(folder.key))
         try keyFile.overwrite(with: KeyRecord.tombstone)
         try StoreFolder.make(folder.files)
-        try furnish()
+        try populate()
         try keyFile.overwrite(with: record.bytes)
         return keyFile
       } catch {

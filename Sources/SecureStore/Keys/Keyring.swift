@@ -3,27 +3,27 @@ import SallyportWire
 
 /// The master key, from an unlock to the next lock, and all that is derived from it.
 final class Keyring: @unchecked Sendable {
-  private let mutex = Mutex()
+  private let mutex = RecursiveMutex()
   private var masterKey: SecretBytes?
-  private var reasonForEnd: SecureStoreError?
+  private var storedCloseReason: SecureStoreError?
 
   init(masterKey: SecretBytes) {
     self.masterKey = masterKey
   }
 
-  /// Once there is one, no work starts and every wait gives up.
-  var ending: SecureStoreError? { mutex.withLock { reasonForEnd } }
+  /// The reason why the store was locked or wiped. Once there is one, no work starts and every wait gives up.
+  var closeReason: SecureStoreError? { mutex.withLock { storedCloseReason } }
 
   func check() throws(SecureStoreError) {
-    if let ending { throw ending }
+    if let closeReason { throw closeReason }
   }
 
-  /// The key stays until `forget`, so that open files can still be saved.
-  func announceEnd(_ reason: SecureStoreError) {
-    mutex.withLock { if reasonForEnd != .wiped { reasonForEnd = reason } }
+  /// Sets `closeReason`. The key stays until `eraseMasterKey`, so that open files can still be saved.
+  func beginClosing(_ reason: SecureStoreError) {
+    mutex.withLock { if storedCloseReason != .wiped { storedCloseReason = reason } }
   }
 
-  func forget() {
+  func eraseMasterKey() {
     mutex.withLock { masterKey = nil }
   }
 
@@ -37,7 +37,8 @@ final class Keyring: @unchecked Sendable {
     return id
   }
 
-  /// The byte of the key file that stands for a named lock. Anyone can list locks, so it doesn't give the name away.
+  /// Returns the byte of the key file that stands for a named lock. Anyone can list locks, so it doesn't give the name
+  /// away.
   func lockByte(named name: String) throws(SecureStoreError) -> Int {
     let bytes = name.normalizedBytes
     let secret = try derive("lock", Digest(of: bytes.span).bytes)
@@ -47,7 +48,7 @@ final class Keyring: @unchecked Sendable {
   private func derive(_ purpose: String, _ subject: [UInt8]) throws(SecureStoreError) -> SecretBytes {
     mutex.lock()
     defer { mutex.unlock() }
-    guard let masterKey else { throw reasonForEnd ?? .locked }
+    guard let masterKey else { throw storedCloseReason ?? .locked }
     return SecretBytes(expanding: masterKey, info: Array(purpose.utf8) + subject)
   }
 }

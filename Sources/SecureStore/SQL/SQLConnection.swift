@@ -1,9 +1,9 @@
-/// A connection that threads take turns at, a statement or a transaction each.
+/// A SQLite connection that threads share. They take turns, for a statement or a transaction each.
 final class SQLConnection: @unchecked Sendable {
-  /// Held for a whole transaction.
-  private let turn = Mutex()
-  /// Held only inside SQLite, so that locking the store never waits for a caller's code.
-  private let mutex = Mutex()
+  /// The lock that is held for a whole transaction.
+  private let transactionMutex = RecursiveMutex()
+  /// The lock that is held only inside SQLite, so that locking the store never waits for a caller's code.
+  private let mutex = RecursiveMutex()
   private let keyring: Keyring
   private var engine: SQLEngine?
   private var transactionDepth = 0
@@ -15,28 +15,28 @@ final class SQLConnection: @unchecked Sendable {
 
   @discardableResult
   func run(_ sql: String, _ parameters: [SQLValue] = [], keepingRows: Bool = true) throws(SecureStoreError)
-    -> SQLEngine.Outcome
+    -> SQLEngine.StatementResult
   {
-    turn.lock()
-    defer { turn.unlock() }
+    transactionMutex.lock()
+    defer { transactionMutex.unlock() }
     mutex.lock()
     defer { mutex.unlock() }
     try keyring.check()
     guard let engine else { throw SecureStoreError(.closed, "the database is closed") }
-    // Some errors make SQLite roll back. If the caller passed over one, what follows must not be committed alone.
+    // Some errors make SQLite roll back. If the caller ignored one, what follows must not be committed alone.
     guard transactionDepth == 0 || engine.isInTransaction else {
       throw SecureStoreError(.sql, "an earlier statement has ended the transaction")
     }
     return try engine.run(sql, parameters, keepingRows: keepingRows)
   }
 
-  /// Throws its own errors, and returns that of `body`. A writing one takes its lock at the start, so that what it
-  /// reads stays true until it commits.
+  /// Runs `body` in a transaction. It throws its own errors, and returns that of `body` in the result. A writing
+  /// transaction takes its lock at the start, so that what it reads stays true until it commits.
   func transaction<Value, Failure>(writing: Bool, _ body: () throws(Failure) -> Value) throws(SecureStoreError)
     -> Result<Value, Failure>
   {
-    turn.lock()
-    defer { turn.unlock() }
+    transactionMutex.lock()
+    defer { transactionMutex.unlock() }
     let isNested = transactionDepth > 0
     try run(isNested ? "SAVEPOINT nested" : writing ? "BEGIN IMMEDIATE" : "BEGIN")
     transactionDepth += 1

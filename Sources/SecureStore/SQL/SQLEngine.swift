@@ -1,13 +1,13 @@
 import CSQLite
 
-/// The doorway to a SQLite connection. Calls come from one thread at a time.
+/// The wrapper around a SQLite connection. Calls come from one thread at a time.
 final class SQLEngine {
-  typealias Outcome = (rows: [SQLRow], changeCount: Int)
+  typealias StatementResult = (rows: [SQLRow], changeCount: Int)
   private static let statementLimit = 64
 
   private let files: SQLFileSystem
   private var handle: OpaquePointer?
-  /// Keyed by bytes, since strings that Swift calls equal may differ for SQLite.
+  /// The cached statements. They are keyed by bytes, since strings that Swift calls equal may differ for SQLite.
   private var statements: [[UInt8]: SQLStatement] = [:]
 
   init(_ files: SQLFileSystem) throws(SecureStoreError) {
@@ -17,7 +17,7 @@ final class SQLEngine {
     guard status == SQLITE_OK else { throw error(status) }
     let context = Unmanaged.passUnretained(files).toOpaque()
     sqlite3_busy_handler(handle, { SQLFileSystem.at($0).waitForLock(isFirstTry: $1 == 0) ? 1 : 0 }, context)
-    sqlite3_progress_handler(handle, 10_000, { SQLFileSystem.at($0).keyring.ending == nil ? 0 : 1 }, context)
+    sqlite3_progress_handler(handle, 10_000, { SQLFileSystem.at($0).keyring.closeReason == nil ? 0 : 1 }, context)
     sqlite3_set_authorizer(
       handle, { context, action, first, second, _, _ in SQLFileSystem.at(context).authorize(action, first, second) },
       context)
@@ -26,19 +26,19 @@ final class SQLEngine {
   deinit {
     statements = [:]
     sqlite3_close(handle)
-    files.database.end(saving: false)
+    files.database.close(saving: false)
   }
 
   var isInTransaction: Bool { sqlite3_get_autocommit(handle) == 0 }
 
-  func run(_ sql: String, _ parameters: [SQLValue], keepingRows: Bool) throws(SecureStoreError) -> Outcome {
+  func run(_ sql: String, _ parameters: [SQLValue], keepingRows: Bool) throws(SecureStoreError) -> StatementResult {
     files.failure = nil
     let text = Array(sql.utf8)
     if let known = statements[text] { return try run(known, parameters, keepingRows: keepingRows) }
     guard !text.contains(0) else { throw SecureStoreError(.invalidArgument, "SQL can't hold a NUL; use a parameter") }
     let terminated = sql.utf8CString
     var offset = 0
-    var outcome = Outcome([], 0)
+    var result = StatementResult([], 0)
     while let statement = try prepare(terminated, from: &offset) {
       if !parameters.isEmpty {
         guard case .success(nil) = Result(catching: { try prepare(terminated, from: &offset) }) else {
@@ -47,13 +47,13 @@ final class SQLEngine {
         if statements.count == Self.statementLimit { statements = [:] }
         statements[text] = statement
       }
-      outcome = try run(statement, parameters, keepingRows: keepingRows)
+      result = try run(statement, parameters, keepingRows: keepingRows)
     }
-    return outcome
+    return result
   }
 
   private func run(_ statement: SQLStatement, _ parameters: [SQLValue], keepingRows: Bool) throws(SecureStoreError)
-    -> Outcome
+    -> StatementResult
   {
     guard statement.parameterCount == parameters.count else {
       throw SecureStoreError(
@@ -81,7 +81,7 @@ final class SQLEngine {
   }
 
   private func error(_ status: Int32) -> SecureStoreError {
-    if let cause = files.keyring.ending ?? files.failure { return cause }
+    if let cause = files.keyring.closeReason ?? files.failure { return cause }
     let message = String(cString: sqlite3_errmsg(handle))
     return switch status {
     case SQLITE_BUSY: SecureStoreError(.busy, "another connection has held \(files.databaseName) for too long")

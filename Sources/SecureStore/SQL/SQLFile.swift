@@ -2,7 +2,7 @@ import CSQLite
 
 /// A file that SQLite has open.
 final class SQLFile {
-  /// What lies in the memory that SQLite sets aside for a file.
+  /// The layout of the memory that SQLite sets aside for a file.
   struct Slot {
     var base: sqlite3_file
     var file: Unmanaged<SQLFile>
@@ -10,7 +10,7 @@ final class SQLFile {
 
   private let file: EncryptedFile
   private unowned(unsafe) let system: SQLFileSystem
-  /// Nil for a temporary file, which is neither shared nor committed.
+  /// The database's lock. Nil for a temporary file, which is neither shared nor committed.
   private var lock: SQLLock?
 
   init(_ file: EncryptedFile, lock: SQLLock?, in system: SQLFileSystem) {
@@ -33,7 +33,7 @@ final class SQLFile {
     reference(slot).takeUnretainedValue()
   }
 
-  /// Version 1 has no shared memory or mapping, so SQLite uses neither.
+  /// The file's I/O methods. Version 1 has no shared memory or mapping, so SQLite uses neither.
   nonisolated(unsafe) private static let methods: UnsafePointer<sqlite3_io_methods> = {
     var methods = sqlite3_io_methods()
     methods.iVersion = 1
@@ -42,13 +42,13 @@ final class SQLFile {
     methods.xWrite = { SQLFile.at($0).write(UnsafeRawBufferPointer(start: $1, count: Int($2)), at: Int($3)) }
     methods.xTruncate = { SQLFile.at($0).truncate(to: Int($1)) }
     methods.xSync = { slot, _ in SQLFile.at(slot).commit() }
-    methods.xFileSize = { SQLFile.at($0).measure(into: $1) }
+    methods.xFileSize = { SQLFile.at($0).fileSize(into: $1) }
     methods.xLock = { SQLFile.at($0).lock(to: $1) }
     methods.xUnlock = { SQLFile.at($0).unlock(to: $1) }
     // Asked only about a journal that was found on disk.
     methods.xCheckReservedLock = { _, _ in SQLITE_IOERR }
     methods.xFileControl = { SQLFile.at($0).control($1, argument: $2) }
-    methods.xSectorSize = { _ in Int32(Place.pageSize) }
+    methods.xSectorSize = { _ in Int32(BlockPosition.pageSize) }
     methods.xDeviceCharacteristics = { _ in
       SQLITE_IOCAP_SAFE_APPEND | SQLITE_IOCAP_SEQUENTIAL | SQLITE_IOCAP_POWERSAFE_OVERWRITE
     }
@@ -80,7 +80,7 @@ final class SQLFile {
     }
   }
 
-  private func measure(into size: UnsafeMutablePointer<sqlite3_int64>?) -> Int32 {
+  private func fileSize(into size: UnsafeMutablePointer<sqlite3_int64>?) -> Int32 {
     system.status { () throws(SecureStoreError) in
       size?.pointee = try file.reading { sqlite3_int64($0.size) }
       return SQLITE_OK
@@ -98,7 +98,8 @@ final class SQLFile {
     system.status { () throws(SecureStoreError) in try lock?.raise(to: level) == false ? SQLITE_BUSY : SQLITE_OK }
   }
 
-  /// What is uncommitted now belongs to a rollback that failed, as it may on a full disk. This completes it.
+  /// Lowers the lock, and discards uncommitted changes. Any that remain belong to a rollback that failed, as it may on
+  /// a full disk.
   private func unlock(to level: Int32) -> Int32 {
     if lock != nil { file.discard() }
     lock?.lower(to: level)

@@ -15,14 +15,14 @@ final class SQLFileSystem {
   var failure: SecureStoreError?
   private let folder: StoreFolder
   private let vfs: UnsafeMutablePointer<sqlite3_vfs> = .allocate(capacity: 1)
-  private var patience = LockTimeout(.zero)
+  private var lockTimeout = LockTimeout(.zero)
 
   init(database: EncryptedFile, in folder: StoreFolder, keyring: Keyring, timeout: Duration) throws(SecureStoreError) {
     self.database = database
     self.folder = folder
     self.keyring = keyring
     self.timeout = timeout
-    databaseName = try database.use { $0.blocks.name }
+    databaseName = try database.withVersions { $0.blocks.name }
     // Time, sleep and randomness stay the system's.
     var methods = sqlite3_vfs_find("unix")?.pointee ?? sqlite3_vfs()
     methods.iVersion = 2
@@ -59,7 +59,7 @@ final class SQLFileSystem {
     return Unmanaged.fromOpaque(context).takeUnretainedValue()
   }
 
-  /// Turns an error into SQLite's number for it.
+  /// Runs `body`, and turns its error into a SQLite result code.
   func status(of body: () throws(SecureStoreError) -> Int32) -> Int32 {
     do {
       return try body()
@@ -69,13 +69,14 @@ final class SQLFileSystem {
     }
   }
 
-  /// Whether to try again.
+  /// Serves as SQLite's busy handler: waits briefly, and returns whether to try the lock again.
   func waitForLock(isFirstTry: Bool) -> Bool {
-    if isFirstTry { patience = LockTimeout(timeout) }
-    return keyring.ending == nil && patience.pause()
+    if isFirstTry { lockTimeout = LockTimeout(timeout) }
+    return keyring.closeReason == nil && lockTimeout.sleepBeforeRetry()
   }
 
-  /// Refuses what would write outside the store, or count on files that this VFS doesn't keep.
+  /// Serves as SQLite's authorizer: refuses what would write outside the store, or count on files that this VFS doesn't
+  /// keep.
   func authorize(_ action: Int32, _ first: UnsafePointer<CChar>?, _ second: UnsafePointer<CChar>?) -> Int32 {
     guard action == SQLITE_ATTACH || action == SQLITE_PRAGMA else { return SQLITE_OK }
     let subject = first.map { String(cString: $0) }
@@ -99,7 +100,8 @@ final class SQLFileSystem {
     return status { () throws(SecureStoreError) in
       let isDatabase = flags & SQLITE_OPEN_MAIN_DB != 0
       let file = isDatabase ? database : try EncryptedFile.temporary(in: folder, keyring: keyring)
-      SQLFile(file, lock: isDatabase ? try database.use { SQLLock($0.blocks.first) } : nil, in: self).install(in: slot)
+      SQLFile(file, lock: isDatabase ? try database.withVersions { SQLLock($0.blocks.first) } : nil, in: self).install(
+        in: slot)
       return SQLITE_OK
     }
   }

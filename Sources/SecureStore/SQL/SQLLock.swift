@@ -9,7 +9,7 @@ struct SQLLock {
     self.file = file
   }
 
-  /// False if another connection is in the way.
+  /// Raises the lock to `wanted`. Returns false if another connection holds a conflicting lock.
   mutating func raise(to wanted: Int32) throws(SecureStoreError) -> Bool {
     guard wanted > level else { return true }
     switch wanted {

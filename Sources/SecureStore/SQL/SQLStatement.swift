@@ -13,7 +13,7 @@ final class SQLStatement {
 
   var parameterCount: Int { Int(sqlite3_bind_parameter_count(handle)) }
 
-  /// Gives SQLite's status, which is `SQLITE_DONE` for success.
+  /// Runs the statement and returns SQLite's status, which is `SQLITE_DONE` for success.
   func run(_ parameters: [SQLValue], keepingRows: Bool, into rows: inout [SQLRow]) -> Int32 {
     defer {
       sqlite3_reset(handle)
@@ -34,7 +34,7 @@ final class SQLStatement {
     }
   }
 
-  /// SQLite's limit on a value is below `Int32.max`, so it refuses a length that was clamped.
+  /// Binds one parameter. SQLite's limit on a value is below `Int32.max`, so it refuses a length that was clamped.
   private func bind(_ value: SQLValue, at index: Int32) -> Int32 {
     switch value {
     case .null: sqlite3_bind_null(handle, index)

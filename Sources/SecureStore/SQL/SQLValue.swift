@@ -26,14 +26,28 @@ public enum SQLValue: Hashable, Sendable {
 extension SQLValue: ExpressibleByNilLiteral, ExpressibleByBooleanLiteral, ExpressibleByIntegerLiteral,
   ExpressibleByFloatLiteral, ExpressibleByStringInterpolation
 {
-  /// `nil` is null.
+  /// Creates a null from `nil`.
   public init(nilLiteral: ()) { self = .null }
-  /// `true` is 1 and `false` is 0.
+  /// Creates the integer 1 from `true`, and 0 from `false`.
   public init(booleanLiteral value: Bool) { self = .integer(value ? 1 : 0) }
-  /// An integer.
+  /// Creates an integer.
   public init(integerLiteral value: Int64) { self = .integer(value) }
-  /// A real.
+  /// Creates a real.
   public init(floatLiteral value: Double) { self = .real(value) }
-  /// Text.
+  /// Creates text.
   public init(stringLiteral value: String) { self = .text(value) }
+}
+
+/// One row of a query's result.
+public struct SQLRow: Equatable, Sendable {
+  /// The names of the columns, in order.
+  public let columns: [String]
+  /// A value for each column.
+  public let values: [SQLValue]
+
+  /// The value of a column, counted from 0. As with an array, the column must exist.
+  public subscript(index: Int) -> SQLValue { values[index] }
+
+  /// The value of the first column of exactly that name; nil if there is no such column.
+  public subscript(column: String) -> SQLValue? { columns.firstIndex(of: column).map { values[$0] } }
 }

@@ -10,6 +10,6 @@ static inline int shim_sqlite3_bind_blob_copy(sqlite3_stmt *statement, int index
                      : sqlite3_bind_blob(statement, index, bytes, length, SQLITE_TRANSIENT);
 }
 
-// So are the extended result codes.
+// Swift cannot import the extended result codes either.
 static const int shim_SQLITE_IOERR_SHORT_READ = SQLITE_IOERR_SHORT_READ;
 static const int shim_SQLITE_READONLY_DBMOVED = SQLITE_READONLY_DBMOVED;

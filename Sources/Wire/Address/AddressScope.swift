@@ -1,4 +1,4 @@
-/// Where an address leads, after IANA's registries of special-purpose addresses.
+/// The kind of network that an address belongs to, following IANA's registries of special-purpose addresses.
 package enum AddressScope: Sendable {
   case unspecified, loopback, linkLocal, multicast
   /// Not routed on the internet: private, shared, documentation and reserved blocks.
@@ -9,7 +9,7 @@ package enum AddressScope: Sendable {
 extension IPAddress {
   package var scope: AddressScope { (translated ?? self).v4.map(Self.scope(ofV4:)) ?? v6Scope }
 
-  /// The IPv4 address that a NAT64 or 6to4 address leads to.
+  /// The IPv4 address embedded in a NAT64 or 6to4 address, which is where its packets end up.
   package var translated: IPAddress? {
     if bits >> 32 == 0x64_FF9B << 64 { return IPAddress(v4: UInt32(truncatingIfNeeded: bits)) }
     return bits >> 112 == 0x2002 ? IPAddress(v4: UInt32(truncatingIfNeeded: bits >> 80)) : nil

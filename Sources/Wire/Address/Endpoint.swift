@@ -12,7 +12,7 @@ package struct Endpoint: Hashable, Sendable, CustomStringConvertible {
     self.init(authority.utf8Span.span, defaultPort: defaultPort)
   }
 
-  /// Takes `host:port`, or `host` where there is a default. User information and port 0 make it nil.
+  /// Parses `host:port`, or `host` alone if there is a default port. Fails on user information and on port 0.
   package init?(_ authority: Bytes, defaultPort: UInt16? = nil) {
     let bracket = authority.firstIndex(of: UInt8(ascii: "]")) ?? 0
     let colon = authority.firstIndex(of: .colon, from: bracket) ?? authority.count

@@ -1,19 +1,20 @@
-/// A name or an address in its one normal spelling. Rules and targets both come through here, so they can't disagree.
+/// A host name or an IP address in normalised form. Rules and request targets are both parsed by this type, so they
+/// can't disagree.
 package enum Host: Hashable, Sendable {
-  /// In lower case, without a final dot.
+  /// A DNS name in lower case, without a final dot.
   case name(String)
   case address(IPAddress)
 }
 
 extension Host: LosslessStringConvertible {
-  private static let longestName = 253
-  private static let longestLabel = 63
+  private static let maxNameLength = 253
+  private static let maxLabelLength = 63
 
   package init?(_ text: String) {
     self.init(text.utf8Span.span)
   }
 
-  /// Takes an ASCII name, an IPv4 address, or an IPv6 address with or without brackets.
+  /// Parses an ASCII name, an IPv4 address, or an IPv6 address with or without brackets.
   package init?(_ text: Bytes) {
     guard !text.isEmpty else { return nil }
     let lastByte = text[text.count - 1]
@@ -37,7 +38,7 @@ extension Host: LosslessStringConvertible {
     }
   }
 
-  /// As written in a URL: IPv6 in brackets.
+  /// The host as written in a URL, with an IPv6 address in brackets.
   package var description: String {
     switch self {
     case .name(let name): name
@@ -45,9 +46,10 @@ extension Host: LosslessStringConvertible {
     }
   }
 
-  /// A name may not end in a number: other software reads `127.1` and `0x7f000001` as addresses.
+  /// Whether `text` is a valid host name. A name may not end in a number: other software reads `127.1` and `0x7f000001`
+  /// as addresses.
   private static func isName(_ text: Bytes) -> Bool {
-    guard text.count <= longestName else { return false }
+    guard text.count <= maxNameLength else { return false }
     var labelStart = 0
     for index in text.indices {
       let byte = text[index]
@@ -55,7 +57,7 @@ extension Host: LosslessStringConvertible {
         labelStart = index + 1
       } else {
         let isAllowed = byte.isLetter || byte.isDigit || byte == UInt8(ascii: "-") || byte == UInt8(ascii: "_")
-        guard isAllowed, index - labelStart < longestLabel else { return false }
+        guard isAllowed, index - labelStart < maxLabelLength else { return false }
       }
     }
     let last = text.extracting(droppingFirst: labelStart)

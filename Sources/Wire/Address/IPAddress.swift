@@ -26,7 +26,7 @@ extension IPAddress: LosslessStringConvertible {
     self.init(text.utf8Span.span)
   }
 
-  /// Takes four decimal parts without leading zeros, or IPv6 without brackets or a zone.
+  /// Parses IPv4 as four decimal parts without leading zeros, or IPv6 without brackets or a zone.
   package init?(_ text: Bytes) {
     if let v4 = Self.dottedQuad(text) {
       self.init(v4: v4)
@@ -55,13 +55,13 @@ extension IPAddress: LosslessStringConvertible {
     for index in text.indices {
       if text[index].isDigit, digits == 0 || part != 0 {
         part = part * 10 + UInt32(text[index] - UInt8(ascii: "0"))
-        digits = digits + 1
+        digits += 1
         guard part <= 255 else { return nil }
       } else if text[index] == UInt8(ascii: "."), digits > 0 {
         address = address << 8 | part
         part = 0
         digits = 0
-        dots = dots + 1
+        dots += 1
       } else {
         return nil
       }

@@ -3,10 +3,10 @@ package struct IPRange: Hashable, Sendable {
   private static let v4PrefixLength = 96
 
   package let first: IPAddress
-  /// Counted in the 128 bits of IPv6: `10.0.0.0/8` has 104.
+  /// The prefix length, counted in the 128 bits of IPv6: `10.0.0.0/8` has 104.
   package let prefixLength: Int
 
-  /// The range of that length around `address`.
+  /// Creates the range with that prefix length which contains `address`.
   package init(around address: IPAddress, prefixLength: Int = 128) {
     first = IPAddress(bits: address.bits & ~(UInt128.max >> prefixLength))
     self.prefixLength = prefixLength
@@ -14,14 +14,16 @@ package struct IPRange: Hashable, Sendable {
 
   package var last: IPAddress { IPAddress(bits: first.bits | UInt128.max >> prefixLength) }
 
-  /// An IPv6 range holds no IPv4 address, even where it spans the IPv4-mapped block as `::/0` does.
+  /// Whether the range contains `address`. An IPv6 range holds no IPv4 address, even where it spans the IPv4-mapped
+  /// block as `::/0` does.
   package func contains(_ address: IPAddress) -> Bool {
     address.isV4 == first.isV4 && IPRange(around: address, prefixLength: prefixLength).first == first
   }
 }
 
 extension IPRange: LosslessStringConvertible {
-  /// Takes `address/length`, or one address. Bits set beyond the prefix make it nil: `10.1.2.3/16` could mean two things.
+  /// Parses `address/length`, or a single address. Fails if bits are set beyond the prefix, since `10.1.2.3/16` could
+  /// mean the host or the range.
   package init?(_ text: String) {
     let parts = text.split(separator: "/", maxSplits: 1, omittingEmptySubsequences: false).map(String.init)
     guard let address = IPAddress(parts[0]) else { return nil }

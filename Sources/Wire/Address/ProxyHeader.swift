@@ -1,29 +1,32 @@
+/// The error for bytes that are not a valid PROXY protocol header.
 package struct MalformedProxyHeader: Error, Equatable {}
 
-/// What a load balancer sends ahead of a client's bytes, in version 1 or 2 of HAProxy's PROXY protocol.
+/// A header of HAProxy's PROXY protocol, version 1 or 2, which a load balancer sends ahead of a client's bytes.
 package struct ProxyHeader: Equatable, Sendable {
-  private static let textStart: [UInt8] = Array("PROXY ".utf8)
-  private static let binaryStart: [UInt8] = Array("\r\n\r\n\0\r\nQUIT\n".utf8)
-  private static let textLimit = 107
-  /// Real extensions take a few hundred bytes.
-  private static let binaryLimit = 4096
+  private static let v1Signature = Array("PROXY ".utf8)
+  private static let v2Signature = Array("\r\n\r\n\0\r\nQUIT\n".utf8)
+  private static let v1MaxLength = 107
+  /// The longest version 2 header that is accepted. Real extensions take a few hundred bytes.
+  private static let v2MaxLength = 4096
 
+  /// The size of the header in bytes.
   package let length: Int
-  /// Both are nil for the balancer's own connections, such as its health checks.
+  /// The client's address. This and `destination` are nil for the balancer's own connections, such as its health
+  /// checks.
   package private(set) var source: IPAddress?
   package private(set) var destination: IPAddress?
 
-  /// Takes all the bytes so far. Nil means that more are needed.
+  /// Parses all the bytes received so far. Returns nil if more are needed.
   package static func parse(_ bytes: [UInt8]) throws(MalformedProxyHeader) -> ProxyHeader? {
-    if bytes.starts(with: textStart) { return try text(bytes) }
-    if bytes.starts(with: binaryStart) { return try binary(bytes) }
-    guard textStart.starts(with: bytes) || binaryStart.starts(with: bytes) else { throw MalformedProxyHeader() }
+    if bytes.starts(with: v1Signature) { return try parseV1(bytes) }
+    if bytes.starts(with: v2Signature) { return try parseV2(bytes) }
+    guard v1Signature.starts(with: bytes) || v2Signature.starts(with: bytes) else { throw MalformedProxyHeader() }
     return nil
   }
 
-  private static func text(_ bytes: [UInt8]) throws(MalformedProxyHeader) -> ProxyHeader? {
-    guard let end = bytes.prefix(textLimit).firstIndex(of: .lineFeed) else {
-      guard bytes.count < textLimit else { throw MalformedProxyHeader() }
+  private static func parseV1(_ bytes: [UInt8]) throws(MalformedProxyHeader) -> ProxyHeader? {
+    guard let end = bytes.prefix(v1MaxLength).firstIndex(of: .lineFeed) else {
+      guard bytes.count < v1MaxLength else { throw MalformedProxyHeader() }
       return nil
     }
     guard bytes[end - 1] == .carriageReturn else { throw MalformedProxyHeader() }
@@ -36,17 +39,22 @@ package struct ProxyHeader: Equatable, Sendable {
     return ProxyHeader(length: end + 1, source: source, destination: destination)
   }
 
-  private static func binary(_ bytes: [UInt8]) throws(MalformedProxyHeader) -> ProxyHeader? {
+  private static func parseV2(_ bytes: [UInt8]) throws(MalformedProxyHeader) -> ProxyHeader? {
     let fixedLength = 16
-    let local: UInt8 = 0x20
-    let proxied: UInt8 = 0x21
+    let localCommand: UInt8 = 0x20
+    let proxyCommand: UInt8 = 0x21
     guard bytes.count >= fixedLength else { return nil }
     let command = bytes[12]
     let length = fixedLength + Int(bytes[14]) << 8 + Int(bytes[15])
-    guard command == local || command == proxied, length <= binaryLimit else { throw MalformedProxyHeader() }
+    guard command == localCommand || command == proxyCommand, length <= v2MaxLength else {
+      throw MalformedProxyHeader()
+    }
     guard bytes.count >= length else { return nil }
-    // The other families are "unspecified" and Unix sockets.
-    guard command == proxied, let size = [1: 4, 2: 16][bytes[13] >> 4] else { return ProxyHeader(length: length) }
+    // Families 1 and 2 are IPv4 and IPv6. The others are "unspecified" and Unix sockets.
+    let addressSizeByFamily: [UInt8: Int] = [1: 4, 2: 16]
+    guard command == proxyCommand, let size = addressSizeByFamily[bytes[13] >> 4] else {
+      return ProxyHeader(length: length)
+    }
     guard length >= fixedLength + 2 * size + 4 else { throw MalformedProxyHeader() }
     func address(at start: Int) -> IPAddress {
       let bits = bytes[start..<start + size].reduce(UInt128(0)) { $0 << 8 | UInt128($1) }

@@ -16,19 +16,21 @@ extension UInt8 {
     return offset < 6 ? Int(offset) + 10 : nil
   }
 
-  /// A `tchar` of RFC 9110 §5.6.2, looked up in a bit set of the 128 ASCII codes.
+  /// Whether it is a `tchar` of RFC 9110 §5.6.2, looked up in a bit set of the 128 ASCII codes.
   package var isTokenCharacter: Bool {
     if isLetter { return true }
     let members: UInt64 = self < 64 ? 0x03FF_6CFA_0000_0000 : 0x57FF_FFFF_C7FF_FFFE
     return self < 128 && members &>> UInt64(self & 63) & 1 == 1
   }
 
-  /// Neither a space nor a control character. Bytes above ASCII count, since old clients send them in paths.
+  /// Whether it is neither a space nor a control character. Bytes above ASCII count, since old clients send them in
+  /// paths.
   @inlinable package var isVisible: Bool { self > .space && self != 0x7F }
 }
 
 extension UInt64 {
-  /// Each of the eight bytes in lower case. The two sums set a byte's top bit from "A" on, and from after "Z" on.
+  /// The word with each of its eight bytes in lower case. The two sums set a byte's top bit from "A" on, and from after
+  /// "Z" on.
   @inlinable var lowercasedBytes: UInt64 {
     let ones: UInt64 = 0x0101_0101_0101_0101
     let low = self & (0x7F &* ones)
@@ -38,7 +40,7 @@ extension UInt64 {
 }
 
 extension [UInt8] {
-  /// Takes two hexadecimal digits, in either case, for each byte.
+  /// Parses two hexadecimal digits, in either case, for each byte.
   package init?(hex: String) {
     self.init()
     reserveCapacity(hex.utf8.count / 2)

@@ -1,7 +1,7 @@
-/// Bytes that are appended at one end and dropped at the other. It holds memory only while it holds bytes.
+/// A first-in, first-out byte buffer. It holds memory only while it holds bytes.
 @usableFromInline package struct ByteQueue: ~Copyable {
   @usableFromInline let pool: BlockPool
-  @usableFromInline var block: UnsafeMutableBufferPointer<UInt8> = .init(start: nil, count: 0)
+  @usableFromInline var block = UnsafeMutableBufferPointer<UInt8>(start: nil, count: 0)
   @usableFromInline var start = 0
   @usableFromInline var end = 0
 
@@ -10,7 +10,7 @@
   }
 
   deinit {
-    if !block.isEmpty { pool.giveBack(block) }
+    if !block.isEmpty { pool.release(block) }
   }
 
   @inlinable package var count: Int { end &- start }
@@ -40,8 +40,8 @@
     var length = 1
     var rest = number.magnitude
     while rest >= radix {
-      rest = rest / radix
-      length = length + 1
+      rest /= radix
+      length += 1
     }
     length = max(length, width)
     if block.count - end < length { makeRoom(for: length) }
@@ -54,16 +54,16 @@
     end += length
   }
 
-  /// Lets a system call or a library write up to `length` bytes in place. `fill` says how many it wrote.
+  /// Lets a system call or a library write up to `length` bytes in place. `fill` returns how many it wrote.
   @inlinable package mutating func append(upTo length: Int, filling fill: (UnsafeMutableRawBufferPointer) -> Int) {
     if block.count - end < length { makeRoom(for: length) }
-    end += max(
-      0,
-      min(length, fill(UnsafeMutableRawBufferPointer(UnsafeMutableBufferPointer(rebasing: block[end..<end + length])))))
+    let space = UnsafeMutableBufferPointer(rebasing: block[end..<end + length])
+    let written = fill(UnsafeMutableRawBufferPointer(space))
+    end += max(0, min(length, written))
     if isEmpty { removeAll() }
   }
 
-  /// Lets a queue that holds bytes grow to `capacity` without moving again.
+  /// Reserves `capacity` bytes, so that the queue can grow without moving again. Does nothing to an empty queue.
   @inlinable package mutating func reserve(_ capacity: Int) {
     if !isEmpty, block.count < capacity { makeRoom(for: capacity - count) }
   }
@@ -75,7 +75,7 @@
 
   @inlinable package mutating func removeAll() {
     guard !block.isEmpty else { return }
-    pool.giveBack(block)
+    pool.release(block)
     block = .init(start: nil, count: 0)
     start = 0
     end = 0
@@ -95,15 +95,15 @@
     end &+= source.count
   }
 
-  /// Moves to a block with half as much again to spare, so that a byte is copied a bounded number of times.
+  /// Moves the bytes to a block with 50% spare capacity, so that a byte is copied a bounded number of times.
   @usableFromInline mutating func makeRoom(for length: Int) {
     guard !block.isEmpty else {
-      block = pool.take(atLeast: length)
+      block = pool.acquire(atLeast: length)
       return
     }
-    let larger = pool.take(atLeast: count + max(length, count / 2))
+    let larger = pool.acquire(atLeast: count + max(length, count / 2))
     let filled = larger.initialize(fromContentsOf: UnsafeBufferPointer(rebasing: block[start..<end]))
-    pool.giveBack(block)
+    pool.release(block)
     block = larger
     start = 0
     end = filled

@@ -1,6 +1,6 @@
 public import Glibc
 
-/// Borrowed bytes. Every access is bounds-checked, and the compiler keeps them from outliving their owner.
+/// A borrowed view of bytes. Every access is bounds-checked, and the compiler keeps them from outliving their owner.
 @usableFromInline package typealias Bytes = Span<UInt8>
 
 extension Span where Element == UInt8 {
@@ -60,7 +60,7 @@ extension Span where Element == UInt8 {
     count == other.count && indices.allSatisfy { self[$0].lowercased == other[$0].lowercased }
   }
 
-  /// `range` without the spaces and tabs at its ends.
+  /// Returns `range` without the spaces and tabs at its ends.
   @inlinable @inline(__always) package func trimming(_ range: Range<Int>) -> Range<Int> {
     var start = range.lowerBound
     var end = range.upperBound

@@ -1,4 +1,4 @@
-/// A SHA-256 value.
+/// A SHA-256 digest.
 package struct Digest: Hashable, Sendable {
   package static let byteCount = 32
 
@@ -9,20 +9,20 @@ package struct Digest: Hashable, Sendable {
     words = bytes.bytes.unsafeLoadUnaligned(as: SIMD4<UInt64>.self)
   }
 
-  /// Lets a library write the `byteCount` bytes.
+  /// Creates a digest from the `byteCount` bytes that `write` stores, so that a library can write them in place.
   @inline(__always) package init(writtenBy write: (UnsafeMutablePointer<UInt8>) -> Void) {
     var words = SIMD4<UInt64>()
     withUnsafeMutablePointer(to: &words) { $0.withMemoryRebound(to: UInt8.self, capacity: Self.byteCount, write) }
     self.words = words
   }
 
-  /// Takes 64 hexadecimal digits in either case.
+  /// Parses 64 hexadecimal digits in either case.
   package init?(hex: String) {
     guard let bytes = [UInt8](hex: hex) else { return nil }
     self.init(bytes.span)
   }
 
-  /// One word of a digest is as well spread as all four.
+  /// Hashes only the first word, which is as evenly distributed as all four.
   package func hash(into hasher: inout Hasher) {
     hasher.combine(words[0])
   }

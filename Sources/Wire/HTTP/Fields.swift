@@ -1,16 +1,17 @@
-/// Header or trailer fields in their order, as offsets into one run of bytes.
+/// The headers or trailers of a message (RFC 9110's "fields") in their order, as offsets into one run of bytes.
 @usableFromInline package struct Fields: Sendable {
-  /// More than this in one section is refused, which keeps every scan over them short.
+  /// The most headers or trailers that a message may have. The limit keeps every scan over them short.
   package static let countLimit = 1000
 
   @usableFromInline package var all = FieldTable()
 
-  /// Set for fields that came over HTTP/2, which puts names in lower case. HTTP/1 writes them with capitals again.
-  @usableFromInline package var hasLostCapitals = false
+  /// Whether the names arrived over HTTP/2, which puts them in lower case. The HTTP/1 encoder restores their canonical
+  /// case.
+  @usableFromInline package var hasLowercasedNames = false
 
   @inlinable package init() {}
 
-  /// Starts from `text` and leaves room for the few fields that a hop adds.
+  /// Creates an empty list that stores `text`, with room for the few headers that a hop adds.
   init(storing text: Bytes = Bytes(), capacity: Int = 0) {
     all.reserve(fields: 16, bytes: max(capacity, text.count + 64))
     _ = store(text)
@@ -22,7 +23,7 @@
     @_lifetime(borrow self) borrowing get { all.text.extracting(range) }
   }
 
-  /// Keeps bytes that are no field, such as a request's path, and says where they are.
+  /// Stores bytes that belong to no header, such as a request's path, and returns their range.
   @inlinable package mutating func store(_ bytes: Bytes) -> Range<Int> {
     all.append(text: bytes)
   }
@@ -35,7 +36,7 @@
     append(name: name.bytes, value: value.utf8Span.span)
   }
 
-  /// Where the value of the first such field is.
+  /// Returns the range of the first value with this name.
   @inlinable package func first(_ kind: FieldName) -> Range<Int>? {
     contains(kind) ? all.first { $0.kind == kind }?.value : nil
   }
@@ -44,7 +45,7 @@
     all.contains(kind)
   }
 
-  /// Where the value of the `Sallyport-*` field with this name is.
+  /// Returns the range of the value of the `Sallyport-*` header with this name.
   package func sallyportValue(_ lowercaseName: StaticString) -> Range<Int>? {
     guard contains(.sallyport) else { return nil }
     return all.first { self[$0.name].equals(ignoringCase: lowercaseName) }?.value
@@ -69,7 +70,8 @@
     }
   }
 
-  func lists(_ lowercase: StaticString, in kind: FieldName) -> Bool {
+  /// Whether a comma-separated header has this member, in any letter case.
+  func containsMember(_ lowercase: StaticString, in kind: FieldName) -> Bool {
     var isListed = false
     forEachMember(of: kind) { if $0.equals(ignoringCase: lowercase) { isListed = true } }
     return isListed
@@ -79,12 +81,12 @@
     if contains(kind) { all.removeAll { $0.kind == kind } }
   }
 
-  /// Takes out what a codec has turned into properties of the head.
-  mutating func removeFieldsOfOneHop() {
+  /// Removes the hop-by-hop and framing headers, which a codec has turned into properties of the head.
+  mutating func removeHopByHopFields() {
     all.removeAll { $0.kind.belongsToOneHop }
   }
 
-  /// Joins the crumbs that HTTP/2 splits a Cookie field into (RFC 9113 §8.2.3).
+  /// Joins the crumbs that HTTP/2 splits a Cookie header into (RFC 9113 §8.2.3).
   mutating func joinCookies() {
     guard contains(.cookie), all.count(where: { $0.kind == .cookie }) > 1 else { return }
     var joined: [UInt8] = []
@@ -99,6 +101,7 @@
 }
 
 extension Span where Element == UInt8 {
+  /// Returns the index of the comma that ends the list member at `start`, or `count` for the last member.
   fileprivate func endOfMember(from start: Int) -> Int {
     guard firstIndex(of: UInt8(ascii: ","), from: start) != nil else { return count }
     var isQuoted = false

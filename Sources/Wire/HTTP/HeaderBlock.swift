@@ -1,13 +1,15 @@
-/// Gathers the fields of one HTTP/2 header block, which nghttp2 has decoded and checked, and turns them into a head.
+/// A builder that collects one HTTP/2 header block, which nghttp2 has decoded and checked, and turns it into a head or
+/// trailers.
 package struct HeaderBlock {
-  /// What a field adds to an HTTP/1 head beside its name and value, so that one limit means the same for both.
-  private static let bytesAroundField = 4
+  /// The bytes that a header takes in HTTP/1 beside its name and value, so that one size limit means the same for both
+  /// versions.
+  private static let overheadPerField = 4
 
   private let sizeLimit: Int
   private var size = 0
   private var error: MessageError?
   private var request = RequestHead()
-  private var hasForeignScheme = false
+  private var hasUnsupportedScheme = false
   private var isExtendedConnect = false
   private var status = 0
 
@@ -15,24 +17,25 @@ package struct HeaderBlock {
     self.sizeLimit = sizeLimit
   }
 
-  /// Forgets the last block, and makes room for a typical head.
+  /// Starts a new block, and makes room for a typical head.
   package mutating func begin() {
     size = 0
     error = nil
-    hasForeignScheme = false
+    hasUnsupportedScheme = false
     isExtendedConnect = false
     status = 0
     request = RequestHead(fields: Fields(capacity: 640))
-    request.fields.hasLostCapitals = true
+    request.fields.hasLowercasedNames = true
   }
 
-  /// The rest of the block is still decoded, to keep HPACK's table in step, but nothing more is stored.
+  /// Marks the block as invalid. The rest of the block is still decoded, to keep HPACK's table in step, but nothing
+  /// more is stored.
   package mutating func reject(_ error: MessageError) {
     self.error = self.error ?? error
   }
 
-  /// Takes a field that nghttp2 objects to. It refuses every control character in a value, where RFC 9113 §8.2.1 and
-  /// our HTTP/1 parser refuse only those that could end a line.
+  /// Adds a header that nghttp2 reports as invalid, if it is harmless. nghttp2 refuses every control character in a
+  /// value, where RFC 9113 §8.2.1 and our HTTP/1 parser refuse only those that could end a line.
   package mutating func addDisputed(name: Bytes, value: Bytes) {
     let isName = !name.isEmpty && name.allSatisfy { $0.isTokenCharacter && !$0.isUppercase }
     let isOneLine = value.allSatisfy { $0 != 0 && $0 != .carriageReturn && $0 != .lineFeed }
@@ -42,7 +45,7 @@ package struct HeaderBlock {
 
   package mutating func add(name: Bytes, value: Bytes) {
     guard error == nil else { return }
-    size += name.count + value.count + Self.bytesAroundField
+    size += name.count + value.count + Self.overheadPerField
     guard size <= sizeLimit else { return reject(.headTooLarge) }
     guard request.fields.all.count < Fields.countLimit else { return reject(.tooManyFields) }
     let value = value.extracting(value.trimming(value.indices))
@@ -59,17 +62,18 @@ package struct HeaderBlock {
       if request.method == .other { request.methodRange = request.fields.store(value) }
     } else if name.equals(":scheme") {
       request.scheme = Scheme(value)
-      hasForeignScheme = request.scheme == nil
+      hasUnsupportedScheme = request.scheme == nil
     } else if name.equals(":protocol") {
       isExtendedConnect = true
       request.upgrade = RequestHead.acceptableUpgrade(value)
     }
   }
 
-  /// An extended CONNECT (RFC 8441) comes out as the GET with Upgrade that it stands for.
+  /// Returns the block as a request head. An extended CONNECT (RFC 8441) comes out as the GET with Upgrade that it
+  /// stands for.
   package mutating func takeRequest(endsStream: Bool) throws(MessageError) -> RequestHead {
     var head = try take()
-    guard !hasForeignScheme, head.path.isVisible, isExtendedConnect == (head.upgrade != nil) else {
+    guard !hasUnsupportedScheme, head.path.isVisible, isExtendedConnect == (head.upgrade != nil) else {
       throw .target
     }
     if isExtendedConnect { head.method = .get }
@@ -79,7 +83,7 @@ package struct HeaderBlock {
       head.hasBody = !endsStream
     }
     head.acceptsTrailers = head.fields.contains(.te)
-    head.fields.removeFieldsOfOneHop()
+    head.fields.removeHopByHopFields()
     head.fields.joinCookies()
     return head
   }
@@ -89,13 +93,13 @@ package struct HeaderBlock {
     guard (100...999).contains(status), status != 101 else { throw .http2 }
     if !head.isInterim, status != 204 { head.contentLength = try Framing.declared(in: head.fields)?.length }
     head.hasBody = !endsStream && !head.isInterim
-    head.fields.removeFieldsOfOneHop()
+    head.fields.removeHopByHopFields()
     return head
   }
 
   package mutating func takeTrailers() throws(MessageError) -> Fields {
     var trailers = try take().fields
-    trailers.removeFieldsOfOneHop()
+    trailers.removeHopByHopFields()
     return trailers
   }
 

@@ -1,6 +1,4 @@
-import Glibc
-
-// What the gateway and the agent, as proxies, must both know about a message.
+// The rules for intermediaries (RFC 9110 §7.6) that the gateway and the agent share.
 
 extension RequestHead {
   /// The value of `Allow` in a proxy's own answers. It forwards extension methods too, which no list could name.
@@ -9,11 +7,11 @@ extension RequestHead {
   /// Whether it carries a credential that authenticates the connection, and so all later requests on it.
   package var authenticatesConnection: Bool {
     fields.contains(.authorization)
-      && fields.values(.authorization).contains { fields[$0].namesConnectionAuthentication }
+      && fields.values(.authorization).contains { fields[$0].isConnectionAuthenticationScheme }
   }
 
-  /// Counts this hop in an OPTIONS request's `Max-Forwards` (RFC 9110 §7.6.2). False if no hop is left, so that the
-  /// proxy must answer with `ResponseHead.toOptions`.
+  /// Counts this hop in an OPTIONS request's `Max-Forwards` (RFC 9110 §7.6.2). Returns false if no hop is left, and the
+  /// proxy must then answer with `ResponseHead.optionsResponse`.
   package mutating func spendForward() -> Bool {
     guard method == .options, let value = fields.first(.maxForwards), let count = fields[value].decimalValue else {
       return true
@@ -27,7 +25,7 @@ extension RequestHead {
 
 extension Span where Element == UInt8 {
   /// Whether this challenge or credential is of a scheme that authenticates a connection.
-  package var namesConnectionAuthentication: Bool {
+  package var isConnectionAuthenticationScheme: Bool {
     starts(ignoringCaseWith: "ntlm") || starts(ignoringCaseWith: "negotiate") || starts(ignoringCaseWith: "kerberos")
   }
 }
@@ -40,8 +38,8 @@ extension ResponseHead {
     return head
   }
 
-  /// Gives a final response the `Date` that caches need, if it has none (RFC 9110 §6.6.1). gRPC is left alone: it is never
-  /// cached, and its clients hand every field to the program as the server's metadata.
+  /// Adds the `Date` that caches need to a final response that has none (RFC 9110 §6.6.1). gRPC is left alone: it is
+  /// never cached, and its clients hand every header to the program as the server's metadata.
   package mutating func addMissingDate() {
     guard status >= 200, !fields.contains(.date) else { return }
     let isGRPC = fields.all.contains {
@@ -52,25 +50,25 @@ extension ResponseHead {
     fields.append("Date", httpDate(unixTime: Instant.unixTime))
   }
 
-  /// RFC 4559 §6: without this promise, browsers don't try NTLM or Negotiate through a proxy.
+  /// Adds `Proxy-Support` to a 401 that offers NTLM or Negotiate. Without it, browsers don't try those through a proxy
+  /// (RFC 4559 §6).
   package mutating func promiseConnectionAuthentication() {
     guard status == 401 else { return }
     var isOffered = false
     fields.forEachMember(of: .wwwAuthenticate) {
-      if $0.namesConnectionAuthentication { isOffered = true }
+      if $0.isConnectionAuthenticationScheme { isOffered = true }
     }
     if isOffered { fields.append("Proxy-Support", "Session-Based-Authentication") }
   }
 }
 
-/// As in `Sun, 06 Nov 1994 08:49:37 GMT`. `strftime` would follow the locale of an app that embeds the client.
+/// Formats an HTTP date, as in `Sun, 06 Nov 1994 08:49:37 GMT`. `strftime` would follow the locale of an app that
+/// embeds the client.
 package func httpDate(unixTime: Int) -> String {
-  var time = unixTime
-  var parts = tm()
-  gmtime_r(&time, &parts)
-  func padded(_ number: Int32) -> String { number < 10 ? "0\(number)" : "\(number)" }
-  let weekday = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"][Int(parts.tm_wday)]
-  let month = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"][Int(parts.tm_mon)]
-  let clock = "\(padded(parts.tm_hour)):\(padded(parts.tm_min)):\(padded(parts.tm_sec))"
-  return "\(weekday), \(padded(parts.tm_mday)) \(month) \(parts.tm_year + 1900) \(clock) GMT"
+  let date = UTCDate(unixTime: unixTime)
+  func padded(_ number: Int) -> String { number < 10 ? "0\(number)" : "\(number)" }
+  let weekday = ["Sun", "Mon", "Tue", "Wed", "Thu", "Fri", "Sat"][date.weekday]
+  let month = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"][date.month - 1]
+  let clock = "\(padded(date.hour)):\(padded(date.minute)):\(padded(date.second))"
+  return "\(weekday), \(padded(date.day)) \(month) \(date.year) \(clock) GMT"
 }

@@ -1,4 +1,4 @@
-/// Why bytes are no HTTP message. The text completes "The request ..." or "The response ...".
+/// The reason why bytes are not a valid HTTP message. The raw value completes "The request ..." or "The response ...".
 package enum MessageError: String, Error, Sendable {
   case headTooLarge = "has a head or trailers over the size limit"
   case tooManyFields = "has too many fields"

@@ -1,6 +1,7 @@
+/// A request method.
 package enum Method: Sendable {
   case get, head, post, put, patch, delete, options, connect, trace
-  /// The request's head has its name.
+  /// Any other method. `RequestHead.methodName` has its name.
   case other
 
   package init(_ name: Bytes) {

@@ -1,11 +1,11 @@
-/// The trace that a request belongs to (W3C Trace Context §3.2).
+/// The id of the trace that a request belongs to (W3C Trace Context §3.2).
 package struct TraceID: Equatable, Sendable {
   private static let fieldLength = 55
 
-  /// Four bytes each, in their order.
+  /// The id's sixteen bytes, as four big-endian words.
   package let words: SIMD4<UInt32>
 
-  /// Nil without a `traceparent` field, or with one that a server would ignore too.
+  /// Reads the `traceparent` header. Fails if there is none, or if it is one that a server would ignore too.
   package init?(in fields: borrowing Fields) {
     guard let range = fields.first(.traceparent) else { return nil }
     let value = fields[range]
@@ -20,7 +20,7 @@ package struct TraceID: Equatable, Sendable {
     words.indices.map { String(1 << 32 | Int(words[$0]), radix: 16).dropFirst() }.joined()
   }
 
-  /// Versions after 00 may add parts.
+  /// Whether a `traceparent` value has the right form. Versions after 00 may add parts.
   private static func isWellFormed(_ value: Bytes) -> Bool {
     let dash = UInt8(ascii: "-")
     guard value.count >= fieldLength, !value.starts(with: "ff"),

@@ -1,13 +1,17 @@
-/// Removes the framing from an HTTP/1 body as its bytes arrive. It keeps none of them but the trailers.
+/// A decoder that removes the framing from an HTTP/1 body as its bytes arrive. It buffers only the trailers.
 package struct BodyDecoder {
+  /// The result of one call to `decode`.
   package enum Step {
-    /// Where the next piece of the body is in the input.
+    /// The range of the next piece of the body in the input.
     case data(Range<Int>)
     case end(trailers: Fields?)
     /// The input is used up.
     case needMore
   }
 
+  /// The decoder's position in the body. A body without chunks stays in `untilClose` or `counted`. Each chunk goes
+  /// through `chunkSize`, perhaps `chunkExtension`, `lineFeedAfterSize`, `chunkData` and `lineFeedAfterData`. The last
+  /// chunk leads to `trailers`.
   private enum State: Equatable {
     case untilClose
     case counted(remaining: Int)
@@ -24,14 +28,14 @@ package struct BodyDecoder {
 
   private var state: State
   private let trailerLimit: Int
-  private let isOfResponse: Bool
+  private let isResponse: Bool
   /// Whether a line of a response's chunks has ended without its CR.
   package private(set) var hasSeenBareLineFeed = false
   private var trailerText: [UInt8] = []
   private var trailerScanner = HeadScanner()
 
-  package init(_ framing: Framing, trailerLimit: Int, isOfResponse: Bool = false) {
-    self.isOfResponse = isOfResponse
+  package init(_ framing: Framing, trailerLimit: Int, isOfResponse isResponse: Bool = false) {
+    self.isResponse = isResponse
     self.trailerLimit = trailerLimit
     state =
       switch framing {
@@ -43,7 +47,7 @@ package struct BodyDecoder {
 
   package var endsWithConnection: Bool { state == .untilClose }
 
-  /// The bytes still to come, where the head gave a length.
+  /// The number of bytes still to come, if the head gave a length.
   package var remainingLength: Int? {
     if case .counted(let remaining) = state { remaining } else { nil }
   }
@@ -71,7 +75,7 @@ package struct BodyDecoder {
       case .trailers:
         return try decodeTrailers(input, at: &offset)
       default:
-        if isOfResponse, input[offset] == .lineFeed, mayEndLineWithoutCR {
+        if isResponse, input[offset] == .lineFeed, mayEndLineWithoutCR {
           hasSeenBareLineFeed = true
           state = try state(after: .carriageReturn)
         }
@@ -82,7 +86,8 @@ package struct BodyDecoder {
     return .needMore
   }
 
-  /// Inside an extension, some parsers take a bare LF for the end of the line and others for part of the extension.
+  /// Whether a bare LF may end the current line. Inside an extension, some parsers take a bare LF for the end of the
+  /// line and others for part of the extension.
   private var mayEndLineWithoutCR: Bool {
     switch state {
     case .chunkSize, .chunkData, .chunkExtension(_, _, hasStarted: false): true
@@ -90,7 +95,8 @@ package struct BodyDecoder {
     }
   }
 
-  /// Chunk lines end in CRLF: a bare LF in a request's is the classic way to make two hops disagree.
+  /// Returns the state after one byte of chunk framing. Chunk lines end in CRLF: a bare LF in a request's is the
+  /// classic way to make two hops disagree.
   private func state(after byte: UInt8) throws(MessageError) -> State {
     switch (state, byte) {
     case (.chunkSize(let size, let digits), _) where byte.hexValue != nil:
@@ -114,7 +120,7 @@ package struct BodyDecoder {
     }
   }
 
-  /// Takes one line at a time, so that nothing of the next message is copied.
+  /// Reads the trailers one line at a time, so that nothing of the next message is copied.
   private mutating func decodeTrailers(_ input: Bytes, at offset: inout Int) throws(MessageError) -> Step {
     if trailerText.isEmpty, input.extracting(droppingFirst: offset).starts(with: "\r\n") {
       offset += 2
@@ -126,9 +132,9 @@ package struct BodyDecoder {
       offset = lineEnd
       let text = trailerText
       if case .complete = try trailerScanner.scan(text.span, limit: trailerLimit) {
-        let leniency: FieldParser.Leniency = isOfResponse ? .response : .request(endsLinesWithCR: true)
+        let leniency: FieldParser.Leniency = isResponse ? .response : .request(endsLinesWithCR: true)
         var trailers = try FieldParser.parse(text.span, from: 0, leniency: leniency)
-        trailers.removeFieldsOfOneHop()
+        trailers.removeHopByHopFields()
         return .end(trailers: trailers.all.isEmpty ? nil : trailers)
       }
     }

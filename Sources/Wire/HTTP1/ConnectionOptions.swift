@@ -1,13 +1,13 @@
-/// What an HTTP/1 head says about its connection and body, as opposed to its message.
+/// The hop-by-hop properties of an HTTP/1 head: its version, keep-alive and framing.
 package struct ConnectionOptions: Equatable, Sendable {
   package let isHTTP10: Bool
   package var keepsAlive: Bool
   package var framing: Framing
   let asksToUpgrade: Bool
-  /// How long a server says that it keeps the connection open without a request.
+  /// The server's `Keep-Alive` timeout: how long it keeps the connection open without a request.
   package var idleSeconds: Int?
 
-  /// For answering bytes that were no request.
+  /// The options for answering bytes that were not a request, which close the connection.
   package static var closing: ConnectionOptions {
     ConnectionOptions(isHTTP10: false, keepsAlive: false, framing: .length(0), asksToUpgrade: false)
   }
@@ -16,7 +16,7 @@ package struct ConnectionOptions: Equatable, Sendable {
 extension ConnectionOptions {
   private static let nominationLimit = 64
 
-  /// Reads the Connection field, and takes out the fields that it names (RFC 9110 §7.6.1).
+  /// Reads the Connection header, and removes the headers that it names (RFC 9110 §7.6.1).
   init(consuming fields: inout Fields, isHTTP10: Bool, framing: Framing) throws(MessageError) {
     var closes = false
     var persists = false
@@ -27,7 +27,7 @@ extension ConnectionOptions {
       case .keepAlive: persists = true
       case .upgrade: upgrades = true
       case .other where option.equals(ignoringCase: "close"): closes = true
-      // These are this hop's to read before they go.
+      // This hop still has to read these, and removes them later.
       case let kind where kind.belongsToOneHop || kind == .proxyAuthorization: break
       default:
         guard nominated.count < Self.nominationLimit else { throw .tooManyFields }
@@ -38,8 +38,8 @@ extension ConnectionOptions {
       let before = fields
       fields.all.removeAll { before[$0.name].equals(ignoringCase: name.span) }
     }
-    closes = closes || fields.lists("close", in: .proxyConnection)
-    persists = persists || fields.lists("keep-alive", in: .proxyConnection)
+    closes = closes || fields.containsMember("close", in: .proxyConnection)
+    persists = persists || fields.containsMember("keep-alive", in: .proxyConnection)
 
     self.isHTTP10 = isHTTP10
     self.keepsAlive = !closes && (persists || !isHTTP10)

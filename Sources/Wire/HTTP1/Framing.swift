@@ -1,10 +1,10 @@
-/// How an HTTP/1 body ends (RFC 9112 §6).
+/// The way in which the end of an HTTP/1 body is marked (RFC 9112 §6).
 package enum Framing: Equatable, Sendable {
   case length(Int)
   case chunked
   case untilClose
 
-  /// The framing that the fields declare, if any. Whatever two parsers might read differently is an error.
+  /// Returns the framing that the headers declare, if any. Whatever two parsers might read differently is an error.
   static func declared(in fields: Fields) throws(MessageError) -> Framing? {
     let length = fields.contains(.contentLength) ? try length(in: fields) : nil
     guard let coding = fields.first(.transferEncoding) else { return length.map(Framing.length) }
@@ -15,9 +15,10 @@ package enum Framing: Equatable, Sendable {
     return .chunked
   }
 
-  /// Reads a response whose `Transfer-Encoding` has codings that change nothing: `identity`, which old servers send, or a
-  /// second `chunked`, which a careless proxy adds without chunking again. Any other fault throws `error`.
-  static func despiteIdleCodings(in fields: Fields, after error: MessageError) throws(MessageError) -> Framing? {
+  /// Returns the framing of a response whose `Transfer-Encoding` has codings that change nothing: `identity`, which old
+  /// servers send, or a second `chunked`, which a careless proxy adds without chunking again. Any other defect throws
+  /// `error`.
+  static func ignoringRedundantCodings(in fields: Fields, after error: MessageError) throws(MessageError) -> Framing? {
     var isChunked = false
     for range in fields.values(.transferEncoding) {
       for member in Array(fields[range]).split(separator: UInt8(ascii: ","), omittingEmptySubsequences: false) {
@@ -31,12 +32,17 @@ package enum Framing: Equatable, Sendable {
       }
     }
     let length = try length(in: fields)
+    if isChunked {
+      guard length == nil else { throw error }
+      return .chunked
+    }
     // A server that names a coding and keeps the connection open may mean chunks after all.
-    guard isChunked ? length == nil : length != nil || fields.lists("close", in: .connection) else { throw error }
-    return isChunked ? .chunked : length.map(Framing.length)
+    guard length != nil || fields.containsMember("close", in: .connection) else { throw error }
+    return length.map(Framing.length)
   }
 
-  /// It may be repeated, in lines or between commas, and never left empty.
+  /// Parses `Content-Length`. The same value may be repeated, on several lines or between commas, but none may be
+  /// empty.
   private static func length(in fields: Fields) throws(MessageError) -> Int? {
     var length: Int?
     for field in fields.all where field.kind == .contentLength {

@@ -1,5 +1,5 @@
 extension RequestHead {
-  /// Writes the head as HTTP/1.1, in absolute-form for a proxy, and says how its body must be framed.
+  /// Writes the head as HTTP/1.1, in absolute-form for a proxy, and returns the framing that its body needs.
   package func encode(forProxy: Bool = false, into output: inout ByteQueue) -> Framing {
     output.append(methodName)
     output.append(" ")
@@ -29,8 +29,8 @@ extension RequestHead {
 }
 
 extension ResponseHead {
-  /// Writes the head for a client that asked with `method` and `options`, and says how its body must be framed.
-  /// Where only a close can end the body, `options` stops keeping the connection alive.
+  /// Writes the head for a client that asked with `method` and `options`, and returns the framing that its body needs.
+  /// If only a close can end the body, it clears `options.keepsAlive`.
   package func encode(answering method: Method, options: inout ConnectionOptions, into output: inout ByteQueue)
     -> Framing
   {
@@ -77,14 +77,14 @@ extension Fields {
     let text = all.text
     for field in all {
       let name = text.extracting(field.name)
-      if hasLostCapitals { output.append(capitalizing: name) } else { output.append(name) }
+      if hasLowercasedNames { output.append(canonicalizing: name) } else { output.append(name) }
       output.append(": ")
       output.append(text.extracting(field.value))
       output.append("\r\n")
     }
   }
 
-  /// Announced trailers need chunks, even where HTTP/2 gave a length beside them.
+  /// Chooses the framing of a body. Announced trailers need chunks, even where HTTP/2 gave a length beside them.
   fileprivate func framing(length: Int?, hasBody: Bool, canChunk: Bool) -> Framing {
     guard hasBody else { return .length(0) }
     if let length, !(canChunk && contains(.trailer)) { return .length(length) }

@@ -1,8 +1,10 @@
-/// Finds where a head ends. It remembers how far it has looked, so a head that trickles in is still read only once.
+/// A scanner that finds the end of an HTTP/1 head. It remembers how far it has looked, so a head that trickles in is
+/// still read only once.
 package struct HeadScanner {
   package enum Progress: Equatable {
     case incomplete
-    /// Reported once, if the rest is still missing, so that another protocol can be refused without waiting.
+    /// The first line is complete. It is reported once, if the rest is still missing, so that another protocol can be
+    /// refused without waiting.
     case firstLine(length: Int)
     case complete(length: Int)
   }
@@ -12,11 +14,12 @@ package struct HeadScanner {
 
   package init() {}
 
-  /// Takes all the bytes so far, from the head's first. A complete head resets the scanner for the next.
+  /// Scans all the bytes received so far, starting at the head's first. A complete head resets the scanner for the
+  /// next.
   package mutating func scan(_ input: Bytes, limit: Int) throws(MessageError) -> Progress {
     let window = input.extracting(first: limit)
     var firstLineLength: Int?
-    while case let lineFeed = window.scan(from: scanned, for: { $0 .== Bytes.Block(repeating: .lineFeed) }),
+    while case let lineFeed = window.scan(from: scanned, for: { $0 .== Bytes.Vector(repeating: .lineFeed) }),
       lineFeed < window.count
     {
       scanned = lineFeed + 1

@@ -1,7 +1,7 @@
 extension RequestHead {
   /// Parses an HTTP/1 head that `HeadScanner` has delimited.
   package static func parse(_ text: Bytes) throws(MessageError) -> (RequestHead, ConnectionOptions) {
-    guard let line = try Line(in: text, from: 0) else { throw .startLine }
+    guard let line = try HTTP1Line(in: text, from: 0) else { throw .startLine }
     let startLine = text.extracting(text.trimming(line.content))
     guard !text[0].isBlank, let methodEnd = startLine.firstIndex(of: .space), startLine.count - methodEnd > 10,
       startLine[startLine.count - 9] == .space, startLine.extracting(first: methodEnd).allSatisfy(\.isTokenCharacter)
@@ -16,20 +16,21 @@ extension RequestHead {
 
     let declared = try Framing.declared(in: head.fields)
     head.contentLength = declared?.length
-    head.hasBody = declared ?? .length(0) != .length(0)
+    let framing = declared ?? .length(0)
+    head.hasBody = framing != .length(0)
     guard !(isHTTP10 && declared == .chunked), !(head.method == .connect && head.hasBody) else {
       throw .ambiguousFraming
     }
 
-    let options = try ConnectionOptions(consuming: &head.fields, isHTTP10: isHTTP10, framing: declared ?? .length(0))
+    let options = try ConnectionOptions(consuming: &head.fields, isHTTP10: isHTTP10, framing: framing)
     head.isHTTP10 = isHTTP10
     if options.asksToUpgrade, !isHTTP10, head.method != .connect {
       var offers: [String] = []
       head.fields.forEachMember(of: .upgrade) { if let offer = acceptableUpgrade($0) { offers.append(offer) } }
       head.upgrade = offers.isEmpty ? nil : offers.joined(separator: ", ")
     }
-    head.acceptsTrailers = head.fields.lists("trailers", in: .te)
-    head.fields.removeFieldsOfOneHop()
+    head.acceptsTrailers = head.fields.containsMember("trailers", in: .te)
+    head.fields.removeHopByHopFields()
     return (head, options)
   }
 

@@ -3,7 +3,7 @@ extension ResponseHead {
   package static func parse(_ text: Bytes, answering method: Method) throws(MessageError) -> (
     ResponseHead, ConnectionOptions
   ) {
-    guard let line = try Line(in: text, from: 0, allowsRepeatedCR: true) else { throw .startLine }
+    guard let line = try HTTP1Line(in: text, from: 0, allowsRepeatedCR: true) else { throw .startLine }
     let start = try StatusLine(text.extracting(line.content))
     var head = ResponseHead(
       status: start.status, fields: try FieldParser.parse(text, from: line.next, leniency: .response))
@@ -11,7 +11,7 @@ extension ResponseHead {
     head.isHTTP10 = start.isHTTP10
 
     var framing = Framing.untilClose
-    var isRegular = start.isRegular
+    var isCanonical = start.isCanonical
     if head.opensTunnel(for: method) {
       head.upgrade = head.fields.first(.upgrade).map { String(text.extracting($0)) }
     } else {
@@ -21,12 +21,12 @@ extension ResponseHead {
         declared = try Framing.declared(in: head.fields)
       } catch {
         guard !head.isInterim else { throw error }
-        // A response that can have no body ends with its head, whatever its fields say.
-        declared = forbidsBody ? nil : try Framing.despiteIdleCodings(in: head.fields, after: error)
-        isRegular = false
+        // A response that can have no body ends with its head, whatever its headers say.
+        declared = forbidsBody ? nil : try Framing.ignoringRedundantCodings(in: head.fields, after: error)
+        isCanonical = false
       }
-      // Some parsers read such a body, and others take it for the next head.
-      guard !head.isInterim || declared ?? .length(0) == .length(0) else { throw .ambiguousFraming }
+      // Some parsers read an interim response's body, and others take it for the next head.
+      if head.isInterim, let declared, declared != .length(0) { throw .ambiguousFraming }
       head.contentLength = head.isInterim || head.status == 204 ? nil : declared?.length
       framing = forbidsBody ? .length(0) : declared ?? .untilClose
     }
@@ -35,9 +35,9 @@ extension ResponseHead {
     var options = try ConnectionOptions(consuming: &head.fields, isHTTP10: start.isHTTP10, framing: framing)
     // A sender that frames its messages oddly can't be trusted to end them where we think, so nothing may follow on its
     // connection. RFC 9112 §6.1 says so of chunks in HTTP/1.0.
-    if !isRegular || framing == .untilClose || (start.isHTTP10 && framing == .chunked) { options.keepsAlive = false }
+    if !isCanonical || framing == .untilClose || (start.isHTTP10 && framing == .chunked) { options.keepsAlive = false }
     options.idleSeconds = head.fields.keepAliveTimeout
-    head.fields.removeFieldsOfOneHop()
+    head.fields.removeHopByHopFields()
     return (head, options)
   }
 }
@@ -48,7 +48,7 @@ private struct StatusLine {
   let reason: Range<Int>
   let isHTTP10: Bool
   /// Whether the version is spelt `HTTP/1.x`, as opposed to `http/1.1`, `HTTP/1` or `HTTP/2.0`.
-  let isRegular: Bool
+  let isCanonical: Bool
 
   init(_ line: Bytes) throws(MessageError) {
     var versionEnd = 0
@@ -66,13 +66,13 @@ private struct StatusLine {
     else { throw .startLine }
     status = code
     reason = line.trimming(codeEnd..<rest.upperBound)
-    isRegular = version.starts(with: "HTTP/1.")
+    isCanonical = version.starts(with: "HTTP/1.")
     isHTTP10 = version.equals(ignoringCase: "http/1.0")
   }
 }
 
 extension Fields {
-  /// The `timeout` of `Keep-Alive`: after how many idle seconds the server closes the connection.
+  /// The `timeout` parameter of `Keep-Alive`: the idle seconds after which the server closes the connection.
   fileprivate var keepAliveTimeout: Int? {
     var seconds: Int?
     forEachMember(of: .keepAlive) { parameter in

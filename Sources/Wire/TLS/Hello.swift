@@ -1,6 +1,7 @@
+/// The error for a TLS hello that can't be parsed, or that peers could read in different ways.
 package struct MalformedHello: Error, Equatable {}
 
-/// What a ClientHello shows in the clear (RFC 8446 §4.1.2).
+/// The parts of a ClientHello that the gateway checks, which are sent in the clear (RFC 8446 §4.1.2).
 package struct ClientHello: Equatable, Sendable {
   package var serverName: String?
 
@@ -19,17 +20,17 @@ package struct ClientHello: Equatable, Sendable {
   }
 }
 
-/// What a ServerHello shows in the clear (RFC 8446 §4.1.3).
+/// The parts of a ServerHello that the gateway checks, which are sent in the clear (RFC 8446 §4.1.3).
 package struct ServerHello: Equatable, Sendable {
   /// The SHA-256 of "HelloRetryRequest", which stands in for the random value of one.
   private static let retryMarker: Digest? = Digest(
     hex: "cf21ad74e59a6111be1d8c021e65b891c2a211167abb8c5e079e09e2c8a8339c")
 
-  /// Nil for a number that names no published version.
+  /// The negotiated version. Nil for a number that names no published version.
   package var version: TLSVersion?
   package var cipherSuite: CipherSuite
   package var isRetryRequest: Bool
-  /// Visible up to TLS 1.2.
+  /// The protocol chosen by ALPN, which is visible only up to TLS 1.2.
   package var applicationProtocol: HTTPProtocol?
 
   init(body: [UInt8]) throws(MalformedHello) {

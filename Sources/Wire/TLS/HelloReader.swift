@@ -1,18 +1,25 @@
-/// Follows the TLS records in one direction of a tunnel and picks out the hellos, however they are split.
+/// A parser that follows the TLS records in one direction of a tunnel and extracts the hellos, however they are split.
 package struct HelloReader {
-  /// Well above any real hello: one with a post-quantum key share has under 2 KiB.
+  /// The largest hello that is accepted. It is well above any real one: a hello with a post-quantum key share has under
+  /// 2 KiB.
   package static let sizeLimit = 64 << 10
 
   package enum Sender {
     case client, server
   }
 
+  /// Something that the reader has recognised in the stream.
   package enum Finding: Equatable {
     case clientHello(ClientHello)
     case serverHello(ServerHello)
-    /// The handshake is over, with nothing to judge.
+    /// The handshake has failed, so there is no hello to check.
     case fatalAlert
     case otherProtocol
+  }
+
+  private enum AlertLevel: UInt8 {
+    case warning = 1
+    case fatal
   }
 
   private enum RecordType: UInt8 {
@@ -40,31 +47,33 @@ package struct HelloReader {
       || (restOfRecord > 0 && recordType == .handshake)
   }
 
-  /// Reads from `offset` up to the next finding and moves `offset` there. Nil means that the input is used up.
+  /// Reads from `offset` up to the next event and moves `offset` there. Returns nil when the input is used up.
   package mutating func read(_ input: Bytes, at offset: inout Int) throws(MalformedHello) -> Finding? {
     while offset < input.count {
       if restOfRecord == 0 {
         offset += 1
-        guard !acceptHeaderByte(input[offset - 1]) else { continue }
+        if acceptHeaderByte(input[offset - 1]) { continue }
         guard message.isEmpty else { throw MalformedHello() }
         return .otherProtocol
       }
       let isFirstPiece = isAtStartOfRecord
       let piece = input.extracting(droppingFirst: offset).extracting(
         first: recordType == .handshake ? min(restOfRecord, missingFromMessage) : restOfRecord)
-      offset = offset + piece.count
-      restOfRecord = restOfRecord - piece.count
+      offset += piece.count
+      restOfRecord -= piece.count
       isAtStartOfRecord = false
-      if recordType == .handshake, let finding = try acceptHandshake(piece) { return finding }
+      if recordType == .handshake, let event = try acceptHandshake(piece) { return event }
       // A client goes on after a warning, so a hello may still follow one.
       guard recordType == .alert, isFirstPiece else { continue }
-      if piece[0] == 2, message.isEmpty { return .fatalAlert }
-      if piece[0] == 1, piece.count + restOfRecord == 2 { hasSeenWarning = true }
+      let level = AlertLevel(rawValue: piece[0])
+      if level == .fatal, message.isEmpty { return .fatalAlert }
+      if level == .warning, piece.count + restOfRecord == 2 { hasSeenWarning = true }
     }
     return nil
   }
 
-  /// Gives up at the first byte that no TLS record has, so that other protocols wait for nothing.
+  /// Adds a byte to the record header. Returns false at the first byte that no TLS record has, so that other protocols
+  /// wait for nothing.
   private mutating func acceptHeaderByte(_ byte: UInt8) -> Bool {
     recordHeader.append(byte)
     guard let type = RecordType(rawValue: recordHeader[0]), recordHeader.count < 2 || recordHeader[1] == 3 else {

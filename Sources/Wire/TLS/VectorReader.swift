@@ -1,4 +1,4 @@
-/// Reads the numbers and length-prefixed vectors that TLS messages are made of (RFC 8446 §3).
+/// A reader of the numbers and length-prefixed vectors that TLS messages are made of (RFC 8446 §3).
 struct VectorReader {
   enum Extension: Int {
     case serverName = 0
@@ -30,7 +30,8 @@ struct VectorReader {
     try skip(number(bytes: lengthBytes))
   }
 
-  /// Looks in the list of extensions that starts here, which old hellos leave out. One that is repeated is an error.
+  /// Returns a reader for one extension in the list that starts here, which old hellos leave out. A repeated extension
+  /// is an error.
   func findExtension(_ wanted: Extension) throws(MalformedHello) -> VectorReader? {
     guard remaining > 0 else { return nil }
     var rest = self

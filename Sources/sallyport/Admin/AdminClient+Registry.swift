@@ -1,10 +1,10 @@
 import SallyportGateway
 import SallyportWire
 
-/// Calls whose faults end the command.
+/// Calls whose errors end the command.
 extension AdminClient {
-  /// One answer of a paged list, whose entries are under a name of the list's own.
-  private struct Page<Entry: Decodable>: Decodable {
+  /// One page of a list, whose entries are under a key that differs for each list.
+  private struct ListPage<Entry: Decodable>: Decodable {
     private let fields: KeyedDecodingContainer<PageKey>
 
     init(from decoder: any Decoder) throws { fields = try decoder.container(keyedBy: PageKey.self) }
@@ -26,19 +26,19 @@ extension AdminClient {
       return try call(method, route, query: query, body: body, timeout: .seconds(120))
     } catch {
       let isAboutInput = error.status == 400 && error.problem.hasPrefix("The ")
-      throw isAboutInput ? Failure(status: Failure.wrongUsage, message: error.failure.message) : error.failure
+      throw isAboutInput ? Failure(status: Failure.usageStatus, message: error.failure.message) : error.failure
     }
   }
 
-  /// Follows the pages.
+  /// Fetches the entries of a list, page by page.
   func list<Entry: Decodable>(
     _ name: String, at route: Route, query: Query, atMost limit: Int = .max
   ) throws(Failure) -> [Entry] {
     var entries: [Entry] = []
-    var after: String? = nil
+    var after: String?
     repeat {
       let paging: Query = [("after", after), ("limit", "\(min(Self.pageSize, limit - entries.count))")]
-      let page: Page<Entry> = try result(of: .get, route, query: query + paging)
+      let page: ListPage<Entry> = try result(of: .get, route, query: query + paging)
       guard let more = page.entries(named: name) else {
         throw .failed("the list is not what a Sallyport of this version sends")
       }

@@ -5,11 +5,11 @@ import SallyportCrypto
 import SallyportTransport
 import SallyportWire
 
-/// Calls the API of the gateway that a configuration describes.
+/// A client for the admin API of the gateway that a configuration describes.
 final class AdminClient {
   typealias Query = [(name: String, value: String?)]
 
-  /// What follows `/api/v1/`. A literal is one segment, and a slash inside a segment is sent escaped.
+  /// The path that follows `/api/v1/`. A literal is one segment, and a slash inside a segment is sent escaped.
   struct Route: ExpressibleByStringLiteral, ExpressibleByArrayLiteral {
     let segments: [String]
 
@@ -17,9 +17,9 @@ final class AdminClient {
     init(arrayLiteral segments: String...) { self.segments = segments }
   }
 
-  /// Why a call gave no result.
-  struct Fault: Error {
-    /// Nil where the gateway did not answer.
+  /// The reason why a call gave no result.
+  struct CallError: Error {
+    /// The HTTP status. Nil if the gateway did not answer.
     var status: Int?
     let problem: String
 
@@ -42,42 +42,44 @@ final class AdminClient {
       throw arguments.misuse("\(Self.tokenVariable) is set, but not to one line of ASCII")
     }
     do { access = try AdminAccess.load(path: path, token: ownToken) } catch {
-      throw Failure(status: Failure.wrongUsage, message: error.description)
+      throw Failure(status: Failure.usageStatus, message: error.description)
     }
     do { loop = try EventLoop() } catch { throw .failed("cannot start an event loop: \(error)") }
   }
 
-  /// For a command that outlasts a change of the token or the certificate. A file that is half written changes nothing.
+  /// Reloads the address and credentials, for a command that outlasts a change of the token or the certificate. A file
+  /// that is half written changes nothing.
   func readConfigurationAgain() {
     access = (try? AdminAccess.load(path: path, token: ownToken)) ?? access
   }
 
-  /// A query item without a value is left out.
+  /// Makes a call, and decodes its JSON answer. A query item without a value is left out.
   func call<Answer: Decodable>(
     _ method: Method, _ route: Route, query: Query = [], body: (any Encodable)? = nil,
     timeout: Interval = .seconds(10)
-  ) throws(Fault) -> Answer {
+  ) throws(CallError) -> Answer {
     try decode(send(method, route, query: query, body: body, timeout: timeout))
   }
 
-  func decode<Answer: Decodable>(_ json: some Sequence<UInt8>) throws(Fault) -> Answer {
+  func decode<Answer: Decodable>(_ json: some Sequence<UInt8>) throws(CallError) -> Answer {
     guard let answer = try? JSONDecoder().decode(Answer.self, from: Data(json)) else {
-      throw Fault(problem: "the answer from \(access.address) is not what a Sallyport of this version sends")
+      throw CallError(problem: "the answer from \(access.address) is not what a Sallyport of this version sends")
     }
     return answer
   }
 
-  /// As `call`, but gives the answer's bytes.
+  /// Makes a call as `call` does, but returns the answer's bytes.
   func send(
     _ method: Method, _ route: Route, query: Query = [], body: (any Encodable)? = nil,
     timeout: Interval = .seconds(10)
-  ) throws(Fault) -> [UInt8] {
-    let (json, tls): ([UInt8], TLSClientProfile?)
+  ) throws(CallError) -> [UInt8] {
+    let json: [UInt8]
+    let tls: TLSClientProfile?
     do {
       json = try body.map { Array(try JSONEncoder().encode($0)) } ?? []
       tls = try access.key.map { try TLSClientProfile(onlyKey: $0) }
     } catch {
-      throw Fault(problem: "cannot prepare the call: \(error)")
+      throw CallError(problem: "cannot prepare the call: \(error)")
     }
     // Only for the call, so that `sallyport tail | head` still ends quietly.
     let onBrokenPipe = signal(SIGPIPE, SIG_IGN)
@@ -88,10 +90,10 @@ final class AdminClient {
         head(method, route, query: query, bodySize: json.count), body: json, to: access.address, tls: tls,
         timeout: timeout, sizeLimit: Self.sizeLimit, on: loop)
     } catch {
-      throw Fault(problem: problem(with: error, after: timeout))
+      throw CallError(problem: problem(with: error, after: timeout))
     }
     guard (200..<300).contains(response.status) else {
-      throw Fault(status: response.status, problem: problem(with: response))
+      throw CallError(status: response.status, problem: problem(with: response))
     }
     return response.body
   }
@@ -112,7 +114,7 @@ final class AdminClient {
     return head
   }
 
-  private var olderFile: String {
+  private var staleConfigurationHint: String {
     "the running gateway probably still has an older \(path); send it SIGHUP to load the new one"
   }
 
@@ -122,10 +124,11 @@ final class AdminClient {
     return switch response.status {
     case 401 where ownToken != nil:
       "the gateway at \(access.address) does not take the token in \(Self.tokenVariable); list it in admin.tokens, and reload"
-    case 401: "the gateway at \(access.address) does not take the token in admin.token_file: \(olderFile)"
-    case 404 where sentence.hasPrefix("The API is off"): "the API at \(access.address) is off: \(olderFile)"
+    case 401: "the gateway at \(access.address) does not take the token in admin.token_file: \(staleConfigurationHint)"
+    case 404 where sentence.hasPrefix("The API is off"):
+      "the API at \(access.address) is off: \(staleConfigurationHint)"
     case 400 where access.key == nil && sentence.contains("https://"):
-      "\(access.address) speaks TLS, but there is no admin.tls: \(olderFile)"
+      "\(access.address) speaks TLS, but there is no admin.tls: \(staleConfigurationHint)"
     case 400, 409, 422: sentence
     default: "\(access.address) answered \(response.status): \(sentence)"
     }
@@ -138,8 +141,8 @@ final class AdminClient {
       "nothing listens at \(address); start the gateway, or restart it if admin.listen has changed"
     case .dial(.system(let error)): "cannot connect to \(address): \(error)"
     case .dial(.tls(let failure)) where failure.cause == .certificate:
-      "the key that \(address) shows is not that of admin.tls.certificate: \(olderFile)"
-    case .dial(.tls(let failure)): "TLS with \(address) failed (\(failure.detail)): \(olderFile)"
+      "the key that \(address) shows is not that of admin.tls.certificate: \(staleConfigurationHint)"
+    case .dial(.tls(let failure)): "TLS with \(address) failed (\(failure.detail)): \(staleConfigurationHint)"
     case .broken(.malformed): "what listens at \(address) does not speak HTTP"
     case .dial, .broken: "\(address) closed the connection before its answer was whole"
     case .timedOut: "\(address) did not answer within \(Int(timeout.inSeconds)) seconds"

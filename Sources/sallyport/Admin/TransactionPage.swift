@@ -10,10 +10,10 @@ struct TransactionPage {
 
   let cursor: String
   let isComplete: Bool
-  /// Oldest first, each with its bytes as the log has them.
+  /// The records, oldest first, each with its bytes as the log has them.
   let entries: [(record: ParsedRecord, json: ArraySlice<UInt8>)]
 
-  init(from client: AdminClient, query: AdminClient.Query) throws(AdminClient.Fault) {
+  init(from client: AdminClient, query: AdminClient.Query) throws(AdminClient.CallError) {
     let json = try client.send(.get, "transactions", query: query)
     let answer: Answer = try client.decode(json)
     cursor = answer.cursor
@@ -21,7 +21,8 @@ struct TransactionPage {
     entries = zip(answer.transactions, Self.innerObjects(of: json)).map { ($0, $1) }.reversed()
   }
 
-  /// Decoding and encoding again would reorder the fields, and lose those that a newer gateway adds.
+  /// Returns the bytes of each record in the answer. Decoding and encoding again would reorder the fields, and lose
+  /// those that a newer gateway adds.
   private static func innerObjects(of json: [UInt8]) -> [ArraySlice<UInt8>] {
     var objects: [ArraySlice<UInt8>] = []
     var index = 0

@@ -1,10 +1,10 @@
 import SallyportConfiguration
 
-/// What followed a command's name, checked against what the command takes.
+/// The words after a command's name, checked against what the command takes.
 struct Arguments {
   private let command: Command
   private var values: [String: [String]] = [:]
-  /// Every required one is present, and none is empty.
+  /// The positional arguments. Every required one is present, and none is empty.
   private(set) var operands: [String] = []
 
   init(_ words: ArraySlice<String>, for command: Command) throws(Failure) {
@@ -40,7 +40,7 @@ struct Arguments {
     let flag = parts[0]
     let attached = parts.dropFirst().first
     guard let option = command.options.first(where: { $0.flag == flag }) else {
-      let advice = Spelling.advice(for: flag, among: command.options.map(\.flag) + ["--help"])
+      let advice = SpellingHint.advice(for: flag, among: command.options.map(\.flag) + ["--help"])
       throw misuse("unknown option \(flag.quoted); \(advice)")
     }
     guard option.isRepeatable || !has(option) else { throw misuse("\(flag) is given twice") }

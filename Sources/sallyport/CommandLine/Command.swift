@@ -1,6 +1,6 @@
-/// Something that the program does, with all that its help says.
+/// A subcommand of `sallyport`, with its help text.
 struct Command: Sendable {
-  /// One word or several, as in `token new`.
+  /// The name, of one word or several, as in `token new`.
   let name: String
   let summary: String
   var operands: [Operand] = []
@@ -26,7 +26,7 @@ struct Command: Sendable {
   }
 }
 
-/// An argument that is known by its position.
+/// A positional argument.
 struct Operand: Sendable {
   let name: String
   let help: String
@@ -35,12 +35,12 @@ struct Operand: Sendable {
   var isRepeatable: Bool { name.hasSuffix("...") }
 }
 
-/// An argument that is known by its flag.
+/// An argument that is introduced by a flag.
 struct Option: Sendable {
   static let json = Option(flag: "--json", help: "Print the result as JSON")
 
   let flag: String
-  /// What the help calls its value; nil if it takes none.
+  /// The name of its value in the help; nil if it takes none.
   var valueName: String?
   let help: String
   var isRepeatable = false

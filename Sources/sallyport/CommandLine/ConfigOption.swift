@@ -19,7 +19,7 @@ extension Arguments {
       for warning in configuration.warnings { Terminal.note("warning: \(warning)") }
       return configuration
     } catch {
-      throw Failure(status: Failure.wrongUsage, message: error.description)
+      throw Failure(status: Failure.usageStatus, message: error.description)
     }
   }
 }

@@ -1,14 +1,14 @@
-/// Why a command ends without having done its job.
+/// The error that ends a command, with its exit status and message.
 struct Failure: Error {
   /// The exit status for wrong usage or configuration.
-  static let wrongUsage: Int32 = 2
-  /// The result has said why.
+  static let usageStatus: Int32 = 2
+  /// A failure without a message, for a command whose output has already given the reason.
   static let refused = Failure(status: 1, message: "")
 
   let status: Int32
   let message: String
 
-  /// The command was understood, and failed or was refused.
+  /// Returns the failure of a command that was understood, but failed or was refused.
   static func failed(_ problem: String) -> Failure {
     Failure(status: 1, message: "sallyport: \(problem)")
   }
@@ -20,6 +20,6 @@ struct Failure: Error {
 
   static func usage(_ problem: String, command: Command? = nil) -> Failure {
     let invocation = command.map { "sallyport \($0.name)" } ?? "sallyport"
-    return Failure(status: wrongUsage, message: "\(invocation): \(problem)\nSee `\(invocation) --help`.")
+    return Failure(status: usageStatus, message: "\(invocation): \(problem)\nSee `\(invocation) --help`.")
   }
 }

@@ -1,13 +1,13 @@
 import Glibc
 
-/// Questions on the controlling terminal, which leave stdin and stdout to the command's data.
+/// A prompt on the controlling terminal, which leaves stdin and stdout to the command's data.
 struct Prompt: ~Copyable {
-  /// For the signal handler, which can take no argument.
+  /// The terminal's original settings. They are static for the signal handler, which can take no argument.
   nonisolated(unsafe) private static var original: (terminal: Int32, settings: termios) = (-1, termios())
 
   private let terminal: Int32
 
-  /// Nil if the process has no terminal.
+  /// Opens the terminal. Fails if the process has no terminal.
   init?() {
     let opened = open("/dev/tty", O_RDWR | O_CLOEXEC)
     guard opened >= 0 else { return nil }
@@ -16,7 +16,8 @@ struct Prompt: ~Copyable {
 
   deinit { close(terminal) }
 
-  /// One line, not echoed; nil if input ends first. Glibc's `getpass` would take Control-C as a part of it.
+  /// Reads one line without echo, or returns nil if input ends first. Glibc's `getpass` would take Control-C as a part
+  /// of it.
   func secret(_ question: String) -> [UInt8]? {
     var settings = termios()
     guard tcgetattr(terminal, &settings) == 0 else { return nil }

@@ -14,13 +14,15 @@ extension Option {
   }
 }
 
+/// The environment variables that hold a store's passwords.
 enum StorePassword {
   static let variable = "SALLYPORT_PASSWORD"
   static let newVariable = "SALLYPORT_NEW_PASSWORD"
 }
 
 extension Arguments {
-  /// From the environment, or else the terminal. One that is being set is asked for twice, with `confirming`.
+  /// Returns a store's password from the environment, or else from the terminal. With `confirming`, the terminal asks
+  /// twice.
   func storePassword(confirming: Bool = false, variable: String = StorePassword.variable) throws(Failure) -> String {
     if let value = getenv(variable) {
       return try password(Array(UnsafeRawBufferPointer(start: value, count: strlen(value))), from: variable)
@@ -33,7 +35,7 @@ extension Arguments {
     return password
   }
 
-  /// The store that `--store` names, locked.
+  /// Opens the store that `--store` names, locked.
   func store() throws(Failure) -> SecureStore {
     // So that a limit on the size of files is an error like a full disk.
     signal(SIGXFSZ, SIG_IGN)

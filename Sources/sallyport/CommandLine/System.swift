@@ -1,9 +1,9 @@
 import Glibc
 
-/// Why the last system call failed.
+/// The description of `errno`, for the last system call that failed.
 var systemError: String { String(cString: strerror(errno)) }
 
-/// Whether all of `text` was written.
+/// Writes `text`, and returns whether all of it was written.
 func write(_ text: String, to descriptor: Int32) -> Bool {
   write(bytes: Array(text.utf8), to: descriptor)
 }
@@ -20,4 +20,15 @@ func write(buffer: UnsafeRawBufferPointer, to descriptor: Int32) -> Bool {
     done += max(count, 0)
   }
   return true
+}
+
+/// Ends the process without running exit handlers. `exit` would run the libraries' destructors under the threads that
+/// still use them, and Kerberos's then aborts a thread that is connecting to PostgreSQL. Nothing of ours waits in a
+/// buffer of the C library.
+func endProcess(status: Int32) -> Never {
+  // A build with LeakSanitizer would otherwise look for leaks only after those destructors.
+  if let checkLeaks = dlsym(nil, "__lsan_do_leak_check") {
+    unsafeBitCast(checkLeaks, to: (@convention(c) () -> Void).self)()
+  }
+  _exit(status)
 }

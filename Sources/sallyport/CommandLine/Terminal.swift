@@ -1,9 +1,9 @@
 import FoundationEssentials
 import Glibc
 
-/// Results go to stdout and all else to stderr, a line at a time and unbuffered.
+/// The commands' output. Results go to stdout and all else to stderr, a line at a time and unbuffered.
 enum Terminal {
-  /// A result that can't be written is a failure: a token is shown only once.
+  /// Prints a line to stdout. A result that can't be written is a failure: a token is shown only once.
   static func print(_ line: String) throws(Failure) {
     guard write(line + "\n", to: STDOUT_FILENO) else { throw .failed("cannot write the result: \(systemError)") }
   }
@@ -15,7 +15,8 @@ enum Terminal {
     try print(encodedJSON: json)
   }
 
-  /// JSON lets a string hold controls beyond ASCII as they are, and a terminal would obey them.
+  /// Prints JSON with its control characters escaped. JSON lets a string hold controls beyond ASCII as they are, and a
+  /// terminal would obey them.
   static func print(encodedJSON json: some Collection<UInt8>) throws(Failure) {
     let text = String(decoding: json, as: UTF8.self)
     guard json.contains(where: { $0 >= 0x7F }) else { return try print(text) }
@@ -28,10 +29,12 @@ enum Terminal {
     try print(pieces.joined())
   }
 
+  /// Prints a line to stderr.
   static func note(_ line: String) {
     _ = write(line + "\n", to: STDERR_FILENO)
   }
 
+  /// Formats pairs as two indented, aligned columns.
   static func columns(_ rows: [(String, String)]) -> String {
     let width = rows.map(\.0.count).max() ?? 0
     return rows.map { "  \($0)\(String(repeating: " ", count: width - $0.count))  \($1)" }.joined(separator: "\n")

@@ -18,7 +18,8 @@ extension Option {
     flag: "--login", help: "Also try the gateway's Kerberos login at the KDC")
 }
 
-private struct Summary: Encodable {
+/// The result of `check`.
+private struct CheckSummary: Encodable {
   let listen: String
   let rules: Int
   let clientAuthorities: Int
@@ -28,7 +29,7 @@ private struct Summary: Encodable {
   let apps: Int?
   let blockedProtocols: [String]
   let warnings: [String]
-  /// What came of `--login`.
+  /// The result of `--login`.
   var kerberos: String?
   var replay: ReplayReport?
 
@@ -55,7 +56,7 @@ private struct Summary: Encodable {
 
 private func runCheck(_ arguments: Arguments) throws(Failure) {
   let configuration = try arguments.configuration()
-  var summary = Summary(of: configuration)
+  var summary = CheckSummary(of: configuration)
   if arguments.has(.login) {
     guard let kerberos = configuration.kerberos else { throw arguments.misuse("--login needs a `kerberos` section") }
     do { summary.kerberos = try kerberos.tryLogin() } catch { throw .failed("\(error)".printable) }

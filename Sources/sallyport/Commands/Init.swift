@@ -20,11 +20,11 @@ extension Option {
 }
 
 private func runInit(_ arguments: Arguments) throws(Failure) {
-  let folder = Folder(path: arguments.operands.first ?? ".")
-  let starter = try Starter(host: host(in: arguments), database: database(in: arguments))
+  let folder = OutputFolder(path: arguments.operands.first ?? ".")
+  let setup = try InitialSetup(host: host(in: arguments), database: database(in: arguments))
   let files: [NewFile]
   do {
-    files = try starter.files()
+    files = try setup.files()
   } catch {
     throw .failed(error.description)
   }
@@ -40,18 +40,19 @@ private func runInit(_ arguments: Arguments) throws(Failure) {
   {
     Terminal.note("warning: create \(parent.quoted) before serving; the gateway makes only the last folder of --state")
   }
-  Terminal.note("\n" + starter.nextSteps(in: folder))
+  Terminal.note("\n" + setup.nextSteps(in: folder))
 }
 
-/// In the file a relative path would start at the file's folder, and not where the command was typed.
+/// Returns the database's path for the new configuration. `--state` is made absolute, since in the file a relative path
+/// would start at the file's folder, and not where the command was typed.
 private func database(in arguments: Arguments) throws(Failure) -> String {
   let name = "sallyport.db"
   guard let state = arguments.value(of: .state) else { return "state/\(name)" }
-  let path = Folder(path: state).path(of: name)
+  let path = OutputFolder(path: state).path(of: name)
   guard !state.hasPrefix("/") else { return path }
   guard let here = getcwd(nil, 0) else { throw .failed("cannot find the working folder: \(systemError)") }
   defer { free(here) }
-  return Folder(path: String(cString: here)).path(of: path)
+  return OutputFolder(path: String(cString: here)).path(of: path)
 }
 
 private func host(in arguments: Arguments) throws(Failure) -> Host? {

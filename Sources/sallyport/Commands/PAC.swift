@@ -15,13 +15,13 @@ extension Option {
     help: "What devices dial (default: the first name in tls.certificate, and the port of listen)")
 }
 
-private let largestScriptInChromium = 1 << 20
+private let chromiumScriptLimit = 1 << 20
 
 private func runPAC(_ arguments: Arguments) throws(Failure) {
   let configuration = try arguments.configuration()
   let proxy = try proxy(in: arguments, of: configuration)
-  let script = AutoConfig(hosts: configuration.accessList.rules.map(\.host), proxy: proxy).script
-  if script.utf8.count >= largestScriptInChromium {
+  let script = PACFile(hosts: configuration.accessList.rules.map(\.host), proxy: proxy).script
+  if script.utf8.count >= chromiumScriptLimit {
     Terminal.note("warning: the file is over 1 MiB, which Chromium won't load; list domains as \"*.suffix\"")
   }
   guard arguments.has(.json) else { return try Terminal.print(script) }

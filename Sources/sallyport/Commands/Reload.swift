@@ -7,19 +7,20 @@ extension Command {
     options: [.config, .json], example: "sallyport reload --config /etc/sallyport/sallyport.yaml", run: runReload)
 }
 
-private struct Report: Codable {
+/// The answer of `POST /api/v1/reload`.
+private struct ReloadResult: Codable {
   let warnings: [String]
   let needsRestart: [String]
 }
 
 private func runReload(_ arguments: Arguments) throws(Failure) {
   let client = try AdminClient(arguments)
-  let report: Report
+  let report: ReloadResult
   do {
     report = try client.call(.post, "reload", timeout: .seconds(120))
   } catch {
     guard error.status == 422 else { throw error.failure }
-    throw Failure(status: Failure.wrongUsage, message: "\(error.problem)\nThe old configuration keeps serving.")
+    throw Failure(status: Failure.usageStatus, message: "\(error.problem)\nThe old configuration keeps serving.")
   }
   for warning in report.warnings { Terminal.note("warning: \(warning.printable)") }
   for key in report.needsRestart {

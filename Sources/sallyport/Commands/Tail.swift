@@ -24,8 +24,8 @@ extension Option {
 }
 
 private func runTail(_ arguments: Arguments) throws(Failure) {
-  guard let limit = Int(arguments.value(of: .limit) ?? "20"), (0...Tail.pageSize).contains(limit) else {
-    throw arguments.misuse("--limit takes a whole number from 0 to \(Tail.pageSize)")
+  guard let limit = Int(arguments.value(of: .limit) ?? "20"), (0...TransactionFollower.pageSize).contains(limit) else {
+    throw arguments.misuse("--limit takes a whole number from 0 to \(TransactionFollower.pageSize)")
   }
   guard !arguments.has(.follow) || !arguments.has(.noFollow) else {
     throw arguments.misuse("give either --follow or --no-follow")
@@ -33,7 +33,7 @@ private func runTail(_ arguments: Arguments) throws(Failure) {
   let filter: AdminClient.Query = [Option.id, .user, .server, .outcome].map {
     (String($0.flag.dropFirst(2)), arguments.value(of: $0))
   }
-  let tail = Tail(client: try AdminClient(arguments), filter: filter, printsJSON: arguments.has(.json))
+  let tail = TransactionFollower(client: try AdminClient(arguments), filter: filter, printsJSON: arguments.has(.json))
   let page: TransactionPage
   do { page = try tail.page(limit: limit, after: nil) } catch {
     throw error.status == 400 && error.problem.hasPrefix("The ") ? arguments.misuse(error.problem) : error.failure
@@ -47,21 +47,23 @@ private func runTail(_ arguments: Arguments) throws(Failure) {
   }
 }
 
-private struct Tail {
+/// The poller that prints a running gateway's transactions.
+private struct TransactionFollower {
   private struct Process: Decodable, Equatable {
     let startedAt: String
   }
 
   static let pageSize = 10000
   private static let pauseInMicroseconds: UInt32 = 250_000
-  /// The overview is large, so it is not asked for on every round.
+  /// The number of polls between checks for a new process. The overview is large, so it is not asked for on every
+  /// round.
   private static let roundsPerOverview = 8
 
   let client: AdminClient
   let filter: AdminClient.Query
   let printsJSON: Bool
 
-  func page(limit: Int, after cursor: String?) throws(AdminClient.Fault) -> TransactionPage {
+  func page(limit: Int, after cursor: String?) throws(AdminClient.CallError) -> TransactionPage {
     try TransactionPage(from: client, query: filter + [("limit", "\(limit)"), ("after", cursor)])
   }
 
@@ -72,22 +74,22 @@ private struct Tail {
   }
 
   func follow(from start: String) throws(Failure) {
-    var cursor: String = start
-    var process: Process? = nil
-    var trouble: String? = nil
+    var cursor = start
+    var process: Process?
+    var lastError: String?
     for round in 0... {
       let next: TransactionPage
-      do throws(AdminClient.Fault) {
-        if round % Self.roundsPerOverview == 0 || trouble != nil { process = try noticeSuccessor(of: process) }
+      do throws(AdminClient.CallError) {
+        if round % Self.roundsPerOverview == 0 || lastError != nil { process = try detectUpgrade(of: process) }
         next = try page(limit: Self.pageSize, after: cursor)
       } catch {
-        if trouble != error.problem { Terminal.note("sallyport: \(error.problem); still trying") }
-        trouble = error.problem
+        if lastError != error.problem { Terminal.note("sallyport: \(error.problem); still trying") }
+        lastError = error.problem
         usleep(Self.pauseInMicroseconds)
         client.readConfigurationAgain()
         continue
       }
-      if trouble.take() != nil { Terminal.note("sallyport: the gateway answers again") }
+      if lastError.take() != nil { Terminal.note("sallyport: the gateway answers again") }
       if !next.isComplete {
         Terminal.note("sallyport: records were missed; raise limits.recent_transactions, or read the log")
       }
@@ -97,7 +99,7 @@ private struct Tail {
     }
   }
 
-  private func noticeSuccessor(of earlier: Process?) throws(AdminClient.Fault) -> Process {
+  private func detectUpgrade(of earlier: Process?) throws(AdminClient.CallError) -> Process {
     let present: Process = try client.call(.get, "overview")
     if let earlier, earlier != present {
       Terminal.note("sallyport: a new process serves; the old one's last records may be missed, and are in the log")

@@ -16,7 +16,8 @@ extension Option {
     flag: "--admin", valueName: "ACCESS", help: "Make a named token for the admin API: full or read-only")
 }
 
-private struct Grant: Encodable {
+/// A new client token, with its entry for `clients.tokens`.
+private struct NewClientToken: Encodable {
   let token: String
   let user: String
   let groups: [String]
@@ -33,7 +34,8 @@ private struct Grant: Encodable {
   }
 }
 
-private struct AdminGrant: Encodable {
+/// A new admin token, with its entry for `admin.tokens`.
+private struct NewAdminToken: Encodable {
   let token: String
   let name: String
   let access: String
@@ -49,23 +51,23 @@ private struct AdminGrant: Encodable {
   }
 }
 
-private func grantAdminToken(_ arguments: Arguments, access: String) throws(Failure) {
+private func issueAdminToken(_ arguments: Arguments, access: String) throws(Failure) {
   guard ["full", "read-only"].contains(access) else { throw arguments.misuse("--admin takes full or read-only") }
   guard !arguments.has(.group) else { throw arguments.misuse("an admin token has no groups") }
-  let grant = AdminGrant(name: arguments.operands[0], access: access)
-  if arguments.has(.json) { return try Terminal.print(json: grant) }
-  Terminal.note("Give this token to \(grant.name.quoted), for \(AdminClient.tokenVariable). It can't be shown again:")
-  try Terminal.print(grant.token)
+  let issued = NewAdminToken(name: arguments.operands[0], access: access)
+  if arguments.has(.json) { return try Terminal.print(json: issued) }
+  Terminal.note("Give this token to \(issued.name.quoted), for \(AdminClient.tokenVariable). It can't be shown again:")
+  try Terminal.print(issued.token)
   Terminal.note("\nAdd this entry to admin.tokens in \(arguments.configurationPath), and reload:")
-  try Terminal.print(grant.entry)
+  try Terminal.print(issued.entry)
 }
 
 private func runTokenNew(_ arguments: Arguments) throws(Failure) {
-  if let access = arguments.value(of: .admin) { return try grantAdminToken(arguments, access: access) }
-  let grant = Grant(user: arguments.operands[0], groups: arguments.values(of: .group))
-  if arguments.has(.json) { return try Terminal.print(json: grant) }
-  Terminal.note("Give this token to \(grant.user.quoted). It is stored nowhere and can't be shown again:")
-  try Terminal.print(grant.token)
+  if let access = arguments.value(of: .admin) { return try issueAdminToken(arguments, access: access) }
+  let issued = NewClientToken(user: arguments.operands[0], groups: arguments.values(of: .group))
+  if arguments.has(.json) { return try Terminal.print(json: issued) }
+  Terminal.note("Give this token to \(issued.user.quoted). It is stored nowhere and can't be shown again:")
+  try Terminal.print(issued.token)
   Terminal.note("\nAdd this entry to clients.tokens in \(arguments.configurationPath):")
-  try Terminal.print(grant.entry)
+  try Terminal.print(issued.entry)
 }

@@ -6,13 +6,14 @@ extension Command {
     options: [.config, .json], example: "sallyport upgrade --config /etc/sallyport/sallyport.yaml", run: runUpgrade)
 }
 
-private struct Successor: Codable {
+/// The answer of `POST /api/v1/upgrade`: the process that has taken over.
+private struct UpgradeResult: Codable {
   let pid: Int
 }
 
 private func runUpgrade(_ arguments: Arguments) throws(Failure) {
   let client = try AdminClient(arguments)
-  let successor: Successor
+  let successor: UpgradeResult
   // The gateway gives its successor 60 seconds, and its own verdict says more than ours would.
   do { successor = try client.call(.post, "upgrade", timeout: .seconds(75)) } catch { throw error.failure }
   if arguments.has(.json) { return try Terminal.print(json: successor) }

@@ -3,7 +3,7 @@ import SallyportConfiguration
 extension ParsedRecord {
   private static let secondsInDay: Double = 86400
 
-  /// For a person at a terminal.
+  /// The record as one line for a terminal.
   var line: String {
     let attempt = transactionMetrics.last
     let request = [kind == "push" ? "PUSH" : attempt?.request.method, attempt?.request.url].map(Self.word)
@@ -16,7 +16,7 @@ extension ParsedRecord {
     return columns.joined(separator: "  ").printable
   }
 
-  /// Quoted if it could pass for several columns.
+  /// Returns the text of one column, quoted if it could pass for several columns.
   private static func word(_ text: String?) -> String {
     guard let text else { return "-" }
     return text.isEmpty || text.unicodeScalars.contains { $0 == " " || $0 == "\"" } ? text.quoted : text
@@ -55,11 +55,15 @@ extension ParsedRecord {
     return moment - start
   }
 
-  /// Since a day long past. Foundation's parser would drop the microseconds.
+  /// Parses an RFC 3339 time into seconds from an arbitrary epoch, which serves only for differences. Foundation's
+  /// parser would drop the microseconds.
   private static func seconds(in date: String) -> Double? {
     let parts = date.split { "-T:Z".contains($0) }.compactMap { Double($0) }
     guard parts.count == 6, parts.allSatisfy({ (0..<10000).contains($0) }) else { return nil }
-    let (year, month) = parts[1] <= 2 ? (Int(parts[0]) - 1, Int(parts[1]) + 9) : (Int(parts[0]), Int(parts[1]) - 3)
+    // Years are counted from March, which puts each leap day at the end of its year.
+    let isBeforeMarch = parts[1] <= 2
+    let year = Int(parts[0]) - (isBeforeMarch ? 1 : 0)
+    let month = Int(parts[1]) + (isBeforeMarch ? 9 : -3)
     let leapDays: Int = year / 4 - year / 100 + year / 400
     let days: Int = (year - 2000) * 365 + leapDays + (153 * month + 2) / 5 + Int(parts[2])
     let timeOfDay: Double = parts[3] * 3600 + parts[4] * 60 + parts[5]

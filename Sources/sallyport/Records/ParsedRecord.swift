@@ -1,6 +1,6 @@
 /// The fields of a task record that commands read back.
 struct ParsedRecord: Decodable {
-  struct Span: Decodable {
+  struct TaskInterval: Decodable {
     let start: String
     let duration: Double
   }
@@ -45,6 +45,6 @@ struct ParsedRecord: Decodable {
   let app: String?
   let wouldDeny: Bool?
   let isProbe: Bool?
-  let taskInterval: Span
+  let taskInterval: TaskInterval
   let transactionMetrics: [Attempt]
 }

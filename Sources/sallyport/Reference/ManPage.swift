@@ -1,4 +1,4 @@
-/// sallyport(1), in roff's man macros.
+/// The man page sallyport(1), in roff's man macros.
 struct ManPage {
   let commands: [Command]
   let version: String
@@ -63,7 +63,8 @@ struct ManPage {
   private func bold(_ text: String) -> String { #"\fB\#(escaped(text))\fR"# }
   private func italic(_ text: String) -> String { #"\fI\#(escaped(text))\fR"# }
 
-  /// Roff would set these as typographic marks, which a shell doesn't take, and read a leading dot as a request.
+  /// Escapes text for roff, which would set these characters as typographic marks, which a shell doesn't take, and read
+  /// a leading dot as a request.
   private func escaped(_ text: String) -> String {
     let escapes: [Character: String] = [
       "\\": #"\e"#, "-": #"\-"#, "'": #"\(aq"#, "`": #"\(ga"#, "~": #"\(ti"#, "^": #"\(ha"#, "\n": "\n\\&",

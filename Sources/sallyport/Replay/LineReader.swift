@@ -2,15 +2,16 @@ import Glibc
 import SallyportConfiguration
 import SallyportWire
 
-/// Reads a file of any size, a line at a time.
+/// A reader that goes through a file of any size, a line at a time.
 struct LineReader {
-  private static let longestLine = 1 << 20
+  private static let maxLineLength = 1 << 20
   private static let byteOrderMark: [UInt8] = [0xEF, 0xBB, 0xBF]
 
-  /// `-` is stdin.
+  /// The file's path, or `-` for stdin.
   let path: String
 
-  /// Gives each line with its number; nil for one that is too long to keep. Empty lines are passed over.
+  /// Calls `visit` with each line and its number. A line that is too long to keep is given as nil, and empty lines are
+  /// skipped.
   func readLines(_ visit: (ArraySlice<UInt8>?, Int) -> Void) throws(Failure) {
     let descriptor = path == "-" ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC)
     guard descriptor >= 0 else { throw unreadable(systemError) }
@@ -22,7 +23,7 @@ struct LineReader {
       number += 1
       var text = line.dropFirst(line.starts(with: Self.byteOrderMark) ? Self.byteOrderMark.count : 0)
       while let last = text.last, last == .carriageReturn || last.isBlank { text.removeLast() }
-      if !text.isEmpty { visit(line.count > Self.longestLine ? nil : text, number) }
+      if !text.isEmpty { visit(line.count > Self.maxLineLength ? nil : text, number) }
     }
     while case let count = read(descriptor, &block, block.count), count != 0 {
       if count < 0, errno == EINTR { continue }
@@ -33,7 +34,7 @@ struct LineReader {
       var start = 0
       while start < count {
         let end = block.span.extracting(first: count).firstIndex(of: .lineFeed, from: start) ?? count
-        if line.count <= Self.longestLine { line += block[start..<end] }
+        if line.count <= Self.maxLineLength { line += block[start..<end] }
         start = end + 1
         guard end < count else { break }
         endLine()
@@ -44,6 +45,6 @@ struct LineReader {
   }
 
   func unreadable(_ reason: String) -> Failure {
-    Failure(status: Failure.wrongUsage, message: "sallyport: cannot replay \(path.quoted): \(reason)")
+    Failure(status: Failure.usageStatus, message: "sallyport: cannot replay \(path.quoted): \(reason)")
   }
 }

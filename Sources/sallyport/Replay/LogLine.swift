@@ -4,20 +4,21 @@ import SallyportMetrics
 import SallyportPolicy
 import SallyportWire
 
-/// A request that a proxy once let through.
+/// A request that a proxy's log shows as allowed.
 struct PastRequest {
+  /// The kind of credential that the request came with, and its groups.
   enum Credential {
     case certificate(groups: [String])
-    /// With the groups that its row had.
+    /// A device's certificate, with the groups that its row had.
     case device(groups: [String])
     case token(groups: [String])
     /// The log does not say.
     case unknown
   }
 
-  /// Nil for a URL that the gateway doesn't carry, such as an `ftp://` one.
+  /// The request's target. Nil for a URL that the gateway doesn't carry, such as an `ftp://` one.
   let target: RequestTarget?
-  /// What the report calls it.
+  /// The target's name in the report.
   let label: String
   var user: String?
   var app: String?
@@ -31,8 +32,8 @@ struct PastRequest {
 /// One line of our own log, or of Squid's access log in its native format.
 enum LogLine {
   case passed(PastRequest)
-  /// Refused at the time, or a push or a probe, which nobody depends on.
-  case passedOver
+  /// A request that was refused at the time, or a push or a probe, which nobody depends on.
+  case skipped
 
   init?(_ line: ArraySlice<UInt8>, decoder: JSONDecoder) {
     if line.first == UInt8(ascii: "{") {
@@ -47,7 +48,7 @@ enum LogLine {
     guard let outcome = Outcome(rawValue: record.outcome) else { return nil }
     let wasRefused = outcome.isRefusal || outcome == .tlsProtocolBlocked || outcome == .tlsCipherBlocked
     guard !wasRefused, record.kind != "push", record.isProbe != true else {
-      self = .passedOver
+      self = .skipped
       return
     }
     guard let attempt = record.transactionMetrics.last, let target = attempt.request.url.flatMap({ RequestTarget($0) })
@@ -55,9 +56,11 @@ enum LogLine {
       return nil
     }
     var request = PastRequest(target: target, label: target.description, user: record.user, app: record.app)
-    request.credential =
-      record.certificateGroups.map { record.device == nil ? .certificate(groups: $0) : .device(groups: $0) }
-      ?? record.groups.map { .token(groups: $0) } ?? .unknown
+    if let groups = record.certificateGroups {
+      request.credential = record.device == nil ? .certificate(groups: groups) : .device(groups: groups)
+    } else if let groups = record.groups {
+      request.credential = .token(groups: groups)
+    }
     request.address = attempt.isProxyConnection == true ? nil : attempt.remoteAddress.flatMap { IPAddress($0) }
     request.tlsVersion = TLSVersion.allCases.first { $0.description == attempt.negotiatedTLSProtocolVersion }
     // A tunnel that ended before the server's hello has no version either.
@@ -68,14 +71,15 @@ enum LogLine {
     self = .passed(request)
   }
 
-  /// `time elapsed client code/status bytes method URL user hierarchy/peer type`, where the user may hold spaces.
+  /// Parses Squid's `time elapsed client code/status bytes method URL user hierarchy/peer type`, where the user may
+  /// hold spaces.
   private init?(squid fields: [String]) {
     guard fields.count >= 10, Double(fields[0]) != nil, Int(fields[1]) != nil, fields[3].contains("/"),
       let hierarchy = fields[8...].firstIndex(where: Self.isHierarchy)
     else { return nil }
     let url = fields[6]
     guard !fields[3].contains("DENIED"), !url.hasPrefix("error:"), !url.hasPrefix("cache_object:") else {
-      self = .passedOver
+      self = .skipped
       return
     }
     let target = fields[5] == "CONNECT" || url.contains("://") ? RequestTarget(url) : nil
@@ -96,7 +100,7 @@ enum LogLine {
     field.contains("/") && field.prefix { $0 != "/" }.allSatisfy { $0.isUppercase || $0 == "_" }
   }
 
-  /// Squid doubles a backslash, as in `CORP\\alice`, and writes other odd bytes as `%xx`.
+  /// Unescapes a user's name. Squid doubles a backslash, as in `CORP\\alice`, and writes other odd bytes as `%xx`.
   private static func unescaped(_ user: String) -> String {
     String(decoding: ArraySlice(user.replacing(#"\\"#, with: #"\"#).utf8).percentDecoded, as: UTF8.self)
   }

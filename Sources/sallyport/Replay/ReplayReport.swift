@@ -1,8 +1,9 @@
 import FoundationEssentials
 import SallyportConfiguration
 
-/// What a configuration would refuse of a log's traffic. Its size doesn't grow with the log's.
+/// A report of the traffic in a log that a configuration would refuse. Its size doesn't grow with the log's.
 struct ReplayReport: Encodable {
+  /// The requests that have the same target and finding.
   struct Group: Encodable {
     let verdict: ReplayJudge.Verdict
     let target: String
@@ -10,7 +11,7 @@ struct ReplayReport: Encodable {
     let rule: String?
     let reason: String
     var count = 0
-    /// Those that passed at the time only because of `enforce: false`.
+    /// The number that passed at the time only because of `enforce: false`.
     var markedWouldDeny = 0
     var users: [String] = []
     var hasMoreUsers = false
@@ -21,10 +22,10 @@ struct ReplayReport: Encodable {
     let finding: ReplayJudge.Finding
   }
 
-  private static let mostGroups = 50000
-  private static let mostExamples = 10
+  private static let maxGroups = 50000
+  private static let maxExamples = 10
 
-  /// Requests that passed at the time.
+  /// The number of requests that passed at the time.
   private var replayed = 0
   private var passedOver = 0
   private var refused = 0
@@ -34,7 +35,7 @@ struct ReplayReport: Encodable {
   private var withoutGroups = 0
   private var unreadable = 0
   private var firstUnreadableLines: [Int] = []
-  /// Most frequent first.
+  /// The groups, most frequent first.
   private var groups: [Group] = []
 
   init(ofLogAt path: String, under configuration: Configuration) throws(Failure) {
@@ -45,10 +46,10 @@ struct ReplayReport: Encodable {
     try reader.readLines { line, number in
       switch line.flatMap({ LogLine($0, decoder: decoder) }) {
       case .passed(let request): add(request, finding: judge.finding(for: request), to: &found)
-      case .passedOver: passedOver += 1
+      case .skipped: passedOver += 1
       case nil:
         unreadable += 1
-        if firstUnreadableLines.count < Self.mostExamples { firstUnreadableLines.append(number) }
+        if firstUnreadableLines.count < Self.maxExamples { firstUnreadableLines.append(number) }
       }
     }
     groups = found.values.sorted { ($1.count, $0.target, $0.reason) < ($0.count, $1.target, $1.reason) }
@@ -56,7 +57,7 @@ struct ReplayReport: Encodable {
     guard replayed + passedOver > 0 else {
       throw reader.unreadable("no line is a task record or in the native format of Squid's access log")
     }
-    let numbers = firstUnreadableLines.map(String.init) + (unreadable > Self.mostExamples ? ["..."] : [])
+    let numbers = firstUnreadableLines.map(String.init) + (unreadable > Self.maxExamples ? ["..."] : [])
     Terminal.note("warning: \(path): \(unreadable) of the lines can't be read: \(numbers.joined(separator: ", "))")
   }
 
@@ -70,7 +71,7 @@ struct ReplayReport: Encodable {
     case .wouldDeny: wouldDeny += 1
     }
     var key = Key(target: request.label, finding: finding)
-    if found.count >= Self.mostGroups, found[key] == nil { key = Key(target: "(other targets)", finding: finding) }
+    if found.count >= Self.maxGroups, found[key] == nil { key = Key(target: "(other targets)", finding: finding) }
     var group =
       found.removeValue(forKey: key)
       ?? Group(
@@ -79,7 +80,7 @@ struct ReplayReport: Encodable {
     group.count += 1
     if request.wasMarkedWouldDeny { group.markedWouldDeny += 1 }
     if let user = request.user.map({ String($0.prefix(256)) }), !group.users.contains(user) {
-      if group.users.count < Self.mostExamples { group.users.append(user) } else { group.hasMoreUsers = true }
+      if group.users.count < Self.maxExamples { group.users.append(user) } else { group.hasMoreUsers = true }
     }
     found[key] = group
   }

@@ -2,14 +2,14 @@
 enum AccountState {
   case isEnabled
   case isDisabled
-  /// A word, as Okta and Google Workspace give it.
+  /// A status word, as Okta and Google Workspace give it.
   case status
   /// Active Directory's flags.
   case userAccountControl
-  /// A group's members may be groups and computers too.
+  /// The kind of directory object. A group's members may be groups and computers too.
   case objectClass
 
-  /// Excel saves TRUE and FALSE in its own language.
+  /// The words for true. Excel saves TRUE and FALSE in its own language.
   private static let yes: Set<String> = ["true", "yes", "y", "1", "enabled", "active", "wahr", "vrai", "verdadero"]
   private static let no: Set<String> = ["false", "no", "n", "0", "disabled", "inactive", "falsch", "faux", "falso"]
   private static let closedStatuses: Set<String> = [
@@ -17,7 +17,7 @@ enum AccountState {
   ]
   private static let accountDisabledFlag = 2
 
-  init?(_ heading: Heading) {
+  init?(_ heading: ColumnHeading) {
     switch heading.word {
     case "enabled", "isenabled", "accountenabled", "active", "isactive":
       self = .isEnabled
@@ -34,7 +34,7 @@ enum AccountState {
     }
   }
 
-  /// Nil if the cell can't be understood.
+  /// Whether the cell lets the account sign in. Nil if the cell can't be understood.
   func allowsSignIn(_ cell: String) -> Bool? {
     let word = cell.lowercased()
     switch self {

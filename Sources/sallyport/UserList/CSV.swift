@@ -1,29 +1,29 @@
 import SallyportConfiguration
 
-/// Reads rows of cells, as spreadsheets save them.
+/// A reader of CSV as spreadsheets save it.
 struct CSV {
-  struct Fault: Error {
+  struct ParseError: Error {
     let problem: String
   }
 
   struct Row {
-    /// Where it starts.
+    /// The line on which the row starts.
     let line: Int
-    /// Trimmed. At least one is not empty.
+    /// The trimmed cells. At least one is not empty.
     let cells: [String]
 
-    /// A row may end before its last columns, which are then empty.
+    /// The cell in a column. A row may end before its last columns, which are then empty.
     subscript(column: Int) -> String { cells.indices.contains(column) ? cells[column] : "" }
   }
 
   private var rest: Substring
   private var line = 1
-  /// From a first line such as `sep=;`, with which some exports tell Excel their separator.
+  /// The separator from a first line such as `sep=;`, with which some exports tell Excel their separator.
   private var declaredSeparator: Character?
-  /// A comma, a semicolon or a tab: whichever came first outside quotes.
+  /// The separator in use: a comma, a semicolon or a tab, whichever came first outside quotes.
   private var seenSeparator: Character?
 
-  init(_ bytes: [UInt8]) throws(Fault) {
+  init(_ bytes: [UInt8]) throws(ParseError) {
     rest = try Substring(Self.text(of: bytes))
     let firstLine = rest.prefix { !$0.isNewline }
     if firstLine.hasPrefix("sep="), firstLine.count > 4 {
@@ -32,19 +32,19 @@ struct CSV {
     }
   }
 
-  /// For the row after a title, whose commas say nothing about the table below it.
+  /// Detects the separator afresh for the row after a title, whose commas say nothing about the table below it.
   mutating func forgetSeparator() {
     seenSeparator = nil
   }
 
-  mutating func remainingRows() throws(Fault) -> [Row] {
+  mutating func remainingRows() throws(ParseError) -> [Row] {
     var rows: [Row] = []
     while let row = try nextRow() { rows.append(row) }
     return rows
   }
 
-  /// Passes over rows of empty cells.
-  mutating func nextRow() throws(Fault) -> Row? {
+  /// Returns the next row, and skips rows of empty cells.
+  mutating func nextRow() throws(ParseError) -> Row? {
     while !rest.isEmpty {
       let firstLine = line
       let cells = try takeCells()
@@ -53,7 +53,7 @@ struct CSV {
     return nil
   }
 
-  private mutating func takeCells() throws(Fault) -> [String] {
+  private mutating func takeCells() throws(ParseError) -> [String] {
     var cells: [String] = []
     var cell = ""
     while let character = rest.popFirst(), !character.isNewline {
@@ -76,7 +76,7 @@ struct CSV {
     return character == separator
   }
 
-  private mutating func takeQuoted() throws(Fault) -> String {
+  private mutating func takeQuoted() throws(ParseError) -> String {
     var text = ""
     while let character = rest.popFirst() {
       if character == "\"" {
@@ -88,11 +88,11 @@ struct CSV {
       }
       text.append(character)
     }
-    throw Fault(problem: "line \(line) leaves a quote open")
+    throw ParseError(problem: "line \(line) leaves a quote open")
   }
 
-  /// A guess at another encoding would issue keys to misspelt names.
-  private static func text(of bytes: [UInt8]) throws(Fault) -> String {
+  /// Decodes UTF-8, or UTF-16 with a byte order mark. A guess at another encoding would issue keys to misspelt names.
+  private static func text(of bytes: [UInt8]) throws(ParseError) -> String {
     let text: String?
     if bytes.starts(with: [0xFF, 0xFE]), bytes.count.isMultiple(of: 2) {
       let units = stride(from: 2, to: bytes.count, by: 2).map { UInt16(bytes[$0]) | UInt16(bytes[$0 + 1]) << 8 }
@@ -100,7 +100,9 @@ struct CSV {
     } else {
       text = String(validating: bytes.dropFirst(bytes.starts(with: [0xEF, 0xBB, 0xBF]) ? 3 : 0), as: UTF8.self)
     }
-    guard let text, !text.utf8.contains(0) else { throw Fault(problem: "it is not UTF-8 text; save it as CSV UTF-8") }
+    guard let text, !text.utf8.contains(0) else {
+      throw ParseError(problem: "it is not UTF-8 text; save it as CSV UTF-8")
+    }
     return text
   }
 }

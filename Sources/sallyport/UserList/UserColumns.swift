@@ -1,17 +1,17 @@
 import SallyportConfiguration
 
-/// Which columns of a file hold the user, the groups and the state of the account.
+/// The columns of a file that hold the user, the groups and the state of the account.
 struct UserColumns {
   private(set) var user = 0
   private(set) var groups: [Int] = []
   private(set) var states: [(column: Int, kind: AccountState)] = []
-  /// Every cell from here on holds groups too.
+  /// The column from which on every cell holds groups too.
   private var furtherGroups: Int? = 1
 
-  /// Without a header, a row is a user and then groups.
-  init(of table: UserTable, options: UserList.Options) throws(CSV.Fault) {
+  /// Finds the columns in a table's header. Without a header, a row is a user and then groups.
+  init(of table: UserTable, options: UserList.Options) throws(CSV.ParseError) {
     guard let header = table.header else { return }
-    let headings = header.cells.map(Heading.init)
+    let headings = header.cells.map(ColumnHeading.init)
     if let name = options.userColumn {
       user = try Self.column(named: name, in: header)
     } else {
@@ -33,17 +33,19 @@ struct UserColumns {
     groups.prefix { $0 < row.cells.count }.map { row[$0] } + row.cells.dropFirst(furtherGroups ?? row.cells.count)
   }
 
-  private static func column(named name: String, in header: CSV.Row) throws(CSV.Fault) -> Int {
+  private static func column(named name: String, in header: CSV.Row) throws(CSV.ParseError) -> Int {
     guard let column = header.column(named: name) else {
-      throw CSV.Fault(problem: "the header on line \(header.line) has no column named \(name.quoted)")
+      throw CSV.ParseError(problem: "the header on line \(header.line) has no column named \(name.quoted)")
     }
     return column
   }
 
-  private static func likeliestUserColumn(under headings: [Heading], in rows: [CSV.Row]) throws(CSV.Fault) -> Int {
-    let candidates = Heading.userWords.compactMap { word in headings.firstIndex { $0.word == word } }
+  private static func likeliestUserColumn(under headings: [ColumnHeading], in rows: [CSV.Row]) throws(CSV.ParseError)
+    -> Int
+  {
+    let candidates = ColumnHeading.userWords.compactMap { word in headings.firstIndex { $0.word == word } }
     guard let first = candidates.first else {
-      throw CSV.Fault(problem: "the header has no column named user; name the column of logins with --user-column")
+      throw CSV.ParseError(problem: "the header has no column named user; name the column of logins with --user-column")
     }
     // Okta's reports have a record's id under "User Id" and a full name under "User", with the login beside them.
     if rows.allSatisfy({ isRecordID($0[first]) }) { return candidates.dropFirst().first ?? first }
@@ -56,7 +58,7 @@ struct UserColumns {
     return first
   }
 
-  /// A GUID, or an id of Okta's or Google's.
+  /// Whether the cell is a GUID, or an id of Okta's or Google's.
   private static func isRecordID(_ cell: String) -> Bool {
     (cell.count == 36 && cell.allSatisfy { $0.isHexDigit || $0 == "-" }) || (cell.count == 20 && cell.hasPrefix("00u"))
       || (cell.count == 21 && cell.allSatisfy(\.isNumber))

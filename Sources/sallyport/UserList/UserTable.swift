@@ -2,14 +2,14 @@ import SallyportConfiguration
 
 /// A file of users, divided into the titles above its header, the header if it has one, and the rows.
 struct UserTable {
-  /// A header is looked for in this many rows.
+  /// The number of rows in which a header is looked for.
   private static let searchedRows = 20
 
   private(set) var titles: [CSV.Row] = []
   private(set) var header: CSV.Row?
   let rows: [CSV.Row]
 
-  init(_ file: CSV, options: UserList.Options) throws(CSV.Fault) {
+  init(_ file: CSV, options: UserList.Options) throws(CSV.ParseError) {
     var reader = file
     if options.mayHaveHeader {
       let top = Self.top(of: file)
@@ -23,11 +23,11 @@ struct UserTable {
     if options.mayHaveHeader { try refuseOtherFormats() }
   }
 
-  /// The first rows, each read with a separator of its own.
+  /// Returns the first rows, each read with a separator of its own.
   private static func top(of file: CSV) -> [(row: CSV.Row, readerAfter: CSV)] {
     var reader = file
     var top: [(row: CSV.Row, readerAfter: CSV)] = []
-    // A fault is reported when the rows are read for their users.
+    // An error is reported when the rows are read for their users.
     while top.count < searchedRows, let row = try? reader.nextRow() {
       top.append((row, reader))
       reader.forgetSeparator()
@@ -35,10 +35,10 @@ struct UserTable {
     return top
   }
 
-  private static func headerIndex(in top: [CSV.Row], options: UserList.Options) throws(CSV.Fault) -> Int? {
+  private static func headerIndex(in top: [CSV.Row], options: UserList.Options) throws(CSV.ParseError) -> Int? {
     if let name = options.userColumn ?? options.groupsColumn {
       guard let index = top.firstIndex(where: { $0.column(named: name) != nil }) else {
-        throw CSV.Fault(problem: "it has no header with a column named \(name.quoted)")
+        throw CSV.ParseError(problem: "it has no header with a column named \(name.quoted)")
       }
       return index
     }
@@ -50,7 +50,7 @@ struct UserTable {
       let doubtfulTitles = top[..<index].filter { !$0.readsAsTitle }
       guard let stray = doubtfulTitles.first else {
         if isHeader { return index }
-        guard Heading(row[0]).namesUsers else { continue }
+        guard ColumnHeading(row[0]).namesUsers else { continue }
         // The row starts with a word such as `user`, which may also be a login in a list of full names.
         // A row above it that has fewer cells is taken for a title.
         if let phrase = top[..<index].last, phrase.mayNamePerson(above: row), phrase.filledCount >= row.filledCount {
@@ -59,7 +59,7 @@ struct UserTable {
         return index
       }
       // Below what may be a user, it takes more to be a header: `user` may be a user, and `group` a group.
-      guard isHeader, row.cells.contains(where: { Heading($0).namesUsers }) else { continue }
+      guard isHeader, row.cells.contains(where: { ColumnHeading($0).namesUsers }) else { continue }
       let isPhrase = stray.filledCount == 1 || stray.cells.contains { $0.contains(" ") }
       if doubtfulTitles.count == 1, isPhrase || stray.filledCount < row.filledCount { return index }
       throw ambiguity(of: row, below: stray)
@@ -67,29 +67,30 @@ struct UserTable {
     return nil
   }
 
-  /// The refusal for a row that may be a header, below one that may be a user.
-  private static func ambiguity(of header: CSV.Row, below user: CSV.Row) -> CSV.Fault {
-    CSV.Fault(
+  /// Returns the error for a row that may be a header, below one that may be a user.
+  private static func ambiguity(of header: CSV.Row, below user: CSV.Row) -> CSV.ParseError {
+    CSV.ParseError(
       problem: "line \(header.line) looks like a header, but line \(user.line) above it like a user; "
         + "name the column of logins with --user-column, or give --no-header if both are users")
   }
 
   /// Refuses screen tables, JSON, LDIF, and unknown headers and titles, whose words would otherwise get keys.
-  private func refuseOtherFormats() throws(CSV.Fault) {
+  private func refuseOtherFormats() throws(CSV.ParseError) {
     let rows = rows.filter { !$0.isComment }
     guard let first = rows.first else { return }
     if let rule = rows.prefix(2).first(where: { $0[0].hasPrefix("--") && $0[0].allSatisfy("-+| ".contains) }) {
-      throw CSV.Fault(problem: "line \(rule.line) underlines a table for the screen; export CSV, as Export-Csv does")
+      throw CSV.ParseError(
+        problem: "line \(rule.line) underlines a table for the screen; export CSV, as Export-Csv does")
     }
     guard header == nil else { return }
-    let headingsInOneCell = first[0].split(whereSeparator: "| ".contains).map { Heading(String($0)) }
+    let headingsInOneCell = first[0].split(whereSeparator: "| ".contains).map { ColumnHeading(String($0)) }
     if ["[", "{", "dn:", "version: "].contains(where: first[0].hasPrefix)
       || headingsInOneCell.count(where: \.isKnown) > 1
     {
-      throw CSV.Fault(problem: "line \(first.line) is not CSV with commas, semicolons or tabs; export it as that")
+      throw CSV.ParseError(problem: "line \(first.line) is not CSV with commas, semicolons or tabs; export it as that")
     }
     if first.isUnknownHeader(of: rows.dropFirst()) || first.isTitle(of: rows.dropFirst()) {
-      throw CSV.Fault(
+      throw CSV.ParseError(
         problem: "line \(first.line) looks like a header or a title; "
           + "name the column of logins with --user-column, or give --no-header if the line is a user")
     }
@@ -99,15 +100,16 @@ struct UserTable {
 extension CSV.Row {
   var isComment: Bool { self[0].hasPrefix("#TYPE") || self[0].hasPrefix("# ") }
 
-  /// Letter case and remarks such as `[Required]` don't count, unless they tell two columns apart.
+  /// Returns the index of the column with this name. Letter case and remarks such as `[Required]` don't count, unless
+  /// they tell two columns apart.
   func column(named name: String) -> Int? {
-    let word = Heading(name).word
-    return cells.firstIndex(of: name) ?? cells.firstIndex { !word.isEmpty && Heading($0).word == word }
+    let word = ColumnHeading(name).word
+    return cells.firstIndex(of: name) ?? cells.firstIndex { !word.isEmpty && ColumnHeading($0).word == word }
   }
 
   /// Whether its words alone show it to be a header.
   var isPlainlyHeader: Bool {
-    let known = cells.map(Heading.init).filter(\.isKnown)
+    let known = cells.map(ColumnHeading.init).filter(\.isKnown)
     return known.contains(where: \.isUnmistakable) || (known.count > 1 && known.contains(where: \.isDistinctive))
   }
 
@@ -119,7 +121,7 @@ extension CSV.Row {
   /// Whether it has a heading such as `Mail` with addresses below. Without them, that is the name of a group.
   fileprivate func headsAddresses(in rows: ArraySlice<CSV.Row>) -> Bool {
     cells.indices.contains { column in
-      let heading = Heading(cells[column])
+      let heading = ColumnHeading(cells[column])
       return heading.namesUsers && heading.namesAddresses && rows.first?[column].contains("@") == true
     }
   }

@@ -6,7 +6,7 @@ import SallyportWire
 private let page = URL(filePath: "/")
 private let received = 1_800_000_000
 
-/// Each line is a field of the response, or after `>`, one of the request.
+/// Checks the caching rules. Each line is a header of the response, or after `>`, one of the request.
 func checkCaching(_ input: [UInt8]) throws {
   var response = Response(url: page)
   var request = Request(url: page)
@@ -42,7 +42,7 @@ func checkCaching(_ input: [UInt8]) throws {
   try require(confirmed?.conditions == stored.conditions, "its own fields confirm it")
 }
 
-/// Each line is a value of `WWW-Authenticate`.
+/// Checks the parser of challenges. Each line is a value of `WWW-Authenticate`.
 func checkChallenges(_ input: [UInt8]) throws {
   func challenges(in lines: [[UInt8]]) -> [Challenge] {
     let fields = HeaderFields(lines.map { HeaderFields.Field(name: "WWW-Authenticate", value: $0.text) })

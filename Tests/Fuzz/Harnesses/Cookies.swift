@@ -8,7 +8,7 @@ private let pages: [Target] = [
   "https://www.shop.example.com/a/b?c/d", "http://shop.example.com/", "https://a.co.uk/", "https://192.0.2.1/",
   "https://example.org/a/b", "https://b.co.uk/",
 ].compactMap { try? URL(string: $0).map(Target.init) }
-/// Which of `pages` belong to one owner.
+/// The owner of each of `pages`, as a number.
 private let owners: [Int] = [0, 0, 1, 2, 3, 4]
 
 /// The first byte picks the page, and the rest is its `Set-Cookie` line.

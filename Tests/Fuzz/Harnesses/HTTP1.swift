@@ -1,13 +1,14 @@
 import SallyportWire
 
-/// Reads a connection's bytes as the gateway does, and then reads again what it would send to the next hop.
+/// A harness that reads a connection's bytes as the gateway does, and then reads again what it would send to the next
+/// hop.
 struct HTTP1Harness {
   private enum Head {
     case request(RequestHead)
     case response(ResponseHead)
   }
 
-  /// What must survive a hop.
+  /// The parts of a message that must survive a hop.
   private struct Message: Equatable {
     var start: [[UInt8]]
     var fields: [[UInt8]]
@@ -22,9 +23,9 @@ struct HTTP1Harness {
     var error: MessageError?
   }
 
-  /// Low enough for the fuzzer to reach.
+  /// The size limit of a head, which is low enough for the fuzzer to reach.
   private static let limit = 700
-  /// A pool never frees its blocks.
+  /// The one pool for all inputs. A pool never frees its blocks.
   private nonisolated(unsafe) static let pool = BlockPool()
 
   func requests(_ input: [UInt8]) throws {
@@ -127,7 +128,7 @@ struct HTTP1Harness {
     }
   }
 
-  /// Empty for a request that names no server, which is never forwarded.
+  /// Returns the message as it is forwarded. It is empty for a request that names no server, which is never forwarded.
   private func encode(_ head: Head, body: [UInt8], trailers: Fields?, answering method: Method?) throws -> [UInt8] {
     var output = ByteQueue(pool: Self.pool)
     var options = ConnectionOptions.closing

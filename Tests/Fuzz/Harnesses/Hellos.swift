@@ -2,8 +2,8 @@ import SallyportWire
 import TestSupport
 
 private struct HelloReading: Equatable {
-  var findings: [HelloReader.Finding] = []
-  /// Where each hello ended.
+  var events: [HelloReader.Finding] = []
+  /// The offset at which each hello ended.
   var ends: [Int] = []
   var isMalformed = false
 
@@ -12,10 +12,10 @@ private struct HelloReading: Equatable {
     var offset = 0
     do {
       for cut in cuts {
-        while let finding = try reader.read(input.span.extracting(first: cut), at: &offset) {
-          findings.append(finding)
-          if finding == .otherProtocol { return }
-          if finding != .fatalAlert { ends.append(offset) }
+        while let event = try reader.read(input.span.extracting(first: cut), at: &offset) {
+          events.append(event)
+          if event == .otherProtocol { return }
+          if event != .fatalAlert { ends.append(offset) }
         }
       }
     } catch {
@@ -24,7 +24,7 @@ private struct HelloReading: Equatable {
   }
 }
 
-/// The input is all that one end of a tunnel sends.
+/// Checks the reading of TLS records. The input is all that one end of a tunnel sends.
 func checkRecords(_ input: [UInt8], from sender: HelloReader.Sender) throws {
   try require(
     HelloReading(input, cuts: [input.count], from: sender) == HelloReading(input, cuts: input.cuts, from: sender),
@@ -32,14 +32,14 @@ func checkRecords(_ input: [UInt8], from sender: HelloReader.Sender) throws {
 }
 
 func checkClientHello(_ body: [UInt8]) throws {
-  guard case .clientHello(let hello) = try finding(inBody: body, from: .client), let name = hello.serverName,
+  guard case .clientHello(let hello) = try event(inBody: body, from: .client), let name = hello.serverName,
     name.utf8.allSatisfy({ $0 < 0x80 })
   else { return }
   try require(body.contains(Hellos.serverNames(name)), "the name is the only one of its extension")
 }
 
 func checkServerHello(_ body: [UInt8]) throws {
-  guard case .serverHello(let hello) = try finding(inBody: body, from: .server) else { return }
+  guard case .serverHello(let hello) = try event(inBody: body, from: .server) else { return }
   let cipher = body.dropFirst(35 + Int(body[34])).prefix(2)
   try require(cipher.elementsEqual(Hellos.number(Int(hello.cipherSuite.number))), "the cipher follows the session")
   let stated = TLSVersion(rawValue: UInt16(body[0]) << 8 | UInt16(body[1]))
@@ -48,8 +48,8 @@ func checkServerHello(_ body: [UInt8]) throws {
   try require(!hello.isRetryRequest || body[2..<34].elementsEqual(Hellos.retryRandom), "a retry has its marker")
 }
 
-/// Nil if it is malformed.
-private func finding(inBody body: [UInt8], from sender: HelloReader.Sender) throws -> HelloReader.Finding? {
+/// Reads a hello with this body, or returns nil if it is malformed.
+private func event(inBody body: [UInt8], from sender: HelloReader.Sender) throws -> HelloReader.Finding? {
   let message = [sender == .client ? 1 : 2] + Hellos.vector(body, lengthBytes: 3)
   let inOne = Hellos.records(message)
   let scattered = message.pieces.flatMap { Hellos.warning + Hellos.records($0) }
@@ -57,6 +57,6 @@ private func finding(inBody body: [UInt8], from sender: HelloReader.Sender) thro
   let other = HelloReading(scattered, cuts: [scattered.count], from: sender)
   try require(one.isMalformed || one.ends == [inOne.count], "no hello passes unjudged")
   try require(
-    one.findings == other.findings && one.isMalformed == other.isMalformed, "a hello is the same in many records")
-  return one.findings.first
+    one.events == other.events && one.isMalformed == other.isMalformed, "a hello is the same in many records")
+  return one.events.first
 }

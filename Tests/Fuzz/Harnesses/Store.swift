@@ -6,7 +6,8 @@ import TestSupport
 
 @testable import SallyportSecureStore
 
-/// Whoever changes the key file can also mend its checksum, so it is tried both ways.
+/// Checks the key record's parser. Whoever changes the key file can also correct its checksum, so it is tried both
+/// ways.
 func checkKeyRecord(_ input: [UInt8]) throws {
   let start = Array((input + repeatElement(0, count: 96)).prefix(96))
   let checksum = Digest(of: start.span)
@@ -22,25 +23,29 @@ func checkKeyRecord(_ input: [UInt8]) throws {
 
 /// A store whose files were each written twice, and which is put back after every input. It is unlocked only once.
 final class StoreHarness {
-  private static let sizes: KeyValuePairs<String, Int> = ["small": 100, "chunks": 40_000, "gaps": 65 * Place.chunkSize]
-  private static let probe: Int = 3 * Place.chunkSize
+  private static let sizes: KeyValuePairs<String, Int> = [
+    "small": 100, "chunks": 40_000, "gaps": 65 * BlockPosition.chunkSize,
+  ]
+  private static let probe: Int = 3 * BlockPosition.chunkSize
 
   private let scratch: Scratch
   private let keyFile: KeyFile
   private let masterKey: SecretBytes
-  /// Of the files in `sizes`, the database and the catalog.
+  /// The ids of the files in `sizes`, the database and the catalog.
   private var ids: [FileID] = []
   private var paths: [String] = []
-  /// What is at each of `paths`, and what was there a version earlier.
-  private var (current, earlier): ([[UInt8]], [[UInt8]]) = ([], [])
-  /// What each file reads as. LeakSanitizer would not follow the tagged pointer in a `Data`.
-  private var (contents, earlierContents): ([[UInt8]?], [[UInt8]?]) = ([], [])
+  /// The bytes at each of `paths`. `earlier` has those of the version before.
+  private var current: [[UInt8]] = []
+  private var earlier: [[UInt8]] = []
+  /// The plaintext of each file. LeakSanitizer would not follow the tagged pointer in a `Data`.
+  private var contents: [[UInt8]?] = []
+  private var earlierContents: [[UInt8]?] = []
 
   init() throws {
     scratch = try Scratch()
     let store = try SecureStore.create(at: scratch.folder, password: "fuzz", cost: PasswordCost(logN: 1, r: 1, p: 1))
-    let session = try store.session()
-    guard let found = try KeyFile.existing(in: session.folder) else { throw SecureStoreError.wiped }
+    let unlockedStore = try store.unlockedStore()
+    guard let found = try KeyFile.existing(in: unlockedStore.folder) else { throw SecureStoreError.wiped }
     keyFile = found
     masterKey = try found.masterKey(password: "fuzz")
     var random = SeededGenerator(seed: 1)
@@ -55,9 +60,9 @@ final class StoreHarness {
       }
       try SecureDatabase(store: store, path: "db")
         .execute("CREATE TABLE IF NOT EXISTS t (x); INSERT INTO t VALUES (hex(randomblob(3000)))")
-      ids = try (Self.sizes.map(\.key) + ["db"]).compactMap { try session.catalog.entry(at: StorePath($0)).file }
-      ids.append(try session.keyring.catalogID())
-      paths = ids.flatMap { [session.folder.file($0, .first), session.folder.file($0, .second)] }
+      ids = try (Self.sizes.map(\.key) + ["db"]).compactMap { try unlockedStore.catalog.entry(at: StorePath($0)).file }
+      ids.append(try unlockedStore.keyring.catalogID())
+      paths = ids.flatMap { [unlockedStore.folder.file($0, .first), unlockedStore.folder.file($0, .second)] }
       earlier = current
       current = paths.map { (try? Array(Data(contentsOf: URL(filePath: $0)))) ?? [] }
       earlierContents = contents
@@ -66,15 +71,16 @@ final class StoreHarness {
     try require(!(contents + earlierContents).contains(nil), "a sound store can be read")
   }
 
-  /// Each eight bytes are one change on disk: its kind, a file, a page and an offset, and a source for what is put there.
+  /// Changes the files on disk, and checks what reads then give. Each eight bytes are one change on disk: its kind, a
+  /// file, a page and an offset, and a source for what is put there.
   func tampering(_ input: [UInt8]) throws {
     var touched: Set<Int> = []
     for start in stride(from: 0, to: min(input.count - 7, 64), by: 8) {
       let step = input[start..<start + 8].map(Int.init)
       let index = step[1] % paths.count
       let donor = (step[5] & 16 == 0 ? current : earlier)[step[5] % 16 % paths.count]
-      let offset = Self.offset(ofPage: step[2], in: current[index]) + (step[3] << 8 | step[4]) % Place.pageSize
-      let count = [1, 16, FileRoot.sealedSize, Place.pageSize, Place.chunkSize, 1 << 20][step[7] % 6]
+      let offset = Self.offset(ofPage: step[2], in: current[index]) + (step[3] << 8 | step[4]) % BlockPosition.pageSize
+      let count = [1, 16, FileRoot.sealedSize, BlockPosition.pageSize, BlockPosition.chunkSize, 1 << 20][step[7] % 6]
       let file = try HostFile.creating(paths[index])
       touched.insert(index)
       func put(_ bytes: some Sequence<UInt8>) throws {
@@ -82,7 +88,7 @@ final class StoreHarness {
       }
       switch step[0] % 5 {
       case 0: try put([(try file.firstBytes(offset + 1).last ?? 0) ^ UInt8(step[6] | 1)])
-      case 1: try put(repeatElement(0, count: min(count, Place.chunkSize)))
+      case 1: try put(repeatElement(0, count: min(count, BlockPosition.chunkSize)))
       case 2: try put(donor.dropFirst(Self.offset(ofPage: step[6], in: donor)).prefix(count))
       case 3: ftruncate(file.descriptor, offset)
       default: unlink(paths[index])
@@ -99,17 +105,18 @@ final class StoreHarness {
     try restore(touched)
   }
 
-  /// The input is laid over a root before that is sealed, so that the parsers behind the seal meet odd values too.
+  /// Checks a forged root. The input is laid over a root before that is sealed, so that the parsers behind the seal
+  /// meet odd values too.
   func forgedRoot(_ input: [UInt8]) throws {
     let keyring = Keyring(masterKey: masterKey)
     let folder = keyFile.folder
     let id = ids[1]
     func key(salt: [UInt8]) throws(SecureStoreError) -> SecretBytes { try keyring.rootKey(of: id, salt: salt) }
     let sealed = Array(current[2].prefix(FileRoot.sealedSize))
-    guard let sound = try FileRoot(opening: sealed.span, keyForSalt: key) else { throw SecureStoreError.wiped }
-    var plain = [sound.size, 0].flatMap { withUnsafeBytes(of: $0.littleEndian, Array.init) }
+    guard let intact = try FileRoot(opening: sealed.span, keyForSalt: key) else { throw SecureStoreError.wiped }
+    var plain = [intact.size, 0].flatMap { withUnsafeBytes(of: $0.littleEndian, Array.init) }
     plain += repeatElement(0, count: BlockPointer.size)
-    plain.withUnsafeMutableBytes { sound.top.write(to: $0.part(from: 16, count: BlockPointer.size)) }
+    plain.withUnsafeMutableBytes { intact.top.write(to: $0.part(from: 16, count: BlockPointer.size)) }
     for (index, byte) in zip(plain.indices, input) { plain[index] ^= byte }
     guard let root = FileRoot(parsing: plain.span) else { return }
 
@@ -124,24 +131,28 @@ final class StoreHarness {
     try HostFile.creating(paths[2]).write(firstBytes: sealed)
   }
 
-  /// The pages of a long file are mostly a gap, so high numbers count from its end.
+  /// Returns the offset of a page. The pages of a long file are mostly a gap, so high numbers count from its end.
   private static func offset(ofPage page: Int, in file: [UInt8]) -> Int {
-    page < 128 ? page % 16 * Place.pageSize : max(0, file.count - page % 32 * Place.pageSize)
+    page < 128 ? page % 16 * BlockPosition.pageSize : max(0, file.count - page % 32 * BlockPosition.pageSize)
   }
 
-  /// In a new session, which remembers nothing. Nil stands for a file that is reported as damaged.
+  /// Reads files through a newly unlocked store, which remembers nothing. Nil stands for a file that is reported as
+  /// damaged.
   private func read(_ files: [Int]) throws -> [[UInt8]?] {
-    let session = try unlessDamaged { try UnlockedStore(keyFile: keyFile, keyring: Keyring(masterKey: masterKey)) }
+    let unlockedStore = try unlessDamaged {
+      try UnlockedStore(keyFile: keyFile, keyring: Keyring(masterKey: masterKey))
+    }
     return try files.map { index in
-      guard let session else { return nil }
+      guard let unlockedStore else { return nil }
       return try unlessDamaged {
         guard index < Self.sizes.count else {
-          let file = try session.file(at: StorePath("db"), isShared: false)
-          let database = try SQLConnection(file, in: session.folder, keyring: session.keyring, timeout: .zero)
+          let file = try unlockedStore.file(at: StorePath("db"), isShared: false)
+          let database = try SQLConnection(
+            file, in: unlockedStore.folder, keyring: unlockedStore.keyring, timeout: .zero)
           return try database.run("SELECT x FROM t").rows.flatMap { Array(($0[0].text ?? "").utf8) }
         }
         let (name, size) = Self.sizes[index]
-        let file = try session.file(at: StorePath(name))
+        let file = try unlockedStore.file(at: StorePath(name))
         let end = try file.data(upToCount: .max, at: max(0, size - Self.probe))
         return try [file.data(upToCount: 100, at: 0), end].flatMap { $0.withUnsafeBytes(Array.init) }
       }

@@ -37,52 +37,53 @@ extension Option {
   fileprivate static let user = Option(flag: "--user", valueName: "USER", help: "Only this user's")
 }
 
-private struct Order: Encodable {
-  let users: [UserList.Holder]
+/// The body of `POST /api/v1/access-keys`.
+private struct IssueRequest: Encodable {
+  let users: [UserList.Entry]
   let groups: [String]
   let app: String?
   let lifetime: Int?
 }
 
-private struct Issued: Codable {
-  let accessKeys: [AccessKeyEntry]
+private struct IssuedKeys: Codable {
+  let accessKeys: [ListedAccessKey]
 }
 
-extension UserList.Holder: TableRow {
-  static let headings: [String] = ["USER", "GROUPS"]
+extension UserList.Entry: TableRow {
+  static let headings = ["USER", "GROUPS"]
 
   var cells: [String?] { [user, groups.joined(separator: ", ")] }
 }
 
 private func runNew(_ arguments: Arguments) throws(Failure) {
   let lifetime = try arguments.seconds(of: .keyLifetime)
-  let users = try holders(in: arguments)
-  if arguments.has(.dryRun) { return try showReading(users, arguments) }
+  let users = try userEntries(in: arguments)
+  if arguments.has(.dryRun) { return try showDryRun(users, arguments) }
   let client = try AdminClient(arguments)
   if arguments.has(.from) { try noteUnusedKeys(of: users, asking: client) }
-  let order = Order(
+  let request = IssueRequest(
     users: users, groups: arguments.values(of: .group), app: arguments.value(of: .app), lifetime: lifetime)
-  let issued: Issued = try client.result(of: .post, "access-keys", body: order)
+  let issued: IssuedKeys = try client.result(of: .post, "access-keys", body: request)
 
   if arguments.operands.count == 1, let key = issued.accessKeys.first {
     if arguments.has(.json) { return try Terminal.print(json: key) }
     Terminal.note(
-      "Key \(key.id) for \(key.user.quoted) works once, until \(key.expires.toTheSecond). It can't be shown again:")
+      "Key \(key.id) for \(key.user.quoted) works once, until \(key.expires.withoutFraction). It can't be shown again:")
     return try Terminal.print(key.accessKey ?? "")
   }
   if arguments.has(.json) { return try Terminal.print(json: issued) }
-  let rows = issued.accessKeys.map { "\($0.user.cell),\($0.accessKey ?? ""),\($0.id),\($0.expires.toTheSecond)" }
+  let rows = issued.accessKeys.map { "\($0.user.csvCell),\($0.accessKey ?? ""),\($0.id),\($0.expires.withoutFraction)" }
   try Terminal.print((["user,accessKey,id,expires"] + rows).joined(separator: "\n"))
 }
 
-private func holders(in arguments: Arguments) throws(Failure) -> [UserList.Holder] {
+private func userEntries(in arguments: Arguments) throws(Failure) -> [UserList.Entry] {
   guard arguments.operands.isEmpty == arguments.has(.from) else { throw arguments.misuse("give either USER or --from") }
   let namesColumn = arguments.has(.userColumn) || arguments.has(.groupsColumn)
   guard let path = arguments.value(of: .from) else {
     guard !namesColumn, !arguments.has(.noHeader) else {
       throw arguments.misuse("only --from has columns and a header")
     }
-    return arguments.operands.map { UserList.Holder(user: $0) }
+    return arguments.operands.map { UserList.Entry(user: $0) }
   }
   guard !(namesColumn && arguments.has(.noHeader)) else { throw arguments.misuse("only a header names columns") }
   let options = UserList.Options(
@@ -90,13 +91,13 @@ private func holders(in arguments: Arguments) throws(Failure) -> [UserList.Holde
     mayHaveHeader: !arguments.has(.noHeader))
   let list = try UserList(path: path, options: options)
   list.notes.forEach(Terminal.note)
-  return list.holders
+  return list.entries
 }
 
-/// A file can be tried where no gateway runs.
-private func showReading(_ users: [UserList.Holder], _ arguments: Arguments) throws(Failure) {
+/// Shows who would get a key. It works where no gateway runs, so that a file can be tried there.
+private func showDryRun(_ users: [UserList.Entry], _ arguments: Arguments) throws(Failure) {
   let common = arguments.values(of: .group)
-  let rows = users.map { UserList.Holder(user: $0.user, groups: Set($0.groups + common).sorted()) }
+  let rows = users.map { UserList.Entry(user: $0.user, groups: Set($0.groups + common).sorted()) }
   try Terminal.print(rows, named: "users", for: arguments)
   do throws(Failure) {
     try noteUnusedKeys(of: users, asking: AdminClient(arguments))
@@ -106,28 +107,29 @@ private func showReading(_ users: [UserList.Holder], _ arguments: Arguments) thr
   Terminal.note("This was a dry run: no key was issued.")
 }
 
-/// A user may have several devices, so a second key is no fault. It is often an oversight, though.
-private func noteUnusedKeys(of users: [UserList.Holder], asking client: AdminClient) throws(Failure) {
-  let keys: [AccessKeyEntry] = try client.list("accessKeys", at: "access-keys", query: [])
-  let waiting = Set(keys.filter { $0.state == "unused" }.map { CaselessName($0.user) })
-  let names = users.map(\.user).filter { waiting.contains(CaselessName($0)) }.uniqued { $0 }
+/// Reports the users who have an unused key already. A user may have several devices, so a second key is not an error,
+/// but it is often an oversight.
+private func noteUnusedKeys(of users: [UserList.Entry], asking client: AdminClient) throws(Failure) {
+  let keys: [ListedAccessKey] = try client.list("accessKeys", at: "access-keys", query: [])
+  let withUnusedKey = Set(keys.filter { $0.state == "unused" }.map { CaselessName($0.user) })
+  let names = users.map(\.user).filter { withUnusedKey.contains(CaselessName($0)) }.uniqued { $0 }
   guard !names.isEmpty else { return }
   Terminal.note("These users have an unused key already, which stays valid: \(names.map(\.quoted).abridged).")
 }
 
 private func runList(_ arguments: Arguments) throws(Failure) {
-  let keys: [AccessKeyEntry] = try AdminClient(arguments).list(
+  let keys: [ListedAccessKey] = try AdminClient(arguments).list(
     "accessKeys", at: "access-keys", query: [("user", arguments.value(of: .user))])
   try Terminal.print(keys, named: "accessKeys", for: arguments)
 }
 
 private func runRevoke(_ arguments: Arguments) throws(Failure) {
-  let key: AccessKeyEntry = try AdminClient(arguments).result(of: .delete, ["access-keys", arguments.operands[0]])
+  let key: ListedAccessKey = try AdminClient(arguments).result(of: .delete, ["access-keys", arguments.operands[0]])
   try arguments.has(.json) ? Terminal.print(json: key) : Terminal.print("Revoked key \(key.id) of \(key.user.quoted).")
 }
 
 extension String {
-  fileprivate var cell: String {
+  fileprivate var csvCell: String {
     contains { ",;\"".contains($0) } ? "\"\(printable.replacing("\"", with: "\"\""))\"" : printable
   }
 }

@@ -17,6 +17,6 @@ private func runAudit(_ arguments: Arguments) throws(Failure) {
     throw arguments.misuse("--limit takes a whole number above 0")
   }
   let query: AdminClient.Query = [("actor", arguments.value(of: .actor)), ("subject", arguments.value(of: .subject))]
-  let entries: [AuditEntry] = try AdminClient(arguments).list("entries", at: "audit", query: query, atMost: limit)
+  let entries: [ListedAuditEntry] = try AdminClient(arguments).list("entries", at: "audit", query: query, atMost: limit)
   try Terminal.print(entries, named: "entries", for: arguments)
 }

@@ -19,9 +19,9 @@ private func runBackup(_ arguments: Arguments) throws(Failure) {
   let database = try arguments.database()
   let copy = arguments.operands[0]
   guard access(copy, F_OK) != 0 else { throw .failed("\(copy.quoted) already exists; name a new file") }
-  let draft = "\(copy).\(randomText(count: 8)).partial"
-  Interruption.removeOnSignal(Registry.files(ofDraft: draft))
-  do { try Registry.backUp(database, to: copy, by: draft) } catch { throw .failed("\(error)".printable) }
+  let partial = "\(copy).\(randomText(count: 8)).partial"
+  SignalCleanup.removeOnSignal(Registry.files(ofPartial: partial))
+  do { try Registry.backUp(database, to: copy, via: partial) } catch { throw .failed("\(error)".printable) }
   if arguments.has(.json) { return try Terminal.print(json: ["database": database.description, "file": copy]) }
   try Terminal.print("Copied \(database.description.quoted) to \(copy.quoted).")
 }
@@ -40,7 +40,7 @@ private func runMigrate(_ arguments: Arguments) throws(Failure) {
 extension Arguments {
   fileprivate func database() throws(Failure) -> RegistryLocation {
     do { return try Configuration.database(inFileAt: configurationPath) } catch {
-      throw Failure(status: Failure.wrongUsage, message: error.description)
+      throw Failure(status: Failure.usageStatus, message: error.description)
     }
   }
 }

@@ -24,7 +24,8 @@ extension Option {
   fileprivate static let certificateLifetime: Option = .lifetime(default: "365d")
 }
 
-private struct Order: Encodable {
+/// The body of `POST /api/v1/devices`.
+private struct EnrolRequest: Encodable {
   let user: String
   let groups: [String]
   let app: String?
@@ -33,15 +34,17 @@ private struct Order: Encodable {
   let csr: String
 }
 
-private struct Enrolled: Decodable {
+/// The answer of `POST /api/v1/devices`: the new device's id and certificate.
+private struct EnrolResponse: Decodable {
   let device: String
   let certificate: String
 }
 
-private struct Export: Encodable {
+/// The output of `device export`.
+private struct ExportResult: Encodable {
   let device: String
   let file: String
-  /// Only one that was made up.
+  /// The file's password, only if the command generated it.
   let password: String?
 }
 
@@ -53,14 +56,15 @@ private func runExport(_ arguments: Arguments) throws(Failure) {
   }
   let lifetime = try arguments.seconds(of: .certificateLifetime)
   let client = try AdminClient(arguments)
-  let (key, csr): (PrivateKey, String)
+  let key: PrivateKey
+  let csr: String
   do {
     key = try PrivateKey()
     csr = try CertificateRequest(for: key).pem()
   } catch {
     throw .failed(error.description)
   }
-  let order = Order(
+  let request = EnrolRequest(
     user: arguments.operands[0], groups: arguments.values(of: .group), app: arguments.value(of: .app),
     appVersion: arguments.value(of: .appVersion), lifetime: lifetime, csr: csr)
 
@@ -70,30 +74,31 @@ private func runExport(_ arguments: Arguments) throws(Failure) {
     let reason = systemError
     throw .failed("cannot create \(path.quoted), so no device was enrolled: \(reason)")
   }
-  Interruption.removeOnSignal([path])
-  var isWhole = false
-  defer { if !isWhole { unlink(path) } }
+  SignalCleanup.removeOnSignal([path])
+  var isComplete = false
+  defer { if !isComplete { unlink(path) } }
   defer { close(descriptor) }
 
-  let enrolled: Enrolled = try client.result(of: .post, "devices", body: order)
+  let enrolled: EnrolResponse = try client.result(of: .post, "devices", body: request)
   let password = chosenPassword ?? randomText(count: 20)
   do throws(Failure) {
-    let archive = try archive(of: enrolled, key: key, named: order.user, password: password)
+    let archive = try archive(of: enrolled, key: key, named: request.user, password: password)
     guard write(bytes: archive, to: descriptor), fsync(descriptor) == 0 else {
       let reason = systemError
       throw .failed("cannot write \(path.quoted): \(reason)")
     }
-    Interruption.keepFiles()
-    try report(Export(device: enrolled.device, file: path, password: chosenPassword == nil ? password : nil), arguments)
+    SignalCleanup.keepFiles()
+    try report(
+      ExportResult(device: enrolled.device, file: path, password: chosenPassword == nil ? password : nil), arguments)
   } catch {
     throw Failure(
       status: error.status,
       message: "\(error.message)\nThe device \(enrolled.device) is enrolled, but nobody has its key.")
   }
-  isWhole = true
+  isComplete = true
 }
 
-private func archive(of enrolled: Enrolled, key: PrivateKey, named name: String, password: String) throws(Failure)
+private func archive(of enrolled: EnrolResponse, key: PrivateKey, named name: String, password: String) throws(Failure)
   -> [UInt8]
 {
   do {
@@ -104,7 +109,7 @@ private func archive(of enrolled: Enrolled, key: PrivateKey, named name: String,
   }
 }
 
-private func report(_ export: Export, _ arguments: Arguments) throws(Failure) {
+private func report(_ export: ExportResult, _ arguments: Arguments) throws(Failure) {
   if arguments.has(.json) { return try Terminal.print(json: export) }
   Terminal.note("Wrote \(export.file.quoted) for the device \(export.device).")
   guard let password = export.password else { return }

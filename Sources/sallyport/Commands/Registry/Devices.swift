@@ -5,22 +5,23 @@ extension Command {
     name: "device list", summary: "List devices", options: [.user, .app, .state, .config, .json],
     example: "sallyport device list --user erin --state active", run: runList)
 
-  static let deviceBlock: Command = order("block", summary: "Refuse a device until it is unblocked")
-  static let deviceUnblock: Command = order("unblock", summary: "Lift a device's block; a lock or a wipe stays")
-  static let deviceLock: Command = order("lock", summary: "Refuse a device until it sends an unlock key")
-  static let deviceWipe: Command = order("wipe", summary: "Refuse a device for good, and tell it to erase its store")
+  static let deviceBlock: Command = actionCommand("block", summary: "Refuse a device until it is unblocked")
+  static let deviceUnblock: Command = actionCommand("unblock", summary: "Lift a device's block; a lock or a wipe stays")
+  static let deviceLock: Command = actionCommand("lock", summary: "Refuse a device until it sends an unlock key")
+  static let deviceWipe: Command = actionCommand(
+    "wipe", summary: "Refuse a device for good, and tell it to erase its store")
 
   static let deviceUnlockKey = Command(
     name: "device unlock-key", summary: "Issue the key with which a locked device unlocks itself",
     operands: [Operand(name: "ID", help: "The device, as device list shows it")], options: [.config, .json],
     example: "sallyport device unlock-key d4n8w2k6p3zq7h5t", run: runUnlockKey)
 
-  private static func order(_ action: String, summary: String) -> Command {
+  private static func actionCommand(_ action: String, summary: String) -> Command {
     Command(
       name: "device \(action)", summary: summary,
       operands: [Operand(name: "ID", help: "The device, as device list shows it", isRequired: false)],
       options: [.owner, .config, .json], example: "sallyport device \(action) d4n8w2k6p3zq7h5t"
-    ) { arguments throws(Failure) in try runOrder(action, arguments) }
+    ) { arguments throws(Failure) in try runAction(action, arguments) }
   }
 }
 
@@ -33,11 +34,11 @@ extension Option {
     flag: "--user", valueName: "USER", help: "In place of ID, every device of this user")
 }
 
-private struct Devices: Decodable {
-  let devices: [DeviceEntry]
+private struct DeviceListResponse: Decodable {
+  let devices: [ListedDevice]
 }
 
-private struct UnlockKey: Codable {
+private struct IssuedUnlockKey: Codable {
   let unlockKey: String
   let expires: String
 }
@@ -46,17 +47,17 @@ private func runList(_ arguments: Arguments) throws(Failure) {
   let query: AdminClient.Query = [
     ("user", arguments.value(of: .user)), ("app", arguments.value(of: .app)), ("state", arguments.value(of: .state)),
   ]
-  let devices: [DeviceEntry] = try AdminClient(arguments).list("devices", at: "devices", query: query)
+  let devices: [ListedDevice] = try AdminClient(arguments).list("devices", at: "devices", query: query)
   try Terminal.print(devices, named: "devices", for: arguments)
 }
 
-private func runOrder(_ action: String, _ arguments: Arguments) throws(Failure) {
+private func runAction(_ action: String, _ arguments: Arguments) throws(Failure) {
   switch (arguments.operands.first, arguments.value(of: .owner)) {
   case (let id?, nil):
-    let device: DeviceEntry = try AdminClient(arguments).result(of: .post, ["devices", id, action])
+    let device: ListedDevice = try AdminClient(arguments).result(of: .post, ["devices", id, action])
     try arguments.has(.json) ? Terminal.print(json: device) : Terminal.print([device], named: "devices", for: arguments)
   case (nil, let user?):
-    let answer: Devices = try AdminClient(arguments).result(of: .post, ["users", user, "devices", action])
+    let answer: DeviceListResponse = try AdminClient(arguments).result(of: .post, ["users", user, "devices", action])
     try Terminal.print(answer.devices, named: "devices", for: arguments)
   default:
     throw arguments.misuse("give either ID or --user")
@@ -64,8 +65,9 @@ private func runOrder(_ action: String, _ arguments: Arguments) throws(Failure) 
 }
 
 private func runUnlockKey(_ arguments: Arguments) throws(Failure) {
-  let key: UnlockKey = try AdminClient(arguments).result(of: .post, ["devices", arguments.operands[0], "unlock-key"])
+  let key: IssuedUnlockKey = try AdminClient(arguments).result(
+    of: .post, ["devices", arguments.operands[0], "unlock-key"])
   if arguments.has(.json) { return try Terminal.print(json: key) }
-  Terminal.note("This key works once, until \(key.expires.toTheSecond). It can't be shown again:")
+  Terminal.note("This key works once, until \(key.expires.withoutFraction). It can't be shown again:")
   try Terminal.print(key.unlockKey)
 }

@@ -27,43 +27,46 @@ extension Option {
   fileprivate static let noGroups = Option(flag: "--none", help: "Take all of their groups away")
 }
 
-private struct Effect: Codable {
+/// The number of credentials that an action on a user affected.
+private struct UserActionResult: Codable {
   let user: String
   let devices: Int
   let accessKeys: Int
-  /// Of `clients.tokens`, which the gateway's answer doesn't count.
+  /// The number of the user's entries in `clients.tokens`, which the gateway's answer doesn't count.
   var tokens: Int?
 
-  var credentials: String { "\(devices.of("device")), \((tokens ?? 0).of("token")) and any certificate in that name" }
+  var credentials: String {
+    "\(devices.counting("device")), \((tokens ?? 0).counting("token")) and any certificate in that name"
+  }
 }
 
 private func runDisable(_ arguments: Arguments) throws(Failure) {
-  let effect = try order("disable", arguments)
-  if arguments.has(.json) { return try Terminal.print(json: effect) }
+  let result = try runUserAction("disable", arguments)
+  if arguments.has(.json) { return try Terminal.print(json: result) }
   try Terminal.print(
-    "Disabled \(effect.user.quoted): shut out \(effect.credentials); revoked \(effect.accessKeys.of("unused access key"))."
+    "Disabled \(result.user.quoted): shut out \(result.credentials); revoked \(result.accessKeys.counting("unused access key"))."
   )
 }
 
 private func runEnable(_ arguments: Arguments) throws(Failure) {
-  let effect = try order("enable", arguments)
-  if arguments.has(.json) { return try Terminal.print(json: effect) }
+  let result = try runUserAction("enable", arguments)
+  if arguments.has(.json) { return try Terminal.print(json: result) }
   try Terminal.print(
-    "Enabled \(effect.user.quoted), with \(effect.credentials). Blocks, locks, wipes and revoked keys stay as they are."
+    "Enabled \(result.user.quoted), with \(result.credentials). Blocks, locks, wipes and revoked keys stay as they are."
   )
 }
 
-private func order(_ action: String, _ arguments: Arguments) throws(Failure) -> Effect {
+private func runUserAction(_ action: String, _ arguments: Arguments) throws(Failure) -> UserActionResult {
   let client = try AdminClient(arguments)
-  var effect: Effect = try client.result(of: .post, ["users", arguments.operands[0], action])
-  let user = effect.user
-  effect.tokens = Configuration.tokenUsers(inFileAt: arguments.configurationPath).count(
+  var result: UserActionResult = try client.result(of: .post, ["users", arguments.operands[0], action])
+  let user = result.user
+  result.tokens = Configuration.tokenUsers(inFileAt: arguments.configurationPath).count(
     where: CaselessName(user).matches)
-  guard effect.devices == 0, effect.accessKeys == 0, effect.tokens == 0 else { return effect }
-  // The order has been carried out, so a failure here must not say otherwise.
-  let keys: [AccessKeyEntry]? = try? client.list("accessKeys", at: "access-keys", query: [("user", user)], atMost: 1)
+  guard result.devices == 0, result.accessKeys == 0, result.tokens == 0 else { return result }
+  // The action has been carried out, so a failure here must not say otherwise.
+  let keys: [ListedAccessKey]? = try? client.list("accessKeys", at: "access-keys", query: [("user", user)], atMost: 1)
   if keys?.isEmpty != false { warn("no device, access key or configured token", isNamed: user) }
-  return effect
+  return result
 }
 
 private func runGroups(_ arguments: Arguments) throws(Failure) {
@@ -71,14 +74,14 @@ private func runGroups(_ arguments: Arguments) throws(Failure) {
     throw arguments.misuse("give either --group or --none")
   }
   let groups = arguments.values(of: .group)
-  let effect: Effect = try AdminClient(arguments).result(
+  let result: UserActionResult = try AdminClient(arguments).result(
     of: .put, ["users", arguments.operands[0], "groups"], body: ["groups": groups])
-  if effect.devices == 0, effect.accessKeys == 0 { warn("no device or unused access key", isNamed: effect.user) }
-  if arguments.has(.json) { return try Terminal.print(json: effect) }
+  if result.devices == 0, result.accessKeys == 0 { warn("no device or unused access key", isNamed: result.user) }
+  if arguments.has(.json) { return try Terminal.print(json: result) }
   let membership = groups.isEmpty ? "none" : groups.map(\.quoted).joined(separator: ", ")
   try Terminal.print(
-    "Set the groups of \(effect.user.quoted) to \(membership), on \(effect.devices.of("device")) and "
-      + "\(effect.accessKeys.of("unused access key")).")
+    "Set the groups of \(result.user.quoted) to \(membership), on \(result.devices.counting("device")) and "
+      + "\(result.accessKeys.counting("unused access key")).")
 }
 
 private func warn(_ nothing: String, isNamed user: String) {
@@ -86,5 +89,5 @@ private func warn(_ nothing: String, isNamed user: String) {
 }
 
 extension Int {
-  fileprivate func of(_ noun: String) -> String { "\(self) \(noun)\(self == 1 ? "" : "s")" }
+  fileprivate func counting(_ noun: String) -> String { "\(self) \(noun)\(self == 1 ? "" : "s")" }
 }

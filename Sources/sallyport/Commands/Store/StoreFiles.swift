@@ -24,7 +24,7 @@ extension Option {
   fileprivate static let recursive = Option(flag: "--recursive", help: "Remove a folder with all that it holds")
 }
 
-/// Small enough to stay in the processor's cache from one step to the next.
+/// The bytes that are copied at a time: few enough to stay in the processor's cache from one step to the next.
 private let pieceSize = 256 << 10
 
 private func runCat(_ arguments: Arguments) throws(Failure) {
@@ -62,7 +62,7 @@ private func runPut(_ arguments: Arguments) throws(Failure) {
   }
 }
 
-/// Gives less than fits only at the end.
+/// Fills `buffer` from stdin, and returns the count, which is short only at the end of the input.
 private func fillFromStandardInput(_ buffer: UnsafeMutableRawBufferPointer) throws(Failure) -> Int {
   var done = 0
   while done < buffer.count {

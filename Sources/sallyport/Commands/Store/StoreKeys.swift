@@ -20,7 +20,7 @@ private func runPassword(_ arguments: Arguments) throws(Failure) {
   let store = try arguments.store()
   let old = try arguments.storePassword()
   try Failure.catching {
-    // Nobody should type a new password twice only to hear that the old one was wrong.
+    // Nobody should type a new password twice only to learn that the old one was wrong.
     if environmentValue(StorePassword.newVariable) == nil { try store.unlock(password: old) }
     try store.changePassword(
       from: old, to: arguments.storePassword(confirming: true, variable: StorePassword.newVariable))

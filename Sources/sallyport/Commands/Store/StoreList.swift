@@ -13,8 +13,9 @@ extension Option {
   fileprivate static let long = Option(flag: "--long", help: "Show sizes and dates too")
 }
 
-private struct Item: TableRow {
-  static let headings: [String] = ["KIND", "SIZE", "MODIFIED", "NAME"]
+/// One row of `store ls --long`. It has no size or date if its attributes can't be read.
+private struct StoreItem: TableRow {
+  static let headings = ["KIND", "SIZE", "MODIFIED", "NAME"]
 
   let name: String
   let kind: String
@@ -39,7 +40,7 @@ private func runList(_ arguments: Arguments) throws(Failure) {
     return
   }
   let items = found.map { found in
-    var item = Item(name: found.name, kind: found.kind.rawValue)
+    var item = StoreItem(name: found.name, kind: found.kind.rawValue)
     do throws(SecureStoreError) {
       let attributes = try store.attributesOfItem(at: found.path)
       item.size = attributes.size

@@ -1,0 +1,97 @@
+import SallyportCrypto
+import SallyportPolicy
+import SallyportWire
+
+extension Configuration {
+  /// Reads the file at `path` and every file that it names. This blocks.
+  package static func load(path: String) throws(ConfigurationError) -> Configuration {
+    try load(path: path, hostsPath: "/etc/hosts")
+  }
+
+  static func load(path: String, hostsPath: String) throws(ConfigurationError) -> Configuration {
+    do {
+      let text = try text(at: path)
+      let document = Setting(document: try YAMLComposer.document(in: text))
+      return try Configuration(
+        document, digest: Digest(of: text.span), in: LoadContext(path: path), hostsPath: hostsPath)
+    } catch {
+      throw ConfigurationError(file: path, diagnostic: error)
+    }
+  }
+
+  static func text(at path: String) throws(Diagnostic) -> [UInt8] {
+    do {
+      return try readFile(at: path)
+    } catch {
+      throw Diagnostic(
+        line: nil, problem: "cannot read the configuration: \(error)",
+        fix: "name another file with --config, or write a new one with `sallyport init`")
+    }
+  }
+
+  private init(_ document: Setting, digest: Digest, in context: LoadContext, hostsPath: String) throws(Diagnostic) {
+    let top = try document.section(
+      keys: [
+        "listen", "workers", "proxy_protocol", "tls", "clients", "groups", "upstream", "servers", "deny", "direct",
+        "dns", "admin", "log", "timeouts", "limits", "registry", "apps", "backend", "channels", "assertions",
+        "kerberos",
+      ])
+
+    self.digest = digest
+    listen = try top.required("listen", example: "0.0.0.0:8443").socketAddress()
+    workers = try top["workers"].flatMap(Self.workerCount)
+    loadBalancers = try top.optional("proxy_protocol").items.map { item throws(Diagnostic) in try item.addressRange() }
+    credential = try Credential(
+      setting: top.required("tls", example: "{certificate: gateway.pem, key: gateway.key}"), in: context)
+
+    let hasRegistry = top["registry"] != nil
+    let clients = try ClientsSection(
+      setting: hasRegistry ? top.optional("clients") : top.required("clients", example: "{ca: ca.pem}"),
+      hasRegistry: hasRegistry, in: context)
+    clientAuthorities = clients.authorities
+    authorityScopes = clients.scopes
+    directory = try UserDirectory(tokens: clients.tokens, groups: top["groups"].map(ClientsSection.groups) ?? [:])
+
+    let upstream = try UpstreamSection(setting: top.optional("upstream"), in: context)
+    serverTrust = upstream.trust
+    blockedProtocols = upstream.blockedProtocols
+
+    let servers = try ServersSection(top: top, in: context)
+    accessList = try AccessList(rules: servers.rules, deny: DenySection.patterns(top.optional("deny"), in: context))
+    directHosts = try top.optional("direct").items.map { item throws(Diagnostic) in try item.hostPattern() }
+    serverCredentials = servers.credentials
+
+    dns = try DNS(setting: top.optional("dns"), systemHosts: HostsFile.addresses(at: hostsPath))
+    admin = if let setting = top["admin"] { try Admin(setting: setting, beside: listen, in: context) } else { nil }
+    registry = try top["registry"].map { setting throws(Diagnostic) in
+      try Registry(setting: setting, beside: clients.authorities, in: context)
+    }
+    revocations = clients.revocations(besideDeviceAuthorities: registry?.authorities ?? [], in: context)
+    context.warnOfUntrusted(
+      gateway: credential, in: top.optional("tls"), trustedByDevices: registry?.gatewayCertificates ?? [],
+      otherAuthorities: clients.authorities + upstream.trust.certificates)
+    entitlements = try Entitlements(apps: top["apps"].map(App.all), library: registry?.library ?? VersionPolicy())
+    let listeners = [listen, admin?.listen].compactMap(\.self)
+    backend = try top["backend"].map { setting throws(Diagnostic) in
+      try Backend(setting: setting, beside: listeners, in: context)
+    }
+    channels = try Channels(setting: top.optional("channels"))
+    assertions = try Assertions(setting: top.optional("assertions"))
+    if backend == nil, servers.rules.contains(where: { $0.signOn == .assertion }) {
+      context.warn(
+        top.optional("servers").diagnostic(
+          "a server is sent assertions, but can't fetch the keys that verify them", fix: "add `backend`"))
+    }
+    kerberos = try top["kerberos"].map { setting throws(Diagnostic) in try Kerberos(setting: setting, in: context) }
+    log = try Log(setting: top.optional("log"), in: context)
+    timeouts = try Timeouts(setting: top.optional("timeouts"))
+    limits = try Limits(setting: top.optional("limits"))
+    servers.warn(of: RuleRisks(accessList: accessList, hosts: dns.hosts), in: context)
+    context.warnOfUnusedContent()
+    warnings = context.warnings
+  }
+
+  private static func workerCount(_ setting: Setting) throws(Diagnostic) -> Int? {
+    try setting.keyword() == "auto" ? nil : setting.integer(in: 1...1024)
+  }
+}

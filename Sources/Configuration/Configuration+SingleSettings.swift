@@ -1,0 +1,39 @@
+package import SallyportRegistry
+
+/// Readers of single settings, for commands that must work while the rest of the file is invalid or its keys are
+/// unreadable.
+extension Configuration {
+  package static func database(inFileAt path: String) throws(ConfigurationError) -> RegistryLocation {
+    do throws(Diagnostic) {
+      guard let database = try setting("registry", "database", inFileAt: path) else {
+        throw Diagnostic(
+          line: nil, problem: "there is no `registry.database`", fix: "name the gateway's own file with --config")
+      }
+      let passwordFile = try setting("registry", "password_file", inFileAt: path)
+      return try RegistryLocation(setting: database, passwordFile: passwordFile, in: LoadContext(path: path))
+    } catch {
+      throw ConfigurationError(file: path, diagnostic: error)
+    }
+  }
+
+  /// Returns the users of `clients.tokens`, as far as they can be read.
+  package static func tokenUsers(inFileAt path: String) -> [String] {
+    let entries = (try? setting("clients", "tokens", inFileAt: path))?.items ?? []
+    return entries.compactMap { try? $0.value(of: "user")?.text() }
+  }
+
+  private static func setting(_ section: String, _ key: String, inFileAt path: String) throws(Diagnostic) -> Setting? {
+    try Setting(document: YAMLComposer.document(in: text(at: path))).value(of: section)?.value(of: key)
+  }
+}
+
+extension Setting {
+  fileprivate func value(of key: String) throws(Diagnostic) -> Setting? {
+    try entries().first { $0.key == key && !$0.value.isEmpty }?.value
+  }
+}
+
+/// Parses a duration as the configuration writes it, such as `7d`, into seconds.
+package func seconds(inDuration text: String) -> Int? {
+  Units.milliseconds.value(of: text).map { $0 / 1000 }
+}

@@ -1,0 +1,47 @@
+/// The state that sections share while one configuration is loaded: the folder at which their paths start, the files
+/// that were read, and the warnings so far.
+final class LoadContext {
+  private let path: String
+  private(set) var warnings: [String] = []
+  /// The files of certificates and revocation lists that have been read, by their paths.
+  var certificateFiles: [String: OpenedCertificateFile] = [:]
+  /// The paths of the files from which a private key was taken.
+  var keyFiles: Set<String> = []
+
+  init(path: String) {
+    self.path = path
+  }
+
+  func warn(_ diagnostic: Diagnostic) {
+    warnings.append(diagnostic.description(in: path))
+  }
+
+  /// Resolves the path in a setting. A relative path starts at the configuration's folder.
+  func path(namedBy setting: Setting) throws(Diagnostic) -> String {
+    let written = try setting.text()
+    guard !written.utf8.contains(0) else { throw setting.invalid("a path", fix: "remove the NUL character") }
+    return written.hasPrefix("/") ? written : folderPrefix(of: path) + written
+  }
+
+  func contents(ofFileNamedBy setting: Setting) throws(Diagnostic) -> [UInt8] {
+    let path = try path(namedBy: setting)
+    do {
+      return try readFile(at: path)
+    } catch {
+      throw setting.diagnostic(
+        "cannot read \(path.quoted): \(error)",
+        fix: "name a readable file; a relative path starts at the configuration's folder")
+    }
+  }
+}
+
+extension [Setting] {
+  /// Reads the files that these settings name, and joins their items. Each file is read once, however often an alias
+  /// repeats its name.
+  func contents<Item>(readBy read: (Setting) throws(Diagnostic) -> [Item]) throws(Diagnostic) -> [Item] {
+    var seen: Set<String> = []
+    var items: [Item] = []
+    for file in self where seen.insert(try file.text()).inserted { items += try read(file) }
+    return items
+  }
+}

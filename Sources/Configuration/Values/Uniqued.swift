@@ -1,7 +1,0 @@
-extension Array {
-  /// The first element for each key, in order.
-  package func uniqued<Key: Hashable>(by key: (Element) -> Key) -> [Element] {
-    var seen: Set<Key> = []
-    return filter { seen.insert(key($0)).inserted }
-  }
-}

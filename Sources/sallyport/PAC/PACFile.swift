@@ -1,0 +1,116 @@
+import SallyportPolicy
+import SallyportWire
+
+/// A proxy auto-config file. A listed host goes to the gateway on every port and even if it is denied, so that the
+/// gateway decides and records it. The script is ES3, for Windows, and never asks DNS.
+struct PACFile {
+  private let proxy: Endpoint
+  private var listsEverything = false
+  /// The names' first labels, grouped by the rest of the name, which keeps the file small. `*` is one of them.
+  private var labels: [String: Set<Substring>] = [:]
+  private var ranges: [IPRange] = []
+
+  init(hosts: [HostPattern], proxy: Endpoint) {
+    self.proxy = proxy
+    for host in hosts {
+      switch host {
+      case .any: listsEverything = true
+      case .below(let suffix): labels[".\(suffix)", default: []].insert("*")
+      case .exact(.name(let name)):
+        let label = name.prefix { $0 != "." }
+        labels[String(name[label.endIndex...]), default: []].insert(label)
+      case .exact(.address(let address)): ranges.append(IPRange(around: address))
+      case .range(let range): ranges.append(range)
+      }
+    }
+  }
+
+  var script: String {
+    let preamble = """
+      // Written by `sallyport pac`.
+      var GATEWAY = "HTTPS \(proxy)";
+      """
+    guard !listsEverything else { return preamble + "\nfunction FindProxyForURL(url, host) { return GATEWAY; }" }
+    let domains = labels.sorted { $0.key < $1.key }.map { domain, labels in
+      "\"\(domain) \(labels.contains("*") ? "*" : labels.sorted().joined(separator: " "))\""
+    }
+    return """
+      \(preamble)
+      // Each is a domain, then the labels that are listed in it.
+      var DOMAINS = [
+      \(domains.joined(separator: ",\n"))
+      ];
+      // The first and the last address of each range, in hexadecimal and in rising order.
+      var V4 = "\(table(ofV4: true))";
+      var V6 = "\(table(ofV4: false))";
+
+      \(Self.lookup)
+      """
+  }
+
+  private func table(ofV4 isV4: Bool) -> String {
+    let sorted = ranges.filter { $0.first.isV4 == isV4 }
+      .sorted { ($0.first.bits, $0.prefixLength) < ($1.first.bits, $1.prefixLength) }
+    var outermost: [IPRange] = []
+    for range in sorted where outermost.last?.contains(range.first) != true { outermost.append(range) }
+    return outermost.flatMap { [$0.first, $0.last] }.map { address in
+      (String(repeating: "0", count: 32) + String(address.bits, radix: 16)).suffix(isV4 ? 8 : 32)
+    }.joined()
+  }
+
+  private static let lookup = #"""
+    // Keys start with a space, so that no host can be taken for a property that every object has.
+    var NAMES = {};
+    for (var d = 0; d < DOMAINS.length; d++) {
+      var words = DOMAINS[d].split(" ");
+      for (var w = 1; w < words.length; w++) NAMES[" " + words[w] + words[0]] = true;
+    }
+
+    function isListedName(name) {
+      for (var dot = name.indexOf("."); dot >= 0; dot = name.indexOf(".", dot + 1)) {
+        if (NAMES[" *" + name.substring(dot)]) return true;
+      }
+      return NAMES[" " + name] === true;
+    }
+
+    function isInTable(table, hex) {
+      var size = hex.length, low = 0, high = table.length / size / 2;
+      while (low < high) {
+        var middle = (low + high) >> 1;
+        if (hex < table.substr(2 * middle * size, size)) high = middle;
+        else if (hex > table.substr((2 * middle + 1) * size, size)) low = middle + 1;
+        else return true;
+      }
+      return false;
+    }
+
+    function hexOfV4(text) {
+      if (!/^\d+\.\d+\.\d+\.\d+$/.test(text)) return null;
+      var parts = text.split("."), hex = "";
+      for (var i = 0; i < 4; i++) {
+        if (Number(parts[i]) > 255) return null;
+        hex += (256 + Number(parts[i])).toString(16).substring(1);
+      }
+      return hex;
+    }
+
+    function hexOfGroups(text) {
+      var groups = text ? text.split(":") : [], hex = "";
+      for (var i = 0; i < groups.length; i++) hex += hexOfV4(groups[i]) || ("0000" + groups[i]).slice(-4);
+      return hex;
+    }
+
+    function hexOfV6(text) {
+      var halves = text.split("::"), head = hexOfGroups(halves[0]), tail = hexOfGroups(halves[1]);
+      while (head.length + tail.length < 32) head += "0";
+      return (head + tail).replace(/^0{20}ffff/, "");
+    }
+
+    function FindProxyForURL(url, host) {
+      host = host.toLowerCase().replace(/^\[|[\].]$/g, "");
+      var hex = host.indexOf(":") >= 0 ? hexOfV6(host) : hexOfV4(host);
+      var isListed = hex ? isInTable(hex.length == 8 ? V4 : V6, hex) : isListedName(host);
+      return isListed ? GATEWAY : "DIRECT";
+    }
+    """#
+}
