@@ -25,7 +25,9 @@ extension UnlockedStore {
     throws(SecureStoreError) -> Result<Void, Failure>
   {
     // So that a wrong path is refused before the content is written.
-    try catalog.reading { () throws(SecureStoreError) in _ = try catalog.lookUpDestination(forFile: path, replacing: replacing) }
+    try catalog.reading { () throws(SecureStoreError) in
+      _ = try catalog.lookUpDestination(forFile: path, replacing: replacing)
+    }
     PendingFile.removeAbandoned(in: folder, catalog: catalog)
     folder.fillReserve()
     let pending = try PendingFile(in: folder, keyring: keyring, name: path.description)
