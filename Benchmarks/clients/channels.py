@@ -11,8 +11,8 @@ from clients.tls import dial
 from results import BenchmarkError
 from rig.gateway import Gateway
 from rig.lab import Lab
-from rig.process import LOOPBACK, PATIENCE
-from rig.proxy import Duty, Upstream
+from rig.process import LOOPBACK, WAIT_TIMEOUT
+from rig.proxy import ProxyMode, Upstream
 
 CHANNELS = "/.well-known/sallyport/push/channels"
 NOTIFY = b"POST /GNP1.0?method=notify HTTP/1.1\r\nHost: gateway\r\nX-Good-GNP-Token: %s\r\nContent-Length: %d\r\n\r\n"
@@ -31,7 +31,7 @@ def event(token: str, number: int) -> bytes:
 
 
 def device(lab: Lab, gateway: Gateway) -> closing[Http2Client]:
-    itself = Upstream(Duty.TO_HTTP2, gateway.port, "localhost")
+    itself = Upstream(ProxyMode.TO_HTTP2, gateway.port, "localhost")
     return closing(Http2Client(gateway.port, lab.tls(certificate=True), itself))
 
 
@@ -49,7 +49,7 @@ class Sender:
     """An application server's connection, with one message under way at a time."""
 
     def __init__(self, gateway: Gateway) -> None:
-        self.socket = socket.create_connection((LOOPBACK, gateway.backend_port), PATIENCE)
+        self.socket = socket.create_connection((LOOPBACK, gateway.backend_port), WAIT_TIMEOUT)
         self._answer = b""
 
     def close(self) -> None:

@@ -8,11 +8,11 @@ from pathlib import Path
 from results import BenchmarkError
 from rig.lab import Lab
 from rig.origin import SMALL_BODY, SMALL_PATH
-from rig.process import ENVIRONMENT, LOOPBACK, PATIENCE
+from rig.process import ENVIRONMENT, LOOPBACK, WAIT_TIMEOUT
 from rig.proxy import Proxy, Upstream
 
 CIPHER = "TLS_AES_128_GCM_SHA256"
-BROWSER_FIELDS = {
+BROWSER_HEADERS = {
     "user-agent": "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/131.0 Safari/537.36",
     "accept": "application/json, text/plain, */*",
     "accept-language": "en-US,en;q=0.9",
@@ -33,8 +33,17 @@ Ciphersuites = {CIPHER}
 
 def wrk(lab: Lab, proxy: Proxy, seconds: float) -> None:
     """HTTP/1.1 on 64 connections, for at least `seconds`. Every status and body is checked."""
-    command = ["wrk", "--threads=1", "--connections=64", f"--duration={math.ceil(seconds)}", f"--timeout={PATIENCE}"]
-    command += [f"--script={Path(__file__).with_name('check.lua')}", *_fields(lab, {"Host": proxy.upstream.authority})]
+    command = [
+        "wrk",
+        "--threads=1",
+        "--connections=64",
+        f"--duration={math.ceil(seconds)}",
+        f"--timeout={WAIT_TIMEOUT}",
+    ]
+    command += [
+        f"--script={Path(__file__).with_name('check.lua')}",
+        *_header_options(lab, {"Host": proxy.upstream.authority}),
+    ]
     command += [f"https://{LOOPBACK}:{proxy.port}", proxy.target(SMALL_PATH), SMALL_BODY.decode()]
     output = _run(command, seconds, {"OPENSSL_CONF": lab.write("wrk.cnf", WRK_OPENSSL)})
     answered, wrong = map(int, output.splitlines()[-1].split())
@@ -45,18 +54,18 @@ def wrk(lab: Lab, proxy: Proxy, seconds: float) -> None:
 def h2load(lab: Lab, proxy: Proxy, seconds: float, *, clients: int = 8, streams: int = 16) -> None:
     """HTTP/2 as fast as it goes, for `seconds`."""
     flags = [f"--clients={clients}", f"--max-concurrent-streams={streams}", f"--duration={round(seconds * 1000)}ms"]
-    run_h2load([*flags, *through(lab, proxy)], seconds, unfinished=clients * streams)
+    run_h2load([*flags, *proxy_arguments(lab, proxy)], seconds, unfinished=clients * streams)
 
 
-def through(lab: Lab, proxy: Proxy) -> list[str]:
+def proxy_arguments(lab: Lab, proxy: Proxy) -> list[str]:
     """h2load's arguments for HTTP/2 to a proxy."""
-    fields = _fields(lab, {":scheme": proxy.upstream.scheme, ":authority": proxy.upstream.authority})
-    return ["--npn-list=h2", f"--tls13-ciphers={CIPHER}", *fields, f"https://{LOOPBACK}:{proxy.port}{SMALL_PATH}"]
+    headers = _header_options(lab, {":scheme": proxy.upstream.scheme, ":authority": proxy.upstream.authority})
+    return ["--npn-list=h2", f"--tls13-ciphers={CIPHER}", *headers, f"https://{LOOPBACK}:{proxy.port}{SMALL_PATH}"]
 
 
-def direct(lab: Lab, upstream: Upstream) -> list[str]:
+def direct_arguments(lab: Lab, upstream: Upstream) -> list[str]:
     """h2load's arguments for plain HTTP/1.1 to the origin."""
-    return ["--h1", *_fields(lab, {}), f"http://{upstream.authority}{SMALL_PATH}"]
+    return ["--h1", *_header_options(lab, {}), f"http://{upstream.authority}{SMALL_PATH}"]
 
 
 def run_h2load(arguments: list[str], seconds: float, *, unfinished: int = 0) -> None:
@@ -74,15 +83,15 @@ def run_h2load(arguments: list[str], seconds: float, *, unfinished: int = 0) -> 
         raise BenchmarkError(f"wrong responses: {answered} bodies came to {received} bytes")
 
 
-def _fields(lab: Lab, own: dict[str, str]) -> list[str]:
-    fields = {**own, "proxy-authorization": f"Bearer {lab.token}", **BROWSER_FIELDS}
-    return [f"--header={name}: {value}" for name, value in fields.items()]
+def _header_options(lab: Lab, own: dict[str, str]) -> list[str]:
+    headers = {**own, "proxy-authorization": f"Bearer {lab.token}", **BROWSER_HEADERS}
+    return [f"--header={name}: {value}" for name, value in headers.items()]
 
 
 def _run(command: list[str], seconds: float, environment: dict[str, str]) -> str:
     try:
         result = subprocess.run(
-            command, env=ENVIRONMENT | environment, capture_output=True, text=True, timeout=seconds + PATIENCE
+            command, env=ENVIRONMENT | environment, capture_output=True, text=True, timeout=seconds + WAIT_TIMEOUT
         )
     except subprocess.TimeoutExpired:
         raise BenchmarkError(f"{command[0]} did not finish") from None

@@ -8,7 +8,7 @@ from itertools import cycle, islice
 from clients.tls import dial
 from results import BenchmarkError
 from rig.origin import LARGE_PATH, LARGE_SIZE, SMALL_BODY, SMALL_PATH
-from rig.proxy import Duty, Proxy
+from rig.proxy import Proxy, ProxyMode
 from rounds import for_seconds
 
 IN_FLIGHT = 50
@@ -21,7 +21,7 @@ class Http1Client:
         self.socket = dial(proxy.port, context, session)
         self._reader = self.socket.makefile("rb")
         self._proxy = proxy
-        if proxy.upstream.duty is Duty.TUNNEL and proxy.forward:
+        if proxy.upstream.mode is ProxyMode.TUNNEL and proxy.forward:
             self._send("CONNECT", proxy.upstream.authority)
             self._read_head()
 
@@ -29,19 +29,19 @@ class Http1Client:
         self._reader.close()
         self.socket.close()
 
-    def ask(self, path: str) -> None:
-        self._send("GET", path if self._proxy.upstream.duty is Duty.TUNNEL else self._proxy.target(path))
+    def send_request(self, path: str) -> None:
+        self._send("GET", path if self._proxy.upstream.mode is ProxyMode.TUNNEL else self._proxy.target(path))
 
     def read_small(self) -> None:
         if self._read_head() != len(SMALL_BODY) or self._reader.read(len(SMALL_BODY)) != SMALL_BODY:
             raise BenchmarkError("wrong response: the body is not the origin's")
 
     def fetch_small(self) -> None:
-        self.ask(SMALL_PATH)
+        self.send_request(SMALL_PATH)
         self.read_small()
 
     def fetch_large(self) -> None:
-        self.ask(LARGE_PATH)
+        self.send_request(LARGE_PATH)
         if self._read_head() != LARGE_SIZE:
             raise BenchmarkError("wrong response: the length is not the origin's")
         zeros = bytes(1 << 20)
@@ -75,13 +75,13 @@ def warm_clients(proxy: Proxy, context: ssl.SSLContext, count: int) -> Iterator[
         yield clients
 
 
-def take_turns(clients: list[Http1Client], seconds: float) -> int:
+def round_robin(clients: list[Http1Client], seconds: float) -> int:
     """Goes round the connections with the same number of requests in flight, however many connections there are."""
     turns, done = cycle(clients), 0
     for _ in for_seconds(seconds):
         batch = list(islice(turns, IN_FLIGHT))
         for client in batch:
-            client.ask(SMALL_PATH)
+            client.send_request(SMALL_PATH)
         for client in batch:
             client.read_small()
         done += len(batch)

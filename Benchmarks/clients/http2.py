@@ -17,7 +17,7 @@ WINDOW = 6 << 20
 
 
 @dataclass
-class Stream:
+class Http2Stream:
     id: int
     status: bytes | None = None
     body: bytes = b""
@@ -27,10 +27,10 @@ class Stream:
 class Http2Client:
     def __init__(self, port: int, context: ssl.SSLContext, upstream: Upstream) -> None:
         context.set_alpn_protocols(["h2"])
-        self.pushed: dict[str, Stream] = {}
+        self.pushed: dict[str, Http2Stream] = {}
         self._socket = dial(port, context)
         self._upstream = upstream
-        self._streams: dict[int, Stream] = {}
+        self._streams: dict[int, Http2Stream] = {}
         self._h2 = H2Connection(H2Configuration(validate_outbound_headers=False))
         self._h2.initiate_connection()
         self._h2.update_settings({SettingCodes.INITIAL_WINDOW_SIZE: WINDOW})
@@ -39,19 +39,19 @@ class Http2Client:
     def close(self) -> None:
         self._socket.close()
 
-    def get(self, path: str) -> Stream:
+    def get(self, path: str) -> Http2Stream:
         return self.request("GET", path)
 
-    def request(self, method: str, path: str) -> Stream:
+    def request(self, method: str, path: str) -> Http2Stream:
         return self._open({":method": method, ":scheme": self._upstream.scheme, ":path": path}, end=True)
 
-    def connect(self) -> Stream:
+    def connect(self) -> Http2Stream:
         return self._open({":method": "CONNECT"}, end=False)
 
-    def send(self, stream: Stream, data: bytes, *, end: bool = False) -> None:
+    def send(self, stream: Http2Stream, data: bytes, *, end: bool = False) -> None:
         self._h2.send_data(stream.id, data, end_stream=end)
 
-    def wait_for_all(self, streams: list[Stream], condition: Callable[[Stream], object]) -> None:
+    def wait_for_all(self, streams: list[Http2Stream], condition: Callable[[Http2Stream], object]) -> None:
         while not all(map(condition, streams)):
             self.exchange()
 
@@ -64,18 +64,18 @@ class Http2Client:
         for event in self._h2.receive_data(data):
             self._handle(event)
 
-    def _open(self, fields: dict[str, str], *, end: bool) -> Stream:
+    def _open(self, headers: dict[str, str], *, end: bool) -> Http2Stream:
         stream = self._track(self._h2.get_next_available_stream_id())
-        self._h2.send_headers(stream.id, [*fields.items(), (":authority", self._upstream.authority)], end_stream=end)
+        self._h2.send_headers(stream.id, [*headers.items(), (":authority", self._upstream.authority)], end_stream=end)
         return stream
 
-    def _track(self, stream_id: int) -> Stream:
-        return self._streams.setdefault(stream_id, Stream(stream_id))
+    def _track(self, stream_id: int) -> Http2Stream:
+        return self._streams.setdefault(stream_id, Http2Stream(stream_id))
 
     def _handle(self, event: events.Event) -> None:
         match event:
-            case events.PushedStreamReceived(pushed_stream_id=int(stream_id), headers=list(fields)):
-                self.pushed[dict(fields)[b":path"].decode()] = self._track(stream_id)
+            case events.PushedStreamReceived(pushed_stream_id=int(stream_id), headers=list(headers)):
+                self.pushed[dict(headers)[b":path"].decode()] = self._track(stream_id)
             case events.ResponseReceived():
                 status = self._streams[event.stream_id].status = dict(event.headers)[b":status"]
                 if status != b"200":

@@ -12,26 +12,26 @@ from clients.channels import Reader, Sender, open_channels
 from results import BenchmarkError
 from rig.gateway import Gateway
 from rig.lab import Lab
-from rig.process import PATIENCE
+from rig.process import WAIT_TIMEOUT
 
 
-class Lane:
+class ChannelLoad:
     """One channel with its sender, and when each message was due that its device lacks."""
 
     def __init__(self, token: str, sender: Sender) -> None:
         self.token, self.sender = token, sender
-        self.offered = self.accepted = 0
+        self.enqueued = self.accepted = 0
         self.undelivered: deque[float] = deque()
 
-    def offer(self) -> None:
-        self.offered += 1
-        if self.offered == self.accepted + 1:
-            self.sender.post(self.token, self.offered)
+    def enqueue(self) -> None:
+        self.enqueued += 1
+        if self.enqueued == self.accepted + 1:
+            self.sender.post(self.token, self.enqueued)
 
-    def hear(self) -> None:
+    def read_response(self) -> None:
         if self.sender.read():
             self.accepted += 1
-            if self.accepted < self.offered:
+            if self.accepted < self.enqueued:
                 self.sender.post(self.token, self.accepted + 1)
 
 
@@ -44,38 +44,38 @@ class Traffic:
         self._handlers: dict[int, Callable[[], None]] = {}
         self._delays: list[float] = []
         tokens = open_channels(lab, gateway, count)
-        self._lanes = [Lane(token, stack.enter_context(closing(Sender(gateway)))) for token in tokens]
+        self._channels = [ChannelLoad(token, stack.enter_context(closing(Sender(gateway)))) for token in tokens]
 
     def flood(self, seconds: float) -> int:
         """Each sender posts again as soon as it has its answer. Says how many messages were accepted."""
-        deadline, before = time.monotonic() + seconds, sum(lane.accepted for lane in self._lanes)
+        deadline, before = time.monotonic() + seconds, sum(channel.accepted for channel in self._channels)
 
-        def post_again(lane: Lane) -> None:
-            lane.hear()
-            if lane.accepted == lane.offered and time.monotonic() < deadline:
-                lane.offer()
+        def post_again(channel: ChannelLoad) -> None:
+            channel.read_response()
+            if channel.accepted == channel.enqueued and time.monotonic() < deadline:
+                channel.enqueue()
 
-        for lane in self._lanes:
-            self._watch(lane.sender.socket, partial(post_again, lane))
-            lane.offer()
-        while time.monotonic() < deadline or any(lane.accepted < lane.offered for lane in self._lanes):
-            self._await_news()
-        return sum(lane.accepted for lane in self._lanes) - before
+        for channel in self._channels:
+            self._watch(channel.sender.socket, partial(post_again, channel))
+            channel.enqueue()
+        while time.monotonic() < deadline or any(channel.accepted < channel.enqueued for channel in self._channels):
+            self._wait_for_events()
+        return sum(channel.accepted for channel in self._channels) - before
 
     def check_queues(self) -> None:
         """All that was accepted must arrive."""
         context = self._lab.tls(certificate=True)
-        for lane in self._lanes:
-            with closing(Reader(self._gateway, context, lane.token)) as reader:
-                while reader.received < lane.accepted:
+        for channel in self._channels:
+            with closing(Reader(self._gateway, context, channel.token)) as reader:
+                while reader.received < channel.accepted:
                     reader.read()
 
     def connect_devices(self) -> None:
         context = self._lab.tls(certificate=True)
-        for lane in self._lanes:
-            reader = self._stack.enter_context(closing(Reader(self._gateway, context, lane.token)))
-            self._watch(reader.socket, partial(self._deliver, lane, reader))
-            self._watch(lane.sender.socket, lane.hear)
+        for channel in self._channels:
+            reader = self._stack.enter_context(closing(Reader(self._gateway, context, channel.token)))
+            self._watch(reader.socket, partial(self._deliver, channel, reader))
+            self._watch(channel.sender.socket, channel.read_response)
 
     def pace(self, rate: float, is_over: Callable[[], bool]) -> list[float]:
         """Posts to the connected devices in turn, on a schedule that late answers don't put off.
@@ -86,26 +86,26 @@ class Traffic:
         start, posted = time.monotonic(), 0
         while not is_over():
             while (due := start + posted / rate) <= (now := time.monotonic()):
-                lane = self._lanes[posted % len(self._lanes)]
-                lane.undelivered.append(due)
-                lane.offer()
+                channel = self._channels[posted % len(self._channels)]
+                channel.undelivered.append(due)
+                channel.enqueue()
                 posted += 1
             self._handle(self._poller.poll(max(0, due - now)))
         while len(self._delays) < posted:
-            self._await_news()
+            self._wait_for_events()
         return self._delays
 
-    def _deliver(self, lane: Lane, reader: Reader) -> None:
+    def _deliver(self, channel: ChannelLoad, reader: Reader) -> None:
         count, now = reader.read(), time.monotonic()
-        self._delays += [now - lane.undelivered.popleft() for _ in range(count)]
+        self._delays += [now - channel.undelivered.popleft() for _ in range(count)]
 
     def _watch(self, connection: socket.socket, handler: Callable[[], None]) -> None:
         if connection.fileno() not in self._handlers:
             self._poller.register(connection, select.EPOLLIN)
         self._handlers[connection.fileno()] = handler
 
-    def _await_news(self) -> None:
-        if not (ready := self._poller.poll(PATIENCE)):
+    def _wait_for_events(self) -> None:
+        if not (ready := self._poller.poll(WAIT_TIMEOUT)):
             raise BenchmarkError("a message was not answered, or did not arrive")
         self._handle(ready)
 

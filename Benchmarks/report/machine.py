@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 from options import Options
-from rig.process import ENVIRONMENT, PATIENCE
+from rig.process import ENVIRONMENT, WAIT_TIMEOUT
 
 
 def hardware() -> dict[str, object]:
@@ -36,5 +36,5 @@ def versions(options: Options) -> dict[str, str]:
 
 
 def _first_line(command: list[str]) -> str:
-    result = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True, timeout=PATIENCE)
+    result = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True, timeout=WAIT_TIMEOUT)
     return (result.stdout or result.stderr).partition("\n")[0]

@@ -8,18 +8,18 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from rig.process import LOOPBACK, PATIENCE
+from rig.process import LOOPBACK, WAIT_TIMEOUT
 
 
 @contextmanager
 def delayed(port: int, round_trip: float) -> Iterator[int]:
     """A port that carries one connection to `port`."""
     with socket.create_server((LOOPBACK, 0)) as listener:
-        listener.settimeout(PATIENCE)
+        listener.settimeout(WAIT_TIMEOUT)
         relay = threading.Thread(target=_relay, args=(listener, port, round_trip / 2), daemon=True)
         relay.start()
         yield listener.getsockname()[1]
-        relay.join(PATIENCE)
+        relay.join(WAIT_TIMEOUT)
 
 
 def _relay(listener: socket.socket, port: int, delay: float) -> None:

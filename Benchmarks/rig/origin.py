@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from clients.admin import read_page
 from rig.lab import Lab
 from rig.process import LOOPBACK, reserved_port, serve
-from rig.proxy import Duty, Upstream
+from rig.proxy import ProxyMode, Upstream
 
 SMALL_PATH = "/small"
 SMALL_BODY = b"0123456789abcdef" * 64
@@ -26,8 +26,8 @@ class Origin:
     plain_port: int
     secure_port: int
 
-    def upstream(self, duty: Duty, host: str = LOOPBACK) -> Upstream:
-        return Upstream(duty, self.secure_port if duty is Duty.TO_HTTP2 else self.plain_port, host)
+    def upstream(self, mode: ProxyMode, host: str = LOOPBACK) -> Upstream:
+        return Upstream(mode, self.secure_port if mode is ProxyMode.TO_HTTP2 else self.plain_port, host)
 
     def requests_served(self) -> int:
         return int(read_page(self.plain_port, "/status").splitlines()[2].split()[2])

@@ -12,13 +12,13 @@ from dataclasses import dataclass
 from rig.lab import Lab
 from rig.origin import NGINX_HTTP, NGINX_TLS, nginx_command
 from rig.process import LOOPBACK
-from rig.proxy import Duty, Upstream
+from rig.proxy import ProxyMode, Upstream
 
 
 @dataclass(frozen=True)
 class Peer:
     command: Callable[[Lab, int, Upstream], list[str]]
-    duties: set[Duty]
+    modes: set[ProxyMode]
     forward: bool = False
     serves_http2: bool = True
 
@@ -29,20 +29,20 @@ def _haproxy(lab: Lab, port: int, upstream: Upstream) -> list[str]:
     lines += ["resolvers default", f"nameserver unused {LOOPBACK}:{lab.unused_port}"]
     lines += ["listen proxy", "timeout connect 10s", "timeout client 10m", "timeout server 10m"]
     bind = f"bind {LOOPBACK}:{port} ssl crt server.both"
-    if upstream.duty is Duty.TUNNEL:
+    if upstream.mode is ProxyMode.TUNNEL:
         lines += ["mode tcp", f"{bind} ca-file ca.pem verify required"]
     else:
         lines += ["mode http", f"{bind} alpn h2,http/1.1", "http-reuse always"]
         lines += [f'http-request deny unless {{ req.fhdr(proxy-authorization) -m str "Bearer {lab.token}" }}']
         lines += ["http-request del-header proxy-authorization"]
-    tls = "ssl alpn h2 ca-file ca.pem verify required" if upstream.duty is Duty.TO_HTTP2 else ""
+    tls = "ssl alpn h2 ca-file ca.pem verify required" if upstream.mode is ProxyMode.TO_HTTP2 else ""
     lines += [f"server origin {upstream.authority} {tls}"]
     return ["haproxy", "-db", "-f", lab.write("haproxy.conf", "\n".join(lines) + "\n")]
 
 
 def _nginx(lab: Lab, port: int, upstream: Upstream) -> list[str]:
     listen = f"{NGINX_TLS} listen {LOOPBACK}:{port} backlog=4096 ssl"
-    if upstream.duty is Duty.TUNNEL:
+    if upstream.mode is ProxyMode.TUNNEL:
         relay = f"{listen}; ssl_client_certificate ca.pem; ssl_verify_client on; proxy_pass {upstream.authority};"
         module = "load_module /usr/lib/nginx/modules/ngx_stream_module.so;"
         return nginx_command(lab, "peer", f"stream {{ server {{ {relay} }} }}", module)
@@ -78,14 +78,14 @@ def _h2o(lab: Lab, port: int, upstream: Upstream) -> list[str]:
 
 
 def _nghttpx(_: Lab, port: int, upstream: Upstream) -> list[str]:
-    protocol = ";;proto=h2;tls;sni=localhost" if upstream.duty is Duty.TO_HTTP2 else ""
+    protocol = ";;proto=h2;tls;sni=localhost" if upstream.mode is ProxyMode.TO_HTTP2 else ""
     command = ["nghttpx", "--conf=/dev/null", "--single-process", "--single-thread", "--no-ocsp", "--no-server-push"]
     command += [f"--frontend={LOOPBACK},{port}", f"--backend={upstream.host},{upstream.port}{protocol}"]
     return [*command, "--backend-connections-per-host=1024", "--cacert=ca.pem", "server.key", "server.pem"]
 
 
 def _squid(lab: Lab, port: int, upstream: Upstream) -> list[str]:
-    clients = "clientca=ca.pem tls-cafile=ca.pem" if upstream.duty is Duty.TUNNEL else ""
+    clients = "clientca=ca.pem tls-cafile=ca.pem" if upstream.mode is ProxyMode.TUNNEL else ""
     configuration = f"""
         https_port {LOOPBACK}:{port} tls-cert=server.both {clients}
         acl origin_host dst -n {upstream.host}
@@ -108,9 +108,9 @@ def _squid(lab: Lab, port: int, upstream: Upstream) -> list[str]:
 
 
 PEERS = {
-    "haproxy": Peer(_haproxy, set(Duty)),
-    "nginx": Peer(_nginx, {Duty.TO_HTTP1, Duty.TUNNEL}),
-    "h2o": Peer(_h2o, {Duty.TO_HTTP1}),
-    "nghttpx": Peer(_nghttpx, {Duty.TO_HTTP1, Duty.TO_HTTP2}),
-    "squid": Peer(_squid, {Duty.TO_HTTP1, Duty.TUNNEL}, forward=True, serves_http2=False),
+    "haproxy": Peer(_haproxy, set(ProxyMode)),
+    "nginx": Peer(_nginx, {ProxyMode.TO_HTTP1, ProxyMode.TUNNEL}),
+    "h2o": Peer(_h2o, {ProxyMode.TO_HTTP1}),
+    "nghttpx": Peer(_nghttpx, {ProxyMode.TO_HTTP1, ProxyMode.TO_HTTP2}),
+    "squid": Peer(_squid, {ProxyMode.TO_HTTP1, ProxyMode.TUNNEL}, forward=True, serves_http2=False),
 }

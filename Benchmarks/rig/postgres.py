@@ -9,7 +9,7 @@ from pathlib import Path
 
 from results import BenchmarkError
 from rig.lab import Lab
-from rig.process import LOOPBACK, PATIENCE, reserved_port, serve
+from rig.process import LOOPBACK, WAIT_TIMEOUT, reserved_port, serve
 
 # PostgreSQL refuses to run as root.
 UNPRIVILEGED = ["unshare", "--map-user=nobody"]
@@ -23,7 +23,7 @@ def start_postgres(lab: Lab, registry: Path) -> Iterator[str]:
     command = [*UNPRIVILEGED, str(programs / "postgres"), "-D", data, "-h", LOOPBACK, "-k", ""]
     with reserved_port() as port, serve([*command, "-p", str(port)], [port], lab.folder, lab.load_cores):
         url = f"postgres://bench@{LOOPBACK}:{port}/postgres"
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + WAIT_TIMEOUT
         while subprocess.run([programs / "pg_isready", "-q", "-d", url], check=False).returncode:
             if time.monotonic() > deadline:
                 raise BenchmarkError("postgres did not start")

@@ -14,7 +14,7 @@ from pathlib import Path
 from results import BenchmarkError
 
 LOOPBACK = "127.0.0.1"
-PATIENCE = 30
+WAIT_TIMEOUT = 30
 
 # Debian keeps servers in /usr/sbin, which is not on an ordinary user's path.
 ENVIRONMENT = {**os.environ, "PATH": f"{os.environ['PATH']}:/usr/sbin"}
@@ -72,7 +72,7 @@ def serve(command: Sequence[str], ports: Sequence[int], folder: Path, cores: Ite
             process_group=0,
         )
     try:
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + WAIT_TIMEOUT
         while not all(map(_is_listening, ports)):
             if child.poll() is not None or time.monotonic() > deadline:
                 raise BenchmarkError(f"{command[0]} did not start: {_last_lines(output)}")

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from rig.process import LOOPBACK, Process
 
 
-class Duty(Enum):
+class ProxyMode(Enum):
     TO_HTTP1 = auto()
     TO_HTTP2 = auto()
     TUNNEL = auto()
@@ -14,13 +14,13 @@ class Duty(Enum):
 
 @dataclass(frozen=True)
 class Upstream:
-    duty: Duty
+    mode: ProxyMode
     port: int
     host: str = LOOPBACK
 
     @property
     def scheme(self) -> str:
-        return "https" if self.duty is Duty.TO_HTTP2 else "http"
+        return "https" if self.mode is ProxyMode.TO_HTTP2 else "http"
 
     @property
     def authority(self) -> str:

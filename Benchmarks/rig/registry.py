@@ -11,7 +11,7 @@ from rig.lab import Lab
 from rig.proxy import Upstream
 
 # The common name of the lab's client certificate.
-CALLER = "alice"
+CLIENT_DEVICE_ID = "alice"
 
 
 def new_registry(lab: Lab, upstream: Upstream, name: str, devices: int = 1) -> Path:
@@ -22,7 +22,7 @@ def new_registry(lab: Lab, upstream: Upstream, name: str, devices: int = 1) -> P
     with start_gateway(lab, upstream, registry=database) as gateway:
         # The port takes connections before the registry is made, and answers only after.
         dial(gateway.port, lab.tls(certificate=False)).close()
-    ids = [CALLER, *(hashlib.sha256(str(number).encode()).hexdigest()[:16] for number in range(devices - 1))]
+    ids = [CLIENT_DEVICE_ID, *(hashlib.sha256(str(number).encode()).hexdigest()[:16] for number in range(devices - 1))]
     with closing(sqlite3.connect(database)) as connection, connection:
         insert = "INSERT INTO devices VALUES (?, ?, ?, ?, '1.0', '1.0', 0, 0, 0, 0, 0, ?, 0)"
         connection.executemany(insert, map(_row, ids))

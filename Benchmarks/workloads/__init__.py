@@ -43,7 +43,9 @@ WORKLOADS = {
     "devices": Workload(devices.run, "100,000 devices in the registry against ten"),
     "channel-idle": Workload(channels.idle, "memory for each of 10,000 open push channels"),
     "notify": Workload(channels.notify, "durable messages a second from 64 senders, and their delay at half of that"),
-    "notify-proxy": Workload(channels.beside_proxy, "the latency of requests beside a sender, against that without"),
+    "notify-proxy": Workload(
+        channels.notify_during_requests, "the latency of requests beside a sender, against that without"
+    ),
     "cluster": Workload(cluster.run, "nodes on PostgreSQL with 100,000 devices: start, memory, blocks and pushes"),
     "connections": Workload(connections.scaling, "5,000 connections against 500"),
     "balance": Workload(connections.balance, "how evenly two workers share the load"),

@@ -21,28 +21,28 @@ from dataclasses import dataclass
 from functools import partial
 
 from clients.channels import CHANNELS, Sender, device, event, open_channels
-from clients.generators import through
+from clients.generators import proxy_arguments
 from clients.http2 import Http2Client
 from clients.traffic import open_traffic
 from results import GATEWAY, BenchmarkError, Row
 from rig.gateway import Gateway, start_gateway
 from rig.lab import Lab
 from rig.origin import start_origin
-from rig.proxy import Duty, Upstream
+from rig.proxy import ProxyMode, Upstream
 from rig.registry import new_registry
 from rounds import interleave
 from workloads import latency
-from workloads.tunnels import SETTLE
+from workloads.tunnels import SETTLE_SECONDS
 
 CONNECTIONS, WARM_STREAMS, IDLE_STREAMS = 20, 25, 500
 SENDERS = 64
 MANY, ONE = f"{SENDERS} senders", "1 sender"
-ENOUGH_A_SECOND = 20_000
-BESIDE_PROXY_A_SECOND = 1000
+TARGET_RATE = 20_000
+NOTIFY_RATE_DURING_REQUESTS = 1000
 
 
 @dataclass(frozen=True)
-class Flood:
+class FloodResult:
     """The first two are in microseconds for each message."""
 
     elapsed: float
@@ -77,7 +77,7 @@ def notify(lab: Lab) -> list[Row]:
     contenders = {MANY: partial(_flood, lab, SENDERS), ONE: partial(_flood, lab, 1)}
     floods = interleave("notify", lab.options.rounds, contenders)
     elapsed = {name: [flood.elapsed for flood in found] for name, found in floods.items()}
-    target = int(max(1e6 / ENOUGH_A_SECOND, statistics.median(elapsed[ONE]) / 10))
+    target = int(max(1e6 / TARGET_RATE, statistics.median(elapsed[ONE]) / 10))
     rate = 1e6 / statistics.median(elapsed[MANY])
     note = (
         f"{rate:,.0f}/s, with {statistics.median(flood.messages_in_a_commit for flood in floods[MANY]):.1f} in a commit"
@@ -91,18 +91,18 @@ def notify(lab: Lab) -> list[Row]:
     ]
 
 
-def beside_proxy(lab: Lab) -> list[Row]:
+def notify_during_requests(lab: Lab) -> list[Row]:
     with start_origin(lab) as origin:
-        upstream = origin.upstream(Duty.TO_HTTP1)
+        upstream = origin.upstream(ProxyMode.TO_HTTP1)
         clients = latency.clients_for_half_of(latency.capacity(lab, origin, GATEWAY))
 
         def sample(has_sender: bool) -> float:
             with _fresh_gateway(lab, upstream) as gateway, open_traffic(lab, gateway, 1) as traffic:
                 traffic.connect_devices()
                 with ThreadPoolExecutor(1) as pool:
-                    load = pool.submit(latency.percentiles, lab, through(lab, gateway), clients)
+                    load = pool.submit(latency.percentiles, lab, proxy_arguments(lab, gateway), clients)
                     if has_sender:
-                        traffic.pace(BESIDE_PROXY_A_SECOND, load.done)
+                        traffic.pace(NOTIFY_RATE_DURING_REQUESTS, load.done)
                 return load.result()[98]
 
         contenders = {"with a sender": partial(sample, True), "without": partial(sample, False)}
@@ -112,7 +112,7 @@ def beside_proxy(lab: Lab) -> list[Row]:
 
 
 def _no_origin(lab: Lab) -> Upstream:
-    return Upstream(Duty.TO_HTTP1, lab.unused_port)
+    return Upstream(ProxyMode.TO_HTTP1, lab.unused_port)
 
 
 @contextmanager
@@ -129,7 +129,7 @@ def _kibibytes_while_idle(lab: Lab, gateway: Gateway, tokens: list[str]) -> floa
         before = gateway.process.resident_kib()
         for client, share in shares.items():
             _listen(client, share[WARM_STREAMS:])
-        time.sleep(SETTLE)
+        time.sleep(SETTLE_SECONDS)
         return (gateway.process.resident_kib() - before) / (CONNECTIONS * IDLE_STREAMS)
 
 
@@ -140,7 +140,7 @@ def _listen(client: Http2Client, tokens: list[str]) -> None:
         raise BenchmarkError("wrong response: a channel did not deliver its message")
 
 
-def _flood(lab: Lab, senders: int) -> Flood:
+def _flood(lab: Lab, senders: int) -> FloodResult:
     with _fresh_gateway(lab, _no_origin(lab)) as gateway, open_traffic(lab, gateway, senders) as traffic:
 
         def read() -> tuple[float, ...]:
@@ -152,7 +152,7 @@ def _flood(lab: Lab, senders: int) -> Flood:
         messages = traffic.flood(lab.options.seconds)
         elapsed, cpu, commits, own_cpu = (after - before for before, after in zip(first, read(), strict=True))
         traffic.check_queues()
-    return Flood(elapsed / messages * 1e6, cpu / messages * 1e6, messages / commits, own_cpu / elapsed)
+    return FloodResult(elapsed / messages * 1e6, cpu / messages * 1e6, messages / commits, own_cpu / elapsed)
 
 
 def _delay(lab: Lab, rate: float) -> float:

@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from functools import partial
 
-from clients.admin import give_order
+from clients.admin import apply_device_action
 from clients.http1 import warm_clients
 from clients.traffic import open_traffic
 from results import GATEWAY, BenchmarkError, Row
@@ -18,8 +18,8 @@ from rig.gateway import start_gateway
 from rig.lab import Lab
 from rig.origin import start_origin
 from rig.postgres import start_postgres
-from rig.proxy import Duty, Upstream
-from rig.registry import CALLER, new_registry
+from rig.proxy import ProxyMode, Upstream
+from rig.registry import CLIENT_DEVICE_ID, new_registry
 from rounds import interleave
 from workloads.channels import SENDERS
 
@@ -28,7 +28,7 @@ DEVICES = 100_000
 
 def run(lab: Lab) -> list[Row]:
     with start_origin(lab) as origin:
-        upstream = origin.upstream(Duty.TUNNEL)
+        upstream = origin.upstream(ProxyMode.TUNNEL)
         with start_postgres(lab, new_registry(lab, upstream, "cluster", DEVICES)) as url:
             loading, memory, blocking, notifying = (
                 interleave(f"cluster-{name}", lab.options.rounds, {GATEWAY: partial(sample, lab, upstream, url)})
@@ -64,12 +64,12 @@ def _block(lab: Lab, upstream: Upstream, url: str) -> float:
         warm_clients(far, context, 1) as (tunnel,),
     ):
         start = time.monotonic()
-        give_order(near.admin_port, lab.token, CALLER, "block")
+        apply_device_action(near.admin_port, lab.token, CLIENT_DEVICE_ID, "block")
         with suppress(ConnectionError):
             if tunnel.socket.recv(1):
                 raise BenchmarkError("wrong response: bytes came through a blocked device's tunnel")
         elapsed = time.monotonic() - start
-        give_order(near.admin_port, lab.token, CALLER, "unblock")
+        apply_device_action(near.admin_port, lab.token, CLIENT_DEVICE_ID, "unblock")
     return elapsed * 1000
 
 

@@ -12,12 +12,12 @@ import sys
 from contextlib import ExitStack
 from functools import partial
 
-from clients.http1 import take_turns, warm_clients
+from clients.http1 import round_robin, warm_clients
 from results import Row
 from rig.gateway import start_gateway
 from rig.lab import Lab
 from rig.origin import start_origin
-from rig.proxy import Duty, Upstream
+from rig.proxy import ProxyMode, Upstream
 from rounds import interleave
 
 MANY, FEW = "5,000 connections", "500 connections"
@@ -30,10 +30,10 @@ def scaling(lab: Lab) -> list[Row]:
         contenders = {}
         for name, count in COUNTS.items():
             print(f"connections: opening {name}", file=sys.stderr)
-            gateway = stack.enter_context(start_gateway(lab, origin.upstream(Duty.TO_HTTP1)))
+            gateway = stack.enter_context(start_gateway(lab, origin.upstream(ProxyMode.TO_HTTP1)))
             clients = stack.enter_context(warm_clients(gateway, lab.tls(certificate=True, x25519=True), count))
-            take_turns(clients, lab.options.seconds / 10)
-            work = partial(take_turns, clients, lab.options.seconds)
+            round_robin(clients, lab.options.seconds / 10)
+            work = partial(round_robin, clients, lab.options.seconds)
             contenders[name] = partial(gateway.process.microseconds_each, work)
         samples = interleave("connections", lab.options.rounds, contenders)
     return [Row("connections", "us/request", samples, subject=MANY, against=[FEW], at_most=1.2)]
@@ -41,7 +41,7 @@ def scaling(lab: Lab) -> list[Row]:
 
 def balance(lab: Lab) -> list[Row]:
     with start_origin(lab) as origin:
-        measure = partial(_busier_share, lab, origin.upstream(Duty.TO_HTTP1))
+        measure = partial(_busier_share, lab, origin.upstream(ProxyMode.TO_HTTP1))
         busier = interleave("balance", lab.options.rounds, {"two workers": measure})["two workers"]
     samples = {"busier worker": busier, "other worker": [100 - share for share in busier]}
     return [Row("balance", "% of CPU", samples, subject="busier worker", against=["other worker"], at_most=1.2)]
@@ -54,7 +54,7 @@ def _busier_share(lab: Lab, upstream: Upstream) -> float:
         warm_clients(gateway, context, SHARED_CONNECTIONS) as clients,
     ):
         before = gateway.process.cpu_seconds_by_thread()
-        take_turns(clients, lab.options.seconds)
+        round_robin(clients, lab.options.seconds)
         after = gateway.process.cpu_seconds_by_thread()
     *_, other, busier = sorted(seconds - before.get(thread, 0) for thread, seconds in after.items())
     return 100 * busier / (busier + other)

@@ -16,7 +16,7 @@ from http.client import HTTPException, HTTPSConnection
 
 from options import Deployment
 from results import GATEWAY, BenchmarkError, Row
-from rig.process import PATIENCE, Process
+from rig.process import WAIT_TIMEOUT, Process
 from rounds import for_seconds, interleave
 
 
@@ -59,15 +59,15 @@ def _dial(deployment: Deployment) -> HTTPSConnection:
     context = ssl.create_default_context(cafile=deployment.ca)
     if deployment.certificate:
         context.load_cert_chain(deployment.certificate, deployment.key)
-    connection = HTTPSConnection(deployment.host, deployment.port, timeout=PATIENCE, context=context)
+    connection = HTTPSConnection(deployment.host, deployment.port, timeout=WAIT_TIMEOUT, context=context)
     connection.connect()
     return connection
 
 
 def _fetch(deployment: Deployment, connection: HTTPSConnection) -> bytes:
-    fields = {"Proxy-Authorization": f"Bearer {deployment.token}"} if deployment.token else {}
+    headers = {"Proxy-Authorization": f"Bearer {deployment.token}"} if deployment.token else {}
     try:
-        connection.request("GET", deployment.target, headers=fields)
+        connection.request("GET", deployment.target, headers=headers)
         response = connection.getresponse()
         if response.status != 200:
             raise BenchmarkError(f"wrong response: {response.status} {response.reason}")

@@ -8,12 +8,12 @@ response.
 import time
 from functools import partial
 
-from clients.http1 import take_turns, warm_clients
+from clients.http1 import round_robin, warm_clients
 from results import Row, Samples
 from rig.gateway import start_gateway
 from rig.lab import Lab
 from rig.origin import start_origin
-from rig.proxy import Duty
+from rig.proxy import ProxyMode
 from rig.registry import new_registry
 from rounds import interleave
 
@@ -25,7 +25,7 @@ CONNECTIONS = 16
 def run(lab: Lab) -> list[Row]:
     loading: Samples = {size: [] for size in SIZES}
     with start_origin(lab) as origin:
-        upstream = origin.upstream(Duty.TO_HTTP1)
+        upstream = origin.upstream(ProxyMode.TO_HTTP1)
         databases = {size: new_registry(lab, upstream, f"registry-{count}", count) for size, count in SIZES.items()}
 
         def sample(size: str) -> float:
@@ -34,7 +34,7 @@ def run(lab: Lab) -> list[Row]:
                 with warm_clients(gateway, context, 1):
                     loading[size].append(time.monotonic() - gateway.launched_at)
                 with warm_clients(gateway, context, CONNECTIONS) as clients:
-                    return gateway.process.microseconds_each(partial(take_turns, clients, lab.options.seconds))
+                    return gateway.process.microseconds_each(partial(round_robin, clients, lab.options.seconds))
 
         samples = interleave("devices", lab.options.rounds, {size: partial(sample, size) for size in SIZES})
     return [

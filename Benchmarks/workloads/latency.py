@@ -13,13 +13,13 @@ running count.
 import statistics
 from functools import partial
 
-from clients.generators import direct, h2load, run_h2load, through
+from clients.generators import direct_arguments, h2load, proxy_arguments, run_h2load
 from results import GATEWAY, Row
-from rig.contest import start_proxy
+from rig.comparison import start_proxy
 from rig.lab import Lab
 from rig.origin import Origin, start_origin
-from rig.proxy import Duty
-from rig.steady import WARM_UP, steady
+from rig.proxy import ProxyMode
+from rig.steady_state import WARM_UP, measure_steady_state
 from rounds import interleave
 
 PEER = "haproxy"
@@ -36,11 +36,13 @@ def run(lab: Lab) -> list[Row]:
         clients = clients_for_half_of(min(map(statistics.median, rates.values())))
 
         def proxied(name: str) -> list[float]:
-            with start_proxy(lab, name, origin.upstream(Duty.TO_HTTP1)) as proxy:
-                return percentiles(lab, through(lab, proxy), clients)
+            with start_proxy(lab, name, origin.upstream(ProxyMode.TO_HTTP1)) as proxy:
+                return percentiles(lab, proxy_arguments(lab, proxy), clients)
 
         contenders = {name: partial(proxied, name) for name in names}
-        contenders["direct"] = partial(percentiles, lab, direct(lab, origin.upstream(Duty.TO_HTTP1)), clients)
+        contenders["direct"] = partial(
+            percentiles, lab, direct_arguments(lab, origin.upstream(ProxyMode.TO_HTTP1)), clients
+        )
         found = interleave("latency", lab.options.rounds, contenders)
 
     def row(percent: int) -> Row:
@@ -57,8 +59,8 @@ def clients_for_half_of(rate: float) -> int:
 
 
 def capacity(lab: Lab, origin: Origin, name: str) -> float:
-    with start_proxy(lab, name, origin.upstream(Duty.TO_HTTP1)) as proxy:
-        return steady(lab, origin, partial(h2load, clients=128, streams=1), proxy).per_second
+    with start_proxy(lab, name, origin.upstream(ProxyMode.TO_HTTP1)) as proxy:
+        return measure_steady_state(lab, origin, partial(h2load, clients=128, streams=1), proxy).per_second
 
 
 def percentiles(lab: Lab, route: list[str], clients: int) -> list[float]:

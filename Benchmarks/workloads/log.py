@@ -10,8 +10,8 @@ from results import GATEWAY, Row
 from rig.gateway import start_gateway
 from rig.lab import Lab
 from rig.origin import start_origin
-from rig.proxy import Duty
-from rig.steady import steady
+from rig.proxy import ProxyMode
+from rig.steady_state import measure_steady_state
 from rounds import interleave
 
 
@@ -20,15 +20,15 @@ def run(lab: Lab) -> list[Row]:
     lost: list[float] = []
     written: list[int] = []
     with start_origin(lab) as origin:
-        upstream = origin.upstream(Duty.TO_HTTP1)
+        upstream = origin.upstream(ProxyMode.TO_HTTP1)
 
         def without_log() -> float:
             with start_gateway(lab, upstream) as gateway:
-                return steady(lab, origin, wrk, gateway).microseconds_each
+                return measure_steady_state(lab, origin, wrk, gateway).microseconds_each
 
         def with_log() -> float:
             with start_gateway(lab, upstream, log=str(path)) as gateway:
-                cost = steady(lab, origin, wrk, gateway).microseconds_each
+                cost = measure_steady_state(lab, origin, wrk, gateway).microseconds_each
                 transactions = gateway.metric("sallyport_transactions_total")
                 dropped = gateway.metric("sallyport_log_lines_dropped_total")
             with path.open("rb") as lines:

@@ -18,7 +18,7 @@ from rig.delay import delayed
 from rig.gateway import start_gateway
 from rig.lab import Lab
 from rig.process import LOOPBACK, reserved_port, serve
-from rig.proxy import Duty, Upstream
+from rig.proxy import ProxyMode, Upstream
 from rounds import interleave
 
 ROUND_TRIP = 0.1
@@ -42,7 +42,7 @@ def run(lab: Lab) -> list[Row]:
         reserved_port() as port,
         serve([*command, str(port), "server.key", "server.pem"], [port], lab.folder, lab.load_cores),
     ):
-        measure = partial(_milliseconds_to_load, lab, Upstream(Duty.TO_HTTP2, port))
+        measure = partial(_milliseconds_to_load, lab, Upstream(ProxyMode.TO_HTTP2, port))
         contenders = {"push on": partial(measure, push=True), "push off": partial(measure, push=False)}
         samples = interleave("push", lab.options.rounds, contenders)
     return [Row("push", "ms/page", samples, subject="push on", against=["push off"], at_most=1 / 2.5)]

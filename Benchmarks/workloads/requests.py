@@ -8,30 +8,30 @@ figure is the proxy's own CPU time after a warm-up, so it holds even where the l
 
 from clients.generators import h2load, wrk
 from results import Row
-from rig.contest import contest
+from rig.comparison import compare_proxies
 from rig.lab import Lab
 from rig.origin import start_origin
-from rig.proxy import Duty, Proxy
-from rig.steady import Load, steady
+from rig.proxy import Proxy, ProxyMode
+from rig.steady_state import Load, measure_steady_state
 
 
 def h1_h1(lab: Lab) -> list[Row]:
-    return [_row(lab, "h1-h1", wrk, Duty.TO_HTTP1, at_most=0.9)]
+    return [_row(lab, "h1-h1", wrk, ProxyMode.TO_HTTP1, at_most=0.9)]
 
 
 def h2_h1(lab: Lab) -> list[Row]:
-    return [_row(lab, "h2-h1", h2load, Duty.TO_HTTP1, at_most=1)]
+    return [_row(lab, "h2-h1", h2load, ProxyMode.TO_HTTP1, at_most=1)]
 
 
 def h2_h2(lab: Lab) -> list[Row]:
-    return [_row(lab, "h2-h2", h2load, Duty.TO_HTTP2, at_most=1)]
+    return [_row(lab, "h2-h2", h2load, ProxyMode.TO_HTTP2, at_most=1)]
 
 
-def _row(lab: Lab, name: str, load: Load, duty: Duty, at_most: float) -> Row:
+def _row(lab: Lab, name: str, load: Load, mode: ProxyMode, at_most: float) -> Row:
     with start_origin(lab) as origin:
 
         def measure(proxy: Proxy) -> float:
-            return steady(lab, origin, load, proxy).microseconds_each
+            return measure_steady_state(lab, origin, load, proxy).microseconds_each
 
-        samples = contest(lab, name, origin.upstream(duty), measure, http2_clients=load is h2load)
+        samples = compare_proxies(lab, name, origin.upstream(mode), measure, http2_clients=load is h2load)
     return Row(name, "us/request", samples, against=lab.options.peers, at_most=at_most)

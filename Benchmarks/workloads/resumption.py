@@ -15,13 +15,13 @@ from results import BenchmarkError, Row
 from rig.gateway import start_gateway
 from rig.lab import Lab
 from rig.origin import start_origin
-from rig.proxy import Duty, Proxy, Upstream
+from rig.proxy import Proxy, ProxyMode, Upstream
 from rounds import for_seconds, interleave
 
 
 def run(lab: Lab) -> list[Row]:
     with start_origin(lab) as origin:
-        measure = partial(_microseconds_to_connect, lab, origin.upstream(Duty.TO_HTTP1))
+        measure = partial(_microseconds_to_connect, lab, origin.upstream(ProxyMode.TO_HTTP1))
         contenders = {"resumed": partial(measure, resume=True), "full": partial(measure, resume=False)}
         samples = interleave("resume", lab.options.rounds, contenders)
     return [Row("resume", "us/connection", samples, subject="resumed", against=["full"], at_most=1 / 3)]

@@ -15,8 +15,8 @@ from results import Row, Samples
 from rig.gateway import ORIGIN_NAME, rule, start_gateway, token_entry
 from rig.lab import Lab
 from rig.origin import start_origin
-from rig.proxy import Duty
-from rig.steady import steady
+from rig.proxy import ProxyMode
+from rig.steady_state import measure_steady_state
 from rounds import interleave
 
 MANY, FEW = "100,000 each", "10 each"
@@ -26,7 +26,7 @@ SIZES = {MANY: 100_000, FEW: 10}
 def run(lab: Lab) -> list[Row]:
     loading: Samples = {size: [] for size in SIZES}
     with start_origin(lab) as origin:
-        upstream = origin.upstream(Duty.TO_HTTP1, ORIGIN_NAME)
+        upstream = origin.upstream(ProxyMode.TO_HTTP1, ORIGIN_NAME)
 
         def sample(size: str) -> float:
             others = range(SIZES[size] - 1)
@@ -35,7 +35,7 @@ def run(lab: Lab) -> list[Row]:
             with start_gateway(lab, upstream, other_rules=rules, other_tokens=tokens) as gateway:
                 with warm_clients(gateway, lab.tls(certificate=True), 1):
                     loading[size].append(time.monotonic() - gateway.launched_at)
-                return steady(lab, origin, wrk, gateway).microseconds_each
+                return measure_steady_state(lab, origin, wrk, gateway).microseconds_each
 
         samples = interleave("rules", lab.options.rounds, {size: partial(sample, size) for size in SIZES})
     return [

@@ -11,14 +11,14 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
 
-from clients.http2 import Http2Client, Stream
+from clients.http2 import Http2Client, Http2Stream
 from results import BenchmarkError, Row
 from rig.gateway import start_gateway
 from rig.lab import Lab
 from rig.origin import SMALL_BODY, SMALL_PATH, start_origin
-from rig.proxy import Duty, Proxy
+from rig.proxy import Proxy, ProxyMode
 from rounds import for_seconds, interleave
-from workloads.tunnels import OPENERS, SETTLE, microseconds_to_open
+from workloads.tunnels import OPENERS, SETTLE_SECONDS, microseconds_to_open
 
 CONNECTIONS = 4
 BATCH = 100
@@ -29,7 +29,7 @@ def run(lab: Lab) -> list[Row]:
     with start_origin(lab) as origin:
 
         def sample(measure: Callable[[Proxy], float]) -> float:
-            with start_gateway(lab, origin.upstream(Duty.TUNNEL)) as gateway:
+            with start_gateway(lab, origin.upstream(ProxyMode.TUNNEL)) as gateway:
                 return measure(gateway)
 
         handshake = partial(microseconds_to_open, lab.options.seconds)
@@ -71,7 +71,7 @@ def _kibibytes_while_idle(lab: Lab, proxy: Proxy) -> float:
             _open_and_fetch(client, BATCH)
         before = proxy.process.resident_kib()
         opened = sum(len(_open_and_fetch(client, BATCH)) for client in clients * IDLE_BATCHES)
-        time.sleep(SETTLE)
+        time.sleep(SETTLE_SECONDS)
         return (proxy.process.resident_kib() - before) / opened
 
 
@@ -79,7 +79,7 @@ def _dial(lab: Lab, proxy: Proxy) -> closing[Http2Client]:
     return closing(Http2Client(proxy.port, lab.tls(certificate=True), proxy.upstream))
 
 
-def _open_and_fetch(client: Http2Client, count: int) -> list[Stream]:
+def _open_and_fetch(client: Http2Client, count: int) -> list[Http2Stream]:
     tunnels = [client.connect() for _ in range(count)]
     client.wait_for_all(tunnels, lambda tunnel: tunnel.status)
     for tunnel in tunnels:
@@ -88,7 +88,7 @@ def _open_and_fetch(client: Http2Client, count: int) -> list[Stream]:
     return tunnels
 
 
-def _has_response(tunnel: Stream) -> bool:
+def _has_response(tunnel: Http2Stream) -> bool:
     head, _, body = tunnel.body.partition(b"\r\n\r\n")
     if head.startswith(b"HTTP/1.1 200") and body == SMALL_BODY:
         return True

@@ -18,16 +18,16 @@ from functools import partial
 
 from clients.http1 import Http1Client, warm_clients
 from results import Row
-from rig.contest import contest
+from rig.comparison import compare_proxies
 from rig.lab import Lab
 from rig.origin import LARGE_SIZE, start_origin
-from rig.proxy import Duty, Proxy
+from rig.proxy import Proxy, ProxyMode
 from rounds import for_seconds
 
 OPENERS = 4
 WARM_TUNNELS = 50
 IDLE_TUNNELS = 800
-SETTLE = 0.5
+SETTLE_SECONDS = 0.5
 
 
 def bulk(lab: Lab) -> list[Row]:
@@ -69,11 +69,13 @@ def _kibibytes_while_idle(context: ssl.SSLContext, proxy: Proxy) -> float:
     with warm_clients(proxy, context, WARM_TUNNELS):
         before = proxy.process.resident_kib()
         with warm_clients(proxy, context, IDLE_TUNNELS):
-            time.sleep(SETTLE)
+            time.sleep(SETTLE_SECONDS)
             return (proxy.process.resident_kib() - before) / IDLE_TUNNELS
 
 
 def _row(lab: Lab, name: str, unit: str, measure: Callable[[ssl.SSLContext, Proxy], float], at_most: float) -> Row:
     with start_origin(lab) as origin:
-        samples = contest(lab, name, origin.upstream(Duty.TUNNEL), partial(measure, lab.tls(certificate=True)))
+        samples = compare_proxies(
+            lab, name, origin.upstream(ProxyMode.TUNNEL), partial(measure, lab.tls(certificate=True))
+        )
     return Row(name, unit, samples, against=lab.options.peers, at_most=at_most)

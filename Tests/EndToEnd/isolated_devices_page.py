@@ -14,7 +14,7 @@ pytest_plugins = ["harness.console"]
 USERS, BADGES, RESULT = "td.subject a", f"{column('State')} .badge", "#page .notice"
 
 
-def order(tab, label):
+def confirm_action(tab, label):
     tab.click(f"button[aria-label^='{label}']")
     tab.click("dialog [value=give]")
 
@@ -58,12 +58,12 @@ def test_a_device_is_blocked_unblocked_locked_and_unlocked(lab, tab):
     sign_in(tab, gateway, "devices")
 
     for label, state in [("Block", "blocked"), ("Unblock", "active"), ("Lock", "locked")]:
-        order(tab, label)
+        confirm_action(tab, label)
         tab.expect(BADGES, [state])
         assert device.view()["state"] == state
     assert peer.read_until_closed() == b""
 
-    order(tab, "Issue unlock key")
+    confirm_action(tab, "Issue unlock key")
     (key,) = take_keys(tab)
     assert device.call("POST", "unlock", {"unlockKey": key}).status == 200
     tab.expect(BADGES, ["active"])
@@ -82,35 +82,35 @@ def test_a_wipe_is_asked_about_and_is_pending_until_the_device_confirms(lab, tab
     tab.expect("dialog", [])
     assert_carries_both_ways(*tunnel)
 
-    order(tab, "Wipe")
+    confirm_action(tab, "Wipe")
     tab.expect(BADGES, ["wipe pending"])
     assert tab.texts("td button") == []
     device.call("POST", "wiped")
     tab.expect(BADGES, ["wiped"])
 
 
-def test_orders_reach_all_of_one_users_devices(lab, tab):
+def test_actions_apply_to_all_of_one_users_devices(lab, tab):
     gateway, user = registry_gateway(lab), "corp/Zoë #1?"
     own, other = [Device(gateway, user), Device(gateway, user)], Device(gateway)
     issue_key(gateway, user)
     sign_in(tab, gateway, "devices")
     tab.click(f"tr:has([aria-label*='{own[0].id}']) a")
 
-    order(tab, "Disable")
+    confirm_action(tab, "Disable")
     tab.expect(RESULT, [f"Disabled {user}, who has 2 devices, and revoked 1 access key."])
     tab.expect(BADGES, ["user disabled"] * 2)
     for label, state in [("Enable", "active"), ("Block all", "blocked"), ("Unblock all", "active")]:
-        order(tab, label)
+        confirm_action(tab, label)
         tab.expect(BADGES, [state] * 2)
 
-    order(tab, "Lock all")
+    confirm_action(tab, "Lock all")
     tab.expect(BADGES, ["locked"] * 2)
-    order(tab, "Issue unlock keys")
+    confirm_action(tab, "Issue unlock keys")
     for device, key in zip(sorted(own, key=lambda each: each.id), take_keys(tab), strict=True):
         assert device.call("POST", "unlock", {"unlockKey": key}).status == 200
     tab.expect(BADGES, ["active"] * 2)
 
-    order(tab, "Wipe all")
+    confirm_action(tab, "Wipe all")
     tab.expect(BADGES, ["wipe pending"] * 2)
     assert other.view()["state"] == "active"
 

@@ -6,6 +6,7 @@ import resource
 
 import pytest
 from h2.errors import ErrorCodes
+from harness.stream_ids import MiB, SocketStream
 
 from harness.assertions import assert_carries_both_ways, assert_refused
 from harness.configuration import STAFF_TOKEN, rule
@@ -37,17 +38,16 @@ from harness.load import Load
 from harness.origins import Nginx
 from harness.sanitizers import IS_SANITIZED, memory_bound
 from harness.scripted import BlackHole, H2cOrigin, Listener
-from harness.streams import MiB, SocketStream
 from harness.waiting import wait_until
 
 CUT, REFUSED = "sallyport_connections_cut_total", "sallyport_connections_refused_total"
-ROOM_TO_GROW = 64 * MiB
-ELSEWHERE = "127.0.0.2"
-SHUT_WINDOW = settings_frame(INITIAL_WINDOW_SIZE, 0)
+MAX_MEMORY_GROWTH = 64 * MiB
+OTHER_ADDRESS = "127.0.0.2"
+ZERO_WINDOW = settings_frame(INITIAL_WINDOW_SIZE, 0)
 
 
 @contextlib.contextmanager
-def beside_others(lab, *rules, start=Gateway, **settings):
+def gateway_under_load(lab, *rules, start=Gateway, **settings):
     """A gateway that dies if its memory grows too far, with well-behaved clients who must never fail."""
     web = Nginx(lab)
     gateway = start(lab, servers=[rule(web), *rules], **settings)
@@ -57,26 +57,26 @@ def beside_others(lab, *rules, start=Gateway, **settings):
         before = gateway.process.peak_memory
         # The allocator reserves its address space at the start, so the kernel's limit alone would allow too much.
         if not IS_SANITIZED:
-            gateway.process.limit(resource.RLIMIT_DATA, gateway.process.data_size + ROOM_TO_GROW)
+            gateway.process.limit(resource.RLIMIT_DATA, gateway.process.data_size + MAX_MEMORY_GROWTH)
         yield gateway
         load.wait_for_more(20)
     assert load.failures == []
-    assert gateway.process.peak_memory - before < memory_bound(ROOM_TO_GROW)
+    assert gateway.process.peak_memory - before < memory_bound(MAX_MEMORY_GROWTH)
 
 
-def streams():
+def stream_ids():
     return itertools.count(1, 2)
 
 
 def each_stream(count, frames_of):
-    return [frame for stream in itertools.islice(streams(), count) for frame in frames_of(stream)]
+    return [frame for stream in itertools.islice(stream_ids(), count) for frame in frames_of(stream)]
 
 
 def cancel(stream):
     return Frame(RST_STREAM, stream, uint32(ErrorCodes.CANCEL))
 
 
-def bomb(headers):
+def compression_bomb(headers):
     """One field of 4,000 bytes goes into the table, and each further byte names it again."""
     return Frame(
         HEADERS, 1, header_block(headers) + b"\x40\x01x\x7f\xa1\x1e" + b"a" * 4000 + b"\xbe" * 12000, END_HEADERS
@@ -105,22 +105,22 @@ FLOODS = {
         "empty_frames",
         lambda get: [headers_frame(1, get), cancel(1)] + [headers_frame(1, get)] * 3000,
     ),
-    "compression bomb": ("header_bomb", lambda get: [bomb(get)]),
+    "compression bomb": ("header_bomb", lambda get: [compression_bomb(get)]),
 }
 
 
 @pytest.mark.parametrize("flood", FLOODS)
 def test_a_flood_of_frames_is_cut_off(lab, flood):
     cause, frames = FLOODS[flood]
-    with beside_others(lab, log={"transactions": "none"}, limits={"streams": 30000}) as gateway:
-        peer = FramePeer(gateway.client("h2", certificate=None).dial(ELSEWHERE))
+    with gateway_under_load(lab, log={"transactions": "none"}, limits={"streams": 30000}) as gateway:
+        peer = FramePeer(gateway.client("h2", certificate=None).dial(OTHER_ADDRESS))
 
         peer.send(*frames(request_headers(gateway.web)))
 
         assert peer.next(GOAWAY).error_code == ErrorCodes.ENHANCE_YOUR_CALM
         assert peer.transport.read_to_end() == b""
     assert (gateway.admin.metric(CUT, cause=cause), gateway.admin.metric(CUT)) == (1, 1)
-    gateway.process.wait_for_output(f"cut off a connection from {ELSEWHERE}: {cause}")
+    gateway.process.wait_for_output(f"cut off a connection from {OTHER_ADDRESS}: {cause}")
 
 
 def test_a_client_that_transfers_may_ping_and_update_windows_without_end(lab):
@@ -137,22 +137,22 @@ def test_a_client_that_transfers_may_ping_and_update_windows_without_end(lab):
     assert gateway.admin.metric(CUT) == 0
 
 
-def silent(gateway, source):
+def silent_connection(gateway, source):
     return gateway.lab.own(SocketStream.dial(gateway.port, source))
 
 
 def test_slow_handshakes_and_heads_run_out_of_time(lab):
-    with beside_others(lab, timeouts={"handshake": "4s", "head": "4s"}) as gateway:
+    with gateway_under_load(lab, timeouts={"handshake": "4s", "head": "4s"}) as gateway:
         anonymous = gateway.client("h2", certificate=None)
-        handshakes = [silent(gateway, ELSEWHERE) for _ in range(200)]
+        handshakes = [silent_connection(gateway, OTHER_ADDRESS) for _ in range(200)]
         for connection in handshakes:
             with contextlib.suppress(ConnectionError):
                 connection.send(records(client_hello("localhost"))[:-1])
         for _ in range(20):
-            connection = gateway.client("http/1.1", certificate=None).dial(ELSEWHERE)
+            connection = gateway.client("http/1.1", certificate=None).dial(OTHER_ADDRESS)
             connection.send(b"GET http://app.test/ HTTP/1.1\r\nX-Slow: ")
         for _ in range(20):
-            FramePeer(anonymous.dial(ELSEWHERE)).send(Frame(HEADERS, 1, header_block(request_headers(gateway.web))))
+            FramePeer(anonymous.dial(OTHER_ADDRESS)).send(Frame(HEADERS, 1, header_block(request_headers(gateway.web))))
 
         gateway.admin.expect_metric("sallyport_handshake_failures_total", 200, cause="timeout")
         gateway.admin.expect_metric("sallyport_transactions_total", 20, outcome="request_timeout")
@@ -161,39 +161,39 @@ def test_slow_handshakes_and_heads_run_out_of_time(lab):
 
 def test_one_address_has_few_unauthenticated_connections_but_many_that_are(lab):
     # Only a single worker accepts connections in the order in which they were made.
-    with beside_others(lab, limits={"unauthenticated_per_address": 8}, workers=1) as gateway:
+    with gateway_under_load(lab, limits={"unauthenticated_per_address": 8}, workers=1) as gateway:
         by_token = gateway.client("http/1.1", certificate=None)
         for _ in range(10):
-            FramePeer(gateway.client("h2").dial(ELSEWHERE))
-            connection = by_token.dial(ELSEWHERE)
+            FramePeer(gateway.client("h2").dial(OTHER_ADDRESS))
+            connection = by_token.dial(OTHER_ADDRESS)
             credential = f"Proxy-Authorization: Bearer {STAFF_TOKEN}"
             connection.send(f"GET {gateway.web.url()} HTTP/1.1\r\nHost: a\r\n{credential}\r\n\r\n".encode())
             assert connection.read(12) == b"HTTP/1.1 200"
-        strangers = [silent(gateway, ELSEWHERE) for _ in range(8)]
+        unauthenticated = [silent_connection(gateway, OTHER_ADDRESS) for _ in range(8)]
 
         for _ in range(100):
             with contextlib.suppress(ConnectionError):
-                assert silent(gateway, ELSEWHERE).read_until_closed() == b""
+                assert silent_connection(gateway, OTHER_ADDRESS).read_until_closed() == b""
 
         assert gateway.admin.metric(REFUSED, cause="unauthenticated_per_address") == 100
-        strangers[0].finish()
-        strangers[0].read_until_closed()
+        unauthenticated[0].finish()
+        unauthenticated[0].read_until_closed()
         wait_until(lambda: gateway.admin.metric("sallyport_handshake_failures_total") == 1, "its place to be free")
-        assert FramePeer(gateway.client("h2").dial(ELSEWHERE)).answers_ping()
+        assert FramePeer(gateway.client("h2").dial(OTHER_ADDRESS)).answers_ping()
 
 
-def test_strangers_from_many_addresses_cannot_use_up_the_descriptors(lab):
+def test_unauthenticated_connections_from_many_addresses_cannot_use_up_the_descriptors(lab):
     # Only a single worker accepts connections in the order in which they were made.
-    with beside_others(lab, workers=1) as gateway:
+    with gateway_under_load(lab, workers=1) as gateway:
         gateway.process.limit(resource.RLIMIT_NOFILE, 512)
 
-        strangers = []
+        unauthenticated = []
         for host in range(1, 31):
-            strangers += [silent(gateway, f"127.0.1.{host}") for _ in range(50)]
+            unauthenticated += [silent_connection(gateway, f"127.0.1.{host}") for _ in range(50)]
             assert gateway.client("h2").get(gateway.web.url()).status == 200
 
         assert gateway.admin.metric(CUT, cause="unauthenticated") >= 1500 - 224
-        assert strangers[0].read_until_closed() == b""
+        assert unauthenticated[0].read_until_closed() == b""
         assert gateway.admin.metric(REFUSED) == 0
 
 
@@ -211,7 +211,7 @@ def test_connections_leave_descriptors_for_reaching_servers(lab):
     assert_carries_both_ways(early.tunnel(origin.authority), origin.accept())
 
 
-def test_without_a_descriptor_what_is_open_goes_on_and_the_rest_waits_or_is_told(lab):
+def test_without_descriptors_open_connections_go_on_and_new_ones_wait_or_are_refused(lab):
     origin, web = Listener(lab), Nginx(lab)
     gateway = Gateway(lab, servers=[rule(origin, web)])
     client = gateway.client("h2")
@@ -219,7 +219,7 @@ def test_without_a_descriptor_what_is_open_goes_on_and_the_rest_waits_or_is_told
     assert client.get(web.url()).status == 200
 
     gateway.process.limit(resource.RLIMIT_NOFILE, 3)
-    late = silent(gateway, ELSEWHERE)
+    late = silent_connection(gateway, OTHER_ADDRESS)
 
     gateway.process.wait_for_output("cannot accept connections")
     assert_refused(gateway, client.try_tunnel(origin.authority), "connection_limit_reached")
@@ -233,11 +233,11 @@ def test_without_a_descriptor_what_is_open_goes_on_and_the_rest_waits_or_is_told
 
 def test_a_user_who_reads_nothing_loses_the_connection_that_holds_most(lab):
     # Each worker applies this limit to its own connections.
-    with beside_others(lab, limits={"stalled_per_identity": 100}, workers=1) as gateway:
+    with gateway_under_load(lab, limits={"stalled_per_identity": 100}, workers=1) as gateway:
         get = [*request_headers(gateway.web), ("proxy-authorization", f"Bearer {STAFF_TOKEN}")]
         client = gateway.client("h2", certificate=None)
-        small, large = (FramePeer(client.dial(), settings=SHUT_WINDOW) for _ in range(2))
-        of_another = FramePeer(gateway.client("h2").dial(), settings=SHUT_WINDOW)
+        small, large = (FramePeer(client.dial(), settings=ZERO_WINDOW) for _ in range(2))
+        of_another = FramePeer(gateway.client("h2").dial(), settings=ZERO_WINDOW)
 
         for peer, count in (of_another, 80), (small, 40), (large, 70):
             peer.send(*each_stream(count, lambda stream: [headers_frame(stream, get)]))
@@ -249,7 +249,7 @@ def test_a_user_who_reads_nothing_loses_the_connection_that_holds_most(lab):
 
 def test_an_upload_that_no_server_takes_counts_as_stalled(lab):
     hole = BlackHole(lab)
-    with beside_others(lab, rule(hole), limits={"stalled_per_identity": 50}) as gateway:
+    with gateway_under_load(lab, rule(hole), limits={"stalled_per_identity": 50}) as gateway:
         post = [*request_headers(hole, "POST"), ("proxy-authorization", f"Bearer {STAFF_TOKEN}")]
         peer = FramePeer(gateway.client("h2", certificate=None).dial())
 
@@ -259,14 +259,14 @@ def test_an_upload_that_no_server_takes_counts_as_stalled(lab):
 
 
 @pytest.mark.parametrize("path", ["/", f"{ENDPOINTS}/activate"], ids=["unread refusals", "endless activations"])
-def test_strangers_together_hold_no_more_than_one_user(lab, path):
+def test_unauthenticated_clients_share_one_users_stall_limit(lab, path):
     # Each worker applies this limit to its own connections.
-    with beside_others(lab, start=registry_gateway, limits={"stalled_per_identity": 100}, workers=1) as gateway:
+    with gateway_under_load(lab, start=registry_gateway, limits={"stalled_per_identity": 100}, workers=1) as gateway:
         post = [(":method", "POST"), (":scheme", "https"), (":authority", "localhost"), (":path", path)]
 
         for host in range(1, 6):
             connection = gateway.client("h2", certificate=None).dial(f"127.0.1.{host}")
-            FramePeer(connection, settings=SHUT_WINDOW).send(
+            FramePeer(connection, settings=ZERO_WINDOW).send(
                 *each_stream(40, lambda stream: [headers_frame(stream, post, 0)])
             )
 
@@ -285,14 +285,14 @@ ENDLESS_SERVERS = {
         "interim responses without end",
     ),
     "pings": (lambda _: [Frame(PING, 0, bytes(8))] * 3000, "flood"),
-    "compression bomb": (lambda _: [bomb([(":status", "200")])], "bomb"),
+    "compression bomb": (lambda _: [compression_bomb([(":status", "200")])], "bomb"),
 }
 
 
 @pytest.mark.parametrize("abuse", ENDLESS_SERVERS)
 def test_a_server_that_never_ends_costs_its_request(lab, abuse):
     (frames, cause), origin = ENDLESS_SERVERS[abuse], H2cOrigin(lab)
-    with beside_others(lab, rule(origin, protocol="h2c")) as gateway:
+    with gateway_under_load(lab, rule(origin, protocol="h2c")) as gateway:
         exchange = gateway.client("http/1.1").send("GET", origin.url())
         server = FramePeer(origin.accept(), is_client=False)
         server.next(HEADERS)

@@ -45,7 +45,7 @@ def test_an_activated_device_is_known_by_its_row(lab, protocol):
     assert gateway.admin.api("GET", f"devices/{device.id}")["appVersion"] == "1.0"
 
 
-def test_nothing_of_a_request_but_its_key_is_taken(lab, protocol):
+def test_only_the_public_key_is_taken_from_a_csr(lab, protocol):
     gateway, key = registry_gateway(lab), new_key()
     wishes = [x509.BasicConstraints(True, None), x509.SubjectAlternativeName([x509.RFC822Name("boss@corp.example")])]
 
@@ -170,7 +170,7 @@ def test_a_certificate_counts_as_its_authoritys_kind(lab, own_pki):
     assert call(gateway.client("h2", certificate=device.id), "GET", "configuration").whole_response().status == 403
 
 
-def test_a_device_renews_after_a_holiday_and_its_tunnel_outlasts_its_certificate(lab):
+def test_a_device_renews_after_expiry_and_its_tunnel_outlasts_its_certificate(lab):
     plain, web = Listener(lab), Nginx(lab)
     gateway = registry_gateway(lab, {"certificate_lifetime": "5s"}, servers=[rule(plain, web)])
     device = Device(gateway)
@@ -192,7 +192,7 @@ def test_a_device_renews_after_a_holiday_and_its_tunnel_outlasts_its_certificate
     assert_carries_both_ways(tunnel, peer)
 
 
-def test_past_the_grace_a_device_can_only_ask_how_it_stands(lab):
+def test_past_the_grace_period_a_device_can_only_read_its_state(lab):
     gateway = registry_gateway(lab, {"certificate_lifetime": "1s", "grace": "0s"})
     device = Device(gateway)
 

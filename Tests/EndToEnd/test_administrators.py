@@ -112,5 +112,5 @@ def test_keys_for_many_users_are_issued_all_or_none(lab):
 
 
 @pytest.mark.parametrize("path", ["devices/nosuch/block", "devices/nosuch/explode", "users/nobody/devices/wipe"])
-def test_an_order_for_nobody_says_so(lab, path):
+def test_an_unknown_device_user_or_action_gets_404(lab, path):
     assert registry_gateway(lab).admin.request("POST", f"/api/v1/{path}").status == 404

@@ -23,7 +23,7 @@ ROOTS_THAT_FORBID = {
 }
 
 
-def boss_of(authority):
+def outside_client_of(authority):
     return authority.client("boss", names=[x509.RFC822Name("boss@corp.test")])
 
 
@@ -31,7 +31,7 @@ def boss_of(authority):
 def test_a_listed_intermediate_does_not_hide_its_root(lab, limit):
     root = Authority(lab, "root", **ROOTS_THAT_FORBID[limit])
     issuing, origin = Authority(lab, "issuing", root), Nginx(lab)
-    boss = boss_of(issuing)
+    boss = outside_client_of(issuing)
     gateway = Gateway(lab, servers=[rule(origin)], clients={"ca": [issuing.file, root.file]})
 
     assert not is_admitted(gateway, origin, boss)
@@ -46,14 +46,14 @@ def test_the_topmost_listed_authority_decides_even_if_it_is_no_root(lab):
     pat = issuing.client("pat", names=[x509.RFC822Name("pat@partner.test")])
     gateway = Gateway(lab, servers=[rule(origin)], clients={"ca": [issuing.file, policy.file]})
 
-    assert [is_admitted(gateway, origin, each) for each in (pat, boss_of(issuing))] == [True, False]
+    assert [is_admitted(gateway, origin, each) for each in (pat, outside_client_of(issuing))] == [True, False]
 
 
 def test_adding_a_root_ends_what_was_verified_without_it(lab):
     root = Authority(lab, "root", extensions=[PARTNER_ONLY])
     issuing, origin = Authority(lab, "issuing", root), Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)], clients={"ca": issuing.file})
-    tunnel = open_tunnel(gateway, origin, certificate=boss_of(issuing).name)
+    tunnel = open_tunnel(gateway, origin, certificate=outside_client_of(issuing).name)
 
     gateway.reload(clients={"ca": [issuing.file, root.file]})
 

@@ -11,21 +11,21 @@ from harness.streams import MiB
 from harness.traffic import FLOOD_PIECE, BackgroundWriter, flood, random_bytes
 
 # The kernel's socket buffers along the way take tens of MiB by themselves.
-MOST_IN_FLIGHT = 128 * MiB
-MOST_MEMORY_GROWTH = 24 * MiB
+MAX_IN_FLIGHT = 128 * MiB
+MAX_MEMORY_GROWTH = 24 * MiB
 
 
 def assert_flood_is_held_back(gateway, sender):
     """Returns the flood, stalled."""
     memory_before = gateway.process.peak_memory
-    offer = flood(sender)
-    assert offer.wait_until_stalled() < MOST_IN_FLIGHT
-    assert gateway.process.peak_memory - memory_before < memory_bound(MOST_MEMORY_GROWTH)
-    return offer
+    writer = flood(sender)
+    assert writer.wait_until_stalled() < MAX_IN_FLIGHT
+    assert gateway.process.peak_memory - memory_before < memory_bound(MAX_MEMORY_GROWTH)
+    return writer
 
 
-def assert_flood_resumes(offer, receiver):
-    beyond_the_stall = offer.sent + MiB
+def assert_flood_resumes(writer, receiver):
+    beyond_the_stall = writer.sent + MiB
     assert receiver.read(beyond_the_stall) == FLOOD_PIECE * (beyond_the_stall // len(FLOOD_PIECE))
 
 
@@ -82,8 +82,8 @@ def test_stalled_streams_leave_the_others_flowing(lab, protocol):
     (unread_upload, _), (_, unread_download), (tunnel, peer) = [
         (client.tunnel(origin.authority), origin.accept()) for _ in range(3)
     ]
-    for offer in [flood(unread_upload), flood(unread_download)]:
-        offer.wait_until_stalled()
+    for writer in [flood(unread_upload), flood(unread_download)]:
+        writer.wait_until_stalled()
 
     assert_carries_both_ways(tunnel, peer)
     for sender, receiver in ((tunnel, peer), (peer, tunnel)):

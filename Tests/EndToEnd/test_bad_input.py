@@ -122,7 +122,7 @@ def test_devices_need_tls_1_2_whatever_servers_may_use(lab, version, is_accepted
 
 
 @pytest.mark.parametrize("groups", ["ffdhe2048", "ffdhe8192", "ffdhe8192:X25519", "P-256"])
-def test_a_stranger_cannot_ask_for_a_costly_key_exchange(lab, groups):
+def test_a_client_cannot_ask_for_a_costly_key_exchange(lab, groups):
     # OpenSSL's own defaults, which allow them all, whatever this system has chosen.
     gateway = Gateway(lab, environment={"OPENSSL_CONF": "/dev/null"})
 

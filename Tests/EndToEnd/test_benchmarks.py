@@ -24,7 +24,7 @@ sections = {"devices": settings, "admin": settings["admin"], "backend": settings
 addresses = {name: ("127.0.0.1", int(section["listen"].split(":")[1])) for name, section in sections.items()}
 """
 # Says for each port whether another program could bind it.
-RIVAL = f"""{READ_PORTS}
+PORT_PROBE = f"""{READ_PORTS}
 for name, address in addresses.items():
     try:
         socket.socket().bind(address)
@@ -33,7 +33,7 @@ for name, address in addresses.items():
         print(name, "held")
 """
 # Listens in the gateway's place, and exits at the first byte from a client.
-QUITTER = f"""{READ_PORTS}
+CRASHING_GATEWAY = f"""{READ_PORTS}
 listeners = {{name: socket.create_server(address) for name, address in addresses.items()}}
 while not (connection := listeners["devices"].accept()[0]).recv(1):
     connection.close()
@@ -62,7 +62,7 @@ def test_a_run_prints_a_table_and_writes_json_and_a_chart(tmp_path):
     assert {"h2-h1", "nginx", "push on"} <= set(ElementTree.parse(tmp_path / "chart.svg").getroot().itertext())
 
 
-def stand_in(folder, fault):
+def wrapper_script(folder, fault):
     gateway = folder / "faulty"
     gateway.write_text(f'#!/bin/sh\n[ "$1" = serve ] && {fault}\nexec "{SALLYPORT}" "$@"\n')
     gateway.chmod(0o755)
@@ -70,9 +70,9 @@ def stand_in(folder, fault):
 
 
 def test_no_other_program_can_take_a_port_before_the_gateway_listens(tmp_path):
-    rival = tmp_path / "rival.py"
-    rival.write_text(RIVAL)
-    gateway = stand_in(tmp_path, f'"{sys.executable}" "{rival}" "$3" >>"{tmp_path}/ports"')
+    probe = tmp_path / "rival.py"
+    probe.write_text(PORT_PROBE)
+    gateway = wrapper_script(tmp_path, f'"{sys.executable}" "{probe}" "$3" >>"{tmp_path}/ports"')
 
     result, _ = bench(tmp_path, "notify", gateway=gateway)
 
@@ -81,11 +81,11 @@ def test_no_other_program_can_take_a_port_before_the_gateway_listens(tmp_path):
 
 
 def test_a_gateway_that_ends_during_a_workload_is_quoted(tmp_path):
-    quitter = tmp_path / "quitter.py"
-    quitter.write_text(QUITTER)
+    crashing = tmp_path / "quitter.py"
+    crashing.write_text(CRASHING_GATEWAY)
 
     result, document = bench(
-        tmp_path, "notify", gateway=stand_in(tmp_path, f'exec "{sys.executable}" "{quitter}" "$3"')
+        tmp_path, "notify", gateway=wrapper_script(tmp_path, f'exec "{sys.executable}" "{crashing}" "$3"')
     )
 
     assert result.returncode == 1
@@ -117,7 +117,7 @@ def test_the_notify_workload_reads_back_what_it_counts(tmp_path):
     ids=["refusals", "short-bodies", "altered-bodies", "short-queues"],
 )
 def test_wrong_responses_fail_and_give_no_figure(tmp_path, fault, workloads):
-    result, document = bench(tmp_path, *workloads, gateway=stand_in(tmp_path, fault))
+    result, document = bench(tmp_path, *workloads, gateway=wrapper_script(tmp_path, fault))
 
     assert result.returncode == 1
     assert document["rows"] == []

@@ -40,8 +40,8 @@ def test_what_arrives_during_a_commit_shares_the_next(lab):
     request = f"POST /GNP1.0?method=notify HTTP/1.1\r\nHost: a\r\nX-Good-GNP-Token: {channel.token}\r\n\r\n".encode()
     senders = [lab.own(SocketStream.dial(port)) for _ in range(64)]
 
-    with contextlib.closing(sqlite3.connect(database_of(lab))) as rival:
-        rival.execute("BEGIN IMMEDIATE")
+    with contextlib.closing(sqlite3.connect(database_of(lab))) as other_connection:
+        other_connection.execute("BEGIN IMMEDIATE")
         for sender in senders:
             sender.send(request)
         # The same loop serves the senders and this, which must be quick: the gateway waits five seconds for the lock.

@@ -27,7 +27,7 @@ from harness.waiting import wait_until
 pytestmark = pytest.mark.usefixtures("either_database")
 
 # Each shuts a device out, and lets it in again.
-HOLDS = {
+SUSPENSIONS = {
     "device_blocked": (lambda device: device.apply_action("block"), lambda device: device.apply_action("unblock")),
     "user_disabled": (
         lambda device: device.gateway.admin.api("POST", "users/erin/disable"),
@@ -40,25 +40,25 @@ HOLDS = {
 }
 
 
-def assert_shut_out(channel, outcome):
+def assert_calls_refused(channel, outcome):
     calls = [("GET", f"{channel.path}/events"), ("POST", f"{channel.path}/ack"), ("DELETE", channel.path)]
     for method, path in [*calls, ("POST", "push/channels")]:
         response = channel.device.call(method, path, {"id": 9} if method == "POST" else None)
         assert (response.status, outcome in response.headers["proxy-status"]) == (403, True)
 
 
-@pytest.mark.parametrize("outcome", HOLDS)
-def test_delivery_stops_while_a_device_is_shut_out_and_its_messages_wait(lab, protocol, outcome):
-    shut_out, let_in = HOLDS[outcome]
+@pytest.mark.parametrize("outcome", SUSPENSIONS)
+def test_delivery_stops_while_a_device_is_refused_and_its_messages_wait(lab, protocol, outcome):
+    suspend, restore = SUSPENSIONS[outcome]
     channel = Channel(Device(channel_gateway(lab)))
     events = channel.events(client=channel.device.client(protocol))
 
-    shut_out(channel.device)
+    suspend(channel.device)
     channel.send(b"held")
 
     events.expect_last()
-    assert_shut_out(channel, outcome)
-    let_in(channel.device)
+    assert_calls_refused(channel, outcome)
+    restore(channel.device)
     assert channel.events().message() == (1, b"held")
 
 
@@ -71,7 +71,7 @@ def test_a_lock_stops_delivery_to_that_device_alone(lab):
     other.send(b"passes")
 
     events.expect_last()
-    assert_shut_out(channel, "device_locked")
+    assert_calls_refused(channel, "device_locked")
     assert other_events.payloads(1) == [b"passes"]
 
 
@@ -99,7 +99,7 @@ def test_a_wipe_closes_the_channels_of_that_device(lab, protocol):
     events.expect_last(Event("closed", "wiped"))
     assert [channel.notify() for channel in (live, offline, other)] == [INVALID_TOKEN, INVALID_TOKEN, OK]
     assert [each["device"] for each in list_channels(gateway)] == [other.device.id]
-    assert_shut_out(live, "device_wiped")
+    assert_calls_refused(live, "device_wiped")
 
 
 def test_a_quiet_stream_outlasts_a_reload_and_the_idle_timeouts(lab, protocol):

@@ -15,14 +15,14 @@ pytestmark = pytest.mark.usefixtures("either_database")
 NOTIFICATIONS = "sallyport_channel_notifications_total"
 
 
-def limited(lab, **limits):
+def channel_with_limits(lab, **limits):
     gateway = channel_gateway(lab, channels=limits)
     return gateway, Channel(Device(gateway))
 
 
 @pytest.mark.parametrize(("settings", "size"), [({}, 256 * KiB), ({"payload_size": 10}, 10)])
 def test_payload_size(lab, settings, size):
-    gateway, channel = limited(lab, **settings)
+    gateway, channel = channel_with_limits(lab, **settings)
 
     refusal = channel.request("POST", "notify", bytes(size + 1))
 
@@ -35,7 +35,7 @@ def test_payload_size(lab, settings, size):
 
 @pytest.mark.parametrize("limits", [{"queue_length": 3}, {"payload_size": 10, "queue_size": 30}], ids=str)
 def test_a_full_queue_refuses_until_the_device_acknowledges(lab, limits):
-    gateway, channel = limited(lab, **limits)
+    gateway, channel = channel_with_limits(lab, **limits)
     payloads, events = numbered_payloads(4, size=10), channel.events()
     channel.send(*payloads[:3])
     assert events.payloads(3) == payloads[:3]
@@ -52,7 +52,7 @@ def test_a_full_queue_refuses_until_the_device_acknowledges(lab, limits):
 
 
 def test_lower_limits_drop_nothing_that_was_accepted(lab):
-    gateway, channel = limited(lab)
+    gateway, channel = channel_with_limits(lab)
     second = Channel(channel.device)
     channel.send(*numbered_payloads(3, size=100))
 
@@ -64,7 +64,7 @@ def test_lower_limits_drop_nothing_that_was_accepted(lab):
 
 
 def test_a_message_goes_after_its_age_and_makes_room(lab):
-    gateway, channel = limited(lab, message_age="1s", queue_length=1)
+    gateway, channel = channel_with_limits(lab, message_age="1s", queue_length=1)
     start = time.time()
     channel.send(b"stale")
 
@@ -77,7 +77,7 @@ def test_a_message_goes_after_its_age_and_makes_room(lab):
 
 
 def test_channels_for_each_device(lab):
-    gateway, first = limited(lab, per_device=2)
+    gateway, first = channel_with_limits(lab, per_device=2)
     device = first.device
     Channel(device, name="mail")
 
@@ -103,7 +103,7 @@ def test_a_device_cannot_open_and_close_without_end(lab):
 
 
 def test_a_fifth_stream_ends_the_oldest(lab):
-    gateway, channel = limited(lab)
+    gateway, channel = channel_with_limits(lab)
     client = channel.device.client()
 
     oldest, *others = (channel.events(client=client) for _ in range(5))
@@ -115,7 +115,7 @@ def test_a_fifth_stream_ends_the_oldest(lab):
 
 
 def test_a_reader_that_stalls_holds_little_memory_delays_nobody_and_misses_nothing(lab, protocol):
-    gateway, channel = limited(lab)
+    gateway, channel = channel_with_limits(lab)
     client, neighbour, payloads = (
         channel.device.client(protocol),
         Channel(channel.device),
@@ -135,7 +135,7 @@ def test_a_reader_that_stalls_holds_little_memory_delays_nobody_and_misses_nothi
 
 
 def test_a_long_queue_of_empty_messages_arrives_whole(lab):
-    _, channel = limited(lab)
+    _, channel = channel_with_limits(lab)
     channel.send(*[b""] * 1100)
 
     events = channel.events()

@@ -15,10 +15,10 @@ from harness.waiting import wait_until
 pytestmark = pytest.mark.usefixtures("either_database")
 
 PINGS = "sallyport_channel_pings_total"
-OFTEN = {"ping_interval": "1s"}
+FREQUENT_PINGS = {"ping_interval": "1s"}
 
 
-def pinging(lab, url, **settings):
+def start_pinging(lab, url, **settings):
     gateway = channel_gateway(lab, **settings)
     channel = Channel(Device(gateway))
     events = channel.events()
@@ -40,7 +40,7 @@ def answer(origin, status):
 
 
 def test_each_reason_comes_from_a_real_failure(lab):
-    dead, hole, mute, garbled, rude = ClosedPort(lab), BlackHole(lab), *(Http1Origin(lab) for _ in range(3))
+    dead, hole, mute, garbled, closing = ClosedPort(lab), BlackHole(lab), *(Http1Origin(lab) for _ in range(3))
     statuses = "".join(f"location /{code} {{ return {code} /; }}" for code in (302, 404, 410, 500))
     web, old = Nginx(lab, "https", http2=True, extra=statuses), Nginx(lab, "https", versions="TLSv1.1")
     untrusted = [Nginx(lab, "https", certificate=f"{kind}-server") for kind in ("expired", "misnamed", "unknown")]
@@ -49,10 +49,10 @@ def test_each_reason_comes_from_a_real_failure(lab):
         **dict.fromkeys([dead.url(), hole.url(), old.url()], 601),
         **{origin.url(): 602 for origin in untrusted},
         mute.url(): 603,
-        **dict.fromkeys([garbled.url(), rude.url(), web.url("/302"), web.url("/404"), web.url("/500")], 604),
+        **dict.fromkeys([garbled.url(), closing.url(), web.url("/302"), web.url("/404"), web.url("/500")], 604),
         web.url("/410"): 605,
     }
-    servers = [rule(dead, hole, mute, garbled, rude, web, old, *untrusted), rule(dead, host="missing.test")]
+    servers = [rule(dead, hole, mute, garbled, closing, web, old, *untrusted), rule(dead, host="missing.test")]
     gateway = channel_gateway(lab, servers=servers, channels={"ping_timeout": "5s"}, timeouts={"connect": "5s"})
     device = Device(gateway)
     client, channels = device.client(), {url: Channel(device) for url in [*reasons, web.url()]}
@@ -60,7 +60,7 @@ def test_each_reason_comes_from_a_real_failure(lab):
 
     assert {channel.check(ping=url) for url, channel in channels.items()} == {OK}
     next_ping(garbled)[0].connection.send(b"SSH-2.0-OpenSSH\r\n\r\n")
-    next_ping(rude)[0].connection.finish()
+    next_ping(closing)[0].connection.finish()
 
     assert {url: streams[url].next() for url in reasons} == {url: failed(code) for url, code in reasons.items()}
     assert [each.get("pingFailure") for each in list_channels(gateway)] == [*reasons.values(), None]
@@ -75,7 +75,7 @@ def test_each_reason_comes_from_a_real_failure(lab):
 def test_a_ping_names_the_token_signs_nobody_on_and_leaves_no_record(lab, scripted_origin):
     settings = {"protocol": "h2c"} if scripted_origin.protocol == "h2c" else {}
     servers = [rule(scripted_origin, identity="assertion", tls="optional", **settings)]
-    gateway, channel, _ = pinging(lab, scripted_origin.url("/ping?a=b%20c#fragment"), servers=servers)
+    gateway, channel, _ = start_pinging(lab, scripted_origin.url("/ping?a=b%20c#fragment"), servers=servers)
 
     exchange, request = next_ping(scripted_origin)
     # The gateway needs no more than the head, and may leave.
@@ -91,7 +91,7 @@ def test_a_ping_names_the_token_signs_nobody_on_and_leaves_no_record(lab, script
 
 def test_pings_repeat_on_one_connection_and_each_failure_is_told(lab):
     origin = Http1Origin(lab)
-    gateway, channel, events = pinging(lab, origin.url(), servers=[rule(origin)], channels=OFTEN)
+    gateway, channel, events = start_pinging(lab, origin.url(), servers=[rule(origin)], channels=FREQUENT_PINGS)
     connection = origin.accept()
 
     for status in 410, 410, 200:
@@ -107,7 +107,7 @@ def test_pings_repeat_on_one_connection_and_each_failure_is_told(lab):
 
 def test_a_device_that_was_offline_hears_of_a_failure_until_the_server_registers_again(lab):
     origin = Http1Origin(lab)
-    gateway, channel, events = pinging(lab, origin.url(), servers=[rule(origin)])
+    gateway, channel, events = start_pinging(lab, origin.url(), servers=[rule(origin)])
     events.stream.abort()
     answer(origin, 410)
     wait_until(lambda: "pingFailure" in list_channels(gateway)[0], "the failure")
@@ -141,7 +141,7 @@ def test_a_name_that_resolves_to_a_guarded_address_is_not_dialled(lab):
     origin = Http1Origin(lab)
     lab.dns.publish("sly.wild.test", "127.0.0.1")
 
-    _, _, events = pinging(lab, origin.url(host="sly.wild.test"), servers=[rule(origin, host="*.wild.test")])
+    _, _, events = start_pinging(lab, origin.url(host="sly.wild.test"), servers=[rule(origin, host="*.wild.test")])
 
     assert events.next() == failed(601)
     assert not origin.has_pending_connection
@@ -152,15 +152,15 @@ def test_the_gateway_does_not_ping_its_own_backend_listener(lab):
     settings = {"backend": {"listen": f"127.0.0.1:{port}"}, "dns": on_loopback(NAME)}
     servers = [{"host": NAME, "ports": port, "allow": "group:staff"}]
 
-    _, channel, events = pinging(lab, f"http://{NAME}:{port}/GNP1.0?method=close", servers=servers, **settings)
+    _, channel, events = start_pinging(lab, f"http://{NAME}:{port}/GNP1.0?method=close", servers=servers, **settings)
 
     assert (events.next(), channel.check()) == (failed(601), OK)
 
 
 @pytest.mark.parametrize("change", ["rule", "groups", "TLS block"])
-def test_each_ping_is_judged_anew(lab, change):
+def test_each_ping_is_authorized_again(lab, change):
     origin = Nginx(lab, "https", versions="TLSv1.2")
-    gateway, _, events = pinging(lab, origin.url(), servers=[rule(origin)], channels=OFTEN)
+    gateway, _, events = start_pinging(lab, origin.url(), servers=[rule(origin)], channels=FREQUENT_PINGS)
     wait_until(lambda: gateway.admin.metric(PINGS, result="ok"), "a ping that passes")
 
     match change:
@@ -176,7 +176,7 @@ def test_each_ping_is_judged_anew(lab, change):
 
 def test_no_ping_is_sent_for_a_blocked_device_or_a_closed_channel(lab):
     silenced, clock = Http1Origin(lab), Http1Origin(lab)
-    gateway, closed, _ = pinging(lab, silenced.url(), servers=[rule(silenced, clock)], channels=OFTEN)
+    gateway, closed, _ = start_pinging(lab, silenced.url(), servers=[rule(silenced, clock)], channels=FREQUENT_PINGS)
     answer(silenced, 200)
     closed.close()
     blocked = Channel(closed.device)

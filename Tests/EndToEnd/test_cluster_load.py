@@ -37,7 +37,7 @@ def start_haproxy(lab, nodes):
     return ports
 
 
-class Loop:
+class RepeatedStep:
     """Repeats a step on a thread, and keeps what it gave."""
 
     def __init__(self, pool, stop, step):
@@ -59,21 +59,21 @@ class Loop:
 def test_nothing_is_lost_and_nobody_blocked_gets_in(lab):
     server, origin = Postgres(lab), Nginx(lab)
     lab.database = server.new_database(lab)
-    doomed, *survivors = nodes = start_nodes(lab, 3, servers=[rule(origin)], proxy_protocol=["127.0.0.1"])
+    killed_node, *survivors = nodes = start_nodes(lab, 3, servers=[rule(origin)], proxy_protocol=["127.0.0.1"])
     front, back = start_haproxy(lab, nodes)
     for node in nodes:
         node.port = front
-    device, blocked = Device(doomed), Device(doomed)
+    device, blocked = Device(killed_node), Device(killed_node)
     channels = [Channel(device) for _ in range(4)]
     blocked.apply_action("block")
     for _ in nodes:
-        wait_for_state(via_node(doomed, blocked), "blocked")
+        wait_for_state(via_node(killed_node, blocked), "blocked")
 
     # The balancer takes its nodes in turn, and the record shows which one a connection has got.
     def is_on_survivor(client, mark):
         assert client.get(origin.url(f"/{mark}")).status == 404
         wait_until(lambda: any(f"/{mark}" in node.log.read_text() for node in nodes), "the record")
-        return f"/{mark}" not in doomed.log.read_text()
+        return f"/{mark}" not in killed_node.log.read_text()
 
     settled = [client for mark in "abcdef" if is_on_survivor(client := device.client(), f"mark-{mark}")]
     assert len(settled) == 4
@@ -85,39 +85,41 @@ def test_nothing_is_lost_and_nobody_blocked_gets_in(lab):
 
         return step
 
-    def intrude(_):
+    def request_as_blocked(_):
         with contextlib.suppress(OSError, EOFError, AssertionError):
             client = blocked.client("http/1.1")
             return client.get(origin.url(), [("connection", "close")]).status
 
     stop = threading.Event()
     with ThreadPoolExecutor(16) as pool:
-        senders = [Loop(pool, stop, sending(channel)) for channel in channels]
-        browsers = [Loop(pool, stop, lambda _, client=client: client.get(origin.url()).status) for client in settled]
-        intruder = Loop(pool, stop, intrude)
+        senders = [RepeatedStep(pool, stop, sending(channel)) for channel in channels]
+        browsers = [
+            RepeatedStep(pool, stop, lambda _, client=client: client.get(origin.url()).status) for client in settled
+        ]
+        blocked_loop = RepeatedStep(pool, stop, request_as_blocked)
 
-        def let_it_run(sent):
+        def wait_for_progress(sent):
             for loop in senders:
                 loop.wait_for_more(20, sent)
             for loop in browsers:
                 loop.wait_for_more(20, 200)
-            intruder.wait_for_more(5, 403)
+            blocked_loop.wait_for_more(5, 403)
 
         try:
-            let_it_run(OK)
-            doomed.kill()
-            let_it_run(OK)
+            wait_for_progress(OK)
+            killed_node.kill()
+            wait_for_progress(OK)
             server.crash()
-            let_it_run(503)
+            wait_for_progress(503)
             server.start()
-            let_it_run(OK)
+            wait_for_progress(OK)
         finally:
             stop.set()
-    for loop in *senders, *browsers, intruder:
+    for loop in *senders, *browsers, blocked_loop:
         loop.future.result()
 
     assert {status for loop in browsers for status in loop.results} == {200}
-    assert set(intruder.results) - {None} == {403}
+    assert set(blocked_loop.results) - {None} == {403}
     for node in survivors:
         node.admin.expect_metric("sallyport_registry_healthy", 1)
     for channel, loop in zip(channels, senders, strict=True):

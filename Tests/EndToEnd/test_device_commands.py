@@ -143,7 +143,7 @@ def test_wrong_usage(gateway, words):
     assert result.stderr
 
 
-def test_orders_reach_one_device_or_all_of_a_user(gateway):
+def test_actions_apply_to_one_device_or_all_of_a_user(gateway):
     first, second, other = Device(gateway, ODD_NAME), Device(gateway, ODD_NAME), Device(gateway)
 
     def states():

@@ -77,7 +77,7 @@ class Forwarded(Stream):
         return data
 
 
-def assert_read_alike(forwarded, are_responses):
+def assert_parsed_alike(forwarded, are_responses):
     for read in PARSERS:
         theirs = read(forwarded.raw, are_responses)
         if forwarded.is_unusual and theirs.has_stopped and theirs.is_inside_message:
@@ -139,7 +139,7 @@ def test_requests_are_split_alike(lab):
         statuses, arrivals = relay_requests(client, origin, original, threads)
 
         for forwarded in arrivals:
-            assert_read_alike(forwarded, are_responses=False)
+            assert_parsed_alike(forwarded, are_responses=False)
         whole = (forwarded.messages[0] for forwarded in arrivals if forwarded.is_whole)
         ours = [next(whole) if status == 200 else None for status in statuses]
         agreements += count_agreements(original, ours, are_responses=False)
@@ -165,7 +165,7 @@ def test_responses_are_split_alike(lab):
         original = FuzzedMessages(seed, origin).responses()
         forwarded = relay_responses(client, origin, original)
 
-        assert_read_alike(forwarded, are_responses=True)
+        assert_parsed_alike(forwarded, are_responses=True)
         is_refused = b"\r\nProxy-Status: sallyport" in forwarded.raw
         ours = forwarded.messages[:-1] if is_refused else forwarded.messages
         agreements += count_agreements(original, ours, are_responses=True)
@@ -191,7 +191,7 @@ def test_a_gateway_that_forwarded_an_ambiguous_request_would_be_caught(rest):
     forwarded = Forwarded(raw=b"POST / HTTP/1.1\r\nHost: a\r\n" + rest).read_request()
 
     with pytest.raises(AssertionError):
-        assert_read_alike(forwarded, are_responses=False)
+        assert_parsed_alike(forwarded, are_responses=False)
 
 
 @pytest.mark.parametrize(("length", "body"), [(2, b"a"), (3, b"ab")])

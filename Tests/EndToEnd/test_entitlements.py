@@ -39,7 +39,7 @@ def test_each_device_gets_its_own_view(lab):
     ]
 
 
-def test_a_device_hears_of_each_change_that_concerns_it_and_of_no_other(lab, protocol):
+def test_a_device_is_notified_of_each_change_that_concerns_it_and_of_no_other(lab, protocol):
     gateway = registry_gateway(lab, apps=mail(config={"theme": "light"}))
     device = Device(gateway)
     views = device.watch(protocol)
@@ -87,7 +87,7 @@ def test_losing_the_app_closes_its_tunnels(lab):
     assert device.view()["state"] == "not_entitled"
 
 
-def test_a_new_minimum_shuts_a_device_out_until_it_reports_an_update(lab):
+def test_a_new_minimum_version_refuses_a_device_until_it_reports_an_update(lab):
     origin = Listener(lab)
     gateway = registry_gateway(lab, servers=[rule(origin)], apps=[mail()])
     old, current = Device(gateway, appVersion="2.9"), Device(gateway, appVersion="2.10")

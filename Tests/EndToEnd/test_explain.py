@@ -52,7 +52,7 @@ def test_explain_agrees_with_the_gateway(lab):
     assert outcomes == {"ok", "not_allowed", "plaintext_refused", "address_prohibited"}
 
 
-def test_live_speaks_for_the_serving_configuration(lab):
+def test_live_explains_the_serving_configuration(lab):
     gateway = Gateway(lab, servers=[{"host": "app.test", "allow": "user:a+b &c"}])
     change_configuration(gateway.file, deny="app.test")
     question = ["explain", "app.test", "--user", "a+b &c"]

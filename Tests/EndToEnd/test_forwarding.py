@@ -81,7 +81,7 @@ def test_bodies_stream_piece_by_piece(gateway, protocol, scripted_origin):
 
 
 @pytest.mark.parametrize("certificate", ["alice", None])
-def test_no_client_speaks_in_the_gateways_name(gateway, protocol, scripted_origin, certificate):
+def test_a_client_cannot_forge_the_gateways_headers(gateway, protocol, scripted_origin, certificate):
     client = gateway.client(protocol, certificate=certificate, token=STAFF_TOKEN)
 
     exchange = client.begin("POST", scripted_origin.url(), [("sallyport-assertion", "forged")], b"body")
@@ -95,7 +95,7 @@ def test_no_client_speaks_in_the_gateways_name(gateway, protocol, scripted_origi
     assert served.trailers.pairs == [("x-checksum", "1")]
 
 
-def test_no_server_speaks_in_the_gateways_name(gateway, protocol, scripted_origin):
+def test_a_server_cannot_forge_the_gateways_headers(gateway, protocol, scripted_origin):
     exchange = gateway.client(protocol).send("GET", scripted_origin.url(), [("te", "trailers")])
     served = scripted_origin.next_exchange()
     served.read_request()
@@ -121,7 +121,7 @@ def test_a_servers_407_becomes_502(gateway, protocol, scripted_origin):
     assert "proxy-authenticate" not in response.headers
 
 
-def test_hop_by_hop_fields_stop_at_the_gateway(lab, http1):
+def test_hop_by_hop_headers_stop_at_the_gateway(lab, http1):
     origin = Http1Origin(lab)
     client = Gateway(lab, servers=[rule(origin)]).client(http1)
     hop_by_hop = [("connection", "x-hop"), ("x-hop", "1"), ("keep-alive", "timeout=5"), ("proxy-connection", "close")]

@@ -174,7 +174,7 @@ def gateway(tmp_path_factory, pki):
         yield Gateway(lab, servers=[rule(BlackHole(lab, ADDRESS, PORT), host=ADDRESS)], limits={"streams": 2})
 
 
-def after(gateway, frames):
+def send_frames(gateway, frames):
     peer = FramePeer(gateway.client("h2").dial())
     peer.send(*frames)
     return peer
@@ -183,7 +183,7 @@ def after(gateway, frames):
 @pytest.mark.parametrize("fault", CONNECTION_ERRORS)
 def test_an_error_of_the_connection(gateway, fault):
     frames, code = CONNECTION_ERRORS[fault]
-    peer = after(gateway, frames)
+    peer = send_frames(gateway, frames)
 
     assert peer.next(GOAWAY).error_code == code
     assert peer.transport.read_to_end() == b""
@@ -193,20 +193,20 @@ def test_an_error_of_the_connection(gateway, fault):
 def test_an_error_of_a_stream(gateway, fault):
     frames, code = STREAM_ERRORS[fault]
 
-    assert after(gateway, frames).next(RST_STREAM, GOAWAY).error_code == code
+    assert send_frames(gateway, frames).next(RST_STREAM, GOAWAY).error_code == code
 
 
 @pytest.mark.parametrize("fault", MALFORMED_MESSAGES)
 def test_a_malformed_request_costs_its_stream(gateway, fault):
-    peer = after(gateway, MALFORMED_MESSAGES[fault])
+    peer = send_frames(gateway, MALFORMED_MESSAGES[fault])
 
     assert peer.next(RST_STREAM, GOAWAY) == Frame(RST_STREAM, 1, uint32(PROTOCOL))
     assert peer.answers_ping()
 
 
 @pytest.mark.parametrize("oddity", HARMLESS)
-def test_what_must_be_ignored_is(gateway, oddity):
-    assert after(gateway, HARMLESS[oddity]).answers_ping()
+def test_frames_that_must_be_ignored_are_ignored(gateway, oddity):
+    assert send_frames(gateway, HARMLESS[oddity]).answers_ping()
 
 
 @pytest.mark.parametrize("opening", [b"GET / HTTP/1.1\r\nHost: a\r\n\r\n", PREFACE + bytes(Frame(PING, 0, bytes(8)))])

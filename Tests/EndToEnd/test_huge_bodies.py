@@ -13,7 +13,7 @@ from harness.sanitizers import memory_bound
 from harness.streams import GiB, MiB
 
 SIZE = 5 * GiB
-MOST_MEMORY_GROWTH = 24 * MiB
+MAX_MEMORY_GROWTH = 24 * MiB
 LONGEST_TRANSFER = 240
 
 pytestmark = [pytest.mark.cpu_heavy, pytest.mark.timeout(LONGEST_TRANSFER + 30)]
@@ -40,7 +40,7 @@ def transfer(lab, origin, *arguments):
 
     counted = subprocess.check_output(command, env=ENVIRONMENT, timeout=LONGEST_TRANSFER)
 
-    assert gateway.process.peak_memory - memory_before < memory_bound(MOST_MEMORY_GROWTH)
+    assert gateway.process.peak_memory - memory_before < memory_bound(MAX_MEMORY_GROWTH)
     record = gateway.record()
     assert record["outcome"] == "ok"
     return int(counted), last_attempt(record)

@@ -44,7 +44,7 @@ def name_in(response):
     return response.headers["x-name"]
 
 
-def send_and_let_wait(gateway, client, url, body=b""):
+def send_until_read(gateway, client, url, body=b""):
     exchange = client.send("POST", url, body=body)
     if client.alpn == "h2":
         # Its frames leave on another thread.
@@ -82,7 +82,7 @@ def test_callers_at_once_never_share_a_connection(lab, protocol, kdc, server):
 def test_the_kdc_is_asked_once_for_a_burst_and_for_what_follows(lab, kdc, server):
     gateway = start(lab, kdc, server, workers=2)
     with kdc.silent():
-        burst = [send_and_let_wait(gateway, gateway.client("h2"), server.url()) for _ in range(6)]
+        burst = [send_until_read(gateway, gateway.client("h2"), server.url()) for _ in range(6)]
     assert [name_in(exchange.whole_response()) for exchange in burst] == [ALICE] * 6
     requests = kdc.requests
 
@@ -93,7 +93,7 @@ def test_the_kdc_is_asked_once_for_a_burst_and_for_what_follows(lab, kdc, server
     assert gateway.admin.metric("sallyport_kerberos_cache_hits_total") >= 3
 
 
-def test_the_manual_lists_the_series(lab, kdc, server):
+def test_the_manual_lists_the_kerberos_metrics(lab, kdc, server):
     page = start(lab, kdc, server).admin.get("/metrics").body.decode()
 
     listed = [name for name in manual.terms("monitoring.md", "Series") if "kerberos" in name]
@@ -207,9 +207,9 @@ def test_a_request_that_is_blocked_or_abandoned_while_it_waits_never_goes_out(la
     lost, other = Device(gateway), Device(gateway)
 
     with kdc.silent():
-        send_and_let_wait(gateway, other.client(protocol), server.url("/abandoned")).abort()
+        send_until_read(gateway, other.client(protocol), server.url("/abandoned")).abort()
         assert gateway.record()["outcome"] == "client_closed"
-        exchange = send_and_let_wait(gateway, lost.client(protocol), server.url("/blocked"))
+        exchange = send_until_read(gateway, lost.client(protocol), server.url("/blocked"))
         lost.apply_action("block")
         assert_refused(gateway, exchange.whole_response(), "revoked")
 
@@ -222,7 +222,7 @@ def test_a_request_that_waits_through_a_reload_goes_out_once_with_its_ticket(lab
     gateway = start(lab, kdc, server)
 
     with kdc.silent():
-        exchange = send_and_let_wait(gateway, gateway.client(protocol), server.url(), b"a body")
+        exchange = send_until_read(gateway, gateway.client(protocol), server.url(), b"a body")
         gateway.reload(kerberos=change)
 
     assert exchange.whole_response().body == b"a body"
@@ -234,7 +234,7 @@ def test_a_request_that_waits_through_a_reload_goes_out_once_with_its_ticket(lab
 def test_a_request_on_a_shared_route_ends_when_its_rule_turns_to_kerberos(lab, kdc):
     origin = BlackHole(lab)
     gateway = start(lab, kdc, origin, servers=[rule(origin)])
-    exchange = send_and_let_wait(gateway, gateway.client("h2"), origin.url())
+    exchange = send_until_read(gateway, gateway.client("h2"), origin.url())
 
     gateway.reload(servers=[delegated(origin)])
 

@@ -61,7 +61,7 @@ def test_a_stream_beyond_the_limit_is_not_served(lab):
     assert not origin.has_pending_connection
 
 
-def test_an_ended_stream_gives_its_place_back(lab):
+def test_an_ended_stream_frees_its_slot(lab):
     origin = Listener(lab)
     client = Gateway(lab, servers=[rule(origin)], limits={"streams": 1}).client("h2")
 

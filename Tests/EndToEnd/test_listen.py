@@ -17,10 +17,10 @@ from harness.processes import SALLYPORT, Process, run
 from harness.stores import PASSWORD, Store
 from harness.waiting import wait_until
 
-UNLOCKING = ["env", f"SALLYPORT_PASSWORD={PASSWORD}", SALLYPORT]
+WITH_PASSWORD = ["env", f"SALLYPORT_PASSWORD={PASSWORD}", SALLYPORT]
 
 
-class Listener:
+class ListeningDevice:
     """An activated store."""
 
     def __init__(self, gateway):
@@ -28,15 +28,15 @@ class Listener:
         self.store = Store.from_fixture(lab.new_folder("store")).folder
         address = ["--gateway", f"localhost:{gateway.port}", "--proxy-cacert", lab.pki.certificate("gateway-ca")]
         who = ["--user", "erin", "--key", issue_key(gateway)["accessKey"], "--app", APP]
-        self.id = json.loads(run(*UNLOCKING, "activate", *address, *who, "--store", self.store, "--json").stdout)[
+        self.id = json.loads(run(*WITH_PASSWORD, "activate", *address, *who, "--store", self.store, "--json").stdout)[
             "device"
         ]
 
     def run(self, *options):
-        return run(*UNLOCKING, "listen", "--store", self.store, *options)
+        return run(*WITH_PASSWORD, "listen", "--store", self.store, *options)
 
     def start(self, *options):
-        process = Process(self.gateway.lab, *UNLOCKING, "listen", "--store", self.store, *options)
+        process = Process(self.gateway.lab, *WITH_PASSWORD, "listen", "--store", self.store, *options)
         process.wait_for_output("\n")
         return process, sender_for(process.output)
 
@@ -50,7 +50,7 @@ def sender_for(output):
 
 
 def test_each_run_takes_up_where_the_last_one_stopped(lab):
-    listener = Listener(channel_gateway(lab))
+    listener = ListeningDevice(channel_gateway(lab))
     opening = listener.run("--count", "0").stdout
     server = sender_for(opening)
     server.send(b'say "hi"\n\x1b[2J', b"", b"\xff\x00", "Zoë".encode(), b"\xfe")
@@ -68,12 +68,12 @@ def test_each_run_takes_up_where_the_last_one_stopped(lab):
 
 @pytest.mark.unsanitized(reason="it exits without freeing the text of its last error")
 def test_a_message_that_cannot_be_printed_comes_again(lab):
-    listener = Listener(channel_gateway(lab))
+    listener = ListeningDevice(channel_gateway(lab))
     sender_for(listener.run("--count", "0").stdout).send(b"x" * 2000)
     # The limit holds for the store too, which by now needs no writing.
-    cramped = ["bash", "-c", 'trap "" XFSZ; ulimit -f 1; exec "$@" > "$0"', lab.folder / "output"]
+    with_size_limit = ["bash", "-c", 'trap "" XFSZ; ulimit -f 1; exec "$@" > "$0"', lab.folder / "output"]
 
-    failed = run(*cramped, *UNLOCKING, "listen", "--store", listener.store)
+    failed = run(*with_size_limit, *WITH_PASSWORD, "listen", "--store", listener.store)
 
     assert (failed.returncode, "cannot write the result" in failed.stderr) == (1, True)
     assert (lab.folder / "output").read_text().startswith("opened")
@@ -81,7 +81,7 @@ def test_a_message_that_cannot_be_printed_comes_again(lab):
 
 
 def test_close_ends_the_named_channel_and_its_listener(lab):
-    listener = Listener(channel_gateway(lab))
+    listener = ListeningDevice(channel_gateway(lab))
     process, server = listener.start("--name", "mail")
     listener.run("--count", "0")
 
@@ -92,7 +92,7 @@ def test_close_ends_the_named_channel_and_its_listener(lab):
 
 
 def test_wrong_usage_and_an_absent_gateway_are_named(lab):
-    listener = Listener(channel_gateway(lab))
+    listener = ListeningDevice(channel_gateway(lab))
     listener.gateway.stop()
 
     misuse, offline = listener.run("--count", "many"), listener.run("--json")
@@ -102,7 +102,7 @@ def test_wrong_usage_and_an_absent_gateway_are_named(lab):
 
 
 def test_it_waits_through_a_block_and_ends_with_a_wipe(lab):
-    listener = Listener(channel_gateway(lab))
+    listener = ListeningDevice(channel_gateway(lab))
     process, server = listener.start()
 
     listener.apply_action("block")
@@ -117,7 +117,7 @@ def test_it_waits_through_a_block_and_ends_with_a_wipe(lab):
 
 
 def test_it_does_not_end_before_a_slow_wipe_is_done(lab):
-    listener = Listener(channel_gateway(lab))
+    listener = ListeningDevice(channel_gateway(lab))
     process, _ = listener.start()
     # The order holds unsaved, and the device has to repeat its confirmation.
     listener.gateway.process.limit(resource.RLIMIT_FSIZE, 4000)
@@ -128,7 +128,7 @@ def test_it_does_not_end_before_a_slow_wipe_is_done(lab):
 
 
 def test_it_ends_when_the_device_locks(lab):
-    listener = Listener(channel_gateway(lab))
+    listener = ListeningDevice(channel_gateway(lab))
     process, _ = listener.start()
 
     listener.apply_action("lock")
@@ -145,7 +145,7 @@ def test_the_application_server_of_the_manual(lab):
     places = {"127.0.0.1:17080": gateway.backend, "news.corp.example:8080": origin.authority}
     places['("", 8080)'] = f'("127.0.0.1", {origin.port})'
     file.write_text(re.sub("|".join(map(re.escape, places)), lambda found: places[found[0]], example))
-    process, channel = Listener(gateway).start()
+    process, channel = ListeningDevice(gateway).start()
 
     def start_server():
         server = Process(lab, sys.executable, file)

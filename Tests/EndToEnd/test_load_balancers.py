@@ -32,7 +32,7 @@ def start_haproxy(lab, gateway, keyword):
     return port
 
 
-class Prefixed(SocketStream):
+class ProxyHeaderStream(SocketStream):
     """Sends `header` in the same write as the ClientHello."""
 
     header = b""
@@ -43,7 +43,7 @@ class Prefixed(SocketStream):
 
 
 def dial(gateway, header=b"", port=None, source="127.0.0.1"):
-    transport = gateway.lab.own(Prefixed.dial(port or gateway.port, source))
+    transport = gateway.lab.own(ProxyHeaderStream.dial(port or gateway.port, source))
     transport.header = header
     return TLSStream(transport, gateway.lab.pki.client_context("gateway-ca", "alice"), "localhost")
 
@@ -53,7 +53,7 @@ def get(connection, origin):
     return Http1Exchange(connection).whole_response()
 
 
-def naming(address):
+def proxy_header_for(address):
     return f"PROXY TCP4 {address} 127.0.0.1 40000 8443\r\n".encode()
 
 
@@ -73,7 +73,7 @@ def test_nobody_else_may_send_a_header_or_needs_to(lab):
     gateway = Gateway(lab, servers=[rule(origin)], proxy_protocol="127.0.0.1")
 
     with pytest.raises((ConnectionError, ssl.SSLError)):
-        dial(gateway, naming("192.0.2.1"), source=CLIENT)
+        dial(gateway, proxy_header_for("192.0.2.1"), source=CLIENT)
     assert get(dial(gateway, source=CLIENT), origin).status == 200
     assert gateway.record()["clientAddress"] == CLIENT
 
@@ -103,10 +103,10 @@ def test_the_limit_for_one_address_goes_by_the_client(lab):
     origin = Nginx(lab)
     gateway = Gateway(lab, servers=[rule(origin)], proxy_protocol="127.0.0.1", limits={"connections_per_address": 1})
 
-    assert get(dial(gateway, naming("192.0.2.1")), origin).status == 200
-    assert get(dial(gateway, naming("192.0.2.2")), origin).status == 200
+    assert get(dial(gateway, proxy_header_for("192.0.2.1")), origin).status == 200
+    assert get(dial(gateway, proxy_header_for("192.0.2.2")), origin).status == 200
     with pytest.raises((ConnectionError, ssl.SSLError)):
-        dial(gateway, naming("192.0.2.1"))
+        dial(gateway, proxy_header_for("192.0.2.1"))
     assert gateway.admin.metric("sallyport_connections_refused_total", cause="connections_per_address") == 1
 
 

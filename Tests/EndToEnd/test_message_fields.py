@@ -30,7 +30,7 @@ def test_cookie_crumbs_reach_an_http1_server_as_one_line(lab):
     assert origin.next_exchange().read_request().headers.all("cookie") == ["a=1; b=2; c=3; d=4"]
 
 
-def test_repeated_response_fields_are_never_merged(gateway, protocol, scripted_origin):
+def test_repeated_response_headers_are_never_merged(gateway, protocol, scripted_origin):
     headers = [
         ("set-cookie", "a=1; Expires=Wed, 21 Oct 2099 07:28:00 GMT"),
         ("www-authenticate", "Bearer"),

@@ -97,7 +97,7 @@ def test_an_ambiguous_http2_request_is_reset(lab, fault):
 
 
 @pytest.mark.parametrize("rest", [b"", b"lo, and more"], ids=["shorter", "longer"])
-def test_an_http2_body_that_belies_its_length_never_looks_complete(lab, scripted_origin, rest):
+def test_an_http2_body_that_differs_from_its_length_never_looks_complete(lab, scripted_origin, rest):
     client = gateway_for_origin(lab, scripted_origin).client("h2")
     exchange = client.begin("POST", scripted_origin.url(), [("content-length", "5")])
     served = next_request(scripted_origin)

@@ -20,7 +20,7 @@ from harness.streams import SocketStream
 from harness.tools import curl, s_client
 
 
-class Site:
+class MonitoredGateway:
     """A gateway with servers that between them bring out every series."""
 
     def __init__(self, lab):
@@ -29,7 +29,7 @@ class Site:
         servers = [rule(self.new, self.dead, self.quiet), rule(self.old, allow="group:ops", enforce=False)]
         self.gateway = registry_gateway(lab, servers=servers, clients={"crl": lab.pki.crl("clients-ca")})
 
-    def visit(self):
+    def send_traffic(self):
         """Three requests over TLS 1.3, two over TLS 1.2 that are only tolerated, and one that fails."""
         client = self.gateway.client("h2")
         statuses = [client.get(origin.url()).status for origin in [self.new] * 3 + [self.old] * 2 + [self.dead]]
@@ -38,7 +38,7 @@ class Site:
 
 @pytest.fixture
 def site(lab):
-    return Site(lab)
+    return MonitoredGateway(lab)
 
 
 def expiry(kind, option, file):
@@ -47,14 +47,14 @@ def expiry(kind, option, file):
 
 def test_promtool_finds_no_fault_before_or_after_traffic(site):
     before = site.gateway.admin.get("/metrics").body
-    site.visit()
+    site.send_traffic()
 
     for page in (before, site.gateway.admin.get("/metrics").body):
         result = run("promtool", "check", "metrics", stdin=page.decode())
         assert (result.returncode, result.stdout + result.stderr) == (0, "")
 
 
-def test_the_manual_lists_every_series(site):
+def test_the_manual_lists_every_metric(site):
     page = site.gateway.admin.get("/metrics").body.decode()
 
     # test_kerberos.py holds the others.
@@ -75,7 +75,7 @@ def test_prometheus_sees_what_happened(lab, site):
 
 
 def check_traffic(site, prometheus):
-    site.visit()
+    site.send_traffic()
 
     prometheus.expect('sallyport_transactions_total{rule="app.test", outcome="ok"}', 5)
     prometheus.expect('sallyport_server_connection_uses_total{rule="app.test", connection="new"}', 2)
@@ -153,15 +153,15 @@ def check_loop_lag(prometheus):
     assert 0 < prometheus.values("histogram_quantile(0.5, sallyport_loop_lag_seconds_bucket)")[0] < 0.1
 
 
-def test_every_query_of_the_dashboard_has_data_and_every_alert_names_real_series(lab, site):
+def test_every_query_of_the_dashboard_has_data_and_every_alert_names_real_metrics(lab, site):
     dashboard = json.loads((REPOSITORY / "Deploy/grafana/dashboard.json").read_text())
     (variable,) = (each for each in dashboard["templating"]["list"] if each["type"] == "query")
     series, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]).groups()
     (group,) = yaml.safe_load((EXAMPLES / "alerts.yaml").read_text())["groups"]
-    site.visit()
+    site.send_traffic()
     prometheus = Prometheus(lab, site.gateway)
     # A rate needs events between two scrapes.
-    site.visit()
+    site.send_traffic()
 
     ((labels, _),) = prometheus.query(series)
     queries = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]

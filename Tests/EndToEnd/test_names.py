@@ -36,7 +36,7 @@ def test_every_spelling_gets_the_same_decision(lab, protocol, listed, address, s
         assert assert_refused(gateway, refusal, "not_allowed")["rule"] == listed
 
 
-def test_brackets_stay_in_the_host_field(lab, protocol):
+def test_brackets_stay_in_the_host_header(lab, protocol):
     origin = Http1Origin(lab, "::1")
     gateway = Gateway(lab, servers=[rule(origin, host="::1")])
 
@@ -140,7 +140,7 @@ def test_the_next_address_is_tried_after_a_head_start_for_the_first(lab, protoco
     assert (parse_time(attempt["connectEndDate"]) - parse_time(attempt["fetchStartDate"])).total_seconds() >= 0.2
 
 
-def test_an_address_that_refuses_is_passed_over(lab, protocol):
+def test_an_address_that_refuses_is_skipped(lab, protocol):
     origin = Listener(lab, "127.0.0.3", lab.reserve_port())
     lab.dns.publish(NAME, "127.0.0.1", "127.0.0.3")
     gateway = Gateway(lab, servers=[resolved_rule(origin)])

@@ -117,7 +117,7 @@ def test_a_refused_target_never_reaches_the_parent(lab, protocol):
 
 
 @pytest.mark.parametrize("field", [b"Content-Length: 0", b"Content-Length: 2", b"Transfer-Encoding: chunked"])
-def test_a_parents_200_may_have_framing_fields_and_payload_in_the_same_write(lab, protocol, field):
+def test_a_parents_200_may_have_framing_headers_and_payload_in_the_same_write(lab, protocol, field):
     gateway, parent, origin = gateway_via_script(lab)
     tunnel = gateway.client(protocol).begin("CONNECT", origin.authority)
     served = parent.next_exchange()
@@ -188,7 +188,7 @@ def test_a_tunnel_ends_when_both_ends_have_left_behind_a_slow_reader(lab, protoc
 
 
 @pytest.mark.parametrize("change", ["authority", "version"])
-def test_a_reload_judges_the_tls_to_a_parent_again(lab, change):
+def test_a_reload_checks_the_tls_to_a_parent_again(lab, change):
     parent, origin = Listener(lab), ClosedPort(lab)
     gateway = gateway_via(lab, f"https://127.0.0.1:{parent.port}", origin)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

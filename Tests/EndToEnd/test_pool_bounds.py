@@ -34,7 +34,7 @@ def test_a_burst_of_requests_that_all_wait_gets_a_connection_for_each(lab):
     assert {origin.accept().read(3) for _ in range(300)} == {b"GET"}
 
 
-def test_a_dead_http2_connection_is_passed_over(lab):
+def test_a_dead_http2_connection_is_replaced(lab):
     origin = H2cOrigin(lab)
     client = gateway_for_origin(lab, origin, timeouts={"response": "2s"}).client("h2")
     assert_answered(client.send("GET", origin.url()), next_request(origin))

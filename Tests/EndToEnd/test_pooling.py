@@ -71,7 +71,7 @@ def test_a_plain_connection_never_serves_https(lab):
     assert_refused(gateway, client.get(f"https://{origin.authority}/"), "tls_protocol_error")
 
 
-def test_a_warm_pool_opens_no_door(lab, protocol):
+def test_a_pooled_connection_does_not_bypass_the_rules(lab, protocol):
     origin = Nginx(lab)
     # The clients must share one connection pool, and each worker has its own.
     gateway = Gateway(lab, servers=[rule(origin)], workers=1)
@@ -88,7 +88,7 @@ def test_a_warm_pool_opens_no_door(lab, protocol):
     ],
     ids=["Connection: close", "bytes after the response"],
 )
-def test_a_spoiled_connection_is_not_reused(lab, protocol, response):
+def test_a_connection_that_is_unsafe_to_reuse_is_not_reused(lab, protocol, response):
     origin = Http1Origin(lab)
     client = Gateway(lab, servers=[rule(origin)]).client(protocol)
     first, served = client.send("GET", origin.url()), origin.next_exchange()

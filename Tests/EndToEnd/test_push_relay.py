@@ -47,7 +47,7 @@ def test_a_rule_can_turn_pushes_off(lab):
     assert gateway.record()["kind"] == "request"
 
 
-def test_only_the_client_that_caused_it_gets_it(lab, origin):
+def test_only_the_client_that_caused_a_push_gets_it(lab, origin):
     # The clients must share one connection pool, and each worker has its own.
     gateway = gateway_for_origin(lab, origin, workers=1)
     bystander, client = gateway.client("h2"), gateway.client("h2")

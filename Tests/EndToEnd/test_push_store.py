@@ -38,7 +38,7 @@ def client(gateway, protocol):
     return client_without_push(gateway, protocol)
 
 
-def test_it_answers_the_next_request_once(gateway, client, origin):
+def test_a_stored_push_answers_the_next_request_once(gateway, client, origin):
     store_style(client, origin, response_headers=[("etag", '"1"'), ("sallyport-id", "forged")])
 
     response = client.get(origin.url("/style.css"))
@@ -54,7 +54,7 @@ def test_it_answers_the_next_request_once(gateway, client, origin):
     gateway.admin.expect_metric(STORED_BYTES, 0)
 
 
-def test_it_answers_while_it_is_still_arriving(gateway, client, origin):
+def test_a_stored_push_answers_while_it_is_still_arriving(gateway, client, origin):
     pushed = load_page_with_promise(client, origin)
     exchange = client.send("GET", origin.url("/style.css"))
     gateway.wait_for_pending_reads()
@@ -91,7 +91,7 @@ def test_every_worker_reads_the_same_store(lab):
     expect_pushes(gateway, received=12, used=12)
 
 
-def test_it_is_read_after_the_decision_and_by_its_own_user(lab, origin, protocol):
+def test_a_stored_push_is_read_after_the_decision_and_by_its_own_user(lab, origin, protocol):
     # The origin accepts one connection, and a second worker would open another.
     gateway = gateway_for_origin(lab, origin, workers=1)
     store_style(client_without_push(gateway, protocol), origin)
@@ -104,7 +104,7 @@ def test_it_is_read_after_the_decision_and_by_its_own_user(lab, origin, protocol
 
 
 @pytest.mark.parametrize("name", ["cookie", "authorization"])
-def test_it_needs_the_credentials_of_the_request_that_caused_it(client, origin, name):
+def test_a_stored_push_needs_the_credentials_of_the_request_that_caused_it(client, origin, name):
     store_style(client, origin, page_headers=[(name, "a=1")])
 
     assert_goes_to_server(client, origin)
@@ -141,7 +141,7 @@ def test_a_change_to_the_resource_drops_it(client, origin):
     assert_goes_to_server(client, origin)
 
 
-def test_it_expires(lab, origin):
+def test_a_stored_push_expires(lab, origin):
     gateway = gateway_for_origin(lab, origin, timeouts={"push": "2s"})
     client = gateway.client("http/1.1")
     store_style(client, origin)

@@ -70,8 +70,8 @@ def test_a_full_disk_is_named_loses_nothing_and_passes(lab):
     assert gateway.admin.metric("sallyport_registry_healthy") == 1
 
 
-@pytest.mark.parametrize(("order", "state"), [("block", "blocked"), ("wipe", "wiped")])
-def test_an_order_that_cannot_be_saved_says_so_holds_and_is_saved_later(lab, order, state):
+@pytest.mark.parametrize(("action", "state"), [("block", "blocked"), ("wipe", "wiped")])
+def test_an_action_that_cannot_be_saved_gets_503_takes_effect_and_is_saved_later(lab, action, state):
     origin = Listener(lab)
     gateway = registry_gateway(lab, servers=[rule(origin)])
     device = Device(gateway)
@@ -79,7 +79,7 @@ def test_an_order_that_cannot_be_saved_says_so_holds_and_is_saved_later(lab, ord
     # Enough for the logs, and too little for a page of the database.
     gateway.process.limit(resource.RLIMIT_FSIZE, 4000)
 
-    response = gateway.admin.request("POST", f"/api/v1/devices/{device.id}/{order}")
+    response = gateway.admin.request("POST", f"/api/v1/devices/{device.id}/{action}")
 
     assert (response.status, b"a restart would lose it" in response.body) == (503, True)
     assert_revoked(gateway, tunnel, peer, state)
@@ -88,9 +88,9 @@ def test_an_order_that_cannot_be_saved_says_so_holds_and_is_saved_later(lab, ord
     assert {device.view(f"?appVersion=2.{minor}")["state"] for minor in range(22)} == {state}
     gateway.process.limit(resource.RLIMIT_FSIZE, resource.RLIM_INFINITY)
     wait_until(lambda: gateway.admin.api("GET", f"devices/{device.id}")["state"] != "active", "the order to be saved")
-    assert gateway.admin.api("GET", "audit")["entries"][0]["action"] == f"device.{order}"
+    assert gateway.admin.api("GET", "audit")["entries"][0]["action"] == f"device.{action}"
     device.apply_action("unblock")
-    assert device.view()["state"] == {"block": "active", "wipe": "wiped"}[order]
+    assert device.view()["state"] == {"block": "active", "wipe": "wiped"}[action]
 
 
 def test_a_block_does_not_wait_for_a_busy_registry(lab):
@@ -99,8 +99,8 @@ def test_a_block_does_not_wait_for_a_busy_registry(lab):
     device = Device(gateway)
     tunnel, peer = device.tunnel(origin)
 
-    with ThreadPoolExecutor() as pool, contextlib.closing(sqlite3.connect(database_of(lab))) as rival:
-        rival.execute("BEGIN IMMEDIATE")
+    with ThreadPoolExecutor() as pool, contextlib.closing(sqlite3.connect(database_of(lab))) as other_connection:
+        other_connection.execute("BEGIN IMMEDIATE")
         answer = pool.submit(device.apply_action, "block")
         assert_revoked(gateway, tunnel, peer, "blocked")
         assert not answer.done()
@@ -108,12 +108,12 @@ def test_a_block_does_not_wait_for_a_busy_registry(lab):
     assert answer.result()["state"] == "blocked"
 
 
-def test_a_watch_that_is_cancelled_while_its_report_is_saved_takes_no_place(lab):
+def test_a_watch_that_is_cancelled_while_its_report_is_saved_uses_no_slot(lab):
     gateway = registry_gateway(lab)
     device, events = Device(gateway), [("accept", "text/event-stream")]
     client = device.client()
-    with contextlib.closing(sqlite3.connect(database_of(lab))) as rival:
-        rival.execute("BEGIN IMMEDIATE")
+    with contextlib.closing(sqlite3.connect(database_of(lab))) as other_connection:
+        other_connection.execute("BEGIN IMMEDIATE")
         for minor in range(4):
             call(client, "GET", f"configuration?appVersion=3.{minor}", headers=events).abort()
         client.connection.ping()

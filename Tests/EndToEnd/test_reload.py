@@ -152,7 +152,7 @@ def test_a_dial_that_is_under_way_starts_again_under_the_new_file(lab):
     assert_carries_both_ways(tunnel, moved.accept())
 
 
-def test_the_series_of_a_removed_rule_go_one_reload_later(lab):
+def test_the_metrics_of_a_removed_rule_go_one_reload_later(lab):
     origin = Nginx(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
     gateway.client("h2").get(origin.url())

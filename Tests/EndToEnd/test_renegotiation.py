@@ -14,12 +14,12 @@ HANDSHAKE, ALERT, TLS_12 = 22, 21, 0x0303
 EMPTY_CLIENT_HELLO = b"\x01\0\0\0"
 
 
-class Overheard(SocketStream):
-    heard = b""
+class RecordingStream(SocketStream):
+    first_bytes = b""
 
     def _fetch(self):
         data = super()._fetch()
-        self.heard = self.heard or data
+        self.first_bytes = self.first_bytes or data
         return data
 
 
@@ -43,9 +43,9 @@ def test_a_client_that_renegotiates_without_reading_is_cut_off(lab, tmp_path):
     context = lab.pki.client_context("gateway-ca", None, ["http/1.1"])
     context.maximum_version, context.keylog_filename = ssl.TLSVersion.TLSv1_2, tmp_path / "keys"
     context.set_ciphers("ECDHE-ECDSA-AES128-GCM-SHA256:ECDHE-RSA-AES128-GCM-SHA256")
-    wire = lab.own(Overheard.dial(gateway.port))
+    wire = lab.own(RecordingStream.dial(gateway.port))
     TLSStream(wire, context, "localhost")
-    records = handshake_records((tmp_path / "keys").read_text(), wire.heard, EMPTY_CLIENT_HELLO * 4 * KiB)
+    records = handshake_records((tmp_path / "keys").read_text(), wire.first_bytes, EMPTY_CLIENT_HELLO * 4 * KiB)
 
     # Well beyond what the kernel buffers, and each byte asks for eight.
     wire.send(b"".join(itertools.islice(records, KiB)))

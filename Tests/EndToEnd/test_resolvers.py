@@ -14,7 +14,7 @@ from harness.origins import Nginx
 from harness.waiting import wait_until
 
 
-class Site:
+class TwoResolvers:
     """A gateway with two resolvers, which both know every name that is asked for."""
 
     def __init__(self, lab):
@@ -23,7 +23,7 @@ class Site:
         self.gateway = Gateway(lab, servers=servers, dns={"servers": [self.first.address, self.second.address]})
         self._client, self._numbers = self.gateway.client("h2"), itertools.count()
 
-    def visit_new_name(self):
+    def request_new_name(self):
         self.name = f"host{next(self._numbers)}.corp.test"
         for server in self.first, self.second:
             server.publish(self.name, "127.0.0.1")
@@ -32,34 +32,36 @@ class Site:
 
 @pytest.mark.parametrize("fault", ["silence", "SERVFAIL", "REFUSED", "FORMERR", "REFERRAL"])
 def test_a_first_resolver_that_fails_is_set_aside(lab, fault):
-    site = Site(lab)
+    resolvers = TwoResolvers(lab)
     if fault == "silence":
-        site.first.answering.clear()
+        resolvers.first.answering.clear()
     else:
-        site.first.fault = getattr(dns, fault)
+        resolvers.first.fault = getattr(dns, fault)
 
-    assert [site.visit_new_name().status for _ in range(10)] == [200] * 10
+    assert [resolvers.request_new_name().status for _ in range(10)] == [200] * 10
 
-    site.first.answering.set()
-    site.first.catch_up()
-    assert len({name for _, name, _ in site.first.queries if name.startswith("host")}) < 5
-
-
-def test_a_resolver_gets_its_place_back(lab):
-    site = Site(lab)
-    site.first.fault = dns.SERVFAIL
-    assert site.visit_new_name().status == 200
-
-    site.first.fault = None
-
-    wait_until(lambda: site.visit_new_name() and not site.second.lookups(site.name), "the first resolver", 0.2)
+    resolvers.first.answering.set()
+    resolvers.first.catch_up()
+    assert len({name for _, name, _ in resolvers.first.queries if name.startswith("host")}) < 5
 
 
-def test_servfail_is_called_that(lab):
-    site = Site(lab)
-    site.first.fault = site.second.fault = dns.SERVFAIL
+def test_a_recovered_resolver_is_asked_first_again(lab):
+    resolvers = TwoResolvers(lab)
+    resolvers.first.fault = dns.SERVFAIL
+    assert resolvers.request_new_name().status == 200
 
-    assert "SERVFAIL" in assert_refused(site.gateway, site.visit_new_name(), "dns_error")["cause"]
+    resolvers.first.fault = None
+
+    wait_until(
+        lambda: resolvers.request_new_name() and not resolvers.second.lookups(resolvers.name), "the first resolver", 0.2
+    )
+
+
+def test_servfail_is_named_as_the_cause(lab):
+    resolvers = TwoResolvers(lab)
+    resolvers.first.fault = resolvers.second.fault = dns.SERVFAIL
+
+    assert "SERVFAIL" in assert_refused(resolvers.gateway, resolvers.request_new_name(), "dns_error")["cause"]
 
 
 def test_a_changed_resolv_conf_is_noticed(tmp_path):

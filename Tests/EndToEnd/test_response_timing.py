@@ -112,7 +112,7 @@ def test_each_early_hint_arrives_before_the_response_exists(gateway, protocol, s
     assert last_attempt(gateway.record())["response"]["status"] == 200
 
 
-def test_early_hints_lose_their_hop_by_hop_fields(lab, protocol):
+def test_early_hints_lose_their_hop_by_hop_headers(lab, protocol):
     origin = Http1Origin(lab)
     exchange = gateway_for_origin(lab, origin).client(protocol).send("GET", origin.url())
     hop_by_hop = "Connection: x-hop\r\nX-Hop: 1\r\nKeep-Alive: timeout=5\r\n"

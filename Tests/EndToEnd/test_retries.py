@@ -21,7 +21,7 @@ def reuse_of_attempts(record):
     return [attempt["isReusedConnection"] for attempt in record["transactionMetrics"]]
 
 
-def hang_up(origin, served):
+def close_connection(origin, served):
     if isinstance(origin, H2cOrigin):
         served.connection.transport.close()
         origin.connection = None
@@ -36,7 +36,7 @@ def send_into_a_closing_connection(client, origin, method, body=b""):
     exchange, served = client.send(method, origin.url("/again"), body=body), next_exchange_on_connection(served)
     served.read_request()
     assert served.read_to_end() == body
-    hang_up(origin, served)
+    close_connection(origin, served)
     return exchange
 
 
@@ -77,7 +77,7 @@ def test_a_stale_connection_earns_only_one_retry(lab, protocol, scripted_origin)
     gateway = gateway_for_origin(lab, scripted_origin)
     exchange = send_into_a_closing_connection(gateway.client(protocol), scripted_origin, "GET")
 
-    hang_up(scripted_origin, next_request(scripted_origin))
+    close_connection(scripted_origin, next_request(scripted_origin))
 
     record = assert_refused(gateway, exchange.whole_response(), "connection_terminated")
     assert reuse_of_attempts(record) == [True, False]

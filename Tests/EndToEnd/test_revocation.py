@@ -140,7 +140,7 @@ def test_a_token_that_runs_out_closes_its_tunnels_unless_it_was_extended(lab):
     assert_carries_both_ways(*kept)
 
 
-def test_a_connection_that_outlives_its_certificate_is_sent_away_and_cannot_resume(lab, own_pki):
+def test_a_connection_that_outlives_its_certificate_gets_goaway_and_cannot_resume(lab, own_pki):
     origin, web = Listener(lab), Nginx(lab)
     gateway = Gateway(lab, servers=[rule(origin, web)])
     own_pki.issue_client("brief", seconds=LIFETIME)

@@ -122,7 +122,7 @@ def test_an_unenforced_rule_lets_others_through_and_marks_them(lab, protocol):
     assert [record["wouldDeny"] for record in gateway.records(3)] == [False, True, False]
 
 
-def test_the_target_decides_and_replaces_the_host_field(lab):
+def test_the_target_decides_and_replaces_the_host_header(lab):
     origin = Nginx(lab, extra="add_header x-host $http_host;")
     gateway = Gateway(lab, servers=[rule(origin)])
     client = gateway.client("http/1.1")

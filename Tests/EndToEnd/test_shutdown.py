@@ -48,7 +48,7 @@ def test_a_request_in_flight_is_answered(lab, protocol):
     assert gateway.record()["outcome"] == "ok"
 
 
-def test_an_http2_client_is_told_to_go_elsewhere(lab):
+def test_an_http2_client_gets_goaway(lab):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)], timeouts=LONG_DRAIN)
     client = gateway.client("h2")

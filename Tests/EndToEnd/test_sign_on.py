@@ -175,7 +175,7 @@ def test_the_backend_is_never_a_target(lab, backend):
     assert gateway.client("h2").get(f"{backend.url}/.well-known/jwks.json").status == 403
 
 
-def test_a_caller_outside_the_networks_takes_no_place(lab, backend):
+def test_a_client_outside_the_networks_is_closed_at_once(lab, backend):
     Gateway(lab, backend=backend.settings | {"clients": {"networks": "127.0.0.1"}})
 
     # The reset may come before the dial has returned.

@@ -1,4 +1,4 @@
-"""Mixed traffic while servers are killed, devices vanish, DNS fails and the configuration reloads.
+"""Mixed traffic while servers are killed, clients disconnect, DNS fails and the configuration reloads.
 
 SOAK_SECONDS sets its length, and SOAK_SEED its choices.
 """
@@ -30,12 +30,12 @@ def test_every_byte_failure_and_record_is_accounted_for(soak, capsys):
     with capsys.disabled():
         print(f"\n{soak}")
 
-    if soak.ledger.faults:
-        pytest.fail("\n\n".join(soak.ledger.faults[:10]), pytrace=False)
+    if soak.tracker.faults:
+        pytest.fail("\n\n".join(soak.tracker.faults[:10]), pytrace=False)
 
 
 def test_every_kind_of_traffic_and_disruption_happened(soak):
-    assert missing_from(soak.ledger.examples) == []
+    assert missing_from(soak.tracker.coverage) == []
 
 
 def test_descriptors_are_back_where_they_began(soak):

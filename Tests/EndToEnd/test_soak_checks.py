@@ -6,13 +6,13 @@ import json
 import pytest
 
 from harness.soak.bodies import Body
-from harness.soak.ledger import Ledger
-from harness.soak.orders import Order
+from harness.soak.tracker import Tracker
 from harness.soak.transactions import Disruption, Transaction
+from harness.soak.transfer_specs import TransferSpec
 from harness.streams import Stream
 
-ORDER = Order("01" * 16, "download", 0, 1000, has_length=False, is_slow=False)
-CONTENT = ORDER.download().content
+SPEC = TransferSpec("01" * 16, "download", 0, 1000, has_length=False, is_slow=False)
+CONTENT = SPEC.download().content
 CUT_OFF = {"is_complete": False, "failure": "reset"}
 INCOMPLETE = "http_response_incomplete"
 
@@ -25,7 +25,7 @@ class Recording(Stream):
 
 def record(size=1000, status=200, **changes):
     counts = {"countOfRequestBodyBytesBeforeEncoding": 0, "countOfResponseBodyBytesAfterDecoding": size}
-    who = {"traceId": ORDER.name, "kind": "request", "user": "tina", "clientProtocol": "h2"}
+    who = {"traceId": SPEC.name, "kind": "request", "user": "tina", "clientProtocol": "h2"}
     return who | {"outcome": "ok", "transactionMetrics": [{"response": {"status": status}, **counts}]} | changes
 
 
@@ -34,17 +34,17 @@ def kill(server="h2c", start=11, end=13):
 
 
 def faults(records, disruptions=(), **changes):
-    ledger = Ledger()
+    tracker = Tracker()
     seen = {"start": 10, "end": 12, "status": 200, "is_complete": True} | changes
-    ledger.open(Transaction(ORDER, "request", "tina", "h2", "h2c", "app.test", **seen))
-    ledger.disruptions.extend(disruptions)
-    ledger.read(io.BytesIO("".join(json.dumps(each) + "\n" for each in records).encode()))
-    ledger.settle(timeout=0)
-    return ledger.faults
+    tracker.open(Transaction(SPEC, "request", "tina", "h2", "h2c", "app.test", **seen))
+    tracker.disruptions.extend(disruptions)
+    tracker.read(io.BytesIO("".join(json.dumps(each) + "\n" for each in records).encode()))
+    tracker.check_finished(timeout=0)
+    return tracker.faults
 
 
 def test_what_is_right_passes():
-    ORDER.download().expect(Recording(CONTENT))
+    SPEC.download().expect(Recording(CONTENT))
     assert faults([record()]) == []
     assert faults([record(outcome=INCOMPLETE)], [kill()], **CUT_OFF) == []
 
@@ -61,7 +61,7 @@ def test_what_is_right_passes():
 )
 def test_a_wrong_body_is_noticed(content, complaint):
     with pytest.raises(AssertionError, match=complaint):
-        ORDER.download().expect(Recording(content))
+        SPEC.download().expect(Recording(content))
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def injecting(call, fault, number):
     [("pwrite64", "signal=KILL"), ("fdatasync", "signal=KILL"), ("unlink", "signal=KILL"), ("fdatasync", "error=EIO")],
 )
 @pytest.mark.unsanitized(reason="the leak check does not work under strace")
-def test_a_fault_at_each_call_leaves_the_old_or_the_new_and_no_litter(tmp_path, change, call, fault):
+def test_a_fault_at_each_call_leaves_the_old_or_the_new_and_no_stray_file(tmp_path, change, call, fault):
     words, effect = CHANGES[change]
     old = Decoder(FIXTURE).files()
     for number in itertools.count(1):

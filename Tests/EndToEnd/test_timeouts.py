@@ -18,8 +18,8 @@ from harness.waiting import wait_until
 
 SHORT = "200ms"
 # For scenarios that must get something done before the time is up, even on a busy machine.
-ROOMY = "3s"
-BEYOND_ROOMY = 3.5
+LONG = "3s"
+BEYOND_LONG = 3.5
 
 
 def assert_timed_out(gateway, response, outcome):
@@ -75,7 +75,7 @@ def test_an_idle_tunnel_is_closed(lab, protocol):
 
 def test_an_idle_body_is_cut_short(lab, protocol):
     origin = Http1Origin(lab)
-    gateway = Gateway(lab, servers=[rule(origin)], timeouts={"idle": ROOMY})
+    gateway = Gateway(lab, servers=[rule(origin)], timeouts={"idle": LONG})
     exchange = gateway.client(protocol).send("GET", origin.url())
 
     next_request(origin).start_response(200)
@@ -88,18 +88,18 @@ def test_an_idle_body_is_cut_short(lab, protocol):
 
 def test_no_timeout_ends_a_tunnel_that_moves_in_one_direction(lab, protocol):
     origin = Listener(lab)
-    timeouts = dict.fromkeys(["handshake", "head", "keep_alive", "connect", "response", "idle"], ROOMY)
+    timeouts = dict.fromkeys(["handshake", "head", "keep_alive", "connect", "response", "idle"], LONG)
     gateway = Gateway(lab, servers=[rule(origin)], timeouts=timeouts)
     tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
 
     for _ in range(14):
-        time.sleep(BEYOND_ROOMY / 14)
+        time.sleep(BEYOND_LONG / 14)
         assert_delivered(peer, tunnel, b"tick")
 
     assert_carries_both_ways(tunnel, peer)
 
 
-def test_a_client_that_never_shakes_hands(lab):
+def test_a_client_that_never_starts_its_handshake(lab):
     gateway = Gateway(lab, timeouts={"handshake": SHORT})
     connection = lab.own(SocketStream.dial(gateway.port))
     # The default would end it after ten seconds.
@@ -110,7 +110,7 @@ def test_a_client_that_never_shakes_hands(lab):
 
 
 def test_a_head_that_trickles_in_gets_408(lab):
-    gateway = Gateway(lab, timeouts={"head": ROOMY})
+    gateway = Gateway(lab, timeouts={"head": LONG})
     connection = gateway.client("http/1.1").dial()
     connection.send(b"GET http://app.test/ HTTP/1.1\r\nX-Slow: ")
 
@@ -124,7 +124,7 @@ def test_a_head_that_trickles_in_gets_408(lab):
 
 
 def test_an_http2_head_that_never_ends_closes_the_connection(lab):
-    connection = Gateway(lab, timeouts={"head": ROOMY}).client("h2").connection
+    connection = Gateway(lab, timeouts={"head": LONG}).client("h2").connection
 
     connection.send_raw(HeadersFrame(stream_id=1, data=b"\x82").serialize())
 
@@ -132,20 +132,20 @@ def test_an_http2_head_that_never_ends_closes_the_connection(lab):
 
 
 def test_a_connection_that_never_authenticated_may_idle_only_briefly(lab, protocol):
-    gateway = Gateway(lab, timeouts={"head": ROOMY})
-    stranger, member = gateway.client(protocol, certificate=None), gateway.client(protocol)
+    gateway = Gateway(lab, timeouts={"head": LONG})
+    unauthenticated, authenticated = gateway.client(protocol, certificate=None), gateway.client(protocol)
 
-    assert member.get("http://unlisted.test/").status == 403
-    assert stranger.get("http://unlisted.test/").status == 407
+    assert authenticated.get("http://unlisted.test/").status == 403
+    assert unauthenticated.get("http://unlisted.test/").status == 407
 
     gateway.admin.expect_metric("sallyport_open_connections", 1)
-    assert member.get("http://unlisted.test/").status == 403
-    assert member.connections_made == 1
+    assert authenticated.get("http://unlisted.test/").status == 403
+    assert authenticated.connections_made == 1
 
 
 def test_an_unused_connection_is_closed_after_keep_alive(lab, protocol):
     origin = Nginx(lab)
-    gateway = Gateway(lab, servers=[rule(origin)], timeouts={"keep_alive": ROOMY})
+    gateway = Gateway(lab, servers=[rule(origin)], timeouts={"keep_alive": LONG})
 
     assert gateway.client(protocol).get(origin.url()).status == 200
 
@@ -154,14 +154,12 @@ def test_an_unused_connection_is_closed_after_keep_alive(lab, protocol):
 
 def test_an_upload_may_pause_for_longer_than_the_response_timeout(lab, protocol):
     origin = H2cOrigin(lab)
-    exchange = (
-        gateway_for_origin(lab, origin, timeouts={"response": ROOMY}).client(protocol).begin("POST", origin.url())
-    )
+    exchange = gateway_for_origin(lab, origin, timeouts={"response": LONG}).client(protocol).begin("POST", origin.url())
     exchange.send(bytes(70_000))
     served = next_request(origin)
     served.read(70_000)
 
-    time.sleep(BEYOND_ROOMY)
+    time.sleep(BEYOND_LONG)
 
     exchange.finish()
     assert_answered(exchange, served)

@@ -57,7 +57,7 @@ def test_rc4_is_refused_with_every_version_open(lab, protocol):
 @pytest.mark.parametrize(
     "first_words", [b"", b"\x80\x2e\x01\x03\x01" + bytes(43), b"not TLS"], ids=["nothing", "SSLv2 hello", "text"]
 )
-def test_the_server_hello_is_judged_whatever_the_client_sent_first(lab, protocol, first_words):
+def test_the_server_hello_is_checked_whatever_the_client_sent_first(lab, protocol, first_words):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
     tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
@@ -68,7 +68,7 @@ def test_the_server_hello_is_judged_whatever_the_client_sent_first(lab, protocol
     assert_stopped_by_alert(gateway, tunnel, "tls_protocol_blocked")
 
 
-def test_a_server_hello_in_pieces_is_held_until_judged(lab, protocol):
+def test_a_fragmented_server_hello_is_held_until_checked(lab, protocol):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
     tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()

@@ -13,7 +13,7 @@ from harness.traffic import BackgroundWriter, random_bytes
 from harness.waiting import wait_until
 
 
-def test_success_has_an_id_and_no_framing_field(lab, protocol):
+def test_success_has_an_id_and_no_framing_header(lab, protocol):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
 
@@ -28,7 +28,7 @@ def test_success_has_an_id_and_no_framing_field(lab, protocol):
     assert gateway.record_of(response)["outcome"] == "ok"
 
 
-def test_http_1_0_without_fields_is_accepted(lab):
+def test_http_1_0_without_headers_is_accepted(lab):
     origin = Listener(lab)
     connection = Gateway(lab, servers=[rule(origin)]).client("http/1.1").dial()
 

@@ -172,7 +172,7 @@ def test_an_upgrade_moves_to_a_new_address(lab):
 
 
 @pytest.mark.parametrize("abstract", [False, True], ids=["path", "abstract"])
-def test_systemd_hears_of_each_step(lab, abstract, monkeypatch):
+def test_systemd_is_notified_of_each_step(lab, abstract, monkeypatch):
     monkeypatch.chdir(lab.folder)
     name = f"@sallyport-test-{lab.reserve_port()}" if abstract else "notify"
     systemd = ServiceManager(lab, name)

@@ -17,6 +17,6 @@ class ActivatedDevice(CommandCredentials):
         who = ["--user", "erin", "--key", issue_key(gateway)["accessKey"], "--app", APP]
         run(*self.command_line("activate", *where, *who)).check_returncode()
 
-    def apply_action(self, order):
+    def apply_action(self, action):
         (device,) = self._gateway.admin.api("GET", "devices")["devices"]
-        self._gateway.admin.api("POST", f"devices/{device['id']}/{order}")
+        self._gateway.admin.api("POST", f"devices/{device['id']}/{action}")

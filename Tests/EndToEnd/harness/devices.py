@@ -78,8 +78,8 @@ class Device:
         """One that an administrator enrols, as `device export` does."""
         device, key = cls.__new__(cls), new_key()
         device.gateway = gateway
-        order = {"user": "erin", "groups": ["staff"], "app": APP, "csr": request_for(key), "lifetime": lifetime}
-        device._install(gateway.admin.request("POST", "/api/v1/devices", body=order), key)
+        enrolment = {"user": "erin", "groups": ["staff"], "app": APP, "csr": request_for(key), "lifetime": lifetime}
+        device._install(gateway.admin.request("POST", "/api/v1/devices", body=enrolment), key)
         return device
 
     @property

@@ -5,13 +5,13 @@ import time
 
 from harness.streams import KiB
 
-SMALLEST = 64
+MIN_SIZE = 64
 PIECE = 64 * KiB
 SLOW_PIECES, SLOW_PAUSE = 8, 0.04
 
 
 class Body:
-    """Its first line says whose it is. `watch` hears of the progress, and may raise to stop the transfer."""
+    """Its first line says whose it is. `on_progress` hears of the progress, and may raise to stop the transfer."""
 
     def __init__(self, name, part, size):
         self._label = f"{part} of {name}"
@@ -22,35 +22,35 @@ class Body:
         step = len(self.content) // SLOW_PIECES if is_slow else PIECE
         return [self.content[start : start + step] for start in range(0, len(self.content), step)]
 
-    def send(self, stream, is_slow, watch=lambda count: None, ends_stream=True):
+    def send(self, stream, is_slow, on_progress=lambda count: None, ends_stream=True):
         *pieces, last = self.pieces(is_slow)
         for piece in pieces:
             stream.send(piece)
-            watch(len(piece))
+            on_progress(len(piece))
             time.sleep(SLOW_PAUSE * is_slow)
         if ends_stream:
             stream.finish_with(last)
         else:
             stream.send(last)
 
-    def expect(self, stream, watch=lambda count: None):
+    def expect(self, stream, on_progress=lambda count: None):
         """Reads a message's body, where a clean end claims that it is whole."""
         received = 0
         while data := stream.receive():
             received = self._compare(data, received)
-            watch(len(data))
+            on_progress(len(data))
         assert received == len(self.content), f"the {self._label} looked complete after {received} bytes"
 
-    def expect_unframed(self, stream, watch=lambda count: None):
+    def expect_unframed(self, stream, on_progress=lambda count: None):
         """Reads it from a bare connection, which a killed process ends as cleanly as a living one."""
         received = 0
         while received < len(self.content):
             if not (data := stream.receive()):
                 raise ConnectionAbortedError(f"the connection ended after {received} bytes")
             received = self._compare(data, received)
-            watch(len(data))
+            on_progress(len(data))
 
     def _compare(self, data, start):
         is_right = self.content.startswith(data, start)
-        assert is_right, f"the {self._label} is wrong in the {len(data)} bytes from {start}: {data[:SMALLEST]!r}"
+        assert is_right, f"the {self._label} is wrong in the {len(data)} bytes from {start}: {data[:MIN_SIZE]!r}"
         return start + len(data)

@@ -1,25 +1,25 @@
 """What a run must have examples of, in the words of the verdicts."""
 
 from harness.clients import CLIENTS
-from harness.soak.choices import EXITS, SERVERS_FOR, USERS
 from harness.soak.server import KINDS
+from harness.soak.workload import EXITS, SERVERS_FOR, USERS
 
 TRAFFIC = {
     *(f"user: {user}" for user in USERS),
-    *(f"{verb} from {protocol}" for verb in [*SERVERS_FOR, "stored push"] for protocol in CLIENTS),
-    *(f"{verb} to {server}" for verb, servers in SERVERS_FOR.items() for server in servers),
+    *(f"{operation} from {protocol}" for operation in [*SERVERS_FOR, "stored push"] for protocol in CLIENTS),
+    *(f"{operation} to {server}" for operation, servers in SERVERS_FOR.items() for server in servers),
     *(f"{way} push to {server}" for way in ("relayed", "stored") for server in SERVERS_FOR["page"]),
     *(
-        f"{verb}, {size}, {framing} length"
-        for verb in ("download", "upload")
+        f"{operation}, {size}, {framing} length"
+        for operation in ("download", "upload")
         for size in ("small", "large")
         for framing in ("with", "without")
     ),
 }
 DISRUPTIONS = {
     *(f"body without length cut off: {server}" for server in KINDS),
-    *(f"device vanished: {protocol}, {way}" for protocol, ways in EXITS.items() for way in [*ways, "silence"]),
-    "device vanished: with other streams open",
+    *(f"client disconnected: {protocol}, {way}" for protocol, ways in EXITS.items() for way in [*ways, "silence"]),
+    "client disconnected: with other streams open",
     "failed after kill: connection_refused",
     "failed after missing name: dns_error",
     "failed after silent DNS: dns_timeout",
@@ -30,5 +30,5 @@ DISRUPTIONS = {
 }
 
 
-def missing_from(examples):
-    return sorted((TRAFFIC | DISRUPTIONS) - examples.keys())
+def missing_from(coverage):
+    return sorted((TRAFFIC | DISRUPTIONS) - coverage.keys())

@@ -15,13 +15,13 @@ from h2.exceptions import StreamClosedError, StreamIDTooLowError
 
 from harness.http1 import Http1Exchange
 from harness.http2 import Http2Connection
-from harness.soak.orders import ASSET, Order, name_in, traceparent
+from harness.soak.transfer_specs import ASSET, TransferSpec, name_in, traceparent
 from harness.streams import SocketStream, TLSStream
 
 READY = "listening\n"
 # What each kind offers in its TLS handshake, if it makes one.
 KINDS = {"http": None, "https": ["http/1.1"], "h2": ["h2", "http/1.1"], "h2c": None}
-PEER_HAS_LEFT = (OSError, StreamClosedError, StreamIDTooLowError)
+DISCONNECT_ERRORS = (OSError, StreamClosedError, StreamIDTooLowError)
 WEBSOCKET_SALT = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 
 
@@ -34,12 +34,12 @@ def main(kind, port, certificate, key):
     listener = socket.create_server(("127.0.0.1", int(port)))
     print(READY, end="", flush=True)
     while True:
-        _beside(_serve, SocketStream(listener.accept()[0]), kind, context)
+        _start_thread(_serve, SocketStream(listener.accept()[0]), kind, context)
 
 
-def _beside(function, *arguments):
+def _start_thread(function, *arguments):
     def run():
-        with contextlib.suppress(*PEER_HAS_LEFT):
+        with contextlib.suppress(*DISCONNECT_ERRORS):
             function(*arguments)
 
     threading.Thread(target=run, daemon=True).start()
@@ -70,17 +70,17 @@ def _serve_http2(transport):
         while True:
             with contextlib.suppress(TimeoutError):
                 exchange = connection.next_exchange()
-                _beside(_answer, exchange, exchange.read_request())
+                _start_thread(_answer, exchange, exchange.read_request())
 
 
 def _answer(exchange, request):
     name = name_in(request.headers)
-    order = Order.for_asset(name) if request.target == ASSET else Order.from_path(request.target)
-    assert order.name == name, f"{request.target} came with the fields of {name}"
-    order.upload().expect(exchange)
-    if order.verb == "page":
+    spec = TransferSpec.for_asset(name) if request.target == ASSET else TransferSpec.from_path(request.target)
+    assert spec.name == name, f"{request.target} came with the headers of {name}"
+    spec.upload().expect(exchange)
+    if spec.operation == "page":
         _push(exchange, request, name)
-    _respond(exchange, order)
+    _respond(exchange, spec)
 
 
 def _push(exchange, request, name):
@@ -88,21 +88,21 @@ def _push(exchange, request, name):
     promise = [(":method", "GET"), *origin, (":path", ASSET), traceparent(name)]
     with exchange.connection.locked():
         if exchange.reset_code is None:
-            _beside(_respond, exchange.connection.promise(exchange, promise), Order.for_asset(name))
+            _start_thread(_respond, exchange.connection.promise(exchange, promise), TransferSpec.for_asset(name))
 
 
-def _respond(exchange, order):
-    exchange.start_response(200, [("x-name", order.name), *order.length_header(order.download_size)])
-    order.download().send(exchange, order.is_slow)
+def _respond(exchange, spec):
+    exchange.start_response(200, [("x-name", spec.name), *spec.length_header(spec.download_size)])
+    spec.download().send(exchange, spec.is_slow)
 
 
 def _switch(exchange, request):
-    order = Order.from_path(request.target)
+    spec = TransferSpec.from_path(request.target)
     proof = base64.b64encode(hashlib.sha1((request.headers["sec-websocket-key"] + WEBSOCKET_SALT).encode()).digest())
     switch = [("connection", "upgrade"), ("upgrade", "websocket"), ("sec-websocket-accept", proof.decode())]
-    exchange.start_response(101, [("x-name", order.name), *switch])
-    order.upload().expect_unframed(exchange.connection)
-    order.download().send(exchange.connection, order.is_slow, ends_stream=False)
+    exchange.start_response(101, [("x-name", spec.name), *switch])
+    spec.upload().expect_unframed(exchange.connection)
+    spec.download().send(exchange.connection, spec.is_slow, ends_stream=False)
 
 
 if __name__ == "__main__":

@@ -4,12 +4,12 @@ import math
 import time
 from dataclasses import dataclass, field
 
-from harness.soak.orders import Order
+from harness.soak.transfer_specs import TransferSpec
 
 
 @dataclass
 class Transaction:
-    order: Order
+    spec: TransferSpec
     # As in the record: request, tunnel or push.
     kind: str
     user: str
@@ -28,7 +28,7 @@ class Transaction:
     answered_as: str | None = None
     is_complete: bool = False
     failure: str | None = None
-    has_vanished: bool = False
+    has_disconnected: bool = False
     # Its device dropped the connection under it, for its own sake or another stream's.
     was_dropped: bool = False
     # False where nothing shows that it reached the gateway.
@@ -36,12 +36,12 @@ class Transaction:
 
     @property
     def key(self):
-        return self.order.name, self.kind == "push"
+        return self.spec.name, self.kind == "push"
 
     @property
     def is_in_download(self):
-        order = self.order
-        return self.end is None and 0 < self.bytes_moved - order.upload_size < order.download_size / 2
+        spec = self.spec
+        return self.end is None and 0 < self.bytes_moved - spec.upload_size < spec.download_size / 2
 
 
 @dataclass
@@ -52,7 +52,7 @@ class Disruption:
     scope: dict[str, str]
     start: float = field(default_factory=time.monotonic)
     end: float = math.inf
-    victims: int = 0
+    failure_count: int = 0
 
     def explains(self, transaction, outcome, until):
         is_in_scope = all(getattr(transaction, name) == value for name, value in self.scope.items())

@@ -2,17 +2,17 @@
 
 from dataclasses import astuple, dataclass
 
-from harness.soak.bodies import SMALLEST, Body
+from harness.soak.bodies import MIN_SIZE, Body
 
 # All users' pushes have this one path, so only the gateway keeps them apart.
 ASSET = "/asset"
 
 
 @dataclass(frozen=True)
-class Order:
+class TransferSpec:
     # 32 hexadecimal digits, which are also the request's trace id. The first two stand for the user.
     name: str
-    verb: str
+    operation: str
     upload_size: int
     download_size: int
     has_length: bool
@@ -20,24 +20,24 @@ class Order:
 
     @classmethod
     def from_path(cls, path):
-        _, name, verb, upload_size, download_size, has_length, is_slow = path.split("/")
-        return cls(name, verb, int(upload_size), int(download_size), has_length == "True", is_slow == "True")
+        _, name, operation, upload_size, download_size, has_length, is_slow = path.split("/")
+        return cls(name, operation, int(upload_size), int(download_size), has_length == "True", is_slow == "True")
 
     @classmethod
     def for_asset(cls, name):
         """It follows from the name alone, since whoever takes a stored push may not have caused it."""
         number = int(name, 16)
-        return cls(name, "asset", 0, SMALLEST + number % 200_000, number % 3 == 0, number % 7 == 0)
+        return cls(name, "asset", 0, MIN_SIZE + number % 200_000, number % 3 == 0, number % 7 == 0)
 
     @property
     def path(self):
-        return ASSET if self.verb == "asset" else "".join(f"/{value}" for value in astuple(self))
+        return ASSET if self.operation == "asset" else "".join(f"/{value}" for value in astuple(self))
 
     def upload(self):
         return Body(self.name, "upload", self.upload_size)
 
     def download(self):
-        return Body(self.name, self.verb, self.download_size)
+        return Body(self.name, self.operation, self.download_size)
 
     def length_header(self, size):
         return [("content-length", str(size))] if self.has_length else []

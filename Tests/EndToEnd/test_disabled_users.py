@@ -38,7 +38,7 @@ def test_disabling_and_enabling_hold_in_any_letter_case(lab, spelt, typed):
     assert device.view()["state"] == "active"
 
 
-def test_orders_and_searches_find_a_user_in_any_letter_case(lab):
+def test_actions_and_searches_find_a_user_in_any_letter_case(lab):
     origin = Nginx(lab)
     gateway = registry_gateway(lab, servers=[rule(origin)])
     devices = [Device(gateway, "Pat"), Device(gateway, "PAT")]

@@ -124,8 +124,8 @@ def test_a_post_that_a_member_may_have_handled_goes_to_no_other(lab, protocol):
 
 @pytest.mark.cpu_heavy
 def test_no_unsent_request_fails_when_a_member_is_killed_under_load(lab, protocol):
-    doomed, survivor = (Nginx(lab, extra="return 200 fine;") for _ in range(2))
-    gateway = Gateway(lab, servers=cluster([doomed, survivor]), workers=2)
+    killed, survivor = (Nginx(lab, extra="return 200 fine;") for _ in range(2))
+    gateway = Gateway(lab, servers=cluster([killed, survivor]), workers=2)
     statuses = {"GET": [], "POST": []}
     # Set once the process has exited.
     # The kernel closes a killed process's sockets one by one, and until then a POST can go out on any that is left.
@@ -144,8 +144,8 @@ def test_no_unsent_request_fails_when_a_member_is_killed_under_load(lab, protoco
     with ThreadPoolExecutor(8) as pool:
         runs = [pool.submit(load, method) for method in ["GET", "POST"] * 4]
         wait_until(lambda: len(statuses["POST"]) > 200, "the load to build")
-        doomed.process.signal(signal.SIGKILL)
-        doomed.process.wait_for_exit()
+        killed.process.signal(signal.SIGKILL)
+        killed.process.wait_for_exit()
         member_is_gone.set()
 
     assert set(statuses["GET"]) == {200}
@@ -153,8 +153,8 @@ def test_no_unsent_request_fails_when_a_member_is_killed_under_load(lab, protoco
     assert max(run.result() for run in runs) <= 1
     records = gateway.records(2000)
     failures = [last_attempt(record) for record in records if record["outcome"] != "ok"]
-    assert all(each["remotePort"] == doomed.port and each["countOfRequestHeaderBytesSent"] for each in failures)
-    assert any(served_by(record) == doomed.port for record in records)
+    assert all(each["remotePort"] == killed.port and each["countOfRequestHeaderBytesSent"] for each in failures)
+    assert any(served_by(record) == killed.port for record in records)
 
 
 def test_a_member_that_hangs_is_set_aside(lab):

@@ -7,14 +7,14 @@ import threading
 import time
 import traceback
 
-from harness.soak.verdicts import judge
+from harness.soak.record_checks import check_record
 from harness.waiting import WAIT_TIMEOUT
 
 
-class Ledger:
+class Tracker:
     def __init__(self):
         self.faults = []
-        self.examples = collections.Counter()
+        self.coverage = collections.Counter()
         self.transaction_count = self.record_count = self.byte_count = self.unrecorded_count = 0
         # Far more than happen while a transaction waits for its verdict.
         self.disruptions = collections.deque(maxlen=200)
@@ -24,7 +24,7 @@ class Ledger:
         self._lock = threading.Lock()
 
     @contextlib.contextmanager
-    def noting_faults(self, subject):
+    def collecting_faults(self, subject):
         try:
             yield
         except Exception:
@@ -40,7 +40,7 @@ class Ledger:
 
     def count(self, *kinds):
         with self._lock:
-            self.examples.update(kinds)
+            self.coverage.update(kinds)
 
     def read(self, log):
         """Takes in what was added to the open file."""
@@ -53,7 +53,7 @@ class Ledger:
             else:
                 self.faults.append(f"a second record, or one of no transaction: {record}")
 
-    def settle(self, timeout=WAIT_TIMEOUT):
+    def check_finished(self, timeout=WAIT_TIMEOUT):
         """Judges the transactions that have ended, once they have a record or have waited too long for one."""
         for transaction in self.open_transactions():
             if transaction.end is None:
@@ -68,9 +68,9 @@ class Ledger:
                 continue
             self.transaction_count += 1
             self.byte_count += transaction.bytes_moved
-            with self.noting_faults((transaction, record)):
+            with self.collecting_faults((transaction, record)):
                 if record:
-                    self.count(*judge(transaction, record, list(self.disruptions)))
+                    self.count(*check_record(transaction, record, list(self.disruptions)))
                 else:
                     assert not transaction.must_have_record, "it has no record"
                     self.unrecorded_count += 1

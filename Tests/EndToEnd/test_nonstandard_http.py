@@ -53,7 +53,7 @@ def send_raw(gateway, http1, request):
 
 
 @pytest.mark.parametrize("oddity", ODD_RESPONSES)
-def test_an_odd_response_is_understood(lab, protocol, oddity):
+def test_a_nonstandard_response_is_understood(lab, protocol, oddity):
     origin = Http1Origin(lab)
     exchange = gateway_for_origin(lab, origin).client(protocol).send("GET", origin.url())
 
@@ -64,7 +64,7 @@ def test_an_odd_response_is_understood(lab, protocol, oddity):
 
 
 @pytest.mark.parametrize("oddity", ODD_REQUESTS)
-def test_an_odd_request_is_understood(gateway, http1, scripted_origin, oddity):
+def test_a_nonstandard_request_is_understood(gateway, http1, scripted_origin, oddity):
     exchange = send_raw(gateway, http1, ODD_REQUESTS[oddity].format(url=scripted_origin.url()))
     served = scripted_origin.next_exchange()
     request = served.read_request()

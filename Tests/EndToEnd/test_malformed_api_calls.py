@@ -61,7 +61,7 @@ def lifetime_of(key):
     return (datetime.fromisoformat(key["expires"]) - datetime.fromisoformat(key["created"])).total_seconds()
 
 
-def test_an_odd_activation_is_refused(lab):
+def test_a_mutated_activation_is_refused(lab):
     client = registry_gateway(lab, limits={"failed_activations": 1_000_000}).client("http/1.1", certificate=None)
 
     for seed in range(CASES):
@@ -103,7 +103,7 @@ def test_a_mutated_key_request_is_accepted_exactly_if_it_is_still_valid(lab):
     assert statuses == {200, 400}
 
 
-def test_an_odd_path_is_not_found(lab):
+def test_a_random_path_is_not_found(lab):
     client = registry_gateway(lab).client("http/1.1", certificate=None)
 
     for seed in range(CASES):

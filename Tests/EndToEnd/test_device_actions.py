@@ -11,17 +11,17 @@ from harness.sessions import ResumingClient
 
 pytestmark = pytest.mark.usefixtures("either_database")
 
-ORDERS = [("block", "blocked"), ("lock", "locked"), ("wipe", "wiped")]
+ACTIONS = [("block", "blocked"), ("lock", "locked"), ("wipe", "wiped")]
 
 
-@pytest.mark.parametrize(("order", "state"), ORDERS)
-def test_an_order_shuts_one_device_out_and_tells_it_which(lab, protocol, order, state):
+@pytest.mark.parametrize(("action", "state"), ACTIONS)
+def test_an_action_refuses_one_device_and_tells_it_its_state(lab, protocol, action, state):
     origin, web = Listener(lab), Nginx(lab)
     gateway = registry_gateway(lab, servers=[rule(origin, web)], workers=2)
     device, other = Device(gateway), Device(gateway)
     lost, kept, connected = device.tunnel(origin, protocol), other.tunnel(origin), device.client()
 
-    device.apply_action(order)
+    device.apply_action(action)
 
     assert_revoked(gateway, *lost, f"the device is {state}")
     assert_carries_both_ways(*kept)
@@ -109,7 +109,7 @@ def test_disabling_a_user_ends_every_credential_key_and_tunnel(lab):
     assert try_activation(gateway, unused, user=user).status == 403
 
 
-def test_the_device_of_somebody_who_has_left_is_still_told_to_wipe(lab):
+def test_a_disabled_users_device_is_still_told_to_wipe(lab):
     gateway = registry_gateway(lab)
     device = Device(gateway)
     gateway.admin.api("POST", "users/erin/disable")

@@ -17,7 +17,7 @@ OLD_VERSIONS = ["SSLv3", "TLSv1.0", "TLSv1.1"]
 OTHER_PIN = "sha256//" + "A" * 43 + "="
 
 
-def shake_hands(tunnel, peer, version, name=NAME):
+def exchange_hellos(tunnel, peer, version, name=NAME):
     assert_delivered(tunnel, peer, records(client_hello(name)))
     assert_delivered(peer, tunnel, records(server_hello(version)))
 
@@ -50,7 +50,7 @@ def test_an_unrelated_change_closes_nothing(lab, protocol, scripted_origin):
     ],
     ids=["rule", "port", "audience", "denied name", "denied address", "networks", "unnamed loopback", "tls required"],
 )
-def test_a_tunnel_that_loses_its_right_closes_with_the_reason(lab, protocol, change, cause):
+def test_a_tunnel_that_is_no_longer_allowed_closes_with_the_reason(lab, protocol, change, cause):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
     tunnel, peer = open_tunnel(gateway, origin, protocol)
@@ -61,7 +61,7 @@ def test_a_tunnel_that_loses_its_right_closes_with_the_reason(lab, protocol, cha
     assert_revoked(gateway, tunnel, peer, cause)
 
 
-def test_only_the_stream_that_lost_its_right_leaves_a_connection(lab):
+def test_only_the_stream_that_is_no_longer_allowed_is_closed(lab):
     kept, lost = Listener(lab), Listener(lab)
     gateway = Gateway(lab, servers=[rule(kept, lost)])
     client = gateway.client("h2")
@@ -101,8 +101,8 @@ def test_a_newly_blocked_version_closes_its_tunnels_alone(lab):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
     old, current, plain = (open_tunnel(gateway, origin) for _ in range(3))
-    shake_hands(*old, hellos.TLS12)
-    shake_hands(*current, hellos.TLS13)
+    exchange_hellos(*old, hellos.TLS12)
+    exchange_hellos(*current, hellos.TLS13)
 
     gateway.reload(upstream={"blocked_protocols": [*OLD_VERSIONS, "TLSv1.2"]})
 
@@ -111,7 +111,7 @@ def test_a_newly_blocked_version_closes_its_tunnels_alone(lab):
     assert_carries_both_ways(*plain)
 
 
-def test_a_hello_that_is_still_to_come_is_judged_by_the_new_file(lab):
+def test_a_hello_after_a_reload_is_checked_against_the_new_configuration(lab):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
     tunnel, peer = open_tunnel(gateway, origin)
@@ -127,8 +127,8 @@ def test_closing_the_name_in_a_client_hello_closes_its_tunnel(lab):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin), rule(origin, host="other.test")])
     other, own = open_tunnel(gateway, origin), open_tunnel(gateway, origin)
-    shake_hands(*other, hellos.TLS13, "other.test")
-    shake_hands(*own, hellos.TLS13)
+    exchange_hellos(*other, hellos.TLS13, "other.test")
+    exchange_hellos(*own, hellos.TLS13)
 
     gateway.reload(servers=[rule(origin, tls="required")])
 

@@ -17,12 +17,12 @@ Load = Callable[[Lab, Proxy, float], None]
 
 
 @dataclass(frozen=True)
-class Window:
+class SteadyState:
     microseconds_each: float
     per_second: float
 
 
-def steady(lab: Lab, origin: Origin, load: Load, proxy: Proxy) -> Window:
+def measure_steady_state(lab: Lab, origin: Origin, load: Load, proxy: Proxy) -> SteadyState:
     """The origin counts the requests in the window, and the load vouches for every response, in or outside it."""
 
     def read() -> tuple[int, float, float]:
@@ -39,4 +39,4 @@ def steady(lab: Lab, origin: Origin, load: Load, proxy: Proxy) -> Window:
     # The origin counts the second reading too.
     if not (requests := served - 1):
         raise BenchmarkError("no request reached the origin while it was watched")
-    return Window(cpu / requests * 1e6, requests / elapsed)
+    return SteadyState(cpu / requests * 1e6, requests / elapsed)

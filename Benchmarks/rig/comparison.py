@@ -30,17 +30,17 @@ def start_proxy(lab: Lab, name: str, upstream: Upstream) -> Iterator[Proxy]:
         raise BenchmarkError(f"{name}: {error}") from error
 
 
-def contest(
+def compare_proxies(
     lab: Lab, title: str, upstream: Upstream, measure: Callable[[Proxy], float], *, http2_clients: bool = False
 ) -> Samples:
     """Every sample comes from a process of its own, so that no round inherits another's pools or heap."""
 
-    def is_able(name: str) -> bool:
-        return upstream.duty in PEERS[name].duties and (PEERS[name].serves_http2 or not http2_clients)
+    def is_supported(name: str) -> bool:
+        return upstream.mode in PEERS[name].modes and (PEERS[name].serves_http2 or not http2_clients)
 
     def sample(name: str) -> float:
         with start_proxy(lab, name, upstream) as proxy:
             return measure(proxy)
 
-    names = [GATEWAY, *filter(is_able, lab.options.peers)]
+    names = [GATEWAY, *filter(is_supported, lab.options.peers)]
     return interleave(title, lab.options.rounds, {name: partial(sample, name) for name in names})

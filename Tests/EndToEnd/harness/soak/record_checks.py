@@ -5,73 +5,77 @@ import time
 from harness.streams import MiB
 
 
-def judge(transaction, record, disruptions):
+def check_record(transaction, record, disruptions):
     """Raises AssertionError, or returns the kinds of traffic or disruption that the transaction is an example of."""
     _compare(transaction, record)
     outcome = record["outcome"]
     if transaction.is_complete:
         # An upgraded connection lives on until the device has closed it too.
-        assert outcome == "ok" or transaction.order.verb == "upgrade", "it was complete, but not in the record"
+        assert outcome == "ok" or transaction.spec.operation == "upgrade", "it was complete, but not in the record"
         if outcome == "ok":
             return _kinds_of_traffic(transaction)
-    if transaction.has_vanished and outcome in _outcomes_of_exit(transaction):
-        return [f"device vanished: {transaction.protocol}, {transaction.exit}"]
+    if transaction.has_disconnected and outcome in _outcomes_of_exit(transaction):
+        return [f"client disconnected: {transaction.protocol}, {transaction.exit}"]
     if transaction.was_dropped and outcome in ("ok", "client_closed"):
-        return ["device vanished: with other streams open"]
+        return ["client disconnected: with other streams open"]
     if transaction.kind == "push" and not transaction.failure and outcome in ("ok", "push_cancelled", "client_closed"):
         return ["push that its device did not read"]
-    return _blame(transaction, outcome, disruptions)
+    return _find_cause(transaction, outcome, disruptions)
 
 
 def _compare(transaction, record):
-    order, attempt = transaction.order, record["transactionMetrics"][-1]
+    spec, attempt = transaction.spec, record["transactionMetrics"][-1]
     who = (record["kind"], record["user"], record["clientProtocol"])
     assert who == (transaction.kind, transaction.user, transaction.protocol), "the record is of somebody else"
     if transaction.status:
         # An extended CONNECT is recorded as the Upgrade that it stands for.
-        status = 101 if (order.verb, transaction.status) == ("upgrade", 200) else transaction.status
+        status = 101 if (spec.operation, transaction.status) == ("upgrade", 200) else transaction.status
         assert attempt["response"]["status"] == status, "the record has another status"
     if transaction.answered_as:
-        was_stored = transaction.answered_as != order.name
+        was_stored = transaction.answered_as != spec.name
         assert (attempt["resourceFetchType"] == "serverPush") == was_stored, "the record has another source"
-    is_asset_unknown = order.verb == "asset" and transaction.kind == "request" and not transaction.answered_as
+    is_asset_unknown = spec.operation == "asset" and transaction.kind == "request" and not transaction.answered_as
     if record["outcome"] == "ok" and not _is_unframed(transaction) and not is_asset_unknown:
-        answered = order.for_asset(transaction.answered_as) if transaction.answered_as else order
+        answered = spec.for_asset(transaction.answered_as) if transaction.answered_as else spec
         counts = attempt["countOfRequestBodyBytesBeforeEncoding"], attempt["countOfResponseBodyBytesAfterDecoding"]
-        assert counts == (order.upload_size, answered.download_size), "the record counts other bytes"
+        assert counts == (spec.upload_size, answered.download_size), "the record counts other bytes"
 
 
 def _is_unframed(transaction):
     """The gateway can't know whether these were whole, so it calls any clean end `ok`."""
-    return transaction.order.verb in ("tunnel", "upgrade")
+    return transaction.spec.operation in ("tunnel", "upgrade")
 
 
 def _outcomes_of_exit(transaction):
     return ["idle_timeout"] if transaction.exit == "silence" else ["ok", "client_closed"]
 
 
-def _blame(transaction, outcome, disruptions):
+def _find_cause(transaction, outcome, disruptions):
     assert outcome != "ok" or _is_unframed(transaction), "it failed, but not in the record"
     # Unless the device saw it fail, it went on in the gateway after the device's part had ended.
     until = transaction.end if transaction.failure and not transaction.was_dropped else time.monotonic()
     disruption = next((each for each in disruptions if each.explains(transaction, outcome, until)), None)
     assert disruption, "no disruption explains the failure"
-    disruption.victims += 1
+    disruption.failure_count += 1
     kinds = [f"failed after {disruption.kind}: {outcome}"]
-    if outcome == "http_response_incomplete" and transaction.status and not transaction.order.has_length:
+    if outcome == "http_response_incomplete" and transaction.status and not transaction.spec.has_length:
         kinds.append(f"body without length cut off: {transaction.server}")
     return kinds
 
 
 def _kinds_of_traffic(transaction):
-    order = transaction.order
-    verb = order.verb
+    spec = transaction.spec
+    operation = spec.operation
     if transaction.kind == "push":
-        verb = "relayed push"
-    elif transaction.answered_as not in (None, order.name):
-        verb = "stored push"
-    kinds = [f"user: {transaction.user}", f"{verb} from {transaction.protocol}", f"{verb} to {transaction.server}"]
-    if verb in ("download", "upload"):
-        size = "large" if max(order.upload_size, order.download_size) >= MiB else "small"
-        kinds.append(f"{verb}, {size}, {'with' if order.has_length else 'without'} length")
+        operation = "relayed push"
+    elif transaction.answered_as not in (None, spec.name):
+        operation = "stored push"
+    kinds = [
+        f"user: {transaction.user}",
+        f"{operation} from {transaction.protocol}",
+        f"{operation} to {transaction.server}",
+    ]
+    if operation in ("download", "upload"):
+        size = "large" if max(spec.upload_size, spec.download_size) >= MiB else "small"
+        kinds.append(f"{operation}, {size}, {'with' if spec.has_length else 'without'} length")
     return kinds

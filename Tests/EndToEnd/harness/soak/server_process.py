@@ -8,7 +8,7 @@ from harness.processes import REPOSITORY, Process
 from harness.soak.server import KINDS, READY
 
 
-class Server(Origin):
+class ServerProcess(Origin):
     def __init__(self, lab, kind):
         super().__init__(lab.reserve_port(), "https" if KINDS[kind] else "http")
         self.kind = kind

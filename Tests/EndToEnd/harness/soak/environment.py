@@ -5,22 +5,22 @@ import threading
 from harness.configuration import rule, token_entry
 from harness.gateway import Gateway
 from harness.origins import NAME
-from harness.soak.choices import RESOLVED_NAME, USERS
-from harness.soak.ledger import Ledger
 from harness.soak.server import KINDS
-from harness.soak.servers import Server
+from harness.soak.server_process import ServerProcess
+from harness.soak.tracker import Tracker
+from harness.soak.workload import RESOLVED_NAME, USERS
 
 # Short enough for a run to see them end, and long enough that a busy machine doesn't end them.
 TIMEOUTS = {"dns": "2s", "idle": "6s", "pool": "2s", "push": "2s"}
 
 
-class Site:
+class Environment:
     def __init__(self, lab):
         self.lab = lab
-        self.ledger = Ledger()
+        self.tracker = Tracker()
         self.is_closing = threading.Event()
         self.trust = lab.pki.client_context("intranet-ca", alpn=["http/1.1"])
-        self.servers = {kind: Server(lab, kind) for kind in KINDS}
+        self.servers = {kind: ServerProcess(lab, kind) for kind in KINDS}
         self.publish_name()
         tokens = [token_entry(login["token"], user) for user, login in USERS.items() if "token" in login]
         self.gateway = Gateway(
