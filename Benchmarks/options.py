@@ -89,7 +89,8 @@ def _deployment(given: argparse.Namespace) -> Deployment | None:
     files = given.proxy_cacert, given.proxy_cert, given.proxy_key
     if not any([given.proxy, given.target, given.pid, *files]):
         return None
-    proxy, target = urlsplit(given.proxy or ""), urlsplit(given.target or "")
+    proxy = urlsplit(given.proxy or "")
+    target = urlsplit(given.target or "")
     token = os.environ.get("SALLYPORT_TOKEN", "").strip()
     if proxy.scheme != "https" or not proxy.hostname:
         raise ValueError("--proxy needs an https:// URL")

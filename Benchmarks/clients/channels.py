@@ -63,7 +63,8 @@ class Sender:
         self._answer += (data := self.socket.recv(4096))
         if data and b"\r\n\r\n" not in self._answer:
             return False
-        answer, self._answer = self._answer, b""
+        answer = self._answer
+        self._answer = b""
         if b"\r\nX-Good-GNP-Code: 100 OK\r\n" not in answer:
             raise BenchmarkError(f"wrong response to a notification: {answer[:200]!r}")
         return True
@@ -79,7 +80,8 @@ class Reader:
         if not head.startswith(b"HTTP/1.1 200"):
             raise BenchmarkError(f"wrong response for an event stream: {head[:200]!r}")
         self.received = 0
-        self._token, self._events = token, b""
+        self._token = token
+        self._events = b""
         self._take(b"")
 
     def close(self) -> None:
@@ -96,7 +98,8 @@ class Reader:
         while (start := self._chunks.find(b"\r\n") + 2) > 1:
             if (end := start + int(self._chunks[:start], 16)) + 2 > len(self._chunks):
                 break
-            self._events, self._chunks = self._events + self._chunks[start:end], self._chunks[end + 2 :]
+            self._events = self._events + self._chunks[start:end]
+            self._chunks = self._chunks[end + 2 :]
         *events, self._events = self._events.split(b"\n\n")
         for text in events:
             self.received += 1

@@ -75,7 +75,8 @@ def run_h2load(arguments: list[str], seconds: float, *, unfinished: int = 0) -> 
     def count(label: str) -> int:
         return int(re.findall(rf"(\d+)\)? {label}", output)[-1])
 
-    answered, received = count("succeeded"), count("data")
+    answered = count("succeeded")
+    received = count("data")
     if count("failed") or count("3xx") or not answered:
         tally = ", ".join(f"{count(label)} {label}" for label in ("2xx", "3xx", "4xx", "5xx", "errored"))
         raise BenchmarkError(f"wrong responses: {tally}")

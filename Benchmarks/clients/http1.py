@@ -77,7 +77,8 @@ def warm_clients(proxy: Proxy, context: ssl.SSLContext, count: int) -> Iterator[
 
 def round_robin(clients: list[Http1Client], seconds: float) -> int:
     """Goes round the connections with the same number of requests in flight, however many connections there are."""
-    turns, done = cycle(clients), 0
+    turns = cycle(clients)
+    done = 0
     for _ in for_seconds(seconds):
         batch = list(islice(turns, IN_FLIGHT))
         for client in batch:

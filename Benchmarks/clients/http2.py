@@ -77,7 +77,8 @@ class Http2Client:
             case events.PushedStreamReceived(pushed_stream_id=int(stream_id), headers=list(headers)):
                 self.pushed[dict(headers)[b":path"].decode()] = self._track(stream_id)
             case events.ResponseReceived():
-                status = self._streams[event.stream_id].status = dict(event.headers)[b":status"]
+                status = dict(event.headers)[b":status"]
+                self._streams[event.stream_id].status = status
                 if status != b"200":
                     raise BenchmarkError(f"wrong response: status {status.decode()}")
             case events.DataReceived():

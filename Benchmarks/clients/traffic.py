@@ -19,8 +19,10 @@ class ChannelLoad:
     """One channel with its sender, and when each message was due that its device lacks."""
 
     def __init__(self, token: str, sender: Sender) -> None:
-        self.token, self.sender = token, sender
-        self.enqueued = self.accepted = 0
+        self.token = token
+        self.sender = sender
+        self.enqueued = 0
+        self.accepted = 0
         self.undelivered: deque[float] = deque()
 
     def enqueue(self) -> None:
@@ -39,7 +41,9 @@ class Traffic:
     """Messages to fresh channels, each of which has a sender of its own."""
 
     def __init__(self, lab: Lab, gateway: Gateway, count: int, stack: ExitStack) -> None:
-        self._lab, self._gateway, self._stack = lab, gateway, stack
+        self._lab = lab
+        self._gateway = gateway
+        self._stack = stack
         self._poller = stack.enter_context(select.epoll())
         self._handlers: dict[int, Callable[[], None]] = {}
         self._delays: list[float] = []
@@ -48,7 +52,8 @@ class Traffic:
 
     def flood(self, seconds: float) -> int:
         """Each sender posts again as soon as it has its answer. Says how many messages were accepted."""
-        deadline, before = time.monotonic() + seconds, sum(channel.accepted for channel in self._channels)
+        deadline = time.monotonic() + seconds
+        before = sum(channel.accepted for channel in self._channels)
 
         def post_again(channel: ChannelLoad) -> None:
             channel.read_response()
@@ -83,7 +88,8 @@ class Traffic:
         Gives the seconds from when each message was due until its device had it.
         """
         self._delays = []
-        start, posted = time.monotonic(), 0
+        start = time.monotonic()
+        posted = 0
         while not is_over():
             while (due := start + posted / rate) <= (now := time.monotonic()):
                 channel = self._channels[posted % len(self._channels)]
@@ -96,7 +102,8 @@ class Traffic:
         return self._delays
 
     def _deliver(self, channel: ChannelLoad, reader: Reader) -> None:
-        count, now = reader.read(), time.monotonic()
+        count = reader.read()
+        now = time.monotonic()
         self._delays += [now - channel.undelivered.popleft() for _ in range(count)]
 
     def _watch(self, connection: socket.socket, handler: Callable[[], None]) -> None:

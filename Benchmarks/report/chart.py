@@ -49,7 +49,8 @@ def _panel(row: Row) -> Iterator[str]:
     medians = row.medians
     scale = BAR_WIDTH / (max(0, row.bound or 0, *medians.values()) or 1)
     for index, name in enumerate(sorted(medians, key=lambda name: (name != row.subject, medians[name]))):
-        top, width = index * LINE + 10, max(0, medians[name]) * scale
+        top = index * LINE + 10
+        width = max(0, medians[name]) * scale
         kind = "subject" if name == row.subject else "other"
         yield _text(LABEL_WIDTH - 8, top + 11, name, "end")
         yield f'<rect x="{LABEL_WIDTH}" y="{top}" width="{width:.1f}" height="14" class="{kind}"/>'

@@ -18,7 +18,8 @@ UNPRIVILEGED = ["unshare", "--map-user=nobody"]
 @contextmanager
 def start_postgres(lab: Lab, registry: Path) -> Iterator[str]:
     """Gives the URL of a database into which `registry` has been moved. The server shares the load's core."""
-    programs, data = Path(_run("pg_config", "--bindir").strip()), str(lab.folder / "postgres")
+    programs = Path(_run("pg_config", "--bindir").strip())
+    data = str(lab.folder / "postgres")
     _run(*UNPRIVILEGED, programs / "initdb", "--no-sync", "--username=bench", "--encoding=UTF8", "--locale=C", data)
     command = [*UNPRIVILEGED, str(programs / "postgres"), "-D", data, "-h", LOOPBACK, "-k", ""]
     with reserved_port() as port, serve([*command, "-p", str(port)], [port], lab.folder, lab.load_cores):

@@ -34,9 +34,12 @@ from rounds import interleave
 from workloads import latency
 from workloads.tunnels import SETTLE_SECONDS
 
-CONNECTIONS, WARM_STREAMS, IDLE_STREAMS = 20, 25, 500
+CONNECTIONS = 20
+WARM_STREAMS = 25
+IDLE_STREAMS = 500
 SENDERS = 64
-MANY, ONE = f"{SENDERS} senders", "1 sender"
+MANY = f"{SENDERS} senders"
+ONE = "1 sender"
 TARGET_RATE = 20_000
 NOTIFY_RATE_DURING_REQUESTS = 1000
 

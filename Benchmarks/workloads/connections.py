@@ -20,7 +20,8 @@ from rig.origin import start_origin
 from rig.proxy import ProxyMode, Upstream
 from rounds import interleave
 
-MANY, FEW = "5,000 connections", "500 connections"
+MANY = "5,000 connections"
+FEW = "500 connections"
 COUNTS = {MANY: 5000, FEW: 500}
 SHARED_CONNECTIONS = 1000
 

@@ -17,7 +17,8 @@ from rig.proxy import ProxyMode
 from rig.registry import new_registry
 from rounds import interleave
 
-MANY, FEW = "100,000 devices", "10 devices"
+MANY = "100,000 devices"
+FEW = "10 devices"
 SIZES = {MANY: 100_000, FEW: 10}
 CONNECTIONS = 16
 

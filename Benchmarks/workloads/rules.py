@@ -19,7 +19,8 @@ from rig.proxy import ProxyMode
 from rig.steady_state import measure_steady_state
 from rounds import interleave
 
-MANY, FEW = "100,000 each", "10 each"
+MANY = "100,000 each"
+FEW = "10 each"
 SIZES = {MANY: 100_000, FEW: 10}
 
 

@@ -31,7 +31,9 @@ class Cost(NamedTuple):
 
 
 def run(lab: Lab) -> list[Row]:
-    source, byte, copy = lab.folder / "gibibyte", Path(lab.write("byte", "x")), lab.folder / "copy"
+    source = lab.folder / "gibibyte"
+    byte = Path(lab.write("byte", "x"))
+    copy = lab.folder / "copy"
     with source.open("wb") as file:
         for _ in range(1024):
             file.write(os.urandom(MIB))
@@ -43,7 +45,8 @@ def run(lab: Lab) -> list[Row]:
     def beyond_one_byte(verb: str) -> Cost:
         if verb == "put":
             _cost(store("put", "large"), byte)
-        large, small = _cost(store(verb, "large"), source), _cost(store(verb, "small"), byte)
+        large = _cost(store(verb, "large"), source)
+        small = _cost(store(verb, "small"), byte)
         return Cost(large.cpu - small.cpu, large.elapsed - small.elapsed)
 
     def plain_copy() -> Cost:

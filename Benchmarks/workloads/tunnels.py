@@ -58,7 +58,8 @@ def microseconds_to_open(seconds: float, context: ssl.SSLContext, proxy: Proxy) 
 
 def _seconds_per_gibibyte(seconds: float, context: ssl.SSLContext, proxy: Proxy) -> float:
     with warm_clients(proxy, context, 1) as (client,):
-        before, received = proxy.process.cpu_seconds(), 0
+        before = proxy.process.cpu_seconds()
+        received = 0
         for _ in for_seconds(seconds):
             client.fetch_large()
             received += LARGE_SIZE

@@ -35,7 +35,8 @@ def test_a_row_follows_its_channel_and_markup_stays_text(lab, tab):
 
 def test_channels_are_paged_and_filtered(lab, tab):
     gateway = channel_gateway(lab)
-    erin, frank = Device(gateway), Device(gateway, "frank")
+    erin = Device(gateway)
+    frank = Device(gateway, "frank")
     for owner in [erin] * 50 + [frank]:
         Channel(owner)
     sign_in(tab, gateway, "channels")

@@ -58,7 +58,8 @@ def test_it_says_that_the_api_is_off(lab, tab):
 
 
 def test_the_overview_shows_traffic_warnings_and_a_failed_reload(lab, tab):
-    web, nobody = Nghttpd(lab), ClosedPort(lab)
+    web = Nghttpd(lab)
+    nobody = ClosedPort(lab)
     gateway = Gateway(lab, servers=[rule(web, nobody)], upstream={"blocked_protocols": ["TLSv1.1"]})
     client = gateway.client("h2")
     for url in [web.url()] * 5 + ["http://unlisted.test/"] * 2 + [nobody.url()]:
@@ -87,12 +88,15 @@ def test_the_overview_shows_traffic_warnings_and_a_failed_reload(lab, tab):
 def test_transactions_are_filtered_and_a_filter_is_part_of_the_address(lab, tab):
     web = Nghttpd(lab)
     gateway = Gateway(lab, servers=[rule(web)])
-    alice, tina = gateway.client("h2"), gateway.client("h2", certificate=None, token=STAFF_TOKEN)
+    alice = gateway.client("h2")
+    tina = gateway.client("h2", certificate=None, token=STAFF_TOKEN)
     alice.get(web.url())
     refusal = alice.try_tunnel("unlisted.test:443")
     tina.get("http://unlisted.test/")
     gateway.records(3)
-    served, tunnel, refused = f"GET {web.url()}", "CONNECT unlisted.test:443", "GET http://unlisted.test/"
+    served = f"GET {web.url()}"
+    tunnel = "CONNECT unlisted.test:443"
+    refused = "GET http://unlisted.test/"
 
     sign_in(tab, gateway, "transactions")
     tab.expect(SUBJECTS, [refused, tunnel, served])
@@ -181,9 +185,11 @@ def test_a_tunnels_handshake_is_shown_as_that_and_is_no_requests_wait(lab, tab):
 def test_a_tunnel_is_closed_once_that_is_confirmed(lab, tab):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
-    spared, spared_peer = gateway.client("h2").tunnel(origin.authority), origin.accept()
+    spared = gateway.client("h2").tunnel(origin.authority)
+    spared_peer = origin.accept()
     tina = gateway.client("h2", certificate=None, token=STAFF_TOKEN)
-    doomed, doomed_peer = tina.tunnel(origin.authority), origin.accept()
+    doomed = tina.tunnel(origin.authority)
+    doomed_peer = origin.accept()
     sign_in(tab, gateway, "tunnels")
     tab.expect(".summary", ["2 open tunnels"])
 
@@ -201,7 +207,9 @@ def test_a_tunnel_is_closed_once_that_is_confirmed(lab, tab):
 
 
 def test_failing_servers_and_old_versions_come_first(lab, tab):
-    modern, old, down = Nghttpd(lab), OpenSSLServer(lab, "-tls1"), ClosedPort(lab)
+    modern = Nghttpd(lab)
+    old = OpenSSLServer(lab, "-tls1")
+    down = ClosedPort(lab)
     gateway = Gateway(lab, servers=[rule(modern, old, down)], upstream={"blocked_protocols": ["SSLv3"]})
     client = gateway.client("h2")
     assert [client.get(origin.url()).status for origin in (down, old, modern)] == [502, 200, 200]

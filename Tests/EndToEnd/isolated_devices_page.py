@@ -11,7 +11,9 @@ from harness.scripted import Listener
 
 pytest_plugins = ["harness.console"]
 
-USERS, BADGES, RESULT = "td.subject a", f"{column('State')} .badge", "#page .notice"
+USERS = "td.subject a"
+BADGES = f"{column('State')} .badge"
+RESULT = "#page .notice"
 
 
 def confirm_action(tab, label):
@@ -28,7 +30,8 @@ def take_keys(tab):
 
 
 def test_devices_are_paged_and_filtered(lab, tab):
-    gateway, csr = registry_gateway(lab), request_for(new_key())
+    gateway = registry_gateway(lab)
+    csr = request_for(new_key())
     for number in range(52):
         gateway.admin.api("POST", "devices", {"user": f"user{number}", "app": APP, "csr": csr})
     Device(gateway, app="com.example.notes").apply_action("block")
@@ -90,8 +93,10 @@ def test_a_wipe_is_asked_about_and_is_pending_until_the_device_confirms(lab, tab
 
 
 def test_actions_apply_to_all_of_one_users_devices(lab, tab):
-    gateway, user = registry_gateway(lab), "corp/Zoë #1?"
-    own, other = [Device(gateway, user), Device(gateway, user)], Device(gateway)
+    gateway = registry_gateway(lab)
+    user = "corp/Zoë #1?"
+    own = [Device(gateway, user), Device(gateway, user)]
+    other = Device(gateway)
     issue_key(gateway, user)
     sign_in(tab, gateway, "devices")
     tab.click(f"tr:has([aria-label*='{own[0].id}']) a")

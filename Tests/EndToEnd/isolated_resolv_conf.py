@@ -10,7 +10,8 @@ from harness.waiting import wait_until
 
 def test_the_gateway_follows_resolv_conf_without_a_reload(lab):
     assert_only_loopback_exists()
-    origin, file = Listener(lab), lab.folder / "resolv.conf"
+    origin = Listener(lab)
+    file = lab.folder / "resolv.conf"
     old, new = (lab.own(NameServer((address, 53))) for address in ("127.0.0.2", "127.0.0.3"))
     old.publish("old.corp.test", "127.0.0.1")
     new.publish("new.corp.test", "127.0.0.1")

@@ -40,7 +40,8 @@ from harness.sanitizers import IS_SANITIZED, memory_bound
 from harness.scripted import BlackHole, H2cOrigin, Listener
 from harness.waiting import wait_until
 
-CUT, REFUSED = "sallyport_connections_cut_total", "sallyport_connections_refused_total"
+CUT = "sallyport_connections_cut_total"
+REFUSED = "sallyport_connections_refused_total"
 MAX_MEMORY_GROWTH = 64 * MiB
 OTHER_ADDRESS = "127.0.0.2"
 ZERO_WINDOW = settings_frame(INITIAL_WINDOW_SIZE, 0)
@@ -200,7 +201,8 @@ def test_unauthenticated_connections_from_many_addresses_cannot_use_up_the_descr
 def test_connections_leave_descriptors_for_reaching_servers(lab):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
-    early, greedy = gateway.client("h2"), gateway.client("http/1.1")
+    early = gateway.client("h2")
+    greedy = gateway.client("http/1.1")
     gateway.process.limit(resource.RLIMIT_NOFILE, 240)
 
     with pytest.raises(ConnectionError):  # noqa: PT012
@@ -212,7 +214,8 @@ def test_connections_leave_descriptors_for_reaching_servers(lab):
 
 
 def test_without_descriptors_open_connections_go_on_and_new_ones_wait_or_are_refused(lab):
-    origin, web = Listener(lab), Nginx(lab)
+    origin = Listener(lab)
+    web = Nginx(lab)
     gateway = Gateway(lab, servers=[rule(origin, web)])
     client = gateway.client("h2")
     tunnel = client.tunnel(origin.authority), origin.accept()
@@ -291,7 +294,8 @@ ENDLESS_SERVERS = {
 
 @pytest.mark.parametrize("abuse", ENDLESS_SERVERS)
 def test_a_server_that_never_ends_costs_its_request(lab, abuse):
-    (frames, cause), origin = ENDLESS_SERVERS[abuse], H2cOrigin(lab)
+    frames, cause = ENDLESS_SERVERS[abuse]
+    origin = H2cOrigin(lab)
     with gateway_under_load(lab, rule(origin, protocol="h2c")) as gateway:
         exchange = gateway.client("http/1.1").send("GET", origin.url())
         server = FramePeer(origin.accept(), is_client=False)

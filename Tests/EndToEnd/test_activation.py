@@ -46,7 +46,8 @@ def test_an_activated_device_is_known_by_its_row(lab, protocol):
 
 
 def test_only_the_public_key_is_taken_from_a_csr(lab, protocol):
-    gateway, key = registry_gateway(lab), new_key()
+    gateway = registry_gateway(lab)
+    key = new_key()
     wishes = [x509.BasicConstraints(True, None), x509.SubjectAlternativeName([x509.RFC822Name("boss@corp.example")])]
 
     csr = request_for(key, "CN=boss,OU=ops", wishes)
@@ -88,8 +89,12 @@ def test_a_key_works_once_under_a_race_between_two_gateways(lab):
 
 def test_every_refusal_reads_the_same_and_uses_no_key_up(lab):
     gateway = registry_gateway(lab, apps=[{"id": APP, "allow": "group:staff"}, {"id": "other", "allow": "everyone"}])
-    brief, revoked, used = issue_key(gateway, lifetime=1), issue_key(gateway), issue_key(gateway)
-    good, tied, outsider = issue_key(gateway), issue_key(gateway, app=APP), issue_key(gateway, groups=[])
+    brief = issue_key(gateway, lifetime=1)
+    revoked = issue_key(gateway)
+    used = issue_key(gateway)
+    good = issue_key(gateway)
+    tied = issue_key(gateway, app=APP)
+    outsider = issue_key(gateway, groups=[])
     gateway.admin.api("DELETE", f"access-keys/{revoked['id']}")
     try_activation(gateway, used["accessKey"])
     time.sleep(1.1)
@@ -171,11 +176,13 @@ def test_a_certificate_counts_as_its_authoritys_kind(lab, own_pki):
 
 
 def test_a_device_renews_after_expiry_and_its_tunnel_outlasts_its_certificate(lab):
-    plain, web = Listener(lab), Nginx(lab)
+    plain = Listener(lab)
+    web = Nginx(lab)
     gateway = registry_gateway(lab, {"certificate_lifetime": "5s"}, servers=[rule(plain, web)])
     device = Device(gateway)
     client = device.client()
-    tunnel, peer = client.tunnel(plain.authority), plain.accept()
+    tunnel = client.tunnel(plain.authority)
+    peer = plain.accept()
     first = device.id
 
     wait_for_expiry(device)
@@ -208,7 +215,8 @@ def test_the_device_authority_is_replaced_without_enrolling_again(lab):
     origin = Listener(lab)
     gateway = registry_gateway(lab, servers=[rule(origin)])
     device = Device(gateway)
-    old_tunnel, due = device.tunnel(origin), device.view()["renewAfter"]
+    old_tunnel = device.tunnel(origin)
+    due = device.view()["renewAfter"]
 
     gateway.reload(registry={"ca": authority(lab, "next-device-ca"), "previous_ca": lab.pki.certificate("device-ca")})
     assert_carries_both_ways(*old_tunnel)
@@ -233,7 +241,8 @@ def test_devices_learn_the_gateways_next_authority_ahead_of_time(lab):
 
 def test_one_device_cannot_keep_the_registry_busy(lab):
     device = Device(registry_gateway(lab))
-    client, body = device.client(), {"csr": request_for(new_key())}
+    client = device.client()
+    body = {"csr": request_for(new_key())}
 
     exchanges = [call(client, "POST", "renew", body) for _ in range(30)]
 

@@ -61,7 +61,8 @@ def test_each_candidate_is_checked_on_its_own(lab, protocol):
 
 
 def test_the_gateways_own_listeners_are_never_a_target(lab, protocol):
-    devices, admin = Origin(lab.reserve_port()), Origin(lab.reserve_port())
+    devices = Origin(lab.reserve_port())
+    admin = Origin(lab.reserve_port())
     gateway = Gateway(
         lab,
         listen=f"127.0.0.1:{devices.port}",

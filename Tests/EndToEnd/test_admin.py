@@ -23,7 +23,8 @@ def test_open_paths_need_no_token(lab, path, status):
 
 
 def test_tasks_are_counted_by_kind_rule_and_outcome(lab, protocol):
-    web, plain = Nginx(lab), Listener(lab)
+    web = Nginx(lab)
+    plain = Listener(lab)
     gateway = Gateway(lab, servers=[rule(web, plain)], deny="denied.test")
     client = gateway.client(protocol)
 
@@ -44,7 +45,8 @@ def test_the_histogram_holds_each_phase_that_happened(lab):
     origin = Nginx(lab, "https")
     lab.dns.publish("wiki.app.test", "127.0.0.1")
     gateway = Gateway(lab, servers=[rule(origin, host="*.app.test", networks="127.0.0.0/8")])
-    client, admin = gateway.client("h2"), gateway.admin
+    client = gateway.client("h2")
+    admin = gateway.admin
 
     for _ in range(3):
         client.get(origin.url(host="wiki.app.test"))

@@ -19,7 +19,8 @@ def test_open_tunnels_are_listed_and_one_is_closed(lab, protocol):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin, allow="everyone")], workers=2)
     kept = gateway.client(protocol).tunnel(origin.authority), origin.accept()
-    tunnel, peer = gateway.client(protocol, certificate="bob").tunnel(origin.authority), origin.accept()
+    tunnel = gateway.client(protocol, certificate="bob").tunnel(origin.authority)
+    peer = origin.accept()
     assert_delivered(tunnel, peer, b"hello")
 
     page = gateway.admin.api("GET", "tunnels")
@@ -37,7 +38,8 @@ def test_open_tunnels_are_listed_and_one_is_closed(lab, protocol):
 
 
 def test_transactions_are_found_by_each_filter(lab):
-    origin, nobody = Nginx(lab), ClosedPort(lab)
+    origin = Nginx(lab)
+    nobody = ClosedPort(lab)
     gateway = Gateway(lab, servers=[rule(origin, nobody)])
     gateway.client("h2").get(origin.url(), [("traceparent", TRACEPARENT)])
     gateway.client("h2", certificate="bob").try_tunnel("Unlisted.test:443")
@@ -70,7 +72,8 @@ def test_a_bad_parameter_is_named(lab, query):
 
 def test_a_cursor_gives_each_record_once_and_says_when_some_are_gone(lab):
     gateway = Gateway(lab, limits={"recent_transactions": 3})
-    client, cursor = gateway.client("h2"), 0
+    client = gateway.client("h2")
+    cursor = 0
 
     for made, shown, is_complete in [(2, 2, True), (0, 0, True), (2, 2, True), (4, 3, False)]:
         for _ in range(made):
@@ -81,7 +84,9 @@ def test_a_cursor_gives_each_record_once_and_says_when_some_are_gone(lab):
 
 
 def test_servers_show_their_health_and_tls_versions(lab):
-    old, tunnelled, nobody = Nginx(lab, "https", versions="TLSv1.2"), Listener(lab), ClosedPort(lab)
+    old = Nginx(lab, "https", versions="TLSv1.2")
+    tunnelled = Listener(lab)
+    nobody = ClosedPort(lab)
     gateway = Gateway(lab, servers=[rule(old, tunnelled, nobody), rule(old, host="closed.test", allow=[])], workers=2)
     for _ in range(4):
         gateway.client("h2").get(old.url())
@@ -104,7 +109,8 @@ def test_servers_show_their_health_and_tls_versions(lab):
 
 
 def test_the_overview_samples_the_traffic(lab):
-    origin, nobody = Nginx(lab), ClosedPort(lab)
+    origin = Nginx(lab)
+    nobody = ClosedPort(lab)
     gateway = Gateway(lab, servers=[rule(origin, nobody)])
     client = gateway.client("h2")
     for url in origin.url(), origin.url(), nobody.url(), "http://unlisted.test/":

@@ -18,7 +18,8 @@ TOKENS = [
 
 
 def all_pages(gateway, path, name):
-    entries, after = [], ""
+    entries = []
+    after = ""
     while after is not None:
         page = gateway.admin.api("GET", f"{path}&after={after}")
         entries += page[name]

@@ -30,7 +30,8 @@ def outside_client_of(authority):
 @pytest.mark.parametrize("limit", ROOTS_THAT_FORBID)
 def test_a_listed_intermediate_does_not_hide_its_root(lab, limit):
     root = Authority(lab, "root", **ROOTS_THAT_FORBID[limit])
-    issuing, origin = Authority(lab, "issuing", root), Nginx(lab)
+    issuing = Authority(lab, "issuing", root)
+    origin = Nginx(lab)
     boss = outside_client_of(issuing)
     gateway = Gateway(lab, servers=[rule(origin)], clients={"ca": [issuing.file, root.file]})
 
@@ -42,7 +43,8 @@ def test_a_listed_intermediate_does_not_hide_its_root(lab, limit):
 
 def test_the_topmost_listed_authority_decides_even_if_it_is_no_root(lab):
     policy = Authority(lab, "policy", Authority(lab, "root"), [PARTNER_ONLY])
-    issuing, origin = Authority(lab, "issuing", policy), Nginx(lab)
+    issuing = Authority(lab, "issuing", policy)
+    origin = Nginx(lab)
     pat = issuing.client("pat", names=[x509.RFC822Name("pat@partner.test")])
     gateway = Gateway(lab, servers=[rule(origin)], clients={"ca": [issuing.file, policy.file]})
 
@@ -51,7 +53,8 @@ def test_the_topmost_listed_authority_decides_even_if_it_is_no_root(lab):
 
 def test_adding_a_root_ends_what_was_verified_without_it(lab):
     root = Authority(lab, "root", extensions=[PARTNER_ONLY])
-    issuing, origin = Authority(lab, "issuing", root), Listener(lab)
+    issuing = Authority(lab, "issuing", root)
+    origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)], clients={"ca": issuing.file})
     tunnel = open_tunnel(gateway, origin, certificate=outside_client_of(issuing).name)
 
@@ -96,7 +99,8 @@ def test_check_warns_of_an_intermediate_that_its_root_does_not_allow(lab):
     ],
 )
 def test_a_limit_to_one_domain_holds_for_any_kind_of_name(lab, is_listed, subject, names, is_allowed):
-    root, origin = Authority(lab, "root"), Nginx(lab)
+    root = Authority(lab, "root")
+    origin = Nginx(lab)
     partner = Authority(lab, "partner", root, [PARTNER_ONLY])
     client = partner.client("person", subject, names).followed_by(partner)
     listed = partner if is_listed else root
@@ -113,7 +117,8 @@ def test_a_limit_to_one_domain_holds_for_any_kind_of_name(lab, is_listed, subjec
     ids=["by UPN", "excluded"],
 )
 def test_other_forms_of_constraint_hold_too(lab, constraints):
-    partner, origin = Authority(lab, "partner", extensions=[constraints]), Nginx(lab)
+    partner = Authority(lab, "partner", extensions=[constraints])
+    origin = Nginx(lab)
     gateway = Gateway(lab, servers=[rule(origin)], clients={"ca": partner.file})
 
     clients = [partner.client(name) for name in ("pat@partner.test", "boss@corp.test")]
@@ -122,7 +127,8 @@ def test_other_forms_of_constraint_hold_too(lab, constraints):
 
 
 def test_an_authority_can_be_bound_to_users_and_groups(lab):
-    root, origin = Authority(lab, "root"), Nginx(lab)
+    root = Authority(lab, "root")
+    origin = Nginx(lab)
     partner = Authority(lab, "partner", root)
     bound = {"file": partner.file, "users": ["*@partner.test", "build-robot"], "groups": ["partners"]}
     gateway = Gateway(lab, servers=[rule(origin, allow="everyone")], clients={"ca": [root.file, bound]})
@@ -134,14 +140,16 @@ def test_an_authority_can_be_bound_to_users_and_groups(lab):
 
 
 def test_listed_users_take_the_place_of_the_authoritys_own_limit(lab):
-    corp, origin = Authority(lab, "corp", extensions=[permitted_names(x509.RFC822Name("corp.test"))]), Nginx(lab)
+    corp = Authority(lab, "corp", extensions=[permitted_names(x509.RFC822Name("corp.test"))])
+    origin = Nginx(lab)
     gateway = Gateway(lab, servers=[rule(origin)], clients={"ca": {"file": corp.file, "users": "kiosk-*"}})
 
     assert [is_admitted(gateway, origin, corp.client(name)) for name in ("kiosk-1", "ann")] == [True, False]
 
 
 def test_a_new_binding_ends_exactly_the_tunnels_that_it_forbids(lab):
-    partner, origin = Authority(lab, "partner"), Listener(lab)
+    partner = Authority(lab, "partner")
+    origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)], clients={"ca": partner.file})
     kept, lost = (
         open_tunnel(gateway, origin, certificate=partner.client(name).name) for name in ("p@partner.test", "boss")
@@ -154,7 +162,8 @@ def test_a_new_binding_ends_exactly_the_tunnels_that_it_forbids(lab):
 
 
 def test_an_address_in_the_subject_alone_is_not_the_user(lab):
-    corp, origin = Authority(lab, "corp"), Nginx(lab)
+    corp = Authority(lab, "corp")
+    origin = Nginx(lab)
     gateway = Gateway(lab, servers=[rule(origin)], clients={"ca": corp.file})
 
     assert is_admitted(gateway, origin, corp.client("ann", "1.2.840.113549.1.9.1=ann@corp.test,CN=Ann Lee,OU=staff"))

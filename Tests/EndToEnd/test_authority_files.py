@@ -55,7 +55,9 @@ def admissions(lab, authorities, lists, *clients):
 @pytest.mark.parametrize("covered", [scope(), scope(of_users=True), scope(of_authorities=True)])
 def test_a_list_with_a_distribution_point_refuses_only_the_revoked(lab, root, issuing, covered):
     retired = Authority(lab, "retired", root)
-    stays, leaves, orphan = issuing.client("stays"), issuing.client("leaves"), retired.client("orphan")
+    stays = issuing.client("stays")
+    leaves = issuing.client("leaves")
+    orphan = retired.client("orphan")
     lists = [root.crl(retired, extensions=[covered]), issuing.crl(leaves, extensions=[scope()])]
 
     assert admissions(lab, [root, issuing, retired], lists, stays, leaves, orphan) == [True, False, False]
@@ -71,7 +73,8 @@ def test_the_lists_of_several_distribution_points_all_count(lab, root):
 
 
 def test_a_delta_amends_its_base_and_a_later_list_replaces_both(lab, root):
-    clients = early, held, late, _ = [root.client(name) for name in ("early", "held", "late", "stays")]
+    clients = [root.client(name) for name in ("early", "held", "late", "stays")]
+    early, held, late, _ = clients
     base = root.crl(early, held, number=5, days=-1)
     delta = root.crl(late, released=[held], number=6, base=5)
 
@@ -85,7 +88,8 @@ def test_an_expired_list_of_the_root_stops_the_clients_of_its_intermediate(lab, 
 
 
 def test_a_list_that_its_named_authority_did_not_sign_admits_nobody(lab, root):
-    client, kept = root.client("ann"), Path(root.file).read_bytes()
+    client = root.client("ann")
+    kept = Path(root.file).read_bytes()
     forged = Authority(lab, "root").crl()
     Path(root.file).write_bytes(kept)
 
@@ -131,7 +135,8 @@ def test_an_authority_is_read_in_any_usual_form(lab, issuing, script):
 
 @pytest.mark.parametrize("script", ["openssl crl -in {} -outform der", "openssl crl2pkcs7 -in {} -outform der"])
 def test_a_list_is_read_in_der_and_from_a_bundle(lab, root, script):
-    stays, leaves = root.client("stays"), root.client("leaves")
+    stays = root.client("stays")
+    leaves = root.client("leaves")
 
     assert admissions(lab, [root], made_by(lab, script.format(root.crl(leaves))), stays, leaves) == [True, False]
 

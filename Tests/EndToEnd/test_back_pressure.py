@@ -32,7 +32,8 @@ def assert_flood_resumes(writer, receiver):
 def test_a_tunnel_waits_for_a_client_that_reads_nothing(lab, protocol):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
-    tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = gateway.client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
 
     assert_flood_resumes(assert_flood_is_held_back(gateway, peer), tunnel)
 
@@ -40,7 +41,8 @@ def test_a_tunnel_waits_for_a_client_that_reads_nothing(lab, protocol):
 def test_a_tunnel_waits_for_a_server_that_reads_nothing(lab, protocol):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
-    tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = gateway.client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
 
     assert_flood_resumes(assert_flood_is_held_back(gateway, tunnel), peer)
 
@@ -95,9 +97,11 @@ def test_a_10_mb_upload_over_http2_takes_no_more_round_trips_than_tcp_would(lab)
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
     client = gateway.client("h2", port=DelayingRelay(lab, gateway.port, round_trip=0.05).port)
-    tunnel, peer = client.tunnel(origin.authority), origin.accept()
+    tunnel = client.tunnel(origin.authority)
+    peer = origin.accept()
 
-    unsent, round_trips = 10_000_000, 0
+    unsent = 10_000_000
+    round_trips = 0
     while unsent:
         flight = bytes(min(unsent, tunnel.send_window))
         tunnel.send(flight)

@@ -15,7 +15,9 @@ from harness.waiting import wait_until
 
 def test_a_backup_taken_during_activations_restores(lab):
     gateway = registry_gateway(lab)
-    blocked, devices, stop = Device(gateway), [], threading.Event()
+    blocked = Device(gateway)
+    devices = []
+    stop = threading.Event()
     blocked.apply_action("block")
 
     def activate():
@@ -39,7 +41,8 @@ def test_a_backup_taken_during_activations_restores(lab):
         database_of(lab).with_name(f"sallyport.db{suffix}").unlink(missing_ok=True)
     assert command(gateway.file, "backup", lab.folder / "nothing.db").returncode == 1
     shutil.copy(lab.folder / "copy1.db", database_of(lab))
-    blocked.gateway = restored = registry_gateway(lab)
+    restored = registry_gateway(lab)
+    blocked.gateway = restored
 
     ids = {device["id"] for device in json_output(restored, "device", "list")["devices"]}
     assert {device.id for device in before} <= ids
@@ -50,7 +53,8 @@ def test_a_backup_taken_during_activations_restores(lab):
 @pytest.mark.usefixtures("either_database")
 def test_a_backup_to_a_full_disk_blames_that_disk_and_leaves_nothing(lab):
     gateway = registry_gateway(lab)
-    folder, script = lab.new_folder("small"), 'mount -t tmpfs -o size=8k small "$0" && "$@"; ls "$0"'
+    folder = lab.new_folder("small")
+    script = 'mount -t tmpfs -o size=8k small "$0" && "$@"; ls "$0"'
     mount = ["unshare", "--mount", "--map-root-user", "sh", "-c", script, folder]
 
     result = run(*mount, SALLYPORT, "backup", folder / "copy.db", "--config", gateway.file)
@@ -62,7 +66,8 @@ def test_a_backup_to_a_full_disk_blames_that_disk_and_leaves_nothing(lab):
 @pytest.mark.unsanitized(reason="the leak check does not work under strace")
 @pytest.mark.parametrize("name", ["INT", "TERM", "HUP"])
 def test_an_interrupted_backup_leaves_nothing(lab, name):
-    gateway, folder = registry_gateway(lab), lab.new_folder("backups")
+    gateway = registry_gateway(lab)
+    folder = lab.new_folder("backups")
     # A shell's background jobs ignore SIGINT.
     interrupting = ["env", "--default-signal", "strace", "-f", "--trace=fsync", f"--inject=fsync:signal={name}"]
 

@@ -47,7 +47,8 @@ def cost_of_a_request(lab, meter, protocol, upstream):
 
 def cost_of_a_buffer_each_way(lab, meter, protocol):
     origin = Listener(lab)
-    tunnel, peer = start(lab, meter, origin).client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = start(lab, meter, origin).client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
     buffer = b"not TLS" + random_bytes(8 * KiB)
 
     def relay():
@@ -58,7 +59,9 @@ def cost_of_a_buffer_each_way(lab, meter, protocol):
 
 
 def assert_two_reads_and_two_writes(calls):
-    reads, writes, waits = calls.pop("recvfrom"), calls.pop("sendto"), calls.pop("epoll_wait")
+    reads = calls.pop("recvfrom")
+    writes = calls.pop("sendto")
+    waits = calls.pop("epoll_wait")
     assert 2 - SLACK < reads < 2 + SLACK
     assert 2 - SLACK < writes < 2 + SLACK
     assert waits < 2 + SLACK

@@ -19,7 +19,8 @@ from harness.streams import KiB, MiB, SocketStream
 @pytest.mark.unsanitized(reason="the leak check does not work under strace")
 def test_the_disk_is_synchronised_before_each_answer(lab):
     gateway = channel_gateway(lab)
-    channel, trace = Channel(Device(gateway)), lab.folder / "trace"
+    channel = Channel(Device(gateway))
+    trace = lab.folder / "trace"
     calls = "trace=pwrite64,fsync,fdatasync,write,writev,sendto,sendmsg"
     strace = Process(lab, "strace", "-f", "-s", "200", "-e", calls, "-o", trace, "-p", gateway.process.id)
     strace.wait_for_output("attached")
@@ -35,7 +36,8 @@ def test_the_disk_is_synchronised_before_each_answer(lab):
 
 def test_what_arrives_during_a_commit_shares_the_next(lab):
     gateway = channel_gateway(lab)
-    channel, port = Channel(Device(gateway)), int(gateway.backend.partition(":")[2])
+    channel = Channel(Device(gateway))
+    port = int(gateway.backend.partition(":")[2])
     before = gateway.admin.metric("sallyport_channel_commits_total")
     request = f"POST /GNP1.0?method=notify HTTP/1.1\r\nHost: a\r\nX-Good-GNP-Token: {channel.token}\r\n\r\n".encode()
     senders = [lab.own(SocketStream.dial(port)) for _ in range(64)]
@@ -58,8 +60,10 @@ def test_a_full_disk_refuses_senders_delivers_what_it_has_and_passes(lab):
     folder.mkdir(parents=True)
     mount = ["unshare", "--mount", "--map-root-user", "sh", "-c", 'mount -t tmpfs -o size=8m small "$0" && exec "$@"']
     gateway = channel_gateway(lab, launcher=[*mount, folder])
-    channel, filler = Channel(Device(gateway)), gateway.process.path_in_namespace(folder / "filler")
-    live, payloads = channel.events(), numbered_payloads(8, size=200 * KiB)
+    channel = Channel(Device(gateway))
+    filler = gateway.process.path_in_namespace(folder / "filler")
+    live = channel.events()
+    payloads = numbered_payloads(8, size=200 * KiB)
     filler.write_bytes(bytes(7 * MiB))
 
     with ThreadPoolExecutor(2) as pool:
@@ -96,7 +100,8 @@ def test_while_writes_fail_nothing_changes(lab):
 
 
 def test_an_app_hears_of_the_gateways_fault_and_repeats_its_acknowledgement(lab):
-    gateway, driver = channel_gateway(lab), Driver(lab)
+    gateway = channel_gateway(lab)
+    driver = Driver(lab)
     device = driver.activate(gateway)
     device.make("channel").start("readChannel", topic="first", asks=True)
     Sender(gateway.backend, driver.event("first")["opened"]).send(b"the only one")

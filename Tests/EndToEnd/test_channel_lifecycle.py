@@ -64,8 +64,10 @@ def test_delivery_stops_while_a_device_is_refused_and_its_messages_wait(lab, pro
 
 def test_a_lock_stops_delivery_to_that_device_alone(lab):
     gateway = channel_gateway(lab)
-    channel, other = Channel(Device(gateway)), Channel(Device(gateway))
-    events, other_events = channel.events(), other.events()
+    channel = Channel(Device(gateway))
+    other = Channel(Device(gateway))
+    events = channel.events()
+    other_events = other.events()
 
     channel.device.apply_action("lock")
     other.send(b"passes")
@@ -90,7 +92,9 @@ def test_a_block_cuts_off_a_reader_that_is_behind(lab):
 def test_a_wipe_closes_the_channels_of_that_device(lab, protocol):
     gateway = channel_gateway(lab)
     device = Device(gateway)
-    live, offline, other = Channel(device), Channel(device), Channel(Device(gateway))
+    live = Channel(device)
+    offline = Channel(device)
+    other = Channel(Device(gateway))
     events = live.events(client=device.client(protocol))
     offline.send(b"never read")
 
@@ -134,7 +138,9 @@ def test_a_stop_does_not_wait_for_streams_and_closes_no_channel(lab, protocol):
 
 def test_an_upgrade_under_load_refuses_loses_and_repeats_nothing(lab):
     gateway = channel_gateway(lab, timeouts=LONG_DRAIN)
-    channel, is_done, received = Channel(Device(gateway)), threading.Event(), []
+    channel = Channel(Device(gateway))
+    is_done = threading.Event()
+    received = []
 
     def send():
         count = 0
@@ -163,7 +169,8 @@ def test_an_upgrade_under_load_refuses_loses_and_repeats_nothing(lab):
 
 
 def test_what_another_process_takes_or_closes_reaches_a_stream(lab):
-    here, there = channel_gateway(lab), channel_gateway(lab)
+    here = channel_gateway(lab)
+    there = channel_gateway(lab)
     channel = Channel(Device(here))
     events = channel.events()
 
@@ -177,7 +184,8 @@ def test_what_another_process_takes_or_closes_reaches_a_stream(lab):
 
 
 def test_a_wipe_by_another_process_is_told_as_a_wipe(lab):
-    here, there = channel_gateway(lab), channel_gateway(lab)
+    here = channel_gateway(lab)
+    there = channel_gateway(lab)
     channel = Channel(Device(here))
     events = channel.events()
 
@@ -192,7 +200,8 @@ class Crashes:
     def __init__(self, lab):
         self.gateway = channel_gateway(lab, channels={"queue_length": 1_000_000})
         device = Device(self.gateway)
-        self.live, self.offline = Channel(device), Channel(device)
+        self.live = Channel(device)
+        self.offline = Channel(device)
         self.senders = list(enumerate([self.live, self.offline] * 4))
         self.serials = itertools.count()
         self.confirmed = {self.live: [], self.offline: []}
@@ -202,7 +211,8 @@ class Crashes:
         def total():
             return sum(map(len, self.confirmed.values()))
 
-        goal, events = total() + count, self.live.events(after=len(self.received))
+        goal = total() + count
+        events = self.live.events(after=len(self.received))
         with ThreadPoolExecutor(len(self.senders) + 1) as pool:
             jobs = [pool.submit(self._read, events), *(pool.submit(self._send, *each) for each in self.senders)]
             try:
@@ -231,7 +241,8 @@ class Crashes:
 @pytest.mark.cpu_heavy
 @pytest.mark.timeout(300)
 def test_fifty_crashes_under_load_lose_and_reorder_nothing(lab):
-    crashes, seeded = Crashes(lab), random.Random(50)
+    crashes = Crashes(lab)
+    seeded = random.Random(50)
 
     for _ in range(50):
         crashes.crash_after(seeded.randint(10, 100))

@@ -36,7 +36,8 @@ def test_payload_size(lab, settings, size):
 @pytest.mark.parametrize("limits", [{"queue_length": 3}, {"payload_size": 10, "queue_size": 30}], ids=str)
 def test_a_full_queue_refuses_until_the_device_acknowledges(lab, limits):
     gateway, channel = channel_with_limits(lab, **limits)
-    payloads, events = numbered_payloads(4, size=10), channel.events()
+    payloads = numbered_payloads(4, size=10)
+    events = channel.events()
     channel.send(*payloads[:3])
     assert events.payloads(3) == payloads[:3]
 
@@ -116,12 +117,11 @@ def test_a_fifth_stream_ends_the_oldest(lab):
 
 def test_a_reader_that_stalls_holds_little_memory_delays_nobody_and_misses_nothing(lab, protocol):
     gateway, channel = channel_with_limits(lab)
-    client, neighbour, payloads = (
-        channel.device.client(protocol),
-        Channel(channel.device),
-        numbered_payloads(200, 200 * KiB),
-    )
-    stalled, lively = channel.events(client=client), neighbour.events(client=client)
+    client = channel.device.client(protocol)
+    neighbour = Channel(channel.device)
+    payloads = numbered_payloads(200, 200 * KiB)
+    stalled = channel.events(client=client)
+    lively = neighbour.events(client=client)
     before = gateway.process.peak_memory
 
     channel.send(*payloads)

@@ -42,7 +42,8 @@ def answer(origin, status):
 def test_each_reason_comes_from_a_real_failure(lab):
     dead, hole, mute, garbled, closing = ClosedPort(lab), BlackHole(lab), *(Http1Origin(lab) for _ in range(3))
     statuses = "".join(f"location /{code} {{ return {code} /; }}" for code in (302, 404, 410, 500))
-    web, old = Nginx(lab, "https", http2=True, extra=statuses), Nginx(lab, "https", versions="TLSv1.1")
+    web = Nginx(lab, "https", http2=True, extra=statuses)
+    old = Nginx(lab, "https", versions="TLSv1.1")
     untrusted = [Nginx(lab, "https", certificate=f"{kind}-server") for kind in ("expired", "misnamed", "unknown")]
     reasons = {
         dead.url(host="missing.test"): 600,
@@ -55,7 +56,8 @@ def test_each_reason_comes_from_a_real_failure(lab):
     servers = [rule(dead, hole, mute, garbled, closing, web, old, *untrusted), rule(dead, host="missing.test")]
     gateway = channel_gateway(lab, servers=servers, channels={"ping_timeout": "5s"}, timeouts={"connect": "5s"})
     device = Device(gateway)
-    client, channels = device.client(), {url: Channel(device) for url in [*reasons, web.url()]}
+    client = device.client()
+    channels = {url: Channel(device) for url in [*reasons, web.url()]}
     streams = {url: channel.events(client=client) for url, channel in channels.items()}
 
     assert {channel.check(ping=url) for url, channel in channels.items()} == {OK}
@@ -123,10 +125,13 @@ def test_a_device_that_was_offline_hears_of_a_failure_until_the_server_registers
 
 
 def test_an_address_must_pass_the_rules_as_the_owner(lab):
-    for_staff, for_ops, secure = ClosedPort(lab), ClosedPort(lab), ClosedPort(lab)
+    for_staff = ClosedPort(lab)
+    for_ops = ClosedPort(lab)
+    secure = ClosedPort(lab)
     servers = [rule(for_staff), rule(for_ops, allow="group:ops"), rule(secure, tls="required")]
     gateway = channel_gateway(lab, servers=servers)
-    staff, ops = Channel(Device(gateway)), Channel(Device(gateway, "bob", ["ops"]))
+    staff = Channel(Device(gateway))
+    ops = Channel(Device(gateway, "bob", ["ops"]))
     forbidden = [for_ops.url(), secure.url(), ClosedPort(lab).url(), for_staff.url(host="unlisted.test")]
     faulty = [f"ftp://{NAME}/", NAME, "http://", f"http://a:b@{for_staff.authority}/", for_staff.url("/" + "x" * 2048)]
 
@@ -175,7 +180,8 @@ def test_each_ping_is_authorized_again(lab, change):
 
 
 def test_no_ping_is_sent_for_a_blocked_device_or_a_closed_channel(lab):
-    silenced, clock = Http1Origin(lab), Http1Origin(lab)
+    silenced = Http1Origin(lab)
+    clock = Http1Origin(lab)
     gateway, closed, _ = start_pinging(lab, silenced.url(), servers=[rule(silenced, clock)], channels=FREQUENT_PINGS)
     answer(silenced, 200)
     closed.close()

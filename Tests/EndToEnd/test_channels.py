@@ -46,7 +46,8 @@ def calls_on(path):
 
 def test_each_channel_has_a_random_token_and_only_its_own_messages(gateway):
     device = Device(gateway)
-    channels, client = [Channel(device) for _ in range(20)], device.client()
+    channels = [Channel(device) for _ in range(20)]
+    client = device.client()
     for channel in channels:
         channel.send(channel.token.encode())
 
@@ -162,7 +163,8 @@ def test_a_faulty_id_or_name_is_refused_and_frees_nothing(channel):
 @pytest.mark.parametrize("closer", ["device", "server", "a namesake"])
 def test_closing_ends_the_streams_the_queue_and_the_token(gateway, protocol, closer):
     device = Device(gateway)
-    channel, bystanders = Channel(device, name="mail"), [Channel(device), Channel(Device(gateway), name="mail")]
+    channel = Channel(device, name="mail")
+    bystanders = [Channel(device), Channel(Device(gateway), name="mail")]
     channel.send(b"unacknowledged")
     events = channel.events(after=1, client=device.client(protocol))
 
@@ -196,7 +198,8 @@ def test_a_device_that_goes_away_leaves_its_channel_and_no_stream(gateway, chann
 def test_the_host_is_the_configured_one_or_that_of_the_certificate(lab):
     tls = {"certificate": lab.pki.certificate("server"), "key": lab.pki.key("server")}
     gateway = channel_gateway(lab, backend={"tls": tls})
-    channel, port = Channel(Device(gateway)), gateway.backend.partition(":")[2]
+    channel = Channel(Device(gateway))
+    port = gateway.backend.partition(":")[2]
     trust = ["--cacert", lab.pki.certificate("intranet-ca"), "--resolve", f"app.test:{port}:127.0.0.1"]
     url = f"https://{channel.host}/GNP1.0?method=notify"
 
@@ -221,7 +224,9 @@ def test_a_missing_backend_listener_or_registry_is_named(lab):
 
 
 def test_the_admin_api_lists_channels_by_owner_in_pages(gateway):
-    phone, tablet, other = Device(gateway), Device(gateway), Device(gateway, "frank")
+    phone = Device(gateway)
+    tablet = Device(gateway)
+    other = Device(gateway, "frank")
     channels = [Channel(owner, name=f"n{number}") for number, owner in enumerate([phone, tablet, other] * 2)]
     channels[0].send(b"a", b"bc", b"def")
     channels[0].acknowledge(1)
@@ -243,7 +248,8 @@ def test_the_admin_api_lists_channels_by_owner_in_pages(gateway):
 def test_no_log_or_admin_answer_holds_a_token_or_a_payload(lab):
     dead = ClosedPort(lab)
     gateway = channel_gateway(lab, servers=[rule(dead)], channels={"queue_length": 1})
-    channel, stranger = Channel(Device(gateway)), Device(gateway)
+    channel = Channel(Device(gateway))
+    stranger = Device(gateway)
     token = channel.token
 
     assert [channel.notify(b"confidential") for _ in range(2)] == [OK, 429]

@@ -81,7 +81,8 @@ def test_a_block_closes_tunnels_on_every_node(lab):
 def test_a_push_to_any_node_reaches_the_device_in_order(lab):
     nodes = start_nodes(lab, 3)
     channel = Channel(Device(nodes[0]))
-    events, payloads = channel.events(client=via_node(nodes[1], channel.device).client()), numbered_payloads(30)
+    events = channel.events(client=via_node(nodes[1], channel.device).client())
+    payloads = numbered_payloads(30)
 
     for number, payload in enumerate(payloads):
         sender_via(nodes[number % 3], channel).send(payload)

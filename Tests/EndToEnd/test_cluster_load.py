@@ -57,13 +57,16 @@ class RepeatedStep:
 
 @pytest.mark.cpu_heavy
 def test_nothing_is_lost_and_nobody_blocked_gets_in(lab):
-    server, origin = Postgres(lab), Nginx(lab)
+    server = Postgres(lab)
+    origin = Nginx(lab)
     lab.database = server.new_database(lab)
-    killed_node, *survivors = nodes = start_nodes(lab, 3, servers=[rule(origin)], proxy_protocol=["127.0.0.1"])
+    nodes = start_nodes(lab, 3, servers=[rule(origin)], proxy_protocol=["127.0.0.1"])
+    killed_node, *survivors = nodes
     front, back = start_haproxy(lab, nodes)
     for node in nodes:
         node.port = front
-    device, blocked = Device(killed_node), Device(killed_node)
+    device = Device(killed_node)
+    blocked = Device(killed_node)
     channels = [Channel(device) for _ in range(4)]
     blocked.apply_action("block")
     for _ in nodes:

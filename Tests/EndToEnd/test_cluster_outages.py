@@ -35,7 +35,9 @@ def database(lab, postgres):
 def test_proxying_goes_on_and_writes_are_refused_until_the_database_is_back(lab, server):
     origin = Listener(lab)
     first, second = start_nodes(lab, 2, servers=[rule(origin)])
-    device, stolen, key = Device(first), Device(first), issue_key(first)["accessKey"]
+    device = Device(first)
+    stolen = Device(first)
+    key = issue_key(first)["accessKey"]
     channel = Channel(device)
     events = channel.events()
     far_tunnel, far_peer = via_node(second, stolen).tunnel(origin)
@@ -64,7 +66,8 @@ def test_proxying_goes_on_and_writes_are_refused_until_the_database_is_back(lab,
 
 
 def test_past_the_limit_and_before_the_first_reading_nobody_is_admitted(lab, server):
-    origin, web = Listener(lab), Nginx(lab)
+    origin = Listener(lab)
+    web = Nginx(lab)
     settings = {"servers": [rule(origin, web)], "registry": {"outage_limit": "2s"}}
     (old,) = start_nodes(lab, 1, **settings)
     device = Device(old)
@@ -110,8 +113,10 @@ def test_a_database_that_falls_silent_is_given_up_on(lab, server):
 def test_a_node_that_was_cut_off_catches_up(lab, database):
     origin = Listener(lab)
     near, cut_off = start_nodes(lab, 2, servers=[rule(origin)])
-    stolen, channel = Device(near), Channel(Device(cut_off))
-    events, (tunnel, peer) = channel.events(), via_node(cut_off, stolen).tunnel(origin)
+    stolen = Device(near)
+    channel = Channel(Device(cut_off))
+    events = channel.events()
+    tunnel, peer = via_node(cut_off, stolen).tunnel(origin)
 
     cut_off.process.freeze()
     try:

@@ -71,7 +71,9 @@ def test_init_never_overwrites(lab):
 
 
 def test_a_gateway_serves_from_what_init_wrote(lab):
-    origin, port, folder = Nginx(lab), lab.reserve_port(), lab.folder / "new" / "gateway"
+    origin = Nginx(lab)
+    port = lab.reserve_port()
+    folder = lab.folder / "new" / "gateway"
     assert sallyport("init", folder, "--host", "gateway.test").returncode == 0
     token, entry = new_token("tina")
 
@@ -92,7 +94,8 @@ def test_a_gateway_serves_from_what_init_wrote(lab):
 
 def test_a_new_token_is_random_and_works(lab):
     origin = Nginx(lab)
-    (token, entry), (other_token, _) = new_token("tina"), new_token("tina")
+    token, entry = new_token("tina")
+    other_token, _ = new_token("tina")
     gateway = Gateway(lab, servers=[rule(origin, allow="user:tina")], clients={"tokens": [entry]})
 
     assert len(token) >= 32

@@ -49,7 +49,8 @@ def test_no_other_client_gets_the_connection(lab, protocol, other_user):
     origin = Nginx(lab)
     # The clients must share one connection pool, and each worker has its own.
     gateway = Gateway(lab, servers=[rule(origin)], workers=1)
-    owner, other = gateway.client(protocol), gateway.client(protocol, certificate=other_user)
+    owner = gateway.client(protocol)
+    other = gateway.client(protocol, certificate=other_user)
 
     pinned = server_connection(owner, origin, NTLM)
 
@@ -76,7 +77,8 @@ def test_two_users_on_one_client_connection_are_kept_apart(lab, protocol):
 def test_the_connection_closes_with_its_client(lab, protocol):
     origin = Http1Origin(lab)
     client = gateway_for_origin(lab, origin).client(protocol)
-    exchange, served = client.send("GET", origin.url(), NTLM), next_request(origin)
+    exchange = client.send("GET", origin.url(), NTLM)
+    served = next_request(origin)
     assert_answered(exchange, served)
 
     (exchange.connection.transport if protocol == "h2" else exchange.connection).close()
@@ -117,7 +119,8 @@ def test_the_agents_own_connections_to_a_server_serve_one_caller(lab, scheme, ho
     """It makes them itself to a direct host, and through a tunnel for an https:// URL."""
     origin = Nginx(lab, scheme, http2=scheme == "https")
     gateway = Gateway(lab, servers=[rule(origin)], direct="127.0.0.1")
-    owner, other = gateway.client("agent"), gateway.client("agent")
+    owner = gateway.client("agent")
+    other = gateway.client("agent")
 
     def connection(client, headers=()):
         return client.get(origin.url(host=host), headers).headers["x-connection"]

@@ -16,10 +16,14 @@ ACTIONS = [("block", "blocked"), ("lock", "locked"), ("wipe", "wiped")]
 
 @pytest.mark.parametrize(("action", "state"), ACTIONS)
 def test_an_action_refuses_one_device_and_tells_it_its_state(lab, protocol, action, state):
-    origin, web = Listener(lab), Nginx(lab)
+    origin = Listener(lab)
+    web = Nginx(lab)
     gateway = registry_gateway(lab, servers=[rule(origin, web)], workers=2)
-    device, other = Device(gateway), Device(gateway)
-    lost, kept, connected = device.tunnel(origin, protocol), other.tunnel(origin), device.client()
+    device = Device(gateway)
+    other = Device(gateway)
+    lost = device.tunnel(origin, protocol)
+    kept = other.tunnel(origin)
+    connected = device.client()
 
     device.apply_action(action)
 
@@ -48,7 +52,8 @@ def test_a_resumed_session_gets_no_further_than_a_new_one(lab):
 
 def test_only_its_own_unlock_key_lifts_a_lock_and_only_once(lab):
     gateway = registry_gateway(lab)
-    device, other = Device(gateway), Device(gateway)
+    device = Device(gateway)
+    other = Device(gateway)
     assert gateway.admin.request("POST", f"/api/v1/devices/{device.id}/unlock-key").status == 409
     gateway.admin.api("POST", "users/erin/devices/lock")
     key, others_key = (each.apply_action("unlock-key")["unlockKey"] for each in (device, other))
@@ -84,9 +89,11 @@ def test_a_wipe_is_pending_until_the_device_confirms_and_is_final(lab):
 
 
 def test_disabling_a_user_ends_every_credential_key_and_tunnel(lab):
-    origin, user = Listener(lab), "alice@corp.example"
+    origin = Listener(lab)
+    user = "alice@corp.example"
     gateway = registry_gateway(lab, servers=[rule(origin)], clients={"tokens": [token_entry("hers", user)]}, workers=2)
-    device, unused = Device(gateway, user), issue_key(gateway, user)["accessKey"]
+    device = Device(gateway, user)
+    unused = issue_key(gateway, user)["accessKey"]
     credentials = [{"certificate": device.name}, {"certificate": "alice"}, {"certificate": None, "token": "hers"}]
     clients = [gateway.client("h2", **each) for each in credentials]
     tunnels = [(client.tunnel(origin.authority), origin.accept()) for client in clients]

@@ -144,7 +144,9 @@ def test_wrong_usage(gateway, words):
 
 
 def test_actions_apply_to_one_device_or_all_of_a_user(gateway):
-    first, second, other = Device(gateway, ODD_NAME), Device(gateway, ODD_NAME), Device(gateway)
+    first = Device(gateway, ODD_NAME)
+    second = Device(gateway, ODD_NAME)
+    other = Device(gateway)
 
     def states():
         return [device.view()["state"] for device in (first, second, other)]
@@ -186,7 +188,8 @@ def test_user_commands_say_what_they_touched(gateway):
 
 
 def test_an_exported_identity_gets_through(lab):
-    origin, file = Nginx(lab), lab.folder / "erin.p12"
+    origin = Nginx(lab)
+    file = lab.folder / "erin.p12"
     gateway = registry_gateway(lab, servers=[rule(origin)])
     export = ["device", "export", "erin", "--app", APP, "--group", "staff", "--out"]
 
@@ -204,7 +207,8 @@ def test_an_exported_identity_gets_through(lab):
 
 
 def test_a_failed_export_leaves_neither_device_nor_file(lab):
-    gateway, taken = registry_gateway(lab, apps=[{"id": APP, "allow": "user:erin"}]), lab.folder / "taken.p12"
+    gateway = registry_gateway(lab, apps=[{"id": APP, "allow": "user:erin"}])
+    taken = lab.folder / "taken.p12"
     taken.write_text("mine")
 
     for user, file in [("erin", taken), ("erin", lab.folder / "no/folder.p12"), ("bob", lab.folder / "bob.p12")]:
@@ -233,7 +237,8 @@ def test_named_tokens_need_no_token_file(gateway):
 
 @pytest.mark.parametrize(("options", "state"), [([], "gateway/state"), (["--state", "my: state"], "my: state")])
 def test_the_manuals_activation_works_after_init(lab, options, state):
-    folder, port = lab.folder / "gateway", str(lab.reserve_port())
+    folder = lab.folder / "gateway"
+    port = str(lab.reserve_port())
     assert "access-key new" in run(SALLYPORT, "init", "gateway", *options, cwd=lab.folder).stderr
     file = folder / "sallyport.yaml"
     file.write_text(

@@ -131,8 +131,11 @@ def relay_responses(client, origin, data):
 def test_requests_are_split_alike(lab):
     origin = Http1Origin(lab)
     gateway = gateway_for_origin(lab, origin)
-    client, threads = gateway.client("http/1.1"), lab.enter_context(ThreadPoolExecutor(1))
-    lengths, agreements, refusals = [], 0, 0
+    client = gateway.client("http/1.1")
+    threads = lab.enter_context(ThreadPoolExecutor(1))
+    lengths = []
+    agreements = 0
+    refusals = 0
 
     for seed in range(CASES):
         original = FuzzedMessages(seed, origin).requests()
@@ -159,7 +162,8 @@ def test_responses_are_split_alike(lab):
     # Each response gets a connection of its own.
     gateway = gateway_for_origin(lab, origin, limits={"idle_server_connections": 0})
     client = gateway.client("http/1.1")
-    lengths, agreements = [], 0
+    lengths = []
+    agreements = 0
 
     for seed in range(CASES):
         original = FuzzedMessages(seed, origin).responses()

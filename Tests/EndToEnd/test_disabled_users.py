@@ -21,7 +21,8 @@ def actions(gateway, subject):
 def test_disabling_and_enabling_hold_in_any_letter_case(lab, spelt, typed):
     origin = Listener(lab)
     gateway = registry_gateway(lab, servers=[rule(origin)], clients={"tokens": [token_entry("secret", spelt)]})
-    device, key = Device(gateway, spelt), issue_key(gateway, spelt)
+    device = Device(gateway, spelt)
+    key = issue_key(gateway, spelt)
     tunnel, peer = device.tunnel(origin)
 
     effect = json_output(gateway, "user", "disable", typed)
@@ -70,7 +71,8 @@ def test_an_exported_identity_ends_with_its_lifetime(lab):
 
 def test_a_users_audit_has_their_keys_devices_and_renewals(lab):
     gateway = registry_gateway(lab)
-    device, other = Device(gateway, "Erin"), Device(gateway, "erin2")
+    device = Device(gateway, "Erin")
+    other = Device(gateway, "erin2")
     device.renew()
     device.apply_action("block")
     other.apply_action("lock")
@@ -84,7 +86,8 @@ def test_a_users_audit_has_their_keys_devices_and_renewals(lab):
 
 def test_the_list_shows_why_a_device_is_refused(lab):
     gateway = registry_gateway(lab)
-    disabled, held = Device(gateway, "dora"), Device(gateway, "hal")
+    disabled = Device(gateway, "dora")
+    held = Device(gateway, "hal")
     json_output(gateway, "user", "disable", "dora")
     held.apply_action("lock")
     held.apply_action("block")

@@ -27,7 +27,8 @@ def test_each_device_gets_its_own_view(lab):
     payroll = {"id": "payroll", "allow": "group:hr", "services": {"id": "pay", "version": "2.0"}, "servers": "pay.test"}
     gateway = registry_gateway(lab, apps=[mail(**settings), payroll], groups={"hr": "frank"})
 
-    erin, frank = Device(gateway).view(), Device(gateway, "frank").view()
+    erin = Device(gateway).view()
+    frank = Device(gateway, "frank").view()
 
     servers = [{"host": "mail.test", "port": 8443, "priority": 1}, {"host": "spare.test", "priority": 2}]
     assert erin["app"] == {"id": APP, "config": settings["config"], "servers": servers}
@@ -90,8 +91,10 @@ def test_losing_the_app_closes_its_tunnels(lab):
 def test_a_new_minimum_version_refuses_a_device_until_it_reports_an_update(lab):
     origin = Listener(lab)
     gateway = registry_gateway(lab, servers=[rule(origin)], apps=[mail()])
-    old, current = Device(gateway, appVersion="2.9"), Device(gateway, appVersion="2.10")
-    lost, kept = old.tunnel(origin), current.tunnel(origin)
+    old = Device(gateway, appVersion="2.9")
+    current = Device(gateway, appVersion="2.10")
+    lost = old.tunnel(origin)
+    kept = current.tunnel(origin)
 
     gateway.reload(apps=[mail(versions={"minimum": "2.10", "update_url": UPDATE_URL})])
 
@@ -125,10 +128,12 @@ def test_an_outdated_app_is_told_to_update_and_keeps_its_key(lab):
 
 
 def test_a_change_of_groups_reaches_live_tunnels_and_unused_keys(lab):
-    staff, ops = Listener(lab), Listener(lab)
+    staff = Listener(lab)
+    ops = Listener(lab)
     gateway = registry_gateway(lab, servers=[rule(staff), rule(ops, allow="group:ops")])
     device = Device(gateway, "erin o'neil/uk", groups=["staff", "ops"])
-    lost, kept = device.tunnel(staff), device.tunnel(ops)
+    lost = device.tunnel(staff)
+    kept = device.tunnel(ops)
     issue_key(gateway, "erin o'neil/uk")
 
     effect = gateway.admin.api("PUT", "users/erin%20o'neil%2Fuk/groups", {"groups": ["ops"]})

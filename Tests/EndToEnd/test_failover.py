@@ -32,7 +32,9 @@ def served_by(record):
 
 
 def test_the_best_priority_is_shared_at_random(lab):
-    first, second, spare = Nginx(lab), Nginx(lab), Listener(lab)
+    first = Nginx(lab)
+    second = Nginx(lab)
+    spare = Listener(lab)
     gateway = Gateway(lab, servers=cluster([first, second], [spare]), dns={"hosts": None})
     client = gateway.client("h2")
 
@@ -49,7 +51,8 @@ def test_each_attempt_is_on_record_and_failed_members_are_set_aside(lab, protoco
     client = gateway.client(protocol)
 
     for _ in range(2):
-        exchange, served = client.send("POST", URL, body=b"order"), spare.next_exchange()
+        exchange = client.send("POST", URL, body=b"order")
+        served = spare.next_exchange()
         assert (served.read_request().authority, served.read_to_end()) == (NAME, b"order")
         served.respond(200, [("connection", "close")])
         assert exchange.whole_response().status == 200
@@ -60,7 +63,8 @@ def test_each_attempt_is_on_record_and_failed_members_are_set_aside(lab, protoco
 
 
 def test_a_member_that_was_set_aside_is_tried_again(lab):
-    best, spare = ClosedPort(lab), Nginx(lab)
+    best = ClosedPort(lab)
+    spare = Nginx(lab)
     client = Gateway(lab, servers=cluster([best], [spare]), timeouts={"set_aside": "100ms"}).client("h2")
     assert client.get(URL).body == GREETING
 
@@ -91,7 +95,8 @@ def test_a_tunnel_fails_over_too(lab, protocol):
 
 
 def test_a_member_must_have_the_certificate_of_the_name(lab):
-    wrong, right = Nginx(lab, "https", certificate="misnamed-server"), Nginx(lab, "https")
+    wrong = Nginx(lab, "https", certificate="misnamed-server")
+    right = Nginx(lab, "https")
     gateway = Gateway(lab, servers=cluster([wrong], [right]))
 
     assert gateway.client("h2").get(f"https://{NAME}/").headers["x-server-name"] == NAME
@@ -112,7 +117,8 @@ def test_deny_holds_for_members(lab):
 
 
 def test_a_post_that_a_member_may_have_handled_goes_to_no_other(lab, protocol):
-    best, spare = Http1Origin(lab), Listener(lab)
+    best = Http1Origin(lab)
+    spare = Listener(lab)
     gateway = Gateway(lab, servers=cluster([best], [spare]))
     exchange = gateway.client(protocol).send("POST", URL, body=b"order")
 
@@ -133,7 +139,8 @@ def test_no_unsent_request_fails_when_a_member_is_killed_under_load(lab, protoco
 
     def load(method):
         """Returns the number of failures among the requests that began after the member was gone."""
-        client, late_failures = gateway.client(protocol), 0
+        client = gateway.client(protocol)
+        late_failures = 0
         for _ in range(250):
             is_late = member_is_gone.is_set()
             status = client.request(method, URL).status
@@ -158,7 +165,8 @@ def test_no_unsent_request_fails_when_a_member_is_killed_under_load(lab, protoco
 
 
 def test_a_member_that_hangs_is_set_aside(lab):
-    hanging, spare = Listener(lab), Nginx(lab)
+    hanging = Listener(lab)
+    spare = Nginx(lab)
     client = Gateway(lab, servers=cluster([hanging], [spare]), timeouts={"response": "2s"}).client("h2")
 
     assert [client.get(URL).status for _ in range(3)] == [504, 200, 200]

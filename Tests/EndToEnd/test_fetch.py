@@ -104,7 +104,8 @@ def test_options_shape_the_request_and_the_output(lab, origin, gateway):
 
 
 def test_the_password_goes_only_to_the_server_that_was_named(lab, origin):
-    other, challenge = ClosingOrigin(lab), [("www-authenticate", 'Basic realm="r"')]
+    other = ClosingOrigin(lab)
+    challenge = [("www-authenticate", 'Basic realm="r"')]
     fetch = Fetch(lab, Gateway(lab, servers=[rule(origin, other)]), "--user", "erin", origin.url())
 
     origin.answer(401, challenge)
@@ -122,7 +123,8 @@ def test_no_redirect_drops_tls(lab, origin):
 
 
 def test_a_long_transfer_shows_a_bar_and_resumes_when_run_again(lab, origin, gateway):
-    file, tag = lab.folder / "file", ("etag", '"1"')
+    file = lab.folder / "file"
+    tag = ("etag", '"1"')
     screen, terminal = pty.openpty()
     for descriptor in screen, terminal:
         lab.callback(os.close, descriptor)

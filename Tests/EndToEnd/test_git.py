@@ -26,7 +26,8 @@ def proxy_options(gateway, user):
 def test_what_git_pushes_can_be_cloned(lab, scheme, kind, user):
     server = GitServer(lab, scheme)
     gateway = Gateway(lab, servers=[rule(server)])
-    original, copy = lab.new_folder("original"), lab.new_folder("copy")
+    original = lab.new_folder("original")
+    copy = lab.new_folder("copy")
     # git sends a pack of more than a MiB in chunks.
     (original / "data").write_bytes(random_bytes(2 * MiB))
     git("init", "--initial-branch=main", cwd=original)

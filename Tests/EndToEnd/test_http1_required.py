@@ -51,7 +51,8 @@ def test_a_post_is_repeated_over_http1_and_the_server_is_remembered(lab, protoco
     served = Http1Exchange(accept(lab, origin))
     assert (served.read_request().method, served.read_to_end()) == ("POST", b"order")
     assert_answered(exchange, served)
-    exchange, served = client.send("GET", origin.url("/next")), next_exchange_on_connection(served)
+    exchange = client.send("GET", origin.url("/next"))
+    served = next_exchange_on_connection(served)
     assert served.read_request().target == "/next"
     assert_answered(exchange, served)
 

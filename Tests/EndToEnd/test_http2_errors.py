@@ -32,15 +32,22 @@ from harness.gateway import Gateway
 from harness.lab import Lab
 from harness.scripted import BlackHole, H2cOrigin
 
-PROTOCOL, FLOW, CLOSED = ErrorCodes.PROTOCOL_ERROR, ErrorCodes.FLOW_CONTROL_ERROR, ErrorCodes.STREAM_CLOSED
-SIZE, COMPRESSION = ErrorCodes.FRAME_SIZE_ERROR, ErrorCodes.COMPRESSION_ERROR
+PROTOCOL = ErrorCodes.PROTOCOL_ERROR
+FLOW = ErrorCodes.FLOW_CONTROL_ERROR
+CLOSED = ErrorCodes.STREAM_CLOSED
+SIZE = ErrorCodes.FRAME_SIZE_ERROR
+COMPRESSION = ErrorCodes.COMPRESSION_ERROR
 LARGEST = 2**31 - 1
 # No other test has this address, so the port can be part of the tables. Nothing answers there, so requests stay open.
-ADDRESS, PORT = "127.0.91.13", 9113
+ADDRESS = "127.0.91.13"
+PORT = 9113
 AUTHORITY = (":authority", f"{ADDRESS}:{PORT}")
-METHOD, SCHEME, PATH = (":method", "POST"), (":scheme", "http"), (":path", "/")
+METHOD = (":method", "POST")
+SCHEME = (":scheme", "http")
+PATH = (":path", "/")
 POST = [METHOD, SCHEME, AUTHORITY, PATH]
-OPEN, HALF_CLOSED = headers_frame(1, POST, flags=0), headers_frame(1, POST)
+OPEN = headers_frame(1, POST, flags=0)
+HALF_CLOSED = headers_frame(1, POST)
 UNFINISHED = Frame(HEADERS, 1, header_block(POST))
 
 CONNECTION_ERRORS = {

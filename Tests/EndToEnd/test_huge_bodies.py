@@ -32,7 +32,8 @@ def origin(lab):
 
 def transfer(lab, origin, *arguments):
     """Returns what curl counted, and the gateway's account of it."""
-    gateway, pki = Gateway(lab, servers=[rule(origin, protocol="h2c")]), lab.pki
+    gateway = Gateway(lab, servers=[rule(origin, protocol="h2c")])
+    pki = lab.pki
     proxy = ["--proxy", f"https://{gateway.address}", "--proxy-cacert", pki.certificate("gateway-ca")]
     proxy += ["--proxy-cert", pki.certificate("alice"), "--proxy-key", pki.key("alice")]
     command = ["curl", "--disable", "--silent", "--show-error", "--fail", "--output", "/dev/null", *proxy, *arguments]

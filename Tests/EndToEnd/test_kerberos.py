@@ -130,7 +130,8 @@ def test_a_repeated_request_has_a_new_token(lab, protocol, kdc, server):
 
 def test_a_server_outside_the_delegation_list_is_refused_unless_it_runs_as_one_inside(lab, protocol, kdc, server):
     gateway = start(lab, kdc, server, servers=[delegated(server, host=UNLISTED_HOST)])
-    client, url = gateway.client(protocol), server.url(host=UNLISTED_HOST)
+    client = gateway.client(protocol)
+    url = server.url(host=UNLISTED_HOST)
 
     assert f"HTTP/{UNLISTED_HOST}" in assert_refused(gateway, client.get(url), "kerberos_refused")["cause"]
     assert server.seen == []
@@ -184,7 +185,8 @@ def test_a_kdc_that_is_down_fails_requests_until_it_is_back(lab, kdc, server):
 
 
 def test_a_silent_kdc_stalls_neither_other_traffic_nor_the_exit(lab, kdc, server):
-    web, users = Nginx(lab), [f"user{number}" for number in range(12)]
+    web = Nginx(lab)
+    users = [f"user{number}" for number in range(12)]
     tokens = {"tokens": [token_entry(STAFF_TOKEN + user, user) for user in users]}
     gateway = start(lab, kdc, server, timeout="1s", servers=[delegated(server), rule(web)], clients=tokens)
     alice = gateway.client("h2")
@@ -204,7 +206,8 @@ def test_a_silent_kdc_stalls_neither_other_traffic_nor_the_exit(lab, kdc, server
 
 def test_a_request_that_is_blocked_or_abandoned_while_it_waits_never_goes_out(lab, protocol, kdc, server):
     gateway = start(lab, kdc, server, registry_gateway)
-    lost, other = Device(gateway), Device(gateway)
+    lost = Device(gateway)
+    other = Device(gateway)
 
     with kdc.silent():
         send_until_read(gateway, other.client(protocol), server.url("/abandoned")).abort()

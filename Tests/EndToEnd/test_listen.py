@@ -24,7 +24,8 @@ class ListeningDevice:
     """An activated store."""
 
     def __init__(self, gateway):
-        lab, self.gateway = gateway.lab, gateway
+        lab = gateway.lab
+        self.gateway = gateway
         self.store = Store.from_fixture(lab.new_folder("store")).folder
         address = ["--gateway", f"localhost:{gateway.port}", "--proxy-cacert", lab.pki.certificate("gateway-ca")]
         who = ["--user", "erin", "--key", issue_key(gateway)["accessKey"], "--app", APP]
@@ -55,7 +56,8 @@ def test_each_run_takes_up_where_the_last_one_stopped(lab):
     server = sender_for(opening)
     server.send(b'say "hi"\n\x1b[2J', b"", b"\xff\x00", "Zoë".encode(), b"\xfe")
 
-    text, data = listener.run("--count", "3"), listener.run("--count", "2", "--json")
+    text = listener.run("--count", "3")
+    data = listener.run("--count", "2", "--json")
 
     assert (text.returncode, data.returncode, list_channels(listener.gateway)[0]["queuedMessages"]) == (0, 0, 0)
     assert text.stdout == opening + 'message "say \\"hi\\"\\u000A\\u001B[2J"\nmessage ""\nmessage base64 /wA=\n'
@@ -95,7 +97,8 @@ def test_wrong_usage_and_an_absent_gateway_are_named(lab):
     listener = ListeningDevice(channel_gateway(lab))
     listener.gateway.stop()
 
-    misuse, offline = listener.run("--count", "many"), listener.run("--json")
+    misuse = listener.run("--count", "many")
+    offline = listener.run("--json")
 
     assert (misuse.returncode, "--count takes a whole number" in misuse.stderr) == (2, True)
     assert (offline.returncode, json.loads(offline.stdout)) == (1, {"event": "error", "code": 0})
@@ -137,7 +140,8 @@ def test_it_ends_when_the_device_locks(lab):
 
 
 def test_the_application_server_of_the_manual(lab):
-    origin, file = ClosedPort(lab), lab.folder / "server.py"
+    origin = ClosedPort(lab)
+    file = lab.folder / "server.py"
     gateway = channel_gateway(lab, servers=[rule(origin)], channels={"ping_interval": "1s", "queue_length": 2})
     example = re.search(r"```python\n(.*?)```", manual.section("push-channels.md", "An application server"), re.DOTALL)[
         1

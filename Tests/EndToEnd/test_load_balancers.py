@@ -38,7 +38,8 @@ class ProxyHeaderStream(SocketStream):
     header = b""
 
     def send(self, data):
-        header, self.header = self.header, b""
+        header = self.header
+        self.header = b""
         super().send(header + data)
 
 

@@ -114,7 +114,8 @@ def test_a_random_path_is_not_found(lab):
 
 def test_an_escape_is_read_whatever_stands_beside_it(lab):
     gateway = registry_gateway(lab)
-    device, _ = Device(gateway, "Zoë a+b|%z"), Device(gateway)
+    device = Device(gateway, "Zoë a+b|%z")
+    Device(gateway)
 
     expected = {
         "Zo%C3%AB%20a%2Bb%7C%25z": [device.id],

@@ -41,7 +41,8 @@ AMBIGUOUS_HTTP2_FIELDS = {
 )
 def test_no_body_is_awaited_and_no_framing_added(lab, protocol, scripted_origin, method, status, lengths):
     client = gateway_for_origin(lab, scripted_origin).client(protocol)
-    exchange, served = client.send(method, scripted_origin.url()), next_request(scripted_origin)
+    exchange = client.send(method, scripted_origin.url())
+    served = next_request(scripted_origin)
 
     respond_with_headers_only(served, status, [("content-length", length) for length in lengths])
 
@@ -49,7 +50,8 @@ def test_no_body_is_awaited_and_no_framing_added(lab, protocol, scripted_origin,
     assert (response.status, response.body, response.headers.all("content-length")) == (status, b"", lengths)
     assert "transfer-encoding" not in response.headers
 
-    exchange, served = client.send("GET", scripted_origin.url()), next_exchange_on_connection(served)
+    exchange = client.send("GET", scripted_origin.url())
+    served = next_exchange_on_connection(served)
     served.read_request()
     assert_answered(exchange, served)
     assert client.connections_made == 1
@@ -114,7 +116,8 @@ def test_an_http2_body_that_differs_from_its_length_never_looks_complete(lab, sc
 def test_an_ambiguous_http1_response_becomes_502_and_ends_its_connection(lab, protocol, fault):
     origin = Http1Origin(lab)
     gateway = gateway_for_origin(lab, origin)
-    exchange, served = gateway.client(protocol).send("GET", origin.url()), next_request(origin)
+    exchange = gateway.client(protocol).send("GET", origin.url())
+    served = next_request(origin)
 
     served.connection.send(b"HTTP/1.1 200 OK\r\n" + AMBIGUOUS_FIELDS[fault] + b"\r\n\r\n0\r\n\r\n")
 
@@ -138,7 +141,8 @@ def test_an_ambiguous_http2_response_becomes_502(lab, protocol, fault):
 def test_a_server_that_dies_in_mid_body_leaves_it_visibly_short(lab, protocol, framing, death):
     origin = H2cOrigin(lab)
     gateway = gateway_for_origin(lab, origin)
-    exchange, served = gateway.client(protocol).send("GET", origin.url()), next_request(origin)
+    exchange = gateway.client(protocol).send("GET", origin.url())
+    served = next_request(origin)
     served.start_response(200, framing)
     exchange.read_response()
     assert_delivered(served, exchange, b"the beginning")
@@ -157,7 +161,8 @@ def test_a_server_that_dies_in_mid_body_leaves_it_visibly_short(lab, protocol, f
 def test_a_reset_is_no_end_for_a_body_that_ends_with_its_connection(lab, protocol):
     origin = Http1Origin(lab)
     gateway = gateway_for_origin(lab, origin)
-    exchange, served = gateway.client(protocol).send("GET", origin.url()), next_request(origin)
+    exchange = gateway.client(protocol).send("GET", origin.url())
+    served = next_request(origin)
     served.connection.send(b"HTTP/1.0 200 OK\r\n\r\n")
     exchange.read_response()
     assert_delivered(served.connection, exchange, b"the beginning")

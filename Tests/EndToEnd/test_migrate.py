@@ -34,8 +34,11 @@ def rows(path):
 def test_everything_arrives_and_goes_on_working(lab, target):
     dead = ClosedPort(lab)
     single = channel_gateway(lab, servers=[rule(dead)])
-    active, locked, key = Device(single, "zoë'; --"), Device(single), issue_key(single)["accessKey"]
-    channel, signing_keys = Channel(active, name="mail"), key_ids(single)
+    active = Device(single, "zoë'; --")
+    locked = Device(single)
+    key = issue_key(single)["accessKey"]
+    channel = Channel(active, name="mail")
+    signing_keys = key_ids(single)
     channel.send(b"handled", *PAYLOADS)
     assert (channel.acknowledge(1), channel.check(ping=dead.url())) == (1, OK)
     locked.apply_action("lock")
@@ -44,7 +47,8 @@ def test_everything_arrives_and_goes_on_working(lab, target):
     in_use = command(target.file, "migrate", database_of(lab))
     assert (in_use.returncode, "stop its gateway first" in in_use.stderr) == (1, True)
     single.stop()
-    before, content = rows(database_of(lab)), database_of(lab).read_bytes()
+    before = rows(database_of(lab))
+    content = database_of(lab).read_bytes()
 
     result = command(target.file, "migrate", database_of(lab), "--json")
 

@@ -24,8 +24,10 @@ class MonitoredGateway:
     """A gateway with servers that between them bring out every series."""
 
     def __init__(self, lab):
-        self.new, self.old = Nginx(lab, "https"), Nginx(lab, "https", versions="TLSv1.2")
-        self.dead, self.quiet = ClosedPort(lab), Listener(lab)
+        self.new = Nginx(lab, "https")
+        self.old = Nginx(lab, "https", versions="TLSv1.2")
+        self.dead = ClosedPort(lab)
+        self.quiet = Listener(lab)
         servers = [rule(self.new, self.dead, self.quiet), rule(self.old, allow="group:ops", enforce=False)]
         self.gateway = registry_gateway(lab, servers=servers, clients={"crl": lab.pki.crl("clients-ca")})
 
@@ -132,7 +134,8 @@ def check_reloads(pki, gateway, prometheus):
 
 
 def check_process(site, prometheus):
-    process, client = site.gateway.process, site.gateway.client("h2")
+    process = site.gateway.process
+    client = site.gateway.client("h2")
     for _ in range(50):
         client.tunnel(site.quiet.authority)
 

@@ -28,7 +28,8 @@ def resolved_rule(origin, host=NAME):
 def test_every_spelling_gets_the_same_decision(lab, protocol, listed, address, spellings):
     origin = Listener(lab, address)
     gateway = Gateway(lab, servers=[rule(origin, host=listed)])
-    staff, contractor = gateway.client(protocol), gateway.client(protocol, certificate="bob")
+    staff = gateway.client(protocol)
+    contractor = gateway.client(protocol, certificate="bob")
 
     for spelling in spellings:
         assert_carries_both_ways(staff.tunnel(f"{spelling}:{origin.port}"), origin.accept())
@@ -46,7 +47,8 @@ def test_brackets_stay_in_the_host_header(lab, protocol):
 
 
 def test_dnsmasq_resolves_a_name_through_an_alias(lab):
-    origin, dns_port = Nginx(lab), lab.reserve_port_with_udp()
+    origin = Nginx(lab)
+    dns_port = lab.reserve_port_with_udp()
     isolated = ["--keep-in-foreground", "--conf-file=/dev/null", "--pid-file=", "--no-resolv", "--no-hosts"]
     listening = ["--bind-interfaces", "--listen-address=127.0.0.1", f"--port={dns_port}"]
     zone = ["--local=/test/", "--host-record=real.test,127.0.0.1", f"--cname={NAME},real.test"]
@@ -72,7 +74,8 @@ def test_an_answer_is_kept_for_its_ttl(lab, protocol):
 
 def test_a_new_address_is_used_once_the_ttl_has_run_out(lab, protocol):
     port = lab.reserve_port()
-    old, new = Listener(lab, "127.0.0.2", port), Listener(lab, "127.0.0.3", port)
+    old = Listener(lab, "127.0.0.2", port)
+    new = Listener(lab, "127.0.0.3", port)
     lab.dns.publish(NAME, "127.0.0.2", ttl=1)
     # The connections must share one DNS cache, and each worker has its own.
     client = Gateway(lab, servers=[resolved_rule(old)], workers=1).client(protocol)

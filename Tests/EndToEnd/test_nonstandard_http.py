@@ -152,7 +152,8 @@ def test_an_http_1_0_client_can_tell_that_a_body_is_cut_short(gateway, http1, sc
 
 def test_an_http_1_0_connection_stays_open_only_while_asked_to(gateway, http1, scripted_origin):
     start = f"GET {scripted_origin.url()} HTTP/1.0\r\n"
-    first, served = send_raw(gateway, http1, start + "Connection: Keep-Alive\r\n\r\n"), next_request(scripted_origin)
+    first = send_raw(gateway, http1, start + "Connection: Keep-Alive\r\n\r\n")
+    served = next_request(scripted_origin)
     served.respond(200)
     assert first.whole_response().headers["connection"].lower() == "keep-alive"
 

@@ -58,9 +58,12 @@ def test_its_schemas_are_valid_and_closed():
 
 
 def test_every_operation_gives_its_documented_answers(lab):
-    web, dead, quiet = Nginx(lab, "https"), ClosedPort(lab), Listener(lab)
+    web = Nginx(lab, "https")
+    dead = ClosedPort(lab)
+    quiet = Listener(lab)
     gateway = channel_gateway(lab, servers=[rule(web, dead, quiet)], admin={"tokens": [READER]})
-    device, client = Device(gateway, libraryVersion="0.1"), CheckedClient()
+    device = Device(gateway, libraryVersion="0.1")
+    client = CheckedClient()
     assert [device.client().get(url).status for url in (web.url(), dead.url(), "http://no.test/")] == [200, 502, 403]
     device.tunnel(quiet)
 

@@ -52,7 +52,8 @@ def setting(machine, name):
 
 
 def as_service(machine, command):
-    (user,), (group,) = setting(machine, "User"), setting(machine, "Group")
+    (user,) = setting(machine, "User")
+    (group,) = setting(machine, "Group")
     capability = setting(machine, "AmbientCapabilities")[0].lower().replace("cap_", "-all,+")
     rights = " ".join(f"--{kind}={capability}" for kind in ("inh-caps", "ambient-caps", "bounding-set"))
     return f"setpriv --reuid={user} --regid={group} --init-groups --no-new-privs {rights} {command}"

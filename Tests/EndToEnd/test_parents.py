@@ -38,18 +38,23 @@ def gateway_via(lab, url, *origins, credentials=CREDENTIALS, host=NAME, **overri
 
 
 def gateway_via_script(lab, **options):
-    parent, origin = Http1Origin(lab), ClosedPort(lab)
+    parent = Http1Origin(lab)
+    origin = ClosedPort(lab)
     return gateway_via(lab, f"http://127.0.0.1:{parent.port}", origin, **options), parent, origin
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
 def test_squid_carries_requests_and_tunnels(lab, protocol, scheme):
-    plain, secure, raw, squid = Nginx(lab), Nghttpd(lab), Listener(lab), Squid(lab, scheme)
+    plain = Nginx(lab)
+    secure = Nghttpd(lab)
+    raw = Listener(lab)
+    squid = Squid(lab, scheme)
     gateway = gateway_via(lab, squid.url, plain, secure, raw)
     client = gateway.client(protocol)
 
     assert [client.get(origin.url()).body for origin in (plain, plain, secure, secure)] == [GREETING] * 4
-    tunnel, peer = client.tunnel(raw.authority), raw.accept()
+    tunnel = client.tunnel(raw.authority)
+    peer = raw.accept()
     assert_carries_both_ways(tunnel, peer)
 
     attempts = [last_attempt(record) for record in gateway.records(4)]
@@ -79,7 +84,8 @@ def test_a_wrong_password_for_squid_is_not_the_clients_fault(lab, protocol):
 
 
 def test_any_host_but_those_in_a_deny_file_goes_out_through_squid(lab, protocol):
-    origin, listed = Nginx(lab), lab.folder / "blocked.txt"
+    origin = Nginx(lab)
+    listed = lab.folder / "blocked.txt"
     listed.write_text("# From Squid's dstdomain list\n.sub.app.test\n")
     gateway = gateway_via(lab, Squid(lab).url, origin, host="*", deny=[{"file": str(listed)}])
     client = gateway.client(protocol)
@@ -91,7 +97,8 @@ def test_any_host_but_those_in_a_deny_file_goes_out_through_squid(lab, protocol)
 
 
 def test_a_parent_with_a_bad_certificate_gets_no_credentials(lab):
-    parent, origin = Nginx(lab, "https", certificate="unknown-server"), ClosedPort(lab)
+    parent = Nginx(lab, "https", certificate="unknown-server")
+    origin = ClosedPort(lab)
     gateway = gateway_via(lab, f"https://127.0.0.1:{parent.port}", origin)
 
     assert_refused(gateway, gateway.client("h2").get(origin.url()), "tls_certificate_error")
@@ -143,7 +150,8 @@ def test_a_blocked_hello_in_the_same_write_as_the_200_is_caught(lab, protocol):
 
 def test_a_half_close_is_passed_through_the_parent(lab, protocol):
     gateway, parent, origin = gateway_via_script(lab)
-    tunnel, peer = gateway.client(protocol).begin("CONNECT", origin.authority), next_request(parent).connection
+    tunnel = gateway.client(protocol).begin("CONNECT", origin.authority)
+    peer = next_request(parent).connection
     peer.send(ESTABLISHED)
     tunnel.read_response()
 
@@ -172,7 +180,8 @@ def test_a_parent_that_opens_no_tunnel_is_a_named_outcome(lab, protocol, answer,
 
 def test_a_tunnel_ends_when_both_ends_have_left_behind_a_slow_reader(lab, protocol):
     gateway, parent, origin = gateway_via_script(lab)
-    tunnel, peer = gateway.client(protocol).begin("CONNECT", origin.authority), next_request(parent).connection
+    tunnel = gateway.client(protocol).begin("CONNECT", origin.authority)
+    peer = next_request(parent).connection
     peer.send(ESTABLISHED)
     tunnel.read_response()
     fill_until_unread(peer)
@@ -189,7 +198,8 @@ def test_a_tunnel_ends_when_both_ends_have_left_behind_a_slow_reader(lab, protoc
 
 @pytest.mark.parametrize("change", ["authority", "version"])
 def test_a_reload_checks_the_tls_to_a_parent_again(lab, change):
-    parent, origin = Listener(lab), ClosedPort(lab)
+    parent = Listener(lab)
+    origin = ClosedPort(lab)
     gateway = gateway_via(lab, f"https://127.0.0.1:{parent.port}", origin)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.maximum_version = ssl.TLSVersion.TLSv1_2

@@ -50,7 +50,8 @@ def test_a_dead_http2_connection_is_replaced(lab):
 def test_an_upload_that_is_stuck_after_its_response_keeps_no_connection(lab):
     origin = H2cOrigin(lab)
     gateway = gateway_for_origin(lab, origin, timeouts={"pool": "200ms"})
-    exchange, served = gateway.client("h2").begin("POST", origin.url()), next_request(origin)
+    exchange = gateway.client("h2").begin("POST", origin.url())
+    served = next_request(origin)
     exchange.send(bytes(MiB + 10 * KiB))
     exchange.finish()
     exchange.connection.ping()
@@ -64,7 +65,8 @@ def test_an_upload_that_is_stuck_after_its_response_keeps_no_connection(lab):
 def test_a_server_that_allows_no_stream_keeps_no_connection(lab):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin, protocol="h2c")], timeouts={"pool": "200ms", "response": "200ms"})
-    exchange, peer = gateway.client("h2").send("GET", origin.url()), origin.accept()
+    exchange = gateway.client("h2").send("GET", origin.url())
+    peer = origin.accept()
 
     peer.send(SETTINGS_WITHOUT_STREAMS)
 
@@ -73,7 +75,8 @@ def test_a_server_that_allows_no_stream_keeps_no_connection(lab):
 
 
 def test_idle_http2_connections_count_against_the_limit(lab):
-    origin, names = Nghttpd(lab, "http"), [f"n{number}.app.test" for number in range(20)]
+    origin = Nghttpd(lab, "http")
+    names = [f"n{number}.app.test" for number in range(20)]
     servers = [rule(origin, host="*.app.test", protocol="h2c")]
     gateway = Gateway(lab, servers=servers, dns=on_loopback(*names), limits={"idle_server_connections": 2})
     client = gateway.client("h2")

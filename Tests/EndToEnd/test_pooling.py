@@ -91,7 +91,8 @@ def test_a_pooled_connection_does_not_bypass_the_rules(lab, protocol):
 def test_a_connection_that_is_unsafe_to_reuse_is_not_reused(lab, protocol, response):
     origin = Http1Origin(lab)
     client = Gateway(lab, servers=[rule(origin)]).client(protocol)
-    first, served = client.send("GET", origin.url()), origin.next_exchange()
+    first = client.send("GET", origin.url())
+    served = origin.next_exchange()
     served.read_request()
     served.connection.send(response)
     assert first.whole_response().status == 200
@@ -105,7 +106,8 @@ def test_a_connection_that_is_unsafe_to_reuse_is_not_reused(lab, protocol, respo
 def test_a_connection_that_the_server_closed_while_idle_is_replaced(lab, protocol):
     origin = Http1Origin(lab)
     client = Gateway(lab, servers=[rule(origin)]).client(protocol)
-    first, served = client.send("GET", origin.url()), origin.next_exchange()
+    first = client.send("GET", origin.url())
+    served = origin.next_exchange()
     answer(served)
     first.whole_response()
     served.connection.finish()

@@ -47,10 +47,12 @@ def test_only_options_counts_the_hop(gateway, protocol, origin, method, sent, se
 
 
 def test_the_agent_does_these_duties_for_a_direct_host(gateway, origin):
-    client, url = gateway.client("agent"), origin.url(host="127.0.0.1")
+    client = gateway.client("agent")
+    url = origin.url(host="127.0.0.1")
     assert client.request("OPTIONS", url, [("max-forwards", "0")]).status == 200
 
-    exchange, served = client.send("OPTIONS", url, [("max-forwards", "1")]), origin.next_exchange()
+    exchange = client.send("OPTIONS", url, [("max-forwards", "1")])
+    served = origin.next_exchange()
 
     assert served.read_request().headers["max-forwards"] == "0"
     served.respond(401, [("www-authenticate", "NTLM")])
@@ -60,7 +62,8 @@ def test_the_agent_does_these_duties_for_a_direct_host(gateway, origin):
 
 
 def test_a_response_gets_a_date_only_if_it_has_none(gateway, protocol, origin):
-    client, own = gateway.client(protocol), "Sun, 06 Nov 1994 08:49:37 GMT"
+    client = gateway.client(protocol)
+    own = "Sun, 06 Nov 1994 08:49:37 GMT"
     responses = []
 
     for headers in ([], [("date", own)]):

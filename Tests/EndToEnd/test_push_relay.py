@@ -50,14 +50,17 @@ def test_a_rule_can_turn_pushes_off(lab):
 def test_only_the_client_that_caused_a_push_gets_it(lab, origin):
     # The clients must share one connection pool, and each worker has its own.
     gateway = gateway_for_origin(lab, origin, workers=1)
-    bystander, client = gateway.client("h2"), gateway.client("h2")
-    other, other_served = bystander.send("GET", origin.url()), next_request(origin)
+    bystander = gateway.client("h2")
+    client = gateway.client("h2")
+    other = bystander.send("GET", origin.url())
+    other_served = next_request(origin)
 
     pushed = load_page_with_promise(client, origin, headers=[("sallyport-id", "forged")])
     pushed.respond(200, [("sallyport-id", "forged")], STYLE)
 
     relayed = client.connection.next_exchange()
-    request, response = relayed.read_request(), relayed.whole_response()
+    request = relayed.read_request()
+    response = relayed.whole_response()
     assert (request.authority, request.target, response.body) == (origin.authority, "/style.css", STYLE)
     assert "sallyport-id" not in request.headers
     assert "sallyport-id" not in response.headers
@@ -106,7 +109,8 @@ def test_any_other_promise_is_refused_without_harm_to_the_page(lab, protocol, or
 def test_a_push_that_the_client_declines_is_cancelled_at_the_server(lab, origin):
     gateway = gateway_for_origin(lab, origin)
     client = gateway.client("h2")
-    page, served = client.send("GET", origin.url()), next_request(origin)
+    page = client.send("GET", origin.url())
+    served = next_request(origin)
     pushed = promise(origin, served)
 
     client.connection.next_exchange().abort()

@@ -40,7 +40,8 @@ def test_curl_authenticates_with_a_token(lab, scheme, method):
 def test_curl_uploads_and_downloads_a_large_file(lab, scheme):
     origin = Nginx(lab, scheme)
     gateway = Gateway(lab, servers=[rule(origin)])
-    original, copy = lab.folder / "original", lab.folder / "copy"
+    original = lab.folder / "original"
+    copy = lab.folder / "copy"
     original.write_bytes(random_bytes(20 * MiB))
 
     assert curl(gateway, "--fail", "--upload-file", original, origin.url("/file")).returncode == 0

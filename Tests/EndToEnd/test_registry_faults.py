@@ -29,7 +29,9 @@ def restart(lab, origin, *devices):
 def test_what_was_acknowledged_survives_kill_9(lab, keeps_journal):
     origin = Nginx(lab)
     gateway = registry_gateway(lab)
-    blocked, active, key = Device(gateway), Device(gateway), issue_key(gateway)["accessKey"]
+    blocked = Device(gateway)
+    active = Device(gateway)
+    key = issue_key(gateway)["accessKey"]
     gateway.admin.api("POST", "users/tina/disable")
     blocked.apply_action("block")
 
@@ -49,13 +51,16 @@ def test_what_was_acknowledged_survives_kill_9(lab, keeps_journal):
 
 
 def test_a_full_disk_is_named_loses_nothing_and_passes(lab):
-    origin, folder = Nginx(lab), database_of(lab).parent
+    origin = Nginx(lab)
+    folder = database_of(lab).parent
     folder.mkdir(parents=True)
     mount = ["unshare", "--mount", "--map-root-user", "sh", "-c", 'mount -t tmpfs -o size=8m small "$0" && exec "$@"']
     gateway = registry_gateway(lab, servers=[rule(origin)], launcher=[*mount, folder])
-    blocked, active = Device(gateway), Device(gateway)
+    blocked = Device(gateway)
+    active = Device(gateway)
     blocked.apply_action("block")
-    filler, many = gateway.process.path_in_namespace(folder / "filler"), {"users": [{"user": "erin"}] * 2000}
+    filler = gateway.process.path_in_namespace(folder / "filler")
+    many = {"users": [{"user": "erin"}] * 2000}
     with contextlib.suppress(OSError):
         filler.write_bytes(bytes(8 << 20))
 
@@ -110,7 +115,8 @@ def test_a_block_does_not_wait_for_a_busy_registry(lab):
 
 def test_a_watch_that_is_cancelled_while_its_report_is_saved_uses_no_slot(lab):
     gateway = registry_gateway(lab)
-    device, events = Device(gateway), [("accept", "text/event-stream")]
+    device = Device(gateway)
+    events = [("accept", "text/event-stream")]
     client = device.client()
     with contextlib.closing(sqlite3.connect(database_of(lab))) as other_connection:
         other_connection.execute("BEGIN IMMEDIATE")

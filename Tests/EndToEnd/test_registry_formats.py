@@ -16,9 +16,12 @@ from harness.scripted import Http1Origin
 
 # Each user of the fixture has one device.
 STATES = {"active": "active", "blocked": "blocked", "locked": "locked", "pending": "wipe_pending", "wiped": "wiped"}
-UNUSED_ACCESS_KEY, UNLOCK_KEY, AUDIT_ENTRIES = "hegn3tkrybsi4ba", "cfsjkhamqgx6tbg", 23
+UNUSED_ACCESS_KEY = "hegn3tkrybsi4ba"
+UNLOCK_KEY = "cfsjkhamqgx6tbg"
+AUDIT_ENTRIES = 23
 # From format 2 on, the active device has these channels. The first has a queue, and the second a ping address.
-MAIL_TOKEN, PINGED_TOKEN = "m5sh8cys3fi2q3ghuvg2m6vfcffzmra7", "946fxfifnyc29radrpxazdqqnpfn9cuq"
+MAIL_TOKEN = "m5sh8cys3fi2q3ghuvg2m6vfcffzmra7"
+PINGED_TOKEN = "946fxfifnyc29radrpxazdqqnpfn9cuq"
 
 
 def install(lab, number, statement, *values):

@@ -118,7 +118,8 @@ def test_new_limits_hold_for_what_is_already_counted(lab):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
     client = gateway.client("h2")
-    tunnel, peer = client.tunnel(origin.authority), origin.accept()
+    tunnel = client.tunnel(origin.authority)
+    peer = origin.accept()
 
     gateway.reload(limits={"tunnels_per_identity": 1})
 

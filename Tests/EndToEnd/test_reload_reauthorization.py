@@ -27,7 +27,8 @@ def test_an_unrelated_change_closes_nothing(lab, protocol, scripted_origin):
     rules = [rule(plain), rule(scripted_origin, protocol=scripted_origin.protocol)]
     gateway = Gateway(lab, servers=rules)
     tunnels = [open_tunnel(gateway, plain, protocol), open_tunnel(gateway, plain, certificate=None, token=STAFF_TOKEN)]
-    exchange, served = gateway.client(protocol).send("GET", scripted_origin.url()), next_request(scripted_origin)
+    exchange = gateway.client(protocol).send("GET", scripted_origin.url())
+    served = next_request(scripted_origin)
 
     gateway.reload(servers=[*rules, rule(plain, host="new.test")], deny="bad.test", groups={"ops": "tina"})
 
@@ -62,10 +63,12 @@ def test_a_tunnel_that_is_no_longer_allowed_closes_with_the_reason(lab, protocol
 
 
 def test_only_the_stream_that_is_no_longer_allowed_is_closed(lab):
-    kept, lost = Listener(lab), Listener(lab)
+    kept = Listener(lab)
+    lost = Listener(lab)
     gateway = Gateway(lab, servers=[rule(kept, lost)])
     client = gateway.client("h2")
-    staying, leaving = client.tunnel(kept.authority), client.tunnel(lost.authority)
+    staying = client.tunnel(kept.authority)
+    leaving = client.tunnel(lost.authority)
 
     gateway.reload(servers=[rule(kept)])
 
@@ -126,7 +129,8 @@ def test_a_hello_after_a_reload_is_checked_against_the_new_configuration(lab):
 def test_closing_the_name_in_a_client_hello_closes_its_tunnel(lab):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin), rule(origin, host="other.test")])
-    other, own = open_tunnel(gateway, origin), open_tunnel(gateway, origin)
+    other = open_tunnel(gateway, origin)
+    own = open_tunnel(gateway, origin)
     exchange_hellos(*other, hellos.TLS13, "other.test")
     exchange_hellos(*own, hellos.TLS13)
 

@@ -10,7 +10,9 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from harness.gateway import Gateway
 from harness.streams import KiB, MiB, SocketStream, TLSStream
 
-HANDSHAKE, ALERT, TLS_12 = 22, 21, 0x0303
+HANDSHAKE = 22
+ALERT = 21
+TLS_12 = 0x0303
 EMPTY_CLIENT_HELLO = b"\x01\0\0\0"
 
 
@@ -27,7 +29,8 @@ def handshake_records(key_log, server_hello, plaintext):
     """The client's records after its Finished, under AES-128-GCM (RFC 5246 §6.3, RFC 5288)."""
     client_random, master_secret = map(bytes.fromhex, key_log.split()[-2:])
     seed = b"key expansion" + server_hello[11:43] + client_random
-    keys, link = b"", seed
+    keys = b""
+    link = seed
     while len(keys) < 36:
         link = hmac.digest(master_secret, link, "sha256")
         keys += hmac.digest(master_secret, link + seed, "sha256")
@@ -41,7 +44,8 @@ def handshake_records(key_log, server_hello, plaintext):
 def test_a_client_that_renegotiates_without_reading_is_cut_off(lab, tmp_path):
     gateway = Gateway(lab)
     context = lab.pki.client_context("gateway-ca", None, ["http/1.1"])
-    context.maximum_version, context.keylog_filename = ssl.TLSVersion.TLSv1_2, tmp_path / "keys"
+    context.maximum_version = ssl.TLSVersion.TLSv1_2
+    context.keylog_filename = tmp_path / "keys"
     context.set_ciphers("ECDHE-ECDSA-AES128-GCM-SHA256:ECDHE-RSA-AES128-GCM-SHA256")
     wire = lab.own(RecordingStream.dial(gateway.port))
     TLSStream(wire, context, "localhost")

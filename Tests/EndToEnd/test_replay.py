@@ -26,7 +26,8 @@ def sanitizer_reports(report):
 
 
 def test_our_own_log(lab):
-    plain, secure = Nginx(lab), Nginx(lab, "https", versions="TLSv1.2")
+    plain = Nginx(lab)
+    secure = Nginx(lab, "https", versions="TLSv1.2")
     servers = [rule(plain), rule(secure)]
     gateway = Gateway(lab, servers=[rule(plain, enforce=False), rule(secure)], groups={"staff": "bob"})
     for certificate in ("alice", "bob", "bob"):
@@ -55,7 +56,8 @@ def test_our_own_log(lab):
 
 
 def test_a_log_that_squid_wrote(lab):
-    origin, squid = Nginx(lab), Squid(lab)
+    origin = Nginx(lab)
+    squid = Squid(lab)
     through = ["curl", "--disable", "--silent", "--proxy", squid.url]
     run(*through, origin.url())
     for options in ([origin.url()], ["--proxytunnel", origin.url()], [origin.url(host="sub.app.test")]):

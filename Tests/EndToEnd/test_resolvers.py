@@ -18,10 +18,13 @@ class TwoResolvers:
     """A gateway with two resolvers, which both know every name that is asked for."""
 
     def __init__(self, lab):
-        self.origin, self.first, self.second = Nginx(lab), lab.own(dns.NameServer()), lab.dns
+        self.origin = Nginx(lab)
+        self.first = lab.own(dns.NameServer())
+        self.second = lab.dns
         servers = [rule(self.origin, host="*.corp.test", networks="127.0.0.1")]
         self.gateway = Gateway(lab, servers=servers, dns={"servers": [self.first.address, self.second.address]})
-        self._client, self._numbers = self.gateway.client("h2"), itertools.count()
+        self._client = self.gateway.client("h2")
+        self._numbers = itertools.count()
 
     def request_new_name(self):
         self.name = f"host{next(self._numbers)}.corp.test"
@@ -59,7 +62,8 @@ def test_a_recovered_resolver_is_asked_first_again(lab):
 
 def test_servfail_is_named_as_the_cause(lab):
     resolvers = TwoResolvers(lab)
-    resolvers.first.fault = resolvers.second.fault = dns.SERVFAIL
+    resolvers.first.fault = dns.SERVFAIL
+    resolvers.second.fault = resolvers.first.fault
 
     assert "SERVFAIL" in assert_refused(resolvers.gateway, resolvers.request_new_name(), "dns_error")["cause"]
 

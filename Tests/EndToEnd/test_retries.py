@@ -31,9 +31,11 @@ def close_connection(origin, served):
 
 def send_into_a_closing_connection(client, origin, method, body=b""):
     """The server takes the whole request on a pooled connection, and closes that without a word."""
-    first, served = client.send("GET", origin.url()), next_request(origin)
+    first = client.send("GET", origin.url())
+    served = next_request(origin)
     assert_answered(first, served)
-    exchange, served = client.send(method, origin.url("/again"), body=body), next_exchange_on_connection(served)
+    exchange = client.send(method, origin.url("/again"), body=body)
+    served = next_exchange_on_connection(served)
     served.read_request()
     assert served.read_to_end() == body
     close_connection(origin, served)
@@ -87,7 +89,8 @@ def test_a_stale_connection_earns_only_one_retry(lab, protocol, scripted_origin)
 def test_a_request_whose_response_has_begun_is_not_retried(lab, protocol):
     origin = Http1Origin(lab)
     client = gateway_for_origin(lab, origin).client(protocol)
-    first, served = client.send("GET", origin.url()), next_request(origin)
+    first = client.send("GET", origin.url())
+    served = next_request(origin)
     assert_answered(first, served)
     second = client.send("GET", origin.url())
     next_exchange_on_connection(served).read_request()
@@ -130,7 +133,8 @@ def test_goaway_moves_only_the_requests_that_it_left_unhandled(lab, protocol):
     # Both requests must use one upstream connection, and each worker has its own pool.
     gateway = gateway_for_origin(lab, origin, workers=1)
     client = gateway.client(protocol)
-    handled, served = client.send("POST", origin.url(), body=b"first"), next_request(origin)
+    handled = client.send("POST", origin.url(), body=b"first")
+    served = next_request(origin)
     unhandled = client.send("POST", origin.url(), body=b"second")
     assert next_request(origin).read_to_end() == b"second"
 
@@ -168,10 +172,13 @@ def test_a_server_that_retires_its_connections_loses_no_request(lab, protocol):
 @pytest.mark.parametrize(("size", "is_sent_again"), [(256 * KiB, True), (256 * KiB + 1, False)])
 def test_the_agent_repeats_a_request_with_a_body_to_a_direct_host(lab, size, is_sent_again):
     origin = Http1Origin(lab)
-    client, url = gateway_for_origin(lab, origin, direct="127.0.0.1").client("agent"), origin.url(host="127.0.0.1")
-    first, served = client.send("GET", url), next_request(origin)
+    client = gateway_for_origin(lab, origin, direct="127.0.0.1").client("agent")
+    url = origin.url(host="127.0.0.1")
+    first = client.send("GET", url)
+    served = next_request(origin)
     assert_answered(first, served)
-    exchange, served = client.send("PROPFIND", url, body=random_bytes(size)), next_exchange_on_connection(served)
+    exchange = client.send("PROPFIND", url, body=random_bytes(size))
+    served = next_exchange_on_connection(served)
     served.read_request()
     served.read_to_end()
 
@@ -188,7 +195,8 @@ def test_the_agent_repeats_a_request_with_a_body_to_a_direct_host(lab, size, is_
 def test_a_connection_is_retired_before_the_timeout_that_its_server_announces(lab, protocol):
     origin = Http1Origin(lab)
     client = gateway_for_origin(lab, origin).client(protocol)
-    exchange, served = client.send("GET", origin.url()), next_request(origin)
+    exchange = client.send("GET", origin.url())
+    served = next_request(origin)
 
     served.respond(200, [("keep-alive", "timeout=1, max=100")])
 

@@ -31,7 +31,8 @@ def sleep_until(deadline):
 
 
 def test_a_removed_token_closes_its_tunnels_and_not_the_users_others(lab, protocol):
-    origin, spare = Listener(lab), token_entry("spare", "tina")
+    origin = Listener(lab)
+    spare = token_entry("spare", "tina")
     gateway = Gateway(lab, servers=[rule(origin)], clients={"tokens": [token_entry(STAFF_TOKEN, "tina"), spare]})
     lost = open_tunnel(gateway, origin, protocol, certificate=None, token=STAFF_TOKEN)
     kept = open_tunnel(gateway, origin, protocol, certificate=None, token="spare")
@@ -45,7 +46,8 @@ def test_a_removed_token_closes_its_tunnels_and_not_the_users_others(lab, protoc
 def test_a_new_crl_closes_the_listed_certificates_tunnels_alone(lab, protocol):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
-    lost, kept = open_tunnel(gateway, origin, protocol, certificate="revoked-client"), open_tunnel(gateway, origin)
+    lost = open_tunnel(gateway, origin, protocol, certificate="revoked-client")
+    kept = open_tunnel(gateway, origin)
 
     gateway.reload(clients={"crl": lab.pki.crl("clients-ca")})
 
@@ -99,9 +101,11 @@ def test_a_crl_for_the_intermediate_alone_refuses_only_what_it_lists(lab, own_pk
         with Path(own_pki.certificate(name)).open("a") as chain:
             chain.write(Path(own_pki.certificate("branch-ca")).read_text())
     own_pki.call("revoke", "branch-ca", "leaves")
-    origin, web = Listener(lab), Nginx(lab)
+    origin = Listener(lab)
+    web = Nginx(lab)
     gateway = Gateway(lab, servers=[rule(origin, web)])
-    kept, lost = open_tunnel(gateway, origin, certificate="stays"), open_tunnel(gateway, origin, certificate="leaves")
+    kept = open_tunnel(gateway, origin, certificate="stays")
+    lost = open_tunnel(gateway, origin, certificate="leaves")
 
     gateway.reload(clients={"crl": own_pki.crl("branch-ca")})
 
@@ -141,11 +145,14 @@ def test_a_token_that_runs_out_closes_its_tunnels_unless_it_was_extended(lab):
 
 
 def test_a_connection_that_outlives_its_certificate_gets_goaway_and_cannot_resume(lab, own_pki):
-    origin, web = Listener(lab), Nginx(lab)
+    origin = Listener(lab)
+    web = Nginx(lab)
     gateway = Gateway(lab, servers=[rule(origin, web)])
     own_pki.issue_client("brief", seconds=LIFETIME)
-    busy, idle = gateway.client("h2", certificate="brief"), gateway.client("h2", certificate="brief")
-    tunnel, resuming = busy.tunnel(origin.authority), ResumingClient(gateway, "brief")
+    busy = gateway.client("h2", certificate="brief")
+    idle = gateway.client("h2", certificate="brief")
+    tunnel = busy.tunnel(origin.authority)
+    resuming = ResumingClient(gateway, "brief")
     assert resuming.get(web).status == 200
 
     wait_until(lambda: busy.connection.goaway and idle.connection.goaway, "GOAWAY")

@@ -53,7 +53,8 @@ def test_a_wildcard_covers_any_depth_but_not_the_bare_suffix(lab, protocol):
 
 
 def test_the_most_specific_host_alone_decides(lab, protocol):
-    origin, elsewhere = Nginx(lab), Listener(lab)
+    origin = Nginx(lab)
+    elsewhere = Listener(lab)
     servers = [
         rule(origin, host="*.test", allow="everyone"),
         rule(origin, host="*.hr.test", allow="group:hr"),
@@ -69,9 +70,11 @@ def test_the_most_specific_host_alone_decides(lab, protocol):
 
 
 def test_one_host_may_have_an_entry_for_each_port(lab, protocol):
-    for_staff, for_ops = Nginx(lab), Nginx(lab)
+    for_staff = Nginx(lab)
+    for_ops = Nginx(lab)
     gateway = Gateway(lab, servers=[rule(for_staff, allow="group:staff"), rule(for_ops, allow="group:ops")])
-    staff, ops = gateway.client(protocol, certificate="alice"), gateway.client(protocol, certificate="bob")
+    staff = gateway.client(protocol, certificate="alice")
+    ops = gateway.client(protocol, certificate="bob")
 
     assert [staff.get(origin.url()).status for origin in (for_staff, for_ops)] == [200, 403]
     assert [ops.get(origin.url()).status for origin in (for_staff, for_ops)] == [403, 200]

@@ -46,7 +46,8 @@ def test_a_name_that_is_not_closed_passes(lab, protocol, target, asked_for):
 def test_a_closed_name_is_refused_before_the_server_sees_it(lab, protocol, target, asked_for):
     origin = Listener(lab)
     gateway = gateway_with_neighbours(lab, origin)
-    tunnel, peer = gateway.client(protocol).tunnel(f"{target}:{origin.port}"), origin.accept()
+    tunnel = gateway.client(protocol).tunnel(f"{target}:{origin.port}")
+    peer = origin.accept()
 
     tunnel.send(records(client_hello(asked_for)))
 

@@ -45,7 +45,8 @@ def test_tls_passes_forwarded_and_in_a_tunnel(lab, mode):
 def test_no_plaintext_crosses_a_tunnel(lab, protocol, mode, speaker, opening):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin, tls=mode)])
-    tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = gateway.client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
     sender, receiver = (tunnel, peer) if speaker == "client" else (peer, tunnel)
 
     sender.send(opening + b"GET /secret HTTP/1.1\r\n\r\n" * 4)
@@ -77,7 +78,8 @@ def test_upgrade_moves_port_80_to_443(lab, authority):
 def test_the_gateway_shows_a_certificate_to_that_server_alone(lab, form):
     files = {"certificate": lab.pki.certificate("bob"), "key": lab.pki.key("bob")}
     if form == "pkcs12":
-        archive, password = lab.folder / "bob.p12", lab.folder / "password"
+        archive = lab.folder / "bob.p12"
+        password = lab.folder / "password"
         password.write_text("sesame\n")
         pair = ["-in", files["certificate"], "-inkey", files["key"]]
         run("openssl", "pkcs12", "-export", *pair, "-passout", "pass:sesame", "-out", archive).check_returncode()

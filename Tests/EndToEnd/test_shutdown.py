@@ -21,7 +21,8 @@ def start_draining(gateway):
 def test_a_live_tunnel_goes_on_while_no_new_connection_is_taken(lab, protocol):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)], timeouts=LONG_DRAIN, workers=2)
-    tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = gateway.client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
 
     start_draining(gateway)
 

@@ -93,7 +93,8 @@ def test_assertions_need_no_registry(lab, backend, origin):
 def test_what_an_old_key_signed_outlasts_a_rotation_and_a_restart(lab, backend, origin):
     gateway = start(lab, backend, origin)
     device = Device(gateway)
-    old, token = assertion_of(device.client(), origin), auth_token(device)
+    old = assertion_of(device.client(), origin)
+    token = auth_token(device)
 
     kid = gateway.admin.api("POST", "signing-keys")["kid"]
     new = assertion_of(device.client(), origin)
@@ -136,8 +137,10 @@ def test_an_auth_token_tells_a_server_who_made_it(lab, backend):
 
 def test_an_auth_token_that_is_altered_or_whose_device_is_blocked_fails(lab, backend, origin):
     gateway = start(lab, backend, origin)
-    device, other = Device(gateway), Device(gateway, "frank")
-    token, others = auth_token(device), auth_token(other)
+    device = Device(gateway)
+    other = Device(gateway, "frank")
+    token = auth_token(device)
+    others = auth_token(other)
     spliced = f"{others.partition('.')[0]}.{token.partition('.')[2]}"
     invalid = {"AuthResponseCode": "402 Invalid Token"}
 

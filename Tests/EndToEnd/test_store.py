@@ -23,7 +23,8 @@ def store(tmp_path):
 
 
 def test_a_new_store_holds_files_in_the_documented_format_and_shows_nothing(tmp_path):
-    store, content = Store(tmp_path / "new/store"), b"confidential" * 200_000
+    store = Store(tmp_path / "new/store")
+    content = b"confidential" * 200_000
     store.output("init")
     store.output("put", "payroll/salaries.csv", stdin=content)
 

@@ -58,17 +58,17 @@ def test_a_store_whose_making_was_killed_can_be_made_again(tmp_path):
 
 @pytest.mark.unsanitized(reason="the leak check does not work under strace")
 def test_a_full_disk_is_named_loses_nothing_and_allows_removing(lab):
-    folder, script = lab.new_folder("small"), 'mount -t tmpfs -o size=4m small "$0" && echo mounted && exec sleep 60'
+    folder = lab.new_folder("small")
+    script = 'mount -t tmpfs -o size=4m small "$0" && echo mounted && exec sleep 60'
     holder = Process(lab, "unshare", "--mount", "--map-root-user", "sh", "-c", script, folder)
     holder.wait_for_output("mounted")
-    store, filler = (
-        Store.from_fixture(holder.path_in_namespace(folder / "store")),
-        holder.path_in_namespace(folder / "filler"),
-    )
+    store = Store.from_fixture(holder.path_in_namespace(folder / "store"))
+    filler = holder.path_in_namespace(folder / "filler")
     # Its name grows the catalog by chunks that have no second slot yet, so removing it takes room.
     large = "/".join(letter * 4000 for letter in "abcdef")
     store.output("put", large, stdin=bytes(1 << 20))
-    before, free = Decoder(store.folder).files(), shutil.disk_usage(filler.parent).free
+    before = Decoder(store.folder).files()
+    free = shutil.disk_usage(filler.parent).free
 
     too_large = store.run("put", "rewritten", stdin=bytes(4 << 20))
     assert shutil.disk_usage(filler.parent).free == free

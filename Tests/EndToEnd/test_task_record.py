@@ -112,7 +112,8 @@ def test_a_reused_connection_has_no_lookup_or_connection_dates(lab, protocol):
     ],
 )
 def test_a_phase_that_fails_keeps_its_start_and_nothing_later(lab, host, outcome, last_date):
-    misnamed, closed = Nginx(lab, "https"), ClosedPort(lab)
+    misnamed = Nginx(lab, "https")
+    closed = ClosedPort(lab)
     lab.dns.publish("closed.test", "127.0.0.1")
     lab.dns.publish("misnamed.test", "127.0.0.1")
     gateway = Gateway(lab, servers=[rule(misnamed, closed, host="*.test", networks="127.0.0.0/8")])
@@ -177,7 +178,8 @@ def test_counts_are_those_of_the_servers_wire(lab, protocol):
 def test_a_tunnel_records_what_can_be_seen_from_outside(lab, protocol):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
-    tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = gateway.client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
 
     assert_delivered(tunnel, peer, bytes(300))
     assert_delivered(peer, tunnel, bytes(5000))

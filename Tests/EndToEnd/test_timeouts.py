@@ -90,7 +90,8 @@ def test_no_timeout_ends_a_tunnel_that_moves_in_one_direction(lab, protocol):
     origin = Listener(lab)
     timeouts = dict.fromkeys(["handshake", "head", "keep_alive", "connect", "response", "idle"], LONG)
     gateway = Gateway(lab, servers=[rule(origin)], timeouts=timeouts)
-    tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = gateway.client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
 
     for _ in range(14):
         time.sleep(BEYOND_LONG / 14)
@@ -133,7 +134,8 @@ def test_an_http2_head_that_never_ends_closes_the_connection(lab):
 
 def test_a_connection_that_never_authenticated_may_idle_only_briefly(lab, protocol):
     gateway = Gateway(lab, timeouts={"head": LONG})
-    unauthenticated, authenticated = gateway.client(protocol, certificate=None), gateway.client(protocol)
+    unauthenticated = gateway.client(protocol, certificate=None)
+    authenticated = gateway.client(protocol)
 
     assert authenticated.get("http://unlisted.test/").status == 403
     assert unauthenticated.get("http://unlisted.test/").status == 407

@@ -50,11 +50,9 @@ def login(lab, origin):
 
 @pytest.mark.parametrize("is_blocking", [True, False])
 def test_the_server_may_answer_at_length_after_stdin_has_ended(login, origin, is_blocking):
-    (child, near), peer, content = (
-        start_on_socket(login, origin.authority, is_blocking),
-        origin.accept(),
-        random_bytes(8 * MiB),
-    )
+    child, near = start_on_socket(login, origin.authority, is_blocking)
+    peer = origin.accept()
+    content = random_bytes(8 * MiB)
 
     assert_carries_both_ways(near, peer)
     near.finish()
@@ -81,13 +79,15 @@ def test_all_of_a_file_arrives_at_a_server_that_finished_first(lab, login, origi
 
 
 def test_a_side_that_does_not_read_holds_back_the_other(login, origin):
-    (_, near), peer = start_on_socket(login, origin.authority), origin.accept()
+    _, near = start_on_socket(login, origin.authority)
+    peer = origin.accept()
 
     assert max(sender.wait_until_stalled() for sender in [flood(near), flood(peer)]) < 64 * MiB
 
 
 def test_a_reset_is_a_failure_though_stdin_is_open(login, origin):
-    (child, near), peer = start_on_socket(login, origin.authority), origin.accept()
+    child, near = start_on_socket(login, origin.authority)
+    peer = origin.accept()
     assert_carries_both_ways(near, peer)
 
     peer.abort()
@@ -106,7 +106,8 @@ def test_a_reader_that_leaves_ends_it(login, origin):
 
 def test_at_a_terminal_it_ends_with_the_server(lab, login, origin):
     keyboard, terminal = (lab.enter_context(os.fdopen(end, "r+b", buffering=0)) for end in pty.openpty())
-    child, peer = start(login, origin.authority, stdin=terminal, stdout=subprocess.PIPE), origin.accept()
+    child = start(login, origin.authority, stdin=terminal, stdout=subprocess.PIPE)
+    peer = origin.accept()
 
     keyboard.write(b"quit\n")
     assert peer.read(5) == b"quit\n"
@@ -135,7 +136,8 @@ def test_the_password_is_asked_for_on_the_terminal_and_stdin_is_left_alone(lab, 
 
 
 def test_a_refusal_goes_to_stderr_with_its_id(lab):
-    gateway, port = Gateway(lab), ClosedPort(lab).port
+    gateway = Gateway(lab)
+    port = ClosedPort(lab).port
 
     result = run(*with_token(gateway).command_line("tunnel", f"::1:{port}"))
 

@@ -34,7 +34,8 @@ TLS13_SERVER_HELLO = records(server_hello(hellos.TLS13, hellos.TLS_AES_128_GCM_S
 def test_a_blocked_server_hello_becomes_an_alert(lab, protocol, hello, outcome):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
-    tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = gateway.client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
 
     assert_delivered(tunnel, peer, CLIENT_HELLO)
     peer.send(records(hello))
@@ -46,7 +47,8 @@ def test_a_blocked_server_hello_becomes_an_alert(lab, protocol, hello, outcome):
 def test_rc4_is_refused_with_every_version_open(lab, protocol):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)], upstream={"blocked_protocols": []})
-    tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = gateway.client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
 
     assert_delivered(tunnel, peer, CLIENT_HELLO)
     peer.send(records(server_hello(hellos.TLS10, hellos.TLS_ECDHE_RSA_WITH_RC4_128_SHA)))
@@ -60,7 +62,8 @@ def test_rc4_is_refused_with_every_version_open(lab, protocol):
 def test_the_server_hello_is_checked_whatever_the_client_sent_first(lab, protocol, first_words):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
-    tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = gateway.client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
 
     assert_delivered(tunnel, peer, first_words)
     peer.send(records(server_hello(hellos.TLS10)))
@@ -71,7 +74,8 @@ def test_the_server_hello_is_checked_whatever_the_client_sent_first(lab, protoco
 def test_a_fragmented_server_hello_is_held_until_checked(lab, protocol):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
-    tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = gateway.client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
     hello = records(server_hello(hellos.TLS12, hellos.TLS_RSA_WITH_RC4_128_SHA), count=3)
 
     assert_delivered(tunnel, peer, CLIENT_HELLO)
@@ -93,7 +97,8 @@ def test_a_fragmented_server_hello_is_held_until_checked(lab, protocol):
 def test_an_unblocked_server_hello_passes_and_is_recorded(lab, protocol, hello, version, cipher):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)], upstream={"blocked_protocols": "SSLv3"})
-    tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = gateway.client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
 
     assert_delivered(tunnel, peer, CLIENT_HELLO)
     assert_delivered(peer, tunnel, hello)
@@ -107,7 +112,8 @@ def test_tls_1_3_passes_with_older_versions_in_its_headers(lab, protocol):
     origin = Listener(lab)
     all_but_newest = {"blocked_protocols": ["SSLv3", "TLSv1.0", "TLSv1.1", "TLSv1.2"]}
     gateway = Gateway(lab, servers=[rule(origin)], upstream=all_but_newest)
-    tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = gateway.client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
 
     assert_delivered(tunnel, peer, CLIENT_HELLO)
     hello = server_hello(hellos.TLS13, hellos.TLS_AES_128_GCM_SHA256)
@@ -119,7 +125,8 @@ def test_tls_1_3_passes_with_older_versions_in_its_headers(lab, protocol):
 def test_a_post_quantum_hello_with_ech_is_reassembled_and_forwarded_unchanged(lab, protocol, record_count):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
-    tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = gateway.client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
     hello = records(client_hello("app.test", hellos.POST_QUANTUM_KEY_SHARE + hellos.OUTER_ECH), record_count)
 
     tunnel.send(hello[:1400])

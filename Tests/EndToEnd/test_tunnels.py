@@ -47,7 +47,8 @@ def test_a_server_may_speak_first(lab, protocol):
 
 def test_a_single_byte_passes_at_once(lab, protocol):
     origin = Listener(lab)
-    tunnel, peer = Gateway(lab, servers=[rule(origin)]).client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = Gateway(lab, servers=[rule(origin)]).client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
 
     assert_delivered(tunnel, peer, b"?")
     assert_delivered(peer, tunnel, b"!")
@@ -65,7 +66,8 @@ def test_payload_in_the_same_write_as_the_head_arrives_exactly(lab, protocol):
 
 @pytest.mark.parametrize("status", [403, 502])
 def test_payload_behind_a_refused_connect_is_never_read_as_a_request(lab, protocol, status):
-    origin, unreachable = Listener(lab), ClosedPort(lab)
+    origin = Listener(lab)
+    unreachable = ClosedPort(lab)
     gateway = Gateway(lab, servers=[rule(origin, unreachable)])
     target = unreachable.authority if status == 502 else "unlisted.test:443"
     payload = f"GET {origin.url()} HTTP/1.1\r\nHost: {origin.authority}\r\n\r\n".encode()
@@ -91,7 +93,8 @@ def test_payload_behind_a_407_is_never_read_as_a_request(lab):
 
 def test_the_server_may_answer_after_the_client_has_finished(lab, protocol):
     origin = Listener(lab)
-    tunnel, peer = Gateway(lab, servers=[rule(origin)]).client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = Gateway(lab, servers=[rule(origin)]).client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
 
     tunnel.send(b"question")
     tunnel.finish()
@@ -103,7 +106,8 @@ def test_the_server_may_answer_after_the_client_has_finished(lab, protocol):
 
 def test_the_client_may_go_on_after_the_server_has_finished(lab, protocol):
     origin = Listener(lab)
-    tunnel, peer = Gateway(lab, servers=[rule(origin)]).client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = Gateway(lab, servers=[rule(origin)]).client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
 
     peer.finish()
     assert tunnel.read_to_end() == b""
@@ -114,7 +118,8 @@ def test_the_client_may_go_on_after_the_server_has_finished(lab, protocol):
 
 def test_a_slow_reader_gets_everything_and_then_a_clean_end(lab, protocol):
     origin = Listener(lab)
-    tunnel, peer = Gateway(lab, servers=[rule(origin)]).client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = Gateway(lab, servers=[rule(origin)]).client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
     piece = random_bytes(64 * KiB)
 
     sender = BackgroundWriter(peer, [piece] * 160, then=peer.close)
@@ -127,7 +132,8 @@ def test_a_slow_reader_gets_everything_and_then_a_clean_end(lab, protocol):
 
 def test_a_reset_by_the_server_does_not_look_like_a_clean_end(lab, protocol):
     origin = Listener(lab)
-    tunnel, peer = Gateway(lab, servers=[rule(origin)]).client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = Gateway(lab, servers=[rule(origin)]).client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
     assert_carries_both_ways(tunnel, peer)
 
     peer.abort()
@@ -139,7 +145,8 @@ def test_a_reset_by_the_server_does_not_look_like_a_clean_end(lab, protocol):
 def test_a_client_that_leaves_frees_the_server(lab, protocol):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
-    tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = gateway.client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
     assert_carries_both_ways(tunnel, peer)
 
     tunnel.abort()

@@ -52,7 +52,8 @@ class ServiceManager:
 def test_the_new_binary_serves_while_the_old_one_finishes_its_tunnel(lab, protocol):
     origin = Listener(lab)
     gateway = Gateway(lab, binary=install(lab, SALLYPORT), servers=[rule(origin)], timeouts=LONG_DRAIN)
-    tunnel, peer = gateway.client(protocol).tunnel(origin.authority), origin.accept()
+    tunnel = gateway.client(protocol).tunnel(origin.authority)
+    peer = origin.accept()
 
     binary = install(lab, SALLYPORT)
     successor = upgrade(gateway)
@@ -112,7 +113,8 @@ def test_a_failed_upgrade_leaves_the_old_process_serving(lab, fault):
 def test_a_revocation_reaches_a_tunnel_that_an_earlier_process_still_carries(lab):
     origin = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin)], timeouts=LONG_DRAIN)
-    tunnel, peer = gateway.client("h2").tunnel(origin.authority), origin.accept()
+    tunnel = gateway.client("h2").tunnel(origin.authority)
+    peer = origin.accept()
     between = upgrade(gateway)
     upgrade(gateway)
     wait_until(lambda: has_exited(between), "the process in between to exit")
@@ -124,7 +126,8 @@ def test_a_revocation_reaches_a_tunnel_that_an_earlier_process_still_carries(lab
 
 
 def test_a_reload_during_an_upgrade_reaches_the_new_process(lab):
-    origin, script = Nginx(lab), lab.folder / "slow"
+    origin = Nginx(lab)
+    script = lab.folder / "slow"
     binary = install(lab, SALLYPORT)
     gateway = Gateway(lab, binary=binary, servers=[rule(origin)])
     # The new process reads the file as it is now, and only once the test has reloaded.
@@ -160,7 +163,8 @@ def test_an_upgrade_that_would_end_the_container_is_refused(lab, init):
 
 
 def test_an_upgrade_moves_to_a_new_address(lab):
-    origin, port = Nginx(lab), lab.reserve_port()
+    origin = Nginx(lab)
+    port = lab.reserve_port()
     gateway = Gateway(lab, servers=[rule(origin)])
 
     change_configuration(gateway.file, listen=f"127.0.0.1:{port}")

@@ -50,7 +50,8 @@ def test_an_unblocked_old_version_works_on_a_second_attempt(lab, protocol, versi
 
 
 def test_unblocking_old_versions_weakens_no_other_connection(lab):
-    old, current = Nginx(lab, "https", versions="TLSv1"), Nginx(lab, "https", versions=" ".join(NGINX_NAMES.values()))
+    old = Nginx(lab, "https", versions="TLSv1")
+    current = Nginx(lab, "https", versions=" ".join(NGINX_NAMES.values()))
     client = Gateway(lab, servers=[rule(old, current)], upstream=OLD_VERSIONS_OPEN).client("h2")
 
     assert [client.get(origin.url()).headers["x-tls-version"] for origin in (old, current)] == ["TLSv1", "TLSv1.3"]
@@ -84,7 +85,8 @@ def test_a_bad_certificate_is_refused_even_with_old_versions_open(lab, fault, ve
 
 
 def test_an_address_is_verified_against_the_certificate_and_not_sent_as_a_name(lab):
-    right, wrong = Nginx(lab, "https"), Nginx(lab, "https", certificate="misnamed-server")
+    right = Nginx(lab, "https")
+    wrong = Nginx(lab, "https", certificate="misnamed-server")
     gateway = Gateway(lab, servers=[rule(right, wrong, host="127.0.0.1")])
     client = gateway.client("h2")
 

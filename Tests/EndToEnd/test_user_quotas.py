@@ -62,7 +62,9 @@ def test_requests_beyond_the_rate_get_429_until_time_has_passed(lab, protocol):
 
 
 def test_bandwidth_is_shared_by_a_users_transfers_in_both_directions(lab, protocol):
-    origin, size, rate = Nginx(lab), 1024 * KiB, 1024 * KiB
+    origin = Nginx(lab)
+    size = 1024 * KiB
+    rate = 1024 * KiB
     (origin.files / "large").write_bytes(random_bytes(size))
     gateway = Gateway(lab, servers=[rule(origin)], limits={"bandwidth_per_identity": rate})
     client = gateway.client(protocol)
@@ -78,7 +80,8 @@ def test_bandwidth_is_shared_by_a_users_transfers_in_both_directions(lab, protoc
 
 
 def test_a_request_that_starts_over_the_bandwidth_still_ends(lab, protocol):
-    origin, sink = Nghttpd(lab, "http"), Listener(lab)
+    origin = Nghttpd(lab, "http")
+    sink = Listener(lab)
     gateway = Gateway(lab, servers=[rule(origin, sink, protocol="h2c")], limits={"bandwidth_per_identity": "64KiB"})
     client = gateway.client(protocol)
     gateway.client("h2").tunnel(sink.authority).send(bytes(100 * KiB))

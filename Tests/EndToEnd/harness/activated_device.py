@@ -10,7 +10,8 @@ class ActivatedDevice(CommandCredentials):
     """Erin's device. It starts from the store whose password is cheap to check."""
 
     def __init__(self, gateway):
-        lab, self._gateway = gateway.lab, gateway
+        lab = gateway.lab
+        self._gateway = gateway
         self.folder = Store.from_fixture(lab.new_folder("store")).folder
         super().__init__(lab, ["--store", self.folder], SALLYPORT_PASSWORD=PASSWORD)
         where = ["--gateway", f"https://{gateway.address}", "--proxy-cacert", lab.pki.certificate("gateway-ca")]

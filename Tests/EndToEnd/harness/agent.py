@@ -16,7 +16,9 @@ class CommandCredentials:
     """The options and variables with which a command gets through a gateway."""
 
     def __init__(self, lab, options, **variables):
-        self.lab, self.options, self.variables = lab, options, variables
+        self.lab = lab
+        self.options = options
+        self.variables = variables
 
     def command_line(self, *arguments, launcher=()):
         variables = [f"{name}={value}" for name, value in self.variables.items()]
@@ -35,7 +37,9 @@ def with_certificate(gateway, name="alice"):
 
 class Agent:
     def __init__(self, login, *options, host="127.0.0.1", launcher=(), environment=None):
-        self.lab, self.host, self.port = login.lab, host, login.lab.reserve_port()
+        self.lab = login.lab
+        self.host = host
+        self.port = login.lab.reserve_port()
         self.address = f"[{host}]:{self.port}" if ":" in host else f"{host}:{self.port}"
         self.url = f"http://{self.address}"
         trust = ["--cacert", self.lab.pki.certificate("intranet-ca")]
@@ -59,7 +63,9 @@ class Agent:
 
 class _PlainClient(Http1Client):
     def __init__(self, agent):
-        self._agent, self._credentials, self.connections_made = agent, [], 0
+        self._agent = agent
+        self._credentials = []
+        self.connections_made = 0
 
     def dial(self):
         self.connections_made += 1

@@ -10,7 +10,8 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 
 DAY = datetime.timedelta(days=1)
 UPN = x509.ObjectIdentifier("1.3.6.1.4.1.311.20.2.3")
-CLIENT, SERVER = ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH
+CLIENT = ExtendedKeyUsageOID.CLIENT_AUTH
+SERVER = ExtendedKeyUsageOID.SERVER_AUTH
 
 
 def upn(name):
@@ -25,9 +26,12 @@ class IssuedCertificate:
     """A key and its certificate, which are in the lab's own PKI under `name`. Without an issuer it signs itself."""
 
     def __init__(self, lab, name, subject, issuer, extensions, days=90, since=-9):
-        self.lab, self.name, self.key = lab, name, ec.generate_private_key(ec.SECP256R1())
+        self.lab = lab
+        self.name = name
+        self.key = ec.generate_private_key(ec.SECP256R1())
         self.subject = x509.Name.from_rfc4514_string(subject)
-        issuer, now = issuer or self, datetime.datetime.now(datetime.UTC)
+        issuer = issuer or self
+        now = datetime.datetime.now(datetime.UTC)
         builder = x509.CertificateBuilder(
             issuer.subject,
             self.subject,

@@ -10,7 +10,8 @@ from harness.devices import call, registry_gateway
 from harness.messages import Headers, Response
 from harness.waiting import WAIT_TIMEOUT
 
-OK, INVALID_TOKEN = "100 OK", "402 Invalid Token"
+OK = "100 OK"
+INVALID_TOKEN = "402 Invalid Token"
 
 
 def channel_gateway(lab, backend=None, **overrides):
@@ -36,7 +37,8 @@ class Sender:
     """An application server that has been given a token."""
 
     def __init__(self, host, token):
-        self.host, self.token = host, token
+        self.host = host
+        self.token = token
 
     def connect(self):
         return contextlib.closing(http.client.HTTPConnection(self.host, timeout=WAIT_TIMEOUT))
@@ -70,7 +72,8 @@ class Channel(Sender):
         response = device.call("POST", "push/channels", opening or None)
         assert response.status == 200, response
         super().__init__(**json.loads(response.body))
-        self.device, self.path = device, f"push/channels/{self.token}"
+        self.device = device
+        self.path = f"push/channels/{self.token}"
 
     def events(self, after=None, client=None):
         headers = [] if after is None else [("last-event-id", str(after))]

@@ -36,7 +36,8 @@ def open_in_chromium(gateway, url):
 
 
 def _install_certificates(pki, home):
-    folder, bundle = home / ".pki/nssdb", home / "alice.p12"
+    folder = home / ".pki/nssdb"
+    bundle = home / "alice.p12"
     folder.mkdir(parents=True)
     database = ["-d", f"sql:{folder}"]
     identity = ["-in", pki.certificate("alice"), "-inkey", pki.key("alice")]

@@ -76,7 +76,8 @@ class Device:
     @classmethod
     def exported(cls, gateway, lifetime):
         """One that an administrator enrols, as `device export` does."""
-        device, key = cls.__new__(cls), new_key()
+        device = cls.__new__(cls)
+        key = new_key()
         device.gateway = gateway
         enrolment = {"user": "erin", "groups": ["staff"], "app": APP, "csr": request_for(key), "lifetime": lifetime}
         device._install(gateway.admin.request("POST", "/api/v1/devices", body=enrolment), key)
@@ -116,7 +117,8 @@ class Device:
 
     def _install(self, response, key):
         assert response.status == 200, response
-        answer, pki = json.loads(response.body), self.gateway.lab.pki
+        answer = json.loads(response.body)
+        pki = self.gateway.lab.pki
         self.id = answer["device"]
         self.name = f"device-{self.id}"
         Path(pki.certificate(self.name)).write_text(answer["certificate"])

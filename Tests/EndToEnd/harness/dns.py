@@ -5,10 +5,15 @@ import socket
 import struct
 import threading
 
-A, AAAA = 1, 28
-NO_ERROR, NO_SUCH_NAME = 0, 3
+A = 1
+AAAA = 28
+NO_ERROR = 0
+NO_SUCH_NAME = 3
 # The flags of answers that are of no use.
-SERVFAIL, REFUSED, FORMERR, REFERRAL = 0x8182, 0x8185, 0x8181, 0x8100
+SERVFAIL = 0x8182
+REFUSED = 0x8185
+FORMERR = 0x8181
+REFERRAL = 0x8100
 HEADER = struct.Struct("!6H")
 RECURSIVE_RESPONSE = 0x8180
 POINTER_TO_QUESTION = 0xC000 | HEADER.size
@@ -81,7 +86,8 @@ class NameServer:
 
 
 def _read_question(query):
-    labels, offset = [], HEADER.size
+    labels = []
+    offset = HEADER.size
     while length := query[offset]:
         labels.append(query[offset + 1 : offset + 1 + length].decode())
         offset += 1 + length

@@ -31,8 +31,10 @@ class ClientError(Exception):
 
     def __init__(self, error):
         super().__init__(f"{error['code']}: {error['description']}")
-        self.code, self.description = error["code"], error["description"]
-        self.gateway_id, self.gateway_status = error.get("gatewayID"), error.get("gatewayStatus")
+        self.code = error["code"]
+        self.description = error["description"]
+        self.gateway_id = error.get("gatewayID")
+        self.gateway_status = error.get("gatewayStatus")
 
 
 @contextlib.contextmanager
@@ -45,7 +47,9 @@ def raises_client_error(code, text=""):
 
 class Call:
     def __init__(self, driver, number):
-        self._driver, self._number, self._future = driver, number, concurrent.futures.Future()
+        self._driver = driver
+        self._number = number
+        self._future = concurrent.futures.Future()
 
     @property
     def is_done(self):
@@ -63,7 +67,8 @@ class RemoteObject:
     """An object in the driver. Its calls carry its number as `target`."""
 
     def __init__(self, driver, number):
-        self.driver, self.number = driver, number
+        self.driver = driver
+        self.number = number
 
     def start(self, command, /, **arguments):
         return self.driver.start(command, target=self.number, **arguments)
@@ -100,7 +105,8 @@ class Driver:
     def start(self, command, /, **arguments):
         with self._lock:
             number = next(self._numbers)
-            call = self._calls[number] = Call(self, number)
+            call = Call(self, number)
+            self._calls[number] = call
         line = json.dumps({**arguments, "id": number, "do": command}, default=_encode)
         self._process.stdin.write(line.encode() + b"\n")
         self._process.stdin.flush()

@@ -5,7 +5,8 @@ from harness.processes import Process
 
 class Forwarder:
     def __init__(self, gateway):
-        lab, pki = gateway.lab, gateway.lab.pki
+        lab = gateway.lab
+        pki = gateway.lab.pki
         self.port = lab.reserve_port()
         self.url = f"http://127.0.0.1:{self.port}"
         near = f"TCP-LISTEN:{self.port},bind=127.0.0.1,reuseaddr,fork,nodelay"

@@ -31,7 +31,8 @@ FIELDS = [
 class FuzzedMessages(random.Random):
     def __init__(self, seed, origin):
         super().__init__(seed)
-        self._url, self._host = origin.url().encode(), origin.authority.encode()
+        self._url = origin.url().encode()
+        self._host = origin.authority.encode()
 
     def requests(self):
         """Several, so that a wrong end of one shows in the next."""

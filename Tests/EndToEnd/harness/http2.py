@@ -23,12 +23,14 @@ class DrainableH2Connection(H2Connection):
 
     def _receive_goaway_frame(self, frame):
         event = events.ConnectionTerminated()
-        event.error_code, event.last_stream_id = frame.error_code, frame.last_stream_id
+        event.error_code = frame.error_code
+        event.last_stream_id = frame.last_stream_id
         return [], [event]
 
     def _receive_push_promise_frame(self, frame):
         """h2 refuses a push that crosses its reset of the page, but forgets that the response may be on its way."""
-        answer, promised = super()._receive_push_promise_frame(frame), frame.promised_stream_id
+        answer = super()._receive_push_promise_frame(frame)
+        promised = frame.promised_stream_id
         if promised not in self.streams:
             self.highest_inbound_stream_id = promised
             self._closed_streams[promised] = StreamClosedBy.SEND_RST_STREAM

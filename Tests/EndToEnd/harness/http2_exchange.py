@@ -99,7 +99,8 @@ class Http2Exchange(Exchange):
     def _fetch(self):
         with self.connection.locked():
             self._wait_for(lambda: self._data or self.has_ended, "data")
-            data, self._data = bytes(self._data), bytearray()
+            data = bytes(self._data)
+            self._data = bytearray()
             if data and not self.has_ended and self.reset_code is None:
                 self._h2.increment_flow_control_window(len(data), self.stream_id)
         return data

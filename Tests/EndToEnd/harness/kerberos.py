@@ -52,7 +52,9 @@ class KDC:
     """The gateway may act for anybody towards SERVICES."""
 
     def __init__(self, lab, ticket_life="1h"):
-        self._lab, self.port, self._folder = lab, lab.reserve_port(), lab.new_folder("realm")
+        self._lab = lab
+        self.port = lab.reserve_port()
+        self._folder = lab.new_folder("realm")
         self._file = self._folder / "krb5.conf"
         settings = f"""
             [kdc]
@@ -67,7 +69,8 @@ class KDC:
         """
         self._file.write_text(client_settings(REALM, self.port) + textwrap.dedent(settings))
         self.environment = {"KRB5_CONFIG": str(self._file)}
-        self.keytab, self.server_keytab = self._folder / "gateway.keytab", self._folder / "server.keytab"
+        self.keytab = self._folder / "gateway.keytab"
+        self.server_keytab = self._folder / "server.keytab"
         self.settings = {
             "keytab": str(self.keytab),
             "principal": GATEWAY,
@@ -152,9 +155,11 @@ class KerberizedServer(Origin):
         lab.enter_context(mock.patch.dict(os.environ, kdc.environment | files))
         self._server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.connections = itertools.count()
-        self._server.tls = self._server.binding = None
+        self._server.tls = None
+        self._server.binding = None
         # The path and the accepted name of each request.
-        self._server.seen = self.seen = []
+        self._server.seen = []
+        self.seen = self._server.seen
         super().__init__(self._server.server_port)
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
         lab.callback(self._server.server_close)
@@ -210,10 +215,17 @@ def _accept(credential, binding):
     scheme, _, encoded = credential.partition(" ")
     if scheme != "Negotiate":
         return None, b""
-    gssapi, out, token = ctypes.CDLL("libgssapi_krb5.so.2"), ctypes.byref, base64.b64decode(encoded)
-    minor, context, name = ctypes.c_uint32(), ctypes.c_void_p(), ctypes.c_void_p()
-    offer, answer, text = Buffer(len(token), token), Buffer(), Buffer()
-    bindings, flags = out(Bindings(data=Buffer(len(binding), binding))) if binding else None, ctypes.c_uint32()
+    gssapi = ctypes.CDLL("libgssapi_krb5.so.2")
+    out = ctypes.byref
+    token = base64.b64decode(encoded)
+    minor = ctypes.c_uint32()
+    context = ctypes.c_void_p()
+    name = ctypes.c_void_p()
+    offer = Buffer(len(token), token)
+    answer = Buffer()
+    text = Buffer()
+    bindings = out(Bindings(data=Buffer(len(binding), binding))) if binding else None
+    flags = ctypes.c_uint32()
     if gssapi.gss_accept_sec_context(
         out(minor), out(context), None, out(offer), bindings, out(name), None, out(answer), out(flags), None, None
     ):

@@ -12,7 +12,8 @@ class Load:
     def __init__(self, gateway, origin):
         self.answered = 0
         self.failures = []
-        self._gateway, self._origin = gateway, origin
+        self._gateway = gateway
+        self._origin = origin
         self._lock = threading.Lock()
         self._is_running = True
         clients = [self._keep_alive, self._keep_alive, self._reconnect, self._multiplex]

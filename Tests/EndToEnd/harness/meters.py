@@ -23,7 +23,8 @@ class Meter:
 
 class Allocations(Meter):
     def __init__(self, lab):
-        library, self._counts = lab.folder / "count_allocations.so", lab.folder / "allocations"
+        library = lab.folder / "count_allocations.so"
+        self._counts = lab.folder / "allocations"
         source = Path(__file__).with_name("count_allocations.c")
         run("clang", "-shared", "-fPIC", "-O", source, "-lcrypto", "-o", library).check_returncode()
         self._counts.write_bytes(bytes(16))

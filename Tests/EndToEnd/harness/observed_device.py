@@ -6,7 +6,9 @@ from harness.processes import SALLYPORT, run
 
 class ObservedDevice:
     def __init__(self, device):
-        self.device, self.driver, self.store = device, device.driver, device.store
+        self.device = device
+        self.driver = device.driver
+        self.store = device.store
         self._name = f"device-{device.number}"
         device.followDevice(name=self._name)
         self.first_state = self.next("state")

@@ -38,7 +38,8 @@ class CheckedClient:
 
     def call(self, gateway, name, status=200, body=None, token=ADMIN_TOKEN, **arguments):
         """A request that is to succeed must be as documented, and so must every answer."""
-        operation, (method, path) = OPERATIONS[name], name.split()
+        operation = OPERATIONS[name]
+        method, path = name.split()
         if status == 200:
             _check_request(operation, arguments, body)
         query = urlencode({key: value for key, value in arguments.items() if f"{{{key}}}" not in path}, doseq=True)

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from harness.processes import Process, run
 
-USER, PASSWORD = "sallyport", "password-of-the-database"
+USER = "sallyport"
+PASSWORD = "password-of-the-database"
 # PostgreSQL refuses to run as root.
 UNPRIVILEGED = ["unshare", "--map-user=nobody"]
 
@@ -24,7 +25,9 @@ class Postgres:
     """Its role may own a database, and no more."""
 
     def __init__(self, lab):
-        self.lab, self.port, self.data = lab, lab.reserve_port(), lab.new_folder("postgres") / "data"
+        self.lab = lab
+        self.port = lab.reserve_port()
+        self.data = lab.new_folder("postgres") / "data"
         self.programs = Path(_checked("pg_config", "--bindir").strip())
         self._sequence_numbers = itertools.count(1)
         options = ["--no-sync", "--username=admin", "--encoding=UTF8", "--locale=C"]
@@ -73,7 +76,8 @@ class Postgres:
 
 class Database:
     def __init__(self, server, name):
-        self.server, self.name = server, name
+        self.server = server
+        self.name = name
         self.url = self.url_with(f":{PASSWORD}")
 
     def url_with(self, password):

@@ -15,7 +15,8 @@ EXAMPLES = REPOSITORY / "Deploy/prometheus"
 
 class Prometheus:
     def __init__(self, lab, gateway):
-        self._port, folder = lab.reserve_port(), lab.new_folder("prometheus-state")
+        self._port = lab.reserve_port()
+        folder = lab.new_folder("prometheus-state")
         settings = yaml.safe_load((EXAMPLES / "prometheus.yaml").read_text())
         settings["global"] = {"scrape_interval": "250ms", "evaluation_interval": "250ms"}
         settings["rule_files"] = [str(EXAMPLES / name) for name in settings["rule_files"]]

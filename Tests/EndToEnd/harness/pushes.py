@@ -21,7 +21,8 @@ def promise(origin, served, path="/style.css", headers=(), **pseudo_headers):
 
 def load_page_with_promise(client, origin, page_headers=(), **promised):
     """Returns the stream of the push, on which nothing has been sent yet."""
-    page, served = client.send("GET", origin.url("/page"), page_headers), next_request(origin)
+    page = client.send("GET", origin.url("/page"), page_headers)
+    served = next_request(origin)
     pushed = promise(origin, served, **promised)
     assert_answered(page, served)
     return pushed

@@ -36,7 +36,8 @@ def parse_with_h11(data, are_responses):
 
 
 def _next_h11_message(connection, ends_with_data):
-    start, body = None, b""
+    start = None
+    body = b""
     while True:
         match connection.next_event():
             case h11.InformationalResponse(status_code=status):
@@ -61,7 +62,9 @@ class _Callbacks:
         self._are_responses = are_responses
 
     def on_message_begin(self):
-        self._body, self._names, self.reading.is_inside_message = b"", set(), True
+        self._body = b""
+        self._names = set()
+        self.reading.is_inside_message = True
 
     def on_header(self, name, _):
         self._names.add(name.lower())
@@ -75,7 +78,8 @@ class _Callbacks:
 
     def on_message_complete(self):
         self.reading.messages.append((self._start, self._body))
-        self.reading.is_inside_message = self.ends_with_connection = False
+        self.reading.is_inside_message = False
+        self.ends_with_connection = False
         self.reading.has_stopped = not self.parser.should_keep_alive()
 
 
@@ -87,7 +91,8 @@ def parse_with_httptools(data, are_responses):
         if callbacks.ends_with_connection:
             callbacks.on_message_complete()
         return callbacks.reading
-    callbacks.reading.has_stopped = callbacks.reading.is_inside_message = True
+    callbacks.reading.has_stopped = True
+    callbacks.reading.is_inside_message = True
     return callbacks.reading
 
 

@@ -15,7 +15,8 @@ class ActiveDirectory:
     """Set up as docs/kerberos.md asks. The UPN ann@mail.test is the account alee's, and ann is somebody else."""
 
     def __init__(self, lab):
-        self._folder, self.port = lab.new_folder("domain"), lab.reserve_port_with_udp()
+        self._folder = lab.new_folder("domain")
+        self.port = lab.reserve_port_with_udp()
         self._configuration = self._folder / "etc/smb.conf"
         self._provision()
         for account in ("sallyport", "web", "ann", "alee", "bob"):
@@ -25,7 +26,8 @@ class ActiveDirectory:
         self._tool("spn", "add", f"HTTP/{NAME}", "web")
         self._tool("delegation", "for-any-protocol", "sallyport", "on")
         self._tool("delegation", "add-service", "sallyport", f"HTTP/{NAME}")
-        self.keytab, self.server_keytab = self._folder / "gateway.keytab", self._folder / "server.keytab"
+        self.keytab = self._folder / "gateway.keytab"
+        self.server_keytab = self._folder / "server.keytab"
         for keytab, name in (
             (self.keytab, "sallyport"),
             (self.keytab, GATEWAY_SPN),

@@ -15,7 +15,8 @@ class Listener(Origin):
 
     def __init__(self, lab, address="127.0.0.1", port=0, scheme="http", backlog=1024):
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
-        self._lab, port = lab, port or lab.reserve_port()
+        self._lab = lab
+        port = port or lab.reserve_port()
         self._socket = lab.own(socket.create_server((address, port), family=family, backlog=backlog))
         self._socket.settimeout(WAIT_TIMEOUT)
         super().__init__(port, scheme)

@@ -8,7 +8,8 @@ class SSHServer(Origin):
     def __init__(self, lab):
         super().__init__(lab.reserve_port())
         folder = lab.new_folder("sshd-state")
-        self.user_key, host_key = folder / "user", folder / "host"
+        self.user_key = folder / "user"
+        host_key = folder / "host"
         for key in (self.user_key, host_key):
             run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key).check_returncode()
         self.public_host_key = host_key.with_suffix(".pub").read_text()

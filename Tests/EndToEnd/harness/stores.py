@@ -14,7 +14,8 @@ from harness.waiting import WAIT_TIMEOUT
 
 FIXTURE = REPOSITORY / "Tests/SecureStore/Fixtures/format-1"
 PASSWORD = "correct horse"
-PAGE, CHUNK = 4096, 16384
+PAGE = 4096
+CHUNK = 16384
 
 
 class Store:
@@ -59,7 +60,8 @@ class Decoder:
     """Shares no code with the product."""
 
     def __init__(self, folder):
-        self._folder, record = folder, (folder / "key").read_bytes()
+        self._folder = folder
+        record = (folder / "key").read_bytes()
         assert (record[:13], record[96:]) == (b"sallyport-fs\x01", hashlib.sha256(record[:96]).digest())
         self.cost = {"n": 1 << record[13], "r": record[14], "p": record[15]}
         key = hashlib.scrypt(PASSWORD.encode(), salt=record[16:48], **self.cost, maxmem=1 << 27, dklen=32)
@@ -83,17 +85,21 @@ class Decoder:
         sides = [side.read_bytes() for side in sorted(self._folder.glob(f"files/{file_id.hex()}*"))]
         root = unseal(self._derive(b"root" + file_id + sides[0][:32]), sides[0][32:128])
         size = int.from_bytes(root[:8], "little")
-        offsets, end, height = {}, PAGE, 0
+        offsets = {}
+        end = PAGE
+        height = 0
         for chunk in range(-(-size // CHUNK)):
             height += chunk == 64**height
             for level in (*range(1, height + 1), 0):
                 if (place := (level, chunk // 64**level)) not in offsets:
-                    offsets[place], end = end, end + (PAGE if level else CHUNK)
+                    offsets[place] = end
+                    end = end + (PAGE if level else CHUNK)
 
         def read(pointer, level, index):
             if (level, index) not in offsets:
                 return b""
-            start, length = offsets[level, index], pointer[49] * PAGE
+            start = offsets[level, index]
+            length = pointer[49] * PAGE
             block = unseal(pointer[:32], sides[pointer[48]][start : start + length] + pointer[32:48]) if length else b""
             block = block.ljust(CHUNK, b"\0")
             if level == 0:

@@ -8,7 +8,9 @@ import threading
 
 from harness.waiting import WAIT_TIMEOUT
 
-KiB, MiB, GiB = 1 << 10, 1 << 20, 1 << 30
+KiB = 1 << 10
+MiB = 1 << 20
+GiB = 1 << 30
 
 
 class Stream:
@@ -102,7 +104,8 @@ class TLSStream(Stream):
     def __init__(self, transport, context, server_name, session=None):
         super().__init__()
         self.transport = transport
-        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._incoming = ssl.MemoryBIO()
+        self._outgoing = ssl.MemoryBIO()
         self.tls = context.wrap_bio(self._incoming, self._outgoing, server_name is None, server_name, session)
         self._lock = threading.Lock()
         self._has_ended = False

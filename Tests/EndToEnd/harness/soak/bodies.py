@@ -7,7 +7,8 @@ from harness.streams import KiB
 
 MIN_SIZE = 64
 PIECE = 64 * KiB
-SLOW_PIECES, SLOW_PAUSE = 8, 0.04
+SLOW_PIECES = 8
+SLOW_PAUSE = 0.04
 
 
 class Body:

@@ -21,9 +21,12 @@ class TransactionClient:
     def __init__(self, transaction, client, server, tunnel_context, credentials):
         # With the gateway, as opposed to what runs inside a tunnel.
         self.exchange = None
-        self._transaction, self._spec = transaction, transaction.spec
-        self._client, self._server = client, server
-        self._tunnel_context, self._credentials = tunnel_context, credentials
+        self._transaction = transaction
+        self._spec = transaction.spec
+        self._client = client
+        self._server = server
+        self._tunnel_context = tunnel_context
+        self._credentials = credentials
         self._authority = f"{transaction.host}:{server.port}"
         self._url = server.url(self._spec.path, transaction.host)
         self._headers = [traceparent(self._spec.name)]
@@ -49,7 +52,8 @@ class TransactionClient:
 
     def _tunnel(self):
         spec = self._spec
-        connection = self.exchange = self._client.begin("CONNECT", self._authority, self._headers)
+        connection = self._client.begin("CONNECT", self._authority, self._headers)
+        self.exchange = connection
         self._on_progress(0)
         self._read_head(200)
         if self._server.scheme == "https":
@@ -67,7 +71,8 @@ class TransactionClient:
         assert connection.read_to_end() == self.exchange.read_to_end() == b"", "the tunnel had more to say"
 
     def _upgrade(self):
-        spec, headers = self._spec, [*self._headers, ("sec-websocket-version", "13")]
+        spec = self._spec
+        headers = [*self._headers, ("sec-websocket-version", "13")]
         if self._client.alpn == "h2":
             target = [(":scheme", self._server.scheme), (":authority", self._authority), (":path", spec.path)]
             head = [(":method", "CONNECT"), (":protocol", "websocket"), *target, *self._credentials, *headers]
@@ -98,7 +103,8 @@ class TransactionClient:
 
     def _check_name(self, response):
         """Returns the order that the response carries out."""
-        name, transaction = response.headers["x-name"], self._transaction
+        name = response.headers["x-name"]
+        transaction = self._transaction
         if self._spec.operation == "asset" and transaction.kind == "request":
             assert user_of(name) == transaction.user, f"it got what was pushed to {user_of(name)}"
             transaction.answered_as = name

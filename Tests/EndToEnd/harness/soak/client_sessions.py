@@ -24,15 +24,19 @@ LONGEST_PAUSE = 0.2
 
 class ClientSession:
     def __init__(self, environment, profile, seed):
-        self._environment, self._profile, self._seed = environment, profile, seed
+        self._environment = environment
+        self._profile = profile
+        self._seed = seed
         self._is_multiplexed = profile.protocol == "h2"
         self._exits = exits_of_session(random.Random(seed), profile)
         self._is_dropped = False
-        self._pages, self._promises = set(), {}
+        self._pages = set()
+        self._promises = {}
         self._lock = threading.Lock()
 
     def run(self):
-        environment, login = self._environment, USERS[self._profile.user]
+        environment = self._environment
+        login = USERS[self._profile.user]
         self._credentials = [("proxy-authorization", f"Bearer {login['token']}")] if "token" in login else []
         # A lab of its own lets go of the connections now, and not when the test ends.
         with Lab(environment.lab.folder, environment.lab.pki) as lab:

@@ -19,7 +19,8 @@ OUTCOMES_AFTER_KILL = {
     "ok",
 }
 # A lookup that began during an outage may fail those who join it afterwards, and a missing name is remembered for 2 s.
-GRACE_AFTER_DNS_TIMEOUT, GRACE_AFTER_MISSING_NAME = 1, 3
+GRACE_AFTER_DNS_TIMEOUT = 1
+GRACE_AFTER_MISSING_NAME = 3
 LONGEST_WAIT = 5
 
 
@@ -113,7 +114,8 @@ class Reloader(Disruptor):
             change_configuration(gateway.file, misspelt=None)
 
     def _revoke_a_user(self):
-        environment, user = self.environment, self.generator.choice(list(USERS))
+        environment = self.environment
+        user = self.generator.choice(list(USERS))
         self.wait_for_download(user=user)
         with self.disrupting("revoking reload", {"revoked", "not_allowed"}, user=user):
             environment.gateway.reload(servers=environment.rules(without=user))

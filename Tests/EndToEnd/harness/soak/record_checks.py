@@ -24,7 +24,8 @@ def check_record(transaction, record, disruptions):
 
 
 def _compare(transaction, record):
-    spec, attempt = transaction.spec, record["transactionMetrics"][-1]
+    spec = transaction.spec
+    attempt = record["transactionMetrics"][-1]
     who = (record["kind"], record["user"], record["clientProtocol"])
     assert who == (transaction.kind, transaction.user, transaction.protocol), "the record is of somebody else"
     if transaction.status:

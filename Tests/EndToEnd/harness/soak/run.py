@@ -34,7 +34,8 @@ class ResourceUsage:
 class Soak:
     def __init__(self, lab, seconds, seed):
         self._seed = seed
-        self._environment = environment = Environment(lab)
+        environment = Environment(lab)
+        self._environment = environment
         self.tracker = environment.tracker
         self._log = lab.own(environment.gateway.log.open("rb"))
         self._disruptors = [kind(environment, seed) for kind in (ServerKiller, DNSBreaker, Reloader)]
@@ -50,7 +51,8 @@ class Soak:
         self._close()
 
     def __str__(self):
-        tracker, usages = self.tracker, (self.cold, self.warm, self.end)
+        tracker = self.tracker
+        usages = (self.cold, self.warm, self.end)
         lines = [
             *(f"{count:8}  {kind}" for kind, count in sorted(tracker.coverage.items())),
             f"seed {self._seed}, {self._seconds_of_traffic:.0f} s: {tracker.transaction_count} transactions, "
@@ -64,7 +66,9 @@ class Soak:
         return "\n".join(lines)
 
     def _run_traffic(self, seconds, overtime=0):
-        environment, tracker, start = self._environment, self.tracker, time.monotonic()
+        environment = self._environment
+        tracker = self.tracker
+        start = time.monotonic()
         environment.is_closing.clear()
         threads = [self._start_thread(self._run_client, profile) for profile in PROFILES]
         threads += [self._start_thread(disruptor.run) for disruptor in self._disruptors]
@@ -121,7 +125,8 @@ class Soak:
         return ResourceUsage(process.descriptor_count, _anonymous_memory(process.id), _anonymous_memory(os.getpid()))
 
     def _close(self):
-        environment, tracker = self._environment, self.tracker
+        environment = self._environment
+        tracker = self.tracker
         counted = environment.gateway.admin.metric("sallyport_transactions_total")
         with tracker.collecting_faults("the gateway's exit"):
             environment.gateway.stop()

@@ -25,5 +25,6 @@ class ServerProcess(Origin):
     def kill(self):
         """Fails if it has seen anything wrong."""
         self._process.signal(signal.SIGKILL)
-        status, errors = self._process.wait_for_exit(), self._process.output.removeprefix(READY)
+        status = self._process.wait_for_exit()
+        errors = self._process.output.removeprefix(READY)
         assert (status, errors) == (-signal.SIGKILL, ""), f"the {self.kind} server says: {errors}"

@@ -15,7 +15,10 @@ class Tracker:
     def __init__(self):
         self.faults = []
         self.coverage = collections.Counter()
-        self.transaction_count = self.record_count = self.byte_count = self.unrecorded_count = 0
+        self.transaction_count = 0
+        self.record_count = 0
+        self.byte_count = 0
+        self.unrecorded_count = 0
         # Far more than happen while a transaction waits for its verdict.
         self.disruptions = collections.deque(maxlen=200)
         self._open = {}

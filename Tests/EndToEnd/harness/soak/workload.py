@@ -61,7 +61,8 @@ def new_transaction(generator, profile, exits):
     sends = operation in ("upload", "upgrade") or (operation == "tunnel" and generator.random() < 0.5)
     upload_size = _size(generator) if sends else 0
     download_size = generator.randint(MIN_SIZE, KiB) if operation == "upload" else _size(generator)
-    has_length, is_slow = generator.random() < 0.5, generator.random() < 0.3
+    has_length = generator.random() < 0.5
+    is_slow = generator.random() < 0.3
     spec = TransferSpec(new_name(generator, profile.user), operation, upload_size, download_size, has_length, is_slow)
     host = RESOLVED_NAME if generator.random() < 0.25 else NAME
     kind = "tunnel" if operation == "tunnel" else "request"
@@ -81,7 +82,8 @@ def _plan_exit(generator, transaction, exits):
     spec = transaction.spec
     # Only an upload is sure to be still waiting for a silent device, whatever the buffers hold.
     if spec.operation == "upload" and generator.random() < 0.03:
-        transaction.exit, transaction.exit_after = "silence", spec.upload_size // 2 if spec.is_slow else 0
+        transaction.exit = "silence"
+        transaction.exit_after = spec.upload_size // 2 if spec.is_slow else 0
     elif generator.random() < 0.06:
         transaction.exit = generator.choice(exits)
         if generator.random() < 0.75:
