@@ -1,4 +1,4 @@
-"""What a workload finds, and how that is held against its target."""
+"""The results of a workload, and their comparison with its target."""
 
 import statistics
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ Samples = dict[str, list[float]]
 
 
 class BenchmarkError(Exception):
-    """A response was wrong or a program failed, so the workload has no figure."""
+    """Raised when a response is wrong or a program fails, so that the workload has no figure."""
 
 
 @dataclass(frozen=True)

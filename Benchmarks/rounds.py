@@ -1,4 +1,4 @@
-"""Repetition. A machine's speed drifts, so contenders take turns within each round."""
+"""Repeated measurements. A machine's speed drifts, so the contenders alternate within each round."""
 
 import sys
 import time

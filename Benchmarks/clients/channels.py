@@ -21,7 +21,7 @@ OPENED_AT_ONCE = 100
 
 
 def payload(token: str, number: int) -> bytes:
-    """That of a channel's message with this id, so that a reader knows what must come."""
+    """Returns the payload of a channel's message with this id, so that a reader can check it."""
     return (b"%s %d" % (token.encode(), number)).ljust(PAYLOAD_SIZE)
 
 
@@ -59,7 +59,7 @@ class Sender:
         self.socket.sendall(NOTIFY % (token.encode(), PAYLOAD_SIZE) + payload(token, number))
 
     def read(self) -> bool:
-        """Whether the answer is whole."""
+        """Reads from the socket, and returns whether the response is complete."""
         self._answer += (data := self.socket.recv(4096))
         if data and b"\r\n\r\n" not in self._answer:
             return False
@@ -88,7 +88,7 @@ class Reader:
         self.socket.close()
 
     def read(self) -> int:
-        """Says how many messages came. Each must be the next, byte for byte."""
+        """Reads from the socket, and returns how many messages came. Each must be the next, byte for byte."""
         if not (data := self.socket.recv(1 << 16)):
             raise BenchmarkError("wrong response: an event stream ended")
         return self._take(data)

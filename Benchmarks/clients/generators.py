@@ -32,7 +32,7 @@ Ciphersuites = {CIPHER}
 
 
 def wrk(lab: Lab, proxy: Proxy, seconds: float) -> None:
-    """HTTP/1.1 on 64 connections, for at least `seconds`. Every status and body is checked."""
+    """Runs wrk with HTTP/1.1 on 64 connections, for at least `seconds`. Every status and body is checked."""
     command = [
         "wrk",
         "--threads=1",
@@ -52,19 +52,19 @@ def wrk(lab: Lab, proxy: Proxy, seconds: float) -> None:
 
 
 def h2load(lab: Lab, proxy: Proxy, seconds: float, *, clients: int = 8, streams: int = 16) -> None:
-    """HTTP/2 as fast as it goes, for `seconds`."""
+    """Runs h2load with HTTP/2 as fast as it goes, for `seconds`."""
     flags = [f"--clients={clients}", f"--max-concurrent-streams={streams}", f"--duration={round(seconds * 1000)}ms"]
     run_h2load([*flags, *proxy_arguments(lab, proxy)], seconds, unfinished=clients * streams)
 
 
 def proxy_arguments(lab: Lab, proxy: Proxy) -> list[str]:
-    """h2load's arguments for HTTP/2 to a proxy."""
+    """Returns h2load's arguments for HTTP/2 to a proxy."""
     headers = _header_options(lab, {":scheme": proxy.upstream.scheme, ":authority": proxy.upstream.authority})
     return ["--npn-list=h2", f"--tls13-ciphers={CIPHER}", *headers, f"https://{LOOPBACK}:{proxy.port}{SMALL_PATH}"]
 
 
 def direct_arguments(lab: Lab, upstream: Upstream) -> list[str]:
-    """h2load's arguments for plain HTTP/1.1 to the origin."""
+    """Returns h2load's arguments for plain HTTP/1.1 to the origin."""
     return ["--h1", *_header_options(lab, {}), f"http://{upstream.authority}{SMALL_PATH}"]
 
 

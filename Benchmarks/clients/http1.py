@@ -15,7 +15,7 @@ IN_FLIGHT = 50
 
 
 class Http1Client:
-    """A connection that is ready for requests: inside a tunnel if that is the proxy's duty, else to be forwarded."""
+    """A connection that is ready for requests. They go through a tunnel or are forwarded, by the proxy's mode."""
 
     def __init__(self, proxy: Proxy, context: ssl.SSLContext, session: ssl.SSLSession | None = None) -> None:
         self.socket = dial(proxy.port, context, session)
@@ -53,7 +53,7 @@ class Http1Client:
         self.socket.sendall(f"{method} {target} HTTP/1.1\r\nHost: {self._proxy.upstream.authority}\r\n\r\n".encode())
 
     def _read_head(self) -> int | None:
-        """Returns the Content-Length."""
+        """Reads the headers of a 200 response, and returns its Content-Length."""
         if not (status := self._reader.readline()).startswith(b"HTTP/1.1 200"):
             raise BenchmarkError(f"wrong response: {status.decode('latin-1').strip() or 'the connection closed'}")
         length = None
@@ -66,7 +66,7 @@ class Http1Client:
 
 @contextmanager
 def warm_clients(proxy: Proxy, context: ssl.SSLContext, count: int) -> Iterator[list[Http1Client]]:
-    """Connections that have each carried one request."""
+    """Yields connections that have each carried one request."""
     with ExitStack() as stack:
         clients = []
         for _ in range(count):
@@ -76,7 +76,7 @@ def warm_clients(proxy: Proxy, context: ssl.SSLContext, count: int) -> Iterator[
 
 
 def round_robin(clients: list[Http1Client], seconds: float) -> int:
-    """Goes round the connections with the same number of requests in flight, however many connections there are."""
+    """Sends requests on each connection in turn, with a fixed number in flight. Returns how many it sent."""
     turns = cycle(clients)
     done = 0
     for _ in for_seconds(seconds):

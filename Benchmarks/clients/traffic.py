@@ -16,7 +16,7 @@ from rig.process import WAIT_TIMEOUT
 
 
 class ChannelLoad:
-    """One channel with its sender, and when each message was due that its device lacks."""
+    """One channel and its sender, with the due times of the messages that its device has not yet received."""
 
     def __init__(self, token: str, sender: Sender) -> None:
         self.token = token
@@ -38,7 +38,7 @@ class ChannelLoad:
 
 
 class Traffic:
-    """Messages to fresh channels, each of which has a sender of its own."""
+    """A load generator for new channels, each of which has a sender of its own."""
 
     def __init__(self, lab: Lab, gateway: Gateway, count: int, stack: ExitStack) -> None:
         self._lab = lab
@@ -51,7 +51,7 @@ class Traffic:
         self._channels = [ChannelLoad(token, stack.enter_context(closing(Sender(gateway)))) for token in tokens]
 
     def flood(self, seconds: float) -> int:
-        """Each sender posts again as soon as it has its answer. Says how many messages were accepted."""
+        """Posts on each channel as soon as its last post is answered. Returns how many messages were accepted."""
         deadline = time.monotonic() + seconds
         before = sum(channel.accepted for channel in self._channels)
 
@@ -68,7 +68,7 @@ class Traffic:
         return sum(channel.accepted for channel in self._channels) - before
 
     def check_queues(self) -> None:
-        """All that was accepted must arrive."""
+        """Checks that every accepted message is delivered."""
         context = self._lab.tls(certificate=True)
         for channel in self._channels:
             with closing(Reader(self._gateway, context, channel.token)) as reader:
@@ -83,9 +83,9 @@ class Traffic:
             self._watch(channel.sender.socket, channel.read_response)
 
     def pace(self, rate: float, is_over: Callable[[], bool]) -> list[float]:
-        """Posts to the connected devices in turn, on a schedule that late answers don't put off.
+        """Posts to the connected devices in turn, on a schedule that late responses don't delay.
 
-        Gives the seconds from when each message was due until its device had it.
+        Returns the seconds from when each message was due until its device had it.
         """
         self._delays = []
         start = time.monotonic()

@@ -1,4 +1,4 @@
-"""A run's findings with their circumstances, and the files that keep them."""
+"""The results of a run with its hardware and versions, and the files that keep them."""
 
 import json
 from collections.abc import Callable
@@ -21,7 +21,7 @@ class Run:
         self._versions = versions(options)
 
     def attempt(self, name: str, workload: Callable[[], list[Row]]) -> None:
-        """A workload that fails leaves its reason and no figure, and the others go on."""
+        """Runs a workload. If it fails, its reason is kept in place of its figures, and the run goes on."""
         try:
             self.rows += workload()
         except (BenchmarkError, OSError) as error:

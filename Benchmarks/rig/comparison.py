@@ -33,7 +33,7 @@ def start_proxy(lab: Lab, name: str, upstream: Upstream) -> Iterator[Proxy]:
 def compare_proxies(
     lab: Lab, title: str, upstream: Upstream, measure: Callable[[Proxy], float], *, http2_clients: bool = False
 ) -> Samples:
-    """Every sample comes from a process of its own, so that no round inherits another's pools or heap."""
+    """Measures the gateway and each peer. Every sample has a new process, so no pool or heap is inherited."""
 
     def is_supported(name: str) -> bool:
         return upstream.mode in PEERS[name].modes and (PEERS[name].serves_http2 or not http2_clients)

@@ -1,4 +1,4 @@
-"""Distance on loopback: a relay that holds every byte for half a round trip in each direction."""
+"""Simulated latency: a relay that holds every byte for half a round trip in each direction."""
 
 import select
 import socket
@@ -13,7 +13,7 @@ from rig.process import LOOPBACK, WAIT_TIMEOUT
 
 @contextmanager
 def delayed(port: int, round_trip: float) -> Iterator[int]:
-    """A port that carries one connection to `port`."""
+    """Yields a port that relays one connection to `port`."""
     with socket.create_server((LOOPBACK, 0)) as listener:
         listener.settimeout(WAIT_TIMEOUT)
         relay = threading.Thread(target=_relay, args=(listener, port, round_trip / 2), daemon=True)

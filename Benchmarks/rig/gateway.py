@@ -25,7 +25,7 @@ class Gateway(Proxy):
     launched_at: float
 
     def metric(self, name: str) -> float:
-        """The sum of a series over its labels."""
+        """Returns the sum of a metric over its labels."""
         lines = read_page(self.admin_port, "/metrics").splitlines()
         return sum(float(line.split()[-1]) for line in lines if line.startswith((f"{name} ", f"{name}{{")))
 

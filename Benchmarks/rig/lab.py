@@ -25,7 +25,7 @@ class Lab:
 
     @property
     def load_cores(self) -> list[int]:
-        """Where the origin and the load run."""
+        """The cores on which the origin and the load generator run."""
         return self.cores[:1]
 
     def proxy_cores(self, workers: int = 1) -> list[int]:
@@ -37,7 +37,7 @@ class Lab:
         return str(path)
 
     def tls(self, *, certificate: bool, x25519: bool = False) -> ssl.SSLContext:
-        """A device's TLS settings. Its key share is the system's choice unless `x25519` is set."""
+        """Returns a client's TLS context. Its key share is the system's choice unless `x25519` is set."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.load_verify_locations(self.folder / "ca.pem")
         if certificate:

@@ -17,7 +17,7 @@ UNPRIVILEGED = ["unshare", "--map-user=nobody"]
 
 @contextmanager
 def start_postgres(lab: Lab, registry: Path) -> Iterator[str]:
-    """Gives the URL of a database into which `registry` has been moved. The server shares the load's core."""
+    """Starts the server on the load's core, migrates `registry` into it, and yields the database's URL."""
     programs = Path(_run("pg_config", "--bindir").strip())
     data = str(lab.folder / "postgres")
     _run(*UNPRIVILEGED, programs / "initdb", "--no-sync", "--username=bench", "--encoding=UTF8", "--locale=C", data)

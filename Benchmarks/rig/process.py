@@ -25,7 +25,7 @@ class Process:
     pid: int
 
     def cpu_seconds(self) -> float:
-        """User and system time of all threads, in the scheduler's nanoseconds rather than in ticks."""
+        """Returns the user and system time of all threads, with the scheduler's nanosecond precision."""
         # This is the clock that clock_getcpuclockid(3) names; Python has no wrapper for that function.
         return time.clock_gettime(~self.pid << 3 | 2)
 
@@ -38,7 +38,7 @@ class Process:
         return int(re.findall(r"^Rss: +(\d+)", Path(f"/proc/{self.pid}/smaps_rollup").read_text(), re.MULTILINE)[0])
 
     def microseconds_each(self, work: Callable[[], int]) -> float:
-        """CPU time for each of the units that `work` says it did."""
+        """Runs `work`, which returns a count of units, and returns the CPU time for each."""
         before = self.cpu_seconds()
         units = work()
         return (self.cpu_seconds() - before) / units * 1e6
@@ -46,7 +46,7 @@ class Process:
 
 @contextmanager
 def reserved_port() -> Iterator[int]:
-    """A port on loopback that the kernel gives to nobody else until the end of the block.
+    """Yields a port on loopback that the kernel gives to nobody else until the end of the block.
 
     Another program can take a port that is merely free before the server has started. So a placeholder stays bound to
     it, and never listens. Linux lets a server bind beside the placeholder as long as both set SO_REUSEADDR.

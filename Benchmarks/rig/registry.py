@@ -15,7 +15,7 @@ CLIENT_DEVICE_ID = "alice"
 
 
 def new_registry(lab: Lab, upstream: Upstream, name: str, devices: int = 1) -> Path:
-    """The lab's client certificate is that of the first device. An earlier registry of that name is replaced."""
+    """Creates or replaces a registry, and returns its path. The lab's client certificate is its first device."""
     database = lab.folder / f"{name}.db"
     for file in lab.folder.glob(f"{database.name}*"):
         file.unlink()

@@ -1,4 +1,4 @@
-"""The middle of a load, without the handshakes at its start or the closing at its end."""
+"""Measurement of the middle of a load, without the handshakes at its start or the closing at its end."""
 
 import time
 from collections.abc import Callable
@@ -23,7 +23,7 @@ class SteadyState:
 
 
 def measure_steady_state(lab: Lab, origin: Origin, load: Load, proxy: Proxy) -> SteadyState:
-    """The origin counts the requests in the window, and the load vouches for every response, in or outside it."""
+    """Measures CPU time and rate. The origin counts the requests, and the load checks every response."""
 
     def read() -> tuple[int, float, float]:
         return origin.requests_served(), proxy.process.cpu_seconds(), time.monotonic()

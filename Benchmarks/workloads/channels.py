@@ -46,7 +46,7 @@ NOTIFY_RATE_DURING_REQUESTS = 1000
 
 @dataclass(frozen=True)
 class FloodResult:
-    """The first two are in microseconds for each message."""
+    """The result of one flood. `elapsed` and `cpu` are in microseconds for each message."""
 
     elapsed: float
     cpu: float

@@ -64,7 +64,7 @@ def capacity(lab: Lab, origin: Origin, name: str) -> float:
 
 
 def percentiles(lab: Lab, route: list[str], clients: int) -> list[float]:
-    """The 1st to the 99th, in microseconds."""
+    """Returns the 1st to the 99th percentile of latency, in microseconds."""
     ramp = clients * STAGGER_MS / 1000 + WARM_UP
     seconds = ramp + lab.options.seconds
     log = lab.folder / "latency.tsv"

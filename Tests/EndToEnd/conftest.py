@@ -74,7 +74,7 @@ def either_database(request, lab):
 
 
 def pytest_generate_tests(metafunc):
-    """A scenario runs once for each `protocol` between the client and the gateway, or each `http1` way to it."""
+    """A scenario runs once for each `protocol` between the client and the gateway, or each `http1` route to it."""
     agent = ["agent"] if metafunc.definition.get_closest_marker("through_agent") else []
     own = {mark.args[0] for mark in metafunc.definition.iter_markers("parametrize") if isinstance(mark.args[0], str)}
     for name, ways in (("protocol", CLIENTS), ("http1", ["http/1.1"])):

@@ -1,4 +1,4 @@
-"""Each kind of abuse meets a limit and is counted, while others' requests succeed and memory stays capped."""
+"""Each kind of abuse hits a limit and is counted, while other requests succeed and memory stays bounded."""
 
 import contextlib
 import itertools
@@ -49,7 +49,7 @@ ZERO_WINDOW = settings_frame(INITIAL_WINDOW_SIZE, 0)
 
 @contextlib.contextmanager
 def gateway_under_load(lab, *rules, start=Gateway, **settings):
-    """A gateway that dies if its memory grows too far, with well-behaved clients who must never fail."""
+    """Yields a gateway with a memory limit, under load from well-behaved clients that must never fail."""
     web = Nginx(lab)
     gateway = start(lab, servers=[rule(web), *rules], **settings)
     gateway.web = web
@@ -78,7 +78,7 @@ def cancel(stream):
 
 
 def compression_bomb(headers):
-    """One field of 4,000 bytes goes into the table, and each further byte names it again."""
+    """Returns a HEADERS frame that indexes a header of 4,000 bytes, and then refers to it 12,000 times."""
     return Frame(
         HEADERS, 1, header_block(headers) + b"\x40\x01x\x7f\xa1\x1e" + b"a" * 4000 + b"\xbe" * 12000, END_HEADERS
     )

@@ -1,4 +1,4 @@
-"""An access key buys one certificate, which is then renewed."""
+"""Activating a device with a single-use access key, and renewing its certificate."""
 
 import json
 import time

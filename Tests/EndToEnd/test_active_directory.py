@@ -21,7 +21,7 @@ def domain(tmp_path_factory, pki):
 
 
 def ask_as(lab, domain, *users, **settings):
-    """The gateway, and its answer to each user in turn."""
+    """Sends a request as each user in turn. Returns the gateway and the responses."""
     server = KerberizedServer(lab, domain)
     gateway = Gateway(
         lab,

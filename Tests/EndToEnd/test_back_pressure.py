@@ -16,7 +16,7 @@ MAX_MEMORY_GROWTH = 24 * MiB
 
 
 def assert_flood_is_held_back(gateway, sender):
-    """Returns the flood, stalled."""
+    """Floods the stream, checks that it stalls in bounded memory, and returns the writer."""
     memory_before = gateway.process.peak_memory
     writer = flood(sender)
     assert writer.wait_until_stalled() < MAX_IN_FLIGHT

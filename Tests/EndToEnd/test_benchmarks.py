@@ -1,4 +1,4 @@
-"""The program behind `make bench`. Its figures are not judged here."""
+"""The program behind `make bench`. Its figures are not checked here."""
 
 import json
 import sys
@@ -10,7 +10,7 @@ from harness.processes import REPOSITORY, SALLYPORT, run
 
 pytestmark = [pytest.mark.cpu_heavy, pytest.mark.unsanitized(reason="it tests the benchmarks")]
 
-# Stand-ins for the binary. They run in the benchmark's scratch folder, and spoil something before the gateway starts.
+# Commands for a wrapper of the binary. Each breaks something in the benchmark's folder before the gateway starts.
 REFUSALS = 'sed -i s/group:staff/group:nobody/ "$3"'
 SHORT_BODIES = "truncate --size=1000 files/small"
 SHORT_QUEUES = 'sed -i s/10000000/1/ "$3"'

@@ -14,7 +14,7 @@ from harness.traffic import random_bytes
 pytestmark = pytest.mark.unsanitized(reason="it counts the allocations and system calls of the release build")
 
 REPEATS = 200
-# For what happens now and then, such as a timer or a window update. One more for each step would be 1.
+# The allowance for what happens now and then, such as a timer or a window update. One more for each step would be 1.
 SLACK = 0.5
 
 # OpenSSL takes a buffer for each read and write, so that an idle connection holds none.

@@ -1,4 +1,4 @@
-"""Push channels through orders, reloads, upgrades and crashes."""
+"""Push channels during device actions, reloads, upgrades and crashes."""
 
 import contextlib
 import http.client
@@ -26,7 +26,7 @@ from harness.waiting import wait_until
 
 pytestmark = pytest.mark.usefixtures("either_database")
 
-# Each shuts a device out, and lets it in again.
+# For each outcome, a function that makes the gateway refuse a device, and one that undoes it.
 SUSPENSIONS = {
     "device_blocked": (lambda device: device.apply_action("block"), lambda device: device.apply_action("unblock")),
     "user_disabled": (
@@ -195,7 +195,7 @@ def test_a_wipe_by_another_process_is_told_as_a_wipe(lab):
 
 
 class Crashes:
-    """Four senders for each of two channels, of which only one is read and acknowledged meanwhile."""
+    """A gateway that is killed under load, with two channels of four senders each. Only one channel is read."""
 
     def __init__(self, lab):
         self.gateway = channel_gateway(lab, channels={"queue_length": 1_000_000})

@@ -1,4 +1,4 @@
-"""Past a limit the sender is refused, and nothing that was accepted goes early."""
+"""The limits of push channels. A sender over a limit is refused, and no accepted message is dropped early."""
 
 import time
 

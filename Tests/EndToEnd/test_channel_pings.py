@@ -40,7 +40,11 @@ def answer(origin, status):
 
 
 def test_each_reason_comes_from_a_real_failure(lab):
-    dead, hole, mute, garbled, closing = ClosedPort(lab), BlackHole(lab), *(Http1Origin(lab) for _ in range(3))
+    dead = ClosedPort(lab)
+    hole = BlackHole(lab)
+    mute = Http1Origin(lab)
+    garbled = Http1Origin(lab)
+    closing = Http1Origin(lab)
     statuses = "".join(f"location /{code} {{ return {code} /; }}" for code in (302, 404, 410, 500))
     web = Nginx(lab, "https", http2=True, extra=statuses)
     old = Nginx(lab, "https", versions="TLSv1.1")

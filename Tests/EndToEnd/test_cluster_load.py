@@ -21,7 +21,7 @@ from harness.waiting import wait_until
 
 
 def start_haproxy(lab, nodes):
-    """With the manual's configuration. Gives its ports for devices and for application servers."""
+    """Starts HAProxy with the documented configuration. Returns its ports for devices and for servers."""
     text = re.search(r"```haproxy\n(.*?)```", manual.section("cluster.md", "The load balancer"), re.DOTALL)[1]
     ports = lab.reserve_port(), lab.reserve_port()
     text = text.replace("bind :8443", f"bind 127.0.0.1:{ports[0]}").replace("inter 1s", "inter 100ms")
@@ -38,7 +38,7 @@ def start_haproxy(lab, nodes):
 
 
 class RepeatedStep:
-    """Repeats a step on a thread, and keeps what it gave."""
+    """A thread that repeats a step, and keeps its results."""
 
     def __init__(self, pool, stop, step):
         self.results = []

@@ -20,7 +20,7 @@ HEALTHY = "sallyport_registry_healthy"
 
 @pytest.fixture
 def server(lab):
-    """One that the test may stop."""
+    """A PostgreSQL server of the test's own, which it may stop."""
     server = Postgres(lab)
     lab.database = server.new_database(lab)
     return server

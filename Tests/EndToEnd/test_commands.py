@@ -20,7 +20,7 @@ def sallyport(*arguments, cwd=None):
 
 
 def new_token(user):
-    """The token, and its entry for `clients.tokens`, as a person would copy them from the output."""
+    """Returns a new token and its entry for `clients.tokens`, as a person would copy them from the output."""
     result = sallyport("token", "new", user)
     assert result.returncode == 0
     (entry,) = yaml.safe_load(re.search(r"- \{.*\}", result.stdout)[0])

@@ -41,7 +41,7 @@ FAULTS = {
 
 @pytest.fixture
 def file(lab):
-    """Lies beside the certificates, which it names by relative paths."""
+    """The path of a configuration file beside the certificates, so that it can name them by relative paths."""
     return shutil.copytree(lab.pki.folder, lab.folder / "etc") / "gateway.yaml"
 
 

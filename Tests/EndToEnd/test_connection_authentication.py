@@ -116,7 +116,7 @@ def test_a_ticket_reaches_a_server_that_speaks_only_http2(lab, scheme, spoken):
 
 @pytest.mark.parametrize(("scheme", "host"), [("http", "127.0.0.1"), ("https", "127.0.0.1"), ("https", "app.test")])
 def test_the_agents_own_connections_to_a_server_serve_one_caller(lab, scheme, host):
-    """It makes them itself to a direct host, and through a tunnel for an https:// URL."""
+    """The agent makes its own connections to a direct host, and through a tunnel for an https:// URL."""
     origin = Nginx(lab, scheme, http2=scheme == "https")
     gateway = Gateway(lab, servers=[rule(origin)], direct="127.0.0.1")
     owner = gateway.client("agent")

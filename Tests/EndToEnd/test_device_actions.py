@@ -1,4 +1,4 @@
-"""Block, lock and wipe, and what happens when somebody leaves."""
+"""Blocking, locking and wiping devices, and disabling users."""
 
 import pytest
 

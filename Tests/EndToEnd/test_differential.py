@@ -1,4 +1,4 @@
-"""The gateway's HTTP/1 framing, held against h11 and httptools (llhttp).
+"""The gateway's HTTP/1 framing, compared with that of h11 and httptools (llhttp).
 
 SALLYPORT_DIFFERENTIAL_CASES sets the count for a longer run, which also needs pytest's --timeout=0.
 """
@@ -26,7 +26,7 @@ UNUSUAL_BYTE = re.compile(r"[^\t\r\n -~]")
 
 
 class Forwarded(Stream):
-    """What the gateway sends on one connection, read by its framing in the one spelling that the gateway may write."""
+    """A strict parser of what the gateway sends on one connection. It accepts only canonical framing."""
 
     def __init__(self, connection=None, raw=b""):
         super().__init__()
@@ -88,7 +88,7 @@ def assert_parsed_alike(forwarded, are_responses):
 
 
 def count_agreements(original, ours, are_responses):
-    """`ours` has None for each message that was not forwarded. Returns how many another reader took too."""
+    """Returns how often another parser read the same messages. `ours` has None for each refused one."""
     count = 0
     for read in PARSERS:
         theirs = read(original, are_responses)
@@ -100,7 +100,7 @@ def count_agreements(original, ours, are_responses):
 
 
 def relay_requests(client, origin, data, threads):
-    """Returns the status of each answer, and what arrived on each connection to the server."""
+    """Sends raw requests. Returns the status of each response, and what arrived on each server connection."""
     arrivals = []
     with contextlib.closing(client.dial()) as device:
         device.send(data)

@@ -1,4 +1,4 @@
-"""Somebody who is shut out, or whose time is up, stays out, and the tools show it."""
+"""Disabled users and expired identities stay refused, and the commands show it."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Members of a cluster stand in for one another."""
+"""Failover between the members of a rule's `cluster`."""
 
 import signal
 import threading
@@ -18,7 +18,7 @@ URL = f"http://{NAME}/"
 
 
 def cluster(*tiers, **settings):
-    """The rule for app.test, with a list of members for each priority."""
+    """Returns the rule for app.test, given a list of members for each priority."""
     members = [
         {"address": f"127.0.0.1:{member.port}", "priority": priority}
         for priority, tier in enumerate(tiers, 1)

@@ -19,7 +19,7 @@ from harness.waiting import WAIT_TIMEOUT, wait_until
 
 
 class Fetch:
-    """Goes through a gateway with a token, or through the store of a device."""
+    """A running `sallyport fetch`. It uses a gateway with a token, or a device's store."""
 
     def __init__(self, lab, through, *arguments, stderr=subprocess.PIPE):
         way = ["--store", through]
@@ -32,7 +32,7 @@ class Fetch:
         lab.callback(self.process.kill)
 
     def end(self, status=0):
-        """Gives stdout as bytes, and stderr as text."""
+        """Waits for the exit, and returns stdout as bytes and stderr as text."""
         output, notes = self.process.communicate(timeout=WAIT_TIMEOUT)
         assert self.process.returncode == status, notes
         return output, (notes or b"").decode()

@@ -21,7 +21,7 @@ def tunnelled_channel(gateway, server):
 
 
 def forwarded_channel(gateway, server):
-    """grpcio takes the gateway for the server, so it has to show a certificate for that name."""
+    """Returns a channel that treats the gateway as the server, so the gateway needs that certificate."""
     pki = gateway.lab.pki
     files = pki.certificate("gateway-ca"), pki.key("alice"), pki.certificate("alice")
     options = [

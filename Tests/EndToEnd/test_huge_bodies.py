@@ -21,7 +21,7 @@ pytestmark = [pytest.mark.cpu_heavy, pytest.mark.timeout(LONGEST_TRANSFER + 30)]
 
 @pytest.fixture
 def origin(lab):
-    """nghttpd takes an upload without storing it, and resets one that differs from its stated length."""
+    """An nghttpd with a sparse file. It discards uploads, and resets one that differs from its stated length."""
     origin = Nghttpd(lab, "http", ["--window-bits=24", "--connection-window-bits=24"])
     huge = origin.files / "huge"
     with huge.open("wb") as sparse:
@@ -31,7 +31,7 @@ def origin(lab):
 
 
 def transfer(lab, origin, *arguments):
-    """Returns what curl counted, and the gateway's account of it."""
+    """Runs curl, and returns its byte count and the gateway's record of the attempt."""
     gateway = Gateway(lab, servers=[rule(origin, protocol="h2c")])
     pki = lab.pki
     proxy = ["--proxy", f"https://{gateway.address}", "--proxy-cacert", pki.certificate("gateway-ca")]

@@ -21,7 +21,7 @@ WITH_PASSWORD = ["env", f"SALLYPORT_PASSWORD={PASSWORD}", SALLYPORT]
 
 
 class ListeningDevice:
-    """An activated store."""
+    """An activated store, on which `sallyport listen` can run."""
 
     def __init__(self, gateway):
         lab = gateway.lab
@@ -122,7 +122,7 @@ def test_it_waits_through_a_block_and_ends_with_a_wipe(lab):
 def test_it_does_not_end_before_a_slow_wipe_is_done(lab):
     listener = ListeningDevice(channel_gateway(lab))
     process, _ = listener.start()
-    # The order holds unsaved, and the device has to repeat its confirmation.
+    # The wipe takes effect without being saved, and the device has to repeat its confirmation.
     listener.gateway.process.limit(resource.RLIMIT_FSIZE, 4000)
 
     assert listener.gateway.admin.request("POST", f"/api/v1/devices/{listener.id}/wipe").status == 503

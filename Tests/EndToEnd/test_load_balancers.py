@@ -33,7 +33,7 @@ def start_haproxy(lab, gateway, keyword):
 
 
 class ProxyHeaderStream(SocketStream):
-    """Sends `header` in the same write as the ClientHello."""
+    """A socket that sends `header` in the same write as the ClientHello."""
 
     header = b""
 

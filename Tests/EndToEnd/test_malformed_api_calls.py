@@ -1,4 +1,4 @@
-"""What anybody may send to the gateway's own endpoints reaches a JSON parser and a URL parser before any credential."""
+"""Malformed JSON and URLs at the gateway's own endpoints, where they are parsed before any credential is checked."""
 
 import json
 import os

@@ -10,7 +10,7 @@ from harness.processes import REPOSITORY
 
 
 def cases_of(source):
-    """The raw values of the file's one enum of strings."""
+    """Returns the raw values of the one enum of strings in a Swift file."""
     cases = re.findall(r'^ +case (\w+)(?: = "(\w+)")?$', (REPOSITORY / "Sources" / source).read_text(), re.MULTILINE)
     return sorted(value or name for name, value in cases)
 

@@ -21,7 +21,7 @@ from harness.tools import curl, s_client
 
 
 class MonitoredGateway:
-    """A gateway with servers that between them bring out every series."""
+    """A gateway with servers whose traffic produces every metric."""
 
     def __init__(self, lab):
         self.new = Nginx(lab, "https")
@@ -32,7 +32,7 @@ class MonitoredGateway:
         self.gateway = registry_gateway(lab, servers=servers, clients={"crl": lab.pki.crl("clients-ca")})
 
     def send_traffic(self):
-        """Three requests over TLS 1.3, two over TLS 1.2 that are only tolerated, and one that fails."""
+        """Sends three requests over TLS 1.3, two over TLS 1.2 to an unenforced rule, and one that fails."""
         client = self.gateway.client("h2")
         statuses = [client.get(origin.url()).status for origin in [self.new] * 3 + [self.old] * 2 + [self.dead]]
         assert statuses == [200] * 5 + [502]

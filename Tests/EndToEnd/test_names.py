@@ -1,4 +1,4 @@
-"""Spellings of a host, DNS, and the race between addresses."""
+"""Spellings of a host, DNS lookups, and Happy Eyeballs."""
 
 import pytest
 

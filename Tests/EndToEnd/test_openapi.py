@@ -1,4 +1,4 @@
-"""docs/openapi.yaml, held against the server."""
+"""docs/openapi.yaml, compared with the server."""
 
 import hashlib
 import os
@@ -18,7 +18,7 @@ from harness.scripted import Listener
 from harness.waiting import wait_until
 
 READER = {"name": "helpdesk", "access": "read-only", "sha256": hashlib.sha256(b"reader").hexdigest()}
-# It takes a failing disk, which test_registry_faults.py has.
+# The one status that this file does not provoke. It takes a failing disk, which test_registry_faults.py has.
 NOT_PROVOKED = 503
 LARGEST_BODIES = {"POST access-keys": 8 << 20, "POST devices": 32 << 10, "PUT users/{user}/groups": 512 << 10}
 

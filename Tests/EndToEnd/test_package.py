@@ -37,7 +37,7 @@ def clone(tmp_path_factory):
 
 @pytest.fixture
 def machine(lab, clone):
-    """After the manual's steps."""
+    """A machine on which the package has been installed by the documented steps."""
     machine = Machine(lab)
     (package,) = clone.glob(".build/*.deb")
     shutil.copy(package, machine.path("/tmp"))
@@ -60,7 +60,7 @@ def as_service(machine, command):
 
 
 def start_service(machine):
-    """On port 443 and under strace, in front of a web server at the address that `init` lists."""
+    """Starts the service on port 443 under strace, with a web server at the address that `init` lists."""
     machine.run(f"""
         sed -i -e 's|0.0.0.0:8443|127.0.0.1:443|' -e 's|transactions: stdout|transactions: {LOG}|' /etc/sallyport/*.yaml
         install -d -o sallyport -g sallyport -m 750 /var/log/{setting(machine, "LogsDirectory")[0]}

@@ -30,7 +30,7 @@ ESTABLISHED = b"HTTP/1.1 200 OK\r\n\r\n"
 
 
 def gateway_via(lab, url, *origins, credentials=CREDENTIALS, host=NAME, **overrides):
-    """It can resolve no name itself."""
+    """Starts a gateway that uses a parent proxy, and can resolve no name itself."""
     file = lab.new_folder("parent") / "credentials"
     file.write_text(credentials + "\n")
     via = {"url": url, "credentials_file": str(file)}

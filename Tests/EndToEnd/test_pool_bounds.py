@@ -1,4 +1,4 @@
-"""Connections to servers stay few, and those that are of no use go."""
+"""Bounds on upstream connections, and the removal of those that can't be used."""
 
 from harness.configuration import on_loopback, rule
 from harness.gateway import Gateway

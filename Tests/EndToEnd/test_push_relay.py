@@ -1,4 +1,4 @@
-"""A push crosses to the client whose request caused it."""
+"""Relaying a server push to the client whose request caused it."""
 
 import pytest
 

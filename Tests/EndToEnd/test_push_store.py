@@ -1,4 +1,4 @@
-"""A push for a client that takes none waits for that identity's next request."""
+"""Storing a server push for a client that accepts none, until that identity's next request."""
 
 import pytest
 

@@ -25,7 +25,7 @@ PINGED_TOKEN = "946fxfifnyc29radrpxazdqqnpfn9cuq"
 
 
 def install(lab, number, statement, *values):
-    """The statement adds what a fixture can't hold."""
+    """Copies a fixture into place, and runs a statement that adds what a fixture can't hold."""
     database = database_of(lab)
     database.parent.mkdir(parents=True)
     shutil.copy(Path(__file__).parent / f"fixtures/registry-{number}.db", database)

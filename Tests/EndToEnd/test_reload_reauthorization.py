@@ -1,4 +1,4 @@
-"""After a reload, exactly those tunnels, requests and pooled connections close that have lost their right."""
+"""A reload closes exactly those tunnels, requests and pooled connections that are no longer allowed."""
 
 import pytest
 

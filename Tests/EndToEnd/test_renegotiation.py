@@ -26,7 +26,7 @@ class RecordingStream(SocketStream):
 
 
 def handshake_records(key_log, server_hello, plaintext):
-    """The client's records after its Finished, under AES-128-GCM (RFC 5246 §6.3, RFC 5288)."""
+    """Yields the client's records after its Finished, under AES-128-GCM (RFC 5246 §6.3, RFC 5288)."""
     client_random, master_secret = map(bytes.fromhex, key_log.split()[-2:])
     seed = b"key expansion" + server_hello[11:43] + client_random
     keys = b""

@@ -1,4 +1,4 @@
-"""DNS servers that are dead or of no use, and a resolv.conf that changes."""
+"""DNS servers that are down or fail, and a resolv.conf that changes."""
 
 import itertools
 from pathlib import Path

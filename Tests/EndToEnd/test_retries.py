@@ -1,4 +1,4 @@
-"""A request is sent again only where that can't make it happen twice."""
+"""A request is retried only where that can't make it happen twice."""
 
 import pytest
 from h2.errors import ErrorCodes
@@ -30,7 +30,7 @@ def close_connection(origin, served):
 
 
 def send_into_a_closing_connection(client, origin, method, body=b""):
-    """The server takes the whole request on a pooled connection, and closes that without a word."""
+    """Sends a request on a pooled connection, which the server reads and then closes unanswered."""
     first = client.send("GET", origin.url())
     served = next_request(origin)
     assert_answered(first, served)

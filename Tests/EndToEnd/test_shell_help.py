@@ -41,7 +41,7 @@ def fish_offers(folder, line):
 
 @pytest.fixture(scope="module")
 def helps():
-    """Each command's --help."""
+    """The output of --help for each command."""
     listing = run(SALLYPORT, "--help").stdout.partition("Commands:\n")[2].partition("\n\n")[0]
     names = [line.strip().split("  ")[0] for line in listing.splitlines()]
     assert {"token", *DEVICE_COMMANDS} <= {name.split()[0] for name in names}

@@ -1,4 +1,4 @@
-"""SIGTERM drains."""
+"""Graceful shutdown: SIGTERM drains the open connections."""
 
 from h2.errors import ErrorCodes
 

@@ -23,7 +23,7 @@ def backend(lab):
 
 @pytest.fixture
 def origin(lab):
-    """Shows the assertion that it was sent."""
+    """A server that returns the assertion that it received in the header x-assertion."""
     return Nginx(lab, "https", extra="add_header x-assertion $http_sallyport_assertion;")
 
 

@@ -1,4 +1,4 @@
-"""The soak's checks notice what they are there to notice."""
+"""Tests of the soak's own checks: each must report the fault that it is there for."""
 
 import io
 import json

@@ -114,7 +114,7 @@ def test_processes_write_at_once(store):
 
 
 def at_a_terminal(store, words, answers):
-    """Gives the exit status, all that the terminal showed, and whether it echoes afterwards."""
+    """Runs a command at a terminal. Returns its exit status, its output, and whether echo is on afterwards."""
     keyboard, terminal = pty.openpty()
     # Stdin is not the terminal, as with `store put`.
     command = ["setsid", "--ctty", "sh", "-c", 'exec "$@" </dev/null', "sh", SALLYPORT, "store", *words]

@@ -26,7 +26,7 @@ RESPONSE_COUNTS = [
 
 
 def dates_present(attempt):
-    """The names of the dates that are not null, once their form and order are checked."""
+    """Checks the form and order of an attempt's dates, and returns the names of those that are not null."""
     dates = {name: attempt[name] for name in DATES if attempt[name] is not None}
     assert all(re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z", date) for date in dates.values())
     assert list(dates.values()) == sorted(dates.values())

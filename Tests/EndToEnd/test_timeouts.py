@@ -1,4 +1,4 @@
-"""Each wait has an end."""
+"""Each configurable timeout ends the wait that it covers, and no other."""
 
 import contextlib
 import time
@@ -17,7 +17,7 @@ from harness.streams import SocketStream
 from harness.waiting import wait_until
 
 SHORT = "200ms"
-# For scenarios that must get something done before the time is up, even on a busy machine.
+# The timeout of scenarios that must get something done before the time is up, even on a busy machine.
 LONG = "3s"
 BEYOND_LONG = 3.5
 

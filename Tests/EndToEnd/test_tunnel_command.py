@@ -30,7 +30,7 @@ def start(login, target, launcher=(), **streams):
 
 
 def start_on_socket(login, target, is_blocking=True, **options):
-    """With one socket as both stdin and stdout, as socat and inetd give."""
+    """Starts the command with one socket as both stdin and stdout, as socat and inetd do."""
     listener = Listener(login.lab)
     near = login.lab.own(SocketStream.dial(listener.port))
     with listener.accept().socket as far:

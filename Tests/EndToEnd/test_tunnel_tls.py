@@ -1,4 +1,4 @@
-"""TLS inside tunnels, which the gateway judges by the hellos alone."""
+"""TLS inside tunnels, which the gateway checks by the hellos alone."""
 
 import pytest
 

@@ -30,7 +30,7 @@ def has_exited(process):
 
 
 def install(lab, source):
-    """As a package manager does: beside the old file, then over it."""
+    """Replaces the binary as a package manager does: it writes a new file, and renames that over the old."""
     shutil.copy(source, lab.folder / "sallyport.new")
     return (lab.folder / "sallyport.new").replace(lab.folder / "sallyport")
 
@@ -42,7 +42,7 @@ class ServiceManager:
         self.socket.settimeout(WAIT_TIMEOUT)
 
     def expect(self, variable):
-        """Returns the next message that has it."""
+        """Returns the next notification that has this variable."""
         while True:
             message = dict(line.split("=", 1) for line in self.socket.recv(4096).decode().splitlines())
             if variable in message:

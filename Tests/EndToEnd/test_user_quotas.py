@@ -1,4 +1,4 @@
-"""Limits for each user, which leave the others alone."""
+"""Per-user limits on tunnels, requests and bandwidth, which don't affect other users."""
 
 import time
 

@@ -27,7 +27,7 @@ TEXT_FRAME = b"\x81\x05hello"
 
 
 def proof_of(key):
-    """RFC 6455, section 4.2.2."""
+    """Returns the Sec-WebSocket-Accept value for a key (RFC 6455, section 4.2.2)."""
     return base64.b64encode(hashlib.sha1(f"{key}258EAFA5-E914-47DA-95CA-C5AB0DC85B11".encode()).digest()).decode()
 
 

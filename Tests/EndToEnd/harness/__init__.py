@@ -1,1 +1,1 @@
-"""What the scenarios are made of. Everything here listens on loopback and is closed when its test ends."""
+"""The building blocks of the scenarios. Everything here listens on loopback and is closed when its test ends."""

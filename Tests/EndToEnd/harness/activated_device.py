@@ -7,7 +7,7 @@ from harness.stores import PASSWORD, Store
 
 
 class ActivatedDevice(CommandCredentials):
-    """Erin's device. It starts from the store whose password is cheap to check."""
+    """A store that `sallyport activate` has activated for the user erin. Its password is cheap to check."""
 
     def __init__(self, gateway):
         lab = gateway.lab

@@ -12,6 +12,8 @@ from harness.waiting import WAIT_TIMEOUT, wait_until
 
 
 class Admin:
+    """An HTTP client of a gateway's admin listener."""
+
     def __init__(self, port):
         self.port = port
 
@@ -35,12 +37,12 @@ class Admin:
         return self.api("GET", f"transactions{query}")["transactions"]
 
     def samples(self):
-        """/metrics, as Prometheus's own parser reads it."""
+        """Returns the samples on /metrics, as Prometheus's own parser reads them."""
         families = text_string_to_metric_families(self.get("/metrics").body.decode())
         return [sample for family in families for sample in family.samples]
 
     def metric(self, name, **labels):
-        """The sum of the series that have these labels."""
+        """Returns the sum of the metric's samples that have these labels."""
         return sum(each.value for each in self.samples() if each.name == name and labels.items() <= each.labels.items())
 
     def expect_metric(self, name, value, **labels):

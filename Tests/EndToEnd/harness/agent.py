@@ -13,7 +13,7 @@ AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 class CommandCredentials:
-    """The options and variables with which a command gets through a gateway."""
+    """The options and environment variables with which a command authenticates to a gateway."""
 
     def __init__(self, lab, options, **variables):
         self.lab = lab
@@ -36,6 +36,8 @@ def with_certificate(gateway, name="alice"):
 
 
 class Agent:
+    """A running `sallyport agent`."""
+
     def __init__(self, login, *options, host="127.0.0.1", launcher=(), environment=None):
         self.lab = login.lab
         self.host = host
@@ -62,6 +64,8 @@ class Agent:
 
 
 class _PlainClient(Http1Client):
+    """An HTTP/1.1 proxy client without TLS, for the agent."""
+
     def __init__(self, agent):
         self._agent = agent
         self._credentials = []

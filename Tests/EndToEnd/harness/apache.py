@@ -7,6 +7,8 @@ MODULES = ["mpm_event", "authz_core", "headers", "ssl", "http2"]
 
 
 class Apache(FileServer):
+    """An Apache server with TLS 1.3. `extra` is added to its configuration."""
+
     def __init__(self, lab, extra, protocols):
         super().__init__(lab, "https")
         folder = lab.new_folder("apache-state")

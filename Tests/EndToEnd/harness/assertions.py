@@ -1,4 +1,4 @@
-"""Checks that many scenarios share."""
+"""Assertions that many scenarios share."""
 
 from datetime import datetime
 
@@ -63,7 +63,7 @@ def assert_stopped_by_alert(gateway, tunnel, outcome):
 
 
 def assert_revoked(gateway, tunnel, peer, cause):
-    """For a gateway on which nothing else has ended."""
+    """Checks that a tunnel was closed as revoked. It must be the gateway's only record."""
     assert tunnel.read_until_closed() == peer.read_until_closed() == b""
     record = gateway.record()
     assert record["outcome"] == "revoked"

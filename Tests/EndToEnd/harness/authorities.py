@@ -23,7 +23,7 @@ def permitted_names(*names):
 
 
 class IssuedCertificate:
-    """A key and its certificate, which are in the lab's own PKI under `name`. Without an issuer it signs itself."""
+    """A key and its certificate, saved in the lab's PKI under `name`. Without an issuer it is self-signed."""
 
     def __init__(self, lab, name, subject, issuer, extensions, days=90, since=-9):
         self.lab = lab
@@ -49,13 +49,15 @@ class IssuedCertificate:
         Path(lab.pki.key(name)).write_bytes(self.key.private_bytes(*formats))
 
     def followed_by(self, issuer):
-        """Makes it send that certificate along with its own."""
+        """Appends the issuer's certificate to this one's file, so that both are sent in a handshake."""
         with Path(self.file).open("a") as file:
             file.write(Path(issuer.file).read_text())
         return self
 
 
 class Authority(IssuedCertificate):
+    """A certificate authority that issues certificates and revocation lists."""
+
     def __init__(self, lab, name, issuer=None, extensions=(), path_length=None, days=90):
         super().__init__(lab, name, f"CN={name}", issuer, [x509.BasicConstraints(True, path_length), *extensions], days)
 
@@ -68,7 +70,7 @@ class Authority(IssuedCertificate):
         return IssuedCertificate(self.lab, name, f"CN={host}", self, extensions, **validity)
 
     def crl(self, *revoked, number=1, base=None, released=(), extensions=(), days=30):
-        """Returns its file. With `base` it is a delta, which may lift the hold on those `released`."""
+        """Writes a CRL and returns its path. With `base` it is a delta CRL, which lifts the holds on `released`."""
         now = datetime.datetime.now(datetime.UTC)
         builder = x509.CertificateRevocationListBuilder(self.subject, now - 9 * DAY, now + days * DAY)
         builder = builder.add_extension(x509.CRLNumber(number), critical=False)
@@ -84,7 +86,7 @@ class Authority(IssuedCertificate):
 
 
 def is_admitted(gateway, origin, client):
-    """Whether the client's certificate gets through the handshake, and so gets any answer."""
+    """Returns whether the client's certificate passes the handshake and its request succeeds."""
     try:
         return gateway.client("http/1.1", certificate=client.name).get(origin.url()).status == 200
     except OSError:

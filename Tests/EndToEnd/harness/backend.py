@@ -7,6 +7,8 @@ from harness.waiting import WAIT_TIMEOUT
 
 
 class Backend:
+    """The settings of a backend listener, and a client of it."""
+
     def __init__(self, lab, scheme="http"):
         self.settings = {"listen": f"127.0.0.1:{lab.reserve_port()}"}
         self.url = f"{scheme}://{self.settings['listen']}"

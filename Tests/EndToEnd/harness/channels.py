@@ -15,7 +15,7 @@ INVALID_TOKEN = "402 Invalid Token"
 
 
 def channel_gateway(lab, backend=None, **overrides):
-    """Its `backend` is the host that devices are told."""
+    """Starts a gateway with a registry and a backend listener, whose address is the attribute `backend`."""
     settings = {"listen": f"127.0.0.1:{lab.reserve_port()}"} | (backend or {})
     gateway = registry_gateway(lab, backend=settings, **overrides)
     gateway.backend = settings["listen"]
@@ -23,18 +23,18 @@ def channel_gateway(lab, backend=None, **overrides):
 
 
 def restart(gateway, **overrides):
-    """Starts another at the addresses of one that has ended, so that clients and servers find it."""
+    """Starts a gateway at the addresses of one that has exited, so that clients and servers find it."""
     admin = {"listen": f"127.0.0.1:{gateway.admin.port}"}
     return channel_gateway(gateway.lab, {"listen": gateway.backend}, listen=gateway.address, admin=admin, **overrides)
 
 
 def result_code(response):
-    """The result of a call to the backend listener, or the HTTP status of a refusal."""
+    """Returns the result code of a call to the backend listener, or the HTTP status of a refusal."""
     return response.headers["x-good-gnp-code"] if response.status == 200 else response.status
 
 
 class Sender:
-    """An application server that has been given a token."""
+    """An application server that sends to the channel with `token`."""
 
     def __init__(self, host, token):
         self.host = host
@@ -66,7 +66,7 @@ class Sender:
 
 
 class Channel(Sender):
-    """Opened by `device`, whose calls it makes too."""
+    """A push channel that `device` has opened. It makes the calls of both the device and the server."""
 
     def __init__(self, device, **opening):
         response = device.call("POST", "push/channels", opening or None)
@@ -80,19 +80,23 @@ class Channel(Sender):
         return Events(call(client or self.device.client(), "GET", f"{self.path}/events", headers=headers))
 
     def acknowledge(self, message_id):
-        """Says how many messages that freed."""
+        """Acknowledges the messages up to that id, and returns how many were freed."""
         response = self.device.call("POST", f"{self.path}/ack", {"id": message_id})
         assert response.status == 200, response
         return json.loads(response.body)["freed"]
 
 
 class Event(NamedTuple):
+    """One server-sent event."""
+
     name: str
     data: str
     id: int | None = None
 
 
 class Events:
+    """A reader of a channel's event stream."""
+
     def __init__(self, stream):
         response = stream.read_response()
         assert (response.status, response.headers["content-type"]) == (200, "text/event-stream"), response
@@ -103,7 +107,7 @@ class Events:
         return Event(headers["event"], headers["data"], int(headers["id"]) if "id" in headers else None)
 
     def message(self):
-        """The id and the payload of the next event, which must be a message."""
+        """Returns the id and payload of the next event, which must be a message."""
         event = self.next()
         assert event.name == "message", event
         return event.id, base64.b64decode(event.data, validate=True)

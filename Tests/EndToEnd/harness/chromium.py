@@ -8,6 +8,8 @@ from harness.processes import Process, run
 
 
 class Chromium:
+    """A running browser that takes DevTools commands."""
+
     def __init__(self, lab, home, options=()):
         # Chromium probes outside addresses whatever its flags.
         assert_only_loopback_exists()

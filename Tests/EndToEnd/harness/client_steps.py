@@ -14,7 +14,7 @@ CLOSE = ("connection", "close")
 
 
 class App:
-    """A session, with a gateway that opens `origins` under NAME and SUBDOMAIN. Both may do without TLS."""
+    """A client session, with a gateway that allows `origins` under NAME and SUBDOMAIN, with or without TLS."""
 
     def __init__(self, lab, *origins, on_device=False, rules=None, gateway=None, **configuration):
         servers = [rule(*origins, host=host, **(rules or {})) for host in (NAME, SUBDOMAIN)]
@@ -28,7 +28,7 @@ class App:
         return self.driver.session(self.device or self.gateway, **{"plainHTTPHosts": [NAME, SUBDOMAIN]} | configuration)
 
     def restart(self):
-        """Goes on in a new process, with the same store."""
+        """Replaces the driver process with a new one that uses the same store."""
         self.driver.close()
         self.driver = Driver(self.gateway.lab)
         self.device = self.driver.open_device(self.device.store)
@@ -36,10 +36,10 @@ class App:
 
 
 class ClosingOrigin(Http1Origin):
-    """Closes each connection after its response, so that every request is the first of a new one."""
+    """A scripted HTTP/1.1 origin that closes each connection after one response."""
 
     def answer(self, status=200, headers=(), body=b""):
-        """Gives the request, with its `body`."""
+        """Answers the next request, and returns that request with its `body`."""
         served = self.next_exchange()
         request = served.read_request()
         request.body = served.read_to_end()
@@ -49,20 +49,20 @@ class ClosingOrigin(Http1Origin):
         return request
 
     def begin(self, headers=(), body=b"", status=200):
-        """Leaves the response open. Gives the exchange, with its `request`."""
+        """Starts a response to the next request and leaves it open. Returns the exchange, with its `request`."""
         served = self.next_exchange()
         served.request = served.read_request()
         served.start_response(status, [*headers, CLOSE], body)
         return served
 
     def round_trip(self, session, path="/", status=200, response_headers=(), body=b"", host=NAME, **request):
-        """One task that makes one request. Gives that request, and the task's result."""
+        """Runs a task that makes one request, and answers it. Returns the request and the task's result."""
         call = session.start("data", url=self.url(path, host), **request)
         return self.answer(status, response_headers, body), call.result()
 
 
 def entries(result, *keys):
-    """Of each entry in a task's record, the status and these fields."""
+    """Returns, for each attempt in a task's record, its status and the values of `keys`."""
     return [
         (entry["response"] and entry["response"]["status"], *(entry[key] for key in keys))
         for entry in result["metrics"]["transactionMetrics"]

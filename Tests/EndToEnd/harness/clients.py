@@ -8,7 +8,10 @@ from harness.streams import MiB, SocketStream, TLSStream
 
 
 class ProxyClient:
-    """A subclass provides `alpn` and `_start`. The target is a URL, or for CONNECT `host:port`."""
+    """The base class of proxy clients. A subclass provides `alpn` and `_start`.
+
+    A target is a URL, or `host:port` for CONNECT.
+    """
 
     def __init__(self, gateway, certificate="alice", token=None, port=None):
         self._lab = gateway.lab
@@ -43,7 +46,7 @@ class ProxyClient:
         return exchange
 
     def try_tunnel(self, authority, headers=()):
-        """The answer to a CONNECT, with its body if it is a refusal."""
+        """Sends a CONNECT and returns the response, with its body if it is a refusal."""
         exchange = self.begin("CONNECT", authority, headers)
         response = exchange.read_response()
         if response.status != 200:
@@ -51,7 +54,7 @@ class ProxyClient:
         return response
 
     def dial(self, source="127.0.0.1"):
-        """A new TLS connection to the gateway, on which nothing has been said."""
+        """Returns a new TLS connection to the gateway, on which nothing has been sent."""
         transport = self._lab.own(SocketStream.dial(self._port, source))
         connection = TLSStream(transport, self._context, "localhost")
         assert connection.tls.selected_alpn_protocol() == self.alpn
@@ -60,7 +63,7 @@ class ProxyClient:
 
 
 class Http1Client(ProxyClient):
-    """Reuses its last connection when that is free, and otherwise makes another."""
+    """An HTTP/1.1 proxy client. It reuses its last connection if that is free, and otherwise opens another."""
 
     alpn = "http/1.1"
     _last = None
@@ -75,7 +78,7 @@ class Http1Client(ProxyClient):
 
 
 class Http2Client(ProxyClient):
-    """Does everything on one connection."""
+    """An HTTP/2 proxy client that uses a single connection."""
 
     alpn = "h2"
 

@@ -9,15 +9,15 @@ from harness.waiting import wait_until
 
 
 def start_nodes(lab, count, **overrides):
-    """All at once."""
-    # Started here, so that the threads don't each start one.
+    """Starts `count` gateways at the same time, and returns them."""
+    # The name server starts on first use. Starting it here keeps each thread from starting its own.
     _ = lab.dns
     with ThreadPoolExecutor(count) as pool:
         return list(pool.map(lambda _: channel_gateway(lab, **overrides), range(count)))
 
 
 def via_node(node, device):
-    """The same device, connecting to another node."""
+    """Returns a copy of the device that connects to `node`."""
     visitor = copy.copy(device)
     visitor.gateway = node
     return visitor

@@ -10,7 +10,7 @@ def command(file, *arguments, stdin=""):
 
 
 def json_output(gateway, *arguments, stdin=""):
-    """What a command that succeeds prints with --json."""
+    """Runs a command with --json, checks that it succeeds, and returns its parsed output."""
     result = command(gateway.file, *arguments, "--json", stdin=stdin)
     assert result.returncode == 0
     return json.loads(result.stdout)

@@ -11,12 +11,12 @@ STAFF_TOKEN = "staff-token-of-the-end-to-end-tests"
 
 
 def rule(*origins, host=NAME, allow="group:staff", **settings):
-    """An entry of `servers` that opens the ports of `origins`."""
+    """Returns an entry of `servers` that allows the ports of `origins`."""
     return {"host": host, "ports": [origin.port for origin in origins], "allow": allow, **settings}
 
 
 def on_loopback(*names):
-    """A `dns` section under which these names need no lookup."""
+    """Returns a `dns` section that maps these names to 127.0.0.1 without a lookup."""
     return {"hosts": dict.fromkeys(names, "127.0.0.1")}
 
 
@@ -25,7 +25,10 @@ def token_entry(token, user, groups="staff", **settings):
 
 
 def write_configuration(lab, **overrides):
-    """Returns the file. An override is merged into its section, and None removes a key."""
+    """Writes a configuration file and returns its path. Overrides are merged into their sections.
+
+    An override of None removes its key.
+    """
     settings = {
         "listen": f"127.0.0.1:{lab.reserve_port()}",
         # The kernel gives each connection to a random worker. Pools, the DNS cache, member health and some limits are

@@ -18,7 +18,7 @@ def authority(lab, name="device-ca"):
 
 
 def registry_gateway(lab, registry=None, **overrides):
-    """Gateways of one lab share a database."""
+    """Starts a gateway with a registry. All such gateways of one lab share a database."""
     settings = {"database": lab.database.url if lab.database else str(database_of(lab)), "ca": authority(lab)} | (
         registry or {}
     )
@@ -65,7 +65,7 @@ def try_activation(gateway, access_key, protocol="http/1.1", key=None, **changes
 
 
 class Device:
-    """Its certificate and key are in the lab's PKI under `name`."""
+    """An activated device. Its certificate and key are in the lab's PKI under `name`."""
 
     def __init__(self, gateway, user="erin", groups=("staff",), **claims):
         self.gateway = gateway
@@ -75,7 +75,7 @@ class Device:
 
     @classmethod
     def exported(cls, gateway, lifetime):
-        """One that an administrator enrols, as `device export` does."""
+        """Returns a device that an administrator has enrolled, as `device export` does."""
         device = cls.__new__(cls)
         key = new_key()
         device.gateway = gateway
@@ -102,7 +102,7 @@ class Device:
         return json.loads(response.body)
 
     def watch(self, protocol="h2"):
-        """Yields the view, and again after each change."""
+        """Yields the device's configuration, and again after each change."""
         stream = call(self.client(protocol), "GET", "configuration", headers=[("accept", "text/event-stream")])
         assert stream.read_response().headers["content-type"] == "text/event-stream"
         while True:

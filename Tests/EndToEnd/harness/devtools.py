@@ -16,6 +16,8 @@ START_UP_ERRORS = {"net::ERR_CERT_VERIFIER_CHANGED", "net::ERR_CERT_DATABASE_CHA
 
 
 class Tab:
+    """One tab of a running browser."""
+
     def __init__(self, lab, port):
         target = json.loads(_devtools_request(port, "PUT", "/json/new"))
         lab.callback(_devtools_request, port, "GET", f"/json/close/{target['id']}")
@@ -60,7 +62,7 @@ class Tab:
         return answer["result"].get("value")
 
     def each(self, selector, expression):
-        """The value of `expression` for each visible `node` that matches."""
+        """Returns the value of `expression` for each visible `node` that matches the selector."""
         nodes = f"[...document.querySelectorAll({json.dumps(selector)})].filter((node) => node.checkVisibility())"
         return self.evaluate(f"{nodes}.map((node) => {expression})")
 
@@ -76,7 +78,7 @@ class Tab:
         wait_until(lambda: any(part in text for text in self.texts(selector)), f"{part!r} in {selector}", interval=0.02)
 
     def box(self, selector):
-        """Waits for the one visible node that matches."""
+        """Waits for exactly one visible node that matches, and returns its bounding box."""
         measure = "(node.scrollIntoViewIfNeeded(), node.getBoundingClientRect().toJSON())"
         (box,) = wait_until(lambda: self.each(selector, measure), selector, interval=0.02)
         return box
@@ -100,7 +102,7 @@ class Tab:
         self.press("Enter")
 
     def errors(self):
-        """Uncaught exceptions, console output, and the browser's warnings and errors, policy violations among them."""
+        """Returns uncaught exceptions, console output, and the browser's warnings and errors."""
         self.evaluate("0")
         entries = [event["entry"] for event in self._events_named("Log.entryAdded")]
         serious = [entry for entry in entries if entry["level"] in ("warning", "error")]

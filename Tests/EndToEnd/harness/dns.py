@@ -9,7 +9,7 @@ A = 1
 AAAA = 28
 NO_ERROR = 0
 NO_SUCH_NAME = 3
-# The flags of answers that are of no use.
+# The header flags of answers that a resolver must not use.
 SERVFAIL = 0x8182
 REFUSED = 0x8185
 FORMERR = 0x8181
@@ -21,6 +21,8 @@ INTERNET = 1
 
 
 class NameServer:
+    """A DNS server on UDP. It holds back its answers while the event `answering` is clear."""
+
     def __init__(self, address=("127.0.0.1", 0)):
         self.queries = []
         # The flags with which it answers every query, in place of its records.
@@ -49,7 +51,7 @@ class NameServer:
         return len({query_id for query_id, asked, kind in self.queries if (asked, kind) == (name, A)})
 
     def catch_up(self):
-        """Returns when it has read all queries that were sent before."""
+        """Returns once the server has read all queries that were sent before the call."""
         with socket.socket(type=socket.SOCK_DGRAM) as own:
             own.sendto(HEADER.pack(0, 0, 1, 0, 0, 0) + b"\x03own\0\0\x01\0\x01", self._socket.getsockname())
             own.recv(512)

@@ -27,7 +27,7 @@ PASSWORD = "correct horse battery"
 
 
 class ClientError(Exception):
-    """For an error of another Swift type, `code` is that type's name."""
+    """An error from the client library. For a Swift error of another type, `code` is that type's name."""
 
     def __init__(self, error):
         super().__init__(f"{error['code']}: {error['description']}")
@@ -39,13 +39,15 @@ class ClientError(Exception):
 
 @contextlib.contextmanager
 def raises_client_error(code, text=""):
-    """Demands a ClientError with that code, and with `text` in its description."""
+    """Checks that the block raises a ClientError with that code, and with `text` in its description."""
     with pytest.raises(ClientError) as caught:
         yield caught
     assert (caught.value.code, text in caught.value.description) == (code, True), caught.value
 
 
 class Call:
+    """A command that has been sent to the driver, and its future result."""
+
     def __init__(self, driver, number):
         self._driver = driver
         self._number = number
@@ -59,12 +61,12 @@ class Call:
         return self._future.result(timeout)
 
     def cancel(self):
-        """Cancels the Swift task that awaits it."""
+        """Cancels the Swift task that runs the command."""
         self._driver.call("cancel", call=self._number)
 
 
 class RemoteObject:
-    """An object in the driver. Its calls carry its number as `target`."""
+    """A handle to an object in the driver process. Its commands carry its number as `target`."""
 
     def __init__(self, driver, number):
         self.driver = driver
@@ -77,7 +79,7 @@ class RemoteObject:
         return self.start(command, **arguments).result()
 
     def make(self, command, /, **arguments):
-        """For a command whose result is another object."""
+        """Runs a command whose result is another object, and returns a handle to that."""
         return RemoteObject(self.driver, self.call(command, **arguments))
 
     def __getattr__(self, command):
@@ -87,7 +89,7 @@ class RemoteObject:
 
 
 class Driver:
-    """One process. If it dies or doesn't end cleanly, its test fails."""
+    """A running driver process. Its test fails if it crashes or doesn't exit cleanly."""
 
     def __init__(self, lab, environment=None, binary=DRIVER):
         self.lab = lab
@@ -126,7 +128,7 @@ class Driver:
         return not self._queue(name).empty()
 
     def question(self, name):
-        """Waits for a handler to be called. Gives what it was called with, and a function that makes it return."""
+        """Waits for a handler to be called. Returns its argument, and a function that makes the handler return."""
         event = self._queue(name).get(timeout=WAIT_TIMEOUT)
         return event["value"], lambda reply: self.call("reply", question=event["question"], value=reply)
 
@@ -134,7 +136,7 @@ class Driver:
         return {"urls": [f"https://localhost:{gateway.port}"], "trust": self._pem("gateway-ca")} | changes
 
     def activate(self, gateway, /, user="erin", groups=("staff",), **changes):
-        """An unlocked device, with the folder of its store as `store`. The gateway needs a registry."""
+        """Activates a device and returns it unlocked, with its store's folder as `store`."""
         arguments = {
             "store": self.lab.new_folder("device") / "store",
             "password": PASSWORD,
@@ -150,7 +152,7 @@ class Driver:
         return device
 
     def open_device(self, store, password=PASSWORD, **options):
-        """It stays locked if `password` is None."""
+        """Opens the device in an existing store. It stays locked if `password` is None."""
         device = self.make("openDevice", store=store, **options)
         device.store = store
         if password is not None:
@@ -158,7 +160,7 @@ class Driver:
         return device
 
     def session(self, through, certificate="alice", token=None, **configuration):
-        """On a device, or on a gateway (or its `address_of`) with a credential. It trusts the lab's authority."""
+        """Returns a session that trusts the lab's CA. `through` is a device, a gateway or its `address_of`."""
         configuration = {"trust": self._pem("intranet-ca")} | configuration
         if isinstance(through, RemoteObject):
             return self.make("session", device=through, configuration=configuration)

@@ -1,9 +1,11 @@
-"""Adds TLS and a certificate, and nothing else, for clients that speak only plaintext to a proxy."""
+"""A TLS wrapper for clients that speak only plaintext to a proxy."""
 
 from harness.processes import Process
 
 
 class Forwarder:
+    """A socat process that forwards a local port to the gateway, adding TLS and a client certificate."""
+
     def __init__(self, gateway):
         lab = gateway.lab
         pki = gateway.lab.pki

@@ -1,4 +1,4 @@
-"""HTTP/2 frame by frame, for what no library would send."""
+"""Raw HTTP/2 frames, for input that no library would send."""
 
 import functools
 import struct
@@ -17,6 +17,8 @@ INITIAL_WINDOW_SIZE = 4
 
 
 class Frame(NamedTuple):
+    """One HTTP/2 frame. `bytes(frame)` is its wire form."""
+
     kind: int
     stream: int = 0
     payload: bytes = b""
@@ -39,7 +41,7 @@ def settings_frame(key, value):
 
 
 def header_block(headers):
-    """It leaves the table of the receiver alone, so it can be sent any number of times."""
+    """Returns an HPACK block that doesn't change the dynamic table, so it can be sent any number of times."""
     return _encoded(tuple(headers))
 
 
@@ -57,7 +59,7 @@ def request_headers(origin, method="GET", path="/"):
 
 
 class FramePeer:
-    """One end of a connection, after the exchange of SETTINGS."""
+    """One end of an HTTP/2 connection that sends and reads raw frames. It starts by exchanging SETTINGS."""
 
     def __init__(self, transport, is_client=True, settings=None):
         self.transport = transport
@@ -69,7 +71,7 @@ class FramePeer:
 
     @classmethod
     def reading(cls, transport):
-        """For a connection that the scenario has opened itself."""
+        """Returns a peer for a connection whose preface the scenario has sent itself."""
         peer = cls.__new__(cls)
         peer.transport = transport
         return peer
@@ -78,7 +80,7 @@ class FramePeer:
         self.transport.send(b"".join(map(bytes, frames)))
 
     def next(self, *kinds):
-        """The next frame of one of these kinds."""
+        """Returns the next frame of one of these kinds, and skips the others."""
         while True:
             length = int.from_bytes(self.transport.read(3))
             kind, flags, stream = struct.unpack("!BBI", self.transport.read(6))

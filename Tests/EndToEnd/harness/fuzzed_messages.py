@@ -29,18 +29,20 @@ FIELDS = [
 
 
 class FuzzedMessages(random.Random):
+    """A seeded generator of HTTP/1 messages for one origin."""
+
     def __init__(self, seed, origin):
         super().__init__(seed)
         self._url = origin.url().encode()
         self._host = origin.authority.encode()
 
     def requests(self):
-        """Several, so that a wrong end of one shows in the next."""
+        """Returns several pipelined requests, so that a wrongly framed one corrupts the next."""
         starts = (self.choice([b"POST", b"PUT", b"GET", b"DELETE"]) for _ in range(self.randint(2, 3)))
         return self._mutated(b"".join(self._message(self._request_start(method)) for method in starts))
 
     def responses(self):
-        """The answer to one request, and then bytes that are no part of it."""
+        """Returns the response to one request, followed by bytes that are no part of it."""
         statuses = [*self._rarely([], [[100], [103], [199]]), self._rarely(200, [204, 205, 304, 404])]
         forms = [b"%s %d Fine", b"%s %dFine", b"%s\t%d"]
         starts = [self._rarely(forms[0], forms) % (self._version(), status) for status in statuses]

@@ -1,4 +1,4 @@
-"""The real binary, serving."""
+"""The gateway under test."""
 
 import json
 import signal
@@ -12,7 +12,10 @@ from harness.waiting import wait_until
 
 
 class Gateway:
-    """Takes sections of the configuration as keywords. A gateway that doesn't end cleanly fails its test."""
+    """A running `sallyport serve`. Its test fails if it doesn't exit cleanly.
+
+    Other keywords are sections of the configuration, as for `write_configuration`.
+    """
 
     def __init__(self, lab, stdout=None, environment=None, launcher=(), binary=SALLYPORT, **overrides):
         self.lab = lab
@@ -34,7 +37,7 @@ class Gateway:
         return self.agent(**options).client() if protocol == "agent" else CLIENTS[protocol](self, **options)
 
     def agent(self, certificate="alice", token=None):
-        """One for each credential, so that its clients are callers of the same agent."""
+        """Returns the agent for this credential. It starts on first use, and all its clients share it."""
         if (certificate, token) not in self._agents:
             login = with_certificate(self, certificate) if certificate else with_token(self, token)
             self._agents[certificate, token] = Agent(login)
@@ -56,7 +59,7 @@ class Gateway:
         return self.records(1)[0]
 
     def final_records(self):
-        """Stops the gateway first, for clients that decide for themselves how many requests to make."""
+        """Stops the gateway and returns all its records. For use where their number isn't known."""
         self.stop()
         return self._logged()
 

@@ -25,7 +25,7 @@ def git(*arguments, cwd=None):
 
 
 class GitServer(Origin):
-    """Serves the bare repository `repository` at /project.git, to readers and writers alike."""
+    """An HTTP server for the bare repository `repository`, at /project.git. Anyone may read and write."""
 
     def __init__(self, lab, scheme):
         self.repository = lab.new_folder("repositories") / "project.git"

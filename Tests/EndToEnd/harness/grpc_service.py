@@ -15,6 +15,8 @@ def read_bytes(path):
 
 
 class GrpcServer(Origin):
+    """A gRPC server with TLS, whose service is named Words."""
+
     def __init__(self, lab):
         self.lingering_call_ended = threading.Event()
         methods = {

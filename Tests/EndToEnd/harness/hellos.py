@@ -37,7 +37,7 @@ OUTER_ECH = extension(ENCRYPTED_CLIENT_HELLO, b"\x00\x00\x01\x00\x01\x07" + vect
 
 
 def client_hello(server_name, extensions=b""):
-    """The name comes last, so that it is found only by reading all that precedes it."""
+    """Returns a ClientHello. The server name comes last, so a parser must read all that precedes it."""
     extensions += extension(SUPPORTED_VERSIONS, vector(1, TLS13 + TLS12))
     if server_name:
         extensions += extension(SERVER_NAME, vector(2, b"\x00" + vector(2, server_name.encode())))

@@ -6,6 +6,8 @@ CHUNKED = ("transfer-encoding", "chunked")
 
 
 class Http1Exchange(Exchange):
+    """One HTTP/1.1 request and its response on a connection, as the client or as the server."""
+
     def __init__(self, connection):
         super().__init__()
         self.connection = connection
@@ -25,7 +27,7 @@ class Http1Exchange(Exchange):
         self.connection.send(_encode([f"HTTP/1.1 {status} Scripted"], headers) + self._framed(payload))
 
     def respond(self, status=200, headers=(), body=b""):
-        """In one write, since a peer may hang up as soon as it has the head."""
+        """Sends a whole response in one write, since a peer may close as soon as it has the headers."""
         self.start_response(status, [*headers, ("content-length", str(len(body)))], body)
 
     def read_request(self):

@@ -19,7 +19,7 @@ LARGEST_WINDOW = 2**31 - 1
 
 
 class DrainableH2Connection(H2Connection):
-    """h2 takes any GOAWAY for the end, but RFC 9113 section 6.8 lets the open streams finish."""
+    """An H2Connection whose open streams may finish after GOAWAY, as RFC 9113 section 6.8 allows."""
 
     def _receive_goaway_frame(self, frame):
         event = events.ConnectionTerminated()
@@ -28,7 +28,7 @@ class DrainableH2Connection(H2Connection):
         return [], [event]
 
     def _receive_push_promise_frame(self, frame):
-        """h2 refuses a push that crosses its reset of the page, but forgets that the response may be on its way."""
+        """Marks a refused push as reset. h2 forgets that its response may be on its way already."""
         answer = super()._receive_push_promise_frame(frame)
         promised = frame.promised_stream_id
         if promised not in self.streams:
@@ -38,7 +38,10 @@ class DrainableH2Connection(H2Connection):
 
 
 class Http2Connection:
-    """Frames are read and written in the background. A stream's window reopens only as the test reads from it."""
+    """An HTTP/2 connection whose frames are read and written on background threads.
+
+    A stream's window reopens only as the test reads from it.
+    """
 
     def __init__(self, transport, is_client, window=MiB):
         self.transport = transport
@@ -52,7 +55,7 @@ class Http2Connection:
         self._changed = threading.Condition()
         self._output = queue.SimpleQueue()
 
-        # Scenarios send malformed fields on purpose.
+        # Scenarios send malformed headers on purpose.
         leniency = {"validate_outbound_headers": False, "normalize_outbound_headers": False}
         self.h2 = DrainableH2Connection(H2Configuration(is_client, header_encoding="latin-1", **leniency))
         self.h2.local_settings = Settings(is_client, {SettingCodes.INITIAL_WINDOW_SIZE: window})
@@ -64,7 +67,7 @@ class Http2Connection:
 
     @contextlib.contextmanager
     def locked(self):
-        """Guards `h2`. The frames made inside leave in one write."""
+        """Holds the lock that guards `h2`. The frames made inside the block leave in one write."""
         with self._changed:
             yield
             if frames := self.h2.data_to_send():
@@ -103,12 +106,12 @@ class Http2Connection:
         return bool(self._new_streams)
 
     def next_exchange(self):
-        """The next stream that the peer opens: a request at a server, a push at a client."""
+        """Returns the next stream that the peer opens: a request at a server, or a push at a client."""
         self.wait_for(lambda: self._new_streams, "a new stream")
         return self._new_streams.popleft()
 
     def ping(self):
-        """Returns once all that the peer sent before its answer has been taken in."""
+        """Sends a PING, and returns once everything that the peer sent before its answer has been processed."""
         with self.locked():
             earlier = self._ping_answers
             self.h2.ping(b"anybody?")
@@ -141,7 +144,7 @@ class Http2Connection:
                 self.has_ended = True
 
     def _receive(self):
-        """Silence is no end: a connection may lie idle while its scenario does other things."""
+        """Returns the next bytes. It never times out, because a connection may be idle for a whole scenario."""
         while True:
             with contextlib.suppress(TimeoutError):
                 return self.transport.receive()

@@ -9,6 +9,8 @@ from harness.messages import Exchange, Headers, Request, Response
 
 
 class Http2Exchange(Exchange):
+    """One HTTP/2 request and its response, as the client or as the server."""
+
     def __init__(self, connection, stream_id):
         super().__init__()
         self.connection = connection
@@ -50,10 +52,10 @@ class Http2Exchange(Exchange):
             self._h2.send_headers(self.stream_id, [(":status", str(status)), *headers])
 
     def respond(self, status=200, headers=(), body=b""):
-        """A reset that the head earns is not taken in before the end, unless the body has to wait for room.
+        """Sends a whole response. A reset is not processed before its end, unless the body waits for the window.
 
-        The end comes with the last byte. Otherwise an HTTP/1.1 client has the whole response while its transaction is
-        still open, and a later one can be recorded first.
+        END_STREAM comes with the last byte. Otherwise an HTTP/1.1 client would have the whole response while its
+        transaction is still open.
         """
         with self.connection.locked():
             self.start_response(status, [*headers, ("content-length", str(len(body)))])
@@ -79,7 +81,7 @@ class Http2Exchange(Exchange):
                 self._h2.end_stream(self.stream_id)
 
     def finish_with(self, data):
-        """The last byte and the end share a frame, so no peer gets the one without the other."""
+        """Sends `data` and ends the stream. The last byte and END_STREAM share a frame."""
         self.send(data[:-1])
         with self.connection.locked():
             self._wait_for(lambda: self.reset_code is None and self._window() > 0, "room to send")

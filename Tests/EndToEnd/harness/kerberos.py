@@ -28,7 +28,7 @@ CHANNEL_BOUND = 0x800
 
 
 def client_settings(realm, port):
-    """The part of krb5.conf that leads to a KDC on loopback, and keeps the library from asking DNS."""
+    """Returns the part of krb5.conf that names a KDC on loopback and turns off DNS lookups."""
     settings = f"""
         [libdefaults]
             default_realm = {realm}
@@ -49,7 +49,7 @@ def client_settings(realm, port):
 
 
 class KDC:
-    """The gateway may act for anybody towards SERVICES."""
+    """A running Heimdal KDC, which lets the gateway act for any user towards SERVICES."""
 
     def __init__(self, lab, ticket_life="1h"):
         self._lab = lab
@@ -89,7 +89,7 @@ class KDC:
 
     @property
     def delegations(self):
-        """How many S4U2Proxy requests it has granted or refused."""
+        """The number of S4U2Proxy requests that it has granted or refused."""
         return sum("TGS-REQ" in line and " for HTTP/" in line for line in self._process.output.splitlines())
 
     @property
@@ -98,7 +98,7 @@ class KDC:
 
     @property
     def rule(self):
-        """An entry of `servers` that leads a client to it by the realm's own name."""
+        """An entry of `servers` through which a client reaches this KDC by the realm's name."""
         return {"host": REALM.lower(), "ports": 88, "allow": "group:staff", "cluster": f"127.0.0.1:{self.port}"}
 
     def admin(self, *words):
@@ -121,7 +121,7 @@ class KDC:
 
     @contextlib.contextmanager
     def silent(self):
-        """The kernel still takes its connections, and it answers them afterwards."""
+        """Suspends the KDC during the block. The kernel still accepts connections, which are answered afterwards."""
         self._process.signal_group(signal.SIGSTOP)
         try:
             yield
@@ -130,10 +130,14 @@ class KDC:
 
 
 class Buffer(ctypes.Structure):
+    """GSSAPI's gss_buffer_desc."""
+
     _fields_ = [("length", ctypes.c_size_t), ("value", ctypes.c_char_p)]
 
 
 class Bindings(ctypes.Structure):
+    """GSSAPI's gss_channel_bindings_struct."""
+
     _fields_ = [
         ("initiator_type", ctypes.c_uint32),
         ("initiator", Buffer),
@@ -144,9 +148,10 @@ class Bindings(ctypes.Structure):
 
 
 class KerberizedServer(Origin):
-    """Answers with the name that it accepted, or with 401. GSSAPI's replay cache makes it refuse a token twice.
+    """An HTTP server that demands Negotiate, and responds with the name that it accepted or with 401.
 
-    At BASIC_PATH it offers Basic too, and takes any password.
+    GSSAPI's replay cache makes it refuse a token that is sent twice. At BASIC_PATH it also offers Basic, and accepts
+    any password.
     """
 
     def __init__(self, lab, kdc):
@@ -167,7 +172,7 @@ class KerberizedServer(Origin):
 
 
 class BindingServer(KerberizedServer):
-    """Speaks TLS, and like IIS with Extended Protection takes only a token that is bound to its certificate."""
+    """A KerberizedServer with TLS that demands channel binding, as IIS does with Extended Protection."""
 
     def __init__(self, lab, kdc, certificate="server"):
         super().__init__(lab, kdc)

@@ -10,11 +10,13 @@ from harness.dns import NameServer
 
 
 class Lab(contextlib.ExitStack):
+    """The environment of one test: a folder, a PKI, ports, and resources that are closed when it ends."""
+
     def __init__(self, folder, pki):
         super().__init__()
         self.folder = folder
         self.pki = pki
-        # Of PostgreSQL, for registries. Without it they are SQLite files.
+        # The PostgreSQL database that registries use. Without one they are SQLite files.
         self.database = None
         self._sequence_numbers = itertools.count(1)
 
@@ -29,7 +31,7 @@ class Lab(contextlib.ExitStack):
         return folder
 
     def reserve_port(self):
-        """A port that refuses connections until a server of this test listens on it.
+        """Returns a port that refuses connections until a server of this test listens on it.
 
         The placeholder keeps the kernel from giving the port to anyone else in the meantime. Linux lets a server
         bind beside it as long as both set SO_REUSEADDR. It never listens, and holds the port on every address, because
@@ -42,7 +44,7 @@ class Lab(contextlib.ExitStack):
         return placeholder.getsockname()[1]
 
     def reserve_port_with_udp(self):
-        """A port that is reserved for both TCP and UDP, whose ports the kernel hands out separately."""
+        """Returns a port that is reserved for both TCP and UDP, which the kernel allocates separately."""
         placeholder = self.own(socket.socket(type=socket.SOCK_DGRAM))
         while True:
             address = ("127.0.0.1", self.reserve_port())

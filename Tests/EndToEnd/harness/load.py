@@ -1,4 +1,4 @@
-"""Clients that ask without pause, while a scenario changes the gateway under them."""
+"""Background traffic for scenarios that change the gateway while it is in use."""
 
 import threading
 
@@ -7,7 +7,7 @@ from harness.waiting import wait_until
 
 
 class Load:
-    """Each client follows what it is told: `Connection: close`, or GOAWAY. None ever repeats a request."""
+    """Four clients that send requests without pause. They obey `Connection: close` and GOAWAY, and never retry."""
 
     def __init__(self, gateway, origin):
         self.answered = 0
@@ -57,7 +57,7 @@ class Load:
         while self._is_running:
             # A gateway that drains may end a new connection before it has read anything but the preface.
             client = client or self._gateway.client("h2", awaits_settings=False)
-            # The lock keeps a GOAWAY from being read between the look and the requests.
+            # The lock keeps a GOAWAY from being read between the check and the requests.
             with client.connection.locked():
                 is_open = client.connection.goaway is None
                 exchanges = [client.send("GET", self._origin.url()) for _ in range(4 * is_open)]

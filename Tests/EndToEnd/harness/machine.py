@@ -13,7 +13,7 @@ HARNESS = Path(__file__).parent
 
 
 class Machine:
-    """All that runs in it ends with the test, because its first process does."""
+    """A container on a copy of the host's file system. Everything in it ends with the test."""
 
     def __init__(self, lab):
         assert os.geteuid() == 0, "installing the package needs root, with the right to make namespaces and mounts"
@@ -36,7 +36,7 @@ class Machine:
         return self._root / inside.lstrip("/")
 
     def attempt(self, script):
-        """Without the usual time limit, which apt and its triggers can exceed."""
+        """Runs a shell script and returns its result. There is no time limit, since apt can be slow."""
         command = [*self._shell, f"cd /tmp; {script}"]
         return subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
 

@@ -6,7 +6,7 @@ from harness.streams import Stream
 
 
 class Headers:
-    """Header or trailer fields, looked up by their lower-case names."""
+    """Headers or trailers, looked up by their lower-case names."""
 
     def __init__(self, pairs=()):
         self.pairs = [(name.lower(), value) for name, value in pairs]
@@ -28,6 +28,8 @@ class Headers:
 
 @dataclass
 class Request:
+    """The method, target and headers of a request."""
+
     method: str
     target: str
     authority: str | None
@@ -36,6 +38,8 @@ class Request:
 
 @dataclass
 class Response:
+    """A response. `body` is None until it has been read."""
+
     status: int
     headers: Headers
     reason: str | None = None

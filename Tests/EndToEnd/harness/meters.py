@@ -1,4 +1,4 @@
-"""Counts of what a gateway does, which hold on a busy machine where timings don't."""
+"""Counters of a gateway's allocations and system calls. Unlike timings, they are stable on a busy machine."""
 
 import re
 import struct
@@ -9,10 +9,10 @@ from harness.processes import run
 
 
 class Meter:
-    """A subclass provides `launcher`, the words to start the gateway with, and `read`, its counts so far."""
+    """The base class of counters. A subclass provides `launcher`, a prefix for the gateway's command, and `read`."""
 
     def mean_counts(self, repeats, step):
-        """The mean counts of one warm `step`."""
+        """Warms up, and returns the mean counts for one call of `step`."""
         for _ in range(repeats):
             step()
         before = self.read()
@@ -22,6 +22,8 @@ class Meter:
 
 
 class Allocations(Meter):
+    """A counter of allocations, through a preloaded library."""
+
     def __init__(self, lab):
         library = lab.folder / "count_allocations.so"
         self._counts = lab.folder / "allocations"
@@ -37,6 +39,8 @@ class Allocations(Meter):
 
 
 class SystemCalls(Meter):
+    """A counter of system calls, through strace."""
+
     def __init__(self, lab):
         self._trace = lab.folder / "trace"
         # With -D the gateway keeps the process id, and so gets the test's signals.

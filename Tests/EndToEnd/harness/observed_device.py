@@ -5,6 +5,8 @@ from harness.processes import SALLYPORT, run
 
 
 class ObservedDevice:
+    """A device in the driver, with access to the events that it emits."""
+
     def __init__(self, device):
         self.device = device
         self.driver = device.driver
@@ -33,13 +35,13 @@ class ObservedDevice:
 
 
 def run_on_device(*words, launcher=(), **variables):
-    """A command of the binary, with the password of the driver's stores."""
+    """Runs a command of the binary with the password of the driver's stores."""
     settings = [f"{name}={value}" for name, value in ({"SALLYPORT_PASSWORD": PASSWORD} | variables).items()]
     return run("env", *settings, *launcher, SALLYPORT, *words)
 
 
 def answer_challenge(driver, reply):
-    """Plays the app's handler for one challenge, which it returns. A pair is a user and a password."""
+    """Answers one challenge as the app's handler, and returns it. A pair is a user and a password."""
     challenge, respond = driver.question("challenge")
     respond(reply if isinstance(reply, str) else dict(zip(["user", "password"], reply, strict=True)))
     return challenge

@@ -1,4 +1,4 @@
-"""docs/openapi.yaml, and a client that holds each call against it."""
+"""docs/openapi.yaml, and a client that validates each call against it."""
 
 import json
 from datetime import datetime
@@ -33,11 +33,13 @@ def validate(value, schema):
 
 
 class CheckedClient:
+    """An admin API client that validates its calls, and collects in `seen` the statuses that it got."""
+
     def __init__(self):
         self.seen = set()
 
     def call(self, gateway, name, status=200, body=None, token=ADMIN_TOKEN, **arguments):
-        """A request that is to succeed must be as documented, and so must every answer."""
+        """Makes a call and validates the response. A request that should succeed is validated too."""
         operation = OPERATIONS[name]
         method, path = name.split()
         if status == 200:

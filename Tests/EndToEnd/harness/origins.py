@@ -1,4 +1,4 @@
-"""Application servers that other people wrote."""
+"""Real servers to put behind the gateway."""
 
 from harness.processes import Process
 
@@ -10,7 +10,7 @@ ANY_CIPHER = "DEFAULT:@SECLEVEL=0"
 
 
 class Origin:
-    """Something that listens on loopback, and that gateways know by the name app.test."""
+    """A server on loopback, which gateways know by the name app.test."""
 
     def __init__(self, port, scheme="http"):
         self.port = port
@@ -22,14 +22,14 @@ class Origin:
 
 
 class ClosedPort(Origin):
-    """Refuses connections."""
+    """An origin whose port refuses connections."""
 
     def __init__(self, lab):
         super().__init__(lab.reserve_port())
 
 
 class FileServer(Origin):
-    """Serves the folder `files`, whose index is the greeting."""
+    """The base class of servers for the folder `files`, whose index page is GREETING."""
 
     def __init__(self, lab, scheme):
         super().__init__(lab.reserve_port(), scheme)
@@ -38,7 +38,7 @@ class FileServer(Origin):
 
 
 class Nginx(FileServer):
-    """Also stores what is PUT, and describes each request in the response's x-* fields."""
+    """An nginx file server. It stores PUT bodies, and describes each request in x-* response headers."""
 
     def __init__(
         self, lab, scheme="http", http2=False, versions="TLSv1.2 TLSv1.3", certificate="server", extra="", backlog=511
@@ -78,7 +78,7 @@ class Nginx(FileServer):
 
 
 class Nghttpd(FileServer):
-    """Speaks only HTTP/2."""
+    """A file server that speaks only HTTP/2."""
 
     def __init__(self, lab, scheme="https", options=()):
         super().__init__(lab, scheme)

@@ -9,12 +9,14 @@ from harness.processes import REPOSITORY, run
 
 
 class PKI:
+    """A folder of test CAs, certificates and keys, each known by a name."""
+
     def __init__(self, folder):
         self.folder = folder
         run(REPOSITORY / "Certs/make-test-pki.sh", folder).check_returncode()
 
     def copy_to(self, folder):
-        """A PKI that one test may change."""
+        """Returns a copy that one test may change."""
         other = copy.copy(self)
         other.folder = shutil.copytree(self.folder, folder, dirs_exist_ok=True)
         return other
@@ -25,7 +27,7 @@ class PKI:
         run("bash", "-c", 'source "$0" && "$@"', script, function, *arguments, cwd=self.folder).check_returncode()
 
     def issue_client(self, name, authority="clients-ca", seconds=3600):
-        """Returns when it expires, in seconds since 1970."""
+        """Issues a client certificate, and returns its expiry as a Unix time."""
         expiry = int(time.time()) + seconds
         end = time.strftime("%Y%m%d%H%M%SZ", time.gmtime(expiry))
         self.call("issue", authority, name, f"/OU=staff/CN={name}", "clientAuth", "", "-enddate", end)

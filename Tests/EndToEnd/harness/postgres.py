@@ -22,7 +22,7 @@ def _checked(*command, stdin=""):
 
 
 class Postgres:
-    """Its role may own a database, and no more."""
+    """A running PostgreSQL server. The gateway's role may own a database, and has no other privilege."""
 
     def __init__(self, lab):
         self.lab = lab
@@ -52,7 +52,7 @@ class Postgres:
             process.wait_for_exit()
 
     def signal_backends(self, number):
-        """SIGSTOP makes it as silent as behind a broken network."""
+        """Sends a signal to all its processes. SIGSTOP simulates a network that drops every packet."""
         self.process.signal(number)
         for child in Path(f"/proc/{self.process.id}/task/{self.process.id}/children").read_text().split():
             # A backend may have ended since the list was read.
@@ -66,7 +66,7 @@ class Postgres:
         return self.client("psql", "-XAtq", "-vON_ERROR_STOP=1", database, stdin=script).strip()
 
     def new_database(self, lab, options="LOCALE_PROVIDER icu ICU_LOCALE 'en'"):
-        """By default its text sorts otherwise than SQLite's. It lasts as long as `lab`."""
+        """Creates a database that lasts as long as `lab`. By default it sorts text differently from SQLite."""
         database = Database(self, f"registry_{next(self._sequence_numbers)}")
         self.sql(f"CREATE DATABASE {database.name} OWNER {USER} TEMPLATE template0 {options}")
         if lab is not self.lab:
@@ -75,6 +75,8 @@ class Postgres:
 
 
 class Database:
+    """One database on a PostgreSQL server."""
+
     def __init__(self, server, name):
         self.server = server
         self.name = name
@@ -91,7 +93,7 @@ class Database:
 
     @contextlib.contextmanager
     def open_transaction(self, statement):
-        """A transaction that has run `statement`, and stays open."""
+        """Runs `statement` in a transaction that stays open, with its locks, during the block."""
         server = self.server
         command = [server.programs / "psql", "-XAtq", "-h127.0.0.1", f"-p{server.port}", "-Uadmin", self.name]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as psql:

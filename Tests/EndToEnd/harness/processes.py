@@ -1,4 +1,4 @@
-"""Programs that a test runs to their end, or keeps running beside it."""
+"""Running other programs, to their end or in the background."""
 
 import contextlib
 import os
@@ -34,11 +34,13 @@ def run(*command, stdin="", cwd=None):
 
 
 def is_listening(port):
-    """Asks the kernel, because a trial connection would show in the server's counts."""
+    """Returns whether a port has a listener. It asks the kernel, since a server would count a connection."""
     return bool(subprocess.check_output(["ss", "--no-header", "-lt", f"sport = :{port}"], env=ENVIRONMENT))
 
 
 class Process:
+    """A background process, whose output goes to a file. It is killed when its test ends."""
+
     def __init__(self, lab, *command, stdout=None, environment=None):
         self.name = Path(command[0]).name
         self._output = lab.new_folder(self.name) / "output"
@@ -97,7 +99,7 @@ class Process:
         self._process.send_signal(number)
 
     def freeze(self):
-        """The other threads run on until the one that got SIGSTOP has its turn, so this waits for all of them."""
+        """Stops the process with SIGSTOP, and waits until all its threads have stopped."""
         self.signal(signal.SIGSTOP)
         stop = os.WSTOPPED | os.WNOHANG | os.WNOWAIT
         wait_until(lambda: os.waitid(os.P_PID, self.id, stop), f"{self.name} to stand still")
@@ -109,7 +111,7 @@ class Process:
         resource.prlimit(self._process.pid, kind, (soft, resource.getrlimit(kind)[1]))
 
     def path_in_namespace(self, path):
-        """`path` as it is in the process's own mount namespace."""
+        """Returns the path at which the test can reach `path` of the process's mount namespace."""
         return Path(f"/proc/{self._process.pid}/root{path}")
 
     def signal_group(self, number):

@@ -14,6 +14,8 @@ EXAMPLES = REPOSITORY / "Deploy/prometheus"
 
 
 class Prometheus:
+    """A running Prometheus server."""
+
     def __init__(self, lab, gateway):
         self._port = lab.reserve_port()
         folder = lab.new_folder("prometheus-state")
@@ -29,7 +31,7 @@ class Prometheus:
         self.expect("up", 1)
 
     def query(self, expression):
-        """The labels and value of each series. A scrape that takes too long leaves none until the next."""
+        """Waits for data, and returns the labels and value of each series. A slow scrape leaves a gap."""
         return wait_until(lambda: self._query(expression), f"data for {expression}", interval=0.05)
 
     def values(self, expression):
@@ -39,7 +41,7 @@ class Prometheus:
         wait_until(lambda: self.values(expression) == [value], f"{expression} to be {value}", interval=0.05)
 
     def wait_for(self, expression):
-        """Until it gives a number, which the NaN of a quantile or ratio without events is not."""
+        """Waits until the expression has a number. A quantile or ratio without events is NaN, which isn't one."""
         self.query(f"({expression}) > -Inf")
 
     def _query(self, expression):

@@ -20,7 +20,7 @@ def promise(origin, served, path="/style.css", headers=(), **pseudo_headers):
 
 
 def load_page_with_promise(client, origin, page_headers=(), **promised):
-    """Returns the stream of the push, on which nothing has been sent yet."""
+    """Loads a page whose server promises a push. Returns the push's stream, which is still empty."""
     page = client.send("GET", origin.url("/page"), page_headers)
     served = next_request(origin)
     pushed = promise(origin, served, **promised)

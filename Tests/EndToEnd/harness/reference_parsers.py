@@ -1,4 +1,4 @@
-"""How two other implementations split the bytes of one HTTP/1 connection into messages."""
+"""Two independent HTTP/1 parsers, which split the bytes of one connection into messages."""
 
 import contextlib
 from dataclasses import dataclass, field
@@ -9,6 +9,8 @@ import httptools
 
 @dataclass
 class ParseResult:
+    """What one parser made of a connection's bytes."""
+
     # The method or status, and the body, of each message that is whole.
     messages: list = field(default_factory=list)
     # Whether it would read no further, as opposed to waiting for more.

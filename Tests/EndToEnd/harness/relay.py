@@ -10,7 +10,7 @@ from harness.streams import SocketStream
 
 
 class DelayingRelay:
-    """Carries one connection from its own `port` to `target_port`, with latency but no bound on bandwidth."""
+    """A relay of one connection from `port` to `target_port`. It adds latency and doesn't limit bandwidth."""
 
     def __init__(self, lab, target_port, round_trip):
         self._delay = round_trip / 2

@@ -12,7 +12,10 @@ GATEWAY_SPN = "HTTP/gateway.ad.test"
 
 
 class ActiveDirectory:
-    """Set up as docs/kerberos.md asks. The UPN ann@mail.test is the account alee's, and ann is somebody else."""
+    """A Samba domain, set up as docs/kerberos.md says.
+
+    The UPN ann@mail.test belongs to the account alee, and the account ann is another person's.
+    """
 
     def __init__(self, lab):
         self._folder = lab.new_folder("domain")
@@ -56,7 +59,7 @@ class ActiveDirectory:
         run("unshare", "--net", "samba-tool", *words, f"--configfile={self._configuration}").check_returncode()
 
     def _set_upn(self, account, upn):
-        """`user rename` takes only the suffixes that the forest lists."""
+        """Sets a UPN by editing the entry, because `user rename` takes only the forest's own suffixes."""
         editor = self._folder / "set-upn"
         editor.write_text(f"#!/bin/sh\nsed -i 's/^userPrincipalName: .*/userPrincipalName: {upn}/' \"$1\"\n")
         editor.chmod(0o700)

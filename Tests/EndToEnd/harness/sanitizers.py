@@ -1,4 +1,4 @@
-"""`make sanitize` runs the scenarios against programs that check themselves, and write down what they find."""
+"""Support for `make sanitize`, which runs the scenarios against programs built with a sanitizer."""
 
 import math
 import os
@@ -11,12 +11,12 @@ IS_SANITIZED = "SALLYPORT_SANITIZER" in os.environ
 
 
 def memory_bound(size):
-    """A sanitizer keeps what is freed, and a shadow of the rest, so under one the size of a process says nothing."""
+    """Returns `size`, or no bound under a sanitizer, which keeps freed blocks and shadow memory."""
     return math.inf if IS_SANITIZED else size
 
 
 class SanitizerReports:
-    """Those of every program that the harness starts from now on, also of one whose output no scenario reads."""
+    """A folder that collects the reports of every program that the harness starts from now on."""
 
     def __init__(self, folder):
         self._folder = Path(folder)

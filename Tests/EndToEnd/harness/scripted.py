@@ -1,4 +1,4 @@
-"""Origins whose every move the scenario makes itself."""
+"""Origins that the scenario drives step by step."""
 
 import select
 import socket
@@ -11,7 +11,7 @@ from harness.waiting import WAIT_TIMEOUT
 
 
 class Listener(Origin):
-    """The kernel completes each dial, so a scenario can accept it afterwards, on its own thread."""
+    """A listening socket. The kernel completes each connection, so a scenario can accept it later."""
 
     def __init__(self, lab, address="127.0.0.1", port=0, scheme="http", backlog=1024):
         family = socket.AF_INET6 if ":" in address else socket.AF_INET
@@ -32,7 +32,7 @@ class Listener(Origin):
 
 
 class BlackHole(Listener):
-    """Never answers a dial: Linux drops each SYN while the accept queue is full."""
+    """A port that never answers a SYN. Linux drops them while the accept queue is full."""
 
     def __init__(self, lab, address="127.0.0.1", port=0):
         super().__init__(lab, address, port, backlog=0)
@@ -40,23 +40,27 @@ class BlackHole(Listener):
 
 
 class Http1Origin(Listener):
+    """A scripted HTTP/1.1 server."""
+
     protocol = "http/1.1"
 
     def next_exchange(self):
-        """The first exchange of the next connection."""
+        """Accepts the next connection, and returns its first exchange."""
         return Http1Exchange(self.accept())
 
 
 class H2cOrigin(Listener):
+    """A scripted HTTP/2 server without TLS. It accepts one connection, so only one worker can reach it."""
+
     protocol = "h2c"
     connection = None
 
     def next_exchange(self):
-        """The next stream of the one connection that it accepts."""
+        """Returns the next stream that the gateway opens."""
         self.connection = self.connection or self._lab.own(Http2Connection(self.accept(), is_client=False))
         return self.connection.next_exchange()
 
 
 def open_tunnel(gateway, origin, protocol="h2", **options):
-    """Both ends of a tunnel to a `Listener`."""
+    """Opens a tunnel to a `Listener`, and returns the client's end and the server's."""
     return gateway.client(protocol, **options).tunnel(origin.authority), origin.accept()

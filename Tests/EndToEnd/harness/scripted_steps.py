@@ -6,19 +6,19 @@ from harness.http1 import Http1Exchange
 
 
 def gateway_for_origin(lab, origin, **overrides):
-    """A gateway that speaks the scripted origin's HTTP version to it."""
+    """Starts a gateway that speaks the scripted origin's HTTP version to it."""
     return Gateway(lab, servers=[rule(origin, protocol=origin.protocol)], **overrides)
 
 
 def next_request(origin):
-    """The origin's next exchange, with its head read."""
+    """Returns the origin's next exchange, after reading its request headers."""
     served = origin.next_exchange()
     served.read_request()
     return served
 
 
 def next_exchange_on_connection(served):
-    """The next exchange on the connection that carried `served`."""
+    """Returns the next exchange on the connection that carried `served`."""
     if isinstance(served, Http1Exchange):
         return Http1Exchange(served.connection)
     return served.connection.next_exchange()
@@ -31,7 +31,7 @@ def assert_answered(exchange, served, body=b"fine"):
 
 
 def respond_with_headers_only(served, status, headers=()):
-    """Adds no framing field, and on HTTP/2 ends the stream with the HEADERS frame."""
+    """Sends a response without a body or framing header. On HTTP/2, HEADERS ends the stream."""
     if isinstance(served, Http1Exchange):
         lines = "".join(f"{name}: {value}\r\n" for name, value in headers)
         served.connection.send(f"HTTP/1.1 {status} Scripted\r\n{lines}\r\n".encode())

@@ -5,6 +5,8 @@ from harness.streams import SocketStream, TLSStream
 
 
 class ResumingClient:
+    """An HTTP/1.1 client that offers its last TLS session. `has_resumed` says if the gateway took it."""
+
     def __init__(self, gateway, certificate):
         self._gateway = gateway
         self._context = gateway.lab.pki.client_context("gateway-ca", certificate)
@@ -12,7 +14,7 @@ class ResumingClient:
         self.has_resumed = False
 
     def get(self, origin):
-        """On a new connection."""
+        """Sends a GET on a new connection, and returns the response."""
         transport = self._gateway.lab.own(SocketStream.dial(self._gateway.port))
         connection = TLSStream(transport, self._context, "localhost", self._session)
         self.has_resumed = connection.tls.session_reused

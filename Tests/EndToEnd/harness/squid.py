@@ -11,7 +11,7 @@ CREDENTIALS = "gateway:pass word"
 
 
 class Squid:
-    """Demands CREDENTIALS, and alone knows that app.test and sub.app.test are on loopback."""
+    """A running Squid that demands CREDENTIALS. Only it resolves app.test and sub.app.test to loopback."""
 
     def __init__(self, lab, scheme="http"):
         self.port = lab.reserve_port()

@@ -5,6 +5,8 @@ from harness.processes import Process, run
 
 
 class SSHServer(Origin):
+    """A running sshd that accepts the key in `user_key`."""
+
     def __init__(self, lab):
         super().__init__(lab.reserve_port())
         folder = lab.new_folder("sshd-state")
@@ -24,6 +26,6 @@ class SSHServer(Origin):
             SetEnv HOME={folder}
             Subsystem sftp internal-sftp
         """)
-        # It insists on /run/sshd, which only its service makes.
+        # sshd insists on /run/sshd, which only its service makes.
         script = 'mount -t tmpfs tmpfs /run && mkdir /run/sshd && exec /usr/sbin/sshd -D -e -f "$0"'
         Process(lab, "unshare", "--mount", "sh", "-c", script, folder / "sshd_config").wait_for_port(self.port)

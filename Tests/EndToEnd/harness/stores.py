@@ -19,17 +19,19 @@ CHUNK = 16384
 
 
 class Store:
+    """A secure store in a folder, used through `sallyport store`."""
+
     def __init__(self, folder):
         self.folder = folder
 
     @classmethod
     def from_fixture(cls, folder):
-        """Its password is cheap to check, so a command takes milliseconds."""
+        """Returns a copy of the fixture store. Its password is cheap to check, so commands are quick."""
         shutil.copytree(FIXTURE, folder, dirs_exist_ok=True)
         return cls(folder)
 
     def run(self, *words, stdin=b"", launcher=(), **variables):
-        """Without a terminal. A variable that is None is unset."""
+        """Runs a store command without a terminal. A variable that is None is unset."""
         variables = ENVIRONMENT | {"SALLYPORT_PASSWORD": PASSWORD} | variables
         result = subprocess.run(
             [*launcher, SALLYPORT, "store", *words, "--store", self.folder],
@@ -57,7 +59,7 @@ def unseal(key, sealed):
 
 
 class Decoder:
-    """Shares no code with the product."""
+    """A reader of the store's documented format that shares no code with the product."""
 
     def __init__(self, folder):
         self._folder = folder
@@ -68,7 +70,7 @@ class Decoder:
         self._master_key = unseal(key, record[48:96])
 
     def files(self):
-        """The content of each, by its path."""
+        """Returns the content of each file, by its path."""
         with contextlib.closing(sqlite3.connect(":memory:")) as catalog:
             catalog.deserialize(self._content(self._derive(b"catalog")[:16]))
             rows = catalog.execute("""

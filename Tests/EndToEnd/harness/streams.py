@@ -1,4 +1,4 @@
-"""Two-way byte streams. Sockets, TLS sessions, tunnels and message bodies all look alike."""
+"""Two-way byte streams. Sockets, TLS sessions, tunnels and message bodies share one interface."""
 
 import contextlib
 import socket
@@ -14,7 +14,7 @@ GiB = 1 << 30
 
 
 class Stream:
-    """One thread may send while another receives.
+    """The base class of byte streams. One thread may send while another receives.
 
     A subclass provides `send`, `finish` (a clean end of its own direction), `abort`, and `_fetch`, which gives some
     bytes, gives none at a clean end, and raises ConnectionError at any other end.
@@ -45,11 +45,11 @@ class Stream:
         return self.receive(self._unread.index(delimiter) + len(delimiter))
 
     def read_to_end(self):
-        """Demands a clean end."""
+        """Returns all remaining bytes, and raises ConnectionError unless the stream ends cleanly."""
         return b"".join(iter(self.receive, b""))
 
     def read_until_closed(self):
-        """Accepts any kind of end."""
+        """Returns all remaining bytes, however the stream ends."""
         received = bytearray()
         with contextlib.suppress(ConnectionError):
             while data := self.receive():
@@ -63,6 +63,8 @@ class Stream:
 
 
 class SocketStream(Stream):
+    """A stream over a TCP socket."""
+
     def __init__(self, connected):
         super().__init__()
         self.socket = connected

@@ -1,4 +1,4 @@
-"""Clients that other people wrote, pointed at a gateway."""
+"""Real clients, run against a gateway."""
 
 from harness.processes import run
 
@@ -13,7 +13,7 @@ def curl(gateway, *arguments, certificate="alice"):
 
 
 def nghttp(gateway, origin, path, *arguments):
-    """nghttp has no proxy option. It dials the gateway, and names the origin in the pseudo-fields."""
+    """Runs nghttp. It has no proxy option, so it dials the gateway and names the origin in the pseudo-headers."""
     pki = gateway.lab.pki
     credentials = ["--cert", pki.certificate("alice"), "--key", pki.key("alice")]
     target = ["--header", f":scheme: {origin.scheme}", "--header", f":authority: {origin.authority}"]

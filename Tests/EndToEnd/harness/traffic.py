@@ -1,4 +1,4 @@
-"""Payloads, and senders that run beside the scenario."""
+"""Payloads, and writers that run in the background."""
 
 import contextlib
 import random
@@ -10,7 +10,7 @@ from harness.streams import GiB, KiB
 
 
 def random_bytes(size):
-    """Bytes in which any loss, repeat or swap shows."""
+    """Returns reproducible random bytes, in which any loss, repeat or swap shows."""
     return random.Random(size).randbytes(size)
 
 
@@ -18,14 +18,17 @@ FLOOD_PIECE = random_bytes(64 * KiB)
 
 
 class BackgroundWriter:
-    """Sends `pieces` in the background, and then finishes the stream, or calls `then`."""
+    """A thread that sends `pieces`, and then finishes the stream or calls `then`."""
 
     def __init__(self, stream, pieces, then=None):
         self.sent = 0
         threading.Thread(target=self._send, args=(stream, pieces, then or stream.finish), daemon=True).start()
 
     def wait_until_stalled(self):
-        """Returns how much was taken. A busy machine can only make that less, so assert upper bounds on it."""
+        """Waits until sending stalls, and returns the bytes sent.
+
+        A busy machine can only make that number smaller, so assert upper bounds on it.
+        """
         earlier = None
         while self.sent != earlier:
             earlier = self.sent
@@ -41,7 +44,7 @@ class BackgroundWriter:
 
 
 def flood(stream):
-    """Offers a GiB."""
+    """Starts sending a GiB in the background, and returns the writer."""
     return BackgroundWriter(stream, [FLOOD_PIECE] * (GiB // len(FLOOD_PIECE)))
 
 

@@ -8,7 +8,7 @@ LONG_DRAIN = {"drain": "10m"}
 
 
 def upgrade(gateway):
-    """Returns the id of the new process, which ends with the test."""
+    """Upgrades the gateway, and returns the id of the new process, which ends with the test."""
     process = gateway.admin.api("POST", "upgrade")["pid"]
     handle = os.pidfd_open(process)
     gateway.lab.callback(os.close, handle)

@@ -12,7 +12,7 @@ from harness.origins import Origin
 
 
 class EchoServer(Origin):
-    """Sends each message back, and keeps it in `messages`."""
+    """A WebSocket server that echoes each message, and keeps it in `messages`."""
 
     def __init__(self, lab, scheme="http"):
         self.messages = []
@@ -33,7 +33,7 @@ class EchoServer(Origin):
 
 
 class FramedStream:
-    """Speaks WebSocket frames over a stream whose handshake is done, since the package's client can't forward."""
+    """A WebSocket client on a stream whose handshake is done. The package's own client can't use one."""
 
     def __init__(self, stream, url):
         self._stream = stream

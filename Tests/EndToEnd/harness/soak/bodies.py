@@ -1,4 +1,4 @@
-"""Bodies that both ends work out from a request's name, so that every byte is checked as it arrives."""
+"""Bodies that both ends derive from a request's name, so that every byte is checked as it arrives."""
 
 import hashlib
 import time
@@ -12,7 +12,10 @@ SLOW_PAUSE = 0.04
 
 
 class Body:
-    """Its first line says whose it is. `on_progress` hears of the progress, and may raise to stop the transfer."""
+    """A pseudo-random body whose first line names its request.
+
+    `on_progress` is called with each count of bytes, and may raise to stop the transfer.
+    """
 
     def __init__(self, name, part, size):
         self._label = f"{part} of {name}"
@@ -35,7 +38,7 @@ class Body:
             stream.send(last)
 
     def expect(self, stream, on_progress=lambda count: None):
-        """Reads a message's body, where a clean end claims that it is whole."""
+        """Reads and checks the body of an HTTP message. A clean end before the last byte is a fault."""
         received = 0
         while data := stream.receive():
             received = self._compare(data, received)
@@ -43,7 +46,7 @@ class Body:
         assert received == len(self.content), f"the {self._label} looked complete after {received} bytes"
 
     def expect_unframed(self, stream, on_progress=lambda count: None):
-        """Reads it from a bare connection, which a killed process ends as cleanly as a living one."""
+        """Reads and checks the body on a raw connection, where a killed process also causes a clean end."""
         received = 0
         while received < len(self.content):
             if not (data := stream.receive()):

@@ -1,4 +1,4 @@
-"""A device's side of one transaction."""
+"""The client's side of one transaction."""
 
 import base64
 import contextlib
@@ -12,14 +12,19 @@ WEBSOCKET_KEY = base64.b64encode(bytes(16)).decode()
 
 
 class PlannedDisconnectError(Exception):
+    """Raised at the point where the client has planned to abandon its transaction."""
+
     pass
 
 
 class TransactionClient:
-    """Raises ConnectionError if the transaction fails, and AssertionError for what nothing can excuse."""
+    """A client for one transaction.
+
+    It raises ConnectionError if the transaction fails, and AssertionError for a fault that no disruption explains.
+    """
 
     def __init__(self, transaction, client, server, tunnel_context, credentials):
-        # With the gateway, as opposed to what runs inside a tunnel.
+        # The exchange with the gateway, as opposed to one that runs inside a tunnel.
         self.exchange = None
         self._transaction = transaction
         self._spec = transaction.spec
@@ -102,7 +107,7 @@ class TransactionClient:
         self._check_name(response).download().expect(exchange, self._on_progress)
 
     def _check_name(self, response):
-        """Returns the order that the response carries out."""
+        """Checks that the response belongs to this request, and returns the spec of its body."""
         name = response.headers["x-name"]
         transaction = self._transaction
         if self._spec.operation == "asset" and transaction.kind == "request":

@@ -1,4 +1,4 @@
-"""One stay of a device at the gateway: an HTTP/2 connection, or HTTP/1.1 ones in turn."""
+"""A client's run of transactions, on one HTTP/2 connection or on HTTP/1.1 connections in turn."""
 
 import contextlib
 import dataclasses
@@ -23,6 +23,8 @@ LONGEST_PAUSE = 0.2
 
 
 class ClientSession:
+    """Up to MAX_TRANSACTIONS random transactions on each of a profile's streams."""
+
     def __init__(self, environment, profile, seed):
         self._environment = environment
         self._profile = profile

@@ -1,4 +1,4 @@
-"""What a run must have examples of, in the words of the verdicts."""
+"""The kinds of traffic and disruption that a run must cover, named as `check_record` names them."""
 
 from harness.clients import CLIENTS
 from harness.soak.server import KINDS

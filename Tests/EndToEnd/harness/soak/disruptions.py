@@ -1,4 +1,4 @@
-"""What is done to the servers, to DNS and to the configuration, and what may follow from each."""
+"""Faults that are injected into the servers, DNS and the configuration, and the outcomes that each may cause."""
 
 import contextlib
 import itertools
@@ -13,7 +13,7 @@ OUTCOMES_AFTER_KILL = {
     "connection_refused",
     "connection_terminated",
     "http_response_incomplete",
-    # It died in its TLS handshake.
+    # The server died during its TLS handshake.
     "tls_protocol_error",
     # A tunnel passes on the end of a killed server's connection like any other.
     "ok",
@@ -25,7 +25,10 @@ LONGEST_WAIT = 5
 
 
 class Disruptor:
-    """A subclass provides `pause`, the range of seconds between its steps, and `steps`, which it takes in turn."""
+    """The base class of fault injectors.
+
+    A subclass provides `steps`, which run in turn, and `pause`, the range of seconds between them.
+    """
 
     def __init__(self, environment, seed):
         self.environment = environment
@@ -52,7 +55,7 @@ class Disruptor:
             pass
 
     def wait_for_download(self, **scope):
-        """Waits for a slow body without length to be under way, since that is the one that could pass for whole."""
+        """Waits for a slow body without a length to be under way. Only that could look whole when cut."""
 
         def is_wanted(each):
             is_in_scope = all(getattr(each, name) == value for name, value in scope.items())
@@ -63,6 +66,8 @@ class Disruptor:
 
 
 class ServerKiller(Disruptor):
+    """A disruptor that kills and restarts each server."""
+
     pause = (1, 3)
 
     def steps(self):
@@ -76,6 +81,8 @@ class ServerKiller(Disruptor):
 
 
 class DNSBreaker(Disruptor):
+    """A disruptor that withdraws a name, or stops the name server from answering."""
+
     pause = (3, 8)
 
     def steps(self):
@@ -97,6 +104,8 @@ class DNSBreaker(Disruptor):
 
 
 class Reloader(Disruptor):
+    """A disruptor that reloads a harmless change, an invalid file, or a file that revokes a user."""
+
     pause = (1, 5)
 
     def steps(self):

@@ -15,6 +15,8 @@ TIMEOUTS = {"dns": "2s", "idle": "6s", "pool": "2s", "push": "2s"}
 
 
 class Environment:
+    """The processes of one soak, and the state that its threads share."""
+
     def __init__(self, lab):
         self.lab = lab
         self.tracker = Tracker()
@@ -29,7 +31,7 @@ class Environment:
             clients={"tokens": tokens},
             servers=self.rules(),
             timeouts=TIMEOUTS,
-            # So that they are all there when memory is first measured.
+            # A small ring is already full when memory is first measured.
             limits={"recent_transactions": 50},
         )
 

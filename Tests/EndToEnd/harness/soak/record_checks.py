@@ -1,4 +1,4 @@
-"""Whether a record tells the story that its device saw, and whether a failure has a reason."""
+"""Checks that a record agrees with what its client saw, and that each failure has a cause."""
 
 import time
 
@@ -6,7 +6,7 @@ from harness.streams import MiB
 
 
 def check_record(transaction, record, disruptions):
-    """Raises AssertionError, or returns the kinds of traffic or disruption that the transaction is an example of."""
+    """Checks a transaction's record, and returns the kinds of traffic or disruption that it covers."""
     _compare(transaction, record)
     outcome = record["outcome"]
     if transaction.is_complete:
@@ -43,7 +43,7 @@ def _compare(transaction, record):
 
 
 def _is_unframed(transaction):
-    """The gateway can't know whether these were whole, so it calls any clean end `ok`."""
+    """Returns whether the gateway can't tell a complete transfer, and so records any clean end as `ok`."""
     return transaction.spec.operation in ("tunnel", "upgrade")
 
 

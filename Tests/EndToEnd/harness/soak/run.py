@@ -1,4 +1,4 @@
-"""The course of a soak: warm up, measure at rest, go on, and measure at rest again."""
+"""The phases of a soak: warm up, measure when idle, run, and measure when idle again."""
 
 import contextlib
 import gc
@@ -24,7 +24,7 @@ OVERTIME = 120
 
 @dataclass
 class ResourceUsage:
-    """The gateway without devices. Memory is in bytes."""
+    """What the gateway uses while it has no clients. Memory is in bytes."""
 
     descriptors: int
     memory: int
@@ -32,6 +32,8 @@ class ResourceUsage:
 
 
 class Soak:
+    """One run of the soak. Creating it runs it, and its attributes hold the results."""
+
     def __init__(self, lab, seconds, seed):
         self._seed = seed
         environment = Environment(lab)
@@ -109,7 +111,7 @@ class Soak:
             gc.collect()
 
     def _measure_when_idle(self):
-        """Waits for the pools and the push store to empty, and for sockets that linger."""
+        """Waits for the pools and the push store to empty and for sockets to close, then measures."""
         gateway = self._environment.gateway
         gauges = ["open_connections", "open_tunnels", "idle_server_connections", "push_store_bytes"]
         with self.tracker.collecting_faults("the gateway at rest"):
@@ -140,6 +142,6 @@ class Soak:
 
 
 def _anonymous_memory(process_id):
-    """Leaves out the pages of programs and libraries, which the kernel loads and drops as it likes."""
+    """Returns a process's memory without the pages of its files, which the kernel loads and drops freely."""
     status = Path(f"/proc/{process_id}/status").read_text()
     return sum(int(status.split(name)[1].split()[0]) for name in ("RssAnon:", "VmSwap:")) * KiB

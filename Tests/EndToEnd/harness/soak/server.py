@@ -1,4 +1,4 @@
-"""A program that carries out orders: `python -m harness.soak.server KIND PORT CERTIFICATE KEY`.
+"""The soak's origin server: `python -m harness.soak.server KIND PORT CERTIFICATE KEY`.
 
 After its first line it writes only the tracebacks of what was wrong.
 """

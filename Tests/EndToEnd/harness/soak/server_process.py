@@ -9,6 +9,8 @@ from harness.soak.server import KINDS, READY
 
 
 class ServerProcess(Origin):
+    """A running origin server of one kind."""
+
     def __init__(self, lab, kind):
         super().__init__(lab.reserve_port(), "https" if KINDS[kind] else "http")
         self.kind = kind
@@ -23,7 +25,7 @@ class ServerProcess(Origin):
         self._process.wait_for_output(READY)
 
     def kill(self):
-        """Fails if it has seen anything wrong."""
+        """Kills the server, and fails if it has reported a fault."""
         self._process.signal(signal.SIGKILL)
         status = self._process.wait_for_exit()
         errors = self._process.output.removeprefix(READY)

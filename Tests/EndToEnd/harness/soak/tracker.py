@@ -1,4 +1,4 @@
-"""Pairs each transaction with its record, and then forgets both."""
+"""Matching of transactions with their records."""
 
 import collections
 import contextlib
@@ -12,6 +12,8 @@ from harness.waiting import WAIT_TIMEOUT
 
 
 class Tracker:
+    """The open transactions of a soak, with its faults and counts. A checked transaction is forgotten."""
+
     def __init__(self):
         self.faults = []
         self.coverage = collections.Counter()
@@ -19,7 +21,7 @@ class Tracker:
         self.record_count = 0
         self.byte_count = 0
         self.unrecorded_count = 0
-        # Far more than happen while a transaction waits for its verdict.
+        # The latest disruptions. Far fewer than these happen while a transaction waits to be checked.
         self.disruptions = collections.deque(maxlen=200)
         self._open = {}
         self._records = {}
@@ -46,7 +48,7 @@ class Tracker:
             self.coverage.update(kinds)
 
     def read(self, log):
-        """Takes in what was added to the open file."""
+        """Reads the records that have been appended to the open log file."""
         *lines, self._partial_line = (self._partial_line + log.read()).split(b"\n")
         for record in map(json.loads, lines):
             self.record_count += 1
@@ -57,7 +59,7 @@ class Tracker:
                 self.faults.append(f"a second record, or one of no transaction: {record}")
 
     def check_finished(self, timeout=WAIT_TIMEOUT):
-        """Judges the transactions that have ended, once they have a record or have waited too long for one."""
+        """Checks each transaction that has ended, once it has a record or has waited `timeout` for one."""
         for transaction in self.open_transactions():
             if transaction.end is None:
                 continue

@@ -1,4 +1,4 @@
-"""What devices did and saw, and what was done to disturb them."""
+"""The clients' transactions, and the disruptions that may affect them."""
 
 import math
 import time
@@ -9,6 +9,8 @@ from harness.soak.transfer_specs import TransferSpec
 
 @dataclass
 class Transaction:
+    """One transaction as its client planned and saw it."""
+
     spec: TransferSpec
     # As in the record: request, tunnel or push.
     kind: str
@@ -16,7 +18,7 @@ class Transaction:
     protocol: str
     server: str
     host: str
-    # How the device means to vanish, and after how many bytes of the bodies.
+    # How the client plans to abandon it, and after how many bytes of the bodies.
     exit: str | None = None
     exit_after: int = 0
 
@@ -29,7 +31,7 @@ class Transaction:
     is_complete: bool = False
     failure: str | None = None
     has_disconnected: bool = False
-    # Its device dropped the connection under it, for its own sake or another stream's.
+    # Whether its client dropped the connection, to abandon this stream or another.
     was_dropped: bool = False
     # False where nothing shows that it reached the gateway.
     must_have_record: bool = True
@@ -46,8 +48,10 @@ class Transaction:
 
 @dataclass
 class Disruption:
+    """One injected fault, with the period in which it explains failures."""
+
     kind: str
-    # What it can lead to, and what a transaction must have in common with it for that.
+    # The outcomes that it can cause, and the attributes of the transactions that it can affect.
     outcomes: set[str]
     scope: dict[str, str]
     start: float = field(default_factory=time.monotonic)

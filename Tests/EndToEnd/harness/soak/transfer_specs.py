@@ -1,4 +1,4 @@
-"""What a device asks of a server. The request's path spells it out."""
+"""What a client asks a server to transfer. The request's path encodes it."""
 
 from dataclasses import astuple, dataclass
 
@@ -10,6 +10,8 @@ ASSET = "/asset"
 
 @dataclass(frozen=True)
 class TransferSpec:
+    """The sizes, framing and speed of one request and its response."""
+
     # 32 hexadecimal digits, which are also the request's trace id. The first two stand for the user.
     name: str
     operation: str
@@ -25,7 +27,7 @@ class TransferSpec:
 
     @classmethod
     def for_asset(cls, name):
-        """It follows from the name alone, since whoever takes a stored push may not have caused it."""
+        """Returns the spec of a pushed asset. It depends only on the name, since any request may take it."""
         number = int(name, 16)
         return cls(name, "asset", 0, MIN_SIZE + number % 200_000, number % 3 == 0, number % 7 == 0)
 

@@ -1,4 +1,4 @@
-"""Who the devices are, and what they choose to do next."""
+"""The soak's users, and the random choice of their transactions."""
 
 from dataclasses import dataclass
 
@@ -29,6 +29,8 @@ EXITS = {"http/1.1": ["reset", "close"], "h2": ["reset", "close", "cancel"]}
 
 @dataclass(frozen=True)
 class Profile:
+    """A kind of client: its user, protocol and number of concurrent streams."""
+
     user: str
     protocol: str
     streams: int = 1
@@ -52,7 +54,7 @@ def user_of(name):
 
 
 def exits_of_session(generator, profile):
-    """Some HTTP/2 connections are never dropped, so that they grow old."""
+    """Returns the ways in which a session may abandon transactions. Some keep their HTTP/2 connection."""
     return ["cancel"] if profile.protocol == "h2" and generator.random() < 0.25 else EXITS[profile.protocol]
 
 
