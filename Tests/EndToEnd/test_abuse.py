@@ -6,7 +6,6 @@ import resource
 
 import pytest
 from h2.errors import ErrorCodes
-from harness.stream_ids import MiB, SocketStream
 
 from harness.assertions import assert_carries_both_ways, assert_refused
 from harness.configuration import STAFF_TOKEN, rule
@@ -38,6 +37,7 @@ from harness.load import Load
 from harness.origins import Nginx
 from harness.sanitizers import IS_SANITIZED, memory_bound
 from harness.scripted import BlackHole, H2cOrigin, Listener
+from harness.streams import MiB, SocketStream
 from harness.waiting import wait_until
 
 CUT = "sallyport_connections_cut_total"
