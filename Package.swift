@@ -67,7 +67,7 @@ let package = Package(
       name: "SallyportWire", path: "Sources/Wire",
       swiftSettings: strictSettings + (isSanitized ? [.define("SANITIZED")] : [])),
     module("Metrics", imports: ["Wire"]),
-    module("Policy", imports: ["Wire"]),
+    module("Policy", imports: ["Wire", "Metrics"]),
     module("DeviceProtocol", imports: ["Wire", "Policy"]),
     module("Crypto", imports: ["Wire"], system: ["COpenSSL"]),
     module("Kerberos", system: ["CGSSAPI"]),
@@ -76,14 +76,19 @@ let package = Package(
     module(
       "Transport", imports: ["Wire", "Metrics", "Crypto"],
       system: ["CAres", "CLibUV", "CNGHTTP2", "COpenSSL", "CSocket"]),
+    module(
+      "Proxy",
+      imports: ["Wire", "Metrics", "Policy", "DeviceProtocol", "Crypto", "Kerberos", "Configuration", "Transport"]),
     .target(
-      name: "SallyportGateway",
+      name: "SallyportControl",
       dependencies: modules([
-        "Wire", "Metrics", "Policy", "Crypto", "Kerberos", "Configuration", "Transport", "Registry",
+        "Wire", "Metrics", "Policy", "DeviceProtocol", "Crypto", "Registry", "Configuration", "Transport", "Proxy",
       ]),
-      path: "Sources/Gateway", exclude: ["Console/Plugin", "Console/Web"], swiftSettings: strictSettings,
+      path: "Sources/Control", exclude: ["Console/Plugin", "Console/Web"], swiftSettings: strictSettings,
       plugins: ["EmbedConsole"]),
-    .plugin(name: "EmbedConsole", capability: .buildTool(), path: "Sources/Gateway/Console/Plugin"),
+    .plugin(name: "EmbedConsole", capability: .buildTool(), path: "Sources/Control/Console/Plugin"),
+    module(
+      "Gateway", imports: ["Wire", "Metrics", "Policy", "Registry", "Configuration", "Transport", "Proxy", "Control"]),
     module("SecureStore", imports: ["Wire", "Crypto"], system: ["CFiles", "CSQLite"]),
     module(
       "Client", imports: ["Wire", "Metrics", "Policy", "Crypto", "Kerberos", "Transport", "SecureStore"],
@@ -93,7 +98,8 @@ let package = Package(
     .executableTarget(
       name: "sallyport",
       dependencies: modules([
-        "Wire", "Metrics", "Policy", "Crypto", "Configuration", "Transport", "Registry", "Gateway", "SecureStore",
+        "Wire", "Metrics", "Policy", "Crypto", "Configuration", "Transport", "Registry", "Control", "Gateway",
+        "SecureStore",
         "Client",
       ]),
       swiftSettings: strictSettings,
@@ -115,7 +121,8 @@ let package = Package(
     fuzzing(),
     tests("Transport", imports: ["Wire", "Crypto"]),
     tests("Registry", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
-    tests("Gateway", imports: ["Wire", "Metrics", "Policy", "Transport"], helpers: ["TestSupport"]),
+    tests("Proxy", imports: ["Wire", "Metrics", "Policy", "Transport"], helpers: ["TestSupport"]),
+    tests("Control", imports: ["Transport"]),
     tests("Client", imports: ["Wire", "Policy", "Crypto", "SecureStore"], helpers: ["TestSupport"]),
     .testTarget(
       name: "SecureStoreTests", dependencies: modules(["SecureStore", "Wire", "Crypto"]) + ["TestSupport"],

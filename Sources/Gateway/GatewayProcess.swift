@@ -1,17 +1,15 @@
 import Glibc
 package import SallyportConfiguration
+package import SallyportControl
 import SallyportPolicy
-import SallyportTransport
-import SallyportWire
-
-package struct StartupError: Error, CustomStringConvertible {
-  package let description: String
-}
+package import SallyportProxy
+package import SallyportTransport
+package import SallyportWire
 
 /// The running process: a worker on each core, and a main loop for signals and the admin listener.
 /// Apart from its constants, it is used on the main loop only.
-package final class GatewayProcess: @unchecked Sendable {
-  typealias UpgradeCompletion = (Result<pid_t, StartupError>) -> Void
+package final class GatewayProcess: RunningGateway, @unchecked Sendable {
+  package typealias UpgradeCompletion = (Result<Int32, GatewayError>) -> Void
 
   private enum Phase {
     case serving
@@ -24,17 +22,20 @@ package final class GatewayProcess: @unchecked Sendable {
   /// How long a log destination that is stuck may delay the exit.
   private static let logPatience: Interval = .seconds(2)
 
-  let version: String
-  let address: SocketAddress
-  let startedAt: Instant = .now
-  let startedAtUnixTime: Int = Instant.unixTime
-  let loop: EventLoop
-  let workers: Workers
-  let shared: SharedState
-  let reloader: Reloader
-  let pulse: HousekeepingTimer
-  private(set) var failedUpgrades = 0
+  package let version: String
+  package let address: SocketAddress
+  package let startedAt: Instant = .now
+  package let startedAtUnixTime: Int = Instant.unixTime
+  package let loop: EventLoop
+  package let workers: Workers
+  package let shared: SharedState
+  package let control: ControlPlane
+  package private(set) var failedUpgrades = 0
 
+  private let reloader: Reloader
+  private let housekeeping: HousekeepingTimer
+  private let transactionLog: LogWriter
+  private let standardError: LogWriter
   private let services: [ServiceListener]
   private let serviceManager = ServiceManager()
   private var inheritance: InheritedDescriptors = .fromEnvironment()
@@ -49,34 +50,54 @@ package final class GatewayProcess: @unchecked Sendable {
     let loops = try (0..<(configuration.workers ?? availableCores)).map { _ in try EventLoop() }
     var inherited = inheritance.listeners
     let listeners = try Self.listen(at: address, on: loops, taking: &inherited)
-    let offers: [(SocketAddress?, any Service.Type)] = [
-      (configuration.admin?.listen, AdminRoute.self), (configuration.backend?.listen, Backend.self),
+    let offers: [(SocketAddress?, ServiceListener.Role)] = [
+      (configuration.admin?.listen, .admin), (configuration.backend?.listen, .backend),
     ]
-    services = try offers.compactMap { address, service in
-      try address.map { try ServiceListener(Self.listen(at: $0, on: [loop], taking: &inherited)[0], for: service) }
+    services = try offers.compactMap { address, role in
+      try address.map { try ServiceListener(Self.listen(at: $0, on: [loop], taking: &inherited)[0], role: role) }
     }
     for unused in inherited { close(unused) }
     inheritance.listeners = (listeners + services.map(\.listener)).map(\.descriptorNumber)
 
     let addresses = [address] + services.map(\.listener.address)
-    let shared = try SharedState(configuration, workerCount: loops.count)
-    guard shared.registryCache.isCurrent || inheritance.predecessors.isEmpty else {
-      throw StartupError(description: "the registry is away, and only the old process has it in memory")
+
+    standardError = try LogWriter(to: LogFile(descriptor: STDERR_FILENO), bufferLimit: 1 << 20)
+    let diagnostics = DiagnosticLog(to: standardError)
+    transactionLog = try LogWriter(
+      to: LogFile(configuration.log.transactions), bufferLimit: configuration.limits.logBuffer
+    ) {
+      diagnostics.log("cannot write the transaction log, so lines are dropped: \($0)")
     }
-    let snapshot = try ConfigurationSnapshot(configuration, listeners: addresses, shared: shared)
+    let control = try ControlPlane(configuration, diagnostics: diagnostics)
+    guard control.isCurrent || inheritance.predecessors.isEmpty else {
+      throw GatewayError(description: "the registry is away, and only the old process has it in memory")
+    }
+
+    let shared = SharedState(
+      limits: configuration.limits, workerCount: loops.count, registry: control, transactionLog: transactionLog,
+      diagnostics: diagnostics, descriptorLimit: { Self.descriptorLimit })
+    let initial = try Reloader.Prepared(configuration, listeners: addresses, shared: shared)
     let all = try loops.map { loop in
-      try Worker(on: loop, listeners: listeners.filter { $0.loop === loop }, snapshot: snapshot, shared: shared)
+      try Worker(
+        on: loop, listeners: listeners.filter { $0.loop === loop }, snapshot: initial.snapshot, shared: shared,
+        localEndpoints: control.makeLocalEndpoints(on: loop))
     }
     self.loop = loop
     self.shared = shared
+    self.control = control
     workers = Workers(all: all, mainLoop: loop)
-    reloader = Reloader(of: path, from: snapshot, listeners: addresses, workers: workers, shared: shared)
-    pulse = HousekeepingTimer(among: workers)
+    reloader = Reloader(
+      of: path, from: initial, listeners: addresses, workers: workers, shared: shared, transactionLog: transactionLog)
+    housekeeping = HousekeepingTimer(among: workers)
   }
 
-  var snapshot: ConfigurationSnapshot { reloader.snapshot }
-  private var isDraining: Bool { if case .replaced = phase { true } else { isStopping } }
-  var isStopping: Bool { if case .stopping = phase { true } else { false } }
+  package var snapshot: ConfigurationSnapshot { reloader.current.snapshot }
+  package var serviceTLS: ServiceTLS { reloader.current.serviceTLS }
+  package var reloads: ReloadHistory { reloader.history }
+  package var trafficSamples: [TrafficSample] { housekeeping.sampler.samples }
+  package var droppedLogLines: Int { transactionLog.droppedLines }
+  package var isDraining: Bool { if case .replaced = phase { true } else { isStopping } }
+  package var isStopping: Bool { if case .stopping = phase { true } else { false } }
 
   /// Serves until SIGTERM, SIGINT or an upgrade, and returns when the transactions that were running have drained.
   package func run() throws {
@@ -88,28 +109,23 @@ package final class GatewayProcess: @unchecked Sendable {
     reloader.onStart = { if !self.isStopping { self.serviceManager.reloading() } }
     reloader.onEnd = reloaded
     for worker in workers.all { try startThread { worker.run() } }
-    try shared.registryWriter?.start(telling: workers, and: shared.channelWriter?.deliveries)
-    let rounds = shared.channelWriter.map { ChannelMaintenance(at: $0, among: workers) }
-    let heartbeat = Heartbeat()
-    pulse.onBeat = { [self] in
+    let maintainControlPlane = try control.start(in: self)
+    housekeeping.start { [serviceManager] in
       serviceManager.showSignOfLife()
-      shared.registryWriter?.poll(under: snapshot.configuration)
-      if !isDraining { heartbeat.beat(for: self) }
-      rounds?.make(under: snapshot.configuration.channels, pinging: !isDraining)
+      maintainControlPlane()
     }
-    pulse.timerFired()
     for service in services { service.start(for: self) }
     shared.diagnostics.log("listening on \(address)")
     serviceManager.ready(status: "Serving")
     inheritance.signalPredecessors()
     loop.run()
     let deadline = Instant.now + Self.logPatience
-    shared.transactionLog.waitUntilWritten(deadline: deadline)
-    shared.diagnostics.writer.waitUntilWritten(deadline: deadline)
+    transactionLog.waitUntilWritten(deadline: deadline)
+    standardError.waitUntilWritten(deadline: deadline)
   }
 
   /// Starts a new process on the same sockets, and drains once that serves. Until then, and if it fails, this one does.
-  func upgrade(completion: @escaping UpgradeCompletion) {
+  package func upgrade(completion: @escaping UpgradeCompletion) {
     guard case .serving = phase else {
       return upgradeFailed("this process is already upgrading or draining", completion)
     }
@@ -118,7 +134,7 @@ package final class GatewayProcess: @unchecked Sendable {
         "the gateway is process 1 of its container, or that process's command, so the new process would be killed when "
           + "this one exits; start a new container instead", completion)
     }
-    guard !shared.registryCache.hasUnsavedOrders else {
+    guard !control.hasUnsavedActions else {
       return upgradeFailed(
         "an order is not yet saved in the registry, and the new process would not know of it", completion)
     }
@@ -129,8 +145,13 @@ package final class GatewayProcess: @unchecked Sendable {
     }
   }
 
+  package func reload(completion: @escaping (Result<ReloadReport, GatewayError>) -> Void) {
+    passReloadOn()
+    reloader.reload(completion: completion)
+  }
+
   /// A successor may have read the file before it changed.
-  func passReloadOn() {
+  private func passReloadOn() {
     switch phase {
     case .upgrading: hasReloadedDuringUpgrade = true
     case .replaced(let successor): kill(successor.process, SIGHUP)
@@ -160,15 +181,15 @@ package final class GatewayProcess: @unchecked Sendable {
   private func upgradeFailed(_ cause: String, _ completion: UpgradeCompletion) {
     failedUpgrades += 1
     shared.diagnostics.log("the upgrade failed: \(cause)")
-    completion(.failure(StartupError(description: cause)))
+    completion(.failure(GatewayError(description: cause)))
   }
 
-  private func reloaded(_ result: Result<Reloader.Report, StartupError>) {
+  private func reloaded(_ result: Result<ReloadReport, GatewayError>) {
     // A process that was replaced reloads because its successor said so, which has told the earlier ones too.
     if case .replaced = phase { return }
     if case .success = result { inheritance.signalPredecessors() }
     guard !isStopping else { return }
-    serviceManager.ready(status: reloader.failure.map { "Serving the old configuration: \($0)" } ?? "Serving")
+    serviceManager.ready(status: reloads.failure.map { "Serving the old configuration: \($0)" } ?? "Serving")
   }
 
   /// A second signal stops the waiting.
@@ -198,12 +219,12 @@ package final class GatewayProcess: @unchecked Sendable {
   }
 
   private static func listen(at address: SocketAddress, on loops: [EventLoop], taking inherited: inout [Int32])
-    throws(StartupError) -> [Listener]
+    throws(GatewayError) -> [Listener]
   {
     do {
       return try Listener.group(at: address, on: loops, taking: &inherited)
     } catch {
-      throw StartupError(description: "cannot listen on \(address): \(error)")
+      throw GatewayError(description: "cannot listen on \(address): \(error)")
     }
   }
 }

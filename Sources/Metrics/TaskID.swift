@@ -9,10 +9,13 @@ package struct TaskID: Hashable, Sendable, CustomStringConvertible {
 
   /// A source of ids that don't repeat and that differ at a glance. They are not secret.
   package struct Generator {
-    private var count: UInt64 = .random(in: 0 ... .max)
-    private let oddStride: UInt64 = .random(in: 0 ... .max) | 1
+    private var count: UInt64
+    private let oddStride: UInt64
 
-    package init() {}
+    package init(seed: UInt64 = .random(in: 0 ... .max)) {
+      count = seed
+      oddStride = seed.byteSwapped | 1
+    }
 
     package mutating func next() -> TaskID {
       count &+= oddStride

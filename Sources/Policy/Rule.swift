@@ -61,10 +61,6 @@ package final class Rule: Sendable {
     self.servicePrincipal = servicePrincipal
   }
 
-  package func admits(_ identity: Identity) -> Bool {
-    audience.includes(identity)
-  }
-
   package func opens(port: UInt16) -> Bool {
     ports.contains { $0.contains(port) }
   }

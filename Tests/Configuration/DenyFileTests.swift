@@ -17,7 +17,7 @@ struct DenyFileTests {
     let list = try fixture.load(denyingFile).accessList
     let found = try (denied + spared).filter { host in
       let target = Endpoint(try #require(Host(host)), port: 443)
-      return if case .denied = list.verdict(on: target, for: Identity(user: "a")) { true } else { false }
+      return if case .denied = list.entry(for: target) { true } else { false }
     }
     #expect(found == denied)
   }

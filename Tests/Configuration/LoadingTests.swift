@@ -53,7 +53,7 @@ struct LoadingTests {
     #expect(!first.isEnforced && first.httpProtocol == .h2c)
     #expect(first.networks.map(\.description) == ["10.1.0.0/16", "fd00::1"])
     #expect(second.audience == Audience() && second.httpProtocol == nil)
-    let verdict = list.verdict(on: Endpoint(.name("vault.corp.test"), port: 443), for: Identity(user: "corp:bob"))
+    let verdict = list.entry(for: Endpoint(.name("vault.corp.test"), port: 443))
     if case .denied = verdict {} else { Issue.record("expected denied, got \(verdict)") }
   }
 

@@ -8,7 +8,7 @@ from harness.gateway import Gateway
 from harness.isolation import run_isolated
 from harness.processes import REPOSITORY
 
-WEB = REPOSITORY / "Sources/Gateway/Console/Web"
+WEB = REPOSITORY / "Sources/Control/Console/Web"
 MEDIA_TYPES = {".css": "text/css", ".html": "text/html", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 

@@ -40,7 +40,7 @@ def placeholders(name, **changes):
 
 
 def test_it_has_the_routes_of_the_server_and_no_other():
-    source = (REPOSITORY / "Sources/Gateway/Admin/AdminRoute.swift").read_text()
+    source = (REPOSITORY / "Sources/Control/Admin/AdminRoute.swift").read_text()
     routes = re.findall(r'AdminRoute\(\.(\w+), "/api/v1/([^"]+)"', source)
 
     documented = [re.sub(r"{\w+}", "*", name) for name in OPERATIONS]

@@ -4,18 +4,22 @@ import Testing
 
 extension AccessList {
   fileprivate func says(_ target: String, for identity: Identity = alice) throws -> String {
-    switch try verdict(on: #require(Endpoint(target, defaultPort: 443)), for: identity) {
-    case .allowed(let rule): "allowed by \(rule.label)"
-    case .tolerated(let rule): "tolerated by \(rule.label)"
-    case .denied: "denied"
+    let matched = try match(RequestTarget(#require(Endpoint(target, defaultPort: 443))))
+    let decision = AccessPolicy(accessList: self).decide(matched, for: identity)
+    let label = decision.rule?.label ?? ""
+    return switch decision.denial {
+    case nil: decision.wouldDeny ? "tolerated by \(label)" : "allowed by \(label)"
+    case .hostDenied: "denied"
     case .unlisted: "unlisted"
-    case .portClosed(let rule): "port closed by \(rule.label)"
-    case .notInAudience(let rule): "kept out by \(rule.label)"
+    case .portClosed: "port closed by \(label)"
+    case .notInAudience: "kept out by \(label)"
+    case let other?: other.cause
     }
   }
 
   fileprivate func permits(_ serverName: String, inTunnelTo target: String) throws -> Bool {
-    try permits(serverName: #require(Host(serverName)), inTunnelTo: #require(Endpoint(target)), for: alice)
+    try AccessPolicy(accessList: self).permits(
+      serverName: #require(Host(serverName)), inTunnelTo: #require(Endpoint(target)), for: alice)
   }
 }
 

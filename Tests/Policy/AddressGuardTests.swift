@@ -1,6 +1,7 @@
-import SallyportPolicy
 import SallyportWire
 import Testing
+
+@testable import SallyportPolicy
 
 private let special = ["127.0.0.1", "::1", "169.254.1.1", "fe80::1", "224.0.0.1", "ff02::1", "0.0.0.0", "::"]
 
@@ -11,8 +12,8 @@ private func permits(
   let addressGuard = try AddressGuard(
     accessList: accessList(rule, deny: deny), listeners: [SocketAddress(#require(IPAddress(listener)), port: 8443)],
     interfaceAddresses: [#require(IPAddress("10.0.0.250"))])
-  return try addressGuard.permits(
-    SocketAddress(#require(IPAddress(candidate)), port: port), under: rule, isNamed: isNamed)
+  return try addressGuard.prohibition(
+    of: SocketAddress(#require(IPAddress(candidate)), port: port), under: rule, isNamed: isNamed) == nil
 }
 
 struct AddressGuardTests {

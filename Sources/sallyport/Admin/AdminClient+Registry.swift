@@ -1,4 +1,4 @@
-import SallyportGateway
+import SallyportControl
 import SallyportWire
 
 /// Calls whose errors end the command.

@@ -23,13 +23,12 @@ extension Option {
 }
 
 extension Configuration {
-  func forecaster() throws(Failure) -> Forecaster {
+  /// The access rules as a gateway on this machine would apply them.
+  func accessPolicy() throws(Failure) -> AccessPolicy {
     let own: Set<IPAddress>
     do { own = try IPAddress.ofThisMachine() } catch { throw .failed("cannot list this machine's addresses: \(error)") }
-    let addressGuard = AddressGuard(
-      accessList: accessList, listeners: [listen, admin?.listen, backend?.listen].compactMap(\.self),
-      interfaceAddresses: own)
-    return Forecaster(accessList: accessList, addressGuard: addressGuard, hosts: dns.hosts)
+    let listeners = [listen, admin?.listen, backend?.listen].compactMap(\.self)
+    return AccessPolicy(accessList: accessList, hosts: dns.hosts, listeners: listeners, interfaceAddresses: own)
   }
 }
 
@@ -51,9 +50,10 @@ private func runExplain(_ arguments: Arguments) throws(Failure) {
   } else {
     let configuration = try arguments.configuration()
     explanation = Explanation(
-      of: target, for: identity, by: try configuration.forecaster(), directory: configuration.directory,
+      of: target, for: identity, under: try configuration.accessPolicy(), directory: configuration.directory,
       blocked: configuration.blockedProtocols,
-      registry: configuration.registry.map { _ in RegistryFacts(entitlements: configuration.entitlements) })
+      registry: configuration.registry.map { _ in RegistryFacts(entitlements: configuration.entitlements) },
+      atUnixTime: Instant.unixTime)
   }
   try arguments.has(.json) ? Terminal.print(json: explanation) : Terminal.print(explanation.text)
   guard explanation.isAllowed else { throw .refused }

@@ -1,5 +1,5 @@
 import FoundationEssentials
-import SallyportGateway
+import SallyportControl
 import SallyportMetrics
 import SallyportPolicy
 import SallyportWire

@@ -21,12 +21,12 @@ struct ReplayJudge {
   }
 
   private let configuration: Configuration
-  private let forecaster: Forecaster
+  private let policy: AccessPolicy
   private let tokenGroups: [String: Set<Set<String>>]
 
   init(_ configuration: Configuration) throws(Failure) {
     self.configuration = configuration
-    forecaster = try configuration.forecaster()
+    policy = try configuration.accessPolicy()
     tokenGroups = configuration.directory.tokenGroups(atUnixTime: Instant.unixTime)
   }
 
@@ -42,21 +42,22 @@ struct ReplayJudge {
     if case .device = request.credential,
       let refusal = RegistryFacts(entitlements: configuration.entitlements).refusal(of: identity)
     {
-      return Finding(outcome: refusal.outcome, reason: "apps does not entitle the user to \(request.app ?? "the app")")
+      return Finding(
+        outcome: refusal.outcome.rawValue, reason: "apps does not entitle the user to \(request.app ?? "the app")")
     }
-    let forecast = forecaster.forecast(target, for: identity, resolved: request.address)
-    guard let rule = forecast.rule, forecast.objection == .notInAudience || forecast.wouldDeny else {
-      return refusal(of: request, by: forecast)
+    let run = DryRun(of: target, for: identity, under: policy, resolved: request.address)
+    guard let rule = run.decision.rule, run.isOutsideAudience || run.decision.wouldDeny else {
+      return refusal(of: request, by: run)
     }
     let audience = rule.audience
     let namesAnybody = !(audience.users.isEmpty && audience.groups.isEmpty)
     let isOpen = !isWhole && (request.user == nil ? namesAnybody : !audience.groups.isEmpty)
-    guard isOpen || forecast.objection != .notInAudience else { return refusal(of: request, by: forecast) }
-    let forAnybody = forecaster.forecast(target, for: nil, resolved: request.address)
+    guard isOpen || !run.isOutsideAudience else { return refusal(of: request, by: run) }
+    let forAnybody = DryRun(of: target, for: nil, under: policy, resolved: request.address)
     if let certain = refusal(of: request, by: forAnybody) { return certain }
     let gap = request.user == nil ? "the log names no user" : "the log lacks the user's groups"
     return Finding(
-      verdict: forecast.objection == .notInAudience ? .undecided : .wouldDeny, outcome: Outcome.notAllowed.rawValue,
+      verdict: run.isOutsideAudience ? .undecided : .wouldDeny, outcome: Outcome.notAllowed.rawValue,
       rule: rule.label, reason: isOpen ? gap : "the rule does not allow the identity")
   }
 
@@ -83,24 +84,27 @@ struct ReplayJudge {
     return (configuration.directory.addingGroups(to: Identity(user: user, groups: groups, app: request.app)), isWhole)
   }
 
-  private func refusal(of request: PastRequest, by forecast: Forecast) -> Finding? {
-    let rule = forecast.ruleLabel
-    if let objection = forecast.objection {
-      let reason =
-        switch objection {
-        case .denied: "the host is in deny"
-        case .unlisted: "no rule lists the host"
-        case .portClosed: "the rule does not list the port"
-        case .notInAudience: "the rule does not allow the identity"
-        case .plaintext: "the rule requires TLS"
-        case .address: "the server's address may not be dialled"
-        }
-      return Finding(outcome: objection.outcome, rule: rule, reason: reason)
+  private func refusal(of request: PastRequest, by run: DryRun) -> Finding? {
+    let rule = run.target.ruleLabel
+    if let denial = run.decision.denial {
+      // The report groups by reason, so the port after an upgrade is left out.
+      let reason = run.isOutsideAudience ? Denial.notInAudience.cause : denial.cause
+      return Finding(outcome: denial.outcome.rawValue, rule: rule, reason: reason)
     }
     if let version = request.tlsVersion, configuration.blockedProtocols.versions.contains(version) {
       return Finding(outcome: Outcome.tlsProtocolBlocked.rawValue, rule: rule, reason: "it used \(version)")
     }
-    guard request.wasPlaintextTunnel, forecast.rule?.tlsMode != .optional else { return nil }
+    guard request.wasPlaintextTunnel, run.decision.rule?.tlsMode != .optional else { return nil }
     return Finding(outcome: Outcome.plaintextRefused.rawValue, rule: rule, reason: "the tunnel did not carry TLS")
+  }
+}
+
+extension DryRun {
+  /// Whether the request is refused because a rule's `allow` does not name the identity.
+  fileprivate var isOutsideAudience: Bool {
+    switch decision.denial {
+    case .notInAudience, .notInAudienceAfterUpgrade: true
+    default: false
+    }
   }
 }

@@ -1,0 +1,100 @@
+import SallyportConfiguration
+import SallyportProxy
+import SallyportTransport
+import SallyportWire
+
+/// One method and path of the admin listener.
+struct AdminRoute: Service, Sendable {
+  typealias Handler = @Sendable (LocalRequest, any RunningGateway) throws(LocalRequestError) -> Void
+
+  static let name = "admin"
+
+  private static let all: [AdminRoute] = [
+    AdminRoute(.get, "/", Console.serve),
+    AdminRoute(.get, "/console/*", Console.serve),
+    AdminRoute(.get, "/healthz") { call, _ in call.answer(200, "ok") },
+    AdminRoute(.get, "/readyz") { call, gateway in
+      if gateway.isStopping { return call.answer(503, "draining") }
+      gateway.control.registryCache.isCurrent ? call.answer(200, "ready") : call.answer(503, "without the registry")
+    },
+    AdminRoute(.get, "/metrics", MetricsPage.serve),
+    AdminRoute(.get, "/api/v1/overview", Overview.serve),
+    AdminRoute(.get, "/api/v1/transactions", RecentTransactions.serve),
+    AdminRoute(.get, "/api/v1/tunnels", OpenTunnels.list),
+    AdminRoute(.delete, "/api/v1/tunnels/*", OpenTunnels.close),
+    AdminRoute(.get, "/api/v1/servers", ServerList.serve),
+    AdminRoute(.get, "/api/v1/nodes", NodeAPI.list),
+    AdminRoute(.get, "/api/v1/explain", LiveExplanation.serve),
+    AdminRoute(.post, "/api/v1/reload", Operations.reload),
+    AdminRoute(.post, "/api/v1/upgrade", Operations.upgrade),
+    AdminRoute(.get, "/api/v1/access-keys", AccessKeyAPI.list),
+    AdminRoute(.post, "/api/v1/access-keys", AccessKeyAPI.issue),
+    AdminRoute(.delete, "/api/v1/access-keys/*", AccessKeyAPI.revoke),
+    AdminRoute(.get, "/api/v1/devices", DeviceAPI.list),
+    AdminRoute(.post, "/api/v1/devices", DeviceAPI.enrol),
+    AdminRoute(.get, "/api/v1/devices/*", DeviceAPI.show),
+    AdminRoute(.post, "/api/v1/devices/*/unlock-key", DeviceAPI.issueUnlockKey),
+    AdminRoute(.post, "/api/v1/devices/*/*", DeviceAPI.act),
+    AdminRoute(.get, "/api/v1/disabled-users", UserAPI.listDisabled),
+    AdminRoute(.post, "/api/v1/users/*/disable", UserAPI.disable),
+    AdminRoute(.post, "/api/v1/users/*/enable", UserAPI.enable),
+    AdminRoute(.put, "/api/v1/users/*/groups", UserAPI.setGroups),
+    AdminRoute(.post, "/api/v1/users/*/devices/*", UserAPI.actOnDevices),
+    AdminRoute(.get, "/api/v1/channels", ChannelAPI.list),
+    AdminRoute(.get, "/api/v1/audit", AuditAPI.list),
+    AdminRoute(.post, "/api/v1/signing-keys", Operations.rotateSigningKey),
+  ]
+
+  private let method: Method
+  /// A `*` stands for any one segment.
+  private let segments: [Substring]
+  private let handler: Handler
+
+  init(_ method: Method, _ path: String, _ handler: @escaping Handler) {
+    self.method = method
+    segments = path.split(separator: "/")
+    self.handler = handler
+  }
+
+  static func tls(in profiles: ServiceTLS) -> TLSServerProfile? { profiles.admin }
+
+  static func accepts(_: IPAddress, under _: ConfigurationSnapshot) -> Bool { true }
+
+  static func serve(_ call: LocalRequest, from _: ServicePeer, gateway: any RunningGateway) throws(LocalRequestError) {
+    var call = call
+    if call.segments.first == "api" {
+      let caller = try administrator(behind: call, among: gateway.snapshot.configuration.admin?.administrators ?? [:])
+      call.actor = caller.name
+      call.isReadOnly = caller.isReadOnly
+    }
+    try route(for: call).handler(call, gateway)
+  }
+
+  private static func administrator(
+    behind call: LocalRequest, among administrators: [Digest: Configuration.Administrator]
+  )
+    throws(LocalRequestError) -> Configuration.Administrator
+  {
+    guard !administrators.isEmpty else {
+      throw LocalRequestError(404, "The API is off, because the configuration has no admin.token_file.")
+    }
+    guard let administrator = call.bearerDigest.flatMap({ administrators[$0] }) else {
+      throw LocalRequestError(
+        401, "Send the admin token as Authorization: Bearer.", field: ("WWW-Authenticate", "Bearer"))
+    }
+    guard !administrator.isReadOnly || call.method == .get || call.method == .head else {
+      throw LocalRequestError(403, "This token is read-only.")
+    }
+    return administrator
+  }
+
+  private static func route(for call: LocalRequest) throws(LocalRequestError) -> AdminRoute {
+    let routes = all.filter { $0.segments.elementsEqual(call.segments) { $0 == "*" || $0 == $1 } }
+    guard !routes.isEmpty else {
+      throw LocalRequestError(404, "There is no such path. Try /, /metrics, /healthz or /readyz.")
+    }
+    if let route = routes.first(where: { $0.method == (call.method == .head ? .get : call.method) }) { return route }
+    let methods = routes.map { $0.method == .get ? "GET, HEAD" : "\($0.method.name ?? "")" }.joined(separator: ", ")
+    throw LocalRequestError(405, "This path takes \(methods).", field: ("Allow", methods))
+  }
+}

@@ -1,0 +1,129 @@
+import SallyportConfiguration
+import SallyportCrypto
+import SallyportDeviceProtocol
+import SallyportMetrics
+import SallyportProxy
+import SallyportTransport
+import SallyportWire
+
+/// `GET /metrics`: every worker's counters, merged.
+enum MetricsPage {
+  static func serve(_ call: LocalRequest, from gateway: any RunningGateway) {
+    gateway.workers.ask { worker in
+      (counters: worker.recorder.snapshot, tunnels: worker.openTunnelCount, idle: worker.upstreams.pool.idleCount)
+    } completion: { reports in
+      var page = PrometheusText()
+      page.add(reports.reduce(into: zeros) { $0.add($1.counters) })
+      page.add(
+        .gauge, "sallyport_open_tunnels", help: "Tunnels that are open.", value: reports.map(\.tunnels).reduce(0, +))
+      page.add(
+        .gauge, "sallyport_open_connections", help: "Connections from devices.",
+        value: gateway.shared.connectionQuota.openCount)
+      page.add(
+        .gauge, "sallyport_idle_server_connections", help: "Pooled connections without a request.",
+        value: reports.map(\.idle).reduce(0, +))
+      page.add(gateway.shared.pushStore.statistics)
+      if let tickets = gateway.snapshot.tickets { page.add(tickets) }
+      if let channelWriter = gateway.control.channelWriter { page.add(channelWriter.statistics.withLock { $0 }) }
+      page.addOperation(of: gateway)
+      page.addProcess(startedAt: gateway.startedAt, descriptorLimit: gateway.shared.descriptorLimit())
+      let text = page.text
+      call.answer(type: "text/plain; version=0.0.4; charset=utf-8", body: text.utf8Span.span)
+    }
+  }
+
+  /// A series that starts at zero lets `rate` see its first event.
+  private static var zeros: Counters {
+    var counters = Counters()
+    counters.handshakes = ["new": 0, "resumed": 0]
+    for cause in HandshakeFailure.Cause.allCases { counters.handshakeFailures[cause.rawValue] = 0 }
+    for limit in ConnectionQuota.Limit.allCases { counters.refusedConnections[limit.rawValue] = 0 }
+    for abuse in AbuseReason.allCases where abuse != .promises { counters.cutConnections[abuse.rawValue] = 0 }
+    return counters
+  }
+}
+
+extension PrometheusText {
+  fileprivate mutating func add(_ counters: Counters) {
+    add(rules: counters.rules)
+    add(
+      .counter, "sallyport_handshakes_total", help: "Completed TLS handshakes with devices.", label: "session",
+      values: counters.handshakes)
+    add(
+      .counter, "sallyport_handshake_failures_total", help: "Failed TLS handshakes with devices.", label: "cause",
+      values: counters.handshakeFailures)
+    add(
+      .counter, "sallyport_connections_refused_total", help: "Connections from devices that a limit turned away.",
+      label: "cause", values: counters.refusedConnections)
+    add(
+      .counter, "sallyport_connections_cut_total", help: "Connections from devices that were ended for abuse.",
+      label: "cause", values: counters.cutConnections)
+    add(
+      "sallyport_loop_lag_seconds", help: "How long a worker took to get to a new event.", histogram: counters.loopLag)
+  }
+
+  fileprivate mutating func add(_ pushes: PushStore.Statistics) {
+    add(.counter, "sallyport_pushes_received_total", help: "Pushes that servers promised.", value: pushes.received)
+    add(
+      .counter, "sallyport_pushes_relayed_total", help: "Pushes passed on to a device in full.", value: pushes.relayed)
+    add(
+      .counter, "sallyport_pushes_used_total", help: "Stored pushes that answered a request.", value: pushes.used)
+    add(
+      .counter, "sallyport_pushes_wasted_total", help: "Pushes refused, cancelled or never used.", value: pushes.wasted)
+    add(.gauge, "sallyport_push_store_bytes", help: "Memory that stored pushes take.", value: pushes.storedBytes)
+  }
+
+  fileprivate mutating func add(_ tickets: TicketCache) {
+    let statistics = tickets.delegation.statistics.withLock { $0 }
+    add(
+      .counter, "sallyport_kerberos_ticket_requests_total", help: "Tickets that the KDC was asked for.",
+      label: "result", values: statistics.requests)
+    add(
+      .counter, "sallyport_kerberos_cache_hits_total", help: "Attempts that found a ticket or a refusal in the cache.",
+      value: statistics.cacheHits)
+    add(.gauge, "sallyport_kerberos_cache_entries", help: "Tickets and refusals in the cache.", value: tickets.count)
+  }
+
+  fileprivate mutating func addOperation(of gateway: any RunningGateway) {
+    let reloads = gateway.reloads
+    add(.gauge, "sallyport_build_info", help: "The running version.", label: "version", values: [gateway.version: 1])
+    add(.counter, "sallyport_reloads_total", help: "Reloads.", label: "result", values: reloads.counts)
+    add(
+      .gauge, "sallyport_last_reload_successful", help: "0 while an older configuration serves in place of the file's.",
+      value: reloads.failure == nil ? 1 : 0)
+    add(
+      .gauge, "sallyport_configuration_loaded_timestamp_seconds", help: "When the serving configuration was read.",
+      value: Int(Timestamp(reloads.loadedAt).unixTime))
+    add(.counter, "sallyport_upgrade_failures_total", help: "Upgrades that failed.", value: gateway.failedUpgrades)
+    add(
+      .gauge, "sallyport_certificate_expiry_timestamp_seconds", help: "The earliest expiry among a setting's files.",
+      label: "setting", values: gateway.snapshot.configuration.expiries)
+    if let registryWriter = gateway.control.registryWriter {
+      add(
+        .gauge, "sallyport_registry_devices", help: "Devices in the registry.",
+        value: gateway.control.registryCache.deviceCount
+      )
+      add(
+        .gauge, "sallyport_registry_healthy", help: "0 while the registry can't be read or written.",
+        value: registryWriter.health.isGood ? 1 : 0)
+    }
+    add(
+      .counter, "sallyport_log_lines_dropped_total", help: "Records that the log's destination could not take.",
+      value: gateway.droppedLogLines)
+  }
+}
+
+extension Configuration {
+  fileprivate var expiries: [String: Int] {
+    let certificates = [
+      "tls": credential.chain, "admin.tls": admin?.credential?.chain ?? [], "clients.ca": clientAuthorities,
+      "registry.ca": registry?.authority.chain ?? [], "registry.previous_ca": registry?.previousAuthorities ?? [],
+      "registry.gateway_ca": registry?.gatewayCertificates ?? [], "backend.tls": backend?.credential?.chain ?? [],
+      "backend.clients.ca": backend?.authorities ?? [],
+      "upstream.ca": serverTrust.certificates, "servers.client_certificate": serverCredentials.values.flatMap(\.chain),
+    ]
+    var expiries = certificates.compactMapValues { $0.map(\.expiry).min() }
+    expiries["clients.crl"] = revocations.expiries.min()
+    return expiries
+  }
+}

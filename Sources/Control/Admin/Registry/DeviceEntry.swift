@@ -1,0 +1,57 @@
+import SallyportConfiguration
+import SallyportDeviceProtocol
+import SallyportPolicy
+import SallyportProxy
+import SallyportRegistry
+import SallyportWire
+
+/// A device as the API shows it.
+struct DeviceEntry: Encodable, Sendable {
+  let id: String
+  let user: String
+  let groups: [String]
+  let app: String
+  let appVersion: String?
+  let libraryVersion: String?
+  /// What has been ordered for the device itself.
+  let state: String
+  /// `state`, unless that is `active` and the device is refused for another reason.
+  let effectiveState: String
+  let isBlocked: Bool
+  let isLocked: Bool
+  let isUserDisabled: Bool
+  let activated: Timestamp
+  let certificateExpires: Timestamp
+}
+
+/// Adds to a device's row what only the registryCache and the configuration know.
+struct DeviceDescriber: Sendable {
+  private let registryCache: RegistryCache
+  private let authenticator: Authenticator
+  private let grace: Int
+
+  init(_ gateway: any RunningGateway) {
+    registryCache = gateway.control.registryCache
+    authenticator = gateway.snapshot.authenticator
+    grace = gateway.snapshot.configuration.registry?.grace ?? 0
+  }
+
+  func entry(_ device: RegisteredDevice) -> DeviceEntry {
+    let known = registryCache.device(device.id)
+    let isUserDisabled = known?.isUserDisabled ?? false
+    let hasExpired = Instant.unixTime >= known?.device.end ?? device.certificateExpiry + grace
+    let effectiveState =
+      switch authenticator.status(of: device, isUserDisabled: isUserDisabled) {
+      case .wiped, .blocked, .locked: device.state.rawValue
+      case .userDisabled: "user_disabled"
+      case .notEntitled, .outdated: "not_entitled"
+      case .active: hasExpired ? "expired" : "active"
+      }
+    return DeviceEntry(
+      id: device.id, user: device.user, groups: device.groups, app: device.app, appVersion: device.appVersion,
+      libraryVersion: device.libraryVersion, state: device.state.rawValue, effectiveState: effectiveState,
+      isBlocked: device.isBlocked, isLocked: device.isLocked, isUserDisabled: isUserDisabled,
+      activated: Timestamp(unixTime: device.activated),
+      certificateExpires: Timestamp(unixTime: device.certificateExpiry))
+  }
+}

@@ -1,0 +1,41 @@
+import FoundationEssentials
+import SallyportConfiguration
+import SallyportPolicy
+import SallyportProxy
+import SallyportWire
+
+/// The URL at which an application server is asked whether it still knows a token.
+struct PingAddress: Sendable {
+  let text: String
+  let request: RequestHead
+  private let target: Endpoint
+
+  init(_ text: String) throws(LocalRequestError) {
+    guard let parts = URLComponents(string: try text.printable("Sallyport-Ping-URL", upTo: 2048)), parts.user == nil,
+      let scheme = parts.scheme.flatMap({ Scheme(rawValue: $0.lowercased()) }),
+      case let authority = (parts.encodedHost ?? "") + (parts.port.map { ":\($0)" } ?? ""),
+      let target = Endpoint(authority, defaultPort: scheme.defaultPort)
+    else { throw LocalRequestError(400, "The Sallyport-Ping-URL must be an http:// or https:// URL without a user.") }
+    let path =
+      (parts.percentEncodedPath.isEmpty ? "/" : parts.percentEncodedPath)
+      + (parts.percentEncodedQuery.map { "?" + $0 } ?? "")
+    var request = RequestHead()
+    request.scheme = scheme
+    request.authorityRange = request.fields.store(authority.utf8Span.span)
+    request.pathRange = request.fields.store(path.utf8Span.span)
+    self.text = text
+    self.request = request
+    self.target = target
+  }
+
+  /// So that a server hears at once of a mistake. Each ping is judged again in full.
+  func checkRules(for owner: String, under snapshot: ConfigurationSnapshot, registryCache: RegistryCache)
+    throws(LocalRequestError)
+  {
+    if let (device, _) = registryCache.device(owner) {
+      let matched = snapshot.policy.accessList.match(RequestTarget(target, scheme: request.scheme))
+      if snapshot.policy.decide(matched, for: snapshot.authenticator.identity(of: device)).denial == nil { return }
+    }
+    throw LocalRequestError(403, "The rules don't let the channel's owner reach that ping address.")
+  }
+}

@@ -1,0 +1,36 @@
+import SallyportDeviceProtocol
+import SallyportRegistry
+import SallyportWire
+
+/// `GET /api/v1/nodes`: the gateways that share the registry, or this one alone.
+enum NodeAPI {
+  private struct Entry: Encodable, Sendable {
+    let name: String
+    let version: String
+    let configurationDigest: String
+    let startedAt: Timestamp
+    let seenAt: Timestamp
+    let isSilent: Bool
+    let isAnswering: Bool
+
+    init(_ node: Node, silence: Int, beside own: Node) {
+      name = node.name
+      version = node.version
+      configurationDigest = node.configuration
+      startedAt = Timestamp(unixTime: node.started)
+      seenAt = Timestamp(unixTime: Instant.unixTime - silence)
+      isSilent = silence > 3 * Heartbeat.intervalInSeconds
+      isAnswering = node.name == own.name
+    }
+  }
+
+  static func list(_ call: LocalRequest, from gateway: any RunningGateway) {
+    let own = Node(gateway)
+    guard let registryWriter = gateway.control.registryWriter, registryWriter.isShared else {
+      return call.answer(json: ["nodes": [Entry(own, silence: 0, beside: own)]])
+    }
+    registryWriter.read(answering: call) {
+      ["nodes": try $0.nodes().map { Entry($0.node, silence: $0.silence, beside: own) }]
+    }
+  }
+}

@@ -1,0 +1,82 @@
+import SallyportConfiguration
+package import SallyportProxy
+package import SallyportTransport
+package import SallyportWire
+
+/// The process as the admin and backend endpoints see it. It is used on the main loop only.
+package protocol RunningGateway: AnyObject {
+  var version: String { get }
+  /// The address of the devices' listener.
+  var address: SocketAddress { get }
+  var startedAt: Instant { get }
+  var startedAtUnixTime: Int { get }
+  /// The main loop.
+  var loop: EventLoop { get }
+  var workers: Workers { get }
+  var shared: SharedState { get }
+  var control: ControlPlane { get }
+
+  /// The configuration that is in force.
+  var snapshot: ConfigurationSnapshot { get }
+  /// That configuration's TLS for the admin and backend listeners.
+  var serviceTLS: ServiceTLS { get }
+  var reloads: ReloadHistory { get }
+  var failedUpgrades: Int { get }
+  var trafficSamples: [TrafficSample] { get }
+  /// The number of records that the transaction log's destination could not take.
+  var droppedLogLines: Int { get }
+  /// Whether it has been told to stop.
+  var isStopping: Bool { get }
+  /// Whether it is stopping, or has been replaced by an upgrade.
+  var isDraining: Bool { get }
+
+  /// Reads the configuration again, and puts it in force everywhere or nowhere.
+  func reload(completion: @escaping (Result<ReloadReport, GatewayError>) -> Void)
+  /// Starts a new process on the same sockets. The completion gets its process id once it serves.
+  func upgrade(completion: @escaping (Result<Int32, GatewayError>) -> Void)
+}
+
+/// Why the gateway could not start, reload or upgrade.
+package struct GatewayError: Error, CustomStringConvertible {
+  package let description: String
+
+  package init(description: String) {
+    self.description = description
+  }
+}
+
+/// What a successful reload has to say to the operator.
+package struct ReloadReport: Encodable, Sendable {
+  package let warnings: [String]
+  /// The keys whose new values wait for a restart or an upgrade.
+  package let needsRestart: [String]
+
+  package init(warnings: [String], needsRestart: [String]) {
+    self.warnings = warnings
+    self.needsRestart = needsRestart
+  }
+}
+
+/// How the reloads since the start have gone.
+package struct ReloadHistory {
+  /// The number of reloads with each result.
+  private(set) var counts: [String: Int] = ["ok": 0, "failed": 0]
+  /// Why the last reload failed, or nil if it did not.
+  package private(set) var failure: GatewayError?
+  /// When the configuration that is in force was read.
+  private(set) var loadedAt: Instant = .now
+
+  package init() {}
+
+  package mutating func note(_ result: Result<ReloadReport, GatewayError>) {
+    switch result {
+    case .success:
+      failure = nil
+      loadedAt = .now
+      counts["ok", default: 0] += 1
+    case .failure(let error):
+      failure = error
+      counts["failed", default: 0] += 1
+    }
+  }
+}

@@ -1,0 +1,91 @@
+import SallyportConfiguration
+import SallyportPolicy
+import SallyportProxy
+import SallyportTransport
+import SallyportWire
+
+/// One connection to a service, from its handshake to its requests.
+final class ServiceConnection: RequestHandler, TimerDelegate {
+  private let gateway: any RunningGateway
+  private let service: any Service.Type
+  private var peer: ServicePeer
+  /// The stream, while a PROXY header or a TLS handshake is awaited on it.
+  private var handshaking: (any Stream)?
+  private var http: (any IncomingConnection)?
+  private var timer = Timer()
+  private var isDraining = false
+
+  init(to service: any Service.Type, from address: IPAddress, in gateway: any RunningGateway) {
+    self.service = service
+    peer = ServicePeer(address: address)
+    self.gateway = gateway
+  }
+
+  var idleTimeout: Interval { gateway.snapshot.configuration.timeouts.head }
+
+  /// A listed load balancer may start with a PROXY header. Some send one with their health checks, and others don't.
+  func start(on socket: Socket) {
+    guard gateway.snapshot.isLoadBalancer(peer.address) else { return startProtocol(on: socket) }
+    handshaking = socket
+    timer.set(after: gateway.snapshot.configuration.timeouts.handshake, for: self, on: gateway.loop)
+    ProxyHeaderReader.read(from: socket, isRequired: false) { [self] result in
+      handshaking = nil
+      timer.cancel(on: gateway.loop)
+      guard case .success(let (header, rest)) = result else { return socket.close() }
+      peer.address = header?.source ?? peer.address
+      startProtocol(on: socket)
+      if !rest.isEmpty { socket.delegate?.streamReceived(rest.span) }
+    }
+  }
+
+  private func startProtocol(on socket: Socket) {
+    guard let profile = service.tls(in: gateway.serviceTLS) else { return serve(socket, http2: false) }
+    let tls = TLSStream(over: socket, on: gateway.loop)
+    handshaking = tls
+    timer.set(after: gateway.snapshot.configuration.timeouts.handshake, for: self, on: gateway.loop)
+    tls.accept(with: profile) { [self] result in
+      handshaking = nil
+      timer.cancel(on: gateway.loop)
+      switch result {
+      case .success(let session):
+        peer.session = session
+        serve(tls, http2: session.speaksHTTP2)
+      case .failure(let failure):
+        if failure.cause == .plaintext { socket.sendRefusalOfPlaintext(urlOf: "\(service.name) listener") }
+        tls.finishAndClose()
+      }
+    }
+  }
+
+  func drain() {
+    isDraining = true
+    http?.drain()
+  }
+
+  func timerFired() {
+    handshaking.take()?.close()
+  }
+
+  func handle(_ request: consuming RequestHead, on stream: any IncomingStream, since _: Instant) {
+    let call = LocalRequest(request, on: stream, loop: gateway.loop)
+    call.answerFailure { () throws(LocalRequestError) in try service.serve(call, from: peer, gateway: gateway) }
+  }
+
+  func handle(_ fault: RequestFault, on stream: any IncomingStream, since _: Instant) {
+    switch fault {
+    case .malformed(let error):
+      stream.answer(ResponseHead(status: 400), to: nil, sentence: "The request \(error.rawValue).")
+    case .timedOut:
+      stream.answer(ResponseHead(status: 408), to: nil, sentence: "The request did not arrive in time.")
+    }
+  }
+
+  func connectionClosed() {
+    http = nil
+  }
+
+  private func serve(_ stream: any Stream, http2: Bool) {
+    http = stream.serve(http2: http2, with: self, limits: gateway.snapshot.incomingLimits, on: gateway.loop)
+    if isDraining { http?.drain() }
+  }
+}

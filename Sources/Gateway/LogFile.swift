@@ -1,0 +1,63 @@
+import Glibc
+import SallyportConfiguration
+import SallyportControl
+import SallyportTransport
+import SallyportWire
+
+/// An open destination of log lines, which one thread writes to.
+final class LogFile: @unchecked Sendable {
+  private let descriptor: Int32
+  private let isOwned: Bool
+  /// During an upgrade two processes write here. A file keeps each of their writes whole, a pipe only the small ones.
+  private let largestWrite: Int
+  private var isInsideLine = false
+
+  init(descriptor: Int32, isOwned: Bool = false) {
+    var status = stat()
+    let isRegular = fstat(descriptor, &status) == 0 && status.st_mode & S_IFMT == S_IFREG
+    self.descriptor = descriptor
+    self.isOwned = isOwned
+    largestWrite = isRegular ? .max : Int(PIPE_BUF)
+  }
+
+  /// Workers make no lines for a log that is discarded, so that needs no destination of its own.
+  convenience init(_ destination: Configuration.Log.Destination) throws(GatewayError) {
+    guard case .file(let path) = destination else {
+      self.init(descriptor: STDOUT_FILENO)
+      return
+    }
+    // Also for reading, so that a named pipe neither waits for its reader nor breaks when that restarts.
+    let descriptor = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0o640)
+    guard descriptor >= 0 else { throw GatewayError(description: "cannot open \(path): \(SystemError.last)") }
+    self.init(descriptor: descriptor, isOwned: true)
+  }
+
+  deinit {
+    if isOwned { close(descriptor) }
+  }
+
+  /// Blocks. If it fails, it gives the lines that are lost, and why.
+  func write(_ lines: [UInt8]) -> (lost: ArraySlice<UInt8>, error: SystemError)? {
+    // A line that a full disk cut short must not swallow the next.
+    if isInsideLine, let failure = writeOut([.lineFeed]) { return (lines[...], failure.error) }
+    return writeOut(lines)
+  }
+
+  private func writeOut(_ bytes: [UInt8]) -> (lost: ArraySlice<UInt8>, error: SystemError)? {
+    var rest = bytes[...]
+    while !rest.isEmpty {
+      let end =
+        rest.prefix(largestWrite).lastIndex(of: .lineFeed) ?? rest.firstIndex(of: .lineFeed) ?? rest.endIndex - 1
+      let count = rest[...end].withUnsafeBytes { Glibc.write(descriptor, $0.baseAddress, $0.count) }
+      if count > 0 {
+        isInsideLine = rest[rest.startIndex + count - 1] != .lineFeed
+        rest = rest.dropFirst(count)
+      } else {
+        guard errno == EAGAIN || errno == EINTR else { return (rest, .last) }
+        var writable = pollfd(fd: descriptor, events: Int16(POLLOUT), revents: 0)
+        poll(&writable, 1, -1)
+      }
+    }
+    return nil
+  }
+}

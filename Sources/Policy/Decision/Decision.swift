@@ -1,0 +1,75 @@
+package import SallyportMetrics
+package import SallyportWire
+
+/// What `AccessPolicy.decide` says about one request.
+package struct Decision: Sendable {
+  /// Why the request may not pass, or nil if it may.
+  package let denial: Denial?
+  /// The last rule that was asked, which says how the server is reached. A request that may pass always has one.
+  package let rule: Rule?
+  /// Whether the identity is outside the matched rule's `allow`, and got past it only by `enforce: false`.
+  package let wouldDeny: Bool
+
+  init(denial: Denial?, rule: Rule? = nil, wouldDeny: Bool = false) {
+    self.denial = denial
+    self.rule = rule
+    self.wouldDeny = wouldDeny
+  }
+
+  /// Whether the rule for the target's host and port lets the identity in, whatever the later checks say.
+  package var passesMatchedRule: Bool {
+    switch denial {
+    case .hostDenied, .unlisted, .portClosed, .notInAudience: false
+    case .plaintext, .notInAudienceAfterUpgrade, .address, nil: true
+    }
+  }
+}
+
+/// Why the access rules refuse a request.
+package enum Denial: Hashable, Sendable {
+  /// An entry of `deny` matches the host.
+  case hostDenied
+  case unlisted
+  /// The host is listed, but only for other ports.
+  case portClosed
+  case notInAudience
+  /// The request is for an `http://` URL, and the rule has `tls: required`.
+  case plaintext
+  /// `tls: upgrade` would send the request to this port, whose own rule does not allow the identity.
+  case notInAudienceAfterUpgrade(port: UInt16)
+  case address(AddressProhibition)
+
+  /// The outcome under which the request is recorded.
+  package var outcome: Outcome {
+    switch self {
+    case .hostDenied, .unlisted, .portClosed, .notInAudience, .notInAudienceAfterUpgrade: .notAllowed
+    case .plaintext: .plaintextRefused
+    case .address: .addressProhibited
+    }
+  }
+
+  /// The denial in words, for records and reports.
+  package var cause: String {
+    switch self {
+    case .hostDenied: "the host is in deny"
+    case .unlisted: "no rule lists the host"
+    case .portClosed: "the rule does not list the port"
+    case .notInAudience: "the rule does not allow the identity"
+    case .plaintext: "the rule requires TLS"
+    case .notInAudienceAfterUpgrade(let port): "the rule for port \(port) does not allow the identity"
+    case .address: "the server's address may not be dialled"
+    }
+  }
+}
+
+/// The next hop of a connection, as far as it is known. This is what the address check looks at.
+package enum Hop: Sendable {
+  /// The server or a member of its cluster, before its lookup.
+  case unresolved(Host)
+  /// One address of the server or of a member, before it is dialled.
+  case resolved(Host, SocketAddress)
+  /// The remote address of a connection that an earlier configuration permitted.
+  case connected(Host, SocketAddress)
+  /// A parent proxy, with its address if that is to be dialled.
+  case parent(SocketAddress?)
+}

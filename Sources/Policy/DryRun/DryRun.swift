@@ -1,0 +1,86 @@
+package import SallyportWire
+
+/// What the gateway would do with a request, worked out without a network.
+///
+/// It calls `AccessPolicy.decide` as live traffic does: once for the target, and then for each address that is known
+/// without asking DNS.
+package struct DryRun: Sendable {
+  package let target: MatchedTarget
+  package private(set) var decision: Decision
+  package private(set) var addresses = AddressSurvey()
+
+  /// - Parameters:
+  ///   - target: What is asked for.
+  ///   - identity: Who asks. Nil stands for somebody whom every `allow` names.
+  ///   - policy: The rules.
+  ///   - resolved: What DNS once answered for the target, if that is known.
+  package init(
+    of target: RequestTarget, for identity: Identity?, under policy: AccessPolicy, resolved: IPAddress? = nil
+  ) {
+    let matched = policy.accessList.match(target)
+    self.target = matched
+    decision = policy.decide(matched, for: identity)
+    guard decision.denial == nil, let rule = decision.rule else { return }
+
+    addresses = AddressSurvey(of: matched.origin.server, under: rule, hosts: policy.hosts, resolved: resolved) { hop in
+      guard case .address(let prohibition) = policy.decide(matched, for: identity, via: hop).denial else { return nil }
+      return prohibition
+    }
+    if let prohibition = addresses.prohibitionOfAll {
+      decision = Decision(denial: .address(prohibition), rule: rule, wouldDeny: decision.wouldDeny)
+    }
+  }
+}
+
+/// The addresses at which a server would be dialled, sorted by what the address check says of them.
+package struct AddressSurvey: Sendable {
+  private(set) var permitted: [Endpoint] = []
+  private(set) var prohibited: [(endpoint: Endpoint, prohibition: AddressProhibition)] = []
+  /// The names whose addresses only DNS knows.
+  private(set) var unresolved: [Host] = []
+
+  init() {}
+
+  /// Puts each hop that the rule could use for `server` to `check`.
+  init(
+    of server: Endpoint, under rule: Rule, hosts: [String: [IPAddress]], resolved: IPAddress?,
+    check: (Hop) -> AddressProhibition?
+  ) {
+    guard rule.parent == nil else {
+      // A parent resolves names itself.
+      if case .address = server.host { add(server, check(.parent(nil))) }
+      return
+    }
+    for hop in rule.cluster?.members.map({ Endpoint($0.host, port: $0.port ?? server.port) }) ?? [server] {
+      if let prohibition = check(.unresolved(hop.host)) {
+        add(hop, prohibition)
+      } else if let addresses = Self.addresses(
+        of: hop.host, hosts: hosts, resolved: rule.cluster == nil ? resolved : nil)
+      {
+        for address in addresses {
+          add(
+            Endpoint(.address(address), port: hop.port),
+            check(.resolved(hop.host, SocketAddress(address, port: hop.port))))
+        }
+      } else {
+        unresolved.append(hop.host)
+      }
+    }
+  }
+
+  /// Why the first address is prohibited, if it is certain that no address may be dialled.
+  var prohibitionOfAll: AddressProhibition? {
+    permitted.isEmpty && unresolved.isEmpty ? prohibited.first?.prohibition : nil
+  }
+
+  private mutating func add(_ endpoint: Endpoint, _ prohibition: AddressProhibition?) {
+    if let prohibition { prohibited.append((endpoint, prohibition)) } else { permitted.append(endpoint) }
+  }
+
+  private static func addresses(of host: Host, hosts: [String: [IPAddress]], resolved: IPAddress?) -> [IPAddress]? {
+    switch host {
+    case .address(let address): [address]
+    case .name(let name): hosts[name] ?? resolved.map { [$0] }
+    }
+  }
+}

@@ -1,0 +1,164 @@
+import SallyportMetrics
+import SallyportWire
+
+/// A dry run for one user, put into words.
+package struct Explanation: Codable, Sendable {
+  package let target: String
+  package let user: String
+  package let groups: [String]
+  package let app: String?
+  package let isAllowed: Bool
+  /// This and the next two are what the task record would say.
+  package let outcome: String
+  package let rule: String?
+  package let wouldDeny: Bool
+  package let reason: String
+  /// Where the groups came from, and what else will apply.
+  package let notes: [String]
+
+  /// `claimed` has the groups of the user's credential, or none if they were not given.
+  package init(
+    of target: RequestTarget, for claimed: Identity, under policy: AccessPolicy, directory: UserDirectory,
+    blocked: BlockedProtocols, registry: RegistryFacts? = nil, atUnixTime now: Int
+  ) {
+    let (identity, origins) = Self.completing(claimed, from: directory, registry: registry, atUnixTime: now)
+    let run = DryRun(of: target, for: identity, under: policy)
+    self.target = target.description
+    user = identity.user
+    groups = identity.groups
+    app = identity.app
+    if let refusal = registry?.refusal(of: identity) {
+      isAllowed = false
+      outcome = refusal.outcome.rawValue
+      rule = nil
+      wouldDeny = false
+      reason = refusal.reason
+      notes = origins
+      return
+    }
+    isAllowed = run.decision.denial == nil
+    outcome = (run.decision.denial?.outcome ?? .ok).rawValue
+    rule = run.target.ruleLabel
+    wouldDeny = run.decision.wouldDeny
+    reason = Self.reason(for: run, identity: identity, in: policy)
+    let conditions =
+      Self.conditions(of: run, for: target, blocked: blocked) + (registry?.notes(on: identity) ?? [])
+    notes = origins + (isAllowed ? conditions : [])
+  }
+
+  private static func completing(
+    _ claimed: Identity, from directory: UserDirectory, registry: RegistryFacts?, atUnixTime now: Int
+  ) -> (
+    Identity, notes: [String]
+  ) {
+    let added = directory.addingGroups(to: Identity(user: claimed.user)).groups
+    var groups = Set(claimed.groups + added)
+    var notes = added.isEmpty ? [] : ["`groups` adds \(added.listed)."]
+    if claimed.groups.isEmpty {
+      let sets = directory.tokenGroups(atUnixTime: now)[claimed.user] ?? []
+      // Only a device has an app.
+      if let registry, claimed.app != nil || (sets.isEmpty && !registry.devices(of: claimed).isEmpty) {
+        let (brought, note) = registry.groups(of: claimed)
+        groups.formUnion(brought)
+        notes.append(note)
+      } else if sets.count == 1, let brought = sets.first?.subtracting(added), !brought.isEmpty {
+        groups.formUnion(brought)
+        notes.append("The user's tokens add \(brought.sorted().listed); a certificate brings its own groups instead.")
+      } else if sets.count > 1 {
+        notes.append("The user's tokens differ in their groups, so none of those count here; name them with --group.")
+      } else if sets.isEmpty {
+        let credential = "a certificate (its OUs)" + (registry == nil ? "" : " or of a device")
+        notes.append("The user has no valid token. Name the groups of \(credential) with --group.")
+      }
+    }
+    return (Identity(user: claimed.user, groups: groups.sorted(), app: claimed.app), notes)
+  }
+
+  private static func reason(for run: DryRun, identity: Identity, in policy: AccessPolicy) -> String {
+    let host = run.target.origin.server.host
+    let port = run.target.origin.server.port
+    guard let rule = run.decision.rule else {
+      return run.decision.denial == .hostDenied
+        ? "`deny` matches \(host), and it always wins." : "No rule lists \(host)."
+    }
+    let subject = "The rule for \(rule.label)"
+    let audience = rule.audience.entries.isEmpty ? "nobody" : rule.audience.entries.listed
+    switch run.decision.denial {
+    case .portClosed:
+      let ports = policy.accessList.entries(for: host).flatMap(\.ports).sorted { $0.lowerBound < $1.lowerBound }
+        .map { $0.count == 1 ? "\($0.lowerBound)" : "\($0.lowerBound)-\($0.upperBound)" }
+      return "\(subject) opens \(ports.listed) but not port \(port), and only the most specific host counts."
+    case .notInAudience, .notInAudienceAfterUpgrade:
+      return "\(subject) opens port \(port) to \(audience), which does not include this identity."
+    case .plaintext:
+      return "\(subject) has `tls: required`, so http:// requests are refused."
+    case .address:
+      let causes = run.addresses.prohibited.map { "\($0.endpoint) \(phrase(for: $0.prohibition))" }
+      return "\(subject) lists the host, but no address may be dialled: \(causes.listed)."
+    case .hostDenied, .unlisted, nil:
+      guard rule.audience.includes(identity) else {
+        return "\(subject) allows only \(audience), but has `enforce: false`, so others pass too."
+      }
+      let own = Audience(users: [identity.user], groups: Set(identity.groups), apps: identity.app.map { [$0] } ?? [])
+      let matches = rule.audience.isEveryone ? ["everyone"] : own.entries.filter(Set(rule.audience.entries).contains)
+      return "\(subject) allows \(matches.listed)."
+    }
+  }
+
+  private static func phrase(for prohibition: AddressProhibition) -> String {
+    switch prohibition {
+    case .denied: "is in `deny`"
+    case .ownListener: "is the gateway itself"
+    case .outsideNetworks: "is outside `networks`"
+    case .notPublic: "is not public"
+    case .special: "is a loopback, link-local, multicast or unspecified address that the file does not name"
+    }
+  }
+
+  private static func conditions(of run: DryRun, for target: RequestTarget, blocked: BlockedProtocols)
+    -> [String]
+  {
+    guard let rule = run.decision.rule else { return [] }
+    var notes: [String] = []
+    if run.decision.wouldDeny { notes.append("The record will be marked wouldDeny.") }
+    if !rule.isEnforced, !run.decision.wouldDeny {
+      notes.append("`enforce: false` lets every other identity pass too.")
+    }
+    let isUpgraded = run.target.isUpgraded
+    if isUpgraded {
+      notes.append("`tls: upgrade` sends the request over TLS, to port \(run.target.origin.server.port).")
+    } else if rule.tlsMode != .optional {
+      let fate = rule.tlsMode == .upgrade ? "travel over TLS" : "are refused"
+      notes.append("`tls: \(rule.tlsMode.rawValue)`: a tunnel must start with TLS, and http:// requests \(fate).")
+    }
+    if let parent = rule.parent {
+      notes.append("`via` sends it through the parent proxy \(parent.endpoint), which resolves names.")
+    }
+    if let members = rule.cluster?.members.map({ Endpoint($0.host, port: $0.port ?? run.target.origin.server.port) }) {
+      notes.append("`cluster` dials \(members.listed) in place of the host.")
+    }
+    if !rule.networks.isEmpty { notes.append("`networks` keeps its addresses within \(rule.networks.listed).") }
+    if !run.addresses.permitted.isEmpty { notes.append("It may be dialled at \(run.addresses.permitted.listed).") }
+    if !run.addresses.prohibited.isEmpty {
+      notes.append("It may not be dialled at \(run.addresses.prohibited.map(\.endpoint).listed).")
+    }
+    if !run.addresses.unresolved.isEmpty {
+      let condition =
+        rule.reachesOnlyPublicAddresses
+        ? "only public addresses will be dialled" : "the addresses are still to be checked"
+      notes.append("DNS was not asked for \(run.addresses.unresolved.listed): \(condition).")
+    }
+    if !rule.pins.isEmpty { notes.append("`pins` holds where the gateway makes the TLS connection, not in a tunnel.") }
+    if target.scheme != .http || isUpgraded, !blocked.versions.isEmpty {
+      notes.append("The server may not use \(blocked.versions.sorted().listed).")
+    }
+    return notes
+  }
+}
+
+extension Array where Element: CustomStringConvertible {
+  /// Cut to a length that suits a sentence.
+  var listed: String {
+    prefix(12).map(\.description).joined(separator: ", ") + (count > 12 ? " and \(count - 12) more" : "")
+  }
+}

@@ -1,0 +1,52 @@
+package import SallyportMetrics
+
+/// What a gateway with a registry holds against one user before it asks any rule.
+package struct RegistryFacts: Sendable {
+  private let entitlements: Entitlements
+  /// The user's. Nil where only the file is known, and not the registry.
+  private let devices: [RegisteredDevice]?
+  private let isUserDisabled: Bool
+
+  package init(entitlements: Entitlements, devices: [RegisteredDevice]? = nil, isUserDisabled: Bool = false) {
+    self.entitlements = entitlements
+    self.devices = devices
+    self.isUserDisabled = isUserDisabled
+  }
+
+  /// The outcome is as in the task record.
+  package func refusal(of identity: Identity) -> (outcome: Outcome, reason: String)? {
+    if isUserDisabled { return (.userDisabled, "The user is disabled, so every credential of theirs is refused.") }
+    guard let id = identity.app, entitlements.appCount != nil else { return nil }
+    guard let audience = entitlements[id]?.audience else { return (.notEntitled, "`apps` does not list \(id).") }
+    guard !audience.includes(identity) else { return nil }
+    let entitled = audience.entries.isEmpty ? "nobody" : audience.entries.listed
+    return (.notEntitled, "`apps` gives \(id) to \(entitled), which does not include this identity.")
+  }
+
+  /// A wiped device never comes back, so it has no say.
+  func devices(of identity: Identity) -> [RegisteredDevice] {
+    (devices ?? []).filter { $0.wipe == .none && (identity.app == nil || $0.app == identity.app) }
+  }
+
+  func groups(of identity: Identity) -> (groups: Set<String>, note: String) {
+    guard devices != nil else {
+      return ([], "A device's groups are in the registry. Name them with --group, or use --live.")
+    }
+    let sets = Set(devices(of: identity).map { Set($0.groups) })
+    guard let groups = sets.first else { return ([], "The user has no such device. Name its groups with --group.") }
+    guard sets.count == 1 else {
+      return ([], "The user's devices differ in their groups, so none of those count here; name them with --group.")
+    }
+    return (groups, "The user's devices add \(groups.isEmpty ? "no group" : groups.sorted().listed).")
+  }
+
+  func notes(on identity: Identity) -> [String] {
+    guard devices != nil else { return ["Only --live knows whether the user is disabled, or a device is shut out."] }
+    let shutOut = devices(of: identity).filter {
+      let owner = Identity(user: identity.user, groups: identity.groups, app: $0.app)
+      return entitlements.status(of: $0, as: owner, isUserDisabled: false) != .active
+    }
+    guard !shutOut.isEmpty else { return [] }
+    return ["These devices are blocked, locked or not entitled, and so refused: \(shutOut.map(\.id).sorted().listed)."]
+  }
+}

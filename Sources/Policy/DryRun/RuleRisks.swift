@@ -1,0 +1,150 @@
+package import SallyportWire
+
+/// Finds entries of `servers` that do more or less than they seem to, without asking DNS.
+package struct RuleRisks {
+  package struct Risk {
+    package let rule: Rule
+    package let problem: String
+    package let fix: String
+  }
+
+  /// Keeps the work linear where many wide `networks` each hold many ranges.
+  private static let probesPerNetwork = 16
+
+  private let policy: AccessPolicy
+  /// The rules that match addresses which they don't name one by one.
+  private let wideRules: [Rule]
+  /// Where their ranges and `networks` begin, in rising order.
+  private let starts: [UInt128]
+
+  package init(accessList: AccessList, hosts: [String: [IPAddress]]) {
+    policy = AccessPolicy(accessList: accessList, hosts: hosts)
+    wideRules = accessList.rules.filter(\.isWide)
+    starts = Set(wideRules.flatMap { $0.networks + [$0.host.range].compactMap(\.self) }.map(\.first.bits)).sorted()
+  }
+
+  private var accessList: AccessList { policy.accessList }
+
+  package func first(_ count: Int) -> [Risk] {
+    var risks: [Risk] = []
+    var doorsByNetwork: [IPRange: [Door]] = [:]
+    for rule in accessList.rules where risks.count < count {
+      if let risk = deadEnd(rule) ?? bypass(of: rule, remembering: &doorsByNetwork) { risks.append(risk) }
+    }
+    guard !wideRules.isEmpty else { return risks }
+    for (name, addresses) in policy.hosts.sorted(by: { $0.key < $1.key }) where risks.count < count {
+      if let risk = bypass(ofName: name, at: addresses) { risks.append(risk) }
+    }
+    return risks
+  }
+
+  private func deadEnd(_ rule: Rule) -> Risk? {
+    guard !accessList.deniesAll(of: rule.host) else {
+      return Risk(
+        rule: rule, problem: "`deny` covers all of \(rule.label), so this entry opens nothing",
+        fix: "remove it, or narrow `deny`")
+    }
+    guard case .exact(let host) = rule.host, let port = rule.ports.first?.lowerBound else { return nil }
+    // A whole dry run would search the host's entries again for each of them.
+    let server = Endpoint(host, port: port)
+    let addresses = AddressSurvey(of: server, under: rule, hosts: policy.hosts, resolved: nil) {
+      policy.prohibition(of: $0, to: server, under: rule)
+    }
+    guard addresses.prohibitionOfAll != nil, let address = addresses.prohibited.first?.endpoint.host else { return nil }
+    return Risk(
+      rule: rule, problem: "`deny` or `networks` rules out every address of \(rule.label), such as \(address)",
+      fix: "correct the address or the range")
+  }
+
+  /// A rule under which an address can be asked for as such.
+  private typealias Door = (rule: Rule, address: IPAddress)
+
+  private func doors(to address: IPAddress) -> [Door] {
+    accessList.entries(for: .address(address)).filter {
+      $0.isWide
+        && policy.addressGuard.prohibition(of: SocketAddress(address, port: 0), under: $0, isNamed: false) == nil
+    }.map { ($0, address) }
+  }
+
+  private func doors(into network: IPRange) -> [Door] {
+    var low = 0
+    var high = starts.count
+    while low < high {
+      let middle = (low + high) / 2
+      if starts[middle] < network.first.bits { low = middle + 1 } else { high = middle }
+    }
+    let inner = starts[low...].prefix(Self.probesPerNetwork).map(IPAddress.init(bits:)).filter(network.contains)
+    return ([network.first, network.last] + inner).flatMap(doors(to:))
+  }
+
+  /// Where the rule itself says where its servers are.
+  private func bypass(of rule: Rule, remembering doorsByNetwork: inout [IPRange: [Door]]) -> Risk? {
+    guard !wideRules.isEmpty, rule.host.range == nil, rule.host != .any else { return nil }
+    if let cluster = rule.cluster {
+      for member in cluster.members {
+        let addresses =
+          switch member.host {
+          case .address(let address): [address]
+          case .name(let name): policy.hosts[name] ?? []
+          }
+        let ports = member.port.map { [$0...$0] } ?? rule.ports
+        if let risk = bypass(of: rule, on: ports, through: addresses.flatMap(doors(to:)), called: rule.label) {
+          return risk
+        }
+      }
+      return nil
+    }
+    if case .exact(.name(let name)) = rule.host, policy.hosts[name] != nil { return nil }
+    if case .exact(.address) = rule.host { return nil }
+    for network in rule.networks {
+      let found = doorsByNetwork[network] ?? doors(into: network)
+      doorsByNetwork[network] = found
+      if let risk = bypass(of: rule, on: rule.ports, through: found, called: rule.label, within: network) {
+        return risk
+      }
+    }
+    return nil
+  }
+
+  private func bypass(ofName name: String, at addresses: [IPAddress]) -> Risk? {
+    let found = addresses.flatMap(doors(to:))
+    guard !accessList.denies(.name(name)) else {
+      guard let door = found.first(where: { !Audience().covers($0.rule.passers) }) else { return nil }
+      return Risk(
+        rule: door.rule,
+        problem: "\(door.rule.label) opens \(name), which is in `deny`, by its address \(door.address)",
+        fix: "add the address to `deny`")
+    }
+    let rules = accessList.entries(for: .name(name)).filter { $0.host != .any && $0.cluster == nil }
+    return rules.lazy.compactMap { bypass(of: $0, on: $0.ports, through: found, called: name) }.first
+  }
+
+  /// Only shared ports count: a range for ssh beside a name for HTTPS is what people mean.
+  private func bypass(
+    of rule: Rule, on ports: [ClosedRange<UInt16>], through doors: [Door], called name: String,
+    within network: IPRange? = nil
+  ) -> Risk? {
+    for door in doors where !rule.passers.covers(door.rule.passers) {
+      let shared = ports.lazy.flatMap { own in door.rule.ports.filter(own.overlaps).map(own.clamped) }
+      guard let port = shared.first?.lowerBound else { continue }
+      let place = network.map { "in \($0)" } ?? "\(door.address)"
+      return Risk(
+        rule: door.rule,
+        problem: "\(door.rule.label) opens port \(port) of \(name) by its address \(place), to identities that "
+          + "the entry for \(rule.label) keeps out",
+        fix: "narrow this entry, or give the address an entry of its own with `allow: []`")
+    }
+    return nil
+  }
+}
+
+extension Rule {
+  /// A cluster is dialled in place of the address, so it opens none.
+  fileprivate var isWide: Bool { cluster == nil && (host == .any || host.range != nil) }
+
+  fileprivate var passers: Audience { isEnforced ? audience : Audience(isEveryone: true) }
+}
+
+extension HostPattern {
+  fileprivate var range: IPRange? { if case .range(let range) = self { range } else { nil } }
+}

@@ -1,0 +1,73 @@
+import SallyportPolicy
+import SallyportTransport
+package import SallyportWire
+
+/// Counts the connections from devices, over all workers.
+package final class ConnectionQuota: Sendable {
+  /// Named as in the configuration.
+  package enum Limit: String, CaseIterable, Error {
+    case total = "connections"
+    case perAddress = "connections_per_address"
+    case unauthenticatedPerAddress = "unauthenticated_per_address"
+    case descriptors
+  }
+
+  private struct Counts {
+    var total = 0
+    var byAddress: [IPAddress: Int] = [:]
+    var strangers: [IPRange: Int] = [:]
+  }
+
+  private let counts = Locked(Counts())
+
+  package var openCount: Int { counts.withLock { $0.total } }
+
+  /// Counts a connection, unless there are `limit` already.
+  func admit(upTo limit: Int) -> Bool {
+    counts.withLock { counts in
+      guard counts.total < limit else { return false }
+      counts.total += 1
+      return true
+    }
+  }
+
+  /// Counts an admitted connection against its client's address, which a load balancer tells only later. Gives the limit
+  /// that forbids it, if one does.
+  func attribute(to address: IPAddress, within limits: Limits) -> Limit? {
+    let host = IPRange(ofHostAt: address)
+    return counts.withLock { counts in
+      guard counts.byAddress[address, default: 0] < limits.connectionsPerAddress else { return .perAddress }
+      guard counts.strangers[host, default: 0] < limits.unauthenticatedPerAddress else {
+        return .unauthenticatedPerAddress
+      }
+      counts.byAddress[address, default: 0] += 1
+      counts.strangers[host, default: 0] += 1
+      return nil
+    }
+  }
+
+  func releaseUnauthenticated(at address: IPAddress) {
+    counts.withLock { $0.strangers.countDown(IPRange(ofHostAt: address)) }
+  }
+
+  func release(attributedTo address: IPAddress?) {
+    counts.withLock { counts in
+      counts.total -= 1
+      if let address { counts.byAddress.countDown(address) }
+    }
+  }
+}
+
+extension IPRange {
+  /// One host commonly has a whole IPv6 /64.
+  package init(ofHostAt address: IPAddress) {
+    self.init(around: address, prefixLength: address.isV4 ? 128 : 64)
+  }
+}
+
+extension Dictionary where Value == Int {
+  /// A count that reaches zero takes no room.
+  package mutating func countDown(_ key: Key) {
+    self[key] = self[key].flatMap { $0 > 1 ? $0 - 1 : nil }
+  }
+}

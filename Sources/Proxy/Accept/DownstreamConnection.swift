@@ -1,0 +1,177 @@
+import SallyportCrypto
+import SallyportPolicy
+import SallyportTransport
+import SallyportWire
+
+/// A connection from a device, from its accept to its close.
+///
+/// It takes a slot, reads a load balancer's PROXY header, does the TLS handshake and has the client's certificate
+/// verified. Then it hands its requests to a `DownstreamSession`.
+final class DownstreamConnection: TimerDelegate {
+  /// How long a handshake that is under way may still take once the worker drains.
+  private static let handshakeTimeoutWhileDraining: Interval = .seconds(1)
+
+  private(set) var isDraining = false
+
+  private let worker: Worker
+  private let socket: Socket
+  /// The client's address: the socket's peer, unless a load balancer names another.
+  private var address: IPAddress
+  /// The address that a load balancer's client dialled.
+  private var dialledAddress: IPAddress?
+  private var slot: ConnectionSlot?
+  private var tls: TLSStream?
+  private var http: (any IncomingConnection)?
+  private var session: DownstreamSession?
+  /// Limits the time from the accept to the start of HTTP.
+  private var handshakeTimer = Timer()
+  /// Its index in the worker's table of connections.
+  private var index = -1
+
+  init(_ socket: Socket, on worker: Worker) {
+    self.worker = worker
+    self.socket = socket
+    address = socket.remoteAddress.address
+  }
+
+  /// The identity that its client certificate stands for.
+  var identity: Identity? { session?.certificateIdentity }
+  /// The user against whom its stalled transfers count.
+  var accountableUser: String? { identity?.user ?? session?.firstTokenUser }
+  /// The number of its stalled transfers. A client that may not pass has no reason to keep requests open, so all of
+  /// its requests count.
+  var stalledCount: Int { http?.stalledCount(includingWaiting: session?.isAuthorized != true) ?? 0 }
+
+  func start() {
+    do {
+      slot = try ConnectionSlot(for: self, among: worker.unauthenticated, limits: worker.limits, shared: worker.shared)
+    } catch {
+      return refuse(over: error)
+    }
+    socket.onRelease = slot?.release
+    index = worker.connections.insert(self)
+    handshakeTimer.set(after: worker.timeouts.handshake, for: self, on: worker.loop)
+    guard worker.snapshot.isLoadBalancer(address) else { return startHandshake(with: []) }
+
+    ProxyHeaderReader.read(from: socket, isRequired: true) { [self] result in
+      switch result {
+      case .success(let (header, rest)):
+        address = header?.source ?? address
+        dialledAddress = header?.destination
+        startHandshake(with: rest)
+      case .failure(let failure): handshakeFailed(failure)
+      }
+    }
+  }
+
+  /// Tells the client to go elsewhere, and closes when its requests are done.
+  func drain() {
+    isDraining = true
+    session?.closeEventStreams()
+    if let http {
+      http.drain()
+    } else if session == nil {
+      handshakeTimer.set(after: Self.handshakeTimeoutWhileDraining, for: self, on: worker.loop)
+    }
+  }
+
+  func reauthorize() {
+    session?.reauthorize()
+  }
+
+  func markAuthenticated() {
+    slot?.markAuthenticated()
+  }
+
+  /// Resets the connection at once, and counts why.
+  func abort(for reason: AbuseReason) {
+    count(reason)
+    socket.cutOff()
+  }
+
+  func count(_ reason: AbuseReason) {
+    worker.recorder.counters.cutConnections[reason.rawValue, default: 0] += 1
+    worker.shared.diagnostics.logRateLimited("cut off a connection from \(address): \(reason.rawValue)")
+  }
+
+  /// Leaves the worker. The socket may linger, and holds its slot meanwhile.
+  func didClose() {
+    http = nil
+    session = nil
+    handshakeTimer.cancel(on: worker.loop)
+    worker.connections.remove(at: index)
+  }
+
+  func timerFired() {
+    handshakeFailed(HandshakeFailure(.timeout, "it took longer than timeouts.handshake"))
+  }
+
+  /// - Parameter bytes: What has been read already, after a PROXY header.
+  private func startHandshake(with bytes: [UInt8]) {
+    do { try slot?.attribute(to: address, within: worker.limits) } catch { return refuse(over: error) }
+    let tls = TLSStream(over: socket, on: worker.loop)
+    self.tls = tls
+    tls.accept(with: worker.snapshot.deviceTLS) { result in
+      switch result {
+      case .success(let negotiated): self.verifyClient(of: negotiated, over: tls)
+      case .failure(let failure): self.handshakeFailed(failure)
+      }
+    }
+    if !bytes.isEmpty { tls.streamReceived(bytes.span) }
+  }
+
+  /// Serves the connection once its certificate is accepted or rejected. While that is pending, its bytes wait.
+  private func verifyClient(of negotiated: TLSSession, over tls: TLSStream) {
+    let certificate = negotiated.client.map(worker.identities.certificate)
+    let verification = certificate.map(worker.identities.verify)
+    guard case .pending = verification else {
+      return serve(tls, negotiated: negotiated, certificate: certificate, verification: verification)
+    }
+
+    let buffered = BufferingStream(tls, on: worker.loop)
+    worker.shared.registry.catchUp(for: worker.loop) { [self] in
+      // The handshake's time may have run out meanwhile.
+      guard tls.delegate === buffered else { return }
+      let certificate = negotiated.client.map(worker.identities.certificate)
+      let verification = certificate.map(worker.identities.verify)
+      serve(buffered, negotiated: negotiated, certificate: certificate, verification: verification)
+    }
+  }
+
+  private func serve(
+    _ stream: any Stream, negotiated: TLSSession, certificate: ClientCertificate?, verification: Verification?
+  ) {
+    handshakeTimer.cancel(on: worker.loop)
+    worker.recorder.counters.handshakes[negotiated.isResumed ? "resumed" : "new", default: 0] += 1
+    let dialledHost = negotiated.serverName ?? (dialledAddress ?? socket.localAddress?.address).map(Host.address)
+    let session = DownstreamSession(
+      on: self, address: address, httpProtocol: negotiated.speaksHTTP2 ? .h2 : .http1, dialledHost: dialledHost,
+      certificate: certificate, worker: worker)
+    self.session = session
+    if let verification {
+      markAuthenticated()
+      session.apply(verification)
+    }
+    http = stream.serve(
+      http2: negotiated.speaksHTTP2, with: session, limits: worker.snapshot.incomingLimits, on: worker.loop)
+    if isDraining { http?.drain() }
+  }
+
+  private func refuse(over limit: ConnectionQuota.Limit) {
+    socket.close()
+    didClose()
+    worker.recorder.counters.refusedConnections[limit.rawValue, default: 0] += 1
+    let cause = limit == .descriptors ? "few descriptors are left" : "limits.\(limit.rawValue) is reached"
+    worker.shared.diagnostics.logRateLimited("refused a connection from \(address): \(cause)")
+  }
+
+  private func handshakeFailed(_ failure: HandshakeFailure) {
+    if failure.cause == .plaintext { socket.sendRefusalOfPlaintext(urlOf: "proxy") }
+    let stream: any Stream = tls ?? socket
+    stream.finishAndClose()
+    didClose()
+    worker.recorder.counters.handshakeFailures[failure.cause.rawValue, default: 0] += 1
+    guard failure.cause != .probe else { return }
+    worker.shared.diagnostics.logRateLimited("TLS handshake with \(address) failed: \(failure.detail)")
+  }
+}

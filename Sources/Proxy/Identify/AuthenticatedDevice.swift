@@ -1,0 +1,41 @@
+import SallyportMetrics
+package import SallyportPolicy
+package import SallyportWire
+
+/// All that the gateway takes from a device's certificate. The rest is in the device's row.
+package struct DeviceCertificate: Sendable {
+  package let id: String
+  /// The digest of the key that signed it.
+  package let authority: Digest
+  /// When it expires, in seconds since 1970.
+  package let expiry: Int
+}
+
+/// A device that the registry knows, with what the current configuration makes of it.
+package struct AuthenticatedDevice {
+  package let device: RegisteredDevice
+  package let identity: Identity
+  package let status: DeviceStatus
+}
+
+extension Termination {
+  package static var registryUnavailable: Termination {
+    Termination(.registryUnavailable, cause: "this node can't read the registry")
+  }
+  static var userDisabled: Termination { Termination(.userDisabled, cause: "the user is disabled") }
+  static var unknownDevice: Termination { Termination(.unauthenticated, cause: "the registry has no such device") }
+
+  /// The refusal of a device with this status, or nil for an active one.
+  package init?(_ status: DeviceStatus) {
+    switch status {
+    case .active: return nil
+    case .wiped: self.init(.deviceWiped, cause: "the device is wiped")
+    case .blocked: self.init(.deviceBlocked, cause: "the device is blocked")
+    case .locked: self.init(.deviceLocked, cause: "the device is locked")
+    case .userDisabled: self = .userDisabled
+    case .notEntitled: self.init(.notEntitled, cause: "the user is not entitled to the app")
+    case .outdated(let url):
+      self.init(.notEntitled, cause: "this version is not allowed" + (url.map { ", so update at \($0)" } ?? ""))
+    }
+  }
+}

@@ -1,0 +1,106 @@
+import SallyportConfiguration
+import SallyportCrypto
+import SallyportMetrics
+package import SallyportPolicy
+package import SallyportWire
+
+/// Turns certificates and tokens into identities, under one configuration.
+package final class Authenticator: Sendable {
+  private let directory: UserDirectory
+  private let trust: ClientTrust
+  private let entitlements: Entitlements
+  private let registry: any DeviceRegistry
+
+  init(_ configuration: Configuration, trust: ClientTrust, registry: any DeviceRegistry) {
+    directory = configuration.directory
+    entitlements = configuration.entitlements
+    self.trust = trust
+    self.registry = registry
+  }
+
+  // MARK: Devices
+
+  /// Returns the peer's certificate as a device's, or nil if no device authority signed it.
+  func deviceCertificate(of peer: VerifiedPeer) -> DeviceCertificate? {
+    guard let authority = peer.keys.first(where: trust.deviceAuthorityKeys.contains) else { return nil }
+    return DeviceCertificate(id: peer.userName, authority: authority, expiry: peer.expiry)
+  }
+
+  /// Looks up the device with a certificate from `authority`. Its status may still refuse it.
+  package func device(_ id: String, from authority: Digest) throws(Termination) -> AuthenticatedDevice {
+    guard trust.deviceAuthorityKeys.contains(authority) else {
+      throw Termination(.unauthenticated, cause: "the device's authority is no longer trusted")
+    }
+    guard registry.isCurrent else { throw .registryUnavailable }
+    guard let (device, isUserDisabled) = registry.device(id) else { throw .unknownDevice }
+    let identity = identity(of: device, proof: .device(authority: authority, groups: device.groups))
+    let status = entitlements.status(of: device, as: identity, isUserDisabled: isUserDisabled)
+    return AuthenticatedDevice(device: device, identity: identity, status: status)
+  }
+
+  package func status(of device: RegisteredDevice, isUserDisabled: Bool) -> DeviceStatus {
+    entitlements.status(of: device, as: identity(of: device), isUserDisabled: isUserDisabled)
+  }
+
+  /// Returns a device's identity. Live tunnels follow the device's row and not its certificate, so the identity
+  /// expires only if the device itself has an end.
+  package func identity(of device: RegisteredDevice, proof: Identity.Proof? = nil) -> Identity {
+    let own = Identity(
+      user: device.user, groups: device.groups, device: device.id, app: device.app, expiry: device.end, proof: proof)
+    return directory.addingGroups(to: own)
+  }
+
+  // MARK: Users' certificates and tokens
+
+  func identity(of peer: VerifiedPeer) -> Identity {
+    let groups = trust.permittedGroups(peer.organizationalUnits, ofUser: peer.userName, keys: peer.keys)
+    let proof = Identity.Proof.certificate(groups: peer.organizationalUnits, serials: peer.serials, keys: peer.keys)
+    return directory.addingGroups(to: Identity(user: peer.userName, groups: groups, expiry: peer.expiry, proof: proof))
+  }
+
+  /// Returns the owner of the token in Proxy-Authorization, which is a Bearer token or the password of Basic.
+  func identity(in headers: borrowing Fields) -> Identity? {
+    guard let value = headers.first(.proxyAuthorization) else { return nil }
+    if let token = headers.credentials(at: value, scheme: "bearer") { return owner(of: headers[token]) }
+    guard let encoded = headers.credentials(at: value, scheme: "basic"), let pair = Base64.decode(headers[encoded]),
+      let colon = pair.firstIndex(of: .colon)
+    else { return nil }
+    return owner(of: pair.span.extracting(droppingFirst: colon + 1))
+  }
+
+  /// Returns what the credential behind an identity of an earlier configuration stands for under this one.
+  func currentIdentity(behind previous: Identity) throws(Termination) -> Identity {
+    switch previous.proof {
+    case .certificate(let namedGroups, let serials, let keys):
+      if let problem = trust.objection(toUser: previous.user, serials: serials, keys: keys) {
+        throw Termination(.unauthenticated, cause: "the certificate of \(previous.user) \(problem)")
+      }
+      let groups = trust.permittedGroups(namedGroups, ofUser: previous.user, keys: keys)
+      let own = Identity(user: previous.user, groups: groups, expiry: previous.expiry, proof: previous.proof)
+      return directory.addingGroups(to: own)
+    case .device(let authority, _):
+      let device = try device(previous.device ?? "", from: authority)
+      if let refusal = Termination(device.status) { throw refusal }
+      return device.identity
+    case .token(let digest):
+      if let owner = directory.identity(forToken: digest), owner.user == previous.user { return owner }
+    case nil: break
+    }
+    throw Termination(.unauthenticated, cause: "the token of \(previous.user) is no longer listed")
+  }
+
+  private func owner(of token: Bytes) -> Identity? {
+    token.isEmpty ? nil : directory.identity(forToken: Digest(of: token))
+  }
+}
+
+extension Fields {
+  /// Returns the position of what follows `scheme` in an authorization header's value (RFC 9110 §11.4), or nil if the
+  /// value has another scheme.
+  package func credentials(at value: Range<Int>, scheme: StaticString) -> Range<Int>? {
+    let text = self[value]
+    let length = scheme.utf8CodeUnitCount
+    guard text.starts(ignoringCaseWith: scheme), text.count > length, text[length].isBlank else { return nil }
+    return value.suffix(text.trimming(length..<text.count).count)
+  }
+}

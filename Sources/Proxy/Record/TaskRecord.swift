@@ -1,0 +1,39 @@
+package import SallyportMetrics
+import SallyportPolicy
+
+/// One task's metrics, at a fixed address while they are filled in.
+///
+/// A finished record never changes, so any thread may read it. The recorder reuses only one that nobody else holds.
+package final class TaskRecord: @unchecked Sendable {
+  @exclusivity(unchecked) package internal(set) var task: TaskMetrics
+  /// The counter of the rule that decided the task, if one did.
+  @exclusivity(unchecked) var counter: RuleCounter?
+
+  init(_ task: consuming TaskMetrics) {
+    self.task = task
+  }
+
+  @inline(__always) func note(_ identity: Identity) {
+    task.user = identity.user
+    task.device = identity.device
+    task.app = identity.app
+    task.groups = identity.groups
+    task.certificateGroups = identity.certificateGroups
+  }
+
+  @inline(__always) func note(_ decision: Decision, about destination: Destination) {
+    counter = destination.counter
+    task.rule = destination.counter?.rule
+    if decision.wouldDeny { task.wouldDeny = true }
+  }
+}
+
+/// The statistics of one rule on one worker.
+final class RuleCounter {
+  let rule: String
+  @exclusivity(unchecked) var statistics = RuleStatistics()
+
+  init(rule: String) {
+    self.rule = rule
+  }
+}

@@ -1,0 +1,67 @@
+import SallyportCrypto
+import SallyportDeviceProtocol
+import SallyportWire
+
+// What the gateway changes in the messages that it forwards. The codecs have already dealt with the fields of one hop.
+
+extension Fields {
+  /// Takes out what is meant for the gateway, or would speak in its name. It holds for both directions and for trailers.
+  mutating func removeGatewayFields() {
+    remove(.sallyport)
+    remove(.proxyAuthorization)
+    remove(.proxyAuthenticate)
+    guard contains(.proxyStatus) else { return }
+    var others: [[UInt8]] = []
+    forEachMember(of: .proxyStatus) { member in
+      let name = member.extracting(droppingFirst: member.starts(with: "\"") ? 1 : 0)
+      // A quote that is left open would let the next member end it, and hide one of ours behind that.
+      let quotes = member.indices.count { member[$0] == UInt8(ascii: "\"") }
+      let hasEscape = member.firstIndex(of: UInt8(ascii: "\\")) != nil
+      if !name.starts(ignoringCaseWith: "sallyport"), quotes % 2 == 0, !hasEscape { others.append(Array(member)) }
+    }
+    remove(.proxyStatus)
+    let list = Array(others.joined(separator: ", ".utf8))
+    if !list.isEmpty { append(name: "Proxy-Status".utf8Span.span, value: list.span) }
+  }
+
+  /// RFC 9110 §7.6.3.
+  fileprivate mutating func appendVia(receivedOver httpProtocol: HTTPProtocol?, isHTTP10: Bool) {
+    let name: StaticString = "Via"
+    let value: StaticString = isHTTP10 ? "1.0 sallyport" : httpProtocol == .http1 ? "1.1 sallyport" : "2 sallyport"
+    append(name: name.bytes, value: value.bytes)
+  }
+}
+
+extension RequestHead {
+  mutating func address(to origin: Origin) {
+    let authority = origin.authority
+    scheme = origin.scheme
+    authorityRange = fields.store(authority.utf8Span.span)
+  }
+
+  mutating func prepareForServer(receivedOver httpProtocol: HTTPProtocol) {
+    fields.removeGatewayFields()
+    fields.appendVia(receivedOver: httpProtocol, isHTTP10: isHTTP10)
+    // RFC 8441 drops the key, which the HTTP/1.1 handshake with the server still needs.
+    if upgrade?.lowercased() == "websocket", httpProtocol.supportsExtendedConnect, !fields.contains(.secWebSocketKey) {
+      fields.append("Sec-WebSocket-Key", Base64.encode(randomBytes(count: 16)))
+    }
+  }
+}
+
+extension ResponseHead {
+  mutating func prepareForClient(receivedOver httpProtocol: HTTPProtocol?, sentOver clientProtocol: HTTPProtocol) {
+    fields.removeGatewayFields()
+    addMissingDate()
+    fields.appendVia(receivedOver: httpProtocol, isHTTP10: isHTTP10)
+    if status == 101, clientProtocol.supportsExtendedConnect { fields.remove(.secWebSocketAccept) }
+    promiseConnectionAuthentication()
+  }
+
+  /// Adds what HTTP/2 would lose on the way to an agent, whose caller speaks HTTP/1.
+  mutating func appendHTTP1Details() {
+    fields.appendSpellings()
+    let phrase = Array(reason)
+    if !phrase.isEmpty { fields.append(name: SallyportHeader.reason.name.bytes, value: phrase.span) }
+  }
+}

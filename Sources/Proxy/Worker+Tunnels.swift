@@ -1,0 +1,47 @@
+package import SallyportMetrics
+package import SallyportPolicy
+import SallyportTransport
+package import SallyportWire
+
+/// The state of one open tunnel at one moment, for the admin API.
+package struct TunnelStatus: Sendable {
+  package let task: TaskMetrics
+  package let identity: Identity
+  package let server: Endpoint
+  package let connection: ConnectionDetails?
+  package let bytesSent: Int
+  package let bytesReceived: Int
+
+  fileprivate init(_ tunnel: Transaction) {
+    task = tunnel.record.task
+    identity = tunnel.permit.identity
+    server = tunnel.permit.target
+    connection = tunnel.metrics.connection
+    bytesSent = tunnel.upload.byteCount
+    bytesReceived = tunnel.download?.byteCount ?? 0
+  }
+}
+
+/// Open tunnels are CONNECTs, and requests that have switched protocols.
+extension Worker {
+  package var openTunnelCount: Int { tasks.members.count(where: \.isOpenTunnel) }
+
+  /// Returns how many open tunnels match, and the newest `limit` of them.
+  package func openTunnels(limit: Int, where isMatch: (TaskMetrics) -> Bool) -> (count: Int, newest: [TunnelStatus]) {
+    let matches = openTunnels.filter { isMatch($0.record.task) }
+    let newestFirst = matches.map { (start: $0.record.task.start, tunnel: $0) }.sorted { $0.start > $1.start }
+    return (matches.count, newestFirst.prefix(limit).map { TunnelStatus($0.tunnel) })
+  }
+
+  /// Closes the tunnel with this id on an administrator's word. Returns nil if this worker has no such tunnel.
+  package func closeTunnel(_ id: TaskID) -> TunnelStatus? {
+    guard let tunnel = openTunnels.first(where: { $0.record.task.id == id }) else { return nil }
+    let status = TunnelStatus(tunnel)
+    tunnel.end(Termination(.revoked, cause: "an administrator closed it"))
+    return status
+  }
+
+  private var openTunnels: [any Transaction & LiveTask] {
+    tasks.members.filter(\.isOpenTunnel).compactMap { $0 as? any Transaction & LiveTask }
+  }
+}

@@ -1,0 +1,176 @@
+import SallyportConfiguration
+import SallyportPolicy
+package import SallyportTransport
+package import SallyportWire
+
+/// Work that a worker does on behalf of an identity, and must be able to take back.
+protocol LiveTask: AnyObject {
+  var identity: Identity { get }
+  /// Whether it is a CONNECT or an upgraded request that has been answered.
+  var isOpenTunnel: Bool { get }
+
+  /// Decides again under the current configuration, registry and time, and ends the task if it has lost its right.
+  func reauthorize()
+  /// Ends the task. Calls after the first do nothing.
+  func end(_ termination: Termination)
+}
+
+/// The data plane on one event loop: its connections from devices, their transactions, and its connections to servers.
+///
+/// Other threads reach a worker only through `loop.post`.
+package final class Worker: @unchecked Sendable {
+  package let loop: EventLoop
+  package let shared: SharedState
+  package let upstreams: Upstreams
+  package let recorder: Recorder
+  package let identities: IdentityValidator
+  let assertions = AssertionCache()
+  let unauthenticated = UnauthenticatedConnections()
+  let localEndpoints: any LocalEndpoints
+
+  var connections = SlotTable<DownstreamConnection>()
+  @exclusivity(unchecked) var tasks = SlotTable<any LiveTask>()
+  @exclusivity(unchecked) var destinations: DestinationCache
+
+  package private(set) var snapshot: ConfigurationSnapshot
+  /// A copy of the registry's keys, so that a request takes no lock.
+  package private(set) var signingKeys: SigningKeys
+  // Copies of what each request reads from the snapshot.
+  @exclusivity(unchecked) private(set) var timeouts: Timeouts
+  @exclusivity(unchecked) private(set) var limits: Limits
+  private(set) var logsQueries: Bool
+
+  private let listeners: [Listener]
+
+  package init(
+    on loop: EventLoop, listeners: [Listener], snapshot: ConfigurationSnapshot, shared: SharedState,
+    localEndpoints: any LocalEndpoints
+  ) throws {
+    let configuration = snapshot.configuration
+    self.loop = loop
+    self.listeners = listeners
+    self.snapshot = snapshot
+    self.shared = shared
+    self.localEndpoints = localEndpoints
+    timeouts = configuration.timeouts
+    limits = configuration.limits
+    logsQueries = configuration.log.includesQueries
+    signingKeys = shared.registry.signingKeys
+    identities = IdentityValidator(authenticator: snapshot.authenticator, registry: shared.registry)
+    upstreams = try Upstreams(under: snapshot, on: loop)
+    recorder = Recorder(log: shared.transactionLog, recentLimit: limits.recentTransactions, on: loop)
+    recorder.isLogging = configuration.log.transactions != .discarded
+    destinations = DestinationCache(policy: snapshot.policy, recorder: recorder)
+  }
+
+  /// Accepts connections and runs the loop, for the life of the process.
+  package func run() {
+    for listener in listeners { listener.start(onAccept: accept) }
+    loop.run()
+  }
+
+  /// Takes a connection from a device, or notes why a listener could not accept one.
+  package func accept(_ result: Result<Socket, SystemError>) {
+    loop.assertOnLoop()
+    switch result {
+    case .success(let socket): DownstreamConnection(socket, on: self).start()
+    case .failure(let error):
+      recorder.counters.refusedConnections[ConnectionQuota.Limit.descriptors.rawValue, default: 0] += 1
+      shared.diagnostics.logRateLimited("cannot accept connections: \(error)")
+    }
+  }
+
+  /// Takes no new connections, lets running transactions finish, and ends those that outlast `timeout`.
+  package func drain(within timeout: Interval, completion: @escaping () -> Void) {
+    loop.assertOnLoop()
+    for listener in listeners { listener.close() }
+    for connection in connections.members { connection.drain() }
+    WorkerDrain(of: self, until: .now + timeout, completion: completion).check()
+  }
+
+  /// Switches to a new configuration within one turn of the loop, so that no request sees a mix of two.
+  package func adopt(_ snapshot: ConfigurationSnapshot) {
+    loop.assertOnLoop()
+    let configuration = snapshot.configuration
+    let previousRules = self.snapshot.configuration.accessList
+    self.snapshot = snapshot
+    timeouts = configuration.timeouts
+    limits = configuration.limits
+    logsQueries = configuration.log.includesQueries
+    identities.adopt(snapshot.authenticator)
+    assertions.removeAll()
+
+    recorder.isLogging = configuration.log.transactions != .discarded
+    // A rule's metrics outlast it by one reload, so that a scrape sees what its removal revoked.
+    recorder.forgetRules { configuration.accessList.hasEntry(for: $0) || previousRules.hasEntry(for: $0) }
+    destinations = DestinationCache(policy: snapshot.policy, recorder: recorder)
+
+    do {
+      try upstreams.adopt(snapshot)
+    } catch {
+      shared.diagnostics.log("a worker keeps its old DNS servers: \(error)")
+    }
+    for connection in connections.members { connection.reauthorize() }
+    for task in tasks.members { task.reauthorize() }
+  }
+
+  /// Takes in a change to the registry, and reauthorizes the connections and tasks of the users whom it concerns.
+  package func apply(_ changes: ChangeSet) {
+    loop.assertOnLoop()
+    signingKeys = shared.registry.signingKeys
+    identities.readRegistry()
+    guard changes.concernsEverybody || !changes.users.isEmpty else { return }
+    for connection in connections.members where changes.concerns(connection.identity?.caselessUser) {
+      connection.reauthorize()
+    }
+    for task in tasks.members where changes.concerns(task.identity.caselessUser) {
+      task.reauthorize()
+    }
+  }
+
+  /// Does the periodic checks: it ends what has outlived its credential, and what holds too many buffers.
+  package func doHousekeeping() {
+    loop.assertOnLoop()
+    expireCredentials()
+    evictStalledConnections()
+  }
+
+  /// Returns a permit for the same identity and target under the current configuration, registry and time.
+  func renew(_ permit: borrowing Permit, noting record: TaskRecord?) throws(Termination) -> Permit {
+    let destination = destinations.successor(of: permit.destination)
+    let identity = try identities.revalidate(permit.identity)
+    let decision = destination.decide(for: identity)
+    record?.note(decision, about: destination)
+    return try Permit(decision, for: identity, to: destination)
+  }
+
+  /// Looks at connections and tasks only if a credential that is in use has expired.
+  private func expireCredentials() {
+    let now = Instant.unixTime
+    guard identities.takeExpiry(dueBy: now) else { return }
+    for connection in connections.members { connection.reauthorize() }
+    for task in tasks.members {
+      if task.identity.isValid(atUnixTime: now) {
+        identities.watchExpiry(at: task.identity.expiry)
+      } else {
+        task.reauthorize()
+      }
+    }
+  }
+
+  /// Bounds the number of stalled transfers that one user may have, as back-pressure bounds what each of them holds.
+  /// All who have not authenticated count as one user. The connections with the most go first.
+  private func evictStalledConnections() {
+    let limit = limits.stalledPerIdentity
+    // Each stalled transfer holds a block, so with few blocks lent no user can be over the limit.
+    let candidates = loop.blocks.lentCount > limit ? connections.members : unauthenticated.members
+    let stalls = candidates.lazy.map { (connection: $0, count: $0.stalledCount) }.filter { $0.count > 0 }
+    for stallsOfUser in Dictionary(grouping: stalls, by: \.connection.accountableUser).values {
+      var total = stallsOfUser.map(\.count).reduce(0, +)
+      for (connection, count) in stallsOfUser.sorted(by: { $0.count > $1.count }) where total > limit {
+        connection.abort(for: .stalled)
+        total -= count
+      }
+    }
+  }
+}
