@@ -7,6 +7,7 @@ import yaml
 from harness import manual
 from harness.processes import REPOSITORY, run
 from harness.prometheus import EXAMPLES
+from harness.sources import source_path
 
 
 def alerts():
@@ -37,7 +38,7 @@ def test_every_alert_is_documented():
 
 
 def test_the_alert_and_the_dashboard_mean_by_a_server_failure_what_the_gateway_does():
-    source = (REPOSITORY / "Sources/Metrics/Outcome.swift").read_text()
+    source = source_path("Outcome.swift").read_text()
     names = dict(re.findall(r'case (\w+) = "(\w+)"', source))
     failures = {names[case] for case in re.findall(r"\.(\w+)", source.partition("var isServerFailure")[2])}
 

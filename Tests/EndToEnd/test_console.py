@@ -6,9 +6,9 @@ import pytest
 
 from harness.gateway import Gateway
 from harness.isolation import run_isolated
-from harness.processes import REPOSITORY
+from harness.sources import source_path
 
-WEB = REPOSITORY / "Sources/Control/Console/Web"
+WEB = source_path("Console/Web")
 MEDIA_TYPES = {".css": "text/css", ".html": "text/html", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 

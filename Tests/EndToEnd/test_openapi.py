@@ -13,8 +13,8 @@ from harness.devices import APP, Device, new_key, request_for
 from harness.gateway import Gateway
 from harness.openapi import DOCUMENT, OPERATIONS, CheckedClient
 from harness.origins import ClosedPort, Nginx
-from harness.processes import REPOSITORY
 from harness.scripted import Listener
+from harness.sources import source_path
 from harness.waiting import wait_until
 
 READER = {"name": "helpdesk", "access": "read-only", "sha256": hashlib.sha256(b"reader").hexdigest()}
@@ -40,7 +40,7 @@ def placeholders(name, **changes):
 
 
 def test_it_has_the_routes_of_the_server_and_no_other():
-    source = (REPOSITORY / "Sources/Control/Admin/AdminRoute.swift").read_text()
+    source = source_path("AdminRoute.swift").read_text()
     routes = re.findall(r'AdminRoute\(\.(\w+), "/api/v1/([^"]+)"', source)
 
     documented = [re.sub(r"{\w+}", "*", name) for name in OPERATIONS]
