@@ -12,6 +12,9 @@ let strictSettings: [SwiftSetting] = [
   .enableExperimentalFeature("Lifetimes"),
 ]
 
+/// Makes async code run on its caller's actor: for DeviceCore, the client's loop or a test's simulation.
+let runsOnCallersActor: SwiftSetting = .enableUpcomingFeature("NonisolatedNonsendingByDefault")
+
 func system(_ name: String, pkgConfig: String, apt: String) -> Target {
   .systemLibrary(name: name, path: "Sources/System/\(name)", pkgConfig: pkgConfig, providers: [.apt([apt])])
 }
@@ -33,7 +36,7 @@ func tests(_ name: String, imports: [String] = [], helpers: [Target.Dependency] 
 
 /// The same harnesses make a libFuzzer program for Scripts/fuzz.sh, and otherwise tests that replay its seeds.
 func fuzzing() -> Target {
-  let dependencies = modules(["Wire", "Policy", "Crypto", "SecureStore", "Client"]) + ["TestSupport"]
+  let dependencies = modules(["Wire", "Policy", "DeviceProtocol", "Crypto", "SecureStore", "Client"]) + ["TestSupport"]
   let path = "Tests/Fuzz"
   let data = ["Corpus", "words.dict"]
   return Context.environment["SALLYPORT_FUZZ"] == nil
@@ -90,17 +93,24 @@ let package = Package(
     module(
       "Gateway", imports: ["Wire", "Metrics", "Policy", "Registry", "Configuration", "Transport", "Proxy", "Control"]),
     module("SecureStore", imports: ["Wire", "Crypto"], system: ["CFiles", "CSQLite"]),
+    .target(
+      name: "SallyportDeviceCore", dependencies: modules(["Wire", "Policy", "DeviceProtocol"]),
+      path: "Sources/DeviceCore",
+      swiftSettings: strictSettings + [runsOnCallersActor]),
     module(
-      "Client", imports: ["Wire", "Metrics", "Policy", "Crypto", "Kerberos", "Transport", "SecureStore"],
-      system: ["CPSL", "CZlib"]),
+      "Client",
+      imports: [
+        "Wire", "Metrics", "Policy", "DeviceProtocol", "Crypto", "Kerberos", "Transport", "SecureStore", "DeviceCore",
+      ], system: ["CPSL", "CZlib"]),
+    module(
+      "Agent", imports: ["Wire", "Metrics", "Policy", "DeviceProtocol", "Crypto", "Transport", "DeviceCore", "Client"]),
     // Apart from the client, since it alone links FoundationNetworking, and with it libcurl and ICU.
     module("URLLoading", imports: ["Client"]),
     .executableTarget(
       name: "sallyport",
       dependencies: modules([
         "Wire", "Metrics", "Policy", "Crypto", "Configuration", "Transport", "Registry", "Control", "Gateway",
-        "SecureStore",
-        "Client",
+        "SecureStore", "Client", "Agent",
       ]),
       swiftSettings: strictSettings,
       // Takes over malloc. Glibc's keeps seven spare blocks of a size, and a turn of a busy loop frees a hundred.
@@ -123,7 +133,10 @@ let package = Package(
     tests("Registry", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
     tests("Proxy", imports: ["Wire", "Metrics", "Policy", "Transport"], helpers: ["TestSupport"]),
     tests("Control", imports: ["Transport"]),
-    tests("Client", imports: ["Wire", "Policy", "Crypto", "SecureStore"], helpers: ["TestSupport"]),
+    .testTarget(
+      name: "DeviceCoreTests", dependencies: modules(["DeviceCore", "Wire", "Policy", "DeviceProtocol"]),
+      path: "Tests/DeviceCore", swiftSettings: [runsOnCallersActor]),
+    tests("Client", imports: ["Wire", "Policy", "Crypto", "SecureStore", "DeviceCore"], helpers: ["TestSupport"]),
     .testTarget(
       name: "SecureStoreTests", dependencies: modules(["SecureStore", "Wire", "Crypto"]) + ["TestSupport"],
       path: "Tests/SecureStore", exclude: ["Fixtures"]),

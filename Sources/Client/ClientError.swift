@@ -1,10 +1,11 @@
+import SallyportDeviceCore
 import SallyportTransport
 import SallyportWire
 
-/// Why a task, or a call to the gateway, failed.
+/// The reason why a task, or a call to the gateway, failed.
 public struct ClientError: Error, Equatable, Sendable, CustomStringConvertible {
-  /// Also the `outcome` of the task's record. When the gateway refuses, it is the gateway's outcome, whether or not it
-  /// has a name here.
+  /// The kind of failure, which is also the `outcome` of the task's record. When the gateway refuses, it is the
+  /// gateway's outcome, whether or not it has a name here.
   public struct Code: RawRepresentable, Hashable, Sendable {
     public let rawValue: String
 
@@ -14,16 +15,16 @@ public struct ClientError: Error, Equatable, Sendable, CustomStringConvertible {
 
     public static let cancelled = Code(rawValue: "cancelled")
     public static let timedOut = Code(rawValue: "timed_out")
-    /// The URL, a field, a certificate or a setting can't be used.
+    /// The URL, a header, a certificate or a setting can't be used.
     public static let badRequest = Code(rawValue: "bad_request")
     public static let headTooLarge = Code(rawValue: "head_too_large")
     public static let gatewayUnreachable = Code(rawValue: "gateway_unreachable")
     public static let gatewayUntrusted = Code(rawValue: "gateway_untrusted")
-    /// One of the gateway's own endpoints said no, as for a wrong access key.
+    /// One of the gateway's own endpoints refused, as for a wrong access key.
     public static let refused = Code(rawValue: "refused")
     public static let unauthenticated = Code(rawValue: "unauthenticated")
     public static let notAllowed = Code(rawValue: "not_allowed")
-    /// The gateway withdrew the task's right while it waited for its response.
+    /// The gateway revoked the task's permission while it waited for its response.
     public static let revoked = Code(rawValue: "revoked")
     public static let notActivated = Code(rawValue: "not_activated")
     public static let passwordRequired = Code(rawValue: "password_required")
@@ -51,13 +52,13 @@ public struct ClientError: Error, Equatable, Sendable, CustomStringConvertible {
   }
 
   public let code: Code
-  /// For a person. It may quote a peer.
+  /// A message for a person. It may quote a peer.
   public let description: String
   /// The `Sallyport-Id` under which the gateway has logged its refusal.
   public internal(set) var gatewayID: String?
   /// The HTTP status with which the gateway refused.
   public internal(set) var gatewayStatus: Int?
-  /// Set if the peer has not acted on the request, so that any request may be sent again.
+  /// Whether the peer has not acted on the request, so that even one that is not idempotent may be sent again.
   var isUnprocessed = false
 
   package init(_ code: Code, _ description: String) {
@@ -80,6 +81,11 @@ public struct ClientError: Error, Equatable, Sendable, CustomStringConvertible {
   }
 
   package init(wrapping error: any Error) {
-    self = error as? ClientError ?? (error is CancellationError ? .cancelled : ClientError(.localError, "\(error)"))
+    switch error {
+    case let error as ClientError: self = error
+    case let error as DeviceError: self.init(error)
+    case is CancellationError: self = .cancelled
+    default: self.init(.localError, "\(error)")
+    }
   }
 }

@@ -11,7 +11,7 @@ extension Request {
     .returnCacheDataElseLoad: .returnCacheDataElseLoad, .returnCacheDataDontLoad: .returnCacheDataDontLoad,
   ]
 
-  /// What neither the request nor its `URLSession` sets is left to the `Session`.
+  /// Converts a `URLRequest`. What neither the request nor its `URLSession` sets is left to the `Session`.
   init(_ request: URLRequest, of task: URLSessionTask, _ internals: TaskInternals) throws {
     guard let url = request.url else { throw URLError(.badURL, "the request has no URL") }
     let configuration = internals.session.configuration
@@ -38,7 +38,8 @@ extension Request {
 }
 
 extension Response {
-  /// The session has settled all challenges. One that Foundation saw, it would answer around the gateway or never.
+  /// The response as Foundation's type, without its challenges. The session has dealt with those, and Foundation would
+  /// answer one around the gateway or never.
   var bridged: URLResponse {
     let fields = headers.map { field in
       let name = field.name.lowercased()

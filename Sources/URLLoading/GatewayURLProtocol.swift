@@ -11,15 +11,15 @@ import Synchronization
 public final class GatewayURLProtocol: URLProtocol {
   private static let shared: Mutex<Session?> = Mutex(nil)
 
-  /// While it is nil, tasks fail.
+  /// The session that carries the tasks. While it is nil, tasks fail.
   public static var session: Session? {
     get { shared.withLock { $0 } }
     set { shared.withLock { $0 = newValue } }
   }
 
-  private var relay: Relay?
+  private var forwarder: ResponseForwarder?
 
-  /// Sends `URLSession.shared` through the gateway too. It throws if that has been used already, which settles its
+  /// Sends `URLSession.shared` through the gateway too. It throws if that has been used already, which fixes its
   /// protocols. `URLProtocol.registerClass` is not enough, since Foundation asks its own protocols first.
   public static func takeOverSharedSession() throws {
     let builtIn = URLSessionConfiguration.default.protocolClasses ?? []
@@ -36,9 +36,9 @@ public final class GatewayURLProtocol: URLProtocol {
 
   public override class func canonicalRequest(for request: URLRequest) -> URLRequest { request }
 
-  /// Foundation also calls this to resume a task, which must not send its request again.
+  /// Starts the task. Foundation also calls this to resume a task, which must not send its request again.
   public override func startLoading() {
-    if let relay { return relay.load.resume() }
+    if let forwarder { return forwarder.sessionTask.resume() }
     do {
       guard let session = Self.session else { throw URLError(.notConnectedToInternet, "no Session has been set") }
       guard let task, task is URLSessionDataTask else {
@@ -46,15 +46,15 @@ public final class GatewayURLProtocol: URLProtocol {
         throw URLError(.unsupportedURL, "a URLProtocol can't carry this kind of task; use the Session itself")
       }
       let internals = try TaskInternals(of: task)
-      let load = session.task(with: try Request(request, of: task, internals))
-      relay = Relay(load, to: self, internals)
+      let sessionTask = session.task(with: try Request(request, of: task, internals))
+      forwarder = ResponseForwarder(sessionTask, to: self, internals)
     } catch {
       client?.urlProtocol(self, didFailWithError: error)
     }
   }
 
-  /// Foundation also calls this to suspend a task.
+  /// Cancels the task. Foundation also calls this to suspend a task.
   public override func stopLoading() {
-    if task?.state == .canceling { relay.take()?.load.cancel() } else { relay?.load.suspend() }
+    if task?.state == .canceling { forwarder.take()?.sessionTask.cancel() } else { forwarder?.sessionTask.suspend() }
   }
 }

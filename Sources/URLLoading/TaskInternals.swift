@@ -1,17 +1,17 @@
 import Foundation
 import FoundationNetworking
 
-/// What a protocol needs to know of its task, and Foundation on Linux tells only its own. It is read by reflection, on
-/// the task's queue.
+/// The details of a task that a `URLProtocol` needs, and that Foundation on Linux gives only to its own. They are read
+/// by reflection, on the task's queue.
 struct TaskInternals {
   let session: URLSession
-  /// Foundation's callbacks use state that belongs to this queue.
+  /// The queue that owns the state which Foundation's callbacks use.
   let queue: DispatchQueue
   /// Whether the body goes to a delegate, and not to a completion handler.
   let takesChunks: Bool
-  /// `DispatchData`, a file's `URL` or an `InputStream`. An upload task's request doesn't have it.
+  /// The body, as `DispatchData`, a file's `URL` or an `InputStream`. An upload task's request doesn't have it.
   let body: Any?
-  /// For an upload whose stream the delegate makes.
+  /// Whether the task is an upload whose stream the delegate makes.
   let asksForBody: Bool
 
   init(of task: URLSessionTask) throws {
@@ -32,7 +32,7 @@ private func member(_ name: String, of object: Any) -> Any? {
   sequence(first: Mirror(reflecting: object), next: \.superclassMirror).lazy.compactMap { $0.descendant(name) }.first
 }
 
-/// What an optional, or the case of another enum, holds.
+/// Returns the value inside an optional, or inside the case of another enum.
 private func payload(of value: Any) -> Any? {
   Mirror(reflecting: value).children.first?.value
 }

@@ -7,8 +7,9 @@ import TestSupport
 import Testing
 
 @testable import SallyportClient
+@testable import SallyportDeviceCore
 
-/// What a device has written, which every later release must read. Add to these texts, and change none.
+/// The records that a device has written, which every later release must read. Add to these texts, and change none.
 @Suite struct DeviceFormatTests {
   static let enrolment = """
     {"app":"com.example.mail","certificate":"CERTIFICATE","device":"d1","gateways":["https://gateway.test:8443"],\
@@ -48,7 +49,7 @@ import Testing
     #expect(try files.contact()?.date == Date(timeIntervalSince1970: 1_800_000_000.5))
     #expect(try ClientIdentities(in: store).all().map(\.name) == ["kim"])
     let tickets = KerberosTickets(
-      through: DeviceRuntime(store: store, appVersion: nil, proxy: nil), settings: KerberosSettings())
+      through: DeviceAccess(store: store, appVersion: nil, proxy: nil), settings: KerberosSettings())
     for stored in await [tickets.login(), tickets.ticket(for: .name("app.test"))] {
       #expect(try json(of: stored) == Self.ticket)
     }

@@ -1,7 +1,7 @@
 import FoundationEssentials
 import SallyportClient
 
-/// What every area starts from: devices and sessions.
+/// The commands that every test starts from, which make devices and sessions.
 let basicCommands: Commands = [
   "cancel": { arguments, driver in
     driver.cancel(call: try arguments.call.integer)
@@ -57,7 +57,8 @@ extension Gateway {
 }
 
 extension SessionConfiguration {
-  /// Takes the names of the properties. A handler that is switched on becomes an event or a question.
+  /// Reads a configuration whose keys are the names of the properties. A handler that is switched on becomes an event
+  /// or a question.
   init(_ json: JSON, driver: Driver) throws {
     self.init()
     let versions: [String: TLSProtocolVersion] = ["1.0": .tls10, "1.1": .tls11, "1.2": .tls12, "1.3": .tls13]

@@ -12,7 +12,7 @@ let channelCommands: Commands = [
   // An app's loop, which emits each event as `topic`. It is left after `count` events, or else when the sequence ends.
   // With `asks`, it handles a message until the test replies.
   "readChannel": { arguments, driver in
-    var topic = try arguments.topic.text
+    let topic = try arguments.topic.text
     var count = 0
     for await event in try driver.object(arguments.target, as: PushChannel.self) {
       if case .message = event, arguments.asks.bool == true {

@@ -34,7 +34,7 @@ let deviceCommands: Commands = [
     try await driver.object(arguments.target, as: Device.self)
       .authToken(challenge: arguments.challenge.string, server: arguments.server.string).json
   },
-  // Gives the port of the first of a service's servers that answers a GET.
+  // Returns the port of the first of a service's servers that answers a GET.
   "selectServer": { arguments, driver in
     let session = try driver.object(arguments.session, as: Session.self)
     let providers = try driver.object(arguments.target, as: Device.self).configuration?

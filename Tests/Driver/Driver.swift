@@ -23,7 +23,9 @@ final class Driver: Sendable {
     calls.withLock {
       $0[id] = Task {
         do {
-          guard let command = try commands[call.do.text] else { throw Mistake("no command is named \(call.do)") }
+          guard let command = try commands[call.do.text] else {
+            throw DriverUsageError("no command is named \(call.do)")
+          }
           write(["id": id, "result": try await command(call, self)])
         } catch {
           write(["id": id, "error": Self.describe(error)])
@@ -37,7 +39,7 @@ final class Driver: Sendable {
     calls.withLock { $0[id] }?.cancel()
   }
 
-  /// Gives the number by which later calls name the object.
+  /// Keeps an object, and returns the number by which later calls name the object.
   func keep(_ object: some Sendable) -> JSON {
     let number = serial.add(1, ordering: .relaxed).newValue
     objects.withLock { $0[number] = object }
@@ -46,7 +48,7 @@ final class Driver: Sendable {
 
   func object<Object>(_ number: JSON, as _: Object.Type = Object.self) throws -> Object {
     guard let object = objects.withLock({ $0[number.int ?? 0] }) as? Object else {
-      throw Mistake("\(number) is no \(Object.self)")
+      throw DriverUsageError("\(number) is no \(Object.self)")
     }
     return object
   }
@@ -84,8 +86,8 @@ final class Driver: Sendable {
   }
 }
 
-/// The test's fault, and not the library's.
-struct Mistake: Error, CustomStringConvertible {
+/// An error in the test's call, as opposed to one from the library.
+struct DriverUsageError: Error, CustomStringConvertible {
   let description: String
 
   init(_ description: String) {

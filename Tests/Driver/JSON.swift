@@ -1,6 +1,6 @@
 import FoundationEssentials
 
-/// Arguments and results. A member that is missing is null, and bytes travel as `{"base64": "..."}`.
+/// A JSON value, for arguments and results. A member that is missing is null, and bytes travel as `{"base64": "..."}`.
 @dynamicMemberLookup enum JSON: Sendable, Equatable {
   case null
   case bool(Bool)
@@ -21,19 +21,19 @@ import FoundationEssentials
   var data: Data? { self.base64.string.flatMap { Data(base64Encoded: $0) } }
   var duration: Duration? { double.map { .seconds($0) } }
 
-  // These must be there.
+  // These throw if the value is missing.
   var text: String { get throws { try require(string) } }
   var integer: Int { get throws { try require(int) } }
   var bytes: Data { get throws { try require(data) } }
   var asURL: URL { get throws { try require(URL(string: text)) } }
 
-  /// What a string stands for. Nil if there is none.
+  /// Returns the choice that a string names, or nil if the value is not a string.
   func choice<Value>(among choices: [String: Value]) throws -> Value? {
     try string.map { try require(choices[$0]) }
   }
 
   private func require<Value>(_ value: Value?) throws -> Value {
-    guard let value else { throw Mistake("\(self) is no \(Value.self)") }
+    guard let value else { throw DriverUsageError("\(self) is no \(Value.self)") }
     return value
   }
 }

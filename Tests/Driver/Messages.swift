@@ -2,7 +2,7 @@ import FoundationEssentials
 import SallyportClient
 
 extension HeaderFields: JSONConvertible {
-  /// Takes an object, or a list of pairs.
+  /// Reads headers from an object, or a list of pairs.
   init(_ json: JSON) throws {
     self.init()
     for (name, value) in json.members.sorted(by: { $0.key < $1.key }) { try add(name, value.text) }
@@ -26,7 +26,7 @@ extension Request: JSONConvertible {
 }
 
 extension Request.Body {
-  /// Bytes, a file, or a stream of `count` times one `chunk`.
+  /// Reads a body: bytes, a file, or a stream of `count` times one `chunk`.
   init?(_ json: JSON, driver: Driver) throws {
     if let data = json.data {
       self = .data(data)
@@ -57,7 +57,7 @@ extension Request.CachePolicy {
 }
 
 extension FileLocation {
-  /// A path, or a `path` in the store of a `device`.
+  /// Reads a location: a path, or a `path` in the store of a `device`.
   init(_ json: JSON, driver: Driver) throws {
     self =
       try json.string.map { .path($0) }

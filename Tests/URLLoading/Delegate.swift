@@ -27,7 +27,7 @@ final class Delegate: NSObject, URLSessionDataDelegate, URLSessionDownloadDelega
     FileHandle.standardOutput.write(Data("first chunk\n".utf8))
   }
 
-  /// Foundation would send this answer around the gateway.
+  /// Answers every challenge, to show that none arrives. Foundation would send this answer around the gateway.
   func urlSession(
     _: URLSession, task: URLSessionTask, didReceive challenge: URLAuthenticationChallenge,
     completionHandler: @escaping (URLSession.AuthChallengeDisposition, URLCredential?) -> Void

@@ -6,9 +6,9 @@ import FoundationNetworking
 import SallyportClient
 import SallyportURLLoading
 
-let arguments: [String] = CommandLine.arguments
-let scenario: String = arguments[4]
-let url: URL = URL(string: arguments[5])!
+let arguments = CommandLine.arguments
+let scenario = arguments[4]
+let url = URL(string: arguments[5])!
 
 var settings = SessionConfiguration()
 settings.plainHTTPHosts = ["127.0.0.1"]

@@ -2,21 +2,21 @@ import FoundationEssentials
 import SallyportSecureStore
 import SallyportTransport
 
-/// Responses in a database in the secure store, one for each URL. Those that were used longest ago make room. Its calls
-/// block.
+/// The HTTP cache: a database in the secure store with one response for each URL. The least recently used are evicted.
+/// Its calls block.
 final class HTTPCache: Sendable {
-  /// What an entry is taken to need beside its bytes.
+  /// The space that an entry is assumed to need in addition to its bytes.
   private static let overhead = 1024
   private static let schema: [String] = [
     "PRAGMA auto_vacuum = FULL",
     "CREATE TABLE IF NOT EXISTS uses (url TEXT PRIMARY KEY, turn INTEGER NOT NULL, size INTEGER NOT NULL)",
     "CREATE INDEX IF NOT EXISTS uses_by_turn ON uses (turn, size)",
-    // Apart from the bodies, since SQLite writes a whole row to change one column.
+    // Heads are kept apart from the bodies, since SQLite writes a whole row to change one column.
     "CREATE TABLE IF NOT EXISTS heads (url TEXT PRIMARY KEY, head BLOB NOT NULL)",
     "CREATE TABLE IF NOT EXISTS bodies (url TEXT PRIMARY KEY, body BLOB NOT NULL)",
   ]
   private static let tables: [String] = ["uses", "heads", "bodies"]
-  private static let nextTurn = "(SELECT coalesce(max(turn), 0) + 1 FROM uses)"
+  private static let nextUse = "(SELECT coalesce(max(turn), 0) + 1 FROM uses)"
 
   private let store: SecureStore
   private let capacity: Int
@@ -27,7 +27,7 @@ final class HTTPCache: Sendable {
     self.capacity = capacity
   }
 
-  /// A body is held in memory until it is whole.
+  /// The largest body that is cached. A body is held in memory until it is whole.
   var largestBody: Int { min(capacity / 4, 32 << 20) }
 
   func entry(for url: String) throws -> (head: StoredResponse, body: Data)? {
@@ -41,7 +41,7 @@ final class HTTPCache: Sendable {
   func noteUse(of url: String) throws {
     try withDatabase {
       try $0.execute(
-        "UPDATE uses SET turn = \(Self.nextTurn) WHERE url = ? AND turn + 1 < \(Self.nextTurn)", [.text(url)])
+        "UPDATE uses SET turn = \(Self.nextUse) WHERE url = ? AND turn + 1 < \(Self.nextUse)", [.text(url)])
     }
   }
 
@@ -50,15 +50,15 @@ final class HTTPCache: Sendable {
     let size = Self.overhead + 6 * url.utf8.count + encoded.count + body.count
     try withDatabase { database in
       try database.transaction {
-        try database.execute("REPLACE INTO uses VALUES (?, \(Self.nextTurn), ?)", [.text(url), .integer(Int64(size))])
+        try database.execute("REPLACE INTO uses VALUES (?, \(Self.nextUse), ?)", [.text(url), .integer(Int64(size))])
         try database.execute("REPLACE INTO heads VALUES (?, ?)", [.text(url), .blob(encoded)])
         try database.execute("REPLACE INTO bodies VALUES (?, ?)", [.text(url), .blob(body)])
-        try makeRoom(in: database)
+        try evict(in: database)
       }
     }
   }
 
-  /// Unless another process has stored another version since `earlier` was read.
+  /// Replaces a response's head, unless another process has stored another version since `earlier` was read.
   func replace(_ earlier: StoredResponse, with head: StoredResponse, for url: String) throws {
     try withDatabase { database in
       try database.transaction {
@@ -86,7 +86,7 @@ final class HTTPCache: Sendable {
     for table in Self.tables { try database.execute("DELETE FROM \(table) WHERE url = ?", [.text(url)]) }
   }
 
-  private func makeRoom(in database: SecureDatabase) throws {
+  private func evict(in database: SecureDatabase) throws {
     guard case .integer(var total) = try database.query("SELECT sum(size) FROM uses").first?[0] else { return }
     while total > capacity, let oldest = try database.query("SELECT url, size FROM uses ORDER BY turn LIMIT 1").first,
       case .text(let url) = oldest[0], case .integer(let size) = oldest[1]
@@ -96,7 +96,8 @@ final class HTTPCache: Sendable {
     }
   }
 
-  /// Locking the store closes its databases, so after any failure the next call opens this one anew.
+  /// Runs `body` on the database. Locking the store closes its databases, so after any failure this one is opened
+  /// again.
   @discardableResult private func withDatabase<Value>(_ body: (SecureDatabase) throws -> Value) throws -> Value {
     try database.withLock { database -> Result<Value, any Error> in
       if let open = database, let value = try? Optional.some(body(open)) { return Result.success(value) }

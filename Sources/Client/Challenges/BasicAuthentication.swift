@@ -1,26 +1,26 @@
 import FoundationEssentials
 
-/// Basic authentication within one request: the URL's password, then a remembered one, then the app's.
-@Network final class BasicAuthentication: Authentication {
+/// Basic authentication within one request. It tries the URL's password, then a remembered one, then the app's.
+@NetworkActor final class BasicAuthentication: AuthenticationScheme {
   let method: Challenge.Method = .basic
-  let obstacle: ClientError? = nil
+  let failure: ClientError? = nil
 
-  private let fetch: Fetch
-  private let target: Target
-  private var fromURL: Password?
-  private var tried: [Password] = []
+  private let pipeline: FetchPipeline
+  private let target: RequestTarget
+  private var fromURL: UserPassword?
+  private var tried: [UserPassword] = []
   private var failures: [String] = []
-  private var pending: (password: Password, realm: String?, isFromApp: Bool)?
+  private var pending: (password: UserPassword, realm: String?, isFromApp: Bool)?
 
-  init(for target: Target, url: URL, in fetch: Fetch) {
+  init(for target: RequestTarget, url: URL, in pipeline: FetchPipeline) {
     self.target = target
     fromURL = url.credential
-    self.fetch = fetch
+    self.pipeline = pipeline
   }
 
-  private var credentials: Credentials { fetch.session.credentials }
+  private var credentials: CredentialCache { pipeline.session.credentials }
 
-  func opening() -> String? {
+  func preemptiveAuthorization() -> String? {
     guard fromURL == nil, let known = credentials.password(for: target) else { return nil }
     tried.append(known)
     return known.basicAuthorization
@@ -32,9 +32,10 @@ import FoundationEssentials
       fromURL.take()
       ?? credentials.password(forRealm: challenge.realm, at: target.origin).flatMap { tried.contains($0) ? nil : $0 }
     guard
-      let password = if let known { known } else { try await fetch.askForPassword(challenge.repeated(after: failures)) }
+      let password =
+        if let known { known } else { try await pipeline.askForPassword(challenge.repeated(after: failures)) }
     else { return nil }
-    // The server would take what follows it for the start of the password.
+    // The server would take what follows a colon for the start of the password.
     guard !password.user.utf8.contains(UInt8(ascii: ":")) else {
       throw ClientError(.badRequest, "a user's name can't hold a colon in Basic authentication")
     }
@@ -43,7 +44,7 @@ import FoundationEssentials
     return password.basicAuthorization
   }
 
-  func conclude(isAccepted: Bool) {
+  func finish(isAccepted: Bool) {
     guard let (password, realm, isFromApp) = pending.take() else { return }
     if isAccepted {
       credentials.remember(password, forRealm: realm, at: target)

@@ -6,10 +6,10 @@ import SallyportWire
 public struct Challenge: Sendable {
   public struct Method: Hashable, Sendable, CustomStringConvertible {
     public static let basic = Method(description: "Basic")
-    /// Kerberos. The user is `user@REALM`.
+    /// Kerberos authentication. The user is `user@REALM`.
     public static let negotiate = Method(description: "Negotiate")
 
-    /// As HTTP names it.
+    /// The method's name in HTTP.
     public let description: String
   }
 
@@ -28,10 +28,10 @@ public struct Challenge: Sendable {
   public let isSecure: Bool
   /// How many answers of this method have failed in this task.
   public internal(set) var previousFailureCount = 0
-  /// Why the last of them failed, for a person. It may quote a KDC.
+  /// The reason why the last answer failed, for a person. It may quote a KDC.
   public internal(set) var previousFailure: String?
 
-  /// Those in `WWW-Authenticate` (RFC 9110 §11.6.1) that are among `methods`, in the order of those.
+  /// Returns the challenges in `WWW-Authenticate` (RFC 9110 §11.6.1) for `methods`, in the order of `methods`.
   static func all(in headers: HeaderFields, from origin: Origin, among methods: [Method]) -> [Challenge] {
     var offers: [(scheme: String, realm: String?)] = []
     for member in headers.members(of: "WWW-Authenticate") {
@@ -54,7 +54,7 @@ public struct Challenge: Sendable {
 }
 
 extension Challenge {
-  /// After answers that failed for these reasons.
+  /// Returns the challenge as it is repeated after answers that failed for these reasons.
   func repeated(after failures: [String]) -> Challenge {
     var challenge = self
     challenge.previousFailureCount = failures.count
@@ -64,16 +64,16 @@ extension Challenge {
 }
 
 /// A user's name and password.
-struct Password: Equatable, Sendable {
+struct UserPassword: Equatable, Sendable {
   let user: String
   let password: String
 
-  /// RFC 7617, in UTF-8.
+  /// The `Authorization` value for Basic (RFC 7617), in UTF-8.
   var basicAuthorization: String { "Basic " + Base64.encode(Array("\(user):\(password)".utf8)) }
 }
 
 extension URL {
-  var credential: Password? {
-    user(percentEncoded: false).map { Password(user: $0, password: password(percentEncoded: false) ?? "") }
+  var credential: UserPassword? {
+    user(percentEncoded: false).map { UserPassword(user: $0, password: password(percentEncoded: false) ?? "") }
   }
 }

@@ -8,7 +8,7 @@ import SallyportWire
 public struct ClientIdentity: Sendable {
   let credential: Credential
 
-  /// Takes the contents of a `.p12` or `.pfx` file.
+  /// Reads an identity from the contents of a `.p12` or `.pfx` file.
   public init(pkcs12: Data, password: String) throws(ClientError) {
     do {
       credential = try Credential(pkcs12: Array(pkcs12), password: password)
@@ -29,7 +29,7 @@ public struct ClientIdentity: Sendable {
     self.credential = credential
   }
 
-  /// Stands for the certificate's issuer and serial number.
+  /// An identifier that is derived from the certificate's issuer and serial number.
   public var id: String { credential.leaf.revocationKey.hex }
   public var name: String? { credential.leaf.userName }
   public var expires: Date { Date(timeIntervalSince1970: Double(credential.leaf.expiry)) }
@@ -43,13 +43,13 @@ public struct ClientIdentities: Sendable {
   }
 
   private static let changes: Locked<Int> = Locked(0)
-  /// Changes whenever this process changes any store's identities.
+  /// A number that changes whenever this process changes any store's identities.
   static var generation: Int { changes.withLock { $0 } }
 
-  private let shelf: Shelf<Entry>
+  private let records: KeyValueStore<Entry>
 
   init(in store: SecureStore) {
-    shelf = Shelf("identities", in: store)
+    records = KeyValueStore("identities", in: store)
   }
 
   public func all() throws -> [ClientIdentity] {
@@ -67,11 +67,13 @@ public struct ClientIdentities: Sendable {
   }
 
   func credentials() throws -> [Credential] {
-    try shelf.keys().sorted().compactMap(shelf.value).map { try Credential(certificate: $0.certificates, key: $0.key) }
+    try records.keys().sorted().compactMap(records.value).map {
+      try Credential(certificate: $0.certificates, key: $0.key)
+    }
   }
 
   private func set(_ entry: Entry?, for identity: ClientIdentity) throws {
-    try shelf.update(identity.id) { $0 = entry }
+    try records.update(identity.id) { $0 = entry }
     Self.changes.withLock { $0 += 1 }
   }
 }

@@ -1,22 +1,23 @@
 import SallyportKerberos
 import SallyportWire
 
-/// Whose tickets a session uses, and where it gets them.
+/// The settings for Kerberos: whose tickets a session uses, and where it gets them.
 public struct KerberosSettings: Sendable {
-  /// For each realm, its KDCs as `host` or `host:port`, to be tried in turn through the gateway. A realm that isn't
+  /// The KDCs of each realm, as `host` or `host:port`, to be tried in turn through the gateway. A realm that isn't
   /// listed has those that were listed at the login, or else its own name in lower case.
   public var kdcs: [String: [String]] = [:]
-  /// As `user@REALM`. Stored tickets of anybody else are passed over. Nil takes those of whoever logged in last.
+  /// The user, as `user@REALM`. Stored tickets of anybody else are ignored. Nil takes those of whoever logged in last.
   public var user: String?
 
   public init() {}
 
-  /// People type a realm as they do a domain, so it is put in capitals. One in mixed case that `kdcs` lists stays.
+  /// Parses a user's name. People type a realm as they do a domain, so it is put in capitals. One in mixed case that
+  /// `kdcs` lists stays.
   func principal(of user: String) -> Principal? {
     let parts = user.trimmingBlanks.split(separator: "@", omittingEmptySubsequences: false).map(String.init)
     guard parts.count == 2 else { return nil }
-    let isMeant = kdcs[parts[1]] != nil && parts[1] != parts[1].lowercased()
-    return Principal("\(parts[0])@\(isMeant ? parts[1] : parts[1].uppercased())")
+    let keepsCase = kdcs[parts[1]] != nil && parts[1] != parts[1].lowercased()
+    return Principal("\(parts[0])@\(keepsCase ? parts[1] : parts[1].uppercased())")
   }
 
   func servers(of realm: String) throws(ClientError) -> [Endpoint] {

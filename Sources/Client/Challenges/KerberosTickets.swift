@@ -9,7 +9,7 @@ struct StoredTicket: Codable, Equatable, Sendable {
   let bytes: Data
   let expiry: Int
   let clockOffset: Int
-  /// For the ticket of a login, the KDCs that were listed for it.
+  /// The KDCs that were listed at the login, if this is a login's ticket.
   var kdcs: [String: [String]]?
 
   var ticket: UserTicket { UserTicket(bytes: Array(bytes), expiry: expiry, clockOffset: clockOffset) }
@@ -17,46 +17,47 @@ struct StoredTicket: Codable, Equatable, Sendable {
 
 /// The login of one user and the tickets that it has got, in the device's store or else in the session's memory. No
 /// password is kept.
-@Network final class KerberosTickets {
+@NetworkActor final class KerberosTickets {
   private nonisolated static let loginName = "login"
   private nonisolated static let serverLimit = 256
-  /// A ticket must still hold when the server sees it.
-  private static let leastLife = 2
+  /// The seconds that a ticket must have left, so that it is still valid when the server sees it.
+  private static let minimumLifetime = 2
 
-  private let uplink: Uplink
+  private let gatewayClient: GatewayClient
   private let settings: KerberosSettings
-  private let logins: Shelf<StoredTicket>
-  private let services: Shelf<StoredTicket>
-  private let turns = Signal()
-  private var isBusy = false
-  /// Those that have taken a ticket, and get the next without having to ask.
-  private var takers: Set<Origin> = []
+  private let logins: KeyValueStore<StoredTicket>
+  private let services: KeyValueStore<StoredTicket>
+  private let lockReleased = LoopCondition()
+  private var isLocked = false
+  /// The origins that have accepted a ticket, and are sent the next without a challenge.
+  private var acceptingOrigins: Set<Origin> = []
 
-  nonisolated init(through access: any Access, settings: KerberosSettings) {
-    uplink = access.uplink
+  nonisolated init(through access: any GatewayAccess, settings: KerberosSettings) {
+    gatewayClient = access.gatewayClient
     self.settings = settings
-    logins = Shelf("kerberos", in: access.store)
-    services = Shelf("tickets", in: access.store, limit: Self.serverLimit)
+    logins = KeyValueStore("kerberos", in: access.store)
+    services = KeyValueStore("tickets", in: access.store, limit: Self.serverLimit)
   }
 
-  func isTaken(by origin: Origin) -> Bool { takers.contains(origin) }
+  func areAccepted(by origin: Origin) -> Bool { acceptingOrigins.contains(origin) }
 
-  func note(_ origin: Origin, takesTickets: Bool) {
-    takers.remove(origin)
-    guard takesTickets else { return }
-    if takers.count >= Self.serverLimit { takers.removeFirst() }
-    takers.insert(origin)
+  func note(_ origin: Origin, acceptsTickets: Bool) {
+    acceptingOrigins.remove(origin)
+    guard acceptsTickets else { return }
+    if acceptingOrigins.count >= Self.serverLimit { acceptingOrigins.removeFirst() }
+    acceptingOrigins.insert(origin)
   }
 
-  /// One task at a time asks for a password or a ticket, and the others then find what it has got.
-  func inTurn<Value>(for job: Job, _ body: @Network () async throws -> Value) async throws -> Value {
+  /// Runs `body` for one task at a time, so that only one asks for a password or a ticket and the others find the
+  /// result.
+  func withLock<Value>(for job: Job, _ body: @NetworkActor () async throws -> Value) async throws -> Value {
     try await job.untimed {
-      try await turns.wait { !isBusy }
-      isBusy = true
+      try await lockReleased.wait { !isLocked }
+      isLocked = true
     }
     defer {
-      isBusy = false
-      turns.notify()
+      isLocked = false
+      lockReleased.notify()
     }
     return try await body()
   }
@@ -64,12 +65,12 @@ struct StoredTicket: Codable, Equatable, Sendable {
   func login() async -> StoredTicket? { await usable(Self.loginName, on: logins) }
   func ticket(for host: Host) async -> StoredTicket? { await usable(Self.name(of: host), on: services) }
 
-  /// Takes the place of the earlier login and all its tickets.
+  /// Logs in, and replaces the earlier login and all its tickets.
   func logIn(_ user: Principal, password: String) async throws -> StoredTicket {
-    let courier = KDCCourier(uplink: uplink, settings: await settings(completedBy: lastLogin()))
+    let transport = KDCTransport(gatewayClient: gatewayClient, settings: await settings(completedBy: lastLogin()))
     var login = StoredTicket(
-      try await courier.complete { try TicketRequest(loggingIn: user, password: password) }, of: "\(user)")
-    login.kdcs = courier.settings.kdcs
+      try await transport.complete { try TicketRequest(loggingIn: user, password: password) }, of: "\(user)")
+    login.kdcs = transport.settings.kdcs
     try? await removeAll()
     await keep(login, as: Self.loginName, on: logins)
     return login
@@ -79,16 +80,16 @@ struct StoredTicket: Codable, Equatable, Sendable {
     guard let realm = Principal(login.user)?.realm,
       let server = Principal(components: ["HTTP", "\(host)"], realm: realm)
     else { throw KerberosError(.failed, "\(host) can have no name in Kerberos") }
-    let courier = KDCCourier(uplink: uplink, settings: settings(completedBy: login))
+    let transport = KDCTransport(gatewayClient: gatewayClient, settings: settings(completedBy: login))
     let ticket = StoredTicket(
-      try await courier.complete { try TicketRequest(for: server, with: login.ticket) }, of: login.user)
-    // Unless the user has signed out, or another has logged in, meanwhile.
+      try await transport.complete { try TicketRequest(for: server, with: login.ticket) }, of: login.user)
+    // The ticket is not kept if the user has signed out, or another has logged in, in the meantime.
     if await lastLogin() == login { await keep(ticket, as: Self.name(of: host), on: services) }
     return ticket
   }
 
   func removeAll() async throws {
-    takers = []
+    acceptingOrigins = []
     try await blocking { [logins, services] in
       try logins.removeAll()
       try services.removeAll()
@@ -108,16 +109,16 @@ struct StoredTicket: Codable, Equatable, Sendable {
     try? await blocking { [logins] in try logins.value(for: Self.loginName) }
   }
 
-  private func usable(_ name: String, on shelf: Shelf<StoredTicket>) async -> StoredTicket? {
-    guard let stored = try? await blocking({ try shelf.value(for: name) }),
-      stored.expiry >= Instant.unixTime + Self.leastLife
+  private func usable(_ name: String, on records: KeyValueStore<StoredTicket>) async -> StoredTicket? {
+    guard let stored = try? await blocking({ try records.value(for: name) }),
+      stored.expiry >= Instant.unixTime + Self.minimumLifetime
     else { return nil }
     return settings.user.map(settings.principal).map { $0?.description == stored.user } == false ? nil : stored
   }
 
-  /// One that a full store can't take still serves its own request.
-  private func keep(_ ticket: StoredTicket, as name: String, on shelf: Shelf<StoredTicket>) async {
-    try? await blocking { try shelf.update(name) { $0 = ticket } }
+  /// Saves a ticket. If the store is full, the ticket still serves its own request.
+  private func keep(_ ticket: StoredTicket, as name: String, on records: KeyValueStore<StoredTicket>) async {
+    try? await blocking { try records.update(name) { $0 = ticket } }
   }
 }
 

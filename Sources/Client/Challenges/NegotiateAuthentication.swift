@@ -2,49 +2,50 @@ import SallyportCrypto
 import SallyportKerberos
 import SallyportWire
 
-/// Kerberos within one request: a stored ticket, then a new one from the stored login, then a password from the app.
-@Network final class NegotiateAuthentication: Authentication {
+/// Kerberos authentication within one request. It tries a stored ticket, then a new one from the stored login, then a
+/// password from the app.
+@NetworkActor final class NegotiateAuthentication: AuthenticationScheme {
   let method: Challenge.Method = .negotiate
-  private(set) var obstacle: ClientError?
+  private(set) var failure: ClientError?
 
-  private let fetch: Fetch
+  private let pipeline: FetchPipeline
   private let origin: Origin
   private var hasSentTicket = false
   private var usedLogins: [StoredTicket] = []
   private var failures: [String] = []
-  /// Whether the last token came of a password that the app gave.
+  /// Whether the last token came from a password that the app gave.
   private var isFromPassword = false
 
-  init(for target: Target, in fetch: Fetch) {
+  init(for target: RequestTarget, in pipeline: FetchPipeline) {
     origin = target.origin
-    self.fetch = fetch
+    self.pipeline = pipeline
   }
 
-  private var tickets: KerberosTickets { fetch.session.credentials.tickets }
+  private var tickets: KerberosTickets { pipeline.session.credentials.tickets }
   private var host: Host { origin.server.host }
 
-  func opening() async -> String? {
-    guard tickets.isTaken(by: origin), let ticket = await unsentTicket() else { return nil }
+  func preemptiveAuthorization() async -> String? {
+    guard tickets.areAccepted(by: origin), let ticket = await unsentTicket() else { return nil }
     return try? await authorization(with: ticket)
   }
 
   func answer(_ challenge: Challenge) async throws -> String? {
     do {
       if let ticket = await unsentTicket() { return try await authorization(with: ticket) }
-      guard let ticket = try await tickets.inTurn(for: fetch.job, { try await nextTicket(for: challenge) }) else {
+      guard let ticket = try await tickets.withLock(for: pipeline.job, { try await nextTicket(for: challenge) }) else {
         return nil
       }
       return try await authorization(with: ticket)
     } catch let error as KerberosError {
-      obstacle = ClientError(.kerberosFailed, error.description)
+      failure = ClientError(.kerberosFailed, error.description)
     } catch let error as ClientError where error.code == .kerberosFailed {
-      obstacle = error
+      failure = error
     }
     return nil
   }
 
-  func conclude(isAccepted: Bool) {
-    tickets.note(origin, takesTickets: isAccepted)
+  func finish(isAccepted: Bool) {
+    tickets.note(origin, acceptsTickets: isAccepted)
     if isFromPassword, !isAccepted { failures.append("\(origin) did not accept the ticket") }
     isFromPassword = false
   }
@@ -52,10 +53,10 @@ import SallyportWire
   private func nextTicket(for challenge: Challenge) async throws -> StoredTicket? {
     if let ticket = await unsentTicket() { return ticket }
     if let login = await tickets.login(), !usedLogins.contains(login) {
-      do { return try await newTicket(with: login) } catch let error as KerberosError where error.callsForPassword {}
+      do { return try await newTicket(with: login) } catch let error as KerberosError where error.needsPassword {}
     }
-    while let answer = try await fetch.askForPassword(challenge.repeated(after: failures)) {
-      guard let user = fetch.configuration.kerberos.principal(of: answer.user) else {
+    while let answer = try await pipeline.askForPassword(challenge.repeated(after: failures)) {
+      guard let user = pipeline.configuration.kerberos.principal(of: answer.user) else {
         failures.append("the name must have the form user@REALM")
         continue
       }
@@ -63,7 +64,7 @@ import SallyportWire
         let ticket = try await newTicket(with: tickets.logIn(user, password: answer.password))
         isFromPassword = true
         return ticket
-      } catch let error as KerberosError where error.callsForPassword {
+      } catch let error as KerberosError where error.needsPassword {
         failures.append(error.description)
       }
     }
@@ -71,7 +72,7 @@ import SallyportWire
   }
 
   private func unsentTicket() async -> StoredTicket? {
-    // Only the first: tasks that a server turns down together would otherwise keep trying each other's.
+    // Only one stored ticket is sent: tasks that a server rejects together would otherwise keep trying each other's.
     hasSentTicket ? nil : await tickets.ticket(for: host)
   }
 
@@ -82,11 +83,11 @@ import SallyportWire
 
   private func authorization(with stored: StoredTicket) async throws -> String {
     hasSentTicket = true
-    let binding = fetch.session.router.channelBindings[origin]
+    let binding = pipeline.session.router.channelBindings[origin]
     return "Negotiate " + Base64.encode(try await blocking { try stored.ticket.newToken(channelBinding: binding) })
   }
 }
 
 extension KerberosError {
-  fileprivate var callsForPassword: Bool { kind == .refused && !isOfUnknownService }
+  fileprivate var needsPassword: Bool { kind == .refused && !isOfUnknownService }
 }

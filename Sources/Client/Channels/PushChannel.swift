@@ -1,8 +1,9 @@
 public import FoundationEssentials
+import SallyportDeviceCore
 import SallyportTransport
 
-/// A way for an application server to reach this device. Iterating opens it, or takes up the one of that name which the
-/// app had before it was restarted.
+/// A channel on which an application server pushes messages to this device. Iterating opens it, or resumes the one of
+/// that name which the app had before it was restarted.
 ///
 /// A message counts as handled when the loop asks for the next event, or is left. Only then is it noted in the store and
 /// acknowledged, so the app sees each message once, unless it dies while handling one.
@@ -12,69 +13,90 @@ public final class PushChannel: Sendable, AsyncSequence {
   }
 
   public enum Event: Sendable, Equatable {
-    /// The app passes both to its server. It comes first each time the channel is iterated.
+    /// The channel is open. The app passes the token and the host to its server. This event comes first each time the
+    /// channel is iterated.
     case opened(token: String, host: String)
     case message(Data)
-    /// By either end, or by a wipe. The sequence ends, and iterating again opens a channel with a new token.
+    /// Either end, or a wipe, has closed the channel. The sequence ends, and iterating again opens a channel with a new
+    /// token.
     case closed(token: String)
-    /// 0 if no gateway could be reached, 200 to 499 if the fault is the device's, and 500 to 599 if it is the gateway's.
-    /// The sequence ends.
+    /// The channel can't be read. The code is 0 if no gateway could be reached, 200 to 499 if the fault is the
+    /// device's, and 500 to 599 if it is the gateway's. The sequence ends.
     case error(code: Int, description: String)
-    /// From 600 to 605. After 605 the server must be given the token again.
+    /// The gateway could not reach the app's server. The reason is from 600 to 605. After 605 the server must be given
+    /// the token again.
     case pingFailed(reason: Int)
   }
 
   public struct AsyncIterator: AsyncIteratorProtocol {
     fileprivate let lease: Lease
 
-    /// Nil also when the task is cancelled, which leaves the channel open.
+    /// Returns the next event. It also returns nil when the task is cancelled, which leaves the channel open.
     public mutating func next() async -> Event? {
-      await lease.reader.next()
+      await lease.subscription.next()
     }
   }
 
-  /// Notices that a loop has been left.
+  /// An object that lives as long as an iterator, so that its release shows that the app has left the loop.
   fileprivate final class Lease: Sendable {
-    let reader: ChannelReader
+    let subscription: ChannelSubscription
 
-    init(_ reader: ChannelReader) {
-      self.reader = reader
+    init(_ subscription: ChannelSubscription) {
+      self.subscription = subscription
     }
 
     deinit {
-      reader.leave()
+      subscription.leave()
     }
   }
 
   private let device: Device
-  private let bookmark: Bookmark
-  private let reader: Locked<ChannelReader?> = Locked(nil)
+  private let cursor: ChannelCursor
+  private let lastSubscription: Locked<ChannelSubscription?> = Locked(nil)
 
+  /// Makes a handle for a channel, without opening it.
   /// - Parameters:
-  ///   - device: Whose it is.
+  ///   - device: The device that owns the channel.
   ///   - name: Tells the app's channels apart. Only one loop at a time should read each.
   public init(device: Device, name: String = "default") {
     self.device = device
-    bookmark = Bookmark(name: name, in: device.store)
+    cursor = ChannelCursor(
+      name: name, status: Locked(ChannelCursor.Status()), storage: ChannelFile(name: name, in: device.store))
   }
 
-  /// A connection that is lost leaves it `open`.
-  public var state: State { bookmark.status.withLock { $0.state } }
-  public var token: String? { bookmark.status.withLock { $0.state == .open ? $0.entry?.token : nil } }
+  /// The channel's state. Losing the connection leaves it `open`.
+  public var state: State {
+    switch cursor.status.state {
+    case .none: .none
+    case .open: .open
+    case .closed: .closed
+    case .failed: .error
+    }
+  }
+
+  public var token: String? {
+    let status = cursor.status
+    return status.state == .open ? status.channel?.token : nil
+  }
 
   public func makeAsyncIterator() -> AsyncIterator {
-    let fresh = ChannelReader(bookmark, on: device.runtime)
-    reader.withLock { $0 = fresh }
-    return AsyncIterator(lease: Lease(fresh))
+    let subscription = ChannelSubscription(at: cursor, through: device.access)
+    lastSubscription.withLock { $0 = subscription }
+    return AsyncIterator(lease: Lease(subscription))
   }
 
-  /// Counts the last message as handled, and waits until the gateway has freed it. For an app that is about to exit.
+  /// Counts the last message as handled, and waits until the gateway has freed it. This is for an app that is about to
+  /// exit.
   public func acknowledge() async throws {
-    try await (reader.withLock { $0 } ?? ChannelReader(bookmark, on: device.runtime)).acknowledge()
+    try await subscription.acknowledge()
   }
 
-  /// For good: its token stops working, and messages that wait are dropped.
+  /// Closes the channel for good: its token stops working, and messages that wait are dropped.
   public func close() async throws {
-    try await (reader.withLock { $0 } ?? ChannelReader(bookmark, on: device.runtime)).close()
+    try await subscription.close()
+  }
+
+  private var subscription: ChannelSubscription {
+    lastSubscription.withLock { $0 } ?? ChannelSubscription(at: cursor, through: device.access)
   }
 }

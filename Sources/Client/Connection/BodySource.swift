@@ -1,9 +1,9 @@
 package import FoundationEssentials
 import SallyportWire
 
-/// Where a body's bytes come from.
-@Network package protocol BodySource: AnyObject, Sendable {
-  /// Never empty; nil at the end.
+/// A source of a body's bytes.
+@NetworkActor package protocol BodySource: AnyObject, Sendable {
+  /// Returns the next chunk, which is never empty, or nil at the end.
   func read() async throws -> Data?
   func close()
 }
@@ -22,7 +22,7 @@ extension BodySource {
 }
 
 /// A body that is in memory already.
-@Network final class WholeBody: BodySource {
+@NetworkActor final class InMemoryBody: BodySource {
   private var data: Data?
 
   init(_ data: Data) {
@@ -33,8 +33,9 @@ extension BodySource {
   func close() { data = nil }
 }
 
-/// Passes a body on, and hands over a copy once it is whole, unless it is too large.
-@Network final class CopiedBody: BodySource {
+/// A body that is passed on, and copied as it is read. The copy is handed over once it is whole, unless it is too
+/// large.
+@NetworkActor final class TeeBody: BodySource {
   private let source: any BodySource
   private let limit: Int
   private let keep: (Data) async -> Void

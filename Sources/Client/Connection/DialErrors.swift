@@ -1,17 +1,24 @@
-import SallyportTransport
+import SallyportMetrics
+package import SallyportTransport
 import SallyportWire
 
 extension ClientError {
-  /// Words what a `Leg` to a server threw.
+  /// Describes the failure of a `ConnectAttempt` to a server.
+  ///
+  /// The codes are public API, and are coarser than the gateway's `Outcome`s: every system error and every failure of the
+  /// local proxy is `connection_refused`, and a blocked cipher is `tls_protocol_error`.
   init(reaching server: Endpoint, _ error: any Error) {
     switch error {
     case let failure as ResolutionFailure: self.init(.dnsError, "cannot look up \(server.host): \(failure)")
     case DialFailure.system(let error): self.init(.connectionRefused, "cannot connect to \(server): \(error)")
-    case DialFailure.tls(let failure) where failure.cause == .certificate:
-      self.init(.tlsCertificateError, "the certificate of \(server) is not trusted: \(failure.detail)")
-    case DialFailure.tls(let failure) where failure.cause == .version:
-      self.init(.tlsProtocolBlocked, "\(server) speaks no TLS version that both the session and the gateway allow")
-    case DialFailure.tls(let failure): self.init(.tlsProtocolError, "TLS with \(server) failed: \(failure.detail)")
+    case DialFailure.tls(let failure):
+      switch Outcome(DialFailure.tls(failure)) {
+      case .tlsCertificateError:
+        self.init(.tlsCertificateError, "the certificate of \(server) is not trusted: \(failure.detail)")
+      case .tlsProtocolBlocked:
+        self.init(.tlsProtocolBlocked, "\(server) speaks no TLS version that both the session and the gateway allow")
+      default: self.init(.tlsProtocolError, "TLS with \(server) failed: \(failure.detail)")
+      }
     case DialFailure.preface(let failure): self.init(failure)
     case DialFailure.refusedByParent(let status):
       self.init(.connectionRefused, "the local proxy answered \(status) when asked for \(server)")
@@ -20,8 +27,8 @@ extension ClientError {
     }
   }
 
-  /// Words what a `Leg` to the gateway threw, whose first hop may be a local proxy.
-  init(reachingGateway route: Route, _ error: any Error) {
+  /// Describes the failure of a `ConnectAttempt` to the gateway, whose first hop may be a local proxy.
+  package init(reachingGateway route: Route, _ error: any Error) {
     switch error {
     case DialFailure.tls(let failure) where failure.cause == .certificate:
       self.init(
@@ -31,8 +38,8 @@ extension ClientError {
     case DialFailure.preface:
       self.init(.gatewayUnreachable, "the gateway at \(route.server) closed the connection, or does not speak HTTP/2")
     default:
-      let isOfFirstHop = if case DialFailure.system = error { true } else { error is ResolutionFailure }
-      let cause = ClientError(reaching: isOfFirstHop ? route.hop : route.server, error)
+      let isFirstHop = if case DialFailure.system = error { true } else { error is ResolutionFailure }
+      let cause = ClientError(reaching: isFirstHop ? route.hop : route.server, error)
       self = cause.code == .cancelled ? cause : ClientError(.gatewayUnreachable, "cannot reach the gateway: \(cause)")
     }
   }

@@ -1,20 +1,20 @@
 import SallyportTransport
 import SallyportWire
 
-/// Keeps a tunnel open after `finish` and `close`, until the peer ends it too. Closing an HTTP/2 stream any earlier
-/// resets it, which drops what is still queued here or at the gateway.
-@Network final class LingeringStream: @Network Stream, @Network StreamDelegate {
-  private static let patience: Interval = .seconds(30)
-  /// A peer that sends this much more has not noticed the end.
+/// A stream that keeps a tunnel open after `finish` and `close`, until the peer ends it too. Closing an HTTP/2 stream
+/// any earlier resets it, which drops what is still queued here or at the gateway.
+@NetworkActor final class LingeringStream: @NetworkActor Stream, @NetworkActor StreamDelegate {
+  private static let timeout: Interval = .seconds(30)
+  /// The most bytes that are discarded while lingering. A peer that sends more has not noticed the end.
   private static let discardLimit = 1 << 20
 
   var delegate: (any StreamDelegate)?
 
   private let lower: any Stream
-  private let countdown = Countdown()
+  private let timer = LoopTimer()
   private var hasFinished = false
   private var hasPeerEnded = false
-  /// Set while it lingers.
+  /// The bytes discarded since `close`, or nil while the stream is not lingering.
   private var discardedCount: Int?
 
   init(_ lower: any Stream) {
@@ -39,7 +39,7 @@ import SallyportWire
     guard hasFinished, !hasPeerEnded else { return lower.close() }
     discardedCount = 0
     lower.resumeReading()
-    countdown.start(Self.patience, then: stopLingering)
+    timer.start(after: Self.timeout, action: stopLingering)
   }
 
   func streamReceived(_ bytes: Bytes) {
@@ -66,7 +66,7 @@ import SallyportWire
 
   private func stopLingering() {
     guard discardedCount.take() != nil else { return }
-    countdown.cancel()
+    timer.cancel()
     lower.close()
   }
 }

@@ -4,13 +4,13 @@ import SallyportWire
 /// A cookie, as RFC 6265 §5.3 stores it.
 public struct Cookie: Codable, Equatable, Sendable {
   private static let largest = 4096
-  private static let longestLife: TimeInterval = 400 * 86400
+  private static let maximumLifetime: TimeInterval = 400 * 86400
 
   public var name: String
   public var value: String
   public var domain: String
   public var path: String
-  /// Nil for one that lasts only as long as its storage.
+  /// When the cookie expires. It is nil for one that lasts only as long as its storage.
   public var expires: Date?
   /// Whether hosts beneath `domain` are left out.
   public var isHostOnly = true
@@ -26,8 +26,8 @@ public struct Cookie: Codable, Equatable, Sendable {
     self.expires = expires
   }
 
-  /// Reads one `Set-Cookie` line. Nil for one that is to be ignored.
-  init?(_ line: String, from target: Target, at now: Date) {
+  /// Reads one `Set-Cookie` line. Fails for a cookie that must be ignored.
+  init?(_ line: String, from target: RequestTarget, at now: Date) {
     let parts = line.utf8.split(separator: UInt8(ascii: ";"), omittingEmptySubsequences: false)
       .map { String(decoding: $0, as: UTF8.self).halves(at: "=") }
     guard case (let name, let value?) = parts[0], !name.isEmpty else { return nil }
@@ -45,12 +45,12 @@ public struct Cookie: Codable, Equatable, Sendable {
       $0.hasPrefix("-") ? String($0.dropFirst()).deltaSeconds.map { _ in 0 } : $0.deltaSeconds
     }
     let date = last("expires", unixTime(inHTTPDate:)).map { Date(timeIntervalSince1970: Double($0)) }
-    expires = (age.map { now + Double($0) } ?? date).map { min($0, now + Self.longestLife) }
+    expires = (age.map { now + Double($0) } ?? date).map { min($0, now + Self.maximumLifetime) }
 
     let named = last("domain") { $0.isEmpty ? nil : String($0.trimmingPrefix(".")).lowercased() }
     if let named {
       // A public suffix, or an address, can name only itself.
-      let isShareable = Site.isShareable(named, by: target.host)
+      let isShareable = RegistrableDomain.isShareable(named, by: target.host)
       guard isShareable || named == host else { return nil }
       domain = named
       isHostOnly = !isShareable
@@ -78,8 +78,8 @@ public struct Cookie: Codable, Equatable, Sendable {
     name == other.name && domain == other.domain && path == other.path
   }
 
-  /// RFC 6265 §5.4.
-  func goes(to target: Target) -> Bool {
+  /// Whether the cookie is sent with a request to `target` (RFC 6265 §5.4).
+  func isSent(to target: RequestTarget) -> Bool {
     let host = target.host.description
     let asked = target.pathWithoutQuery.utf8
     let slash = UInt8(ascii: "/")
@@ -89,7 +89,7 @@ public struct Cookie: Codable, Equatable, Sendable {
       && (path.utf8.last == slash || asked.dropFirst(path.utf8.count).first ?? slash == slash)
   }
 
-  private static func defaultPath(of target: Target) -> String {
+  private static func defaultPath(of target: RequestTarget) -> String {
     let path = target.pathWithoutQuery
     guard let end = path.lastIndex(of: "/"), end > path.startIndex else { return "/" }
     return String(path[..<end])

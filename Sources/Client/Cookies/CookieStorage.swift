@@ -2,31 +2,31 @@ public import FoundationEssentials
 import SallyportSecureStore
 import SallyportWire
 
-/// Cookies, as `HTTPCookieStorage` keeps them. A device's keeps those that have an expiry in its secure store, so its
-/// calls may block.
+/// A cookie jar, modelled on `HTTPCookieStorage`. A device's jar keeps the cookies that have an expiry in its secure
+/// store, so its calls may block.
 public final class CookieStorage: Sendable {
   private static let siteLimit = 3000
-  private static let cookiesForOneSite = 180
+  private static let cookiesPerSite = 180
 
-  private let passing: Shelf<[Cookie]> = Shelf("cookies", in: nil, limit: siteLimit)
-  private let lasting: Shelf<[Cookie]>
+  private let inMemory: KeyValueStore<[Cookie]> = KeyValueStore("cookies", in: nil, limit: siteLimit)
+  private let persistent: KeyValueStore<[Cookie]>
 
-  /// One that keeps all in memory.
+  /// Makes a storage that keeps all cookies in memory.
   public convenience init() {
     self.init(in: nil)
   }
 
   init(in store: SecureStore?) {
-    lasting = Shelf("cookies", in: store, limit: Self.siteLimit)
+    persistent = KeyValueStore("cookies", in: store, limit: Self.siteLimit)
   }
 
   public func allCookies() throws -> [Cookie] {
-    try Set(passing.keys() + lasting.keys()).sorted().flatMap(cookies(ofSite:))
+    try Set(inMemory.keys() + persistent.keys()).sorted().flatMap(cookies(ofSite:))
   }
 
-  /// In the order in which they are sent.
+  /// Returns the cookies for a URL, in the order in which they are sent.
   public func cookies(for url: URL) throws -> [Cookie] {
-    try cookies(for: Target(url))
+    try cookies(for: RequestTarget(url))
   }
 
   public func setCookie(_ cookie: Cookie) throws {
@@ -38,7 +38,7 @@ public final class CookieStorage: Sendable {
     }
     cookie.isHostOnly = cookie.isHostOnly && !cookie.domain.hasPrefix(".")
     cookie.domain = host.description
-    try store([cookie], ofSite: Site.of(host))
+    try store([cookie], ofSite: RegistrableDomain.of(host))
   }
 
   public func removeCookie(_ cookie: Cookie) throws {
@@ -48,21 +48,21 @@ public final class CookieStorage: Sendable {
   }
 
   public func removeAllCookies() throws {
-    try passing.removeAll()
-    try lasting.removeAll()
+    try inMemory.removeAll()
+    try persistent.removeAll()
   }
 
-  func cookies(for target: Target) throws -> [Cookie] {
-    try cookies(ofSite: Site.of(target.host)).filter { $0.goes(to: target) }
+  func cookies(for target: RequestTarget) throws -> [Cookie] {
+    try cookies(ofSite: RegistrableDomain.of(target.host)).filter { $0.isSent(to: target) }
       .sorted { ($1.path.utf8.count, $0.created) < ($0.path.utf8.count, $1.created) }
   }
 
-  /// Where the store can't be written, as on a full disk, the cookies last in memory.
-  func accept(_ lines: [String], from target: Target) {
-    let site = Site.of(target.host)
+  /// Stores the cookies of a response. If the store can't be written, as on a full disk, they are kept in memory.
+  func accept(_ lines: [String], from target: RequestTarget) {
+    let site = RegistrableDomain.of(target.host)
     let now = Date()
     var fresh = lines.compactMap { Cookie($0, from: target, at: now) }
-    // So that those of one response keep their order.
+    // This keeps the cookies of one response in their order.
     for index in fresh.indices { fresh[index].created += Double(index) / 1e6 }
     if target.origin.scheme == .http {
       let secure = (try? cookies(ofSite: site))?.filter(\.isSecure) ?? []
@@ -71,15 +71,15 @@ public final class CookieStorage: Sendable {
       }
     }
     do { try store(fresh, ofSite: site) } catch {
-      try? passing.update(site) { Self.merge(fresh, into: &$0) { _ in true } }
+      try? inMemory.update(site) { Self.merge(fresh, into: &$0) { _ in true } }
     }
   }
 
   private func cookies(ofSite site: String) throws -> [Cookie] {
-    let inMemory = try passing.value(for: site) ?? []
+    let unsaved = try inMemory.value(for: site) ?? []
     let now = Date()
-    let stored = try lasting.value(for: site)?.filter { !inMemory.contains(where: $0.replaces) } ?? []
-    return (stored + inMemory).filter { !$0.hasExpired(at: now) }
+    let stored = try persistent.value(for: site)?.filter { !unsaved.contains(where: $0.replaces) } ?? []
+    return (stored + unsaved).filter { !$0.hasExpired(at: now) }
   }
 
   private func store(_ cookies: [Cookie], ofSite site: String) throws {
@@ -90,11 +90,12 @@ public final class CookieStorage: Sendable {
       if let replaced = earlier.first(where: fresh[index].replaces) { fresh[index].created = replaced.created }
       earlier.append(fresh[index])
     }
-    try lasting.update(site) { Self.merge(fresh, into: &$0) { $0.expires != nil } }
-    try passing.update(site) { Self.merge(fresh, into: &$0) { $0.expires == nil } }
+    try persistent.update(site) { Self.merge(fresh, into: &$0) { $0.expires != nil } }
+    try inMemory.update(site) { Self.merge(fresh, into: &$0) { $0.expires == nil } }
   }
 
-  /// Each of `fresh` takes out the one that it replaces, whether or not it belongs here itself.
+  /// Merges new cookies into a list. Each removes the one that it replaces, whether or not it belongs in this list
+  /// itself.
   private static func merge(_ fresh: [Cookie], into kept: inout [Cookie]?, belongs: (Cookie) -> Bool) {
     var all = kept ?? []
     let now = Date()
@@ -102,7 +103,7 @@ public final class CookieStorage: Sendable {
       all.removeAll(where: cookie.replaces)
       if belongs(cookie) { all.append(cookie) }
     }
-    all = all.filter { !$0.hasExpired(at: now) }.suffix(cookiesForOneSite)
+    all = all.filter { !$0.hasExpired(at: now) }.suffix(cookiesPerSite)
     kept = all.isEmpty ? nil : all
   }
 }

@@ -1,12 +1,14 @@
 public import FoundationEssentials
+import SallyportDeviceCore
+import SallyportDeviceProtocol
 import SallyportPolicy
 
-/// What the administrator has set for this app and this user.
+/// The settings that the administrator has made for this app and this user.
 public struct AppConfiguration: Sendable, Equatable {
   public struct Server: Sendable, Equatable, Codable {
     public let host: String
     public let port: UInt16?
-    /// 1 is tried first.
+    /// The server's rank. Priority 1 is tried first.
     public let priority: Int
   }
 
@@ -19,23 +21,38 @@ public struct AppConfiguration: Sendable, Equatable {
   }
 
   public let groups: [String]
-  /// The app's own.
+  /// The app's own servers.
   public let servers: [Server]
   public let services: [ServiceProvider]
   /// The TLS versions that the gateway lets no connection use, such as `TLSv1.1`.
   public let blockedProtocols: [String]
   let settings: AppSetting
 
-  /// The app's `config`, decoded as JSON would be.
+  /// Decodes the app's `config`, as JSON would be decoded.
   public func settings<Settings: Decodable>(as _: Settings.Type) throws -> Settings {
     try JSONDecoder().decode(Settings.self, from: settingsJSON)
   }
 
   public var settingsJSON: Data { (try? JSONEncoder().encode(settings)) ?? Data("{}".utf8) }
 
-  /// Without a version, those of every version.
+  /// Returns the providers of a service. Without a version, it returns those of every version.
   public func providers(ofService id: String, version: String? = nil) -> [ServiceProvider] {
     services.filter { $0.id == id && (version == nil || $0.version == version) }
+  }
+}
+
+extension AppConfiguration {
+  init(_ configuration: DeviceConfiguration) {
+    func server(_ server: DeviceView.Server) -> Server {
+      Server(host: server.host, port: server.port, priority: server.priority)
+    }
+    groups = configuration.groups
+    servers = configuration.servers.map(server)
+    services = configuration.services.map {
+      ServiceProvider(id: $0.id, version: $0.version, app: $0.app, servers: $0.servers.map(server))
+    }
+    blockedProtocols = configuration.blockedProtocols
+    settings = configuration.settings
   }
 }
 

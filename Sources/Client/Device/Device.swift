@@ -1,20 +1,20 @@
 public import FoundationEssentials
+import SallyportDeviceCore
 public import SallyportSecureStore
-import SallyportTransport
 
-/// One activation of one app: its identity, its secure store, and its standing with the gateway.
+/// One activation of one app: its identity, its secure store, and its state at the gateway.
 public final class Device: Sendable {
   public enum State: String, Sendable {
-    /// As it starts: `unlock` has yet to be called.
+    /// The initial state: `unlock` has not been called yet.
     case passwordRequired = "password_required"
     case authorized
     /// It went unused for longer than the administrator allows. `unlock` ends this.
     case idleLocked = "idle_locked"
     /// It has not reached a gateway for longer than the administrator allows. `unlock` ends this once it can.
     case offlineLocked = "offline_locked"
-    /// Until an administrator lifts the block, or enables the user again.
+    /// An administrator has blocked the device or disabled its user. It lasts until they lift that.
     case blocked
-    /// By an administrator. `unlock` needs an unlock key from them too.
+    /// An administrator has locked the device. `unlock` also needs an unlock key from them.
     case locked
     /// The store has been erased.
     case wiped
@@ -33,15 +33,16 @@ public final class Device: Sendable {
 
   public static let libraryVersion = "0.1.0"
 
-  /// The app's own files may go anywhere but `.sallyport`. It is locked and unlocked along with the device.
+  /// The device's secure store, which is locked and unlocked along with it. The app's own files may go anywhere but
+  /// `.sallyport`.
   public let store: SecureStore
   public let cookies: CookieStorage
-  let runtime: DeviceRuntime
+  let access: DeviceAccess
 
   /// Opens a device that has been activated. It starts locked.
   /// - Parameters:
-  ///   - directory: Its store.
-  ///   - appVersion: Reported to the gateway, which may demand a newer one. Nil keeps the last.
+  ///   - directory: The folder of the device's store.
+  ///   - appVersion: The version to report to the gateway, which may demand a newer one. Nil keeps the last.
   ///   - proxy: A local proxy on the way to the gateway.
   public convenience init(store directory: String, appVersion: String? = nil, proxy: URL? = nil) throws {
     self.init(try SecureStore(at: directory), appVersion: appVersion, proxy: proxy)
@@ -50,62 +51,108 @@ public final class Device: Sendable {
   private init(_ store: SecureStore, appVersion: String?, proxy: URL?) {
     self.store = store
     cookies = CookieStorage(in: store)
-    runtime = DeviceRuntime(store: store, appVersion: appVersion, proxy: proxy)
+    access = DeviceAccess(store: store, appVersion: appVersion, proxy: proxy)
   }
 
   /// Trades an access key for an identity, and keeps that in the store at `directory`, which is made if there is none.
   /// The device comes back unlocked.
   /// - Parameters:
-  ///   - directory: Its store.
-  ///   - password: That of the store.
-  ///   - gateway: Remembered, apart from its `proxy`.
-  ///   - user: As the administrator wrote it.
-  ///   - accessKey: In any letter case, with or without dashes.
+  ///   - directory: The folder of the device's store.
+  ///   - password: The store's password.
+  ///   - gateway: The gateway to enrol with. The store remembers it, apart from its `proxy`.
+  ///   - user: The user's name, as the administrator wrote it.
+  ///   - accessKey: The key from the administrator, in any letter case, with or without dashes.
   ///   - app: The app's id.
-  ///   - appVersion: Reported to the gateway.
+  ///   - appVersion: The version to report to the gateway.
   ///   - replacing: Whether an identity that the store has already may be replaced. The app's files stay.
   public static func activate(
     store directory: String, password: String, gateway: Gateway, user: String, accessKey: String, app: String,
     appVersion: String? = nil, replacing: Bool = false
   ) async throws -> Device {
-    let activation = Activation(gateway: gateway, user: user, accessKey: accessKey, app: app, appVersion: appVersion)
-    let store = try await activation.run(in: directory, password: password, replacing: replacing)
+    // Everything that can fail locally is tried first, since the access key works only once.
+    _ = try gateway.servers()
+    let store = try await blocking {
+      _ = try gateway.trust.profile()
+      return try openOrCreateStore(at: directory, password: password)
+    }
+    let activation = DeviceActivation(
+      gateways: gateway.urls,
+      trust: TrustedAuthorities(pem: gateway.trust.pem, includesSystem: gateway.trust.includesSystem), user: user,
+      accessKey: accessKey, app: app)
+    try await mapDeviceError {
+      let client = GatewayClient(to: gateway, as: nil)
+      defer { client.close() }
+      let environment = DeviceEnvironment(through: client, proxy: gateway.proxy, store: store, appVersion: appVersion)
+      try await activation.run(in: environment, replacing: replacing)
+    }
     let device = Device(store, appVersion: appVersion, proxy: gateway.proxy)
-    try await device.runtime.start()
+    try await mapDeviceError { try await device.access.runtime.start() }
     return device
   }
 
-  public var state: State { runtime.status.withLock { $0.state } }
+  public var state: State { State(snapshot.state) }
   /// Whether it is connected to a gateway.
-  public var isReachable: Bool { runtime.status.withLock { $0.isReachable } }
-  /// The last that the gateway sent, also when it is offline. Nil until it has been unlocked.
-  public var configuration: AppConfiguration? { runtime.status.withLock { $0.configuration } }
+  public var isReachable: Bool { snapshot.isReachable }
+  /// The last configuration that the gateway sent, which is also available offline. It is nil until the device has been
+  /// unlocked.
+  public var configuration: AppConfiguration? { snapshot.configuration.map(AppConfiguration.init) }
   /// Where to get a version that may be used, if the state is `notEntitled` for that reason.
-  public var updateURL: URL? { runtime.status.withLock { $0.updateURL } }
-  public var id: String? { runtime.status.withLock { $0.names?.device } }
-  public var user: String? { runtime.status.withLock { $0.names?.user } }
+  public var updateURL: URL? { snapshot.updateURL }
+  public var id: String? { snapshot.names?.device }
+  public var user: String? { snapshot.names?.user }
   public var clientIdentities: ClientIdentities { ClientIdentities(in: store) }
 
-  /// A new stream, which starts with the present state.
-  public var events: AsyncStream<Event> { runtime.events.stream { [.state(state)] } }
+  /// A new stream of the device's events, which starts with the current state.
+  public var events: AsyncStream<Event> { access.observer.events.stream { [.state(state)] } }
 
-  /// Opens the store and starts to follow the gateway. A device that was in good standing doesn't wait for the network.
+  /// Opens the store and connects to the gateway. A device that was authorised when it was last in contact doesn't wait
+  /// for the network.
   public func unlock(password: String, unlockKey: String? = nil) async throws {
-    try await runtime.unlock(password: password, unlockKey: unlockKey)
+    try await mapDeviceError { try await access.runtime.unlock(password: password, unlockKey: unlockKey) }
   }
 
   /// Forgets the keys, ends all tasks and disconnects.
   public func lock() async {
-    await runtime.stop()
+    await lockOnLoop()
   }
 
-  /// Tells the device that its user is there, which puts off the idle lock. So does starting a task.
+  /// Tells the device that its user is there, which postpones the idle lock. So does starting a task.
   public func noteActivity() {
-    Task { @Network [runtime] in runtime.noteActivity() }
+    Task { @NetworkActor [access] in access.runtime.noteActivity() }
   }
 
-  /// A token that the app hands to its server, which has the gateway verify it.
+  /// Returns a token that the app hands to its server, which has the gateway verify it.
   public func authToken(challenge: String? = nil, server: String? = nil) async throws -> String {
-    try await runtime.authToken(challenge: challenge, server: server)
+    try await mapDeviceError { try await access.runtime.authToken(challenge: challenge, server: server) }
+  }
+
+  private var snapshot: DeviceSnapshot { access.observer.snapshot }
+
+  @NetworkActor private func lockOnLoop() {
+    access.runtime.lock()
+  }
+
+  private static func openOrCreateStore(at directory: String, password: String) throws -> SecureStore {
+    guard SecureStore.exists(at: directory) else { return try SecureStore.create(at: directory, password: password) }
+    let store = try SecureStore(at: directory)
+    try store.unlock(password: password)
+    return store
+  }
+}
+
+extension Device.State {
+  init(_ state: DeviceState) {
+    self =
+      switch state {
+      case .passwordRequired: .passwordRequired
+      case .authorized: .authorized
+      case .idleLocked: .idleLocked
+      case .offlineLocked: .offlineLocked
+      case .blocked: .blocked
+      case .locked: .locked
+      case .wiped: .wiped
+      case .notEntitled: .notEntitled
+      case .expired: .expired
+      }
   }
 }

@@ -1,11 +1,12 @@
 public import FoundationEssentials
-import SallyportCrypto
-import SallyportTransport
-import SallyportWire
+package import SallyportCrypto
+package import SallyportTransport
+package import SallyportWire
 
-/// Where a gateway is, and who vouches for it.
+/// A gateway's addresses, and the CAs that vouch for it.
 public struct Gateway: Sendable {
-  /// Each is `https://host:port`. When one can't be reached, or has lost its registry, the next is tried.
+  /// The addresses, each as `https://host:port`. When one can't be reached, or has lost its registry, the next is
+  /// tried.
   public var urls: [URL]
   public var trust: Trust
   /// A proxy on the way to the gateway, as `http://host:port` or `http://user:password@host:port`.
@@ -21,19 +22,21 @@ public struct Gateway: Sendable {
     self.proxy = proxy
   }
 
-  func servers() throws(ClientError) -> [Endpoint] {
-    let origins = urls.compactMap { try? Target($0).origin }.filter { $0.scheme == .https }
+  package func servers() throws(ClientError) -> [Endpoint] {
+    let origins = urls.compactMap { try? RequestTarget($0).origin }.filter { $0.scheme == .https }
     guard !urls.isEmpty, origins.count == urls.count else {
       throw ClientError(.badRequest, "a gateway's URL must have the form https://host:port")
     }
     return origins.map(\.server)
   }
 
-  /// Through the local proxy, if there is one.
-  func route(to server: Endpoint, tls: TLSClientProfile?, httpProtocol: HTTPProtocol?) throws(ClientError) -> Route {
+  /// Returns the route to a server, which goes through the local proxy if there is one.
+  package func route(to server: Endpoint, tls: TLSClientProfile?, httpProtocol: HTTPProtocol?) throws(ClientError)
+    -> Route
+  {
     var route = Route(to: server, tls: tls, httpProtocol: httpProtocol)
     guard let proxy else { return route }
-    guard let origin = try? Target(proxy).origin, origin.scheme == .http else {
+    guard let origin = try? RequestTarget(proxy).origin, origin.scheme == .http else {
       throw ClientError(.badRequest, "the local proxy's URL must have the form http://host:port")
     }
     route.hop = origin.server
@@ -43,10 +46,10 @@ public struct Gateway: Sendable {
   }
 }
 
-/// How a client that is no activated device identifies itself to a gateway.
+/// The credential of a client that is not an activated device.
 public enum GatewayCredential: Sendable {
   case token(String)
-  /// Both in PEM form. The certificate may be followed by its issuers'.
+  /// A certificate and its key, both in PEM form. The certificate may be followed by its issuers'.
   case certificate(String, key: String)
 }
 
@@ -62,14 +65,14 @@ public struct Trust: Sendable, Equatable, Codable {
     self.includesSystem = includesSystem
   }
 
-  /// The file may be PEM, DER or PKCS #7.
+  /// Reads the CAs from a file, which may be PEM, DER or PKCS #7.
   public init(contentsOfFile path: String, includesSystem: Bool = false) throws {
     let contents = Array(try Data(contentsOf: URL(filePath: path)))
     self.init(pem: CertificateFile.pem(of: contents), includesSystem: includesSystem)
   }
 
-  /// Reading the system's authorities takes a while, so this is for use off the loop.
-  func profile(
+  /// Makes the TLS profile. Call it off the loop, since reading the system's CAs is slow.
+  package func profile(
     versions: ClosedRange<TLSVersion> = .tls12 ... .tls13, legacyVersions: ClosedRange<TLSVersion>? = nil,
     candidates: [Credential] = []
   ) throws(ClientError) -> TLSClientProfile {

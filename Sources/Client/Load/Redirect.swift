@@ -1,7 +1,7 @@
 import FoundationEssentials
 
 extension Request {
-  /// The request that a redirect asks for (RFC 9110 §15.4), or nil if the response is none.
+  /// Returns the request that a redirect asks for (RFC 9110 §15.4), or nil if the response is not a redirect.
   func following(_ response: Response) -> Request? {
     guard [301, 302, 303, 307, 308].contains(response.status),
       let location = response.headers.values(for: "Location").first,
@@ -9,7 +9,8 @@ extension Request {
         URLComponents(url: $0, resolvingAgainstBaseURL: true)
       })
     else { return nil }
-    let isSameOrigin = parts.url.flatMap { try? Target($0).origin }.map { $0 == (try? Target(url).origin) } ?? false
+    let isSameOrigin =
+      parts.url.flatMap { try? RequestTarget($0).origin }.map { $0 == (try? RequestTarget(url).origin) } ?? false
     parts.percentEncodedFragment = parts.percentEncodedFragment ?? url.fragment(percentEncoded: true)
     if !isSameOrigin {
       parts.user = nil
@@ -34,7 +35,7 @@ extension Request {
 }
 
 extension URL {
-  /// With TLS, as RFC 6797 §8.3 has it: port 80 becomes 443, and any other stays.
+  /// The URL with TLS (RFC 6797 §8.3): port 80 becomes 443, and any other stays.
   var secured: URL {
     guard var parts = URLComponents(url: self, resolvingAgainstBaseURL: true) else { return self }
     parts.scheme = parts.scheme?.lowercased() == "ws" ? "wss" : "https"

@@ -2,8 +2,8 @@ import FoundationEssentials
 import SallyportTransport
 
 /// Sends one request's body while its response is awaited, since a server may answer before it has read it all.
-@Network struct Upload {
-  private nonisolated static let pieceSize = 256 << 10
+@NetworkActor struct Upload {
+  private nonisolated static let chunkSize = 256 << 10
 
   let length: Int?
   private let chunks: AsyncThrowingStream<Data, any Error>
@@ -20,14 +20,14 @@ import SallyportTransport
         $0.finish()
       }
     case .file(let location):
-      guard !job.hasSpentBody else {
+      guard !job.hasConsumedBody else {
         throw ClientError(.localError, "the body must be sent again, and comes from a pipe that can be read only once")
       }
       let file = try await blocking { try location.openForReading() }
       length = file.size
-      chunks = AsyncThrowingStream { @Network in
-        job.hasSpentBody = file.size == nil
-        return try await blocking { try file.read(Self.pieceSize) }
+      chunks = AsyncThrowingStream { @NetworkActor in
+        job.hasConsumedBody = file.size == nil
+        return try await blocking { try file.read(Self.chunkSize) }
       }
     case .stream(let length, let make):
       guard length ?? 0 >= 0 else { throw ClientError(.badRequest, "a body's length can't be negative") }
@@ -40,22 +40,22 @@ import SallyportTransport
     }
   }
 
-  func start(on exchange: Exchange) {
+  func start(on exchange: ClientExchange) {
     let task = Task {
       do { try await send(on: exchange) } catch {
-        // What has broken the exchange is reported by its response, or is followed by a retry.
-        if exchange.failure == nil { _ = job.failing(with: error) }
+        // A failure of the exchange is reported through its response, or is followed by a retry.
+        if exchange.failure == nil { _ = job.fail(with: error) }
       }
     }
     job.atEnd(task.cancel)
   }
 
-  private func send(on exchange: Exchange) async throws {
+  private func send(on exchange: ClientExchange) async throws {
     for try await chunk in chunks {
       guard chunk.count <= (length ?? .max) - exchange.sentCount else { throw wrongLength }
-      for start in stride(from: chunk.startIndex, to: chunk.endIndex, by: Self.pieceSize) {
+      for start in stride(from: chunk.startIndex, to: chunk.endIndex, by: Self.chunkSize) {
         try await job.proceed()
-        try await exchange.write(chunk[start..<min(start + Self.pieceSize, chunk.endIndex)])
+        try await exchange.write(chunk[start..<min(start + Self.chunkSize, chunk.endIndex)])
         job.progress.withLock { [count = exchange.sentCount] in $0.bytesSent = count }
         job.noteProgress()
       }

@@ -1,7 +1,8 @@
 import Glibc
 import SallyportWire
 
-/// Seconds since 1970, by the algorithm of RFC 6265 §5.1.1, which reads HTTP's three forms of a date too.
+/// Parses a date to seconds since 1970, by the algorithm of RFC 6265 §5.1.1, which reads HTTP's three forms of a date
+/// too.
 func unixTime(inHTTPDate text: String) -> Int? {
   let months = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
   func number(in token: Substring.UTF8View, digits: ClosedRange<Int>) -> Int? {
@@ -9,7 +10,10 @@ func unixTime(inHTTPDate text: String) -> Int? {
     return digits.contains(start.count) ? Int(String(decoding: start, as: UTF8.self)) : nil
   }
 
-  var (time, day, month, year): ([Int]?, Int?, Int?, Int?)
+  var time: [Int]?
+  var day: Int?
+  var month: Int?
+  var year: Int?
   for token in text[...].utf8.split(whereSeparator: { $0 < 0x7F && !$0.isDigit && !$0.isLetter && $0 != .colon }) {
     let clock = token.split(separator: .colon).compactMap { number(in: $0, digits: 1...2) }
     if time == nil, clock.count == 3 {

@@ -1,4 +1,5 @@
-import SallyportWire
+package import SallyportDeviceProtocol
+package import SallyportWire
 
 /// Header or trailer fields, in their order. Names compare in any letter case.
 public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral, RandomAccessCollection {
@@ -23,7 +24,7 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral,
     all = fields
   }
 
-  init(_ fields: Fields) {
+  package init(_ fields: Fields) {
     all = fields.all.map { Field(name: String(fields[$0.name]), value: String(fields[$0.value])) }
   }
 
@@ -43,7 +44,9 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral,
     }
   }
 
-  /// Line by line, as `Set-Cookie` must be read.
+  package subscript(header: SallyportHeader) -> String? { self["\(header.name)"] }
+
+  /// Returns the values of that name line by line, as `Set-Cookie` must be read.
   public func values(for name: String) -> [String] {
     all.filter { $0.isNamed(name) }.map(\.value)
   }
@@ -52,18 +55,18 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral,
     all.append(Field(name: name, value: value))
   }
 
-  /// Adds those of `defaults` whose names it lacks.
+  /// Adds the headers of `defaults` whose names are missing.
   mutating func complete(with defaults: HeaderFields) {
     let present = Set(all.map { $0.name.lowercased() })
     all += defaults.filter { !present.contains($0.name.lowercased()) }
   }
 
-  /// The members of a comma-separated list.
+  /// Returns the members of a comma-separated list.
   func members(of name: String) -> [String] {
     values(for: name).flatMap { $0.split(outsideQuotesAt: ",") }
   }
 
-  /// Without those that belong to one connection, which the transport writes itself.
+  /// Returns the headers for the wire, without the hop-by-hop ones, which the transport writes itself.
   func encoded() throws(ClientError) -> Fields {
     var fields = Fields()
     for field in all {

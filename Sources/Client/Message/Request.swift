@@ -1,13 +1,13 @@
 public import FoundationEssentials
 
-/// What to ask a server for, as `URLRequest` has it.
+/// An HTTP request, modelled on `URLRequest`.
 public struct Request: Sendable {
   public enum Body: Sendable {
     case data(Data)
-    /// Read as it is sent.
+    /// A file, which is read as it is sent.
     case file(FileLocation)
-    /// `chunks` is called again if a redirect or a challenge needs the body once more. A stream that is made with
-    /// `init(unfolding:)` is read only as fast as the server takes it.
+    /// A body that the app produces in chunks. `chunks` is called again if a redirect or a challenge needs the body
+    /// once more. A stream that is made with `init(unfolding:)` is read only as fast as the server takes it.
     case stream(length: Int?, chunks: @Sendable () throws -> AsyncThrowingStream<Data, any Error>)
   }
 
@@ -18,12 +18,13 @@ public struct Request: Sendable {
 
   public var url: URL
   public var method: String
-  /// `Host`, `Content-Length`, `Connection` and the other fields of one connection are the library's to write.
+  /// The request's headers. The library itself writes `Host`, `Content-Length`, `Connection` and the other hop-by-hop
+  /// headers.
   public var headers: HeaderFields
   public var body: Body?
-  /// Nil for the session's.
+  /// The request's cache policy, or nil for the session's.
   public var cachePolicy: CachePolicy?
-  /// Nil for the session's `requestTimeout`.
+  /// The request's timeout, or nil for the session's `requestTimeout`.
   public var timeout: Duration?
   public var handlesCookies = true
   var isStorable = true

@@ -3,7 +3,7 @@ import SallyportWire
 
 /// The head of a response.
 public struct Response: Sendable {
-  /// After redirects.
+  /// The URL that answered, after redirects.
   public var url: URL
   public var status: Int
   public var headers: HeaderFields
@@ -19,12 +19,12 @@ public struct Response: Sendable {
     if let length = head.contentLength { headers.add("Content-Length", "\(length)") }
   }
 
-  /// Of the body as the app gets it, so nil for one that is decompressed.
+  /// The length of the body as the app gets it, which is nil for a body that is decompressed.
   public var expectedLength: Int? {
     isCompressed ? nil : headers["Content-Length"].flatMap { $0.utf8Span.span.decimalValue }
   }
 
-  /// A range of a compressed body can't be decompressed alone.
+  /// Whether the body is to be decompressed. A range of a compressed body can't be decompressed alone.
   var isCompressed: Bool {
     status != 206 && ["gzip", "x-gzip"].contains(headers["Content-Encoding"]?.lowercased())
   }

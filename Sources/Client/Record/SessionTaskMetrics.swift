@@ -1,25 +1,26 @@
 public import FoundationEssentials
+import SallyportDeviceCore
 import SallyportMetrics
 import SallyportTransport
 import SallyportWire
 
-/// The record of one task, after `URLSessionTaskMetrics`.
+/// The record of one task, modelled on `URLSessionTaskMetrics`.
 public struct SessionTaskMetrics: Sendable {
-  @Network private static var ids = TaskID.Generator()
+  @NetworkActor private static var ids = TaskID.Generator()
 
   public let id: String
-  /// `ok`, or the code of the error that ended it.
+  /// The task's outcome: `ok`, or the code of the error that ended it.
   public let outcome: String
   public let taskInterval: DateInterval
   public let redirectCount: Int
   /// An entry for each request, so also for each redirect, challenge, revalidation and retry.
   public let transactionMetrics: [SessionTransactionMetrics]
-  /// On one line, in the form of the gateway's own records.
+  /// The record as one line of JSON, in the form of the gateway's own records.
   public let json: String
 
-  @Network init(
-    kind: TaskMetrics.Kind, start: Instant, attempts: [Attempt], redirectCount: Int,
-    names: (user: String, device: String, app: String)?, error: ClientError?
+  @NetworkActor init(
+    kind: TaskMetrics.Kind, start: Instant, attempts: [RequestAttempt], redirectCount: Int,
+    names: DeviceNames?, error: ClientError?
   ) {
     var task = TaskMetrics(id: Self.ids.next(), kind: kind, start: start, wallClockOffset: Instant.wallClockOffset)
     task.user = names?.user
@@ -40,7 +41,7 @@ public struct SessionTaskMetrics: Sendable {
       SessionTransactionMetrics($1, request: $0.request, gatewayFields: $0.gatewayFields, date: date)
     }
     var encoder = RecordEncoder(nameOfCipherSuite: \.name)
-    var line = ByteQueue(pool: Network.loop.blocks)
+    var line = ByteQueue(pool: NetworkActor.loop.blocks)
     encoder.encode(task, outcome: outcome, requests: attempts.map(\.request), into: &line)
     json = String(line.bytes)
   }

@@ -1,16 +1,17 @@
 public import FoundationEssentials
+import SallyportDeviceProtocol
 import SallyportMetrics
 import SallyportTransport
 import SallyportWire
 
-/// One request of a task, after `URLSessionTaskTransactionMetrics`.
+/// One request of a task, modelled on `URLSessionTaskTransactionMetrics`.
 public struct SessionTransactionMetrics: Sendable {
   public enum ResourceFetchType: String, Sendable {
     case unknown, networkLoad, serverPush, localCache
   }
 
   public let method: String
-  /// Without its query.
+  /// The URL, without its query.
   public let url: String
   public let status: Int?
   public let networkProtocolName: String?
@@ -44,8 +45,8 @@ public struct SessionTransactionMetrics: Sendable {
   public let negotiatedTLSProtocolVersion: String?
   public let negotiatedTLSCipherSuite: String?
 
-  /// For a request that the gateway forwarded: the id of its own record, and the seconds that it spent in `dns`,
-  /// `connect`, `tls`, `request` and `wait`.
+  /// The id of the gateway's own record, if it forwarded the request. `gatewayTimings` then has the seconds that it
+  /// spent in `dns`, `connect`, `tls`, `request` and `wait`.
   public let gatewayID: String?
   public let gatewayTimings: [String: TimeInterval]
 
@@ -87,8 +88,9 @@ public struct SessionTransactionMetrics: Sendable {
     negotiatedTLSProtocolVersion = connection?.tlsVersion?.description
     negotiatedTLSCipherSuite = connection?.cipherSuite?.name
 
-    gatewayID = gatewayFields?["Sallyport-Id"]
-    gatewayTimings = (gatewayFields?.members(of: "Sallyport-Timing") ?? []).reduce(into: [:]) { timings, member in
+    gatewayID = gatewayFields?[.id]
+    gatewayTimings = (gatewayFields?.members(of: "\(SallyportHeader.timing.name)") ?? []).reduce(into: [:]) {
+      timings, member in
       let (phase, duration) = member.halves(at: ";")
       timings[phase] = duration?.parameter.value.flatMap(Double.init).flatMap {
         (0..<1e9).contains($0) ? $0 / 1000 : nil

@@ -3,29 +3,29 @@ import SallyportSecureStore
 import SallyportTransport
 package import SallyportWire
 
-/// What every kind of task has: its timeouts, suspension, cancellation and record. However it goes, it leaves through
-/// `end`, once.
-@Network package final class Job {
+/// The part that every kind of task shares: its timeouts, suspension, cancellation and record. It always finishes
+/// through `end`, exactly once.
+@NetworkActor package final class Job {
   nonisolated let progress = Locked(SessionTask.Progress())
   nonisolated let metrics: Locked<SessionTaskMetrics?> = Locked(nil)
   package nonisolated let session: Session
   var redirectCount = 0
-  /// Set once an upload has read from what can't be read again, such as a pipe.
-  var hasSpentBody = false
-  /// Nil while waiting is the task's normal state, as for an open WebSocket.
+  /// Whether an upload has read from a source that can't be read again, such as a pipe.
+  var hasConsumedBody = false
+  /// The longest wait without progress. It is nil while waiting is the task's normal state, as for an open WebSocket.
   var requestTimeout: Interval?
-  private(set) var ending: Result<Void, any Error>?
+  private(set) var result: Result<Void, any Error>?
 
   private let kind: TaskMetrics.Kind
   private var start: Instant?
-  private var attempts: [Attempt] = []
-  private var cleanUps = SlotTable<() -> Void>()
-  private let signal = Signal()
+  private var attempts: [RequestAttempt] = []
+  private var cleanups = SlotTable<() -> Void>()
+  private let changed = LoopCondition()
   private var isSuspended = false
   private var waitingCount = 0
   private var untimedCount = 0
-  private let requestCountdown = Countdown()
-  private let resourceCountdown = Countdown()
+  private let requestTimer = LoopTimer()
+  private let resourceTimer = LoopTimer()
   private var resourceTimeLeft: Interval?
   private var runningSince: Instant = .now
 
@@ -37,39 +37,39 @@ package import SallyportWire
   }
 
   /// Runs one step. If that throws, or the caller is cancelled, the job ends; and when the job ends, this throws at once.
-  package func run<Value: Sendable>(_ step: @escaping @Network () async throws -> Value) async throws -> Value {
+  package func run<Value: Sendable>(_ step: @escaping @NetworkActor () async throws -> Value) async throws -> Value {
     let isFirst = start == nil
     if isFirst { begin() }
     do {
       try await proceed()
-      let result = Promise<Value>()
+      let stepResult = Promise<Value>()
       let task = Task { [access = session.router.access] in
-        result.settle(
+        stepResult.complete(
           await Result {
             if isFirst { try await access.admit(self) }
-            do { return try await step() } catch { throw await access.cause(behind: error) }
+            do { return try await step() } catch { throw await access.rootCause(of: error) }
           })
       }
-      let slot = cleanUps.insert { [weak self] in
-        guard case .failure(let error) = self?.ending else { return }
-        result.settle(.failure(error))
+      let slot = cleanups.insert { [weak self] in
+        guard case .failure(let error) = self?.result else { return }
+        stepResult.complete(.failure(error))
         task.cancel()
       }
       waitingCount += 1
       noteProgress()
       defer {
         waitingCount -= 1
-        if ending == nil { cleanUps.remove(at: slot) }
+        if result == nil { cleanups.remove(at: slot) }
         noteProgress()
       }
-      do { return try await result.value() } catch { throw failing(with: error) }
+      do { return try await stepResult.value() } catch { throw fail(with: error) }
     } catch {
-      throw failing(with: error)
+      throw fail(with: error)
     }
   }
 
-  /// Ends the job, and gives the error to throw.
-  func failing(with error: any Error) -> any Error {
+  /// Ends the job, and returns the error to throw.
+  func fail(with error: any Error) -> any Error {
     let error = error is SecureStoreError ? ClientError(wrapping: error) : error
     end(with: error)
     return error
@@ -77,13 +77,14 @@ package import SallyportWire
 
   /// Waits while the job is suspended, and throws if it has failed.
   func proceed() async throws {
-    try await signal.wait { !isSuspended || ending != nil }
-    if case .failure(let error) = ending { throw error }
+    try await changed.wait { !isSuspended || result != nil }
+    if case .failure(let error) = result { throw error }
     if Task.isCancelled { throw ClientError.cancelled }
   }
 
-  /// For waits that are not the network's, such as for a person to type a password.
-  func untimed<Value>(_ body: @Network () async throws -> Value) async rethrows -> Value {
+  /// Runs `body` without the request timeout. It is for waits that are not the network's, such as for a person to type
+  /// a password.
+  func untimed<Value>(_ body: @NetworkActor () async throws -> Value) async rethrows -> Value {
     untimedCount += 1
     noteProgress()
     defer {
@@ -93,19 +94,19 @@ package import SallyportWire
     return try await body()
   }
 
-  /// For a task that is meant to stay open.
+  /// Turns off both timeouts, for a task that is meant to stay open.
   package func stopTimeouts() {
     requestTimeout = nil
     resourceTimeLeft = nil
-    resourceCountdown.cancel()
+    resourceTimer.cancel()
     noteProgress()
   }
 
   func noteProgress() {
-    guard let requestTimeout, waitingCount > 0, untimedCount == 0, !isSuspended, ending == nil else {
-      return requestCountdown.cancel()
+    guard let requestTimeout, waitingCount > 0, untimedCount == 0, !isSuspended, result == nil else {
+      return requestTimer.cancel()
     }
-    requestCountdown.start(requestTimeout) { [self] in
+    requestTimer.start(after: requestTimeout) { [self] in
       end(with: ClientError(.timedOut, "nothing arrived for \(requestTimeout.inSeconds) seconds"))
     }
   }
@@ -116,35 +117,35 @@ package import SallyportWire
     if isSuspended, start != nil {
       resourceTimeLeft = resourceTimeLeft.map { (runningSince + $0) - .now }
     }
-    watchResourceTime()
+    restartResourceTimer()
     noteProgress()
-    signal.notify()
+    changed.notify()
   }
 
-  package func newAttempt(_ head: RequestHead) -> Attempt {
-    let attempt = Attempt(head, since: attempts.isEmpty ? start ?? .now : .now)
+  package func newAttempt(_ head: RequestHead) -> RequestAttempt {
+    let attempt = RequestAttempt(head, since: attempts.isEmpty ? start ?? .now : .now)
     attempts.append(attempt)
     return attempt
   }
 
-  /// For one that only found that the gateway is still away.
-  func forget(_ attempt: Attempt) {
+  /// Leaves an attempt out of the record, when it only found that the gateway is still down.
+  func discard(_ attempt: RequestAttempt) {
     attempts.removeAll { $0 === attempt }
   }
 
-  /// Calls it at once if the job has ended.
-  package func atEnd(_ cleanUp: @escaping () -> Void) {
-    if ending == nil { _ = cleanUps.insert(cleanUp) } else { cleanUp() }
+  /// Registers work for when the job ends. It runs at once if the job has already ended.
+  package func atEnd(_ cleanup: @escaping () -> Void) {
+    if result == nil { _ = cleanups.insert(cleanup) } else { cleanup() }
   }
 
   package func end(with error: (any Error)? = nil) {
-    guard ending == nil else { return }
-    ending = error.map(Result.failure) ?? .success(())
-    requestCountdown.cancel()
-    resourceCountdown.cancel()
-    for cleanUp in cleanUps.members { cleanUp() }
-    cleanUps = SlotTable()
-    signal.notify()
+    guard result == nil else { return }
+    result = error.map(Result.failure) ?? .success(())
+    requestTimer.cancel()
+    resourceTimer.cancel()
+    for cleanup in cleanups.members { cleanup() }
+    cleanups = SlotTable()
+    changed.notify()
     guard let start else { return }
 
     let record = SessionTaskMetrics(
@@ -157,13 +158,13 @@ package import SallyportWire
 
   private func begin() {
     start = .now
-    watchResourceTime()
+    restartResourceTimer()
   }
 
-  private func watchResourceTime() {
-    guard let resourceTimeLeft, start != nil, !isSuspended, ending == nil else { return resourceCountdown.cancel() }
+  private func restartResourceTimer() {
+    guard let resourceTimeLeft, start != nil, !isSuspended, result == nil else { return resourceTimer.cancel() }
     runningSince = .now
-    resourceCountdown.start(resourceTimeLeft) { [self] in
+    resourceTimer.start(after: resourceTimeLeft) { [self] in
       end(with: ClientError(.timedOut, "the task took longer than its resource timeout"))
     }
   }

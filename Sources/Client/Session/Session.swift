@@ -7,19 +7,19 @@ import SallyportPolicy
 /// that awaits a call cancels the request.
 public final class Session: Sendable {
   public let configuration: SessionConfiguration
-  /// Nil if cookies are switched off.
+  /// The session's cookies, or nil if they are switched off.
   public let cookies: CookieStorage?
 
-  package let router: Router
+  package let router: RequestRouter
   let cache: HTTPCache?
-  let strictHosts: StrictHosts
+  let hsts: HSTSStore
   let plainHosts: [HostPattern]
-  let pushes = Pushes()
-  let credentials: Credentials
+  let pushes = PushedResponses()
+  let credentials: CredentialCache
 
-  /// Sessions of one device share its connection to the gateway.
+  /// Makes a session that goes through a device. Sessions of one device share its connection to the gateway.
   public convenience init(device: Device, configuration: SessionConfiguration = SessionConfiguration()) {
-    self.init(through: device.runtime, configuration: configuration, sharedCookies: device.cookies)
+    self.init(through: device.access, configuration: configuration, sharedCookies: device.cookies)
   }
 
   public convenience init(
@@ -30,7 +30,7 @@ public final class Session: Sendable {
       sharedCookies: CookieStorage())
   }
 
-  private init(through access: any Access, configuration: SessionConfiguration, sharedCookies: CookieStorage) {
+  private init(through access: any GatewayAccess, configuration: SessionConfiguration, sharedCookies: CookieStorage) {
     self.configuration = configuration
     cookies =
       switch configuration.cookies {
@@ -38,23 +38,23 @@ public final class Session: Sendable {
       case .storage(let storage): storage
       case .off: nil
       }
-    router = Router(through: access, configuration: configuration)
+    router = RequestRouter(through: access, configuration: configuration)
     cache =
       configuration.cacheCapacity > 0
       ? access.store.map { HTTPCache(in: $0, capacity: configuration.cacheCapacity) } : nil
-    strictHosts = StrictHosts(in: access.store)
+    hsts = HSTSStore(in: access.store)
     plainHosts = configuration.plainHTTPHosts.compactMap(HostPattern.init)
-    credentials = Credentials(through: access, kerberos: configuration.kerberos)
+    credentials = CredentialCache(through: access, kerberos: configuration.kerberos)
   }
 
   deinit {
-    Task { @Network [router, pushes] in
+    Task { @NetworkActor [router, pushes] in
       pushes.removeAll()
       router.close()
     }
   }
 
-  /// A task that can be suspended, watched and measured. It starts when it is first awaited.
+  /// Makes a task that can be suspended, watched and measured. It starts when it is first awaited.
   public func task(with request: Request) -> SessionTask {
     SessionTask(request, in: self)
   }
@@ -67,13 +67,13 @@ public final class Session: Sendable {
     try await task(with: request).data()
   }
 
-  /// Returns with the head. The task is then the sequence of the body's chunks.
+  /// Returns once the response's head has arrived. The task is then the sequence of the body's chunks.
   public func chunks(for request: Request) async throws -> (SessionTask, Response) {
     let task = task(with: request)
     return (task, try await task.response())
   }
 
-  /// A request that would be a GET becomes a POST.
+  /// Sends a request with this body. A request that would be a GET becomes a POST.
   public func upload(for request: Request, from body: Request.Body) async throws -> (Data, Response) {
     var request = request
     request.method = request.method == "GET" ? "POST" : request.method
@@ -81,19 +81,19 @@ public final class Session: Sendable {
     return try await data(for: request)
   }
 
-  /// See `SessionTask.download(to:)`.
+  /// Saves the response's body in a file. See `SessionTask.download(to:)`.
   @discardableResult public func download(for request: Request, to destination: FileLocation) async throws -> Response {
     try await task(with: request).download(to: destination)
   }
 
-  /// Takes a `wss://` or `ws://` URL, and returns once the server has agreed.
+  /// Opens a WebSocket at a `wss://` or `ws://` URL, and returns once the server has agreed.
   public func webSocket(for request: Request, protocols: [String] = [], maximumMessageSize: Int = 16 << 20) async throws
     -> WebSocket
   {
     try await WebSocket.open(request, protocols: protocols, maximumMessageSize: maximumMessageSize, in: self)
   }
 
-  /// A connection for any protocol over TCP.
+  /// Opens a connection for any protocol over TCP.
   public func stream(toHost host: String, port: UInt16, isSecure: Bool = false) async throws -> StreamTask {
     try await StreamTask.open(toHost: host, port: port, isSecure: isSecure, in: self)
   }

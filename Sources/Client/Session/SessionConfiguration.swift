@@ -3,7 +3,7 @@ import SallyportCrypto
 import SallyportTransport
 import SallyportWire
 
-/// How a session behaves, as `URLSessionConfiguration` has it.
+/// The settings of a session, modelled on `URLSessionConfiguration`.
 public struct SessionConfiguration: Sendable {
   public enum TLSProtocolVersion: Sendable, Comparable {
     case tls10, tls11, tls12, tls13
@@ -11,30 +11,31 @@ public struct SessionConfiguration: Sendable {
 
   /// Where cookies are kept.
   public enum CookieMode: Sendable {
-    /// In the device's `cookies`; without a device, in the session's memory.
+    /// Cookies are kept in the device's `cookies`, or without a device, in the session's memory.
     case shared
     case storage(CookieStorage)
     case off
   }
 
-  /// Added to each request that has no field of that name.
+  /// Headers that are added to each request which has none of that name.
   public var additionalHeaders: HeaderFields = [:]
   /// How long a task may wait for the network without progress.
   public var requestTimeout: Duration = .seconds(60)
   /// How long a task may take in all.
   public var resourceTimeout: Duration = .seconds(7 * 86400)
-  /// Whether a task waits for the gateway to come back, until `resourceTimeout`, in place of failing.
+  /// Whether a task waits for the gateway to come back, until `resourceTimeout`, instead of failing.
   public var waitsForConnectivity = false
-  /// A request that the gateway forwards counts as one. WebSockets and streams don't count.
+  /// The most connections to one host. A request that the gateway forwards counts as one. WebSockets and streams don't
+  /// count.
   public var maximumConnectionsPerHost = 6
-  /// The most that `data` gathers in memory. Streaming and downloads have no limit.
+  /// The most bytes that `data` collects in memory. Streaming and downloads have no limit.
   public var maximumDataSize = 1 << 30
 
-  /// For application servers.
+  /// The CAs that are trusted for application servers.
   public var trust: Trust = .system
   public var minimumTLSVersion: TLSProtocolVersion = .tls12
   public var maximumTLSVersion: TLSProtocolVersion = .tls13
-  /// Beside those in the device's store.
+  /// Client certificates, in addition to those in the device's store.
   public var clientIdentities: [ClientIdentity] = []
   /// App Transport Security's exceptions: the hosts that `http://` and `ws://` may reach, written as in the gateway's
   /// rules (a name, `*.suffix`, an address, a range or `*`).
@@ -42,18 +43,18 @@ public struct SessionConfiguration: Sendable {
 
   public var cookies: CookieMode = .shared
   public var cachePolicy: Request.CachePolicy = .useProtocolCachePolicy
-  /// Bytes of the device's store that the HTTP cache may take. With 0, or without a device, nothing is cached.
+  /// The bytes of the device's store that the HTTP cache may take. With 0, or without a device, nothing is cached.
   public var cacheCapacity = 100 << 20
 
-  /// The first that matches a request answers it, in place of the network.
+  /// The app's own handlers. The first that matches a request answers it instead of the network.
   public var responders: [Responder] = []
-  /// Gives the request to make in place of a redirect's, or nil to have the redirect itself as the response.
+  /// A handler that returns the request to make for a redirect, or nil to have the redirect itself as the response.
   public var redirectHandler: (@Sendable (Response, Request) async throws -> Request?)?
   public var challengeHandler: (@Sendable (Challenge) async throws -> Challenge.Answer)?
-  /// These are never used, not even with a stored ticket.
+  /// The authentication methods that are never used, not even with a stored ticket.
   public var refusedAuthenticationMethods: Set<Challenge.Method> = []
   public var kerberos = KerberosSettings()
-  /// Called once for each task, when it ends. It runs on the network thread, so it must not block.
+  /// A handler that is called once for each task, when it ends. It runs on the network thread, so it must not block.
   public var metricsHandler: (@Sendable (SessionTaskMetrics) -> Void)?
 
   public init() {}

@@ -4,7 +4,7 @@ public import SallyportSecureStore
 
 /// A file to upload, or to download to.
 public enum FileLocation: Sendable {
-  /// In the plain file system.
+  /// A path in the plain file system.
   case path(String)
   case secure(String, in: SecureStore)
 
@@ -31,9 +31,9 @@ public enum FileLocation: Sendable {
     }
   }
 
-  // These block.
+  // The members below block.
 
-  /// False for a device, a pipe or a link, which must be written to and not have a file moved onto it.
+  /// Whether a file may be moved onto this path. A device, a pipe or a link must be written to instead.
   var isReplaceable: Bool {
     guard case .path(let path) = self else { return true }
     var status = stat()
@@ -47,7 +47,7 @@ public enum FileLocation: Sendable {
     }
   }
 
-  /// Makes it if it is missing, and cuts it off after `length`.
+  /// Opens the file for appending. It creates the file if that is missing, and truncates it to `length`.
   func openForWriting(keeping length: Int) throws -> any OpenFile {
     switch self {
     case .path(let path):
@@ -72,7 +72,7 @@ public enum FileLocation: Sendable {
     try file.synchronize()
   }
 
-  /// It is no error if it is missing.
+  /// Removes the file, if there is one.
   func remove() throws {
     switch self {
     case .path(let path): if unlink(path) < 0, errno != ENOENT { try PlainFile.check(-1, path) }
@@ -80,7 +80,7 @@ public enum FileLocation: Sendable {
     }
   }
 
-  /// In place of a file that is there.
+  /// Moves the file, and replaces one that is at the destination.
   func move(to destination: FileLocation) throws {
     switch (self, destination) {
     case (.path(let path), .path(let other)): try PlainFile.check(rename(path, other), other)

@@ -3,15 +3,16 @@ import Glibc
 import SallyportSecureStore
 import SallyportTransport
 
-/// Its calls block. It is closed when it is let go of.
+/// A file that is open for an upload or a download. Its calls block, and it is closed when it is released.
 protocol OpenFile: Sendable {
-  /// When it was opened. Nil for what has none, such as a pipe.
+  /// The size that the file had when it was opened. It is nil for a file without one, such as a pipe.
   var size: Int? { get }
-  /// Nil at the end.
+  /// Reads up to `limit` bytes, and returns nil at the end.
   func read(_ limit: Int) throws -> Data?
   func append(_ data: Data) throws
   func synchronize() throws
-  /// Lets the next writer in now. The thread of the last blocking call may hold on to this for a moment longer.
+  /// Lets the next writer open the file at once, since the thread of the last blocking call may hold this object a
+  /// moment longer.
   func stopWriting()
 }
 

@@ -2,18 +2,18 @@ public import FoundationEssentials
 import SallyportTransport
 import SallyportWire
 
-/// A TCP connection through the gateway, as `URLSessionStreamTask` is one without. One read and one write may be under
-/// way at a time. Cancelling either ends the connection, as does letting go of it.
+/// A TCP connection through the gateway, modelled on `URLSessionStreamTask`. One read and one write may be under way at
+/// a time. Cancelling either ends the connection, as does releasing it.
 public final class StreamTask: Sendable {
   private let job: Job
   private let server: Endpoint
-  @Network private let attempt: Attempt
-  @Network private var conduit: Conduit
-  @Network private var hasFinishedWriting = false
-  @Network private var hasFinishedReading = false
+  @NetworkActor private let attempt: RequestAttempt
+  @NetworkActor private var byteStream: AsyncByteStream
+  @NetworkActor private var hasFinishedWriting = false
+  @NetworkActor private var hasFinishedReading = false
 
-  @Network private init(_ conduit: Conduit, to server: Endpoint, attempt: Attempt, job: Job) {
-    self.conduit = conduit
+  @NetworkActor private init(_ byteStream: AsyncByteStream, to server: Endpoint, attempt: RequestAttempt, job: Job) {
+    self.byteStream = byteStream
     self.server = server
     self.attempt = attempt
     self.job = job
@@ -23,7 +23,7 @@ public final class StreamTask: Sendable {
     close()
   }
 
-  @Network static func open(toHost name: String, port: UInt16, isSecure: Bool, in session: Session) async throws
+  @NetworkActor static func open(toHost name: String, port: UInt16, isSecure: Bool, in session: Session) async throws
     -> StreamTask
   {
     guard let host = Host(name), port != 0 else {
@@ -31,36 +31,36 @@ public final class StreamTask: Sendable {
     }
     let server = Endpoint(host, port: port)
     let job = Job(isTunnel: true, in: session)
-    let (conduit, attempt) = try await job.run {
+    let (byteStream, attempt) = try await job.run {
       let attempt = job.newAttempt(RequestHead(connectingTo: server))
-      let conduit = try await session.router.conduit(to: server, isSecure: isSecure, noting: attempt)
-      job.atEnd(conduit.close)
-      attempt.conduit = conduit
+      let byteStream = try await session.router.openStream(to: server, isSecure: isSecure, recordingIn: attempt)
+      job.atEnd(byteStream.close)
+      attempt.byteStream = byteStream
       attempt.status = attempt.isDirect ? nil : 200
-      return (conduit, attempt)
+      return (byteStream, attempt)
     }
     job.stopTimeouts()
-    return StreamTask(conduit, to: server, attempt: attempt, job: job)
+    return StreamTask(byteStream, to: server, attempt: attempt, job: job)
   }
 
-  /// Nil until the connection has ended.
+  /// The task's record, which is nil until the connection has ended.
   public var metrics: SessionTaskMetrics? { job.metrics.withLock { $0 } }
 
-  /// Whatever has arrived, as soon as there is any. Nil once the server has finished.
+  /// Returns the bytes that have arrived, as soon as there are any, or nil once the server has finished.
   public func read() async throws -> Data? {
     try await readOnLoop()
   }
 
-  /// Returns when the data is queued, and waits while the server doesn't keep up.
+  /// Sends data. It returns when the data is queued, and waits while the server doesn't keep up.
   public func write(_ data: Data) async throws {
     guard await !hasFinishedWriting else { throw ClientError(.badRequest, "the stream is closed for writing") }
-    try await job.run { try await self.conduit.write(data) }
+    try await job.run { try await self.byteStream.write(data) }
   }
 
   /// Tells the server that no more will come. Reading goes on.
   public func closeWrite() async throws {
     try await job.run { [self] in
-      conduit.finish()
+      byteStream.finish()
       hasFinishedWriting = true
       if hasFinishedReading { job.end() }
     }
@@ -71,24 +71,24 @@ public final class StreamTask: Sendable {
     try await job.run { [self] in
       job.requestTimeout = Interval(job.session.configuration.requestTimeout)
       job.noteProgress()
-      conduit = try await job.session.router.secure(conduit, to: server, noting: attempt)
-      attempt.conduit = conduit
-      job.atEnd(conduit.close)
+      byteStream = try await job.session.router.secure(byteStream, to: server, recordingIn: attempt)
+      attempt.byteStream = byteStream
+      job.atEnd(byteStream.close)
       job.stopTimeouts()
     }
   }
 
-  /// What has been written is still delivered, if the process lives that long.
+  /// Closes the connection. What has been written is still delivered, if the process lives that long.
   public func close() {
-    Task { @Network [job, attempt] in
-      attempt.conduit?.finish()
+    Task { @NetworkActor [job, attempt] in
+      attempt.byteStream?.finish()
       job.end()
     }
   }
 
-  @Network private func readOnLoop() async throws -> Data? {
+  @NetworkActor private func readOnLoop() async throws -> Data? {
     guard !hasFinishedReading else { return nil }
-    let data = try await job.run { try await self.conduit.read() }
+    let data = try await job.run { try await self.byteStream.read() }
     attempt.deliveredCount += data?.count ?? 0
     hasFinishedReading = data == nil
     if hasFinishedReading, hasFinishedWriting { job.end() }

@@ -3,7 +3,7 @@ import SallyportCrypto
 import SallyportTransport
 import SallyportWire
 
-/// A WebSocket, as `URLSessionWebSocketTask` is one. Letting go of it closes it.
+/// A WebSocket, modelled on `URLSessionWebSocketTask`. Releasing it closes it.
 public final class WebSocket: Sendable {
   public enum Message: Sendable, Equatable {
     case text(String)
@@ -15,7 +15,7 @@ public final class WebSocket: Sendable {
     public let reason: String
   }
 
-  /// RFC 6455 §1.3.
+  /// The GUID from which `Sec-WebSocket-Accept` is computed (RFC 6455 §1.3).
   private static let acceptSuffix = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 
   public let response: Response
@@ -29,10 +29,10 @@ public final class WebSocket: Sendable {
   }
 
   deinit {
-    Task { @Network [connection] in await connection.close(code: 1001, reason: "") }
+    Task { @NetworkActor [connection] in await connection.close(code: 1001, reason: "") }
   }
 
-  @Network static func open(_ request: Request, protocols: [String], maximumMessageSize: Int, in session: Session)
+  @NetworkActor static func open(_ request: Request, protocols: [String], maximumMessageSize: Int, in session: Session)
     async throws
     -> WebSocket
   {
@@ -45,30 +45,31 @@ public final class WebSocket: Sendable {
     request.headers["Sec-WebSocket-Key"] = key
     if !protocols.isEmpty { request.headers["Sec-WebSocket-Protocol"] = protocols.joined(separator: ", ") }
     return try await job.run { [request] in
-      let answer = try await Fetch(for: job, upgrade: "websocket").followingRedirects(request)
-      let status = answer.response.status
-      let headers = answer.response.headers
+      let fetched = try await FetchPipeline(for: job, upgrade: "websocket").followingRedirects(request)
+      let status = fetched.response.status
+      let headers = fetched.response.headers
       // Over HTTP/2 the gateway has checked that the server switched (RFC 8441 §5).
       let isAgreed =
-        answer.attempt.isForwarded
+        fetched.attempt.isForwarded
         ? status == 200
         : status == 101 && headers["Sec-WebSocket-Accept"] == Base64.encode(sha1(of: Array((key + acceptSuffix).utf8)))
-      guard isAgreed, let conduit = answer.body as? Conduit, headers["Sec-WebSocket-Extensions"] == nil,
+      guard isAgreed, let byteStream = fetched.body as? AsyncByteStream, headers["Sec-WebSocket-Extensions"] == nil,
         headers["Sec-WebSocket-Protocol"].map(request.headers.members(of: "Sec-WebSocket-Protocol").contains) ?? true
       else {
         throw ClientError(.httpProtocolError, "the server did not agree to a WebSocket; its status was \(status)")
       }
       job.stopTimeouts()
-      let connection = WebSocketConnection(on: conduit, attempt: answer.attempt, job: job, limit: maximumMessageSize)
-      return WebSocket(connection, response: answer.response, job: job)
+      let connection = WebSocketConnection(
+        on: byteStream, attempt: fetched.attempt, job: job, limit: maximumMessageSize)
+      return WebSocket(connection, response: fetched.response, job: job)
     }
   }
 
   /// The one of `protocols` that the server chose.
   public var chosenProtocol: String? { response.headers["Sec-WebSocket-Protocol"] }
-  /// What the server said when it closed.
+  /// The code and reason with which the server closed.
   public var closure: Closure? { get async { await connection.closure } }
-  /// Nil until it has ended.
+  /// The task's record, which is nil until the WebSocket has ended.
   public var metrics: SessionTaskMetrics? { job.metrics.withLock { $0 } }
 
   public func send(_ message: Message) async throws {
@@ -78,17 +79,17 @@ public final class WebSocket: Sendable {
     }
   }
 
-  /// Nil once it is closed.
+  /// Returns the next message, or nil once the WebSocket is closed.
   public func receive() async throws -> Message? {
     try await connection.receive()
   }
 
-  /// Returns when the server has answered.
+  /// Sends a ping, and returns when the server has answered.
   public func ping() async throws {
     try await connection.ping()
   }
 
-  /// Returns when the server has closed too, or after five seconds.
+  /// Closes the WebSocket, and returns when the server has closed too, or after five seconds.
   public func close(code: UInt16 = 1000, reason: String = "") async {
     await connection.close(code: code, reason: reason)
   }

@@ -2,50 +2,51 @@ import FoundationEssentials
 import SallyportCrypto
 import SallyportWire
 
-/// Speaks RFC 6455 on an open connection. It reads by itself, so that pings are answered while the app does other things,
-/// and stops while a message waits for the app.
-@Network final class WebSocketConnection {
-  private static let patienceAfterClose: Interval = .seconds(5)
+/// Runs the WebSocket protocol (RFC 6455) on an open connection. It reads by itself, so that pings are answered while
+/// the app does other things, and stops while a message waits for the app.
+@NetworkActor final class WebSocketConnection {
+  private static let closeTimeout: Interval = .seconds(5)
 
   private(set) var closure: WebSocket.Closure?
 
-  private let conduit: Conduit
+  private let byteStream: AsyncByteStream
   private let job: Job
-  private let attempt: Attempt
+  private let attempt: RequestAttempt
   private let limit: Int
-  private let signal = Signal()
-  private let countdown = Countdown()
-  private var waiting: WebSocket.Message?
+  private let changed = LoopCondition()
+  private let timer = LoopTimer()
+  private var pendingMessage: WebSocket.Message?
   private var partial: (isText: Bool, payload: [UInt8])?
   private var hasSentClose = false
-  private var (pingCount, answeredPing): (UInt64, UInt64) = (0, 0)
+  private var pingCount: UInt64 = 0
+  private var answeredPing: UInt64 = 0
 
-  init(on conduit: Conduit, attempt: Attempt, job: Job, limit: Int) {
-    self.conduit = conduit
+  init(on byteStream: AsyncByteStream, attempt: RequestAttempt, job: Job, limit: Int) {
+    self.byteStream = byteStream
     self.attempt = attempt
     self.job = job
     self.limit = max(0, limit)
-    job.atEnd { [signal, countdown] in
-      signal.notify()
-      countdown.cancel()
+    job.atEnd { [changed, timer] in
+      changed.notify()
+      timer.cancel()
     }
     Task { await readUntilClosed() }
   }
 
   func send(_ opcode: WebSocketFrame.Opcode, _ payload: [UInt8]) async throws {
-    try job.ending?.get()
-    if !hasSentClose { try await conduit.waitUntilWritable() }
+    try job.result?.get()
+    if !hasSentClose { try await byteStream.waitUntilWritable() }
     guard !hasSentClose else { throw ClientError(.connectionTerminated, "the WebSocket is closed") }
     hasSentClose = opcode == .close
-    // Whole, so that no other frame comes between its bytes.
-    conduit.send(Data(WebSocketFrame(opcode: opcode, payload: payload).encoded(mask: randomBytes(count: 4))))
+    // The frame is queued whole, so that no other frame comes between its bytes.
+    byteStream.send(Data(WebSocketFrame(opcode: opcode, payload: payload).encoded(mask: randomBytes(count: 4))))
   }
 
   func receive() async throws -> WebSocket.Message? {
-    try await signal.wait { waiting != nil || job.ending != nil }
-    defer { signal.notify() }
-    if let message = waiting.take() { return message }
-    try job.ending?.get()
+    try await changed.wait { pendingMessage != nil || job.result != nil }
+    defer { changed.notify() }
+    if let message = pendingMessage.take() { return message }
+    try job.result?.get()
     return nil
   }
 
@@ -53,38 +54,38 @@ import SallyportWire
     pingCount += 1
     let number = pingCount
     try await send(.ping, Array("\(number)".utf8))
-    try await signal.wait { answeredPing >= number || job.ending != nil }
-    try job.ending?.get()
+    try await changed.wait { answeredPing >= number || job.result != nil }
+    try job.result?.get()
     guard answeredPing >= number else { throw ClientError(.connectionTerminated, "the WebSocket is closed") }
   }
 
   func close(code: UInt16, reason: String) async {
-    guard job.ending == nil else { return }
-    countdown.start(Self.patienceAfterClose) { [job] in job.end() }
+    guard job.result == nil else { return }
+    timer.start(after: Self.closeTimeout) { [job] in job.end() }
     var text = Substring(reason.prefix(123))
     while text.utf8.count > 123 { text.removeLast() }
     try? await send(.close, [UInt8(code >> 8), UInt8(code & 255)] + text.utf8)
-    signal.notify()
-    try? await signal.wait { job.ending != nil }
+    changed.notify()
+    try? await changed.wait { job.result != nil }
   }
 
   private func readUntilClosed() async {
     var bytes: ArraySlice<UInt8> = []
     do {
       while closure == nil {
-        if let frame = try WebSocketFrame.take(from: &bytes, room: limit - (partial?.payload.count ?? 0)) {
+        if let frame = try WebSocketFrame.take(from: &bytes, sizeLimit: limit - (partial?.payload.count ?? 0)) {
           try await handle(frame)
-        } else if let more = try await conduit.read() {
+        } else if let more = try await byteStream.read() {
           bytes += more
         } else {
           throw ClientError(.connectionTerminated, "the server ended the WebSocket without closing it")
         }
       }
-      conduit.finish()
+      byteStream.finish()
       job.end()
     } catch let violation as WebSocketFrame.Violation {
       try? await send(.close, [UInt8(violation.code >> 8), UInt8(violation.code & 255)])
-      conduit.finish()
+      byteStream.finish()
       job.end(
         with: ClientError(
           violation.code == 1009 ? .tooLarge : .httpProtocolError, "on the WebSocket, \(violation.problem)"))
@@ -98,7 +99,7 @@ import SallyportWire
     case .ping: if !hasSentClose { try await send(.pong, frame.payload) }
     case .pong:
       answeredPing = max(answeredPing, min(pingCount, UInt64(String(decoding: frame.payload, as: UTF8.self)) ?? 0))
-      signal.notify()
+      changed.notify()
     case .close:
       guard frame.payload.count != 1, let reason = String(validating: frame.payload.dropFirst(2), as: UTF8.self) else {
         throw WebSocketFrame.Violation(code: 1002, problem: "the closing frame is malformed")
@@ -125,9 +126,9 @@ import SallyportWire
       let message: WebSocket.Message = isText
         ? String(validating: payload, as: UTF8.self).map({ .text($0) }) : .data(Data(payload))
     else { throw WebSocketFrame.Violation(code: 1007, problem: "a text message is not UTF-8") }
-    try await signal.wait { waiting == nil || hasSentClose || job.ending != nil }
+    try await changed.wait { pendingMessage == nil || hasSentClose || job.result != nil }
     attempt.deliveredCount += payload.count
-    waiting = waiting ?? message
-    signal.notify()
+    pendingMessage = pendingMessage ?? message
+    changed.notify()
   }
 }

@@ -10,7 +10,7 @@ struct WebSocketFrame: Equatable {
     var isControl: Bool { rawValue >= 8 }
   }
 
-  /// Why the connection must close.
+  /// A breach of the protocol, for which the connection must close.
   struct Violation: Error, Equatable {
     let code: UInt16
     let problem: String
@@ -20,20 +20,20 @@ struct WebSocketFrame: Equatable {
   var isFinal = true
   let payload: [UInt8]
 
-  /// As a client sends it.
+  /// Returns the frame's bytes as a client sends them.
   func encoded(mask: [UInt8]) -> [UInt8] {
-    let (marker, lengthSize): (Int, Int) =
-      payload.count < 126 ? (payload.count, 0) : payload.count < 1 << 16 ? (126, 2) : (127, 8)
+    let lengthSize = payload.count < 126 ? 0 : payload.count < 1 << 16 ? 2 : 8
+    let marker = lengthSize == 0 ? payload.count : lengthSize == 2 ? 126 : 127
     var bytes = [(isFinal ? 0x80 : 0) | opcode.rawValue, 0x80 | UInt8(marker)]
     bytes += (0..<lengthSize).reversed().map { UInt8(truncatingIfNeeded: payload.count >> (8 * $0)) } + mask
     return bytes + payload.indices.lazy.map { payload[$0] ^ mask[$0 & 3] }
   }
 
-  /// Takes a server's frame off the front of `bytes`. Nil if it is not whole yet.
+  /// Takes a server's frame off the front of `bytes`. Returns nil if it is not whole yet.
   /// - Parameters:
-  ///   - bytes: What has arrived.
-  ///   - room: The most that a frame of data may hold.
-  static func take(from bytes: inout ArraySlice<UInt8>, room: Int) throws(Violation) -> WebSocketFrame? {
+  ///   - bytes: The bytes that have arrived.
+  ///   - sizeLimit: The most that a frame of data may hold.
+  static func take(from bytes: inout ArraySlice<UInt8>, sizeLimit: Int) throws(Violation) -> WebSocketFrame? {
     guard let first = bytes.first, let second = bytes.dropFirst().first else { return nil }
     guard first & 0x70 == 0, second & 0x80 == 0, let opcode = Opcode(rawValue: first & 0x0F) else {
       throw Violation(code: 1002, problem: "a frame is masked, or has a reserved bit or opcode")
@@ -45,7 +45,9 @@ struct WebSocketFrame: Equatable {
     guard !opcode.isControl || (length <= 125 && first & 0x80 != 0) else {
       throw Violation(code: 1002, problem: "a control frame is too long, or in parts")
     }
-    guard opcode.isControl || length <= room else { throw Violation(code: 1009, problem: "a message is too large") }
+    guard opcode.isControl || length <= sizeLimit else {
+      throw Violation(code: 1009, problem: "a message is too large")
+    }
     let rest = bytes.dropFirst(2 + lengthSize)
     guard rest.count >= length else { return nil }
     bytes = rest.dropFirst(Int(length))

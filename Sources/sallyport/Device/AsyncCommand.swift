@@ -3,8 +3,8 @@ import SallyportClient
 import SallyportConfiguration
 import SallyportTransport
 
-/// Makes a command of async code. The main thread waits for it.
-func waiting(for body: @escaping @Sendable (Arguments) async throws(Failure) -> Void)
+/// Wraps async code as a command. The main thread waits for it.
+func asyncCommand(_ body: @escaping @Sendable (Arguments) async throws(Failure) -> Void)
   -> @Sendable (Arguments) throws(Failure) -> Void
 {
   { arguments throws(Failure) in
@@ -20,7 +20,7 @@ func waiting(for body: @escaping @Sendable (Arguments) async throws(Failure) -> 
 }
 
 /// Turns what the library throws into a command's failure.
-func failing<Value>(_ body: () async throws -> Value) async throws(Failure) -> Value {
+func mapFailure<Value>(_ body: () async throws -> Value) async throws(Failure) -> Value {
   do { return try await body() } catch { throw Failure(error) }
 }
 

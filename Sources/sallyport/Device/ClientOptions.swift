@@ -20,12 +20,13 @@ extension Option {
   static let caCert = Option(
     flag: "--cacert", valueName: "FILE", help: "The CAs to trust for servers (default: the system's)")
 
-  /// What each command takes that goes through a gateway.
+  /// The options of every command that goes through a gateway.
   static let client: [Option] = [.store, .proxy, .proxyCACert, .proxyCert, .proxyKey, .via]
 }
 
 extension Arguments {
-  /// The session goes through the device of `--store`, or else has the credential that the other options give.
+  /// Makes a session, which goes through the device of `--store`, or else has the credential that the other options
+  /// give.
   func session(_ configuration: SessionConfiguration = SessionConfiguration()) async throws(Failure) -> (
     Session, Device?
   ) {
@@ -42,7 +43,7 @@ extension Arguments {
   func device(unlockKey: String? = nil) async throws(Failure) -> Device {
     let device = try lockedDevice()
     let password = try storePassword()
-    try await failing { try await device.unlock(password: password, unlockKey: unlockKey) }
+    try await mapFailure { try await device.unlock(password: password, unlockKey: unlockKey) }
     return device
   }
 
@@ -64,7 +65,7 @@ extension Arguments {
     return try Gateway(urls: urls, trust: trust(in: .proxyCACert), proxy: localProxy())
   }
 
-  /// An IPv6 address may lack its brackets, as in ssh's `%h:%p`.
+  /// Parses HOST:PORT. An IPv6 address may lack its brackets, as in ssh's `%h:%p`.
   func server(_ text: String) throws(Failure) -> Endpoint {
     let bracketed = text.lastIndex(of: ":").map { "[\(text[..<$0])]\(text[$0...])" }
     guard let server = Endpoint(text) ?? bracketed.flatMap({ Endpoint($0) }) else {
@@ -79,7 +80,7 @@ extension Arguments {
     }
   }
 
-  /// From the environment, or else the terminal.
+  /// Reads a secret from the environment, or else from the terminal.
   func secret(_ variable: String, prompt question: String) throws(Failure) -> String {
     if let value = environmentValue(variable) { return value }
     guard let typed = Prompt()?.secret("\(question): ") else { throw misuse("no password was given; set \(variable)") }

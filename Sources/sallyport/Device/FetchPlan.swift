@@ -3,7 +3,7 @@ import SallyportClient
 import SallyportConfiguration
 import SallyportWire
 
-/// What the options of `fetch` ask for. They have curl's names where curl has them.
+/// The requests and settings that the options of `fetch` ask for. The options have curl's names where curl has them.
 struct FetchPlan {
   static let options: [Option] = [
     .method, .header, .data, .uploadFile, .output, .include, .user, .kdc, .certificate, .noCache, .noCookies, .maxTime,
@@ -40,7 +40,9 @@ struct FetchPlan {
     // Typing http:// is the exception that App Transport Security asks for. No redirect may drop TLS.
     configuration.plainHTTPHosts = ["*"]
     configuration.redirectHandler = { response, next in
-      guard (try? Target(response.url))?.origin.scheme == .https, (try? Target(next.url))?.origin.scheme == .http else {
+      guard (try? RequestTarget(response.url))?.origin.scheme == .https,
+        (try? RequestTarget(next.url))?.origin.scheme == .http
+      else {
         return next
       }
       throw ClientError(
@@ -74,7 +76,7 @@ struct FetchPlan {
     configuration.kerberos.user = user
     let password = try arguments.secret("SALLYPORT_SERVER_PASSWORD", prompt: "Password of \(user.printable)")
     // As with curl, a redirect to another server doesn't get it.
-    let servers = requests.compactMap { try? Target($0.url).origin }
+    let servers = requests.compactMap { try? RequestTarget($0.url).origin }
     configuration.challengeHandler = { challenge in
       if let cause = challenge.previousFailure { Terminal.note("sallyport: \(challenge.method): \(cause)".printable) }
       let isNamed = servers.contains {

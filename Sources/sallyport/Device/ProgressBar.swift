@@ -7,7 +7,7 @@ struct ProgressBar {
 
   private let drawing: Task<Void, Never>
 
-  /// Nil where nobody would see it, or a body would run through it.
+  /// Starts the bar. Fails where nobody would see it, or where a body would be printed through it.
   init?(for task: SessionTask, sharingTerminalWithBody: Bool) {
     guard isatty(STDERR_FILENO) == 1, !sharingTerminalWithBody || isatty(STDOUT_FILENO) == 0 else { return nil }
     drawing = Task {
@@ -31,9 +31,8 @@ struct ProgressBar {
 
   private static func line(_ progress: SessionTask.Progress, perSecond: Int) -> String {
     let isSending = progress.bytesSent > 0 && progress.bytesReceived == 0
-    let (done, total) =
-      isSending
-      ? (progress.bytesSent, progress.bytesExpectedToSend) : (progress.bytesReceived, progress.bytesExpectedToReceive)
+    let done = isSending ? progress.bytesSent : progress.bytesReceived
+    let total = isSending ? progress.bytesExpectedToSend : progress.bytesExpectedToReceive
     let figures =
       "\(Waterfall.text(bytes: done)) \(isSending ? "sent" : "received"), \(Waterfall.text(bytes: perSecond))/s"
     guard let total, total > 0 else { return figures }

@@ -1,10 +1,11 @@
 import FoundationEssentials
 import Glibc
+import SallyportAgent
 import SallyportClient
 import SallyportWire
 
 /// Stdin and stdout as one end of a relay. They may be files or a terminal, so they are served off the loop.
-@Network final class StandardStreams: RelayEnd {
+@NetworkActor final class StandardStreams: RelayEndpoint {
   private nonisolated static let readSize = 256 << 10
 
   let trailers: Fields? = nil
@@ -13,7 +14,7 @@ import SallyportWire
     try await blocking {
       var data = Data(count: Self.readSize)
       data.count = try data.withUnsafeMutableBytes { space in
-        try Self.patiently("read stdin", STDIN_FILENO, POLLIN) { Glibc.read($0, space.baseAddress, space.count) }
+        try Self.retrying("read stdin", STDIN_FILENO, POLLIN) { Glibc.read($0, space.baseAddress, space.count) }
       }
       return data.isEmpty ? nil : data
     }
@@ -24,7 +25,7 @@ import SallyportWire
       var rest = data
       while !rest.isEmpty {
         let count = try rest.withUnsafeBytes { bytes in
-          try Self.patiently("write stdout", STDOUT_FILENO, POLLOUT) { Glibc.write($0, bytes.baseAddress, bytes.count) }
+          try Self.retrying("write stdout", STDOUT_FILENO, POLLOUT) { Glibc.write($0, bytes.baseAddress, bytes.count) }
         }
         rest = rest.dropFirst(count)
       }
@@ -39,16 +40,17 @@ import SallyportWire
     dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO)
   }
 
-  /// The parent may have made the descriptor non-blocking.
-  private nonisolated static func patiently(_ task: String, _ descriptor: Int32, _ event: Int32, call: (Int32) -> Int)
+  /// Repeats a system call that would block or is interrupted, since the parent may have made the descriptor
+  /// non-blocking.
+  private nonisolated static func retrying(_ task: String, _ descriptor: Int32, _ event: Int32, call: (Int32) -> Int)
     throws(Failure) -> Int
   {
     while true {
       let count = call(descriptor)
       guard count < 0 else { return count }
       guard errno == EAGAIN || errno == EINTR else { throw .failed("cannot \(task): \(systemError)") }
-      var question = pollfd(fd: descriptor, events: Int16(event), revents: 0)
-      poll(&question, 1, -1)
+      var request = pollfd(fd: descriptor, events: Int16(event), revents: 0)
+      poll(&request, 1, -1)
     }
   }
 }

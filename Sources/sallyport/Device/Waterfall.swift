@@ -38,7 +38,7 @@ struct Waterfall {
   }
 
   private func rows(of entry: SessionTransactionMetrics) -> [String] {
-    // A tunnel on a connection that is there already has a lookup of no length: its name is the gateway's to find.
+    // A tunnel on a connection that is there already has a lookup of no length, since the gateway resolves its name.
     let hasLookup = entry.domainLookupStartDate != entry.domainLookupEndDate
     let phases: [(name: String, start: Date?, end: Date?)] = [
       ("dns", hasLookup ? entry.domainLookupStartDate : nil, entry.domainLookupEndDate),

@@ -7,13 +7,13 @@ extension Command {
     name: "activate", summary: "Enrol this device with an access key, and keep its identity in a secure store",
     options: [.gateway, .user, .key, .app, Option.store.required, .appVersion, .proxyCACert, .via, .replace, .json],
     example: "sallyport activate --gateway https://gateway.corp.example:8443 --user erin --key 7hq2m-x9c4t-k3wfa "
-      + "--app com.example.mail --store ~/.sallyport", run: waiting(for: runActivate))
+      + "--app com.example.mail --store ~/.sallyport", run: asyncCommand(runActivate))
 
   static let unlock = Command(
     name: "unlock", summary: "Unlock this device after an administrator has locked it",
     options: [Option.store.required, .unlockKey, .via],
     example: "sallyport unlock --store ~/.sallyport --key 7hq2m-x9c4t-k3wfa",
-    run: waiting(for: runUnlock))
+    run: asyncCommand(runUnlock))
 }
 
 extension Option {
@@ -38,7 +38,7 @@ private func runActivate(_ arguments: Arguments) async throws(Failure) {
   let gateway = try arguments.gateway(at: .gateway)
   let directory = required(.store)
   let password = try arguments.storePassword(confirming: !SecureStore.exists(at: directory))
-  let device = try await failing {
+  let device = try await mapFailure {
     do {
       return try await Device.activate(
         store: directory, password: password, gateway: gateway, user: required(.user), accessKey: required(.key),

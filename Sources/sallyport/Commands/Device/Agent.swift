@@ -1,4 +1,5 @@
 import Glibc
+import SallyportAgent
 import SallyportClient
 import SallyportConfiguration
 import SallyportGateway
@@ -9,7 +10,7 @@ extension Command {
   static let agent = Command(
     name: "agent", summary: "Run a plain HTTP proxy on loopback that carries this user's programs through a gateway",
     options: [.listen] + Option.client + [.caCert, .passwordFile],
-    example: "sallyport agent --listen 127.0.0.1:3128 --store ~/.sallyport", run: waiting(for: runAgent))
+    example: "sallyport agent --listen 127.0.0.1:3128 --store ~/.sallyport", run: asyncCommand(runAgent))
 }
 
 enum AgentPassword {
@@ -25,7 +26,7 @@ extension Option {
     help: "Also serve other users who show the password in this file (default: \(AgentPassword.variable))")
 }
 
-@Network private func runAgent(_ arguments: Arguments) async throws(Failure) {
+@NetworkActor private func runAgent(_ arguments: Arguments) async throws(Failure) {
   let address = try arguments.loopbackAddress()
   let password = try arguments.agentPassword()
   var configuration = SessionConfiguration()
@@ -40,10 +41,10 @@ extension Option {
   do { agent = try Agent(at: address, through: session, password: password) } catch {
     throw .failed("cannot listen on \(address): \(error)")
   }
-  agent.onTrouble = { Terminal.note(Failure($0).message) }
+  agent.onGatewayError = { Terminal.note(Failure($0).message) }
   let (stops, stop) = AsyncStream<Int32>.makeStream()
   for number in [SIGTERM, SIGINT] {
-    Network.loop.handleSignal(number) {
+    NetworkActor.loop.handleSignal(number) {
       if case .terminated = stop.yield(0) { _exit(0) }
       stop.finish()
     }
@@ -56,14 +57,15 @@ extension Option {
   _exit(status ?? 0)
 }
 
-/// A locked agent stays: it tells callers why, keeps other users off its port, and still hears an order to wipe.
+/// Prints the device's changes of state, and returns true when it is wiped. A locked agent keeps running: it tells
+/// callers why, keeps other users off its port, and can still be wiped.
 private func followUntilWiped(_ device: Device) async -> Bool {
   let refusing = "requests are refused"
   let restart = "start the agent again, with the store's password"
   var last = Device.State.authorized
   for await case .state(let state) in device.events where state != last {
     last = state
-    let news =
+    let message =
       switch state {
       case .authorized: "the device is authorised again"
       case .idleLocked:
@@ -76,7 +78,7 @@ private func followUntilWiped(_ device: Device) async -> Bool {
       case .expired: "the gateway no longer takes the device's certificate, so \(refusing): activate it again"
       case .wiped: "an administrator has wiped the device; its store is erased, and the agent stops"
       }
-    Terminal.note("sallyport: \(news)")
+    Terminal.note("sallyport: \(message)")
     if state == .wiped { return true }
   }
   return false
@@ -96,7 +98,7 @@ extension Arguments {
     return SocketAddress(address, port: endpoint.port)
   }
 
-  /// Of a file, the first line counts, however an editor has saved it.
+  /// Returns the password for other users. In a file it is the first line, however an editor has saved it.
   fileprivate func agentPassword() throws(Failure) -> String? {
     guard let path = value(of: .passwordFile) else {
       guard let password = environmentValue(AgentPassword.variable) else { return nil }

@@ -1,4 +1,5 @@
 import FoundationEssentials
+import SallyportAgent
 import SallyportClient
 import SallyportConfiguration
 import SallyportWire
@@ -8,21 +9,21 @@ extension Command {
     name: "diagnose", summary: "Try each hop from this device to a server, and say what is wrong and what to do",
     operands: [Operand(name: "HOST:PORT", help: "The server, or its https:// URL; a bare host means port 443")],
     options: Option.client + [.caCert, .json],
-    example: "sallyport diagnose --store ~/.sallyport wiki.corp.example:443", run: waiting(for: runDiagnose))
+    example: "sallyport diagnose --store ~/.sallyport wiki.corp.example:443", run: asyncCommand(runDiagnose))
 }
 
-@Network private func runDiagnose(_ arguments: Arguments) async throws(Failure) {
+@NetworkActor private func runDiagnose(_ arguments: Arguments) async throws(Failure) {
   let text = arguments.operands[0]
-  let origin = text.contains("://") ? URL(string: text).flatMap { try? Target($0).origin } : nil
+  let origin = text.contains("://") ? URL(string: text).flatMap { try? RequestTarget($0).origin } : nil
   let named = origin?.server ?? Endpoint(text, defaultPort: 443)
   let server = if let named { named } else { try arguments.server(text) }
-  let (session, obstacle) = try await arguments.sessionForDiagnosis()
+  let (session, unlockError) = try await arguments.sessionForDiagnosis()
 
   let diagnosis = Diagnosis(of: server, expectingTLS: origin?.scheme == .https || server.port == 443, in: session) {
     // If stdout is broken, printing the verdict says so.
     if !arguments.has(.json) { try? Terminal.print($0.line) }
   }
-  let report = await diagnosis.run(despite: obstacle)
+  let report = await diagnosis.run(unlockError: unlockError)
   if arguments.has(.json) {
     try Terminal.print(json: report)
   } else {
@@ -35,25 +36,25 @@ extension Command {
 }
 
 extension Arguments {
-  /// A device that won't unlock for its state is something to report on.
-  fileprivate func sessionForDiagnosis() async throws(Failure) -> (Session, obstacle: ClientError?) {
+  /// Makes the session. If the device's state keeps it from unlocking, that error is returned for the report.
+  fileprivate func sessionForDiagnosis() async throws(Failure) -> (Session, unlockError: ClientError?) {
     guard has(.store) else { return (try await session().0, nil) }
     var configuration = SessionConfiguration()
     configuration.trust = try trust(in: .caCert)
     let device = try lockedDevice()
     let password = try storePassword()
-    var obstacle: ClientError?
+    var unlockError: ClientError?
     do { try await device.unlock(password: password) } catch {
       guard let error = error as? ClientError else { throw Failure(error) }
-      obstacle = error
+      unlockError = error
     }
-    return (Session(device: device, configuration: configuration), obstacle)
+    return (Session(device: device, configuration: configuration), unlockError)
   }
 }
 
-extension Report.Step {
+extension DiagnosisReport.Step {
   fileprivate var line: String {
-    let width = Report.Hop.allCases.map(\.rawValue.count).max() ?? 0
+    let width = DiagnosisReport.Hop.allCases.map(\.rawValue.count).max() ?? 0
     func padded(_ text: String, to width: Int) -> String { text + String(repeating: " ", count: width - text.count) }
     return "\(padded(result.rawValue, to: 7))  \(padded(hop.rawValue, to: width))  \(detail.printable)"
   }

@@ -9,7 +9,7 @@ extension Command {
     name: "fetch", summary: "Fetch URLs through a gateway, and show where the time went",
     operands: [Operand(name: "URL...", help: "Fetched in turn, on one connection to the gateway")],
     options: Option.client + [.caCert] + FetchPlan.options,
-    example: "sallyport fetch --store ~/.sallyport https://wiki.corp.example/", run: waiting(for: runFetch))
+    example: "sallyport fetch --store ~/.sallyport https://wiki.corp.example/", run: asyncCommand(runFetch))
 }
 
 private func runFetch(_ arguments: Arguments) async throws(Failure) {

@@ -7,7 +7,7 @@ extension Command {
     name: "listen", summary: "Open a push channel, or take up the last one, and print its messages",
     options: [Option.store.required, .name, .count, .close, .via, .json],
     example: "sallyport listen --store ~/.sallyport",
-    run: waiting(for: runListen))
+    run: asyncCommand(runListen))
 }
 
 extension Option {
@@ -19,13 +19,13 @@ extension Option {
 }
 
 /// A line of `--json`.
-private struct Line: Encodable {
+private struct EventLine: Encodable {
   let event: String
   var token: String?
   var host: String?
-  /// In base64.
+  /// The message, which is printed in Base64.
   var data: Data?
-  /// The same, if it is UTF-8.
+  /// The message as text, if it is UTF-8.
   var text: String?
   var code: Int?
 }
@@ -36,25 +36,26 @@ private func runListen(_ arguments: Arguments) async throws(Failure) {
   }
   let device = try await arguments.device()
   let channel = PushChannel(device: device, name: arguments.value(of: .name) ?? "default")
-  if arguments.has(.close) { return try await failing { try await channel.close() } }
+  if arguments.has(.close) { return try await mapFailure { try await channel.close() } }
   for await event in channel {
     // Leaving the loop would count a message as handled that nobody has seen.
     do { try print(event, asJSON: arguments.has(.json)) } catch { error.exit() }
     switch event {
     case .message: left -= 1
-    case .opened: Task { await reportSilences(of: device) }
+    case .opened: Task { await reportPauses(of: device) }
     case .closed:
       throw .failed(device.state == .wiped ? "an administrator has wiped this device" : "the channel has been closed")
     case .error(let code, let description): throw .failed("\(description) (error \(code))".printable)
     case .pingFailed: break
     }
-    // A gateway that doesn't hear it now does the next time.
+    // If this acknowledgement fails, the next run sends it.
     if left == 0 { return (try? await channel.acknowledge()) ?? () }
   }
 }
 
-/// A channel waits quietly while its device may not read. Nobody could unlock the device in this process, so a lock ends it.
-private func reportSilences(of device: Device) async {
+/// Says why messages wait, since a channel is silent while its device may not read. Nobody could unlock the device in
+/// this process, so a lock ends the command.
+private func reportPauses(of device: Device) async {
   for await case .state(let state) in device.events {
     switch state {
     case .idleLocked, .offlineLocked, .locked, .passwordRequired:
@@ -68,11 +69,11 @@ private func reportSilences(of device: Device) async {
 private func print(_ event: PushChannel.Event, asJSON: Bool) throws(Failure) {
   let line =
     switch event {
-    case .opened(let token, let host): Line(event: "opened", token: token, host: host)
-    case .message(let data): Line(event: "message", data: data, text: String(validating: data, as: UTF8.self))
-    case .closed(let token): Line(event: "closed", token: token)
-    case .error(let code, _): Line(event: "error", code: code)
-    case .pingFailed(let reason): Line(event: "ping-failed", code: reason)
+    case .opened(let token, let host): EventLine(event: "opened", token: token, host: host)
+    case .message(let data): EventLine(event: "message", data: data, text: String(validating: data, as: UTF8.self))
+    case .closed(let token): EventLine(event: "closed", token: token)
+    case .error(let code, _): EventLine(event: "error", code: code)
+    case .pingFailed(let reason): EventLine(event: "ping-failed", code: reason)
     }
   if asJSON { return try Terminal.print(json: line) }
   switch event {

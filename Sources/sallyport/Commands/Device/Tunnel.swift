@@ -1,4 +1,5 @@
 import Glibc
+import SallyportAgent
 import SallyportClient
 import SallyportWire
 
@@ -11,12 +12,12 @@ extension Command {
 
 private func runTunnel(_ arguments: Arguments) throws(Failure) {
   let server = try arguments.server(arguments.operands[0])
-  // Before any task starts, since the next file that is opened takes the number of one that is closed.
+  // This is checked before any task starts, since the next file that is opened takes the number of one that is closed.
   guard fcntl(STDIN_FILENO, F_GETFD) >= 0, fcntl(STDOUT_FILENO, F_GETFD) >= 0 else {
     throw arguments.misuse("stdin and stdout must be open")
   }
   signal(SIGPIPE, SIG_IGN)
-  let run = waiting { (arguments: Arguments) async throws(Failure) in try await relay(to: server, arguments) }
+  let run = asyncCommand { (arguments: Arguments) async throws(Failure) in try await relay(to: server, arguments) }
   try run(arguments)
 }
 

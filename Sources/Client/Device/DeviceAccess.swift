@@ -1,0 +1,86 @@
+import FoundationEssentials
+import SallyportDeviceCore
+import SallyportPolicy
+import SallyportSecureStore
+import SallyportTransport
+import SallyportWire
+
+/// Access to the gateway as an activated device. It runs a `DeviceRuntime` on the client's loop, and turns the runtime's
+/// errors into `ClientError`s.
+@NetworkActor final class DeviceAccess: GatewayAccess {
+  nonisolated let gatewayClient = GatewayClient(to: Gateway(urls: []), as: nil)
+  nonisolated let observer = DeviceObserver()
+  private nonisolated let secureStore: SecureStore
+  private let appVersion: String?
+  private let proxy: URL?
+  private let storedRuntime = LoopBound<DeviceRuntime>()
+
+  nonisolated init(store: SecureStore, appVersion: String?, proxy: URL?) {
+    secureStore = store
+    self.appVersion = appVersion
+    self.proxy = proxy
+  }
+
+  var runtime: DeviceRuntime {
+    storedRuntime.value {
+      let environment = DeviceEnvironment(
+        through: gatewayClient, proxy: proxy, store: secureStore, appVersion: appVersion)
+      return DeviceRuntime(in: environment, delegate: observer)
+    }
+  }
+
+  nonisolated var store: SecureStore? { secureStore }
+  var names: DeviceNames? { runtime.names }
+
+  func admit(_ job: Job) async throws {
+    try await mapDeviceError { try await runtime.authorize() }
+    observer.track(job)
+  }
+
+  func routeMode(to server: Endpoint, since start: Instant) async throws -> ClientRoutes.RouteMode {
+    do { return try await runtime.routeMode(to: server, since: start) } catch { throw ClientError(wrapping: error) }
+  }
+
+  func rootCause(of error: any Error) async -> any Error {
+    let cause = await runtime.rootCause(of: error)
+    return (cause as? DeviceError).map(ClientError.init) ?? cause
+  }
+}
+
+/// Passes what a `DeviceRuntime` reports on to the app and to the device's tasks.
+@NetworkActor final class DeviceObserver: @NetworkActor DeviceDelegate {
+  nonisolated let events = EventBroadcaster<Device.Event>()
+  private nonisolated let published = Locked(DeviceSnapshot())
+  private var jobs = SlotTable<Job>()
+
+  nonisolated init() {}
+
+  deinit {
+    events.finish()
+  }
+
+  nonisolated var snapshot: DeviceSnapshot { published.withLock { $0 } }
+
+  /// Includes the job in `abortTasks` until it ends.
+  func track(_ job: Job) {
+    let slot = jobs.insert(job)
+    job.atEnd { self.jobs.remove(at: slot) }
+  }
+
+  func publish(_ snapshot: DeviceSnapshot) {
+    published.withLock { $0 = snapshot }
+  }
+
+  func deliver(_ event: DeviceEvent) {
+    switch event {
+    case .state(let state): events.send(.state(Device.State(state)))
+    case .reachability(let isReachable): events.send(.reachability(isReachable: isReachable))
+    case .configuration(let configuration): events.send(.configuration(AppConfiguration(configuration)))
+    case .certificateRenewed(let expires): events.send(.certificateRenewed(expires: expires))
+    }
+  }
+
+  func abortTasks(with error: DeviceError) {
+    for job in jobs.members { job.end(with: ClientError(error)) }
+  }
+}

@@ -1,0 +1,46 @@
+import SallyportDeviceCore
+
+extension ClientError.Code {
+  public static let alreadyActivated = ClientError.Code(rawValue: "already_activated")
+}
+
+extension ClientError {
+  init(_ error: DeviceError) {
+    switch error {
+    case .passwordRequired: self.init(.passwordRequired, "the device has not been unlocked")
+    case .idleLocked: self.init(.passwordRequired, "the device has locked itself after going unused")
+    case .offlineTooLong: self.init(.offlineTooLong, "the device has been offline too long, and must reach its gateway")
+    case .userDisabled: self.init(.userDisabled, "the user's account is disabled")
+    case .blocked: self.init(.deviceBlocked, "an administrator has blocked this device")
+    case .locked: self.init(.deviceLocked, "an administrator has locked this device, and can issue an unlock key")
+    case .wiped: self.init(.deviceWiped, "an administrator has wiped this device")
+    case .notEntitled(let url?): self.init(.notEntitled, "this version may not be used; see \(url)")
+    case .notEntitled(nil): self.init(.notEntitled, "the user may not use this app, or this version of it")
+    case .certificateRejected:
+      self.init(.unauthenticated, "the gateway no longer takes this device's certificate; activate it again")
+    case .notActivated(let directory): self.init(.notActivated, "the store at \(directory) is not activated")
+    case .alreadyActivated(let directory):
+      self.init(.alreadyActivated, "the store at \(directory) is activated already")
+    case .malformedResponse: self.init(.httpProtocolError, "the gateway's answer can't be read")
+    case .eventTooLarge: self.init(.tooLarge, "an event from the gateway is too large")
+    case .streamEndedBeforeFirstEvent:
+      self.init(.gatewayUnreachable, "the gateway ended the stream of events before the first")
+    case .cancelled: self = .cancelled
+    }
+  }
+}
+
+extension ClientError: GatewayError {
+  package var isGatewayDown: Bool { code == .gatewayUnreachable || code == .registryUnavailable }
+  package var isUnauthenticated: Bool { code == .unauthenticated }
+
+  package var mayBeRevocation: Bool {
+    code == .connectionTerminated || code == .revoked || (code == .deviceWiped && gatewayStatus != nil)
+  }
+}
+
+/// Runs a call into `DeviceCore`, and rethrows a `DeviceError` as a `ClientError`. Other errors pass unchanged.
+@NetworkActor func mapDeviceError<Value: Sendable>(_ body: @NetworkActor () async throws -> Value) async throws -> Value
+{
+  do { return try await body() } catch let error as DeviceError { throw ClientError(error) }
+}

@@ -1,0 +1,256 @@
+import FoundationEssentials
+import SallyportCrypto
+import SallyportDeviceProtocol
+import SallyportMetrics
+import SallyportTransport
+package import SallyportWire
+
+/// The multiplexed connection to the gateway. Another is opened only when the first is full or draining, or for a
+/// `ConnectionOwner`.
+@NetworkActor package final class GatewayClient {
+  private nonisolated static let connectionLimit = 64
+  /// The time between PINGs. A connection that doesn't answer one within this time is closed, since a dead network says
+  /// nothing.
+  private static let probeInterval: Interval = .seconds(15)
+
+  /// Whether the gateway is asked to record requests as probes, which are no sample of real traffic.
+  package var marksProbes = false
+  package private(set) var gateway: Gateway
+  private var credential: GatewayCredential?
+  private var profile: Task<TLSClientProfile, any Error>?
+  private let pool = ClientConnectionPool(limit: connectionLimit, mayMultiplex: true)
+  private let probe = LoopTimer()
+  private var ownedPools: [ConnectionOwner: ClientConnectionPool] = [:]
+  /// The index of the gateway address that answered last.
+  private var preferred = 0
+  private var changeCount = 0
+  /// The last connect attempt, until a request has put it in its record.
+  private var unclaimedConnect: ConnectAttempt?
+
+  nonisolated init(to gateway: Gateway, as credential: GatewayCredential?) {
+    self.gateway = gateway
+    self.credential = credential
+  }
+
+  /// Sets the gateway and the credential for new connections. Running streams stay on their old ones.
+  func change(to gateway: Gateway, as credential: GatewayCredential?) {
+    self.gateway = gateway
+    self.credential = credential
+    profile = nil
+    changeCount += 1
+    if preferred >= gateway.urls.count { preferred = 0 }
+    close()
+  }
+
+  /// Sets the CAs that new connections trust.
+  func trust(_ trust: Trust) {
+    gateway.trust = trust
+    profile = nil
+  }
+
+  func close() {
+    for pool in allPools { pool.retireAll() }
+  }
+
+  func closeConnections(of owner: ConnectionOwner) {
+    ownedPools.removeValue(forKey: owner)?.retireAll()
+  }
+
+  private var allPools: [ClientConnectionPool] { [pool] + ownedPools.values }
+
+  private func pool(of owner: ConnectionOwner?) -> ClientConnectionPool {
+    guard let owner else { return pool }
+    if let known = ownedPools[owner] { return known }
+    let owned = ClientConnectionPool(limit: Self.connectionLimit, mayMultiplex: owner.httpProtocol.isMultiplexed)
+    ownedPools[owner] = owned
+    return owned
+  }
+
+  /// Whether `trust` would accept the gateway that is connected now.
+  func wouldAcceptGateway(under trust: Trust) -> Bool {
+    guard let server = pool.connections.last?.verifiedServer, let profile = try? trust.profile() else { return false }
+    return profile.objection(to: server) == nil
+  }
+
+  /// Returns the connect attempt that was under way at or after `start`. One that succeeded is given to only one
+  /// request.
+  func claimConnectAttempt(since start: Instant) -> ConnectAttempt? {
+    guard let connectAttempt = unclaimedConnect else { return nil }
+    guard let end = connectAttempt.dates.connectEndDate else { return pool.connections.isEmpty ? connectAttempt : nil }
+    unclaimedConnect = nil
+    return end >= start ? connectAttempt : nil
+  }
+
+  /// Starts a CONNECT or a request that the gateway is to forward.
+  package func start(_ head: RequestHead, for owner: ConnectionOwner? = nil) async throws -> ClientExchange {
+    try await start(for: owner) { gateway in
+      // The gateway would take this for the client's own call, which a redirect must not be able to make.
+      guard
+        head.scheme != .https || head.target?.host != gateway.host
+          || !String(head.path).hasPrefix("\(DeviceEndpoint.prefix)")
+      else { throw ClientError(.notAllowed, "a request may not be sent to the gateway's own endpoints") }
+      return head
+    }
+  }
+
+  /// Starts a request on a connection to the gateway.
+  /// - Parameter request: Makes the head, given the gateway that it will go to.
+  func start(for owner: ConnectionOwner? = nil, _ request: (Endpoint) throws -> RequestHead) async throws
+    -> ClientExchange
+  {
+    let (connection, isNew) = try await pool(of: owner).connection { try await dial(owner?.httpProtocol ?? .h2) }
+    guard let gateway = connection.gateway else { throw ClientError(.unprocessed) }
+    var head = try request(gateway)
+    if case .token(let token) = credential {
+      let secret = String(token.trimmingPrefix(while: \.isWhitespace).prefix { !$0.isWhitespace })
+      head.fields.append("Proxy-Authorization", "Bearer \(secret)")
+    }
+    if marksProbes { head.fields.append(.probe, SallyportHeader.enabled) }
+    try head.checkSizeForSharedConnection()
+    let exchange = ClientExchange(connection.openStream(), mayBeStale: !isNew)
+    exchange.onHead = { [weak self] in if self?.requiresFailover($0) == true { self?.failOver(from: gateway) } }
+    exchange.start(with: head)
+    return exchange
+  }
+
+  /// Starts a request and waits for the head of its response. It sends the request again if the gateway had closed the
+  /// connection, and tries the other gateways if this one has lost its registry.
+  /// - Parameter source: Where the request's body is read from. Nothing is repeated once that can't rewind.
+  package func send(
+    isRepeatable: Bool, bodyFrom source: AsyncByteStream? = nil, _ start: () async throws -> ClientExchange
+  )
+    async throws -> ClientExchange
+  {
+    var hasWholeBody: Bool { source?.canRewind ?? true }
+    var triesLeft = 3
+    var othersLeft = gateway.urls.count - 1
+    while true {
+      let exchange = try await start()
+      do {
+        _ = try await exchange.response()
+        guard othersLeft > 0, requiresFailover(exchange), hasWholeBody else { return exchange }
+        exchange.close()
+        othersLeft -= 1
+      } catch let error as ClientError {
+        exchange.close()
+        triesLeft -= 1
+        guard triesLeft > 0, exchange.mayRepeat(after: error, isIdempotent: isRepeatable), hasWholeBody else {
+          throw error
+        }
+      }
+    }
+  }
+
+  /// Opens a tunnel through the gateway to `server`.
+  func tunnel(to server: Endpoint) async throws -> ClientExchange {
+    let exchange = try await send(isRepeatable: true) { try await start(RequestHead(connectingTo: server)) }
+    guard exchange.head?.isSuccess == true else { throw await exchange.readRefusal() }
+    return exchange
+  }
+
+  /// Whether the response says that the gateway has lost its registry. An activation, which is the only call without a
+  /// credential, is refused without an outcome.
+  private func requiresFailover(_ exchange: ClientExchange) -> Bool {
+    exchange.head?.status == 503
+      && (credential == nil || exchange.gatewayOutcome == ClientError.Code.registryUnavailable.rawValue)
+  }
+
+  /// Moves on to the next gateway address. When one gateway refuses several streams together, only the first causes a
+  /// move. With a single address, a new connection lets a load balancer choose again.
+  private func failOver(from server: Endpoint) {
+    guard let servers = try? gateway.servers(), servers[preferred] == server else { return }
+    preferred = (preferred + 1) % servers.count
+    close()
+  }
+
+  /// Connects to a gateway. It discards a connection that was made for an earlier gateway or credential, and dials
+  /// again.
+  private func dial(_ httpProtocol: HTTPProtocol) async throws -> ServerConnection {
+    while true {
+      let changesBefore = changeCount
+      let (connection, index) = try await dialWithFailover(httpProtocol)
+      if changeCount == changesBefore {
+        preferred = index
+        if connection.isMultiplexed { probe.start(after: Self.probeInterval, action: probeConnections) }
+        return connection
+      }
+      connection.retire()
+    }
+  }
+
+  private func dialWithFailover(_ httpProtocol: HTTPProtocol) async throws -> (ServerConnection, index: Int) {
+    let servers = try gateway.servers()
+    let gateway = gateway
+    let task = profile ?? makeProfile()
+    profile = task
+    var failure = ClientError.cancelled
+    var candidates = ArraySlice(servers.indices[preferred...]) + servers.indices[..<preferred]
+    var retryable = Set(servers.indices)
+    while let index = candidates.popFirst() {
+      let route = try await gateway.route(to: servers[index], tls: task.value, httpProtocol: httpProtocol)
+      let connectAttempt = ConnectAttempt()
+      unclaimedConnect = connectAttempt
+      do {
+        let established = try await connectAttempt.connect(along: route)
+        let connection = try await ServerConnection.startHTTP(over: established, toGateway: servers[index])
+        if connection.hasRoom { return (connection, index) }
+        // A process that has begun to drain took the connection. After an upgrade, another answers at that address.
+        connection.retire()
+        if retryable.remove(index) != nil { candidates.append(index) }
+        failure = ClientError(
+          .gatewayUnreachable, "the gateway at \(route.server) is shutting down, or does not know this certificate")
+      } catch {
+        failure = ClientError(reachingGateway: route, error)
+        if failure.code == .cancelled { break }
+      }
+    }
+    throw failure
+  }
+
+  private func makeProfile() -> Task<TLSClientProfile, any Error> {
+    Task { [trust = gateway.trust, credential] in
+      try await blocking {
+        guard case .certificate(let certificate, let key) = credential else { return try trust.profile() }
+        // The certificate is presented even if it has expired, since it can still be renewed.
+        return try TLSClientProfile(
+          like: trust.profile(), presenting: Credential(certificate: certificate, key: key), pins: [])
+      }
+    }
+  }
+
+  private func probeConnections() {
+    let connections = allPools.flatMap(\.connections)
+    for connection in connections { connection.probe(timeout: Self.probeInterval) }
+    if !connections.isEmpty { probe.start(after: Self.probeInterval, action: probeConnections) }
+  }
+}
+
+extension ClientExchange {
+  func mayRepeat(after error: ClientError, isIdempotent: Bool) -> Bool {
+    let wasStale = mayBeStale && responseStart == nil && error.code == .connectionTerminated
+    // A gateway that loses its registry also says so of requests that it has passed on already.
+    return error.isUnprocessed || (isIdempotent && (wasStale || error.code == .registryUnavailable))
+  }
+}
+
+extension ClientError.Code {
+  /// The gateway has lost the database that it shares with others, and admits nobody.
+  public static let registryUnavailable = ClientError.Code(rawValue: "registry_unavailable")
+}
+
+extension RequestHead {
+  /// The largest head that is sent to a gateway. With HPACK's overhead, it still fits the frames that a gateway takes
+  /// at its lowest `head_size`.
+  package static let largestForGateway = 128 << 10
+  private static let longestText = 64 << 10
+
+  /// Throws if the head is too large. Beyond these sizes nghttp2 ends the whole connection, and with it every other
+  /// task, instead of refusing one request.
+  func checkSizeForSharedConnection() throws(ClientError) {
+    let hasLongField = fields.all.contains { max($0.name.count, $0.value.count) > Self.longestText }
+    let hasLongLine = [methodRange, authorityRange, pathRange].contains { $0.count > Self.longestText }
+    guard !hasLongField, !hasLongLine, fields.all.text.count <= Self.largestForGateway else {
+      throw ClientError(.headTooLarge, "a request's head may have 128 KiB, and its URL or one field 64 KiB")
+    }
+  }
+}

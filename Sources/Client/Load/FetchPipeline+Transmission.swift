@@ -1,0 +1,92 @@
+import FoundationEssentials
+import SallyportDeviceCore
+import SallyportMetrics
+import SallyportTransport
+import SallyportWire
+
+extension FetchPipeline {
+  private static let retryLimit = 3
+
+  func withCookies(_ request: Request, to target: RequestTarget) async throws -> FetchResult {
+    let fetched = try await transmit(try await addingCookies(to: request, for: target), to: target)
+    let headers = fetched.response.headers
+    if request.handlesCookies, let cookies = session.cookies, case let lines = headers.values(for: "Set-Cookie"),
+      !lines.isEmpty
+    {
+      try await blocking { cookies.accept(lines, from: target) }
+    }
+    if target.origin.scheme == .https, let policy = headers.values(for: "Strict-Transport-Security").first {
+      await session.hsts.update(with: policy, from: target.host)
+    }
+    return fetched
+  }
+
+  /// Adds the stored cookies to a request. As with URLSession, none is added if the app has set a `Cookie` header.
+  func addingCookies(to request: Request, for target: RequestTarget) async throws -> Request {
+    guard request.handlesCookies, request.headers["Cookie"] == nil, let cookies = session.cookies else {
+      return request
+    }
+    var request = request
+    let pairs = try await blocking { try cookies.cookies(for: target) }.map(\.pair)
+    if !pairs.isEmpty { request.headers["Cookie"] = pairs.joined(separator: "; ") }
+    return request
+  }
+
+  private func transmit(_ request: Request, to target: RequestTarget) async throws -> FetchResult {
+    var retries = 0
+    var backoff = Backoff()
+    while true {
+      var head = try RequestHead(request.method, target, fields: request.headers.encoded())
+      head.upgrade = upgrade
+      let attempt = job.newAttempt(head)
+      attempt.isHostLimited = upgrade == nil
+      var exchange: ClientExchange?
+      do {
+        let started = try await start(head, of: request, to: target, recordingIn: attempt)
+        exchange = started
+        let response = Response(try await started.response(), from: request.url)
+        job.noteProgress()
+        if attempt.isForwarded, started.gatewayOutcome != nil { throw await started.readRefusal() }
+        return FetchResult(response: response, body: started, attempt: attempt, requestFields: request.headers)
+      } catch let error as ClientError {
+        exchange?.close()
+        attempt.status = error.gatewayStatus
+        if exchange == nil || head.isIdempotent, error.isGatewayDown, configuration.waitsForConnectivity {
+          job.discard(attempt)
+          try await job.untimed { [pause = backoff.next()] in try await Task.sleep(for: pause) }
+          continue
+        }
+        retries += 1
+        let isLostPush = attempt.fetchType == .serverPush
+        guard retries <= Self.retryLimit, error.code != .cancelled,
+          isLostPush || exchange?.mayRepeat(after: error, isIdempotent: head.isIdempotent) ?? error.isUnprocessed
+        else { throw error }
+      }
+    }
+  }
+
+  private func start(
+    _ head: RequestHead, of request: Request, to target: RequestTarget, recordingIn attempt: RequestAttempt
+  ) async throws
+    -> ClientExchange
+  {
+    try await job.proceed()
+    if upgrade == nil, let pushed = await session.pushes.claim(for: request, to: target) {
+      attempt.fetchType = .serverPush
+      job.atEnd(pushed.close)
+      return attempt.attach(pushed)
+    }
+    var head = head
+    let upload = try await Upload(request.body, for: job)
+    head.hasBody = upload != nil && upload?.length != 0
+    // RFC 9110 §8.6: these methods state even an empty body, or servers answer 411.
+    head.contentLength = upload.map(\.length) ?? (["POST", "PUT", "PATCH"].contains(request.method) ? 0 : nil)
+    try await job.proceed()
+    let exchange = try await session.router.start(head, to: target.origin, recordingIn: attempt)
+    job.atEnd(exchange.close)
+    job.noteProgress()
+    exchange.onPush = { [pushes = session.pushes] in pushes.add($1, for: $0, causedBy: request, to: target.origin) }
+    if head.hasBody { upload?.start(on: exchange) }
+    return exchange
+  }
+}

@@ -1,0 +1,57 @@
+import FoundationEssentials
+import SallyportDeviceProtocol
+import SallyportPolicy
+
+// The events that come from the gateway: a new view, and the failure to get one.
+
+extension DeviceRuntime {
+  private static let wipeConfirmationAttempts = 4
+
+  func apply(_ view: DeviceView) async throws {
+    guard let enrolmentManager else { return }
+    machine.received(view, at: scheduler.date)
+    setReachable(true)
+    guard view.state != .wiped else { return try await wipe() }
+    if let entries = view.routes { routes = ClientRoutes(entries) }
+    enrolmentManager.updateTrust(to: view.gatewayAuthorities)
+    await usingStore { await enrolmentManager.save(machine.contact) }
+    try await renewIfDue()
+  }
+
+  func subscriptionFailed(with error: any Error) {
+    let failure = error as? any GatewayError
+    let isRejected = failure?.isUnauthenticated == true
+    if isRejected { machine.certificateRejected() }
+    setReachable(failure?.isRefusal == true || isRejected || currentState() == .wiped)
+    enforceState()
+  }
+
+  /// Does the periodic work of a device that is connected but gets no new view.
+  func saveContactAndRenew() async {
+    await enrolmentManager?.save(machine.contact)
+    try? await renewIfDue()
+  }
+
+  private func renewIfDue() async throws {
+    guard let view = machine.contact?.view, let expiry = try await enrolmentManager?.renewIfDue(under: view) else {
+      return
+    }
+    delegate.deliver(.certificateRenewed(expires: expiry))
+    subscription?.restart()
+  }
+
+  /// Erases the store and confirms that. Tasks end last, since a program may exit when its task does. If the store can't
+  /// be erased, the subscription reconnects and the wipe is tried again.
+  private func wipe() async throws {
+    defer { delegate.abortTasks(with: .wiped) }
+    try await scheduler.runBlocking { [storage = environment.storage] in try storage.wipe() }
+    var backoff = Backoff()
+    for _ in 0..<Self.wipeConfirmationAttempts {
+      guard (try? await transport.call(.confirmWipe)) == nil else { break }
+      delegate.abortTasks(with: .wiped)
+      try? await stateChanged.wait(atMost: backoff.next(random: scheduler.random)) { false }
+    }
+    machine.storeErased()
+    lock()
+  }
+}

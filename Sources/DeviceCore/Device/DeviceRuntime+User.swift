@@ -1,0 +1,84 @@
+import FoundationEssentials
+import SallyportDeviceProtocol
+import SallyportPolicy
+import SallyportWire
+
+// The events that come from the user: unlocking, locking and activity.
+
+extension DeviceRuntime {
+  /// Whether the password alone can't open the device.
+  private var isLockedOut: Bool { [.locked, .offlineLocked, .wiped].contains(currentState()) }
+
+  /// Opens the store and subscribes to the gateway. It waits for the gateway only if a lock must be lifted.
+  package func unlock(password: String, unlockKey: String?) async throws {
+    if currentState() == .wiped { try requireAuthorized() }
+    try await openStore(password: password)
+    guard unlockKey != nil || machine.needsPassword || isLockedOut else { return }
+
+    if let unlockKey { try await transport.call(.unlock, with: UnlockRequest(unlockKey: unlockKey)) }
+    // Another process may have lifted the lock a moment ago.
+    subscription?.restart()
+    _ = try await subscription?.waitUntilLive(orFailureSince: scheduler.now)
+    if !isLockedOut, machine.needsPassword, subscription != nil { try await openStore(password: password) }
+    if isLockedOut || machine.needsPassword { try requireAuthorized() }
+  }
+
+  /// Starts a device whose store is already open, and waits for the first attempt to reach the gateway.
+  package func start() async throws {
+    try await openStore(password: nil)
+    try await subscription?.waitForFirstAttempt()
+  }
+
+  /// Locks the store, ends all tasks and disconnects.
+  package func lock() {
+    subscription.take()?.stop()
+    enrolmentManager.take()?.stop()
+    lockCount += 1
+    machine.lockedByUser()
+    setReachable(false)
+    enforceState()
+  }
+
+  /// Postpones the idle lock.
+  package func noteActivity() {
+    heartbeat()
+    machine.userActive(at: scheduler.date)
+  }
+
+  /// Unlocks the store and loads the device. A device that turns out to be locked out is locked again before this returns.
+  private func openStore(password: String?) async throws {
+    let locksBefore = lockCount
+    let storage = environment.storage
+    try await usingStore {
+      do {
+        let (enrolment, contact) = try await scheduler.runBlocking {
+          if let password { try storage.unlock(password: password) }
+          return (try storage.enrolment(), try storage.contact())
+        }
+        guard lockCount == locksBefore else { throw machine.errorForNewTasks(in: currentState()) ?? .cancelled }
+        guard let enrolment else { throw DeviceError.notActivated(directory: storage.directory) }
+        subscribe(as: enrolment, storedContact: contact)
+        machine.storeUnlocked(at: scheduler.date)
+        // A view may have arrived while the store was locked.
+        if machine.contact != contact { await enrolmentManager?.save(machine.contact) }
+      } catch let error where storage.indicatesWipe(error) {
+        // Another process has wiped the store, and also confirms that to the gateway.
+        machine.storeErased()
+        lock()
+        throw DeviceError.wiped
+      }
+    }
+  }
+
+  private func subscribe(as enrolment: DeviceEnrolment, storedContact: GatewayContact?) {
+    let isNew = enrolmentManager?.enrolment.device != enrolment.device
+    guard isNew || subscription?.isLive == false else { return }
+    machine.restore(storedContact, of: enrolment.device)
+    routes = ClientRoutes(machine.contact?.view.routes ?? [])
+    guard isNew else { return }
+    subscription?.stop()
+    enrolmentManager?.stop()
+    enrolmentManager = EnrolmentManager(enrolment, in: environment)
+    subscription = ConfigurationSubscription(for: self)
+  }
+}

@@ -1,0 +1,166 @@
+import FoundationEssentials
+import SallyportDeviceProtocol
+
+/// A device's state. The client library's public `Device.State` has the same cases, and describes them.
+package enum DeviceState: Sendable {
+  case passwordRequired, authorized, idleLocked, offlineLocked, blocked, locked, wiped, notEntitled, expired
+}
+
+/// Decides a device's state from the gateway's last view, the user's actions and the time. It does no I/O.
+///
+/// The first of these that applies is the state:
+///
+/// 1. `wiped`: the gateway has ordered a wipe, or the store has been erased.
+/// 2. `locked`: the gateway has ordered a lock.
+/// 3. `offlineLocked`: the last contact is too long ago.
+/// 4. `passwordRequired` or `idleLocked`: the store needs the password.
+/// 5. `expired`, `notEntitled` or `blocked`: the gateway refuses the device.
+/// 6. `authorized`.
+struct DeviceStateMachine {
+  /// What the runtime must do to put a state into effect.
+  struct Actions: Equatable {
+    let state: DeviceState
+    let locksStore: Bool
+    /// The error that running tasks end with, if they must end.
+    let taskError: DeviceError?
+  }
+
+  /// How often a connected device records that it is still in contact.
+  static let heartbeatInterval: TimeInterval = 60
+  /// A clock that is this far behind the last contact has been set back.
+  private static let clockTolerance: TimeInterval = 86400
+
+  private(set) var contact: GatewayContact?
+  /// The reason why the store needs the password, or nil if it is open.
+  private var storeLock: DeviceState? = .passwordRequired
+  private var isErased = false
+  /// Whether the gateway has refused the certificate for good.
+  private var isRejected = false
+  private var lastActivity = Date.distantPast
+  private var deviceID: String?
+
+  var needsPassword: Bool { storeLock != nil }
+
+  // MARK: Events
+
+  /// Takes the contact that the store holds, unless a newer view arrived while the store was locked.
+  mutating func restore(_ stored: GatewayContact?, of deviceID: String) {
+    let isNewer = (stored?.date ?? .distantPast) > (contact?.date ?? .distantPast)
+    guard deviceID != self.deviceID || isNewer else { return }
+    self.deviceID = deviceID
+    contact = stored
+    isRejected = false
+  }
+
+  mutating func received(_ view: DeviceView, at now: Date) {
+    contact = GatewayContact(view: view, date: now)
+    // A gateway also reports `expired` to a device whose certificate it will not renew.
+    if view.state != .expired { isRejected = false }
+  }
+
+  /// Counts an open event stream as contact. Returns false if heartbeats are missing, as when the machine has slept or
+  /// its clock has been set.
+  mutating func heartbeat(at now: Date) -> Bool {
+    guard let last = contact?.date, abs(now.timeIntervalSince(last)) < 2 * Self.heartbeatInterval else { return false }
+    contact?.date = now
+    return true
+  }
+
+  mutating func certificateRejected() {
+    isRejected = true
+  }
+
+  mutating func storeUnlocked(at now: Date) {
+    storeLock = nil
+    lastActivity = now
+  }
+
+  mutating func lockedByUser() {
+    storeLock = .passwordRequired
+  }
+
+  mutating func storeErased() {
+    isErased = true
+  }
+
+  mutating func userActive(at now: Date) {
+    if state(at: now) == .authorized { lastActivity = now }
+  }
+
+  /// Returns what to do about the state at `now`, or nil if that must wait: a wipe until the store is erased, and a lock
+  /// until the store is no longer in use. A lock that the state implies stays until the password is given.
+  mutating func enforce(at now: Date, isStoreInUse: Bool) -> Actions? {
+    let state = state(at: now)
+    guard state != .wiped || isErased else { return nil }
+    storeLock = storeLock ?? Self.storeLock(impliedBy: state)
+    guard !isStoreInUse || !needsPassword else { return nil }
+    return Actions(state: state, locksStore: needsPassword, taskError: errorForRunningTasks(in: state))
+  }
+
+  // MARK: Queries
+
+  func state(at now: Date) -> DeviceState {
+    if isErased || contact?.view.state == .wiped { return .wiped }
+    if contact?.view.state == .locked { return .locked }
+    if let deadline = offlineDeadline, let contact, now >= deadline || now < contact.date - Self.clockTolerance {
+      return .offlineLocked
+    }
+    if let storeLock { return storeLock }
+    if let deadline = idleDeadline, now >= deadline { return .idleLocked }
+    return stateAtGateway
+  }
+
+  /// Returns when the state changes if nothing happens.
+  func nextDeadline(after now: Date) -> Date? {
+    [offlineDeadline, idleDeadline].compactMap(\.self).filter { $0 > now }.min()
+  }
+
+  /// Returns why no task may start in `state`, or nil if one may.
+  func errorForNewTasks(in state: DeviceState) -> DeviceError? {
+    switch state {
+    case .authorized: nil
+    case .passwordRequired: .passwordRequired
+    case .idleLocked: .idleLocked
+    case .offlineLocked: .offlineTooLong
+    case .blocked: contact?.view.state == .userDisabled ? .userDisabled : .blocked
+    case .locked: .locked
+    case .wiped: .wiped
+    case .notEntitled: .notEntitled(updateURL: contact?.view.updateUrl)
+    case .expired: .certificateRejected
+    }
+  }
+
+  /// Returns why running tasks must end in `state`, or nil if they may continue. As in Dynamics, an idle lock keeps the
+  /// user out and lets transfers finish, but does not protect them from a block.
+  func errorForRunningTasks(in state: DeviceState) -> DeviceError? {
+    errorForNewTasks(in: state == .idleLocked ? stateAtGateway : state)
+  }
+
+  /// The gateway's decision, regardless of any lock. A state that a later gateway has added counts as a block.
+  private var stateAtGateway: DeviceState {
+    if isRejected { return .expired }
+    switch contact?.view.state ?? .active {
+    case .active, .expired: return .authorized
+    case .notEntitled: return .notEntitled
+    default: return .blocked
+    }
+  }
+
+  private var offlineDeadline: Date? {
+    guard let contact, let seconds = contact.view.offlineLock else { return nil }
+    return contact.date + Double(seconds)
+  }
+
+  private var idleDeadline: Date? {
+    guard !needsPassword, let seconds = contact?.view.idleLock else { return nil }
+    return lastActivity + Double(seconds)
+  }
+
+  private static func storeLock(impliedBy state: DeviceState) -> DeviceState? {
+    switch state {
+    case .idleLocked: .idleLocked
+    case .offlineLocked, .locked: .passwordRequired
+    default: nil
+    }
+  }
+}

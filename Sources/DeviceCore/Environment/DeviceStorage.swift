@@ -1,0 +1,69 @@
+package import FoundationEssentials
+import SallyportDeviceProtocol
+
+/// A device's encrypted store, which other processes may have open too. Its calls block.
+package protocol DeviceStorage: Sendable {
+  /// The store's folder, for messages.
+  var directory: String { get }
+
+  func unlock(password: String) throws
+  func lock()
+  func wipe() throws
+  /// Whether a call threw `error` because the store has been wiped.
+  func indicatesWipe(_ error: any Error) -> Bool
+
+  func enrolment() throws -> DeviceEnrolment?
+  /// Changes the enrolment while no other thread or process can.
+  func updateEnrolment(_ change: (inout DeviceEnrolment?) -> Void) throws
+  func contact() throws -> GatewayContact?
+  func setContact(_ contact: GatewayContact) throws
+  func removeContact() throws
+}
+
+/// The cryptography that a device needs.
+package protocol DeviceKeys: Sendable {
+  /// Makes a new private key and the request for its certificate, both in PEM form. It blocks.
+  func makeKey() throws -> (key: String, csr: String)
+  /// Returns when the certificate expires. Throws if it can't be used with the key.
+  func expiry(ofCertificate certificate: String, key: String) throws -> Date
+}
+
+// The records below are stored as JSON, so their members keep their names.
+
+/// A device's identity, and the gateways that it belongs to.
+package struct DeviceEnrolment: Codable, Equatable, Sendable {
+  package let gateways: [URL]
+  package internal(set) var trust: TrustedAuthorities
+  package let device: String
+  package let user: String
+  package let app: String
+  package internal(set) var certificate: String
+  package internal(set) var key: String
+}
+
+/// The CAs that a device trusts for its gateways.
+package struct TrustedAuthorities: Codable, Equatable, Sendable {
+  package internal(set) var pem: String
+  package let includesSystem: Bool
+
+  package init(pem: String, includesSystem: Bool) {
+    self.pem = pem
+    self.includesSystem = includesSystem
+  }
+}
+
+/// The last view from a gateway, and when it was last known to be current. A device that is offline goes by it.
+package struct GatewayContact: Codable, Equatable, Sendable {
+  let view: DeviceView
+  var date: Date
+
+  /// Keeps only the members of the view that a device uses.
+  init(view: DeviceView, date: Date) {
+    var view = view
+    view.device = nil
+    view.renewBy = nil
+    view.app?.id = nil
+    self.view = view
+    self.date = date
+  }
+}
