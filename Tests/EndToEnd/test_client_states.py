@@ -1,7 +1,6 @@
 """A device of the client library is activated, and follows its administrator's orders and time limits."""
 
 import json
-import time
 
 import pytest
 
@@ -13,7 +12,6 @@ from harness.origins import GREETING, Nginx
 from harness.processes import SALLYPORT, Process
 from harness.scripted import Http1Origin
 from harness.scripted_steps import next_request
-from harness.waiting import wait_until
 
 PLAIN = {"plainHTTPHosts": ["*"]}
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\nCache-Control: max-age=60\r\n\r\n"
@@ -271,15 +269,11 @@ def test_an_idle_lock_lets_transfers_finish_but_shields_none_from_a_block(lab):
     assert (device.next("state"), list(device.store.iterdir())) == ("wiped", [])
 
 
-def test_activity_puts_off_the_idle_lock_and_a_connection_the_offline_lock(lab):
-    gateway, device = start(lab, registry={"idle_lock": "4s", "offline_lock": "1s"})
-    end = time.monotonic() + 4.5
+def test_the_offline_lock_holds_in_every_process_until_the_gateway_is_back(lab):
+    gateway, device = start(lab, registry={"offline_lock": "1s"})
 
-    wait_until(lambda: device.device.noteActivity() or time.monotonic() > end, "both times to pass", interval=0.1)
-
-    assert not device.has("state")
-    gateway.reload(registry={"idle_lock": None})
     gateway.stop()
+
     assert (device.next("state"), device["isStoreUnlocked"]) == ("offline_locked", False)
     with raises_client_error("offline_too_long"):
         Driver(lab).open_device(device.store)

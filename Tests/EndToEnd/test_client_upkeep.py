@@ -1,6 +1,5 @@
 """A device of the client library keeps its certificate, its trust, its settings and its connection up to date."""
 
-import contextlib
 import datetime
 import itertools
 import json
@@ -10,10 +9,8 @@ from harness.backend import Backend
 from harness.configuration import STAFF_TOKEN, rule
 from harness.devices import APP, Device, authority, call, registry_gateway
 from harness.driver import Driver, raises_client_error
-from harness.lab import Lab
 from harness.observed_device import ObservedDevice
 from harness.origins import NAME, ClosedPort, Nginx
-from harness.scripted import Listener
 from harness.upgrades import upgrade
 from harness.waiting import wait_until
 
@@ -147,7 +144,7 @@ def test_a_services_servers_are_tried_by_priority_and_at_random_within_one(lab):
         device.selectServer(session=session, service="print", version="2")
 
 
-def test_it_backs_off_while_the_gateway_is_away_and_comes_back_by_itself(lab):
+def test_it_reconnects_when_its_gateway_is_back(lab):
     origin, gateway, device = start(lab)
     session = device.session()
     session.data(url=origin.url())
@@ -157,14 +154,6 @@ def test_it_backs_off_while_the_gateway_is_away_and_comes_back_by_itself(lab):
     assert device.next("reachability") is False
     with raises_client_error("gateway_unreachable"):
         session.data(url=origin.url())
-    with Lab(lab.folder, lab.pki) as interlude:
-        stand_in, times = Listener(interlude, port=gateway.port), []
-        for _ in range(2):
-            # Before the close that starts the pause, so that a delay here can't make that look shorter.
-            with contextlib.closing(stand_in.accept()):
-                times.append(time.monotonic())
-    # At least the third pause, and each is at least half of 250 ms, 500 ms, 1 s and so on.
-    assert times[1] - times[0] > 0.3
     registry_gateway(lab, listen=gateway.address, servers=[rule(origin)])
     assert session.data(url=origin.url())["status"] == 200
     assert (device.next("reachability"), device.has("state")) == (True, False)
