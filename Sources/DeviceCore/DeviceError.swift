@@ -1,5 +1,5 @@
 /// A failure that the device itself decides on. The client library turns each into its public error.
-package enum DeviceError: GatewayError, Equatable {
+package enum DeviceError: DeviceCallError, Equatable {
   // The device's state allows no task.
   case passwordRequired
   case idleLocked

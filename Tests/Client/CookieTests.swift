@@ -7,7 +7,7 @@ import Testing
   private let storage = CookieStorage()
 
   private func accept(_ lines: String..., from url: String = "https://www.corp.example/a/b") throws {
-    storage.accept(lines, from: try RequestTarget(URL(string: url)!))
+    storage.accept(lines, from: try HTTPURL(URL(string: url)!))
   }
 
   private func sent(to url: String) throws -> [String] {

@@ -170,7 +170,7 @@ extension Diagnosis {
   private func checkSignOn() async throws(DiagnosisFailure) {
     do {
       let status = try await asTask(timeout: Self.responseTimeout) { [self] job in
-        let head = try RequestHead("OPTIONS", RequestTarget(origin: Origin(scheme: .https, server: server), path: "/"))
+        let head = try RequestHead("OPTIONS", HTTPURL(origin: Origin(scheme: .https, server: server), path: "/"))
         let exchange = try await gatewayClient.send(isRepeatable: true) { try await gatewayClient.start(head) }
         job.atEnd(exchange.close)
         guard exchange.gatewayOutcome == nil else { throw await exchange.readRefusal() }

@@ -5,7 +5,7 @@ import SallyportWire
 // A cache that fails, as on a full disk, costs only a request, so its errors end no task.
 
 extension FetchPipeline {
-  func throughCache(_ request: Request, to target: RequestTarget) async throws -> FetchResult {
+  func throughCache(_ request: Request, to target: HTTPURL) async throws -> FetchResult {
     let policy = request.cachePolicy ?? configuration.cachePolicy
     let mayLoad = policy != .returnCacheDataDontLoad && !CacheControl(request.headers).has("only-if-cached")
     var stale: (head: StoredResponse, body: Data)?
@@ -28,7 +28,7 @@ extension FetchPipeline {
   }
 
   /// Returns the stored response for a request. A request with its own conditions or range is left to the server.
-  private func lookUp(_ request: Request, to target: RequestTarget, policy: Request.CachePolicy) async throws
+  private func lookUp(_ request: Request, to target: HTTPURL, policy: Request.CachePolicy) async throws
     -> (head: StoredResponse, body: Data)?
   {
     let own = ["Range", "If-None-Match", "If-Modified-Since", "If-Match", "If-Unmodified-Since"]
@@ -40,7 +40,7 @@ extension FetchPipeline {
     return entry.head.matches(asked.headers) ? entry : nil
   }
 
-  private func hit(_ stored: StoredResponse, body: Data, for request: Request, at target: RequestTarget) async throws
+  private func hit(_ stored: StoredResponse, body: Data, for request: Request, at target: HTTPURL) async throws
     -> FetchResult
   {
     let attempt = try localAttempt(to: request, at: target)
@@ -52,7 +52,7 @@ extension FetchPipeline {
 
   /// Asks the server whether a stale response is still current, and returns nil if it must be fetched again. As in
   /// Apple's metrics, the record has the cache's entry and then the network's.
-  private func revalidate(_ stored: StoredResponse, body: Data, for request: Request, at target: RequestTarget)
+  private func revalidate(_ stored: StoredResponse, body: Data, for request: Request, at target: HTTPURL)
     async throws
     -> FetchResult?
   {
@@ -78,17 +78,17 @@ extension FetchPipeline {
   }
 
   /// Removes the entries that a response invalidates (§4.4), and stores the response as it is read.
-  private func storing(_ fetched: FetchResult, to request: Request, at target: RequestTarget, requested: Int) async
+  private func storing(_ fetched: FetchResult, to request: Request, at target: HTTPURL, requested: Int) async
     -> FetchResult
   {
     guard let cache = session.cache, upgrade == nil else { return fetched }
     let response = fetched.response
-    var outdated: [RequestTarget] = []
+    var outdated: [HTTPURL] = []
     if !["GET", "HEAD", "OPTIONS"].contains(request.method), response.status < 400 {
       let named = ["Location", "Content-Location"].compactMap {
         response.headers[$0].flatMap { URL(string: $0, relativeTo: request.url) }
       }
-      outdated = [target] + named.compactMap { try? RequestTarget($0) }.filter { $0.origin == target.origin }
+      outdated = [target] + named.compactMap { try? HTTPURL($0) }.filter { $0.origin == target.origin }
     } else if request.method == "GET", response.status < 500, ![206, 304, 401, 412, 416].contains(response.status) {
       outdated = [target]
     }

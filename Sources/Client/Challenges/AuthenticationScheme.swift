@@ -22,7 +22,7 @@ extension FetchPipeline {
 
   /// Sends a request, and answers its challenges. The app's own `Authorization` header is sent first, and replaced only
   /// if the server challenges it.
-  func answeringChallenges(_ request: Request, to target: RequestTarget) async throws -> FetchResult {
+  func answeringChallenges(_ request: Request, to target: HTTPURL) async throws -> FetchResult {
     let all: [any AuthenticationScheme] = [
       NegotiateAuthentication(for: target, in: self), BasicAuthentication(for: target, url: request.url, in: self),
     ]

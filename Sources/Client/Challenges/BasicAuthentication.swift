@@ -6,13 +6,13 @@ import FoundationEssentials
   let failure: ClientError? = nil
 
   private let pipeline: FetchPipeline
-  private let target: RequestTarget
+  private let target: HTTPURL
   private var fromURL: UserPassword?
   private var tried: [UserPassword] = []
   private var failures: [String] = []
   private var pending: (password: UserPassword, realm: String?, isFromApp: Bool)?
 
-  init(for target: RequestTarget, url: URL, in pipeline: FetchPipeline) {
+  init(for target: HTTPURL, url: URL, in pipeline: FetchPipeline) {
     self.target = target
     fromURL = url.credential
     self.pipeline = pipeline

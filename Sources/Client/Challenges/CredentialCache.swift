@@ -18,7 +18,7 @@ import SallyportWire
     tickets = KerberosTickets(through: access, settings: kerberos)
   }
 
-  func password(for target: RequestTarget) -> UserPassword? {
+  func password(for target: HTTPURL) -> UserPassword? {
     spaces[target.origin]?.filter { target.path.hasPrefix($0.folder) }.max { $0.folder.count < $1.folder.count }?
       .password
   }
@@ -27,7 +27,7 @@ import SallyportWire
     spaces[origin]?.last { $0.realm == realm }?.password
   }
 
-  func remember(_ password: UserPassword, forRealm realm: String?, at target: RequestTarget) {
+  func remember(_ password: UserPassword, forRealm realm: String?, at target: HTTPURL) {
     let path = target.pathWithoutQuery
     let folder = String(path[...(path.lastIndex(of: "/") ?? path.startIndex)])
     let others = spaces[target.origin]?.filter { $0.folder != folder }.suffix(Self.spacesPerOrigin - 1) ?? []

@@ -16,7 +16,7 @@ import SallyportWire
   /// Whether the last token came from a password that the app gave.
   private var isFromPassword = false
 
-  init(for target: RequestTarget, in pipeline: FetchPipeline) {
+  init(for target: HTTPURL, in pipeline: FetchPipeline) {
     origin = target.origin
     self.pipeline = pipeline
   }

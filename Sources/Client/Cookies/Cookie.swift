@@ -27,7 +27,7 @@ public struct Cookie: Codable, Equatable, Sendable {
   }
 
   /// Reads one `Set-Cookie` line. Fails for a cookie that must be ignored.
-  init?(_ line: String, from target: RequestTarget, at now: Date) {
+  init?(_ line: String, from target: HTTPURL, at now: Date) {
     let parts = line.utf8.split(separator: UInt8(ascii: ";"), omittingEmptySubsequences: false)
       .map { String(decoding: $0, as: UTF8.self).halves(at: "=") }
     guard case (let name, let value?) = parts[0], !name.isEmpty else { return nil }
@@ -79,7 +79,7 @@ public struct Cookie: Codable, Equatable, Sendable {
   }
 
   /// Whether the cookie is sent with a request to `target` (RFC 6265 §5.4).
-  func isSent(to target: RequestTarget) -> Bool {
+  func isSent(to target: HTTPURL) -> Bool {
     let host = target.host.description
     let asked = target.pathWithoutQuery.utf8
     let slash = UInt8(ascii: "/")
@@ -89,7 +89,7 @@ public struct Cookie: Codable, Equatable, Sendable {
       && (path.utf8.last == slash || asked.dropFirst(path.utf8.count).first ?? slash == slash)
   }
 
-  private static func defaultPath(of target: RequestTarget) -> String {
+  private static func defaultPath(of target: HTTPURL) -> String {
     let path = target.pathWithoutQuery
     guard let end = path.lastIndex(of: "/"), end > path.startIndex else { return "/" }
     return String(path[..<end])

@@ -26,7 +26,7 @@ public final class CookieStorage: Sendable {
 
   /// Returns the cookies for a URL, in the order in which they are sent.
   public func cookies(for url: URL) throws -> [Cookie] {
-    try cookies(for: RequestTarget(url))
+    try cookies(for: HTTPURL(url))
   }
 
   public func setCookie(_ cookie: Cookie) throws {
@@ -52,13 +52,13 @@ public final class CookieStorage: Sendable {
     try persistent.removeAll()
   }
 
-  func cookies(for target: RequestTarget) throws -> [Cookie] {
+  func cookies(for target: HTTPURL) throws -> [Cookie] {
     try cookies(ofSite: RegistrableDomain.of(target.host)).filter { $0.isSent(to: target) }
       .sorted { ($1.path.utf8.count, $0.created) < ($0.path.utf8.count, $1.created) }
   }
 
   /// Stores the cookies of a response. If the store can't be written, as on a full disk, they are kept in memory.
-  func accept(_ lines: [String], from target: RequestTarget) {
+  func accept(_ lines: [String], from target: HTTPURL) {
     let site = RegistrableDomain.of(target.host)
     let now = Date()
     var fresh = lines.compactMap { Cookie($0, from: target, at: now) }

@@ -30,7 +30,7 @@ extension ClientError {
   }
 }
 
-extension ClientError: GatewayError {
+extension ClientError: DeviceCallError {
   package var isGatewayDown: Bool { code == .gatewayUnreachable || code == .registryUnavailable }
   package var isUnauthenticated: Bool { code == .unauthenticated }
 

@@ -23,7 +23,7 @@ public struct Gateway: Sendable {
   }
 
   package func servers() throws(ClientError) -> [Endpoint] {
-    let origins = urls.compactMap { try? RequestTarget($0).origin }.filter { $0.scheme == .https }
+    let origins = urls.compactMap { try? HTTPURL($0).origin }.filter { $0.scheme == .https }
     guard !urls.isEmpty, origins.count == urls.count else {
       throw ClientError(.badRequest, "a gateway's URL must have the form https://host:port")
     }
@@ -36,7 +36,7 @@ public struct Gateway: Sendable {
   {
     var route = Route(to: server, tls: tls, httpProtocol: httpProtocol)
     guard let proxy else { return route }
-    guard let origin = try? RequestTarget(proxy).origin, origin.scheme == .http else {
+    guard let origin = try? HTTPURL(proxy).origin, origin.scheme == .http else {
       throw ClientError(.badRequest, "the local proxy's URL must have the form http://host:port")
     }
     route.hop = origin.server

@@ -16,7 +16,7 @@ extension GatewayClient {
     let exchange = try await withCallTimeout { [self] in
       try await send(isRepeatable: endpoint.method != "POST") {
         let exchange = try await start { gateway in
-          let target = RequestTarget(origin: Origin(scheme: .https, server: gateway), path: path)
+          let target = HTTPURL(origin: Origin(scheme: .https, server: gateway), path: path)
           var head = try RequestHead(endpoint.method, target, fields: headers.encoded())
           head.contentLength = body?.count
           head.hasBody = body != nil

@@ -7,7 +7,7 @@ import SallyportWire
 extension FetchPipeline {
   private static let retryLimit = 3
 
-  func withCookies(_ request: Request, to target: RequestTarget) async throws -> FetchResult {
+  func withCookies(_ request: Request, to target: HTTPURL) async throws -> FetchResult {
     let fetched = try await transmit(try await addingCookies(to: request, for: target), to: target)
     let headers = fetched.response.headers
     if request.handlesCookies, let cookies = session.cookies, case let lines = headers.values(for: "Set-Cookie"),
@@ -22,7 +22,7 @@ extension FetchPipeline {
   }
 
   /// Adds the stored cookies to a request. As with URLSession, none is added if the app has set a `Cookie` header.
-  func addingCookies(to request: Request, for target: RequestTarget) async throws -> Request {
+  func addingCookies(to request: Request, for target: HTTPURL) async throws -> Request {
     guard request.handlesCookies, request.headers["Cookie"] == nil, let cookies = session.cookies else {
       return request
     }
@@ -32,7 +32,7 @@ extension FetchPipeline {
     return request
   }
 
-  private func transmit(_ request: Request, to target: RequestTarget) async throws -> FetchResult {
+  private func transmit(_ request: Request, to target: HTTPURL) async throws -> FetchResult {
     var retries = 0
     var backoff = Backoff()
     while true {
@@ -66,7 +66,7 @@ extension FetchPipeline {
   }
 
   private func start(
-    _ head: RequestHead, of request: Request, to target: RequestTarget, recordingIn attempt: RequestAttempt
+    _ head: RequestHead, of request: Request, to target: HTTPURL, recordingIn attempt: RequestAttempt
   ) async throws
     -> ClientExchange
   {

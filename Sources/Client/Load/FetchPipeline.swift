@@ -55,7 +55,7 @@ import SallyportWire
         }
         next = approved
       }
-      guard (try? RequestTarget(next.url)) != nil || configuration.responders.contains(where: { $0.matches(next.url) })
+      guard (try? HTTPURL(next.url)) != nil || configuration.responders.contains(where: { $0.matches(next.url) })
       else {
         throw ClientError(.httpProtocolError, "the server redirects to what is no valid https:// or http:// URL")
       }
@@ -66,8 +66,8 @@ import SallyportWire
   }
 
   /// Adds an entry to the task's record for a step that sends no request.
-  func localAttempt(to request: Request, at target: RequestTarget?) throws -> RequestAttempt {
-    let placeholder = RequestTarget(origin: Origin(scheme: .https, server: Endpoint(.name(""), port: 443)), path: "")
+  func localAttempt(to request: Request, at target: HTTPURL?) throws -> RequestAttempt {
+    let placeholder = HTTPURL(origin: Origin(scheme: .https, server: Endpoint(.name(""), port: 443)), path: "")
     var head = try RequestHead(request.method, target ?? placeholder)
     if target == nil {
       var parts = URLComponents(url: request.url, resolvingAgainstBaseURL: true) ?? URLComponents()
@@ -86,15 +86,15 @@ import SallyportWire
   /// Makes one request, without following a redirect. It changes the request's URL where HSTS asks for that.
   private func fetchOnce(_ request: inout Request) async throws -> FetchResult {
     if let responder = configuration.responders.first(where: { $0.matches(request.url) }) {
-      let attempt = try localAttempt(to: request, at: try? RequestTarget(request.url))
+      let attempt = try localAttempt(to: request, at: try? HTTPURL(request.url))
       let (data, response) = try await responder.respond(request)
       attempt.noteLocalResponse(response, as: .unknown)
       return FetchResult(response: response, body: InMemoryBody(data), attempt: attempt)
     }
-    var target = try RequestTarget(request.url)
+    var target = try HTTPURL(request.url)
     if target.origin.scheme == .http, try await session.hsts.demandsTLS(for: target.host) {
       request.url = request.url.secured
-      target = try RequestTarget(request.url)
+      target = try HTTPURL(request.url)
     }
     guard target.origin.scheme == .https || session.plainHosts.contains(where: { $0.matches(target.host) }) else {
       _ = try localAttempt(to: request, at: target)

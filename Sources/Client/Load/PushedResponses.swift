@@ -14,14 +14,14 @@ import SallyportWire
   private static let limit = 200
   private static let lifetime: Interval = .seconds(30)
 
-  private var entries: [RequestTarget: Entry] = [:]
+  private var entries: [HTTPURL: Entry] = [:]
   private let timer = LoopTimer()
 
   nonisolated init() {}
 
   /// Keeps a pushed response, if it is for a GET or a HEAD and for the origin that was asked (RFC 9113 §8.4).
   func add(_ exchange: ClientExchange, for promise: RequestHead, causedBy request: Request, to origin: Origin) {
-    let target = RequestTarget(origin: origin, path: String(promise.path))
+    let target = HTTPURL(origin: origin, path: String(promise.path))
     guard promise.method == .get || promise.method == .head, promise.scheme == origin.scheme,
       promise.target == origin.server, entries.count < Self.limit || entries[target] != nil
     else { return exchange.close() }
@@ -34,7 +34,7 @@ import SallyportWire
 
   /// Takes the push that matches a request, if there is one. A push answers one request, even while it is still
   /// arriving.
-  func claim(for request: Request, to target: RequestTarget) async -> ClientExchange? {
+  func claim(for request: Request, to target: HTTPURL) async -> ClientExchange? {
     // A push would show the resource as it was before this request changed it.
     if !["GET", "HEAD", "OPTIONS"].contains(request.method) { entries.removeValue(forKey: target)?.exchange.close() }
     let isPlain = ["Range", "If-None-Match", "If-Modified-Since"].allSatisfy { request.headers[$0] == nil }

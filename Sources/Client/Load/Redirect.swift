@@ -10,7 +10,7 @@ extension Request {
       })
     else { return nil }
     let isSameOrigin =
-      parts.url.flatMap { try? RequestTarget($0).origin }.map { $0 == (try? RequestTarget(url).origin) } ?? false
+      parts.url.flatMap { try? HTTPURL($0).origin }.map { $0 == (try? HTTPURL(url).origin) } ?? false
     parts.percentEncodedFragment = parts.percentEncodedFragment ?? url.fragment(percentEncoded: true)
     if !isSameOrigin {
       parts.user = nil

@@ -1,7 +1,7 @@
 package import SallyportDeviceProtocol
 package import SallyportWire
 
-/// Header or trailer fields, in their order. Names compare in any letter case.
+/// A list of headers or trailers, in their order. Names compare in any letter case.
 public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral, RandomAccessCollection {
   public struct Field: Sendable, Equatable, Codable {
     public let name: String

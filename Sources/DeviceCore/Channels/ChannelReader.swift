@@ -214,5 +214,5 @@ package final class ChannelReader {
 
 extension Error {
   /// Whether the gateway says that the device has no such channel.
-  fileprivate var isNotFound: Bool { (self as? any GatewayError)?.gatewayStatus == 404 }
+  fileprivate var isNotFound: Bool { (self as? any DeviceCallError)?.gatewayStatus == 404 }
 }

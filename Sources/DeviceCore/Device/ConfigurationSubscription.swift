@@ -90,7 +90,8 @@ final class ConfigurationSubscription {
       let wasStale = phase == .stale
       phase = .pending
       // A live stream that breaks says nothing yet about whether a new one can be opened.
-      if let failure, !wasLive, !Task.isCancelled, !wasStale || (failure as? any GatewayError)?.isGatewayDown == true {
+      if let failure, !wasLive, !Task.isCancelled, !wasStale || (failure as? any DeviceCallError)?.isGatewayDown == true
+      {
         lastFailure = (failure, scheduler.now)
         runtime?.subscriptionFailed(with: failure)
       }

@@ -19,7 +19,7 @@ extension DeviceRuntime {
   }
 
   func subscriptionFailed(with error: any Error) {
-    let failure = error as? any GatewayError
+    let failure = error as? any DeviceCallError
     let isRejected = failure?.isUnauthenticated == true
     if isRejected { machine.certificateRejected() }
     setReachable(failure?.isRefusal == true || isRejected || currentState() == .wiped)

@@ -34,7 +34,7 @@ extension DeviceRuntime {
   /// Returns the administrator's action behind a task's failure, or else `error` itself. The gateway closes a device's
   /// streams before it says why.
   package func rootCause(of error: any Error) async -> any Error {
-    guard (error as? any GatewayError)?.mayBeRevocation == true, snapshot.isReachable else { return error }
+    guard (error as? any DeviceCallError)?.mayBeRevocation == true, snapshot.isReachable else { return error }
     let finished = AsyncCondition(on: scheduler)
     var isFinished = false
     let check = scheduler.spawn {

@@ -1,7 +1,7 @@
 package import FoundationEssentials
 package import SallyportDeviceProtocol
 
-/// A device's connection to its gateways. A call that the gateway refuses, or never answers, throws a `GatewayError`.
+/// A device's connection to its gateways. A call that the gateway refuses, or never answers, throws a `DeviceCallError`.
 package protocol DeviceTransport: AnyObject {
   /// Makes later calls go to the enrolment's gateways with its certificate. Nil makes them fail. Open streams continue.
   func use(_ enrolment: DeviceEnrolment?)
@@ -27,7 +27,7 @@ package protocol EventStreamBody: AnyObject {
 }
 
 /// What a device needs to know about an error from its transport.
-package protocol GatewayError: Error {
+package protocol DeviceCallError: Error {
   /// The HTTP status, if the gateway answered.
   var gatewayStatus: Int? { get }
   /// Whether no gateway could be reached, or it has lost its registry.
@@ -38,7 +38,7 @@ package protocol GatewayError: Error {
   var mayBeRevocation: Bool { get }
 }
 
-extension GatewayError {
+extension DeviceCallError {
   /// Whether a gateway that works has refused.
   package var isRefusal: Bool { gatewayStatus != nil && !isGatewayDown }
 }

@@ -40,8 +40,8 @@ struct FetchPlan {
     // Typing http:// is the exception that App Transport Security asks for. No redirect may drop TLS.
     configuration.plainHTTPHosts = ["*"]
     configuration.redirectHandler = { response, next in
-      guard (try? RequestTarget(response.url))?.origin.scheme == .https,
-        (try? RequestTarget(next.url))?.origin.scheme == .http
+      guard (try? HTTPURL(response.url))?.origin.scheme == .https,
+        (try? HTTPURL(next.url))?.origin.scheme == .http
       else {
         return next
       }
@@ -76,7 +76,7 @@ struct FetchPlan {
     configuration.kerberos.user = user
     let password = try arguments.secret("SALLYPORT_SERVER_PASSWORD", prompt: "Password of \(user.printable)")
     // As with curl, a redirect to another server doesn't get it.
-    let servers = requests.compactMap { try? RequestTarget($0.url).origin }
+    let servers = requests.compactMap { try? HTTPURL($0.url).origin }
     configuration.challengeHandler = { challenge in
       if let cause = challenge.previousFailure { Terminal.note("sallyport: \(challenge.method): \(cause)".printable) }
       let isNamed = servers.contains {

@@ -4,7 +4,7 @@ import SallyportPolicy
 
 @testable import SallyportDeviceCore
 
-struct SimulatedError: GatewayError, Equatable {
+struct SimulatedError: DeviceCallError, Equatable {
   static let unreachable = SimulatedError(isGatewayDown: true)
   static let reset = SimulatedError(mayBeRevocation: true)
   static let forbidden = SimulatedError(gatewayStatus: 403)

@@ -14,21 +14,23 @@ final class SimulatedScheduler: DeviceScheduler {
   }
 
   private final class ActorExecutor: SerialExecutor {
-    let queue = JobQueue()
+    let pool = PoolExecutor()
+
+    var queue: JobQueue { pool.queue }
 
     func enqueue(_ job: consuming ExecutorJob) {
       let job = UnownedJob(job)
-      queue.jobs.append { job.runSynchronously(on: self.asUnownedSerialExecutor()) }
+      // Without the task's executor every async call would suspend, which it doesn't on the real loop.
+      queue.jobs.append {
+        job.runSynchronously(
+          isolatedTo: self.asUnownedSerialExecutor(), taskExecutor: self.pool.asUnownedTaskExecutor())
+      }
     }
   }
 
   /// Takes the place of Swift's thread pool, so that code which has left the actor stays in the simulation.
   private final class PoolExecutor: TaskExecutor {
-    let queue: JobQueue
-
-    init(queue: JobQueue) {
-      self.queue = queue
-    }
+    let queue = JobQueue()
 
     func enqueue(_ job: consuming ExecutorJob) {
       let job = UnownedJob(job)
@@ -45,7 +47,7 @@ final class SimulatedScheduler: DeviceScheduler {
     nonisolated var unownedExecutor: UnownedSerialExecutor { executor.asUnownedSerialExecutor() }
 
     @discardableResult nonisolated func spawn(_ work: Work) -> Task<Void, Never> {
-      Task.detached(executorPreference: PoolExecutor(queue: executor.queue)) { await self.run(work) }
+      Task.detached(executorPreference: executor.pool) { await self.run(work) }
     }
 
     private func run(_ work: Work) async {

@@ -4,10 +4,10 @@ import SallyportWire
 
 @testable import SallyportClient
 
-private let pages: [RequestTarget] = [
+private let pages: [HTTPURL] = [
   "https://www.shop.example.com/a/b?c/d", "http://shop.example.com/", "https://a.co.uk/", "https://192.0.2.1/",
   "https://example.org/a/b", "https://b.co.uk/",
-].compactMap { try? URL(string: $0).map(RequestTarget.init) }
+].compactMap { try? URL(string: $0).map(HTTPURL.init) }
 /// The owner of each of `pages`, as a number.
 private let owners: [Int] = [0, 0, 1, 2, 3, 4]
 
@@ -18,8 +18,8 @@ func checkCookie(_ input: [UInt8]) throws {
   let page = pages[index]
   guard let cookie = Cookie(Array(input.dropFirst()).text, from: page, at: now) else { return }
 
-  func reaches(_ other: RequestTarget) -> Bool {
-    cookie.isSent(to: RequestTarget(origin: other.origin, path: cookie.path))
+  func reaches(_ other: HTTPURL) -> Bool {
+    cookie.isSent(to: HTTPURL(origin: other.origin, path: cookie.path))
   }
   try require(reaches(page) || cookie.path.utf8.contains(UInt8(ascii: "?")), "a cookie goes back to its host")
   for (other, owner) in zip(pages, owners) where reaches(other) {

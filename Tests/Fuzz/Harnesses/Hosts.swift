@@ -68,16 +68,16 @@ struct TargetHarness {
     }
     guard let page = URL(string: "https://a.test/b/c?d#e"),
       let redirected = Self.following(input.text, from: Request(url: page, headers: ["Authorization": "secret"])),
-      let target = try? RequestTarget(redirected.url)
+      let target = try? HTTPURL(redirected.url)
     else { return }
     try checkNormalForm(of: target.host)
     // What one server wrote is the base for the next.
     for next in [redirected, Self.following("f", from: redirected)].compactMap(\.self) {
-      let origin = try? RequestTarget(next.url).origin.description
+      let origin = try? HTTPURL(next.url).origin.description
       try require(next.headers["Authorization"] == nil || origin == "https://a.test", "a secret stays with its origin")
       try require(next.url.credential == nil || origin == target.origin.description, "so does a password")
     }
-    try require(RequestTarget(redirected.url.secured).host == target.host, "HSTS keeps the host")
+    try require(HTTPURL(redirected.url.secured).host == target.host, "HSTS keeps the host")
     let read = try forwarded(RequestHead("GET", target))
     try require(
       read.target == target.origin.server && String(read.path) == target.path,

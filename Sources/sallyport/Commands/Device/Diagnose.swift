@@ -14,7 +14,7 @@ extension Command {
 
 @NetworkActor private func runDiagnose(_ arguments: Arguments) async throws(Failure) {
   let text = arguments.operands[0]
-  let origin = text.contains("://") ? URL(string: text).flatMap { try? RequestTarget($0).origin } : nil
+  let origin = text.contains("://") ? URL(string: text).flatMap { try? HTTPURL($0).origin } : nil
   let named = origin?.server ?? Endpoint(text, defaultPort: 443)
   let server = if let named { named } else { try arguments.server(text) }
   let (session, unlockError) = try await arguments.sessionForDiagnosis()

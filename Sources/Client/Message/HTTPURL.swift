@@ -2,7 +2,7 @@ package import FoundationEssentials
 package import SallyportWire
 
 /// The parts of a URL that an HTTP request needs.
-package struct RequestTarget: Hashable, Sendable, CustomStringConvertible {
+package struct HTTPURL: Hashable, Sendable, CustomStringConvertible {
   private static let schemes: [String: Scheme] = ["http": .http, "ws": .http, "https": .https, "wss": .https]
 
   package let origin: Origin
@@ -34,7 +34,7 @@ package struct RequestTarget: Hashable, Sendable, CustomStringConvertible {
 }
 
 extension RequestHead {
-  package init(_ method: String, _ target: RequestTarget, fields: Fields = Fields()) throws(ClientError) {
+  package init(_ method: String, _ target: HTTPURL, fields: Fields = Fields()) throws(ClientError) {
     self.init(fields: fields)
     self.method = Method(method.utf8Span.span)
     guard method.isToken, self.method != .connect else {
