@@ -19,10 +19,10 @@ package import SallyportWire
 
   /// Makes an attempt that starts by asking the gateway for a tunnel, so that there is no name to look up.
   static func throughTunnel() -> ConnectAttempt {
-    let connectAttempt = ConnectAttempt()
-    connectAttempt.lookupEnd = connectAttempt.start
-    connectAttempt.tunnelStart = connectAttempt.start
-    return connectAttempt
+    let attempt = ConnectAttempt()
+    attempt.lookupEnd = attempt.start
+    attempt.tunnelStart = attempt.start
+    return attempt
   }
 
   /// Records that a tunnel which gets no TLS is open.
@@ -45,7 +45,8 @@ package import SallyportWire
     -> EstablishedConnection
   {
     let found = Promise<[IPAddress]>()
-    Task { [host = route.hop.host] in found.complete(await Result { try await blocking { try host.systemAddresses() } })
+    Task { [host = route.hop.host] in
+      found.complete(await Result { try await blocking { try host.systemAddresses() } })
     }
     let addresses = try await found.value().map { SocketAddress($0, port: route.hop.port) }
     lookupEnd = .now

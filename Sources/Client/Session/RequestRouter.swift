@@ -22,8 +22,7 @@ package import SallyportWire
   package let access: any GatewayAccess
   private let configuration: SessionConfiguration
   private let hostLimiter: HostLimiter
-  /// The session as an owner of connections. The session shares its connection to the gateway with the device's other
-  /// sessions.
+  /// The owner of this session's own connections. The usual one to the gateway is shared by the device's sessions.
   private let sessionOwner = ConnectionOwner(httpProtocol: .h2)
   private var pools: [Key: ClientConnectionPool] = [:]
   private var http1OnlyServers = HTTP1OnlyServers()
@@ -97,10 +96,9 @@ package import SallyportWire
       connectAttempt.opened(on: tunnel.details)
       return tunnel
     }
-    return AsyncByteStream(
-      try await connect(
-        to: server, mode: mode, isSecure: isSecure, httpProtocol: nil, alpn: false, recordingIn: attempt
-      ).stream)
+    let established = try await connect(
+      to: server, mode: mode, isSecure: isSecure, httpProtocol: nil, alpn: false, recordingIn: attempt)
+    return AsyncByteStream(established.stream)
   }
 
   /// Starts TLS on a stream that has been plain so far.
@@ -111,11 +109,8 @@ package import SallyportWire
     route.namesProtocols = false
     guard let details = attempt.serverConnect?.details else { throw ClientError.cancelled }
     do {
-      return AsyncByteStream(
-        try await ConnectAttempt().connect(
-          along: route, over: EstablishedConnection(tunnel: plain.detach(), on: details)
-        )
-        .stream)
+      let lower = EstablishedConnection(tunnel: try plain.detach(), on: details)
+      return AsyncByteStream(try await ConnectAttempt().connect(along: route, over: lower).stream)
     } catch {
       throw ClientError(reaching: server, error)
     }
