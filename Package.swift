@@ -110,7 +110,7 @@ let package = Package(
       name: "sallyport",
       dependencies: modules([
         "Wire", "Metrics", "Policy", "Crypto", "Configuration", "Transport", "Registry", "Control", "Gateway",
-        "SecureStore", "Client", "Agent",
+        "DeviceProtocol", "SecureStore", "Client", "Agent",
       ]),
       swiftSettings: strictSettings,
       // Takes over malloc. Glibc's keeps seven spare blocks of a size, and a turn of a busy loop frees a hundred.
@@ -132,7 +132,11 @@ let package = Package(
     tests("Transport", imports: ["Wire", "Crypto"]),
     tests("Registry", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
     tests("Proxy", imports: ["Wire", "Metrics", "Policy", "Transport"], helpers: ["TestSupport"]),
-    tests("Control", imports: ["Transport"]),
+    tests(
+      "Control",
+      imports: [
+        "Wire", "Metrics", "Policy", "DeviceProtocol", "Crypto", "Registry", "Configuration", "Transport", "Proxy",
+      ]),
     .testTarget(
       name: "DeviceCoreTests", dependencies: modules(["DeviceCore", "Wire", "Policy", "DeviceProtocol"]),
       path: "Tests/DeviceCore", swiftSettings: [runsOnCallersActor]),

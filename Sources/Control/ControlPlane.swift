@@ -2,6 +2,7 @@ package import SallyportConfiguration
 import SallyportCrypto
 package import SallyportPolicy
 package import SallyportProxy
+import SallyportRegistry
 package import SallyportTransport
 
 /// The state of the control plane: the registry's cache and writer, and the push channels. It outlasts a reload.
@@ -9,9 +10,9 @@ package import SallyportTransport
 /// The data plane sees it only as a `DeviceRegistry`, and as the `LocalEndpoints` of each worker.
 package final class ControlPlane: Sendable {
   let registryCache = RegistryCache()
-  /// Nil without a `registry` section.
+  /// The writer, or nil without a `registry` section.
   let registryWriter: RegistryWriter?
-  /// Nil without a `registry` section.
+  /// The writer for push channels, or nil without a `registry` section.
   let channelWriter: ChannelWriter?
   let rateLimits = DeviceRateLimits()
   let diagnostics: DiagnosticLog
@@ -24,27 +25,27 @@ package final class ControlPlane: Sendable {
         at: $0.database, assertions: configuration.assertions, registryCache: registryCache, diagnostics: diagnostics)
     }
     channelWriter = registryWriter.map(ChannelWriter.init)
-    if registryWriter == nil { registryCache.signAlone(with: try SigningKey()) }
+    if registryWriter == nil { registryCache.setStandaloneKey(try SigningKey()) }
   }
 
   /// Whether an administrator's action is in force here and not yet in the database.
-  package var hasUnsavedActions: Bool { registryCache.hasUnsavedOrders }
+  package var hasUnsavedActions: Bool { registryCache.hasUnsavedActions }
 
   /// Makes the device endpoints for the worker on `loop`.
   package func makeLocalEndpoints(on loop: EventLoop) -> any LocalEndpoints {
     DeviceEndpoints(control: self, on: loop)
   }
 
-  /// Starts the registry's thread, and returns what the main loop must call on each round of housekeeping.
+  /// Starts the registry's thread, and returns the periodic job that the main loop's housekeeping must run.
   package func start(in gateway: any RunningGateway) throws -> () -> Void {
-    try registryWriter?.start(telling: gateway.workers, and: channelWriter?.deliveries)
-    let maintenance = channelWriter.map { ChannelMaintenance(at: $0, among: gateway.workers) }
-    let heartbeat = Heartbeat()
+    try registryWriter?.start(workers: gateway.workers, dispatcher: channelWriter?.dispatcher)
+    let maintenance = channelWriter.map { ChannelMaintenance(channelWriter: $0, workers: gateway.workers) }
+    let heartbeat = registryWriter.flatMap { $0.isShared ? Heartbeat(registryWriter: $0, on: gateway.loop) : nil }
     return { [self] in
       let configuration = gateway.snapshot.configuration
       registryWriter?.poll(under: configuration)
-      if !gateway.isDraining { heartbeat.beat(for: gateway) }
-      maintenance?.make(under: configuration.channels, pinging: !gateway.isDraining)
+      if !gateway.isDraining { heartbeat?.sendIfDue(Node(gateway)) }
+      maintenance?.run(under: configuration.channels, startsPings: !gateway.isDraining)
     }
   }
 
@@ -61,7 +62,7 @@ package final class ControlPlane: Sendable {
 
 extension ControlPlane: DeviceRegistry {
   package var isCurrent: Bool { registryCache.isCurrent }
-  package var mayBeBehind: Bool { registryWriter.map { $0.isShared && $0.health.isGood } ?? false }
+  package var mayBeBehind: Bool { registryWriter.map { $0.isShared && $0.health.isHealthy } ?? false }
   package var disabledUsers: Set<CaselessName> { registryCache.disabledUsers }
   package var signingKeys: SigningKeys { registryCache.signingKeys }
 
@@ -76,7 +77,7 @@ extension ControlPlane: DeviceRegistry {
 }
 
 extension ConfigurationSnapshot {
-  /// Returns the `registry` section, or throws the answer for a gateway that has none.
+  /// Returns the `registry` section, or throws the error response of a gateway that has none.
   func registry() throws(LocalRequestError) -> Configuration.Registry {
     guard let registry = configuration.registry else { throw .noRegistry }
     return registry

@@ -44,39 +44,3 @@ package struct GatewayError: Error, CustomStringConvertible {
     self.description = description
   }
 }
-
-/// What a successful reload has to say to the operator.
-package struct ReloadReport: Encodable, Sendable {
-  package let warnings: [String]
-  /// The keys whose new values wait for a restart or an upgrade.
-  package let needsRestart: [String]
-
-  package init(warnings: [String], needsRestart: [String]) {
-    self.warnings = warnings
-    self.needsRestart = needsRestart
-  }
-}
-
-/// How the reloads since the start have gone.
-package struct ReloadHistory {
-  /// The number of reloads with each result.
-  private(set) var counts: [String: Int] = ["ok": 0, "failed": 0]
-  /// Why the last reload failed, or nil if it did not.
-  package private(set) var failure: GatewayError?
-  /// When the configuration that is in force was read.
-  private(set) var loadedAt: Instant = .now
-
-  package init() {}
-
-  package mutating func note(_ result: Result<ReloadReport, GatewayError>) {
-    switch result {
-    case .success:
-      failure = nil
-      loadedAt = .now
-      counts["ok", default: 0] += 1
-    case .failure(let error):
-      failure = error
-      counts["failed", default: 0] += 1
-    }
-  }
-}

@@ -11,21 +11,24 @@ package import SallyportWire
 package final class GatewayProcess: RunningGateway, @unchecked Sendable {
   package typealias UpgradeCompletion = (Result<Int32, GatewayError>) -> Void
 
+  /// The stages of the process's life. A failed upgrade returns to `serving`.
   private enum Phase {
     case serving
+    /// A successor is starting, and this process still serves.
     case upgrading(SuccessorProcess, UpgradeCompletion)
     /// Draining, while a successor has the listeners.
     case replaced(by: SuccessorProcess)
+    /// Draining, after SIGTERM or SIGINT.
     case stopping
   }
 
   /// How long a log destination that is stuck may delay the exit.
-  private static let logPatience: Interval = .seconds(2)
+  private static let logFlushTimeout: Interval = .seconds(2)
 
   package let version: String
   package let address: SocketAddress
   package let startedAt: Instant = .now
-  package let startedAtUnixTime: Int = Instant.unixTime
+  package let startedAtUnixTime = Instant.unixTime
   package let loop: EventLoop
   package let workers: Workers
   package let shared: SharedState
@@ -38,7 +41,7 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
   private let standardError: LogWriter
   private let services: [ServiceListener]
   private let serviceManager = ServiceManager()
-  private var inheritance: InheritedDescriptors = .fromEnvironment()
+  private var inheritedDescriptors: InheritedDescriptors = .fromEnvironment()
   private var phase: Phase = .serving
   private var hasReloadedDuringUpgrade = false
 
@@ -48,16 +51,16 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
     address = configuration.listen
     let loop = try EventLoop()
     let loops = try (0..<(configuration.workers ?? availableCores)).map { _ in try EventLoop() }
-    var inherited = inheritance.listeners
+    var inherited = inheritedDescriptors.listeners
     let listeners = try Self.listen(at: address, on: loops, taking: &inherited)
-    let offers: [(SocketAddress?, ServiceListener.Role)] = [
+    let serviceAddresses: [(SocketAddress?, ServiceListener.Role)] = [
       (configuration.admin?.listen, .admin), (configuration.backend?.listen, .backend),
     ]
-    services = try offers.compactMap { address, role in
+    services = try serviceAddresses.compactMap { address, role in
       try address.map { try ServiceListener(Self.listen(at: $0, on: [loop], taking: &inherited)[0], role: role) }
     }
     for unused in inherited { close(unused) }
-    inheritance.listeners = (listeners + services.map(\.listener)).map(\.descriptorNumber)
+    inheritedDescriptors.listeners = (listeners + services.map(\.listener)).map(\.descriptorNumber)
 
     let addresses = [address] + services.map(\.listener.address)
 
@@ -69,7 +72,7 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
       diagnostics.log("cannot write the transaction log, so lines are dropped: \($0)")
     }
     let control = try ControlPlane(configuration, diagnostics: diagnostics)
-    guard control.isCurrent || inheritance.predecessors.isEmpty else {
+    guard control.isCurrent || inheritedDescriptors.predecessors.isEmpty else {
       throw GatewayError(description: "the registry is away, and only the old process has it in memory")
     }
 
@@ -111,15 +114,15 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
     for worker in workers.all { try startThread { worker.run() } }
     let maintainControlPlane = try control.start(in: self)
     housekeeping.start { [serviceManager] in
-      serviceManager.showSignOfLife()
+      serviceManager.notifyWatchdog()
       maintainControlPlane()
     }
     for service in services { service.start(for: self) }
     shared.diagnostics.log("listening on \(address)")
     serviceManager.ready(status: "Serving")
-    inheritance.signalPredecessors()
+    inheritedDescriptors.signalPredecessors()
     loop.run()
-    let deadline = Instant.now + Self.logPatience
+    let deadline = Instant.now + Self.logFlushTimeout
     transactionLog.waitUntilWritten(deadline: deadline)
     standardError.waitUntilWritten(deadline: deadline)
   }
@@ -139,19 +142,20 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
         "an order is not yet saved in the registry, and the new process would not know of it", completion)
     }
     do {
-      phase = .upgrading(try SuccessorProcess(inheriting: inheritance, on: loop) { self.hear($0) }, completion)
+      phase = .upgrading(
+        try SuccessorProcess(inheriting: inheritedDescriptors, on: loop) { self.handle($0) }, completion)
     } catch {
       upgradeFailed("cannot start \(CommandLine.arguments[0]): \(error)", completion)
     }
   }
 
   package func reload(completion: @escaping (Result<ReloadReport, GatewayError>) -> Void) {
-    passReloadOn()
+    forwardReload()
     reloader.reload(completion: completion)
   }
 
-  /// A successor may have read the file before it changed.
-  private func passReloadOn() {
+  /// Makes the successor reload too, since it may have read the file before it changed.
+  private func forwardReload() {
     switch phase {
     case .upgrading: hasReloadedDuringUpgrade = true
     case .replaced(let successor): kill(successor.process, SIGHUP)
@@ -159,11 +163,11 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
     }
   }
 
-  private func hear(_ event: SuccessorProcess.Event) {
+  private func handle(_ event: SuccessorProcess.Event) {
     switch (event, phase) {
-    case (.serves, .upgrading(let successor, let completion)):
+    case (.ready, .upgrading(let successor, let completion)):
       phase = .replaced(by: successor)
-      if hasReloadedDuringUpgrade { passReloadOn() }
+      if hasReloadedDuringUpgrade { forwardReload() }
       serviceManager.handOver(to: successor.process)
       shared.diagnostics.log("process \(successor.process) has taken over, and this one drains")
       completion(.success(successor.process))
@@ -187,12 +191,12 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
   private func reloaded(_ result: Result<ReloadReport, GatewayError>) {
     // A process that was replaced reloads because its successor said so, which has told the earlier ones too.
     if case .replaced = phase { return }
-    if case .success = result { inheritance.signalPredecessors() }
+    if case .success = result { inheritedDescriptors.signalPredecessors() }
     guard !isStopping else { return }
     serviceManager.ready(status: reloads.failure.map { "Serving the old configuration: \($0)" } ?? "Serving")
   }
 
-  /// A second signal stops the waiting.
+  /// Starts draining. A second signal ends the remaining transactions at once.
   private func stop() {
     guard !isStopping else { return drain(within: .seconds(0)) }
     if case .upgrading(let successor, let completion) = phase {
@@ -205,9 +209,9 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
     drain(within: snapshot.configuration.timeouts.drain)
   }
 
-  private func drain(within patience: Interval) {
+  private func drain(within timeout: Interval) {
     workers.askAndWait { worker, reply in
-      worker.drain(within: patience) { reply(()) }
+      worker.drain(within: timeout) { reply(()) }
     } completion: { [self] (_: [Void]) in
       if case .replaced = phase { stop(onceEmpty: services[...]) } else { loop.stop() }
     }

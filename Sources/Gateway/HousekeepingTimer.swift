@@ -4,25 +4,25 @@ import SallyportProxy
 import SallyportTransport
 import SallyportWire
 
-/// The main loop's regular visit to the workers.
+/// The main loop's periodic check of the workers.
 ///
-/// Each round measures their lag, has them do their periodic checks, and samples their traffic. A worker that hangs
-/// stops the rounds, and with them the signs of life that a watchdog waits for.
+/// Each tick measures their lag, has them do their housekeeping, and samples their traffic. A worker that hangs stops
+/// the ticks, and with them the notifications that systemd's watchdog waits for.
 final class HousekeepingTimer: TimerDelegate {
   private static let interval: Interval = .milliseconds(400)
 
   private(set) var sampler = TrafficSampler()
   private let workers: Workers
-  private var afterEachRound: () -> Void = {}
+  private var afterEachTick: () -> Void = {}
   private var timer = Timer()
 
   init(among workers: Workers) {
     self.workers = workers
   }
 
-  /// Starts the first round now.
-  func start(afterEachRound: @escaping () -> Void) {
-    self.afterEachRound = afterEachRound
+  /// Runs the first tick now.
+  func start(afterEachTick: @escaping () -> Void) {
+    self.afterEachTick = afterEachTick
     timerFired()
   }
 
@@ -37,7 +37,7 @@ final class HousekeepingTimer: TimerDelegate {
       if isSampleDue {
         sampler.sample(totals.compactMap(\.self).reduce(into: RuleStatistics()) { $0.add($1) }, at: now)
       }
-      afterEachRound()
+      afterEachTick()
       timer.set(after: Self.interval, for: self, on: workers.mainLoop)
     }
   }

@@ -7,9 +7,10 @@ struct InheritedDescriptors {
   private static let listenersVariable = "SALLYPORT_LISTENERS"
   private static let predecessorsVariable = "SALLYPORT_PREDECESSORS"
 
+  /// The listening sockets.
   var listeners: [Int32]
-  /// A socket to each earlier process that still drains. Its first byte says that the new one serves, and each later
-  /// one that the configuration has changed.
+  /// A socket to each earlier process that still drains. The first byte sent on it says that the new process serves,
+  /// and each later one that the configuration has changed.
   var predecessors: [Int32]
 
   static func fromEnvironment() -> InheritedDescriptors {

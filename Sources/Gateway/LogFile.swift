@@ -8,7 +8,8 @@ import SallyportWire
 final class LogFile: @unchecked Sendable {
   private let descriptor: Int32
   private let isOwned: Bool
-  /// During an upgrade two processes write here. A file keeps each of their writes whole, a pipe only the small ones.
+  /// The most bytes to write at once. During an upgrade two processes write here, and a file keeps each of their writes
+  /// whole, but a pipe only the small ones.
   private let largestWrite: Int
   private var isInsideLine = false
 
@@ -20,13 +21,13 @@ final class LogFile: @unchecked Sendable {
     largestWrite = isRegular ? .max : Int(PIPE_BUF)
   }
 
-  /// Workers make no lines for a log that is discarded, so that needs no destination of its own.
+  /// Opens a destination. Workers make no lines for a discarded log, so that needs no destination of its own.
   convenience init(_ destination: Configuration.Log.Destination) throws(GatewayError) {
     guard case .file(let path) = destination else {
       self.init(descriptor: STDOUT_FILENO)
       return
     }
-    // Also for reading, so that a named pipe neither waits for its reader nor breaks when that restarts.
+    // It is opened for reading too, so that a named pipe neither waits for its reader nor breaks when that restarts.
     let descriptor = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0o640)
     guard descriptor >= 0 else { throw GatewayError(description: "cannot open \(path): \(SystemError.last)") }
     self.init(descriptor: descriptor, isOwned: true)
@@ -36,7 +37,7 @@ final class LogFile: @unchecked Sendable {
     if isOwned { close(descriptor) }
   }
 
-  /// Blocks. If it fails, it gives the lines that are lost, and why.
+  /// Writes lines, and blocks until they are written. If it fails, it returns the lines that are lost, and why.
   func write(_ lines: [UInt8]) -> (lost: ArraySlice<UInt8>, error: SystemError)? {
     // A line that a full disk cut short must not swallow the next.
     if isInsideLine, let failure = writeOut([.lineFeed]) { return (lines[...], failure.error) }

@@ -5,23 +5,23 @@ import SallyportWire
 
 /// Writes lines on a thread of its own, so that a slow or full destination costs lines, never traffic.
 final class LogWriter: LogSink, @unchecked Sendable {
-  private struct Backlog {
+  private struct Queue {
     var file: LogFile
-    /// Each goes to the file that was current when it was queued.
+    /// The queued lines. Each batch goes to the file that was current when it was queued.
     var batches: [(lines: [UInt8], file: LogFile)] = []
-    /// Includes what is being written.
+    /// The bytes that are queued or being written.
     var byteCount = 0
     var droppedLines = 0
   }
 
   private let bufferLimit: Int
   private let onFailure: @Sendable (SystemError) -> Void
-  private let backlog: Locked<Backlog>
+  private let queue: Locked<Queue>
   private let hasWork: UnsafeMutablePointer<sem_t> = .allocate(capacity: 1)
 
-  /// `onFailure` is called each time that the destination goes from working to failing.
+  /// Starts the thread. `onFailure` is called each time that the destination goes from working to failing.
   init(to file: LogFile, bufferLimit: Int, onFailure: @escaping @Sendable (SystemError) -> Void = { _ in }) throws {
-    backlog = Locked(Backlog(file: file))
+    queue = Locked(Queue(file: file))
     self.bufferLimit = bufferLimit
     self.onFailure = onFailure
     sem_init(hasWork, 0, 0)
@@ -29,29 +29,29 @@ final class LogWriter: LogSink, @unchecked Sendable {
   }
 
   func redirect(to file: LogFile) {
-    backlog.withLock { $0.file = file }
+    queue.withLock { $0.file = file }
   }
 
-  var droppedLines: Int { backlog.withLock { $0.droppedLines } }
+  var droppedLines: Int { queue.withLock { $0.droppedLines } }
 
   /// Takes whole lines, and never waits.
   func write(_ lines: [UInt8]) {
-    let isQueued = backlog.withLock { backlog in
-      guard backlog.byteCount < bufferLimit else { return false }
-      backlog.batches.append((lines, backlog.file))
-      backlog.byteCount += lines.count
+    let isQueued = queue.withLock { queue in
+      guard queue.byteCount < bufferLimit else { return false }
+      queue.batches.append((lines, queue.file))
+      queue.byteCount += lines.count
       return true
     }
     if isQueued { sem_post(hasWork) } else { drop(lines[...]) }
   }
 
   func waitUntilWritten(deadline: Instant) {
-    while backlog.withLock({ $0.byteCount > 0 }), Instant.now < deadline { usleep(2000) }
+    while queue.withLock({ $0.byteCount > 0 }), Instant.now < deadline { usleep(2000) }
   }
 
   private func drop(_ lines: ArraySlice<UInt8>) {
     let count = lines.count { $0 == .lineFeed }
-    backlog.withLock { $0.droppedLines += count }
+    queue.withLock { $0.droppedLines += count }
   }
 
   private func run() {
@@ -59,9 +59,9 @@ final class LogWriter: LogSink, @unchecked Sendable {
     var isFailing = false
     while true {
       sem_wait(hasWork)
-      let batches = backlog.withLock { backlog in
-        defer { backlog.batches = [] }
-        return backlog.batches
+      let batches = queue.withLock { queue in
+        defer { queue.batches = [] }
+        return queue.batches
       }
       for (lines, file) in batches {
         let failure = file.write(lines)
@@ -70,7 +70,7 @@ final class LogWriter: LogSink, @unchecked Sendable {
           if !isFailing { onFailure(failure.error) }
         }
         isFailing = failure != nil
-        backlog.withLock { $0.byteCount -= lines.count }
+        queue.withLock { $0.byteCount -= lines.count }
       }
     }
   }

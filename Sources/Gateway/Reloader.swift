@@ -34,8 +34,9 @@ final class Reloader: @unchecked Sendable {
   private let shared: SharedState
   private let transactionLog: LogWriter
   private let fixedAtStart: KeyValuePairs<String, AnyHashable>
+  /// The completions of the reload that is running.
   private var running: [Completion] = []
-  /// Those that ask during a reload get the next one, since the file may have changed after it was read.
+  /// The completions that wait for the next reload, since the file may have changed after the running one read it.
   private var waiting: [Completion] = []
 
   init(
@@ -56,7 +57,7 @@ final class Reloader: @unchecked Sendable {
     if running.isEmpty { startNext() }
   }
 
-  /// For rotation. Opening can block, as on a network file system.
+  /// Opens the transaction log again, for rotation. It uses a thread, since opening can block on a network file system.
   func reopenLog() {
     try? startThread { [shared, transactionLog, destination = current.snapshot.configuration.log.transactions] in
       do throws(GatewayError) {
@@ -74,7 +75,7 @@ final class Reloader: @unchecked Sendable {
     do {
       try startThread { [self, destination = current.snapshot.configuration.log.transactions] in
         let result = Result { try load() }
-        // A rotation must not wait for somebody to mend the file.
+        // A log rotation must not wait for somebody to fix the configuration.
         if case .failure = result, let file = try? LogFile(destination) { transactionLog.redirect(to: file) }
         workers.mainLoop.post { self.apply(result) }
       }
@@ -101,7 +102,7 @@ final class Reloader: @unchecked Sendable {
       workers.ask {
         $0.adopt(fresh.snapshot)
       } completion: { _ in
-        // Held until now, so that it is this thread which frees a large table, and no worker.
+        // The old configuration is kept until now, so that this thread frees its large tables, and no worker does.
         withExtendedLifetime(earlier) {}
         self.finish(
           .success(ReloadReport(warnings: fresh.snapshot.configuration.warnings, needsRestart: changed.map(\.0.key))))
@@ -127,7 +128,7 @@ final class Reloader: @unchecked Sendable {
 }
 
 extension Configuration {
-  /// These are built into sockets, threads and tables.
+  /// The settings that a reload can't change, because they are built into sockets, threads and tables.
   fileprivate var settingsFixedAtStart: KeyValuePairs<String, AnyHashable> {
     [
       "listen": "\(listen)", "workers": "\(workers ?? availableCores)", "admin.listen": admin?.listen.description ?? "",

@@ -2,10 +2,10 @@ import Glibc
 import SallyportConfiguration
 import SallyportWire
 
-/// systemd's notify protocol (sd_notify(3)). Without NOTIFY_SOCKET it does nothing.
+/// A client of systemd's notify protocol (sd_notify(3)). Without NOTIFY_SOCKET it does nothing.
 final class ServiceManager {
-  private var socketPath: String? = environmentValue("NOTIFY_SOCKET")
-  private let hasWatchdog: Bool =
+  private var socketPath = environmentValue("NOTIFY_SOCKET")
+  private let hasWatchdog =
     environmentValue("WATCHDOG_USEC") != nil && environmentValue("WATCHDOG_PID") ?? "\(getpid())" == "\(getpid())"
 
   func ready(status: String) {
@@ -20,11 +20,11 @@ final class ServiceManager {
     send("STOPPING=1")
   }
 
-  func showSignOfLife() {
+  func notifyWatchdog() {
     if hasWatchdog { send("WATCHDOG=1") }
   }
 
-  /// From here on the other process speaks for the service.
+  /// Makes another process the service's main one. This process sends nothing more.
   func handOver(to process: pid_t) {
     send("MAINPID=\(process)\nREADY=1")
     socketPath = nil

@@ -8,7 +8,7 @@ import Testing
     var runs = 0
   }
 
-  @Test func anOwnerWaitsOnceHoweverOftenItAsks() throws {
+  @Test func anOwnerHasAtMostOneJobQueued() throws {
     let loop = try EventLoop()
     let jobs = DeferredJobs(on: loop)
     let owner = Owner()

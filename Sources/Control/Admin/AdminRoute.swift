@@ -3,7 +3,7 @@ import SallyportProxy
 import SallyportTransport
 import SallyportWire
 
-/// One method and path of the admin listener.
+/// One method and path of the admin listener, with its handler. The type also holds the table of all routes.
 struct AdminRoute: Service, Sendable {
   typealias Handler = @Sendable (LocalRequest, any RunningGateway) throws(LocalRequestError) -> Void
 
@@ -12,10 +12,11 @@ struct AdminRoute: Service, Sendable {
   private static let all: [AdminRoute] = [
     AdminRoute(.get, "/", Console.serve),
     AdminRoute(.get, "/console/*", Console.serve),
-    AdminRoute(.get, "/healthz") { call, _ in call.answer(200, "ok") },
-    AdminRoute(.get, "/readyz") { call, gateway in
-      if gateway.isStopping { return call.answer(503, "draining") }
-      gateway.control.registryCache.isCurrent ? call.answer(200, "ready") : call.answer(503, "without the registry")
+    AdminRoute(.get, "/healthz") { request, _ in request.respond(200, "ok") },
+    AdminRoute(.get, "/readyz") { request, gateway in
+      if gateway.isStopping { return request.respond(503, "draining") }
+      guard gateway.control.registryCache.isCurrent else { return request.respond(503, "without the registry") }
+      request.respond(200, "ready")
     },
     AdminRoute(.get, "/metrics", MetricsPage.serve),
     AdminRoute(.get, "/api/v1/overview", Overview.serve),
@@ -46,7 +47,7 @@ struct AdminRoute: Service, Sendable {
   ]
 
   private let method: Method
-  /// A `*` stands for any one segment.
+  /// The segments of the path. A `*` stands for any one segment.
   private let segments: [Substring]
   private let handler: Handler
 
@@ -60,41 +61,43 @@ struct AdminRoute: Service, Sendable {
 
   static func accepts(_: IPAddress, under _: ConfigurationSnapshot) -> Bool { true }
 
-  static func serve(_ call: LocalRequest, from _: ServicePeer, gateway: any RunningGateway) throws(LocalRequestError) {
-    var call = call
-    if call.segments.first == "api" {
-      let caller = try administrator(behind: call, among: gateway.snapshot.configuration.admin?.administrators ?? [:])
-      call.actor = caller.name
-      call.isReadOnly = caller.isReadOnly
+  static func serve(_ request: LocalRequest, from _: ServicePeer, gateway: any RunningGateway) throws(LocalRequestError)
+  {
+    var request = request
+    if request.segments.first == "api" {
+      let administrator = try authorize(request, among: gateway.snapshot.configuration.admin?.administrators ?? [:])
+      request.actor = administrator.name
+      request.isReadOnly = administrator.isReadOnly
     }
-    try route(for: call).handler(call, gateway)
+    try route(for: request).handler(request, gateway)
   }
 
-  private static func administrator(
-    behind call: LocalRequest, among administrators: [Digest: Configuration.Administrator]
-  )
+  /// Returns the administrator whose token the request carries, if that token may make the request.
+  private static func authorize(_ request: LocalRequest, among administrators: [Digest: Configuration.Administrator])
     throws(LocalRequestError) -> Configuration.Administrator
   {
     guard !administrators.isEmpty else {
       throw LocalRequestError(404, "The API is off, because the configuration has no admin.token_file.")
     }
-    guard let administrator = call.bearerDigest.flatMap({ administrators[$0] }) else {
+    guard let administrator = request.bearerDigest.flatMap({ administrators[$0] }) else {
       throw LocalRequestError(
-        401, "Send the admin token as Authorization: Bearer.", field: ("WWW-Authenticate", "Bearer"))
+        401, "Send the admin token as Authorization: Bearer.", header: ("WWW-Authenticate", "Bearer"))
     }
-    guard !administrator.isReadOnly || call.method == .get || call.method == .head else {
+    guard !administrator.isReadOnly || request.method == .get || request.method == .head else {
       throw LocalRequestError(403, "This token is read-only.")
     }
     return administrator
   }
 
-  private static func route(for call: LocalRequest) throws(LocalRequestError) -> AdminRoute {
-    let routes = all.filter { $0.segments.elementsEqual(call.segments) { $0 == "*" || $0 == $1 } }
+  private static func route(for request: LocalRequest) throws(LocalRequestError) -> AdminRoute {
+    let routes = all.filter { $0.segments.elementsEqual(request.segments) { $0 == "*" || $0 == $1 } }
     guard !routes.isEmpty else {
       throw LocalRequestError(404, "There is no such path. Try /, /metrics, /healthz or /readyz.")
     }
-    if let route = routes.first(where: { $0.method == (call.method == .head ? .get : call.method) }) { return route }
+    if let route = routes.first(where: { $0.method == (request.method == .head ? .get : request.method) }) {
+      return route
+    }
     let methods = routes.map { $0.method == .get ? "GET, HEAD" : "\($0.method.name ?? "")" }.joined(separator: ", ")
-    throw LocalRequestError(405, "This path takes \(methods).", field: ("Allow", methods))
+    throw LocalRequestError(405, "This path takes \(methods).", header: ("Allow", methods))
   }
 }

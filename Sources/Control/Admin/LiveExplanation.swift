@@ -5,13 +5,13 @@ import SallyportWire
 
 /// `GET /api/v1/explain`: what the serving configuration does with one user's request.
 enum LiveExplanation {
-  static func serve(_ call: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
-    guard let target = try call.parameter("target", RequestTarget.forms, parse: { RequestTarget($0) }),
-      let user = call.parameter("user")
+  static func serve(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
+    guard let target = try request.parameter("target", RequestTarget.forms, parse: { RequestTarget($0) }),
+      let user = request.parameter("user")
     else { throw LocalRequestError(400, "Give a target and a user, as in ?target=wiki.corp.example:443&user=alice.") }
     let snapshot = gateway.snapshot
-    let configuration = gateway.snapshot.configuration
-    let identity = Identity(user: user, groups: call.parameters("group"), app: call.parameter("app"))
+    let configuration = snapshot.configuration
+    let identity = Identity(user: user, groups: request.parameters("group"), app: request.parameter("app"))
     let registryCache = gateway.control.registryCache
     let registry = configuration.registry.map { _ in
       RegistryFacts(
@@ -21,7 +21,7 @@ enum LiveExplanation {
         },
         isUserDisabled: registryCache.disabledUsers.contains(identity.caselessUser))
     }
-    call.answer(
+    request.respond(
       json: Explanation(
         of: target, for: identity, under: snapshot.policy, directory: configuration.directory,
         blocked: configuration.blockedProtocols, registry: registry, atUnixTime: Instant.unixTime))

@@ -8,7 +8,7 @@ import SallyportWire
 
 /// `GET /metrics`: every worker's counters, merged.
 enum MetricsPage {
-  static func serve(_ call: LocalRequest, from gateway: any RunningGateway) {
+  static func serve(_ request: LocalRequest, from gateway: any RunningGateway) {
     gateway.workers.ask { worker in
       (counters: worker.recorder.snapshot, tunnels: worker.openTunnelCount, idle: worker.upstreams.pool.idleCount)
     } completion: { reports in
@@ -28,11 +28,11 @@ enum MetricsPage {
       page.addOperation(of: gateway)
       page.addProcess(startedAt: gateway.startedAt, descriptorLimit: gateway.shared.descriptorLimit())
       let text = page.text
-      call.answer(type: "text/plain; version=0.0.4; charset=utf-8", body: text.utf8Span.span)
+      request.respond(type: "text/plain; version=0.0.4; charset=utf-8", body: text.utf8Span.span)
     }
   }
 
-  /// A series that starts at zero lets `rate` see its first event.
+  /// Counters with every known label at zero. A metric that starts at zero lets `rate` see its first event.
   private static var zeros: Counters {
     var counters = Counters()
     counters.handshakes = ["new": 0, "resumed": 0]
@@ -105,7 +105,7 @@ extension PrometheusText {
       )
       add(
         .gauge, "sallyport_registry_healthy", help: "0 while the registry can't be read or written.",
-        value: registryWriter.health.isGood ? 1 : 0)
+        value: registryWriter.health.isHealthy ? 1 : 0)
     }
     add(
       .counter, "sallyport_log_lines_dropped_total", help: "Records that the log's destination could not take.",
@@ -114,6 +114,7 @@ extension PrometheusText {
 }
 
 extension Configuration {
+  /// The earliest expiry among the certificates or revocation lists of each setting, in seconds since 1970.
   fileprivate var expiries: [String: Int] {
     let certificates = [
       "tls": credential.chain, "admin.tls": admin?.credential?.chain ?? [], "clients.ca": clientAuthorities,

@@ -3,37 +3,38 @@ import SallyportCrypto
 import SallyportProxy
 import SallyportRegistry
 
-/// What acts on the gateway as a whole. `reload` and `upgrade` are as their signals, but answer when they are done.
+/// The routes that act on the gateway as a whole. `reload` and `upgrade` do what their signals do, and respond when
+/// they are done.
 enum Operations {
-  static func reload(_ call: LocalRequest, from gateway: any RunningGateway) {
-    gateway.reload(by: call.actor) { result in
+  static func reload(_ request: LocalRequest, from gateway: any RunningGateway) {
+    gateway.reload(by: request.actor) { result in
       switch result {
-      case .success(let report): call.answer(json: report)
-      case .failure(let error): call.answer(422, error.description)
+      case .success(let report): request.respond(json: report)
+      case .failure(let error): request.respond(422, error.description)
       }
     }
   }
 
-  static func upgrade(_ call: LocalRequest, from gateway: any RunningGateway) {
-    gateway.upgrade(by: call.actor) { result in
+  static func upgrade(_ request: LocalRequest, from gateway: any RunningGateway) {
+    gateway.upgrade(by: request.actor) { result in
       switch result {
-      case .success(let process): call.answer(json: ["pid": process])
-      case .failure(let error): call.answer(409, error.description)
+      case .success(let process): request.respond(json: ["pid": process])
+      case .failure(let error): request.respond(409, error.description)
       }
     }
   }
 
-  /// The new key signs at once. With `withdraw=true`, for a key that has leaked, nothing signed earlier verifies.
-  static func rotateSigningKey(_ call: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
-    let actor = call.actor
+  /// Makes a key that signs at once. With `withdraw=true`, for a key that has leaked, nothing signed earlier verifies.
+  static func rotateSigningKey(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
+    let actor = request.actor
     let settings = gateway.snapshot.configuration.assertions
-    let withdraws = try call.parameter("withdraw", "true or false", parse: Bool.init) ?? false
-    try gateway.registryWriter().write(answering: call) { change in
+    let withdraws = try request.parameter("withdraw", "true or false", parse: Bool.init) ?? false
+    try gateway.registryWriter().write(respondingTo: request) { transaction in
       if withdraws {
-        try change.removeSigningKeys()
-        try change.audit("signing-key.withdraw", by: actor)
+        try transaction.removeSigningKeys()
+        try transaction.audit("signing-key.withdraw", by: actor)
       }
-      return ["kid": try change.rotateSigningKey(after: 0, under: settings, by: actor).id]
+      return ["kid": try transaction.rotateSigningKey(after: 0, under: settings, by: actor).id]
     }
   }
 }

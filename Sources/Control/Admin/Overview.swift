@@ -17,13 +17,13 @@ struct Overview: Encodable {
   let openTunnels: Int
   let samples: [TrafficSample]
 
-  static func serve(_ call: LocalRequest, from gateway: any RunningGateway) {
+  static func serve(_ request: LocalRequest, from gateway: any RunningGateway) {
     gateway.workers.ask {
       $0.openTunnelCount
     } completion: { tunnels in
       let reloads = gateway.reloads
       let configuration = gateway.snapshot.configuration
-      call.answer(
+      request.respond(
         json: Overview(
           version: gateway.version, startedAt: Timestamp(gateway.startedAt), loadedAt: Timestamp(reloads.loadedAt),
           reloadError: reloads.failure?.description, warnings: configuration.warnings,

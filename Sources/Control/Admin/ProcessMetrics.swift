@@ -5,7 +5,8 @@ import SallyportMetrics
 import SallyportWire
 
 extension PrometheusText {
-  /// Under the names that Prometheus's own libraries use, so that common dashboards and alerts find them.
+  /// Adds the process's metrics, under the names that Prometheus's own libraries use, so that common dashboards and
+  /// alerts find them.
   mutating func addProcess(startedAt start: Instant, descriptorLimit: Int) {
     var time = timespec()
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time)

@@ -7,12 +7,12 @@ import SallyportWire
 
 /// `GET /api/v1/transactions`: the records that ended last, newest first.
 enum RecentTransactions {
-  static func serve(_ call: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
+  static func serve(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
     let kept = gateway.workers.all[0].recorder.recentLimit
-    let filter = try TaskFilter(call)
-    let limit = try min(kept, call.number("limit") ?? kept)
+    let filter = try TaskFilter(request)
+    let limit = try min(kept, request.number("limit") ?? kept)
     // The monotonic clock is the machine's, so a cursor outlasts an upgrade. All that ended by now is in the rings.
-    let after = Instant(nanoseconds: try call.number("after") ?? 0)
+    let after = Instant(nanoseconds: try request.number("after") ?? 0)
     let cursor = Instant.now
     gateway.workers.ask {
       $0.recorder.recent
@@ -29,7 +29,7 @@ enum RecentTransactions {
         encoder.encode(record.task, into: &json)
       }
       json.append("]}\n")
-      call.answer(type: "application/json", body: json.bytes)
+      request.respond(type: "application/json", body: json.bytes)
     }
   }
 }

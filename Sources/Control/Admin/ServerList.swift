@@ -3,7 +3,7 @@ import SallyportMetrics
 import SallyportProxy
 import SallyportWire
 
-/// `GET /api/v1/servers`: those that were lately reached or tried, most recent first.
+/// `GET /api/v1/servers`: the servers that were recently reached or tried, most recent first.
 enum ServerList {
   private struct Entry: Encodable {
     struct Failure: Encodable {
@@ -12,7 +12,7 @@ enum ServerList {
       let cause: String?
     }
 
-    struct Version: Encodable {
+    struct TLSVersionUsage: Encodable {
       let version: String
       let count: Int
       let lastSeen: Timestamp
@@ -20,13 +20,13 @@ enum ServerList {
 
     let server: String
     let rule: String?
-    /// Whether the last thing that it did was to answer.
+    /// Whether the latest attempt got a response.
     let isHealthy: Bool
     let answers: Int
     let failures: Int
     let lastAnswer: Timestamp?
     let lastFailure: Failure?
-    let tlsVersions: [Version]
+    let tlsVersions: [TLSVersionUsage]
 
     init(_ server: Endpoint, _ summary: ServerHistory.Summary) {
       self.server = server.description
@@ -40,7 +40,8 @@ enum ServerList {
       }
       tlsVersions = TLSVersion.allCases.compactMap { version in
         let (count, lastSeen) = summary.versions[version.rank]
-        return count == 0 ? nil : Version(version: version.description, count: count, lastSeen: Timestamp(lastSeen))
+        return count == 0
+          ? nil : TLSVersionUsage(version: version.description, count: count, lastSeen: Timestamp(lastSeen))
       }
     }
   }
@@ -50,14 +51,15 @@ enum ServerList {
     let membersSetAside: [String]
   }
 
-  static func serve(_ call: LocalRequest, from gateway: any RunningGateway) {
+  static func serve(_ request: LocalRequest, from gateway: any RunningGateway) {
     gateway.workers.ask {
       ($0.upstreams.histories.summaries, $0.upstreams.memberHealth.membersSetAside)
     } completion: { parts in
       var summaries: [Endpoint: ServerHistory.Summary] = [:]
       for (server, summary) in parts.flatMap(\.0) { summaries[server, default: ServerHistory.Summary()].add(summary) }
       let entries = summaries.sorted { $0.value.lastUse > $1.value.lastUse }.map(Entry.init)
-      call.answer(json: List(servers: entries, membersSetAside: Set(parts.flatMap(\.1)).map(\.description).sorted()))
+      request.respond(
+        json: List(servers: entries, membersSetAside: Set(parts.flatMap(\.1)).map(\.description).sorted()))
     }
   }
 }

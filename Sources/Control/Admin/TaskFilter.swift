@@ -2,7 +2,7 @@ import SallyportMetrics
 import SallyportPolicy
 import SallyportWire
 
-/// The query parameters that choose among tasks. A task must meet all that are given.
+/// The query parameters that select tasks. A task must match all that are given.
 struct TaskFilter: Sendable {
   private let id: String?
   private let user: CaselessName?
@@ -11,15 +11,15 @@ struct TaskFilter: Sendable {
   private let kind: TaskMetrics.Kind?
   private let outcomes: Set<Outcome>?
 
-  init(_ call: LocalRequest) throws(LocalRequestError) {
-    id = call.parameter("id")?.lowercased()
-    user = call.parameter("user").map(CaselessName.init)
-    rule = call.parameter("rule")?.lowercased()
-    server = try call.parameter("server", "a host, with or without a port") { text in
+  init(_ request: LocalRequest) throws(LocalRequestError) {
+    id = request.parameter("id")?.lowercased()
+    user = request.parameter("user").map(CaselessName.init)
+    rule = request.parameter("rule")?.lowercased()
+    server = try request.parameter("server", "a host, with or without a port") { text in
       Host(text).map { ($0, nil) } ?? Endpoint(text).map { ($0.host, $0.port) }
     }
-    kind = try call.parameter("kind", "request, tunnel or push", parse: TaskMetrics.Kind.init)
-    outcomes = try call.parameter("outcome", "an outcome's name, refused or failed") { word in
+    kind = try request.parameter("kind", "request, tunnel or push", parse: TaskMetrics.Kind.init)
+    outcomes = try request.parameter("outcome", "an outcome's name, refused or failed") { word in
       switch word {
       case "refused": Set(Outcome.allCases.filter(\.isRefusal))
       case "failed": Set(Outcome.allCases.filter(\.isServerFailure))

@@ -5,8 +5,9 @@ import SallyportProxy
 import SallyportTransport
 import SallyportWire
 
-/// The listener for application servers.
+/// The endpoints of the backend listener, which application servers use.
 enum Backend: Service {
+  /// A public key as a JSON Web Key (RFC 7517).
   private struct WebKey: Encodable {
     let kty = "EC"
     let crv = "P-256"
@@ -21,27 +22,31 @@ enum Backend: Service {
 
   static func tls(in profiles: ServiceTLS) -> TLSServerProfile? { profiles.backend }
 
-  static func serve(_ call: LocalRequest, from peer: ServicePeer, gateway: any RunningGateway) throws(LocalRequestError)
+  static func serve(_ request: LocalRequest, from peer: ServicePeer, gateway: any RunningGateway)
+    throws(LocalRequestError)
   {
     guard admits(peer, under: gateway.snapshot, trust: gateway.serviceTLS.backendTrust) else {
       throw LocalRequestError(403, "This caller is not among backend.clients.")
     }
-    if call.segments == ["GNP1.0"] { return try Notifications.serve(call, on: gateway) }
+    if request.segments == ["GNP1.0"] { return try GNPRequest.serve(request, on: gateway) }
     guard gateway.control.registryCache.isCurrent else { throw LocalRequestError(.registryUnavailable) }
     let settings = gateway.snapshot.configuration.assertions
     let keys = gateway.control.registryCache.signingKeys.published(at: Instant.unixTime, under: settings)
-    switch (call.method, call.segments) {
+    switch (request.method, request.segments) {
     case (.get, [".well-known", "jwks.json"]):
-      call.answer(json: ["keys": keys.map { WebKey(kid: $0.id, x: $0.x, y: $0.y) }])
+      request.respond(json: ["keys": keys.map { WebKey(kid: $0.id, x: $0.x, y: $0.y) }])
     case (.get, ["verifyGDAuthToken"]):
-      let fields = verdict(on: call.field("x-good-gd-authtoken") ?? "", keys: keys, gateway)
-      call.answer(
-        type: "text/plain", body: Bytes(), fields: fields ?? [("X-Good-GD-AuthResponseCode", "402 Invalid Token")])
+      let token = request.header("x-good-gd-authtoken") ?? ""
+      let headers = verify(
+        token, keys: keys, registryCache: gateway.control.registryCache, authenticator: gateway.snapshot.authenticator)
+      request.respond(
+        type: "text/plain", body: Bytes(), headers: headers ?? [("X-Good-GD-AuthResponseCode", "402 Invalid Token")])
     default: throw LocalRequestError(404, "Try /GNP1.0, GET /.well-known/jwks.json or GET /verifyGDAuthToken.")
     }
   }
 
-  /// The listener stays where it is until a restart, so what a later file leaves out opens it to loopback alone.
+  /// Whether an address may connect. The listener stays bound until a restart, so if a reload removes both `networks`
+  /// and the client authorities, only loopback may connect.
   static func accepts(_ address: IPAddress, under snapshot: ConfigurationSnapshot) -> Bool {
     guard let settings = snapshot.configuration.backend else { return false }
     guard settings.networks.isEmpty else { return settings.networks.contains { $0.contains(address) } }
@@ -55,16 +60,18 @@ enum Backend: Service {
     return trust.objection(toUser: client.userName, serials: client.serials, keys: client.keys) == nil
   }
 
-  /// A token counts only while its device is in good standing.
-  private static func verdict(on text: String, keys: [SigningKey], _ gateway: any RunningGateway) -> [(
-    name: StaticString, value: String
-  )]? {
+  /// Returns the response headers for a valid auth token, or nil. A token is valid only while its device is active.
+  private static func verify(
+    _ text: String, keys: [SigningKey], registryCache: RegistryCache, authenticator: Authenticator
+  )
+    -> [(name: StaticString, value: String)]?
+  {
     guard let payload = keys.lazy.compactMap({ $0.payload(ofSealed: text) }).first,
       let token = try? AuthToken(json: payload),
       Instant.unixTime < token.created + AuthToken.lifetime,
-      let (device, isUserDisabled) = gateway.control.registryCache.device(token.device),
+      let (device, isUserDisabled) = registryCache.device(token.device),
       Instant.unixTime < device.end ?? .max,
-      gateway.snapshot.authenticator.status(of: device, isUserDisabled: isUserDisabled) == .active
+      authenticator.status(of: device, isUserDisabled: isUserDisabled) == .active
     else { return nil }
     return [
       ("X-Good-GD-AuthResponseCode", "100 OK"), ("X-Good-GD-UserID", device.user), ("X-Good-GD-AppID", device.app),

@@ -2,15 +2,15 @@ import SallyportPolicy
 import SallyportRegistry
 import SallyportTransport
 
-/// One event stream's place in a channel. Apart from its constants, it belongs to the registryWriter's thread.
+/// One event stream's position in a channel. Apart from its constants, it belongs to the registry writer's thread.
 final class Subscription: @unchecked Sendable {
   enum Event: Sendable {
     case messages([ChannelMessage])
     case pingFailed(reason: Int)
-    /// Nothing more comes until the stream says that it can take more.
+    /// Nothing more is sent until the stream calls `ChannelDispatcher.resume`.
     case paused
     case closed(byWipe: Bool)
-    /// The device has opened so many later streams that this one is taken for dead.
+    /// The device has opened so many newer streams that this one is assumed to be dead.
     case superseded
   }
 
@@ -21,7 +21,8 @@ final class Subscription: @unchecked Sendable {
   /// The id of the last message that was sent.
   fileprivate var position: Int
   /// The bytes that may be sent before the stream is asked for more, which bounds what a slow device holds in memory.
-  fileprivate var room = 0
+  fileprivate var credit = 0
+  /// Whether the channel may hold something that has not been sent.
   fileprivate var mayBeBehind = true
   fileprivate var seenPingFailures = 0
 
@@ -30,36 +31,37 @@ final class Subscription: @unchecked Sendable {
     self.send = send
   }
 
-  fileprivate var isReady: Bool { room > 0 }
+  fileprivate var hasCredit: Bool { credit > 0 }
 
   fileprivate func send(_ event: Event, costing bytes: Int) {
     send(event)
-    room -= bytes
-    if !isReady { send(.paused) }
+    credit -= bytes
+    if !hasCredit { send(.paused) }
   }
 }
 
-/// Gives each event stream of this process what its channel holds, in order. It belongs to the registryWriter's thread.
+/// Sends each channel's messages, in order, to this process's event streams. It belongs to the registry writer's
+/// thread.
 final class ChannelDispatcher: @unchecked Sendable {
-  private static let streamsForOneChannel = 4
-  private static let bytesAtOnce = 64 << 10
-  /// About what an event takes beyond its payload.
-  private static let framing = 64
+  private static let streamsPerChannelLimit = 4
+  private static let creditPerResume = 64 << 10
+  /// Roughly how many bytes an event takes beyond its payload.
+  private static let eventOverhead = 64
 
   private let statistics: Locked<ChannelStatistics>
   private var subscriptions: [Int: [Subscription]] = [:]
-  /// Those that could not be read, and are tried again at the next poll.
-  private var overdue: Set<Int> = []
+  /// The channels that could not be read, and are tried again at the next poll.
+  private var channelsToRetry: Set<Int> = []
 
   init(statistics: Locked<ChannelStatistics>) {
     self.statistics = statistics
   }
 
-  func isListenedTo(_ channel: Int) -> Bool {
+  func hasSubscribers(_ channel: Int) -> Bool {
     subscriptions[channel] != nil
   }
 
-  /// It is sent nothing until `resume`.
+  /// Subscribes to a channel. Nothing is sent until `resume`.
   func add(_ subscription: Subscription, to channel: Channel) {
     subscription.channel = channel.number
     subscription.device = channel.device
@@ -67,9 +69,10 @@ final class ChannelDispatcher: @unchecked Sendable {
     subscription.position = min(subscription.position, channel.lastID)
     subscriptions[channel.number, default: []].append(subscription)
     statistics.withLock { $0.streams += 1 }
-    if let all = subscriptions[channel.number], all.count > Self.streamsForOneChannel {
-      all[0].send(.superseded)
-      remove(all[0])
+    if let all = subscriptions[channel.number], all.count > Self.streamsPerChannelLimit {
+      let oldest = all[0]
+      oldest.send(.superseded)
+      remove(oldest)
     }
   }
 
@@ -80,62 +83,66 @@ final class ChannelDispatcher: @unchecked Sendable {
     statistics.withLock { $0.streams -= 1 }
   }
 
+  /// Gives a subscription new credit, and sends what it has missed.
   func resume(_ subscription: Subscription, from registry: Registry) {
-    subscription.room = Self.bytesAtOnce
+    subscription.credit = Self.creditPerResume
     if subscription.mayBeBehind, let channel = subscription.channel { update(channel, with: nil, from: registry) }
   }
 
-  func update(after news: ChangedChannels, from registry: Registry) {
-    let channels = if case .of(let some) = news { some.union(overdue) } else { Set(subscriptions.keys) }
-    overdue = []
+  /// Updates the channels that another process has changed, and those whose last read failed.
+  func update(after changed: ChangedChannels, from registry: Registry) {
+    let channels = if case .of(let some) = changed { some.union(channelsToRetry) } else { Set(subscriptions.keys) }
+    channelsToRetry = []
     for channel in channels { update(channel, with: nil, from: registry) }
   }
 
+  /// Sends a channel's subscribers what they have not seen.
+  ///
   /// - Parameters:
   ///   - number: The channel.
-  ///   - fresh: Messages that were just committed, if that is all that is new.
-  ///   - registry: For all else.
+  ///   - fresh: The messages that were just committed, if nothing else has changed. They save a read.
+  ///   - registry: Where everything else is read from.
   func update(_ number: Int, with fresh: [ChannelMessage]?, from registry: Registry) {
-    guard let listeners = subscriptions[number] else { return }
-    if let fresh, listeners.allSatisfy({ $0.isReady && $0.position + 1 == fresh.first?.id }),
-      fresh.dropLast().reduce(0, { $0 + $1.payload.count }) < Self.bytesAtOnce
+    guard let subscribers = subscriptions[number] else { return }
+    if let fresh, subscribers.allSatisfy({ $0.hasCredit && $0.position + 1 == fresh.first?.id }),
+      fresh.dropLast().reduce(0, { $0 + $1.payload.count }) < Self.creditPerResume
     {
-      for listener in listeners { send(fresh, to: listener) }
+      for subscriber in subscribers { send(fresh, to: subscriber) }
       return
     }
-    for listener in listeners { listener.mayBeBehind = true }
-    // One that can take nothing now has all this done when it can.
-    guard fresh == nil || listeners.contains(where: \.isReady) else { return }
+    for subscriber in subscribers { subscriber.mayBeBehind = true }
+    // A subscriber without credit catches up when it resumes.
+    guard fresh == nil || subscribers.contains(where: \.hasCredit) else { return }
     do {
       let channel = try registry.channel(number: number)
-      for listener in listeners { try catchUp(listener, with: channel, from: registry) }
+      for subscriber in subscribers { try catchUp(subscriber, with: channel, from: registry) }
     } catch {
-      overdue.insert(number)
+      channelsToRetry.insert(number)
     }
   }
 
-  private func catchUp(_ listener: Subscription, with channel: Channel?, from registry: Registry) throws {
+  private func catchUp(_ subscriber: Subscription, with channel: Channel?, from registry: Registry) throws {
     guard let channel else {
-      // After another process's wipe, this may be known before the worker has heard of the order.
-      listener.send(.closed(byWipe: try registry.device(listener.device).map { $0.wipe != .none } ?? false))
-      return remove(listener)
+      // After another process's wipe, this may be known here before the worker is told of the wipe.
+      subscriber.send(.closed(byWipe: try registry.device(subscriber.device).map { $0.wipe != .none } ?? false))
+      return remove(subscriber)
     }
-    guard listener.isReady else { return }
-    if let reason = channel.pingFailure, channel.pingFailureCount > listener.seenPingFailures {
-      listener.send(.pingFailed(reason: reason), costing: Self.framing)
+    guard subscriber.hasCredit else { return }
+    if let reason = channel.pingFailure, channel.pingFailureCount > subscriber.seenPingFailures {
+      subscriber.send(.pingFailed(reason: reason), costing: Self.eventOverhead)
     }
-    listener.seenPingFailures = channel.pingFailureCount
-    while listener.isReady, listener.position < channel.lastID {
-      let messages = try registry.messages(in: channel.number, after: listener.position, upToBytes: listener.room)
+    subscriber.seenPingFailures = channel.pingFailureCount
+    while subscriber.hasCredit, subscriber.position < channel.lastID {
+      let messages = try registry.messages(in: channel.number, after: subscriber.position, upToBytes: subscriber.credit)
       // What is missing up to the last id has been acknowledged, or has expired.
-      if messages.isEmpty { listener.position = channel.lastID } else { send(messages, to: listener) }
+      if messages.isEmpty { subscriber.position = channel.lastID } else { send(messages, to: subscriber) }
     }
-    listener.mayBeBehind = listener.position < channel.lastID
+    subscriber.mayBeBehind = subscriber.position < channel.lastID
   }
 
-  private func send(_ messages: [ChannelMessage], to listener: Subscription) {
-    listener.position = messages.last?.id ?? listener.position
+  private func send(_ messages: [ChannelMessage], to subscriber: Subscription) {
+    subscriber.position = messages.last?.id ?? subscriber.position
     statistics.withLock { $0.delivered += messages.count }
-    listener.send(.messages(messages), costing: messages.reduce(0) { $0 + $1.payload.count + Self.framing })
+    subscriber.send(.messages(messages), costing: messages.reduce(0) { $0 + $1.payload.count + Self.eventOverhead })
   }
 }

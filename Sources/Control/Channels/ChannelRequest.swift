@@ -1,110 +1,92 @@
 import SallyportConfiguration
 import SallyportCrypto
-import SallyportMetrics
+import SallyportDeviceProtocol
 import SallyportPolicy
-import SallyportProxy
 import SallyportRegistry
 import SallyportTransport
 import SallyportWire
 
-/// A call under `push/channels` from a device in good standing.
+/// An active device's request to one of the push channel endpoints.
 struct ChannelRequest {
-  private struct Opening: Decodable {
-    let name: String?
-  }
-
-  private struct Acknowledgement: Decodable {
-    private enum CodingKeys: CodingKey {
-      case id
-    }
-
-    let id: Int?
-
-    /// An event's id is text to those who read it with an `EventSource`.
-    init(from decoder: any Decoder) throws {
-      let members = try decoder.container(keyedBy: CodingKeys.self)
-      id = try (try? members.decode(Int.self, forKey: .id)) ?? Int(members.decode(String.self, forKey: .id))
-    }
-  }
-
-  let call: LocalRequest
-  let caller: DeviceSession
+  let request: LocalRequest
+  /// The device's id.
   let device: String
   let channelWriter: ChannelWriter
 
-  func open() throws(LocalRequestError) {
-    let configuration = caller.snapshot.configuration
-    let attempts = caller.control.rateLimits
+  func open(under configuration: Configuration, rateLimits: DeviceRateLimits) throws(LocalRequestError) {
     guard let host = configuration.channelHost else {
       throw LocalRequestError(404, "The gateway has no backend listener, so no server could send to a channel.")
     }
     let limit = configuration.channels.perDevice
-    try attempts.admitOpening(by: device, limit: limit)
-    call.read(Opening.self) { opening throws(LocalRequestError) in
-      let name = try opening.name?.name(of: "name")
-      write { [device] change -> Result<[String: String], LocalRequestError> in
-        guard let token = try change.openChannel(for: device, named: name, limit: limit) else {
+    try rateLimits.admitOpening(by: device, limit: limit)
+    request.read(OpenChannelRequest.self) { body throws(LocalRequestError) in
+      let name = try body.name?.name(of: "name")
+      write { [device] transaction -> Result<OpenChannelResponse, LocalRequestError> in
+        guard let token = try transaction.openChannel(for: device, named: name, limit: limit) else {
           return .failure(LocalRequestError(429, "A device may have at most \(limit) channels. Close one."))
         }
-        return .success(["token": token.text, "host": host])
+        return .success(OpenChannelResponse(token: token.text, host: host))
       }
     }
   }
 
-  func sendEvents(of token: ChannelToken) throws(LocalRequestError) {
-    let text = call.field("last-event-id") ?? ""
+  func sendEvents(of token: ChannelToken, among eventStreams: EventStreams) throws(LocalRequestError) {
+    let text = request.header("last-event-id") ?? ""
     guard let id = text.isEmpty ? 0 : text.utf8Span.span.decimalValue else {
       throw LocalRequestError(400, "The Last-Event-ID must be the id of a message.")
     }
-    EventStream.open(token, after: id, of: device, answering: call, at: channelWriter, among: caller.eventStreams)
+    EventStream.open(token, after: id, of: device, respondingTo: request, at: channelWriter, among: eventStreams)
   }
 
   func acknowledge(in token: ChannelToken) {
-    call.read(Acknowledgement.self) { acknowledgement throws(LocalRequestError) in
+    request.read(AcknowledgementRequest.self) { acknowledgement throws(LocalRequestError) in
       guard let id = acknowledgement.id, id >= 0 else {
         throw LocalRequestError(400, "The id must be that of a message.")
       }
-      write(to: token) { change, channel in
-        ["freed": try change.acknowledge(upTo: id, in: channel)]
-      } then: { [channelWriter] answer in
-        channelWriter.statistics.withLock { $0.acknowledged += answer["freed"] ?? 0 }
+      write(to: token) { transaction, channel in
+        AcknowledgementResponse(freed: try transaction.acknowledge(upTo: id, in: channel))
+      } onSuccess: { [channelWriter] response in
+        channelWriter.statistics.withLock { $0.acknowledged += response.freed }
       }
     }
   }
 
   func close(_ token: ChannelToken) {
-    write(to: token) { change, channel in
-      try change.close(channel)
-      return ["dropped": channel.queuedCount]
+    write(to: token) { transaction, channel in
+      try transaction.close(channel)
+      return CloseChannelResponse(dropped: channel.queuedCount)
     }
   }
 
-  private func write(
-    to token: ChannelToken, _ job: @escaping @Sendable (ChannelTransaction, Channel) throws -> [String: Int],
-    then note: @escaping ([String: Int]) -> Void = { _ in }
+  /// Runs `job` on the token's channel, if that is the device's own, and responds with the result.
+  private func write<Value: Encodable & Sendable>(
+    to token: ChannelToken, _ job: @escaping @Sendable (ChannelTransaction, Channel) throws -> Value,
+    onSuccess: @escaping (Value) -> Void = { _ in }
   ) {
-    write(then: note) { [device] change in
-      guard let channel = try change.channel(token), channel.device == device else { return .failure(.noSuchChannel) }
-      return .success(try job(change, channel))
+    write(onSuccess: onSuccess) { [device] transaction in
+      guard let channel = try transaction.channel(token), channel.device == device else {
+        return .failure(.noSuchChannel)
+      }
+      return .success(try job(transaction, channel))
     }
   }
 
-  private func write<Answer: Encodable & Sendable>(
-    then note: @escaping (Answer) -> Void = { _ in },
-    _ job: @escaping @Sendable (ChannelTransaction) throws -> Result<Answer, LocalRequestError>
+  private func write<Value: Encodable & Sendable>(
+    onSuccess: @escaping (Value) -> Void = { _ in },
+    _ job: @escaping @Sendable (ChannelTransaction) throws -> Result<Value, LocalRequestError>
   ) {
-    channelWriter.write(for: call.loop, job) { [call] result in
-      call.answerFailure { () throws(LocalRequestError) in
-        let answer = try result.get().get()
-        note(answer)
-        call.answer(json: answer)
+    channelWriter.write(for: request.loop, job) { [request] result in
+      request.catchingErrors { () throws(LocalRequestError) in
+        let value = try result.get().get()
+        onSuccess(value)
+        request.respond(json: value)
       }
     }
   }
 }
 
 extension LocalRequestError {
-  /// Also for another device's, so that nobody learns whether a token is real.
+  /// The error for an unknown channel. Another device's channel gets it too, so nobody learns whether a token is real.
   fileprivate static var noSuchChannel: LocalRequestError { LocalRequestError(404, "This device has no such channel.") }
 }
 
@@ -116,7 +98,7 @@ extension Channel? {
 }
 
 extension Configuration {
-  /// Where application servers send to. A listener on all addresses goes by its certificate's name.
+  /// The host and port to which application servers send. A listener on all addresses uses its certificate's name.
   fileprivate var channelHost: String? {
     channels.host
       ?? backend.map { backend in

@@ -1,15 +1,16 @@
 import SallyportMetrics
 
-/// What has passed through this process's push channels.
+/// The counters of this process's push channels.
 struct ChannelStatistics {
-  enum Notification: String, CaseIterable {
+  /// The result of an application server's attempt to post a message.
+  enum NotifyResult: String, CaseIterable {
     case accepted, unavailable
     case invalidToken = "invalid_token"
     case queueFull = "queue_full"
     case tooLarge = "too_large"
   }
 
-  var notifications: [Notification: Int] = [:]
+  var notifications: [NotifyResult: Int] = [:]
   var pings: [String: Int] = Dictionary(
     uniqueKeysWithValues: (["ok"] + Ping.Failure.allCases.map { "\($0.rawValue)" }).map { ($0, 0) })
   var commits = 0
@@ -17,7 +18,7 @@ struct ChannelStatistics {
   var acknowledged = 0
   var expired = 0
   var streams = 0
-  /// Of the whole registry, as lately counted.
+  /// The totals over the whole registry, as last counted.
   var totals: (channels: Int, messages: Int, bytes: Int) = (0, 0, 0)
 }
 
@@ -31,7 +32,7 @@ extension PrometheusText {
     add(.gauge, "sallyport_channel_streams", help: "Event streams that devices have open.", value: channels.streams)
     add(
       .counter, "sallyport_channel_notifications_total", help: "Messages that servers posted.", label: "result",
-      values: ChannelStatistics.Notification.allCases.reduce(into: [:]) {
+      values: ChannelStatistics.NotifyResult.allCases.reduce(into: [:]) {
         $0[$1.rawValue] = channels.notifications[$1] ?? 0
       })
     add(

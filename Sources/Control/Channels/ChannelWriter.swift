@@ -1,11 +1,12 @@
 import SallyportRegistry
 import SallyportTransport
 
-/// Does all the writing for push channels, on the registryWriter's thread. What arrives during one commit goes into the next
-/// together, and no caller hears back before its part is on disk.
+/// Does all the writing for push channels, on the registry writer's thread.
+///
+/// It commits in groups: the jobs that arrive during one commit share the next. No job completes before it is on disk.
 final class ChannelWriter: @unchecked Sendable {
   private struct Job {
-    /// Runs inside the transaction, and gives what to do once that has been committed.
+    /// Runs inside the transaction, and returns what to do once that has been committed.
     let work: @Sendable (ChannelTransaction) throws -> () -> Void
     let fail: @Sendable (LocalRequestError) -> Void
   }
@@ -13,6 +14,7 @@ final class ChannelWriter: @unchecked Sendable {
   private struct Inbox {
     var jobs: [Job] = []
     var bytes = 0
+    /// Whether a commit is queued or running.
     var isBusy = false
   }
 
@@ -21,23 +23,24 @@ final class ChannelWriter: @unchecked Sendable {
 
   let statistics = Locked(ChannelStatistics())
   let registryWriter: RegistryWriter
-  let deliveries: ChannelDispatcher
+  let dispatcher: ChannelDispatcher
   private let inbox = Locked(Inbox())
 
   init(at registryWriter: RegistryWriter) {
     self.registryWriter = registryWriter
-    deliveries = ChannelDispatcher(statistics: statistics)
+    dispatcher = ChannelDispatcher(statistics: statistics)
   }
 
-  /// `job` refuses by what it returns: an error takes the whole transaction with it. `completion` is called on `caller`.
-  func write<Answer: Sendable>(
-    for caller: EventLoop, size: Int = 0, _ job: @escaping @Sendable (ChannelTransaction) throws -> Answer,
-    completion: @escaping (Result<Answer, LocalRequestError>) -> Void
+  /// Queues a job, and calls `completion` on `replyLoop`. To refuse a request, `job` must return a value that says so,
+  /// because an error that it throws fails all the jobs of the transaction.
+  func write<Value: Sendable>(
+    for replyLoop: EventLoop, size: Int = 0, _ job: @escaping @Sendable (ChannelTransaction) throws -> Value,
+    completion: @escaping (Result<Value, LocalRequestError>) -> Void
   ) {
-    let reply = caller.threadSafeCallback(completion)
-    let work: @Sendable (ChannelTransaction) throws -> () -> Void = { change in
-      let answer = try job(change)
-      return { reply(.success(answer)) }
+    let reply = replyLoop.threadSafeCallback(completion)
+    let work: @Sendable (ChannelTransaction) throws -> () -> Void = { transaction in
+      let value = try job(transaction)
+      return { reply(.success(value)) }
     }
     let (isTaken, isFirst) = inbox.withLock { inbox in
       guard inbox.jobs.count < Self.jobLimit, inbox.bytes < Self.byteLimit else { return (false, false) }
@@ -50,7 +53,8 @@ final class ChannelWriter: @unchecked Sendable {
     if isFirst { registryWriter.onThread(commit) }
   }
 
-  /// One transaction at a time goes through the registryWriter's queue, so an order never waits for more than one.
+  /// Commits all queued jobs. Only one such transaction is in the registry writer's queue at a time, so an
+  /// administrator's action never waits for more than one.
   private func commit(to registry: Registry) {
     let jobs = inbox.withLock { inbox in
       defer {
@@ -60,13 +64,13 @@ final class ChannelWriter: @unchecked Sendable {
       return inbox.jobs
     }
     do {
-      let (replies, change) = try registryWriter.watchingWrite {
-        try registry.writeChannels { change in (try jobs.map { try $0.work(change) }, change) }
+      let (replies, transaction) = try registryWriter.monitorWrite {
+        try registry.writeChannels { transaction in (try jobs.map { try $0.work(transaction) }, transaction) }
       }
       statistics.withLock { $0.commits += 1 }
       for reply in replies { reply() }
-      for (channel, messages) in change.added { deliveries.update(channel, with: messages, from: registry) }
-      for channel in change.altered { deliveries.update(channel, with: nil, from: registry) }
+      for (channel, messages) in transaction.added { dispatcher.update(channel, with: messages, from: registry) }
+      for channel in transaction.altered { dispatcher.update(channel, with: nil, from: registry) }
     } catch {
       for job in jobs { job.fail(LocalRequestError(ofRegistry: error)) }
     }

@@ -1,20 +1,19 @@
 import SallyportCrypto
+import SallyportDeviceProtocol
 import SallyportRegistry
 import SallyportTransport
 import SallyportWire
 
 /// The server-sent events of one channel, on the worker that has the device's connection.
 final class EventStream: StreamDelegate, @unchecked Sendable {
-  private static let closed: StaticString = "event: closed\ndata: \n\n"
-  fileprivate static let wiped: StaticString = "event: closed\ndata: wiped\n\n"
-
   private let channelWriter: ChannelWriter
   private let owner: EventStreams
   private var stream: (any IncomingStream)?
   private var subscription: Subscription?
   private var slot = -1
   private var hasResponded = false
-  private var owesResume = false
+  /// Whether the dispatcher waits for a `resume`, which is due when the stream becomes writable.
+  private var isResumeDue = false
 
   private init(on stream: any IncomingStream, at channelWriter: ChannelWriter, among owner: EventStreams) {
     self.stream = stream
@@ -22,44 +21,45 @@ final class EventStream: StreamDelegate, @unchecked Sendable {
     self.owner = owner
   }
 
+  /// Subscribes to a device's channel, and responds with its events after message `id`.
   static func open(
-    _ token: ChannelToken, after id: Int, of device: String, answering call: LocalRequest,
+    _ token: ChannelToken, after id: Int, of device: String, respondingTo request: LocalRequest,
     at channelWriter: ChannelWriter,
     among owner: EventStreams
   ) {
-    let events = EventStream(on: call.stream, at: channelWriter, among: owner)
-    let subscription = Subscription(after: id) { [loop = call.loop] event in loop.post { events.send(event) } }
+    let events = EventStream(on: request.stream, at: channelWriter, among: owner)
+    let subscription = Subscription(after: id) { [loop = request.loop] event in loop.post { events.send(event) } }
     events.subscription = subscription
     events.slot = owner.streams.insert(events)
-    call.stream.delegate = events
-    channelWriter.registryWriter.read(for: call.loop) { registry in
-      channelWriter.deliveries.add(subscription, to: try registry.channel(token).owned(by: device))
+    request.stream.delegate = events
+    channelWriter.registryWriter.read(for: request.loop) { registry in
+      channelWriter.dispatcher.add(subscription, to: try registry.channel(token).owned(by: device))
     } completion: { result in
       guard events.stream != nil else { return }
       if case .failure(let error) = result {
         _ = events.detach()
-        return call.answerFailure { () throws(LocalRequestError) in throw error }
+        return request.fail(with: error)
       }
       events.respond()
       if owner.isClosed { events.end() } else { events.resumeWhenWritable() }
     }
   }
 
-  /// The device connects again, and resumes by id.
-  private func end(saying last: StaticString? = nil) {
+  /// Ends the response cleanly. Unless the channel is closed, the device connects again and resumes by id.
+  private func end(with lastEvent: ServerSentEvent? = nil) {
     if stream != nil, !hasResponded { respond() }
     guard let stream = detach() else { return }
-    if let last { stream.send(last.bytes) }
+    if let lastEvent { stream.send(event: lastEvent) }
     stream.finishAndClose()
   }
 
-  /// A device that has fallen behind doesn't get what waits in the stream, and so can't hold up a drain either.
-  func cutOff(saying last: StaticString?) {
-    if hasResponded, stream?.isWritable == false { detach()?.close() } else { end(saying: last) }
+  /// Ends the response without waiting for a slow device. Such a device loses what is queued, and can't delay a drain.
+  func endNow(with lastEvent: ServerSentEvent?) {
+    if hasResponded, stream?.isWritable == false { detach()?.close() } else { end(with: lastEvent) }
   }
 
   func streamBecameWritable() {
-    if owesResume { resumeWhenWritable() }
+    if isResumeDue { resumeWhenWritable() }
   }
 
   func streamFailed(_ failure: StreamFailure) { detach()?.close() }
@@ -68,29 +68,29 @@ final class EventStream: StreamDelegate, @unchecked Sendable {
 
   private func respond() {
     hasResponded = true
-    stream?.respond(.ofEventStream)
+    stream?.respond(.eventStream)
   }
 
   private func send(_ event: Subscription.Event) {
     guard let stream else { return }
-    func write(_ text: String) { stream.send(text.utf8Span.span) }
     switch event {
     case .messages(let messages):
       for message in messages {
-        write("event: message\nid: \(message.id)\ndata: \(Base64.encode(message.payload))\n\n")
+        let data = Array(Base64.encode(message.payload).utf8)
+        stream.send(event: ServerSentEvent(.message, id: "\(message.id)", data: data))
       }
-    case .pingFailed(let reason): write("event: ping-failed\ndata: \(reason)\n\n")
+    case .pingFailed(let reason): stream.send(event: ServerSentEvent(.pingFailed, data: Array("\(reason)".utf8)))
     case .paused: resumeWhenWritable()
-    case .closed(let byWipe): end(saying: byWipe ? Self.wiped : Self.closed)
-    case .superseded: cutOff(saying: nil)
+    case .closed(let byWipe): end(with: byWipe ? .channelClosedByWipe : .channelClosed)
+    case .superseded: endNow(with: nil)
     }
   }
 
   private func resumeWhenWritable() {
-    owesResume = stream?.isWritable == false
-    guard !owesResume, let subscription else { return }
-    channelWriter.registryWriter.onThread { [deliveries = channelWriter.deliveries] in
-      deliveries.resume(subscription, from: $0)
+    isResumeDue = stream?.isWritable == false
+    guard !isResumeDue, let subscription else { return }
+    channelWriter.registryWriter.onThread { [dispatcher = channelWriter.dispatcher] in
+      dispatcher.resume(subscription, from: $0)
     }
   }
 
@@ -98,9 +98,16 @@ final class EventStream: StreamDelegate, @unchecked Sendable {
     guard let stream = stream.take(), let subscription = subscription.take() else { return nil }
     stream.delegate = nil
     owner.streams.remove(at: slot)
-    channelWriter.registryWriter.onThread { [deliveries = channelWriter.deliveries] _ in deliveries.remove(subscription)
-    }
+    let dispatcher = channelWriter.dispatcher
+    channelWriter.registryWriter.onThread { _ in dispatcher.remove(subscription) }
     return stream
+  }
+}
+
+extension IncomingStream {
+  fileprivate func send(event: ServerSentEvent) {
+    let bytes = event.bytes
+    send(bytes.span)
   }
 }
 
@@ -109,11 +116,12 @@ final class EventStreams {
   fileprivate var streams = SlotTable<EventStream>()
   fileprivate private(set) var isClosed = false
 
-  /// For a device that has lost its right. A wipe has closed its channels too.
+  /// Ends the streams of a device that has lost its access. A wipe has closed its channels too.
   func endAll(isWiped: Bool) {
-    for stream in streams.members { stream.cutOff(saying: isWiped ? EventStream.wiped : nil) }
+    for stream in streams.members { stream.endNow(with: isWiped ? .channelClosedByWipe : nil) }
   }
 
+  /// Ends all streams, and any that opens later.
   func close() {
     isClosed = true
     endAll(isWiped: false)

@@ -1,5 +1,6 @@
 import FoundationEssentials
 import SallyportConfiguration
+import SallyportDeviceProtocol
 import SallyportPolicy
 import SallyportProxy
 import SallyportWire
@@ -11,11 +12,12 @@ struct PingAddress: Sendable {
   private let target: Endpoint
 
   init(_ text: String) throws(LocalRequestError) {
-    guard let parts = URLComponents(string: try text.printable("Sallyport-Ping-URL", upTo: 2048)), parts.user == nil,
+    let header = SallyportHeader.pingURL.name
+    guard let parts = URLComponents(string: try text.printable("\(header)", upTo: 2048)), parts.user == nil,
       let scheme = parts.scheme.flatMap({ Scheme(rawValue: $0.lowercased()) }),
       case let authority = (parts.encodedHost ?? "") + (parts.port.map { ":\($0)" } ?? ""),
       let target = Endpoint(authority, defaultPort: scheme.defaultPort)
-    else { throw LocalRequestError(400, "The Sallyport-Ping-URL must be an http:// or https:// URL without a user.") }
+    else { throw LocalRequestError(400, "The \(header) must be an http:// or https:// URL without a user.") }
     let path =
       (parts.percentEncodedPath.isEmpty ? "/" : parts.percentEncodedPath)
       + (parts.percentEncodedQuery.map { "?" + $0 } ?? "")
@@ -28,7 +30,8 @@ struct PingAddress: Sendable {
     self.target = target
   }
 
-  /// So that a server hears at once of a mistake. Each ping is judged again in full.
+  /// Throws if the rules don't let the channel's owner reach this address, so that a server learns of a mistake at
+  /// once. Each ping is authorized again in full.
   func checkRules(for owner: String, under snapshot: ConfigurationSnapshot, registryCache: RegistryCache)
     throws(LocalRequestError)
   {

@@ -2,26 +2,34 @@ import Glibc
 import SallyportConfiguration
 import SallyportProxy
 import SallyportRegistry
+import SallyportTransport
 import SallyportWire
 
 /// Keeps this node's row in a shared registry up to date. It is used on the main loop.
 final class Heartbeat {
   static let intervalInSeconds = 3
 
+  private let registryWriter: RegistryWriter
+  private let loop: EventLoop
   private var last: (node: Node, at: Instant)?
   private var isUnderWay = false
 
-  func beat(for gateway: any RunningGateway) {
-    guard let registryWriter = gateway.control.registryWriter, registryWriter.isShared, !isUnderWay else { return }
-    let node = Node(gateway)
+  init(registryWriter: RegistryWriter, on loop: EventLoop) {
+    self.registryWriter = registryWriter
+    self.loop = loop
+  }
+
+  /// Writes the row if it has changed, if the interval has passed, or if the registry is failing.
+  func sendIfDue(_ node: Node) {
+    guard !isUnderWay else { return }
     // After a failed write, only one that succeeds shows that the registry works.
-    if let last, last.node == node, .now < last.at + .seconds(Self.intervalInSeconds), registryWriter.health.isGood {
+    if let last, last.node == node, .now < last.at + .seconds(Self.intervalInSeconds), registryWriter.health.isHealthy {
       return
     }
     last = (node, .now)
     isUnderWay = true
-    registryWriter.read(for: gateway.loop) { registry in
-      try registryWriter.watchingWrite { try registry.reportIn(node) }
+    registryWriter.read(for: loop) { [registryWriter] registry in
+      try registryWriter.monitorWrite { try registry.reportIn(node) }
     } completion: { _ in
       self.isUnderWay = false
     }
@@ -29,6 +37,7 @@ final class Heartbeat {
 }
 
 extension Node {
+  /// Describes this process, which is named by its host name and listening address.
   init(_ gateway: any RunningGateway) {
     var machine = [CChar](repeating: 0, count: 256)
     gethostname(&machine, machine.count - 1)

@@ -24,12 +24,12 @@ enum NodeAPI {
     }
   }
 
-  static func list(_ call: LocalRequest, from gateway: any RunningGateway) {
+  static func list(_ request: LocalRequest, from gateway: any RunningGateway) {
     let own = Node(gateway)
     guard let registryWriter = gateway.control.registryWriter, registryWriter.isShared else {
-      return call.answer(json: ["nodes": [Entry(own, silence: 0, beside: own)]])
+      return request.respond(json: ["nodes": [Entry(own, silence: 0, beside: own)]])
     }
-    registryWriter.read(answering: call) {
+    registryWriter.read(respondingTo: request) {
       ["nodes": try $0.nodes().map { Entry($0.node, silence: $0.silence, beside: own) }]
     }
   }

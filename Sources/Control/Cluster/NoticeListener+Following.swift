@@ -5,22 +5,25 @@ import SallyportTransport
 extension NoticeListener {
   private static let microsecondsBetweenTries: useconds_t = 250_000
 
-  /// Listens on a thread of its own. News that comes while `loop` is busy is passed on together.
-  func follow(on loop: EventLoop, with hear: @escaping @Sendable (RegistryNotice) -> Void) throws {
-    let unheard = Locked<RegistryNotice?>(nil)
+  /// Listens on a thread of its own, and calls `handler` on `loop`. Notices that arrive while the loop is busy are merged.
+  func follow(on loop: EventLoop, with handler: @escaping @Sendable (RegistryNotice) -> Void) throws {
+    let pending = Locked<RegistryNotice?>(nil)
     try startThread {
       while true {
-        // The registryWriter's own connection reports what is wrong.
-        guard let news = try? self.next() else {
+        // The registry writer's own connection reports what is wrong.
+        guard let notice = try? self.next() else {
           usleep(Self.microsecondsBetweenTries)
           continue
         }
-        let isFirst = unheard.withLock { unheard in
-          guard unheard?.add(news) == nil else { return false }
-          unheard = news
-          return true
+        let isFirst = pending.withLock { pending in
+          let isFirst = pending == nil
+          if isFirst { pending = notice } else { pending?.add(notice) }
+          return isFirst
         }
-        if isFirst { loop.post { unheard.withLock { $0.take() }.map(hear) } }
+        guard isFirst else { continue }
+        loop.post {
+          if let merged = pending.withLock({ $0.take() }) { handler(merged) }
+        }
       }
     }
   }

@@ -1,32 +1,32 @@
 import SallyportCrypto
+import SallyportDeviceProtocol
 import SallyportProxy
 import SallyportTransport
 import SallyportWire
 
-/// The event streams on which one connection's device hears of changes to its view.
+/// The event streams on which one connection's device is told of changes to its `DeviceView`.
 final class ConfigurationWatches {
   private static let limit = 4
 
   private var watches: [ConfigurationWatch] = []
   private var isClosed = false
 
-  func add(on stream: any IncomingStream, for certificate: DeviceCertificate, on worker: Worker)
-    throws(LocalRequestError)
-  {
+  /// Starts a watch, which ends when `currentView` returns nil.
+  func add(on stream: any IncomingStream, currentView: @escaping () -> DeviceView?) throws(LocalRequestError) {
     watches.removeAll { !$0.isOpen }
     guard watches.count < Self.limit else {
       throw LocalRequestError(429, "A connection may watch at most \(Self.limit) times.")
     }
-    let watch = ConfigurationWatch(on: stream, for: certificate, on: worker)
+    let watch = ConfigurationWatch(on: stream, currentView: currentView)
     if isClosed { watch.end() } else { watches.append(watch) }
   }
 
-  /// After a reload that may be every device's, so it waits its turn behind the traffic.
-  func refresh(through backlog: DeferredJobs) {
-    for watch in watches { backlog.add(for: watch, watch.refresh) }
+  /// Sends the view again if it has changed. A reload may refresh every device, so the work queues behind the traffic.
+  func refresh(through deferredJobs: DeferredJobs) {
+    for watch in watches { deferredJobs.add(for: watch, watch.refresh) }
   }
 
-  /// The device comes back on a new connection.
+  /// Ends all watches, and any that starts later. The device comes back on a new connection.
   func close() {
     isClosed = true
     for watch in watches { watch.end() }
@@ -34,24 +34,23 @@ final class ConfigurationWatches {
   }
 }
 
+/// One event stream that carries a device's view: once at the start, and again whenever it differs.
 private final class ConfigurationWatch: StreamDelegate {
-  private let certificate: DeviceCertificate
-  private let worker: Worker
+  private let currentView: () -> DeviceView?
   private var stream: (any IncomingStream)?
   private var lastSent: Digest?
 
-  init(on stream: any IncomingStream, for certificate: DeviceCertificate, on worker: Worker) {
+  init(on stream: any IncomingStream, currentView: @escaping () -> DeviceView?) {
     self.stream = stream
-    self.certificate = certificate
-    self.worker = worker
+    self.currentView = currentView
     stream.delegate = self
-    stream.respond(.ofEventStream)
+    stream.respond(.eventStream)
     send()
   }
 
   var isOpen: Bool { stream != nil }
 
-  /// A device that reads nothing is sent nothing, and gets the latest view when it does.
+  /// Sends the view if it has changed. A device that is not reading gets the latest view once it reads again.
   func refresh() {
     if stream?.isWritable == true { send() }
   }
@@ -66,10 +65,8 @@ private final class ConfigurationWatch: StreamDelegate {
   func streamEnded(trailers: Fields?) {}
 
   private func send() {
-    guard let admission = try? worker.snapshot.authenticator.device(certificate.id, from: certificate.authority),
-      let view = try? DeviceView(of: admission, showing: certificate, under: worker.snapshot)
-    else { return end() }
-    let event = Array("event: configuration\ndata: ".utf8) + view.json + "\n\n".utf8
+    guard let view = currentView() else { return end() }
+    let event = ServerSentEvent(.configuration, data: view.json).bytes
     let digest = Digest(of: event.span)
     if digest != lastSent { stream?.send(event.span) }
     lastSent = digest

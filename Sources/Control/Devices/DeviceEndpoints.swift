@@ -1,4 +1,5 @@
 import SallyportConfiguration
+import SallyportDeviceProtocol
 import SallyportMetrics
 import SallyportPolicy
 import SallyportProxy
@@ -6,7 +7,7 @@ import SallyportRegistry
 import SallyportTransport
 import SallyportWire
 
-/// The paths at which a device speaks to the gateway itself. Calls to them are no tasks.
+/// The router for the paths at which a device talks to the gateway itself. These requests leave no task record.
 final class DeviceEndpoints: LocalEndpoints {
   private let control: ControlPlane
   private let deferredJobs: DeferredJobs
@@ -20,68 +21,81 @@ final class DeviceEndpoints: LocalEndpoints {
     DeviceSession(session, control: control, deferredJobs: deferredJobs)
   }
 
-  static func serve(_ call: consuming LocalRequest, from caller: DeviceSession) {
-    let party =
-      caller.downstream.deviceCertificate.map { "the device \($0.id.quoted) at \(caller.downstream.address)" }
-      ?? "\(caller.downstream.address)"
-    // A later segment may be a channel's token.
-    let name = String(call.segments.dropFirst(2).first?.prefix(32) ?? "")
-    let diagnostics = caller.control.diagnostics
-    call.onFailure = {
-      diagnostics.logRateLimited("a call of \(name.quoted) by \(party) got \($0.status): \($0.sentence)")
+  /// Serves a request, and logs it if it fails.
+  static func serve(_ unlogged: LocalRequest, from session: DeviceSession) {
+    let address = session.downstream.address
+    let client = session.downstream.deviceCertificate.map { "the device \($0.id.quoted) at \(address)" } ?? "\(address)"
+    // Only the first segment is logged, since a later one may be a channel's token.
+    let name = String(unlogged.endpointSegments.first?.prefix(32) ?? "")
+    let diagnostics = session.control.diagnostics
+    var request = unlogged
+    request.onFailure = {
+      diagnostics.logRateLimited("a call of \(name.quoted) by \(client) got \($0.status): \($0.message)")
     }
-    let logged = call
-    logged.answerFailure { () throws(LocalRequestError) in try route(logged, from: caller) }
+    request.catchingErrors { () throws(LocalRequestError) in try route(request, from: session) }
   }
 
-  private static func route(_ call: LocalRequest, from caller: DeviceSession) throws(LocalRequestError) {
+  private static func route(_ request: LocalRequest, from session: DeviceSession) throws(LocalRequestError) {
     // A browser adds one of these to whatever a page makes it send, and no page may act as the device.
-    guard !call.fields.contains(.origin), !call.fields.contains(.secFetchSite) else {
+    guard !request.fields.contains(.origin), !request.fields.contains(.secFetchSite) else {
       throw LocalRequestError(403, "A web page may not call the gateway.")
     }
-    func expect(_ method: Method) throws(LocalRequestError) {
-      guard call.method != method else { return }
-      throw LocalRequestError(405, "This path takes \(method.name ?? "").", field: ("Allow", "\(method.name ?? "")"))
+    guard let endpoint = DeviceEndpoint(segments: request.endpointSegments) else {
+      throw LocalRequestError(404, "The gateway has no such endpoint.")
     }
-    func device(_ method: Method) throws(LocalRequestError) -> DeviceRequest {
-      try expect(method)
-      return try DeviceRequest(call, from: caller)
+    guard request.method.name?.description == endpoint.method else {
+      throw LocalRequestError(405, "This path takes \(endpoint.method).", header: ("Allow", endpoint.method))
     }
-    var path = Array(call.segments.dropFirst(2))
-    var token = ChannelToken("")
-    if path.count > 2, path.starts(with: ["push", "channels"]) {
-      token = ChannelToken(path[2])
-      path[2] = "*"
+
+    func deviceRequest() throws(LocalRequestError) -> DeviceRequest {
+      try DeviceRequest(request, from: session)
     }
-    switch path.joined(separator: "/") {
-    case "activate":
-      try expect(.post)
-      try Activation.serve(call, from: caller.downstream.address, under: caller.snapshot, in: caller.control)
-    case "routes":
-      try expect(.get)
-      let identity: Identity
-      do { identity = try caller.downstream.authenticate(call.fields) } catch { throw LocalRequestError(error) }
-      call.answer(json: ["routes": caller.snapshot.clientRoutes.entries(for: identity)])
-    case "configuration": try device(.get).sendConfiguration()
-    case "renew": try device(.post).renew()
-    case "unlock": try device(.post).unlock()
-    case "wiped": try device(.post).confirmWipe()
-    case "auth-token": try device(.post).issueAuthToken()
-    case "push/channels": try device(.post).channels().open()
-    case "push/channels/*": try device(.delete).channels().close(token)
-    case "push/channels/*/events": try device(.get).channels().sendEvents(of: token)
-    case "push/channels/*/ack": try device(.post).channels().acknowledge(in: token)
-    default: throw LocalRequestError(404, "The gateway has no such endpoint.")
+    switch endpoint {
+    case .activate:
+      try ActivationEndpoint.serve(
+        request, from: session.downstream.address, under: session.snapshot, in: session.control)
+    case .routes: try sendRoutes(respondingTo: request, from: session)
+    case .configuration: try deviceRequest().sendConfiguration()
+    case .renew: try deviceRequest().renew()
+    case .unlock: try deviceRequest().unlock()
+    case .confirmWipe: try deviceRequest().confirmWipe()
+    case .authToken: try deviceRequest().issueAuthToken()
+    case .openChannel:
+      try deviceRequest().channelRequest().open(
+        under: session.snapshot.configuration, rateLimits: session.control.rateLimits)
+    case .closeChannel(let token): try deviceRequest().channelRequest().close(ChannelToken(token))
+    case .channelEvents(let token):
+      try deviceRequest().channelRequest().sendEvents(of: ChannelToken(token), among: session.eventStreams)
+    case .acknowledge(let token): try deviceRequest().channelRequest().acknowledge(in: ChannelToken(token))
+    }
+  }
+
+  private static func sendRoutes(respondingTo request: LocalRequest, from session: DeviceSession)
+    throws(LocalRequestError)
+  {
+    do throws(Termination) {
+      let identity = try session.downstream.authenticate(request.fields)
+      request.respond(json: RoutesResponse(routes: session.snapshot.clientRoutes.entries(for: identity)))
+    } catch {
+      throw LocalRequestError(error)
     }
   }
 }
 
+extension LocalRequest {
+  /// The segments of the path after the two of `DeviceEndpoint.prefix`.
+  fileprivate var endpointSegments: ArraySlice<String> { segments.dropFirst(2) }
+}
+
 extension LocalRequestError {
-  /// Names the outcome as a refused request does, so that a device has one way to tell.
-  init(_ ending: Termination) {
-    let (code, error) =
-      ending.outcome == .registryUnavailable ? (503, "proxy_internal_error") : (403, "http_request_denied")
-    let status = "sallyport; error=\(error); details=\"\(ending.outcome.rawValue)\""
-    self.init(code, "This is refused: \(ending.cause ?? ending.outcome.rawValue).", field: ("Proxy-Status", status))
+  /// Makes a refusal with the same `Proxy-Status` as a proxied request's, so that a device reads both in one way.
+  init(_ termination: Termination) {
+    let outcome = termination.outcome
+    let isOutage = outcome == .registryUnavailable
+    let status = ProxyStatus(
+      error: isOutage ? "proxy_internal_error" : "http_request_denied", details: outcome.rawValue)
+    self.init(
+      isOutage ? 503 : 403, "This is refused: \(termination.cause ?? outcome.rawValue).",
+      header: (ProxyStatus.headerName, status.value))
   }
 }

@@ -3,9 +3,10 @@ import SallyportProxy
 import SallyportTransport
 import SallyportWire
 
-/// How often peers may try what is guessable or writes to the registry.
+/// The rate limits on device requests that could guess a key, or that write to the registry.
 final class DeviceRateLimits: Sendable {
-  enum Party: Hashable {
+  /// What attempts are counted against.
+  enum Key: Hashable {
     case network(IPRange)
     case device(String)
     case channels(device: String)
@@ -15,30 +16,32 @@ final class DeviceRateLimits: Sendable {
     }
   }
 
-  /// For renewals, unlocking and new versions together.
-  static let writesByOneDevice = 20
+  /// The writes that a device may make in a minute: renewals, unlocks and reports of new versions together.
+  static let writesPerDevice = 20
 
-  private let limiter: Locked<AttemptLimiter<Party>> = Locked(AttemptLimiter())
+  private let limiter: Locked<AttemptLimiter<Key>> = Locked(AttemptLimiter())
 
-  func check(_ party: Party, perMinute limit: Int) throws(LocalRequestError) {
-    guard limiter.withLock({ $0.admits(party, perMinute: limit, at: .now) }) else {
-      throw LocalRequestError(429, "There have been too many attempts. Wait a minute.", field: ("Retry-After", "60"))
+  /// Throws if the limit is reached. It does not count the attempt.
+  func check(_ key: Key, perMinute limit: Int) throws(LocalRequestError) {
+    guard limiter.withLock({ $0.admits(key, perMinute: limit, at: .now) }) else {
+      throw LocalRequestError(429, "There have been too many attempts. Wait a minute.", header: ("Retry-After", "60"))
     }
   }
 
-  func count(_ party: Party, perMinute limit: Int) {
-    limiter.withLock { $0.count(party, perMinute: limit, at: .now) }
+  func count(_ key: Key, perMinute limit: Int) {
+    limiter.withLock { $0.count(key, perMinute: limit, at: .now) }
   }
 
-  /// A device may open all its channels twice in a minute.
+  /// Checks and counts the opening of a channel. A device may open all its channels twice in a minute.
   func admitOpening(by device: String, limit: Int) throws(LocalRequestError) {
-    let rate = 2 * limit + Self.writesByOneDevice
+    let rate = 2 * limit + Self.writesPerDevice
     try check(.channels(device: device), perMinute: rate)
     count(.channels(device: device), perMinute: rate)
   }
 
+  /// Checks and counts a write to the registry.
   func admitWrite(by device: String) throws(LocalRequestError) {
-    try check(.device(device), perMinute: Self.writesByOneDevice)
-    count(.device(device), perMinute: Self.writesByOneDevice)
+    try check(.device(device), perMinute: Self.writesPerDevice)
+    count(.device(device), perMinute: Self.writesPerDevice)
   }
 }

@@ -1,5 +1,6 @@
 import SallyportConfiguration
 import SallyportCrypto
+import SallyportDeviceProtocol
 import SallyportMetrics
 import SallyportPolicy
 import SallyportProxy
@@ -7,57 +8,47 @@ import SallyportRegistry
 import SallyportTransport
 import SallyportWire
 
-/// A call from a device that has a row in the registry, whatever its standing.
+/// A request from a device that has a row in the registry, whether or not it is active.
 struct DeviceRequest {
-  private struct Renewal: Decodable {
-    let csr: String
-  }
-
-  private struct Unlocking: Decodable {
-    let unlockKey: String
-  }
-
-  private let call: LocalRequest
-  private let caller: DeviceSession
+  private let request: LocalRequest
+  private let session: DeviceSession
   private let certificate: DeviceCertificate
   private let registryWriter: RegistryWriter
 
-  private var worker: Worker { caller.downstream.worker }
-
-  init(_ call: LocalRequest, from caller: DeviceSession) throws(LocalRequestError) {
-    registryWriter = try caller.control.requiredRegistryWriter()
-    guard let certificate = caller.downstream.deviceCertificate else {
+  init(_ request: LocalRequest, from session: DeviceSession) throws(LocalRequestError) {
+    registryWriter = try session.control.requiredRegistryWriter()
+    guard let certificate = session.downstream.deviceCertificate else {
       throw LocalRequestError(Termination(.unauthenticated, cause: "it needs the certificate of an activated device"))
     }
-    self.call = call
-    self.caller = caller
+    self.request = request
+    self.session = session
     self.certificate = certificate
-    _ = try admission()
+    _ = try authenticate()
   }
 
-  /// The device's own view, or with `Accept: text/event-stream` that view now and after each change.
+  /// Sends the device's view. With `Accept: text/event-stream`, it also sends the view after each change.
   func sendConfiguration() throws(LocalRequestError) {
-    let device = try admission().device
-    let app = try call.parameter("appVersion")?.version(of: "appVersion") ?? device.appVersion
-    let library = try call.parameter("libraryVersion")?.version(of: "libraryVersion") ?? device.libraryVersion
-    // Even if its report can't be taken, a device must learn that it is to wipe itself.
+    let device = try authenticate().device
+    let app = try reportedVersion(DeviceEndpoint.appVersionParameter) ?? device.appVersion
+    let library = try reportedVersion(DeviceEndpoint.libraryVersionParameter) ?? device.libraryVersion
+    // The view is sent even if the new versions can't be saved, since a device must learn that it is to wipe itself.
     guard (app, library) != (device.appVersion, device.libraryVersion),
-      (try? caller.control.rateLimits.admitWrite(by: device.id)) != nil
+      (try? session.control.rateLimits.admitWrite(by: device.id)) != nil
     else { return try sendView() }
-    registryWriter.write(for: call.loop) { change in
-      guard var device = try change.device(device.id) else { return }
+    registryWriter.write(for: request.loop) { transaction in
+      guard var device = try transaction.device(device.id) else { return }
       device.appVersion = app
       device.libraryVersion = library
-      try change.save(device)
+      try transaction.save(device)
     } completion: { _ in
-      // A stream that was reset meanwhile has told nobody.
-      if call.stream.isWritable { call.answerFailure(of: sendView) } else { call.stream.close() }
+      // The stream had no delegate meanwhile, so a reset shows only here.
+      if request.stream.isWritable { request.catchingErrors(sendView) } else { request.stream.close() }
     }
   }
 
   func renew() throws(LocalRequestError) {
-    let settings = try worker.snapshot.registry()
-    guard try !admission().device.isExported else {
+    let settings = try session.snapshot.registry()
+    guard try !authenticate().device.isExported else {
       throw LocalRequestError(
         Termination(.unauthenticated, cause: "an exported identity ends with its certificate, so export another"))
     }
@@ -65,94 +56,111 @@ struct DeviceRequest {
       throw LocalRequestError(
         Termination(.unauthenticated, cause: "the certificate expired too long ago, so activate again"))
     }
-    call.read(Renewal.self) { renewal throws(LocalRequestError) in
-      try write { [authenticator = worker.snapshot.authenticator, address = caller.downstream.address] change, device in
-        let standing = authenticator.status(of: device, isUserDisabled: try change.isDisabled(device.user))
-        if let objection = Termination(standing) { throw LocalRequestError(objection) }
-        try change.audit(
+    request.read(RenewalRequest.self) { renewal throws(LocalRequestError) in
+      try write {
+        [authenticator = session.snapshot.authenticator, address = session.downstream.address] transaction, device in
+        let status = authenticator.status(of: device, isUserDisabled: try transaction.isDisabled(device.user))
+        if let rejection = Termination(status) { throw LocalRequestError(rejection) }
+        try transaction.audit(
           "device.renew", by: "device", subject: device.id,
           detail: "for \(device.user) with \(device.app), from \(address)")
-        return try change.certify(
+        return try transaction.certify(
           device, for: renewal.csr.certificateRequest(), by: settings.authority, lifetime: settings.certificateLifetime)
       }
     }
   }
 
   func unlock() {
-    call.read(Unlocking.self) { unlocking throws(LocalRequestError) in
-      try write { change, device in
-        guard try change.useUnlockKey(TypedKey(typed: unlocking.unlockKey), for: device.id) else {
+    request.read(UnlockRequest.self) { body throws(LocalRequestError) in
+      try write { transaction, device in
+        guard try transaction.useUnlockKey(TypedKey(typed: body.unlockKey), for: device.id) else {
           throw LocalRequestError(403, "That is not an unlock key that this device can use.")
         }
         var device = device
         device.isLocked = false
-        try change.save(device)
-        try change.audit("device.unlock", by: "device", subject: device.id, detail: "of \(device.user)")
-        return ["device": device.id]
+        try transaction.save(device)
+        try transaction.audit("device.unlock", by: "device", subject: device.id, detail: "of \(device.user)")
+        return DeviceIDResponse(device: device.id)
       }
     }
   }
 
   func confirmWipe() throws(LocalRequestError) {
-    try write { change, device in
+    try write { transaction, device in
       guard device.wipe != .none else { throw LocalRequestError(409, "No wipe has been ordered.") }
       if device.wipe == .pending {
         var device = device
         device.wipe = .confirmed
-        try change.save(device)
-        try change.audit("device.wiped", by: "device", subject: device.id, detail: "of \(device.user)")
+        try transaction.save(device)
+        try transaction.audit("device.wiped", by: "device", subject: device.id, detail: "of \(device.user)")
       }
-      return ["device": device.id]
+      return DeviceIDResponse(device: device.id)
     }
   }
 
   func issueAuthToken() {
-    call.read(AuthToken.Request.self) { request throws(LocalRequestError) in
-      try checkStanding()
+    request.read(AuthTokenRequest.self) { body throws(LocalRequestError) in
+      try requireActive()
       let now = Instant.unixTime
-      guard let key = worker.signingKeys.current(at: now) else {
+      guard let key = session.signingKeys.current(at: now) else {
         throw LocalRequestError(503, "The gateway has no signing key.")
       }
-      call.answer(json: ["token": key.seal(try AuthToken(for: request, device: certificate.id, at: now).json)])
+      let token = try AuthToken(for: body, device: certificate.id, at: now)
+      request.respond(json: AuthTokenResponse(token: key.seal(token.json)))
     }
   }
 
-  func channels() throws(LocalRequestError) -> ChannelRequest {
-    try checkStanding()
+  /// Returns the request for the channel endpoints, which only an active device may use.
+  func channelRequest() throws(LocalRequestError) -> ChannelRequest {
+    try requireActive()
     return ChannelRequest(
-      call: call, caller: caller, device: certificate.id, channelWriter: try caller.control.requiredChannelWriter())
+      request: request, device: certificate.id, channelWriter: try session.control.requiredChannelWriter())
   }
 
-  private func checkStanding() throws(LocalRequestError) {
-    let admission = try admission()
-    if let objection = Termination(admission.status) { throw LocalRequestError(objection) }
+  private func requireActive() throws(LocalRequestError) {
+    let authenticated = try authenticate()
+    if let rejection = Termination(authenticated.status) { throw LocalRequestError(rejection) }
     guard Instant.unixTime < certificate.expiry else {
-      throw LocalRequestError(Termination(expiryOf: admission.identity))
+      throw LocalRequestError(Termination(expiryOf: authenticated.identity))
     }
   }
 
-  private func admission() throws(LocalRequestError) -> AuthenticatedDevice {
-    do { return try worker.snapshot.authenticator.device(certificate.id, from: certificate.authority) } catch {
+  private func authenticate() throws(LocalRequestError) -> AuthenticatedDevice {
+    do {
+      return try session.snapshot.authenticator.device(certificate.id, from: certificate.authority)
+    } catch {
       throw LocalRequestError(error)
     }
   }
 
-  private func sendView() throws(LocalRequestError) {
-    guard call.field("accept")?.contains("text/event-stream") == true else {
-      return call.answer(json: try DeviceView(of: admission(), showing: certificate, under: worker.snapshot))
-    }
-    try caller.watches.add(on: call.stream, for: certificate, on: worker)
+  private func reportedVersion(_ parameter: String) throws(LocalRequestError) -> String? {
+    try request.parameter(parameter)?.version(of: parameter)
   }
 
-  private func write<Answer: Encodable & Sendable>(
-    _ job: @escaping @Sendable (RegistryTransaction, RegisteredDevice) throws -> Answer
-  )
-    throws(LocalRequestError)
-  {
-    try caller.control.rateLimits.admitWrite(by: certificate.id)
-    registryWriter.write(answering: call) { [id = certificate.id] change in
-      guard let device = try change.device(id) else { throw LocalRequestError(403, "The registry has no such device.") }
-      return try job(change, device)
+  private func sendView() throws(LocalRequestError) {
+    guard request.header("accept")?.contains(ServerSentEvent.mediaType) == true else {
+      return request.respond(json: try DeviceView(of: authenticate(), showing: certificate, under: session.snapshot))
+    }
+    // The session owns its watches, so the closure must not hold the session.
+    try session.watches.add(on: request.stream) { [worker = session.downstream.worker, certificate] in
+      let snapshot = worker.snapshot
+      guard let device = try? snapshot.authenticator.device(certificate.id, from: certificate.authority) else {
+        return nil
+      }
+      return try? DeviceView(of: device, showing: certificate, under: snapshot)
+    }
+  }
+
+  /// Runs `job` on the device's row, within the device's rate limit, and responds with the result.
+  private func write<Value: Encodable & Sendable>(
+    _ job: @escaping @Sendable (RegistryTransaction, RegisteredDevice) throws -> Value
+  ) throws(LocalRequestError) {
+    try session.control.rateLimits.admitWrite(by: certificate.id)
+    registryWriter.write(respondingTo: request) { [id = certificate.id] transaction in
+      guard let device = try transaction.device(id) else {
+        throw LocalRequestError(403, "The registry has no such device.")
+      }
+      return try job(transaction, device)
     }
   }
 }

@@ -3,7 +3,7 @@ import SallyportProxy
 import SallyportTransport
 import SallyportWire
 
-/// One connection's use of the device endpoints: who is calling, and the event streams that it has open.
+/// One connection's state at the device endpoints: its client, and the event streams that it has open.
 final class DeviceSession: LocalEndpointHandler {
   let downstream: DownstreamSession
   let control: ControlPlane
@@ -19,6 +19,7 @@ final class DeviceSession: LocalEndpointHandler {
 
   /// The configuration that is in force on the connection's worker.
   var snapshot: ConfigurationSnapshot { downstream.worker.snapshot }
+  var signingKeys: SigningKeys { downstream.worker.signingKeys }
 
   func serve(_ request: RequestHead, on stream: any IncomingStream) {
     DeviceEndpoints.serve(LocalRequest(request, on: stream, loop: downstream.worker.loop), from: self)

@@ -1,13 +1,13 @@
 import SallyportPolicy
 import SallyportRegistry
 
-/// An administrator's order that shuts somebody out, or lets them back in.
+/// An administrator's action that takes away a device's or a user's access, or restores it.
 enum AdminAction: Hashable, Sendable {
   case device(String, RegisteredDevice.Action)
   case user(CaselessName, isDisabled: Bool)
 
-  /// The order that this one takes back. Nil for one that shuts out.
-  var lifted: AdminAction? {
+  /// The restriction that this action undoes, or nil if the action is itself a restriction.
+  var undoneRestriction: AdminAction? {
     switch self {
     case .device(let id, .unblock): .device(id, .block)
     case .user(let name, isDisabled: false): .user(name, isDisabled: true)
@@ -17,13 +17,15 @@ enum AdminAction: Hashable, Sendable {
 }
 
 extension RegistryTransaction {
-  func carryOut(_ order: AdminAction, by actor: String) throws {
-    switch order {
+  /// Saves an action and its audit entry. An action on a device that does not exist does nothing.
+  func perform(_ adminAction: AdminAction, by actor: String) throws {
+    switch adminAction {
     case .device(let id, let action): if let device = try device(id) { _ = try apply(action, to: device, by: actor) }
     case .user(let name, let isDisabled): _ = try setDisabled(isDisabled, user: name.text, by: actor)
     }
   }
 
+  /// Saves an action on a device, with its audit entry, and returns the changed device.
   func apply(_ action: RegisteredDevice.Action, to device: RegisteredDevice, by actor: String) throws
     -> RegisteredDevice
   {
@@ -37,14 +39,15 @@ extension RegistryTransaction {
     return device
   }
 
-  /// Holds for the name in any letter case. Says how many devices the user has, and how many access keys this revoked.
+  /// Disables or enables a user in every letter case. Returns how many devices the user has, and how many access keys
+  /// this revoked.
   func setDisabled(_ isDisabled: Bool, user: String, by actor: String) throws -> (devices: Int, accessKeys: Int) {
-    let spellings = try spellings(of: user)
-    let devices = try spellings.flatMap(devices(of:))
-    try setDisabled(isDisabled, spellings: [user] + spellings)
+    let variants = try spellings(of: user)
+    let devices = try variants.flatMap(devices(of:))
+    try setDisabled(isDisabled, spellings: [user] + variants)
     try audit(isDisabled ? "user.disable" : "user.enable", by: actor, subject: user)
     guard isDisabled else { return (devices.count, 0) }
     for device in devices { try revokeUnlockKey(of: device.id) }
-    return (devices.count, try spellings.map(revokeAccessKeys(of:)).reduce(0, +))
+    return (devices.count, try variants.map(revokeAccessKeys(of:)).reduce(0, +))
   }
 }

@@ -2,7 +2,7 @@ import SallyportProxy
 import SallyportRegistry
 import SallyportTransport
 
-/// Whether the database works. It says when that changes, and not again for each job.
+/// Tracks whether the database works. It logs when that changes, and not again for each job.
 final class RegistryHealth: Sendable {
   enum Operation {
     case read, write
@@ -15,20 +15,21 @@ final class RegistryHealth: Sendable {
     self.diagnostics = diagnostics
   }
 
-  var isGood: Bool { failing.withLock { $0.isEmpty } }
+  var isHealthy: Bool { failing.withLock { $0.isEmpty } }
 
-  func watching<Answer>(_ operation: Operation, _ body: () throws -> Answer) throws -> Answer {
+  /// Runs a database operation, and records whether it failed.
+  func monitor<Value>(_ operation: Operation, _ body: () throws -> Value) throws -> Value {
     do {
-      let answer = try body()
+      let value = try body()
       if failing.withLock({ $0.remove(operation) != nil && $0.isEmpty }) { diagnostics.log("the registry works again") }
-      return answer
+      return value
     } catch let error as RegistryError {
       if failing.withLock({ $0.insert(operation).inserted && $0.count == 1 }) { diagnostics.log(error.description) }
       throw error
     }
   }
 
-  func noteLapse() {
+  func logStaleCache() {
     diagnostics.log("the registry has been away for registry.outage_limit, so this node admits nobody until it is back")
   }
 }

@@ -5,8 +5,9 @@ import SallyportTransport
 import SallyportWire
 import Synchronization
 
-/// Works on the registry, one job at a time on a thread of its own, and keeps the registryCache in step with it.
-/// A job's caller hears back only when what it wrote is on disk and in force on every worker.
+/// Runs jobs on the registry, one at a time on its own thread, and keeps the `RegistryCache` up to date.
+///
+/// A job completes only when what it wrote is on disk and in force on every worker.
 final class RegistryWriter: @unchecked Sendable {
   private static let queueLimit = 4096
 
@@ -19,97 +20,104 @@ final class RegistryWriter: @unchecked Sendable {
   private let isPolling: Atomic<Bool> = Atomic(false)
   // These are set before the thread starts.
   private var workers: Workers?
-  private var deliveries: ChannelDispatcher?
+  private var dispatcher: ChannelDispatcher?
   // These belong to the thread, once that runs.
   private let registry: Registry
-  /// Orders that could not be saved, with who gave them.
-  private var toRepeat: [AdminAction: String] = [:]
-  /// Orders that are saved, and are held until their rows have been read.
-  private var toRelease: Set<AdminAction> = []
+  /// The actions that could not be saved and must be retried, each with its administrator.
+  private var actionsToRetry: [AdminAction: String] = [:]
+  /// The actions that are saved, and that the cache still treats as unsaved until their rows have been read.
+  private var savedActions: Set<AdminAction> = []
 
-  /// Reads the whole registry. If a shared one is away, the registryCache admits nobody until it is back.
+  /// Opens and reads the whole registry. If a shared one is down, the cache admits nobody until it is back.
   init(
     at location: RegistryLocation, assertions: Configuration.Assertions, registryCache: RegistryCache,
     diagnostics: DiagnosticLog
-  )
-    throws
-  {
+  ) throws {
     loop = try EventLoop()
     registry = try Registry(at: location)
     self.registryCache = registryCache
     health = RegistryHealth(diagnostics: diagnostics)
     isShared = registry.isShared
-    _ = registryCache.lapse(ifReadBefore: .never)
-    do { _ = try refresh(under: assertions) } catch { if !isShared { throw error } }
+    _ = registryCache.markStale(ifReadBefore: .never)
+    do {
+      _ = try refresh(under: assertions)
+    } catch {
+      if !isShared { throw error }
+    }
   }
 
-  func start(telling workers: Workers, and deliveries: ChannelDispatcher?) throws {
+  /// Starts the thread. From then on, the workers and the dispatcher are told of changes.
+  func start(workers: Workers, dispatcher: ChannelDispatcher?) throws {
     self.workers = workers
-    self.deliveries = deliveries
-    try registry.newsFeed()?.follow(on: loop, with: hear)
+    self.dispatcher = dispatcher
+    try registry.newsFeed()?.follow(on: loop, with: handle)
     try startThread {
       useBatchScheduling()
       self.loop.run()
     }
   }
 
-  func read<Answer: Encodable & Sendable>(
-    answering call: LocalRequest, _ job: @escaping @Sendable (Registry) throws -> Answer
+  /// Runs a read, and sends its result as the JSON response to `request`.
+  func read<Value: Encodable & Sendable>(
+    respondingTo request: LocalRequest, _ job: @escaping @Sendable (Registry) throws -> Value
   ) {
-    read(for: call.loop, job, completion: call.answer(with:))
+    read(for: request.loop, job, completion: request.respond(with:))
   }
 
-  /// `completion` is called on `caller`.
-  func read<Answer: Sendable>(
-    for caller: EventLoop, _ job: @escaping @Sendable (Registry) throws -> Answer,
-    completion: @escaping (Result<Answer, LocalRequestError>) -> Void
+  /// Runs a read, and calls `completion` on `replyLoop`.
+  func read<Value: Sendable>(
+    for replyLoop: EventLoop, _ job: @escaping @Sendable (Registry) throws -> Value,
+    completion: @escaping (Result<Value, LocalRequestError>) -> Void
   ) {
-    run(for: caller, completion: completion) { (try job(self.registry), ChangeSet()) }
+    run(for: replyLoop, completion: completion) { (try job(self.registry), ChangeSet()) }
   }
 
-  /// For callers that bound their own jobs. It comes after all that was asked for earlier.
+  /// Runs a job on the writer's thread, after all earlier jobs. The queue limit does not apply, so the code that uses
+  /// this must bound its own jobs.
   func onThread(_ job: @escaping @Sendable (Registry) -> Void) {
     loop.post { job(self.registry) }
   }
 
-  /// For a write that a job of `onThread` makes.
-  func watchingWrite<Answer>(_ write: () throws -> Answer) throws -> Answer {
-    try health.watching(.write, write)
+  /// Runs a write from a job that is already on the writer's thread, and records in `health` whether it failed.
+  func monitorWrite<Value>(_ write: () throws -> Value) throws -> Value {
+    try health.monitor(.write, write)
   }
 
-  func write<Answer: Encodable & Sendable>(
-    answering call: LocalRequest, _ job: @escaping @Sendable (RegistryTransaction) throws -> Answer
+  /// Runs a transaction, and sends its result as the JSON response to `request`.
+  func write<Value: Encodable & Sendable>(
+    respondingTo request: LocalRequest, _ job: @escaping @Sendable (RegistryTransaction) throws -> Value
   ) {
-    write(for: call.loop, job, completion: call.answer(with:))
+    write(for: request.loop, job, completion: request.respond(with:))
   }
 
-  /// `completion` is called on `caller`.
-  func write<Answer: Sendable>(
-    for caller: EventLoop, _ job: @escaping @Sendable (RegistryTransaction) throws -> Answer,
-    completion: @escaping (Result<Answer, LocalRequestError>) -> Void
+  /// Runs a transaction, and calls `completion` on `replyLoop`.
+  func write<Value: Sendable>(
+    for replyLoop: EventLoop, _ job: @escaping @Sendable (RegistryTransaction) throws -> Value,
+    completion: @escaping (Result<Value, LocalRequestError>) -> Void
   ) {
-    run(for: caller, completion: completion) {
+    run(for: replyLoop, completion: completion) {
       (try self.commit(job), (try? self.catchUp()) ?? ChangeSet())
     }
   }
 
-  /// Puts the orders that shut out in force at once, and then runs `job`, which saves them all.
-  func give<Answer: Encodable & Sendable>(
-    _ orders: [AdminAction], answering call: LocalRequest,
-    _ job: @escaping @Sendable (RegistryTransaction) throws -> Answer
+  /// Performs administrators' actions. Restrictions take effect at once, and then `job` saves all the actions.
+  func perform<Value: Encodable & Sendable>(
+    _ actions: [AdminAction], respondingTo request: LocalRequest,
+    _ job: @escaping @Sendable (RegistryTransaction) throws -> Value
   ) {
-    let ((held, news), actor) = (registryCache.hold(orders), call.actor)
-    announce(news) {}
-    // An order is never turned away, however many devices are calling.
-    run(for: call.loop, isUrgent: true, completion: call.answer(with:)) { [self] in
+    let actor = request.actor
+    let (enforced, changes) = registryCache.enforceUnsaved(actions)
+    broadcast(changes) {}
+    // An administrator's action is never refused as busy, however many devices' jobs are queued.
+    run(for: request.loop, isUrgent: true, completion: request.respond(with:)) { [self] in
       do {
-        let answer = try commit(job)
-        noteSaved(orders + orders.compactMap(\.lifted))
-        return (answer, (try? catchUp()) ?? ChangeSet())
-      } catch let error where !held.isEmpty {
-        _ = registryCache.hold(held)
-        toRelease.subtract(held)
-        for order in held { toRepeat[order] = actor }
+        let value = try commit(job)
+        markSaved(actions + actions.compactMap(\.undoneRestriction))
+        return (value, (try? catchUp()) ?? ChangeSet())
+      } catch let error where !enforced.isEmpty {
+        _ = registryCache.enforceUnsaved(enforced)
+        savedActions.subtract(enforced)
+        for action in enforced { actionsToRetry[action] = actor }
         throw LocalRequestError(
           503,
           "The order is in force\(isShared ? " on this node alone" : ""), and will be saved when that works, but a restart would lose it: \(error)."
@@ -118,102 +126,107 @@ final class RegistryWriter: @unchecked Sendable {
     }
   }
 
-  /// Calls back on `caller` when the registryCache has all that was written before, or can't get it.
-  func catchUp(for caller: EventLoop, completion: @escaping () -> Void) {
+  /// Reads all that was written before now into the cache, and then calls `completion` on `replyLoop`. It also does so
+  /// if reading fails.
+  func catchUp(for replyLoop: EventLoop, completion: @escaping () -> Void) {
     let finish: (Result<Void, LocalRequestError>) -> Void = { _ in completion() }
-    run(for: caller, completion: finish) { ((), try self.catchUp()) }
+    run(for: replyLoop, completion: finish) { ((), try self.catchUp()) }
   }
 
-  /// Takes in what another process has written, as during an upgrade, and does what has come due.
+  /// Does the periodic work: it reads what another process has written, as during an upgrade, retries unsaved actions
+  /// and rotates the signing key if that is due.
   func poll(under configuration: Configuration) {
-    // Here, since the thread may be waiting for the database.
+    // This check runs on the main loop, since the writer's thread may be waiting for the database.
     if isShared, let limit = configuration.registry?.outageLimit {
-      let news = registryCache.lapse(ifReadBefore: .now + .seconds(-limit))
-      if !news.isEmpty { health.noteLapse() }
-      announce(news) {}
+      let changes = registryCache.markStale(ifReadBefore: .now + .seconds(-limit))
+      if !changes.isEmpty { health.logStaleCache() }
+      broadcast(changes) {}
     }
     guard !isPolling.exchange(true, ordering: .relaxed) else { return }
     loop.post { [self, assertions = configuration.assertions] in
       defer { isPolling.store(false, ordering: .relaxed) }
-      try? repeatUnsavedOrders()
-      if let news = try? refresh(under: assertions) { announce(news) {} }
-      if let news = try? registry.channelNews() { deliveries?.update(after: news, from: registry) }
+      try? retryUnsavedActions()
+      if let changes = try? refresh(under: assertions) { broadcast(changes) {} }
+      if let channels = try? registry.channelNews() { dispatcher?.update(after: channels, from: registry) }
     }
   }
 
-  private func hear(_ news: RegistryNotice) {
-    if news.concernsRoster, let news = try? catchUp() { announce(news) {} }
-    deliveries?.update(after: news.channels, from: registry)
+  /// Handles another node's notice that it has written to the registry.
+  private func handle(_ notice: RegistryNotice) {
+    if notice.concernsRoster, let changes = try? catchUp() { broadcast(changes) {} }
+    dispatcher?.update(after: notice.channels, from: registry)
   }
 
-  private func repeatUnsavedOrders() throws {
-    guard !toRepeat.isEmpty else { return }
-    try commit { for (order, actor) in toRepeat { try $0.carryOut(order, by: actor) } }
-    noteSaved(Array(toRepeat.keys))
+  private func retryUnsavedActions() throws {
+    guard !actionsToRetry.isEmpty else { return }
+    try commit { for (action, actor) in actionsToRetry { try $0.perform(action, by: actor) } }
+    markSaved(Array(actionsToRetry.keys))
   }
 
-  private func noteSaved(_ orders: [AdminAction]) {
-    for order in orders { toRepeat[order] = nil }
-    toRelease.formUnion(orders)
+  private func markSaved(_ actions: [AdminAction]) {
+    for action in actions { actionsToRetry[action] = nil }
+    savedActions.formUnion(actions)
   }
 
-  private func run<Answer: Sendable>(
-    for caller: EventLoop, isUrgent: Bool = false, completion: @escaping (Result<Answer, LocalRequestError>) -> Void,
-    _ job: @escaping @Sendable () throws -> (Answer, ChangeSet)
+  /// Queues a job, broadcasts the changes that it returns, and then calls `completion`.
+  private func run<Value: Sendable>(
+    for replyLoop: EventLoop, isUrgent: Bool = false, completion: @escaping (Result<Value, LocalRequestError>) -> Void,
+    _ job: @escaping @Sendable () throws -> (Value, ChangeSet)
   ) {
     guard queued.load(ordering: .relaxed) < Self.queueLimit || isUrgent else {
       return completion(.failure(.busy))
     }
     queued.add(1, ordering: .relaxed)
-    let reply = caller.threadSafeCallback(completion)
+    let reply = replyLoop.threadSafeCallback(completion)
     loop.post { [self] in
       queued.subtract(1, ordering: .relaxed)
       do {
-        let (answer, news) = try job()
-        announce(news) { reply(.success(answer)) }
+        let (value, changes) = try job()
+        broadcast(changes) { reply(.success(value)) }
       } catch {
         reply(.failure(LocalRequestError(ofRegistry: error)))
       }
     }
   }
 
-  private func announce(_ news: ChangeSet, then proceed: @escaping @Sendable () -> Void) {
-    guard !news.isEmpty, let workers else { return proceed() }
+  /// Applies changes on every worker, and then proceeds.
+  private func broadcast(_ changes: ChangeSet, then proceed: @escaping @Sendable () -> Void) {
+    guard !changes.isEmpty, let workers else { return proceed() }
     workers.mainLoop.post {
       workers.ask {
-        $0.apply(news)
+        $0.apply(changes)
       } completion: { _ in
         proceed()
       }
     }
   }
 
-  private func commit<Answer>(_ job: (RegistryTransaction) throws -> Answer) throws -> Answer {
-    try watchingWrite { try registry.write(job) }
+  private func commit<Value>(_ job: (RegistryTransaction) throws -> Value) throws -> Value {
+    try monitorWrite { try registry.write(job) }
   }
 
   private func catchUp() throws -> ChangeSet {
     let start = Instant.now
-    var news = registryCache.apply(try health.watching(.read, registry.changes), readAt: start)
-    news.add(registryCache.release(toRelease))
-    toRelease = []
-    return news
+    var changes = registryCache.apply(try health.monitor(.read, registry.changes), readAt: start)
+    changes.add(registryCache.clearUnsaved(savedActions))
+    savedActions = []
+    return changes
   }
 
-  /// Catches up, and makes a signing key if one is due.
+  /// Brings the cache up to date, and makes a signing key if one is due.
   private func refresh(under settings: Configuration.Assertions) throws -> ChangeSet {
-    var news = try catchUp()
+    var changes = try catchUp()
     guard settings.isRotationDue(since: registryCache.signingKeys.all.last?.signsFrom, at: Instant.unixTime) else {
-      return news
+      return changes
     }
     try? commit { try $0.rotateSigningKeyIfDue(under: settings) }
-    news.add((try? catchUp()) ?? ChangeSet())
-    return news
+    changes.add((try? catchUp()) ?? ChangeSet())
+    return changes
   }
 }
 
 extension LocalRequest {
-  fileprivate func answer(with result: Result<some Encodable, LocalRequestError>) {
-    answerFailure { () throws(LocalRequestError) in answer(json: try result.get()) }
+  fileprivate func respond(with result: Result<some Encodable, LocalRequestError>) {
+    catchingErrors { () throws(LocalRequestError) in respond(json: try result.get()) }
   }
 }

@@ -11,29 +11,31 @@ extension SigningKeys {
 }
 
 extension Configuration.Assertions {
-  /// How long a key is published before it signs, for servers that cache the keys.
-  var notice: Int { min(86400, rotation / 2) }
-  /// How long it stays published afterwards. Auth tokens are shorter than the hour.
+  /// The seconds for which a key is published before it signs, for servers that cache the keys.
+  var leadTime: Int { min(86400, rotation / 2) }
+  /// The seconds for which a key stays published after it stops signing. The extra hour covers auth tokens.
   var overlap: Int { lifetime + 3600 }
 
+  /// Whether it is time to publish a new key, given the time from which the newest one signs.
   func isRotationDue(since last: Int?, at now: Int) -> Bool {
-    last.map { now >= $0 + rotation - notice } ?? true
+    last.map { now >= $0 + rotation - leadTime } ?? true
   }
 }
 
 extension RegistryTransaction {
-  /// Another process may have got here first.
+  /// Adds a signing key if one is still due. Another process may have added one first.
   func rotateSigningKeyIfDue(under settings: Configuration.Assertions) throws {
     let last = try lastRotation()
     guard settings.isRotationDue(since: last, at: time) else { return }
-    _ = try rotateSigningKey(after: last == nil ? 0 : settings.notice, under: settings, by: "gateway")
+    _ = try rotateSigningKey(after: last == nil ? 0 : settings.leadTime, under: settings, by: "gateway")
   }
 
-  func rotateSigningKey(after notice: Int, under settings: Configuration.Assertions, by actor: String) throws
+  /// Adds a key that starts to sign after `leadTime` seconds.
+  func rotateSigningKey(after leadTime: Int, under settings: Configuration.Assertions, by actor: String) throws
     -> SigningKey
   {
     let key = try SigningKey()
-    try add(key, signingFrom: time + notice, overlap: settings.overlap)
+    try add(key, signingFrom: time + leadTime, overlap: settings.overlap)
     try audit("signing-key.new", by: actor, subject: key.id)
     return key
   }

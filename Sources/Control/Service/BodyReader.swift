@@ -7,11 +7,13 @@ extension LocalRequest {
     _: Body.Type, upTo limit: Int = 32 << 10, then proceed: @escaping (Body) throws(LocalRequestError) -> Void
   ) {
     readBytes(upTo: limit) { bytes in
-      answerFailure { () throws(LocalRequestError) in try proceed(Body(json: bytes.isEmpty ? Array("{}".utf8) : bytes))
+      catchingErrors { () throws(LocalRequestError) in
+        try proceed(Body(json: bytes.isEmpty ? Array("{}".utf8) : bytes))
       }
     }
   }
 
+  /// Reads the whole body. If it is too large, too slow or cut off, this responds with an error and does not proceed.
   func readBytes(upTo limit: Int, then proceed: @escaping ([UInt8]) -> Void) {
     guard contentLength ?? 0 <= limit else { return refuseBody(over: limit) }
     if fields.contains(.expect) { stream.respond(ResponseHead(status: 100)) }
@@ -20,32 +22,32 @@ extension LocalRequest {
 
   fileprivate func refuseBody(over limit: Int) {
     let size = limit % 1024 == 0 ? "\(limit >> 10) KiB" : "\(limit) bytes"
-    answerFailure { () throws(LocalRequestError) in throw LocalRequestError(413, "The body is larger than \(size).") }
+    fail(with: LocalRequestError(413, "The body is larger than \(size)."))
   }
 }
 
-/// Gathers a body, within a size and a time.
+/// Collects a request's body, within a size limit and a timeout.
 private final class BodyReader: StreamDelegate, TimerDelegate {
-  private static let patience: Interval = .seconds(30)
+  private static let timeout: Interval = .seconds(30)
 
-  private let call: LocalRequest
+  private let request: LocalRequest
   private let limit: Int
   private let completion: ([UInt8]) -> Void
   private var body: ByteQueue
   private var timer = Timer()
 
-  init(for call: LocalRequest, limit: Int, completion: @escaping ([UInt8]) -> Void) {
-    self.call = call
+  init(for request: LocalRequest, limit: Int, completion: @escaping ([UInt8]) -> Void) {
+    self.request = request
     self.limit = limit
     self.completion = completion
-    body = ByteQueue(pool: call.loop.blocks)
-    timer.set(after: Self.patience, for: self, on: call.loop)
+    body = ByteQueue(pool: request.loop.blocks)
+    timer.set(after: Self.timeout, for: self, on: request.loop)
   }
 
   func streamReceived(_ bytes: Bytes) {
     guard body.count + bytes.count > limit else { return body.append(bytes) }
     stop()
-    call.refuseBody(over: limit)
+    request.refuseBody(over: limit)
   }
 
   func streamEnded(trailers: Fields?) {
@@ -57,18 +59,18 @@ private final class BodyReader: StreamDelegate, TimerDelegate {
 
   func streamFailed(_ failure: StreamFailure) {
     stop()
-    call.answer(400, "The body broke off.")
+    request.respond(400, "The body broke off.")
   }
 
   func timerFired() {
     stop()
-    call.answer(408, "The body did not arrive in time.")
+    request.respond(408, "The body did not arrive in time.")
   }
 
   func streamBecameWritable() {}
 
   private func stop() {
-    timer.cancel(on: call.loop)
-    call.stream.delegate = nil
+    timer.cancel(on: request.loop)
+    request.stream.delegate = nil
   }
 }

@@ -1,20 +1,23 @@
 import SallyportCrypto
+import SallyportDeviceProtocol
 import SallyportProxy
 import SallyportTransport
 import SallyportWire
 
-/// One request to an endpoint of the gateway's own, and the means to answer it.
+/// A request to one of the gateway's own endpoints, and the means to respond to it.
 struct LocalRequest {
   let method: Method
+  /// The segments of the path, percent-decoded.
   let segments: [String]
   let fields: Fields
   let contentLength: Int?
   let stream: any IncomingStream
   let loop: EventLoop
-  /// Who is calling, as the audit log names them.
+  /// The administrator's name, for the audit log.
   var actor = ""
-  /// Whether the caller's token can change nothing. Answers say so, which lets the console leave out its buttons.
+  /// Whether the administrator's token is read-only. Responses say so, which lets the console leave out its buttons.
   var isReadOnly = false
+  /// Called with each error that is sent by `fail` or `catchingErrors`.
   var onFailure: (LocalRequestError) -> Void = { _ in }
   private let query: [(name: String, value: String)]
 
@@ -22,7 +25,7 @@ struct LocalRequest {
     let target = Array(request.path).split(separator: UInt8(ascii: "?"), maxSplits: 1, omittingEmptySubsequences: false)
     method = request.method
     contentLength = request.contentLength
-    // What is not UTF-8 names nothing, so no order goes to a mangled name.
+    // A segment that is not UTF-8 becomes empty, so that no action is applied to a mangled name.
     segments = target[0].split(separator: UInt8(ascii: "/")).map {
       String(validating: $0.percentDecoded, as: UTF8.self) ?? ""
     }
@@ -38,15 +41,17 @@ struct LocalRequest {
     self.loop = loop
   }
 
+  /// The digest of the bearer token in `Authorization`.
   var bearerDigest: Digest? {
     fields.first(.authorization).flatMap { fields.credentials(at: $0, scheme: "bearer") }.map { Digest(of: fields[$0]) }
   }
 
-  func field(_ lowercase: StaticString) -> String? {
+  /// Returns the first value of a header.
+  func header(_ lowercase: StaticString) -> String? {
     fields.all.first { fields[$0.name].equals(ignoringCase: lowercase) }.map { String(fields[$0.value]) }
   }
 
-  /// An empty value counts as absent.
+  /// Returns all values of a query parameter. An empty value counts as absent.
   func parameters(_ name: String) -> [String] {
     query.filter { $0.name == name }.map(\.value).filter { !$0.isEmpty }
   }
@@ -55,7 +60,7 @@ struct LocalRequest {
     parameters(name).first
   }
 
-  /// `form` completes "The NAME must be ...".
+  /// Parses a query parameter. `form` completes the error message "The NAME must be ...".
   func parameter<Value>(_ name: String, _ form: String, parse: (String) -> Value?) throws(LocalRequestError) -> Value? {
     guard let text = parameter(name) else { return nil }
     guard let value = parse(text) else { throw LocalRequestError(400, "The \(name) must be \(form).") }
@@ -66,32 +71,50 @@ struct LocalRequest {
     try parameter(name, "a whole number") { $0.utf8Span.span.decimalValue }
   }
 
-  func answerFailure(of body: () throws(LocalRequestError) -> Void) {
+  /// Runs `body`, and responds with the error if it throws one.
+  func catchingErrors(_ body: () throws(LocalRequestError) -> Void) {
     do {
       try body()
     } catch {
-      onFailure(error)
-      answer(error.status, error.sentence, field: error.field)
+      fail(with: error)
     }
   }
 
-  func answer(_ status: Int, _ sentence: String, field: (name: StaticString, value: String)? = nil) {
-    var head = ResponseHead(status: status)
-    if let field { head.fields.append(field.name, field.value) }
-    stream.answer(head, to: method, sentence: sentence)
+  func fail(with error: LocalRequestError) {
+    onFailure(error)
+    respond(error.status, error.message, header: error.header)
   }
 
-  func answer(type: String, body: Bytes, fields: [(name: StaticString, value: String)] = []) {
+  /// Responds with a line of plain text.
+  func respond(_ status: Int, _ message: String, header: (name: StaticString, value: String)? = nil) {
+    var head = ResponseHead(status: status)
+    if let header { head.fields.append(header.name, header.value) }
+    stream.answer(head, to: method, sentence: message)
+  }
+
+  /// Responds with status 200 and a body.
+  func respond(type: String, body: Bytes, headers: [(name: StaticString, value: String)] = []) {
     var head = ResponseHead(status: 200)
     head.fields.append("Cache-Control", "no-store")
-    if isReadOnly { head.fields.append("Sallyport-Access", "read-only") }
-    for field in fields { head.fields.append(field.name, field.value) }
+    if isReadOnly { head.fields.append(.access, "read-only") }
+    for header in headers { head.fields.append(header.name, header.value) }
     stream.answer(head, to: method, type: type, body: body)
   }
 
-  /// A member that is nil is left out.
-  func answer(json value: some Encodable) {
+  /// Responds with a value as JSON. A member that is nil is left out.
+  func respond(json value: some Encodable) {
     let line = value.json + [.lineFeed]
-    answer(type: "application/json", body: line.span)
+    respond(type: "application/json", body: line.span)
+  }
+}
+
+extension ResponseHead {
+  /// The head of a response that carries server-sent events.
+  static var eventStream: ResponseHead {
+    var head = ResponseHead(status: 200)
+    head.hasBody = true
+    head.fields.append("Content-Type", ServerSentEvent.mediaType)
+    head.fields.append("Cache-Control", "no-store")
+    return head
   }
 }

@@ -1,25 +1,25 @@
 import SallyportRegistry
 
-/// Why a call is not served.
+/// The error response to a `LocalRequest`.
 struct LocalRequestError: Error {
   let status: Int
-  let sentence: String
-  let field: (name: StaticString, value: String)?
+  let message: String
+  let header: (name: StaticString, value: String)?
 
-  init(_ status: Int, _ sentence: String, field: (name: StaticString, value: String)? = nil) {
+  init(_ status: Int, _ message: String, header: (name: StaticString, value: String)? = nil) {
     self.status = status
-    self.sentence = sentence
-    self.field = field
+    self.message = message
+    self.header = header
   }
 }
 
 extension LocalRequestError {
-  static var busy: LocalRequestError { LocalRequestError(503, "The registry is busy.", field: ("Retry-After", "5")) }
+  static var busy: LocalRequestError { LocalRequestError(503, "The registry is busy.", header: ("Retry-After", "5")) }
 
-  /// For whatever a job has thrown.
+  /// Converts whatever a registry job has thrown.
   init(ofRegistry error: any Error) {
     let effect =
       (error as? RegistryError)?.mayHaveCommitted == true ? "This may or may not be saved" : "Nothing was changed"
-    self = error as? LocalRequestError ?? LocalRequestError(503, "\(effect): \(error).", field: ("Retry-After", "5"))
+    self = error as? LocalRequestError ?? LocalRequestError(503, "\(effect): \(error).", header: ("Retry-After", "5"))
   }
 }

@@ -2,21 +2,22 @@ import SallyportProxy
 import SallyportTransport
 import SallyportWire
 
-/// What one of the main loop's listeners offers. Each question is put to the snapshot of the moment.
+/// The endpoints behind one of the main loop's listeners. Each function is given the configuration that is in force.
 protocol Service {
-  /// As in "the admin listener".
+  /// The name in messages, as in "the admin listener".
   static var name: String { get }
 
-  /// Nil for plain HTTP.
+  /// Returns the service's TLS profile, or nil for plain HTTP.
   static func tls(in profiles: ServiceTLS) -> TLSServerProfile?
-  /// Asked before a connection takes a place.
+  /// Whether an address may connect. This is checked before the connection counts against any limit.
   static func accepts(_ address: IPAddress, under snapshot: ConfigurationSnapshot) -> Bool
-  static func serve(_ call: LocalRequest, from peer: ServicePeer, gateway: any RunningGateway) throws(LocalRequestError)
+  static func serve(_ request: LocalRequest, from peer: ServicePeer, gateway: any RunningGateway)
+    throws(LocalRequestError)
 }
 
-/// Who is at the other end of a connection to a service.
+/// The client of a connection to a service.
 struct ServicePeer {
-  /// The socket's, or that of the client whom a load balancer names.
+  /// The socket's remote address, or the client's address from a load balancer's PROXY header.
   var address: IPAddress
   var session: TLSSession?
 }

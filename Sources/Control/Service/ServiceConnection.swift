@@ -9,7 +9,7 @@ final class ServiceConnection: RequestHandler, TimerDelegate {
   private let gateway: any RunningGateway
   private let service: any Service.Type
   private var peer: ServicePeer
-  /// The stream, while a PROXY header or a TLS handshake is awaited on it.
+  /// The stream, while it waits for a PROXY header or a TLS handshake.
   private var handshaking: (any Stream)?
   private var http: (any IncomingConnection)?
   private var timer = Timer()
@@ -23,7 +23,8 @@ final class ServiceConnection: RequestHandler, TimerDelegate {
 
   var idleTimeout: Interval { gateway.snapshot.configuration.timeouts.head }
 
-  /// A listed load balancer may start with a PROXY header. Some send one with their health checks, and others don't.
+  /// Starts serving. A listed load balancer may begin with a PROXY header, but need not, since some send none with
+  /// their health checks.
   func start(on socket: Socket) {
     guard gateway.snapshot.isLoadBalancer(peer.address) else { return startProtocol(on: socket) }
     handshaking = socket
@@ -66,9 +67,9 @@ final class ServiceConnection: RequestHandler, TimerDelegate {
     handshaking.take()?.close()
   }
 
-  func handle(_ request: consuming RequestHead, on stream: any IncomingStream, since _: Instant) {
-    let call = LocalRequest(request, on: stream, loop: gateway.loop)
-    call.answerFailure { () throws(LocalRequestError) in try service.serve(call, from: peer, gateway: gateway) }
+  func handle(_ head: consuming RequestHead, on stream: any IncomingStream, since _: Instant) {
+    let request = LocalRequest(head, on: stream, loop: gateway.loop)
+    request.catchingErrors { () throws(LocalRequestError) in try service.serve(request, from: peer, gateway: gateway) }
   }
 
   func handle(_ fault: RequestFault, on stream: any IncomingStream, since _: Instant) {

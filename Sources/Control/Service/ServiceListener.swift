@@ -5,12 +5,12 @@ import SallyportWire
 /// Accepts connections to the admin or the backend endpoints, on the main loop.
 package final class ServiceListener {
   private static let connectionLimit = 1024
-  private static let limitForOneAddress = 256
+  private static let connectionsPerAddressLimit = 256
 
   package let listener: Listener
   private let service: any Service.Type
   private var connections = SlotTable<ServiceConnection>()
-  private var counts: [IPAddress: Int] = [:]
+  private var countsByAddress: [IPAddress: Int] = [:]
   private var onEmpty: (() -> Void)?
 
   package enum Role {
@@ -31,14 +31,14 @@ package final class ServiceListener {
       guard let socket = try? accepted.get() else { return }
       let address = socket.remoteAddress.address
       guard service.accepts(address, under: gateway.snapshot), connections.count < Self.connectionLimit,
-        counts[address, default: 0] < Self.limitForOneAddress
+        countsByAddress[address, default: 0] < Self.connectionsPerAddressLimit
       else {
         gateway.shared.diagnostics.logRateLimited("the \(service.name) listener refused a connection from \(address)")
         return socket.close()
       }
       let connection = ServiceConnection(to: service, from: address, in: gateway)
       let slot = connections.insert(connection)
-      counts[address, default: 0] += 1
+      countsByAddress[address, default: 0] += 1
       socket.onRelease = { self.released(slot, of: address) }
       connection.start(on: socket)
     }
@@ -46,18 +46,19 @@ package final class ServiceListener {
     gateway.shared.diagnostics.log("\(service.name) endpoints at \(scheme)://\(listener.address)")
   }
 
-  /// Sends its clients on to the process that has taken over.
+  /// Stops accepting and drains the connections, so that clients move to the process that has taken over.
   package func close() {
     listener.close()
     for connection in connections.members { connection.drain() }
   }
 
+  /// Calls `completion` once no connection is left.
   package func whenEmpty(_ completion: @escaping () -> Void) {
     if connections.isEmpty { completion() } else { onEmpty = completion }
   }
 
   private func released(_ slot: Int, of address: IPAddress) {
-    counts.countDown(address)
+    countsByAddress.countDown(address)
     connections.remove(at: slot)
     if connections.isEmpty { onEmpty.take()?() }
   }

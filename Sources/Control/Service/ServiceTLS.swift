@@ -3,7 +3,7 @@ import SallyportCrypto
 import SallyportPolicy
 import SallyportTransport
 
-/// The TLS of the admin and backend listeners, under one configuration.
+/// The TLS settings of the admin and backend listeners, under one configuration.
 package struct ServiceTLS: Sendable {
   /// The admin listener's profile, or nil for plain HTTP.
   let admin: TLSServerProfile?

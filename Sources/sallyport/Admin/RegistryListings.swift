@@ -1,3 +1,5 @@
+import SallyportDeviceProtocol
+
 /// An access key as the API shows it.
 struct ListedAccessKey: Codable, TableRow {
   static let headings = ["ID", "USER", "STATE", "APP", "EXPIRES", "DEVICE", "GROUPS"]
@@ -36,9 +38,11 @@ struct ListedDevice: Codable, TableRow {
   let certificateExpires: String
 
   var cells: [String?] {
-    var states = effectiveState ?? state
-    if state == "blocked", isLocked { states += ",locked" }
-    if isUserDisabled == true, ["blocked", "locked"].contains(state) { states += ",user_disabled" }
+    let ownState = ReportedDeviceState(rawValue: state)
+    var hiddenStates: [ReportedDeviceState] = []
+    if ownState == .blocked, isLocked { hiddenStates.append(.locked) }
+    if isUserDisabled == true, ownState == .blocked || ownState == .locked { hiddenStates.append(.userDisabled) }
+    let states = ([effectiveState ?? state] + hiddenStates.map(\.rawValue)).joined(separator: ",")
     return [id, user, states, app, appVersion, activated.withoutFraction, groups.joined(separator: ", ")]
   }
 }

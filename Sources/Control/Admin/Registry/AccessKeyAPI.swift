@@ -4,17 +4,18 @@ import SallyportPolicy
 import SallyportRegistry
 import SallyportWire
 
-/// `/api/v1/access-keys`.
+/// `/api/v1/access-keys`: lists, issues and revokes the keys with which devices activate.
 enum AccessKeyAPI {
-  private struct Order: Decodable {
-    struct Holder: Decodable {
+  /// The body of a request for one key or for many.
+  private struct IssueRequest: Decodable {
+    struct Recipient: Decodable {
       let user: String
       let groups: [String]?
     }
 
     let user: String?
-    /// In place of `user`. The order's `groups` are added to each one's.
-    let users: [Holder]?
+    /// The recipients of many keys, in place of `user`. The request's `groups` are added to each one's.
+    let users: [Recipient]?
     let groups: [String]?
     let app: String?
     let lifetime: Int?
@@ -29,7 +30,7 @@ enum AccessKeyAPI {
     let expires: Timestamp
     let state: String
     let device: String?
-    /// Only in the answer that issues it.
+    /// The secret, which is only in the response that issues it.
     let accessKey: String?
 
     init(_ key: AccessKey, secret: TypedKey? = nil) {
@@ -45,77 +46,69 @@ enum AccessKeyAPI {
     }
   }
 
-  private static let mostAtOnce = 10000
+  private static let keysPerRequestLimit = 10000
 
-  static func list(_ call: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
-    let user = call.parameter("user")
-    let page = try call.pageRequest()
-    try gateway.registryWriter().read(answering: call) { registry in
+  static func list(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
+    let user = request.parameter("user")
+    let page = try request.pageRequest()
+    try gateway.registryWriter().read(respondingTo: request) { registry in
       Page("accessKeys", try registry.accessKeys(user: user, page: page).map { Entry($0) }, for: page, id: \.id)
     }
   }
 
-  /// All of them or none.
-  static func issue(_ call: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
+  /// Issues all the keys that are asked for, or none.
+  static func issue(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
     let registryWriter = try gateway.registryWriter()
     let settings = try gateway.snapshot.registry()
-    call.read(Order.self, upTo: 8 << 20) { [actor = call.actor] order throws(LocalRequestError) in
-      let holders = try holders(in: order)
-      let app = try order.app?.name(of: "app")
-      let lifetime = try order.lifetime?.lifetime() ?? settings.keyLifetime
-      @Sendable func issue(in change: RegistryTransaction) throws -> [Entry] {
-        let disabled = try change.disabledUsers()
-        return try holders.map { user, groups in
+    request.read(IssueRequest.self, upTo: 8 << 20) { [actor = request.actor] body throws(LocalRequestError) in
+      let recipients = try Self.recipients(in: body)
+      let app = try body.app?.name(of: "app")
+      let lifetime = try body.lifetime?.validatedLifetime() ?? settings.keyLifetime
+      @Sendable func issue(in transaction: RegistryTransaction) throws -> [Entry] {
+        let disabled = try transaction.disabledUsers()
+        return try recipients.map { user, groups in
           guard !disabled.contains(CaselessName(user)) else {
             throw LocalRequestError(409, "The user \(user) is disabled.")
           }
-          let (key, secret) = try change.issueAccessKey(user: user, groups: groups, app: app, lifetime: lifetime)
-          try change.audit("access-key.new", by: actor, subject: key.id, detail: "for \(user) in \(groups)")
+          let (key, secret) = try transaction.issueAccessKey(user: user, groups: groups, app: app, lifetime: lifetime)
+          try transaction.audit("access-key.new", by: actor, subject: key.id, detail: "for \(user) in \(groups)")
           return Entry(key, secret: secret)
         }
       }
-      if order.users == nil {
-        registryWriter.write(answering: call) { try issue(in: $0)[0] }
+      if body.users == nil {
+        registryWriter.write(respondingTo: request) { try issue(in: $0)[0] }
       } else {
-        registryWriter.write(answering: call) { ["accessKeys": try issue(in: $0)] }
+        registryWriter.write(respondingTo: request) { ["accessKeys": try issue(in: $0)] }
       }
     }
   }
 
-  static func revoke(_ call: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
-    let id = call.segments[3]
-    let actor = call.actor
-    try gateway.registryWriter().write(answering: call) { change in
-      try change.revokeAccessKey(id: id)
-      guard let key = try change.accessKey(id: id) else {
+  static func revoke(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
+    let id = request.segments[3]
+    let actor = request.actor
+    try gateway.registryWriter().write(respondingTo: request) { transaction in
+      try transaction.revokeAccessKey(id: id)
+      guard let key = try transaction.accessKey(id: id) else {
         throw LocalRequestError(404, "There is no access key with that id.")
       }
       if let device = key.device {
         throw LocalRequestError(409, "The key has been used already; block the device \(device).")
       }
-      try change.audit("access-key.revoke", by: actor, subject: id, detail: "for \(key.user)")
+      try transaction.audit("access-key.revoke", by: actor, subject: id, detail: "for \(key.user)")
       return Entry(key)
     }
   }
 
-  private static func holders(in order: Order) throws(LocalRequestError) -> [(user: String, groups: [String])] {
-    guard let holders = order.users ?? order.user.map({ [Order.Holder(user: $0, groups: nil)] }),
-      order.users == nil || order.user == nil
+  private static func recipients(in body: IssueRequest) throws(LocalRequestError) -> [(user: String, groups: [String])]
+  {
+    guard let recipients = body.users ?? body.user.map({ [IssueRequest.Recipient(user: $0, groups: nil)] }),
+      body.users == nil || body.user == nil
     else { throw LocalRequestError(400, "The body must have either user or users.") }
-    guard holders.count <= mostAtOnce else {
-      throw LocalRequestError(400, "At most \(mostAtOnce) keys are issued at once.")
+    guard recipients.count <= keysPerRequestLimit else {
+      throw LocalRequestError(400, "At most \(keysPerRequestLimit) keys are issued at once.")
     }
-    return try holders.map { holder throws(LocalRequestError) in
-      try (holder.user.name(of: "user"), ((order.groups ?? []) + (holder.groups ?? [])).groupNames())
+    return try recipients.map { recipient throws(LocalRequestError) in
+      try (recipient.user.name(of: "user"), ((body.groups ?? []) + (recipient.groups ?? [])).groupNames())
     }
-  }
-}
-
-extension Int {
-  func lifetime() throws(LocalRequestError) -> Int {
-    guard (1...3650 * 86400).contains(self) else {
-      throw LocalRequestError(400, "The lifetime must be from 1 second to 10 years.")
-    }
-    return self
   }
 }

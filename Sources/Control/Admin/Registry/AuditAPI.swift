@@ -21,13 +21,13 @@ enum AuditAPI {
     }
   }
 
-  static func list(_ call: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
-    let page = try call.pageRequest()
-    let last = try call.number("after")
-    let actor = call.parameter("actor")
-    let subject = call.parameter("subject")
-    try gateway.registryWriter().read(answering: call) { registry in
-      let entries = try registry.audit(before: last, actor: actor, subject: subject, limit: page.limit)
+  static func list(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
+    let page = try request.pageRequest()
+    let after = try request.number("after")
+    let actor = request.parameter("actor")
+    let subject = request.parameter("subject")
+    try gateway.registryWriter().read(respondingTo: request) { registry in
+      let entries = try registry.audit(before: after, actor: actor, subject: subject, limit: page.limit)
       return Page("entries", entries.map(Entry.init), for: page, id: \.id)
     }
   }

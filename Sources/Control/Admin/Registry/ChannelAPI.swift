@@ -2,7 +2,7 @@ import SallyportDeviceProtocol
 import SallyportPolicy
 import SallyportRegistry
 
-/// `GET /api/v1/channels`: oldest first. It shows no token, and no ping address, which may hold one.
+/// `GET /api/v1/channels`: the push channels, oldest first. It shows no token, and no ping address, which may hold one.
 enum ChannelAPI {
   private struct Entry: Encodable, Sendable {
     let id: String
@@ -34,20 +34,21 @@ enum ChannelAPI {
     }
   }
 
-  static func list(_ call: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
-    let page = try call.pageRequest()
-    let last = try call.number("after") ?? 0
+  static func list(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
+    let page = try request.pageRequest()
+    let last = try request.number("after") ?? 0
     let channelWriter = try gateway.control.requiredChannelWriter()
-    let user = call.parameter("user")
-    let device = call.parameter("device")
+    let user = request.parameter("user")
+    let device = request.parameter("device")
     let registryCache = gateway.control.registryCache
-    channelWriter.registryWriter.read(answering: call) { registry in
+    channelWriter.registryWriter.read(respondingTo: request) { registry in
       let owners: [String?] =
         user.map { registryCache.deviceIDs(of: $0).filter { device == nil || $0 == device } } ?? [device]
       let channels = try owners.flatMap { try registry.channels(device: $0, after: last, limit: page.limit) }
       let entries = channels.sorted { $0.number < $1.number }.prefix(page.limit).map {
         Entry(
-          $0, of: registryCache.device($0.device)?.device, isConnected: channelWriter.deliveries.isListenedTo($0.number)
+          $0, of: registryCache.device($0.device)?.device,
+          isConnected: channelWriter.dispatcher.hasSubscribers($0.number)
         )
       }
       return Page("channels", entries, for: page, id: \.id)

@@ -5,9 +5,9 @@ import SallyportProxy
 import SallyportRegistry
 import SallyportWire
 
-/// `/api/v1/devices`.
+/// `/api/v1/devices`: lists and enrols devices, and blocks, locks or wipes them.
 enum DeviceAPI {
-  private struct Request: Decodable {
+  private struct EnrolRequest: Decodable {
     let user: String
     let groups: [String]?
     let app: String
@@ -21,79 +21,79 @@ enum DeviceAPI {
     let expires: Timestamp
   }
 
-  private static let unknown = LocalRequestError(404, "There is no device with that id.")
-  /// Such a device can't renew.
-  private static let lifetimeOfExport = 365 * 86400
+  private static let noSuchDevice = LocalRequestError(404, "There is no device with that id.")
+  /// The default lifetime of an exported identity, in seconds. Such a device can't renew its certificate.
+  private static let exportLifetime = 365 * 86400
 
-  static func list(_ call: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
-    let user = call.parameter("user")
-    let app = call.parameter("app")
-    let page = try call.pageRequest()
+  static func list(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
+    let user = request.parameter("user")
+    let app = request.parameter("app")
+    let page = try request.pageRequest()
     let names = RegisteredDevice.State.allCases.map(\.rawValue).joined(separator: ", ")
-    let state = try call.parameter("state", "one of \(names)", parse: RegisteredDevice.State.init)
-    let describer = DeviceDescriber(gateway)
-    try gateway.registryWriter().read(answering: call) { registry in
+    let state = try request.parameter("state", "one of \(names)", parse: RegisteredDevice.State.init)
+    let describer = DeviceDescriber(registryCache: gateway.control.registryCache, snapshot: gateway.snapshot)
+    try gateway.registryWriter().read(respondingTo: request) { registry in
       Page(
         "devices", try registry.devices(user: user, app: app, state: state, page: page).map(describer.entry),
         for: page, id: \.id)
     }
   }
 
-  static func show(_ call: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
-    let describer = DeviceDescriber(gateway)
-    try gateway.registryWriter().read(answering: call) { [id = call.segments[3]] registry in
-      guard let device = try registry.device(id) else { throw unknown }
+  static func show(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
+    let describer = DeviceDescriber(registryCache: gateway.control.registryCache, snapshot: gateway.snapshot)
+    try gateway.registryWriter().read(respondingTo: request) { [id = request.segments[3]] registry in
+      guard let device = try registry.device(id) else { throw noSuchDevice }
       return describer.entry(device)
     }
   }
 
-  /// Without an access key, for a device that can only import an identity.
-  static func enrol(_ call: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
+  /// Enrols a device without an access key, for one that can only import an identity.
+  static func enrol(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
     let registryWriter = try gateway.registryWriter()
     let snapshot = gateway.snapshot
-    call.read(Request.self) { [actor = call.actor] order throws(LocalRequestError) in
-      let user = try order.user.name(of: "user")
-      let app = try order.app.name(of: "app")
-      let groups = try (order.groups ?? []).groupNames()
-      let version = try order.appVersion?.version(of: "appVersion")
-      let lifetime = try order.lifetime?.lifetime() ?? lifetimeOfExport
-      registryWriter.write(answering: call) { [csr = order.csr] change in
-        var device = RegisteredDevice(newFor: user, groups: groups, app: app, at: change.time)
+    request.read(EnrolRequest.self) { [actor = request.actor] body throws(LocalRequestError) in
+      let user = try body.user.name(of: "user")
+      let app = try body.app.name(of: "app")
+      let groups = try (body.groups ?? []).groupNames()
+      let version = try body.appVersion?.version(of: "appVersion")
+      let lifetime = try body.lifetime?.validatedLifetime() ?? exportLifetime
+      registryWriter.write(respondingTo: request) { [csr = body.csr] transaction in
+        var device = RegisteredDevice(newFor: user, groups: groups, app: app, at: transaction.time)
         device.appVersion = version
-        let standing = snapshot.authenticator.status(of: device, isUserDisabled: try change.isDisabled(user))
-        if let objection = Termination(standing) {
-          throw LocalRequestError(409, "The device would be refused: \(objection.cause ?? "").")
+        let status = snapshot.authenticator.status(of: device, isUserDisabled: try transaction.isDisabled(user))
+        if let rejection = Termination(status) {
+          throw LocalRequestError(409, "The device would be refused: \(rejection.cause ?? "").")
         }
-        try change.audit("device.enrol", by: actor, subject: device.id, detail: "for \(user) with \(app)")
-        return try change.certify(
+        try transaction.audit("device.enrol", by: actor, subject: device.id, detail: "for \(user) with \(app)")
+        return try transaction.certify(
           device, for: csr.certificateRequest(), by: snapshot.registry().authority, lifetime: lifetime)
       }
     }
   }
 
-  static func act(_ call: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
-    let id = call.segments[3]
-    let action = try RegisteredDevice.Action(segment: call.segments[4])
-    let actor = call.actor
-    let describer = DeviceDescriber(gateway)
-    try gateway.registryWriter().give([.device(id, action)], answering: call) { change in
-      guard let device = try change.device(id) else { throw unknown }
-      return describer.entry(try change.apply(action, to: device, by: actor))
+  static func act(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
+    let id = request.segments[3]
+    let action = try RegisteredDevice.Action(segment: request.segments[4])
+    let actor = request.actor
+    let describer = DeviceDescriber(registryCache: gateway.control.registryCache, snapshot: gateway.snapshot)
+    try gateway.registryWriter().perform([.device(id, action)], respondingTo: request) { transaction in
+      guard let device = try transaction.device(id) else { throw noSuchDevice }
+      return describer.entry(try transaction.apply(action, to: device, by: actor))
     }
   }
 
-  static func issueUnlockKey(_ call: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
-    let id = call.segments[3]
-    let actor = call.actor
+  static func issueUnlockKey(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
+    let id = request.segments[3]
+    let actor = request.actor
     let lifetime = try gateway.snapshot.registry().keyLifetime
-    try gateway.registryWriter().write(answering: call) { change in
-      guard let device = try change.device(id) else { throw unknown }
+    try gateway.registryWriter().write(respondingTo: request) { transaction in
+      guard let device = try transaction.device(id) else { throw noSuchDevice }
       guard device.isLocked, device.wipe == .none else {
         throw LocalRequestError(409, "The device is not locked, or is wiped.")
       }
-      try change.audit("device.unlock-key", by: actor, subject: id, detail: "of \(device.user)")
-      let key = try change.issueUnlockKey(for: id, lifetime: lifetime)
-      return UnlockKey(unlockKey: key.text, expires: Timestamp(unixTime: change.time + lifetime))
+      try transaction.audit("device.unlock-key", by: actor, subject: id, detail: "of \(device.user)")
+      let key = try transaction.issueUnlockKey(for: id, lifetime: lifetime)
+      return UnlockKey(unlockKey: key.text, expires: Timestamp(unixTime: transaction.time + lifetime))
     }
   }
 }

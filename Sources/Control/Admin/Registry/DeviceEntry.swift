@@ -13,9 +13,9 @@ struct DeviceEntry: Encodable, Sendable {
   let app: String
   let appVersion: String?
   let libraryVersion: String?
-  /// What has been ordered for the device itself.
+  /// The state that actions on the device itself have given it.
   let state: String
-  /// `state`, unless that is `active` and the device is refused for another reason.
+  /// The same as `state`, unless that is `active` and the device is refused for another reason.
   let effectiveState: String
   let isBlocked: Bool
   let isLocked: Bool
@@ -24,28 +24,27 @@ struct DeviceEntry: Encodable, Sendable {
   let certificateExpires: Timestamp
 }
 
-/// Adds to a device's row what only the registryCache and the configuration know.
+/// Makes a `DeviceEntry` from a device's row, adding what only the cache and the configuration know.
 struct DeviceDescriber: Sendable {
   private let registryCache: RegistryCache
   private let authenticator: Authenticator
   private let grace: Int
 
-  init(_ gateway: any RunningGateway) {
-    registryCache = gateway.control.registryCache
-    authenticator = gateway.snapshot.authenticator
-    grace = gateway.snapshot.configuration.registry?.grace ?? 0
+  init(registryCache: RegistryCache, snapshot: ConfigurationSnapshot) {
+    self.registryCache = registryCache
+    authenticator = snapshot.authenticator
+    grace = snapshot.configuration.registry?.grace ?? 0
   }
 
   func entry(_ device: RegisteredDevice) -> DeviceEntry {
     let known = registryCache.device(device.id)
     let isUserDisabled = known?.isUserDisabled ?? false
     let hasExpired = Instant.unixTime >= known?.device.end ?? device.certificateExpiry + grace
+    let status = authenticator.status(of: device, isUserDisabled: isUserDisabled)
     let effectiveState =
-      switch authenticator.status(of: device, isUserDisabled: isUserDisabled) {
+      switch status {
       case .wiped, .blocked, .locked: device.state.rawValue
-      case .userDisabled: "user_disabled"
-      case .notEntitled, .outdated: "not_entitled"
-      case .active: hasExpired ? "expired" : "active"
+      case .userDisabled, .notEntitled, .outdated, .active: ReportedDeviceState(status, hasExpired: hasExpired).rawValue
       }
     return DeviceEntry(
       id: device.id, user: device.user, groups: device.groups, app: device.app, appVersion: device.appVersion,

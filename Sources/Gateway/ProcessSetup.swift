@@ -1,21 +1,21 @@
 import FoundationEssentials
 import Glibc
 
-private let descriptors: __rlimit_resource_t = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
+private let descriptorResource = __rlimit_resource_t(RLIMIT_NOFILE.rawValue)
 
-/// The usual soft limit of 1,024 descriptors would hold some 500 tunnels.
+/// Raises the limit on open descriptors to the hard limit. The usual soft limit of 1,024 would hold some 500 tunnels.
 package func raiseDescriptorLimit() {
   var limit = rlimit()
-  guard getrlimit(descriptors, &limit) == 0 else { return }
+  guard getrlimit(descriptorResource, &limit) == 0 else { return }
   limit.rlim_cur = limit.rlim_max
-  setrlimit(descriptors, &limit)
+  setrlimit(descriptorResource, &limit)
 }
 
 extension GatewayProcess {
-  /// As of now, since an operator can change it with prlimit.
+  /// The current limit on open descriptors, which an operator can change with prlimit.
   static var descriptorLimit: Int {
     var limit = rlimit()
-    getrlimit(descriptors, &limit)
+    getrlimit(descriptorResource, &limit)
     return Int(clamping: limit.rlim_cur)
   }
 
@@ -28,7 +28,7 @@ extension GatewayProcess {
     return words.suffix(own.count).map { String(decoding: $0, as: UTF8.self) }.elementsEqual(own)
   }
 
-  /// To be called first, since a large configuration takes a while to load.
+  /// Sets up signals and descriptors. It must be called first, since a large configuration takes a while to load.
   package static func prepareProcess() {
     // These would end the process until it handles them.
     for number in [SIGHUP, SIGUSR1, SIGUSR2] { signal(number, SIG_IGN) }

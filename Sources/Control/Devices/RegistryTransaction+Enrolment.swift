@@ -1,18 +1,12 @@
 import SallyportCrypto
+import SallyportDeviceProtocol
 import SallyportPolicy
 import SallyportRegistry
 
-/// The answer to an activation or a renewal.
-struct Enrolment: Encodable, Sendable {
-  let device: String
-  let certificate: String
-}
-
 extension RegistryTransaction {
-  /// Saves the device, and gives it a certificate for the key in `request`.
+  /// Saves the device, and issues it a certificate for the key in `request`.
   func certify(_ device: RegisteredDevice, for request: CertificateRequest, by authority: Credential, lifetime: Int)
-    throws
-    -> Enrolment
+    throws -> EnrolmentResponse
   {
     guard authority.chain.allSatisfy({ time < $0.expiry }) else {
       throw LocalRequestError(503, "The gateway's device CA has expired, so its administrator must replace it.")
@@ -22,24 +16,12 @@ extension RegistryTransaction {
     var device = device
     device.certificateExpiry = certificate.expiry
     try save(device)
-    return Enrolment(device: device.id, certificate: try certificate.pem())
+    return EnrolmentResponse(device: device.id, certificate: try certificate.pem())
   }
 }
 
 extension RegisteredDevice {
   init(newFor user: String, groups: [String], app: String, at time: Int) {
     self.init(id: randomText(count: 16), user: user, groups: groups, app: app, activated: time)
-  }
-}
-
-extension String {
-  func certificateRequest() throws(LocalRequestError) -> CertificateRequest {
-    do { return try CertificateRequest(pem: self) } catch {
-      throw LocalRequestError(400, "The csr can't be used: \(error).")
-    }
-  }
-
-  func version(of what: String) throws(LocalRequestError) -> String {
-    try printable(what, upTo: 64)
   }
 }

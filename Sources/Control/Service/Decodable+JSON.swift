@@ -1,6 +1,7 @@
 import FoundationEssentials
 
 extension Decodable {
+  /// Decodes a request's body, with errors that tell the client what is wrong with it.
   init(json: [UInt8]) throws(LocalRequestError) {
     func name(_ path: [any CodingKey]) -> String {
       path.filter { $0.intValue == nil }.map(\.stringValue).joined(separator: ".")

@@ -1,6 +1,6 @@
 import SallyportRegistry
 
-/// Each list's entries go by a name of its own, so the keys can't be an enum.
+/// A member's name in a page. Each list has its own name for its entries, so the keys can't be an enum.
 package struct PageKey: CodingKey {
   package let stringValue: String
   package let intValue: Int? = nil
@@ -9,7 +9,7 @@ package struct PageKey: CodingKey {
   package init?(intValue: Int) { nil }
 }
 
-/// A part of a list. `next` is the `after` for the part that follows, if one may.
+/// One page of a list. `next` is the `after` parameter for the following page, if there may be one.
 struct Page<Entry: Encodable & Sendable>: Encodable, Sendable {
   private let name: String
   private let entries: [Entry]

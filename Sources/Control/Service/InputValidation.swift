@@ -1,0 +1,63 @@
+import SallyportCrypto
+
+extension String {
+  /// The most bytes that a certificate's subject can hold.
+  private static let nameSizeLimit = 256
+
+  /// Validates the name of a user, group or app, and trims the spaces that typing or a spreadsheet leaves at its ends.
+  func name(of what: String) throws(LocalRequestError) -> String {
+    let name = String(drop(while: \.isWhitespace).reversed().drop(while: \.isWhitespace).reversed())
+    guard !name.isEmpty, name.utf8.count <= Self.nameSizeLimit,
+      !name.unicodeScalars.contains(where: {
+        [.control, .lineSeparator, .paragraphSeparator].contains($0.properties.generalCategory)
+      })
+    else {
+      throw LocalRequestError(400, "The \(what) must have 1 to \(Self.nameSizeLimit) bytes and no control character.")
+    }
+    return name
+  }
+
+  /// Validates text that must be usable as a header's value without escaping.
+  func printable(_ what: String, upTo limit: Int) throws(LocalRequestError) -> String {
+    guard utf8.count <= limit, utf8.allSatisfy({ (0x20...0x7E).contains($0) }) else {
+      throw LocalRequestError(400, "The \(what) must be printable ASCII, at most \(limit) characters.")
+    }
+    return self
+  }
+
+  /// Validates the version that a device reports for its app or library.
+  func version(of what: String) throws(LocalRequestError) -> String {
+    try printable(what, upTo: 64)
+  }
+
+  /// Parses a certificate request in PEM form.
+  func certificateRequest() throws(LocalRequestError) -> CertificateRequest {
+    do {
+      return try CertificateRequest(pem: self)
+    } catch {
+      throw LocalRequestError(400, "The csr can't be used: \(error).")
+    }
+  }
+}
+
+extension Int {
+  /// Validates the lifetime of a key or a certificate, in seconds.
+  func validatedLifetime() throws(LocalRequestError) -> Int {
+    guard (1...3650 * 86400).contains(self) else {
+      throw LocalRequestError(400, "The lifetime must be from 1 second to 10 years.")
+    }
+    return self
+  }
+}
+
+extension [String] {
+  private static let groupLimit = 1024
+
+  /// Validates a list of groups, and returns it sorted and without duplicates.
+  func groupNames() throws(LocalRequestError) -> [String] {
+    guard count <= Self.groupLimit else {
+      throw LocalRequestError(400, "A user may have at most \(Self.groupLimit) groups.")
+    }
+    return Set(try map { group throws(LocalRequestError) in try group.name(of: "group") }).sorted()
+  }
+}
