@@ -18,7 +18,7 @@ package struct Audience: Equatable, Sendable {
     return users.contains(identity.user) || identity.app.map(apps.contains) ?? false
   }
 
-  /// As `allow` writes them.
+  /// The entries, as `allow` writes them.
   var entries: [String] {
     if isEveryone { return ["everyone"] }
     return groups.sorted().map { "group:\($0)" } + users.sorted().map { "user:\($0)" }

@@ -8,17 +8,17 @@ package struct BlockedProtocols: Equatable, Sendable {
     self.versions = versions
   }
 
-  /// What the gateway offers first on its own connections. TLS 1.3 can't be blocked.
+  /// The versions that the gateway offers first on its own connections. TLS 1.3 can't be blocked.
   package var currentOffer: ClosedRange<TLSVersion> { (versions.contains(.tls12) ? .tls13 : .tls12) ... .tls13 }
 
-  /// What it offers on a second attempt, if anything.
+  /// The versions that it offers on a second attempt, or nil if it makes none.
   package var legacyOffer: ClosedRange<TLSVersion>? {
     let open = [TLSVersion.tls10, .tls11].filter { !versions.contains($0) }
     guard let lowest = open.first, let highest = open.last else { return nil }
     return lowest...highest
   }
 
-  /// Versions left open below a blocked one, which is rarely meant.
+  /// The versions that are allowed below a blocked one, which is rarely meant.
   package var openBelowBlocked: [TLSVersion] {
     TLSVersion.allCases.filter { version in !versions.contains(version) && versions.contains { $0 > version } }
   }

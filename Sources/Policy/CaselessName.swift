@@ -1,9 +1,9 @@
-/// A name that is equal to itself in any letter case.
+/// A name that compares equal in any letter case.
 ///
-/// Directories ignore case, so one person's credentials may spell their name in several ways. Whatever shuts a user out or
-/// searches for one compares these. Whatever grants a right compares names as they are written.
+/// Directories ignore case, so one person's credentials may spell their name in several ways. Code that disables a user
+/// or searches for one compares these. Code that grants a right compares names as they are written.
 package struct CaselessName: Hashable, Sendable {
-  /// As it was given.
+  /// The name as it was given.
   package let text: String
   private let folded: String
 

@@ -1,12 +1,12 @@
 package import SallyportWire
 
-/// Servers that stand in for one another.
+/// A group of servers that can replace one another.
 package struct Cluster: Equatable, Sendable {
   package struct Member: Equatable, Sendable {
     package let host: Host
-    /// Nil for the target's.
+    /// The member's port, or nil to use the target's.
     package let port: UInt16?
-    /// Lower is tried first.
+    /// The member's priority. Lower numbers are tried first.
     package let priority: Int
 
     package init(host: Host, port: UInt16? = nil, priority: Int = 1) {
@@ -25,8 +25,9 @@ package struct Cluster: Equatable, Sendable {
 
   package var members: [Member] { Array(tiers.joined()) }
 
-  /// The order in which to try the members: by priority, and at random within one. Those that are set aside come last
-  /// rather than not at all, so that a cluster which was wholly down serves again as soon as a member is back.
+  /// Returns the members in the order in which to try them: by priority, and at random within one. Those that are set
+  /// aside come last rather than not at all, so that a cluster which was wholly down serves again as soon as a member
+  /// is back.
   package func order(
     defaultPort: UInt16, using random: inout some RandomNumberGenerator, isSetAside: (Endpoint) -> Bool
   ) -> [Endpoint] {

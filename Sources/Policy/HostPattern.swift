@@ -5,7 +5,7 @@ package enum HostPattern: Hashable, Sendable {
   case exact(Host)
   /// `*.suffix`: names at any depth below it, and not the suffix itself.
   case below(String)
-  /// Only targets that are written as addresses.
+  /// A range of addresses, which matches only targets that are written as addresses.
   case range(IPRange)
   case any
 

@@ -6,7 +6,7 @@ struct HostTable<Value: Sendable>: Sendable {
   private var suffixes: [Substring: Value] = [:]
   private var ranges: [IPRange: Value] = [:]
   private var fallback: Value?
-  /// Those that occur in `ranges`, longest first.
+  /// The prefix lengths that occur in `ranges`, longest first.
   private let prefixLengths: [Int]
 
   init(_ entries: some Sequence<(key: HostPattern, value: Value)>) {
@@ -21,7 +21,7 @@ struct HostTable<Value: Sendable>: Sendable {
     prefixLengths = Set(ranges.keys.map(\.prefixLength)).sorted(by: >)
   }
 
-  /// The value of that very pattern.
+  /// The value of exactly this pattern.
   subscript(pattern: HostPattern) -> Value? {
     switch pattern {
     case .exact(let host): exact[host]
@@ -50,8 +50,8 @@ struct HostTable<Value: Sendable>: Sendable {
     }
   }
 
-  /// Whether a pattern here other than `pattern` itself does.
-  func coversFromAbove(_ pattern: HostPattern) -> Bool {
+  /// Whether a pattern here other than `pattern` itself matches every host that it does.
+  func coversWithWiderPattern(_ pattern: HostPattern) -> Bool {
     switch pattern {
     case .any: false
     case _ where fallback != nil: true

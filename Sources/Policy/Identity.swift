@@ -1,13 +1,13 @@
 package import SallyportWire
 
-/// Who is calling.
+/// An authenticated user, with the groups, device and app of their credential.
 package final class Identity: Sendable {
-  /// What showed it, kept so that a later configuration can judge it again.
+  /// The credential, kept so that a later configuration can validate it again.
   package enum Proof: Sendable {
     case token(Digest)
-    /// The groups that the certificate itself names, and for each link of its chain the digests of serial and key.
+    /// A client certificate: the groups that it names, and for each link of its chain the digests of serial and key.
     case certificate(groups: [String], serials: [Digest], keys: [Digest])
-    /// A certificate from the device authority with this key. The groups, like all else, are its row's.
+    /// A certificate from the device authority with this key. The groups, like all else, come from the device's row.
     case device(authority: Digest, groups: [String])
   }
 
@@ -16,7 +16,7 @@ package final class Identity: Sendable {
   package let groups: [String]
   package let device: String?
   package let app: String?
-  /// When the credential behind it runs out, in seconds since 1970.
+  /// When the credential expires, in seconds since 1970.
   package let expiry: Int?
   package let proof: Proof?
 

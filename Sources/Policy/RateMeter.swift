@@ -1,6 +1,6 @@
 package import SallyportWire
 
-/// Holds use to a rate, with one second's worth to spare for bursts. Its whole state is when the debt will be paid off.
+/// A rate limiter that allows a burst of one second's worth. Its whole state is the time at which past use is paid off.
 package struct RateMeter: Sendable {
   private static let burst: Interval = .seconds(1)
 
@@ -18,7 +18,7 @@ package struct RateMeter: Sendable {
     return true
   }
 
-  /// Takes units that were already used, and says how long to wait before using more.
+  /// Takes units that were already used, and returns how long to wait before using more.
   package mutating func charge(_ units: Int, perSecond rate: Int, at now: Instant) -> Interval? {
     paidAt = max(paidAt, now) + Interval(nanoseconds: units * Self.burst.nanoseconds / rate)
     return paidAt > now + Self.burst ? paidAt - (now + Self.burst) : nil

@@ -2,6 +2,7 @@ package import SallyportWire
 
 /// One entry of `servers`.
 package final class Rule: Sendable {
+  /// Whether a rule's servers may be reached without TLS.
   package enum TLSMode: String, CaseIterable, Sendable {
     case optional
     /// No plaintext reaches the server.
@@ -10,7 +11,7 @@ package final class Rule: Sendable {
     case upgrade
   }
 
-  /// How a forwarded request tells the server who is calling.
+  /// How a forwarded request tells the server who the user is.
   package enum SignOn: String, CaseIterable, Sendable {
     case none, assertion, kerberos
   }
@@ -22,21 +23,21 @@ package final class Rule: Sendable {
   package let label: String
   package let ports: [ClosedRange<UInt16>]
   package let audience: Audience
-  /// When false, identities outside the audience pass and their records are marked.
+  /// Whether `audience` is enforced. If not, other identities pass too, and their records are marked.
   package let isEnforced: Bool
-  /// Nil leaves it to ALPN over TLS, and means HTTP/1.1 without.
+  /// The HTTP version for the server. Nil leaves it to ALPN over TLS, and means HTTP/1.1 without TLS.
   package let httpProtocol: HTTPProtocol?
-  /// Where the server's addresses must lie; anywhere if empty.
+  /// The ranges in which the server's addresses must lie. If it is empty, they may lie anywhere.
   package let networks: [IPRange]
   package let tlsMode: TLSMode
   package let acceptsPushes: Bool
-  /// What is dialled in place of the target, if anything.
+  /// The servers that are dialled in place of the target, if any.
   package let cluster: Cluster?
   package let parent: Parent?
-  /// Digests of public keys, one of which must be in the server's chain; any key will do if empty.
+  /// The digests of public keys, one of which must be in the server's chain. If it is empty, any key will do.
   package let pins: Set<Digest>
   package let signOn: SignOn
-  /// What Kerberos calls the server; `HTTP/` and its host if nil.
+  /// The server's Kerberos name. Nil means `HTTP/` and its host.
   package let servicePrincipal: String?
 
   package init(

@@ -17,7 +17,7 @@ package struct UserDirectory: Sendable {
 
   package var tokenCount: Int { tokens.count }
 
-  /// Only digests are compared, so the time that a lookup takes says nothing about a token.
+  /// Returns a token's owner. Only digests are compared, so the time that a lookup takes says nothing about a token.
   package func identity(forToken digest: Digest) -> Identity? {
     tokens[digest]
   }

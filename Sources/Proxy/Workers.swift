@@ -10,44 +10,44 @@ package struct Workers: Sendable {
     self.mainLoop = mainLoop
   }
 
-  /// Puts a question to every worker on its own loop, and hands the answers to `completion` on the main one.
-  package func ask<Answer: Sendable>(
-    _ question: @escaping @Sendable (Worker) -> Answer, completion: @escaping ([Answer]) -> Void
+  /// Runs `job` on every worker's own loop, and passes the results to `completion` on the main loop.
+  package func ask<Value: Sendable>(
+    _ job: @escaping @Sendable (Worker) -> Value, completion: @escaping ([Value]) -> Void
   ) {
-    askAndWait({ worker, reply in reply(question(worker)) }, completion: completion)
+    askAndWait({ worker, reply in reply(job(worker)) }, completion: completion)
   }
 
-  /// For a question that a worker answers later.
-  package func askAndWait<Answer: Sendable>(
-    _ question: @escaping @Sendable (Worker, _ reply: @escaping @Sendable (Answer) -> Void) -> Void,
-    completion: @escaping ([Answer]) -> Void
+  /// Runs a job that replies later on every worker, and passes the replies to `completion` on the main loop.
+  package func askAndWait<Value: Sendable>(
+    _ job: @escaping @Sendable (Worker, _ reply: @escaping @Sendable (Value) -> Void) -> Void,
+    completion: @escaping ([Value]) -> Void
   ) {
-    let survey = WorkerQuery(expecting: all.count) { (answers: [Answer]) in
-      completion(answers)
-      // A worker writes again to storage that nobody else holds, and that check orders no memory. So each holds the
-      // answers until it has heard that they have been read.
-      for worker in all { worker.loop.post { withExtendedLifetime(answers) {} } }
+    let pending = WorkerQuery(expecting: all.count) { (results: [Value]) in
+      completion(results)
+      // A worker writes in place to storage that nobody else holds, and that uniqueness check orders no memory. So each
+      // worker keeps the results alive until the main loop has read them.
+      for worker in all { worker.loop.post { withExtendedLifetime(results) {} } }
     }
     for worker in all {
-      worker.loop.post { [mainLoop] in question(worker) { answer in mainLoop.post { survey.add(answer) } } }
+      worker.loop.post { [mainLoop] in job(worker) { result in mainLoop.post { pending.add(result) } } }
     }
   }
 }
 
-/// The answers to one question, gathered on the main loop.
-private final class WorkerQuery<Answer>: @unchecked Sendable {
+/// The results of one job on all workers, gathered on the main loop.
+private final class WorkerQuery<Value>: @unchecked Sendable {
   private let expectedCount: Int
-  /// Let go of when it is called, since a worker may be the last to hold the survey.
-  private var completion: (([Answer]) -> Void)?
-  private var answers: [Answer] = []
+  /// The completion. It is released when it is called, since a worker may be the last to hold this object.
+  private var completion: (([Value]) -> Void)?
+  private var results: [Value] = []
 
-  init(expecting count: Int, completion: @escaping ([Answer]) -> Void) {
+  init(expecting count: Int, completion: @escaping ([Value]) -> Void) {
     expectedCount = count
     self.completion = completion
   }
 
-  func add(_ answer: Answer) {
-    answers.append(answer)
-    if answers.count == expectedCount { completion.take()?(answers) }
+  func add(_ result: Value) {
+    results.append(result)
+    if results.count == expectedCount { completion.take()?(results) }
   }
 }

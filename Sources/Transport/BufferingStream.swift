@@ -1,7 +1,7 @@
 package import SallyportWire
 
-/// Keeps what a stream delivers until it has a delegate. A connection may get its owner some turns of the loop after
-/// its handshake, and by then the peer may have spoken.
+/// A stream that buffers what arrives until it has a delegate. A connection may get its owner some turns of the loop
+/// after its handshake, and by then the peer may have sent something.
 package final class BufferingStream: Stream, StreamDelegate, Flushable {
   private enum Event {
     case received([UInt8])
@@ -10,13 +10,13 @@ package final class BufferingStream: Stream, StreamDelegate, Flushable {
   }
 
   package var delegate: (any StreamDelegate)? {
-    didSet { if held != nil, delegate != nil { loop.flushAtEndOfTurn(self) } }
+    didSet { if buffered != nil, delegate != nil { loop.flushAtEndOfTurn(self) } }
   }
 
   private let lower: any Stream
   private let loop: EventLoop
-  /// Nil once they have been delivered.
-  private var held: [Event]? = []
+  /// The buffered events, or nil once they have been delivered.
+  private var buffered: [Event]? = []
   private var isPaused = false
 
   package init(_ lower: any Stream, on loop: EventLoop) {
@@ -41,13 +41,13 @@ package final class BufferingStream: Stream, StreamDelegate, Flushable {
   }
 
   package func close() {
-    held = nil
+    buffered = nil
     delegate = nil
     lower.close()
   }
 
   package func flush() {
-    guard let events = held.take() else { return }
+    guard let events = buffered.take() else { return }
     for event in events {
       switch event {
       case .received(let bytes): streamReceived(bytes.span)
@@ -59,17 +59,20 @@ package final class BufferingStream: Stream, StreamDelegate, Flushable {
   }
 
   package func streamReceived(_ bytes: Bytes) {
-    guard held != nil else { return delegate?.streamReceived(bytes) ?? () }
-    held?.append(.received(Array(bytes)))
+    guard buffered != nil else {
+      delegate?.streamReceived(bytes)
+      return
+    }
+    buffered?.append(.received(Array(bytes)))
     lower.pauseReading()
   }
 
   package func streamEnded(trailers: Fields?) {
-    if held == nil { delegate?.streamEnded(trailers: trailers) } else { held?.append(.ended(trailers)) }
+    if buffered == nil { delegate?.streamEnded(trailers: trailers) } else { buffered?.append(.ended(trailers)) }
   }
 
   package func streamFailed(_ failure: StreamFailure) {
-    if held == nil { delegate?.streamFailed(failure) } else { held?.append(.failed(failure)) }
+    if buffered == nil { delegate?.streamFailed(failure) } else { buffered?.append(.failed(failure)) }
   }
 
   package func streamBecameWritable() {

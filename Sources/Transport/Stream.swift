@@ -5,7 +5,8 @@ package import SallyportWire
 package protocol Stream: AnyObject {
   var delegate: (any StreamDelegate)? { get set }
 
-  /// When false, the sender should wait for `streamBecameWritable`. What it sends regardless is kept.
+  /// Whether the stream has room. If not, the sender should wait for `streamBecameWritable`, though what it sends
+  /// regardless is still queued.
   var isWritable: Bool { get }
 
   /// Whether the input has ended in a way that a cut connection would too: TLS without close_notify, or a body that
@@ -18,25 +19,28 @@ package protocol Stream: AnyObject {
   /// Ends this direction, after all that is queued. Trailers are dropped where the stream can't carry them.
   func finish(trailers: Fields?)
 
-  /// An HTTP stream delivers nothing more until it is resumed. Other streams may still deliver what has been read.
+  /// Stops delivery. An HTTP stream delivers nothing more until it is resumed, but others may still deliver what has
+  /// already been read.
   func pauseReading()
   func resumeReading()
 
-  /// Lets go of the stream and its delegate; every owner must call this once, after a failure too. After `finish`,
-  /// what is queued still arrives. Otherwise the peer can tell that it was cut off.
+  /// Releases the stream and its delegate. Every owner must call this once, after a failure too. After `finish`, what
+  /// is queued still arrives. Otherwise the peer can tell that the stream was aborted.
   func close()
 }
 
+/// The receiver of a stream's events.
 package protocol StreamDelegate: AnyObject {
   func streamReceived(_ bytes: Bytes)
   /// The peer has finished its direction. Ours stays open. A request that has a body and offers an upgrade ends once with
   /// its body, and after a switch again with the new protocol's bytes; its sender likewise calls `finish` twice.
   func streamEnded(trailers: Fields?)
   func streamBecameWritable()
-  /// May follow `streamEnded`, when it is our direction that breaks.
+  /// The stream has broken. This may follow `streamEnded`, when it is our direction that breaks.
   func streamFailed(_ failure: StreamFailure)
 }
 
+/// Why a stream broke.
 package enum StreamFailure: Error, Equatable, Sendable {
   /// The peer reset the connection or the stream.
   case reset
@@ -50,7 +54,7 @@ package enum StreamFailure: Error, Equatable, Sendable {
   case tls(String)
 
   /// The `cause` in the record of a response that is delivered although its stream `mayBeCutShort`.
-  package static let mayBeCutShort: String =
+  package static let mayBeCutShort =
     "the response may be cut short: it has no length, and TLS ended without close_notify"
 
   /// Whether the peer is known not to have acted on the request.

@@ -47,7 +47,7 @@ struct AddressGuardTests {
     #expect(try !permits("11.0.0.1", under: confined))
   }
 
-  @Test func denyHoldsForResolvedAddresses() throws {
+  @Test func denyAppliesToResolvedAddresses() throws {
     let confined = try rule("a.test", networks: ["10.0.0.0/8"])
     #expect(try !permits("10.9.0.1", under: confined, isNamed: true, deny: ["10.9.0.0/16"]))
     #expect(try permits("10.8.0.1", under: confined, deny: ["10.9.0.0/16"]))

@@ -14,7 +14,7 @@ import Testing
     #expect(Version("1.0.0") == Version("1"))
   }
 
-  @Test(arguments: ["", "-", ".", "1..2", "1.x", "99999999999999999999"]) func whatIsNoVersionMeetsNoDemand(
+  @Test(arguments: ["", "-", ".", "1..2", "1.x", "99999999999999999999"]) func anUnparsableVersionFailsAnyRequirement(
     text: String
   ) {
     var policy = VersionPolicy()
@@ -23,22 +23,22 @@ import Testing
     #expect(!policy.admits(text))
   }
 
-  @Test func theGravestOrderIsTheOneThatADeviceHears() {
+  @Test func theMostSevereRestrictionDecidesTheStatus() {
     var device = RegisteredDevice(id: "d", user: "erin", groups: [], app: "mail", activated: 0)
     let entitlements = Entitlements(apps: [])
     let erin = Identity(user: "erin")
     #expect(Entitlements().status(of: device, as: erin, isUserDisabled: false) == .active)
     #expect(entitlements.status(of: device, as: erin, isUserDisabled: false) == .notEntitled)
-    for (action, standing) in [
+    for (action, status) in [
       (RegisteredDevice.Action.unblock, DeviceStatus.userDisabled), (.lock, .locked), (.block, .blocked),
       (.wipe, .wiped),
     ] {
       device.apply(action)
-      #expect(entitlements.status(of: device, as: erin, isUserDisabled: true) == standing)
+      #expect(entitlements.status(of: device, as: erin, isUserDisabled: true) == status)
     }
   }
 
-  @Test func attemptsComeBackAtTheirRateAndAFloodFreesNobody() {
+  @Test func attemptsRefillAtTheirRateAndAFloodOfKeysResetsNoLimit() {
     var limiter = AttemptLimiter<Int>()
     let start = Instant(nanoseconds: 1)
     for _ in 0..<3 {

@@ -50,8 +50,8 @@ private final class Server: Stream {
     delegate?.streamReceived(records.span)
   }
 
-  /// Reads and answers until neither side has more to say.
-  func converse() {
+  /// Reads and replies until neither side has more to send.
+  func exchangeRecords() {
     var space = [UInt8](repeating: 0, count: 1 << 14)
     while true {
       while case let count = SSL_read(ssl, &space, 1 << 14), count > 0 { received += space.prefix(Int(count)) }
@@ -70,6 +70,7 @@ private final class Server: Stream {
   }
 }
 
+/// A `TLSStream` that is connected to a `Server`, with what it has received.
 private final class Client: StreamDelegate {
   let server: Server
   let stream: TLSStream
@@ -89,7 +90,7 @@ private final class Client: StreamDelegate {
     stream.connect(to: host, with: pinned, offer: .current, protocols: [.http1]) {
       if case .failure(let failure) = $0 { Issue.record(failure) }
     }
-    server.converse()
+    server.exchangeRecords()
   }
 
   func send(_ bytes: [UInt8]) {
@@ -120,9 +121,9 @@ private final class Client: StreamDelegate {
     let client = try Client()
     try #require(client.profile != nil)
     client.server.askToRenegotiate()
-    client.server.converse()
+    client.server.exchangeRecords()
     client.send([1])
-    client.server.converse()
+    client.server.exchangeRecords()
     #expect(client.server.received == [1])
     client.stream.close()
     #expect(client.profile == nil)
@@ -137,7 +138,7 @@ private final class Client: StreamDelegate {
     try #require(!client.stream.isWritable)
     client.send(Array(bytes.dropFirst(firstCount)))
     client.stream.finish(trailers: nil)
-    client.server.converse()
+    client.server.exchangeRecords()
     let isWhole = client.server.received == bytes
     #expect(isWhole)
     #expect(client.server.hasCloseNotify && client.server.hasInputEnded)

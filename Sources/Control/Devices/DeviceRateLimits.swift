@@ -19,7 +19,7 @@ final class DeviceRateLimits: Sendable {
   /// The writes that a device may make in a minute: renewals, unlocks and reports of new versions together.
   static let writesPerDevice = 20
 
-  private let limiter: Locked<AttemptLimiter<Key>> = Locked(AttemptLimiter())
+  private let limiter = Locked(AttemptLimiter<Key>())
 
   /// Throws if the limit is reached. It does not count the attempt.
   func check(_ key: Key, perMinute limit: Int) throws(LocalRequestError) {

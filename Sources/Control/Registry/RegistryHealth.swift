@@ -9,7 +9,7 @@ final class RegistryHealth: Sendable {
   }
 
   private let diagnostics: DiagnosticLog
-  private let failing: Locked<Set<Operation>> = Locked([])
+  private let failing = Locked<Set<Operation>>([])
 
   init(diagnostics: DiagnosticLog) {
     self.diagnostics = diagnostics

@@ -16,8 +16,8 @@ final class RegistryWriter: @unchecked Sendable {
   let isShared: Bool
   private let loop: EventLoop
   private let registryCache: RegistryCache
-  private let queued: Atomic<Int> = Atomic(0)
-  private let isPolling: Atomic<Bool> = Atomic(false)
+  private let queued = Atomic(0)
+  private let isPolling = Atomic(false)
   // These are set before the thread starts.
   private var workers: Workers?
   private var dispatcher: ChannelDispatcher?

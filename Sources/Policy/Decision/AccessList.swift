@@ -9,7 +9,7 @@ package enum RuleMatch: Sendable {
   case portClosed(Rule)
 }
 
-/// A request's target together with the rules that match it. It holds for every identity, so workers cache it.
+/// A request's target together with the rules that match it. It is the same for every identity, so workers cache it.
 package final class MatchedTarget: Sendable {
   /// The host and port, as the client asked for them.
   package let server: Endpoint
@@ -70,7 +70,8 @@ package final class AccessList: Sendable {
     return MatchedTarget(target, match: found, origin: origin, upgradedRule: upgradedRule)
   }
 
-  /// The most specific host decides alone, so a wildcard never opens what an exact entry leaves shut.
+  /// Finds the entry for a host and port. The most specific host decides alone, so a wildcard never opens what an exact
+  /// entry leaves closed.
   package func entry(for target: Endpoint) -> RuleMatch {
     guard !denies(target.host) else { return .denied }
     guard let entries = rulesByHost.bestMatch(for: target.host), let first = entries.first else { return .unlisted }
@@ -81,7 +82,7 @@ package final class AccessList: Sendable {
     rulesByHost[host] != nil
   }
 
-  /// Those of the most specific host that matches, whatever `deny` says.
+  /// Returns the rules of the most specific host that matches, whatever `deny` says.
   func entries(for host: Host) -> [Rule] {
     rulesByHost.bestMatch(for: host) ?? []
   }

@@ -80,13 +80,14 @@ package final class AccessPolicy: Sendable {
 
     case .resolved(let host, let address):
       guard !deniesMember(host, of: rule) else { return .denied }
-      return addressGuard.prohibition(of: address, under: rule, isNamed: names(host, at: address.address, in: rule))
+      return addressGuard.prohibition(
+        of: address, under: rule, isNamed: isConfigured(host, at: address.address, in: rule))
 
     case .connected(let host, let address):
       guard !deniesMember(host, of: rule) else { return .denied }
       // The cluster may have changed since the connection was made, so any present member may name its address.
       let candidates = rule.cluster?.members.map(\.host) ?? [server.host]
-      let isNamed = candidates.contains { names($0, at: address.address, in: rule) }
+      let isNamed = candidates.contains { isConfigured($0, at: address.address, in: rule) }
       return addressGuard.prohibition(of: address, under: rule, isNamed: isNamed)
 
     case .parent(let address):
@@ -104,7 +105,7 @@ package final class AccessPolicy: Sendable {
   }
 
   /// Whether the operator wrote `address` for `host`: as a cluster's member, in `dns.hosts` or in the hosts file.
-  private func names(_ host: Host, at address: IPAddress, in rule: Rule) -> Bool {
+  private func isConfigured(_ host: Host, at address: IPAddress, in rule: Rule) -> Bool {
     switch host {
     case .address(let literal): rule.cluster != nil && literal == address
     case .name(let name): hosts[name]?.contains(address) ?? false

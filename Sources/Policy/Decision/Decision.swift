@@ -1,7 +1,7 @@
 package import SallyportMetrics
 package import SallyportWire
 
-/// What `AccessPolicy.decide` says about one request.
+/// The result of `AccessPolicy.decide` for one request.
 package struct Decision: Sendable {
   /// Why the request may not pass, or nil if it may.
   package let denial: Denial?

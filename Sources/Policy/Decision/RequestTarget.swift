@@ -2,10 +2,11 @@ package import SallyportWire
 
 /// What a client asks for, as a person or a log writes it.
 package struct RequestTarget: Hashable, Sendable, CustomStringConvertible {
+  /// The forms that `init(_:)` accepts, for error messages.
   package static let forms = "HOST:PORT, a host, or an http:// or https:// URL"
 
   package let server: Endpoint
-  /// Nil for a tunnel.
+  /// The scheme of a forwarded request's URL, or nil for a tunnel.
   package let scheme: Scheme?
 
   package init(_ server: Endpoint, scheme: Scheme? = nil) {
@@ -13,7 +14,7 @@ package struct RequestTarget: Hashable, Sendable, CustomStringConvertible {
     self.scheme = scheme
   }
 
-  /// A bare host means a tunnel to port 443.
+  /// Parses a target. A bare host means a tunnel to port 443.
   package init?(_ text: String) {
     let scheme: Scheme? = [.http, .https].first { text.prefix(8).lowercased().hasPrefix("\($0.rawValue)://") }
     let rest = text.utf8.dropFirst(scheme.map { $0.rawValue.utf8.count + 3 } ?? 0)

@@ -1,5 +1,6 @@
-/// One entry of `apps`. It opens no server.
+/// One entry of `apps`: who may use an app, and what its devices are told. It grants access to no server.
 package struct App: Sendable {
+  /// A service that the app's servers provide to other apps.
   package struct Service: Equatable, Sendable {
     package let id: String
     package let version: String?
@@ -14,7 +15,7 @@ package struct App: Sendable {
   package let audience: Audience
   package var versions = VersionPolicy()
   package var config: AppSetting = .section([:])
-  /// Laid over `config`, in order, for those whom they name.
+  /// The settings that are laid over `config`, in order, for the identities in their audience.
   package var overrides: [(audience: Audience, config: AppSetting)] = []
   package var servers: [Cluster.Member] = []
   package var services: [Service] = []

@@ -8,7 +8,7 @@ package enum AppSetting: Equatable, Sendable {
   case list([AppSetting])
   case section([String: AppSetting])
 
-  /// Sections are merged key by key, and anything else is replaced.
+  /// Returns this setting with `other` laid over it. Sections are merged key by key, and anything else is replaced.
   package func overlaid(with other: AppSetting) -> AppSetting {
     guard case .section(let mine) = self, case .section(let theirs) = other else { return other }
     return .section(mine.merging(theirs) { $0.overlaid(with: $1) })
@@ -20,11 +20,18 @@ extension AppSetting: Codable {
     let value = try decoder.singleValueContainer()
     if value.decodeNil() {
       self = .null
+    } else if let flag = try? value.decode(Bool.self) {
+      self = .flag(flag)
+    } else if let integer = try? value.decode(Int.self) {
+      self = .integer(integer)
+    } else if let number = try? value.decode(Double.self) {
+      self = .number(number)
+    } else if let text = try? value.decode(String.self) {
+      self = .text(text)
+    } else if let list = try? value.decode([AppSetting].self) {
+      self = .list(list)
     } else {
-      self =
-        try (try? .flag(value.decode(Bool.self))) ?? (try? .integer(value.decode(Int.self)))
-        ?? (try? .number(value.decode(Double.self))) ?? (try? .text(value.decode(String.self)))
-        ?? (try? .list(value.decode([AppSetting].self))) ?? .section(value.decode([String: AppSetting].self))
+      self = .section(try value.decode([String: AppSetting].self))
     }
   }
 

@@ -1,7 +1,7 @@
 package import SallyportWire
 
-/// What a client must know of the rules to send a request the right way. As among the rules, the most specific host
-/// decides alone. It grants nothing: the gateway still judges all that reaches it.
+/// The table by which a client chooses how to send a request. As among the rules, the most specific host decides alone.
+/// It grants nothing, since the gateway still authorizes all that reaches it.
 package struct ClientRoutes: Sendable {
   package enum RouteMode: String, Codable, Sendable {
     /// Through the gateway, with the client's own TLS.
@@ -12,9 +12,10 @@ package struct ClientRoutes: Sendable {
     case direct
   }
 
+  /// The mode for one host pattern. Its members' names are keys in the device protocol.
   package struct Entry: Codable, Equatable, Sendable {
     package let host: String
-    /// Nil for all.
+    /// The ports to which the entry applies, or nil for all ports.
     package let ports: [ClosedRange<UInt16>]?
     package let way: RouteMode
   }
@@ -27,33 +28,8 @@ package struct ClientRoutes: Sendable {
   }
 
   package func way(to target: Endpoint) -> RouteMode {
-    table.bestMatch(for: target.host)?.first { $0.ports?.contains { $0.contains(target.port) } ?? true }?.way ?? .tunnel
-  }
-}
-
-/// The signposts of one configuration: servers with `identity`, hosts in `direct`, and the exceptions beneath either.
-package struct ClientRoutePlan: Sendable {
-  private let signOnRules: [Rule]
-  private let others: [ClientRoutes.Entry]
-
-  package init(accessList: AccessList, direct: [HostPattern]) {
-    let direct = direct.filter { !accessList.deniesAll(of: $0) }
-    let directHosts = Set(direct)
-    signOnRules = accessList.rules.filter { $0.signOn != .none && !directHosts.contains($0.host) }
-    let beneathDirect = HostTable(direct.map { ($0, ()) })
-    let beneathSignOn = HostTable(signOnRules.map { ($0.host, ()) })
-    let exceptions =
-      accessList.rules.map(\.host).filter { beneathDirect.covers($0) || beneathSignOn.coversFromAbove($0) }
-      + accessList.deniedHosts.filter(beneathDirect.covers)
-    others =
-      direct.map { ClientRoutes.Entry(host: $0.description, ports: nil, way: .direct) }
-      + Set(exceptions).subtracting(directHosts).map(\.description).sorted().map {
-        ClientRoutes.Entry(host: $0, ports: nil, way: .tunnel)
-      }
-  }
-
-  package func entries(for identity: Identity) -> [ClientRoutes.Entry] {
-    let open = signOnRules.filter { $0.audience.includes(identity) || !$0.isEnforced }
-    return open.map { ClientRoutes.Entry(host: $0.label, ports: $0.ports, way: .forward) } + others
+    let entries = table.bestMatch(for: target.host) ?? []
+    let match = entries.first { entry in entry.ports?.contains { $0.contains(target.port) } ?? true }
+    return match?.way ?? .tunnel
   }
 }

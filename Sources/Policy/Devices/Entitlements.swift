@@ -6,9 +6,9 @@ package enum DeviceStatus: Equatable, Sendable {
   case outdated(updateURL: String?)
 }
 
-/// `apps`, and the versions of the client library that may be used.
+/// Who may use which app, from `apps`, and which versions of the client library may be used.
 package struct Entitlements: Sendable {
-  /// Nil without `apps`, which lets everybody use any app.
+  /// The apps by id. It is nil without `apps`, which lets everybody use any app.
   private let apps: [String: App]?
   private let library: VersionPolicy
 
@@ -17,7 +17,7 @@ package struct Entitlements: Sendable {
     self.library = library
   }
 
-  /// Nil without `apps`.
+  /// The number of apps, or nil without `apps`.
   package var appCount: Int? { apps?.count }
 
   package subscript(id: String) -> App? { apps?[id] }
@@ -26,7 +26,7 @@ package struct Entitlements: Sendable {
     (apps ?? [:]).values.filter { $0.audience.includes(identity) }.sorted { $0.id < $1.id }
   }
 
-  /// An order to wipe comes first, so that it reaches the device of somebody who has left.
+  /// Returns a device's status. A wipe takes precedence, so that it reaches the device of somebody who has left.
   package func status(of device: RegisteredDevice, as identity: Identity, isUserDisabled: Bool) -> DeviceStatus {
     if device.wipe != .none { return .wiped }
     if device.isBlocked { return .blocked }

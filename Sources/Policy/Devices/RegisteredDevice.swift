@@ -1,5 +1,6 @@
 /// One activation of one app, as the registry has it. Times are in seconds since 1970.
 package struct RegisteredDevice: Equatable, Sendable {
+  /// How far a remote wipe has got: not asked for, waiting for the device, or confirmed by it.
   package enum Wipe: Int, Sendable {
     case none, pending, confirmed
   }
@@ -14,12 +15,12 @@ package struct RegisteredDevice: Equatable, Sendable {
   package let app: String
   package let activated: Int
   package var groups: [String]
-  /// The device's own claims.
+  /// The app's version. This and `libraryVersion` are what the device reports, and are not verified.
   package var appVersion: String?
   package var libraryVersion: String?
-  /// Of the last certificate that it was given.
+  /// When the last certificate that it was issued expires.
   package var certificateExpiry = 0
-  /// Whether an administrator enrolled it, as `device export` does. Only the devices of `Changes` say so.
+  /// Whether an administrator enrolled it, as `device export` does. It is filled in only for devices in `ChangedRows`.
   package var isExported = false
   // These are separate, so that lifting one leaves the others in force.
   package var isBlocked = false
@@ -34,7 +35,8 @@ package struct RegisteredDevice: Equatable, Sendable {
     self.activated = activated
   }
 
-  /// When it stops counting for good. An exported device can't renew, so it ends with its certificate.
+  /// When the device expires for good, or nil if it can renew. An exported device can't, so it ends with its
+  /// certificate.
   package var end: Int? { isExported ? certificateExpiry : nil }
 
   package mutating func apply(_ action: Action) {

@@ -1,7 +1,7 @@
 /// A version such as `2.10` or `3.0.1-beta`. Numbers compare as numbers, and `1.0` is `1.0.0`.
 package struct Version: Hashable, Comparable, Sendable {
   private let numbers: [Int]
-  /// What follows a dash, which comes before the release itself.
+  /// The part after a dash. A version with one sorts before the release itself.
   private let prerelease: String?
 
   package init?(_ text: String) {
@@ -26,7 +26,7 @@ package struct Version: Hashable, Comparable, Sendable {
 
 /// Which versions of an app, or of the client library, may be used.
 package struct VersionPolicy: Sendable {
-  /// Nil for all.
+  /// The only versions that may be used, or nil for no such list.
   package var allowed: Set<Version>?
   package var disallowed: Set<Version> = []
   package var minimum: Version?
@@ -34,9 +34,11 @@ package struct VersionPolicy: Sendable {
 
   package init() {}
 
-  /// One that is missing or can't be read passes only where nothing is demanded.
+  /// Whether a version may be used. One that is missing or can't be parsed passes only without `allowed` and `minimum`.
   package func admits(_ text: String?) -> Bool {
     guard let version = text.flatMap(Version.init) else { return allowed == nil && minimum == nil }
-    return allowed?.contains(version) != false && !disallowed.contains(version) && version >= minimum ?? version
+    if let allowed, !allowed.contains(version) { return false }
+    if let minimum, version < minimum { return false }
+    return !disallowed.contains(version)
   }
 }

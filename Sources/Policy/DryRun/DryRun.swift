@@ -7,7 +7,7 @@ package import SallyportWire
 package struct DryRun: Sendable {
   package let target: MatchedTarget
   package private(set) var decision: Decision
-  package private(set) var addresses = AddressSurvey()
+  package private(set) var addresses = CheckedAddresses()
 
   /// - Parameters:
   ///   - target: What is asked for.
@@ -22,7 +22,8 @@ package struct DryRun: Sendable {
     decision = policy.decide(matched, for: identity)
     guard decision.denial == nil, let rule = decision.rule else { return }
 
-    addresses = AddressSurvey(of: matched.origin.server, under: rule, hosts: policy.hosts, resolved: resolved) { hop in
+    addresses = CheckedAddresses(of: matched.origin.server, under: rule, hosts: policy.hosts, resolved: resolved) {
+      hop in
       guard case .address(let prohibition) = policy.decide(matched, for: identity, via: hop).denial else { return nil }
       return prohibition
     }
@@ -33,7 +34,7 @@ package struct DryRun: Sendable {
 }
 
 /// The addresses at which a server would be dialled, sorted by what the address check says of them.
-package struct AddressSurvey: Sendable {
+package struct CheckedAddresses: Sendable {
   private(set) var permitted: [Endpoint] = []
   private(set) var prohibited: [(endpoint: Endpoint, prohibition: AddressProhibition)] = []
   /// The names whose addresses only DNS knows.
@@ -41,7 +42,7 @@ package struct AddressSurvey: Sendable {
 
   init() {}
 
-  /// Puts each hop that the rule could use for `server` to `check`.
+  /// Runs `check` on each hop that the rule could use for `server`.
   init(
     of server: Endpoint, under rule: Rule, hosts: [String: [IPAddress]], resolved: IPAddress?,
     check: (Hop) -> AddressProhibition?
@@ -51,16 +52,16 @@ package struct AddressSurvey: Sendable {
       if case .address = server.host { add(server, check(.parent(nil))) }
       return
     }
-    for hop in rule.cluster?.members.map({ Endpoint($0.host, port: $0.port ?? server.port) }) ?? [server] {
+    let members = rule.cluster?.members.map { Endpoint($0.host, port: $0.port ?? server.port) }
+    // What DNS answered is the target's address, and says nothing about a cluster's members.
+    let resolved = members == nil ? resolved : nil
+    for hop in members ?? [server] {
       if let prohibition = check(.unresolved(hop.host)) {
         add(hop, prohibition)
-      } else if let addresses = Self.addresses(
-        of: hop.host, hosts: hosts, resolved: rule.cluster == nil ? resolved : nil)
-      {
+      } else if let addresses = Self.addresses(of: hop.host, hosts: hosts, resolved: resolved) {
         for address in addresses {
-          add(
-            Endpoint(.address(address), port: hop.port),
-            check(.resolved(hop.host, SocketAddress(address, port: hop.port))))
+          let prohibition = check(.resolved(hop.host, SocketAddress(address, port: hop.port)))
+          add(Endpoint(.address(address), port: hop.port), prohibition)
         }
       } else {
         unresolved.append(hop.host)

@@ -8,7 +8,7 @@ package struct Explanation: Codable, Sendable {
   package let groups: [String]
   package let app: String?
   package let isAllowed: Bool
-  /// This and the next two are what the task record would say.
+  /// The outcome that the task record would have. `rule` and `wouldDeny` are as in that record too.
   package let outcome: String
   package let rule: String?
   package let wouldDeny: Bool
@@ -16,12 +16,12 @@ package struct Explanation: Codable, Sendable {
   /// Where the groups came from, and what else will apply.
   package let notes: [String]
 
-  /// `claimed` has the groups of the user's credential, or none if they were not given.
+  /// Explains a request. `claimed` has the groups of the user's credential, or none if they were not given.
   package init(
     of target: RequestTarget, for claimed: Identity, under policy: AccessPolicy, directory: UserDirectory,
     blocked: BlockedProtocols, registry: RegistryFacts? = nil, atUnixTime now: Int
   ) {
-    let (identity, origins) = Self.completing(claimed, from: directory, registry: registry, atUnixTime: now)
+    let (identity, groupNotes) = Self.completing(claimed, from: directory, registry: registry, atUnixTime: now)
     let run = DryRun(of: target, for: identity, under: policy)
     self.target = target.description
     user = identity.user
@@ -33,7 +33,7 @@ package struct Explanation: Codable, Sendable {
       rule = nil
       wouldDeny = false
       reason = refusal.reason
-      notes = origins
+      notes = groupNotes
       return
     }
     isAllowed = run.decision.denial == nil
@@ -43,14 +43,13 @@ package struct Explanation: Codable, Sendable {
     reason = Self.reason(for: run, identity: identity, in: policy)
     let conditions =
       Self.conditions(of: run, for: target, blocked: blocked) + (registry?.notes(on: identity) ?? [])
-    notes = origins + (isAllowed ? conditions : [])
+    notes = groupNotes + (isAllowed ? conditions : [])
   }
 
+  /// Adds the groups that the configuration or the registry would give the user, with notes on where they came from.
   private static func completing(
     _ claimed: Identity, from directory: UserDirectory, registry: RegistryFacts?, atUnixTime now: Int
-  ) -> (
-    Identity, notes: [String]
-  ) {
+  ) -> (Identity, notes: [String]) {
     let added = directory.addingGroups(to: Identity(user: claimed.user)).groups
     var groups = Set(claimed.groups + added)
     var notes = added.isEmpty ? [] : ["`groups` adds \(added.listed)."]
@@ -58,12 +57,13 @@ package struct Explanation: Codable, Sendable {
       let sets = directory.tokenGroups(atUnixTime: now)[claimed.user] ?? []
       // Only a device has an app.
       if let registry, claimed.app != nil || (sets.isEmpty && !registry.devices(of: claimed).isEmpty) {
-        let (brought, note) = registry.groups(of: claimed)
-        groups.formUnion(brought)
+        let (credentialGroups, note) = registry.groups(of: claimed)
+        groups.formUnion(credentialGroups)
         notes.append(note)
-      } else if sets.count == 1, let brought = sets.first?.subtracting(added), !brought.isEmpty {
-        groups.formUnion(brought)
-        notes.append("The user's tokens add \(brought.sorted().listed); a certificate brings its own groups instead.")
+      } else if sets.count == 1, let credentialGroups = sets.first?.subtracting(added), !credentialGroups.isEmpty {
+        groups.formUnion(credentialGroups)
+        notes.append(
+          "The user's tokens add \(credentialGroups.sorted().listed); a certificate brings its own groups instead.")
       } else if sets.count > 1 {
         notes.append("The user's tokens differ in their groups, so none of those count here; name them with --group.")
       } else if sets.isEmpty {
@@ -115,6 +115,7 @@ package struct Explanation: Codable, Sendable {
     }
   }
 
+  /// Returns notes on what else applies to a request that is allowed.
   private static func conditions(of run: DryRun, for target: RequestTarget, blocked: BlockedProtocols)
     -> [String]
   {
@@ -128,8 +129,8 @@ package struct Explanation: Codable, Sendable {
     if isUpgraded {
       notes.append("`tls: upgrade` sends the request over TLS, to port \(run.target.origin.server.port).")
     } else if rule.tlsMode != .optional {
-      let fate = rule.tlsMode == .upgrade ? "travel over TLS" : "are refused"
-      notes.append("`tls: \(rule.tlsMode.rawValue)`: a tunnel must start with TLS, and http:// requests \(fate).")
+      let treatment = rule.tlsMode == .upgrade ? "travel over TLS" : "are refused"
+      notes.append("`tls: \(rule.tlsMode.rawValue)`: a tunnel must start with TLS, and http:// requests \(treatment).")
     }
     if let parent = rule.parent {
       notes.append("`via` sends it through the parent proxy \(parent.endpoint), which resolves names.")
@@ -157,7 +158,7 @@ package struct Explanation: Codable, Sendable {
 }
 
 extension Array where Element: CustomStringConvertible {
-  /// Cut to a length that suits a sentence.
+  /// The elements as a list, cut to a length that suits a sentence.
   var listed: String {
     prefix(12).map(\.description).joined(separator: ", ") + (count > 12 ? " and \(count - 12) more" : "")
   }

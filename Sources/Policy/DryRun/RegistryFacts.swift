@@ -1,9 +1,9 @@
 package import SallyportMetrics
 
-/// What a gateway with a registry holds against one user before it asks any rule.
+/// What a gateway with a registry checks about one user before it looks at any rule.
 package struct RegistryFacts: Sendable {
   private let entitlements: Entitlements
-  /// The user's. Nil where only the file is known, and not the registry.
+  /// The user's devices, or nil where only the configuration is known, and not the registry.
   private let devices: [RegisteredDevice]?
   private let isUserDisabled: Bool
 
@@ -13,7 +13,7 @@ package struct RegistryFacts: Sendable {
     self.isUserDisabled = isUserDisabled
   }
 
-  /// The outcome is as in the task record.
+  /// Returns why the user would be refused, with the task record's outcome, or nil if the rules decide.
   package func refusal(of identity: Identity) -> (outcome: Outcome, reason: String)? {
     if isUserDisabled { return (.userDisabled, "The user is disabled, so every credential of theirs is refused.") }
     guard let id = identity.app, entitlements.appCount != nil else { return nil }
@@ -23,7 +23,7 @@ package struct RegistryFacts: Sendable {
     return (.notEntitled, "`apps` gives \(id) to \(entitled), which does not include this identity.")
   }
 
-  /// A wiped device never comes back, so it has no say.
+  /// Returns the devices that could make the identity's requests. A wiped device never comes back, so it is left out.
   func devices(of identity: Identity) -> [RegisteredDevice] {
     (devices ?? []).filter { $0.wipe == .none && (identity.app == nil || $0.app == identity.app) }
   }
@@ -42,11 +42,11 @@ package struct RegistryFacts: Sendable {
 
   func notes(on identity: Identity) -> [String] {
     guard devices != nil else { return ["Only --live knows whether the user is disabled, or a device is shut out."] }
-    let shutOut = devices(of: identity).filter {
+    let refused = devices(of: identity).filter {
       let owner = Identity(user: identity.user, groups: identity.groups, app: $0.app)
       return entitlements.status(of: $0, as: owner, isUserDisabled: false) != .active
     }
-    guard !shutOut.isEmpty else { return [] }
-    return ["These devices are blocked, locked or not entitled, and so refused: \(shutOut.map(\.id).sorted().listed)."]
+    guard !refused.isEmpty else { return [] }
+    return ["These devices are blocked, locked or not entitled, and so refused: \(refused.map(\.id).sorted().listed)."]
   }
 }

@@ -2,19 +2,21 @@ package import SallyportWire
 
 /// Finds entries of `servers` that do more or less than they seem to, without asking DNS.
 package struct RuleRisks {
+  /// One finding: the entry at fault, what is wrong, and how to fix it.
   package struct Risk {
     package let rule: Rule
     package let problem: String
     package let fix: String
   }
 
-  /// Keeps the work linear where many wide `networks` each hold many ranges.
+  /// The most addresses to try inside one network. It keeps the work linear where many wide `networks` each hold many
+  /// ranges.
   private static let probesPerNetwork = 16
 
   private let policy: AccessPolicy
   /// The rules that match addresses which they don't name one by one.
   private let wideRules: [Rule]
-  /// Where their ranges and `networks` begin, in rising order.
+  /// The first addresses of those rules' ranges and `networks`, in rising order.
   private let starts: [UInt128]
 
   package init(accessList: AccessList, hosts: [String: [IPAddress]]) {
@@ -27,9 +29,9 @@ package struct RuleRisks {
 
   package func first(_ count: Int) -> [Risk] {
     var risks: [Risk] = []
-    var doorsByNetwork: [IPRange: [Door]] = [:]
+    var pathsByNetwork: [IPRange: [AddressPath]] = [:]
     for rule in accessList.rules where risks.count < count {
-      if let risk = deadEnd(rule) ?? bypass(of: rule, remembering: &doorsByNetwork) { risks.append(risk) }
+      if let risk = unusableRule(rule) ?? bypass(of: rule, remembering: &pathsByNetwork) { risks.append(risk) }
     }
     guard !wideRules.isEmpty else { return risks }
     for (name, addresses) in policy.hosts.sorted(by: { $0.key < $1.key }) where risks.count < count {
@@ -38,7 +40,8 @@ package struct RuleRisks {
     return risks
   }
 
-  private func deadEnd(_ rule: Rule) -> Risk? {
+  /// Returns a risk if a rule opens nothing.
+  private func unusableRule(_ rule: Rule) -> Risk? {
     guard !accessList.deniesAll(of: rule.host) else {
       return Risk(
         rule: rule, problem: "`deny` covers all of \(rule.label), so this entry opens nothing",
@@ -47,7 +50,7 @@ package struct RuleRisks {
     guard case .exact(let host) = rule.host, let port = rule.ports.first?.lowerBound else { return nil }
     // A whole dry run would search the host's entries again for each of them.
     let server = Endpoint(host, port: port)
-    let addresses = AddressSurvey(of: server, under: rule, hosts: policy.hosts, resolved: nil) {
+    let addresses = CheckedAddresses(of: server, under: rule, hosts: policy.hosts, resolved: nil) {
       policy.prohibition(of: $0, to: server, under: rule)
     }
     guard addresses.prohibitionOfAll != nil, let address = addresses.prohibited.first?.endpoint.host else { return nil }
@@ -56,17 +59,17 @@ package struct RuleRisks {
       fix: "correct the address or the range")
   }
 
-  /// A rule under which an address can be asked for as such.
-  private typealias Door = (rule: Rule, address: IPAddress)
+  /// A wide rule, with an address that a client can reach under it by asking for the address itself.
+  private typealias AddressPath = (rule: Rule, address: IPAddress)
 
-  private func doors(to address: IPAddress) -> [Door] {
+  private func paths(to address: IPAddress) -> [AddressPath] {
     accessList.entries(for: .address(address)).filter {
       $0.isWide
         && policy.addressGuard.prohibition(of: SocketAddress(address, port: 0), under: $0, isNamed: false) == nil
     }.map { ($0, address) }
   }
 
-  private func doors(into network: IPRange) -> [Door] {
+  private func paths(into network: IPRange) -> [AddressPath] {
     var low = 0
     var high = starts.count
     while low < high {
@@ -74,11 +77,11 @@ package struct RuleRisks {
       if starts[middle] < network.first.bits { low = middle + 1 } else { high = middle }
     }
     let inner = starts[low...].prefix(Self.probesPerNetwork).map(IPAddress.init(bits:)).filter(network.contains)
-    return ([network.first, network.last] + inner).flatMap(doors(to:))
+    return ([network.first, network.last] + inner).flatMap(paths(to:))
   }
 
-  /// Where the rule itself says where its servers are.
-  private func bypass(of rule: Rule, remembering doorsByNetwork: inout [IPRange: [Door]]) -> Risk? {
+  /// Returns a risk if a wide rule reaches the addresses in a rule's `cluster` or `networks`.
+  private func bypass(of rule: Rule, remembering pathsByNetwork: inout [IPRange: [AddressPath]]) -> Risk? {
     guard !wideRules.isEmpty, rule.host.range == nil, rule.host != .any else { return nil }
     if let cluster = rule.cluster {
       for member in cluster.members {
@@ -88,7 +91,7 @@ package struct RuleRisks {
           case .name(let name): policy.hosts[name] ?? []
           }
         let ports = member.port.map { [$0...$0] } ?? rule.ports
-        if let risk = bypass(of: rule, on: ports, through: addresses.flatMap(doors(to:)), called: rule.label) {
+        if let risk = bypass(of: rule, on: ports, through: addresses.flatMap(paths(to:)), called: rule.label) {
           return risk
         }
       }
@@ -97,8 +100,8 @@ package struct RuleRisks {
     if case .exact(.name(let name)) = rule.host, policy.hosts[name] != nil { return nil }
     if case .exact(.address) = rule.host { return nil }
     for network in rule.networks {
-      let found = doorsByNetwork[network] ?? doors(into: network)
-      doorsByNetwork[network] = found
+      let found = pathsByNetwork[network] ?? paths(into: network)
+      pathsByNetwork[network] = found
       if let risk = bypass(of: rule, on: rule.ports, through: found, called: rule.label, within: network) {
         return risk
       }
@@ -106,31 +109,33 @@ package struct RuleRisks {
     return nil
   }
 
+  /// Returns a risk if a wide rule reaches the addresses that the operator has written for a name.
   private func bypass(ofName name: String, at addresses: [IPAddress]) -> Risk? {
-    let found = addresses.flatMap(doors(to:))
+    let found = addresses.flatMap(paths(to:))
     guard !accessList.denies(.name(name)) else {
-      guard let door = found.first(where: { !Audience().covers($0.rule.passers) }) else { return nil }
+      guard let path = found.first(where: { !Audience().covers($0.rule.effectiveAudience) }) else { return nil }
       return Risk(
-        rule: door.rule,
-        problem: "\(door.rule.label) opens \(name), which is in `deny`, by its address \(door.address)",
+        rule: path.rule,
+        problem: "\(path.rule.label) opens \(name), which is in `deny`, by its address \(path.address)",
         fix: "add the address to `deny`")
     }
     let rules = accessList.entries(for: .name(name)).filter { $0.host != .any && $0.cluster == nil }
     return rules.lazy.compactMap { bypass(of: $0, on: $0.ports, through: found, called: name) }.first
   }
 
-  /// Only shared ports count: a range for ssh beside a name for HTTPS is what people mean.
+  /// Returns a risk if one of `paths` admits identities that `rule` keeps out. Only shared ports count, since a range
+  /// for ssh beside a name for HTTPS is what people mean.
   private func bypass(
-    of rule: Rule, on ports: [ClosedRange<UInt16>], through doors: [Door], called name: String,
+    of rule: Rule, on ports: [ClosedRange<UInt16>], through paths: [AddressPath], called name: String,
     within network: IPRange? = nil
   ) -> Risk? {
-    for door in doors where !rule.passers.covers(door.rule.passers) {
-      let shared = ports.lazy.flatMap { own in door.rule.ports.filter(own.overlaps).map(own.clamped) }
+    for path in paths where !rule.effectiveAudience.covers(path.rule.effectiveAudience) {
+      let shared = ports.lazy.flatMap { own in path.rule.ports.filter(own.overlaps).map(own.clamped) }
       guard let port = shared.first?.lowerBound else { continue }
-      let place = network.map { "in \($0)" } ?? "\(door.address)"
+      let place = network.map { "in \($0)" } ?? "\(path.address)"
       return Risk(
-        rule: door.rule,
-        problem: "\(door.rule.label) opens port \(port) of \(name) by its address \(place), to identities that "
+        rule: path.rule,
+        problem: "\(path.rule.label) opens port \(port) of \(name) by its address \(place), to identities that "
           + "the entry for \(rule.label) keeps out",
         fix: "narrow this entry, or give the address an entry of its own with `allow: []`")
     }
@@ -139,10 +144,11 @@ package struct RuleRisks {
 }
 
 extension Rule {
-  /// A cluster is dialled in place of the address, so it opens none.
+  /// Whether the rule opens a range of addresses. One with a cluster opens none, since that is dialled instead.
   fileprivate var isWide: Bool { cluster == nil && (host == .any || host.range != nil) }
 
-  fileprivate var passers: Audience { isEnforced ? audience : Audience(isEveryone: true) }
+  /// The identities that get past the rule, which is everybody under `enforce: false`.
+  fileprivate var effectiveAudience: Audience { isEnforced ? audience : Audience(isEveryone: true) }
 }
 
 extension HostPattern {

@@ -4,7 +4,7 @@ package import SallyportWire
 
 /// Counts the connections from devices, over all workers.
 package final class ConnectionQuota: Sendable {
-  /// Named as in the configuration.
+  /// A limit that can refuse a connection. Its raw value is its name in the configuration.
   package enum Limit: String, CaseIterable, Error {
     case total = "connections"
     case perAddress = "connections_per_address"
@@ -15,7 +15,7 @@ package final class ConnectionQuota: Sendable {
   private struct Counts {
     var total = 0
     var byAddress: [IPAddress: Int] = [:]
-    var strangers: [IPRange: Int] = [:]
+    var unauthenticatedByHost: [IPRange: Int] = [:]
   }
 
   private let counts = Locked(Counts())
@@ -31,23 +31,23 @@ package final class ConnectionQuota: Sendable {
     }
   }
 
-  /// Counts an admitted connection against its client's address, which a load balancer tells only later. Gives the limit
-  /// that forbids it, if one does.
+  /// Counts an admitted connection against its client's address, which a load balancer reveals only later. Returns the
+  /// limit that forbids it, if one does.
   func attribute(to address: IPAddress, within limits: Limits) -> Limit? {
     let host = IPRange(ofHostAt: address)
     return counts.withLock { counts in
       guard counts.byAddress[address, default: 0] < limits.connectionsPerAddress else { return .perAddress }
-      guard counts.strangers[host, default: 0] < limits.unauthenticatedPerAddress else {
+      guard counts.unauthenticatedByHost[host, default: 0] < limits.unauthenticatedPerAddress else {
         return .unauthenticatedPerAddress
       }
       counts.byAddress[address, default: 0] += 1
-      counts.strangers[host, default: 0] += 1
+      counts.unauthenticatedByHost[host, default: 0] += 1
       return nil
     }
   }
 
   func releaseUnauthenticated(at address: IPAddress) {
-    counts.withLock { $0.strangers.countDown(IPRange(ofHostAt: address)) }
+    counts.withLock { $0.unauthenticatedByHost.countDown(IPRange(ofHostAt: address)) }
   }
 
   func release(attributedTo address: IPAddress?) {
@@ -59,14 +59,14 @@ package final class ConnectionQuota: Sendable {
 }
 
 extension IPRange {
-  /// One host commonly has a whole IPv6 /64.
+  /// Makes the range that counts as one host. A host commonly has a whole IPv6 /64.
   package init(ofHostAt address: IPAddress) {
     self.init(around: address, prefixLength: address.isV4 ? 128 : 64)
   }
 }
 
 extension Dictionary where Value == Int {
-  /// A count that reaches zero takes no room.
+  /// Decrements a count, and removes it when it reaches zero.
   package mutating func countDown(_ key: Key) {
     self[key] = self[key].flatMap { $0 > 1 ? $0 - 1 : nil }
   }

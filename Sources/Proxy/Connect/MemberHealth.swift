@@ -1,6 +1,6 @@
 package import SallyportWire
 
-/// The members of clusters that have lately failed one worker.
+/// The members of clusters that have recently failed for one worker, and so are set aside.
 package final class MemberHealth {
   private static let sizeLimit = 16384
 

@@ -6,9 +6,9 @@ import SallyportWire
 
 /// Turns what a rule says about its servers into routes.
 final class RoutePlanner: Sendable {
-  /// For parents, and for servers whose rule asks for nothing more.
+  /// The TLS profile for parents, and for servers whose rule asks for nothing more.
   let tls: TLSClientProfile
-  /// For the rules that have pins or a client certificate.
+  /// The TLS profiles of the rules that have pins or a client certificate.
   private let tlsByRule: [ObjectIdentifier: TLSClientProfile]
   private let parents: [Parent: ParentProxy]
 
@@ -33,13 +33,13 @@ final class RoutePlanner: Sendable {
 
   func tunnel(for permit: borrowing Permit) -> Route {
     var route = Route(to: permit.target)
-    if let parent = permit.rule.parent { lead(&route, through: parent, tunnelled: true) }
+    if let parent = permit.rule.parent { redirect(&route, through: parent, tunnelled: true) }
     return route
   }
 
   func request(to origin: Origin, under rule: Rule, switchesProtocols: Bool) -> Route {
     let isSecure = origin.scheme == .https
-    // The rule's `h2` speaks of TLS and its `h2c` of plaintext, so that one rule can serve both ports.
+    // A rule's `h2` applies to TLS and its `h2c` to plaintext, so that one rule can serve both ports.
     let preferred = rule.httpProtocol == (isSecure ? .h2c : .h2) ? nil : rule.httpProtocol
     var route = Route(
       to: origin.server, tls: isSecure ? tlsByRule[ObjectIdentifier(rule)] ?? tls : nil,
@@ -47,12 +47,12 @@ final class RoutePlanner: Sendable {
     route.acceptsPushes = rule.acceptsPushes
     // A parent forwards plain HTTP/1.1 and nothing else.
     if let parent = rule.parent {
-      lead(&route, through: parent, tunnelled: isSecure || switchesProtocols || preferred == .h2c)
+      redirect(&route, through: parent, tunnelled: isSecure || switchesProtocols || preferred == .h2c)
     }
     return route
   }
 
-  private func lead(_ route: inout Route, through parent: Parent, tunnelled: Bool) {
+  private func redirect(_ route: inout Route, through parent: Parent, tunnelled: Bool) {
     route.hop = parent.endpoint
     route.parent = parents[parent]
     route.tunnelsThroughParent = tunnelled

@@ -1,4 +1,5 @@
-/// SplitMix64: numbers that spread load. It takes a seed and needs no system call, and is no source of secrets.
+/// The SplitMix64 generator, for spreading load. It takes a seed and needs no system call, and must not be used for
+/// secrets.
 struct SplitMix: RandomNumberGenerator {
   var state: UInt64
 

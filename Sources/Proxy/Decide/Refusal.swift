@@ -3,7 +3,7 @@ import SallyportMetrics
 import SallyportTransport
 import SallyportWire
 
-/// The gateway's own answer to a request that it did not carry.
+/// The gateway's own response to a request that it did not forward.
 struct Refusal {
   private let termination: Termination
 
@@ -11,9 +11,9 @@ struct Refusal {
     self.termination = termination
   }
 
-  /// Closes the stream, and says which status it sent, if the outcome has one.
+  /// Sends the response and closes the stream. Returns the status, or nil if the outcome has no response.
   func send(on stream: any IncomingStream, for record: borrowing TaskMetrics) -> Int? {
-    guard let (status, error, sentence) = wording else {
+    guard let (status, error, sentence) = response else {
       stream.close()
       return nil
     }
@@ -33,17 +33,17 @@ struct Refusal {
     return status
   }
 
-  /// The error is RFC 9209's name, where that is not the outcome's own. A sentence gives the cause only where that
-  /// tells the client nothing about the rules or the network.
-  private var wording: (status: Int, error: String?, sentence: String)? {
+  /// The response for the outcome. `error` is RFC 9209's name, where that differs from the outcome's own. A sentence
+  /// gives the cause only where that tells the client nothing about the rules or the network.
+  private var response: (status: Int, error: String?, sentence: String)? {
     let denied = "http_request_denied"
-    let faulty = "http_request_error"
+    let requestError = "http_request_error"
     let tls = "tls_protocol_error"
     let because = termination.cause.map { ": \($0)." } ?? "."
     return switch termination.outcome {
-    case .badRequest: (400, faulty, "The gateway cannot forward this" + because)
-    case .headTooLarge: (431, faulty, "The gateway cannot forward this" + because)
-    case .requestTimeout: (408, faulty, "The request's head did not arrive in time.")
+    case .badRequest: (400, requestError, "The gateway cannot forward this" + because)
+    case .headTooLarge: (431, requestError, "The gateway cannot forward this" + because)
+    case .requestTimeout: (408, requestError, "The request's head did not arrive in time.")
     case .methodNotAllowed: (405, denied, "The gateway does not forward TRACE.")
     case .unauthenticated: (407, denied, "The gateway needs a valid client certificate or token.")
     case .notAllowed: (403, denied, "You are not allowed to reach this server on this port.")
@@ -75,7 +75,7 @@ struct Refusal {
     case .httpProtocolError: (502, nil, "The server's answer cannot be forwarded" + because)
     case .httpResponseIncomplete: (502, nil, "The server's answer broke off.")
     case .httpResponseTimeout: (504, nil, "The server did not answer in time.")
-    case .idleTimeout: (408, faulty, "The request's body did not arrive in time.")
+    case .idleTimeout: (408, requestError, "The request's body did not arrive in time.")
     case .shutdown: (503, "proxy_internal_response", "The gateway is shutting down.")
     case .ok, .clientClosed, .sniMismatch, .pushRefused, .pushCancelled: nil
     }

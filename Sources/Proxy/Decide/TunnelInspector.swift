@@ -2,34 +2,37 @@ import SallyportMetrics
 import SallyportPolicy
 import SallyportWire
 
-/// Judges the TLS handshake inside a tunnel from its hellos, and holds each of them back until it is judged.
-/// It does no I/O and decrypts nothing.
+/// Checks the TLS handshake inside a tunnel from its hellos, and buffers each hello until it has been checked. It does
+/// no I/O and decrypts nothing.
 final class TunnelInspector {
+  /// Why the tunnel must end.
   struct Rejection: Error, Equatable {
     let termination: Termination
-    /// Nil where TLS is not being spoken.
+    /// The alert for the client, or nil if the tunnel does not carry TLS.
     let alert: TLSAlert?
   }
 
-  /// Enough for the largest hello in the smallest records.
-  private static let holdLimit: Int = 8 * HelloReader.sizeLimit
+  /// The most bytes to buffer, which is enough for the largest hello in the smallest records.
+  private static let bufferLimit = 8 * HelloReader.sizeLimit
 
-  private struct Gate {
+  /// The state of one direction.
+  private struct Direction {
     var reader: HelloReader
-    var held: [UInt8] = []
-    var isOpen = false
+    var buffered: [UInt8] = []
+    /// Whether the inspection is over, so that all further bytes pass.
+    var isDone = false
   }
 
   private(set) var serverHello: ServerHello?
 
-  /// What the ClientHello asks for, if that is not the target.
+  /// The name that the ClientHello asks for, if that is not the target.
   private(set) var otherName: Host?
   /// Whether a side has started with something other than TLS.
   private(set) var hasSeenPlaintext = false
   private var permit: Permit
   private var blocked: BlockedProtocols
-  private var client = Gate(reader: HelloReader(from: .client))
-  private var server = Gate(reader: HelloReader(from: .server))
+  private var client = Direction(reader: HelloReader(from: .client))
+  private var server = Direction(reader: HelloReader(from: .server))
   private var hasClientHello = false
 
   init(for permit: borrowing Permit, blocked: BlockedProtocols) {
@@ -43,79 +46,78 @@ final class TunnelInspector {
   }
 
   func isWatching(_ sender: HelloReader.Sender) -> Bool {
-    !(sender == .client ? client : server).isOpen
+    !(sender == .client ? client : server).isDone
   }
 
-  /// Takes the next bytes of a sender that is being watched, and gives those that may pass now.
+  /// Takes the next bytes of a sender that is being watched, and returns those that may pass now.
   func inspect(_ bytes: Bytes, from sender: HelloReader.Sender) throws(Rejection) -> [UInt8] {
     try sender == .client ? inspectClient(bytes) : inspectServer(bytes)
   }
 
-  /// What is still held when its sender ends. Half a hello completes no handshake, and may be another protocol's data.
+  /// Returns what is still buffered when its sender ends. Half a hello completes no handshake, and may be another
+  /// protocol's data.
   func remainder(from sender: HelloReader.Sender) -> [UInt8] {
     if requiresTLS { return [] }
     return sender == .client ? Self.release(&client) : Self.release(&server)
   }
 
-  /// The client is watched until the server's last hello, since a retry brings a second ClientHello.
+  /// Inspects the client's bytes. That goes on until the server's last hello, since a retry brings a second
+  /// ClientHello.
   private func inspectClient(_ bytes: Bytes) throws(Rejection) -> [UInt8] {
-    client.held.append(bytes)
-    if hasClientHello, server.isOpen { client.isOpen = true }
+    client.buffered.append(bytes)
+    if hasClientHello, server.isDone { client.isDone = true }
     var offset = 0
-    while !client.isOpen, let finding = try Self.next(in: bytes, at: &offset, &client) {
-      if finding == .otherProtocol {
+    while !client.isDone, let event = try Self.next(in: bytes, at: &offset, &client) {
+      if event == .otherProtocol {
         try refuseIfTLSIsRequired("client")
-        client.isOpen = true
+        client.isDone = true
       }
-      guard case .clientHello(let hello) = finding else { continue }
+      guard case .clientHello(let hello) = event else { continue }
       hasClientHello = true
-      try judge(hello)
+      try check(hello)
     }
-    let isHeld = client.reader.isInsideHello || (requiresTLS && !hasClientHello)
-    return client.isOpen || !isHeld ? Self.release(&client) : []
+    let mustBuffer = client.reader.isInsideHello || (requiresTLS && !hasClientHello)
+    return client.isDone || !mustBuffer ? Self.release(&client) : []
   }
 
   private func inspectServer(_ bytes: Bytes) throws(Rejection) -> [UInt8] {
-    server.held.append(bytes)
+    server.buffered.append(bytes)
     var offset = 0
-    var hasJudged = false
-    while !server.isOpen, let finding = try Self.next(in: bytes, at: &offset, &server) {
-      if finding == .otherProtocol { try refuseIfTLSIsRequired("server") }
-      server.isOpen = true
-      hasJudged = true
-      guard case .serverHello(let hello) = finding else { continue }
+    var hasChecked = false
+    while !server.isDone, let event = try Self.next(in: bytes, at: &offset, &server) {
+      if event == .otherProtocol { try refuseIfTLSIsRequired("server") }
+      server.isDone = true
+      hasChecked = true
+      guard case .serverHello(let hello) = event else { continue }
       serverHello = hello
-      try judge(hello)
-      server.isOpen = !hello.isRetryRequest
+      try check(hello)
+      server.isDone = !hello.isRetryRequest
     }
     // Unless TLS is expected, what merely looks like its other records may be another protocol's greeting.
-    let mayPass = hasJudged || !(hasClientHello || requiresTLS || server.reader.hasSeenWarning)
-    return server.isOpen || (mayPass && !server.reader.isInsideHello) ? Self.release(&server) : []
+    let mayPass = hasChecked || !(hasClientHello || requiresTLS || server.reader.hasSeenWarning)
+    return server.isDone || (mayPass && !server.reader.isInsideHello) ? Self.release(&server) : []
   }
 
   private var requiresTLS: Bool { permit.rule.tlsMode != .optional }
 
-  private func refuseIfTLSIsRequired(_ speaker: String) throws(Rejection) {
+  private func refuseIfTLSIsRequired(_ side: String) throws(Rejection) {
     hasSeenPlaintext = true
     guard requiresTLS else { return }
     throw Rejection(
-      termination: Termination(.plaintextRefused, cause: "the \(speaker) did not start with TLS"), alert: nil)
+      termination: Termination(.plaintextRefused, cause: "the \(side) did not start with TLS"), alert: nil)
   }
 
-  private func judge(_ hello: ClientHello) throws(Rejection) {
+  private func check(_ hello: ClientHello) throws(Rejection) {
     guard let name = hello.serverName else { return }
     let host = Host(name)
-    guard let host,
-      host == permit.target.host
-        || permit.allows(serverName: host)
-    else {
+    guard let host, host == permit.target.host || permit.allows(serverName: host) else {
       let cause = "the ClientHello asks for \(host?.description ?? "a malformed name")"
       throw Rejection(termination: Termination(.sniMismatch, cause: cause), alert: .accessDenied)
     }
     if host != permit.target.host { otherName = host }
   }
 
-  private func judge(_ hello: ServerHello) throws(Rejection) {
+  private func check(_ hello: ServerHello) throws(Rejection) {
     guard let version = hello.version, !blocked.versions.contains(version) else {
       let cause = "the server chose \(hello.version?.description ?? "an unknown version")"
       throw Rejection(termination: Termination(.tlsProtocolBlocked, cause: cause), alert: .protocolVersion)
@@ -126,19 +128,19 @@ final class TunnelInspector {
     }
   }
 
-  private static func next(in bytes: Bytes, at offset: inout Int, _ gate: inout Gate) throws(Rejection) -> HelloReader
-    .Finding?
+  private static func next(in bytes: Bytes, at offset: inout Int, _ direction: inout Direction)
+    throws(Rejection) -> HelloReader.Finding?
   {
     do {
-      let finding = try gate.reader.read(bytes, at: &offset)
-      if finding != nil || gate.held.count <= holdLimit { return finding }
+      let event = try direction.reader.read(bytes, at: &offset)
+      if event != nil || direction.buffered.count <= bufferLimit { return event }
     } catch {}
     throw Rejection(
       termination: Termination(.tlsProtocolError, cause: "a TLS hello is malformed or too large"), alert: .decodeError)
   }
 
-  private static func release(_ gate: inout Gate) -> [UInt8] {
-    defer { gate.held = [] }
-    return gate.held
+  private static func release(_ direction: inout Direction) -> [UInt8] {
+    defer { direction.buffered = [] }
+    return direction.buffered
   }
 }

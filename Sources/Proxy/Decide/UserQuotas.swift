@@ -2,52 +2,52 @@ import SallyportPolicy
 import SallyportTransport
 import SallyportWire
 
-/// What each user has in use, over all workers. It goes by the user, so that more devices or tokens bring no more.
+/// What each user has in use, over all workers. It counts by user, so that more devices or tokens bring no more quota.
 final class UserQuotas: Sendable {
-  private struct Account {
+  private struct Usage {
     var tunnels = 0
     var requests = RateMeter()
     var bytes = RateMeter()
   }
 
-  private struct Ledger {
-    var accounts: [String: Account] = [:]
+  private struct Table {
+    var byUser: [String: Usage] = [:]
     var sizeAtNextSweep = 1024
   }
 
-  private let ledger = Locked(Ledger())
+  private let table = Locked(Table())
 
   func admitRequest(of identity: Identity, perSecond rate: Int, at now: Instant) -> Bool {
-    withAccount(of: identity) { $0.requests.admit(perSecond: rate, at: now) }
+    withUsage(of: identity) { $0.requests.admit(perSecond: rate, at: now) }
   }
 
-  /// Says how long the identity must wait before more bytes may move.
+  /// Counts bytes, and returns how long the identity must wait before more may move.
   func charge(bytes: Int, to identity: Identity, perSecond rate: Int) -> Interval? {
-    withAccount(of: identity) { $0.bytes.charge(bytes, perSecond: rate, at: .now) }
+    withUsage(of: identity) { $0.bytes.charge(bytes, perSecond: rate, at: .now) }
   }
 
   func openTunnel(for identity: Identity, upTo limit: Int) -> Bool {
-    withAccount(of: identity) { account in
-      guard account.tunnels < limit else { return false }
-      account.tunnels += 1
+    withUsage(of: identity) { usage in
+      guard usage.tunnels < limit else { return false }
+      usage.tunnels += 1
       return true
     }
   }
 
   func closeTunnel(of identity: Identity) {
-    withAccount(of: identity) { $0.tunnels -= 1 }
+    withUsage(of: identity) { $0.tunnels -= 1 }
   }
 
-  private func withAccount<Result>(of identity: Identity, _ body: (inout Account) -> Result) -> Result {
-    ledger.withLock { ledger in
-      if ledger.accounts.count >= ledger.sizeAtNextSweep {
+  private func withUsage<Result>(of identity: Identity, _ body: (inout Usage) -> Result) -> Result {
+    table.withLock { table in
+      if table.byUser.count >= table.sizeAtNextSweep {
         let now = Instant.now
-        ledger.accounts = ledger.accounts.filter {
+        table.byUser = table.byUser.filter {
           $1.tunnels > 0 || !$1.requests.isSettled(at: now) || !$1.bytes.isSettled(at: now)
         }
-        ledger.sizeAtNextSweep = 1024 + 2 * ledger.accounts.count
+        table.sizeAtNextSweep = 1024 + 2 * table.byUser.count
       }
-      return body(&ledger.accounts[identity.user, default: Account()])
+      return body(&table.byUser[identity.user, default: Usage()])
     }
   }
 }

@@ -9,7 +9,7 @@ struct PushKey: Hashable, Sendable {
   private let user: String
   private let device: String?
   private let app: String?
-  /// The server may have made the response for whoever these stand for, whatever the promise says.
+  /// The request's credentials. The server may have made the response for their owner, whatever the promise says.
   private let cookies: [[UInt8]]
   private let authorizations: [[UInt8]]
 
@@ -32,7 +32,7 @@ struct PushKey: Hashable, Sendable {
 }
 
 extension ResponseHead {
-  /// Whether this response to a request with `original` fields also answers one with `other` (RFC 9111 §4.1).
+  /// Whether this response to a request with the `original` headers also answers one with `other` (RFC 9111 §4.1).
   func isSameVariant(for original: Fields, and other: Fields) -> Bool {
     var names: Set<[UInt8]> = []
     fields.forEachMember(of: .vary) { names.insert(Array($0).map(\.lowercased)) }
@@ -42,7 +42,7 @@ extension ResponseHead {
 }
 
 extension Fields {
-  /// Each name's lines as one list.
+  /// Returns the values of each named header, joined into one list.
   fileprivate func values(named names: Set<[UInt8]>) -> [[UInt8]: [UInt8]] {
     var values: [[UInt8]: [UInt8]] = [:]
     for field in all {

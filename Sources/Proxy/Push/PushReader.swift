@@ -2,11 +2,11 @@ import SallyportMetrics
 import SallyportTransport
 import SallyportWire
 
-/// Stands in for a server: it answers one request from a stored push, as that arrives.
-/// It lives on one loop, and others reach it only by posting there.
+/// A stream that takes a server's place, and answers one request from a stored push as that arrives. It lives on one
+/// loop, and other threads reach it only by posting there.
 final class PushReader: OutgoingStream, @unchecked Sendable {
-  /// A request with one of these wants something other than the plain resource.
-  private static let selectingFields: [String] = ["range", "if-match", "if-range", "if-unmodified-since"]
+  /// The headers with which a request asks for something other than the plain resource.
+  private static let selectingHeaders = ["range", "if-match", "if-range", "if-unmodified-since"]
 
   var delegate: (any StreamDelegate)?
   var responseDelegate: (any ResponseDelegate)?
@@ -20,7 +20,8 @@ final class PushReader: OutgoingStream, @unchecked Sendable {
   private var hasHead = false
   private var isPaused = false
 
-  /// The reader of a push that may answer this request. One that may change the resource drops its pushes instead.
+  /// Returns the reader of a push that may answer this request. A request that may change the resource invalidates its
+  /// pushes instead.
   static func claim(
     for request: borrowing RequestHead, with permit: borrowing Permit, in store: PushStore, on loop: EventLoop
   ) -> PushReader? {
@@ -35,7 +36,7 @@ final class PushReader: OutgoingStream, @unchecked Sendable {
       return nil
     }
     let isSelective = request.fields.all.contains { field in
-      selectingFields.contains { request.fields[field.name].equals(ignoringCase: $0.utf8Span.span) }
+      selectingHeaders.contains { request.fields[field.name].equals(ignoringCase: $0.utf8Span.span) }
     }
     guard !isSelective, !request.hasBody, request.kind == .forward else { return nil }
     return PushReader(claiming: key, for: request.fields, in: store, on: loop)
@@ -82,7 +83,9 @@ final class PushReader: OutgoingStream, @unchecked Sendable {
     while let push, !isPaused {
       switch store.read(push, for: requestFields) {
       case .nothingYet: return
-      case .gone: return delegate?.streamFailed(hasHead ? .reset : .unprocessed) ?? ()
+      case .gone:
+        delegate?.streamFailed(hasHead ? .reset : .unprocessed)
+        return
       case .piece(.head(let head)):
         hasHead = true
         responseDelegate?.responseBegan()
@@ -90,7 +93,9 @@ final class PushReader: OutgoingStream, @unchecked Sendable {
       case .piece(.data(let bytes)):
         wireCounts.responseBodyBytesReceived += bytes.count
         delegate?.streamReceived(bytes.span)
-      case .piece(.end(let trailers)): return delegate?.streamEnded(trailers: trailers) ?? ()
+      case .piece(.end(let trailers)):
+        delegate?.streamEnded(trailers: trailers)
+        return
       }
     }
   }

@@ -2,7 +2,7 @@ import SallyportTransport
 import SallyportWire
 import Synchronization
 
-/// Pushes that their device could not take, kept for its next request on whichever worker. Each is used once.
+/// The pushes that their device could not take, kept for its next request on any worker. Each is used once.
 package final class PushStore: Sendable {
   package struct Statistics {
     package var received = 0
@@ -12,10 +12,11 @@ package final class PushStore: Sendable {
     package var storedBytes = 0
   }
 
-  enum Reading {
+  /// The result of reading a claimed push.
+  enum ReadResult {
     case piece(StoredPush.Piece)
     case nothingYet
-    /// Before its head was read, the request can still go to the server.
+    /// The push was discarded or does not fit. If its head has not been read, the request can still go to the server.
     case gone
   }
 
@@ -26,20 +27,21 @@ package final class PushStore: Sendable {
     var statistics = Statistics()
   }
 
-  /// A push that a request waits for is streamed, with back-pressure from this much on, rather than held to the limit.
+  /// The buffer of a push that a request is waiting for. Such a push is streamed with back-pressure, and the limit on
+  /// an entry's size does not apply.
   private static let streamingBuffer = 256 << 10
 
   private let capacity: Int
   private let entryLimit: Int
   private let contents = Locked(Contents())
-  private let hasOffers: Atomic<Bool> = Atomic(false)
+  private let hasOffers = Atomic(false)
 
   init(capacity: Int, entryLimit: Int) {
     self.capacity = capacity
     self.entryLimit = min(entryLimit, capacity)
   }
 
-  /// Takes no lock, since every request asks.
+  /// Whether no push is on offer. It takes no lock, since every request asks.
   var isEmpty: Bool { !hasOffers.load(ordering: .acquiring) }
   package var statistics: Statistics { contents.withLock { $0.statistics } }
 
@@ -49,9 +51,9 @@ package final class PushStore: Sendable {
 
   // MARK: Writing
 
-  /// Says whether there was room. An earlier push for the same key is out of date now.
+  /// Adds a push, and returns whether there was room. It replaces an earlier push for the same key.
   func offer(_ push: StoredPush) -> Bool {
-    change { contents in
+    mutate { contents in
       guard push.byteCount <= capacity, makeRoom(for: push.byteCount, in: &contents) else { return false }
       if let earlier = contents.byKey[push.key] { discard(earlier, from: &contents) }
       push.serial = contents.serials.upperBound
@@ -63,9 +65,9 @@ package final class PushStore: Sendable {
     }
   }
 
-  /// `bodyLength` is all that has arrived of the body, or more if the head announces more.
+  /// Adds a piece to a push. `bodyLength` is all that has arrived of the body, or more if the head announces more.
   func append(_ piece: StoredPush.Piece, to push: StoredPush, bodyLength: Int) {
-    change { contents in
+    mutate { contents in
       guard push.state != .gone else { return }
       guard bodyLength <= entryLimit || push.wakeReader != nil else { return discard(push, from: &contents) }
       contents.statistics.storedBytes -= push.byteCount
@@ -84,16 +86,16 @@ package final class PushStore: Sendable {
   }
 
   func discard(_ push: StoredPush, onlyIfOffered: Bool = false) {
-    change { if push.state == .offered || !onlyIfOffered { discard(push, from: &$0) } }
+    mutate { if push.state == .offered || !onlyIfOffered { discard(push, from: &$0) } }
   }
 
   func invalidate(_ key: PushKey) {
-    change { if let push = $0.byKey[key] { discard(push, from: &$0) } }
+    mutate { if let push = $0.byKey[key] { discard(push, from: &$0) } }
   }
 
   // MARK: Reading
 
-  /// Reserves the push for a request with these fields, unless it is known not to fit.
+  /// Reserves the push for a request with these headers, unless it is known not to fit.
   func claim(_ key: PushKey, for request: Fields) -> StoredPush? {
     contents.withLock { contents in
       guard let push = contents.byKey[key], push.wakeReader == nil,
@@ -110,9 +112,9 @@ package final class PushStore: Sendable {
     wake()
   }
 
-  /// The first piece, a head that fits the request, takes the push out of the store.
-  func read(_ push: StoredPush, for request: Fields) -> Reading {
-    change { contents in
+  /// Reads the next piece. The first one, a head that fits the request, takes the push out of the store.
+  func read(_ push: StoredPush, for request: Fields) -> ReadResult {
+    mutate { contents in
       guard push.state != .gone else { return .gone }
       if push.state == .offered, let head = push.head {
         guard head.isSameVariant(for: push.promise, and: request) else { return .gone }
@@ -128,9 +130,9 @@ package final class PushStore: Sendable {
     }
   }
 
-  /// Ends a claim. A push of which nothing was read is there for the next request.
+  /// Ends a claim. A push of which nothing was read stays for the next request.
   func release(_ push: StoredPush) {
-    change { contents in
+    mutate { contents in
       push.wakeReader = nil
       if push.state == .offered { push.wakeWriter() } else { discard(push, from: &contents) }
     }
@@ -138,7 +140,7 @@ package final class PushStore: Sendable {
 
   // MARK: Under the lock
 
-  private func change<Result>(_ body: (inout Contents) -> Result) -> Result {
+  private func mutate<Result>(_ body: (inout Contents) -> Result) -> Result {
     contents.withLock { contents in
       defer { hasOffers.store(!contents.byKey.isEmpty, ordering: .releasing) }
       return body(&contents)

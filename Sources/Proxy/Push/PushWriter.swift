@@ -3,8 +3,8 @@ import SallyportPolicy
 import SallyportTransport
 import SallyportWire
 
-/// Stands in for a device that takes no pushes: what is sent to it goes into the store. It also keeps the entry's time.
-/// It lives on one loop, and others reach it only by posting there.
+/// A stream that takes the place of a device that accepts no pushes: what is sent to it goes into the store. It also
+/// expires the entry. It lives on one loop, and other threads reach it only by posting there.
 final class PushWriter: IncomingStream, TimerDelegate, @unchecked Sendable {
   var delegate: (any StreamDelegate)?
 
@@ -16,17 +16,14 @@ final class PushWriter: IncomingStream, TimerDelegate, @unchecked Sendable {
   private var receivedLength = 0
   private var hasFinished = false
 
-  /// Nil if the store has no room.
+  /// Adds an entry to the store, and fails if there is no room.
   init?(
     key: PushKey, promise: Fields, connection: ConnectionDetails, lifetime: Interval, in store: PushStore,
     on loop: EventLoop
   ) {
     self.loop = loop
     self.store = store
-    let push = StoredPush(key, promise: promise, connection: connection) {
-      [loop] in
-      loop.post { self.wake() }
-    }
+    let push = StoredPush(key, promise: promise, connection: connection) { loop.post { self.wake() } }
     guard store.offer(push) else { return nil }
     self.push = push
     timer.set(after: lifetime, for: self, on: loop)

@@ -1,10 +1,10 @@
 import SallyportMetrics
 import SallyportWire
 
-/// One push on its way through the store. Its writer and its reader may be on different loops, so all that changes
-/// is touched only under the store's lock.
+/// One push in the store. Its writer and its reader may be on different loops, so its mutable state is used only under
+/// the store's lock.
 final class StoredPush: @unchecked Sendable {
-  /// One step of a response, in the order in which they come.
+  /// One part of a response. The cases are in the order in which they come.
   enum Piece {
     case head(ResponseHead)
     case data([UInt8])
@@ -12,13 +12,15 @@ final class StoredPush: @unchecked Sendable {
   }
 
   enum State {
+    /// It waits in the store for a request.
     case offered
     /// A request is being answered from it.
     case taken
+    /// It has been used up, has expired or was dropped.
     case gone
   }
 
-  /// What an entry costs beside its text, which also bounds how many there can be.
+  /// The bytes that an entry is charged beyond its contents, which also bounds the number of entries.
   private static let overhead = 1024
   private static let chunkSize = 16 << 10
 
@@ -29,7 +31,8 @@ final class StoredPush: @unchecked Sendable {
 
   var serial = 0
   var state: State = .offered
-  /// Set from a request's claim on, which may be before the head has shown whether it fits.
+  /// The reader's callback. It is set when a request claims the push, which may be before the head shows whether it
+  /// fits.
   var wakeReader: (@Sendable () -> Void)?
   private(set) var pieces: [Piece] = []
   private(set) var byteCount: Int
@@ -46,7 +49,7 @@ final class StoredPush: @unchecked Sendable {
     if case .head(let head) = pieces.first { head } else { nil }
   }
 
-  /// Small pieces of data are joined, so that a server's tiny frames cost no more than their bytes.
+  /// Adds a piece. Small pieces of data are joined, so that a server's tiny frames cost no more than their bytes.
   func append(_ piece: Piece) {
     byteCount += piece.byteCount
     guard case .data(let more) = piece, case .data(let last) = pieces.last, last.count < Self.chunkSize else {

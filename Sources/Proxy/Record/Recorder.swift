@@ -3,15 +3,15 @@ import SallyportPolicy
 import SallyportTransport
 import SallyportWire
 
-/// Where every task of one worker ends: in the counters, among the recent records and in the log.
+/// Records each finished task of one worker: in the counters, among the recent records and in the log.
 package final class Recorder: TimerDelegate {
   private static let batchSize = 64 << 10
   private static let spareLimit = 1024
   private static let batchAge: Interval = .milliseconds(50)
 
-  /// Without the rules' statistics, which are in their ruleCounters.
+  /// The worker's counters, apart from the rules' statistics, which each `RuleCounter` keeps.
   package var counters = Counters()
-  /// A ring, in no useful order.
+  /// The latest records, as a ring buffer in no useful order.
   @exclusivity(unchecked) package private(set) var recent: [TaskRecord] = []
 
   var isLogging = false
@@ -20,10 +20,11 @@ package final class Recorder: TimerDelegate {
   private let log: any LogSink
   package let recentLimit: Int
   private var oldestRecent = 0
-  /// Those that have dropped out of the ring.
+  /// The records that have dropped out of the ring, kept for reuse.
   @exclusivity(unchecked) private var spares: [TaskRecord] = []
   private var ruleCounters: [String: RuleCounter] = [:]
-  private var forgotten = RuleStatistics()
+  /// The statistics of the rules that have been removed.
+  private var removedRuleTotals = RuleStatistics()
   @exclusivity(unchecked) private var ids: TaskID.Generator
   private var wallClock: (offset: Int, validUntil: Instant) = (0, Instant(nanoseconds: 0))
   @exclusivity(unchecked) private var encoder = RecordEncoder(nameOfCipherSuite: \.name)
@@ -38,22 +39,23 @@ package final class Recorder: TimerDelegate {
     batch = ByteQueue(pool: loop.blocks)
   }
 
+  /// All the counters, with the rules' statistics filled in.
   package var snapshot: Counters {
     var snapshot = counters
     snapshot.rules = ruleCounters.mapValues(\.statistics).filter { !$1.isEmpty }
     return snapshot
   }
 
-  /// Over all rules, those that are gone included.
+  /// The statistics of all rules together, including those that have been removed.
   package var totals: RuleStatistics {
-    ruleCounters.values.reduce(into: forgotten) { $0.add($1.statistics) }
+    ruleCounters.values.reduce(into: removedRuleTotals) { $0.add($1.statistics) }
   }
 
-  /// Drops the statistics of rules that are gone, so that years of reloads don't pile up series.
+  /// Drops the statistics of rules that are gone, so that years of reloads don't pile up metrics.
   func forgetRules(unless isKept: (HostPattern) -> Bool) {
     for (rule, counter) in ruleCounters where rule != "none" && rule != "deny" && HostPattern(rule).map(isKept) == false
     {
-      forgotten.add(counter.statistics)
+      removedRuleTotals.add(counter.statistics)
       ruleCounters[rule] = nil
     }
   }
@@ -64,7 +66,7 @@ package final class Recorder: TimerDelegate {
     return counter
   }
 
-  /// In seconds since 1970, for the start of a record that is new.
+  /// Converts the start of a new record to seconds since 1970.
   func unixTime(of instant: Instant) -> Int {
     (instant.nanoseconds + wallClock.offset) / 1_000_000_000
   }
@@ -99,7 +101,8 @@ package final class Recorder: TimerDelegate {
     flushLog()
   }
 
-  /// It changes nothing in `task`, but an object's property that is only lent gets copied, reference counts and all.
+  /// Counts and logs a task. `task` is `inout` though nothing changes it, because borrowing an object's property would
+  /// copy it, reference counts and all.
   @inline(never) private func countAndLog(_ task: inout TaskMetrics, in counter: RuleCounter) {
     counter.statistics.add(task)
     if isLogging { addToBatch(task) }

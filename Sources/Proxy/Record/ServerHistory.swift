@@ -2,7 +2,7 @@ import SallyportMetrics
 import SallyportPolicy
 package import SallyportWire
 
-/// How one server has behaved towards one worker.
+/// One server's responses, failures and TLS versions, as one worker has seen them.
 package final class ServerHistory {
   package struct Summary: Sendable {
     package var rule: String?
@@ -10,7 +10,7 @@ package final class ServerHistory {
     package var failures = 0
     package var lastAnswer: Instant?
     package var lastFailure: (termination: Termination, at: Instant)?
-    /// In the order of `TLSVersion.allCases`.
+    /// The use of each TLS version, in the order of `TLSVersion.allCases`.
     package var versions: InlineArray<5, (count: Int, lastSeen: Instant)> = .init(
       repeating: (0, Instant(nanoseconds: 0)))
 
@@ -22,8 +22,8 @@ package final class ServerHistory {
 
     package mutating func add(_ other: Summary) {
       if other.lastUse > lastUse { rule = other.rule }
-      answers = answers + other.answers
-      failures = failures + other.failures
+      answers += other.answers
+      failures += other.failures
       lastAnswer = [lastAnswer, other.lastAnswer].compactMap(\.self).max()
       lastFailure = [lastFailure, other.lastFailure].compactMap(\.self).max { $0.at < $1.at }
       for rank in versions.indices {
@@ -35,6 +35,7 @@ package final class ServerHistory {
   }
 
   @exclusivity(unchecked) fileprivate(set) var summary = Summary()
+  /// Whether `ServerHistories` still has it. A destination may hold on to one that has been evicted.
   fileprivate var isListed = true
 
   func noteAnswer(at time: Instant) {
@@ -52,9 +53,9 @@ package final class ServerHistory {
   }
 }
 
-/// The servers that one worker has lately been let through to.
+/// The histories of the servers that one worker has recently been allowed to reach.
 package final class ServerHistories {
-  /// Under a wildcard, clients choose the names.
+  /// The most servers to remember. Under a wildcard rule, clients choose the names.
   private static let limit = 4096
 
   private var histories: [Endpoint: ServerHistory] = [:]
@@ -73,9 +74,8 @@ package final class ServerHistories {
   }
 
   private func forgetOlderHalf() {
-    for (server, history) in histories.sorted(by: { $0.value.summary.lastUse < $1.value.summary.lastUse })
-      .prefix(Self.limit / 2)
-    {
+    let oldestFirst = histories.sorted { $0.value.summary.lastUse < $1.value.summary.lastUse }
+    for (server, history) in oldestFirst.prefix(Self.limit / 2) {
       histories[server] = nil
       history.isListed = false
     }

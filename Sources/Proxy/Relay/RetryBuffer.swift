@@ -3,12 +3,14 @@ import SallyportWire
 
 /// The body of a request so far, kept until its response begins, and the rules for when it may be sent again.
 struct RetryBuffer {
-  /// A body that has got further than this is not sent again.
+  /// The most body bytes to keep. A request that has sent more is not retried.
   private static let bodyLimit = 256 << 10
-  /// Servers that restart or rotate connections may turn one request away several times.
+  /// The most retries of an unprocessed request. Servers that restart or rotate connections may refuse one request
+  /// several times.
   private static let unprocessedLimit = 4
 
-  /// One for a stale connection and one for another member. More could carry a request that kills servers to them all.
+  /// The most retries of a request that may have been processed: one for a stale connection and one for another member.
+  /// More could carry a request that crashes servers to them all.
   private static let repeatLimit = 2
 
   private(set) var body: [UInt8] = []
@@ -17,7 +19,7 @@ struct RetryBuffer {
   private var unprocessedCount = 0
   private var repeatCount = 0
 
-  /// One stale connection is a sign that the pool's others are stale too.
+  /// Whether the next attempt may use a pooled connection. One stale connection suggests that the others are stale too.
   var mayReuseConnection: Bool { repeatCount == 0 }
 
   mutating func keep(_ bytes: Bytes) {

@@ -2,10 +2,11 @@ import SallyportCrypto
 import SallyportDeviceProtocol
 import SallyportWire
 
-// What the gateway changes in the messages that it forwards. The codecs have already dealt with the fields of one hop.
+// What the gateway changes in the messages that it forwards. The codecs have already dealt with hop-by-hop headers.
 
 extension Fields {
-  /// Takes out what is meant for the gateway, or would speak in its name. It holds for both directions and for trailers.
+  /// Removes the headers that are meant for the gateway, or that would pass for its own. It applies to both directions
+  /// and to trailers.
   mutating func removeGatewayFields() {
     remove(.sallyport)
     remove(.proxyAuthorization)
@@ -24,7 +25,7 @@ extension Fields {
     if !list.isEmpty { append(name: "Proxy-Status".utf8Span.span, value: list.span) }
   }
 
-  /// RFC 9110 §7.6.3.
+  /// Adds the gateway to `Via` (RFC 9110 §7.6.3).
   fileprivate mutating func appendVia(receivedOver httpProtocol: HTTPProtocol?, isHTTP10: Bool) {
     let name: StaticString = "Via"
     let value: StaticString = isHTTP10 ? "1.0 sallyport" : httpProtocol == .http1 ? "1.1 sallyport" : "2 sallyport"
@@ -58,7 +59,7 @@ extension ResponseHead {
     promiseConnectionAuthentication()
   }
 
-  /// Adds what HTTP/2 would lose on the way to an agent, whose caller speaks HTTP/1.
+  /// Adds what HTTP/2 would lose on the way to an agent, whose own client uses HTTP/1.
   mutating func appendHTTP1Details() {
     fields.appendSpellings()
     let phrase = Array(reason)

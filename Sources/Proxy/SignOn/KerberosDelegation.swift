@@ -2,7 +2,8 @@ import SallyportConfiguration
 import SallyportKerberos
 package import SallyportTransport
 
-/// What constrained delegation keeps across reloads: its threads, its counts, and the latest section's tickets.
+/// The state of constrained delegation that outlasts a reload: its threads, its counters, and the tickets of the latest
+/// `kerberos` section.
 package final class KerberosDelegation: Sendable {
   package struct Statistics {
     package var requests: [String: Int] = ["ok": 0, "refused": 0, "unavailable": 0, "failed": 0]
@@ -10,13 +11,13 @@ package final class KerberosDelegation: Sendable {
   }
 
   let kdcThreads = ThreadPool(threads: 8, queue: 1024)
-  /// Apart from the others, so that a KDC that hangs holds up nobody who has a ticket.
+  /// The threads that make tokens. They are separate, so that a KDC that hangs delays nobody who has a ticket.
   let tokenThreads = ThreadPool(threads: max(2, availableCores / 2), queue: 16384)
   package let statistics = Locked(Statistics())
 
-  private let latest: Locked<TicketCache?> = Locked(nil)
+  private let latest = Locked<TicketCache?>(nil)
 
-  /// The same cache for as long as the section stays the same.
+  /// Returns the ticket cache for a `kerberos` section. It is the same cache for as long as the section stays the same.
   func tickets(under settings: Configuration.Kerberos?) -> TicketCache? {
     latest.withLock { cache in
       if cache?.settings != settings { cache = settings.map { TicketCache(under: $0, delegation: self) } }

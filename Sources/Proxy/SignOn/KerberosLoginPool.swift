@@ -6,16 +6,16 @@ import SallyportWire
 /// The gateway's own logins. Each serves one thread at a time, so there are at most as many as threads.
 final class KerberosLoginPool: Sendable {
   private let settings: Configuration.Kerberos
-  private let idle: Locked<[(login: Login, staleAt: Instant)]> = Locked([])
+  private let idle = Locked<[(login: Login, staleAt: Instant)]>([])
 
-  /// Nil until the KDC has been asked.
-  private let isActiveDirectory: Locked<Bool?> = Locked(nil)
+  /// Whether the KDC is Active Directory, or nil until it has been asked.
+  private let isActiveDirectory = Locked<Bool?>(nil)
 
   init(under settings: Configuration.Kerberos) {
     self.settings = settings
   }
 
-  /// This blocks.
+  /// Gets a user's ticket for a service from the KDC. This blocks.
   func ticket(of user: UserMapping.User, for service: Principal) throws(KerberosError) -> Ticket {
     let (login, staleAt) = try takeLogin()
     do {
@@ -23,13 +23,14 @@ final class KerberosLoginPool: Sendable {
       idle.withLock { $0.append((login, staleAt)) }
       return ticket
     } catch {
-      // The login itself may be what the KDC no longer takes, so only a KDC that said nothing leaves it in use.
+      // The KDC may have rejected the login itself, so it is kept only if the KDC did not answer.
       if error.kind == .unavailable { idle.withLock { $0.append((login, staleAt)) } }
       throw error
     }
   }
 
-  /// A UPN that Active Directory doesn't know is never tried as an account's name, which may be somebody else's.
+  /// Chooses the principal for a user. A UPN that Active Directory doesn't know is never tried as an account's name,
+  /// which may be somebody else's.
   private func principal(of user: UserMapping.User, askingWith login: Login) throws(KerberosError) -> Principal {
     guard user.upn != user.localPart, settings.users.form != .localPart else { return user.localPart }
     guard settings.users.form == .auto else { return user.upn }
@@ -38,9 +39,9 @@ final class KerberosLoginPool: Sendable {
     return hasUPNs ? user.upn : user.localPart
   }
 
-  /// Users' tickets end with the login, so only the first half of its life is used.
+  /// Takes an idle login, or makes one. Users' tickets end with the login, so only the first half of its life is used.
   private func takeLogin() throws(KerberosError) -> (login: Login, staleAt: Instant) {
-    if let held = idle.withLock({ $0.popLast() }), .now < held.staleAt { return held }
+    if let pooled = idle.withLock({ $0.popLast() }), .now < pooled.staleAt { return pooled }
     let login = try Login(as: settings.principal, keytab: settings.keytab)
     return (login, .now + .milliseconds(login.lifetime * 500))
   }

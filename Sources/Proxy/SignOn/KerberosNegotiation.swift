@@ -6,15 +6,17 @@ import SallyportPolicy
 import SallyportTransport
 import SallyportWire
 
-/// One attempt's waits for its `Authorization: Negotiate`: for the ticket before it connects, and for a token afterwards,
-/// since that is bound to the certificate which the server has shown.
+/// Gets the `Authorization: Negotiate` for one attempt at a request.
+///
+/// It has two steps: the ticket before connecting, and the token afterwards, since that is bound to the certificate
+/// which the server has shown.
 final class KerberosNegotiation: TimerDelegate {
   private let loop: EventLoop
   private let tickets: TicketCache
   private let key: TicketCache.Key
   private var timer = Timer()
   private var ticket: Ticket?
-  /// That of the wait which is under way. Nil once it has been called, or has lost interest.
+  /// The completion of the step that is running, or nil once that has ended or been cancelled.
   private var completion: ((Termination?) -> Void)?
   /// The value for `Authorization`, once `makeToken` has succeeded.
   private(set) var authorization: String?
@@ -40,18 +42,15 @@ final class KerberosNegotiation: TimerDelegate {
     key = TicketCache.Key(user: user, service: service)
   }
 
-  /// `completion` is given nil for success, and may be called before this returns.
+  /// Gets the ticket. `completion` is passed nil for success, and may be called before this returns.
   func fetchTicket(completion: @escaping (Termination?) -> Void) {
     self.completion = completion
     timer.set(after: tickets.settings.timeout, for: self, on: loop)
-    if let known = tickets.answer(
-      for: key, waiter: ObjectIdentifier(self), reply: loop.threadSafeCallback(received(ticket:)))
-    {
-      received(ticket: known)
-    }
+    let reply = loop.threadSafeCallback(received(ticket:))
+    if let cached = tickets.answer(for: key, waiter: ObjectIdentifier(self), reply: reply) { received(ticket: cached) }
   }
 
-  /// Comes after `fetchTicket`. A failure may be reported before this returns.
+  /// Makes the token, after `fetchTicket`. A failure may be reported before this returns.
   func makeToken(channelBinding: [UInt8]?, completion: @escaping (Termination?) -> Void) {
     guard let ticket else { return completion(Termination(.signOnFailed, cause: "there is no ticket")) }
     self.completion = completion
@@ -73,7 +72,8 @@ final class KerberosNegotiation: TimerDelegate {
     finish(Termination(.kerberosUnavailable, cause: "it took longer than kerberos.timeout"))
   }
 
-  /// The server's last word in the exchange answers a token that the device never sent.
+  /// Handles the server's response. A 401 renews the ticket early. Any other response loses its `WWW-Authenticate`,
+  /// which answers a token that the device never sent.
   func conclude(with head: inout ResponseHead) {
     if head.status == 401 { tickets.renewEarly(key) } else { head.fields.remove(.wwwAuthenticate) }
   }

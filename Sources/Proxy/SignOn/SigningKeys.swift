@@ -9,7 +9,7 @@ package struct SigningKeys: Sendable {
     self.all = all
   }
 
-  /// Returns the key that signs now. The oldest stands in if the clock has been set back.
+  /// Returns the key that signs now. The oldest one is used if the clock has been set back.
   package func current(at now: Int) -> SigningKey? {
     (all.last { $0.signsFrom <= now } ?? all.first)?.key
   }

@@ -24,7 +24,7 @@ final class ThreadPool: @unchecked Sendable {
     jobCount.deallocate()
   }
 
-  /// Says whether the job was taken.
+  /// Queues a job, and returns false if the queue is full or no thread could be started.
   func submit(_ job: @escaping @Sendable () -> Void) -> Bool {
     state.withLock { state in
       if state.threadCount < threadLimit, (try? startThread { self.work() }) != nil { state.threadCount += 1 }

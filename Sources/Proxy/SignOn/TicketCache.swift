@@ -15,19 +15,20 @@ package final class TicketCache: Sendable {
   private struct Entry {
     let answer: Answer
     let fetched: Instant = .now
+    /// When to fetch a new ticket in the background.
     var renewal: Instant
     let expiry: Instant
   }
 
   private struct State {
     var entries: [Key: Entry] = [:]
-    /// Has a key for each request to the KDC that is queued or under way.
+    /// The waiters for each request to the KDC that is queued or running.
     var waiters: [Key: [ObjectIdentifier: @Sendable (Answer) -> Void]] = [:]
   }
 
   private static let limit = 8192
-  /// How long the KDC is left alone after an answer that did not help.
-  private static let respite: Interval = .seconds(5)
+  /// How long to wait before asking the KDC again after an answer that did not help.
+  private static let retryDelay: Interval = .seconds(5)
 
   let settings: Configuration.Kerberos
   package let delegation: KerberosDelegation
@@ -42,7 +43,7 @@ package final class TicketCache: Sendable {
 
   package var count: Int { state.withLock { $0.entries.count } }
 
-  /// Gives the answer if it is known. Otherwise it goes to `reply`, on another thread.
+  /// Returns the cached result, if there is one. Otherwise the result goes to `reply`, on another thread.
   func answer(for key: Key, waiter: ObjectIdentifier, reply: @escaping @Sendable (Answer) -> Void) -> Answer? {
     state.withLock { state in
       let now = Instant.now
@@ -63,11 +64,11 @@ package final class TicketCache: Sendable {
     state.withLock { $0.waiters[key]?[waiter] = nil }
   }
 
-  /// For a ticket that a server did not take, as happens when its key has changed.
+  /// Renews a ticket soon because a server rejected it, as happens when its key has changed.
   func renewEarly(_ key: Key) {
     state.withLock { state in
       guard let entry = state.entries[key] else { return }
-      state.entries[key]?.renewal = min(entry.renewal, entry.fetched + Self.respite)
+      state.entries[key]?.renewal = min(entry.renewal, entry.fetched + Self.retryDelay)
     }
   }
 
@@ -91,11 +92,11 @@ package final class TicketCache: Sendable {
       (state.waiters.removeValue(forKey: key) ?? [:], Self.store(answer, for: key, in: &state.entries))
     }
     for reply in waiters.values { reply(answer) }
-    // To free a ticket calls the library, which must not happen under the lock.
+    // Freeing a ticket calls the library, which must not happen under the lock.
     withExtendedLifetime(displaced) {}
   }
 
-  /// After an outage, the queue is full of requests whose clients have left.
+  /// Whether a queued fetch is still needed. After an outage, the queue is full of requests whose clients have left.
   private func isStillWanted(_ key: Key) -> Bool {
     state.withLock { state in
       let isRenewal = state.entries[key].map { .now < $0.expiry } ?? false
@@ -104,7 +105,7 @@ package final class TicketCache: Sendable {
     }
   }
 
-  /// Returns the entries that made room.
+  /// Caches a result, and returns the entries that it displaced.
   private static func store(_ answer: Answer, for key: Key, in entries: inout [Key: Entry]) -> [Entry] {
     let entry: Entry
     switch answer {
@@ -113,14 +114,14 @@ package final class TicketCache: Sendable {
       let usable = max(0, ticket.lifetime - min(60, max(2, ticket.lifetime / 8)))
       entry = Entry(answer: answer, renewal: .now + .milliseconds(usable * 500), expiry: .now + .seconds(usable))
     case .failure(let error) where error.kind == .refused:
-      entry = Entry(answer: answer, renewal: .never, expiry: .now + respite)
+      entry = Entry(answer: answer, renewal: .never, expiry: .now + retryDelay)
     case .failure:
-      entries[key]?.renewal = .now + respite
+      entries[key]?.renewal = .now + retryDelay
       return []
     }
     let replaced = entries.updateValue(entry, forKey: key)
     guard entries.count > limit else { return replaced.map { [$0] } ?? [] }
-    let soonestOver = entries.sorted { $0.value.expiry < $1.value.expiry }.prefix(limit / 8)
-    return soonestOver.compactMap { entries.removeValue(forKey: $0.key) }
+    let soonestToExpire = entries.sorted { $0.value.expiry < $1.value.expiry }.prefix(limit / 8)
+    return soonestToExpire.compactMap { entries.removeValue(forKey: $0.key) }
   }
 }

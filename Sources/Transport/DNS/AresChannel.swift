@@ -2,7 +2,7 @@ import CAres
 import Glibc
 import SallyportWire
 
-/// c-ares on a loop, for one DNS server. It asks for exactly the name given: no search domain is ever appended.
+/// A c-ares channel on a loop, for one DNS server. It asks for exactly the name given, and appends no search domain.
 final class AresChannel: DNSClient {
   /// One of c-ares's sockets, while c-ares wants it watched.
   private final class WatchedSocket: ReadinessObserver {
@@ -29,12 +29,13 @@ final class AresChannel: DNSClient {
     }
   }
 
-  /// A query can outlast its lookup, and c-ares would search for ever for a free id once all 65,536 were in use.
+  /// The most queries that may be running. A query can outlast its lookup, and c-ares would search forever for a free
+  /// id once all 65,536 were in use.
   static let queryLimit = 8192
 
-  private static let addressesInOneAnswer = 32
+  private static let addressesPerAnswerLimit = 32
   private static let internetClass: Int32 = 1
-  /// Without EDNS, which our flags leave off, no datagram is larger.
+  /// The largest answer that can come over UDP, since our flags leave EDNS off.
   private static let largestDatagram: Int32 = 512
   private static let libraryStatus: Int32 = ares_library_init(ARES_LIB_INIT_ALL)
 
@@ -45,7 +46,7 @@ final class AresChannel: DNSClient {
   private var isRetired = false
   private var queryCount = 0
 
-  /// The servers of resolv.conf. This reads the file.
+  /// Reads the servers from resolv.conf.
   static func systemServers() throws(ResolutionFailure) -> [SocketAddress] {
     var channel: ares_channel?
     var status = libraryStatus
@@ -95,7 +96,7 @@ final class AresChannel: DNSClient {
     scheduleRetries()
   }
 
-  /// `completion` is called exactly once, possibly before this returns.
+  /// Sends a query. `completion` is called exactly once, possibly before this returns.
   func query(_ name: String, for type: DNSRecordType, completion: @escaping (DNSAnswer) -> Void) {
     guard channel != nil else { return completion(.failure(.other("the DNS servers have changed"))) }
     guard queryCount < Self.queryLimit else { return completion(.failure(.tooManyLookups)) }
@@ -119,16 +120,16 @@ final class AresChannel: DNSClient {
   }
 
   private static func parse(_ message: UnsafePointer<UInt8>?, _ length: Int32, as type: DNSRecordType) -> DNSAnswer {
-    var count = Int32(addressesInOneAnswer)
+    var count = Int32(addressesPerAnswerLimit)
     let status: Int32
     let records: [(address: IPAddress, seconds: Int32)]
     switch type {
     case .a:
-      var found = Array(repeating: ares_addrttl(), count: addressesInOneAnswer)
+      var found = Array(repeating: ares_addrttl(), count: addressesPerAnswerLimit)
       status = ares_parse_a_reply(message, length, nil, &found, &count)
       records = found.prefix(Int(count)).map { (IPAddress($0.ipaddr), $0.ttl) }
     case .aaaa:
-      var found = Array(repeating: ares_addr6ttl(), count: addressesInOneAnswer)
+      var found = Array(repeating: ares_addr6ttl(), count: addressesPerAnswerLimit)
       status = ares_parse_aaaa_reply(message, length, nil, &found, &count)
       records = found.prefix(Int(count)).map { (IPAddress(unsafeBitCast($0.ip6addr, to: in6_addr.self)), $0.ttl) }
     }

@@ -10,10 +10,11 @@ package struct Resolution: Equatable, Sendable {
 
   package let addresses: [IPAddress]
   package let source: Source
-  /// Until when the same question is sure to get an answer that has these addresses.
+  /// Until when the same lookup is sure to return these addresses.
   package var expiry = Instant(nanoseconds: 0)
 }
 
+/// Why a host's addresses could not be found.
 package enum ResolutionFailure: Error, Equatable, Sendable, CustomStringConvertible {
   case notFound, timedOut
   case other(String)

@@ -1,20 +1,20 @@
 import FoundationEssentials
 package import SallyportWire
 
-/// Finds a host's addresses for one loop. Answers are kept for their TTL and no longer, and equal lookups are merged.
+/// A caching DNS resolver for one loop. Answers are kept for their TTL and no longer, and equal lookups are merged.
 package final class Resolver {
   private static let cacheLimit = 16384
   private static let lookupLimit = 4096
-  private static let longestLifetime: Interval = .seconds(3600)
+  private static let lifetimeLimit: Interval = .seconds(3600)
 
   private let loop: EventLoop
   private var servers: NameServers
-  /// Set while the servers are the system's: what resolv.conf held when they were read, and when that was last checked.
+  /// The contents of resolv.conf and when they were last checked, or nil if the servers are configured ones.
   private var systemFile: (contents: Data?, checkedAt: Instant)?
   private var hosts: [String: [IPAddress]]
   private var timeout: Interval
-  private var cache: [String: (outcome: Lookup.Outcome, expiry: Instant)] = [:]
-  private var lookups: [String: Lookup] = [:]
+  private var cache: [String: (result: DNSLookup.LookupResult, expiry: Instant)] = [:]
+  private var lookups: [String: DNSLookup] = [:]
 
   package init(servers: [SocketAddress], hosts: [String: [IPAddress]], timeout: Interval, on loop: EventLoop)
     throws(ResolutionFailure)
@@ -27,7 +27,8 @@ package final class Resolver {
       at: servers.isEmpty ? AresChannel.systemServers() : servers, timeout: timeout, on: loop)
   }
 
-  /// Without `servers`, those of the system are asked. If this throws, `hosts` holds and the old servers are still asked.
+  /// Switches to new settings. Without `servers`, those of the system are asked. If this throws, the new `hosts`
+  /// applies but the old servers are still asked.
   package func adopt(servers: [SocketAddress], hosts: [String: [IPAddress]], timeout: Interval)
     throws(ResolutionFailure)
   {
@@ -47,7 +48,7 @@ package final class Resolver {
     systemFile = servers.isEmpty ? (contents, .now) : nil
   }
 
-  /// The answer, if it needs no query.
+  /// Returns the result if it needs no query: for an address, a name in `hosts` or a cached name.
   package func known(_ host: Host, at now: Instant) -> Result<Resolution, ResolutionFailure>? {
     switch host {
     case .address(let address):
@@ -56,27 +57,28 @@ package final class Resolver {
       if let addresses = hosts[name] {
         return .success(Resolution(addresses: addresses, source: .hosts, expiry: .never))
       }
-      return cache[name].flatMap { now < $0.expiry ? $0.outcome : nil }
+      return cache[name].flatMap { now < $0.expiry ? $0.result : nil }
     }
   }
 
-  /// Asks DNS for a name that is not `known`. A failure may be reported before this returns.
+  /// Asks DNS for a name that has no cached result. A failure may be reported before this returns.
   package func lookUp(_ name: String, completion: @escaping (Result<Resolution, ResolutionFailure>) -> Void) {
-    followSystemFile()
+    checkSystemFile()
     if let running = lookups[name] { return running.waiters.append(completion) }
     guard lookups.count < Self.lookupLimit else { return completion(.failure(.tooManyLookups)) }
-    let lookup = Lookup(on: loop) { [asked = servers.addresses] lookup, outcome, lifetime in
+    let lookup = DNSLookup(on: loop) { [asked = servers.addresses] lookup, result, lifetime in
       if self.lookups[name] === lookup { self.lookups[name] = nil }
       guard asked == self.servers.addresses else { return }
-      self.remember(outcome, of: name, for: lifetime)
+      self.addToCache(result, of: name, for: lifetime)
     }
     lookup.waiters = [completion]
     lookups[name] = lookup
     lookup.start(name, through: servers, timeout: timeout)
   }
 
-  /// DHCP and VPN clients rewrite resolv.conf. It is looked at once a second at most, and only when DNS is to be asked.
-  private func followSystemFile() {
+  /// Switches servers if resolv.conf has changed, since DHCP and VPN clients rewrite it. The file is read once a second
+  /// at most, and only when DNS is to be asked.
+  private func checkSystemFile() {
     guard let (known, checkedAt) = systemFile, .now - checkedAt >= .seconds(1) else { return }
     systemFile?.checkedAt = .now
     // A file that can't be read just now, as for want of a descriptor, has not changed.
@@ -86,14 +88,14 @@ package final class Resolver {
 
   private static var contentsOfSystemFile: Data? { FileManager.default.contents(atPath: "/etc/resolv.conf") }
 
-  private func remember(_ outcome: Lookup.Outcome, of name: String, for lifetime: Interval) {
+  private func addToCache(_ result: DNSLookup.LookupResult, of name: String, for lifetime: Interval) {
     guard lifetime > .seconds(0) else { return }
     if cache.count >= Self.cacheLimit {
       // The half that expires first goes, so that a full cache is not scanned for every new name.
       let median = cache.values.map(\.expiry).sorted()[cache.count / 2]
       cache = cache.filter { $0.value.expiry > median }
     }
-    let expiry = Instant.now + min(lifetime, Self.longestLifetime)
-    cache[name] = (outcome.map { Resolution(addresses: $0.addresses, source: $0.source, expiry: expiry) }, expiry)
+    let expiry = Instant.now + min(lifetime, Self.lifetimeLimit)
+    cache[name] = (result.map { Resolution(addresses: $0.addresses, source: $0.source, expiry: expiry) }, expiry)
   }
 }

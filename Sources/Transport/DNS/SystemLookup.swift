@@ -6,12 +6,15 @@ extension Host {
   package func systemAddresses() throws(ResolutionFailure) -> [IPAddress] {
     if case .address(let address) = self { return [address] }
     var hints = addrinfo()
-    var list = UnsafeMutablePointer<addrinfo>?.none
+    var list: UnsafeMutablePointer<addrinfo>?
     hints.ai_socktype = Int32(SOCK_STREAM.rawValue)
     let status = getaddrinfo(description, nil, &hints, &list)
     guard status == 0, let list else {
-      throw status == EAI_NONAME
-        ? .notFound : status == EAI_AGAIN ? .timedOut : .other(String(cString: gai_strerror(status)))
+      switch status {
+      case EAI_NONAME: throw .notFound
+      case EAI_AGAIN: throw .timedOut
+      default: throw .other(String(cString: gai_strerror(status)))
+      }
     }
     defer { freeaddrinfo(list) }
     return sequence(first: list) { $0.pointee.ai_next }.compactMap {

@@ -1,4 +1,4 @@
-/// Why a connection was cut off.
+/// Why a connection was closed for abuse. Its raw value is a metric's label.
 package enum AbuseReason: String, CaseIterable, Sendable {
   case resets, continuations, pings, settings, promises
   /// PRIORITY, WINDOW_UPDATE, and DATA or HEADERS that bring no stream anything.

@@ -28,7 +28,7 @@ package final class BlockingExchange: @unchecked Sendable {
     sizeLimit: Int, on loop: EventLoop
   ) throws(Failure) -> Response {
     let exchange = BlockingExchange(sizeLimit: sizeLimit, on: loop)
-    // From inside the loop, whose clock stood still while it didn't run.
+    // It starts from inside the loop, whose clock is stale until it runs.
     loop.post { exchange.start(head, body: body, to: address, tls: tls, timeout: timeout) }
     while true {
       loop.run()
@@ -52,8 +52,8 @@ package final class BlockingExchange: @unchecked Sendable {
     dial.start { [self] outcome in
       switch outcome {
       case .failure(let failure): end(.failure(.dial(failure)))
-      case .success(let link):
-        let stream = HTTP1OutgoingConnection(over: link, limits: limits, on: loop).openStream()
+      case .success(let established):
+        let stream = HTTP1OutgoingConnection(over: established, limits: limits, on: loop).openStream()
         self.stream = stream
         stream.delegate = self
         stream.responseDelegate = self

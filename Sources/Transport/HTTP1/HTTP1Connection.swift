@@ -1,13 +1,15 @@
 import SallyportMetrics
 package import SallyportWire
 
-/// What both ends of an HTTP/1 connection do alike: one exchange at a time, its bodies, and back-pressure.
-/// The subclasses read and write the heads.
+/// The base of both ends of an HTTP/1 connection: one exchange at a time, its bodies, and back-pressure. The subclasses
+/// read and write the heads.
 package class HTTP1Connection: StreamDelegate, Flushable, TimerDelegate {
+  /// The state of the receiving direction.
   enum Input {
     case head, body
     /// The message is complete, or waits for a switch of protocols. Further bytes are kept for later.
-    case held
+    case waiting
+    /// The connection has failed or closed, and further bytes are discarded.
     case dropped
   }
 
@@ -21,17 +23,17 @@ package class HTTP1Connection: StreamDelegate, Flushable, TimerDelegate {
   @exclusivity(unchecked) var scanner = HeadScanner()
   @exclusivity(unchecked) private(set) var decoder: BodyDecoder
   @exclusivity(unchecked) private(set) var inbox: ByteQueue
-  /// Set when the transport has no more input. It takes effect once the inbox has been delivered.
+  /// How the transport's input ended, if it has. This takes effect once the inbox has been delivered.
   private(set) var transportEnd: Result<Void, StreamFailure>?
   /// A failure that followed the clean end, and waits for that to be delivered.
   private var lateFailure: StreamFailure?
   private(set) var isPaused = false
   private var isFlushDue = false
 
-  /// The framing of the body being sent, with the length that is left. Nil outside a body.
+  /// The framing of the body being sent, with the length that is left. It is nil outside a body.
   private(set) var output: Framing?
   var isOutputComplete = false
-  // Set when a 101 has come before the end of the request's body, which is still HTTP.
+  // These are set when a 101 has come before the end of the request's body, which is still HTTP.
   private var switchesInputAfterBody = false
   private var switchesOutputAfterBody = false
 
@@ -47,7 +49,7 @@ package class HTTP1Connection: StreamDelegate, Flushable, TimerDelegate {
   // MARK: For the subclasses to define
 
   var canReadHead: Bool { true }
-  /// Says how many bytes it used, or nil if it needs more.
+  /// Parses a head. Returns how many bytes it used, or nil if it needs more.
   func readHead(_ bytes: Bytes) throws(MessageError) -> Int? { nil }
   func messageEnded(bytesFollow: Bool) {}
   /// The peer has finished sending, after a complete message.
@@ -78,7 +80,7 @@ package class HTTP1Connection: StreamDelegate, Flushable, TimerDelegate {
   /// Passes on all that follows the request as it is, for a tunnel or another protocol.
   final func switchInput() {
     switchesInputAfterBody = input == .body
-    guard input == .held else { return }
+    guard input == .waiting else { return }
     beginBody(.untilClose)
     continueReading()
   }
@@ -89,7 +91,7 @@ package class HTTP1Connection: StreamDelegate, Flushable, TimerDelegate {
     if !isPaused { continueReading() }
   }
 
-  /// Goes on with what was kept, from the loop rather than from inside the caller.
+  /// Resumes with the buffered input, from the loop rather than from inside the caller.
   final func continueReading() {
     transport.resumeReading()
     guard !isFlushDue, !inbox.isEmpty || transportEnd != nil || input == .body else { return }
@@ -99,10 +101,10 @@ package class HTTP1Connection: StreamDelegate, Flushable, TimerDelegate {
 
   package final func flush() {
     isFlushDue = false
-    var kept = inbox.take()
-    kept.removeFirst(consume(kept.bytes))
-    inbox = kept
-    settle()
+    var buffered = inbox.take()
+    buffered.removeFirst(consume(buffered.bytes))
+    inbox = buffered
+    updateInputState()
   }
 
   package final func streamReceived(_ bytes: Bytes) {
@@ -112,7 +114,7 @@ package class HTTP1Connection: StreamDelegate, Flushable, TimerDelegate {
     }
     let used = consume(bytes)
     inbox.append(bytes.extracting(droppingFirst: used))
-    settle()
+    updateInputState()
   }
 
   package final func streamEnded(trailers: Fields?) {
@@ -130,6 +132,7 @@ package class HTTP1Connection: StreamDelegate, Flushable, TimerDelegate {
     if let stream { stream.delegate?.streamBecameWritable() } else { continueReading() }
   }
 
+  /// Parses and delivers as much as it can, and returns how many bytes it used.
   private func consume(_ bytes: Bytes) -> Int {
     var offset = 0
     do {
@@ -141,7 +144,7 @@ package class HTTP1Connection: StreamDelegate, Flushable, TimerDelegate {
           offset += length
         case .body:
           guard !isPaused, try readBody(bytes, at: &offset) else { return offset }
-        case .held: return offset
+        case .waiting: return offset
         case .dropped: return bytes.count
         }
       }
@@ -151,7 +154,7 @@ package class HTTP1Connection: StreamDelegate, Flushable, TimerDelegate {
     }
   }
 
-  /// Says whether there may be more to report.
+  /// Delivers the next part of the body, and returns whether there may be more.
   private func readBody(_ bytes: Bytes, at offset: inout Int) throws(MessageError) -> Bool {
     let start = offset
     let step = try decoder.decode(bytes, at: &offset)
@@ -165,20 +168,21 @@ package class HTTP1Connection: StreamDelegate, Flushable, TimerDelegate {
   }
 
   private func endBody(trailers: Fields?, bytesFollow: Bool) {
-    input = .held
+    input = .waiting
     if switchesInputAfterBody { switchInput() } else { messageEnded(bytesFollow: bytesFollow) }
     stream?.delegate?.streamEnded(trailers: trailers)
   }
 
-  /// With nothing kept, the transport stays watched even while we wait, so that a peer that leaves is noticed.
-  private func settle() {
-    let isWaiting = input == .held || (input == .body && isPaused) || (input == .head && !canReadHead)
+  /// Applies back-pressure, and acts on the transport's end once that is due. While nothing is buffered, the transport
+  /// stays watched even during a wait, so that a peer that closes is noticed.
+  private func updateInputState() {
+    let isWaiting = input == .waiting || (input == .body && isPaused) || (input == .head && !canReadHead)
     if isWaiting, !inbox.isEmpty || (input == .body && decoder.remainingLength != 0) { transport.pauseReading() }
 
     switch (transportEnd, input) {
     case (nil, _), (_, .dropped): break
-    case (.failure(let failure), .held): fail(failure)
-    case (.success, .held): peerFinished()
+    case (.failure(let failure), .waiting): fail(failure)
+    case (.success, .waiting): peerFinished()
     case _ where isWaiting: break
     case (.success, .body) where decoder.endsWithConnection:
       stream?.mayBeCutShort = transport.mayBeCutShort
@@ -186,12 +190,12 @@ package class HTTP1Connection: StreamDelegate, Flushable, TimerDelegate {
     case (.success, _): fail(.closedEarly)
     case (.failure(let failure), _): fail(failure)
     }
-    if input == .held, let failure = lateFailure.take() { fail(failure) }
+    if input == .waiting, let failure = lateFailure.take() { fail(failure) }
   }
 
   // MARK: Sending
 
-  /// Sends what `encode` writes, and says how long it was.
+  /// Sends what `encode` writes, and returns its length.
   @discardableResult final func write(_ encode: (inout ByteQueue) -> Void) -> Int {
     var text = ByteQueue(pool: loop.blocks)
     encode(&text)
@@ -210,7 +214,8 @@ package class HTTP1Connection: StreamDelegate, Flushable, TimerDelegate {
     if output == nil { beginOutput(.untilClose) }
   }
 
-  /// Says how many bytes went on the wire. Nothing beyond a declared length does: it would be read as the next message.
+  /// Sends part of a body, and returns how many bytes went on the wire. Bytes beyond a declared length are dropped,
+  /// since they would be read as the next message.
   final func sendBody(_ bytes: Bytes) -> Int {
     switch output {
     case .length(let remaining):
@@ -232,7 +237,7 @@ package class HTTP1Connection: StreamDelegate, Flushable, TimerDelegate {
     }
   }
 
-  /// Says how many bytes went on the wire.
+  /// Ends the body, and returns how many bytes went on the wire.
   final func finishBody(trailers: Fields?) -> Int {
     guard let framing = output.take() else { return 0 }
     isOutputComplete = framing.length ?? 0 == 0

@@ -4,10 +4,10 @@ import SallyportWire
 package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection {
   /// Up to this much of an unwanted body is read and dropped, so that a client can retry on the same connection.
   private static let discardLimit = 1 << 20
-  /// A client that has sent its FIN may still be reading, or be gone. If we stay silent this long, we find out which.
-  private static let patienceAfterFinish: Interval = .milliseconds(750)
+  /// How long we may stay silent after a client's FIN before probing whether it is still reading or has gone.
+  private static let halfCloseProbeDelay: Interval = .milliseconds(750)
 
-  private final class Exchange: HTTP1Stream, IncomingStream {
+  private final class HTTP1IncomingStream: HTTP1Stream, IncomingStream {
     func respond(_ head: ResponseHead) {
       (connection as? HTTP1IncomingConnection)?.respond(head)
     }
@@ -21,11 +21,13 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
   private var method: Method = .get
   @exclusivity(unchecked) private var options: ConnectionOptions = .closing
   private var awaitsContinue = false
-  /// CONNECT or Upgrade: what follows the head is no HTTP if the answer agrees, and can't be trusted to be if not.
+  /// Whether a CONNECT or Upgrade waits for its response. What follows the head is not HTTP if the response accepts it,
+  /// and can't be trusted to be HTTP if it does not.
   private var awaitsSwitch = false
   private var bytesFollowedRequest = false
   /// Whether the "H" with which the next head starts has been sent ahead of it.
   private var hasSentFirstByte = false
+  /// The body bytes that had been sent when the half-close timer was set, or nil if it is not set.
   private var bytesSentAtLastTimer: Int?
 
   package init(over transport: any Stream, limits: IncomingLimits, handler: any RequestHandler, on loop: EventLoop) {
@@ -44,7 +46,7 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
     isPaused || !transport.isWritable || (includingWaiting && stream != nil) ? 1 : 0
   }
 
-  /// A client that reads no responses gets no more of them.
+  /// Whether to read the next request. A client that reads no responses gets no more of them.
   override var canReadHead: Bool { transport.isWritable }
 
   override func readHead(_ bytes: Bytes) throws(MessageError) -> Int? {
@@ -62,15 +64,15 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
       _ = try RequestHead.parse(bytes.extracting(first: length))
       return nil
     case .complete(let length):
-      let request: RequestHead
-      (request, options) = try RequestHead.parse(bytes.extracting(first: length))
+      let (request, requestOptions) = try RequestHead.parse(bytes.extracting(first: length))
+      options = requestOptions
       method = request.method
       headStart = nil
       awaitsContinue = request.fields.contains(.expect)
       awaitsSwitch = request.kind.switchesProtocols
       bytesFollowedRequest = length < bytes.count
-      if awaitsSwitch, !request.hasBody { input = .held } else { beginBody(options.framing) }
-      handler?.handle(request, on: Exchange(on: self), since: start)
+      if awaitsSwitch, !request.hasBody { input = .waiting } else { beginBody(options.framing) }
+      handler?.handle(request, on: HTTP1IncomingStream(on: self), since: start)
       return length
     }
   }
@@ -83,7 +85,7 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
   override func peerFinished() {
     guard !awaitsSwitch, !decoder.endsWithConnection, bytesSentAtLastTimer == nil else { return }
     bytesSentAtLastTimer = stream?.bodyBytesSent
-    timer.set(after: Self.patienceAfterFinish, for: self, on: loop)
+    timer.set(after: Self.halfCloseProbeDelay, for: self, on: loop)
   }
 
   override func exchangeEnded() {
@@ -91,7 +93,7 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
     guard isOutputComplete, options.keepsAlive else { return close(gracefully: output != .untilClose) }
     beginOutput(nil)
     bytesSentAtLastTimer = nil
-    if input == .held {
+    if input == .waiting {
       awaitNextRequest()
     } else if canDiscardRestOfBody {
       timer.set(after: headTimeout, for: self, on: loop)
@@ -118,15 +120,19 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
   }
 
   package override func timerFired() {
-    guard let stream else { return headStart == nil ? close(gracefully: true) : report(.timedOut) }
+    guard let stream else {
+      if headStart == nil { close(gracefully: true) } else { report(.timedOut) }
+      return
+    }
     guard let bytesSent = bytesSentAtLastTimer else { return }
     guard stream.bodyBytesSent > bytesSent || !transport.isWritable else { return probeClient() }
     bytesSentAtLastTimer = nil
     peerFinished()
   }
 
-  /// Only a write tells a client that has shut its sending side from one that has left, which answers with a reset. So
-  /// this sends a byte that is right whatever comes next. A body without chunks has none, and TCP keep-alive must do.
+  /// Finds out whether a half-closed client is still there. Only a write can tell, since a client that has gone answers
+  /// it with a reset. So this sends a byte that is right whatever comes next. A body without chunks has no such byte,
+  /// and must rely on TCP keep-alive.
   private func probeClient() {
     if output == .chunked {
       // A leading zero of the next chunk's size.
@@ -145,7 +151,7 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
   private func awaitNextRequest() {
     guard let handler else { return }
     input = .head
-    timer.set(after: isDraining ? Self.patienceWhileDraining : handler.idleTimeout, for: self, on: loop)
+    timer.set(after: isDraining ? Self.drainGracePeriod : handler.idleTimeout, for: self, on: loop)
   }
 
   private func report(_ fault: RequestFault) {
@@ -153,7 +159,7 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
     method = .get
     options = .closing
     awaitsSwitch = false
-    handler?.handle(fault, on: Exchange(on: self), since: headStart.take() ?? .now)
+    handler?.handle(fault, on: HTTP1IncomingStream(on: self), since: headStart.take() ?? .now)
   }
 
   private func respond(_ head: ResponseHead) {

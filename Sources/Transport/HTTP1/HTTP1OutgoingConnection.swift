@@ -3,7 +3,7 @@ import SallyportWire
 
 /// The client's end of an HTTP/1.1 connection.
 final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
-  private final class Exchange: HTTP1Stream, OutgoingStream {
+  private final class HTTP1OutgoingStream: HTTP1Stream, OutgoingStream {
     let connectionDetails: ConnectionDetails
     @exclusivity(unchecked) var responseDelegate: (any ResponseDelegate)?
     var headBytesSent = 0
@@ -44,30 +44,32 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
   private let socket: Socket?
   private let parent: ParentProxy?
   private let idleTimeout: Interval
-  private var exchange: Exchange?
+  private var exchange: HTTP1OutgoingStream?
   private var method: Method = .get
   private var askedToUpgrade = false
   private var hasResponseBegun = false
   private var isReusable = false
-  /// From the last response's `Keep-Alive`.
+  /// The server's idle timeout, from the last response's `Keep-Alive`.
   private var serverIdleSeconds: Int?
   private var writtenBeforeRequest = 0
 
-  /// With a `parent`, requests are written for that proxy to forward.
-  init(over link: EstablishedConnection, to parent: ParentProxy? = nil, limits: OutgoingLimits, on loop: EventLoop) {
+  /// Starts HTTP/1.1 on a connection. With a `parent`, requests are written for that proxy to forward.
+  init(
+    over established: EstablishedConnection, to parent: ParentProxy? = nil, limits: OutgoingLimits, on loop: EventLoop
+  ) {
     self.parent = parent
-    verifiedParent = link.verifiedParent
-    details = link.details
-    verifiedServer = link.verifiedServer
-    socket = link.socket
+    verifiedParent = established.verifiedParent
+    details = established.details
+    verifiedServer = established.verifiedServer
+    socket = established.socket
     idleTimeout = limits.idleTimeout
-    super.init(over: link.stream, headLimit: limits.headSize, on: loop)
+    super.init(over: established.stream, headLimit: limits.headSize, on: loop)
   }
 
   var isQuiet: Bool { socket?.isQuiet ?? true }
 
   func openStream() -> any OutgoingStream {
-    let exchange = Exchange(on: self)
+    let exchange = HTTP1OutgoingStream(on: self)
     self.exchange = exchange
     hasResponseBegun = false
     isReusable = false
@@ -117,7 +119,7 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
 
   override func exchangeEnded() {
     exchange = nil
-    guard input == .held, isOutputComplete else { return close(gracefully: false) }
+    guard input == .waiting, isOutputComplete else { return close(gracefully: false) }
     guard isReusable, inbox.isEmpty, transportEnd == nil, let observer else { return close(gracefully: true) }
     input = .head
     transport.resumeReading()
@@ -134,7 +136,8 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
     retire()
   }
 
-  /// Ends before the server's own timeout, since a request that crosses the server's close is lost.
+  /// How long the connection may idle. It ends before the server's own timeout, since a request that crosses the
+  /// server's close is lost.
   private var timeToKeepIdle: Interval {
     guard let seconds = serverIdleSeconds, seconds <= idleTimeout.nanoseconds / 1_000_000_000 else {
       return idleTimeout
@@ -142,7 +145,7 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
     return seconds == 1 ? .milliseconds(500) : .seconds(seconds - 1)
   }
 
-  /// Says how long the head was.
+  /// Sends a request's head, and returns its length.
   private func send(_ head: RequestHead) -> Int {
     var framing: Framing?
     writtenBeforeRequest = socket?.writtenCount ?? 0

@@ -1,6 +1,6 @@
 import SallyportWire
 
-/// One exchange's handle on an HTTP/1 connection. Once closed it is cut off, so it can never touch the next exchange.
+/// One exchange's handle on an HTTP/1 connection. Closing detaches it, so it can never touch the next exchange.
 class HTTP1Stream: Stream {
   @exclusivity(unchecked) final var delegate: (any StreamDelegate)?
   final var bodyBytesSent = 0

@@ -1,90 +1,96 @@
 import CNGHTTP2
 import SallyportWire
 
-/// Notices an HTTP/2 peer whose frames cost us work and carry nothing. Honest peers send such frames too, but in
-/// proportion to what they transfer, so useful frames earn the right to them.
+/// Detects an HTTP/2 peer that floods us with overhead frames, which cost work and carry nothing. Well-behaved peers
+/// send such frames too, but in proportion to what they transfer, so each useful frame earns credit for some.
 struct FloodGuard {
-  private struct Allowance {
-    private static let savingsLimit = 100_000
+  /// A token bucket that also gains tokens from useful frames.
+  private struct TokenBucket {
+    private static let tokenLimit = 100_000
 
     private let burst: Int
     private let perSecond: Int
-    private var left: Int
+    private var tokens: Int
     private var refilledAt: Instant = .now
 
     init(burst: Int, perSecond: Int) {
       self.burst = burst
       self.perSecond = perSecond
-      left = burst
+      tokens = burst
     }
 
     mutating func earn(_ count: Int) {
-      left = min(left + count, Self.savingsLimit)
+      tokens = min(tokens + count, Self.tokenLimit)
     }
 
-    /// The clock is read only when nothing is left.
+    /// Takes a token, and returns false if there is none. The clock is read only when the bucket is empty.
     mutating func spend() -> Bool {
-      if left == 0 {
+      if tokens == 0 {
         let now = Instant.now
-        left = min(burst, Int((now - refilledAt).inSeconds * Double(perSecond)))
+        tokens = min(burst, Int((now - refilledAt).inSeconds * Double(perSecond)))
         refilledAt = now
       }
-      guard left > 0 else { return false }
-      left -= 1
+      guard tokens > 0 else { return false }
+      tokens -= 1
       return true
     }
   }
 
-  /// A peer that reads in small pieces answers one DATA frame with several WINDOW_UPDATEs.
-  private static let chatterForUsefulFrame = 20
-  /// Larger frames cost their sender more than they cost us.
+  /// The overhead frames that one useful frame earns. A peer that reads in small pieces answers one DATA frame with
+  /// several WINDOW_UPDATEs.
+  private static let overheadPerUsefulFrame = 20
+  /// The size below which a frame counts as overhead. Larger frames cost their sender more than they cost us.
   private static let smallFrame = 256
-  /// Huffman coding saves less than half, and the table holds 4 KiB. Only a repeated field expands by more.
+  /// How far a header block may expand beyond twice its size. Huffman coding saves less than half, and the table holds
+  /// 4 KiB, so only a repeated header expands by more.
   private static let expansionSlack = 32 << 10
 
-  /// What the peer was caught at.
-  private(set) var verdict: AbuseReason?
+  /// The abuse that has been detected, if any.
+  private(set) var abuse: AbuseReason?
   private let role: HTTP2Session.Role
-  private var chatter = Allowance(burst: 1000, perSecond: 100)
-  /// A client's resets, or a server's promises. Resetting is how clients close tunnels, all at once when a browser quits.
-  private var streams = Allowance(burst: 10000, perSecond: 1000)
-  private var lastChatter: AbuseReason = .emptyFrames
-  private var roomInBlock = 0
+  private var overheadFrames = TokenBucket(burst: 1000, perSecond: 100)
+  /// The budget for a client's resets, or a server's promises. Resetting is how clients close tunnels, all at once when
+  /// a browser quits.
+  private var streams = TokenBucket(burst: 10000, perSecond: 1000)
+  private var lastOverheadKind: AbuseReason = .emptyFrames
+  /// The decoded bytes that the current header block may still have.
+  private var blockBytesLeft = 0
 
   init(for role: HTTP2Session.Role) {
     self.role = role
   }
 
-  /// False if the connection must end. Frames that nghttp2 skips unread don't come here, and cost only their bytes.
+  /// Counts a received frame, and returns false if the connection must end. Frames that nghttp2 skips unread are not
+  /// counted, and cost only their bytes.
   mutating func admits(_ header: nghttp2_frame_hd) -> Bool {
     switch nghttp2_frame_type(UInt32(header.type)) {
     case NGHTTP2_HEADERS:
-      roomInBlock = Self.expansionSlack + 2 * header.length
-      spendChatter(on: .emptyFrames)
-    case NGHTTP2_CONTINUATION: roomInBlock += 2 * header.length
+      blockBytesLeft = Self.expansionSlack + 2 * header.length
+      countOverhead(on: .emptyFrames)
+    case NGHTTP2_CONTINUATION: blockBytesLeft += 2 * header.length
     case NGHTTP2_PUSH_PROMISE:
-      roomInBlock = Self.expansionSlack + 2 * header.length
-      if !streams.spend() { verdict = .promises }
+      blockBytesLeft = Self.expansionSlack + 2 * header.length
+      if !streams.spend() { abuse = .promises }
     case NGHTTP2_RST_STREAM where role == .server: noteReset()
-    case NGHTTP2_PING: spendChatter(on: .pings)
-    case NGHTTP2_SETTINGS: spendChatter(on: .settings)
-    default: if header.length < Self.smallFrame { spendChatter(on: .emptyFrames) }
+    case NGHTTP2_PING: countOverhead(on: .pings)
+    case NGHTTP2_SETTINGS: countOverhead(on: .settings)
+    default: if header.length < Self.smallFrame { countOverhead(on: .emptyFrames) }
     }
-    return verdict == nil
+    return abuse == nil
   }
 
-  mutating func admitsField(ofSize size: Int) -> Bool {
-    roomInBlock -= size
-    if roomInBlock < 0 { verdict = .headerBomb }
-    return roomInBlock >= 0
+  mutating func admitsHeader(ofSize size: Int) -> Bool {
+    blockBytesLeft -= size
+    if blockBytesLeft < 0 { abuse = .headerBomb }
+    return blockBytesLeft >= 0
   }
 
-  /// For a head or bytes of a body that reached a stream.
+  /// Gives credit for a head or bytes of a body that reached a stream.
   mutating func noteProgress() {
-    chatter.earn(Self.chatterForUsefulFrame)
+    overheadFrames.earn(Self.overheadPerUsefulFrame)
   }
 
-  mutating func noteSent(_ frame: Frame) {
+  mutating func noteSent(_ frame: HTTP2Frame) {
     switch frame.kind {
     case .headers where role == .client:
       streams.earn(HTTP2Connection.pushLimit)
@@ -96,18 +102,18 @@ struct FloodGuard {
     }
   }
 
-  /// nghttp2 keeps two of the limits itself.
+  /// Translates nghttp2's error for the two limits that it enforces itself.
   mutating func noteFailure(_ code: Int) {
-    if code == NGHTTP2_ERR_TOO_MANY_CONTINUATIONS.rawValue { verdict = .continuations }
-    if code == NGHTTP2_ERR_FLOODED.rawValue { verdict = lastChatter }
+    if code == NGHTTP2_ERR_TOO_MANY_CONTINUATIONS.rawValue { abuse = .continuations }
+    if code == NGHTTP2_ERR_FLOODED.rawValue { abuse = lastOverheadKind }
   }
 
   private mutating func noteReset() {
-    if !streams.spend() { verdict = .resets }
+    if !streams.spend() { abuse = .resets }
   }
 
-  private mutating func spendChatter(on kind: AbuseReason) {
-    lastChatter = kind
-    if !chatter.spend() { verdict = kind }
+  private mutating func countOverhead(on kind: AbuseReason) {
+    lastOverheadKind = kind
+    if !overheadFrames.spend() { abuse = kind }
   }
 }

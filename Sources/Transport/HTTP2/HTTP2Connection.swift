@@ -1,32 +1,33 @@
 import CNGHTTP2
 package import SallyportWire
 
-/// What both ends of an HTTP/2 connection do alike: feed nghttp2, route its events to streams, and flush once a turn.
+/// The base of both ends of an HTTP/2 connection. It feeds nghttp2, routes its events to streams, and flushes once a
+/// turn.
 package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
-  /// The connection's own window is always credited at once, so that a stuck stream holds up no other.
+  /// The size of the connection's own window. It is always credited at once, so that a stuck stream blocks no other.
   private static let connectionWindow = 1 << 30
-  /// With more frames than this waiting for a peer that doesn't read, we stop reading what causes them.
+  /// The most frames that may wait for a peer that doesn't read. Beyond that, we stop reading what causes them.
   private static let queuedFrameLimit = 8192
 
-  /// Pushed streams at once, in either direction.
+  /// The most pushed streams that may be open at once, in either direction.
   static let pushLimit = 200
 
   let loop: EventLoop
   let transport: any Stream
-  /// Nil once the connection is closed.
+  /// The nghttp2 session, or nil once the connection is closed.
   private(set) var session: HTTP2Session?
   @exclusivity(unchecked) var block: HeaderBlock
   @exclusivity(unchecked) final var floodGuard: FloodGuard
   @exclusivity(unchecked) var timer = Timer()
   @exclusivity(unchecked) private(set) var streams = SlotTable<HTTP2Stream>()
   private(set) var pushCount = 0
-  /// Those of `streams` that their owners have not closed.
+  /// The number of `streams` that their owners have not closed.
   private(set) var streamsInUse = 0
-  private(set) var hasHeardFromPeer = false
+  private(set) var hasReceivedBytes = false
 
   private let role: HTTP2Session.Role
   private let largestWindow: Int
-  private var windowBudget: Int = ReceiveWindow.growthBudget
+  private var windowBudget = ReceiveWindow.growthBudget
   private var resetsAfterFlush: [(id: Int32, code: nghttp2_error_code)] = []
   private var isFlushDue = false
 
@@ -57,16 +58,16 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
 
   // MARK: nghttp2's events
 
-  /// False if the connection can't go on.
+  /// Checks a frame's header, and returns false if the connection can't go on.
   func frameBegan(_ header: nghttp2_frame_hd) -> Bool {
     floodGuard.admits(header)
   }
 
-  func headersBegan(in frame: Frame) {
+  func headersBegan(in frame: HTTP2Frame) {
     block.begin()
   }
 
-  func received(_ frame: Frame) {
+  func received(_ frame: HTTP2Frame) {
     guard frame.kind == .headers || frame.endsStream, let stream = stream(frame.streamID) else { return }
     if frame.endsStream { stream.hasReceivedEnd = true }
     do {
@@ -78,7 +79,7 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
     }
   }
 
-  func receivedInvalid(_ frame: Frame) {
+  func receivedInvalid(_ frame: HTTP2Frame) {
     stream(frame.streamID)?.isMalformed = true
   }
 
@@ -88,15 +89,15 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
     stream(id)?.received(bytes)
   }
 
-  func sent(_ frame: Frame) {
+  func sent(_ frame: HTTP2Frame) {
     floodGuard.noteSent(frame)
     // RFC 9113 §6.9.2 demands this for one such fault and allows it for all, but nghttp2 only resets the stream.
     if frame.errorCode == NGHTTP2_FLOW_CONTROL_ERROR { session?.terminate(with: NGHTTP2_FLOW_CONTROL_ERROR) }
     if frame.kind == .headers || frame.endsStream { stream(frame.streamID)?.sent(frame) }
   }
 
-  /// A head that is too large for this connection would otherwise leave its stream open and silent.
-  final func couldNotSend(_ frame: Frame) {
+  /// Resets a stream whose head is too large for this connection. It would otherwise stay open and silent.
+  final func couldNotSend(_ frame: HTTP2Frame) {
     if frame.kind == .headers { resetAfterFlush(frame.streamID, with: NGHTTP2_INTERNAL_ERROR) }
   }
 
@@ -129,7 +130,7 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
     ownerClosed(stream)
   }
 
-  /// For a stream that nghttp2 already knows.
+  /// Adds a stream that nghttp2 already knows.
   final func add(_ stream: HTTP2Stream, as id: Int32) {
     add(stream)
     stream.id = id
@@ -145,7 +146,8 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
     stream.failLater(.unprocessed)
   }
 
-  /// A complete response is worth delivering whatever happens next. A request whose client has given up is not.
+  /// Removes a stream from the table. A complete response is still delivered whatever happens next, but a request whose
+  /// client has given up is not.
   private func detach(_ stream: HTTP2Stream, failure: StreamFailure) {
     streams.remove(at: stream.slot)
     if stream.isPush { pushCount -= 1 }
@@ -162,7 +164,8 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
     scheduleFlush()
   }
 
-  /// nghttp2 drops a stream's queued frames when it is reset, so what can still be sent goes first.
+  /// Resets a stream once what can still be sent has gone, since nghttp2 drops the queued frames of a stream that is
+  /// reset.
   final func resetAfterFlush(_ id: Int32, with code: nghttp2_error_code) {
     resetsAfterFlush.append((id, code))
     scheduleFlush()
@@ -179,7 +182,7 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
   package final func flush() {
     isFlushDue = false
     guard session?.send(to: transport) == true, session?.isFinished == false else { return close(.closedEarly) }
-    guard floodGuard.verdict == nil else { return breakOff() }
+    guard floodGuard.abuse == nil else { return closeWithError() }
     guard !resetsAfterFlush.isEmpty else { return }
     for reset in resetsAfterFlush where stream(reset.id) != nil { session?.reset(reset.id, with: reset.code) }
     resetsAfterFlush = []
@@ -187,10 +190,10 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
   }
 
   package final func streamReceived(_ bytes: Bytes) {
-    hasHeardFromPeer = true
+    hasReceivedBytes = true
     if let error = session?.receive(bytes) {
       floodGuard.noteFailure(error)
-      return breakOff()
+      return closeWithError()
     }
     if !transport.isWritable, session?.queuedFrameCount ?? 0 > Self.queuedFrameLimit { transport.pauseReading() }
     scheduleFlush()
@@ -209,16 +212,17 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
     close(failure)
   }
 
-  /// Says GOAWAY and closes at once. Not for use inside nghttp2's events.
-  final func abandon() {
+  /// Sends GOAWAY and closes at once. It must not be called from nghttp2's callbacks.
+  final func goAwayAndClose() {
     session?.goAway()
     _ = session?.send(to: transport)
     close(.closedEarly)
   }
 
-  /// nghttp2 can say nothing after a fatal error, so this GOAWAY is written by hand. It names no last stream.
-  private func breakOff() {
-    let isFlood = floodGuard.verdict != nil
+  /// Closes after a flood or a fatal error. nghttp2 can send nothing then, so this GOAWAY is written by hand. It names
+  /// no last stream.
+  private func closeWithError() {
+    let isFlood = floodGuard.abuse != nil
     let code = isFlood ? NGHTTP2_ENHANCE_YOUR_CALM : NGHTTP2_PROTOCOL_ERROR
     let frame: [UInt8] = [0, 0, 8, 7, 0, 0, 0, 0, 0, 0x7f, 0xff, 0xff, 0xff, 0, 0, 0, UInt8(code.rawValue)]
     transport.send(frame.span)

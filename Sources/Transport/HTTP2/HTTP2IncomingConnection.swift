@@ -3,10 +3,10 @@ import SallyportWire
 
 /// The server's end of an HTTP/2 connection.
 package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection {
-  /// Fills a gigabit link over 130 ms.
+  /// The largest window of a stream, which fills a gigabit link with a round trip of 130 ms.
   private static let largestWindow = 16 << 20
 
-  private final class Exchange: HTTP2Stream, IncomingStream {
+  private final class HTTP2IncomingStream: HTTP2Stream, IncomingStream {
     var isTunnel = false
 
     func respond(_ head: ResponseHead) {
@@ -25,12 +25,12 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
     }
 
     /// RFC 9113 §8.5: a tunnel has no trailers.
-    override func receivedHeaders(_ frame: Frame, from connection: HTTP2Connection) throws(MessageError) {
+    override func receivedHeaders(_ frame: HTTP2Frame, from connection: HTTP2Connection) throws(MessageError) {
       guard !isTunnel else { throw .http2 }
       try super.receivedHeaders(frame, from: connection)
     }
 
-    override func sent(_ frame: Frame) {
+    override func sent(_ frame: HTTP2Frame) {
       super.sent(frame)
       if frame.endsStream, isClosedByOwner { stopRequest() }
     }
@@ -47,7 +47,7 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
   private var headStart: Instant?
   private var isDraining = false
   private var highestStreamID = -1
-  /// The latest numbers that the client left out. It may never use them.
+  /// The latest stream ids that the client skipped, which it may never use.
   private var skippedStreamIDs: Range<Int> = 0..<0
 
   package init(over transport: any Stream, limits: IncomingLimits, handler: any RequestHandler, on loop: EventLoop) {
@@ -59,7 +59,7 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
     super.init(
       .server, over: transport, headLimit: limits.headSize, largestWindow: Self.largestWindow, settings: settings,
       on: loop)
-    watchForIdleness()
+    updateIdleTimer()
   }
 
   package func drain() {
@@ -68,15 +68,16 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
     // RFC 9113 §6.8: the last stream is named only after a round trip, so that none which is on its way is refused.
     session?.announceGoAway()
     session?.ping()
-    watchForIdleness()
+    updateIdleTimer()
     scheduleFlush()
   }
 
   package func stalledCount(includingWaiting: Bool) -> Int {
-    includingWaiting ? streams.count : streams.members.count(where: \.holdsBytes)
+    includingWaiting ? streams.count : streams.members.count(where: \.hasBufferedBytes)
   }
 
-  /// RFC 9113 §5.1.1. nghttp2 would take such a stream for one that has closed, and ignore it.
+  /// Also ends the connection if the client opens a stream with a skipped id (RFC 9113 §5.1.1). nghttp2 would take that
+  /// for a closed stream, and ignore it.
   override func frameBegan(_ header: nghttp2_frame_hd) -> Bool {
     let id = Int(header.stream_id)
     if header.type == NGHTTP2_HEADERS.rawValue, !id.isMultiple(of: 2) {
@@ -87,17 +88,17 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
     return super.frameBegan(header)
   }
 
-  override func headersBegan(in frame: Frame) {
+  override func headersBegan(in frame: HTTP2Frame) {
     super.headersBegan(in: frame)
     guard stream(frame.streamID) == nil else { return }
     headStart = .now
     timer.set(after: headTimeout, for: self, on: loop)
   }
 
-  override func received(_ frame: Frame) {
-    if frame.kind == .pingAnswer, isDraining { session?.goAway() }
+  override func received(_ frame: HTTP2Frame) {
+    if frame.kind == .pingAck, isDraining { session?.goAway() }
     guard frame.kind == .headers, let start = headStart.take() else { return super.received(frame) }
-    let exchange = Exchange(on: self)
+    let exchange = HTTP2IncomingStream(on: self)
     exchange.hasReceivedEnd = frame.endsStream
     add(exchange, as: frame.streamID)
     do {
@@ -111,54 +112,55 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
     if frame.endsStream { exchange.endInput(trailers: nil) }
   }
 
-  /// nghttp2 resets the stream itself. The handler still hears of the request, so that it is on record.
-  override func receivedInvalid(_ frame: Frame) {
+  /// Reports an invalid request to the handler, so that it is recorded. nghttp2 resets the stream itself.
+  override func receivedInvalid(_ frame: HTTP2Frame) {
     guard frame.kind == .headers, let start = headStart.take() else { return super.receivedInvalid(frame) }
-    let exchange = Exchange(on: self)
+    let exchange = HTTP2IncomingStream(on: self)
     exchange.connection = nil
     handler?.handle(.malformed(.http2), on: exchange, since: start)
-    watchForIdleness()
+    updateIdleTimer()
   }
 
-  override func sent(_ frame: Frame) {
+  override func sent(_ frame: HTTP2Frame) {
     super.sent(frame)
     // A slow client that is still taking the end of a response is not idle.
-    if frame.kind == .data { watchForIdleness() }
+    if frame.kind == .data { updateIdleTimer() }
   }
 
   override func ownerClosed(_ stream: HTTP2Stream) {
-    guard let exchange = stream as? Exchange else { return }
-    if exchange.owesProtocolError {
+    guard let exchange = stream as? HTTP2IncomingStream else { return }
+    if exchange.needsProtocolError {
       resetAfterFlush(exchange.id, with: NGHTTP2_PROTOCOL_ERROR)
     } else if !exchange.hasFinished {
       resetAfterFlush(exchange.id, with: exchange.isTunnel ? NGHTTP2_CONNECT_ERROR : NGHTTP2_INTERNAL_ERROR)
     } else if exchange.hasSentEnd {
       exchange.stopRequest()
     }
-    watchForIdleness()
+    updateIdleTimer()
   }
 
   override func streamDetached() {
-    watchForIdleness()
+    updateIdleTimer()
   }
 
   override func connectionClosed(_ failure: StreamFailure) {
-    if let abuse = floodGuard.verdict { handler?.connectionEnds(for: abuse) }
+    if let abuse = floodGuard.abuse { handler?.connectionEnds(for: abuse) }
     handler.take()?.connectionClosed()
   }
 
-  /// An unfinished head blocks the whole connection, since no other frame may come between its parts.
+  /// Closes a connection that is idle or has an unfinished head. Such a head blocks the whole connection, since no
+  /// other frame may come between its parts.
   package override func timerFired() {
     if headStart != nil { handler?.connectionEnds(for: .slowHead) }
-    if headStart != nil || streamsInUse == 0 { abandon() }
+    if headStart != nil || streamsInUse == 0 { goAwayAndClose() }
   }
 
-  private func promise(_ request: RequestHead, on id: Int32) -> Exchange? {
+  private func promise(_ request: RequestHead, on id: Int32) -> HTTP2IncomingStream? {
     guard let session, !isDraining, pushCount < Self.pushLimit, session.peerSetting(NGHTTP2_SETTINGS_ENABLE_PUSH) == 1,
       session.peerSetting(NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS) > 0,
       let promisedID = session.submit(promise: HeaderList(request, pool: loop.blocks), on: id)
     else { return nil }
-    let pushed = Exchange(on: self)
+    let pushed = HTTP2IncomingStream(on: self)
     pushed.hasReceivedEnd = true
     pushed.endInput(trailers: nil)
     add(pushed, as: promisedID)
@@ -166,10 +168,10 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
     return pushed
   }
 
-  private func watchForIdleness() {
+  private func updateIdleTimer() {
     guard streamsInUse == 0, headStart == nil else { return }
     guard let handler else { return }
     timer.set(
-      after: isDraining && streams.isEmpty ? Self.patienceWhileDraining : handler.idleTimeout, for: self, on: loop)
+      after: isDraining && streams.isEmpty ? Self.drainGracePeriod : handler.idleTimeout, for: self, on: loop)
   }
 }

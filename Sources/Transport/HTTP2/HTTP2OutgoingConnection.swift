@@ -4,12 +4,12 @@ import SallyportWire
 
 /// The client's end of an HTTP/2 connection.
 final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
-  /// Servers are near, and each stream may buffer this much for a slow device.
+  /// The largest window of a stream. Servers are near, and each stream may buffer this much for a slow device.
   private static let largestWindow = 2 << 20
   private static let streamLimit = 1024
-  private static let patienceAfterPing: Interval = .seconds(1)
+  private static let pingTimeout: Interval = .seconds(1)
 
-  private final class Exchange: HTTP2Stream, OutgoingStream {
+  private final class HTTP2OutgoingStream: HTTP2Stream, OutgoingStream {
     let connectionDetails: ConnectionDetails
     @exclusivity(unchecked) var responseDelegate: (any ResponseDelegate)?
     var hasResponseBegun = false
@@ -45,12 +45,12 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
       connection.scheduleFlush()
     }
 
-    override func sent(_ frame: Frame) {
+    override func sent(_ frame: HTTP2Frame) {
       super.sent(frame)
       if frame.kind == .headers, headBytesSent == 0 { headBytesSent = frame.length }
     }
 
-    override func receivedHeaders(_ frame: Frame, from connection: HTTP2Connection) throws(MessageError) {
+    override func receivedHeaders(_ frame: HTTP2Frame, from connection: HTTP2Connection) throws(MessageError) {
       guard !hasFinalHead else { return try super.receivedHeaders(frame, from: connection) }
       let head = try connection.block.takeResponse(endsStream: frame.endsStream)
       hasFinalHead = !head.isInterim
@@ -85,116 +85,119 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
   /// Whether the pool counts it among its idle connections.
   var isCountedIdle = false
   private var isRetired = false
-  /// Set by a GOAWAY with HTTP_1_1_REQUIRED.
+  /// Whether the server has sent a GOAWAY with HTTP_1_1_REQUIRED.
   private var serverAsksForHTTP1 = false
-  /// Set from a PING until the server next says anything.
-  private var silentSince: Instant?
+  /// When a PING was sent, if nothing has arrived from the server since.
+  private var unansweredPingSentAt: Instant?
 
-  init(over link: EstablishedConnection, acceptsPushes: Bool, limits: OutgoingLimits, on loop: EventLoop) {
-    verifiedParent = link.verifiedParent
-    details = link.details
-    verifiedServer = link.verifiedServer
-    socket = link.socket
+  init(over established: EstablishedConnection, acceptsPushes: Bool, limits: OutgoingLimits, on loop: EventLoop) {
+    verifiedParent = established.verifiedParent
+    details = established.details
+    verifiedServer = established.verifiedServer
+    socket = established.socket
     idleTimeout = limits.idleTimeout
     super.init(
-      .client, over: link.stream, headLimit: limits.headSize, largestWindow: Self.largestWindow,
+      .client, over: established.stream, headLimit: limits.headSize, largestWindow: Self.largestWindow,
       settings: [
         (NGHTTP2_SETTINGS_ENABLE_PUSH, acceptsPushes ? 1 : 0),
         (NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, Self.pushLimit),
       ], on: loop)
   }
 
-  var isOpenAtServer: Bool { socket?.isOpenAtPeer ?? true }
+  var isOpenAtPeer: Bool { socket?.isOpenAtPeer ?? true }
 
   var hasRoom: Bool {
     guard !isRetired, session?.allowsRequests == true else { return false }
-    if let silentSince, .now - silentSince > Self.patienceAfterPing { return false }
+    if let unansweredPingSentAt, .now - unansweredPingSentAt > Self.pingTimeout { return false }
     return streams.count - pushCount
       < min(Self.streamLimit, session?.peerSetting(NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS) ?? 0)
   }
 
   func openStream() -> any OutgoingStream {
-    Exchange(on: self)
+    HTTP2OutgoingStream(on: self)
   }
 
-  /// Running streams go on to their end.
+  /// Takes no more requests, and closes once the running streams have ended.
   func retire() {
     guard !isRetired else { return }
     isRetired = true
-    watchForIdleness()
+    updateIdleTimer()
   }
 
-  func probe(patience: Interval) {
-    guard let silentSince else {
-      silentSince = .now
+  func probe(timeout: Interval) {
+    guard let unansweredPingSentAt else {
+      unansweredPingSentAt = .now
       session?.ping()
       return scheduleFlush()
     }
-    if .now - silentSince >= patience { abandon() }
+    if .now - unansweredPingSentAt >= timeout { goAwayAndClose() }
   }
 
-  override func headersBegan(in frame: Frame) {
+  override func headersBegan(in frame: HTTP2Frame) {
     super.headersBegan(in: frame)
-    guard frame.kind == .headers, let exchange = stream(frame.streamID) as? Exchange, !exchange.hasResponseBegun else {
+    guard frame.kind == .headers, let exchange = stream(frame.streamID) as? HTTP2OutgoingStream,
+      !exchange.hasResponseBegun
+    else {
       return
     }
     exchange.hasResponseBegun = true
     exchange.responseDelegate?.responseBegan()
   }
 
-  override func received(_ frame: Frame) {
-    silentSince = nil
+  override func received(_ frame: HTTP2Frame) {
+    unansweredPingSentAt = nil
     if frame.asksForHTTP1 { serverAsksForHTTP1 = true }
     if frame.kind == .pushPromise { return receivedPromise(frame) }
     guard frame.kind == .settings, let onReady = onReady.take() else { return super.received(frame) }
-    watchForIdleness()
+    updateIdleTimer()
     onReady(nil)
   }
 
   override func ownerClosed(_ stream: HTTP2Stream) {
-    watchForIdleness()
+    updateIdleTimer()
     guard !stream.hasReceivedEnd || !stream.hasFinished else { return }
-    session?.reset(stream.id, with: stream.owesProtocolError ? NGHTTP2_PROTOCOL_ERROR : NGHTTP2_CANCEL)
+    session?.reset(stream.id, with: stream.needsProtocolError ? NGHTTP2_PROTOCOL_ERROR : NGHTTP2_CANCEL)
     // A request that was given up without an answer may have met a connection that is dead.
-    if !stream.isPush, (stream as? Exchange)?.hasResponseBegun == false, silentSince == nil {
-      silentSince = .now
+    if !stream.isPush, (stream as? HTTP2OutgoingStream)?.hasResponseBegun == false, unansweredPingSentAt == nil {
+      unansweredPingSentAt = .now
       session?.ping()
     }
     scheduleFlush()
   }
 
   override func streamDetached() {
-    watchForIdleness()
+    updateIdleTimer()
     observer?.connectionHasRoom(self)
   }
 
   override func connectionClosed(_ failure: StreamFailure) {
     observer.take()?.connectionClosed(self)
-    // Whatever a server says before its SETTINGS is not HTTP/2.
-    onReady.take()?(hasHeardFromPeer ? .malformed(.http2) : failure)
+    // Anything that a server sends before its SETTINGS is not HTTP/2.
+    onReady.take()?(hasReceivedBytes ? .malformed(.http2) : failure)
   }
 
   override func timerFired() {
-    if streamsInUse == 0 { abandon() }
+    if streamsInUse == 0 { goAwayAndClose() }
   }
 
-  private func receivedPromise(_ frame: Frame) {
-    let pushed = Exchange(on: self)
+  private func receivedPromise(_ frame: HTTP2Frame) {
+    let pushed = HTTP2OutgoingStream(on: self)
     pushed.hasSentEnd = true
     pushed.finish(trailers: nil)
     add(pushed, as: frame.promisedID)
-    guard let delegate = (stream(frame.streamID) as? Exchange)?.responseDelegate,
+    guard let delegate = (stream(frame.streamID) as? HTTP2OutgoingStream)?.responseDelegate,
       let promise = try? block.takeRequest(endsStream: true)
     else { return pushed.close() }
     delegate.received(promise: promise, on: pushed)
   }
 
-  /// A bad promise costs the promised stream, which nghttp2 resets, and not the response that it came with.
-  override func receivedInvalid(_ frame: Frame) {
+  /// Ignores an invalid promise. It ends only the promised stream, which nghttp2 resets, and not the response that it
+  /// came with.
+  override func receivedInvalid(_ frame: HTTP2Frame) {
     if frame.kind != .pushPromise { super.receivedInvalid(frame) }
   }
 
-  private func watchForIdleness() {
+  private func updateIdleTimer() {
     guard streamsInUse == 0 else { return }
     timer.set(after: isRetired && streams.isEmpty ? .seconds(0) : idleTimeout, for: self, on: loop)
   }

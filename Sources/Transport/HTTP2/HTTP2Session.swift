@@ -42,13 +42,14 @@ struct HTTP2Session {
     Int(nghttp2_session_get_remote_settings(pointer, setting))
   }
 
-  /// Gives nghttp2's error if the connection can't go on. The session may then only be destroyed.
+  /// Processes received bytes. If the connection can't go on, it returns nghttp2's error, and the session may then only
+  /// be destroyed.
   func receive(_ bytes: Bytes) -> Int? {
     let result = bytes.withUnsafeBufferPointer { nghttp2_session_mem_recv(pointer, $0.baseAddress, $0.count) }
     return result < 0 ? result : nil
   }
 
-  /// Sends frames while the transport takes them. False if the connection can't go on.
+  /// Sends frames while the transport takes them. Returns false if the connection can't go on.
   func send(to transport: any Stream) -> Bool {
     while transport.isWritable {
       var frame: UnsafePointer<UInt8>?
@@ -64,7 +65,7 @@ struct HTTP2Session {
     nghttp2_submit_settings(pointer, 0, entries, entries.count)
   }
 
-  /// Gives the new stream's id, or nil.
+  /// Returns the new stream's id, or nil if nghttp2 opens none.
   func submit(request: borrowing HeaderList, hasBody: Bool, slot: Int) -> Int32? {
     let id = Self.withDataProvider(if: hasBody) {
       nghttp2_submit_request(pointer, nil, request.entries, request.count, $0, Self.userData(for: slot))
@@ -72,7 +73,7 @@ struct HTTP2Session {
     return id > 0 ? id : nil
   }
 
-  /// Gives the promised stream's id, or nil.
+  /// Returns the promised stream's id, or nil if nghttp2 opens none.
   func submit(promise: borrowing HeaderList, on id: Int32) -> Int32? {
     let promised = nghttp2_submit_push_promise(pointer, 0, id, promise.entries, promise.count, nil)
     return promised > 0 ? promised : nil
@@ -100,7 +101,7 @@ struct HTTP2Session {
     nghttp2_submit_ping(pointer, 0, nil)
   }
 
-  /// A GOAWAY that refuses no stream yet.
+  /// Sends a GOAWAY that refuses no stream yet.
   func announceGoAway() {
     nghttp2_submit_shutdown_notice(pointer)
   }
@@ -119,18 +120,22 @@ struct HTTP2Session {
     nghttp2_session_resume_data(pointer, id)
   }
 
-  /// Stream 0 is the connection.
+  /// Sets a stream's receive window. Stream 0 is the connection.
   func setWindow(of id: Int32, to size: Int) {
     nghttp2_session_set_local_window_size(pointer, 0, id, Int32(clamping: size))
   }
 
   /// Lets the peer send that much again. Stream 0 is the connection.
   func credit(_ id: Int32, with count: Int) {
-    _ =
-      id == 0 ? nghttp2_session_consume_connection(pointer, count) : nghttp2_session_consume_stream(pointer, id, count)
+    if id == 0 {
+      nghttp2_session_consume_connection(pointer, count)
+    } else {
+      nghttp2_session_consume_stream(pointer, id, count)
+    }
   }
 
-  /// nghttp2 holds a stream's slot in the connection's table, never a pointer to it, so nothing can dangle.
+  /// Stores a stream's slot in the connection's table. nghttp2 never holds a pointer to a stream, so nothing can
+  /// dangle.
   func setSlot(_ slot: Int, of id: Int32) {
     nghttp2_session_set_stream_user_data(pointer, id, Self.userData(for: slot))
   }

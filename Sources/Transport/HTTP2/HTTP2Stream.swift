@@ -1,13 +1,15 @@
 import SallyportWire
 
-/// What a stream does alike at both ends of an HTTP/2 connection: its bodies, with flow control as back-pressure.
+/// The base of a stream at either end of an HTTP/2 connection. It carries the bodies, with flow control as
+/// back-pressure.
 class HTTP2Stream: Stream, Flushable {
   private static let outboxLimit = 64 << 10
   private static let deliverySize = 128 << 10
 
+  /// The state of the receiving direction.
   private enum Input {
     case open
-    /// The peer has ended the stream, and the delegate has yet to hear of it.
+    /// The peer has ended the stream, and the delegate has not been told yet.
     case ended(trailers: Fields?)
     case delivered
   }
@@ -15,15 +17,15 @@ class HTTP2Stream: Stream, Flushable {
   @exclusivity(unchecked) final var delegate: (any StreamDelegate)?
   final var id: Int32 = 0
   final var slot = -1
-  /// Nil once nghttp2 is done with the stream. Input that has arrived is still delivered.
+  /// The connection, or nil once nghttp2 is done with the stream. Input that has arrived is still delivered.
   final var connection: HTTP2Connection?
   final var window = ReceiveWindow()
   final var bodyBytesSent = 0
   final var bodyBytesReceived = 0
   /// Whether we have seen the peer break the protocol on this stream.
   final var isMalformed = false
-  /// RFC 9113 §8.1.1: the peer may still be told why, but the stream then ends with PROTOCOL_ERROR.
-  final private(set) var owesProtocolError = false
+  /// Whether the stream must end with PROTOCOL_ERROR. A response may still tell the peer why (RFC 9113 §8.1.1).
+  final private(set) var needsProtocolError = false
   final var hasSentEnd = false
   final var hasReceivedEnd = false
   final private(set) var hasFinished = false
@@ -37,7 +39,7 @@ class HTTP2Stream: Stream, Flushable {
   private var pendingFailure: StreamFailure?
   private var isPaused = false
   private var isFlushDue = false
-  /// nghttp2 asked for data and got none, so it won't ask again by itself.
+  /// Whether nghttp2 asked for data and got none, so that it won't ask again by itself.
   private var isDeferred = false
 
   init(on connection: HTTP2Connection) {
@@ -47,10 +49,10 @@ class HTTP2Stream: Stream, Flushable {
     outbox = ByteQueue(pool: loop.blocks)
   }
 
-  /// Only servers open streams with even ids.
+  /// Whether a server opened the stream, as an even id shows.
   final var isPush: Bool { id > 0 && id.isMultiple(of: 2) }
   private var isInputOpen: Bool { if case .open = input { true } else { false } }
-  final var holdsBytes: Bool { !inbox.isEmpty || !outbox.isEmpty }
+  final var hasBufferedBytes: Bool { !inbox.isEmpty || !outbox.isEmpty }
   final var isWritable: Bool { connection != nil && outbox.count < Self.outboxLimit }
 
   final func send(_ bytes: Bytes) {
@@ -86,15 +88,16 @@ class HTTP2Stream: Stream, Flushable {
 
   // MARK: Receiving
 
-  /// A complete header block other than a request's.
-  func receivedHeaders(_ frame: Frame, from connection: HTTP2Connection) throws(MessageError) {
+  /// Handles a complete header block other than a request's.
+  func receivedHeaders(_ frame: HTTP2Frame, from connection: HTTP2Connection) throws(MessageError) {
     let trailers = try connection.block.takeTrailers()
     endInput(trailers: trailers.all.isEmpty ? nil : trailers)
   }
 
-  /// For a fault that we found, and nghttp2 didn't. Other faults break our limits, not the protocol.
+  /// Records a fault that we found and nghttp2 didn't. Only some faults break the protocol; the others break our
+  /// limits.
   final func note(_ fault: MessageError) {
-    owesProtocolError = fault == .fieldValue || fault == .http2
+    needsProtocolError = fault == .fieldValue || fault == .http2
   }
 
   final func received(_ bytes: Bytes) {
@@ -121,7 +124,8 @@ class HTTP2Stream: Stream, Flushable {
     deliverEnd()
   }
 
-  /// nghttp2 is done with the stream. Unless both directions were complete, that is a failure.
+  /// Leaves the connection, once nghttp2 is done with the stream. Unless both directions were complete, that is a
+  /// failure.
   func detach(failure: StreamFailure, keepingCompleteInput: Bool) {
     connection = nil
     outbox.removeAll()
@@ -137,7 +141,7 @@ class HTTP2Stream: Stream, Flushable {
     delegate.take()?.streamFailed(isMalformed ? .malformed(.http2) : failure)
   }
 
-  /// For a failure inside a call that the owner made.
+  /// Fails at the end of the turn, for a failure inside a call that the owner made.
   final func failLater(_ failure: StreamFailure) {
     input = .delivered
     pendingFailure = failure
@@ -165,9 +169,9 @@ class HTTP2Stream: Stream, Flushable {
 
   // MARK: Sending
 
-  /// Nil if there is nothing to send yet.
+  /// Describes the next DATA frame, or returns nil if there is nothing to send yet.
   final func nextData(upTo room: Int) -> (length: Int, isLast: Bool, trailersFollow: Bool)? {
-    let mayEnd = hasFinished && !owesProtocolError
+    let mayEnd = hasFinished && !needsProtocolError
     isDeferred = outbox.isEmpty && !mayEnd
     guard !isDeferred else { return nil }
     guard mayEnd, outbox.count <= room else { return (min(room, outbox.count), false, false) }
@@ -184,8 +188,8 @@ class HTTP2Stream: Stream, Flushable {
     if !wasWritable, isWritable { delegate?.streamBecameWritable() }
   }
 
-  /// A frame of this stream has left.
-  func sent(_ frame: Frame) {
+  /// Called when a frame of this stream has been sent.
+  func sent(_ frame: HTTP2Frame) {
     if frame.endsStream { hasSentEnd = true }
   }
 

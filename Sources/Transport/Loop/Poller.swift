@@ -16,6 +16,7 @@ package struct Readiness: OptionSet, Sendable {
   package static var failed: Readiness { Readiness(rawValue: 1 << 16) }
 }
 
+/// The receiver of a watched socket's events.
 package protocol ReadinessObserver: AnyObject {
   func socketBecame(_ readiness: Readiness)
 }

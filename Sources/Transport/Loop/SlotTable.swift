@@ -1,4 +1,4 @@
-/// A set whose members remember their own place in it, so that joining and leaving need no hashing.
+/// A set whose members remember their own index in it, so that inserting and removing need no hashing.
 @usableFromInline package struct SlotTable<Member> {
   @usableFromInline var slots: [Member?] = []
   @usableFromInline var vacant: [Int] = []
@@ -8,7 +8,7 @@
   package var count: Int { slots.count - vacant.count }
   package var isEmpty: Bool { count == 0 }
 
-  /// A copy, which stays valid while members leave.
+  /// A copy of the members, which stays valid while some are removed.
   package var members: [Member] { slots.compactMap { $0 } }
 
   @inlinable package subscript(slot: Int) -> Member? {

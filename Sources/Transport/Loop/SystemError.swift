@@ -15,7 +15,7 @@ package struct SystemError: Error, Equatable, CustomStringConvertible {
   /// Whether this process or machine has run out of something, as opposed to the peer being at fault.
   package var isExhaustion: Bool { [EMFILE, ENFILE, ENOBUFS, ENOMEM, EADDRNOTAVAIL].contains(code) }
 
-  var meansTryLater: Bool { code == EAGAIN || code == EINTR }
+  var isRetryable: Bool { code == EAGAIN || code == EINTR }
 
   @discardableResult package static func check(_ result: Int32) throws(SystemError) -> Int32 {
     guard result >= 0 else { throw .last }

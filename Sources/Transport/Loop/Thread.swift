@@ -18,13 +18,13 @@ package func startThread(_ body: @escaping @Sendable () -> Void) throws(SystemEr
   pthread_detach(thread)
 }
 
-/// From now on the calling thread waits for its turn when it is woken, instead of interrupting a worker. It keeps its
-/// fair share of the core. Where the system refuses, requests only wait a little longer.
+/// Makes the calling thread wait for its turn when it is woken, instead of preempting a worker. It keeps its fair share
+/// of the core. Where the system refuses, requests only wait a little longer.
 package func useBatchScheduling() {
   let batchPolicy: Int32 = 3  // SCHED_BATCH, which Glibc's module hides.
   var parameters = sched_param()
   pthread_setschedparam(pthread_self(), batchPolicy, &parameters)
 }
 
-/// The cores that this process may run on.
+/// The number of cores that this process may run on.
 package var availableCores: Int { Int(uv_available_parallelism()) }

@@ -1,5 +1,6 @@
 package import SallyportWire
 
+/// The receiver of a timer's expiry.
 package protocol TimerDelegate: AnyObject {
   func timerFired()
 }
@@ -28,7 +29,7 @@ package struct Timer {
 /// Nearly every timer is moved or cancelled before it is due. So that costs one store, and the rare sweep pays by
 /// reading the whole table.
 final class TimerTable {
-  /// Deadlines are rounded up to this, which bounds the sweeps in a second.
+  /// The step to which deadlines are rounded up, which bounds the sweeps in a second.
   private static let tickInMilliseconds: UInt64 = 10
 
   private struct Deadline {

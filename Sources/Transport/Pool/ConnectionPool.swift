@@ -4,7 +4,7 @@ package import SallyportWire
 /// The connections that one loop has to servers.
 package final class ConnectionPool {
   let loop: EventLoop
-  /// For the connections that are made from now on.
+  /// The limits for the connections that are made from now on.
   @exclusivity(unchecked) package var limits: OutgoingLimits
   @exclusivity(unchecked) package internal(set) var idleCount = 0
   private var entries: [Route: PoolEntry] = [:]
@@ -18,24 +18,25 @@ package final class ConnectionPool {
     self.loop = loop
   }
 
-  /// Nil if the route has none. What this gives stays empty for good once its last connection has closed.
+  /// Returns a route's connections, or nil if it has none. An entry stays empty for good once its last connection has
+  /// closed.
   package func connections(along route: Route) -> PoolEntry? {
     entries[route]
   }
 
-  /// Prepares a connection that is its caller's alone, with nothing spoken on it.
+  /// Prepares a connection that is not pooled and carries no HTTP, as for a tunnel.
   package func link(for route: Route, at addresses: [SocketAddress]) -> Dial {
     Dial(route, at: addresses, offer: .current, limits: limits, on: loop)
   }
 
-  /// Prepares to get a stream when `reuse` had none.
+  /// Prepares to get a stream when `PoolEntry.reuse` had none.
   package func connection(for route: Route, at addresses: [SocketAddress], offer: TLSClientProfile.Offer)
     -> PendingConnection
   {
     PendingConnection(in: entries[route] ?? addEntry(for: route), at: addresses, offer: offer)
   }
 
-  /// Stands for one caller, whose connections nobody else gets.
+  /// Returns a new id for `Route.owner`. Nobody else gets that owner's connections.
   package func newOwner() -> Int {
     ownerCount += 1
     return ownerCount
@@ -46,10 +47,11 @@ package final class ConnectionPool {
     for route in privateRoutes.removeValue(forKey: owner) ?? [] { entries.removeValue(forKey: route)?.retire() }
   }
 
-  /// Carries the connections over to a new configuration. Requests that wait for one are forgotten, and must ask again.
+  /// Carries the connections over to a new configuration. Requests that wait for one are dropped, and must ask again.
+  ///
   /// - Parameters:
-  ///   - successor: The route that takes an old one's place, if any does.
-  ///   - mayStay: Asked of each connection, with its new route. One that may not closes as soon as it is idle.
+  ///   - successor: Returns the route that replaces an old one, if any does.
+  ///   - mayStay: Whether a connection may be kept on its new route. One that may not closes as soon as it is idle.
   package func migrate(
     successor: (Route) -> Route?,
     mayStay: (Route, ConnectionDetails, _ server: VerifiedServer?, _ parent: VerifiedServer?) -> Bool
@@ -59,7 +61,7 @@ package final class ConnectionPool {
     entries = [:]
     privateRoutes = [:]
     for entry in old {
-      entry.forgetWaiting()
+      entry.dropWaitingRequests()
       guard let route = successor(entry.route), entries[route] == nil else {
         entry.retire()
         continue

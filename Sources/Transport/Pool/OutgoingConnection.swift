@@ -7,12 +7,13 @@ protocol OutgoingConnection: AnyObject {
   var verifiedParent: VerifiedServer? { get }
   var observer: (any OutgoingConnectionObserver)? { get set }
 
-  /// If the connection ends before the caller has made its request, the stream fails as `unprocessed`.
+  /// Opens a stream. If the connection ends before the request has been made, the stream fails as `unprocessed`.
   func openStream() -> any OutgoingStream
   /// Closes the connection if it is idle.
   func retire()
 }
 
+/// The pool that owns a connection. It is told when the connection can take another request, and when it closes.
 protocol OutgoingConnectionObserver: AnyObject {
   func connectionHasRoom(_ connection: HTTP1OutgoingConnection)
   func connectionHasRoom(_ connection: HTTP2OutgoingConnection)

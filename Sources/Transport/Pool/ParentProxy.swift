@@ -1,8 +1,8 @@
 import SallyportWire
 
-/// How to speak to another proxy. Pools tell parents apart by identity.
+/// The settings for connecting to a parent proxy. Pools tell parents apart by identity.
 package final class ParentProxy: Hashable, Sendable {
-  /// Nil for plaintext.
+  /// The TLS profile, or nil for plaintext.
   package let tls: TLSClientProfile?
   private let authorization: String?
 
@@ -11,6 +11,7 @@ package final class ParentProxy: Hashable, Sendable {
     self.authorization = authorization
   }
 
+  /// Whether both have the same credentials, and both or neither use TLS.
   package func isSpokenTo(like other: ParentProxy) -> Bool {
     authorization == other.authorization && (tls == nil) == (other.tls == nil)
   }
@@ -25,52 +26,4 @@ package final class ParentProxy: Hashable, Sendable {
   package func hash(into hasher: inout Hasher) {
     hasher.combine(ObjectIdentifier(self))
   }
-}
-
-/// Waits for a parent's answer to CONNECT. The exchange's stream then is the tunnel, early bytes and all.
-final class ParentTunnel: ResponseDelegate, StreamDelegate {
-  typealias Completion = (Result<any Stream, DialFailure>) -> Void
-
-  private let stream: any OutgoingStream
-  private let completion: Completion
-
-  private init(_ stream: any OutgoingStream, completion: @escaping Completion) {
-    self.stream = stream
-    self.completion = completion
-  }
-
-  /// Gives the stream, which the caller closes to give up, and after a failure.
-  static func open(
-    to server: Endpoint, through parent: ParentProxy, over link: EstablishedConnection, limits: OutgoingLimits,
-    on loop: EventLoop,
-    completion: @escaping Completion
-  ) -> any Stream {
-    let stream = HTTP1OutgoingConnection(over: link, to: parent, limits: limits, on: loop).openStream()
-    let tunnel = ParentTunnel(stream, completion: completion)
-    stream.delegate = tunnel
-    stream.responseDelegate = tunnel
-
-    var request = RequestHead()
-    let authority = server.description
-    request.method = .connect
-    request.authorityRange = request.fields.store(authority.utf8Span.span)
-    stream.request(request)
-    return stream
-  }
-
-  func received(_ head: consuming ResponseHead) {
-    guard !head.isInterim else { return }
-    stream.delegate = nil
-    stream.responseDelegate = nil
-    completion(head.isSuccess ? .success(stream) : .failure(.refusedByParent(head.status)))
-  }
-
-  func streamFailed(_ failure: StreamFailure) {
-    completion(.failure(.brokenParent(failure)))
-  }
-
-  func responseBegan() {}
-  func streamReceived(_ bytes: Bytes) {}
-  func streamEnded(trailers: Fields?) {}
-  func streamBecameWritable() {}
 }

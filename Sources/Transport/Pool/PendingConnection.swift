@@ -5,7 +5,7 @@ import SallyportWire
 package final class PendingConnection {
   package typealias Completion = (Result<any OutgoingStream, DialFailure>) -> Void
 
-  /// Nil while it waits for another's connection, and if that is what it got.
+  /// Its own dial. It is nil while the request is queued, and if the request got another's connection.
   package private(set) var dial: Dial?
   let addresses: [SocketAddress]
 
@@ -20,9 +20,9 @@ package final class PendingConnection {
     self.offer = offer
   }
 
-  var isWanted: Bool { completion != nil }
+  var isActive: Bool { completion != nil }
 
-  /// A failure may be reported before this returns.
+  /// Starts waiting. A failure may be reported before this returns.
   package func start(completion: @escaping Completion) {
     self.completion = completion
     entry.admit(self)
@@ -36,7 +36,7 @@ package final class PendingConnection {
     entry.dialEnded(failed: false)
   }
 
-  func takeShared(_ stream: any OutgoingStream) {
+  func useSharedConnection(_ stream: any OutgoingStream) {
     completion.take()?(.success(stream))
   }
 
@@ -45,22 +45,23 @@ package final class PendingConnection {
     self.dial = dial
     dial.start { result in
       switch result {
-      case .success(let link): self.speakHTTP(over: link)
+      case .success(let established): self.startHTTP(over: established)
       case .failure(let failure): self.complete(.failure(failure))
       }
     }
   }
 
-  private func speakHTTP(over link: consuming EstablishedConnection) {
+  private func startHTTP(over established: consuming EstablishedConnection) {
     let limits = entry.pool.limits
     let loop = entry.pool.loop
-    link.details.networkProtocolName = link.details.networkProtocolName ?? (entry.route.mayMultiplex ? .h2c : .http1)
-    guard link.details.networkProtocolName != .http1 else {
+    established.details.networkProtocolName =
+      established.details.networkProtocolName ?? (entry.route.mayMultiplex ? .h2c : .http1)
+    guard established.details.networkProtocolName != .http1 else {
       let parent = entry.route.tunnelsThroughParent ? nil : entry.route.parent
-      return complete(.success(HTTP1OutgoingConnection(over: link, to: parent, limits: limits, on: loop)))
+      return complete(.success(HTTP1OutgoingConnection(over: established, to: parent, limits: limits, on: loop)))
     }
     let connection = HTTP2OutgoingConnection(
-      over: link, acceptsPushes: entry.route.acceptsPushes, limits: limits, on: loop)
+      over: established, acceptsPushes: entry.route.acceptsPushes, limits: limits, on: loop)
     awaitingSettings = connection
     connection.onReady = { failure in
       self.awaitingSettings = nil

@@ -4,16 +4,16 @@ package import SallyportWire
 /// The connections of one route, and the requests that wait for one.
 package final class PoolEntry: OutgoingConnectionObserver {
   var route: Route
-  /// Counts up in the order in which the pool made its entries.
+  /// The entry's number, in the order in which the pool made its entries.
   let serial: Int
   let pool: ConnectionPool
 
-  /// Most recently used last, so that the surplus of a burst times out.
+  /// The idle HTTP/1 connections, most recently used last, so that the surplus of a burst times out.
   @exclusivity(unchecked) private var idle: [HTTP1OutgoingConnection] = []
   @exclusivity(unchecked) private var multiplexed: [HTTP2OutgoingConnection] = []
   private var connectionCount = 0
   private var dialCount = 0
-  /// Requests beyond the `dialLimit`, oldest first.
+  /// The requests beyond the `dialLimit`, oldest first.
   @exclusivity(unchecked) private var waiting: ArraySlice<PendingConnection> = []
   private var isServing = false
   private var mayMultiplex: Bool
@@ -26,14 +26,15 @@ package final class PoolEntry: OutgoingConnectionObserver {
     mayMultiplex = route.mayMultiplex
   }
 
-  /// A stream on an open connection, if one has room.
+  /// Returns a stream on an open connection, if one has room.
+  ///
   /// - Parameters:
-  ///   - addresses: Those that the request may use.
+  ///   - addresses: The addresses that the request may use.
   ///   - canRepeat: False for a request that can't be sent twice. It is worth a system call to spare it a connection
   ///     that the server has just closed.
   package func reuse(at addresses: [SocketAddress], canRepeat: Bool) -> (any OutgoingStream)? {
     for shared in multiplexed where addresses.contains(shared.details.remote) && shared.hasRoom {
-      guard canRepeat || shared.isOpenAtServer else { continue }
+      guard canRepeat || shared.isOpenAtPeer else { continue }
       count(shared, asIdle: false)
       return shared.openStream()
     }
@@ -55,7 +56,8 @@ package final class PoolEntry: OutgoingConnectionObserver {
     if isRetired, mayMultiplex { connection.retire() }
   }
 
-  /// After a failure each waiting request makes its own attempt, all at once, so that their time limits don't add up.
+  /// Serves the queue after a dial. After a failure all waiting requests dial at once, so that their timeouts don't add
+  /// up.
   func dialEnded(failed: Bool) {
     dialCount -= 1
     serveWaiting(dialLimit: failed ? .max : dialLimit)
@@ -72,7 +74,7 @@ package final class PoolEntry: OutgoingConnectionObserver {
     for connection in multiplexed where isUnwanted(connection) { connection.retire() }
   }
 
-  func forgetWaiting() {
+  func dropWaitingRequests() {
     waiting = []
   }
 
@@ -112,8 +114,10 @@ package final class PoolEntry: OutgoingConnectionObserver {
     pending.startDial()
   }
 
-  /// One connection that may multiplex can carry them all. Otherwise a burst that dialled for each of its requests
-  /// would slow the loop, which makes the next burst larger; most are better served by a connection that comes free.
+  /// The most dials that may run at once.
+  ///
+  /// One connection that may multiplex can carry all requests. Otherwise a burst that dialled for each request would
+  /// slow the loop, which makes the next burst larger. Most requests are better served by a connection that comes free.
   private var dialLimit: Int { mayMultiplex ? 1 : max(32, connectionCount / 4) }
 
   private func serveWaiting(dialLimit: Int) {
@@ -122,10 +126,10 @@ package final class PoolEntry: OutgoingConnectionObserver {
     isServing = true
     defer { isServing = false }
     while let next = waiting.first {
-      let stream = next.isWanted ? reuse(at: next.addresses, canRepeat: false) : nil
-      guard stream != nil || !next.isWanted || dialCount < dialLimit else { return }
+      let stream = next.isActive ? reuse(at: next.addresses, canRepeat: false) : nil
+      guard stream != nil || !next.isActive || dialCount < dialLimit else { return }
       waiting.removeFirst()
-      if let stream { next.takeShared(stream) } else if next.isWanted { dial(for: next) }
+      if let stream { next.useSharedConnection(stream) } else if next.isActive { dial(for: next) }
     }
     waiting = []
   }

@@ -11,13 +11,13 @@ package struct Route: Hashable, Sendable {
   /// Whether the parent is asked for a tunnel, as opposed to being sent the requests.
   package var tunnelsThroughParent = false
   package var acceptsPushes = false
-  /// Nil for plaintext.
+  /// The TLS profile, or nil for plaintext.
   package var tls: TLSClientProfile?
-  /// Nil leaves it to ALPN over TLS, and means HTTP/1.1 without.
+  /// The HTTP version. Nil leaves it to ALPN over TLS, and means HTTP/1.1 without TLS.
   package var httpProtocol: HTTPProtocol?
-  /// False for TLS that carries no HTTP, and so offers nothing by ALPN.
+  /// Whether the handshake offers protocols by ALPN. It is false for TLS that carries no HTTP.
   package var namesProtocols = true
-  /// Set for a connection that may serve only one caller.
+  /// The id of the only client that the connection may serve, or nil if it is shared.
   package var owner: Int?
 
   package init(to server: Endpoint, tls: TLSClientProfile? = nil, httpProtocol: HTTPProtocol? = nil) {
@@ -27,7 +27,7 @@ package struct Route: Hashable, Sendable {
     self.httpProtocol = httpProtocol
   }
 
-  /// The rest rarely tells two routes apart, so it is only compared.
+  /// Hashes only the server and the owner. The rest rarely tells two routes apart, so it is only compared.
   package func hash(into hasher: inout Hasher) {
     hasher.combine(server)
     if let owner { hasher.combine(owner) }

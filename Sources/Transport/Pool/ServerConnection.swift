@@ -1,12 +1,12 @@
 import SallyportMetrics
 package import SallyportWire
 
-/// One connection that speaks HTTP, for an owner that keeps a pool of its own.
+/// One HTTP connection, for an owner that keeps a pool of its own.
 package final class ServerConnection: OutgoingConnectionObserver {
   /// Called when it gains room, and when it closes.
   package var onChange: (() -> Void)?
   package private(set) var isClosed = false
-  /// The gateway that it leads to. Nil if it leads to a server.
+  /// The gateway that it leads to, or nil if it leads to a server.
   package let gateway: Endpoint?
 
   private let connection: any OutgoingConnection
@@ -14,20 +14,20 @@ package final class ServerConnection: OutgoingConnectionObserver {
   private var isIdle = true
   private var isRetired = false
 
-  /// `onReady` is called once, for HTTP/1.1 before this returns.
+  /// Starts HTTP on a connection. `onReady` is called once, and for HTTP/1.1 before this returns.
   package init(
-    over link: EstablishedConnection, toGateway gateway: Endpoint?, limits: OutgoingLimits, on loop: EventLoop,
+    over established: EstablishedConnection, toGateway gateway: Endpoint?, limits: OutgoingLimits, on loop: EventLoop,
     onReady: @escaping (StreamFailure?) -> Void
   ) {
     self.gateway = gateway
-    var link = link
-    link.details.networkProtocolName = link.details.networkProtocolName ?? .http1
+    var established = established
+    established.details.networkProtocolName = established.details.networkProtocolName ?? .http1
     multiplexed =
-      link.details.networkProtocolName == .http1
-      ? nil : HTTP2OutgoingConnection(over: link, acceptsPushes: true, limits: limits, on: loop)
+      established.details.networkProtocolName == .http1
+      ? nil : HTTP2OutgoingConnection(over: established, acceptsPushes: true, limits: limits, on: loop)
     // A proxy takes whole URLs as targets.
     let proxy = gateway == nil ? nil : ParentProxy(tls: nil, authorization: nil)
-    connection = multiplexed ?? HTTP1OutgoingConnection(over: link, to: proxy, limits: limits, on: loop)
+    connection = multiplexed ?? HTTP1OutgoingConnection(over: established, to: proxy, limits: limits, on: loop)
     connection.observer = self
     if let multiplexed { multiplexed.onReady = onReady } else { onReady(nil) }
   }
@@ -36,7 +36,7 @@ package final class ServerConnection: OutgoingConnectionObserver {
   package var isMultiplexed: Bool { multiplexed != nil }
   package var hasRoom: Bool { multiplexed?.hasRoom ?? (isIdle && !isClosed) }
 
-  /// The caller must make its request at once.
+  /// Opens a stream, on which the caller must make its request at once.
   package func openStream() -> any OutgoingStream {
     isIdle = false
     return connection.openStream()
@@ -48,9 +48,10 @@ package final class ServerConnection: OutgoingConnectionObserver {
     connection.retire()
   }
 
-  /// Asks an HTTP/2 peer for a sign of life. If it has left the last question open for `patience`, closes instead.
-  package func probe(timeout patience: Interval) {
-    multiplexed?.probe(patience: patience)
+  /// Sends a PING to an HTTP/2 peer. If the previous one has gone unanswered for `timeout`, it closes the connection
+  /// instead.
+  package func probe(timeout: Interval) {
+    multiplexed?.probe(timeout: timeout)
   }
 
   func connectionHasRoom(_ connection: HTTP1OutgoingConnection) {

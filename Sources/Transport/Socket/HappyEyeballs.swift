@@ -1,15 +1,16 @@
 import SallyportWire
 
-/// Connects to whichever address answers first, giving each a head start on the next (RFC 8305).
+/// Connects to whichever address answers first, starting the attempts a short delay apart (RFC 8305).
 final class HappyEyeballs: TimerDelegate {
-  private static let headStart: Interval = .milliseconds(250)
+  private static let attemptDelay: Interval = .milliseconds(250)
 
   private let loop: EventLoop
   private var untried: ArraySlice<SocketAddress>
   private var running: [Socket] = []
   private var timer = Timer()
   private var completion: ((Result<Socket, SystemError>) -> Void)?
-  private var tellingError: SystemError?
+  /// The most informative error so far, which is reported if every attempt fails.
+  private var bestError: SystemError?
 
   init(among addresses: [SocketAddress], on loop: EventLoop) {
     self.loop = loop
@@ -17,7 +18,7 @@ final class HappyEyeballs: TimerDelegate {
     untried = addresses.filter { seen.insert($0).inserted }[...]
   }
 
-  /// A failure may be reported before this returns.
+  /// Starts the first attempt. A failure may be reported before this returns.
   func start(completion: @escaping (Result<Socket, SystemError>) -> Void) {
     self.completion = completion
     tryNext()
@@ -40,13 +41,13 @@ final class HappyEyeballs: TimerDelegate {
         let handle = try loop.driver.connect(to: address)
         let socket = Socket(handle, remoteAddress: address, on: loop) { self.attempt(at: address, endedWith: $0) }
         running.append(socket)
-        if !untried.isEmpty { timer.set(after: Self.headStart, for: self, on: loop) }
+        if !untried.isEmpty { timer.set(after: Self.attemptDelay, for: self, on: loop) }
         return
       } catch {
-        tellingError = tellingError ?? error
+        bestError = bestError ?? error
       }
     }
-    if running.isEmpty { complete(.failure(tellingError ?? SystemError(0))) }
+    if running.isEmpty { complete(.failure(bestError ?? SystemError(0))) }
   }
 
   private func attempt(at address: SocketAddress, endedWith error: SystemError?) {
@@ -54,7 +55,7 @@ final class HappyEyeballs: TimerDelegate {
     let socket = running.remove(at: index)
     guard let error else { return complete(.success(socket)) }
     // An answer from the network says more than a family of addresses that this machine can't use.
-    tellingError = error
+    bestError = error
     socket.close()
     tryNext()
   }

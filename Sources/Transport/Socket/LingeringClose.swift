@@ -1,16 +1,18 @@
 import SallyportWire
 
-/// Sees a closed socket's last bytes out. Closing with input unread would send a reset, which can overtake them, so
-/// input is dropped until the peer closes too, or has taken everything and gone quiet.
+/// Keeps a closed socket open until its last bytes are delivered.
+///
+/// Closing with input unread would send a reset, which can overtake them. So input is dropped until the peer closes
+/// too, or has acknowledged everything and stopped sending.
 final class LingeringClose: StreamDelegate, TimerDelegate {
   private static let checkInterval: Interval = .seconds(1)
   private static let checksWithoutProgress = 60
 
   private let socket: Socket
   private var timer = Timer()
-  private var hasHeardFromPeer = false
-  private var undeliveredCount: Int = .max
-  private var checksLeft: Int = checksWithoutProgress
+  private var hasReceivedBytes = false
+  private var undeliveredCount = Int.max
+  private var checksLeft = checksWithoutProgress
 
   init(on socket: Socket) {
     self.socket = socket
@@ -27,16 +29,16 @@ final class LingeringClose: StreamDelegate, TimerDelegate {
 
   func timerFired() {
     let remaining = socket.undeliveredCount
-    guard remaining > 0 || hasHeardFromPeer else { return socket.release(resetting: false) }
+    guard remaining > 0 || hasReceivedBytes else { return socket.release(resetting: false) }
     checksLeft = remaining < undeliveredCount ? Self.checksWithoutProgress : checksLeft - 1
     guard checksLeft > 0 else { return socket.release(resetting: true) }
     undeliveredCount = remaining
-    hasHeardFromPeer = false
+    hasReceivedBytes = false
     timer.set(after: Self.checkInterval, for: self, on: socket.loop)
   }
 
   func streamReceived(_ bytes: Bytes) {
-    hasHeardFromPeer = true
+    hasReceivedBytes = true
   }
 
   // The socket releases itself once both directions have ended, or when it fails.

@@ -3,8 +3,8 @@ package import SallyportWire
 
 /// Accepts connections on one loop.
 package final class Listener {
-  private static let acceptsInOneTurn = 32
-  private static let restAfterExhaustion: Interval = .milliseconds(100)
+  private static let acceptsPerTurn = 32
+  private static let pauseAfterExhaustion: Interval = .milliseconds(100)
 
   package let address: SocketAddress
   package let loop: EventLoop
@@ -13,7 +13,8 @@ package final class Listener {
   private var timer = Timer()
   private var onAccept: ((Result<Socket, SystemError>) -> Void)?
 
-  /// At least one listener for each loop, among which the kernel spreads the connections.
+  /// Makes at least one listener for each loop. The kernel spreads the connections among them.
+  ///
   /// - Parameters:
   ///   - address: Where to listen.
   ///   - loops: Each listener is on one of them, in turn.
@@ -40,7 +41,7 @@ package final class Listener {
     poller = try Poller(descriptor.number, driver: loop.requireLibUV())
   }
 
-  /// For handing the socket to another process.
+  /// The socket's descriptor, for handing it to another process.
   package var descriptorNumber: Int32 { descriptor.number }
 
   package func start(onAccept: @escaping (Result<Socket, SystemError>) -> Void) {
@@ -48,7 +49,8 @@ package final class Listener {
     poller.watch(for: .readable, observer: self)
   }
 
-  /// Connections that the kernel has already completed are accepted first, since closing would reset them.
+  /// Stops listening. Connections that the kernel has already completed are accepted first, since closing would reset
+  /// them.
   package func close() {
     guard onAccept != nil else { return }
     accept(atMost: Int(SOMAXCONN))
@@ -79,8 +81,9 @@ package final class Listener {
         guard error.isExhaustion else { return }
         // The connection stays in the backlog, and would wake the loop without end.
         poller.watch(for: [], observer: self)
-        timer.set(after: Self.restAfterExhaustion, for: self, on: loop)
-        return onAccept?(.failure(error)) ?? ()
+        timer.set(after: Self.pauseAfterExhaustion, for: self, on: loop)
+        onAccept?(.failure(error))
+        return
       }
     }
   }
@@ -88,7 +91,7 @@ package final class Listener {
 
 extension Listener: ReadinessObserver, TimerDelegate {
   package func socketBecame(_: Readiness) {
-    accept(atMost: Self.acceptsInOneTurn)
+    accept(atMost: Self.acceptsPerTurn)
   }
 
   package func timerFired() {

@@ -1,11 +1,10 @@
 package import SallyportWire
 
-/// Reads the PROXY header at the start of a stream. Its owner keeps the time limit.
+/// Reads the PROXY header at the start of a stream. Its owner enforces the timeout.
 package final class ProxyHeaderReader: StreamDelegate {
   package typealias Completion = (Result<(header: ProxyHeader?, rest: [UInt8]), HandshakeFailure>) -> Void
 
   private let isRequired: Bool
-
   private var received: [UInt8] = []
   private var completion: Completion?
 
@@ -14,8 +13,8 @@ package final class ProxyHeaderReader: StreamDelegate {
     self.completion = completion
   }
 
-  /// `completion` gives the stream a new delegate, or closes it.
-  /// - Parameter isRequired: If false, a stream that starts otherwise succeeds without a header.
+  /// Starts reading. `completion` must give the stream a new delegate, or close it. Unless `isRequired`, a stream that
+  /// starts with anything else succeeds without a header.
   package static func read(from stream: any Stream, isRequired: Bool, completion: @escaping Completion) {
     stream.delegate = ProxyHeaderReader(isRequired: isRequired, completion: completion)
   }
@@ -26,8 +25,8 @@ package final class ProxyHeaderReader: StreamDelegate {
       guard let header = try ProxyHeader.parse(received) else { return }
       completion.take()?(.success((header, Array(received[header.length...]))))
     } catch {
-      guard isRequired else { return completion.take()?(.success((nil, received))) ?? () }
-      completion.take()?(.failure(HandshakeFailure(.proxyHeader, "it is in proxy_protocol but sent no valid header")))
+      let failure = HandshakeFailure(.proxyHeader, "it is in proxy_protocol but sent no valid header")
+      completion.take()?(isRequired ? .failure(failure) : .success((nil, received)))
     }
   }
 

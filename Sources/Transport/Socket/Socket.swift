@@ -4,10 +4,12 @@ package import SallyportWire
 /// A TCP connection. A warm exchange costs it one read and one write, and no change to the poll set.
 package final class Socket: Stream {
   private static let readSize = 128 << 10
-  /// More than this is written at once, to learn early that the peer can't keep up.
+  /// The queue size at which bytes are written without waiting for the turn's end, to learn early that the peer can't
+  /// keep up.
   private static let batchSize = 192 << 10
   private static let bulkSize = 16 << 10
 
+  /// The state of the sending direction. `finishing` lasts from `finish` until the queue is empty and the FIN is sent.
   private enum Output {
     case open, finishing, finished
     case broken(SystemError)
@@ -19,7 +21,7 @@ package final class Socket: Stream {
   package var onRelease: (() -> Void)?
 
   let loop: EventLoop
-  /// All the bytes that the kernel has taken.
+  /// The number of bytes that the kernel has taken.
   private(set) var writtenCount = 0
   private let handle: any SocketHandle
   /// False once the descriptor has been closed.
@@ -72,7 +74,8 @@ package final class Socket: Stream {
     scheduleFlush()
   }
 
-  /// The poll set changes only if the socket turns readable meanwhile: most pauses end within the turn.
+  /// Stops reading. The poll set changes only if the socket turns readable meanwhile, since most pauses end within the
+  /// turn.
   package func pauseReading() {
     isPaused = true
   }
@@ -99,7 +102,7 @@ package final class Socket: Stream {
     }
   }
 
-  /// Frees the descriptor now, and tells the delegate of a reset. For the loop, never for a delegate.
+  /// Resets the connection, frees the descriptor now, and tells the delegate. It must not be called from a delegate.
   package func cutOff() {
     guard isOpen else { return }
     release(resetting: true)
@@ -142,7 +145,7 @@ package final class Socket: Stream {
     if isOpen { handle.watch(for: wanted.isEmpty ? .hangUp : wanted, observer: self) }
   }
 
-  /// Says whether bytes were delivered.
+  /// Reads once, and returns whether bytes were delivered.
   private func readOnce() throws(SystemError) -> Bool {
     var input = ByteQueue(pool: loop.blocks)
     try handle.read(upTo: Self.readSize, into: &input)
@@ -161,8 +164,9 @@ package final class Socket: Stream {
     if case .finished = output, hasInputEnded { release(resetting: false) }
   }
 
-  /// What the peer sent before its reset is still delivered: it is often the answer that explains the reset.
-  private func breakDown(after error: SystemError?) {
+  /// Closes the socket after an error. What the peer sent before its reset is still delivered, since it is often the
+  /// response that explains the reset.
+  private func fail(after error: SystemError?) {
     do {
       while isOpen, !hasInputEnded, try readOnce() {}
       // Reading gives no error twice, so an end of input is the peer's own only if no reset was reported before it.
@@ -180,7 +184,7 @@ extension Socket: Flushable {
     guard isOpen else { return }
     if !isBlocked { writeOut() }
     switch output {
-    case .broken(let error): return breakDown(after: error)
+    case .broken(let error): return fail(after: error)
     case .finishing where outbox.isEmpty:
       output = .finished
       handle.finishWriting()
@@ -196,7 +200,7 @@ extension Socket: ReadinessObserver {
       updateInterest()
       return onConnect(handle.connectError)
     }
-    if readiness == .failed { return breakDown(after: nil) }
+    if readiness == .failed { return fail(after: nil) }
     // Both directions are shut and the rest waits to be read. That would be reported again and again.
     if readiness == .hangUp { handle.watch(for: [], observer: self) }
     if readiness.contains(.writable) {
@@ -207,10 +211,10 @@ extension Socket: ReadinessObserver {
     guard readiness.contains(.readable), isOpen else { return }
     guard !isPaused else { return updateInterest() }
     do {
-      if case .broken(let error) = output { return breakDown(after: error) }
+      if case .broken(let error) = output { return fail(after: error) }
       if try !readOnce() { endInput() }
     } catch {
-      if !error.meansTryLater { breakDown(after: error) }
+      if !error.isRetryable { fail(after: error) }
     }
   }
 }

@@ -62,7 +62,7 @@ final class SystemSocket: SocketHandle {
 
   func write(_ bytes: Bytes) throws(SystemError) -> Int {
     let count = bytes.withUnsafeBytes { shim_send(descriptor.number, $0.baseAddress, $0.count) }
-    guard count >= 0 || SystemError.last.meansTryLater else { throw .last }
+    guard count >= 0 || SystemError.last.isRetryable else { throw .last }
     return max(0, count)
   }
 

@@ -2,18 +2,21 @@ import COpenSSL
 import SallyportCrypto
 import SallyportWire
 
-/// Puts a `VerifiedPeer` into session tickets in place of the client's certificate. OpenSSL 3.0 would decode that again
-/// for every ticket that it writes or reads, which costs more than all the rest of a resumed handshake.
+/// The callbacks that put a `VerifiedPeer` into session tickets in place of the client's certificate.
+///
+/// OpenSSL 3.0 would decode the certificate again for every ticket that it writes or reads, which costs more than all
+/// the rest of a resumed handshake.
 enum SessionTicket {
   /// The tag of `peer` in OpenSSL's encoding of a session.
   private static let peerTag: Int32 = 3
 
-  /// A resumed session has its peer already, and hands it on to the next ticket with the time that is left.
+  /// The callback that fills in a new ticket. A resumed session has its peer already, and passes it on to the next
+  /// ticket with the time that is left.
   static let prepare: SSL_CTX_generate_session_ticket_fn = { ssl, _ in
     guard let ssl, let session = SSL_get_session(ssl) else { return 1 }
     guard SSL_SESSION_get0_peer(session) != nil else {
       if let peer = peer(in: session) {
-        SSL_SESSION_set_timeout(session, max(1, end(of: peer, on: ssl) - Instant.unixTime))
+        SSL_SESSION_set_timeout(session, max(1, resumptionDeadline(of: peer, on: ssl) - Instant.unixTime))
       }
       return 1
     }
@@ -22,25 +25,28 @@ enum SessionTicket {
     return removeCertificate(from: session) ? 1 : 0
   }
 
-  /// A ticket whose certificate would not pass now is ignored, so that the client shows its present one. The argument is
-  /// the time, since 1970, at which the first revocation list runs out.
-  static let judge: SSL_CTX_decrypt_session_ticket_fn = { ssl, session, _, _, status, listsExpiry in
+  /// The callback that decides whether a ticket is used. One whose certificate would not pass now is ignored, so that
+  /// the client shows its current one. The last argument is the time, since 1970, at which the first revocation list
+  /// expires.
+  static let validate: SSL_CTX_decrypt_session_ticket_fn = { ssl, session, _, _, status, revocationListExpiry in
     guard status == SSL_TICKET_SUCCESS || status == SSL_TICKET_SUCCESS_RENEW else {
       return SSL_TICKET_RETURN_IGNORE_RENEW
     }
-    if let peer = peer(in: session), Instant.unixTime >= min(end(of: peer, on: ssl), Int(bitPattern: listsExpiry)) {
+    if let peer = peer(in: session),
+      Instant.unixTime >= min(resumptionDeadline(of: peer, on: ssl), Int(bitPattern: revocationListExpiry))
+    {
       return SSL_TICKET_RETURN_IGNORE_RENEW
     }
     return status == SSL_TICKET_SUCCESS ? SSL_TICKET_RETURN_USE : SSL_TICKET_RETURN_USE_RENEW
   }
 
-  /// Verified in this handshake, or in the one that it resumes.
+  /// Returns the client that was verified in this handshake, or in the one that it resumes.
   static func peer(of ssl: OpaquePointer) -> VerifiedPeer? {
     peer(in: SSL_get_session(ssl)) ?? VerifiedPeer(chain: Certificate.all(retaining: SSL_get0_verified_chain(ssl)))
   }
 
-  /// When the peer must show its key again, in seconds since 1970.
-  private static func end(of peer: VerifiedPeer, on ssl: OpaquePointer?) -> Int {
+  /// Returns when the peer must prove its key again, in seconds since 1970.
+  private static func resumptionDeadline(of peer: VerifiedPeer, on ssl: OpaquePointer?) -> Int {
     min(peer.expiry, peer.verifiedAt + (TLSEngine.serverProfile(of: ssl)?.resumptionSeconds ?? 0))
   }
 
@@ -52,7 +58,8 @@ enum SessionTicket {
     return VerifiedPeer(encoded: Bytes(_unsafeBytes: UnsafeRawBufferPointer(start: data, count: length)))
   }
 
-  /// No call does this directly, so the session is encoded, and decoded into itself without that one member.
+  /// Removes the peer's certificate from a session. OpenSSL has no function for that, so the session is encoded, and
+  /// decoded into itself without that one member.
   private static func removeCertificate(from session: OpaquePointer) -> Bool {
     var encoded: UnsafeMutablePointer<UInt8>?
     let length = Int(i2d_SSL_SESSION(session, &encoded))

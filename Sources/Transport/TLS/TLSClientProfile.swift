@@ -2,7 +2,8 @@ import COpenSSL
 package import SallyportCrypto
 package import SallyportWire
 
-/// Everything that makes a connection to a server trusted. Pools tell profiles apart by identity.
+/// The TLS settings for connections to servers: versions, trusted authorities, pins and client certificates. Pools tell
+/// profiles apart by identity.
 package final class TLSClientProfile: Hashable, Sendable {
   /// Which versions a handshake offers. The old ones need settings that no other connection should have.
   package enum Offer: Sendable {
@@ -17,11 +18,11 @@ package final class TLSClientProfile: Hashable, Sendable {
   private let store: TrustStore
   private let trustsSystem: Bool
   private let authorityKeys: Set<Digest>
-  /// Tells the certificate that it presents from others.
-  private let presented: Digest?
+  /// The digest that identifies its client certificate, if it has a fixed one.
+  private let clientCertificateDigest: Digest?
   private let candidates: [Credential]
 
-  /// A server that asks for a certificate is shown the most suitable of `candidates`.
+  /// Makes a base profile. A server that asks for a certificate is shown the most suitable of `candidates`.
   package convenience init(
     trust: TrustAnchors, versions: ClosedRange<TLSVersion>, legacyVersions: ClosedRange<TLSVersion>?,
     candidates: [Credential] = []
@@ -31,7 +32,7 @@ package final class TLSClientProfile: Hashable, Sendable {
     try self.init(
       versions: versions, legacyVersions: legacyVersions, pins: [], store: TrustStore(trust),
       trustsSystem: trust.includesSystem, authorityKeys: Set(trust.certificates.compactMap(\.publicKeyDigest)),
-      presented: nil, candidates: candidates)
+      clientCertificateDigest: nil, candidates: candidates)
     for context in [current, legacy].compactMap({ $0 }) where !candidates.isEmpty {
       SSL_CTX_set_cert_cb(context.pointer, Self.chooseCandidate, Unmanaged.passUnretained(self).toOpaque())
     }
@@ -43,32 +44,33 @@ package final class TLSClientProfile: Hashable, Sendable {
   {
     try self.init(
       versions: base.current.versions, legacyVersions: base.legacy?.versions, pins: pins, store: base.store,
-      trustsSystem: base.trustsSystem, authorityKeys: base.authorityKeys, presented: credential?.leaf.revocationKey)
+      trustsSystem: base.trustsSystem, authorityKeys: base.authorityKeys,
+      clientCertificateDigest: credential?.leaf.revocationKey)
     for context in [current, legacy].compactMap({ $0 }) {
       if let credential { try context.present(credential) }
     }
   }
 
-  /// Takes the server that holds this very key, whatever its certificate's names, dates and issuer.
+  /// Makes a profile that accepts only the server with this key, whatever its certificate's names, dates and issuer.
   package convenience init(onlyKey key: Digest) throws(CryptoError) {
     try self.init(
       versions: .tls12 ... .tls13, legacyVersions: nil, pins: [key],
       store: TrustStore(TrustAnchors(includesSystem: false, certificates: [])), trustsSystem: false, authorityKeys: [],
-      presented: nil)
+      clientCertificateDigest: nil)
     current.trust(store, for: self, verify: Self.verifyOwnKey)
   }
 
   private init(
     versions: ClosedRange<TLSVersion>, legacyVersions: ClosedRange<TLSVersion>?, pins: Set<Digest>, store: TrustStore,
     trustsSystem: Bool,
-    authorityKeys: Set<Digest>, presented: Digest?, candidates: [Credential] = []
+    authorityKeys: Set<Digest>, clientCertificateDigest: Digest?, candidates: [Credential] = []
   ) throws(CryptoError) {
     self.candidates = candidates
     self.store = store
     self.pins = pins
     self.trustsSystem = trustsSystem
     self.authorityKeys = authorityKeys
-    self.presented = presented
+    self.clientCertificateDigest = clientCertificateDigest
     current = try TLSContext(method: TLS_client_method(), versions: versions, ciphers: Self.ciphers + ":@SECLEVEL=2")
     SSL_CTX_set_verify(current.pointer, SSL_VERIFY_PEER, nil)
 
@@ -97,8 +99,10 @@ package final class TLSClientProfile: Hashable, Sendable {
     return isUsable ? 1 : 0
   }
 
+  /// The callback that verifies a server's chain and pins.
+  ///
   /// Pins are checked inside the handshake, so that a server with the wrong key never sees our certificate. Only the
-  /// chain that was verified counts for them: a server can send any certificate along with it.
+  /// verified chain counts for them, since a server can send any other certificate along with it.
   private static let verifyChain: @convention(c) (OpaquePointer?, UnsafeMutableRawPointer?) -> Int32 = {
     store, profile in
     guard let profile = profile.map({ Unmanaged<TLSClientProfile>.fromOpaque($0).takeUnretainedValue() }),
@@ -112,7 +116,8 @@ package final class TLSClientProfile: Hashable, Sendable {
     return 0
   }
 
-  /// The handshake proves that the server holds the key of its first certificate, and of no other.
+  /// The callback for `init(onlyKey:)`. It checks only the server's first certificate, since the handshake proves
+  /// possession of that key and of no other.
   private static let verifyOwnKey: @convention(c) (OpaquePointer?, UnsafeMutableRawPointer?) -> Int32 = {
     store, profile in
     guard let leaf = X509_STORE_CTX_get0_cert(store), let profile else { return 0 }
@@ -123,11 +128,11 @@ package final class TLSClientProfile: Hashable, Sendable {
   }
 
   package var hasLegacyOffer: Bool { legacy != nil }
-  var hasCertificate: Bool { presented != nil || !candidates.isEmpty }
+  var hasCertificate: Bool { clientCertificateDigest != nil || !candidates.isEmpty }
 
-  /// Why this profile would not take a server that an earlier one did.
+  /// Returns why this profile rejects a server that an earlier profile accepted, or nil if it accepts it too.
   package func objection(to server: VerifiedServer) -> String? {
-    guard server.keys.contains(where: authorityKeys.contains) || (trustsSystem && server.isVouchedForBySystem) else {
+    guard server.keys.contains(where: authorityKeys.contains) || (trustsSystem && server.isTrustedBySystem) else {
       return "the server's authority is no longer trusted"
     }
     return pins.isEmpty || !pins.isDisjoint(with: server.keys) ? nil : "no key in the server's chain is pinned"
@@ -141,12 +146,12 @@ package final class TLSClientProfile: Hashable, Sendable {
   }
 
   package func presentsSameCertificate(as other: TLSClientProfile) -> Bool {
-    presented == other.presented
+    clientCertificateDigest == other.clientCertificateDigest
   }
 
   func verifiedServer(of session: TLSSession) -> VerifiedServer {
     VerifiedServer(
-      keys: session.serverKeys, isVouchedForBySystem: authorityKeys.isDisjoint(with: session.serverKeys),
+      keys: session.serverKeys, isTrustedBySystem: authorityKeys.isDisjoint(with: session.serverKeys),
       version: session.version, channelBinding: session.channelBinding)
   }
 

@@ -7,7 +7,7 @@ final class TLSContext: @unchecked Sendable {
   let pointer: OpaquePointer
   let versions: ClosedRange<TLSVersion>
 
-  /// The versions are always given, because OpenSSL's security level is no floor for them.
+  /// Makes a context. The versions are always given, because OpenSSL's security level does not set a minimum version.
   init(method: OpaquePointer?, versions: ClosedRange<TLSVersion>, ciphers: String) throws(CryptoError) {
     guard let pointer = SSL_CTX_new(method) else { throw CryptoError("cannot set up TLS") }
     self.pointer = pointer
@@ -35,8 +35,8 @@ final class TLSContext: @unchecked Sendable {
     else { throw CryptoError("cannot use the certificate and key") }
   }
 
-  /// `verify` takes the place of OpenSSL's own check of a peer's chain, and is given `profile`, which must outlive each
-  /// connection.
+  /// Sets how peers are verified. `verify` replaces OpenSSL's own check of a chain, and is passed `profile`, which must
+  /// outlive each connection.
   func trust(
     _ store: TrustStore, for profile: AnyObject,
     verify: @escaping @convention(c) (OpaquePointer?, UnsafeMutableRawPointer?) -> Int32

@@ -1,25 +1,10 @@
 import COpenSSL
-package import SallyportCrypto
-package import SallyportWire
-
-/// What a finished handshake agreed on.
-package struct TLSSession {
-  package let version: TLSVersion?
-  package let cipherSuite: CipherSuite
-  package let speaksHTTP2: Bool
-  /// The name that the client asked for.
-  package let serverName: Host?
-  /// Whom the client's certificate names, verified in this handshake or in the one that it resumes.
-  package let client: VerifiedPeer?
-  package let isResumed: Bool
-  /// The digests of the keys in a server's verified chain.
-  let serverKeys: [Digest]
-  /// That of a server's certificate.
-  let channelBinding: [UInt8]?
-}
+import SallyportCrypto
+import SallyportWire
 
 /// One `SSL` object. It reads records straight from the bytes that it is lent, and writes them straight to a stream.
 final class TLSEngine {
+  /// The result of one call into OpenSSL.
   enum Progress {
     case done, needsInput, closedByPeer
     case failed(HandshakeFailure)
@@ -28,19 +13,21 @@ final class TLSEngine {
   static let recordSize = 16 << 10
   private static let unreadReplyLimit = 64 << 10
 
-  /// Set when accepting. The context's callbacks read it.
+  /// The listener's profile, if this is the server's side. The context's callbacks read it.
   private(set) var serverProfile: TLSServerProfile?
 
   private let ssl: OpaquePointer
   private let output: any Stream
-  /// `ssl` keeps its context alive, but not the profile that the context's callbacks read whenever a server renegotiates.
+  /// The client's profile, kept alive for the callbacks that read it whenever a server renegotiates. `ssl` keeps only
+  /// its context alive.
   private var profile: TLSClientProfile?
-  /// OpenSSL allows no reading, writing or shutdown after a fatal error.
+  /// Whether there has been a fatal error, after which OpenSSL allows no reading, writing or shutdown.
   private var hasFailed = false
-  /// Valid only inside `withInput`.
+  /// The records that OpenSSL may read. They are valid only inside `withInput`.
   private var input: UnsafeRawBufferPointer = .init(start: nil, count: 0)
   private var writtenCount = 0
-  /// OpenSSL answers some records by itself, such as each attempt to renegotiate, and knows nothing of back-pressure.
+  /// The bytes of automatic replies that were written while the peer was not reading. OpenSSL answers some records by
+  /// itself, such as each attempt to renegotiate, and knows nothing of back-pressure.
   private var unreadReplyCount = 0
 
   private init?(_ context: TLSContext, output: any Stream) {
@@ -113,7 +100,7 @@ final class TLSEngine {
     SSL_set_cert_cb(ssl, { _, _ in 0 }, nil)
   }
 
-  /// Decoded certificates take several KiB each, and nothing reads a client's after `session`.
+  /// Frees the client's certificates. Decoded, they take several KiB each, and nothing reads them after `session`.
   func forgetClientCertificates() {
     guard SSL_is_server(ssl) == 1 else { return }
     for chain in [SSL_get0_verified_chain(ssl), SSL_get_peer_cert_chain(ssl)] {
@@ -139,23 +126,23 @@ final class TLSEngine {
   /// Decrypts all of the lent input.
   func decrypt(into plaintext: inout ByteQueue) -> Progress {
     let writtenBefore = writtenCount
-    var outcome = Progress.done
+    var result = Progress.done
     plaintext.append(upTo: input.count + Self.recordSize) { space in
       var filled = 0
-      while !input.isEmpty, case .done = outcome {
+      while !input.isEmpty, case .done = result {
         var count = 0
-        outcome = progress { SSL_read_ex(ssl, space.baseAddress?.advanced(by: filled), space.count - filled, &count) }
+        result = progress { SSL_read_ex(ssl, space.baseAddress?.advanced(by: filled), space.count - filled, &count) }
         filled += count
       }
       return filled
     }
-    guard writtenCount > writtenBefore else { return outcome }
+    guard writtenCount > writtenBefore else { return result }
     unreadReplyCount = output.isWritable ? 0 : unreadReplyCount + writtenCount - writtenBefore
     return unreadReplyCount <= Self.unreadReplyLimit
-      ? outcome : .failed(HandshakeFailure(.other, "the peer asks for answers that it does not read"))
+      ? result : .failed(HandshakeFailure(.other, "the peer asks for answers that it does not read"))
   }
 
-  /// Encrypts all of `plaintext`. After `needsInput`, the next call must bring exactly the same bytes.
+  /// Encrypts all of `plaintext`. After `needsInput`, the next call must pass exactly the same bytes.
   func encrypt(_ plaintext: Bytes) -> Progress {
     var count = 0
     return plaintext.withUnsafeBytes { bytes in progress { SSL_write_ex(ssl, bytes.baseAddress, bytes.count, &count) } }
@@ -181,14 +168,15 @@ final class TLSEngine {
     }
   }
 
-  /// A BIO is used only inside a call that its engine makes, so that is alive without another reference.
+  /// Runs `body` with the BIO's engine. A BIO is used only inside a call that its engine makes, so the engine is alive
+  /// without another reference.
   @inline(__always) static func withOwner<Result>(of bio: OpaquePointer?, _ body: (TLSEngine) -> Result)
     -> Result
   {
     Unmanaged.fromOpaque(BIO_get_data(bio))._withUnsafeGuaranteedRef(body)
   }
 
-  /// For a callback of a listener's context.
+  /// Returns a connection's profile, for the callbacks of a listener's context.
   static func serverProfile(of ssl: OpaquePointer?) -> TLSServerProfile? {
     withOwner(of: SSL_get_rbio(ssl)) { $0.serverProfile }
   }

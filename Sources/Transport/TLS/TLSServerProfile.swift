@@ -2,17 +2,18 @@ import COpenSSL
 package import SallyportCrypto
 package import SallyportWire
 
-/// How a listener speaks TLS. One serves all loops, so a session resumes on whichever it lands on.
-/// Each has ticket keys of its own, so no session that an earlier configuration admitted is resumed.
+/// The TLS settings of a listener. One profile serves all loops, so a session resumes on whichever loop accepts it.
+/// Each profile has its own ticket keys, so no session that an earlier configuration admitted is resumed.
 package final class TLSServerProfile: Sendable {
   let context: TLSContext
-  /// Nil if no certificate is asked for.
+  /// What clients' certificates are verified against, or nil if no certificate is asked for.
   let clients: ClientTrust?
   /// For how many seconds after a full handshake its session can be resumed, however many tickets follow one another.
   let resumptionSeconds: Int
   let ticketKeys: TicketKeys
 
-  /// With authorities in `clients`, a certificate is asked for but not demanded, and a bad one fails the handshake.
+  /// Makes a profile. With authorities in `clients`, a certificate is asked for but not required, and a bad one fails
+  /// the handshake.
   package init(credential: Credential, clients: ClientTrust?, resumption: Interval) throws(CryptoError) {
     self.clients = clients?.authorities.isEmpty == false ? clients : nil
     resumptionSeconds = max(1, resumption.nanoseconds / 1_000_000_000)
@@ -28,8 +29,8 @@ package final class TLSServerProfile: Sendable {
     SSL_CTX_set_num_tickets(pointer, 1)
     SSL_CTX_set_timeout(pointer, resumptionSeconds)
     SSL_CTX_set_tlsext_ticket_key_evp_cb(pointer, TicketKeys.setUpCipher)
-    let listsExpiry = UnsafeMutableRawPointer(bitPattern: clients?.revocations.expiries.min() ?? .max)
-    SSL_CTX_set_session_ticket_cb(pointer, SessionTicket.prepare, SessionTicket.judge, listsExpiry)
+    let revocationListExpiry = UnsafeMutableRawPointer(bitPattern: clients?.revocations.expiries.min() ?? .max)
+    SSL_CTX_set_session_ticket_cb(pointer, SessionTicket.prepare, SessionTicket.validate, revocationListExpiry)
     // OpenSSL resumes no session with a client certificate unless its context has a name.
     SSL_CTX_set_session_id_context(pointer, "sallyport", 9)
     SSL_CTX_set_alpn_select_cb(pointer, selectProtocol, nil)
@@ -46,13 +47,16 @@ private typealias Opaque = UnsafeMutableRawPointer?
 private typealias SecurityCheck =
   @convention(c) (OpaquePointer?, OpaquePointer?, Int32, Int32, Int32, Opaque, Opaque) -> Int32
 
-/// A stranger who asks for a finite-field group would make us work far harder than for any curve, at no cost of its own.
+/// The security callback that refuses finite-field groups. An unauthenticated client that asks for one would make us
+/// work far harder than for any curve, at no cost to itself.
+///
 /// A list of our own would override the system's choice of curves, so the rest is left to OpenSSL's usual check.
 private let refuseFiniteFields: SecurityCheck = { ssl, context, operation, bits, algorithm, subject, usualCheck in
   guard !(NID_ffdhe2048...NID_ffdhe8192).contains(algorithm) else { return 0 }
   return unsafeBitCast(usualCheck, to: SecurityCheck.self)(ssl, context, operation, bits, algorithm, subject, nil)
 }
 
+/// The ALPN callback, which prefers HTTP/2.
 private let selectProtocol: SSL_CTX_alpn_select_cb_func = { _, choice, choiceLength, offer, offerLength, _ in
   let ours: StaticString = "\u{2}h2\u{8}http/1.1"
   var match: UnsafeMutablePointer<UInt8>?
@@ -64,6 +68,7 @@ private let selectProtocol: SSL_CTX_alpn_select_cb_func = { _, choice, choiceLen
   return SSL_TLSEXT_ERR_OK
 }
 
+/// The callback that verifies a client's chain, and then checks it for revocation and for its authority's scope.
 private let verifyChain: @convention(c) (OpaquePointer?, UnsafeMutableRawPointer?) -> Int32 = { store, profile in
   guard let clients = profile.flatMap({ Unmanaged<TLSServerProfile>.fromOpaque($0).takeUnretainedValue().clients }),
     clients.store.verify(store)
@@ -73,7 +78,7 @@ private let verifyChain: @convention(c) (OpaquePointer?, UnsafeMutableRawPointer
   return 0
 }
 
-/// Called for each certificate of a client's chain, with OpenSSL's own verdict.
+/// The callback for each certificate of a client's chain. It is passed the result of OpenSSL's own check.
 private let verifyClient: SSL_verify_cb = { isValid, store in
   guard isValid == 1 else {
     guard isDueForRenewal(store) else { return 0 }
@@ -90,7 +95,8 @@ private let verifyClient: SSL_verify_cb = { isValid, store in
   return 1
 }
 
-/// A device gets through the handshake after its certificate has expired, so that it can ask for a new one.
+/// Whether the only fault is that a device's certificate has expired. Such a device gets through the handshake, so that
+/// it can ask for a new one.
 private func isDueForRenewal(_ store: OpaquePointer?) -> Bool {
   guard X509_STORE_CTX_get_error(store) == X509_V_ERR_CERT_HAS_EXPIRED, X509_STORE_CTX_get_error_depth(store) == 0
   else {

@@ -4,19 +4,19 @@ package import SallyportWire
 package final class TLSStream: Stream {
   package typealias Completion = (Result<TLSSession, HandshakeFailure>) -> Void
 
-  /// Beyond this, room for a whole record is taken at once: doubling up to it would copy every byte once more.
+  /// The size beyond which room for a whole record is reserved at once. Doubling up to it would copy every byte again.
   private static let smallMessageSize = 2 << 10
 
   @exclusivity(unchecked) package var delegate: (any StreamDelegate)?
 
   private let loop: EventLoop
   private let lower: any Stream
-  /// Nil after a failure or a close.
+  /// The TLS state, or nil after a failure or a close.
   private var engine: TLSEngine?
   private var onHandshake: Completion?
-  private var awaitsFirstByteOfClient = false
+  private var awaitsClientFirstByte = false
   @exclusivity(unchecked) private var plaintext: ByteQueue
-  /// While a server that renegotiates keeps us from writing: how much of `plaintext` the write that must be repeated had.
+  /// The length of the write that must be repeated, while a server's renegotiation blocks writing. Otherwise zero.
   private var stalledCount = 0
   private var isFlushDue = false
   private var hasInputEnded = false
@@ -31,7 +31,7 @@ package final class TLSStream: Stream {
   }
 
   package func accept(with profile: TLSServerProfile, completion: @escaping Completion) {
-    awaitsFirstByteOfClient = true
+    awaitsClientFirstByte = true
     begin(TLSEngine(accepting: profile, output: lower), completion)
   }
 
@@ -54,7 +54,7 @@ package final class TLSStream: Stream {
       offset = min(bytes.count, TLSEngine.recordSize - plaintext.count)
       if plaintext.count + offset > Self.smallMessageSize { plaintext.reserve(TLSEngine.recordSize) }
       plaintext.append(bytes.extracting(first: offset))
-      if plaintext.count == TLSEngine.recordSize { encryptGathered() }
+      if plaintext.count == TLSEngine.recordSize { encryptBuffered() }
     }
     let wholeRecords = (bytes.count - offset) / TLSEngine.recordSize * TLSEngine.recordSize
     if wholeRecords > 0, encrypt(bytes.extracting(offset..<offset + wholeRecords)) { offset += wholeRecords }
@@ -67,7 +67,7 @@ package final class TLSStream: Stream {
   package func finish(trailers: Fields?) {
     guard !hasFinished else { return }
     hasFinished = true
-    encryptGathered()
+    encryptBuffered()
     if !isStalled { endOutput() }
   }
 
@@ -75,7 +75,7 @@ package final class TLSStream: Stream {
   package func resumeReading() { lower.resumeReading() }
 
   package func close() {
-    encryptGathered()
+    encryptBuffered()
     delegate = nil
     onHandshake = nil
     engine = nil
@@ -102,13 +102,14 @@ package final class TLSStream: Stream {
     }
   }
 
-  /// A write that fails for good counts as done: the read side reports the broken connection.
+  /// Returns false if the write is stalled. One that fails for good counts as done, since the read side reports the
+  /// broken connection.
   private func encrypt(_ bytes: Bytes) -> Bool {
     if !isStalled, case .needsInput = engine?.encrypt(bytes) { stalledCount = bytes.count }
     return !isStalled
   }
 
-  private func encryptGathered() {
+  private func encryptBuffered() {
     guard !plaintext.isEmpty else { return }
     if encrypt(plaintext.bytes) { plaintext.removeAll() }
   }
@@ -123,7 +124,7 @@ package final class TLSStream: Stream {
     stalledCount = 0
     guard encrypt(plaintext.bytes.extracting(first: count)) else { return }
     plaintext.removeFirst(count)
-    encryptGathered()
+    encryptBuffered()
     if hasFinished, !isStalled { endOutput() }
     streamBecameWritable()
   }
@@ -151,15 +152,15 @@ package final class TLSStream: Stream {
 extension TLSStream: Flushable {
   package func flush() {
     isFlushDue = false
-    encryptGathered()
+    encryptBuffered()
   }
 }
 
 extension TLSStream: StreamDelegate {
   package func streamReceived(_ bytes: Bytes) {
     guard let engine, !hasInputEnded else { return }
-    if awaitsFirstByteOfClient, !bytes.isEmpty {
-      awaitsFirstByteOfClient = false
+    if awaitsClientFirstByte, !bytes.isEmpty {
+      awaitsClientFirstByte = false
       guard !bytes[0].isLetter else { return fail(HandshakeFailure(.plaintext, "the client spoke without TLS")) }
     }
     engine.withInput(bytes) {
@@ -169,7 +170,7 @@ extension TLSStream: StreamDelegate {
     if isStalled, self.engine != nil { repeatStalledWrite() }
   }
 
-  /// An end without close_notify is an end all the same. Many servers send none, and HTTP's framing shows a cut.
+  /// Ends the input, even without close_notify. Many servers send none, and HTTP's framing reveals truncation.
   package func streamEnded(trailers: Fields?) {
     guard onHandshake == nil else { return streamFailed(.closedEarly) }
     guard !hasInputEnded, engine != nil else { return }
@@ -183,7 +184,7 @@ extension TLSStream: StreamDelegate {
 
   package func streamFailed(_ failure: StreamFailure) {
     guard engine != nil else { return }
-    let cause: HandshakeFailure.Cause = awaitsFirstByteOfClient ? .probe : .closed
+    let cause: HandshakeFailure.Cause = awaitsClientFirstByte ? .probe : .closed
     fail(HandshakeFailure(cause, "the peer closed the connection during the handshake"), as: failure)
   }
 }

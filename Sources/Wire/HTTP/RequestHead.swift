@@ -1,3 +1,4 @@
+/// The scheme of a URL that the gateway forwards.
 package enum Scheme: String, Sendable {
   case http, https
 
@@ -34,10 +35,11 @@ package enum RequestKind: Sendable {
   }
 }
 
-/// A request's head, the same for every version of HTTP. Framing and connection fields are properties, not fields.
+/// A request's head, the same for every version of HTTP. Framing and connection headers are properties of their own,
+/// and are not in `fields`.
 package struct RequestHead: Sendable {
   package var method: Method = .get
-  /// Nil for CONNECT, and for an HTTP/1 request in origin-form.
+  /// The URL's scheme. It is nil for CONNECT, and for an HTTP/1 request in origin-form.
   package var scheme: Scheme?
   package var fields: Fields
   package var methodRange: Range<Int> = 0..<0
@@ -50,7 +52,7 @@ package struct RequestHead: Sendable {
   package var upgrade: String?
   /// Whether it arrived as HTTP/1.0, which `Via` must say.
   package var isHTTP10 = false
-  /// `TE: trailers`, which gRPC servers insist on.
+  /// Whether it has `TE: trailers`, which gRPC servers insist on.
   package var acceptsTrailers = false
 
   package init(fields: consuming Fields = Fields()) {
@@ -74,7 +76,7 @@ package struct RequestHead: Sendable {
     @_lifetime(borrow self) borrowing get { fields[authorityRange] }
   }
 
-  /// With its query.
+  /// The path, with its query.
   package var path: Bytes {
     @_lifetime(borrow self) borrowing get { fields[pathRange] }
   }
@@ -84,12 +86,14 @@ package struct RequestHead: Sendable {
     method == .connect || scheme != nil ? Endpoint(authority, defaultPort: scheme?.defaultPort) : nil
   }
 
-  /// The value of `:protocol` or Upgrade, unless it would start a connection whose requests the gateway can't read.
+  /// Returns the value of `:protocol` or Upgrade, unless it would start a connection whose requests the gateway can't
+  /// read.
   package static func acceptableUpgrade(_ name: Bytes) -> String? {
     // Anything but one name could be a list to the server, with such a protocol in it.
     guard !name.isEmpty, name.allSatisfy({ $0.isTokenCharacter || $0 == UInt8(ascii: "/") }) else { return nil }
-    return name.starts(ignoringCaseWith: "h2") || name.starts(ignoringCaseWith: "tls/")
+    let hidesRequests =
+      name.starts(ignoringCaseWith: "h2") || name.starts(ignoringCaseWith: "tls/")
       || name.starts(ignoringCaseWith: "http/")
-      ? nil : String(name)
+    return hidesRequests ? nil : String(name)
   }
 }

@@ -25,10 +25,13 @@ extension Option {
 extension Configuration {
   /// The access rules as a gateway on this machine would apply them.
   func accessPolicy() throws(Failure) -> AccessPolicy {
-    let own: Set<IPAddress>
-    do { own = try IPAddress.ofThisMachine() } catch { throw .failed("cannot list this machine's addresses: \(error)") }
+    let interfaceAddresses: Set<IPAddress>
+    do { interfaceAddresses = try IPAddress.ofThisMachine() } catch {
+      throw .failed("cannot list this machine's addresses: \(error)")
+    }
     let listeners = [listen, admin?.listen, backend?.listen].compactMap(\.self)
-    return AccessPolicy(accessList: accessList, hosts: dns.hosts, listeners: listeners, interfaceAddresses: own)
+    return AccessPolicy(
+      accessList: accessList, hosts: dns.hosts, listeners: listeners, interfaceAddresses: interfaceAddresses)
   }
 }
 
@@ -62,8 +65,8 @@ private func runExplain(_ arguments: Arguments) throws(Failure) {
 extension Explanation {
   fileprivate var text: String {
     let membership = groups.isEmpty ? "no groups" : "groups: " + groups.joined(separator: ", ")
-    let caller = "\(user) (\(membership)\(app.map { "; app: \($0)" } ?? ""))"
-    let verdict = isAllowed ? "Allowed: \(caller) may reach" : "Refused (\(outcome)): \(caller) may not reach"
-    return (["\(verdict) \(target).", reason] + notes.map { "  - \($0)" }).map(\.printable).joined(separator: "\n")
+    let requester = "\(user) (\(membership)\(app.map { "; app: \($0)" } ?? ""))"
+    let summary = isAllowed ? "Allowed: \(requester) may reach" : "Refused (\(outcome)): \(requester) may not reach"
+    return (["\(summary) \(target).", reason] + notes.map { "  - \($0)" }).map(\.printable).joined(separator: "\n")
   }
 }

@@ -3,8 +3,9 @@ import SallyportMetrics
 import SallyportPolicy
 import SallyportWire
 
-/// Holds past requests against a configuration.
+/// Works out what a configuration would do with requests from a log.
 struct ReplayJudge {
+  /// How sure it is that a request would be refused.
   enum Verdict: String, Encodable, CaseIterable {
     case refused
     /// It depends on a user or on groups that the log lacks.
@@ -13,6 +14,7 @@ struct ReplayJudge {
     case wouldDeny
   }
 
+  /// Why a request would no longer pass. The report groups requests by this.
   struct Finding: Hashable {
     var verdict: Verdict = .refused
     let outcome: String
@@ -30,15 +32,15 @@ struct ReplayJudge {
     tokenGroups = configuration.directory.tokenGroups(atUnixTime: Instant.unixTime)
   }
 
-  /// Nil if the request would still pass.
+  /// Returns what would go wrong, or nil if the request would still pass.
   func finding(for request: PastRequest) -> Finding? {
     guard let target = request.target else {
       return Finding(outcome: Outcome.badRequest.rawValue, reason: "the gateway does not carry such a URL")
     }
-    if let reason = reasonToDistrust(request) {
+    if let reason = credentialRejection(request) {
       return Finding(outcome: Outcome.unauthenticated.rawValue, reason: reason)
     }
-    let (identity, isWhole) = identity(of: request)
+    let (identity, hasAllGroups) = identity(of: request)
     if case .device = request.credential,
       let refusal = RegistryFacts(entitlements: configuration.entitlements).refusal(of: identity)
     {
@@ -51,17 +53,17 @@ struct ReplayJudge {
     }
     let audience = rule.audience
     let namesAnybody = !(audience.users.isEmpty && audience.groups.isEmpty)
-    let isOpen = !isWhole && (request.user == nil ? namesAnybody : !audience.groups.isEmpty)
-    guard isOpen || !run.isOutsideAudience else { return refusal(of: request, by: run) }
+    let dependsOnMissingData = !hasAllGroups && (request.user == nil ? namesAnybody : !audience.groups.isEmpty)
+    guard dependsOnMissingData || !run.isOutsideAudience else { return refusal(of: request, by: run) }
     let forAnybody = DryRun(of: target, for: nil, under: policy, resolved: request.address)
     if let certain = refusal(of: request, by: forAnybody) { return certain }
-    let gap = request.user == nil ? "the log names no user" : "the log lacks the user's groups"
+    let missingData = request.user == nil ? "the log names no user" : "the log lacks the user's groups"
     return Finding(
       verdict: run.isOutsideAudience ? .undecided : .wouldDeny, outcome: Outcome.notAllowed.rawValue,
-      rule: rule.label, reason: isOpen ? gap : "the rule does not allow the identity")
+      rule: rule.label, reason: dependsOnMissingData ? missingData : "the rule does not allow the identity")
   }
 
-  private func reasonToDistrust(_ request: PastRequest) -> String? {
+  private func credentialRejection(_ request: PastRequest) -> String? {
     switch request.credential {
     case .token where tokenGroups[request.user ?? ""] == nil: "the user has no valid token any more"
     case .certificate where configuration.clientAuthorities.isEmpty: "there is no clients.ca for the certificate"
@@ -70,18 +72,21 @@ struct ReplayJudge {
     }
   }
 
-  /// The groups that the old file added or gave to a token count only as far as the new one still does.
-  private func identity(of request: PastRequest) -> (Identity, isWhole: Bool) {
+  /// Rebuilds a request's identity, and says whether all its groups are known. The groups that the old configuration
+  /// added, or gave to a token, count only as far as the new one still does.
+  private func identity(of request: PastRequest) -> (Identity, hasAllGroups: Bool) {
     guard let user = request.user else { return (Identity(user: ""), false) }
     let sets = tokenGroups[user] ?? []
     let common = sets.dropFirst().reduce(sets.first ?? []) { $0.intersection($1) }
-    let (groups, isWhole): ([String], Bool) =
+    let (groups, hasAllGroups): ([String], Bool) =
       switch request.credential {
       case .certificate(let groups), .device(let groups): (groups, true)
       case .token(let groups): sets.contains(Set(groups)) ? (groups, true) : (Array(common), sets.count == 1)
       case .unknown: (Array(common), false)
       }
-    return (configuration.directory.addingGroups(to: Identity(user: user, groups: groups, app: request.app)), isWhole)
+    return (
+      configuration.directory.addingGroups(to: Identity(user: user, groups: groups, app: request.app)), hasAllGroups
+    )
   }
 
   private func refusal(of request: PastRequest, by run: DryRun) -> Finding? {

@@ -1,0 +1,29 @@
+import SallyportWire
+
+/// The source of one configuration's `ClientRoutes`: servers with `identity`, hosts in `direct`, and the exceptions
+/// beneath either.
+package struct ClientRoutePlan: Sendable {
+  private let signOnRules: [Rule]
+  private let commonEntries: [ClientRoutes.Entry]
+
+  package init(accessList: AccessList, direct: [HostPattern]) {
+    let direct = direct.filter { !accessList.deniesAll(of: $0) }
+    let directHosts = Set(direct)
+    signOnRules = accessList.rules.filter { $0.signOn != .none && !directHosts.contains($0.host) }
+    let beneathDirect = HostTable(direct.map { ($0, ()) })
+    let beneathSignOn = HostTable(signOnRules.map { ($0.host, ()) })
+    let exceptions =
+      accessList.rules.map(\.host).filter { beneathDirect.covers($0) || beneathSignOn.coversWithWiderPattern($0) }
+      + accessList.deniedHosts.filter(beneathDirect.covers)
+    commonEntries =
+      direct.map { ClientRoutes.Entry(host: $0.description, ports: nil, way: .direct) }
+      + Set(exceptions).subtracting(directHosts).map(\.description).sorted().map {
+        ClientRoutes.Entry(host: $0, ports: nil, way: .tunnel)
+      }
+  }
+
+  package func entries(for identity: Identity) -> [ClientRoutes.Entry] {
+    let open = signOnRules.filter { $0.audience.includes(identity) || !$0.isEnforced }
+    return open.map { ClientRoutes.Entry(host: $0.label, ports: $0.ports, way: .forward) } + commonEntries
+  }
+}
