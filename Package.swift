@@ -132,6 +132,12 @@ let package = Package(
     tests("Transport", imports: ["Wire", "Crypto"]),
     tests("Registry", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
     tests("Proxy", imports: ["Wire", "Metrics", "Policy", "Transport"], helpers: ["TestSupport"]),
+    .testTarget(
+      name: "SimulationTests",
+      dependencies: modules(["Wire", "Metrics", "Policy", "Crypto", "Configuration", "Transport", "Proxy"]) + [
+        "CNGHTTP2", "TestSupport",
+      ],
+      path: "Tests/Simulation"),
     tests(
       "Control",
       imports: [
