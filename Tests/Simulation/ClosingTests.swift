@@ -120,6 +120,22 @@ import Testing
     }
   }
 
+  @Test(arguments: clientProtocols)
+  func aRequestThatArrivesTogetherWithItsConnectionsResetHasARecord(over httpProtocol: HTTPProtocol) throws {
+    try simulate { simulation in
+      simulation.network.conditions.latency = 50...50
+      let gateway = try simulation.startGateway()
+      let client = simulation.client(httpProtocol)
+      // Over HTTP/1.1 the request goes out with the end of the handshake, which the gateway answers into the reset.
+      while !client.hasRoom { simulation.advance(.milliseconds(50)) }
+
+      client.get()
+      client.reset()
+      simulation.advance(.seconds(1))
+      #expect(gateway.outcomes == [.clientClosed])
+    }
+  }
+
   @Test func aClosedConnectionLingersUntilASlowClientHasItsResponse() throws {
     try simulate { simulation in
       _ = try simulation.startGateway()

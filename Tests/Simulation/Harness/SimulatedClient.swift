@@ -44,6 +44,9 @@ final class SimulatedClient {
   /// Whether it can start another request now.
   var hasRoom: Bool { isOpen && connection?.hasRoom == true }
 
+  /// Whether nothing waits for room in the socket.
+  var hasWrittenEverything: Bool { socket?.isWritable == true }
+
   /// Sends a whole request.
   @discardableResult func request(
     _ method: String = "GET", _ url: String = "http://app.corp.test/", headers: [String: String] = [:],

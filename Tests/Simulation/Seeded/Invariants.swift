@@ -98,13 +98,19 @@ final class Invariants {
 
   // MARK: The records
 
-  /// A task has at most one record, and has one if anybody saw the gateway act on it. The record agrees with them.
-  func checkRecords(_ records: [TaskMetrics], of tasks: [RandomTask]) {
+  /// A task has at most one record, and has one if the gateway has received it. The record agrees with them.
+  ///
+  /// - Parameters:
+  ///   - records: All the gateway's records.
+  ///   - tasks: All the tasks.
+  ///   - keptConnectionsOpen: Whether the gateway closed no idle connection, which a request could have crossed.
+  func checkRecords(_ records: [TaskMetrics], of tasks: [RandomTask], keptConnectionsOpen: Bool) {
     for task in tasks {
       let own = records.filter { $0.kind != .push && $0.traceID?.hex == task.traceID }
-      let wasActedOn = task.exchange?.head != nil || !task.arrivals.isEmpty
+      let wasReceived =
+        task.exchange?.head != nil || !task.arrivals.isEmpty || (task.wasDroppedOnTheWire && keptConnectionsOpen)
       guard own.count == 1 else {
-        if wasActedOn || own.count > 1 { report("\(task.name) has \(own.count) records") }
+        if wasReceived || own.count > 1 { report("\(task.name) has \(own.count) records") }
         continue
       }
       if let user = own[0].user, user != task.user.rawValue { report("\(task.name) is recorded for \(user)") }

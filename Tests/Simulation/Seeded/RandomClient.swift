@@ -26,8 +26,14 @@ final class RandomClient {
   }
 
   func resetConnection() {
-    for task in running where !task.isOverAtClient { task.isAbandoned = true }
-    connection?.reset()
+    guard let connection else { return }
+    // The reset comes in a later turn than any send, so that a head has had its chance to leave.
+    run.simulation.after(.milliseconds(1)) { [self] in
+      for task in running where task.connection === connection && !task.isOverAtClient {
+        task.wasDroppedOnTheWire = connection.hasWrittenEverything && task.sentAt < run.simulation.now
+      }
+      connection.reset()
+    }
   }
 
   /// Sends the next task if it can. Over HTTP/1.1 that waits for the one before.
@@ -49,6 +55,8 @@ final class RandomClient {
   private func send(_ task: RandomTask, on connection: SimulatedClient) {
     run.note("\(task.name) is sent over \(httpProtocol.rawValue)")
     running.append(task)
+    task.connection = connection
+    task.sentAt = run.simulation.now
     task.rightsSinceSent = [run.rights]
     let headers = ["traceparent": "00-\(task.traceID)-0000000000000001-01"]
     let exchange: ClientExchange
@@ -75,11 +83,14 @@ final class RandomClient {
       exchange.pauseReading()
       run.simulation.after(run.random.delay(upToMilliseconds: 300), exchange.resumeReading)
     }
+    if run.hasFaults, run.random.chance(oneIn: 15) {
+      run.note("\(task.name) is followed by a reset")
+      resetConnection()
+    }
     guard run.hasFaults, run.random.chance(oneIn: 8) else { return }
     run.simulation.after(run.random.delay(upToMilliseconds: 60)) { [run] in
       guard !task.isOverAtClient else { return }
       run.note("\(task.name) is abandoned")
-      task.isAbandoned = true
       exchange.close()
     }
   }

@@ -21,7 +21,7 @@ final class RandomRun {
     "ok", "unauthenticated", "not_allowed", "device_blocked", "address_prohibited", "rate_limited", "revoked",
     "connection_refused", "connection_timeout", "connection_terminated", "http_response_timeout",
     "http_response_incomplete", "client_closed", "idle_timeout", "request", "tunnel", "push", "reused connection",
-    "repeated GET", "repeated POST", "repeated PUT",
+    "repeated GET", "repeated POST", "repeated PUT", "dropped on the wire",
   ]
   /// The time within which disturbances happen, in milliseconds. Most tasks are sent within it.
   private static let busyPeriod = 1200
@@ -40,6 +40,7 @@ final class RandomRun {
   private var clients: [RandomClient] = []
   private var servers: [RandomServer] = []
   private var story: [String] = []
+  private var hasHadTightLimits = false
 
   init(in simulation: Simulation) throws {
     self.simulation = simulation
@@ -48,6 +49,7 @@ final class RandomRun {
     hasFaults = !random.chance(oneIn: 4)
     rights.variant = hasFaults ? random.choice([.usual, .usual, .withTightLimits]) : .usual
     gateway = try simulation.startGateway(Site.configuration(rights.variant), workers: 2)
+    hasHadTightLimits = rights.variant == .withTightLimits
     invariants = Invariants(of: gateway)
   }
 
@@ -70,13 +72,13 @@ final class RandomRun {
 
     simulation.endPeers()
     let records = gateway.records.sorted { $0.end < $1.end }
-    invariants.checkRecords(records, of: tasks)
+    invariants.checkRecords(records, of: tasks, keptConnectionsOpen: !hasHadTightLimits)
     story += records.map {
       "record of \($0.traceID.flatMap { Int($0.hex) } ?? 0): \($0.kind) \($0.outcome) \($0.cause ?? "")"
     }
     let leaks = simulation.finish()
     return Result(
-      violations: invariants.violations + leaks, story: story, situations: Self.situations(in: records),
+      violations: invariants.violations + leaks, story: story, situations: situations(in: records),
       trace: simulation.network.trace)
   }
 
@@ -151,11 +153,12 @@ final class RandomRun {
 
   private func changeRights(_ change: (inout Site.Rights) -> Void) {
     change(&rights)
+    if rights.variant == .withTightLimits { hasHadTightLimits = true }
     note("now in force: \(rights)")
     for task in tasks where task.exchange != nil { task.rightsSinceSent.append(rights) }
   }
 
-  private static func situations(in records: [TaskMetrics]) -> Set<String> {
+  private func situations(in records: [TaskMetrics]) -> Set<String> {
     var situations = Set(records.flatMap { [$0.outcome.rawValue, $0.kind.rawValue] })
     for record in records {
       if record.transactionMetrics.contains(where: \.isReusedConnection) { situations.insert("reused connection") }
@@ -163,6 +166,7 @@ final class RandomRun {
         situations.insert("repeated \(String(record.request.methodName))")
       }
     }
+    if tasks.contains(where: \.wasDroppedOnTheWire) { situations.insert("dropped on the wire") }
     return situations
   }
 }

@@ -9,7 +9,8 @@ final class RandomServer {
     case answerAndDrain
     case answerWithPush
     // The rest are faults.
-    case refuseStream, resetAtOnce, closeAtOnce, resetAfterRequest, resetDuringResponse, abortDuringResponse, hang
+    case refuseStream, resetAtOnce, closeAtOnce, resetAfterRequest, resetDuringResponse, abortDuringResponse
+    case hang, hangDuringResponse
 
     static let harmless: [Behaviour] = [.answer, .answer, .answer, .answerWithPush]
   }
@@ -61,13 +62,14 @@ final class RandomServer {
     }
     exchange.beginResponse(length: task.hasLengths ? task.download.count : nil, headers: ["Task": "\(task.number)"])
 
-    guard behaviour == .resetDuringResponse || behaviour == .abortDuringResponse else {
+    guard [.resetDuringResponse, .abortDuringResponse, .hangDuringResponse].contains(behaviour) else {
       return exchange.sendInPieces(task.download) {
         exchange.endResponse()
         if behaviour == .answerAndDrain { exchange.connection.drain() }
       }
     }
     exchange.sendInPieces(Array(task.download.prefix(run.random.number(0...task.download.count))))
+    guard behaviour != .hangDuringResponse else { return }
     let delay = run.random.delay(upToMilliseconds: 20)
     run.simulation.after(delay, behaviour == .resetDuringResponse ? exchange.connection.reset : exchange.close)
   }

@@ -21,16 +21,18 @@ final class RandomTask {
 
   /// The client's end, once the task has been sent.
   var exchange: ClientExchange?
+  weak var connection: SimulatedClient?
+  var sentAt = Instant.never
   var arrivals: [Arrival] = []
-  /// Whether the client gave up by itself.
-  var isAbandoned = false
+  /// Whether its client reset the connection after the head had left, so that the gateway must have read it.
+  var wasDroppedOnTheWire = false
   /// The rights that have been in force since it was sent.
   var rightsSinceSent: [Site.Rights] = []
 
   init(number: Int, user: Site.User, using random: inout SeededGenerator) {
     self.number = number
     self.user = user
-    target = random.choice(Site.Target.allCases + [.api, .api, .wiki, .cluster])
+    target = random.choice(Site.Target.allCases + [.api, .api, .wiki, .cluster, .shell, .shell])
     method = target == .shell ? "CONNECT" : random.choice(["GET", "GET", "POST", "POST", "PUT"])
     hasLengths = random.chance(oneIn: 2)
     upload = Payload.bytes(method == "GET" ? 0 : random.bodySize(), key: 2 * number)
