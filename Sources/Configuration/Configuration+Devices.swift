@@ -10,7 +10,7 @@ extension Configuration {
     /// The time for which a node keeps serving from memory while a shared database is down.
     package let outageLimit: Int
     /// The certificate authority that signs the devices' certificates.
-    package let authority: Credential
+    package let authority: CertifiedKey
     /// Earlier authorities. The certificates that they signed are still accepted, and are renewed from `authority`.
     package let previousAuthorities: [Certificate]
     /// The certificates that devices are told to trust for the gateway.
@@ -33,7 +33,7 @@ extension Configuration {
   package struct Backend: Sendable {
     package let listen: SocketAddress
     /// The listener's certificate and key. Nil for plain HTTP.
-    package let credential: Credential?
+    package let credential: CertifiedKey?
     /// The networks that callers must be in, and the authorities that must have signed their certificates. Each is
     /// empty if it isn't required.
     package let networks: [IPRange]

@@ -15,16 +15,16 @@ extension Configuration {
     /// Logs in as the gateway would. Returns a description of the result, or throws the reason for a failure. This
     /// blocks.
     package func tryLogin() throws(KerberosError) -> String {
-      let login: Login
+      let login: ServiceLogin
       do {
-        login = try Login(as: principal, keytab: keytab)
+        login = try ServiceLogin(as: principal, keytab: keytab)
       } catch  where error.isUnknownClient && principal.description.contains("/") {
         throw KerberosError(
           error.kind,
           "\(error). Active Directory takes no service principal name for a login, so write the account's own name, "
             + "as in sallyport@\(principal.realm), and export its keys under that name")
       }
-      let usesUPNs = try users.form == .auto ? login.isWithActiveDirectory() : users.form == .upn
+      let usesUPNs = try users.form == .auto ? login.isActiveDirectory() : users.form == .upn
       return "logged in as \(principal); ann@DOMAIN is " + (usesUPNs ? "looked up as a UPN" : "the principal ann")
     }
   }

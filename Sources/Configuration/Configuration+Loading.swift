@@ -41,7 +41,7 @@ extension Configuration {
     listen = try top.required("listen", example: "0.0.0.0:8443").socketAddress()
     workers = try top["workers"].flatMap(Self.workerCount)
     loadBalancers = try top.optional("proxy_protocol").items.map { item throws(Diagnostic) in try item.addressRange() }
-    credential = try Credential(
+    credential = try CertifiedKey(
       setting: top.required("tls", example: "{certificate: gateway.pem, key: gateway.key}"), in: context)
 
     let hasRegistry = top["registry"] != nil

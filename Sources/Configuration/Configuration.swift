@@ -18,7 +18,7 @@ package struct Configuration: Sendable {
     /// The administrators, by the SHA-256 of their tokens. Without any the API is off.
     package let administrators: [Digest: Administrator]
     /// The listener's certificate and key. Nil for plain HTTP.
-    package let credential: Credential?
+    package let credential: CertifiedKey?
   }
 
   /// The `log` section.
@@ -41,7 +41,7 @@ package struct Configuration: Sendable {
   package let workers: Int?
   /// Peers that start each connection with a PROXY header.
   package let loadBalancers: [IPRange]
-  package let credential: Credential
+  package let credential: CertifiedKey
   package let clientAuthorities: [Certificate]
   /// The users and groups that each client authority may name, by its key.
   package let authorityScopes: [Digest: [AuthorityScope]]
@@ -53,7 +53,7 @@ package struct Configuration: Sendable {
   /// Hosts that Sallyport's own clients reach directly, bypassing the gateway.
   package let directHosts: [HostPattern]
   /// The client certificate that the gateway presents to a rule's servers, by the `ObjectIdentifier` of the rule.
-  package let serverCredentials: [ObjectIdentifier: Credential]
+  package let serverCredentials: [ObjectIdentifier: CertifiedKey]
   package let dns: DNS
   package let admin: Admin?
   package let registry: Registry?

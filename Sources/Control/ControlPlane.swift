@@ -44,7 +44,7 @@ package final class ControlPlane: Sendable {
     return { [self] in
       let configuration = gateway.snapshot.configuration
       registryWriter?.poll(under: configuration)
-      if !gateway.isDraining { heartbeat?.sendIfDue(Node(gateway)) }
+      if !gateway.isDraining { heartbeat?.sendIfDue(GatewayNode(gateway)) }
       maintenance?.run(under: configuration.channels, startsPings: !gateway.isDraining)
     }
   }

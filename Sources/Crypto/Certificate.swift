@@ -45,7 +45,7 @@ package final class Certificate: @unchecked Sendable {
 
   /// Whether its extended key usage lists client authentication. OpenSSL takes a certificate without the extension to
   /// be good for every purpose; this does not.
-  package var listsClientAuthentication: Bool {
+  package var hasClientAuthUsage: Bool {
     X509_get_extension_flags(pointer) & UInt32(EXFLAG_XKUSAGE) != 0
       && X509_get_extended_key_usage(pointer) & UInt32(XKU_SSL_CLIENT) != 0
   }

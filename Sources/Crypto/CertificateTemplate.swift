@@ -37,13 +37,13 @@ package struct CertificateTemplate: Sendable {
   }
 
   /// Makes a key and its certificate, which is self-signed if there is no issuer.
-  package func issue(by issuer: Credential? = nil) throws(CryptoError) -> Credential {
+  package func issue(by issuer: CertifiedKey? = nil) throws(CryptoError) -> CertifiedKey {
     let key = try PrivateKey()
-    return try Credential(chain: [certify(key.pointer, by: issuer?.leaf, signingWith: issuer?.key ?? key)], key: key)
+    return try CertifiedKey(chain: [certify(key.pointer, by: issuer?.leaf, signingWith: issuer?.key ?? key)], key: key)
   }
 
   /// Issues a certificate for the key of a request. Nothing else in the request is used.
-  package func issue(for request: CertificateRequest, by issuer: Credential) throws(CryptoError) -> Certificate {
+  package func issue(for request: CertificateRequest, by issuer: CertifiedKey) throws(CryptoError) -> Certificate {
     defer { withExtendedLifetime(request) {} }
     return try certify(request.publicKey, by: issuer.leaf, signingWith: issuer.key)
   }

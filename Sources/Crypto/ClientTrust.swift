@@ -46,7 +46,7 @@ package struct ClientTrust: Sendable {
 
   /// Checks again what a `VerifiedPeer` has kept of an earlier handshake. Returns nil to accept it, or a reason that
   /// completes "The certificate ...".
-  package func objection(toUser user: String, serials: [Digest], keys: [Digest]) -> String? {
+  package func rejection(ofUser user: String, serials: [Digest], keys: [Digest]) -> String? {
     if authorityKeys.isDisjoint(with: keys) { return "is from an authority that is no longer trusted" }
     if serials.contains(where: revocations.isRevoked) { return "is revoked" }
     if anchorKeys.isDisjoint(with: keys) { return "must be verified again, under a root that was not listed before" }

@@ -11,7 +11,7 @@ package enum PKCS12Error: Error {
   case unreadable(CryptoError)
 }
 
-extension Credential {
+extension CertifiedKey {
   package static func isPKCS12(_ bytes: [UInt8]) -> Bool {
     let archive = PEM.reading(bytes) { d2i_PKCS12_bio($0, nil) }
     PKCS12_free(archive)
@@ -37,7 +37,7 @@ extension Credential {
     let leaf = leafPointer.map(Certificate.init(owning:))
     var chain: [Certificate] = []
     while let issuer = shim_sk_X509_shift(issuers) { chain.append(Certificate(owning: issuer)) }
-    guard let key, let leaf, let credential = try? Credential(chain: [leaf] + chain, key: key) else {
+    guard let key, let leaf, let credential = try? CertifiedKey(chain: [leaf] + chain, key: key) else {
       throw .incomplete
     }
     self = credential

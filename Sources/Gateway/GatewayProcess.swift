@@ -210,7 +210,7 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
   }
 
   private func drain(within timeout: Interval) {
-    workers.askAndWait { worker, reply in
+    workers.queryAsync { worker, reply in
       worker.drain(within: timeout) { reply(()) }
     } completion: { [self] (_: [Void]) in
       if case .replaced = phase { stop(onceEmpty: services[...]) } else { loop.stop() }

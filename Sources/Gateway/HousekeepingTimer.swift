@@ -29,7 +29,7 @@ final class HousekeepingTimer: TimerDelegate {
   func timerFired() {
     let now = Instant.now
     let isSampleDue = sampler.isDue(at: now)
-    workers.ask { worker in
+    workers.query { worker in
       worker.recorder.counters.loopLag.observe(.now - now)
       worker.doHousekeeping()
       return isSampleDue ? worker.recorder.totals : nil

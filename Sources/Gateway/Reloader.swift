@@ -15,7 +15,7 @@ final class Reloader: @unchecked Sendable {
 
     init(_ configuration: Configuration, listeners: [SocketAddress], shared: SharedState) throws {
       snapshot = try ConfigurationSnapshot(
-        configuration, listeners: listeners, interfaceAddresses: IPAddress.ofThisMachine(), shared: shared)
+        configuration, listeners: listeners, interfaceAddresses: IPAddress.interfaceAddresses(), shared: shared)
       serviceTLS = try ServiceTLS(configuration)
     }
   }
@@ -99,7 +99,7 @@ final class Reloader: @unchecked Sendable {
       let earlier = current
       current = fresh
       let changed = zip(fixedAtStart, fresh.snapshot.configuration.settingsFixedAtStart).filter { $0.value != $1.value }
-      workers.ask {
+      workers.query {
         $0.adopt(fresh.snapshot)
       } completion: { _ in
         // The old configuration is kept until now, so that this thread frees its large tables, and no worker does.

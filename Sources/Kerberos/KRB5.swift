@@ -59,7 +59,7 @@ enum KRB5 {
       defer { krb5_free_error_message(handle, message) }
       var error = KerberosError(
         KRB5.kind(of: code), "\(problem()): \(message.map { String(cString: $0) } ?? "error \(code)")")
-      error.isOfUnknownService = Int(code) == KRB5KDC_ERR_S_PRINCIPAL_UNKNOWN
+      error.isUnknownService = Int(code) == KRB5KDC_ERR_S_PRINCIPAL_UNKNOWN
       throw error
     }
   }

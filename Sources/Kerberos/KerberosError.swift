@@ -12,7 +12,7 @@ package struct KerberosError: Error, Sendable, CustomStringConvertible {
   package let kind: Kind
   package let description: String
   /// Whether the KDC has no entry for the server, which no other password or login would change.
-  package internal(set) var isOfUnknownService = false
+  package internal(set) var isUnknownService = false
   /// Whether the KDC has no entry for the principal that logs in, or in whose name a ticket was asked for.
   package internal(set) var isUnknownClient = false
 

@@ -32,14 +32,14 @@ package struct RequestSummary: Sendable {
     return Endpoint(rest.extracting(first: end), defaultPort: scheme?.defaultPort)
   }
 
-  package mutating func noteMethod(of head: borrowing RequestHead) {
+  package mutating func recordMethod(of head: borrowing RequestHead) {
     method = head.method
     text.append(head.methodName.extracting(first: Self.methodLimit))
     urlStart = text.count
   }
 
   /// Records the URL. The request must have a valid target, which rules out credentials in the authority.
-  package mutating func noteURL(of head: borrowing RequestHead, includingQuery: Bool) {
+  package mutating func recordURL(of head: borrowing RequestHead, includingQuery: Bool) {
     let prefix: StaticString = head.scheme == nil ? "" : head.scheme == .http ? "http://" : "https://"
     let path = head.path.extracting(first: head.path.equals("*") ? 0 : Self.pathLimit)
     text.append(prefix.bytes)

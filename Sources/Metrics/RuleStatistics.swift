@@ -30,7 +30,7 @@ package struct RuleStatistics: Sendable {
   package init() {}
 
   /// The times from the end of a request to the first byte of its response.
-  package var waits: Histogram { durations[Phase.wait.rawValue] }
+  package var timeToFirstByte: Histogram { durations[Phase.wait.rawValue] }
 
   package func count(where isCounted: (Outcome) -> Bool) -> Int {
     counts.reduce(0) { $0 + (isCounted($1.outcome) ? $1.value : 0) }

@@ -45,7 +45,7 @@ package struct TaskMetrics: Sendable {
   }
 
   /// Resets the record for another task, and keeps its allocations.
-  package mutating func restart(id: TaskID, kind: Kind, start: Instant, wallClockOffset: Int) {
+  package mutating func reset(id: TaskID, kind: Kind, start: Instant, wallClockOffset: Int) {
     self.id = id
     self.kind = kind
     self.start = start

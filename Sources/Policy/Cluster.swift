@@ -28,7 +28,7 @@ package struct Cluster: Equatable, Sendable {
   /// Returns the members in the order in which to try them: by priority, and at random within one. Those that are set
   /// aside come last rather than not at all, so that a cluster which was wholly down serves again as soon as a member
   /// is back.
-  package func order(
+  package func failoverOrder(
     defaultPort: UInt16, using random: inout some RandomNumberGenerator, isSetAside: (Endpoint) -> Bool
   ) -> [Endpoint] {
     let all = tiers.flatMap { $0.shuffled(using: &random) }.map { Endpoint($0.host, port: $0.port ?? defaultPort) }

@@ -8,7 +8,7 @@ package struct RateMeter: Sendable {
 
   package init() {}
 
-  package func isSettled(at now: Instant) -> Bool { paidAt <= now }
+  package func isFullyRefilled(at now: Instant) -> Bool { paidAt <= now }
 
   /// Takes one unit, unless that would go beyond the burst.
   package mutating func admit(perSecond rate: Int, at now: Instant) -> Bool {

@@ -163,7 +163,7 @@ package final class Worker: @unchecked Sendable {
   private func evictStalledConnections() {
     let limit = limits.stalledPerIdentity
     // Each stalled transfer holds a block, so with few blocks lent no user can be over the limit.
-    let candidates = loop.blocks.lentCount > limit ? connections.members : unauthenticated.members
+    let candidates = loop.blocks.inUseCount > limit ? connections.members : unauthenticated.members
     let stalls = candidates.lazy.map { (connection: $0, count: $0.stalledCount) }.filter { $0.count > 0 }
     for stallsOfUser in Dictionary(grouping: stalls, by: \.connection.accountableUser).values {
       var total = stallsOfUser.map(\.count).reduce(0, +)

@@ -11,14 +11,14 @@ package struct Workers: Sendable {
   }
 
   /// Runs `job` on every worker's own loop, and passes the results to `completion` on the main loop.
-  package func ask<Value: Sendable>(
+  package func query<Value: Sendable>(
     _ job: @escaping @Sendable (Worker) -> Value, completion: @escaping ([Value]) -> Void
   ) {
-    askAndWait({ worker, reply in reply(job(worker)) }, completion: completion)
+    queryAsync({ worker, reply in reply(job(worker)) }, completion: completion)
   }
 
   /// Runs a job that replies later on every worker, and passes the replies to `completion` on the main loop.
-  package func askAndWait<Value: Sendable>(
+  package func queryAsync<Value: Sendable>(
     _ job: @escaping @Sendable (Worker, _ reply: @escaping @Sendable (Value) -> Void) -> Void,
     completion: @escaping ([Value]) -> Void
   ) {

@@ -8,7 +8,7 @@ package final class ChannelTransaction {
   /// The messages that it has added, by channel, so that they can be delivered without being read back.
   package internal(set) var added: [Int: [ChannelMessage]] = [:]
   /// The channels that it has closed, or whose ping has failed.
-  package private(set) var altered: Set<Int> = []
+  package private(set) var changed: Set<Int> = []
 
   let database: any Database
 
@@ -17,7 +17,7 @@ package final class ChannelTransaction {
   }
 
   func markChanged(_ channels: [Int]) {
-    altered.formUnion(channels)
+    changed.formUnion(channels)
   }
 }
 
@@ -34,14 +34,14 @@ extension Registry {
   package func writeChannels<Result>(_ body: (ChannelTransaction) throws -> Result) throws -> Result {
     try database.transaction(.writingChannels) {
       let change = ChannelTransaction(database: database)
-      defer { database.notify(channels: change.altered.union(change.added.keys)) }
+      defer { database.notify(channels: change.changed.union(change.added.keys)) }
       return try body(change)
     }
   }
 
   /// Returns the channels that other processes may have written to since the last call, apart from those that the
   /// `NoticeListener` reports.
-  package func channelNews() throws(RegistryError) -> ChangedChannels {
+  package func changedChannels() throws(RegistryError) -> ChangedChannels {
     try database.hasUnnotifiedWrites() ? .any : .of([])
   }
 }

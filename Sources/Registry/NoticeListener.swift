@@ -4,11 +4,11 @@ package struct RegistryNotice: Sendable {
   private static let channelLimit = 100_000
 
   /// Whether rows that the registry cache holds may have changed.
-  package private(set) var concernsRoster = false
+  package private(set) var affectsCache = false
   package private(set) var channels: ChangedChannels = .of([])
 
   package mutating func add(_ other: RegistryNotice) {
-    concernsRoster = concernsRoster || other.concernsRoster
+    affectsCache = affectsCache || other.affectsCache
     guard case .of(var all) = channels, case .of(let more) = other.channels, all.count < Self.channelLimit else {
       channels = .any
       return
@@ -41,7 +41,7 @@ package final class NoticeListener: @unchecked Sendable {
       let fresh = try PostgresConnection(to: address)
       try fresh.execute(script: "LISTEN \(NotifyMessage.topic)")
       self.connection = fresh
-      return RegistryNotice(concernsRoster: true, channels: .any)
+      return RegistryNotice(affectsCache: true, channels: .any)
     }
     var notice: RegistryNotice?
     while true {
@@ -50,7 +50,7 @@ package final class NoticeListener: @unchecked Sendable {
       for notification in payloads.compactMap({ NotifyMessage(payload: $0, receivedBy: ownSenderID) }) {
         notice = notice ?? RegistryNotice()
         switch notification {
-        case .cachedRows: notice?.add(RegistryNotice(concernsRoster: true))
+        case .cachedRows: notice?.add(RegistryNotice(affectsCache: true))
         case .channels(let numbers): notice?.add(RegistryNotice(channels: .of(Set(numbers))))
         }
       }

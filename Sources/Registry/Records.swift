@@ -3,7 +3,7 @@ package import SallyportPolicy
 import SallyportWire
 
 /// An access key or an unlock key: 15 letters and digits, which hold 75 random bits. Only its hash is stored.
-package struct TypedKey: Sendable {
+package struct SingleUseKey: Sendable {
   package let text: String
 
   package init() {
@@ -66,7 +66,7 @@ package struct DatedSigningKey: Sendable {
 /// The rows that have been written since a process last read the registry.
 package struct ChangedRows: Sendable {
   /// Whether these are all the devices and users that there are.
-  package let isWhole: Bool
+  package let isSnapshot: Bool
   package let devices: [RegisteredDevice]
   package let users: [(name: String, isDisabled: Bool)]
   /// All signing keys, changed or not, oldest first.

@@ -50,7 +50,7 @@ package final class Registry {
   package var isShared: Bool { database is Postgres }
 
   /// Returns a listener for other nodes' writes, or nil unless the registry is shared.
-  package func newsFeed() -> NoticeListener? {
+  package func makeNoticeListener() -> NoticeListener? {
     (database as? Postgres).map(NoticeListener.init)
   }
 

@@ -57,14 +57,14 @@ enum Sallyport {
     }
   }
 
-  private static func run(_ words: [String]) throws(Failure) {
+  private static func run(_ words: [String]) throws(CommandFailure) {
     if let command = commands.first(where: { words.starts(with: $0.words) }) {
       let rest = words.dropFirst(command.words.count)
       if rest.prefix(while: { $0 != "--" }).contains(where: isHelpFlag) { return try Terminal.print(command.help) }
       return try command.run(Arguments(rest, for: command))
     }
     switch words.first {
-    case nil: throw Failure(status: Failure.usageStatus, message: overview)
+    case nil: throw CommandFailure(status: CommandFailure.usageStatus, message: overview)
     case "--version": try Terminal.print("sallyport \(version)")
     case "help": try run(words.dropFirst().filter { $0 != "help" } + ["--help"])
     case let first? where isHelpFlag(first): try Terminal.print(overview)
@@ -73,7 +73,7 @@ enum Sallyport {
   }
 
   /// Prints help or a usage error for words that name no command, though the first may begin some, as `token` does.
-  private static func runCommandGroup(_ first: String, with words: [String]) throws(Failure) {
+  private static func runCommandGroup(_ first: String, with words: [String]) throws(CommandFailure) {
     let group = commands.filter { $0.words.first == first }
     if !group.isEmpty, words.contains(where: isHelpFlag) {
       return try Terminal.print(group.map(\.help).joined(separator: "\n\n"))

@@ -31,10 +31,10 @@ struct CertificateTests {
   }
 
   @Test func clientAuthenticationMustBeListed() throws {
-    #expect(try certificate("/CN=a", ["extendedKeyUsage=serverAuth,clientAuth"]).listsClientAuthentication)
-    #expect(try !certificate("/CN=a", ["extendedKeyUsage=serverAuth"]).listsClientAuthentication)
-    #expect(try !certificate("/CN=a", ["extendedKeyUsage=anyExtendedKeyUsage"]).listsClientAuthentication)
-    #expect(try !certificate("/CN=a").listsClientAuthentication)
+    #expect(try certificate("/CN=a", ["extendedKeyUsage=serverAuth,clientAuth"]).hasClientAuthUsage)
+    #expect(try !certificate("/CN=a", ["extendedKeyUsage=serverAuth"]).hasClientAuthUsage)
+    #expect(try !certificate("/CN=a", ["extendedKeyUsage=anyExtendedKeyUsage"]).hasClientAuthUsage)
+    #expect(try !certificate("/CN=a").hasClientAuthUsage)
   }
 
   @Test func aRetainedCertificateOutlivesItsFirstOwner() throws {

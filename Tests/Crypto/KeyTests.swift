@@ -15,9 +15,9 @@ struct KeyTests {
   func aKeyInAnyPEMFormMatchesOnlyItsCertificate(command: String) throws {
     let chain = try Certificate.all(in: scratch.bytes("a.pem"))
     let key = try PrivateKey(pem: Array(scratch.run(command).utf8))
-    #expect(try Credential(chain: chain, key: key).leaf === chain[0])
-    #expect(throws: CryptoError.self) { try Credential(chain: chain, key: PrivateKey()) }
-    #expect(throws: CryptoError.self) { try Credential(chain: [], key: key) }
+    #expect(try CertifiedKey(chain: chain, key: key).leaf === chain[0])
+    #expect(throws: CryptoError.self) { try CertifiedKey(chain: chain, key: PrivateKey()) }
+    #expect(throws: CryptoError.self) { try CertifiedKey(chain: [], key: key) }
   }
 
   @Test(arguments: [

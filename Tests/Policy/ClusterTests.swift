@@ -12,7 +12,7 @@ import Testing
     var random = SeededGenerator(seed: 1)
     return Set(
       (0..<40).map { _ in
-        cluster.order(defaultPort: 443, using: &random) { aside.contains($0.host.description) }
+        cluster.failoverOrder(defaultPort: 443, using: &random) { aside.contains($0.host.description) }
           .map(\.description).joined(separator: " ")
       })
   }

@@ -17,7 +17,7 @@ import Testing
   func nobodySpeaksInTheGatewaysName(given: [(String, String)], expected: [String]) {
     var fields = Fields()
     for (name, value) in given { fields.append(name: name.utf8Span.span, value: value.utf8Span.span) }
-    fields.removeGatewayFields()
+    fields.removeGatewayHeaders()
     #expect(fields.all.map { "\(String(fields[$0.name])): \(String(fields[$0.value]))" } == expected)
   }
 }

@@ -26,11 +26,12 @@ import Testing
   }
 
   func hello(for name: String) -> [UInt8] {
-    Hellos.records(Hellos.client(extensions: Hellos.serverNames(name)))
+    TLSHelloBuilder.records(TLSHelloBuilder.client(extensions: TLSHelloBuilder.serverNames(name)))
   }
 
-  let retry = Hellos.records(
-    Hellos.server(version: 0x0303, random: Hellos.retryRandom, extensions: Hellos.selectingTLS13))
+  let retry = TLSHelloBuilder.records(
+    TLSHelloBuilder.server(
+      version: 0x0303, random: TLSHelloBuilder.retryRandom, extensions: TLSHelloBuilder.selectingTLS13))
 
   @Test func holdsAHelloUntilItIsWholeAndThenPassesItUnchanged() {
     let hello = hello(for: "OPEN.test.")
@@ -40,13 +41,16 @@ import Testing
 
   @Test func passesNothingOfAServerThatWarnsAndThenChoosesABlockedVersion() {
     #expect(send(Array("not a hello".utf8), from: .client) == .success(Array("not a hello".utf8)))
-    #expect(send(Hellos.warning, from: .server) == .success([]))
-    #expect(send(Hellos.records(Hellos.server(version: 0x0302)), from: .server) == .failure(.tlsProtocolBlocked))
+    #expect(send(TLSHelloBuilder.warning, from: .server) == .success([]))
+    #expect(
+      send(TLSHelloBuilder.records(TLSHelloBuilder.server(version: 0x0302)), from: .server)
+        == .failure(.tlsProtocolBlocked))
   }
 
   @Test func refusesRC4AtAnOpenVersion() {
     #expect(
-      send(Hellos.records(Hellos.server(version: 0x0303, cipher: 0xC011)), from: .server) == .failure(.tlsCipherBlocked)
+      send(TLSHelloBuilder.records(TLSHelloBuilder.server(version: 0x0303, cipher: 0xC011)), from: .server)
+        == .failure(.tlsCipherBlocked)
     )
   }
 
@@ -54,12 +58,16 @@ import Testing
     let earlyData: [UInt8] = [23, 3, 3, 0, 2, 22, 3]
     #expect(send(hello(for: "open.test") + earlyData, from: .client) == .success(hello(for: "open.test") + earlyData))
     #expect(send(retry, from: .server) == .success(retry))
-    #expect(send(Hellos.changeCipherSpec + hello(for: "closed.test"), from: .client) == .failure(.sniMismatch))
+    #expect(send(TLSHelloBuilder.changeCipherSpec + hello(for: "closed.test"), from: .client) == .failure(.sniMismatch))
   }
 
   @Test func judgesTheServerHelloThatFollowsARetry() {
-    #expect(send(retry + Hellos.changeCipherSpec, from: .server) == .success(retry + Hellos.changeCipherSpec))
-    #expect(send(Hellos.records(Hellos.server(version: 0x0301)), from: .server) == .failure(.tlsProtocolBlocked))
+    #expect(
+      send(retry + TLSHelloBuilder.changeCipherSpec, from: .server)
+        == .success(retry + TLSHelloBuilder.changeCipherSpec))
+    #expect(
+      send(TLSHelloBuilder.records(TLSHelloBuilder.server(version: 0x0301)), from: .server)
+        == .failure(.tlsProtocolBlocked))
   }
 
   @Test func judgesAClientHelloThatFollowsABanner() {
@@ -68,7 +76,7 @@ import Testing
   }
 
   @Test func stopsHoldingEndlessWarnings() {
-    let warnings = Array(Array(repeating: Hellos.warning, count: 80000).joined())
+    let warnings = Array(Array(repeating: TLSHelloBuilder.warning, count: 80000).joined())
     #expect(send(warnings, from: .server) == .failure(.tlsProtocolError))
   }
 }

@@ -23,13 +23,13 @@ import Testing
     #expect(try reader.changes() == nil)
     #expect(throws: Rollback.self) {
       try writer.write { change in
-        try change.setDisabled(true, spellings: ["frank"])
+        try change.setDisabled(true, caseVariants: ["frank"])
         throw Rollback()
       }
     }
-    try writer.write { try $0.setDisabled(true, spellings: ["erin"]) }
+    try writer.write { try $0.setDisabled(true, caseVariants: ["erin"]) }
     let changes = try #require(try reader.changes())
-    #expect(changes.devices.isEmpty && changes.users.map(\.name) == ["erin"] && !changes.isWhole)
+    #expect(changes.devices.isEmpty && changes.users.map(\.name) == ["erin"] && !changes.isSnapshot)
     #expect(try reader.device("d1\0") == nil)
   }
 

@@ -5,7 +5,7 @@ import Testing
 
 /// A credential stops counting when it expires or the registry says so, and what it had opened ends with it.
 @Suite struct CredentialTests {
-  private let laptop = Login.certificate("laptop")
+  private let laptop = ClientLogin.certificate("laptop")
 
   private func tokens(expiring: [String: String]) -> String {
     let entries = expiring.map { SimulatedGateway.tokenEntry($0.key, expires: "2023-11-14T\($0.value)Z") }
@@ -111,8 +111,10 @@ import Testing
     }
   }
 
-  @Test(arguments: [("ALICE", Login.certificate("alice")), ("Bob", .token("bob")), ("dave", .certificate("laptop"))])
-  func aDisabledUserLosesEveryKindOfCredential(user: String, login: Login) throws {
+  @Test(arguments: [
+    ("ALICE", ClientLogin.certificate("alice")), ("Bob", .token("bob")), ("dave", .certificate("laptop")),
+  ])
+  func aDisabledUserLosesEveryKindOfCredential(user: String, login: ClientLogin) throws {
     try simulate { simulation in
       let gateway = try simulation.startGateway()
       simulation.tunnelServer()

@@ -21,7 +21,7 @@ import Testing
       #expect(server.requests[0].sentCount < Self.bound)
       request.resumeReading()
       #expect(request.received.isSame(as: Self.large))
-      #expect(gateway.lentBuffers <= 1, "only the log's batch")
+      #expect(gateway.buffersInUse <= 1, "only the log's batch")
     }
   }
 
@@ -106,7 +106,7 @@ import Testing
       }
 
       #expect(server.streams.map(\.received.count) == [500_000, 500_000])
-      #expect(gateway.lentBuffers == 0)
+      #expect(gateway.buffersInUse == 0)
     }
   }
 

@@ -11,7 +11,7 @@ import Testing
     try simulate { simulation in
       let gateway = try simulation.startGateway(kind.servers)
       let server = simulation.server(kind).answerEveryRequest()
-      for login in [Login.certificate("alice"), .token("bob"), .certificate("laptop")] {
+      for login in [ClientLogin.certificate("alice"), .token("bob"), .certificate("laptop")] {
         #expect(simulation.client(.http1, as: login).get(kind.url).text == "ok")
       }
       #expect(server.connections.count == 1)

@@ -30,7 +30,7 @@ import Testing
       server.requests[0].push(style)?.respond(body: Array("pushed".utf8))
       server.answerEveryRequest()
 
-      let logins = [Login.token("bob"), .token("bob"), .certificate("alice"), .certificate("alice")]
+      let logins = [ClientLogin.token("bob"), .token("bob"), .certificate("alice"), .certificate("alice")]
       #expect(logins.map { simulation.client(.http1, as: $0).get(style).text } == ["ok", "ok", "pushed", "ok"])
       #expect(gateway.shared.pushStore.statistics.used == 1)
     }

@@ -14,7 +14,7 @@ private final class Server: Stream {
   private(set) var hasInputEnded = false
   private let ssl: OpaquePointer
 
-  init(_ credential: Credential) throws {
+  init(_ credential: CertifiedKey) throws {
     let context = try TLSContext(method: TLS_server_method(), versions: .tls12 ... .tls12, ciphers: "DEFAULT")
     try context.present(credential)
     ssl = try #require(SSL_new(context.pointer))

@@ -34,7 +34,7 @@ import Testing
     }
     fill(5)
     fill(5)
-    #expect(pool.lentCount == 0)
+    #expect(pool.inUseCount == 0)
   }
 
   @Test(arguments: [

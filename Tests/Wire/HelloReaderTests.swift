@@ -28,27 +28,44 @@ import Testing
   }
 
   @Test(arguments: [
-    (Hellos.client(extensions: Hellos.tlsExtension(0xFE0D, [1, 2, 3]) + Hellos.serverNames("a.test")), "a.test"),
-    (Hellos.client(extensions: nil), "no name"),
-    (Hellos.client(extensions: Hellos.serverNames("a.test", "b.test")), "malformed"),
-    (Hellos.client(extensions: Hellos.serverNames("a.test") + Hellos.serverNames("b.test")), "malformed"),
-    (Hellos.client(extensions: [0, 0, 0, 9]), "malformed"),
+    (
+      TLSHelloBuilder.client(
+        extensions: TLSHelloBuilder.tlsExtension(0xFE0D, [1, 2, 3]) + TLSHelloBuilder.serverNames("a.test")), "a.test"
+    ),
+    (TLSHelloBuilder.client(extensions: nil), "no name"),
+    (TLSHelloBuilder.client(extensions: TLSHelloBuilder.serverNames("a.test", "b.test")), "malformed"),
+    (
+      TLSHelloBuilder.client(extensions: TLSHelloBuilder.serverNames("a.test") + TLSHelloBuilder.serverNames("b.test")),
+      "malformed"
+    ),
+    (TLSHelloBuilder.client(extensions: [0, 0, 0, 9]), "malformed"),
     ([1, 0xFF, 0xFF, 0xFF], "malformed"),
   ])
   func readsAClientHello(message: [UInt8], expected: String) {
-    #expect(read([Hellos.records(message)], from: .client).event == expected)
+    #expect(read([TLSHelloBuilder.records(message)], from: .client).event == expected)
   }
 
   @Test(arguments: [
-    (Hellos.records(Hellos.server(version: 0x0300)), "SSLv3"),
-    (Hellos.warning + Hellos.records([0, 0, 0, 0] + Hellos.server(version: 0x0301)), "TLSv1.0"),
-    (Hellos.records(Hellos.server(version: 0x0303, extensions: Hellos.selectingTLS13)), "TLSv1.3"),
+    (TLSHelloBuilder.records(TLSHelloBuilder.server(version: 0x0300)), "SSLv3"),
     (
-      Hellos.records(Hellos.server(version: 0x0303, random: Hellos.retryRandom, extensions: Hellos.selectingTLS13)),
+      TLSHelloBuilder.warning + TLSHelloBuilder.records([0, 0, 0, 0] + TLSHelloBuilder.server(version: 0x0301)),
+      "TLSv1.0"
+    ),
+    (
+      TLSHelloBuilder.records(TLSHelloBuilder.server(version: 0x0303, extensions: TLSHelloBuilder.selectingTLS13)),
+      "TLSv1.3"
+    ),
+    (
+      TLSHelloBuilder.records(
+        TLSHelloBuilder.server(
+          version: 0x0303, random: TLSHelloBuilder.retryRandom, extensions: TLSHelloBuilder.selectingTLS13)),
       "TLSv1.3 retry"
     ),
-    (Hellos.records(Hellos.server(version: 0x0301, extensions: Hellos.selectingTLS13)), "malformed"),
-    (Hellos.records(Hellos.server(version: 0x0200)), "unknown"),
+    (
+      TLSHelloBuilder.records(TLSHelloBuilder.server(version: 0x0301, extensions: TLSHelloBuilder.selectingTLS13)),
+      "malformed"
+    ),
+    (TLSHelloBuilder.records(TLSHelloBuilder.server(version: 0x0200)), "unknown"),
     (TLSAlert.protocolVersion.record, "alert"),
     (Array("S".utf8), "other"),
     ([22, 0], "other"),
@@ -61,9 +78,10 @@ import Testing
   @Test func findsAHelloInAnyRecordsAndWritesAndStopsAtItsEnd() {
     for seed in 0..<150 {
       var random = SeededGenerator(seed: seed)
-      let hello = Hellos.client(
-        extensions: Hellos.tlsExtension(51, random.bytes(0...1800)) + Hellos.serverNames("s\(seed).test"))
-      let records = Hellos.records(random.split(hello))
+      let hello = TLSHelloBuilder.client(
+        extensions: TLSHelloBuilder.tlsExtension(51, random.bytes(0...1800))
+          + TLSHelloBuilder.serverNames("s\(seed).test"))
+      let records = TLSHelloBuilder.records(random.split(hello))
       let result = read(random.split(records + random.bytes(0...20)), from: .client)
       #expect(result == ("s\(seed).test", records.count), "seed \(seed)")
     }
@@ -76,9 +94,9 @@ import Testing
       let sender: HelloReader.Sender = seed.isMultiple(of: 2) ? .client : .server
       let hello =
         sender == .client
-        ? Hellos.client(extensions: Hellos.serverNames("a.test"))
-        : Hellos.server(version: 0x0303, extensions: Hellos.selectingTLS13)
-      let bytes = random.mutate(Hellos.records(hello), favouring: [0, 1, 2, 3, 21, 22, 255])
+        ? TLSHelloBuilder.client(extensions: TLSHelloBuilder.serverNames("a.test"))
+        : TLSHelloBuilder.server(version: 0x0303, extensions: TLSHelloBuilder.selectingTLS13)
+      let bytes = random.mutate(TLSHelloBuilder.records(hello), favouring: [0, 1, 2, 3, 21, 22, 255])
       let whole = read([bytes], from: sender)
       #expect(whole == read(random.split(bytes), from: sender), "seed \(seed)")
       verdicts.insert(whole.event)

@@ -42,7 +42,7 @@ enum HelloProbe {
     self = byteStream.trailers.flatMap { HelloProbe(trailers: HeaderFields($0)) } ?? probe ?? .closed
   }
 
-  private init(_ result: HelloReader.Finding, start: [UInt8]) {
+  private init(_ result: HelloReader.Event, start: [UInt8]) {
     switch result {
     case .serverHello(let hello): self = hello.version.map { .agreed($0, blockedAs: nil) } ?? .refused
     case .fatalAlert: self = .refused

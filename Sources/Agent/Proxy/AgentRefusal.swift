@@ -63,7 +63,7 @@ struct AgentRefusal: Error {
     if let gatewayID { head.fields.append(.id, gatewayID) }
     head.fields.append("Cache-Control", "no-store")
     if status == 407 { head.fields.append("Proxy-Authenticate", "Basic realm=\"Sallyport agent\"") }
-    stream.answer(head, to: method, sentence: message)
+    stream.sendResponse(head, to: method, sentence: message)
   }
 }
 
@@ -75,7 +75,7 @@ extension ResponseHead {
   /// Puts the outcome in the reason phrase. HTTP/2 carries no reason phrase, and a client whose CONNECT fails shows
   /// nothing else.
   mutating func setReason(naming outcome: String) {
-    let phrase = "\(Self.usualReason(for: status)) (\(outcome))"
+    let phrase = "\(Self.standardReason(for: status)) (\(outcome))"
     reasonRange = fields.store(phrase.utf8Span.span)
   }
 }

@@ -73,7 +73,7 @@ import SallyportWire
     let origin = Origin(scheme: request.scheme ?? .http, server: server)
     guard try await mayForward(to: origin) else {
       hasResponded = true
-      return stream.answer(.toOptions, to: .options, type: "text/plain", body: Bytes())
+      return stream.sendResponse(.optionsResponse, to: .options, type: "text/plain", body: Bytes())
     }
     var isForwarded = false
     var upload: RelayTask?
@@ -95,7 +95,7 @@ import SallyportWire
     var response = translate(try await exchange.response(), of: exchange, isFromGateway: isForwarded)
     if !isForwarded {
       response.addMissingDate()
-      response.promiseConnectionAuthentication()
+      response.addProxySupportHeader()
     }
     guard response.status != 101 else { return try await switchProtocols(with: response, on: exchange, after: upload) }
     respond(response)
@@ -107,7 +107,8 @@ import SallyportWire
   /// Counts the hop in `Max-Forwards`, unless the gateway forwards the request and so does that itself.
   private func mayForward(to origin: Origin) async throws -> Bool {
     guard request.fields.contains(.maxForwards) else { return true }
-    return try await router.access.routeMode(to: server, since: .now).isForwarded(origin) || request.spendForward()
+    return try await router.access.routeMode(to: server, since: .now).isForwarded(origin)
+      || request.decrementMaxForwards()
   }
 
   private func forward(interim head: ResponseHead, isFromGateway: Bool) {
@@ -166,7 +167,7 @@ import SallyportWire
 extension ResponseHead {
   /// Restores the spelling and the reason phrase that the gateway has sent along over HTTP/2.
   fileprivate mutating func restoreHTTP1Details() {
-    guard fields.restoreSpellings() else { return }
+    guard fields.restoreOriginalCase() else { return }
     reasonRange = fields.valueRange(of: .reason) ?? reasonRange
     fields.remove(.sallyport)
   }

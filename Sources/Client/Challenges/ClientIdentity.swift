@@ -6,12 +6,12 @@ import SallyportWire
 
 /// A certificate with its key, for application servers that ask for one.
 public struct ClientIdentity: Sendable {
-  let credential: Credential
+  let credential: CertifiedKey
 
   /// Reads an identity from the contents of a `.p12` or `.pfx` file.
   public init(pkcs12: Data, password: String) throws(ClientError) {
     do {
-      credential = try Credential(pkcs12: Array(pkcs12), password: password)
+      credential = try CertifiedKey(pkcs12: Array(pkcs12), password: password)
     } catch {
       let cause =
         switch error {
@@ -25,7 +25,7 @@ public struct ClientIdentity: Sendable {
     }
   }
 
-  init(_ credential: Credential) {
+  init(_ credential: CertifiedKey) {
     self.credential = credential
   }
 
@@ -66,9 +66,9 @@ public struct ClientIdentities: Sendable {
     try set(nil, for: identity)
   }
 
-  func credentials() throws -> [Credential] {
+  func credentials() throws -> [CertifiedKey] {
     try records.keys().sorted().compactMap(records.value).map {
-      try Credential(certificate: $0.certificates, key: $0.key)
+      try CertifiedKey(certificate: $0.certificates, key: $0.key)
     }
   }
 

@@ -89,5 +89,5 @@ import SallyportWire
 }
 
 extension KerberosError {
-  fileprivate var needsPassword: Bool { kind == .refused && !isOfUnknownService }
+  fileprivate var needsPassword: Bool { kind == .refused && !isUnknownService }
 }

@@ -41,7 +41,7 @@ package import SallyportWire
 
   /// Resolves the first hop and connects. It throws a `ResolutionFailure` or a `DialFailure` unchanged, for the caller
   /// to describe.
-  package func connect(along route: Route, offer: TLSClientProfile.Offer = .current) async throws
+  package func connect(along route: Route, offer: TLSClientProfile.VersionOffer = .current) async throws
     -> EstablishedConnection
   {
     let found = Promise<[IPAddress]>()
@@ -62,7 +62,7 @@ package import SallyportWire
   }
 
   /// Adds the route's TLS, if it has any.
-  func connect(along route: Route, offer: TLSClientProfile.Offer = .current, over lower: EstablishedConnection)
+  func connect(along route: Route, offer: TLSClientProfile.VersionOffer = .current, over lower: EstablishedConnection)
     async throws -> EstablishedConnection
   {
     let dial = Dial(route, at: [], offer: offer, limits: Self.limits, on: NetworkActor.loop)

@@ -123,6 +123,6 @@ private struct OpenSSLKeys: DeviceKeys {
   }
 
   func expiry(ofCertificate certificate: String, key: String) throws -> Date {
-    Date(timeIntervalSince1970: Double(try Credential(certificate: certificate, key: key).leaf.expiry))
+    Date(timeIntervalSince1970: Double(try CertifiedKey(certificate: certificate, key: key).leaf.expiry))
   }
 }

@@ -74,7 +74,7 @@ public struct Trust: Sendable, Equatable, Codable {
   /// Makes the TLS profile. Call it off the loop, since reading the system's CAs is slow.
   package func profile(
     versions: ClosedRange<TLSVersion> = .tls12 ... .tls13, legacyVersions: ClosedRange<TLSVersion>? = nil,
-    candidates: [Credential] = []
+    candidates: [CertifiedKey] = []
   ) throws(ClientError) -> TLSClientProfile {
     do {
       let certificates = pem.isEmpty && includesSystem ? [] : try Certificate.all(in: Array(pem.utf8))
@@ -87,7 +87,7 @@ public struct Trust: Sendable, Equatable, Codable {
   }
 }
 
-extension Credential {
+extension CertifiedKey {
   init(certificate: String, key: String) throws(ClientError) {
     do {
       try self.init(chain: Certificate.all(in: Array(certificate.utf8)), key: PrivateKey(pem: Array(key.utf8)))

@@ -43,7 +43,7 @@ package import SallyportWire
 
   func routeMode(to server: Endpoint, since _: Instant) async throws -> ClientRoutes.RouteMode {
     if .now >= expiry { routes = nil }
-    return try await (routes ?? fetchRoutes()).value().way(to: server)
+    return try await (routes ?? fetchRoutes()).value().mode(for: server)
   }
 
   private func fetchRoutes() -> Promise<ClientRoutes> {

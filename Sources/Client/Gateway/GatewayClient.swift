@@ -69,7 +69,7 @@ package import SallyportWire
   /// Whether `trust` would accept the gateway that is connected now.
   func wouldAcceptGateway(under trust: Trust) -> Bool {
     guard let server = pool.connections.last?.verifiedServer, let profile = try? trust.profile() else { return false }
-    return profile.objection(to: server) == nil
+    return profile.rejection(of: server) == nil
   }
 
   /// Returns the connect attempt that was under way at or after `start`. One that succeeded is given to only one
@@ -213,7 +213,7 @@ package import SallyportWire
         guard case .certificate(let certificate, let key) = credential else { return try trust.profile() }
         // The certificate is presented even if it has expired, since it can still be renewed.
         return try TLSClientProfile(
-          like: trust.profile(), presenting: Credential(certificate: certificate, key: key), pins: [])
+          like: trust.profile(), presenting: CertifiedKey(certificate: certificate, key: key), pins: [])
       }
     }
   }

@@ -76,7 +76,7 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral,
         throw ClientError(.badRequest, "the field \(name.debugDescription) has a character that HTTP does not allow")
       }
       let kind = FieldName(name.utf8Span.span)
-      if !kind.belongsToOneHop, kind != .proxyAuthorization {
+      if !kind.isHopByHop, kind != .proxyAuthorization {
         fields.append(name: name.utf8Span.span, value: value.utf8Span.span)
       }
     }

@@ -27,8 +27,8 @@ import SallyportWire
 
   init(_ head: RequestHead, since start: Instant) {
     self.start = start
-    request.noteMethod(of: head)
-    request.noteURL(of: head, includingQuery: false)
+    request.recordMethod(of: head)
+    request.recordURL(of: head, includingQuery: false)
   }
 
   func attach(_ exchange: ClientExchange) -> ClientExchange {

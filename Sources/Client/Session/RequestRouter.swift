@@ -106,7 +106,7 @@ package import SallyportWire
     -> AsyncByteStream
   {
     var route = Route(to: server, tls: try await tlsProfile())
-    route.namesProtocols = false
+    route.usesALPN = false
     guard let details = attempt.serverConnect?.details else { throw ClientError.cancelled }
     do {
       let lower = EstablishedConnection(tunnel: try plain.detach(), on: details)
@@ -124,7 +124,7 @@ package import SallyportWire
     let candidate = caller ?? sessionOwner
     let owner = candidate.claims(head, to: origin) ? candidate : nil
     var head = head
-    if caller != nil { head.fields.appendSpellings() }
+    if caller != nil { head.fields.appendOriginalCase() }
     if attempt.asksForTiming { head.fields.append(.timing, SallyportHeader.enabled) }
     attempt.isForwarded = true
     guard attempt.isHostLimited else { return try await access.gatewayClient.start(head, for: owner) }
@@ -160,8 +160,8 @@ package import SallyportWire
       mode == .direct
       ? try access.gatewayClient.gateway.route(to: server, tls: tls, httpProtocol: httpProtocol)
       : Route(to: server, tls: tls, httpProtocol: httpProtocol)
-    route.namesProtocols = alpn
-    func handshake(offering offer: TLSClientProfile.Offer) async throws -> EstablishedConnection {
+    route.usesALPN = alpn
+    func handshake(offering offer: TLSClientProfile.VersionOffer) async throws -> EstablishedConnection {
       let connectAttempt = mode == .direct ? ConnectAttempt() : ConnectAttempt.throughTunnel()
       attempt.serverConnect = connectAttempt
       guard mode != .direct else { return try await connectAttempt.connect(along: route, offer: offer) }

@@ -59,7 +59,7 @@ public struct SessionConfiguration: Sendable {
 
   public init() {}
 
-  func tlsProfile(candidates: [Credential]) throws(ClientError) -> TLSClientProfile {
+  func tlsProfile(candidates: [CertifiedKey]) throws(ClientError) -> TLSClientProfile {
     let lowest = TLSVersion(minimumTLSVersion)
     let highest = TLSVersion(maximumTLSVersion)
     guard lowest <= highest else { throw ClientError(.badRequest, "the lowest TLS version is above the highest") }

@@ -84,7 +84,7 @@ extension LoadContext {
   private func advice(forEmpty setting: Setting) throws(Diagnostic) -> String {
     let contents = try contents(ofFileNamedBy: setting)
     if contents.starts(with: [0xFF, 0xFE]) { return "it is UTF-16, as PowerShell's > writes it, so save it as ASCII" }
-    if Credential.isPKCS12(contents) {
+    if CertifiedKey.isPKCS12(contents) {
       return "it is a PKCS #12 file, which `openssl pkcs12 -noenc -in OLD -out NEW.pem` turns into PEM"
     }
     if contents.starts(with: "MII".utf8) { return "it is bare Base64, so add the -----BEGIN and -----END lines" }

@@ -34,7 +34,7 @@ extension LoadContext {
   /// Warns if devices are unlikely to be able to verify the gateway's certificate.
   /// - Parameter otherAuthorities: Those of other settings, among which the issuer may be.
   func warnOfUntrusted(
-    gateway credential: Credential, in setting: Setting, trustedByDevices: [Certificate],
+    gateway credential: CertifiedKey, in setting: Setting, trustedByDevices: [Certificate],
     otherAuthorities: [Certificate]
   ) {
     let addIssuers = "put the certificates of its intermediate CAs after it in the file"
@@ -62,7 +62,7 @@ extension Certificate {
   fileprivate var displayName: String { commonName.map { "the certificate \($0.quoted)" } ?? "a certificate" }
 }
 
-extension Credential {
+extension CertifiedKey {
   /// Whether the file seems to lack the leaf's issuer. A leaf that a root has signed rightly stands alone, so this
   /// needs a sign of an intermediate: one among `known`, other certificates in the file, or an issuer's URL in the
   /// leaf.

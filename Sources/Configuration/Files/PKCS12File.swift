@@ -1,12 +1,12 @@
 import SallyportCrypto
 
 extension LoadContext {
-  func credential(inArchive setting: Setting, passwordFile: Setting?) throws(Diagnostic) -> Credential {
+  func credential(inArchive setting: Setting, passwordFile: Setting?) throws(Diagnostic) -> CertifiedKey {
     let path = try path(namedBy: setting)
     let archive = try contents(ofFileNamedBy: setting)
     let password = if let passwordFile { try secret(in: passwordFile, form: "the password") } else { "" }
     do {
-      let credential = try Credential(pkcs12: archive, password: password)
+      let credential = try CertifiedKey(pkcs12: archive, password: password)
       warnOfExpiry(among: credential.chain, in: setting)
       return credential
     } catch {

@@ -15,7 +15,7 @@ extension Configuration.Admin {
     let secret = try section["token_file"].map { file throws(Diagnostic) in try Self.token(in: file, context: context) }
     let token = secret.map { Digest(of: $0.utf8Span.span) }
     administrators = try Configuration.Administrator.all(in: section.optional("tokens"), besideFileWith: token)
-    credential = try section["tls"].map { files throws(Diagnostic) in try Credential(setting: files, in: context) }
+    credential = try section["tls"].map { files throws(Diagnostic) in try CertifiedKey(setting: files, in: context) }
   }
 
   static func token(in file: Setting, context: LoadContext) throws(Diagnostic) -> String {

@@ -10,7 +10,7 @@ extension Configuration.Backend {
       throw listenSetting.diagnostic(
         "another listener takes port \(listen.port) too", fix: "give the backend listener its own")
     }
-    credential = try section["tls"].map { files throws(Diagnostic) in try Credential(setting: files, in: context) }
+    credential = try section["tls"].map { files throws(Diagnostic) in try CertifiedKey(setting: files, in: context) }
     let clients = try section.optional("clients").section(keys: ["networks", "ca"])
     networks = try clients["networks"]?.nonEmptyItems().map { item throws(Diagnostic) in try item.addressRange() } ?? []
     authorities = try clients["ca"]?.nonEmptyItems().contents(readBy: context.certificates) ?? []

@@ -1,6 +1,6 @@
 import SallyportCrypto
 
-extension Credential {
+extension CertifiedKey {
   /// Reads `tls`.
   init(setting: Setting, in context: LoadContext) throws(Diagnostic) {
     try self.init(pair: setting.section(keys: ["certificate", "key"]), in: context)

@@ -26,7 +26,7 @@ extension Configuration.Kerberos {
     let keys = try context.contents(ofFileNamedBy: file)
     keytabDigest = Digest(of: keys.span)
     do {
-      try Login.checkKey(of: principal, inKeytab: keytab)
+      try ServiceLogin.checkKey(of: principal, inKeytab: keytab)
     } catch {
       throw file.diagnostic(error.description, fix: "export the principal's keys to it, and mind the letter case")
     }

@@ -17,7 +17,7 @@ extension Configuration.Registry {
       in: context)
     outageLimit = try section["outage_limit"]?.seconds(atLeast: 2) ?? 3600
     let authoritySetting = try section.required("ca", example: "{certificate: device-ca.pem, key: device-ca.key}")
-    authority = try Credential(setting: authoritySetting, in: context)
+    authority = try CertifiedKey(setting: authoritySetting, in: context)
     previousAuthorities = try section.optional("previous_ca").items.contents(readBy: context.certificates)
     gatewayCertificates = try section.optional("gateway_ca").items.contents(readBy: context.certificates)
     gatewayAuthorities = gatewayCertificates.compactMap { try? $0.pem() }

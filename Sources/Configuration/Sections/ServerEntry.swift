@@ -6,7 +6,7 @@ import SallyportWire
 struct ServerEntry {
   let rule: Rule
   /// The client certificate for the rule's servers. It is kept beside the rule because Policy knows nothing of keys.
-  let credential: Credential?
+  let credential: CertifiedKey?
 
   init(setting: Setting, hasKerberos: Bool, in context: LoadContext) throws(Diagnostic) {
     let section = try setting.section(keys: [
@@ -34,7 +34,7 @@ struct ServerEntry {
       throw name.diagnostic("only Kerberos uses it", fix: "add `identity: kerberos`, or remove the key")
     }
     credential = try section["client_certificate"].map { files throws(Diagnostic) in
-      try Credential(pairOrArchive: files, in: context)
+      try CertifiedKey(pairOrArchive: files, in: context)
     }
   }
 

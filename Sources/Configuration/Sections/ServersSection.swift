@@ -7,7 +7,7 @@ struct ServersSection {
   private static let maxRiskWarnings = 20
 
   let rules: [Rule]
-  let credentials: [ObjectIdentifier: Credential]
+  let credentials: [ObjectIdentifier: CertifiedKey]
   private let entries: [Setting]
 
   init(top: Section, in context: LoadContext) throws(Diagnostic) {

@@ -9,8 +9,8 @@ import SallyportWire
 /// `GET /metrics`: every worker's counters, merged.
 enum MetricsPage {
   static func serve(_ request: LocalRequest, from gateway: any RunningGateway) {
-    gateway.workers.ask { worker in
-      (counters: worker.recorder.snapshot, tunnels: worker.openTunnelCount, idle: worker.upstreams.pool.idleCount)
+    gateway.workers.query { worker in
+      (counters: worker.recorder.allCounters, tunnels: worker.openTunnelCount, idle: worker.upstreams.pool.idleCount)
     } completion: { reports in
       var page = PrometheusText()
       page.add(reports.reduce(into: zeros) { $0.add($1.counters) })

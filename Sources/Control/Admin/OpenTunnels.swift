@@ -51,7 +51,7 @@ enum OpenTunnels {
   static func list(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
     let filter = try TaskFilter(request)
     let limit = try min(largestLimit, request.number("limit") ?? defaultLimit)
-    gateway.workers.ask { worker in
+    gateway.workers.query { worker in
       worker.openTunnels(limit: limit, where: filter.matches)
     } completion: { parts in
       let entries = parts.flatMap(\.newest).map(Entry.init).sorted { $0.start.unixTime > $1.start.unixTime }
@@ -61,7 +61,7 @@ enum OpenTunnels {
 
   static func close(_ request: LocalRequest, from gateway: any RunningGateway) {
     let id = TaskID(request.segments[3][...])
-    gateway.workers.ask { worker in
+    gateway.workers.query { worker in
       id.flatMap(worker.closeTunnel).map { "\($0.identity.user) to \($0.server)" }
     } completion: { (found: [String?]) in
       guard let tunnel = found.compactMap(\.self).first else { return request.respond(404, "No such tunnel is open.") }

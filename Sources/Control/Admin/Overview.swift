@@ -18,7 +18,7 @@ struct Overview: Encodable {
   let samples: [TrafficSample]
 
   static func serve(_ request: LocalRequest, from gateway: any RunningGateway) {
-    gateway.workers.ask {
+    gateway.workers.query {
       $0.openTunnelCount
     } completion: { tunnels in
       let reloads = gateway.reloads

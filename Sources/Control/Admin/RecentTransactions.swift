@@ -14,7 +14,7 @@ enum RecentTransactions {
     // The monotonic clock is the machine's, so a cursor outlasts an upgrade. All that ended by now is in the rings.
     let after = Instant(nanoseconds: try request.number("after") ?? 0)
     let cursor = Instant.now
-    gateway.workers.ask {
+    gateway.workers.query {
       $0.recorder.recent
     } completion: { rings in
       let matches = rings.joined().filter { after < $0.task.end && $0.task.end <= cursor && filter.matches($0.task) }

@@ -31,10 +31,10 @@ enum ServerList {
     init(_ server: Endpoint, _ summary: ServerHistory.Summary) {
       self.server = server.description
       rule = summary.rule
-      answers = summary.answers
+      answers = summary.responses
       failures = summary.failures
       isHealthy = summary.lastFailure.map { $0.at < summary.lastUse } ?? true
-      lastAnswer = summary.lastAnswer.map(Timestamp.init)
+      lastAnswer = summary.lastResponse.map(Timestamp.init)
       lastFailure = summary.lastFailure.map {
         Failure(time: Timestamp($0.at), outcome: $0.termination.outcome.rawValue, cause: $0.termination.cause)
       }
@@ -52,7 +52,7 @@ enum ServerList {
   }
 
   static func serve(_ request: LocalRequest, from gateway: any RunningGateway) {
-    gateway.workers.ask {
+    gateway.workers.query {
       ($0.upstreams.histories.summaries, $0.upstreams.memberHealth.membersSetAside)
     } completion: { parts in
       var summaries: [Endpoint: ServerHistory.Summary] = [:]

@@ -37,7 +37,7 @@ package struct TrafficSampler {
       totals.count(where: isCounted) - previous.count(where: isCounted)
     }
     func wait(_ fraction: Double) -> Double? {
-      totals.waits.quantile(fraction, since: previous.waits)
+      totals.timeToFirstByte.quantile(fraction, since: previous.timeToFirstByte)
     }
     let sample = TrafficSample(
       time: Timestamp(now), seconds: (now - lastSampledAt).inSeconds, transactions: count { _ in true },

@@ -57,7 +57,7 @@ enum Backend: Service {
     guard accepts(peer.address, under: snapshot) else { return false }
     guard snapshot.configuration.backend?.authorities.isEmpty == false else { return true }
     guard let client = peer.session?.client, Instant.unixTime < client.expiry else { return false }
-    return trust.objection(toUser: client.userName, serials: client.serials, keys: client.keys) == nil
+    return trust.rejection(ofUser: client.userName, serials: client.serials, keys: client.keys) == nil
   }
 
   /// Returns the response headers for a valid auth token, or nil. A token is valid only while its device is active.
@@ -70,7 +70,7 @@ enum Backend: Service {
       let token = try? AuthToken(json: payload),
       Instant.unixTime < token.created + AuthToken.lifetime,
       let (device, isUserDisabled) = registryCache.device(token.device),
-      Instant.unixTime < device.end ?? .max,
+      Instant.unixTime < device.finalExpiry ?? .max,
       authenticator.status(of: device, isUserDisabled: isUserDisabled) == .active
     else { return nil }
     return [

@@ -70,7 +70,7 @@ final class ChannelWriter: @unchecked Sendable {
       statistics.withLock { $0.commits += 1 }
       for reply in replies { reply() }
       for (channel, messages) in transaction.added { dispatcher.update(channel, with: messages, from: registry) }
-      for channel in transaction.altered { dispatcher.update(channel, with: nil, from: registry) }
+      for channel in transaction.changed { dispatcher.update(channel, with: nil, from: registry) }
     } catch {
       for job in jobs { job.fail(LocalRequestError(ofRegistry: error)) }
     }

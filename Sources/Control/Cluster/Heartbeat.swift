@@ -11,7 +11,7 @@ final class Heartbeat {
 
   private let registryWriter: RegistryWriter
   private let loop: EventLoop
-  private var last: (node: Node, at: Instant)?
+  private var last: (node: GatewayNode, at: Instant)?
   private var isUnderWay = false
 
   init(registryWriter: RegistryWriter, on loop: EventLoop) {
@@ -20,7 +20,7 @@ final class Heartbeat {
   }
 
   /// Writes the row if it has changed, if the interval has passed, or if the registry is failing.
-  func sendIfDue(_ node: Node) {
+  func sendIfDue(_ node: GatewayNode) {
     guard !isUnderWay else { return }
     // After a failed write, only one that succeeds shows that the registry works.
     if let last, last.node == node, .now < last.at + .seconds(Self.intervalInSeconds), registryWriter.health.isHealthy {
@@ -29,14 +29,14 @@ final class Heartbeat {
     last = (node, .now)
     isUnderWay = true
     registryWriter.read(for: loop) { [registryWriter] registry in
-      try registryWriter.monitorWrite { try registry.reportIn(node) }
+      try registryWriter.monitorWrite { try registry.recordHeartbeat(node) }
     } completion: { _ in
       self.isUnderWay = false
     }
   }
 }
 
-extension Node {
+extension GatewayNode {
   /// Describes this process, which is named by its host name and listening address.
   init(_ gateway: any RunningGateway) {
     var machine = [CChar](repeating: 0, count: 256)

@@ -13,7 +13,7 @@ enum NodeAPI {
     let isSilent: Bool
     let isAnswering: Bool
 
-    init(_ node: Node, silence: Int, beside own: Node) {
+    init(_ node: GatewayNode, silence: Int, beside own: GatewayNode) {
       name = node.name
       version = node.version
       configurationDigest = node.configuration
@@ -25,7 +25,7 @@ enum NodeAPI {
   }
 
   static func list(_ request: LocalRequest, from gateway: any RunningGateway) {
-    let own = Node(gateway)
+    let own = GatewayNode(gateway)
     guard let registryWriter = gateway.control.registryWriter, registryWriter.isShared else {
       return request.respond(json: ["nodes": [Entry(own, silence: 0, beside: own)]])
     }

@@ -67,7 +67,7 @@ enum ActivationEndpoint {
   private static func usableKey(_ accessKey: String, user: String, app: String, in transaction: RegistryTransaction)
     throws -> AccessKey
   {
-    guard let key = try transaction.accessKey(TypedKey(typed: accessKey)) else {
+    guard let key = try transaction.accessKey(SingleUseKey(typed: accessKey)) else {
       throw Mismatch(cause: "the key is unknown")
     }
     let state = key.state(at: transaction.time)

@@ -73,7 +73,7 @@ struct DeviceRequest {
   func unlock() {
     request.read(UnlockRequest.self) { body throws(LocalRequestError) in
       try write { transaction, device in
-        guard try transaction.useUnlockKey(TypedKey(typed: body.unlockKey), for: device.id) else {
+        guard try transaction.useUnlockKey(SingleUseKey(typed: body.unlockKey), for: device.id) else {
           throw LocalRequestError(403, "That is not an unlock key that this device can use.")
         }
         var device = device

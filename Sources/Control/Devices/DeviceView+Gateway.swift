@@ -22,7 +22,7 @@ extension DeviceView {
       device: certificate.id, user: identity.user,
       state: ReportedDeviceState(authenticated.status, hasExpired: Instant.unixTime >= certificate.expiry),
       certificateExpires: Timestamp(unixTime: certificate.expiry), renewAfter: Timestamp(unixTime: renewAfter),
-      renewBy: Timestamp(unixTime: row.end ?? certificate.expiry + settings.grace),
+      renewBy: Timestamp(unixTime: row.finalExpiry ?? certificate.expiry + settings.grace),
       gatewayAuthorities: settings.gatewayAuthorities, idleLock: settings.idleLock, offlineLock: settings.offlineLock)
     if case .outdated(let url) = authenticated.status { updateUrl = url }
     guard state == .active else { return }

@@ -5,7 +5,7 @@ import SallyportRegistry
 
 extension RegistryTransaction {
   /// Saves the device, and issues it a certificate for the key in `request`.
-  func certify(_ device: RegisteredDevice, for request: CertificateRequest, by authority: Credential, lifetime: Int)
+  func certify(_ device: RegisteredDevice, for request: CertificateRequest, by authority: CertifiedKey, lifetime: Int)
     throws -> EnrolmentResponse
   {
     guard authority.chain.allSatisfy({ time < $0.expiry }) else {

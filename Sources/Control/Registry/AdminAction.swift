@@ -42,9 +42,9 @@ extension RegistryTransaction {
   /// Disables or enables a user in every letter case. Returns how many devices the user has, and how many access keys
   /// this revoked.
   func setDisabled(_ isDisabled: Bool, user: String, by actor: String) throws -> (devices: Int, accessKeys: Int) {
-    let variants = try spellings(of: user)
+    let variants = try caseVariants(of: user)
     let devices = try variants.flatMap(devices(of:))
-    try setDisabled(isDisabled, spellings: [user] + variants)
+    try setDisabled(isDisabled, caseVariants: [user] + variants)
     try audit(isDisabled ? "user.disable" : "user.enable", by: actor, subject: user)
     guard isDisabled else { return (devices.count, 0) }
     for device in devices { try revokeUnlockKey(of: device.id) }

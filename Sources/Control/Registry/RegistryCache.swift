@@ -62,7 +62,7 @@ final class RegistryCache: Sendable {
 
   /// Takes in the result of a successful read, which is nil if no row has changed. Only the writer's thread calls this.
   func apply(_ rows: ChangedRows?, readAt time: Instant) -> ChangeSet {
-    var changes = rows.map { $0.isWhole ? replaceAll(with: $0) : update(with: $0) } ?? ChangeSet()
+    var changes = rows.map { $0.isSnapshot ? replaceAll(with: $0) : update(with: $0) } ?? ChangeSet()
     contents.withLock { contents in
       if let keys = rows?.signingKeys {
         changes.hasNewKeys = keys.map(\.key.id) != contents.signingKeys.all.map(\.key.id)

@@ -50,7 +50,7 @@ final class RegistryWriter: @unchecked Sendable {
   func start(workers: Workers, dispatcher: ChannelDispatcher?) throws {
     self.workers = workers
     self.dispatcher = dispatcher
-    try registry.newsFeed()?.follow(on: loop, with: handle)
+    try registry.makeNoticeListener()?.follow(on: loop, with: handle)
     try startThread {
       useBatchScheduling()
       self.loop.run()
@@ -147,13 +147,13 @@ final class RegistryWriter: @unchecked Sendable {
       defer { isPolling.store(false, ordering: .relaxed) }
       try? retryUnsavedActions()
       if let changes = try? refresh(under: assertions) { broadcast(changes) {} }
-      if let channels = try? registry.channelNews() { dispatcher?.update(after: channels, from: registry) }
+      if let channels = try? registry.changedChannels() { dispatcher?.update(after: channels, from: registry) }
     }
   }
 
   /// Handles another node's notice that it has written to the registry.
   private func handle(_ notice: RegistryNotice) {
-    if notice.concernsRoster, let changes = try? catchUp() { broadcast(changes) {} }
+    if notice.affectsCache, let changes = try? catchUp() { broadcast(changes) {} }
     dispatcher?.update(after: notice.channels, from: registry)
   }
 
@@ -193,7 +193,7 @@ final class RegistryWriter: @unchecked Sendable {
   private func broadcast(_ changes: ChangeSet, then proceed: @escaping @Sendable () -> Void) {
     guard !changes.isEmpty, let workers else { return proceed() }
     workers.mainLoop.post {
-      workers.ask {
+      workers.query {
         $0.apply(changes)
       } completion: { _ in
         proceed()

@@ -89,7 +89,7 @@ struct LocalRequest {
   func respond(_ status: Int, _ message: String, header: (name: StaticString, value: String)? = nil) {
     var head = ResponseHead(status: status)
     if let header { head.fields.append(header.name, header.value) }
-    stream.answer(head, to: method, sentence: message)
+    stream.sendResponse(head, to: method, sentence: message)
   }
 
   /// Responds with status 200 and a body.
@@ -98,7 +98,7 @@ struct LocalRequest {
     head.fields.append("Cache-Control", "no-store")
     if isReadOnly { head.fields.append(.access, "read-only") }
     for header in headers { head.fields.append(header.name, header.value) }
-    stream.answer(head, to: method, type: type, body: body)
+    stream.sendResponse(head, to: method, type: type, body: body)
   }
 
   /// Responds with a value as JSON. A member that is nil is left out.

@@ -50,9 +50,9 @@ final class ServiceConnection: RequestHandler, TimerDelegate {
       switch result {
       case .success(let session):
         peer.session = session
-        serve(tls, http2: session.speaksHTTP2)
+        serve(tls, http2: session.isHTTP2)
       case .failure(let failure):
-        if failure.cause == .plaintext { socket.sendRefusalOfPlaintext(urlOf: "\(service.name) listener") }
+        if failure.cause == .plaintext { socket.sendPlaintextRefusal(listenerName: "\(service.name) listener") }
         tls.finishAndClose()
       }
     }
@@ -75,9 +75,9 @@ final class ServiceConnection: RequestHandler, TimerDelegate {
   func handle(_ fault: RequestFault, on stream: any IncomingStream, since _: Instant) {
     switch fault {
     case .malformed(let error):
-      stream.answer(ResponseHead(status: 400), to: nil, sentence: "The request \(error.rawValue).")
+      stream.sendResponse(ResponseHead(status: 400), to: nil, sentence: "The request \(error.rawValue).")
     case .timedOut:
-      stream.answer(ResponseHead(status: 408), to: nil, sentence: "The request did not arrive in time.")
+      stream.sendResponse(ResponseHead(status: 408), to: nil, sentence: "The request did not arrive in time.")
     }
   }
 

@@ -58,7 +58,7 @@ package final class ServiceListener {
   }
 
   private func released(_ slot: Int, of address: IPAddress) {
-    countsByAddress.countDown(address)
+    countsByAddress.decrement(address)
     connections.remove(at: slot)
     if connections.isEmpty { onEmpty.take()?() }
   }

@@ -24,11 +24,11 @@ extension DeviceRuntime {
 
   /// Returns how to reach a server. Unless that is direct, it throws if the gateway can't be reached after `start`.
   package func routeMode(to server: Endpoint, since start: Instant) async throws -> ClientRoutes.RouteMode {
-    let isDirect = routes.way(to: server) == .direct
+    let isDirect = routes.mode(for: server) == .direct
     let failure = isDirect ? nil : try await subscription?.waitUntilLive(orFailureSince: start)
     try requireAuthorized()
     if let failure { throw failure }
-    return routes.way(to: server)
+    return routes.mode(for: server)
   }
 
   /// Returns the administrator's action behind a task's failure, or else `error` itself. The gateway closes a device's

@@ -92,7 +92,7 @@ package final class AccessList: Sendable {
   }
 
   package func denies(_ host: Host) -> Bool {
-    if case .address(let address) = host, let translated = address.translated, denies(.address(translated)) {
+    if case .address(let address) = host, let translated = address.embeddedV4, denies(.address(translated)) {
       return true
     }
     return denials.bestMatch(for: host) != nil

@@ -27,7 +27,7 @@ package struct ClientRoutes: Sendable {
     table = HostTable(byHost.compactMap { host, entries in HostPattern(host).map { ($0, entries) } })
   }
 
-  package func way(to target: Endpoint) -> RouteMode {
+  package func mode(for target: Endpoint) -> RouteMode {
     let entries = table.bestMatch(for: target.host) ?? []
     let match = entries.first { entry in entry.ports?.contains { $0.contains(target.port) } ?? true }
     return match?.way ?? .tunnel

@@ -37,7 +37,7 @@ package struct RegisteredDevice: Equatable, Sendable {
 
   /// When the device expires for good, or nil if it can renew. An exported device can't, so it ends with its
   /// certificate.
-  package var end: Int? { isExported ? certificateExpiry : nil }
+  package var finalExpiry: Int? { isExported ? certificateExpiry : nil }
 
   package mutating func apply(_ action: Action) {
     switch action {

@@ -47,13 +47,13 @@ package final class ConnectionQuota: Sendable {
   }
 
   func releaseUnauthenticated(at address: IPAddress) {
-    counts.withLock { $0.unauthenticatedByHost.countDown(IPRange(ofHostAt: address)) }
+    counts.withLock { $0.unauthenticatedByHost.decrement(IPRange(ofHostAt: address)) }
   }
 
   func release(attributedTo address: IPAddress?) {
     counts.withLock { counts in
       counts.total -= 1
-      if let address { counts.byAddress.countDown(address) }
+      if let address { counts.byAddress.decrement(address) }
     }
   }
 }
@@ -67,7 +67,7 @@ extension IPRange {
 
 extension Dictionary where Value == Int {
   /// Decrements a count, and removes it when it reaches zero.
-  package mutating func countDown(_ key: Key) {
+  package mutating func decrement(_ key: Key) {
     self[key] = self[key].flatMap { $0 > 1 ? $0 - 1 : nil }
   }
 }

@@ -86,7 +86,7 @@ final class DownstreamConnection: TimerDelegate {
   /// Resets the connection at once, and counts why.
   func abort(for reason: AbuseReason) {
     count(reason)
-    socket.cutOff()
+    socket.abort()
   }
 
   func count(_ reason: AbuseReason) {
@@ -145,7 +145,7 @@ final class DownstreamConnection: TimerDelegate {
     worker.recorder.counters.handshakes[negotiated.isResumed ? "resumed" : "new", default: 0] += 1
     let dialledHost = negotiated.serverName ?? (dialledAddress ?? socket.localAddress?.address).map(Host.address)
     let session = DownstreamSession(
-      on: self, address: address, httpProtocol: negotiated.speaksHTTP2 ? .h2 : .http1, dialledHost: dialledHost,
+      on: self, address: address, httpProtocol: negotiated.isHTTP2 ? .h2 : .http1, dialledHost: dialledHost,
       certificate: certificate, worker: worker)
     self.session = session
     if let verification {
@@ -153,7 +153,7 @@ final class DownstreamConnection: TimerDelegate {
       session.apply(verification)
     }
     http = stream.serve(
-      http2: negotiated.speaksHTTP2, with: session, limits: worker.snapshot.incomingLimits, on: worker.loop)
+      http2: negotiated.isHTTP2, with: session, limits: worker.snapshot.incomingLimits, on: worker.loop)
     if isDraining { http?.drain() }
   }
 
@@ -166,7 +166,7 @@ final class DownstreamConnection: TimerDelegate {
   }
 
   private func handshakeFailed(_ failure: HandshakeFailure) {
-    if failure.cause == .plaintext { socket.sendRefusalOfPlaintext(urlOf: "proxy") }
+    if failure.cause == .plaintext { socket.sendPlaintextRefusal(listenerName: "proxy") }
     let stream: any Stream = tls ?? socket
     stream.finishAndClose()
     didClose()

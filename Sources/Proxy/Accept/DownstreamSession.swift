@@ -59,7 +59,7 @@ package final class DownstreamSession: RequestHandler {
     }
     let kind = request.kind
     let record = newRecord(kind == .tunnel ? .tunnel : .request, start: start)
-    record.task.request.noteMethod(of: request)
+    record.task.request.recordMethod(of: request)
     if request.fields.contains(.traceparent) { record.task.traceID = TraceID(in: request.fields) }
     if request.fields.contains(.sallyport) {
       // The `diagnose` of an earlier release sends only the second header.
@@ -74,7 +74,9 @@ package final class DownstreamSession: RequestHandler {
         TunnelTransaction(permit, downstream: stream, record: record, explainsRejection: explainsRejection, on: worker)
           .start()
       case .forward, .upgrade, .udp:
-        guard request.method != .options || request.spendForward() else { return answerOptions(on: stream, record) }
+        guard request.method != .options || request.decrementMaxForwards() else {
+          return answerOptions(on: stream, record)
+        }
         ForwardedRequest(consume request, permit, from: self, downstream: stream, record: record).start()
       }
     } catch {
@@ -104,7 +106,7 @@ package final class DownstreamSession: RequestHandler {
     guard let destination = worker.destinations.destination(of: request) else {
       throw Termination(.badRequest, cause: Self.problemWithTarget(of: request))
     }
-    record.task.request.noteURL(of: request, includingQuery: worker.logsQueries)
+    record.task.request.recordURL(of: request, includingQuery: worker.logsQueries)
 
     let identity = try identify(by: request.fields)
     record.note(identity)
@@ -166,7 +168,7 @@ package final class DownstreamSession: RequestHandler {
     var attempt = TransactionMetrics(fetchStartDate: record.task.start)
     attempt.status = 200
     record.task.transactionMetrics.append(attempt)
-    stream.answer(.toOptions, to: .options, type: "text/plain", body: Bytes())
+    stream.sendResponse(.optionsResponse, to: .options, type: "text/plain", body: Bytes())
     worker.recorder.finish(record, Termination(.ok, cause: "Max-Forwards was 0, so the gateway answered"))
   }
 
@@ -228,7 +230,7 @@ package final class DownstreamSession: RequestHandler {
     localHandler?.closeEventStreams()
   }
 
-  package func connectionEnds(for reason: AbuseReason) {
+  package func connectionWillClose(for reason: AbuseReason) {
     connection.count(reason)
   }
 

@@ -2,7 +2,7 @@ import SallyportTransport
 
 extension Socket {
   /// Sends a 400 to a client that sent HTTP where TLS was due, and would not understand an alert.
-  package func sendRefusalOfPlaintext(urlOf listener: String) {
+  package func sendPlaintextRefusal(listenerName listener: String) {
     let sentence = "This port speaks TLS: give the \(listener)'s URL as https://, not http://.\n"
     let response =
       "HTTP/1.1 400 Bad Request (the \(listener) URL must start with https://)\r\nContent-Type: text/plain\r\n"

@@ -20,7 +20,8 @@ struct FailoverPlan {
     guard let cluster else { return }
     // The requests of one owner all draw the same order, so that they find its private connection again.
     var random = SplitMix(state: self.route.owner.map(UInt64.init) ?? health.random.next())
-    let order = cluster.order(defaultPort: self.route.server.port, using: &random, isSetAside: health.isSetAside)
+    let order = cluster.failoverOrder(
+      defaultPort: self.route.server.port, using: &random, isSetAside: health.isSetAside)
     untriedMembers = order[...]
     self.route.hop = untriedMembers.popFirst() ?? self.route.hop
   }
@@ -35,7 +36,7 @@ struct FailoverPlan {
 
   /// Whether every request for the destination starts with this route.
   var isSameForEveryRequest: Bool { health == nil && route.owner == nil }
-  var tlsOffer: TLSClientProfile.Offer { firstTLSFailure == nil ? .current : .legacy }
+  var tlsOffer: TLSClientProfile.VersionOffer { firstTLSFailure == nil ? .current : .legacy }
 
   mutating func fallBackToHTTP1() {
     route.httpProtocol = .http1

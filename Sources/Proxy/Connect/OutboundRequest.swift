@@ -62,7 +62,7 @@ package final class OutboundRequest: LiveTask {
     _ request: consuming RequestHead, _ permit: consuming Permit, timeout: Interval, bodyLimit: Int, on worker: Worker,
     completion: @escaping Completion
   ) {
-    if permit.destination.target.isUpgraded { request.address(to: permit.origin) }
+    if permit.destination.target.isUpgraded { request.setOrigin(to: permit.origin) }
     let route = worker.upstreams.routes.request(to: permit.origin, under: permit.rule, switchesProtocols: false)
     connector = UpstreamConnector(along: route, with: permit, upstreams: worker.upstreams)
     self.request = request
@@ -95,7 +95,7 @@ package final class OutboundRequest: LiveTask {
   func end(_ termination: Termination) {
     guard let index = index.take() else { return }
     worker.tasks.remove(at: index)
-    if termination.outcome.isServerFailure { history.note(termination) }
+    if termination.outcome.isServerFailure { history.record(termination) }
     abandonAttempt()
     completion(response.map(Result.success) ?? .failure(termination))
   }
@@ -119,7 +119,7 @@ package final class OutboundRequest: LiveTask {
 
   private func send(on exchange: UpstreamExchange) {
     self.exchange = exchange
-    if let version = exchange.stream.connectionDetails.tlsVersion { history.note(version, at: .now) }
+    if let version = exchange.stream.connectionDetails.tlsVersion { history.record(version, at: .now) }
     exchange.stream.delegate = self
     exchange.stream.responseDelegate = self
     exchange.stream.request(request)
@@ -138,7 +138,7 @@ extension OutboundRequest: ResponseDelegate, StreamDelegate, TimerDelegate {
   package func received(_ head: consuming ResponseHead) {
     guard !head.isInterim else { return }
     response = Response(status: head.status)
-    history.noteAnswer(at: .now)
+    history.recordResponse(at: .now)
   }
 
   package func streamReceived(_ bytes: Bytes) {

@@ -119,7 +119,7 @@ final class UpstreamConnector: TimerDelegate {
   private func resolve(_ host: Host, attempt: Int) {
     let now = Instant.now
     timings?.lookupStart = now
-    if let known = upstreams.resolver.known(host, at: now) { return resolved(known, attempt: attempt) }
+    if let known = upstreams.resolver.cachedResult(host, at: now) { return resolved(known, attempt: attempt) }
     upstreams.resolver.lookUp(host.description) { self.resolved($0, attempt: attempt) }
   }
 
@@ -142,11 +142,11 @@ final class UpstreamConnector: TimerDelegate {
     timings?.connectionDates.connectStartDate = .now
     switch request {
     case .connection(let completion):
-      let dial = upstreams.pool.link(for: route, at: addresses)
+      let dial = upstreams.pool.makeDial(for: route, at: addresses)
       self.dial = dial
       dial.start { [self] result in finishConnecting(result, completion) }
     case .exchange(_, let completion):
-      let pending = upstreams.pool.connection(for: route, at: addresses, offer: machine.plan.tlsOffer)
+      let pending = upstreams.pool.makePendingConnection(for: route, at: addresses, offer: machine.plan.tlsOffer)
       self.pending = pending
       pending.start { [self] result in
         finishConnecting(result.map { UpstreamExchange(stream: $0, isReused: pending.dial == nil) }, completion)

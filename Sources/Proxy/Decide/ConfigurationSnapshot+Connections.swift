@@ -26,10 +26,10 @@ extension ConfigurationSnapshot {
       guard configuration.blockedProtocols.versions.contains(version) else { continue }
       throw Termination(.tlsProtocolBlocked, cause: "\(version) is blocked")
     }
-    if let server = upstream.server, let problem = route.tls?.objection(to: server) {
+    if let server = upstream.server, let problem = route.tls?.rejection(of: server) {
       throw Termination(.tlsCertificateError, cause: problem)
     }
-    if let parent = upstream.parent, routes.tls.objection(to: parent) != nil {
+    if let parent = upstream.parent, routes.tls.rejection(of: parent) != nil {
       throw Termination(.tlsCertificateError, cause: "the parent's authority is no longer trusted")
     }
     let hop: Hop = upstream.isThroughParent ? .parent(nil) : .connected(route.hop.host, upstream.details.remote)
@@ -56,7 +56,7 @@ extension ConfigurationSnapshot {
     guard let (target, rule) = target(servedBy: previous) else { return nil }
     let current = routes.request(to: target.origin, under: rule, switchesProtocols: false)
     if let old = previous.tls, let new = current.tls, !new.presentsSameCertificate(as: old) { return nil }
-    if let parent = previous.parent, current.parent?.isSpokenTo(like: parent) != true { return nil }
+    if let parent = previous.parent, current.parent?.hasSameSettings(as: parent) != true { return nil }
 
     var route = previous
     route.tls = current.tls

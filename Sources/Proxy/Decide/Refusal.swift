@@ -19,7 +19,7 @@ struct Refusal {
     }
     let outcome = termination.outcome.rawValue
     // A client whose CONNECT fails shows the reason phrase and nothing else.
-    var head = ResponseHead(status: status, reason: "\(ResponseHead.usualReason(for: status)) (\(outcome))")
+    var head = ResponseHead(status: status, reason: "\(ResponseHead.standardReason(for: status)) (\(outcome))")
     head.fields.append(ProxyStatus.headerName, ProxyStatus(error: error ?? outcome, details: outcome).value)
     head.fields.append(.id, record.id.description)
     head.fields.append("Cache-Control", "no-store")
@@ -29,7 +29,7 @@ struct Refusal {
       head.fields.append("Proxy-Authenticate", "Basic realm=\"Sallyport\"")
       head.fields.append("Proxy-Authenticate", "Bearer realm=\"Sallyport\"")
     }
-    stream.answer(head, to: record.request.method, sentence: sentence)
+    stream.sendResponse(head, to: record.request.method, sentence: sentence)
     return status
   }
 

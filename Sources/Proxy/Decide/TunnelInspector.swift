@@ -26,7 +26,7 @@ final class TunnelInspector {
   private(set) var serverHello: ServerHello?
 
   /// The name that the ClientHello asks for, if that is not the target.
-  private(set) var otherName: Host?
+  private(set) var differingServerName: Host?
   /// Whether a side has started with something other than TLS.
   private(set) var hasSeenPlaintext = false
   private var permit: Permit
@@ -114,7 +114,7 @@ final class TunnelInspector {
       let cause = "the ClientHello asks for \(host?.description ?? "a malformed name")"
       throw Rejection(termination: Termination(.sniMismatch, cause: cause), alert: .accessDenied)
     }
-    if host != permit.target.host { otherName = host }
+    if host != permit.target.host { differingServerName = host }
   }
 
   private func check(_ hello: ServerHello) throws(Rejection) {
@@ -129,7 +129,7 @@ final class TunnelInspector {
   }
 
   private static func next(in bytes: Bytes, at offset: inout Int, _ direction: inout Direction)
-    throws(Rejection) -> HelloReader.Finding?
+    throws(Rejection) -> HelloReader.Event?
   {
     do {
       let event = try direction.reader.read(bytes, at: &offset)

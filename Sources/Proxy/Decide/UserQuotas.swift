@@ -43,7 +43,7 @@ final class UserQuotas: Sendable {
       if table.byUser.count >= table.sizeAtNextSweep {
         let now = Instant.now
         table.byUser = table.byUser.filter {
-          $1.tunnels > 0 || !$1.requests.isSettled(at: now) || !$1.bytes.isSettled(at: now)
+          $1.tunnels > 0 || !$1.requests.isFullyRefilled(at: now) || !$1.bytes.isFullyRefilled(at: now)
         }
         table.sizeAtNextSweep = 1024 + 2 * table.byUser.count
       }

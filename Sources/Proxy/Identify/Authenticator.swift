@@ -46,7 +46,8 @@ package final class Authenticator: Sendable {
   /// expires only if the device itself has an end.
   package func identity(of device: RegisteredDevice, proof: Identity.Proof? = nil) -> Identity {
     let own = Identity(
-      user: device.user, groups: device.groups, device: device.id, app: device.app, expiry: device.end, proof: proof)
+      user: device.user, groups: device.groups, device: device.id, app: device.app, expiry: device.finalExpiry,
+      proof: proof)
     return directory.addingGroups(to: own)
   }
 
@@ -72,7 +73,7 @@ package final class Authenticator: Sendable {
   func currentIdentity(behind previous: Identity) throws(Termination) -> Identity {
     switch previous.proof {
     case .certificate(let namedGroups, let serials, let keys):
-      if let problem = trust.objection(toUser: previous.user, serials: serials, keys: keys) {
+      if let problem = trust.rejection(ofUser: previous.user, serials: serials, keys: keys) {
         throw Termination(.unauthenticated, cause: "the certificate of \(previous.user) \(problem)")
       }
       let groups = trust.permittedGroups(namedGroups, ofUser: previous.user, keys: keys)

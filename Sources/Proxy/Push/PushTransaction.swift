@@ -16,10 +16,10 @@ final class PushTransaction: Transaction, LiveTask, PipeDelegate, ResponseDelega
     let record = worker.recorder.newRecord(.push, start: .now)
     record.task.inherit(from: cause.record.task)
     record.counter = cause.permit.destination.counter
-    record.task.request.noteMethod(of: promise)
-    if promise.target != nil { record.task.request.noteURL(of: promise, includingQuery: worker.logsQueries) }
+    record.task.request.recordMethod(of: promise)
+    if promise.target != nil { record.task.request.recordURL(of: promise, includingQuery: worker.logsQueries) }
     worker.shared.pushStore.count(\.received)
-    promise.fields.removeGatewayFields()
+    promise.fields.removeGatewayHeaders()
 
     if let problem = problem(with: promise, from: cause.permit.origin) {
       cancel(server, record: record, with: Termination(.pushRefused, cause: problem), on: worker)
@@ -46,7 +46,7 @@ final class PushTransaction: Transaction, LiveTask, PipeDelegate, ResponseDelega
   private static func asSeenByDevice(_ promise: RequestHead, causedBy cause: ForwardedRequest) -> RequestHead {
     guard cause.permit.destination.target.isUpgraded else { return promise }
     var promise = promise
-    promise.address(to: Origin(scheme: .http, server: cause.permit.target))
+    promise.setOrigin(to: Origin(scheme: .http, server: cause.permit.target))
     return promise
   }
 
@@ -131,7 +131,7 @@ final class PushTransaction: Transaction, LiveTask, PipeDelegate, ResponseDelega
 
   func pipe(_ pipe: Pipe, endedWith trailers: Fields?) {
     var trailers = trailers
-    trailers?.removeGatewayFields()
+    trailers?.removeGatewayHeaders()
     metrics.responseEndDate = .now
     pipe.finish(trailers: trailers)
     end(Termination(.ok))

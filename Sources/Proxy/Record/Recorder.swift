@@ -40,7 +40,7 @@ package final class Recorder: TimerDelegate {
   }
 
   /// All the counters, with the rules' statistics filled in.
-  package var snapshot: Counters {
+  package var allCounters: Counters {
     var snapshot = counters
     snapshot.rules = ruleCounters.mapValues(\.statistics).filter { !$1.isEmpty }
     return snapshot
@@ -76,7 +76,7 @@ package final class Recorder: TimerDelegate {
     guard var spare = spares.popLast(), isKnownUniquelyReferenced(&spare) else {
       return TaskRecord(TaskMetrics(id: ids.next(), kind: kind, start: start, wallClockOffset: wallClock.offset))
     }
-    spare.task.restart(id: ids.next(), kind: kind, start: start, wallClockOffset: wallClock.offset)
+    spare.task.reset(id: ids.next(), kind: kind, start: start, wallClockOffset: wallClock.offset)
     return spare
   }
 

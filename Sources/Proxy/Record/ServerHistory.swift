@@ -6,9 +6,9 @@ package import SallyportWire
 package final class ServerHistory {
   package struct Summary: Sendable {
     package var rule: String?
-    package var answers = 0
+    package var responses = 0
     package var failures = 0
-    package var lastAnswer: Instant?
+    package var lastResponse: Instant?
     package var lastFailure: (termination: Termination, at: Instant)?
     /// The use of each TLS version, in the order of `TLSVersion.allCases`.
     package var versions: InlineArray<5, (count: Int, lastSeen: Instant)> = .init(
@@ -17,14 +17,14 @@ package final class ServerHistory {
     package init() {}
 
     package var lastUse: Instant {
-      max(lastAnswer ?? Instant(nanoseconds: 0), lastFailure?.at ?? Instant(nanoseconds: 0))
+      max(lastResponse ?? Instant(nanoseconds: 0), lastFailure?.at ?? Instant(nanoseconds: 0))
     }
 
     package mutating func add(_ other: Summary) {
       if other.lastUse > lastUse { rule = other.rule }
-      answers += other.answers
+      responses += other.responses
       failures += other.failures
-      lastAnswer = [lastAnswer, other.lastAnswer].compactMap(\.self).max()
+      lastResponse = [lastResponse, other.lastResponse].compactMap(\.self).max()
       lastFailure = [lastFailure, other.lastFailure].compactMap(\.self).max { $0.at < $1.at }
       for rank in versions.indices {
         let mine = versions[rank]
@@ -38,17 +38,17 @@ package final class ServerHistory {
   /// Whether `ServerHistories` still has it. A destination may hold on to one that has been evicted.
   fileprivate var isListed = true
 
-  func noteAnswer(at time: Instant) {
-    summary.answers += 1
-    summary.lastAnswer = time
+  func recordResponse(at time: Instant) {
+    summary.responses += 1
+    summary.lastResponse = time
   }
 
-  func note(_ failure: Termination) {
+  func record(_ failure: Termination) {
     summary.failures += 1
     summary.lastFailure = (failure, .now)
   }
 
-  func note(_ version: TLSVersion, at time: Instant) {
+  func record(_ version: TLSVersion, at time: Instant) {
     summary.versions[version.rank] = (summary.versions[version.rank].count + 1, time)
   }
 }

@@ -48,9 +48,9 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
     clientProtocol = session.httpProtocol
     offersUpgrade = request.kind.switchesProtocols
     reportsTiming = request.has(.timing)
-    reportsHTTP1Details = request.fields.restoreSpellings() && !clientProtocol.preservesHeaderCase
+    reportsHTTP1Details = request.fields.restoreOriginalCase() && !clientProtocol.preservesHeaderCase
     isSendingBodyBeforeSwitch = offersUpgrade && request.hasBody
-    if permit.destination.target.isUpgraded { request.address(to: permit.origin) }
+    if permit.destination.target.isUpgraded { request.setOrigin(to: permit.origin) }
     request.prepareForServer(receivedOver: clientProtocol)
     let owner = session.pinnedRoutes.owner(for: request, with: permit, in: session.worker.upstreams.pool)
     self.request = request
@@ -211,14 +211,14 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
   // MARK: Bodies
 
   func pipe(_ pipe: Pipe, received bytes: Bytes) {
-    if pipe === upload { retryBuffer?.keep(bytes) }
+    if pipe === upload { retryBuffer?.append(bytes) }
     pipe.forward(bytes)
     restartTimer()
   }
 
   func pipe(_ pipe: Pipe, endedWith trailers: Fields?) {
     var trailers = trailers
-    trailers?.removeGatewayFields()
+    trailers?.removeGatewayHeaders()
     if pipe === upload { return requestEnded(trailers: trailers) }
 
     metrics.responseEndDate = .now
@@ -276,7 +276,7 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
 
   func received(_ head: consuming ResponseHead) {
     if let rejection = rejection(of: head) { return end(rejection) }
-    negotiation?.conclude(with: &head)
+    negotiation?.handleResponse(&head)
     head.prepareForClient(receivedOver: metrics.connection?.networkProtocolName, sentOver: clientProtocol)
     if reportsHTTP1Details { head.appendHTTP1Details() }
 
@@ -285,7 +285,7 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
     } else {
       if reportsTiming {
         head.fields.append(.id, record.task.id.description)
-        head.fields.append(.timing, metrics.timingField)
+        head.fields.append(.timing, metrics.timingHeader)
       }
       respond(head)
       let hasSwitched = head.status == 101

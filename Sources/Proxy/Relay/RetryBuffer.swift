@@ -22,7 +22,7 @@ struct RetryBuffer {
   /// Whether the next attempt may use a pooled connection. One stale connection suggests that the others are stale too.
   var mayReuseConnection: Bool { repeatCount == 0 }
 
-  mutating func keep(_ bytes: Bytes) {
+  mutating func append(_ bytes: Bytes) {
     isWhole = isWhole && body.count + bytes.count <= Self.bodyLimit
     if isWhole { body.append(bytes) } else { body = [] }
   }

@@ -7,7 +7,7 @@ import SallyportWire
 extension Fields {
   /// Removes the headers that are meant for the gateway, or that would pass for its own. It applies to both directions
   /// and to trailers.
-  mutating func removeGatewayFields() {
+  mutating func removeGatewayHeaders() {
     remove(.sallyport)
     remove(.proxyAuthorization)
     remove(.proxyAuthenticate)
@@ -34,14 +34,14 @@ extension Fields {
 }
 
 extension RequestHead {
-  mutating func address(to origin: Origin) {
+  mutating func setOrigin(to origin: Origin) {
     let authority = origin.authority
     scheme = origin.scheme
     authorityRange = fields.store(authority.utf8Span.span)
   }
 
   mutating func prepareForServer(receivedOver httpProtocol: HTTPProtocol) {
-    fields.removeGatewayFields()
+    fields.removeGatewayHeaders()
     fields.appendVia(receivedOver: httpProtocol, isHTTP10: isHTTP10)
     // RFC 8441 drops the key, which the HTTP/1.1 handshake with the server still needs.
     if upgrade?.lowercased() == "websocket", httpProtocol.supportsExtendedConnect, !fields.contains(.secWebSocketKey) {
@@ -52,16 +52,16 @@ extension RequestHead {
 
 extension ResponseHead {
   mutating func prepareForClient(receivedOver httpProtocol: HTTPProtocol?, sentOver clientProtocol: HTTPProtocol) {
-    fields.removeGatewayFields()
+    fields.removeGatewayHeaders()
     addMissingDate()
     fields.appendVia(receivedOver: httpProtocol, isHTTP10: isHTTP10)
     if status == 101, clientProtocol.supportsExtendedConnect { fields.remove(.secWebSocketAccept) }
-    promiseConnectionAuthentication()
+    addProxySupportHeader()
   }
 
   /// Adds what HTTP/2 would lose on the way to an agent, whose own client uses HTTP/1.
   mutating func appendHTTP1Details() {
-    fields.appendSpellings()
+    fields.appendOriginalCase()
     let phrase = Array(reason)
     if !phrase.isEmpty { fields.append(name: SallyportHeader.reason.name.bytes, value: phrase.span) }
   }

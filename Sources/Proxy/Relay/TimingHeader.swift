@@ -3,7 +3,7 @@ import SallyportWire
 
 extension TransactionMetrics {
   /// The phases up to the response's first byte, in the syntax of `Server-Timing`.
-  var timingField: String {
+  var timingHeader: String {
     let dial = connectionDates
     let phases: [(name: String, start: Instant?, end: Instant?)] = [
       ("dns", domainLookupStartDate, domainLookupEndDate),

@@ -99,7 +99,7 @@ class Transaction {
   final func attach(_ exchange: UpstreamExchange, for delegate: any PipeDelegate) {
     attach(exchange.stream, for: delegate)
     metrics.connection = exchange.stream.connectionDetails
-    if let version = metrics.connection?.tlsVersion { history?.note(version, at: record.task.start) }
+    if let version = metrics.connection?.tlsVersion { history?.record(version, at: record.task.start) }
     if exchange.isReused { metrics.markReused() }
   }
 
@@ -115,7 +115,7 @@ class Transaction {
   final func respond(_ head: ResponseHead) {
     hasResponded = true
     metrics.status = head.status
-    history?.noteAnswer(at: metrics.responseStartDate ?? .now)
+    history?.recordResponse(at: metrics.responseStartDate ?? .now)
     downstream.respond(head)
   }
 
@@ -154,7 +154,7 @@ class Transaction {
     guard let index = index.take() else { return }
     worker.tasks.remove(at: index)
     if countsAsTunnel { worker.shared.userQuotas.closeTunnel(of: identity) }
-    if termination.outcome.isServerFailure { history?.note(termination) }
+    if termination.outcome.isServerFailure { history?.record(termination) }
 
     upload.stop()
     if mayRefuse, !hasResponded {

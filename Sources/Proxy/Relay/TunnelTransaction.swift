@@ -161,10 +161,10 @@ final class TunnelTransaction: Transaction, LiveTask, PipeDelegate, TimerDelegat
   }
 
   private func noteFindings(of inspector: TunnelInspector) {
-    otherServerName = inspector.otherName
+    otherServerName = inspector.differingServerName
     hasSeenPlaintext = inspector.hasSeenPlaintext
     guard let hello = inspector.serverHello else { return }
-    if let version = hello.version, metrics.connection?.tlsVersion == nil { history?.note(version, at: .now) }
+    if let version = hello.version, metrics.connection?.tlsVersion == nil { history?.record(version, at: .now) }
     metrics.connection?.tlsVersion = hello.version
     metrics.connection?.cipherSuite = hello.cipherSuite
     metrics.connection?.networkProtocolName = hello.applicationProtocol

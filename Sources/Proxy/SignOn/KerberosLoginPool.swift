@@ -6,7 +6,7 @@ import SallyportWire
 /// The gateway's own logins. Each serves one thread at a time, so there are at most as many as threads.
 final class KerberosLoginPool: Sendable {
   private let settings: Configuration.Kerberos
-  private let idle = Locked<[(login: Login, staleAt: Instant)]>([])
+  private let idle = Locked<[(login: ServiceLogin, staleAt: Instant)]>([])
 
   /// Whether the KDC is Active Directory, or nil until it has been asked.
   private let isActiveDirectory = Locked<Bool?>(nil)
@@ -16,7 +16,7 @@ final class KerberosLoginPool: Sendable {
   }
 
   /// Gets a user's ticket for a service from the KDC. This blocks.
-  func ticket(of user: UserMapping.User, for service: Principal) throws(KerberosError) -> Ticket {
+  func ticket(of user: UserMapping.User, for service: Principal) throws(KerberosError) -> DelegatedTicket {
     let (login, staleAt) = try takeLogin()
     do {
       let ticket = try login.ticket(of: principal(of: user, askingWith: login), for: service)
@@ -31,18 +31,18 @@ final class KerberosLoginPool: Sendable {
 
   /// Chooses the principal for a user. A UPN that Active Directory doesn't know is never tried as an account's name,
   /// which may be somebody else's.
-  private func principal(of user: UserMapping.User, askingWith login: Login) throws(KerberosError) -> Principal {
+  private func principal(of user: UserMapping.User, askingWith login: ServiceLogin) throws(KerberosError) -> Principal {
     guard user.upn != user.localPart, settings.users.form != .localPart else { return user.localPart }
     guard settings.users.form == .auto else { return user.upn }
-    let hasUPNs = if let known = isActiveDirectory.withLock({ $0 }) { known } else { try login.isWithActiveDirectory() }
+    let hasUPNs = if let known = isActiveDirectory.withLock({ $0 }) { known } else { try login.isActiveDirectory() }
     isActiveDirectory.withLock { $0 = hasUPNs }
     return hasUPNs ? user.upn : user.localPart
   }
 
   /// Takes an idle login, or makes one. Users' tickets end with the login, so only the first half of its life is used.
-  private func takeLogin() throws(KerberosError) -> (login: Login, staleAt: Instant) {
+  private func takeLogin() throws(KerberosError) -> (login: ServiceLogin, staleAt: Instant) {
     if let pooled = idle.withLock({ $0.popLast() }), .now < pooled.staleAt { return pooled }
-    let login = try Login(as: settings.principal, keytab: settings.keytab)
+    let login = try ServiceLogin(as: settings.principal, keytab: settings.keytab)
     return (login, .now + .milliseconds(login.lifetime * 500))
   }
 }

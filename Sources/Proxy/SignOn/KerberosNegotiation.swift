@@ -15,7 +15,7 @@ final class KerberosNegotiation: TimerDelegate {
   private let tickets: TicketCache
   private let key: TicketCache.Key
   private var timer = Timer()
-  private var ticket: Ticket?
+  private var ticket: DelegatedTicket?
   /// The completion of the step that is running, or nil once that has ended or been cancelled.
   private var completion: ((Termination?) -> Void)?
   /// The value for `Authorization`, once `makeToken` has succeeded.
@@ -74,7 +74,7 @@ final class KerberosNegotiation: TimerDelegate {
 
   /// Handles the server's response. A 401 renews the ticket early. Any other response loses its `WWW-Authenticate`,
   /// which answers a token that the device never sent.
-  func conclude(with head: inout ResponseHead) {
+  func handleResponse(_ head: inout ResponseHead) {
     if head.status == 401 { tickets.renewEarly(key) } else { head.fields.remove(.wwwAuthenticate) }
   }
 

@@ -10,7 +10,7 @@ package final class TicketCache: Sendable {
     let service: Principal
   }
 
-  typealias Answer = Result<Ticket, KerberosError>
+  typealias Answer = Result<DelegatedTicket, KerberosError>
 
   private struct Entry {
     let answer: Answer

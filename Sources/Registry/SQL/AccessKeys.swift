@@ -28,11 +28,11 @@ extension RegistryTransaction {
   private static let retention = 90 * 86400
 
   package func issueAccessKey(user: String, groups: [String], app: String?, lifetime: Int) throws(RegistryError) -> (
-    AccessKey, TypedKey
+    AccessKey, SingleUseKey
   ) {
     let key = AccessKey(
       id: randomText(count: 12), user: user, groups: groups, app: app, created: time, expiry: time + lifetime)
-    let secret = TypedKey()
+    let secret = SingleUseKey()
     try database.execute("DELETE FROM access_keys WHERE expiry < ?", SQLParameter(time - Self.retention))
     try database.execute(
       "INSERT INTO access_keys (\(columns), hash) VALUES (?, ?, ?, ?, ?, ?, 0, NULL, ?)", SQLParameter(key.id),
@@ -41,7 +41,7 @@ extension RegistryTransaction {
     return (key, secret)
   }
 
-  package func accessKey(_ secret: TypedKey) throws(RegistryError) -> AccessKey? {
+  package func accessKey(_ secret: SingleUseKey) throws(RegistryError) -> AccessKey? {
     try database.accessKeys("WHERE hash = ?", SQLParameter(secret.hash)).first
   }
 

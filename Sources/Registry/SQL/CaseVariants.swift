@@ -48,7 +48,7 @@ extension Database {
 
 extension RegistryTransaction {
   /// Returns the variants of a user's name, in any letter case, that devices and access keys have.
-  package func spellings(of user: String) throws(RegistryError) -> [String] {
+  package func caseVariants(of user: String) throws(RegistryError) -> [String] {
     let name = CaselessName(user)
     let ofDevices = try database.caseVariants(of: name, in: "devices")
     return ofDevices + (try database.caseVariants(of: name, in: "access_keys").filter { !ofDevices.contains($0) })

@@ -118,8 +118,8 @@ extension RegistryTransaction {
   }
 
   /// Issues an unlock key for a device, which replaces an earlier one.
-  package func issueUnlockKey(for device: String, lifetime: Int) throws(RegistryError) -> TypedKey {
-    let key = TypedKey()
+  package func issueUnlockKey(for device: String, lifetime: Int) throws(RegistryError) -> SingleUseKey {
+    let key = SingleUseKey()
     try database.execute(
       "INSERT INTO unlock_keys VALUES (?1, ?2, ?3) ON CONFLICT (device) DO UPDATE SET hash = ?2, expiry = ?3",
       SQLParameter(device), SQLParameter(key.hash), SQLParameter(time + lifetime))
@@ -127,7 +127,7 @@ extension RegistryTransaction {
   }
 
   /// Uses up an unlock key, and returns whether it was the device's valid one.
-  package func useUnlockKey(_ key: TypedKey, for device: String) throws(RegistryError) -> Bool {
+  package func useUnlockKey(_ key: SingleUseKey, for device: String) throws(RegistryError) -> Bool {
     try database.execute(
       "DELETE FROM unlock_keys WHERE device = ? AND hash = ? AND expiry > ?", SQLParameter(device),
       SQLParameter(key.hash),

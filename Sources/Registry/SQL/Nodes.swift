@@ -1,5 +1,5 @@
 /// One gateway among those that share a registry. Times are in seconds since 1970.
-package struct Node: Sendable, Equatable {
+package struct GatewayNode: Sendable, Equatable {
   /// The node's name: its machine's name and its listening address.
   package let name: String
   package let version: String
@@ -22,7 +22,7 @@ extension Registry {
   private static let nodeRetention = 86400
 
   /// Records that a node is alive, and removes nodes that have long been silent. The registry must be shared.
-  package func reportIn(_ node: Node) throws(RegistryError) {
+  package func recordHeartbeat(_ node: GatewayNode) throws(RegistryError) {
     try database.execute(
       """
       INSERT INTO nodes VALUES (?1, ?2, ?3, ?4, \(now))
@@ -33,9 +33,12 @@ extension Registry {
   }
 
   /// Returns every node with the seconds since its last heartbeat. The registry must be shared.
-  package func nodes() throws(RegistryError) -> [(node: Node, silence: Int)] {
+  package func nodes() throws(RegistryError) -> [(node: GatewayNode, silence: Int)] {
     try database.query("SELECT name, version, configuration, started, \(now) - seen FROM nodes ORDER BY name") {
-      (Node(name: $0.text(0), version: $0.text(1), configuration: $0.text(2), started: $0.integer(3)), $0.integer(4))
+      (
+        GatewayNode(name: $0.text(0), version: $0.text(1), configuration: $0.text(2), started: $0.integer(3)),
+        $0.integer(4)
+      )
     }
   }
 }

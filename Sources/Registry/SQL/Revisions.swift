@@ -20,7 +20,7 @@ extension Registry {
     }
     guard position.revision != since else { return nil }
     return try ChangedRows(
-      isWhole: since == nil, devices: devices(writtenAfter: since), users: users(writtenAfter: since),
+      isSnapshot: since == nil, devices: devices(writtenAfter: since), users: users(writtenAfter: since),
       signingKeys: signingKeys())
   }
 

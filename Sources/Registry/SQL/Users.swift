@@ -43,7 +43,7 @@ extension RegistryTransaction {
 
   /// Disables or enables a user. It writes a row for each variant of the name, since a node of an earlier release in
   /// the same cluster knows only exact names.
-  package func setDisabled(_ isDisabled: Bool, spellings: [String]) throws(RegistryError) {
+  package func setDisabled(_ isDisabled: Bool, caseVariants spellings: [String]) throws(RegistryError) {
     guard let name = spellings.first.map(CaselessName.init) else { return }
     for variant in try database.caseVariants(of: name, in: "users", column: "name") + spellings {
       try setDisabled(isDisabled, user: variant)

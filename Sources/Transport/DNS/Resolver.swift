@@ -49,7 +49,7 @@ package final class Resolver {
   }
 
   /// Returns the result if it needs no query: for an address, a name in `hosts` or a cached name.
-  package func known(_ host: Host, at now: Instant) -> Result<Resolution, ResolutionFailure>? {
+  package func cachedResult(_ host: Host, at now: Instant) -> Result<Resolution, ResolutionFailure>? {
     switch host {
     case .address(let address):
       return .success(Resolution(addresses: [address], source: .literal, expiry: .never))

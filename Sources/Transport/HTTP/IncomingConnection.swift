@@ -14,7 +14,7 @@ package protocol RequestHandler: AnyObject {
   func handle(_ request: consuming RequestHead, on stream: any IncomingStream, since start: Instant)
   func handle(_ fault: RequestFault, on stream: any IncomingStream, since start: Instant)
   /// Called just before `connectionClosed` if the connection ends for abuse.
-  func connectionEnds(for abuse: AbuseReason)
+  func connectionWillClose(for abuse: AbuseReason)
   func connectionClosed()
 }
 
@@ -29,7 +29,7 @@ package protocol IncomingConnection: AnyObject {
 }
 
 extension RequestHandler {
-  package func connectionEnds(for abuse: AbuseReason) {}
+  package func connectionWillClose(for abuse: AbuseReason) {}
 }
 
 extension IncomingConnection {

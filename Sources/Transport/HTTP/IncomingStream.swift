@@ -14,7 +14,7 @@ extension IncomingStream {
   package func push(_ request: RequestHead) -> (any IncomingStream)? { nil }
 
   /// Sends a whole response, and closes the stream.
-  package func answer(_ head: consuming ResponseHead, to method: Method?, type: String, body: Bytes) {
+  package func sendResponse(_ head: consuming ResponseHead, to method: Method?, type: String, body: Bytes) {
     head.addMissingDate()
     head.fields.append("Content-Type", type)
     head.fields.append("X-Content-Type-Options", "nosniff")
@@ -25,8 +25,8 @@ extension IncomingStream {
     finishAndClose()
   }
 
-  package func answer(_ head: consuming ResponseHead, to method: Method?, sentence: String) {
+  package func sendResponse(_ head: consuming ResponseHead, to method: Method?, sentence: String) {
     let line = sentence + "\n"
-    answer(head, to: method, type: "text/plain; charset=utf-8", body: line.utf8Span.span)
+    sendResponse(head, to: method, type: "text/plain; charset=utf-8", body: line.utf8Span.span)
   }
 }

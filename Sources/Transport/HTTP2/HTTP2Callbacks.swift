@@ -39,7 +39,7 @@ extension HTTP2Session {
       let name = UnsafeBufferPointer(start: name, count: nameLength)
       let value = UnsafeBufferPointer(start: value, count: valueLength)
       return withConnection(owner) {
-        $0.block.addDisputed(name: name.span, value: value.span)
+        $0.block.addInvalid(name: name.span, value: value.span)
         return status(continuing: $0.floodGuard.admitsHeader(ofSize: nameLength + valueLength))
       }
     }

@@ -144,14 +144,14 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
   }
 
   override func connectionClosed(_ failure: StreamFailure) {
-    if let abuse = floodGuard.abuse { handler?.connectionEnds(for: abuse) }
+    if let abuse = floodGuard.abuse { handler?.connectionWillClose(for: abuse) }
     handler.take()?.connectionClosed()
   }
 
   /// Closes a connection that is idle or has an unfinished head. Such a head blocks the whole connection, since no
   /// other frame may come between its parts.
   package override func timerFired() {
-    if headStart != nil { handler?.connectionEnds(for: .slowHead) }
+    if headStart != nil { handler?.connectionWillClose(for: .slowHead) }
     if headStart != nil || streamsInUse == 0 { goAwayAndClose() }
   }
 

@@ -13,7 +13,7 @@ package struct SystemError: Error, Equatable, CustomStringConvertible {
   package var description: String { String(cString: strerror(code)) }
 
   /// Whether this process or machine has run out of something, as opposed to the peer being at fault.
-  package var isExhaustion: Bool { [EMFILE, ENFILE, ENOBUFS, ENOMEM, EADDRNOTAVAIL].contains(code) }
+  package var isResourceExhaustion: Bool { [EMFILE, ENFILE, ENOBUFS, ENOMEM, EADDRNOTAVAIL].contains(code) }
 
   var isRetryable: Bool { code == EAGAIN || code == EINTR }
 

@@ -25,12 +25,14 @@ package final class ConnectionPool {
   }
 
   /// Prepares a connection that is not pooled and carries no HTTP, as for a tunnel.
-  package func link(for route: Route, at addresses: [SocketAddress]) -> Dial {
+  package func makeDial(for route: Route, at addresses: [SocketAddress]) -> Dial {
     Dial(route, at: addresses, offer: .current, limits: limits, on: loop)
   }
 
   /// Prepares to get a stream when `PoolEntry.reuse` had none.
-  package func connection(for route: Route, at addresses: [SocketAddress], offer: TLSClientProfile.Offer)
+  package func makePendingConnection(
+    for route: Route, at addresses: [SocketAddress], offer: TLSClientProfile.VersionOffer
+  )
     -> PendingConnection
   {
     PendingConnection(in: entries[route] ?? addEntry(for: route), at: addresses, offer: offer)

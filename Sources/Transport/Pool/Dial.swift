@@ -29,7 +29,7 @@ package final class Dial {
   package private(set) var details: ConnectionDetails?
 
   private let route: Route
-  private let offer: TLSClientProfile.Offer
+  private let offer: TLSClientProfile.VersionOffer
   private let limits: OutgoingLimits
   private let loop: EventLoop
   private let happyEyeballs: HappyEyeballs
@@ -38,7 +38,7 @@ package final class Dial {
   private var completion: Completion?
 
   package init(
-    _ route: Route, at addresses: [SocketAddress], offer: TLSClientProfile.Offer, limits: OutgoingLimits,
+    _ route: Route, at addresses: [SocketAddress], offer: TLSClientProfile.VersionOffer, limits: OutgoingLimits,
     on loop: EventLoop
   ) {
     self.route = route
@@ -105,7 +105,7 @@ package final class Dial {
 
   private func reachedServer(over established: EstablishedConnection) {
     guard let profile = route.tls else { return complete(.success(established)) }
-    let protocols = route.namesProtocols ? alpnProtocols : []
+    let protocols = route.usesALPN ? alpnProtocols : []
     secure(established, to: route.server.host, with: profile, offer: offer, protocols: protocols) {
       self.complete(.success($0))
     }
@@ -118,7 +118,7 @@ package final class Dial {
   }
 
   private func secure(
-    _ plain: EstablishedConnection, to host: Host, with profile: TLSClientProfile, offer: TLSClientProfile.Offer,
+    _ plain: EstablishedConnection, to host: Host, with profile: TLSClientProfile, offer: TLSClientProfile.VersionOffer,
     protocols: [HTTPProtocol],
     then proceed: @escaping (EstablishedConnection) -> Void
   ) {
@@ -134,7 +134,7 @@ package final class Dial {
         established.details.tlsVersion = session.version
         established.details.cipherSuite = session.cipherSuite
         established.verifiedServer = profile.verifiedServer(of: session)
-        let isHTTP2 = session.speaksHTTP2 || protocols == [.h2]
+        let isHTTP2 = session.isHTTP2 || protocols == [.h2]
         established.details.networkProtocolName = protocols.isEmpty ? nil : (isHTTP2 ? .h2 : .http1)
         proceed(established)
       case .failure(let failure): complete(.failure(.tls(failure)))

@@ -21,7 +21,7 @@ extension Outcome {
       switch error.code {
       case ECONNREFUSED, ECONNRESET: self = .connectionRefused
       case ETIMEDOUT: self = .connectionTimeout
-      default: self = error.isExhaustion ? .connectionLimitReached : .destinationIPUnroutable
+      default: self = error.isResourceExhaustion ? .connectionLimitReached : .destinationIPUnroutable
       }
     case .tls(let failure):
       switch failure.cause {

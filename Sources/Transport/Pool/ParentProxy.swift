@@ -12,7 +12,7 @@ package final class ParentProxy: Hashable, Sendable {
   }
 
   /// Whether both have the same credentials, and both or neither use TLS.
-  package func isSpokenTo(like other: ParentProxy) -> Bool {
+  package func hasSameSettings(as other: ParentProxy) -> Bool {
     authorization == other.authorization && (tls == nil) == (other.tls == nil)
   }
 

@@ -10,11 +10,11 @@ package final class PendingConnection {
   let addresses: [SocketAddress]
 
   private let entry: PoolEntry
-  private let offer: TLSClientProfile.Offer
+  private let offer: TLSClientProfile.VersionOffer
   private var awaitingSettings: HTTP2OutgoingConnection?
   private var completion: Completion?
 
-  init(in entry: PoolEntry, at addresses: [SocketAddress], offer: TLSClientProfile.Offer) {
+  init(in entry: PoolEntry, at addresses: [SocketAddress], offer: TLSClientProfile.VersionOffer) {
     self.entry = entry
     self.addresses = addresses
     self.offer = offer

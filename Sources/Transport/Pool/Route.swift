@@ -16,7 +16,7 @@ package struct Route: Hashable, Sendable {
   /// The HTTP version. Nil leaves it to ALPN over TLS, and means HTTP/1.1 without TLS.
   package var httpProtocol: HTTPProtocol?
   /// Whether the handshake offers protocols by ALPN. It is false for TLS that carries no HTTP.
-  package var namesProtocols = true
+  package var usesALPN = true
   /// The id of the only client that the connection may serve, or nil if it is shared.
   package var owner: Int?
 

@@ -78,7 +78,7 @@ package final class Listener {
         let handle = try SystemSocket(accepted, driver: loop.requireLibUV())
         onAccept?(.success(Socket(handle, remoteAddress: peer, on: loop)))
       } catch {
-        guard error.isExhaustion else { return }
+        guard error.isResourceExhaustion else { return }
         // The connection stays in the backlog, and would wake the loop without end.
         poller.watch(for: [], observer: self)
         timer.set(after: Self.pauseAfterExhaustion, for: self, on: loop)

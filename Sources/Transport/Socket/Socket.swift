@@ -103,7 +103,7 @@ package final class Socket: Stream {
   }
 
   /// Resets the connection, frees the descriptor now, and tells the delegate. It must not be called from a delegate.
-  package func cutOff() {
+  package func abort() {
     guard isOpen else { return }
     release(resetting: true)
     delegate?.streamFailed(.reset)

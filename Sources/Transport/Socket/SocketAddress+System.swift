@@ -63,7 +63,7 @@ extension IPAddress {
   }
 
   /// The addresses of this machine's interfaces.
-  package static func ofThisMachine() throws(SystemError) -> Set<IPAddress> {
+  package static func interfaceAddresses() throws(SystemError) -> Set<IPAddress> {
     var list: UnsafeMutablePointer<ifaddrs>?
     try SystemError.check(getifaddrs(&list))
     defer { freeifaddrs(list) }

@@ -6,7 +6,7 @@ package import SallyportWire
 /// profiles apart by identity.
 package final class TLSClientProfile: Hashable, Sendable {
   /// Which versions a handshake offers. The old ones need settings that no other connection should have.
-  package enum Offer: Sendable {
+  package enum VersionOffer: Sendable {
     case current, legacy
   }
 
@@ -20,12 +20,12 @@ package final class TLSClientProfile: Hashable, Sendable {
   private let authorityKeys: Set<Digest>
   /// The digest that identifies its client certificate, if it has a fixed one.
   private let clientCertificateDigest: Digest?
-  private let candidates: [Credential]
+  private let candidates: [CertifiedKey]
 
   /// Makes a base profile. A server that asks for a certificate is shown the most suitable of `candidates`.
   package convenience init(
     trust: TrustAnchors, versions: ClosedRange<TLSVersion>, legacyVersions: ClosedRange<TLSVersion>?,
-    candidates: [Credential] = []
+    candidates: [CertifiedKey] = []
   )
     throws(CryptoError)
   {
@@ -39,7 +39,7 @@ package final class TLSClientProfile: Hashable, Sendable {
   }
 
   /// A profile with the versions and authorities of `base`, for a server that wants a certificate or is pinned.
-  package convenience init(like base: TLSClientProfile, presenting credential: Credential?, pins: Set<Digest>)
+  package convenience init(like base: TLSClientProfile, presenting credential: CertifiedKey?, pins: Set<Digest>)
     throws(CryptoError)
   {
     try self.init(
@@ -63,7 +63,7 @@ package final class TLSClientProfile: Hashable, Sendable {
   private init(
     versions: ClosedRange<TLSVersion>, legacyVersions: ClosedRange<TLSVersion>?, pins: Set<Digest>, store: TrustStore,
     trustsSystem: Bool,
-    authorityKeys: Set<Digest>, clientCertificateDigest: Digest?, candidates: [Credential] = []
+    authorityKeys: Set<Digest>, clientCertificateDigest: Digest?, candidates: [CertifiedKey] = []
   ) throws(CryptoError) {
     self.candidates = candidates
     self.store = store
@@ -92,7 +92,7 @@ package final class TLSClientProfile: Hashable, Sendable {
     let list = SSL_get0_peer_CA_list(ssl)
     let names = (0..<max(0, shim_sk_X509_NAME_num(list))).compactMap { shim_sk_X509_NAME_value(list, $0) }
     let candidates = Unmanaged<TLSClientProfile>.fromOpaque(profile).takeUnretainedValue().candidates
-    guard let chosen = candidates.choice(forAuthorities: names, at: Instant.unixTime) else { return 1 }
+    guard let chosen = candidates.selectClientCertificate(forAuthorities: names, at: Instant.unixTime) else { return 1 }
     let isUsable =
       SSL_use_cert_and_key(ssl, chosen.leaf.pointer, chosen.key.pointer, nil, 1) == 1
       && chosen.chain.dropFirst().allSatisfy { shim_SSL_add1_chain_cert(ssl, $0.pointer) == 1 }
@@ -131,7 +131,7 @@ package final class TLSClientProfile: Hashable, Sendable {
   var hasCertificate: Bool { clientCertificateDigest != nil || !candidates.isEmpty }
 
   /// Returns why this profile rejects a server that an earlier profile accepted, or nil if it accepts it too.
-  package func objection(to server: VerifiedServer) -> String? {
+  package func rejection(of server: VerifiedServer) -> String? {
     guard server.keys.contains(where: authorityKeys.contains) || (trustsSystem && server.isTrustedBySystem) else {
       return "the server's authority is no longer trusted"
     }
@@ -155,7 +155,7 @@ package final class TLSClientProfile: Hashable, Sendable {
       version: session.version, channelBinding: session.channelBinding)
   }
 
-  func context(for offer: Offer) -> TLSContext {
+  func context(for offer: VersionOffer) -> TLSContext {
     offer == .legacy ? legacy ?? current : current
   }
 

@@ -28,7 +28,7 @@ final class TLSContext: @unchecked Sendable {
     SSL_CTX_free(pointer)
   }
 
-  func present(_ credential: Credential) throws(CryptoError) {
+  func present(_ credential: CertifiedKey) throws(CryptoError) {
     guard SSL_CTX_use_certificate(pointer, credential.chain.first?.pointer) == 1,
       credential.chain.dropFirst().allSatisfy({ shim_SSL_CTX_add1_chain_cert(pointer, $0.pointer) == 1 }),
       SSL_CTX_use_PrivateKey(pointer, credential.key.pointer) == 1

@@ -47,7 +47,8 @@ final class TLSEngine {
   }
 
   convenience init?(
-    connectingTo host: Host, with profile: TLSClientProfile, offer: TLSClientProfile.Offer, protocols: [HTTPProtocol],
+    connectingTo host: Host, with profile: TLSClientProfile, offer: TLSClientProfile.VersionOffer,
+    protocols: [HTTPProtocol],
     output: any Stream
   ) {
     self.init(profile.context(for: offer), output: output)
@@ -87,7 +88,7 @@ final class TLSEngine {
     return TLSSession(
       version: TLSVersion(rawValue: UInt16(truncatingIfNeeded: SSL_version(ssl))),
       cipherSuite: CipherSuite(number: SSL_CIPHER_get_protocol_id(SSL_get_current_cipher(ssl))),
-      speaksHTTP2: UnsafeBufferPointer(start: name, count: Int(length)).elementsEqual("h2".utf8),
+      isHTTP2: UnsafeBufferPointer(start: name, count: Int(length)).elementsEqual("h2".utf8),
       serverName: SSL_get_servername(ssl, TLSEXT_NAMETYPE_host_name).flatMap { Host(String(cString: $0)) },
       client: SSL_is_server(ssl) == 1 ? SessionTicket.peer(of: ssl) : nil,
       isResumed: SSL_session_reused(ssl) == 1,

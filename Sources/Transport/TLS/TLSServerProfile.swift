@@ -14,7 +14,7 @@ package final class TLSServerProfile: Sendable {
 
   /// Makes a profile. With authorities in `clients`, a certificate is asked for but not required, and a bad one fails
   /// the handshake.
-  package init(credential: Credential, clients: ClientTrust?, resumption: Interval) throws(CryptoError) {
+  package init(credential: CertifiedKey, clients: ClientTrust?, resumption: Interval) throws(CryptoError) {
     self.clients = clients?.authorities.isEmpty == false ? clients : nil
     resumptionSeconds = max(1, resumption.nanoseconds / 1_000_000_000)
     ticketKeys = TicketKeys(rotatingEvery: .seconds(resumptionSeconds))
@@ -88,7 +88,7 @@ private let verifyClient: SSL_verify_cb = { isValid, store in
   guard X509_STORE_CTX_get_error_depth(store) == 0, let leaf = X509_STORE_CTX_get_current_cert(store) else { return 1 }
   // OpenSSL takes a certificate without any purpose as good for all, which would let a server's log in.
   let certificate = Certificate(retaining: leaf)
-  guard certificate.listsClientAuthentication, certificate.userName != nil else {
+  guard certificate.hasClientAuthUsage, certificate.userName != nil else {
     X509_STORE_CTX_set_error(store, X509_V_ERR_INVALID_PURPOSE)
     return 0
   }

@@ -5,7 +5,7 @@ package import SallyportWire
 package struct TLSSession {
   package let version: TLSVersion?
   package let cipherSuite: CipherSuite
-  package let speaksHTTP2: Bool
+  package let isHTTP2: Bool
   /// The name that the client asked for.
   package let serverName: Host?
   /// The client that a certificate names, verified in this handshake or in the one that it resumes.

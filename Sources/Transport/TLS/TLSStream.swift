@@ -36,7 +36,7 @@ package final class TLSStream: Stream {
   }
 
   package func connect(
-    to host: Host, with profile: TLSClientProfile, offer: TLSClientProfile.Offer, protocols: [HTTPProtocol],
+    to host: Host, with profile: TLSClientProfile, offer: TLSClientProfile.VersionOffer, protocols: [HTTPProtocol],
     completion: @escaping Completion
   ) {
     begin(TLSEngine(connectingTo: host, with: profile, offer: offer, protocols: protocols, output: lower), completion)
@@ -94,7 +94,7 @@ package final class TLSStream: Stream {
     case .done:
       let session = engine.session
       engine.forgetClientCertificates()
-      if session.speaksHTTP2 { engine.refuseLateCertificateRequests() }
+      if session.isHTTP2 { engine.refuseLateCertificateRequests() }
       onHandshake.take()?(.success(session))
     case .needsInput: break
     case .closedByPeer: streamEnded(trailers: nil)

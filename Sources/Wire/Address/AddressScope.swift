@@ -7,10 +7,10 @@ package enum AddressScope: Sendable {
 }
 
 extension IPAddress {
-  package var scope: AddressScope { (translated ?? self).v4.map(Self.scope(ofV4:)) ?? v6Scope }
+  package var scope: AddressScope { (embeddedV4 ?? self).v4.map(Self.scope(ofV4:)) ?? v6Scope }
 
   /// The IPv4 address embedded in a NAT64 or 6to4 address, which is where its packets end up.
-  package var translated: IPAddress? {
+  package var embeddedV4: IPAddress? {
     if bits >> 32 == 0x64_FF9B << 64 { return IPAddress(v4: UInt32(truncatingIfNeeded: bits)) }
     return bits >> 112 == 0x2002 ? IPAddress(v4: UInt32(truncatingIfNeeded: bits >> 80)) : nil
   }

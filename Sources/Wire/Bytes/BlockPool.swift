@@ -24,7 +24,7 @@ import Glibc
 
   /// The number of blocks that buffers hold now. No block has the first free list's size, so the count is kept there,
   /// and a buffer needs no second pointer.
-  package private(set) var lentCount: Int {
+  package private(set) var inUseCount: Int {
     get { freeLists[0].bytes }
     nonmutating set { freeLists[0].bytes = newValue }
   }
@@ -35,7 +35,7 @@ import Glibc
   }
 
   func acquire(atLeast size: Int) -> UnsafeMutableBufferPointer<UInt8> {
-    lentCount += 1
+    inUseCount += 1
     let exponent = max(Self.minExponent, Int.bitWidth - (size - 1).leadingZeroBitCount)
     guard exponent <= Self.maxPooledExponent, let block = freeLists[exponent].head else {
       return Self.allocate(exponent)
@@ -47,7 +47,7 @@ import Glibc
 
   @usableFromInline func release(_ block: UnsafeMutableBufferPointer<UInt8>) {
     guard let base = UnsafeMutableRawPointer(block.baseAddress) else { return }
-    lentCount -= 1
+    inUseCount -= 1
     let exponent = block.count.trailingZeroBitCount
     guard exponent <= Self.maxPooledExponent, freeLists[exponent].bytes < Self.maxFreeBytesPerSize else {
       return Self.free(base, exponent)

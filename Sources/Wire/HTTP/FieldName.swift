@@ -47,7 +47,7 @@
   @inlinable var bit: UInt32 { 1 &<< UInt32(rawValue) }
 
   /// Whether it describes one connection or a message's framing, which each hop's codec writes for itself.
-  package var belongsToOneHop: Bool {
+  package var isHopByHop: Bool {
     switch self {
     case .connection, .contentLength, .host, .http2Settings, .keepAlive, .proxyConnection, .te, .transferEncoding,
       .upgrade:

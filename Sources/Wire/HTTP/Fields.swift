@@ -83,7 +83,7 @@
 
   /// Removes the hop-by-hop and framing headers, which a codec has turned into properties of the head.
   mutating func removeHopByHopFields() {
-    all.removeAll { $0.kind.belongsToOneHop }
+    all.removeAll { $0.kind.isHopByHop }
   }
 
   /// Joins the crumbs that HTTP/2 splits a Cookie header into (RFC 9113 §8.2.3).

@@ -36,10 +36,10 @@ package struct HeaderBlock {
 
   /// Adds a header that nghttp2 reports as invalid, if it is harmless. nghttp2 refuses every control character in a
   /// value, where RFC 9113 §8.2.1 and our HTTP/1 parser refuse only those that could end a line.
-  package mutating func addDisputed(name: Bytes, value: Bytes) {
+  package mutating func addInvalid(name: Bytes, value: Bytes) {
     let isName = !name.isEmpty && name.allSatisfy { $0.isTokenCharacter && !$0.isUppercase }
     let isOneLine = value.allSatisfy { $0 != 0 && $0 != .carriageReturn && $0 != .lineFeed }
-    guard isName, isOneLine, !FieldName(name).belongsToOneHop else { return reject(.fieldValue) }
+    guard isName, isOneLine, !FieldName(name).isHopByHop else { return reject(.fieldValue) }
     add(name: name, value: value)
   }
 

@@ -53,7 +53,7 @@ extension Fields {
 
   /// Appends `Sallyport-Spelling`, even if it lists nothing: in a request it also asks for the case of the response's
   /// names.
-  package mutating func appendSpellings() {
+  package mutating func appendOriginalCase() {
     var irregular: [String] = []
     for field in all where irregular.count < Self.maxPreservedNames && field.name.count <= Self.maxPreservedNameLength {
       let name = self[field.name]
@@ -67,7 +67,7 @@ extension Fields {
 
   /// Restores the case of the names that `Sallyport-Spelling` lists, and returns whether that header is present. Only
   /// letter case changes.
-  @discardableResult package mutating func restoreSpellings() -> Bool {
+  @discardableResult package mutating func restoreOriginalCase() -> Bool {
     guard let list = sallyportValue("sallyport-spelling") else { return false }
     let names = Array(self[list]).split(separator: UInt8(ascii: ","), maxSplits: Self.maxPreservedNames)
     for name in names.map(Array.init) {

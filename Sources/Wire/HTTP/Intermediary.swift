@@ -12,7 +12,7 @@ extension RequestHead {
 
   /// Counts this hop in an OPTIONS request's `Max-Forwards` (RFC 9110 §7.6.2). Returns false if no hop is left, and the
   /// proxy must then answer with `ResponseHead.optionsResponse`.
-  package mutating func spendForward() -> Bool {
+  package mutating func decrementMaxForwards() -> Bool {
     guard method == .options, let value = fields.first(.maxForwards), let count = fields[value].decimalValue else {
       return true
     }
@@ -32,7 +32,7 @@ extension Span where Element == UInt8 {
 
 extension ResponseHead {
   /// A proxy's own answer to OPTIONS.
-  package static var toOptions: ResponseHead {
+  package static var optionsResponse: ResponseHead {
     var head = ResponseHead(status: 200)
     head.fields.append("Allow", RequestHead.forwardedMethods)
     return head
@@ -52,7 +52,7 @@ extension ResponseHead {
 
   /// Adds `Proxy-Support` to a 401 that offers NTLM or Negotiate. Without it, browsers don't try those through a proxy
   /// (RFC 4559 §6).
-  package mutating func promiseConnectionAuthentication() {
+  package mutating func addProxySupportHeader() {
     guard status == 401 else { return }
     var isOffered = false
     fields.forEachMember(of: .wwwAuthenticate) {

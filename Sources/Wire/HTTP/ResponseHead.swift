@@ -46,7 +46,7 @@ package struct ResponseHead: Sendable {
 extension ResponseHead {
   /// Returns the reason phrase that RFC 9110 gives a status. HTTP/2 carries none, and some old clients fail on an empty
   /// one.
-  package static func usualReason(for status: Int) -> StaticString {
+  package static func standardReason(for status: Int) -> StaticString {
     switch status {
     case 100: "Continue"
     case 101: "Switching Protocols"

@@ -28,7 +28,7 @@ extension ConnectionOptions {
       case .upgrade: upgrades = true
       case .other where option.equals(ignoringCase: "close"): closes = true
       // This hop still has to read these, and removes them later.
-      case let kind where kind.belongsToOneHop || kind == .proxyAuthorization: break
+      case let kind where kind.isHopByHop || kind == .proxyAuthorization: break
       default:
         guard nominated.count < Self.nominationLimit else { throw .tooManyFields }
         nominated.append(Array(option))

@@ -37,7 +37,7 @@ extension ResponseHead {
     output.append("HTTP/1.1 ")
     output.append(number: status)
     output.append(" ")
-    if reasonRange.isEmpty { output.append(Self.usualReason(for: status)) } else { output.append(reason) }
+    if reasonRange.isEmpty { output.append(Self.standardReason(for: status)) } else { output.append(reason) }
     output.append("\r\n")
     fields.encode(into: &output)
     defer { output.append("\r\n") }

@@ -9,7 +9,7 @@ package struct HelloReader {
   }
 
   /// Something that the reader has recognised in the stream.
-  package enum Finding: Equatable {
+  package enum Event: Equatable {
     case clientHello(ClientHello)
     case serverHello(ServerHello)
     /// The handshake has failed, so there is no hello to check.
@@ -48,7 +48,7 @@ package struct HelloReader {
   }
 
   /// Reads from `offset` up to the next event and moves `offset` there. Returns nil when the input is used up.
-  package mutating func read(_ input: Bytes, at offset: inout Int) throws(MalformedHello) -> Finding? {
+  package mutating func read(_ input: Bytes, at offset: inout Int) throws(MalformedHello) -> Event? {
     while offset < input.count {
       if restOfRecord == 0 {
         offset += 1
@@ -93,7 +93,7 @@ package struct HelloReader {
     return 4 + bodyLength - message.count
   }
 
-  private mutating func acceptHandshake(_ piece: Bytes) throws(MalformedHello) -> Finding? {
+  private mutating func acceptHandshake(_ piece: Bytes) throws(MalformedHello) -> Event? {
     message.append(piece)
     // Type 0 is HelloRequest, which a client skips while it waits for the ServerHello.
     let isExpected = sender == .client ? message[0] == 1 : message[0] == 2 || message[0] == 0

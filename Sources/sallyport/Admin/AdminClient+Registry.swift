@@ -20,20 +20,21 @@ extension AdminClient {
 
   func result<Answer: Decodable>(
     of method: Method, _ route: Route, query: Query = [], body: (any Encodable)? = nil
-  ) throws(Failure) -> Answer {
+  ) throws(CommandFailure) -> Answer {
     do {
       // A write waits for the disk, and behind other writes.
       return try call(method, route, query: query, body: body, timeout: .seconds(120))
     } catch {
       let isAboutInput = error.status == 400 && error.problem.hasPrefix("The ")
-      throw isAboutInput ? Failure(status: Failure.usageStatus, message: error.failure.message) : error.failure
+      throw isAboutInput
+        ? CommandFailure(status: CommandFailure.usageStatus, message: error.failure.message) : error.failure
     }
   }
 
   /// Fetches the entries of a list, page by page.
   func list<Entry: Decodable>(
     _ name: String, at route: Route, query: Query, atMost limit: Int = .max
-  ) throws(Failure) -> [Entry] {
+  ) throws(CommandFailure) -> [Entry] {
     var entries: [Entry] = []
     var after: String?
     repeat {

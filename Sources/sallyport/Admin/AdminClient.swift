@@ -23,7 +23,7 @@ final class AdminClient {
     var status: Int?
     let problem: String
 
-    var failure: Failure { .failed(problem) }
+    var failure: CommandFailure { .failed(problem) }
   }
 
   static let tokenVariable = "SALLYPORT_ADMIN_TOKEN"
@@ -34,15 +34,15 @@ final class AdminClient {
   private let loop: EventLoop
   private var access: AdminAccess
 
-  init(_ arguments: Arguments) throws(Failure) {
+  init(_ arguments: Arguments) throws(CommandFailure) {
     path = arguments.configurationPath
     ownToken = environmentValue(Self.tokenVariable).map { String($0.trimmed) }
     // Falling back on the file would act under another name, and perhaps with more rights.
     if let ownToken, ownToken.isEmpty || !ownToken.utf8.allSatisfy({ (0x20...0x7E).contains($0) }) {
-      throw arguments.misuse("\(Self.tokenVariable) is set, but not to one line of ASCII")
+      throw arguments.usageError("\(Self.tokenVariable) is set, but not to one line of ASCII")
     }
     do { access = try AdminAccess.load(path: path, token: ownToken) } catch {
-      throw Failure(status: Failure.usageStatus, message: error.description)
+      throw CommandFailure(status: CommandFailure.usageStatus, message: error.description)
     }
     do { loop = try EventLoop() } catch { throw .failed("cannot start an event loop: \(error)") }
   }

@@ -7,7 +7,7 @@ struct Arguments {
   /// The positional arguments. Every required one is present, and none is empty.
   private(set) var operands: [String] = []
 
-  init(_ words: ArraySlice<String>, for command: Command) throws(Failure) {
+  init(_ words: ArraySlice<String>, for command: Command) throws(CommandFailure) {
     self.command = command
     var rest = words
     while let word = rest.popFirst() {
@@ -22,7 +22,7 @@ struct Arguments {
     }
     try checkOperands()
     if let missing = command.options.first(where: { $0.isRequired && !has($0) }) {
-      throw misuse("\(missing.flag) is missing")
+      throw usageError("\(missing.flag) is missing")
     }
   }
 
@@ -30,40 +30,41 @@ struct Arguments {
   func value(of option: Option) -> String? { values[option.flag]?.first }
   func values(of option: Option) -> [String] { values[option.flag] ?? [] }
 
-  func misuse(_ problem: String) -> Failure {
+  func usageError(_ problem: String) -> CommandFailure {
     .usage(problem, command: command)
   }
 
-  private mutating func addOption(_ word: String, takingValueFrom rest: inout ArraySlice<String>) throws(Failure) {
+  private mutating func addOption(_ word: String, takingValueFrom rest: inout ArraySlice<String>) throws(CommandFailure)
+  {
     let parts = word.unicodeScalars.split(separator: "=", maxSplits: 1, omittingEmptySubsequences: false).map(
       String.init)
     let flag = parts[0]
     let attached = parts.dropFirst().first
     guard let option = command.options.first(where: { $0.flag == flag }) else {
       let advice = SpellingHint.advice(for: flag, among: command.options.map(\.flag) + ["--help"])
-      throw misuse("unknown option \(flag.quoted); \(advice)")
+      throw usageError("unknown option \(flag.quoted); \(advice)")
     }
-    guard option.isRepeatable || !has(option) else { throw misuse("\(flag) is given twice") }
+    guard option.isRepeatable || !has(option) else { throw usageError("\(flag) is given twice") }
     guard let valueName = option.valueName else {
-      guard attached == nil else { throw misuse("\(flag) takes no value") }
+      guard attached == nil else { throw usageError("\(flag) takes no value") }
       values[flag] = []
       return
     }
     guard let value = attached ?? (rest.first?.hasPrefix("--") == true ? nil : rest.popFirst()), !value.isEmpty else {
-      throw misuse("\(flag) needs a value, as in \(flag) \(valueName)")
+      throw usageError("\(flag) needs a value, as in \(flag) \(valueName)")
     }
     values[flag, default: []].append(value)
   }
 
-  private func checkOperands() throws(Failure) {
+  private func checkOperands() throws(CommandFailure) {
     if command.operands.last?.isRepeatable != true, let extra = operands.dropFirst(command.operands.count).first {
-      throw misuse("unexpected argument \(extra.quoted)")
+      throw usageError("unexpected argument \(extra.quoted)")
     }
     if let missing = command.operands.dropFirst(operands.count).first(where: \.isRequired) {
-      throw misuse("\(missing.name) is missing")
+      throw usageError("\(missing.name) is missing")
     }
     if let empty = operands.firstIndex(of: "") {
-      throw misuse("\(command.operands[min(empty, command.operands.count - 1)].name) is empty")
+      throw usageError("\(command.operands[min(empty, command.operands.count - 1)].name) is empty")
     }
   }
 }

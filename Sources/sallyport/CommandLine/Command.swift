@@ -6,7 +6,7 @@ struct Command: Sendable {
   var operands: [Operand] = []
   var options: [Option] = []
   let example: String
-  let run: @Sendable (Arguments) throws(Failure) -> Void
+  let run: @Sendable (Arguments) throws(CommandFailure) -> Void
 
   var words: [String] { name.split(separator: " ").map(String.init) }
 

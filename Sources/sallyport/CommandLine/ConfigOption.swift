@@ -13,13 +13,13 @@ extension Arguments {
   var configurationPath: String { value(of: .config) ?? Configuration.defaultFileName }
 
   /// Loads the file that `--config` names, and shows its warnings.
-  func configuration() throws(Failure) -> Configuration {
+  func configuration() throws(CommandFailure) -> Configuration {
     do {
       let configuration = try Configuration.load(path: configurationPath)
       for warning in configuration.warnings { Terminal.note("warning: \(warning)") }
       return configuration
     } catch {
-      throw Failure(status: Failure.usageStatus, message: error.description)
+      throw CommandFailure(status: CommandFailure.usageStatus, message: error.description)
     }
   }
 }

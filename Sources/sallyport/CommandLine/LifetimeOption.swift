@@ -7,10 +7,10 @@ extension Option {
 }
 
 extension Arguments {
-  func seconds(of option: Option) throws(Failure) -> Int? {
+  func seconds(of option: Option) throws(CommandFailure) -> Int? {
     guard let text = value(of: option) else { return nil }
     guard let count = SallyportConfiguration.seconds(inDuration: text), count > 0 else {
-      throw misuse("\(option.flag) takes a whole number and one of s, m, h or d, as in 7d, and not \(text.quoted)")
+      throw usageError("\(option.flag) takes a whole number and one of s, m, h or d, as in 7d, and not \(text.quoted)")
     }
     return count
   }

@@ -23,11 +23,15 @@ enum StorePassword {
 extension Arguments {
   /// Returns a store's password from the environment, or else from the terminal. With `confirming`, the terminal asks
   /// twice.
-  func storePassword(confirming: Bool = false, variable: String = StorePassword.variable) throws(Failure) -> String {
+  func storePassword(confirming: Bool = false, variable: String = StorePassword.variable) throws(CommandFailure)
+    -> String
+  {
     if let value = getenv(variable) {
       return try password(Array(UnsafeRawBufferPointer(start: value, count: strlen(value))), from: variable)
     }
-    guard let prompt = Prompt() else { throw misuse("there is no terminal to ask for a password on; set \(variable)") }
+    guard let prompt = Prompt() else {
+      throw usageError("there is no terminal to ask for a password on; set \(variable)")
+    }
     let question = "\(confirming ? "New password" : "Password") for \(try storeDirectory().printable): "
     guard let typed = prompt.secret(question) else { throw .failed("no password was given") }
     let password = try password(typed, from: "the password")
@@ -36,55 +40,55 @@ extension Arguments {
   }
 
   /// Opens the store that `--store` names, locked.
-  func store() throws(Failure) -> SecureStore {
+  func store() throws(CommandFailure) -> SecureStore {
     // So that a limit on the size of files is an error like a full disk.
     signal(SIGXFSZ, SIG_IGN)
     let directory = try storeDirectory()
-    do { return try SecureStore(at: directory) } catch { throw Failure(error) }
+    do { return try SecureStore(at: directory) } catch { throw CommandFailure(error) }
   }
 
-  func unlockedStore() throws(Failure) -> SecureStore {
+  func unlockedStore() throws(CommandFailure) -> SecureStore {
     let store = try store()
     let password = try storePassword()
-    do { try store.unlock(password: password) } catch { throw Failure(error) }
+    do { try store.unlock(password: password) } catch { throw CommandFailure(error) }
     return store
   }
 
   /// Makes the store that `--store` names, and returns it unlocked.
-  func newStore() throws(Failure) -> SecureStore {
+  func newStore() throws(CommandFailure) -> SecureStore {
     signal(SIGXFSZ, SIG_IGN)
     let directory = try storeDirectory()
     guard !SecureStore.exists(at: directory) else {
       throw .failed("there is a store in \(directory.printable) already")
     }
     let password = try storePassword(confirming: true)
-    do { return try SecureStore.create(at: directory, password: password) } catch { throw Failure(error) }
+    do { return try SecureStore.create(at: directory, password: password) } catch { throw CommandFailure(error) }
   }
 
-  private func storeDirectory() throws(Failure) -> String {
-    guard let directory = value(of: .store) else { throw misuse("\(Option.store.flag) is missing") }
+  private func storeDirectory() throws(CommandFailure) -> String {
+    guard let directory = value(of: .store) else { throw usageError("\(Option.store.flag) is missing") }
     // Swift repairs what is not UTF-8, and two names could then mean one file.
     let words = (0..<Int(CommandLine.argc)).compactMap { CommandLine.unsafeArgv[$0] }
     guard words.dropFirst().allSatisfy({ String(validatingCString: $0) != nil }) else {
-      throw misuse("an argument is not UTF-8")
+      throw usageError("an argument is not UTF-8")
     }
     return directory
   }
 
-  private func password(_ bytes: [UInt8], from source: String) throws(Failure) -> String {
-    guard let password = String(validating: bytes, as: UTF8.self) else { throw misuse("\(source) is not UTF-8") }
-    guard !password.isEmpty else { throw misuse("\(source) is empty") }
+  private func password(_ bytes: [UInt8], from source: String) throws(CommandFailure) -> String {
+    guard let password = String(validating: bytes, as: UTF8.self) else { throw usageError("\(source) is not UTF-8") }
+    guard !password.isEmpty else { throw usageError("\(source) is empty") }
     return password
   }
 }
 
-extension Failure {
+extension CommandFailure {
   init(_ error: SecureStoreError) {
     self = .failed(error.description.printable)
   }
 
   /// Runs code that throws both failures and the errors of a library.
-  static func catching<Value>(_ body: () throws -> Value) throws(Failure) -> Value {
-    do { return try body() } catch { throw error as? Failure ?? .failed("\(error)".printable) }
+  static func catching<Value>(_ body: () throws -> Value) throws(CommandFailure) -> Value {
+    do { return try body() } catch { throw error as? CommandFailure ?? .failed("\(error)".printable) }
   }
 }

@@ -8,7 +8,7 @@ protocol TableRow: Encodable {
 
 extension Terminal {
   /// Prints rows as a table, or with `--json` as an object that has the rows under `name`.
-  static func print<Row: TableRow>(_ rows: [Row], named name: String, for arguments: Arguments) throws(Failure) {
+  static func print<Row: TableRow>(_ rows: [Row], named name: String, for arguments: Arguments) throws(CommandFailure) {
     if arguments.has(.json) { return try print(json: [name: rows]) }
     guard !rows.isEmpty else { return note("There are none.") }
     func text(of cell: String?) -> String {

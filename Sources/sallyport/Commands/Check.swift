@@ -54,11 +54,13 @@ private struct CheckSummary: Encodable {
   }
 }
 
-private func runCheck(_ arguments: Arguments) throws(Failure) {
+private func runCheck(_ arguments: Arguments) throws(CommandFailure) {
   let configuration = try arguments.configuration()
   var summary = CheckSummary(of: configuration)
   if arguments.has(.login) {
-    guard let kerberos = configuration.kerberos else { throw arguments.misuse("--login needs a `kerberos` section") }
+    guard let kerberos = configuration.kerberos else {
+      throw arguments.usageError("--login needs a `kerberos` section")
+    }
     do { summary.kerberos = try kerberos.tryLogin() } catch { throw .failed("\(error)".printable) }
   }
   if let log = arguments.value(of: .replay) { summary.replay = try ReplayReport(ofLogAt: log, under: configuration) }

@@ -24,9 +24,9 @@ extension Option {
 
 extension Configuration {
   /// The access rules as a gateway on this machine would apply them.
-  func accessPolicy() throws(Failure) -> AccessPolicy {
+  func accessPolicy() throws(CommandFailure) -> AccessPolicy {
     let interfaceAddresses: Set<IPAddress>
-    do { interfaceAddresses = try IPAddress.ofThisMachine() } catch {
+    do { interfaceAddresses = try IPAddress.interfaceAddresses() } catch {
       throw .failed("cannot list this machine's addresses: \(error)")
     }
     let listeners = [listen, admin?.listen, backend?.listen].compactMap(\.self)
@@ -35,9 +35,9 @@ extension Configuration {
   }
 }
 
-private func runExplain(_ arguments: Arguments) throws(Failure) {
+private func runExplain(_ arguments: Arguments) throws(CommandFailure) {
   guard let target = RequestTarget(arguments.operands[0]) else {
-    throw arguments.misuse(
+    throw arguments.usageError(
       "\(arguments.operands[0].quoted) is not a target; write \(RequestTarget.forms), without a user, "
         + "and an international name in its xn-- form")
   }
@@ -59,7 +59,7 @@ private func runExplain(_ arguments: Arguments) throws(Failure) {
       atUnixTime: Instant.unixTime)
   }
   try arguments.has(.json) ? Terminal.print(json: explanation) : Terminal.print(explanation.text)
-  guard explanation.isAllowed else { throw .refused }
+  guard explanation.isAllowed else { throw .alreadyReported }
 }
 
 extension Explanation {

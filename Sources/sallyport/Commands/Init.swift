@@ -19,7 +19,7 @@ extension Option {
     help: "Where the gateway keeps its database (default: state, beside the configuration)")
 }
 
-private func runInit(_ arguments: Arguments) throws(Failure) {
+private func runInit(_ arguments: Arguments) throws(CommandFailure) {
   let folder = OutputFolder(path: arguments.operands.first ?? ".")
   let setup = try InitialSetup(host: host(in: arguments), database: database(in: arguments))
   let files: [NewFile]
@@ -45,7 +45,7 @@ private func runInit(_ arguments: Arguments) throws(Failure) {
 
 /// Returns the database's path for the new configuration. `--state` is made absolute, since in the file a relative path
 /// would start at the file's folder, and not where the command was typed.
-private func database(in arguments: Arguments) throws(Failure) -> String {
+private func database(in arguments: Arguments) throws(CommandFailure) -> String {
   let name = "sallyport.db"
   guard let state = arguments.value(of: .state) else { return "state/\(name)" }
   let path = OutputFolder(path: state).path(of: name)
@@ -55,10 +55,10 @@ private func database(in arguments: Arguments) throws(Failure) -> String {
   return OutputFolder(path: String(cString: here)).path(of: path)
 }
 
-private func host(in arguments: Arguments) throws(Failure) -> Host? {
+private func host(in arguments: Arguments) throws(CommandFailure) -> Host? {
   guard let text = arguments.value(of: .host) else { return nil }
   guard let host = Host(text) else {
-    throw arguments.misuse(
+    throw arguments.usageError(
       "\(text.quoted) is not a name or an address; leave out scheme and port, and use the xn-- form if it is not ASCII")
   }
   return host

@@ -17,7 +17,7 @@ extension Option {
 
 private let chromiumScriptLimit = 1 << 20
 
-private func runPAC(_ arguments: Arguments) throws(Failure) {
+private func runPAC(_ arguments: Arguments) throws(CommandFailure) {
   let configuration = try arguments.configuration()
   let proxy = try proxy(in: arguments, of: configuration)
   let script = PACFile(hosts: configuration.accessList.rules.map(\.host), proxy: proxy).script
@@ -28,17 +28,17 @@ private func runPAC(_ arguments: Arguments) throws(Failure) {
   try Terminal.print(json: ["proxy": proxy.description, "script": script])
 }
 
-private func proxy(in arguments: Arguments, of configuration: Configuration) throws(Failure) -> Endpoint {
+private func proxy(in arguments: Arguments, of configuration: Configuration) throws(CommandFailure) -> Endpoint {
   let port = configuration.listen.port
   if let text = arguments.value(of: .host) {
     guard let proxy = Host(text).map({ Endpoint($0, port: port) }) ?? Endpoint(text) else {
-      throw arguments.misuse("\(text.quoted) is not a name or an address, with or without a port")
+      throw arguments.usageError("\(text.quoted) is not a name or an address, with or without a port")
     }
     return proxy
   }
   let hosts = configuration.credential.chain.first?.hosts ?? []
   guard let host = hosts.first(where: \.servesOtherMachines) ?? hosts.first else {
-    throw arguments.misuse("tls.certificate has no alternative name but wildcards; give the gateway's with --host")
+    throw arguments.usageError("tls.certificate has no alternative name but wildcards; give the gateway's with --host")
   }
   if !host.servesOtherMachines {
     Terminal.note("warning: \(host) works only on this machine; give the name that devices dial with --host")

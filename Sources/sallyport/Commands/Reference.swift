@@ -6,7 +6,7 @@ extension Command {
     example: "sallyport manual | man --local-file -", run: runManual)
 }
 
-private func runManual(_: Arguments) throws(Failure) {
+private func runManual(_: Arguments) throws(CommandFailure) {
   try Terminal.print(ManPage(commands: Sallyport.commands, version: Sallyport.version).text)
 }
 
@@ -17,12 +17,12 @@ extension Command {
     example: "sallyport completions fish > ~/.config/fish/completions/sallyport.fish", run: runCompletions)
 }
 
-private func runCompletions(_ arguments: Arguments) throws(Failure) {
+private func runCompletions(_ arguments: Arguments) throws(CommandFailure) {
   let scripts = CompletionScripts(commands: Sallyport.commands)
   switch arguments.operands[0] {
   case "bash": try Terminal.print(scripts.bash)
   case "zsh": try Terminal.print(scripts.zsh)
   case "fish": try Terminal.print(scripts.fish)
-  case let shell: throw arguments.misuse("unknown shell \(shell.quoted); name bash, zsh or fish")
+  case let shell: throw arguments.usageError("unknown shell \(shell.quoted); name bash, zsh or fish")
   }
 }

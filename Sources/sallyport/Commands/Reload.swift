@@ -13,14 +13,15 @@ private struct ReloadResult: Codable {
   let needsRestart: [String]
 }
 
-private func runReload(_ arguments: Arguments) throws(Failure) {
+private func runReload(_ arguments: Arguments) throws(CommandFailure) {
   let client = try AdminClient(arguments)
   let report: ReloadResult
   do {
     report = try client.call(.post, "reload", timeout: .seconds(120))
   } catch {
     guard error.status == 422 else { throw error.failure }
-    throw Failure(status: Failure.usageStatus, message: "\(error.problem)\nThe old configuration keeps serving.")
+    throw CommandFailure(
+      status: CommandFailure.usageStatus, message: "\(error.problem)\nThe old configuration keeps serving.")
   }
   for warning in report.warnings { Terminal.note("warning: \(warning.printable)") }
   for key in report.needsRestart {

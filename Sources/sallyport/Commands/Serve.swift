@@ -7,7 +7,7 @@ extension Command {
     options: [.config], example: "sallyport serve --config /etc/sallyport/sallyport.yaml", run: runServe)
 }
 
-private func runServe(_ arguments: Arguments) throws(Failure) {
+private func runServe(_ arguments: Arguments) throws(CommandFailure) {
   GatewayProcess.prepareProcess()
   let configuration = try arguments.configuration()
   do {

@@ -23,12 +23,12 @@ extension Option {
   fileprivate static let follow = Option(flag: "--follow", help: "Follow even with --id")
 }
 
-private func runTail(_ arguments: Arguments) throws(Failure) {
+private func runTail(_ arguments: Arguments) throws(CommandFailure) {
   guard let limit = Int(arguments.value(of: .limit) ?? "20"), (0...TransactionFollower.pageSize).contains(limit) else {
-    throw arguments.misuse("--limit takes a whole number from 0 to \(TransactionFollower.pageSize)")
+    throw arguments.usageError("--limit takes a whole number from 0 to \(TransactionFollower.pageSize)")
   }
   guard !arguments.has(.follow) || !arguments.has(.noFollow) else {
-    throw arguments.misuse("give either --follow or --no-follow")
+    throw arguments.usageError("give either --follow or --no-follow")
   }
   let filter: AdminClient.Query = [Option.id, .user, .server, .outcome].map {
     (String($0.flag.dropFirst(2)), arguments.value(of: $0))
@@ -36,7 +36,7 @@ private func runTail(_ arguments: Arguments) throws(Failure) {
   let tail = TransactionFollower(client: try AdminClient(arguments), filter: filter, printsJSON: arguments.has(.json))
   let page: TransactionPage
   do { page = try tail.page(limit: limit, after: nil) } catch {
-    throw error.status == 400 && error.problem.hasPrefix("The ") ? arguments.misuse(error.problem) : error.failure
+    throw error.status == 400 && error.problem.hasPrefix("The ") ? arguments.usageError(error.problem) : error.failure
   }
   try tail.print(page)
   if arguments.has(.follow) || !(arguments.has(.noFollow) || arguments.has(.id)) {
@@ -67,13 +67,13 @@ private struct TransactionFollower {
     try TransactionPage(from: client, query: filter + [("limit", "\(limit)"), ("after", cursor)])
   }
 
-  func print(_ page: TransactionPage) throws(Failure) {
+  func print(_ page: TransactionPage) throws(CommandFailure) {
     for entry in page.entries {
       try printsJSON ? Terminal.print(encodedJSON: entry.json) : Terminal.print(entry.record.line)
     }
   }
 
-  func follow(from start: String) throws(Failure) {
+  func follow(from start: String) throws(CommandFailure) {
     var cursor = start
     var process: Process?
     var lastError: String?

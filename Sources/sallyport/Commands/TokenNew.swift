@@ -51,9 +51,9 @@ private struct NewAdminToken: Encodable {
   }
 }
 
-private func issueAdminToken(_ arguments: Arguments, access: String) throws(Failure) {
-  guard ["full", "read-only"].contains(access) else { throw arguments.misuse("--admin takes full or read-only") }
-  guard !arguments.has(.group) else { throw arguments.misuse("an admin token has no groups") }
+private func issueAdminToken(_ arguments: Arguments, access: String) throws(CommandFailure) {
+  guard ["full", "read-only"].contains(access) else { throw arguments.usageError("--admin takes full or read-only") }
+  guard !arguments.has(.group) else { throw arguments.usageError("an admin token has no groups") }
   let issued = NewAdminToken(name: arguments.operands[0], access: access)
   if arguments.has(.json) { return try Terminal.print(json: issued) }
   Terminal.note("Give this token to \(issued.name.quoted), for \(AdminClient.tokenVariable). It can't be shown again:")
@@ -62,7 +62,7 @@ private func issueAdminToken(_ arguments: Arguments, access: String) throws(Fail
   try Terminal.print(issued.entry)
 }
 
-private func runTokenNew(_ arguments: Arguments) throws(Failure) {
+private func runTokenNew(_ arguments: Arguments) throws(CommandFailure) {
   if let access = arguments.value(of: .admin) { return try issueAdminToken(arguments, access: access) }
   let issued = NewClientToken(user: arguments.operands[0], groups: arguments.values(of: .group))
   if arguments.has(.json) { return try Terminal.print(json: issued) }

@@ -11,7 +11,7 @@ private struct UpgradeResult: Codable {
   let pid: Int
 }
 
-private func runUpgrade(_ arguments: Arguments) throws(Failure) {
+private func runUpgrade(_ arguments: Arguments) throws(CommandFailure) {
   let client = try AdminClient(arguments)
   let successor: UpgradeResult
   // The gateway gives its successor 60 seconds, and its own verdict says more than ours would.

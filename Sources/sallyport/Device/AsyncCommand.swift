@@ -4,14 +4,14 @@ import SallyportConfiguration
 import SallyportTransport
 
 /// Wraps async code as a command. The main thread waits for it.
-func asyncCommand(_ body: @escaping @Sendable (Arguments) async throws(Failure) -> Void)
-  -> @Sendable (Arguments) throws(Failure) -> Void
+func asyncCommand(_ body: @escaping @Sendable (Arguments) async throws(CommandFailure) -> Void)
+  -> @Sendable (Arguments) throws(CommandFailure) -> Void
 {
-  { arguments throws(Failure) in
+  { arguments throws(CommandFailure) in
     let done = DispatchSemaphore(value: 0)
-    let failure = Locked<Failure?>(nil)
+    let failure = Locked<CommandFailure?>(nil)
     Task {
-      do throws(Failure) { try await body(arguments) } catch { failure.withLock { $0 = error } }
+      do throws(CommandFailure) { try await body(arguments) } catch { failure.withLock { $0 = error } }
       done.signal()
     }
     done.wait()
@@ -20,15 +20,15 @@ func asyncCommand(_ body: @escaping @Sendable (Arguments) async throws(Failure) 
 }
 
 /// Turns what the library throws into a command's failure.
-func mapFailure<Value>(_ body: () async throws -> Value) async throws(Failure) -> Value {
-  do { return try await body() } catch { throw Failure(error) }
+func mapFailure<Value>(_ body: () async throws -> Value) async throws(CommandFailure) -> Value {
+  do { return try await body() } catch { throw CommandFailure(error) }
 }
 
-extension Failure {
+extension CommandFailure {
   init(_ error: any Error, about subject: String? = nil) {
     let text =
       (error as? ClientError).map { "\($0) (\($0.code.rawValue)\($0.gatewayID.map { ", id \($0)" } ?? ""))" }
       ?? "\(error)"
-    self = error as? Failure ?? .failed(((subject.map { "\($0): " } ?? "") + text).printable)
+    self = error as? CommandFailure ?? .failed(((subject.map { "\($0): " } ?? "") + text).printable)
   }
 }

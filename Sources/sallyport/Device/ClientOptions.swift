@@ -27,7 +27,7 @@ extension Option {
 extension Arguments {
   /// Makes a session, which goes through the device of `--store`, or else has the credential that the other options
   /// give.
-  func session(_ configuration: SessionConfiguration = SessionConfiguration()) async throws(Failure) -> (
+  func session(_ configuration: SessionConfiguration = SessionConfiguration()) async throws(CommandFailure) -> (
     Session, Device?
   ) {
     var configuration = configuration
@@ -36,87 +36,89 @@ extension Arguments {
       let device = try await device()
       return (Session(device: device, configuration: configuration), device)
     }
-    guard has(.proxy) else { throw misuse("give either --store or --proxy") }
+    guard has(.proxy) else { throw usageError("give either --store or --proxy") }
     return try (Session(gateway: gateway(at: .proxy), credential: credential(), configuration: configuration), nil)
   }
 
-  func device(unlockKey: String? = nil) async throws(Failure) -> Device {
+  func device(unlockKey: String? = nil) async throws(CommandFailure) -> Device {
     let device = try lockedDevice()
     let password = try storePassword()
     try await mapFailure { try await device.unlock(password: password, unlockKey: unlockKey) }
     return device
   }
 
-  func lockedDevice() throws(Failure) -> Device {
+  func lockedDevice() throws(CommandFailure) -> Device {
     if let other = [Option.proxy, .proxyCACert, .proxyCert, .proxyKey].first(where: has) {
-      throw misuse("--store knows its gateway and certificate, so it takes no \(other.flag)")
+      throw usageError("--store knows its gateway and certificate, so it takes no \(other.flag)")
     }
     let proxy = try localProxy()
-    return try Failure.catching { try Device(store: store().directory, proxy: proxy) }
+    return try CommandFailure.catching { try Device(store: store().directory, proxy: proxy) }
   }
 
-  func gateway(at option: Option) throws(Failure) -> Gateway {
-    let urls = try values(of: option).map { text throws(Failure) in
+  func gateway(at option: Option) throws(CommandFailure) -> Gateway {
+    let urls = try values(of: option).map { text throws(CommandFailure) in
       guard let url = URL(string: text.contains("://") ? text : "https://\(text)"), url.scheme?.lowercased() == "https",
         url.host() != nil
-      else { throw misuse("\(option.flag) takes https://HOST:PORT, and not \(text.quoted)") }
+      else { throw usageError("\(option.flag) takes https://HOST:PORT, and not \(text.quoted)") }
       return url
     }
     return try Gateway(urls: urls, trust: trust(in: .proxyCACert), proxy: localProxy())
   }
 
   /// Parses HOST:PORT. An IPv6 address may lack its brackets, as in ssh's `%h:%p`.
-  func server(_ text: String) throws(Failure) -> Endpoint {
+  func server(_ text: String) throws(CommandFailure) -> Endpoint {
     let bracketed = text.lastIndex(of: ":").map { "[\(text[..<$0])]\(text[$0...])" }
     guard let server = Endpoint(text) ?? bracketed.flatMap({ Endpoint($0) }) else {
-      throw misuse("\(text.quoted) is not HOST:PORT")
+      throw usageError("\(text.quoted) is not HOST:PORT")
     }
     return server
   }
 
-  func contents(ofFileAt path: String, for option: Option) throws(Failure) -> [UInt8] {
+  func contents(ofFileAt path: String, for option: Option) throws(CommandFailure) -> [UInt8] {
     do { return try readFile(at: path) } catch {
-      throw misuse("cannot read \(path.quoted) of \(option.flag): \(error)")
+      throw usageError("cannot read \(path.quoted) of \(option.flag): \(error)")
     }
   }
 
   /// Reads a secret from the environment, or else from the terminal.
-  func secret(_ variable: String, prompt question: String) throws(Failure) -> String {
+  func secret(_ variable: String, prompt question: String) throws(CommandFailure) -> String {
     if let value = environmentValue(variable) { return value }
-    guard let typed = Prompt()?.secret("\(question): ") else { throw misuse("no password was given; set \(variable)") }
+    guard let typed = Prompt()?.secret("\(question): ") else {
+      throw usageError("no password was given; set \(variable)")
+    }
     return String(decoding: typed, as: UTF8.self)
   }
 
-  private func text(in option: Option) throws(Failure) -> String? {
-    try value(of: option).map { path throws(Failure) in
+  private func text(in option: Option) throws(CommandFailure) -> String? {
+    try value(of: option).map { path throws(CommandFailure) in
       CertificateFile.pem(of: try contents(ofFileAt: path, for: option))
     }
   }
 
-  func trust(in option: Option) throws(Failure) -> Trust {
+  func trust(in option: Option) throws(CommandFailure) -> Trust {
     guard let pem = try text(in: option) else { return .system }
     do { _ = try Certificate.all(in: Array(pem.utf8)) } catch {
-      throw misuse("the file of \(option.flag) can't be used as PEM, DER or PKCS #7: \(error)")
+      throw usageError("the file of \(option.flag) can't be used as PEM, DER or PKCS #7: \(error)")
     }
     return Trust(pem: pem)
   }
 
-  private func localProxy() throws(Failure) -> URL? {
+  private func localProxy() throws(CommandFailure) -> URL? {
     guard let text = value(of: .via) ?? environmentValue("SALLYPORT_VIA"), !text.isEmpty else { return nil }
     // The text stays out of the message, since it may hold a password.
     guard let url = URL(string: text.contains("://") ? text : "http://\(text)"), url.scheme == "http" else {
-      throw misuse("--via and SALLYPORT_VIA take http://HOST:PORT")
+      throw usageError("--via and SALLYPORT_VIA take http://HOST:PORT")
     }
     return url
   }
 
-  private func credential() throws(Failure) -> GatewayCredential {
+  private func credential() throws(CommandFailure) -> GatewayCredential {
     if let certificate = try text(in: .proxyCert) {
       return .certificate(certificate, key: try text(in: .proxyKey) ?? certificate)
     }
-    guard !has(.proxyKey) else { throw misuse("--proxy-key needs --proxy-cert") }
+    guard !has(.proxyKey) else { throw usageError("--proxy-key needs --proxy-cert") }
     guard let token = environmentValue("SALLYPORT_TOKEN"), !token.isEmpty else {
-      throw misuse("the gateway needs a credential: give --proxy-cert and --proxy-key, or set SALLYPORT_TOKEN")
+      throw usageError("the gateway needs a credential: give --proxy-cert and --proxy-key, or set SALLYPORT_TOKEN")
     }
     return .token(token)
   }

@@ -20,18 +20,18 @@ struct FetchPlan {
   let isQuiet: Bool
   private(set) var configuration = SessionConfiguration()
 
-  init(_ arguments: Arguments) throws(Failure) {
+  init(_ arguments: Arguments) throws(CommandFailure) {
     let headers = try Self.headers(in: arguments)
     let body = try Self.body(in: arguments)
     let method = arguments.value(of: .method) ?? (arguments.has(.uploadFile) ? "PUT" : body == nil ? "GET" : "POST")
-    requests = try arguments.operands.map { text throws(Failure) in
+    requests = try arguments.operands.map { text throws(CommandFailure) in
       guard let url = URL(string: text.contains("://") ? text : "https://\(text)"), url.host()?.isEmpty == false,
         ["http", "https"].contains(url.scheme?.lowercased())
-      else { throw arguments.misuse("\(text.quoted) is no https:// or http:// URL") }
+      else { throw arguments.usageError("\(text.quoted) is no https:// or http:// URL") }
       return Request(url: url, method: method, headers: headers, body: body)
     }
     output = arguments.value(of: .output)
-    guard output == nil || requests.count == 1 else { throw arguments.misuse("--output takes the body of one URL") }
+    guard output == nil || requests.count == 1 else { throw arguments.usageError("--output takes the body of one URL") }
     printsBodies = output == nil && !arguments.has(.json)
     printsHeads = printsBodies && arguments.has(.include)
     failsOnError = arguments.has(.fail)
@@ -57,18 +57,18 @@ struct FetchPlan {
     try authenticate(as: arguments)
   }
 
-  private mutating func authenticate(as arguments: Arguments) throws(Failure) {
+  private mutating func authenticate(as arguments: Arguments) throws(CommandFailure) {
     if let path = arguments.value(of: .certificate) {
       let archive = Data(try arguments.contents(ofFileAt: path, for: .certificate))
       let password = try arguments.secret("SALLYPORT_CERT_PASSWORD", prompt: "Password of \(path.printable)")
       do { configuration.clientIdentities = [try ClientIdentity(pkcs12: archive, password: password)] } catch {
-        throw arguments.misuse("\(error)")
+        throw arguments.usageError("\(error)")
       }
     }
     for text in arguments.values(of: .kdc) {
       let parts = text.split(separator: "=", maxSplits: 1).map(String.init)
       guard parts.count == 2, Endpoint(parts[1], defaultPort: 88) != nil else {
-        throw arguments.misuse("--kdc takes REALM=HOST or REALM=HOST:PORT, and not \(text.quoted)")
+        throw arguments.usageError("--kdc takes REALM=HOST or REALM=HOST:PORT, and not \(text.quoted)")
       }
       configuration.kerberos.kdcs[parts[0], default: []].append(parts[1])
     }
@@ -87,10 +87,10 @@ struct FetchPlan {
     }
   }
 
-  private static func headers(in arguments: Arguments) throws(Failure) -> HeaderFields {
+  private static func headers(in arguments: Arguments) throws(CommandFailure) -> HeaderFields {
     var headers = HeaderFields()
     for line in arguments.values(of: .header) {
-      guard let colon = line.firstIndex(of: ":") else { throw arguments.misuse("--header takes 'Name: value'") }
+      guard let colon = line.firstIndex(of: ":") else { throw arguments.usageError("--header takes 'Name: value'") }
       headers.add(String(line[..<colon]), String(line[colon...].dropFirst()))
     }
     if arguments.has(.data), headers["Content-Type"] == nil {
@@ -99,9 +99,9 @@ struct FetchPlan {
     return headers
   }
 
-  private static func body(in arguments: Arguments) throws(Failure) -> Request.Body? {
+  private static func body(in arguments: Arguments) throws(CommandFailure) -> Request.Body? {
     guard !arguments.has(.data) || !arguments.has(.uploadFile) else {
-      throw arguments.misuse("give either --data or --upload-file")
+      throw arguments.usageError("give either --data or --upload-file")
     }
     return arguments.value(of: .data).map { .data(Data($0.utf8)) }
       ?? arguments.value(of: .uploadFile).map { .file(.path($0)) }

@@ -43,7 +43,7 @@ import SallyportWire
   /// Repeats a system call that would block or is interrupted, since the parent may have made the descriptor
   /// non-blocking.
   private nonisolated static func retrying(_ task: String, _ descriptor: Int32, _ event: Int32, call: (Int32) -> Int)
-    throws(Failure) -> Int
+    throws(CommandFailure) -> Int
   {
     while true {
       let count = call(descriptor)

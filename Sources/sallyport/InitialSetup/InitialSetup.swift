@@ -74,7 +74,7 @@ struct InitialSetup {
   }
 }
 
-extension Credential {
+extension CertifiedKey {
   fileprivate func files(named name: String, purpose: String) throws(CryptoError) -> [NewFile] {
     [
       NewFile(name: "\(name).pem", purpose: purpose, text: try leaf.pem()),

@@ -17,7 +17,7 @@ struct OutputFolder {
     path == "." ? name : path + (path.hasSuffix("/") ? "" : "/") + name
   }
 
-  func create(_ files: [NewFile]) throws(Failure) {
+  func create(_ files: [NewFile]) throws(CommandFailure) {
     var created: [String] = []
     do {
       for folder in pathAndAncestors { try Self.createIfMissing(folder, notingIn: &created) }
@@ -33,13 +33,14 @@ struct OutputFolder {
     path.indices.dropFirst().filter { path[$0] == "/" }.map { String(path[..<$0]) } + [path]
   }
 
-  private static func createIfMissing(_ folder: String, notingIn created: inout [String]) throws(Failure) {
+  private static func createIfMissing(_ folder: String, notingIn created: inout [String]) throws(CommandFailure) {
     guard access(folder, F_OK) != 0 else { return }
     guard mkdir(folder, 0o755) == 0 else { throw failure(creating: folder) }
     created.append(folder)
   }
 
-  private static func create(_ file: NewFile, at path: String, notingIn created: inout [String]) throws(Failure) {
+  private static func create(_ file: NewFile, at path: String, notingIn created: inout [String]) throws(CommandFailure)
+  {
     // O_EXCL also refuses a symbolic link, and a secret has its mode before it has content.
     let descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL, file.isSecret ? 0o600 : 0o644)
     guard descriptor >= 0 else { throw failure(creating: path) }
@@ -48,7 +49,7 @@ struct OutputFolder {
     guard write(file.text, to: descriptor), fsync(descriptor) == 0 else { throw failure(creating: path) }
   }
 
-  private static func failure(creating path: String) -> Failure {
+  private static func failure(creating path: String) -> CommandFailure {
     let exists = errno == EEXIST
     let reason = systemError
     return .failed(

@@ -12,7 +12,7 @@ struct LineReader {
 
   /// Calls `visit` with each line and its number. A line that is too long to keep is given as nil, and empty lines are
   /// skipped.
-  func readLines(_ visit: (ArraySlice<UInt8>?, Int) -> Void) throws(Failure) {
+  func readLines(_ visit: (ArraySlice<UInt8>?, Int) -> Void) throws(CommandFailure) {
     let descriptor = path == "-" ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC)
     guard descriptor >= 0 else { throw unreadable(systemError) }
     defer { close(descriptor) }
@@ -44,7 +44,7 @@ struct LineReader {
     endLine()
   }
 
-  func unreadable(_ reason: String) -> Failure {
-    Failure(status: Failure.usageStatus, message: "sallyport: cannot replay \(path.quoted): \(reason)")
+  func unreadable(_ reason: String) -> CommandFailure {
+    CommandFailure(status: CommandFailure.usageStatus, message: "sallyport: cannot replay \(path.quoted): \(reason)")
   }
 }

@@ -5,7 +5,7 @@ import SallyportPolicy
 import SallyportWire
 
 /// A request that a proxy's log shows as allowed.
-struct PastRequest {
+struct LoggedRequest {
   /// The kind of credential that the request came with, and its groups.
   enum Credential {
     case certificate(groups: [String])
@@ -31,7 +31,7 @@ struct PastRequest {
 
 /// One line of our own log, or of Squid's access log in its native format.
 enum LogLine {
-  case passed(PastRequest)
+  case passed(LoggedRequest)
   /// A request that was refused at the time, or a push or a probe, which nobody depends on.
   case skipped
 
@@ -55,7 +55,7 @@ enum LogLine {
     else {
       return nil
     }
-    var request = PastRequest(target: target, label: target.description, user: record.user, app: record.app)
+    var request = LoggedRequest(target: target, label: target.description, user: record.user, app: record.app)
     if let groups = record.certificateGroups {
       request.credential = record.device == nil ? .certificate(groups: groups) : .device(groups: groups)
     } else if let groups = record.groups {
@@ -87,7 +87,7 @@ enum LogLine {
     // What stands before an @ may be a password.
     let label = target?.description ?? site.map { $0.split(separator: "@").last ?? "" }.joined(separator: "/")
     let user = fields[7..<hierarchy].joined(separator: " ")
-    var request = PastRequest(target: target, label: String(label.prefix(300)))
+    var request = LoggedRequest(target: target, label: String(label.prefix(300)))
     request.user = user == "-" ? nil : Self.unescaped(user)
     let route = fields[hierarchy].split(separator: "/", maxSplits: 1)
     if route.count == 2, route[0].hasSuffix("DIRECT") || route[0] == "ORIGINAL_DST" {

@@ -5,7 +5,7 @@ import SallyportConfiguration
 struct ReplayReport: Encodable {
   /// The requests that have the same target and finding.
   struct Group: Encodable {
-    let verdict: ReplayJudge.Verdict
+    let verdict: ReplayEvaluator.Conclusion
     let target: String
     let outcome: String
     let rule: String?
@@ -19,7 +19,7 @@ struct ReplayReport: Encodable {
 
   private struct Key: Hashable {
     let target: String
-    let finding: ReplayJudge.Finding
+    let finding: ReplayEvaluator.Finding
   }
 
   private static let maxGroups = 50000
@@ -38,8 +38,8 @@ struct ReplayReport: Encodable {
   /// The groups, most frequent first.
   private var groups: [Group] = []
 
-  init(ofLogAt path: String, under configuration: Configuration) throws(Failure) {
-    let judge = try ReplayJudge(configuration)
+  init(ofLogAt path: String, under configuration: Configuration) throws(CommandFailure) {
+    let judge = try ReplayEvaluator(configuration)
     let reader = LineReader(path: path)
     let decoder = JSONDecoder()
     var found: [Key: Group] = [:]
@@ -61,7 +61,7 @@ struct ReplayReport: Encodable {
     Terminal.note("warning: \(path): \(unreadable) of the lines can't be read: \(numbers.joined(separator: ", "))")
   }
 
-  private mutating func add(_ request: PastRequest, finding: ReplayJudge.Finding?, to found: inout [Key: Group]) {
+  private mutating func add(_ request: LoggedRequest, finding: ReplayEvaluator.Finding?, to found: inout [Key: Group]) {
     replayed += 1
     if request.user == nil { withoutUser += 1 } else if case .unknown = request.credential { withoutGroups += 1 }
     guard let finding else { return }
@@ -91,7 +91,7 @@ struct ReplayReport: Encodable {
     if withoutGroups > 0 {
       lines.append("The log lacks the groups of \(withoutGroups); those from this file's `groups` and tokens count.")
     }
-    let sections: [(ReplayJudge.Verdict, String)] = [
+    let sections: [(ReplayEvaluator.Conclusion, String)] = [
       (.refused, "Refused (\(refused)):"),
       (.undecided, "Refused unless the credential brings a user or group that the rule allows (\(undecided)):"),
       (.wouldDeny, "Let through by `enforce: false`, and marked wouldDeny (\(wouldDeny)):"),

@@ -23,12 +23,13 @@ struct UserList {
   private(set) var notes: [String] = []
 
   /// Reads the file at `path`, or stdin for `-`.
-  init(path: String, options: Options) throws(Failure) {
+  init(path: String, options: Options) throws(CommandFailure) {
     do throws(CSV.ParseError) {
       self = try UserList(Self.contents(of: path), options: options)
     } catch {
-      throw Failure(
-        status: Failure.usageStatus, message: "sallyport: cannot take users from \(path.quoted): \(error.problem)")
+      throw CommandFailure(
+        status: CommandFailure.usageStatus,
+        message: "sallyport: cannot take users from \(path.quoted): \(error.problem)")
     }
   }
 

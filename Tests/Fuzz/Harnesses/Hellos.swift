@@ -2,7 +2,7 @@ import SallyportWire
 import TestSupport
 
 private struct HelloReading: Equatable {
-  var events: [HelloReader.Finding] = []
+  var events: [HelloReader.Event] = []
   /// The offset at which each hello ended.
   var ends: [Int] = []
   var isMalformed = false
@@ -35,24 +35,26 @@ func checkClientHello(_ body: [UInt8]) throws {
   guard case .clientHello(let hello) = try event(inBody: body, from: .client), let name = hello.serverName,
     name.utf8.allSatisfy({ $0 < 0x80 })
   else { return }
-  try require(body.contains(Hellos.serverNames(name)), "the name is the only one of its extension")
+  try require(body.contains(TLSHelloBuilder.serverNames(name)), "the name is the only one of its extension")
 }
 
 func checkServerHello(_ body: [UInt8]) throws {
   guard case .serverHello(let hello) = try event(inBody: body, from: .server) else { return }
   let cipher = body.dropFirst(35 + Int(body[34])).prefix(2)
-  try require(cipher.elementsEqual(Hellos.number(Int(hello.cipherSuite.number))), "the cipher follows the session")
+  try require(
+    cipher.elementsEqual(TLSHelloBuilder.number(Int(hello.cipherSuite.number))), "the cipher follows the session")
   let stated = TLSVersion(rawValue: UInt16(body[0]) << 8 | UInt16(body[1]))
   try require(
     hello.version == stated || (stated == .tls12 && hello.version == .tls13), "no old version passes for a newer one")
-  try require(!hello.isRetryRequest || body[2..<34].elementsEqual(Hellos.retryRandom), "a retry has its marker")
+  try require(
+    !hello.isRetryRequest || body[2..<34].elementsEqual(TLSHelloBuilder.retryRandom), "a retry has its marker")
 }
 
 /// Reads a hello with this body, or returns nil if it is malformed.
-private func event(inBody body: [UInt8], from sender: HelloReader.Sender) throws -> HelloReader.Finding? {
-  let message = [sender == .client ? 1 : 2] + Hellos.vector(body, lengthBytes: 3)
-  let inOne = Hellos.records(message)
-  let scattered = message.pieces.flatMap { Hellos.warning + Hellos.records($0) }
+private func event(inBody body: [UInt8], from sender: HelloReader.Sender) throws -> HelloReader.Event? {
+  let message = [sender == .client ? 1 : 2] + TLSHelloBuilder.vector(body, lengthBytes: 3)
+  let inOne = TLSHelloBuilder.records(message)
+  let scattered = message.pieces.flatMap { TLSHelloBuilder.warning + TLSHelloBuilder.records($0) }
   let one = HelloReading(inOne, cuts: [inOne.count], from: sender)
   let other = HelloReading(scattered, cuts: [scattered.count], from: sender)
   try require(one.isMalformed || one.ends == [inOne.count], "no hello passes unjudged")

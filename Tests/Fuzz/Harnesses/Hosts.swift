@@ -33,7 +33,7 @@ private func checkNormalForm(of host: Host) throws {
       name.utf8.allSatisfy { ($0.isLetter && !$0.isUppercase) || $0.isDigit || "-_.".utf8.contains($0) },
       "a name needs no escaping")
   case .address(let address):
-    try require(address.scope == (address.translated ?? address).scope, "translation hides no address")
+    try require(address.scope == (address.embeddedV4 ?? address).scope, "translation hides no address")
   }
 }
 

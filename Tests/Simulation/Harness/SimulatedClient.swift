@@ -4,7 +4,7 @@ import SallyportWire
 @testable import SallyportTransport
 
 /// What a client shows to the gateway.
-enum Login {
+enum ClientLogin {
   /// The name of a certificate of `TestPKI`: `alice` or the device `laptop`.
   case certificate(String)
   /// The name of a user with a token, such as `bob`.
@@ -18,11 +18,13 @@ final class SimulatedClient {
   /// The TCP connection, once it is made.
   private(set) var socket: Socket?
   private unowned let simulation: Simulation
-  private let login: Login
+  private let login: ClientLogin
   private var connection: ServerConnection?
 
   /// Connects, and calls `onReady` when requests can be sent, or when connecting has failed.
-  init(_ httpProtocol: HTTPProtocol, as login: Login, in simulation: Simulation, onReady: @escaping () -> Void = {}) {
+  init(
+    _ httpProtocol: HTTPProtocol, as login: ClientLogin, in simulation: Simulation, onReady: @escaping () -> Void = {}
+  ) {
     self.httpProtocol = httpProtocol
     self.login = login
     self.simulation = simulation
@@ -93,7 +95,7 @@ final class SimulatedClient {
   }
 
   func reset() {
-    simulation.act { socket?.cutOff() }
+    simulation.act { socket?.abort() }
   }
 }
 
@@ -166,7 +168,7 @@ extension RequestHead {
 }
 
 extension Simulation {
-  func client(_ httpProtocol: HTTPProtocol = .h2, as login: Login = .certificate("alice")) -> SimulatedClient {
+  func client(_ httpProtocol: HTTPProtocol = .h2, as login: ClientLogin = .certificate("alice")) -> SimulatedClient {
     SimulatedClient(httpProtocol, as: login, in: self)
   }
 
@@ -178,14 +180,14 @@ extension Simulation {
   }
 
   /// Opens a TLS connection to the gateway, on which the test speaks for itself.
-  func rawClient(_ httpProtocol: HTTPProtocol, as login: Login = .certificate("alice")) -> PeerStream {
+  func rawClient(_ httpProtocol: HTTPProtocol, as login: ClientLogin = .certificate("alice")) -> PeerStream {
     let peer = PeerStream(nil, in: self)
     connectTLS(speaking: httpProtocol, as: login) { $0.map { peer.attach($0.tls) } }
     return peer
   }
 
   fileprivate func connectTLS(
-    speaking httpProtocol: HTTPProtocol, as login: Login,
+    speaking httpProtocol: HTTPProtocol, as login: ClientLogin,
     completion: @escaping ((socket: Socket, tls: TLSStream)?) -> Void
   ) {
     let certificate: String? = if case .certificate(let name) = login { name } else { nil }

@@ -55,11 +55,11 @@ final class SimulatedGateway {
   var outcomes: [Outcome] { records.map(\.outcome) }
   /// The attempts of the last record.
   var attempts: [TransactionMetrics] { records.last?.transactionMetrics ?? [] }
-  var counters: Counters { workers.reduce(into: Counters()) { $0.add($1.recorder.snapshot) } }
+  var counters: Counters { workers.reduce(into: Counters()) { $0.add($1.recorder.allCounters) } }
   var openConnections: Int { shared.connectionQuota.openCount }
   var idleServerConnections: Int { workers.map(\.upstreams.pool.idleCount).reduce(0, +) }
   /// The number of buffers that hold bytes.
-  var lentBuffers: Int { workers.map(\.loop.blocks.lentCount).reduce(0, +) }
+  var buffersInUse: Int { workers.map(\.loop.blocks.inUseCount).reduce(0, +) }
 
   // MARK: What an operator does
 
@@ -108,7 +108,8 @@ final class SimulatedGateway {
 
   private static func leaks(of worker: Worker, driver: SimulatedDriver) -> [String] {
     let held = [
-      "buffers": worker.loop.blocks.lentCount, "sockets": driver.sockets.count, "connections": worker.connections.count,
+      "buffers": worker.loop.blocks.inUseCount, "sockets": driver.sockets.count,
+      "connections": worker.connections.count,
       "tasks": worker.tasks.count, "unauthenticated connections": worker.unauthenticated.count,
       "idle connections": worker.upstreams.pool.idleCount, "lingering sockets": worker.loop.lingeringSockets,
     ]

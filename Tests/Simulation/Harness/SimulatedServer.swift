@@ -93,7 +93,7 @@ final class AcceptedConnection: RequestHandler {
   }
 
   func reset() {
-    simulation.act { socket.cutOff() }
+    simulation.act { socket.abort() }
   }
 
   /// Sends a FIN, whatever is under way.
@@ -129,7 +129,7 @@ final class AcceptedConnection: RequestHandler {
     let tls = TLSStream(over: socket, on: simulation.loop)
     tls.accept(with: TestPKI.shared.server) { [self] result in
       guard case .success(let session) = result else { return tls.close() }
-      serve(tls, http2: session.speaksHTTP2)
+      serve(tls, http2: session.isHTTP2)
     }
   }
 }

@@ -104,7 +104,7 @@ final class Simulation {
   func endPeers() {
     gateway?.stopHousekeeping()
     network.endpoints = [:]
-    act { for socket in peerSockets { socket.cutOff() } }
+    act { for socket in peerSockets { socket.abort() } }
     advance(.seconds(2 * 3600))
   }
 

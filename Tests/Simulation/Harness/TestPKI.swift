@@ -43,8 +43,8 @@ struct TestPKI {
     self.files = files
 
     func certificates(_ name: String) throws -> [Certificate] { try Certificate.all(in: files["\(name).pem"] ?? []) }
-    func credential(_ name: String) throws -> Credential {
-      try Credential(chain: certificates(name), key: PrivateKey(pem: files["\(name).key"] ?? []))
+    func credential(_ name: String) throws -> CertifiedKey {
+      try CertifiedKey(chain: certificates(name), key: PrivateKey(pem: files["\(name).key"] ?? []))
     }
     self.server = try TLSServerProfile(credential: credential("server"), clients: nil, resumption: .seconds(7200))
     let trust = try TrustAnchors(includesSystem: false, certificates: certificates("intranet-ca"))

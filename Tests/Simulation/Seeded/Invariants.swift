@@ -23,7 +23,7 @@ final class Invariants {
   // MARK: Nothing without a permit
 
   /// An address is dialled only if it is allowed now, for a task that is under way and whose user may reach it now.
-  func checkDial(of address: SocketAddress, rights: Site.Rights, tasks: [RandomTask]) {
+  func checkDial(of address: SocketAddress, rights: SimulatedIntranet.Rights, tasks: [RandomTask]) {
     let recorded = Set(gateway.records.filter { $0.kind != .push }.map(\.traceID?.hex))
     let isWanted = tasks.contains { task in
       task.exchange != nil && !recorded.contains(task.traceID) && task.target.addresses.contains(address)
@@ -33,7 +33,7 @@ final class Invariants {
   }
 
   /// A task reaches only its own server, and only if that was allowed at some time since it was sent.
-  func checkArrival(of task: RandomTask, at target: Site.Target, address: SocketAddress) {
+  func checkArrival(of task: RandomTask, at target: SimulatedIntranet.Target, address: SocketAddress) {
     if target != task.target { report("\(task.name) reached \(target)") }
     if !task.rightsSinceSent.contains(where: { $0.allows(task.user, toReach: target) && $0.allows(address) }) {
       report("\(task.name) reached \(address) without a permit")
@@ -41,7 +41,7 @@ final class Invariants {
   }
 
   /// Right after rights have changed, nothing that has lost its right is still running.
-  func checkLiveTasks(rights: Site.Rights, tasks: [RandomTask]) {
+  func checkLiveTasks(rights: SimulatedIntranet.Rights, tasks: [RandomTask]) {
     for case let transaction as Transaction in gateway.workers.flatMap(\.tasks.members) {
       guard let task = tasks.first(where: { $0.traceID == transaction.record.task.traceID?.hex }) else { continue }
       let isAddressAllowed = transaction.metrics.connection.map { rights.allows($0.remote) } ?? true
@@ -66,7 +66,7 @@ final class Invariants {
     if handledCount > (isIdempotent ? 3 : 1) { report("\(task.name) was handled \(handledCount) times") }
 
     guard mustSucceed else { return }
-    let isAllowed = Site.Rights().allows(task.user, toReach: task.target)
+    let isAllowed = SimulatedIntranet.Rights().allows(task.user, toReach: task.target)
     if isAllowed, exchange.status != 200 || !exchange.hasEnded { report("\(task.name) failed without a fault") }
     if !isAllowed, exchange.status != 403, exchange.status != 407 { report("\(task.name) was not refused") }
   }

@@ -6,13 +6,13 @@ final class RandomClient {
   private static let longestGapInMilliseconds = 150
 
   private unowned let run: RandomRun
-  private let user: Site.User
+  private let user: SimulatedIntranet.User
   private let httpProtocol: HTTPProtocol
   private var unsent: [RandomTask]
   private var connection: SimulatedClient?
   private var running: [RandomTask] = []
 
-  init(_ user: Site.User, sending tasks: [RandomTask], in run: RandomRun) {
+  init(_ user: SimulatedIntranet.User, sending tasks: [RandomTask], in run: RandomRun) {
     self.run = run
     self.user = user
     httpProtocol = run.random.choice(clientProtocols)

@@ -32,7 +32,7 @@ final class RandomRun {
   let hasFaults: Bool
   let invariants: Invariants
   var random: SeededGenerator
-  private(set) var rights = Site.Rights()
+  private(set) var rights = SimulatedIntranet.Rights()
 
   private let gateway: SimulatedGateway
   private let start: Instant
@@ -48,14 +48,14 @@ final class RandomRun {
     random = SeededGenerator(seed: Int(simulation.network.random.next() >> 1))
     hasFaults = !random.chance(oneIn: 4)
     rights.variant = hasFaults ? random.choice([.usual, .usual, .withTightLimits]) : .usual
-    gateway = try simulation.startGateway(Site.configuration(rights.variant), workers: 2)
+    gateway = try simulation.startGateway(SimulatedIntranet.configuration(rights.variant), workers: 2)
     hasHadTightLimits = rights.variant == .withTightLimits
     invariants = Invariants(of: gateway)
   }
 
   func play() throws -> Result {
     setUpNetwork()
-    servers = Site.Target.allCases.flatMap { target in
+    servers = SimulatedIntranet.Target.allCases.flatMap { target in
       target.addresses.map { RandomServer(for: target, at: $0, in: self) }
     }
     for _ in 0..<random.number(1...3) { addClient() }
@@ -96,7 +96,9 @@ final class RandomRun {
       latency: 0...random.choice([0, 1, 5, 20]), bufferSize: random.choice([8 << 10, 64 << 10, 512 << 10]),
       hasShortWrites: !random.chance(oneIn: 4))
     note("\(hasFaults ? "with" : "without") faults, \(rights.variant), \(simulation.network.conditions)")
-    simulation.dns.records[Site.Target.moving.host] = [Site.Target.moving.addresses[0].address]
+    simulation.dns.records[SimulatedIntranet.Target.moving.host] = [
+      SimulatedIntranet.Target.moving.addresses[0].address
+    ]
     simulation.dns.timeToLive = .milliseconds(random.choice([0, 100, 60_000]))
     simulation.dns.delay = random.delay(upToMilliseconds: 50)
     gateway.onDial = { [unowned self] address in
@@ -106,7 +108,7 @@ final class RandomRun {
   }
 
   private func addClient() {
-    let user = random.choice([Site.User.alice, .alice, .bob, .bob, .dave, .dave, .mallory])
+    let user = random.choice([SimulatedIntranet.User.alice, .alice, .bob, .bob, .dave, .dave, .mallory])
     let own = (0..<random.number(2...7)).map { RandomTask(number: tasks.count + $0 + 1, user: user, using: &random) }
     tasks += own
     let client = RandomClient(user, sending: own, in: self)
@@ -118,7 +120,7 @@ final class RandomRun {
     guard hasFaults else { return reload(.usual) }
     let server = random.choice(servers).server
     switch random.number(0...9) {
-    case 0...2: reload(random.choice(Site.Variant.allCases))
+    case 0...2: reload(random.choice(SimulatedIntranet.Variant.allCases))
     case 3:
       changeRights { $0.isLaptopBlocked.toggle() }
       gateway.changeRegistry(concerning: "dave") { $0.laptop?.isBlocked = rights.isLaptopBlocked }
@@ -139,19 +141,21 @@ final class RandomRun {
       simulation.network.endpoints[server.address] = .silent
       for connection in server.connections { connection.wire.dropsPackets = true }
     default:
-      let moved = random.choice(Site.Target.moving.addresses).address
+      let moved = random.choice(SimulatedIntranet.Target.moving.addresses).address
       note("moving.corp.test moves to \(moved.description)")
-      simulation.dns.records[Site.Target.moving.host] = [moved]
+      simulation.dns.records[SimulatedIntranet.Target.moving.host] = [moved]
     }
   }
 
-  private func reload(_ variant: Site.Variant) {
+  private func reload(_ variant: SimulatedIntranet.Variant) {
     changeRights { $0.variant = variant }
-    do { try gateway.reload(Site.configuration(variant)) } catch { invariants.report("a reload failed: \(error)") }
+    do { try gateway.reload(SimulatedIntranet.configuration(variant)) } catch {
+      invariants.report("a reload failed: \(error)")
+    }
     invariants.checkLiveTasks(rights: rights, tasks: tasks)
   }
 
-  private func changeRights(_ change: (inout Site.Rights) -> Void) {
+  private func changeRights(_ change: (inout SimulatedIntranet.Rights) -> Void) {
     change(&rights)
     if rights.variant == .withTightLimits { hasHadTightLimits = true }
     note("now in force: \(rights)")

@@ -15,11 +15,11 @@ final class RandomServer {
     static let harmless: [Behaviour] = [.answer, .answer, .answer, .answerWithPush]
   }
 
-  let target: Site.Target
+  let target: SimulatedIntranet.Target
   let server: SimulatedServer
   private unowned let run: RandomRun
 
-  init(for target: Site.Target, at address: SocketAddress, in run: RandomRun) {
+  init(for target: SimulatedIntranet.Target, at address: SocketAddress, in run: RandomRun) {
     self.target = target
     self.run = run
     server = run.simulation.server(target.kind, at: address.address.description, port: address.port)

@@ -11,8 +11,8 @@ final class RandomTask {
   }
 
   let number: Int
-  let user: Site.User
-  let target: Site.Target
+  let user: SimulatedIntranet.User
+  let target: SimulatedIntranet.Target
   let method: String
   let upload: [UInt8]
   let download: [UInt8]
@@ -27,12 +27,12 @@ final class RandomTask {
   /// Whether its client reset the connection after the head had left, so that the gateway must have read it.
   var wasDroppedOnTheWire = false
   /// The rights that have been in force since it was sent.
-  var rightsSinceSent: [Site.Rights] = []
+  var rightsSinceSent: [SimulatedIntranet.Rights] = []
 
-  init(number: Int, user: Site.User, using random: inout SeededGenerator) {
+  init(number: Int, user: SimulatedIntranet.User, using random: inout SeededGenerator) {
     self.number = number
     self.user = user
-    target = random.choice(Site.Target.allCases + [.api, .api, .wiki, .cluster, .shell, .shell])
+    target = random.choice(SimulatedIntranet.Target.allCases + [.api, .api, .wiki, .cluster, .shell, .shell])
     method = target == .shell ? "CONNECT" : random.choice(["GET", "GET", "POST", "POST", "PUT"])
     hasLengths = random.chance(oneIn: 2)
     upload = Payload.bytes(method == "GET" ? 0 : random.bodySize(), key: 2 * number)

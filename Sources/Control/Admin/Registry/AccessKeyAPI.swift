@@ -33,7 +33,7 @@ enum AccessKeyAPI {
     /// The secret, which is only in the response that issues it.
     let accessKey: String?
 
-    init(_ key: AccessKey, secret: TypedKey? = nil) {
+    init(_ key: AccessKey, secret: SingleUseKey? = nil) {
       id = key.id
       user = key.user
       groups = key.groups

@@ -39,7 +39,7 @@ struct DeviceDescriber: Sendable {
   func entry(_ device: RegisteredDevice) -> DeviceEntry {
     let known = registryCache.device(device.id)
     let isUserDisabled = known?.isUserDisabled ?? false
-    let hasExpired = Instant.unixTime >= known?.device.end ?? device.certificateExpiry + grace
+    let hasExpired = Instant.unixTime >= known?.device.finalExpiry ?? device.certificateExpiry + grace
     let status = authenticator.status(of: device, isUserDisabled: isUserDisabled)
     let effectiveState =
       switch status {

@@ -58,7 +58,7 @@ enum UserAPI {
     let ids = gateway.control.registryCache.deviceIDs(of: user)
     let describer = DeviceDescriber(registryCache: gateway.control.registryCache, snapshot: gateway.snapshot)
     try gateway.registryWriter().perform(ids.map { .device($0, action) }, respondingTo: request) { transaction in
-      let devices = try transaction.spellings(of: user).flatMap(transaction.devices(of:))
+      let devices = try transaction.caseVariants(of: user).flatMap(transaction.devices(of:))
       guard !devices.isEmpty else { throw LocalRequestError(404, "That user has no device.") }
       return ["devices": try devices.map { describer.entry(try transaction.apply(action, to: $0, by: actor)) }]
     }
@@ -70,7 +70,7 @@ enum UserAPI {
     throws
     -> [String]
   {
-    let variants = try transaction.spellings(of: user)
+    let variants = try transaction.caseVariants(of: user)
     guard !groups.isEmpty, variants.count > 1 else { return variants }
     guard variants.contains(user) else {
       throw LocalRequestError(

@@ -33,7 +33,7 @@ extension Option {
     flag: "--key", valueName: "KEY", help: "The key from `sallyport device unlock-key`", isRequired: true)
 }
 
-private func runActivate(_ arguments: Arguments) async throws(Failure) {
+private func runActivate(_ arguments: Arguments) async throws(CommandFailure) {
   func required(_ option: Option) -> String { arguments.value(of: option) ?? "" }
   let gateway = try arguments.gateway(at: .gateway)
   let directory = required(.store)
@@ -44,7 +44,7 @@ private func runActivate(_ arguments: Arguments) async throws(Failure) {
         store: directory, password: password, gateway: gateway, user: required(.user), accessKey: required(.key),
         app: required(.app), appVersion: arguments.value(of: .appVersion), replacing: arguments.has(.replace))
     } catch let error as ClientError where error.code == .alreadyActivated {
-      throw Failure.failed("\(error); give --replace to enrol it anew".printable)
+      throw CommandFailure.failed("\(error); give --replace to enrol it anew".printable)
     }
   }
   let id = device.id ?? ""
@@ -55,7 +55,7 @@ private func runActivate(_ arguments: Arguments) async throws(Failure) {
   try Terminal.print("Activated as the device \(id) of \(user).".printable)
 }
 
-private func runUnlock(_ arguments: Arguments) async throws(Failure) {
+private func runUnlock(_ arguments: Arguments) async throws(CommandFailure) {
   _ = try await arguments.device(unlockKey: arguments.value(of: .unlockKey))
   try Terminal.print("Unlocked.")
 }

@@ -26,7 +26,7 @@ extension Option {
     help: "Also serve other users who show the password in this file (default: \(AgentPassword.variable))")
 }
 
-@NetworkActor private func runAgent(_ arguments: Arguments) async throws(Failure) {
+@NetworkActor private func runAgent(_ arguments: Arguments) async throws(CommandFailure) {
   let address = try arguments.loopbackAddress()
   let password = try arguments.agentPassword()
   var configuration = SessionConfiguration()
@@ -41,7 +41,7 @@ extension Option {
   do { agent = try Agent(at: address, through: session, password: password) } catch {
     throw .failed("cannot listen on \(address): \(error)")
   }
-  agent.onGatewayError = { Terminal.note(Failure($0).message) }
+  agent.onGatewayError = { Terminal.note(CommandFailure($0).message) }
   let (stops, stop) = AsyncStream<Int32>.makeStream()
   for number in [SIGTERM, SIGINT] {
     NetworkActor.loop.handleSignal(number) {
@@ -85,30 +85,31 @@ private func followUntilWiped(_ device: Device) async -> Bool {
 }
 
 extension Arguments {
-  fileprivate func loopbackAddress() throws(Failure) -> SocketAddress {
+  fileprivate func loopbackAddress() throws(CommandFailure) -> SocketAddress {
     let text = value(of: .listen) ?? ""
     let usual = IPAddress(v4: 0x7F00_0001)
     guard let endpoint = Endpoint(UInt16(text) == nil ? text : "localhost:\(text)") else {
-      throw misuse("--listen takes an address and a port, as in 127.0.0.1:3128, and not \(text.quoted)")
+      throw usageError("--listen takes an address and a port, as in 127.0.0.1:3128, and not \(text.quoted)")
     }
     if endpoint.host == .name("localhost") { return SocketAddress(usual, port: endpoint.port) }
-    guard case .address(let address) = endpoint.host, address.scope == .loopback, address.translated == nil else {
-      throw misuse("the agent listens on loopback only, as in 127.0.0.1:3128 or [::1]:3128, and not on \(text.quoted)")
+    guard case .address(let address) = endpoint.host, address.scope == .loopback, address.embeddedV4 == nil else {
+      throw usageError(
+        "the agent listens on loopback only, as in 127.0.0.1:3128 or [::1]:3128, and not on \(text.quoted)")
     }
     return SocketAddress(address, port: endpoint.port)
   }
 
   /// Returns the password for other users. In a file it is the first line, however an editor has saved it.
-  fileprivate func agentPassword() throws(Failure) -> String? {
+  fileprivate func agentPassword() throws(CommandFailure) -> String? {
     guard let path = value(of: .passwordFile) else {
       guard let password = environmentValue(AgentPassword.variable) else { return nil }
-      guard !password.isEmpty else { throw misuse("\(AgentPassword.variable) is empty") }
+      guard !password.isEmpty else { throw usageError("\(AgentPassword.variable) is empty") }
       return password
     }
     let bytes = try contents(ofFileAt: path, for: .passwordFile).trimmingPrefix([0xEF, 0xBB, 0xBF])
     let line = bytes.prefix { $0 != .lineFeed && $0 != .carriageReturn }
     guard let password = String(validating: line, as: UTF8.self), !password.isEmpty else {
-      throw misuse("the first line of \(path.quoted) must be a password in UTF-8")
+      throw usageError("the first line of \(path.quoted) must be a password in UTF-8")
     }
     return password
   }

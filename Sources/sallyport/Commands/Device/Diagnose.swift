@@ -12,7 +12,7 @@ extension Command {
     example: "sallyport diagnose --store ~/.sallyport wiki.corp.example:443", run: asyncCommand(runDiagnose))
 }
 
-@NetworkActor private func runDiagnose(_ arguments: Arguments) async throws(Failure) {
+@NetworkActor private func runDiagnose(_ arguments: Arguments) async throws(CommandFailure) {
   let text = arguments.operands[0]
   let origin = text.contains("://") ? URL(string: text).flatMap { try? HTTPURL($0).origin } : nil
   let named = origin?.server ?? Endpoint(text, defaultPort: 443)
@@ -32,12 +32,12 @@ extension Command {
     try Terminal.print("Verdict (\(report.verdict)\(id)): \(report.summary)".printable)
     if let remedy = report.remedy { try Terminal.print("Remedy: \(remedy)") }
   }
-  guard report.isGood else { throw .refused }
+  guard report.isGood else { throw .alreadyReported }
 }
 
 extension Arguments {
   /// Makes the session. If the device's state keeps it from unlocking, that error is returned for the report.
-  fileprivate func sessionForDiagnosis() async throws(Failure) -> (Session, unlockError: ClientError?) {
+  fileprivate func sessionForDiagnosis() async throws(CommandFailure) -> (Session, unlockError: ClientError?) {
     guard has(.store) else { return (try await session().0, nil) }
     var configuration = SessionConfiguration()
     configuration.trust = try trust(in: .caCert)
@@ -45,7 +45,7 @@ extension Arguments {
     let password = try storePassword()
     var unlockError: ClientError?
     do { try await device.unlock(password: password) } catch {
-      guard let error = error as? ClientError else { throw Failure(error) }
+      guard let error = error as? ClientError else { throw CommandFailure(error) }
       unlockError = error
     }
     return (Session(device: device, configuration: configuration), unlockError)

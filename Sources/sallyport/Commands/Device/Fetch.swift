@@ -12,22 +12,22 @@ extension Command {
     example: "sallyport fetch --store ~/.sallyport https://wiki.corp.example/", run: asyncCommand(runFetch))
 }
 
-private func runFetch(_ arguments: Arguments) async throws(Failure) {
+private func runFetch(_ arguments: Arguments) async throws(CommandFailure) {
   let plan = try FetchPlan(arguments)
   let (session, _) = try await arguments.session(plan.configuration)
   var hasFailed = false
   for request in plan.requests {
     let task = session.task(with: request)
     let bar = plan.isQuiet ? nil : ProgressBar(for: task, sharingTerminalWithBody: plan.printsBodies)
-    var failure: Failure?
+    var failure: CommandFailure?
     do {
       let response = try await transfer(task, as: plan)
       let isMissing = plan.output != nil && !(200..<300).contains(response.status)
       if isMissing || (plan.failsOnError && response.status >= 400) {
-        throw Failure.failed("the server answered \(response.status)")
+        throw CommandFailure.failed("the server answered \(response.status)")
       }
     } catch {
-      failure = Failure(error, about: plan.requests.count > 1 ? request.url.absoluteString : nil)
+      failure = CommandFailure(error, about: plan.requests.count > 1 ? request.url.absoluteString : nil)
     }
     await bar?.finish()
     if let metrics = task.metrics {
@@ -40,7 +40,7 @@ private func runFetch(_ arguments: Arguments) async throws(Failure) {
     if let failure { Terminal.note(failure.message) }
     hasFailed = hasFailed || failure != nil
   }
-  if hasFailed { throw .refused }
+  if hasFailed { throw .alreadyReported }
 }
 
 private func transfer(_ task: SessionTask, as plan: FetchPlan) async throws -> Response {
@@ -53,7 +53,7 @@ private func transfer(_ task: SessionTask, as plan: FetchPlan) async throws -> R
   }
   for try await chunk in task where plan.printsBodies {
     guard write(bytes: Array(chunk), to: STDOUT_FILENO) else {
-      throw Failure.failed("cannot write the body: \(systemError)")
+      throw CommandFailure.failed("cannot write the body: \(systemError)")
     }
   }
   return response

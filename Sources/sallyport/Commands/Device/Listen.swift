@@ -30,9 +30,9 @@ private struct EventLine: Encodable {
   var code: Int?
 }
 
-private func runListen(_ arguments: Arguments) async throws(Failure) {
+private func runListen(_ arguments: Arguments) async throws(CommandFailure) {
   guard var left = Int(arguments.value(of: .count) ?? "\(Int.max)"), left >= 0 else {
-    throw arguments.misuse("--count takes a whole number")
+    throw arguments.usageError("--count takes a whole number")
   }
   let device = try await arguments.device()
   let channel = PushChannel(device: device, name: arguments.value(of: .name) ?? "default")
@@ -59,14 +59,14 @@ private func reportPauses(of device: Device) async {
   for await case .state(let state) in device.events {
     switch state {
     case .idleLocked, .offlineLocked, .locked, .passwordRequired:
-      Failure.failed("the device has been locked (\(state.rawValue)); its messages wait").exit()
+      CommandFailure.failed("the device has been locked (\(state.rawValue)); its messages wait").exit()
     case .blocked, .notEntitled: Terminal.note("sallyport: messages wait while the device is \(state.rawValue)")
     case .authorized, .wiped, .expired: break
     }
   }
 }
 
-private func print(_ event: PushChannel.Event, asJSON: Bool) throws(Failure) {
+private func print(_ event: PushChannel.Event, asJSON: Bool) throws(CommandFailure) {
   let line =
     switch event {
     case .opened(let token, let host): EventLine(event: "opened", token: token, host: host)

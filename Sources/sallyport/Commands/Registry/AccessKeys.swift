@@ -55,7 +55,7 @@ extension UserList.Entry: TableRow {
   var cells: [String?] { [user, groups.joined(separator: ", ")] }
 }
 
-private func runNew(_ arguments: Arguments) throws(Failure) {
+private func runNew(_ arguments: Arguments) throws(CommandFailure) {
   let lifetime = try arguments.seconds(of: .keyLifetime)
   let users = try userEntries(in: arguments)
   if arguments.has(.dryRun) { return try showDryRun(users, arguments) }
@@ -76,16 +76,18 @@ private func runNew(_ arguments: Arguments) throws(Failure) {
   try Terminal.print((["user,accessKey,id,expires"] + rows).joined(separator: "\n"))
 }
 
-private func userEntries(in arguments: Arguments) throws(Failure) -> [UserList.Entry] {
-  guard arguments.operands.isEmpty == arguments.has(.from) else { throw arguments.misuse("give either USER or --from") }
+private func userEntries(in arguments: Arguments) throws(CommandFailure) -> [UserList.Entry] {
+  guard arguments.operands.isEmpty == arguments.has(.from) else {
+    throw arguments.usageError("give either USER or --from")
+  }
   let namesColumn = arguments.has(.userColumn) || arguments.has(.groupsColumn)
   guard let path = arguments.value(of: .from) else {
     guard !namesColumn, !arguments.has(.noHeader) else {
-      throw arguments.misuse("only --from has columns and a header")
+      throw arguments.usageError("only --from has columns and a header")
     }
     return arguments.operands.map { UserList.Entry(user: $0) }
   }
-  guard !(namesColumn && arguments.has(.noHeader)) else { throw arguments.misuse("only a header names columns") }
+  guard !(namesColumn && arguments.has(.noHeader)) else { throw arguments.usageError("only a header names columns") }
   let options = UserList.Options(
     userColumn: arguments.value(of: .userColumn), groupsColumn: arguments.value(of: .groupsColumn),
     mayHaveHeader: !arguments.has(.noHeader))
@@ -95,11 +97,11 @@ private func userEntries(in arguments: Arguments) throws(Failure) -> [UserList.E
 }
 
 /// Shows who would get a key. It works where no gateway runs, so that a file can be tried there.
-private func showDryRun(_ users: [UserList.Entry], _ arguments: Arguments) throws(Failure) {
+private func showDryRun(_ users: [UserList.Entry], _ arguments: Arguments) throws(CommandFailure) {
   let common = arguments.values(of: .group)
   let rows = users.map { UserList.Entry(user: $0.user, groups: Set($0.groups + common).sorted()) }
   try Terminal.print(rows, named: "users", for: arguments)
-  do throws(Failure) {
+  do throws(CommandFailure) {
     try noteUnusedKeys(of: users, asking: AdminClient(arguments))
   } catch {
     Terminal.note("No gateway could be asked who has a key already.")
@@ -109,7 +111,7 @@ private func showDryRun(_ users: [UserList.Entry], _ arguments: Arguments) throw
 
 /// Reports the users who have an unused key already. A user may have several devices, so a second key is not an error,
 /// but it is often an oversight.
-private func noteUnusedKeys(of users: [UserList.Entry], asking client: AdminClient) throws(Failure) {
+private func noteUnusedKeys(of users: [UserList.Entry], asking client: AdminClient) throws(CommandFailure) {
   let keys: [ListedAccessKey] = try client.list("accessKeys", at: "access-keys", query: [])
   let withUnusedKey = Set(keys.filter { $0.state == "unused" }.map { CaselessName($0.user) })
   let names = users.map(\.user).filter { withUnusedKey.contains(CaselessName($0)) }.uniqued { $0 }
@@ -117,13 +119,13 @@ private func noteUnusedKeys(of users: [UserList.Entry], asking client: AdminClie
   Terminal.note("These users have an unused key already, which stays valid: \(names.map(\.quoted).abridged).")
 }
 
-private func runList(_ arguments: Arguments) throws(Failure) {
+private func runList(_ arguments: Arguments) throws(CommandFailure) {
   let keys: [ListedAccessKey] = try AdminClient(arguments).list(
     "accessKeys", at: "access-keys", query: [("user", arguments.value(of: .user))])
   try Terminal.print(keys, named: "accessKeys", for: arguments)
 }
 
-private func runRevoke(_ arguments: Arguments) throws(Failure) {
+private func runRevoke(_ arguments: Arguments) throws(CommandFailure) {
   let key: ListedAccessKey = try AdminClient(arguments).result(of: .delete, ["access-keys", arguments.operands[0]])
   try arguments.has(.json) ? Terminal.print(json: key) : Terminal.print("Revoked key \(key.id) of \(key.user.quoted).")
 }

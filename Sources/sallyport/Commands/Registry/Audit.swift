@@ -12,9 +12,9 @@ extension Option {
   fileprivate static let limit = Option(flag: "--limit", valueName: "COUNT", help: "How many (default: 100)")
 }
 
-private func runAudit(_ arguments: Arguments) throws(Failure) {
+private func runAudit(_ arguments: Arguments) throws(CommandFailure) {
   guard let limit = Int(arguments.value(of: .limit) ?? "100"), limit > 0 else {
-    throw arguments.misuse("--limit takes a whole number above 0")
+    throw arguments.usageError("--limit takes a whole number above 0")
   }
   let query: AdminClient.Query = [("actor", arguments.value(of: .actor)), ("subject", arguments.value(of: .subject))]
   let entries: [ListedAuditEntry] = try AdminClient(arguments).list("entries", at: "audit", query: query, atMost: limit)

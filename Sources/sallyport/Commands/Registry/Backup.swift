@@ -15,7 +15,7 @@ extension Command {
     example: "sallyport migrate state/sallyport.db", run: runMigrate)
 }
 
-private func runBackup(_ arguments: Arguments) throws(Failure) {
+private func runBackup(_ arguments: Arguments) throws(CommandFailure) {
   let database = try arguments.database()
   let copy = arguments.operands[0]
   guard access(copy, F_OK) != 0 else { throw .failed("\(copy.quoted) already exists; name a new file") }
@@ -26,9 +26,9 @@ private func runBackup(_ arguments: Arguments) throws(Failure) {
   try Terminal.print("Copied \(database.description.quoted) to \(copy.quoted).")
 }
 
-private func runMigrate(_ arguments: Arguments) throws(Failure) {
+private func runMigrate(_ arguments: Arguments) throws(CommandFailure) {
   guard case .postgres(let address) = try arguments.database() else {
-    throw arguments.misuse("registry.database names a file; change it to the postgres:// URL first")
+    throw arguments.usageError("registry.database names a file; change it to the postgres:// URL first")
   }
   let counts: [String: Int]
   do { counts = try Registry.move(arguments.operands[0], to: address) } catch { throw .failed("\(error)".printable) }
@@ -38,9 +38,9 @@ private func runMigrate(_ arguments: Arguments) throws(Failure) {
 }
 
 extension Arguments {
-  fileprivate func database() throws(Failure) -> RegistryLocation {
+  fileprivate func database() throws(CommandFailure) -> RegistryLocation {
     do { return try Configuration.database(inFileAt: configurationPath) } catch {
-      throw Failure(status: Failure.usageStatus, message: error.description)
+      throw CommandFailure(status: CommandFailure.usageStatus, message: error.description)
     }
   }
 }

@@ -48,11 +48,11 @@ private struct ExportResult: Encodable {
   let password: String?
 }
 
-private func runExport(_ arguments: Arguments) throws(Failure) {
+private func runExport(_ arguments: Arguments) throws(CommandFailure) {
   let path = arguments.value(of: .out) ?? ""
   let chosenPassword = environmentValue("SALLYPORT_PASSWORD")
   guard chosenPassword != "" else {
-    throw arguments.misuse("SALLYPORT_PASSWORD is empty; unset it to have one made up")
+    throw arguments.usageError("SALLYPORT_PASSWORD is empty; unset it to have one made up")
   }
   let lifetime = try arguments.seconds(of: .certificateLifetime)
   let client = try AdminClient(arguments)
@@ -81,7 +81,7 @@ private func runExport(_ arguments: Arguments) throws(Failure) {
 
   let enrolled: EnrolResponse = try client.result(of: .post, "devices", body: request)
   let password = chosenPassword ?? randomText(count: 20)
-  do throws(Failure) {
+  do throws(CommandFailure) {
     let archive = try archive(of: enrolled, key: key, named: request.user, password: password)
     guard write(bytes: archive, to: descriptor), fsync(descriptor) == 0 else {
       let reason = systemError
@@ -91,25 +91,26 @@ private func runExport(_ arguments: Arguments) throws(Failure) {
     try report(
       ExportResult(device: enrolled.device, file: path, password: chosenPassword == nil ? password : nil), arguments)
   } catch {
-    throw Failure(
+    throw CommandFailure(
       status: error.status,
       message: "\(error.message)\nThe device \(enrolled.device) is enrolled, but nobody has its key.")
   }
   isComplete = true
 }
 
-private func archive(of enrolled: EnrolResponse, key: PrivateKey, named name: String, password: String) throws(Failure)
+private func archive(of enrolled: EnrolResponse, key: PrivateKey, named name: String, password: String)
+  throws(CommandFailure)
   -> [UInt8]
 {
   do {
-    return try Credential(chain: Certificate.all(in: Array(enrolled.certificate.utf8)), key: key)
+    return try CertifiedKey(chain: Certificate.all(in: Array(enrolled.certificate.utf8)), key: key)
       .pkcs12(named: name, password: password)
   } catch {
     throw .failed(error.description)
   }
 }
 
-private func report(_ export: ExportResult, _ arguments: Arguments) throws(Failure) {
+private func report(_ export: ExportResult, _ arguments: Arguments) throws(CommandFailure) {
   if arguments.has(.json) { return try Terminal.print(json: export) }
   Terminal.note("Wrote \(export.file.quoted) for the device \(export.device).")
   guard let password = export.password else { return }

@@ -21,7 +21,7 @@ extension Command {
       name: "device \(action)", summary: summary,
       operands: [Operand(name: "ID", help: "The device, as device list shows it", isRequired: false)],
       options: [.owner, .config, .json], example: "sallyport device \(action) d4n8w2k6p3zq7h5t"
-    ) { arguments throws(Failure) in try runAction(action, arguments) }
+    ) { arguments throws(CommandFailure) in try runAction(action, arguments) }
   }
 }
 
@@ -43,7 +43,7 @@ private struct IssuedUnlockKey: Codable {
   let expires: String
 }
 
-private func runList(_ arguments: Arguments) throws(Failure) {
+private func runList(_ arguments: Arguments) throws(CommandFailure) {
   let query: AdminClient.Query = [
     ("user", arguments.value(of: .user)), ("app", arguments.value(of: .app)), ("state", arguments.value(of: .state)),
   ]
@@ -51,7 +51,7 @@ private func runList(_ arguments: Arguments) throws(Failure) {
   try Terminal.print(devices, named: "devices", for: arguments)
 }
 
-private func runAction(_ action: String, _ arguments: Arguments) throws(Failure) {
+private func runAction(_ action: String, _ arguments: Arguments) throws(CommandFailure) {
   switch (arguments.operands.first, arguments.value(of: .owner)) {
   case (let id?, nil):
     let device: ListedDevice = try AdminClient(arguments).result(of: .post, ["devices", id, action])
@@ -60,11 +60,11 @@ private func runAction(_ action: String, _ arguments: Arguments) throws(Failure)
     let answer: DeviceListResponse = try AdminClient(arguments).result(of: .post, ["users", user, "devices", action])
     try Terminal.print(answer.devices, named: "devices", for: arguments)
   default:
-    throw arguments.misuse("give either ID or --user")
+    throw arguments.usageError("give either ID or --user")
   }
 }
 
-private func runUnlockKey(_ arguments: Arguments) throws(Failure) {
+private func runUnlockKey(_ arguments: Arguments) throws(CommandFailure) {
   let key: IssuedUnlockKey = try AdminClient(arguments).result(
     of: .post, ["devices", arguments.operands[0], "unlock-key"])
   if arguments.has(.json) { return try Terminal.print(json: key) }

@@ -40,7 +40,7 @@ private struct UserActionResult: Codable {
   }
 }
 
-private func runDisable(_ arguments: Arguments) throws(Failure) {
+private func runDisable(_ arguments: Arguments) throws(CommandFailure) {
   let result = try runUserAction("disable", arguments)
   if arguments.has(.json) { return try Terminal.print(json: result) }
   try Terminal.print(
@@ -48,7 +48,7 @@ private func runDisable(_ arguments: Arguments) throws(Failure) {
   )
 }
 
-private func runEnable(_ arguments: Arguments) throws(Failure) {
+private func runEnable(_ arguments: Arguments) throws(CommandFailure) {
   let result = try runUserAction("enable", arguments)
   if arguments.has(.json) { return try Terminal.print(json: result) }
   try Terminal.print(
@@ -56,7 +56,7 @@ private func runEnable(_ arguments: Arguments) throws(Failure) {
   )
 }
 
-private func runUserAction(_ action: String, _ arguments: Arguments) throws(Failure) -> UserActionResult {
+private func runUserAction(_ action: String, _ arguments: Arguments) throws(CommandFailure) -> UserActionResult {
   let client = try AdminClient(arguments)
   var result: UserActionResult = try client.result(of: .post, ["users", arguments.operands[0], action])
   let user = result.user
@@ -69,9 +69,9 @@ private func runUserAction(_ action: String, _ arguments: Arguments) throws(Fail
   return result
 }
 
-private func runGroups(_ arguments: Arguments) throws(Failure) {
+private func runGroups(_ arguments: Arguments) throws(CommandFailure) {
   guard arguments.has(.group) != arguments.has(.noGroups) else {
-    throw arguments.misuse("give either --group or --none")
+    throw arguments.usageError("give either --group or --none")
   }
   let groups = arguments.values(of: .group)
   let result: UserActionResult = try AdminClient(arguments).result(

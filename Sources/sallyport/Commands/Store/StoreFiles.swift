@@ -27,26 +27,26 @@ extension Option {
 /// The bytes that are copied at a time: few enough to stay in the processor's cache from one step to the next.
 private let pieceSize = 256 << 10
 
-private func runCat(_ arguments: Arguments) throws(Failure) {
+private func runCat(_ arguments: Arguments) throws(CommandFailure) {
   let store = try arguments.unlockedStore()
-  try Failure.catching {
+  try CommandFailure.catching {
     let file = try store.openFile(at: arguments.operands[0])
     while case let piece = try file.read(upToCount: pieceSize), !piece.isEmpty {
       try piece.withUnsafeBytes {
         guard write(buffer: $0, to: STDOUT_FILENO) else {
-          throw Failure.failed("cannot write the result: \(systemError)")
+          throw CommandFailure.failed("cannot write the result: \(systemError)")
         }
       }
     }
   }
 }
 
-private func runPut(_ arguments: Arguments) throws(Failure) {
+private func runPut(_ arguments: Arguments) throws(CommandFailure) {
   let store = try arguments.unlockedStore()
   let path = arguments.operands[0]
   let slash = path.utf8.lastIndex(of: UInt8(ascii: "/"))
-  guard path.utf8.last != UInt8(ascii: "/") else { throw arguments.misuse("PATH must end in the file's name") }
-  try Failure.catching {
+  guard path.utf8.last != UInt8(ascii: "/") else { throw arguments.usageError("PATH must end in the file's name") }
+  try CommandFailure.catching {
     if let slash {
       try store.createDirectory(
         at: String(decoding: path.utf8[..<slash], as: UTF8.self), withIntermediateDirectories: true)
@@ -63,7 +63,7 @@ private func runPut(_ arguments: Arguments) throws(Failure) {
 }
 
 /// Fills `buffer` from stdin, and returns the count, which is short only at the end of the input.
-private func fillFromStandardInput(_ buffer: UnsafeMutableRawBufferPointer) throws(Failure) -> Int {
+private func fillFromStandardInput(_ buffer: UnsafeMutableRawBufferPointer) throws(CommandFailure) -> Int {
   var done = 0
   while done < buffer.count {
     let count = read(STDIN_FILENO, buffer.baseAddress?.advanced(by: done), buffer.count - done)
@@ -74,17 +74,17 @@ private func fillFromStandardInput(_ buffer: UnsafeMutableRawBufferPointer) thro
   return done
 }
 
-private func runRemove(_ arguments: Arguments) throws(Failure) {
+private func runRemove(_ arguments: Arguments) throws(CommandFailure) {
   let store = try arguments.unlockedStore()
   let path = arguments.operands[0]
-  func holdsItems() throws(Failure) -> Bool {
+  func holdsItems() throws(CommandFailure) -> Bool {
     do { return try !store.contentsOfDirectory(at: path).isEmpty } catch {
-      guard error.kind == .notDirectory else { throw Failure(error) }
+      guard error.kind == .notDirectory else { throw CommandFailure(error) }
       return false
     }
   }
   if !arguments.has(.recursive), try holdsItems() {
     throw .failed("\(path.quoted) is a folder that is not empty; add --recursive to remove all that it holds")
   }
-  do { try store.removeItem(at: path) } catch { throw Failure(error) }
+  do { try store.removeItem(at: path) } catch { throw CommandFailure(error) }
 }

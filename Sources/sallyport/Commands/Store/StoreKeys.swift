@@ -11,15 +11,15 @@ extension Command {
     options: [.store.required], example: "sallyport store password --store vault", run: runPassword)
 }
 
-private func runInit(_ arguments: Arguments) throws(Failure) {
+private func runInit(_ arguments: Arguments) throws(CommandFailure) {
   let store = try arguments.newStore()
   try Terminal.print("Made a store in \(store.directory.quoted). Nothing in it can be recovered without the password.")
 }
 
-private func runPassword(_ arguments: Arguments) throws(Failure) {
+private func runPassword(_ arguments: Arguments) throws(CommandFailure) {
   let store = try arguments.store()
   let old = try arguments.storePassword()
-  try Failure.catching {
+  try CommandFailure.catching {
     // Nobody should type a new password twice only to learn that the old one was wrong.
     if environmentValue(StorePassword.newVariable) == nil { try store.unlock(password: old) }
     try store.changePassword(

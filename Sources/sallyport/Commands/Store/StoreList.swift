@@ -25,14 +25,14 @@ private struct StoreItem: TableRow {
   var cells: [String?] { [kind, size.map(String.init), modificationDate, name] }
 }
 
-private func runList(_ arguments: Arguments) throws(Failure) {
+private func runList(_ arguments: Arguments) throws(CommandFailure) {
   let store = try arguments.unlockedStore()
   let path = arguments.operands.first ?? "/"
   let found: [(path: String, name: String, kind: ItemAttributes.Kind)]
   do {
     found = try store.items(inDirectory: path).map { ("\(path)/\($0.name)", $0.name, $0.kind) }
   } catch {
-    guard error.kind == .notDirectory, store.fileExists(at: path) else { throw Failure(error) }
+    guard error.kind == .notDirectory, store.fileExists(at: path) else { throw CommandFailure(error) }
     found = [(path, path, .file)]
   }
   guard arguments.has(.long) || arguments.has(.json) else {
@@ -46,10 +46,10 @@ private func runList(_ arguments: Arguments) throws(Failure) {
       item.size = attributes.size
       item.modificationDate = attributes.modificationDate.formatted(.iso8601)
     } catch {
-      Terminal.note(Failure(error).message)
+      Terminal.note(CommandFailure(error).message)
     }
     return item
   }
   try Terminal.print(items, named: "items", for: arguments)
-  if items.contains(where: { $0.size == nil }) { throw .refused }
+  if items.contains(where: { $0.size == nil }) { throw .alreadyReported }
 }

@@ -1,6 +1,6 @@
 /// A service's login to the KDC with its keytab. Creating one blocks, as does every use, and concurrent uses run one at
 /// a time.
-package struct Login: Sendable {
+package struct ServiceLogin: Sendable {
   private let principal: Principal
   private let keytab: String
   private let credential: GSSAPI.Credential
@@ -21,7 +21,7 @@ package struct Login: Sendable {
 
   /// Whether the KDC is Active Directory's, which finds users by their UPNs. No message says so, but it ignores letter
   /// case in names, and MIT's and Heimdal's KDCs don't. Only "no such name" counts as a no.
-  package func isWithActiveDirectory() throws(KerberosError) -> Bool {
+  package func isActiveDirectory() throws(KerberosError) -> Bool {
     guard let name = principal.withSwappedCase else { return true }
     do {
       _ = try GSSAPI.Credential(of: name, impersonatedBy: credential)
@@ -33,8 +33,8 @@ package struct Login: Sendable {
   }
 
   /// Gets a user's ticket for a service, by constrained delegation.
-  package func ticket(of user: Principal, for service: Principal) throws(KerberosError) -> Ticket {
-    try Ticket(for: service, with: impersonate(user))
+  package func ticket(of user: Principal, for service: Principal) throws(KerberosError) -> DelegatedTicket {
+    try DelegatedTicket(for: service, with: impersonate(user))
   }
 
   /// Gets a credential in a user's name.

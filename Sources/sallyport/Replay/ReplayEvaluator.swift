@@ -4,9 +4,9 @@ import SallyportPolicy
 import SallyportWire
 
 /// Works out what a configuration would do with requests from a log.
-struct ReplayJudge {
+struct ReplayEvaluator {
   /// How sure it is that a request would be refused.
-  enum Verdict: String, Encodable, CaseIterable {
+  enum Conclusion: String, Encodable, CaseIterable {
     case refused
     /// It depends on a user or on groups that the log lacks.
     case undecided
@@ -16,7 +16,7 @@ struct ReplayJudge {
 
   /// Why a request would no longer pass. The report groups requests by this.
   struct Finding: Hashable {
-    var verdict: Verdict = .refused
+    var verdict: Conclusion = .refused
     let outcome: String
     var rule: String?
     let reason: String
@@ -26,14 +26,14 @@ struct ReplayJudge {
   private let policy: AccessPolicy
   private let tokenGroups: [String: Set<Set<String>>]
 
-  init(_ configuration: Configuration) throws(Failure) {
+  init(_ configuration: Configuration) throws(CommandFailure) {
     self.configuration = configuration
     policy = try configuration.accessPolicy()
     tokenGroups = configuration.directory.tokenGroups(atUnixTime: Instant.unixTime)
   }
 
   /// Returns what would go wrong, or nil if the request would still pass.
-  func finding(for request: PastRequest) -> Finding? {
+  func finding(for request: LoggedRequest) -> Finding? {
     guard let target = request.target else {
       return Finding(outcome: Outcome.badRequest.rawValue, reason: "the gateway does not carry such a URL")
     }
@@ -63,7 +63,7 @@ struct ReplayJudge {
       rule: rule.label, reason: dependsOnMissingData ? missingData : "the rule does not allow the identity")
   }
 
-  private func credentialRejection(_ request: PastRequest) -> String? {
+  private func credentialRejection(_ request: LoggedRequest) -> String? {
     switch request.credential {
     case .token where tokenGroups[request.user ?? ""] == nil: "the user has no valid token any more"
     case .certificate where configuration.clientAuthorities.isEmpty: "there is no clients.ca for the certificate"
@@ -74,7 +74,7 @@ struct ReplayJudge {
 
   /// Rebuilds a request's identity, and says whether all its groups are known. The groups that the old configuration
   /// added, or gave to a token, count only as far as the new one still does.
-  private func identity(of request: PastRequest) -> (Identity, hasAllGroups: Bool) {
+  private func identity(of request: LoggedRequest) -> (Identity, hasAllGroups: Bool) {
     guard let user = request.user else { return (Identity(user: ""), false) }
     let sets = tokenGroups[user] ?? []
     let common = sets.dropFirst().reduce(sets.first ?? []) { $0.intersection($1) }
@@ -89,7 +89,7 @@ struct ReplayJudge {
     )
   }
 
-  private func refusal(of request: PastRequest, by run: DryRun) -> Finding? {
+  private func refusal(of request: LoggedRequest, by run: DryRun) -> Finding? {
     let rule = run.target.ruleLabel
     if let denial = run.decision.denial {
       // The report groups by reason, so the port after an upgrade is left out.

@@ -1,7 +1,7 @@
 import COpenSSL
 
 /// A certificate with its private key.
-package struct Credential: Sendable {
+package struct CertifiedKey: Sendable {
   /// The key's own certificate, then those of its issuers. It is never empty.
   package let chain: [Certificate]
   package let key: PrivateKey
@@ -18,13 +18,13 @@ package struct Credential: Sendable {
   package var leaf: Certificate { chain[0] }
 }
 
-extension [Credential] {
+extension [CertifiedKey] {
   /// Selects the certificate for a server that asks for one: fit for a TLS client, from an authority that the server
   /// names (if it names any), valid now, and of those the last to be issued.
   /// - Parameters:
   ///   - authorities: The `X509_NAME`s in the server's request.
   ///   - unixTime: Seconds since 1970.
-  package func choice(forAuthorities authorities: [OpaquePointer], at unixTime: Int) -> Credential? {
+  package func selectClientCertificate(forAuthorities authorities: [OpaquePointer], at unixTime: Int) -> CertifiedKey? {
     filter { credential in
       let isWanted = authorities.isEmpty || credential.chain.contains { authorities.contains(where: $0.isIssued) }
       return credential.leaf.suitsTLSClient && isWanted && credential.leaf.notBefore <= unixTime

@@ -5,7 +5,7 @@ import SallyportWire
 ///
 /// Each configuration stands twice: as YAML for the gateway, and as `allows` for the invariants. The second is written
 /// by hand, so that it shares no code with what it checks.
-enum Site {
+enum SimulatedIntranet {
   enum Target: CaseIterable {
     case wiki, api, secure, cluster, moving, shell, payroll
 
@@ -37,7 +37,7 @@ enum Site {
   enum User: String, CaseIterable {
     case alice, bob, dave, mallory
 
-    var login: Login {
+    var login: ClientLogin {
       switch self {
       case .alice: .certificate("alice")
       case .dave: .certificate("laptop")

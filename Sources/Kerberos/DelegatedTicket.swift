@@ -1,5 +1,5 @@
 /// One user's ticket for one service, obtained by constrained delegation.
-package struct Ticket: Sendable {
+package struct DelegatedTicket: Sendable {
   /// The lifetime in seconds, counted from when it was made.
   package let lifetime: Int
 
