@@ -69,6 +69,7 @@ final class Reloader: @unchecked Sendable {
   }
 
   private func startNext() {
+    workers.mainLoop.assertOnLoop()
     running = waiting
     waiting = []
     onStart()
@@ -93,6 +94,7 @@ final class Reloader: @unchecked Sendable {
   }
 
   private func apply(_ result: Result<Prepared, any Error>) {
+    workers.mainLoop.assertOnLoop()
     switch result {
     case .failure(let error): finish(.failure(GatewayError(description: "\(error)")))
     case .success(let fresh):

@@ -29,15 +29,27 @@ package final class Worker: @unchecked Sendable {
   let localEndpoints: any LocalEndpoints
 
   var connections = SlotTable<DownstreamConnection>()
-  @exclusivity(unchecked) var tasks = SlotTable<any LiveTask>()
-  @exclusivity(unchecked) var destinations: DestinationCache
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  var tasks = SlotTable<any LiveTask>()
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  var destinations: DestinationCache
 
   package private(set) var snapshot: ConfigurationSnapshot
   /// A copy of the registry's keys, so that a request takes no lock.
   package private(set) var signingKeys: SigningKeys
   // Copies of what each request reads from the snapshot.
-  @exclusivity(unchecked) private(set) var timeouts: Timeouts
-  @exclusivity(unchecked) private(set) var limits: Limits
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private(set) var timeouts: Timeouts
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private(set) var limits: Limits
   private(set) var logsQueries: Bool
 
   private let listeners: [Listener]

@@ -22,6 +22,7 @@ package struct Workers: Sendable {
     _ job: @escaping @Sendable (Worker, _ reply: @escaping @Sendable (Value) -> Void) -> Void,
     completion: @escaping ([Value]) -> Void
   ) {
+    mainLoop.assertOnLoop()
     let pending = WorkerQuery(expecting: all.count) { (results: [Value]) in
       completion(results)
       // A worker writes in place to storage that nobody else holds, and that uniqueness check orders no memory. So each

@@ -22,6 +22,7 @@ final class ChannelMaintenance: @unchecked Sendable {
 
   /// Does what is due, unless the previous run is still going. A draining process passes false for `startsPings`.
   func run(under settings: Configuration.Channels, startsPings: Bool) {
+    workers.mainLoop.assertOnLoop()
     guard !isRunning else { return }
     isRunning = true
     let countsTotals = nextTotals <= .now

@@ -14,6 +14,7 @@ final class DeferredJobs: @unchecked Sendable {
 
   /// Queues a job. An owner has at most one job waiting, so that no peer can add them faster than they are done.
   func add(for owner: AnyObject, _ job: @escaping () -> Void) {
+    loop.assertOnLoop()
     guard owners.insert(ObjectIdentifier(owner)).inserted else { return }
     if jobs.isEmpty { loop.post { self.runBatch() } }
     jobs.append((owner, job))

@@ -202,10 +202,12 @@ final class RegistryWriter: @unchecked Sendable {
   }
 
   private func commit<Value>(_ job: (RegistryTransaction) throws -> Value) throws -> Value {
-    try monitorWrite { try registry.write(job) }
+    loop.assertOnLoop()
+    return try monitorWrite { try registry.write(job) }
   }
 
   private func catchUp() throws -> ChangeSet {
+    loop.assertOnLoop()
     let start = Instant.now
     var changes = registryCache.apply(try health.monitor(.read, registry.changes), readAt: start)
     changes.add(registryCache.clearUnsaved(savedActions))

@@ -12,7 +12,10 @@ package final class DownstreamSession: RequestHandler {
   /// The client's address.
   package let address: IPAddress
   let httpProtocol: HTTPProtocol
-  @exclusivity(unchecked) var pinnedRoutes = PinnedRoutes()
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  var pinnedRoutes = PinnedRoutes()
 
   /// The identity of the client certificate. If there is one, it alone decides, whatever token a request carries.
   private(set) var certificateIdentity: Identity?

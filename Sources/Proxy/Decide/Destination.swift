@@ -16,9 +16,15 @@ final class Destination {
   let target: MatchedTarget
   /// The statistics of the entry that matches, or nil if none does.
   let counter: RuleCounter?
-  @exclusivity(unchecked) var cachedPool: CachedPool?
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  var cachedPool: CachedPool?
   /// The server's history. It is set once somebody has been let through, so that refused names take up no room.
-  @exclusivity(unchecked) var history: ServerHistory?
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  var history: ServerHistory?
   /// The host and port as the client spelt them.
   fileprivate let authority: [UInt8]
 

@@ -36,9 +36,18 @@ enum Verification {
 ///
 /// It holds copies of what each request needs from the registry, so that a request takes no lock.
 package final class IdentityValidator {
-  @exclusivity(unchecked) package private(set) var authenticator: Authenticator
-  @exclusivity(unchecked) private(set) var isRegistryCurrent: Bool
-  @exclusivity(unchecked) private var disabledUsers: Set<CaselessName>
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  package private(set) var authenticator: Authenticator
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private(set) var isRegistryCurrent: Bool
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var disabledUsers: Set<CaselessName>
   private let registry: any DeviceRegistry
   /// The earliest expiry of a credential that is in use, in seconds since 1970.
   private var nextExpiry = Int.max

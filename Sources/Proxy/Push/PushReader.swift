@@ -80,6 +80,7 @@ final class PushReader: OutgoingStream, @unchecked Sendable {
   }
 
   private func deliver() {
+    loop.assertOnLoop()
     while let push, !isPaused {
       switch store.read(push, for: requestFields) {
       case .nothingYet: return

@@ -65,6 +65,7 @@ final class PushWriter: IncomingStream, TimerDelegate, @unchecked Sendable {
   }
 
   private func wake() {
+    loop.assertOnLoop()
     guard let push else { return }
     let (state, hasRoom) = store.state(of: push)
     if hasRoom { delegate?.streamBecameWritable() }

@@ -12,7 +12,10 @@ package final class Recorder: TimerDelegate {
   /// The worker's counters, apart from the rules' statistics, which each `RuleCounter` keeps.
   package var counters = Counters()
   /// The latest records, as a ring buffer in no useful order.
-  @exclusivity(unchecked) package private(set) var recent: [TaskRecord] = []
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  package private(set) var recent: [TaskRecord] = []
 
   var isLogging = false
 
@@ -21,14 +24,26 @@ package final class Recorder: TimerDelegate {
   package let recentLimit: Int
   private var oldestRecent = 0
   /// The records that have dropped out of the ring, kept for reuse.
-  @exclusivity(unchecked) private var spares: [TaskRecord] = []
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var spares: [TaskRecord] = []
   private var ruleCounters: [String: RuleCounter] = [:]
   /// The statistics of the rules that have been removed.
   private var removedRuleTotals = RuleStatistics()
-  @exclusivity(unchecked) private var ids: TaskID.Generator
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var ids: TaskID.Generator
   private var wallClock: (offset: Int, validUntil: Instant) = (0, Instant(nanoseconds: 0))
-  @exclusivity(unchecked) private var encoder = RecordEncoder(nameOfCipherSuite: \.name)
-  @exclusivity(unchecked) private var batch: ByteQueue
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var encoder = RecordEncoder(nameOfCipherSuite: \.name)
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var batch: ByteQueue
   private var timer = Timer()
 
   init(log: any LogSink, recentLimit: Int, on loop: EventLoop) {
@@ -81,6 +96,7 @@ package final class Recorder: TimerDelegate {
   }
 
   func finish(_ record: TaskRecord, _ termination: Termination) {
+    loop.assertOnLoop()
     record.task.outcome = termination.outcome
     record.task.cause = termination.cause
     record.task.end = .now

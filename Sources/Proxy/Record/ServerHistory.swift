@@ -34,7 +34,10 @@ package final class ServerHistory {
     }
   }
 
-  @exclusivity(unchecked) fileprivate(set) var summary = Summary()
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  fileprivate(set) var summary = Summary()
   /// Whether `ServerHistories` still has it. A destination may hold on to one that has been evicted.
   fileprivate var isListed = true
 

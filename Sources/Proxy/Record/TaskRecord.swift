@@ -5,9 +5,15 @@ import SallyportPolicy
 ///
 /// A finished record never changes, so any thread may read it. The recorder reuses only one that nobody else holds.
 package final class TaskRecord: @unchecked Sendable {
-  @exclusivity(unchecked) package internal(set) var task: TaskMetrics
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  package internal(set) var task: TaskMetrics
   /// The counter of the rule that decided the task, if one did.
-  @exclusivity(unchecked) var counter: RuleCounter?
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  var counter: RuleCounter?
 
   init(_ task: consuming TaskMetrics) {
     self.task = task
@@ -31,7 +37,10 @@ package final class TaskRecord: @unchecked Sendable {
 /// The statistics of one rule on one worker.
 final class RuleCounter {
   let rule: String
-  @exclusivity(unchecked) var statistics = RuleStatistics()
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  var statistics = RuleStatistics()
 
   init(rule: String) {
     self.rule = rule

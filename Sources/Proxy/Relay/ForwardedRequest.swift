@@ -29,7 +29,10 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
   /// True until the body of a request that offers an upgrade has ended. That end is not yet the upload's.
   private var isSendingBodyBeforeSwitch: Bool
   /// The body so far, for as long as the request may be sent again.
-  @exclusivity(unchecked) private var retryBuffer: RetryBuffer? = RetryBuffer()
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var retryBuffer: RetryBuffer? = RetryBuffer()
   /// The header that tells the server who is calling, in the current attempt.
   private var signOnHeader: (name: StaticString, value: String)?
   private var negotiation: KerberosNegotiation?

@@ -10,18 +10,27 @@ import SallyportWire
 class Transaction {
   final let worker: Worker
   /// The current permit. Each reauthorization replaces it.
-  @exclusivity(unchecked) final var permit: Permit
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  final var permit: Permit
   /// The stream to the device.
   final let downstream: any IncomingStream
   final let record: TaskRecord
   /// The metrics of the current attempt.
-  @exclusivity(unchecked) final var metrics: TransactionMetrics
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  final var metrics: TransactionMetrics
   /// The pipe from the device to the server.
   final let upload: Pipe
   /// The pipe from the server to the device, while an attempt has a server.
   final private(set) var download: Pipe?
   /// The connector, from the first attempt that needs one. A request that finds a cached pool does not.
-  @exclusivity(unchecked) final var connector: UpstreamConnector?
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  final var connector: UpstreamConnector?
   /// Whether the device has been sent a final head.
   final private(set) var hasResponded = false
 
@@ -29,7 +38,10 @@ class Transaction {
   private var isThrottled = false
   /// Whether the current attempt goes through a parent proxy. A reload may give the rule another route meanwhile.
   private var isThroughParent = false
-  @exclusivity(unchecked) private var timer = Timer()
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var timer = Timer()
   /// Its index among the worker's tasks, until it ends.
   private var index: Int?
 

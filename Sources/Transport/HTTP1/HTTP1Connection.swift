@@ -16,13 +16,25 @@ package class HTTP1Connection: StreamDelegate, Flushable, TimerDelegate {
   let loop: EventLoop
   let transport: any Stream
   let headLimit: Int
-  @exclusivity(unchecked) var timer = Timer()
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  var timer = Timer()
   var stream: HTTP1Stream?
 
   var input: Input = .head
-  @exclusivity(unchecked) var scanner = HeadScanner()
-  @exclusivity(unchecked) private(set) var decoder: BodyDecoder
-  @exclusivity(unchecked) private(set) var inbox: ByteQueue
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  var scanner = HeadScanner()
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private(set) var decoder: BodyDecoder
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private(set) var inbox: ByteQueue
   /// How the transport's input ended, if it has. This takes effect once the inbox has been delivered.
   private(set) var transportEnd: Result<Void, StreamFailure>?
   /// A failure that followed the clean end, and waits for that to be delivered.

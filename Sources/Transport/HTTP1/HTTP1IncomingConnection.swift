@@ -14,12 +14,18 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
   }
 
   private let headTimeout: Interval
-  @exclusivity(unchecked) private var handler: (any RequestHandler)?
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var handler: (any RequestHandler)?
   private var headStart: Instant?
   private var isDraining = false
 
   private var method: Method = .get
-  @exclusivity(unchecked) private var options: ConnectionOptions = .closing
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var options: ConnectionOptions = .closing
   private var awaitsContinue = false
   /// Whether a CONNECT or Upgrade waits for its response. What follows the head is not HTTP if the response accepts it,
   /// and can't be trusted to be HTTP if it does not.

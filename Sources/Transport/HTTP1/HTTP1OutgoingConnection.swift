@@ -5,9 +5,15 @@ import SallyportWire
 final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
   private final class HTTP1OutgoingStream: HTTP1Stream, OutgoingStream {
     let connectionDetails: ConnectionDetails
-    @exclusivity(unchecked) var responseDelegate: (any ResponseDelegate)?
+    #if !DEBUG
+      @exclusivity(unchecked)
+    #endif
+    var responseDelegate: (any ResponseDelegate)?
     var headBytesSent = 0
-    @exclusivity(unchecked) var headBytesReceived = 0
+    #if !DEBUG
+      @exclusivity(unchecked)
+    #endif
+    var headBytesReceived = 0
 
     init(on connection: HTTP1OutgoingConnection) {
       connectionDetails = connection.details

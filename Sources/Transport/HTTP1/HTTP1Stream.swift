@@ -2,7 +2,10 @@ import SallyportWire
 
 /// One exchange's handle on an HTTP/1 connection. Closing detaches it, so it can never touch the next exchange.
 class HTTP1Stream: Stream {
-  @exclusivity(unchecked) final var delegate: (any StreamDelegate)?
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  final var delegate: (any StreamDelegate)?
   final var bodyBytesSent = 0
   final var bodyBytesReceived = 0
   final var mayBeCutShort = false

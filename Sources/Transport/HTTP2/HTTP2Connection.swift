@@ -16,10 +16,22 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
   let transport: any Stream
   /// The nghttp2 session, or nil once the connection is closed.
   private(set) var session: HTTP2Session?
-  @exclusivity(unchecked) var block: HeaderBlock
-  @exclusivity(unchecked) final var floodGuard: FloodGuard
-  @exclusivity(unchecked) var timer = Timer()
-  @exclusivity(unchecked) private(set) var streams = SlotTable<HTTP2Stream>()
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  var block: HeaderBlock
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  final var floodGuard: FloodGuard
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  var timer = Timer()
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private(set) var streams = SlotTable<HTTP2Stream>()
   private(set) var pushCount = 0
   /// The number of `streams` that their owners have not closed.
   private(set) var streamsInUse = 0

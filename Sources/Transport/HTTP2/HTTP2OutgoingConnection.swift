@@ -11,7 +11,10 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
 
   private final class HTTP2OutgoingStream: HTTP2Stream, OutgoingStream {
     let connectionDetails: ConnectionDetails
-    @exclusivity(unchecked) var responseDelegate: (any ResponseDelegate)?
+    #if !DEBUG
+      @exclusivity(unchecked)
+    #endif
+    var responseDelegate: (any ResponseDelegate)?
     var hasResponseBegun = false
     private var hasFinalHead = false
     private var headBytesSent = 0

@@ -14,7 +14,10 @@ class HTTP2Stream: Stream, Flushable {
     case delivered
   }
 
-  @exclusivity(unchecked) final var delegate: (any StreamDelegate)?
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  final var delegate: (any StreamDelegate)?
   final var id: Int32 = 0
   final var slot = -1
   /// The connection, or nil once nghttp2 is done with the stream. Input that has arrived is still delivered.
@@ -33,8 +36,14 @@ class HTTP2Stream: Stream, Flushable {
 
   private let loop: EventLoop
   private var input: Input = .open
-  @exclusivity(unchecked) private var inbox: ByteQueue
-  @exclusivity(unchecked) private var outbox: ByteQueue
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var inbox: ByteQueue
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var outbox: ByteQueue
   private var trailers: Fields?
   private var pendingFailure: StreamFailure?
   private var isPaused = false

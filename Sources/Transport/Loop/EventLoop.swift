@@ -20,7 +20,10 @@ package final class EventLoop: @unchecked Sendable {
   let libuv: LibUVDriver?
   let timers: TimerTable
 
-  @exclusivity(unchecked) private var flushQueue: [any Flushable] = []
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var flushQueue: [any Flushable] = []
   private var flushing: [any Flushable] = []
   private let posted = Locked<[@Sendable () -> Void]>([])
 

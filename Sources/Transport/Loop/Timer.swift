@@ -39,8 +39,14 @@ final class TimerTable {
   }
 
   private let driver: any IODriver
-  @exclusivity(unchecked) private var delegates = SlotTable<any TimerDelegate>()
-  @exclusivity(unchecked) private var deadlines: [Deadline] = []
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var delegates = SlotTable<any TimerDelegate>()
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var deadlines: [Deadline] = []
   private var nextSweep: UInt64 = .max
 
   init(driver: any IODriver) {

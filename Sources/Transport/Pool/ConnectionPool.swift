@@ -5,8 +5,14 @@ package import SallyportWire
 package final class ConnectionPool {
   let loop: EventLoop
   /// The limits for the connections that are made from now on.
-  @exclusivity(unchecked) package var limits: OutgoingLimits
-  @exclusivity(unchecked) package internal(set) var idleCount = 0
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  package var limits: OutgoingLimits
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  package internal(set) var idleCount = 0
   private var entries: [Route: PoolEntry] = [:]
   /// The routes of each owner, in the order in which they were first used.
   private var privateRoutes: [Int: [Route]] = [:]

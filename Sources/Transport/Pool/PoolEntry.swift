@@ -9,12 +9,21 @@ package final class PoolEntry: OutgoingConnectionObserver {
   let pool: ConnectionPool
 
   /// The idle HTTP/1 connections, most recently used last, so that the surplus of a burst times out.
-  @exclusivity(unchecked) private var idle: [HTTP1OutgoingConnection] = []
-  @exclusivity(unchecked) private var multiplexed: [HTTP2OutgoingConnection] = []
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var idle: [HTTP1OutgoingConnection] = []
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var multiplexed: [HTTP2OutgoingConnection] = []
   private var connectionCount = 0
   private var dialCount = 0
   /// The requests beyond the `dialLimit`, oldest first.
-  @exclusivity(unchecked) private var waiting: ArraySlice<PendingConnection> = []
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var waiting: ArraySlice<PendingConnection> = []
   private var isServing = false
   private var mayMultiplex: Bool
   private var isRetired = false

@@ -15,7 +15,10 @@ package final class Socket: Stream {
     case broken(SystemError)
   }
 
-  @exclusivity(unchecked) package var delegate: (any StreamDelegate)?
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  package var delegate: (any StreamDelegate)?
   package let remoteAddress: SocketAddress
   /// Called when the descriptor is really closed, which may be well after `close`.
   package var onRelease: (() -> Void)?
@@ -26,7 +29,10 @@ package final class Socket: Stream {
   private let handle: any SocketHandle
   /// False once the descriptor has been closed.
   private var isOpen = true
-  @exclusivity(unchecked) private var outbox: ByteQueue
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var outbox: ByteQueue
   private var output: Output = .open
   private var isBlocked = false
   private var isPaused = false

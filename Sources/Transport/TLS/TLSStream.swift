@@ -7,7 +7,10 @@ package final class TLSStream: Stream {
   /// The size beyond which room for a whole record is reserved at once. Doubling up to it would copy every byte again.
   private static let smallMessageSize = 2 << 10
 
-  @exclusivity(unchecked) package var delegate: (any StreamDelegate)?
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  package var delegate: (any StreamDelegate)?
 
   private let loop: EventLoop
   private let lower: any Stream
@@ -15,7 +18,10 @@ package final class TLSStream: Stream {
   private var engine: TLSEngine?
   private var onHandshake: Completion?
   private var awaitsClientFirstByte = false
-  @exclusivity(unchecked) private var plaintext: ByteQueue
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var plaintext: ByteQueue
   /// The length of the write that must be repeated, while a server's renegotiation blocks writing. Otherwise zero.
   private var stalledCount = 0
   private var isFlushDue = false
