@@ -34,6 +34,8 @@ final class RandomServer {
     }
     let isFaulty = run.hasFaults && run.random.chance(oneIn: 3)
     var behaviour = run.random.choice(isFaulty ? Behaviour.allCases : Behaviour.harmless)
+    // Large uploads are rare, and what is special about them shows only in a retry.
+    if run.hasFaults, task.upload.count > 200_000, task.arrivals.isEmpty { behaviour = .resetAfterRequest }
     if behaviour == .refuseStream, !exchange.isOverHTTP2 { behaviour = .answer }
     run.note("\(task.name) arrives at \(server.address), which will \(behaviour)")
     task.arrivals.append(RandomTask.Arrival(stream: exchange, isHandled: behaviour != .refuseStream))

@@ -65,8 +65,8 @@ extension SeededGenerator {
     .milliseconds(number(0...longest))
   }
 
-  /// Mostly small, and now and then beyond the retry buffer and the first HTTP/2 window.
+  /// Mostly small, and now and then around the size of the retry buffer and of the first HTTP/2 window.
   fileprivate mutating func bodySize() -> Int {
-    number(0...choice([0, 100, 100, 100, 5000, 5000, 5000, 5000, 40_000, 40_000, 40_000, 400_000]))
+    chance(oneIn: 20) ? number(250_000...300_000) : number(0...choice([0, 100, 100, 5000, 5000, 5000, 40_000]))
   }
 }
