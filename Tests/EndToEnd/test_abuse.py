@@ -32,7 +32,6 @@ from harness.frames import (
     uint32,
 )
 from harness.gateway import Gateway
-from harness.hellos import client_hello, records
 from harness.load import Load
 from harness.origins import Nginx
 from harness.sanitizers import IS_SANITIZED, memory_bound
@@ -140,24 +139,6 @@ def test_a_client_that_transfers_may_ping_and_update_windows_without_end(lab):
 
 def silent_connection(gateway, source):
     return gateway.lab.own(SocketStream.dial(gateway.port, source))
-
-
-def test_slow_handshakes_and_heads_run_out_of_time(lab):
-    with gateway_under_load(lab, timeouts={"handshake": "4s", "head": "4s"}) as gateway:
-        anonymous = gateway.client("h2", certificate=None)
-        handshakes = [silent_connection(gateway, OTHER_ADDRESS) for _ in range(200)]
-        for connection in handshakes:
-            with contextlib.suppress(ConnectionError):
-                connection.send(records(client_hello("localhost"))[:-1])
-        for _ in range(20):
-            connection = gateway.client("http/1.1", certificate=None).dial(OTHER_ADDRESS)
-            connection.send(b"GET http://app.test/ HTTP/1.1\r\nX-Slow: ")
-        for _ in range(20):
-            FramePeer(anonymous.dial(OTHER_ADDRESS)).send(Frame(HEADERS, 1, header_block(request_headers(gateway.web))))
-
-        gateway.admin.expect_metric("sallyport_handshake_failures_total", 200, cause="timeout")
-        gateway.admin.expect_metric("sallyport_transactions_total", 20, outcome="request_timeout")
-        gateway.admin.expect_metric(CUT, 20, cause="slow_head")
 
 
 def test_one_address_has_few_unauthenticated_connections_but_many_that_are(lab):

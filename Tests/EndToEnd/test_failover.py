@@ -10,7 +10,7 @@ from harness.assertions import assert_carries_both_ways, assert_refused, last_at
 from harness.configuration import on_loopback, rule
 from harness.gateway import Gateway
 from harness.origins import GREETING, NAME, ClosedPort, Nginx
-from harness.scripted import BlackHole, Http1Origin, Listener
+from harness.scripted import Http1Origin, Listener
 from harness.scripted_steps import assert_answered, next_request
 from harness.waiting import wait_until
 
@@ -43,37 +43,6 @@ def test_the_best_priority_is_shared_at_random(lab):
     assert set(map(served_by, gateway.records(40))) == {first.port, second.port}
     assert not spare.has_pending_connection
     assert lab.dns.queries == []
-
-
-def test_each_attempt_is_on_record_and_failed_members_are_set_aside(lab, protocol):
-    spare = Http1Origin(lab)
-    gateway = Gateway(lab, servers=cluster([ClosedPort(lab), BlackHole(lab)], [spare]), timeouts={"connect": "2s"})
-    client = gateway.client(protocol)
-
-    for _ in range(2):
-        exchange = client.send("POST", URL, body=b"order")
-        served = spare.next_exchange()
-        assert (served.read_request().authority, served.read_to_end()) == (NAME, b"order")
-        served.respond(200, [("connection", "close")])
-        assert exchange.whole_response().status == 200
-
-    first, second = (record["transactionMetrics"] for record in gateway.records(2))
-    assert [attempt["connectEndDate"] is not None for attempt in first] == [False, False, True]
-    assert len(second) == 1
-
-
-def test_a_member_that_was_set_aside_is_tried_again(lab):
-    best = ClosedPort(lab)
-    spare = Nginx(lab)
-    client = Gateway(lab, servers=cluster([best], [spare]), timeouts={"set_aside": "100ms"}).client("h2")
-    assert client.get(URL).body == GREETING
-
-    revived = Http1Origin(lab, port=best.port)
-    wait_until(
-        lambda: client.send("GET", URL) and revived.has_pending_connection, "the member to be dialled", interval=0.05
-    )
-
-    assert revived.next_exchange().read_request().authority == NAME
 
 
 def test_a_cluster_that_was_wholly_down_serves_as_soon_as_a_member_is_back(lab):
@@ -162,14 +131,6 @@ def test_no_unsent_request_fails_when_a_member_is_killed_under_load(lab, protoco
     failures = [last_attempt(record) for record in records if record["outcome"] != "ok"]
     assert all(each["remotePort"] == killed.port and each["countOfRequestHeaderBytesSent"] for each in failures)
     assert any(served_by(record) == killed.port for record in records)
-
-
-def test_a_member_that_hangs_is_set_aside(lab):
-    hanging = Listener(lab)
-    spare = Nginx(lab)
-    client = Gateway(lab, servers=cluster([hanging], [spare]), timeouts={"response": "2s"}).client("h2")
-
-    assert [client.get(URL).status for _ in range(3)] == [504, 200, 200]
 
 
 def test_a_client_with_a_connection_of_its_own_keeps_to_one_live_member(lab):

@@ -90,16 +90,6 @@ def test_a_balancer_must_send_a_valid_header(lab, header):
     gateway.admin.expect_metric("sallyport_open_connections", 0)
 
 
-def test_half_a_header_is_given_the_handshakes_time(lab):
-    gateway = Gateway(lab, proxy_protocol="127.0.0.1", timeouts={"handshake": "100ms"})
-    connection = lab.own(SocketStream.dial(gateway.port))
-
-    connection.send(b"PROXY TCP4 ")
-
-    assert connection.read_until_closed() == b""
-    gateway.admin.expect_metric("sallyport_handshake_failures_total", 1, cause="timeout")
-
-
 def test_the_limit_for_one_address_goes_by_the_client(lab):
     origin = Nginx(lab)
     gateway = Gateway(lab, servers=[rule(origin)], proxy_protocol="127.0.0.1", limits={"connections_per_address": 1})

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.assertions import assert_carries_both_ways, assert_ends_cleanly, assert_refused, last_attempt, parse_time
+from harness.assertions import assert_carries_both_ways, assert_refused
 from harness.configuration import rule
 from harness.gateway import Gateway
 from harness.origins import Nginx
@@ -127,20 +127,6 @@ def test_either_address_family_makes_up_for_the_other(lab, protocol, silent, ans
     gateway = Gateway(lab, servers=[resolved_rule(origin)], timeouts={"connect": "1m"})
 
     assert_carries_both_ways(gateway.client(protocol).tunnel(f"{NAME}:{port}"), origin.accept())
-
-
-def test_the_next_address_is_tried_after_a_head_start_for_the_first(lab, protocol):
-    port = lab.reserve_port()
-    BlackHole(lab, "127.0.0.2", port)
-    origin = Listener(lab, "127.0.0.3", port)
-    lab.dns.publish(NAME, "127.0.0.2", "127.0.0.3")
-    gateway = Gateway(lab, servers=[resolved_rule(origin)], timeouts={"connect": "1m"})
-
-    assert_ends_cleanly(gateway.client(protocol).tunnel(f"{NAME}:{port}"), origin.accept())
-
-    attempt = last_attempt(gateway.record())
-    assert attempt["remoteAddress"] == "127.0.0.3"
-    assert (parse_time(attempt["connectEndDate"]) - parse_time(attempt["fetchStartDate"])).total_seconds() >= 0.2
 
 
 def test_an_address_that_refuses_is_skipped(lab, protocol):

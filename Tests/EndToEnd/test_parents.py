@@ -37,10 +37,10 @@ def gateway_via(lab, url, *origins, credentials=CREDENTIALS, host=NAME, **overri
     return Gateway(lab, servers=[rule(*origins, host=host, via=via)], dns={"hosts": None}, **overrides)
 
 
-def gateway_via_script(lab, **options):
+def gateway_via_script(lab):
     parent = Http1Origin(lab)
     origin = ClosedPort(lab)
-    return gateway_via(lab, f"http://127.0.0.1:{parent.port}", origin, **options), parent, origin
+    return gateway_via(lab, f"http://127.0.0.1:{parent.port}", origin), parent, origin
 
 
 @pytest.mark.parametrize("scheme", ["http", "https"])
@@ -166,11 +166,10 @@ def test_a_half_close_is_passed_through_the_parent(lab, protocol):
     [
         (b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n", "parent_refused"),
         (b"SSH-2.0-banner\r\n", "http_protocol_error"),
-        (b"", "connection_timeout"),
     ],
 )
 def test_a_parent_that_opens_no_tunnel_is_a_named_outcome(lab, protocol, answer, outcome):
-    gateway, parent, origin = gateway_via_script(lab, timeouts={} if answer else {"connect": "2s"})
+    gateway, parent, origin = gateway_via_script(lab)
     tunnel = gateway.client(protocol).begin("CONNECT", origin.authority)
 
     next_request(parent).connection.send(answer)

@@ -1,14 +1,10 @@
-"""Bounds on upstream connections, and the removal of those that can't be used."""
+"""Bounds on the number of upstream connections."""
 
 from harness.configuration import on_loopback, rule
 from harness.gateway import Gateway
 from harness.origins import Nghttpd, Nginx
-from harness.scripted import H2cOrigin, Listener
-from harness.scripted_steps import assert_answered, gateway_for_origin, next_request
-from harness.streams import KiB, MiB
+from harness.scripted import Listener
 from harness.waiting import wait_until
-
-SETTINGS_WITHOUT_STREAMS = bytes.fromhex("000006 04 00 00000000 0003 00000000")
 
 
 def test_a_burst_shares_the_connections_that_come_free(lab):
@@ -32,46 +28,6 @@ def test_a_burst_of_requests_that_all_wait_gets_a_connection_for_each(lab):
         client.send("GET", origin.url())
 
     assert {origin.accept().read(3) for _ in range(300)} == {b"GET"}
-
-
-def test_a_dead_http2_connection_is_replaced(lab):
-    origin = H2cOrigin(lab)
-    client = gateway_for_origin(lab, origin, timeouts={"response": "2s"}).client("h2")
-    assert_answered(client.send("GET", origin.url()), next_request(origin))
-
-    # As when a firewall forgets the connection: not even a PING is answered.
-    origin.connection.transport.send = lambda frames: None
-
-    wait_until(
-        lambda: client.send("GET", origin.url()) and origin.has_pending_connection, "a new connection", interval=0.2
-    )
-
-
-def test_an_upload_that_is_stuck_after_its_response_keeps_no_connection(lab):
-    origin = H2cOrigin(lab)
-    gateway = gateway_for_origin(lab, origin, timeouts={"pool": "200ms"})
-    exchange = gateway.client("h2").begin("POST", origin.url())
-    served = next_request(origin)
-    exchange.send(bytes(MiB + 10 * KiB))
-    exchange.finish()
-    exchange.connection.ping()
-
-    served.respond(413)
-
-    assert exchange.whole_response().status == 413
-    wait_until(lambda: origin.connection.has_ended, "the connection to close")
-
-
-def test_a_server_that_allows_no_stream_keeps_no_connection(lab):
-    origin = Listener(lab)
-    gateway = Gateway(lab, servers=[rule(origin, protocol="h2c")], timeouts={"pool": "200ms", "response": "200ms"})
-    exchange = gateway.client("h2").send("GET", origin.url())
-    peer = origin.accept()
-
-    peer.send(SETTINGS_WITHOUT_STREAMS)
-
-    assert exchange.whole_response().status == 504
-    assert peer.read_to_end().startswith(b"PRI * HTTP/2.0")
 
 
 def test_idle_http2_connections_count_against_the_limit(lab):

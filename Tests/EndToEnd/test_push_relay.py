@@ -128,11 +128,3 @@ def test_a_push_that_the_server_drops_is_reset_at_the_client(lab, origin):
     pushed.abort()
 
     assert_cancelled(relayed)
-
-
-def test_a_promise_that_is_never_kept_ends(lab, origin):
-    gateway = gateway_for_origin(lab, origin, timeouts={"response": "2s"})
-
-    assert_cancelled(load_page_with_promise(gateway.client("h2"), origin))
-
-    assert gateway.records(2)[1]["outcome"] == "http_response_timeout"

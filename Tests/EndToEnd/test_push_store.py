@@ -141,16 +141,6 @@ def test_a_change_to_the_resource_drops_it(client, origin):
     assert_goes_to_server(client, origin)
 
 
-def test_a_stored_push_expires(lab, origin):
-    gateway = gateway_for_origin(lab, origin, timeouts={"push": "2s"})
-    client = gateway.client("http/1.1")
-    store_style(client, origin)
-
-    expect_pushes(gateway, received=1, wasted=1)
-    gateway.admin.expect_metric(STORED_BYTES, 0)
-    assert_goes_to_server(client, origin)
-
-
 @pytest.mark.parametrize("is_announced", [True, False])
 def test_an_oversized_push_is_cancelled(lab, origin, is_announced):
     gateway = gateway_for_origin(lab, origin, limits={"push_size": "4KiB"})

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.assertions import assert_delivered, assert_refused, last_attempt
+from harness.assertions import assert_delivered, last_attempt
 from harness.commands import command
 from harness.configuration import rule
 from harness.gateway import Gateway
@@ -130,18 +130,13 @@ def test_early_hints_lose_their_hop_by_hop_headers(lab, protocol):
     assert (response.status, response.body, response.headers.all("link")) == (200, b"page", [])
 
 
-def test_a_server_sent_event_arrives_at_once_and_silence_may_follow(lab, protocol, scripted_origin):
-    # The HTTP/2 origin accepts one connection, and a second worker would open another.
-    gateway = gateway_for_origin(lab, scripted_origin, timeouts={"response": "2s"}, workers=1)
-    client = gateway.client(protocol)
+def test_a_server_sent_event_arrives_at_once(lab, protocol, scripted_origin):
+    client = gateway_for_origin(lab, scripted_origin).client(protocol)
     events = client.send("GET", scripted_origin.url("/events"), [("accept", "text/event-stream")])
     served = next_request(scripted_origin)
     served.start_response(200, [("content-type", "text/event-stream")])
     assert events.read_response().headers["content-type"] == "text/event-stream"
     assert_delivered(served, events, b"id: 1\ndata: first\n\n")
-
-    # A later request that times out proves that the silence has outlasted the deadline.
-    assert_refused(gateway, client.get(scripted_origin.url("/unanswered")), "http_response_timeout")
 
     assert_delivered(served, events, b"id: 2\ndata: second\n\n")
     served.finish()

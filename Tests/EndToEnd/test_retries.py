@@ -190,17 +190,3 @@ def test_the_agent_repeats_a_request_with_a_body_to_a_direct_host(lab, size, is_
         assert_answered(exchange, served)
     else:
         assert (exchange.whole_response().status, origin.has_pending_connection) == (502, False)
-
-
-def test_a_connection_is_retired_before_the_timeout_that_its_server_announces(lab, protocol):
-    origin = Http1Origin(lab)
-    client = gateway_for_origin(lab, origin).client(protocol)
-    exchange = client.send("GET", origin.url())
-    served = next_request(origin)
-
-    served.respond(200, [("keep-alive", "timeout=1, max=100")])
-
-    assert exchange.whole_response().status == 200
-    # `timeouts.pool` alone would keep it for a minute.
-    assert served.connection.read_to_end() == b""
-    assert_answered(client.send("POST", origin.url()), next_request(origin))

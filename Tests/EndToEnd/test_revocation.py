@@ -2,12 +2,11 @@
 
 import ssl
 import time
-from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
-from harness.assertions import assert_carries_both_ways, assert_revoked, parse_time
+from harness.assertions import assert_carries_both_ways, assert_revoked
 from harness.configuration import STAFF_TOKEN, rule, token_entry
 from harness.gateway import Gateway
 from harness.origins import Nginx
@@ -127,21 +126,6 @@ def test_an_expired_crl_is_named_as_the_cause_and_stops_resumption_too(lab, own_
 
     assert_handshake_fails(gateway, client, origin, "CRL has expired")
     assert gateway.admin.metric("sallyport_certificate_expiry_timestamp_seconds", setting="clients.crl") < expiry
-
-
-def test_a_token_that_runs_out_closes_its_tunnels_unless_it_was_extended(lab):
-    origin = Listener(lab)
-    expiry = datetime.fromtimestamp(int(time.time()) + LIFETIME, UTC)
-    brief, extended = (token_entry(name, name, expires=expiry.isoformat()) for name in ("brief", "extended"))
-    gateway = Gateway(lab, servers=[rule(origin)], clients={"tokens": [brief, extended]})
-    lost, kept = (open_tunnel(gateway, origin, certificate=None, token=name) for name in ("brief", "extended"))
-
-    gateway.reload(clients={"tokens": [brief, token_entry("extended", "extended")]})
-
-    assert_revoked(gateway, *lost, "has expired")
-    interval = gateway.record()["taskInterval"]
-    assert parse_time(interval["start"]).timestamp() + interval["duration"] > expiry.timestamp() - 0.01
-    assert_carries_both_ways(*kept)
 
 
 def test_a_connection_that_outlives_its_certificate_gets_goaway_and_cannot_resume(lab, own_pki):

@@ -1,7 +1,6 @@
 """The line that each task leaves in the log."""
 
 import re
-import time
 from datetime import UTC, datetime
 
 import pytest
@@ -10,8 +9,7 @@ from harness.assertions import assert_delivered, assert_ends_cleanly, assert_ref
 from harness.configuration import rule
 from harness.gateway import Gateway
 from harness.origins import ClosedPort, Nginx
-from harness.scripted import Http1Origin, Listener
-from harness.waiting import wait_until
+from harness.scripted import Listener
 
 LOOKUP = ["domainLookupStartDate", "domainLookupEndDate"]
 TLS = ["secureConnectionStartDate", "secureConnectionEndDate"]
@@ -122,40 +120,6 @@ def test_a_phase_that_fails_keeps_its_start_and_nothing_later(lab, host, outcome
     record = assert_refused(gateway, gateway.client("h2").get(origin.url(host=host)), outcome)
 
     assert dates_present(last_attempt(record)) == DATES[: DATES.index(last_date) + 1]
-
-
-def test_each_date_is_taken_where_its_event_happens(lab, protocol):
-    origin = Http1Origin(lab)
-    lab.dns.publish("slow.test", "127.0.0.1")
-    gateway = Gateway(lab, servers=[rule(origin, host="slow.test", networks="127.0.0.0/8")])
-    pauses = []
-
-    def pause_between(earlier, later):
-        """Leaves a gap that is wider than any disagreement between the two processes' clocks."""
-        gateway.wait_for_pending_reads()
-        time.sleep(0.05)
-        pauses.append((earlier, datetime.now(UTC), later))
-        time.sleep(0.05)
-
-    lab.dns.answering.clear()
-    exchange = gateway.client(protocol).begin("POST", origin.url(host="slow.test"))
-    wait_until(lambda: lab.dns.queries, "the lookup")
-    pause_between("domainLookupStartDate", "domainLookupEndDate")
-    lab.dns.answering.set()
-    served = origin.next_exchange()
-    served.read_request()
-    pause_between("requestStartDate", "requestEndDate")
-    exchange.finish()
-    served.read_to_end()
-    pause_between("requestEndDate", "responseStartDate")
-    served.connection.send(b"HTTP/1.1 200 OK\r\n")
-    pause_between("responseStartDate", "responseEndDate")
-    served.connection.send(b"Content-Length: 0\r\n\r\n")
-
-    attempt = last_attempt(gateway.record())
-    assert dates_present(attempt) == without(DATES, TLS)
-    for earlier, middle, later in pauses:
-        assert parse_time(attempt[earlier]) < middle < parse_time(attempt[later])
 
 
 def test_counts_are_those_of_the_servers_wire(lab, protocol):

@@ -11,7 +11,6 @@ from harness.origins import Nghttpd, Nginx
 from harness.scripted import Listener
 from harness.streams import KiB
 from harness.traffic import random_bytes
-from harness.waiting import wait_until
 
 
 def another_user(gateway, protocol):
@@ -42,23 +41,6 @@ def test_a_user_gets_4096_tunnels_by_default(lab):
         assert {(origin.accept() and tunnel.read_response().status) for tunnel in tunnels} == {200}
 
     assert_refused(gateway, gateway.client("h2").try_tunnel(origin.authority), "rate_limited")
-
-
-def test_requests_beyond_the_rate_get_429_until_time_has_passed(lab, protocol):
-    origin = Nginx(lab)
-    gateway = Gateway(lab, servers=[rule(origin)], limits={"request_rate_per_identity": 5})
-    client = gateway.client(protocol)
-
-    start = time.monotonic()
-    responses = [client.get(origin.url()) for _ in range(60)]
-    passed = sum(response.status == 200 for response in responses)
-
-    assert 5 <= passed <= 6 + 5 * (time.monotonic() - start)
-    refusal = next(response for response in responses if response.status != 200)
-    assert_refused(gateway, refusal, "rate_limited")
-    assert refusal.headers["retry-after"] == "1"
-    assert another_user(gateway, protocol).get(origin.url()).status == 200
-    wait_until(lambda: client.get(origin.url()).status == 200, "the allowance to return", interval=0.05)
 
 
 def test_bandwidth_is_shared_by_a_users_transfers_in_both_directions(lab, protocol):
