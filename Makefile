@@ -7,7 +7,7 @@ TEST_PACKAGES := $(DEMO_PACKAGES) adduser apache2-bin ca-certificates chromium d
 	samba-vfs-modules socat squid-openssl strace systemd util-linux wrk zsh
 PACKAGING_PACKAGES := binutils dpkg-dev
 BENCH_PACKAGES := h2o haproxy libnginx-mod-stream nghttp2-client nghttp2-proxy nghttp2-server nginx openssl \
-	postgresql squid-openssl wrk
+	postgresql squid-openssl valgrind wrk
 LINT_PACKAGES := python3-venv shellcheck
 
 SWIFT_FLAGS ?=

@@ -49,6 +49,7 @@ def start_gateway(
     other_rules: Sequence[Entry] = (),
     other_tokens: Sequence[Entry] = (),
     registry: Path | str | None = None,
+    launcher: Sequence[str] = (),
 ) -> Iterator[Gateway]:
     with reserved_port() as port, reserved_port() as admin_port, reserved_port() as backend_port:
         tokens = [*other_tokens, token_entry("alice", lab.token)]
@@ -70,7 +71,7 @@ def start_gateway(
             configuration["backend"] = {"listen": f"{LOOPBACK}:{backend_port}"}
             configuration["channels"] = {"per_device": 100_000, "queue_length": 10_000_000, "queue_size": "64GiB"}
         path = lab.write("sallyport.json", json.dumps(configuration, indent=1))
-        command = [str(lab.options.gateway), "serve", "--config", path]
+        command = [*launcher, str(lab.options.gateway), "serve", "--config", path]
         ports = [port, admin_port, backend_port] if registry else [port, admin_port]
         launched_at = time.monotonic()
         with serve(command, ports, lab.folder, lab.proxy_cores(workers)) as process:
