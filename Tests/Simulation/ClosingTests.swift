@@ -40,6 +40,27 @@ import Testing
     }
   }
 
+  @Test func aResetThatIsReportedToAWriteDoesNotLookLikeACleanEnd() throws {
+    try simulate { simulation in
+      _ = try simulation.startGateway()
+      let server = simulation.tunnelServer()
+      let tunnel = simulation.client(.http1).tunnel()
+      let stream = server.streams[0]
+      stream.pauseReading()
+      tunnel.send("half")
+      // So much is written at once, while the socket still delivers what came before the reset.
+      stream.onEvent = {
+        stream.onEvent = nil
+        stream.send(Payload.bytes(256 << 10))
+      }
+
+      tunnel.close()
+      #expect(stream.text == "half")
+      #expect(!stream.hasEnded)
+      #expect(stream.failure == .reset)
+    }
+  }
+
   @Test func aSlowResponseReachesAClientThatHasFinishedSending() throws {
     try simulate { simulation in
       let gateway = try simulation.startGateway()

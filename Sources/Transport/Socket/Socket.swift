@@ -27,7 +27,7 @@ package final class Socket: Stream {
   /// The number of bytes that the kernel has taken.
   private(set) var writtenCount = 0
   private let handle: any SocketHandle
-  /// False once the descriptor has been closed.
+  /// Whether the descriptor is still open.
   private var isOpen = true
   #if !DEBUG
     @exclusivity(unchecked)
@@ -170,13 +170,19 @@ package final class Socket: Stream {
     if case .finished = output, hasInputEnded { release(resetting: false) }
   }
 
+  private var writeError: SystemError? {
+    if case .broken(let error) = output { error } else { nil }
+  }
+
   /// Closes the socket after an error. What the peer sent before its reset is still delivered, since it is often the
   /// response that explains the reset.
   private func fail(after error: SystemError?) {
     do {
       while isOpen, !hasInputEnded, try readOnce() {}
-      // Reading gives no error twice, so an end of input is the peer's own only if no reset was reported before it.
-      if isOpen, !hasInputEnded, error == nil || error?.code == EPIPE { endInput() }
+      // The kernel reports a reset once, perhaps to a write that the delegate has just made. An end of input is the
+      // peer's own only if no reset was reported before it.
+      let reported = error ?? writeError
+      if isOpen, !hasInputEnded, reported == nil || reported?.code == EPIPE { endInput() }
     } catch {}
     guard isOpen else { return }
     release(resetting: false)
@@ -217,7 +223,7 @@ extension Socket: ReadinessObserver {
     guard readiness.contains(.readable), isOpen else { return }
     guard !isPaused else { return updateInterest() }
     do {
-      if case .broken(let error) = output { return fail(after: error) }
+      if let writeError { return fail(after: writeError) }
       if try !readOnce() { endInput() }
     } catch {
       if !error.isRetryable { fail(after: error) }
