@@ -161,6 +161,33 @@ import Testing
     }
   }
 
+  @Test func aRowThatArrivesInTheMiddleOfAVerificationAdmitsItsDevice() throws {
+    try simulate { simulation in
+      let gateway = try simulation.startGateway()
+      simulation.server(.http1).answerEveryRequest()
+      let row = gateway.registry.laptop.take()
+      gateway.registry.mayBeBehind = true
+      gateway.registry.afterNextLookup = { gateway.registry.laptop = row }
+      let request = simulation.client(.http1, as: laptop).get()
+
+      simulation.act { for catchUp in gateway.registry.catchUps { catchUp() } }
+      #expect(request.status == 200)
+    }
+  }
+
+  @Test func aRegistryThatCannotCatchUpIsNotTakenForAnUnknownDevice() throws {
+    try simulate { simulation in
+      let gateway = try simulation.startGateway()
+      gateway.registry.laptop = nil
+      gateway.registry.mayBeBehind = true
+      gateway.changeRegistry { $0.isCurrent = false }
+      let request = simulation.client(.http1, as: laptop).get()
+
+      simulation.act { for catchUp in gateway.registry.catchUps { catchUp() } }
+      #expect(request.refusal == "registry_unavailable")
+    }
+  }
+
   @Test func aVerificationThatIsPendingBeyondTheHandshakeTimeoutServesNothing() throws {
     try simulate { simulation in
       let gateway = try simulation.startGateway()

@@ -212,9 +212,9 @@ package final class DownstreamSession: RequestHandler {
     case .rejected(let termination, let identity):
       certificateIdentity = identity ?? certificateIdentity
       rejection = termination
-    case .pending:
+    case .pending(otherwise: let termination):
       // The connection has waited once, before it was served.
-      rejection = .unknownDevice
+      rejection = termination
     }
     if verification.identity != nil { watchDeviceCertificate() }
     localHandler?.sessionWasReauthorized(rejection: rejection)

@@ -5,9 +5,9 @@ import SallyportWire
 
 /// A client certificate that passed the TLS handshake. The authority that signed it decides its kind.
 enum ClientCertificate {
-  /// From the registry's device authority. It names a device, whose row says the rest.
+  /// A device's certificate, from the registry's authority. It names a device, whose row says the rest.
   case device(DeviceCertificate)
-  /// From one of `clients.ca`. It names a user and groups itself.
+  /// A user's certificate, from one of `clients.ca`. It names a user and groups itself.
   case user(Identity)
 
   var device: DeviceCertificate? {
@@ -20,8 +20,9 @@ enum Verification {
   case accepted(Identity)
   /// The identity is given if it is known who is being refused.
   case rejected(Termination, Identity?)
-  /// The answer needs something that this node does not know yet. Ask again once the registry has caught up.
-  case pending
+  /// The answer needs something that this node does not know yet. Ask again once the registry has caught up. A caller
+  /// that can't wait refuses with the termination.
+  case pending(otherwise: Termination)
 
   var identity: Identity? {
     switch self {
@@ -85,10 +86,9 @@ package final class IdentityValidator {
       }
     } catch {
       // A device that has just been activated on another node may get here before its row does.
-      guard let id = certificate.device?.id, registry.mayBeBehind, registry.device(id) == nil else {
-        return .rejected(error, nil)
-      }
-      return error == .unknownDevice || error == .registryUnavailable ? .pending : .rejected(error, nil)
+      guard let id = certificate.device?.id, registry.mayBeBehind else { return .rejected(error, nil) }
+      let isRowMissing = error == .unknownDevice || (error == .registryUnavailable && registry.device(id) == nil)
+      return isRowMissing ? .pending(otherwise: error) : .rejected(error, nil)
     }
   }
 

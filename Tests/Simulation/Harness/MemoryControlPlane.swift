@@ -15,8 +15,11 @@ final class MemoryRegistry: DeviceRegistry, @unchecked Sendable {
     id: "laptop", user: "dave", groups: ["staff"], app: "mail", activated: 0)
   /// The completions of `catchUp`, which wait until the test calls them.
   var catchUps: [() -> Void] = []
+  /// Runs after the next lookup of a device, as the registry's own thread might.
+  var afterNextLookup: (() -> Void)?
 
   func device(_ id: String) -> (device: RegisteredDevice, isUserDisabled: Bool)? {
+    defer { afterNextLookup.take()?() }
     guard let laptop, laptop.id == id else { return nil }
     return (laptop, disabledUsers.contains(CaselessName(laptop.user)))
   }
