@@ -18,7 +18,7 @@ package protocol RunningGateway: AnyObject {
 
   /// The configuration that is in force.
   var snapshot: ConfigurationSnapshot { get }
-  /// That configuration's TLS for the admin and backend listeners.
+  /// The TLS settings of the admin and backend listeners, under that configuration.
   var serviceTLS: ServiceTLS { get }
   var reloads: ReloadHistory { get }
   var failedUpgrades: Int { get }

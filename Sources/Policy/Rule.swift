@@ -33,7 +33,7 @@ package final class Rule: Sendable {
   package let acceptsPushes: Bool
   /// The servers that are dialled in place of the target, if any.
   package let cluster: Cluster?
-  package let parent: Parent?
+  package let parent: ParentProxySetting?
   /// The digests of public keys, one of which must be in the server's chain. If it is empty, any key will do.
   package let pins: Set<Digest>
   package let signOn: SignOn
@@ -43,7 +43,7 @@ package final class Rule: Sendable {
   package init(
     host: HostPattern, ports: [ClosedRange<UInt16>] = defaultPorts, audience: Audience, isEnforced: Bool = true,
     httpProtocol: HTTPProtocol? = nil, networks: [IPRange] = [], tlsMode: TLSMode = .optional,
-    acceptsPushes: Bool = true, cluster: Cluster? = nil, parent: Parent? = nil, pins: Set<Digest> = [],
+    acceptsPushes: Bool = true, cluster: Cluster? = nil, parent: ParentProxySetting? = nil, pins: Set<Digest> = [],
     signOn: SignOn = .none, servicePrincipal: String? = nil
   ) {
     self.host = host

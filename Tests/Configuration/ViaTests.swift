@@ -17,7 +17,7 @@ struct ViaTests {
     ("https://p.test", "p.test:443", true), ("{url: 'https://[fd00::1]:3129/'}", "[fd00::1]:3129", true),
   ])
   func urls(via: String, endpoint: String, usesTLS: Bool) throws {
-    let expected = Parent(endpoint: try #require(Endpoint(endpoint)), usesTLS: usesTLS)
+    let expected = ParentProxySetting(endpoint: try #require(Endpoint(endpoint)), usesTLS: usesTLS)
     #expect(try fixture.rule(with: "via: \(via)").parent == expected)
   }
 

@@ -8,14 +8,14 @@ import Testing
 private struct AppLoop {
   let cursor: ChannelCursor
   let reader: ChannelReader
-  private let position: ChannelPosition
+  private let position: DeliveryTracker
   private let clock: SimulatedScheduler
 
   /// Without a cursor, it starts with only what is in the store.
   init(on device: SimulatedDevice, cursor: ChannelCursor? = nil) {
     self.cursor =
       cursor ?? ChannelCursor(name: "mail", status: UnlockedValue(ChannelCursor.Status()), storage: device.storage)
-    position = ChannelPosition(in: self.cursor, unhandled: UnlockedValue<ChannelPosition.Delivery?>(nil))
+    position = DeliveryTracker(in: self.cursor, unhandled: UnlockedValue<DeliveryTracker.Delivery?>(nil))
     reader = ChannelReader(at: position, on: device.runtime)
     clock = device.clock
   }

@@ -49,7 +49,7 @@ import Testing
 
   @Test func aConnectionFromBeforeTheMachineSleptIsNoContact() {
     var machine = machine(under: view(offlineLock: 600))
-    #expect([60, 120, 3600].map { machine.heartbeat(at: start + $0) } == [true, true, false])
+    #expect([60, 120, 3600].map { machine.refreshContact(at: start + $0) } == [true, true, false])
     #expect([719, 720].map { machine.state(at: start + $0) } == [.authorized, .offlineLocked])
   }
 

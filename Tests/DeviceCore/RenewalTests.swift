@@ -118,7 +118,7 @@ import Testing
     #expect(device.storage.storedEnrolment?.key == "key2")
   }
 
-  @Test func aRenewalThatCannotBeSavedIsSavedAtTheNextHeartbeat() {
+  @Test func aRenewalThatCannotBeSavedIsSavedAtTheNextCheck() {
     device.storage.failsToWrite = true
     device.clock.advance(by: 2000)
     #expect(device.storage.storedEnrolment?.key == "key1")

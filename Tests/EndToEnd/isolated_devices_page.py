@@ -18,7 +18,7 @@ RESULT = "#page .notice"
 
 def confirm_action(tab, label):
     tab.click(f"button[aria-label^='{label}']")
-    tab.click("dialog [value=give]")
+    tab.click("dialog [value=perform]")
 
 
 def take_keys(tab):
@@ -184,5 +184,5 @@ def test_markup_from_a_device_stays_text(lab, tab):
         assert_is_text(tab, selector)
     tab.click("button[aria-label^='Block all']")
     assert_is_text(tab, "dialog h2")
-    tab.click("dialog [value=give]")
+    tab.click("dialog [value=perform]")
     assert_is_text(tab, RESULT)

@@ -38,7 +38,8 @@ def assert_agent_refused(response, status, outcome):
     ("login", "user"), [(with_token, "tina"), (with_certificate, "alice@corp.example"), (ActivatedDevice, "erin")]
 )
 def test_requests_and_tunnels_share_one_connection_to_the_gateway(lab, login, user):
-    plain, secure = Nginx(lab), Nginx(lab, "https", http2=True)
+    plain = Nginx(lab)
+    secure = Nginx(lab, "https", http2=True)
     gateway = registry_gateway(lab, servers=[rule(plain, secure)])
     agent = Agent(login(gateway))
     client = agent.client()
@@ -92,7 +93,8 @@ def test_bodies_stream_both_ways_at_once_with_interim_responses_and_trailers(lab
 
 
 def test_large_bodies_and_responses_without_one_keep_the_connection(lab):
-    origin, content = Nginx(lab), random_bytes(8 * MiB)
+    origin = Nginx(lab)
+    content = random_bytes(8 * MiB)
     client = agent_before(lab, origin)[1].client()
 
     assert client.request("PUT", origin.url("/large"), body=content).status == 201
@@ -106,7 +108,8 @@ def test_large_bodies_and_responses_without_one_keep_the_connection(lab):
 def test_http_1_0_clients_get_neither_chunks_nor_a_demand_for_host(lab):
     origin = Http1Origin(lab)
     _, agent = agent_before(lab, origin)
-    fetching, tunnelling = agent.dial(), agent.dial()
+    fetching = agent.dial()
+    tunnelling = agent.dial()
 
     fetching.send(f"GET {origin.url()} HTTP/1.0\r\n\r\n".encode())
     served = origin.next_exchange()
@@ -124,7 +127,8 @@ def test_http_1_0_clients_get_neither_chunks_nor_a_demand_for_host(lab):
 
 
 def test_either_side_of_a_tunnel_may_finish_first(lab):
-    origin, content = Http1Origin(lab), random_bytes(2 * MiB)
+    origin = Http1Origin(lab)
+    content = random_bytes(2 * MiB)
     _, agent = agent_before(lab, origin)
 
     for order in (1, -1):
@@ -145,7 +149,8 @@ def test_a_break_on_either_side_is_not_taken_for_an_end(lab):
         with pytest.raises(ConnectionError):
             second.read_to_end()
 
-    exchange, served = agent.client().send("GET", origin.url()), origin.next_exchange()
+    exchange = agent.client().send("GET", origin.url())
+    served = origin.next_exchange()
     served.read_request()
     served.start_response(200)
     exchange.read_response()
@@ -158,8 +163,10 @@ def test_a_break_on_either_side_is_not_taken_for_an_end(lab):
 def test_a_side_that_does_not_read_holds_back_the_other_and_nobody_else(lab):
     origin = Http1Origin(lab)
     _, agent = agent_before(lab, origin)
-    tunnel, peer = agent.client().tunnel(origin.authority), origin.accept()
-    exchange, served = agent.client().begin("POST", origin.url()), origin.next_exchange()
+    tunnel = agent.client().tunnel(origin.authority)
+    peer = origin.accept()
+    exchange = agent.client().begin("POST", origin.url())
+    served = origin.next_exchange()
     served.start_response(200)
     before = agent.process.peak_memory
 
@@ -189,7 +196,8 @@ def test_a_websocket_is_upgraded(lab, scheme):
 
 
 def test_the_gateways_refusals_pass_with_their_reasons(lab):
-    closed, down = ClosedPort(lab), ClosedPort(lab)
+    closed = ClosedPort(lab)
+    down = ClosedPort(lab)
     gateway, agent = agent_before(lab, down)
     cases = [(closed, "not_allowed", "Forbidden"), (down, "connection_refused", "Bad Gateway")]
 
@@ -266,7 +274,8 @@ def test_what_is_no_request_gets_a_reason_and_harms_nothing(lab):
 def test_a_head_that_is_too_large_costs_no_other_caller_its_tunnel(lab, head_size):
     origin = Http1Origin(lab)
     gateway, agent = agent_before(lab, origin, limits={"head_size": head_size})
-    tunnel, peer = agent.client().tunnel(origin.authority), origin.accept()
+    tunnel = agent.client().tunnel(origin.authority)
+    peer = origin.accept()
     # HPACK can't make these any shorter.
     longest = "|" * (64 * KiB)
 
@@ -280,10 +289,12 @@ def test_a_head_that_is_too_large_costs_no_other_caller_its_tunnel(lab, head_siz
 
 @pytest.mark.parametrize("login", [with_token, ActivatedDevice])
 def test_it_outlives_its_gateway(lab, login):
-    origin, listener = Nginx(lab), Http1Origin(lab)
+    origin = Nginx(lab)
+    listener = Http1Origin(lab)
     gateway = registry_gateway(lab, servers=[rule(origin, listener)])
     agent = Agent(login(gateway))
-    client, tunnel = agent.client(), agent.client().tunnel(listener.authority)
+    client = agent.client()
+    tunnel = agent.client().tunnel(listener.authority)
 
     gateway.kill()
     with pytest.raises(ConnectionError):
@@ -319,7 +330,8 @@ def test_an_idle_lock_spares_open_tunnels_and_a_wipe_stops_the_agent(lab):
     gateway = registry_gateway(lab, servers=[rule(origin)])
     device = ActivatedDevice(gateway)
     agent = Agent(device)
-    tunnel, peer = agent.client().tunnel(origin.authority), origin.accept()
+    tunnel = agent.client().tunnel(origin.authority)
+    peer = origin.accept()
 
     gateway.reload(registry={"idle_lock": "1s"})
     agent.process.wait_for_output("locked itself after going unused")
@@ -337,8 +349,10 @@ def test_an_idle_lock_spares_open_tunnels_and_a_wipe_stops_the_agent(lab):
 def test_sigterm_lets_a_response_finish_and_then_cuts_off_the_rest(lab):
     origin = Http1Origin(lab)
     _, agent = agent_before(lab, origin)
-    tunnel, _ = agent.client().tunnel(origin.authority), origin.accept()
-    exchange, served = agent.client().send("GET", origin.url()), origin.next_exchange()
+    tunnel = agent.client().tunnel(origin.authority)
+    _ = origin.accept()
+    exchange = agent.client().send("GET", origin.url())
+    served = origin.next_exchange()
     served.read_request()
 
     agent.process.signal(signal.SIGTERM)

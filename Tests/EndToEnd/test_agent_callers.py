@@ -108,7 +108,7 @@ signal.pause()"""
 
 
 def attempt(lab, *options, **variables):
-    """In a namespace without a network, and with no gateway named, so that nothing can come to listen."""
+    """Runs the agent in a namespace without a network and with no gateway named, so that nothing can come to listen."""
     words = CommandCredentials(lab, options, **variables).command_line(
         "agent", launcher=["unshare", "--net", "--map-root-user"]
     )

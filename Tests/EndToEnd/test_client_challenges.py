@@ -18,14 +18,19 @@ from harness.gateway import Gateway
 from harness.observed_device import answer_challenge, run_on_device, statuses
 from harness.origins import NAME, Nginx
 
-ANN, BEN = ("ann", "pass:wörd"), ("ben", "other")
+ANN = ("ann", "pass:wörd")
+BEN = ("ben", "other")
 
 
-class Guarded(Nginx):
-    """/docs/ and /files/ are Ann's realm, and /docs/board/ is Ben's. A response names the user of its request."""
+class BasicAuthOrigin(Nginx):
+    """An nginx with Basic authentication, whose responses name the user of their request.
+
+    /docs/ and /files/ are Ann's realm, and /docs/board/ is Ben's.
+    """
 
     def __init__(self, lab, extra=""):
-        folder, locations = lab.new_folder("passwords"), "add_header x-user $remote_user always;"
+        folder = lab.new_folder("passwords")
+        locations = "add_header x-user $remote_user always;"
         for path, (user, password) in {"/docs/": ANN, "/files/": ANN, "/docs/board/": BEN}.items():
             digest = base64.b64encode(hashlib.sha1(password.encode()).digest()).decode()
             (folder / user).write_text(f"{user}:{{SHA}}{digest}\n")
@@ -46,7 +51,7 @@ def session_to(lab, *origins, **configuration):
 
 
 def test_a_password_is_asked_for_once_in_each_protection_space(lab):
-    origin = Guarded(lab)
+    origin = BasicAuthOrigin(lab)
     session = session_to(lab, origin)
 
     def outcome(path, *replies):
@@ -67,8 +72,8 @@ def test_a_password_is_asked_for_once_in_each_protection_space(lab):
 
 
 def test_no_password_follows_to_another_origin(lab):
-    other = Guarded(lab)
-    origin = Guarded(lab, f"location = /docs/away {{ return 302 {other.url('/docs/')}; }}")
+    other = BasicAuthOrigin(lab)
+    origin = BasicAuthOrigin(lab, f"location = /docs/away {{ return 302 {other.url('/docs/')}; }}")
     session = session_to(lab, origin, other)
     fetch(session, origin.url("/docs/"), ANN)
 
@@ -79,9 +84,10 @@ def test_no_password_follows_to_another_origin(lab):
 
 
 def test_fetch_gives_its_password_only_to_the_server_that_was_named(lab):
-    other = Guarded(lab)
-    origin = Guarded(lab, f"location = /away {{ return 302 {other.url('/docs/')}; }}")
-    gateway, pki = Gateway(lab, servers=[rule(origin, other)]), lab.pki
+    other = BasicAuthOrigin(lab)
+    origin = BasicAuthOrigin(lab, f"location = /away {{ return 302 {other.url('/docs/')}; }}")
+    gateway = Gateway(lab, servers=[rule(origin, other)])
+    pki = lab.pki
     way = "--proxy", f"localhost:{gateway.port}", "--proxy-cacert", pki.certificate("gateway-ca")
     words = "fetch", *way, "--cacert", pki.certificate("intranet-ca"), "--include", "--user", "ann"
     secrets = {"SALLYPORT_TOKEN": STAFF_TOKEN, "SALLYPORT_SERVER_PASSWORD": ANN[1]}
@@ -94,8 +100,9 @@ def test_fetch_gives_its_password_only_to_the_server_that_was_named(lab):
 
 
 def test_failures_are_counted_and_only_what_worked_is_remembered(lab):
-    origin = Guarded(lab)
-    session, url = session_to(lab, origin), origin.url("/docs/")
+    origin = BasicAuthOrigin(lab)
+    session = session_to(lab, origin)
+    url = origin.url("/docs/")
 
     result = fetch(session, url, ("ann", "wrong"), BEN, "refuse")
     assert [challenge["failures"] for challenge in result["challenges"]] == [0, 1, 2]
@@ -112,7 +119,7 @@ def test_failures_are_counted_and_only_what_worked_is_remembered(lab):
 
 
 def test_the_urls_password_and_the_apps_own_field_come_before_the_handler(lab):
-    origin = Guarded(lab)
+    origin = BasicAuthOrigin(lab)
     session = session_to(lab, origin)
 
     assert statuses(fetch(session, origin.url("/files/", host=f"ann:pass%3Aw%C3%B6rd@{NAME}"))) == [401, 200]
@@ -124,7 +131,7 @@ def test_the_urls_password_and_the_apps_own_field_come_before_the_handler(lab):
 
 @pytest.mark.parametrize("setting", [{"challengeHandler": False}, {"refusedAuthenticationMethods": ["Basic"]}])
 def test_without_a_handler_or_the_method_the_401_is_the_response(lab, setting):
-    origin = Guarded(lab)
+    origin = BasicAuthOrigin(lab)
 
     assert statuses(fetch(session_to(lab, origin, **setting), origin.url("/docs/"))) == [401]
 
@@ -132,7 +139,8 @@ def test_without_a_handler_or_the_method_the_401_is_the_response(lab, setting):
 def identity(lab, name, authority="clients-ca", days=(-1, 1), extension=None):
     issuer = x509.load_pem_x509_certificate(Path(lab.pki.certificate(authority)).read_bytes())
     signer = serialization.load_pem_private_key(Path(lab.pki.key(authority)).read_bytes(), None)
-    key, subject = new_key(), x509.Name.from_rfc4514_string(f"CN={name}")
+    key = new_key()
+    subject = x509.Name.from_rfc4514_string(f"CN={name}")
     start, end = (datetime.datetime.now(datetime.UTC) + datetime.timedelta(days=count) for count in days)
     builder = x509.CertificateBuilder(
         issuer.subject, subject, key.public_key(), x509.random_serial_number(), start, end
@@ -164,8 +172,10 @@ def shown_to(origin, session):
 
 @pytest.mark.parametrize("versions", ["TLSv1.2", "TLSv1.3"])
 def test_the_four_rules_choose_the_certificate(lab, versions):
-    origin, silent = asking_server(lab, versions=versions), asking_server(lab, advertising=False, versions=versions)
-    gateway, driver = Gateway(lab, servers=[rule(origin, silent)]), Driver(lab)
+    origin = asking_server(lab, versions=versions)
+    silent = asking_server(lab, advertising=False, versions=versions)
+    gateway = Gateway(lab, servers=[rule(origin, silent)])
+    driver = Driver(lab)
     old = identity(lab, "old", days=(-9, 99))
     for_clients = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH])
     for_mail = x509.ExtendedKeyUsage([ExtendedKeyUsageOID.EMAIL_PROTECTION])
@@ -191,7 +201,8 @@ def test_identities_in_the_store_serve_every_session_and_process_until_removed(l
     origin = asking_server(lab)
     driver = Driver(lab)
     device = driver.activate(registry_gateway(lab, servers=[rule(origin)]))
-    session, newer = driver.session(device), identity(lab, "newer")
+    session = driver.session(device)
+    newer = identity(lab, "newer")
     assert shown_to(origin, session) is None
 
     for each in identity(lab, "older", days=(-5, 5)), newer, newer:

@@ -15,11 +15,12 @@ from harness.waiting import wait_until
 TOPICS = (f"channel-{number}" for number in itertools.count())
 
 
-class Loop:
+class ChannelIteration:
     """The app's `for await` over a channel."""
 
     def __init__(self, channel, **options):
-        self.channel, self.topic = channel, next(TOPICS)
+        self.channel = channel
+        self.topic = next(TOPICS)
         self.call = channel.start("readChannel", topic=self.topic, **options)
 
     def next(self):
@@ -41,7 +42,8 @@ class Loop:
 
 class App:
     def __init__(self, lab, **settings):
-        self.gateway, self.driver = channel_gateway(lab, **settings), Driver(lab)
+        self.gateway = channel_gateway(lab, **settings)
+        self.driver = Driver(lab)
         self.device = self.driver.activate(self.gateway)
         self.channel = self.device.make("channel")
 
@@ -50,7 +52,7 @@ class App:
         return self.channel.channelStatus()["state"]
 
     def listen(self, **options):
-        loop = Loop(self.channel, **options)
+        loop = ChannelIteration(self.channel, **options)
         return loop, loop.opened()
 
     def crash_and_start(self):
@@ -68,7 +70,8 @@ class App:
 
 
 def test_a_channel_opens_delivers_any_bytes_acknowledges_and_closes(lab):
-    app, payloads = App(lab, channels={"payload_size": "8MiB"}), [b"", bytes(range(256)), b"\0", bytes(8 * MiB), b"ab"]
+    app = App(lab, channels={"payload_size": "8MiB"})
+    payloads = [b"", bytes(range(256)), b"\0", bytes(8 * MiB), b"ab"]
     assert app.channel.channelStatus() == {"state": "none", "token": None}
 
     loop, server = app.listen()
@@ -85,7 +88,7 @@ def test_a_channel_opens_delivers_any_bytes_acknowledges_and_closes(lab):
 
 def test_names_tell_channels_apart(lab):
     app = App(lab)
-    loops = [Loop(app.device.make("channel", name=name)) for name in ("mail", "Mail", "../Zoë/x")]
+    loops = [ChannelIteration(app.device.make("channel", name=name)) for name in ("mail", "Mail", "../Zoë/x")]
     servers = [loop.opened() for loop in loops]
 
     for server in servers:
@@ -96,8 +99,8 @@ def test_names_tell_channels_apart(lab):
     assert sorted(each["name"] for each in list_channels(app.gateway)) == ["../Zoë/x", "Mail", "mail"]
 
 
-@pytest.mark.parametrize("is_listening", [True, False], ids=["while it listens", "while it is away"])
-def test_the_app_hears_that_the_server_closed_the_channel(lab, is_listening):
+@pytest.mark.parametrize("is_listening", [True, False], ids=["while it listens", "while it is offline"])
+def test_the_app_is_told_that_the_server_closed_the_channel(lab, is_listening):
     app = App(lab)
     loop, server = app.listen()
     if not is_listening:
@@ -106,7 +109,7 @@ def test_the_app_hears_that_the_server_closed_the_channel(lab, is_listening):
 
     server.close()
 
-    assert (loop if is_listening else Loop(app.channel)).last() == {"closed": server.token}
+    assert (loop if is_listening else ChannelIteration(app.channel)).last() == {"closed": server.token}
     assert app.state == "closed"
     assert app.listen()[1].check() == OK
 
@@ -129,7 +132,7 @@ def test_errors_have_their_code_and_another_loop_may_succeed(lab):
     second = app.device.make("channel", name="second")
 
     def failure():
-        event = Loop(second).last()
+        event = ChannelIteration(second).last()
         assert second.channelStatus() == {"state": "error", "token": None}
         return event["error"], event["description"]
 
@@ -141,7 +144,7 @@ def test_errors_have_their_code_and_another_loop_may_succeed(lab):
     assert failure() == (400, "the device has not been unlocked")
     restart(app.gateway)
     app.device.unlock(password=PASSWORD)
-    assert Loop(second).opened().check() == OK
+    assert ChannelIteration(second).opened().check() == OK
     assert second.channelStatus()["state"] == "open"
 
 
@@ -272,4 +275,4 @@ def test_a_store_that_is_activated_anew_opens_a_channel_of_its_own(lab):
 
     device = app.driver.activate(app.gateway, store=app.device.store, replacing=True)
 
-    assert Loop(device.make("channel")).opened().token != server.token
+    assert ChannelIteration(device.make("channel")).opened().token != server.token

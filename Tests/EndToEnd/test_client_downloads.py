@@ -44,7 +44,8 @@ def break_download(session, origin, file, fields=(TAG,)):
 
 def test_a_download_from_nginx_resumes_in_another_process(lab, file):
     server = Nginx(lab, "https", http2=True, extra="if ($http_range = '') { set $limit_rate 100k; }")
-    content, part = random_bytes(3_000_000), file.with_suffix(".part")
+    content = random_bytes(3_000_000)
+    part = file.with_suffix(".part")
     (server.files / "big").write_bytes(content)
     app = App(lab, server)
     app.session.start("download", url=server.url("/big"), to=file)
@@ -61,7 +62,8 @@ def test_a_download_from_nginx_resumes_in_another_process(lab, file):
 
 
 def test_a_download_into_the_store_resumes_and_is_encrypted(lab, origin):
-    app, content = App(lab, origin, on_device=True), b"confidential" * 2
+    app = App(lab, origin, on_device=True)
+    content = b"confidential" * 2
     place = {"device": app.device, "path": "report"}
     call = app.session.start("download", url=origin.url(), to=place)
     origin.begin([TAG, ("content-length", "24")], content[:12]).connection.close()

@@ -19,12 +19,16 @@ PLAIN = {"plainHTTPHosts": ["*"], "cacheCapacity": 0}
 
 
 class Nodes:
-    """The first reaches the database as a role of its own, which can be shut out."""
+    """Two nodes on one database. The first has a role of its own there, whose access can be revoked."""
 
     def __init__(self, lab, postgres):
-        self.plain, self.secure, self.driver = Nginx(lab), Nginx(lab, "https"), Driver(lab)
-        self.postgres, lab.database = postgres, postgres.new_database(lab)
-        self.role, servers = f"node_of_{lab.database.name}", [rule(self.plain, self.secure)]
+        self.plain = Nginx(lab)
+        self.secure = Nginx(lab, "https")
+        self.driver = Driver(lab)
+        self.postgres = postgres
+        lab.database = postgres.new_database(lab)
+        self.role = f"node_of_{lab.database.name}"
+        servers = [rule(self.plain, self.secure)]
         self.second = registry_gateway(lab, servers=servers)
         postgres.sql(f"CREATE ROLE {self.role} LOGIN PASSWORD '{PASSWORD}' IN ROLE {USER}")
         url = lab.database.url.replace(f"//{USER}:", f"//{self.role}:")
@@ -44,7 +48,9 @@ def nodes(lab, postgres):
 
 
 def test_devices_activations_and_tokens_go_on_at_the_next_node(nodes):
-    driver, first, second = nodes.driver, nodes.first, nodes.second
+    driver = nodes.driver
+    first = nodes.first
+    second = nodes.second
     device = ObservedDevice(driver.activate(first, gateway=nodes.address))
     sessions = [device.session(**PLAIN), *(driver.session(nodes.address, token=STAFF_TOKEN, **PLAIN) for _ in range(2))]
     for session in sessions:
@@ -81,7 +87,9 @@ def test_a_post_is_not_repeated_and_a_device_without_any_node_is_unreachable_unt
 
 
 def test_a_gateway_that_takes_a_connection_only_to_send_it_away_is_passed_over(lab):
-    origin, draining, driver = Nginx(lab), Listener(lab), Driver(lab)
+    origin = Nginx(lab)
+    draining = Listener(lab)
+    driver = Driver(lab)
     gateway = Gateway(lab, servers=[rule(origin)])
     address = driver.address_of(gateway, urls=[f"https://localhost:{each.port}" for each in (draining, gateway)])
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

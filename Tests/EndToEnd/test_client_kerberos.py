@@ -19,7 +19,8 @@ from harness.scripted import Listener
 from harness.stores import Store
 from harness.waiting import wait_until
 
-USER, SECRET = f"kim@{REALM}", "Tr0ub4dor&ä"
+USER = f"kim@{REALM}"
+SECRET = "Tr0ub4dor&ä"
 KIM = USER, SECRET
 
 
@@ -36,9 +37,10 @@ def url_of(record):
     return record["transactionMetrics"][0]["request"]["url"]
 
 
-class Site:
+class KerberosSetup:
     def __init__(self, lab, kdc, *others, kind=KerberizedServer):
-        self.server, self.driver = kind(lab, kdc), Driver(lab)
+        self.server = kind(lab, kdc)
+        self.driver = Driver(lab)
         hosts = [NAME, "farm.test", "stranger.test"]
         rules = [kdc.rule, *(rule(self.server, *others, host=host) for host in hosts)]
         self.gateway = registry_gateway(lab, servers=rules, dns=on_loopback(*hosts))
@@ -67,7 +69,7 @@ class Site:
 
 @pytest.fixture
 def site(lab, kdc):
-    return Site(lab, kdc)
+    return KerberosSetup(lab, kdc)
 
 
 def test_one_password_serves_every_server_and_the_kdc_is_reached_through_the_gateway(site, kdc):
@@ -162,8 +164,9 @@ def test_a_refused_method_gives_way_to_basic_or_to_the_401(site):
 
 def test_kdcs_are_tried_in_turn_and_remembered_with_the_login(lab, kdc):
     down = ClosedPort(lab)
-    site = Site(lab, kdc, down, Origin(kdc.port))
-    device, kdcs = site.driver.activate(site.gateway), [down.authority, f"{NAME}:{kdc.port}"]
+    site = KerberosSetup(lab, kdc, down, Origin(kdc.port))
+    device = site.driver.activate(site.gateway)
+    kdcs = [down.authority, f"{NAME}:{kdc.port}"]
 
     assert site.name_after(site.session(device, kdcs={REALM: kdcs}), KIM) == USER
     assert site.name_after(site.session(device), host="farm.test") == USER
@@ -190,7 +193,7 @@ def test_without_a_kdc_the_task_fails_with_the_cause_unless_basic_is_offered(sit
 )
 def test_what_is_no_kdc_fails_the_task(lab, kdc, reply, cause):
     impostor = Listener(lab)
-    site = Site(lab, kdc, impostor)
+    site = KerberosSetup(lab, kdc, impostor)
     call = site.session(kdcs={REALM: [impostor.authority]}).start("data", url=site.server.url())
     answer_challenge(site.driver, KIM)
 
@@ -230,7 +233,8 @@ def test_a_ticket_that_the_server_no_longer_takes_is_fetched_anew_before_the_app
 
 def test_the_app_is_asked_again_when_the_login_has_expired_or_been_removed(site, kdc):
     kdc.add_person("max", SECRET, ticket_life="4s")
-    session, expiry = site.session(), time.time() + 4
+    session = site.session()
+    expiry = time.time() + 4
     assert site.name_after(session, (f"max@{REALM}", SECRET)) == f"max@{REALM}"
 
     def is_asked():
@@ -248,7 +252,8 @@ def test_the_app_is_asked_again_when_the_login_has_expired_or_been_removed(site,
 
 
 def test_tasks_that_are_challenged_together_ask_once(site, kdc):
-    session, requests = site.session(), kdc.requests
+    session = site.session()
+    requests = kdc.requests
     calls = [session.start("data", url=site.server.url()) for _ in range(4)]
     wait_until(lambda: len(site.server.seen) == 4, "four challenges")
 
@@ -259,7 +264,7 @@ def test_tasks_that_are_challenged_together_ask_once(site, kdc):
 
 
 def test_a_token_is_bound_to_the_servers_certificate(lab, kdc):
-    site = Site(lab, kdc, kind=BindingServer)
+    site = KerberosSetup(lab, kdc, kind=BindingServer)
     session = site.session()
 
     assert (site.name_after(session, KIM), site.name_after(session)) == (USER, USER)

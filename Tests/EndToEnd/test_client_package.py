@@ -37,7 +37,8 @@ def replace_once(text, old, new):
 def test_a_package_outside_the_checkout_fetches_through_a_gateway(lab):
     manifest, program = re.findall(r"```swift\n(.*?)```", (REPOSITORY / "README.md").read_text(), re.DOTALL)
     assert (manifest + program).count("\n") == 10
-    server, package = Nginx(lab, "https", http2=True), lab.new_folder("hello")
+    server = Nginx(lab, "https", http2=True)
+    package = lab.new_folder("hello")
     gateway = Gateway(lab, servers=[rule(server)])
     manifest = replace_once(manifest, "file:///srv/git/sallyport", publish(lab.folder / "sallyport"))
     program = replace_once(program, "gateway.corp.example:8443", gateway.address)

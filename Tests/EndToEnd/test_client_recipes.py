@@ -21,7 +21,9 @@ from harness.stores import PASSWORD, Store
 from harness.streams import MiB
 from harness.traffic import random_bytes
 
-ALICE, ERIN, TINA = "alice@corp.example", "erin", "tina"
+ALICE = "alice@corp.example"
+ERIN = "erin"
+TINA = "tina"
 KINDS = {"http": "request", "https": "tunnel"}
 each_scheme = pytest.mark.parametrize("scheme", KINDS)
 each_credential = pytest.mark.parametrize(("block", "user"), [(0, ALICE), (1, TINA)], ids=["certificate", "token"])
@@ -66,11 +68,12 @@ class Reader:
 
 
 class DeviceOwner(Reader):
-    """One who has followed the first recipe for the agent."""
+    """A user who has followed the first recipe for the agent."""
 
     def __init__(self, lab, origin):
         super().__init__(lab, origin, registry_gateway)
-        self._lab, self._port = lab, lab.reserve_port()
+        self._lab = lab
+        self._port = lab.reserve_port()
         Store.from_fixture(self.folder / ".sallyport")
         activation, self._agent = self.recipe("The agent").split("\nsallyport agent")
         self.shell(f"KEY={issue_key(self.gateway)['accessKey']}\n{activation}")
@@ -93,7 +96,8 @@ def test_curl(lab, block, user):
 
 @each_credential
 def test_git(lab, block, user):
-    server, original = GitServer(lab, "https"), lab.new_folder("original")
+    server = GitServer(lab, "https")
+    original = lab.new_folder("original")
     git("init", "--initial-branch=main", cwd=original)
     git("commit", "--allow-empty", "--message=Begin", cwd=original)
     git("push", server.repository, "main", cwd=original)
@@ -125,7 +129,8 @@ def test_go(lab, scheme):
 
 @each_scheme
 def test_git_through_the_agent(lab, scheme):
-    server, original = GitServer(lab, scheme), lab.new_folder("original")
+    server = GitServer(lab, scheme)
+    original = lab.new_folder("original")
     git("init", "--initial-branch=main", cwd=original)
     git("commit", "--allow-empty", "--message=Begin", cwd=original)
     git("push", server.repository, "main", cwd=original)
@@ -143,7 +148,8 @@ def test_git_through_the_agent(lab, scheme):
 @each_scheme
 def test_pip(lab, scheme):
     index = Nginx(lab, scheme, extra="types { text/html html; }")
-    project, wheel = index.files / "simple/greeter", "greeter-1.0-py3-none-any.whl"
+    project = index.files / "simple/greeter"
+    wheel = "greeter-1.0-py3-none-any.whl"
     project.mkdir(parents=True)
     (project / "index.html").write_text(f'<!DOCTYPE html><a href="{wheel}">{wheel}</a>')
     with zipfile.ZipFile(project / wheel, "w") as archive:
@@ -173,7 +179,8 @@ def test_java(lab, scheme):
 
 
 def test_npm(lab):
-    registry, package = Nginx(lab, "https"), lab.new_folder("greeter") / "package"
+    registry = Nginx(lab, "https")
+    package = lab.new_folder("greeter") / "package"
     package.mkdir()
     manifest = {"name": "greeter", "version": "1.0.0"}
     (package / "package.json").write_text(json.dumps(manifest))
@@ -200,7 +207,8 @@ def test_node(lab):
 
 
 def test_ssh_and_scp(lab):
-    server, content = SSHServer(lab), random_bytes(4 * MiB)
+    server = SSHServer(lab)
+    content = random_bytes(4 * MiB)
     reader = DeviceOwner(lab, server)
     (reader.folder / "original").write_bytes(content)
     (reader.folder / "known_hosts").write_text(f"[{NAME}]:{server.port} {server.public_host_key}")

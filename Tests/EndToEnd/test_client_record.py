@@ -22,8 +22,10 @@ def test_a_record_has_the_gateways_form_and_its_dates_in_order(lab):
     server = Nginx(lab, "https", http2=True)
     app = App(lab, server)
     task = app.session.make("task", url=server.url("/?secret"))
-    record, second = task.data()["metrics"], last_attempt(app.session.data(url=server.url())["metrics"])
-    first, gateways = last_attempt(record), app.gateway.final_records()[0]
+    record = task.data()["metrics"]
+    second = last_attempt(app.session.data(url=server.url())["metrics"])
+    first = last_attempt(record)
+    gateways = app.gateway.final_records()[0]
 
     assert (record.keys(), first.keys()) == (gateways.keys(), last_attempt(gateways).keys())
     dates = [first[name] for name in ["fetchStartDate", *CONNECTING, *EXCHANGING]]
@@ -58,7 +60,8 @@ def test_a_redirect_a_challenge_and_a_revalidation_each_have_an_entry(lab):
     origin.answer(304)
     result = call.result()
 
-    network, cache = "networkLoad", "localCache"
+    network = "networkLoad"
+    cache = "localCache"
     assert entries(result, "resourceFetchType") == [(401, network), (302, network), (200, cache), (304, network)]
     record = result["metrics"]
     assert (result["body"], record["redirectCount"], record["user"]) == (b"kept", 1, "erin")
@@ -90,7 +93,8 @@ def test_a_forwarded_request_has_the_gateways_own_timings(lab):
     origin.answer(headers=[("sallyport-timing", "tls;dur=999"), ("sallyport-id", "forged")])
     call.result()
 
-    (entry,), record = task.typedMetrics()["entries"], app.gateway.record()
+    (entry,) = task.typedMetrics()["entries"]
+    record = app.gateway.record()
     attempt = last_attempt(record)
     wait = (parse_time(attempt["responseStartDate"]) - parse_time(attempt["requestEndDate"])).total_seconds()
     assert (entry["gatewayID"], entry["gatewayTimings"].keys()) == (record["id"], {"dns", "connect", "request", "wait"})

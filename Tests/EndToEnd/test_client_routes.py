@@ -21,7 +21,8 @@ LOOPBACK = "127.0.0.1"
 
 def test_all_the_tasks_of_a_device_share_one_connection(lab):
     servers = plain, old, new = Nginx(lab), Nginx(lab, "https"), Nginx(lab, "https", http2=True)
-    echo, raw = EchoServer(lab, "https"), Listener(lab)
+    echo = EchoServer(lab, "https")
+    raw = Listener(lab)
     app = App(lab, *servers, echo, raw, on_device=True, cacheCapacity=0, maximumConnectionsPerHost=2)
     app.session.webSocket(url=echo.websocket_url, protocols=["echo"])
     app.new_session().stream(host=NAME, port=raw.port)
@@ -38,7 +39,8 @@ def test_all_the_tasks_of_a_device_share_one_connection(lab):
 
 
 def test_tasks_beyond_the_limit_for_a_host_wait_in_turn(lab):
-    origin, other = ClosingOrigin(lab), ClosingOrigin(lab)
+    origin = ClosingOrigin(lab)
+    other = ClosingOrigin(lab)
     session = App(lab, origin, other, maximumConnectionsPerHost=1).session
     first = session.start("data", url=origin.url("/first"))
     held = origin.begin()
@@ -72,8 +74,10 @@ def test_a_push_inside_a_tunnel_answers_one_later_task(lab):
 def test_a_forwarded_push_answers_while_it_arrives_unless_it_is_outdated(lab):
     origin = H2cOrigin(lab)
     session = App(lab, origin, rules={"protocol": "h2c"}).session
-    page, served = session.start("data", url=origin.url("/page")), next_request(origin)
-    style, draft = promise(origin, served), promise(origin, served, "/draft")
+    page = session.start("data", url=origin.url("/page"))
+    served = next_request(origin)
+    style = promise(origin, served)
+    draft = promise(origin, served, "/draft")
     style.start_response(200)
     draft.start_response(200)
     served.respond()
@@ -95,7 +99,8 @@ def test_a_forwarded_push_answers_while_it_arrives_unless_it_is_outdated(lab):
 @pytest.mark.parametrize("on_device", [False, True])
 def test_a_server_with_identity_is_forwarded_to_so_that_it_learns_the_user(lab, on_device):
     server = Nginx(lab, "https", extra="add_header x-assertion $http_sallyport_assertion;")
-    gateway, driver = registry_gateway(lab, servers=[rule(server, identity="assertion", tls="required")]), Driver(lab)
+    gateway = registry_gateway(lab, servers=[rule(server, identity="assertion", tls="required")])
+    driver = Driver(lab)
     session = driver.session(driver.activate(gateway) if on_device else gateway)
 
     assertion = session.data(url=server.url())["headers"]["x-assertion"]
@@ -105,7 +110,9 @@ def test_a_server_with_identity_is_forwarded_to_so_that_it_learns_the_user(lab, 
 
 
 def test_only_a_host_that_is_marked_goes_around_the_gateway(lab):
-    server, raw, driver = Nginx(lab, "https"), Listener(lab), Driver(lab)
+    server = Nginx(lab, "https")
+    raw = Listener(lab)
+    driver = Driver(lab)
     session = driver.session(gateway := Gateway(lab, direct=[LOOPBACK]))
 
     result = session.data(url=server.url(host=LOOPBACK))
@@ -152,7 +159,9 @@ def test_a_task_can_wait_for_the_gateway_to_come_back(lab):
 
 
 def test_the_gateway_is_reached_through_a_local_proxy(lab):
-    server, squid, driver = Nginx(lab, "https"), Squid(lab), Driver(lab)
+    server = Nginx(lab, "https")
+    squid = Squid(lab)
+    driver = Driver(lab)
     gateway = Gateway(lab, servers=[rule(server)])
 
     def fetch(credentials):

@@ -16,7 +16,8 @@ def origin(lab):
 
 
 def test_the_lowest_and_highest_tls_version_hold(lab):
-    modern, old = Nginx(lab, "https"), Nginx(lab, "https", versions="TLSv1")
+    modern = Nginx(lab, "https")
+    old = Nginx(lab, "https", versions="TLSv1")
     app = App(lab, modern, old, gateway={"upstream": {"blocked_protocols": []}})
 
     def version(server, **limits):
@@ -50,7 +51,8 @@ def test_not_even_the_oldest_hello_offers_rc4(lab):
     peer.read(peer.read(1)[0])
     suites = {int.from_bytes(peer.read(2)) for _ in range(int.from_bytes(peer.read(2)) // 2)}
 
-    aes_128_cbc_sha, rc4 = 0x002F, {0x0003, 0x0004, 0x0005, 0x0018, 0xC002, 0xC007, 0xC00C, 0xC011, 0xC016}
+    aes_128_cbc_sha = 0x002F
+    rc4 = {0x0003, 0x0004, 0x0005, 0x0018, 0xC002, 0xC007, 0xC00C, 0xC011, 0xC016}
     assert (aes_128_cbc_sha in suites, suites & rc4) == (True, set())
 
 

@@ -36,7 +36,9 @@ def row_of(gateway, device):
 
 
 def test_activation_spends_its_key_only_when_all_else_is_right(lab):
-    gateway, driver, store = registry_gateway(lab), Driver(lab), lab.folder / "store"
+    gateway = registry_gateway(lab)
+    driver = Driver(lab)
+    store = lab.folder / "store"
     key = issue_key(gateway)["accessKey"]
 
     def activate(**changes):
@@ -61,7 +63,8 @@ def test_activation_spends_its_key_only_when_all_else_is_right(lab):
 
 def test_the_commands_activate_replace_and_unlock(lab):
     origin = Nginx(lab)
-    gateway, store = registry_gateway(lab, servers=[rule(origin)]), ("--store", lab.folder / "store")
+    gateway = registry_gateway(lab, servers=[rule(origin)])
+    store = ("--store", lab.folder / "store")
     way = "--gateway", f"localhost:{gateway.port}", "--proxy-cacert", lab.pki.certificate("gateway-ca")
 
     def activate(key, *words):
@@ -115,7 +118,8 @@ def test_only_the_password_opens_a_device_and_locking_ends_its_tasks(lab):
     ],
 )
 def test_a_block_ends_running_tasks_even_direct_ones_until_it_is_lifted(lab, order, code, remedy):
-    origin, direct = Http1Origin(lab), Http1Origin(lab)
+    origin = Http1Origin(lab)
+    direct = Http1Origin(lab)
     gateway, device = start(lab, origin, direct="localhost")
     calls = half_done(device, origin)[0], half_done(device, direct, "localhost")[0]
 
@@ -249,9 +253,11 @@ def test_a_version_that_may_not_be_used_is_told_where_to_update(lab):
 
 
 def test_an_idle_lock_lets_transfers_finish_but_shields_none_from_a_block(lab):
-    origin, direct = Http1Origin(lab), Http1Origin(lab)
+    origin = Http1Origin(lab)
+    direct = Http1Origin(lab)
     gateway, device = start(lab, origin, direct="localhost")
-    (finishing, peer), (blocked, _) = half_done(device, origin), half_done(device, direct, "localhost")
+    (finishing, peer) = half_done(device, origin)
+    (blocked, _) = half_done(device, direct, "localhost")
 
     gateway.reload(registry={"idle_lock": "1s"})
 

@@ -45,7 +45,8 @@ def test_cookies_go_only_where_they_belong(lab, origin):
 def test_cookies_can_be_switched_off_kept_apart_and_managed(lab, origin):
     app = App(lab, origin, on_device=True)
     set_cookies(origin, app.session, "first=1")
-    off, apart = app.new_session(cookies="off"), app.new_session(cookies="own")
+    off = app.new_session(cookies="off")
+    apart = app.new_session(cookies="own")
     set_cookies(origin, off, "off=1")
     set_cookies(origin, apart, "apart=1")
     set_cookies(origin, app.session, "unhandled=1", handlesCookies=False)
@@ -113,7 +114,8 @@ def test_each_cache_policy_against_nginx(lab):
 
 def test_what_the_cache_keeps_and_for_whom(lab, origin):
     app = App(lab, origin, on_device=True)
-    session, url = app.session, origin.url()
+    session = app.session
+    url = origin.url()
 
     def store(*fields, body=b"kept", **request):
         origin.round_trip(

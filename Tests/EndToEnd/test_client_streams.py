@@ -105,7 +105,8 @@ def read_to_end(stream):
 def test_a_stream_hears_a_greeting_and_closes_one_way_at_a_time(lab):
     origin = Listener(lab)
     app = App(lab, origin, metricsHandler=True)
-    stream, peer = app.session.make("stream", host=NAME, port=origin.port), origin.accept()
+    stream = app.session.make("stream", host=NAME, port=origin.port)
+    peer = origin.accept()
 
     peer.send(b"220 ready")
     assert stream.read() == b"220 ready"
@@ -134,14 +135,16 @@ def test_closing_a_stream_loses_nothing_that_was_written(lab):
 
 
 def test_a_stream_has_tls_from_its_start_or_later(lab):
-    server, origin = Nginx(lab, "https", http2=True), Listener(lab)
+    server = Nginx(lab, "https", http2=True)
+    origin = Listener(lab)
     session = App(lab, server, origin).session
 
     stream = session.make("stream", host=NAME, port=server.port, isSecure=True)
     stream.write(content=b"GET / HTTP/1.0\r\n\r\n")
     assert read_to_end(stream).endswith(GREETING)
 
-    stream, peer = session.make("stream", host=NAME, port=origin.port), origin.accept()
+    stream = session.make("stream", host=NAME, port=origin.port)
+    peer = origin.accept()
     stream.write(content=b"STARTTLS\r\n")
     peer.read_through(b"\r\n")
     call = stream.start("startTLS")

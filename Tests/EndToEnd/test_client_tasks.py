@@ -24,8 +24,10 @@ def origin(lab):
 
 @pytest.mark.parametrize(("scheme", "http2"), [("http", False), ("https", False), ("https", True)])
 def test_each_kind_of_body_goes_up_and_comes_back(lab, scheme, http2):
-    server, content = Nginx(lab, scheme, http2), random_bytes(700_000)
-    session, file = App(lab, server).session, lab.folder / "upload"
+    server = Nginx(lab, scheme, http2)
+    content = random_bytes(700_000)
+    session = App(lab, server).session
+    file = lab.folder / "upload"
     file.write_bytes(content)
     pieces = {"chunk": content[:1000], "count": 700}
     repeated = content[:1000] * 700
@@ -172,7 +174,8 @@ def test_additional_headers_yield_to_the_requests_own(lab, origin):
 
 
 def test_a_request_that_cannot_be_written_is_refused_before_it_leaves(lab, origin):
-    session, url = App(lab, origin).session, origin.url()
+    session = App(lab, origin).session
+    url = origin.url()
 
     for request in (
         {"url": url, "headers": {"X-Note": "one\r\nX-Smuggled: two"}},
@@ -190,7 +193,8 @@ def test_a_request_that_cannot_be_written_is_refused_before_it_leaves(lab, origi
 
 
 def test_the_gateways_refusal_is_an_error_and_a_servers_is_a_response(lab, origin):
-    nobody, closed = ClosedPort(lab), ClosedPort(lab)
+    nobody = ClosedPort(lab)
+    closed = ClosedPort(lab)
     app = App(lab, origin, nobody)
 
     for scheme in "http", "https":
@@ -205,7 +209,8 @@ def test_the_gateways_refusal_is_an_error_and_a_servers_is_a_response(lab, origi
 
 
 def test_gzip_is_asked_for_and_unpacked(lab, origin):
-    session, text = App(lab, origin).session, GREETING * 50_000
+    session = App(lab, origin).session
+    text = GREETING * 50_000
     packed = gzip.compress(text) + gzip.compress(b"a second member")
 
     request, result = origin.round_trip(session, response_headers=[GZIP], body=packed)
@@ -220,7 +225,8 @@ def test_gzip_is_asked_for_and_unpacked(lab, origin):
 
 
 def test_a_small_body_that_unpacks_to_a_huge_one_takes_no_memory(lab, origin):
-    app, bomb = App(lab, origin, maximumDataSize=MiB), gzip.compress(bytes(MiB)) * 256
+    app = App(lab, origin, maximumDataSize=MiB)
+    bomb = gzip.compress(bytes(MiB)) * 256
     with raises_client_error("too_large"):
         origin.round_trip(app.session, response_headers=[GZIP], body=bomb)
     before = app.driver.peak_memory

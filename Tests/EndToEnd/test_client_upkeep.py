@@ -34,7 +34,8 @@ def expiry_of(gateway, device):
 
 def test_two_processes_renew_on_one_store_and_what_they_save_works(lab):
     origin, gateway, device = start(lab, registry={"certificate_lifetime": "8s", "grace": "0s"})
-    first, other = expiry_of(gateway, device), ObservedDevice(Driver(lab).open_device(device.store))
+    first = expiry_of(gateway, device)
+    other = ObservedDevice(Driver(lab).open_device(device.store))
     gateway.reload(registry={"certificate_lifetime": "1h"})
 
     for each in device, other:
@@ -86,7 +87,8 @@ def test_it_learns_the_gateways_next_ca_and_drops_the_old_one(lab, own_pki):
 
     def announce(authorities, showing):
         """The settings come in the same view, which shows that it has arrived."""
-        mark, tls = next(marks), {"certificate": own_pki.certificate(showing), "key": own_pki.key(showing)}
+        mark = next(marks)
+        tls = {"certificate": own_pki.certificate(showing), "key": own_pki.key(showing)}
         apps = [{"id": APP, "allow": "everyone", "config": {"mark": mark}}]
         gateway.reload(registry={"gateway_ca": authorities}, tls=tls, apps=apps)
         assert device.next("configuration")["settings"] == {"mark": mark}
@@ -123,7 +125,8 @@ def test_its_configuration_follows_a_reload_and_is_there_offline(lab):
 
 
 def test_a_services_servers_are_tried_by_priority_and_at_random_within_one(lab):
-    down, servers = ClosedPort(lab), [Nginx(lab, "https") for _ in range(3)]
+    down = ClosedPort(lab)
+    servers = [Nginx(lab, "https") for _ in range(3)]
     members = [
         {"address": each.authority, "priority": rank} for each, rank in zip([*servers, down], [3, 2, 2, 1], strict=True)
     ]
@@ -174,7 +177,8 @@ def test_an_upgrade_goes_unnoticed_and_orders_still_arrive(lab):
 
 
 def test_it_fails_over_between_its_gateways(lab):
-    origin, driver = Nginx(lab, "https"), Driver(lab)
+    origin = Nginx(lab, "https")
+    driver = Driver(lab)
     first, second = (registry_gateway(lab, servers=[rule(origin)]) for _ in range(2))
     urls = [
         f"https://localhost:{lab.reserve_port()}",
@@ -230,7 +234,8 @@ def test_routes_name_what_is_forwarded_or_direct_for_the_caller_alone(lab):
         {"host": "bad.cdn.test", "way": "tunnel"},
         {"host": "private.cdn.test", "way": "tunnel"},
     ]
-    device, token = Device(gateway), ("proxy-authorization", f"Bearer {STAFF_TOKEN}")
+    device = Device(gateway)
+    token = ("proxy-authorization", f"Bearer {STAFF_TOKEN}")
     assert json.loads(routes().body) == json.loads(routes(token, certificate=None).body) == {"routes": expected}
     assert device.view()["routes"] == expected
     device.apply_action("block")

@@ -15,13 +15,19 @@ from harness.traffic import random_bytes
 
 # Foundation could reach this host by itself, so a way around the gateway would show.
 HOST = "127.0.0.1"
-UNKNOWN, CANCELLED, TIMED_OUT, UNSUPPORTED = -1, -999, -1001, -1002
-CANNOT_CONNECT, CONNECTION_LOST, OFFLINE = -1004, -1005, -1009
+UNKNOWN = -1
+CANCELLED = -999
+TIMED_OUT = -1001
+UNSUPPORTED = -1002
+CANNOT_CONNECT = -1004
+CONNECTION_LOST = -1005
+OFFLINE = -1009
 
 
 class URLSessionApp(Process):
     def __init__(self, gateway, scenario, url, *file):
-        lab, trust = gateway.lab, gateway.lab.pki.certificate
+        lab = gateway.lab
+        trust = gateway.lab.pki.certificate
         command = [SALLYPORT.with_name("URLSessionApp"), f"https://{gateway.address}", trust("gateway-ca"), STAFF_TOKEN]
         super().__init__(lab, *command, scenario, url, *file, environment={"SSL_CERT_FILE": trust("intranet-ca")})
 
@@ -41,9 +47,11 @@ def origin(lab):
 
 
 def test_each_way_to_load_gets_the_whole_body_through_the_gateway(lab):
-    server, content = Nginx(lab, "https", http2=True), random_bytes(2_000_000)
+    server = Nginx(lab, "https", http2=True)
+    content = random_bytes(2_000_000)
     (server.files / "big").write_bytes(content)
-    gateway, scenarios = gateway_for(lab, server), ["async", "shared", "handler", "delegate", "suspend"]
+    gateway = gateway_for(lab, server)
+    scenarios = ["async", "shared", "handler", "delegate", "suspend"]
 
     for scenario in scenarios:
         outcome = URLSessionApp(gateway, scenario, server.url("/big", HOST)).outcome()
@@ -53,12 +61,14 @@ def test_each_way_to_load_gets_the_whole_body_through_the_gateway(lab):
 
 
 def test_each_way_to_upload_sends_the_body_again_after_a_redirect(lab, origin):
-    gateway, file = gateway_for(lab, origin), lab.folder / "upload"
+    gateway = gateway_for(lab, origin)
+    file = lab.folder / "upload"
     file.write_bytes(content := random_bytes(300_000))
 
     for scenario in "body", "upload-data", "upload-file", "upload-streamed":
         app = URLSessionApp(gateway, scenario, origin.url(host=HOST), file)
-        first, second = origin.answer(307, [("location", "/again")]), origin.answer(201)
+        first = origin.answer(307, [("location", "/again")])
+        second = origin.answer(201)
         assert (first.method, first.body == content, second.body == content) == ("PUT", True, True), scenario
         assert (first.headers["x-from-session"], first.headers["x-from-both"]) == ("session", "request")
         assert (app.outcome()["status"], app.outcome()["url"]) == (201, origin.url("/again", HOST))
@@ -107,7 +117,8 @@ def test_a_hundred_tasks_finish_while_a_hundred_are_cancelled(lab):
 
 
 def test_what_the_adapter_cannot_carry_fails_and_reaches_no_server(lab):
-    listed, unlisted = Listener(lab), Listener(lab)
+    listed = Listener(lab)
+    unlisted = Listener(lab)
     gateway = gateway_for(lab, listed)
 
     for scenario, url, error in (

@@ -50,7 +50,7 @@ def versions(report):
     return {each["version"]: each.get("blockedAs") for each in report["tlsVersions"] if each["isSpoken"]}
 
 
-class Parrot(Listener):
+class CannedReplyServer(Listener):
     """Answers the first bytes of each connection with what `reply` makes of them, and closes."""
 
     def __init__(self, lab, reply):
@@ -112,7 +112,8 @@ def test_a_gateway_that_is_down_or_is_none(lab):
 
 @pytest.mark.parametrize("http2", [False, True])
 def test_a_trusted_web_server_is_not_taken_for_a_gateway_that_dislikes_the_credential(lab, http2):
-    server, trust = Nginx(lab, "https", http2=http2), lab.pki.certificate("intranet-ca")
+    server = Nginx(lab, "https", http2=http2)
+    trust = lab.pki.certificate("intranet-ca")
     login = CommandCredentials(
         lab, ["--proxy", f"127.0.0.1:{server.port}", "--proxy-cacert", trust], SALLYPORT_TOKEN="any"
     )
@@ -173,7 +174,7 @@ def test_each_state_of_a_device(lab):
     assert_fails(diagnose(device, "app.test"), "credential", "device_blocked", "unblock")
     device.apply_action("unblock")
     device.apply_action("lock")
-    for _ in ("as it hears of it", "as it remembers it"):
+    for _ in ("as it is told", "as it remembers it"):
         assert_fails(diagnose(device, "app.test"), "credential", "device_locked", "unlock key")
     device.apply_action("wipe")
     assert_fails(diagnose(device, "app.test"), "credential", "device_wiped", "new access key")
@@ -200,7 +201,8 @@ def test_a_store_that_is_not_activated(lab):
 
 
 def test_what_keeps_the_gateway_from_a_server(lab):
-    down, silent = ClosedPort(lab), BlackHole(lab)
+    down = ClosedPort(lab)
+    silent = BlackHole(lab)
     servers = [rule(down, silent), rule(down, host="*.other.test")]
     gateway = Gateway(lab, servers=servers)
     login = with_token(gateway)
@@ -224,14 +226,16 @@ def test_a_user_with_too_many_tunnels(lab):
 
 
 def test_a_parent_proxy_that_refuses(lab):
-    parent, origin = Parrot(lab, lambda _: b"HTTP/1.1 403 No\r\n\r\n"), ClosedPort(lab)
+    parent = CannedReplyServer(lab, lambda _: b"HTTP/1.1 403 No\r\n\r\n")
+    origin = ClosedPort(lab)
     gateway = Gateway(lab, servers=[rule(origin, via=f"http://127.0.0.1:{parent.port}")])
 
     assert_fails(diagnose(with_token(gateway), origin.authority), "server connection", "parent_refused", "parent")
 
 
 def test_a_direct_host_is_tried_from_the_device(lab):
-    origin, down = Nginx(lab, "https", versions="TLSv1.1 TLSv1.2"), ClosedPort(lab)
+    origin = Nginx(lab, "https", versions="TLSv1.1 TLSv1.2")
+    down = ClosedPort(lab)
     gateway = Gateway(lab, direct="127.0.0.1")
 
     report = diagnose(with_token(gateway), f"127.0.0.1:{origin.port}")
@@ -267,8 +271,10 @@ def test_which_versions_a_server_speaks_and_the_gateway_blocks(lab, spoken, bloc
 
 
 def test_servers_that_are_too_old_for_openssl(lab):
-    ssl3 = Parrot(lab, lambda _: hellos.records(hellos.server_hello(hellos.SSL3), version=hellos.SSL3))
-    rc4 = Parrot(lab, lambda _: hellos.records(hellos.server_hello(hellos.TLS12, hellos.TLS_RSA_WITH_RC4_128_SHA)))
+    ssl3 = CannedReplyServer(lab, lambda _: hellos.records(hellos.server_hello(hellos.SSL3), version=hellos.SSL3))
+    rc4 = CannedReplyServer(
+        lab, lambda _: hellos.records(hellos.server_hello(hellos.TLS12, hellos.TLS_RSA_WITH_RC4_128_SHA))
+    )
     login = before(lab, ssl3, rc4)
 
     assert versions(diagnose(login, ssl3.authority)) == {"SSLv3": BLOCKED}
@@ -277,7 +283,7 @@ def test_servers_that_are_too_old_for_openssl(lab):
 
 def test_handshakes_that_the_server_refuses(lab):
     demanding = OpenSSLServer(lab, "-tls1_2", "-Verify", "1")
-    unwilling = Parrot(lab, lambda _: b"\x15\x03\x03\x00\x02\x02\x28")
+    unwilling = CannedReplyServer(lab, lambda _: b"\x15\x03\x03\x00\x02\x02\x28")
     login = before(lab, demanding, unwilling)
 
     for origin in (demanding, unwilling):
@@ -295,7 +301,8 @@ def test_each_fault_of_a_certificate_has_its_remedy(lab, certificate, remedy):
 
 
 def test_with_single_sign_on_it_is_the_gateway_that_must_trust_the_server(lab):
-    good, unknown = Nginx(lab, "https"), Nginx(lab, "https", certificate="unknown-server")
+    good = Nginx(lab, "https")
+    unknown = Nginx(lab, "https", certificate="unknown-server")
     login = with_token(registry_gateway(lab, servers=[rule(good, unknown, identity="assertion", tls="upgrade")]))
 
     report = diagnose(login, good.authority, authority="unknown-ca")
@@ -316,7 +323,8 @@ def test_probes_are_marked_and_count_neither_in_a_replay_nor_as_the_servers_vers
 
 
 def test_servers_that_fall_silent(lab):
-    mute, stalling = Listener(lab), Listener(lab)
+    mute = Listener(lab)
+    stalling = Listener(lab)
     login = before(lab, mute, stalling)
     # At once, since each waits for seconds.
     with ThreadPoolExecutor() as pool:
@@ -332,12 +340,13 @@ def test_servers_that_fall_silent(lab):
 
 
 def test_a_server_without_tls_is_fine_unless_tls_is_asked_for(lab):
-    web, greeter = Nginx(lab), Parrot(lab, lambda _: b"SSH-2.0-Old\x1b[2J\r\n")
+    web = Nginx(lab)
+    greeter = CannedReplyServer(lab, lambda _: b"SSH-2.0-Old\x1b[2J\r\n")
     cases = {
         web: 'it says "HTTP/1.1 400 Bad Request"',
         greeter: 'it says "SSH-2.0-Old"',
-        Parrot(lab, lambda hello: hello): "it answers in another protocol",
-        Parrot(lab, lambda _: b""): "it closes the connection",
+        CannedReplyServer(lab, lambda hello: hello): "it answers in another protocol",
+        CannedReplyServer(lab, lambda _: b""): "it closes the connection",
     }
     gateway = Gateway(lab, servers=[rule(*cases)])
     login = with_token(gateway)

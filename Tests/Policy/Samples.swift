@@ -11,7 +11,7 @@ func rule(
   hasParent: Bool = false
 ) throws -> Rule {
   let members = try cluster.map { Cluster.Member(host: try #require(Host($0))) }
-  let parent = Parent(endpoint: Endpoint(.name("parent.test"), port: 3128), usesTLS: false)
+  let parent = ParentProxySetting(endpoint: Endpoint(.name("parent.test"), port: 3128), usesTLS: false)
   return try Rule(
     host: #require(HostPattern(host)), ports: ports, audience: allow, isEnforced: enforce,
     networks: networks.map { try #require(IPRange($0)) }, tlsMode: tls,

@@ -54,14 +54,14 @@ import Testing
     )
   }
 
-  @Test func judgesTheClientHelloThatFollowsARetry() {
+  @Test func checksTheClientHelloThatFollowsARetry() {
     let earlyData: [UInt8] = [23, 3, 3, 0, 2, 22, 3]
     #expect(send(hello(for: "open.test") + earlyData, from: .client) == .success(hello(for: "open.test") + earlyData))
     #expect(send(retry, from: .server) == .success(retry))
     #expect(send(TLSHelloBuilder.changeCipherSpec + hello(for: "closed.test"), from: .client) == .failure(.sniMismatch))
   }
 
-  @Test func judgesTheServerHelloThatFollowsARetry() {
+  @Test func checksTheServerHelloThatFollowsARetry() {
     #expect(
       send(retry + TLSHelloBuilder.changeCipherSpec, from: .server)
         == .success(retry + TLSHelloBuilder.changeCipherSpec))
@@ -70,7 +70,7 @@ import Testing
         == .failure(.tlsProtocolBlocked))
   }
 
-  @Test func judgesAClientHelloThatFollowsABanner() {
+  @Test func checksAClientHelloThatFollowsABanner() {
     #expect(send(Array("220 ready".utf8), from: .server) == .success(Array("220 ready".utf8)))
     #expect(send(hello(for: "closed.test"), from: .client) == .failure(.sniMismatch))
   }

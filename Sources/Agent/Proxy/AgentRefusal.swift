@@ -63,7 +63,7 @@ struct AgentRefusal: Error {
     if let gatewayID { head.fields.append(.id, gatewayID) }
     head.fields.append("Cache-Control", "no-store")
     if status == 407 { head.fields.append("Proxy-Authenticate", "Basic realm=\"Sallyport agent\"") }
-    stream.sendResponse(head, to: method, sentence: message)
+    stream.sendResponse(head, to: method, message: message)
   }
 }
 

@@ -7,12 +7,12 @@ import SallyportWire
 
 /// Runs a `ChannelReader` on the client's loop, and turns its events and errors into those of a `PushChannel`.
 @NetworkActor final class ChannelSubscription {
-  private nonisolated let position: ChannelPosition
+  private nonisolated let position: DeliveryTracker
   private let access: DeviceAccess
   private let storedReader = LoopBound<ChannelReader>()
 
   nonisolated init(at cursor: ChannelCursor, through access: DeviceAccess) {
-    position = ChannelPosition(in: cursor, unhandled: Locked<ChannelPosition.Delivery?>(nil))
+    position = DeliveryTracker(in: cursor, unhandled: Locked<DeliveryTracker.Delivery?>(nil))
     self.access = access
   }
 

@@ -48,7 +48,7 @@ import SallyportWire
       loader.job.end()
       return response
     }
-    guard response.status != 206 || !wantsWhole || response.isRest(from: offset) else {
+    guard response.status != 206 || !wantsWhole || response.coversRemainder(from: offset) else {
       throw ClientError(.httpProtocolError, "the server sent a part of the file when it was asked for all of it")
     }
     loader.endsWithBody = false
@@ -116,7 +116,7 @@ import SallyportWire
     loader.request.headers["If-Range"] = earlier.validator
     let response = try await loader.response()
     guard response.status == 206 || response.status == 416 else { return (response, 0) }
-    if response.status == 206, response.isRest(from: earlier.size),
+    if response.status == 206, response.coversRemainder(from: earlier.size),
       response.strongValidator ?? earlier.validator == earlier.validator
     {
       return (response, earlier.size)
@@ -139,7 +139,7 @@ extension Response {
   }
 
   /// Whether `Content-Range` runs from `offset` to the end.
-  fileprivate func isRest(from offset: Int) -> Bool {
+  fileprivate func coversRemainder(from offset: Int) -> Bool {
     let numbers = headers["Content-Range"]?.split { !$0.isNumber }.compactMap { Int($0) } ?? []
     return numbers.count == 3 && numbers[0] == offset && numbers[1] == numbers[2] - 1
       && expectedLength ?? numbers[2] - offset == numbers[2] - offset

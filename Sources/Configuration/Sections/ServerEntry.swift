@@ -27,7 +27,7 @@ struct ServerEntry {
       tlsMode: modeName.flatMap(Rule.TLSMode.init(rawValue:)) ?? .optional,
       acceptsPushes: section["push"]?.flag() ?? true,
       cluster: section["cluster"].map(Cluster.init(setting:)),
-      parent: section["via"].map { via throws(Diagnostic) in try Parent(setting: via, in: context) },
+      parent: section["via"].map { via throws(Diagnostic) in try ParentProxySetting(setting: via, in: context) },
       pins: section["pins"]?.pins() ?? [], signOn: Self.signOn(in: section, hasKerberos: hasKerberos),
       servicePrincipal: section["service_principal"]?.servicePrincipal())
     if let name = section["service_principal"], rule.signOn != .kerberos {

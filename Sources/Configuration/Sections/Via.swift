@@ -2,7 +2,7 @@ import SallyportCrypto
 import SallyportPolicy
 import SallyportWire
 
-extension Parent {
+extension ParentProxySetting {
   /// Reads a server's `via`. No message repeats the URL, since even a malformed one may hold a password.
   init(setting: Setting, in context: LoadContext) throws(Diagnostic) {
     guard case .mapping(let entries) = setting.content else {

@@ -26,8 +26,8 @@ struct AdminRoute: Service, Sendable {
     AdminRoute(.get, "/api/v1/servers", ServerList.serve),
     AdminRoute(.get, "/api/v1/nodes", NodeAPI.list),
     AdminRoute(.get, "/api/v1/explain", LiveExplanation.serve),
-    AdminRoute(.post, "/api/v1/reload", Operations.reload),
-    AdminRoute(.post, "/api/v1/upgrade", Operations.upgrade),
+    AdminRoute(.post, "/api/v1/reload", ProcessAPI.reload),
+    AdminRoute(.post, "/api/v1/upgrade", ProcessAPI.upgrade),
     AdminRoute(.get, "/api/v1/access-keys", AccessKeyAPI.list),
     AdminRoute(.post, "/api/v1/access-keys", AccessKeyAPI.issue),
     AdminRoute(.delete, "/api/v1/access-keys/*", AccessKeyAPI.revoke),
@@ -43,7 +43,7 @@ struct AdminRoute: Service, Sendable {
     AdminRoute(.post, "/api/v1/users/*/devices/*", UserAPI.actOnDevices),
     AdminRoute(.get, "/api/v1/channels", ChannelAPI.list),
     AdminRoute(.get, "/api/v1/audit", AuditAPI.list),
-    AdminRoute(.post, "/api/v1/signing-keys", Operations.rotateSigningKey),
+    AdminRoute(.post, "/api/v1/signing-keys", ProcessAPI.rotateSigningKey),
   ]
 
   private let method: Method

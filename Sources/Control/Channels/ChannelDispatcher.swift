@@ -3,7 +3,7 @@ import SallyportRegistry
 import SallyportTransport
 
 /// One event stream's position in a channel. Apart from its constants, it belongs to the registry writer's thread.
-final class Subscription: @unchecked Sendable {
+final class ChannelSubscriber: @unchecked Sendable {
   enum Event: Sendable {
     case messages([ChannelMessage])
     case pingFailed(reason: Int)
@@ -49,7 +49,7 @@ final class ChannelDispatcher: @unchecked Sendable {
   private static let eventOverhead = 64
 
   private let statistics: Locked<ChannelStatistics>
-  private var subscriptions: [Int: [Subscription]] = [:]
+  private var subscribersByChannel: [Int: [ChannelSubscriber]] = [:]
   /// The channels that could not be read, and are tried again at the next poll.
   private var channelsToRetry: Set<Int> = []
 
@@ -58,40 +58,41 @@ final class ChannelDispatcher: @unchecked Sendable {
   }
 
   func hasSubscribers(_ channel: Int) -> Bool {
-    subscriptions[channel] != nil
+    subscribersByChannel[channel] != nil
   }
 
   /// Subscribes to a channel. Nothing is sent until `resume`.
-  func add(_ subscription: Subscription, to channel: Channel) {
-    subscription.channel = channel.number
-    subscription.device = channel.device
+  func add(_ subscriber: ChannelSubscriber, to channel: Channel) {
+    subscriber.channel = channel.number
+    subscriber.device = channel.device
     // A position from the future, as after a backup was restored, would hide the messages to come.
-    subscription.position = min(subscription.position, channel.lastID)
-    subscriptions[channel.number, default: []].append(subscription)
+    subscriber.position = min(subscriber.position, channel.lastID)
+    subscribersByChannel[channel.number, default: []].append(subscriber)
     statistics.withLock { $0.streams += 1 }
-    if let all = subscriptions[channel.number], all.count > Self.streamsPerChannelLimit {
+    if let all = subscribersByChannel[channel.number], all.count > Self.streamsPerChannelLimit {
       let oldest = all[0]
       oldest.send(.superseded)
       remove(oldest)
     }
   }
 
-  func remove(_ subscription: Subscription) {
-    guard let channel = subscription.channel.take() else { return }
-    let others = subscriptions[channel]?.filter { $0 !== subscription } ?? []
-    subscriptions[channel] = others.isEmpty ? nil : others
+  func remove(_ subscriber: ChannelSubscriber) {
+    guard let channel = subscriber.channel.take() else { return }
+    let others = subscribersByChannel[channel]?.filter { $0 !== subscriber } ?? []
+    subscribersByChannel[channel] = others.isEmpty ? nil : others
     statistics.withLock { $0.streams -= 1 }
   }
 
-  /// Gives a subscription new credit, and sends what it has missed.
-  func resume(_ subscription: Subscription, from registry: Registry) {
-    subscription.credit = Self.creditPerResume
-    if subscription.mayBeBehind, let channel = subscription.channel { update(channel, with: nil, from: registry) }
+  /// Gives a subscriber new credit, and sends what it has missed.
+  func resume(_ subscriber: ChannelSubscriber, from registry: Registry) {
+    subscriber.credit = Self.creditPerResume
+    if subscriber.mayBeBehind, let channel = subscriber.channel { update(channel, with: nil, from: registry) }
   }
 
   /// Updates the channels that another process has changed, and those whose last read failed.
   func update(after changed: ChangedChannels, from registry: Registry) {
-    let channels = if case .of(let some) = changed { some.union(channelsToRetry) } else { Set(subscriptions.keys) }
+    let channels =
+      if case .of(let some) = changed { some.union(channelsToRetry) } else { Set(subscribersByChannel.keys) }
     channelsToRetry = []
     for channel in channels { update(channel, with: nil, from: registry) }
   }
@@ -103,7 +104,7 @@ final class ChannelDispatcher: @unchecked Sendable {
   ///   - fresh: The messages that were just committed, if nothing else has changed. They save a read.
   ///   - registry: Where everything else is read from.
   func update(_ number: Int, with fresh: [ChannelMessage]?, from registry: Registry) {
-    guard let subscribers = subscriptions[number] else { return }
+    guard let subscribers = subscribersByChannel[number] else { return }
     if let fresh, subscribers.allSatisfy({ $0.hasCredit && $0.position + 1 == fresh.first?.id }),
       fresh.dropLast().reduce(0, { $0 + $1.payload.count }) < Self.creditPerResume
     {
@@ -121,7 +122,7 @@ final class ChannelDispatcher: @unchecked Sendable {
     }
   }
 
-  private func catchUp(_ subscriber: Subscription, with channel: Channel?, from registry: Registry) throws {
+  private func catchUp(_ subscriber: ChannelSubscriber, with channel: Channel?, from registry: Registry) throws {
     guard let channel else {
       // After another process's wipe, this may be known here before the worker is told of the wipe.
       subscriber.send(.closed(byWipe: try registry.device(subscriber.device).map { $0.wipe != .none } ?? false))
@@ -140,7 +141,7 @@ final class ChannelDispatcher: @unchecked Sendable {
     subscriber.mayBeBehind = subscriber.position < channel.lastID
   }
 
-  private func send(_ messages: [ChannelMessage], to subscriber: Subscription) {
+  private func send(_ messages: [ChannelMessage], to subscriber: ChannelSubscriber) {
     subscriber.position = messages.last?.id ?? subscriber.position
     statistics.withLock { $0.delivered += messages.count }
     subscriber.send(.messages(messages), costing: messages.reduce(0) { $0 + $1.payload.count + Self.eventOverhead })

@@ -5,14 +5,14 @@ import SallyportTransport
 ///
 /// It commits in groups: the jobs that arrive during one commit share the next. No job completes before it is on disk.
 final class ChannelWriter: @unchecked Sendable {
-  private struct Job {
+  private struct PendingWrite {
     /// Runs inside the transaction, and returns what to do once that has been committed.
     let work: @Sendable (ChannelTransaction) throws -> () -> Void
     let fail: @Sendable (LocalRequestError) -> Void
   }
 
   private struct Inbox {
-    var jobs: [Job] = []
+    var jobs: [PendingWrite] = []
     var bytes = 0
     /// Whether a commit is queued or running.
     var isBusy = false
@@ -44,7 +44,7 @@ final class ChannelWriter: @unchecked Sendable {
     }
     let (isTaken, isFirst) = inbox.withLock { inbox in
       guard inbox.jobs.count < Self.jobLimit, inbox.bytes < Self.byteLimit else { return (false, false) }
-      inbox.jobs.append(Job(work: work) { reply(.failure($0)) })
+      inbox.jobs.append(PendingWrite(work: work) { reply(.failure($0)) })
       inbox.bytes += size
       defer { inbox.isBusy = true }
       return (true, !inbox.isBusy)

@@ -9,7 +9,7 @@ final class EventStream: StreamDelegate, @unchecked Sendable {
   private let channelWriter: ChannelWriter
   private let owner: EventStreams
   private var stream: (any IncomingStream)?
-  private var subscription: Subscription?
+  private var subscriber: ChannelSubscriber?
   private var slot = -1
   private var hasResponded = false
   /// Whether the dispatcher waits for a `resume`, which is due when the stream becomes writable.
@@ -28,12 +28,12 @@ final class EventStream: StreamDelegate, @unchecked Sendable {
     among owner: EventStreams
   ) {
     let events = EventStream(on: request.stream, at: channelWriter, among: owner)
-    let subscription = Subscription(after: id) { [loop = request.loop] event in loop.post { events.send(event) } }
-    events.subscription = subscription
+    let subscriber = ChannelSubscriber(after: id) { [loop = request.loop] event in loop.post { events.send(event) } }
+    events.subscriber = subscriber
     events.slot = owner.streams.insert(events)
     request.stream.delegate = events
     channelWriter.registryWriter.read(for: request.loop) { registry in
-      channelWriter.dispatcher.add(subscription, to: try registry.channel(token).owned(by: device))
+      channelWriter.dispatcher.add(subscriber, to: try registry.channel(token).owned(by: device))
     } completion: { result in
       guard events.stream != nil else { return }
       if case .failure(let error) = result {
@@ -71,7 +71,7 @@ final class EventStream: StreamDelegate, @unchecked Sendable {
     stream?.respond(.eventStream)
   }
 
-  private func send(_ event: Subscription.Event) {
+  private func send(_ event: ChannelSubscriber.Event) {
     guard let stream else { return }
     switch event {
     case .messages(let messages):
@@ -88,18 +88,18 @@ final class EventStream: StreamDelegate, @unchecked Sendable {
 
   private func resumeWhenWritable() {
     isResumeDue = stream?.isWritable == false
-    guard !isResumeDue, let subscription else { return }
+    guard !isResumeDue, let subscriber else { return }
     channelWriter.registryWriter.onThread { [dispatcher = channelWriter.dispatcher] in
-      dispatcher.resume(subscription, from: $0)
+      dispatcher.resume(subscriber, from: $0)
     }
   }
 
   private func detach() -> (any IncomingStream)? {
-    guard let stream = stream.take(), let subscription = subscription.take() else { return nil }
+    guard let stream = stream.take(), let subscriber = subscriber.take() else { return nil }
     stream.delegate = nil
     owner.streams.remove(at: slot)
     let dispatcher = channelWriter.dispatcher
-    channelWriter.registryWriter.onThread { _ in dispatcher.remove(subscription) }
+    channelWriter.registryWriter.onThread { _ in dispatcher.remove(subscriber) }
     return stream
   }
 }

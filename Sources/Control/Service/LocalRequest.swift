@@ -89,7 +89,7 @@ struct LocalRequest {
   func respond(_ status: Int, _ message: String, header: (name: StaticString, value: String)? = nil) {
     var head = ResponseHead(status: status)
     if let header { head.fields.append(header.name, header.value) }
-    stream.sendResponse(head, to: method, sentence: message)
+    stream.sendResponse(head, to: method, message: message)
   }
 
   /// Responds with status 200 and a body.

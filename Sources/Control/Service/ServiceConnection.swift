@@ -75,9 +75,9 @@ final class ServiceConnection: RequestHandler, TimerDelegate {
   func handle(_ fault: RequestFault, on stream: any IncomingStream, since _: Instant) {
     switch fault {
     case .malformed(let error):
-      stream.sendResponse(ResponseHead(status: 400), to: nil, sentence: "The request \(error.rawValue).")
+      stream.sendResponse(ResponseHead(status: 400), to: nil, message: "The request \(error.rawValue).")
     case .timedOut:
-      stream.sendResponse(ResponseHead(status: 408), to: nil, sentence: "The request did not arrive in time.")
+      stream.sendResponse(ResponseHead(status: 408), to: nil, message: "The request did not arrive in time.")
     }
   }
 

@@ -101,7 +101,7 @@ package struct ChannelCursor: Sendable {
 
 /// One reader's place in a channel: the cursor, and the message that the app has been given but may not have handled.
 /// Any thread may use it, since an app can leave its loop on any.
-package struct ChannelPosition: Sendable {
+package struct DeliveryTracker: Sendable {
   package struct Delivery: Sendable {
     let id: Int
     let token: String

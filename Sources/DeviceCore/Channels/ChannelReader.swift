@@ -20,7 +20,7 @@ package final class ChannelReader {
     case ended
   }
 
-  private let position: ChannelPosition
+  private let position: DeliveryTracker
   private let runtime: DeviceRuntime
   private var phase = Phase.unopened
   private var stream: EventStreamReader?
@@ -29,7 +29,7 @@ package final class ChannelReader {
   private var isAcknowledging = false
   private var backoff = Backoff()
 
-  package init(at position: ChannelPosition, on runtime: DeviceRuntime) {
+  package init(at position: DeliveryTracker, on runtime: DeviceRuntime) {
     self.position = position
     self.runtime = runtime
   }
@@ -53,7 +53,7 @@ package final class ChannelReader {
     }
   }
 
-  /// Disconnects and acknowledges what has been handled. Call it after `ChannelPosition.commit`.
+  /// Disconnects and acknowledges what has been handled. Call it after `DeliveryTracker.commit`.
   package func leave() {
     stream.take()?.close()
     acknowledgeInBackground()
@@ -69,8 +69,11 @@ package final class ChannelReader {
   /// Closes the channel for good.
   package func close() async throws {
     guard let channel = try await loadChannel() else { return }
-    do { try await runtime.transport.call(.closeChannel(token: channel.token)) } catch let error where error.isNotFound
-    {}
+    do {
+      try await runtime.transport.call(.closeChannel(token: channel.token))
+    } catch let error where error.isNotFound {
+      // The gateway has closed it already.
+    }
     isClosedByApp = true
     stream?.close()
     await forget(channel.token)

@@ -85,7 +85,7 @@ final class ConfigurationSubscription {
       phase = .pending
       var failure: (any Error)?
       do { try await readViews() } catch { failure = error }
-      runtime?.heartbeat()
+      runtime?.refreshContact()
       let wasLive = phase == .live
       let wasStale = phase == .stale
       phase = .pending

@@ -41,7 +41,7 @@ extension DeviceRuntime {
 
   /// Postpones the idle lock.
   package func noteActivity() {
-    heartbeat()
+    refreshContact()
     machine.userActive(at: scheduler.date)
   }
 

@@ -50,7 +50,7 @@ package final class DeviceRuntime {
 
   /// Returns the state at this moment, which may not have been enforced yet.
   func currentState() -> DeviceState {
-    heartbeat()
+    refreshContact()
     return machine.state(at: scheduler.date)
   }
 
@@ -61,8 +61,8 @@ package final class DeviceRuntime {
   }
 
   /// Counts a live subscription as contact. After the machine has slept it proves nothing, and is opened again.
-  func heartbeat() {
-    if subscription?.isLive == true, !machine.heartbeat(at: scheduler.date) { subscription?.restart() }
+  func refreshContact() {
+    if subscription?.isLive == true, !machine.refreshContact(at: scheduler.date) { subscription?.restart() }
   }
 
   func setReachable(_ isReachable: Bool) {
@@ -85,7 +85,7 @@ package final class DeviceRuntime {
 
   /// Puts the state into effect, and only then publishes it.
   func enforceState() {
-    heartbeat()
+    refreshContact()
     guard let actions = machine.enforce(at: scheduler.date, isStoreInUse: storeUseCount > 0) else { return }
     if actions.locksStore { environment.storage.lock() }
     if let error = actions.taskError { delegate.abortTasks(with: error) }
@@ -111,13 +111,13 @@ package final class DeviceRuntime {
     }
   }
 
-  /// Sets the timer for the next lock, renewal or heartbeat. A check that is already planned is never postponed.
+  /// Sets the timer for the next lock, renewal or contact. A check that is already planned is never postponed.
   private func scheduleNextCheck() {
     guard let enrolmentManager else { return timer.cancel() }
     let now = scheduler.date
     let renewal = (machine.contact?.view).flatMap(enrolmentManager.renewalDate)
     let deadlines = [nextCheck, renewal, machine.nextDeadline(after: now)].compactMap(\.self).filter { $0 > now }
-    nextCheck = deadlines.reduce(now + DeviceStateMachine.heartbeatInterval, min)
+    nextCheck = deadlines.reduce(now + DeviceStateMachine.contactInterval, min)
     timer.start(after: .seconds(nextCheck.timeIntervalSince(now))) { [weak self] in
       guard let self else { return }
       enforceState()

@@ -26,7 +26,7 @@ struct DeviceStateMachine {
   }
 
   /// How often a connected device records that it is still in contact.
-  static let heartbeatInterval: TimeInterval = 60
+  static let contactInterval: TimeInterval = 60
   /// A clock that is this far behind the last contact has been set back.
   private static let clockTolerance: TimeInterval = 86400
 
@@ -58,10 +58,10 @@ struct DeviceStateMachine {
     if view.state != .expired { isRejected = false }
   }
 
-  /// Counts an open event stream as contact. Returns false if heartbeats are missing, as when the machine has slept or
+  /// Counts an open event stream as contact. Returns false if a refresh was missed, as when the machine has slept or
   /// its clock has been set.
-  mutating func heartbeat(at now: Date) -> Bool {
-    guard let last = contact?.date, abs(now.timeIntervalSince(last)) < 2 * Self.heartbeatInterval else { return false }
+  mutating func refreshContact(at now: Date) -> Bool {
+    guard let last = contact?.date, abs(now.timeIntervalSince(last)) < 2 * Self.contactInterval else { return false }
     contact?.date = now
     return true
   }

@@ -14,7 +14,7 @@ final class ConnectionSlot {
   private let unauthenticated: UnauthenticatedConnections
   /// The client's address, once the connection counts against it.
   private var address: IPAddress?
-  /// Its number among the unauthenticated connections, until it authenticates.
+  /// The connection's number among the unauthenticated connections, until it authenticates.
   private var serial: Int?
 
   /// Takes a place, evicting the oldest unauthenticated connection if there are too many of those.

@@ -25,7 +25,7 @@ final class DownstreamConnection: TimerDelegate {
   private var session: DownstreamSession?
   /// Limits the time from the accept to the start of HTTP.
   private var handshakeTimer = Timer()
-  /// Its index in the worker's table of connections.
+  /// The connection's index in the worker's table of connections.
   private var index = -1
 
   init(_ socket: Socket, on worker: Worker) {

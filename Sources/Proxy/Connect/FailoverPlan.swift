@@ -58,11 +58,11 @@ struct FailoverPlan {
       return
     }
     // Running out of descriptors is no fault of the member's.
-    guard failure.outcome != .connectionLimitReached, leaveMember() else { throw failure }
+    guard failure.outcome != .connectionLimitReached, setMemberAside() else { throw failure }
   }
 
   /// Sets the current member aside, and returns whether there is another to go on with.
-  mutating func leaveMember() -> Bool {
+  mutating func setMemberAside() -> Bool {
     health?.setAside(route.hop)
     guard let next = untriedMembers.popFirst() else { return false }
     route.hop = next

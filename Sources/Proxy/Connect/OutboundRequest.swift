@@ -29,7 +29,7 @@ package final class OutboundRequest: LiveTask {
   private var response: Response?
   private var hasRetried = false
   private var timer = Timer()
-  /// Its index among the worker's tasks, until it ends.
+  /// The request's index among the worker's tasks, until it ends.
   private var index: Int?
 
   /// Sends a request that may be repeated. `completion` is called once, possibly before this returns. It gets a

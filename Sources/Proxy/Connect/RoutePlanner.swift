@@ -10,14 +10,14 @@ final class RoutePlanner: Sendable {
   let tls: TLSClientProfile
   /// The TLS profiles of the rules that have pins or a client certificate.
   private let tlsByRule: [ObjectIdentifier: TLSClientProfile]
-  private let parents: [Parent: ParentProxy]
+  private let parents: [ParentProxySetting: ParentProxy]
 
   init(_ configuration: Configuration) throws(CryptoError) {
     let blocked = configuration.blockedProtocols
     tls = try TLSClientProfile(
       trust: configuration.serverTrust, versions: blocked.currentOffer, legacyVersions: blocked.legacyOffer)
     var tlsByRule: [ObjectIdentifier: TLSClientProfile] = [:]
-    var parents: [Parent: ParentProxy] = [:]
+    var parents: [ParentProxySetting: ParentProxy] = [:]
     for rule in configuration.accessList.rules {
       let credential = configuration.serverCredentials[ObjectIdentifier(rule)]
       if credential != nil || !rule.pins.isEmpty {
@@ -52,7 +52,7 @@ final class RoutePlanner: Sendable {
     return route
   }
 
-  private func redirect(_ route: inout Route, through parent: Parent, tunnelled: Bool) {
+  private func redirect(_ route: inout Route, through parent: ParentProxySetting, tunnelled: Bool) {
     route.hop = parent.endpoint
     route.parent = parents[parent]
     route.tunnelsThroughParent = tunnelled

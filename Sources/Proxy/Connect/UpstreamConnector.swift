@@ -86,8 +86,8 @@ final class UpstreamConnector: TimerDelegate {
   }
 
   /// Sets the current member of a cluster aside, and returns whether the next attempt would go to another.
-  @discardableResult func leaveMember() -> Bool {
-    machine.plan.leaveMember()
+  @discardableResult func setMemberAside() -> Bool {
+    machine.plan.setMemberAside()
   }
 
   func fallBackToHTTP1() {

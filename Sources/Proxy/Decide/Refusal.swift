@@ -13,7 +13,7 @@ struct Refusal {
 
   /// Sends the response and closes the stream. Returns the status, or nil if the outcome has no response.
   func send(on stream: any IncomingStream, for record: borrowing TaskMetrics) -> Int? {
-    guard let (status, error, sentence) = response else {
+    guard let (status, error, message) = response else {
       stream.close()
       return nil
     }
@@ -29,13 +29,13 @@ struct Refusal {
       head.fields.append("Proxy-Authenticate", "Basic realm=\"Sallyport\"")
       head.fields.append("Proxy-Authenticate", "Bearer realm=\"Sallyport\"")
     }
-    stream.sendResponse(head, to: record.request.method, sentence: sentence)
+    stream.sendResponse(head, to: record.request.method, message: message)
     return status
   }
 
-  /// The response for the outcome. `error` is RFC 9209's name, where that differs from the outcome's own. A sentence
+  /// The response for the outcome. `error` is RFC 9209's name, where that differs from the outcome's own. A message
   /// gives the cause only where that tells the client nothing about the rules or the network.
-  private var response: (status: Int, error: String?, sentence: String)? {
+  private var response: (status: Int, error: String?, message: String)? {
     let denied = "http_request_denied"
     let requestError = "http_request_error"
     let tls = "tls_protocol_error"

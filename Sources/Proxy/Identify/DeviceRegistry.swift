@@ -3,7 +3,7 @@ package import SallyportTransport
 
 /// What the data plane knows of the registry. The control plane answers from memory, so no call waits for a database.
 package protocol DeviceRegistry: Sendable {
-  /// False before the registry has been read, and when it has been down for too long. Nobody is admitted then.
+  /// Whether the registry has been read, and has not been down for too long since. If not, nobody is admitted.
   var isCurrent: Bool { get }
   /// Whether another node may have written devices that `catchUp` would bring.
   var mayBeBehind: Bool { get }

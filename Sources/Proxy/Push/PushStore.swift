@@ -173,7 +173,7 @@ package final class PushStore: Sendable {
       contents.statistics.wasted += 1
     }
     contents.statistics.storedBytes -= push.byteCount
-    push.empty()
+    push.discardContents()
     push.wakeWriter()
     push.wakeReader?()
   }

@@ -64,7 +64,7 @@ final class StoredPush: @unchecked Sendable {
     return pieces.removeFirst()
   }
 
-  func empty() {
+  func discardContents() {
     pieces = []
     byteCount = 0
     state = .gone

@@ -26,7 +26,7 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
   /// Whether the client is an agent that needs the header case and reason phrase, which its protocol would lose.
   private let reportsHTTP1Details: Bool
 
-  /// True until the body of a request that offers an upgrade has ended. That end is not yet the upload's.
+  /// Whether a request that offers an upgrade has yet to end its body. That end is not yet the upload's.
   private var isSendingBodyBeforeSwitch: Bool
   /// The body so far, for as long as the request may be sent again.
   #if !DEBUG
@@ -133,7 +133,7 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
     }
   }
 
-  private func attemptAgain() {
+  private func retry() {
     releaseAttempt()
     nextAttempt()
     attempt()
@@ -167,7 +167,7 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
     connector(along: route).openExchange(options) { [self] result in
       switch result {
       case .connected(let exchange): send(on: exchange)
-      case .tryAgain: attemptAgain()
+      case .tryAgain: retry()
       case .failed(let termination): end(termination)
       }
     }
@@ -230,7 +230,7 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
   }
 
   func pipe(_ pipe: Pipe, failedWith failure: StreamFailure) {
-    if pipe !== upload, mayRetry(after: failure) { return attemptAgain() }
+    if pipe !== upload, mayRetry(after: failure) { return retry() }
     // Once the server has sent all that it had to send, either side may leave as it likes.
     end(download?.isFinished == true ? success : termination(for: failure, of: pipe))
   }
@@ -259,7 +259,7 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
       couldFareBetter = true
     } else {
       // A connection that was new can't have been stale, so the fault is the member's.
-      couldFareBetter = isConnectionReused || connector?.leaveMember() == true
+      couldFareBetter = isConnectionReused || connector?.setMemberAside() == true
     }
     return retryBuffer?.allowsRetry(after: failure, ifProcessed: couldFareBetter && request.isIdempotent) == true
   }
@@ -337,7 +337,7 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
     guard isTimingServer else { return end(Termination(.idleTimeout)) }
     // The server has caught up with the upload since, so it is the client that pauses.
     guard isWaitingForServer else { return restartTimer() }
-    connector?.leaveMember()
+    connector?.setMemberAside()
     end(Termination(.httpResponseTimeout))
   }
 
@@ -351,7 +351,7 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
       permit = renewed
       connector?.replan(along: route, with: permit)
       // What was being looked up or dialled followed the old rules.
-      guard let server else { return attemptAgain() }
+      guard let server else { return retry() }
       try checkConnection(along: route, server: server.verifiedServer, parent: server.verifiedParent)
     } catch {
       end(Termination(revokedFor: error))

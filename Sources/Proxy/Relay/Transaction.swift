@@ -42,7 +42,7 @@ class Transaction {
     @exclusivity(unchecked)
   #endif
   private var timer = Timer()
-  /// Its index among the worker's tasks, until it ends.
+  /// The transaction's index among the worker's tasks, until it ends.
   private var index: Int?
 
   init(_ permit: consuming Permit, downstream: any IncomingStream, record: TaskRecord, on worker: Worker) {

@@ -25,8 +25,8 @@ extension IncomingStream {
     finishAndClose()
   }
 
-  package func sendResponse(_ head: consuming ResponseHead, to method: Method?, sentence: String) {
-    let line = sentence + "\n"
+  package func sendResponse(_ head: consuming ResponseHead, to method: Method?, message: String) {
+    let line = message + "\n"
     sendResponse(head, to: method, type: "text/plain; charset=utf-8", body: line.utf8Span.span)
   }
 }

@@ -76,8 +76,8 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
     includingWaiting ? streams.count : streams.members.count(where: \.hasBufferedBytes)
   }
 
-  /// Also ends the connection if the client opens a stream with a skipped id (RFC 9113 §5.1.1). nghttp2 would take that
-  /// for a closed stream, and ignore it.
+  /// Checks a frame's header, and ends the connection if the client opens a stream with a skipped id (RFC 9113 §5.1.1).
+  /// nghttp2 would take that for a closed stream, and ignore it.
   override func frameBegan(_ header: nghttp2_frame_hd) -> Bool {
     let id = Int(header.stream_id)
     if header.type == NGHTTP2_HEADERS.rawValue, !id.isMultiple(of: 2) {

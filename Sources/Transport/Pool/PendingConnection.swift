@@ -5,7 +5,7 @@ import SallyportWire
 package final class PendingConnection {
   package typealias Completion = (Result<any OutgoingStream, DialFailure>) -> Void
 
-  /// Its own dial. It is nil while the request is queued, and if the request got another's connection.
+  /// The request's own dial. It is nil while the request is queued, and if the request got another's connection.
   package private(set) var dial: Dial?
   let addresses: [SocketAddress]
 

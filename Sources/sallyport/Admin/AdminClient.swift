@@ -120,17 +120,17 @@ final class AdminClient {
 
   private func problem(with response: BlockingExchange.Response) -> String {
     let firstLine = response.body.prefix(2000).prefix { $0 != .lineFeed }
-    let sentence = String(decoding: firstLine, as: UTF8.self).printable
+    let message = String(decoding: firstLine, as: UTF8.self).printable
     return switch response.status {
     case 401 where ownToken != nil:
       "the gateway at \(access.address) does not take the token in \(Self.tokenVariable); list it in admin.tokens, and reload"
     case 401: "the gateway at \(access.address) does not take the token in admin.token_file: \(staleConfigurationHint)"
-    case 404 where sentence.hasPrefix("The API is off"):
+    case 404 where message.hasPrefix("The API is off"):
       "the API at \(access.address) is off: \(staleConfigurationHint)"
-    case 400 where access.key == nil && sentence.contains("https://"):
+    case 400 where access.key == nil && message.contains("https://"):
       "\(access.address) speaks TLS, but there is no admin.tls: \(staleConfigurationHint)"
-    case 400, 409, 422: sentence
-    default: "\(access.address) answered \(response.status): \(sentence)"
+    case 400, 409, 422: message
+    default: "\(access.address) answered \(response.status): \(message)"
     }
   }
 

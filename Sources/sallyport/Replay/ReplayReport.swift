@@ -39,13 +39,13 @@ struct ReplayReport: Encodable {
   private var groups: [Group] = []
 
   init(ofLogAt path: String, under configuration: Configuration) throws(CommandFailure) {
-    let judge = try ReplayEvaluator(configuration)
+    let evaluator = try ReplayEvaluator(configuration)
     let reader = LineReader(path: path)
     let decoder = JSONDecoder()
     var found: [Key: Group] = [:]
     try reader.readLines { line, number in
       switch line.flatMap({ LogLine($0, decoder: decoder) }) {
-      case .passed(let request): add(request, finding: judge.finding(for: request), to: &found)
+      case .passed(let request): add(request, finding: evaluator.finding(for: request), to: &found)
       case .skipped: passedOver += 1
       case nil:
         unreadable += 1

@@ -40,9 +40,9 @@ enum AccountState {
     switch self {
     case .isEnabled:
       // Active Directory leaves the cell empty when whoever exported may not read it.
-      return word.isEmpty ? false : Self.truth(of: word)
+      return word.isEmpty ? false : Self.boolean(of: word)
     case .isDisabled:
-      return word.isEmpty ? true : Self.truth(of: word).map { !$0 }
+      return word.isEmpty ? true : Self.boolean(of: word).map { !$0 }
     case .status:
       return !Self.no.contains(word) && !Self.closedStatuses.contains(String(word.prefix(while: \.isLetter)))
     case .userAccountControl:
@@ -52,7 +52,7 @@ enum AccountState {
     }
   }
 
-  private static func truth(of word: String) -> Bool? {
+  private static func boolean(of word: String) -> Bool? {
     if yes.contains(word) { return true }
     return no.contains(word) ? false : nil
   }

@@ -46,7 +46,7 @@ struct UserTable {
       let below = top.dropFirst(index + 1)
       // A title may be a word that could head a column, such as "Users".
       if row.filledCount == 1, below.first?.isPlainlyHeader == true { continue }
-      let isHeader = row.isPlainlyHeader || row.headsAddresses(in: below)
+      let isHeader = row.isPlainlyHeader || row.hasEmailColumn(in: below)
       let doubtfulTitles = top[..<index].filter { !$0.readsAsTitle }
       guard let stray = doubtfulTitles.first else {
         if isHeader { return index }
@@ -119,7 +119,7 @@ extension CSV.Row {
   fileprivate var readsAsTitle: Bool { self[0].isEmpty || self[0].contains { " :#".contains($0) } }
 
   /// Whether it has a heading such as `Mail` with addresses below. Without them, that is the name of a group.
-  fileprivate func headsAddresses(in rows: ArraySlice<CSV.Row>) -> Bool {
+  fileprivate func hasEmailColumn(in rows: ArraySlice<CSV.Row>) -> Bool {
     cells.indices.contains { column in
       let heading = ColumnHeading(cells[column])
       return heading.namesUsers && heading.namesAddresses && rows.first?[column].contains("@") == true

@@ -28,7 +28,7 @@ private struct HelloReading: Equatable {
 func checkRecords(_ input: [UInt8], from sender: HelloReader.Sender) throws {
   try require(
     HelloReading(input, cuts: [input.count], from: sender) == HelloReading(input, cuts: input.cuts, from: sender),
-    "records are judged the same however they are split")
+    "records are parsed the same however they are split")
 }
 
 func checkClientHello(_ body: [UInt8]) throws {

@@ -43,7 +43,7 @@ final class NoEndpoints: LocalEndpoints, LocalEndpointHandler {
   func makeHandler(for session: DownstreamSession) -> any LocalEndpointHandler { self }
 
   func serve(_ request: RequestHead, on stream: any IncomingStream) {
-    stream.sendResponse(ResponseHead(status: 404), to: request.method, sentence: "There is no control plane.")
+    stream.sendResponse(ResponseHead(status: 404), to: request.method, message: "There is no control plane.")
   }
 
   func sessionWasReauthorized(rejection: Termination?) {}

@@ -19,12 +19,12 @@ enum Payload {
 }
 
 extension [UInt8] {
-  /// As `other.starts(with: self)`, which is too slow for megabytes in a debug build.
+  /// Whether `other` begins with these bytes. `starts(with:)` is too slow for megabytes in a debug build.
   func isPrefix(of other: [UInt8]) -> Bool {
     count <= other.count && memcmp(self, other, count) == 0
   }
 
-  /// As `==`, but quick in a debug build, and a failed expectation doesn't print megabytes.
+  /// Whether the bytes are equal. Unlike `==`, it is quick in a debug build, and a failure doesn't print megabytes.
   func isSame(as other: [UInt8]) -> Bool {
     count == other.count && isPrefix(of: other)
   }

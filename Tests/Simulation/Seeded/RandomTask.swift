@@ -6,7 +6,7 @@ final class RandomTask {
   /// One arrival of the task at a server.
   struct Arrival {
     let stream: PeerStream
-    /// False if the server refused the stream, and so promised not to have acted on it.
+    /// Whether the server may have acted on it. One that refuses a stream promises that it has not.
     let isHandled: Bool
   }
 

@@ -4,12 +4,12 @@ import SallyportRegistry
 /// `/api/v1/users`: acts on all of a user's credentials. A user is only a name that credentials carry, so a user is
 /// never created or missing.
 enum UserAPI {
-  private struct Membership: Decodable {
+  private struct GroupsRequest: Decodable {
     let groups: [String]
   }
 
   /// The response to a change of a user. The counts show whether any credential has the name.
-  private struct Effect: Encodable, Sendable {
+  private struct UserChangeResponse: Encodable, Sendable {
     let user: String
     let devices: Int
     let accessKeys: Int
@@ -35,8 +35,8 @@ enum UserAPI {
     let registryWriter = try gateway.registryWriter()
     let user = try request.segments[3].name(of: "user")
     let actor = request.actor
-    request.read(Membership.self, upTo: 512 << 10) { membership throws(LocalRequestError) in
-      let groups = try membership.groups.groupNames()
+    request.read(GroupsRequest.self, upTo: 512 << 10) { body throws(LocalRequestError) in
+      let groups = try body.groups.groupNames()
       registryWriter.write(respondingTo: request) { transaction in
         let variants = try variantsToUpdate(of: user, toBeGiven: groups, in: transaction)
         let devices = try variants.flatMap(transaction.devices(of:))
@@ -46,7 +46,7 @@ enum UserAPI {
         }
         try transaction.audit("user.groups", by: actor, subject: user, detail: "\(groups)")
         let keyCounts = try variants.map { try transaction.setGroups(groups, ofAccessKeysOf: $0) }
-        return Effect(user: user, devices: devices.count, accessKeys: keyCounts.reduce(0, +))
+        return UserChangeResponse(user: user, devices: devices.count, accessKeys: keyCounts.reduce(0, +))
       }
     }
   }
@@ -87,7 +87,7 @@ enum UserAPI {
     try gateway.registryWriter().perform([.user(CaselessName(user), isDisabled: isDisabled)], respondingTo: request) {
       transaction in
       let (devices, accessKeys) = try transaction.setDisabled(isDisabled, user: user, by: actor)
-      return Effect(user: user, devices: devices, accessKeys: accessKeys)
+      return UserChangeResponse(user: user, devices: devices, accessKeys: accessKeys)
     }
   }
 }

@@ -3,7 +3,7 @@ import { element } from "./dom.js";
 import { moment } from "./format.js";
 import { showKeys } from "./key-dialog.js";
 
-/** `attempt` runs an async function, and reports its sentence or its failure. */
+/** Returns the form that issues a key. `attempt` runs an async function, and reports its message or its failure. */
 export function accessKeyForm(attempt) {
   const field = (label, attributes) =>
     element("label", {}, label, element("input", { autocapitalize: "none", spellcheck: "false", ...attributes }));

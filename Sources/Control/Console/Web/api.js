@@ -5,8 +5,8 @@ const PATIENCE_MS = 8000;
 export let isReadOnly = true;
 
 class APIError extends Error {
-  constructor(sentence, status = null) {
-    super(sentence);
+  constructor(message, status = null) {
+    super(message);
     this.status = status;
     this.isUnreachable = status === null;
   }

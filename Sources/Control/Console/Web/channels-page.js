@@ -36,7 +36,8 @@ const COLUMNS = [
 ];
 
 export function open(parameters, refresh) {
-  const [pager, table] = [new Pager(refresh), new Table(title, (channel) => channel.id, COLUMNS)];
+  const pager = new Pager(refresh);
+  const table = new Table(title, (channel) => channel.id, COLUMNS);
   const filters = filterForm(FILTERS, parameters, () => {
     pager.rewind();
     refresh();

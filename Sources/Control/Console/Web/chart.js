@@ -18,7 +18,8 @@ export class Chart {
 
   /** A series has a `label`, a `colour` class, and a `value(sample)` that may be undefined. */
   constructor(title, format, series) {
-    [this.#format, this.#series] = [format, series];
+    this.#format = format;
+    this.#series = series;
     const plot = svgElement(
       "svg",
       {
@@ -68,12 +69,14 @@ export class Chart {
   }
 
   #timeAt(part) {
-    const [first, last] = [0, -1].map((index) => Date.parse(this.#samples.at(index).time));
+    const first = Date.parse(this.#samples.at(0).time);
+    const last = Date.parse(this.#samples.at(-1).time);
     return first + part * (last - first);
   }
 
   #x(sample) {
-    const [first, last] = [this.#timeAt(0), this.#timeAt(1)];
+    const first = this.#timeAt(0);
+    const last = this.#timeAt(1);
     return first === last ? 0 : Math.round((SIDE * (Date.parse(sample.time) - first)) / (last - first));
   }
 

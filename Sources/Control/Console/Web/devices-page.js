@@ -1,7 +1,7 @@
 import { accessKeyForm } from "./access-key-form.js";
 import { address } from "./address.js";
 import { get, getAll, isReadOnly } from "./api.js";
-import { orderForUser, ordersForDevice, ordersForDevicesOf } from "./device-orders.js";
+import { actionForUser, actionsForDevice, actionsForDevicesOf } from "./device-actions.js";
 import { element, setChildren } from "./dom.js";
 import { filterForm } from "./filters.js";
 import { moment } from "./format.js";
@@ -30,9 +30,10 @@ const COLUMNS = [
 ];
 
 export function open(parameters, refresh) {
-  const [result, pager] = [new Result(), new Pager(refresh)];
-  const actions = { title: "Actions", class: "tight action", cell: (device) => buttons(ordersForDevice(device)) };
-  const table = new Table(title, (device) => device.id, [...COLUMNS, actions]);
+  const result = new Result();
+  const pager = new Pager(refresh);
+  const controls = { title: "Actions", class: "tight action", cell: (device) => buttons(actionsForDevice(device)) };
+  const table = new Table(title, (device) => device.id, [...COLUMNS, controls]);
   const userCard = element("div", { class: "card user" });
   const filters = filterForm(FILTERS, parameters, () => {
     pager.rewind();
@@ -43,23 +44,23 @@ export function open(parameters, refresh) {
   const parts = [keyForm, filters, result.node, userCard, table.node, pager.node];
   const content = element("div", { class: "devices" }, parts);
 
-  function buttons(orders) {
-    const button = (order) => {
-      const attributes = { class: order.isFinal && "final", "aria-label": describe(order) };
-      return element("button", { ...attributes, onclick: () => confirm(order) }, order.label);
+  function buttons(actions) {
+    const button = (action) => {
+      const attributes = { class: action.isFinal && "final", "aria-label": describe(action) };
+      return element("button", { ...attributes, onclick: () => confirm(action) }, action.label);
     };
-    return element("div", { class: "buttons" }, isReadOnly ? [] : orders.map(button));
+    return element("div", { class: "buttons" }, isReadOnly ? [] : actions.map(button));
   }
 
-  async function confirm(order) {
-    const choices = { keep: "Cancel", give: order.label };
-    const choice = await showDialog(`${describe(order)}?`, element("p", {}, order.consequence), choices);
-    if (choice === "give") await attempt(order.give);
+  async function confirm(action) {
+    const choices = { keep: "Cancel", perform: action.label };
+    const choice = await showDialog(`${describe(action)}?`, element("p", {}, action.consequence), choices);
+    if (choice === "perform") await attempt(action.perform);
   }
 
-  async function attempt(action) {
+  async function attempt(task) {
     try {
-      result.report("good", await action());
+      result.report("good", await task());
     } catch (error) {
       result.report("bad", error.message);
     }
@@ -70,8 +71,8 @@ export function open(parameters, refresh) {
     const heading = element("h2", {}, user, " ", isDisabled && badge("bad", "disabled"));
     const all = element("span", { class: "muted" }, "All of this user's devices, listed or not");
     return [
-      element("div", {}, heading, buttons([orderForUser(user, isDisabled)])),
-      !isReadOnly && element("div", {}, all, buttons(ordersForDevicesOf(user))),
+      element("div", {}, heading, buttons([actionForUser(user, isDisabled)])),
+      !isReadOnly && element("div", {}, all, buttons(actionsForDevicesOf(user))),
     ];
   }
 
@@ -102,8 +103,8 @@ function userLink({ user, groups }) {
 function stateBadges({ state, effectiveState, isBlocked, isLocked, isUserDisabled }) {
   const wipe = { wipe_pending: badge("warning", "wipe pending"), wiped: badge("plain", "wiped") }[state];
   const holds = wipe ? [wipe] : [isBlocked && badge("bad", "blocked"), isLocked && badge("warning", "locked")];
-  const refusal = { not_entitled: badge("warning", "not entitled"), expired: badge("plain", "expired") }[effectiveState];
-  const all = [...holds, isUserDisabled && badge("bad", "user disabled"), refusal].filter(Boolean);
+  const refusals = { not_entitled: badge("warning", "not entitled"), expired: badge("plain", "expired") };
+  const all = [...holds, isUserDisabled && badge("bad", "user disabled"), refusals[effectiveState]].filter(Boolean);
   return element("span", { class: "badges" }, all.length ? all : badge("good", "active"));
 }
 

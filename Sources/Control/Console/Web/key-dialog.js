@@ -1,7 +1,7 @@
 import { element } from "./dom.js";
 import { aside, showDialog } from "./widgets.js";
 
-/** Each of `keys` has a `key` and a `remark`. They leave the page with the dialog. */
+/** Shows new keys in a dialog, with which they leave the page. Each of `keys` has a `key` and a `remark`. */
 export function showKeys(title, keys) {
   const entry = ({ key, remark }) =>
     element("p", {}, element("code", { class: "secret" }, key.match(/.{1,5}/g).join("-")), aside(remark));

@@ -6,7 +6,10 @@ import { pages } from "./pages.js";
 import { Poller } from "./poller.js";
 import { askForToken } from "./sign-in.js";
 
-const [nav, view, problem, live] = ["nav", "#page", "#problem", "#live"].map((each) => document.querySelector(each));
+const nav = document.querySelector("nav");
+const view = document.querySelector("#page");
+const problem = document.querySelector("#problem");
+const live = document.querySelector("#live");
 const poller = new Poller({ isLive: () => live.checked && !document.hidden, onSuccess, onFailure });
 let loadedAt = null;
 
@@ -20,9 +23,9 @@ function onFailure(error) {
   showProblem(error.message + (error.isUnreachable && loadedAt ? ` This page is from ${clockTime(loadedAt)}.` : ""));
 }
 
-function showProblem(sentence) {
-  setText(problem, sentence);
-  view.classList.toggle("stale", sentence !== "");
+function showProblem(message) {
+  setText(problem, message);
+  view.classList.toggle("stale", message !== "");
 }
 
 function closePage() {

@@ -26,14 +26,15 @@ export class Pager {
     return this.#cursors.at(-1) ?? "";
   }
 
-  /** Null while the whole list fits one page. */
+  /** The current page's number, or null while the whole list fits one page. */
   get number() {
     return this.#cursors.length || this.#next ? this.#cursors.length + 1 : null;
   }
 
   show(next) {
     this.#next = next;
-    [this.#back.disabled, this.#forward.disabled] = [this.#cursors.length === 0, !next];
+    this.#back.disabled = this.#cursors.length === 0;
+    this.#forward.disabled = !next;
     this.node.hidden = this.number === null;
   }
 

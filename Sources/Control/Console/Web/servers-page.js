@@ -33,7 +33,8 @@ export function open(parameters, refresh) {
 
   async function load(signal) {
     const { servers, membersSetAside: members } = await get("servers", signal);
-    const [part, version] = [parameters.get("server")?.toLowerCase() ?? "", parameters.get("tls")];
+    const part = parameters.get("server")?.toLowerCase() ?? "";
+    const version = parameters.get("tls");
     const matches = servers.filter((each) => each.server.includes(part) && (!version || uses(each, version)));
     setText(setAside, members.length ? `Cluster members set aside after failures: ${members.join(", ")}` : "");
     setChildren(tiles, VERSIONS.map((each) => versionTile(each, servers)));

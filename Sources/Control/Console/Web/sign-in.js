@@ -1,6 +1,8 @@
 import { keepTokenIfAccepted } from "./api.js";
 
-const [form, input, problem] = ["sign-in", "token", "sign-in-problem"].map((id) => document.getElementById(id));
+const form = document.getElementById("sign-in");
+const input = document.getElementById("token");
+const problem = document.getElementById("sign-in-problem");
 
 /** Resolves once the gateway has accepted a token. */
 export function askForToken(reason) {

@@ -10,7 +10,8 @@ export class Table {
 
   /** A column has a `title`, a `cell(item)` that gives its content, and perhaps a `class`. */
   constructor(label, keyOf, columns) {
-    [this.#keyOf, this.#columns] = [keyOf, columns];
+    this.#keyOf = keyOf;
+    this.#columns = columns;
     const titles = columns.map((column) => element("th", { scope: "col", class: column.class }, column.title));
     const head = element("thead", {}, element("tr", {}, titles));
     const table = element("table", { "aria-label": label }, head, this.#body);

@@ -21,8 +21,9 @@ export function facts(values) {
 export class Result {
   node = element("p", { class: "notice", role: "status", tabindex: -1 });
 
-  report(tone, sentence) {
-    [this.node.className, this.node.textContent] = [`notice ${tone}`, sentence];
+  report(tone, message) {
+    this.node.className = `notice ${tone}`;
+    this.node.textContent = message;
     // The button that had the focus may be about to go.
     this.node.focus();
   }

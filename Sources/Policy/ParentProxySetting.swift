@@ -1,7 +1,7 @@
 package import SallyportWire
 
 /// A proxy through which a rule's servers are reached.
-package struct Parent: Hashable, Sendable {
+package struct ParentProxySetting: Hashable, Sendable {
   package let endpoint: Endpoint
   package let usesTLS: Bool
   /// The value of Proxy-Authorization.

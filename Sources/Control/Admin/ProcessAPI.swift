@@ -5,7 +5,7 @@ import SallyportRegistry
 
 /// The routes that act on the gateway as a whole. `reload` and `upgrade` do what their signals do, and respond when
 /// they are done.
-enum Operations {
+enum ProcessAPI {
   static func reload(_ request: LocalRequest, from gateway: any RunningGateway) {
     gateway.reload(by: request.actor) { result in
       switch result {

@@ -1,4 +1,4 @@
-// An order has a button's `label`, a `subject`, its `consequence`, and `give()`, which resolves to what it did.
+// An action has a button's `label`, a `subject`, its `consequence`, and `perform()`, which resolves to what it did.
 import { getAll, post } from "./api.js";
 import { count, moment } from "./format.js";
 import { showKeys } from "./key-dialog.js";
@@ -15,36 +15,36 @@ const ACTIONS = {
   },
 };
 
-export function ordersForDevice(device) {
+export function actionsForDevice(device) {
   if (isWiped(device)) return [];
   const subject = `the device ${device.id} of ${device.user}`;
-  const order = (action) => ({
-    ...ACTIONS[action],
+  const action = (name) => ({
+    ...ACTIONS[name],
     subject,
-    async give() {
-      await post(["devices", device.id, action]);
-      return `${ACTIONS[action].done} ${subject}.`;
+    async perform() {
+      await post(["devices", device.id, name]);
+      return `${ACTIONS[name].done} ${subject}.`;
     },
   });
-  const unlock = unlockOrder("Unlock key", subject, () => [device]);
-  return [order(device.isBlocked ? "unblock" : "block"), device.isLocked ? unlock : order("lock"), order("wipe")];
+  const unlock = unlockAction("Unlock key", subject, () => [device]);
+  return [action(device.isBlocked ? "unblock" : "block"), device.isLocked ? unlock : action("lock"), action("wipe")];
 }
 
-export function ordersForDevicesOf(user) {
+export function actionsForDevicesOf(user) {
   const subject = `all devices of ${user}`;
-  const [block, unblock, lock, wipe] = Object.entries(ACTIONS).map(([action, wording]) => ({
+  const [block, unblock, lock, wipe] = Object.entries(ACTIONS).map(([name, wording]) => ({
     ...wording,
     subject,
-    async give() {
-      const { devices } = await post(["users", user, "devices", action]);
+    async perform() {
+      const { devices } = await post(["users", user, "devices", name]);
       return `${wording.done} ${count(devices.length, "device")} of ${user}.`;
     },
   }));
-  const unlock = unlockOrder("Unlock keys", subject, () => getAll("devices", "devices", undefined, { user }));
+  const unlock = unlockAction("Unlock keys", subject, () => getAll("devices", "devices", undefined, { user }));
   return [block, unblock, lock, unlock, wipe];
 }
 
-export function orderForUser(user, isDisabled) {
+export function actionForUser(user, isDisabled) {
   const subject = `the user ${user}`;
   async function enable() {
     const { devices } = await post(["users", user, "enable"]);
@@ -56,12 +56,12 @@ export function orderForUser(user, isDisabled) {
   }
   const ending = "Every device, certificate, token and tunnel stops working, and unused access keys are revoked.";
   return isDisabled
-    ? { label: "Enable", subject, consequence: "Credentials count again. Revoked keys stay revoked.", give: enable }
-    : { label: "Disable", subject, consequence: ending, give: disable };
+    ? { label: "Enable", subject, consequence: "Credentials count again. Revoked keys stay revoked.", perform: enable }
+    : { label: "Disable", subject, consequence: ending, perform: disable };
 }
 
-function unlockOrder(label, subject, findDevices) {
-  async function give() {
+function unlockAction(label, subject, findDevices) {
+  async function perform() {
     const locked = (await findDevices()).filter((device) => device.isLocked && !isWiped(device));
     if (locked.length === 0) throw new Error("No device of this user is locked.");
     const keys = [];
@@ -77,7 +77,7 @@ function unlockOrder(label, subject, findDevices) {
     return `Issued ${count(keys.length, "unlock key")}.`;
   }
   const consequence = "The user types the key into the app. It replaces any earlier one.";
-  return { label, verb: `Issue ${label.toLowerCase()} for`, subject, consequence, give };
+  return { label, verb: `Issue ${label.toLowerCase()} for`, subject, consequence, perform };
 }
 
 function isWiped(device) {
