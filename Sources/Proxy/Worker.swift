@@ -135,8 +135,10 @@ package final class Worker: @unchecked Sendable {
     for connection in connections.members where changes.concerns(connection.identity?.caselessUser) {
       connection.reauthorize()
     }
-    for task in tasks.members where changes.concerns(task.identity.caselessUser) {
-      task.reauthorize()
+    upstreams.pool.pauseQueues {
+      for task in tasks.members where changes.concerns(task.identity.caselessUser) {
+        task.reauthorize()
+      }
     }
   }
 
@@ -161,11 +163,13 @@ package final class Worker: @unchecked Sendable {
     let now = Instant.unixTime
     guard identities.takeExpiry(dueBy: now) else { return }
     for connection in connections.members { connection.reauthorize() }
-    for task in tasks.members {
-      if task.identity.isValid(atUnixTime: now) {
-        identities.watchExpiry(at: task.identity.expiry)
-      } else {
-        task.reauthorize()
+    upstreams.pool.pauseQueues {
+      for task in tasks.members {
+        if task.identity.isValid(atUnixTime: now) {
+          identities.watchExpiry(at: task.identity.expiry)
+        } else {
+          task.reauthorize()
+        }
       }
     }
   }

@@ -69,6 +69,24 @@ import Testing
     }
   }
 
+  @Test func aBlockStartsNoDialForTheDevicesWaitingRequestsButOneForAnotherUsers() throws {
+    try simulate { simulation in
+      let gateway = try simulation.startGateway(SimulatedServer.Kind.h2c.servers)
+      let server = simulation.server(.h2c).answerEveryRequest()
+      simulation.dropPackets()
+      let laptop = simulation.client(as: .certificate("laptop"))
+      let blocked = (0..<3).map { _ in laptop.get() }
+      let other = simulation.client().get()
+      #expect(gateway.dials.count == 1)
+
+      server.start()
+      gateway.changeRegistry(concerning: "dave") { $0.laptop?.isBlocked = true }
+      #expect(blocked.map(\.refusal) == ["revoked", "revoked", "revoked"])
+      #expect(other.status == 200)
+      #expect(gateway.dials.count == 2)
+    }
+  }
+
   @Test(arguments: SimulatedServer.Kind.http)
   func postsThatWaitForAConnectionDuringAReloadAreSentOnce(to kind: SimulatedServer.Kind) throws {
     try simulate { simulation in

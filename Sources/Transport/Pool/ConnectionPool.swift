@@ -18,6 +18,8 @@ package final class ConnectionPool {
   private var privateRoutes: [Int: [Route]] = [:]
   private var entryCount = 0
   private var ownerCount = 0
+  /// The entries whose queues are to be served when `pauseQueues` ends. It is nil while the queues are not paused.
+  var pausedEntries: [PoolEntry]?
 
   package init(limits: OutgoingLimits, on loop: EventLoop) {
     self.limits = limits
@@ -53,6 +55,14 @@ package final class ConnectionPool {
   /// Closes an owner's connections, each as soon as it is idle.
   package func retire(owner: Int) {
     for route in privateRoutes.removeValue(forKey: owner) ?? [] { entries.removeValue(forKey: route)?.retire() }
+  }
+
+  /// Runs `body`, and only then lets waiting requests move up. Otherwise the end of one request could start a dial for
+  /// another that `body` is about to end too.
+  package func pauseQueues(during body: () -> Void) {
+    pausedEntries = []
+    body()
+    for entry in pausedEntries.take() ?? [] { entry.resumeQueue() }
   }
 
   /// Carries the connections over to a new configuration. Requests that wait for one are dropped, and must ask again.

@@ -73,6 +73,11 @@ package final class PoolEntry: OutgoingConnectionObserver {
     forgetIfUnused()
   }
 
+  func resumeQueue() {
+    serveWaiting(dialLimit: dialLimit)
+    forgetIfUnused()
+  }
+
   func retire() {
     isRetired = true
     retireConnections { _ in true }
@@ -132,6 +137,10 @@ package final class PoolEntry: OutgoingConnectionObserver {
   private func serveWaiting(dialLimit: Int) {
     // A dial that fails at once comes back here, which would nest as deep as the queue is long.
     guard !isServing else { return }
+    guard pool.pausedEntries == nil else {
+      pool.pausedEntries?.append(self)
+      return
+    }
     isServing = true
     defer { isServing = false }
     while let next = waiting.first {
@@ -144,6 +153,6 @@ package final class PoolEntry: OutgoingConnectionObserver {
   }
 
   private func forgetIfUnused() {
-    if connectionCount == 0, dialCount == 0 { pool.forget(self) }
+    if connectionCount == 0, dialCount == 0, waiting.isEmpty { pool.forget(self) }
   }
 }
