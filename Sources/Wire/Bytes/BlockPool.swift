@@ -7,12 +7,13 @@ import Glibc
   private static let minExponent = 11
   private static let maxPooledExponent = 19
   #if SANITIZED
-    private static let spareBytesForEachSize = 0
-    private static let staggerStep = 0
+    private static let isSanitized = true
   #else
-    private static let maxFreeBytesPerSize = 2 << 20
-    private static let startOffsetStep = 128
+    private static let isSanitized = false
   #endif
+  // A sanitizer must see each block being freed, and where it begins.
+  private static var maxFreeBytesPerSize: Int { isSanitized ? 0 : 2 << 20 }
+  private static var startOffsetStep: Int { isSanitized ? 0 : 128 }
 
   /// The free blocks of one size, linked through their first bytes.
   private struct FreeList {
