@@ -68,7 +68,9 @@ def test_a_101_may_come_before_the_body_has_ended(client, origin):
     assert_carries_both_ways(exchange.connection, served.connection)
 
 
-def test_a_declined_upgrade_with_a_body_is_an_ordinary_exchange(client, origin):
+def test_a_declined_upgrade_with_a_body_is_an_ordinary_exchange(lab, origin, http1):
+    # The agent sends an upgrade on a connection of its own. Both requests must share a pool, and each worker has one.
+    client = gateway_for_origin(lab, origin, workers=1).client(http1)
     exchange = client.send("POST", origin.url(), OFFER, b"question")
     served = origin.next_exchange()
     assert (served.read_request().headers["upgrade"], served.read_to_end()) == ("tcp", b"question")
