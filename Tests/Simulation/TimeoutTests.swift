@@ -1,6 +1,9 @@
 import SallyportMetrics
+import SallyportTransport
 import SallyportWire
 import Testing
+
+@testable import SallyportProxy
 
 /// Each timeout ends the wait that it covers, at its time, and no other wait. The tests use the default values.
 @Suite struct TimeoutTests {
@@ -110,6 +113,23 @@ import Testing
 
       simulation.advance(past: .seconds(60)) { #expect(gateway.records.isEmpty) }
       #expect(gateway.outcomes == [.httpResponseTimeout])
+    }
+  }
+
+  @Test func theIdleTimeoutTakesOverWhenAServerCatchesUpWithAnUpload() throws {
+    try simulate { simulation in
+      let gateway = try simulation.startGateway("timeouts: {idle: 10s}")
+      let server = simulation.server(.http1)
+      server.onRequest = { $0.pauseReading() }
+      let upload = simulation.client().begin("POST")
+      let request = try #require(gateway.workers[0].tasks.members.first as? ForwardedRequest)
+      while request.download?.source.isWritable == true { upload.send(Payload.bytes(16 << 10)) }
+      upload.send("the last bytes, which find the server backed up")
+
+      simulation.advance(.seconds(1))
+      server.requests[0].resumeReading()
+      simulation.advance(past: .seconds(10)) { #expect(upload.status == nil) }
+      #expect(upload.refusal == "idle_timeout")
     }
   }
 

@@ -333,9 +333,14 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
     setTimer(after: isTimingServer ? worker.timeouts.response : worker.timeouts.idle, for: self)
   }
 
+  /// Switches to the idle timeout once the server has caught up with the upload, since it is then the client's turn.
+  func sinkBecameWritable() {
+    if isTimingServer, !isWaitingForServer { restartTimer() }
+  }
+
   func timerFired() {
     guard isTimingServer else { return end(Termination(.idleTimeout)) }
-    // The server has caught up with the upload since, so it is the client that pauses.
+    // A server that can take more is not at fault, even if its stream has yet to report that.
     guard isWaitingForServer else { return restartTimer() }
     connector?.setMemberAside()
     end(Termination(.httpResponseTimeout))

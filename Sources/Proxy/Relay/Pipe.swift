@@ -8,6 +8,12 @@ protocol PipeDelegate: AnyObject {
   func pipe(_ pipe: Pipe, failedWith failure: StreamFailure)
   /// Returns the pipe of the other direction, whose sink is this pipe's source.
   func opposite(of pipe: Pipe) -> Pipe?
+  /// Called when one of the two streams can take more bytes again.
+  func sinkBecameWritable()
+}
+
+extension PipeDelegate {
+  func sinkBecameWritable() {}
 }
 
 /// One direction of a transaction. It reads from its source only while its sink can take more.
@@ -76,6 +82,7 @@ final class Pipe: StreamDelegate {
 
   func streamBecameWritable() {
     delegate?.opposite(of: self)?.resume()
+    delegate?.sinkBecameWritable()
   }
 
   func streamFailed(_ failure: StreamFailure) {
