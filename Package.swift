@@ -129,7 +129,7 @@ let package = Package(
     tests("Configuration", imports: ["Wire", "Policy", "Crypto", "Registry"], helpers: ["TestSupport"]),
     tests("Kerberos"),
     fuzzing(),
-    tests("Transport", imports: ["Wire", "Crypto"]),
+    tests("Transport", imports: ["Wire", "Crypto"], helpers: ["TestSupport"]),
     tests("Registry", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
     tests("Proxy", imports: ["Wire", "Metrics", "Policy", "Transport"], helpers: ["TestSupport"]),
     .testTarget(

@@ -60,6 +60,8 @@ public struct ClientError: Error, Equatable, Sendable, CustomStringConvertible {
   public internal(set) var gatewayStatus: Int?
   /// Whether the peer has not acted on the request, so that even one that is not idempotent may be sent again.
   var isUnprocessed = false
+  /// Whether the connection has died in silence, which says nothing about the request.
+  var isPeerLost = false
 
   package init(_ code: Code, _ description: String) {
     self.code = code
@@ -70,7 +72,8 @@ public struct ClientError: Error, Equatable, Sendable, CustomStringConvertible {
 
   init(_ failure: StreamFailure) {
     switch failure {
-    case .reset: self.init(.connectionTerminated, "the connection was reset")
+    case .reset, .evicted: self.init(.connectionTerminated, "the connection was reset")
+    case .peerLost: self.init(.connectionTerminated, "the other end has stopped answering")
     case .closedEarly, .unprocessed:
       self.init(.connectionTerminated, "the connection closed before the response was whole")
     case .requiresHTTP1: self.init(.connectionTerminated, "the server requires HTTP/1.1")
@@ -78,6 +81,7 @@ public struct ClientError: Error, Equatable, Sendable, CustomStringConvertible {
     case .tls(let detail): self.init(.tlsProtocolError, "TLS failed: \(detail)")
     }
     isUnprocessed = failure.isUnprocessed
+    isPeerLost = failure == .peerLost
   }
 
   package init(wrapping error: any Error) {

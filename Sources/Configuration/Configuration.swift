@@ -10,6 +10,8 @@ package struct Configuration: Sendable {
     package let servers: [SocketAddress]
     /// Static addresses by normalised name: the system's hosts file, overlaid by `dns.hosts`.
     package let hosts: [String: [IPAddress]]
+    /// How long beyond its TTL a name's last answer serves while no name server answers.
+    package let stale: Interval
   }
 
   /// The `admin` section.

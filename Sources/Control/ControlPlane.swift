@@ -15,6 +15,10 @@ package final class ControlPlane: Sendable {
   /// The writer for push channels, or nil without a `registry` section.
   let channelWriter: ChannelWriter?
   let rateLimits = DeviceRateLimits()
+  /// The configuration watches that are open.
+  let watchShare = RequesterShares(capacity: 1 << 20, limitForEach: ConfigurationWatches.limitPerDevice)
+  /// The pings that are running.
+  let pingShare = RequesterShares(capacity: PingScheduler.concurrentPingLimit)
   let diagnostics: DiagnosticLog
 
   /// Opens and reads the registry, if the configuration has one. This blocks.
@@ -24,7 +28,7 @@ package final class ControlPlane: Sendable {
       try RegistryWriter(
         at: $0.database, assertions: configuration.assertions, registryCache: registryCache, diagnostics: diagnostics)
     }
-    channelWriter = registryWriter.map(ChannelWriter.init)
+    channelWriter = registryWriter.map { [registryCache] in ChannelWriter(at: $0, registryCache: registryCache) }
     if registryWriter == nil { registryCache.setStandaloneKey(try SigningKey()) }
   }
 
@@ -39,7 +43,10 @@ package final class ControlPlane: Sendable {
   /// Starts the registry's thread, and returns the periodic job that the main loop's housekeeping must run.
   package func start(in gateway: any RunningGateway) throws -> () -> Void {
     try registryWriter?.start(workers: gateway.workers, dispatcher: channelWriter?.dispatcher)
-    let maintenance = channelWriter.map { ChannelMaintenance(channelWriter: $0, workers: gateway.workers) }
+    let maintenance = channelWriter.map {
+      ChannelMaintenance(
+        channelWriter: $0, workers: gateway.workers, pingShare: pingShare, registryCache: registryCache)
+    }
     let heartbeat = registryWriter.flatMap { $0.isShared ? Heartbeat(registryWriter: $0, on: gateway.loop) : nil }
     return { [self] in
       let configuration = gateway.snapshot.configuration

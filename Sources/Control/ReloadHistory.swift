@@ -20,6 +20,8 @@ package struct ReloadHistory {
   package private(set) var failure: GatewayError?
   /// When the configuration that is in force was read.
   private(set) var loadedAt: Instant = .now
+  /// How often the transaction log could not be opened again, after a signal or a failed reload.
+  package var failedLogReopenings = 0
 
   package init() {}
 

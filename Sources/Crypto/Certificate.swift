@@ -50,21 +50,14 @@ package final class Certificate: @unchecked Sendable {
       && X509_get_extended_key_usage(pointer) & UInt32(XKU_SSL_CLIENT) != 0
   }
 
+  /// The `notBefore` time, in seconds since 1970. An unreadable date counts as never.
+  package var validFrom: Int { unixTime(of: X509_get0_notBefore(pointer)) ?? .max }
+
   /// The `notAfter` time, in seconds since 1970. An unreadable date counts as long past.
   package var expiry: Int { unixTime(of: X509_get0_notAfter(pointer)) ?? 0 }
 
   /// The SHA-256 of the SubjectPublicKeyInfo, which outlasts a renewal that keeps the key.
-  package var publicKeyDigest: Digest? {
-    var encoded: UnsafeMutablePointer<UInt8>?
-    let count = i2d_X509_PUBKEY(X509_get_X509_PUBKEY(pointer), &encoded)
-    defer { shim_OPENSSL_free(encoded) }
-    guard count > 0 else {
-      ERR_clear_error()
-      return nil
-    }
-    let bytes = UnsafeBufferPointer(start: encoded, count: Int(count))
-    return Digest(of: bytes.span)
-  }
+  package var publicKeyDigest: Digest? { Digest(ofPublicKey: X509_get_X509_PUBKEY(pointer)) }
 
   package var isAuthority: Bool { X509_check_ca(pointer) == 1 }
 
@@ -125,6 +118,21 @@ package final class Certificate: @unchecked Sendable {
     defer { GENERAL_NAMES_free(list) }
     let names = (0..<shim_sk_GENERAL_NAME_num(list)).compactMap { shim_sk_GENERAL_NAME_value(list, $0)?.pointee }
     return names.compactMap(\.emailAddress).first ?? names.compactMap(\.principalName).first
+  }
+}
+
+extension Digest {
+  /// Computes the SHA-256 of an `X509_PUBKEY`.
+  init?(ofPublicKey key: OpaquePointer?) {
+    var encoded: UnsafeMutablePointer<UInt8>?
+    let count = i2d_X509_PUBKEY(key, &encoded)
+    defer { shim_OPENSSL_free(encoded) }
+    guard count > 0 else {
+      ERR_clear_error()
+      return nil
+    }
+    let bytes = UnsafeBufferPointer(start: encoded, count: Int(count))
+    self.init(of: bytes.span)
   }
 }
 

@@ -1,4 +1,5 @@
 import COpenSSL
+package import SallyportWire
 
 /// A PKCS #10 request, whose signature has shown that its sender holds the key.
 package final class CertificateRequest: @unchecked Sendable {
@@ -8,6 +9,8 @@ package final class CertificateRequest: @unchecked Sendable {
   private let pointer: OpaquePointer
 
   var publicKey: OpaquePointer? { X509_REQ_get0_pubkey(pointer) }
+  /// The SHA-256 of the SubjectPublicKeyInfo.
+  package var publicKeyDigest: Digest? { Digest(ofPublicKey: X509_REQ_get_X509_PUBKEY(pointer)) }
 
   package init(pem text: String) throws(CryptoError) {
     guard

@@ -1,4 +1,5 @@
 import COpenSSL
+import SallyportWire
 
 /// Returns cryptographically secure random bytes.
 package func randomBytes(count: Int) -> [UInt8] {
@@ -16,6 +17,15 @@ package func randomToken() -> String {
 
 /// Returns random text with five bits in each character. No two characters of its alphabet look alike.
 package func randomText(count: Int) -> String {
+  text(from: randomBytes(count: count))
+}
+
+/// Returns text like that of `randomText`, which is always the same for one `source`. It has at most 32 characters.
+package func derivedText(count: Int, from source: String) -> String {
+  text(from: Digest(of: source.utf8Span.span).bytes.prefix(count))
+}
+
+private func text(from bytes: some Sequence<UInt8>) -> String {
   let alphabet = Array("abcdefghijkmnpqrstuvwxyz23456789")
-  return String(randomBytes(count: count).map { alphabet[Int($0) % alphabet.count] })
+  return String(bytes.map { alphabet[Int($0) % alphabet.count] })
 }

@@ -4,6 +4,8 @@ package import SallyportWire
 package struct VerifiedPeer: Equatable, Sendable {
   package let userName: String
   package let organizationalUnits: [String]
+  /// When the peer's own certificate starts to be valid, in seconds since 1970.
+  package let validFrom: Int
   /// The earliest expiry in the chain, in seconds since 1970.
   package let expiry: Int
   /// The time at which the peer last showed that it holds its key, in seconds since 1970. Resuming a session does not
@@ -19,6 +21,7 @@ package struct VerifiedPeer: Equatable, Sendable {
     guard let leaf = certificates.first, let userName = leaf.userName else { return nil }
     self.userName = userName
     organizationalUnits = leaf.organizationalUnits
+    validFrom = leaf.validFrom
     expiry = certificates.map(\.expiry).min() ?? 0
     verifiedAt = Instant.unixTime
     serials = certificates.map(\.revocationKey)
@@ -33,7 +36,7 @@ extension VerifiedPeer {
 
   package var encoded: [UInt8] {
     let digests = [serials, keys].map { $0.map(\.hex).joined(separator: " ") }
-    let words = [userName, String(expiry), String(verifiedAt)] + digests
+    let words = [userName, String(expiry), String(verifiedAt)] + digests + [String(validFrom)]
     return Array((words + organizationalUnits).map(\.utf8).joined(separator: [Self.separator]))
   }
 
@@ -43,12 +46,15 @@ extension VerifiedPeer {
     func digests(_ word: ArraySlice<UInt8>) -> [Digest] {
       word.split(separator: .space).compactMap { Digest(hex: text($0)) }
     }
-    guard words.count >= 5, let expiry = Int(text(words[1])), let verifiedAt = Int(text(words[2])) else { return nil }
+    guard words.count >= 6, let expiry = Int(text(words[1])), let verifiedAt = Int(text(words[2])),
+      let validFrom = Int(text(words[5]))
+    else { return nil }
     userName = text(words[0])
+    self.validFrom = validFrom
     self.expiry = expiry
     self.verifiedAt = verifiedAt
     serials = digests(words[3])
     keys = digests(words[4])
-    organizationalUnits = words.dropFirst(5).map(text)
+    organizationalUnits = words.dropFirst(6).map(text)
   }
 }

@@ -16,8 +16,10 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
     case serving
     /// A successor is starting, and this process still serves.
     case upgrading(SuccessorProcess, UpgradeCompletion)
-    /// Draining, while a successor has the listeners.
-    case replaced(by: SuccessorProcess)
+    /// Draining, while a later process has the listeners. The successor is nil once it has handed them on and ended.
+    case replaced(by: SuccessorProcess?)
+    /// Draining, and starting a process in place of a successor that has died. It is nil between two attempts.
+    case restarting(SuccessorProcess?)
     /// Draining, after SIGTERM or SIGINT.
     case stopping
   }
@@ -41,9 +43,13 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
   private let standardError: LogWriter
   private let services: [ServiceListener]
   private let serviceManager = ServiceManager()
+  private let restarts: RestartTimer
   private var inheritedDescriptors: InheritedDescriptors = .fromEnvironment()
   private var phase: Phase = .serving
   private var hasReloadedDuringUpgrade = false
+  private var hasDrained = false
+  /// Why the process must exit with a failure.
+  private var failure: GatewayError?
 
   /// Binds the listeners and opens the log, so that all that can fail has failed before `run`.
   package init(_ configuration: Configuration, readFrom path: String, version: String) throws {
@@ -78,7 +84,8 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
 
     let shared = SharedState(
       limits: configuration.limits, workerCount: loops.count, registry: control, transactionLog: transactionLog,
-      diagnostics: diagnostics, descriptorLimit: { Self.descriptorLimit })
+      diagnostics: diagnostics, descriptorLimit: { Self.descriptorLimit },
+      memoryLimit: { [count = loops.count] in ProcessMemory.limit(workerCount: count) })
     let initial = try Reloader.Prepared(configuration, listeners: addresses, shared: shared)
     let all = try loops.map { loop in
       try Worker(
@@ -92,6 +99,7 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
     reloader = Reloader(
       of: path, from: initial, listeners: addresses, workers: workers, shared: shared, transactionLog: transactionLog)
     housekeeping = HousekeepingTimer(among: workers)
+    restarts = RestartTimer(on: loop)
   }
 
   package var snapshot: ConfigurationSnapshot { reloader.current.snapshot }
@@ -99,24 +107,26 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
   package var reloads: ReloadHistory { reloader.history }
   package var trafficSamples: [TrafficSample] { housekeeping.sampler.samples }
   package var droppedLogLines: Int { transactionLog.droppedLines }
-  package var isDraining: Bool { if case .replaced = phase { true } else { isStopping } }
   package var isStopping: Bool { if case .stopping = phase { true } else { false } }
+  package var isDraining: Bool {
+    switch phase {
+    case .serving, .upgrading: false
+    case .replaced, .restarting, .stopping: true
+    }
+  }
 
   /// Serves until SIGTERM, SIGINT or an upgrade, and returns when the transactions that were running have drained.
+  /// It throws if its successor has died, and no other could be started.
   package func run() throws {
     loop.handleSignal(SIGTERM) { self.stop() }
     loop.handleSignal(SIGINT) { self.stop() }
     loop.handleSignal(SIGHUP) { self.reload(by: "signal") { _ in } }
-    loop.handleSignal(SIGUSR1) { self.reloader.reopenLog() }
+    loop.handleSignal(SIGUSR1) { self.reloader.logReopener.reopen() }
     loop.handleSignal(SIGUSR2) { self.upgrade(by: "signal") { _ in } }
-    reloader.onStart = { if !self.isStopping { self.serviceManager.reloading() } }
+    reloader.onStart = { if !self.isDraining { self.serviceManager.reloading() } }
     reloader.onEnd = reloaded
     for worker in workers.all { try startThread { worker.run() } }
-    let maintainControlPlane = try control.start(in: self)
-    housekeeping.start { [serviceManager] in
-      serviceManager.notifyWatchdog()
-      maintainControlPlane()
-    }
+    housekeeping.start(onTick: try control.start(in: self), onAllAnswered: serviceManager.notifyWatchdog)
     for service in services { service.start(for: self) }
     shared.diagnostics.log("listening on \(address)")
     serviceManager.ready(status: "Serving")
@@ -125,6 +135,7 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
     let deadline = Instant.now + Self.logFlushTimeout
     transactionLog.waitUntilWritten(deadline: deadline)
     standardError.waitUntilWritten(deadline: deadline)
+    if let failure { throw failure }
   }
 
   /// Starts a new process on the same sockets, and drains once that serves. Until then, and if it fails, this one does.
@@ -142,10 +153,9 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
         "an order is not yet saved in the registry, and the new process would not know of it", completion)
     }
     do {
-      phase = .upgrading(
-        try SuccessorProcess(inheriting: inheritedDescriptors, on: loop) { self.handle($0) }, completion)
+      phase = .upgrading(try startSuccessor(), completion)
     } catch {
-      upgradeFailed("cannot start \(CommandLine.arguments[0]): \(error)", completion)
+      upgradeFailed(error.description, completion)
     }
   }
 
@@ -157,29 +167,80 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
   /// Makes the successor reload too, since it may have read the file before it changed.
   private func forwardReload() {
     switch phase {
-    case .upgrading: hasReloadedDuringUpgrade = true
-    case .replaced(let successor): kill(successor.process, SIGHUP)
-    case .serving, .stopping: break
+    case .upgrading, .restarting: hasReloadedDuringUpgrade = true
+    case .replaced(let successor?): kill(successor.process, SIGHUP)
+    case .serving, .replaced(nil), .stopping: break
     }
   }
 
-  private func handle(_ event: SuccessorProcess.Event) {
+  private func startSuccessor() throws(GatewayError) -> SuccessorProcess {
+    hasReloadedDuringUpgrade = false
+    do {
+      return try SuccessorProcess(inheriting: inheritedDescriptors, on: loop) { self.handle($0, of: $1) }
+    } catch {
+      throw GatewayError(description: "cannot start \(CommandLine.arguments[0]): \(error)")
+    }
+  }
+
+  private func handle(_ event: SuccessorProcess.Event, of process: pid_t) {
     switch (event, phase) {
     case (.ready, .upgrading(let successor, let completion)):
-      phase = .replaced(by: successor)
-      if hasReloadedDuringUpgrade { forwardReload() }
-      serviceManager.handOver(to: successor.process)
-      shared.diagnostics.log("process \(successor.process) has taken over, and this one drains")
-      completion(.success(successor.process))
+      handOver(to: successor)
+      completion(.success(process))
       for service in services { service.close() }
-      reloader.reload()
+      // The workers close the rest, and other descriptors then take these numbers.
+      inheritedDescriptors.listeners = []
       drain(within: snapshot.configuration.timeouts.drain)
+    case (.ready, .restarting(let successor?)):
+      handOver(to: successor)
+      exitIfDrained()
     case (.failed(let cause), .upgrading(_, let completion)):
       phase = .serving
       upgradeFailed(cause, completion)
+    case (.failed(let cause), .restarting): restartSuccessor(because: cause)
     case (.reloaded, _): reloader.reload()
+    case (.ended(let isLast), _): successorEnded(process, isLast: isLast)
     default: break
     }
+  }
+
+  private func handOver(to successor: SuccessorProcess) {
+    phase = .replaced(by: successor)
+    if hasReloadedDuringUpgrade { forwardReload() }
+    serviceManager.handOver(to: successor.process)
+    shared.diagnostics.log("process \(successor.process) has taken over, and this one drains")
+    reloader.reload()
+  }
+
+  private func successorEnded(_ process: pid_t, isLast: Bool) {
+    let exit = SuccessorProcess.reap(process)
+    guard case .replaced = phase else { return }
+    phase = .replaced(by: nil)
+    guard isLast else { return }
+    let cause = "process \(process), which had taken over, \(exit)"
+    serviceManager.takeBack(status: "The \(cause)")
+    // A clean exit means that somebody has stopped the service.
+    if exit.isClean { serviceManager.stopping() } else { restartSuccessor(because: cause) }
+  }
+
+  /// Starts another successor, since nothing listens any more. This process keeps what it carries meanwhile.
+  private func restartSuccessor(because cause: String) {
+    phase = .restarting(nil)
+    let isScheduled = restarts.schedule { [self] in
+      guard case .restarting = phase else { return }
+      do throws(GatewayError) {
+        phase = .restarting(try startSuccessor())
+      } catch {
+        restartSuccessor(because: error.description)
+      }
+    }
+    shared.diagnostics.log("\(cause); \(isScheduled ? "starting another" : "giving up")")
+    guard !isScheduled else { return }
+    failure = GatewayError(description: "no process could be started to take over: \(cause)")
+    phase = .stopping
+    // A service manager starts the gateway again only when this process has gone.
+    if serviceManager.isPresent { drain(within: .seconds(0)) }
+    exitIfDrained()
   }
 
   private func upgradeFailed(_ cause: String, _ completion: UpgradeCompletion) {
@@ -192,7 +253,7 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
     // A process that was replaced reloads because its successor said so, which has told the earlier ones too.
     if case .replaced = phase { return }
     if case .success = result { inheritedDescriptors.signalPredecessors() }
-    guard !isStopping else { return }
+    guard !isDraining else { return }
     serviceManager.ready(status: reloads.failure.map { "Serving the old configuration: \($0)" } ?? "Serving")
   }
 
@@ -203,6 +264,7 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
       kill(successor.process, SIGTERM)
       upgradeFailed("the gateway was told to stop", completion)
     }
+    if case .restarting(let successor?) = phase { kill(successor.process, SIGTERM) }
     phase = .stopping
     serviceManager.stopping()
     shared.diagnostics.log("draining; signal again to stop at once")
@@ -213,13 +275,19 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
     workers.queryAsync { worker, reply in
       worker.drain(within: timeout) { reply(()) }
     } completion: { [self] (_: [Void]) in
-      if case .replaced = phase { stop(onceEmpty: services[...]) } else { loop.stop() }
+      hasDrained = true
+      exitIfDrained()
     }
   }
 
-  private func stop(onceEmpty services: ArraySlice<ServiceListener>) {
-    guard let first = services.first else { return loop.stop() }
-    first.whenEmpty { self.stop(onceEmpty: services.dropFirst()) }
+  /// Ends the main loop, unless something still needs this process: a transaction, a restart or, after an upgrade, a
+  /// connection to one of its services.
+  private func exitIfDrained(awaiting services: ArraySlice<ServiceListener>? = nil) {
+    guard hasDrained else { return }
+    if case .restarting = phase { return }
+    let remaining = services ?? self.services[...]
+    guard !isStopping, let first = remaining.first else { return loop.stop() }
+    first.whenEmpty { self.exitIfDrained(awaiting: remaining.dropFirst()) }
   }
 
   private static func listen(at address: SocketAddress, on loops: [EventLoop], taking inherited: inout [Int32])

@@ -34,7 +34,9 @@ final class LogFile: @unchecked Sendable {
   }
 
   deinit {
-    if isOwned { close(descriptor) }
+    guard isOwned else { return }
+    // Closing a file on a dead mount blocks, and a loop may be the last to hold this one.
+    do { try startThread { [descriptor] in close(descriptor) } } catch { close(descriptor) }
   }
 
   /// Writes lines, and blocks until they are written. If it fails, it returns the lines that are lost, and why.

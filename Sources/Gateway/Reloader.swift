@@ -22,6 +22,12 @@ final class Reloader: @unchecked Sendable {
 
   typealias Completion = (Result<ReloadReport, GatewayError>) -> Void
 
+  /// How long a reload, or the reopening of the log, may wait for its files.
+  private static let fileTimeout: Interval = .seconds(8)
+  /// The most threads that each of the two may leave waiting.
+  private static let threadLimit = 16
+
+  let logReopener: LogReopener
   /// The configuration that is in force.
   private(set) var current: Prepared
   private(set) var history = ReloadHistory()
@@ -32,7 +38,7 @@ final class Reloader: @unchecked Sendable {
   private let listeners: [SocketAddress]
   private let workers: Workers
   private let shared: SharedState
-  private let transactionLog: LogWriter
+  private let jobs: BlockingJobs
   private let fixedAtStart: KeyValuePairs<String, AnyHashable>
   /// The completions of the reload that is running.
   private var running: [Completion] = []
@@ -45,11 +51,16 @@ final class Reloader: @unchecked Sendable {
   ) {
     self.path = path
     current = initial
-    self.transactionLog = transactionLog
     self.listeners = listeners
     self.workers = workers
     self.shared = shared
+    jobs = BlockingJobs(timeout: Self.fileTimeout, threadLimit: Self.threadLimit, on: workers.mainLoop)
+    logReopener = LogReopener(
+      of: transactionLog, at: initial.snapshot.configuration.log.transactions,
+      jobs: BlockingJobs(timeout: Self.fileTimeout, threadLimit: Self.threadLimit, on: workers.mainLoop),
+      diagnostics: shared.diagnostics)
     fixedAtStart = initial.snapshot.configuration.settingsFixedAtStart
+    logReopener.onFailure = { [unowned self] in history.failedLogReopenings += 1 }
   }
 
   func reload(completion: @escaping Completion = { _ in }) {
@@ -57,47 +68,31 @@ final class Reloader: @unchecked Sendable {
     if running.isEmpty { startNext() }
   }
 
-  /// Opens the transaction log again, for rotation. It uses a thread, since opening can block on a network file system.
-  func reopenLog() {
-    try? startThread { [shared, transactionLog, destination = current.snapshot.configuration.log.transactions] in
-      do throws(GatewayError) {
-        transactionLog.redirect(to: try LogFile(destination))
-      } catch {
-        shared.diagnostics.log("the old log stays open: \(error)")
-      }
-    }
-  }
-
   private func startNext() {
     workers.mainLoop.assertOnLoop()
     running = waiting
     waiting = []
     onStart()
-    do {
-      try startThread { [self, destination = current.snapshot.configuration.log.transactions] in
-        let result = Result { try load() }
-        // A log rotation must not wait for somebody to fix the configuration.
-        if case .failure = result, let file = try? LogFile(destination) { transactionLog.redirect(to: file) }
-        workers.mainLoop.post { self.apply(result) }
-      }
-    } catch {
-      apply(.failure(error))
-    }
+    jobs.run("reading the configuration and its files", { try self.load() }, completion: apply)
   }
 
-  private func load() throws -> Prepared {
+  /// Reads the configuration and opens its log. It blocks, and puts nothing in force.
+  private func load() throws -> (Prepared, LogFile?) {
     let prepared = try Prepared(Configuration.load(path: path), listeners: listeners, shared: shared)
     let destination = prepared.snapshot.configuration.log.transactions
     // Lines that the workers still hold for a log that is switched off belong in the old one.
-    if destination != .discarded { transactionLog.redirect(to: try LogFile(destination)) }
-    return prepared
+    return (prepared, destination == .discarded ? nil : try LogFile(destination))
   }
 
-  private func apply(_ result: Result<Prepared, any Error>) {
+  private func apply(_ result: Result<(Prepared, LogFile?), GatewayError>) {
     workers.mainLoop.assertOnLoop()
     switch result {
-    case .failure(let error): finish(.failure(GatewayError(description: "\(error)")))
-    case .success(let fresh):
+    case .failure(let error):
+      // A log rotation must not wait for somebody to fix the configuration.
+      logReopener.reopen()
+      finish(.failure(error))
+    case .success(let (fresh, logFile)):
+      logReopener.move(to: fresh.snapshot.configuration.log.transactions, openedAs: logFile)
       let earlier = current
       current = fresh
       let changed = zip(fixedAtStart, fresh.snapshot.configuration.settingsFixedAtStart).filter { $0.value != $1.value }

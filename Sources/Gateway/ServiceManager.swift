@@ -4,9 +4,13 @@ import SallyportWire
 
 /// A client of systemd's notify protocol (sd_notify(3)). Without NOTIFY_SOCKET it does nothing.
 final class ServiceManager {
-  private var socketPath = environmentValue("NOTIFY_SOCKET")
+  private let socketPath = environmentValue("NOTIFY_SOCKET")
   private let hasWatchdog =
     environmentValue("WATCHDOG_USEC") != nil && environmentValue("WATCHDOG_PID") ?? "\(getpid())" == "\(getpid())"
+  private var hasHandedOver = false
+
+  /// Whether there is a service manager, which starts the gateway again if it exits with a failure.
+  var isPresent: Bool { socketPath != nil }
 
   func ready(status: String) {
     send("READY=1\nSTATUS=\(status.prefix { !$0.isNewline }.prefix(500))")
@@ -24,14 +28,21 @@ final class ServiceManager {
     if hasWatchdog { send("WATCHDOG=1") }
   }
 
-  /// Makes another process the service's main one. This process sends nothing more.
+  /// Makes another process the service's main one. This process sends nothing more, until `takeBack`.
   func handOver(to process: pid_t) {
     send("MAINPID=\(process)\nREADY=1")
-    socketPath = nil
+    hasHandedOver = true
+  }
+
+  /// Makes this process the main one again. systemd does not see the end of a main process that is our child.
+  func takeBack(status: String) {
+    hasHandedOver = false
+    send("MAINPID=\(getpid())\nSTATUS=\(status)")
   }
 
   private func send(_ message: String) {
     var address = sockaddr_un()
+    guard !hasHandedOver else { return }
     guard let socketPath, socketPath.utf8.count < MemoryLayout.size(ofValue: address.sun_path) else { return }
     // An @ stands for the NUL that starts an abstract name.
     let name = socketPath.hasPrefix("@") ? [0] + socketPath.utf8.dropFirst() : Array(socketPath.utf8)

@@ -44,6 +44,8 @@ package enum Outcome: String, CaseIterable, Error, Sendable {
   case pushCancelled = "push_cancelled"
 
   case clientClosed = "client_closed"
+  case clientLost = "client_lost"
+  case overloaded
   case idleTimeout = "idle_timeout"
   case revoked
   case shutdown

@@ -9,6 +9,12 @@ package struct Limits: Equatable, Sendable {
   /// Connections that have not authenticated yet.
   package var unauthenticated = 8192
   package var unauthenticatedPerAddress = 1024
+  /// New connections from one address in a minute. A whole office behind one address may connect at once.
+  package var handshakesPerAddress = 20000
+  /// Refused requests in a minute from one user at one address, beyond which their connections are closed.
+  package var refusalsPerAddress = 20000
+  /// Bytes that the buffers of all transfers may hold; nil for a quarter of what the process may use.
+  package var memory: Int?
   /// Transfers whose receiver takes no more for now, for each worker.
   package var stalledPerIdentity = 4096
   /// Pooled connections without a request, for each worker.

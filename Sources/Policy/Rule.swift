@@ -39,12 +39,14 @@ package final class Rule: Sendable {
   package let signOn: SignOn
   /// The server's Kerberos name. Nil means `HTTP/` and its host.
   package let servicePrincipal: String?
+  /// The most connections that one node opens to each of its servers, or nil for no limit.
+  package let maxConnections: Int?
 
   package init(
     host: HostPattern, ports: [ClosedRange<UInt16>] = defaultPorts, audience: Audience, isEnforced: Bool = true,
     httpProtocol: HTTPProtocol? = nil, networks: [IPRange] = [], tlsMode: TLSMode = .optional,
     acceptsPushes: Bool = true, cluster: Cluster? = nil, parent: ParentProxySetting? = nil, pins: Set<Digest> = [],
-    signOn: SignOn = .none, servicePrincipal: String? = nil
+    signOn: SignOn = .none, servicePrincipal: String? = nil, maxConnections: Int? = nil
   ) {
     self.host = host
     self.label = host.description
@@ -60,6 +62,7 @@ package final class Rule: Sendable {
     self.pins = pins
     self.signOn = signOn
     self.servicePrincipal = servicePrincipal
+    self.maxConnections = maxConnections
   }
 
   package func opens(port: UInt16) -> Bool {

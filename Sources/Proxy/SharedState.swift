@@ -1,27 +1,34 @@
 package import SallyportPolicy
+package import SallyportTransport
 
 /// The state that all workers share, and that outlasts a reload. By default a warm request takes none of its locks.
 package final class SharedState: Sendable {
   package let connectionQuota = ConnectionQuota()
+  package let connectionGovernor: ConnectionGovernor
+  package let memory: MemoryBudget
+  package let lastDNSAnswers = LastAnswers()
   package let pushStore: PushStore
   package let diagnostics: DiagnosticLog
-  /// Returns the process's limit on open descriptors. It is asked each time, since an operator can change it.
-  package let descriptorLimit: @Sendable () -> Int
+  /// The latest report of each worker's `ServerShareGuard`.
+  let serverShareReports = Locked<[ObjectIdentifier: ServerShareGuard.Report]>([:])
   let userQuotas = UserQuotas()
   let delegation = KerberosDelegation()
   let registry: any DeviceRegistry
   let transactionLog: any LogSink
   let workerCount: Int
 
+  /// The two limits are the process's. They are asked again and again, since an operator can change them.
   package init(
     limits: Limits, workerCount: Int, registry: any DeviceRegistry, transactionLog: any LogSink,
-    diagnostics: DiagnosticLog, descriptorLimit: @escaping @Sendable () -> Int
+    diagnostics: DiagnosticLog, descriptorLimit: @escaping @Sendable () -> Int,
+    memoryLimit: @escaping @Sendable () -> Int
   ) {
     pushStore = PushStore(capacity: limits.pushStore, entryLimit: limits.pushSize)
+    connectionGovernor = ConnectionGovernor(descriptorLimit: descriptorLimit, workerCount: workerCount)
+    memory = MemoryBudget(processLimit: memoryLimit)
     self.workerCount = workerCount
     self.registry = registry
     self.transactionLog = transactionLog
     self.diagnostics = diagnostics
-    self.descriptorLimit = descriptorLimit
   }
 }

@@ -8,6 +8,8 @@ protocol LiveTask: AnyObject {
   var identity: Identity { get }
   /// Whether it is a CONNECT or an upgraded request that has been answered.
   var isOpenTunnel: Bool { get }
+  /// The memory that it holds, apart from what the device's connection does.
+  var bufferedBytes: Int { get }
 
   /// Decides again under the current configuration, registry and time, and ends the task if it has lost its right.
   func reauthorize()
@@ -26,8 +28,11 @@ package final class Worker: @unchecked Sendable {
   package let identities: IdentityValidator
   let assertions = AssertionCache()
   let unauthenticated = UnauthenticatedConnections()
+  let handshakes: HandshakeQueue
+  let memoryGuard: MemoryGuard
   let localEndpoints: any LocalEndpoints
 
+  /// The connections from devices, including closed ones whose socket still has bytes to deliver.
   var connections = SlotTable<DownstreamConnection>()
   #if !DEBUG
     @exclusivity(unchecked)
@@ -53,6 +58,7 @@ package final class Worker: @unchecked Sendable {
   private(set) var logsQueries: Bool
 
   private let listeners: [Listener]
+  private let serverShareGuard: ServerShareGuard
 
   package init(
     on loop: EventLoop, listeners: [Listener], snapshot: ConfigurationSnapshot, shared: SharedState,
@@ -64,16 +70,23 @@ package final class Worker: @unchecked Sendable {
     self.snapshot = snapshot
     self.shared = shared
     self.localEndpoints = localEndpoints
+    serverShareGuard = ServerShareGuard(shared: shared)
     timeouts = configuration.timeouts
     limits = configuration.limits
     logsQueries = configuration.log.includesQueries
     signingKeys = shared.registry.signingKeys
     identities = IdentityValidator(authenticator: snapshot.authenticator, registry: shared.registry)
-    upstreams = try Upstreams(under: snapshot, on: loop)
+    upstreams = try Upstreams(under: snapshot, shared: shared, on: loop)
+    handshakes = HandshakeQueue(on: loop)
+    memoryGuard = MemoryGuard(within: shared.memory, on: loop)
     recorder = Recorder(log: shared.transactionLog, recentLimit: limits.recentTransactions, on: loop)
     recorder.isLogging = configuration.log.transactions != .discarded
     destinations = DestinationCache(policy: snapshot.policy, recorder: recorder)
+    memoryGuard.start(for: self)
   }
+
+  /// The number of TLS handshakes that wait for their turn.
+  package var waitingHandshakeCount: Int { handshakes.count }
 
   /// Accepts connections and runs the loop, for the life of the process.
   package func run() {
@@ -111,6 +124,7 @@ package final class Worker: @unchecked Sendable {
     logsQueries = configuration.log.includesQueries
     identities.adopt(snapshot.authenticator)
     assertions.removeAll()
+    memoryGuard.readLimits()
 
     recorder.isLogging = configuration.log.transactions != .discarded
     // A rule's metrics outlast it by one reload, so that a scrape sees what its removal revoked.
@@ -142,11 +156,13 @@ package final class Worker: @unchecked Sendable {
     }
   }
 
-  /// Does the periodic checks: it ends what has outlived its credential, and what holds too many buffers.
+  /// Does the periodic checks: it ends what has outlived its credential, and what holds more than its share.
   package func doHousekeeping() {
     loop.assertOnLoop()
     expireCredentials()
-    evictStalledConnections()
+    memoryGuard.doHousekeeping()
+    serverShareGuard.check(self)
+    shared.connectionGovernor.servers.raiseLearntLimits()
   }
 
   /// Returns a permit for the same identity and target under the current configuration, registry and time.
@@ -170,22 +186,6 @@ package final class Worker: @unchecked Sendable {
         } else {
           task.reauthorize()
         }
-      }
-    }
-  }
-
-  /// Bounds the number of stalled transfers that one user may have, as back-pressure bounds what each of them holds.
-  /// All who have not authenticated count as one user. The connections with the most go first.
-  private func evictStalledConnections() {
-    let limit = limits.stalledPerIdentity
-    // Each stalled transfer holds a block, so with few blocks lent no user can be over the limit.
-    let candidates = loop.blocks.inUseCount > limit ? connections.members : unauthenticated.members
-    let stalls = candidates.lazy.map { (connection: $0, count: $0.stalledCount) }.filter { $0.count > 0 }
-    for stallsOfUser in Dictionary(grouping: stalls, by: \.connection.accountableUser).values {
-      var total = stallsOfUser.map(\.count).reduce(0, +)
-      for (connection, count) in stallsOfUser.sorted(by: { $0.count > $1.count }) where total > limit {
-        connection.abort(for: .stalled)
-        total -= count
       }
     }
   }

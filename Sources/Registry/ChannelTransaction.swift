@@ -11,9 +11,13 @@ package final class ChannelTransaction {
   package private(set) var changed: Set<Int> = []
 
   let database: any Database
+  let quota: QueueQuota
+  var removalBudget: RemovalBudget
 
-  fileprivate init(database: any Database) {
+  fileprivate init(database: any Database, quota: QueueQuota, priority: WritePriority) {
     self.database = database
+    self.quota = quota
+    removalBudget = RemovalBudget(for: priority)
   }
 
   func markChanged(_ channels: [Int]) {
@@ -30,13 +34,19 @@ package enum ChangedChannels: Sendable {
 
 extension Registry {
   /// Runs `body` as one transaction, which is on disk when this returns. If `body` throws, none of it is. It is run
-  /// again if it conflicts with another node's, so it must have no other effect.
-  package func writeChannels<Result>(_ body: (ChannelTransaction) throws -> Result) throws -> Result {
-    try database.transaction(.writingChannels) {
-      let change = ChannelTransaction(database: database)
+  /// again if it conflicts with another node's or meets a full disk, so it must have no other effect.
+  package func writeChannels<Result>(
+    under quota: QueueQuota, priority: WritePriority = .ordinary, _ body: (ChannelTransaction) throws -> Result
+  ) throws -> Result {
+    if !quota.isCounted { try quota.count(in: self) }
+    let result = try database.transaction(.writingChannels, priority: priority) {
+      quota.begin()
+      let change = ChannelTransaction(database: database, quota: quota, priority: priority)
       defer { database.notify(channels: change.changed.union(change.added.keys)) }
       return try body(change)
     }
+    quota.commit()
+    return result
   }
 
   /// Returns the channels that other processes may have written to since the last call, apart from those that the

@@ -46,7 +46,7 @@ package final class NoticeListener: @unchecked Sendable {
     var notice: RegistryNotice?
     while true {
       let payloads = try connection.notifications(waitingSeconds: Self.keepAliveSeconds)
-      if payloads.isEmpty { try connection.execute(script: "SELECT 1") }
+      if payloads.isEmpty { try checkTakesWrites(connection) }
       for notification in payloads.compactMap({ NotifyMessage(payload: $0, receivedBy: ownSenderID) }) {
         notice = notice ?? RegistryNotice()
         switch notification {
@@ -57,6 +57,13 @@ package final class NoticeListener: @unchecked Sendable {
       guard let notice else { continue }
       self.connection = connection
       return notice
+    }
+  }
+
+  /// Throws if the server is dead or read-only. Other nodes write elsewhere then, and their notices are to be had there.
+  private func checkTakesWrites(_ connection: PostgresConnection) throws(RegistryError) {
+    _ = try connection.run("SELECT current_setting('transaction_read_only')", []) { row throws(RegistryError) in
+      guard row.text(0) == "off" else { throw .unusable(address.description, "it is read-only") }
     }
   }
 }

@@ -28,8 +28,8 @@ package final class Registry {
     self.database = database
   }
 
-  /// Opens the registry. It is created on first use, and an older format is migrated. If no PostgreSQL server answers,
-  /// that waits for the first call which reaches one.
+  /// Opens the registry. It is created on first use, and an older format is migrated. If no PostgreSQL server takes
+  /// writes or has a free connection, that waits for the first call which reaches one.
   package convenience init(at location: RegistryLocation) throws {
     switch location {
     case .file(let path):
@@ -40,8 +40,7 @@ package final class Registry {
     case .postgres(let address):
       let database = Postgres(at: address)
       database.schemaSetup = { try $0.prepareSchema() }
-      // A wrong password or format won't go away by waiting.
-      if address.acceptsConnections { try database.connection() }
+      try database.checkAccess()
       self.init(database)
     }
   }
@@ -49,14 +48,25 @@ package final class Registry {
   /// Whether other machines use it too.
   package var isShared: Bool { database is Postgres }
 
+  /// Takes back what a full disk has cost the reserve, and returns the fraction of it that is held. Returns nil for
+  /// PostgreSQL, which has none.
+  package func refillReserve() -> Double? {
+    guard let reserve = (database as? SQLite)?.reserve else { return nil }
+    reserve.refill()
+    return min(1, Double(reserve.available) / Double(DiskReserve.size))
+  }
+
   /// Returns a listener for other nodes' writes, or nil unless the registry is shared.
   package func makeNoticeListener() -> NoticeListener? {
     (database as? Postgres).map(NoticeListener.init)
   }
 
-  /// Runs `body` as one transaction, which is on disk when this returns. If `body` throws, none of it is.
-  package func write<Result>(_ body: (RegistryTransaction) throws -> Result) throws -> Result {
-    try database.transaction(.writing) {
+  /// Runs `body` as one transaction, which is on disk when this returns. If `body` throws, none of it is. It may be
+  /// run again if the disk is full.
+  package func write<Result>(priority: WritePriority = .ordinary, _ body: (RegistryTransaction) throws -> Result) throws
+    -> Result
+  {
+    try database.transaction(.writing, priority: priority) {
       try body(RegistryTransaction(database: database, revision: nextRevision(), time: Instant.unixTime))
     }
   }

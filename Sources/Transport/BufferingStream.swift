@@ -27,6 +27,7 @@ package final class BufferingStream: Stream, StreamDelegate, Flushable {
 
   package var isWritable: Bool { lower.isWritable }
   package var mayBeCutShort: Bool { lower.mayBeCutShort }
+  package var bufferedBytes: Int { lower.bufferedBytes }
   package func send(_ bytes: Bytes) { lower.send(bytes) }
   package func finish(trailers: Fields?) { lower.finish(trailers: trailers) }
 

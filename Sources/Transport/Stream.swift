@@ -13,6 +13,9 @@ package protocol Stream: AnyObject {
   /// only such an end delimits.
   var mayBeCutShort: Bool { get }
 
+  /// The memory that its buffers hold, with those of the streams below that serve only this one.
+  var bufferedBytes: Int { get }
+
   /// Queues bytes, which leave by the end of the loop's turn.
   func send(_ bytes: Bytes)
 
@@ -38,6 +41,12 @@ package protocol StreamDelegate: AnyObject {
   func streamBecameWritable()
   /// The stream has broken. This may follow `streamEnded`, when it is our direction that breaks.
   func streamFailed(_ failure: StreamFailure)
+  /// The peer has reset a socket, which is about to close. A delegate that has held bytes back can still act on them.
+  func streamWillFail()
+}
+
+extension StreamDelegate {
+  package func streamWillFail() {}
 }
 
 /// Why a stream broke.
@@ -52,6 +61,10 @@ package enum StreamFailure: Error, Equatable, Sendable {
   case requiresHTTP1(isUnprocessed: Bool)
   case malformed(MessageError)
   case tls(String)
+  /// The peer has stopped answering, as when it has left the network or a firewall has forgotten the connection.
+  case peerLost
+  /// This process has closed the connection, to take back the memory or the descriptor that it held.
+  case evicted
 
   /// The `cause` in the record of a response that is delivered although its stream `mayBeCutShort`.
   package static let mayBeCutShort =
@@ -59,10 +72,13 @@ package enum StreamFailure: Error, Equatable, Sendable {
 
   /// Whether the peer is known not to have acted on the request.
   package var isUnprocessed: Bool { self == .unprocessed || self == .requiresHTTP1(isUnprocessed: true) }
+  /// Whether the peer closed or reset without saying why.
+  package var isAbruptClose: Bool { self == .reset || self == .closedEarly }
 }
 
 extension Stream {
   package var mayBeCutShort: Bool { false }
+  package var bufferedBytes: Int { 0 }
 
   /// Closes without losing what is queued.
   package func finishAndClose() {

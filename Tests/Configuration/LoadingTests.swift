@@ -19,7 +19,7 @@ struct LoadingTests {
     #expect(configuration.clientAuthorities.map(\.commonName) == ["ca"])
     #expect(configuration.serverTrust.includesSystem && configuration.serverTrust.certificates.isEmpty)
     #expect(configuration.blockedProtocols.versions == [.ssl3, .tls10, .tls11])
-    #expect(configuration.dns == .init(servers: [], hosts: [:]))
+    #expect(configuration.dns == .init(servers: [], hosts: [:], stale: .seconds(3600)))
     #expect(configuration.log == .init(transactions: .standardOutput, includesQueries: false))
     #expect(configuration.timeouts == Timeouts() && configuration.limits == Limits())
     #expect(configuration.warnings.isEmpty)
@@ -135,7 +135,8 @@ struct LoadingTests {
       limits: {head_size: 32KiB, streams: 2, connections: 3, connections_per_address: 4, idle_server_connections: 0,
         log_buffer: 1MiB, recent_transactions: 7, push_store: 0, push_size: 2KiB, tunnels_per_identity: 8,
         failed_activations: 6, request_rate_per_identity: 9, bandwidth_per_identity: 3KiB, unauthenticated: 10,
-        unauthenticated_per_address: 11, stalled_per_identity: 12}
+        unauthenticated_per_address: 11, stalled_per_identity: 12, handshakes_per_address: 13,
+        refusals_per_address: 14, memory: 2MiB}
       """)
     func values<Value>(of fields: Any) -> [Value] {
       Mirror(reflecting: fields).children.compactMap { $0.value as? Value }
@@ -145,7 +146,10 @@ struct LoadingTests {
       values(of: configuration.timeouts)
         == [250, 12000, 2000, 180_000, 14_400_000, 432_000_000, 6000, 7000, 8000, 9000, 11000, 0].map(
           Interval.milliseconds))
-    #expect(values(of: configuration.limits) == [32768, 2, 3, 4, 10, 11, 12, 0, 1_048_576, 7, 0, 2048, 8, 6, 9, 3072])
+    #expect(
+      values(of: configuration.limits) == [
+        32768, 2, 3, 4, 10, 11, 13, 14, 2 << 20, 12, 0, 1_048_576, 7, 0, 2048, 8, 6, 9, 3072,
+      ])
   }
 
   @Test(

@@ -52,6 +52,7 @@ struct RefusalTests {
     ("limits: {tunnels_per_identity: 0}", "from 1 to"), ("limits: {request_rate_per_identity: 0}", "off for no limit"),
     ("limits: {request_rate_per_identity: 60/m}", "a second"),
     ("limits: {bandwidth_per_identity: 10Mbit/s}", "KiB, MiB"),
+    ("limits: {memory: 2GB}", "KiB, MiB"), ("limits: {memory: 512}", "from 1MiB"), ("dns: {stale: 60}", "one of ms"),
     ("deny: [{file: absent.txt}]", #""absent.txt": No such file"#), ("deny: [{files: a}]", #"did you mean "file""#),
   ])
   func refusesABadSetting(text: String, phrase: String) throws {
@@ -67,6 +68,7 @@ struct RefusalTests {
     ("tls: true", "use one of optional, required, upgrade"), ("push: maybe", "true or false"),
     ("identity: assertion", "add `tls: upgrade`"),
     ("identity: kerberos", "no `kerberos` section"), ("protocol: http1.1", #"did you mean "http/1.1""#),
+    ("max_connections: 0", "from 1 to"), ("max_connection: 5", #"did you mean "max_connections""#),
     ("ports: 0", "from 1 to 65535"), ("ports: 65536", "from 1 to 65535"), ("ports: 90-80", "rising"),
     ("ports: 80, 443", "[443, 8000-8099]"), ("ports: '-'", "not a port"), ("ports: []", "the list is empty"),
     ("networks: []", "the list is empty"), ("networks: 10.1.2.3/16", "write 10.1.0.0/16 for the range"),

@@ -26,6 +26,17 @@ struct DeviceRateLimitsTests {
     #expect(admittedCount { try limits.admitOpening(by: "phone", limit: 5) } == 30)
   }
 
+  @Test func aFloodOfNetworksDoesNotClearTheCountOfADevice() {
+    #expect(admittedCount { try limits.admitWrite(by: "phone") } == 20)
+    let addresses = (0...65536).map { IPAddress(v4: 10 << 24 + $0) }
+
+    ManualClock.$current.withValue(clock) {
+      for address in addresses { limits.count(DeviceRateLimits.Key(address), perMinute: 1) }
+    }
+
+    #expect(admittedCount { try limits.admitWrite(by: "phone") } == 0)
+  }
+
   @Test func failedActivationsCountAgainstAWholeIPv6Network() throws {
     func key(_ address: String) throws -> DeviceRateLimits.Key {
       DeviceRateLimits.Key(try #require(IPAddress(address)))

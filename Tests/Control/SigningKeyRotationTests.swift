@@ -22,6 +22,13 @@ struct SigningKeyRotationTests {
     #expect(settings(rotation: rotation).isRotationDue(since: 1000, at: 1000 + dueAfter))
   }
 
+  @Test func aKeyFromAClockThatWasAheadIsReplacedOnlyAfterACorrection() {
+    let settings = settings(rotation: 30 * Self.day)
+    #expect(settings.isRotationDue(since: 365 * Self.day, at: 0, distrustingDate: true))
+    #expect(!settings.isRotationDue(since: 365 * Self.day, at: 0))
+    #expect(!settings.isRotationDue(since: Self.day, at: 0, distrustingDate: true))
+  }
+
   @Test func aKeyIsPublishedBeforeItSignsAndUntilItsTokensHaveExpired() throws {
     let old = try SigningKey()
     let new = try SigningKey()

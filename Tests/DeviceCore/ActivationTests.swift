@@ -7,6 +7,46 @@ import Testing
 @Suite struct ActivationTests {
   let device = SimulatedDevice(appVersion: "2.0+1")
 
+  func sentRequests() throws -> [String] {
+    try device.gateway.calls(to: .activate).map {
+      try JSONDecoder().decode(ActivationRequest.self, from: Data($0.body.utf8)).csr
+    }
+  }
+
+  @Test func aFullDiskIsNoticedBeforeTheAccessKeyIsSent() throws {
+    device.storage.failsToWrite = true
+    #expect(throws: MemoryStorage.Failure.diskError) { try device.activate() }
+    #expect(try sentRequests().isEmpty)
+  }
+
+  @Test func afterALostAnswerItAsksAgainForTheSameKey() throws {
+    device.gateway.outage = .reset
+    #expect(throws: SimulatedError.reset) { try device.activate() }
+    device.gateway.outage = nil
+    try device.activate()
+    #expect(try sentRequests() == ["csr1", "csr1"])
+    #expect(device.storage.storedEnrolment?.key == "key1" && device.storage.storedActivation == nil)
+  }
+
+  @Test func afterAnAnswerThatCannotBeSavedItAsksAgainForTheSameKey() throws {
+    device.gateway.responses.close()
+    let first = device.startActivation()
+    device.storage.failsToWrite = true
+    device.gateway.responses.open()
+    #expect(throws: MemoryStorage.Failure.diskError) { try first.value() }
+    device.storage.failsToWrite = false
+    try device.activate()
+    #expect(try sentRequests() == ["csr1", "csr1"])
+    #expect(device.storage.storedEnrolment?.key == "key1")
+  }
+
+  @Test func aKeyThatAFinishedActivationHasLeftBehindIsNotUsedAgain() throws {
+    try device.activate()
+    device.storage.storedActivation = PendingActivation(key: "key1", csr: "csr1", replacedDevice: nil)
+    try device.activate(replacing: true)
+    #expect(try sentRequests() == ["csr1", "csr2"])
+  }
+
   @Test func itSendsItsRequestAndStoresTheCertificateWithItsKey() throws {
     try device.activate()
     let body = Data(try #require(device.gateway.calls(to: .activate).first).body.utf8)

@@ -47,6 +47,12 @@ import Testing
     #expect(states == [.offlineLocked, .authorized, .authorized, .offlineLocked])
   }
 
+  @Test func settingTheClockBackDoesNotPostponeTheIdleLock() {
+    var machine = machine(under: view(idleLock: 600))
+    _ = machine.enforce(at: start - 7200, isStoreInUse: false)
+    #expect([599, 600].map { machine.state(at: start - 7200 + $0) } == [.authorized, .idleLocked])
+  }
+
   @Test func aConnectionFromBeforeTheMachineSleptIsNoContact() {
     var machine = machine(under: view(offlineLock: 600))
     #expect([60, 120, 3600].map { machine.refreshContact(at: start + $0) } == [true, true, false])

@@ -45,6 +45,27 @@ import Testing
     #expect(renewalTimes == [0, spacing, 2 * spacing])
   }
 
+  @Test func anAttemptUnderAClockThatWasAheadDoesNotPostponeTheNext() {
+    device.gateway.failures = [(.renew, .unreachable)]
+    device.clock.jumpClock(by: 7200)
+    device.gateway.update { _ in }
+    device.clock.jumpClock(by: -7200)
+    device.gateway.failures = []
+    device.clock.advance(by: 2100)
+    #expect(renewalTimes.first == 0 && renewalTimes.count == 2)
+    #expect(device.gateway.enrolment?.key != "key1")
+  }
+
+  @Test func aRejectedCertificateWorksAgainOnceTheGatewaysClockIsRight() throws {
+    device.gateway.failures = [(.renew, .unauthenticated)]
+    device.gateway.update { $0.state = .expired }
+    device.clock.advance(by: 100)
+    device.gateway.failures = []
+    device.gateway.view.state = .active
+    device.clock.advance(by: 30)
+    #expect(device.app.states == [.expired, .authorized])
+  }
+
   @Test func aBlockedDeviceRenewsOnlyOnceTheBlockIsLifted() {
     device.gateway.update { $0.state = .blocked }
     device.clock.advance(by: 3000)

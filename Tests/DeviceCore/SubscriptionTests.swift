@@ -1,6 +1,7 @@
 import FoundationEssentials
 import SallyportDeviceProtocol
 import SallyportPolicy
+import SallyportWire
 import Testing
 
 @testable import SallyportDeviceCore
@@ -49,6 +50,19 @@ import Testing
     device.clock.advance(by: 10)
     #expect(attempts == [0.25, 0.75, 1.75, 4])
     #expect(device.app.events.isEmpty)
+  }
+
+  @Test(arguments: ["a new address", "a sleep"])
+  func aChangeOfNetworkCutsTheBackoffShortAndStartsItAnew(change: String) {
+    device.gateway.goDown()
+    device.clock.advance(by: 32)
+    if change == "a sleep" {
+      device.clock.jumpClock(by: 600)
+    } else {
+      device.gateway.localAddresses = [IPAddress(v4: 0x0A00_0002)]
+    }
+    device.clock.advance(by: 3)
+    #expect(attempts.suffix(4) == [31.75, 33.75, 34, 34.5])
   }
 
   @Test func aTaskCutsTheBackoffShort() throws {

@@ -191,12 +191,13 @@ import Testing
       let server = simulation.server(.h2c).answerEveryRequest()
       let client = simulation.client()
       client.get()
-      server.connections[0].wire.dropsPackets = true
+      server.connections[0].hang()
       client.get()
-      simulation.advance(.seconds(62))
+      simulation.advance(.seconds(5))
 
       #expect(client.get().text == "ok")
-      #expect(gateway.outcomes == [.ok, .httpResponseTimeout, .ok])
+      simulation.advance(.seconds(60))
+      #expect(gateway.outcomes == [.ok, .ok, .httpResponseTimeout])
       #expect(server.connections.count == 2)
     }
   }

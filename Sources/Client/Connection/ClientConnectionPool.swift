@@ -10,6 +10,8 @@ import SallyportWire
   }
 
   var onClose: (() -> Void)?
+  /// Says which connections may be dead, and so get no new stream.
+  var isSuspect: ((ServerConnection) -> Bool)?
   private(set) var connections: [ServerConnection] = []
 
   private let limit: Int
@@ -47,7 +49,7 @@ import SallyportWire
       return (try adopt(await dial()), true)
     } catch {
       // The other waiters would each take as long to fail again.
-      if mayMultiplex, connections.isEmpty, !Task.isCancelled { failAll(with: error) }
+      if mayMultiplex, connections.allSatisfy({ isSuspect?($0) == true }), !Task.isCancelled { failAll(with: error) }
       throw error
     }
   }
@@ -61,7 +63,7 @@ import SallyportWire
   }
 
   /// The most recent connection with room, so that the surplus from a burst times out.
-  private var available: ServerConnection? { connections.last(where: \.hasRoom) }
+  private var available: ServerConnection? { connections.last { $0.hasRoom && isSuspect?($0) != true } }
 
   private var canDial: Bool { connections.count + dialCount < limit && !(mayMultiplex && dialCount > 0) }
 

@@ -4,6 +4,10 @@ package import SallyportWire
 
 /// An attempt to make one connection, with the dates of its stages.
 @NetworkActor package final class ConnectAttempt {
+  /// The machine's addresses have changed during an attempt, which may therefore never be answered.
+  struct NetworkChanged: Error {}
+
+  private static let networkCheckInterval: Interval = .milliseconds(500)
   /// The limit for the TCP and TLS handshakes together, where nothing else limits the time.
   private static let timeout: Interval = .seconds(10)
   nonisolated static let limits = OutgoingLimits(
@@ -11,6 +15,9 @@ package import SallyportWire
 
   package let start: Instant = .now
   package private(set) var lookupEnd: Instant?
+  /// Whether `connect` throws `NetworkChanged`, for a caller that then tries again.
+  var endsOnNetworkChange = false
+  private let networkCheck = LoopTimer()
   private var dial: Dial?
   private var tunnelStart: Instant?
   private var tunnel: (opened: Instant, details: ConnectionDetails)?
@@ -45,6 +52,9 @@ package import SallyportWire
     -> EstablishedConnection
   {
     let found = Promise<[IPAddress]>()
+    let ownAddresses = endsOnNetworkChange ? try? IPAddress.interfaceAddresses() : nil
+    defer { networkCheck.cancel() }
+    fail(found, onChangeFrom: ownAddresses)
     Task { [host = route.hop.host] in
       found.complete(await Result { try await blocking { try host.systemAddresses() } })
     }
@@ -57,6 +67,7 @@ package import SallyportWire
       timer.start(after: Self.timeout) {
         established.complete(.failure(ClientError(.connectionTimeout, "\(route.hop) did not answer in time")))
       }
+      fail(established, onChangeFrom: ownAddresses)
       dial.start { established.complete(Self.buffered($0)) }
     }
   }
@@ -67,6 +78,15 @@ package import SallyportWire
   {
     let dial = Dial(route, at: [], offer: offer, limits: Self.limits, on: NetworkActor.loop)
     return try await run(dial) { established in dial.start(over: lower) { established.complete(Self.buffered($0)) } }
+  }
+
+  /// Fails a step once the machine's addresses are no longer these. Nil stands for no check.
+  private func fail<Value>(_ step: Promise<Value>, onChangeFrom addresses: Set<IPAddress>?) {
+    guard let addresses else { return }
+    networkCheck.start(after: Self.networkCheckInterval) { [self] in
+      let hasChanged = (try? IPAddress.interfaceAddresses()) ?? addresses != addresses
+      if hasChanged { step.complete(.failure(NetworkChanged())) } else { fail(step, onChangeFrom: addresses) }
+    }
   }
 
   private static func buffered(_ result: Result<EstablishedConnection, DialFailure>) -> Result<

@@ -55,7 +55,7 @@ public final class Device: Sendable {
   }
 
   /// Trades an access key for an identity, and keeps that in the store at `directory`, which is made if there is none.
-  /// The device comes back unlocked.
+  /// The device comes back unlocked. If it fails, it may be called again with the same store and access key.
   /// - Parameters:
   ///   - directory: The folder of the device's store.
   ///   - password: The store's password.
@@ -69,7 +69,7 @@ public final class Device: Sendable {
     store directory: String, password: String, gateway: Gateway, user: String, accessKey: String, app: String,
     appVersion: String? = nil, replacing: Bool = false
   ) async throws -> Device {
-    // Everything that can fail locally is tried first, since the access key works only once.
+    // What can fail locally is tried first, since the access key is tied to this store once it has been sent.
     _ = try gateway.servers()
     let store = try await blocking {
       _ = try gateway.trust.profile()

@@ -3,6 +3,7 @@ import SallyportCrypto
 import SallyportDeviceCore
 import SallyportDeviceProtocol
 import SallyportSecureStore
+import SallyportTransport
 import SallyportWire
 
 // The real loop, connection, store and cryptography behind `DeviceCore`'s protocols.
@@ -53,6 +54,8 @@ extension LoopTimer: @NetworkActor DeviceTimer {
     self.proxy = proxy
   }
 
+  var localAddresses: Set<IPAddress> { (try? IPAddress.interfaceAddresses()) ?? [] }
+
   func use(_ enrolment: DeviceEnrolment?) {
     guard let enrolment else { return client.change(to: Gateway(urls: []), as: nil) }
     client.change(
@@ -88,17 +91,19 @@ extension Trust {
   }
 }
 
-/// A device's two records in its secure store.
+/// A device's records in its secure store.
 struct DeviceFiles: DeviceStorage {
   private static let key = "device"
 
   private let store: SecureStore
   private let enrolments: KeyValueStore<DeviceEnrolment>
+  private let activations: KeyValueStore<PendingActivation>
   private let contacts: KeyValueStore<GatewayContact>
 
   init(in store: SecureStore) {
     self.store = store
     enrolments = KeyValueStore("enrolment", in: store)
+    activations = KeyValueStore("activation", in: store)
     contacts = KeyValueStore("contact", in: store)
   }
 
@@ -114,6 +119,10 @@ struct DeviceFiles: DeviceStorage {
   func contact() throws -> GatewayContact? { try contacts.value(for: Self.key) }
   func setContact(_ contact: GatewayContact) throws { try contacts.update(Self.key) { $0 = contact } }
   func removeContact() throws { try contacts.removeAll() }
+
+  func updatePendingActivation(_ change: (inout PendingActivation?) -> Void) throws {
+    try activations.update(Self.key, change)
+  }
 }
 
 private struct OpenSSLKeys: DeviceKeys {

@@ -1,5 +1,6 @@
 import FoundationEssentials
 import SallyportCrypto
+import SallyportDeviceCore
 import SallyportDeviceProtocol
 import SallyportMetrics
 import SallyportTransport
@@ -9,9 +10,11 @@ package import SallyportWire
 /// `ConnectionOwner`.
 @NetworkActor package final class GatewayClient {
   private nonisolated static let connectionLimit = 64
-  /// The time between PINGs. A connection that doesn't answer one within this time is closed, since a dead network says
-  /// nothing.
-  private static let probeInterval: Interval = .seconds(15)
+  /// How often a change of network may start a dial again. Addresses that keep changing must not stop a slow one for
+  /// good.
+  private static let dialRestartLimit = 3
+  /// The pause after a failed attempt to dial beside a suspect connection.
+  private static let redialPause: Duration = .milliseconds(500)
 
   /// Whether the gateway is asked to record requests as probes, which are no sample of real traffic.
   package var marksProbes = false
@@ -19,7 +22,12 @@ package import SallyportWire
   private var credential: GatewayCredential?
   private var profile: Task<TLSClientProfile, any Error>?
   private let pool = ClientConnectionPool(limit: connectionLimit, mayMultiplex: true)
-  private let probe = LoopTimer()
+  private lazy var monitor = LivenessMonitor()
+  private let monitorTimer = LoopTimer()
+  /// The machine's network at the monitor's last tick.
+  private var network: NetworkState?
+  /// The attempt to get a working connection while another is suspect.
+  private var redial: Task<Void, Never>?
   private var ownedPools: [ConnectionOwner: ClientConnectionPool] = [:]
   /// The index of the gateway address that answered last.
   private var preferred = 0
@@ -98,7 +106,7 @@ package import SallyportWire
   func start(for owner: ConnectionOwner? = nil, _ request: (Endpoint) throws -> RequestHead) async throws
     -> ClientExchange
   {
-    let (connection, isNew) = try await pool(of: owner).connection { try await dial(owner?.httpProtocol ?? .h2) }
+    let (connection, isNew) = try await connection(for: owner)
     guard let gateway = connection.gateway else { throw ClientError(.unprocessed) }
     var head = try request(gateway)
     if case .token(let token) = credential {
@@ -163,6 +171,13 @@ package import SallyportWire
     close()
   }
 
+  /// Returns a connection that has room, and is not suspected of being dead.
+  private func connection(for owner: ConnectionOwner?) async throws -> (connection: ServerConnection, isNew: Bool) {
+    let pool = pool(of: owner)
+    pool.isSuspect = monitor.isSuspect
+    return try await pool.connection { try await dial(owner?.httpProtocol ?? .h2) }
+  }
+
   /// Connects to a gateway. It discards a connection that was made for an earlier gateway or credential, and dials
   /// again.
   private func dial(_ httpProtocol: HTTPProtocol) async throws -> ServerConnection {
@@ -171,7 +186,8 @@ package import SallyportWire
       let (connection, index) = try await dialWithFailover(httpProtocol)
       if changeCount == changesBefore {
         preferred = index
-        if connection.isMultiplexed { probe.start(after: Self.probeInterval, action: probeConnections) }
+        if monitor.isEmpty { monitorTimer.start(after: LivenessMonitor.tickInterval, action: checkConnections) }
+        monitor.add(connection)
         return connection
       }
       connection.retire()
@@ -186,9 +202,11 @@ package import SallyportWire
     var failure = ClientError.cancelled
     var candidates = ArraySlice(servers.indices[preferred...]) + servers.indices[..<preferred]
     var retryable = Set(servers.indices)
+    var restartsLeft = Self.dialRestartLimit
     while let index = candidates.popFirst() {
       let route = try await gateway.route(to: servers[index], tls: task.value, httpProtocol: httpProtocol)
       let connectAttempt = ConnectAttempt()
+      connectAttempt.endsOnNetworkChange = restartsLeft > 0
       unclaimedConnect = connectAttempt
       do {
         let established = try await connectAttempt.connect(along: route)
@@ -199,6 +217,9 @@ package import SallyportWire
         if retryable.remove(index) != nil { candidates.append(index) }
         failure = ClientError(
           .gatewayUnreachable, "the gateway at \(route.server) is shutting down, or does not know this certificate")
+      } catch is ConnectAttempt.NetworkChanged {
+        restartsLeft -= 1
+        candidates.insert(index, at: candidates.startIndex)
       } catch {
         failure = ClientError(reachingGateway: route, error)
         if failure.code == .cancelled { break }
@@ -218,16 +239,27 @@ package import SallyportWire
     }
   }
 
-  private func probeConnections() {
-    let connections = allPools.flatMap(\.connections)
-    for connection in connections { connection.probe(timeout: Self.probeInterval) }
-    if !connections.isEmpty { probe.start(after: Self.probeInterval, action: probeConnections) }
+  private func checkConnections() {
+    let current = NetworkState(addresses: (try? IPAddress.interfaceAddresses()) ?? [], date: Date(), instant: .now)
+    if let network, current.hasChanged(since: network) { monitor.noteNetworkChange() }
+    network = current
+    monitor.tick()
+    if !monitor.isEmpty { monitorTimer.start(after: LivenessMonitor.tickInterval, action: checkConnections) }
+    guard monitor.needsNewConnection else { return redial.take()?.cancel() ?? () }
+    redial = redial ?? Task { await redialUntilCancelled() }
+  }
+
+  private func redialUntilCancelled() async {
+    while !Task.isCancelled {
+      _ = try? await connection(for: nil)
+      try? await Task.sleep(for: Self.redialPause)
+    }
   }
 }
 
 extension ClientExchange {
   func mayRepeat(after error: ClientError, isIdempotent: Bool) -> Bool {
-    let wasStale = mayBeStale && responseStart == nil && error.code == .connectionTerminated
+    let wasStale = (mayBeStale || error.isPeerLost) && responseStart == nil && error.code == .connectionTerminated
     // A gateway that loses its registry also says so of requests that it has passed on already.
     return error.isUnprocessed || (isIdempotent && (wasStale || error.code == .registryUnavailable))
   }

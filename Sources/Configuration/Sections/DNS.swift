@@ -2,7 +2,8 @@ import SallyportWire
 
 extension Configuration.DNS {
   init(setting: Setting, systemHosts: [String: [IPAddress]]) throws(Diagnostic) {
-    let section = try setting.section(keys: ["servers", "hosts"])
+    let section = try setting.section(keys: ["servers", "hosts", "stale"])
+    stale = try section["stale"]?.interval(allowingZero: true) ?? .seconds(3600)
     servers = try section.optional("servers").items.map { item throws(Diagnostic) in
       try item.socketAddress(defaultPort: 53)
     }

@@ -16,6 +16,12 @@ extension RegistryLocation {
           "the URL is not one of PostgreSQL's",
           fix: "write postgres://USER@HOST:5432/DATABASE, with the password in password_file and any other @ as %40")
       }
+      if address.allowsRemotePlaintext {
+        context.warn(
+          setting.diagnostic(
+            "the connection to another machine may be plaintext, and it carries the keys that sign assertions",
+            fix: "add sslmode=verify-full to the URL"))
+      }
       self = .postgres(address)
       return
     }

@@ -11,7 +11,7 @@ struct ServerEntry {
   init(setting: Setting, hasKerberos: Bool, in context: LoadContext) throws(Diagnostic) {
     let section = try setting.section(keys: [
       "host", "ports", "allow", "enforce", "tls", "protocol", "push", "networks", "cluster", "via",
-      "client_certificate", "pins", "identity", "service_principal",
+      "client_certificate", "pins", "identity", "service_principal", "max_connections",
     ])
     try Self.refuseAddressesBesideParent(in: section)
     let protocolName = try section["protocol"]?.keyword(among: ["auto"] + HTTPProtocol.allCases.map(\.rawValue))
@@ -29,7 +29,8 @@ struct ServerEntry {
       cluster: section["cluster"].map(Cluster.init(setting:)),
       parent: section["via"].map { via throws(Diagnostic) in try ParentProxySetting(setting: via, in: context) },
       pins: section["pins"]?.pins() ?? [], signOn: Self.signOn(in: section, hasKerberos: hasKerberos),
-      servicePrincipal: section["service_principal"]?.servicePrincipal())
+      servicePrincipal: section["service_principal"]?.servicePrincipal(),
+      maxConnections: section["max_connections"]?.integer(in: 1...1_000_000))
     if let name = section["service_principal"], rule.signOn != .kerberos {
       throw name.diagnostic("only Kerberos uses it", fix: "add `identity: kerberos`, or remove the key")
     }

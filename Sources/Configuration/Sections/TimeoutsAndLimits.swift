@@ -27,6 +27,8 @@ extension Limits {
       "connections_per_address": (\.connectionsPerAddress, 1...10_000_000, .count),
       "unauthenticated": (\.unauthenticated, 1...10_000_000, .count),
       "unauthenticated_per_address": (\.unauthenticatedPerAddress, 1...10_000_000, .count),
+      "handshakes_per_address": (\.handshakesPerAddress, 1...1_000_000_000, .count),
+      "refusals_per_address": (\.refusalsPerAddress, 1...1_000_000_000, .count),
       "stalled_per_identity": (\.stalledPerIdentity, 1...10_000_000, .count),
       "idle_server_connections": (\.idleServerConnections, 0...1_000_000, .count),
       "log_buffer": (\.logBuffer, (4 << 10)...(1 << 30), .bytes),
@@ -37,11 +39,12 @@ extension Limits {
       "tunnels_per_identity": (\.tunnelsPerIdentity, 1...10_000_000, .count),
     ]
     let section = try setting.section(
-      keys: fields.map(\.key) + ["request_rate_per_identity", "bandwidth_per_identity"])
+      keys: fields.map(\.key) + ["memory", "request_rate_per_identity", "bandwidth_per_identity"])
     self.init()
     for (key, field) in fields {
       if let value = section[key] { self[keyPath: field.path] = try value.integer(in: field.range, units: field.units) }
     }
+    memory = try section["memory"]?.integer(in: (1 << 20)...(1 << 40), units: .bytes)
     requestRatePerIdentity = try section["request_rate_per_identity"]?.rate(in: 1...10_000_000, units: .count)
     bandwidthPerIdentity = try section["bandwidth_per_identity"]?.rate(in: (1 << 10)...(8 << 30), units: .bytes)
   }

@@ -10,7 +10,10 @@ import SallyportWire
 enum MetricsPage {
   static func serve(_ request: LocalRequest, from gateway: any RunningGateway) {
     gateway.workers.query { worker in
-      (counters: worker.recorder.allCounters, tunnels: worker.openTunnelCount, idle: worker.upstreams.pool.idleCount)
+      (
+        counters: worker.recorder.allCounters, tunnels: worker.openTunnelCount, idle: worker.upstreams.pool.idleCount,
+        handshakes: worker.waitingHandshakeCount, readers: worker.loop.requestIntake.waitingCount
+      )
     } completion: { reports in
       var page = PrometheusText()
       page.add(reports.reduce(into: zeros) { $0.add($1.counters) })
@@ -22,11 +25,20 @@ enum MetricsPage {
       page.add(
         .gauge, "sallyport_idle_server_connections", help: "Pooled connections without a request.",
         value: reports.map(\.idle).reduce(0, +))
+      page.add(
+        .gauge, "sallyport_waiting_handshakes", help: "TLS handshakes with devices that wait for their turn.",
+        value: reports.map(\.handshakes).reduce(0, +))
+      page.add(
+        .gauge, "sallyport_waiting_connections", help: "Connections whose next request waits to be read.",
+        value: reports.map(\.readers).reduce(0, +))
+      page.addBudgets(of: gateway)
       page.add(gateway.shared.pushStore.statistics)
       if let tickets = gateway.snapshot.tickets { page.add(tickets) }
       if let channelWriter = gateway.control.channelWriter { page.add(channelWriter.statistics.withLock { $0 }) }
+      page.addBounds(of: gateway.control, under: gateway.snapshot.configuration.channels)
       page.addOperation(of: gateway)
-      page.addProcess(startedAt: gateway.startedAt, descriptorLimit: gateway.shared.descriptorLimit())
+      page.addProcess(
+        startedAt: gateway.startedAt, descriptorLimit: gateway.shared.connectionGovernor.descriptors.processLimit())
       let text = page.text
       request.respond(type: "text/plain; version=0.0.4; charset=utf-8", body: text.utf8Span.span)
     }
@@ -60,6 +72,29 @@ extension PrometheusText {
       label: "cause", values: counters.cutConnections)
     add(
       "sallyport_loop_lag_seconds", help: "How long a worker took to get to a new event.", histogram: counters.loopLag)
+  }
+
+  fileprivate mutating func addBudgets(of gateway: any RunningGateway) {
+    let shared = gateway.shared
+    add(.gauge, "sallyport_buffer_bytes", help: "Memory that transfers hold.", value: shared.memory.usedBytes)
+    add(
+      .gauge, "sallyport_buffer_budget_bytes", help: "The most that they may hold.",
+      value: shared.memory.bytes(under: gateway.snapshot.configuration.limits))
+    let servers = shared.connectionGovernor.servers.statistics
+    add(
+      .gauge, "sallyport_server_connections", help: "Connections to servers, open or being dialled.",
+      value: servers.connections)
+    add(.gauge, "sallyport_full_servers", help: "Servers at whose limit a dial waits.", value: servers.full)
+    add(
+      .gauge, "sallyport_learnt_server_limits", help: "Servers that have a limit because they refused connections.",
+      value: servers.learnt)
+    add(
+      .counter, "sallyport_dials_refused_total", help: "Connections to servers that were given no descriptor.",
+      label: "cause", values: shared.connectionGovernor.refusedDials)
+    add(
+      .counter, "sallyport_dns_stale_answers_total",
+      help: "Lookups that an earlier answer served, since DNS gave none.",
+      value: shared.lastDNSAnswers.useCount)
   }
 
   fileprivate mutating func add(_ pushes: PushStore.Statistics) {
@@ -110,6 +145,9 @@ extension PrometheusText {
     add(
       .counter, "sallyport_log_lines_dropped_total", help: "Records that the log's destination could not take.",
       value: gateway.droppedLogLines)
+    add(
+      .counter, "sallyport_log_reopen_failures_total", help: "Attempts to reopen the log that failed or timed out.",
+      value: reloads.failedLogReopenings)
   }
 }
 

@@ -29,7 +29,8 @@ enum ProcessAPI {
     let actor = request.actor
     let settings = gateway.snapshot.configuration.assertions
     let withdraws = try request.parameter("withdraw", "true or false", parse: Bool.init) ?? false
-    try gateway.registryWriter().write(respondingTo: request) { transaction in
+    let priority: WritePriority = withdraws ? .shuttingOut : .ordinary
+    try gateway.registryWriter().write(respondingTo: request, priority: priority) { transaction in
       if withdraws {
         try transaction.removeSigningKeys()
         try transaction.audit("signing-key.withdraw", by: actor)

@@ -32,7 +32,7 @@ extension RunningGateway {
       logEntry()
       return proceed()
     }
-    registryWriter.write(for: loop) {
+    registryWriter.write(for: loop, from: .administrator(actor)) {
       try $0.audit(action, by: actor, subject: subject, detail: detail)
     } completion: { result in
       if case .failure = result { logEntry() }

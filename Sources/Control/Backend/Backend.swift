@@ -28,6 +28,8 @@ enum Backend: Service {
     guard admits(peer, under: gateway.snapshot, trust: gateway.serviceTLS.backendTrust) else {
       throw LocalRequestError(403, "This caller is not among backend.clients.")
     }
+    var request = request
+    request.sender = .server(peer.session?.client?.userName ?? "\(peer.address)")
     if request.segments == ["GNP1.0"] { return try GNPRequest.serve(request, on: gateway) }
     guard gateway.control.registryCache.isCurrent else { throw LocalRequestError(.registryUnavailable) }
     let settings = gateway.snapshot.configuration.assertions

@@ -14,6 +14,7 @@ final class ChannelSubscriber: @unchecked Sendable {
     case superseded
   }
 
+  let requester: Requester
   /// Passes an event to the stream's worker.
   fileprivate let send: @Sendable (Event) -> Void
   fileprivate var channel: Int?
@@ -25,8 +26,11 @@ final class ChannelSubscriber: @unchecked Sendable {
   /// Whether the channel may hold something that has not been sent.
   fileprivate var mayBeBehind = true
   fileprivate var seenPingFailures = 0
+  /// The bytes that were sent on the last credit, while the stream has not asked for more.
+  fileprivate var unread: RequesterShares.Lease?
 
-  init(after id: Int, send: @escaping @Sendable (Event) -> Void) {
+  init(for requester: Requester, after id: Int, send: @escaping @Sendable (Event) -> Void) {
+    self.requester = requester
     position = id
     self.send = send
   }
@@ -48,12 +52,15 @@ final class ChannelDispatcher: @unchecked Sendable {
   /// Roughly how many bytes an event takes beyond its payload.
   private static let eventOverhead = 64
 
+  /// The bytes that paused streams hold. Streams of a user who is over the share wait, and their messages stay on disk.
+  let unreadShare: RequesterShares
   private let statistics: Locked<ChannelStatistics>
   private var subscribersByChannel: [Int: [ChannelSubscriber]] = [:]
-  /// The channels that could not be read, and are tried again at the next poll.
+  /// The channels that could not be read or sent, and are tried again at the next poll.
   private var channelsToRetry: Set<Int> = []
 
-  init(statistics: Locked<ChannelStatistics>) {
+  init(statistics: Locked<ChannelStatistics>, unreadCapacity: Int = 64 << 20) {
+    unreadShare = RequesterShares(capacity: unreadCapacity)
     self.statistics = statistics
   }
 
@@ -78,6 +85,7 @@ final class ChannelDispatcher: @unchecked Sendable {
 
   func remove(_ subscriber: ChannelSubscriber) {
     guard let channel = subscriber.channel.take() else { return }
+    subscriber.unread = nil
     let others = subscribersByChannel[channel]?.filter { $0 !== subscriber } ?? []
     subscribersByChannel[channel] = others.isEmpty ? nil : others
     statistics.withLock { $0.streams -= 1 }
@@ -86,6 +94,7 @@ final class ChannelDispatcher: @unchecked Sendable {
   /// Gives a subscriber new credit, and sends what it has missed.
   func resume(_ subscriber: ChannelSubscriber, from registry: Registry) {
     subscriber.credit = Self.creditPerResume
+    subscriber.unread = nil
     if subscriber.mayBeBehind, let channel = subscriber.channel { update(channel, with: nil, from: registry) }
   }
 
@@ -106,7 +115,8 @@ final class ChannelDispatcher: @unchecked Sendable {
   func update(_ number: Int, with fresh: [ChannelMessage]?, from registry: Registry) {
     guard let subscribers = subscribersByChannel[number] else { return }
     if let fresh, subscribers.allSatisfy({ $0.hasCredit && $0.position + 1 == fresh.first?.id }),
-      fresh.dropLast().reduce(0, { $0 + $1.payload.count }) < Self.creditPerResume
+      fresh.dropLast().reduce(0, { $0 + $1.payload.count }) < Self.creditPerResume,
+      subscribers.allSatisfy({ unreadShare.hasRoom(for: $0.requester) })
     {
       for subscriber in subscribers { send(fresh, to: subscriber) }
       return
@@ -134,6 +144,10 @@ final class ChannelDispatcher: @unchecked Sendable {
     }
     subscriber.seenPingFailures = channel.pingFailureCount
     while subscriber.hasCredit, subscriber.position < channel.lastID {
+      guard unreadShare.hasRoom(for: subscriber.requester) else {
+        channelsToRetry.insert(channel.number)
+        break
+      }
       let messages = try registry.messages(in: channel.number, after: subscriber.position, upToBytes: subscriber.credit)
       // What is missing up to the last id has been acknowledged, or has expired.
       if messages.isEmpty { subscriber.position = channel.lastID } else { send(messages, to: subscriber) }
@@ -145,5 +159,7 @@ final class ChannelDispatcher: @unchecked Sendable {
     subscriber.position = messages.last?.id ?? subscriber.position
     statistics.withLock { $0.delivered += messages.count }
     subscriber.send(.messages(messages), costing: messages.reduce(0) { $0 + $1.payload.count + Self.eventOverhead })
+    guard !subscriber.hasCredit else { return }
+    subscriber.unread = unreadShare.charge(Self.creditPerResume - subscriber.credit, to: subscriber.requester)
   }
 }

@@ -4,76 +4,73 @@ import SallyportRegistry
 import SallyportTransport
 import SallyportWire
 
-/// The periodic work for push channels: pings, expiry and totals. It is used on the main loop.
+/// The periodic work for push channels: totals, removals and pings. It is used on the main loop.
 final class ChannelMaintenance: @unchecked Sendable {
-  private static let concurrentPingLimit = 1024
-  private static let expiryBatchLimit = 10000
+  /// Counting reads every channel, so it gets at most a five-hundredth of the thread's time, or a twentieth while the
+  /// quota needs fresh figures.
+  private static let countSpacing = 500
+  private static let earlyCountSpacing = 20
+  /// The most that a count is taken to have cost. One that took longer has waited for a lock or the network.
+  private static let highestCountCost: Interval = .milliseconds(250)
 
   private let channelWriter: ChannelWriter
-  private let workers: Workers
-  private var isRunning = false
-  private var runningPings = 0
-  private var nextTotals: Instant = .now
+  private let pings: PingScheduler
+  private let loop: EventLoop
+  private var isChecking = false
+  private var isRemoving = false
+  /// When the last count ended and how long it took. It belongs to the registry writer's thread.
+  private var lastCount: (end: Instant, cost: Interval)?
 
-  init(channelWriter: ChannelWriter, workers: Workers) {
+  init(channelWriter: ChannelWriter, workers: Workers, pingShare: RequesterShares, registryCache: RegistryCache) {
     self.channelWriter = channelWriter
-    self.workers = workers
+    loop = workers.mainLoop
+    pings = PingScheduler(
+      channelWriter: channelWriter, workers: workers, share: pingShare, registryCache: registryCache)
   }
 
   /// Does what is due, unless the previous run is still going. A draining process passes false for `startsPings`.
   func run(under settings: Configuration.Channels, startsPings: Bool) {
-    workers.mainLoop.assertOnLoop()
-    guard !isRunning else { return }
-    isRunning = true
-    let countsTotals = nextTotals <= .now
-    channelWriter.registryWriter.read(for: workers.mainLoop) { [channelWriter] registry in
-      let start = Instant.now
-      if countsTotals {
-        let totals = try registry.channelTotals()
-        channelWriter.statistics.withLock { $0.totals = totals }
-      }
-      return (cost: .now - start, hasWork: try registry.hasChannelWork(at: Instant.unixTime))
+    loop.assertOnLoop()
+    pings.mendDatesIfClockWasSetBack(interval: settings.pingInterval)
+    guard !isChecking else { return }
+    isChecking = true
+    channelWriter.registryWriter.read(for: loop, from: .gateway("maintenance")) { [self] registry in
+      try countIfDue(in: registry)
+      return try registry.channelWork(at: Instant.unixTime)
     } completion: { [self] result in
-      guard let (cost, hasWork) = try? result.get() else {
-        isRunning = false
-        return
-      }
-      // Counting reads every channel, so it gets at most a five-hundredth of the thread's time.
-      if countsTotals { nextTotals = .now + Interval(nanoseconds: 500 * cost.nanoseconds) }
-      guard hasWork else {
-        isRunning = false
-        return
-      }
-      expireAndPing(
-        pingLimit: startsPings ? Self.concurrentPingLimit - runningPings : 0, interval: settings.pingInterval)
+      isChecking = false
+      guard let work = try? result.get() else { return }
+      if work.hasRemovals, !isRemoving { removeBatch() }
+      if work.hasPings, startsPings { pings.startDuePings(interval: settings.pingInterval) }
     }
   }
 
-  private func expireAndPing(pingLimit: Int, interval: Int) {
-    channelWriter.write(for: workers.mainLoop) { transaction in
-      let expired = try transaction.removeExpiredMessages(atMost: Self.expiryBatchLimit)
-      return (expired, try transaction.claimPings(atMost: pingLimit, interval: interval))
-    } completion: { [self] result in
-      isRunning = false
-      guard let (expired, pings) = try? result.get() else { return }
-      channelWriter.statistics.withLock { $0.expired += expired }
-      for ping in pings { start(ping) }
+  private func countIfDue(in registry: Registry) throws {
+    let quota = channelWriter.quota
+    let start = Instant.now
+    if let (end, cost) = lastCount {
+      let spacing = quota.needsEarlyCount ? Self.earlyCountSpacing : Self.countSpacing
+      guard end + Interval(nanoseconds: spacing * cost.nanoseconds) <= start else { return }
+    }
+    let totals = try registry.channelTotals()
+    try quota.count(in: registry)
+    lastCount = (.now, min(.now - start, Self.highestCountCost))
+    channelWriter.statistics.withLock { statistics in
+      statistics.totals = totals
+      statistics.storageUsed = quota.used
     }
   }
 
-  private func start(_ ping: DuePing) {
-    runningPings += 1
-    let worker = workers.all[ping.channel % workers.all.count]
-    let reply = workers.mainLoop.threadSafeCallback { [self] (result: PingResult) in
-      runningPings -= 1
-      guard result != .inconclusive else { return }
-      let reason: Int? = if case .failed(let failure) = result { failure.rawValue } else { nil }
-      channelWriter.statistics.withLock { $0.pings[reason.map(String.init) ?? "ok", default: 0] += 1 }
-      channelWriter.write(for: workers.mainLoop) {
-        try $0.record(ping, failure: reason)
-      } completion: { _ in
-      }
+  /// Removes closed channels and expired messages, a batch at a time until none is left. Other jobs run in between.
+  private func removeBatch() {
+    isRemoving = true
+    channelWriter.removeAlone(for: loop) { transaction in
+      (hasMoreClosed: try transaction.removeClosedChannels(), expired: try transaction.removeExpiredMessages())
+    } completion: { [self] result in
+      isRemoving = false
+      guard let (hasMoreClosed, expired) = try? result.get() else { return }
+      channelWriter.statistics.withLock { $0.expired += expired.count }
+      if hasMoreClosed || !expired.isComplete { removeBatch() }
     }
-    worker.loop.post { Ping.start(ping, on: worker, completion: reply) }
   }
 }

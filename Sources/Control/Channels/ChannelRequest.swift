@@ -21,11 +21,13 @@ struct ChannelRequest {
     try rateLimits.admitOpening(by: device, limit: limit)
     request.read(OpenChannelRequest.self) { body throws(LocalRequestError) in
       let name = try body.name?.name(of: "name")
-      write { [device] transaction -> Result<OpenChannelResponse, LocalRequestError> in
+      write(freesRoom: false) { [device] transaction -> Result<OpenChannelResponse, LocalRequestError> in
         guard let token = try transaction.openChannel(for: device, named: name, limit: limit) else {
           return .failure(LocalRequestError(429, "A device may have at most \(limit) channels. Close one."))
         }
         return .success(OpenChannelResponse(token: token.text, host: host))
+      } then: {
+        request.respond(json: $0)
       }
     }
   }
@@ -43,44 +45,53 @@ struct ChannelRequest {
       guard let id = acknowledgement.id, id >= 0 else {
         throw LocalRequestError(400, "The id must be that of a message.")
       }
-      write(to: token) { transaction, channel in
-        AcknowledgementResponse(freed: try transaction.acknowledge(upTo: id, in: channel))
-      } onSuccess: { [channelWriter] response in
-        channelWriter.statistics.withLock { $0.acknowledged += response.freed }
-      }
+      acknowledge(upTo: id, in: token, freedSoFar: 0)
     }
   }
 
   func close(_ token: ChannelToken) {
-    write(to: token) { transaction, channel in
+    free(in: token) { transaction, channel in
       try transaction.close(channel)
       return CloseChannelResponse(dropped: channel.queuedCount)
+    } then: {
+      request.respond(json: $0)
     }
   }
 
-  /// Runs `job` on the token's channel, if that is the device's own, and responds with the result.
-  private func write<Value: Encodable & Sendable>(
-    to token: ChannelToken, _ job: @escaping @Sendable (ChannelTransaction, Channel) throws -> Value,
-    onSuccess: @escaping (Value) -> Void = { _ in }
+  /// Removes the acknowledged messages a batch at a time, and responds after the last.
+  private func acknowledge(upTo id: Int, in token: ChannelToken, freedSoFar: Int) {
+    free(in: token) { transaction, channel in
+      try transaction.acknowledge(upTo: id, in: channel)
+    } then: { removal in
+      channelWriter.statistics.withLock { $0.acknowledged += removal.count }
+      let freed = freedSoFar + removal.count
+      guard removal.isComplete else { return acknowledge(upTo: id, in: token, freedSoFar: freed) }
+      request.respond(json: AcknowledgementResponse(freed: freed))
+    }
+  }
+
+  /// Runs a job that frees room on the token's channel, if that is the device's own.
+  private func free<Value: Sendable>(
+    in token: ChannelToken, _ job: @escaping @Sendable (ChannelTransaction, Channel) throws -> Value,
+    then proceed: @escaping (Value) -> Void
   ) {
-    write(onSuccess: onSuccess) { [device] transaction in
+    write(freesRoom: true) { [device] transaction -> Result<Value, LocalRequestError> in
       guard let channel = try transaction.channel(token), channel.device == device else {
         return .failure(.noSuchChannel)
       }
       return .success(try job(transaction, channel))
+    } then: {
+      proceed($0)
     }
   }
 
-  private func write<Value: Encodable & Sendable>(
-    onSuccess: @escaping (Value) -> Void = { _ in },
-    _ job: @escaping @Sendable (ChannelTransaction) throws -> Result<Value, LocalRequestError>
+  /// Runs a job, and proceeds with its value or responds with its failure.
+  private func write<Value: Sendable>(
+    freesRoom: Bool, _ job: @escaping @Sendable (ChannelTransaction) throws -> Result<Value, LocalRequestError>,
+    then proceed: @escaping (Value) -> Void
   ) {
-    channelWriter.write(for: request.loop, job) { [request] result in
-      request.catchingErrors { () throws(LocalRequestError) in
-        let value = try result.get().get()
-        onSuccess(value)
-        request.respond(json: value)
-      }
+    channelWriter.write(for: request.loop, from: request.requester, freesRoom: freesRoom, job) { [request] result in
+      request.catchingErrors { () throws(LocalRequestError) in proceed(try result.get().get()) }
     }
   }
 }

@@ -7,6 +7,7 @@ struct ChannelStatistics {
     case accepted, unavailable
     case invalidToken = "invalid_token"
     case queueFull = "queue_full"
+    case storageFull = "storage_full"
     case tooLarge = "too_large"
   }
 
@@ -18,6 +19,8 @@ struct ChannelStatistics {
   var acknowledged = 0
   var expired = 0
   var streams = 0
+  /// The bytes that count against the bound on all queues.
+  var storageUsed = 0
   /// The totals over the whole registry, as last counted.
   var totals: (channels: Int, messages: Int, bytes: Int) = (0, 0, 0)
 }

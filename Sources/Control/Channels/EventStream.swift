@@ -28,16 +28,18 @@ final class EventStream: StreamDelegate, @unchecked Sendable {
     among owner: EventStreams
   ) {
     let events = EventStream(on: request.stream, at: channelWriter, among: owner)
-    let subscriber = ChannelSubscriber(after: id) { [loop = request.loop] event in loop.post { events.send(event) } }
+    let subscriber = ChannelSubscriber(for: request.requester, after: id) { [loop = request.loop] event in
+      loop.post { events.send(event) }
+    }
     events.subscriber = subscriber
     events.slot = owner.streams.insert(events)
     request.stream.delegate = events
-    channelWriter.registryWriter.read(for: request.loop) { registry in
+    channelWriter.registryWriter.read(for: request.loop, from: request.requester) { registry in
       channelWriter.dispatcher.add(subscriber, to: try registry.channel(token).owned(by: device))
     } completion: { result in
       guard events.stream != nil else { return }
       if case .failure(let error) = result {
-        _ = events.detach()
+        _ = events.detach(isSubscribed: false)
         return request.fail(with: error)
       }
       events.respond()
@@ -89,17 +91,19 @@ final class EventStream: StreamDelegate, @unchecked Sendable {
   private func resumeWhenWritable() {
     isResumeDue = stream?.isWritable == false
     guard !isResumeDue, let subscriber else { return }
-    channelWriter.registryWriter.onThread { [dispatcher = channelWriter.dispatcher] in
+    channelWriter.registryWriter.onThread(for: subscriber.requester) { [dispatcher = channelWriter.dispatcher] in
       dispatcher.resume(subscriber, from: $0)
     }
   }
 
-  private func detach() -> (any IncomingStream)? {
+  private func detach(isSubscribed: Bool = true) -> (any IncomingStream)? {
     guard let stream = stream.take(), let subscriber = subscriber.take() else { return nil }
     stream.delegate = nil
     owner.streams.remove(at: slot)
+    guard isSubscribed else { return stream }
     let dispatcher = channelWriter.dispatcher
-    channelWriter.registryWriter.onThread { _ in dispatcher.remove(subscriber) }
+    // One requester's jobs keep their order, so this follows the job that subscribes.
+    channelWriter.registryWriter.onThread(for: subscriber.requester) { _ in dispatcher.remove(subscriber) }
     return stream
   }
 }

@@ -31,12 +31,12 @@ struct GNPRequest {
   private func notify() {
     let settings = gateway.snapshot.configuration.channels
     var request = request
-    request.onFailure = { if $0.status == 413 { count(.tooLarge) } }
+    request.onFailure = { count($0.status == 413 ? .tooLarge : .unavailable) }
     request.readBytes(upTo: settings.payloadSize) { payload in
-      channelWriter.write(for: request.loop, size: payload.count) { [token] transaction in
+      channelWriter.write(for: request.loop, from: request.requester, size: payload.count) { [token] transaction in
         try transaction.add(
           payload, to: token, lifetime: settings.messageAge, queueLength: settings.queueLength,
-          queueSize: settings.queueSize)
+          queueSize: settings.queueSize, totalSize: settings.totalSize)
       } completion: { result in
         switch result {
         case .success(.added): respond(Self.ok, counting: .accepted)
@@ -45,6 +45,11 @@ struct GNPRequest {
           count(.queueFull)
           request.respond(
             429, "The channel's queue is full until its device takes some.", header: ("Retry-After", "60"))
+        case .success(.overQuota):
+          count(.storageFull)
+          request.respond(
+            429, "The queues of this user or app have their share of channels.total_size.",
+            header: ("Retry-After", "60"))
         case .failure(let error):
           count(.unavailable)
           request.respond(error.status, error.message, header: error.header)
@@ -57,7 +62,7 @@ struct GNPRequest {
     let url = try request.header(SallyportHeader.pingURL.lowercaseName).map { text throws(LocalRequestError) in
       try PingAddress(text)
     }
-    channelWriter.registryWriter.read(for: request.loop) { [token] in
+    channelWriter.registryWriter.read(for: request.loop, from: request.requester) { [token] in
       try $0.channel(token)
     } completion: { result in
       request.catchingErrors { () throws(LocalRequestError) in
@@ -70,12 +75,14 @@ struct GNPRequest {
   }
 
   private func close() {
-    updateChannel { try $0.close($1) }
+    updateChannel(freesRoom: true) { try $0.close($1) }
   }
 
   /// Runs `job` on the token's channel, and responds with whether there is one.
-  private func updateChannel(_ job: @escaping @Sendable (ChannelTransaction, Channel) throws -> Void) {
-    channelWriter.write(for: request.loop) { [token] transaction in
+  private func updateChannel(
+    freesRoom: Bool = false, _ job: @escaping @Sendable (ChannelTransaction, Channel) throws -> Void
+  ) {
+    channelWriter.write(for: request.loop, from: request.requester, freesRoom: freesRoom) { [token] transaction in
       guard let channel = try transaction.channel(token) else { return false }
       try job(transaction, channel)
       return true

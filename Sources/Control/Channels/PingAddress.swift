@@ -9,7 +9,7 @@ import SallyportWire
 struct PingAddress: Sendable {
   let text: String
   let request: RequestHead
-  private let target: Endpoint
+  let target: Endpoint
 
   init(_ text: String) throws(LocalRequestError) {
     let header = SallyportHeader.pingURL.name

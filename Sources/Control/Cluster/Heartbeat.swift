@@ -28,8 +28,8 @@ final class Heartbeat {
     }
     last = (node, .now)
     isUnderWay = true
-    registryWriter.read(for: loop) { [registryWriter] registry in
-      try registryWriter.monitorWrite { try registry.recordHeartbeat(node) }
+    registryWriter.read(for: loop, from: .gateway("heartbeat")) { [registryWriter] registry in
+      try registryWriter.health.monitorWrite { try registry.recordHeartbeat(node) }
     } completion: { _ in
       self.isUnderWay = false
     }

@@ -1,4 +1,5 @@
 import SallyportConfiguration
+import SallyportCrypto
 import SallyportDeviceProtocol
 import SallyportMetrics
 import SallyportPolicy
@@ -7,6 +8,9 @@ import SallyportRegistry
 import SallyportWire
 
 /// `POST activate`, which trades an access key for a certificate. It is the only endpoint that needs no credential.
+///
+/// A device that did not get the answer, or could not save it, may ask again with the same public key. A device's id is
+/// derived from its access key and that public key, so the id that a used key has recorded says whether it is the same.
 enum ActivationEndpoint {
   /// Why an access key was not accepted. Only the operator is told the cause.
   private struct Mismatch: Error {
@@ -25,7 +29,7 @@ enum ActivationEndpoint {
         // The limit is checked again here, where attempts run one at a time, so that parallel guesses can't exceed it.
         try control.rateLimits.check(key, perMinute: limit)
         do {
-          return try enrol(activation, in: transaction, under: snapshot, from: address)
+          return try enrol(activation, in: transaction, under: snapshot, from: address, control: control)
         } catch let error where !(error is RegistryError) {
           control.rateLimits.count(key, perMinute: limit)
           guard let mismatch = error as? Mismatch else { throw error }
@@ -38,7 +42,7 @@ enum ActivationEndpoint {
 
   private static func enrol(
     _ activation: ActivationRequest, in transaction: RegistryTransaction, under snapshot: ConfigurationSnapshot,
-    from address: IPAddress
+    from address: IPAddress, control: ControlPlane
   ) throws -> EnrolmentResponse {
     let user = try activation.user.name(of: "user")
     let app = try activation.app.name(of: "app")
@@ -46,7 +50,19 @@ enum ActivationEndpoint {
     let appVersion = try activation.appVersion?.version(of: "appVersion")
     let libraryVersion = try activation.libraryVersion?.version(of: "libraryVersion")
     let key = try usableKey(activation.accessKey, user: user, app: app, in: transaction)
-    var device = RegisteredDevice(newFor: key.user, groups: key.groups, app: app, at: transaction.time)
+    let settings = try snapshot.registry()
+    let id = try deviceID(for: key, and: csr)
+    let earlier = try transaction.device(id)
+    guard key.device == earlier?.id else { throw Mismatch(cause: "the key \(key.id) is used") }
+    if let earlier {
+      // A repeat must give no more than a renewal of the first certificate would.
+      guard earlier.app == app, transaction.time <= earlier.activated + settings.certificateLifetime + settings.grace
+      else { throw Mismatch(cause: "the key \(key.id) is used") }
+      try checkUnsavedOrders(about: id, in: control)
+      try control.rateLimits.admitWrite(by: id)
+    }
+    var device =
+      earlier ?? RegisteredDevice(id: id, user: key.user, groups: key.groups, app: app, activated: transaction.time)
     device.appVersion = appVersion
     device.libraryVersion = libraryVersion
     let status = snapshot.authenticator.status(of: device, isUserDisabled: try transaction.isDisabled(key.user))
@@ -59,11 +75,22 @@ enum ActivationEndpoint {
     try transaction.useAccessKey(id: key.id, for: device.id)
     try transaction.audit(
       "device.activate", by: "device", subject: device.id,
-      detail: "for \(key.user) with \(app), key \(key.id), from \(address)")
-    let settings = try snapshot.registry()
+      detail: "for \(key.user) with \(app), key \(key.id), from \(address)" + (earlier == nil ? "" : ", repeated"))
     return try transaction.certify(device, for: csr, by: settings.authority, lifetime: settings.certificateLifetime)
   }
 
+  private static func deviceID(for key: AccessKey, and request: CertificateRequest) throws -> String {
+    guard let publicKey = request.publicKeyDigest else { throw Mismatch(cause: "the public key can't be encoded") }
+    return derivedText(count: RegisteredDevice.idLength, from: "\(key.id) \(publicKey.hex)")
+  }
+
+  /// Throws if the device is shut out by an order that is in force in the cache, and may not be in its row yet.
+  private static func checkUnsavedOrders(about id: String, in control: ControlPlane) throws {
+    guard let (device, isUserDisabled) = control.device(id), device.state != .active || isUserDisabled else { return }
+    throw Mismatch(cause: "the device \(id) has been shut out since it was activated")
+  }
+
+  /// Returns the key if it is for this user and app, and is neither revoked nor expired. It may have been used.
   private static func usableKey(_ accessKey: String, user: String, app: String, in transaction: RegistryTransaction)
     throws -> AccessKey
   {
@@ -71,7 +98,9 @@ enum ActivationEndpoint {
       throw Mismatch(cause: "the key is unknown")
     }
     let state = key.state(at: transaction.time)
-    guard state == .unused else { throw Mismatch(cause: "the key \(key.id) is \(state.rawValue)") }
+    guard state != .revoked, transaction.time < key.expiry else {
+      throw Mismatch(cause: "the key \(key.id) is \(state.rawValue)")
+    }
     // Phones capitalise what is typed. The device gets the name as the key has it.
     guard key.user.lowercased() == user.lowercased() else {
       throw Mismatch(cause: "the key \(key.id) is another user's")

@@ -19,17 +19,20 @@ final class DeviceRateLimits: Sendable {
   /// The writes that a device may make in a minute: renewals, unlocks and reports of new versions together.
   static let writesPerDevice = 20
 
-  private let limiter = Locked(AttemptLimiter<Key>())
+  // A full table forgets entries, and anybody can add networks. So each kind of key has a table of its own.
+  private let networks = Locked(AttemptLimiter<Key>())
+  private let writes = Locked(AttemptLimiter<Key>())
+  private let openings = Locked(AttemptLimiter<Key>())
 
   /// Throws if the limit is reached. It does not count the attempt.
   func check(_ key: Key, perMinute limit: Int) throws(LocalRequestError) {
-    guard limiter.withLock({ $0.admits(key, perMinute: limit, at: .now) }) else {
+    guard table(for: key).withLock({ $0.admits(key, perMinute: limit, at: .now) }) else {
       throw LocalRequestError(429, "There have been too many attempts. Wait a minute.", header: ("Retry-After", "60"))
     }
   }
 
   func count(_ key: Key, perMinute limit: Int) {
-    limiter.withLock { $0.count(key, perMinute: limit, at: .now) }
+    table(for: key).withLock { $0.count(key, perMinute: limit, at: .now) }
   }
 
   /// Checks and counts the opening of a channel. A device may open all its channels twice in a minute.
@@ -43,5 +46,13 @@ final class DeviceRateLimits: Sendable {
   func admitWrite(by device: String) throws(LocalRequestError) {
     try check(.device(device), perMinute: Self.writesPerDevice)
     count(.device(device), perMinute: Self.writesPerDevice)
+  }
+
+  private func table(for key: Key) -> Locked<AttemptLimiter<Key>> {
+    switch key {
+    case .network: networks
+    case .device: writes
+    case .channels: openings
+    }
   }
 }

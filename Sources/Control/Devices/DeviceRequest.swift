@@ -35,7 +35,7 @@ struct DeviceRequest {
     guard (app, library) != (device.appVersion, device.libraryVersion),
       (try? session.control.rateLimits.admitWrite(by: device.id)) != nil
     else { return try sendView() }
-    registryWriter.write(for: request.loop) { transaction in
+    registryWriter.write(for: request.loop, from: request.requester) { transaction in
       guard var device = try transaction.device(device.id) else { return }
       device.appVersion = app
       device.libraryVersion = library
@@ -52,7 +52,11 @@ struct DeviceRequest {
       throw LocalRequestError(
         Termination(.unauthenticated, cause: "an exported identity ends with its certificate, so export another"))
     }
-    guard Instant.unixTime <= certificate.expiry + settings.grace else {
+    // The grace limits both directions, so that a clock which is far behind renews nothing that ran out long ago.
+    guard Instant.unixTime + settings.grace >= certificate.notBefore else {
+      throw LocalRequestError(503, "The certificate is not valid yet, so the gateway's clock is or was wrong.")
+    }
+    guard Instant.unixTime <= certificate.notAfter + settings.grace else {
       throw LocalRequestError(
         Termination(.unauthenticated, cause: "the certificate expired too long ago, so activate again"))
     }

@@ -1,4 +1,5 @@
 import SallyportMetrics
+import SallyportPolicy
 import SallyportProxy
 import SallyportTransport
 import SallyportWire
@@ -7,7 +8,7 @@ import SallyportWire
 final class DeviceSession: LocalEndpointHandler {
   let downstream: DownstreamSession
   let control: ControlPlane
-  let watches = ConfigurationWatches()
+  let watches: ConfigurationWatches
   let eventStreams = EventStreams()
   private let deferredJobs: DeferredJobs
 
@@ -15,6 +16,15 @@ final class DeviceSession: LocalEndpointHandler {
     self.downstream = downstream
     self.control = control
     self.deferredJobs = deferredJobs
+    watches = ConfigurationWatches(of: downstream.deviceCertificate?.id ?? "", within: control.watchShare)
+  }
+
+  /// Whom the connection's work counts against.
+  private var requester: Requester {
+    guard let certificate = downstream.deviceCertificate else {
+      return .anonymous(IPRange(ofHostAt: downstream.address))
+    }
+    return control.registryCache.requester(forDevice: certificate.id)
   }
 
   /// The configuration that is in force on the connection's worker.
@@ -22,11 +32,13 @@ final class DeviceSession: LocalEndpointHandler {
   var signingKeys: SigningKeys { downstream.worker.signingKeys }
 
   func serve(_ request: RequestHead, on stream: any IncomingStream) {
-    DeviceEndpoints.serve(LocalRequest(request, on: stream, loop: downstream.worker.loop), from: self)
+    var request = LocalRequest(request, on: stream, loop: downstream.worker.loop)
+    request.sender = requester
+    DeviceEndpoints.serve(request, from: self)
   }
 
   func sessionWasReauthorized(rejection: Termination?) {
-    watches.refresh(through: deferredJobs)
+    watches.refresh(through: deferredJobs, for: requester)
     if let rejection { eventStreams.endAll(isWiped: rejection.outcome == .deviceWiped) }
   }
 

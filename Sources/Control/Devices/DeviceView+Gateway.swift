@@ -17,12 +17,13 @@ extension DeviceView {
     let identity = authenticated.identity
     // A certificate from a previous authority is due for renewal at once.
     let isFromCurrentAuthority = certificate.authority == snapshot.deviceAuthority
-    let renewAfter = isFromCurrentAuthority ? certificate.expiry - settings.certificateLifetime / 2 : row.activated
+    let halfLife = certificate.notAfter - settings.certificateLifetime / 2
+    let renewAfter = isFromCurrentAuthority ? halfLife : min(row.activated, certificate.notBefore)
     self.init(
       device: certificate.id, user: identity.user,
       state: ReportedDeviceState(authenticated.status, hasExpired: Instant.unixTime >= certificate.expiry),
-      certificateExpires: Timestamp(unixTime: certificate.expiry), renewAfter: Timestamp(unixTime: renewAfter),
-      renewBy: Timestamp(unixTime: row.finalExpiry ?? certificate.expiry + settings.grace),
+      certificateExpires: Timestamp(unixTime: certificate.notAfter), renewAfter: Timestamp(unixTime: renewAfter),
+      renewBy: Timestamp(unixTime: row.finalExpiry ?? certificate.notAfter + settings.grace),
       gatewayAuthorities: settings.gatewayAuthorities, idleLock: settings.idleLock, offlineLock: settings.offlineLock)
     if case .outdated(let url) = authenticated.status { updateUrl = url }
     guard state == .active else { return }

@@ -21,7 +21,9 @@ extension RegistryTransaction {
 }
 
 extension RegisteredDevice {
+  static let idLength = 16
+
   init(newFor user: String, groups: [String], app: String, at time: Int) {
-    self.init(id: randomText(count: 16), user: user, groups: groups, app: app, activated: time)
+    self.init(id: randomText(count: Self.idLength), user: user, groups: groups, app: app, activated: time)
   }
 }

@@ -54,6 +54,11 @@ final class RegistryCache: Sendable {
     }
   }
 
+  /// Returns whom a device's work counts against: its user, or the device itself if it is unknown.
+  func requester(forDevice id: String) -> Requester {
+    contents.withLock { $0.devices[id]?.user }.map { .user(CaselessName($0)) } ?? .device(id)
+  }
+
   /// Returns the ids of a user's devices, ignoring the letter case of the name.
   func deviceIDs(of user: String) -> [String] {
     let name = CaselessName(user)

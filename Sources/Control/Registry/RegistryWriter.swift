@@ -9,20 +9,26 @@ import Synchronization
 ///
 /// A job completes only when what it wrote is on disk and in force on every worker.
 final class RegistryWriter: @unchecked Sendable {
-  private static let queueLimit = 4096
+  /// The most connections that may wait for the cache to catch up.
+  private static let catchUpLimit = 16384
 
   let health: RegistryHealth
+  /// The places in the queue of jobs.
+  let share = RequesterShares(capacity: 4096)
   /// Whether other machines write to the registry too.
   let isShared: Bool
   private let loop: EventLoop
   private let registryCache: RegistryCache
-  private let queued = Atomic(0)
+  private let queue: RegistryJobQueue
+  /// The completions that wait for the next `catchUp`.
+  private let catchUpWaiters = Locked<[@Sendable (()) -> Void]>([])
   private let isPolling = Atomic(false)
   // These are set before the thread starts.
   private var workers: Workers?
   private var dispatcher: ChannelDispatcher?
   // These belong to the thread, once that runs.
   private let registry: Registry
+  private var clockWatch = ClockWatch()
   /// The actions that could not be saved and must be retried, each with its administrator.
   private var actionsToRetry: [AdminAction: String] = [:]
   /// The actions that are saved, and that the cache still treats as unsaved until their rows have been read.
@@ -34,10 +40,12 @@ final class RegistryWriter: @unchecked Sendable {
     diagnostics: DiagnosticLog
   ) throws {
     loop = try EventLoop()
+    queue = RegistryJobQueue(on: loop)
     registry = try Registry(at: location)
     self.registryCache = registryCache
     health = RegistryHealth(diagnostics: diagnostics)
     isShared = registry.isShared
+    health.reserveHeld = registry.refillReserve()
     _ = registryCache.markStale(ifReadBefore: .never)
     do {
       _ = try refresh(under: assertions)
@@ -61,42 +69,40 @@ final class RegistryWriter: @unchecked Sendable {
   func read<Value: Encodable & Sendable>(
     respondingTo request: LocalRequest, _ job: @escaping @Sendable (Registry) throws -> Value
   ) {
-    read(for: request.loop, job, completion: request.respond(with:))
+    read(for: request.loop, from: request.requester, job, completion: request.respond(with:))
   }
 
   /// Runs a read, and calls `completion` on `replyLoop`.
   func read<Value: Sendable>(
-    for replyLoop: EventLoop, _ job: @escaping @Sendable (Registry) throws -> Value,
+    for replyLoop: EventLoop, from requester: Requester = .gateway("other"),
+    _ job: @escaping @Sendable (Registry) throws -> Value,
     completion: @escaping (Result<Value, LocalRequestError>) -> Void
   ) {
-    run(for: replyLoop, completion: completion) { (try job(self.registry), ChangeSet()) }
+    run(for: replyLoop, from: requester, completion: completion) { (try job(self.registry), ChangeSet()) }
   }
 
-  /// Runs a job on the writer's thread, after all earlier jobs. The queue limit does not apply, so the code that uses
+  /// Runs a job on the writer's thread, after the requester's earlier jobs. It is never refused, so the code that uses
   /// this must bound its own jobs.
-  func onThread(_ job: @escaping @Sendable (Registry) -> Void) {
-    loop.post { job(self.registry) }
-  }
-
-  /// Runs a write from a job that is already on the writer's thread, and records in `health` whether it failed.
-  func monitorWrite<Value>(_ write: () throws -> Value) throws -> Value {
-    try health.monitor(.write, write)
+  func onThread(for requester: Requester, _ job: @escaping @Sendable (Registry) -> Void) {
+    queue.add(for: requester) { job(self.registry) }
   }
 
   /// Runs a transaction, and sends its result as the JSON response to `request`.
   func write<Value: Encodable & Sendable>(
-    respondingTo request: LocalRequest, _ job: @escaping @Sendable (RegistryTransaction) throws -> Value
+    respondingTo request: LocalRequest, priority: WritePriority = .ordinary,
+    _ job: @escaping @Sendable (RegistryTransaction) throws -> Value
   ) {
-    write(for: request.loop, job, completion: request.respond(with:))
+    write(for: request.loop, from: request.requester, priority: priority, job, completion: request.respond(with:))
   }
 
-  /// Runs a transaction, and calls `completion` on `replyLoop`.
+  /// Runs a transaction, and calls `completion` on `replyLoop`. One that shuts somebody out is urgent.
   func write<Value: Sendable>(
-    for replyLoop: EventLoop, _ job: @escaping @Sendable (RegistryTransaction) throws -> Value,
+    for replyLoop: EventLoop, from requester: Requester = .gateway("other"), priority: WritePriority = .ordinary,
+    _ job: @escaping @Sendable (RegistryTransaction) throws -> Value,
     completion: @escaping (Result<Value, LocalRequestError>) -> Void
   ) {
-    run(for: replyLoop, completion: completion) {
-      (try self.commit(job), (try? self.catchUp()) ?? ChangeSet())
+    run(for: replyLoop, from: requester, isUrgent: priority == .shuttingOut, completion: completion) {
+      (try self.commit(priority, job), (try? self.catchUp()) ?? ChangeSet())
     }
   }
 
@@ -108,15 +114,17 @@ final class RegistryWriter: @unchecked Sendable {
     let actor = request.actor
     let (enforced, changes) = registryCache.enforceUnsaved(actions)
     broadcast(changes) {}
-    // An administrator's action is never refused as busy, however many devices' jobs are queued.
-    run(for: request.loop, isUrgent: true, completion: request.respond(with:)) { [self] in
+    let priority: WritePriority = actions.allSatisfy { $0.undoneRestriction == nil } ? .shuttingOut : .ordinary
+    // An action that restores access is urgent too, or a later restriction could overtake it and be undone.
+    run(for: request.loop, from: request.requester, isUrgent: true, completion: request.respond(with:)) { [self] in
+      // An earlier action that restores the same access may have lifted these since they were queued.
+      savedActions.subtract(enforced)
+      broadcast(registryCache.enforceUnsaved(enforced).changes) {}
       do {
-        let value = try commit(job)
+        let value = try commit(priority, job)
         markSaved(actions + actions.compactMap(\.undoneRestriction))
         return (value, (try? catchUp()) ?? ChangeSet())
       } catch let error where !enforced.isEmpty {
-        _ = registryCache.enforceUnsaved(enforced)
-        savedActions.subtract(enforced)
         for action in enforced { actionsToRetry[action] = actor }
         throw LocalRequestError(
           503,
@@ -127,14 +135,26 @@ final class RegistryWriter: @unchecked Sendable {
   }
 
   /// Reads all that was written before now into the cache, and then calls `completion` on `replyLoop`. It also does so
-  /// if reading fails.
+  /// if reading fails. All callers share one job, so none can crowd out another.
   func catchUp(for replyLoop: EventLoop, completion: @escaping () -> Void) {
-    let finish: (Result<Void, LocalRequestError>) -> Void = { _ in completion() }
-    run(for: replyLoop, completion: finish) { ((), try self.catchUp()) }
+    let reply = replyLoop.threadSafeCallback { (_: ()) in completion() }
+    let earlier = catchUpWaiters.withLock { waiters in
+      defer { if waiters.count < Self.catchUpLimit { waiters.append(reply) } }
+      return waiters.count
+    }
+    guard earlier < Self.catchUpLimit else { return reply(()) }
+    guard earlier == 0 else { return }
+    queue.add(for: .gateway("catch-up")) { [self] in
+      let replies = catchUpWaiters.withLock { waiters in
+        defer { waiters = [] }
+        return waiters
+      }
+      broadcast((try? catchUp()) ?? ChangeSet()) { for reply in replies { reply(()) } }
+    }
   }
 
-  /// Does the periodic work: it reads what another process has written, as during an upgrade, retries unsaved actions
-  /// and rotates the signing key if that is due.
+  /// Does the periodic work: it reads what another process has written, as during an upgrade, retries unsaved actions,
+  /// refills the disk reserve and rotates the signing key if that is due.
   func poll(under configuration: Configuration) {
     // This check runs on the main loop, since the writer's thread may be waiting for the database.
     if isShared, let limit = configuration.registry?.outageLimit {
@@ -146,6 +166,7 @@ final class RegistryWriter: @unchecked Sendable {
     loop.post { [self, assertions = configuration.assertions] in
       defer { isPolling.store(false, ordering: .relaxed) }
       try? retryUnsavedActions()
+      health.reserveHeld = registry.refillReserve()
       if let changes = try? refresh(under: assertions) { broadcast(changes) {} }
       if let channels = try? registry.changedChannels() { dispatcher?.update(after: channels, from: registry) }
     }
@@ -159,7 +180,7 @@ final class RegistryWriter: @unchecked Sendable {
 
   private func retryUnsavedActions() throws {
     guard !actionsToRetry.isEmpty else { return }
-    try commit { for (action, actor) in actionsToRetry { try $0.perform(action, by: actor) } }
+    try commit(.shuttingOut) { for (action, actor) in actionsToRetry { try $0.perform(action, by: actor) } }
     markSaved(Array(actionsToRetry.keys))
   }
 
@@ -168,18 +189,19 @@ final class RegistryWriter: @unchecked Sendable {
     savedActions.formUnion(actions)
   }
 
-  /// Queues a job, broadcasts the changes that it returns, and then calls `completion`.
+  /// Queues a job, broadcasts the changes that it returns, and then calls `completion`. An urgent job is never refused,
+  /// and goes ahead of all that are not.
   private func run<Value: Sendable>(
-    for replyLoop: EventLoop, isUrgent: Bool = false, completion: @escaping (Result<Value, LocalRequestError>) -> Void,
+    for replyLoop: EventLoop, from requester: Requester, isUrgent: Bool = false,
+    completion: @escaping (Result<Value, LocalRequestError>) -> Void,
     _ job: @escaping @Sendable () throws -> (Value, ChangeSet)
   ) {
-    guard queued.load(ordering: .relaxed) < Self.queueLimit || isUrgent else {
+    guard let place = isUrgent ? share.charge(1, to: requester) : share.lease(1, for: requester) else {
       return completion(.failure(.busy))
     }
-    queued.add(1, ordering: .relaxed)
     let reply = replyLoop.threadSafeCallback(completion)
-    loop.post { [self] in
-      queued.subtract(1, ordering: .relaxed)
+    let work: RegistryJobQueue.Job = { [self] in
+      defer { withExtendedLifetime(place) {} }
       do {
         let (value, changes) = try job()
         broadcast(changes) { reply(.success(value)) }
@@ -187,6 +209,7 @@ final class RegistryWriter: @unchecked Sendable {
         reply(.failure(LocalRequestError(ofRegistry: error)))
       }
     }
+    if isUrgent { queue.addUrgent(work) } else { queue.add(for: requester, work) }
   }
 
   /// Applies changes on every worker, and then proceeds.
@@ -201,15 +224,15 @@ final class RegistryWriter: @unchecked Sendable {
     }
   }
 
-  private func commit<Value>(_ job: (RegistryTransaction) throws -> Value) throws -> Value {
+  private func commit<Value>(_ priority: WritePriority, _ job: (RegistryTransaction) throws -> Value) throws -> Value {
     loop.assertOnLoop()
-    return try monitorWrite { try registry.write(job) }
+    return try health.monitorWrite(priority) { try registry.write(priority: priority, job) }
   }
 
   private func catchUp() throws -> ChangeSet {
     loop.assertOnLoop()
     let start = Instant.now
-    var changes = registryCache.apply(try health.monitor(.read, registry.changes), readAt: start)
+    var changes = registryCache.apply(try health.monitorRead(registry.changes), readAt: start)
     changes.add(registryCache.clearUnsaved(savedActions))
     savedActions = []
     return changes
@@ -218,10 +241,12 @@ final class RegistryWriter: @unchecked Sendable {
   /// Brings the cache up to date, and makes a signing key if one is due.
   private func refresh(under settings: Configuration.Assertions) throws -> ChangeSet {
     var changes = try catchUp()
-    guard settings.isRotationDue(since: registryCache.signingKeys.all.last?.signsFrom, at: Instant.unixTime) else {
+    let last = registryCache.signingKeys.all.last?.signsFrom
+    let distrustsDate = clockWatch.mayHaveBeenSetBack()
+    guard settings.isRotationDue(since: last, at: Instant.unixTime, distrustingDate: distrustsDate) else {
       return changes
     }
-    try? commit { try $0.rotateSigningKeyIfDue(under: settings) }
+    try? commit(.ordinary) { try $0.rotateSigningKeyIfDue(under: settings, distrustingDate: distrustsDate) }
     changes.add((try? catchUp()) ?? ChangeSet())
     return changes
   }

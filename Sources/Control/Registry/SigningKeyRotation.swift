@@ -16,17 +16,19 @@ extension Configuration.Assertions {
   /// The seconds for which a key stays published after it stops signing. The extra hour covers auth tokens.
   var overlap: Int { lifetime + 3600 }
 
-  /// Whether it is time to publish a new key, given the time from which the newest one signs.
-  func isRotationDue(since last: Int?, at now: Int) -> Bool {
-    last.map { now >= $0 + rotation - leadTime } ?? true
+  /// Whether it is time to publish a new key, given the time from which the newest one signs. With
+  /// `distrustingDate` it also is if that time is further ahead than a right clock would have made it.
+  func isRotationDue(since last: Int?, at now: Int, distrustingDate: Bool = false) -> Bool {
+    guard let last else { return true }
+    return now >= last + rotation - leadTime || (distrustingDate && last > now + leadTime + ClockWatch.tolerance)
   }
 }
 
 extension RegistryTransaction {
   /// Adds a signing key if one is still due. Another process may have added one first.
-  func rotateSigningKeyIfDue(under settings: Configuration.Assertions) throws {
+  func rotateSigningKeyIfDue(under settings: Configuration.Assertions, distrustingDate: Bool) throws {
     let last = try lastRotation()
-    guard settings.isRotationDue(since: last, at: time) else { return }
+    guard settings.isRotationDue(since: last, at: time, distrustingDate: distrustingDate) else { return }
     _ = try rotateSigningKey(after: last == nil ? 0 : settings.leadTime, under: settings, by: "gateway")
   }
 

@@ -15,6 +15,8 @@ struct LocalRequest {
   let loop: EventLoop
   /// The administrator's name, for the audit log.
   var actor = ""
+  /// The device's user or the server that sent it, or nil on the admin listener.
+  var sender: Requester?
   /// Whether the administrator's token is read-only. Responses say so, which lets the console leave out its buttons.
   var isReadOnly = false
   /// Called with each error that is sent by `fail` or `catchingErrors`.
@@ -40,6 +42,9 @@ struct LocalRequest {
     self.stream = stream
     self.loop = loop
   }
+
+  /// Whom its work counts against.
+  var requester: Requester { sender ?? .administrator(actor) }
 
   /// The digest of the bearer token in `Authorization`.
   var bearerDigest: Digest? {

@@ -8,6 +8,8 @@ package final class ServiceListener {
   private static let connectionsPerAddressLimit = 256
 
   package let listener: Listener
+  /// Whether its connections may use the descriptors that traffic must leave free, as only an operator's may.
+  private let usesReserve: Bool
   private let service: any Service.Type
   private var connections = SlotTable<ServiceConnection>()
   private var countsByAddress: [IPAddress: Int] = [:]
@@ -19,6 +21,7 @@ package final class ServiceListener {
 
   package init(_ listener: Listener, role: Role) {
     self.listener = listener
+    usesReserve = role == .admin
     service =
       switch role {
       case .admin: AdminRoute.self
@@ -27,11 +30,14 @@ package final class ServiceListener {
   }
 
   package func start(for gateway: any RunningGateway) {
+    let descriptors = usesReserve ? nil : gateway.shared.connectionGovernor.descriptors
     listener.start { [self] accepted in
       guard let socket = try? accepted.get() else { return }
       let address = socket.remoteAddress.address
+      let holder = "the backend's client at \(address)"
       guard service.accepts(address, under: gateway.snapshot), connections.count < Self.connectionLimit,
-        countsByAddress[address, default: 0] < Self.connectionsPerAddressLimit
+        countsByAddress[address, default: 0] < Self.connectionsPerAddressLimit,
+        descriptors == nil || (try? descriptors?.take(for: holder)) != nil
       else {
         gateway.shared.diagnostics.logRateLimited("the \(service.name) listener refused a connection from \(address)")
         return socket.close()
@@ -39,7 +45,10 @@ package final class ServiceListener {
       let connection = ServiceConnection(to: service, from: address, in: gateway)
       let slot = connections.insert(connection)
       countsByAddress[address, default: 0] += 1
-      socket.onRelease = { self.released(slot, of: address) }
+      socket.onRelease = {
+        descriptors?.giveBack(of: holder)
+        self.released(slot, of: address)
+      }
       connection.start(on: socket)
     }
     let scheme = service.tls(in: gateway.serviceTLS) == nil ? "http" : "https"

@@ -17,6 +17,8 @@ final class ConfigurationSubscription {
 
   /// A stream that ends sooner than this is not opened again at once.
   private static let stableLifetime: Interval = .seconds(1)
+  /// How often a back-off looks for a change of network.
+  private static let networkCheckInterval: Duration = .seconds(2)
 
   private let scheduler: any DeviceScheduler
   private let transport: any DeviceTransport
@@ -83,6 +85,7 @@ final class ConfigurationSubscription {
     while !Task.isCancelled {
       let began = scheduler.now
       phase = .pending
+      let network = NetworkState(of: transport, on: scheduler)
       var failure: (any Error)?
       do { try await readViews() } catch { failure = error }
       runtime?.refreshContact()
@@ -100,9 +103,22 @@ final class ConfigurationSubscription {
       if wasStable { backoff = Backoff() }
       // The gateway ends the stream cleanly when it drains, and its successor is already there.
       if wasStale || (wasStable && failure == nil) { continue }
-      phase = .backingOff
-      try? await changed.wait(atMost: backoff.next(random: scheduler.random)) { phase != .backingOff }
+      // A network that has just come up may need a few more attempts, which must not be far apart either.
+      if await backOff(for: backoff.next(random: scheduler.random), unlessChanged: network) { backoff = Backoff() }
     }
+  }
+
+  /// Waits for `delay`, or until the back-off is cut short. Returns true early if the network has changed.
+  private func backOff(for delay: Duration, unlessChanged network: NetworkState) async -> Bool {
+    phase = .backingOff
+    var remaining = delay
+    while remaining > .zero, phase == .backingOff, !Task.isCancelled {
+      let step = min(remaining, Self.networkCheckInterval)
+      remaining -= step
+      try? await changed.wait(atMost: step) { phase != .backingOff }
+      if NetworkState(of: transport, on: scheduler).hasChanged(since: network) { return true }
+    }
+    return false
   }
 
   private func readViews() async throws {

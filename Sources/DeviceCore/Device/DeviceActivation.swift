@@ -2,6 +2,9 @@ package import FoundationEssentials
 import SallyportDeviceProtocol
 
 /// Trades an access key for an enrolment, and saves that in an open store.
+///
+/// The device's key is saved before it is sent, and is used again until an enrolment has been saved. The gateway repeats
+/// its answer for the same key, so neither a lost answer nor a full disk uses up the access key.
 package struct DeviceActivation: Sendable {
   private let gateways: [URL]
   private let trust: TrustedAuthorities
@@ -17,26 +20,38 @@ package struct DeviceActivation: Sendable {
     self.app = app
   }
 
-  /// Runs the activation over a transport that already points at the gateways. Everything that can fail locally is tried
-  /// first, since the access key works only once.
+  /// Runs the activation over a transport that already points at the gateways.
   package func run(in environment: DeviceEnvironment, replacing: Bool) async throws {
     let storage = environment.storage
-    let (key, csr) = try await environment.scheduler.runBlocking { [keys = environment.keys] in
-      guard try replacing || storage.enrolment() == nil else {
-        throw DeviceError.alreadyActivated(directory: storage.directory)
-      }
-      return try keys.makeKey()
+    let pending = try await environment.scheduler.runBlocking { [keys = environment.keys] in
+      try Self.begin(in: storage, with: keys, replacing: replacing)
     }
     let request = ActivationRequest(
       user: user, accessKey: accessKey, app: app, appVersion: environment.appVersion,
-      libraryVersion: environment.libraryVersion, csr: csr)
+      libraryVersion: environment.libraryVersion, csr: pending.csr)
     let response = try await environment.transport.call(.activate, with: request, returning: EnrolmentResponse.self)
     let enrolment = DeviceEnrolment(
       gateways: gateways, trust: trust, device: response.device, user: user, app: app,
-      certificate: response.certificate, key: key)
+      certificate: response.certificate, key: pending.key)
     try await environment.scheduler.runBlocking {
       try storage.removeContact()
       try storage.updateEnrolment { $0 = enrolment }
+      try? storage.updatePendingActivation { $0 = nil }
     }
+  }
+
+  /// Returns the store's pending activation, which is made and saved if there is none. It blocks.
+  private static func begin(in storage: any DeviceStorage, with keys: any DeviceKeys, replacing: Bool) throws
+    -> PendingActivation
+  {
+    let current = try storage.enrolment()?.device
+    guard replacing || current == nil else { throw DeviceError.alreadyActivated(directory: storage.directory) }
+    let (key, csr) = try keys.makeKey()
+    var pending = PendingActivation(key: key, csr: csr, replacedDevice: current)
+    try storage.updatePendingActivation { stored in
+      if let stored, stored.replacedDevice == current { pending = stored }
+      stored = pending
+    }
+    return pending
   }
 }

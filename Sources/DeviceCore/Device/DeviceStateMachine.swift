@@ -90,6 +90,8 @@ struct DeviceStateMachine {
   /// Returns what to do about the state at `now`, or nil if that must wait: a wipe until the store is erased, and a lock
   /// until the store is no longer in use. A lock that the state implies stays until the password is given.
   mutating func enforce(at now: Date, isStoreInUse: Bool) -> Actions? {
+    // A clock that has been set back must not postpone the idle lock by as much.
+    lastActivity = min(lastActivity, now)
     let state = state(at: now)
     guard state != .wiped || isErased else { return nil }
     storeLock = storeLock ?? Self.storeLock(impliedBy: state)

@@ -45,7 +45,8 @@ final class EnrolmentManager {
       let expiry = Timestamp(text: view.certificateExpires)?.date
     else { return nil }
     let spacing = min(max(1, expiry.timeIntervalSince(due) / 4), 600)
-    return max(due, lastRenewalAttempt + spacing)
+    // An attempt that lies in the future was made before the clock was set back.
+    return lastRenewalAttempt > environment.scheduler.date ? due : max(due, lastRenewalAttempt + spacing)
   }
 
   /// Renews the certificate if that is due, and returns the new one's expiry. A failure is thrown only once the old

@@ -15,6 +15,8 @@ package protocol DeviceStorage: Sendable {
   func enrolment() throws -> DeviceEnrolment?
   /// Changes the enrolment while no other thread or process can.
   func updateEnrolment(_ change: (inout DeviceEnrolment?) -> Void) throws
+  /// Changes the pending activation while no other thread or process can.
+  func updatePendingActivation(_ change: (inout PendingActivation?) -> Void) throws
   func contact() throws -> GatewayContact?
   func setContact(_ contact: GatewayContact) throws
   func removeContact() throws
@@ -39,6 +41,14 @@ package struct DeviceEnrolment: Codable, Equatable, Sendable {
   package let app: String
   package internal(set) var certificate: String
   package internal(set) var key: String
+}
+
+/// The key of an activation that has begun, and whose enrolment has not been saved.
+package struct PendingActivation: Codable, Equatable, Sendable {
+  let key: String
+  let csr: String
+  /// The device that the store held when it began. If that has changed, the activation did end, and the key is spent.
+  let replacedDevice: String?
 }
 
 /// The CAs that a device trusts for its gateways.

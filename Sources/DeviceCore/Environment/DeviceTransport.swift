@@ -1,8 +1,12 @@
 package import FoundationEssentials
 package import SallyportDeviceProtocol
+package import SallyportWire
 
 /// A device's connection to its gateways. A call that the gateway refuses, or never answers, throws a `DeviceCallError`.
 package protocol DeviceTransport: AnyObject {
+  /// The machine's own addresses, which change when it joins or leaves a network.
+  var localAddresses: Set<IPAddress> { get }
+
   /// Makes later calls go to the enrolment's gateways with its certificate. Nil makes them fail. Open streams continue.
   func use(_ enrolment: DeviceEnrolment?)
   /// Sets the CAs that later connections trust.

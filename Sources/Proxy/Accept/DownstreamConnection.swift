@@ -12,6 +12,8 @@ final class DownstreamConnection: TimerDelegate {
   private static let handshakeTimeoutWhileDraining: Interval = .seconds(1)
 
   private(set) var isDraining = false
+  /// The user against whose shares the connection counts: that of its certificate, or of its first valid token.
+  private(set) var user: String?
 
   private let worker: Worker
   private let socket: Socket
@@ -21,12 +23,16 @@ final class DownstreamConnection: TimerDelegate {
   private var dialledAddress: IPAddress?
   private var slot: ConnectionSlot?
   private var tls: TLSStream?
+  private var handshakeInput: HandshakeInput?
   private var http: (any IncomingConnection)?
   private var session: DownstreamSession?
   /// Limits the time from the accept to the start of HTTP.
   private var handshakeTimer = Timer()
   /// The connection's index in the worker's table of connections.
   private var index = -1
+  private var isClosed = false
+  /// The number of its refusals that were beyond `limits.refusals_per_address`.
+  private var excessRefusals = 0
 
   init(_ socket: Socket, on worker: Worker) {
     self.worker = worker
@@ -36,19 +42,21 @@ final class DownstreamConnection: TimerDelegate {
 
   /// The identity that its client certificate stands for.
   var identity: Identity? { session?.certificateIdentity }
-  /// The user against whom its stalled transfers count.
-  var accountableUser: String? { identity?.user ?? session?.firstTokenUser }
+  var bufferedBytes: Int { http?.bufferedBytes ?? socket.bufferedBytes + (handshakeInput?.bufferedBytes ?? 0) }
   /// The number of its stalled transfers. A client that may not pass has no reason to keep requests open, so all of
   /// its requests count.
   var stalledCount: Int { http?.stalledCount(includingWaiting: session?.isAuthorized != true) ?? 0 }
 
   func start() {
     do {
-      slot = try ConnectionSlot(for: self, among: worker.unauthenticated, limits: worker.limits, shared: worker.shared)
+      slot = try ConnectionSlot(for: self, on: worker)
     } catch {
       return refuse(over: error)
     }
-    socket.onRelease = slot?.release
+    socket.onRelease = { [self] in
+      slot?.release()
+      leaveWorkerIfDone()
+    }
     index = worker.connections.insert(self)
     handshakeTimer.set(after: worker.timeouts.handshake, for: self, on: worker.loop)
     guard worker.snapshot.isLoadBalancer(address) else { return startHandshake(with: []) }
@@ -66,6 +74,7 @@ final class DownstreamConnection: TimerDelegate {
 
   /// Tells the client to go elsewhere, and closes when its requests are done.
   func drain() {
+    guard !isClosed else { return }
     isDraining = true
     session?.closeEventStreams()
     if let http {
@@ -79,14 +88,36 @@ final class DownstreamConnection: TimerDelegate {
     session?.reauthorize()
   }
 
-  func markAuthenticated() {
-    slot?.markAuthenticated()
+  /// Counts the connection against its user. If they have too many even when idle connections to servers have given way,
+  /// it is reset.
+  func markAuthenticated(as user: String?) {
+    self.user = user
+    slot?.markAuthenticated(as: user)
+    guard slot?.isWithinShare == false else { return }
+    worker.upstreams.pool.reclaimDescriptors { [self] in
+      if slot?.isWithinShare == false { abort(for: .userShare) }
+    }
+  }
+
+  /// Counts a refused request. Beyond the limit the client is told to close, and it is reset if it sends more than can
+  /// have been on their way.
+  func noteRefusal() {
+    guard !worker.shared.connectionQuota.admitRefusal(of: user, at: address, within: worker.limits) else { return }
+    excessRefusals += 1
+    if excessRefusals == 1 {
+      count(.refusals)
+      drain()
+    } else if excessRefusals == worker.limits.streams + 1 {
+      let abort = worker.loop.threadSafeCallback(socket.abort(as:))
+      abort(.evicted)
+    }
   }
 
   /// Resets the connection at once, and counts why.
   func abort(for reason: AbuseReason) {
+    guard slot?.isReleased == false else { return }
     count(reason)
-    socket.abort()
+    socket.abort(as: .evicted)
   }
 
   func count(_ reason: AbuseReason) {
@@ -94,12 +125,22 @@ final class DownstreamConnection: TimerDelegate {
     worker.shared.diagnostics.logRateLimited("cut off a connection from \(address): \(reason.rawValue)")
   }
 
-  /// Leaves the worker. The socket may linger, and holds its slot meanwhile.
+  /// Lets go of all but the socket, which may linger.
   func didClose() {
+    isClosed = true
     http = nil
     session = nil
+    tls = nil
+    handshakeInput.take()?.detach()
     handshakeTimer.cancel(on: worker.loop)
+    leaveWorkerIfDone()
+  }
+
+  /// A socket that lingers holds its slot and its buffer, so the worker keeps the connection until that has gone too.
+  private func leaveWorkerIfDone() {
+    guard isClosed, slot?.isReleased == true else { return }
     worker.connections.remove(at: index)
+    index = -1
   }
 
   func timerFired() {
@@ -108,16 +149,25 @@ final class DownstreamConnection: TimerDelegate {
 
   /// - Parameter bytes: What has been read already, after a PROXY header.
   private func startHandshake(with bytes: [UInt8]) {
-    do { try slot?.attribute(to: address, within: worker.limits) } catch { return refuse(over: error) }
+    guard let slot else { return }
+    do { try slot.attribute(to: address, within: worker.limits) } catch { return refuse(over: error) }
     let tls = TLSStream(over: socket, on: worker.loop)
     self.tls = tls
+    let input = HandshakeInput(from: socket, to: tls, at: address, slot: slot, on: worker) { reason in
+      switch reason {
+      case .deviceLeft: self.handshakeFailed(HandshakeFailure(.closed, "the peer left before its turn came"))
+      case .overShare: self.refuse(over: .unauthenticatedPerAddress)
+      }
+    }
+    handshakeInput = input
     tls.accept(with: worker.snapshot.deviceTLS) { result in
+      self.handshakeInput.take()?.detach()
       switch result {
       case .success(let negotiated): self.verifyClient(of: negotiated, over: tls)
       case .failure(let failure): self.handshakeFailed(failure)
       }
     }
-    if !bytes.isEmpty { tls.streamReceived(bytes.span) }
+    if !bytes.isEmpty { input.streamReceived(bytes.span) }
   }
 
   /// Serves the connection once its certificate is accepted or rejected. While that is pending, its bytes wait.
@@ -149,26 +199,33 @@ final class DownstreamConnection: TimerDelegate {
       certificate: certificate, worker: worker)
     self.session = session
     if let verification {
-      markAuthenticated()
       session.apply(verification)
+      markAuthenticated(as: session.certificateIdentity?.user)
     }
     http = stream.serve(
       http2: negotiated.isHTTP2, with: session, limits: worker.snapshot.incomingLimits, on: worker.loop)
     if isDraining { http?.drain() }
   }
 
+  /// The stream to close, before HTTP has begun.
+  private var closingStream: any Stream { tls ?? socket }
+
   private func refuse(over limit: ConnectionQuota.Limit) {
-    socket.close()
+    closingStream.close()
     didClose()
     worker.recorder.counters.refusedConnections[limit.rawValue, default: 0] += 1
-    let cause = limit == .descriptors ? "few descriptors are left" : "limits.\(limit.rawValue) is reached"
+    let cause =
+      switch limit {
+      case .descriptors: "few descriptors are left"
+      case .memory: "the process's memory has no room for more"
+      default: "limits.\(limit.rawValue) is reached"
+      }
     worker.shared.diagnostics.logRateLimited("refused a connection from \(address): \(cause)")
   }
 
   private func handshakeFailed(_ failure: HandshakeFailure) {
     if failure.cause == .plaintext { socket.sendPlaintextRefusal(listenerName: "proxy") }
-    let stream: any Stream = tls ?? socket
-    stream.finishAndClose()
+    closingStream.finishAndClose()
     didClose()
     worker.recorder.counters.handshakeFailures[failure.cause.rawValue, default: 0] += 1
     guard failure.cause != .probe else { return }

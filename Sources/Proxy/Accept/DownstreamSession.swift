@@ -19,8 +19,6 @@ package final class DownstreamSession: RequestHandler {
 
   /// The identity of the client certificate. If there is one, it alone decides, whatever token a request carries.
   private(set) var certificateIdentity: Identity?
-  /// The user of the first valid token on a connection without a certificate.
-  private(set) var firstTokenUser: String?
 
   private let connection: DownstreamConnection
   private let dialledHost: Host?
@@ -50,6 +48,7 @@ package final class DownstreamSession: RequestHandler {
 
   /// The client's certificate, if it is that of an activated device.
   package var deviceCertificate: DeviceCertificate? { certificate?.device }
+  package var user: String? { connection.user }
   package var idleTimeout: Interval { hasAuthenticated ? worker.timeouts.keepAlive : worker.timeouts.head }
   /// Whether the client has shown a credential, and that still counts.
   var isAuthorized: Bool { hasAuthenticated && rejection == nil }
@@ -146,8 +145,7 @@ package final class DownstreamSession: RequestHandler {
     try worker.identities.admit(identity)
     guard !hasAuthenticated else { return }
     hasAuthenticated = true
-    firstTokenUser = identity.user
-    connection.markAuthenticated()
+    connection.markAuthenticated(as: identity.user)
   }
 
   private func newRecord(_ kind: TaskMetrics.Kind, start: Instant) -> TaskRecord {
@@ -180,6 +178,7 @@ package final class DownstreamSession: RequestHandler {
     attempt.status = Refusal(termination).send(on: stream, for: record.task)
     record.task.transactionMetrics.append(attempt)
     worker.recorder.finish(record, termination)
+    connection.noteRefusal()
     drainIfRegistryIsDown()
   }
 

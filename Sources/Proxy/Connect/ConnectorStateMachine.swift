@@ -36,9 +36,13 @@ struct ConnectorStateMachine {
     case fail(Termination)
   }
 
+  /// The most times that one task is queued again because its server was full.
+  static let fullServerRetryLimit = 4
+
   private(set) var state: State = .idle
   var plan: FailoverPlan
   private var attemptCount = 0
+  private var fullServerRetries = 0
 
   init(following plan: FailoverPlan) {
     self.plan = plan
@@ -81,8 +85,15 @@ struct ConnectorStateMachine {
     return .connect(permitted)
   }
 
-  mutating func connectFailed(_ failure: Termination) -> Action {
-    state == .connecting ? advance(after: failure) : .none
+  /// Takes a failure to connect. If the plan has nothing else, and `isServerFull` says that the server has only too many
+  /// connections, the same one is tried again.
+  mutating func connectFailed(_ failure: Termination, isServerFull: () -> Bool = { false }) -> Action {
+    guard state == .connecting else { return .none }
+    let action = advance(after: failure)
+    guard state == .failed, fullServerRetries < Self.fullServerRetryLimit, isServerFull() else { return action }
+    fullServerRetries += 1
+    state = .idle
+    return .tryAgain
   }
 
   mutating func connected() {

@@ -58,7 +58,9 @@ struct FailoverPlan {
       return
     }
     // Running out of descriptors is no fault of the member's.
-    guard failure.outcome != .connectionLimitReached, setMemberAside() else { throw failure }
+    guard failure.outcome != .connectionLimitReached, failure.outcome != .rateLimited, setMemberAside() else {
+      throw failure
+    }
   }
 
   /// Sets the current member aside, and returns whether there is another to go on with.

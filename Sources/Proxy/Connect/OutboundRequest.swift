@@ -75,6 +75,7 @@ package final class OutboundRequest: LiveTask {
 
   var identity: Identity { permit.identity }
   var isOpenTunnel: Bool { false }
+  var bufferedBytes: Int { exchange?.stream.bufferedBytes ?? 0 }
   private var history: ServerHistory { worker.upstreams.histories.history(of: permit.destination) }
 
   /// A request that has been sent is short, and its sender will ask again, so it is ended rather than checked.

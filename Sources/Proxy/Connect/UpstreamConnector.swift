@@ -42,9 +42,12 @@ final class UpstreamConnector: TimerDelegate {
   private var machine: ConnectorStateMachine
   private var request: Request?
   private var timings: ConnectTimings?
+  private var leaseRequest: LeaseRequest?
   private var dial: Dial?
   private var pending: PendingConnection?
   private var timer = Timer()
+  /// Whether a server has turned one of the attempts away without a word.
+  private var wasTurnedAway = false
 
   init(along route: Route, with permit: borrowing Permit, upstreams: Upstreams) {
     self.upstreams = upstreams
@@ -90,12 +93,31 @@ final class UpstreamConnector: TimerDelegate {
     machine.plan.setMemberAside()
   }
 
+  /// Whether it has waited that long for its turn at the server, and still does.
+  func hasBeenQueued(for duration: Interval) -> Bool {
+    guard pending != nil || leaseRequest != nil, dial ?? pending?.dial == nil else { return false }
+    return timings?.connectionDates.connectStartDate.map { $0 + duration <= .now } ?? false
+  }
+
   func fallBackToHTTP1() {
     machine.plan.fallBackToHTTP1()
   }
 
+  /// Ends an attempt that has taken too long. At a server with a limit, the wait for a turn has a timeout of its own.
   func timerFired() {
-    connectFailed(Termination(.connectionTimeout, cause: "it took longer than timeouts.connect"))
+    let timeout = Termination(.connectionTimeout, cause: "it took longer than timeouts.connect")
+    let hasLimit = permit.rule.maxConnections != nil || upstreams.serverLimits.hasLearntLimit(for: route.countedServer)
+    guard hasLimit, let queuedAt = timings?.connectionDates.connectStartDate else { return connectFailed(timeout) }
+
+    let dialledAt = (dial ?? pending?.dial)?.dates.connectStartDate
+    let deadline = dialledAt.map { $0 + upstreams.connectTimeout } ?? queuedAt + upstreams.queueTimeout
+    if .now < deadline {
+      timer.set(after: min(deadline - .now, upstreams.connectTimeout), for: self, on: upstreams.loop)
+    } else if dialledAt == nil {
+      connectFailed(Termination(.connectionLimitReached, cause: "none of the server's connections came free in time"))
+    } else {
+      connectFailed(timeout)
+    }
   }
 
   // MARK: The state machine's actions
@@ -120,7 +142,7 @@ final class UpstreamConnector: TimerDelegate {
     let now = Instant.now
     timings?.lookupStart = now
     if let known = upstreams.resolver.cachedResult(host, at: now) { return resolved(known, attempt: attempt) }
-    upstreams.resolver.lookUp(host.description) { self.resolved($0, attempt: attempt) }
+    upstreams.resolver.lookUp(host.description, for: permit.identity.user) { self.resolved($0, attempt: attempt) }
   }
 
   private func resolved(_ result: Result<Resolution, ResolutionFailure>, attempt: Int) {
@@ -140,16 +162,35 @@ final class UpstreamConnector: TimerDelegate {
 
     timer.set(after: upstreams.connectTimeout, for: self, on: upstreams.loop)
     timings?.connectionDates.connectStartDate = .now
+    let isTunnel = if case .connection = request { true } else { false }
+    let claim = ConnectionClaim(
+      by: permit.identity.user, along: route, addressCount: addresses.count, maxConnections: permit.rule.maxConnections,
+      isTunnel: isTunnel)
     switch request {
-    case .connection(let completion):
-      let dial = upstreams.pool.makeDial(for: route, at: addresses)
-      self.dial = dial
-      dial.start { [self] result in finishConnecting(result, completion) }
+    case .connection(let completion): dial(addresses, claiming: claim, completion)
     case .exchange(_, let completion):
-      let pending = upstreams.pool.makePendingConnection(for: route, at: addresses, offer: machine.plan.tlsOffer)
+      let pending = upstreams.pool.makePendingConnection(
+        for: route, at: addresses, offer: machine.plan.tlsOffer, claim: claim)
       self.pending = pending
       pending.start { [self] result in
         finishConnecting(result.map { UpstreamExchange(stream: $0, isReused: pending.dial == nil) }, completion)
+      }
+    }
+  }
+
+  private func dial(
+    _ addresses: [SocketAddress], claiming claim: ConnectionClaim,
+    _ completion: @escaping (ConnectResult<EstablishedConnection>) -> Void
+  ) {
+    let leaseRequest = LeaseRequest(claim, in: upstreams.pool)
+    self.leaseRequest = leaseRequest
+    leaseRequest.start { [self] result in
+      switch result {
+      case .success(let lease):
+        let dial = upstreams.pool.makeDial(for: route, at: addresses)
+        self.dial = dial
+        dial.start(under: lease) { [self] result in finishConnecting(result, completion) }
+      case .failure(let failure): connectFailed(Termination(failure))
       }
     }
   }
@@ -172,7 +213,10 @@ final class UpstreamConnector: TimerDelegate {
   ) {
     switch result {
     case .success(let upstream): succeed(with: upstream, completion)
-    case .failure(let failure): connectFailed(Termination(failure))
+    case .failure(let failure):
+      // A tunnel's server is not taken for full, since its connections may stay open for hours.
+      if pending != nil, failure.mayMeanServerIsFull { wasTurnedAway = true }
+      connectFailed(Termination(failure))
     }
   }
 
@@ -184,7 +228,13 @@ final class UpstreamConnector: TimerDelegate {
   }
 
   private func connectFailed(_ termination: Termination) {
-    perform(machine.connectFailed(termination))
+    let server = route.countedServer
+    let user = permit.identity.user
+    let action = machine.connectFailed(termination) { [wasTurnedAway, upstreams] in
+      wasTurnedAway && upstreams.serverLimits.noteRefusal(of: user, by: server)
+    }
+    if action != .tryAgain || machine.plan.tlsOffer == .current { wasTurnedAway = false }
+    perform(action)
   }
 
   /// Tells the owner to end its task with `termination`, or to try again if that is nil.
@@ -205,6 +255,7 @@ final class UpstreamConnector: TimerDelegate {
       timings?.connectionDates = dial.dates
       timings?.connection = dial.details
     }
+    leaseRequest.take()?.cancel()
     dial.take()?.cancel()
     pending.take()?.cancel()
   }

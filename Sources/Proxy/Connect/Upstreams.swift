@@ -14,15 +14,22 @@ package final class Upstreams {
   private(set) var routes: RoutePlanner
   /// The limit on one connection attempt, its TLS handshake included.
   private(set) var connectTimeout: Interval
+  /// The limit on the wait for a turn at a server that has all the connections that it may have.
+  private(set) var queueTimeout: Interval
 
-  init(under snapshot: ConfigurationSnapshot, on loop: EventLoop) throws(ResolutionFailure) {
+  var serverLimits: ServerLimits { pool.governor.servers }
+
+  init(under snapshot: ConfigurationSnapshot, shared: SharedState, on loop: EventLoop) throws(ResolutionFailure) {
     let dns = snapshot.configuration.dns
     let timeouts = snapshot.configuration.timeouts
     self.loop = loop
     routes = snapshot.routes
     connectTimeout = timeouts.connect
-    resolver = try Resolver(servers: dns.servers, hosts: dns.hosts, timeout: timeouts.dns, on: loop)
-    pool = ConnectionPool(limits: snapshot.outgoingLimits, on: loop)
+    queueTimeout = timeouts.response
+    resolver = try Resolver(
+      servers: dns.servers, hosts: dns.hosts, timeout: timeouts.dns, lastAnswers: shared.lastDNSAnswers, on: loop)
+    resolver.maxStaleAge = dns.stale
+    pool = ConnectionPool(limits: snapshot.outgoingLimits, governor: shared.connectionGovernor, on: loop)
     memberHealth = MemberHealth(setAsideFor: timeouts.setAside, seed: loop.makeSeed())
   }
 
@@ -32,6 +39,8 @@ package final class Upstreams {
     let timeouts = snapshot.configuration.timeouts
     routes = snapshot.routes
     connectTimeout = timeouts.connect
+    queueTimeout = timeouts.response
+    resolver.maxStaleAge = dns.stale
     memberHealth.duration = timeouts.setAside
     pool.limits = snapshot.outgoingLimits
     snapshot.migrate(pool)

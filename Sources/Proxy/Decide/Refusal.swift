@@ -77,7 +77,8 @@ struct Refusal {
     case .httpResponseTimeout: (504, nil, "The server did not answer in time.")
     case .idleTimeout: (408, requestError, "The request's body did not arrive in time.")
     case .shutdown: (503, "proxy_internal_response", "The gateway is shutting down.")
-    case .ok, .clientClosed, .sniMismatch, .pushRefused, .pushCancelled: nil
+    case .overloaded: (503, "proxy_internal_response", "The gateway is overloaded, and your transfers hold the most.")
+    case .ok, .clientClosed, .clientLost, .sniMismatch, .pushRefused, .pushCancelled: nil
     }
   }
 }

@@ -41,6 +41,8 @@ extension Termination {
     case .malformed(let error): self.init(malformedRequest: error)
     case .tls(let detail): self.init(.clientClosed, cause: detail)
     case .reset, .closedEarly, .unprocessed, .requiresHTTP1: self.init(.clientClosed)
+    case .peerLost: self.init(.clientLost, cause: "the device has stopped answering")
+    case .evicted: self.init(.overloaded, cause: "its user held more than a fair share")
     }
   }
 
@@ -58,6 +60,9 @@ extension Termination {
       case .system(let error): error.description
       case .tls(let failure): failure.detail
       case .preface(.malformed): "the server does not speak HTTP/2"
+      case .overLimit(.descriptors): "no descriptor is left"
+      case .overLimit(.userShare): "too many open connections"
+      case .overLimit(.serverShare): "the server has its share of the descriptors"
       case .refusedByParent(let status): "the parent answered \(status)"
       case .brokenParent(let failure), .preface(let failure): Self.cause(ofServer: failure)
       }
@@ -68,7 +73,8 @@ extension Termination {
     switch failure {
     case .malformed(let error): "the response \(error.rawValue)"
     case .tls(let detail): detail
-    case .reset: "the server sent a reset"
+    case .reset, .evicted: "the server sent a reset"
+    case .peerLost: "the server has stopped answering"
     case .closedEarly: "the server closed the connection"
     case .unprocessed: "the server turned the stream away"
     case .requiresHTTP1: "the server requires HTTP/1.1, and the request can't be sent again"

@@ -7,8 +7,15 @@ package struct DeviceCertificate: Sendable {
   package let id: String
   /// The digest of the key that signed it.
   package let authority: Digest
-  /// When it expires, in seconds since 1970.
-  package let expiry: Int
+  /// The dates that it has, in seconds since 1970.
+  package let notBefore: Int
+  package let notAfter: Int
+  /// Whether it was not valid yet when its connection began, as after the clock of its issuer has been set back.
+  let isPostdated: Bool
+
+  /// When it stops admitting the device, in seconds since 1970. A postdated one admits nobody, and so counts as long
+  /// expired: its device is told to renew it.
+  package var expiry: Int { isPostdated ? 0 : notAfter }
 }
 
 /// A device that the registry knows, with what the current configuration makes of it.

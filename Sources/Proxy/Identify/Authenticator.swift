@@ -23,7 +23,9 @@ package final class Authenticator: Sendable {
   /// Returns the peer's certificate as a device's, or nil if no device authority signed it.
   func deviceCertificate(of peer: VerifiedPeer) -> DeviceCertificate? {
     guard let authority = peer.keys.first(where: trust.deviceAuthorityKeys.contains) else { return nil }
-    return DeviceCertificate(id: peer.userName, authority: authority, expiry: peer.expiry)
+    return DeviceCertificate(
+      id: peer.userName, authority: authority, notBefore: peer.validFrom, notAfter: peer.expiry,
+      isPostdated: Instant.unixTime < peer.validFrom)
   }
 
   /// Looks up the device with a certificate from `authority`. Its status may still refuse it.

@@ -82,6 +82,10 @@ package final class IdentityValidator {
       case .user(let identity): return .accepted(try revalidate(identity))
       case .device(let certificate):
         let device = try authenticator.device(certificate.id, from: certificate.authority)
+        // An exported identity can't be renewed. This rejection ends its connection, and a later one may find it valid.
+        if certificate.isPostdated, device.device.isExported {
+          return .rejected(Termination(.unauthenticated, cause: "the certificate is not valid yet"), nil)
+        }
         return Termination(device.status).map { .rejected($0, device.identity) } ?? .accepted(device.identity)
       }
     } catch {

@@ -14,6 +14,10 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
   private static let interimBudget = 256 << 10
   /// What one interim response costs at least.
   private static let leastInterimCharge = 256
+  /// The memory that a request takes beside its head and body. It bounds the requests that one user can leave waiting.
+  private static let overheadBytes = 2 << 10
+  /// A server that closes within this time of the request is taken not to have read it.
+  private static let refusalTime: Interval = .seconds(1)
 
   /// The head as it is sent to the server.
   let request: RequestHead
@@ -69,6 +73,15 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
   /// connection is not for the user's other clients.
   var usesClientsLogin: Bool { connector?.route.owner != nil && permit.rule.signOn != .kerberos }
 
+  /// The server whose HTTP/1.1 connection it occupies with a transfer. It is nil while it waits for the server's answer.
+  var occupiedServer: Endpoint? {
+    guard server != nil, !isWaitingForServer, metrics.connection?.networkProtocolName == .http1 else { return nil }
+    return countedServer
+  }
+
+  /// The server against whose limit the current attempt counts.
+  private var countedServer: Endpoint { (connector?.route ?? route).countedServer }
+
   private var hasRequestEnded: Bool { offersUpgrade ? !isSendingBodyBeforeSwitch : upload.isFinished }
 
   private var route: Route {
@@ -81,6 +94,7 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
   /// Answers from a stored push or a cached pool if it can, and otherwise goes through the connector.
   func start() {
     begin(as: self)
+    updateMemoryCharge()
     do throws(Termination) {
       if offersUpgrade {
         try claimTunnel()
@@ -106,6 +120,10 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
     guard isLive else { return }
     releaseAttempt()
     finish(termination)
+  }
+
+  private func updateMemoryCharge() {
+    memoryCharge.set(to: Self.overheadBytes + request.fields.byteCount + (retryBuffer?.body.capacity ?? 0))
   }
 
   // MARK: Attempts
@@ -214,7 +232,10 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
   // MARK: Bodies
 
   func pipe(_ pipe: Pipe, received bytes: Bytes) {
-    if pipe === upload { retryBuffer?.append(bytes) }
+    if pipe === upload, retryBuffer != nil {
+      retryBuffer?.append(bytes)
+      updateMemoryCharge()
+    }
     pipe.forward(bytes)
     restartTimer()
   }
@@ -259,9 +280,24 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
       couldFareBetter = true
     } else {
       // A connection that was new can't have been stale, so the fault is the member's.
-      couldFareBetter = isConnectionReused || connector?.setMemberAside() == true
+      let hasOtherMember = !isConnectionReused && connector?.setMemberAside() == true
+      couldFareBetter = isConnectionReused || hasOtherMember
+      if !hasOtherMember, isServerFull(after: failure) {
+        return (request.isIdempotent || failure.isUnprocessed) && retryBuffer?.allowsRetryAtFullServer() == true
+      }
     }
     return retryBuffer?.allowsRetry(after: failure, ifProcessed: couldFareBetter && request.isIdempotent) == true
+  }
+
+  /// Whether the server dropped the request because it has too many connections. A full server closes new
+  /// connections unread, which is how its limit is learnt. It also closes idle ones to make room.
+  private func isServerFull(after failure: StreamFailure) -> Bool {
+    guard failure.isAbruptClose || failure == .unprocessed, metrics.connection?.networkProtocolName == .http1,
+      let sentAt = metrics.requestStartDate, .now < sentAt + Self.refusalTime
+    else { return false }
+    let limits = worker.upstreams.serverLimits
+    let server = countedServer
+    return isConnectionReused ? limits.hasLearntLimit(for: server) : limits.noteRefusal(of: identity.user, by: server)
   }
 
   /// The termination for a response that has been passed on in full.
@@ -274,6 +310,7 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
 
   func responseBegan() {
     retryBuffer = nil
+    if request.hasBody { updateMemoryCharge() }
     metrics.responseStartDate = .now
   }
 

@@ -18,6 +18,7 @@ struct RetryBuffer {
   private var isWhole = true
   private var unprocessedCount = 0
   private var repeatCount = 0
+  private var fullServerCount = 0
 
   /// Whether the next attempt may use a pooled connection. One stale connection suggests that the others are stale too.
   var mayReuseConnection: Bool { repeatCount == 0 }
@@ -25,6 +26,12 @@ struct RetryBuffer {
   mutating func append(_ bytes: Bytes) {
     isWhole = isWhole && body.count + bytes.count <= Self.bodyLimit
     if isWhole { body.append(bytes) } else { body = [] }
+  }
+
+  /// Whether to queue a request again that is safe to repeat, after a server that was full has dropped it.
+  mutating func allowsRetryAtFullServer() -> Bool {
+    fullServerCount += 1
+    return isWhole && fullServerCount <= ConnectorStateMachine.fullServerRetryLimit
   }
 
   /// Whether to send the request again after a failure that came before any byte of a response.

@@ -34,6 +34,12 @@ class Transaction {
   /// Whether the device has been sent a final head.
   final private(set) var hasResponded = false
 
+  /// The memory that the transaction holds outside any stream.
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  final var memoryCharge: MemoryCharge
+
   private var countsAsTunnel = false
   private var isThrottled = false
   /// Whether the current attempt goes through a parent proxy. A reload may give the rule another route meanwhile.
@@ -52,11 +58,13 @@ class Transaction {
     self.record = record
     metrics = TransactionMetrics(fetchStartDate: record.task.start)
     upload = Pipe(from: downstream)
+    memoryCharge = MemoryCharge(pool: worker.loop.blocks)
   }
 
   final var identity: Identity { permit.identity }
   final var isLive: Bool { index != nil }
   final var isOpenTunnel: Bool { countsAsTunnel && hasResponded }
+  final var bufferedBytes: Int { memoryCharge.bytes + (download?.source.bufferedBytes ?? 0) }
 
   /// The server's history, or nil for a probe, whose versions and failures are of its own making.
   final var history: ServerHistory? {
@@ -165,6 +173,7 @@ class Transaction {
   final func finish(_ termination: Termination, mayRefuse: Bool = true) {
     guard let index = index.take() else { return }
     worker.tasks.remove(at: index)
+    memoryCharge.set(to: 0)
     if countsAsTunnel { worker.shared.userQuotas.closeTunnel(of: identity) }
     if termination.outcome.isServerFailure { history?.record(termination) }
 

@@ -116,11 +116,13 @@ final class TunnelTransaction: Transaction, LiveTask, PipeDelegate, TimerDelegat
     if upload.isFinished, download?.isFinished == true { end(Termination(.ok)) }
   }
 
-  /// Many programs close a tunnel with a reset, and the gateway can't tell whether anything was missing. So it is a
-  /// failure only if the server resets while both directions are open.
+  /// Many programs close a tunnel with a reset, and the gateway can't tell whether anything was missing. So a reset
+  /// is a failure only if it is the server's, while both directions are open.
   func pipe(_ pipe: Pipe, failedWith failure: StreamFailure) {
     guard let download else { return end(termination(for: failure, of: pipe)) }
-    let isOrdinaryEnd = pipe === upload || upload.isFinished || download.isFinished
+    let isCutOff = failure == .peerLost || failure == .evicted
+    if isCutOff, pipe === upload { return end(Termination(ofClient: failure)) }
+    let isOrdinaryEnd = !isCutOff && (pipe === upload || upload.isFinished || download.isFinished)
     end(isOrdinaryEnd ? Termination(.ok) : Termination(ofServer: failure, hasResponded: false))
   }
 

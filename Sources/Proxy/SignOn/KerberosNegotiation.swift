@@ -56,7 +56,7 @@ final class KerberosNegotiation: TimerDelegate {
     self.completion = completion
     timer.set(after: tickets.settings.timeout, for: self, on: loop)
     let reply = loop.threadSafeCallback(received(token:))
-    let isTaken = tickets.delegation.tokenThreads.submit {
+    let isTaken = tickets.delegation.tokenThreads.submit(for: key.userName) {
       reply(Result { () throws(KerberosError) in try ticket.newToken(channelBinding: channelBinding) })
     }
     if !isTaken { finish(Termination(.signOnFailed, cause: "too many requests wait for a token")) }

@@ -1,10 +1,10 @@
 import Glibc
 import SallyportTransport
 
-/// Threads for jobs that block. They start with the first jobs, and nobody waits for them at the exit.
+/// Threads for jobs that block, at which users take turns. They start with the first jobs, and nobody waits for them at the exit.
 final class ThreadPool: @unchecked Sendable {
   private struct State {
-    var jobs: ArraySlice<@Sendable () -> Void> = []
+    let jobs = FairQueue<String, @Sendable () -> Void>()
     var threadCount = 0
   }
 
@@ -24,12 +24,13 @@ final class ThreadPool: @unchecked Sendable {
     jobCount.deallocate()
   }
 
-  /// Queues a job, and returns false if the queue is full or no thread could be started.
-  func submit(_ job: @escaping @Sendable () -> Void) -> Bool {
+  /// Queues a job, and returns false if the user has their share of the queue or no thread could be started.
+  func submit(for user: String, _ job: @escaping @Sendable () -> Void) -> Bool {
     state.withLock { state in
       if state.threadCount < threadLimit, (try? startThread { self.work() }) != nil { state.threadCount += 1 }
-      guard state.threadCount > 0, state.jobs.count < queueLimit else { return false }
-      state.jobs.append(job)
+      let hasRoom = FairShare.admits(held: state.jobs.count(of: user), free: queueLimit - state.jobs.count)
+      guard state.threadCount > 0, hasRoom else { return false }
+      state.jobs.append(job, of: user)
       sem_post(jobCount)
       return true
     }
@@ -38,11 +39,7 @@ final class ThreadPool: @unchecked Sendable {
   private func work() {
     while true {
       guard sem_wait(jobCount) == 0 else { continue }
-      let job = state.withLock { state in
-        // A slice would keep what it has dropped, tickets included.
-        defer { if state.jobs.isEmpty { state.jobs = [] } }
-        return state.jobs.popFirst()
-      }
+      let job = state.withLock { $0.jobs.popFirst() }
       job?()
     }
   }

@@ -8,6 +8,8 @@ package final class TicketCache: Sendable {
   struct Key: Hashable {
     let user: UserMapping.User
     let service: Principal
+
+    var userName: String { user.localPart.description }
   }
 
   typealias Answer = Result<DelegatedTicket, KerberosError>
@@ -74,7 +76,7 @@ package final class TicketCache: Sendable {
 
   private func startFetch(of key: Key, in state: inout State) -> Bool {
     guard state.waiters[key] == nil else { return true }
-    guard delegation.kdcThreads.submit({ self.fetch(key) }) else { return false }
+    guard delegation.kdcThreads.submit(for: key.userName, { self.fetch(key) }) else { return false }
     state.waiters[key] = [:]
     return true
   }

@@ -42,7 +42,9 @@ protocol Database: AnyObject {
   func run(_ sql: String, _ values: [SQLParameter], each: (any ResultRow) throws(RegistryError) -> Void)
     throws(RegistryError) -> Int
   /// Runs `body` as one transaction. What it wrote is on disk when this returns. If `body` throws, none of it is.
-  func transaction<Result>(_ kind: TransactionKind, _ body: () throws -> Result) throws -> Result
+  /// A write that meets a full disk may be run again.
+  func transaction<Result>(_ kind: TransactionKind, priority: WritePriority, _ body: () throws -> Result) throws
+    -> Result
 
   /// Acquires a lock, and holds it until the transaction ends.
   func acquire(_ lock: AdvisoryLock) throws(RegistryError)
@@ -63,6 +65,10 @@ enum AdvisoryLock {
 }
 
 extension Database {
+  func transaction<Result>(_ kind: TransactionKind, _ body: () throws -> Result) throws -> Result {
+    try transaction(kind, priority: .ordinary, body)
+  }
+
   /// Runs a statement, and returns how many rows it changed.
   @discardableResult func execute(_ sql: String, _ values: SQLParameter...) throws(RegistryError) -> Int {
     try run(sql, values) { _ in }

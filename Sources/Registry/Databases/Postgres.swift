@@ -11,7 +11,7 @@ final class Postgres {
   private static let settings = """
     SET search_path = sallyport; SET enable_seqscan = off; SET jit = off;
     SET idle_in_transaction_session_timeout = '5s'; SET lock_timeout = '8s';
-    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') IN ('off', 'local')
     """
 
   let address: PostgresAddress
@@ -24,20 +24,32 @@ final class Postgres {
   private var lastFailure: (error: RegistryError, at: Instant)?
   private var isInTransaction = false
   private var channelsToNotify: Set<Int> = []
+  /// The kinds of transaction take different locks, so one kind's timeout says nothing about another.
+  private var lockTimeouts: [TransactionKind: LockTimeouts] = [:]
 
   init(at address: PostgresAddress) {
     self.address = address
   }
 
-  /// Returns the connection, and reconnects if it has closed. It never reconnects inside a transaction, which ends with
-  /// its connection.
-  @discardableResult func connection() throws(RegistryError) -> PostgresConnection {
-    if let current, isInTransaction || !current.isClosed() { return current }
+  /// Connects, and throws only for a fault that won't go away by waiting, such as a wrong password or format.
+  func checkAccess() throws(RegistryError) {
+    guard address.acceptsConnections else { return }
+    do {
+      try connection(classifyingFailure: true)
+    } catch {
+      if !error.isTransient { throw error }
+    }
+  }
+
+  /// Returns the connection, and reconnects if it has closed or its server has become read-only. It never reconnects
+  /// inside a transaction, which ends with its connection.
+  @discardableResult func connection(classifyingFailure: Bool = false) throws(RegistryError) -> PostgresConnection {
+    if let current, isInTransaction || !(current.isClosed() || current.hasBecomeReadOnly) { return current }
     current = nil
     if let lastFailure, .now < lastFailure.at + Self.reconnectDelay { throw lastFailure.error }
     let schemaSetup = schemaSetup.take()
     do {
-      let fresh = try PostgresConnection(to: address)
+      let fresh = try PostgresConnection(to: address, classifyingFailure: classifyingFailure)
       guard fresh.serverEncoding == "UTF8" else { throw RegistryError.unusable(name, "its encoding must be UTF8") }
       try fresh.execute(script: Self.settings)
       current = fresh
@@ -66,7 +78,7 @@ final class Postgres {
       let notifications = ((message.map { [$0] } ?? []) + NotifyMessage.all(about: channelsToNotify)).map {
         "NOTIFY \(NotifyMessage.topic), '\($0.payload(from: senderID))';"
       }
-      isCommitting = opening != Self.beginRead
+      isCommitting = !opening.hasPrefix(Self.beginRead)
       // NOTIFY takes a lock too. After an error, COMMIT alone would roll back and report success.
       try connection.execute(script: "SET LOCAL lock_timeout = 0; \(notifications.joined()) COMMIT")
       return result
@@ -96,20 +108,39 @@ extension Postgres: Database {
     try connection().run(sql, values, each: each)
   }
 
-  func transaction<Result>(_ kind: TransactionKind, _ body: () throws -> Result) throws -> Result {
-    switch kind {
-    case .reading: return try transaction(opening: Self.beginRead, message: nil, body)
-    case .writing: return try transaction(opening: Self.beginWrite, message: .cachedRows, body)
-    case .writingChannels:
-      // Batches lock their channels in the order in which messages came, so two may wait for each other. One that has
-      // to wait gives up soon, and runs again alone.
-      let key = AdvisoryLock.allChannels.key
-      do {
-        let opening = "\(Self.beginWrite); SELECT pg_advisory_xact_lock_shared(\(key)); SET LOCAL lock_timeout = '10ms'"
-        return try transaction(opening: opening, message: nil, body)
-      } catch let error as RegistryError where error.isContention {
-        return try transaction(opening: "\(Self.beginWrite); SELECT pg_advisory_xact_lock(\(key))", message: nil, body)
+  /// Runs a transaction. The priority makes no difference, since the server's disk is not the gateway's to manage.
+  func transaction<Result>(_ kind: TransactionKind, priority _: WritePriority, _ body: () throws -> Result) throws
+    -> Result
+  {
+    let limit = lockTimeouts[kind]?.mayWait == false ? "; SET LOCAL lock_timeout = '1ms'" : ""
+    do {
+      let result =
+        switch kind {
+        case .reading: try transaction(opening: Self.beginRead + limit, message: nil, body)
+        case .writing: try transaction(opening: Self.beginWrite + limit, message: .cachedRows, body)
+        case .writingChannels: try writeChannels(opening: Self.beginWrite + limit, body)
+        }
+      lockTimeouts[kind] = nil
+      return result
+    } catch {
+      lockTimeouts[kind, default: LockTimeouts()].record(error)
+      throw error
+    }
+  }
+
+  /// Batches lock their channels in the order in which messages came, so two may wait for each other. One that has to
+  /// wait gives up soon, and runs again alone.
+  private func writeChannels<Result>(opening: String, _ body: () throws -> Result) throws -> Result {
+    let key = AdvisoryLock.allChannels.key
+    var hasStarted = false
+    do {
+      let shared = "\(opening); SELECT pg_advisory_xact_lock_shared(\(key)); SET LOCAL lock_timeout = '10ms'"
+      return try transaction(opening: shared, message: nil) {
+        hasStarted = true
+        return try body()
       }
+    } catch let error as RegistryError where error.isContention && hasStarted {
+      return try transaction(opening: "\(opening); SELECT pg_advisory_xact_lock(\(key))", message: nil, body)
     }
   }
 

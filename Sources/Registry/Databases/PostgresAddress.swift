@@ -1,5 +1,6 @@
 import CPostgres
 import Glibc
+import SallyportWire
 
 /// The URL of a PostgreSQL database, and the password for it.
 package struct PostgresAddress: Sendable, Hashable, CustomStringConvertible {
@@ -28,6 +29,29 @@ package struct PostgresAddress: Sendable, Hashable, CustomStringConvertible {
 
   /// Whether a server is there and accepts connections, whatever the credentials.
   var acceptsConnections: Bool { withParameters { PQpingParams($0, $1, 1) } == PQPING_OK }
+
+  /// Whether a connection may go to another machine without encryption, by the URL and libpq's environment variables.
+  package var allowsRemotePlaintext: Bool {
+    let options = Self.values(of: PQconndefaults()).merging(Self.values(of: PQconninfoParse(url, nil))) { $1 }
+    guard ["disable", "allow", "prefer"].contains(options["sslmode"] ?? "prefer"), options["gssencmode"] != "require"
+    else { return false }
+    return (options["hostaddr"] ?? options["host"] ?? "").split(separator: ",").contains { host in
+      let isSocket = host.hasPrefix("/") || host.hasPrefix("@")
+      return !isSocket && host.lowercased() != "localhost" && IPAddress(String(host))?.scope != .loopback
+    }
+  }
+
+  /// Returns the options that have a value, and frees libpq's array.
+  private static func values(of options: UnsafeMutablePointer<PQconninfoOption>?) -> [String: String] {
+    defer { PQconninfoFree(options) }
+    var values: [String: String] = [:]
+    var next = options
+    while let option = next?.pointee, let keyword = option.keyword {
+      if let value = option.val, value.pointee != 0 { values[String(cString: keyword)] = String(cString: value) }
+      next = next?.successor()
+    }
+    return values
+  }
 
   /// Calls `body` with libpq's arrays of keywords and values. What the URL says overrides the defaults before it, and
   /// gives way to what follows.

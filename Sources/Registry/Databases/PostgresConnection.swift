@@ -6,25 +6,44 @@ final class PostgresConnection {
   private static let timeoutInSeconds: Int32 = 10
   /// The SQLSTATEs `lock_not_available` and `deadlock_detected`.
   private static let contentionStates: Set<String> = ["55P03", "40P01"]
+  /// The SQLSTATE `read_only_sql_transaction`.
+  private static let readOnlyState = "25006"
+  /// The SQLSTATE classes for a failed connection, a lack of resources and an operator's intervention.
+  private static let transientClasses: [String] = ["08", "53", "57"]
 
   /// Whether the connection has failed, after which it can't be used.
   private(set) var isBroken = false
   private let name: String
   private let handle: OpaquePointer?
   private var statementNames: [String: String] = [:]
+  private var wasReadOnlyAtFirst = false
+  private var hasRefusedWrite = false
 
-  init(to address: PostgresAddress) throws(RegistryError) {
+  /// Connects. With `classifyingFailure`, a failure costs a second attempt, and its `isTransient` can be trusted.
+  init(to address: PostgresAddress, classifyingFailure: Bool = false) throws(RegistryError) {
     name = address.description
     handle = address.withParameters { PQconnectdbParams($0, $1, 1) }
     PQsetNoticeProcessor(handle, { _, _ in }, nil)
-    guard PQstatus(handle) == CONNECTION_OK, PQsetnonblocking(handle, 1) == 0 else { throw markBroken() }
+    if PQstatus(handle) != CONNECTION_OK {
+      var error = markBroken()
+      if classifyingFailure { error.isTransient = failsOnlyForNow() || !address.acceptsConnections }
+      throw error
+    }
+    guard PQsetnonblocking(handle, 1) == 0 else { throw markBroken() }
+    wasReadOnlyAtFirst = isReadOnly
   }
 
   deinit {
     PQfinish(handle)
   }
 
-  var serverEncoding: String? { PQparameterStatus(handle, "server_encoding").map { String(cString: $0) } }
+  var serverEncoding: String? { parameter("server_encoding") }
+
+  /// Whether the server has stopped taking writes, as a primary does that is fenced for a failover.
+  var hasBecomeReadOnly: Bool { hasRefusedWrite || (isReadOnly && !wasReadOnlyAtFirst) }
+
+  /// Servers report this setting from version 14 on. With an earlier one, the first write that is refused shows it.
+  private var isReadOnly: Bool { parameter("default_transaction_read_only") == "on" }
 
   /// Whether the connection is broken or the server has closed it. This sends nothing to the server.
   func isClosed() -> Bool {
@@ -68,6 +87,24 @@ final class PostgresConnection {
       }
       guard payloads.isEmpty, becomesReady(for: POLLIN, withinSeconds: seconds) else { return payloads }
     }
+  }
+
+  private func parameter(_ name: String) -> String? {
+    PQparameterStatus(handle, name).map { String(cString: $0) }
+  }
+
+  /// Connects again, and returns whether that works or meets only servers that are busy or read-only. libpq gives the
+  /// SQLSTATE of a failed connection only in a verbose message, which can't be asked for before the first attempt.
+  private func failsOnlyForNow() -> Bool {
+    PQsetErrorVerbosity(handle, PQERRORS_SQLSTATE)
+    PQreset(handle)
+    guard PQstatus(handle) != CONNECTION_OK else { return true }
+    let message = String(cString: PQerrorMessage(handle))
+    let states = message.split(separator: "\n").compactMap { line in
+      line.split(separator: ":  ").dropFirst().last.flatMap { $0.count == 5 ? $0 : nil }
+    }
+    guard states.isEmpty else { return states.allSatisfy { Self.transientClasses.contains(String($0.prefix(2))) } }
+    return ["session is read-only", "server is in hot standby mode"].contains(where: message.contains)
   }
 
   private func prepared(_ sql: String, for values: [SQLParameter]) throws(RegistryError) -> String {
@@ -139,13 +176,19 @@ final class PostgresConnection {
       PQresultErrorField(result, Int32(code.value)).map { String(cString: $0) }
     }
     var error = RegistryError.unusable(name, field("M") ?? String(cString: PQresultErrorMessage(result)).onOneLine)
-    error.isContention = field("C").map(Self.contentionStates.contains) ?? false
+    let state = field("C") ?? ""
+    hasRefusedWrite = hasRefusedWrite || state == Self.readOnlyState
+    error.isContention = Self.contentionStates.contains(state)
+    error.isTransient =
+      error.isContention || state == Self.readOnlyState || Self.transientClasses.contains(where: state.hasPrefix)
     return error
   }
 
   private func markBroken(because cause: String? = nil) -> RegistryError {
     isBroken = true
-    return .unusable(name, cause ?? String(cString: PQerrorMessage(handle)).onOneLine)
+    var error = RegistryError.unusable(name, cause ?? String(cString: PQerrorMessage(handle)).onOneLine)
+    error.isTransient = true
+    return error
   }
 }
 

@@ -4,10 +4,15 @@ import Glibc
 /// The wrapper around a SQLite connection.
 final class SQLite {
   /// The time to wait for another writer. During an upgrade, two processes write.
-  private static let busyTimeoutInMilliseconds: Int32 = 5000
+  static let busyTimeoutInMilliseconds: Int32 = 5000
 
   let name: String
-  private var handle: OpaquePointer?
+  private(set) var handle: OpaquePointer?
+  /// The reserve and the log, which only the connection of a gateway has.
+  var reserve: DiskReserve?
+  var log: WriteAheadLog?
+  var pageSize = 0
+  var lockTimeouts = LockTimeouts()
   private var statements: [String: OpaquePointer] = [:]
   private var seenDataVersion: Int?
 
@@ -48,8 +53,11 @@ final class SQLite {
       != SQLITE_BUSY
   }
 
+  /// The file's path without symbolic links, beside which SQLite keeps its other files.
+  var resolvedPath: String { sqlite3_db_filename(handle, "main").map { String(cString: $0) } ?? name }
+
   /// Whether the file has been removed or replaced. SQLite would go on writing to a file that no name leads to.
-  private var hasMoved: Bool {
+  var hasMoved: Bool {
     var answer: Int32 = 0
     sqlite3_file_control(handle, "main", SQLITE_FCNTL_HAS_MOVED, &answer)
     return answer != 0
@@ -81,14 +89,13 @@ final class SQLite {
     let message = String(cString: sqlite3_errmsg(handle))
     switch status {
     case SQLITE_CORRUPT, SQLITE_NOTADB: return .damaged(name, message)
-    case SQLITE_FULL:
-      var error = RegistryError("the disk of the registry \(name) is full")
-      error.diskError = "its disk is full"
-      return error
+    case SQLITE_FULL: return .diskFull(name)
+    case SQLITE_BUSY: return .locked(name)
     case SQLITE_IOERR, SQLITE_CANTOPEN:
       let cause = "\(message), \(String(cString: strerror(sqlite3_system_errno(handle))))"
       var error = RegistryError.unusable(name, cause)
       error.diskError = cause
+      error.isOutOfRoom = DiskReserve.meansNoRoom(sqlite3_system_errno(handle))
       return error
     default: return .unusable(name, message)
     }
@@ -111,23 +118,6 @@ extension SQLite: Database {
       try each(SQLiteRow(statement: statement))
     }
     return Int(sqlite3_changes(handle))
-  }
-
-  func transaction<Result>(_ kind: TransactionKind, _ body: () throws -> Result) throws -> Result {
-    guard kind == .reading || !hasMoved else {
-      throw RegistryError("the registry \(name) has been removed or replaced")
-    }
-    try execute(kind == .reading ? "BEGIN" : "BEGIN IMMEDIATE")
-    do {
-      let result = try body()
-      try execute("COMMIT")
-      // Moves it into the main file, so that a block outlasts the loss of the write-ahead log.
-      if kind == .writing { _ = try? execute("PRAGMA wal_checkpoint(PASSIVE)") }
-      return result
-    } catch {
-      if sqlite3_get_autocommit(handle) == 0 { _ = try? execute("ROLLBACK") }
-      throw error
-    }
   }
 
   /// Does nothing, since a writer has locked the whole file.

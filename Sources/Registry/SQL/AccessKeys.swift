@@ -57,17 +57,21 @@ extension RegistryTransaction {
     try database.execute("UPDATE access_keys SET is_revoked = 1 WHERE id = ? AND \(isUnused)", SQLParameter(id))
   }
 
-  /// Revokes a user's unused keys, and returns how many there were.
+  /// Revokes a user's unused keys, and returns how many of them had not expired.
   package func revokeAccessKeys(of user: String) throws(RegistryError) -> Int {
-    try database.execute(
-      "UPDATE access_keys SET is_revoked = 1 WHERE user_name = ? AND expiry > ? AND \(isUnused)", SQLParameter(user),
-      SQLParameter(time))
+    try updateUnusedKeys(of: user, setting: "is_revoked", to: SQLParameter(1))
   }
 
-  /// Sets the groups of a user's unused keys, and returns how many there are.
+  /// Sets the groups of a user's unused keys, and returns how many of them have not expired.
   package func setGroups(_ groups: [String], ofAccessKeysOf user: String) throws(RegistryError) -> Int {
-    try database.execute(
-      "UPDATE access_keys SET group_names = ? WHERE user_name = ? AND expiry > ? AND \(isUnused)", groups.column,
-      SQLParameter(user), SQLParameter(time))
+    try updateUnusedKeys(of: user, setting: "group_names", to: groups.column)
+  }
+
+  /// Changes expired keys too, since the clock may be ahead, and they would be valid again once it is right.
+  private func updateUnusedKeys(of user: String, setting column: String, to value: SQLParameter) throws(RegistryError)
+    -> Int
+  {
+    let sql = "UPDATE access_keys SET \(column) = ? WHERE user_name = ? AND \(isUnused) RETURNING expiry"
+    return try database.query(sql, [value, SQLParameter(user)]) { $0.integer(0) }.count { $0 > time }
   }
 }

@@ -4,8 +4,9 @@ private let columns = """
   """
 
 extension Database {
-  func channels(_ clauses: String, _ values: SQLParameter...) throws(RegistryError) -> [Channel] {
-    try query("SELECT \(columns) FROM channels \(clauses)", values) { row in
+  /// Returns the open channels that match.
+  fileprivate func channels(_ clauses: String, _ values: SQLParameter...) throws(RegistryError) -> [Channel] {
+    try query("SELECT \(columns) FROM channels WHERE NOT \(ClosedChannel.condition) AND \(clauses)", values) { row in
       Channel(
         number: row.integer(0), device: row.text(1), name: row.optionalText(2), created: row.integer(3),
         lastID: row.integer(4), queuedCount: row.integer(5), queuedBytes: row.integer(6),
@@ -13,43 +14,46 @@ extension Database {
         pingFailureCount: row.integer(9))
     }
   }
-
-  /// Deletes the matching channels with their messages, and returns their numbers.
-  func closeChannels(_ condition: String, _ values: SQLParameter...) throws(RegistryError) -> [Int] {
-    let numbers = try query("DELETE FROM channels WHERE \(condition) RETURNING number", values) { $0.integer(0) }
-    for number in numbers { try execute("DELETE FROM messages WHERE channel = ?", SQLParameter(number)) }
-    return numbers
-  }
 }
 
 extension Registry {
   package func channel(_ token: ChannelToken) throws(RegistryError) -> Channel? {
-    try database.channels("WHERE hash = ?", SQLParameter(token.hash)).first
+    try database.channels("hash = ?", SQLParameter(token.hash)).first
   }
 
   package func channel(number: Int) throws(RegistryError) -> Channel? {
-    try database.channels("WHERE number = ?", SQLParameter(number)).first
+    try database.channels("number = ?", SQLParameter(number)).first
   }
 
   package func channels(device: String?, after number: Int, limit: Int) throws(RegistryError) -> [Channel] {
     guard let device else {
       return try database.channels(
-        "WHERE number > ? ORDER BY number LIMIT ?", SQLParameter(number), SQLParameter(limit))
+        "number > ? ORDER BY number LIMIT ?", SQLParameter(number), SQLParameter(limit))
     }
     return try database.channels(
-      "WHERE device = ? AND number > ? ORDER BY number LIMIT ?", SQLParameter(device), SQLParameter(number),
+      "device = ? AND number > ? ORDER BY number LIMIT ?", SQLParameter(device), SQLParameter(number),
       SQLParameter(limit))
   }
 
+  /// Calls `body` with the device, the number of messages and their bytes, for each channel that has any.
+  func forEachQueue(_ body: (String, Int, Int) -> Void) throws(RegistryError) {
+    let sql = "SELECT \(ClosedChannel.owner), queued_count, queued_bytes FROM channels WHERE queued_count > 0"
+    _ = try database.run(sql, []) { body($0.text(0), $0.integer(1), $0.integer(2)) }
+  }
+
+  /// Returns the totals of the open channels.
   package func channelTotals() throws(RegistryError) -> (channels: Int, messages: Int, bytes: Int) {
-    let sql = "SELECT count(*), CAST(sum(queued_count) AS BIGINT), CAST(sum(queued_bytes) AS BIGINT) FROM channels"
+    let sql = """
+      SELECT count(*), CAST(sum(queued_count) AS BIGINT), CAST(sum(queued_bytes) AS BIGINT) FROM channels
+      WHERE NOT \(ClosedChannel.condition)
+      """
     return try database.query(sql) { ($0.integer(0), $0.integer(1), $0.integer(2)) }.first ?? (0, 0, 0)
   }
 }
 
 extension ChannelTransaction {
   package func channel(_ token: ChannelToken) throws(RegistryError) -> Channel? {
-    try database.channels("WHERE hash = ?", SQLParameter(token.hash)).first
+    try database.channels("hash = ?", SQLParameter(token.hash)).first
   }
 
   /// Opens a channel and returns its token, or nil if the device has `limit` channels already, or has been wiped. A

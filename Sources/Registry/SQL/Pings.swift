@@ -1,4 +1,16 @@
+extension Registry {
+  package func hasPings(dueAfter time: Int) throws(RegistryError) -> Bool {
+    try !database.query("SELECT 1 FROM channels WHERE ping_due > ? LIMIT 1", [SQLParameter(time)]) { _ in () }.isEmpty
+  }
+}
+
 extension ChannelTransaction {
+  /// Makes the pings due now that were scheduled for after `latest`, by a clock that was ahead.
+  package func advancePings(dueAfter latest: Int) throws(RegistryError) {
+    try database.execute(
+      "UPDATE channels SET ping_due = ? WHERE ping_due > ?", SQLParameter(time), SQLParameter(latest))
+  }
+
   /// Sets a channel's ping address. The first ping is due at once. Only now is the token itself stored, since each ping
   /// must name it.
   package func registerPing(_ url: String, for channel: Channel, token: ChannelToken) throws(RegistryError) {
@@ -19,6 +31,13 @@ extension ChannelTransaction {
       RETURNING number, device, ping_url, ping_token
       """, [SQLParameter(time), SQLParameter(interval), SQLParameter(limit)]
     ) { DuePing(channel: $0.integer(0), device: $0.text(1), url: $0.text(2), token: ChannelToken($0.text(3))) }
+  }
+
+  /// Gives back a ping that was claimed and not sent, so that it is due again within `delay` seconds.
+  package func postpone(_ ping: DuePing, by delay: Int) throws(RegistryError) {
+    try database.execute(
+      "UPDATE channels SET ping_due = ?2 WHERE number = ?1 AND ping_due > ?2", SQLParameter(ping.channel),
+      SQLParameter(time + delay))
   }
 
   /// Records the result of a ping, unless the channel's address has changed since.

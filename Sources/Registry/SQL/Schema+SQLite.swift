@@ -3,11 +3,21 @@ extension SQLite {
   private static let applicationID = 0x5370_7274
 
   func prepareSchema() throws {
-    try verify()
-    try execute(script: "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+    let reserve = DiskReserve(beside: resolvedPath)
+    self.reserve = reserve
+    // Even reading needs room, for the log's index. Nobody can be shut out by a gateway that does not start.
+    try makingRoom(for: .shuttingOut) {
+      try verifyAllButMessages()
+      try startLogging()
+    }
     // A registry that is current opens on a full disk too.
-    if try version() < Schema.version { try transaction(.writing) { try migrate(to: Schema.version) } }
-    try? execute(script: Schema.enrolmentIndex)
+    if try version() < Schema.version {
+      try transaction(.writing, priority: .shuttingOut) { try migrate(to: Schema.version) }
+    }
+    if try number("SELECT count(*) FROM sqlite_schema WHERE name = 'enrolments'") == 0 {
+      try? transaction(.writing) { try execute(script: Schema.enrolmentIndex) }
+    }
+    reserve.refill()
   }
 
   /// Migrates the schema to `target`. The caller must be in a transaction.
@@ -16,12 +26,25 @@ extension SQLite {
     try execute(script: "PRAGMA application_id = \(Self.applicationID); PRAGMA user_version = \(target)")
   }
 
+  /// Checks the whole file.
   func verify() throws(RegistryError) {
     _ = try version()
+    try checkIntegrity(of: "1")
+  }
+
+  /// Checks every table but the queues, so that the time does not grow with them. They decide nobody's access.
+  private func verifyAllButMessages() throws(RegistryError) {
+    _ = try version()
+    let tables = try query("SELECT name FROM sqlite_schema WHERE type = 'table'") { $0.text(0) }
+    for table in tables where Schema.hasTable(table) && table != "messages" { try checkIntegrity(of: table) }
+  }
+
+  /// Runs SQLite's integrity check on a table, or with a number on the whole file up to that many findings.
+  private func checkIntegrity(of scope: String) throws(RegistryError) {
     // The quick check would not see an index that has lost a row, and a block is found through one.
-    let findings = try query("PRAGMA integrity_check(1)") { $0.text(0) }
+    let findings = try query("PRAGMA integrity_check(\(scope))") { $0.text(0) }
     guard findings == ["ok"] else {
-      throw .damaged(name, findings.joined().split(separator: "\n").joined(separator: " "))
+      throw .damaged(name, findings.prefix(1).joined().split(separator: "\n").prefix(2).joined(separator: " "))
     }
   }
 

@@ -26,12 +26,14 @@ extension RegistryTransaction {
     try database.execute("DELETE FROM signing_keys")
   }
 
-  /// Adds a key. It drops the keys that have not signed yet, and those that stopped more than `overlap` ago.
+  /// Adds a key. It drops the keys that have not signed yet, and those that stopped more than `overlap` ago. The
+  /// oldest key signs whatever its date, which a clock that was ahead may have put in the future.
   package func add(_ key: SigningKey, signingFrom start: Int, overlap: Int) throws(RegistryError) {
     try database.execute(
       """
       DELETE FROM signing_keys
-      WHERE signs_from > ?1 OR number < (SELECT max(number) FROM signing_keys WHERE signs_from <= ?1 - ?2)
+      WHERE (signs_from > ?1 AND number > (SELECT min(number) FROM signing_keys))
+      OR number < (SELECT max(number) FROM signing_keys WHERE signs_from <= ?1 - ?2)
       """, SQLParameter(time), SQLParameter(overlap))
     try database.execute(
       "INSERT INTO signing_keys (pem, signs_from) VALUES (?, ?)", SQLParameter(key.pem), SQLParameter(start))

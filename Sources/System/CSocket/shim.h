@@ -1,8 +1,14 @@
-// What Swift's Glibc module leaves out of Linux's socket interface.
+// What Swift's Glibc module leaves out of Linux's socket interface, and one call to the allocator.
 #include <linux/sockios.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+// From mimalloc, which only the release build links.
+void mi_collect(_Bool force) __attribute__((weak));
+static inline void shim_release_unused_memory(void) {
+  if (mi_collect) mi_collect(1);
+}
 
 int accept4(int listener, struct sockaddr *address, socklen_t *length, int flags);
 

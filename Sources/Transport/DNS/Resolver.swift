@@ -1,13 +1,23 @@
 import FoundationEssentials
 package import SallyportWire
 
-/// A caching DNS resolver for one loop. Answers are kept for their TTL and no longer, and equal lookups are merged.
+/// A caching DNS resolver for one loop. Answers are kept for their TTL, and equal lookups are merged. While no server
+/// answers, a name's last addresses serve for a while longer.
 package final class Resolver {
   private static let cacheLimit = 16384
   private static let lookupLimit = 4096
   private static let lifetimeLimit: Interval = .seconds(3600)
 
+  /// How long after a failed lookup a name's last addresses are used without waiting for DNS, and how soon it is asked
+  /// again in the background.
+  private static let failureMemory: Interval = .seconds(30)
+  private static let recheckDelay: Interval = .seconds(1)
+
+  /// How long beyond their TTL the last addresses may serve.
+  package var maxStaleAge: Interval = .seconds(0)
+
   private let loop: EventLoop
+  private let lastAnswers: LastAnswers
   private var servers: NameServers
   /// The contents of resolv.conf and when they were last checked, or nil if the servers are configured ones.
   private var systemFile: (contents: Data?, checkedAt: Instant)?
@@ -15,11 +25,16 @@ package final class Resolver {
   private var timeout: Interval
   private var cache: [String: (result: DNSLookup.LookupResult, expiry: Instant)] = [:]
   private var lookups: [String: DNSLookup] = [:]
+  private var lookupCountsByUser: [String: Int] = [:]
+  /// When the lookup of each name last failed, until one succeeds.
+  private var failures: [String: Instant] = [:]
 
-  package init(servers: [SocketAddress], hosts: [String: [IPAddress]], timeout: Interval, on loop: EventLoop)
-    throws(ResolutionFailure)
-  {
+  package init(
+    servers: [SocketAddress], hosts: [String: [IPAddress]], timeout: Interval, lastAnswers: LastAnswers,
+    on loop: EventLoop
+  ) throws(ResolutionFailure) {
     self.loop = loop
+    self.lastAnswers = lastAnswers
     self.hosts = hosts
     self.timeout = timeout
     systemFile = servers.isEmpty ? (Self.contentsOfSystemFile, .now) : nil
@@ -61,17 +76,39 @@ package final class Resolver {
     }
   }
 
-  /// Asks DNS for a name that has no cached result. A failure may be reported before this returns.
-  package func lookUp(_ name: String, completion: @escaping (Result<Resolution, ResolutionFailure>) -> Void) {
+  /// Asks DNS for a name that has no cached result. The result may be reported before this returns.
+  package func lookUp(
+    _ name: String, for user: String, completion: @escaping (Result<Resolution, ResolutionFailure>) -> Void
+  ) {
     checkSystemFile()
+    if let failedAt = failures[name], .now < failedAt + Self.failureMemory, let last = lastAnswer(for: name) {
+      if failedAt + Self.recheckDelay <= .now { ask(for: name, as: user) { _ in } }
+      return completion(.success(last))
+    }
+    ask(for: name, as: user) { [self] result in
+      guard case .failure(let failure) = result, failure != .notFound, let last = lastAnswer(for: name) else {
+        return completion(result)
+      }
+      completion(.success(last))
+    }
+  }
+
+  private func lastAnswer(for name: String) -> Resolution? {
+    lastAnswers.use(name, from: servers.addresses, maxAge: maxStaleAge)
+  }
+
+  private func ask(for name: String, as user: String, completion: @escaping (DNSLookup.LookupResult) -> Void) {
     if let running = lookups[name] { return running.waiters.append(completion) }
-    guard lookups.count < Self.lookupLimit else { return completion(.failure(.tooManyLookups)) }
+    guard FairShare.admits(held: lookupCountsByUser[user] ?? 0, free: Self.lookupLimit - lookups.count) else {
+      return completion(.failure(.tooManyLookups))
+    }
     let lookup = DNSLookup(on: loop) { [asked = servers.addresses] lookup, result, lifetime in
       if self.lookups[name] === lookup { self.lookups[name] = nil }
       guard asked == self.servers.addresses else { return }
-      self.addToCache(result, of: name, for: lifetime)
+      self.remember(result, of: name, for: lifetime)
     }
-    lookup.waiters = [completion]
+    lookupCountsByUser[user, default: 0] += 1
+    lookup.waiters = [{ _ in self.lookupCountsByUser.decrement(user) }, completion]
     lookups[name] = lookup
     lookup.start(name, through: servers, timeout: timeout)
   }
@@ -88,14 +125,18 @@ package final class Resolver {
 
   private static var contentsOfSystemFile: Data? { FileManager.default.contents(atPath: "/etc/resolv.conf") }
 
-  private func addToCache(_ result: DNSLookup.LookupResult, of name: String, for lifetime: Interval) {
-    guard lifetime > .seconds(0) else { return }
-    if cache.count >= Self.cacheLimit {
-      // The half that expires first goes, so that a full cache is not scanned for every new name.
-      let median = cache.values.map(\.expiry).sorted()[cache.count / 2]
-      cache = cache.filter { $0.value.expiry > median }
+  private func remember(_ result: DNSLookup.LookupResult, of name: String, for lifetime: Interval) {
+    if case .failure(let failure) = result, failure != .notFound {
+      if failures.count >= Self.cacheLimit { failures.removeEarlierHalf { $0 } }
+      failures[name] = .now
+      return
     }
+    failures[name] = nil
     let expiry = Instant.now + min(lifetime, Self.lifetimeLimit)
-    cache[name] = (result.map { Resolution(addresses: $0.addresses, source: $0.source, expiry: expiry) }, expiry)
+    let timed = result.map { Resolution(addresses: $0.addresses, source: $0.source, expiry: expiry) }
+    lastAnswers.store(try? timed.get(), of: name, from: servers.addresses)
+    guard lifetime > .seconds(0) else { return }
+    if cache.count >= Self.cacheLimit { cache.removeEarlierHalf(by: \.expiry) }
+    cache[name] = (timed, expiry)
   }
 }

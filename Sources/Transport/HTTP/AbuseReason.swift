@@ -10,4 +10,10 @@ package enum AbuseReason: String, CaseIterable, Sendable {
   case stalled
   /// It had not authenticated, and a newer connection needed its place.
   case unauthenticated
+  /// The buffers were over their budget, and its user held the most.
+  case memory
+  /// Its user had more than a fair share of the descriptors or the connections.
+  case userShare = "user_share"
+  /// Its user's requests were refused too often.
+  case refusals
 }

@@ -10,6 +10,8 @@ package enum RequestFault: Equatable, Sendable {
 package protocol RequestHandler: AnyObject {
   /// How long the connection may stay open without a request.
   var idleTimeout: Interval { get }
+  /// The user in whose turn its requests are read when the loop is overloaded, if that is known.
+  var user: String? { get }
 
   func handle(_ request: consuming RequestHead, on stream: any IncomingStream, since start: Instant)
   func handle(_ fault: RequestFault, on stream: any IncomingStream, since start: Instant)
@@ -20,6 +22,9 @@ package protocol RequestHandler: AnyObject {
 
 /// A connection from a client, in either version of HTTP.
 package protocol IncomingConnection: AnyObject {
+  /// The memory that the buffers of the connection and of its exchanges hold.
+  var bufferedBytes: Int { get }
+
   /// Tells the client to go elsewhere, serves what it had already sent, and closes.
   func drain()
 
@@ -29,6 +34,8 @@ package protocol IncomingConnection: AnyObject {
 }
 
 extension RequestHandler {
+  package var user: String? { nil }
+
   package func connectionWillClose(for abuse: AbuseReason) {}
 }
 

@@ -58,6 +58,8 @@ package class HTTP1Connection: StreamDelegate, Flushable, TimerDelegate {
     transport.delegate = self
   }
 
+  package final var bufferedBytes: Int { inbox.capacity + transport.bufferedBytes }
+
   // MARK: For the subclasses to define
 
   var canReadHead: Bool { true }

@@ -1,7 +1,7 @@
 import SallyportWire
 
 /// The server's end of an HTTP/1 connection.
-package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection {
+package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection, WaitingReader {
   /// Up to this much of an unwanted body is read and dropped, so that a client can retry on the same connection.
   private static let discardLimit = 1 << 20
   /// How long we may stay silent after a client's FIN before probing whether it is still reading or has gone.
@@ -20,6 +20,8 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
   private var handler: (any RequestHandler)?
   private var headStart: Instant?
   private var isDraining = false
+  /// Whether its next request waits for the loop's `RequestIntake`.
+  private var isWaitingForTurn = false
 
   private var method: Method = .get
   #if !DEBUG
@@ -53,13 +55,24 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
   }
 
   /// Whether to read the next request. A client that reads no responses gets no more of them.
-  override var canReadHead: Bool { transport.isWritable }
+  override var canReadHead: Bool { transport.isWritable && !isWaitingForTurn }
+
+  func resumeRequests() {
+    isWaitingForTurn = false
+    transport.resumeReading()
+    flush()
+  }
 
   override func readHead(_ bytes: Bytes) throws(MessageError) -> Int? {
     // RFC 9112 §2.2: old clients send an empty line after a body.
     if bytes[0] == .carriageReturn || bytes[0] == .lineFeed { return 1 }
-    let start = headStart ?? .now
     let isNew = headStart == nil
+    guard !isNew || loop.requestIntake.admit() else {
+      isWaitingForTurn = true
+      loop.requestIntake.wait(self, of: handler?.user, on: loop)
+      return nil
+    }
+    let start = headStart ?? .now
     headStart = start
     defer { if isNew, headStart != nil { timer.set(after: headTimeout, for: self, on: loop) } }
     guard bytes[0].isVisible else { throw .startLine }
@@ -126,6 +139,7 @@ package final class HTTP1IncomingConnection: HTTP1Connection, IncomingConnection
   }
 
   package override func timerFired() {
+    guard !isWaitingForTurn else { return awaitNextRequest() }
     guard let stream else {
       if headStart == nil { close(gracefully: true) } else { report(.timedOut) }
       return

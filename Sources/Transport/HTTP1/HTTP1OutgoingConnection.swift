@@ -3,6 +3,9 @@ import SallyportWire
 
 /// The client's end of an HTTP/1.1 connection.
 final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
+  /// How long a request must have gone unanswered, when its owner gives up, to cast doubt on the connection.
+  private static let suspiciousWaitInMilliseconds: UInt64 = 500
+
   private final class HTTP1OutgoingStream: HTTP1Stream, OutgoingStream {
     let connectionDetails: ConnectionDetails
     #if !DEBUG
@@ -46,6 +49,8 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
   let verifiedServer: VerifiedServer?
   let verifiedParent: VerifiedServer?
   var observer: (any OutgoingConnectionObserver)?
+  /// The `turnTime` at which the last exchange ended, or zero before that.
+  private(set) var idleSince: UInt64 = 0
 
   private let socket: Socket?
   private let parent: ParentProxy?
@@ -58,6 +63,8 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
   /// The server's idle timeout, from the last response's `Keep-Alive`.
   private var serverIdleSeconds: Int?
   private var writtenBeforeRequest = 0
+  /// The `turnTime` of a request on a connection that was used before, until its response begins.
+  private var unansweredSince: UInt64?
 
   /// Starts HTTP/1.1 on a connection. With a `parent`, requests are written for that proxy to forward.
   init(
@@ -86,6 +93,11 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
     if stream == nil { close(gracefully: true) }
   }
 
+  func closeAtOnce() {
+    retire()
+    socket?.stopLingering()
+  }
+
   override func readHead(_ bytes: Bytes) throws(MessageError) -> Int? {
     // Bytes that nobody asked for would become somebody's response.
     guard let exchange, exchange.headBytesSent > 0 else { throw .startLine }
@@ -95,6 +107,7 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
     }
     if !hasResponseBegun {
       hasResponseBegun = true
+      unansweredSince = nil
       exchange.responseDelegate?.responseBegan()
     }
     guard bytes.count < 5 || bytes.starts(ignoringCaseWith: "http/") else { throw .startLine }
@@ -120,15 +133,21 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
   override func fail(_ failure: StreamFailure) {
     guard exchange?.headBytesSent != 0 else { return super.fail(.unprocessed) }
     let isUnsent = !hasResponseBegun && socket?.writtenCount == writtenBeforeRequest
-    super.fail(isUnsent && (failure == .reset || failure == .closedEarly) ? .unprocessed : failure)
+    super.fail(isUnsent && failure.isAbruptClose ? .unprocessed : failure)
   }
 
   override func exchangeEnded() {
     exchange = nil
+    if let since = unansweredSince.take(),
+      transportEnd != nil || loop.driver.turnTime - since >= Self.suspiciousWaitInMilliseconds
+    {
+      observer?.connectionWentSilent(at: since)
+    }
     guard input == .waiting, isOutputComplete else { return close(gracefully: false) }
     guard isReusable, inbox.isEmpty, transportEnd == nil, let observer else { return close(gracefully: true) }
     input = .head
     transport.resumeReading()
+    idleSince = loop.driver.turnTime
     timer.set(after: timeToKeepIdle, for: self, on: loop)
     observer.connectionHasRoom(self)
   }
@@ -139,7 +158,9 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
   }
 
   override func timerFired() {
-    retire()
+    guard stream != nil else { return retire() }
+    guard unansweredSince != nil, let socket, socket.isUnacknowledged(after: writtenBeforeRequest) else { return }
+    socket.abort(as: .peerLost)
   }
 
   /// How long the connection may idle. It ends before the server's own timeout, since a request that crosses the
@@ -155,6 +176,10 @@ final class HTTP1OutgoingConnection: HTTP1Connection, OutgoingConnection {
   private func send(_ head: RequestHead) -> Int {
     var framing: Framing?
     writtenBeforeRequest = socket?.writtenCount ?? 0
+    if idleSince > 0 {
+      unansweredSince = loop.driver.turnTime
+      timer.set(after: Self.acknowledgementTimeout, for: self, on: loop)
+    }
     let length = write { output in
       framing = parent?.authorize(head).encode(forProxy: true, into: &output) ?? head.encode(into: &output)
     }

@@ -17,6 +17,7 @@ class HTTP1Stream: Stream {
   }
 
   final var isWritable: Bool { connection?.transport.isWritable ?? false }
+  final var bufferedBytes: Int { connection?.bufferedBytes ?? 0 }
 
   final func send(_ bytes: Bytes) {
     bodyBytesSent += connection?.sendBody(bytes) ?? 0

@@ -31,7 +31,8 @@ extension HTTP2Session {
       let value = UnsafeBufferPointer(start: value, count: valueLength)
       return withConnection(owner) {
         $0.block.add(name: name.span, value: value.span)
-        return status(continuing: $0.floodGuard.admitsHeader(ofSize: nameLength + valueLength))
+        guard $0.floodGuard.admitsHeader(ofSize: nameLength + valueLength) else { return status(continuing: false) }
+        return $0.isInputHeld ? NGHTTP2_ERR_PAUSE.rawValue : 0
       }
     }
     nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks) {
@@ -47,6 +48,7 @@ extension HTTP2Session {
       withConnection(owner) {
         let frame = HTTP2Frame(frame)
         if frame.kind == .headers { $0.floodGuard.noteProgress() }
+        $0.frameEnded()
         $0.received(frame)
       }
       return 0

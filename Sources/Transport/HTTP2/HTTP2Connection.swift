@@ -9,6 +9,9 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
   /// The most frames that may wait for a peer that doesn't read. Beyond that, we stop reading what causes them.
   private static let queuedFrameLimit = 8192
 
+  /// The most that nghttp2 holds of one header that has not arrived in full.
+  private static let partialHeaderSize = 64 << 10
+
   /// The most pushed streams that may be open at once, in either direction.
   static let pushLimit = 200
 
@@ -35,7 +38,14 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
   private(set) var pushCount = 0
   /// The number of `streams` that their owners have not closed.
   private(set) var streamsInUse = 0
-  private(set) var hasReceivedBytes = false
+  /// The number of bytes that have come from the peer.
+  private(set) var receivedCount = 0
+  /// Whether nghttp2 is to stop at the next header, and get no more input until `releaseInput`.
+  final var isInputHeld = false
+  private var heldInput: ByteQueue
+  /// Whether a header block has begun and not ended, and the memory that it takes meanwhile.
+  private var isInsideHead = false
+  private var headCharge: MemoryCharge
 
   private let role: HTTP2Session.Role
   private let largestWindow: Int
@@ -51,6 +61,8 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
     self.loop = loop
     self.transport = transport
     self.largestWindow = largestWindow
+    heldInput = ByteQueue(pool: loop.blocks)
+    headCharge = MemoryCharge(pool: loop.blocks)
     block = HeaderBlock(sizeLimit: headLimit)
     floodGuard = FloodGuard(for: role)
     session = HTTP2Session(role, for: .passUnretained(self), headLimit: headLimit)
@@ -59,6 +71,9 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
     transport.delegate = self
     scheduleFlush()
   }
+
+  /// The memory that input holds which has not yet reached a stream.
+  final var pendingInputBytes: Int { heldInput.capacity + headCharge.bytes }
 
   // MARK: For the subclasses to define
 
@@ -72,11 +87,18 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
 
   /// Checks a frame's header, and returns false if the connection can't go on.
   func frameBegan(_ header: nghttp2_frame_hd) -> Bool {
-    floodGuard.admits(header)
+    if header.type != NGHTTP2_CONTINUATION.rawValue { isInsideHead = false }
+    return floodGuard.admits(header)
   }
 
   func headersBegan(in frame: HTTP2Frame) {
     block.begin()
+    isInsideHead = true
+  }
+
+  /// A frame has arrived in full, with its continuations.
+  final func frameEnded() {
+    isInsideHead = false
   }
 
   func received(_ frame: HTTP2Frame) {
@@ -202,17 +224,40 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
   }
 
   package final func streamReceived(_ bytes: Bytes) {
-    hasReceivedBytes = true
-    if let error = session?.receive(bytes) {
-      floodGuard.noteFailure(error)
-      return closeWithError()
+    receivedCount += bytes.count
+    let used = isInputHeld ? 0 : process(bytes)
+    if used < bytes.count { heldInput.append(bytes.extracting(droppingFirst: used)) }
+  }
+
+  /// Goes on with the input that was held.
+  final func releaseInput() {
+    isInputHeld = false
+    var held = heldInput.take()
+    held.removeFirst(process(held.bytes))
+    heldInput = held
+    if !mustPauseReading { transport.resumeReading() }
+  }
+
+  /// Gives nghttp2 input, and returns how much of it was used.
+  private func process(_ bytes: Bytes) -> Int {
+    let result = session?.receive(bytes) ?? bytes.count
+    guard result >= 0 else {
+      floodGuard.noteFailure(result)
+      closeWithError()
+      return bytes.count
     }
-    if !transport.isWritable, session?.queuedFrameCount ?? 0 > Self.queuedFrameLimit { transport.pauseReading() }
+    headCharge.set(to: isInsideHead && !isInputHeld ? 2 * block.size + Self.partialHeaderSize : 0)
+    if mustPauseReading { transport.pauseReading() }
     scheduleFlush()
+    return result
+  }
+
+  private var mustPauseReading: Bool {
+    isInputHeld || (!transport.isWritable && session?.queuedFrameCount ?? 0 > Self.queuedFrameLimit)
   }
 
   package final func streamBecameWritable() {
-    transport.resumeReading()
+    if !isInputHeld { transport.resumeReading() }
     scheduleFlush()
   }
 
@@ -244,6 +289,8 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
   private func close(_ failure: StreamFailure) {
     guard transport.delegate === self else { return }
     session.take()?.destroy()
+    heldInput.removeAll()
+    headCharge.set(to: 0)
     transport.finishAndClose()
     connectionClosed(failure)
     for stream in streams.members { detach(stream, failure: failure) }

@@ -2,9 +2,12 @@ import CNGHTTP2
 import SallyportWire
 
 /// The server's end of an HTTP/2 connection.
-package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection {
+package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection, WaitingReader {
   /// The largest window of a stream, which fills a gigabit link with a round trip of 130 ms.
   private static let largestWindow = 16 << 20
+
+  /// The time between PINGs to a client that is not being read. Its own go unanswered, and it must not take us for dead.
+  private static let pingIntervalWhileHeld: Interval = .milliseconds(500)
 
   private final class HTTP2IncomingStream: HTTP2Stream, IncomingStream {
     var isTunnel = false
@@ -73,7 +76,11 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
   }
 
   package func stalledCount(includingWaiting: Bool) -> Int {
-    includingWaiting ? streams.count : streams.members.count(where: \.hasBufferedBytes)
+    includingWaiting ? streams.count : streams.members.count { $0.bufferedBytes > 0 }
+  }
+
+  package var bufferedBytes: Int {
+    streams.members.reduce(transport.bufferedBytes + pendingInputBytes) { $0 + $1.bufferedBytes }
   }
 
   /// Checks a frame's header, and ends the connection if the client opens a stream with a skipped id (RFC 9113 §5.1.1).
@@ -93,6 +100,18 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
     guard stream(frame.streamID) == nil else { return }
     headStart = .now
     timer.set(after: headTimeout, for: self, on: loop)
+    // A head without headers can't be paused in, so a later one may begin while the input is already to be held.
+    guard !isInputHeld, !loop.requestIntake.admit() else { return }
+    isInputHeld = true
+    timer.set(after: Self.pingIntervalWhileHeld, for: self, on: loop)
+    loop.requestIntake.wait(self, of: handler?.user, on: loop)
+  }
+
+  func resumeRequests() {
+    guard session != nil else { return }
+    _ = loop.requestIntake.admit()
+    timer.set(after: headTimeout, for: self, on: loop)
+    releaseInput()
   }
 
   override func received(_ frame: HTTP2Frame) {
@@ -151,6 +170,11 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
   /// Closes a connection that is idle or has an unfinished head. Such a head blocks the whole connection, since no
   /// other frame may come between its parts.
   package override func timerFired() {
+    guard !isInputHeld else {
+      session?.ping()
+      scheduleFlush()
+      return timer.set(after: Self.pingIntervalWhileHeld, for: self, on: loop)
+    }
     if headStart != nil { handler?.connectionWillClose(for: .slowHead) }
     if headStart != nil || streamsInUse == 0 { goAwayAndClose() }
   }

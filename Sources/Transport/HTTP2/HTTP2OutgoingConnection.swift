@@ -39,6 +39,7 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
 
     func request(_ head: RequestHead) {
       guard let connection else { return failLater(.unprocessed) }
+      unsafeDowncast(connection, to: HTTP2OutgoingConnection.self).expectReply()
       connection.add(self)
       let submitted = connection.session?.submit(
         request: HeaderList(head, pool: connection.loop.blocks),
@@ -72,7 +73,10 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
 
     override func close() {
       responseDelegate = nil
+      let wasNeverUsed = slot < 0 && !isClosedByOwner
       super.close()
+      // The pool took the connection for busy, and no stream's end will tell it otherwise.
+      if wasNeverUsed { connection?.streamDetached() }
     }
   }
 
@@ -85,13 +89,19 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
 
   private let socket: Socket?
   private let idleTimeout: Interval
-  /// Whether the pool counts it among its idle connections.
-  var isCountedIdle = false
+  /// The `turnTime` since which the pool counts it among its idle connections, or nil if it does not.
+  var idleSince: UInt64?
   private var isRetired = false
   /// Whether the server has sent a GOAWAY with HTTP_1_1_REQUIRED.
   private var serverAsksForHTTP1 = false
   /// When a PING was sent, if nothing has arrived from the server since.
   private var unansweredPingSentAt: Instant?
+  private var unansweredPingCount = 0
+  private var livenessCheck: LivenessCheck?
+  /// The byte counts when the first request since the server last spoke was made.
+  private var countsAtRequest: (received: Int, written: Int)?
+  /// Whether a slow response has led to a PING since the last head or data. gRPC servers close for more than two.
+  private var hasPingedForSlowResponse = false
 
   init(over established: EstablishedConnection, acceptsPushes: Bool, limits: OutgoingLimits, on loop: EventLoop) {
     verifiedParent = established.verifiedParent
@@ -127,13 +137,34 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
     updateIdleTimer()
   }
 
-  func probe(timeout: Interval) {
-    guard let unansweredPingSentAt else {
-      unansweredPingSentAt = .now
-      session?.ping()
-      return scheduleFlush()
-    }
-    if .now - unansweredPingSentAt >= timeout { goAwayAndClose() }
+  func closeAtOnce() {
+    guard streams.isEmpty else { return retire() }
+    goAwayAndClose()
+    socket?.stopLingering()
+  }
+
+  var progress: ConnectionProgress {
+    var progress = ConnectionProgress()
+    progress.received = receivedCount
+    progress.written = socket?.writtenCount ?? 0
+    progress.acknowledged = socket?.acknowledgedCount ?? 0
+    progress.awaitsPingAnswer = unansweredPingCount > 0
+    return progress
+  }
+
+  /// Sends a PING whose answer has no deadline, and shows only in `progress`.
+  func sendPing() {
+    unansweredPingCount += 1
+    session?.ping()
+    scheduleFlush()
+  }
+
+  /// Sends a PING, and fails the connection with `peerLost` if the server stays silent. A check that is under way keeps
+  /// its own deadline.
+  func checkLiveness(within timeout: Interval) {
+    guard session != nil, livenessCheck?.hasPassed != false else { return }
+    ping()
+    livenessCheck = LivenessCheck(of: self, over: socket, within: timeout, onSilence: failAsLost)
   }
 
   override func headersBegan(in frame: HTTP2Frame) {
@@ -148,7 +179,10 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
   }
 
   override func received(_ frame: HTTP2Frame) {
-    unansweredPingSentAt = nil
+    // A server that speaks again takes requests again.
+    if unansweredPingSentAt.take() != nil { observer?.connectionHasRoom(self) }
+    if frame.kind == .headers || frame.kind == .data { hasPingedForSlowResponse = false }
+    if frame.kind == .pingAck, unansweredPingCount > 0 { unansweredPingCount -= 1 }
     if frame.asksForHTTP1 { serverAsksForHTTP1 = true }
     if frame.kind == .pushPromise { return receivedPromise(frame) }
     guard frame.kind == .settings, let onReady = onReady.take() else { return super.received(frame) }
@@ -161,10 +195,7 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
     guard !stream.hasReceivedEnd || !stream.hasFinished else { return }
     session?.reset(stream.id, with: stream.needsProtocolError ? NGHTTP2_PROTOCOL_ERROR : NGHTTP2_CANCEL)
     // A request that was given up without an answer may have met a connection that is dead.
-    if !stream.isPush, (stream as? HTTP2OutgoingStream)?.hasResponseBegun == false, unansweredPingSentAt == nil {
-      unansweredPingSentAt = .now
-      session?.ping()
-    }
+    if !stream.isPush, (stream as? HTTP2OutgoingStream)?.hasResponseBegun == false { ping() }
     scheduleFlush()
   }
 
@@ -174,13 +205,43 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
   }
 
   override func connectionClosed(_ failure: StreamFailure) {
+    livenessCheck.take()?.cancel()
     observer.take()?.connectionClosed(self)
     // Anything that a server sends before its SETTINGS is not HTTP/2.
-    onReady.take()?(hasReceivedBytes ? .malformed(.http2) : failure)
+    onReady.take()?(receivedCount > 0 ? .malformed(.http2) : failure)
   }
 
   override func timerFired() {
-    if streamsInUse == 0 { goAwayAndClose() }
+    if streamsInUse == 0 { goAwayAndClose() } else { checkForReply() }
+  }
+
+  /// Starts the time in which the server should show a sign of life, unless an earlier request has started it.
+  private func expectReply() {
+    guard countsAtRequest?.received != receivedCount else { return }
+    countsAtRequest = (receivedCount, socket?.writtenCount ?? 0)
+    timer.set(after: Self.acknowledgementTimeout, for: self, on: loop)
+  }
+
+  /// Fails the connection if TCP has not acknowledged a request. A server that has, and says nothing, may only be busy.
+  /// It gets a PING, and no more requests while that is unanswered.
+  private func checkForReply() {
+    guard let counts = countsAtRequest.take(), counts.received == receivedCount else { return }
+    guard socket?.isUnacknowledged(after: counts.written) != true else { return failAsLost() }
+    if !hasPingedForSlowResponse { ping() }
+    hasPingedForSlowResponse = true
+  }
+
+  /// Sends a PING, unless one is unanswered.
+  private func ping() {
+    guard unansweredPingSentAt == nil else { return }
+    unansweredPingSentAt = .now
+    sendPing()
+  }
+
+  private func failAsLost() {
+    observer?.connectionWentSilent(at: loop.driver.turnTime)
+    socket?.abort(as: .peerLost)
+    streamFailed(.peerLost)
   }
 
   private func receivedPromise(_ frame: HTTP2Frame) {
@@ -202,6 +263,7 @@ final class HTTP2OutgoingConnection: HTTP2Connection, OutgoingConnection {
 
   private func updateIdleTimer() {
     guard streamsInUse == 0 else { return }
+    countsAtRequest = nil
     timer.set(after: isRetired && streams.isEmpty ? .seconds(0) : idleTimeout, for: self, on: loop)
   }
 }

@@ -42,11 +42,10 @@ struct HTTP2Session {
     Int(nghttp2_session_get_remote_settings(pointer, setting))
   }
 
-  /// Processes received bytes. If the connection can't go on, it returns nghttp2's error, and the session may then only
-  /// be destroyed.
-  func receive(_ bytes: Bytes) -> Int? {
-    let result = bytes.withUnsafeBufferPointer { nghttp2_session_mem_recv(pointer, $0.baseAddress, $0.count) }
-    return result < 0 ? result : nil
+  /// Processes received bytes, and returns how many it used, which is all unless a callback has paused it. A negative
+  /// result is nghttp2's error, after which the session may only be destroyed.
+  func receive(_ bytes: Bytes) -> Int {
+    bytes.withUnsafeBufferPointer { nghttp2_session_mem_recv(pointer, $0.baseAddress, $0.count) }
   }
 
   /// Sends frames while the transport takes them. Returns false if the connection can't go on.

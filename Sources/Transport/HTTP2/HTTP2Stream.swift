@@ -61,7 +61,7 @@ class HTTP2Stream: Stream, Flushable {
   /// Whether a server opened the stream, as an even id shows.
   final var isPush: Bool { id > 0 && id.isMultiple(of: 2) }
   private var isInputOpen: Bool { if case .open = input { true } else { false } }
-  final var hasBufferedBytes: Bool { !inbox.isEmpty || !outbox.isEmpty }
+  final var bufferedBytes: Int { inbox.capacity + outbox.capacity }
   final var isWritable: Bool { connection != nil && outbox.count < Self.outboxLimit }
 
   final func send(_ bytes: Bytes) {

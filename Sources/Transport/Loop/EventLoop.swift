@@ -15,10 +15,19 @@ package final class EventLoop: @unchecked Sendable {
   /// The number of closed sockets that still have bytes to deliver, which exiting would lose.
   package internal(set) var lingeringSockets = 0
 
+  package let requestIntake = RequestIntake()
+  /// Called before each read while the buffers hold more than `memoryThreshold` bytes. It may close any socket.
+  package var onMemoryUse: (() -> Void)?
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  package var memoryThreshold = Int.max
+
   let driver: any IODriver
   /// The driver, if it is libuv. Listeners, signals and c-ares work only on that one.
   let libuv: LibUVDriver?
   let timers: TimerTable
+  let deliveryMonitor = DeliveryMonitor()
 
   #if !DEBUG
     @exclusivity(unchecked)
@@ -82,6 +91,11 @@ package final class EventLoop: @unchecked Sendable {
     assert(driver.isOnLoop, "an object was used from outside its event loop")
   }
 
+  /// Calls `onMemoryUse` if that is due. One turn can read a hundred megabytes, so a timer would come too late.
+  @inline(__always) func checkMemory() {
+    if blocks.inUseBytes > memoryThreshold { onMemoryUse?() }
+  }
+
   /// The libuv driver, for what works only on that one.
   func requireLibUV() throws(SystemError) -> LibUVDriver {
     guard let libuv else { throw SystemError(ENOTSUP) }
@@ -104,6 +118,7 @@ package final class EventLoop: @unchecked Sendable {
 
   /// Ends the turn. One layer's flush gives the layer below something to flush, so this repeats until none is left.
   package func flushPending() {
+    defer { requestIntake.beginTurn() }
     while !flushQueue.isEmpty {
       swap(&flushQueue, &flushing)
       for flushable in flushing { flushable.flush() }

@@ -30,10 +30,12 @@ package protocol IODriver: AnyObject {
 /// The system calls on one non-blocking TCP socket, and the means to wait for it.
 package protocol SocketHandle: AnyObject {
   var localAddress: SocketAddress? { get }
-  /// The error with which the connection attempt failed, or nil if it succeeded.
-  var connectError: SystemError? { get }
+  /// The error that no read or write has reported yet, such as that of a connection attempt.
+  var pendingError: SystemError? { get }
   /// The number of bytes that `write` has taken and the peer has not yet acknowledged.
   var unacknowledgedCount: Int { get }
+  /// How long nothing has come from the peer, not even an acknowledgement.
+  var silence: Interval { get }
   /// Whether a read would now give bytes, the end of the stream or an error.
   var isReadable: Bool { get }
   /// Whether the peer has closed or reset the connection, even if some of its bytes are still unread.

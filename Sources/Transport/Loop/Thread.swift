@@ -26,5 +26,5 @@ package func useBatchScheduling() {
   pthread_setschedparam(pthread_self(), batchPolicy, &parameters)
 }
 
-/// The number of cores that this process may run on.
-package var availableCores: Int { Int(uv_available_parallelism()) }
+/// The number of cores that this process may keep busy: those that it may run on, or its CPU quota if that is less.
+package let availableCores: Int = min(Int(uv_available_parallelism()), ControlGroup().cores ?? .max)

@@ -1,18 +1,17 @@
 package import SallyportMetrics
 package import SallyportWire
+import Synchronization
 
 /// The connections that one loop has to servers.
 package final class ConnectionPool {
   let loop: EventLoop
+  package let governor: ConnectionGovernor
   /// The limits for the connections that are made from now on.
   #if !DEBUG
     @exclusivity(unchecked)
   #endif
   package var limits: OutgoingLimits
-  #if !DEBUG
-    @exclusivity(unchecked)
-  #endif
-  package internal(set) var idleCount = 0
+  private let idleCounter = Atomic(0)
   private var entries: [Route: PoolEntry] = [:]
   /// The routes of each owner, in the order in which they were first used.
   private var privateRoutes: [Int: [Route]] = [:]
@@ -20,10 +19,20 @@ package final class ConnectionPool {
   private var ownerCount = 0
   /// The entries whose queues are to be served when `pauseQueues` ends. It is nil while the queues are not paused.
   var pausedEntries: [PoolEntry]?
+  /// What waits for `reclaimDescriptors`.
+  private var afterReclaiming: [() -> Void] = []
 
-  package init(limits: OutgoingLimits, on loop: EventLoop) {
+  package init(limits: OutgoingLimits, governor: ConnectionGovernor, on loop: EventLoop) {
     self.limits = limits
+    self.governor = governor
     self.loop = loop
+    governor.add(self)
+  }
+
+  /// The number of connections without a request. Any thread may read it.
+  package internal(set) var idleCount: Int {
+    get { idleCounter.load(ordering: .relaxed) }
+    set { idleCounter.store(newValue, ordering: .relaxed) }
   }
 
   /// Returns a route's connections, or nil if it has none. An entry stays empty for good once its last connection has
@@ -39,11 +48,28 @@ package final class ConnectionPool {
 
   /// Prepares to get a stream when `PoolEntry.reuse` had none.
   package func makePendingConnection(
-    for route: Route, at addresses: [SocketAddress], offer: TLSClientProfile.VersionOffer
-  )
-    -> PendingConnection
-  {
-    PendingConnection(in: entries[route] ?? addEntry(for: route), at: addresses, offer: offer)
+    for route: Route, at addresses: [SocketAddress], offer: TLSClientProfile.VersionOffer, claim: ConnectionClaim
+  ) -> PendingConnection {
+    PendingConnection(in: entries[route] ?? addEntry(for: route), at: addresses, offer: offer, claim: claim)
+  }
+
+  /// Closes the idle connections of all workers, for when descriptors run short, and then calls `completion`.
+  package func reclaimDescriptors(completion: @escaping () -> Void = {}) {
+    afterReclaiming.append(completion)
+    guard afterReclaiming.count == 1 else { return }
+    let reply = loop.threadSafeCallback { [self] (_: Void) in
+      let completions = afterReclaiming
+      afterReclaiming = []
+      for completion in completions { completion() }
+    }
+    governor.closeIdleConnections { reply(()) }
+  }
+
+  /// Closes idle connections, and frees their descriptors at once. It must not be called from a delegate.
+  package func closeIdleConnections(to server: Endpoint? = nil, idleSince time: UInt64 = .max) {
+    guard idleCount > 0 else { return }
+    let matches = entries.values.filter { server == nil || $0.route.countedServer == server }
+    for entry in matches.sorted(by: { $0.serial < $1.serial }) { entry.closeConnections(idleSince: time) }
   }
 
   /// Returns a new id for `Route.owner`. Nobody else gets that owner's connections.

@@ -36,6 +36,8 @@ package final class Dial {
   /// The stream of the step that is running, which must be closed if the dial fails or is cancelled.
   private var currentStream: (any Stream)?
   private var completion: Completion?
+  /// The dial's lease, until a socket takes it over.
+  private var lease: ConnectionLease?
 
   package init(
     _ route: Route, at addresses: [SocketAddress], offer: TLSClientProfile.VersionOffer, limits: OutgoingLimits,
@@ -49,8 +51,9 @@ package final class Dial {
   }
 
   /// Starts with the TCP connection. A failure may be reported before this returns.
-  package func start(completion: @escaping Completion) {
+  package func start(under lease: ConnectionLease? = nil, completion: @escaping Completion) {
     self.completion = completion
+    self.lease = lease
     dates.connectStartDate = .now
     happyEyeballs.start { result in
       switch result {
@@ -70,10 +73,12 @@ package final class Dial {
   package func cancel() {
     completion = nil
     happyEyeballs.cancel()
+    lease.take()?.release()
     currentStream.take()?.close()
   }
 
   private func connected(_ socket: Socket) {
+    lease.take()?.attach(to: socket)
     let details = ConnectionDetails(local: socket.localAddress, remote: socket.remoteAddress)
     let established = EstablishedConnection(stream: socket, details: details, socket: socket)
     self.details = details
@@ -144,6 +149,7 @@ package final class Dial {
 
   private func complete(_ result: Result<EstablishedConnection, DialFailure>) {
     let stream = currentStream.take()
+    lease.take()?.release()
     switch result {
     case .success(let established):
       dates.connectEndDate = .now

@@ -11,6 +11,18 @@ package enum DialFailure: Error, Equatable, Sendable {
   case refusedByParent(Int)
   /// The parent proxy gave no valid answer to CONNECT.
   case brokenParent(StreamFailure)
+  /// The dial was given no descriptor.
+  case overLimit(DescriptorBudget.Refusal)
+
+  /// Whether the server turned the connection away without a word, as one does that has too many.
+  package var mayMeanServerIsFull: Bool {
+    switch self {
+    case .system(let error): error.code == ECONNREFUSED || error.code == ECONNRESET
+    case .tls(let failure): failure.cause == .closed
+    case .preface(let failure): failure.isAbruptClose
+    case .refusedByParent, .brokenParent, .overLimit: false
+    }
+  }
 }
 
 extension Outcome {
@@ -31,6 +43,7 @@ extension Outcome {
       default: self = .tlsProtocolError
       }
     case .refusedByParent: self = .parentRefused
+    case .overLimit(let refusal): self = refusal == .userShare ? .rateLimited : .connectionLimitReached
     case .brokenParent(let failure), .preface(let failure): self.init(ofServer: failure, hasResponded: false)
     }
   }
@@ -40,7 +53,7 @@ extension Outcome {
     switch failure {
     case .malformed: self = .httpProtocolError
     case .tls: self = hasResponded ? .httpResponseIncomplete : .tlsProtocolError
-    case .reset, .closedEarly, .unprocessed, .requiresHTTP1:
+    case .reset, .closedEarly, .unprocessed, .requiresHTTP1, .peerLost, .evicted:
       self = hasResponded ? .httpResponseIncomplete : .connectionTerminated
     }
   }

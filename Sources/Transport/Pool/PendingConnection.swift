@@ -8,19 +8,26 @@ package final class PendingConnection {
   /// The request's own dial. It is nil while the request is queued, and if the request got another's connection.
   package private(set) var dial: Dial?
   let addresses: [SocketAddress]
+  let claim: ConnectionClaim
+  /// Its place in its entry's queue.
+  var place: FairQueue<String, PendingConnection>.Place?
 
   private let entry: PoolEntry
   private let offer: TLSClientProfile.VersionOffer
+  /// The wait for the right to dial, which only the request at the head of its queue has.
+  private var leaseRequest: LeaseRequest?
   private var awaitingSettings: HTTP2OutgoingConnection?
   private var completion: Completion?
 
-  init(in entry: PoolEntry, at addresses: [SocketAddress], offer: TLSClientProfile.VersionOffer) {
+  init(in entry: PoolEntry, at addresses: [SocketAddress], offer: TLSClientProfile.VersionOffer, claim: ConnectionClaim)
+  {
+    self.claim = claim
     self.entry = entry
     self.addresses = addresses
     self.offer = offer
   }
 
-  var isActive: Bool { completion != nil }
+  var isWaitingForLease: Bool { leaseRequest != nil }
 
   /// Starts waiting. A failure may be reported before this returns.
   package func start(completion: @escaping Completion) {
@@ -29,7 +36,9 @@ package final class PendingConnection {
   }
 
   package func cancel() {
-    guard completion.take() != nil, let dial else { return }
+    guard completion.take() != nil else { return }
+    leaseRequest.take()?.cancel()
+    guard let dial else { return entry.withdraw(self) }
     dial.cancel()
     awaitingSettings?.onReady = nil
     awaitingSettings.take()?.retire()
@@ -37,13 +46,30 @@ package final class PendingConnection {
   }
 
   func useSharedConnection(_ stream: any OutgoingStream) {
+    leaseRequest.take()?.cancel()
     completion.take()?(.success(stream))
   }
 
-  func startDial() {
+  /// Asks for the right to dial. The request stays in the queue meanwhile, and takes a connection that comes free.
+  func requestLease() {
+    let request = LeaseRequest(claim, in: entry.pool)
+    leaseRequest = request
+    request.start { [self] result in
+      leaseRequest = nil
+      entry.dequeue(self)
+      switch result {
+      case .success(let lease): startDial(under: lease)
+      case .failure(let failure): completion.take()?(.failure(failure))
+      }
+      entry.resumeQueue()
+    }
+  }
+
+  private func startDial(under lease: ConnectionLease) {
+    entry.dialBegan()
     let dial = Dial(entry.route, at: addresses, offer: offer, limits: entry.pool.limits, on: entry.pool.loop)
     self.dial = dial
-    dial.start { result in
+    dial.start(under: lease) { result in
       switch result {
       case .success(let established): self.startHTTP(over: established)
       case .failure(let failure): self.complete(.failure(failure))

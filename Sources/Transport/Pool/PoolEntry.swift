@@ -19,11 +19,8 @@ package final class PoolEntry: OutgoingConnectionObserver {
   private var multiplexed: [HTTP2OutgoingConnection] = []
   private var connectionCount = 0
   private var dialCount = 0
-  /// The requests beyond the `dialLimit`, oldest first.
-  #if !DEBUG
-    @exclusivity(unchecked)
-  #endif
-  private var waiting: ArraySlice<PendingConnection> = []
+  /// The requests that wait because of the `dialLimit` or the server's limit. Users take turns.
+  private let waiting = FairQueue<String, PendingConnection>()
   private var isServing = false
   private var mayMultiplex: Bool
   private var isRetired = false
@@ -54,7 +51,23 @@ package final class PoolEntry: OutgoingConnectionObserver {
   }
 
   func admit(_ pending: PendingConnection) {
-    if dialCount >= dialLimit { waiting.append(pending) } else { dial(for: pending) }
+    pending.place = waiting.append(pending, of: pending.claim.user)
+    if waiting.count == 1, dialCount < dialLimit { pending.requestLease() }
+  }
+
+  /// Takes a request out of the queue because it has been served, which ends its user's turn.
+  func dequeue(_ pending: PendingConnection) {
+    if waiting.first === pending { waiting.popFirst() }
+  }
+
+  func withdraw(_ pending: PendingConnection) {
+    let wasFirst = waiting.first === pending
+    waiting.remove(at: pending.place)
+    if wasFirst { resumeQueue() } else { forgetIfUnused() }
+  }
+
+  func dialBegan() {
+    dialCount += 1
   }
 
   func add(_ connection: any OutgoingConnection) {
@@ -89,20 +102,38 @@ package final class PoolEntry: OutgoingConnectionObserver {
   }
 
   func dropWaitingRequests() {
-    waiting = []
+    waiting.removeAll()
+  }
+
+  func closeConnections(idleSince time: UInt64) {
+    for connection in idle where connection.idleSince <= time { connection.closeAtOnce() }
+    for connection in multiplexed where connection.idleSince.map({ $0 <= time }) == true { connection.closeAtOnce() }
   }
 
   func connectionHasRoom(_ connection: HTTP1OutgoingConnection) {
-    guard !isRetired, pool.idleCount < pool.limits.idleConnections else { return connection.retire() }
+    guard !isRetired, pool.idleCount < pool.limits.idleConnections, !isRoomNeededElsewhere else {
+      return connection.retire()
+    }
     idle.append(connection)
     pool.idleCount += 1
-    if !waiting.isEmpty { serveWaiting(dialLimit: dialLimit) }
+    guard !waiting.isEmpty else { return }
+    serveWaiting(dialLimit: dialLimit)
+    // A request that may not use this connection's address needs its place.
+    if idle.last === connection, waiting.first?.isWaitingForLease == true { connection.retire() }
   }
 
   func connectionHasRoom(_ connection: HTTP2OutgoingConnection) {
     if !waiting.isEmpty { serveWaiting(dialLimit: dialLimit) }
-    guard connection.streamsInUse == 0, !connection.isCountedIdle else { return }
-    if pool.idleCount < pool.limits.idleConnections { count(connection, asIdle: true) } else { connection.retire() }
+    guard !isRoomNeededElsewhere else { return connection.retire() }
+    guard connection.streamsInUse == 0, connection.idleSince == nil else { return }
+    let mayIdle = pool.idleCount < pool.limits.idleConnections && waiting.first?.isWaitingForLease != true
+    if mayIdle { count(connection, asIdle: true) } else { connection.retire() }
+  }
+
+  /// Closes the server's connections that have been idle for as long, on all workers. Whatever made this one go silent,
+  /// such as a firewall that has lost its state, has most likely hit them too.
+  func connectionWentSilent(at time: UInt64) {
+    pool.governor.closeIdleConnections(to: route.countedServer, idleSince: time)
   }
 
   func connectionClosed(_ connection: any OutgoingConnection) {
@@ -118,14 +149,14 @@ package final class PoolEntry: OutgoingConnectionObserver {
   }
 
   private func count(_ connection: HTTP2OutgoingConnection, asIdle isIdle: Bool) {
-    guard connection.isCountedIdle != isIdle else { return }
-    connection.isCountedIdle = isIdle
+    guard (connection.idleSince != nil) != isIdle else { return }
+    connection.idleSince = isIdle ? pool.loop.driver.turnTime : nil
     pool.idleCount += isIdle ? 1 : -1
   }
 
-  private func dial(for pending: PendingConnection) {
-    dialCount += 1
-    pending.startDial()
+  /// Whether the server is full, and another worker, route or tunnel has a better claim to a connection's place.
+  @inline(__always) private var isRoomNeededElsewhere: Bool {
+    pool.governor.servers.needsRoom(at: route.countedServer, rival: waiting.first?.claim.since)
   }
 
   /// The most dials that may run at once.
@@ -144,12 +175,14 @@ package final class PoolEntry: OutgoingConnectionObserver {
     isServing = true
     defer { isServing = false }
     while let next = waiting.first {
-      let stream = next.isActive ? reuse(at: next.addresses, canRepeat: false) : nil
-      guard stream != nil || !next.isActive || dialCount < dialLimit else { return }
-      waiting.removeFirst()
-      if let stream { next.useSharedConnection(stream) } else if next.isActive { dial(for: next) }
+      if let stream = reuse(at: next.addresses, canRepeat: false) {
+        waiting.popFirst()
+        next.useSharedConnection(stream)
+      } else {
+        guard dialCount < dialLimit, !next.isWaitingForLease else { return }
+        next.requestLease()
+      }
     }
-    waiting = []
   }
 
   private func forgetIfUnused() {

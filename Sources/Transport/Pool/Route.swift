@@ -33,6 +33,9 @@ package struct Route: Hashable, Sendable {
     if let owner { hasher.combine(owner) }
   }
 
+  /// The server against whose limit and share the connection counts. Each member of a cluster has its own.
+  package var countedServer: Endpoint { parent == nil ? hop : server }
+
   var mayMultiplex: Bool { tls == nil ? httpProtocol == .h2c : httpProtocol != .http1 }
 }
 

@@ -8,7 +8,9 @@ package final class ServerConnection: OutgoingConnectionObserver {
   package private(set) var isClosed = false
   /// The gateway that it leads to, or nil if it leads to a server.
   package let gateway: Endpoint?
+  package let localAddress: IPAddress?
 
+  private let socket: Socket?
   private let connection: any OutgoingConnection
   private let multiplexed: HTTP2OutgoingConnection?
   private var isIdle = true
@@ -20,6 +22,8 @@ package final class ServerConnection: OutgoingConnectionObserver {
     onReady: @escaping (StreamFailure?) -> Void
   ) {
     self.gateway = gateway
+    socket = established.socket
+    localAddress = established.socket?.localAddress?.address
     var established = established
     established.details.networkProtocolName = established.details.networkProtocolName ?? .http1
     multiplexed =
@@ -35,6 +39,8 @@ package final class ServerConnection: OutgoingConnectionObserver {
   package var verifiedServer: VerifiedServer? { connection.verifiedServer }
   package var isMultiplexed: Bool { multiplexed != nil }
   package var hasRoom: Bool { multiplexed?.hasRoom ?? (isIdle && !isClosed) }
+  /// Nil for HTTP/1.1, which has no way to ask whether the peer is there.
+  package var progress: ConnectionProgress? { multiplexed?.progress }
 
   /// Opens a stream, on which the caller must make its request at once.
   package func openStream() -> any OutgoingStream {
@@ -48,10 +54,19 @@ package final class ServerConnection: OutgoingConnectionObserver {
     connection.retire()
   }
 
-  /// Sends a PING to an HTTP/2 peer. If the previous one has gone unanswered for `timeout`, it closes the connection
-  /// instead.
-  package func probe(timeout: Interval) {
-    multiplexed?.probe(timeout: timeout)
+  /// Sends a PING to an HTTP/2 peer. Its answer shows in `progress`.
+  package func sendPing() {
+    multiplexed?.sendPing()
+  }
+
+  /// Fails the connection with `peerLost` if nothing has come from the peer for that long.
+  package func abort(ifSilentFor interval: Interval) {
+    if let socket, socket.silence >= interval { socket.abort(as: .peerLost) }
+  }
+
+  /// Sends a PING to an HTTP/2 peer, and fails the connection with `peerLost` if the peer stays silent for `timeout`.
+  package func checkLiveness(within timeout: Interval) {
+    multiplexed?.checkLiveness(within: timeout)
   }
 
   func connectionHasRoom(_ connection: HTTP1OutgoingConnection) {

@@ -16,9 +16,11 @@ struct Descriptor {
   init(for address: SocketAddress) throws(SystemError) {
     number = try SystemError.check(socket(address.family, Int32(SOCK_STREAM.rawValue) | Self.flags, 0))
     set(TCP_NODELAY, at: Int32(IPPROTO_TCP), to: Int32(1))
-    // Finds peers that vanished, and keeps firewalls from forgetting a quiet tunnel.
+    // Finds a vanished peer of a quiet connection in 330 seconds, and keeps firewalls from forgetting a quiet tunnel.
     set(SO_KEEPALIVE, to: Int32(1))
     set(TCP_KEEPIDLE, at: Int32(IPPROTO_TCP), to: Int32(240))
+    set(TCP_KEEPINTVL, at: Int32(IPPROTO_TCP), to: Int32(10))
+    set(TCP_KEEPCNT, at: Int32(IPPROTO_TCP), to: Int32(9))
   }
 
   var localAddress: SocketAddress? { SocketAddress { getsockname(number, $0, $1) } }

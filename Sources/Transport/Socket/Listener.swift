@@ -3,8 +3,12 @@ package import SallyportWire
 
 /// Accepts connections on one loop.
 package final class Listener {
-  private static let acceptsPerTurn = 32
+  /// So many take about as long as one TLS handshake, which is what open connections wait for in each turn anyway.
+  private static let acceptsPerTurn = 8
   private static let pauseAfterExhaustion: Interval = .milliseconds(100)
+  /// The most bytes that the kernel queues for a client beyond those in flight. Left to itself it takes megabytes for
+  /// each client that does not read, and that memory is in no budget of ours.
+  private static let unsentLimit: Int32 = 256 << 10
 
   package let address: SocketAddress
   package let loop: EventLoop
@@ -37,6 +41,7 @@ package final class Listener {
     self.descriptor = descriptor
     self.address = address
     self.loop = loop
+    descriptor.set(TCP_NOTSENT_LOWAT, at: Int32(IPPROTO_TCP), to: Self.unsentLimit)
     try SystemError.check(listen(descriptor.number, .max))
     poller = try Poller(descriptor.number, driver: loop.requireLibUV())
   }

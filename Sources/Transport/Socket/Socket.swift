@@ -26,6 +26,8 @@ package final class Socket: Stream {
   let loop: EventLoop
   /// The number of bytes that the kernel has taken.
   private(set) var writtenCount = 0
+  /// Whether the loop's `DeliveryMonitor` has it.
+  var isMonitored = false
   private let handle: any SocketHandle
   /// Whether the descriptor is still open.
   private var isOpen = true
@@ -56,12 +58,24 @@ package final class Socket: Stream {
 
   package var localAddress: SocketAddress? { isOpen ? handle.localAddress : nil }
   package var isWritable: Bool { !isBlocked && isOpen }
+  package var bufferedBytes: Int { outbox.capacity }
 
   /// Whether the peer has neither closed nor sent anything, as of now rather than as of the last poll.
   var isQuiet: Bool { isOpen && !handle.isReadable }
   /// Whether the peer has not closed, as of now.
-  var isOpenAtPeer: Bool { isOpen && !handle.isClosedByPeer }
+  package var isOpenAtPeer: Bool { isOpen && !handle.isClosedByPeer }
+  /// Whether anything has been sent, or queued to be.
+  package var hasSentBytes: Bool { writtenCount > 0 || !outbox.isEmpty }
   var undeliveredCount: Int { isOpen ? outbox.count + handle.unacknowledgedCount : 0 }
+  /// The number of bytes that the peer's kernel has acknowledged.
+  var acknowledgedCount: Int { writtenCount - (isOpen ? handle.unacknowledgedCount : 0) }
+  /// How long nothing has come from the peer.
+  var silence: Interval { isOpen ? handle.silence : .seconds(0) }
+
+  /// Whether bytes have been written beyond the first `count`, and the peer has acknowledged those but none after them.
+  func isUnacknowledged(after count: Int) -> Bool {
+    writtenCount > count && acknowledgedCount == count
+  }
 
   package func send(_ bytes: Bytes) {
     loop.assertOnLoop()
@@ -109,10 +123,16 @@ package final class Socket: Stream {
   }
 
   /// Resets the connection, frees the descriptor now, and tells the delegate. It must not be called from a delegate.
-  package func abort() {
+  package func abort(as failure: StreamFailure = .reset) {
     guard isOpen else { return }
     release(resetting: true)
-    delegate?.streamFailed(.reset)
+    delegate?.streamFailed(failure)
+  }
+
+  /// Writes what the kernel takes now, and frees the descriptor, for a closed socket that need not linger.
+  func stopLingering() {
+    if isOpen { writeOut() }
+    release(resetting: false)
   }
 
   func release(resetting: Bool) {
@@ -135,6 +155,7 @@ package final class Socket: Stream {
       let count = try handle.write(outbox.bytes)
       outbox.removeFirst(count)
       writtenCount += count
+      if !isMonitored { loop.deliveryMonitor.watch(self) }
     } catch {
       outbox.removeAll()
       output = .broken(error)
@@ -177,16 +198,21 @@ package final class Socket: Stream {
   /// Closes the socket after an error. What the peer sent before its reset is still delivered, since it is often the
   /// response that explains the reset.
   private func fail(after error: SystemError?) {
+    var cause = error
     do {
       while isOpen, !hasInputEnded, try readOnce() {}
       // The kernel reports a reset once, perhaps to a write that the delegate has just made. An end of input is the
       // peer's own only if no reset was reported before it.
-      let reported = error ?? writeError
-      if isOpen, !hasInputEnded, reported == nil || reported?.code == EPIPE { endInput() }
-    } catch {}
+      cause = cause ?? writeError
+      if isOpen, !hasInputEnded, cause == nil || cause?.code == EPIPE { endInput() }
+    } catch {
+      cause = cause ?? error
+    }
+    if isOpen { delegate?.streamWillFail() }
     guard isOpen else { return }
+    let isPeerLost = (cause ?? handle.pendingError)?.meansPeerIsLost == true
     release(resetting: false)
-    delegate?.streamFailed(.reset)
+    delegate?.streamFailed(isPeerLost ? .peerLost : .reset)
   }
 }
 
@@ -210,7 +236,7 @@ extension Socket: ReadinessObserver {
   package func socketBecame(_ readiness: Readiness) {
     if let onConnect = onConnect.take() {
       updateInterest()
-      return onConnect(handle.connectError)
+      return onConnect(handle.pendingError)
     }
     if readiness == .failed { return fail(after: nil) }
     // Both directions are shut and the rest waits to be read. That would be reported again and again.
@@ -220,6 +246,7 @@ extension Socket: ReadinessObserver {
       scheduleFlush()
       if case .open = output, !isBlocked { delegate?.streamBecameWritable() }
     }
+    loop.checkMemory()
     guard readiness.contains(.readable), isOpen else { return }
     guard !isPaused else { return updateInterest() }
     do {

@@ -34,7 +34,7 @@ final class SystemSocket: SocketHandle {
   var isReadable: Bool { isReady(for: POLLIN) }
   var isClosedByPeer: Bool { isReady(for: Self.peerClosed) }
 
-  var connectError: SystemError? {
+  var pendingError: SystemError? {
     var code: Int32 = 0
     var length = socklen_t(MemoryLayout<Int32>.size)
     getsockopt(descriptor.number, SOL_SOCKET, SO_ERROR, &code, &length)
@@ -44,6 +44,13 @@ final class SystemSocket: SocketHandle {
   var unacknowledgedCount: Int {
     var count: Int32 = 0
     return ioctl(descriptor.number, UInt(SIOCOUTQ), &count) == 0 ? Int(count) : 0
+  }
+
+  var silence: Interval {
+    var info = tcp_info()
+    var length = socklen_t(MemoryLayout<tcp_info>.size)
+    getsockopt(descriptor.number, Int32(IPPROTO_TCP), TCP_INFO, &info, &length)
+    return .milliseconds(Int(min(info.tcpi_last_ack_recv, info.tcpi_last_data_recv)))
   }
 
   func watch(for interest: Readiness, observer: any ReadinessObserver) {

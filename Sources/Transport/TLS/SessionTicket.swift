@@ -32,10 +32,11 @@ enum SessionTicket {
     guard status == SSL_TICKET_SUCCESS || status == SSL_TICKET_SUCCESS_RENEW else {
       return SSL_TICKET_RETURN_IGNORE_RENEW
     }
-    if let peer = peer(in: session),
-      Instant.unixTime >= min(resumptionDeadline(of: peer, on: ssl), Int(bitPattern: revocationListExpiry))
-    {
-      return SSL_TICKET_RETURN_IGNORE_RENEW
+    if let peer = peer(in: session) {
+      let now = Instant.unixTime
+      let deadline = min(resumptionDeadline(of: peer, on: ssl), Int(bitPattern: revocationListExpiry))
+      // A handshake that lies in the future was checked by a clock that has been set back since.
+      guard peer.verifiedAt <= now, now < deadline else { return SSL_TICKET_RETURN_IGNORE_RENEW }
     }
     return status == SSL_TICKET_SUCCESS ? SSL_TICKET_RETURN_USE : SSL_TICKET_RETURN_USE_RENEW
   }

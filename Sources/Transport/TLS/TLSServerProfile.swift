@@ -95,13 +95,12 @@ private let verifyClient: SSL_verify_cb = { isValid, store in
   return 1
 }
 
-/// Whether the only fault is that a device's certificate has expired. Such a device gets through the handshake, so that
-/// it can ask for a new one.
+/// Whether the only fault is that a device's certificate has expired, or is not valid yet because a clock is or was
+/// wrong. Such a device gets through the handshake, so that it can ask for a new one.
 private func isDueForRenewal(_ store: OpaquePointer?) -> Bool {
-  guard X509_STORE_CTX_get_error(store) == X509_V_ERR_CERT_HAS_EXPIRED, X509_STORE_CTX_get_error_depth(store) == 0
-  else {
-    return false
-  }
+  let isOutOfDate = [X509_V_ERR_CERT_HAS_EXPIRED, X509_V_ERR_CERT_NOT_YET_VALID].contains(
+    X509_STORE_CTX_get_error(store))
+  guard isOutOfDate, X509_STORE_CTX_get_error_depth(store) == 0 else { return false }
   let keys = Certificate.all(retaining: X509_STORE_CTX_get0_chain(store)).dropFirst().compactMap(\.publicKeyDigest)
   let ssl = OpaquePointer(X509_STORE_CTX_get_ex_data(store, SSL_get_ex_data_X509_STORE_CTX_idx()))
   return TLSEngine.serverProfile(of: ssl)?.clients?.deviceAuthorityKeys.isDisjoint(with: keys) == false

@@ -52,6 +52,7 @@ package final class TLSStream: Stream {
   private var isStalled: Bool { stalledCount > 0 }
   package var isWritable: Bool { lower.isWritable && !isStalled }
   package var mayBeCutShort: Bool { hasInputEnded && !hasCloseNotify }
+  package var bufferedBytes: Int { plaintext.capacity + lower.bufferedBytes }
 
   package func send(_ bytes: Bytes) {
     guard engine != nil, !hasFinished else { return }

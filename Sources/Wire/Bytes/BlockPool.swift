@@ -1,4 +1,5 @@
 import Glibc
+import Synchronization
 
 /// A per-thread pool of memory blocks, in sizes that are powers of two. Buffers borrow a block only while they hold
 /// bytes, so an idle connection owns none and a busy one allocates nothing. Like its thread, a pool lasts as long as
@@ -30,14 +31,29 @@ import Glibc
     nonmutating set { freeLists[0].bytes = newValue }
   }
 
+  /// The bytes that buffers hold now, and that a `MemoryCharge` stands for. Any thread may read this.
+  package var inUseBytes: Int { byteCounter.pointee.load(ordering: .relaxed) }
+
+  /// The counter behind `inUseBytes`, which has the place of the second free list for the same reason.
+  private var byteCounter: UnsafeMutablePointer<Atomic<Int>> {
+    UnsafeMutableRawPointer(freeLists.baseAddress.unsafelyUnwrapped + 1).assumingMemoryBound(to: Atomic<Int>.self)
+  }
+
   package init() {
     freeLists = .allocate(capacity: Self.maxPooledExponent + 1)
     freeLists.initialize(repeating: FreeList())
+    UnsafeMutableRawPointer(byteCounter).initializeMemory(as: Atomic<Int>.self, to: Atomic(0))
+  }
+
+  /// Changes `inUseBytes`. Only the pool's own thread does, so this needs no atomic addition.
+  @inline(__always) func account(for bytes: Int) {
+    byteCounter.pointee.store(inUseBytes &+ bytes, ordering: .relaxed)
   }
 
   func acquire(atLeast size: Int) -> UnsafeMutableBufferPointer<UInt8> {
     inUseCount += 1
     let exponent = max(Self.minExponent, Int.bitWidth - (size - 1).leadingZeroBitCount)
+    account(for: 1 << exponent)
     guard exponent <= Self.maxPooledExponent, let block = freeLists[exponent].head else {
       return Self.allocate(exponent)
     }
@@ -49,6 +65,7 @@ import Glibc
   @usableFromInline func release(_ block: UnsafeMutableBufferPointer<UInt8>) {
     guard let base = UnsafeMutableRawPointer(block.baseAddress) else { return }
     inUseCount -= 1
+    account(for: -block.count)
     let exponent = block.count.trailingZeroBitCount
     guard exponent <= Self.maxPooledExponent, freeLists[exponent].bytes < Self.maxFreeBytesPerSize else {
       return Self.free(base, exponent)
@@ -56,6 +73,17 @@ import Glibc
     base.storeBytes(of: freeLists[exponent].head, as: UnsafeMutableRawPointer?.self)
     freeLists[exponent].head = base
     freeLists[exponent].bytes += block.count
+  }
+
+  /// Frees the blocks that are kept for reuse.
+  package func releaseFreeBlocks() {
+    for exponent in Self.minExponent...Self.maxPooledExponent {
+      while let block = freeLists[exponent].head {
+        freeLists[exponent].head = block.load(as: UnsafeMutableRawPointer?.self)
+        Self.free(block, exponent)
+      }
+      freeLists[exponent].bytes = 0
+    }
   }
 
   /// The offset of a block from the start of its allocation. Allocators start large blocks on a page, OpenSSL's too,

@@ -16,6 +16,9 @@
   @inlinable package var count: Int { end &- start }
   @inlinable package var isEmpty: Bool { end == start }
 
+  /// The size of the block that it holds.
+  @inlinable package var capacity: Int { block.count }
+
   @inlinable package var bytes: Bytes {
     @_lifetime(borrow self) borrowing get {
       let filled = UnsafeBufferPointer(rebasing: block[start..<end])

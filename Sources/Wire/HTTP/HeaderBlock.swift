@@ -6,7 +6,8 @@ package struct HeaderBlock {
   private static let overheadPerField = 4
 
   private let sizeLimit: Int
-  private var size = 0
+  /// The bytes of the current block so far.
+  package private(set) var size = 0
   private var error: MessageError?
   private var request = RequestHead()
   private var hasUnsupportedScheme = false

@@ -1,6 +1,7 @@
 import FoundationEssentials
 import SallyportDeviceProtocol
 import SallyportPolicy
+import SallyportWire
 
 @testable import SallyportDeviceCore
 
@@ -67,6 +68,7 @@ final class MemoryGateway: DeviceTransport {
   static let certificateLifetime = 4000
 
   var view: DeviceView
+  var localAddresses: Set<IPAddress> = []
   /// The error with which every call fails.
   var outage: SimulatedError?
   /// The errors with which calls to single endpoints fail.

@@ -12,6 +12,7 @@ final class MemoryStorage: DeviceStorage, ChannelStorage, @unchecked Sendable {
 
   let directory = "/store"
   var storedEnrolment: DeviceEnrolment?
+  var storedActivation: PendingActivation?
   var storedContact: GatewayContact?
   var storedChannel: StoredChannel?
   var failsToWrite = false
@@ -31,6 +32,7 @@ final class MemoryStorage: DeviceStorage, ChannelStorage, @unchecked Sendable {
     isWiped = true
     isUnlocked = false
     storedEnrolment = nil
+    storedActivation = nil
     storedContact = nil
     storedChannel = nil
   }
@@ -44,6 +46,10 @@ final class MemoryStorage: DeviceStorage, ChannelStorage, @unchecked Sendable {
   func setContact(_ contact: GatewayContact) throws { try writing { storedContact = contact } }
   func removeContact() throws { try writing { storedContact = nil } }
   func update(_ change: (inout StoredChannel?) -> Void) throws { try writing { change(&storedChannel) } }
+
+  func updatePendingActivation(_ change: (inout PendingActivation?) -> Void) throws {
+    try writing { change(&storedActivation) }
+  }
 
   private func reading<Value>(_ value: Value) throws -> Value {
     guard isUnlocked else { throw isWiped ? Failure.wiped : .locked }

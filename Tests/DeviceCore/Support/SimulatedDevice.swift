@@ -61,10 +61,14 @@ final class SimulatedDevice {
   var state: DeviceState { app.snapshot.state }
 
   func activate(replacing: Bool = false) throws {
+    try startActivation(replacing: replacing).value()
+  }
+
+  func startActivation(replacing: Bool = false) -> PendingCall<Void> {
     let activation = DeviceActivation(
       gateways: [], trust: TrustedAuthorities(pem: "CA1", includesSystem: true), user: "Erin", accessKey: "access-key",
       app: "mail")
-    try clock.run { try await activation.run(in: self.environment, replacing: replacing) }
+    return clock.start { try await activation.run(in: self.environment, replacing: replacing) }
   }
 
   /// Ends the app's process and starts another, which has only what is in the store.

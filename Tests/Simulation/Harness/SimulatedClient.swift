@@ -43,6 +43,8 @@ final class SimulatedClient {
   }
 
   var isOpen: Bool { connection?.isClosed == false }
+  /// Its end of the TCP connection.
+  var wire: SimulatedSocket? { simulation.peerSocket(at: socket?.localAddress) }
   /// Whether it can start another request now.
   var hasRoom: Bool { isOpen && connection?.hasRoom == true }
 
@@ -186,14 +188,20 @@ extension Simulation {
     return peer
   }
 
+  /// Starts a TLS handshake with a server that only listens, so that a test has a real ClientHello to replay.
+  func sendClientHello(to address: SocketAddress) {
+    connectTLS(to: address, speaking: .http1, as: .none) { _ in }
+  }
+
   fileprivate func connectTLS(
-    speaking httpProtocol: HTTPProtocol, as login: ClientLogin,
+    to address: SocketAddress = SimulatedGateway.listenAddress, speaking httpProtocol: HTTPProtocol,
+    as login: ClientLogin,
     completion: @escaping ((socket: Socket, tls: TLSStream)?) -> Void
   ) {
     let certificate: String? = if case .certificate(let name) = login { name } else { nil }
     let profile = TestPKI.shared.client(showing: certificate)
     act {
-      connect(to: SimulatedGateway.listenAddress) { [loop] socket in
+      connect(to: address) { [loop] socket in
         guard let socket else { return completion(nil) }
         let tls = TLSStream(over: socket, on: loop)
         tls.connect(to: .name("gateway.test"), with: profile, offer: .current, protocols: [httpProtocol]) { result in

@@ -31,7 +31,8 @@ final class SimulatedGateway {
     self.simulation = simulation
     shared = SharedState(
       limits: configuration.limits, workerCount: blocks.count, registry: registry, transactionLog: transactionLog,
-      diagnostics: DiagnosticLog(to: diagnostics), descriptorLimit: { 20000 })
+      diagnostics: DiagnosticLog(to: diagnostics), descriptorLimit: { [limit = simulation.descriptorLimit] in limit },
+      memoryLimit: { [limit = simulation.memoryLimit] in limit })
     let snapshot = try makeSnapshot(of: configuration)
     for pool in blocks {
       let driver = simulation.network.makeDriver(at: Self.listenAddress.address)
@@ -60,6 +61,7 @@ final class SimulatedGateway {
   var idleServerConnections: Int { workers.map(\.upstreams.pool.idleCount).reduce(0, +) }
   /// The number of buffers that hold bytes.
   var buffersInUse: Int { workers.map(\.loop.blocks.inUseCount).reduce(0, +) }
+  var descriptorsInUse: Int { shared.connectionGovernor.descriptors.usedCount }
 
   // MARK: What an operator does
 
@@ -108,7 +110,8 @@ final class SimulatedGateway {
 
   private static func leaks(of worker: Worker, driver: SimulatedDriver) -> [String] {
     let held = [
-      "buffers": worker.loop.blocks.inUseCount, "sockets": driver.sockets.count,
+      "buffers": worker.loop.blocks.inUseCount, "bytes": worker.loop.blocks.inUseBytes, "sockets": driver.sockets.count,
+      "waiting handshakes": worker.waitingHandshakeCount,
       "connections": worker.connections.count,
       "tasks": worker.tasks.count, "unauthenticated connections": worker.unauthenticated.count,
       "idle connections": worker.upstreams.pool.idleCount, "lingering sockets": worker.loop.lingeringSockets,
@@ -130,11 +133,14 @@ final class SimulatedGateway {
     var limits = Limits()
     limits.connectionsPerAddress = 1
     limits.unauthenticatedPerAddress = 1
+    limits.handshakesPerAddress = .max
     let users = ["alice", "bob", "carol", "dave"].map { Identity(user: $0) }
     let checks = [
       "connection slots": shared.connectionQuota.openCount == 0,
       "an address's slots": shared.connectionQuota.attribute(to: Simulation.peerAddress, within: limits) == nil,
       "tunnel slots": users.allSatisfy { shared.userQuotas.openTunnel(for: $0, upTo: 1) },
+      "descriptors": shared.connectionGovernor.descriptors.usedCount == 0,
+      "places at servers": shared.connectionGovernor.servers.statistics.connections == 0,
       "stored pushes": shared.pushStore.statistics.storedBytes == 0,
     ]
     return checks.filter { !$0.value }.map { "\($0.key) are not given back" }.sorted()

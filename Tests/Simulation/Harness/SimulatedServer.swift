@@ -33,6 +33,10 @@ final class SimulatedServer {
   var onStream: (PeerStream) -> Void = { _ in }
   /// How many streams an HTTP/2 connection allows at once.
   var streamLimit = 100
+  /// How many connections it keeps open. It closes any further one unread, as nginx does.
+  var connectionLimit = Int.max
+  /// The most connections that have been open at once.
+  private(set) var peakConnections = 0
 
   private unowned let simulation: Simulation
   private let kind: Kind
@@ -54,8 +58,16 @@ final class SimulatedServer {
     return self
   }
 
+  /// Answers each request with 200 and `ok` when `delay` has passed.
+  @discardableResult func answerEveryRequest(after delay: Interval) -> SimulatedServer {
+    onRequest = { [unowned simulation] exchange in simulation.after(delay) { exchange.respond() } }
+    return self
+  }
+
   func start() {
     simulation.listen(at: address) { [self] socket, wire in
+      guard openConnections < connectionLimit else { return socket.close() }
+      defer { peakConnections = max(peakConnections, openConnections) }
       let connection = AcceptedConnection(socket, wire: wire, to: self, in: simulation)
       connections.append(connection)
       switch kind {
@@ -94,6 +106,11 @@ final class AcceptedConnection: RequestHandler {
 
   func reset() {
     simulation.act { socket.abort() }
+  }
+
+  /// Stops reading, while its kernel goes on acknowledging.
+  func hang() {
+    simulation.act { socket.pauseReading() }
   }
 
   /// Sends a FIN, whatever is under way.

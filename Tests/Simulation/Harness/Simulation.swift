@@ -27,6 +27,9 @@ final class Simulation {
   let network: SimulatedNetwork
   /// The loop of all clients and servers.
   let loop: EventLoop
+  /// The limits of the gateway's process, which a test sets before it starts the gateway.
+  var descriptorLimit = 20000
+  var memoryLimit = 16 << 30
   private let driver: SimulatedDriver
   private let gatewayBlocks: [BlockPool]
   private var gateway: SimulatedGateway?
@@ -98,6 +101,10 @@ final class Simulation {
         if error != nil { connected?.close() }
         completion(error == nil ? connected : nil)
       })
+  }
+
+  func peerSocket(at address: SocketAddress?) -> SimulatedSocket? {
+    driver.sockets.first { $0.local == address }
   }
 
   /// Resets every connection of the peers, and lets all timeouts pass.

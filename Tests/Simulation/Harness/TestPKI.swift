@@ -27,7 +27,6 @@ struct TestPKI {
       (name: "gateway", subject: "/CN=gateway", issuer: "intranet-ca", options: server + "gateway.test"),
       (name: "server", subject: "/CN=server", issuer: "intranet-ca", options: server + "'*.corp.test'"),
       (name: "alice", subject: "/CN=alice/OU=staff", issuer: "users-ca", options: client),
-      (name: "laptop", subject: "/CN=laptop", issuer: "devices-ca", options: client),
     ]
     func request(_ name: String, subject: String, days: Int) -> String {
       "openssl req -x509 -newkey ed25519 -nodes -days \(days) -subj \(subject) -keyout \(name).key -out \(name).pem"
@@ -38,7 +37,15 @@ struct TestPKI {
         request(leaf.name, subject: leaf.subject, days: 90) + " -set_serial \(index + 2) -CA \(leaf.issuer).pem"
           + " -CAkey \(leaf.issuer).key -addext basicConstraints=CA:FALSE \(leaf.options)")
     }
-    let names = (authorities + leaves.map(\.name)).flatMap { ["\($0).pem", "\($0).key"] }
+    // The gateway holds a device's first day against the simulated clock, and only `openssl ca` can backdate.
+    let signing =
+      "[ca]\ndefault_ca=ca\ndatabase=index\nserial=serial\nnew_certs_dir=.\npolicy=names\n[names]\ncommonName=supplied\n"
+    try scratch.write("ca.cnf", signing + "[device]\nbasicConstraints=CA:FALSE\nextendedKeyUsage=clientAuth\n")
+    try scratch.run(
+      "touch index && echo 05 > serial && openssl req -new -newkey ed25519 -nodes -subj /CN=laptop -keyout laptop.key"
+        + " | openssl ca -batch -config ca.cnf -extensions device -md default -in /dev/stdin -cert devices-ca.pem"
+        + " -keyfile devices-ca.key -startdate 20230101000000Z -days 90 -notext -out laptop.pem")
+    let names = (authorities + leaves.map(\.name) + ["laptop"]).flatMap { ["\($0).pem", "\($0).key"] }
     let files = Dictionary(uniqueKeysWithValues: try names.map { ($0, try scratch.bytes($0)) })
     self.files = files
 

@@ -12,9 +12,12 @@ final class SimulatedSocket: SocketHandle {
   let local: SocketAddress
   let remote: SocketAddress
   /// While this is true, nothing arrives at this end, as when a cable is pulled.
-  var dropsPackets = false
+  var dropsPackets = false {
+    didSet { silentSince = dropsPackets ? network.clock.now : nil }
+  }
   private(set) var isClosed = false
-  private(set) var connectError: SystemError?
+  /// The error of a reset or of a connection attempt, until a read or a write has reported it.
+  private(set) var pendingError: SystemError?
   /// The bytes that are on their way to the peer.
   private(set) var unacknowledgedCount = 0
   /// All the bytes that `write` has taken.
@@ -31,8 +34,7 @@ final class SimulatedSocket: SocketHandle {
   private var hasReceivedFIN = false
   private var hasSentFIN = false
   private var isReset = false
-  /// The error of a reset, until a read or a write has reported it.
-  private var pendingError: SystemError?
+  private var silentSince: Instant?
   private var writeCount = 0
   private var lastArrival = Instant(nanoseconds: 0)
   private var interest: Readiness = []
@@ -50,6 +52,8 @@ final class SimulatedSocket: SocketHandle {
   var localAddress: SocketAddress? { local }
   var isReadable: Bool { inboxCount > 0 || isClosedByPeer }
   var isClosedByPeer: Bool { hasReceivedFIN || isReset }
+
+  var silence: Interval { network.clock.now - (silentSince ?? peer?.silentSince ?? network.clock.now) }
 
   /// How many more bytes this direction holds.
   private var room: Int { conditions.bufferSize - unacknowledgedCount - (peer?.inboxCount ?? 0) }
@@ -135,8 +139,14 @@ final class SimulatedSocket: SocketHandle {
   }
 
   func connectFailed(with code: Int32) {
-    connectError = SystemError(code)
-    pendingError = connectError
+    pendingError = SystemError(code)
+  }
+
+  /// Makes the other end's kernel give up on this one, as it does when its keep-alives go unanswered.
+  func missKeepAlives() {
+    dropsPackets = true
+    peer?.isReset = true
+    peer?.pendingError = SystemError(ETIMEDOUT)
   }
 
   /// Tells the observer what the socket is ready for, and returns whether there was anything to tell.

@@ -96,21 +96,22 @@ enum SimulatedIntranet {
     let some = variant == .restricted ? "'user:alice'" : "'group:staff'"
     let tokens = (variant == .withoutBobsToken ? ["carol"] : ["bob", "carol"]).map { SimulatedGateway.tokenEntry($0) }
     let named = Target.allCases.filter { $0 != .moving }.map { "\($0.host): \($0.addresses[0].address.description)" }
+    let limit = variant == .withTightLimits ? ", max_connections: 1" : ""
     let tightLimits = """
       timeouts: {connect: 300ms, response: 500ms, idle: 1s, pool: 100ms, keep_alive: 400ms, push: 100ms}
-      limits: {bandwidth_per_identity: 200KiB, tunnels_per_identity: 1, idle_server_connections: 1}
+      limits: {bandwidth_per_identity: 200KiB, tunnels_per_identity: 1, idle_server_connections: 1, memory: 1MiB}
       """
     return """
       clients: {ca: users-ca.pem, tokens: [\(tokens.joined(separator: ", "))]}
       dns: {servers: [10.0.0.53], hosts: {\(named.joined(separator: ", "))}}
       deny: [\(variant == .withDeniedAddresses ? "10.1.0.5, 10.1.0.3" : "")]
       servers:
-        - {host: wiki.corp.test, allow: \(some)}
-        - {host: api.corp.test, allow: \(some), protocol: h2c}
+        - {host: wiki.corp.test, allow: \(some)\(limit)}
+        - {host: api.corp.test, allow: \(some), protocol: h2c\(limit)}
         - {host: secure.corp.test, allow: 'group:staff', tls: upgrade}
-        - {host: cluster.corp.test, allow: 'group:staff', cluster: [10.1.0.4, 10.1.0.5]}
+        - {host: cluster.corp.test, allow: 'group:staff', cluster: [10.1.0.4, 10.1.0.5]\(limit)}
         - {host: moving.corp.test, allow: 'group:staff'}
-        - {host: shell.corp.test, ports: 22, allow: \(some)}
+        - {host: shell.corp.test, ports: 22, allow: \(some)\(limit)}
         - {host: payroll.corp.test, allow: 'user:alice'}
       \(variant == .withTightLimits ? tightLimits : "timeouts: {connect: 5s, response: 20s, idle: 30s}")
       """

@@ -86,7 +86,7 @@ enum AccessKeyAPI {
   static func revoke(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
     let id = request.segments[3]
     let actor = request.actor
-    try gateway.registryWriter().write(respondingTo: request) { transaction in
+    try gateway.registryWriter().write(respondingTo: request, priority: .shuttingOut) { transaction in
       try transaction.revokeAccessKey(id: id)
       guard let key = try transaction.accessKey(id: id) else {
         throw LocalRequestError(404, "There is no access key with that id.")

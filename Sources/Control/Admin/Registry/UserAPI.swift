@@ -37,7 +37,8 @@ enum UserAPI {
     let actor = request.actor
     request.read(GroupsRequest.self, upTo: 512 << 10) { body throws(LocalRequestError) in
       let groups = try body.groups.groupNames()
-      registryWriter.write(respondingTo: request) { transaction in
+      // Taking a group away shuts the user out of its servers.
+      registryWriter.write(respondingTo: request, priority: .shuttingOut) { transaction in
         let variants = try variantsToUpdate(of: user, toBeGiven: groups, in: transaction)
         let devices = try variants.flatMap(transaction.devices(of:))
         for var device in devices {
