@@ -31,7 +31,7 @@ SCRIPTS := .ci/run $(wildcard Scripts/*.sh Certs/*.sh Deploy/debian/p* Tests/End
 # Neither apt nor the Swift package manager can run beside itself.
 .NOTPARALLEL:
 .PHONY: build-packages build run package check simulate test-packages test test-all soak sanitize fuzz bench \
-	compatibility-lists lint-packages lint
+	vanished-peers compatibility-lists lint-packages lint
 
 build-packages:
 	@Scripts/install-packages.sh $(BUILD_PACKAGES)
@@ -66,7 +66,11 @@ test: test-packages check build $(VENV)/installed
 	$(RUN_SCENARIOS)
 
 # Adds what is too slow for CI.
-test-all: test simulate soak
+test-all: test simulate vanished-peers soak
+
+vanished-peers: test-packages build $(VENV)/installed
+	unshare --net --map-root-user sh -c \
+		'ip link set lo up && $(VENV)/bin/pytest Tests/EndToEnd/isolated_vanished_peers.py'
 
 soak: build $(VENV)/installed
 	@Scripts/install-packages.sh $(DEMO_PACKAGES)

@@ -186,11 +186,13 @@ def test_connections_leave_descriptors_for_reaching_servers(lab):
     greedy = gateway.client("http/1.1")
     gateway.process.limit(resource.RLIMIT_NOFILE, 240)
 
-    with pytest.raises(ConnectionError):  # noqa: PT012
-        for _ in range(240):
+    for _ in range(240):
+        with contextlib.suppress(ConnectionError):
             greedy.dial()
 
-    assert (greedy.connections_made, gateway.admin.metric(REFUSED, cause="descriptors")) == (209, 1)
+    # Traffic may use 189 descriptors, connections seven eighths of those, and one user three quarters of that.
+    gateway.admin.expect_metric("sallyport_open_connections", 121)
+    assert gateway.admin.metric(CUT, cause="user_share") > 0
     assert_carries_both_ways(early.tunnel(origin.authority), origin.accept())
 
 

@@ -1,6 +1,8 @@
 """Activating a device with a single-use access key, and renewing its certificate."""
 
+import contextlib
 import json
+import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,6 +17,7 @@ from harness.devices import (
     Device,
     authority,
     call,
+    database_of,
     issue_key,
     new_key,
     registry_gateway,
@@ -85,6 +88,51 @@ def test_a_key_works_once_under_a_race_between_two_gateways(lab):
 
     assert sorted(statuses) == [200] + [403] * 15
     assert len(gateways[1].admin.api("GET", "devices")["devices"]) == 1
+
+
+def test_the_answer_is_repeated_only_for_the_same_public_key(lab):
+    gateway = registry_gateway(lab)
+    access_key = issue_key(gateway)["accessKey"]
+    key = new_key()
+    first = json.loads(try_activation(gateway, access_key, key=key).body)
+
+    again = json.loads(try_activation(registry_gateway(lab), access_key, key=key).body)
+
+    assert again["device"] == first["device"]
+    assert x509.load_pem_x509_certificate(again["certificate"].encode()).public_key() == key.public_key()
+    others = [{}, {"key": key, "app": "other"}, {"key": key, "user": "frank"}]
+    assert [try_activation(gateway, access_key, **changes).status for changes in others] == [403] * 3
+    assert len(gateway.admin.api("GET", "devices")["devices"]) == 1
+    assert gateway.admin.api("GET", "audit")["entries"][0]["detail"].endswith(", repeated")
+    another = try_activation(gateway, issue_key(gateway)["accessKey"], key=key)
+    assert json.loads(another.body)["device"] != first["device"]
+
+
+def test_the_answer_is_not_repeated_for_a_device_that_has_been_shut_out(lab):
+    gateway = registry_gateway(lab)
+    key = new_key()
+
+    for order in "devices/{}/block", "devices/{}/lock", "devices/{}/wipe", "users/erin/disable":
+        access_key = issue_key(gateway)["accessKey"]
+        device = json.loads(try_activation(gateway, access_key, key=key).body)["device"]
+        gateway.admin.api("POST", order.format(device))
+
+        assert try_activation(gateway, access_key, key=key).status == 403, order
+
+
+def test_the_answer_is_not_repeated_for_a_device_whose_row_is_gone(lab):
+    gateway = registry_gateway(lab)
+    access_key = issue_key(gateway)["accessKey"]
+    key = new_key()
+    assert try_activation(gateway, access_key, key=key).status == 200
+
+    if lab.database:
+        lab.database.sql("DELETE FROM devices")
+    else:
+        with contextlib.closing(sqlite3.connect(database_of(lab), isolation_level=None)) as database:
+            database.execute("DELETE FROM devices")
+
+    assert try_activation(gateway, access_key, key=key).status == 403
 
 
 def test_every_refusal_reads_the_same_and_uses_no_key_up(lab):

@@ -13,7 +13,8 @@ from harness.channels import OK, Channel, Sender, channel_gateway, list_channels
 from harness.devices import Device, database_of
 from harness.driver import Driver
 from harness.processes import Process
-from harness.streams import KiB, MiB, SocketStream
+from harness.small_disk import SmallDisk
+from harness.streams import KiB, SocketStream
 
 
 @pytest.mark.unsanitized(reason="the leak check does not work under strace")
@@ -56,18 +57,16 @@ def test_what_arrives_during_a_commit_shares_the_next(lab):
 
 
 def test_a_full_disk_refuses_senders_delivers_what_it_has_and_passes(lab):
-    folder = database_of(lab).parent
-    folder.mkdir(parents=True)
-    mount = ["unshare", "--mount", "--map-root-user", "sh", "-c", 'mount -t tmpfs -o size=8m small "$0" && exec "$@"']
-    gateway = channel_gateway(lab, launcher=[*mount, folder])
+    disk = SmallDisk(lab)
+    gateway = channel_gateway(lab, launcher=disk.launcher)
     channel = Channel(Device(gateway))
-    filler = gateway.process.path_in_namespace(folder / "filler")
     live = channel.events()
     payloads = numbered_payloads(8, size=200 * KiB)
-    filler.write_bytes(bytes(7 * MiB))
+    channel.send(payloads[0])
+    disk.fill()
 
     with ThreadPoolExecutor(2) as pool:
-        codes = list(pool.map(channel.notify, payloads))
+        codes = [OK, *pool.map(channel.notify, payloads[1:])]
 
     accepted = sorted(payload for payload, code in zip(payloads, codes, strict=True) if code == OK)
     refusal = channel.request("POST", "notify", bytes(256 * KiB))
@@ -76,7 +75,7 @@ def test_a_full_disk_refuses_senders_delivers_what_it_has_and_passes(lab):
     assert gateway.admin.metric("sallyport_registry_healthy") == 0
     assert gateway.admin.metric("sallyport_channel_notifications_total", result="unavailable") == codes.count(503) + 1
     assert sorted(channel.events().payloads(len(accepted))) == sorted(live.payloads(len(accepted))) == accepted
-    filler.unlink()
+    disk.clear()
     channel.send(b"again")
     assert live.message() == (len(accepted) + 1, b"again")
     assert gateway.admin.metric("sallyport_registry_healthy") == 1

@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from harness.channels import OK, Channel, Event, channel_gateway, list_channels, restart
+from harness.clock import HOUR, ShiftedClock
 from harness.configuration import on_loopback, rule
 from harness.devices import Device
 from harness.http1 import Http1Exchange
@@ -37,6 +38,21 @@ def next_ping(origin):
 
 def answer(origin, status):
     next_ping(origin)[0].respond(status, [("connection", "close")])
+
+
+def test_pings_go_on_after_a_clock_that_was_ahead_is_set_right(lab):
+    origin = Http1Origin(lab)
+    clock = ShiftedClock(lab)
+    gateway = channel_gateway(lab, servers=[rule(origin)], environment=clock.environment)
+    channel = Channel(Device(gateway))
+    clock.set(2 * HOUR)
+    assert channel.check(ping=origin.url()) == OK
+    answer(origin, 200)
+
+    clock.set(0)
+
+    answer(origin, 200)
+    gateway.admin.expect_metric(PINGS, 2, result="ok")
 
 
 def test_each_reason_comes_from_a_real_failure(lab):

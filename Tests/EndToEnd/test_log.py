@@ -1,8 +1,10 @@
 """Where task records go, what they leave out, and a destination that can't keep up."""
 
 import base64
+import fcntl
 import json
 import os
+import signal
 
 import pytest
 
@@ -106,6 +108,27 @@ def test_a_destination_that_went_away_costs_lines_but_no_traffic(lab, pipe):
 
     assert {client.get(origin.url()).status for _ in range(10)} == {200}
     gateway.admin.expect_metric(DROPPED, 10)
+
+
+def test_a_log_that_hangs_when_it_is_reopened_times_out_and_the_old_one_stays(lab):
+    gateway = Gateway(lab)
+    rotated = gateway.log.rename(lab.folder / "rotated.log")
+    gateway.log.touch()
+
+    with gateway.log.open() as leased:
+        # Opening a file for writing waits while another process has a lease on it. The holder's signal is harmless.
+        fcntl.fcntl(leased, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(leased, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        gateway.process.signal(signal.SIGUSR1)
+        gateway.process.wait_for_output("the old log stays open: opening the log timed out after 8s")
+
+    assert gateway.admin.metric("sallyport_log_reopen_failures_total") == 1
+    gateway.client("h2").get("http://unlisted.test/before")
+    wait_until(rotated.read_text, "a line in the old log")
+    gateway.process.signal(signal.SIGUSR1)
+    wait_until(lambda: not gateway.process.has_open(rotated), "the new log")
+    gateway.client("h2").get("http://unlisted.test/after")
+    assert last_attempt(gateway.record())["request"]["url"].endswith("/after")
 
 
 def test_a_full_disk_costs_lines_but_no_traffic(lab):

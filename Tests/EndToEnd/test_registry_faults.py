@@ -15,6 +15,7 @@ from harness.devices import Device, call, database_of, issue_key, registry_gatew
 from harness.origins import Nginx
 from harness.processes import SALLYPORT, run
 from harness.scripted import Listener
+from harness.small_disk import SmallDisk
 from harness.waiting import wait_until
 
 
@@ -52,17 +53,13 @@ def test_what_was_acknowledged_survives_kill_9(lab, keeps_journal):
 
 def test_a_full_disk_is_named_loses_nothing_and_passes(lab):
     origin = Nginx(lab)
-    folder = database_of(lab).parent
-    folder.mkdir(parents=True)
-    mount = ["unshare", "--mount", "--map-root-user", "sh", "-c", 'mount -t tmpfs -o size=8m small "$0" && exec "$@"']
-    gateway = registry_gateway(lab, servers=[rule(origin)], launcher=[*mount, folder])
+    disk = SmallDisk(lab)
+    gateway = registry_gateway(lab, servers=[rule(origin)], launcher=disk.launcher)
     blocked = Device(gateway)
     active = Device(gateway)
     blocked.apply_action("block")
-    filler = gateway.process.path_in_namespace(folder / "filler")
     many = {"users": [{"user": "erin"}] * 2000}
-    with contextlib.suppress(OSError):
-        filler.write_bytes(bytes(8 << 20))
+    disk.fill()
 
     response = gateway.admin.request("POST", "/api/v1/access-keys", body=many)
 
@@ -70,7 +67,7 @@ def test_a_full_disk_is_named_loses_nothing_and_passes(lab):
     assert gateway.admin.metric("sallyport_registry_healthy") == 0
     assert [device.client().get(origin.url()).status for device in (blocked, active)] == [403, 200]
     assert len(gateway.admin.api("GET", "access-keys")["accessKeys"]) == 2
-    filler.unlink()
+    disk.clear()
     assert len(gateway.admin.api("POST", "access-keys", many)["accessKeys"]) == 2000
     assert gateway.admin.metric("sallyport_registry_healthy") == 1
 

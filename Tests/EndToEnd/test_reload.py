@@ -1,6 +1,8 @@
 """A reload puts the whole of a new file in force, or none of it."""
 
+import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -59,6 +61,26 @@ def test_an_invalid_file_leaves_the_old_one_serving(lab, fault, complaint):
     gateway.file.write_text(valid)
     gateway.reload()
     assert gateway.admin.metric("sallyport_last_reload_successful") == 1
+
+
+def test_a_reload_that_hangs_on_a_file_times_out_and_the_next_one_works(lab):
+    origin = Nginx(lab)
+    gateway = Gateway(lab)
+    threads = Path(f"/proc/{gateway.process.id}/task")
+    thread_count = len(list(threads.iterdir()))
+    names = lab.folder / "denied"
+    os.mkfifo(names)
+    change_configuration(gateway.file, deny={"file": str(names)})
+
+    response = gateway.admin.request("POST", "/api/v1/reload")
+
+    assert (response.status, b"timed out after 8s" in response.body) == (422, True)
+    gateway.process.wait_for_output("timed out after 8s")
+    assert gateway.admin.metric("sallyport_last_reload_successful") == 0
+    wait_until(lambda: len(list(threads.iterdir())) <= thread_count, "the waiting thread to end")
+    gateway.reload(deny=None, servers=[rule(origin)])
+    assert gateway.client("h2").get(origin.url()).status == 200
+    assert gateway.admin.metric("sallyport_reloads_total") == 2
 
 
 def test_a_setting_that_needs_a_restart_is_named_and_the_rest_applies(lab):

@@ -8,7 +8,7 @@ import signal
 
 import pytest
 
-from harness.processes import Process
+from harness.small_disk import mount_tmpfs
 from harness.stores import FIXTURE, Decoder, Store
 
 NEW = random.Random(1).randbytes(40_000)
@@ -59,11 +59,9 @@ def test_a_store_whose_making_was_killed_can_be_made_again(tmp_path):
 @pytest.mark.unsanitized(reason="the leak check does not work under strace")
 def test_a_full_disk_is_named_loses_nothing_and_allows_removing(lab):
     folder = lab.new_folder("small")
-    script = 'mount -t tmpfs -o size=4m small "$0" && echo mounted && exec sleep 60'
-    holder = Process(lab, "unshare", "--mount", "--map-root-user", "sh", "-c", script, folder)
-    holder.wait_for_output("mounted")
-    store = Store.from_fixture(holder.path_in_namespace(folder / "store"))
-    filler = holder.path_in_namespace(folder / "filler")
+    disk = mount_tmpfs(lab, folder, mib=4).path_in_namespace(folder)
+    store = Store.from_fixture(disk / "store")
+    filler = disk / "filler"
     # Its name grows the catalog by chunks that have no second slot yet, so removing it takes room.
     large = "/".join(letter * 4000 for letter in "abcdef")
     store.output("put", large, stdin=bytes(1 << 20))

@@ -3,9 +3,9 @@
 import contextlib
 import json
 import os
+import re
 import shutil
 import signal
-import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,9 +18,9 @@ from harness.gateway import Gateway
 from harness.load import Load
 from harness.origins import Nginx
 from harness.processes import SALLYPORT, is_listening
-from harness.scripted import Listener
-from harness.upgrades import LONG_DRAIN, upgrade
-from harness.waiting import WAIT_TIMEOUT, wait_until
+from harness.scripted import Listener, open_tunnel
+from harness.upgrades import LONG_DRAIN, ServiceManager, is_reaped, own_successor, upgrade
+from harness.waiting import wait_until
 
 
 def has_exited(process):
@@ -35,18 +35,14 @@ def install(lab, source):
     return (lab.folder / "sallyport.new").replace(lab.folder / "sallyport")
 
 
-class ServiceManager:
-    def __init__(self, lab, name):
-        self.socket = lab.own(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
-        self.socket.bind(name.replace("@", "\0"))
-        self.socket.settimeout(WAIT_TIMEOUT)
+def wait_for_takeover(gateway, count):
+    """Waits until that many processes have taken over from the first, and returns the id of the last."""
 
-    def expect(self, variable):
-        """Returns the next notification that has this variable."""
-        while True:
-            message = dict(line.split("=", 1) for line in self.socket.recv(4096).decode().splitlines())
-            if variable in message:
-                return message
+    def successors():
+        return re.findall(r"process (\d+) has taken over", gateway.process.output)
+
+    wait_until(lambda: len(successors()) == count, "another process to take over")
+    return own_successor(gateway, int(successors()[-1]))
 
 
 def test_the_new_binary_serves_while_the_old_one_finishes_its_tunnel(lab, protocol):
@@ -108,6 +104,79 @@ def test_a_failed_upgrade_leaves_the_old_process_serving(lab, fault):
     install(lab, SALLYPORT)
     upgrade(gateway)
     assert gateway.process.wait_for_exit() == 0
+
+
+def test_a_successor_that_dies_is_reaped_and_replaced(lab):
+    origin = Listener(lab)
+    systemd = ServiceManager(lab)
+    environment = {"NOTIFY_SOCKET": systemd.environment["NOTIFY_SOCKET"]}
+    gateway = Gateway(lab, servers=[rule(origin)], timeouts=LONG_DRAIN, environment=environment)
+    tunnel, peer = open_tunnel(gateway, origin)
+    first = upgrade(gateway)
+
+    os.kill(first, signal.SIGKILL)
+
+    second = wait_for_takeover(gateway, 2)
+    assert is_reaped(first)
+    assert f"process {first}, which had taken over, was ended by signal 9" in gateway.process.output
+    assert [int(systemd.expect("MAINPID")["MAINPID"]) for _ in range(3)] == [first, gateway.process.id, second]
+    assert_ends_cleanly(*open_tunnel(gateway, origin))
+    assert_carries_both_ways(tunnel, peer)
+    assert_ends_cleanly(tunnel, peer)
+    assert gateway.process.wait_for_exit() == 0
+
+
+@pytest.mark.parametrize("has_systemd", [True, False], ids=["systemd", "alone"])
+def test_a_successor_that_cannot_be_replaced_makes_the_old_process_fail(lab, has_systemd):
+    origin = Listener(lab)
+    environment = ServiceManager(lab).environment if has_systemd else None
+    binary = install(lab, SALLYPORT)
+    gateway = Gateway(lab, binary=binary, servers=[rule(origin)], timeouts=LONG_DRAIN, environment=environment)
+    tunnel, peer = open_tunnel(gateway, origin)
+    successor = upgrade(gateway)
+    install(lab, shutil.which("false"))
+    gateway._exit_status = 1
+
+    os.kill(successor, signal.SIGKILL)
+
+    gateway.process.wait_for_output("the new process exited with status 1; giving up")
+    # Where nothing would start the gateway again, ending the tunnel early would gain nothing.
+    if not has_systemd:
+        assert_carries_both_ways(tunnel, peer)
+        assert_ends_cleanly(tunnel, peer)
+    assert gateway.process.wait_for_exit() == 1
+
+
+def test_a_successor_that_is_stopped_is_reaped_and_not_replaced(lab):
+    origin = Listener(lab)
+    gateway = Gateway(lab, servers=[rule(origin)], timeouts=LONG_DRAIN)
+    tunnel, peer = open_tunnel(gateway, origin)
+    successor = upgrade(gateway)
+
+    os.kill(successor, signal.SIGTERM)
+
+    wait_until(lambda: is_reaped(successor), "the successor to be reaped")
+    assert_ends_cleanly(tunnel, peer)
+    assert gateway.process.wait_for_exit() == 0
+    assert not is_listening(gateway.port)
+
+
+def test_a_process_in_between_that_dies_is_not_replaced(lab):
+    origin = Listener(lab)
+    gateway = Gateway(lab, servers=[rule(origin)], timeouts=LONG_DRAIN)
+    tunnel, peer = open_tunnel(gateway, origin)
+    between = upgrade(gateway)
+    # Every worker of the first process has closed its listener by the time that it has reloaded.
+    gateway.process.wait_for_output("reloaded")
+    open_tunnel(gateway, origin)
+    upgrade(gateway)
+
+    os.kill(between, signal.SIGKILL)
+
+    wait_until(lambda: is_reaped(between), "the process in between to be reaped")
+    assert_ends_cleanly(tunnel, peer)
+    assert gateway.process.wait_for_exit() == 0
+    assert "starting another" not in gateway.process.output
 
 
 def test_a_revocation_reaches_a_tunnel_that_an_earlier_process_still_carries(lab):
@@ -180,7 +249,7 @@ def test_systemd_is_notified_of_each_step(lab, abstract, monkeypatch):
     monkeypatch.chdir(lab.folder)
     name = f"@sallyport-test-{lab.reserve_port()}" if abstract else "notify"
     systemd = ServiceManager(lab, name)
-    gateway = Gateway(lab, environment={"NOTIFY_SOCKET": name, "WATCHDOG_USEC": "30000000"})
+    gateway = Gateway(lab, environment=systemd.environment)
     assert systemd.expect("READY")["STATUS"] == "Serving"
     assert systemd.expect("WATCHDOG") == {"WATCHDOG": "1"}
 

@@ -41,7 +41,15 @@ class Nginx(FileServer):
     """An nginx file server. It stores PUT bodies, and describes each request in x-* response headers."""
 
     def __init__(
-        self, lab, scheme="http", http2=False, versions="TLSv1.2 TLSv1.3", certificate="server", extra="", backlog=511
+        self,
+        lab,
+        scheme="http",
+        http2=False,
+        versions="TLSv1.2 TLSv1.3",
+        certificate="server",
+        extra="",
+        backlog=511,
+        connections=512,
     ):
         super().__init__(lab, scheme)
         folder = lab.new_folder("nginx-state")
@@ -50,7 +58,7 @@ class Nginx(FileServer):
             daemon off;
             master_process off;
             pid nginx.pid;
-            events {{ }}
+            events {{ worker_connections {connections}; }}
             http {{
                 {" ".join(temporary_paths)}
                 access_log off;

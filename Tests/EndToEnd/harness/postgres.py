@@ -24,25 +24,31 @@ def _checked(*command, stdin=""):
 class Postgres:
     """A running PostgreSQL server. The gateway's role may own a database, and has no other privilege."""
 
-    def __init__(self, lab):
+    def __init__(self, lab, standby_of=None):
         self.lab = lab
         self.port = lab.reserve_port()
         self.data = lab.new_folder("postgres") / "data"
         self.programs = Path(_checked("pg_config", "--bindir").strip())
         self._sequence_numbers = itertools.count(1)
+        if standby_of:
+            source = ["-h127.0.0.1", f"-p{standby_of.port}", "-Uadmin"]
+            _checked(self.programs / "pg_basebackup", *source, "--no-sync", "--checkpoint=fast", "-RD", self.data)
+            self.start(ready="ready to accept read-only connections")
+            return
         options = ["--no-sync", "--username=admin", "--encoding=UTF8", "--locale=C"]
         _checked(*UNPRIVILEGED, self.programs / "initdb", *options, self.data)
-        (self.data / "pg_hba.conf").write_text("host all admin 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 md5\n")
+        rules = ["all admin 127.0.0.1/32 trust", "replication admin 127.0.0.1/32 trust", "all all 127.0.0.1/32 md5"]
+        (self.data / "pg_hba.conf").write_text("".join(f"host {rule}\n" for rule in rules))
         self.start()
         self.sql(f"CREATE ROLE {USER} LOGIN PASSWORD '{PASSWORD}'")
 
-    def start(self):
+    def start(self, ready="ready to accept connections"):
         # What the kernel has taken survives the death of a process, so only a power cut would need fsync.
         options = ["-F", "-h", "127.0.0.1", "-p", self.port, "-k", "", "-B", "16MB"]
         self.process = Process(self.lab, *UNPRIVILEGED, self.programs / "postgres", "-D", self.data, *options)
         # Its children leave its process group, so only it can end them.
         self.lab.callback(self.crash, self.process)
-        self.process.wait_for_output("ready to accept connections")
+        self.process.wait_for_output(ready)
 
     def crash(self, process=None):
         """Ends every backend at once, without a checkpoint, so that the next start must recover."""

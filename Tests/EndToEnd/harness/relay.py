@@ -1,7 +1,9 @@
-"""A slow link on loopback."""
+"""Links on loopback that are slow, or that go silent."""
 
 import contextlib
+import copy
 import queue
+import socket
 import threading
 import time
 
@@ -38,6 +40,64 @@ class DelayingRelay:
                 time.sleep(max(0, due - time.monotonic()))
                 destination.send(data)
             destination.finish()
+
+
+class FailingRelay:
+    """A relay of any number of connections to a gateway, which can stop forwarding without closing anything.
+
+    `gateway` stands for that gateway at the relay's address. `upload_rate` is in bytes a second, for each connection.
+    """
+
+    def __init__(self, gateway, upload_rate=None):
+        self._lab = gateway.lab
+        self._target_port = gateway.port
+        self._upload_rate = upload_rate
+        self._server = socket.create_server(("127.0.0.1", self._lab.reserve_port()))
+        self._sockets = [self._server]
+        self._silenced_count = 0
+        self.connection_count = 0
+        self.is_forwarding = threading.Event()
+        self.is_forwarding.set()
+        self.gateway = copy.copy(gateway)
+        self.gateway.port = self._server.getsockname()[1]
+        self.gateway.address = f"127.0.0.1:{self.gateway.port}"
+        self._lab.own(self)
+        _in_background(self._accept)
+
+    def forget_connections(self):
+        """Drops all that the present connections carry from now on, as a change of network does. New ones work."""
+        self._silenced_count = self.connection_count
+
+    def close(self):
+        self.is_forwarding.set()
+        for each in self._sockets:
+            with contextlib.suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
+            each.close()
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                near, _ = self._server.accept()
+                far = socket.create_connection(("127.0.0.1", self._target_port))
+                self._sockets += [near, far]
+                self.connection_count += 1
+                _in_background(self._forward, self.connection_count, near, far, self._upload_rate)
+                _in_background(self._forward, self.connection_count, far, near, None)
+
+    def _forward(self, number, source, destination, rate):
+        with contextlib.suppress(OSError):
+            while True:
+                data = source.recv(4096)
+                self.is_forwarding.wait()
+                if number <= self._silenced_count:
+                    return
+                if not data:
+                    destination.shutdown(socket.SHUT_WR)
+                    return
+                destination.sendall(data)
+                if rate:
+                    time.sleep(len(data) / rate)
 
 
 def _in_background(function, *arguments):

@@ -31,6 +31,8 @@ class Environment:
             clients={"tokens": tokens},
             servers=self.rules(),
             timeouts=TIMEOUTS,
+            # With stale answers, no task would fail during an outage of DNS.
+            dns={"stale": "0s"},
             # A small ring is already full when memory is first measured.
             limits={"recent_transactions": 50},
         )
