@@ -1,7 +1,7 @@
 """The results of a workload, and their comparison with its target."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 GATEWAY = "sallyport"
@@ -55,3 +55,11 @@ class Row:
     @property
     def met(self) -> bool | None:
         return None if self.bound is None else self.medians[self.subject] <= self.bound
+
+
+def row_of_field(
+    name: str, unit: str, found: Mapping[str, Sequence[object]], field: str, at_most: float | None = None
+) -> Row:
+    """Makes a row from one field of each contender's samples. `at_most` bounds the gateway's own figure."""
+    samples = {contender: [getattr(sample, field) for sample in each] for contender, each in found.items()}
+    return Row(name, unit, samples, at_most=at_most, absolute=True)

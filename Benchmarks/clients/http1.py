@@ -17,7 +17,10 @@ IN_FLIGHT = 50
 class Http1Client:
     """A connection that is ready for requests. They go through a tunnel or are forwarded, by the proxy's mode."""
 
-    def __init__(self, proxy: Proxy, context: ssl.SSLContext, session: ssl.SSLSession | None = None) -> None:
+    def __init__(
+        self, proxy: Proxy, context: ssl.SSLContext, session: ssl.SSLSession | None = None, token: str | None = None
+    ) -> None:
+        self._credential = f"Proxy-Authorization: Bearer {token}\r\n" if token else ""
         self.socket = dial(proxy.port, context, session)
         self._reader = self.socket.makefile("rb")
         self._proxy = proxy
@@ -50,7 +53,8 @@ class Http1Client:
                 raise BenchmarkError("wrong response: the body is not the origin's")
 
     def _send(self, method: str, target: str) -> None:
-        self.socket.sendall(f"{method} {target} HTTP/1.1\r\nHost: {self._proxy.upstream.authority}\r\n\r\n".encode())
+        headers = f"Host: {self._proxy.upstream.authority}\r\n{self._credential}"
+        self.socket.sendall(f"{method} {target} HTTP/1.1\r\n{headers}\r\n".encode())
 
     def _read_head(self) -> int | None:
         """Reads the headers of a 200 response, and returns its Content-Length."""

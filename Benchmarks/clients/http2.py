@@ -25,7 +25,8 @@ class Http2Stream:
 
 
 class Http2Client:
-    def __init__(self, port: int, context: ssl.SSLContext, upstream: Upstream) -> None:
+    def __init__(self, port: int, context: ssl.SSLContext, upstream: Upstream, token: str | None = None) -> None:
+        self._credential = [("proxy-authorization", f"Bearer {token}")] if token else []
         context.set_alpn_protocols(["h2"])
         self.pushed: dict[str, Http2Stream] = {}
         self._socket = dial(port, context)
@@ -55,10 +56,13 @@ class Http2Client:
         while not all(map(condition, streams)):
             self.exchange()
 
-    def exchange(self) -> None:
-        """Sends what is queued, and takes in what arrives next."""
+    def flush(self) -> None:
         if queued := self._h2.data_to_send():
             self._socket.sendall(queued)
+
+    def exchange(self) -> None:
+        """Sends what is queued, and takes in what arrives next."""
+        self.flush()
         if not (data := self._socket.recv(1 << 16)):
             raise BenchmarkError("the proxy closed an HTTP/2 connection")
         for event in self._h2.receive_data(data):
@@ -66,7 +70,8 @@ class Http2Client:
 
     def _open(self, headers: dict[str, str], *, end: bool) -> Http2Stream:
         stream = self._track(self._h2.get_next_available_stream_id())
-        self._h2.send_headers(stream.id, [*headers.items(), (":authority", self._upstream.authority)], end_stream=end)
+        fields = [*headers.items(), (":authority", self._upstream.authority), *self._credential]
+        self._h2.send_headers(stream.id, fields, end_stream=end)
         return stream
 
     def _track(self, stream_id: int) -> Http2Stream:

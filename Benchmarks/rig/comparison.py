@@ -1,6 +1,6 @@
 """One measurement, taken of the gateway and of each peer that can do the same work."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 
@@ -14,10 +14,11 @@ from rounds import interleave
 
 
 @contextmanager
-def start_proxy(lab: Lab, name: str, upstream: Upstream) -> Iterator[Proxy]:
+def start_proxy(lab: Lab, name: str, upstream: Upstream, limits: Mapping[str, int] | None = None) -> Iterator[Proxy]:
+    """Starts the gateway, with `limits` as that section of its configuration, or a peer."""
     try:
         if name == GATEWAY:
-            with start_gateway(lab, upstream) as gateway:
+            with start_gateway(lab, upstream, limits=limits) as gateway:
                 yield gateway
         else:
             peer = PEERS[name]
@@ -28,6 +29,11 @@ def start_proxy(lab: Lab, name: str, upstream: Upstream) -> Iterator[Proxy]:
                 yield Proxy(process, port, upstream, peer.forward)
     except (BenchmarkError, OSError) as error:
         raise BenchmarkError(f"{name}: {error}") from error
+
+
+def gateway_and_haproxy(lab: Lab) -> list[str]:
+    """Returns the contenders of a workload that has only HAProxy for a peer, if that is chosen."""
+    return [GATEWAY, "haproxy"] if "haproxy" in lab.options.peers else [GATEWAY]
 
 
 def compare_proxies(

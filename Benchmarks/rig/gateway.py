@@ -50,6 +50,7 @@ def start_gateway(
     other_tokens: Sequence[Entry] = (),
     registry: Path | str | None = None,
     launcher: Sequence[str] = (),
+    limits: Mapping[str, int] | None = None,
 ) -> Iterator[Gateway]:
     with reserved_port() as port, reserved_port() as admin_port, reserved_port() as backend_port:
         tokens = [*other_tokens, token_entry("alice", lab.token)]
@@ -63,6 +64,7 @@ def start_gateway(
             "dns": {"servers": [f"{LOOPBACK}:{lab.unused_port}"], "hosts": {ORIGIN_NAME: LOOPBACK}},
             "admin": {"listen": f"{LOOPBACK}:{admin_port}", "token_file": lab.write("admin.token", lab.token)},
             "log": {"transactions": log},
+            "limits": limits or {},
         }
         if registry:
             # The lab's authority then signs devices, and so can't be that of other clients.

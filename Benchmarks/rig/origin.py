@@ -34,7 +34,7 @@ class Origin:
 
 
 def nginx_command(lab: Lab, name: str, section: str, modules: str = "") -> list[str]:
-    preamble = f"{modules} daemon off; master_process off; pid {name}.pid; events {{ worker_connections 10000; }}"
+    preamble = f"{modules} daemon off; master_process off; pid {name}.pid; events {{ worker_connections 19000; }}"
     return ["nginx", "-e", "stderr", "-p", str(lab.folder), "-c", lab.write(f"{name}.conf", f"{preamble}\n{section}")]
 
 

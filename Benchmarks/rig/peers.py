@@ -24,7 +24,7 @@ class Peer:
 
 
 def _haproxy(lab: Lab, port: int, upstream: Upstream) -> list[str]:
-    lines = ["global", "nbthread 1", "maxconn 2000"]
+    lines = ["global", "nbthread 1", "maxconn 9000"]
     # Without this section HAProxy makes one from /etc/resolv.conf.
     lines += ["resolvers default", f"nameserver unused {LOOPBACK}:{lab.unused_port}"]
     lines += ["listen proxy", "timeout connect 10s", "timeout client 10m", "timeout server 10m"]

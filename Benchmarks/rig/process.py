@@ -33,6 +33,15 @@ class Process:
         threads = Path(f"/proc/{self.pid}/task").iterdir()
         return {thread.name: int((thread / "schedstat").read_text().split()[0]) / 1e9 for thread in threads}
 
+    def pin_only_busiest_thread(self, work: Callable[[], object], other_cores: Iterable[int]) -> None:
+        """Runs `work`, leaves the thread that did most of it where it is, and lets the others run on `other_cores`."""
+        before = self.cpu_seconds_by_thread()
+        work()
+        spent = {thread: seconds - before.get(thread, 0) for thread, seconds in self.cpu_seconds_by_thread().items()}
+        cores = set(other_cores)
+        for thread in sorted(spent, key=spent.__getitem__)[:-1]:
+            os.sched_setaffinity(int(thread), cores)
+
     def resident_kib(self) -> int:
         # The counter in /proc/PID/status is only approximate.
         return int(re.findall(r"^Rss: +(\d+)", Path(f"/proc/{self.pid}/smaps_rollup").read_text(), re.MULTILINE)[0])

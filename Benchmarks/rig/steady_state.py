@@ -22,17 +22,20 @@ class SteadyState:
     per_second: float
 
 
-def measure_steady_state(lab: Lab, origin: Origin, load: Load, proxy: Proxy) -> SteadyState:
+def measure_steady_state(
+    lab: Lab, origin: Origin, load: Load, proxy: Proxy, seconds: float | None = None
+) -> SteadyState:
     """Measures CPU time and rate. The origin counts the requests, and the load checks every response."""
+    seconds = seconds or lab.options.seconds
 
     def read() -> tuple[int, float, float]:
         return origin.requests_served(), proxy.process.cpu_seconds(), time.monotonic()
 
     with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(load, lab, proxy, WARM_UP + lab.options.seconds + COOL_DOWN)
+        running = pool.submit(load, lab, proxy, WARM_UP + seconds + COOL_DOWN)
         time.sleep(WARM_UP)
         first = read()
-        time.sleep(lab.options.seconds)
+        time.sleep(seconds)
         last = read()
         running.result()
     served, cpu, elapsed = (after - before for before, after in zip(first, last, strict=True))

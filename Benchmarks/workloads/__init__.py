@@ -13,6 +13,7 @@ from workloads import (
     instructions,
     latency,
     log,
+    overload,
     push,
     requests,
     resumption,
@@ -20,6 +21,7 @@ from workloads import (
     store,
     streams,
     tunnels,
+    wave,
 )
 
 
@@ -36,6 +38,9 @@ WORKLOADS = {
     "open": Workload(tunnels.opening, "CPU for a tunnel with a full handshake, against the peers"),
     "idle": Workload(tunnels.idle, "memory for an idle tunnel, against the peers"),
     "latency": Workload(latency.run, "latency added at half the capacity, against HAProxy"),
+    "wave": Workload(wave.run, "6,000 devices that reconnect at once, beside HAProxy"),
+    "overload": Workload(overload.twice_the_peak, "the rate at twice the load that it can carry, beside HAProxy"),
+    "unread": Workload(overload.unread_downloads, "10,000 unread downloads in 512 MiB, beside HAProxy"),
     "instructions": Workload(instructions.run, "instructions for a warm request on each pair of protocols"),
     "push": Workload(push.run, "a page over 100 ms of round trip, with push and without"),
     "streams": Workload(streams.run, "CPU and memory for a tunnel on an existing HTTP/2 connection"),
@@ -48,6 +53,7 @@ WORKLOADS = {
     "notify-proxy": Workload(
         channels.notify_during_requests, "the latency of requests beside a sender, against that without"
     ),
+    "notify-pinned": Workload(channels.notify_beside_pinned_worker, "the same with only the worker's thread pinned"),
     "cluster": Workload(cluster.run, "nodes on PostgreSQL with 100,000 devices: start, memory, blocks and pushes"),
     "connections": Workload(connections.scaling, "5,000 connections against 500"),
     "balance": Workload(connections.balance, "how evenly two workers share the load"),

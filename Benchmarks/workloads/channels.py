@@ -8,8 +8,11 @@
   devices has a connection of its own. They don't acknowledge.
 - notify-proxy: the 99th percentile of h2-h1 requests at half their capacity, offered as in `latency`, while one sender
   posts 1,000 messages a second to a connected device, against the same without that sender.
+- notify-pinned: the same with only the worker's thread pinned, which is the one that is busiest in a warm-up. The
+  other threads may run on any core, as they do in production.
 
-All of the gateway's threads share one core. The registry is in the temporary folder, so TMPDIR chooses the disk.
+Elsewhere all of the gateway's threads share one core. The registry is in the temporary folder, so TMPDIR chooses the
+disk.
 """
 
 import statistics
@@ -21,7 +24,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from clients.channels import CHANNELS, Sender, device, event, open_channels
-from clients.generators import proxy_arguments
+from clients.generators import proxy_arguments, run_h2load
 from clients.http2 import Http2Client
 from clients.traffic import open_traffic
 from results import GATEWAY, BenchmarkError, Row
@@ -42,6 +45,7 @@ MANY = f"{SENDERS} senders"
 ONE = "1 sender"
 TARGET_RATE = 20_000
 NOTIFY_RATE_DURING_REQUESTS = 1000
+WARM_UP_REQUESTS = 2000
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,14 @@ def notify(lab: Lab) -> list[Row]:
 
 
 def notify_during_requests(lab: Lab) -> list[Row]:
+    return _requests_beside_sender(lab, "notify-proxy", pins_only_worker=False, at_most=1.2)
+
+
+def notify_beside_pinned_worker(lab: Lab) -> list[Row]:
+    return _requests_beside_sender(lab, "notify-pinned", pins_only_worker=True, at_most=1.5)
+
+
+def _requests_beside_sender(lab: Lab, name: str, *, pins_only_worker: bool, at_most: float) -> list[Row]:
     with start_origin(lab) as origin:
         upstream = origin.upstream(ProxyMode.TO_HTTP1)
         clients = latency.clients_for_half_of(latency.capacity(lab, origin, GATEWAY))
@@ -102,16 +114,20 @@ def notify_during_requests(lab: Lab) -> list[Row]:
         def sample(has_sender: bool) -> float:
             with _fresh_gateway(lab, upstream) as gateway, open_traffic(lab, gateway, 1) as traffic:
                 traffic.connect_devices()
+                route = proxy_arguments(lab, gateway)
+                if pins_only_worker:
+                    warm_up = partial(run_h2load, [f"--requests={WARM_UP_REQUESTS}", *route], 0)
+                    gateway.process.pin_only_busiest_thread(warm_up, lab.cores)
                 with ThreadPoolExecutor(1) as pool:
-                    load = pool.submit(latency.percentiles, lab, proxy_arguments(lab, gateway), clients)
+                    load = pool.submit(latency.percentiles, lab, route, clients)
                     if has_sender:
                         traffic.pace(NOTIFY_RATE_DURING_REQUESTS, load.done)
                 return load.result()[98]
 
         contenders = {"with a sender": partial(sample, True), "without": partial(sample, False)}
-        samples = interleave("notify-proxy", lab.options.rounds, contenders)
+        samples = interleave(name, lab.options.rounds, contenders)
     note = f"at {clients * latency.RATE_PER_CLIENT:,} requests/s"
-    return [Row("notify-proxy", "us", samples, "with a sender", against=["without"], at_most=1.2, note=note)]
+    return [Row(name, "us", samples, "with a sender", against=["without"], at_most=at_most, note=note)]
 
 
 def _no_origin(lab: Lab) -> Upstream:

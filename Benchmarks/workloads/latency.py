@@ -14,8 +14,8 @@ import statistics
 from functools import partial
 
 from clients.generators import direct_arguments, h2load, proxy_arguments, run_h2load
-from results import GATEWAY, Row
-from rig.comparison import start_proxy
+from results import Row
+from rig.comparison import gateway_and_haproxy, start_proxy
 from rig.lab import Lab
 from rig.origin import Origin, start_origin
 from rig.proxy import ProxyMode
@@ -29,7 +29,7 @@ STAGGER_MS = 3
 
 
 def run(lab: Lab) -> list[Row]:
-    names = [GATEWAY, PEER] if PEER in lab.options.peers else [GATEWAY]
+    names = gateway_and_haproxy(lab)
     with start_origin(lab) as origin:
         rounds = min(lab.options.rounds, CAPACITY_ROUNDS)
         rates = interleave("capacity", rounds, {name: partial(capacity, lab, origin, name) for name in names})

@@ -99,6 +99,16 @@ def test_the_devices_workload_fills_a_registry_that_the_gateway_reads(tmp_path):
     assert [row["name"] for row in document["rows"]] == ["devices", "devices-load"]
 
 
+@pytest.mark.parametrize(
+    ("workload", "rows"), [("overload", ["overload"]), ("unread", ["unread-failed", "unread-after"])]
+)
+def test_the_overload_workloads_give_their_rows(tmp_path, workload, rows):
+    result, document = bench(tmp_path, workload)
+
+    assert result.returncode == 0
+    assert [row["name"] for row in document["rows"] if row["at_most"] is not None] == rows
+
+
 def test_the_notify_workload_reads_back_what_it_counts(tmp_path):
     result, document = bench(tmp_path, "notify")
 
