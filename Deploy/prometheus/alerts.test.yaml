@@ -321,3 +321,187 @@ tests:
       - alertname: SallyportLogLinesDropped
         eval_time: 20m
         exp_alerts: []
+
+  - name: ConnectionsCut, quiet at first and then not
+    interval: 1m
+    input_series:
+      - series: sallyport_connections_cut_total{job="sallyport", instance="a", cause="memory"}
+        values: 0x17 3x2
+    alert_rule_test:
+      - alertname: SallyportConnectionsCut
+        eval_time: 10m
+        exp_alerts: []
+      - alertname: SallyportConnectionsCut
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, cause: memory, severity: warning}
+            exp_annotations:
+              summary: Connections are closed for memory.
+
+  - name: UsersLimited, quiet at first and then not
+    interval: 1m
+    input_series:
+      - series: sallyport_transactions_total{job="sallyport", instance="a", outcome="overloaded"}
+        values: 0x10 5+5x9
+    alert_rule_test:
+      - alertname: SallyportUsersLimited
+        eval_time: 10m
+        exp_alerts: []
+      - alertname: SallyportUsersLimited
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, outcome: overloaded, severity: warning}
+            exp_annotations:
+              summary: Transactions end as overloaded.
+
+  - name: BuffersFilling, quiet at first and then not
+    interval: 1m
+    input_series:
+      - series: sallyport_buffer_bytes{job="sallyport", instance="a"}
+        values: 70x10 90x9
+      - series: sallyport_buffer_budget_bytes{job="sallyport", instance="a"}
+        values: 100x20
+    alert_rule_test:
+      - alertname: SallyportBuffersFilling
+        eval_time: 10m
+        exp_alerts: []
+      - alertname: SallyportBuffersFilling
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, severity: warning}
+            exp_annotations:
+              summary: Transfers hold over 80% of limits.memory.
+
+  - name: DialsRefused, quiet at first and then not
+    interval: 1m
+    input_series:
+      - series: sallyport_dials_refused_total{job="sallyport", instance="a", cause="user_share"}
+        values: 0x17 3x2
+    alert_rule_test:
+      - alertname: SallyportDialsRefused
+        eval_time: 10m
+        exp_alerts: []
+      - alertname: SallyportDialsRefused
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, cause: user_share, severity: warning}
+            exp_annotations:
+              summary: Dials get no descriptor, because of user_share.
+
+  - name: ServerFull, quiet at first and then not
+    interval: 1m
+    input_series:
+      - series: sallyport_full_servers{job="sallyport", instance="a"}
+        values: 0x10 1x9
+      - series: sallyport_learnt_server_limits{job="sallyport", instance="a"}
+        values: 0x20
+    alert_rule_test:
+      - alertname: SallyportServerFull
+        eval_time: 10m
+        exp_alerts: []
+      - alertname: SallyportServerFull
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, severity: warning}
+            exp_annotations:
+              summary: A server has all the connections that it takes.
+
+  - name: WorkersOverloaded, quiet at first and then not
+    interval: 1m
+    input_series:
+      - series: sallyport_waiting_handshakes{job="sallyport", instance="a"}
+        values: 0x9 5000 0x4 500x4
+      - series: sallyport_waiting_connections{job="sallyport", instance="a"}
+        values: 0x20
+    alert_rule_test:
+      - alertname: SallyportWorkersOverloaded
+        eval_time: 10m
+        exp_alerts: []
+      - alertname: SallyportWorkersOverloaded
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, severity: warning}
+            exp_annotations:
+              summary: Handshakes or requests keep waiting for their turn.
+
+  - name: DNSAnswersStale, quiet at first and then not
+    interval: 1m
+    input_series:
+      - series: sallyport_dns_stale_answers_total{job="sallyport", instance="a"}
+        values: 0x17 3x2
+    alert_rule_test:
+      - alertname: SallyportDNSAnswersStale
+        eval_time: 10m
+        exp_alerts: []
+      - alertname: SallyportDNSAnswersStale
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, severity: warning}
+            exp_annotations:
+              summary: DNS fails, so expired answers are used.
+
+  - name: ChannelStorageFilling, nearly half
+    interval: 1m
+    input_series:
+      - series: sallyport_channel_storage_used_bytes{job="sallyport", instance="a"}
+        values: 45x20
+      - series: sallyport_channel_storage_limit_bytes{job="sallyport", instance="a"}
+        values: 100x20
+    alert_rule_test:
+      - alertname: SallyportChannelStorageFilling
+        eval_time: 10m
+        exp_alerts: []
+      - alertname: SallyportChannelStorageFilling
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, severity: warning}
+            exp_annotations:
+              summary: Push queues hold over 40% of channels.total_size.
+
+  - name: RegistryReserveInUse, whole and then drawn on
+    interval: 1m
+    input_series:
+      - series: sallyport_registry_reserve_ratio{job="sallyport", instance="a"}
+        values: 1x15 0.9x4
+    alert_rule_test:
+      - alertname: SallyportRegistryReserveInUse
+        eval_time: 15m
+        exp_alerts: []
+      - alertname: SallyportRegistryReserveInUse
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, severity: critical}
+            exp_annotations:
+              summary: The registry's disk is full, and its reserve is being used.
+
+  - name: ControlQueueRefusing, a flood that lasts
+    interval: 1m
+    input_series:
+      - series: sallyport_control_queue_refusals_total{job="sallyport", instance="a", queue="bodies"}
+        values: 0+5x20
+    alert_rule_test:
+      - alertname: SallyportControlQueueRefusing
+        eval_time: 10m
+        exp_alerts: []
+      - alertname: SallyportControlQueueRefusing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, queue: bodies, severity: warning}
+            exp_annotations:
+              summary: Somebody is over their share of the queue bodies.
+
+  - name: LogReopenFailed, quiet at first and then not
+    interval: 1m
+    input_series:
+      - series: sallyport_log_reopen_failures_total{job="sallyport", instance="a"}
+        values: 0x17 1x2
+    alert_rule_test:
+      - alertname: SallyportLogReopenFailed
+        eval_time: 10m
+        exp_alerts: []
+      - alertname: SallyportLogReopenFailed
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, severity: warning}
+            exp_annotations:
+              summary: The transaction log could not be reopened, so lines still go to the old file.

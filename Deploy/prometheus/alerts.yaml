@@ -31,6 +31,52 @@ groups:
         annotations:
           summary: The limit on {{ $labels.cause }} turns devices away.
 
+      - alert: SallyportConnectionsCut
+        expr: increase(sallyport_connections_cut_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Connections are closed for {{ $labels.cause }}.
+
+      - alert: SallyportUsersLimited
+        expr: sum by (job, instance, outcome) (rate(sallyport_transactions_total{outcome=~"overloaded|rate_limited"}[5m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Transactions end as {{ $labels.outcome }}.
+
+      - alert: SallyportBuffersFilling
+        expr: sallyport_buffer_bytes / sallyport_buffer_budget_bytes > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Transfers hold over 80% of limits.memory.
+
+      - alert: SallyportDialsRefused
+        expr: increase(sallyport_dials_refused_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Dials get no descriptor, because of {{ $labels.cause }}.
+
+      - alert: SallyportServerFull
+        expr: sallyport_full_servers + sallyport_learnt_server_limits > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A server has all the connections that it takes.
+
+      - alert: SallyportWorkersOverloaded
+        expr: sallyport_waiting_handshakes + sallyport_waiting_connections > 10
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Handshakes or requests keep waiting for their turn.
+
+      - alert: SallyportDNSAnswersStale
+        expr: increase(sallyport_dns_stale_answers_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: DNS fails, so expired answers are used.
+
       - alert: SallyportCertificateExpiring
         expr: sallyport_certificate_expiry_timestamp_seconds{setting!="clients.crl"} - time() < 14 * 86400
         labels: {severity: warning}
@@ -51,11 +97,32 @@ groups:
           summary: The registry can't be read or written, so activations, renewals and orders fail.
 
       - alert: SallyportNotificationsRefused
-        expr: rate(sallyport_channel_notifications_total{result=~"queue_full|too_large|unavailable"}[5m]) > 0
+        expr: rate(sallyport_channel_notifications_total{result=~"queue_full|storage_full|too_large|unavailable"}[5m]) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: Application servers' push messages are refused as {{ $labels.result }}.
+
+      - alert: SallyportChannelStorageFilling
+        expr: sallyport_channel_storage_used_bytes / sallyport_channel_storage_limit_bytes > 0.4
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Push queues hold over 40% of channels.total_size.
+
+      - alert: SallyportRegistryReserveInUse
+        expr: sallyport_registry_reserve_ratio < 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The registry's disk is full, and its reserve is being used.
+
+      - alert: SallyportControlQueueRefusing
+        expr: rate(sallyport_control_queue_refusals_total[5m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Somebody is over their share of the queue {{ $labels.queue }}.
 
       - alert: SallyportReloadFailed
         expr: sallyport_last_reload_successful == 0
@@ -89,3 +156,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The transaction log loses records.
+
+      - alert: SallyportLogReopenFailed
+        expr: increase(sallyport_log_reopen_failures_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The transaction log could not be reopened, so lines still go to the old file.
