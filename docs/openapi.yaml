@@ -256,7 +256,7 @@ components:
     ReadOnly: {description: The token is read-only, content: *sentence}
     Missing: {description: "There is no such thing, or the gateway has no registry", content: *sentence}
     TooLarge: {description: The body is too large, content: *sentence}
-    RegistryFault: {description: The registry can't be read or written, content: *sentence}
+    RegistryFault: {description: "The registry can't be read or written, or the caller has too much under way", content: *sentence}
   schemas:
     Name: {type: string, minLength: 1, maxLength: 256, description: "At most 256 bytes, and no control character"}
     Groups: {type: array, maxItems: 1024, items: {$ref: "#/components/schemas/Name"}}
