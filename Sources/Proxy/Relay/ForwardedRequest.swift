@@ -16,8 +16,6 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
   private static let leastInterimCharge = 256
   /// The memory that a request takes beside its head and body. It bounds the requests that one user can leave waiting.
   private static let overheadBytes = 2 << 10
-  /// A server that closes within this time of the request is taken not to have read it.
-  private static let refusalTime: Interval = .seconds(1)
 
   /// The head as it is sent to the server.
   let request: RequestHead
@@ -36,12 +34,12 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
   #if !DEBUG
     @exclusivity(unchecked)
   #endif
-  private var retryBuffer: RetryBuffer? = RetryBuffer()
+  var retryBuffer: RetryBuffer? = RetryBuffer()
   /// The header that tells the server who is calling, in the current attempt.
   private var signOnHeader: (name: StaticString, value: String)?
   private var negotiation: KerberosNegotiation?
-  private var server: (any OutgoingStream)?
-  private var isConnectionReused = false
+  private(set) var server: (any OutgoingStream)?
+  private(set) var isConnectionReused = false
   /// Whether a server that has answered in full still wants the rest of the request.
   private var outlivesResponse = false
   /// Whether the timer that is running is the response timeout, and not the idle timeout.
@@ -73,18 +71,19 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
   /// connection is not for the user's other clients.
   var usesClientsLogin: Bool { connector?.route.owner != nil && permit.rule.signOn != .kerberos }
 
-  /// The server whose HTTP/1.1 connection it occupies with a transfer. It is nil while it waits for the server's answer.
+  /// The server whose HTTP/1.1 connection it occupies with a transfer. It is nil while it waits for the server's
+  /// answer.
   var occupiedServer: Endpoint? {
     guard server != nil, !isWaitingForServer, metrics.connection?.networkProtocolName == .http1 else { return nil }
     return countedServer
   }
 
   /// The server against whose limit the current attempt counts.
-  private var countedServer: Endpoint { (connector?.route ?? route).countedServer }
+  var countedServer: Endpoint { (connector?.route ?? route).countedServer }
 
   private var hasRequestEnded: Bool { offersUpgrade ? !isSendingBodyBeforeSwitch : upload.isFinished }
 
-  private var route: Route {
+  var route: Route {
     let upstreams = worker.upstreams
     var route = upstreams.routes.request(to: permit.origin, under: permit.rule, switchesProtocols: offersUpgrade)
     if upstreams.http1OnlyServers.expiry(of: permit.origin.server) != nil { route.httpProtocol = .http1 }
@@ -151,7 +150,7 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
     }
   }
 
-  private func retry() {
+  func retry() {
     releaseAttempt()
     nextAttempt()
     attempt()
@@ -269,37 +268,6 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
     restartTimer()
   }
 
-  /// Whether to send the request again after the server's stream has failed. It also steers the next attempt.
-  private func mayRetry(after failure: StreamFailure) -> Bool {
-    guard retryBuffer != nil else { return false }
-    let couldFareBetter: Bool
-    if case .requiresHTTP1 = failure {
-      worker.upstreams.http1OnlyServers.insert(permit.origin.server)
-      permit.destination.cachedPool = nil
-      connector?.fallBackToHTTP1()
-      couldFareBetter = true
-    } else {
-      // A connection that was new can't have been stale, so the fault is the member's.
-      let hasOtherMember = !isConnectionReused && connector?.setMemberAside() == true
-      couldFareBetter = isConnectionReused || hasOtherMember
-      if !hasOtherMember, isServerFull(after: failure) {
-        return (request.isIdempotent || failure.isUnprocessed) && retryBuffer?.allowsRetryAtFullServer() == true
-      }
-    }
-    return retryBuffer?.allowsRetry(after: failure, ifProcessed: couldFareBetter && request.isIdempotent) == true
-  }
-
-  /// Whether the server dropped the request because it has too many connections. A full server closes new
-  /// connections unread, which is how its limit is learnt. It also closes idle ones to make room.
-  private func isServerFull(after failure: StreamFailure) -> Bool {
-    guard failure.isAbruptClose || failure == .unprocessed, metrics.connection?.networkProtocolName == .http1,
-      let sentAt = metrics.requestStartDate, .now < sentAt + Self.refusalTime
-    else { return false }
-    let limits = worker.upstreams.serverLimits
-    let server = countedServer
-    return isConnectionReused ? limits.hasLearntLimit(for: server) : limits.noteRefusal(of: identity.user, by: server)
-  }
-
   /// The termination for a response that has been passed on in full.
   private var success: Termination {
     guard server?.mayBeCutShort == true, metrics.status != 101 else { return Termination(.ok) }
@@ -381,41 +349,5 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
     guard isWaitingForServer else { return restartTimer() }
     connector?.setMemberAside()
     end(Termination(.httpResponseTimeout))
-  }
-
-  // MARK: Reauthorizing
-
-  func reauthorize() {
-    guard isLive else { return }
-    do {
-      let renewed = try worker.renew(permit, noting: record)
-      try checkRequestFits(renewed)
-      permit = renewed
-      connector?.replan(along: route, with: permit)
-      // What was being looked up or dialled followed the old rules.
-      guard let server else { return retry() }
-      try checkConnection(along: route, server: server.verifiedServer, parent: server.verifiedParent)
-    } catch {
-      end(Termination(revokedFor: error))
-    }
-  }
-
-  /// Throws if the request, as it has been prepared, may not go on under a renewed permit. If it may go on only where
-  /// it is, it loses its retries.
-  private func checkRequestFits(_ renewed: borrowing Permit) throws(Termination) {
-    // A ticket may travel only on a route that was pinned for its user.
-    let isPinnedForUser = connector?.route.owner != nil && renewed.identity.user == identity.user
-    if renewed.rule.signOn == .kerberos, !isPinnedForUser {
-      guard server != nil else {
-        throw Termination(.notAllowed, cause: "the request must now be signed on differently")
-      }
-      retryBuffer = nil
-    }
-    // The head was written for the old origin, so it can't be sent to another. One that is under way over TLS may end.
-    guard renewed.origin != permit.origin else { return }
-    guard server != nil, metrics.connection?.tlsVersion != nil else {
-      throw Termination(.plaintextRefused, cause: "the rule's tls has changed")
-    }
-    retryBuffer = nil
   }
 }
