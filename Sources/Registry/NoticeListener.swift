@@ -60,7 +60,8 @@ package final class NoticeListener: @unchecked Sendable {
     }
   }
 
-  /// Throws if the server is dead or read-only. Other nodes write elsewhere then, and their notices are to be had there.
+  /// Throws if the server is dead or read-only. Other nodes write elsewhere then, and their notices are to be had
+  /// there.
   private func checkTakesWrites(_ connection: PostgresConnection) throws(RegistryError) {
     _ = try connection.run("SELECT current_setting('transaction_read_only')", []) { row throws(RegistryError) in
       guard row.text(0) == "off" else { throw .unusable(address.description, "it is read-only") }

@@ -16,8 +16,8 @@ extension ServerConnection: MonitoredConnection {}
 
 /// Finds the connections to the gateway that have died in silence, as after a change of network or a sleep.
 ///
-/// Each gets PINGs, and is suspect while one goes unanswered. Silence alone proves little, since the link may be slow or
-/// the gateway busy. So a suspect is ended early only if another connection, which the owner dials for that purpose,
+/// Each gets PINGs, and is suspect while one goes unanswered. Silence alone proves little, since the link may be slow
+/// or the gateway busy. So a suspect is ended early only if another connection, which the owner dials for that purpose,
 /// gets an answer meanwhile. Time is counted in ticks, so that a sleep is not taken for silence.
 final class LivenessMonitor {
   static let tickInterval: Interval = .milliseconds(500)

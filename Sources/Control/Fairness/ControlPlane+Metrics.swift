@@ -3,7 +3,8 @@ import SallyportMetrics
 import SallyportTransport
 
 extension PrometheusText {
-  /// Adds the series for the control plane's bounds: its shared queues, the push channels' storage and the disk reserve.
+  /// Adds the series for the control plane's bounds: its shared queues, the push channels' storage and the disk
+  /// reserve.
   mutating func addBounds(of control: ControlPlane, under settings: Configuration.Channels) {
     let shares: [String: RequesterShares?] = [
       "bodies": LocalRequest.bodyShare, "watches": control.watchShare, "registry_jobs": control.registryWriter?.share,

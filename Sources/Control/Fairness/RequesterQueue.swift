@@ -1,7 +1,7 @@
 import SallyportTransport
 
-/// A queue in which the kinds of requester take turns, and so do the requesters within a kind. One requester's items keep
-/// their order.
+/// A queue in which the kinds of requester take turns, and so do the requesters within a kind. One requester's items
+/// keep their order.
 final class RequesterQueue<Item> {
   private var items: [Requester.Kind: FairQueue<Requester, Item>] = [:]
   /// The kinds that have items, in the order of their turns.

@@ -3,8 +3,8 @@ import SallyportDeviceProtocol
 
 /// Trades an access key for an enrolment, and saves that in an open store.
 ///
-/// The device's key is saved before it is sent, and is used again until an enrolment has been saved. The gateway repeats
-/// its answer for the same key, so neither a lost answer nor a full disk uses up the access key.
+/// The device's key is saved before it is sent, and is used again until an enrolment has been saved. The gateway
+/// repeats its answer for the same key, so neither a lost answer nor a full disk uses up the access key.
 package struct DeviceActivation: Sendable {
   private let gateways: [URL]
   private let trust: TrustedAuthorities

@@ -88,8 +88,8 @@ final class DownstreamConnection: TimerDelegate {
     session?.reauthorize()
   }
 
-  /// Counts the connection against its user. If they have too many even when idle connections to servers have given way,
-  /// it is reset.
+  /// Counts the connection against its user. If they have too many even when idle connections to servers have given
+  /// way, it is reset.
   func markAuthenticated(as user: String?) {
     self.user = user
     slot?.markAuthenticated(as: user)

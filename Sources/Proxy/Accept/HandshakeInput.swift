@@ -3,8 +3,8 @@ import SallyportWire
 
 /// Holds what a device sends during its TLS handshake, until the `HandshakeQueue` has time for it.
 ///
-/// It stands between the socket and TLS, and keeps reading. So a device that leaves while it waits is noticed, and costs
-/// no cryptography.
+/// It stands between the socket and TLS, and keeps reading. So a device that leaves while it waits is noticed, and
+/// costs no cryptography.
 final class HandshakeInput: StreamDelegate {
   /// The memory that OpenSSL holds for a handshake that has begun, beside what the client has sent.
   private static let handshakeBytes = 64 << 10

@@ -85,8 +85,8 @@ struct ConnectorStateMachine {
     return .connect(permitted)
   }
 
-  /// Takes a failure to connect. If the plan has nothing else, and `isServerFull` says that the server has only too many
-  /// connections, the same one is tried again.
+  /// Takes a failure to connect. If the plan has nothing else, and `isServerFull` says that the server has only too
+  /// many connections, the same one is tried again.
   mutating func connectFailed(_ failure: Termination, isServerFull: () -> Bool = { false }) -> Action {
     guard state == .connecting else { return .none }
     let action = advance(after: failure)

@@ -6,8 +6,8 @@ import Synchronization
 
 /// Keeps one worker's buffers within `limits.memory` and `limits.stalled_per_identity`, by closing what holds the most.
 ///
-/// When the budget is exceeded, the worker that holds the most gives up an eighth of that. It takes it from its user who
-/// holds the most. Other threads use only `usedBytes` and `checkSoon`.
+/// When the budget is exceeded, the worker that holds the most gives up an eighth of that. It takes it from its user
+/// who holds the most. Other threads use only `usedBytes` and `checkSoon`.
 final class MemoryGuard: @unchecked Sendable {
   /// A user who holds less than this is never made to give way, since that would free next to nothing.
   private static let leastWorthEvicting = 32 << 10

@@ -1,7 +1,8 @@
 import Glibc
 import SallyportTransport
 
-/// Threads for jobs that block, at which users take turns. They start with the first jobs, and nobody waits for them at the exit.
+/// Threads for jobs that block, at which users take turns. They start with the first jobs, and nobody waits for them at
+/// the exit.
 final class ThreadPool: @unchecked Sendable {
   private struct State {
     let jobs = FairQueue<String, @Sendable () -> Void>()

@@ -33,7 +33,8 @@ extension Database {
 extension ChannelTransaction {
   private static let closedChannelsPerBatch = 16
 
-  /// Removes a batch of closed channels' messages, and the channels that this empties. Returns whether more may be left.
+  /// Removes a batch of closed channels' messages, and the channels that this empties. Returns whether more may be
+  /// left.
   package func removeClosedChannels() throws(RegistryError) -> Bool {
     let numbers = try database.query(
       "SELECT number FROM channels WHERE \(ClosedChannel.condition) ORDER BY device LIMIT \(Self.closedChannelsPerBatch)"

@@ -97,7 +97,8 @@ extension ChannelTransaction {
     return Removal(count: count, isComplete: batch.count == candidates.count)
   }
 
-  /// Removes messages by ranges of their key, for which no plan reads the whole table. Returns how many were still there.
+  /// Removes messages by ranges of their key, for which no plan reads the whole table. Returns how many were still
+  /// there.
   private func remove(ids: [Int], from channel: Int) throws(RegistryError) -> Int {
     var ranges = RangeSet<Int>()
     for id in ids.sorted() { ranges.insert(contentsOf: id..<id + 1) }

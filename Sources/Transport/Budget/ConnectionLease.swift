@@ -21,7 +21,8 @@ package struct ConnectionClaim: Sendable {
 
 /// The right to one connection to a server: a place within the server's limit, and a descriptor.
 ///
-/// It counts against the user who dialled for as long as the socket is open, so that reusing a connection takes no lock.
+/// It counts against the user who dialled for as long as the socket is open, so that reusing a connection takes no
+/// lock.
 package final class ConnectionLease {
   private let claim: ConnectionClaim
   private let governor: ConnectionGovernor

@@ -72,7 +72,8 @@ final class ServerUse {
     passOnTunnelShare(of: claim)
   }
 
-  /// Takes note that the server has turned a user's new connection away, and returns whether that is because it is full.
+  /// Takes note that the server has turned a user's new connection away, and returns whether that is because it is
+  /// full.
   func noteRefusal(of user: String) -> Bool {
     guard openCount >= Self.fewestWhenFull else {
       learnt = nil

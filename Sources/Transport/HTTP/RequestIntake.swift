@@ -5,8 +5,8 @@ protocol WaitingReader: AnyObject {
 
 /// Limits the requests that one turn of a loop begins, so that finishing work comes before taking on more.
 ///
-/// Without it, a loop that falls behind reads ever larger batches, and spends its time on dialling and queueing for them.
-/// With it, the excess stays with the clients, whose users take turns.
+/// Without it, a loop that falls behind reads ever larger batches, and spends its time on dialling and queueing for
+/// them. With it, the excess stays with the clients, whose users take turns.
 package final class RequestIntake: @unchecked Sendable {
   private static let requestsPerTurn = 64
 

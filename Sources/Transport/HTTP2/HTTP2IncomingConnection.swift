@@ -6,7 +6,8 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
   /// The largest window of a stream, which fills a gigabit link with a round trip of 130 ms.
   private static let largestWindow = 16 << 20
 
-  /// The time between PINGs to a client that is not being read. Its own go unanswered, and it must not take us for dead.
+  /// The time between PINGs to a client that is not being read. Its own go unanswered, and it must not take us for
+  /// dead.
   private static let pingIntervalWhileHeld: Interval = .milliseconds(500)
 
   private final class HTTP2IncomingStream: HTTP2Stream, IncomingStream {

@@ -2,8 +2,8 @@ import SallyportWire
 
 /// Finds out whether an HTTP/2 server is still there, when something has been sent that it must answer.
 ///
-/// Any byte from the server passes the check. So does progress in delivering what is queued ahead of the question, since
-/// a slow link is no dead one.
+/// Any byte from the server passes the check. So does progress in delivering what is queued ahead of the question,
+/// since a slow link is no dead one.
 final class LivenessCheck: TimerDelegate {
   private let connection: HTTP2Connection
   private let socket: Socket?

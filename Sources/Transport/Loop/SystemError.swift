@@ -15,7 +15,8 @@ package struct SystemError: Error, Equatable, CustomStringConvertible {
   /// Whether this process or machine has run out of something, as opposed to the peer being at fault.
   package var isResourceExhaustion: Bool { [EMFILE, ENFILE, ENOBUFS, ENOMEM, EADDRNOTAVAIL].contains(code) }
 
-  /// Whether the kernel has given up on a connection whose peer does not answer. It reports the last ICMP error, if any.
+  /// Whether the kernel has given up on a connection whose peer does not answer. It reports the last ICMP error, if
+  /// any.
   var meansPeerIsLost: Bool { [ETIMEDOUT, EHOSTUNREACH, ENETUNREACH, EHOSTDOWN, ENETDOWN].contains(code) }
 
   var isRetryable: Bool { code == EAGAIN || code == EINTR }
