@@ -25,12 +25,14 @@ NGINX_TLS = "ssl_protocols TLSv1.3; ssl_certificate server.pem; ssl_certificate_
 class Origin:
     plain_port: int
     secure_port: int
+    status_port: int
+    """The port of its counters. On another port, a reading could wait for seconds behind a proxy's new connections."""
 
     def upstream(self, mode: ProxyMode, host: str = LOOPBACK) -> Upstream:
         return Upstream(mode, self.secure_port if mode is ProxyMode.TO_HTTP2 else self.plain_port, host)
 
     def requests_served(self) -> int:
-        return int(read_page(self.plain_port, "/status").splitlines()[2].split()[2])
+        return int(read_page(self.status_port, "/status").splitlines()[2].split()[2])
 
 
 def nginx_command(lab: Lab, name: str, section: str, modules: str = "") -> list[str]:
@@ -45,13 +47,13 @@ def start_origin(lab: Lab) -> Iterator[Origin]:
     (files / "small").write_bytes(SMALL_BODY)
     with (files / "large").open("wb") as large:
         large.truncate(LARGE_SIZE)
-    with reserved_port() as plain, reserved_port() as secure:
-        command = nginx_command(lab, "origin", _http_section(plain, secure))
-        with serve(command, [plain, secure], lab.folder, lab.load_cores):
-            yield Origin(plain, secure)
+    with reserved_port() as plain, reserved_port() as secure, reserved_port() as status:
+        command = nginx_command(lab, "origin", _http_section(plain, secure, status))
+        with serve(command, [plain, secure, status], lab.folder, lab.load_cores):
+            yield Origin(plain, secure, status)
 
 
-def _http_section(plain: int, secure: int) -> str:
+def _http_section(plain: int, secure: int, status: int) -> str:
     return f"""
         http {{
             {NGINX_HTTP}
@@ -63,6 +65,9 @@ def _http_section(plain: int, secure: int) -> str:
                 open_file_cache max=2;
                 etag off;
                 location = {LARGE_PATH} {{ sendfile on; }}
+            }}
+            server {{
+                listen {LOOPBACK}:{status};
                 location = /status {{ stub_status; }}
             }}
         }}
