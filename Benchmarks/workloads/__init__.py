@@ -51,7 +51,7 @@ WORKLOADS = {
     "channel-idle": Workload(channels.idle, "memory for each of 10,000 open push channels"),
     "notify": Workload(channels.notify, "durable messages a second from 64 senders, and their delay at half of that"),
     "notify-proxy": Workload(
-        channels.notify_during_requests, "the latency of requests beside a sender, against that without"
+        channels.notify_during_requests, "the latency of requests beside pushes, against that without"
     ),
     "notify-pinned": Workload(channels.notify_beside_pinned_worker, "the same with only the worker's thread pinned"),
     "cluster": Workload(cluster.run, "nodes on PostgreSQL with 100,000 devices: start, memory, blocks and pushes"),

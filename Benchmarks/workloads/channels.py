@@ -6,8 +6,8 @@
   The target is the easier of 20,000 a second and a tenth of the time with one sender, whose every message is a commit.
 - notify-p99: from when a message is due to be posted until its device has it, at half of that rate. Each of the 64
   devices has a connection of its own. They don't acknowledge.
-- notify-proxy: the 99th percentile of h2-h1 requests at half their capacity, offered as in `latency`, while one sender
-  posts 1,000 messages a second to a connected device, against the same without that sender.
+- notify-proxy: the 99th percentile of h2-h1 requests at half their capacity, offered as in `latency`, while 16 senders
+  together post 1,000 messages a second to connected devices, against the same without those messages.
 - notify-pinned: the same with only the worker's thread pinned, which is the one that is busiest in a warm-up. The
   other threads may run on any core, as they do in production.
 
@@ -45,6 +45,8 @@ MANY = f"{SENDERS} senders"
 ONE = "1 sender"
 TARGET_RATE = 20_000
 NOTIFY_RATE_DURING_REQUESTS = 1000
+# A sender waits for each answer, so one alone would fall behind that rate on a busy machine.
+SENDERS_DURING_REQUESTS = 16
 WARM_UP_REQUESTS = 2000
 
 
@@ -99,20 +101,23 @@ def notify(lab: Lab) -> list[Row]:
 
 
 def notify_during_requests(lab: Lab) -> list[Row]:
-    return _requests_beside_sender(lab, "notify-proxy", pins_only_worker=False, at_most=1.2)
+    return _requests_beside_pushes(lab, "notify-proxy", pins_only_worker=False, at_most=1.2)
 
 
 def notify_beside_pinned_worker(lab: Lab) -> list[Row]:
-    return _requests_beside_sender(lab, "notify-pinned", pins_only_worker=True, at_most=1.5)
+    return _requests_beside_pushes(lab, "notify-pinned", pins_only_worker=True, at_most=1.5)
 
 
-def _requests_beside_sender(lab: Lab, name: str, *, pins_only_worker: bool, at_most: float) -> list[Row]:
+def _requests_beside_pushes(lab: Lab, name: str, *, pins_only_worker: bool, at_most: float) -> list[Row]:
     with start_origin(lab) as origin:
         upstream = origin.upstream(ProxyMode.TO_HTTP1)
         clients = latency.clients_for_half_of(latency.capacity(lab, origin, GATEWAY))
 
-        def sample(has_sender: bool) -> float:
-            with _fresh_gateway(lab, upstream) as gateway, open_traffic(lab, gateway, 1) as traffic:
+        def sample(has_pushes: bool) -> float:
+            with (
+                _fresh_gateway(lab, upstream) as gateway,
+                open_traffic(lab, gateway, SENDERS_DURING_REQUESTS) as traffic,
+            ):
                 traffic.connect_devices()
                 route = proxy_arguments(lab, gateway)
                 if pins_only_worker:
@@ -120,14 +125,14 @@ def _requests_beside_sender(lab: Lab, name: str, *, pins_only_worker: bool, at_m
                     gateway.process.pin_only_busiest_thread(warm_up, lab.cores)
                 with ThreadPoolExecutor(1) as pool:
                     load = pool.submit(latency.percentiles, lab, route, clients)
-                    if has_sender:
+                    if has_pushes:
                         traffic.pace(NOTIFY_RATE_DURING_REQUESTS, load.done)
                 return load.result()[98]
 
-        contenders = {"with a sender": partial(sample, True), "without": partial(sample, False)}
+        contenders = {"with pushes": partial(sample, True), "without": partial(sample, False)}
         samples = interleave(name, lab.options.rounds, contenders)
     note = f"at {clients * latency.RATE_PER_CLIENT:,} requests/s"
-    return [Row(name, "us", samples, "with a sender", against=["without"], at_most=at_most, note=note)]
+    return [Row(name, "us", samples, "with pushes", against=["without"], at_most=at_most, note=note)]
 
 
 def _no_origin(lab: Lab) -> Upstream:
