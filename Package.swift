@@ -142,7 +142,7 @@ let package = Package(
       "Control",
       imports: [
         "Wire", "Metrics", "Policy", "DeviceProtocol", "Crypto", "Registry", "Configuration", "Transport", "Proxy",
-      ]),
+      ], helpers: ["TestSupport"]),
     .testTarget(
       name: "DeviceCoreTests", dependencies: modules(["DeviceCore", "Wire", "Policy", "DeviceProtocol"]),
       path: "Tests/DeviceCore", swiftSettings: [runsOnCallersActor]),

@@ -1,8 +1,8 @@
-import Glibc
 import SallyportPolicy
 import SallyportProxy
 import SallyportRegistry
 import SallyportTransport
+import TestSupport
 import Testing
 
 @testable import SallyportConfiguration
@@ -19,12 +19,11 @@ final class WriterFixture {
   let channelWriter: ChannelWriter
   /// A second connection, for the test's own thread.
   let registry: Registry
-  private let folder: String
+  private let scratch: Scratch
 
   init() throws {
-    var template = Array("/tmp/sallyport-XXXXXX".utf8CString)
-    folder = try #require(mkdtemp(&template).map { String(cString: $0) })
-    let location: RegistryLocation = .file(folder + "/a.db")
+    scratch = try Scratch()
+    let location: RegistryLocation = .file(scratch.path("a.db"))
     let cache = RegistryCache()
     loop = try EventLoop()
     registryWriter = try RegistryWriter(
@@ -32,11 +31,6 @@ final class WriterFixture {
       registryCache: cache, diagnostics: DiagnosticLog(to: Discard()))
     channelWriter = ChannelWriter(at: registryWriter, registryCache: cache)
     registry = try Registry(at: location)
-  }
-
-  deinit {
-    for suffix in ["", "-wal", "-shm", "-reserve"] { unlink(folder + "/a.db" + suffix) }
-    rmdir(folder)
   }
 
   /// Starts the writer's thread, and runs completions until one stops the loop.

@@ -1,8 +1,6 @@
 """Activating a device with a single-use access key, and renewing its certificate."""
 
-import contextlib
 import json
-import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,7 +15,6 @@ from harness.devices import (
     Device,
     authority,
     call,
-    database_of,
     issue_key,
     new_key,
     registry_gateway,
@@ -26,6 +23,7 @@ from harness.devices import (
     try_activation,
 )
 from harness.origins import Nginx
+from harness.registry_sql import sql
 from harness.scripted import Listener
 from harness.waiting import wait_until
 
@@ -126,11 +124,7 @@ def test_the_answer_is_not_repeated_for_a_device_whose_row_is_gone(lab):
     key = new_key()
     assert try_activation(gateway, access_key, key=key).status == 200
 
-    if lab.database:
-        lab.database.sql("DELETE FROM devices")
-    else:
-        with contextlib.closing(sqlite3.connect(database_of(lab), isolation_level=None)) as database:
-            database.execute("DELETE FROM devices")
+    sql(lab, "DELETE FROM devices")
 
     assert try_activation(gateway, access_key, key=key).status == 403
 
