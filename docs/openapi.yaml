@@ -59,6 +59,7 @@ paths:
       summary: What the serving configuration does with one user's request
       parameters:
         - {name: target, in: query, required: true, description: "`host:port` or a URL", schema: *text}
+        - {name: method, in: query, description: The method of the request for a URL; GET by default, schema: *text}
         - {name: user, in: query, required: true, schema: *text}
         - {name: group, in: query, schema: &texts {type: array, items: *text}}
         - &app {name: app, in: query, schema: *text}
@@ -421,6 +422,9 @@ components:
         rule: *textOrNull
         wouldDeny: &flag {type: boolean}
         isProbe: *flag
+        isTerminated: *flag
+        tunnelId: *text
+        isPublished: *flag
         taskInterval:
           {type: object, additionalProperties: false, required: [start, duration], properties: {start: *time, duration: *seconds}}
         redirectCount: *count
@@ -475,7 +479,8 @@ components:
             required: [id, user, server, start, duration, bytesSent, bytesReceived]
             properties:
               {id: *text, user: *text, device: *text, app: *text, clientAddress: *text, server: *text, remoteAddress: *text,
-               rule: *text, tlsVersion: *text, start: *time, duration: *seconds, bytesSent: *count, bytesReceived: *count}
+               rule: *text, tlsVersion: *text, isTerminated: *flag, tunnelId: *text,
+               start: *time, duration: *seconds, bytesSent: *count, bytesReceived: *count}
     Servers:
       type: object
       additionalProperties: false
@@ -509,7 +514,7 @@ components:
       required: [target, user, groups, isAllowed, outcome, wouldDeny, reason, notes]
       properties:
         {target: *text, user: *text, groups: *texts, app: *text, isAllowed: *flag, outcome: *text, rule: *text,
-         wouldDeny: *flag, reason: *text, notes: *texts}
+         request: *text, wouldDeny: *flag, reason: *text, notes: *texts}
     Reload:
       type: object
       additionalProperties: false

@@ -1,5 +1,5 @@
 import SallyportCrypto
-import SallyportPolicy
+package import SallyportPolicy
 import SallyportWire
 
 extension Configuration {
@@ -15,6 +15,14 @@ extension Configuration {
     let context = LoadContext(path: path, readsSecrets: false)
     let configuration = try load(path: path, hostsPath: systemHostsPath, in: context)
     return ConfigurationOutline(of: configuration, unchecked: context.unchecked)
+  }
+
+  /// Returns the hosts for which `termination.ca` is to sign. That CA need not exist yet. This blocks.
+  package static func hostsOfTerminationAuthority(path: String) throws(ConfigurationError) -> [HostPattern] {
+    let context = LoadContext(path: path, readsSecrets: false)
+    context.isMakingTerminationAuthority = true
+    _ = try load(path: path, hostsPath: systemHostsPath, in: context)
+    return context.hostsOfTerminationAuthority
   }
 
   /// Loads this configuration again, with one group of files as it is now and all others as they were. This blocks.
@@ -44,7 +52,7 @@ extension Configuration {
       keys: [
         "listen", "workers", "proxy_protocol", "tls", "clients", "groups", "upstream", "servers", "deny", "direct",
         "dns", "admin", "log", "timeouts", "limits", "registry", "apps", "backend", "channels", "assertions",
-        "kerberos", "public_url", "directory", "portal",
+        "kerberos", "public_url", "directory", "portal", "termination",
       ])
 
     self.digest = digest
@@ -68,9 +76,11 @@ extension Configuration {
     blockedProtocols = upstream.blockedProtocols
 
     let servers = try ServersSection(top: top, in: context)
-    accessList = try AccessList(rules: servers.rules, deny: DenySection.patterns(top.optional("deny"), in: context))
+    let deniedHosts = try DenySection.patterns(top.optional("deny"), in: context)
     directHosts = try top.optional("direct").items.map { item throws(Diagnostic) in try item.hostPattern() }
-    serverCredentials = servers.credentials
+    serverCredentials = servers.credentials(\.credential)
+    terminationCredentials = servers.credentials(\.terminationCertificate?.credential)
+    terminationAuthority = try TerminationSection(top: top, servers: servers, in: context).authority?.credential
 
     dns = try DNS(setting: top.optional("dns"), systemHosts: HostsFile.addresses(at: hostsPath, in: context))
     registry = try top["registry"].map { setting throws(Diagnostic) in
@@ -96,6 +106,12 @@ extension Configuration {
     backend = try top["backend"].map { setting throws(Diagnostic) in
       try Backend(setting: setting, beside: listeners, in: context)
     }
+    try servers.checkPublications(hasProvider: directory?.oidc != nil)
+    let sealedHosts = try TerminationSection.sealedHosts(
+      ofURLs: [publicURL?.description, admin?.signIn?.url, directory?.oidc?.issuer].compactMap(\.self),
+      certificates: [tls.chain.first, admin?.credential?.leaf, backend?.credential?.leaf].compactMap(\.self),
+      hasPublicURL: publicURL != nil, among: servers)
+    accessList = AccessList(rules: servers.rules, deny: deniedHosts, sealedHosts: sealedHosts)
     channels = try Channels(setting: top.optional("channels"))
     assertions = try Assertions(setting: top.optional("assertions"))
     if backend == nil, servers.rules.contains(where: { $0.signOn == .assertion }) {

@@ -26,7 +26,8 @@ extension Configuration {
   private var shownCredentials: [(setting: String, credential: CertifiedKey)] {
     let listeners = [("tls", credential), ("admin.tls", admin?.credential), ("backend.tls", backend?.credential)]
     let servers = accessList.rules.map { ("servers.client_certificate", serverCredentials[ObjectIdentifier($0)]) }
-    return (listeners + servers).compactMap { setting, credential in credential.map { (setting, $0) } }
+    let terminated = accessList.rules.map { ("servers.terminate", terminationCredentials[ObjectIdentifier($0)]) }
+    return (listeners + servers + terminated).compactMap { setting, credential in credential.map { (setting, $0) } }
   }
 }
 

@@ -60,6 +60,10 @@ package struct Configuration: Sendable {
   package let directHosts: [HostPattern]
   /// The client certificate that the gateway presents to a rule's servers, by the `ObjectIdentifier` of the rule.
   package let serverCredentials: [ObjectIdentifier: CertifiedKey]
+  /// The operator's certificate that the gateway shows in place of a terminated rule's servers, by the same key.
+  package let terminationCredentials: [ObjectIdentifier: CertifiedKey]
+  /// The authority that signs for the other terminated rules.
+  package let terminationAuthority: CertifiedKey?
   package let dns: DNS
   package let admin: Admin?
   package let registry: Registry?

@@ -1,3 +1,5 @@
+import SallyportPolicy
+
 /// The state that sections share while one configuration is loaded: the folder at which their paths start, the files
 /// that were read, and the warnings so far.
 final class LoadContext {
@@ -11,6 +13,9 @@ final class LoadContext {
   var certificateFiles: [String: OpenedCertificateFile] = [:]
   /// The paths of the files from which a private key was taken.
   var keyFiles: Set<String> = []
+  /// Whether `termination.ca` is yet to be made. If so, it is not read, and the hosts that need it are noted.
+  var isMakingTerminationAuthority = false
+  var hostsOfTerminationAuthority: [HostPattern] = []
 
   init(path: String, readsSecrets: Bool = true, sources: SourceFiles = SourceFiles()) {
     self.path = path

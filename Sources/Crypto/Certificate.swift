@@ -104,6 +104,15 @@ package final class Certificate: @unchecked Sendable {
     return (0..<shim_sk_GENERAL_NAME_num(list)).compactMap { shim_sk_GENERAL_NAME_value(list, $0)?.pointee.host }
   }
 
+  /// Whether a browser would take it for the host's, by one of its subject alternative names or a wildcard among them.
+  package func covers(_ host: Host) -> Bool {
+    let flags = UInt32(X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT)
+    switch host {
+    case .name(let name): return X509_check_host(pointer, name, 0, flags, nil) == 1
+    case .address(let address): return X509_check_ip_asc(pointer, address.description, 0) == 1
+    }
+  }
+
   private func subjectValues(_ attribute: Int32) -> [String] {
     let subject = X509_get_subject_name(pointer)
     return (0..<X509_NAME_entry_count(subject)).compactMap { index in
@@ -136,6 +145,14 @@ extension Digest {
   }
 }
 
+extension IPAddress {
+  /// Reads the 4 or 16 octets of an address in a certificate.
+  init(octets: some Collection<UInt8>) {
+    let bits: UInt128 = octets.reduce(0) { $0 << 8 | UInt128($1) }
+    self = octets.count == 4 ? IPAddress(v4: UInt32(bits)) : IPAddress(bits: bits)
+  }
+}
+
 extension GENERAL_NAME {
   var emailAddress: String? { type == GEN_EMAIL ? String(asn1: d.rfc822Name) : nil }
 
@@ -145,8 +162,7 @@ extension GENERAL_NAME {
       return nil
     }
     let octets = UnsafeBufferPointer(start: ASN1_STRING_get0_data(d.iPAddress), count: count)
-    let bits: UInt128 = octets.reduce(0) { $0 << 8 | UInt128($1) }
-    return .address(count == 4 ? IPAddress(v4: UInt32(bits)) : IPAddress(bits: bits))
+    return .address(IPAddress(octets: octets))
   }
 
   var principalName: String? {

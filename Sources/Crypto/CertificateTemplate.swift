@@ -6,6 +6,8 @@ package struct CertificateTemplate: Sendable {
   package enum Purpose: Sendable {
     /// A certificate authority, which signs leaf certificates and revocation lists.
     case authority
+    /// An authority that can vouch only for TLS servers within the constraints.
+    case serverAuthority(NameConstraints)
     case server([Host])
     case client
   }
@@ -38,8 +40,12 @@ package struct CertificateTemplate: Sendable {
 
   /// Makes a key and its certificate, which is self-signed if there is no issuer.
   package func issue(by issuer: CertifiedKey? = nil) throws(CryptoError) -> CertifiedKey {
-    let key = try PrivateKey()
-    return try CertifiedKey(chain: [certify(key.pointer, by: issuer?.leaf, signingWith: issuer?.key ?? key)], key: key)
+    try issue(for: PrivateKey(), by: issuer)
+  }
+
+  /// Issues a certificate for a key that exists.
+  package func issue(for key: PrivateKey, by issuer: CertifiedKey?) throws(CryptoError) -> CertifiedKey {
+    try CertifiedKey(chain: [certify(key.pointer, by: issuer?.leaf, signingWith: issuer?.key ?? key)], key: key)
   }
 
   /// Issues a certificate for the key of a request. Nothing else in the request is used.
@@ -104,6 +110,9 @@ extension CertificateTemplate.Purpose {
     switch self {
     case .authority:
       return [(NID_basic_constraints, "critical,CA:TRUE,pathlen:0"), (NID_key_usage, "critical,keyCertSign,cRLSign")]
+    case .serverAuthority(let constraints):
+      return Self.authority.extensions
+        + [(NID_ext_key_usage, "serverAuth"), (NID_name_constraints, "critical,\(constraints.notation)")]
     case .server(let hosts):
       let names = hosts.map { host in
         switch host {

@@ -12,6 +12,8 @@ package enum SallyportHeader: CaseIterable, Sendable {
   case objection
   /// A trailer beside `objection`: the TLS version that the server chose.
   case tlsVersion
+  /// In the answer to a CONNECT: says that the gateway reads the tunnel, and so has not decided or dialled anything yet.
+  case terminated
   /// In a response over HTTP/2: the server's HTTP/1 reason phrase, for an agent to restore.
   case reason
   /// In a forwarded request: the gateway's signed statement of who the user is.
@@ -31,6 +33,7 @@ package enum SallyportHeader: CaseIterable, Sendable {
     case .probe: "Sallyport-Probe"
     case .objection: "Sallyport-Objection"
     case .tlsVersion: "Sallyport-TLS-Version"
+    case .terminated: "Sallyport-Terminated"
     case .reason: "Sallyport-Reason"
     case .assertion: "Sallyport-Assertion"
     case .pingURL: "Sallyport-Ping-URL"
@@ -46,6 +49,7 @@ package enum SallyportHeader: CaseIterable, Sendable {
     case .probe: "sallyport-probe"
     case .objection: "sallyport-objection"
     case .tlsVersion: "sallyport-tls-version"
+    case .terminated: "sallyport-terminated"
     case .reason: "sallyport-reason"
     case .assertion: "sallyport-assertion"
     case .pingURL: "sallyport-ping-url"

@@ -6,6 +6,7 @@ package enum Outcome: String, CaseIterable, Error, Sendable {
   case headTooLarge = "head_too_large"
   case requestTimeout = "request_timeout"
   case methodNotAllowed = "method_not_allowed"
+  case misdirected
 
   case unauthenticated
   case notAllowed = "not_allowed"
@@ -53,7 +54,7 @@ package enum Outcome: String, CaseIterable, Error, Sendable {
   /// Whether the gateway itself refused the task.
   package var isRefusal: Bool {
     switch self {
-    case .badRequest, .headTooLarge, .requestTimeout, .methodNotAllowed, .unauthenticated, .notAllowed,
+    case .badRequest, .headTooLarge, .requestTimeout, .methodNotAllowed, .misdirected, .unauthenticated, .notAllowed,
       .addressProhibited, .plaintextRefused, .rateLimited, .sniMismatch, .revoked, .userDisabled, .notEntitled,
       .deviceBlocked, .deviceLocked, .deviceWiped, .registryUnavailable, .kerberosRefused:
       true

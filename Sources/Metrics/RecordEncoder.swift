@@ -17,10 +17,8 @@ package struct RecordEncoder {
     _ task: borrowing TaskMetrics, outcome: String? = nil, requests: [RequestSummary] = [], into json: inout ByteQueue
   ) {
     dates.wallClockOffset = task.wallClockOffset
-    json.append(#"{"id":""#)
-    json.append(number: Int(task.id.value >> 32), radix: 16, width: 8)
-    json.append(number: Int(task.id.value & 0xFFFF_FFFF), radix: 16, width: 8)
-    json.append(#"","kind":"#, string: task.kind.rawValue)
+    json.append(#"{"id":"#, id: task.id)
+    json.append(#","kind":"#, string: task.kind.rawValue)
     json.append(#","outcome":"#, string: outcome ?? task.outcome.rawValue)
     json.append(#","cause":"#, string: task.cause)
     json.append(#","user":"#, string: task.user)
@@ -33,6 +31,9 @@ package struct RecordEncoder {
     json.append(#","rule":"#, string: task.rule)
     json.append(#","wouldDeny":"#, flag: task.wouldDeny)
     if task.isProbe { json.append(#","isProbe":true"#) }
+    if task.isTerminated { json.append(#","isTerminated":true"#) }
+    if let tunnelID = task.tunnelID { json.append(#","tunnelId":"#, id: tunnelID) }
+    if task.isPublished { json.append(#","isPublished":true"#) }
     json.append(#","traceId":"#, trace: task.traceID)
     json.append(#","taskInterval":{"start":"#, date: task.start, using: &dates)
     json.append(#","duration":"#, seconds: task.end - task.start)
@@ -90,5 +91,15 @@ package struct RecordEncoder {
     json.append(#","negotiatedTLSCipherSuite":"#, string: connection?.cipherSuite.map(nameOfCipherSuite))
     json.append(#","domainResolutionProtocol":"#, string: attempt.domainResolutionProtocol.rawValue)
     json.append(#","isMultipath":false"#)
+  }
+}
+
+extension ByteQueue {
+  @inline(__always) fileprivate mutating func append(_ key: StaticString, id: TaskID) {
+    append(key)
+    append("\"")
+    append(number: Int(id.value >> 32), radix: 16, width: 8)
+    append(number: Int(id.value & 0xFFFF_FFFF), radix: 16, width: 8)
+    append("\"")
   }
 }

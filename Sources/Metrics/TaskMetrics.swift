@@ -25,6 +25,12 @@ package struct TaskMetrics: Sendable {
   package var wouldDeny = false
   /// Whether the client marked the request as a probe, as `diagnose` does when it tries every TLS version.
   package var isProbe = false
+  /// Whether it is a tunnel that the gateway has read. Its requests have records of their own.
+  package var isTerminated = false
+  /// The terminated tunnel that carried it.
+  package var tunnelID: TaskID?
+  /// Whether it came from a visitor to a published server, and not through the proxy.
+  package var isPublished = false
   package var traceID: TraceID?
   package var redirectCount = 0
   package var request = RequestSummary()
@@ -65,6 +71,9 @@ package struct TaskMetrics: Sendable {
     groups = nil
     certificateGroups = nil
     isProbe = false
+    isTerminated = false
+    tunnelID = nil
+    isPublished = false
     request.clear()
     transactionMetrics.removeAll(keepingCapacity: true)
   }
@@ -81,6 +90,7 @@ package struct TaskMetrics: Sendable {
     clientAddress = cause.clientAddress
     clientProtocol = cause.clientProtocol
     traceID = cause.traceID
+    tunnelID = cause.tunnelID
+    isPublished = cause.isPublished
   }
-
 }

@@ -9,6 +9,8 @@ package final class Identity: Sendable {
     case certificate(groups: [String], serials: [Digest], keys: [Digest])
     /// A certificate from the device authority with this key. The groups, like all else, come from the device's row.
     case device(authority: Digest, groups: [String])
+    /// The cookie of a visitor to a published server.
+    case session(VisitorSession)
   }
 
   /// The names of an identity that come from the directory, and that rules therefore match in any letter case.
@@ -35,6 +37,8 @@ package final class Identity: Sendable {
   package let proof: Proof?
   /// Whether it is a token's or a certificate's, and inherits the groups of the registry's user of that name.
   package let isLinked: Bool
+  /// Whether it is a visitor's, who may reach only what is published.
+  package let isVisitor: Bool
   let caselessNames: CaselessNames
   let hasCaselessNames: Bool
   /// Those of `groups` that are not among the caseless names.
@@ -44,7 +48,7 @@ package final class Identity: Sendable {
 
   package init(
     user: String, groups: [String] = [], device: String? = nil, app: String? = nil, expiry: Int? = nil,
-    proof: Proof? = nil, isLinked: Bool = false, caselessNames: CaselessNames = CaselessNames()
+    proof: Proof? = nil, isLinked: Bool = false, isVisitor: Bool = false, caselessNames: CaselessNames = CaselessNames()
   ) {
     self.user = user
     caselessUser = CaselessName(user)
@@ -54,6 +58,7 @@ package final class Identity: Sendable {
     self.expiry = expiry
     self.proof = proof
     self.isLinked = isLinked
+    self.isVisitor = isVisitor
     self.caselessNames = caselessNames
     hasCaselessNames = caselessNames.includesUser || !caselessNames.groups.isEmpty
     exactGroups = hasCaselessNames ? groups.filter { !caselessNames.groups.contains(CaselessName($0)) } : groups
@@ -66,14 +71,18 @@ package final class Identity: Sendable {
     names.exceptedGroups += exceptedGroups
     return Identity(
       user: user, groups: Set(groups + added).sorted(), device: device, app: app, expiry: expiry, proof: proof,
-      isLinked: isLinked, caselessNames: names)
+      isLinked: isLinked, isVisitor: isVisitor, caselessNames: names)
   }
 
   package var certificateGroups: [String]? {
     switch proof {
     case .certificate(let groups, _, _), .device(_, let groups): groups
-    case .token, nil: nil
+    case .token, .session, nil: nil
     }
+  }
+
+  package var visitorSession: VisitorSession? {
+    if case .session(let session) = proof { session } else { nil }
   }
 
   package func isValid(atUnixTime now: Int) -> Bool {

@@ -9,6 +9,10 @@ package final class Rule: Sendable {
     case required
     /// As `required`, but `http://` requests travel over TLS instead of being refused.
     case upgrade
+    /// The server has no TLS, so `https://` requests reach it as plaintext.
+    case offload
+
+    package var forbidsPlaintext: Bool { self == .required || self == .upgrade }
   }
 
   /// How a forwarded request tells the server who the user is.
@@ -25,7 +29,8 @@ package final class Rule: Sendable {
   package let audience: Audience
   /// The identities that `except` keeps out although `audience` names them, or nil without that key.
   package let exceptions: Audience?
-  /// Whether `audience` and `exceptions` are enforced. If not, other identities pass too, and their records are marked.
+  /// Whether `audience`, `exceptions` and `paths` are enforced. If not, other identities pass too, and their records are
+  /// marked. They are always enforced for visitors.
   package let isEnforced: Bool
   /// The HTTP version for the server. Nil leaves it to ALPN over TLS, and means HTTP/1.1 without TLS.
   package let httpProtocol: HTTPProtocol?
@@ -43,13 +48,18 @@ package final class Rule: Sendable {
   package let servicePrincipal: String?
   /// The most connections that one node opens to each of its servers, or nil for no limit.
   package let maxConnections: Int?
+  /// Whether the gateway answers the TLS in a tunnel itself, and reads the requests.
+  package let isTerminated: Bool
+  package let paths: PathRules?
+  package let publication: Publication?
 
   package init(
     host: HostPattern, ports: [ClosedRange<UInt16>] = defaultPorts, audience: Audience, exceptions: Audience? = nil,
     isEnforced: Bool = true,
     httpProtocol: HTTPProtocol? = nil, networks: [IPRange] = [], tlsMode: TLSMode = .optional,
     acceptsPushes: Bool = true, cluster: Cluster? = nil, parent: ParentProxySetting? = nil, pins: Set<Digest> = [],
-    signOn: SignOn = .none, servicePrincipal: String? = nil, maxConnections: Int? = nil
+    signOn: SignOn = .none, servicePrincipal: String? = nil, maxConnections: Int? = nil,
+    isTerminated: Bool = false, paths: PathRules? = nil, publication: Publication? = nil
   ) {
     self.host = host
     self.label = host.description
@@ -67,6 +77,9 @@ package final class Rule: Sendable {
     self.signOn = signOn
     self.servicePrincipal = servicePrincipal
     self.maxConnections = maxConnections
+    self.isTerminated = isTerminated
+    self.paths = paths
+    self.publication = publication
   }
 
   /// Whether `allow` names the identity and `except` does not.

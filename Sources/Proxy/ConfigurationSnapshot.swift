@@ -20,6 +20,7 @@ package final class ConfigurationSnapshot: Sendable {
   package let incomingLimits: IncomingLimits
   let outgoingLimits: OutgoingLimits
   let deviceTLS: TLSServerProfile
+  let terminationTLS: TerminationProfiles
   let routes: RoutePlanner
 
   /// - Parameters:
@@ -42,6 +43,7 @@ package final class ConfigurationSnapshot: Sendable {
     deviceAuthority = configuration.registry?.authority.leaf.publicKeyDigest
     deviceTLS = try TLSServerProfile(
       credential: configuration.credential, clients: deviceTrust, resumption: configuration.timeouts.resumption)
+    terminationTLS = try TerminationProfiles(configuration, signer: shared.certificateSigner)
 
     routes = try RoutePlanner(configuration)
     providerTLS = try configuration.directory?.oidc.map {

@@ -13,6 +13,8 @@ package final class SharedState: Sendable {
   /// The latest report of each worker's `ServerShareGuard`.
   let serverShareReports = Locked<[ObjectIdentifier: ServerShareGuard.Report]>([:])
   let userQuotas = UserQuotas()
+  /// Signs the certificates of terminated servers, so that no worker's loop waits for that.
+  let certificateSigner = ThreadPool(threads: 1, queue: 1024)
   let delegation = KerberosDelegation()
   let registry: any DeviceRegistry
   let transactionLog: any LogSink

@@ -28,6 +28,7 @@ package final class Worker: @unchecked Sendable {
   package let identities: IdentityValidator
   let assertions = AssertionCache()
   let unauthenticated = UnauthenticatedConnections()
+  let visitors = VisitorSessions()
   let handshakes: HandshakeQueue
   let memoryGuard: MemoryGuard
   let localEndpoints: any LocalEndpoints
@@ -84,6 +85,7 @@ package final class Worker: @unchecked Sendable {
     recorder.refusals = configuration.portal == nil ? nil : shared.refusals
     destinations = DestinationCache(policy: snapshot.policy, recorder: recorder)
     memoryGuard.start(for: self)
+    visitors.start(for: self)
   }
 
   /// The number of TLS handshakes that wait for their turn.
@@ -141,6 +143,7 @@ package final class Worker: @unchecked Sendable {
     } catch {
       shared.diagnostics.log("a worker keeps its old DNS servers: \(error)")
     }
+    visitors.renewIdentities()
     for connection in connections.members { connection.reauthorize() }
     for task in tasks.members { task.reauthorize() }
   }
@@ -151,6 +154,7 @@ package final class Worker: @unchecked Sendable {
     signingKeys = shared.registry.signingKeys
     identities.readRegistry()
     guard changes.concernsEverybody || !changes.users.isEmpty else { return }
+    visitors.apply(changes)
     for connection in connections.members where changes.concerns(connection.identity?.caselessUser) {
       connection.reauthorize()
     }
@@ -171,10 +175,15 @@ package final class Worker: @unchecked Sendable {
   }
 
   /// Returns a permit for the same identity and target under the current configuration, registry and time.
-  func renew(_ permit: borrowing Permit, noting record: TaskRecord?) throws(Termination) -> Permit {
+  /// `request` is nil for a sealed tunnel.
+  func renew(_ permit: borrowing Permit, for request: RequestHead?, noting record: TaskRecord?) throws(Termination)
+    -> Permit
+  {
     let destination = destinations.successor(of: permit.destination)
     let identity = try identities.revalidate(permit.identity)
-    let decision = destination.decide(for: identity)
+    try visitors.checkIsOpen(identity.visitorSession)
+    let decision =
+      request.map { destination.decide($0, for: identity) } ?? destination.decideSealedTunnel(for: identity)
     record?.note(decision, about: destination)
     return try Permit(decision, for: identity, to: destination)
   }

@@ -15,6 +15,7 @@ enum Sallyport {
     .upgrade,
     .tail,
     .pac,
+    .terminationCA,
     .tokenNew,
     .accessKeyNew,
     .accessKeyList,

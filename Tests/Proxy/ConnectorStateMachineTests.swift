@@ -18,7 +18,7 @@ import Testing
     let policy = AccessPolicy(accessList: AccessList(rules: [rule]))
     let destination = Destination(RequestTarget(Self.server), writtenAs: [], policy: policy, counter: RuleCounter.init)
     let alice = Identity(user: "alice")
-    return try Permit(destination.decide(for: alice), for: alice, to: destination)
+    return try Permit(destination.decideSealedTunnel(for: alice), for: alice, to: destination)
   }
 
   private func machine(for permit: borrowing Permit) -> ConnectorStateMachine {

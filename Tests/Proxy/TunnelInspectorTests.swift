@@ -15,7 +15,7 @@ import Testing
     let destination = Destination(
       target, writtenAs: [], policy: AccessPolicy(accessList: accessList), counter: RuleCounter.init)
     let alice = Identity(user: "alice")
-    let permit = try Permit(destination.decide(for: alice), for: alice, to: destination)
+    let permit = try Permit(destination.decideSealedTunnel(for: alice), for: alice, to: destination)
     inspector = TunnelInspector(for: permit, blocked: BlockedProtocols())
   }
 

@@ -13,12 +13,21 @@ extension Diagnosis {
   private static let handshakeTimeout: Duration = .seconds(8)
   private static let responseTimeout: Duration = .seconds(30)
 
-  /// Where single sign-on works. The gateway can add nothing inside a tunnel.
+  /// Where single sign-on works. The gateway can add nothing inside a sealed tunnel.
   private static let signOnScope: String =
     "for fetch, the client library and http:// URLs, but not inside a tunnel, as for a browser's https:// URLs"
 
   func checkServer(by mode: ClientRoutes.RouteMode) async throws(DiagnosisFailure) {
-    let first = try await checkConnection(by: mode)
+    let start = Instant.now
+    let tunnel = await Result { try await connect(by: mode) }
+    if case .success(let exchange as ClientExchange) = tunnel, exchange.head?.fields.valueRange(of: .terminated) != nil
+    {
+      exchange.finish()
+      exchange.close()
+      return try await checkTerminatedServer()
+    }
+    try checkConnection(by: mode, failure: tunnel.failure, since: start)
+    guard let first = try? tunnel.get() else { return }
     guard let versions = try await checkVersions(startingOn: first, by: mode) else {
       report.summary = "\(server) can be reached. It does not start with TLS, so no certificate was checked."
       return
@@ -44,17 +53,32 @@ extension Diagnosis {
     }
   }
 
-  /// Checks the rule, the lookup and the connection. One CONNECT passes three hops, and its outcome tells how far it
-  /// got.
-  private func checkConnection(by mode: ClientRoutes.RouteMode) async throws(DiagnosisFailure) -> AsyncByteStream {
+  /// Checks a server whose tunnels end at the gateway. Only a request shows whether it can be reached.
+  private func checkTerminatedServer() async throws(DiagnosisFailure) {
     let start = Instant.now
-    let result = await Result { try await connect(by: mode) }
+    let scheme: Scheme = server.port == Scheme.http.defaultPort ? .http : .https
+    let answer = await Result { try await statusOfForwardedRequest(scheme: scheme) }
+    let code = answer.failure?.code.rawValue ?? ""
+    try checkConnection(by: .tunnel, failure: code.hasPrefix("tls_") ? nil : answer.failure, since: start)
+    switch answer {
+    case .success(let status):
+      addStep(at: .serverTLS, "the gateway reads tunnels to it, and makes the requests; the server answers \(status)")
+      report.summary =
+        "\(server) can be reached. Programs are shown the gateway's certificate for it, and must trust that."
+    case .failure(let error):
+      throw DiagnosisFailure(at: code == "tls_certificate_error" ? .serverCertificate : .serverTLS, error)
+    }
+  }
+
+  /// Checks the rule, the lookup and the connection. One request passes three hops, and its failure tells how far it
+  /// got.
+  private func checkConnection(by mode: ClientRoutes.RouteMode, failure: ClientError?, since start: Instant)
+    throws(DiagnosisFailure)
+  {
     func pass(_ hop: DiagnosisReport.Hop, unless isAtFault: (ClientError) -> Bool, _ detail: String)
       throws(DiagnosisFailure)
     {
-      if case .failure(let error) = result, isAtFault(ClientError(wrapping: error)) {
-        throw DiagnosisFailure(at: hop, error)
-      }
+      if let failure, isAtFault(failure) { throw DiagnosisFailure(at: hop, failure) }
       addStep(at: hop, detail)
     }
     let rule =
@@ -70,7 +94,6 @@ extension Diagnosis {
       unless: { mode != .direct && ($0.gatewayStatus ?? 0) < 500 && !lookupCodes.contains($0.code.rawValue) }, rule)
     try pass(.serverLookup, unless: { lookupCodes.contains($0.code.rawValue) }, "\(dialler) knows where to connect")
     try pass(.serverConnection, unless: { _ in true }, "\(dialler) has connected, after \(start.elapsedText)")
-    do { return try result.get() } catch { throw DiagnosisFailure(at: .serverConnection, error) }
   }
 
   /// Returns the TLS versions that the server supports, each with the reason why the gateway blocks it, if it does.
@@ -166,21 +189,32 @@ extension Diagnosis {
   }
 
   /// Checks the server's certificate through a forwarded request. With single sign-on it is the gateway that must trust
-  /// the server, which only a request can show. The refusal of a HEAD would lack its message.
+  /// the server, which only a request can show.
   private func checkSignOn() async throws(DiagnosisFailure) {
     do {
-      let status = try await asTask(timeout: Self.responseTimeout) { [self] job in
-        let head = try RequestHead("OPTIONS", HTTPURL(origin: Origin(scheme: .https, server: server), path: "/"))
-        let exchange = try await gatewayClient.send(isRepeatable: true) { try await gatewayClient.start(head) }
-        job.atEnd(exchange.close)
-        guard exchange.gatewayOutcome == nil else { throw await exchange.readRefusal() }
-        return exchange.head?.status ?? 0
-      }
+      let status = try await statusOfForwardedRequest(scheme: .https)
       addStep(
         at: .serverCertificate,
         "the gateway trusts it, and signs you on for a forwarded request; the server answers \(status)")
     } catch {
       throw DiagnosisFailure(at: .serverCertificate, error)
     }
+  }
+
+  /// Has the gateway send the server an OPTIONS request. The refusal of a HEAD would lack its message.
+  private func statusOfForwardedRequest(scheme: Scheme) async throws -> Int {
+    try await asTask(timeout: Self.responseTimeout) { [self] job in
+      let head = try RequestHead("OPTIONS", HTTPURL(origin: Origin(scheme: scheme, server: server), path: "/"))
+      let exchange = try await gatewayClient.send(isRepeatable: true) { try await gatewayClient.start(head) }
+      job.atEnd(exchange.close)
+      guard exchange.gatewayOutcome == nil else { throw await exchange.readRefusal() }
+      return exchange.head?.status ?? 0
+    }
+  }
+}
+
+extension Result {
+  fileprivate var failure: ClientError? {
+    if case .failure(let error) = self { ClientError(wrapping: error) } else { nil }
   }
 }

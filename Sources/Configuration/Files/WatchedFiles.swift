@@ -3,7 +3,7 @@
 /// Each group is read apart, so that a certificate that can't be used doesn't hold up a revocation. The files of CAs are
 /// in no group, since whom to trust is for an operator to decide.
 package enum WatchedFiles: String, CaseIterable, Sendable {
-  /// The listeners' certificates, with their keys, archives and passwords.
+  /// The certificates of the listeners and of terminated servers, with their keys, archives and passwords.
   case certificates
   /// The same for the certificates that the gateway shows to servers.
   case clientCertificates = "client_certificates"
@@ -12,7 +12,7 @@ package enum WatchedFiles: String, CaseIterable, Sendable {
   /// The group of the file that a setting names, or nil if that file is not watched.
   init?(namedBy setting: Setting) {
     let name = setting.name
-    if ["tls.", "admin.tls.", "backend.tls."].contains(where: name.hasPrefix) {
+    if ["tls.", "admin.tls.", "backend.tls.", "servers.terminate."].contains(where: name.hasPrefix) {
       self = .certificates
     } else if name.hasPrefix("servers.client_certificate.") {
       self = .clientCertificates

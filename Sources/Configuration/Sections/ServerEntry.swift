@@ -4,39 +4,88 @@ import SallyportWire
 
 /// One entry of `servers`.
 struct ServerEntry {
+  let setting: Setting
   let rule: Rule
   /// The client certificate for the rule's servers. It is kept beside the rule because Policy knows nothing of keys.
   let credential: CertifiedKey?
+  /// The operator's certificate that the gateway shows in the servers' place, if `terminate` names one.
+  let terminationCertificate: CertificateAndKey?
+
+  var needsTerminationAuthority: Bool { rule.isTerminated && terminationCertificate == nil }
 
   init(setting: Setting, hasKerberos: Bool, in context: LoadContext) throws(Diagnostic) {
+    self.setting = setting
     let section = try setting.section(keys: [
       "host", "ports", "allow", "except", "enforce", "tls", "protocol", "push", "networks", "cluster", "via",
-      "client_certificate", "pins", "identity", "service_principal", "max_connections",
+      "client_certificate", "pins", "identity", "service_principal", "max_connections", "terminate", "paths", "publish",
     ])
     try Self.refuseAddressesBesideParent(in: section)
     let protocolName = try section["protocol"]?.keyword(among: ["auto"] + HTTPProtocol.allCases.map(\.rawValue))
     let modeName = try section["tls"]?.keyword(among: Rule.TLSMode.allCases.map(\.rawValue))
+    let tlsMode = modeName.flatMap(Rule.TLSMode.init(rawValue:)) ?? .optional
+    let host = try section.required("host", example: "wiki.corp.example").hostPattern()
+    let ports =
+      try section["ports"]?.nonEmptyItems().map { item throws(Diagnostic) in try item.portRange() } ?? Rule.defaultPorts
+    terminationCertificate = try Self.certificate(in: section["terminate"], for: host, context: context)
+    let isTerminated = terminationCertificate == nil ? try section["terminate"]?.flag() ?? false : true
     rule = try Rule(
-      host: section.required("host", example: "wiki.corp.example").hostPattern(),
-      ports: section["ports"]?.nonEmptyItems().map { item throws(Diagnostic) in try item.portRange() }
-        ?? Rule.defaultPorts,
+      host: host, ports: ports,
       audience: Audience(setting: section.required("allow", example: "[group:staff]")),
       exceptions: section["except"].map(Audience.init(setting:)),
       isEnforced: section["enforce"]?.flag() ?? true,
       httpProtocol: protocolName.flatMap(HTTPProtocol.init(rawValue:)),
       networks: section["networks"]?.nonEmptyItems().map { item throws(Diagnostic) in try item.addressRange() } ?? [],
-      tlsMode: modeName.flatMap(Rule.TLSMode.init(rawValue:)) ?? .optional,
+      tlsMode: tlsMode,
       acceptsPushes: section["push"]?.flag() ?? true,
       cluster: section["cluster"].map(Cluster.init(setting:)),
       parent: section["via"].map { via throws(Diagnostic) in try ParentProxySetting(setting: via, in: context) },
       pins: section["pins"]?.pins() ?? [], signOn: Self.signOn(in: section, hasKerberos: hasKerberos),
       servicePrincipal: section["service_principal"]?.servicePrincipal(),
-      maxConnections: section["max_connections"]?.integer(in: 1...1_000_000))
+      maxConnections: section["max_connections"]?.integer(in: 1...1_000_000),
+      isTerminated: isTerminated,
+      paths: section["paths"].map(PathRules.init(setting:)),
+      publication: section["publish"].flatMap { publish throws(Diagnostic) in
+        try Publication(setting: publish, host: host, ports: ports, tlsMode: tlsMode)
+      })
+    try Self.checkTermination(of: rule, in: section)
     if let name = section["service_principal"], rule.signOn != .kerberos {
       throw name.diagnostic("only Kerberos uses it", fix: "add `identity: kerberos`, or remove the key")
     }
     credential = try section["client_certificate"].flatMap { files throws(Diagnostic) in
       try CertificateAndKey(setting: files, in: context).credential
+    }
+  }
+
+  /// Reads `terminate` if it names files, and is not a switch.
+  private static func certificate(in setting: Setting?, for host: HostPattern, context: LoadContext) throws(Diagnostic)
+    -> CertificateAndKey?
+  {
+    guard let setting, case .mapping = setting.content else { return nil }
+    let files = try CertificateAndKey(setting: setting, in: context)
+    let sample: Host? =
+      switch host {
+      case .exact(let host): host
+      case .below(let suffix): .name("any-name.\(suffix)")
+      case .range, .any: nil
+      }
+    if let sample, files.chain.first?.covers(sample) == false {
+      context.warn(
+        setting.diagnostic(
+          "the certificate is not for \(host), so devices will refuse it",
+          fix: "name one that has the host among its subject alternative names"))
+    }
+    return files
+  }
+
+  /// Throws if a key needs the gateway to read the requests, and the entry does not have it do so.
+  private static func checkTermination(of rule: Rule, in section: Section) throws(Diagnostic) {
+    let offload = rule.tlsMode == .offload ? section["tls"] : nil
+    let publish = rule.publication == nil ? nil : section["publish"]
+    if !rule.isTerminated, let needy = section["paths"] ?? publish ?? offload {
+      throw needy.diagnostic("the gateway can't read the requests in a sealed tunnel", fix: "add `terminate: true`")
+    }
+    if offload != nil, let unused = section["pins"] ?? section["client_certificate"] {
+      throw unused.diagnostic("`tls: offload` makes no TLS connection to the server", fix: "remove one of the two")
     }
   }
 

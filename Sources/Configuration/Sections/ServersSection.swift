@@ -6,32 +6,47 @@ import SallyportWire
 struct ServersSection {
   private static let maxRiskWarnings = 20
 
+  let entries: [ServerEntry]
   let rules: [Rule]
-  let credentials: [ObjectIdentifier: CertifiedKey]
-  private let entries: [Setting]
 
   init(top: Section, in context: LoadContext) throws(Diagnostic) {
     guard let servers = top.written("servers") else {
       throw top.missing("servers", example: "[{host: wiki.corp.example, allow: [group:staff]}]")
     }
-    entries = servers.items
-    if entries.isEmpty {
+    if servers.items.isEmpty {
       context.warn(
         servers.diagnostic("none is listed, so every request is refused", fix: "add one with `host` and `allow`"))
     }
-    let read = try entries.map { entry throws(Diagnostic) in
+    entries = try servers.items.map { entry throws(Diagnostic) in
       try ServerEntry(setting: entry, hasKerberos: top["kerberos"] != nil, in: context)
     }
-    rules = read.map(\.rule)
-    Self.warnOfSplitUpgrades(among: read, writtenAt: entries, in: context)
-    credentials = read.reduce(into: [:]) { $0[ObjectIdentifier($1.rule)] = $1.credential }
-    try Self.refuseSharedPorts(among: rules, writtenAt: entries)
+    rules = entries.map(\.rule)
+    Self.warnOfSplitUpgrades(among: entries, in: context)
+    try Self.refuseSharedPorts(among: rules, writtenAt: servers.items)
+  }
+
+  /// Returns a credential of each entry that has it, by the `ObjectIdentifier` of the entry's rule.
+  func credentials(_ credential: (ServerEntry) -> CertifiedKey?) -> [ObjectIdentifier: CertifiedKey] {
+    entries.reduce(into: [:]) { $0[ObjectIdentifier($1.rule)] = credential($1) }
+  }
+
+  /// Throws if visitors could not sign in, or if a host is published twice.
+  func checkPublications(hasProvider: Bool) throws(Diagnostic) {
+    var lines: [HostPattern: Int] = [:]
+    for entry in entries where entry.rule.publication != nil {
+      guard hasProvider else {
+        throw entry.setting.diagnostic("visitors to \(entry.rule.label) can't sign in", fix: "add `directory.oidc`")
+      }
+      guard let earlier = lines.updateValue(entry.setting.line, forKey: entry.rule.host) else { continue }
+      throw entry.setting.diagnostic(
+        "\(entry.rule.label) is already published on line \(earlier)", fix: "publish only one port of a host")
+    }
   }
 
   func warn(of risks: RuleRisks, in context: LoadContext) {
     let found = risks.first(Self.maxRiskWarnings + 1)
     guard !found.isEmpty else { return }
-    let entryOf = Dictionary(uniqueKeysWithValues: zip(rules.map(ObjectIdentifier.init), entries))
+    let entryOf = Dictionary(uniqueKeysWithValues: entries.map { (ObjectIdentifier($0.rule), $0.setting) })
     for risk in found.prefix(Self.maxRiskWarnings) {
       guard let entry = entryOf[ObjectIdentifier(risk.rule)] else { continue }
       context.warn(entry.diagnostic(risk.problem, fix: risk.fix))
@@ -44,17 +59,15 @@ struct ServersSection {
 
   /// Warns if a host's ports 80 and 443 are in different entries and the first upgrades. An upgraded request goes to
   /// port 443, so it connects as the entry for that port says.
-  private static func warnOfSplitUpgrades(
-    among read: [ServerEntry], writtenAt entries: [Setting], in context: LoadContext
-  ) {
-    let upgrading = read.indices.filter {
-      read[$0].rule.tlsMode == .upgrade && read[$0].rule.opens(port: 80) && !read[$0].rule.opens(port: 443)
+  private static func warnOfSplitUpgrades(among entries: [ServerEntry], in context: LoadContext) {
+    let upgrading = entries.filter {
+      $0.rule.tlsMode == .upgrade && $0.rule.opens(port: 80) && !$0.rule.opens(port: 443)
     }
     guard !upgrading.isEmpty else { return }
-    let secureHosts = Set(read.lazy.map(\.rule).filter { $0.opens(port: 443) }.map(\.host))
-    for index in upgrading where secureHosts.contains(read[index].rule.host) {
+    let secureHosts = Set(entries.lazy.map(\.rule).filter { $0.opens(port: 443) }.map(\.host))
+    for entry in upgrading where secureHosts.contains(entry.rule.host) {
       context.warn(
-        entries[index].diagnostic(
+        entry.setting.diagnostic(
           "requests that are upgraded from port 80 connect as the entry for port 443 says",
           fix: "list both ports in one entry"))
     }

@@ -25,7 +25,9 @@ enum LiveExplanation {
     }
     request.respond(
       json: Explanation(
-        of: target, for: identity, under: snapshot.policy, directory: configuration.userDirectory,
+        of: target, method: request.parameter("method") ?? "GET",
+        path: RequestedResource.path(in: request.parameter("target") ?? ""), for: identity, under: snapshot.policy,
+        directory: configuration.userDirectory,
         blocked: configuration.blockedProtocols, registry: registry, atUnixTime: Instant.unixTime))
   }
 }

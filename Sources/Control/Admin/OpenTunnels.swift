@@ -16,6 +16,9 @@ enum OpenTunnels {
     let remoteAddress: String?
     let rule: String?
     let tlsVersion: String?
+    /// Whether the gateway reads it. It is left out for a sealed tunnel.
+    let isTerminated: Bool?
+    let tunnelId: String?
     let start: Timestamp
     let duration: Double
     let bytesSent: Int
@@ -32,6 +35,8 @@ enum OpenTunnels {
       rule = task.rule
       remoteAddress = tunnel.connection?.remote.description
       tlsVersion = tunnel.connection?.tlsVersion?.description
+      isTerminated = task.isTerminated ? true : nil
+      tunnelId = task.tunnelID?.description
       start = Timestamp(task.start)
       duration = (Instant.now - task.start).inSeconds
       bytesSent = tunnel.bytesSent

@@ -29,7 +29,7 @@ struct TaskFilter: Sendable {
   }
 
   func matches(_ task: borrowing TaskMetrics) -> Bool {
-    if let id, id != task.id.description, id != task.traceID?.hex { return false }
+    if let id, id != task.id.description, id != task.traceID?.hex, id != task.tunnelID?.description { return false }
     if let user, !user.matches(task.user) { return false }
     if let rule, rule != task.rule { return false }
     if let kind, kind != task.kind { return false }

@@ -9,12 +9,14 @@ import SallyportWire
 
 /// The router for the paths at which a device talks to the gateway itself. These requests leave no task record.
 final class DeviceEndpoints: LocalEndpoints {
+  let visitorSignIn: (any VisitorSignIn)?
   private let control: ControlPlane
   private let deferredJobs: DeferredJobs
 
   init(control: ControlPlane, on loop: EventLoop) {
     self.control = control
     deferredJobs = DeferredJobs(on: loop)
+    visitorSignIn = VisitEndpoints(control: control, on: loop)
   }
 
   func makeHandler(for session: DownstreamSession) -> any LocalEndpointHandler {

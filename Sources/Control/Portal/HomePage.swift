@@ -170,9 +170,16 @@ struct HomePage {
     let hasPattern = reachable.entries.contains { if case .exact = $0.rule.host { false } else { true } }
     let patterns: HTML? =
       hasPattern ? "<p><small>Some of the servers that a pattern or a range covers may be closed.</small></p>" : nil
+    let reading: HTML? =
+      reachable.entries.contains(where: \.rule.isTerminated)
+      ? """
+      <p><small>Where the gateway reads a server's traffic, it decrypts it, and records the address of each page that \
+      you open. It does not record what the pages hold. It can't read your https:// traffic to the other servers, \
+      unless an app has it make the request.</small></p>
+      """ : nil
     let more: HTML? =
       reachable.isTruncated ? "<p><small>This list is cut short, so more may be open to you.</small></p>" : nil
-    return #"<section id="servers"><h2>What you may reach</h2>\#(list)\#(patterns)\#(more)</section>"#
+    return #"<section id="servers"><h2>What you may reach</h2>\#(list)\#(reading)\#(patterns)\#(more)</section>"#
   }
 
   private func row(for entry: ReachableServers.Entry, tried: [OwnDevice]) -> HTML {
@@ -189,7 +196,16 @@ struct HomePage {
     let noun = ranges.count == 1 && ranges[0].count == 1 ? "port" : "ports"
     return """
       <li><div class="row"><b>\(entry.rule.host == .any ? "Any other server" : entry.rule.label)</b>\
-      <small>\(noun) \(ports.joined(separator: ", "))</small></div>\(restriction)</li>
+      <small>\(noun) \(ports.joined(separator: ", "))</small></div>\(restriction)\(termination(of: entry.rule))</li>
       """
+  }
+
+  private func termination(of rule: Rule) -> HTML? {
+    guard rule.isTerminated else { return nil }
+    let note: HTML = "<small>The gateway reads this traffic</small>"
+    guard rule.publication != nil, case .exact(let host) = rule.host, let gateway = portal.configuration.publicURL
+    else { return note }
+    let url = Origin(scheme: .https, server: Endpoint(host, port: gateway.server.port))
+    return #"\#(note)<a href="\#(url.description)/">Open in this browser</a>"#
   }
 }

@@ -10,7 +10,8 @@ extension Termination {
   var explanation: String {
     let because = cause.map { ": \($0)." } ?? "."
     return switch outcome {
-    case .notAllowed: "You are not allowed to reach this server on this port."
+    case .notAllowed: reasonNotAllowed
+    case .misdirected: "The app connected to one server, and then sent it a request for another."
     case .plaintextRefused: "This server needs an encrypted connection. Use https:// in its address."
     case .addressProhibited: "This server is at an address that the gateway may not connect to."
     case .sniMismatch: "The app connected to this server, and then asked for another one."
@@ -54,12 +55,5 @@ extension HTML {
   static func command(_ parts: [String]) -> HTML {
     let spans = parts.enumerated().map { index, part -> HTML in "\(index == 0 ? "" : " ")<span>\(part)</span>" }
     return #"<pre id="command">\#(spans)</pre>"#
-  }
-
-  /// Whom to ask, as a link if `portal.support` is set.
-  static func support(_ url: String?) -> HTML {
-    guard let url else { return "your administrator" }
-    let address = url.drop { $0 != ":" }.dropFirst().drop { $0 == "/" }.prefix { $0 != "?" }
-    return #"<a href="\#(url)">\#(String(address))</a>"#
   }
 }

@@ -1,4 +1,5 @@
 import CQREncode
+import SallyportProxy
 
 /// A QR code, as libqrencode makes it.
 struct QRCode {

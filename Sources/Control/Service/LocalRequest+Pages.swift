@@ -1,8 +1,16 @@
+import SallyportProxy
 import SallyportTransport
 import SallyportWire
 
 /// What the endpoints for browsers need of a request.
 extension LocalRequest {
+  /// Responds with a whole document, in which `page` follows a heading with the title.
+  func respond(page: HTML, title: String, status: Int = 200, headers: [(name: StaticString, value: String)] = []) {
+    var head = ResponseHead(status: status)
+    for header in [("Cache-Control", "no-store")] + headers { head.fields.append(header.name, header.value) }
+    stream.sendResponse(head, to: method, page: page, title: title)
+  }
+
   /// The request's cookies, each as `name=value`. HTTP/2 may spread them over several headers.
   var cookiePairs: [Substring] {
     let headers = fields.all.filter { fields[$0.name].equals(ignoringCase: "cookie") }.map { String(fields[$0.value]) }

@@ -72,7 +72,7 @@ struct LocalRequest {
 
   /// Returns the first value of a header.
   func header(_ lowercase: StaticString) -> String? {
-    fields.all.first { fields[$0.name].equals(ignoringCase: lowercase) }.map { String(fields[$0.value]) }
+    fields.first(named: lowercase).map { String(fields[$0]) }
   }
 
   /// Returns all values of a query parameter. An empty value counts as absent.

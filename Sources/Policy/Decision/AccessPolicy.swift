@@ -41,16 +41,21 @@ package final class AccessPolicy: Sendable {
     case .portClosed(let matched): return Decision(denial: .portClosed, rule: matched)
     }
 
+    let isVisitor = identity?.isVisitor ?? false
+    if isVisitor, !target.isPublished { return Decision(denial: .notPublished, rule: rule) }
     let isOutsideAudience = !rule.admits(identity)
-    if isOutsideAudience, rule.isEnforced { return Decision(denial: .notInAudience, rule: rule) }
+    if isOutsideAudience, rule.isEnforced || isVisitor { return Decision(denial: .notInAudience, rule: rule) }
 
     if target.scheme == .http, rule.tlsMode == .required {
       return Decision(denial: .plaintext, rule: rule, wouldDeny: isOutsideAudience)
     }
-    if let tlsRule = target.upgradedRule {
-      rule = tlsRule
-      if rule.isEnforced, !rule.admits(identity) {
-        let denial = Denial.notInAudienceAfterUpgrade(port: target.origin.server.port)
+    if let ruleOfNewPort = target.ruleOfNewPort {
+      rule = ruleOfNewPort
+      if target.origin.scheme == .http, rule.tlsMode.forbidsPlaintext {
+        return Decision(denial: .plaintext, rule: rule, wouldDeny: isOutsideAudience)
+      }
+      if rule.isEnforced || isVisitor, !rule.admits(identity) {
+        let denial = Denial.notInAudienceOfNewPort(port: target.origin.server.port)
         return Decision(denial: denial, rule: rule, wouldDeny: isOutsideAudience)
       }
     }
@@ -61,11 +66,27 @@ package final class AccessPolicy: Sendable {
     return Decision(denial: nil, rule: rule, wouldDeny: isOutsideAudience)
   }
 
+  /// Decides whether an identity may reach a target, and have there what it asks for.
+  package func decide(_ target: MatchedTarget, for identity: Identity?, askingFor resource: RequestedResource)
+    -> Decision
+  {
+    let decision = decide(target, for: identity)
+    guard decision.denial == nil, let identity else { return decision }
+    var wouldDeny = decision.wouldDeny
+    for rule in target.rulesWithPaths where rule.paths?.entry(refusing: identity, resource) != nil {
+      if rule.isEnforced || identity.isVisitor { return Decision(denial: .pathClosed, rule: rule) }
+      wouldDeny = true
+    }
+    return Decision(denial: nil, rule: decision.rule, wouldDeny: wouldDeny)
+  }
+
   /// Whether a tunnel to `target` may carry a ClientHello that asks for `serverName`.
   ///
-  /// One server often answers to many names, so the name inside could otherwise reach a site that the rules close.
+  /// One server often answers to many names, so the name inside could otherwise reach a site that the rules close, or
+  /// reach unread one whose requests the gateway is to read.
   package func permits(serverName: Host, inTunnelTo target: Endpoint, for identity: Identity) -> Bool {
     let named = accessList.match(RequestTarget(Endpoint(serverName, port: target.port)))
+    guard !named.isTerminated else { return false }
     switch (decide(named, for: identity).denial, target.host) {
     case (nil, _), (.unlisted, .address): return true
     default: return false

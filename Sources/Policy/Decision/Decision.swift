@@ -19,8 +19,8 @@ package struct Decision: Sendable {
   /// Whether the rule for the target's host and port lets the identity in, whatever the later checks say.
   package var passesMatchedRule: Bool {
     switch denial {
-    case .hostDenied, .unlisted, .portClosed, .notInAudience: false
-    case .plaintext, .notInAudienceAfterUpgrade, .address, nil: true
+    case .hostDenied, .unlisted, .portClosed, .notInAudience, .notPublished: false
+    case .pathClosed, .plaintext, .notInAudienceOfNewPort, .address, nil: true
     }
   }
 }
@@ -33,16 +33,21 @@ package enum Denial: Hashable, Sendable {
   /// The host is listed, but only for other ports.
   case portClosed
   case notInAudience
-  /// The request is for an `http://` URL, and the rule has `tls: required`.
+  /// An entry of the rule's `paths` does not allow the identity.
+  case pathClosed
+  /// The identity is a visitor's, and the server is not published.
+  case notPublished
+  /// The request would reach the server as plaintext, which the rule's `tls` forbids.
   case plaintext
-  /// `tls: upgrade` would send the request to this port, whose own rule does not allow the identity.
-  case notInAudienceAfterUpgrade(port: UInt16)
+  /// `tls: upgrade` or `tls: offload` would send the request to this port, whose own rule does not allow the identity.
+  case notInAudienceOfNewPort(port: UInt16)
   case address(AddressProhibition)
 
   /// The outcome under which the request is recorded.
   package var outcome: Outcome {
     switch self {
-    case .hostDenied, .unlisted, .portClosed, .notInAudience, .notInAudienceAfterUpgrade: .notAllowed
+    case .hostDenied, .unlisted, .portClosed, .notInAudience, .notInAudienceOfNewPort, .pathClosed, .notPublished:
+      .notAllowed
     case .plaintext: .plaintextRefused
     case .address: .addressProhibited
     }
@@ -56,7 +61,9 @@ package enum Denial: Hashable, Sendable {
     case .portClosed: "the rule does not list the port"
     case .notInAudience: "the rule does not allow the identity"
     case .plaintext: "the rule requires TLS"
-    case .notInAudienceAfterUpgrade(let port): "the rule for port \(port) does not allow the identity"
+    case .pathClosed: "the rule's paths do not allow the identity"
+    case .notPublished: "the server is not published"
+    case .notInAudienceOfNewPort(let port): "the rule for port \(port) does not allow the identity"
     case .address: "the server's address may not be dialled"
     }
   }

@@ -1,20 +1,24 @@
 import SallyportWire
 
-/// The source of one configuration's `ClientRoutes`: servers with `identity`, hosts in `direct`, and the exceptions
-/// beneath either.
+/// The source of one configuration's `ClientRoutes`: servers with `identity` or `terminate`, hosts in `direct`, and
+/// the exceptions beneath either.
 package struct ClientRoutePlan: Sendable {
-  private let signOnRules: [Rule]
+  private let forwardedRules: [Rule]
   private let commonEntries: [ClientRoutes.Entry]
 
   package init(accessList: AccessList, direct: [HostPattern]) {
     let direct = direct.filter { !accessList.deniesAll(of: $0) }
     let directHosts = Set(direct)
-    signOnRules = accessList.rules.filter { $0.signOn != .none && !directHosts.contains($0.host) }
+    forwardedRules = accessList.rules.filter {
+      ($0.signOn != .none || $0.isTerminated) && !directHosts.contains($0.host)
+    }
     let beneathDirect = HostTable(direct.map { ($0, ()) })
-    let beneathSignOn = HostTable(signOnRules.map { ($0.host, ()) })
+    let beneathForwarded = HostTable(forwardedRules.map { ($0.host, ()) })
+    let beneathTermination = HostTable(forwardedRules.filter(\.isTerminated).map { ($0.host, ()) })
+    let sealed = accessList.sealedHosts.map(HostPattern.exact).filter(beneathTermination.covers)
     let exceptions =
-      accessList.rules.map(\.host).filter { beneathDirect.covers($0) || beneathSignOn.coversWithWiderPattern($0) }
-      + accessList.deniedHosts.filter(beneathDirect.covers)
+      accessList.rules.map(\.host).filter { beneathDirect.covers($0) || beneathForwarded.coversWithWiderPattern($0) }
+      + accessList.deniedHosts.filter(beneathDirect.covers) + sealed
     commonEntries =
       direct.map { ClientRoutes.Entry(host: $0.description, ports: nil, way: .direct) }
       + Set(exceptions).subtracting(directHosts).map(\.description).sorted().map {
@@ -23,7 +27,7 @@ package struct ClientRoutePlan: Sendable {
   }
 
   package func entries(for identity: Identity) -> [ClientRoutes.Entry] {
-    let open = signOnRules.filter { $0.names(identity) || !$0.isEnforced }
+    let open = forwardedRules.filter { $0.names(identity) || !$0.isEnforced }
     return open.map { ClientRoutes.Entry(host: $0.label, ports: $0.ports, way: .forward) } + commonEntries
   }
 }

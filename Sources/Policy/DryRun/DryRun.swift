@@ -6,20 +6,27 @@ package import SallyportWire
 /// without asking DNS.
 package struct DryRun: Sendable {
   package let target: MatchedTarget
+  /// What `paths` were asked about, or nil for a terminated tunnel, whose requests are decided one by one.
+  let resource: RequestedResource?
   package private(set) var decision: Decision
   package private(set) var addresses = CheckedAddresses()
 
   /// - Parameters:
   ///   - target: What is asked for.
+  ///   - resource: The method and path of a request, or nil for a tunnel.
   ///   - identity: Who asks. Nil stands for somebody whom every `allow` names.
   ///   - policy: The rules.
   ///   - resolved: What DNS once answered for the target, if that is known.
   package init(
-    of target: RequestTarget, for identity: Identity?, under policy: AccessPolicy, resolved: IPAddress? = nil
+    of target: RequestTarget, askingFor resource: RequestedResource? = nil, for identity: Identity?,
+    under policy: AccessPolicy, resolved: IPAddress? = nil
   ) {
     let matched = policy.accessList.match(target)
     self.target = matched
-    decision = policy.decide(matched, for: identity)
+    self.resource = resource ?? (matched.isTerminated ? nil : .unknown)
+    decision =
+      self.resource.map { policy.decide(matched, for: identity, askingFor: $0) }
+      ?? policy.decide(matched, for: identity)
     guard decision.denial == nil, let rule = decision.rule else { return }
 
     addresses = CheckedAddresses(of: matched.origin.server, under: rule, hosts: policy.hosts, resolved: resolved) {

@@ -4,6 +4,8 @@ import SallyportWire
 /// A dry run for one user, put into words.
 package struct Explanation: Codable, Sendable {
   package let target: String
+  /// The method and path, if a URL was asked about and the rule has `paths`.
+  package let request: String?
   package let user: String
   package let groups: [String]
   package let app: String?
@@ -18,12 +20,15 @@ package struct Explanation: Codable, Sendable {
 
   /// Explains a request. `claimed` has the groups of the user's credential, or none if they were not given.
   package init(
-    of target: RequestTarget, for claimed: Identity, under policy: AccessPolicy, directory: UserDirectory,
+    of target: RequestTarget, method: String = "GET", path: String = "/", for claimed: Identity,
+    under policy: AccessPolicy, directory: UserDirectory,
     blocked: BlockedProtocols, registry: RegistryFacts? = nil, atUnixTime now: Int
   ) {
     let (identity, groupNotes) = Self.completing(claimed, from: directory, registry: registry, atUnixTime: now)
-    let run = DryRun(of: target, for: identity, under: policy)
+    let resource = target.scheme.map { _ in RequestedResource(method: method, url: path) }
+    let run = DryRun(of: target, askingFor: resource, for: identity, under: policy)
     self.target = target.description
+    request = resource != nil && run.target.hasPaths ? "\(method) \(path)" : nil
     user = identity.user
     groups = identity.groups
     app = identity.app
@@ -42,7 +47,8 @@ package struct Explanation: Codable, Sendable {
     wouldDeny = run.decision.wouldDeny
     reason = Self.reason(for: run, identity: identity, in: policy)
     let conditions =
-      Self.conditions(of: run, for: target, blocked: blocked) + (registry?.notes(on: identity) ?? [])
+      Self.conditions(of: run, blocked: blocked) + Self.notesOnTermination(of: run, identity: identity)
+      + (registry?.notes(on: identity) ?? [])
     notes = groupNotes + (isAllowed ? conditions : [])
   }
 
@@ -97,12 +103,14 @@ package struct Explanation: Codable, Sendable {
       let ports = policy.accessList.entries(for: host).flatMap(\.ports).sorted { $0.lowerBound < $1.lowerBound }
         .map { $0.count == 1 ? "\($0.lowerBound)" : "\($0.lowerBound)-\($0.upperBound)" }
       return "\(subject) opens \(ports.listed) but not port \(port), and only the most specific host counts."
-    case .notInAudience where rule.excepts(identity), .notInAudienceAfterUpgrade where rule.excepts(identity):
+    case .notInAudience where rule.excepts(identity), .notInAudienceOfNewPort where rule.excepts(identity):
       return "\(subject) has \(exceptions(of: rule, naming: identity)) in `except`, which wins over `allow`."
-    case .notInAudience, .notInAudienceAfterUpgrade:
+    case .notInAudience, .notInAudienceOfNewPort:
       return "\(subject) opens port \(port) to \(audience), which does not include this identity."
+    case .pathClosed: return reasonOfPaths(of: rule, in: run, identity: identity) + "."
+    case .notPublished: return "\(subject) does not publish port \(port)."
     case .plaintext:
-      return "\(subject) has `tls: required`, so http:// requests are refused."
+      return "\(subject) has `tls: \(rule.tlsMode.rawValue)`, so http:// requests are refused."
     case .address:
       let causes = run.addresses.prohibited.map { "\($0.endpoint) \(phrase(for: $0.prohibition))" }
       return "\(subject) lists the host, but no address may be dialled: \(causes.listed)."
@@ -113,6 +121,9 @@ package struct Explanation: Codable, Sendable {
       }
       guard rule.audience.includes(identity) else {
         return "\(subject) allows only \(audience), but has `enforce: false`, so others pass too."
+      }
+      guard !run.decision.wouldDeny || !run.target.hasPaths else {
+        return reasonOfPaths(of: rule, in: run, identity: identity) + ", but has `enforce: false`."
       }
       return "\(subject) allows \(rule.audience.entries { $0.includes(identity) }.listed)."
     }
@@ -133,19 +144,18 @@ package struct Explanation: Codable, Sendable {
   }
 
   /// Returns notes on what else applies to a request that is allowed.
-  private static func conditions(of run: DryRun, for target: RequestTarget, blocked: BlockedProtocols)
-    -> [String]
-  {
+  private static func conditions(of run: DryRun, blocked: BlockedProtocols) -> [String] {
     guard let rule = run.decision.rule else { return [] }
     var notes: [String] = []
     if run.decision.wouldDeny { notes.append("The record will be marked wouldDeny.") }
     if !rule.isEnforced, !run.decision.wouldDeny {
       notes.append("`enforce: false` lets every other identity pass too.")
     }
-    let isUpgraded = run.target.isUpgraded
-    if isUpgraded {
-      notes.append("`tls: upgrade` sends the request over TLS, to port \(run.target.origin.server.port).")
-    } else if rule.tlsMode != .optional {
+    let origin = run.target.origin
+    if run.target.changesScheme {
+      let change = origin.scheme == .https ? "upgrade` sends the request over TLS" : "offload` sends it as plaintext"
+      notes.append("`tls: \(change), to port \(origin.server.port).")
+    } else if rule.tlsMode.forbidsPlaintext {
       let treatment = rule.tlsMode == .upgrade ? "travel over TLS" : "are refused"
       notes.append("`tls: \(rule.tlsMode.rawValue)`: a tunnel must start with TLS, and http:// requests \(treatment).")
     }
@@ -166,8 +176,10 @@ package struct Explanation: Codable, Sendable {
         ? "only public addresses will be dialled" : "the addresses are still to be checked"
       notes.append("DNS was not asked for \(run.addresses.unresolved.listed): \(condition).")
     }
-    if !rule.pins.isEmpty { notes.append("`pins` holds where the gateway makes the TLS connection, not in a tunnel.") }
-    if target.scheme != .http || isUpgraded, !blocked.versions.isEmpty {
+    if !rule.pins.isEmpty, !run.target.isTerminated {
+      notes.append("`pins` holds where the gateway makes the TLS connection, not in a tunnel.")
+    }
+    if run.target.scheme == nil || origin.scheme == .https, !blocked.versions.isEmpty {
       notes.append("The server may not use \(blocked.versions.sorted().listed).")
     }
     return notes

@@ -13,7 +13,7 @@ package struct RuleRisks {
   /// ranges.
   private static let probesPerNetwork = 16
 
-  private let policy: AccessPolicy
+  let policy: AccessPolicy
   /// The rules that match addresses which they don't name one by one.
   private let wideRules: [Rule]
   /// The first addresses of those rules' ranges and `networks`, in rising order.
@@ -25,7 +25,7 @@ package struct RuleRisks {
     starts = Set(wideRules.flatMap { $0.networks + [$0.host.range].compactMap(\.self) }.map(\.first.bits)).sorted()
   }
 
-  private var accessList: AccessList { policy.accessList }
+  var accessList: AccessList { policy.accessList }
 
   package func first(_ count: Int) -> [Risk] {
     var risks: [Risk] = []
@@ -33,6 +33,7 @@ package struct RuleRisks {
     for rule in accessList.rules where risks.count < count {
       if let risk = unusableRule(rule) ?? bypass(of: rule, remembering: &pathsByNetwork) { risks.append(risk) }
     }
+    risks += pathBypasses(limit: count - risks.count)
     guard !wideRules.isEmpty else { return risks }
     for (name, addresses) in policy.hosts.sorted(by: { $0.key < $1.key }) where risks.count < count {
       if let risk = bypass(ofName: name, at: addresses) { risks.append(risk) }
@@ -60,16 +61,16 @@ package struct RuleRisks {
   }
 
   /// A wide rule, with an address that a client can reach under it by asking for the address itself.
-  private typealias AddressPath = (rule: Rule, address: IPAddress)
+  typealias AddressPath = (rule: Rule, address: IPAddress)
 
-  private func paths(to address: IPAddress) -> [AddressPath] {
+  func paths(to address: IPAddress) -> [AddressPath] {
     accessList.entries(for: .address(address)).filter {
       $0.isWide
         && policy.addressGuard.prohibition(of: SocketAddress(address, port: 0), under: $0, isNamed: false) == nil
     }.map { ($0, address) }
   }
 
-  private func paths(into network: IPRange) -> [AddressPath] {
+  func paths(into network: IPRange) -> [AddressPath] {
     var low = 0
     var high = starts.count
     while low < high {
@@ -148,7 +149,7 @@ extension Rule {
   fileprivate var isWide: Bool { cluster == nil && (host == .any || host.range != nil) }
 
   /// The identities that get past the rule, which is everybody under `enforce: false`.
-  fileprivate var effectiveAudience: Audience { isEnforced ? audience : Audience(isEveryone: true) }
+  var effectiveAudience: Audience { isEnforced ? audience : Audience(isEveryone: true) }
 
   /// Whether everybody who gets past `other` certainly gets past this rule too.
   fileprivate func admitsAll(whomAdmits other: Rule) -> Bool {

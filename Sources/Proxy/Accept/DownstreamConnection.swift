@@ -3,10 +3,24 @@ import SallyportPolicy
 import SallyportTransport
 import SallyportWire
 
+/// What serves the requests of a `DownstreamConnection`.
+protocol ListenerSession: RequestHandler {
+  /// The identity that the connection's client certificate stands for.
+  var certificateIdentity: Identity? { get }
+  /// Whether the client has shown a credential, and that still counts.
+  var isAuthorized: Bool { get }
+
+  /// Checks again what the connection was accepted under, since the configuration, registry or time has changed.
+  func reauthorize()
+  /// Ends the responses that would never end by themselves, since the connection drains.
+  func closeEventStreams()
+}
+
 /// A connection from a device, from its accept to its close.
 ///
 /// It takes a slot, reads a load balancer's PROXY header, does the TLS handshake and has the client's certificate
-/// verified. Then it hands its requests to a `DownstreamSession`.
+/// verified. Then it hands its requests to a `DownstreamSession`, or to a `PublishedSession` if the handshake has
+/// named a published host.
 final class DownstreamConnection: TimerDelegate {
   /// How long a handshake that is under way may still take once the worker drains.
   private static let handshakeTimeoutWhileDraining: Interval = .seconds(1)
@@ -15,17 +29,22 @@ final class DownstreamConnection: TimerDelegate {
   /// The user against whose shares the connection counts: that of its certificate, or of its first valid token.
   private(set) var user: String?
 
-  private let worker: Worker
-  private let socket: Socket
+  let worker: Worker
   /// The client's address: the socket's peer, unless a load balancer names another.
-  private var address: IPAddress
+  private(set) var address: IPAddress
+  /// The terminated tunnels that it carries. The HTTP connections in them drain and stall with it.
+  var terminatedTunnels = SlotTable<TerminatedTunnel>()
+
+  private let socket: Socket
   /// The address that a load balancer's client dialled.
   private var dialledAddress: IPAddress?
   private var slot: ConnectionSlot?
+  /// Holds the client's hello while the certificate for its name is found.
+  private var prefaceReader: PrefaceReader?
   private var tls: TLSStream?
   private var handshakeInput: HandshakeInput?
   private var http: (any IncomingConnection)?
-  private var session: DownstreamSession?
+  private var session: (any ListenerSession)?
   /// Limits the time from the accept to the start of HTTP.
   private var handshakeTimer = Timer()
   /// The connection's index in the worker's table of connections.
@@ -44,10 +63,15 @@ final class DownstreamConnection: TimerDelegate {
   var identity: Identity? { session?.certificateIdentity }
   /// The registry's device that it comes from, with that device's address.
   var device: (id: String, address: IPAddress)? { identity?.device.map { ($0, address) } }
-  var bufferedBytes: Int { http?.bufferedBytes ?? socket.bufferedBytes + (handshakeInput?.bufferedBytes ?? 0) }
+  var bufferedBytes: Int {
+    http?.bufferedBytes ?? socket.bufferedBytes + (handshakeInput?.bufferedBytes ?? prefaceReader?.bufferedBytes ?? 0)
+  }
   /// The number of its stalled transfers. A client that may not pass has no reason to keep requests open, so all of
   /// its requests count.
-  var stalledCount: Int { http?.stalledCount(includingWaiting: session?.isAuthorized != true) ?? 0 }
+  var stalledCount: Int {
+    let own = http?.stalledCount(includingWaiting: session?.isAuthorized != true) ?? 0
+    return terminatedTunnels.members.reduce(own) { $0 + $1.stalledCount }
+  }
 
   func start() {
     do {
@@ -61,14 +85,14 @@ final class DownstreamConnection: TimerDelegate {
     }
     index = worker.connections.insert(self)
     handshakeTimer.set(after: worker.timeouts.handshake, for: self, on: worker.loop)
-    guard worker.snapshot.isLoadBalancer(address) else { return startHandshake(with: []) }
+    guard worker.snapshot.isLoadBalancer(address) else { return admitClient(having: []) }
 
     ProxyHeaderReader.read(from: socket, isRequired: true) { [self] result in
       switch result {
       case .success(let (header, rest)):
         address = header?.source ?? address
         dialledAddress = header?.destination
-        startHandshake(with: rest)
+        admitClient(having: rest)
       case .failure(let failure): handshakeFailed(failure)
       }
     }
@@ -79,6 +103,7 @@ final class DownstreamConnection: TimerDelegate {
     guard !isClosed else { return }
     isDraining = true
     session?.closeEventStreams()
+    for tunnel in terminatedTunnels.members { tunnel.drain() }
     if let http {
       http.drain()
     } else if session == nil {
@@ -110,9 +135,14 @@ final class DownstreamConnection: TimerDelegate {
       count(.refusals)
       drain()
     } else if excessRefusals == worker.limits.streams + 1 {
-      let abort = worker.loop.threadSafeCallback(socket.abort(as:))
-      abort(.evicted)
+      resetSoon(as: .evicted)
     }
+  }
+
+  /// Resets the connection in the loop's next turn.
+  func resetSoon(as failure: StreamFailure) {
+    let abort = worker.loop.threadSafeCallback(socket.abort(as:))
+    abort(failure)
   }
 
   /// Resets the connection at once, and counts why.
@@ -133,6 +163,7 @@ final class DownstreamConnection: TimerDelegate {
     http = nil
     session = nil
     tls = nil
+    prefaceReader.take()?.cancel()
     handshakeInput.take()?.detach()
     handshakeTimer.cancel(on: worker.loop)
     leaveWorkerIfDone()
@@ -150,9 +181,38 @@ final class DownstreamConnection: TimerDelegate {
   }
 
   /// - Parameter bytes: What has been read already, after a PROXY header.
-  private func startHandshake(with bytes: [UInt8]) {
+  private func admitClient(having bytes: [UInt8]) {
+    do { try slot?.attribute(to: address, within: worker.limits) } catch { return refuse(over: error) }
+    guard worker.snapshot.policy.accessList.hasPublishedServers else { return startHandshake(having: bytes) }
+
+    let reader = PrefaceReader(of: socket, on: worker.loop, onPreface: chooseCertificate) { [self] hasSentBytes in
+      handshakeFailed(HandshakeFailure(hasSentBytes ? .closed : .probe, "the peer left before the handshake began"))
+    }
+    prefaceReader = reader
+    if !bytes.isEmpty { reader.streamReceived(bytes.span) }
+  }
+
+  /// Starts the handshake as the published server that the hello names, or else as the gateway.
+  private func chooseCertificate(for preface: Preface) {
+    guard case .tls(let name?) = preface, let host = Host(name),
+      let rule = worker.snapshot.policy.accessList.publication(of: host)?.rule
+    else { return startHandshake(having: prefaceReader.take()?.takeBytes() ?? []) }
+
+    let requester = IPRange(ofHostAt: address).description
+    worker.snapshot.terminationTLS.profile(of: host, under: rule, for: requester, on: worker.loop) { [self] result in
+      guard prefaceReader != nil else { return }
+      switch result {
+      case .success(let profile): startHandshake(having: prefaceReader.take()?.takeBytes() ?? [], published: profile)
+      case .failure(let termination): handshakeFailed(HandshakeFailure(.other, termination.cause ?? ""))
+      }
+    }
+  }
+
+  /// - Parameters:
+  ///   - bytes: What has been read already.
+  ///   - published: The TLS settings of the published server that the client wants, if it wants one.
+  private func startHandshake(having bytes: [UInt8], published: TLSServerProfile? = nil) {
     guard let slot else { return }
-    do { try slot.attribute(to: address, within: worker.limits) } catch { return refuse(over: error) }
     let tls = TLSStream(over: socket, on: worker.loop)
     self.tls = tls
     let input = HandshakeInput(from: socket, to: tls, at: address, slot: slot, on: worker) { reason in
@@ -162,9 +222,11 @@ final class DownstreamConnection: TimerDelegate {
       }
     }
     handshakeInput = input
-    tls.accept(with: worker.snapshot.deviceTLS) { result in
+    tls.accept(with: published ?? worker.snapshot.deviceTLS) { result in
       self.handshakeInput.take()?.detach()
       switch result {
+      case .success(let negotiated) where published != nil:
+        self.serve(tls, negotiated: negotiated, with: PublishedSession(on: self, negotiated: negotiated))
       case .success(let negotiated): self.verifyClient(of: negotiated, over: tls)
       case .failure(let failure): self.handshakeFailed(failure)
       }
@@ -193,18 +255,22 @@ final class DownstreamConnection: TimerDelegate {
   private func serve(
     _ stream: any Stream, negotiated: TLSSession, certificate: ClientCertificate?, verification: Verification?
   ) {
-    handshakeTimer.cancel(on: worker.loop)
-    worker.recorder.counters.handshakes[negotiated.isResumed ? "resumed" : "new", default: 0] += 1
     let dialledHost = negotiated.serverName ?? (dialledAddress ?? socket.localAddress?.address).map(Host.address)
     let session = DownstreamSession(
-      on: self, address: address, httpProtocol: negotiated.isHTTP2 ? .h2 : .http1, dialledHost: dialledHost,
-      certificate: certificate, worker: worker)
+      on: self, httpProtocol: negotiated.isHTTP2 ? .h2 : .http1, dialledHost: dialledHost, certificate: certificate)
     self.session = session
     if let verification {
       session.apply(verification)
       markAuthenticated(as: session.certificateIdentity?.user)
       if let (id, address) = device { worker.shared.registry.noteConnection(of: id, from: address) }
     }
+    serve(stream, negotiated: negotiated, with: session)
+  }
+
+  private func serve(_ stream: any Stream, negotiated: TLSSession, with session: any ListenerSession) {
+    handshakeTimer.cancel(on: worker.loop)
+    worker.recorder.counters.handshakes[negotiated.isResumed ? "resumed" : "new", default: 0] += 1
+    self.session = session
     http = stream.serve(
       http2: negotiated.isHTTP2, with: session, limits: worker.snapshot.incomingLimits, on: worker.loop)
     if isDraining { http?.drain() }

@@ -1,26 +1,18 @@
+import SallyportConfiguration
+import SallyportCrypto
 import SallyportDeviceProtocol
 import SallyportMetrics
 package import SallyportPolicy
 package import SallyportTransport
 package import SallyportWire
 
-/// The HTTP side of one connection from a device.
+/// The HTTP side of one connection from a device that uses the gateway as its proxy.
 ///
 /// It identifies the sender of each request, has the request decided, and starts its transaction or refuses it.
-package final class DownstreamSession: RequestHandler {
-  package let worker: Worker
-  /// The client's address.
-  package let address: IPAddress
-  let httpProtocol: HTTPProtocol
-  #if !DEBUG
-    @exclusivity(unchecked)
-  #endif
-  var pinnedRoutes = PinnedRoutes()
-
+package final class DownstreamSession: ClientSession, ListenerSession {
   /// The identity of the client certificate. If there is one, it alone decides, whatever token a request carries.
   private(set) var certificateIdentity: Identity?
 
-  private let connection: DownstreamConnection
   private let dialledHost: Host?
   private let certificate: ClientCertificate?
   /// When a device's certificate expires, in seconds since 1970. Its identity may last longer.
@@ -32,23 +24,18 @@ package final class DownstreamSession: RequestHandler {
   private var localHandler: (any LocalEndpointHandler)?
 
   init(
-    on connection: DownstreamConnection, address: IPAddress, httpProtocol: HTTPProtocol, dialledHost: Host?,
-    certificate: ClientCertificate?, worker: Worker
+    on connection: DownstreamConnection, httpProtocol: HTTPProtocol, dialledHost: Host?, certificate: ClientCertificate?
   ) {
-    self.worker = worker
-    self.connection = connection
-    self.address = address
-    self.httpProtocol = httpProtocol
     self.dialledHost = dialledHost
     self.certificate = certificate
     deviceCertificateExpiry = certificate?.device?.expiry ?? .max
     hasAuthenticated = certificate != nil
     if case .user(let identity) = certificate { certificateIdentity = identity }
+    super.init(on: connection, httpProtocol: httpProtocol)
   }
 
   /// The client's certificate, if it is that of an activated device.
   package var deviceCertificate: DeviceCertificate? { certificate?.device }
-  package var user: String? { connection.user }
   package var idleTimeout: Interval { hasAuthenticated ? worker.timeouts.keepAlive : worker.timeouts.head }
   /// Whether the client has shown a credential, and that still counts.
   var isAuthorized: Bool { hasAuthenticated && rejection == nil }
@@ -59,40 +46,26 @@ package final class DownstreamSession: RequestHandler {
     guard !request.isForLocalEndpoint(dialledHost: dialledHost, over: httpProtocol, on: worker) else {
       return serveLocally(request, on: stream)
     }
-    let kind = request.kind
-    let record = newRecord(kind == .tunnel ? .tunnel : .request, start: start)
-    record.task.request.recordMethod(of: request)
-    if request.fields.contains(.traceparent) { record.task.traceID = TraceID(in: request.fields) }
-    if request.fields.contains(.sallyport) {
-      // The `diagnose` of an earlier release sends only the second header.
-      record.task.isProbe = request.has(.probe) || request.has(.objection)
-    }
-
+    let record = newRecord(for: request, start: start)
     do {
-      let permit = try authorize(request, noting: record)
-      switch kind {
-      case .tunnel:
-        let explainsRejection = request.has(.objection)
-        TunnelTransaction(permit, downstream: stream, record: record, explainsRejection: explainsRejection, on: worker)
-          .start()
-      case .forward, .upgrade, .udp:
-        guard request.method != .options || request.decrementMaxForwards() else {
-          return answerOptions(on: stream, record)
-        }
-        ForwardedRequest(consume request, permit, from: self, downstream: stream, record: record).start()
+      let destination = try destination(of: request, noting: record)
+      let identity = try identify(by: request.fields, askingFor: destination)
+      record.note(identity)
+      try validate(identity, atUnixTime: worker.recorder.unixTime(of: record.task.start))
+      if request.method == .connect {
+        return try openTunnel(request, of: identity, to: destination, on: stream, record: record)
       }
+      let permit = try authorize(request, of: identity, to: destination, noting: record)
+      forward(consume request, permit, on: stream, record: record)
     } catch {
-      refuse(stream, record, error)
+      refuse(stream, record, error, as: worker.refusalForm(for: request))
     }
   }
 
   package func handle(_ fault: RequestFault, on stream: any IncomingStream, since start: Instant) {
     let record = newRecord(.request, start: start)
     record.task.user = certificateIdentity?.user
-    switch fault {
-    case .malformed(let error): refuse(stream, record, Termination(malformedRequest: error))
-    case .timedOut: refuse(stream, record, Termination(.requestTimeout))
-    }
+    refuse(stream, record, Termination(fault))
   }
 
   /// Returns the sender of a request with these headers, if their credential counts now.
@@ -102,37 +75,43 @@ package final class DownstreamSession: RequestHandler {
     return identity
   }
 
-  @inline(__always) private func authorize(_ request: borrowing RequestHead, noting record: TaskRecord)
-    throws(Termination) -> Permit
-  {
-    guard let destination = worker.destinations.destination(of: request) else {
-      throw Termination(.badRequest, cause: Self.problemWithTarget(of: request))
+  private func openTunnel(
+    _ request: borrowing RequestHead, of identity: Identity, to destination: Destination, on stream: any IncomingStream,
+    record: TaskRecord
+  ) throws(Termination) {
+    guard destination.target.isTerminated else {
+      let permit = try authorize(request, of: identity, to: destination, noting: record)
+      let explainsRejection = request.has(.objection)
+      TunnelTransaction(permit, downstream: stream, record: record, explainsRejection: explainsRejection, on: worker)
+        .start()
+      return
     }
-    record.task.request.recordURL(of: request, includingQuery: worker.logsQueries)
-
-    let identity = try identify(by: request.fields)
-    record.note(identity)
-    try validate(identity, atUnixTime: worker.recorder.unixTime(of: record.task.start))
-    guard request.method != .trace else { throw Termination(.methodNotAllowed) }
-
-    let decision = destination.decide(for: identity)
-    record.note(decision, about: destination)
-    if let rate = worker.limits.requestRatePerIdentity, decision.passesMatchedRule,
-      !worker.shared.userQuotas.admitRequest(of: identity, perSecond: rate, at: record.task.start)
-    {
-      throw Termination(.rateLimited, cause: "too many requests a second")
-    }
-    return try Permit(decision, for: identity, to: destination)
+    // A browser shows nothing of a refused CONNECT, so the rule's audience is left to the requests inside.
+    record.note(ruleOf: destination)
+    try countAgainstRate(of: identity, at: record.task.start)
+    try TerminatedTunnel(of: identity, to: destination, downstream: stream, record: record, on: connection).start()
   }
 
-  private func identify(by headers: borrowing Fields) throws(Termination) -> Identity {
+  private func identify(by headers: borrowing Fields, askingFor destination: Destination? = nil) throws(Termination)
+    -> Identity
+  {
     if let certificateIdentity { return certificateIdentity }
     if let rejection { throw rejection }
     guard let identity = worker.identities.identity(in: headers) else {
+      if let destination, !headers.contains(.proxyAuthorization), isFromVisitor(to: destination.target) {
+        throw Termination(.misdirected, cause: "a published server was asked for on a connection to the gateway itself")
+      }
       let cause = headers.contains(.proxyAuthorization) ? "unknown token" : "no credential"
       throw Termination(.unauthenticated, cause: cause)
     }
     return identity
+  }
+
+  /// Whether a request without a credential may be a visitor's. A browser that has an HTTP/2 connection to the portal
+  /// uses it for every host that the certificate covers, until it is told to open another (RFC 9113 §9.1.1).
+  private func isFromVisitor(to target: MatchedTarget) -> Bool {
+    target.hasPublishedHost && target.scheme == .https && !httpProtocol.hasOriginForm
+      && worker.snapshot.configuration.credential.leaf.covers(target.server.host)
   }
 
   /// Throws unless the identity's credential counts at this time.
@@ -154,13 +133,6 @@ package final class DownstreamSession: RequestHandler {
     connection.markAuthenticated(as: user)
   }
 
-  private func newRecord(_ kind: TaskMetrics.Kind, start: Instant) -> TaskRecord {
-    let record = worker.recorder.newRecord(kind, start: start)
-    record.task.clientAddress = address
-    record.task.clientProtocol = httpProtocol
-    return record
-  }
-
   // MARK: The gateway's own answers
 
   private func serveLocally(_ request: RequestHead, on stream: any IncomingStream) {
@@ -169,33 +141,6 @@ package final class DownstreamSession: RequestHandler {
     if connection.isDraining { handler.closeEventStreams() }
     handler.serve(request, on: stream)
     drainIfRegistryIsDown()
-  }
-
-  private func answerOptions(on stream: any IncomingStream, _ record: TaskRecord) {
-    var attempt = TransactionMetrics(fetchStartDate: record.task.start)
-    attempt.status = 200
-    record.task.transactionMetrics.append(attempt)
-    stream.sendResponse(.optionsResponse, to: .options, type: "text/plain", body: Bytes())
-    worker.recorder.finish(record, Termination(.ok, cause: "Max-Forwards was 0, so the gateway answered"))
-  }
-
-  private func refuse(_ stream: any IncomingStream, _ record: TaskRecord, _ termination: Termination) {
-    var attempt = TransactionMetrics(fetchStartDate: record.task.start)
-    attempt.status = Refusal(termination).send(on: stream, for: record.task)
-    record.task.transactionMetrics.append(attempt)
-    worker.recorder.finish(record, termination)
-    connection.noteRefusal()
-    drainIfRegistryIsDown()
-  }
-
-  /// The device's next connection may reach a node that can read the registry.
-  private func drainIfRegistryIsDown() {
-    if !worker.identities.isRegistryCurrent { connection.drain() }
-  }
-
-  private static func problemWithTarget(of request: borrowing RequestHead) -> String {
-    request.kind == .tunnel || request.scheme != nil
-      ? "the request \(MessageError.target.rawValue)" : "this is a proxy, so the request needs a full URL or CONNECT"
   }
 
   // MARK: The certificate
@@ -240,20 +185,9 @@ package final class DownstreamSession: RequestHandler {
     localHandler?.closeEventStreams()
   }
 
-  package func connectionWillClose(for reason: AbuseReason) {
-    connection.count(reason)
-  }
-
   package func connectionClosed() {
     pinnedRoutes.retireAll(in: worker.upstreams.pool)
     localHandler.take()?.closeEventStreams()
     connection.didClose()
-  }
-}
-
-extension RequestHead {
-  /// Whether the request has this header of Sallyport's own.
-  func has(_ header: SallyportHeader) -> Bool {
-    fields.contains(.sallyport) && fields.valueRange(of: header) != nil
   }
 }

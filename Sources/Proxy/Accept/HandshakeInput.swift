@@ -5,9 +5,9 @@ import SallyportWire
 ///
 /// It stands between the socket and TLS, and keeps reading. So a device that leaves while it waits is noticed, and
 /// costs no cryptography.
-final class HandshakeInput: StreamDelegate {
+final class HandshakeInput: StreamDelegate, HandshakeStep {
   /// The memory that OpenSSL holds for a handshake that has begun, beside what the client has sent.
-  private static let handshakeBytes = 64 << 10
+  static let handshakeBytes = 64 << 10
   private static let bufferLimit = 16 << 10
   /// The most steps that have priority. A client that trickles its bytes would otherwise hold up all fresh handshakes.
   private static let prioritySteps = 8

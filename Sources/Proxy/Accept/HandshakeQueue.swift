@@ -1,6 +1,12 @@
 import SallyportTransport
 import SallyportWire
 
+/// A TLS handshake whose client has sent something, and that waits for the `HandshakeQueue`.
+protocol HandshakeStep: AnyObject {
+  /// Gives TLS all that has arrived.
+  func step()
+}
+
 /// Decides when one worker does the steps of its TLS handshakes, each of which costs as much as dozens of requests.
 ///
 /// Open connections come first: each turn of the loop does one step, or more for half as long as its other work took.
@@ -12,8 +18,8 @@ final class HandshakeQueue: @unchecked Sendable {
 
   /// A handshake's place in one of the two queues.
   struct Place {
-    fileprivate let queue: FairQueue<IPRange, HandshakeInput>
-    fileprivate let place: FairQueue<IPRange, HandshakeInput>.Place
+    fileprivate let queue: FairQueue<IPRange, any HandshakeStep>
+    fileprivate let place: FairQueue<IPRange, any HandshakeStep>.Place
 
     func leave() {
       queue.remove(at: place)
@@ -21,8 +27,8 @@ final class HandshakeQueue: @unchecked Sendable {
   }
 
   private let loop: EventLoop
-  private let begun = FairQueue<IPRange, HandshakeInput>()
-  private let fresh = FairQueue<IPRange, HandshakeInput>()
+  private let begun = FairQueue<IPRange, any HandshakeStep>()
+  private let fresh = FairQueue<IPRange, any HandshakeStep>()
   /// Since when the queue of fresh handshakes has not been empty.
   private var backlogSince: Instant = .never
   /// When the next run was scheduled, or nil if none is.
@@ -38,7 +44,7 @@ final class HandshakeQueue: @unchecked Sendable {
     fresh.count(of: host)
   }
 
-  func append(_ input: HandshakeInput, from host: IPRange, hasPriority: Bool) -> Place {
+  func append(_ input: any HandshakeStep, from host: IPRange, hasPriority: Bool) -> Place {
     if fresh.isEmpty { backlogSince = .now }
     let queue = hasPriority ? begun : fresh
     defer { schedule() }

@@ -8,6 +8,8 @@ package import SallyportWire
 package protocol LocalEndpoints: AnyObject {
   /// Makes the handler for one connection, when that first calls an endpoint.
   func makeHandler(for session: DownstreamSession) -> any LocalEndpointHandler
+  /// The sign-in of visitors to published servers, or nil if there is no registry to keep their sessions.
+  var visitorSignIn: (any VisitorSignIn)? { get }
 }
 
 /// Answers one connection's requests to the gateway's own endpoints, and keeps its event streams.

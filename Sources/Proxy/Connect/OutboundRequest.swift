@@ -50,7 +50,7 @@ package final class OutboundRequest: LiveTask {
       return completion(.failure(Termination(.badRequest)))
     }
     do {
-      let permit = try Permit(destination.decide(for: identity), for: identity, to: destination)
+      let permit = try Permit(destination.decide(request, for: identity), for: identity, to: destination)
       OutboundRequest(request, permit, timeout: timeout, bodyLimit: bodyLimit, on: worker, completion: completion)
         .start()
     } catch {
@@ -62,7 +62,7 @@ package final class OutboundRequest: LiveTask {
     _ request: consuming RequestHead, _ permit: consuming Permit, timeout: Interval, bodyLimit: Int, on worker: Worker,
     completion: @escaping Completion
   ) {
-    if permit.destination.target.isUpgraded { request.setOrigin(to: permit.origin) }
+    if permit.destination.target.changesScheme { request.setOrigin(to: permit.origin) }
     let route = worker.upstreams.routes.request(to: permit.origin, under: permit.rule, switchesProtocols: false)
     connector = UpstreamConnector(along: route, with: permit, upstreams: worker.upstreams)
     self.request = request
@@ -82,7 +82,7 @@ package final class OutboundRequest: LiveTask {
   func reauthorize() {
     guard index != nil else { return }
     do {
-      let renewed = try worker.renew(permit, noting: nil)
+      let renewed = try worker.renew(permit, for: request, noting: nil)
       guard exchange == nil, renewed.origin == permit.origin else { return end(Termination(.revoked)) }
       permit = renewed
     } catch {

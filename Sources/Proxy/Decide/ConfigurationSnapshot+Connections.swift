@@ -22,10 +22,8 @@ extension ConfigurationSnapshot {
   func check(_ upstream: UpstreamFacts, along route: Route, to target: MatchedTarget, for identity: Identity?)
     throws(Termination)
   {
-    for case let version? in [upstream.details.tlsVersion, upstream.parent?.version] {
-      guard configuration.blockedProtocols.versions.contains(version) else { continue }
-      throw Termination(.tlsProtocolBlocked, cause: "\(version) is blocked")
-    }
+    try check(upstream.details.tlsVersion)
+    try check(upstream.parent?.version)
     if let server = upstream.server, let problem = route.tls?.rejection(of: server) {
       throw Termination(.tlsCertificateError, cause: problem)
     }
@@ -36,6 +34,12 @@ extension ConfigurationSnapshot {
     guard policy.decide(target, for: identity, via: hop).denial == nil else {
       throw Termination(.addressProhibited, cause: "the server's address is no longer allowed")
     }
+  }
+
+  /// Throws if this configuration blocks the version of a connection. It is nil for one without TLS.
+  func check(_ version: TLSVersion?) throws(Termination) {
+    guard let version, configuration.blockedProtocols.versions.contains(version) else { return }
+    throw Termination(.tlsProtocolBlocked, cause: "\(version) is blocked")
   }
 
   /// Keeps the pooled connections that this configuration would make too, and retires the others.

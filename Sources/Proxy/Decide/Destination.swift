@@ -35,8 +35,16 @@ final class Destination {
     self.counter = self.target.ruleLabel.map(counter)
   }
 
-  @inline(__always) func decide(for identity: Identity) -> Decision {
-    policy.decide(target, for: identity)
+  /// Decides a forwarded request.
+  @inline(__always) func decide(_ request: borrowing RequestHead, for identity: Identity) -> Decision {
+    target.hasPaths
+      ? policy.decide(target, for: identity, askingFor: RequestedResource(request))
+      : policy.decide(target, for: identity)
+  }
+
+  /// Decides a sealed tunnel, which may carry a request for any path.
+  @inline(__always) func decideSealedTunnel(for identity: Identity) -> Decision {
+    target.hasPaths ? policy.decide(target, for: identity, askingFor: .unknown) : policy.decide(target, for: identity)
   }
 
   fileprivate func isWritten(as text: Bytes) -> Bool {

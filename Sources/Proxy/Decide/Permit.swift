@@ -9,7 +9,7 @@ struct Permit: ~Copyable {
   /// The rule that says how the server is reached.
   let rule: Rule
 
-  /// Makes a permit from `destination.decide(for: identity)`, or throws its denial.
+  /// Makes a permit from the destination's decision about the identity, or throws its denial.
   @inline(__always) init(_ decision: Decision, for identity: Identity, to destination: Destination) throws(Termination)
   {
     guard decision.denial == nil, let rule = decision.rule else { throw Termination(decision.denial ?? .unlisted) }

@@ -1,22 +1,37 @@
+import SallyportConfiguration
 import SallyportDeviceProtocol
 import SallyportMetrics
+import SallyportPolicy
 import SallyportTransport
 import SallyportWire
 
 /// The gateway's own response to a request that it did not forward.
 struct Refusal {
-  private let termination: Termination
+  /// What the response's body is.
+  enum Form {
+    /// One sentence, for a program.
+    case sentence
+    /// A page for a person, who is told to ask at `portal.support`.
+    case page(support: String?)
+    /// A redirect to the sign-in, with these headers.
+    case signIn([(name: StaticString, value: String)])
+  }
 
-  init(_ termination: Termination) {
+  private let termination: Termination
+  private let form: Form
+
+  init(_ termination: Termination, as form: Form = .sentence) {
     self.termination = termination
+    self.form = form
   }
 
   /// Sends the response and closes the stream. Returns the status, or nil if the outcome has no response.
   func send(on stream: any IncomingStream, for record: borrowing TaskMetrics) -> Int? {
-    guard let (status, error, message) = response else {
+    guard let (usualStatus, error, message) = response(for: record) else {
       stream.close()
       return nil
     }
+    let status = if case .signIn = form { 303 } else { usualStatus }
     let outcome = termination.outcome.rawValue
     // A client whose CONNECT fails shows the reason phrase and nothing else.
     var head = ResponseHead(status: status, reason: "\(ResponseHead.standardReason(for: status)) (\(outcome))")
@@ -29,13 +44,34 @@ struct Refusal {
       head.fields.append("Proxy-Authenticate", "Basic realm=\"Sallyport\"")
       head.fields.append("Proxy-Authenticate", "Bearer realm=\"Sallyport\"")
     }
-    stream.sendResponse(head, to: record.request.method, message: message)
+    if status == 401 { head.fields.append("WWW-Authenticate", "Cookie realm=\"Sallyport\"") }
+    if case .signIn(let headers) = form {
+      for header in headers { head.fields.append(header.name, header.value) }
+    }
+
+    if case .page(let support) = form, status != 407 {
+      let title = status < 500 ? "This request was refused" : "The server can't be reached"
+      let page = Self.page(saying: message, about: record, support: support)
+      stream.sendResponse(head, to: record.request.method, page: page, title: title)
+    } else {
+      stream.sendResponse(head, to: record.request.method, message: message)
+    }
     return status
+  }
+
+  private static func page(saying message: String, about record: borrowing TaskMetrics, support: String?) -> HTML {
+    let server: HTML? = record.request.server.map { "<dt>Server</dt><dd>\($0.description)</dd>" }
+    let user: HTML? = record.user.map { "<dt>User</dt><dd><bdi>\($0)</bdi></dd>" }
+    return """
+      <section class="bad"><p id="reason">\(message)</p>
+      <dl>\(server)\(user)<dt>Reference</dt><dd><code id="reference">\(record.id.description)</code></dd></dl>
+      <p>If you need help, ask \(HTML.support(support)), and give the reference.</p></section>
+      """
   }
 
   /// The response for the outcome. `error` is RFC 9209's name, where that differs from the outcome's own. A message
   /// gives the cause only where that tells the client nothing about the rules or the network.
-  private var response: (status: Int, error: String?, message: String)? {
+  private func response(for record: borrowing TaskMetrics) -> (status: Int, error: String?, message: String)? {
     let denied = "http_request_denied"
     let requestError = "http_request_error"
     let tls = "tls_protocol_error"
@@ -45,8 +81,13 @@ struct Refusal {
     case .headTooLarge: (431, requestError, "The gateway cannot forward this" + because)
     case .requestTimeout: (408, requestError, "The request's head did not arrive in time.")
     case .methodNotAllowed: (405, denied, "The gateway does not forward TRACE.")
+    // A client that takes the gateway for the server would not answer a proxy's challenge.
+    case .unauthenticated where record.isPublished:
+      (401, denied, "You are not signed in. Load this server's page again.")
+    case .unauthenticated where record.tunnelID != nil: (403, denied, "Your certificate or token has expired.")
     case .unauthenticated: (407, denied, "The gateway needs a valid client certificate or token.")
-    case .notAllowed: (403, denied, "You are not allowed to reach this server on this port.")
+    case .misdirected: (421, requestError, "This connection does not lead to the server that the request names.")
+    case .notAllowed: (403, denied, termination.reasonNotAllowed)
     case .plaintextRefused: (403, denied, "This server may be reached over TLS only, so use https://.")
     case .userDisabled: (403, denied, "Your account is disabled.")
     case .notEntitled: (403, denied, "You may not use this app" + because)
@@ -80,5 +121,30 @@ struct Refusal {
     case .overloaded: (503, "proxy_internal_response", "The gateway is overloaded, and your transfers hold the most.")
     case .ok, .clientClosed, .clientLost, .sniMismatch, .pushRefused, .pushCancelled: nil
     }
+  }
+}
+
+extension Termination {
+  /// The sentence for `not_allowed`. All refusals of a whole server read the same, so nobody learns which servers are
+  /// listed for others.
+  package var reasonNotAllowed: String {
+    switch self {
+    case Termination(.pathClosed): "You are not allowed to use this path on this server."
+    case .crossOrigin: "A page of another site sent this request, which this server does not allow."
+    case .handOverThroughProxy: "This sign-in began without the proxy. Open the server's address again."
+    default: "You are not allowed to reach this server on this port."
+    }
+  }
+}
+
+extension Worker {
+  /// Returns the form of refusal that the sender of a request can use: a page if its `Accept` asks for HTML by name.
+  func refusalForm(for request: borrowing RequestHead) -> Refusal.Form {
+    guard request.kind == .forward, let accept = request.fields.first(named: "accept") else { return .sentence }
+    let ranges = String(request.fields[accept]).lowercased().filter { !$0.isWhitespace }.split(separator: ",")
+    let wantsHTML = ranges.lazy.map { $0.split(separator: ";") }.contains { parts in
+      parts.first == "text/html" && !parts.contains { $0.hasPrefix("q=") && Double($0.dropFirst(2)) == 0 }
+    }
+    return wantsHTML ? .page(support: snapshot.configuration.portal?.support) : .sentence
   }
 }

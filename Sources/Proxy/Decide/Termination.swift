@@ -27,6 +27,13 @@ extension Termination {
     self.init(isTooLarge ? .headTooLarge : .badRequest, cause: "the request \(error.rawValue)")
   }
 
+  init(_ fault: RequestFault) {
+    switch fault {
+    case .malformed(let error): self.init(malformedRequest: error)
+    case .timedOut: self.init(.requestTimeout)
+    }
+  }
+
   package init(expiryOf identity: Identity) {
     self.init(.unauthenticated, cause: "the credential of \(identity.user) has expired")
   }

@@ -98,7 +98,7 @@ final class TunnelInspector {
     return server.isDone || (mayPass && !server.reader.isInsideHello) ? Self.release(&server) : []
   }
 
-  private var requiresTLS: Bool { permit.rule.tlsMode != .optional }
+  private var requiresTLS: Bool { permit.rule.tlsMode.forbidsPlaintext }
 
   private func refuseIfTLSIsRequired(_ side: String) throws(Rejection) {
     hasSeenPlaintext = true

@@ -56,6 +56,16 @@ package final class Authenticator: Sendable {
       to: Identity(user: user.name, groups: user.groups, expiry: user.until, caselessNames: user.caselessNames))
   }
 
+  /// Returns the identity of a visitor, with their user's name and groups as they are now.
+  func identity(of session: VisitorSession) throws(Termination) -> Identity {
+    guard registry.isCurrent else { throw .registryUnavailable }
+    guard let user = registry.user(id: session.userID), user.isActive else { throw .userDisabled }
+    let own = Identity(
+      user: user.name, groups: user.groups, expiry: min(session.expiry, user.until ?? .max), proof: .session(session),
+      isVisitor: true, caselessNames: user.caselessNames)
+    return directory.addingGroups(to: own)
+  }
+
   /// Returns what this configuration makes of a device. Live tunnels follow the device's row and not its certificate,
   /// so the identity expires only with the device, its user or its sign-in.
   package func assess(
@@ -109,6 +119,7 @@ package final class Authenticator: Sendable {
       let device = try device(previous.device ?? "", from: authority)
       if let refusal = Termination(device.status) { throw refusal }
       return device.identity
+    case .session(let session): return try identity(of: session)
     case .token(let digest):
       if let owner = directory.identity(forToken: digest), owner.user == previous.user {
         return inheritingGroups(owner)

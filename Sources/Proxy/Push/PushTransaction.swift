@@ -5,6 +5,7 @@ import SallyportWire
 
 /// A response that a server pushes. It is relayed to the device whose request caused it, or else into the push store.
 final class PushTransaction: Transaction, LiveTask, PipeDelegate, ResponseDelegate, TimerDelegate {
+  private let promise: RequestHead
   private let server: any OutgoingStream
   /// Whether it goes to the device, and not into the store.
   private let isRelayed: Bool
@@ -21,32 +22,36 @@ final class PushTransaction: Transaction, LiveTask, PipeDelegate, ResponseDelega
     worker.shared.pushStore.count(\.received)
     promise.fields.removeGatewayHeaders()
 
-    if let problem = problem(with: promise, from: cause.permit.origin) {
+    if let problem = problem(with: promise, under: cause.permit) {
       cancel(server, record: record, with: Termination(.pushRefused, cause: problem), on: worker)
     } else if let device = cause.downstream.push(asSeenByDevice(promise, causedBy: cause)) {
-      PushTransaction(from: server, to: device, isRelayed: true, causedBy: cause, record: record).start()
+      PushTransaction(promise, from: server, to: device, isRelayed: true, causedBy: cause, record: record).start()
     } else if let writer = storeWriter(for: promise, from: server, causedBy: cause) {
-      PushTransaction(from: server, to: writer, isRelayed: false, causedBy: cause, record: record).start()
+      PushTransaction(promise, from: server, to: writer, isRelayed: false, causedBy: cause, record: record).start()
     } else {
       let termination = Termination(.pushCancelled, cause: "the device takes no pushes and the store has no room")
       cancel(server, record: record, with: termination, on: worker)
     }
   }
 
-  /// Returns why a promise is refused, or nil. The permit of the causing request covers only the same origin.
-  private static func problem(with promise: borrowing RequestHead, from origin: Origin) -> String? {
+  /// Returns why a promise is refused, or nil. The permit of the causing request covers only the same origin, and
+  /// there the paths that its identity may ask for.
+  private static func problem(with promise: borrowing RequestHead, under permit: borrowing Permit) -> String? {
     guard promise.method == .get || promise.method == .head, promise.contentLength ?? 0 == 0, promise.kind == .forward
     else {
       return "it is not a plain GET or HEAD"
     }
-    return promise.scheme == origin.scheme && promise.target == origin.server ? nil : "it is for another origin"
+    guard promise.scheme == permit.origin.scheme, promise.target == permit.origin.server else {
+      return "it is for another origin"
+    }
+    return permit.destination.decide(promise, for: permit.identity).denial?.cause
   }
 
-  /// Under `tls: upgrade`, the device knows the server by its `http://` URLs.
+  /// Under `tls: upgrade`, the device knows the server by its `http://` URLs, and a visitor by the gateway's port.
   private static func asSeenByDevice(_ promise: RequestHead, causedBy cause: ForwardedRequest) -> RequestHead {
-    guard cause.permit.destination.target.isUpgraded else { return promise }
+    guard cause.permit.destination.target.changesScheme || cause.alias != nil else { return promise }
     var promise = promise
-    promise.setOrigin(to: Origin(scheme: .http, server: cause.permit.target))
+    promise.setOrigin(to: cause.alias?.client ?? Origin(scheme: .http, server: cause.permit.target))
     return promise
   }
 
@@ -74,12 +79,14 @@ final class PushTransaction: Transaction, LiveTask, PipeDelegate, ResponseDelega
   }
 
   private init(
-    from server: any OutgoingStream, to downstream: any IncomingStream, isRelayed: Bool,
+    _ promise: RequestHead, from server: any OutgoingStream, to downstream: any IncomingStream, isRelayed: Bool,
     causedBy cause: ForwardedRequest, record: TaskRecord
   ) {
+    self.promise = promise
     self.server = server
     self.isRelayed = isRelayed
-    super.init(Permit(copying: cause.permit), downstream: downstream, record: record, on: cause.worker)
+    super.init(
+      Permit(copying: cause.permit), downstream: downstream, record: record, alias: cause.alias, on: cause.worker)
   }
 
   private func start() {
@@ -97,13 +104,13 @@ final class PushTransaction: Transaction, LiveTask, PipeDelegate, ResponseDelega
     guard isLive else { return }
     metrics.counts = server.wireCounts
     if isRelayed { worker.shared.pushStore.count(termination.outcome == .ok ? \.relayed : \.wasted) }
-    finish(termination, mayRefuse: false)
+    finish(termination, refusingWith: nil)
   }
 
   func reauthorize() {
     guard isLive else { return }
     do {
-      permit = try worker.renew(permit, noting: record)
+      permit = try worker.renew(permit, for: promise, noting: record)
       let route = worker.upstreams.routes.request(to: permit.origin, under: permit.rule, switchesProtocols: false)
       try checkConnection(along: route, server: server.verifiedServer, parent: server.verifiedParent)
     } catch {
@@ -119,7 +126,10 @@ final class PushTransaction: Transaction, LiveTask, PipeDelegate, ResponseDelega
     guard !head.isInterim else { return }
     guard head.status != 407 else { return end(Termination(.pushRefused, cause: "it asks for proxy credentials")) }
     // A stored head is prepared by the request that takes it.
-    if isRelayed { head.prepareForClient(receivedOver: .h2, sentOver: .h2) }
+    if isRelayed {
+      head.prepareForClient(receivedOver: .h2, sentOver: .h2)
+      adaptToClientsOrigin(&head)
+    }
     respond(head)
     setTimer(after: worker.timeouts.idle, for: self)
   }

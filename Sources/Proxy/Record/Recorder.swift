@@ -134,7 +134,8 @@ package final class Recorder: TimerDelegate {
     let device = record.task.device
     let entry = RefusalHistory.Entry(
       server: server, device: device, termination: termination, id: record.task.id, time: Instant.unixTime)
-    refusals.add(entry, for: RefusalHistory.Owner(user: user, isRegistered: device != nil || record.isLinked))
+    let isRegistered = device != nil || record.isLinked || record.task.isPublished
+    refusals.add(entry, for: RefusalHistory.Owner(user: user, isRegistered: isRegistered))
   }
 
   private func addToBatch(_ record: borrowing TaskMetrics) {

@@ -34,9 +34,13 @@ package final class TaskRecord: @unchecked Sendable {
   }
 
   @inline(__always) func note(_ decision: Decision, about destination: Destination) {
+    note(ruleOf: destination)
+    if decision.wouldDeny { task.wouldDeny = true }
+  }
+
+  @inline(__always) func note(ruleOf destination: Destination) {
     counter = destination.counter
     task.rule = destination.counter?.rule
-    if decision.wouldDeny { task.wouldDeny = true }
   }
 }
 

@@ -8,7 +8,7 @@ extension ForwardedRequest {
   func reauthorize() {
     guard isLive else { return }
     do {
-      let renewed = try worker.renew(permit, noting: record)
+      let renewed = try worker.renew(permit, for: request, noting: record)
       try checkRequestFits(renewed)
       permit = renewed
       connector?.replan(along: route, with: permit)

@@ -47,19 +47,19 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
   private var interimBudget = ForwardedRequest.interimBudget
 
   init(
-    _ request: consuming RequestHead, _ permit: consuming Permit, from session: DownstreamSession,
-    downstream: any IncomingStream, record: TaskRecord
+    _ request: consuming RequestHead, _ permit: consuming Permit, from session: ClientSession,
+    downstream: any IncomingStream, record: TaskRecord, visitorsOrigin: OriginAlias?
   ) {
     clientProtocol = session.httpProtocol
     offersUpgrade = request.kind.switchesProtocols
     reportsTiming = request.has(.timing)
     reportsHTTP1Details = request.fields.restoreOriginalCase() && !clientProtocol.preservesHeaderCase
     isSendingBodyBeforeSwitch = offersUpgrade && request.hasBody
-    if permit.destination.target.isUpgraded { request.setOrigin(to: permit.origin) }
+    let alias = request.address(to: permit.destination.target, from: visitorsOrigin)
     request.prepareForServer(receivedOver: clientProtocol)
     let owner = session.pinnedRoutes.owner(for: request, with: permit, in: session.worker.upstreams.pool)
     self.request = request
-    super.init(permit, downstream: downstream, record: record, on: session.worker)
+    super.init(permit, downstream: downstream, record: record, alias: alias, on: session.worker)
 
     guard let owner else { return }
     var pinned = route
@@ -118,7 +118,7 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
   func end(_ termination: Termination) {
     guard isLive else { return }
     releaseAttempt()
-    finish(termination)
+    finish(termination, refusingWith: hasResponded ? nil : worker.refusalForm(for: request))
   }
 
   private func updateMemoryCharge() {
@@ -286,6 +286,7 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
     if let rejection = rejection(of: head) { return end(rejection) }
     negotiation?.handleResponse(&head)
     head.prepareForClient(receivedOver: metrics.connection?.networkProtocolName, sentOver: clientProtocol)
+    adaptToClientsOrigin(&head)
     if reportsHTTP1Details { head.appendHTTP1Details() }
 
     if head.isInterim {

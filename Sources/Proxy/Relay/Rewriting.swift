@@ -1,5 +1,6 @@
 import SallyportCrypto
 import SallyportDeviceProtocol
+import SallyportPolicy
 import SallyportWire
 
 // What the gateway changes in the messages that it forwards. The codecs have already dealt with hop-by-hop headers.
@@ -38,6 +39,20 @@ extension RequestHead {
     let authority = origin.authority
     scheme = origin.scheme
     authorityRange = fields.store(authority.utf8Span.span)
+  }
+
+  /// Addresses the request to where it really goes, and returns the alias by which its client knows that server.
+  @inline(__always) mutating func address(to target: MatchedTarget, from visitorsOrigin: OriginAlias?) -> OriginAlias? {
+    var alias = visitorsOrigin
+    if target.changesScheme {
+      setOrigin(to: target.origin)
+      if alias == nil, target.scheme == .https {
+        alias = OriginAlias(client: Origin(scheme: .https, server: target.server), server: target.origin)
+      }
+    }
+    alias?.translate(&self)
+    if target.hasPublishedHost { fields.removeGatewayCookies() }
+    return alias
   }
 
   mutating func prepareForServer(receivedOver httpProtocol: HTTPProtocol) {

@@ -17,6 +17,8 @@ class Transaction {
   /// The stream to the device.
   final let downstream: any IncomingStream
   final let record: TaskRecord
+  /// The origin by which the device knows the server, if headers must be translated for it.
+  final let alias: OriginAlias?
   /// The metrics of the current attempt.
   #if !DEBUG
     @exclusivity(unchecked)
@@ -51,7 +53,11 @@ class Transaction {
   /// The transaction's index among the worker's tasks, until it ends.
   private var index: Int?
 
-  init(_ permit: consuming Permit, downstream: any IncomingStream, record: TaskRecord, on worker: Worker) {
+  init(
+    _ permit: consuming Permit, downstream: any IncomingStream, record: TaskRecord, alias: OriginAlias? = nil,
+    on worker: Worker
+  ) {
+    self.alias = alias
     self.worker = worker
     self.permit = permit
     self.downstream = downstream
@@ -91,8 +97,8 @@ class Transaction {
 
   /// Counts the transaction against its user's open tunnels, or throws if they have too many.
   final func claimTunnel() throws(Termination) {
-    countsAsTunnel = worker.shared.userQuotas.openTunnel(for: identity, upTo: worker.limits.tunnelsPerIdentity)
-    guard countsAsTunnel else { throw Termination(.rateLimited, cause: "too many open tunnels") }
+    try worker.claimTunnel(for: identity)
+    countsAsTunnel = true
   }
 
   // MARK: Attempts
@@ -132,6 +138,12 @@ class Transaction {
 
   // MARK: Relaying
 
+  /// Makes the changes to a server's head that only offloaded and published servers need.
+  @inline(__always) final func adaptToClientsOrigin(_ head: inout ResponseHead) {
+    alias?.translate(&head)
+    if permit.destination.target.hasPublishedHost { head.fields.removeSettingsOfGatewayCookies() }
+  }
+
   final func respond(_ head: ResponseHead) {
     hasResponded = true
     metrics.status = head.status
@@ -169,8 +181,8 @@ class Transaction {
   ///
   /// - Parameters:
   ///   - termination: How it ends.
-  ///   - mayRefuse: Whether a device that has had no response is sent a refusal. If not, its stream is reset.
-  final func finish(_ termination: Termination, mayRefuse: Bool = true) {
+  ///   - form: The refusal for a device that has had no response. If it is nil, the device's stream is reset.
+  final func finish(_ termination: Termination, refusingWith form: Refusal.Form? = .sentence) {
     guard let index = index.take() else { return }
     worker.tasks.remove(at: index)
     memoryCharge.set(to: 0)
@@ -178,8 +190,8 @@ class Transaction {
     if termination.outcome.isServerFailure { history?.record(termination) }
 
     upload.stop()
-    if mayRefuse, !hasResponded {
-      metrics.status = Refusal(termination).send(on: downstream, for: record.task)
+    if !hasResponded, let form {
+      metrics.status = Refusal(termination, as: form).send(on: downstream, for: record.task)
     } else {
       downstream.close()
     }

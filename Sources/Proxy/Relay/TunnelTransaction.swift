@@ -5,7 +5,7 @@ import SallyportPolicy
 import SallyportTransport
 import SallyportWire
 
-/// A CONNECT tunnel: bytes both ways, of which the gateway reads only the TLS hellos.
+/// A sealed CONNECT tunnel: bytes both ways, of which the gateway reads only the TLS hellos.
 ///
 /// Its dates describe the first round trip. The request runs from the 200 to the last byte that the device sends before
 /// the server's first, and the response from there to the server's last.
@@ -46,8 +46,8 @@ final class TunnelTransaction: Transaction, LiveTask, PipeDelegate, TimerDelegat
   func reauthorize() {
     guard isLive else { return }
     do throws(Termination) {
-      let renewed = try worker.renew(permit, noting: record)
-      if hasSeenPlaintext, renewed.rule.tlsMode != .optional { throw Termination(.plaintextRefused) }
+      let renewed = try worker.renew(permit, for: nil, noting: record)
+      if hasSeenPlaintext, renewed.rule.tlsMode.forbidsPlaintext { throw Termination(.plaintextRefused) }
       if let otherServerName, !renewed.allows(serverName: otherServerName) {
         throw Termination(.sniMismatch, cause: "the ClientHello asked for \(otherServerName)")
       }
@@ -90,10 +90,7 @@ final class TunnelTransaction: Transaction, LiveTask, PipeDelegate, TimerDelegat
     metrics.requestEndDate = .now
     inspector = TunnelInspector(for: permit, blocked: blockedProtocols)
 
-    var head = ResponseHead(status: 200, reason: "Connection established")
-    head.hasBody = true
-    head.fields.append(.id, record.task.id.description)
-    respond(head)
+    respond(.tunnelEstablished(id: record.task.id))
     upload.connect(to: connection.stream)
     setTimer(after: worker.timeouts.idle, for: self)
   }
@@ -170,5 +167,15 @@ final class TunnelTransaction: Transaction, LiveTask, PipeDelegate, TimerDelegat
     metrics.connection?.tlsVersion = hello.version
     metrics.connection?.cipherSuite = hello.cipherSuite
     metrics.connection?.networkProtocolName = hello.applicationProtocol
+  }
+}
+
+extension ResponseHead {
+  /// The answer that accepts a CONNECT.
+  static func tunnelEstablished(id: TaskID) -> ResponseHead {
+    var head = ResponseHead(status: 200, reason: "Connection established")
+    head.hasBody = true
+    head.fields.append(.id, id.description)
+    return head
   }
 }

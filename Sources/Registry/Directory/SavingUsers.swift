@@ -164,11 +164,6 @@ extension RegistryTransaction {
     try revokeKeys(ofUsers: leavers)
     try endSessions(ofUsers: leavers)
   }
-
-  /// Ends users' sessions in the portal and the console, and voids their sign-in codes.
-  package func endSessions(ofUsers ids: [String]) throws(RegistryError) {
-    try database.execute("DELETE FROM sessions WHERE user_id IN (?...)", keys: ids)
-  }
 }
 
 extension [RegisteredUser] {

@@ -7,6 +7,9 @@ package struct StoredSession: Sendable {
     case portal, console
     case deviceCode = "device-code"
     case consoleCode = "console-code"
+    /// A visitor's session at one published host, and the code that hands a sign-in over to that host.
+    case visit
+    case visitCode = "visit-code"
   }
 
   package let hash: String
@@ -14,7 +17,8 @@ package struct StoredSession: Sendable {
   package let userID: String
   package let signedIn: Int
   package let expiry: Int
-  /// For a code, what it is bound to. For a portal session, when the provider authenticated the user.
+  /// For a code, what it is bound to. For a portal session, when the provider authenticated the user. For a
+  /// visit, the host.
   package let detail: String?
 
   package init(hash: String, kind: Kind, userID: String, signedIn: Int, expiry: Int, detail: String?) {
@@ -32,33 +36,38 @@ extension RegistryReading {
   package func session(hash: String, kind: StoredSession.Kind, at now: Int) throws(RegistryError) -> (
     session: StoredSession, user: RegisteredUser
   )? {
-    let sessions = try reader.database.query(
-      "SELECT user_id, signed_in, expiry, detail FROM sessions WHERE hash = ? AND kind = ? AND expiry > ?",
-      [SQLParameter(hash), SQLParameter(kind.rawValue), SQLParameter(now)]
+    guard let session = try sessions(hashes: [hash], kind: kind, at: now).first, let user = try user(id: session.userID)
+    else { return nil }
+    return (session, user)
+  }
+
+  /// Returns those of the sessions that exist and have not expired.
+  package func sessions(hashes: [String], kind: StoredSession.Kind, at now: Int) throws(RegistryError)
+    -> [StoredSession]
+  {
+    try reader.database.query(
+      "SELECT hash, user_id, signed_in, expiry, detail FROM sessions WHERE kind = ? AND expiry > ? AND hash IN (?...)",
+      [SQLParameter(kind.rawValue), SQLParameter(now)], keys: hashes
     ) { row in
       StoredSession(
-        hash: hash, kind: kind, userID: row.text(0), signedIn: row.integer(1), expiry: row.integer(2),
-        detail: row.optionalText(3))
+        hash: row.text(0), kind: kind, userID: row.text(1), signedIn: row.integer(2), expiry: row.integer(3),
+        detail: row.optionalText(4))
     }
-    guard let session = sessions.first, let user = try user(id: session.userID) else { return nil }
-    return (session, user)
   }
 }
 
 extension RegistryTransaction {
-  /// The most rows of one kind that a user has.
-  private static let sessionLimit = 64
-
   /// Adds a session. It removes those that have expired, and the user's oldest if there would be too many.
   package func add(_ session: StoredSession) throws(RegistryError) {
     let user = SQLParameter(session.userID)
     let kind = SQLParameter(session.kind.rawValue)
     try database.execute("DELETE FROM sessions WHERE expiry <= ?", SQLParameter(time))
-    try database.execute(
+    let displaced = try database.execute(
       """
       DELETE FROM sessions WHERE user_id = ?1 AND kind = ?2 AND hash NOT IN (
         SELECT hash FROM sessions WHERE user_id = ?1 AND kind = ?2 ORDER BY signed_in DESC LIMIT ?3)
-      """, user, kind, SQLParameter(Self.sessionLimit - 1))
+      """, user, kind, SQLParameter(session.kind.limitPerUser - 1))
+    if displaced > 0, session.kind == .visit { try announceEndOfVisits(ofUsers: [session.userID]) }
     try database.execute(
       "INSERT INTO sessions (hash, kind, user_id, signed_in, expiry, detail) VALUES (?, ?, ?, ?, ?, ?)",
       SQLParameter(session.hash), kind, user, SQLParameter(session.signedIn), SQLParameter(session.expiry),
@@ -68,4 +77,30 @@ extension RegistryTransaction {
   package func removeSession(hash: String) throws(RegistryError) {
     try database.execute("DELETE FROM sessions WHERE hash = ?", SQLParameter(hash))
   }
+
+  /// Ends all the sessions of users, and voids their sign-in codes.
+  package func endSessions(ofUsers ids: [String]) throws(RegistryError) {
+    try endVisits(ofUsers: ids)
+    try database.execute("DELETE FROM sessions WHERE user_id IN (?...)", keys: ids)
+  }
+
+  /// Ends the sessions that users have at published hosts.
+  package func endVisits(ofUsers ids: [String]) throws(RegistryError) {
+    let kind = [SQLParameter(StoredSession.Kind.visit.rawValue)]
+    let visitors = try database.query(
+      "SELECT DISTINCT user_id FROM sessions WHERE kind = ? AND user_id IN (?...)", kind, keys: ids
+    ) { $0.text(0) }
+    try database.execute("DELETE FROM sessions WHERE kind = ? AND user_id IN (?...)", kind, keys: visitors)
+    try announceEndOfVisits(ofUsers: visitors)
+  }
+
+  /// Marks the users' rows as written. Every node keeps visits in memory, and reads them again when their user changes.
+  private func announceEndOfVisits(ofUsers ids: [String]) throws(RegistryError) {
+    try database.execute("UPDATE accounts SET revision = ? WHERE id IN (?...)", [SQLParameter(revision)], keys: ids)
+  }
+}
+
+extension StoredSession.Kind {
+  /// The most rows of this kind that a user has. Each of their browsers has a visit for each published host.
+  fileprivate var limitPerUser: Int { self == .visit ? 512 : 64 }
 }

@@ -14,12 +14,15 @@ package final class TLSServerProfile: Sendable {
 
   /// Makes a profile. With authorities in `clients`, a certificate is asked for but not required, and a bad one fails
   /// the handshake.
-  package init(credential: CertifiedKey, clients: ClientTrust?, resumption: Interval) throws(CryptoError) {
+  package init(
+    credential: CertifiedKey, clients: ClientTrust?, resumption: Interval,
+    versions: ClosedRange<TLSVersion> = .tls12 ... .tls13
+  ) throws(CryptoError) {
     self.clients = clients?.authorities.isEmpty == false ? clients : nil
     resumptionSeconds = max(1, resumption.nanoseconds / 1_000_000_000)
     ticketKeys = TicketKeys(rotatingEvery: .seconds(resumptionSeconds))
     context = try TLSContext(
-      method: TLS_server_method(), versions: .tls12 ... .tls13, ciphers: "ECDHE+AESGCM:ECDHE+CHACHA20:@SECLEVEL=2")
+      method: TLS_server_method(), versions: versions, ciphers: "ECDHE+AESGCM:ECDHE+CHACHA20:@SECLEVEL=2")
     try context.present(credential)
     let pointer = context.pointer
     SSL_CTX_set_options(

@@ -51,6 +51,11 @@
     return all.first { self[$0.name].equals(ignoringCase: lowercaseName) }?.value
   }
 
+  /// Returns the range of the first value of a header that `FieldName` has no case for.
+  package func first(named lowercase: StaticString) -> Range<Int>? {
+    all.first { self[$0.name].equals(ignoringCase: lowercase) }?.value
+  }
+
   package func values(_ kind: FieldName) -> [Range<Int>] {
     all.filter { $0.kind == kind }.map(\.value)
   }
@@ -79,6 +84,19 @@
 
   @inlinable package mutating func remove(_ kind: FieldName) {
     if contains(kind) { all.removeAll { $0.kind == kind } }
+  }
+
+  /// Removes the headers at these positions in `all`.
+  package mutating func remove(at positions: [Int]) {
+    let names = Set(positions.map { all[$0].name.lowerBound })
+    all.removeAll { names.contains($0.name.lowerBound) }
+  }
+
+  /// Gives the header at a position in `all` another value.
+  package mutating func setValue(at position: Int, to value: Bytes) {
+    let field = all[position]
+    let range = store(value)
+    all[position] = Field(kind: field.kind, name: field.name, value: range)
   }
 
   /// Removes the hop-by-hop and framing headers, which a codec has turned into properties of the head.

@@ -6,8 +6,10 @@ import SallyportWire
 extension Command {
   static let explain = Command(
     name: "explain", summary: "Say which rule decides a request, and why; exit with 0 if allowed and 1 if refused",
-    operands: [Operand(name: "HOST:PORT", help: "The target; a URL will do, and a bare host means port 443")],
-    options: [.user, .group, .app, .live, .config, .noSecrets, .json] + Option.adminAPI,
+    operands: [
+      Operand(name: "HOST:PORT", help: "The target; a URL also has its path checked, and a bare host means port 443")
+    ],
+    options: [.user, .group, .app, .method, .live, .config, .noSecrets, .json] + Option.adminAPI,
     example: "sallyport explain wiki.corp.example:443 --user alice --group staff", run: runExplain)
 }
 
@@ -17,6 +19,8 @@ extension Option {
     flag: "--group", valueName: "GROUP", help: "A group in the user's credential (default: those of the user's tokens)",
     isRepeatable: true)
   fileprivate static let app = Option(flag: "--app", valueName: "ID", help: "The app that asks")
+  fileprivate static let method = Option(
+    flag: "--method", valueName: "METHOD", help: "The method of the request for a URL (default: GET)")
   fileprivate static let live = Option(
     flag: "--live",
     help: "Ask the running gateway, which knows devices and disabled users, and may have an older configuration")
@@ -42,6 +46,10 @@ private func runExplain(_ arguments: Arguments) throws(CommandFailure) {
   }
   let identity = Identity(
     user: arguments.value(of: .user) ?? "", groups: arguments.values(of: .group), app: arguments.value(of: .app))
+  guard target.scheme != nil || !arguments.has(.method) else {
+    throw arguments.usageError("--method needs a URL as the target")
+  }
+  let method = arguments.value(of: .method)?.uppercased() ?? "GET"
   let explanation: Explanation
   if arguments.has(.live) || arguments.has(.adminURL) {
     guard !arguments.has(.noSecrets) else {
@@ -49,7 +57,7 @@ private func runExplain(_ arguments: Arguments) throws(CommandFailure) {
     }
     let client = try AdminClient(arguments)
     let query: AdminClient.Query =
-      [("target", target.description), ("user", identity.user), ("app", identity.app)]
+      [("target", arguments.operands[0]), ("method", method), ("user", identity.user), ("app", identity.app)]
       + identity.groups.map { ("group", $0) }
     do { explanation = try client.call(.get, "explain", query: query) } catch { throw error.failure }
   } else {
@@ -58,7 +66,8 @@ private func runExplain(_ arguments: Arguments) throws(CommandFailure) {
     }
     let configuration = try arguments.configurationOutline()
     explanation = Explanation(
-      of: target, for: identity, under: try configuration.accessPolicy(), directory: configuration.userDirectory,
+      of: target, method: method, path: RequestedResource.path(in: arguments.operands[0]), for: identity,
+      under: try configuration.accessPolicy(), directory: configuration.userDirectory,
       blocked: configuration.blockedProtocols,
       registry: configuration.database.map { _ in RegistryFacts(entitlements: configuration.entitlements) },
       atUnixTime: Instant.unixTime)
@@ -72,6 +81,7 @@ extension Explanation {
     let membership = groups.isEmpty ? "no groups" : "groups: " + groups.joined(separator: ", ")
     let requester = "\(user) (\(membership)\(app.map { "; app: \($0)" } ?? ""))"
     let summary = isAllowed ? "Allowed: \(requester) may reach" : "Refused (\(outcome)): \(requester) may not reach"
-    return (["\(summary) \(target).", reason] + notes.map { "  - \($0)" }).map(\.printable).joined(separator: "\n")
+    let subject = target + (request.map { " with \($0)" } ?? "")
+    return (["\(summary) \(subject).", reason] + notes.map { "  - \($0)" }).map(\.printable).joined(separator: "\n")
   }
 }

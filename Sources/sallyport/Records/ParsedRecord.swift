@@ -45,6 +45,8 @@ struct ParsedRecord: Decodable {
   let app: String?
   let wouldDeny: Bool?
   let isProbe: Bool?
+  let isTerminated: Bool?
+  let isPublished: Bool?
   let taskInterval: TaskInterval
   let transactionMetrics: [Attempt]
 }

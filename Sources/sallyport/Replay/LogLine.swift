@@ -12,6 +12,8 @@ struct LoggedRequest {
     /// A device's certificate, with the groups that its row had.
     case device(groups: [String])
     case token(groups: [String])
+    /// A visitor's session, with the groups that its user had.
+    case session(groups: [String])
     /// The log does not say.
     case unknown
   }
@@ -20,6 +22,8 @@ struct LoggedRequest {
   let target: RequestTarget?
   /// The target's name in the report.
   let label: String
+  /// The method and path. Nil for a tunnel.
+  var resource: RequestedResource?
   var user: String?
   var app: String?
   var credential: Credential = .unknown
@@ -32,7 +36,8 @@ struct LoggedRequest {
 /// One line of our own log, or of Squid's access log in its native format.
 enum LogLine {
   case passed(LoggedRequest)
-  /// A request that was refused at the time, or a push or a probe, which nobody depends on.
+  /// A request that was refused at the time, a push or a probe, which nobody depends on, or a terminated
+  /// tunnel, whose requests have records of their own.
   case skipped
 
   init?(_ line: ArraySlice<UInt8>, decoder: JSONDecoder) {
@@ -47,7 +52,7 @@ enum LogLine {
   private init?(_ record: ParsedRecord) {
     guard let outcome = Outcome(rawValue: record.outcome) else { return nil }
     let wasRefused = outcome.isRefusal || outcome == .tlsProtocolBlocked || outcome == .tlsCipherBlocked
-    guard !wasRefused, record.kind != "push", record.isProbe != true else {
+    guard !wasRefused, record.kind != "push", record.isProbe != true, record.isTerminated != true else {
       self = .skipped
       return
     }
@@ -56,7 +61,12 @@ enum LogLine {
       return nil
     }
     var request = LoggedRequest(target: target, label: target.description, user: record.user, app: record.app)
-    if let groups = record.certificateGroups {
+    if target.scheme != nil, let method = attempt.request.method, let url = attempt.request.url {
+      request.resource = RequestedResource(method: method, url: url)
+    }
+    if record.isPublished == true {
+      request.credential = .session(groups: record.groups ?? [])
+    } else if let groups = record.certificateGroups {
       request.credential = record.device == nil ? .certificate(groups: groups) : .device(groups: groups)
     } else if let groups = record.groups {
       request.credential = .token(groups: groups)
@@ -88,6 +98,7 @@ enum LogLine {
     let label = target?.description ?? site.map { $0.split(separator: "@").last ?? "" }.joined(separator: "/")
     let user = fields[7..<hierarchy].joined(separator: " ")
     var request = LoggedRequest(target: target, label: String(label.prefix(300)))
+    if target?.scheme != nil { request.resource = RequestedResource(method: fields[5], url: url) }
     request.user = user == "-" ? nil : Self.unescaped(user)
     let route = fields[hierarchy].split(separator: "/", maxSplits: 1)
     if route.count == 2, route[0].hasSuffix("DIRECT") || route[0] == "ORIGINAL_DST" {

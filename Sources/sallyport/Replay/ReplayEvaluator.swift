@@ -47,7 +47,14 @@ struct ReplayEvaluator {
       return Finding(
         outcome: refusal.outcome.rawValue, reason: "apps does not entitle the user to \(request.app ?? "the app")")
     }
-    let run = DryRun(of: target, for: identity, under: policy, resolved: request.address)
+    // The log of a sealed tunnel has no paths, so it may have carried a request for any.
+    let resource = request.resource ?? .unknown
+    let run = DryRun(of: target, askingFor: resource, for: identity, under: policy, resolved: request.address)
+    if run.decision.denial == .pathClosed, request.resource == nil || !hasAllGroups {
+      let reason = request.resource == nil ? "the log lacks the paths in the tunnel" : Self.missingData(in: request)
+      return Finding(
+        verdict: .undecided, outcome: Outcome.notAllowed.rawValue, rule: run.target.ruleLabel, reason: reason)
+    }
     guard let rule = run.decision.rule, run.isOutsideAudience || run.decision.wouldDeny else {
       return refusal(of: request, by: run)
     }
@@ -58,10 +65,14 @@ struct ReplayEvaluator {
     guard dependsOnMissingData || !run.isOutsideAudience else { return refusal(of: request, by: run) }
     let forAnybody = DryRun(of: target, for: nil, under: policy, resolved: request.address)
     if let certain = refusal(of: request, by: forAnybody) { return certain }
-    let missingData = request.user == nil ? "the log names no user" : "the log lacks the user's groups"
     return Finding(
       verdict: run.isOutsideAudience ? .undecided : .wouldDeny, outcome: Outcome.notAllowed.rawValue,
-      rule: rule.label, reason: dependsOnMissingData ? missingData : "the rule does not allow the identity")
+      rule: rule.label,
+      reason: dependsOnMissingData ? Self.missingData(in: request) : "the rule does not allow the identity")
+  }
+
+  private static func missingData(in request: LoggedRequest) -> String {
+    request.user == nil ? "the log names no user" : "the log lacks the user's groups"
   }
 
   private func credentialRejection(_ request: LoggedRequest) -> String? {
@@ -69,7 +80,7 @@ struct ReplayEvaluator {
     case .token where tokenGroups[request.user ?? ""] == nil: "the user has no valid token any more"
     case .certificate where configuration.clientAuthorities.isEmpty: "there is no clients.ca for the certificate"
     case .device where configuration.database == nil: "there is no registry for the device"
-    case .token, .certificate, .device, .unknown: nil
+    case .token, .certificate, .device, .session, .unknown: nil
     }
   }
 
@@ -81,16 +92,18 @@ struct ReplayEvaluator {
     let common = sets.dropFirst().reduce(sets.first ?? []) { $0.intersection($1) }
     let (groups, hasAllGroups): ([String], Bool) =
       switch request.credential {
-      case .certificate(let groups), .device(let groups): (groups, true)
+      case .certificate(let groups), .device(let groups), .session(let groups): (groups, true)
       case .token(let groups): sets.contains(Set(groups)) ? (groups, true) : (Array(common), sets.count == 1)
       case .unknown: (Array(common), false)
       }
-    // A record does not say which of a device's names come from the directory, so all count as such.
-    var caselessNames = Identity.CaselessNames()
-    if case .device = request.credential {
-      caselessNames = Identity.CaselessNames(includesUser: true, groups: Set(groups.map(CaselessName.init)))
-    }
-    let own = Identity(user: user, groups: groups, app: request.app, caselessNames: caselessNames)
+    // A record does not say which of a device's or a visitor's names come from the directory, so all count as such.
+    let caselessNames =
+      switch request.credential {
+      case .device, .session: Identity.CaselessNames(includesUser: true, groups: Set(groups.map(CaselessName.init)))
+      case .certificate, .token, .unknown: Identity.CaselessNames()
+      }
+    let isVisitor = if case .session = request.credential { true } else { false }
+    let own = Identity(user: user, groups: groups, app: request.app, isVisitor: isVisitor, caselessNames: caselessNames)
     return (configuration.userDirectory.addingGroups(to: own), hasAllGroups)
   }
 
@@ -104,7 +117,7 @@ struct ReplayEvaluator {
     if let version = request.tlsVersion, configuration.blockedProtocols.versions.contains(version) {
       return Finding(outcome: Outcome.tlsProtocolBlocked.rawValue, rule: rule, reason: "it used \(version)")
     }
-    guard request.wasPlaintextTunnel, run.decision.rule?.tlsMode != .optional else { return nil }
+    guard request.wasPlaintextTunnel, run.decision.rule?.tlsMode.forbidsPlaintext == true else { return nil }
     return Finding(outcome: Outcome.plaintextRefused.rawValue, rule: rule, reason: "the tunnel did not carry TLS")
   }
 }
@@ -113,7 +126,7 @@ extension DryRun {
   /// Whether the request is refused because a rule's `allow` does not name the identity.
   fileprivate var isOutsideAudience: Bool {
     switch decision.denial {
-    case .notInAudience, .notInAudienceAfterUpgrade: true
+    case .notInAudience, .notInAudienceOfNewPort: true
     default: false
     }
   }

@@ -47,6 +47,7 @@ final class MemoryLog: LogSink, @unchecked Sendable {
 /// Answers every request to the gateway's own endpoints with 404.
 final class NoEndpoints: LocalEndpoints, LocalEndpointHandler {
   func makeHandler(for session: DownstreamSession) -> any LocalEndpointHandler { self }
+  var visitorSignIn: (any VisitorSignIn)? { nil }
 
   func serve(_ request: RequestHead, on stream: any IncomingStream) {
     stream.sendResponse(ResponseHead(status: 404), to: request.method, message: "There is no control plane.")

@@ -11,7 +11,8 @@ export function requestLine(task) {
 
 export function outcomeBadges(task) {
   const outcome = badge(task.outcome === "ok" ? "good" : "bad", task.outcome);
-  return element("span", { class: "badges" }, outcome, task.wouldDeny && badge("warning", "would deny"));
+  const marks = [task.wouldDeny && badge("warning", "would deny"), task.isTerminated && badge("warning", "read")];
+  return element("span", { class: "badges" }, outcome, ...marks);
 }
 
 export function showDetails(task) {
@@ -24,7 +25,9 @@ export function showDetails(task) {
     App: task.app,
     Client: [task.clientAddress, task.clientProtocol].filter(Boolean).join(" over "),
     Rule: task.rule,
-    Kind: task.kind,
+    Kind: task.isTerminated ? "tunnel, read by the gateway" : task.kind,
+    "In tunnel": task.tunnelId,
+    "Way in": task.isPublished ? "a browser at the published server" : null,
     Started: task.taskInterval.start,
     ID: task.id,
     Trace: task.traceId,

@@ -4,7 +4,7 @@ import { filterForm } from "./filters.js";
 import { count, duration, NOTHING, size } from "./format.js";
 import { Table } from "./table.js";
 import { versionBadge } from "./tls-versions.js";
-import { aside, Result, showDialog } from "./widgets.js";
+import { aside, badge, Result, showDialog } from "./widgets.js";
 
 export const name = "tunnels";
 export const title = "Tunnels";
@@ -21,7 +21,7 @@ const FILTERS = [
 const COLUMNS = [
   { title: "Server", class: "subject", cell: (tunnel) => [tunnel.server, aside(tunnel.remoteAddress)] },
   { title: "User", cell: (tunnel) => [tunnel.user, aside(tunnel.clientAddress, tunnel.device, tunnel.app)] },
-  { title: "TLS", class: "tight", cell: (tunnel) => (tunnel.tlsVersion ? versionBadge(tunnel.tlsVersion) : NOTHING) },
+  { title: "TLS", class: "tight", cell: describeTLS },
   { title: "Open for", class: "tight number", cell: (tunnel) => duration(tunnel.duration) },
   { title: "Sent", class: "tight number", cell: (tunnel) => size(tunnel.bytesSent) },
   { title: "Received", class: "tight number", cell: (tunnel) => size(tunnel.bytesReceived) },
@@ -56,6 +56,11 @@ export function open(parameters, refresh) {
     table.show(tunnels, total > tunnels.length ? `The newest ${tunnels.length} of ${all}` : all);
   }
   return { nodes: [filterForm(FILTERS, parameters, refresh), result.node, table.node], load };
+}
+
+function describeTLS(tunnel) {
+  if (tunnel.isTerminated) return badge("warning", "read by the gateway");
+  return tunnel.tlsVersion ? versionBadge(tunnel.tlsVersion) : NOTHING;
 }
 
 function describe(tunnel) {

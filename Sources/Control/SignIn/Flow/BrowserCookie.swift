@@ -47,6 +47,8 @@ struct BrowserCookie {
 }
 
 /// Returns the header that sets a `__Host-` cookie. It is `Lax`, since a sign-in returns from the provider's site.
-func setCookie(_ name: String, to value: String, for seconds: Int) -> (name: StaticString, value: String) {
-  ("Set-Cookie", "\(name)=\(value); Path=/; Max-Age=\(seconds); Secure; HttpOnly; SameSite=Lax")
+/// Without `seconds`, it lasts until the browser is closed.
+func setCookie(_ name: String, to value: String, for seconds: Int?) -> (name: StaticString, value: String) {
+  let age = seconds.map { "Max-Age=\($0); " } ?? ""
+  return ("Set-Cookie", "\(name)=\(value); Path=/; \(age)Secure; HttpOnly; SameSite=Lax")
 }

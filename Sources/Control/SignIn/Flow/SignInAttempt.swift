@@ -25,9 +25,7 @@ struct SignInAttempt: Codable {
 
   /// Opens a `state`, and returns nil unless a gateway with these keys has sealed it.
   init?(state: String, keys: SigningKeys) {
-    guard let payload = keys.all.lazy.compactMap({ $0.key.payload(ofSealed: state) }).first,
-      payload.starts(with: Self.label), let attempt = try? Self(json: Array(payload.dropFirst(Self.label.count)))
-    else { return nil }
+    guard let attempt = keys.open(Self.self, sealedIn: state, after: Self.label) else { return nil }
     self = attempt
   }
 
@@ -48,5 +46,14 @@ struct SignInAttempt: Codable {
     AuthorizationRequest(
       redirectURI: "\(gateway)/portal/callback", nonce: cookie.derive("nonce", for: id),
       verifier: cookie.derive("verifier", for: id), started: started, isFresh: purpose.isFresh)
+  }
+}
+
+extension SigningKeys {
+  /// Decodes the JSON that follows a label in sealed text. It returns nil unless one of the keys has sealed that.
+  func open<Value: Decodable>(_: Value.Type, sealedIn text: String, after label: [UInt8]) -> Value? {
+    guard let payload = all.lazy.compactMap({ $0.key.payload(ofSealed: text) }).first, payload.starts(with: label)
+    else { return nil }
+    return try? Value(json: Array(payload.dropFirst(label.count)))
   }
 }

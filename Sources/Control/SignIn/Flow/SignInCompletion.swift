@@ -36,6 +36,9 @@ struct SignInCompletion: Sendable {
     case .device(let client):
       let code = try transaction.open(.deviceCode, for: user, detail: "\(client.challenge) \(client.key)")
       redirect = Redirect(url: client.url(code: code.text))
+    case .visit(let visit):
+      let code = try transaction.open(.visitCode, for: user, detail: String(decoding: visit.json, as: UTF8.self))
+      redirect = Redirect(url: visit.handOverURL(code: code))
     case .console(let challenge):
       let console = try snapshot.configuration.consoleSignIn()
       guard snapshot.administrator(user) != nil else {

@@ -153,6 +153,7 @@ struct SignInFlow {
     switch purpose {
     case .device(let client): return request.redirect(to: client.url(error: failure.message))
     case .portal(let isFresh): retry = isFresh ? "/portal/sign-in?fresh=1" : "/portal/sign-in"
+    case .visit(let visit): retry = visit.origin + visit.path
     case .console: retry = worker.snapshot.configuration.admin?.signIn?.url
     }
     request.respond(

@@ -8,6 +8,7 @@ enum SignInPages {
     case portal = "sign-in"
     case device = "login"
     case console
+    case visit
     case callback
   }
 
@@ -31,6 +32,12 @@ enum SignInPages {
       case .console:
         _ = try session.snapshot.configuration.consoleSignIn()
         flow.begin(for: .console(challenge: try request.challenge()))
+      case .visit:
+        guard let visit = request.parameter("request").flatMap({ VisitRequest(sealed: $0, keys: session.signingKeys) })
+        else {
+          throw LocalRequestError(400, "This sign-in did not begin at a published server. Open the server again.")
+        }
+        flow.begin(for: .visit(visit))
       case .callback: flow.finish()
       }
     } catch {

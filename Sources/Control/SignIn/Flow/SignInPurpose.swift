@@ -9,6 +9,8 @@ enum SignInPurpose: Codable, Sendable {
   case device(LoopbackClient)
   /// A code for the console's tab that has the verifier of this challenge.
   case console(challenge: String)
+  /// A code for the published host at which a browser has no session.
+  case visit(VisitRequest)
 
   var isFresh: Bool {
     if case .portal(let isFresh) = self { isFresh } else { false }
@@ -20,6 +22,7 @@ enum SignInPurpose: Codable, Sendable {
     case .portal: "the portal"
     case .device: "a device"
     case .console: "the console"
+    case .visit(let visit): visit.host
     }
   }
 }

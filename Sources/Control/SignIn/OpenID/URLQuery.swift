@@ -1,3 +1,5 @@
+import SallyportWire
+
 /// The parameters of a URL's query or of a form. One whose value is nil is left out.
 ///
 /// `URLComponents` can't be used: it leaves a plus as it is, which a server reads as a space.

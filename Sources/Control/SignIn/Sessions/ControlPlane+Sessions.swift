@@ -21,11 +21,16 @@ extension ControlPlane {
   }
 
   func endSession(
-    _ secret: SessionSecret, for request: LocalRequest, completion: @escaping (Result<Void, LocalRequestError>) -> Void
+    _ secret: SessionSecret, withVisitsOf users: [String] = [], for request: LocalRequest,
+    completion: @escaping (Result<Void, LocalRequestError>) -> Void
   ) {
     guard let registryWriter else { return completion(.success(())) }
     registryWriter.write(
-      for: request.loop, from: request.requester, { try $0.removeSession(hash: secret.hash) }, completion: completion)
+      for: request.loop, from: request.requester,
+      { transaction in
+        try transaction.removeSession(hash: secret.hash)
+        try transaction.endVisits(ofUsers: users)
+      }, completion: completion)
   }
 
   /// Shutting a user out removes their sessions, but only once that is saved.

@@ -47,11 +47,11 @@ struct PortalSession: Sendable {
     }
   }
 
-  /// Signs out. The response should carry `expiredCookie`.
+  /// Signs out, here and at all published servers. The response should carry `expiredCookie`.
   func end(
     for request: LocalRequest, in control: ControlPlane, completion: @escaping (Result<Void, LocalRequestError>) -> Void
   ) {
-    control.endSession(secret, for: request, completion: completion)
+    control.endSession(secret, withVisitsOf: [user.id], for: request, completion: completion)
   }
 
   /// Throws unless the person's sign-in would make a fresh session. A browser can drop the parameters that ask for one.

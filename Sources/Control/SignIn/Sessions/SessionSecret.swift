@@ -14,8 +14,8 @@ extension StoredSession.Kind {
   /// The seconds from the sign-in to its end.
   var lifetime: Int {
     switch self {
-    case .portal, .console: 8 * 3600
-    case .deviceCode, .consoleCode: 60
+    case .portal, .console, .visit: 8 * 3600
+    case .deviceCode, .consoleCode, .visitCode: 60
     }
   }
 }
@@ -35,10 +35,16 @@ extension RegistryTransaction {
     user: RegisteredUser, signedIn: Int
   ) {
     guard let (session, user) = try session(hash: code.hash, kind: kind, at: time), session.detail == proof else {
-      throw LocalRequestError(403, "The code is used, more than a minute old, or from another sign-in. Sign in again.")
+      throw LocalRequestError.unusableCode
     }
     try checkAccess(of: user)
     try removeSession(hash: code.hash)
     return (user, session.signedIn)
+  }
+}
+
+extension LocalRequestError {
+  static var unusableCode: LocalRequestError {
+    LocalRequestError(403, "The code is used, more than a minute old, or from another sign-in. Sign in again.")
   }
 }

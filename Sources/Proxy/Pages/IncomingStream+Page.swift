@@ -1,11 +1,10 @@
 import SallyportCrypto
-import SallyportTransport
-import SallyportWire
+package import SallyportTransport
+package import SallyportWire
 
-extension LocalRequest {
-  /// The headers of every page.
-  private static let pageHeaders: [(name: StaticString, value: String)] = [
-    ("Cache-Control", "no-store"),
+extension HTML {
+  /// The headers of every page, beside the one that keeps it out of caches.
+  fileprivate static let pageHeaders: [(name: StaticString, value: String)] = [
     ("Content-Security-Policy", contentSecurityPolicy),
     ("X-Frame-Options", "DENY"),
     ("Cross-Origin-Resource-Policy", "same-origin"),
@@ -24,9 +23,11 @@ extension LocalRequest {
     let bytes = HTML.styleSheet.bytes
     return Base64.encode(Digest(of: bytes.span).bytes)
   }
+}
 
+extension IncomingStream {
   /// Responds with a whole document, in which `page` follows a heading with the title. It loads nothing else.
-  func respond(page: HTML, title: String, status: Int = 200, headers: [(name: StaticString, value: String)] = []) {
+  package func sendResponse(_ head: consuming ResponseHead, to method: Method?, page: HTML, title: String) {
     // Without an icon, a browser would ask for /favicon.ico, which the proxy would record as a bad request.
     let document: HTML = """
       <!doctype html>
@@ -46,9 +47,8 @@ extension LocalRequest {
       </html>
 
       """
-    var head = ResponseHead(status: status)
-    for header in Self.pageHeaders + headers { head.fields.append(header.name, header.value) }
+    for header in HTML.pageHeaders { head.fields.append(header.name, header.value) }
     let body = document.bytes
-    stream.sendResponse(head, to: method, type: "text/html; charset=utf-8", body: body.span)
+    sendResponse(head, to: method, type: "text/html; charset=utf-8", body: body.span)
   }
 }

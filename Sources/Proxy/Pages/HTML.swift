@@ -2,19 +2,19 @@
 ///
 /// Only a literal can hold tags, so no `String` becomes markup by mistake. An attribute's value must be in quotes, and
 /// a URL that is interpolated must have had its scheme checked.
-struct HTML: ExpressibleByStringInterpolation, Sendable {
-  struct StringInterpolation: StringInterpolationProtocol {
+package struct HTML: ExpressibleByStringInterpolation, Sendable {
+  package struct StringInterpolation: StringInterpolationProtocol {
     fileprivate var bytes: [UInt8] = []
 
-    init(literalCapacity: Int, interpolationCount _: Int) {
+    package init(literalCapacity: Int, interpolationCount _: Int) {
       bytes.reserveCapacity(literalCapacity)
     }
 
-    mutating func appendLiteral(_ literal: StaticString) {
+    package mutating func appendLiteral(_ literal: StaticString) {
       literal.withUTF8Buffer { bytes += $0 }
     }
 
-    mutating func appendInterpolation(_ text: String) {
+    package mutating func appendInterpolation(_ text: String) {
       // It goes by bytes, because a combining mark after `<` would make it another `Character`.
       for byte in text.utf8 {
         switch byte {
@@ -28,27 +28,36 @@ struct HTML: ExpressibleByStringInterpolation, Sendable {
       }
     }
 
-    mutating func appendInterpolation(_ number: Int) {
+    package mutating func appendInterpolation(_ number: Int) {
       bytes += String(number).utf8
     }
 
-    mutating func appendInterpolation(_ markup: HTML?) {
+    package mutating func appendInterpolation(_ markup: HTML?) {
       bytes += markup?.bytes ?? []
     }
 
-    mutating func appendInterpolation(_ parts: [HTML]) {
+    package mutating func appendInterpolation(_ parts: [HTML]) {
       for part in parts { bytes += part.bytes }
     }
   }
 
   /// The markup in UTF-8.
-  let bytes: [UInt8]
+  package let bytes: [UInt8]
 
-  init(stringLiteral literal: StaticString) {
+  package init(stringLiteral literal: StaticString) {
     bytes = literal.withUTF8Buffer(Array.init)
   }
 
-  init(stringInterpolation: StringInterpolation) {
+  package init(stringInterpolation: StringInterpolation) {
     bytes = stringInterpolation.bytes
+  }
+}
+
+extension HTML {
+  /// Whom to ask, as a link if `portal.support` is set.
+  package static func support(_ url: String?) -> HTML {
+    guard let url else { return "your administrator" }
+    let address = url.drop { $0 != ":" }.dropFirst().drop { $0 == "/" }.prefix { $0 != "?" }
+    return #"<a href="\#(url)">\#(String(address))</a>"#
   }
 }
