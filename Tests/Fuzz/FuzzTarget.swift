@@ -5,7 +5,7 @@ typealias Harness = ([UInt8]) throws -> Void
 
 /// The targets that `make fuzz` runs. Each has its seeds in `Corpus/NAME.txt`.
 enum FuzzTarget: String, CaseIterable {
-  case http1, hello, host, proxy, cookie, cache, store, scim
+  case http1, hello, host, proxy, cookie, cache, store, scim, path
 
   func makeHarness() throws -> Harness {
     switch self {
@@ -15,7 +15,7 @@ enum FuzzTarget: String, CaseIterable {
     case .hello:
       return choosing([
         "c": { try checkRecords($0, from: .client) }, "s": { try checkRecords($0, from: .server) },
-        "C": checkClientHello, "S": checkServerHello,
+        "C": checkClientHello, "S": checkServerHello, "p": checkPreface,
       ])
     case .host: return choosing(["h": checkHost, "p": checkPattern, "t": TargetHarness().check])
     case .proxy: return checkProxyHeader
@@ -25,6 +25,7 @@ enum FuzzTarget: String, CaseIterable {
       let store = try StoreHarness()
       return choosing(["k": checkKeyRecord, "r": store.forgedRoot, "t": store.tampering])
     case .scim: return choosing(["f": checkSCIMFilter, "p": checkSCIMPath, "b": checkSCIMPatch])
+    case .path: return PathHarness().check
     }
   }
 

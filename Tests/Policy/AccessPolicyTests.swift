@@ -36,7 +36,7 @@ struct AccessPolicyTests {
     let policy = try policy(
       rule("wiki.test", ports: [80...80], allow: Audience(isEveryone: true), tls: .upgrade), secure)
     #expect(try policy.decide(policy.match("http://wiki.test"), for: alice).rule === secure)
-    #expect(try policy.denial(of: "http://wiki.test", for: bob) == .notInAudienceAfterUpgrade(port: 443))
+    #expect(try policy.denial(of: "http://wiki.test", for: bob) == .notInAudienceOfNewPort(port: 443))
     #expect(try policy.denial(of: "wiki.test:80", for: bob) == nil)
   }
 

@@ -31,6 +31,17 @@ func checkRecords(_ input: [UInt8], from sender: HelloReader.Sender) throws {
     "records are parsed the same however they are split")
 }
 
+func checkPreface(_ input: [UInt8]) throws {
+  func preface(cuts: [Int]) -> Preface? {
+    var scanner = PrefaceScanner()
+    for cut in cuts {
+      if let preface = scanner.scan(input.span.extracting(first: cut)) { return preface }
+    }
+    return nil
+  }
+  try require(preface(cuts: [input.count]) == preface(cuts: input.cuts), "a preface is the same however it is split")
+}
+
 func checkClientHello(_ body: [UInt8]) throws {
   guard case .clientHello(let hello) = try event(inBody: body, from: .client), let name = hello.serverName,
     name.utf8.allSatisfy({ $0 < 0x80 })
