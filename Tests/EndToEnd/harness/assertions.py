@@ -20,6 +20,7 @@ REFUSALS = {
     "method_not_allowed": (405, "http_request_denied"),
     "unauthenticated": (407, "http_request_denied"),
     "request_timeout": (408, "http_request_error"),
+    "misdirected": (421, "http_request_error"),
     "rate_limited": (429, "http_request_denied"),
     "head_too_large": (431, "http_request_error"),
     "connection_refused": (502, "connection_refused"),

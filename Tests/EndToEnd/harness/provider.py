@@ -283,6 +283,9 @@ class Browser:
         self._tls = lab.pki.client_context("gateway-ca", certificate)
         self._tls.load_verify_locations(lab.pki.certificate("intranet-ca"))
 
+    def trust(self, authority_file):
+        self._tls.load_verify_locations(authority_file)
+
     def visit(self, url, until=None):
         """Follows redirects, and returns the last response. It stops before an address that starts with `until`."""
         for _ in range(10):
