@@ -67,9 +67,10 @@ def parse(workloads: Mapping[str, str], peers: Collection[str]) -> Options:
 
 
 def _parser(workloads: Mapping[str, str], peers: Collection[str]) -> argparse.ArgumentParser:
+    width = max(map(len, workloads)) + 2
     parser = argparse.ArgumentParser(
         description=DESCRIPTION,
-        epilog="workloads:\n" + "\n".join(f"  {name:13}{summary}" for name, summary in workloads.items()),
+        epilog="workloads:\n" + "\n".join(f"  {name:{width}}{summary}" for name, summary in workloads.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     binary = os.environ.get("SALLYPORT_BINARY", BUILD / "release/sallyport")

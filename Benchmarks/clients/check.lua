@@ -4,6 +4,12 @@ local threads = {}
 local expected
 wrong = 0
 
+-- The URL's host is only the name for the handshake, and is never looked up.
+local resolve = wrk.resolve
+function wrk.resolve(_, port)
+  resolve("127.0.0.1", port)
+end
+
 function setup(thread)
   table.insert(threads, thread)
 end

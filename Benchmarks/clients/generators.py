@@ -1,9 +1,10 @@
-"""wrk and h2load, sending a browser's request with a token, over TLS with AES-128-GCM."""
+"""wrk and h2load, sending a browser's request with a token or the proxy's credentials. TLS has AES-128-GCM."""
 
 import math
 import re
 import subprocess
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
@@ -55,9 +56,9 @@ def wrk(lab: Lab, proxy: Proxy, seconds: float) -> None:
     ]
     command += [
         f"--script={Path(__file__).with_name('check.lua')}",
-        *_header_options(lab, {"Host": proxy.upstream.authority}),
+        *_header_options(lab, {"Host": proxy.upstream.authority}, proxy.credentials),
     ]
-    command += [f"https://{LOOPBACK}:{proxy.port}", proxy.target(SMALL_PATH), SMALL_BODY.decode()]
+    command += [proxy.url, proxy.target(SMALL_PATH), SMALL_BODY.decode()]
     output = _run(command, seconds, {"OPENSSL_CONF": lab.write("wrk.cnf", WRK_OPENSSL)}).output
     answered, wrong = map(int, output.splitlines()[-1].split())
     if wrong or not answered:
@@ -72,8 +73,9 @@ def h2load(lab: Lab, proxy: Proxy, seconds: float, *, clients: int = 8, streams:
 
 def proxy_arguments(lab: Lab, proxy: Proxy) -> list[str]:
     """Returns h2load's arguments for HTTP/2 to a proxy."""
-    headers = _header_options(lab, {":scheme": proxy.upstream.scheme, ":authority": proxy.upstream.authority})
-    return ["--npn-list=h2", f"--tls13-ciphers={CIPHER}", *headers, f"https://{LOOPBACK}:{proxy.port}{SMALL_PATH}"]
+    own = {":scheme": proxy.upstream.scheme, ":authority": proxy.upstream.authority}
+    flags = ["--npn-list=h2", f"--tls13-ciphers={CIPHER}", f"--connect-to={LOOPBACK}:{proxy.port}"]
+    return [*flags, *_header_options(lab, own, proxy.credentials), f"{proxy.url}{SMALL_PATH}"]
 
 
 def direct_arguments(lab: Lab, upstream: Upstream) -> list[str]:
@@ -98,8 +100,11 @@ def run_h2load(arguments: list[str], seconds: float, *, unfinished: int = 0) -> 
         raise BenchmarkError(f"wrong responses: {answered} bodies came to {received} bytes")
 
 
-def _header_options(lab: Lab, own: dict[str, str]) -> list[str]:
-    headers = {**own, "proxy-authorization": f"Bearer {lab.token}", **BROWSER_HEADERS}
+def _header_options(lab: Lab, own: dict[str, str], credentials: Mapping[str, str] | None = None) -> list[str]:
+    if credentials is None:
+        headers = {**own, "proxy-authorization": f"Bearer {lab.token}", **BROWSER_HEADERS}
+    else:
+        headers = {**own, **BROWSER_HEADERS, **credentials}
     return [f"--header={name}: {value}" for name, value in headers.items()]
 
 

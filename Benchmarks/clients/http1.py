@@ -21,7 +21,7 @@ class Http1Client:
         self, proxy: Proxy, context: ssl.SSLContext, session: ssl.SSLSession | None = None, token: str | None = None
     ) -> None:
         self._credential = f"Proxy-Authorization: Bearer {token}\r\n" if token else ""
-        self.socket = dial(proxy.port, context, session)
+        self.socket = dial(proxy.port, context, session, proxy.server_name)
         self._reader = self.socket.makefile("rb")
         self._proxy = proxy
         if proxy.upstream.mode is ProxyMode.TUNNEL and proxy.forward:

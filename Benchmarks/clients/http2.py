@@ -25,11 +25,18 @@ class Http2Stream:
 
 
 class Http2Client:
-    def __init__(self, port: int, context: ssl.SSLContext, upstream: Upstream, token: str | None = None) -> None:
+    def __init__(
+        self,
+        port: int,
+        context: ssl.SSLContext,
+        upstream: Upstream,
+        token: str | None = None,
+        server_name: str | None = None,
+    ) -> None:
         self._credential = [("proxy-authorization", f"Bearer {token}")] if token else []
         context.set_alpn_protocols(["h2"])
         self.pushed: dict[str, Http2Stream] = {}
-        self._socket = dial(port, context)
+        self._socket = dial(port, context, server_name=server_name)
         self._upstream = upstream
         self._streams: dict[int, Http2Stream] = {}
         self._h2 = H2Connection(H2Configuration(validate_outbound_headers=False))

@@ -5,8 +5,16 @@ import ssl
 
 from rig.process import LOOPBACK, WAIT_TIMEOUT
 
+PROXY_NAME = "localhost"
 
-def dial(port: int, context: ssl.SSLContext, session: ssl.SSLSession | None = None) -> ssl.SSLSocket:
+
+def connect(port: int) -> socket.socket:
     plain = socket.create_connection((LOOPBACK, port), WAIT_TIMEOUT)
     plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return context.wrap_socket(plain, server_hostname="localhost", session=session)
+    return plain
+
+
+def dial(
+    port: int, context: ssl.SSLContext, session: ssl.SSLSession | None = None, server_name: str | None = None
+) -> ssl.SSLSocket:
+    return context.wrap_socket(connect(port), server_hostname=server_name or PROXY_NAME, session=session)

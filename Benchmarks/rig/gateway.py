@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -9,11 +10,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from clients.admin import read_page
+from results import BenchmarkError
 from rig.lab import Lab
-from rig.process import LOOPBACK, reserved_port, serve
+from rig.process import LOOPBACK, WAIT_TIMEOUT, reserved_port, serve
 from rig.proxy import Proxy, Upstream
 
 ORIGIN_NAME = "origin.bench.test"
+PROVIDER_NAME = "id.bench.test"
+CONFIGURATION = "sallyport.json"
+TERMINATION_CA = {"certificate": "termination-ca.pem", "key": "termination-ca.key"}
 
 Entry = Mapping[str, object]
 
@@ -38,6 +43,14 @@ def token_entry(user: str, token: str) -> Entry:
     return {"user": user, "groups": ["staff"], "sha256": hashlib.sha256(token.encode()).hexdigest()}
 
 
+def run_command(lab: Lab, *words: str) -> None:
+    """Runs one of the gateway's commands on the configuration that was written last."""
+    command = [str(lab.options.gateway), *words, "--config", str(lab.folder / CONFIGURATION)]
+    result = subprocess.run(command, cwd=lab.folder, capture_output=True, text=True, timeout=WAIT_TIMEOUT)
+    if result.returncode:
+        raise BenchmarkError(f"{' '.join(words)} failed: {result.stderr.strip()}")
+
+
 @contextmanager
 def start_gateway(
     lab: Lab,
@@ -46,23 +59,27 @@ def start_gateway(
     workers: int = 1,
     log: str = "none",
     push: bool = True,
+    rule_keys: Entry | None = None,
     other_rules: Sequence[Entry] = (),
     other_tokens: Sequence[Entry] = (),
     registry: Path | str | None = None,
     ldap: Mapping[str, str] | None = None,
+    sign_in: bool = False,
     launcher: Sequence[str] = (),
     limits: Mapping[str, int] | None = None,
 ) -> Iterator[Gateway]:
     with reserved_port() as port, reserved_port() as admin_port, reserved_port() as backend_port:
         tokens = [*other_tokens, token_entry("alice", lab.token)]
+        rules = [*other_rules, {**rule(upstream.host, upstream.port), "push": push, **(rule_keys or {})}]
+        hosts = dict.fromkeys([ORIGIN_NAME, PROVIDER_NAME], LOOPBACK)
         configuration = {
             "listen": f"{LOOPBACK}:{port}",
             "workers": workers,
             "tls": {"certificate": "server.pem", "key": "server.key"},
             "clients": {"ca": "ca.pem", "tokens": tokens},
             "upstream": {"ca": "ca.pem"},
-            "servers": [*other_rules, rule(upstream.host, upstream.port) | {"push": push}],
-            "dns": {"servers": [f"{LOOPBACK}:{lab.unused_port}"], "hosts": {ORIGIN_NAME: LOOPBACK}},
+            "servers": rules,
+            "dns": {"servers": [f"{LOOPBACK}:{lab.unused_port}"], "hosts": hosts},
             "admin": {"listen": f"{LOOPBACK}:{admin_port}", "token_file": lab.write("admin.token", lab.token)},
             "log": {"transactions": log},
             "limits": limits or {},
@@ -75,7 +92,14 @@ def start_gateway(
             configuration["channels"] = {"per_device": 100_000, "queue_length": 10_000_000, "queue_size": "64GiB"}
         if ldap:
             configuration["directory"] = {"ldap": ldap}
-        path = lab.write("sallyport.json", json.dumps(configuration, indent=1))
+        if sign_in:
+            configuration["public_url"] = f"https://localhost:{port}"
+            configuration["directory"] = {"oidc": _absent_provider(lab)}
+        if needs_ca := any(entry.get("terminate") is True for entry in rules):
+            configuration["termination"] = {"ca": TERMINATION_CA}
+        path = lab.write(CONFIGURATION, json.dumps(configuration, indent=1))
+        if needs_ca:
+            _make_termination_ca(lab)
         command = [*launcher, str(lab.options.gateway), "serve", "--config", path]
         ports = [port, admin_port, backend_port] if registry else [port, admin_port]
         launched_at = time.monotonic()
@@ -89,3 +113,17 @@ def start_gateway(
                 backend_port=backend_port,
                 launched_at=launched_at,
             )
+
+
+def _absent_provider(lab: Lab) -> Entry:
+    """Returns the settings of a provider that isn't there, since no workload signs in."""
+    issuer = f"https://{PROVIDER_NAME}:{lab.unused_port}"
+    secret = lab.write("oidc.secret", lab.token)
+    return {"issuer": issuer, "client_id": "sallyport", "client_secret_file": secret, "ca": "ca.pem"}
+
+
+def _make_termination_ca(lab: Lab) -> None:
+    # An earlier one is constrained to the names of its own configuration.
+    for name in TERMINATION_CA.values():
+        (lab.folder / name).unlink(missing_ok=True)
+    run_command(lab, "termination-ca")

@@ -36,10 +36,10 @@ class Lab:
         path.write_text(text)
         return str(path)
 
-    def tls(self, *, certificate: bool, x25519: bool = False) -> ssl.SSLContext:
+    def tls(self, *, certificate: bool, x25519: bool = False, ca: str = "ca.pem") -> ssl.SSLContext:
         """Returns a client's TLS context. Its key share is the system's choice unless `x25519` is set."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.load_verify_locations(self.folder / "ca.pem")
+        context.load_verify_locations(self.folder / ca)
         if certificate:
             context.load_cert_chain(self.folder / "device.both")
         if x25519:

@@ -18,7 +18,6 @@ LARGE_SIZE = 256 << 20
 NGINX_HTTP = "access_log off; keepalive_requests 1000000000; keepalive_timeout 600;" + "".join(
     f" {kind}_temp_path nginx-temp;" for kind in ("client_body", "fastcgi", "proxy", "scgi", "uwsgi")
 )
-NGINX_TLS = "ssl_protocols TLSv1.3; ssl_certificate server.pem; ssl_certificate_key server.key;"
 
 
 @dataclass(frozen=True)
@@ -29,10 +28,14 @@ class Origin:
     """The port of its counters. On another port, a reading could wait for seconds behind a proxy's new connections."""
 
     def upstream(self, mode: ProxyMode, host: str = LOOPBACK) -> Upstream:
-        return Upstream(mode, self.secure_port if mode is ProxyMode.TO_HTTP2 else self.plain_port, host)
+        return Upstream(mode, self.secure_port if mode.uses_tls else self.plain_port, host)
 
     def requests_served(self) -> int:
         return int(read_page(self.status_port, "/status").splitlines()[2].split()[2])
+
+
+def nginx_tls(certificate: str = "server") -> str:
+    return f"ssl_protocols TLSv1.3; ssl_certificate {certificate}.pem; ssl_certificate_key {certificate}.key;"
 
 
 def nginx_command(lab: Lab, name: str, section: str, modules: str = "") -> list[str]:
@@ -41,23 +44,23 @@ def nginx_command(lab: Lab, name: str, section: str, modules: str = "") -> list[
 
 
 @contextmanager
-def start_origin(lab: Lab) -> Iterator[Origin]:
+def start_origin(lab: Lab, certificate: str = "server") -> Iterator[Origin]:
     files = lab.folder / "files"
     files.mkdir(exist_ok=True)
     (files / "small").write_bytes(SMALL_BODY)
     with (files / "large").open("wb") as large:
         large.truncate(LARGE_SIZE)
     with reserved_port() as plain, reserved_port() as secure, reserved_port() as status:
-        command = nginx_command(lab, "origin", _http_section(plain, secure, status))
+        command = nginx_command(lab, "origin", _http_section(plain, secure, status, certificate))
         with serve(command, [plain, secure, status], lab.folder, lab.load_cores):
             yield Origin(plain, secure, status)
 
 
-def _http_section(plain: int, secure: int, status: int) -> str:
+def _http_section(plain: int, secure: int, status: int, certificate: str) -> str:
     return f"""
         http {{
             {NGINX_HTTP}
-            {NGINX_TLS}
+            {nginx_tls(certificate)}
             server {{
                 listen {LOOPBACK}:{plain} backlog=4096;
                 listen {LOOPBACK}:{secure} backlog=4096 ssl http2;

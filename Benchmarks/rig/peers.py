@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from rig.lab import Lab
-from rig.origin import NGINX_HTTP, NGINX_TLS, nginx_command
+from rig.origin import NGINX_HTTP, nginx_command, nginx_tls
 from rig.process import LOOPBACK
 from rig.proxy import ProxyMode, Upstream
 
@@ -24,25 +24,29 @@ class Peer:
     serves_http2: bool = True
 
 
-def _haproxy(lab: Lab, port: int, upstream: Upstream) -> list[str]:
+def haproxy_command(lab: Lab, proxy_lines: list[str]) -> list[str]:
     lines = ["global", "nbthread 1", "maxconn 9000"]
     # Without this section HAProxy makes one from /etc/resolv.conf.
     lines += ["resolvers default", f"nameserver unused {LOOPBACK}:{lab.unused_port}"]
     lines += ["listen proxy", "timeout connect 10s", "timeout client 10m", "timeout server 10m"]
+    return ["haproxy", "-db", "-f", lab.write("haproxy.conf", "\n".join([*lines, *proxy_lines]) + "\n")]
+
+
+def _haproxy(lab: Lab, port: int, upstream: Upstream) -> list[str]:
     bind = f"bind {LOOPBACK}:{port} ssl crt server.both"
     if upstream.mode is ProxyMode.TUNNEL:
-        lines += ["mode tcp", f"{bind} ca-file ca.pem verify required"]
+        lines = ["mode tcp", f"{bind} ca-file ca.pem verify required"]
     else:
-        lines += ["mode http", f"{bind} alpn h2,http/1.1", "http-reuse always"]
+        lines = ["mode http", f"{bind} alpn h2,http/1.1", "http-reuse always"]
         lines += [f'http-request deny unless {{ req.fhdr(proxy-authorization) -m str "Bearer {lab.token}" }}']
         lines += ["http-request del-header proxy-authorization"]
     tls = "ssl alpn h2 ca-file ca.pem verify required" if upstream.mode is ProxyMode.TO_HTTP2 else ""
     lines += [f"server origin {upstream.authority} {tls}"]
-    return ["haproxy", "-db", "-f", lab.write("haproxy.conf", "\n".join(lines) + "\n")]
+    return haproxy_command(lab, lines)
 
 
 def _nginx(lab: Lab, port: int, upstream: Upstream) -> list[str]:
-    listen = f"{NGINX_TLS} listen {LOOPBACK}:{port} backlog=4096 ssl"
+    listen = f"{nginx_tls()} listen {LOOPBACK}:{port} backlog=4096 ssl"
     if upstream.mode is ProxyMode.TUNNEL:
         relay = f"{listen}; ssl_client_certificate ca.pem; ssl_verify_client on; proxy_pass {upstream.authority};"
         module = "load_module /usr/lib/nginx/modules/ngx_stream_module.so;"
@@ -109,7 +113,7 @@ def _squid(lab: Lab, port: int, upstream: Upstream) -> list[str]:
 
 
 PEERS = {
-    "haproxy": Peer(_haproxy, set(ProxyMode)),
+    "haproxy": Peer(_haproxy, {ProxyMode.TO_HTTP1, ProxyMode.TO_HTTP2, ProxyMode.TUNNEL}),
     "nginx": Peer(_nginx, {ProxyMode.TO_HTTP1, ProxyMode.TUNNEL}),
     "h2o": Peer(_h2o, {ProxyMode.TO_HTTP1}),
     "nghttpx": Peer(_nghttpx, {ProxyMode.TO_HTTP1, ProxyMode.TO_HTTP2}),

@@ -1,12 +1,14 @@
-"""Registries whose devices are written straight into the database."""
+"""Registries whose devices and sessions are written straight into the database."""
 
 import hashlib
+import secrets
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
 from clients.tls import dial
-from rig.gateway import start_gateway
+from rig.gateway import run_command, start_gateway
 from rig.lab import Lab
 from rig.proxy import Upstream
 
@@ -24,6 +26,11 @@ ADD_USER = """
         exact_group_names, excepted_group_names, former_names, is_shut_out, awaits_groups, revision)
     VALUES (?1, ?2, ?2, ?3, 'activation', 1, 0, 0, 0, 0, '', '', '', '', 0, 0, 0)
 """
+ADD_VISIT = """
+    INSERT INTO sessions (hash, kind, user_id, signed_in, expiry, detail)
+    SELECT ?1, 'visit', id, ?2, ?2 + 8 * 3600, ?3 FROM accounts WHERE name = ?4
+"""
+VISITOR = "visitor@corp.example"
 
 
 def new_registry(lab: Lab, upstream: Upstream, name: str, devices: int = 1, group: str = "staff") -> Path:
@@ -39,6 +46,17 @@ def new_registry(lab: Lab, upstream: Upstream, name: str, devices: int = 1, grou
         connection.executemany(ADD_DEVICE, (_device_row(device, group) for device in ids))
         connection.executemany(ADD_USER, map(_user_row, ids))
     return database
+
+
+def add_visitor(lab: Lab, upstream: Upstream, database: Path) -> str:
+    """Adds a user with the session that a sign-in for the upstream's host leaves. Returns the session's secret."""
+    with start_gateway(lab, upstream, registry=database):
+        run_command(lab, "user", "add", VISITOR, "--group", "staff")
+    secret = secrets.token_hex(24)
+    with closing(sqlite3.connect(database)) as connection, connection:
+        digest = hashlib.sha256(secret.encode()).hexdigest()
+        connection.execute(ADD_VISIT, (digest, int(time.time()), upstream.host, VISITOR))
+    return secret
 
 
 def _device_row(device: str, group: str) -> tuple[str, ...]:

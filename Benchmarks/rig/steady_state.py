@@ -23,7 +23,7 @@ class SteadyState:
 
 
 def measure_steady_state(
-    lab: Lab, origin: Origin, load: Load, proxy: Proxy, seconds: float | None = None
+    lab: Lab, origin: Origin, load: Load, proxy: Proxy, seconds: float | None = None, warm_up: float = WARM_UP
 ) -> SteadyState:
     """Measures CPU time and rate. The origin counts the requests, and the load checks every response."""
     seconds = seconds or lab.options.seconds
@@ -32,8 +32,8 @@ def measure_steady_state(
         return origin.requests_served(), proxy.process.cpu_seconds(), time.monotonic()
 
     with ThreadPoolExecutor(1) as pool:
-        running = pool.submit(load, lab, proxy, WARM_UP + seconds + COOL_DOWN)
-        time.sleep(WARM_UP)
+        running = pool.submit(load, lab, proxy, warm_up + seconds + COOL_DOWN)
+        time.sleep(warm_up)
         first = read()
         time.sleep(seconds)
         last = read()

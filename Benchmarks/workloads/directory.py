@@ -12,7 +12,6 @@
 import json
 import sqlite3
 import statistics
-import subprocess
 import time
 from collections.abc import Mapping
 from contextlib import closing
@@ -20,9 +19,11 @@ from functools import partial
 from pathlib import Path
 
 from clients.admin import call_api
+from clients.fetches import over_http1
 from clients.generators import proxy_arguments
 from clients.http1 import warm_clients
 from results import GATEWAY, BenchmarkError, Row, Samples
+from rig.callgrind import LONG_RUN, count_in_window
 from rig.gateway import Gateway, start_gateway
 from rig.lab import Lab
 from rig.origin import start_origin
@@ -31,7 +32,7 @@ from rig.proxy import ProxyMode, Upstream
 from rig.registry import new_registry
 from rig.slapd import start_slapd
 from rounds import interleave
-from workloads import instructions, latency
+from workloads import latency
 
 # A first sync takes long, and varies little.
 MOST_ROUNDS = 3
@@ -141,15 +142,4 @@ def _revision(database: Path) -> int:
 
 
 def _instructions_each(lab: Lab, upstream: Upstream, registry: Path) -> float:
-    profile = lab.folder / "callgrind.out"
-    launcher = ["valgrind", "--tool=callgrind", "--instr-atstart=no", f"--callgrind-out-file={profile}"]
-    with (
-        start_gateway(lab, upstream, registry=registry, launcher=launcher) as gateway,
-        warm_clients(gateway, lab.tls(certificate=True), 1) as (client,),
-    ):
-        for requests, counting in (instructions.SHORT_RUN, "on"), (instructions.LONG_RUN, "off"):
-            for _ in range(requests):
-                client.fetch_small()
-            switch = ["vgdb", f"--pid={gateway.process.pid}", "--max-invoke-ms=0", "instrumentation", counting]
-            subprocess.run(switch, check=True, capture_output=True)
-    return instructions.total_in(profile) / instructions.LONG_RUN
+    return count_in_window(lab, partial(start_gateway, lab, upstream, registry=registry), over_http1, LONG_RUN)

@@ -11,11 +11,12 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
 
-from clients.http2 import Http2Client, Http2Stream
-from results import BenchmarkError, Row
+from clients.fetches import open_and_fetch, use_tunnels
+from clients.http2 import Http2Client
+from results import Row
 from rig.gateway import start_gateway
 from rig.lab import Lab
-from rig.origin import SMALL_BODY, SMALL_PATH, start_origin
+from rig.origin import start_origin
 from rig.proxy import Proxy, ProxyMode
 from rounds import for_seconds, interleave
 from workloads.tunnels import OPENERS, SETTLE_SECONDS, microseconds_to_open
@@ -53,11 +54,8 @@ def _microseconds_to_open(lab: Lab, proxy: Proxy) -> float:
         def open_many(seconds: float) -> int:
             opened = 0
             for _ in for_seconds(seconds):
-                tunnels = _open_and_fetch(client, OPENERS)
-                for tunnel in tunnels:
-                    client.send(tunnel, b"", end=True)
-                client.wait_for_all(tunnels, lambda tunnel: tunnel.ended)
-                opened += len(tunnels)
+                use_tunnels(client, OPENERS)
+                opened += OPENERS
             return opened
 
         open_many(lab.options.seconds / 10)
@@ -68,30 +66,12 @@ def _kibibytes_while_idle(lab: Lab, proxy: Proxy) -> float:
     with ExitStack() as stack:
         clients = [stack.enter_context(_dial(lab, proxy)) for _ in range(CONNECTIONS)]
         for client in clients:
-            _open_and_fetch(client, BATCH)
+            open_and_fetch(client, BATCH)
         before = proxy.process.resident_kib()
-        opened = sum(len(_open_and_fetch(client, BATCH)) for client in clients * IDLE_BATCHES)
+        opened = sum(len(open_and_fetch(client, BATCH)) for client in clients * IDLE_BATCHES)
         time.sleep(SETTLE_SECONDS)
         return (proxy.process.resident_kib() - before) / opened
 
 
 def _dial(lab: Lab, proxy: Proxy) -> closing[Http2Client]:
     return closing(Http2Client(proxy.port, lab.tls(certificate=True), proxy.upstream))
-
-
-def _open_and_fetch(client: Http2Client, count: int) -> list[Http2Stream]:
-    tunnels = [client.connect() for _ in range(count)]
-    client.wait_for_all(tunnels, lambda tunnel: tunnel.status)
-    for tunnel in tunnels:
-        client.send(tunnel, f"GET {SMALL_PATH} HTTP/1.1\r\nHost: origin\r\n\r\n".encode())
-    client.wait_for_all(tunnels, _has_response)
-    return tunnels
-
-
-def _has_response(tunnel: Http2Stream) -> bool:
-    head, _, body = tunnel.body.partition(b"\r\n\r\n")
-    if head.startswith(b"HTTP/1.1 200") and body == SMALL_BODY:
-        return True
-    if tunnel.ended or not SMALL_BODY.startswith(body):
-        raise BenchmarkError("wrong response: what came through a tunnel is not the origin's")
-    return False
