@@ -2,9 +2,10 @@
 
 import json
 
+from harness.browser_certificates import CertificateDatabase
 from harness.devtools import Tab
 from harness.isolation import assert_only_loopback_exists
-from harness.processes import Process, run
+from harness.processes import Process
 
 
 class Chromium:
@@ -21,39 +22,46 @@ class Chromium:
         process = Process(lab, "chromium", *basics, *options, "about:blank", environment={"HOME": str(home)})
         process.wait_for_output("DevTools listening on")
 
+    @classmethod
+    def with_proxy(cls, lab, authorities, address, identity):
+        """Starts one that goes through the gateway at `address`, with a client certificate."""
+        home = lab.new_folder("home")
+        proxy = f"https://{address}"
+        _trust(home, authorities).add_identity(lab.pki, identity)
+        _select_certificate_without_asking(home / "profile", proxy)
+        # Chromium drops its connection to the proxy each time that it selects the certificate. Its own downloads would
+        # select it at the same time as the page does, so they go around the proxy, and then get nowhere.
+        return cls(lab, home, [f"--proxy-server={proxy}", "--proxy-bypass-list=<-loopback>;*.com"])
+
+    @classmethod
+    def without_proxy(cls, lab, authorities, hosts):
+        """Starts one that has no credential, and for which `hosts` lead to 127.0.0.1."""
+        home = lab.new_folder("home")
+        _trust(home, authorities)
+        rules = ",".join(f"MAP {host} 127.0.0.1" for host in hosts)
+        return cls(lab, home, ["--no-proxy-server", f"--host-resolver-rules={rules}"])
+
     def new_tab(self, lab):
         return Tab(lab, self.port)
 
 
 def open_in_chromium(gateway, url):
     lab = gateway.lab
-    home = lab.new_folder("home")
-    proxy = f"https://{gateway.address}"
-    _install_certificates(lab.pki, home)
-    _select_certificate_without_asking(home / "profile", proxy)
-    # Chromium drops its connection to the proxy each time that it selects the certificate. Its own downloads would
-    # select it at the same time as the page does, so they go around the proxy, and then get nowhere.
-    options = [f"--proxy-server={proxy}", "--proxy-bypass-list=<-loopback>;*.com"]
-    Chromium(lab, home, options).new_tab(lab).open(url)
+    Chromium.with_proxy(lab, _usual_authorities(lab.pki), gateway.address, "alice").new_tab(lab).open(url)
 
 
 def trust_authorities(pki, home):
-    """Makes the browser's certificate database, and returns the options that name it."""
-    folder = home / ".pki/nssdb"
-    folder.mkdir(parents=True)
-    database = ["-d", f"sql:{folder}"]
-    run("certutil", *database, "-N", "--empty-password").check_returncode()
-    for name in ("gateway-ca", "intranet-ca"):
-        run("certutil", *database, "-A", "-n", name, "-t", "C,,", "-i", pki.certificate(name)).check_returncode()
-    return database
+    _trust(home, _usual_authorities(pki))
 
 
-def _install_certificates(pki, home):
-    database = trust_authorities(pki, home)
-    bundle = home / "alice.p12"
-    identity = ["-in", pki.certificate("alice"), "-inkey", pki.key("alice")]
-    run("openssl", "pkcs12", "-export", *identity, "-passout", "pass:", "-out", bundle).check_returncode()
-    run("pk12util", *database, "-i", bundle, "-W", "").check_returncode()
+def _usual_authorities(pki):
+    return [pki.certificate("gateway-ca"), pki.certificate("intranet-ca")]
+
+
+def _trust(home, authorities):
+    certificates = CertificateDatabase(home / ".pki/nssdb")
+    certificates.trust(*authorities)
+    return certificates
 
 
 def _select_certificate_without_asking(profile, proxy):

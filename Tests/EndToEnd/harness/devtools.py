@@ -37,12 +37,19 @@ class Tab:
         return message["result"]
 
     def open(self, url):
-        def navigate():
-            result = self.call("Page.navigate", url=url)
-            return result.get("errorText") not in START_UP_ERRORS and result
+        error = self._navigate(url)
+        assert error is None, error
 
-        result = wait_until(navigate, "the browser to settle")
-        assert "errorText" not in result, result
+    def load(self, url):
+        error = self.try_load(url)
+        assert error is None, error
+
+    def try_load(self, url):
+        """Opens a page and waits until it has loaded. Returns the browser's error in its place, or None."""
+        error = self._navigate(url)
+        if error is None:
+            self._wait_until_loaded()
+        return error
 
     def reload(self):
         with self.navigating():
@@ -55,7 +62,7 @@ class Tab:
         def loads():
             return len(self._events_named("Page.loadEventFired"))
 
-        wait_until(lambda: self.evaluate("document.readyState") == "complete", "the page to load")
+        self._wait_until_loaded()
         before = loads()
         yield
         wait_until(lambda: self.call("Page.enable") == {} and loads() > before, "the next page to load")
@@ -115,6 +122,23 @@ class Tab:
         entries = [event["entry"] for event in self._events_named("Log.entryAdded")]
         serious = [entry for entry in entries if entry["level"] in ("warning", "error")]
         return serious + self._events_named("Runtime.exceptionThrown") + self._events_named("Runtime.consoleAPICalled")
+
+    def cookies(self):
+        """Returns all of the browser's cookies, of whatever site."""
+        return self.call("Storage.getCookies")["cookies"]
+
+    def clear_cookies(self):
+        self.call("Storage.clearCookies")
+
+    def _navigate(self, url):
+        def navigate():
+            result = self.call("Page.navigate", url=url)
+            return result.get("errorText") not in START_UP_ERRORS and result
+
+        return wait_until(navigate, "the browser to settle").get("errorText")
+
+    def _wait_until_loaded(self):
+        wait_until(lambda: self.evaluate("document.readyState") == "complete", "the page to load")
 
     def _events_named(self, method):
         return [event["params"] for event in self._events if event.get("method") == method]

@@ -1,0 +1,20 @@
+"""Kerberos sign-on for Chromium and Firefox, against Samba's Active Directory controller."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness.processes import ENVIRONMENT, REPOSITORY
+
+
+@pytest.mark.cpu_heavy
+@pytest.mark.timeout(1000)
+def test_kerberos_in_chromium_and_firefox(tmp_path):
+    # Samba gives its files to other users, which it can't in the user namespace that `run_isolated` adds.
+    namespace = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    runner = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", f"--basetemp={tmp_path / 'isolated'}"]
+    scenario = Path(__file__).with_name("isolated_browser_kerberos.py")
+
+    assert subprocess.run([*namespace, *runner, scenario], cwd=REPOSITORY, env=ENVIRONMENT).returncode == 0
