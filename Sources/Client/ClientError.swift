@@ -79,7 +79,7 @@ public struct ClientError: Error, Equatable, Sendable, CustomStringConvertible {
 
   init(_ failure: StreamFailure) {
     switch failure {
-    case .reset, .evicted: self.init(.connectionTerminated, "the connection was reset")
+    case .reset, .evicted, .revoked: self.init(.connectionTerminated, "the connection was reset")
     case .peerLost: self.init(.connectionTerminated, "the other end has stopped answering")
     case .closedEarly, .unprocessed:
       self.init(.connectionTerminated, "the connection closed before the response was whole")

@@ -63,6 +63,7 @@ package final class ControlPlane: Sendable {
       registryWriter?.poll(under: configuration)
       if !gateway.isDraining { heartbeat?.sendIfDue(GatewayNode(gateway)) }
       sightingSaver?.runIfDue()
+      signIn.findSignInHostIfDue(in: gateway)
       syncScheduler?.syncIfDue(in: gateway)
       maintenance?.run(under: configuration.channels, startsPings: !gateway.isDraining)
     }

@@ -4,7 +4,8 @@ package import SallyportWire
 package enum SallyportHeader: CaseIterable, Sendable {
   /// In a response: the id of the gateway's record of the task.
   case id
-  /// In a request it asks for the gateway's timings, and in the response it carries them.
+  /// In a request it asks for the gateway's timings, and in the response it carries them. It also tells the gateway
+  /// that the client is the library, which wants a refusal as a sentence and at the CONNECT.
   case timing
   /// In a request: marks it as a probe, which is no sample of real traffic.
   case probe

@@ -1,5 +1,6 @@
 package import SallyportPolicy
 package import SallyportTransport
+package import SallyportWire
 
 /// The state that all workers share, and that outlasts a reload. By default a warm request takes none of its locks.
 package final class SharedState: Sendable {
@@ -8,6 +9,8 @@ package final class SharedState: Sendable {
   package let memory: MemoryBudget
   package let lastDNSAnswers = LastAnswers()
   package let refusals = RefusalHistory()
+  /// The host of the provider's sign-in page, which only its discovery document names. Tunnels to it stay sealed.
+  package let signInHost = Locked<Host?>(nil)
   package let pushStore: PushStore
   package let diagnostics: DiagnosticLog
   /// The latest report of each worker's `ServerShareGuard`.

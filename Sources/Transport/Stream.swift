@@ -65,6 +65,8 @@ package enum StreamFailure: Error, Equatable, Sendable {
   case peerLost
   /// This process has closed the connection, to take back the memory or the descriptor that it held.
   case evicted
+  /// This process has closed the connection, because it may no longer be open.
+  case revoked
 
   /// The `cause` in the record of a response that is delivered although its stream `mayBeCutShort`.
   package static let mayBeCutShort =

@@ -176,19 +176,44 @@ def test_a_browser_that_shares_the_portals_connection_is_told_to_open_another(la
     assert_refused(intranet.gateway, anonymous.get(intranet.url(PRIVATE)), "unauthenticated")
 
 
-def test_a_code_works_once_at_its_host_in_its_browser(intranet):
-    browser = intranet.new_browser()
-    hand_over = browser.visit(intranet.url(WIKI), until=intranet.url(WIKI, HAND_OVER)).headers["location"]
-    other = intranet.new_browser()
-    other.request("GET", intranet.url(WIKI))
-    browser.cookies[SHOP] = dict(browser.cookies[WIKI])
+def hand_over_url(intranet, browser):
+    return browser.visit(intranet.url(WIKI), until=intranet.url(WIKI, HAND_OVER)).headers["location"]
 
-    assert other.request("GET", hand_over).status == 403
-    assert browser.request("GET", hand_over.replace(WIKI, SHOP)).status == 403
-    cookie = browser.request("GET", hand_over).headers["set-cookie"]
+
+def test_a_code_works_once(intranet):
+    browser = intranet.new_browser()
+    url = hand_over_url(intranet, browser)
+
+    cookie = browser.request("GET", url).headers["set-cookie"]
+
     assert cookie.partition("; ")[2] == "Path=/; Secure; HttpOnly; SameSite=Lax"
-    assert browser.request("GET", hand_over).status == 403
-    assert COOKIE not in other.cookies[WIKI] | browser.cookies[SHOP]
+    assert browser.request("GET", url).status == 403
+
+
+@pytest.mark.parametrize("mistake", ["another browser", "another host"])
+def test_a_code_that_has_come_to_the_wrong_place_is_void(intranet, mistake):
+    browser, other = intranet.new_browser(), intranet.new_browser()
+    url = hand_over_url(intranet, browser)
+    other.request("GET", intranet.url(WIKI))
+    other.cookies[SHOP] = dict(browser.cookies[WIKI])
+
+    refusal = other.request("GET", url.replace(WIKI, SHOP) if mistake == "another host" else url)
+
+    assert (refusal.status, refusal.headers.all("set-cookie")) == (403, [])
+    assert browser.request("GET", url).status == 403
+
+
+def test_a_rename_does_not_change_how_many_websockets_a_user_may_have(lab):
+    intranet = Intranet(lab, limits={"tunnels_per_identity": 1})
+    client, cookie = intranet.connect(WIKI), intranet.cookie(WIKI)
+    url = intranet.url(WIKI, "/echo")
+    websocket = open_websocket(client, url, [cookie])
+
+    user_command(intranet.gateway, "rename", intranet.name, "renamed@corp.example")
+    websocket.abort()
+
+    open_websocket(client, url, [cookie])
+    assert ask_for_websocket(client, url, [cookie]).read_response().status == 429
 
 
 def test_nobody_chooses_where_a_code_is_sent(intranet):

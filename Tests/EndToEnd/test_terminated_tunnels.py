@@ -106,6 +106,12 @@ def test_the_operators_certificate_is_shown_and_read_again_when_it_is_renewed(la
 
     renewed = read_certificate(files["certificate"])
     wait_until(lambda: shown_certificate(gateway, origin) == renewed, "the renewed certificate", interval=0.2)
+    for setting, certificate in (
+        ("servers.terminate", renewed),
+        ("termination.ca", read_certificate(lab.termination_ca)),
+    ):
+        expiry = certificate.not_valid_after_utc.timestamp()
+        gateway.admin.expect_metric("sallyport_certificate_expiry_timestamp_seconds", expiry, setting=setting)
 
 
 @pytest.mark.parametrize("payload", [b"SSH-2.0-OpenSSH_9.2p1 Debian-2\r\n", b"\x00\x00\x00\x08", b"\x16\x03\x01\0\1\7"])
@@ -183,6 +189,34 @@ def test_the_gateways_and_the_providers_names_stay_sealed_under_a_wildcard(lab):
     assert shown_certificate(gateway, origin, "other.app.test").issuer == read_certificate(lab.termination_ca).subject
 
 
+def test_the_providers_sign_in_page_stays_sealed_on_another_host(lab):
+    origin, provider = Listener(lab), Provider(lab)
+    provider.metadata = {"authorization_endpoint": "https://login.app.test/authorize"}
+    gateway = sign_in_gateway(
+        lab,
+        provider,
+        servers=[rule(origin, host="*.app.test", terminate=True)],
+        termination=termination_section(lab),
+        dns=on_loopback(PROVIDER_NAME, "login.app.test"),
+    )
+    client = gateway.client("h2")
+
+    def is_sealed(host):
+        return "sallyport-terminated" not in client.try_tunnel(f"{host}:{origin.port}").headers
+
+    wait_until(lambda: is_sealed("login.app.test"), "the discovery document to be read", interval=0.05)
+    assert not is_sealed("other.app.test")
+
+
+def test_the_tunnel_of_a_refused_user_is_not_recorded_as_a_success(lab):
+    origin = ClosedPort(lab)
+    gateway = terminating_gateway(lab, rule(origin))
+
+    gateway.client("h2", certificate="bob").tunnel(origin.authority).finish()
+
+    assert gateway.record()["outcome"] == "not_allowed"
+
+
 def test_a_blocked_device_and_a_disabled_user_lose_their_tunnels_and_are_refused_at_the_connect(lab):
     app = WebApp(lab, NAME)
     gateway = registry_gateway(lab, servers=[rule(app, terminate=True)], termination=termination_section(lab))
@@ -242,7 +276,7 @@ def test_an_administrator_closes_a_tunnel_with_all_that_is_in_it(lab):
     assert gateway.admin.request("DELETE", f"/api/v1/tunnels/{client.tunnel_id}").status == 200
 
     assert websocket.read_until_closed() == b""
-    assert gateway.records(2)[0]["outcome"] == "revoked"
+    assert [each["outcome"] for each in gateway.records(2)] == ["revoked", "revoked"]
     assert gateway.admin.api("GET", "tunnels")["total"] == 0
 
 
@@ -281,6 +315,11 @@ def test_the_own_client_needs_no_termination_ca_and_diagnose_asks_the_server(lab
         return run(SALLYPORT, *arguments, *proxy, *login)
 
     assert as_user("alice", "fetch", origin.url()).stdout == GREETING.decode()
+    for name, url, reason in (
+        ("bob", origin.url(), "not allowed to reach"),
+        ("alice", down.url(), "refused the connection"),
+    ):
+        assert reason in as_user(name, "fetch", "--header", "Accept: text/html", url).stderr
     assert "can be reached" in as_user("alice", "diagnose", origin.authority).stdout
     assert "connection_refused" in as_user("alice", "diagnose", down.authority).stdout
     assert "not_allowed" in as_user("bob", "diagnose", origin.authority).stdout

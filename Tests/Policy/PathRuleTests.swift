@@ -43,6 +43,8 @@ import Testing
     "/admin/public/..", "/admin/public/%2e%2e%20/x", "/admin/PUBLIC", "/admin/%70ublic", "/admin/public;x",
     "/admin//public", "/admin/publicity", "/b%C3%BCro", "/B%c3%9cRO", "/bu%CC%88ro", "/büro",
     "/wiki/special%3Aexport/A",
+    "/b%FCro", "/ad%09min", "/admin/public/.%0A./x", "/admin/public/%E2%80%A5/x", "/%C2%AAdmin", "/ad%C2%ADmin",
+    "/x/%F8%80%80%80%AE%F8%80%80%80%AE/admin", "/%EF%BC%8561dmin", "/" + String(repeating: "a", count: 9000),
     String(repeating: "/a", count: 300), "/" + String(repeating: ";a", count: 300),
   ])
   func noSpellingGetsPastAnEntry(path: String) throws {
@@ -52,11 +54,19 @@ import Testing
 
   @Test(arguments: [
     "/", "*", "/administrators", "/admin.css", "/x/admin", "/x?/../admin", "/admin/public", "/admin/public/a%20b;c",
-    "/projects/group%2Fadmin", "/shop;jsessionid=1", "//a//b", "/a/../b", "/caf%E9", "/100%", "/%uber",
+    "/projects/group%2Fadmin", "/shop;jsessionid=1", "//a//b", "/a/../b", "/café", "/docs/m²", "/資料（１）", "/100%",
+    "/%uber",
     "/wiki/Special:Search", "/api/1",
   ])
   func anOddPathThatCannotLeadThereIsLeftAlone(path: String) throws {
     #expect(try denial("GET \(path)") == nil)
+  }
+
+  @Test func anotherCharacterSetMattersOnlyToAPrefixThatIsNotASCII() throws {
+    let policy = try Self.policy([PathRule(prefix: "/admin", audience: Self.admins)])
+    let resource = RequestedResource(method: "GET", url: "/caf%E9")
+    let run = DryRun(of: try #require(RequestTarget("https://a.test")), askingFor: resource, for: alice, under: policy)
+    #expect(run.decision.denial == nil)
   }
 
   @Test func anEntryOnlyNarrowsTheRule() throws {
@@ -100,7 +110,7 @@ import Testing
   @Test func whatIsAllowedIsAllowedUnderEveryReading() throws {
     let pieces = [
       "/", "/", "/", "/", "admin", "admin", "public", "x", "Admin", "%61dmin", ".", "..", "%2e", "%252e", "%2f", "\\",
-      ";", "%3b", "%00", "%20", "%3f", "%25",
+      ";", "%3b", "%00", "%20", "%3f", "%25", "%09",
     ]
     var random = SeededGenerator(seed: 19)
     var counts = (allowed: 0, refused: 0)

@@ -76,6 +76,9 @@ import Testing
     #expect(try risks(guarded, rule("a.test", ports: [80...80])) == ["a.test also reaches 10.0.0.5"])
     let unresolved = try terminated("f.test", networks: ["10.1.0.0/16"], closing: "/admin")
     #expect(try risks(unresolved, rule("10.0.0.0/8")) == ["10.0.0.0/8 also reaches 10.1.0.0"])
+    let inDNS = try terminated("f.test", closing: "/admin")
+    #expect(try risks(inDNS, rule("10.0.0.0/8")) == ["10.0.0.0/8 may also reach f.test"])
+    #expect(try risks(inDNS, rule("*")) == [])
 
     #expect(try risks(guarded, rule("b.test", ports: [22...22]), rule("10.0.0.5", allow: Audience())) == [])
     #expect(try risks(guarded, rule("a.test", ports: [80...80], tls: .upgrade)) == [])

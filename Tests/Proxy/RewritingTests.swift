@@ -34,9 +34,10 @@ import Testing
     #expect(fields.lines == expected)
   }
 
-  @Test func aServerCannotSetTheGatewaysCookies() {
+  @Test func aServerCannotSetOrRedirectTheGatewaysCookies() {
     var fields = Fields([("Set-Cookie", "a=1"), ("set-cookie", "__Host-sallyport-visit=x"), ("X", "__Host-sallyport-")])
-    fields.removeSettingsOfGatewayCookies()
+    fields.append("Alt-Svc", #"h3=":443""#)
+    fields.protectGatewayCookies()
     #expect(fields.lines == ["Set-Cookie: a=1", "X: __Host-sallyport-"])
   }
 
@@ -52,8 +53,12 @@ import Testing
 
     var request = RequestHead(
       fields: Fields([("Origin", "https://a.test:8443"), ("Referer", "https://a.test:84430/")]))
+    request.fields.append("Destination", "https://a.test:8443/b")
     alias.translate(&request)
-    #expect(request.fields.lines == ["Origin: https://a.test", "Referer: https://a.test:84430/"])
+    #expect(
+      request.fields.lines == [
+        "Origin: https://a.test", "Referer: https://a.test:84430/", "Destination: https://a.test/b",
+      ])
   }
 }
 

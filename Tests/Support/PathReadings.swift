@@ -8,6 +8,7 @@ package enum PathReadings {
     { $0.map { $0 == UInt8(ascii: "\\") ? slash : $0 } },
     { $0.map { (65...90).contains($0) ? $0 + 32 : $0 } },
     { Array($0.prefix { $0 != 0 && $0 != UInt8(ascii: "?") && $0 != UInt8(ascii: "#") }) },
+    { $0.filter { !"\t\r\n".utf8.contains($0) } },
     { joined(segments(of: $0).filter { !$0.isEmpty }) },
     { joined(segments(of: $0).map { $0.prefix { $0 != UInt8(ascii: ";") } }) },
     { joined(segments(of: $0).map { ArraySlice($0.reversed().drop { ". ".utf8.contains($0) }.reversed()) }) },

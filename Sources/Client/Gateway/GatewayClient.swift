@@ -156,8 +156,12 @@ package import SallyportWire
   }
 
   /// Opens a tunnel through the gateway to `server`.
-  func tunnel(to server: Endpoint) async throws -> ClientExchange {
-    let exchange = try await send(isRepeatable: true) { try await start(RequestHead(connectingTo: server)) }
+  /// - Parameter isForOwnTLS: Whether the library itself will speak in it. Then the gateway refuses the CONNECT even for
+  ///   a terminated server, where it would tell a browser inside the tunnel.
+  func tunnel(to server: Endpoint, isForOwnTLS: Bool = false) async throws -> ClientExchange {
+    var head = RequestHead(connectingTo: server)
+    if isForOwnTLS { head.fields.append(.timing, SallyportHeader.enabled) }
+    let exchange = try await send(isRepeatable: true) { [head] in try await start(head) }
     guard exchange.head?.isSuccess == true else { throw await exchange.readRefusal() }
     return exchange
   }

@@ -165,7 +165,7 @@ package import SallyportWire
       let connectAttempt = mode == .direct ? ConnectAttempt() : ConnectAttempt.throughTunnel()
       attempt.serverConnect = connectAttempt
       guard mode != .direct else { return try await connectAttempt.connect(along: route, offer: offer) }
-      let tunnel = try await access.gatewayClient.tunnel(to: server)
+      let tunnel = try await access.gatewayClient.tunnel(to: server, isForOwnTLS: true)
       return try await connectAttempt.connect(
         along: route, offer: offer, over: EstablishedConnection(tunnel: tunnel.detach(), on: tunnel.details))
     }

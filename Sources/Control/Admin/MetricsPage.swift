@@ -159,12 +159,14 @@ extension PrometheusText {
 extension Configuration {
   /// The earliest expiry among the certificates or revocation lists of each setting, in seconds since 1970.
   fileprivate var expiries: [String: Int] {
-    let certificates = [
+    let certificates: [String: [Certificate]] = [
       "tls": credential.chain, "admin.tls": admin?.credential?.chain ?? [], "clients.ca": clientAuthorities,
       "registry.ca": registry?.authority.chain ?? [], "registry.previous_ca": registry?.previousAuthorities ?? [],
       "registry.gateway_ca": registry?.gatewayCertificates ?? [], "backend.tls": backend?.credential?.chain ?? [],
       "backend.clients.ca": backend?.authorities ?? [],
       "upstream.ca": serverTrust.certificates, "servers.client_certificate": serverCredentials.values.flatMap(\.chain),
+      "termination.ca": terminationAuthority?.chain ?? [],
+      "servers.terminate": terminationCredentials.values.flatMap(\.chain),
     ]
     var expiries = certificates.compactMapValues { $0.map(\.expiry).min() }
     expiries["clients.crl"] = revocations.expiries.min()

@@ -18,7 +18,10 @@ extension RuleRisks {
           (rulesByHost[place.host] ?? []).first { $0.bypasses(place) }
             ?? widePlaces(at: place).first { $0.bypasses(place) }
         }.first ?? widePlace(inNetworksOf: rule)
-      guard let other else { continue }
+      guard let other else {
+        if let risk = possibleBypass(of: rule, at: own) { risks.append(risk) }
+        continue
+      }
       risks.append(
         Risk(
           rule: other.rule,
@@ -26,6 +29,22 @@ extension RuleRisks {
           fix: "give both entries the same `terminate` and `paths`, unless the server keeps the two apart itself"))
     }
     return risks
+  }
+
+  /// Returns a risk if only DNS knows where a rule's servers are, and a range that may hold them is open.
+  private func possibleBypass(of rule: Rule, at places: [Place]) -> Risk? {
+    let hasAddress = places.contains { if case .address = $0.host { true } else { false } }
+    guard !hasAddress, rule.networks.isEmpty else { return nil }
+    let anywhere = Host.name(rule.label)
+    let guarded = Place(rule: rule, host: anywhere, ports: rule.ports)
+    let range = wideRules.first {
+      !$0.reachesOnlyPublicAddresses && Place(rule: $0, host: anywhere, ports: $0.ports).bypasses(guarded)
+    }
+    return range.map {
+      Risk(
+        rule: $0, problem: "\($0.label) may also reach \(rule.label), by its address and without its `paths`",
+        fix: "say where that server is with `networks`, and close its address to this entry")
+    }
   }
 
   /// A name or an address that a rule dials, and the ports at which it does.

@@ -15,7 +15,7 @@ package struct RuleRisks {
 
   let policy: AccessPolicy
   /// The rules that match addresses which they don't name one by one.
-  private let wideRules: [Rule]
+  let wideRules: [Rule]
   /// The first addresses of those rules' ranges and `networks`, in rising order.
   private let starts: [UInt128]
 

@@ -79,15 +79,20 @@ package final class DownstreamSession: ClientSession, ListenerSession {
     _ request: borrowing RequestHead, of identity: Identity, to destination: Destination, on stream: any IncomingStream,
     record: TaskRecord
   ) throws(Termination) {
-    guard destination.target.isTerminated else {
+    let target = destination.target
+    guard target.isTerminated, worker.shared.signInHost.withLock({ $0 }) != target.server.host else {
       let permit = try authorize(request, of: identity, to: destination, noting: record)
       let explainsRejection = request.has(.objection)
       TunnelTransaction(permit, downstream: stream, record: record, explainsRejection: explainsRejection, on: worker)
         .start()
       return
     }
-    // A browser shows nothing of a refused CONNECT, so the rule's audience is left to the requests inside.
+    // A browser shows nothing of a refused CONNECT, so the rule's audience is left to the requests inside. The client
+    // library, which asks for timings, does show it, and may not trust the certificate inside.
     record.note(ruleOf: destination)
+    if request.has(.timing), let denial = destination.policy.decide(target, for: identity).denial {
+      throw Termination(denial)
+    }
     try countAgainstRate(of: identity, at: record.task.start)
     try TerminatedTunnel(of: identity, to: destination, downstream: stream, record: record, on: connection).start()
   }

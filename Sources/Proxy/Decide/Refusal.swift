@@ -138,13 +138,26 @@ extension Termination {
 }
 
 extension Worker {
-  /// Returns the form of refusal that the sender of a request can use: a page if its `Accept` asks for HTML by name.
+  /// Returns the form of refusal that the sender of a request can use. The client library, which asks for timings, makes
+  /// an error's message of the sentence, whatever the app accepts.
   func refusalForm(for request: borrowing RequestHead) -> Refusal.Form {
-    guard request.kind == .forward, let accept = request.fields.first(named: "accept") else { return .sentence }
-    let ranges = String(request.fields[accept]).lowercased().filter { !$0.isWhitespace }.split(separator: ",")
-    let wantsHTML = ranges.lazy.map { $0.split(separator: ";") }.contains { parts in
-      parts.first == "text/html" && !parts.contains { $0.hasPrefix("q=") && Double($0.dropFirst(2)) == 0 }
+    request.kind == .forward && request.acceptsHTML && !request.has(.timing)
+      ? .page(support: snapshot.configuration.portal?.support) : .sentence
+  }
+}
+
+extension RequestHead {
+  /// How much of `Accept` is read. A browser's is shorter, and starts with HTML.
+  private static let acceptLimit = 256
+
+  /// Whether `Accept` asks for HTML by name.
+  fileprivate var acceptsHTML: Bool {
+    guard let accept = fields.first(named: "accept") else { return false }
+    let text = Array(fields[accept.prefix(Self.acceptLimit)]).filter { !$0.isBlank }.map(\.lowercased)
+    return text.split(separator: UInt8(ascii: ",")).contains { range in
+      guard range.starts(with: "text/html".utf8) else { return false }
+      let parts = String(decoding: range, as: UTF8.self).split(separator: ";")
+      return parts.first == "text/html" && !parts.contains { $0.hasPrefix("q=") && Double($0.dropFirst(2)) == 0 }
     }
-    return wantsHTML ? .page(support: snapshot.configuration.portal?.support) : .sentence
   }
 }

@@ -49,6 +49,7 @@ extension Termination {
     case .tls(let detail): self.init(.clientClosed, cause: detail)
     case .reset, .closedEarly, .unprocessed, .requiresHTTP1: self.init(.clientClosed)
     case .peerLost: self.init(.clientLost, cause: "the device has stopped answering")
+    case .revoked: self.init(.revoked, cause: "the connection that carried it was closed")
     case .evicted: self.init(.overloaded, cause: "its user held more than a fair share")
     }
   }
@@ -80,7 +81,7 @@ extension Termination {
     switch failure {
     case .malformed(let error): "the response \(error.rawValue)"
     case .tls(let detail): detail
-    case .reset, .evicted: "the server sent a reset"
+    case .reset, .evicted, .revoked: "the server sent a reset"
     case .peerLost: "the server has stopped answering"
     case .closedEarly: "the server closed the connection"
     case .unprocessed: "the server turned the stream away"

@@ -42,10 +42,13 @@ extension Fields {
     if !kept.isEmpty { append(name: ("Cookie" as StaticString).bytes, value: kept.span) }
   }
 
-  /// Removes from a response the headers that would set one of the gateway's cookies.
-  mutating func removeSettingsOfGatewayCookies() {
-    let positions = all.indices.filter {
-      self[all[$0].name].equals(ignoringCase: "set-cookie") && self[all[$0].value].isGatewayCookie
+  /// Removes from a response the headers that would set one of the gateway's cookies, and `Alt-Svc`, which would have a
+  /// browser send those around the gateway.
+  mutating func protectGatewayCookies() {
+    let positions = all.indices.filter { position in
+      let field = all[position]
+      return self[field.name].equals(ignoringCase: "alt-svc")
+        || (self[field.name].equals(ignoringCase: "set-cookie") && self[field.value].isGatewayCookie)
     }
     if !positions.isEmpty { remove(at: positions) }
   }

@@ -35,7 +35,7 @@ final class PublishedSession: ClientSession, ListenerSession {
 
   func reauthorize() {
     latestSite = nil
-    if (try? worker.snapshot.check(tlsVersion)) == nil { connection.resetSoon(as: .reset) }
+    if (try? worker.snapshot.check(tlsVersion)) == nil { connection.resetSoon(as: .revoked) }
   }
 
   func closeEventStreams() {}

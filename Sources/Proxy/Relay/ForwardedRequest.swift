@@ -118,7 +118,8 @@ final class ForwardedRequest: Transaction, LiveTask, PipeDelegate, ResponseDeleg
   func end(_ termination: Termination) {
     guard isLive else { return }
     releaseAttempt()
-    finish(termination, refusingWith: hasResponded ? nil : worker.refusalForm(for: request))
+    // The head has lost the header that asked for timings.
+    finish(termination, refusingWith: hasResponded || reportsTiming ? .sentence : worker.refusalForm(for: request))
   }
 
   private func updateMemoryCharge() {

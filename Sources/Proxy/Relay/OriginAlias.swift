@@ -20,12 +20,12 @@ final class OriginAlias {
     serverText = Array(server.description.utf8)
   }
 
-  /// Puts the server's origin into `Origin` and `Referer`. Browsers write both in the canonical form.
+  /// Puts the server's origin into `Origin`, `Referer` and WebDAV's `Destination`, where they have the canonical form.
   func translate(_ request: inout RequestHead) {
     let clientText = clientText
     for position in request.fields.all.indices {
       let field = request.fields.all[position]
-      guard field.kind == .origin || request.fields[field.name].equals(ignoringCase: "referer") else { continue }
+      guard field.kind == .origin || request.fields[field.name].isAny(of: "referer", "destination") else { continue }
       let value = Array(request.fields[field.value])
       let rest = value.dropFirst(clientText.count)
       guard value.starts(with: clientText), rest.isEmpty || rest.first == UInt8(ascii: "/") else { continue }
@@ -34,11 +34,11 @@ final class OriginAlias {
     }
   }
 
-  /// Puts the client's origin into a `Location` that names the server.
+  /// Puts the client's origin into a `Location` or `Content-Location` that names the server.
   func translate(_ response: inout ResponseHead) {
     for position in response.fields.all.indices {
       let field = response.fields.all[position]
-      guard response.fields[field.name].equals(ignoringCase: "location"),
+      guard response.fields[field.name].isAny(of: "location", "content-location"),
         let rest = rest(ofServersURL: Array(response.fields[field.value]))
       else { continue }
       let translated = clientText + rest
@@ -53,5 +53,11 @@ final class OriginAlias {
     let authority = url.dropFirst(start.count).prefix { !"/?#".utf8.contains($0) }
     let named = Endpoint(String(decoding: authority, as: UTF8.self), defaultPort: server.scheme.defaultPort)
     return named == server.server ? url[authority.endIndex...] : nil
+  }
+}
+
+extension Span where Element == UInt8 {
+  @inline(__always) fileprivate func isAny(of lowercase: StaticString, _ other: StaticString) -> Bool {
+    equals(ignoringCase: lowercase) || equals(ignoringCase: other)
   }
 }

@@ -42,7 +42,8 @@ class Transaction {
   #endif
   final var memoryCharge: MemoryCharge
 
-  private var countsAsTunnel = false
+  /// The identity against whose open tunnels it counts, if it does.
+  private var tunnelOwner: Identity?
   private var isThrottled = false
   /// Whether the current attempt goes through a parent proxy. A reload may give the rule another route meanwhile.
   private var isThroughParent = false
@@ -69,7 +70,7 @@ class Transaction {
 
   final var identity: Identity { permit.identity }
   final var isLive: Bool { index != nil }
-  final var isOpenTunnel: Bool { countsAsTunnel && hasResponded }
+  final var isOpenTunnel: Bool { tunnelOwner != nil && hasResponded }
   final var bufferedBytes: Int { memoryCharge.bytes + (download?.source.bufferedBytes ?? 0) }
 
   /// The server's history, or nil for a probe, whose versions and failures are of its own making.
@@ -98,7 +99,7 @@ class Transaction {
   /// Counts the transaction against its user's open tunnels, or throws if they have too many.
   final func claimTunnel() throws(Termination) {
     try worker.claimTunnel(for: identity)
-    countsAsTunnel = true
+    tunnelOwner = identity
   }
 
   // MARK: Attempts
@@ -141,7 +142,7 @@ class Transaction {
   /// Makes the changes to a server's head that only offloaded and published servers need.
   @inline(__always) final func adaptToClientsOrigin(_ head: inout ResponseHead) {
     alias?.translate(&head)
-    if permit.destination.target.hasPublishedHost { head.fields.removeSettingsOfGatewayCookies() }
+    if permit.destination.target.hasPublishedHost { head.fields.protectGatewayCookies() }
   }
 
   final func respond(_ head: ResponseHead) {
@@ -186,7 +187,7 @@ class Transaction {
     guard let index = index.take() else { return }
     worker.tasks.remove(at: index)
     memoryCharge.set(to: 0)
-    if countsAsTunnel { worker.shared.userQuotas.closeTunnel(of: identity) }
+    if let tunnelOwner { worker.shared.userQuotas.closeTunnel(of: tunnelOwner) }
     if termination.outcome.isServerFailure { history?.record(termination) }
 
     upload.stop()

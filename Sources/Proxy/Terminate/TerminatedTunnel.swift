@@ -15,6 +15,10 @@ final class TerminatedTunnel: ListedTunnel, HandshakeStep, TimerDelegate {
   private(set) var identity: Identity
   private(set) var destination: Destination
 
+  /// The identity as it was at the start, against whose open tunnels it counts.
+  private let owner: Identity
+  /// Why the rule has kept the identity out all along, or nil once it has let it in.
+  private var denial: Denial?
   private let worker: Worker
   private let connection: DownstreamConnection
   private let downstream: any IncomingStream
@@ -41,6 +45,8 @@ final class TerminatedTunnel: ListedTunnel, HandshakeStep, TimerDelegate {
     self.downstream = downstream
     self.record = record
     self.connection = connection
+    owner = identity
+    denial = destination.policy.decide(destination.target, for: identity).denial
     worker = connection.worker
     payload = TunnelPayload(of: downstream, on: worker.loop)
     memoryCharge = MemoryCharge(pool: worker.loop.blocks)
@@ -86,6 +92,7 @@ final class TerminatedTunnel: ListedTunnel, HandshakeStep, TimerDelegate {
       identity = try worker.identities.revalidate(identity)
       destination = worker.destinations.successor(of: destination)
       if let denial = destination.policy.decide(destination.target, for: nil).denial { throw Termination(denial) }
+      if denial != nil { denial = destination.policy.decide(destination.target, for: identity).denial }
       try worker.snapshot.check(tlsVersion)
       guard !destination.target.isTerminated else { return }
       // The requests that are under way may end, and each has been decided again.
@@ -174,13 +181,13 @@ final class TerminatedTunnel: ListedTunnel, HandshakeStep, TimerDelegate {
     guard let indices = indices.take() else { return }
     worker.tasks.remove(at: indices.task)
     connection.terminatedTunnels.remove(at: indices.tunnel)
-    worker.shared.userQuotas.closeTunnel(of: identity)
+    worker.shared.userQuotas.closeTunnel(of: owner)
     memoryCharge.set(to: 0)
     handshakeTimer.cancel(on: worker.loop)
     waitingHandshake.take()?.place.leave()
     prefaceReader.take()?.cancel()
     http = nil
-    payload.cutOff()
+    payload.cutOff(as: Self.failure(after: termination))
 
     var attempt = TransactionMetrics(fetchStartDate: record.task.start)
     attempt.status = 200
@@ -189,8 +196,20 @@ final class TerminatedTunnel: ListedTunnel, HandshakeStep, TimerDelegate {
     attempt.counts.responseBodyBytesReceived = payload.sentCount
     attempt.counts.responseBodyBytesAfterDecoding = payload.sentCount
     record.task.transactionMetrics.append(attempt)
-    worker.recorder.finish(record, termination)
+    // Nobody should take the tunnel of somebody who was only told no for a visit to the server.
+    let refusal = termination.outcome == .ok ? denial.map(Termination.init) : nil
+    worker.recorder.finish(record, refusal ?? termination)
     downstream.close()
+  }
+
+  /// Returns what the requests that are still inside are told.
+  private static func failure(after termination: Termination) -> StreamFailure {
+    switch termination.outcome {
+    case .revoked: .revoked
+    case .overloaded: .evicted
+    case .clientLost: .peerLost
+    default: .reset
+    }
   }
 
   /// Many programs close a tunnel with a reset. Whether that cut a request short is in the request's own record.

@@ -38,7 +38,8 @@ final class TunnelPayload: Stream, StreamDelegate, Flushable {
 
   /// Tells the inside that the tunnel has ended. That waits for the end of the turn, so that requests which end for the
   /// same reason as their tunnel are recorded with that reason.
-  func cutOff() {
+  func cutOff(as failure: StreamFailure) {
+    self.failure = failure
     onEnd = nil
     if delegate != nil { loop.flushAtEndOfTurn(self) }
   }
@@ -80,7 +81,6 @@ final class TunnelPayload: Stream, StreamDelegate, Flushable {
   }
 
   func streamFailed(_ failure: StreamFailure) {
-    self.failure = failure
     onEnd.take()?(failure)
   }
 }

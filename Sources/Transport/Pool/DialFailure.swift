@@ -53,7 +53,7 @@ extension Outcome {
     switch failure {
     case .malformed: self = .httpProtocolError
     case .tls: self = hasResponded ? .httpResponseIncomplete : .tlsProtocolError
-    case .reset, .closedEarly, .unprocessed, .requiresHTTP1, .peerLost, .evicted:
+    case .reset, .closedEarly, .unprocessed, .requiresHTTP1, .peerLost, .evicted, .revoked:
       self = hasResponded ? .httpResponseIncomplete : .connectionTerminated
     }
   }

@@ -60,6 +60,7 @@ extension InitialSetup {
         allow: [group:\(Self.group)]
       # - host: wiki.corp.example       # ports 80 and 443, unless `ports` is given
       #   allow: [everyone]
+      #   terminate: true               # read its https:// requests; `sallyport termination-ca` makes the CA
       # - host: "*.dev.corp.example"    # a wildcard needs its quotes
       #   ports: [443, 8000-8099]
       #   allow: [group:ops, user:carol]

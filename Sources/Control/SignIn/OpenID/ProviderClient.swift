@@ -87,6 +87,11 @@ struct ProviderClient {
     metadata(acceptingCopy: true, completion: discovered)
   }
 
+  /// Fetches the discovery document unless there is a recent copy, so that the host of the sign-in page is known.
+  func findSignInHost() {
+    metadata(acceptingCopy: true) { _ in }
+  }
+
   private func metadata(acceptingCopy: Bool, completion: @escaping Completion<ProviderMetadata>) {
     let base = settings.issuer.dropLast(settings.issuer.hasSuffix("/") ? 1 : 0)
     guard let url = ProviderURL(base + "/.well-known/openid-configuration") else {
@@ -94,7 +99,9 @@ struct ProviderClient {
     }
     func fetch(_ finish: @escaping Completion<ProviderMetadata>) {
       send(url.request(), to: url) { (result: Result<ProviderObject, SignInFailure>) in
-        finish(Result { () throws(SignInFailure) in try ProviderMetadata(result.get(), of: settings.issuer) })
+        let metadata = Result { () throws(SignInFailure) in try ProviderMetadata(result.get(), of: settings.issuer) }
+        if let host = try? metadata.get().authorization.server.host { worker.shared.signInHost.withLock { $0 = host } }
+        finish(metadata)
       }
     }
     cache.metadata.get(on: worker.loop, where: { _ in acceptingCopy }, fetch: fetch, completion: completion)

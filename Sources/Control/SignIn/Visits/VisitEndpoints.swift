@@ -53,9 +53,12 @@ final class VisitEndpoints: VisitorSignIn {
       try registry.session(hash: code.hash, kind: .visitCode, at: Instant.unixTime)?.session.detail
     } completion: { [self] result in
       do throws(LocalRequestError) {
-        guard let detail = try result.get(), let visit = try? VisitRequest(json: Array(detail.utf8)),
-          visit.host == host, cookies.contains(where: visit.wasBegun)
-        else { throw .unusableCode }
+        guard let detail = try result.get(), let visit = try? VisitRequest(json: Array(detail.utf8)) else {
+          throw .unusableCode
+        }
+        guard visit.host == host, cookies.contains(where: visit.wasBegun) else {
+          return void(code, for: request, from: requester)
+        }
         open(visit, with: code, boundTo: detail, for: request, from: requester)
       } catch {
         fail(request, with: error)
@@ -80,6 +83,16 @@ final class VisitEndpoints: VisitorSignIn {
   private func isNewerThanCache(_ session: VisitorSession) -> Bool {
     let age = Instant.unixTime - (session.expiry - StoredSession.Kind.visit.lifetime)
     return control.mayBeBehind && age < StoredSession.Kind.visitCode.lifetime
+  }
+
+  /// Removes a code that has come to the wrong browser or host. Somebody may have sent their own sign-in's link to
+  /// another person, and could use the code if they got to see it.
+  private func void(_ code: SessionSecret, for request: LocalRequest, from requester: Requester) {
+    registryWriter.write(for: loop, from: requester) { transaction in
+      try transaction.removeSession(hash: code.hash)
+    } completion: { [self] _ in
+      fail(request, with: .unusableCode)
+    }
   }
 
   /// Uses the code up, and sends the browser on with its session. The cookie has no date, so that it also ends when the
