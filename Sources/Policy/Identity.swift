@@ -35,6 +35,8 @@ package final class Identity: Sendable {
   /// When the credential expires, in seconds since 1970.
   package let expiry: Int?
   package let proof: Proof?
+  /// The groups that came with its certificate, or nil for another credential.
+  package let certificateGroups: [String]?
   /// Whether it is a token's or a certificate's, and inherits the groups of the registry's user of that name.
   package let isLinked: Bool
   /// Whether it is a visitor's, who may reach only what is published.
@@ -57,6 +59,11 @@ package final class Identity: Sendable {
     self.app = app
     self.expiry = expiry
     self.proof = proof
+    certificateGroups =
+      switch proof {
+      case .certificate(let groups, _, _), .device(_, let groups): groups
+      case .token, .session, nil: nil
+      }
     self.isLinked = isLinked
     self.isVisitor = isVisitor
     self.caselessNames = caselessNames
@@ -72,13 +79,6 @@ package final class Identity: Sendable {
     return Identity(
       user: user, groups: Set(groups + added).sorted(), device: device, app: app, expiry: expiry, proof: proof,
       isLinked: isLinked, isVisitor: isVisitor, caselessNames: names)
-  }
-
-  package var certificateGroups: [String]? {
-    switch proof {
-    case .certificate(let groups, _, _), .device(_, let groups): groups
-    case .token, .session, nil: nil
-    }
   }
 
   package var visitorSession: VisitorSession? {

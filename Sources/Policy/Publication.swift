@@ -14,7 +14,7 @@ package struct Publication: Sendable {
 }
 
 /// The session of a visitor at one published host.
-package struct VisitorSession: Sendable {
+package final class VisitorSession: Sendable {
   /// The digest of the secret in the visitor's cookie.
   package let digest: Digest
   package let userID: String

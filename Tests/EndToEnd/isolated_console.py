@@ -10,6 +10,7 @@ from harness.devices import Device
 from harness.gateway import Gateway
 from harness.origins import NAME, ClosedPort, Nghttpd, OpenSSLServer
 from harness.scripted import BlackHole, Listener
+from harness.termination import client_inside, terminating_gateway
 from harness.tools import curl
 from harness.waiting import wait_until
 
@@ -180,6 +181,24 @@ def test_a_tunnels_handshake_is_shown_as_that_and_is_no_requests_wait(lab, tab):
 
     tab.expect_part("dialog", "Handshake")
     assert tab.texts("dialog li > :first-child")[-2:] == ["Handshake", "Open"]
+
+
+def test_a_tunnel_that_is_read_is_marked_and_its_requests_name_it(lab, tab):
+    origin = Nghttpd(lab)
+    gateway = terminating_gateway(lab, rule(origin))
+    client = client_inside(gateway.client("h2"), origin, "http/1.1")
+    client.get(origin.url())
+    sign_in(tab, gateway, "tunnels")
+    tab.expect(column("TLS"), ["read by the gateway"])
+
+    client.stream.finish()
+    gateway.records(2)
+    for kind, text in ("tunnel", "tunnel, read by the gateway"), ("request", client.tunnel_id):
+        visit(tab, gateway, f"transactions?kind={kind}")
+        tab.expect_part(SUBJECTS, "CONNECT" if kind == "tunnel" else "GET")
+        tab.click(f"{SUBJECTS} button")
+        tab.expect_part("dialog dl", text)
+        tab.click("dialog [value=done]")
 
 
 def test_a_tunnel_is_closed_once_that_is_confirmed(lab, tab):

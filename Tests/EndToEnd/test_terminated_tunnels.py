@@ -64,7 +64,7 @@ def test_the_command_makes_a_ca_for_the_listed_hosts_with_which_curl_works(lab):
 
 @pytest.mark.parametrize(
     ("permitted", "inside", "outside"),
-    [(NAME, "a.b.app.test", ["notapp.test", "10.1.2.3"]), ("10.1.0.0/16", "10.1.2.3", ["10.2.0.1", NAME])],
+    [(NAME, "a.b.app.test", ["notapp.test", "127.0.0.1"]), ("10.1.0.0/16", "10.1.2.3", ["10.2.0.1", NAME])],
 )
 def test_the_ca_cannot_vouch_for_other_hosts(lab, permitted, inside, outside):
     origin = ClosedPort(lab)
@@ -92,6 +92,24 @@ def test_a_certificate_is_short_lived_and_signed_once_for_all_workers(lab):
     assert (certificate.not_valid_after_utc - certificate.not_valid_before_utc).days <= 3
     assert other != certificate
     assert other.public_key() == certificate.public_key()
+
+
+def test_only_the_certificates_that_were_used_last_are_kept(lab):
+    origin = ClosedPort(lab)
+    gateway = terminating_gateway(lab, rule(origin, host="*.app.test"))
+    client = gateway.client("h2")
+    idle, busy = (shown_certificate(gateway, origin, f"{name}.app.test") for name in ("idle", "busy"))
+
+    for number in range(1024):
+        host = f"host-{number}.app.test"
+        tunnel = client.tunnel(f"{host}:{origin.port}", payload=records(client_hello(host)))
+        # The gateway refuses this hello, which has no key share, but only once it has the certificate.
+        tunnel.read_until_closed()
+        if number == 512:
+            shown_certificate(gateway, origin, "busy.app.test")
+
+    assert shown_certificate(gateway, origin, "busy.app.test") == busy
+    assert shown_certificate(gateway, origin, "idle.app.test") != idle
 
 
 def test_the_operators_certificate_is_shown_and_read_again_when_it_is_renewed(lab, own_pki):

@@ -62,7 +62,9 @@ struct TerminationSection {
     var sealed = named.union(certificates.flatMap(\.hosts))
     for entry in servers.entries where entry.rule.isTerminated {
       guard case .exact(let host) = entry.rule.host, sealed.contains(host) else { continue }
-      guard hasPublicURL, !named.contains(host) else {
+      // The gateway's address is also that of the other servers on its machine.
+      let isAddress = if case .address = host { true } else { false }
+      guard hasPublicURL || isAddress, !named.contains(host) else {
         throw entry.setting.diagnostic(
           "\(host) is a name of the gateway or of the provider, and those are never terminated",
           fix: "remove `terminate`, or give the server a name of its own")

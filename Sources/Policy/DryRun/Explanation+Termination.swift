@@ -8,8 +8,8 @@ extension Explanation {
     let entry = run.target.rulesWithPaths.lazy.compactMap { $0.paths?.entry(refusing: identity, resource) }.first
     let allowed = entry?.audience.entries ?? []
     let restriction =
-      "The rule for \(rule.label) opens \(entry?.description ?? "the path") only to "
-      + (allowed.isEmpty ? "nobody" : allowed.listed)
+      "The rule for \(rule.label) opens \(entry?.description ?? "the path") "
+      + (allowed.isEmpty ? "to nobody" : "only to \(allowed.listed)")
     return resource.isUnknown ? restriction + ", and the paths in a sealed tunnel can't be read" : restriction
   }
 

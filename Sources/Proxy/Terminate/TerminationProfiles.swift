@@ -54,8 +54,6 @@ final class TerminationProfiles: Sendable {
     self.signer = signer
   }
 
-  var cachedCount: Int { cache.withLock { $0.signed.count } }
-
   /// Gives the profile for a host that a rule terminates. `completion` is called on `loop`, possibly before this
   /// returns. Requesters take turns at the signing thread.
   func profile(

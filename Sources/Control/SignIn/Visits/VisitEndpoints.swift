@@ -123,7 +123,7 @@ final class VisitEndpoints: VisitorSignIn {
 }
 
 extension VisitorSession {
-  fileprivate init?(_ stored: StoredSession) {
+  fileprivate convenience init?(_ stored: StoredSession) {
     guard let digest = Digest(hex: stored.hash), let host = stored.detail.flatMap({ Host($0) }) else { return nil }
     self.init(digest: digest, userID: stored.userID, host: host, expiry: stored.expiry)
   }
