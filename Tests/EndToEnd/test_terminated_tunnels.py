@@ -320,7 +320,8 @@ def test_a_drain_lets_requests_finish_and_does_not_wait_for_idle_tunnels(lab, pr
     idle.connection.wait_for(lambda: idle.connection.goaway, "a GOAWAY")
     assert_answered(exchange, served)
 
-    assert [each["outcome"] for each in gateway.final_records()] == ["ok"] * 3
+    assert gateway.process.wait_for_exit() == 0
+    assert [each["outcome"] for each in gateway.records(3)] == ["ok"] * 3
 
 
 def test_the_own_client_needs_no_termination_ca_and_diagnose_asks_the_server(lab):
