@@ -46,11 +46,6 @@ extension HTML {
     return "\(count) \(unit.name)\(count == 1 ? "" : "s") ago"
   }
 
-  /// A name that somebody else chose. It is isolated, so that its writing direction can't reorder the text around it.
-  static func name(_ text: String) -> HTML {
-    "<bdi>\(text)</bdi>"
-  }
-
   /// A command line. It is wrapped between its parts where they fit, since a break inside `--store` misleads.
   static func command(_ parts: [String]) -> HTML {
     let spans = parts.enumerated().map { index, part -> HTML in "\(index == 0 ? "" : " ")<span>\(part)</span>" }

@@ -32,7 +32,7 @@ final class DownstreamConnection: TimerDelegate {
   let worker: Worker
   /// The client's address: the socket's peer, unless a load balancer names another.
   private(set) var address: IPAddress
-  /// The terminated tunnels that it carries. The HTTP connections in them drain and stall with it.
+  /// The terminated tunnels that it carries. They are drained with it, and their stalled transfers count as its own.
   var terminatedTunnels = SlotTable<TerminatedTunnel>()
 
   private let socket: Socket
@@ -180,6 +180,9 @@ final class DownstreamConnection: TimerDelegate {
     handshakeFailed(HandshakeFailure(.timeout, "it took longer than timeouts.handshake"))
   }
 
+  /// Counts the connection against its address, and starts the handshake. Where servers are published, the hello is read
+  /// first, since its name decides the certificate.
+  ///
   /// - Parameter bytes: What has been read already, after a PROXY header.
   private func admitClient(having bytes: [UInt8]) {
     do { try slot?.attribute(to: address, within: worker.limits) } catch { return refuse(over: error) }
@@ -208,6 +211,8 @@ final class DownstreamConnection: TimerDelegate {
     }
   }
 
+  /// Starts TLS, whose steps wait for the worker's `HandshakeQueue`.
+  ///
   /// - Parameters:
   ///   - bytes: What has been read already.
   ///   - published: The TLS settings of the published server that the client wants, if it wants one.

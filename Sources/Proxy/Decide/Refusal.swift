@@ -61,7 +61,7 @@ struct Refusal {
 
   private static func page(saying message: String, about record: borrowing TaskMetrics, support: String?) -> HTML {
     let server: HTML? = record.request.server.map { "<dt>Server</dt><dd>\($0.description)</dd>" }
-    let user: HTML? = record.user.map { "<dt>User</dt><dd><bdi>\($0)</bdi></dd>" }
+    let user: HTML? = record.user.map { "<dt>User</dt><dd>\(HTML.name($0))</dd>" }
     return """
       <section class="bad"><p id="reason">\(message)</p>
       <dl>\(server)\(user)<dt>Reference</dt><dd><code id="reference">\(record.id.description)</code></dd></dl>
@@ -138,8 +138,8 @@ extension Termination {
 }
 
 extension Worker {
-  /// Returns the form of refusal that the sender of a request can use. The client library, which asks for timings, makes
-  /// an error's message of the sentence, whatever the app accepts.
+  /// Returns the form of refusal that the sender of a request can use. A request that asks for timings is the client
+  /// library's. It always gets the sentence, which becomes the message of the library's error.
   func refusalForm(for request: borrowing RequestHead) -> Refusal.Form {
     request.kind == .forward && request.acceptsHTML && !request.has(.timing)
       ? .page(support: snapshot.configuration.portal?.support) : .sentence

@@ -54,6 +54,11 @@ package struct HTML: ExpressibleByStringInterpolation, Sendable {
 }
 
 extension HTML {
+  /// A name that somebody else chose. It is isolated, so that its writing direction can't reorder the text around it.
+  package static func name(_ text: String) -> HTML {
+    "<bdi>\(text)</bdi>"
+  }
+
   /// Whom to ask, as a link if `portal.support` is set.
   package static func support(_ url: String?) -> HTML {
     guard let url else { return "your administrator" }

@@ -45,6 +45,8 @@ final class PublishedSession: ClientSession, ListenerSession {
     connection.didClose()
   }
 
+  /// Serves a request, or holds it until its session has been read.
+  ///
   /// - Parameter lookup: Why the request's session does not count, if the request has waited for the registry.
   private func handle(
     _ request: consuming RequestHead, on stream: any IncomingStream, since start: Instant,

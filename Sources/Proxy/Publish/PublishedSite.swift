@@ -18,11 +18,11 @@ final class PublishedSite {
 
   /// Returns nil unless the authority is that of a published host.
   init?(authority: Bytes, in accessList: AccessList) {
-    guard let front = Endpoint(authority, defaultPort: Scheme.https.defaultPort),
-      let publication = accessList.publication(of: front.host)?.publication
+    guard let visited = Endpoint(authority, defaultPort: Scheme.https.defaultPort),
+      let publication = accessList.publication(of: visited.host)?.publication
     else { return nil }
-    let server = Endpoint(front.host, port: publication.port)
-    origin = Origin(scheme: .https, server: front)
+    let server = Endpoint(visited.host, port: publication.port)
+    origin = Origin(scheme: .https, server: visited)
     alias = OriginAlias(client: origin, server: accessList.match(RequestTarget(server, scheme: .https)).origin)
     visitorsAuthority = Array(authority)
     serversAuthority = Array(Origin(scheme: .https, server: server).authority.utf8)

@@ -78,6 +78,7 @@ final class VisitorSessions {
   /// Remembers a session, or returns why it does not count.
   private func add(_ session: VisitorSession) -> Termination? {
     guard let worker else { return .sessionEnded }
+    // Sessions in use stay, so the table can remain over the limit. It is then swept again only at the next multiple.
     if identities.count >= Self.sessionLimit, identities.count.isMultiple(of: Self.sessionLimit) {
       let inUse = Set(worker.tasks.members.compactMap(\.identity.visitorSession?.digest))
       identities = identities.filter { inUse.contains($0.key) }

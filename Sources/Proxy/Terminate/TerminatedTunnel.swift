@@ -18,7 +18,7 @@ final class TerminatedTunnel: ListedTunnel, HandshakeStep, TimerDelegate {
   /// The identity as it was at the start, against whose open tunnels it counts.
   private let owner: Identity
   /// Why the rule has kept the identity out all along, or nil once it has let it in.
-  private var denial: Denial?
+  private var lastingDenial: Denial?
   private let worker: Worker
   private let connection: DownstreamConnection
   private let downstream: any IncomingStream
@@ -46,7 +46,7 @@ final class TerminatedTunnel: ListedTunnel, HandshakeStep, TimerDelegate {
     self.record = record
     self.connection = connection
     owner = identity
-    denial = destination.policy.decide(destination.target, for: identity).denial
+    lastingDenial = destination.policy.decide(destination.target, for: identity).denial
     worker = connection.worker
     payload = TunnelPayload(of: downstream, on: worker.loop)
     memoryCharge = MemoryCharge(pool: worker.loop.blocks)
@@ -92,7 +92,7 @@ final class TerminatedTunnel: ListedTunnel, HandshakeStep, TimerDelegate {
       identity = try worker.identities.revalidate(identity)
       destination = worker.destinations.successor(of: destination)
       if let denial = destination.policy.decide(destination.target, for: nil).denial { throw Termination(denial) }
-      if denial != nil { denial = destination.policy.decide(destination.target, for: identity).denial }
+      if lastingDenial != nil { lastingDenial = destination.policy.decide(destination.target, for: identity).denial }
       try worker.snapshot.check(tlsVersion)
       guard !destination.target.isTerminated else { return }
       // The requests that are under way may end, and each has been decided again.
@@ -196,8 +196,8 @@ final class TerminatedTunnel: ListedTunnel, HandshakeStep, TimerDelegate {
     attempt.counts.responseBodyBytesReceived = payload.sentCount
     attempt.counts.responseBodyBytesAfterDecoding = payload.sentCount
     record.task.transactionMetrics.append(attempt)
-    // Nobody should take the tunnel of somebody who was only told no for a visit to the server.
-    let refusal = termination.outcome == .ok ? denial.map(Termination.init) : nil
+    // A tunnel whose identity was never allowed is recorded as refused, or the log would suggest that it had access.
+    let refusal = termination.outcome == .ok ? lastingDenial.map(Termination.init) : nil
     worker.recorder.finish(record, refusal ?? termination)
     downstream.close()
   }

@@ -21,6 +21,7 @@ final class TunnelSession: ClientSession, RequestHandler {
   var idleTimeout: Interval { worker.timeouts.keepAlive }
 
   func handle(_ request: consuming RequestHead, on stream: any IncomingStream, since start: Instant) {
+    // A request may still arrive in the turn in which its tunnel has ended. Closing that again does nothing.
     guard tunnel.isOpenTunnel, request.method != .connect else {
       tunnel.close(with: Termination(.badRequest, cause: "the tunnel carries another CONNECT"))
       return stream.close()

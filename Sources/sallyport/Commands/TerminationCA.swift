@@ -15,8 +15,7 @@ extension Command {
     options: [.config, .json], example: "sallyport termination-ca corp.example", run: runTerminationCA)
 }
 
-private let certificateFile = "termination-ca.pem"
-private let keyFile = "termination-ca.key"
+private let fileName = "termination-ca"
 private let lifetimeInDays = 3650
 
 private func runTerminationCA(_ arguments: Arguments) throws(CommandFailure) {
@@ -27,10 +26,8 @@ private func runTerminationCA(_ arguments: Arguments) throws(CommandFailure) {
     let name = "Sallyport Termination CA \(randomText(count: 8))"
     let purpose = CertificateTemplate.Purpose.serverAuthority(NameConstraints(only: subtrees))
     let authority = try CertificateTemplate(purpose, commonName: name, days: lifetimeInDays).issue()
-    files = [
-      NewFile(name: certificateFile, purpose: "the certificate, for devices to trust", text: try authority.leaf.pem()),
-      NewFile(name: keyFile, purpose: "its key, for the gateway alone", text: try authority.key.pem(), isSecret: true),
-    ]
+    files = try authority.files(
+      named: fileName, purpose: "the certificate, for devices to trust", keyPurpose: "its key, for the gateway alone")
   } catch {
     throw .failed(error.description)
   }
@@ -52,7 +49,7 @@ private func runTerminationCA(_ arguments: Arguments) throws(CommandFailure) {
 
     It can vouch only for these, and for the names below them: \(permitted.joined(separator: ", ")).
     Have your devices trust the certificate. Then add this line to \(path), and reload:
-    termination: {ca: {certificate: \(certificateFile), key: \(keyFile)}}
+    termination: {ca: {certificate: \(fileName).pem, key: \(fileName).key}}
     """)
 }
 

@@ -83,10 +83,13 @@ struct InitialSetup {
 }
 
 extension CertifiedKey {
-  fileprivate func files(named name: String, purpose: String) throws(CryptoError) -> [NewFile] {
+  /// The certificate and its key, as `NAME.pem` and `NAME.key`.
+  func files(named name: String, purpose: String, keyPurpose: String = "its private key") throws(CryptoError)
+    -> [NewFile]
+  {
     [
       NewFile(name: "\(name).pem", purpose: purpose, text: try leaf.pem()),
-      NewFile(name: "\(name).key", purpose: "its private key", text: try key.pem(), isSecret: true),
+      NewFile(name: "\(name).key", purpose: keyPurpose, text: try key.pem(), isSecret: true),
     ]
   }
 }

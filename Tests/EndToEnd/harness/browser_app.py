@@ -1,7 +1,6 @@
 """A web application that serves its pages and its WebSocket on one port, as a published server must."""
 
 import collections
-import contextlib
 import http.server
 import ssl
 import threading
@@ -13,6 +12,7 @@ from websockets.protocol import State
 from websockets.server import ServerProtocol
 from websockets.utils import accept_key
 
+from harness.https_server import HTTPSServer
 from harness.origins import Origin
 
 COOKIE = "basket=3"
@@ -33,11 +33,10 @@ class WebApp(Origin):
         self.host = host
         self.requests = []
         self.websocket_ended = threading.Event()
-        server = _Server(("127.0.0.1", 0), _Handler)
-        server.app = self
-        server.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        server.tls.load_cert_chain(lab.pki.certificate("server"), lab.pki.key("server"))
-        super().__init__(server.server_address[1], "https")
+        super().__init__(lab.reserve_port(), "https")
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(lab.pki.certificate("server"), lab.pki.key("server"))
+        server = HTTPSServer(self, self.port, _Handler, tls)
         self.authority = f"{host}:{self.port}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         lab.callback(server.server_close)
@@ -54,30 +53,18 @@ class WebApp(Origin):
         return request
 
 
-class _Server(http.server.ThreadingHTTPServer):
-    def server_bind(self):
-        # HTTPServer's own would look up the machine's name.
-        self.socket.bind(self.server_address)
-        self.server_address = self.socket.getsockname()
-
-    def finish_request(self, request, client_address):
-        # The gateway may drop a connection at any time.
-        with contextlib.suppress(OSError), self.tls.wrap_socket(request, server_side=True) as secured:
-            super().finish_request(secured, client_address)
-
-
 class _Handler(http.server.BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     protocol_version = "HTTP/1.1"
 
     def do_GET(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
-        self.server.app.requests.append(Request(self.command, self.path, self.headers, body))
+        self.server.owner.requests.append(Request(self.command, self.path, self.headers, body))
         match urlsplit(self.path).path:
             case "/set-cookie":
                 self._send_page(200, {"Set-Cookie": f"{COOKIE}; Secure; HttpOnly; Path=/"})
             case "/moved":
-                self._send_page(302, {"Location": self.server.app.url("/arrived")})
+                self._send_page(302, {"Location": self.server.owner.url("/arrived")})
             case "/slow":
                 time.sleep(SLOW_SECONDS)
                 self._send_page(200, {})
@@ -124,4 +111,4 @@ class _Handler(http.server.BaseHTTPRequestHandler):
                         protocol.send_text(frame.data)
                 self.wfile.write(b"".join(protocol.data_to_send()))
         finally:
-            self.server.app.websocket_ended.set()
+            self.server.owner.websocket_ended.set()

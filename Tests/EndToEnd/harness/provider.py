@@ -21,6 +21,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from harness.configuration import on_loopback
 from harness.devices import registry_gateway
+from harness.https_server import HTTPSServer
 from harness.messages import Headers, Response
 from harness.origins import NAME
 from harness.waiting import WAIT_TIMEOUT
@@ -118,7 +119,7 @@ class Provider:
         return jwt.encode(claims, self.keys[self.key_id], self.algorithm, headers={"kid": self.key_id})
 
     def start(self):
-        self._server = _Server(self, self._tls)
+        self._server = HTTPSServer(self, self.port, _Handler, self._tls)
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
     def close(self):
@@ -206,25 +207,6 @@ class Provider:
         return None
 
 
-class _Server(http.server.ThreadingHTTPServer):
-    request_queue_size = 512
-
-    def __init__(self, provider, tls):
-        super().__init__(("127.0.0.1", provider.port), _Handler)
-        self.provider = provider
-        self._tls = tls
-
-    def server_bind(self):
-        # HTTPServer's own would look up the machine's name.
-        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self.socket.bind(self.server_address)
-
-    def finish_request(self, request, client_address):
-        # A client may refuse the certificate, or leave before the end of an answer.
-        with contextlib.suppress(OSError), self._tls.wrap_socket(request, server_side=True) as secured:
-            super().finish_request(secured, client_address)
-
-
 class _Handler(http.server.BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     # It keeps connections open, as real providers do.
@@ -241,7 +223,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
     def _respond(self, parameters):
         path = urlsplit(self.path).path
-        status, body = self.server.provider.answer(path, parameters, self.headers.get("authorization", ""))
+        status, body = self.server.owner.answer(path, parameters, self.headers.get("authorization", ""))
         content = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)
         if status == 302:

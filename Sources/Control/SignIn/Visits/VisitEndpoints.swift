@@ -31,11 +31,11 @@ final class VisitEndpoints: VisitorSignIn {
     // Anybody can name any port in a request, and another port of the gateway's address may be another program's.
     let serverPort = configuration.accessList.publication(of: site.server.host)?.publication.port
     let isKnownPort = [Scheme.https.defaultPort, configuration.listen.port, serverPort].contains(site.server.port)
-    let front = Endpoint(site.server.host, port: isKnownPort ? site.server.port : publicURL.server.port)
+    let returnAddress = Endpoint(site.server.host, port: isKnownPort ? site.server.port : publicURL.server.port)
 
     let request = LocalRequest(head, on: stream, loop: loop)
     let cookie = BrowserCookie.all(in: request).first ?? BrowserCookie()
-    let visit = VisitRequest(for: request.target, at: Origin(scheme: .https, server: front), in: cookie)
+    let visit = VisitRequest(for: request.target, at: Origin(scheme: .https, server: returnAddress), in: cookie)
     let url = "\(publicURL)/portal/visit?request=\(visit.sealed(with: key))"
     return [("Location", url), ("Referrer-Policy", "no-referrer"), cookie.header]
   }

@@ -2,7 +2,7 @@ import SallyportCrypto
 import SallyportProxy
 import SallyportWire
 
-/// A visitor's wish to be signed in at one published host.
+/// What a visitor's sign-in is for: the published host, and the path to return to.
 ///
 /// That host's gateway seals it, and the browser takes it to the portal. So a link can't choose where a code is sent.
 struct VisitRequest: Codable, Sendable {
