@@ -3,7 +3,6 @@
 import contextlib
 import re
 import resource
-import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 
@@ -118,7 +117,7 @@ def test_an_app_hears_of_the_gateways_fault_and_repeats_its_acknowledgement(lab)
 
 def test_no_message_is_accepted_once_the_file_is_gone(lab):
     channel = Channel(Device(channel_gateway(lab)))
-    shutil.rmtree(database_of(lab).parent)
+    database_of(lab).unlink()
 
     assert channel.notify(b"lost") == 503
 

@@ -126,7 +126,8 @@ def test_a_watch_that_is_cancelled_while_its_report_is_saved_uses_no_slot(lab):
 
 def test_nothing_counts_as_saved_once_the_file_is_gone(lab):
     gateway = registry_gateway(lab)
-    shutil.rmtree(database_of(lab).parent)
+    # Removing the folder would race with the running gateway, which puts its reserve file back.
+    database_of(lab).unlink()
 
     response = gateway.admin.request("POST", "/api/v1/users/tina/disable")
 
