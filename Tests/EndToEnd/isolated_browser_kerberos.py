@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.browser_steps import BROWSERS, address, make_termination_ca, status
+from harness.browser_steps import BROWSERS, address, status
 from harness.configuration import rule
 from harness.gateway import Gateway
 from harness.kerberos import BindingServer
@@ -10,6 +10,7 @@ from harness.lab import Lab
 from harness.origins import NAME
 from harness.provider import PROVIDER_NAME, Provider, person, sign_in_gateway
 from harness.samba import REALM, ActiveDirectory
+from harness.termination import termination_section
 
 # The first test waits for Samba to provision the domain. That is CPU-bound, so it gets the time limit of a build.
 pytestmark = [pytest.mark.timeout(900), pytest.mark.parametrize("browser", BROWSERS)]
@@ -41,7 +42,7 @@ def names_seen_at(path, server):
 def test_a_request_in_a_terminated_tunnel_is_signed_on(lab, own_pki, domain, browser):
     own_pki.call("issue", "clients-ca", "ann", "/OU=staff/CN=Ann", "clientAuth", f"email:{UPN}")
     server = BindingServer(lab, domain)
-    ca = make_termination_ca(lab, NAME)
+    ca = termination_section(lab, NAME)["ca"]
     gateway = Gateway(lab, **signing_on(domain, server, ca))
     authorities = [own_pki.certificate("gateway-ca"), ca["certificate"]]
     tab = BROWSERS[browser].with_proxy(lab, authorities, gateway.address, "ann").new_tab(lab)
@@ -56,7 +57,7 @@ def test_a_visitor_is_signed_on(lab, domain, browser):
     server = BindingServer(lab, domain)
     provider = Provider(lab)
     provider.person = person("ann", email=UPN)
-    ca = make_termination_ca(lab, NAME)
+    ca = termination_section(lab, NAME)["ca"]
     gateway = sign_in_gateway(lab, provider, **signing_on(domain, server, ca, publish=True))
     authorities = [lab.pki.certificate("gateway-ca"), lab.pki.certificate("intranet-ca"), ca["certificate"]]
     tab = BROWSERS[browser].without_proxy(lab, authorities, [NAME, PROVIDER_NAME]).new_tab(lab)

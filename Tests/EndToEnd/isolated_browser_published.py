@@ -11,7 +11,6 @@ from harness.browser_steps import (
     follow_link,
     heading,
     http_version,
-    make_termination_ca,
     post_form,
     put_json,
     record_for,
@@ -21,6 +20,7 @@ from harness.browser_steps import (
 from harness.configuration import on_loopback, rule
 from harness.lab import Lab
 from harness.provider import PROVIDER_NAME, Provider, sign_in_gateway
+from harness.termination import termination_section
 from harness.users import user_command
 from harness.waiting import wait_until
 
@@ -69,7 +69,7 @@ class Intranet:
 @pytest.fixture(scope="module")
 def termination_ca(tmp_path_factory, pki):
     with Lab(tmp_path_factory.mktemp("ca"), pki) as lab:
-        return make_termination_ca(lab, *HOSTS)
+        return termination_section(lab, *HOSTS)["ca"]
 
 
 @pytest.fixture(scope="module", params=BROWSERS)

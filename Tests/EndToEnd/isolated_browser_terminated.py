@@ -12,7 +12,6 @@ from harness.browser_steps import (
     heading,
     http_version,
     links,
-    make_termination_ca,
     record_for,
     status,
     text,
@@ -23,6 +22,7 @@ from harness.devices import registry_gateway
 from harness.firefox import Firefox
 from harness.lab import Lab
 from harness.origins import ClosedPort
+from harness.termination import termination_section
 
 ALICE = "alice@corp.example"
 SUPPORT = "mailto:help@corp.example"
@@ -47,7 +47,7 @@ class Office:
             rule(self.down, host=DOWN, terminate=True),
         ]
         hosts = [entry["host"] for entry in self.servers]
-        self.ca = make_termination_ca(lab, *hosts)
+        self.ca = termination_section(lab, *hosts)["ca"]
         self.gateway = registry_gateway(
             lab,
             termination={"ca": self.ca},

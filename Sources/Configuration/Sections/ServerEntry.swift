@@ -81,8 +81,9 @@ struct ServerEntry {
   private static func checkTermination(of rule: Rule, in section: Section) throws(Diagnostic) {
     let offload = rule.tlsMode == .offload ? section["tls"] : nil
     let publish = rule.publication == nil ? nil : section["publish"]
-    if !rule.isTerminated, let needy = section["paths"] ?? publish ?? offload {
-      throw needy.diagnostic("the gateway can't read the requests in a sealed tunnel", fix: "add `terminate: true`")
+    if !rule.isTerminated, let dependentKey = section["paths"] ?? publish ?? offload {
+      throw dependentKey.diagnostic(
+        "the gateway can't read the requests in a sealed tunnel", fix: "add `terminate: true`")
     }
     if offload != nil, let unused = section["pins"] ?? section["client_certificate"] {
       throw unused.diagnostic("`tls: offload` makes no TLS connection to the server", fix: "remove one of the two")

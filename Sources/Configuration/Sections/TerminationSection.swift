@@ -11,15 +11,15 @@ struct TerminationSection {
   let authority: CertificateAndKey?
 
   init(top: Section, servers: ServersSection, in context: LoadContext) throws(Diagnostic) {
-    let needy = servers.entries.filter(\.needsTerminationAuthority)
+    let signedEntries = servers.entries.filter(\.needsTerminationAuthority)
     guard !context.isMakingTerminationAuthority else {
-      context.hostsOfTerminationAuthority = needy.map(\.rule.host)
+      context.hostsOfTerminationAuthority = signedEntries.map(\.rule.host)
       authority = nil
       return
     }
     guard let setting = top["termination"] else {
       authority = nil
-      guard let entry = needy.first else { return }
+      guard let entry = signedEntries.first else { return }
       throw entry.setting.diagnostic(
         "`terminate: true` has no CA to sign for \(entry.rule.label)",
         fix:
@@ -35,7 +35,7 @@ struct TerminationSection {
     }
 
     let constraints = authority.chain.map(NameConstraints.init(of:))
-    let outside = needy.filter { entry in
+    let outside = signedEntries.filter { entry in
       guard let subtree = entry.rule.host.subtree else { return false }
       return !constraints.allSatisfy { $0.permit(subtree) }
     }

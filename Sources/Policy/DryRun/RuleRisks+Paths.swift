@@ -7,7 +7,7 @@ extension RuleRisks {
     let guarded = accessList.rules.filter { $0.paths != nil }
     guard !guarded.isEmpty else { return [] }
     let places = knownPlaces()
-    let rulesByHost = Dictionary(grouping: places, by: \.host)
+    let placesByHost = Dictionary(grouping: places, by: \.host)
     let placesByRule = Dictionary(grouping: places) { ObjectIdentifier($0.rule) }
 
     var risks: [Risk] = []
@@ -15,7 +15,7 @@ extension RuleRisks {
       let own = placesByRule[ObjectIdentifier(rule)] ?? []
       let other =
         own.lazy.compactMap { place in
-          (rulesByHost[place.host] ?? []).first { $0.bypasses(place) }
+          (placesByHost[place.host] ?? []).first { $0.bypasses(place) }
             ?? widePlaces(at: place).first { $0.bypasses(place) }
         }.first ?? widePlace(inNetworksOf: rule)
       guard let other else {
@@ -93,11 +93,13 @@ extension RuleRisks {
   /// Returns the ranges under which a client can ask for a place by its address.
   private func widePlaces(at place: Place) -> [Place] {
     guard case .address(let address) = place.host else { return [] }
-    return paths(to: address).map { Place(rule: $0.rule, host: place.host, ports: $0.rule.ports) }
+    return addressPaths(to: address).map { Place(rule: $0.rule, host: place.host, ports: $0.rule.ports) }
   }
 
   private func widePlace(inNetworksOf rule: Rule) -> Place? {
-    rule.networks.flatMap(paths(into:)).map { Place(rule: $0.rule, host: .address($0.address), ports: $0.rule.ports) }
-      .first { $0.bypasses(Place(rule: rule, host: $0.host, ports: rule.ports)) }
+    rule.networks.flatMap(addressPaths(into:)).map {
+      Place(rule: $0.rule, host: .address($0.address), ports: $0.rule.ports)
+    }
+    .first { $0.bypasses(Place(rule: rule, host: $0.host, ports: rule.ports)) }
   }
 }

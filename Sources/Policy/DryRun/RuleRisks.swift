@@ -63,14 +63,14 @@ package struct RuleRisks {
   /// A wide rule, with an address that a client can reach under it by asking for the address itself.
   typealias AddressPath = (rule: Rule, address: IPAddress)
 
-  func paths(to address: IPAddress) -> [AddressPath] {
+  func addressPaths(to address: IPAddress) -> [AddressPath] {
     accessList.entries(for: .address(address)).filter {
       $0.isWide
         && policy.addressGuard.prohibition(of: SocketAddress(address, port: 0), under: $0, isNamed: false) == nil
     }.map { ($0, address) }
   }
 
-  func paths(into network: IPRange) -> [AddressPath] {
+  func addressPaths(into network: IPRange) -> [AddressPath] {
     var low = 0
     var high = starts.count
     while low < high {
@@ -78,7 +78,7 @@ package struct RuleRisks {
       if starts[middle] < network.first.bits { low = middle + 1 } else { high = middle }
     }
     let inner = starts[low...].prefix(Self.probesPerNetwork).map(IPAddress.init(bits:)).filter(network.contains)
-    return ([network.first, network.last] + inner).flatMap(paths(to:))
+    return ([network.first, network.last] + inner).flatMap(addressPaths(to:))
   }
 
   /// Returns a risk if a wide rule reaches the addresses in a rule's `cluster` or `networks`.
@@ -92,7 +92,7 @@ package struct RuleRisks {
           case .name(let name): policy.hosts[name] ?? []
           }
         let ports = member.port.map { [$0...$0] } ?? rule.ports
-        if let risk = bypass(of: rule, on: ports, through: addresses.flatMap(paths(to:)), called: rule.label) {
+        if let risk = bypass(of: rule, on: ports, through: addresses.flatMap(addressPaths(to:)), called: rule.label) {
           return risk
         }
       }
@@ -101,7 +101,7 @@ package struct RuleRisks {
     if case .exact(.name(let name)) = rule.host, policy.hosts[name] != nil { return nil }
     if case .exact(.address) = rule.host { return nil }
     for network in rule.networks {
-      let found = pathsByNetwork[network] ?? paths(into: network)
+      let found = pathsByNetwork[network] ?? addressPaths(into: network)
       pathsByNetwork[network] = found
       if let risk = bypass(of: rule, on: rule.ports, through: found, called: rule.label, within: network) {
         return risk
@@ -112,7 +112,7 @@ package struct RuleRisks {
 
   /// Returns a risk if a wide rule reaches the addresses that the operator has written for a name.
   private func bypass(ofName name: String, at addresses: [IPAddress]) -> Risk? {
-    let found = addresses.flatMap(paths(to:))
+    let found = addresses.flatMap(addressPaths(to:))
     guard !accessList.denies(.name(name)) else {
       guard let path = found.first(where: { !Audience().covers($0.rule.effectiveAudience) }) else { return nil }
       return Risk(

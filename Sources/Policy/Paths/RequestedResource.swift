@@ -63,7 +63,8 @@ package struct RequestedResource: Sendable {
     return rest.isEmpty || rest.hasPrefix("?") ? "/" + rest : rest
   }
 
-  /// Some servers take a method in any letter case, and to others `delete` is not `DELETE`.
+  /// Returns the method as it is written and in upper case. Some servers take a method in any letter case, and to others
+  /// `delete` is not `DELETE`.
   private static func spellings(ofMethod name: String) -> [String] {
     name.utf8.allSatisfy(\.isUppercase) || name == name.uppercased() ? [name] : [name, name.uppercased()]
   }

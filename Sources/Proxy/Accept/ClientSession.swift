@@ -109,7 +109,7 @@ package class ClientSession {
     drainIfRegistryIsDown()
   }
 
-  /// The device's next connection may reach a node that can read the registry.
+  /// Drains the connection while the registry can't be read, since the device's next one may reach a node that can.
   final func drainIfRegistryIsDown() {
     if !worker.identities.isRegistryCurrent { connection.drain() }
   }

@@ -34,7 +34,7 @@ final class UserQuotas: Sendable {
     }
   }
 
-  /// Takes the identity for which the tunnel was opened, since its user may have been renamed meanwhile.
+  /// Stops counting a tunnel. Pass the identity for which it was opened, since its user may have been renamed meanwhile.
   func closeTunnel(of identity: Identity) {
     withUsage(of: identity) { $0.tunnels -= 1 }
   }

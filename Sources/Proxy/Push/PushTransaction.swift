@@ -47,7 +47,8 @@ final class PushTransaction: Transaction, LiveTask, PipeDelegate, ResponseDelega
     return permit.destination.decide(promise, for: permit.identity).denial?.cause
   }
 
-  /// Under `tls: upgrade`, the device knows the server by its `http://` URLs, and a visitor by the gateway's port.
+  /// Returns the promise with the origin that the client uses. Under `tls: upgrade`, a device knows the server by its
+  /// `http://` URLs, and a visitor knows it by the gateway's port.
   private static func asSeenByDevice(_ promise: RequestHead, causedBy cause: ForwardedRequest) -> RequestHead {
     guard cause.permit.destination.target.changesScheme || cause.alias != nil else { return promise }
     var promise = promise

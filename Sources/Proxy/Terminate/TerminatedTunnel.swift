@@ -212,7 +212,8 @@ final class TerminatedTunnel: ListedTunnel, HandshakeStep, TimerDelegate {
     }
   }
 
-  /// Many programs close a tunnel with a reset. Whether that cut a request short is in the request's own record.
+  /// Returns how a tunnel ends whose stream has closed or failed. A reset counts as `ok`, since many programs close a
+  /// tunnel so. Whether that cut a request short is in the request's own record.
   private static func termination(for failure: StreamFailure?) -> Termination {
     guard let failure, failure == .peerLost || failure == .evicted else { return Termination(.ok) }
     return Termination(ofClient: failure)

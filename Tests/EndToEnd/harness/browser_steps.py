@@ -4,21 +4,10 @@ import json
 
 from harness.assertions import last_attempt
 from harness.chromium import Chromium
-from harness.commands import command
-from harness.configuration import write_configuration
 from harness.firefox import Firefox
 from harness.waiting import wait_until
 
 BROWSERS = {"chromium": Chromium, "firefox": Firefox}
-
-
-def make_termination_ca(lab, *hosts):
-    """Runs `sallyport termination-ca` for these hosts, and returns the value of `termination.ca`."""
-    names = {"certificate": "termination-ca.pem", "key": "termination-ca.key"}
-    servers = [{"host": host, "allow": "group:staff", "terminate": True} for host in hosts]
-    file = write_configuration(lab, termination={"ca": names}, servers=servers)
-    command(file, "termination-ca").check_returncode()
-    return {key: str(file.with_name(name)) for key, name in names.items()}
 
 
 def record_for(gateway, url, status=200):

@@ -114,7 +114,8 @@ final class VisitEndpoints: VisitorSignIn {
     }
   }
 
-  /// The registry's own message may name its host or its files, so that goes only to the log.
+  /// Answers with the page of a failed sign-in. The registry's own message may name its host or its files, so that goes
+  /// only to the log.
   private func fail(_ request: LocalRequest, with error: LocalRequestError) {
     control.diagnostics.logRateLimited("a visitor's sign-in got \(error.status): \(error.message)")
     let message = error.status == 503 ? "The gateway can't do this just now. Try again in a minute." : error.message
