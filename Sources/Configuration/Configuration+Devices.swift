@@ -11,6 +11,8 @@ extension Configuration {
     package let outageLimit: Int
     /// The certificate authority that signs the devices' certificates.
     let ca: CertificateAndKey
+    /// The RSA certificate to which SCEP clients encrypt, and which signs the replies. Nil if SCEP is off.
+    let scep: CertificateAndKey?
     /// Earlier authorities. The certificates that they signed are still accepted, and are renewed from `authority`.
     package let previousAuthorities: [Certificate]
     /// The certificates that devices are told to trust for the gateway.
@@ -28,6 +30,7 @@ extension Configuration {
 
     package var authority: CertifiedKey { ca.loadedCredential }
     package var authorities: [Certificate] { ca.chain.prefix(1) + previousAuthorities }
+    package var scepCredential: CertifiedKey? { scep?.loadedCredential }
   }
 
   /// The `backend` section: the listener that application servers call.

@@ -9,8 +9,7 @@ extension Configuration.Registry {
   init(setting: Setting, beside clientAuthorities: [Certificate], in context: LoadContext) throws(Diagnostic) {
     let section = try setting.section(keys: [
       "database", "password_file", "outage_limit", "ca", "previous_ca", "gateway_ca", "certificate_lifetime", "grace",
-      "key_lifetime",
-      "library_versions", "idle_lock", "offline_lock",
+      "key_lifetime", "library_versions", "idle_lock", "offline_lock", "scep",
     ])
     database = try RegistryLocation(
       setting: section.required("database", example: "state/sallyport.db"), passwordFile: section["password_file"],
@@ -18,6 +17,8 @@ extension Configuration.Registry {
     outageLimit = try section["outage_limit"]?.seconds(atLeast: 2) ?? 3600
     let authoritySetting = try section.required("ca", example: "{certificate: device-ca.pem, key: device-ca.key}")
     ca = try CertificateAndKey(setting: authoritySetting, in: context)
+    scep = try section["scep"].map { setting throws(Diagnostic) in try CertificateAndKey(setting: setting, in: context)
+    }
     previousAuthorities = try section.optional("previous_ca").items.contents(readBy: context.certificates)
     gatewayCertificates = try section.optional("gateway_ca").items.contents(readBy: context.certificates)
     gatewayAuthorities = gatewayCertificates.compactMap { try? $0.pem() }

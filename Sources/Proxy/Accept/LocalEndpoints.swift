@@ -28,13 +28,16 @@ extension RequestHead {
   /// - Parameters:
   ///   - dialledHost: The name or address by which the client reached the gateway.
   ///   - httpProtocol: What the client speaks.
-  ///   - worker: The worker, whose configuration says whether there is a portal.
+  ///   - worker: The worker, whose configuration says whether there is a portal, and whether SCEP is on.
   func isForLocalEndpoint(dialledHost: Host?, over httpProtocol: HTTPProtocol, on worker: Worker) -> Bool {
     guard scheme == (httpProtocol.hasOriginForm ? nil : .https), method != .connect else { return false }
     if path.starts(with: DeviceEndpoint.prefix) {
       return httpProtocol.hasOriginForm || (dialledHost != nil && target?.host == dialledHost)
     }
-    guard hasPathOfPortalOrSCIM, worker.snapshot.configuration.portal != nil else { return false }
+    let isForPortalOrSCIM = hasPathOfPortalOrSCIM && worker.snapshot.configuration.portal != nil
+    guard isForPortalOrSCIM || (hasPathOfSCEP && worker.snapshot.configuration.registry?.scepCredential != nil) else {
+      return false
+    }
     if httpProtocol.hasOriginForm { return true }
     // These paths are common, and another port of the gateway's machine may be a listed server.
     guard let target, target.host == dialledHost else { return false }
@@ -45,6 +48,11 @@ extension RequestHead {
 
   private var hasPathOfPortalOrSCIM: Bool {
     path.equals("/") || path.starts(with: "/?") || path.equals("/portal") || path.starts(with: "/portal/")
-      || path.starts(with: "/scim/")
+      || path.starts(with: "/scim/") || path.equals("/proxy.pac") || path.starts(with: "/proxy.pac?")
+  }
+
+  /// Whether the path is `/scep` or below it. Some clients add a name such as `pkiclient.exe` to the URL they are given.
+  private var hasPathOfSCEP: Bool {
+    path.equals("/scep") || path.starts(with: "/scep?") || path.starts(with: "/scep/")
   }
 }

@@ -46,6 +46,7 @@ REQUIRED_KEYS = {
     "paths": {"prefix": "/admin", "allow": "everyone"},
     "registry": {"database": "postgres://127.0.0.1/sallyport", "ca": PAIR},
     "registry.ca": PAIR,
+    "registry.scep": PAIR,
     "servers": {"host": "a.test", "allow": "everyone", "tls": "optional", "terminate": True},
     "terminate": PAIR,
     "termination": {"ca": PAIR},
