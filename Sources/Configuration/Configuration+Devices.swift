@@ -20,6 +20,8 @@ extension Configuration {
     /// `gatewayCertificates` in PEM form.
     package let gatewayAuthorities: [String]
     package let certificateLifetime: Int
+    /// The lifetime of a certificate that is issued by SCEP. Such a device runs none of our code, and rarely renews.
+    package let scepLifetime: Int
     package let grace: Int
     package let keyLifetime: Int
     package let library: VersionPolicy
@@ -31,6 +33,15 @@ extension Configuration {
     package var authority: CertifiedKey { ca.loadedCredential }
     package var authorities: [Certificate] { ca.chain.prefix(1) + previousAuthorities }
     package var scepCredential: CertifiedKey? { scep?.loadedCredential }
+
+    /// The SCEP certificate and its issuers. A device CA is among them only if it is one, since Apple's client picks
+    /// from several certificates only those that form a chain.
+    package var scepChain: [Certificate] {
+      guard let chain = scep?.chain, let top = chain.last else { return [] }
+      guard !top.isSelfSigned else { return chain }
+      let candidates = [ca.chain] + previousAuthorities.map { [$0] }
+      return chain + (candidates.first { $0.first.map(top.isSigned) == true } ?? [])
+    }
   }
 
   /// The `backend` section: the listener that application servers call.

@@ -19,6 +19,7 @@ package final class ControlPlane: Sendable {
   /// The syncs of users, or nil without a `registry` section.
   let syncScheduler: SyncScheduler?
   let rateLimits = DeviceRateLimits()
+  let scepThread = SCEPThread()
   let signIn = SignInState()
   let portalLimits = PortalRateLimits()
   /// The configuration watches that are open.

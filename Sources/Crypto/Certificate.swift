@@ -33,6 +33,10 @@ package final class Certificate: @unchecked Sendable {
     try PEM.text { PEM_write_bio_X509($0, pointer) }
   }
 
+  package func der() throws(CryptoError) -> [UInt8] {
+    try DER.encode { i2d_X509_bio($0, pointer) }
+  }
+
   /// The user that it names: the first e-mail address among the alternative names, else the first UPN, else the common
   /// name. An `emailAddress` in the subject does not count.
   package var userName: String? { alternativeUserName ?? commonName }
@@ -49,6 +53,19 @@ package final class Certificate: @unchecked Sendable {
     X509_get_extension_flags(pointer) & UInt32(EXFLAG_XKUSAGE) != 0
       && X509_get_extended_key_usage(pointer) & UInt32(XKU_SSL_CLIENT) != 0
   }
+
+  /// Whether it has a key usage that lists both digital signatures and key encipherment.
+  package var signsAndEnciphers: Bool {
+    let both = UInt32(KU_DIGITAL_SIGNATURE | KU_KEY_ENCIPHERMENT)
+    return X509_get_extension_flags(pointer) & UInt32(EXFLAG_KUSAGE) != 0 && X509_get_key_usage(pointer) & both == both
+  }
+
+  package var hasRSAKey: Bool {
+    defer { ERR_clear_error() }
+    return X509_get0_pubkey(pointer).map { EVP_PKEY_is_a($0, "RSA") == 1 } ?? false
+  }
+
+  package var hasStrongKey: Bool { isStrong(key: X509_get0_pubkey(pointer)) }
 
   /// The `notBefore` time, in seconds since 1970. An unreadable date counts as never.
   package var validFrom: Int { unixTime(of: X509_get0_notBefore(pointer)) ?? .max }

@@ -3,8 +3,12 @@ package import SallyportWire
 
 /// A PKCS #10 request, whose signature has shown that its sender holds the key.
 package final class CertificateRequest: @unchecked Sendable {
-  /// The strength of RSA with 2,048 bits, below which the TLS listener would refuse the certificate.
-  private static let minSecurityBits: Int32 = 112
+  /// Why a request in DER form can't be used.
+  package enum Fault: Error {
+    /// It is no request, is wrongly signed, or has bytes after it.
+    case invalid
+    case weakKey
+  }
 
   private let pointer: OpaquePointer
 
@@ -12,17 +16,40 @@ package final class CertificateRequest: @unchecked Sendable {
   /// The SHA-256 of the SubjectPublicKeyInfo.
   package var publicKeyDigest: Digest? { Digest(ofPublicKey: X509_REQ_get_X509_PUBKEY(pointer)) }
 
+  /// The `challengePassword` attribute, in whichever type of string the client has written it.
+  package var challengePassword: String? {
+    defer { ERR_clear_error() }
+    let stringTypes = [
+      V_ASN1_PRINTABLESTRING, V_ASN1_UTF8STRING, V_ASN1_IA5STRING, V_ASN1_T61STRING, V_ASN1_BMPSTRING,
+      V_ASN1_UNIVERSALSTRING,
+    ]
+    let position = X509_REQ_get_attr_by_NID(pointer, NID_pkcs9_challengePassword, -1)
+    guard position >= 0, let value = X509_ATTRIBUTE_get0_type(X509_REQ_get_attr(pointer, position), 0)?.pointee,
+      stringTypes.contains(value.type)
+    else { return nil }
+    return String(asn1: value.value.asn1_string)
+  }
+
+  private var isSignedByItsKey: Bool { publicKey != nil && X509_REQ_verify(pointer, publicKey) == 1 }
+
   package init(pem text: String) throws(CryptoError) {
     guard
       let request = PEM.reading(Array(text.utf8), with: { PEM_read_bio_X509_REQ($0, nil, PEM.declinePassphrase, nil) })
     else { throw CryptoError("it is not a certificate request in PEM form") }
     pointer = request
-    guard let publicKey, X509_REQ_verify(pointer, publicKey) == 1 else {
-      throw CryptoError("its signature is not its key's")
-    }
-    guard EVP_PKEY_get_security_bits(publicKey) >= Self.minSecurityBits else {
+    guard isSignedByItsKey else { throw CryptoError("its signature is not its key's") }
+    guard isStrong(key: publicKey) else {
       throw CryptoError("its key is too weak; use P-256, or RSA with at least 2048 bits")
     }
+  }
+
+  package init(der bytes: [UInt8]) throws(Fault) {
+    defer { ERR_clear_error() }
+    guard let (request, isWhole) = DER.decode(bytes, with: { d2i_X509_REQ(nil, $0, $1) }) else { throw .invalid }
+    pointer = request
+    // If bytes could follow, blocks added to an encrypted request would be accepted whenever their padding is right.
+    guard isSignedByItsKey, isWhole else { throw .invalid }
+    guard isStrong(key: publicKey) else { throw .weakKey }
   }
 
   /// Creates a request for `key`. It has no subject, since the gateway would ignore one.
@@ -38,4 +65,9 @@ package final class CertificateRequest: @unchecked Sendable {
   package func pem() throws(CryptoError) -> String {
     try PEM.text { PEM_write_bio_X509_REQ($0, pointer) }
   }
+}
+
+/// Whether an `EVP_PKEY` has the strength of RSA with 2,048 bits, below which the TLS listener refuses a certificate.
+func isStrong(key: OpaquePointer?) -> Bool {
+  EVP_PKEY_get_security_bits(key) >= 112
 }

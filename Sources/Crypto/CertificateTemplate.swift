@@ -62,7 +62,7 @@ package struct CertificateTemplate: Sendable {
     let signer = issuer ?? certificate
     guard X509_set_version(x509, Int(X509_VERSION_3)) == 1, setSerialNumber(of: x509), setValidity(of: x509),
       setSubject(of: x509), X509_set_issuer_name(x509, X509_get_subject_name(signer.pointer)) == 1,
-      X509_set_pubkey(x509, key) == 1, addExtensions(to: x509, issuer: signer.pointer),
+      X509_set_pubkey(x509, key) == 1, addExtensions(to: certificate, issuer: signer.pointer),
       X509_sign(x509, signingKey.pointer, signingKey.signatureDigest) > 0
     else { throw CryptoError("cannot make a certificate for \(commonName)") }
     return certificate
@@ -90,11 +90,12 @@ package struct CertificateTemplate: Sendable {
     }
   }
 
-  private func addExtensions(to x509: OpaquePointer, issuer: OpaquePointer) -> Bool {
+  private func addExtensions(to certificate: Certificate, issuer: OpaquePointer) -> Bool {
+    let x509 = certificate.pointer
     var context = X509V3_CTX()
     X509V3_set_ctx(&context, issuer, x509, nil, nil, 0)
     let keyIdentifiers = [(NID_subject_key_identifier, "hash"), (NID_authority_key_identifier, "keyid:always")]
-    return (purpose.extensions + keyIdentifiers).allSatisfy { kind, value in
+    return (purpose.extensions(forRSA: certificate.hasRSAKey) + keyIdentifiers).allSatisfy { kind, value in
       guard let encoded = X509V3_EXT_conf_nid(nil, &context, kind, value) else { return false }
       defer { X509_EXTENSION_free(encoded) }
       return X509_add_ext(x509, encoded, -1) == 1
@@ -105,13 +106,15 @@ package struct CertificateTemplate: Sendable {
 extension CertificateTemplate.Purpose {
   /// The extensions for this purpose, in the notation of OpenSSL's x509v3_config. A `Host` holds none of that
   /// notation's separators.
-  fileprivate var extensions: [(Int32, String)] {
-    let leaf = [(NID_basic_constraints, "critical,CA:FALSE"), (NID_key_usage, "critical,digitalSignature")]
+  fileprivate func extensions(forRSA isRSA: Bool) -> [(Int32, String)] {
+    // The reply to a renewal by SCEP is encrypted to the device's current certificate.
+    let usage = "critical,digitalSignature" + (isRSA ? ",keyEncipherment" : "")
+    let leaf = [(NID_basic_constraints, "critical,CA:FALSE"), (NID_key_usage, usage)]
     switch self {
     case .authority:
       return [(NID_basic_constraints, "critical,CA:TRUE,pathlen:0"), (NID_key_usage, "critical,keyCertSign,cRLSign")]
     case .serverAuthority(let constraints):
-      return Self.authority.extensions
+      return Self.authority.extensions(forRSA: isRSA)
         + [(NID_ext_key_usage, "serverAuth"), (NID_name_constraints, "critical,\(constraints.notation)")]
     case .server(let hosts):
       let names = hosts.map { host in

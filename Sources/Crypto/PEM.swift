@@ -47,11 +47,9 @@ enum PEM {
   }
 
   static func text(writtenBy write: (_ sink: OpaquePointer) -> Int32) throws(CryptoError) -> String {
-    guard let sink = BIO_new(BIO_s_mem()) else { throw CryptoError("cannot make a buffer") }
-    defer { BIO_free(sink) }
-    guard write(sink) == 1 else { throw CryptoError("cannot write PEM") }
-    let count = BIO_ctrl_pending(sink)
-    return String(unsafeUninitializedCapacity: count) { max(0, Int(BIO_read(sink, $0.baseAddress, Int32(count)))) }
+    let (bytes, isSuccess) = DER.output(of: write)
+    guard isSuccess else { throw CryptoError("cannot write PEM") }
+    return String(decoding: bytes, as: UTF8.self)
   }
 
   /// A passphrase callback that always fails, in place of OpenSSL's own, which would ask the terminal. It sets the

@@ -59,6 +59,11 @@ package struct Revocations: Sendable {
     revoked.contains(revocationKey)
   }
 
+  /// Whether a verified chain would pass the lists in a handshake.
+  package func accepts(_ chain: [Certificate], atUnixTime now: Int) -> Bool {
+    error(for: chain, atUnixTime: now) == nil
+  }
+
   /// Returns the OpenSSL error code with which the lists refuse a verified chain, or nil to accept it.
   func error(for chain: [Certificate], atUnixTime now: Int) -> Int32? {
     guard !active.isEmpty || !revoked.isEmpty else { return nil }

@@ -9,7 +9,7 @@ extension Configuration.Registry {
   init(setting: Setting, beside clientAuthorities: [Certificate], in context: LoadContext) throws(Diagnostic) {
     let section = try setting.section(keys: [
       "database", "password_file", "outage_limit", "ca", "previous_ca", "gateway_ca", "certificate_lifetime", "grace",
-      "key_lifetime", "library_versions", "idle_lock", "offline_lock", "scep",
+      "key_lifetime", "library_versions", "idle_lock", "offline_lock", "scep", "scep_lifetime",
     ])
     database = try RegistryLocation(
       setting: section.required("database", example: "state/sallyport.db"), passwordFile: section["password_file"],
@@ -23,6 +23,7 @@ extension Configuration.Registry {
     gatewayCertificates = try section.optional("gateway_ca").items.contents(readBy: context.certificates)
     gatewayAuthorities = gatewayCertificates.compactMap { try? $0.pem() }
     certificateLifetime = try section["certificate_lifetime"]?.seconds() ?? 7 * Self.day
+    scepLifetime = try section["scep_lifetime"]?.seconds() ?? 365 * Self.day
     grace = try section["grace"]?.seconds(atLeast: 0) ?? 30 * Self.day
     keyLifetime = try section["key_lifetime"]?.seconds() ?? 7 * Self.day
     idleLock = try section["idle_lock"]?.seconds()
@@ -38,6 +39,25 @@ extension Configuration.Registry {
       throw setting.diagnostic(
         "a CA here is one of clients.ca, or one has signed the other",
         fix: "give devices a CA that is used for nothing else")
+    }
+    if let setting = section["scep"] { try checkSCEPCertificate(setting, in: context) }
+  }
+
+  private func checkSCEPCertificate(_ setting: Setting, in context: LoadContext) throws(Diagnostic) {
+    guard let certificate = scepChain.first else { return }
+    let fix = "make one with the openssl command in docs/scep.md"
+    guard certificate.hasRSAKey, certificate.hasStrongKey else {
+      throw setting.diagnostic("SCEP needs a certificate with an RSA key of at least 2048 bits", fix: fix)
+    }
+    if !certificate.signsAndEnciphers {
+      context.warn(
+        setting.diagnostic(
+          "the certificate's key usage lacks digitalSignature or keyEncipherment, so clients may not use it", fix: fix))
+    }
+    // A load without secrets may not have read the device CA.
+    if scepChain.count == 1, !certificate.isSelfSigned, !ca.chain.isEmpty {
+      context.warn(
+        setting.diagnostic("registry.ca has not signed the certificate, and its issuer's is not in the file", fix: fix))
     }
   }
 }

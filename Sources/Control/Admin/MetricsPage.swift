@@ -165,7 +165,7 @@ extension Configuration {
       "registry.gateway_ca": registry?.gatewayCertificates ?? [], "backend.tls": backend?.credential?.chain ?? [],
       "backend.clients.ca": backend?.authorities ?? [],
       "upstream.ca": serverTrust.certificates, "servers.client_certificate": serverCredentials.values.flatMap(\.chain),
-      "termination.ca": terminationAuthority?.chain ?? [],
+      "termination.ca": terminationAuthority?.chain ?? [], "registry.scep": registry?.scepCredential?.chain ?? [],
       "servers.terminate": terminationCredentials.values.flatMap(\.chain),
     ]
     var expiries = certificates.compactMapValues { $0.map(\.expiry).min() }

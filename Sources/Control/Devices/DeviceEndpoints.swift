@@ -38,10 +38,8 @@ final class DeviceEndpoints: LocalEndpoints {
   }
 
   private static func route(_ request: LocalRequest, from session: DeviceSession) throws(LocalRequestError) {
-    // A browser adds one of these to whatever a page makes it send, and no page may act as the device.
-    guard !request.fields.contains(.origin), !request.fields.contains(.secFetchSite) else {
-      throw LocalRequestError(403, "A web page may not call the gateway.")
-    }
+    // No page may act as the device.
+    try request.refuseWebPages()
     guard let endpoint = DeviceEndpoint(segments: request.endpointSegments) else {
       throw LocalRequestError(404, "The gateway has no such endpoint.")
     }
@@ -88,6 +86,13 @@ final class DeviceEndpoints: LocalEndpoints {
 extension LocalRequest {
   /// The segments of the path after the two of `DeviceEndpoint.prefix`.
   fileprivate var endpointSegments: ArraySlice<String> { segments.dropFirst(2) }
+
+  /// Throws if the request has a header that a browser adds to whatever a page makes it send.
+  func refuseWebPages() throws(LocalRequestError) {
+    guard !fields.contains(.origin), !fields.contains(.secFetchSite) else {
+      throw LocalRequestError(403, "A web page may not call the gateway.")
+    }
+  }
 }
 
 extension LocalRequestError {

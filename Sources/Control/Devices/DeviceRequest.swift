@@ -48,26 +48,12 @@ struct DeviceRequest {
 
   func renew() throws(LocalRequestError) {
     let settings = try session.snapshot.registry()
-    guard try !authenticate().device.isExported else {
-      throw LocalRequestError(
-        Termination(.unauthenticated, cause: "an exported identity ends with its certificate, so export another"))
-    }
-    // The grace limits both directions, so that a clock which is far behind renews nothing that ran out long ago.
-    guard Instant.unixTime + settings.grace >= certificate.notBefore else {
-      throw LocalRequestError(503, "The certificate is not valid yet, so the gateway's clock is or was wrong.")
-    }
-    guard Instant.unixTime <= certificate.notAfter + settings.grace else {
-      throw LocalRequestError(
-        Termination(.unauthenticated, cause: "the certificate expired too long ago, so activate again"))
-    }
+    try settings.checkRenewal(
+      of: authenticate().device, notBefore: certificate.notBefore, notAfter: certificate.notAfter)
     request.read(RenewalRequest.self) { renewal throws(LocalRequestError) in
       try write {
         [authenticator = session.snapshot.authenticator, address = session.downstream.address] transaction, device in
-        let status = authenticator.status(of: device, isUserDisabled: try transaction.isDisabled(device.user))
-        if let rejection = Termination(status) { throw LocalRequestError(rejection) }
-        try transaction.audit(
-          "device.renew", by: "device", subject: device.id,
-          detail: "for \(device.user) with \(device.app), from \(address)")
+        try transaction.admitRenewal(of: device, by: authenticator, from: "\(address)")
         return try transaction.certify(
           device, for: renewal.csr.certificateRequest(), by: settings.authority, lifetime: settings.certificateLifetime)
       }

@@ -37,6 +37,7 @@ final class DeviceSession: LocalEndpointHandler {
     switch request.segments.first {
     case ".well-known": DeviceEndpoints.serve(request, from: self)
     case "scim": SCIMService.serve(request, from: self)
+    case "scep": SCEPService.serve(request, from: self)
     default: Portal.serve(request, from: self)
     }
   }

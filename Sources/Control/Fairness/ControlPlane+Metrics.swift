@@ -9,7 +9,7 @@ extension PrometheusText {
     let shares: [String: RequesterShares?] = [
       "bodies": LocalRequest.bodyShare, "watches": control.watchShare, "registry_jobs": control.registryWriter?.share,
       "channel_writes": control.channelWriter?.share, "unread_events": control.channelWriter?.dispatcher.unreadShare,
-      "pings": control.pingShare,
+      "pings": control.pingShare, "scep_messages": control.scepThread.share,
     ]
     let statistics = shares.compactMapValues { $0?.statistics }
     add(

@@ -1,10 +1,12 @@
 // libcrypto, with functions for the macros that Swift cannot import.
+#include <openssl/cms.h>
 #include <openssl/ec.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
 #include <openssl/kdf.h>
 #include <openssl/pem.h>
 #include <openssl/pkcs12.h>
+#include <openssl/provider.h>
 #include <openssl/rand.h>
 #include <openssl/x509v3.h>
 
@@ -37,6 +39,10 @@ static inline GENERAL_SUBTREE *shim_sk_GENERAL_SUBTREE_value(const STACK_OF(GENE
 static inline int shim_sk_X509_REVOKED_num(const STACK_OF(X509_REVOKED) *list) { return sk_X509_REVOKED_num(list); }
 static inline X509_REVOKED *shim_sk_X509_REVOKED_value(const STACK_OF(X509_REVOKED) *list, int index) {
   return sk_X509_REVOKED_value(list, index);
+}
+static inline CMS_SignerInfo *shim_CMS_only_signer(CMS_ContentInfo *cms) {
+  STACK_OF(CMS_SignerInfo) *signers = CMS_get0_SignerInfos(cms);
+  return sk_CMS_SignerInfo_num(signers) == 1 ? sk_CMS_SignerInfo_value(signers, 0) : NULL;
 }
 static inline int shim_ERR_is_unsupported(unsigned long code) { return ERR_GET_REASON(code) == ERR_R_UNSUPPORTED; }
 

@@ -31,6 +31,8 @@ extension InitialSetup {
       ca: {certificate: device-ca.pem, key: device-ca.key}
       # What devices are told to trust for this gateway.
       gateway_ca: ca.pem
+      # Lets an MDM enrol devices. docs/scep.md has the command that makes this RSA certificate.
+      # scep: {certificate: scep.pem, key: scep.key}
 
     # Where people and their groups come from. Without this, `sallyport user add` and access keys make them.
     # directory:

@@ -19,6 +19,8 @@ enum AccessKeyAPI {
     let groups: [String]?
     let app: String?
     let lifetime: Int?
+    /// What lists are to call the device, in place of any name that it reports.
+    let deviceName: String?
   }
 
   private struct Entry: Encodable, Sendable {
@@ -67,6 +69,7 @@ enum AccessKeyAPI {
       let recipients = try Self.recipients(in: body)
       let app = try body.app?.name(of: "app")
       let lifetime = try body.lifetime?.validatedLifetime() ?? settings.keyLifetime
+      let deviceName = body.deviceName?.deviceLabel
       @Sendable func issue(in transaction: RegistryTransaction) throws -> [Entry] {
         let disabled = try transaction.disabledUsers()
         if let (user, _) = recipients.first(where: { disabled.contains(CaselessName($0.user)) }) {
@@ -74,7 +77,8 @@ enum AccessKeyAPI {
         }
         let users = try transaction.users(creatingMissing: recipients.map(\.user))
         return try zip(users, recipients.map(\.groups)).map { user, groups in
-          let (key, secret) = try transaction.issueAccessKey(for: user, groups: groups, app: app, lifetime: lifetime)
+          let (key, secret) = try transaction.issueAccessKey(
+            for: user, groups: groups, app: app, lifetime: lifetime, deviceName: deviceName)
           try transaction.audit("access-key.new", by: actor, subject: key.id, detail: "for \(user.name) in \(groups)")
           return Entry(key, of: user, secret: secret)
         }
