@@ -135,6 +135,7 @@ paths:
       summary: A page of devices
       parameters:
         [*user, *app, *after, *limit,
+         {name: expiring, in: query, description: "Only those with `isExpiring`", schema: {enum: ["true", "false"]}},
          {name: state, in: query, schema: &states {enum: [active, blocked, locked, wipe_pending, wiped]}}]
       responses:
         "200": &devices {description: The devices, content: {application/json: {schema: {$ref: "#/components/schemas/Devices"}}}}
@@ -179,6 +180,13 @@ paths:
     post:
       summary: Block, unblock, lock or wipe a device
       responses: {"200": *device, "401": *401, "403": *403, "404": *404, "503": *503}
+  /relay-settings:
+    get:
+      summary: All of an Apple profile but its identity
+      responses:
+        "200": {description: The settings, content: {application/json: {schema: {$ref: "#/components/schemas/RelaySettings"}}}}
+        "401": *401
+        "409": {description: "No listed name can be matched, or the gateway's own is unknown", content: *sentence}
   /disabled-users:
     get:
       summary: A page of the disabled users' names
@@ -571,17 +579,34 @@ components:
     Device:
       type: object
       additionalProperties: false
-      required: [id, user, groups, app, state, effectiveState, isBlocked, isLocked, isUserDisabled, activated, certificateExpires]
+      required: [id, user, groups, app, state, effectiveState, isBlocked, isLocked, isUserDisabled, activated, certificateExpires,
+                 isExpiring]
       properties:
         {id: *text, user: *text, groups: *texts, app: *text, appVersion: *text, libraryVersion: *text, state: *states,
          effectiveState: {enum: [active, blocked, locked, wipe_pending, wiped, user_disabled, not_entitled, expired, sign_in_required]},
          name: *text, os: *text, ownGroups: *texts, signInBy: *time, lastSeen: *time, lastAddress: *text,
-         isBlocked: *flag, isLocked: *flag, isUserDisabled: *flag, activated: *time, certificateExpires: *time}
+         isBlocked: *flag, isLocked: *flag, isUserDisabled: *flag, activated: *time, certificateExpires: *time,
+         isExpiring: {type: boolean, description: "Its certificate runs out within 30 days, and it won't renew by itself"}}
     Devices:
       type: object
       additionalProperties: false
       required: [devices]
       properties: {devices: {type: array, items: {$ref: "#/components/schemas/Device"}}, next: *text}
+    RelaySettings:
+      type: object
+      additionalProperties: false
+      required: [gateway, authorities, match, notes]
+      properties:
+        gateway: *text
+        authorities:
+          type: array
+          items: {type: object, additionalProperties: false, required: [name, pem], properties: {name: *text, pem: *text}}
+        match:
+          type: object
+          additionalProperties: false
+          required: [MatchDomains]
+          properties: {MatchDomains: *texts, ExcludedDomains: *texts, ExcludedFQDNs: *texts}
+        notes: *texts
     UnlockKey:
       {type: object, additionalProperties: false, required: [unlockKey, expires], properties: {unlockKey: *secret, expires: *time}}
     Users: {type: object, additionalProperties: false, required: [users], properties: {users: *texts, next: *text}}

@@ -96,7 +96,7 @@ extension Configuration {
       try Admin(setting: setting, beside: listen, hasProvider: hasProvider, in: context)
     }
     let hasPortal = hasRegistry && ["public_url", "directory", "portal"].contains { top[$0] != nil }
-    portal = hasPortal ? try Portal(setting: top.optional("portal")) : nil
+    portal = hasPortal ? try Portal(setting: top.optional("portal"), in: context) : nil
     revocations = clients.revocations(besideDeviceAuthorities: registry?.authorities ?? [], in: context)
     context.warnOfUntrusted(
       gateway: tls.chain, in: top.optional("tls"), trustedByDevices: registry?.gatewayCertificates ?? [],

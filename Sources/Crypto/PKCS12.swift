@@ -11,6 +11,14 @@ package enum PKCS12Error: Error {
   case unreadable(CryptoError)
 }
 
+/// How a PKCS #12 archive is protected.
+package enum PKCS12Encryption: Sendable {
+  /// AES-256, with SHA-256.
+  case modern
+  /// 3DES, with SHA-1, for Apple's profiles and older key stores. OpenSSL has both in its default provider.
+  case legacy
+}
+
 extension CertifiedKey {
   package static func isPKCS12(_ bytes: [UInt8]) -> Bool {
     let archive = PEM.reading(bytes) { d2i_PKCS12_bio($0, nil) }
@@ -43,15 +51,26 @@ extension CertifiedKey {
     self = credential
   }
 
-  /// Returns an archive of the key and its own certificate, encrypted with AES-256. `name` is what a device's key store
-  /// shows.
-  package func pkcs12(named name: String, password: String) throws(CryptoError) -> [UInt8] {
+  /// Returns an archive of the key and its own certificate.
+  ///
+  /// - Parameters:
+  ///   - name: What a device's key store shows.
+  ///   - password: What opens the archive.
+  ///   - encryption: The cipher and the digest.
+  ///   - isPasswordSecret: False if the password travels with the archive, so that slowing guesses down gains nothing.
+  package func pkcs12(
+    named name: String, password: String, encryption: PKCS12Encryption = .modern, isPasswordSecret: Bool = true
+  ) throws(CryptoError) -> [UInt8] {
     // OpenSSL's default of 2,048 rounds does little for a password that a person chose.
-    let rounds: Int32 = 100_000
-    guard let archive = PKCS12_create(password, name, key.pointer, leaf.pointer, nil, 0, 0, rounds, rounds, 0) else {
+    let rounds: Int32 = isPasswordSecret ? 100_000 : PKCS12_DEFAULT_ITER
+    let cipher = encryption == .legacy ? NID_pbe_WithSHA1And3_Key_TripleDES_CBC : NID_aes_256_cbc
+    let digest = encryption == .legacy ? EVP_sha1() : EVP_sha256()
+    // A count of -1 leaves the MAC out, since this call can't choose its digest.
+    let archive = PKCS12_create(password, name, key.pointer, leaf.pointer, nil, cipher, cipher, rounds, -1, 0)
+    defer { PKCS12_free(archive) }
+    guard archive != nil, PKCS12_set_mac(archive, password, -1, nil, 0, rounds, digest) == 1 else {
       throw CryptoError("cannot make a PKCS #12 archive")
     }
-    defer { PKCS12_free(archive) }
     var bytes: UnsafeMutablePointer<UInt8>?
     let count = i2d_PKCS12(archive, &bytes)
     defer { shim_OPENSSL_free(bytes) }

@@ -186,3 +186,16 @@ def test_markup_from_a_device_stays_text(lab, tab):
     assert_is_text(tab, "dialog h2")
     tab.click("dialog [value=perform]")
     assert_is_text(tab, RESULT)
+
+
+def test_a_certificate_that_runs_out_soon_is_warned_of(lab, tab):
+    gateway = registry_gateway(lab)
+    Device(gateway, user="renewing")
+    Device.exported(gateway, lifetime=86400)
+    sign_in(tab, gateway, "devices")
+
+    tab.expect_part(".expiring", "1 device will stop working within 30 days")
+    tab.click(".expiring a")
+
+    tab.expect(USERS, ["erin"])
+    tab.expect(BADGES, ["active", "expires soon"])

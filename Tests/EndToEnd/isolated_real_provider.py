@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from harness.agent import CommandCredentials
+from harness.apple import Profile
 from harness.chromium import Chromium, trust_authorities
 from harness.configuration import on_loopback, rule
 from harness.devices import Device, registry_gateway
@@ -154,11 +155,29 @@ def test_a_person_signs_in_adds_a_device_by_its_qr_code_and_reports_it_lost(lab,
     tab.expect("h1", ["Welcome"])
 
 
+def test_a_person_gets_an_apple_profile_by_its_qr_code(lab, provider, gateway, tab):
+    downloads = lab.new_folder("downloads")
+    tab.call("Page.setDownloadBehavior", behavior="allow", downloadPath=str(downloads))
+    tab.open(f"{gateway.url}/portal/sign-in?fresh=1")
+    provider.log_in(tab, "erin")
+    follow(tab, "#apple-profile")
+    picture = photograph(lab, tab, "Set up your Apple device")
+    tab.clear_cookies()
+
+    tab.open(run("zbarimg", "--quiet", "--raw", "--nodbus", picture).stdout.strip())
+    photograph(lab, tab, "Install your profile")
+    tab.click("form button")
+
+    file = downloads / "sallyport.mobileconfig"
+    wait_until(file.exists, "the download")
+    assert Profile(file.read_bytes()).url.startswith(gateway.url)
+
+
 def test_a_person_signs_in_afresh_and_signs_out(provider, gateway, tab):
     tab.open(f"{gateway.url}/portal/sign-in?fresh=1")
     provider.log_in(tab, "finn")
     tab.expect("#account h2", ["finn@corp.example"])
-    tab.expect("#add-device button", ["Get an access key"])
+    tab.expect("#add-device button", ["Get an access key", "Set up an iPhone, iPad or Mac"])
     assert tab.evaluate("document.cookie") == ""
 
     follow(tab, "#account button")

@@ -130,6 +130,8 @@ def check_devices(call, device):
     order = {"user": "hal", "groups": ["staff"], "app": APP, "appVersion": "2", "lifetime": 60}
     call("GET devices/{id}", id=call("POST devices", body=order | {"csr": request_for(new_key())})["device"])
     assert "next" in call("GET devices", app=APP, state="active", limit=1)
+    assert [each["user"] for each in call("GET devices", expiring="true")["devices"]] == ["hal"]
+    assert call("GET relay-settings")["match"]
     call("POST devices/{id}/unlock-key", 409, id=device.id)
     for action, state in {"block": "blocked", "unblock": "active", "lock": "locked"}.items():
         assert call("POST devices/{id}/{action}", id=device.id, action=action)["state"] == state
@@ -198,7 +200,8 @@ def check_operations(call, gateway):
     call("POST reload", 422)
     call("POST upgrade", 409)
     assert "reloadError" in call("GET overview")
-    change_configuration(gateway.file, wrokers=None)
+    change_configuration(gateway.file, wrokers=None, servers=[])
     call("POST reload")
+    call("GET relay-settings", 409)
     gateway.lab.callback(os.kill, call("POST upgrade")["pid"], signal.SIGKILL)
     assert gateway.process.wait_for_exit() == 0

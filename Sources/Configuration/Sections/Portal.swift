@@ -1,14 +1,23 @@
+package import SallyportCrypto
+
 extension Configuration {
   /// The `portal` section.
   package struct Portal: Sendable {
     /// The `mailto:`, `https:` or `tel:` URL of whoever people should ask for help.
     package let support: String?
+    /// Whether `/proxy.pac` is served, which shows the listed names to anybody.
+    package let servesPAC: Bool
+    /// The CAs that profiles and browsers' policies install beside the gateway's own, such as the intranet's.
+    package let extraAuthorities: [Certificate]
   }
 }
 
 extension Configuration.Portal {
-  init(setting: Setting) throws(Diagnostic) {
-    support = try setting.section(keys: ["support"])["support"]?.supportURL()
+  init(setting: Setting, in context: LoadContext) throws(Diagnostic) {
+    let section = try setting.section(keys: ["support", "pac", "extra_ca"])
+    support = try section["support"]?.supportURL()
+    servesPAC = try section["pac"]?.flag() ?? false
+    extraAuthorities = try section.optional("extra_ca").items.contents(readBy: context.certificates)
   }
 }
 

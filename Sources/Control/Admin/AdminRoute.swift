@@ -39,6 +39,7 @@ struct AdminRoute: Service, Sendable {
     AdminRoute(.get, "/api/v1/devices/*", DeviceAPI.show),
     AdminRoute(.post, "/api/v1/devices/*/unlock-key", DeviceAPI.issueUnlockKey),
     AdminRoute(.post, "/api/v1/devices/*/*", DeviceAPI.act),
+    AdminRoute(.get, "/api/v1/relay-settings", DeviceAPI.showRelaySettings),
     AdminRoute(.get, "/api/v1/disabled-users", UserAPI.listDisabled),
     AdminRoute(.post, "/api/v1/users/*/disable", UserAPI.disable),
     AdminRoute(.post, "/api/v1/users/*/enable", UserAPI.enable),

@@ -58,7 +58,7 @@ struct HomePage {
     let devicesLink: HTML? = hasDevices ? ##"<a href="#devices">Devices</a>"## : nil
     let page: HTML = """
       <nav>\(devicesLink)<a href="#refusals">Refusals</a><a href="#servers">Servers</a></nav>
-      \(notice)\(account)\(hasDevices ? deviceList : nil)\(refusals)\(servers)
+      \(notice)\(expiryWarning)\(account)\(hasDevices ? deviceList : nil)\(refusals)\(servers)
       """
     portal.request.respond(page: page, title: "Your access")
   }
@@ -96,6 +96,17 @@ struct HomePage {
 
   // MARK: Devices
 
+  private var expiryWarning: HTML? {
+    let lines = devices.filter(\.isExpiring).map { own -> HTML in
+      "<p>The certificate of <b>\(own.device.title)</b> runs out on \(HTML.time(own.device.certificateExpiry)).</p>"
+    }
+    guard !lines.isEmpty else { return nil }
+    return """
+      <section id="expiry" class="warning">\(lines)
+      <p>It does not renew by itself. Set the device up again before then, or ask \(portal.support).</p></section>
+      """
+  }
+
   private var deviceList: HTML {
     let list: HTML = devices.isEmpty ? "<p>You have no device yet.</p>" : "<ul>\(devices.map(row))</ul>"
     let more: HTML? =
@@ -120,6 +131,7 @@ struct HomePage {
 
   private func deadline(of own: OwnDevice) -> HTML? {
     guard own.device.canBeReportedLost else { return nil }
+    guard !own.isExported else { return ExtendSignIn.offer(for: own, in: visitor.session) }
     guard own.assessed.status != .signInRequired else {
       return "<small>Sign in on it again, in its app or with <code>sallyport login</code>.</small>"
     }

@@ -5,15 +5,12 @@ import SallyportWire
 
 /// `/portal/devices/ID/lost`: a GET asks whether the device is lost, and a POST blocks it.
 struct LostDevice {
-  /// Another user's device gets the same answer as one that does not exist.
-  private static let notOwn = LocalRequestError(404, "You have no such device.")
-
   let id: String
   let portal: PortalRequest
 
   func confirm(as session: PortalSession) throws(LocalRequestError) {
     guard let device = portal.control.registryCache.device(id)?.device, device.userID == session.user.id else {
-      throw Self.notOwn
+      throw .notOwnDevice
     }
     let system: HTML? = device.os.map { "\(HTML.name($0)) · " }
     let page: HTML = """
@@ -31,7 +28,9 @@ struct LostDevice {
     try portal.control.portalLimits.admit(.reportLost, by: session.user.name)
     let address = portal.connection.downstream.address
     try portal.write(as: session, priority: .shuttingOut) { [id] transaction, user in
-      guard let device = try transaction.device(id), device.userID == user.id else { throw Self.notOwn }
+      guard let device = try transaction.device(id), device.userID == user.id else {
+        throw LocalRequestError.notOwnDevice
+      }
       try transaction.audit(
         "device.lost", by: "portal", subject: id, detail: "reported by \(user.name), from \(address)")
       // Whoever has the device may have used its browser to get a key.

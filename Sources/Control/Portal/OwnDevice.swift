@@ -10,6 +10,10 @@ struct OwnDevice: Sendable {
   let lastSeen: Int?
   /// Whether its certificate has run out, and can't be renewed any more.
   let hasExpired: Bool
+  /// Whether its certificate runs out soon, and it will not renew that by itself.
+  let isExpiring: Bool
+  /// Whether it has only imported an identity, so that it has no way to sign in.
+  let isExported: Bool
 
   var device: RegisteredDevice { assessed.device }
   var isUsable: Bool { assessed.status == .active && !hasExpired }
@@ -25,6 +29,7 @@ struct OwnDevice: Sendable {
     case .signInRequired: ("Needs a sign-in", "warning")
     case .notEntitled: ("App not allowed", "warning")
     case .outdated: ("Needs an update", "warning")
+    case .active where isExpiring: ("Expires soon", "warning")
     case .active: ("Active", "good")
     }
   }
@@ -39,6 +44,7 @@ extension OwnDevice {
   ) throws -> (devices: [OwnDevice], count: Int) {
     let devices = try registry.devices(ofUser: user.id)
     let sightings = try control.sightings.all(of: devices.map(\.id), in: registry)
+    let expiring = try registry.expiringDevices(among: devices.map(\.id), at: Instant.unixTime)
     func rank(_ device: RegisteredDevice) -> (Int, Int, String) {
       (device.canBeReportedLost ? 1 : 0, sightings[device.id]?.time ?? device.activated, device.id)
     }
@@ -48,7 +54,9 @@ extension OwnDevice {
       return OwnDevice(
         assessed: snapshot.authenticator.assess(device, user: user, isUserDisabled: cached?.isUserDisabled ?? false),
         lastSeen: sightings[device.id]?.time,
-        hasExpired: Instant.unixTime >= cached?.device.finalExpiry ?? device.certificateExpiry + grace)
+        hasExpired: Instant.unixTime >= cached?.device.finalExpiry ?? device.certificateExpiry + grace,
+        isExpiring: expiring.contains(device.id),
+        isExported: cached?.device.isExported ?? false)
     }
     return (listed, devices.count)
   }
@@ -62,4 +70,9 @@ extension RegisteredDevice {
   var canBeReportedLost: Bool { !isBlocked && wipe == .none }
 
   var lostPath: String { "\(Portal.home)devices/\(id)/lost" }
+}
+
+extension LocalRequestError {
+  /// Another user's device gets the same answer as one that does not exist.
+  static var notOwnDevice: LocalRequestError { LocalRequestError(404, "You have no such device.") }
 }

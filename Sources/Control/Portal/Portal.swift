@@ -2,7 +2,7 @@ import SallyportConfiguration
 import SallyportProxy
 import SallyportWire
 
-/// The router for the pages at `/` and under `/portal/` on the devices' listener. Its requests leave no task record.
+/// The router for the pages at `/`, `/proxy.pac` and under `/portal/` on the devices' listener. Its requests leave no task record.
 enum Portal {
   static let home = "/portal/"
 
@@ -17,6 +17,10 @@ enum Portal {
     let path = Array(segments.dropFirst())
     let method = portal.request.method
     let isRead = method == .get || method == .head
+    if segments == ["proxy.pac"], portal.configuration.portal?.servesPAC == true {
+      guard isRead else { throw .methodNotAllowed("GET, HEAD") }
+      return try PACEndpoint.serve(portal.request, under: portal.configuration)
+    }
     guard portal.configuration.portal != nil, segments.isEmpty || segments[0] == "portal" else { throw .noSuchPage }
 
     if path.isEmpty {
@@ -29,6 +33,16 @@ enum Portal {
       guard isRead || method == .post else { throw .methodNotAllowed("GET, HEAD, POST") }
       let lost = LostDevice(id: path[1], portal: portal)
       if isRead { portal.requireSession(lost.confirm) } else { try portal.change(lost.report) }
+    } else if path.count == 3, path[0] == "devices", path[2] == "extend" {
+      guard method == .post else { throw .methodNotAllowed("POST") }
+      try portal.change(ExtendSignIn(id: path[1], portal: portal).extend)
+    } else if path == ["profiles"] {
+      guard method == .post else { throw .methodNotAllowed("POST") }
+      try portal.change(AddDevice(portal: portal).issueProfileLink)
+    } else if path.count == 2, path[0] == "profiles" {
+      guard isRead || method == .post else { throw .methodNotAllowed("GET, HEAD, POST") }
+      let link = ProfileLink(secret: SessionSecret(text: path[1]), portal: portal)
+      if isRead { try link.offer() } else { try link.redeem() }
     } else if path == ["sign-out"] {
       guard method == .post else { throw .methodNotAllowed("POST") }
       try portal.change { session, _ in signOut(of: session, through: portal) }

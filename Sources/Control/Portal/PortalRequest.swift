@@ -20,6 +20,18 @@ struct PortalRequest {
   var configuration: Configuration { connection.snapshot.configuration }
   var support: HTML { .support(configuration.portal?.support) }
 
+  /// Returns `public_url`, without which the portal offers nothing that names the gateway.
+  func publicURL() throws(LocalRequestError) -> Origin {
+    guard let url = configuration.publicURL else { throw LocalRequestError(404, "There is no such page.") }
+    return url
+  }
+
+  /// Refuses a change that needs a fresh session. `purpose` completes "To ...".
+  func askForFreshSignIn(to purpose: String) {
+    let page: HTML = #"<section class="warning">\#(HTML.freshSignIn(to: purpose))</section>"#
+    request.respond(page: page, title: "Sign in again", status: 403)
+  }
+
   /// Runs `body`, and responds with a page about the error if it throws one.
   func showingErrors(_ body: () throws(LocalRequestError) -> Void) {
     do {

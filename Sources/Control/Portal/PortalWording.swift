@@ -46,6 +46,15 @@ extension HTML {
     return "\(count) \(unit.name)\(count == 1 ? "" : "s") ago"
   }
 
+  /// The offer to sign in again. `purpose` completes "To ...".
+  static func freshSignIn(to purpose: String) -> HTML {
+    """
+    <p>To \(purpose), confirm first that it is you.</p>
+    <div class="actions">\
+    <a id="sign-in-again" class="button" href="\(Portal.home)sign-in?fresh=1">Sign in again</a></div>
+    """
+  }
+
   /// A command line. It is wrapped between its parts where they fit, since a break inside `--store` misleads.
   static func command(_ parts: [String]) -> HTML {
     let spans = parts.enumerated().map { index, part -> HTML in "\(index == 0 ? "" : " ")<span>\(part)</span>" }

@@ -10,9 +10,6 @@ import SallyportWire
 /// `POST login`, which trades the code of a sign-in for a certificate: that of a new device, or the next one of the
 /// device whose certificate the connection shows.
 struct LoginEndpoint: Sendable {
-  /// The most devices that are not wiped or blocked with which a user can add another.
-  private static let deviceLimit = 256
-
   private let snapshot: ConfigurationSnapshot
   private let control: ControlPlane
   private let address: IPAddress
@@ -60,7 +57,7 @@ struct LoginEndpoint: Sendable {
     let (user, signedIn) = try transaction.redeem(SessionSecret(text: login.code), kind: .deviceCode, boundTo: proof)
 
     let earlier = try returningDevice(of: user, app: app, in: transaction)
-    var device = try earlier ?? newDevice(of: user, app: app, in: transaction)
+    var device = try earlier ?? transaction.newOwnDevice(of: user, app: app)
     device.signedIn = signedIn
     device.appVersion = try login.appVersion?.version(of: "appVersion")
     device.libraryVersion = try login.libraryVersion?.version(of: "libraryVersion")
@@ -95,13 +92,17 @@ struct LoginEndpoint: Sendable {
     }
     return device.app == app && !device.isExported ? device : nil
   }
+}
 
-  private func newDevice(of user: RegisteredUser, app: String, in transaction: RegistryTransaction) throws
-    -> RegisteredDevice
-  {
-    guard try transaction.devices(ofUser: user.id).count(where: { $0.state == .active }) < Self.deviceLimit else {
+extension RegistryTransaction {
+  /// The most devices that are not wiped or blocked with which a user can add another.
+  private static let deviceLimit = 256
+
+  /// Makes a device that a user adds for themselves, which is not yet saved.
+  func newOwnDevice(of user: RegisteredUser, app: String) throws -> RegisteredDevice {
+    guard try devices(ofUser: user.id).count(where: { $0.state == .active }) < Self.deviceLimit else {
       throw LocalRequestError.signInRefused("\(user.name) already has \(Self.deviceLimit) active devices.")
     }
-    return transaction.newDevice(id: RegisteredDevice.newID(), for: user, ownGroups: [], app: app)
+    return newDevice(id: RegisteredDevice.newID(), for: user, ownGroups: [], app: app)
   }
 }

@@ -7,6 +7,17 @@ private let firstColumns = """
   """
 private let columns = "\(firstColumns), user_id, own_group_names, name, os, signed_in"
 
+/// The seconds before a certificate runs out from which its device counts as expiring.
+private let expiryNotice = 30 * 86400
+
+/// Returns the condition for devices that are expiring at a time.
+private func isExpiring(at now: Int) -> String {
+  """
+  wipe = 0 AND is_blocked = 0 AND certificate_expiry > \(now) AND certificate_expiry <= \(now + expiryNotice)
+  AND EXISTS (SELECT 1 FROM audit WHERE subject = devices.id AND \(Schema.isEnrolmentWithoutClient))
+  """
+}
+
 extension RegisteredDevice {
   /// The most severe restriction that an administrator has put on a device.
   package enum State: String, CaseIterable, Sendable {
@@ -59,6 +70,13 @@ extension RegistryReading {
     try reader.database.devices("WHERE id = ?", SQLParameter(id)).first
   }
 
+  /// Returns those of the devices whose certificates run out within 30 days, and which run no client that renews them.
+  /// Blocked and wiped ones don't count.
+  package func expiringDevices(among ids: [String], at now: Int) throws(RegistryError) -> Set<String> {
+    let sql = "SELECT id FROM devices WHERE \(isExpiring(at: now)) AND id IN (?...)"
+    return Set(try reader.database.query(sql, keys: ids) { $0.text(0) })
+  }
+
   /// Returns a user's devices, oldest first.
   package func devices(ofUser id: String) throws(RegistryError) -> [RegisteredDevice] {
     try reader.database.devices("WHERE user_id = ? ORDER BY activated, id", SQLParameter(id))
@@ -76,10 +94,11 @@ extension Registry {
     _ = try database.query("SELECT \(firstColumns), NULL, NULL, NULL, NULL, NULL FROM devices", read: database.device)
   }
 
-  package func devices(user: String?, app: String?, state: RegisteredDevice.State?, page: PageRequest)
-    throws(RegistryError)
-    -> [RegisteredDevice]
-  {
+  /// Returns a page of devices. With `expiringAt`, it has only those that `expiringDevices` would return at that time.
+  package func devices(
+    user: String?, app: String?, state: RegisteredDevice.State?, expiringAt now: Int? = nil, page: PageRequest
+  ) throws(RegistryError) -> [RegisteredDevice] {
+    let hasExpiry = now.map(isExpiring(at:)) ?? "1 = 1"
     let hasState =
       switch state {
       case nil: "1 = 1"
@@ -94,7 +113,7 @@ extension Registry {
       try database.devices(
         """
         WHERE id > ?1 AND \(variant == nil ? "?2 IS NULL" : "user_name = ?2") AND (?3 IS NULL OR app = ?3)
-        AND \(hasState) ORDER BY id LIMIT ?4
+        AND \(hasState) AND \(hasExpiry) ORDER BY id LIMIT ?4
         """, SQLParameter(page.after ?? ""), SQLParameter(variant), SQLParameter(app), SQLParameter(page.limit))
     }
   }

@@ -8,11 +8,12 @@ extension Postgres {
       }
     }
     // Even with IF NOT EXISTS, the statement would wait for a lock on the table.
-    guard try number("SELECT count(*) FROM pg_indexes WHERE schemaname = 'sallyport' AND indexname = 'enrolments'") == 0
-    else { return }
-    try? transaction(.writing) {
-      try acquire(.schema)
-      try execute(script: Schema.enrolmentIndex)
+    for (name, statement) in Schema.optionalIndexes
+    where try number("SELECT count(*) FROM pg_indexes WHERE schemaname = 'sallyport' AND indexname = '\(name)'") == 0 {
+      try? transaction(.writing) {
+        try acquire(.schema)
+        try execute(script: statement)
+      }
     }
   }
 

@@ -14,8 +14,9 @@ extension SQLite {
     if try version() < Schema.version {
       try transaction(.writing, priority: .shuttingOut) { try migrate(to: Schema.version) }
     }
-    if try number("SELECT count(*) FROM sqlite_schema WHERE name = 'enrolments'") == 0 {
-      try? transaction(.writing) { try execute(script: Schema.enrolmentIndex) }
+    for (name, statement) in Schema.optionalIndexes
+    where try number("SELECT count(*) FROM sqlite_schema WHERE name = '\(name)'") == 0 {
+      try? transaction(.writing) { try execute(script: statement) }
     }
     reserve.refill()
   }

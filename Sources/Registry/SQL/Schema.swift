@@ -99,10 +99,14 @@ enum Schema {
   ]
 
   static let isEnrolment = "action = 'device.enrol'"
+  /// The entries that mark a device as one which runs none of our code: it was exported, or enrolled by SCEP.
+  static let isEnrolmentWithoutClient = "(\(isEnrolment) OR (action = 'device.activate' AND detail LIKE '%, by SCEP'))"
 
-  /// An index that only makes a query faster. An earlier release maintains it without knowing it, so it is not a step
-  /// of the format, and a registry opens even if it can't be made, as on a full disk.
-  static let enrolmentIndex = "CREATE INDEX IF NOT EXISTS enrolments ON audit (subject) WHERE \(isEnrolment)"
+  /// Indexes that only make a query faster. An earlier release maintains them without knowing them, so they are not a
+  /// step of the format, and a registry opens even if they can't be made, as on a full disk.
+  static let optionalIndexes: [(name: String, statement: String)] = [
+    ("enrolments", isEnrolment), ("enrolments_without_client", isEnrolmentWithoutClient),
+  ].map { name, condition in (name, "CREATE INDEX IF NOT EXISTS \(name) ON audit (subject) WHERE \(condition)") }
 
   static var version: Int { steps.count }
 

@@ -10,6 +10,8 @@ package struct StoredSession: Sendable {
     /// A visitor's session at one published host, and the code that hands a sign-in over to that host.
     case visit
     case visitCode = "visit-code"
+    /// A link from the portal, which is traded for an Apple profile.
+    case profileLink = "profile-link"
   }
 
   package let hash: String
@@ -18,7 +20,7 @@ package struct StoredSession: Sendable {
   package let signedIn: Int
   package let expiry: Int
   /// For a code, what it is bound to. For a portal session, when the provider authenticated the user. For a
-  /// visit, the host.
+  /// visit, the host. For a profile's link, the device that it enrols.
   package let detail: String?
 
   package init(hash: String, kind: Kind, userID: String, signedIn: Int, expiry: Int, detail: String?) {

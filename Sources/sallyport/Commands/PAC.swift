@@ -1,59 +1,48 @@
 import SallyportConfiguration
-import SallyportCrypto
+import SallyportControl
 import SallyportPolicy
 import SallyportWire
 
 extension Command {
   static let pac = Command(
     name: "pac", summary: "Print a proxy auto-config file that sends the listed servers through the gateway",
-    options: [.host, .config, .noSecrets, .json],
+    options: [.host, .agent, .config, .noSecrets, .json],
     example: "sallyport pac --host gateway.corp.example > proxy.pac", run: runPAC)
 }
 
 extension Option {
-  fileprivate static let host = Option(
-    flag: "--host", valueName: "NAME[:PORT]",
-    help: "What devices dial (default: the first name in tls.certificate, and the port of listen)")
+  fileprivate static let host: Option = .gatewayHost(
+    default: "the first name in tls.certificate, and the port of listen")
+  fileprivate static let agent = Option(
+    flag: "--agent", valueName: "ADDR",
+    help: "Send them to the agent on this loopback address and port; a port alone means 127.0.0.1")
 }
-
-private let chromiumScriptLimit = 1 << 20
 
 private func runPAC(_ arguments: Arguments) throws(CommandFailure) {
+  let agent = try agent(in: arguments)
   let configuration = try arguments.configurationOutline()
-  let proxy = try proxy(in: arguments, of: configuration)
-  let script = PACFile(hosts: configuration.accessList.rules.map(\.host), proxy: proxy).script
-  if script.utf8.count >= chromiumScriptLimit {
+  let gateway = try arguments.gatewayEndpoint(
+    .host, publicURL: nil, certificate: configuration.certificate, listen: configuration.listen)
+  let script = pacScript(for: configuration.accessList, gateway: gateway, agent: agent)
+  guard arguments.has(.json) else { return try Terminal.print(script) }
+  try Terminal.print(json: ["proxy": (agent ?? gateway).description, "script": script])
+}
+
+/// Returns the PAC file for these rules, and warns if it is too large.
+func pacScript(for accessList: AccessList, gateway: Endpoint, agent: Endpoint? = nil) -> String {
+  let script = PACFile(hosts: accessList.rules.map(\.host)).script(gateway: gateway, agent: agent)
+  if script.utf8.count >= PACFile.chromiumSizeLimit {
     Terminal.note("warning: the file is over 1 MiB, which Chromium won't load; list domains as \"*.suffix\"")
   }
-  guard arguments.has(.json) else { return try Terminal.print(script) }
-  try Terminal.print(json: ["proxy": proxy.description, "script": script])
+  return script
 }
 
-private func proxy(in arguments: Arguments, of configuration: ConfigurationOutline) throws(CommandFailure) -> Endpoint {
-  let port = configuration.listen.port
-  if let text = arguments.value(of: .host) {
-    guard let proxy = Host(text).map({ Endpoint($0, port: port) }) ?? Endpoint(text) else {
-      throw arguments.usageError("\(text.quoted) is not a name or an address, with or without a port")
-    }
-    return proxy
+private func agent(in arguments: Arguments) throws(CommandFailure) -> Endpoint? {
+  guard let text = arguments.value(of: .agent) else { return nil }
+  // The browser speaks to the agent without TLS.
+  guard let agent = Endpoint(UInt16(text) == nil ? text : "127.0.0.1:\(text)"), !agent.host.servesOtherMachines else {
+    throw arguments.usageError(
+      "--agent takes a loopback address and a port, as in 127.0.0.1:3128, and not \(text.quoted)")
   }
-  guard let hosts = configuration.certificate?.hosts else {
-    throw arguments.usageError("the gateway's certificate was left unread; give the gateway's name with --host")
-  }
-  guard let host = hosts.first(where: \.servesOtherMachines) ?? hosts.first else {
-    throw arguments.usageError("tls.certificate has no alternative name but wildcards; give the gateway's with --host")
-  }
-  if !host.servesOtherMachines {
-    Terminal.note("warning: \(host) works only on this machine; give the name that devices dial with --host")
-  }
-  return Endpoint(host, port: port)
-}
-
-extension Host {
-  fileprivate var servesOtherMachines: Bool {
-    switch self {
-    case .name(let name): name != "localhost"
-    case .address(let address): address.scope != .loopback
-    }
-  }
+  return agent
 }

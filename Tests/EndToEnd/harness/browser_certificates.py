@@ -20,7 +20,10 @@ class CertificateDatabase:
         bundle = self._folder / f"{name}.p12"
         identity = ["-in", pki.certificate(name), "-inkey", pki.key(name)]
         run("openssl", "pkcs12", "-export", *identity, "-passout", "pass:", "-out", bundle).check_returncode()
-        self._run("pk12util", "-i", bundle, "-W", "")
+        self.add_archive(bundle, "")
+
+    def add_archive(self, file, password):
+        self._run("pk12util", "-i", file, "-W", password)
 
     def _run(self, tool, *arguments):
         run(tool, "-d", f"sql:{self._folder}", *arguments).check_returncode()

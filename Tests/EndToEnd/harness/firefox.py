@@ -22,9 +22,12 @@ PREFERENCES = {
 
 
 class Firefox:
-    """A running browser that takes WebDriver BiDi commands. It trusts the CAs in the files `authorities`."""
+    """A running browser that takes WebDriver BiDi commands. It trusts the CAs in the files `authorities`.
 
-    def __init__(self, lab, authorities, preferences, identity=None):
+    Its client certificate is the PKI's `identity`, or that in `archive`, which is a PKCS #12 file and its password.
+    """
+
+    def __init__(self, lab, authorities, preferences, identity=None, archive=None):
         # Firefox calls its maker's services whatever its preferences.
         assert_only_loopback_exists()
         home = lab.new_folder("home")
@@ -33,6 +36,8 @@ class Firefox:
         certificates.trust(*authorities)
         if identity:
             certificates.add_identity(lab.pki, identity)
+        if archive:
+            certificates.add_archive(*archive)
         settings = (PREFERENCES | preferences).items()
         (profile / "user.js").write_text("".join(f'user_pref("{name}", {json.dumps(to)});\n' for name, to in settings))
 

@@ -1,4 +1,5 @@
 import SallyportConfiguration
+import SallyportCrypto
 import SallyportDeviceProtocol
 import SallyportPolicy
 import SallyportProxy
@@ -23,8 +24,6 @@ enum DeviceAPI {
   }
 
   private static let noSuchDevice = LocalRequestError(404, "There is no device with that id.")
-  /// The default lifetime of an exported identity, in seconds. Such a device can't renew its certificate.
-  private static let exportLifetime = 365 * 86400
 
   static func list(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
     let user = request.parameter("user")
@@ -32,9 +31,11 @@ enum DeviceAPI {
     let page = try request.pageRequest()
     let names = RegisteredDevice.State.allCases.map(\.rawValue).joined(separator: ", ")
     let state = try request.parameter("state", "one of \(names)", parse: RegisteredDevice.State.init)
+    let isExpiring = try request.parameter("expiring", "true or false", parse: Bool.init) ?? false
+    let expiringAt = isExpiring ? Instant.unixTime : nil
     let describer = DeviceDescriber(of: gateway)
     try gateway.registryWriter().read(respondingTo: request) { registry in
-      let devices = try registry.devices(user: user, app: app, state: state, page: page)
+      let devices = try registry.devices(user: user, app: app, state: state, expiringAt: expiringAt, page: page)
       return Page("devices", try describer.entries(devices, in: registry), for: page, id: \.id)
     }
   }
@@ -57,7 +58,7 @@ enum DeviceAPI {
       let groups = try (body.groups ?? []).groupNames()
       let version = try body.appVersion?.version(of: "appVersion")
       let name = body.name?.deviceLabel
-      let lifetime = try body.lifetime?.validatedLifetime() ?? exportLifetime
+      let lifetime = try body.lifetime?.validatedLifetime() ?? RegisteredDevice.exportLifetime
       registryWriter.write(respondingTo: request) { [csr = body.csr] transaction in
         // Making the user would enable the name of one who was deleted.
         let isDisabled = try transaction.isDisabled(user)
@@ -73,6 +74,20 @@ enum DeviceAPI {
         return try transaction.certify(
           device, for: csr.certificateRequest(), by: snapshot.registry().authority, lifetime: lifetime)
       }
+    }
+  }
+
+  /// Sends what `device export` needs for an Apple profile, beside the identity.
+  static func showRelaySettings(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
+    let configuration = gateway.snapshot.configuration
+    let named = configuration.credential.leaf.preferredHost.map { Endpoint($0, port: gateway.address.port) }
+    guard let endpoint = configuration.publicURL?.server ?? named else {
+      throw LocalRequestError(ProfileError(description: "public_url is not set, and tls.certificate names no host"))
+    }
+    do throws(ProfileError) {
+      request.respond(json: try RelaySettings(of: configuration, gateway: endpoint))
+    } catch {
+      throw LocalRequestError(error)
     }
   }
 
@@ -110,4 +125,9 @@ extension RegisteredDevice.Action {
     }
     self = action
   }
+}
+
+extension RegisteredDevice {
+  /// The default lifetime of an exported identity, in seconds. Such a device can't renew its certificate.
+  static let exportLifetime = 365 * 86400
 }

@@ -26,6 +26,8 @@ struct DeviceEntry: Encodable, Sendable {
   let isUserDisabled: Bool
   let activated: Timestamp
   let certificateExpires: Timestamp
+  /// Whether its certificate runs out soon, and it will not renew that by itself.
+  let isExpiring: Bool
   let signInBy: Timestamp?
   let lastSeen: Timestamp?
   let lastAddress: String?
@@ -54,10 +56,13 @@ struct DeviceDescriber: Sendable {
     -> [DeviceEntry]
   {
     let seen = try sightings.all(of: devices.map(\.id), in: registry)
-    return devices.map { entry($0, user: user, seen: seen[$0.id]) }
+    let expiring = try registry.expiringDevices(among: devices.map(\.id), at: Instant.unixTime)
+    return devices.map { entry($0, user: user, seen: seen[$0.id], isExpiring: expiring.contains($0.id)) }
   }
 
-  private func entry(_ device: RegisteredDevice, user: RegisteredUser?, seen: Sighting?) -> DeviceEntry {
+  private func entry(_ device: RegisteredDevice, user: RegisteredUser?, seen: Sighting?, isExpiring: Bool)
+    -> DeviceEntry
+  {
     let known = registryCache.device(device.id)
     let isUserDisabled = known?.isUserDisabled ?? false
     let hasExpired = Instant.unixTime >= known?.device.finalExpiry ?? device.certificateExpiry + grace
@@ -76,6 +81,7 @@ struct DeviceDescriber: Sendable {
       isBlocked: device.isBlocked, isLocked: device.isLocked, isUserDisabled: isUserDisabled,
       activated: Timestamp(unixTime: device.activated),
       certificateExpires: Timestamp(unixTime: device.certificateExpiry),
+      isExpiring: isExpiring,
       signInBy: assessed.signInDeadline.map(Timestamp.init(unixTime:)),
       lastSeen: seen.map { Timestamp(unixTime: $0.time) }, lastAddress: seen?.address)
   }

@@ -5,7 +5,7 @@ import { get, getAll, isReadOnly } from "./api.js";
 import { actionForUser, actionsForDevice, actionsForDevicesOf } from "./device-actions.js";
 import { element, setChildren } from "./dom.js";
 import { filterForm } from "./filters.js";
-import { moment, NOTHING } from "./format.js";
+import { count, moment, NOTHING } from "./format.js";
 import { Pager } from "./pager.js";
 import { registryPage } from "./registry-page.js";
 import { Table } from "./table.js";
@@ -21,6 +21,7 @@ const FILTERS = [
   { name: "user", label: "User", hint: "the whole name" },
   { name: "app", label: "App" },
   { name: "state", label: "State", choices: { "": "Any", ...STATES } },
+  { name: "expiring", label: "Certificate", choices: { "": "Any", true: "Expires soon" } },
 ];
 
 const COLUMNS = [
@@ -44,7 +45,8 @@ export function open(parameters, refresh) {
   });
   const keyForm = accessKeyForm(attempt);
   keyForm.hidden = isReadOnly;
-  const parts = [keyForm, filters, result.node, userCard, table.node, pager.node];
+  const expiryWarning = element("div", { class: "card expiring" });
+  const parts = [expiryWarning, keyForm, filters, result.node, userCard, table.node, pager.node];
   const content = element("div", { class: "devices" }, parts);
 
   function userControls(user, isDisabled) {
@@ -58,12 +60,14 @@ export function open(parameters, refresh) {
 
   async function list(signal) {
     const query = { ...Object.fromEntries(parameters), after: pager.after, limit: LIMIT };
-    const [{ devices, next }, disabledUsers] = await Promise.all([
+    const [{ devices, next }, disabledUsers, expiring] = await Promise.all([
       get("devices", signal, query),
       getAll("disabled-users", "users", signal),
+      get("devices", signal, { expiring: true, limit: LIMIT }),
     ]);
     const isDisabled = disabledUsers.some((user) => user.toLowerCase() === query.user?.toLowerCase());
     keyForm.hidden = isReadOnly;
+    setChildren(expiryWarning, expiring.devices.length ? warningOf(expiring) : null);
     setChildren(userCard, query.user ? userControls(query.user, isDisabled) : null);
     pager.show(next);
     table.show(devices, pager.summary(devices.length, "device"));
@@ -72,16 +76,23 @@ export function open(parameters, refresh) {
   return registryPage("devices", content, list);
 }
 
+function warningOf({ devices, next }) {
+  const link = element("a", { href: address(name, { expiring: true }) }, count(devices.length, "device"));
+  const rest = " will stop working within 30 days, unless given a new certificate.";
+  return [badge("warning", "expires soon"), " ", next && "At least ", link, rest];
+}
+
 function userLink({ user, groups }) {
   return [element("a", { href: address(name, { user }) }, user), aside(groups.join(", "))];
 }
 
-function stateBadges({ state, effectiveState, isBlocked, isLocked, isUserDisabled }) {
+function stateBadges({ state, effectiveState, isBlocked, isLocked, isUserDisabled, isExpiring }) {
   const wipe = { wipe_pending: badge("warning", "wipe pending"), wiped: badge("plain", "wiped") }[state];
   const holds = wipe ? [wipe] : [isBlocked && badge("bad", "blocked"), isLocked && badge("warning", "locked")];
   const refusals = { not_entitled: badge("warning", "not entitled"), expired: badge("plain", "expired") };
   const all = [...holds, isUserDisabled && badge("bad", "user disabled"), refusals[effectiveState]].filter(Boolean);
-  return element("span", { class: "badges" }, all.length ? all : badge("good", "active"));
+  const warning = isExpiring && badge("warning", "expires soon");
+  return element("span", { class: "badges" }, all.length ? all : badge("good", "active"), warning);
 }
 
 function sighting({ lastSeen, lastAddress }) {

@@ -8,6 +8,8 @@ struct SessionSecret: Sendable {
   let text: String
 
   var hash: String { Digest(of: text.utf8Span.span).hex }
+
+  static func random() -> SessionSecret { SessionSecret(text: randomText(count: 48)) }
 }
 
 extension StoredSession.Kind {
@@ -16,6 +18,7 @@ extension StoredSession.Kind {
     switch self {
     case .portal, .console, .visit: 8 * 3600
     case .deviceCode, .consoleCode, .visitCode: 60
+    case .profileLink: 600
     }
   }
 }
@@ -23,7 +26,7 @@ extension StoredSession.Kind {
 extension RegistryTransaction {
   /// Adds a session or a code, and returns its secret.
   func open(_ kind: StoredSession.Kind, for user: RegisteredUser, detail: String? = nil) throws -> SessionSecret {
-    let secret = SessionSecret(text: randomText(count: 48))
+    let secret = SessionSecret.random()
     try add(
       StoredSession(
         hash: secret.hash, kind: kind, userID: user.id, signedIn: time, expiry: time + kind.lifetime, detail: detail))

@@ -1,20 +1,25 @@
-import SallyportPolicy
-import SallyportWire
+package import SallyportPolicy
+package import SallyportWire
 
 /// A proxy auto-config file. A listed host goes to the gateway on every port and even if it is denied, so that the
 /// gateway decides and records it. The script is ES3, for Windows, and never asks DNS.
-struct PACFile {
-  private let proxy: Endpoint
-  private var listsEverything = false
-  /// The names' first labels, grouped by the rest of the name, which keeps the file small. `*` is one of them.
-  private var labels: [String: Set<Substring>] = [:]
-  private var ranges: [IPRange] = []
+package struct PACFile: Sendable {
+  static let mediaType = "application/x-ns-proxy-autoconfig"
+  /// The size from which Chromium refuses a script.
+  package static let chromiumSizeLimit = 1 << 20
 
-  init(hosts: [HostPattern], proxy: Endpoint) {
-    self.proxy = proxy
+  /// All of the script after its `preamble`. It depends only on the hosts, and may be large.
+  let body: String
+
+  package init(hosts: [HostPattern]) {
+    // The names' first labels, grouped by the rest of the name, which keeps the file small. `*` is one of them.
+    var labels: [String: Set<Substring>] = [:]
+    var ranges: [IPRange] = []
     for host in hosts {
       switch host {
-      case .any: listsEverything = true
+      case .any:
+        body = #"function FindProxyForURL(url, host) { return url.indexOf(PORTAL) == 0 ? "DIRECT" : GATEWAY; }"#
+        return
       case .below(let suffix): labels[".\(suffix)", default: []].insert("*")
       case .exact(.name(let name)):
         let label = name.prefix { $0 != "." }
@@ -23,32 +28,38 @@ struct PACFile {
       case .range(let range): ranges.append(range)
       }
     }
-  }
-
-  var script: String {
-    let preamble = """
-      // Written by `sallyport pac`.
-      var GATEWAY = "HTTPS \(proxy)";
-      """
-    guard !listsEverything else { return preamble + "\nfunction FindProxyForURL(url, host) { return GATEWAY; }" }
     let domains = labels.sorted { $0.key < $1.key }.map { domain, labels in
       "\"\(domain) \(labels.contains("*") ? "*" : labels.sorted().joined(separator: " "))\""
     }
-    return """
-      \(preamble)
+    body = """
       // Each is a domain, then the labels that are listed in it.
       var DOMAINS = [
       \(domains.joined(separator: ",\n"))
       ];
       // The first and the last address of each range, in hexadecimal and in rising order.
-      var V4 = "\(table(ofV4: true))";
-      var V6 = "\(table(ofV4: false))";
+      var V4 = "\(Self.table(of: ranges, isV4: true))";
+      var V6 = "\(Self.table(of: ranges, isV4: false))";
 
       \(Self.lookup)
       """
   }
 
-  private func table(ofV4 isV4: Bool) -> String {
+  /// Returns the script that sends the listed hosts to the gateway, or to a local agent's plain HTTP port.
+  package func script(gateway: Endpoint, agent: Endpoint? = nil) -> String {
+    Self.preamble(gateway: gateway, agent: agent) + body
+  }
+
+  /// Returns the script's first lines. The gateway's own pages go direct, since it opens no tunnel to itself.
+  static func preamble(gateway: Endpoint, agent: Endpoint? = nil) -> String {
+    """
+    // Written by `sallyport pac`.
+    var GATEWAY = "\(agent.map { "PROXY \($0)" } ?? "HTTPS \(gateway)")";
+    var PORTAL = "\(Origin(scheme: .https, server: gateway))/";
+
+    """
+  }
+
+  private static func table(of ranges: [IPRange], isV4: Bool) -> String {
     let sorted = ranges.filter { $0.first.isV4 == isV4 }
       .sorted { ($0.first.bits, $0.prefixLength) < ($1.first.bits, $1.prefixLength) }
     var outermost: [IPRange] = []
@@ -110,7 +121,7 @@ struct PACFile {
       host = host.toLowerCase().replace(/^\[|[\].]$/g, "");
       var hex = host.indexOf(":") >= 0 ? hexOfV6(host) : hexOfV4(host);
       var isListed = hex ? isInTable(hex.length == 8 ? V4 : V6, hex) : isListedName(host);
-      return isListed ? GATEWAY : "DIRECT";
+      return isListed && url.indexOf(PORTAL) != 0 ? GATEWAY : "DIRECT";
     }
     """#
 }
