@@ -28,7 +28,7 @@ package struct PrometheusText {
   package mutating func add(rules: [String: RuleStatistics]) {
     let rules = rules.sorted { $0.key < $1.key }
     let total = "sallyport_transactions_total"
-    declare(.counter, total, help: "Finished requests, tunnels and pushes.")
+    declare(.counter, total, help: "Finished requests, tunnels, pushes and UDP flows.")
     for (rule, statistics) in rules {
       for count in statistics.counts {
         sample(
@@ -63,6 +63,15 @@ package struct PrometheusText {
         samples(duration, [("rule", rule), ("phase", "\(phase)")], statistics.durations[phase.rawValue])
       }
     }
+  }
+
+  package mutating func add(_ datagrams: DatagramCounts) {
+    add(
+      .counter, "sallyport_udp_datagrams_total", help: "Datagrams that UDP flows have passed on.", label: "to",
+      values: ["server": datagrams.sent, "device": datagrams.received])
+    add(
+      .counter, "sallyport_udp_datagrams_dropped_total", help: "Datagrams that UDP flows have dropped.", label: "to",
+      values: ["server": datagrams.droppedToServer, "device": datagrams.droppedToDevice])
   }
 
   private mutating func samples(_ name: String, _ labels: [(String, String)], _ histogram: Histogram) {

@@ -34,6 +34,7 @@ package struct RecordEncoder {
     if task.isTerminated { json.append(#","isTerminated":true"#) }
     if let tunnelID = task.tunnelID { json.append(#","tunnelId":"#, id: tunnelID) }
     if task.isPublished { json.append(#","isPublished":true"#) }
+    if task.kind == .udp { encode(task.datagrams, into: &json) }
     json.append(#","traceId":"#, trace: task.traceID)
     json.append(#","taskInterval":{"start":"#, date: task.start, using: &dates)
     json.append(#","duration":"#, seconds: task.end - task.start)
@@ -46,6 +47,14 @@ package struct RecordEncoder {
       json.append("}")
     }
     json.append("]}")
+  }
+
+  private func encode(_ datagrams: DatagramCounts, into json: inout ByteQueue) {
+    json.append(#","datagrams":{"sent":"#, number: datagrams.sent)
+    json.append(#","received":"#, number: datagrams.received)
+    json.append(#","droppedToServer":"#, number: datagrams.droppedToServer)
+    json.append(#","droppedToDevice":"#, number: datagrams.droppedToDevice)
+    json.append("}")
   }
 
   private func encode(_ request: borrowing RequestSummary, into json: inout ByteQueue) {

@@ -19,7 +19,7 @@ package struct RequestSummary: Sendable {
     @_lifetime(borrow self) borrowing get { text.span.extracting(first: urlStart) }
   }
 
-  /// The URL, which for a tunnel is `host:port`. Empty if the request had no valid target.
+  /// The URL, which for a tunnel or a UDP flow is `host:port`. Empty if the request had no valid target.
   package var url: Bytes {
     @_lifetime(borrow self) borrowing get { text.span.extracting(droppingFirst: urlStart) }
   }
@@ -46,6 +46,14 @@ package struct RequestSummary: Sendable {
     text.append(head.authority.extracting(first: Self.authorityLimit))
     let end = includingQuery ? nil : path.firstIndex(of: UInt8(ascii: "?"))
     text.append(path.extracting(first: end ?? path.count))
+  }
+
+  /// Records a request for a UDP flow as a tunnel's is recorded, whichever version of HTTP has carried it.
+  package mutating func recordUDPFlow(to server: Endpoint?) {
+    method = .connect
+    text.append(contentsOf: "CONNECT".utf8)
+    urlStart = text.count
+    if let server { text.append(contentsOf: server.description.utf8) }
   }
 
   mutating func clear() {

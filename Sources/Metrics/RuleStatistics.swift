@@ -55,7 +55,7 @@ package struct RuleStatistics: Sendable {
       observe(.dns, from: attempt.domainLookupStartDate, to: attempt.domainLookupEndDate)
       observe(.connect, from: dial.connectStartDate, to: dial.secureConnectionStartDate ?? dial.connectEndDate)
       observe(.tls, from: dial.secureConnectionStartDate, to: dial.secureConnectionEndDate)
-      guard task.kind != .tunnel else {
+      guard task.kind != .tunnel, task.kind != .udp else {
         observeHandshake(inTunnel: attempt)
         continue
       }

@@ -1,9 +1,9 @@
 package import SallyportWire
 
-/// The record of one request, tunnel or push, modelled on Apple's URLSessionTaskMetrics.
+/// The record of one request, tunnel, push or UDP flow, modelled on Apple's URLSessionTaskMetrics.
 package struct TaskMetrics: Sendable {
   package enum Kind: String, CaseIterable, Sendable {
-    case request, tunnel, push
+    case request, tunnel, push, udp
   }
 
   package private(set) var id: TaskID
@@ -31,6 +31,8 @@ package struct TaskMetrics: Sendable {
   package var tunnelID: TaskID?
   /// Whether it came from a visitor to a published server, and not through the proxy.
   package var isPublished = false
+  /// The datagrams of a UDP flow. They mean nothing for other kinds.
+  package var datagrams = DatagramCounts()
   package var traceID: TraceID?
   package var redirectCount = 0
   package var request = RequestSummary()
@@ -74,6 +76,7 @@ package struct TaskMetrics: Sendable {
     isTerminated = false
     tunnelID = nil
     isPublished = false
+    datagrams = DatagramCounts()
     request.clear()
     transactionMetrics.removeAll(keepingCapacity: true)
   }

@@ -25,7 +25,9 @@ package final class Rule: Sendable {
   package let host: HostPattern
   /// What records and metrics call this rule.
   package let label: String
+  /// The TCP ports that it opens. There are none in an entry that is only for UDP.
   package let ports: [ClosedRange<UInt16>]
+  package let udpPorts: [ClosedRange<UInt16>]
   package let audience: Audience
   /// The identities that `except` keeps out although `audience` names them, or nil without that key.
   package let exceptions: Audience?
@@ -54,8 +56,8 @@ package final class Rule: Sendable {
   package let publication: Publication?
 
   package init(
-    host: HostPattern, ports: [ClosedRange<UInt16>] = defaultPorts, audience: Audience, exceptions: Audience? = nil,
-    isEnforced: Bool = true,
+    host: HostPattern, ports: [ClosedRange<UInt16>] = defaultPorts, udpPorts: [ClosedRange<UInt16>] = [],
+    audience: Audience, exceptions: Audience? = nil, isEnforced: Bool = true,
     httpProtocol: HTTPProtocol? = nil, networks: [IPRange] = [], tlsMode: TLSMode = .optional,
     acceptsPushes: Bool = true, cluster: Cluster? = nil, parent: ParentProxySetting? = nil, pins: Set<Digest> = [],
     signOn: SignOn = .none, servicePrincipal: String? = nil, maxConnections: Int? = nil,
@@ -64,6 +66,7 @@ package final class Rule: Sendable {
     self.host = host
     self.label = host.description
     self.ports = ports
+    self.udpPorts = udpPorts
     self.audience = audience
     self.exceptions = exceptions
     self.isEnforced = isEnforced
@@ -91,7 +94,22 @@ package final class Rule: Sendable {
     exceptions?.includesInAnyCase(identity) ?? false
   }
 
-  package func opens(port: UInt16) -> Bool {
-    ports.contains { $0.contains(port) }
+  package func ports(of transport: TransportProtocol) -> [ClosedRange<UInt16>] {
+    transport == .tcp ? ports : udpPorts
   }
+
+  package func opens(port: UInt16, of transport: TransportProtocol = .tcp) -> Bool {
+    ports(of: transport).contains { $0.contains(port) }
+  }
+
+  /// The ports on which its servers speak TLS if it terminates: its own, and those to which it sends their requests.
+  var terminatedPorts: [ClosedRange<UInt16>] {
+    guard isTerminated else { return [] }
+    let upgraded: [UInt16] =
+      tlsMode == .upgrade && opens(port: Scheme.http.defaultPort) ? [Scheme.https.defaultPort] : []
+    return ports + (upgraded + memberPorts).map { $0...$0 }
+  }
+
+  /// The ports that members of its cluster have of their own.
+  var memberPorts: [UInt16] { cluster?.members.compactMap(\.port) ?? [] }
 }

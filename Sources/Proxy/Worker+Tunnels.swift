@@ -28,9 +28,10 @@ extension Transaction {
 }
 
 extension TunnelTransaction: ListedTunnel {}
+extension UDPTransaction: ListedTunnel {}
 extension ForwardedRequest: ListedTunnel {}
 
-/// Open tunnels are CONNECTs, and requests that have switched protocols.
+/// Open tunnels are CONNECTs, UDP flows, and requests that have switched protocols.
 extension Worker {
   package var openTunnelCount: Int { tasks.members.count(where: \.isOpenTunnel) }
 

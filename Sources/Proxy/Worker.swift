@@ -6,7 +6,7 @@ package import SallyportWire
 /// Work that a worker does on behalf of an identity, and must be able to take back.
 protocol LiveTask: AnyObject {
   var identity: Identity { get }
-  /// Whether it is a CONNECT or an upgraded request that has been answered.
+  /// Whether it is a CONNECT, a UDP flow or an upgraded request that has been answered.
   var isOpenTunnel: Bool { get }
   /// The memory that it holds, apart from what the device's connection does.
   var bufferedBytes: Int { get }
@@ -175,7 +175,7 @@ package final class Worker: @unchecked Sendable {
   }
 
   /// Returns a permit for the same identity and target under the current configuration, registry and time.
-  /// `request` is nil for a sealed tunnel.
+  /// `request` is nil for a sealed tunnel or a UDP flow.
   func renew(_ permit: borrowing Permit, for request: RequestHead?, noting record: TaskRecord?) throws(Termination)
     -> Permit
   {

@@ -4,6 +4,12 @@ import SallyportWire
 
 /// One entry of `servers`.
 struct ServerEntry {
+  /// The keys that are about TLS and HTTP, and so mean nothing for UDP.
+  private static let keysForTCP = [
+    "tls", "protocol", "push", "client_certificate", "pins", "identity", "service_principal", "terminate", "paths",
+    "publish",
+  ]
+
   let setting: Setting
   let rule: Rule
   /// The client certificate for the rule's servers. It is kept beside the rule because Policy knows nothing of keys.
@@ -15,21 +21,22 @@ struct ServerEntry {
 
   init(setting: Setting, hasKerberos: Bool, in context: LoadContext) throws(Diagnostic) {
     self.setting = setting
-    let section = try setting.section(keys: [
-      "host", "ports", "allow", "except", "enforce", "tls", "protocol", "push", "networks", "cluster", "via",
-      "client_certificate", "pins", "identity", "service_principal", "max_connections", "terminate", "paths", "publish",
-    ])
+    let section = try setting.section(
+      keys: [
+        "host", "ports", "udp_ports", "allow", "except", "enforce", "networks", "cluster", "via", "max_connections",
+      ] + Self.keysForTCP)
     try Self.refuseAddressesBesideParent(in: section)
+    try Self.checkKeysBesideUDP(in: section)
     let protocolName = try section["protocol"]?.keyword(among: ["auto"] + HTTPProtocol.allCases.map(\.rawValue))
     let modeName = try section["tls"]?.keyword(among: Rule.TLSMode.allCases.map(\.rawValue))
     let tlsMode = modeName.flatMap(Rule.TLSMode.init(rawValue:)) ?? .optional
     let host = try section.required("host", example: "wiki.corp.example").hostPattern()
-    let ports =
-      try section["ports"]?.nonEmptyItems().map { item throws(Diagnostic) in try item.portRange() } ?? Rule.defaultPorts
+    let udpPorts = try section["udp_ports"]?.portRanges() ?? []
+    let ports = try section["ports"]?.portRanges() ?? (udpPorts.isEmpty ? Rule.defaultPorts : [])
     terminationCertificate = try Self.certificate(in: section["terminate"], for: host, context: context)
     let isTerminated = terminationCertificate == nil ? try section["terminate"]?.flag() ?? false : true
     rule = try Rule(
-      host: host, ports: ports,
+      host: host, ports: ports, udpPorts: udpPorts,
       audience: Audience(setting: section.required("allow", example: "[group:staff]")),
       exceptions: section["except"].map(Audience.init(setting:)),
       isEnforced: section["enforce"]?.flag() ?? true,
@@ -107,6 +114,18 @@ struct ServerEntry {
     return signOn
   }
 
+  /// Throws if an entry with `udp_ports` has a key that it can't honour.
+  private static func checkKeysBesideUDP(in section: Section) throws(Diagnostic) {
+    guard section["udp_ports"] != nil else { return }
+    if let via = section["via"] {
+      throw via.diagnostic("a parent proxy carries no UDP", fix: "move `udp_ports` to an entry without `via`")
+    }
+    guard section["ports"] == nil, let unused = keysForTCP.lazy.compactMap({ section[$0] }).first else { return }
+    throw unused.diagnostic(
+      "this is for TCP, and an entry with only `udp_ports` opens none", fix: "add `ports: [80, 443]`, or remove the key"
+    )
+  }
+
   private static func refuseAddressesBesideParent(in section: Section) throws(Diagnostic) {
     guard let via = section["via"], let conflictingKey = ["networks", "cluster"].first(where: { section[$0] != nil })
     else {
@@ -114,5 +133,11 @@ struct ServerEntry {
     }
     throw via.diagnostic(
       "the parent chooses the server's address, so `\(conflictingKey)` can't apply", fix: "remove one of the two")
+  }
+}
+
+extension Setting {
+  fileprivate func portRanges() throws(Diagnostic) -> [ClosedRange<UInt16>] {
+    try nonEmptyItems().map { item throws(Diagnostic) in try item.portRange() }
   }
 }

@@ -22,7 +22,9 @@ struct ServersSection {
     }
     rules = entries.map(\.rule)
     Self.warnOfSplitUpgrades(among: entries, in: context)
-    try Self.refuseSharedPorts(among: rules, writtenAt: servers.items)
+    for transport in TransportProtocol.allCases {
+      try Self.refuseSharedPorts(of: transport, among: rules, writtenAt: servers.items)
+    }
   }
 
   /// Returns a credential of each entry that has it, by the `ObjectIdentifier` of the entry's rule.
@@ -74,10 +76,12 @@ struct ServersSection {
   }
 
   /// Throws if two entries for one host share a port, since their order would then decide who gets in.
-  private static func refuseSharedPorts(among rules: [Rule], writtenAt entries: [Setting]) throws(Diagnostic) {
+  private static func refuseSharedPorts(
+    of transport: TransportProtocol, among rules: [Rule], writtenAt entries: [Setting]
+  ) throws(Diagnostic) {
     let sameHostGroups = Dictionary(grouping: rules.indices) { rules[$0].host }.values.filter { $0.count > 1 }
     for indices in sameHostGroups.sorted(by: { $0[0] < $1[0] }) {
-      let claims = indices.flatMap { index in rules[index].ports.map { (ports: $0, index: index) } }
+      let claims = indices.flatMap { index in rules[index].ports(of: transport).map { (ports: $0, index: index) } }
         .sorted { $0.ports.lowerBound < $1.ports.lowerBound }
       guard var furthest = claims.first else { continue }
       for claim in claims {
@@ -85,7 +89,8 @@ struct ServersSection {
           let earlier = min(claim.index, furthest.index)
           let later = max(claim.index, furthest.index)
           throw entries[later].diagnostic(
-            "port \(claim.ports.lowerBound) of \(rules[later].host) is already listed on line \(entries[earlier].line)",
+            "\(transport.portNoun) \(claim.ports.lowerBound) of \(rules[later].host) is already listed on line "
+              + "\(entries[earlier].line)",
             fix: "join the two `allow` lists in one entry, or give the entries different ports")
         }
         if claim.ports.upperBound > furthest.ports.upperBound { furthest = claim }

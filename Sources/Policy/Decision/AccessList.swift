@@ -38,6 +38,15 @@ package final class AccessList: Sendable {
     rule.isTerminated && !sealedHosts.contains(host)
   }
 
+  /// Whether a UDP flow under `rule` would reach a port on which the gateway reads the host's TLS. QUIC on that port
+  /// would bring the same server requests that nobody has read.
+  func reachesTerminatedPort(_ target: Endpoint, under rule: Rule) -> Bool {
+    let dialled = [target.port] + rule.memberPorts
+    return entries(for: target.host).contains { entry in
+      terminates(target.host, under: entry) && entry.terminatedPorts.contains { dialled.contains(where: $0.contains) }
+    }
+  }
+
   /// Returns the rule that publishes a host, and its `publish`. It is nil if visitors can't reach the host.
   package func publication(of host: Host) -> (rule: Rule, publication: Publication)? {
     guard hasPublishedServers, let rule = entries(for: host).first(where: { $0.publication != nil }),
@@ -48,10 +57,10 @@ package final class AccessList: Sendable {
 
   /// Finds the entry for a host and port. The most specific host decides alone, so a wildcard never opens what an exact
   /// entry leaves closed.
-  package func entry(for target: Endpoint) -> RuleMatch {
+  package func entry(for target: Endpoint, over transport: TransportProtocol = .tcp) -> RuleMatch {
     guard !denies(target.host) else { return .denied }
     guard let entries = rulesByHost.bestMatch(for: target.host), let first = entries.first else { return .unlisted }
-    return entries.first { $0.opens(port: target.port) }.map(RuleMatch.open) ?? .portClosed(first)
+    return entries.first { $0.opens(port: target.port, of: transport) }.map(RuleMatch.open) ?? .portClosed(first)
   }
 
   package func hasEntry(for host: HostPattern) -> Bool {

@@ -41,6 +41,7 @@ package final class AccessPolicy: Sendable {
     case .portClosed(let matched): return Decision(denial: .portClosed, rule: matched)
     }
 
+    if target.isUDPAroundTermination { return Decision(denial: .udpAroundTermination, rule: rule) }
     let isVisitor = identity?.isVisitor ?? false
     if isVisitor, !target.isPublished { return Decision(denial: .notPublished, rule: rule) }
     let isOutsideAudience = !rule.admits(identity)

@@ -19,7 +19,7 @@ package struct Decision: Sendable {
   /// Whether the rule for the target's host and port lets the identity in, whatever the later checks say.
   package var passesMatchedRule: Bool {
     switch denial {
-    case .hostDenied, .unlisted, .portClosed, .notInAudience, .notPublished: false
+    case .hostDenied, .unlisted, .portClosed, .udpAroundTermination, .notInAudience, .notPublished: false
     case .pathClosed, .plaintext, .notInAudienceOfNewPort, .address, nil: true
     }
   }
@@ -32,6 +32,8 @@ package enum Denial: Hashable, Sendable {
   case unlisted
   /// The host is listed, but only for other ports.
   case portClosed
+  /// The rule lists the UDP port, but the gateway terminates TLS on the TCP port of that number.
+  case udpAroundTermination
   case notInAudience
   /// An entry of the rule's `paths` does not allow the identity.
   case pathClosed
@@ -46,7 +48,8 @@ package enum Denial: Hashable, Sendable {
   /// The outcome under which the request is recorded.
   package var outcome: Outcome {
     switch self {
-    case .hostDenied, .unlisted, .portClosed, .notInAudience, .notInAudienceOfNewPort, .pathClosed, .notPublished:
+    case .hostDenied, .unlisted, .portClosed, .udpAroundTermination, .notInAudience, .notInAudienceOfNewPort,
+      .pathClosed, .notPublished:
       .notAllowed
     case .plaintext: .plaintextRefused
     case .address: .addressProhibited
@@ -59,6 +62,7 @@ package enum Denial: Hashable, Sendable {
     case .hostDenied: "the host is in deny"
     case .unlisted: "no rule lists the host"
     case .portClosed: "the rule does not list the port"
+    case .udpAroundTermination: "a terminated server takes no UDP on its TLS ports"
     case .notInAudience: "the rule does not allow the identity"
     case .plaintext: "the rule requires TLS"
     case .pathClosed: "the rule's paths do not allow the identity"

@@ -4,8 +4,9 @@ package import SallyportWire
 package final class MatchedTarget: Sendable {
   /// The host and port, as the client asked for them.
   package let server: Endpoint
-  /// The scheme of a forwarded request's URL, or nil for a tunnel.
+  /// The scheme of a forwarded request's URL, or nil for a tunnel or a UDP flow.
   package let scheme: Scheme?
+  package let transport: TransportProtocol
   package let match: RuleMatch
   /// Where the request really goes. It differs from what was asked for only under `tls: upgrade` and `tls: offload`.
   package let origin: Origin
@@ -15,6 +16,8 @@ package final class MatchedTarget: Sendable {
   package let hasPaths: Bool
   /// Whether a port of its host is published. A browser sends the gateway's cookies to every port of such a host.
   package let hasPublishedHost: Bool
+  /// Whether it is a UDP port on which QUIC would go around `terminate`.
+  let isUDPAroundTermination: Bool
   /// Whether it is where visitors to its host are sent.
   let isPublished: Bool
   /// For a request whose scheme the rule changes, the rule that opens the port to which it goes.
@@ -25,8 +28,13 @@ package final class MatchedTarget: Sendable {
   init(_ target: RequestTarget, in accessList: AccessList) {
     server = target.server
     scheme = target.scheme
-    match = accessList.entry(for: server)
-    let rule: Rule? = if case .open(let rule) = match { rule } else { nil }
+    transport = target.transport
+    match = accessList.entry(for: server, over: transport)
+    let matched: Rule? = if case .open(let rule) = match { rule } else { nil }
+    isUDPAroundTermination =
+      transport == .udp && matched.map { accessList.reachesTerminatedPort(target.server, under: $0) } == true
+    // What follows is about TLS and HTTP, which the gateway does not look for in UDP.
+    let rule = transport == .tcp ? matched : nil
     let isTerminated = rule.map { accessList.terminates(target.server.host, under: $0) } ?? false
     self.isTerminated = isTerminated
 

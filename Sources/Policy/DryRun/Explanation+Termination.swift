@@ -15,7 +15,7 @@ extension Explanation {
 
   /// Returns notes on how a request that is allowed is read.
   static func notesOnTermination(of run: DryRun, identity: Identity) -> [String] {
-    guard case .open(let rule) = run.target.match, rule.isTerminated else { return [] }
+    guard case .open(let rule) = run.target.match, rule.isTerminated, run.target.transport == .tcp else { return [] }
     guard run.target.isTerminated else {
       return ["The name is the gateway's or the provider's own, so tunnels to it stay sealed in spite of `terminate`."]
     }

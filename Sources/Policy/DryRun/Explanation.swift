@@ -91,7 +91,8 @@ package struct Explanation: Codable, Sendable {
 
   private static func reason(for run: DryRun, identity: Identity, in policy: AccessPolicy) -> String {
     let host = run.target.origin.server.host
-    let port = run.target.origin.server.port
+    let transport = run.target.transport
+    let port = "\(transport.portNoun) \(run.target.origin.server.port)"
     guard let rule = run.decision.rule else {
       return run.decision.denial == .hostDenied
         ? "`deny` matches \(host), and it always wins." : "No rule lists \(host)."
@@ -100,15 +101,21 @@ package struct Explanation: Codable, Sendable {
     let audience = rule.audience.entries.isEmpty ? "nobody" : rule.audience.entries.listed
     switch run.decision.denial {
     case .portClosed:
-      let ports = policy.accessList.entries(for: host).flatMap(\.ports).sorted { $0.lowerBound < $1.lowerBound }
+      let ports = policy.accessList.entries(for: host).flatMap { $0.ports(of: transport) }
+        .sorted { $0.lowerBound < $1.lowerBound }
         .map { $0.count == 1 ? "\($0.lowerBound)" : "\($0.lowerBound)-\($0.upperBound)" }
-      return "\(subject) opens \(ports.listed) but not port \(port), and only the most specific host counts."
+      let opening =
+        ports.isEmpty
+        ? "has no `\(transport == .tcp ? "ports" : "udp_ports")`" : "opens \(ports.listed) but not \(port)"
+      return "\(subject) \(opening), and only the most specific host counts."
+    case .udpAroundTermination:
+      return "\(subject) lists \(port), but the server is terminated there, and QUIC would go around that."
     case .notInAudience where rule.excepts(identity), .notInAudienceOfNewPort where rule.excepts(identity):
       return "\(subject) has \(exceptions(of: rule, naming: identity)) in `except`, which wins over `allow`."
     case .notInAudience, .notInAudienceOfNewPort:
-      return "\(subject) opens port \(port) to \(audience), which does not include this identity."
+      return "\(subject) opens \(port) to \(audience), which does not include this identity."
     case .pathClosed: return reasonOfPaths(of: rule, in: run, identity: identity) + "."
-    case .notPublished: return "\(subject) does not publish port \(port)."
+    case .notPublished: return "\(subject) does not publish \(port)."
     case .plaintext:
       return "\(subject) has `tls: \(rule.tlsMode.rawValue)`, so http:// requests are refused."
     case .address:
@@ -152,7 +159,10 @@ package struct Explanation: Codable, Sendable {
       notes.append("`enforce: false` lets every other identity pass too.")
     }
     let origin = run.target.origin
-    if run.target.changesScheme {
+    let isTCP = run.target.transport == .tcp
+    if !isTCP {
+      notes.append("The gateway reads nothing in UDP, so neither `tls` nor a blocked TLS version holds there.")
+    } else if run.target.changesScheme {
       let change = origin.scheme == .https ? "upgrade` sends the request over TLS" : "offload` sends it as plaintext"
       notes.append("`tls: \(change), to port \(origin.server.port).")
     } else if rule.tlsMode.forbidsPlaintext {
@@ -176,10 +186,10 @@ package struct Explanation: Codable, Sendable {
         ? "only public addresses will be dialled" : "the addresses are still to be checked"
       notes.append("DNS was not asked for \(run.addresses.unresolved.listed): \(condition).")
     }
-    if !rule.pins.isEmpty, !run.target.isTerminated {
+    if isTCP, !rule.pins.isEmpty, !run.target.isTerminated {
       notes.append("`pins` holds where the gateway makes the TLS connection, not in a tunnel.")
     }
-    if run.target.scheme == nil || origin.scheme == .https, !blocked.versions.isEmpty {
+    if isTCP, run.target.scheme == nil || origin.scheme == .https, !blocked.versions.isEmpty {
       notes.append("The server may not use \(blocked.versions.sorted().listed).")
     }
     return notes

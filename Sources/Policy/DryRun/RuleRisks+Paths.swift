@@ -6,7 +6,7 @@ extension RuleRisks {
   func pathBypasses(limit: Int) -> [Risk] {
     let guarded = accessList.rules.filter { $0.paths != nil }
     guard !guarded.isEmpty else { return [] }
-    let places = knownPlaces()
+    let places = knownPlaces(over: .tcp)
     let placesByHost = Dictionary(grouping: places, by: \.host)
     let placesByRule = Dictionary(grouping: places) { ObjectIdentifier($0.rule) }
 
@@ -16,7 +16,7 @@ extension RuleRisks {
       let other =
         own.lazy.compactMap { place in
           (placesByHost[place.host] ?? []).first { $0.bypasses(place) }
-            ?? widePlaces(at: place).first { $0.bypasses(place) }
+            ?? widePlaces(at: place, over: .tcp).first { $0.bypasses(place) }
         }.first ?? widePlace(inNetworksOf: rule)
       guard let other else {
         if let risk = possibleBypass(of: rule, at: own) { risks.append(risk) }
@@ -47,59 +47,24 @@ extension RuleRisks {
     }
   }
 
-  /// A name or an address that a rule dials, and the ports at which it does.
-  private struct Place {
-    let rule: Rule
-    let host: Host
-    let ports: [ClosedRange<UInt16>]
-
-    /// Whether this leads somebody to `guarded` without its paths. A web server mostly has one site on 80 and 443.
-    func bypasses(_ guarded: Place) -> Bool {
-      guard rule.paths != guarded.rule.paths || !rule.isEnforced, rule !== guarded.rule,
-        !Audience().covers(rule.effectiveAudience)
-      else { return false }
-      // What port 80 upgrades is decided by the entry for port 443 too.
-      let isUpgraded = rule.tlsMode == .upgrade && rule.host == guarded.rule.host && guarded.rule.opens(port: 443)
-      let isWeb = !isUpgraded && guarded.ports.contains { Rule.defaultPorts.contains(where: $0.overlaps) }
-      let sitePorts = guarded.ports + (isWeb ? Rule.defaultPorts : [])
-      return ports.contains { sitePorts.contains(where: $0.overlaps) }
-    }
-  }
-
-  /// Returns what the rules dial, as far as the configuration and the hosts file tell.
-  private func knownPlaces() -> [Place] {
-    var places: [Place] = []
-    func add(_ host: Host, ports: [ClosedRange<UInt16>], under rule: Rule) {
-      let addresses: [IPAddress] = if case .name(let name) = host { policy.hosts[name] ?? [] } else { [] }
-      places += (addresses.map(Host.address) + [host]).map { Place(rule: rule, host: $0, ports: ports) }
-    }
-    for rule in accessList.rules {
-      if let cluster = rule.cluster {
-        for member in cluster.members {
-          add(member.host, ports: member.port.map { [$0...$0] } ?? rule.ports, under: rule)
-        }
-      } else if case .exact(let host) = rule.host, !accessList.denies(host) {
-        add(host, ports: rule.ports, under: rule)
-      }
-    }
-    for name in policy.hosts.keys.sorted() where !accessList.denies(.name(name)) {
-      for rule in accessList.entries(for: .name(name)) where rule.cluster == nil {
-        if case .below = rule.host { add(.name(name), ports: rule.ports, under: rule) }
-      }
-    }
-    return places
-  }
-
-  /// Returns the ranges under which a client can ask for a place by its address.
-  private func widePlaces(at place: Place) -> [Place] {
-    guard case .address(let address) = place.host else { return [] }
-    return addressPaths(to: address).map { Place(rule: $0.rule, host: place.host, ports: $0.rule.ports) }
-  }
-
   private func widePlace(inNetworksOf rule: Rule) -> Place? {
     rule.networks.flatMap(addressPaths(into:)).map {
       Place(rule: $0.rule, host: .address($0.address), ports: $0.rule.ports)
     }
     .first { $0.bypasses(Place(rule: rule, host: $0.host, ports: rule.ports)) }
+  }
+}
+
+extension RuleRisks.Place {
+  /// Whether this leads somebody to `guarded` without its paths. A web server mostly has one site on 80 and 443.
+  fileprivate func bypasses(_ guarded: Self) -> Bool {
+    guard rule.paths != guarded.rule.paths || !rule.isEnforced, rule !== guarded.rule,
+      !Audience().covers(rule.effectiveAudience)
+    else { return false }
+    // What port 80 upgrades is decided by the entry for port 443 too.
+    let isUpgraded = rule.tlsMode == .upgrade && rule.host == guarded.rule.host && guarded.rule.opens(port: 443)
+    let isWeb = !isUpgraded && guarded.ports.contains { Rule.defaultPorts.contains(where: $0.overlaps) }
+    let sitePorts = guarded.ports + (isWeb ? Rule.defaultPorts : [])
+    return ports.contains { sitePorts.contains(where: $0.overlaps) }
   }
 }

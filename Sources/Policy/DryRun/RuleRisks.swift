@@ -34,6 +34,7 @@ package struct RuleRisks {
       if let risk = unusableRule(rule) ?? bypass(of: rule, remembering: &pathsByNetwork) { risks.append(risk) }
     }
     risks += pathBypasses(limit: count - risks.count)
+    risks += udpBypasses(limit: count - risks.count)
     guard !wideRules.isEmpty else { return risks }
     for (name, addresses) in policy.hosts.sorted(by: { $0.key < $1.key }) where risks.count < count {
       if let risk = bypass(ofName: name, at: addresses) { risks.append(risk) }
@@ -48,7 +49,9 @@ package struct RuleRisks {
         rule: rule, problem: "`deny` covers all of \(rule.label), so this entry opens nothing",
         fix: "remove it, or narrow `deny`")
     }
-    guard case .exact(let host) = rule.host, let port = rule.ports.first?.lowerBound else { return nil }
+    guard case .exact(let host) = rule.host, let port = (rule.ports + rule.udpPorts).first?.lowerBound else {
+      return nil
+    }
     // A whole dry run would search the host's entries again for each of them.
     let server = Endpoint(host, port: port)
     let addresses = CheckedAddresses(of: server, under: rule, hosts: policy.hosts, resolved: nil) {
@@ -91,10 +94,8 @@ package struct RuleRisks {
           case .address(let address): [address]
           case .name(let name): policy.hosts[name] ?? []
           }
-        let ports = member.port.map { [$0...$0] } ?? rule.ports
-        if let risk = bypass(of: rule, on: ports, through: addresses.flatMap(addressPaths(to:)), called: rule.label) {
-          return risk
-        }
+        let found = addresses.flatMap(addressPaths(to:))
+        if let risk = bypass(of: rule, at: member, through: found, called: rule.label) { return risk }
       }
       return nil
     }
@@ -103,9 +104,7 @@ package struct RuleRisks {
     for network in rule.networks {
       let found = pathsByNetwork[network] ?? addressPaths(into: network)
       pathsByNetwork[network] = found
-      if let risk = bypass(of: rule, on: rule.ports, through: found, called: rule.label, within: network) {
-        return risk
-      }
+      if let risk = bypass(of: rule, through: found, called: rule.label, within: network) { return risk }
     }
     return nil
   }
@@ -121,22 +120,25 @@ package struct RuleRisks {
         fix: "add the address to `deny`")
     }
     let rules = accessList.entries(for: .name(name)).filter { $0.host != .any && $0.cluster == nil }
-    return rules.lazy.compactMap { bypass(of: $0, on: $0.ports, through: found, called: name) }.first
+    return rules.lazy.compactMap { bypass(of: $0, through: found, called: name) }.first
   }
 
   /// Returns a risk if one of `paths` admits identities that `rule` keeps out. Only shared ports count, since a range
   /// for ssh beside a name for HTTPS is what people mean.
   private func bypass(
-    of rule: Rule, on ports: [ClosedRange<UInt16>], through paths: [AddressPath], called name: String,
+    of rule: Rule, at member: Cluster.Member? = nil, through paths: [AddressPath], called name: String,
     within network: IPRange? = nil
   ) -> Risk? {
     for path in paths where !rule.admitsAll(whomAdmits: path.rule) {
-      let shared = ports.lazy.flatMap { own in path.rule.ports.filter(own.overlaps).map(own.clamped) }
-      guard let port = shared.first?.lowerBound else { continue }
+      let shared = TransportProtocol.allCases.lazy.compactMap { transport in
+        rule.dialledPorts(of: transport, at: member).firstPort(alsoIn: path.rule.ports(of: transport))
+          .map { "\(transport.portNoun) \($0)" }
+      }
+      guard let port = shared.first else { continue }
       let place = network.map { "in \($0)" } ?? "\(path.address)"
       return Risk(
         rule: path.rule,
-        problem: "\(path.rule.label) opens port \(port) of \(name) by its address \(place), to identities that "
+        problem: "\(path.rule.label) opens \(port) of \(name) by its address \(place), to identities that "
           + "the entry for \(rule.label) keeps out",
         fix: "narrow this entry, or give the address an entry of its own with `allow: []`")
     }
@@ -148,6 +150,13 @@ extension Rule {
   /// Whether the rule opens a range of addresses. One with a cluster opens none, since that is dialled instead.
   fileprivate var isWide: Bool { cluster == nil && (host == .any || host.range != nil) }
 
+  /// Returns the ports at which it reaches one member of its cluster, or else its servers.
+  func dialledPorts(of transport: TransportProtocol, at member: Cluster.Member?) -> [ClosedRange<UInt16>] {
+    let listed = ports(of: transport)
+    guard !listed.isEmpty, let port = member?.port else { return listed }
+    return [port...port]
+  }
+
   /// The identities that get past the rule, which is everybody under `enforce: false`.
   var effectiveAudience: Audience { isEnforced ? audience : Audience(isEveryone: true) }
 
@@ -156,6 +165,13 @@ extension Rule {
     guard effectiveAudience.covers(other.effectiveAudience) else { return false }
     guard isEnforced, let exceptions, !Audience().covers(other.effectiveAudience) else { return true }
     return other.isEnforced && (other.exceptions ?? Audience()).covers(exceptions)
+  }
+}
+
+extension [ClosedRange<UInt16>] {
+  /// Returns a port that is both in these ranges and in the others.
+  func firstPort(alsoIn others: [ClosedRange<UInt16>]) -> UInt16? {
+    lazy.flatMap { own in others.filter(own.overlaps).map(own.clamped) }.first?.lowerBound
   }
 }
 

@@ -13,7 +13,11 @@ package final class DownstreamSession: ClientSession, ListenerSession {
   /// The identity of the client certificate. If there is one, it alone decides, whatever token a request carries.
   private(set) var certificateIdentity: Identity?
 
-  private let dialledHost: Host?
+  /// The name or address by which the client has reached the gateway.
+  let dialledHost: Host?
+  /// What its UDP flows share, from the first of them on.
+  var datagramAllowance: DatagramAllowance?
+
   private let certificate: ClientCertificate?
   /// When a device's certificate expires, in seconds since 1970. Its identity may last longer.
   private let deviceCertificateExpiry: Int
@@ -46,12 +50,11 @@ package final class DownstreamSession: ClientSession, ListenerSession {
     guard !request.isForLocalEndpoint(dialledHost: dialledHost, over: httpProtocol, on: worker) else {
       return serveLocally(request, on: stream)
     }
+    guard !isForUDPFlow(request) else { return openUDPFlow(request, on: stream, since: start) }
     let record = newRecord(for: request, start: start)
     do {
       let destination = try destination(of: request, noting: record)
-      let identity = try identify(by: request.fields, askingFor: destination)
-      record.note(identity)
-      try validate(identity, atUnixTime: worker.recorder.unixTime(of: record.task.start))
+      let identity = try admitSender(of: request, to: destination, noting: record)
       if request.method == .connect {
         return try openTunnel(request, of: identity, to: destination, on: stream, record: record)
       }
@@ -72,6 +75,16 @@ package final class DownstreamSession: ClientSession, ListenerSession {
   package func authenticate(_ headers: borrowing Fields) throws(Termination) -> Identity {
     let identity = try identify(by: headers)
     try validate(identity, atUnixTime: Instant.unixTime)
+    return identity
+  }
+
+  /// Returns the sender of a task's request, if their credential counts now, and notes them in its record.
+  @inline(__always) func admitSender(
+    of request: borrowing RequestHead, to destination: Destination, noting record: TaskRecord
+  ) throws(Termination) -> Identity {
+    let identity = try identify(by: request.fields, askingFor: destination)
+    record.note(identity)
+    try validate(identity, atUnixTime: worker.recorder.unixTime(of: record.task.start))
     return identity
   }
 

@@ -34,6 +34,7 @@ final class UpstreamConnector: TimerDelegate {
 
   private enum Request {
     case connection((ConnectResult<EstablishedConnection>) -> Void)
+    case datagrams((ConnectResult<DatagramSocket>) -> Void)
     case exchange(ExchangeOptions, (ConnectResult<UpstreamExchange>) -> Void)
   }
 
@@ -62,6 +63,11 @@ final class UpstreamConnector: TimerDelegate {
   /// Makes one attempt at a connection that is the caller's alone, with nothing spoken on it.
   func openConnection(completion: @escaping (ConnectResult<EstablishedConnection>) -> Void) {
     start(.connection(completion))
+  }
+
+  /// Makes one attempt at a UDP socket to the server.
+  func openDatagramSocket(completion: @escaping (ConnectResult<DatagramSocket>) -> Void) {
+    start(.datagrams(completion))
   }
 
   /// Makes one attempt at an HTTP exchange, on a pooled connection or a new one.
@@ -162,12 +168,13 @@ final class UpstreamConnector: TimerDelegate {
 
     timer.set(after: upstreams.connectTimeout, for: self, on: upstreams.loop)
     timings?.connectionDates.connectStartDate = .now
-    let isTunnel = if case .connection = request { true } else { false }
+    let isTunnel = if case .exchange = request { false } else { true }
     let claim = ConnectionClaim(
       by: permit.identity.user, along: route, addressCount: addresses.count, maxConnections: permit.rule.maxConnections,
       isTunnel: isTunnel)
     switch request {
     case .connection(let completion): dial(addresses, claiming: claim, completion)
+    case .datagrams(let completion): openDatagramSocket(to: addresses, claiming: claim, completion)
     case .exchange(_, let completion):
       let pending = upstreams.pool.makePendingConnection(
         for: route, at: addresses, offer: machine.plan.tlsOffer, claim: claim)
@@ -182,14 +189,34 @@ final class UpstreamConnector: TimerDelegate {
     _ addresses: [SocketAddress], claiming claim: ConnectionClaim,
     _ completion: @escaping (ConnectResult<EstablishedConnection>) -> Void
   ) {
+    requestLease(for: claim) { [self] lease in
+      let dial = upstreams.pool.makeDial(for: route, at: addresses)
+      self.dial = dial
+      dial.start(under: lease) { [self] result in finishConnecting(result, completion) }
+    }
+  }
+
+  private func openDatagramSocket(
+    to addresses: [SocketAddress], claiming claim: ConnectionClaim,
+    _ completion: @escaping (ConnectResult<DatagramSocket>) -> Void
+  ) {
+    requestLease(for: claim) { [self] lease in
+      let result = DatagramSocket.open(to: addresses, under: lease, on: upstreams.loop)
+      if case .success(let socket) = result {
+        timings?.connection = socket.details
+        timings?.connectionDates.connectEndDate = .now
+      }
+      finishConnecting(result, completion)
+    }
+  }
+
+  /// Waits for the right to open a socket, and fails the attempt if that is refused.
+  private func requestLease(for claim: ConnectionClaim, then proceed: @escaping (ConnectionLease) -> Void) {
     let leaseRequest = LeaseRequest(claim, in: upstreams.pool)
     self.leaseRequest = leaseRequest
     leaseRequest.start { [self] result in
       switch result {
-      case .success(let lease):
-        let dial = upstreams.pool.makeDial(for: route, at: addresses)
-        self.dial = dial
-        dial.start(under: lease) { [self] result in finishConnecting(result, completion) }
+      case .success(let lease): proceed(lease)
       case .failure(let failure): connectFailed(Termination(failure))
       }
     }
@@ -243,6 +270,7 @@ final class UpstreamConnector: TimerDelegate {
     stopConnecting()
     switch request {
     case .connection(let completion): completion(termination.map { .failed($0) } ?? .tryAgain)
+    case .datagrams(let completion): completion(termination.map { .failed($0) } ?? .tryAgain)
     case .exchange(_, let completion): completion(termination.map { .failed($0) } ?? .tryAgain)
     case nil: break
     }

@@ -79,8 +79,14 @@ struct DestinationCache {
     return add(RequestTarget(server, scheme: scheme), writtenAs: request.authority)
   }
 
+  /// Returns the destination of a UDP flow. It is not cached, since a flow is long and has no pooled connections.
+  func udpDestination(of server: Endpoint) -> Destination {
+    Destination(RequestTarget(server, over: .udp), writtenAs: [], policy: policy, counter: recorder.counter)
+  }
+
   /// Returns what a destination of an earlier configuration is under this one.
   mutating func successor(of previous: Destination) -> Destination {
+    guard previous.target.transport == .tcp else { return udpDestination(of: previous.target.server) }
     let authority = previous.authority
     let target = RequestTarget(previous.target.server, scheme: previous.target.scheme)
     return cached(authority.span, target.scheme) ?? add(target, writtenAs: authority.span)

@@ -69,6 +69,12 @@ struct Refusal {
       """
   }
 
+  /// Returns RFC 9209's name for a parent's refusal. A relay client may take `destination_unavailable` as leave to go
+  /// around the gateway, so that is said only of a forwarded request, which a relay client never sends.
+  private static func errorOfParentsRefusal(for record: borrowing TaskMetrics) -> String {
+    record.kind == .request && record.tunnelID == nil ? "destination_unavailable" : "connection_refused"
+  }
+
   /// The response for the outcome. `error` is RFC 9209's name, where that differs from the outcome's own. A message
   /// gives the cause only where that tells the client nothing about the rules or the network.
   private func response(for record: borrowing TaskMetrics) -> (status: Int, error: String?, message: String)? {
@@ -103,7 +109,7 @@ struct Refusal {
     case .connectionTimeout: (504, nil, "The server did not accept the connection in time.")
     case .connectionLimitReached: (503, nil, "The gateway cannot open any more connections.")
     case .destinationIPUnroutable: (502, nil, "The gateway has no route to the server.")
-    case .parentRefused: (502, "destination_unavailable", "The next proxy would not carry this" + because)
+    case .parentRefused: (502, Self.errorOfParentsRefusal(for: record), "The next proxy would not carry this" + because)
     case .tlsCertificateError: (502, nil, "The server's certificate is not trusted" + because)
     case .tlsProtocolBlocked: (502, tls, "The server speaks only TLS versions that are blocked here.")
     case .tlsCipherBlocked: (502, tls, "The server chose a cipher that is blocked here.")

@@ -17,6 +17,8 @@ package final class Recorder: TimerDelegate {
   #endif
   package private(set) var recent: [TaskRecord] = []
 
+  /// The datagrams of the UDP flows that have ended.
+  var datagrams = DatagramCounts()
   var isLogging = false
   /// Where refusals are kept, or nil without a portal to show them.
   var refusals: RefusalHistory?
@@ -131,6 +133,7 @@ package final class Recorder: TimerDelegate {
     guard let refusals, termination.outcome.isRefusal, let user = record.task.user,
       let server = record.task.request.server
     else { return }
+    if record.task.kind == .udp, termination.meansNoUDP { return }
     let device = record.task.device
     let entry = RefusalHistory.Entry(
       server: server, device: device, termination: termination, id: record.task.id, time: Instant.unixTime)

@@ -5,8 +5,8 @@ import SallyportWire
 
 /// The state and the steps that all permitted tasks share: the two pipes, the attempts, and the one exit to the record.
 ///
-/// `ForwardedRequest`, `TunnelTransaction` and `PushTransaction` each drive these steps in their own order. Nothing here
-/// is overridden, and nothing calls back into them.
+/// `ForwardedRequest`, `TunnelTransaction`, `UDPTransaction` and `PushTransaction` each drive these steps in their own
+/// order. Nothing here is overridden, and nothing calls back into them.
 class Transaction {
   final let worker: Worker
   /// The current permit. Each reauthorization replaces it.
@@ -73,9 +73,10 @@ class Transaction {
   final var isOpenTunnel: Bool { tunnelOwner != nil && hasResponded }
   final var bufferedBytes: Int { memoryCharge.bytes + (download?.source.bufferedBytes ?? 0) }
 
-  /// The server's history, or nil for a probe, whose versions and failures are of its own making.
+  /// The server's history. It is nil for a probe, whose versions and failures are of its own making, and for UDP, which
+  /// says nothing about the TCP port of the same number.
   final var history: ServerHistory? {
-    record.task.isProbe ? nil : worker.upstreams.histories.history(of: permit.destination)
+    record.task.isProbe || record.task.kind == .udp ? nil : worker.upstreams.histories.history(of: permit.destination)
   }
 
   final func opposite(of pipe: Pipe) -> Pipe? {
@@ -150,6 +151,17 @@ class Transaction {
     metrics.status = head.status
     history?.recordResponse(at: metrics.responseStartDate ?? .now)
     downstream.respond(head)
+  }
+
+  /// Notes that bytes have arrived in a tunnel or a flow, whose dates describe the first round trip.
+  final func noteRoundTripDates(of pipe: Pipe) {
+    if pipe !== upload {
+      let now = Instant.now
+      metrics.responseStartDate = metrics.responseStartDate ?? now
+      metrics.responseEndDate = now
+    } else if metrics.responseStartDate == nil {
+      metrics.requestEndDate = .now
+    }
   }
 
   /// Sets the transaction's one timer, unless the transaction has ended.

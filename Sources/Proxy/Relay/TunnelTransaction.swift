@@ -98,7 +98,7 @@ final class TunnelTransaction: Transaction, LiveTask, PipeDelegate, TimerDelegat
   // MARK: Relaying
 
   func pipe(_ pipe: Pipe, received bytes: Bytes) {
-    noteDates(of: pipe)
+    noteRoundTripDates(of: pipe)
     if let inspector, inspector.isWatching(sender(of: pipe)) {
       inspect(bytes, in: pipe, with: inspector)
     } else {
@@ -147,16 +147,6 @@ final class TunnelTransaction: Transaction, LiveTask, PipeDelegate, TimerDelegat
 
   private func sender(of pipe: Pipe) -> HelloReader.Sender {
     pipe === upload ? .client : .server
-  }
-
-  private func noteDates(of pipe: Pipe) {
-    if pipe !== upload {
-      let now = Instant.now
-      metrics.responseStartDate = metrics.responseStartDate ?? now
-      metrics.responseEndDate = now
-    } else if metrics.responseStartDate == nil {
-      metrics.requestEndDate = .now
-    }
   }
 
   private func noteFindings(of inspector: TunnelInspector) {

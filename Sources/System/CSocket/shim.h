@@ -1,4 +1,6 @@
 // What Swift's Glibc module leaves out of Linux's interface for sockets and cores, and one call to the allocator.
+#include <asm/socket.h>
+#include <linux/sock_diag.h>
 #include <linux/sockios.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -16,6 +18,14 @@ static inline long shim_get_affinity(unsigned long *mask, size_t length) {
 }
 
 int accept4(int listener, struct sockaddr *address, socklen_t *length, int flags);
+
+// Returns the number of packets that the kernel has dropped at a socket.
+static inline unsigned shim_drop_count(int socket) {
+  unsigned figures[SK_MEMINFO_VARS] = {0};
+  socklen_t length = sizeof figures;
+  getsockopt(socket, SOL_SOCKET, SO_MEMINFO, figures, &length);
+  return figures[SK_MEMINFO_DROPS];
+}
 
 // Glibc's own make two atomic updates around each call, so that a thread can be cancelled in it. Ours never are.
 static inline ssize_t shim_recv(int socket, void *space, size_t length) {

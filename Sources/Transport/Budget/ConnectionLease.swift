@@ -38,11 +38,16 @@ package final class ConnectionLease {
 
   /// Passes the lease to the socket that has connected, which gives it back when it closes.
   func attach(to socket: Socket) {
+    noteOpen()
+    socket.onRelease = release
+  }
+
+  /// Takes note that one socket has been opened, and gives back the descriptors that were taken for other attempts.
+  func noteOpen() {
     isOpen = true
     governor.servers.noteOpen(claim)
     if descriptorCount > 1 { governor.descriptors.giveBack(descriptorCount - 1, of: claim.user, at: claim.server) }
     descriptorCount = 1
-    socket.onRelease = release
   }
 
   /// Gives the lease back. It must be called once, unless a socket has the lease.

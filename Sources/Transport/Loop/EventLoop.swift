@@ -81,6 +81,9 @@ package final class EventLoop: @unchecked Sendable {
     libuv?.handleSignal(signal, with: handler)
   }
 
+  /// The monotonic clock in milliseconds, as it stood when this turn began.
+  package var turnTime: UInt64 { driver.turnTime }
+
   /// A seed for choices that need not be secret.
   package func makeSeed() -> UInt64 {
     driver.makeSeed()

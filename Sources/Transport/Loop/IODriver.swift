@@ -22,6 +22,8 @@ package protocol IODriver: AnyObject {
 
   /// Starts a TCP connection. The handle becomes writable when the attempt has succeeded or failed.
   func connect(to address: SocketAddress) throws(SystemError) -> any SocketHandle
+  /// Opens a UDP socket that sends to this address, and receives only from it.
+  func openDatagramSocket(to address: SocketAddress) throws(SystemError) -> any DatagramHandle
   func makeDNSClient(for server: SocketAddress, timeout: Interval) throws(ResolutionFailure) -> any DNSClient
   /// A seed for choices that need not be secret, such as task ids. A simulation makes these repeatable.
   func makeSeed() -> UInt64
@@ -50,6 +52,22 @@ package protocol SocketHandle: AnyObject {
   /// Sends a FIN.
   func finishWriting()
   func close(resetting: Bool)
+}
+
+/// The system calls on one connected, non-blocking UDP socket, and the means to wait for it.
+package protocol DatagramHandle: AnyObject {
+  var localAddress: SocketAddress? { get }
+  /// The error that an ICMP message has left, and that no call has reported yet. Reading it clears it.
+  var pendingError: SystemError? { get }
+  /// The number of datagrams that have arrived and found no room.
+  var overflowCount: Int { get }
+
+  /// Reports readiness to `observer` for as long as it lasts, and keeps the observer alive until `close`.
+  func watch(for interest: Readiness, observer: any ReadinessObserver)
+  /// Appends the next datagram, which may be empty, and returns false if there is none.
+  func receive(into queue: inout ByteQueue) throws(SystemError) -> Bool
+  func send(_ datagram: Bytes) throws(SystemError)
+  func close()
 }
 
 /// Sends queries to one DNS server.

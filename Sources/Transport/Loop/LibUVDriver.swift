@@ -56,6 +56,10 @@ final class LibUVDriver: IODriver {
     try SystemSocket(connectingTo: address, driver: self)
   }
 
+  func openDatagramSocket(to address: SocketAddress) throws(SystemError) -> any DatagramHandle {
+    try SystemDatagramSocket(connectingTo: address, driver: self)
+  }
+
   func makeDNSClient(for server: SocketAddress, timeout: Interval) throws(ResolutionFailure) -> any DNSClient {
     guard let loop = Self.loop(of: handle) else { throw .other("the driver has no loop") }
     return try AresChannel(server: server, timeout: timeout, on: loop)

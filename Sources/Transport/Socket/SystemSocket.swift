@@ -33,13 +33,7 @@ final class SystemSocket: SocketHandle {
   var localAddress: SocketAddress? { descriptor.localAddress }
   var isReadable: Bool { isReady(for: POLLIN) }
   var isClosedByPeer: Bool { isReady(for: Self.peerClosed) }
-
-  var pendingError: SystemError? {
-    var code: Int32 = 0
-    var length = socklen_t(MemoryLayout<Int32>.size)
-    getsockopt(descriptor.number, SOL_SOCKET, SO_ERROR, &code, &length)
-    return code == 0 ? nil : SystemError(code)
-  }
+  var pendingError: SystemError? { descriptor.pendingError }
 
   var unacknowledgedCount: Int {
     var count: Int32 = 0

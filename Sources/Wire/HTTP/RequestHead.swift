@@ -62,7 +62,7 @@ package struct RequestHead: Sendable {
   package var kind: RequestKind {
     if method == .connect { return .tunnel }
     guard let upgrade else { return .forward }
-    return upgrade == "connect-udp" ? .udp : .upgrade
+    return upgrade.lowercased() == "connect-udp" ? .udp : .upgrade
   }
 
   package var methodName: Bytes {

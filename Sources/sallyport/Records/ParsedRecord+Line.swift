@@ -6,7 +6,8 @@ extension ParsedRecord {
   /// The record as one line for a terminal.
   var line: String {
     let attempt = transactionMetrics.last
-    let request = [kind == "push" ? "PUSH" : attempt?.request.method, attempt?.request.url].map(Self.word)
+    let method = kind == "push" || kind == "udp" ? kind.uppercased() : attempt?.request.method
+    let request = [method, attempt?.request.url].map(Self.word)
     let marks = (wouldDeny == true ? " wouldDeny" : "") + (isProbe == true ? " probe" : "")
     let ending = outcome + (cause.map { " (\($0))" } ?? "") + marks
     let columns = [
@@ -29,7 +30,7 @@ extension ParsedRecord {
       ("connect", last.connectStartDate, last.secureConnectionStartDate ?? last.connectEndDate),
       ("tls", last.secureConnectionStartDate, last.secureConnectionEndDate),
     ]
-    if kind != "tunnel" {
+    if kind != "tunnel", kind != "udp" {
       phases.append(("request", last.requestStartDate, last.requestEndDate))
       phases.append(("wait", last.requestEndDate, last.responseStartDate))
       phases.append(("response", last.responseStartDate, last.responseEndDate))

@@ -56,10 +56,11 @@ enum LogLine {
       self = .skipped
       return
     }
-    guard let attempt = record.transactionMetrics.last, let target = attempt.request.url.flatMap({ RequestTarget($0) })
+    guard let attempt = record.transactionMetrics.last, let named = attempt.request.url.flatMap({ RequestTarget($0) })
     else {
       return nil
     }
+    let target = record.kind == "udp" ? RequestTarget(named.server, over: .udp) : named
     var request = LoggedRequest(target: target, label: target.description, user: record.user, app: record.app)
     if target.scheme != nil, let method = attempt.request.method, let url = attempt.request.url {
       request.resource = RequestedResource(method: method, url: url)
