@@ -17,6 +17,8 @@ from harness import der
 from harness.commands import command
 from harness.configuration import change_configuration
 from harness.devices import APP, issue_key, new_key, try_activation
+from harness.processes import run
+from harness.registry_sql import write_lock
 from harness.scep import (
     CERT_POLL,
     GET_CRL,
@@ -118,6 +120,18 @@ def test_a_challenge_may_be_any_type_of_string_and_a_message_may_come_in_any_way
     assert [each["app"] for each in devices(gateway)] == ["sallyport"] * 6
 
 
+def test_an_envelope_may_have_indefinite_lengths_and_oaep(lab):
+    gateway = scep_gateway(lab)
+    client = SCEPClient(gateway)
+    folder = lab.new_folder("envelope")
+    (folder / "csr").write_bytes(signing_request(client.key, issue_key(gateway)["accessKey"]))
+
+    encrypt = ["openssl", "cms", "-encrypt", "-binary", "-in", "csr", "-outform", "der", "-out", "envelope", "-aes256"]
+    run(*encrypt, "-stream", "-recip", gateway.scep_file, "-keyopt", "rsa_padding_mode:oaep", cwd=folder)
+
+    client.accept(client.send(client.sign((folder / "envelope").read_bytes())))
+
+
 def test_every_unusable_challenge_gets_one_answer_and_the_operator_the_cause(lab):
     apps = [{"id": APP, "allow": "group:staff"}, {"id": "versioned", "allow": "everyone", "versions": {"minimum": "2"}}]
     gateway = scep_gateway(lab, apps=apps)
@@ -217,4 +231,20 @@ def test_failures_count_as_failed_activations_even_in_parallel(lab):
     assert post(gateway, client.message(access_key)).status == 429
     assert try_activation(gateway, access_key).status == 429
     assert access_key not in gateway.process.output + json.dumps(gateway.admin.api("GET", "audit"))
+    gateway.admin.expect_metric("sallyport_control_queue_usage", 0, queue="scep_messages")
+
+
+def test_one_address_has_at_most_128_messages_under_way(lab):
+    gateway = scep_gateway(lab)
+    message = SCEPClient(gateway).message("guess")
+    connections = [gateway.client("h2", certificate=None) for _ in range(2)]
+    url = f"https://localhost:{gateway.port}/scep?operation=PKIOperation"
+
+    with write_lock(lab):
+        for connection in connections * 64:
+            connection.send("POST", url, body=message)
+        gateway.admin.expect_metric("sallyport_control_queue_usage", 128, queue="scep_messages")
+        response = post(gateway, message)
+
+    assert (response.status, response.body) == (503, b"Too many SCEP messages are waiting.\n")
     gateway.admin.expect_metric("sallyport_control_queue_usage", 0, queue="scep_messages")
