@@ -126,6 +126,9 @@ def test_links_and_guesses_are_limited(lab, provider):
     gateway = sign_in_gateway(lab, provider, limits={"failed_activations": 2})
     me = Visitor(gateway).sign_in(provider, "erin")
 
+    links = [new_link(me) for _ in range(6)]
+
+    assert sorted(Browser(lab).request("GET", link).status for link in links) == [200] * 5 + [410]
     assert 429 in [me.post("/portal/profiles").status for _ in range(20)]
     assert [download(lab, f"{gateway.url}/portal/profiles/guess").status for _ in range(3)] == [410, 410, 429]
 

@@ -41,9 +41,8 @@ struct ProfileLink {
     let control = portal.control
     let snapshot = portal.connection.snapshot
     let address = portal.connection.downstream.address
-    let network = DeviceRateLimits.Key(address)
-    let limit = snapshot.configuration.limits.failedActivations
-    try control.rateLimits.check(network, perMinute: limit)
+    let limit = FailedActivationLimit(for: address, under: snapshot, in: control)
+    try limit.check()
     let respond = portal.continuing { (profile: [UInt8]) in
       portal.request.respond(
         type: AppleProfile.mediaType, body: profile.span,
@@ -52,13 +51,8 @@ struct ProfileLink {
     try control.requiredRegistryWriter().write(
       for: portal.request.loop, from: portal.request.requester,
       { [secret] transaction in
-        // The limit is checked again here, where attempts run one at a time, so that parallel ones can't exceed it.
-        try control.rateLimits.check(network, perMinute: limit)
-        do {
-          return try Self.enrol(by: secret, from: address, in: transaction, under: snapshot, control: control)
-        } catch let error as LocalRequestError {
-          control.rateLimits.count(network, perMinute: limit)
-          throw error
+        try limit.attempt {
+          try Self.enrol(by: secret, from: address, in: transaction, under: snapshot, control: control)
         }
       }, completion: respond)
   }

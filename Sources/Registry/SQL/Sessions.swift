@@ -104,5 +104,11 @@ extension RegistryTransaction {
 
 extension StoredSession.Kind {
   /// The most rows of this kind that a user has. Each of their browsers has a visit for each published host.
-  fileprivate var limitPerUser: Int { self == .visit ? 512 : 64 }
+  fileprivate var limitPerUser: Int {
+    switch self {
+    case .visit: 512
+    case .profileLink: 5
+    case .portal, .console, .deviceCode, .consoleCode, .visitCode: 64
+    }
+  }
 }

@@ -35,6 +35,8 @@ extension Option {
     flag: "--certificates", valueName: "DIR", help: "A folder in which to write the CA files that the policy names")
 }
 
+/// The default of Firefox's `network.standard-url.max-length`, which is also the most that a preference holds.
+private let firefoxURLLimit = 1 << 20
 private let placeholderAssetURL = "https://mdm.invalid/sallyport"
 
 private func runApple(_ arguments: Arguments) throws(CommandFailure) {
@@ -78,6 +80,9 @@ private func runChrome(_ arguments: Arguments) throws(CommandFailure) {
 
 private func runFirefox(_ arguments: Arguments) throws(CommandFailure) {
   let setup = try BrowserSetup(arguments)
+  if setup.pacURL.utf8.count > firefoxURLLimit {
+    throw .failed("the PAC file is too large for a policy of Firefox; serve it, and give its address with --pac-url")
+  }
   let files = setup.trust.authorities.map { NewFile(name: $0.fileName, purpose: $0.name, text: $0.pem) }
   if let path = arguments.value(of: .certificates) {
     let folder = OutputFolder(path: path)
