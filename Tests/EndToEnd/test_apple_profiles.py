@@ -8,9 +8,10 @@ from harness.apple import SCEP, AppleDevice, Profile, assert_is_declaration, ass
 from harness.assertions import assert_refused
 from harness.commands import command, json_output
 from harness.configuration import ADMIN_TOKEN, rule, write_configuration
-from harness.devices import APP, Device, authority, registry_gateway
+from harness.devices import APP, Device, authority, issue_key, registry_gateway
 from harness.origins import GREETING, NAME, Nginx
 from harness.processes import SALLYPORT, run
+from harness.scep import SCEPClient, scep_gateway
 from harness.scripted import Listener
 from harness.termination import termination_section
 
@@ -123,15 +124,20 @@ def test_no_device_is_enrolled_if_there_can_be_no_file(lab, kind, status, phrase
     assert gateway.admin.api("GET", "devices")["devices"] == []
 
 
-def test_only_devices_that_will_not_renew_are_expiring(lab):
-    gateway = registry_gateway(lab)
+@pytest.mark.usefixtures("either_database")
+def test_only_devices_without_a_client_that_renews_are_expiring(lab):
+    gateway = scep_gateway(lab, {"scep_lifetime": "29d"})
+    managed = SCEPClient(gateway)
+    managed.enrol(issue_key(gateway)["accessKey"])
     soon, blocked, _ = (Device.exported(gateway, days * 86400) for days in (29, 29, 31))
     blocked.apply_action("block")
     Device(gateway)
 
     listed = gateway.admin.api("GET", "devices")["devices"]
 
-    assert [device["id"] for device in listed if device["isExpiring"]] == [soon.id]
+    assert {device["id"] for device in listed if device["isExpiring"]} == {soon.id, managed.id}
+    gateway.reload(registry={"scep_lifetime": "31d"})
+    managed.enrol()
     assert [device["id"] for device in gateway.admin.api("GET", "devices?expiring=true")["devices"]] == [soon.id]
 
 
@@ -154,13 +160,14 @@ def test_the_profile_for_an_mdm_enrols_by_scep_and_is_always_the_same(lab):
 def test_the_listed_names_are_matched_and_what_is_left_out_is_said(lab):
     servers = listing("wiki.other.test", "*.corp.test", "10.0.0.0/8", "192.0.2.7", "*", "a.www.corp.test")
     servers += [{"host": NAME, "allow": "everyone", "identity": "assertion", "tls": "required"}]
+    servers += [{"host": "voice.test", "allow": "everyone", "udp_ports": 3478}]
     direct = ["cdn.corp.test", "www.corp.test", "unrelated.test"]
     file = fleet_file(lab, servers=servers, direct=direct)
 
     result = command(file, "profile", "apple")
 
     profile = Profile(result.stdout.encode())
-    inside = ["wiki.other.test", "a.b.corp.test", "a.www.corp.test", NAME]
+    inside = ["wiki.other.test", "a.b.corp.test", "a.www.corp.test", NAME, "voice.test"]
     outside = ["gateway.corp.test", "corp.test", "cdn.corp.test", "www.corp.test", "other.test", "example.test"]
     assert [host for host in inside + outside if profile.relays(host)] == inside
     assert profile.relay["ExcludedDomains"] == ["cdn.corp.test", "gateway.corp.test"]

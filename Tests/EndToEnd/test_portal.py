@@ -135,6 +135,16 @@ def test_a_server_that_only_one_device_may_reach_says_so(gateway, erin):
     assert "Only" not in servers["wiki.corp.test"]
 
 
+def test_udp_ports_are_listed_as_such(lab):
+    voice = {"host": "voice.test", "udp_ports": 3478, "allow": "group:staff"}
+    servers = [voice, voice | {"host": "dns.test", "ports": 53, "udp_ports": [53, 5353]}]
+    gateway = registry_gateway(lab, portal={"support": SUPPORT}, servers=servers)
+
+    rows = Visitor(gateway, "alice").open().rows("servers")
+
+    assert rows == {"voice.test": "voice.testUDP port 3478", "dns.test": "dns.testport 53; UDP ports 53, 5353"}
+
+
 def test_a_long_list_of_servers_is_cut_short(lab):
     servers = [{"host": f"host{number}.test", "allow": "everyone"} for number in range(201)]
     page = Visitor(registry_gateway(lab, servers=servers, portal={}), "alice").open()

@@ -203,13 +203,19 @@ struct HomePage {
       } else {
         admitted.isEmpty ? "<small>Not from the apps that you have now</small>" : "<small>Only from \(names)</small>"
       }
-    let ranges = entry.rule.ports
-    let ports = ranges.map { $0.count == 1 ? "\($0.lowerBound)" : "\($0.lowerBound)–\($0.upperBound)" }
-    let noun = ranges.count == 1 && ranges[0].count == 1 ? "port" : "ports"
+    let ports = [describe(entry.rule.ports, as: "port"), describe(entry.rule.udpPorts, as: "UDP port")].compactMap(
+      \.self)
     return """
       <li><div class="row"><b>\(entry.rule.host == .any ? "Any other server" : entry.rule.label)</b>\
-      <small>\(noun) \(ports.joined(separator: ", "))</small></div>\(restriction)\(termination(of: entry.rule))</li>
+      <small>\(ports.joined(separator: "; "))</small></div>\(restriction)\(termination(of: entry.rule))</li>
       """
+  }
+
+  private func describe(_ ranges: [ClosedRange<UInt16>], as noun: String) -> String? {
+    guard !ranges.isEmpty else { return nil }
+    let numbers = ranges.map { $0.count == 1 ? "\($0.lowerBound)" : "\($0.lowerBound)–\($0.upperBound)" }
+    let isOne = ranges.count == 1 && ranges[0].count == 1
+    return "\(noun)\(isOne ? "" : "s") \(numbers.joined(separator: ", "))"
   }
 
   private func termination(of rule: Rule) -> HTML? {

@@ -1,7 +1,7 @@
 import SallyportPolicy
 import SallyportWire
 
-/// The entries of `servers` that somebody may reach, as `AccessPolicy.decide` says for a tunnel to each.
+/// The entries of `servers` that somebody may reach, as `AccessPolicy.decide` says for a tunnel or a UDP flow to each.
 struct ReachableServers {
   struct Entry {
     let rule: Rule
@@ -36,7 +36,8 @@ struct ReachableServers {
 extension AccessList {
   /// Returns a target for which this rule decides, or nil if `deny` or narrower rules take all that are tried.
   fileprivate func target(decidedBy rule: Rule) -> MatchedTarget? {
-    guard let port = rule.ports.first?.lowerBound else { return nil }
+    let transport: TransportProtocol = rule.ports.isEmpty ? .udp : .tcp
+    guard let port = (rule.ports + rule.udpPorts).first?.lowerBound else { return nil }
     let hosts: [Host] =
       switch rule.host {
       case .exact(let host): [host]
@@ -44,7 +45,7 @@ extension AccessList {
       case .below, .any: [.name(rule.label)]
       case .range(let range): [.address(range.first), .address(range.last)]
       }
-    return hosts.map { match(RequestTarget(Endpoint($0, port: port))) }.first {
+    return hosts.map { match(RequestTarget(Endpoint($0, port: port), over: transport)) }.first {
       if case .open(let matched) = $0.match { matched === rule } else { false }
     }
   }
