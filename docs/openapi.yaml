@@ -21,7 +21,7 @@ paths:
         - &user {name: user, in: query, schema: *text}
         - &rule {name: rule, in: query, schema: *text}
         - &server {name: server, in: query, description: A host with or without a port, schema: *text}
-        - &kind {name: kind, in: query, schema: &kinds {enum: [request, tunnel, push]}}
+        - &kind {name: kind, in: query, schema: &kinds {enum: [request, tunnel, push, udp]}}
         - &outcome {name: outcome, in: query, description: "An outcome, `refused` or `failed`", schema: *text}
         - {name: limit, in: query, description: At most `limits.recent_transactions`, schema: &count {type: integer, minimum: 0}}
         - {name: after, in: query, description: An earlier answer's `cursor`, schema: *text}
@@ -433,6 +433,12 @@ components:
         isTerminated: *flag
         tunnelId: *text
         isPublished: *flag
+        datagrams:
+          type: object
+          description: Only in the record of a UDP flow
+          additionalProperties: false
+          required: [sent, received, droppedToServer, droppedToDevice]
+          properties: {sent: *count, received: *count, droppedToServer: *count, droppedToDevice: *count}
         taskInterval:
           {type: object, additionalProperties: false, required: [start, duration], properties: {start: *time, duration: *seconds}}
         redirectCount: *count

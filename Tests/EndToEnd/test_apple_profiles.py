@@ -161,7 +161,7 @@ def test_the_listed_names_are_matched_and_what_is_left_out_is_said(lab):
     servers = listing("wiki.other.test", "*.corp.test", "10.0.0.0/8", "192.0.2.7", "*", "a.www.corp.test")
     servers += [{"host": NAME, "allow": "everyone", "identity": "assertion", "tls": "required"}]
     servers += [{"host": "voice.test", "allow": "everyone", "udp_ports": 3478}]
-    direct = ["cdn.corp.test", "www.corp.test", "unrelated.test"]
+    direct = ["cdn.corp.test", "www.corp.test", "*.www.corp.test", "unrelated.test"]
     file = fleet_file(lab, servers=servers, direct=direct)
 
     result = command(file, "profile", "apple")
@@ -171,6 +171,7 @@ def test_the_listed_names_are_matched_and_what_is_left_out_is_said(lab):
     outside = ["gateway.corp.test", "corp.test", "cdn.corp.test", "www.corp.test", "other.test", "example.test"]
     assert [host for host in inside + outside if profile.relays(host)] == inside
     assert profile.relay["ExcludedDomains"] == ["cdn.corp.test", "gateway.corp.test"]
+    assert "since servers are listed among them: *.www.corp.test\n" in result.stderr
     for phrase in (
         "addresses: 10.0.0.0/8, 192.0.2.7\n",
         "everything: *\n",

@@ -115,3 +115,12 @@ def test_the_browsers_policies_hold_the_file_or_its_address(lab):
     for _ in range(2):
         (name,) = policies("firefox", "--certificates", lab.folder / "cas")["policies"]["Certificates"]["Install"]
         assert der_of(lab.folder / "cas" / name) == der_of(lab.pki.certificate("gateway-ca"))
+
+
+@pytest.mark.parametrize(("key", "value"), [("pac", "sometimes"), ("extra_ca", "absent.pem")])
+def test_a_wrong_setting_is_named(lab, key, value):
+    registry = {"database": "registry.db", "ca": authority(lab)}
+
+    result = command(write_configuration(lab, registry=registry, portal={key: value}), "check")
+
+    assert (result.returncode, f"portal.{key}" in result.stderr) == (2, True)

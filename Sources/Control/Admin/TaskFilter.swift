@@ -18,7 +18,7 @@ struct TaskFilter: Sendable {
     server = try request.parameter("server", "a host, with or without a port") { text in
       Host(text).map { ($0, nil) } ?? Endpoint(text).map { ($0.host, $0.port) }
     }
-    kind = try request.parameter("kind", "request, tunnel or push", parse: TaskMetrics.Kind.init)
+    kind = try request.parameter("kind", "request, tunnel, push or udp", parse: TaskMetrics.Kind.init)
     outcomes = try request.parameter("outcome", "an outcome's name, refused or failed") { word in
       switch word {
       case "refused": Set(Outcome.allCases.filter(\.isRefusal))

@@ -28,7 +28,7 @@ export function phasesOf({ kind, taskInterval, transactionMetrics: attempts }) {
     const next = attempts[index + 1];
     const attemptEnd = next ? offset(next.fetchStartDate) : taskInterval.duration;
     const ofTunnel = attempt.negotiatedTLSProtocolVersion ? OF_TLS_TUNNEL : OF_PLAIN_TUNNEL;
-    const possible = [...CONNECTING, ...(kind === "tunnel" ? ofTunnel : OF_REQUEST)];
+    const possible = [...CONNECTING, ...(kind === "tunnel" || kind === "udp" ? ofTunnel : OF_REQUEST)];
     const phases = possible.filter(({ from }) => attempt[from]).map(({ label, colour, from, to }) => {
       const endDate = to.map((name) => attempt[name]).find(Boolean);
       const end = endDate ? offset(endDate) : attemptEnd;

@@ -26,6 +26,7 @@ export function showDetails(task) {
     Client: [task.clientAddress, task.clientProtocol].filter(Boolean).join(" over "),
     Rule: task.rule,
     Kind: task.isTerminated ? "tunnel, read by the gateway" : task.kind,
+    Datagrams: task.datagrams && datagramCounts(task.datagrams),
     "In tunnel": task.tunnelId,
     "Way in": task.isPublished ? "a browser at the published server" : null,
     Started: task.taskInterval.start,
@@ -44,6 +45,10 @@ export function showDetails(task) {
   const json = element("pre", {}, JSON.stringify(task, null, 2));
   const record = element("details", {}, element("summary", {}, "The whole record"), json);
   showDialog(requestLine(task), [summary, attempts, record], { done: "Done" });
+}
+
+function datagramCounts({ sent, received, droppedToServer, droppedToDevice }) {
+  return `${sent} sent, ${received} received, ${droppedToServer + droppedToDevice} dropped`;
 }
 
 function attemptFacts(attempt) {

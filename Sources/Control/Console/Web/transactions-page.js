@@ -12,12 +12,14 @@ export const title = "Transactions";
 
 const LIMIT = 200;
 
+const KINDS = { "": "Any", request: "Request", tunnel: "Tunnel", udp: "UDP", push: "Push" };
+
 const FILTERS = [
   { name: "user", label: "User" },
   { name: "server", label: "Server", hint: "host or host:port" },
   { name: "rule", label: "Rule" },
   { name: "outcome", label: "Outcome", hint: "refused, failed, …", suggestions: ["ok", "refused", "failed"] },
-  { name: "kind", label: "Kind", choices: { "": "Any", request: "Request", tunnel: "Tunnel", push: "Push" } },
+  { name: "kind", label: "Kind", choices: KINDS },
   { name: "id", label: "ID", hint: "task or trace" },
 ];
 
