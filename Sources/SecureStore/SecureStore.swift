@@ -10,9 +10,10 @@ public final class SecureStore: @unchecked Sendable {
 
   /// The folder on disk, as it was given.
   public let directory: String
-  private let keyFile: KeyFile
+  let keyFile: KeyFile
   private let mutex = RecursiveMutex()
   private var current: UnlockedStore?
+  private var usedSavedKey = false
   /// The thread that holds each named lock, by the lock's byte.
   private var lockHolders: [Int: pthread_t] = [:]
 
@@ -59,9 +60,17 @@ public final class SecureStore: @unchecked Sendable {
 
   /// Checks the password, even if the store is unlocked already, and makes its files usable.
   public func unlock(password: String) throws(SecureStoreError) {
-    let opened = try UnlockedStore(keyFile: keyFile, keyring: Keyring(masterKey: keyFile.masterKey(password: password)))
-    mutex.withLock { if current == nil || current?.keyring.closeReason != nil { current = opened } }
+    let saved = keyFile.masterKey(savedKey: password)
+    let masterKey = if let saved { saved } else { try keyFile.masterKey(password: password) }
+    let opened = try UnlockedStore(keyFile: keyFile, keyring: Keyring(masterKey: masterKey))
+    mutex.withLock {
+      if current == nil || current?.keyring.closeReason != nil { current = opened }
+      usedSavedKey = saved != nil
+    }
   }
+
+  /// Whether the last `unlock` was given the saved key, and not the password.
+  package var wasUnlockedWithSavedKey: Bool { mutex.withLock { usedSavedKey } }
 
   /// Forgets the keys. Open handles are synchronised if they can be, and open transactions are rolled back. All
   /// handles and databases then throw `locked` for good.

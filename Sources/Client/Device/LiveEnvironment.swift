@@ -120,6 +120,12 @@ struct DeviceFiles: DeviceStorage {
   func wipe() throws { try store.wipe() }
   func indicatesWipe(_ error: any Error) -> Bool { (error as? SecureStoreError)?.kind == .wiped }
 
+  func revokeSavedKey() -> Bool {
+    // If it can't be removed, each later unlock with it is undone in the same way.
+    if store.hasSavedKey { try? store.removeSavedKey() }
+    return store.wasUnlockedWithSavedKey
+  }
+
   func enrolment() throws -> DeviceEnrolment? { try enrolments.value(for: Self.key) }
   func updateEnrolment(_ change: (inout DeviceEnrolment?) -> Void) throws { try enrolments.update(Self.key, change) }
   func contact() throws -> GatewayContact? { try contacts.value(for: Self.key) }

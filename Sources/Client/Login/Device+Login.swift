@@ -46,7 +46,9 @@ extension Device {
       try await mapDeviceError { try await login.run() }, appVersion: appVersion, proxy: gateway.proxy)
     try await mapDeviceError { try await device.access.runtime.start() }
     // A device that had been offline for too long has locked its store before it heard from the gateway.
-    if device.state == .passwordRequired { try await device.unlock(password: password) }
+    // One that was opened with a key which the gateway's policy has just revoked stays locked.
+    let isRevoked = device.store.wasUnlockedWithSavedKey && !device.store.hasSavedKey
+    if device.state == .passwordRequired, !isRevoked { try await device.unlock(password: password) }
     return device
   }
 

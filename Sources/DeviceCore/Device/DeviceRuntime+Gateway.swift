@@ -14,7 +14,10 @@ extension DeviceRuntime {
     guard view.state != .wiped else { return try await wipe() }
     if let entries = view.routes { routes = ClientRoutes(entries) }
     enrolmentManager.updateTrust(to: view.gatewayAuthorities)
-    await usingStore { await enrolmentManager.save(machine.contact) }
+    await usingStore {
+      await enforcePasswordRequirement()
+      await enrolmentManager.save(machine.contact)
+    }
     try await renewIfDue()
   }
 

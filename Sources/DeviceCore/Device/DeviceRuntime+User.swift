@@ -60,6 +60,14 @@ extension DeviceRuntime {
     machine.userActive(at: scheduler.date)
   }
 
+  /// Revokes the saved key if the administrator demands a password, and locks a device that was opened with that key.
+  /// The device stays subscribed, so that a wipe still reaches it.
+  func enforcePasswordRequirement() async {
+    guard machine.passwordRequirement != nil else { return }
+    let usedSavedKey = try? await scheduler.runBlocking { [storage = environment.storage] in storage.revokeSavedKey() }
+    if usedSavedKey == true { machine.lockedByUser() }
+  }
+
   /// Unlocks the store and loads the device. A device that turns out to be locked out is locked again before this returns.
   private func openStore(password: String?) async throws {
     let locksBefore = lockCount
@@ -74,6 +82,7 @@ extension DeviceRuntime {
         guard let enrolment else { throw DeviceError.notActivated(directory: storage.directory) }
         subscribe(as: enrolment, storedContact: contact)
         machine.storeUnlocked(at: scheduler.date)
+        await enforcePasswordRequirement()
         // A view may have arrived while the store was locked.
         if machine.contact != contact { await enrolmentManager?.save(machine.contact) }
       } catch let error where storage.indicatesWipe(error) {

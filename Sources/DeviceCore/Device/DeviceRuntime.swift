@@ -102,6 +102,9 @@ package final class DeviceRuntime {
     snapshot.updateURL = view?.updateUrl.flatMap { URL(string: $0) }
     snapshot.signInBy = view?.signInBy.flatMap { Timestamp(text: $0)?.date }
     snapshot.needsSignIn = machine.needsSignIn
+    snapshot.gateways = enrolmentManager?.enrolment.gateways ?? previous.gateways
+    snapshot.certificateExpires = view.flatMap { Timestamp(text: $0.certificateExpires)?.date }
+    snapshot.passwordRequirement = machine.passwordRequirement
     if state == .wiped { snapshot.configuration = nil }
     if state == .authorized {
       snapshot.configuration = view.flatMap(DeviceConfiguration.init) ?? previous.configuration

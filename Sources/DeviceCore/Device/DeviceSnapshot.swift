@@ -12,6 +12,9 @@ package struct DeviceSnapshot: Sendable {
   package internal(set) var signInBy: Date?
   package internal(set) var needsSignIn = false
   package internal(set) var names: DeviceNames?
+  package internal(set) var gateways: [URL] = []
+  package internal(set) var certificateExpires: Date?
+  package internal(set) var passwordRequirement: PasswordRequirement?
 
   package init() {}
 }

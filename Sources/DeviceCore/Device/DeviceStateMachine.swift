@@ -42,6 +42,7 @@ struct DeviceStateMachine {
   var needsPassword: Bool { storeLock != nil }
   /// Whether the gateway refuses the device until its user has signed in again.
   var needsSignIn: Bool { stateAtGateway == .notEntitled && contact?.view.needsSignIn == true }
+  var passwordRequirement: PasswordRequirement? { contact.flatMap { PasswordRequirement($0.view) } }
 
   // MARK: Events
 

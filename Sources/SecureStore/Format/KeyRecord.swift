@@ -5,6 +5,8 @@ import SallyportWire
 struct PasswordCost: Equatable {
   /// The cost for new passwords: two passes over 64 MiB of memory.
   static let standard = PasswordCost(logN: 16, r: 8, p: 2)
+  /// The cost for a random password, which nobody can guess at any speed.
+  static let minimal = PasswordCost(logN: 1, r: 1, p: 1)
 
   let logN: UInt8
   let r: UInt8

@@ -22,6 +22,8 @@ struct StoreFolder {
   }
 
   var key: String { "\(path)/key" }
+  var savedKey: String { "\(path)/saved-key" }
+  var agent: String { "\(path)/agent" }
   var files: String { "\(path)/files" }
   var pendingMarkers: String { "\(path)/drafts" }
   private var reserve: String { "\(path)/reserve" }
@@ -64,7 +66,7 @@ struct StoreFolder {
         guard rmdir(folder) != 0, errno == ENOTEMPTY else { break }
       }
     }
-    unlink(reserve)
+    for path in [reserve, savedKey, agent] { unlink(path) }
     guard unlink(key) == 0 || errno == ENOENT else { throw SecureStoreError(failingTo: "remove \(key)") }
   }
 

@@ -1,3 +1,4 @@
+import Glibc
 import SallyportCrypto
 import SallyportWire
 
@@ -71,9 +72,39 @@ struct KeyFile {
     try folder.withLock(.exclusive) { () throws(SecureStoreError) in
       // By now the folder may hold a new store.
       guard !file.isUnlinked else { return }
+      // A failure here must not spare the main key.
+      try? removeSavedKey()
       try overwrite(with: KeyRecord.tombstone)
       try folder.erase()
     }
+  }
+
+  var hasSavedKey: Bool { access(folder.savedKey, F_OK) == 0 }
+
+  /// Returns the master key, or nil unless `savedKey` is the store's saved key.
+  func masterKey(savedKey: String) -> SecretBytes? {
+    guard savedKey.hasPrefix(SecureStore.savedKeyPrefix), (try? isWiped) == false,
+      let bytes = try? HostFile.existing(folder.savedKey)?.firstBytes(KeyRecord.size + 1)
+    else { return nil }
+    return try? KeyRecord(parsing: bytes.span).masterKey(password: savedKey)
+  }
+
+  func setSavedKey(_ key: String, password: String) throws(SecureStoreError) {
+    try folder.withLock(.exclusive) { () throws(SecureStoreError) in
+      let saved = try KeyRecord(wrapping: record().masterKey(password: password), password: key, cost: .minimal)
+      let file = try HostFile.creating(folder.savedKey)
+      try file.write(firstBytes: saved.bytes)
+      try file.synchronize()
+      try HostFile.folder(folder.path).synchronize()
+    }
+  }
+
+  /// Overwrites and removes the saved key's record. The caller holds the folder's lock.
+  func removeSavedKey() throws(SecureStoreError) {
+    guard let file = try HostFile.existing(folder.savedKey) else { return }
+    try file.write(firstBytes: KeyRecord.tombstone)
+    try file.synchronize()
+    unlink(folder.savedKey)
   }
 
   private func record() throws(SecureStoreError) -> KeyRecord {

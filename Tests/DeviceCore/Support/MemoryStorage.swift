@@ -9,6 +9,7 @@ final class MemoryStorage: DeviceStorage, ChannelStorage, @unchecked Sendable {
   }
 
   static let password = "password"
+  static let savedKey = "saved key"
 
   let directory = "/store"
   var storedEnrolment: DeviceEnrolment?
@@ -16,13 +17,21 @@ final class MemoryStorage: DeviceStorage, ChannelStorage, @unchecked Sendable {
   var storedContact: GatewayContact?
   var storedChannel: StoredChannel?
   var failsToWrite = false
+  var hasSavedKey = true
+  private var usedSavedKey = false
   private(set) var isUnlocked = true
   private(set) var isWiped = false
 
   func unlock(password: String) throws {
     guard !isWiped else { throw Failure.wiped }
-    guard password == Self.password else { throw Failure.wrongPassword }
+    guard password == Self.password || (password == Self.savedKey && hasSavedKey) else { throw Failure.wrongPassword }
     isUnlocked = true
+    usedSavedKey = password == Self.savedKey
+  }
+
+  func revokeSavedKey() -> Bool {
+    hasSavedKey = false
+    return usedSavedKey
   }
 
   func lock() { isUnlocked = false }
