@@ -3,7 +3,7 @@ import SallyportConfiguration
 import SallyportWire
 
 /// A client of systemd's notify protocol (sd_notify(3)). Without NOTIFY_SOCKET it does nothing.
-final class ServiceManager {
+package final class ServiceManager {
   private let socketPath = environmentValue("NOTIFY_SOCKET")
   private let hasWatchdog =
     environmentValue("WATCHDOG_USEC") != nil && environmentValue("WATCHDOG_PID") ?? "\(getpid())" == "\(getpid())"
@@ -12,7 +12,9 @@ final class ServiceManager {
   /// Whether there is a service manager, which starts the gateway again if it exits with a failure.
   var isPresent: Bool { socketPath != nil }
 
-  func ready(status: String) {
+  package init() {}
+
+  package func ready(status: String) {
     send("READY=1\nSTATUS=\(status.prefix { !$0.isNewline }.prefix(500))")
   }
 

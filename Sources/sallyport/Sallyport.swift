@@ -51,7 +51,10 @@ enum Sallyport {
     .activate,
     .unlock,
     .fetch,
+    .status,
     .agent,
+    .agentInstall,
+    .agentUninstall,
     .tunnel,
     .diagnose,
     .listen,
@@ -75,7 +78,8 @@ enum Sallyport {
   }
 
   private static func run(_ words: [String]) throws(CommandFailure) {
-    if let command = commands.first(where: { words.starts(with: $0.words) }) {
+    // The longest name wins, since `agent` begins `agent install`.
+    if let command = commands.filter({ words.starts(with: $0.words) }).max(by: { $0.words.count < $1.words.count }) {
       let rest = words.dropFirst(command.words.count)
       if rest.prefix(while: { $0 != "--" }).contains(where: isHelpFlag) { return try Terminal.print(command.help) }
       return try command.run(Arguments(rest, for: command))

@@ -4,7 +4,7 @@ import SallyportCrypto
 import SallyportTransport
 package import SallyportWire
 
-/// A plain HTTP proxy on loopback, which carries other programs' traffic through a session.
+/// An HTTP and SOCKS5 proxy on loopback, with forwarded ports, which carries other programs' traffic through a session.
 @NetworkActor package final class Agent {
   private static let connectionLimit = 4096
   /// The limit for other users' connections that have shown no password. They are counted apart, so that they can't
@@ -12,17 +12,23 @@ package import SallyportWire
   private static let untrustedLimit = 256
   /// The limits for callers. Heads may be larger than a gateway usually takes, so that its limit is the one that
   /// counts.
-  private static let limits = IncomingLimits(
+  static let limits = IncomingLimits(
     headSize: RequestHead.largestForGateway, headTimeout: .seconds(30), streams: 1)
   private static let drainTimeout: Interval = .seconds(2)
 
   /// A handler that is called when the gateway can't be used, and again only after that has changed.
   package var onGatewayError: ((ClientError) -> Void)?
+  /// A handler that is called when a SOCKS or forwarded connection can't be opened, since its caller can't be told why.
+  package var onTunnelRefused: ((Endpoint, ClientError) -> Void)?
+  /// The sentence that tells a caller how a locked device is opened again.
+  package var unlockAdvice: () -> String = { "The agent must then be started again, with the store's password." }
+  /// The agent's own pages, by path. One that is not ready gives nil.
+  package var pages: [String: @NetworkActor () async -> AgentPage?] = [:]
 
   let session: Session
   /// The password's digest, so that the time of a comparison reveals nothing.
   let password: Digest?
-  private let listeners: [Listener]
+  private var listeners: [Listener] = []
   private let owners: SocketOwners
   private let changes = LoopCondition()
   private var connections = SlotTable<AgentConnection>()
@@ -30,15 +36,20 @@ package import SallyportWire
   private var untrustedCount = 0
   private var lastErrorCode: ClientError.Code?
 
-  /// Starts listening. Callers other than this process's own user must show `password`. Without one they are refused.
-  package init(at address: SocketAddress, through session: Session, password: String?) throws {
-    var inherited: [Int32] = []
+  /// Callers other than this process's own user must show `password`, which only HTTP can carry. Without one they are
+  /// refused.
+  package init(through session: Session, password: String?) throws {
     self.session = session
     self.password = password.map { Digest(of: $0.utf8Span.span) }
     owners = try SocketOwners()
-    listeners = try Listener.group(at: address, on: [NetworkActor.loop], taking: &inherited)
-    for listener in listeners {
-      listener.start { [self] in if case .success(let socket) = $0 { accept(socket, at: address) } }
+  }
+
+  /// Starts listening: as a proxy, or for connections that all go to `server`.
+  package func listen(at address: SocketAddress, forwardingTo server: Endpoint? = nil) throws {
+    var inherited: [Int32] = []
+    for listener in try Listener.group(at: address, on: [NetworkActor.loop], taking: &inherited) {
+      listeners.append(listener)
+      listener.start { [self] in if case .success(let socket) = $0 { accept(socket, at: address, for: server) } }
     }
   }
 
@@ -73,7 +84,7 @@ package import SallyportWire
     if let error { onGatewayError?(error) }
   }
 
-  private func accept(_ socket: Socket, at address: SocketAddress) {
+  private func accept(_ socket: Socket, at address: SocketAddress, for server: Endpoint?) {
     let isOwner = owners.user(at: socket.remoteAddress, connectedTo: address) == geteuid()
     let isTrusted = isOwner && trustedCount < Self.connectionLimit
     guard isTrusted || untrustedCount < Self.untrustedLimit else { return socket.close() }
@@ -86,6 +97,6 @@ package import SallyportWire
       if connection.isTrusted { trustedCount -= 1 } else { untrustedCount -= 1 }
       changes.notify()
     }
-    connection.incoming = socket.serve(http2: false, with: connection, limits: Self.limits, on: NetworkActor.loop)
+    if let server { connection.forward(socket, to: server) } else { connection.serve(socket) }
   }
 }

@@ -6,14 +6,16 @@ import SallyportWire
 
 /// One connection to the agent. It decides whether a request is carried at all.
 @NetworkActor final class AgentConnection: @NetworkActor RequestHandler {
-  var incoming: (any IncomingConnection)?
   /// Whether it counts among the connections of callers who may use the agent.
   private(set) var isTrusted: Bool
 
   private let agent: Agent
   private let isOwner: Bool
   private let owner = ConnectionOwner(httpProtocol: .http1)
+  private var incoming: (any IncomingConnection)?
+  private weak var firstBytesReader: FirstBytesReader?
   private weak var currentRequest: AgentRequest?
+  private weak var tunnel: AgentTunnel?
 
   init(of agent: Agent, isOwner: Bool, isTrusted: Bool) {
     self.agent = agent
@@ -23,8 +25,31 @@ import SallyportWire
 
   var idleTimeout: Interval { .seconds(isTrusted ? 120 : 10) }
 
-  func drain() { incoming?.drain() }
-  func abort() { currentRequest?.abort() }
+  /// Serves SOCKS5 or HTTP, whichever the caller speaks.
+  func serve(_ socket: Socket) {
+    let reader = FirstBytesReader(of: socket, timeout: idleTimeout) { [self] firstByte in
+      if firstByte == SOCKSGreeting.version {
+        makeTunnel(from: socket).serveSOCKS(isAdmitted: admitOwner())
+      } else {
+        incoming = socket.serve(http2: false, with: self, limits: Agent.limits, on: NetworkActor.loop)
+      }
+    }
+    firstBytesReader = reader
+  }
+
+  func forward(_ socket: Socket, to server: Endpoint) {
+    if admitOwner() { makeTunnel(from: socket).forward(to: server) } else { socket.close() }
+  }
+
+  func drain() {
+    firstBytesReader?.stopWaiting()
+    incoming?.drain()
+  }
+
+  func abort() {
+    currentRequest?.abort()
+    tunnel?.abort()
+  }
 
   func connectionClosed() {
     incoming = nil
@@ -34,6 +59,7 @@ import SallyportWire
   func handle(_ request: consuming RequestHead, on stream: any IncomingStream, since _: Instant) {
     do {
       try admit(request)
+      if isOwner, let path = request.pagePath, let page = agent.pages[path] { return send(page, on: stream) }
       request.normalizeAuthority()
       let currentRequest = AgentRequest(request, to: try server(of: request), from: stream, of: owner, for: agent)
       self.currentRequest = currentRequest
@@ -46,6 +72,26 @@ import SallyportWire
 
   func handle(_ fault: RequestFault, on stream: any IncomingStream, since _: Instant) {
     AgentRefusal(fault).send(on: stream, answering: nil)
+  }
+
+  private func makeTunnel(from socket: Socket) -> AgentTunnel {
+    let tunnel = AgentTunnel(from: socket, for: agent)
+    self.tunnel = tunnel
+    return tunnel
+  }
+
+  private func send(_ makePage: @escaping @NetworkActor () async -> AgentPage?, on stream: any IncomingStream) {
+    Task {
+      guard let page = await makePage() else { return AgentRefusal.pageNotReady.send(on: stream, answering: .get) }
+      page.send(on: stream)
+    }
+  }
+
+  /// Returns whether the caller is the agent's own user, and there is room for the connection.
+  private func admitOwner() -> Bool {
+    guard isOwner else { return false }
+    isTrusted = isTrusted || agent.promoteToTrusted()
+    return isTrusted
   }
 
   /// Throws unless the caller may use the agent. A password counts for its one request, since another proxy may put

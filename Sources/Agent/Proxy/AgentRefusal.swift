@@ -1,4 +1,4 @@
-import SallyportClient
+package import SallyportClient
 import SallyportDeviceProtocol
 import SallyportTransport
 import SallyportWire
@@ -11,6 +11,7 @@ struct AgentRefusal: Error {
   static let full = AgentRefusal(503, "connection_limit_reached", "The agent has too many connections.")
   static let notForProxy = AgentRefusal(
     400, "bad_request", "This is a proxy, so the request needs a full URL or CONNECT.")
+  static let pageNotReady = AgentRefusal(503, "gateway_unreachable", "The agent has not heard from the gateway yet.")
   static let ownEndpoint = AgentRefusal(
     403, "not_allowed", "The agent carries no request for the gateway's own endpoints.")
 
@@ -41,16 +42,15 @@ struct AgentRefusal: Error {
     }
   }
 
-  init(_ error: ClientError) {
-    let isLocked = [.passwordRequired, .offlineTooLong, .deviceLocked].contains(error.code)
-    let isDenied = isLocked || [.deviceBlocked, .deviceWiped, .userDisabled, .notEntitled].contains(error.code)
+  init(_ error: ClientError, unlockAdvice: String = "") {
+    let isDenied = error.isLock || [.deviceBlocked, .deviceWiped, .userDisabled, .notEntitled].contains(error.code)
     let statuses: [ClientError.Code: Int] = [.headTooLarge: 431, .timedOut: 504, .connectionTimeout: 504]
     let status = isDenied ? 403 : statuses[error.code] ?? 502
     let message =
       error.gatewayStatus == nil ? "The agent cannot carry this: \(error.descriptionForCommands)." : error.description
     self.init(
       error.gatewayStatus.map(ResponseHead.status(forwarding:)) ?? status, error.code.rawValue,
-      message + (isLocked ? " The agent must then be started again, with the store's password." : ""))
+      message + (error.isLock ? " \(unlockAdvice)" : ""))
     gatewayID = error.gatewayID
   }
 
@@ -66,6 +66,11 @@ struct AgentRefusal: Error {
     if status == 407 { head.fields.append("Proxy-Authenticate", "Basic realm=\"Sallyport agent\"") }
     stream.sendResponse(head, to: method, message: message)
   }
+}
+
+extension ClientError {
+  /// Whether the cause is that the device's store is locked.
+  package var isLock: Bool { [.passwordRequired, .offlineTooLong, .deviceLocked].contains(code) }
 }
 
 extension ResponseHead {

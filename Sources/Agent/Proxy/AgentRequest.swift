@@ -55,8 +55,7 @@ import SallyportWire
   private func tunnel() async throws {
     let head = RequestHead(connectingTo: server)
     guard try await router.access.routeMode(to: server, since: .now) != .direct else {
-      let byteStream = try await router.openStream(to: server, isSecure: false, recordingIn: job.newAttempt(head))
-      job.atEnd(byteStream.close)
+      let byteStream = try await job.openTunnel(to: server)
       respond(ResponseHead(status: 200, reason: "Connection established"))
       return try await job.relay(between: caller, and: byteStream)
     }
@@ -160,7 +159,7 @@ import SallyportWire
     if [.gatewayUnreachable, .gatewayUntrusted, .unauthenticated, .badRequest].contains(error.code) {
       agent.report(gatewayError: error)
     }
-    AgentRefusal(error).send(on: stream, answering: request.method)
+    AgentRefusal(error, unlockAdvice: agent.unlockAdvice()).send(on: stream, answering: request.method)
   }
 }
 

@@ -9,9 +9,7 @@ extension Session {
   @NetworkActor package func tunnel(_ local: some RelayEndpoint, to server: Endpoint) async throws {
     let job = Job(isTunnel: true, in: self)
     try await job.run { [router] in
-      let attempt = job.newAttempt(RequestHead(connectingTo: server))
-      let remote = try await router.openStream(to: server, isSecure: false, recordingIn: attempt)
-      job.atEnd(remote.close)
+      let remote = try await job.openTunnel(to: server)
       job.stopTimeouts()
       try await job.relay(between: local, and: remote)
       guard let exchange = remote as? ClientExchange else { return }
@@ -25,7 +23,17 @@ extension Session {
   }
 }
 
+extension Job {
+  /// Connects to a server by the route that the gateway has set for it. The stream is closed when the job ends.
+  func openTunnel(to server: Endpoint) async throws -> AsyncByteStream {
+    let attempt = newAttempt(RequestHead(connectingTo: server))
+    let remote = try await session.router.openStream(to: server, isSecure: false, recordingIn: attempt)
+    atEnd(remote.close)
+    return remote
+  }
+}
+
 /// Polls a condition. It is for the last bytes of a stream, since no callback says when they have left.
-@NetworkActor private func poll(until isMet: () -> Bool) async throws {
+@NetworkActor func poll(until isMet: () -> Bool) async throws {
   while !isMet() { try await Task.sleep(for: .milliseconds(5)) }
 }

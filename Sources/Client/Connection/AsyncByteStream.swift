@@ -41,6 +41,11 @@ package import SallyportWire
     return nil
   }
 
+  /// Puts bytes back, for the next `read`.
+  package func unread(_ data: Data) {
+    readBuffer = data + readBuffer
+  }
+
   /// Whether all that has been read is kept. It stops being so after 256 KiB.
   var canRewind: Bool { history != nil }
 

@@ -139,7 +139,7 @@ public final class Device: Sendable {
     try await mapDeviceError { try await access.runtime.authToken(challenge: challenge, server: server) }
   }
 
-  private var snapshot: DeviceSnapshot { access.observer.snapshot }
+  var snapshot: DeviceSnapshot { access.observer.snapshot }
 
   @NetworkActor private func lockOnLoop() {
     access.runtime.lock()

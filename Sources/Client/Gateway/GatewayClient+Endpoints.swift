@@ -34,8 +34,8 @@ extension GatewayClient {
   }
 
   /// Makes a call, and returns the body of its successful response.
-  func call(_ endpoint: DeviceEndpoint, body: Data?) async throws -> Data {
-    let exchange = try await open(endpoint, body: body)
+  func call(_ endpoint: DeviceEndpoint, query: String? = nil, body: Data?) async throws -> Data {
+    let exchange = try await open(endpoint, query: query, body: body)
     defer { exchange.close() }
     return try await withCallTimeout { try await exchange.readAll(upTo: Self.largestResponse) }
   }
@@ -50,18 +50,23 @@ extension GatewayClient {
 
 extension ClientExchange {
   /// The outcome in the gateway's own member of `Proxy-Status`. It means nothing in a response from inside a tunnel.
-  package var gatewayOutcome: String? {
+  package var gatewayOutcome: String? { outcome(from: .gateway) }
+
+  private func outcome(from proxy: ProxyStatus.Proxy) -> String? {
     guard let head, head.fields.contains(.proxyStatus) else { return nil }
-    return ProxyStatus(parsing: HeaderFields(head.fields).values(for: "\(ProxyStatus.headerName)"))?.details
+    return ProxyStatus(parsing: HeaderFields(head.fields).values(for: "\(ProxyStatus.headerName)"), from: proxy)?
+      .details
   }
 
   /// Reads the gateway's refusal as an error, and closes the exchange.
-  package func readRefusal() async -> ClientError {
+  /// - Parameter proxy: Whose outcome counts if the gateway has given none.
+  package func readRefusal(orFrom proxy: ProxyStatus.Proxy = .gateway) async -> ClientError {
     defer { close() }
     let status = head?.status ?? 0
     let body = (try? await readAll(upTo: 4096)) ?? Data()
     let message = String(decoding: body, as: UTF8.self).prefix { !$0.isNewline }
-    let code = gatewayOutcome.map(ClientError.Code.init) ?? (status >= 500 ? .gatewayUnreachable : .refused)
+    let outcome = gatewayOutcome ?? outcome(from: proxy)
+    let code = outcome.map(ClientError.Code.init) ?? (status >= 500 ? .gatewayUnreachable : .refused)
     var error = ClientError(code, message.isEmpty ? "the gateway answered \(status)" : String(message))
     error.gatewayID = head.flatMap { HeaderFields($0.fields)[.id] }
     error.gatewayStatus = status

@@ -24,7 +24,7 @@ package import SallyportWire
 }
 
 /// Runs `body`. When the time is up, it cancels `body` and throws `timeoutError`.
-@NetworkActor func withTimeout<Value: Sendable>(
+@NetworkActor package func withTimeout<Value: Sendable>(
   _ limit: Interval, throwing timeoutError: ClientError, _ body: @escaping @NetworkActor () async throws -> Value
 ) async throws -> Value {
   let task = Task { try await body() }

@@ -16,6 +16,11 @@ struct Prompt: ~Copyable {
 
   deinit { close(terminal) }
 
+  /// Whether the process has a terminal to ask on.
+  static var isAvailable: Bool {
+    if Prompt() != nil { true } else { false }
+  }
+
   /// Reads one line without echo, or returns nil if input ends first. Glibc's `getpass` would take Control-C as a part
   /// of it.
   func secret(_ question: String) -> [UInt8]? {

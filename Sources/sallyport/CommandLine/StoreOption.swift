@@ -7,6 +7,10 @@ extension Option {
     flag: "--store", valueName: "DIR", help: "The secure store; its password is \(StorePassword.variable), or asked for"
   )
 
+  /// `--store`, for the commands that find the usual store without it.
+  static let usualStore = Option(
+    flag: store.flag, valueName: "DIR", help: "The secure store (default: the installed agent's, or ~/.sallyport)")
+
   var required: Option {
     var option = self
     option.isRequired = true
@@ -39,6 +43,13 @@ extension Arguments {
     return password
   }
 
+  /// Returns what opens an existing store: the password in the environment, the key in the desktop's keyring, or the
+  /// password from the terminal, in that order.
+  func storeSecret() throws(CommandFailure) -> String {
+    if environmentValue(StorePassword.variable) == nil, let key = DesktopKeyring(for: try store()).key() { return key }
+    return try storePassword()
+  }
+
   /// Opens the store that `--store` names, locked.
   func store() throws(CommandFailure) -> SecureStore {
     // So that a limit on the size of files is an error like a full disk.
@@ -49,7 +60,7 @@ extension Arguments {
 
   func unlockedStore() throws(CommandFailure) -> SecureStore {
     let store = try store()
-    let password = try storePassword()
+    let password = try storeSecret()
     do { try store.unlock(password: password) } catch { throw CommandFailure(error) }
     return store
   }
@@ -65,8 +76,8 @@ extension Arguments {
     do { return try SecureStore.create(at: directory, password: password) } catch { throw CommandFailure(error) }
   }
 
-  private func storeDirectory() throws(CommandFailure) -> String {
-    guard let directory = value(of: .store) else { throw usageError("\(Option.store.flag) is missing") }
+  func storeDirectory() throws(CommandFailure) -> String {
+    let directory = if let given = value(of: .store) { given } else { try UserFolders().usualStore }
     // Swift repairs what is not UTF-8, and two names could then mean one file.
     let words = (0..<Int(CommandLine.argc)).compactMap { CommandLine.unsafeArgv[$0] }
     guard words.dropFirst().allSatisfy({ String(validatingCString: $0) != nil }) else {

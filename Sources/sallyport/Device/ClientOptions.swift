@@ -46,9 +46,10 @@ extension Arguments {
     return try (Session(gateway: gateway(at: .proxy), credential: credential(), configuration: configuration), nil)
   }
 
+  /// Opens the device. Lifting an administrator's lock takes the password, and never the key in the keyring.
   func device(unlockKey: String? = nil) async throws(CommandFailure) -> Device {
     let device = try lockedDevice()
-    let password = try storePassword()
+    let password = try unlockKey == nil ? storeSecret() : storePassword()
     try await mapFailure { try await device.unlock(password: password, unlockKey: unlockKey) }
     return device
   }
@@ -114,7 +115,7 @@ extension Arguments {
     return Trust(pem: pem)
   }
 
-  private func localProxy() throws(CommandFailure) -> URL? {
+  func localProxy() throws(CommandFailure) -> URL? {
     guard let text = value(of: .via) ?? environmentValue("SALLYPORT_VIA"), !text.isEmpty else { return nil }
     // The text stays out of the message, since it may hold a password.
     guard let url = URL(string: text.contains("://") ? text : "http://\(text)"), url.scheme == "http" else {

@@ -8,6 +8,9 @@ struct CompletionScripts {
 
   let commands: [Command]
 
+  /// The commands with longer names first, for a shell's `case`, in which the first pattern that matches wins.
+  private var longestFirst: [Command] { commands.sorted { $0.words.count > $1.words.count } }
+
   var menus: [Menu] {
     var menus: [String: Menu] = [:]
     for command in commands {
@@ -43,7 +46,7 @@ extension CompletionScripts {
     let menuCases = menus.map {
       "    \(literal($0.typed + " "))) choices=\(literal($0.choices.map(\.word).joined(separator: " "))) ;;"
     }
-    let commandCases = commands.map {
+    let commandCases = longestFirst.map {
       let flags = options(of: $0).map(\.flag).joined(separator: " ")
       return "    \(literal($0.name + " "))*) [[ $2 != -* ]] || choices=\(literal(flags)) ;;"
     }
@@ -51,7 +54,10 @@ extension CompletionScripts {
       _sallyport() {
         local choices=
         case "${COMP_WORDS[*]:1:COMP_CWORD-1} " in
-      \((menuCases + commandCases).joined(separator: "\n"))
+      \(menuCases.joined(separator: "\n"))
+        esac
+        case "${COMP_WORDS[*]:1:COMP_CWORD-1} " in
+      \(commandCases.joined(separator: "\n"))
         esac
         mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$2")
       }
@@ -66,7 +72,7 @@ extension CompletionScripts {
       let choices = $0.choices.map { literal("\($0.word):\($0.summary)") }.joined(separator: " ")
       return "  \(literal($0.typed + " "))) choices=(\(choices)); _describe command choices ;;"
     }
-    let commandCases = commands.map {
+    let commandCases = longestFirst.map {
       let specifications = options(of: $0).map(specification) + $0.operands.map { value(named: $0.name) }
       return """
           \(literal($0.name + " "))*)
@@ -78,7 +84,10 @@ extension CompletionScripts {
       #compdef sallyport
       local -a choices
       case "${words[2,CURRENT-1]} " in
-      \((menuCases + commandCases).joined(separator: "\n"))
+      \(menuCases.joined(separator: "\n"))
+      esac
+      case "${words[2,CURRENT-1]} " in
+      \(commandCases.joined(separator: "\n"))
       esac
       """
   }
@@ -104,7 +113,10 @@ extension CompletionScripts {
     }
     let commandLines = commands.flatMap { command in
       let operands = command.operands.contains { isPath($0.name) } ? ["--force-files"] : []
-      return (options(of: command).map(offer) + operands).map { line(after: command.name + " *", $0) }
+      let longer = commands.filter { $0.words.count > command.words.count && $0.words.starts(with: command.words) }
+      return (options(of: command).map(offer) + operands).map {
+        line(after: command.name + " *", unless: longer.map { $0.name + " *" }, $0)
+      }
     }
     return """
       function __sallyport_follows
@@ -116,8 +128,9 @@ extension CompletionScripts {
       """
   }
 
-  private func line(after pattern: String, _ offer: String) -> String {
-    "complete -c sallyport -n '__sallyport_follows \"\(pattern)\"' \(offer)"
+  private func line(after pattern: String, unless others: [String] = [], _ offer: String) -> String {
+    let conditions = ["__sallyport_follows \"\(pattern)\""] + others.map { "not __sallyport_follows \"\($0)\"" }
+    return "complete -c sallyport -n '\(conditions.joined(separator: "; and "))' \(offer)"
   }
 
   private func offer(of option: Option) -> String {

@@ -14,7 +14,7 @@ extension Command {
 
   static let unlock = Command(
     name: "unlock", summary: "Unlock this device after an administrator has locked it",
-    options: [Option.store.required, .unlockKey, .via],
+    options: [.usualStore, .unlockKey, .via],
     example: "sallyport unlock --store ~/.sallyport --key 7hq2m-x9c4t-k3wfa",
     run: asyncCommand(runUnlock))
 }
@@ -36,7 +36,8 @@ private func runActivate(_ arguments: Arguments) async throws(CommandFailure) {
   func required(_ option: Option) -> String { arguments.value(of: option) ?? "" }
   let gateway = try arguments.gateway(at: .gateway)
   let directory = required(.store)
-  let password = try arguments.storePassword(confirming: !SecureStore.exists(at: directory))
+  let password =
+    try SecureStore.exists(at: directory) ? arguments.storeSecret() : arguments.storePassword(confirming: true)
   let device = try await mapFailure {
     do {
       return try await Device.activate(

@@ -42,7 +42,7 @@ extension Arguments {
     var configuration = SessionConfiguration()
     configuration.trust = try trust(in: .caCert)
     let device = try lockedDevice()
-    let password = try storePassword()
+    let password = try storeSecret()
     var unlockError: ClientError?
     do { try await device.unlock(password: password) } catch {
       guard let error = error as? ClientError else { throw CommandFailure(error) }

@@ -9,7 +9,7 @@ extension Command {
     name: "login", summary: "Enrol this device, or sign it in again, through the company's identity provider",
     operands: [Operand(name: "URL", help: "The gateway; an enrolled store knows its own", isRequired: false)],
     options: [
-      Option.store.required, .proxyCACert, .noBrowser, .app, .reportedVersion, .deviceName, .timeout, .via, .replace,
+      .usualStore, .proxyCACert, .noBrowser, .app, .reportedVersion, .deviceName, .timeout, .via, .replace,
       .json,
     ],
     example: "sallyport login https://gateway.corp.example:8443 --store ~/.sallyport", run: asyncCommand(runLogin))
@@ -24,14 +24,14 @@ extension Option {
 }
 
 private func runLogin(_ arguments: Arguments) async throws(CommandFailure) {
-  let directory = arguments.value(of: .store) ?? ""
+  let directory = try arguments.storeDirectory()
   let isNew = !SecureStore.exists(at: directory)
   guard !isNew || !arguments.operands.isEmpty else {
     throw arguments.usageError("there is no store in \(directory.printable), so give the gateway's URL")
   }
   let gateway = try arguments.gateway(at: arguments.operands, givenAs: "URL")
   let timeout = try arguments.seconds(of: .timeout) ?? 600
-  let password = try arguments.storePassword(confirming: isNew)
+  let password = try isNew ? arguments.storePassword(confirming: true) : arguments.storeSecret()
   let opensBrowser = !arguments.has(.noBrowser)
   let device = try await mapFailure {
     do {
@@ -49,6 +49,9 @@ private func runLogin(_ arguments: Arguments) async throws(CommandFailure) {
   let id = device.id ?? ""
   let user = device.user ?? ""
   let deadline = device.signInBy.map { Timestamp(unixTime: Int($0.timeIntervalSince1970)) }
+  if arguments.has(.replace), device.store.agentAddress != nil {
+    Terminal.note("The running agent is still the old device. Start it again, or run `sallyport agent install`.")
+  }
   if arguments.has(.json) {
     let result = ["device": id, "user": user, "state": device.state.rawValue, "signInBy": deadline?.text]
     return try Terminal.print(json: result.compactMapValues(\.self))

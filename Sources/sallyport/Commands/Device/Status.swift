@@ -1,0 +1,104 @@
+import FoundationEssentials
+import SallyportAgent
+import SallyportClient
+import SallyportConfiguration
+import SallyportDeviceProtocol
+import SallyportSecureStore
+
+extension Command {
+  static let status = Command(
+    name: "status", summary: "Show this device's state, its gateway and its agent",
+    options: [.usualStore, .via, .json],
+    example: "sallyport status", run: asyncCommand(runStatus))
+}
+
+/// What `status` prints. The members' names are the keys of `--json`. A locked store hides most of them.
+struct DeviceStatus: Codable {
+  struct RunningAgent: Codable {
+    let listen: String
+    let forwards: [String]
+  }
+
+  let state: String
+  /// What keeps the device from being used, and what to do.
+  var problem: String?
+  let device: String?
+  let user: String?
+  let app: String?
+  let gateways: [String]
+  let reachable: Bool
+  let certificateExpires: Timestamp?
+  let signInBy: Timestamp?
+  let needsSignIn: Bool
+  let store: String
+  /// Whether a key for the keyring has been made, and not revoked.
+  let keyring: Bool
+  let passwordRequiredBy: String?
+  let agent: RunningAgent?
+
+  init(of source: Device, agent: RunningAgent?) {
+    func timestamp(_ date: Date) -> Timestamp { Timestamp(unixTime: Int(date.timeIntervalSince1970)) }
+    state = source.state.rawValue
+    problem = source.state == .authorized ? nil : source.explanation(of: source.state)
+    device = source.id
+    user = source.user
+    app = source.app
+    gateways = source.gateways.map(\.absoluteString)
+    reachable = source.isReachable
+    certificateExpires = source.certificateExpires.map(timestamp)
+    signInBy = source.signInBy.map(timestamp)
+    needsSignIn = source.needsSignIn
+    store = realPath(of: source.store.directory)
+    keyring = source.store.hasSavedKey
+    passwordRequiredBy = source.passwordRequirement
+    self.agent = agent
+  }
+
+  fileprivate var text: String {
+    let gateway = "\(gateways.joined(separator: ", ")) (\(reachable ? "connected" : "not connected"))"
+    let opening = keyring ? "the key in the keyring" : "its password" + (passwordRequiredBy.map { " (\($0))" } ?? "")
+    let rows: [(String, String?)] =
+      [
+        ("State", state), ("Problem", problem), ("User", user), ("Device", device), ("App", app),
+        ("Gateway", gateways.isEmpty ? nil : gateway),
+        ("Certificate until", certificateExpires?.date.formatted(.iso8601)),
+        ("Sign in by", signInBy?.date.formatted(.iso8601)), ("Store", "\(store), opened with \(opening)"),
+        ("Agent", agent.map { "listening on \($0.listen)" } ?? "not running"),
+      ] + (agent?.forwards ?? []).map { ("Forward", $0) }
+    return Terminal.columns(rows.compactMap { name, value in value.map { (name, $0.printable) } })
+  }
+}
+
+private func runStatus(_ arguments: Arguments) async throws(CommandFailure) {
+  let status = try await arguments.deviceStatus()
+  try arguments.has(.json) ? Terminal.print(json: status) : Terminal.print(status.text)
+  guard status.state == Device.State.authorized.rawValue else { throw .alreadyReported }
+}
+
+extension AgentClient {
+  func status() async throws(CommandFailure) -> DeviceStatus {
+    do { return try await JSONDecoder().decode(DeviceStatus.self, from: page(at: AgentSupervisor.statusPath)) } catch {
+      throw CommandFailure(error)
+    }
+  }
+}
+
+extension Arguments {
+  /// Asks the running agent, whose state is the one that programs meet. Without one, it opens the store.
+  fileprivate func deviceStatus() async throws(CommandFailure) -> DeviceStatus {
+    if let agent = try store().runningAgent { return try await agent.status() }
+    let device = try lockedDevice()
+    let secret = try storeSecret()
+    do {
+      try await device.unlock(password: secret)
+      try await device.authorize()
+      return DeviceStatus(of: device, agent: nil)
+    } catch {
+      // A device that was read, and is then refused or locked, has a status to show.
+      guard device.id != nil, let refusal = error as? ClientError else { throw CommandFailure(error) }
+      var status = DeviceStatus(of: device, agent: nil)
+      status.problem = refusal.descriptionForCommands
+      return status
+    }
+  }
+}
