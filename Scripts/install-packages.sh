@@ -27,6 +27,7 @@ as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-reco
 # Debian starts these servers, now and at every boot. The tests and benchmarks only want the programs.
 declare -A services=(
   [h2o]=h2o [haproxy]=haproxy [heimdal-kdc]=heimdal-kdc [nghttp2-proxy]=nghttpx [nginx]=nginx
+  [ngtcp2-server]=ngtcp2d
   [openbsd-inetd]=openbsd-inetd [openssh-server]=ssh [postgresql]=postgresql [prometheus]=prometheus
   [samba]='smbd nmbd' [samba-ad-dc]='samba-ad-dc winbind' [slapd]=slapd [squid-openssl]=squid
 )

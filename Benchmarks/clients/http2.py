@@ -1,7 +1,7 @@
 """An HTTP/2 client for what h2load can't do: pushes, tunnels and client certificates."""
 
 import ssl
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from h2 import events
@@ -56,6 +56,11 @@ class Http2Client:
     def connect(self) -> Http2Stream:
         return self._open({":method": "CONNECT"}, end=False)
 
+    def connect_udp(self) -> Http2Stream:
+        path = f"/.well-known/masque/udp/{self._upstream.host}/{self._upstream.port}/"
+        target = {":method": "CONNECT", ":protocol": "connect-udp", ":scheme": "https", ":path": path}
+        return self._open(target, end=False, fields=[("capsule-protocol", "?1")])
+
     def send(self, stream: Http2Stream, data: bytes, *, end: bool = False) -> None:
         self._h2.send_data(stream.id, data, end_stream=end)
 
@@ -75,10 +80,10 @@ class Http2Client:
         for event in self._h2.receive_data(data):
             self._handle(event)
 
-    def _open(self, headers: dict[str, str], *, end: bool) -> Http2Stream:
+    def _open(self, headers: dict[str, str], *, end: bool, fields: Sequence[tuple[str, str]] = ()) -> Http2Stream:
         stream = self._track(self._h2.get_next_available_stream_id())
-        fields = [*headers.items(), (":authority", self._upstream.authority), *self._credential]
-        self._h2.send_headers(stream.id, fields, end_stream=end)
+        block = [*headers.items(), (":authority", self._upstream.authority), *self._credential, *fields]
+        self._h2.send_headers(stream.id, block, end_stream=end)
         return stream
 
     def _track(self, stream_id: int) -> Http2Stream:

@@ -25,6 +25,7 @@ from workloads import (
     streams,
     terminated,
     tunnels,
+    udp,
     wave,
 )
 
@@ -41,6 +42,7 @@ WORKLOADS = {
     "bulk": Workload(tunnels.bulk, "CPU for a GiB through a tunnel, against the peers"),
     "open": Workload(tunnels.opening, "CPU for a tunnel with a full handshake, against the peers"),
     "idle": Workload(tunnels.idle, "memory for an idle tunnel, against the peers"),
+    "udp": Workload(udp.run, "CPU for a datagram of a UDP flow, against Envoy"),
     "latency": Workload(latency.run, "latency added at half the capacity, against HAProxy"),
     "wave": Workload(wave.run, "6,000 devices that reconnect at once, beside HAProxy"),
     "overload": Workload(overload.twice_the_peak, "the rate at twice the load that it can carry, beside HAProxy"),

@@ -5,7 +5,7 @@ typealias Harness = ([UInt8]) throws -> Void
 
 /// The targets that `make fuzz` runs. Each has its seeds in `Corpus/NAME.txt`.
 enum FuzzTarget: String, CaseIterable {
-  case http1, hello, host, proxy, cookie, cache, store, scim, path
+  case http1, hello, host, proxy, cookie, cache, store, scim, path, capsule
 
   func makeHarness() throws -> Harness {
     switch self {
@@ -26,6 +26,7 @@ enum FuzzTarget: String, CaseIterable {
       return choosing(["k": checkKeyRecord, "r": store.forgedRoot, "t": store.tampering])
     case .scim: return choosing(["f": checkSCIMFilter, "p": checkSCIMPath, "b": checkSCIMPatch])
     case .path: return PathHarness().check
+    case .capsule: return choosing(["c": checkCapsules, "p": checkUDPPath])
     }
   }
 

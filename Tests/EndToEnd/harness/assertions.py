@@ -45,13 +45,16 @@ REFUSALS = {
 def assert_refused(gateway, response, outcome):
     """Checks a refusal on the wire and in the log, and returns its record."""
     status, error = REFUSALS[outcome]
+    record = gateway.record_of(response)
+    if outcome == "parent_refused" and (record["kind"] != "request" or "tunnelId" in record):
+        # A relay client may take the usual error as leave to go direct.
+        error = "connection_refused"
     assert response.headers.all("proxy-status") == [f'sallyport; error={error}; details="{outcome}"'], response
     assert response.status == status
     assert response.headers["content-type"].startswith("text/plain")
     (sentence,) = response.body.decode().splitlines()
     assert sentence.endswith(".")
 
-    record = gateway.record_of(response)
     assert record["outcome"] == outcome
     assert last_attempt(record)["response"]["status"] == status
     return record

@@ -73,6 +73,11 @@ final class SimulatedClient {
     begin("CONNECT", authority, headers: headers, hasBody: false)
   }
 
+  /// Asks for a UDP flow. `target` is `host/port`.
+  @discardableResult func flow(to target: String = "app.corp.test/53") -> ClientExchange {
+    begin("GET", "https://gateway.test:8443/.well-known/masque/udp/\(target)/", hasBody: false, upgrade: "connect-udp")
+  }
+
   /// Sends a request's head. The caller sends the body, and finishes it.
   func begin(
     _ method: String, _ target: String = "http://app.corp.test/", headers: [String: String] = [:], hasBody: Bool = true,

@@ -61,6 +61,8 @@ final class SimulatedGateway {
   var idleServerConnections: Int { workers.map(\.upstreams.pool.idleCount).reduce(0, +) }
   /// The number of buffers that hold bytes.
   var buffersInUse: Int { workers.map(\.loop.blocks.inUseCount).reduce(0, +) }
+  /// The open UDP sockets, worker by worker, each oldest first.
+  var datagramSockets: [SimulatedDatagramSocket] { drivers.flatMap(\.datagramSockets) }
   var descriptorsInUse: Int { shared.connectionGovernor.descriptors.usedCount }
 
   // MARK: What an operator does
@@ -111,7 +113,7 @@ final class SimulatedGateway {
   private static func leaks(of worker: Worker, driver: SimulatedDriver) -> [String] {
     let held = [
       "buffers": worker.loop.blocks.inUseCount, "bytes": worker.loop.blocks.inUseBytes, "sockets": driver.sockets.count,
-      "waiting handshakes": worker.waitingHandshakeCount,
+      "UDP sockets": driver.datagramSockets.count, "waiting handshakes": worker.waitingHandshakeCount,
       "connections": worker.connections.count,
       "tasks": worker.tasks.count, "unauthenticated connections": worker.unauthenticated.count,
       "idle connections": worker.upstreams.pool.idleCount, "lingering sockets": worker.loop.lingeringSockets,

@@ -10,6 +10,7 @@ final class SimulatedDriver: IODriver {
   var onDial: (SocketAddress) throws(SystemError) -> Void = { _ in }
   /// The loop's open sockets, oldest first.
   private(set) var sockets: [SimulatedSocket] = []
+  private(set) var datagramSockets: [SimulatedDatagramSocket] = []
   /// When the loop wants its timers fired.
   private(set) var nextTimer: Instant?
 
@@ -53,6 +54,13 @@ final class SimulatedDriver: IODriver {
     return socket
   }
 
+  func openDatagramSocket(to remote: SocketAddress) throws(SystemError) -> any DatagramHandle {
+    try onDial(remote)
+    let socket = SimulatedDatagramSocket(from: SocketAddress(address, port: 60000), to: remote)
+    datagramSockets.append(socket)
+    return socket
+  }
+
   func makeDNSClient(for server: SocketAddress, timeout: Interval) -> any DNSClient {
     SimulatedDNS.Client(of: server, timeout: timeout, driver: self, on: network)
   }
@@ -79,6 +87,7 @@ final class SimulatedDriver: IODriver {
     }
     loop.flushPending()
     for socket in sockets where socket.reportReadiness() { isBusy = true }
+    for socket in datagramSockets where socket.reportReadiness() { isBusy = true }
     if isWoken {
       isWoken = false
       isBusy = true
@@ -86,6 +95,7 @@ final class SimulatedDriver: IODriver {
     }
     loop.flushPending()
     sockets.removeAll(where: \.isClosed)
+    datagramSockets.removeAll(where: \.isClosed)
     return isBusy || isWoken
   }
 
