@@ -17,11 +17,13 @@ DEMO_PACKAGES := curl iproute2 jq nghttp2-server openssl
 # LemonLDAP::NG only recommends the modules that it needs as a provider. Its uwsgi package spares it a web server.
 PROVIDER_PACKAGES := lemonldap-ng-uwsgi-app liblemonldap-ng-portal-perl libcrypt-jwt-perl libemail-sender-perl \
 	libgd-securityimage-perl libimage-magick-perl libio-string-perl libmime-tools-perl libstring-random-perl
+# strongSwan's pki can't fetch over HTTP without the extra plugins.
+SCEP_PACKAGES := libstrongswan-extra-plugins libstrongswan-standard-plugins scep strongswan-pki
 TEST_PACKAGES := $(DEMO_PACKAGES) adduser apache2-bin ca-certificates chromium dnsmasq-base fish git golang-go haproxy \
 	default-jdk-headless firefox-esr heimdal-kdc ldap-utils libnss3-tools logrotate man-db nghttp2-client nginx nodejs \
 	npm openbsd-inetd openssh-client openssh-server postgresql procps prometheus python3 samba samba-ad-dc \
 	samba-ad-provision samba-dsdb-modules samba-vfs-modules slapd socat squid-openssl strace systemd util-linux wrk \
-	zbar-tools zsh $(PROVIDER_PACKAGES)
+	zbar-tools zsh $(PROVIDER_PACKAGES) $(SCEP_PACKAGES)
 SLOW_TEST_PACKAGES := bind9-dnsutils ngtcp2-client ngtcp2-server
 MAIN_TEST_PACKAGES := $(DEMO_PACKAGES) dnsmasq-base nghttp2-client nginx postgresql procps
 IMAGE_TEST_PACKAGES := $(DEMO_PACKAGES) bubblewrap nginx skopeo umoci

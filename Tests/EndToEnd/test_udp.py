@@ -181,3 +181,12 @@ def test_an_operator_can_explain_list_close_and_replay_a_flow(lab):
     assert command(gateway.file, "check", "--replay", gateway.log).returncode == 0
     change_configuration(gateway.file, servers=[rule(server)])
     assert target in command(gateway.file, "check", "--replay", gateway.log).stdout
+
+
+def test_a_relay_clients_question_about_a_provisioning_domain_gets_a_quiet_404(lab, protocol):
+    gateway = Gateway(lab)
+    target = f"https://localhost:{gateway.port}/.well-known/pvd" if protocol == "h2" else "/.well-known/pvd"
+
+    assert gateway.client(protocol).get(target).status == 404
+    assert gateway.final_records() == []
+    assert "got 404" not in gateway.process.output

@@ -5,7 +5,7 @@ typealias Harness = ([UInt8]) throws -> Void
 
 /// The targets that `make fuzz` runs. Each has its seeds in `Corpus/NAME.txt`.
 enum FuzzTarget: String, CaseIterable {
-  case http1, hello, host, proxy, cookie, cache, store, scim, path, capsule
+  case http1, hello, host, proxy, cookie, cache, store, scim, path, capsule, scep
 
   func makeHarness() throws -> Harness {
     switch self {
@@ -27,6 +27,9 @@ enum FuzzTarget: String, CaseIterable {
     case .scim: return choosing(["f": checkSCIMFilter, "p": checkSCIMPath, "b": checkSCIMPatch])
     case .path: return PathHarness().check
     case .capsule: return choosing(["c": checkCapsules, "p": checkUDPPath])
+    case .scep:
+      let scep = try SCEPHarness()
+      return choosing(["m": scep.message, "e": scep.envelope, "r": scep.request])
     }
   }
 

@@ -57,7 +57,8 @@ import Testing
     let clustered = try entry("a.test", tcp: [443...443], udp: [3478...3478], terminate: true, memberPort: 8443)
     #expect(try denials("udp://a.test:3478", under: policy(clustered)) == [closed])
 
-    #expect(try denials("udp://a.test:443", under: policy(entry("a.test", tcp: [443...443], udp: [443...443]))) == [nil])
+    #expect(
+      try denials("udp://a.test:443", under: policy(entry("a.test", tcp: [443...443], udp: [443...443]))) == [nil])
   }
 
   @Test func checkWarnsWhereUDPMeetsATerminatedPort() throws {

@@ -38,7 +38,8 @@ import Testing
     }
   }
 
-  @Test(arguments: clientProtocols) func aSlowDeviceLosesDatagramsAndEachIsCounted(over httpProtocol: HTTPProtocol) throws
+  @Test(arguments: clientProtocols) func aSlowDeviceLosesDatagramsAndEachIsCounted(over httpProtocol: HTTPProtocol)
+    throws
   {
     try simulate { simulation in
       let gateway = try simulation.startGateway(servers())
@@ -108,7 +109,8 @@ import Testing
     }
   }
 
-  @Test(arguments: [false, true]) func anUnreachablePortEndsTheFlowAndTheNextGoesToAnotherMember(isSending: Bool) throws {
+  @Test(arguments: [false, true]) func anUnreachablePortEndsTheFlowAndTheNextGoesToAnotherMember(isSending: Bool) throws
+  {
     try simulate { simulation in
       let gateway = try simulation.startGateway(
         servers("allow: everyone, cluster: [10.1.0.11, {address: 10.1.0.12, priority: 2}]"))
@@ -139,7 +141,9 @@ import Testing
     }
   }
 
-  @Test(arguments: clientProtocols) func nothingIsLookedUpOrOpenedForARefusedFlow(over httpProtocol: HTTPProtocol) throws {
+  @Test(arguments: clientProtocols) func nothingIsLookedUpOrOpenedForARefusedFlow(over httpProtocol: HTTPProtocol)
+    throws
+  {
     try simulate { simulation in
       let gateway = try simulation.startGateway(servers("allow: 'user:alice'"))
       func refusal(of target: String, as login: ClientLogin = .certificate("alice")) -> String? {

@@ -37,7 +37,9 @@ package struct CapsuleReading: Equatable {
   }
 
   private static func takeInteger(from bytes: inout ArraySlice<UInt8>) -> Int? {
-    guard let first = bytes.first, case let size = [1, 2, 4, 8][Int(first / 64)], size <= bytes.count else { return nil }
+    guard let first = bytes.first, case let size = [1, 2, 4, 8][Int(first / 64)], size <= bytes.count else {
+      return nil
+    }
     defer { bytes = bytes.dropFirst(size) }
     return bytes.prefix(size).dropFirst().reduce(Int(first % 64)) { $0 * 256 + Int($1) }
   }

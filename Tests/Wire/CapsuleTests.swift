@@ -46,12 +46,14 @@ struct CapsuleTests {
     #expect(reader.bufferedBytes == 0)
   }
 
-  @Test(arguments: [
-    ([0, 0], CapsuleError.missingContext), ([0, 1, 0x40, 0], .missingContext), ([0, 3, 0x80, 0, 0, 0], .missingContext),
-    ([0] + variableLengthInteger(65529) + [0], .payloadTooLarge),
-    ([0] + variableLengthInteger((1 << 62) - 1) + [0], .payloadTooLarge),
-    ([0x40], .cutShort), ([0], .cutShort), ([0, 2], .cutShort), ([0, 2, 0], .cutShort), ([1, 1], .cutShort),
-  ] as [([UInt8], CapsuleError)])
+  @Test(
+    arguments: [
+      ([0, 0], CapsuleError.missingContext), ([0, 1, 0x40, 0], .missingContext),
+      ([0, 3, 0x80, 0, 0, 0], .missingContext),
+      ([0] + variableLengthInteger(65529) + [0], .payloadTooLarge),
+      ([0] + variableLengthInteger((1 << 62) - 1) + [0], .payloadTooLarge),
+      ([0x40], .cutShort), ([0], .cutShort), ([0, 2], .cutShort), ([0, 2, 0], .cutShort), ([1, 1], .cutShort),
+    ] as [([UInt8], CapsuleError)])
   func aMalformedStreamIsRefused(stream: [UInt8], error: CapsuleError) {
     #expect(throws: error) { try read([stream]) }
     #expect(throws: error) { try read(stream.map { [$0] }) }

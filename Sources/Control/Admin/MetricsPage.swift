@@ -12,7 +12,8 @@ enum MetricsPage {
     gateway.workers.query { worker in
       (
         counters: worker.recorder.allCounters, tunnels: worker.openTunnelCount, idle: worker.upstreams.pool.idleCount,
-        handshakes: worker.waitingHandshakeCount, readers: worker.loop.requestIntake.waitingCount
+        handshakes: worker.waitingHandshakeCount, readers: worker.loop.requestIntake.waitingCount,
+        datagrams: worker.datagrams
       )
     } completion: { reports in
       var page = PrometheusText()
@@ -31,6 +32,7 @@ enum MetricsPage {
       page.add(
         .gauge, "sallyport_waiting_connections", help: "Connections whose next request waits to be read.",
         value: reports.map(\.readers).reduce(0, +))
+      page.add(reports.reduce(into: DatagramCounts()) { $0.add($1.datagrams) })
       page.addBudgets(of: gateway)
       page.add(gateway.shared.pushStore.statistics)
       if let tickets = gateway.snapshot.tickets { page.add(tickets) }

@@ -35,6 +35,9 @@ final class DeviceSession: LocalEndpointHandler {
     var request = LocalRequest(request, on: stream, loop: downstream.worker.loop)
     request.sender = requester
     switch request.segments.first {
+    case ".well-known" where request.segments.dropFirst() == ["pvd"]:
+      // Relay clients ask for this unprompted (RFC 8801), so it is not logged as a failed call.
+      request.respond(404, "The gateway publishes no provisioning domain.")
     case ".well-known": DeviceEndpoints.serve(request, from: self)
     case "scim": SCIMService.serve(request, from: self)
     case "scep": SCEPService.serve(request, from: self)

@@ -35,9 +35,8 @@ extension RequestHead {
       return httpProtocol.hasOriginForm || (dialledHost != nil && target?.host == dialledHost)
     }
     let isForPortalOrSCIM = hasPathOfPortalOrSCIM && worker.snapshot.configuration.portal != nil
-    guard isForPortalOrSCIM || (hasPathOfSCEP && worker.snapshot.configuration.registry?.scepCredential != nil) else {
-      return false
-    }
+    let isForSCEP = hasPathOfSCEP && worker.snapshot.configuration.registry?.scepCredential != nil
+    guard isForPortalOrSCIM || isForSCEP || path.equals("/.well-known/pvd") else { return false }
     if httpProtocol.hasOriginForm { return true }
     // These paths are common, and another port of the gateway's machine may be a listed server.
     guard let target, target.host == dialledHost else { return false }
