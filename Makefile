@@ -19,11 +19,12 @@ PROVIDER_PACKAGES := lemonldap-ng-uwsgi-app liblemonldap-ng-portal-perl libcrypt
 	libgd-securityimage-perl libimage-magick-perl libio-string-perl libmime-tools-perl libstring-random-perl
 # strongSwan's pki can't fetch over HTTP without the extra plugins.
 SCEP_PACKAGES := libstrongswan-extra-plugins libstrongswan-standard-plugins scep strongswan-pki
+DESKTOP_PACKAGES := dbus gnome-keyring gsettings-desktop-schemas libglib2.0-bin libsecret-tools
 TEST_PACKAGES := $(DEMO_PACKAGES) adduser apache2-bin ca-certificates chromium dnsmasq-base fish git golang-go haproxy \
 	default-jdk-headless firefox-esr heimdal-kdc ldap-utils libnss3-tools logrotate man-db nghttp2-client nginx nodejs \
 	npm openbsd-inetd openssh-client openssh-server postgresql procps prometheus python3 samba samba-ad-dc \
 	samba-ad-provision samba-dsdb-modules samba-vfs-modules slapd socat squid-openssl strace systemd util-linux wrk \
-	zbar-tools zsh $(PROVIDER_PACKAGES) $(SCEP_PACKAGES)
+	zbar-tools zsh $(DESKTOP_PACKAGES) $(PROVIDER_PACKAGES) $(SCEP_PACKAGES)
 SLOW_TEST_PACKAGES := bind9-dnsutils ngtcp2-client ngtcp2-server
 MAIN_TEST_PACKAGES := $(DEMO_PACKAGES) dnsmasq-base nghttp2-client nginx postgresql procps
 IMAGE_TEST_PACKAGES := $(DEMO_PACKAGES) bubblewrap nginx skopeo umoci

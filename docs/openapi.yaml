@@ -493,7 +493,7 @@ components:
             required: [id, user, server, start, duration, bytesSent, bytesReceived]
             properties:
               {id: *text, user: *text, device: *text, app: *text, clientAddress: *text, server: *text, remoteAddress: *text,
-               rule: *text, tlsVersion: *text, isTerminated: *flag, tunnelId: *text,
+               rule: *text, tlsVersion: *text, isTerminated: *flag, isUDP: *flag, tunnelId: *text,
                start: *time, duration: *seconds, bytesSent: *count, bytesReceived: *count}
     Servers:
       type: object
@@ -542,6 +542,7 @@ components:
       properties:
         user: &Name {$ref: "#/components/schemas/Name"}
         groups: &Groups {$ref: "#/components/schemas/Groups"}
+        deviceName: {type: string, description: "What lists call the device, in place of any name that it reports; cut to 64 characters"}
         users:
           type: array
           description: The order's `groups` are added to each one's

@@ -7,6 +7,7 @@ package import SallyportWire
 /// `Configuration`, so a file that was loaded without its secrets can't be served.
 package struct ConfigurationOutline: Sendable {
   package let listen: SocketAddress
+  package let publicURL: Origin?
   /// The addresses of the listeners for devices, administrators and application servers.
   package let listeners: [SocketAddress]
   /// The gateway's own certificate. Nil if it was left unchecked.
@@ -18,12 +19,6 @@ package struct ConfigurationOutline: Sendable {
   package let hosts: [String: [IPAddress]]
   /// The registry's path, or its URL without a password. Nil without a registry.
   package let database: String?
-  /// Whether `registry.scep` is set.
-  package let hasSCEP: Bool
-  /// The certificate of `registry.scep`. Nil if that is not set, or was left unchecked.
-  package let scepCertificate: Certificate?
-  /// The certificate of `registry.ca`. Nil without a registry, or if it was left unchecked.
-  package let deviceAuthority: Certificate?
   package let entitlements: Entitlements
   package let warnings: [String]
   /// The settings whose files were not looked at, in the file's order. Empty if the secrets were read.
@@ -31,6 +26,7 @@ package struct ConfigurationOutline: Sendable {
 
   package init(of configuration: Configuration, unchecked: [UncheckedSetting] = []) {
     listen = configuration.listen
+    publicURL = configuration.publicURL
     listeners = [listen, configuration.admin?.listen, configuration.backend?.listen].compactMap(\.self)
     certificate = configuration.tls.chain.first
     clientAuthorities = configuration.clientAuthorities
@@ -39,9 +35,6 @@ package struct ConfigurationOutline: Sendable {
     accessList = configuration.accessList
     hosts = configuration.dns.hosts
     database = configuration.registry?.database.description
-    hasSCEP = configuration.registry?.scep != nil
-    scepCertificate = configuration.registry?.scep?.chain.first
-    deviceAuthority = configuration.registry?.ca.chain.first
     entitlements = configuration.entitlements
     warnings = configuration.warnings
     self.unchecked = unchecked.uniqued(by: \.self).sorted { ($0.line, $0.key) < ($1.line, $1.key) }

@@ -19,9 +19,9 @@ struct UDPSettingTests {
 
   @Test(arguments: [
     ("udp_ports: []", "empty"), ("udp_ports: 0", "port"),
-    ("udp_ports: 53\nvia: http://parent.test:3128", "a parent proxy carries no UDP"),
-    ("udp_ports: 443\ntls: required", "add `ports: [80, 443]`"),
-    ("udp_ports: 53\nterminate: true", "only `udp_ports` opens none"),
+    ("via: http://parent.test:3128\nudp_ports: 53", "a parent proxy carries no UDP"),
+    ("tls: required\nudp_ports: 443", "add `ports: [80, 443]`"),
+    ("terminate: true\nudp_ports: 53", "only `udp_ports` opens none"),
   ])
   func anEntryThatCannotWorkIsRefused(keys: String, phrase: String) throws {
     try fixture.expectRefusal(ofServerWith: keys, saying: phrase)

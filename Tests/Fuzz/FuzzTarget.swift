@@ -5,7 +5,7 @@ typealias Harness = ([UInt8]) throws -> Void
 
 /// The targets that `make fuzz` runs. Each has its seeds in `Corpus/NAME.txt`.
 enum FuzzTarget: String, CaseIterable {
-  case http1, hello, host, proxy, cookie, cache, store, scim, path, capsule, scep
+  case http1, hello, host, proxy, cookie, cache, store, scim, path, capsule, scep, socks
 
   func makeHarness() throws -> Harness {
     switch self {
@@ -27,6 +27,7 @@ enum FuzzTarget: String, CaseIterable {
     case .scim: return choosing(["f": checkSCIMFilter, "p": checkSCIMPath, "b": checkSCIMPatch])
     case .path: return PathHarness().check
     case .capsule: return choosing(["c": checkCapsules, "p": checkUDPPath])
+    case .socks: return choosing(["g": checkSOCKSGreeting, "r": checkSOCKSRequest])
     case .scep:
       let scep = try SCEPHarness()
       return choosing(["m": scep.message, "e": scep.envelope, "r": scep.request])

@@ -4,7 +4,7 @@ import SallyportPolicy
 import SallyportProxy
 import SallyportWire
 
-/// `/api/v1/tunnels`: CONNECTs, and requests that have switched protocols.
+/// `/api/v1/tunnels`: CONNECTs, UDP flows, and requests that have switched protocols.
 enum OpenTunnels {
   private struct Entry: Encodable, Sendable {
     let id: String
@@ -18,6 +18,8 @@ enum OpenTunnels {
     let tlsVersion: String?
     /// Whether the gateway reads it. It is left out for a sealed tunnel.
     let isTerminated: Bool?
+    /// Whether it is a UDP flow. It is left out for any other.
+    let isUDP: Bool?
     let tunnelId: String?
     let start: Timestamp
     let duration: Double
@@ -36,6 +38,7 @@ enum OpenTunnels {
       remoteAddress = tunnel.connection?.remote.description
       tlsVersion = tunnel.connection?.tlsVersion?.description
       isTerminated = task.isTerminated ? true : nil
+      isUDP = task.kind == .udp ? true : nil
       tunnelId = task.tunnelID?.description
       start = Timestamp(task.start)
       duration = (Instant.now - task.start).inSeconds

@@ -4,19 +4,19 @@ import SallyportCrypto
 import SallyportWire
 
 extension Option {
-  /// Returns `--host` for a command that prints where devices find the gateway.
-  static func gatewayHost(default source: String) -> Option {
-    Option(flag: "--host", valueName: "NAME[:PORT]", help: "What devices dial (default: \(source))")
-  }
+  /// The option of the commands that print where devices find the gateway.
+  static let gatewayHost = Option(
+    flag: "--host", valueName: "NAME[:PORT]",
+    help: "What devices dial (default: public_url, or else the first name in tls.certificate)")
 }
 
 extension Arguments {
   /// Returns what devices dial: the value of `--host`, or else `publicURL`, or else a name in the gateway's certificate.
-  func gatewayEndpoint(_ option: Option, publicURL: Origin?, certificate: Certificate?, listen: SocketAddress)
+  func gatewayEndpoint(publicURL: Origin?, certificate: Certificate?, listen: SocketAddress)
     throws(CommandFailure) -> Endpoint
   {
     let port = publicURL?.server.port ?? listen.port
-    if let text = value(of: option) {
+    if let text = value(of: .gatewayHost) {
       guard let gateway = Host(text).map({ Endpoint($0, port: port) }) ?? Endpoint(text) else {
         throw usageError("\(text.quoted) is not a name or an address, with or without a port")
       }

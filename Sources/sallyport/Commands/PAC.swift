@@ -6,13 +6,11 @@ import SallyportWire
 extension Command {
   static let pac = Command(
     name: "pac", summary: "Print a proxy auto-config file that sends the listed servers through the gateway",
-    options: [.host, .agent, .config, .noSecrets, .json],
+    options: [.gatewayHost, .agent, .config, .noSecrets, .json],
     example: "sallyport pac --host gateway.corp.example > proxy.pac", run: runPAC)
 }
 
 extension Option {
-  fileprivate static let host: Option = .gatewayHost(
-    default: "the first name in tls.certificate, and the port of listen")
   fileprivate static let agent = Option(
     flag: "--agent", valueName: "ADDR",
     help: "Send them to the agent on this loopback address and port; a port alone means 127.0.0.1")
@@ -22,7 +20,7 @@ private func runPAC(_ arguments: Arguments) throws(CommandFailure) {
   let agent = try agent(in: arguments)
   let configuration = try arguments.configurationOutline()
   let gateway = try arguments.gatewayEndpoint(
-    .host, publicURL: nil, certificate: configuration.certificate, listen: configuration.listen)
+    publicURL: configuration.publicURL, certificate: configuration.certificate, listen: configuration.listen)
   let script = pacScript(for: configuration.accessList, gateway: gateway, agent: agent)
   guard arguments.has(.json) else { return try Terminal.print(script) }
   try Terminal.print(json: ["proxy": (agent ?? gateway).description, "script": script])

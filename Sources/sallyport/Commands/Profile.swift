@@ -8,7 +8,7 @@ import SallyportWire
 extension Command {
   static let profileApple = Command(
     name: "profile apple", summary: "Print the profile with which an MDM gives Apple devices the relay",
-    options: [.host, .config], example: "sallyport profile apple > sallyport.mobileconfig", run: runApple)
+    options: [.gatewayHost, .config], example: "sallyport profile apple > sallyport.mobileconfig", run: runApple)
 
   static let profileAppleDeclaration = Command(
     name: "profile apple-declaration", summary: "Print the same as declarations, for iOS and macOS 27",
@@ -26,7 +26,6 @@ extension Command {
 }
 
 extension Option {
-  fileprivate static let host: Option = .gatewayHost(default: "public_url, or else the first name in tls.certificate")
   fileprivate static let assetURL = Option(
     flag: "--asset-url", valueName: "URL", help: "The https:// address below which the MDM serves the assets")
   fileprivate static let pacURL = Option(
@@ -117,7 +116,7 @@ private struct BrowserSetup {
 extension Arguments {
   fileprivate func gateway(of configuration: Configuration) throws(CommandFailure) -> Endpoint {
     try gatewayEndpoint(
-      .host, publicURL: configuration.publicURL, certificate: configuration.credential.leaf,
+      publicURL: configuration.publicURL, certificate: configuration.credential.leaf,
       listen: configuration.listen)
   }
 

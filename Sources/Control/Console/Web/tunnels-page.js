@@ -59,6 +59,7 @@ export function open(parameters, refresh) {
 }
 
 function describeTLS(tunnel) {
+  if (tunnel.isUDP) return "UDP, not read";
   if (tunnel.isTerminated) return badge("warning", "read by the gateway");
   return tunnel.tlsVersion ? versionBadge(tunnel.tlsVersion) : NOTHING;
 }
