@@ -12,16 +12,16 @@ extension Command {
 
   static let profileAppleDeclaration = Command(
     name: "profile apple-declaration", summary: "Print the same as declarations, for iOS and macOS 27",
-    options: [.assetURL, .host, .config],
+    options: [.assetURL, .gatewayHost, .config],
     example: "sallyport profile apple-declaration --asset-url https://mdm.corp.example/sallyport", run: runDeclaration)
 
   static let profileChrome = Command(
     name: "profile chrome", summary: "Print the policies with which Chrome and Edge use the gateway",
-    options: [.pacURL, .host, .config], example: "sallyport profile chrome > sallyport.json", run: runChrome)
+    options: [.pacURL, .gatewayHost, .config], example: "sallyport profile chrome > sallyport.json", run: runChrome)
 
   static let profileFirefox = Command(
     name: "profile firefox", summary: "Print the policies with which Firefox uses the gateway",
-    options: [.certificates, .pacURL, .host, .config],
+    options: [.certificates, .pacURL, .gatewayHost, .config],
     example: "sallyport profile firefox --certificates certificates > policies.json", run: runFirefox)
 }
 
