@@ -1,4 +1,4 @@
-"""UDP flows on real sockets. Tests/Simulation has their limits and timing, and slow_udp_clients.py other people's code."""
+"""UDP flows on real sockets. Tests/Simulation has their limits and timing, and slow_udp_clients.py has Envoy."""
 
 import os
 import types
