@@ -49,7 +49,9 @@ package final class CertificateRequest: @unchecked Sendable {
     pointer = request
     // If bytes could follow, blocks added to an encrypted request would be accepted whenever their padding is right.
     guard isSignedByItsKey, isWhole else { throw .invalid }
-    guard isStrong(key: publicKey) else { throw .weakKey }
+    // OpenSSL rounds the strength, so that 1,968 bits would pass.
+    let isShortRSA = EVP_PKEY_is_a(publicKey, "RSA") == 1 && EVP_PKEY_get_bits(publicKey) < 2048
+    guard isStrong(key: publicKey), !isShortRSA else { throw .weakKey }
   }
 
   /// Creates a request for `key`. It has no subject, since the gateway would ignore one.

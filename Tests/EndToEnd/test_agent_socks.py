@@ -11,7 +11,7 @@ from harness.configuration import rule
 from harness.devices import registry_gateway
 from harness.gateway import Gateway
 from harness.origins import GREETING, NAME, ClosedPort, Nginx
-from harness.processes import ENVIRONMENT, SALLYPORT, run
+from harness.processes import ENVIRONMENT, SALLYPORT, Process, run
 from harness.scripted import Listener
 from harness.streams import MiB, SocketStream
 from harness.traffic import flood, random_bytes
@@ -135,3 +135,16 @@ def test_tunnel_needs_no_password_while_an_agent_runs(lab):
 
     agent.process.close()
     assert "no terminal to ask for a password" in run(*tunnel(origin, "--store", device.folder)).stderr
+
+
+def test_tunnel_sends_nothing_to_another_users_port(lab):
+    port = lab.reserve_port()
+    listener = f"TCP-LISTEN:{port},bind=127.0.0.1,reuseaddr,fork"
+    reply = {"REPLY": "HTTP/1.1 200 OK\r\n\r"}
+    Process(
+        lab, *AS_NOBODY, "socat", listener, "SYSTEM:read line; printenv REPLY; cat", environment=reply
+    ).wait_for_port(port)
+
+    result = run(SALLYPORT, "tunnel", "--agent", port, "build.test:22", stdin="secret")
+
+    assert (result.returncode, result.stdout, "another user listens" in result.stderr) == (1, "", True)

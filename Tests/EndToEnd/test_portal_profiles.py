@@ -1,6 +1,7 @@
 """The portal's link to an Apple profile, and its warning before a certificate runs out."""
 
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -13,6 +14,7 @@ from harness.lab import Lab
 from harness.origins import GREETING, NAME, Nginx
 from harness.portal import Page, Visitor
 from harness.provider import Browser, Provider, sign_in_gateway
+from harness.scep import SCEPClient, scep_pair
 from harness.scripted import Listener
 
 USER = "erin@corp.example"
@@ -66,6 +68,16 @@ def test_a_link_gives_one_profile_and_a_preview_does_not_use_it_up(lab, provider
     assert [entry["action"] for entry in entries] == ["device.enrol", "profile-link.new"]
     for secret in link.rpartition("/")[2], profile.identity["Password"]:
         assert secret.encode() not in stored_bytes(lab)
+
+
+def test_another_site_can_neither_use_a_link_nor_spend_its_visitors_guesses(lab, provider):
+    gateway = sign_in_gateway(lab, provider, limits={"failed_activations": 1})
+    link = new_link(Visitor(gateway).sign_in(provider, "erin"))
+
+    for header in {"Origin": "https://other.test"}, {"Sec-Fetch-Site": "cross-site"}:
+        assert [Browser(lab).request("POST", url, {}, header).status for url in (link, link + "x")] == [403, 403]
+
+    assert Browser(lab).request("POST", link, {}, {"Origin": gateway.url}).status == 200
 
 
 def test_a_link_works_once_on_whichever_node(lab, provider, postgres):
@@ -166,3 +178,26 @@ def test_the_portal_warns_before_a_certificate_that_cannot_be_renewed_runs_out(l
     (warning,) = page.one(id="expiry").all("time")
     assert warning.attributes["datetime"] == gateway.admin.api("GET", f"devices/{exported.id}")["certificateExpires"]
     assert [exported.id in row.text for row in page.one(id="devices").all("li") if "Expires soon" in row.text] == [True]
+
+    user = gateway.admin.api("GET", f"devices/{exported.id}")["user"]
+    gateway.admin.api("POST", f"users/{user.upper()}/disable")
+    assert gateway.admin.api("GET", "devices?expiring=true")["devices"] == []
+
+
+def test_a_device_from_scep_has_its_sign_in_extended_and_is_listed_as_expired_at_once(lab, provider):
+    origin = Listener(lab)
+    clock = ShiftedClock(lab)
+    settings = {"oidc": {"reauthenticate": "20s"}, "servers": [rule(origin)], "environment": clock.environment}
+    pair = scep_pair(lab.pki.folder)
+    gateway = sign_in_gateway(lab, provider, registry={"scep": pair, "scep_lifetime": "2d"}, **settings)
+    gateway.scep_file = Path(pair["certificate"])
+    managed = SCEPClient(gateway).enrol(Visitor(gateway).sign_in(provider, "erin").new_key())
+    clock.set(21)
+    assert_refused(gateway, managed.proxy_client().try_tunnel(origin.authority), "not_entitled")
+
+    assert Visitor(gateway).sign_in(provider, "erin").post(f"/portal/devices/{managed.id}/extend").status == 303
+    assert managed.proxy_client().try_tunnel(origin.authority).status == 200
+
+    gateway.reload(directory={"oidc": provider.settings()})
+    clock.set(3 * DAY)
+    assert gateway.admin.api("GET", f"devices/{managed.id}")["effectiveState"] == "expired"

@@ -150,11 +150,12 @@ def test_every_unusable_challenge_gets_one_answer_and_the_operator_the_cause(lab
     gateway.process.wait_for_output("an activation from 127.0.0.1 failed: the key is unknown")
 
 
-def test_a_weak_key_is_refused_with_a_reason_and_costs_no_access_key(lab):
+@pytest.mark.parametrize("bits", [1024, 2040])
+def test_a_weak_key_is_refused_with_a_reason_and_costs_no_access_key(lab, bits):
     gateway = scep_gateway(lab)
     access_key = issue_key(gateway)["accessKey"]
 
-    fail_info, text = SCEPClient(gateway, rsa_key(bits=1024)).refusal(access_key)
+    fail_info, text = SCEPClient(gateway, rsa_key(bits=bits)).refusal(access_key)
 
     assert (fail_info, "set Keysize to 2048" in text) == ("badAlg", True)
     gateway.process.wait_for_output(text)

@@ -38,6 +38,14 @@ struct SavedKeyTests {
     #expect(failure { try fixture.store.unlock(password: key) } == .wiped)
   }
 
+  @Test func aNewStoreReplacesWhatAWipeByTheFirstReleaseHasLeft() throws {
+    for name in try FileManager.default.contentsOfDirectory(atPath: fixture.directory) where name != "saved-key" {
+      try FileManager.default.removeItem(atPath: "\(fixture.directory)/\(name)")
+    }
+
+    #expect(try !SecureStore.create(at: fixture.directory, password: "new").hasSavedKey)
+  }
+
   @Test func anAgentsAddressCountsOnlyWhileItIsHeld() throws {
     let other = try SecureStore(at: fixture.directory)
     var publication = try fixture.store.publishAgentAddress("127.0.0.1:31280")

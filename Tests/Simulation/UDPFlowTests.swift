@@ -236,6 +236,22 @@ import Testing
     }
   }
 
+  @Test(arguments: [datagramCapsule([]), capsule(type: 0x17, Payload.bytes(29))])
+  func emptyDatagramsAndSkippedCapsulesCountAgainstTheBandwidth(capsule: [UInt8]) throws {
+    try simulate { simulation in
+      let gateway = try simulation.startGateway(servers() + "\nlimits: {bandwidth_per_identity: 10KiB}")
+      let flow = simulation.client().flow()
+
+      // Each capsule costs 31 bytes, so these are three seconds' worth, of which the burst takes one.
+      flow.send((0..<1000).flatMap { _ in capsule })
+      simulation.advance(.milliseconds(1900))
+      flow.send(datagramCapsule([1]))
+      #expect(gateway.datagramSockets[0].sent.last != [1])
+      simulation.advance(.milliseconds(200))
+      #expect(gateway.datagramSockets[0].sent.last == [1])
+    }
+  }
+
   @Test func aFlowEndsWhenItHasBeenIdle() throws {
     try simulate { simulation in
       let gateway = try simulation.startGateway(servers() + "\ntimeouts: {idle: 10s}")

@@ -27,7 +27,7 @@ final class SocketOwners {
 
   deinit { close(descriptor) }
 
-  /// Returns the user who holds the other end of a connection that has just been accepted, or nil if nobody does any
+  /// Returns the user who holds the other end of a connection that has been accepted, or nil if nobody does any
   /// more.
   func user(at peer: SocketAddress, connectedTo listener: SocketAddress) -> uid_t? {
     guard let user = owner(of: peer, connectedTo: listener) else { return nil }

@@ -1,6 +1,8 @@
 package import FoundationEssentials
+import Glibc
 package import SallyportClient
 import SallyportDeviceProtocol
+import SallyportMetrics
 import SallyportTransport
 package import SallyportWire
 
@@ -27,7 +29,15 @@ package import SallyportWire
 
   /// Asks for a tunnel, and throws if it is refused.
   package func openTunnel(to server: Endpoint) async throws -> ClientExchange {
-    try await send(RequestHead(connectingTo: server))
+    let tunnel = try await send(RequestHead(connectingTo: server))
+    // Another user may have taken the port while no agent had it.
+    if let local = tunnel.details.local,
+      let user = try SocketOwners().user(at: tunnel.details.remote, connectedTo: local), user != geteuid()
+    {
+      tunnel.close()
+      throw ClientError(.refused, "another user listens on \(address), so it is not your agent")
+    }
+    return tunnel
   }
 
   /// Joins `local` to an open tunnel. When this returns, the agent has everything that was sent.

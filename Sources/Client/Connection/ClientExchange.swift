@@ -14,7 +14,7 @@ package import SallyportWire
   /// failure.
   var onHTTP1Required: (() -> Void)?
 
-  let details: ConnectionDetails
+  package let details: ConnectionDetails
   /// Whether the connection had been used or left idle before, so that the peer may have closed it unnoticed.
   let mayBeStale: Bool
   let requestStart: Instant = .now

@@ -3,8 +3,8 @@ import SallyportProxy
 import SallyportRegistry
 import SallyportWire
 
-/// `POST /portal/devices/ID/extend`, with which a user signs in on behalf of a device that has a profile from the portal.
-/// Such a device has a deadline like any that its user has added, and no program of ours to sign in with.
+/// `POST /portal/devices/ID/extend`, with which a user signs in on behalf of a device that has no program of ours to do
+/// that with. One that has a profile or a SCEP challenge from the portal has a deadline like any that its user has added.
 struct ExtendSignIn {
   let id: String
   let portal: PortalRequest
@@ -26,14 +26,13 @@ struct ExtendSignIn {
   func extend(as session: PortalSession, form _: [String: String]) throws(LocalRequestError) {
     guard session.isFresh else { return portal.askForFreshSignIn(to: "keep a device working") }
     try portal.control.portalLimits.admit(.addDevice, by: session.user.name)
-    let isExported = portal.control.registryCache.device(id)?.device.isExported == true
     let address = portal.connection.downstream.address
     try portal.write(as: session) { [id] transaction, user in
       guard var device = try transaction.device(id), device.userID == user.id else {
         throw LocalRequestError.notOwnDevice
       }
-      guard isExported, let signedIn = device.signedIn else {
-        throw LocalRequestError(409, "This device has no profile from the portal.")
+      guard try !transaction.devicesWithoutClient(among: [id]).isEmpty, let signedIn = device.signedIn else {
+        throw LocalRequestError(409, "This device has no deadline, or signs in by itself.")
       }
       try transaction.checkAccess(of: user)
       device.signedIn = max(signedIn, session.signedIn)

@@ -131,7 +131,7 @@ struct HomePage {
 
   private func deadline(of own: OwnDevice) -> HTML? {
     guard own.device.canBeReportedLost else { return nil }
-    guard !own.isExported else { return ExtendSignIn.offer(for: own, in: visitor.session) }
+    guard !own.hasNoClient else { return ExtendSignIn.offer(for: own, in: visitor.session) }
     guard own.assessed.status != .signInRequired else {
       return "<small>Sign in on it again, in its app or with <code>sallyport login</code>.</small>"
     }

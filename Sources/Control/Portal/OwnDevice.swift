@@ -8,12 +8,12 @@ import SallyportWire
 struct OwnDevice: Sendable {
   let assessed: AuthenticatedDevice
   let lastSeen: Int?
-  /// Whether its certificate has run out, and can't be renewed any more.
+  /// Whether its certificate has run out, and it won't renew that by itself.
   let hasExpired: Bool
   /// Whether its certificate runs out soon, and it will not renew that by itself.
   let isExpiring: Bool
-  /// Whether it has only imported an identity, so that it has no way to sign in.
-  let isExported: Bool
+  /// Whether it runs none of our code, so that it has no way to sign in.
+  let hasNoClient: Bool
 
   var device: RegisteredDevice { assessed.device }
   var isUsable: Bool { assessed.status == .active && !hasExpired }
@@ -45,18 +45,20 @@ extension OwnDevice {
     let devices = try registry.devices(ofUser: user.id)
     let sightings = try control.sightings.all(of: devices.map(\.id), in: registry)
     let expiring = try registry.expiringDevices(among: devices.map(\.id), at: Instant.unixTime)
+    let withoutClient = try registry.devicesWithoutClient(among: devices.map(\.id))
     func rank(_ device: RegisteredDevice) -> (Int, Int, String) {
       (device.canBeReportedLost ? 1 : 0, sightings[device.id]?.time ?? device.activated, device.id)
     }
     let grace = snapshot.configuration.registry?.grace ?? 0
     let listed = devices.sorted { rank($0) > rank($1) }.prefix(listLimit).map { device in
       let cached = control.registryCache.device(device.id)
+      let hasNoClient = withoutClient.contains(device.id)
       return OwnDevice(
         assessed: snapshot.authenticator.assess(device, user: user, isUserDisabled: cached?.isUserDisabled ?? false),
         lastSeen: sightings[device.id]?.time,
-        hasExpired: Instant.unixTime >= cached?.device.finalExpiry ?? device.certificateExpiry + grace,
+        hasExpired: device.hasExpired(grace: grace, hasNoClient: hasNoClient),
         isExpiring: expiring.contains(device.id),
-        isExported: cached?.device.isExported ?? false)
+        hasNoClient: hasNoClient)
     }
     return (listed, devices.count)
   }

@@ -71,14 +71,19 @@ struct PortalRequest {
     }
   }
 
+  /// Throws if a page of another site has sent the request. An old browser may send neither header, and then the form's
+  /// token or the link's secret decides alone.
+  func refuseOtherSites() throws(LocalRequestError) {
+    guard request.header("sec-fetch-site").map({ $0 == "same-origin" }) ?? true,
+      request.header("origin").map({ $0 == configuration.publicURL?.description }) ?? true
+    else { throw LocalRequestError(403, "Another site sent this request, so nothing was changed.") }
+  }
+
   /// Proceeds with the session and the fields of a form, if that was sent by one of the session's own pages.
   func change(_ proceed: @escaping (PortalSession, [String: String]) throws(LocalRequestError) -> Void)
     throws(LocalRequestError)
   {
-    // An old browser may send neither header, and then the token decides alone.
-    guard request.header("sec-fetch-site").map({ $0 == "same-origin" }) ?? true,
-      request.header("origin").map({ $0 == configuration.publicURL?.description }) ?? true
-    else { throw LocalRequestError(403, "Another site sent this request, so nothing was changed.") }
+    try refuseOtherSites()
     request.readForm { form in
       requireSession { session throws(LocalRequestError) in
         // Comparing digests takes a time that says nothing about the token.

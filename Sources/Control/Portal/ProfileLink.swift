@@ -38,6 +38,8 @@ struct ProfileLink {
 
   func redeem() throws(LocalRequestError) {
     try checkIsOffered()
+    // Another site could otherwise skip the page that names the user, or use up its visitor's failed activations.
+    try portal.refuseOtherSites()
     let control = portal.control
     let snapshot = portal.connection.snapshot
     let address = portal.connection.downstream.address

@@ -60,6 +60,11 @@ final class Pipe: StreamDelegate {
     if !sink.isWritable { source.pauseReading() }
   }
 
+  /// Counts bytes against the user's bandwidth that are not passed on, such as a datagram's headers.
+  func charge(overhead: Int) {
+    throttle?.charge(overhead, to: self)
+  }
+
   func finish(trailers: Fields?) {
     isFinished = true
     sink?.finish(trailers: trailers)

@@ -6,9 +6,13 @@ import SallyportWire
 
 /// A UDP flow (RFC 9298): capsules on the device's stream, and datagrams on a socket to one server.
 ///
-/// The pipes carry one payload at a time, so their counts and the user's bandwidth leave the capsules' headers out. Its
-/// dates are a tunnel's: the request lasts until the last datagram before the server's first.
+/// The pipes carry one payload at a time, so their counts leave the capsules' headers out. Its dates are a tunnel's:
+/// the request lasts until the last datagram before the server's first.
 final class UDPTransaction: Transaction, LiveTask, PipeDelegate, TimerDelegate {
+  /// What a datagram costs of the user's bandwidth beside its payload: the headers of IPv4 and UDP. Empty ones would
+  /// otherwise be free.
+  private static let datagramOverhead = 28
+
   private let allowance: DatagramAllowance
   private var capsules = CapsuleReader()
   private var socket: DatagramSocket?
@@ -102,19 +106,31 @@ final class UDPTransaction: Transaction, LiveTask, PipeDelegate, TimerDelegate {
   func pipe(_ pipe: Pipe, received bytes: Bytes) {
     noteRoundTripDates(of: pipe)
     setTimer(after: worker.timeouts.idle, for: self)
-    guard pipe === upload else {
+    if pipe === upload {
+      do { try sendToServer(capsules: bytes) } catch { end(Termination(error)) }
+    } else {
       DatagramCapsule.withHeader(forPayloadOf: bytes.count, downstream.send)
-      return pipe.forward(bytes)
+      pipe.forward(bytes)
+      pipe.charge(overhead: Self.datagramOverhead)
     }
-    do {
-      let turnTime = worker.loop.turnTime
-      try capsules.read(bytes) { payload in
-        if allowance.admit(inTurnAt: turnTime) { pipe.forward(payload) } else { socket?.noteUnsent() }
+  }
+
+  private func sendToServer(capsules bytes: Bytes) throws(CapsuleError) {
+    let turnTime = worker.loop.turnTime
+    let payloadBytesBefore = upload.byteCount + capsules.partialPayloadCount
+    var datagramCount = 0
+    try capsules.read(bytes) { payload in
+      if allowance.admit(inTurnAt: turnTime) {
+        upload.forward(payload)
+        datagramCount += 1
+      } else {
+        socket?.noteUnsent()
       }
-      memoryCharge.set(to: capsules.bufferedBytes)
-    } catch {
-      end(Termination(error))
     }
+    // A payload is charged when it is sent. The rest has used the gateway's link too, even if it was skipped or dropped.
+    let payloadBytes = upload.byteCount + capsules.partialPayloadCount - payloadBytesBefore
+    upload.charge(overhead: bytes.count - payloadBytes + datagramCount * Self.datagramOverhead)
+    memoryCharge.set(to: capsules.bufferedBytes)
   }
 
   /// UDP has no half-close, so the end of the device's direction ends the flow.

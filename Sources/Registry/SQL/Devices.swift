@@ -10,11 +10,15 @@ private let columns = "\(firstColumns), user_id, own_group_names, name, os, sign
 /// The seconds before a certificate runs out from which its device counts as expiring.
 private let expiryNotice = 30 * 86400
 
+/// The condition for devices that run none of our code, and so neither renew nor sign in by themselves.
+private let hasNoClient =
+  "EXISTS (SELECT 1 FROM audit WHERE subject = devices.id AND \(Schema.isEnrolmentWithoutClient))"
+
 /// Returns the condition for devices that are expiring at a time.
 private func isExpiring(at now: Int) -> String {
   """
   wipe = 0 AND is_blocked = 0 AND certificate_expiry > \(now) AND certificate_expiry <= \(now + expiryNotice)
-  AND EXISTS (SELECT 1 FROM audit WHERE subject = devices.id AND \(Schema.isEnrolmentWithoutClient))
+  AND \(hasNoClient) AND lower(user_name) NOT IN (SELECT lower(name) FROM users WHERE is_disabled = 1)
   """
 }
 
@@ -71,9 +75,18 @@ extension RegistryReading {
   }
 
   /// Returns those of the devices whose certificates run out within 30 days, and which run no client that renews them.
-  /// Blocked and wiped ones don't count.
+  /// Blocked and wiped ones don't count, nor do those of disabled users.
   package func expiringDevices(among ids: [String], at now: Int) throws(RegistryError) -> Set<String> {
-    let sql = "SELECT id FROM devices WHERE \(isExpiring(at: now)) AND id IN (?...)"
+    try devices(among: ids, where: isExpiring(at: now))
+  }
+
+  /// Returns those of the devices that were exported, or enrolled by SCEP.
+  package func devicesWithoutClient(among ids: [String]) throws(RegistryError) -> Set<String> {
+    try devices(among: ids, where: hasNoClient)
+  }
+
+  private func devices(among ids: [String], where condition: String) throws(RegistryError) -> Set<String> {
+    let sql = "SELECT id FROM devices WHERE \(condition) AND id IN (?...)"
     return Set(try reader.database.query(sql, keys: ids) { $0.text(0) })
   }
 

@@ -21,6 +21,9 @@ struct StoreFolder {
     }
   }
 
+  /// The names of `savedKey` and `agent`.
+  static let agentsNames = ["saved-key", "agent"]
+
   var key: String { "\(path)/key" }
   var savedKey: String { "\(path)/saved-key" }
   var agent: String { "\(path)/agent" }

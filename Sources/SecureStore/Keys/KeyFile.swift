@@ -32,6 +32,10 @@ struct KeyFile {
       // An interrupted creation or wipe leaves a tombstone or an empty file.
       let leftover = try HostFile.existing(folder.key)?.firstBytes(KeyRecord.size)
       if leftover == KeyRecord.tombstone { try folder.erase() }
+      // The first release does not know these files, so its wipe leaves them.
+      if leftover == nil, try StoreFolder.names(in: folder.path).allSatisfy(StoreFolder.agentsNames.contains) {
+        try folder.erase()
+      }
       let names = try StoreFolder.names(in: folder.path)
       guard names.allSatisfy({ $0 == "lost+found" || ($0 == "key" && leftover == []) }) else {
         throw SecureStoreError(.alreadyExists, "\(folder.path) is not empty; name a new or empty folder")

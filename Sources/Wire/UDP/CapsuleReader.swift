@@ -29,6 +29,8 @@ package struct CapsuleReader: Sendable {
 
   package init() {}
 
+  /// The bytes that have arrived of a payload that is not complete yet.
+  package var partialPayloadCount: Int { partialPayload.count }
   package var bufferedBytes: Int { partialPayload.capacity }
 
   /// Reads the next bytes of the stream, and calls `deliver` with each payload that they complete.

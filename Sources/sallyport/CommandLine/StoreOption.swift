@@ -58,9 +58,10 @@ extension Arguments {
     do { return try SecureStore(at: directory) } catch { throw CommandFailure(error) }
   }
 
+  /// Opens the store with its password. The keyring is not asked, since only a `Device` knows whether it is locked.
   func unlockedStore() throws(CommandFailure) -> SecureStore {
     let store = try store()
-    let password = try storeSecret()
+    let password = try storePassword()
     do { try store.unlock(password: password) } catch { throw CommandFailure(error) }
     return store
   }

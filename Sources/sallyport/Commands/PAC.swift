@@ -17,7 +17,8 @@ extension Option {
 }
 
 private func runPAC(_ arguments: Arguments) throws(CommandFailure) {
-  let agent = try agent(in: arguments)
+  let address = arguments.has(.agent) ? try arguments.loopbackAddress(in: .agent) : nil
+  let agent = address.map { Endpoint(.address($0.address), port: $0.port) }
   let configuration = try arguments.configurationOutline()
   let gateway = try arguments.gatewayEndpoint(
     publicURL: configuration.publicURL, certificate: configuration.certificate, listen: configuration.listen)
@@ -33,14 +34,4 @@ func pacScript(for accessList: AccessList, gateway: Endpoint, agent: Endpoint? =
     Terminal.note("warning: the file is over 1 MiB, which Chromium won't load; list domains as \"*.suffix\"")
   }
   return script
-}
-
-private func agent(in arguments: Arguments) throws(CommandFailure) -> Endpoint? {
-  guard let text = arguments.value(of: .agent) else { return nil }
-  // The browser speaks to the agent without TLS.
-  guard let agent = Endpoint(UInt16(text) == nil ? text : "127.0.0.1:\(text)"), !agent.host.servesOtherMachines else {
-    throw arguments.usageError(
-      "--agent takes a loopback address and a port, as in 127.0.0.1:3128, and not \(text.quoted)")
-  }
-  return agent
 }

@@ -64,10 +64,17 @@ import SallyportWire
       Terminal.note("sallyport: \(device.explanation(of: state))")
       guard state == .wiped else { continue }
       if let settings { ClientSettings.remove(from: settings.folder) }
-      if hadSavedKey { await DesktopKeyring.clear(storeAt: device.store.directory) }
+      if hadSavedKey { await leaveDesktop() }
       return true
     }
     return false
+  }
+
+  /// Removes the key, and the desktop's proxy setting. Whoever took the agent's port would get the browser's traffic.
+  private func leaveDesktop() async {
+    await DesktopKeyring.clear(storeAt: device.store.directory)
+    guard let folders = try? UserFolders(), folders.installedStore == settings?.store else { return }
+    try? await blocking { DesktopPrograms(folders: folders).removeFromDesktop() }
   }
 
   /// Opens the store with the key in the keyring whenever it needs no more than that.

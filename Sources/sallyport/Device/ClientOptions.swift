@@ -50,6 +50,9 @@ extension Arguments {
   func device(unlockKey: String? = nil) async throws(CommandFailure) -> Device {
     let device = try lockedDevice()
     let password = try unlockKey == nil ? storeSecret() : storePassword()
+    guard unlockKey == nil || !device.store.accepts(savedKey: password) else {
+      throw .failed("that is the key from the keyring, and lifting a lock takes the store's password")
+    }
     try await mapFailure { try await device.unlock(password: password, unlockKey: unlockKey) }
     return device
   }

@@ -38,7 +38,7 @@ def documented_commands(heading):
 
 
 @functools.cache
-def _pair_from_the_manual(pki_folder):
+def scep_pair(pki_folder):
     folder = pki_folder / f"scep-{os.getpid()}"
     folder.mkdir()
     for name in ("device-ca.pem", "device-ca.key"):
@@ -49,7 +49,7 @@ def _pair_from_the_manual(pki_folder):
 
 def scep_gateway(lab, registry=None, **overrides):
     """Starts a gateway whose SCEP certificate, in `scep_file`, is made with the manual's command."""
-    settings = {"scep": _pair_from_the_manual(lab.pki.folder)} | (registry or {})
+    settings = {"scep": scep_pair(lab.pki.folder)} | (registry or {})
     gateway = registry_gateway(lab, settings, **overrides)
     gateway.scep_file = Path(settings["scep"]["certificate"])
     return gateway

@@ -57,15 +57,21 @@ struct DeviceDescriber: Sendable {
   {
     let seen = try sightings.all(of: devices.map(\.id), in: registry)
     let expiring = try registry.expiringDevices(among: devices.map(\.id), at: Instant.unixTime)
-    return devices.map { entry($0, user: user, seen: seen[$0.id], isExpiring: expiring.contains($0.id)) }
+    let withoutClient = try registry.devicesWithoutClient(among: devices.map(\.id))
+    return devices.map { device in
+      entry(
+        device, user: user, seen: seen[device.id], isExpiring: expiring.contains(device.id),
+        hasExpired: device.hasExpired(grace: grace, hasNoClient: withoutClient.contains(device.id)))
+    }
   }
 
-  private func entry(_ device: RegisteredDevice, user: RegisteredUser?, seen: Sighting?, isExpiring: Bool)
+  private func entry(
+    _ device: RegisteredDevice, user: RegisteredUser?, seen: Sighting?, isExpiring: Bool, hasExpired: Bool
+  )
     -> DeviceEntry
   {
     let known = registryCache.device(device.id)
     let isUserDisabled = known?.isUserDisabled ?? false
-    let hasExpired = Instant.unixTime >= known?.device.finalExpiry ?? device.certificateExpiry + grace
     let assessed = authenticator.assess(device, user: user, isUserDisabled: isUserDisabled)
     let effectiveState =
       switch assessed.status {
@@ -84,5 +90,12 @@ struct DeviceDescriber: Sendable {
       isExpiring: isExpiring,
       signInBy: assessed.signInDeadline.map(Timestamp.init(unixTime:)),
       lastSeen: seen.map { Timestamp(unixTime: $0.time) }, lastAddress: seen?.address)
+  }
+}
+
+extension RegisteredDevice {
+  /// Whether lists call it expired. Our client renews by itself during the grace, and nothing else does.
+  func hasExpired(grace: Int, hasNoClient: Bool) -> Bool {
+    Instant.unixTime >= certificateExpiry + (hasNoClient ? 0 : grace)
   }
 }

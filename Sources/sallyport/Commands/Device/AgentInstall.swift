@@ -82,7 +82,7 @@ private func setUpPrograms(in folders: UserFolders, agent: SocketAddress, changi
     programs.addToGit, done: "its global settings include \(gitFile)", byHand: "add \(gitFile) to its include.path")
   let ssh = attempt(
     programs.addToSSH, done: "~/.ssh/config includes \(sshFile)",
-    byHand: "begin ~/.ssh/config with an Include of \(sshFile)")
+    byHand: "end ~/.ssh/config with `Match all` and an Include of \(sshFile)")
   return [("browser", browser), ("git", git), ("ssh", ssh)]
 }
 
@@ -134,9 +134,8 @@ private func runUninstall(_ arguments: Arguments) async throws(CommandFailure) {
   }
   let wasInstalled = unit.exists
   try unit.uninstall()
-  if let store = try? SecureStore(at: directory) {
-    do { try store.removeSavedKey() } catch { throw CommandFailure(error) }
-  }
+  let store = try? SecureStore(at: directory)
+  do { try store?.removeSavedKey() } catch { throw CommandFailure(error) }
   await DesktopKeyring.clear(storeAt: directory)
   let programs = DesktopPrograms(folders: folders)
   programs.removeFromDesktop()
@@ -145,6 +144,9 @@ private func runUninstall(_ arguments: Arguments) async throws(CommandFailure) {
   unlink(folders.storeLink)
   rmdir(folders.settings)
   try programs.removeFromSSH()
+  if wasInstalled, let address = store?.agentAddress {
+    throw .failed("the agent is uninstalled, but still runs on \(address) with the store open; stop it, or log out")
+  }
   try Terminal.print(
     wasInstalled ? "The agent is uninstalled. The store now opens only with its password." : "No agent was installed.")
 }

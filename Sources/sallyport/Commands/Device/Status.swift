@@ -92,7 +92,9 @@ extension Arguments {
     do {
       try await device.unlock(password: secret)
       try await device.authorize()
-      return DeviceStatus(of: device, agent: nil)
+      var status = DeviceStatus(of: device, agent: nil)
+      if (try? UserFolders())?.installedStore == status.store { status.problem = AgentUnit.notRunning }
+      return status
     } catch {
       // A device that was read, and is then refused or locked, has a status to show.
       guard device.id != nil, let refusal = error as? ClientError else { throw CommandFailure(error) }

@@ -4,6 +4,8 @@ import SallyportConfiguration
 /// The systemd user unit that runs the agent whenever its user is logged in.
 struct AgentUnit {
   static let name = "sallyport-agent.service"
+  static let notRunning =
+    "the installed agent is not running, and your programs use whoever has its port; `journalctl --user -u \(name)` says why"
 
   let path: String
   /// The link that `systemctl enable` would make. It is made here, since that command needs a running manager.

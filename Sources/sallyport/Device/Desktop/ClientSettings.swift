@@ -50,21 +50,23 @@ struct ClientSettings {
     for file in [sshFile(in: folder), gitFile(in: folder), listFile(in: folder)] { unlink(file) }
   }
 
-  /// `final` makes ssh match the real name behind an alias, and lets the user's own ProxyCommand or ProxyJump win.
+  /// Returns ssh's settings. `Match final` is not used, since it makes ssh read the user's whole file a second time under
+  /// each host's real name, which changes the settings of other hosts too.
   private func sshSettings(for list: PermittedServers) -> String {
     let command = [program, "tunnel", "--store", store].map { $0.inShellQuotes.replacing("%", with: "%%") }
     let blocks = Dictionary(grouping: list.namedServers, by: \.ports).map { ports, servers in
-      let hosts = servers.map(\.host.description).joined(separator: ",")
+      let hosts = servers.map { $0.host == .any ? "*,!localhost,!127.*,!::1" : $0.host.description }.joined(
+        separator: ",")
       let isOpen = ports.map { "%p -ge \($0.lowerBound) -a %p -le \($0.upperBound)" }.joined(separator: " -o ")
       return
-        "Match final host \(hosts) exec \"test \(isOpen)\"\n  ProxyCommand \(command.joined(separator: " ")) '%h:%p'"
+        "Match host \(hosts) exec \"test \(isOpen)\"\n  ProxyCommand \(command.joined(separator: " ")) '%h:%p'"
     }
     return ([Self.heading] + blocks.sorted()).joined(separator: "\n") + "\n"
   }
 
   private func gitSettings(for list: PermittedServers) -> String {
     let sections = list.namedServers.flatMap { host, ports in
-      host == .any ? ["[http]"] : Self.gitURLs(of: host, ports: ports).map { "[http \"\($0)\"]" }
+      Self.gitURLs(of: host, ports: ports).map { "[http \"\($0)\"]" }
     }
     return ([Self.heading] + sections.map { "\($0)\n\tproxy = http://\(agent)" }).joined(separator: "\n") + "\n"
   }
@@ -74,7 +76,9 @@ struct ClientSettings {
       switch pattern {
       case .exact(let host): ["\(host)"]
       case .below(let suffix): (1...gitLabelLimit).map { String(repeating: "*.", count: $0) + suffix }
-      case .range, .any: []
+      // Names of one label are left out, such as localhost.
+      case .any: (1...gitLabelLimit + 1).map { String(repeating: "*.", count: $0) + "*" }
+      case .range: []
       }
     let ports = ports.flatMap { $0.count <= gitPortLimit ? Array($0) : [80, 443].filter($0.contains) }
     return hosts.flatMap { host in

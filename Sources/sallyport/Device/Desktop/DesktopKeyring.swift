@@ -1,6 +1,7 @@
 import SallyportClient
 import SallyportConfiguration
 import SallyportSecureStore
+import SallyportWire
 
 /// The item of the desktop's keyring (the Secret Service) that holds one store's saved key. It is reached through
 /// `secret-tool`, which keeps GLib out of the binary. The key is never in an argument or a variable.
@@ -40,6 +41,7 @@ struct DesktopKeyring {
   }
 
   private static func attributes(ofStoreAt directory: String) -> [String] {
-    ["application", "sallyport", "store", realPath(of: directory)]
+    // `secret-tool` takes only ASCII where no locale is set, as in a service.
+    ["application", "sallyport", "store", realPath(of: directory).percentEncoded]
   }
 }

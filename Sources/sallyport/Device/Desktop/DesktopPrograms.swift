@@ -6,6 +6,8 @@ import SallyportWire
 /// lose just that entry again. The calls block.
 struct DesktopPrograms {
   private static let proxySchema = "org.gnome.system.proxy"
+  private static let sshComment = Array("# Sallyport's agent. Keep this last, so that it sees the hosts above.".utf8)
+  private static let sshScope = Array("Match all".utf8)
 
   let folders: UserFolders
 
@@ -14,20 +16,21 @@ struct DesktopPrograms {
     Array("Include \(ClientSettings.sshFile(in: folders.settings).inDoubleQuotes)".utf8)
   }
   private var gitFile: String { ClientSettings.gitFile(in: folders.settings) }
-  /// The file with the PAC address that was set, by which a later run knows that the desktop's setting is its own.
+  /// The file with the PAC address that was set and, on a second line, the one that it replaced.
   private var pacRecord: String { "\(folders.settings)/desktop-proxy" }
 
-  /// Puts the `Include` first, where no `Host` block limits it.
+  /// Puts the `Include` last, where the user's own settings win and ssh knows the real name behind each alias.
   func addToSSH() throws(CommandFailure) {
-    let lines = try sshLines()
-    guard !lines.contains(where: isSSHInclude) else { return }
-    try replaceFile(at: sshConfig, with: ([sshInclude[...]] + lines).joined(separator: [.lineFeed]))
+    var lines = withoutSSHEntry(try sshLines())
+    if lines.last?.isEmpty == true { lines.removeLast() }
+    lines += [Self.sshComment[...], Self.sshScope[...], sshInclude[...], []]
+    try replaceFile(at: sshConfig, with: lines.joined(separator: [.lineFeed]))
   }
 
   func removeFromSSH() throws(CommandFailure) {
     let lines = try sshLines()
-    guard lines.contains(where: isSSHInclude) else { return }
-    try replaceFile(at: sshConfig, with: lines.filter { !isSSHInclude($0) }.joined(separator: [.lineFeed]))
+    let kept = withoutSSHEntry(lines)
+    if kept != lines { try replaceFile(at: sshConfig, with: kept.joined(separator: [.lineFeed])) }
   }
 
   func addToGit() throws(CommandFailure) {
@@ -43,25 +46,35 @@ struct DesktopPrograms {
   func addToDesktop(pacURL: String) throws(CommandFailure) {
     let mode = proxySetting("get", "mode")
     guard mode.succeeded else { throw .failed("the desktop has no GNOME proxy settings") }
-    guard mode.output.hasSuffix("'none'") || hasOwnPAC else { throw .failed("the desktop has a proxy setting already") }
-    try replaceFile(at: pacRecord, with: pacURL.utf8)
+    let replaced = replacedPACSetting
+    guard mode.output.hasSuffix("'none'") || (mode.output.hasSuffix("'auto'") && replaced != nil) else {
+      throw .failed("the desktop has a proxy setting already")
+    }
+    try replaceFile(at: pacRecord, with: "'\(pacURL)'\n\(replaced ?? pacSetting)".utf8)
     _ = proxySetting("set", "autoconfig-url", pacURL)
     _ = proxySetting("set", "mode", "auto")
     // gsettings succeeds even if it has nowhere to save.
-    guard hasOwnPAC else { throw .failed("the desktop did not keep its proxy setting") }
+    guard replacedPACSetting != nil else { throw .failed("the desktop did not keep its proxy setting") }
   }
 
   func removeFromDesktop() {
-    if hasOwnPAC {
+    if let replaced = replacedPACSetting {
       if proxySetting("get", "mode").output.hasSuffix("'auto'") { _ = proxySetting("reset", "mode") }
-      _ = proxySetting("reset", "autoconfig-url")
+      _ = proxySetting("set", "autoconfig-url", replaced)
     }
     unlink(pacRecord)
   }
 
-  private var hasOwnPAC: Bool {
-    guard let recorded = try? readFile(at: pacRecord) else { return false }
-    return proxySetting("get", "autoconfig-url").output.hasSuffix("'\(String(decoding: recorded, as: UTF8.self))'")
+  /// The desktop's PAC address, in the quotes in which gsettings prints it after any warnings.
+  private var pacSetting: String {
+    String(proxySetting("get", "autoconfig-url").output.split(separator: "\n").last ?? "''")
+  }
+
+  /// The PAC address that the agent's has replaced, or nil if the desktop's is not the agent's.
+  private var replacedPACSetting: String? {
+    guard let record = try? readFile(at: pacRecord) else { return nil }
+    let lines = String(decoding: record, as: UTF8.self).split(separator: "\n").map(String.init)
+    return lines.first == pacSetting ? lines.last : nil
   }
 
   /// Returns the lines as bytes, so that those in any encoding are written back as they were.
@@ -72,8 +85,16 @@ struct DesktopPrograms {
     }
   }
 
-  private func isSSHInclude(_ line: ArraySlice<UInt8>) -> Bool {
-    line.filter { $0 != .carriageReturn } == sshInclude
+  /// Removes the agent's lines. Its `Match all` stays if settings follow it, which would otherwise join the block above.
+  private func withoutSSHEntry(_ lines: [ArraySlice<UInt8>]) -> [ArraySlice<UInt8>] {
+    let texts = lines.map { $0.filter { $0 != .carriageReturn } }
+    var removed = Set(texts.indices.filter { texts[$0] == sshInclude || texts[$0] == Self.sshComment })
+    if let include = texts.firstIndex(of: sshInclude), include > 0, texts[include - 1] == Self.sshScope {
+      let keywords = texts[(include + 1)...].compactMap { $0.split { $0.isBlank || $0 == UInt8(ascii: "=") }.first }
+      let next = keywords.map { String(decoding: $0, as: UTF8.self).lowercased() }.first { !$0.hasPrefix("#") }
+      if next == nil || next == "host" || next == "match" { removed.insert(include - 1) }
+    }
+    return lines.indices.filter { !removed.contains($0) }.map { lines[$0] }
   }
 
   private func gitConfig(_ words: String...) -> Subprocess.Outcome {

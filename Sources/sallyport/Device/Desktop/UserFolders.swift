@@ -30,14 +30,19 @@ func realPath(of path: String) -> String {
   return String(cString: resolved)
 }
 
-/// Replaces a file in one step, for its owner alone, and makes its folder if need be. A symbolic link is followed.
+/// Replaces a file in one step and keeps its mode, or makes it and its folder for their owner alone. A symbolic link is
+/// followed.
 func replaceFile(at path: String, with bytes: some Sequence<UInt8>) throws(CommandFailure) {
   let target = realPath(of: path)
+  var existing = stat()
+  let exists = lstat(target, &existing) == 0
+  guard !exists || existing.st_mode & S_IFMT != S_IFLNK else { throw .failed("\(path.quoted) is a link to nothing") }
   try makeFolder(of: target)
   var draft = Array("\(target).XXXXXX".utf8CString)
   let descriptor = mkstemp(&draft)
   guard descriptor >= 0 else { throw .failed("cannot write \(path.quoted): \(systemError)") }
   defer { close(descriptor) }
+  if exists { fchmod(descriptor, existing.st_mode & 0o777) }
   guard write(bytes: Array(bytes), to: descriptor), fsync(descriptor) == 0, rename(draft, target) == 0 else {
     defer { unlink(draft) }
     throw .failed("cannot write \(path.quoted): \(systemError)")
