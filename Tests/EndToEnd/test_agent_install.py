@@ -20,7 +20,7 @@ Host home
 Host *.private.test
   ForwardAgent yes
 Host near.corp.test
-  ProxyJump none
+  ProxyJump bastion.test
 # caf\xe9
 """
 
@@ -51,12 +51,8 @@ def test_install_points_each_program_at_the_users_servers_and_uninstall_undoes_i
     assert laptop.git_proxy("https://git.eu.corp.test/a.git") == f"http://{laptop.address}"
     assert laptop.git_proxy("https://payroll.test/a.git") == laptop.git_proxy("https://other.test/a.git") == ""
     assert "tunnel" in laptop.ssh_proxy("build")
-    assert (
-        laptop.ssh_proxy("-p2222", "build")
-        == laptop.ssh_proxy("other.test")
-        == laptop.ssh_proxy("near.corp.test")
-        == ""
-    )
+    assert laptop.ssh_proxy("-p2222", "build") == laptop.ssh_proxy("other.test") == ""
+    assert laptop.ssh_proxy("near.corp.test") == ""
     assert "forwardagent no" in laptop.output("ssh", "-G", "-F", ".ssh/config", "home")
 
     laptop.gateway.reload(servers=[rule(laptop.origin), closed, {"host": "new.test", "allow": "group:staff"}])

@@ -37,7 +37,7 @@ for_each_section = pytest.mark.parametrize("section", SCHEMA["properties"])
 @pytest.fixture
 def check(tmp_path, pki):
     """A function that runs the loader on a configuration's text, and returns its error or None."""
-    for name in "ca.pem", "clients-ca.pem", "staff-ca.pem", "partner-ca.pem", "word":
+    for name in "ca.pem", "clients-ca.pem", "intranet-ca.pem", "staff-ca.pem", "partner-ca.pem", "word":
         shutil.copy(pki.certificate("clients-ca"), tmp_path / name)
     for name in "blocked-domains.txt", "ads.hosts":
         (tmp_path / name).write_text("ads.test\n")
@@ -68,7 +68,8 @@ def keys_in(error):
 def completed(fragment):
     """Returns YAML text with whichever required keys it lacks."""
     present = yaml.safe_load(fragment)
-    required = configuration_with(("directory" if "directory" in present else "servers",), [])
+    section = next((key for key in ("directory", "portal") if key in present), "servers")
+    required = configuration_with((section,), [])
     return fragment + "\n" + "".join(f"{key}: {json.dumps(required[key])}\n" for key in required if key not in present)
 
 

@@ -172,7 +172,7 @@ def test_an_operator_can_explain_list_close_and_replay_a_flow(lab):
 
     (listed,) = gateway.admin.api("GET", "tunnels?kind=udp")["tunnels"]
     assert listed["isUDP"]
-    gateway.admin.api("DELETE", f"tunnels/{listed['id']}")
+    assert gateway.admin.request("DELETE", f"/api/v1/tunnels/{listed['id']}").status == 200
     assert gateway.record_of(flow.response)["outcome"] == "revoked"
 
     passed = Flow(gateway.client("h2"), server.port)

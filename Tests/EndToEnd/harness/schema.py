@@ -47,7 +47,7 @@ REQUIRED_KEYS = {
     "registry": {"database": "postgres://127.0.0.1/sallyport", "ca": PAIR},
     "registry.ca": PAIR,
     "registry.scep": PAIR,
-    "servers": {"host": "a.test", "allow": "everyone", "tls": "optional", "terminate": True},
+    "servers": {"host": "a.test", "ports": [80, 443], "allow": "everyone", "tls": "optional", "terminate": True},
     "terminate": PAIR,
     "termination": {"ca": PAIR},
     "termination.ca": PAIR,

@@ -55,8 +55,8 @@ struct ClientSettings {
   private func sshSettings(for list: PermittedServers) -> String {
     let command = [program, "tunnel", "--store", store].map { $0.inShellQuotes.replacing("%", with: "%%") }
     let blocks = Dictionary(grouping: list.namedServers, by: \.ports).map { ports, servers in
-      let hosts = servers.map { $0.host == .any ? "*,!localhost,!127.*,!::1" : $0.host.description }.joined(
-        separator: ",")
+      let patterns = servers.map { $0.host == .any ? "*,!localhost,!127.*,!::1" : $0.host.description }
+      let hosts = patterns.joined(separator: ",")
       let isOpen = ports.map { "%p -ge \($0.lowerBound) -a %p -le \($0.upperBound)" }.joined(separator: " -o ")
       return
         "Match host \(hosts) exec \"test \(isOpen)\"\n  ProxyCommand \(command.joined(separator: " ")) '%h:%p'"
