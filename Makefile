@@ -62,8 +62,8 @@ DEBIAN_13_PACKAGE := .build/debian-13/sallyport_*.deb
 # Neither apt nor the Swift package manager can run beside itself.
 .NOTPARALLEL:
 .PHONY: build-packages build run package image check simulate test-packages test test-main test-image test-chart \
-	test-systemd test-debian-13 test-slow test-all soak sanitize fuzz bench vanished-peers compatibility-lists \
-	lint-packages lint
+	test-packaging test-systemd test-debian-13 test-slow test-all soak sanitize fuzz bench vanished-peers \
+	compatibility-lists lint-packages lint
 
 build-packages:
 	@Scripts/install-packages.sh $(BUILD_PACKAGES)
@@ -116,6 +116,10 @@ test-chart: test-packages build $(VENV)/installed
 	Scripts/install-helm.sh .build/helm
 	$(VENV)/bin/pytest $(PYTEST_FLAGS) Tests/Chart
 
+# Apart from `test`, since each file makes a build of its own.
+test-packaging: test-packages build $(VENV)/installed
+	$(VENV)/bin/pytest $(PYTEST_FLAGS) Tests/Install/test_package.py Tests/Install/test_client_package.py
+
 test-systemd: $(VENV)/installed
 	$(MAKE) package DEBIAN=13
 	@Scripts/install-packages.sh $(GUEST_PACKAGES)
@@ -128,10 +132,10 @@ test-slow: test-packages build $(VENV)/installed $(ENVOY)
 	$(RUN_SCENARIOS) $(wildcard Tests/EndToEnd/slow_*.py)
 
 test-debian-13:
-	$(MAKE) test DEBIAN=13
+	$(MAKE) test test-packaging DEBIAN=13
 
 # Everything, with what is too slow for CI. The soak takes a fixed time, so two others run beside it.
-test-all: test test-slow test-chart test-image test-systemd test-debian-13
+test-all: test test-slow test-packaging test-chart test-image test-systemd test-debian-13
 	$(MAKE) soak & soak=$$!; $(MAKE) vanished-peers simulate; status=$$?; wait $$soak && exit $$status
 
 vanished-peers: test-packages build $(VENV)/installed

@@ -23,9 +23,9 @@ def pytest_configure():
 def pytest_collection_modifyitems(items):
     if IS_SANITIZED:
         items[:] = [item for item in items if not item.get_closest_marker("unsanitized")]
-    # Builds take longest, so they start first. The smallest files come last, so that all processes end together.
+    # The smallest files come last, so that all processes end together.
     sizes = collections.Counter(item.path for item in items)
-    items.sort(key=lambda item: (not item.get_closest_marker("compiles"), -sizes[item.path]))
+    items.sort(key=lambda item: -sizes[item.path])
 
 
 @pytest.fixture(scope="session", autouse=IS_SANITIZED)

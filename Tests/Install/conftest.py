@@ -1,4 +1,4 @@
-"""Tests of what `make image` and `make package DEBIAN=13` write. They need root."""
+"""Tests of what users install: the Debian package, the image and the Swift package. They need root."""
 
 import pytest
 

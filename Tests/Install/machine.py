@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.processes import REPOSITORY, Process, run
 from harness.waiting import wait_until
 
-HARNESS = Path(__file__).parent
+SCRIPTS = Path(__file__).parent
 
 
 class Machine:
@@ -21,7 +21,7 @@ class Machine:
         runtime = json.loads(run("swiftc", "-print-target-info").stdout)["paths"]["runtimeResourcePath"]
         folder = lab.new_folder("machine")
         namespaces = ["--mount", "--net", "--pid", "--fork", "--kill-child"]
-        holder = Process(lab, "unshare", *namespaces, HARNESS / "make-machine.sh", folder, REPOSITORY, runtime)
+        holder = Process(lab, "unshare", *namespaces, SCRIPTS / "make-machine.sh", folder, REPOSITORY, runtime)
         holder.wait_for_output("ready to enter")
         first = run("pgrep", "--parent", holder.id).stdout.strip()
         self._root = Path(f"/proc/{first}/root")
@@ -30,7 +30,7 @@ class Machine:
 
         self.path("/run/systemd/system").mkdir(parents=True)
         self.path("/run/journal").touch()
-        shutil.copy(HARNESS / "systemctl.sh", self.path("/usr/bin/systemctl"))
+        shutil.copy(SCRIPTS / "systemctl.sh", self.path("/usr/bin/systemctl"))
 
     def path(self, inside):
         return self._root / inside.lstrip("/")

@@ -5,19 +5,14 @@ import shutil
 import subprocess
 
 import pytest
+from machine import Machine
 
 from harness import manual
-from harness.machine import Machine
 from harness.origins import GREETING
 from harness.processes import REPOSITORY, run
 
 # The first test waits for a build.
-pytestmark = [
-    pytest.mark.compiles,
-    pytest.mark.cpu_heavy,
-    pytest.mark.timeout(900),
-    pytest.mark.unsanitized(reason="it packages the release build"),
-]
+pytestmark = pytest.mark.timeout(900)
 
 UNIT = "/lib/systemd/system/sallyport.service"
 LOG = "/var/log/sallyport/transactions.log"
@@ -31,7 +26,7 @@ def clone(tmp_path_factory):
     run("git", "clone", REPOSITORY.as_uri(), folder).check_returncode()
     # The other scenarios run the optimised code, and optimising it again would take minutes.
     flags = "SWIFT_FLAGS=-Xswiftc -Onone -debug-info-format none"
-    subprocess.run(["nice", "make", "package", flags], cwd=folder, check=True)
+    subprocess.run(["make", "package", flags], cwd=folder, check=True)
     return folder
 
 

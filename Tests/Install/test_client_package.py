@@ -30,9 +30,6 @@ def replace_once(text, old, new):
     return text.replace(old, new)
 
 
-@pytest.mark.cpu_heavy
-@pytest.mark.unsanitized(reason="it makes a build of its own")
-@pytest.mark.compiles
 @pytest.mark.timeout(900)
 def test_a_package_outside_the_checkout_fetches_through_a_gateway(lab):
     manifest, program = re.findall(r"```swift\n(.*?)```", (REPOSITORY / "README.md").read_text(), re.DOTALL)
@@ -49,7 +46,7 @@ def test_a_package_outside_the_checkout_fetches_through_a_gateway(lab):
     (package / "Sources/hello/main.swift").write_text(program)
 
     caches = ["--disable-dependency-cache", "--manifest-cache", "local"]
-    subprocess.run(["nice", "swift", "build", *caches, *CHEAPEST_BUILD], cwd=package, env=ENVIRONMENT, check=True)
+    subprocess.run(["swift", "build", *caches, *CHEAPEST_BUILD], cwd=package, env=ENVIRONMENT, check=True)
     environment = {"SALLYPORT_TOKEN": STAFF_TOKEN, "SSL_CERT_FILE": lab.pki.certificate("intranet-ca")}
     hello = Process(lab, package / ".build/release/hello", environment=environment)
 
