@@ -53,7 +53,7 @@ ON_LOOPBACK_ONLY := unshare --net sh -c 'ip link set lo up && exec "$$@"' sh
 # Every target that makes the debug build uses this, because other flags would make it build everything again.
 SWIFT_TEST = swift test -Xswiftc -warnings-as-errors $(SWIFT_FLAGS)
 REQUIREMENTS := Tests/EndToEnd/requirements.txt
-SCRIPTS := .ci/run $(wildcard Scripts/*.sh Certs/*.sh Deploy/debian/p* Tests/*/*.sh Tests/EndToEnd/harness/*.sh)
+SCRIPTS := .ci/run $(wildcard Scripts/*.sh Certs/*.sh Deploy/debian/p* Tests/*/*.sh)
 # The gateway's main job, and what depends most on the versions of the C libraries. None needs Tests/Driver.
 MAIN_SCENARIOS := $(patsubst %,Tests/EndToEnd/test_%.py,activation certificate_renewal forwarding http2_errors identity \
 	key_exchange names push_relay resolvers revocation tunnel_tls tunnels upstream_tls)
