@@ -14,8 +14,10 @@ else
   targets=("$@")
 fi
 
+# SwiftPM gives the compiler one flag for each sanitizer, and the compiler instruments for the last flag alone. So a
+# further flag names both.
 SALLYPORT_FUZZ=build swift build -c release --scratch-path "$build" --product Fuzzer \
-  --sanitize=fuzzer --sanitize=address -Xswiftc -enable-testing
+  --sanitize=fuzzer --sanitize=address -Xswiftc -sanitize=fuzzer,address -Xswiftc -enable-testing
 
 # In memory, since the store's target rewrites its files for every input.
 TMPDIR=$(mktemp --directory --tmpdir=/dev/shm)
@@ -33,7 +35,10 @@ for target in "${targets[@]}"; do
   if SALLYPORT_FUZZ=$target SWIFT_BACKTRACE=enable=no "$build/release/Fuzzer" "$corpus" -max_total_time="$seconds" \
     -max_len=2048 -timeout=60 -dict=Tests/Fuzz/words.dict -exact_artifact_path="$TMPDIR/finding" \
     2>"$build/$target.log"; then
-    grep DONE "$build/$target.log"
+    if ! grep 'DONE.* cov: ' "$build/$target.log"; then
+      echo "libFuzzer had no coverage feedback, so its inputs were unguided. Check the build's sanitizer flags."
+      exit 1
+    fi
   else
     grep -v '^#[0-9]' "$build/$target.log" | tail -n 60
     echo "Add this line to Tests/Fuzz/Corpus/$target.txt, and 'swift test --filter FuzzTests' repeats the finding:"
