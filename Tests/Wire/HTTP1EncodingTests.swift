@@ -34,6 +34,13 @@ import Testing
     #expect(try written(response + "\r\n\r\n", for: request + "\r\n\r\n") == expected + "\r\n\r\n")
   }
 
+  @Test(arguments: [("\r\n\t", "a,   b"), ("\n ", "a,  b")])
+  func writesAFoldedUpgradeOnOneLine(fold: String, value: String) throws {
+    let response = "HTTP/1.1 101 Go\r\nUpgrade: a,\(fold)b\r\n\r\n"
+    let expected = "HTTP/1.1 101 Go\r\nConnection: Upgrade\r\nUpgrade: \(value)\r\n\r\n"
+    #expect(try written(response, for: "GET / HTTP/1.1\r\n\r\n") == expected)
+  }
+
   @Test(arguments: ["h2c", "websocket,h2c", ""])
   func refusesAnExtendedConnectThatMightOfferHTTP2(offer: String) {
     var block = HeaderBlock(sizeLimit: 1000)

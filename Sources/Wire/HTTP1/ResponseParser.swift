@@ -13,7 +13,8 @@ extension ResponseHead {
     var framing = Framing.untilClose
     var isCanonical = start.isCanonical
     if head.opensTunnel(for: method) {
-      head.upgrade = head.fields.first(.upgrade).map { String(text.extracting($0)) }
+      // A folded value still has its line break in `text`, so it is read from the fields.
+      head.upgrade = head.fields.first(.upgrade).map { String(head.fields[$0]) }
     } else {
       let forbidsBody = head.forbidsBody(for: method)
       let declared: Framing?
