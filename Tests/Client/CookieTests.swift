@@ -20,6 +20,7 @@ import Testing
     ("a=1; Domain=www.corp.example", "https://corp.example/"), ("a=1; Domain=0.0.1", "https://127.0.0.1/"),
     ("a=1; Secure", "http://corp.example/"), ("__Secure-a=1", "https://corp.example/"),
     ("__Host-a=1; Secure; Path=/; Domain=corp.example", "https://corp.example/"), ("a", "https://corp.example/"),
+    ("__Secure-\u{301}a=1", "https://corp.example/"), ("__Host-\u{301}a=1", "https://corp.example/"),
     ("=1", "https://corp.example/"), ("a=\u{1}", "https://corp.example/"), ("a=1; Max-Age=-1", "https://corp.example/"),
     ("a=1; Expires=Thu, 01 Jan 1970 00:00:00 GMT", "https://corp.example/"),
     ("a=" + String(repeating: "x", count: 4096), "https://corp.example/"),

@@ -109,7 +109,7 @@ import SallyportWire
     guard let server = request.target else {
       throw request.method == .connect || request.scheme != nil ? AgentRefusal(.malformed(.target)) : .notForProxy
     }
-    guard String(request.path).hasPrefix("\(DeviceEndpoint.prefix)") else { return server }
+    guard request.path.starts(with: DeviceEndpoint.prefix) else { return server }
     let gateways = (try? agent.session.router.access.gatewayClient.gateway.servers()) ?? []
     guard !gateways.contains(where: { $0.host == server.host }) else { throw .ownEndpoint }
     return server

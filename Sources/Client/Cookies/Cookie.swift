@@ -57,9 +57,11 @@ public struct Cookie: Codable, Equatable, Sendable {
     }
 
     // RFC 6265bis §5.7: a page without TLS sets no secure cookie, and a name's prefix is a promise.
-    let prefixed = name.lowercased()
-    guard isSendable, !isSecure || target.origin.scheme == .https, isSecure || !prefixed.hasPrefix("__secure-"),
-      (isSecure && named == nil && path == "/") || !prefixed.hasPrefix("__host-")
+    // The name is compared as bytes, since in a string a combining mark after the hyphen would hide the prefix.
+    let lowercaseName = name.lowercased().utf8
+    guard isSendable, !isSecure || target.origin.scheme == .https,
+      isSecure || !lowercaseName.starts(with: "__secure-".utf8),
+      (isSecure && named == nil && path == "/") || !lowercaseName.starts(with: "__host-".utf8)
     else { return nil }
   }
 

@@ -67,7 +67,7 @@ public final class CookieStorage: Sendable {
     if target.origin.scheme == .http {
       let secure = (try? cookies(ofSite: site))?.filter(\.isSecure) ?? []
       fresh.removeAll { cookie in
-        secure.contains { $0.name == cookie.name && cookie.path.hasPrefix($0.path) && $0.overlaps(cookie) }
+        secure.contains { $0.name == cookie.name && cookie.path.utf8.starts(with: $0.path.utf8) && $0.overlaps(cookie) }
       }
     }
     do { try store(fresh, ofSite: site) } catch {

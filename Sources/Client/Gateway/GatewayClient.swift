@@ -99,9 +99,7 @@ package import SallyportWire
   package func start(_ head: RequestHead, for owner: ConnectionOwner? = nil) async throws -> ClientExchange {
     try await start(for: owner) { gateway in
       // The gateway would take this for the client's own call, which a redirect must not be able to make.
-      guard
-        head.scheme != .https || head.target?.host != gateway.host
-          || !String(head.path).hasPrefix("\(DeviceEndpoint.prefix)")
+      guard head.scheme != .https || head.target?.host != gateway.host || !head.path.starts(with: DeviceEndpoint.prefix)
       else { throw ClientError(.notAllowed, "a request may not be sent to the gateway's own endpoints") }
       return head
     }

@@ -60,7 +60,7 @@ package struct RequestedResource: Sendable {
     let afterScheme = url.utf8.drop(while: \.isLetter)
     guard afterScheme.starts(with: "://".utf8) else { return url }
     let rest = String(decoding: afterScheme.dropFirst(3).drop { !"/\\?#".utf8.contains($0) }, as: UTF8.self)
-    return rest.isEmpty || rest.hasPrefix("?") ? "/" + rest : rest
+    return rest.isEmpty || rest.utf8.first == UInt8(ascii: "?") ? "/" + rest : rest
   }
 
   /// Returns the method as it is written and in upper case. Some servers take a method in any letter case, and to others
