@@ -27,7 +27,6 @@ as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-reco
 # Debian starts these servers, now and at every boot. The tests and benchmarks only want the programs.
 declare -A services=(
   [h2o]=h2o [haproxy]=haproxy [heimdal-kdc]=heimdal-kdc [nghttp2-proxy]=nghttpx [nginx]=nginx
-  [ngtcp2-server]=ngtcp2d
   [openbsd-inetd]=openbsd-inetd [openssh-server]=ssh [postgresql]=postgresql [prometheus]=prometheus
   [samba]='smbd nmbd' [samba-ad-dc]='samba-ad-dc winbind' [slapd]=slapd [squid-openssl]=squid
 )
@@ -38,7 +37,14 @@ for package in "${missing[@]}"; do
   done
 done
 
-# LemonLDAP::NG starts no server, only timers that purge its sessions.
-if [[ " ${missing[*]} " == *" liblemonldap-ng-portal-perl "* && -d /run/systemd/system ]]; then
-  as_root systemctl disable --now liblemonldap-ng-{handler,portal}-perl.timer
-fi
+# These have systemd units and no init scripts. LemonLDAP::NG's are timers that purge its sessions.
+declare -A units=(
+  [liblemonldap-ng-portal-perl]='liblemonldap-ng-handler-perl.timer liblemonldap-ng-portal-perl.timer'
+  [ngtcp2-server]=ngtcp2d.service
+)
+[[ -d /run/systemd/system ]] || exit 0
+for package in "${missing[@]}"; do
+  for unit in ${units[$package]-}; do
+    as_root systemctl disable --now "$unit"
+  done
+done
