@@ -4,16 +4,6 @@ package import SallyportWire
 
 /// A configuration file and all the files that it names, read and checked.
 package struct Configuration: Sendable {
-  /// The `dns` section.
-  package struct DNS: Equatable, Sendable {
-    /// The name servers. Empty means the system's.
-    package let servers: [SocketAddress]
-    /// Static addresses by normalised name: the system's hosts file, overlaid by `dns.hosts`.
-    package let hosts: [String: [IPAddress]]
-    /// How long beyond its TTL a name's last answer serves while no name server answers.
-    package let stale: Interval
-  }
-
   /// The `admin` section.
   package struct Admin: Sendable {
     package let listen: SocketAddress
@@ -22,19 +12,6 @@ package struct Configuration: Sendable {
     package let signIn: ConsoleSignIn?
     /// The listener's certificate and key. Nil for plain HTTP.
     package let credential: CertifiedKey?
-  }
-
-  /// The `log` section.
-  package struct Log: Equatable, Sendable {
-    package enum Destination: Equatable, Sendable {
-      case discarded
-      case standardOutput
-      case file(String)
-    }
-
-    package let transactions: Destination
-    /// Whether logged URLs keep their queries, which often hold secrets.
-    package let includesQueries: Bool
   }
 
   /// The SHA-256 of the file alone, without those that it names.

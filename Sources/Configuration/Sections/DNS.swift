@@ -1,4 +1,16 @@
-import SallyportWire
+package import SallyportWire
+
+extension Configuration {
+  /// The `dns` section.
+  package struct DNS: Equatable, Sendable {
+    /// The name servers. Empty means the system's.
+    package let servers: [SocketAddress]
+    /// Static addresses by normalised name: the system's hosts file, overlaid by `dns.hosts`.
+    package let hosts: [String: [IPAddress]]
+    /// How long beyond its TTL a name's last answer serves while no name server answers.
+    package let stale: Interval
+  }
+}
 
 extension Configuration.DNS {
   init(setting: Setting, systemHosts: [String: [IPAddress]]) throws(Diagnostic) {

@@ -1,3 +1,18 @@
+extension Configuration {
+  /// The `log` section.
+  package struct Log: Equatable, Sendable {
+    package enum Destination: Equatable, Sendable {
+      case discarded
+      case standardOutput
+      case file(String)
+    }
+
+    package let transactions: Destination
+    /// Whether logged URLs keep their queries, which often hold secrets.
+    package let includesQueries: Bool
+  }
+}
+
 extension Configuration.Log {
   init(setting: Setting, in context: LoadContext) throws(Diagnostic) {
     let section = try setting.section(keys: ["transactions", "queries"])
