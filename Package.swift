@@ -79,7 +79,7 @@ let package = Package(
     module("DeviceProtocol", imports: ["Wire", "Policy"]),
     module("Crypto", imports: ["Wire"], system: ["COpenSSL"]),
     module("Kerberos", system: ["CGSSAPI"]),
-    module("Registry", imports: ["Wire", "Policy", "Crypto"], system: ["CPostgres", "CSQLite"]),
+    module("Registry", imports: ["Wire", "Metrics", "Policy", "Crypto"], system: ["CPostgres", "CSQLite"]),
     module("Configuration", imports: ["Wire", "Policy", "Crypto", "Kerberos", "Registry"], system: ["CYAML"]),
     module(
       "Transport", imports: ["Wire", "Metrics", "Crypto"],
@@ -140,7 +140,7 @@ let package = Package(
     tests("Kerberos"),
     fuzzing(),
     tests("Transport", imports: ["Wire", "Crypto"], helpers: ["TestSupport"]),
-    tests("Registry", imports: ["Wire", "Policy", "Crypto"], helpers: ["TestSupport"]),
+    tests("Registry", imports: ["Wire", "Metrics", "Policy", "Crypto"], helpers: ["TestSupport"]),
     tests("Proxy", imports: ["Wire", "Metrics", "Policy", "Transport"], helpers: ["TestSupport"]),
     .testTarget(
       name: "SimulationTests",

@@ -52,7 +52,7 @@ extension Configuration {
       keys: [
         "listen", "workers", "proxy_protocol", "tls", "clients", "groups", "upstream", "servers", "deny", "direct",
         "dns", "admin", "log", "timeouts", "limits", "registry", "apps", "backend", "channels", "assertions",
-        "kerberos", "public_url", "directory", "portal", "termination",
+        "kerberos", "public_url", "directory", "portal", "termination", "history",
       ])
 
     self.digest = digest
@@ -86,7 +86,9 @@ extension Configuration {
     registry = try top["registry"].map { setting throws(Diagnostic) in
       try Registry(setting: setting, beside: clients.authorities, in: context)
     }
-    if !hasRegistry, let needy = top["directory"] ?? top["portal"] {
+    let history = try History(setting: top.optional("history"))
+    self.history = hasRegistry ? history : nil
+    if !hasRegistry, let needy = top["directory"] ?? top["portal"] ?? (history == nil ? nil : top["history"]) {
       throw needy.diagnostic("it needs a registry", fix: "add `registry`, as `sallyport init` writes it")
     }
     directory = try top["directory"].map { setting throws(Diagnostic) in

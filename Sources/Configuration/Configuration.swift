@@ -44,6 +44,8 @@ package struct Configuration: Sendable {
   package let dns: DNS
   package let admin: Admin?
   package let registry: Registry?
+  /// The history's settings, or nil if none is kept.
+  package let history: History?
   package let directory: Directory?
   /// The portal's settings, or nil if there is no portal.
   package let portal: Portal?

@@ -26,7 +26,10 @@ package final class ControlPlane: Sendable {
   let watchShare = RequesterShares(capacity: 1 << 20, limitForEach: ConfigurationWatches.limitPerDevice)
   /// The pings that are running.
   let pingShare = RequesterShares(capacity: PingScheduler.concurrentPingLimit)
+  /// The threads on which reports are made, which may take seconds.
+  let reportThreads = ThreadPool(threads: 2, queue: 64)
   let diagnostics: DiagnosticLog
+  private let startedHistoryWriter = Locked<HistoryWriter?>(nil)
 
   /// Opens and reads the registry, if the configuration has one. This blocks.
   package init(_ configuration: Configuration, diagnostics: DiagnosticLog) throws {
@@ -42,6 +45,9 @@ package final class ControlPlane: Sendable {
 
   /// Whether an administrator's action is in force here and not yet in the database.
   package var hasUnsavedActions: Bool { registryCache.hasUnsavedActions }
+
+  /// The history's writer, for use on the main loop. It is nil before the start, and without a `registry` section.
+  var historyWriter: HistoryWriter? { startedHistoryWriter.withLock { $0 } }
 
   /// Makes the device endpoints for the worker on `loop`.
   package func makeLocalEndpoints(on loop: EventLoop) -> any LocalEndpoints {
@@ -59,22 +65,27 @@ package final class ControlPlane: Sendable {
     let sightingSaver = registryWriter.map {
       SightingSaver(of: sightings, registryWriter: $0, workers: gateway.workers)
     }
+    startedHistoryWriter.withLock { $0 = registryWriter.map { HistoryWriter(in: gateway, registryWriter: $0) } }
     return { [self] in
       let configuration = gateway.snapshot.configuration
       registryWriter?.poll(under: configuration)
       if !gateway.isDraining { heartbeat?.sendIfDue(GatewayNode(gateway)) }
       sightingSaver?.runIfDue()
+      historyWriter?.runIfDue(under: configuration.history)
       signIn.findSignInHostIfDue(in: gateway)
       syncScheduler?.syncIfDue(in: gateway)
       maintenance?.run(under: configuration.channels, startsPings: !gateway.isDraining)
     }
   }
 
-  /// Saves when devices were last seen, before the process ends. `completion` is called on `loop`, within a second.
+  /// Saves when devices were last seen and the history, before the process ends. `completion` is called on `loop`,
+  /// within two seconds.
   package func saveSightings(on loop: EventLoop, completion: @escaping () -> Void) {
     guard let registryWriter else { return completion() }
-    let wait = BoundedWait(for: .seconds(1), on: loop, then: completion)
-    sightings.save(with: registryWriter, on: loop, completion: wait.finish)
+    let wait = BoundedWait(for: .seconds(2), on: loop, then: completion)
+    sightings.save(with: registryWriter, on: loop) { [historyWriter] in
+      historyWriter?.save(completion: wait.finish)
+    }
   }
 
   func requiredRegistryWriter() throws(LocalRequestError) -> RegistryWriter {

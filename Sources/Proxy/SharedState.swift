@@ -9,6 +9,7 @@ package final class SharedState: Sendable {
   package let memory: MemoryBudget
   package let lastDNSAnswers = LastAnswers()
   package let refusals = RefusalHistory()
+  package let history = UnsavedHistory()
   /// The host of the provider's sign-in page, which only its discovery document names. Tunnels to it stay sealed.
   package let signInHost = Locked<Host?>(nil)
   package let pushStore: PushStore

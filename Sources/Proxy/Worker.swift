@@ -15,6 +15,13 @@ protocol LiveTask: AnyObject {
   func reauthorize()
   /// Ends the task. Calls after the first do nothing.
   func end(_ termination: Termination)
+  /// Adds to the history what the task has done since the last call.
+  func addProgressToHistory()
+}
+
+extension LiveTask {
+  /// Does nothing, for the tasks that the history leaves out: terminated tunnels and the gateway's own requests.
+  func addProgressToHistory() {}
 }
 
 /// The data plane on one event loop: its connections from devices, their transactions, and its connections to servers.
@@ -84,6 +91,7 @@ package final class Worker: @unchecked Sendable {
     recorder.isLogging = configuration.log.transactions != .discarded
     recorder.refusals = configuration.portal == nil ? nil : shared.refusals
     destinations = DestinationCache(policy: snapshot.policy, recorder: recorder)
+    keepHistory(if: configuration.history != nil)
     memoryGuard.start(for: self)
     visitors.start(for: self)
   }
@@ -134,6 +142,7 @@ package final class Worker: @unchecked Sendable {
 
     recorder.isLogging = configuration.log.transactions != .discarded
     recorder.refusals = configuration.portal == nil ? nil : shared.refusals
+    keepHistory(if: configuration.history != nil)
     // A rule's metrics outlast it by one reload, so that a scrape sees what its removal revoked.
     recorder.forgetRules { configuration.accessList.hasEntry(for: $0) || previousRules.hasEntry(for: $0) }
     destinations = DestinationCache(policy: snapshot.policy, recorder: recorder)
@@ -171,6 +180,7 @@ package final class Worker: @unchecked Sendable {
     expireCredentials()
     memoryGuard.doHousekeeping()
     serverShareGuard.check(self)
+    if recorder.history?.isDue == true { handOverHistory() }
     shared.connectionGovernor.servers.raiseLearntLimits()
   }
 
@@ -186,6 +196,11 @@ package final class Worker: @unchecked Sendable {
       request.map { destination.decide($0, for: identity) } ?? destination.decideSealedTunnel(for: identity)
     record?.note(decision, about: destination)
     return try Permit(decision, for: identity, to: destination)
+  }
+
+  private func keepHistory(if isKept: Bool) {
+    recorder.history?.handOver()
+    recorder.history = isKept ? recorder.history ?? HistoryCollector(for: shared.history, on: loop) : nil
   }
 
   /// Looks at connections and tasks only if a credential that is in use has expired.

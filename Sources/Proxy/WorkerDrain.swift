@@ -23,6 +23,7 @@ final class WorkerDrain: TimerDelegate {
     let isEmpty = worker.connections.isEmpty && worker.tasks.isEmpty && worker.loop.lingeringSockets == 0
     if isEmpty || hasEndedTasks {
       worker.recorder.flushLog()
+      worker.handOverHistory()
       return completion()
     }
     // Completing only at the next check leaves the loop time to tell the clients.

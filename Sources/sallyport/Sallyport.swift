@@ -44,6 +44,7 @@ enum Sallyport {
     .groupList,
     .groupUntil,
     .directorySync,
+    .report,
     .audit,
     .backup,
     .migrate,

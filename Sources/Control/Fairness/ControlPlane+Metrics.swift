@@ -18,6 +18,11 @@ extension PrometheusText {
     add(
       .counter, "sallyport_control_queue_refusals_total", help: "Work that was over its requester's share of a queue.",
       label: "queue", values: statistics.mapValues(\.refusals))
+    if let dropped = control.historyWriter?.droppedTasks {
+      add(
+        .counter, "sallyport_history_tasks_dropped_total", help: "Tasks for which the unsaved history had no room.",
+        value: dropped)
+    }
     guard let channelWriter = control.channelWriter else { return }
     add(
       .gauge, "sallyport_channel_storage_used_bytes", help: "What counts against channels.total_size.",

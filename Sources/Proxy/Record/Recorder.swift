@@ -3,7 +3,7 @@ import SallyportPolicy
 import SallyportTransport
 import SallyportWire
 
-/// Records each finished task of one worker: in the counters, among the recent records and in the log.
+/// Records each finished task of one worker: in the counters, the recent records, the history and the log.
 package final class Recorder: TimerDelegate {
   private static let batchSize = 64 << 10
   private static let spareLimit = 1024
@@ -22,6 +22,11 @@ package final class Recorder: TimerDelegate {
   var isLogging = false
   /// Where refusals are kept, or nil without a portal to show them.
   var refusals: RefusalHistory?
+  /// Where tasks are summed for the registry's history, or nil if none is kept.
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  var history: HistoryCollector?
 
   private let loop: EventLoop
   private let log: any LogSink
@@ -96,6 +101,7 @@ package final class Recorder: TimerDelegate {
       return TaskRecord(TaskMetrics(id: ids.next(), kind: kind, start: start, wallClockOffset: wallClock.offset))
     }
     spare.task.reset(id: ids.next(), kind: kind, start: start, wallClockOffset: wallClock.offset)
+    spare.wait = nil
     return spare
   }
 
@@ -106,6 +112,7 @@ package final class Recorder: TimerDelegate {
     record.task.end = .now
     countAndLog(&record.task, in: record.counter.take() ?? counter(for: "none"))
     if termination.outcome != .ok { rememberIfRefused(record, termination) }
+    if termination.outcome != .ok || record.isSlow { history?.addUnusual(record, endedBy: termination) }
     guard recent.count == recentLimit else { return recent.append(record) }
     var replaced = record
     swap(&replaced, &recent[oldestRecent])

@@ -1,5 +1,6 @@
 package import SallyportMetrics
 import SallyportPolicy
+import SallyportWire
 
 /// One task's metrics, at a fixed address while they are filled in.
 ///
@@ -19,10 +20,17 @@ package final class TaskRecord: @unchecked Sendable {
     @exclusivity(unchecked)
   #endif
   private(set) var isLinked = false
+  /// How long the task waited for its server, once the history has counted it as having reached one.
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  var wait: Interval?
 
   init(_ task: consuming TaskMetrics) {
     self.task = task
   }
+
+  @inline(__always) var isSlow: Bool { wait.map { $0 >= Incident.slowWait } ?? false }
 
   @inline(__always) func note(_ identity: Identity) {
     task.user = identity.user

@@ -42,6 +42,12 @@ class Transaction {
   #endif
   final var memoryCharge: MemoryCharge
 
+  /// The bytes that the history has, or nil if it has not counted the transaction yet.
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  final var countedBytes: CountedBytes?
+
   /// The identity against whose open tunnels it counts, if it does.
   private var tunnelOwner: Identity?
   private var isThrottled = false
@@ -201,6 +207,7 @@ class Transaction {
     memoryCharge.set(to: 0)
     if let tunnelOwner { worker.shared.userQuotas.closeTunnel(of: tunnelOwner) }
     if termination.outcome.isServerFailure { history?.record(termination) }
+    addEndToHistory(termination.outcome)
 
     upload.stop()
     if !hasResponded, let form {

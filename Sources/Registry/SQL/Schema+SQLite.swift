@@ -7,7 +7,7 @@ extension SQLite {
     self.reserve = reserve
     // Even reading needs room, for the log's index. Nobody can be shut out by a gateway that does not start.
     try makingRoom(for: .shuttingOut) {
-      try verifyAllButMessages()
+      try verifyAccessTables()
       try startLogging()
     }
     // A registry that is current opens on a full disk too.
@@ -33,11 +33,13 @@ extension SQLite {
     try checkIntegrity(of: "1")
   }
 
-  /// Checks every table but the queues, so that the time does not grow with them. They decide nobody's access.
-  private func verifyAllButMessages() throws(RegistryError) {
+  /// Checks every table but the queues and the history, so that the time does not grow with them.
+  private func verifyAccessTables() throws(RegistryError) {
     _ = try version()
     let tables = try query("SELECT name FROM sqlite_schema WHERE type = 'table'") { $0.text(0) }
-    for table in tables where Schema.hasTable(table) && table != "messages" { try checkIntegrity(of: table) }
+    for table in tables where Schema.hasTable(table) && !Schema.uncheckedTables.contains(table) {
+      try checkIntegrity(of: table)
+    }
   }
 
   /// Runs SQLite's integrity check on a table, or with a number on the whole file up to that many findings.

@@ -82,6 +82,36 @@ enum Schema {
     ALTER TABLE access_keys ADD COLUMN device_name TEXT;
     CREATE INDEX unused_keys_by_user_id ON access_keys (user_id) WHERE device IS NULL AND is_revoked = 0;
     """,
+    """
+    CREATE TABLE history_series (
+      number INTEGER PRIMARY KEY, hash TEXT NOT NULL UNIQUE, kind INTEGER NOT NULL, user_name TEXT NOT NULL,
+      user_key TEXT NOT NULL, user_id TEXT NOT NULL, device TEXT NOT NULL, app TEXT NOT NULL, host TEXT NOT NULL,
+      port TEXT NOT NULL, outcome TEXT NOT NULL, app_version TEXT NOT NULL, os TEXT NOT NULL,
+      first_day INTEGER NOT NULL, last_day INTEGER NOT NULL);
+    CREATE INDEX series_by_user ON history_series (kind, user_key, last_day);
+    CREATE INDEX series_by_user_id ON history_series (kind, user_id);
+    CREATE INDEX series_by_host ON history_series (kind, host);
+    CREATE INDEX series_by_first_day ON history_series (first_day);
+    CREATE TABLE history_totals (
+      series INTEGER NOT NULL, last_day_start INTEGER NOT NULL, last_time INTEGER NOT NULL,
+      count INTEGER NOT NULL, requests INTEGER NOT NULL, slow INTEGER NOT NULL, broken_off INTEGER NOT NULL,
+      bytes_sent INTEGER NOT NULL, bytes_received INTEGER NOT NULL, request_wait INTEGER NOT NULL,
+      tunnel_wait INTEGER NOT NULL, PRIMARY KEY (series)) WITHOUT ROWID;
+    CREATE TABLE history_days (
+      series INTEGER NOT NULL, day INTEGER NOT NULL, first_time INTEGER NOT NULL, last_time INTEGER NOT NULL,
+      count INTEGER NOT NULL, requests INTEGER NOT NULL, slow INTEGER NOT NULL, broken_off INTEGER NOT NULL,
+      bytes_sent INTEGER NOT NULL, bytes_received INTEGER NOT NULL, request_wait INTEGER NOT NULL,
+      tunnel_wait INTEGER NOT NULL, PRIMARY KEY (series, day)) WITHOUT ROWID;
+    CREATE TABLE incidents (
+      number INTEGER PRIMARY KEY, id TEXT NOT NULL, time INTEGER NOT NULL, kind TEXT NOT NULL, user_name TEXT NOT NULL,
+      user_key TEXT NOT NULL, host TEXT NOT NULL, port TEXT NOT NULL, outcome TEXT NOT NULL, wait INTEGER,
+      record TEXT NOT NULL);
+    CREATE INDEX incidents_by_id ON incidents (id);
+    CREATE INDEX incidents_by_time ON incidents (time);
+    CREATE INDEX incidents_by_kind ON incidents (kind, time);
+    CREATE INDEX incidents_by_user ON incidents (user_key, time, host, outcome);
+    CREATE INDEX incidents_by_host ON incidents (host, time);
+    """,
   ]
 
   /// The tables that only PostgreSQL has, beside those of the steps.
@@ -107,6 +137,11 @@ enum Schema {
   static let optionalIndexes: [(name: String, statement: String)] = [
     ("enrolments", isEnrolment), ("enrolments_without_client", isEnrolmentWithoutClient),
   ].map { name, condition in (name, "CREATE INDEX IF NOT EXISTS \(name) ON audit (subject) WHERE \(condition)") }
+
+  /// The tables that can be large and decide nobody's access, so that a start does not wait for their check.
+  static let uncheckedTables: Set<String> = [
+    "messages", "history_series", "history_totals", "history_days", "incidents",
+  ]
 
   static var version: Int { steps.count }
 

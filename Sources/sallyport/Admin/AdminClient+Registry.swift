@@ -21,9 +21,17 @@ extension AdminClient {
   func result<Answer: Decodable>(
     of method: Method, _ route: Route, query: Query = [], body: (any Encodable)? = nil
   ) throws(CommandFailure) -> Answer {
+    let answer = try json(of: method, route, query: query, body: body)
+    do { return try decode(answer) } catch { throw error.failure }
+  }
+
+  /// Makes a call as `result` does, but returns the answer's bytes.
+  func json(of method: Method, _ route: Route, query: Query = [], body: (any Encodable)? = nil) throws(CommandFailure)
+    -> [UInt8]
+  {
     do {
       // A write waits for the disk, and behind other writes.
-      return try call(method, route, query: query, body: body, timeout: .seconds(120))
+      return try send(method, route, query: query, body: body, timeout: .seconds(120))
     } catch {
       let isAboutInput = error.status == 400 && error.problem.hasPrefix("The ")
       throw isAboutInput

@@ -1,0 +1,127 @@
+import SallyportMetrics
+import SallyportPolicy
+import SallyportTransport
+import SallyportWire
+
+/// Sums one worker's tasks for the history, and hands the sums to `UnsavedHistory` every few seconds.
+///
+/// A task that reaches its server costs one lookup by two addresses. It takes no lock, and makes no text.
+final class HistoryCollector {
+  private static let interval: Interval = .seconds(3)
+  /// The number of sums from which they are handed over early.
+  private static let sumLimit = 4096
+
+  private struct ReachedKey: Hashable {
+    let identity: ObjectIdentifier
+    let target: ObjectIdentifier
+    let day: Int
+
+    func hash(into hasher: inout Hasher) {
+      hasher.combine(Int(bitPattern: identity) &* 31 &+ Int(bitPattern: target))
+    }
+  }
+
+  /// A sum, with the two objects whose addresses are its key. Holding them keeps others from getting those addresses.
+  private struct ReachedSum {
+    let identity: Identity
+    let target: MatchedTarget
+    var usage: DatedUsage
+  }
+
+  private let unsaved: UnsavedHistory
+  private let loop: EventLoop
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  private var reached: [ReachedKey: ReachedSum] = [:]
+  private var notReached: [HistoryKey: DatedUsage] = [:]
+  private var incidents = IncidentBuffer<(record: TaskRecord, kind: Incident.Kind)>()
+  private var due = Instant.now + interval
+
+  init(for unsaved: UnsavedHistory, on loop: EventLoop) {
+    self.unsaved = unsaved
+    self.loop = loop
+  }
+
+  var isDue: Bool { .now >= due }
+
+  /// Adds a task that has reached its server, or what such a task has done since.
+  func add(_ usage: DatedUsage, of identity: Identity, at target: MatchedTarget) {
+    let key = ReachedKey(identity: ObjectIdentifier(identity), target: ObjectIdentifier(target), day: usage.day)
+    if let index = reached.index(forKey: key) { return reached.values[index].usage.add(usage) }
+    reached[key] = ReachedSum(identity: identity, target: target, usage: usage)
+    if reached.count >= Self.sumLimit { handOver() }
+  }
+
+  /// Takes in a finished task that was slow, or whose outcome is not `ok`.
+  @inline(never) func addUnusual(_ record: TaskRecord, endedBy termination: Termination) {
+    guard record.task.kind != .push else { return }
+    if record.wait == nil { addNotReached(record.task) }
+    let isExpected = record.task.kind == .udp && termination.meansNoUDP
+    guard !isExpected, let kind = Self.incidentKind(of: record) else { return }
+    incidents.add((record, kind), of: record.task.user)
+  }
+
+  func handOver() {
+    due = .now + Self.interval
+    var sums = notReached.map { (key: $0.key, usage: $0.value) }
+    sums += reached.values.map { (Self.key(of: $0), $0.usage) }
+    reached = [:]
+    notReached = [:]
+    unsaved.add(sums, incidents: incidents.takeAll().map(incident))
+  }
+
+  /// Counts a task that did not reach its server. A terminated tunnel is left out, since its requests are counted.
+  private func addNotReached(_ task: borrowing TaskMetrics) {
+    guard !task.isTerminated, let user = task.user, let server = task.historyServer else { return }
+    var one = Usage()
+    one.count = 1
+    let usage = DatedUsage(one, at: task.unixTime(of: task.start))
+    let key = HistoryKey(
+      day: usage.day, user: user, device: task.device, app: task.app, server: server, rule: task.rule,
+      outcome: task.outcome, isFailedProbe: task.isProbe)
+    notReached.add(usage, for: key)
+    if notReached.count >= Self.sumLimit { handOver() }
+  }
+
+  private static func incidentKind(of record: TaskRecord) -> Incident.Kind? {
+    guard !record.task.isProbe else { return nil }
+    if record.task.outcome.isRefusal { return .refused }
+    if record.task.outcome.isServerFailure || record.task.outcome == .overloaded { return .failed }
+    return record.isSlow ? .slow : nil
+  }
+
+  private static func key(of sum: ReachedSum) -> HistoryKey {
+    HistoryKey(
+      day: sum.usage.day, user: sum.identity.user, device: sum.identity.device, app: sum.identity.app,
+      server: HistoryServer(sum.target.server, isUDP: sum.target.transport == .udp), rule: sum.target.ruleLabel,
+      outcome: .ok)
+  }
+
+  private func incident(of record: TaskRecord, kind: Incident.Kind) -> Incident {
+    let task = record.task
+    var encoder = RecordEncoder(nameOfCipherSuite: \.name)
+    var json = ByteQueue(pool: loop.blocks)
+    encoder.encode(task, into: &json)
+    // A tunnel that was slow to open may end hours later.
+    let time = task.unixTime(of: kind == .slow ? task.start : task.end)
+    return Incident(
+      id: task.id.description, time: time, kind: kind, user: task.user, server: task.historyServer,
+      outcome: task.outcome.rawValue, wait: record.wait?.inMicroseconds, record: String(json.bytes))
+  }
+}
+
+extension TaskMetrics {
+  /// Converts one of the record's dates to seconds since 1970.
+  @inline(__always) func unixTime(of instant: Instant) -> Int {
+    (instant.nanoseconds + wallClockOffset) / 1_000_000_000
+  }
+
+  fileprivate var historyServer: HistoryServer? {
+    request.server.map { HistoryServer($0, isUDP: kind == .udp) }
+  }
+}
+
+extension Interval {
+  var inMicroseconds: Int { nanoseconds / 1000 }
+}
