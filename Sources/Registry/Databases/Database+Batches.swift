@@ -11,7 +11,7 @@ extension Database {
   ) throws(RegistryError) -> [Item] {
     var items: [Item] = []
     for batch in keys.distinctInSQL.batches {
-      let statement = sql.replacing("?...", with: placeholders(batch.count))
+      let statement = sql.replacingBatch(with: placeholders(batch.count))
       items += try query(statement, leading + batch.map(SQLParameter.init), read: read)
     }
     return items
@@ -26,7 +26,7 @@ extension Database {
     for batch in rows.batches {
       let row = "(\(placeholders(batch.first?.count ?? 0)))"
       let values = Array(repeating: row, count: batch.count).joined(separator: ", ")
-      _ = try run(sql.replacing("?...", with: values), Array(batch.joined())) { _ in }
+      _ = try run(sql.replacingBatch(with: values), Array(batch.joined())) { _ in }
     }
   }
 
@@ -52,6 +52,18 @@ extension Sequence<String> {
 
 private func placeholders(_ count: Int) -> String {
   Array(repeating: "?", count: count).joined(separator: ", ")
+}
+
+extension String {
+  /// Returns the statement with its `?...` replaced. It compares bytes, since a search by characters takes several
+  /// times as long as running the statement.
+  fileprivate func replacingBatch(with placeholders: String) -> String {
+    let mark = "?...".utf8
+    guard let start = utf8.indices.first(where: { utf8[$0] == mark.first && utf8[$0...].starts(with: mark) }) else {
+      return self
+    }
+    return self[..<start] + placeholders + self[utf8.index(start, offsetBy: mark.count)...]
+  }
 }
 
 extension Array {
