@@ -43,12 +43,13 @@ def token_entry(user: str, token: str) -> Entry:
     return {"user": user, "groups": ["staff"], "sha256": hashlib.sha256(token.encode()).hexdigest()}
 
 
-def run_command(lab: Lab, *words: str) -> None:
-    """Runs one of the gateway's commands on the configuration that was written last."""
+def run_command(lab: Lab, *words: str) -> str:
+    """Runs one of the gateway's commands on the configuration that was written last, and returns its output."""
     command = [str(lab.options.gateway), *words, "--config", str(lab.folder / CONFIGURATION)]
     result = subprocess.run(command, cwd=lab.folder, capture_output=True, text=True, timeout=WAIT_TIMEOUT)
     if result.returncode:
         raise BenchmarkError(f"{' '.join(words)} failed: {result.stderr.strip()}")
+    return result.stdout
 
 
 @contextmanager
@@ -63,6 +64,7 @@ def start_gateway(
     other_rules: Sequence[Entry] = (),
     other_tokens: Sequence[Entry] = (),
     registry: Path | str | None = None,
+    history: bool = True,
     ldap: Mapping[str, str] | None = None,
     sign_in: bool = False,
     launcher: Sequence[str] = (),
@@ -90,6 +92,8 @@ def start_gateway(
             configuration["clients"] = {"tokens": tokens}
             configuration["backend"] = {"listen": f"{LOOPBACK}:{backend_port}"}
             configuration["channels"] = {"per_device": 100_000, "queue_length": 10_000_000, "queue_size": "64GiB"}
+        if not history:
+            configuration["history"] = "off"
         if ldap:
             configuration["directory"] = {"ldap": ldap}
         if sign_in:

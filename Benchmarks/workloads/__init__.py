@@ -11,6 +11,7 @@ from workloads import (
     connections,
     devices,
     directory,
+    history,
     instructions,
     latency,
     log,
@@ -62,6 +63,8 @@ WORKLOADS = {
     "rules": Workload(rules.run, "100,000 rules and tokens against ten"),
     "devices": Workload(devices.run, "100,000 devices in the registry against ten"),
     "directory": Workload(directory.run, "a sync of 100,000 users from LDAP, and what it costs requests"),
+    "history": Workload(history.cost, "a request with the history against one without"),
+    "report": Workload(history.reports, "reports over 400 days of 2,000 users, on SQLite and PostgreSQL"),
     "channel-idle": Workload(channels.idle, "memory for each of 10,000 open push channels"),
     "notify": Workload(channels.notify, "durable messages a second from 64 senders, and their delay at half of that"),
     "notify-proxy": Workload(

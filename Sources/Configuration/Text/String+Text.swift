@@ -7,7 +7,8 @@ extension String {
 
   /// The text with unprintable characters escaped, so that a terminal shows it as text.
   package var printable: String {
-    unicodeScalars.map { $0 == "\"" || $0 == "\\" ? String($0) : $0.escaped }.joined()
+    guard utf8.contains(where: { !(0x20...0x7E).contains($0) }) else { return self }
+    return unicodeScalars.map { $0 == "\"" || $0 == "\\" ? String($0) : $0.escaped }.joined()
   }
 
   /// The text quoted, and cut to a length that suits a message.

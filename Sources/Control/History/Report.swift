@@ -66,7 +66,7 @@ struct ReportBuilder {
   static let rowLimit = 250_000
 
   /// The fields by which rows differ. The others are empty.
-  private struct Key: Hashable, Comparable {
+  private struct Key: Hashable {
     var day = 0
     var user = ""
     var server = ""
@@ -75,10 +75,8 @@ struct ReportBuilder {
     /// The outcome, the version or the operating system.
     var detail = ""
 
-    static func < (left: Key, right: Key) -> Bool {
-      (left.day, left.user, left.server, left.device, left.app, left.detail)
-        < (right.day, right.user, right.server, right.device, right.app, right.detail)
-    }
+    /// A text that sorts as the fields do, and much faster.
+    var sortText: String { "\(day)\0\(user)\0\(server)\0\(device)\0\(app)\0\(detail)" }
   }
 
   private struct Sum {
@@ -102,7 +100,8 @@ struct ReportBuilder {
 
   /// The rows, in the order of their names or days.
   var rows: [ReportRow] {
-    sums.indices.sorted { sums.keys[$0] < sums.keys[$1] }.map { row(sums.keys[$0], sums.values[$0]) }
+    let order = sums.indices.map { (text: sums.keys[$0].sortText, index: $0) }.sorted { $0.text < $1.text }
+    return order.map { row(sums.keys[$0.index], sums.values[$0.index]) }
   }
 
   mutating func add(_ series: HistorySeries, _ usage: DatedUsage) {

@@ -26,7 +26,8 @@ enum ReportAPI {
     let groupings = "one of " + ReportGrouping.allCases.map(\.rawValue).joined(separator: ", ")
     let grouping = try request.parameter("by", groupings, parse: ReportGrouping.init) ?? .access
     let filter = try filter(of: request, by: grouping, in: gateway)
-    let outcomes = try request.parameter("outcome", "an outcome's name, reached, refused or failed", parse: outcomes)
+    let outcomes = try request.parameter(
+      "outcome", "reached, refused, failed, abandoned or an outcome's name", parse: outcomes)
     try gateway.readHistory(respondingTo: request) { reader in
       var builder = ReportBuilder(by: grouping)
       func add(_ series: HistorySeries, _ usage: DatedUsage) {

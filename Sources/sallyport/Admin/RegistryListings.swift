@@ -69,5 +69,5 @@ struct ListedAuditEntry: Codable, TableRow {
 
 extension String {
   /// This UTC time without its fraction of a second, which the registry doesn't keep.
-  var withoutFraction: String { firstIndex(of: ".").map { self[..<$0] + "Z" } ?? self }
+  var withoutFraction: String { utf8.firstIndex(of: UInt8(ascii: ".")).map { self[..<$0] + "Z" } ?? self }
 }

@@ -48,7 +48,7 @@ struct ReportColumn: Sendable {
   }
 
   private static func time(_ name: String, _ field: any Field<String>, isShown: Bool) -> ReportColumn {
-    ReportColumn(name: name, heading: isShown ? name.uppercased() : nil) { $0[keyPath: field] }
+    ReportColumn(name: name, heading: isShown ? name.uppercased() : nil) { $0[keyPath: field].withoutFraction }
   }
 
   private static func size(_ name: String, _ heading: String, _ field: any Field<Int>) -> ReportColumn {

@@ -19,11 +19,14 @@ extension Terminal {
       guard let cell, !cell.isEmpty else { return "-" }
       return cell.printable
     }
+    func width(of text: String) -> Int {
+      text.utf8Span.isKnownASCII ? text.utf8.count : text.count
+    }
     let lines = [headings] + rows.map { $0.map(text) }
     // One long name would push every other row's columns off the screen.
-    let widths = headings.indices.map { column in min(48, lines.map { $0[column].count }.max() ?? 0) }
+    let widths = headings.indices.map { column in min(48, lines.map { width(of: $0[column]) }.max() ?? 0) }
     let paddedLines = lines.map { cells in
-      let padded = zip(cells.dropLast(), widths).map { $0 + String(repeating: " ", count: max(0, $1 - $0.count)) }
+      let padded = zip(cells.dropLast(), widths).map { $0 + String(repeating: " ", count: max(0, $1 - width(of: $0))) }
       return (padded + cells.suffix(1)).joined(separator: "  ")
     }
     try print(paddedLines.joined(separator: "\n"))

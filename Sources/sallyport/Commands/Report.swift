@@ -12,7 +12,7 @@ extension Option {
   fileprivate static let server = Option(flag: "--server", valueName: "HOST", help: "Only this host, or HOST:PORT")
   fileprivate static let reportedUser = Option(flag: "--user", valueName: "NAME", help: "Only this user")
   fileprivate static let outcome = Option(
-    flag: "--outcome", valueName: "OUTCOME", help: "Only reached, refused, failed, or one outcome by its name")
+    flag: "--outcome", valueName: "OUTCOME", help: "Only reached, refused, failed, abandoned, or an outcome by name")
   fileprivate static let since = Option(
     flag: "--since", valueName: "DAY", help: "The first day in UTC, as in 2030-12-01 or 7d (default: 30d)")
   fileprivate static let until = Option(flag: "--until", valueName: "DAY", help: "The last day (default: today)")
