@@ -81,6 +81,11 @@ package final class Identity: Sendable {
       isLinked: isLinked, isVisitor: isVisitor, caselessNames: names)
   }
 
+  /// The same user and groups, as those of a visitor to a published server.
+  package var asVisitor: Identity {
+    Identity(user: user, groups: groups, isVisitor: true, caselessNames: caselessNames)
+  }
+
   package var visitorSession: VisitorSession? {
     if case .session(let session) = proof { session } else { nil }
   }

@@ -20,6 +20,7 @@ package struct UserDirectory: Sendable {
   }
 
   package var tokenCount: Int { tokens.count }
+  package var tokenOwners: some Collection<Identity> { tokens.values }
 
   /// Returns a token's owner. Only digests are compared, so the time that a lookup takes says nothing about a token.
   package func identity(forToken digest: Digest) -> Identity? {

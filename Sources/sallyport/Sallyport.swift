@@ -11,6 +11,7 @@ enum Sallyport {
     .check,
     .schema,
     .explain,
+    .whoCan,
     .reload,
     .upgrade,
     .tail,

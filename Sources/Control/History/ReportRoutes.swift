@@ -9,6 +9,7 @@ extension AdminRoute {
   static let reportRoutes: [AdminRoute] = [
     AdminRoute(.get, "/api/v1/report", ReportAPI.serve),
     AdminRoute(.get, "/api/v1/incidents", IncidentAPI.list),
+    AdminRoute(.get, "/api/v1/who-can", WhoCanAPI.serve),
   ]
 }
 

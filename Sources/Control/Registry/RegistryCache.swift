@@ -73,6 +73,10 @@ final class RegistryCache: Sendable {
   var hasUnsavedActions: Bool { contents.withLock { !$0.unsaved.isEmpty } }
   var signingKeys: SigningKeys { contents.withLock { $0.signingKeys } }
 
+  var allIDs: (users: [String], devices: [String]) {
+    contents.withLock { (Array($0.users.keys), Array($0.devices.keys)) }
+  }
+
   /// Returns a device with its unsaved restrictions applied.
   func device(_ id: String) -> (device: RegisteredDevice, isUserDisabled: Bool)? {
     contents.withLock { contents in

@@ -22,6 +22,9 @@ package struct Entitlements: Sendable {
   /// The number of apps, or nil without `apps`.
   package var appCount: Int? { apps?.count }
 
+  /// The ids of the apps, sorted, or nil without `apps`.
+  package var appIDs: [String]? { apps?.keys.sorted() }
+
   package subscript(id: String) -> App? { apps?[id] }
 
   package func apps(of identity: Identity) -> [App] {

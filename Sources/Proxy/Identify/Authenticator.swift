@@ -130,7 +130,7 @@ package final class Authenticator: Sendable {
   }
 
   /// Adds the groups of the registry's user of that name, if the operator has linked the credential's source.
-  func inheritingGroups(_ identity: Identity) -> Identity {
+  package func inheritingGroups(_ identity: Identity) -> Identity {
     guard identity.isLinked else { return identity }
     if let user = registry.user(named: identity.caselessUser) {
       return identity.adding(groups: user.groups, exceptedGroups: user.exceptedGroups)

@@ -27,6 +27,11 @@ extension RegistryReading {
 }
 
 extension Registry {
+  /// Returns all the keys that can still activate a device.
+  package func unusedAccessKeys(atUnixTime now: Int) throws(RegistryError) -> [AccessKey] {
+    try database.accessKeys("WHERE expiry > ? AND \(isUnused) ORDER BY id", SQLParameter(now))
+  }
+
   package func accessKeys(user: String?, page: PageRequest) throws(RegistryError) -> [AccessKey] {
     try database.page(page, of: "access_keys", for: user, id: \.id) { variant throws(RegistryError) in
       try database.accessKeys(
