@@ -1,3 +1,4 @@
+package import SallyportPolicy
 package import SallyportRegistry
 
 /// Readers of single settings, for commands that must work while the rest of the file is invalid or its keys are
@@ -11,6 +12,28 @@ extension Configuration {
       }
       let passwordFile = try setting("registry", "password_file", inFileAt: path)
       return try RegistryLocation(setting: database, passwordFile: passwordFile, in: LoadContext(path: path))
+    } catch {
+      throw ConfigurationError(file: path, diagnostic: error)
+    }
+  }
+
+  /// Returns what a restore needs beside the database: `log.audit`, and the groups that a server's `except` names.
+  package static func restoreSettings(inFileAt path: String) throws(ConfigurationError) -> (
+    auditLog: Log.Destination, exceptedGroups: Set<CaselessName>
+  ) {
+    do throws(Diagnostic) {
+      let context = LoadContext(path: path)
+      let document = try Setting(document: YAMLComposer.document(in: context.configurationText()))
+      var log: Log.Destination = .discarded
+      if let audit = try document.value(of: "log")?.value(of: "audit") {
+        log = try Log.Destination(setting: audit, in: context, isOpened: false)
+      }
+      var groups: Set<CaselessName> = []
+      for server in try document.value(of: "servers")?.items ?? [] {
+        guard let exceptions = try server.value(of: "except") else { continue }
+        groups.formUnion(try Audience(setting: exceptions).caselessGroups)
+      }
+      return (log, groups)
     } catch {
       throw ConfigurationError(file: path, diagnostic: error)
     }

@@ -2,7 +2,7 @@ package import SallyportConfiguration
 import SallyportCrypto
 package import SallyportPolicy
 package import SallyportProxy
-import SallyportRegistry
+package import SallyportRegistry
 package import SallyportTransport
 package import SallyportWire
 
@@ -32,11 +32,12 @@ package final class ControlPlane: Sendable {
   private let startedHistoryWriter = Locked<HistoryWriter?>(nil)
 
   /// Opens and reads the registry, if the configuration has one. This blocks.
-  package init(_ configuration: Configuration, diagnostics: DiagnosticLog) throws {
+  package init(_ configuration: Configuration, diagnostics: DiagnosticLog, auditLog: any AuditLog) throws {
     self.diagnostics = diagnostics
     registryWriter = try configuration.registry.map { [registryCache] in
       try RegistryWriter(
-        at: $0.database, assertions: configuration.assertions, registryCache: registryCache, diagnostics: diagnostics)
+        at: $0.database, assertions: configuration.assertions, registryCache: registryCache, diagnostics: diagnostics,
+        auditLog: auditLog)
     }
     channelWriter = registryWriter.map { [registryCache] in ChannelWriter(at: $0, registryCache: registryCache) }
     syncScheduler = registryWriter.map(SyncScheduler.init)

@@ -1,5 +1,6 @@
 import SallyportConfiguration
 package import SallyportProxy
+package import SallyportRegistry
 package import SallyportTransport
 package import SallyportWire
 
@@ -25,6 +26,9 @@ package protocol RunningGateway: AnyObject {
   var trafficSamples: [TrafficSample] { get }
   /// The number of records that the transaction log's destination could not take.
   var droppedLogLines: Int { get }
+  var auditLog: any AuditLog { get }
+  /// The number of lines that the audit log's destination could not take.
+  var droppedAuditLines: Int { get }
   /// Whether it has been told to stop.
   var isStopping: Bool { get }
   /// Whether it is stopping, or has been replaced by an upgrade.

@@ -3,6 +3,7 @@ package import SallyportConfiguration
 package import SallyportControl
 import SallyportPolicy
 package import SallyportProxy
+package import SallyportRegistry
 package import SallyportTransport
 package import SallyportWire
 
@@ -41,6 +42,7 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
   private let fileWatchers: [FileWatcher]
   private let housekeeping: HousekeepingTimer
   private let transactionLog: LogWriter
+  private let auditLogWriter: AuditLogWriter
   private let standardError: LogWriter
   private let services: [ServiceListener]
   private let serviceManager = ServiceManager()
@@ -78,7 +80,8 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
     ) {
       diagnostics.log("cannot write the transaction log, so lines are dropped: \($0)")
     }
-    let control = try ControlPlane(configuration, diagnostics: diagnostics)
+    auditLogWriter = try AuditLogWriter(for: configuration, diagnostics: diagnostics)
+    let control = try ControlPlane(configuration, diagnostics: diagnostics, auditLog: auditLogWriter)
     guard control.isCurrent || inheritedDescriptors.predecessors.isEmpty else {
       throw GatewayError(description: "the registry is away, and only the old process has it in memory")
     }
@@ -98,7 +101,8 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
     self.control = control
     workers = Workers(all: all, mainLoop: loop)
     reloader = Reloader(
-      of: path, from: initial, listeners: addresses, workers: workers, shared: shared, transactionLog: transactionLog)
+      of: path, from: initial, listeners: addresses, workers: workers, shared: shared, transactionLog: transactionLog,
+      auditLog: auditLogWriter)
     fileWatchers = WatchedFiles.allCases.map { [reloader] group in
       FileWatcher(of: group, for: reloader, diagnostics: diagnostics, on: loop)
     }
@@ -111,6 +115,8 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
   package var reloads: ReloadHistory { reloader.history }
   package var trafficSamples: [TrafficSample] { housekeeping.sampler.samples }
   package var droppedLogLines: Int { transactionLog.droppedLines }
+  package var auditLog: any AuditLog { auditLogWriter }
+  package var droppedAuditLines: Int { auditLogWriter.writer.droppedLines }
   package var isStopping: Bool { if case .stopping = phase { true } else { false } }
   package var isDraining: Bool {
     switch phase {
@@ -125,7 +131,7 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
     loop.handleSignal(SIGTERM) { self.stop() }
     loop.handleSignal(SIGINT) { self.stop() }
     loop.handleSignal(SIGHUP) { self.reload(by: "signal") { _ in } }
-    loop.handleSignal(SIGUSR1) { self.reloader.logReopener.reopen() }
+    loop.handleSignal(SIGUSR1) { self.reloader.reopenLogs() }
     loop.handleSignal(SIGUSR2) { self.upgrade(by: "signal") { _ in } }
     reloader.onStart = { if !self.isDraining { self.serviceManager.reloading() } }
     reloader.onEnd = reloaded
@@ -138,6 +144,7 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
     inheritedDescriptors.signalPredecessors()
     loop.run()
     let deadline = Instant.now + Self.logFlushTimeout
+    auditLogWriter.writer.waitUntilWritten(deadline: deadline)
     transactionLog.waitUntilWritten(deadline: deadline)
     standardError.waitUntilWritten(deadline: deadline)
     if let failure { throw failure }
@@ -281,8 +288,10 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
       worker.drain(within: timeout) { reply(()) }
     } completion: { [self] (_: [Void]) in
       control.saveSightings(on: loop) { [self] in
-        hasDrained = true
-        exitIfDrained()
+        logFinalCheckpoint { [self] in
+          hasDrained = true
+          exitIfDrained()
+        }
       }
     }
   }

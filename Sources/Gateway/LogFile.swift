@@ -12,17 +12,25 @@ final class LogFile: @unchecked Sendable {
   /// whole, but a pipe only the small ones.
   private let largestWrite: Int
   private var isInsideLine = false
+  private let isDurable: Bool
 
-  init(descriptor: Int32, isOwned: Bool = false) {
+  /// Takes an open descriptor.
+  /// - Parameter isDurable: Whether lines must outlast a crash. They are then synced to the disk, and a line that an
+  ///   earlier process has left unfinished does not swallow the first.
+  init(descriptor: Int32, isOwned: Bool = false, isDurable: Bool = false) {
     var status = stat()
     let isRegular = fstat(descriptor, &status) == 0 && status.st_mode & S_IFMT == S_IFREG
     self.descriptor = descriptor
     self.isOwned = isOwned
     largestWrite = isRegular ? .max : Int(PIPE_BUF)
+    self.isDurable = isDurable && isRegular
+    var last: UInt8 = .lineFeed
+    if self.isDurable, status.st_size > 0 { pread(descriptor, &last, 1, status.st_size - 1) }
+    isInsideLine = last != .lineFeed
   }
 
   /// Opens a destination. Workers make no lines for a discarded log, so that needs no destination of its own.
-  convenience init(_ destination: Configuration.Log.Destination) throws(GatewayError) {
+  convenience init(_ destination: Configuration.Log.Destination, isDurable: Bool = false) throws(GatewayError) {
     guard case .file(let path) = destination else {
       self.init(descriptor: STDOUT_FILENO)
       return
@@ -30,7 +38,7 @@ final class LogFile: @unchecked Sendable {
     // It is opened for reading too, so that a named pipe neither waits for its reader nor breaks when that restarts.
     let descriptor = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0o640)
     guard descriptor >= 0 else { throw GatewayError(description: "cannot open \(path): \(SystemError.last)") }
-    self.init(descriptor: descriptor, isOwned: true)
+    self.init(descriptor: descriptor, isOwned: true, isDurable: isDurable)
   }
 
   deinit {
@@ -44,6 +52,11 @@ final class LogFile: @unchecked Sendable {
     // A line that a full disk cut short must not swallow the next.
     if isInsideLine, let failure = writeOut([.lineFeed]) { return (lines[...], failure.error) }
     return writeOut(lines)
+  }
+
+  /// Blocks until what was written is on the disk, if it must outlast a crash.
+  func sync() {
+    if isDurable { fdatasync(descriptor) }
   }
 
   private func writeOut(_ bytes: [UInt8]) -> (lost: ArraySlice<UInt8>, error: SystemError)? {

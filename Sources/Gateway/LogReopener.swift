@@ -2,11 +2,12 @@ import SallyportConfiguration
 import SallyportControl
 import SallyportProxy
 
-/// Keeps the transaction log on the file that its path names now, as rotation needs. It is used on the main loop.
+/// Keeps a log on the file that its path names now, as rotation needs. It is used on the main loop.
 final class LogReopener {
   var onFailure: () -> Void = {}
 
   private let log: LogWriter
+  private let isDurable: Bool
   private let jobs: BlockingJobs
   private let diagnostics: DiagnosticLog
   private var destination: Configuration.Log.Destination
@@ -15,10 +16,12 @@ final class LogReopener {
   private var isOutdated = false
 
   init(
-    of log: LogWriter, at destination: Configuration.Log.Destination, jobs: BlockingJobs, diagnostics: DiagnosticLog
+    of log: LogWriter, at destination: Configuration.Log.Destination, isDurable: Bool = false, jobs: BlockingJobs,
+    diagnostics: DiagnosticLog
   ) {
     self.log = log
     self.destination = destination
+    self.isDurable = isDurable
     self.jobs = jobs
     self.diagnostics = diagnostics
   }
@@ -35,8 +38,8 @@ final class LogReopener {
     isOutdated = isOpening
     guard !isOpening, destination != .discarded else { return }
     isOpening = true
-    jobs.run("opening the log") { [destination] in
-      try LogFile(destination)
+    jobs.run("opening the log") { [destination, isDurable] in
+      try LogFile(destination, isDurable: isDurable)
     } completion: { [self] result in
       isOpening = false
       switch result {

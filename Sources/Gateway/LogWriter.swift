@@ -33,6 +33,7 @@ final class LogWriter: LogSink, @unchecked Sendable {
   }
 
   var droppedLines: Int { queue.withLock { $0.droppedLines } }
+  var isIdle: Bool { queue.withLock { $0.byteCount == 0 } }
 
   /// Takes whole lines, and never waits.
   func write(_ lines: [UInt8]) {
@@ -46,7 +47,7 @@ final class LogWriter: LogSink, @unchecked Sendable {
   }
 
   func waitUntilWritten(deadline: Instant) {
-    while queue.withLock({ $0.byteCount > 0 }), Instant.now < deadline { usleep(2000) }
+    while !isIdle, Instant.now < deadline { usleep(100) }
   }
 
   private func drop(_ lines: ArraySlice<UInt8>) {
@@ -72,6 +73,7 @@ final class LogWriter: LogSink, @unchecked Sendable {
         isFailing = failure != nil
         queue.withLock { $0.byteCount -= lines.count }
       }
+      batches.last?.file.sync()
     }
   }
 }

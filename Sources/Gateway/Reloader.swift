@@ -20,6 +20,14 @@ final class Reloader: @unchecked Sendable {
     }
   }
 
+  /// A configuration that has been read, with its logs open. A log that is switched off has no file, since the lines
+  /// that are still on their way belong in the old one.
+  private struct Loaded: Sendable {
+    let prepared: Prepared
+    let transactionLog: LogFile?
+    let auditLog: LogFile?
+  }
+
   typealias Completion = (Result<ReloadReport, GatewayError>) -> Void
 
   /// How long a reload, a look at the watched files, or the reopening of the log may wait for its files.
@@ -27,7 +35,6 @@ final class Reloader: @unchecked Sendable {
   /// The most threads that each kind of job may leave waiting.
   static let threadLimit = 16
 
-  let logReopener: LogReopener
   /// The configuration that is in force.
   private(set) var current: Prepared
   private(set) var history = ReloadHistory()
@@ -41,6 +48,9 @@ final class Reloader: @unchecked Sendable {
   private let workers: Workers
   private let shared: SharedState
   private let jobs: BlockingJobs
+  private let transactionReopener: LogReopener
+  private let auditReopener: LogReopener
+  private let auditLog: AuditLogWriter
   private let fixedAtStart: KeyValuePairs<String, AnyHashable>
   /// The completions of the reload that is running.
   private var running: [Completion] = []
@@ -49,7 +59,7 @@ final class Reloader: @unchecked Sendable {
 
   init(
     of path: String, from initial: Prepared, listeners: [SocketAddress], workers: Workers,
-    shared: SharedState, transactionLog: LogWriter
+    shared: SharedState, transactionLog: LogWriter, auditLog: AuditLogWriter
   ) {
     self.path = path
     current = initial
@@ -57,12 +67,24 @@ final class Reloader: @unchecked Sendable {
     self.workers = workers
     self.shared = shared
     jobs = BlockingJobs(timeout: Self.fileTimeout, threadLimit: Self.threadLimit, on: workers.mainLoop)
-    logReopener = LogReopener(
+    self.auditLog = auditLog
+    transactionReopener = LogReopener(
       of: transactionLog, at: initial.snapshot.configuration.log.transactions,
       jobs: BlockingJobs(timeout: Self.fileTimeout, threadLimit: Self.threadLimit, on: workers.mainLoop),
       diagnostics: shared.diagnostics)
+    auditReopener = LogReopener(
+      of: auditLog.writer, at: initial.snapshot.configuration.log.audit, isDurable: true,
+      jobs: BlockingJobs(timeout: Self.fileTimeout, threadLimit: Self.threadLimit, on: workers.mainLoop),
+      diagnostics: shared.diagnostics)
     fixedAtStart = initial.snapshot.configuration.settingsFixedAtStart
-    logReopener.onFailure = { [unowned self] in history.failedLogReopenings += 1 }
+    for reopener in [transactionReopener, auditReopener] {
+      reopener.onFailure = { [unowned self] in history.failedLogReopenings += 1 }
+    }
+  }
+
+  func reopenLogs() {
+    transactionReopener.reopen()
+    auditReopener.reopen()
   }
 
   func reload(completion: @escaping Completion = { _ in }) {
@@ -109,23 +131,28 @@ final class Reloader: @unchecked Sendable {
     jobs.run("reading the configuration and its files", { try self.load() }, completion: apply)
   }
 
-  /// Reads the configuration and opens its log. It blocks, and puts nothing in force.
-  private func load() throws -> (Prepared, LogFile?) {
+  /// Reads the configuration and opens its logs. It blocks, and puts nothing in force.
+  private func load() throws -> Loaded {
     let prepared = try Prepared(Configuration.load(path: path), listeners: listeners, shared: shared)
-    let destination = prepared.snapshot.configuration.log.transactions
-    // Lines that the workers still hold for a log that is switched off belong in the old one.
-    return (prepared, destination == .discarded ? nil : try LogFile(destination))
+    let log = prepared.snapshot.configuration.log
+    return try Loaded(
+      prepared: prepared, transactionLog: log.transactions == .discarded ? nil : LogFile(log.transactions),
+      auditLog: log.audit == .discarded ? nil : LogFile(log.audit, isDurable: true))
   }
 
-  private func apply(_ result: Result<(Prepared, LogFile?), GatewayError>) {
+  private func apply(_ result: Result<Loaded, GatewayError>) {
     workers.mainLoop.assertOnLoop()
     switch result {
     case .failure(let error):
       // A log rotation must not wait for somebody to fix the configuration.
-      logReopener.reopen()
+      reopenLogs()
       finish(.failure(error))
-    case .success(let (fresh, logFile)):
-      logReopener.move(to: fresh.snapshot.configuration.log.transactions, openedAs: logFile)
+    case .success(let loaded):
+      let fresh = loaded.prepared
+      let log = fresh.snapshot.configuration.log
+      transactionReopener.move(to: log.transactions, openedAs: loaded.transactionLog)
+      auditReopener.move(to: log.audit, openedAs: loaded.auditLog)
+      auditLog.destination = log.audit
       let changed = zip(fixedAtStart, fresh.snapshot.configuration.settingsFixedAtStart).filter { $0.value != $1.value }
       putInForce(fresh) {
         self.finish(

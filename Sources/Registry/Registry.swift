@@ -23,6 +23,9 @@ package final class Registry {
   /// The point up to which `changes` has reported. Nil before its first call.
   var lastSeen: (epoch: String, revision: Int)?
   var knownSigningKeys: [String: SigningKey] = [:]
+  /// Where each transaction is logged once it has committed.
+  package var auditLog: (any AuditLog)?
+  var auditProgress = AuditLogProgress()
 
   init(_ database: any Database) {
     self.database = database
@@ -39,6 +42,7 @@ package final class Registry {
       self.init(database)
     case .postgres(let address):
       let database = Postgres(at: address)
+      database.isGateway = true
       database.schemaSetup = { try $0.prepareSchema() }
       try database.checkAccess()
       self.init(database)
@@ -66,7 +70,8 @@ package final class Registry {
   package func write<Result>(priority: WritePriority = .ordinary, _ body: (RegistryTransaction) throws -> Result) throws
     -> Result
   {
-    try database.transaction(.writing, priority: priority) {
+    if let auditLog, auditLog.isOn { return try write(to: auditLog, priority: priority, body) }
+    return try database.transaction(.writing, priority: priority) {
       try body(RegistryTransaction(database: database, revision: nextRevision(), time: Instant.unixTime))
     }
   }
@@ -78,4 +83,6 @@ package struct RegistryTransaction {
   let revision: Int
   /// The time of the transaction, in seconds since 1970.
   package let time: Int
+  /// The rows that it has written, if there is an audit log to tell.
+  var journal: ChangeJournal?
 }

@@ -125,6 +125,9 @@ struct LoadingTests {
         == .init(transactions: .discarded, includesQueries: true))
     #expect(
       try fixture.load("log: {transactions: Tasks.log}").log.transactions == .file(fixture.scratch.path("Tasks.log")))
+    #expect(try fixture.load("log: {audit: audit.log}").log.audit == .file(fixture.scratch.path("audit.log")))
+    #expect(try fixture.load("log: {audit: stdout}").log.audit == .standardOutput)
+    #expect(throws: ConfigurationError.self) { try fixture.load("log: {audit: off}") }
   }
 
   @Test func everyTimeoutAndLimitHasAKey() throws {

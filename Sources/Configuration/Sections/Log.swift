@@ -10,30 +10,40 @@ extension Configuration {
     package let transactions: Destination
     /// Whether logged URLs keep their queries, which often hold secrets.
     package let includesQueries: Bool
+    package var audit: Destination = .discarded
   }
 }
 
 extension Configuration.Log {
   init(setting: Setting, in context: LoadContext) throws(Diagnostic) {
-    let section = try setting.section(keys: ["transactions", "queries"])
-    transactions = try Destination(setting: section["transactions"], in: context)
+    let section = try setting.section(keys: ["transactions", "queries", "audit"])
+    func destination(_ key: String) throws(Diagnostic) -> Destination? {
+      guard let setting = section[key] else { return nil }
+      return try Destination(setting: setting, in: context)
+    }
+
+    transactions = try destination("transactions") ?? .standardOutput
+    audit = try destination("audit") ?? .discarded
     includesQueries = try section["queries"]?.flag() ?? false
   }
 }
 
 extension Configuration.Log.Destination {
-  fileprivate init(setting: Setting?, in context: LoadContext) throws(Diagnostic) {
-    guard let setting, case let word = try setting.keyword(), word != "stdout" else {
-      self = .standardOutput
-      return
+  /// Reads a destination.
+  /// - Parameter isOpened: Whether the file is to be written, so that its folder must exist.
+  init(setting: Setting, in context: LoadContext, isOpened: Bool = true) throws(Diagnostic) {
+    switch try setting.keyword() {
+    case "stdout": self = .standardOutput
+    case "none": self = .discarded
+    default: self = .file(try isOpened ? Self.path(namedBy: setting, in: context) : context.path(namedBy: setting))
     }
-    self = word == "none" ? .discarded : .file(try Self.path(namedBy: setting, in: context))
   }
 
   private static func path(namedBy setting: Setting, in context: LoadContext) throws(Diagnostic) -> String {
     // Nobody who writes `off` wants a file of that name.
     if try ["stderr", "syslog", "-"].contains(setting.keyword()) || (try? setting.flag()) != nil {
-      throw setting.invalid("a destination", fix: "write stdout, none, or a path such as ./transactions.log")
+      let example = setting.name == "log.audit" ? "audit" : "transactions"
+      throw setting.invalid("a destination", fix: "write stdout, none, or a path such as ./\(example).log")
     }
     let path = try context.path(namedBy: setting)
     let folder = folderPrefix(of: path)

@@ -153,6 +153,9 @@ extension PrometheusText {
       .counter, "sallyport_log_lines_dropped_total", help: "Records that the log's destination could not take.",
       value: gateway.droppedLogLines)
     add(
+      .counter, "sallyport_audit_lines_dropped_total", help: "Lines that the audit log's destination could not take.",
+      value: gateway.droppedAuditLines)
+    add(
       .counter, "sallyport_log_reopen_failures_total", help: "Attempts to reopen the log that failed or timed out.",
       value: reloads.failedLogReopenings)
   }

@@ -1,5 +1,6 @@
 import SallyportProxy
 import SallyportRegistry
+import SallyportWire
 
 /// The administrative actions that change nothing in the registry, and so are audited on their own.
 extension RunningGateway {
@@ -19,12 +20,21 @@ extension RunningGateway {
     audit("upgrade", by: actor) { self.upgrade(completion: completion) }
   }
 
-  /// Writes an audit entry, and then proceeds. If no registry can take the entry, it goes to standard error.
+  /// Tells the audit log how far the registry has got, before the process ends. It proceeds within a second.
+  package func logFinalCheckpoint(then proceed: @escaping () -> Void) {
+    guard auditLog.isOn, let registryWriter = control.registryWriter else { return proceed() }
+    let wait = BoundedWait(for: .seconds(1), on: loop, then: proceed)
+    registryWriter.logFinalCheckpoint(for: loop, completion: wait.finish)
+  }
+
+  /// Writes an audit entry, and then proceeds. If no registry can take the entry, it goes to standard error and
+  /// to `log.audit` alone.
   func audit(
     _ action: String, by actor: String, subject: String? = nil, detail: String? = nil,
     then proceed: @escaping () -> Void
   ) {
     func logEntry() {
+      auditLog.write([AuditLine(action, by: actor, subject: subject, detail: detail)])
       shared.diagnostics.log(
         "audit: " + [action, subject, "by \(actor)", detail].compactMap(\.self).joined(separator: " "))
     }

@@ -1,7 +1,7 @@
 import Glibc
 import SallyportConfiguration
 import SallyportProxy
-import SallyportRegistry
+package import SallyportRegistry
 import SallyportTransport
 import SallyportWire
 
@@ -37,13 +37,17 @@ final class Heartbeat {
 }
 
 extension GatewayNode {
-  /// Describes this process, which is named by its host name and listening address.
-  init(_ gateway: any RunningGateway) {
+  /// The name of this machine.
+  package static var hostName: String {
     var machine = [CChar](repeating: 0, count: 256)
     gethostname(&machine, machine.count - 1)
-    let host = String(decoding: machine.prefix { $0 != 0 }.map(UInt8.init(bitPattern:)), as: UTF8.self)
+    return String(decoding: machine.prefix { $0 != 0 }.map(UInt8.init(bitPattern:)), as: UTF8.self)
+  }
+
+  /// Describes this process, which is named by its host name and listening address.
+  init(_ gateway: any RunningGateway) {
     self.init(
-      name: "\(host) \(gateway.address)", version: gateway.version,
+      name: "\(Self.hostName) \(gateway.address)", version: gateway.version,
       configuration: gateway.snapshot.configuration.digest.hex, started: gateway.startedAtUnixTime)
   }
 }

@@ -14,6 +14,14 @@ enum AdminAction: Hashable, Sendable {
     case .device, .user: nil
     }
   }
+
+  /// Returns the line which says that this restriction is in force, and could not be saved.
+  func unsavedAuditLine(by actor: String) -> AuditLine {
+    switch self {
+    case .device(let id, let action): .unsaved(action, of: id, by: actor)
+    case .user(let name, _): .unsavedDisable(of: name.text, by: actor)
+    }
+  }
 }
 
 extension RegistryTransaction {

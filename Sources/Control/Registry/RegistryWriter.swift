@@ -41,11 +41,13 @@ final class RegistryWriter: @unchecked Sendable {
   /// Opens and reads the whole registry. If a shared one is down, the cache admits nobody until it is back.
   init(
     at location: RegistryLocation, assertions: Configuration.Assertions, registryCache: RegistryCache,
-    diagnostics: DiagnosticLog
+    diagnostics: DiagnosticLog, auditLog: (any AuditLog)? = nil
   ) throws {
     loop = try EventLoop()
     queue = RegistryJobQueue(on: loop)
     registry = try Registry(at: location)
+    registry.auditLog = auditLog
+    try? registry.logRestore()
     self.registryCache = registryCache
     health = RegistryHealth(diagnostics: diagnostics)
     isShared = registry.isShared
@@ -56,6 +58,7 @@ final class RegistryWriter: @unchecked Sendable {
       let deadline = Instant.now + .seconds(1)
       while .now < deadline, doNextBatch() {}
       _ = try refresh(under: assertions)
+      registry.logCheckpoint()
     } catch {
       if !isShared { throw error }
     }
@@ -133,6 +136,7 @@ final class RegistryWriter: @unchecked Sendable {
         return (value, (try? catchUp()) ?? ChangeSet())
       } catch let error where !enforced.isEmpty {
         for action in enforced { actionsToRetry[action] = actor }
+        registry.logAtCurrentRevision(enforced.map { $0.unsavedAuditLine(by: actor) })
         throw LocalRequestError(
           503,
           "The order is in force\(isShared ? " on this node alone" : ""), and will be saved when that works, but a restart would lose it: \(error)."
@@ -175,7 +179,17 @@ final class RegistryWriter: @unchecked Sendable {
       try? retryUnsavedActions()
       health.reserveHeld = registry.refillReserve()
       if let changes = try? refresh(under: assertions) { broadcast(changes) {} }
+      registry.logCheckpoint()
       if let channels = try? registry.changedChannels() { dispatcher?.update(after: channels, from: registry) }
+    }
+  }
+
+  /// Tells the audit log how far the registry has got, before the process ends.
+  func logFinalCheckpoint(for replyLoop: EventLoop, completion: @escaping () -> Void) {
+    let reply = replyLoop.threadSafeCallback { (_: ()) in completion() }
+    queue.addUrgent { [self] in
+      registry.logCheckpoint(isFinal: true)
+      reply(())
     }
   }
 

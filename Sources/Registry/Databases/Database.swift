@@ -60,6 +60,8 @@ protocol Database: AnyObject {
 /// The locks that transactions take in PostgreSQL. SQLite needs none, since a writer locks the whole file.
 enum AdvisoryLock {
   case schema
+  /// Shared by the connections of gateways for as long as they last, and held alone by a restore.
+  case inUse
   case allChannels
   case channels(ofDevice: String)
 }

@@ -19,6 +19,8 @@ final class Postgres {
   let senderID = randomText(count: 12)
   /// A step that runs on the first connection, and on each later one until it has succeeded.
   var schemaSetup: ((Postgres) throws -> Void)?
+  /// Whether a gateway uses this connection, which then keeps a restore off the registry, and waits for one.
+  var isGateway = false
 
   private var current: PostgresConnection?
   private var lastFailure: (error: RegistryError, at: Instant)?
@@ -52,6 +54,7 @@ final class Postgres {
       let fresh = try PostgresConnection(to: address, classifyingFailure: classifyingFailure)
       guard fresh.serverEncoding == "UTF8" else { throw RegistryError.unusable(name, "its encoding must be UTF8") }
       try fresh.execute(script: Self.settings)
+      if isGateway { try fresh.execute(script: "SELECT pg_advisory_lock_shared(\(AdvisoryLock.inUse.key))") }
       current = fresh
       try schemaSetup?(self)
       return fresh
@@ -61,6 +64,18 @@ final class Postgres {
       self.schemaSetup = schemaSetup
       lastFailure = (error, .now)
       throw error
+    }
+  }
+
+  /// Keeps gateways from connecting for as long as this connection lasts. Returns false if one is connected. It waits a
+  /// moment, since the server takes that long to notice that one has stopped.
+  func excludeGateways() throws(RegistryError) -> Bool {
+    do {
+      try execute(script: "SET LOCAL lock_timeout = '1s'; SELECT pg_advisory_lock(\(AdvisoryLock.inUse.key))")
+      return true
+    } catch {
+      guard error.isContention else { throw error }
+      return false
     }
   }
 
@@ -167,6 +182,7 @@ extension AdvisoryLock {
     let name =
       switch self {
       case .schema: "sallyport schema"
+      case .inUse: "sallyport in use"
       case .allChannels: "sallyport channels"
       case .channels(let device): "sallyport channels of \(device)"
       }

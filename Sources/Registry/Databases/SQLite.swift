@@ -18,10 +18,11 @@ final class SQLite {
   private var statements: [String: OpaquePointer] = [:]
   private var seenDataVersion: Int?
 
-  /// Opens a file, which must exist.
-  init(path: String) throws(RegistryError) {
-    name = path
-    try check(sqlite3_open_v2(Self.fileName(for: path), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nil))
+  /// Opens a file, which must exist. Messages call it `name`, or else by its path.
+  init(path: String, name: String? = nil, isReadOnly: Bool = false) throws(RegistryError) {
+    self.name = name ?? path
+    let mode = isReadOnly ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE
+    try check(sqlite3_open_v2(Self.fileName(for: path), &handle, mode | SQLITE_OPEN_NOMUTEX, nil))
     sqlite3_busy_timeout(handle, Self.busyTimeoutInMilliseconds)
   }
 

@@ -31,16 +31,20 @@ extension Registry {
         OR lower(detail) LIKE ('for ' || ?3 || '%') ESCAPE '!' OR lower(detail) LIKE (?3 || ' to %') ESCAPE '!')
       ORDER BY number DESC LIMIT ?4
       """,
-      [SQLParameter(number), SQLParameter(actor?.likePattern), SQLParameter(subject?.likePattern), SQLParameter(limit)]
-    ) { row in
-      AuditEntry(
-        number: row.integer(0), time: row.integer(1), actor: row.text(2), action: row.text(3),
-        subject: row.optionalText(4), detail: row.optionalText(5))
-    }
+      [
+        SQLParameter(number), SQLParameter(actor?.likePattern), SQLParameter(subject?.likePattern), SQLParameter(limit),
+      ],
+      read: AuditEntry.init(row:))
   }
 }
 
 extension AuditEntry {
+  init(row: any ResultRow) {
+    self.init(
+      number: row.integer(0), time: row.integer(1), actor: row.text(2), action: row.text(3),
+      subject: row.optionalText(4), detail: row.optionalText(5))
+  }
+
   /// Whether the entry is about this name. An entry about a device, key or tunnel names the user in its `detail`, which
   /// outlasts the key's own row.
   fileprivate func concerns(_ name: CaselessName) -> Bool {

@@ -58,9 +58,11 @@ extension Postgres {
 
   /// Copies an SQLite registry into this database, and returns the number of rows of each table. An older format is
   /// migrated here, and not in the file.
-  func importRegistry(from file: SQLite) throws -> [String: Int] {
+  /// - Parameter clearing: A script that takes away the registry that is there, in the same transaction.
+  func importRegistry(from file: SQLite, after clearing: String? = nil) throws -> [String: Int] {
     try transaction(.writing) {
       try acquire(.schema)
+      if let clearing { try execute(script: clearing) }
       guard try version() == 0 else {
         throw RegistryError(
           "\(name) holds a registry already; if nothing in it is needed, stop its gateways and DROP SCHEMA sallyport CASCADE"

@@ -153,6 +153,10 @@ extension Registry {
 }
 
 extension RegistryTransaction {
+  func allDevices() throws(RegistryError) -> [RegisteredDevice] {
+    try database.devices("")
+  }
+
   func devicesWithoutUser(named names: [String]) throws(RegistryError) -> [RegisteredDevice] {
     try database.query("SELECT \(columns) FROM devices WHERE user_name IN (?...)", keys: names, read: database.device)
       .filter { $0.userID == nil }
@@ -175,6 +179,7 @@ extension RegistryTransaction {
   }
 
   package func save(_ devices: [RegisteredDevice]) throws(RegistryError) {
+    journal?.record(devices)
     let rows: [[SQLParameter]] = devices.map { device in
       [
         SQLParameter(device.id), SQLParameter(device.user), device.groups.column, SQLParameter(device.app),

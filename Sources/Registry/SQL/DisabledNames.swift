@@ -109,7 +109,8 @@ extension RegistryTransaction {
     try setDisabledByDirectory(false, names: toEnable + carried)
   }
 
-  private func setDisabled(_ isDisabled: Bool, spellings: [String]) throws(RegistryError) {
+  func setDisabled(_ isDisabled: Bool, spellings: [String]) throws(RegistryError) {
+    journal?.record(names: spellings, areDisabled: isDisabled)
     let rows = spellings.distinctInSQL.map { name in
       [
         SQLParameter(name), SQLParameter(isDisabled), SQLParameter(checksum(name, isDisabled: isDisabled)),
@@ -119,7 +120,8 @@ extension RegistryTransaction {
     try database.upsert(into: "users", columns: "name, is_disabled, checksum, revision", rows: rows)
   }
 
-  private func setDisabledByDirectory(_ isDisabled: Bool, names: [String]) throws(RegistryError) {
+  func setDisabledByDirectory(_ isDisabled: Bool, names: [String]) throws(RegistryError) {
+    journal?.record(names: names, areDisabledByDirectory: isDisabled)
     let keys = names.map(\.nameKey)
     guard isDisabled else {
       return try database.execute("DELETE FROM directory_disables WHERE name_key IN (?...)", keys: keys)

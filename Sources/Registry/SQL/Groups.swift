@@ -64,6 +64,7 @@ extension RegistryReading {
 extension RegistryTransaction {
   /// Writes groups' rows as they are. `save` is the call that also checks names and updates the members.
   func write(_ groups: [RegisteredGroup]) throws(RegistryError) {
+    journal?.record(groups)
     let rows: [[SQLParameter]] = groups.map { group in
       [
         SQLParameter(group.id), SQLParameter(group.name), SQLParameter(group.source.rawValue),
@@ -76,6 +77,7 @@ extension RegistryTransaction {
   }
 
   func removeRows(of group: RegisteredGroup) throws(RegistryError) {
+    journal?.record([group], areDeleted: true)
     try database.execute("DELETE FROM memberships WHERE group_id = ?", SQLParameter(group.id))
     try database.execute("DELETE FROM account_groups WHERE id = ?", SQLParameter(group.id))
   }

@@ -46,12 +46,14 @@ extension RegistryReading {
 
 extension RegistryTransaction {
   func insert(_ memberships: [Membership]) throws(RegistryError) {
+    journal?.record(memberships, areMembers: true)
     try database.insert(
       "INSERT INTO memberships (user_id, group_id) VALUES ?... ON CONFLICT DO NOTHING",
       rows: memberships.map { [SQLParameter($0.userID), SQLParameter($0.groupID)] })
   }
 
   func remove(_ memberships: [Membership]) throws(RegistryError) {
+    journal?.record(memberships, areMembers: false)
     for (groupID, members) in Dictionary(grouping: memberships, by: \.groupID) {
       try database.execute(
         "DELETE FROM memberships WHERE group_id = ? AND user_id IN (?...)", [SQLParameter(groupID)],

@@ -38,7 +38,7 @@ extension Registry {
     return try currentRevision()
   }
 
-  private func currentRevision() throws(RegistryError) -> Int {
+  func currentRevision() throws(RegistryError) -> Int {
     guard let revision = try database.query("SELECT number FROM revision", read: { $0.integer(0) }).first else {
       throw .damaged(database.name, "it has no revision")
     }

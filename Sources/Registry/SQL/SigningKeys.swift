@@ -23,12 +23,14 @@ extension RegistryTransaction {
   }
 
   package func removeSigningKeys() throws(RegistryError) {
+    journal?.recordSigningKeysRetire(at: 0)
     try database.execute("DELETE FROM signing_keys")
   }
 
   /// Adds a key. It drops the keys that have not signed yet, and those that stopped more than `overlap` ago. The
   /// oldest key signs whatever its date, which a clock that was ahead may have put in the future.
   package func add(_ key: SigningKey, signingFrom start: Int, overlap: Int) throws(RegistryError) {
+    journal?.recordSigningKeysRetire(at: start)
     try database.execute(
       """
       DELETE FROM signing_keys

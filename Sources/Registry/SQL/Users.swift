@@ -149,6 +149,7 @@ extension RegistryTransaction {
 
   /// Writes users' rows as they are. `save` is the call that also checks names and applies the consequences.
   func write(_ users: [RegisteredUser]) throws(RegistryError) {
+    journal?.record(users)
     let rows: [[SQLParameter]] = users.map { user in
       [
         SQLParameter(user.id), SQLParameter(user.name), SQLParameter(user.source.rawValue),

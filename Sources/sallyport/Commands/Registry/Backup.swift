@@ -38,7 +38,7 @@ private func runMigrate(_ arguments: Arguments) throws(CommandFailure) {
 }
 
 extension Arguments {
-  fileprivate func database() throws(CommandFailure) -> RegistryLocation {
+  func database() throws(CommandFailure) -> RegistryLocation {
     do { return try Configuration.database(inFileAt: configurationPath) } catch {
       throw CommandFailure(status: CommandFailure.usageStatus, message: error.description)
     }
