@@ -11,7 +11,7 @@ RUN --mount=type=bind,source=.,target=/packages \
     && install -d -o sallyport -g sallyport /etc/sallyport /var/lib/sallyport \
     && apt-get update \
     && apt-get install --yes --no-install-recommends /packages/sallyport_*.deb \
-    && rm -rf /var/lib/apt/lists/*
+    && rm -rf /var/lib/apt/lists/* /var/log/sallyport
 
 USER 65532:65532
 WORKDIR /etc/sallyport

@@ -345,6 +345,22 @@ tests:
         eval_time: 20m
         exp_alerts: []
 
+  - name: AuditLinesDropped, for an hour after a loss
+    interval: 1m
+    input_series:
+      - series: sallyport_audit_lines_dropped_total{job="sallyport", instance="a"}
+        values: 0x4 1x80
+    alert_rule_test:
+      - alertname: SallyportAuditLinesDropped
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, severity: warning}
+            exp_annotations:
+              summary: The audit log has lost lines, so make a new backup once it works again.
+      - alertname: SallyportAuditLinesDropped
+        eval_time: 70m
+        exp_alerts: []
+
   - name: ConnectionsCut, quiet at first and then not
     interval: 1m
     input_series:

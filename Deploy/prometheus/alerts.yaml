@@ -171,6 +171,12 @@ groups:
         annotations:
           summary: The transaction log loses records.
 
+      - alert: SallyportAuditLinesDropped
+        expr: increase(sallyport_audit_lines_dropped_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The audit log has lost lines, so make a new backup once it works again.
+
       - alert: SallyportLogReopenFailed
         expr: increase(sallyport_log_reopen_failures_total[1h]) > 0
         labels: {severity: warning}

@@ -18,6 +18,9 @@ config:
   # `auto` would start a worker for each core of the machine, since the container has no CPU limit.
   workers: 2
   servers: []
+  log:
+    # `sallyport restore` needs these lines from every pod, so have your log collector keep them.
+    audit: stdout
   timeouts:
     # The pod's grace period is derived from this.
     drain: 30s
