@@ -36,6 +36,8 @@ install_gateway() {
   install -d -o $ID -g $ID "$root/etc/sallyport" "$root/var/lib/sallyport"
   cp "$package" "$root/tmp/sallyport.deb"
   chroot "$root" dpkg --install /tmp/sallyport.deb >/dev/null
+  # Without this folder, `init` puts the audit log in the volume for state.
+  rmdir "$root/var/log/sallyport"
 }
 
 # Removes what tells of the machine that built it, and every way to gain another user's rights.

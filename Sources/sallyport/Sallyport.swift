@@ -48,6 +48,7 @@ enum Sallyport {
     .report,
     .audit,
     .backup,
+    .restore,
     .migrate,
     .login,
     .activate,

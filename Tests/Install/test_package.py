@@ -141,6 +141,7 @@ def test_the_service_serves_through_reload_rotation_and_upgrade_until_it_is_remo
 
     machine.run("logrotate --force /etc/logrotate.d/sallyport")
     machine.wait_for_text(f"{LOG}.1", "first-user")
+    machine.wait_for_text("/var/log/sallyport/audit.log.1", "access-key.new")
     machine.wait_for_text(LOG, "")
     machine.run(f"{CURL}index.html")
     machine.wait_for_text(LOG, "index.html")

@@ -21,7 +21,8 @@ extension Option {
 
 private func runInit(_ arguments: Arguments) throws(CommandFailure) {
   let folder = OutputFolder(path: arguments.operands.first ?? ".")
-  let setup = try InitialSetup(host: host(in: arguments), database: database(in: arguments))
+  let database = try database(in: arguments)
+  let setup = try InitialSetup(host: host(in: arguments), database: database, auditLog: auditLog(beside: database))
   let files: [NewFile]
   do {
     files = try setup.files()
@@ -70,6 +71,14 @@ private func database(in arguments: Arguments) throws(CommandFailure) -> String 
   guard let here = getcwd(nil, 0) else { throw .failed("cannot find the working folder: \(systemError)") }
   defer { free(here) }
   return OutputFolder(path: String(cString: here)).path(of: path)
+}
+
+/// Returns the audit log's path. A gateway with `--state` may be unable to write beside its configuration, so it gets
+/// the package's folder for logs, or else the folder of its database. A log's folder must exist.
+private func auditLog(beside database: String) -> String {
+  let state = String(database.dropLast("sallyport.db".count))
+  let folders = (state == "/var/lib/sallyport/" ? ["/var/log/sallyport/"] : []) + (state.hasPrefix("/") ? [state] : [])
+  return (folders.first { access($0, F_OK) == 0 } ?? "") + "audit.log"
 }
 
 private func host(in arguments: Arguments) throws(CommandFailure) -> Host? {

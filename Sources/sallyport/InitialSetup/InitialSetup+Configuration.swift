@@ -87,6 +87,8 @@ extension InitialSetup {
     # One JSON line for each request or tunnel: stdout, none or a path.
     log:
       transactions: stdout
+      # One JSON line for each administrative action. `sallyport restore` needs all of them since the backup.
+      audit: \(auditLog.quoted)
 
     # timeouts: {connect: 10s, response: 60s, idle: 1h, drain: 30s}
 

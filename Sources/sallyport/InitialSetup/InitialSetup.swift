@@ -17,6 +17,7 @@ struct InitialSetup {
   /// The host that devices dial; nil for a gateway that only this machine uses.
   let host: Host?
   let database: String
+  let auditLog: String
 
   func files() throws(CryptoError) -> [NewFile] {
     let authority = try CertificateTemplate(.authority, commonName: "Sallyport CA", days: 3650).issue()

@@ -68,7 +68,7 @@ private func runNew(_ arguments: Arguments) throws(CommandFailure) {
     return try Terminal.print(key.accessKey ?? "")
   }
   if arguments.has(.json) { return try Terminal.print(json: issued) }
-  let rows = issued.accessKeys.map { "\($0.user.csvCell),\($0.accessKey ?? ""),\($0.id),\($0.expires.withoutFraction)" }
+  let rows = issued.accessKeys.map { CSV.line([$0.user, $0.accessKey ?? "", $0.id, $0.expires.withoutFraction]) }
   try Terminal.print((["user,accessKey,id,expires"] + rows).joined(separator: "\n"))
 }
 
@@ -121,10 +121,4 @@ private func runList(_ arguments: Arguments) throws(CommandFailure) {
 private func runRevoke(_ arguments: Arguments) throws(CommandFailure) {
   let key: ListedAccessKey = try AdminClient(arguments).result(of: .delete, ["access-keys", arguments.operands[0]])
   try arguments.has(.json) ? Terminal.print(json: key) : Terminal.print("Revoked key \(key.id) of \(key.user.quoted).")
-}
-
-extension String {
-  fileprivate var csvCell: String {
-    contains { ",;\"".contains($0) } ? "\"\(printable.replacing("\"", with: "\"\""))\"" : printable
-  }
 }
