@@ -42,6 +42,7 @@ def test_everything_arrives_and_goes_on_working(lab, target):
     signing_keys = key_ids(single)
     channel.send(b"handled", *PAYLOADS)
     assert (channel.acknowledge(1), channel.check(ping=dead.url())) == (1, OK)
+    active.client().get(dead.url())
     locked.apply_action("lock")
     unlock_key = locked.apply_action("unlock-key")["unlockKey"]
     single.admin.api("POST", "users/tina/disable")

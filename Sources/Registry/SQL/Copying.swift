@@ -1,5 +1,7 @@
 /// One of a registry's tables, as SQLite describes it.
 private struct TableSchema {
+  private static let rowsPerBatch = 200
+
   let name: String
   let columns: [(name: String, type: String)]
 
@@ -16,8 +18,9 @@ private struct TableSchema {
   /// Replaces the destination's rows with the source's, and returns how many there were.
   func copy(from source: any Database, to destination: any Database) throws(RegistryError) -> Int {
     let names = columns.map { "\"\($0.name.replacing("\"", with: "\"\""))\"" }.joined(separator: ", ")
-    let insertion = "INSERT INTO \(name) (\(names)) VALUES (\(columns.map { _ in "?" }.joined(separator: ", ")))"
+    let insertion = "INSERT INTO \(name) (\(names)) VALUES ?..."
     var count = 0
+    var batch: [[SQLParameter]] = []
     // The revision starts with a row.
     try destination.execute("DELETE FROM \(name)")
     _ = try source.run("SELECT \(names) FROM \(name)", []) { row throws(RegistryError) in
@@ -28,8 +31,13 @@ private struct TableSchema {
         default: .text(row.optionalText(index))
         }
       }
-      count += try destination.run(insertion, values) { _ in }
+      count += 1
+      batch.append(values)
+      guard batch.count == Self.rowsPerBatch else { return }
+      try destination.insert(insertion, rows: batch)
+      batch = []
     }
+    try destination.insert(insertion, rows: batch)
     return count
   }
 }
