@@ -81,7 +81,7 @@ package final class ControlPlane: Sendable {
 
   /// Saves when devices were last seen and the history, before the process ends. `completion` is called on `loop`,
   /// within two seconds.
-  package func saveSightings(on loop: EventLoop, completion: @escaping () -> Void) {
+  package func saveBeforeExit(on loop: EventLoop, completion: @escaping () -> Void) {
     guard let registryWriter else { return completion() }
     let wait = BoundedWait(for: .seconds(2), on: loop, then: completion)
     sightings.save(with: registryWriter, on: loop) { [historyWriter] in

@@ -287,7 +287,7 @@ package final class GatewayProcess: RunningGateway, @unchecked Sendable {
     workers.queryAsync { worker, reply in
       worker.drain(within: timeout) { reply(()) }
     } completion: { [self] (_: [Void]) in
-      control.saveSightings(on: loop) { [self] in
+      control.saveBeforeExit(on: loop) { [self] in
         logFinalCheckpoint { [self] in
           hasDrained = true
           exitIfDrained()
