@@ -40,10 +40,22 @@ package struct RequestSummary: Sendable {
 
   /// Records the URL. The request must have a valid target, which rules out credentials in the authority.
   package mutating func recordURL(of head: borrowing RequestHead, includingQuery: Bool) {
+    recordURL(of: head, authority: head.authority, includingQuery: includingQuery)
+  }
+
+  /// Records the URL with `server` in place of the request's own authority.
+  package mutating func recordURL(of head: borrowing RequestHead, at server: Endpoint, includingQuery: Bool) {
+    let authority = head.scheme.map { Origin(scheme: $0, server: server).authority } ?? server.description
+    recordURL(of: head, authority: authority.utf8Span.span, includingQuery: includingQuery)
+  }
+
+  @inline(__always) private mutating func recordURL(
+    of head: borrowing RequestHead, authority: Bytes, includingQuery: Bool
+  ) {
     let prefix: StaticString = head.scheme == nil ? "" : head.scheme == .http ? "http://" : "https://"
     let path = head.path.extracting(first: head.path.equals("*") ? 0 : Self.pathLimit)
     text.append(prefix.bytes)
-    text.append(head.authority.extracting(first: Self.authorityLimit))
+    text.append(authority.extracting(first: Self.authorityLimit))
     let end = includingQuery ? nil : path.firstIndex(of: UInt8(ascii: "?"))
     text.append(path.extracting(first: end ?? path.count))
   }

@@ -20,6 +20,14 @@ package final class Rule: Sendable {
     case none, assertion, kerberos
   }
 
+  /// The two ways in which a client uses a TCP port.
+  package enum Kind: String, CaseIterable, Sendable {
+    /// Requests for a URL, which the gateway forwards.
+    case requests
+    /// CONNECT.
+    case tunnels
+  }
+
   package static let defaultPorts: [ClosedRange<UInt16>] = [80...80, 443...443]
 
   package let host: HostPattern
@@ -28,6 +36,8 @@ package final class Rule: Sendable {
   /// The TCP ports that it opens. There are none in an entry that is only for UDP.
   package let ports: [ClosedRange<UInt16>]
   package let udpPorts: [ClosedRange<UInt16>]
+  /// The one kind for which its TCP ports are open, or nil for both.
+  package let onlyKind: Kind?
   package let audience: Audience
   /// The identities that `except` keeps out although `audience` names them, or nil without that key.
   package let exceptions: Audience?
@@ -57,7 +67,7 @@ package final class Rule: Sendable {
 
   package init(
     host: HostPattern, ports: [ClosedRange<UInt16>] = defaultPorts, udpPorts: [ClosedRange<UInt16>] = [],
-    audience: Audience, exceptions: Audience? = nil, isEnforced: Bool = true,
+    onlyKind: Kind? = nil, audience: Audience, exceptions: Audience? = nil, isEnforced: Bool = true,
     httpProtocol: HTTPProtocol? = nil, networks: [IPRange] = [], tlsMode: TLSMode = .optional,
     acceptsPushes: Bool = true, cluster: Cluster? = nil, parent: ParentProxySetting? = nil, pins: Set<Digest> = [],
     signOn: SignOn = .none, servicePrincipal: String? = nil, maxConnections: Int? = nil,
@@ -67,6 +77,7 @@ package final class Rule: Sendable {
     self.label = host.description
     self.ports = ports
     self.udpPorts = udpPorts
+    self.onlyKind = onlyKind
     self.audience = audience
     self.exceptions = exceptions
     self.isEnforced = isEnforced

@@ -124,3 +124,16 @@ def test_a_wrong_setting_is_named(lab, key, value):
     result = command(write_configuration(lab, registry=registry, portal={key: value}), "check")
 
     assert (result.returncode, f"portal.{key}" in result.stderr) == (2, True)
+
+
+def test_short_names_go_to_the_gateway_if_their_full_names_are_listed(lab):
+    hosts = ["wiki", "docs", "localhost", "wiki.other.test"]
+
+    def listed(host):
+        file = write_configuration(lab, servers=[{"host": host, "allow": "everyone"}], dns={"search": "corp.test"})
+        found = evaluate(command(file, "pac", "--host", "gateway.test:443").stdout, hosts)
+        return [each for each, route in zip(hosts, found, strict=True) if route == GATEWAY]
+
+    assert listed("wiki.corp.test") == ["wiki"]
+    assert listed("*.corp.test") == ["wiki", "docs"]
+    assert listed("*.dev.corp.test") == []

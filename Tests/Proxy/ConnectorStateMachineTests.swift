@@ -16,7 +16,8 @@ import Testing
   private func permit(cluster: Cluster? = nil) throws -> Permit {
     let rule = Rule(host: .exact(Self.host), audience: Audience(isEveryone: true), cluster: cluster)
     let policy = AccessPolicy(accessList: AccessList(rules: [rule]))
-    let destination = Destination(RequestTarget(Self.server), writtenAs: [], policy: policy, counter: RuleCounter.init)
+    let target = policy.accessList.match(RequestTarget(Self.server))
+    let destination = Destination(target, writtenAs: [], policy: policy, counter: RuleCounter.init)
     let alice = Identity(user: "alice")
     return try Permit(destination.decideSealedTunnel(for: alice), for: alice, to: destination)
   }

@@ -11,7 +11,7 @@ import Testing
 
   init() throws {
     let accessList = AccessList(rules: [Rule(host: .exact(.name("open.test")), audience: Audience(isEveryone: true))])
-    let target = RequestTarget(Endpoint(.name("open.test"), port: 443))
+    let target = accessList.match(RequestTarget(Endpoint(.name("open.test"), port: 443)))
     let destination = Destination(
       target, writtenAs: [], policy: AccessPolicy(accessList: accessList), counter: RuleCounter.init)
     let alice = Identity(user: "alice")

@@ -19,10 +19,13 @@ enum ServersEndpoint {
 
     let configuration = session.snapshot.configuration
     let rules = configuration.accessList.rules.filter { ($0.names(identity) || !$0.isEnforced) && !$0.ports.isEmpty }
+    let servers = rules.flatMap { rule in
+      configuration.accessList.hosts(of: rule).map { PermittedServers.Entry(host: $0.description, ports: rule.ports) }
+    }
     let providerHost = (configuration.directory?.oidc?.issuer).flatMap { URL(string: $0)?.host() }
     request.respond(
       json: PermittedServers(
-        servers: rules.map { PermittedServers.Entry(host: $0.label, ports: $0.ports) },
+        servers: servers,
         signInHosts: [configuration.publicURL?.server.host.description, providerHost].compactMap(\.self)))
   }
 }

@@ -34,7 +34,7 @@ enum PACEndpoint {
   private static func body(for accessList: AccessList) -> [UInt8] {
     cache.withLock { cached in
       if let cached, cached.accessList === accessList { return cached.body }
-      let body = Array((PACFile(hosts: accessList.rules.map(\.host)).body + "\n").utf8)
+      let body = Array((PACFile(for: accessList).body + "\n").utf8)
       cached = (accessList, body)
       return body
     }

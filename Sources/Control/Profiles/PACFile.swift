@@ -11,7 +11,12 @@ package struct PACFile: Sendable {
   /// All of the script after its `preamble`. It depends only on the hosts, and may be large.
   let body: String
 
-  package init(hosts: [HostPattern]) {
+  /// Makes the file for the hosts of these rules, and for the short names that stand for them.
+  package init(for accessList: AccessList) {
+    self.init(hosts: accessList.rules.flatMap(accessList.hosts), listsAllShortNames: accessList.listsAllShortNames)
+  }
+
+  package init(hosts: [HostPattern], listsAllShortNames: Bool = false) {
     // The names' first labels, grouped by the rest of the name, which keeps the file small. `*` is one of them.
     var labels: [String: Set<Substring>] = [:]
     var ranges: [IPRange] = []
@@ -36,6 +41,8 @@ package struct PACFile: Sendable {
       var DOMAINS = [
       \(domains.joined(separator: ",\n"))
       ];
+      // Whether every name without a dot is listed, apart from localhost.
+      var SHORT_NAMES = \(listsAllShortNames);
       // The first and the last address of each range, in hexadecimal and in rising order.
       var V4 = "\(Self.table(of: ranges, isV4: true))";
       var V6 = "\(Self.table(of: ranges, isV4: false))";
@@ -78,6 +85,7 @@ package struct PACFile: Sendable {
     }
 
     function isListedName(name) {
+      if (SHORT_NAMES && name.indexOf(".") < 0 && name != "localhost") return true;
       for (var dot = name.indexOf("."); dot >= 0; dot = name.indexOf(".", dot + 1)) {
         if (NAMES[" *" + name.substring(dot)]) return true;
       }

@@ -15,12 +15,16 @@ package final class AccessList: Sendable {
   package let hasPublishedServers: Bool
   /// The gateway's and the provider's own names, which are never terminated, whatever rule covers them.
   package let sealedHosts: Set<Host>
+  let search: SearchDomains
   let deniedHosts: [HostPattern]
   private let rulesByHost: HostTable<[Rule]>
   private let denials: HostTable<Void>
 
-  package init(rules: [Rule], deny: [HostPattern] = [], sealedHosts: Set<Host> = []) {
+  package init(
+    rules: [Rule], deny: [HostPattern] = [], sealedHosts: Set<Host> = [], search: SearchDomains = SearchDomains()
+  ) {
     self.rules = rules
+    self.search = search
     self.sealedHosts = sealedHosts
     hasPublishedServers = rules.contains { $0.publication != nil }
     deniedHosts = deny
@@ -28,9 +32,19 @@ package final class AccessList: Sendable {
     denials = HostTable(deny.lazy.map { ($0, ()) })
   }
 
-  /// Finds the rules for a target, which `AccessPolicy.decide` then applies.
+  /// Finds the rules for a target, which `AccessPolicy.decide` then applies. A short name gets those of its full
+  /// name.
   package func match(_ target: RequestTarget) -> MatchedTarget {
-    MatchedTarget(target, in: self)
+    let server = Endpoint(fullName(of: target.server.host), port: target.server.port)
+    return MatchedTarget(target, at: server, match: entry(for: server, over: target.transport), in: self)
+  }
+
+  /// Finds the rules for a task that began under an earlier configuration. It stays with its server, so none opens it
+  /// if its name now stands for another.
+  package func match(again previous: MatchedTarget) -> MatchedTarget {
+    let current = match(previous.requested)
+    guard current.server != previous.server else { return current }
+    return MatchedTarget(previous.requested, at: previous.server, match: .unlisted, in: self)
   }
 
   /// Whether the gateway reads the tunnels to a host that this rule opens.
@@ -61,6 +75,16 @@ package final class AccessList: Sendable {
     guard !denies(target.host) else { return .denied }
     guard let entries = rulesByHost.bestMatch(for: target.host), let first = entries.first else { return .unlisted }
     return entries.first { $0.opens(port: target.port, of: transport) }.map(RuleMatch.open) ?? .portClosed(first)
+  }
+
+  /// Whether `deny` has an address or a range, which holds for the addresses of names too.
+  package var deniesAddresses: Bool {
+    deniedHosts.contains { pattern in
+      switch pattern {
+      case .exact(.address), .range: true
+      case .exact(.name), .below, .any: false
+      }
+    }
   }
 
   package func hasEntry(for host: HostPattern) -> Bool {

@@ -42,6 +42,7 @@ package final class AccessPolicy: Sendable {
     }
 
     if target.isUDPAroundTermination { return Decision(denial: .udpAroundTermination, rule: rule) }
+    if target.isKindClosed { return Decision(denial: .kindClosed, rule: rule) }
     let isVisitor = identity?.isVisitor ?? false
     if isVisitor, !target.isPublished { return Decision(denial: .notPublished, rule: rule) }
     let isOutsideAudience = !rule.admits(identity)

@@ -19,7 +19,7 @@ package struct Decision: Sendable {
   /// Whether the rule for the target's host and port lets the identity in, whatever the later checks say.
   package var passesMatchedRule: Bool {
     switch denial {
-    case .hostDenied, .unlisted, .portClosed, .udpAroundTermination, .notInAudience, .notPublished: false
+    case .hostDenied, .unlisted, .portClosed, .kindClosed, .udpAroundTermination, .notInAudience, .notPublished: false
     case .pathClosed, .plaintext, .notInAudienceOfNewPort, .address, nil: true
     }
   }
@@ -32,6 +32,8 @@ package enum Denial: Hashable, Sendable {
   case unlisted
   /// The host is listed, but only for other ports.
   case portClosed
+  /// The rule opens the port only for tunnels, or only for requests, and this is the other.
+  case kindClosed
   /// The rule lists the UDP port, but the gateway terminates TLS on the TCP port of that number.
   case udpAroundTermination
   case notInAudience
@@ -49,11 +51,21 @@ package enum Denial: Hashable, Sendable {
   package var outcome: Outcome {
     switch self {
     case .hostDenied, .unlisted, .portClosed, .udpAroundTermination, .notInAudience, .notInAudienceOfNewPort,
-      .pathClosed, .notPublished:
+      .kindClosed, .pathClosed, .notPublished:
       .notAllowed
     case .plaintext: .plaintextRefused
     case .address: .addressProhibited
     }
+  }
+
+  /// Whether a `not_allowed` record with this cause was refused by the access rules.
+  package static func isCause(_ text: String) -> Bool {
+    let denials: [Denial] = [
+      .hostDenied, .unlisted, .portClosed, .kindClosed, .udpAroundTermination, .notInAudience, .pathClosed,
+      .notPublished,
+    ]
+    let port = text.split(separator: " ").lazy.compactMap { UInt16($0) }.first ?? 0
+    return (denials + [.notInAudienceOfNewPort(port: port)]).contains { $0.cause == text }
   }
 
   /// The denial in words, for records and reports.
@@ -62,6 +74,7 @@ package enum Denial: Hashable, Sendable {
     case .hostDenied: "the host is in deny"
     case .unlisted: "no rule lists the host"
     case .portClosed: "the rule does not list the port"
+    case .kindClosed: "the rule's only excludes this kind of task"
     case .udpAroundTermination: "a terminated server takes no UDP on its TLS ports"
     case .notInAudience: "the rule does not allow the identity"
     case .plaintext: "the rule requires TLS"

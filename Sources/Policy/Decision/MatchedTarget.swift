@@ -2,13 +2,17 @@ package import SallyportWire
 
 /// A request's target together with the rules that match it. It is the same for every identity, so workers cache it.
 package final class MatchedTarget: Sendable {
-  /// The host and port, as the client asked for them.
+  /// What the client asked for.
+  package let requested: RequestTarget
+  /// The host and port that are judged. They are those that were asked for, but for the full name of a short one.
   package let server: Endpoint
+  /// Whether the client used a short name, which `dns.search` has completed.
+  package let usesShortName: Bool
   /// The scheme of a forwarded request's URL, or nil for a tunnel or a UDP flow.
   package let scheme: Scheme?
   package let transport: TransportProtocol
   package let match: RuleMatch
-  /// Where the request really goes. It differs from what was asked for only under `tls: upgrade` and `tls: offload`.
+  /// Where the request really goes. It differs from `server` only under `tls: upgrade` and `tls: offload`.
   package let origin: Origin
   /// Whether the gateway reads a tunnel to it.
   package let isTerminated: Bool
@@ -18,6 +22,8 @@ package final class MatchedTarget: Sendable {
   package let hasPublishedHost: Bool
   /// Whether it is a UDP port on which QUIC would go around `terminate`.
   let isUDPAroundTermination: Bool
+  /// Whether `only` keeps out this kind of task.
+  let isKindClosed: Bool
   /// Whether it is where visitors to its host are sent.
   let isPublished: Bool
   /// For a request whose scheme the rule changes, the rule that opens the port to which it goes.
@@ -25,19 +31,22 @@ package final class MatchedTarget: Sendable {
   /// The matching rule and `ruleOfNewPort`, as far as they have `paths`.
   let rulesWithPaths: [Rule]
 
-  init(_ target: RequestTarget, in accessList: AccessList) {
-    server = target.server
-    scheme = target.scheme
-    transport = target.transport
-    match = accessList.entry(for: server, over: transport)
+  init(_ requested: RequestTarget, at server: Endpoint, match: RuleMatch, in accessList: AccessList) {
+    self.requested = requested
+    self.server = server
+    self.match = match
+    usesShortName = server != requested.server
+    scheme = requested.scheme
+    transport = requested.transport
     let matched: Rule? = if case .open(let rule) = match { rule } else { nil }
     isUDPAroundTermination =
-      transport == .udp && matched.map { accessList.reachesTerminatedPort(target.server, under: $0) } == true
+      transport == .udp && matched.map { accessList.reachesTerminatedPort(server, under: $0) } == true
     // What follows is about TLS and HTTP, which the gateway does not look for in UDP.
     let rule = transport == .tcp ? matched : nil
-    let isTerminated = rule.map { accessList.terminates(target.server.host, under: $0) } ?? false
+    let isTerminated = rule.map { accessList.terminates(server.host, under: $0) } ?? false
     self.isTerminated = isTerminated
 
+    let target = RequestTarget(server, scheme: scheme)
     let newOrigin = rule.flatMap { Self.newOrigin(of: target, under: $0.tlsMode, isTerminated: isTerminated) }
     origin = newOrigin ?? Origin(scheme: scheme ?? .http, server: server)
     // Without an entry of its own, the new port is reached under the rule that sends the request there.
@@ -46,6 +55,8 @@ package final class MatchedTarget: Sendable {
     }
 
     let rules = ruleOfNewPort === rule ? [rule] : [rule, ruleOfNewPort]
+    let closingKind: Rule.Kind = scheme == nil ? .requests : .tunnels
+    isKindClosed = rules.contains { $0?.onlyKind == closingKind }
     rulesWithPaths = rules.compactMap(\.self).filter { $0.paths != nil }
     hasPaths = !rulesWithPaths.isEmpty
     let publishedPort = accessList.publication(of: server.host)?.publication.port

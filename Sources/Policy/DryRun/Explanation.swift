@@ -28,6 +28,8 @@ package struct Explanation: Codable, Sendable {
     let resource = target.scheme.map { _ in RequestedResource(method: method, url: path) }
     let run = DryRun(of: target, askingFor: resource, for: identity, under: policy)
     self.target = target.description
+    let nameNotes =
+      run.target.usesShortName ? ["`dns.search` completes \(target.server.host) to \(run.target.server.host)."] : []
     request = resource != nil && run.target.hasPaths ? "\(method) \(path)" : nil
     user = identity.user
     groups = identity.groups
@@ -38,7 +40,7 @@ package struct Explanation: Codable, Sendable {
       rule = nil
       wouldDeny = false
       reason = refusal.reason
-      notes = groupNotes
+      notes = nameNotes + groupNotes
       return
     }
     isAllowed = run.decision.denial == nil
@@ -49,7 +51,7 @@ package struct Explanation: Codable, Sendable {
     let conditions =
       Self.conditions(of: run, blocked: blocked) + Self.notesOnTermination(of: run, identity: identity)
       + (registry?.notes(on: identity) ?? [])
-    notes = groupNotes + (isAllowed ? conditions : [])
+    notes = nameNotes + groupNotes + (isAllowed ? conditions : [])
   }
 
   /// Adds the groups that the configuration or the registry would give the user, with notes on where they came from.
@@ -108,6 +110,9 @@ package struct Explanation: Codable, Sendable {
         ports.isEmpty
         ? "has no `\(transport == .tcp ? "ports" : "udp_ports")`" : "opens \(ports.listed) but not \(port)"
       return "\(subject) \(opening), and only the most specific host counts."
+    case .kindClosed:
+      let kind = run.target.scheme == nil ? Rule.Kind.requests : .tunnels
+      return "\(subject) has `only: \(kind.rawValue)` for \(port)."
     case .udpAroundTermination:
       return "\(subject) lists \(port), but the server is terminated there, and QUIC would go around that."
     case .notInAudience where rule.excepts(identity), .notInAudienceOfNewPort where rule.excepts(identity):

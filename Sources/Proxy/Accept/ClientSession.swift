@@ -59,7 +59,11 @@ package class ClientSession {
     guard let destination = worker.destinations.destination(of: request) else {
       throw Termination(.badRequest, cause: Self.problemWithTarget(of: request))
     }
-    record.task.request.recordURL(of: request, includingQuery: worker.logsQueries)
+    if destination.target.usesShortName {
+      record.task.request.recordURL(of: request, at: destination.target.server, includingQuery: worker.logsQueries)
+    } else {
+      record.task.request.recordURL(of: request, includingQuery: worker.logsQueries)
+    }
     return destination
   }
 

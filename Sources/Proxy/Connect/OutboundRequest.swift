@@ -62,7 +62,8 @@ package final class OutboundRequest: LiveTask {
     _ request: consuming RequestHead, _ permit: consuming Permit, timeout: Interval, bodyLimit: Int, on worker: Worker,
     completion: @escaping Completion
   ) {
-    if permit.destination.target.changesScheme { request.setOrigin(to: permit.origin) }
+    let target = permit.destination.target
+    if target.changesScheme || target.usesShortName { request.setOrigin(to: permit.origin) }
     let route = worker.upstreams.routes.request(to: permit.origin, under: permit.rule, switchesProtocols: false)
     connector = UpstreamConnector(along: route, with: permit, upstreams: worker.upstreams)
     self.request = request

@@ -28,11 +28,11 @@ final class Destination {
   /// The host and port as the client spelt them.
   fileprivate let authority: [UInt8]
 
-  init(_ target: RequestTarget, writtenAs authority: [UInt8], policy: AccessPolicy, counter: (String) -> RuleCounter) {
+  init(_ target: MatchedTarget, writtenAs authority: [UInt8], policy: AccessPolicy, counter: (String) -> RuleCounter) {
     self.policy = policy
-    self.target = policy.accessList.match(target)
+    self.target = target
     self.authority = authority
-    self.counter = self.target.ruleLabel.map(counter)
+    self.counter = target.ruleLabel.map(counter)
   }
 
   /// Decides a forwarded request.
@@ -76,20 +76,25 @@ struct DestinationCache {
     let scheme = isTunnel ? nil : request.scheme
     if let cached = cached(request.authority, scheme) { return cached }
     guard let server = request.target else { return nil }
-    return add(RequestTarget(server, scheme: scheme), writtenAs: request.authority)
+    return add(policy.accessList.match(RequestTarget(server, scheme: scheme)), writtenAs: request.authority)
   }
 
   /// Returns the destination of a UDP flow. It is not cached, since a flow is long and has no pooled connections.
   func udpDestination(of server: Endpoint) -> Destination {
-    Destination(RequestTarget(server, over: .udp), writtenAs: [], policy: policy, counter: recorder.counter)
+    uncached(policy.accessList.match(RequestTarget(server, over: .udp)))
   }
 
   /// Returns what a destination of an earlier configuration is under this one.
   mutating func successor(of previous: Destination) -> Destination {
-    guard previous.target.transport == .tcp else { return udpDestination(of: previous.target.server) }
+    let target = previous.target
+    guard target.transport == .tcp else { return uncached(policy.accessList.match(again: target)) }
     let authority = previous.authority
-    let target = RequestTarget(previous.target.server, scheme: previous.target.scheme)
-    return cached(authority.span, target.scheme) ?? add(target, writtenAs: authority.span)
+    if let cached = cached(authority.span, target.scheme), cached.target.server == target.server { return cached }
+    return add(policy.accessList.match(again: target), writtenAs: authority.span)
+  }
+
+  private func uncached(_ target: MatchedTarget) -> Destination {
+    Destination(target, writtenAs: [], policy: policy, counter: recorder.counter)
   }
 
   private func cached(_ authority: Bytes, _ scheme: Scheme?) -> Destination? {
@@ -98,7 +103,7 @@ struct DestinationCache {
   }
 
   /// Makes a destination, and caches it if a rule opens it. Clients choose the others, and could evict all the rest.
-  private mutating func add(_ target: RequestTarget, writtenAs authority: Bytes) -> Destination {
+  private mutating func add(_ target: MatchedTarget, writtenAs authority: Bytes) -> Destination {
     let destination = Destination(target, writtenAs: Array(authority), policy: policy, counter: recorder.counter)
     if case .open = destination.target.match, authority.count <= Self.longestAuthority {
       slots[Self.slot(of: authority, target.scheme)] = destination

@@ -25,7 +25,7 @@ struct Permit: ~Copyable {
     rule = other.rule
   }
 
-  /// The host and port that the client asked for.
+  /// The host and port that the client asked for, with a short name completed.
   var target: Endpoint { destination.target.server }
   /// Where the request really goes, which differs from `target` under `tls: upgrade`.
   var origin: Origin { destination.target.origin }

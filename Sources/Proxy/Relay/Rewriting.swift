@@ -44,6 +44,7 @@ extension RequestHead {
   /// Addresses the request to where it really goes, and returns the alias by which its client knows that server.
   @inline(__always) mutating func address(to target: MatchedTarget, from visitorsOrigin: OriginAlias?) -> OriginAlias? {
     var alias = visitorsOrigin
+    if target.usesShortName { completeShortName(of: target) }
     if target.changesScheme {
       setOrigin(to: target.origin)
       if alias == nil, target.scheme == .https {
@@ -53,6 +54,15 @@ extension RequestHead {
     alias?.translate(&self)
     if target.hasPublishedHost { fields.removeGatewayCookies() }
     return alias
+  }
+
+  /// Puts the full name into `Host`, since that is the site that was judged, and into the headers that a server compares
+  /// with `Host`. Its redirects to the full name need no translation, as that works for the client too.
+  private mutating func completeShortName(of target: MatchedTarget) {
+    guard let scheme = target.scheme else { return }
+    let origin = Origin(scheme: scheme, server: target.server)
+    setOrigin(to: origin)
+    OriginAlias(client: Origin(scheme: scheme, server: target.requested.server), server: origin)?.translate(&self)
   }
 
   mutating func prepareForServer(receivedOver httpProtocol: HTTPProtocol) {

@@ -117,14 +117,16 @@ final class TerminatedTunnel: ListedTunnel, HandshakeStep, TimerDelegate {
   }
 
   private func awaitHandshake(for serverName: String?) {
-    let host = destination.target.server.host
-    if let serverName, Host(serverName) != host {
+    let target = destination.target
+    // The client checks the certificate against the name that it uses, which may be the short one.
+    let host: Host? = if let serverName { Host(serverName) } else { target.requested.server.host }
+    guard let host, destination.policy.accessList.fullName(of: host) == target.server.host else {
       let alert = TLSAlert.accessDenied.record
       payload.send(alert.span)
-      let cause = "the ClientHello asks for \(Host(serverName)?.description ?? "a malformed name")"
+      let cause = "the ClientHello asks for \(host?.description ?? "a malformed name")"
       return close(with: Termination(.sniMismatch, cause: cause))
     }
-    guard case .open(let rule) = destination.target.match else { return }
+    guard case .open(let rule) = target.match else { return }
     worker.snapshot.terminationTLS.profile(of: host, under: rule, for: identity.user, on: worker.loop) {
       [self] result in
       guard isOpenTunnel else { return }

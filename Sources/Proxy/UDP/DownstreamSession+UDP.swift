@@ -10,7 +10,7 @@ extension DownstreamSession {
   func isForUDPFlow(_ request: borrowing RequestHead) -> Bool {
     guard request.kind == .udp else { return false }
     guard let addressee = request.target, addressee.host != dialledHost, addressee != request.udpTarget,
-      case .open = worker.snapshot.policy.accessList.entry(for: addressee)
+      case .open = worker.snapshot.policy.accessList.match(RequestTarget(addressee)).match
     else { return true }
     return false
   }
@@ -18,16 +18,15 @@ extension DownstreamSession {
   func openUDPFlow(_ request: borrowing RequestHead, on stream: any IncomingStream, since start: Instant) {
     let record = newRecord(.udp, start: start)
     record.task.traceID = TraceID(in: request.fields)
-    let server = request.udpTarget
-    record.task.request.recordUDPFlow(to: server)
+    let destination = request.udpTarget.map { worker.destinations.udpDestination(of: $0) }
+    record.task.request.recordUDPFlow(to: destination?.target.server)
     do throws(Termination) {
       guard request.method == .get, !request.hasBody else {
         throw Termination(.badRequest, cause: "an upgrade to connect-udp must be a GET without a body")
       }
-      guard let server else {
+      guard let destination else {
         throw Termination(.badRequest, cause: "the path of connect-udp must be \(RequestHead.udpTemplate)")
       }
-      let destination = worker.destinations.udpDestination(of: server)
       let identity = try admitSender(of: request, to: destination, noting: record)
       let permit = try authorize(request, of: identity, to: destination, noting: record)
       let allowance = datagramAllowance ?? DatagramAllowance()

@@ -29,7 +29,7 @@ private func runPAC(_ arguments: Arguments) throws(CommandFailure) {
 
 /// Returns the PAC file for these rules, and warns if it is too large.
 func pacScript(for accessList: AccessList, gateway: Endpoint, agent: Endpoint? = nil) -> String {
-  let script = PACFile(hosts: accessList.rules.map(\.host)).script(gateway: gateway, agent: agent)
+  let script = PACFile(for: accessList).script(gateway: gateway, agent: agent)
   if script.utf8.count >= PACFile.chromiumSizeLimit {
     Terminal.note("warning: the file is over 1 MiB, which Chromium won't load; list domains as \"*.suffix\"")
   }
