@@ -34,6 +34,9 @@ package struct UserDirectory: Sendable {
     }
   }
 
+  /// The users with a token that inherits the directory's groups.
+  package var usersWithLinkedTokens: Set<String> { Set(tokens.values.filter(\.isLinked).map(\.user)) }
+
   /// Whether one of the user's tokens inherits the directory's groups.
   func hasLinkedToken(of user: String) -> Bool {
     tokens.values.contains { $0.isLinked && $0.user == user }

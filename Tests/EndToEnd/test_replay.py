@@ -6,9 +6,9 @@ import json
 import pytest
 
 from harness.commands import command
-from harness.configuration import STAFF_TOKEN, change_configuration, rule, token_entry, write_configuration
+from harness.configuration import STAFF_TOKEN, change_configuration, on_loopback, rule, token_entry, write_configuration
 from harness.gateway import Gateway
-from harness.origins import Nginx
+from harness.origins import NAME, Nginx
 from harness.processes import run
 from harness.squid import CREDENTIALS, Squid
 from harness.tools import curl
@@ -55,14 +55,52 @@ def test_our_own_log(lab):
     ]
 
 
-def test_a_log_that_squid_wrote(lab):
+def openings(report):
+    return sorted((each["verdict"], each["target"], each["users"]) for each in report["allowedGroups"])
+
+
+def test_what_we_refused_and_the_file_would_allow(lab):
     origin = Nginx(lab)
-    squid = Squid(lab)
-    through = ["curl", "--disable", "--silent", "--proxy", squid.url]
+    lab.dns.publish("moved.test", "127.0.0.1")
+    others = [rule(origin, host="moved.test"), rule(origin, host="secure.test", tls="required")]
+    gateway = Gateway(lab, servers=[rule(origin), *others], dns=on_loopback(NAME, "new.test", "secure.test"))
+    gateway.client("h2", certificate="bob").get(origin.url())
+    gateway.client("h2", certificate=None).get(origin.url())
+    for host in ("new.test", "moved.test", "secure.test"):
+        gateway.client("h2").get(origin.url(host=host))
+    gateway.records(5)
+    alice = ["alice@corp.example"]
+    # Only DNS knows whether this name still has an address that is prohibited.
+    moved = ("possiblyAllowed", f"http://moved.test:{origin.port}", alice)
+
+    assert openings(replay(gateway.file, gateway.log)) == [moved]
+    change_configuration(gateway.file, servers=[rule(origin, host="*.test", allow="everyone")])
+    report = replay(gateway.file, gateway.log)
+
+    assert openings(report) == [
+        ("allowed", f"http://{origin.authority}", ["bob"]),
+        ("allowed", f"http://new.test:{origin.port}", alice),
+        ("allowed", f"http://secure.test:{origin.port}", alice),
+        moved,
+    ]
+    assert (report["replayed"], report["passedOver"], report["groups"]) == (0, 5, [])
+    result = command(gateway.file, "check", "--replay", gateway.log)
+    assert result.returncode == 0
+    assert "Of 4 that were refused, it would allow 3." in result.stdout
+
+
+@pytest.mark.parametrize("log_format", ["squid", "common", "combined"])
+def test_a_log_that_squid_wrote(lab, log_format):
+    origin = Nginx(lab)
+    squid = Squid(lab, log_format=log_format)
+    # A client chooses these, and they must not pass for the result.
+    headers = ["--user-agent", 'odd" TCP_DENIED:HIER_NONE "\\', "--referer", "http://a.test/ TCP_DENIED:X"]
+    through = ["curl", "--disable", "--silent", *headers, "--proxy", squid.url]
     run(*through, origin.url())
     for options in ([origin.url()], ["--proxytunnel", origin.url()], [origin.url(host="sub.app.test")]):
         run(*through, "--proxy-user", CREDENTIALS, *options)
-    wait_until(lambda: squid.log.read_text().count("\n") >= 4, "Squid's log")
+    run(*through, "--proxy-user", CREDENTIALS, origin.url(host="127.0.0.2"))
+    wait_until(lambda: squid.log.read_text().count("\n") >= 5, "Squid's log")
     file = write_configuration(lab, servers=[rule(origin)])
 
     report = replay(file, squid.log)
@@ -76,6 +114,10 @@ def test_a_log_that_squid_wrote(lab):
     assert "lacks the groups of 3" in command(file, "check", "--replay", squid.log).stdout
     change_configuration(file, groups={"staff": "gateway"})
     assert [each["target"] for each in replay(file, squid.log)["groups"]] == [f"http://sub.{origin.authority}"]
+    assert (report["refusedThen"], openings(report)) == (1, [])
+    for allow, verdict in (("user:gateway", "allowed"), ("group:ops", "possiblyAllowed")):
+        change_configuration(file, servers=[rule(origin, host="127.0.0.2", allow=allow)])
+        assert openings(replay(file, squid.log)) == [(verdict, f"http://127.0.0.2:{origin.port}", ["gateway"])]
 
 
 def test_stdin_with_odd_users_and_lines_that_cannot_be_read(lab):

@@ -38,6 +38,9 @@ package struct DryRun: Sendable {
       decision = Decision(denial: .address(prohibition), rule: rule, wouldDeny: decision.wouldDeny)
     }
   }
+
+  /// Whether the request passes only if DNS gives an address that the address check permits.
+  package var dependsOnDNS: Bool { addresses.permitted.isEmpty && !addresses.unresolved.isEmpty }
 }
 
 /// The addresses at which a server would be dialled, sorted by what the address check says of them.

@@ -12,7 +12,7 @@ extension Command {
 extension Option {
   fileprivate static let replay = Option(
     flag: "--replay", valueName: "LOG",
-    help: "List what the file would refuse of the traffic in our log or Squid's access log; - is stdin")
+    help: "List what the file would newly refuse or allow of the traffic in our log or Squid's; - is stdin")
   fileprivate static let login = Option(
     flag: "--login", help: "Also try the gateway's Kerberos login at the KDC")
 }

@@ -5,16 +5,19 @@ import SallyportWire
 
 /// Works out what a configuration would do with requests from a log.
 struct ReplayEvaluator {
-  /// How sure it is that a request would be refused.
+  /// What would become of a request, and how sure that is. The last two are for one that was refused at the time.
   enum Conclusion: String, Encodable, CaseIterable {
     case refused
     /// It depends on a user or on groups that the log lacks.
     case undecided
     /// It would be refused, but for `enforce: false`.
     case wouldDeny
+    case allowed
+    /// It would pass for some of the users, groups or addresses that the log lacks.
+    case possiblyAllowed
   }
 
-  /// Why a request would no longer pass. The report groups requests by this.
+  /// Why a request would fare otherwise than it did. The report groups requests by this.
   struct Finding: Hashable {
     var verdict: Conclusion = .refused
     let outcome: String
@@ -25,11 +28,15 @@ struct ReplayEvaluator {
   private let configuration: ConfigurationOutline
   private let policy: AccessPolicy
   private let tokenGroups: [String: Set<Set<String>>]
+  private let usersWithLinkedTokens: Set<String>
+  private let deniesAddresses: Bool
 
   init(_ configuration: ConfigurationOutline) throws(CommandFailure) {
     self.configuration = configuration
     policy = try configuration.accessPolicy()
     tokenGroups = configuration.userDirectory.tokenGroups(atUnixTime: Instant.unixTime)
+    usersWithLinkedTokens = configuration.userDirectory.usersWithLinkedTokens
+    deniesAddresses = configuration.accessList.deniesAddresses
   }
 
   /// Returns what would go wrong, or nil if the request would still pass.
@@ -69,6 +76,37 @@ struct ReplayEvaluator {
       verdict: run.isOutsideAudience ? .undecided : .wouldDeny, outcome: Outcome.notAllowed.rawValue,
       rule: rule.label,
       reason: dependsOnMissingData ? Self.missingData(in: request) : "the rule does not allow the identity")
+  }
+
+  /// Returns why a request that was refused would now pass, or nil if it would still be refused.
+  func opening(for request: LoggedRequest) -> Finding? {
+    let obstacle = finding(for: request)
+    guard let target = request.target, obstacle?.verdict != .refused else { return nil }
+    let (identity, hasAllGroups) = identity(of: request)
+    let run = DryRun(of: target, askingFor: request.resource, for: identity, under: policy, resolved: request.address)
+    func opening(_ verdict: Conclusion, _ reason: String) -> Finding {
+      Finding(verdict: verdict, outcome: Outcome.ok.rawValue, rule: run.target.ruleLabel, reason: reason)
+    }
+    guard run.decision.denial == nil, let rule = run.decision.rule else {
+      // What stays refused to a user whose groups are all known is no opening, whatever else the log lacks.
+      return hasAllGroups ? nil : obstacle.map { opening(.possiblyAllowed, $0.reason) }
+    }
+    let lacksGroups = !hasAllGroups || usersWithLinkedTokens.contains(identity.user)
+    if let exceptions = rule.exceptions, rule.isEnforced, lacksGroups,
+      !exceptions.groups.isEmpty || request.user == nil
+    {
+      return opening(.possiblyAllowed, Self.missingData(in: request))
+    }
+    if run.dependsOnDNS, mayBeRefusedForAddress(request, under: rule) {
+      return opening(.possiblyAllowed, "the log lacks the server's address")
+    }
+    return opening(.allowed, run.decision.wouldDeny ? "the rule has enforce: false" : "the rule allows the identity")
+  }
+
+  /// Whether the server's address may have been the reason for a refusal, and may be so again. Squid logs no reason.
+  private func mayBeRefusedForAddress(_ request: LoggedRequest, under rule: Rule) -> Bool {
+    guard case .unknown = request.credential else { return request.wasAddressProhibited }
+    return deniesAddresses || rule.networks.contains { !$0.description.hasSuffix("/0") }
   }
 
   private static func missingData(in request: LoggedRequest) -> String {
