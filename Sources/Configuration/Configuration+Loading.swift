@@ -113,7 +113,9 @@ extension Configuration {
       ofURLs: [publicURL?.description, admin?.signIn?.url, directory?.oidc?.issuer].compactMap(\.self),
       certificates: [tls.chain.first, admin?.credential?.leaf, backend?.credential?.leaf].compactMap(\.self),
       hasPublicURL: publicURL != nil, among: servers)
-    accessList = AccessList(rules: servers.rules, deny: deniedHosts, sealedHosts: sealedHosts)
+    accessList = AccessList(
+      rules: servers.rules, deny: deniedHosts, sealedHosts: sealedHosts,
+      search: SearchDomains(dns.search, hosts: dns.hosts))
     channels = try Channels(setting: top.optional("channels"))
     assertions = try Assertions(setting: top.optional("assertions"))
     if backend == nil, servers.rules.contains(where: { $0.signOn == .assertion }) {

@@ -9,6 +9,7 @@ enum Sallyport {
     .initialize,
     .serve,
     .check,
+    .importSquid,
     .schema,
     .explain,
     .whoCan,

@@ -7,7 +7,7 @@ struct ServerEntry {
   /// The keys that are about TLS and HTTP, and so mean nothing for UDP.
   private static let keysForTCP = [
     "tls", "protocol", "push", "client_certificate", "pins", "identity", "service_principal", "terminate", "paths",
-    "publish",
+    "publish", "only",
   ]
 
   let setting: Setting
@@ -37,6 +37,7 @@ struct ServerEntry {
     let isTerminated = terminationCertificate == nil ? try section["terminate"]?.flag() ?? false : true
     rule = try Rule(
       host: host, ports: ports, udpPorts: udpPorts,
+      onlyKind: (section["only"]?.keyword(among: Rule.Kind.allCases.map(\.rawValue))).flatMap(Rule.Kind.init),
       audience: Audience(setting: section.required("allow", example: "[group:staff]")),
       exceptions: section["except"].map(Audience.init(setting:)),
       isEnforced: section["enforce"]?.flag() ?? true,
@@ -91,6 +92,9 @@ struct ServerEntry {
     if !rule.isTerminated, let dependentKey = section["paths"] ?? publish ?? offload {
       throw dependentKey.diagnostic(
         "the gateway can't read the requests in a sealed tunnel", fix: "add `terminate: true`")
+    }
+    if rule.isTerminated, let only = section["only"] {
+      throw only.diagnostic("a terminated tunnel carries nothing but requests", fix: "remove `only` or `terminate`")
     }
     if offload != nil, let unused = section["pins"] ?? section["client_certificate"] {
       throw unused.diagnostic("`tls: offload` makes no TLS connection to the server", fix: "remove one of the two")

@@ -45,7 +45,10 @@ extension AccessList {
       case .below, .any: [.name(rule.label)]
       case .range(let range): [.address(range.first), .address(range.last)]
       }
-    return hosts.map { match(RequestTarget(Endpoint($0, port: port), over: transport)) }.first {
+    let targets = hosts.map { Endpoint($0, port: port) }.map {
+      rule.onlyKind == .requests ? RequestTarget($0, scheme: .https) : RequestTarget($0, over: transport)
+    }
+    return targets.map(match).first {
       if case .open(let matched) = $0.match { matched === rule } else { false }
     }
   }

@@ -97,6 +97,8 @@ def configuration_with(path, value, section=()):
     required = next((REQUIRED_KEYS[ending] for ending in endings if ending in REQUIRED_KEYS), {})
     if not section and path[0] in ("directory", "portal"):
         required = required | {"registry": REQUIRED_KEYS["registry"], "public_url": "https://gateway.test"}
+    if (*section, path[0]) == ("servers", "only"):
+        required = required | {"terminate": False}
     if required is PAIR and path[0] not in PAIR:
         required = {"pkcs12": "absent.p12"}
     return required | {path[0]: configuration_with(path[1:], value, (*section, path[0]))}
