@@ -88,7 +88,10 @@ extension Configuration {
     }
     let history = try History(setting: top.optional("history"))
     self.history = hasRegistry ? history : nil
-    if !hasRegistry, let needy = top["directory"] ?? top["portal"] ?? (history == nil ? nil : top["history"]) {
+    if !hasRegistry, history != nil, let section = top["history"] {
+      context.warn(section.diagnostic("no history is kept without a registry", fix: "add `registry`"))
+    }
+    if !hasRegistry, let needy = top["directory"] ?? top["portal"] {
       throw needy.diagnostic("it needs a registry", fix: "add `registry`, as `sallyport init` writes it")
     }
     directory = try top["directory"].map { setting throws(Diagnostic) in

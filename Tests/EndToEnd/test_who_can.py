@@ -102,3 +102,13 @@ def test_a_closed_port_an_upgraded_one_and_an_unenforced_rule_are_told_as_they_a
     assert ways(gateway, f"{NAME}:443") == {"tina": ["token"]}
     assert "not enforced" in command(gateway.file, "who-can", f"{NAME}:81").stdout
     assert command(gateway.file, "who-can", "*.test").returncode == 2
+
+
+def test_a_short_name_is_asked_about_and_reported_as_its_full_name(lab):
+    origin = Nginx(lab)
+    gateway = registry_gateway(lab, servers=[rule(origin, only="requests")], dns={"search": "test"})
+    assert gateway.client("h2").get(origin.url(host="app")).status == 200
+
+    assert json_output(gateway, "who-can", f"app:{origin.port}")["target"] == origin.authority
+    assert ways(gateway, f"app:{origin.port}") == {"tina": ["token"]}
+    assert [row["server"] for row in json_output(gateway, "report", "--server", "app")["access"]] == [origin.authority]

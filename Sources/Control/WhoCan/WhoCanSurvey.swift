@@ -131,6 +131,9 @@ struct WhoCanSurvey {
       notes.append(
         "The rule's `paths` may keep some of these users from parts of the server. Ask about a URL for those.")
     }
+    if !question.open.isEmpty, question.open.allSatisfy(\.dependsOnDNS) {
+      notes.append("DNS was not asked, so the server's addresses are still to be checked.")
+    }
     return notes
   }
 }
