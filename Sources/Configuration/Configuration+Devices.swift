@@ -64,12 +64,20 @@ extension Configuration {
 
   /// The holder of an admin token, or of a session in the console.
   package struct Administrator: Sendable {
-    package let name: String
-    package let isReadOnly: Bool
+    /// What an administrator may do. Each may do all that those after it may.
+    package enum Access: String, CaseIterable, Sendable {
+      case full
+      /// Also blocks devices, and issues keys without groups, for users who exist and are not protected.
+      case helpdesk
+      case readOnly = "read-only"
+    }
 
-    package init(name: String, isReadOnly: Bool) {
+    package let name: String
+    package let access: Access
+
+    package init(name: String, access: Access) {
       self.name = name
-      self.isReadOnly = isReadOnly
+      self.access = access
     }
   }
 }

@@ -10,6 +10,8 @@ package struct Configuration: Sendable {
     /// The administrators, by the SHA-256 of their tokens. Without these and `signIn` the API is off.
     package let administrators: [Digest: Administrator]
     package let signIn: ConsoleSignIn?
+    /// Those whom the helpdesk can't act on, beside all who have access to the console.
+    package let protected: Audience
     /// The listener's certificate and key. Nil for plain HTTP.
     package let credential: CertifiedKey?
   }

@@ -87,6 +87,19 @@ def test_access_follows_the_users_present_groups_and_the_configuration(console):
     assert console.redeem("any").status == 404
 
 
+def test_the_helpdesk_list_gives_more_than_read_only_and_less_than_full(console):
+    console.configure(helpdesk=["group:helpdesk"])
+    token = console.sign_in("helpdesk")
+    console.admin.api("POST", "users", {"user": "caller"})
+
+    assert console.admin.request("GET", "/api/v1/devices", token).headers["sallyport-access"] == "helpdesk"
+    for user, status in [("caller", 200), (console.site.name, 403)]:
+        assert console.admin.request("POST", "/api/v1/access-keys", token, {"user": user}).status == status
+
+    console.admin.api("PATCH", f"users/{console.site.name}/groups", {"add": ["admins"]})
+    assert console.admin.request("POST", "/api/v1/access-keys", token, {"user": console.site.name}).status == 200
+
+
 def test_a_refused_sign_in_still_takes_the_lost_group_from_an_open_session(console):
     token = console.sign_in("admins")
 

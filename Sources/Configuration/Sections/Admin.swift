@@ -1,8 +1,9 @@
 import SallyportCrypto
+import SallyportPolicy
 import SallyportWire
 
 extension Configuration.Admin {
-  static let keys = ["listen", "token_file", "tokens", "sign_in", "tls"]
+  static let keys = ["listen", "token_file", "tokens", "sign_in", "protected", "tls"]
 
   init(setting: Setting, beside deviceListener: SocketAddress, hasProvider: Bool, in context: LoadContext)
     throws(Diagnostic)
@@ -21,6 +22,7 @@ extension Configuration.Admin {
     signIn = try section["sign_in"].map { setting throws(Diagnostic) in
       try Configuration.ConsoleSignIn(setting: setting, hasProvider: hasProvider)
     }
+    protected = try Audience(people: section.optional("protected"), whoAre: "protected")
     credential = try section["tls"].flatMap { files throws(Diagnostic) in
       try CertificateAndKey(setting: files, in: context).credential
     }

@@ -7,18 +7,27 @@ extension Configuration {
     /// The console's address, with a slash at its end. It is the only one to which a sign-in returns.
     package let url: String
     package let full: Audience
+    package let helpdesk: Audience
     package let readOnly: Audience
+
+    /// Returns the widest access that one of the lists gives an identity, or nil if none names it.
+    package func access(of identity: Identity) -> Administrator.Access? {
+      if full.includes(identity) { return .full }
+      if helpdesk.includes(identity) { return .helpdesk }
+      return readOnly.includes(identity) ? .readOnly : nil
+    }
   }
 }
 
 extension Configuration.ConsoleSignIn {
   init(setting: Setting, hasProvider: Bool) throws(Diagnostic) {
-    let section = try setting.section(keys: ["url", "full", "read_only"])
+    let section = try setting.section(keys: ["url", "full", "helpdesk", "read_only"])
     url = try Self.url(section.required("url", example: "http://127.0.0.1:9090"))
-    full = try Self.people(section.optional("full"))
-    readOnly = try Self.people(section.optional("read_only"))
-    guard full != Audience() || readOnly != Audience() else {
-      throw setting.diagnostic("it gives nobody access", fix: "add `full: [group:NAME]` or `read_only: [group:NAME]`")
+    full = try Audience(people: section.optional("full"), whoAre: "administrators")
+    helpdesk = try Audience(people: section.optional("helpdesk"), whoAre: "administrators")
+    readOnly = try Audience(people: section.optional("read_only"), whoAre: "administrators")
+    guard [full, helpdesk, readOnly].contains(where: { $0 != Audience() }) else {
+      throw setting.diagnostic("it gives nobody access", fix: "add `full: [group:NAME]`, `helpdesk` or `read_only`")
     }
     guard hasProvider else {
       throw setting.diagnostic("there is no provider to sign in through", fix: "add `directory.oidc`")
@@ -43,12 +52,14 @@ extension Configuration.ConsoleSignIn {
     }
     return text.hasSuffix("/") ? text : text + "/"
   }
+}
 
-  private static func people(_ setting: Setting) throws(Diagnostic) -> Audience {
-    let audience = try Audience(setting: setting)
-    guard !audience.isEveryone, audience.apps.isEmpty else {
-      throw setting.diagnostic("only groups and users can be administrators", fix: "write group:NAME or user:NAME")
+extension Audience {
+  /// Reads a list that may name only groups and users. `role` completes "only groups and users can be ...".
+  init(people setting: Setting, whoAre role: String) throws(Diagnostic) {
+    try self.init(setting: setting)
+    guard !isEveryone, apps.isEmpty else {
+      throw setting.diagnostic("only groups and users can be \(role)", fix: "write group:NAME or user:NAME")
     }
-    return audience
   }
 }

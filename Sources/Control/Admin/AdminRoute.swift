@@ -29,16 +29,19 @@ struct AdminRoute: Service, Sendable {
     AdminRoute(.get, "/api/v1/servers", ServerList.serve),
     AdminRoute(.get, "/api/v1/nodes", NodeAPI.list),
     AdminRoute(.get, "/api/v1/explain", LiveExplanation.serve),
+    AdminRoute(.get, "/api/v1/rules", RuleList.serve),
+    AdminRoute(.get, "/api/v1/search", Search.serve),
+    AdminRoute(.get, "/api/v1/person", PersonSummary.serve),
     AdminRoute(.post, "/api/v1/reload", ProcessAPI.reload),
     AdminRoute(.post, "/api/v1/upgrade", ProcessAPI.upgrade),
     AdminRoute(.get, "/api/v1/access-keys", AccessKeyAPI.list),
-    AdminRoute(.post, "/api/v1/access-keys", AccessKeyAPI.issue),
-    AdminRoute(.delete, "/api/v1/access-keys/*", AccessKeyAPI.revoke),
+    AdminRoute(.post, "/api/v1/access-keys", AccessKeyAPI.issue, forHelpdesk: AccessKeyAPI.issueForHelpdesk),
+    AdminRoute(.delete, "/api/v1/access-keys/*", AccessKeyAPI.revoke, forHelpdesk: AccessKeyAPI.revokeForHelpdesk),
     AdminRoute(.get, "/api/v1/devices", DeviceAPI.list),
     AdminRoute(.post, "/api/v1/devices", DeviceAPI.enrol),
     AdminRoute(.get, "/api/v1/devices/*", DeviceAPI.show),
     AdminRoute(.post, "/api/v1/devices/*/unlock-key", DeviceAPI.issueUnlockKey),
-    AdminRoute(.post, "/api/v1/devices/*/*", DeviceAPI.act),
+    AdminRoute(.post, "/api/v1/devices/*/*", DeviceAPI.act, forHelpdesk: HelpdeskBlocks.blockDevice),
     AdminRoute(.get, "/api/v1/relay-settings", DeviceAPI.showRelaySettings),
     AdminRoute(.get, "/api/v1/disabled-users", UserAPI.listDisabled),
     AdminRoute(.post, "/api/v1/users/*/disable", UserAPI.disable),
@@ -52,7 +55,8 @@ struct AdminRoute: Service, Sendable {
     AdminRoute(.patch, "/api/v1/users/*/groups", UserGroupsAPI.change),
     AdminRoute(.get, "/api/v1/groups", GroupAPI.list),
     AdminRoute(.patch, "/api/v1/groups/*", GroupAPI.change),
-    AdminRoute(.post, "/api/v1/users/*/devices/*", UserAPI.actOnDevices),
+    AdminRoute(
+      .post, "/api/v1/users/*/devices/*", UserAPI.actOnDevices, forHelpdesk: HelpdeskBlocks.blockDevicesOfUser),
     AdminRoute(.post, "/api/v1/user-syncs", SyncAPI.syncUsers),
     AdminRoute(.post, "/api/v1/directory-syncs", SyncAPI.syncDirectory),
     AdminRoute(.get, "/api/v1/directory-syncs/latest", SyncAPI.showLatest),
@@ -65,11 +69,14 @@ struct AdminRoute: Service, Sendable {
   /// The segments of the path. A `*` stands for any one segment.
   private let segments: [Substring]
   private let handler: Handler
+  /// What serves the helpdesk in place of `handler`. A route that changes something refuses the helpdesk without one.
+  private let helpdeskHandler: Handler?
 
-  init(_ method: Method, _ path: String, _ handler: @escaping Handler) {
+  init(_ method: Method, _ path: String, _ handler: @escaping Handler, forHelpdesk helpdeskHandler: Handler? = nil) {
     self.method = method
     segments = path.split(separator: "/")
     self.handler = handler
+    self.helpdeskHandler = helpdeskHandler
   }
 
   static func tls(in profiles: ServiceTLS) -> TLSServerProfile? { profiles.admin }
@@ -106,13 +113,17 @@ struct AdminRoute: Service, Sendable {
   private static func serve(
     _ request: LocalRequest, as administrator: Configuration.Administrator, gateway: any RunningGateway
   ) throws(LocalRequestError) {
-    guard !administrator.isReadOnly || request.method == .get || request.method == .head else {
-      throw LocalRequestError(403, "This token is read-only.")
-    }
     var request = request
     request.actor = administrator.name
-    request.isReadOnly = administrator.isReadOnly
-    try route(for: request).handler(request, gateway)
+    request.access = administrator.access
+    if request.method == .get || request.method == .head { return try route(for: request).handler(request, gateway) }
+    switch administrator.access {
+    case .full: try route(for: request).handler(request, gateway)
+    case .helpdesk:
+      guard let handler = try route(for: request).helpdeskHandler else { throw .notForHelpdesk }
+      try handler(request, gateway)
+    case .readOnly: throw LocalRequestError(403, "This token is read-only.")
+    }
   }
 
   private static func route(for request: LocalRequest) throws(LocalRequestError) -> AdminRoute {

@@ -11,9 +11,14 @@ enum LiveExplanation {
     else { throw LocalRequestError(400, "Give a target and a user, as in ?target=wiki.corp.example:443&user=alice.") }
     let snapshot = gateway.snapshot
     let configuration = snapshot.configuration
-    let identity = Identity(user: user, groups: request.parameters("group"), app: request.parameter("app"))
     let registryCache = gateway.control.registryCache
-    let devices = registryCache.deviceIDs(of: user).compactMap { registryCache.device($0)?.device }
+    let chosen = try request.parameter("device", "one of the user's") { id in
+      registryCache.device(id).flatMap { CaselessName(user).matches($0.device.user) ? $0.device : nil }
+    }
+    let app = chosen?.app ?? request.parameter("app")
+    let identity = Identity(user: user, groups: request.parameters("group"), app: app)
+    let devices =
+      chosen.map { [$0] } ?? registryCache.deviceIDs(of: user).compactMap { registryCache.device($0)?.device }
     // Of several spellings, the one that is asked for counts.
     let owner =
       devices.first { $0.user == user }?.userID.flatMap(registryCache.user(id:)) ?? registryCache.user(named: user)

@@ -16,9 +16,13 @@ struct Page<Entry: Encodable & Sendable>: Encodable, Sendable {
   private let next: String?
 
   init(_ name: String, _ entries: [Entry], for request: PageRequest, id: (Entry) -> String) {
+    self.init(name, entries, next: entries.count == request.limit ? entries.last.map(id) : nil)
+  }
+
+  init(_ name: String, _ entries: [Entry], next: String?) {
     self.name = name
     self.entries = entries
-    next = entries.count == request.limit ? entries.last.map(id) : nil
+    self.next = next
   }
 
   func encode(to encoder: any Encoder) throws {

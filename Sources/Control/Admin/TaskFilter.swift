@@ -5,6 +5,8 @@ import SallyportWire
 /// The query parameters that select tasks. A task must match all that are given.
 struct TaskFilter: Sendable {
   private let id: String?
+  /// The start of a task's id.
+  private let reference: String?
   private let user: CaselessName?
   private let rule: String?
   private let server: (host: Host, port: UInt16?)?
@@ -13,6 +15,7 @@ struct TaskFilter: Sendable {
 
   init(_ request: LocalRequest) throws(LocalRequestError) {
     id = request.parameter("id")?.lowercased()
+    reference = request.parameter("reference")?.lowercased()
     user = request.parameter("user").map(CaselessName.init)
     rule = request.parameter("rule")?.lowercased()
     server = try request.parameter("server", "a host, with or without a port") { text in
@@ -30,6 +33,7 @@ struct TaskFilter: Sendable {
 
   func matches(_ task: borrowing TaskMetrics) -> Bool {
     if let id, id != task.id.description, id != task.traceID?.hex, id != task.tunnelID?.description { return false }
+    if let reference, !task.id.description.hasPrefix(reference) { return false }
     if let user, !user.matches(task.user) { return false }
     if let rule, rule != task.rule { return false }
     if let kind, kind != task.kind { return false }

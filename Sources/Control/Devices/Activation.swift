@@ -71,6 +71,9 @@ struct Activation {
       try control.rateLimits.admitWrite(by: id)
     }
     let owner = try Self.owner(of: key, in: transaction)
+    guard try !transaction.isBeyondHelpdesk(key, of: owner, under: snapshot.configuration) else {
+      throw Mismatch(cause: "the key \(key.id) is from the helpdesk, and its user is protected by now")
+    }
     var device = earlier ?? transaction.newDevice(id: id, for: owner, ownGroups: key.groups, app: app)
     device.name = key.deviceName ?? claims?.name
     device.os = claims?.os

@@ -1,3 +1,4 @@
+import SallyportConfiguration
 import SallyportCrypto
 import SallyportDeviceProtocol
 import SallyportProxy
@@ -19,8 +20,8 @@ struct LocalRequest {
   var actor = ""
   /// The device's user or the server that sent it, or nil on the admin listener.
   var sender: Requester?
-  /// Whether the administrator's token is read-only. Responses say so, which lets the console leave out its buttons.
-  var isReadOnly = false
+  /// The administrator's access. Responses name one that is not full, which lets the console leave out its buttons.
+  var access: Configuration.Administrator.Access?
   /// Called with each error that is sent by `fail` or `catchingErrors`.
   var onFailure: (LocalRequestError) -> Void = { _ in }
   /// Sends errors in place of `respond(_:_:header:)`, for a protocol whose errors are not plain text.
@@ -121,7 +122,7 @@ struct LocalRequest {
   func respond(status: Int = 200, type: String, body: Bytes, headers: [(name: StaticString, value: String)] = []) {
     var head = ResponseHead(status: status)
     head.fields.append("Cache-Control", "no-store")
-    if isReadOnly { head.fields.append(.access, "read-only") }
+    if let access, access != .full { head.fields.append(.access, access.rawValue) }
     for header in headers { head.fields.append(header.name, header.value) }
     stream.sendResponse(head, to: method, type: type, body: body)
   }

@@ -1,5 +1,6 @@
 import SallyportCrypto
 package import SallyportPolicy
+import SallyportWire
 
 private let columns =
   "id, user_name, group_names, app, created, expiry, is_revoked, device, user_id, signed_in, device_name"
@@ -32,11 +33,18 @@ extension Registry {
     try database.accessKeys("WHERE expiry > ? AND \(isUnused) ORDER BY id", SQLParameter(now))
   }
 
-  package func accessKeys(user: String?, page: PageRequest) throws(RegistryError) -> [AccessKey] {
+  package func accessKeys(user: String?, state: AccessKey.State? = nil, page: PageRequest) throws(RegistryError)
+    -> [AccessKey]
+  {
     try database.page(page, of: "access_keys", for: user, id: \.id) { variant throws(RegistryError) in
       try database.accessKeys(
-        "WHERE id > ?1 AND \(variant == nil ? "?2 IS NULL" : "user_name = ?2") ORDER BY id LIMIT ?3",
-        SQLParameter(page.after ?? ""), SQLParameter(variant), SQLParameter(page.limit))
+        """
+        WHERE id > ?1 AND \(variant == nil ? "?2 IS NULL" : "user_name = ?2") AND (?4 IS NULL OR ?4 = CASE
+          WHEN device IS NOT NULL THEN 'used' WHEN is_revoked = 1 THEN 'revoked' WHEN expiry <= ?5 THEN 'expired'
+          ELSE 'unused' END)
+        ORDER BY id LIMIT ?3
+        """, SQLParameter(page.after ?? ""), SQLParameter(variant), SQLParameter(page.limit),
+        SQLParameter(state?.rawValue), SQLParameter(Instant.unixTime))
     }
   }
 }

@@ -111,6 +111,7 @@ enum Schema {
     CREATE INDEX incidents_by_kind ON incidents (kind, time);
     CREATE INDEX incidents_by_user ON incidents (user_key, time, host, outcome);
     CREATE INDEX incidents_by_host ON incidents (host, time);
+    ALTER TABLE access_keys ADD COLUMN is_from_helpdesk INTEGER;
     """,
   ]
 

@@ -13,7 +13,7 @@ extension Option {
   fileprivate static let group = Option(
     flag: "--group", valueName: "GROUP", help: "A group that the token belongs to", isRepeatable: true)
   fileprivate static let admin = Option(
-    flag: "--admin", valueName: "ACCESS", help: "Make a named token for the admin API: full or read-only")
+    flag: "--admin", valueName: "ACCESS", help: "Make a named token for the admin API: full, helpdesk or read-only")
 }
 
 /// A new client token, with its entry for `clients.tokens`.
@@ -52,7 +52,9 @@ private struct NewAdminToken: Encodable {
 }
 
 private func issueAdminToken(_ arguments: Arguments, access: String) throws(CommandFailure) {
-  guard ["full", "read-only"].contains(access) else { throw arguments.usageError("--admin takes full or read-only") }
+  guard Configuration.Administrator.Access(rawValue: access) != nil else {
+    throw arguments.usageError("--admin takes full, helpdesk or read-only")
+  }
   guard !arguments.has(.group) else { throw arguments.usageError("an admin token has no groups") }
   let issued = NewAdminToken(name: arguments.operands[0], access: access)
   if arguments.has(.json) { return try Terminal.print(json: issued) }

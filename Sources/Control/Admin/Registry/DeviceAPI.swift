@@ -23,7 +23,7 @@ enum DeviceAPI {
     let expires: Timestamp
   }
 
-  private static let noSuchDevice = LocalRequestError(404, "There is no device with that id.")
+  static let noSuchDevice = LocalRequestError(404, "There is no device with that id.")
 
   static func list(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
     let user = request.parameter("user")

@@ -31,11 +31,7 @@ enum UserRowAPI {
     let name = try request.userName()
     let describer = DeviceDescriber(of: gateway)
     try gateway.registryWriter().read(respondingTo: request) { registry in
-      // Of several spellings any will do, since its notes name the others.
-      let namesakes = try registry.users(named: [name]).sorted { $0.name < $1.name }
-      guard let user = namesakes.first(where: { $0.name == name }) ?? namesakes.first else {
-        throw LocalRequestError.noSuchUser
-      }
+      guard let user = try registry.userToShow(named: name) else { throw LocalRequestError.noSuchUser }
       return try UserEntry(describing: user, in: registry, with: describer)
     }
   }
@@ -101,6 +97,14 @@ enum UserRowAPI {
       return UserChangeResponse(
         user: user.name, devices: try transaction.devices(ofUser: user.id).count, accessKeys: keys.count)
     }
+  }
+}
+
+extension Registry {
+  /// Returns the user to show for a name. Of several spellings any will do, since its notes name the others.
+  func userToShow(named name: String) throws -> RegisteredUser? {
+    let namesakes = try users(named: [name]).sorted { $0.name < $1.name }
+    return namesakes.first { $0.name == name } ?? namesakes.first
   }
 }
 

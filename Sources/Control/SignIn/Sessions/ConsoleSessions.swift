@@ -89,11 +89,8 @@ enum ConsoleSessions {
 extension ConfigurationSnapshot {
   /// Returns the access that `admin.sign_in` gives a user, or nil if it gives none.
   func administrator(_ user: RegisteredUser) -> Configuration.Administrator? {
-    guard let console = configuration.admin?.signIn else { return nil }
-    let identity = authenticator.identity(of: user)
-    let hasFullAccess = console.full.includes(identity)
-    guard hasFullAccess || console.readOnly.includes(identity) else { return nil }
-    return Configuration.Administrator(name: user.name, isReadOnly: !hasFullAccess)
+    let access = configuration.admin?.signIn?.access(of: authenticator.identity(of: user))
+    return access.map { Configuration.Administrator(name: user.name, access: $0) }
   }
 }
 
