@@ -1,7 +1,7 @@
 /// What somebody has typed into a search box: a few words, which must all occur in a text, in any order and any letter
 /// case.
 package struct SearchText: Sendable {
-  package static let wordLimit = 4
+  package static let wordLimit = 8
   package static let sizeLimit = 256
   /// The most letters beyond ASCII that one statement puts into lower case. Each further one matches any character.
   private static let foldedLetterLimit = 16
@@ -12,7 +12,8 @@ package struct SearchText: Sendable {
   /// Returns nil for a text that is blank, beyond a limit, or has a control character, as no name has.
   package init?(_ text: String) {
     guard text.utf8.count <= Self.sizeLimit else { return nil }
-    words = text.split(whereSeparator: \.isWhitespace).map { String($0).nameKey }
+    // A phone writes its owner's name with a curly apostrophe, and a keyboard has a straight one.
+    words = text.split { $0.isWhitespace || "'’".contains($0) }.map { String($0).nameKey }
     let hasControl = words.contains { $0.unicodeScalars.contains { $0.properties.generalCategory == .control } }
     guard (1...Self.wordLimit).contains(words.count), !hasControl else { return nil }
   }

@@ -80,6 +80,7 @@ import Testing
     ("apps: {id: a, allow: [], versions: '>=2'}", "use `minimum`"),
     ("apps: {id: a, allow: [], config: text}", "set of keys"),
     ("admin: {listen: '127.0.0.1:1', tokens: {name: a, access: readonly, sha256: \(digestA)}}", #"mean "read-only""#),
+    ("admin: {listen: '127.0.0.1:1', protected: app:mail}", "only groups and users can be protected"),
   ])
   func refuses(line: String, phrase: String) throws {
     let message = try fixture.refusal(of: line)

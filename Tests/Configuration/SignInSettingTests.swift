@@ -71,6 +71,7 @@ struct SignInSettingTests {
     ("{url: 'https://console.test/#devices', full: group:a}", "the console's address"),
     ("{url: 'https://console.test', full: everyone}", "only groups and users"),
     ("{url: 'https://console.test', read_only: app:mail}", "only groups and users"),
+    ("{url: 'https://console.test', helpdesk: everyone}", "only groups and users"),
     ("{url: 'https://console.test'}", "gives nobody access"),
   ])
   func consoleMistakes(section: String, phrase: String) throws {

@@ -10,8 +10,9 @@ from harness.assertions import assert_carries_both_ways
 from harness.commands import json_output
 from harness.configuration import rule, token_entry
 from harness.devices import Device, issue_key, try_activation
-from harness.helpdesk import HELPDESK, admin_token_entry, as_helpdesk, helpdesk_gateway, helpdesk_key
+from harness.helpdesk import HELPDESK, HELPDESK_TOKEN, admin_token_entry, as_helpdesk, helpdesk_gateway, helpdesk_key
 from harness.openapi import OPERATIONS
+from harness.processes import SALLYPORT, run
 from harness.scripted import Listener
 from harness.sign_in import Site
 from harness.waiting import wait_until
@@ -109,12 +110,18 @@ def test_it_revokes_only_its_own_keys(lab):
     assert [as_helpdesk(gateway, "DELETE", f"access-keys/{key['id']}").status for key in (foreign, own)] == [403, 200]
 
     for state, key in [("unused", foreign), ("revoked", own)]:
-        assert [each["id"] for each in gateway.admin.api("GET", f"access-keys?state={state}")["accessKeys"]] == [key["id"]]
+        assert [each["id"] for each in gateway.admin.api("GET", f"access-keys?state={state}")["accessKeys"]] == [
+            key["id"]
+        ]
 
 
 def test_everybody_with_console_access_is_protected_in_whatever_way_they_have_it(lab):
     gateway = Site(lab).gateway
-    lists = {"full": ["group:Admins", "user:olga"], "helpdesk": ["group:desk"], "read_only": ["user:rita", "group:eyes"]}
+    lists = {
+        "full": ["group:Admins", "user:olga"],
+        "helpdesk": ["group:desk"],
+        "read_only": ["user:rita", "group:eyes"],
+    }
     gateway.reload(
         admin={
             "tokens": [HELPDESK, admin_token_entry("Robot", "read-only", "robot's")],
@@ -174,6 +181,19 @@ def test_its_key_is_refused_once_the_user_has_become_protected(lab):
     gateway.reload(admin={"tokens": [HELPDESK, admin_token_entry("erin", "full", "erin's")]})
     assert try_activation(gateway, second).status == 403
     assert try_activation(gateway, of_administrator).status == 200
+
+
+def test_the_commands_work_with_its_token(lab):
+    gateway = helpdesk_gateway(lab)
+    device = Device(gateway)
+
+    def as_hank(*arguments):
+        return run("env", f"SALLYPORT_ADMIN_TOKEN={HELPDESK_TOKEN}", SALLYPORT, *arguments, "--config", gateway.file)
+
+    assert as_hank("access-key", "new", "erin").returncode == 0
+    assert as_hank("device", "block", device.id).returncode == 0
+    assert "this needs full access" in as_hank("device", "unblock", device.id).stderr
+    assert audited(gateway, "hank") == ["device.block", "access-key.new"]
 
 
 def test_token_new_makes_a_token_for_it(lab):

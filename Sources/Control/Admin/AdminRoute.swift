@@ -9,7 +9,9 @@ struct AdminRoute: Service, Sendable {
 
   static let name = "admin"
 
-  private static let all: [AdminRoute] = [
+  private static let all = ownRoutes + reportRoutes
+
+  private static let ownRoutes: [AdminRoute] = [
     AdminRoute(.get, "/", Console.serve),
     AdminRoute(.get, "/console/*", Console.serve),
     AdminRoute(.get, "/sign-in", ConsoleSessions.offer),
@@ -41,7 +43,7 @@ struct AdminRoute: Service, Sendable {
     AdminRoute(.post, "/api/v1/devices", DeviceAPI.enrol),
     AdminRoute(.get, "/api/v1/devices/*", DeviceAPI.show),
     AdminRoute(.post, "/api/v1/devices/*/unlock-key", DeviceAPI.issueUnlockKey),
-    AdminRoute(.post, "/api/v1/devices/*/*", DeviceAPI.act, forHelpdesk: HelpdeskBlocks.blockDevice),
+    AdminRoute(.post, "/api/v1/devices/*/*", DeviceAPI.act, forHelpdesk: HelpdeskBlocks.blockOne),
     AdminRoute(.get, "/api/v1/relay-settings", DeviceAPI.showRelaySettings),
     AdminRoute(.get, "/api/v1/disabled-users", UserAPI.listDisabled),
     AdminRoute(.post, "/api/v1/users/*/disable", UserAPI.disable),
@@ -55,8 +57,7 @@ struct AdminRoute: Service, Sendable {
     AdminRoute(.patch, "/api/v1/users/*/groups", UserGroupsAPI.change),
     AdminRoute(.get, "/api/v1/groups", GroupAPI.list),
     AdminRoute(.patch, "/api/v1/groups/*", GroupAPI.change),
-    AdminRoute(
-      .post, "/api/v1/users/*/devices/*", UserAPI.actOnDevices, forHelpdesk: HelpdeskBlocks.blockDevicesOfUser),
+    AdminRoute(.post, "/api/v1/users/*/devices/*", UserAPI.actOnDevices, forHelpdesk: HelpdeskBlocks.blockAll),
     AdminRoute(.post, "/api/v1/user-syncs", SyncAPI.syncUsers),
     AdminRoute(.post, "/api/v1/directory-syncs", SyncAPI.syncDirectory),
     AdminRoute(.get, "/api/v1/directory-syncs/latest", SyncAPI.showLatest),

@@ -1,4 +1,5 @@
 import SallyportConfiguration
+import SallyportDeviceProtocol
 import SallyportPolicy
 import SallyportProxy
 import SallyportRegistry
@@ -57,17 +58,21 @@ enum RuleList {
     let start = try request.number("after") ?? 0
     let search = try request.searchText("search")
     let target = try request.parameter("target", RequestTarget.forms, parse: { RequestTarget($0) })
-    let rules = target.map { accessList.rules(for: $0.server.host) } ?? accessList.rules
-    let page = Array(
-      rules.enumerated().lazy.dropFirst(start).filter { search?.matches(searchedText(of: $0.element)) ?? true }
-        .prefix(limit))
-    let deny = accessList.denyList.lazy.filter { pattern in
-      search?.matches(pattern.description) != false && target.map { pattern.matches($0.server.host) } != false
-    }
-    request.respond(
-      json: List(
+    @Sendable func list() -> List {
+      let rules = target.map { accessList.rules(for: $0.server.host) } ?? accessList.rules
+      let page = Array(
+        rules.enumerated().lazy.dropFirst(start).filter { search?.matches(searchedText(of: $0.element)) ?? true }
+          .prefix(limit))
+      let deny = accessList.denyList.lazy.filter { pattern in
+        search?.matches(pattern.description) != false && target.map { pattern.matches($0.server.host) } != false
+      }
+      return List(
         rules: page.map { Entry($0.element) }, deny: deny.prefix(denyLimit).map(\.description),
-        next: page.count == limit ? page.last.map { "\($0.offset + 1)" } : nil))
+        next: page.count == limit ? page.last.map { "\($0.offset + 1)" } : nil)
+    }
+    // A search may read 100,000 rules, which is too long for the main loop.
+    guard search != nil else { return request.respond(json: list()) }
+    gateway.runReport(respondingTo: request) { list().json }
   }
 
   private static func searchedText(of rule: Rule) -> String {

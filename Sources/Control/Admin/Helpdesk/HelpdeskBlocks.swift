@@ -8,7 +8,7 @@ import SallyportRegistry
 /// A block takes effect before it is saved, so the check is a read of its own that comes first.
 enum HelpdeskBlocks {
   /// `POST /api/v1/devices/ID/block`.
-  static func blockDevice(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
+  static func blockOne(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
     let id = request.segments[3]
     try serve(request, from: gateway, with: DeviceAPI.act) { registry in
       try registry.device(id).map { ($0.user, $0.groups) }
@@ -16,7 +16,7 @@ enum HelpdeskBlocks {
   }
 
   /// `POST /api/v1/users/NAME/devices/block`.
-  static func blockDevicesOfUser(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
+  static func blockAll(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
     let name = try request.userName()
     try serve(request, from: gateway, with: UserAPI.actOnDevices) { _ in (name, []) }
   }
