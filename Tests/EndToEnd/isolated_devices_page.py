@@ -4,7 +4,7 @@ import hashlib
 
 from harness.assertions import assert_carries_both_ways, parse_time
 from harness.configuration import rule
-from harness.console import MARKUP, assert_is_text, column, sign_in, visit
+from harness.console import MARKUP, assert_is_text, column, confirm_action, sign_in, take_keys, visit
 from harness.devices import APP, Device, issue_key, new_key, registry_gateway, request_for, try_activation
 from harness.gateway import Gateway
 from harness.scripted import Listener
@@ -14,19 +14,6 @@ pytest_plugins = ["harness.console"]
 USERS = "td.subject a"
 BADGES = f"{column('State')} .badge"
 RESULT = "#page .notice"
-
-
-def confirm_action(tab, label):
-    tab.click(f"button[aria-label^='{label}']")
-    tab.click("dialog [value=perform]")
-
-
-def take_keys(tab):
-    tab.expect_part("dialog", "only this once")
-    keys = tab.texts("dialog .secret")
-    tab.click("dialog [value=done]")
-    tab.expect("dialog", [])
-    return keys
 
 
 def test_devices_are_paged_and_filtered(lab, tab):
@@ -99,7 +86,7 @@ def test_actions_apply_to_all_of_one_users_devices(lab, tab):
     other = Device(gateway)
     issue_key(gateway, user)
     sign_in(tab, gateway, "devices")
-    tab.click(f"tr:has([aria-label*='{own[0].id}']) a")
+    tab.submit("[name=user]", user)
 
     confirm_action(tab, "Disable")
     tab.expect(RESULT, [f"Disabled {user}, who has 2 devices, and revoked 1 access key."])

@@ -34,6 +34,23 @@ def sign_in(tab, gateway, page="", token=ADMIN_TOKEN):
     tab.box("#page h1")
 
 
+def search(tab, text):
+    tab.submit("#search input", text)
+
+
+def confirm_action(tab, label):
+    tab.click(f"button[aria-label^='{label}']")
+    tab.click("dialog [value=perform]")
+
+
+def take_keys(tab):
+    tab.expect_part("dialog", "only this once")
+    keys = tab.texts("dialog .secret")
+    tab.click("dialog [value=done]")
+    tab.expect("dialog", [])
+    return keys
+
+
 def column(title):
     return f"td[data-title='{title}']"
 

@@ -38,5 +38,5 @@ export function accessKeyForm(attempt) {
     await showKeys(`Access key for ${user}`, [{ key: accessKey, remark }]);
     return `Issued an access key for ${user}.`;
   }
-  return element("details", { class: "card access-key" }, element("summary", {}, "New access key"), form);
+  return element("details", { class: "card access-key", hidden: "" }, element("summary", {}, "New access key"), form);
 }

@@ -1,4 +1,4 @@
-import { isReadOnly } from "./api.js";
+import { access } from "./api.js";
 import { element } from "./dom.js";
 import { Result, showDialog } from "./widgets.js";
 
@@ -9,12 +9,14 @@ import { Result, showDialog } from "./widgets.js";
 export function actionButtons(refresh) {
   const result = new Result();
 
-  function buttons(actions) {
+  /** `isInReach` says that the actions' user is known not to be protected from the helpdesk. */
+  function buttons(actions, { isInReach = false } = {}) {
+    const isPermitted = (action) => access === "full" || (access === "helpdesk" && action.suitsHelpdesk?.(isInReach));
     const button = (action) => {
       const attributes = { class: action.isFinal && "final", "aria-label": describe(action) };
       return element("button", { ...attributes, onclick: () => confirm(action) }, action.label);
     };
-    return element("div", { class: "buttons" }, isReadOnly ? [] : actions.map(button));
+    return element("div", { class: "buttons" }, actions.filter(isPermitted).map(button));
   }
 
   async function confirm(action) {

@@ -2,8 +2,8 @@ const TOKEN_KEY = "sallyport-admin-token";
 const SESSION_PREFIX = "sallyport_session_";
 const PATIENCE_MS = 8000;
 
-/** Whether the gateway's last answer said that the token can change nothing. */
-export let isReadOnly = true;
+/** What the gateway's last answer said that the token may do: full, helpdesk or read-only. */
+export let access = "read-only";
 
 class APIError extends Error {
   constructor(message, status = null) {
@@ -47,6 +47,16 @@ export async function get(path, signal, parameters = {}) {
   return JSON.parse(await call("GET", `${path}?${new URLSearchParams(parameters)}`, { signal }));
 }
 
+/** Returns null for what the gateway does not keep, as when it has no registry. */
+export async function getIfKept(path, signal, parameters) {
+  try {
+    return await get(path, signal, parameters);
+  } catch (error) {
+    if (error.status === 404) return null;
+    throw error;
+  }
+}
+
 export async function post(segments, content) {
   return JSON.parse(await call("POST", segments.map(encodeURIComponent).join("/"), { content }));
 }
@@ -64,7 +74,7 @@ export async function getAll(path, member, signal, parameters = {}) {
 
 export async function call(method, path, { signal, content, token = sessionStorage.getItem(TOKEN_KEY) } = {}) {
   const { response, body } = await send(method, `api/v1/${path}`, { signal, content, token });
-  isReadOnly = response.headers.get("Sallyport-Access") === "read-only";
+  access = response.headers.get("Sallyport-Access") ?? "full";
   return body;
 }
 

@@ -1,8 +1,8 @@
-import { address } from "./address.js";
 import { get } from "./api.js";
 import { element } from "./dom.js";
 import { filterForm } from "./filters.js";
 import { count, moment, NOTHING, size } from "./format.js";
+import { personLink } from "./links.js";
 import { Pager } from "./pager.js";
 import { registryPage } from "./registry-page.js";
 import { Table } from "./table.js";
@@ -55,7 +55,7 @@ export function open(parameters, refresh) {
 }
 
 function owner({ user, app, device }) {
-  return [user && element("a", { href: address("devices", { user }) }, user), aside(app, device)];
+  return [user && personLink(user), aside(app, device)];
 }
 
 function presence({ isConnected }) {

@@ -8,6 +8,7 @@ const SIDE = 1000;
 export class Chart {
   #series;
   #format;
+  #formatTime;
   #samples = [];
   #chosenTime = null;
   #legend = element("p", { class: "legend", "aria-live": "off" });
@@ -17,7 +18,8 @@ export class Chart {
   #cursor = svgElement("path", { class: "cursor" });
 
   /** A series has a `label`, a `colour` class, and a `value(sample)` that may be undefined. */
-  constructor(title, format, series) {
+  constructor(title, format, series, formatTime = clockTime) {
+    this.#formatTime = formatTime;
     this.#format = format;
     this.#series = series;
     const plot = svgElement(
@@ -52,7 +54,7 @@ export class Chart {
     const line = (series) => svgElement("path", { class: series.colour, d: this.#path(series, top) });
     setChildren(this.#lines, this.#series.map(line).reverse());
     setChildren(this.#values, [top, top / 2, 0].map((value) => element("span", {}, this.#format(value))));
-    const times = samples.length ? new Set([0, 0.5, 1].map((part) => clockTime(this.#timeAt(part)))) : [];
+    const times = samples.length ? new Set([0, 0.5, 1].map((part) => this.#formatTime(this.#timeAt(part)))) : [];
     setChildren(this.#times, [...times].map((time) => element("span", {}, time)));
     this.#choose(samples.find((sample) => sample.time === this.#chosenTime));
   }
@@ -100,7 +102,7 @@ export class Chart {
       const reading = sample && value(sample) != null ? this.#format(value(sample)) : NOTHING;
       return element("span", {}, swatch(colour), `${label} `, element("b", {}, reading));
     });
-    setChildren(this.#legend, readings, sample && element("span", {}, `at ${clockTime(sample.time)}`));
+    setChildren(this.#legend, readings, sample && element("span", {}, this.#formatTime(sample.time)));
   }
 }
 

@@ -1,10 +1,16 @@
 // An action has a button's `label`, a `subject`, its `consequence`, and `perform()`, which resolves to what it did.
-import { getAll, post } from "./api.js";
+// One that the helpdesk may take has `suitsHelpdesk(isInReach)`.
+import { call, getAll, post } from "./api.js";
 import { count, moment } from "./format.js";
 import { showKeys } from "./key-dialog.js";
 
 const ACTIONS = {
-  block: { label: "Block", done: "Blocked", consequence: "Tunnels close now, and access ends until you unblock." },
+  block: {
+    label: "Block",
+    done: "Blocked",
+    consequence: "Tunnels close now, and access ends until an administrator with full access unblocks.",
+    suitsHelpdesk: (isInReach) => isInReach,
+  },
   unblock: { label: "Unblock", done: "Unblocked", consequence: "Access returns, unless a lock or a wipe holds." },
   lock: { label: "Lock", done: "Locked", consequence: "Tunnels close now, and only an unlock key lifts the lock." },
   wipe: {
@@ -17,9 +23,10 @@ const ACTIONS = {
 
 export function actionsForDevice(device) {
   if (isWiped(device)) return [];
-  const subject = `the device ${device.id} of ${device.user}`;
+  const subject = `the device ${device.name ? `“${device.name}” (${device.id})` : device.id} of ${device.user}`;
   const action = (name) => ({
     ...ACTIONS[name],
+    name,
     subject,
     async perform() {
       await post(["devices", device.id, name]);
@@ -34,6 +41,7 @@ export function actionsForDevicesOf(user) {
   const subject = `all devices of ${user}`;
   const [block, unblock, lock, wipe] = Object.entries(ACTIONS).map(([name, wording]) => ({
     ...wording,
+    name,
     subject,
     async perform() {
       const { devices } = await post(["users", user, "devices", name]);
@@ -60,6 +68,34 @@ export function actionForUser(user, isDisabled) {
     : { label: "Disable", subject, consequence: ending, perform: disable };
 }
 
+/** `leftOut` are the groups that only the user's other devices have. */
+export function keyActionFor(user, leftOut) {
+  const warning = "Whoever has the key can set up a device as this person. Make sure that it is they who ask.";
+  async function perform() {
+    const { accessKey, expires } = await post(["access-keys"], { user });
+    await showKeys(`Access key for ${user}`, [{ key: accessKey, remark: `For one device, until ${moment(expires)}` }]);
+    return `Issued an access key for ${user}.`;
+  }
+  return {
+    label: "Issue key",
+    verb: "Issue an access key for",
+    subject: user,
+    consequence: warning + (leftOut.length ? ` The new device will not be in ${leftOut.join(", ")}.` : ""),
+    suitsHelpdesk: (isInReach) => isInReach,
+    perform,
+  };
+}
+
+export function revocationOf({ id, user, isFromHelpdesk }) {
+  const subject = `the key ${id} of ${user}`;
+  async function perform() {
+    await call("DELETE", `access-keys/${encodeURIComponent(id)}`);
+    return `Revoked ${subject}.`;
+  }
+  const consequence = "No device can be set up with it any more.";
+  return { label: "Revoke", subject, consequence, suitsHelpdesk: () => isFromHelpdesk, perform };
+}
+
 function unlockAction(label, subject, findDevices) {
   async function perform() {
     const locked = (await findDevices()).filter((device) => device.isLocked && !isWiped(device));
@@ -77,7 +113,7 @@ function unlockAction(label, subject, findDevices) {
     return `Issued ${count(keys.length, "unlock key")}.`;
   }
   const consequence = "The user types the key into the app. It replaces any earlier one.";
-  return { label, verb: `Issue ${label.toLowerCase()} for`, subject, consequence, perform };
+  return { name: "unlock", label, verb: `Issue ${label.toLowerCase()} for`, subject, consequence, perform };
 }
 
 function isWiped(device) {

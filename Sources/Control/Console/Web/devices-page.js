@@ -1,15 +1,17 @@
 import { accessKeyForm } from "./access-key-form.js";
 import { actionButtons } from "./action-buttons.js";
 import { address } from "./address.js";
-import { get, getAll, isReadOnly } from "./api.js";
+import { access, get } from "./api.js";
 import { actionForUser, actionsForDevice, actionsForDevicesOf } from "./device-actions.js";
+import { ACTIVATED, APP, DEVICE, LAST_SEEN, STATE, USER } from "./device-columns.js";
 import { element, setChildren } from "./dom.js";
 import { filterForm } from "./filters.js";
-import { count, moment, NOTHING } from "./format.js";
+import { count } from "./format.js";
+import { nobodyNamed, personLink } from "./links.js";
 import { Pager } from "./pager.js";
 import { registryPage } from "./registry-page.js";
 import { Table } from "./table.js";
-import { aside, badge } from "./widgets.js";
+import { badge } from "./widgets.js";
 
 export const name = "devices";
 export const title = "Devices";
@@ -24,14 +26,7 @@ const FILTERS = [
   { name: "expiring", label: "Certificate", choices: { "": "Any", true: "Expires soon" } },
 ];
 
-const COLUMNS = [
-  { title: "User", class: "subject", cell: userLink },
-  { title: "Device", cell: (device) => [device.name, aside(device.os, device.id)] },
-  { title: "App", cell: (device) => [device.app, aside(device.appVersion)] },
-  { title: "State", class: "state", cell: stateBadges },
-  { title: "Last seen", cell: sighting },
-  { title: "Activated", cell: dates },
-];
+const COLUMNS = [USER, DEVICE, APP, STATE, LAST_SEEN, ACTIVATED];
 
 export function open(parameters, refresh) {
   const { result, buttons, attempt } = actionButtons(refresh);
@@ -44,31 +39,35 @@ export function open(parameters, refresh) {
     refresh();
   });
   const keyForm = accessKeyForm(attempt);
-  keyForm.hidden = isReadOnly;
+  const hint = element("p", { class: "muted", hidden: "" }, "To block a device, open the page of its user.");
   const expiryWarning = element("div", { class: "card expiring" });
-  const parts = [expiryWarning, keyForm, filters, result.node, userCard, table.node, pager.node];
+  const parts = [expiryWarning, keyForm, hint, filters, result.node, userCard, table.node, pager.node];
   const content = element("div", { class: "devices" }, parts);
 
-  function userControls(user, isDisabled) {
-    const heading = element("h2", {}, user, " ", isDisabled && badge("bad", "disabled"));
+  function userControls({ user, account, hasToken, isDisabled, isProtected }, hasDevices) {
+    if (!account && !hasToken && !isDisabled && !hasDevices) return element("p", {}, nobodyNamed(user));
+    const heading = element("h2", {}, personLink(user), " ", isDisabled && badge("bad", "disabled"));
     const all = element("span", { class: "muted" }, "All of this user's devices, listed or not");
+    const orders = buttons(hasDevices || account?.devices.length ? actionsForDevicesOf(user) : [], {
+      isInReach: !isProtected,
+    });
     return [
       element("div", {}, heading, buttons([actionForUser(user, isDisabled)])),
-      !isReadOnly && element("div", {}, all, buttons(actionsForDevicesOf(user))),
+      orders.hasChildNodes() && element("div", {}, all, orders),
     ];
   }
 
   async function list(signal) {
     const query = { ...Object.fromEntries(parameters), after: pager.after, limit: LIMIT };
-    const [{ devices, next }, disabledUsers, expiring] = await Promise.all([
+    const [{ devices, next }, person, expiring] = await Promise.all([
       get("devices", signal, query),
-      getAll("disabled-users", "users", signal),
+      query.user && get("person", signal, { user: query.user }),
       get("devices", signal, { expiring: true, limit: LIMIT }),
     ]);
-    const isDisabled = disabledUsers.some((user) => user.toLowerCase() === query.user?.toLowerCase());
-    keyForm.hidden = isReadOnly;
+    keyForm.hidden = access !== "full";
+    hint.hidden = access !== "helpdesk";
     setChildren(expiryWarning, expiring.devices.length ? warningOf(expiring) : null);
-    setChildren(userCard, query.user ? userControls(query.user, isDisabled) : null);
+    setChildren(userCard, person ? userControls(person, devices.length > 0) : null);
     pager.show(next);
     table.show(devices, pager.summary(devices.length, "device"));
   }
@@ -80,26 +79,4 @@ function warningOf({ devices, next }) {
   const link = element("a", { href: address(name, { expiring: true }) }, count(devices.length, "device"));
   const rest = " will stop working within 30 days, unless given a new certificate.";
   return [badge("warning", "expires soon"), " ", next && "At least ", link, rest];
-}
-
-function userLink({ user, groups }) {
-  return [element("a", { href: address(name, { user }) }, user), aside(groups.join(", "))];
-}
-
-function stateBadges({ state, effectiveState, isBlocked, isLocked, isUserDisabled, isExpiring }) {
-  const wipe = { wipe_pending: badge("warning", "wipe pending"), wiped: badge("plain", "wiped") }[state];
-  const holds = wipe ? [wipe] : [isBlocked && badge("bad", "blocked"), isLocked && badge("warning", "locked")];
-  const refusals = { not_entitled: badge("warning", "not entitled"), expired: badge("plain", "expired") };
-  const all = [...holds, isUserDisabled && badge("bad", "user disabled"), refusals[effectiveState]].filter(Boolean);
-  const warning = isExpiring && badge("warning", "expires soon");
-  return element("span", { class: "badges" }, all.length ? all : badge("good", "active"), warning);
-}
-
-function sighting({ lastSeen, lastAddress }) {
-  return [lastSeen ? moment(lastSeen) : NOTHING, aside(lastAddress)];
-}
-
-function dates({ activated, certificateExpires, signInBy }) {
-  const deadline = signInBy && `sign-in by ${moment(signInBy)}`;
-  return [moment(activated), aside(`certificate until ${moment(certificateExpires)}`, deadline)];
 }

@@ -1,12 +1,20 @@
 const threeDigits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 const clock = new Intl.DateTimeFormat("en", { timeStyle: "medium", hourCycle: "h23" });
 const calendar = new Intl.DateTimeFormat("en", { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23" });
+const utcDay = new Intl.DateTimeFormat("en", { month: "short", day: "numeric", timeZone: "UTC" });
+const UNITS = Object.entries({ day: 86400, hour: 3600, minute: 60 });
 
 export const NOTHING = "–";
 
 export function count(value, noun) {
   const digits = value.toLocaleString("en");
   return noun ? `${digits} ${noun}${value === 1 ? "" : "s"}` : digits;
+}
+
+/** A count that fits a chart's axis. */
+export function shortCount(value) {
+  return value < 1e6 ? count(value) : compact.format(value);
 }
 
 export function rate(perSecond) {
@@ -36,6 +44,18 @@ export function size(bytes) {
 
 export function clockTime(date) {
   return clock.format(new Date(date));
+}
+
+/** The history's days are those of UTC. */
+export function day(date) {
+  return utcDay.format(new Date(date));
+}
+
+/** Says how long ago something happened, in the largest whole unit. */
+export function ago(date) {
+  const seconds = (Date.now() - Date.parse(date)) / 1000;
+  const [unit, length] = UNITS.find(([, length]) => seconds >= length) ?? [];
+  return unit ? `${count(Math.floor(seconds / length), unit)} ago` : "just now";
 }
 
 /** Leaves out the day if it is today. */

@@ -10,6 +10,8 @@ const nav = document.querySelector("nav");
 const view = document.querySelector("#page");
 const problem = document.querySelector("#problem");
 const live = document.querySelector("#live");
+const search = document.querySelector("#search");
+const listed = pages.filter((page) => !page.isUnlisted);
 const poller = new Poller({ isLive: () => live.checked && !document.hidden, onSuccess, onFailure });
 let loadedAt = null;
 
@@ -41,13 +43,14 @@ function openPage() {
   closePage();
   const { name, parameters } = currentAddress();
   const page = pages.find((each) => each.name === name) ?? pages[0];
-  const { nodes, load } = page.open(parameters, () => poller.refresh());
-  const heading = element("h1", { tabindex: -1 }, page.title);
-  document.title = `${page.title} · Sallyport`;
-  pages.forEach((each, index) => (nav.children[index].ariaCurrent = each === page ? "page" : null));
+  const { nodes, load, interval, heading: text = page.title } = page.open(parameters, () => poller.refresh());
+  const heading = element("h1", { tabindex: -1 }, text);
+  document.title = `${text} · Sallyport`;
+  search.elements.text.value = page.name === "search" ? (parameters.get("text") ?? "") : "";
+  listed.forEach((each, index) => (nav.children[index].ariaCurrent = each === page ? "page" : null));
   view.append(heading, ...nodes);
   heading.focus();
-  poller.start(load);
+  poller.start(load, interval);
 }
 
 async function signOut(reason) {
@@ -58,8 +61,14 @@ async function signOut(reason) {
   openPage();
 }
 
-nav.append(...pages.map((page) => element("a", { href: address(page.name) }, page.title)));
+nav.append(...listed.map((page) => element("a", { href: address(page.name) }, page.title)));
 document.querySelector("#sign-out").addEventListener("click", () => signOut(""));
+search.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const results = address("search", { text: search.elements.text.value.trim() });
+  if (location.hash === results) openPage();
+  else location.hash = results;
+});
 window.addEventListener("hashchange", () => hasToken() && openPage());
 if (hasToken()) openPage();
 else signOut("");

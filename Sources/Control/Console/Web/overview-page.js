@@ -2,32 +2,67 @@ import { address } from "./address.js";
 import { get } from "./api.js";
 import { Chart } from "./chart.js";
 import { element, setChildren } from "./dom.js";
+import { FailingServers } from "./failing-servers.js";
 import { filterForm } from "./filters.js";
 import { count, duration, moment, NOTHING, percentage, rate } from "./format.js";
-import { aside, facts } from "./widgets.js";
+import { dailyCharts, dailySamples, total } from "./history.js";
+import { INTERVAL_MS, SLOW_INTERVAL_MS } from "./poller.js";
+import { facts, tile } from "./widgets.js";
 
 export const name = "overview";
 export const title = "Overview";
 
-const PERIODS = { "": "Last hour", "15m": "Last 15 minutes", "5m": "Last 5 minutes" };
+const PERIODS = {
+  "": "Last hour",
+  "15m": "Last 15 minutes",
+  "5m": "Last 5 minutes",
+  "7d": "Last 7 days",
+  "30d": "Last 30 days",
+};
+const NO_HISTORY = "This gateway keeps no history, so this is the last hour. It needs a registry for more.";
 
 export function open(parameters, refresh) {
   const notices = element("div", { role: "status" });
   const tiles = element("div", { class: "tiles" });
+  const failing = new FailingServers();
   const process = element("div", { class: "card" });
   const period = filterForm([{ name: "period", label: "Period", choices: PERIODS }], parameters, refresh);
-  const charts = makeCharts();
+  const recent = chartGroup(makeCharts());
+  const daily = chartGroup(dailyCharts());
 
   async function load(signal) {
-    const overview = await get("overview", signal);
-    const samples = latest(overview.samples, parseInt(parameters.get("period")) || 60);
-    setChildren(notices, noticesOf(overview));
-    setChildren(tiles, tilesOf(overview, samples));
-    for (const chart of charts) chart.show(samples);
+    const span = spanOf(parameters);
+    const [overview, days] = await Promise.all([
+      get("overview", signal),
+      span.days && dailySamples(signal, span.days),
+      failing.load(signal, span),
+    ]);
+    const samples = latest(overview.samples, span.minutes);
+    const lack = span.days && !days && element("p", { class: "notice plain" }, NO_HISTORY);
+    setChildren(notices, noticesOf(overview), lack);
+    setChildren(tiles, days ? tilesOfDays(days) : tilesOf(overview, samples));
+    recent.show(days ? null : samples);
+    daily.show(days);
     setChildren(process, factsOf(overview));
   }
-  const figures = element("div", { class: "charts" }, charts.map((chart) => chart.node));
-  return { nodes: [period, notices, tiles, figures, process], load };
+  const interval = () => (spanOf(parameters).days ? SLOW_INTERVAL_MS : INTERVAL_MS);
+  return { nodes: [period, notices, tiles, failing.node, recent.node, daily.node, process], load, interval };
+}
+
+/** A period of `days` also has the `minutes` that stand in for it where no history is kept. */
+function spanOf(parameters) {
+  const period = Object.hasOwn(PERIODS, parameters.get("period")) ? parameters.get("period") : "";
+  return period.endsWith("d") ? { days: parseInt(period), minutes: 60 } : { minutes: parseInt(period) || 60 };
+}
+
+/** Charts of the same samples, which are hidden while there are none. */
+function chartGroup(charts) {
+  const node = element("div", { class: "charts", hidden: "" }, charts.map((chart) => chart.node));
+  function show(samples) {
+    node.hidden = !samples;
+    for (const chart of charts) chart.show(samples ?? []);
+  }
+  return { node, show };
 }
 
 function makeCharts() {
@@ -60,7 +95,7 @@ function noticesOf({ reloadError, loadedAt, warnings }) {
 }
 
 function tilesOf(overview, samples) {
-  const sum = (member) => samples.reduce((total, sample) => total + sample[member], 0);
+  const sum = (member) => total(samples, member);
   const all = sum("transactions");
   const errors = (label, outcome) => {
     const share = all ? percentage(sum(outcome) / all) : NOTHING;
@@ -76,8 +111,16 @@ function tilesOf(overview, samples) {
   ];
 }
 
-function tile(label, value, remark, href) {
-  return element("a", { class: "card", href }, element("span", {}, label), element("b", {}, value), aside(remark));
+/** These lead nowhere, since the list of transactions has only the recent ones. */
+function tilesOfDays(days) {
+  const all = total(days, "count");
+  const share = (member) => `${all ? percentage(total(days, member) / all) : NOTHING} of all`;
+  return [
+    tile("Transactions", count(all), `${count(days.at(-1).count)} today, in UTC`),
+    tile("Refused", count(total(days, "refused")), share("refused")),
+    tile("Failed", count(total(days, "failed")), share("failed")),
+    tile("Slow", count(total(days, "slow")), share("slow")),
+  ];
 }
 
 function factsOf(overview) {

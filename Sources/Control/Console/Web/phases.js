@@ -41,6 +41,17 @@ export function phasesOf({ kind, taskInterval, transactionMetrics: attempts }) {
   });
 }
 
+/**
+ * Returns the seconds that a task waited for its server, as the history counts them: the time to connect, and for a
+ * request also that from its last byte to the response's first.
+ */
+export function waitOf({ kind, taskInterval, transactionMetrics: attempts }) {
+  const { requestStartDate, requestEndDate, responseStartDate } = attempts.at(-1) ?? {};
+  const between = (from, to) => (from && to ? Math.max(0, microseconds(to) - microseconds(from)) / 1e6 : 0);
+  const answer = kind === "request" ? between(requestEndDate, responseStartDate) : 0;
+  return between(taskInterval.start, requestStartDate) + answer;
+}
+
 /** `Date` keeps only milliseconds. */
 function microseconds(date) {
   return Date.parse(`${date.slice(0, 19)}Z`) * 1000 + Number(date.slice(20, 26));

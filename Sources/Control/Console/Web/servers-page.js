@@ -3,6 +3,7 @@ import { get } from "./api.js";
 import { element, setChildren, setText } from "./dom.js";
 import { filterForm } from "./filters.js";
 import { count, moment, NOTHING } from "./format.js";
+import { serverLink } from "./links.js";
 import { Table } from "./table.js";
 import { isDeprecated, versionBadge, VERSIONS } from "./tls-versions.js";
 import { aside, badge } from "./widgets.js";
@@ -18,7 +19,7 @@ const FILTERS = [
 ];
 
 const COLUMNS = [
-  { title: "Server", class: "subject", cell: transactionsLink },
+  { title: "Server", class: "subject", cell: serverAndRule },
   { title: "Health", class: "tight", cell: healthBadge },
   { title: "TLS versions", cell: versionList },
   { title: "Answers", class: "tight number", cell: (each) => tally(each.answers, each.lastAnswer) },
@@ -65,8 +66,8 @@ function versionTile(version, servers) {
   );
 }
 
-function transactionsLink({ server, rule }) {
-  return [element("a", { href: address("transactions", { server }) }, server), aside(rule && `rule ${rule}`)];
+function serverAndRule({ server, rule }) {
+  return [serverLink(server), aside(rule && `rule ${rule}`)];
 }
 
 function healthBadge({ isHealthy }) {

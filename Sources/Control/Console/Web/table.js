@@ -31,6 +31,7 @@ export class Table {
       if (this.#body.rows[position] !== row) this.#body.insertBefore(row, this.#body.rows[position] ?? null);
     });
     setText(this.#summary, summary);
+    this.node.classList.toggle("empty", items.length === 0);
   }
 
   #rowFor(key) {

@@ -9,13 +9,36 @@ export function requestLine(task) {
   return [request?.method, request?.url].filter(Boolean).join(" ") || "(unreadable request)";
 }
 
+/** Returns what was asked for as `explain` takes it, or null if the request was unreadable. */
+export function targetOf(task) {
+  const url = task.transactionMetrics.at(-1)?.request.url;
+  return url ? (task.kind === "udp" ? `udp://${url}` : url) : null;
+}
+
+/** Returns the host and port that were asked for, or null. */
+export function serverOf(task) {
+  const url = task.transactionMetrics.at(-1)?.request.url ?? "";
+  const [, scheme, authority] = url.match(/^(?:(https?):\/\/)?([^/?#]*)/);
+  if (/:\d+$/.test(authority)) return authority;
+  return scheme && authority ? `${authority}:${scheme === "https" ? 443 : 80}` : null;
+}
+
+export function detailsButton(task, label) {
+  return element("button", { class: "link", "aria-haspopup": "dialog", onclick: () => showDetails(task) }, label);
+}
+
+export function recordDetails(task) {
+  const json = element("pre", {}, JSON.stringify(task, null, 2));
+  return element("details", {}, element("summary", {}, "The whole record"), json);
+}
+
 export function outcomeBadges(task) {
   const outcome = badge(task.outcome === "ok" ? "good" : "bad", task.outcome);
   const marks = [task.wouldDeny && badge("warning", "would deny"), task.isTerminated && badge("warning", "read")];
   return element("span", { class: "badges" }, outcome, ...marks);
 }
 
-export function showDetails(task) {
+function showDetails(task) {
   const summary = facts({
     Outcome: outcomeBadges(task),
     Cause: task.cause,
@@ -42,9 +65,7 @@ export function showDetails(task) {
       attemptFacts(task.transactionMetrics[index]),
     ),
   );
-  const json = element("pre", {}, JSON.stringify(task, null, 2));
-  const record = element("details", {}, element("summary", {}, "The whole record"), json);
-  showDialog(requestLine(task), [summary, attempts, record], { done: "Done" });
+  showDialog(requestLine(task), [summary, attempts, recordDetails(task)], { done: "Done" });
 }
 
 function datagramCounts({ sent, received, droppedToServer, droppedToDevice }) {

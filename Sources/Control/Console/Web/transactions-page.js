@@ -1,11 +1,12 @@
 import { get } from "./api.js";
-import { element } from "./dom.js";
 import { filterForm } from "./filters.js";
 import { count, duration, moment, NOTHING } from "./format.js";
+import { personLink } from "./links.js";
 import { phasesOf } from "./phases.js";
 import { Table } from "./table.js";
-import { outcomeBadges, requestLine, showDetails } from "./transaction-details.js";
+import { detailsButton, outcomeBadges, requestLine } from "./transaction-details.js";
 import { phaseLegend, track } from "./waterfall.js";
+import { whyButton } from "./why.js";
 
 export const name = "transactions";
 export const title = "Transactions";
@@ -25,10 +26,11 @@ const FILTERS = [
 
 const COLUMNS = [
   { title: "Started", class: "tight", cell: (task) => moment(task.taskInterval.start) },
-  { title: "Request", class: "subject", cell: detailsButton },
-  { title: "User", cell: (task) => task.user ?? NOTHING },
+  { title: "Request", class: "subject", cell: (task) => detailsButton(task, requestLine(task)) },
+  { title: "User", class: "user-name", cell: (task) => personLink(task.user) },
   { title: "Status", class: "tight", cell: (task) => task.transactionMetrics.at(-1)?.response.status ?? NOTHING },
   { title: "Outcome", class: "tight", cell: outcomeBadges },
+  { title: "Reason", class: "tight action", cell: whyButton },
   { title: "Duration", class: "tight number", cell: (task) => duration(task.taskInterval.duration) },
   { title: "Timing", class: "timing", cell: (task) => track(phasesOf(task).flat(), task.taskInterval.duration) },
 ];
@@ -41,11 +43,6 @@ export function open(parameters, refresh) {
     table.show(transactions, summary(transactions.length));
   }
   return { nodes: [filterForm(FILTERS, parameters, refresh), phaseLegend(), table.node], load };
-}
-
-function detailsButton(task) {
-  const attributes = { class: "link", "aria-haspopup": "dialog", onclick: () => showDetails(task) };
-  return element("button", attributes, requestLine(task));
 }
 
 function summary(shown) {

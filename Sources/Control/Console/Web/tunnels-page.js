@@ -1,7 +1,8 @@
-import { call, get, isReadOnly } from "./api.js";
+import { access, call, get } from "./api.js";
 import { element } from "./dom.js";
 import { filterForm } from "./filters.js";
 import { count, duration, NOTHING, size } from "./format.js";
+import { personLink } from "./links.js";
 import { Table } from "./table.js";
 import { versionBadge } from "./tls-versions.js";
 import { aside, badge, Result, showDialog } from "./widgets.js";
@@ -20,7 +21,7 @@ const FILTERS = [
 
 const COLUMNS = [
   { title: "Server", class: "subject", cell: (tunnel) => [tunnel.server, aside(tunnel.remoteAddress)] },
-  { title: "User", cell: (tunnel) => [tunnel.user, aside(tunnel.clientAddress, tunnel.device, tunnel.app)] },
+  { title: "User", cell: (each) => [personLink(each.user), aside(each.clientAddress, each.device, each.app)] },
   { title: "TLS", class: "tight", cell: describeTLS },
   { title: "Open for", class: "tight number", cell: (tunnel) => duration(tunnel.duration) },
   { title: "Sent", class: "tight number", cell: (tunnel) => size(tunnel.bytesSent) },
@@ -33,7 +34,7 @@ export function open(parameters, refresh) {
   const table = new Table(title, (tunnel) => tunnel.id, [...COLUMNS, actions]);
 
   function closeButton(tunnel) {
-    if (isReadOnly) return NOTHING;
+    if (access !== "full") return NOTHING;
     return element("button", { "aria-label": `Close ${describe(tunnel)}`, onclick: () => close(tunnel) }, "Close");
   }
 

@@ -17,6 +17,16 @@ export function facts(values) {
   return element("dl", { class: "facts" }, pairs);
 }
 
+/** A part of a page under a heading. `name` is its class. */
+export function section(name, heading, ...content) {
+  return element("section", { class: `part ${name}` }, element("h2", {}, heading), content);
+}
+
+/** A figure that leads to what it counts. */
+export function tile(label, value, remark, href) {
+  return element("a", { class: "card", href }, element("span", {}, label), element("b", {}, value), aside(remark));
+}
+
 /** Says how an action went. */
 export class Result {
   node = element("p", { class: "notice", role: "status", tabindex: -1 });
