@@ -51,7 +51,7 @@ def run(lab: Lab) -> list[Row]:
 def _pages(device: str) -> dict[str, Page]:
     """Returns the calls that the console's pages make."""
     user = f"{device}@corp.example"
-    server = server_name(SERVERS - 1)
+    server = server_name(1)
     reached: Page = {"report?by=server&since=7d": "servers"}
     expiring: Page = {"devices?expiring=true&limit=50": None}
 

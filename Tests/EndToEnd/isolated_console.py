@@ -262,7 +262,7 @@ def test_markup_from_a_client_stays_text(lab, tab):
     assert_is_text(tab, "dialog dd")
 
     visit(tab, gateway, f"tunnels?user={MARKUP}")
-    tab.click(".action button")
+    tab.click("button[aria-label^=Close]")
     assert_is_text(tab, "dialog p")
 
 
