@@ -101,9 +101,9 @@ def test_rules_are_paged_searched_and_found_by_target(lab):
     servers = [
         {"host": "wiki.corp.test", "ports": [443, "8000-8010"], "allow": ["group:Staff"], "except": ["user:ivy"]},
         {"host": "*.corp.test", "allow": "everyone"},
-        {"host": "pay.corp.test", "allow": "group:hr"},
+        {"host": "pay.corp.test", "allow": "group:hr", "only": "tunnels"},
     ]
-    gateway = Gateway(lab, servers=servers, deny=["vault.corp.test"])
+    gateway = Gateway(lab, servers=servers, deny=["vault.corp.test"], dns={"search": ["corp.test"]})
 
     def hosts(**parameters):
         listed = get(gateway, "rules", **parameters)
@@ -118,6 +118,7 @@ def test_rules_are_paged_searched_and_found_by_target(lab):
     assert hosts(after=first["next"]) == (["*.corp.test", "pay.corp.test"], ["vault.corp.test"])
     assert hosts(search="group:staff") == (["wiki.corp.test"], [])
     assert hosts(target="https://pay.corp.test/x") == (["pay.corp.test"], [])
+    assert [each["only"] for each in get(gateway, "rules", target="http://pay/")["rules"]] == ["tunnels"]
     assert hosts(target="vault.corp.test:443") == (["*.corp.test"], ["vault.corp.test"])
 
 

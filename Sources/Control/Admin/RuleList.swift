@@ -17,6 +17,8 @@ enum RuleList {
     let host: String
     let ports: [String]
     let udpPorts: [String]
+    /// The one kind of task for which the TCP ports are open.
+    let only: String?
     let allow: [String]
     let except: [String]
     let paths: [Path]
@@ -32,6 +34,7 @@ enum RuleList {
       host = rule.label
       ports = rule.ports.map(text)
       udpPorts = rule.udpPorts.map(text)
+      only = rule.onlyKind?.rawValue
       allow = rule.audience.writtenEntries
       except = rule.exceptions?.writtenEntries ?? []
       paths = (rule.paths?.entries ?? []).map {
@@ -58,13 +61,14 @@ enum RuleList {
     let start = try request.number("after") ?? 0
     let search = try request.searchText("search")
     let target = try request.parameter("target", RequestTarget.forms, parse: { RequestTarget($0) })
+    let host = target.map { accessList.fullName(of: $0.server.host) }
     @Sendable func list() -> List {
-      let rules = target.map { accessList.rules(for: $0.server.host) } ?? accessList.rules
+      let rules = host.map(accessList.rules(for:)) ?? accessList.rules
       let page = Array(
         rules.enumerated().lazy.dropFirst(start).filter { search?.matches(searchedText(of: $0.element)) ?? true }
           .prefix(limit))
       let deny = accessList.denyList.lazy.filter { pattern in
-        search?.matches(pattern.description) != false && target.map { pattern.matches($0.server.host) } != false
+        search?.matches(pattern.description) != false && host.map(pattern.matches) != false
       }
       return List(
         rules: page.map { Entry($0.element) }, deny: deny.prefix(denyLimit).map(\.description),

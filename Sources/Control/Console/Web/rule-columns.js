@@ -31,9 +31,10 @@ function listed(entries) {
   return (entries.slice(0, SHOWN_ENTRIES).join(", ") || "nobody") + (hidden > 0 ? ` and ${count(hidden)} more` : "");
 }
 
-function settingsOf({ isEnforced, isTerminated, isPublished, tls }) {
+function settingsOf({ isEnforced, isTerminated, isPublished, tls, only }) {
   const badges = [
     !isEnforced && badge("warning", "not enforced"),
+    only && badge("plain", `only ${only}`),
     isTerminated && badge("plain", "read by the gateway"),
     isPublished && badge("plain", "published"),
     tls !== "optional" && badge("plain", `TLS ${tls}`),
