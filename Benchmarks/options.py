@@ -79,7 +79,7 @@ def _parser(workloads: Mapping[str, str], peers: Collection[str]) -> argparse.Ar
     add("--peers", metavar="LIST", default=",".join(peers), help="or none (default: %(default)s)")
     add("--rounds", metavar="N", type=_positive(int), default=5, help="samples behind each median (default: 5)")
     add("--seconds", metavar="S", type=_positive(float), default=1, help="length of a sample (default: 1)")
-    add("--users", metavar="N", type=_positive(int), default=100_000, help="for `directory` (default: 100000)")
+    add("--users", metavar="N", type=_positive(int), default=100_000, help="in a large directory (default: 100000)")
     add("--gateway", metavar="FILE", type=Path, default=binary, help="default: $SALLYPORT_BINARY or the release build")
     add(
         "--output", metavar="DIR", type=Path, default=BUILD / "bench", help="for JSON and chart (default: .build/bench)"

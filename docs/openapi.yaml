@@ -18,6 +18,7 @@ paths:
       summary: The records that ended last, newest first
       parameters:
         - &taskId {name: id, in: query, description: A task's id or a trace's, schema: &text {type: string}}
+        - &taskReference {name: reference, in: query, description: The start of a task's id, schema: *text}
         - &user {name: user, in: query, schema: *text}
         - &rule {name: rule, in: query, schema: *text}
         - &server {name: server, in: query, description: A host with or without a port, schema: *text}
@@ -33,7 +34,7 @@ paths:
     get:
       summary: The open tunnels, newest first
       parameters:
-        [*taskId, *user, *rule, *server, *kind, *outcome,
+        [*taskId, *taskReference, *user, *rule, *server, *kind, *outcome,
          {name: limit, in: query, description: "At most 10,000 are listed", schema: {type: integer, minimum: 0, default: 1000}}]
       responses:
         "200": {description: The tunnels, content: {application/json: {schema: {$ref: "#/components/schemas/Tunnels"}}}}
@@ -63,10 +64,42 @@ paths:
         - {name: user, in: query, required: true, schema: *text}
         - {name: group, in: query, schema: &texts {type: array, items: *text}}
         - &app {name: app, in: query, schema: *text}
+        - {name: device, in: query, description: "One of the user's devices, whose app and groups then count", schema: *text}
       responses:
         "200": {description: The decision, content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}}
         "400": *400
         "401": *401
+  /rules:
+    get:
+      summary: A page of the entries of `servers`, in the file's order, and up to 1,000 of `deny`
+      parameters:
+        - &words {name: search, in: query, description: Up to eight words that must all occur, schema: *text}
+        - {name: target, in: query, description: "Only those that count for the host of this `host:port` or URL", schema: *text}
+        - {name: after, in: query, description: An earlier page's `next`, schema: *text}
+        - {name: limit, in: query, description: "Brought within 1 to 1,000", schema: {type: integer, minimum: 0, default: 100}}
+      responses:
+        "200": {description: The page, content: {application/json: {schema: {$ref: "#/components/schemas/Rules"}}}}
+        "400": *400
+        "401": *401
+        "503": {$ref: "#/components/responses/RegistryFault"}
+  /search:
+    get:
+      summary: The users, devices and servers that have some words in their names
+      parameters: [{name: text, in: query, required: true, description: Up to eight words, schema: *text}]
+      responses:
+        "200": {description: Up to 20 of each, content: {application/json: {schema: {$ref: "#/components/schemas/Search"}}}}
+        "400": *400
+        "401": *401
+        "503": {$ref: "#/components/responses/RegistryFault"}
+  /person:
+    get:
+      summary: All that the registry and the configuration have under a name, which may be nothing
+      parameters: [{name: user, in: query, required: true, schema: *text}]
+      responses:
+        "200": {description: The person, content: {application/json: {schema: {$ref: "#/components/schemas/Person"}}}}
+        "400": *400
+        "401": *401
+        "503": {$ref: "#/components/responses/RegistryFault"}
   /nodes:
     get:
       summary: The gateways that share the registry, or this one alone
@@ -95,6 +128,7 @@ paths:
       summary: A page of access keys, without their secrets
       parameters:
         - *user
+        - {name: state, in: query, schema: {enum: [unused, used, revoked, expired]}}
         - &after {name: after, in: query, description: An earlier page's `next`, schema: *text}
         - &limit {name: limit, in: query, description: "Brought within 1 to 1,000", schema: {type: integer, minimum: 0, default: 100}}
       responses:
@@ -345,7 +379,7 @@ paths:
   /audit:
     get:
       summary: A page of the audit log, newest first
-      parameters: [{name: actor, in: query, schema: *text}, {name: subject, in: query, schema: *text}, *after, *limit]
+      parameters: [{name: actor, in: query, schema: *text}, {name: subject, in: query, schema: *text}, *words, *after, *limit]
       responses:
         "200": {description: The page, content: {application/json: {schema: {$ref: "#/components/schemas/Audit"}}}}
         "400": *400
@@ -370,7 +404,7 @@ components:
   responses:
     Invalid: {description: A parameter or the body is invalid, content: *sentence}
     NoToken: {description: The token is missing or unknown, content: *sentence}
-    ReadOnly: {description: The token is read-only, content: *sentence}
+    ReadOnly: {description: The token's access does not allow this, content: *sentence}
     Missing: {description: "There is no such thing, or the gateway has no registry", content: *sentence}
     TooLarge: {description: The body is too large, content: *sentence}
     RegistryFault: {description: "The registry can't be read or written, the caller has too much under way, or a node is not yet upgraded", content: *sentence}
@@ -563,6 +597,7 @@ components:
         expires: *time
         state: {enum: [unused, used, revoked, expired]}
         device: {type: string, description: The one that it activated}
+        isFromHelpdesk: *flag
         accessKey: &secret {type: string, pattern: "^[A-Za-z0-9]{15}$", description: Only in the answer that issues it}
     AccessKeys:
       type: object
@@ -658,6 +693,65 @@ components:
           items: {type: object, additionalProperties: false, required: [group, source], properties: {group: *text, source: *sources}}
         devices: {type: array, items: {$ref: "#/components/schemas/Device"}}
         notes: *texts
+    Person:
+      type: object
+      additionalProperties: false
+      required: [user, groups, hasToken, isDisabled, isProtected]
+      properties:
+        user: *text
+        account: {$ref: "#/components/schemas/User"}
+        groups:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [group, source, hasEnded]
+            properties:
+              group: *text
+              source: {anyOf: [*sources, {enum: [configuration, token, device]}]}
+              until: *time
+              hasEnded: *flag
+              device: {type: string, description: The one device that has it}
+        hasToken: *flag
+        isDisabled: *flag
+        isProtected: {type: boolean, description: Whether the helpdesk may not act on them}
+    Search:
+      type: object
+      additionalProperties: false
+      required: [users, otherUsers, devices, servers, isComplete]
+      properties:
+        users: {type: array, items: {$ref: "#/components/schemas/User"}}
+        otherUsers: {type: array, items: *text, description: Names of tokens and recent records that have no row}
+        devices: {type: array, items: {$ref: "#/components/schemas/Device"}}
+        servers: *texts
+        isComplete: {type: boolean, description: False if a list was cut}
+    Rules:
+      type: object
+      additionalProperties: false
+      required: [rules, deny]
+      properties:
+        rules:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [host, ports, udpPorts, allow, except, paths, tls, isEnforced, isTerminated, isPublished]
+            properties:
+              host: *text
+              ports: *texts
+              udpPorts: *texts
+              only: {enum: [requests, tunnels]}
+              allow: *texts
+              except: *texts
+              paths:
+                type: array
+                items: {type: object, additionalProperties: false, properties: {prefix: *text, methods: *texts, allow: *texts}}
+              tls: *text
+              isEnforced: *flag
+              isTerminated: *flag
+              isPublished: *flag
+        deny: *texts
+        next: *text
     UserPage:
       type: object
       additionalProperties: false

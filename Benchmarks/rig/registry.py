@@ -61,14 +61,14 @@ def add_visitor(lab: Lab, upstream: Upstream, database: Path) -> str:
 
 def _device_row(device: str, group: str) -> tuple[str, ...]:
     names = device, f"{device}@corp.example", group, "com.example.mail"
-    return *names, _checksum(*names, "0", "0", "0")
+    return *names, checksum(*names, "0", "0", "0")
 
 
 def _user_row(device: str) -> tuple[str, ...]:
     """Returns the device's own user, who has the same id."""
     names = device, f"{device}@corp.example"
-    return *names, _checksum(*names, "activation", "", "true false 0", "", "", "")
+    return *names, checksum(*names, "activation", "", "true false 0", "", "", "")
 
 
-def _checksum(*values: str) -> str:
+def checksum(*values: str) -> str:
     return hashlib.sha256("\t".join(values).encode()).hexdigest()[:16]

@@ -9,6 +9,7 @@ from workloads import (
     channels,
     cluster,
     connections,
+    console,
     devices,
     directory,
     history,
@@ -65,6 +66,7 @@ WORKLOADS = {
     "directory": Workload(directory.run, "a sync of 100,000 users from LDAP, and what it costs requests"),
     "history": Workload(history.cost, "a request with the history against one without"),
     "report": Workload(history.reports, "reports over 400 days of 2,000 users, on SQLite and PostgreSQL"),
+    "console": Workload(console.run, "each page of the console with 100,000 users, on SQLite and PostgreSQL"),
     "channel-idle": Workload(channels.idle, "memory for each of 10,000 open push channels"),
     "notify": Workload(channels.notify, "durable messages a second from 64 senders, and their delay at half of that"),
     "notify-proxy": Workload(

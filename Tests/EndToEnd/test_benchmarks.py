@@ -100,6 +100,13 @@ def test_the_devices_workload_fills_a_registry_that_the_gateway_reads(tmp_path):
     assert [row["name"] for row in document["rows"]] == ["devices", "devices-load"]
 
 
+def test_the_console_workload_finds_what_each_page_asks_for(tmp_path):
+    result, document = bench(tmp_path, "console", "--users=50")
+
+    assert result.returncode == 0
+    assert {"console-search", "console-person", "console-month"} <= {row["name"] for row in document["rows"]}
+
+
 @pytest.mark.parametrize(
     ("workload", "rows"), [("overload", ["overload"]), ("unread", ["unread-failed", "unread-after"])]
 )

@@ -83,6 +83,7 @@ def test_every_operation_gives_its_documented_answers(lab):
         return client.call(gateway, *arguments, **keywords)
 
     check_traffic(call, web)
+    check_helpdesk(call, device, web)
     check_access_keys(call)
     check_channels(call, device, dead)
     check_devices(call, device)
@@ -108,6 +109,15 @@ def check_traffic(call, web):
     (tunnel,) = call("GET tunnels", user="erin")["tunnels"]
     call("DELETE tunnels/{id}", id=tunnel["id"])
     wait_until(lambda: any("p50" in each for each in call("GET overview")["samples"]), "a sample", interval=0.2)
+
+
+def check_helpdesk(call, device, web):
+    assert call("GET search", text="eri")["devices"]
+    assert call("GET person", user="erin")["groups"]
+    assert "next" in call("GET rules", search="staff", target=web.authority, limit=1)
+    assert call("GET explain", target=web.authority, user="erin", device=device.id)["isAllowed"]
+    assert call("GET audit", search="erin")["entries"]
+    assert call("GET access-keys", state="used")["accessKeys"]
 
 
 def check_access_keys(call):
