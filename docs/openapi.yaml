@@ -69,6 +69,17 @@ paths:
         "200": {description: The decision, content: {application/json: {schema: {$ref: "#/components/schemas/Explanation"}}}}
         "400": *400
         "401": *401
+  /who-can:
+    get:
+      summary: The users who can reach a target now
+      parameters:
+        - {name: target, in: query, required: true, description: "`host:port` or a URL", schema: *text}
+        - {name: method, in: query, description: The method of the request for a URL; GET by default, schema: *text}
+      responses:
+        "200": {description: The users, content: {application/json: {schema: {$ref: "#/components/schemas/WhoCan"}}}}
+        "400": *400
+        "401": *401
+        "503": {$ref: "#/components/responses/RegistryFault"}
   /rules:
     get:
       summary: A page of the entries of `servers`, in the file's order, and up to 1,000 of `deny`
@@ -376,6 +387,32 @@ paths:
         "200": {description: It is empty before the first, content: {application/json: {schema: {$ref: "#/components/schemas/SyncStatus"}}}}
         "401": *401
         "404": *404
+  /report:
+    get:
+      summary: Who reached or was refused which server, summed over whole days in UTC
+      parameters:
+        - *user
+        - *server
+        - {name: outcome, in: query, description: "reached, refused, failed, abandoned or an outcome's name", schema: *text}
+        - {name: since, in: query, description: "A date, or a time back from now such as 7d; 30d by default", schema: *text}
+        - {name: until, in: query, description: The last day; today by default, schema: *text}
+        - {name: by, in: query, schema: {enum: [access, device, server, day, app, version, os], default: access}}
+      responses:
+        "200": {description: The rows, content: {application/json: {schema: {$ref: "#/components/schemas/Report"}}}}
+        "400": *400
+        "401": *401
+        "404": *404
+        "503": *503
+  /incidents:
+    get:
+      summary: The latest tasks of all nodes that were refused, failed or were slow, newest first
+      parameters: [*user, *server, {name: kind, in: query, schema: &incidentKinds {enum: [refused, failed, slow]}}, *taskReference, *limit]
+      responses:
+        "200": {description: The incidents, content: {application/json: {schema: {$ref: "#/components/schemas/Incidents"}}}}
+        "400": *400
+        "401": *401
+        "404": *404
+        "503": *503
   /audit:
     get:
       summary: A page of the audit log, newest first
@@ -848,6 +885,70 @@ components:
         error: *text
         report: {$ref: "#/components/schemas/SyncReport"}
         lastSuccess: *time
+    WhoCan:
+      type: object
+      additionalProperties: false
+      required: [target, users, shutOut, unknown, notes]
+      properties:
+        target: *text
+        rule: *text
+        refusal: {type: string, description: Why nobody can reach it}
+        users:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [user, ways]
+            properties:
+              user: *text
+              ways:
+                type: array
+                items:
+                  type: object
+                  additionalProperties: false
+                  required: [kind, allowedAs]
+                  properties: {kind: {enum: [account, device, token, accessKey]}, id: *text, app: *text, allowedAs: *texts}
+        shutOut: *texts
+        unknown: *texts
+        notes: *texts
+    Report:
+      type: object
+      description: It has the one list that belongs to `by`. See reports.md.
+      additionalProperties: false
+      required: [since, until]
+      properties:
+        since: &date {type: string, format: date}
+        until: *date
+        access: &reportRows {type: array, items: {$ref: "#/components/schemas/ReportRow"}}
+        servers: *reportRows
+        days: *reportRows
+        apps: *reportRows
+        versions: *reportRows
+        systems: *reportRows
+    ReportRow:
+      type: object
+      additionalProperties: false
+      required: [count, slow, bytesSent, bytesReceived, first, last]
+      properties:
+        {day: *date, user: *text, device: *text, app: *text, version: *text, os: *text, server: *text, outcome: *text,
+         result: {enum: [reached, refused, failed, abandoned]}, users: *count, devices: *count, count: *count,
+         refused: *count, failed: *count, slow: *count, bytesSent: *count, bytesReceived: *count, meanWait: *seconds,
+         meanConnect: *seconds, first: *time, last: *time,
+         lastFailure: {type: object, additionalProperties: false, required: [outcome, time], properties: {outcome: *text, time: *time}}}
+    Incidents:
+      type: object
+      additionalProperties: false
+      required: [incidents]
+      properties:
+        incidents:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [id, time, kind, outcome, record]
+            properties:
+              {id: *text, time: *time, kind: *incidentKinds, user: *text, server: *text, outcome: *text, wait: *seconds,
+               record: {$ref: "#/components/schemas/Record"}}
     Audit:
       type: object
       additionalProperties: false

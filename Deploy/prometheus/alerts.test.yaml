@@ -361,6 +361,22 @@ tests:
         eval_time: 70m
         exp_alerts: []
 
+  - name: HistoryTasksDropped, for an hour after a loss
+    interval: 1m
+    input_series:
+      - series: sallyport_history_tasks_dropped_total{job="sallyport", instance="a"}
+        values: 0x4 1x80
+    alert_rule_test:
+      - alertname: SallyportHistoryTasksDropped
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {job: sallyport, instance: a, severity: warning}
+            exp_annotations:
+              summary: The history could not be saved for too long, so reports will lack some tasks.
+      - alertname: SallyportHistoryTasksDropped
+        eval_time: 70m
+        exp_alerts: []
+
   - name: ConnectionsCut, quiet at first and then not
     interval: 1m
     input_series:

@@ -177,6 +177,12 @@ groups:
         annotations:
           summary: The audit log has lost lines, so make a new backup once it works again.
 
+      - alert: SallyportHistoryTasksDropped
+        expr: increase(sallyport_history_tasks_dropped_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The history could not be saved for too long, so reports will lack some tasks.
+
       - alert: SallyportLogReopenFailed
         expr: increase(sallyport_log_reopen_failures_total[1h]) > 0
         labels: {severity: warning}

@@ -17,7 +17,7 @@ package enum RegistryLocation: Sendable, Hashable, CustomStringConvertible {
 }
 
 /// The gateway's durable state: devices, users, keys, push channels and the audit log. Every call blocks, and all come
-/// from one thread at a time. All statements are in the folder `SQL`.
+/// from one thread at a time. The statements are in the folder `SQL`, and the history's in `History`.
 package final class Registry {
   let database: any Database
   /// The point up to which `changes` has reported. Nil before its first call.

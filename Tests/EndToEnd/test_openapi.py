@@ -84,6 +84,7 @@ def test_every_operation_gives_its_documented_answers(lab):
 
     check_traffic(call, web)
     check_helpdesk(call, device, web)
+    check_reports(call, web)
     check_access_keys(call)
     check_channels(call, device, dead)
     check_devices(call, device)
@@ -118,6 +119,17 @@ def check_helpdesk(call, device, web):
     assert call("GET explain", target=web.authority, user="erin", device=device.id)["isAllowed"]
     assert call("GET audit", search="erin")["entries"]
     assert call("GET access-keys", state="used")["accessKeys"]
+
+
+def check_reports(call, web):
+    assert call("GET who-can", target=web.url(), method="GET")["users"]
+    assert call("GET who-can", target="no.test")["refusal"]
+    assert call("GET report", user="erin", server=web.authority, outcome="reached", since="1d", until="0d")["access"]
+    for grouping in "device", "server", "day", "app", "version", "os":
+        assert len(call("GET report", by=grouping)) == 3
+    call("GET report", 400, by="colour")
+    (incident,) = call("GET incidents", user="erin", server="no.test", kind="refused", limit=1)["incidents"]
+    assert call("GET incidents", reference=incident["id"])["incidents"] == [incident]
 
 
 def check_access_keys(call):
@@ -199,7 +211,7 @@ def check_common_refusals(call):
     for name in documenting(400):
         if "requestBody" in OPERATIONS[name]:
             call(name, 400, body=[] if name == "POST directory-syncs" else {}, **placeholders(name))
-        else:
+        elif name != "GET report":
             call(name, 400, **placeholders(name, user="x" * 257) or {"limit": "many"})
 
 

@@ -9,9 +9,7 @@ struct AdminRoute: Service, Sendable {
 
   static let name = "admin"
 
-  private static let all = ownRoutes + reportRoutes
-
-  private static let ownRoutes: [AdminRoute] = [
+  private static let all: [AdminRoute] = [
     AdminRoute(.get, "/", Console.serve),
     AdminRoute(.get, "/console/*", Console.serve),
     AdminRoute(.get, "/sign-in", ConsoleSessions.offer),
@@ -31,6 +29,7 @@ struct AdminRoute: Service, Sendable {
     AdminRoute(.get, "/api/v1/servers", ServerList.serve),
     AdminRoute(.get, "/api/v1/nodes", NodeAPI.list),
     AdminRoute(.get, "/api/v1/explain", LiveExplanation.serve),
+    AdminRoute(.get, "/api/v1/who-can", WhoCanAPI.serve),
     AdminRoute(.get, "/api/v1/rules", RuleList.serve),
     AdminRoute(.get, "/api/v1/search", Search.serve),
     AdminRoute(.get, "/api/v1/person", PersonSummary.serve),
@@ -62,6 +61,8 @@ struct AdminRoute: Service, Sendable {
     AdminRoute(.post, "/api/v1/directory-syncs", SyncAPI.syncDirectory),
     AdminRoute(.get, "/api/v1/directory-syncs/latest", SyncAPI.showLatest),
     AdminRoute(.get, "/api/v1/channels", ChannelAPI.list),
+    AdminRoute(.get, "/api/v1/report", ReportAPI.serve),
+    AdminRoute(.get, "/api/v1/incidents", IncidentAPI.list),
     AdminRoute(.get, "/api/v1/audit", AuditAPI.list),
     AdminRoute(.post, "/api/v1/signing-keys", ProcessAPI.rotateSigningKey),
   ]

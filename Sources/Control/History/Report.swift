@@ -99,9 +99,9 @@ struct ReportBuilder {
   }
 
   /// The rows, in the order of their names or days.
-  var rows: [ReportRow] {
+  var rows: some Sequence<ReportRow> {
     let order = sums.indices.map { (text: sums.keys[$0].sortText, index: $0) }.sorted { $0.text < $1.text }
-    return order.map { row(sums.keys[$0.index], sums.values[$0.index]) }
+    return order.lazy.map { row(sums.keys[$0.index], sums.values[$0.index]) }
   }
 
   mutating func add(_ series: HistorySeries, _ usage: DatedUsage) {

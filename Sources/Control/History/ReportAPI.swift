@@ -7,19 +7,6 @@ import SallyportWire
 
 /// `GET /api/v1/report`: who reached or was refused which server, over a range of days.
 enum ReportAPI {
-  private struct Answer: Encodable {
-    let grouping: ReportGrouping
-    let days: ClosedRange<Int>
-    let rows: [ReportRow]
-
-    func encode(to encoder: any Encoder) throws {
-      var container = encoder.container(keyedBy: PageKey.self)
-      try container.encode(dateText(ofDay: days.lowerBound), forKey: PageKey(stringValue: "since"))
-      try container.encode(dateText(ofDay: days.upperBound), forKey: PageKey(stringValue: "until"))
-      try container.encode(rows, forKey: PageKey(stringValue: grouping.listName))
-    }
-  }
-
   private static let defaultDays = 30
 
   static func serve(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
@@ -38,8 +25,23 @@ enum ReportAPI {
         throw LocalRequestError(
           400, "The report has over \(ReportBuilder.rowLimit) rows. Name a server, a user, an outcome or fewer days.")
       }
-      return Answer(grouping: grouping, days: filter.days, rows: builder.rows).json
+      return json(of: builder.rows, named: grouping.listName, over: filter.days)
     }
+  }
+
+  /// Encodes the answer row by row. `JSONEncoder` would hold a tree of all rows, at ten times the size of their text.
+  private static func json(of rows: some Sequence<ReportRow>, named name: String, over days: ClosedRange<Int>)
+    -> [UInt8]
+  {
+    let since = dateText(ofDay: days.lowerBound)
+    let until = dateText(ofDay: days.upperBound)
+    var json = Array(#"{"since":"\#(since)","until":"\#(until)","\#(name)":["#.utf8)
+    for (index, row) in rows.enumerated() {
+      if index > 0 { json.append(UInt8(ascii: ",")) }
+      json += row.json
+    }
+    json += "]}".utf8
+    return json
   }
 
   private static func filter(of request: LocalRequest, by grouping: ReportGrouping, in gateway: any RunningGateway)

@@ -4,15 +4,6 @@ import SallyportRegistry
 import SallyportTransport
 import SallyportWire
 
-extension AdminRoute {
-  /// The routes that answer an auditor's questions. They only read.
-  static let reportRoutes: [AdminRoute] = [
-    AdminRoute(.get, "/api/v1/report", ReportAPI.serve),
-    AdminRoute(.get, "/api/v1/incidents", IncidentAPI.list),
-    AdminRoute(.get, "/api/v1/who-can", WhoCanAPI.serve),
-  ]
-}
-
 extension RunningGateway {
   /// Saves this node's latest history, and then responds with the JSON that `job` makes of the registry's.
   func readHistory(respondingTo request: LocalRequest, _ job: @escaping @Sendable (HistoryReader) throws -> [UInt8])
