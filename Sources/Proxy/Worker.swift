@@ -91,7 +91,7 @@ package final class Worker: @unchecked Sendable {
     recorder.isLogging = configuration.log.transactions != .discarded
     recorder.refusals = configuration.portal == nil ? nil : shared.refusals
     destinations = DestinationCache(policy: snapshot.policy, recorder: recorder)
-    keepHistory(if: configuration.history != nil)
+    keepHistory(under: configuration)
     memoryGuard.start(for: self)
     visitors.start(for: self)
   }
@@ -142,7 +142,7 @@ package final class Worker: @unchecked Sendable {
 
     recorder.isLogging = configuration.log.transactions != .discarded
     recorder.refusals = configuration.portal == nil ? nil : shared.refusals
-    keepHistory(if: configuration.history != nil)
+    keepHistory(under: configuration)
     // A rule's metrics outlast it by one reload, so that a scrape sees what its removal revoked.
     recorder.forgetRules { configuration.accessList.hasEntry(for: $0) || previousRules.hasEntry(for: $0) }
     destinations = DestinationCache(policy: snapshot.policy, recorder: recorder)
@@ -198,9 +198,11 @@ package final class Worker: @unchecked Sendable {
     return try Permit(decision, for: identity, to: destination)
   }
 
-  private func keepHistory(if isKept: Bool) {
+  private func keepHistory(under configuration: Configuration) {
     recorder.history?.handOver()
-    recorder.history = isKept ? recorder.history ?? HistoryCollector(for: shared.history, on: loop) : nil
+    recorder.history = configuration.history.map { _ in
+      HistoryCollector(for: shared.history, under: configuration.accessList, on: loop)
+    }
   }
 
   /// Looks at connections and tasks only if a credential that is in use has expired.

@@ -2,6 +2,7 @@
 
 import csv
 import datetime
+import ssl
 import time
 
 import pytest
@@ -16,6 +17,7 @@ from harness.gateway import Gateway
 from harness.origins import GREETING, NAME, ClosedPort, Nginx
 from harness.registry_sql import sql
 from harness.scripted import Listener
+from harness.streams import TLSStream
 from harness.termination import client_inside, terminating_gateway
 from harness.udp import Flow, UdpServer, udp_rule
 from harness.waiting import wait_until
@@ -89,6 +91,7 @@ def test_a_terminated_tunnel_counts_by_its_requests_and_udp_by_its_own_port(lab)
     Flow(gateway.client("h2"), server.port)
 
     assert counts(gateway) == {(ALICE, origin.authority, "ok"): 2, (ALICE, f"{NAME}:{server.port}/udp", "ok"): 1}
+    assert len(counts(gateway, "--server", f"{NAME}:{server.port}/udp")) == 1
 
 
 def test_all_nodes_add_to_one_history(lab, postgres):
@@ -186,12 +189,45 @@ def test_use_is_reported_by_app_version_and_system(lab):
 def test_a_renamed_users_history_is_found_by_the_new_name(lab):
     origin = Nginx(lab)
     gateway = registry_gateway(lab, servers=[rule(origin)])
-    Device(gateway, "anna.berg").client().get(origin.url())
-    before = counts(gateway)
+    client = Device(gateway, "anna.berg").client()
+    client.get(origin.url())
+    assert counts(gateway)
+    client.get("http://elsewhere.test/")
 
     json_output(gateway, "user", "rename", "anna.berg", "anna.lind")
 
-    assert counts(gateway, "--user", "anna.lind") == before == {("anna.berg", origin.authority, "ok"): 1}
+    assert [(user, outcome) for user, _, outcome in counts(gateway, "--user", "anna.lind")] == [
+        ("anna.berg", "ok"),
+        ("anna.berg", "not_allowed"),
+    ]
+    assert [each["user"] for each in incidents(gateway, "user=anna.lind")] == ["anna.berg"]
+
+
+def test_a_blocked_devices_other_names_do_not_hide_its_attempt_on_a_listed_server(lab):
+    origin = Nginx(lab)
+    gateway = registry_gateway(lab, servers=[rule(origin)])
+    device = Device(gateway)
+    device.apply_action("block")
+    for number in range(101):
+        device.client("http/1.1").get(f"http://n{number}.test/")
+    assert len(counts(gateway)) == 101
+
+    device.client().get(origin.url())
+
+    assert counts(gateway, "--server", NAME) == {("erin", NAME, "device_blocked"): 1}
+
+
+def test_a_device_that_distrusts_the_termination_ca_leaves_an_incident(lab):
+    origin = Nginx(lab, "https")
+    gateway = terminating_gateway(lab, rule(origin), registry={"database": str(database_of(lab)), "ca": authority(lab)})
+    with pytest.raises(ssl.SSLCertVerificationError):
+        TLSStream(tunnel := gateway.client("h2").tunnel(origin.authority), ssl.create_default_context(), NAME)
+    tunnel.finish()
+    gateway.record()
+
+    assert [(each["kind"], each["user"]) for each in incidents(gateway, "")] == [("failed", ALICE)]
+    assert counts(gateway) == {(ALICE, origin.authority, "client_closed"): 1}
+    assert json_output(gateway, "report", "--by", "server")["servers"] == []
 
 
 def test_csv_keeps_a_name_that_looks_like_a_formula_as_text(lab):

@@ -112,3 +112,15 @@ def test_a_short_name_is_asked_about_and_reported_as_its_full_name(lab):
     assert json_output(gateway, "who-can", f"app:{origin.port}")["target"] == origin.authority
     assert ways(gateway, f"app:{origin.port}") == {"tina": ["token"]}
     assert [row["server"] for row in json_output(gateway, "report", "--server", "app")["access"]] == [origin.authority]
+
+
+def test_a_url_may_be_reached_through_a_tunnel_and_a_name_by_its_address(lab):
+    servers = [
+        {"host": NAME, "ports": 443, "allow": "group:staff", "only": "tunnels"},
+        {"host": "127.0.0.0/8", "ports": 443, "allow": "everyone"},
+    ]
+    gateway = Gateway(lab, servers=servers)
+
+    assert ways(gateway, f"https://{NAME}/") == {"tina": ["token"]}
+    assert "by its address, under the rules for 127.0.0.0/8" in command(gateway.file, "who-can", NAME).stdout
+    assert "by its address" not in command(gateway.file, "who-can", f"{NAME}:80").stdout

@@ -95,7 +95,7 @@ import Testing
 
     func times(of user: String) throws -> [Int] {
       var filter = IncidentFilter()
-      filter.user = user
+      filter.user = UserFilter(name: user, userID: nil)
       return try HistoryReader(at: fixture.location).incidents(matching: filter, limit: 1000).map(\.time)
     }
     #expect(try times(of: "ANNA") == (40..<60).reversed() + [1])

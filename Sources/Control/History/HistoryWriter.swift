@@ -95,7 +95,12 @@ final class HistoryWriter: TimerDelegate, @unchecked Sendable {
     let batch = Array(sums.prefix(Self.sumsPerBatch))
     let incidentBatch = Array(incidents.prefix(Self.incidentsPerBatch))
     registryWriter.read(for: workers.mainLoop, from: .gateway("history")) { [registryCache] registry in
-      try registry.saveHistory(batch.flatMap(registryCache.historyAdditions), incidents: incidentBatch)
+      let owned = incidentBatch.map { incident in
+        var incident = incident
+        incident.userID = incident.user.map(registryCache.userID(lately:)) ?? ""
+        return incident
+      }
+      return try registry.saveHistory(batch.flatMap(registryCache.historyAdditions), incidents: owned)
     } completion: { [self] result in
       switch result {
       case .success(true):
@@ -142,19 +147,26 @@ final class HistoryWriter: TimerDelegate, @unchecked Sendable {
 }
 
 extension RegistryCache {
+  /// Returns the id of the user who has a name, or who had it before a rename. It is empty if that is nobody, or unclear.
+  func userID(lately name: String) -> String {
+    if let user = user(named: name) { return user.id }
+    let former = users(formerlyNamed: CaselessName(name))
+    return former.count == 1 ? former[0].id : ""
+  }
+
   /// Returns what a sum adds to each kind of series. The versions are those that the device last reported.
   func historyAdditions(of sum: UnsavedHistory.Sum) -> [HistoryAddition] {
     let key = sum.key
     var access = HistorySeries(.access)
     access.user = key.user
-    access.userID = user(named: key.user)?.id ?? ""
+    let registered = key.device.flatMap(device)?.device
+    access.userID = registered?.userID ?? userID(lately: key.user)
     access.device = key.device ?? ""
     access.app = key.app ?? ""
     access.outcome = key.outcome.rawValue
 
     var software = access
     software.kind = .software
-    let registered = key.device.flatMap(device)?.device
     software.appVersion = registered?.appVersion ?? ""
     software.os = registered?.os ?? ""
 
@@ -163,7 +175,7 @@ extension RegistryCache {
     server.server = key.server
     server.outcome = access.outcome
 
-    let all = [access, key.isFailedProbe ? nil : server, key.outcome == .ok ? software : nil]
+    let all = [access, key.isClientsFault ? nil : server, key.outcome == .ok ? software : nil]
     return all.compactMap(\.self).map { HistoryAddition(sum.usage, to: $0, rule: key.rule) }
   }
 }

@@ -29,7 +29,7 @@ enum IncidentAPI {
 
   static func list(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
     var filter = IncidentFilter()
-    filter.user = request.parameter("user")
+    filter.user = request.userFilter(in: gateway)
     filter.server = try request.serverFilter(under: gateway.snapshot.configuration.accessList)
     filter.kind = try request.parameter("kind", "refused, failed or slow", parse: Incident.Kind.init)
     filter.reference = try request.parameter("reference", "4 to 16 hexadecimal digits") { text in

@@ -47,7 +47,7 @@ enum ReportAPI {
   private static func filter(of request: LocalRequest, by grouping: ReportGrouping, in gateway: any RunningGateway)
     throws(LocalRequestError) -> HistoryFilter
   {
-    let user = request.parameter("user")
+    let user = request.userFilter(in: gateway)
     let server = try request.serverFilter(under: gateway.snapshot.configuration.accessList)
     let kind: HistorySeries.Kind
     switch grouping {
@@ -59,7 +59,7 @@ enum ReportAPI {
       kind = .software
     }
     var filter = HistoryFilter(kind, days: try days(of: request))
-    filter.user = user.map { ($0, gateway.control.registryCache.user(named: $0)?.id) }
+    filter.user = user
     filter.server = server
     return filter
   }
@@ -84,10 +84,15 @@ enum ReportAPI {
 }
 
 extension LocalRequest {
+  func userFilter(in gateway: any RunningGateway) -> UserFilter? {
+    parameter("user").map { UserFilter(name: $0, userID: gateway.control.registryCache.user(named: $0)?.id) }
+  }
+
   /// Reads the parameter `server`, which is a host with or without a port, or a URL.
   func serverFilter(under accessList: AccessList) throws(LocalRequestError) -> ServerFilter? {
     try parameter("server", "a host, with or without a port") { text in
-      guard let target = RequestTarget(text) else { return nil }
+      // A report writes a UDP port so.
+      guard let target = RequestTarget(text.hasSuffix("/udp") ? String(text.dropLast(4)) : text) else { return nil }
       let matched = accessList.match(target)
       let rule: String? =
         switch matched.match {

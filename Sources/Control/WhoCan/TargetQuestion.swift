@@ -12,7 +12,7 @@ struct TargetQuestion: Sendable {
   /// The method and path, or nil if the question is about any.
   private let resource: RequestedResource?
 
-  /// A URL is one request. `HOST:PORT` is a tunnel or any request that ends up at that port.
+  /// A URL is one request, forwarded or in a tunnel. `HOST:PORT` is a tunnel or any request that ends up at that port.
   init(_ target: RequestTarget, resource: RequestedResource?, under policy: AccessPolicy) {
     self.policy = policy
     self.resource = resource
@@ -29,6 +29,9 @@ struct TargetQuestion: Sendable {
         }
       }
     }
+    if target.scheme != nil, !asked.target.isTerminated {
+      forms.append(DryRun(of: RequestTarget(target.server), for: nil, under: policy))
+    }
     open = forms.filter { $0.decision.denial == nil }
   }
 
@@ -42,11 +45,32 @@ struct TargetQuestion: Sendable {
     return Set(audiences.flatMap(\.apps))
   }
 
+  /// The other rules that may open the same port to those who write the server's address in place of its name.
+  var rulesByAddress: [Rule] {
+    let target = asked.target
+    guard case .name(let name) = target.server.host else { return [] }
+    guard let addresses = policy.hosts[name] else {
+      return policy.accessList.rules.filter { rule in
+        switch rule.host {
+        case .exact(.address), .range: rule.opens(port: target.server.port, of: target.transport)
+        case .exact(.name), .below, .any: false
+        }
+      }
+    }
+    let matches = addresses.map { address in
+      let server = Endpoint(.address(address), port: target.server.port)
+      return policy.accessList.entry(for: server, over: target.transport)
+    }
+    return matches.compactMap {
+      if case .open(let rule) = $0, rule !== Self.matchedRule(of: asked) { rule } else { nil }
+    }
+  }
+
   /// Returns the entries of `allow` by which an identity passes, or nil if it does not pass.
   func allowance(of identity: Identity) -> [String]? {
     for run in open {
       let decision =
-        resource.map { policy.decide(run.target, for: identity, askingFor: $0) }
+        resource.map { policy.decide(run.target, for: identity, askingFor: run.target.scheme == nil ? .unknown : $0) }
         ?? policy.decide(run.target, for: identity)
       guard decision.denial == nil else { continue }
       return decision.wouldDeny ? [] : Self.matchedRule(of: run)?.audience.entries(naming: identity) ?? []

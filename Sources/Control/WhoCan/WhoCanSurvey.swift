@@ -127,6 +127,11 @@ struct WhoCanSurvey {
     if question.open.contains(where: { $0.decision.rule?.isEnforced == false }) {
       notes.append("The rule has `enforce: false`, so everybody with a credential passes.")
     }
+    if case let labels = Set(question.rulesByAddress.map(\.label)).sorted(), !labels.isEmpty {
+      let rules = labels.prefix(10).joined(separator: ", ")
+      notes.append(
+        "Others may reach this server by its address, under the rules for \(rules). Ask about the address too.")
+    }
     if question.hasUnaskedPaths {
       notes.append(
         "The rule's `paths` may keep some of these users from parts of the server. Ask about a URL for those.")

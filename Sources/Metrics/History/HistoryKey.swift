@@ -37,12 +37,12 @@ package struct HistoryKey: Hashable, Sendable {
   package let rule: String?
   /// `ok` for every task that reached its server, however it ended. For another task it is the record's outcome.
   package let outcome: Outcome
-  /// Whether the tasks are probes that failed, which says nothing about the server.
-  package let isFailedProbe: Bool
+  /// Whether the tasks say nothing about the server: they are failed probes, or terminated tunnels without a request.
+  package let isClientsFault: Bool
 
   package init(
     day: Int, user: String, device: String?, app: String?, server: HistoryServer, rule: String?, outcome: Outcome,
-    isFailedProbe: Bool = false
+    isClientsFault: Bool = false
   ) {
     self.day = day
     self.user = user
@@ -51,7 +51,7 @@ package struct HistoryKey: Hashable, Sendable {
     self.server = server
     self.rule = rule
     self.outcome = outcome
-    self.isFailedProbe = isFailedProbe
+    self.isClientsFault = isClientsFault
   }
 }
 

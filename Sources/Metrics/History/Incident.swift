@@ -15,6 +15,8 @@ package struct Incident: Equatable, Sendable {
   package let time: Int
   package let kind: Kind
   package let user: String?
+  /// The id of the registry's user of that name, by which it is found after a rename. It is set when it is saved.
+  package var userID = ""
   package let server: HistoryServer?
   package let outcome: String
   /// The microseconds that the task waited for its server, if it reached one.

@@ -28,6 +28,8 @@ final class HistoryCollector {
     var usage: DatedUsage
   }
 
+  /// The rules in force, which name the servers of tasks that were refused before any rule was looked at.
+  private let accessList: AccessList
   private let unsaved: UnsavedHistory
   private let loop: EventLoop
   #if !DEBUG
@@ -38,7 +40,8 @@ final class HistoryCollector {
   private var incidents = IncidentBuffer<(record: TaskRecord, kind: Incident.Kind)>()
   private var due = Instant.now + interval
 
-  init(for unsaved: UnsavedHistory, on loop: EventLoop) {
+  init(for unsaved: UnsavedHistory, under accessList: AccessList, on loop: EventLoop) {
+    self.accessList = accessList
     self.unsaved = unsaved
     self.loop = loop
   }
@@ -56,7 +59,7 @@ final class HistoryCollector {
   /// Takes in a finished task that was slow, or whose outcome is not `ok`.
   @inline(never) func addUnusual(_ record: TaskRecord, endedBy termination: Termination) {
     guard record.task.kind != .push else { return }
-    if record.wait == nil { addNotReached(record.task) }
+    if record.wait == nil, !record.hasCarriedRequests { addNotReached(record.task) }
     let isExpected = record.task.kind == .udp && termination.meansNoUDP
     guard !isExpected, let kind = Self.incidentKind(of: record) else { return }
     incidents.add((record, kind), of: record.task.user)
@@ -71,15 +74,16 @@ final class HistoryCollector {
     unsaved.add(sums, incidents: incidents.takeAll().map(incident))
   }
 
-  /// Counts a task that did not reach its server. A terminated tunnel is left out, since its requests are counted.
+  /// Counts a task that did not reach its server.
   private func addNotReached(_ task: borrowing TaskMetrics) {
-    guard !task.isTerminated, let user = task.user, let server = task.historyServer else { return }
+    guard let user = task.user, let server = task.historyServer else { return }
+    let rule = task.rule ?? task.request.server.flatMap { accessList.match(RequestTarget($0)).ruleLabel }
     var one = Usage()
     one.count = 1
     let usage = DatedUsage(one, at: task.unixTime(of: task.start))
     let key = HistoryKey(
-      day: usage.day, user: user, device: task.device, app: task.app, server: server, rule: task.rule,
-      outcome: task.outcome, isFailedProbe: task.isProbe)
+      day: usage.day, user: user, device: task.device, app: task.app, server: server, rule: rule,
+      outcome: task.outcome, isClientsFault: task.isProbe || task.isTerminated)
     notReached.add(usage, for: key)
     if notReached.count >= Self.sumLimit { handOver() }
   }
@@ -88,6 +92,8 @@ final class HistoryCollector {
     guard !record.task.isProbe else { return nil }
     if record.task.outcome.isRefusal { return .refused }
     if record.task.outcome.isServerFailure || record.task.outcome == .overloaded { return .failed }
+    // Its client has broken off the handshake, as one does that distrusts the termination CA.
+    if record.task.isTerminated, record.task.outcome == .clientClosed, record.task.cause != nil { return .failed }
     return record.isSlow ? .slow : nil
   }
 

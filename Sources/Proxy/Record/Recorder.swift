@@ -102,6 +102,7 @@ package final class Recorder: TimerDelegate {
     }
     spare.task.reset(id: ids.next(), kind: kind, start: start, wallClockOffset: wallClock.offset)
     spare.wait = nil
+    spare.hasCarriedRequests = false
     return spare
   }
 

@@ -25,6 +25,11 @@ package final class TaskRecord: @unchecked Sendable {
     @exclusivity(unchecked)
   #endif
   var wait: Interval?
+  /// Whether the task is a terminated tunnel that has carried a request.
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  var hasCarriedRequests = false
 
   init(_ task: consuming TaskMetrics) {
     self.task = task

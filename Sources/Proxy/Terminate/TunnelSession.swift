@@ -30,6 +30,7 @@ final class TunnelSession: ClientSession, RequestHandler {
     let record = newRecord(for: request, start: start)
     record.task.tunnelID = tunnelID
     record.note(identity)
+    tunnel.record.hasCarriedRequests = true
     if request.scheme == nil { request.scheme = scheme }
     if request.isHTTP10, request.authorityRange.isEmpty {
       request.setOrigin(to: Origin(scheme: scheme, server: tunnel.destination.target.server))

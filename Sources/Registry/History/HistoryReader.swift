@@ -14,12 +14,25 @@ package struct ServerFilter: Sendable {
   }
 }
 
+/// The user who is wanted: a name in any letter case, and all earlier names of the registry's user who has it now.
+package struct UserFilter: Sendable {
+  private let name: String
+  private let userID: String?
+
+  package init(name: String, userID: String?) {
+    self.name = name
+    self.userID = userID
+  }
+
+  var key: SQLParameter { SQLParameter(name.historyKey) }
+  var id: SQLParameter { SQLParameter(userID) }
+}
+
 /// Which part of the history is wanted.
 package struct HistoryFilter: Sendable {
   package let kind: HistorySeries.Kind
   package let days: ClosedRange<Int>
-  /// A name in any letter case, and the id of the user who has it now, which also finds their earlier names.
-  package var user: (name: String, id: String?)?
+  package var user: UserFilter?
   package var server: ServerFilter?
 
   package init(_ kind: HistorySeries.Kind, days: ClosedRange<Int>) {
@@ -121,13 +134,12 @@ package struct HistoryReader {
   private static func conditions(for filter: HistoryFilter) -> SQLConditions {
     var conditions = SQLConditions()
     let kind = SQLParameter(filter.kind.rawValue)
-    if let (name, id) = filter.user {
-      // No series has the id "-".
+    if let user = filter.user {
       conditions.add(
         """
         number IN (SELECT number FROM history_series WHERE kind = ? AND user_key = ?
         UNION SELECT number FROM history_series WHERE kind = ? AND user_id = ?)
-        """, kind, SQLParameter(name.historyKey), kind, SQLParameter(id ?? "-"))
+        """, kind, user.key, kind, user.id)
     } else {
       conditions.add("kind = ?", kind)
     }

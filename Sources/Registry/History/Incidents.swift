@@ -2,7 +2,7 @@ package import SallyportMetrics
 
 /// Which incidents are wanted. One must match all that is given.
 package struct IncidentFilter: Sendable {
-  package var user: String?
+  package var user: UserFilter?
   package var server: ServerFilter?
   package var kind: Incident.Kind?
   /// The start of an id, in lower case.
@@ -20,11 +20,12 @@ extension Registry {
   /// Saves incidents, and removes the oldest of each user who then has too many.
   func save(_ incidents: [Incident]) throws(RegistryError) {
     try database.insert(
-      "INSERT INTO incidents (id, time, kind, user_name, user_key, host, port, outcome, wait, record) VALUES ?...",
+      "INSERT INTO incidents (id, time, kind, user_name, user_key, user_id, host, port, outcome, wait, record) VALUES ?...",
       rows: incidents.map { incident in
         let user = incident.user ?? ""
         let texts = [
-          incident.kind.rawValue, user, user.historyKey, incident.server?.host ?? "", incident.server?.port ?? "",
+          incident.kind.rawValue, user, user.historyKey, incident.userID, incident.server?.host ?? "",
+          incident.server?.port ?? "",
           incident.outcome,
         ]
         return [SQLParameter(incident.id), SQLParameter(incident.time)] + texts.map(SQLParameter.init)
@@ -64,10 +65,10 @@ extension HistoryReader {
   /// Returns the latest incidents, newest first.
   package func incidents(matching filter: IncidentFilter, limit: Int) throws(RegistryError) -> [Incident] {
     var conditions = SQLConditions()
-    if let user = filter.user { conditions.add("user_key = ?", SQLParameter(user.historyKey)) }
+    if let user = filter.user { conditions.add("(user_key = ? OR user_id = ?)", user.key, user.id) }
     if let server = filter.server { conditions.add(server) }
     if let kind = filter.kind {
-      // Comparing an expression keeps the planner to the user's index, which is the narrower one.
+      // Comparing an expression keeps the planner to the user's indexes, which are the narrower ones.
       conditions.add(filter.user == nil ? "kind = ?" : "kind || '' = ?", SQLParameter(kind.rawValue))
     }
     if let reference = filter.reference {

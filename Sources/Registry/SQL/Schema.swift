@@ -104,12 +104,13 @@ enum Schema {
       tunnel_wait INTEGER NOT NULL, PRIMARY KEY (series, day)) WITHOUT ROWID;
     CREATE TABLE incidents (
       number INTEGER PRIMARY KEY, id TEXT NOT NULL, time INTEGER NOT NULL, kind TEXT NOT NULL, user_name TEXT NOT NULL,
-      user_key TEXT NOT NULL, host TEXT NOT NULL, port TEXT NOT NULL, outcome TEXT NOT NULL, wait INTEGER,
-      record TEXT NOT NULL);
+      user_key TEXT NOT NULL, user_id TEXT NOT NULL, host TEXT NOT NULL, port TEXT NOT NULL, outcome TEXT NOT NULL,
+      wait INTEGER, record TEXT NOT NULL);
     CREATE INDEX incidents_by_id ON incidents (id);
     CREATE INDEX incidents_by_time ON incidents (time);
     CREATE INDEX incidents_by_kind ON incidents (kind, time);
     CREATE INDEX incidents_by_user ON incidents (user_key, time, host, outcome);
+    CREATE INDEX incidents_by_user_id ON incidents (user_id);
     CREATE INDEX incidents_by_host ON incidents (host, time);
     ALTER TABLE access_keys ADD COLUMN is_from_helpdesk INTEGER;
     """,

@@ -2,7 +2,7 @@
 import { get, getIfKept } from "./api.js";
 import { Chart } from "./chart.js";
 import { day, duration, shortCount } from "./format.js";
-import { isFailure, isRefusal } from "./outcomes.js";
+import { isFailure, isRefusal, isRejectedCertificate } from "./outcomes.js";
 import { waitOf } from "./phases.js";
 
 const DAY_MS = 86_400_000;
@@ -11,7 +11,7 @@ const SLOW_SECONDS = 1;
 /** Returns a task's kind of incident, which is refused, failed or slow, or null for one that went well. */
 export function incidentKind(task) {
   if (isRefusal(task.outcome)) return "refused";
-  if (isFailure(task.outcome)) return "failed";
+  if (isFailure(task.outcome) || isRejectedCertificate(task)) return "failed";
   return waitOf(task) >= SLOW_SECONDS ? "slow" : null;
 }
 

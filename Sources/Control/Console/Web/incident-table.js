@@ -1,7 +1,7 @@
 import { ago, duration, moment } from "./format.js";
 import { incidentKind } from "./history.js";
 import { personLink, serverLink } from "./links.js";
-import { wordingOf } from "./outcomes.js";
+import { wordingOfTask } from "./outcomes.js";
 import { waitOf } from "./phases.js";
 import { Table } from "./table.js";
 import { detailsButton, serverOf } from "./transaction-details.js";
@@ -37,6 +37,6 @@ function describe(task) {
   const kind = incidentKind(task);
   const reference = aside(`reference ${task.id}`);
   if (!kind) return [badge(task.outcome === "ok" ? "good" : "plain", task.outcome), reference];
-  const text = kind === "slow" ? `Waited ${duration(waitOf(task))}` : wordingOf(task.outcome).summary;
+  const text = kind === "slow" ? `Waited ${duration(waitOf(task))}` : wordingOfTask(task).summary;
   return [badge(TONES[kind], kind), " ", text, reference];
 }

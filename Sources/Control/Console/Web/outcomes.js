@@ -56,6 +56,19 @@ export function isFailure(outcome) {
   return Object.hasOwn(FAILURES, outcome);
 }
 
+/** Whether a device broke off the TLS handshake of a terminated tunnel, as it does when it distrusts the certificate. */
+export function isRejectedCertificate({ outcome, isTerminated, cause }) {
+  return outcome === "client_closed" && Boolean(isTerminated && cause);
+}
+
+export function wordingOfTask(task) {
+  if (!isRejectedCertificate(task)) return wordingOf(task.outcome);
+  return {
+    summary: "The device broke off the TLS handshake",
+    advice: "It probably does not trust the gateway's termination CA. Install that CA on it, or its profile again.",
+  };
+}
+
 /** Returns the `summary` of an outcome, and for a refusal or a failure also the `advice`. */
 export function wordingOf(outcome) {
   const [summary, advice] = REFUSALS[outcome] ?? FAILURES[outcome] ?? [outcome];

@@ -11,7 +11,9 @@ export function ruleComparison(task, { rules, deny }, now) {
   const groups = task.groups ?? [];
   const names = [`user:${task.user}`, `app:${task.app}`, "everyone", ...groups.map((group) => `group:${group}`)];
   const gained = now.groups.filter((group) => !groups.includes(group));
-  const lost = groups.filter((group) => !now.groups.includes(group));
+  // A record does not say which of a user's tokens it had, so only that token may have had the group.
+  const isToken = !task.certificateGroups && !task.isPublished;
+  const lost = isToken ? [] : groups.filter((group) => !now.groups.includes(group));
   const person = side(
     "groups",
     "The person was in",

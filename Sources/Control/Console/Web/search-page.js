@@ -87,7 +87,8 @@ function isReference(text) {
 /** People paste the address that they were sent, of which only the host is a server's name. */
 function withoutURL(text) {
   if (/^https?:\/\//i.test(text) && URL.canParse(text)) return hostOf(new URL(text).host);
-  return /^[^\s:]+\.[^\s:]+:\d+$/.test(text) ? hostOf(text) : text;
+  const [, host] = /^([^\s:/]+\.[^\s:/]+)(?::\d+)?(?:\/\S*)?$/.exec(text) ?? [];
+  return host ?? text;
 }
 
 function hostOf(server) {

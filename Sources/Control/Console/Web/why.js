@@ -5,7 +5,7 @@ import { element, setChildren } from "./dom.js";
 import { duration, moment } from "./format.js";
 import { incidentKind } from "./history.js";
 import { personLink, serverLink } from "./links.js";
-import { wordingOf } from "./outcomes.js";
+import { wordingOfTask } from "./outcomes.js";
 import { phasesOf, waitOf } from "./phases.js";
 import { ruleComparison } from "./rule-comparison.js";
 import { recordDetails, requestLine, serverOf, targetOf } from "./transaction-details.js";
@@ -56,8 +56,8 @@ function factsOf(task, device) {
   });
 }
 
-function accountOfOutcome({ outcome }) {
-  const { summary, advice } = wordingOf(outcome);
+function accountOfOutcome(task) {
+  const { summary, advice } = wordingOfTask(task);
   return [element("p", { class: "verdict" }, element("b", {}, `${summary}.`)), paragraph(advice)];
 }
 
