@@ -73,6 +73,12 @@ def test_without_the_registry_the_logs_must_speak_for_themselves(lab):
     for content in (whole[:-9], whole + bytes(100), gzip.compress(whole)[:-4]):
         log.write_bytes(content)
         assert "audit.log is cut short" in refused_restore(gateway, backup)
+    log.unlink()
+    (rotated := audit_log(lab, "audit.log.1")).write_bytes(whole.splitlines(keepends=True)[0])
+    assert "audit.log is gone" in refused_restore(gateway, backup)
+    rotated.write_bytes(b"[" + whole.replace(b"\n", b",") + b"]")
+    assert "audit.log.1 has no audit line" in refused_restore(gateway, backup)
+    rotated.unlink()
     log.write_bytes(whole)
     report = restore(gateway, backup, "--audit", log.parent)
 

@@ -75,6 +75,32 @@ struct ImportTests {
     #expect(try !(list + scratch.text("new.yaml")).contains("s3cret"))
   }
 
+  @Test func anLDAPFilterThatChangesTheGroupsNameOpensNothing() throws {
+    let list = try imported(
+      """
+      external_acl_type t %LOGIN /usr/lib/squid/ext_ldap_group_acl -f "(&(cn=proxy-%g)(memberUid=%u))"
+      acl admins external t admins
+      http_access allow admins
+      """)
+
+    #expect(try list.contains("squid.conf:3:") && !allows("wiki.test", "--user ann --group admins"))
+  }
+
+  @Test(arguments: [("proto cache_object", true), ("url_regex wiki", false)])
+  func onlyTheUsualManagerMatchesNoServer(definition: String, isOpen: Bool) throws {
+    try imported("acl manager \(definition)\nhttp_access deny manager\n\(Self.oneSite)")
+
+    #expect(try allows("wiki.test") == isOpen)
+  }
+
+  @Test func aValueThatIsLeftOutIsFoundByItsFileAndNumber() throws {
+    try scratch.write("sites", "wiki.test\na.test,\nb.test,\n")
+
+    let list = try imported("acl sites dstdomain \"sites\"\nhttp_access allow sites")
+
+    #expect(list.contains(#"(value 2 of "sites", and 1 more)"#))
+  }
+
   @Test func noSecretIsCopied() throws {
     try scratch.write("passwords", "ann:s3cret\n")
     let list = try imported(

@@ -39,6 +39,7 @@ extension LoggedHistory {
     } else if lastRevision ?? 0 < backup.revision {
       gaps.append("the logs end before the backup was made")
     }
+    if let missingLog { gaps.append("\(missingLog) is gone, and its rotated files lack what was done last") }
     for end in tornEnds where revisionsByNode[end.node] ?? 0 <= end.revision {
       gaps.append("the last line of \(end.file) is cut short")
     }

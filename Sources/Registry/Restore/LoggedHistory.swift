@@ -59,11 +59,17 @@ package struct LoggedHistory {
   /// The restrictions that were in force and not saved.
   private(set) var unsaved: [AuditLine] = []
   private(set) var foreignLineCount = 0
+  /// The log that the gateway writes to, if it should have been read and is gone. Only its rotated files are left.
+  package var missingLog: String?
+  /// The files that have text, but no audit line.
+  private(set) var filesWithoutLines: [String] = []
   /// When another registry last disabled a name.
   private(set) var lastForeignDisable: String?
   private var found: [AuditLine.Commit: [String: LoggedTransaction]] = [:]
   private var lastLineOfFile: (node: String?, revision: Int)?
   private var isFileTorn = false
+  private var fileHasText = false
+  private var fileHasLines = false
   private let decoder = JSONDecoder()
 
   init(since backup: RegistryPosition) {
@@ -90,11 +96,13 @@ package struct LoggedHistory {
 
   /// Takes in the next line of a file. Other lines, such as the transaction log's on stdout, are passed over.
   package mutating func add(line text: ArraySlice<UInt8>) {
+    fileHasText = true
     guard text.first == UInt8(ascii: "{"), let line = try? decoder.decode(AuditLine.self, from: Data(text)) else {
       // After a power cut, a file may end in zeros.
       if text.first == 0 || zip(text, Self.lineStart).allSatisfy(==) { isFileTorn = true }
       return
     }
+    fileHasLines = true
     guard let registry = line.registry, let revision = line.commit?.revision ?? line.seen,
       Self.numbers.contains(revision), Self.numbers.contains(line.id.flatMap { Int($0) } ?? 0)
     else { return }
@@ -120,7 +128,10 @@ package struct LoggedHistory {
     if isFileTorn || isCutShort {
       tornEnds.append(TornEnd(file: file, node: lastLineOfFile?.node, revision: lastLineOfFile?.revision ?? .max))
     }
+    if fileHasText, !fileHasLines { filesWithoutLines.append(file) }
     fileCount += 1
+    fileHasText = false
+    fileHasLines = false
     isFileTorn = false
     lastLineOfFile = nil
   }

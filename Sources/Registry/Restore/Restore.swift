@@ -117,6 +117,9 @@ package final class Restore {
     if history.foreignLineCount > 0 {
       warnings.append("the logs have lines of another registry, which were left out: \(history.foreignLineCount)")
     }
+    warnings += history.filesWithoutLines.map {
+      "\($0) has no audit line, which is a JSON object as a gateway wrote it"
+    }
     return warnings
   }
 }

@@ -108,7 +108,10 @@ struct ReplayReport: Encodable {
 
   var text: String {
     var lines = ["Of \(replayed) requests that passed, this file would refuse \(refused)."]
-    if refusedThen > 0 { lines.append("Of \(refusedThen) that were refused, it would allow \(newlyAllowed).") }
+    if refusedThen > 0 {
+      let more = possiblyAllowed > 0 ? " It may allow \(possiblyAllowed) more, by what the log lacks." : ""
+      lines.append("Of \(refusedThen) that were refused, it would allow \(newlyAllowed).\(more)")
+    }
     if withoutUser > 0 { lines.append("The log names no user for \(withoutUser), so only `everyone` is sure to fit.") }
     if withoutGroups > 0 {
       lines.append("The log lacks the groups of \(withoutGroups); those from this file's `groups` and tokens count.")

@@ -30,8 +30,9 @@ struct RestoreResult: Encodable {
 
   var text: String {
     let voided = report.voided
+    let lead = isRestored ? "Restored" : report.gaps.isEmpty ? "This would restore" : "With --force, this would restore"
     var lines = [
-      "\(isRestored ? "Restored" : "This would restore") \(database.quoted) from \(file.quoted), whose last action was "
+      "\(lead) \(database.quoted) from \(file.quoted), whose last action was "
         + "at \(report.backupTime.withoutFraction)."
     ]
     if let time = report.logTime {

@@ -32,6 +32,7 @@ private func runRestore(_ arguments: Arguments) throws(CommandFailure) {
   SignalCleanup.removeOnSignal(restore.temporaryFiles)
   var history = try failingPlainly(restore.open)
   for log in logs { try AuditLogFiles.read(log, into: &history) }
+  if !arguments.has(.auditLog), case .file(let path) = auditLog, access(path, F_OK) != 0 { history.missingLog = path }
   let report = try failingPlainly {
     try restore.prepare(from: history, exceptedGroups: exceptedGroups, by: operatorName)
   }

@@ -87,7 +87,8 @@ extension ACL {
     guard name == value else {
       // Whether Squid decodes a name depends on its release.
       for spelling in [name, value] { names[spelling] = max(names[spelling] ?? .no, .maybe) }
-      return "Squid may not decode the % in a name, so that name is only ever kept out"
+      return "Squid may not decode the % in a name, so that name is only ever kept out; write it with its spaces in "
+        + "a file of values"
     }
     names[name] = max(names[name] ?? .no, truth)
     return nil

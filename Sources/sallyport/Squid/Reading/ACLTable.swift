@@ -57,7 +57,7 @@ struct ACLTable {
     let known = positionsByName[words[0].lowercased()]
     let position = known ?? define(ACL(name: words[0], type: type, subject: Self.subjects[type] ?? .other))
     // Files from the time before Squid had these two built in define them.
-    guard !["all", "manager"].contains(words[0].lowercased()) else { return [] }
+    guard words[0].lowercased() != "all", !Self.isUsualManager(words) else { return [] }
     guard acls[position].type == type else { return [acls[position].giveUp("the name has another type already")] }
 
     var arguments = directive.arguments.dropFirst(2)
@@ -83,6 +83,14 @@ struct ACLTable {
     case .user, .domain, .address, .port, .kind:
       return addValues(arguments, of: directive, to: position, ignoresCase: options.contains("-i"))
     }
+  }
+
+  /// Whether the words of an `acl` line define `manager` as Squid's own pages, and nothing more.
+  private static func isUsualManager(_ words: [String]) -> Bool {
+    let usual: Set = [
+      "proto", "cache_object", "url_regex", "-i", "+i", "^cache_object://", "^https?://[^/]+/squid-internal-mgr/",
+    ]
+    return words[0].lowercased() == "manager" && words.dropFirst().allSatisfy(usual.contains)
   }
 
   /// Settles what depends on all the lines of several ACLs. It is called after the last directive.
@@ -138,17 +146,18 @@ struct ACLTable {
     _ arguments: ArraySlice<SquidDirective.Argument>, of directive: SquidDirective, to position: Int, ignoresCase: Bool
   ) -> [String] {
     var reasons: Set<String> = []
-    var values: [(text: String, truth: Truth)] = []
+    var values: [(text: String, truth: Truth, place: (path: String, number: Int)?)] = []
+    var placesByReason: [String: [(path: String, number: Int)]] = [:]
     for argument in arguments {
       switch argument {
-      case .value(let text): values.append((text, .yes))
+      case .value(let text): values.append((text, .yes, nil))
       case .file(let name):
         let path = SquidFile.path(name, namedBy: directive)
         do {
           let file = try SquidFile(at: path)
           // A whole line is one value, even if it has spaces.
           values += file.wordsByLine.enumerated().map { index, words in
-            (words.joined(separator: " "), index == 0 && file.hasByteOrderMark ? .maybe : .yes)
+            (words.joined(separator: " "), index == 0 && file.hasByteOrderMark ? .maybe : .yes, (path, index + 1))
           }
           if file.hasByteOrderMark {
             reasons.insert("\(path.quoted) starts with a byte order mark, so Squid never matches its first value")
@@ -158,7 +167,7 @@ struct ACLTable {
         }
       }
     }
-    for (text, truth) in values {
+    for (text, truth, place) in values {
       let isUser = acls[position].subject == .user
       if isUser, text == "REQUIRED" {
         reasons.insert(acls[position].giveUp("Squid may take REQUIRED for a name unless it comes first"))
@@ -168,7 +177,12 @@ struct ACLTable {
       if isUser, ignoresCase { _ = acls[position].add(text.lowercased(), truth) }
       let isMissed = isUser && lowersUserNames && !ignoresCase && text != text.lowercased()
       if isMissed { reasons.insert("Squid has users' names in lower case, so one with capitals is only ever kept out") }
-      if let reason = acls[position].add(text, isMissed ? .maybe : truth) { reasons.insert(reason) }
+      guard let reason = acls[position].add(text, isMissed ? .maybe : truth) else { continue }
+      if let place { placesByReason[reason, default: []].append(place) } else { reasons.insert(reason) }
+    }
+    for (reason, places) in placesByReason {
+      let others = places.count > 1 ? ", and \(places.count - 1) more" : ""
+      reasons.insert("\(reason) (value \(places[0].number) of \(places[0].path.quoted)\(others))")
     }
     return reasons.sorted()
   }

@@ -22,9 +22,8 @@ struct GroupHelper {
     let named = Self.values(of: "-g", in: options)
 
     if Self.ldapPrograms.contains(program) {
-      // A filter without the group in it tests something else.
       let filters = Self.values(of: "-f", in: options)
-      guard filters.count == 1, filters[0].contains("%g") || filters[0].contains("%a") else { return nil }
+      guard filters.count == 1, Self.testsWholeGroupName(filters[0]) else { return nil }
     } else if Self.kerberosPrograms.contains(program) {
       // These two name groups in hexadecimal.
       guard !options.contains(where: { $0.hasPrefix("-t") || $0.hasPrefix("-T") }) else { return nil }
@@ -35,6 +34,13 @@ struct GroupHelper {
     } else if !Self.windowsPrograms.contains(program) {
       return nil
     }
+  }
+
+  /// Whether an LDAP filter has the group, and only as a whole value. `cn=proxy-%g` tests a group of another name.
+  private static func testsWholeGroupName(_ filter: String) -> Bool {
+    let values = filter.split(omittingEmptySubsequences: false) { "=,()".contains($0) }
+    let withGroup = values.filter { $0.contains("%g") || $0.contains("%a") }
+    return !withGroup.isEmpty && withGroup.allSatisfy { $0.count == 2 }
   }
 
   /// Returns the values of an option, which may be attached to it or follow it.
