@@ -27,9 +27,9 @@ FILL = """
     INSERT INTO audit (time, actor, action, subject, detail)
     SELECT {now}, 'device', 'device.renew', id, 'for ' || user_name || ' with ' || app || ', from 10.0.0.1'
     FROM rounds CROSS JOIN devices;
-    INSERT INTO incidents (id, time, kind, user_name, user_key, host, port, outcome, record)
-    SELECT id, {now} - rowid, 'refused', user_name, user_name, 'server-' || (rowid % {servers}) || '.bench.test', '443',
-        'not_allowed', '{record}' FROM devices;
+    INSERT INTO incidents (id, time, kind, user_name, user_key, user_id, host, port, outcome, record)
+    SELECT id, {now} - rowid, 'refused', user_name, user_name, user_id,
+        'server-' || (rowid % {servers}) || '.bench.test', '443', 'not_allowed', '{record}' FROM devices;
 """
 ADD_LEAVER = "INSERT INTO users (name, is_disabled, checksum, revision) VALUES (?, 1, ?, 0)"
 ADD_SERIES = "INSERT INTO history_series VALUES (?1, ?1, 1, '', '', '', '', '', ?2, '443', ?3, '', '', ?4, ?5)"

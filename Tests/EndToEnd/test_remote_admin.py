@@ -67,7 +67,18 @@ def test_only_commands_that_work_on_local_files_lack_the_option():
     local = {name for name, text in helps.items() if "[--config FILE]" in text and "[--admin URL]" not in text}
 
     profiles = {f"profile {kind}" for kind in ("apple", "apple-declaration", "chrome", "firefox")}
-    assert local == {"serve", "check", "pac", "token new", "termination-ca", "backup", "restore", "migrate", *profiles}
+    assert local == {
+        "serve",
+        "check",
+        "import",
+        "pac",
+        "token new",
+        "termination-ca",
+        "backup",
+        "restore",
+        "migrate",
+        *profiles,
+    }
 
 
 def test_the_token_may_be_in_a_file_which_wins_over_the_environment(lab):
