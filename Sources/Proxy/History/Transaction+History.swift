@@ -34,9 +34,13 @@ extension Transaction {
   }
 
   private func addUsage(to history: HistoryCollector, isBrokenOff: Bool) {
-    let kind = record.task.kind
-    // The client did not ask for a push.
-    guard kind != .push else { return }
+    let isRequest: Bool
+    switch record.task.kind {
+    case .request: isRequest = true
+    case .tunnel, .udp: isRequest = false
+    // The client did not ask for it.
+    case .push: return
+    }
     let bytes = CountedBytes(sent: upload.byteCount, received: download?.byteCount ?? 0)
     var usage = Usage()
     usage.brokenOff = isBrokenOff ? 1 : 0
@@ -45,7 +49,7 @@ extension Transaction {
     let isFirst = countedBytes == nil
     countedBytes = bytes
     if isFirst {
-      count(in: &usage, isRequest: kind == .request)
+      count(in: &usage, isRequest: isRequest)
     } else if usage == Usage() {
       return
     }

@@ -1,3 +1,5 @@
+import SallyportWire
+
 // Statements for many rows at once, which spare PostgreSQL a round trip for each. Statements are prepared and kept, so
 // they come in a few fixed sizes.
 
@@ -33,7 +35,7 @@ extension Database {
   /// Inserts rows, and replaces those whose first column exists already.
   func upsert(into table: String, columns: String, rows: [[SQLParameter]]) throws(RegistryError) {
     guard !rows.isEmpty else { return }
-    let names = columns.split { $0 == "," || $0.isWhitespace }
+    let names = columns.utf8.split { $0 == UInt8(ascii: ",") || $0 <= .space }.map(Substring.init)
     let assignments = names.dropFirst().map { "\($0) = excluded.\($0)" }.joined(separator: ", ")
     try insert(
       "INSERT INTO \(table) (\(columns)) VALUES ?... ON CONFLICT (\(names[0])) DO UPDATE SET \(assignments)", rows: rows
@@ -58,11 +60,16 @@ extension String {
   /// Returns the statement with its `?...` replaced. It compares bytes, since a search by characters takes several
   /// times as long as running the statement.
   fileprivate func replacingBatch(with placeholders: String) -> String {
-    let mark = "?...".utf8
-    guard let start = utf8.indices.first(where: { utf8[$0] == mark.first && utf8[$0...].starts(with: mark) }) else {
-      return self
+    guard let offset = offsetOfBatch else { return self }
+    let start = utf8.index(startIndex, offsetBy: offset)
+    return self[..<start] + placeholders + self[utf8.index(start, offsetBy: 4)...]
+  }
+
+  private var offsetOfBatch: Int? {
+    let bytes = utf8Span.span
+    return bytes.indices.first {
+      bytes[$0] == UInt8(ascii: "?") && bytes.extracting(droppingFirst: $0).starts(with: "?...")
     }
-    return self[..<start] + placeholders + self[utf8.index(start, offsetBy: mark.count)...]
   }
 }
 
