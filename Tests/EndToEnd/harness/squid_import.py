@@ -108,7 +108,8 @@ class Comparison:
         exchange = Http1Exchange(connection)
         exchange.start_request(request.method, _target(request), headers, b"", is_complete=True)
         status = exchange.read_response().status
-        connection.close()
+        # A reset leaves no port in TIME_WAIT, and the slow scenario makes more connections than there are ports.
+        connection.abort()
         return status == 200
 
     def _passes_gateway(self, request):
