@@ -5,7 +5,6 @@ import SallyportWire
 /// A reader that goes through a file of any size, a line at a time.
 struct LineReader {
   private static let maxLineLength = 1 << 20
-  private static let byteOrderMark: [UInt8] = [0xEF, 0xBB, 0xBF]
 
   /// The file's path, or `-` for stdin.
   let path: String
@@ -17,13 +16,13 @@ struct LineReader {
     guard descriptor >= 0 else { throw unreadable(systemError) }
     defer { close(descriptor) }
     var block = [UInt8](repeating: 0, count: 256 << 10)
-    var line: [UInt8] = []
+    var splitter = LineSplitter(maxLineLength: Self.maxLineLength)
     var number = 0
-    func endLine() {
+    func visitLine(_ line: ArraySlice<UInt8>, isTooLong: Bool) {
       number += 1
-      var text = line.dropFirst(line.starts(with: Self.byteOrderMark) ? Self.byteOrderMark.count : 0)
+      var text = line
       while let last = text.last, last == .carriageReturn || last.isBlank { text.removeLast() }
-      if !text.isEmpty { visit(line.count > Self.maxLineLength ? nil : text, number) }
+      if !text.isEmpty { visit(isTooLong ? nil : text, number) }
     }
     while case let count = read(descriptor, &block, block.count), count != 0 {
       if count < 0, errno == EINTR { continue }
@@ -31,17 +30,9 @@ struct LineReader {
       guard number > 0 || !block.starts(with: [0x1F, 0x8B]) else {
         throw unreadable("it is compressed; use `zcat FILE | sallyport check --replay -`")
       }
-      var start = 0
-      while start < count {
-        let end = block.span.extracting(first: count).firstIndex(of: .lineFeed, from: start) ?? count
-        if line.count <= Self.maxLineLength { line += block[start..<end] }
-        start = end + 1
-        guard end < count else { break }
-        endLine()
-        line.removeAll(keepingCapacity: true)
-      }
+      splitter.add(block, count: count, visitLine)
     }
-    endLine()
+    splitter.endLine(visitLine)
   }
 
   func unreadable(_ reason: String) -> CommandFailure {

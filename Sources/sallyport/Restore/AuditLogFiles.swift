@@ -10,7 +10,6 @@ import SallyportWire
 enum AuditLogFiles {
   /// The longest line that is kept. A gateway's are far shorter, so the rest of a longer one is of no use.
   private static let maxLineLength = 16 << 20
-  private static let byteOrderMark: [UInt8] = [0xEF, 0xBB, 0xBF]
 
   /// Returns a log and the files that rotation has made of it, such as `audit.log.2.gz` and `audit.log-20270102`.
   static func withRotated(_ path: String) throws(CommandFailure) -> [String] {
@@ -31,27 +30,19 @@ enum AuditLogFiles {
     guard let file = gzopen(path, "rbe") else { throw .failed("cannot read \(path.quoted): \(systemError)") }
     defer { gzclose(file) }
     var block = [UInt8](repeating: 0, count: 256 << 10)
-    var line: [UInt8] = []
-    func endLine() {
-      var text = line.dropFirst(line.starts(with: byteOrderMark) ? byteOrderMark.count : 0)
+    var splitter = LineSplitter(maxLineLength: maxLineLength)
+    func addLine(_ line: ArraySlice<UInt8>, isTooLong _: Bool) {
+      var text = line
       if text.last == .carriageReturn { text.removeLast() }
       if !text.isEmpty { history.add(line: text) }
     }
     while case let count = Int(gzread(file, &block, UInt32(block.count))), count > 0 {
-      var start = 0
-      while start < count {
-        let end = block.span.extracting(first: count).firstIndex(of: .lineFeed, from: start) ?? count
-        if line.count < maxLineLength { line += block[start..<end] }
-        start = end + 1
-        guard end < count else { break }
-        endLine()
-        line.removeAll(keepingCapacity: true)
-      }
+      splitter.add(block, count: count, addLine)
     }
     var status = Z_OK
     gzerror(file, &status)
     guard status != Z_ERRNO else { throw .failed("cannot read \(path.quoted): \(systemError)") }
-    endLine()
+    splitter.endLine(addLine)
     history.endFile(named: path, isCutShort: status != Z_OK)
   }
 
