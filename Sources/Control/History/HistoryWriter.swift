@@ -76,17 +76,16 @@ final class HistoryWriter: TimerDelegate, @unchecked Sendable {
 
   private func startRound() {
     due = .now + Self.interval
+    guard sums.isEmpty, incidents.isEmpty else {
+      // What a failed round has left is saved first, in a round of its own, so that it never grows.
+      waitingForRound = []
+      return saveNextBatch()
+    }
     waitingForRound = waitingForNextRound
     waitingForNextRound = []
-    // What an earlier round could not save is still here. Taking more before that is saved would leave it unbounded.
-    if sums.isEmpty, incidents.isEmpty {
-      let all = unsaved.takeAll()
-      sums = all.sums[...]
-      incidents = all.incidents[...]
-    } else {
-      waitingForNextRound = waitingForRound ?? []
-      waitingForRound = []
-    }
+    let all = unsaved.takeAll()
+    sums = all.sums[...]
+    incidents = all.incidents[...]
     saveNextBatch()
   }
 
@@ -97,7 +96,7 @@ final class HistoryWriter: TimerDelegate, @unchecked Sendable {
     registryWriter.read(for: workers.mainLoop, from: .gateway("history")) { [registryCache] registry in
       let owned = incidentBatch.map { incident in
         var incident = incident
-        incident.userID = incident.user.map(registryCache.userID(lately:)) ?? ""
+        incident.userID = incident.user.map(registryCache.userID(forCurrentOrFormerName:)) ?? ""
         return incident
       }
       return try registry.saveHistory(batch.flatMap(registryCache.historyAdditions), incidents: owned)
@@ -148,7 +147,7 @@ final class HistoryWriter: TimerDelegate, @unchecked Sendable {
 
 extension RegistryCache {
   /// Returns the id of the user who has a name, or who had it before a rename. It is empty if that is nobody, or unclear.
-  func userID(lately name: String) -> String {
+  func userID(forCurrentOrFormerName name: String) -> String {
     if let user = user(named: name) { return user.id }
     let former = users(formerlyNamed: CaselessName(name))
     return former.count == 1 ? former[0].id : ""
@@ -160,7 +159,7 @@ extension RegistryCache {
     var access = HistorySeries(.access)
     access.user = key.user
     let registered = key.device.flatMap(device)?.device
-    access.userID = registered?.userID ?? userID(lately: key.user)
+    access.userID = registered?.userID ?? userID(forCurrentOrFormerName: key.user)
     access.device = key.device ?? ""
     access.app = key.app ?? ""
     access.outcome = key.outcome.rawValue

@@ -29,7 +29,7 @@ enum ReportAPI {
     }
   }
 
-  /// Encodes the answer row by row. `JSONEncoder` would hold a tree of all rows, at ten times the size of their text.
+  /// Encodes the answer row by row. `JSONEncoder` would hold a tree of all rows, which is larger than their text.
   private static func json(of rows: some Sequence<ReportRow>, named name: String, over days: ClosedRange<Int>)
     -> [UInt8]
   {
@@ -91,7 +91,7 @@ extension LocalRequest {
   /// Reads the parameter `server`, which is a host with or without a port, or a URL.
   func serverFilter(under accessList: AccessList) throws(LocalRequestError) -> ServerFilter? {
     try parameter("server", "a host, with or without a port") { text in
-      // A report writes a UDP port so.
+      // A report writes a UDP port as `53/udp`, so that form is accepted too.
       guard let target = RequestTarget(text.hasSuffix("/udp") ? String(text.dropLast(4)) : text) else { return nil }
       let matched = accessList.match(target)
       let rule: String? =

@@ -5,7 +5,7 @@ import SallyportWire
 
 /// Sums one worker's tasks for the history, and hands the sums to `UnsavedHistory` every few seconds.
 ///
-/// A task that reaches its server costs one lookup by two addresses. It takes no lock, and makes no text.
+/// A task that reaches its server costs one dictionary lookup, with no lock and no string formatting.
 final class HistoryCollector {
   private static let interval: Interval = .seconds(3)
   /// The number of sums from which they are handed over early.
@@ -21,7 +21,7 @@ final class HistoryCollector {
     }
   }
 
-  /// A sum, with the two objects whose addresses are its key. Holding them keeps others from getting those addresses.
+  /// A sum, with the two objects whose memory addresses are its key. Holding them keeps those from being reused.
   private struct ReachedSum {
     let identity: Identity
     let target: MatchedTarget
