@@ -11,7 +11,8 @@ extension FetchPipeline {
     var stale: (head: StoredResponse, body: Data)?
     if let entry = try await lookUp(request, to: target, policy: policy) {
       let takesAny = policy == .returnCacheDataElseLoad || policy == .returnCacheDataDontLoad
-      let isFresh = policy == .useProtocolCachePolicy && entry.head.satisfies(request.headers, at: Instant.unixTime)
+      let isFresh =
+        policy == .useProtocolCachePolicy && entry.head.satisfies(request.headers, at: session.clock.unixTime)
       if takesAny || isFresh { return try await hit(entry.head, body: entry.body, for: request, at: target) }
       if !entry.head.conditions.isEmpty { stale = entry }
     }
@@ -22,7 +23,7 @@ extension FetchPipeline {
     if let stale, let fetched = try await revalidate(stale.head, body: stale.body, for: request, at: target) {
       return fetched
     }
-    let requested = Instant.unixTime
+    let requested = session.clock.unixTime
     return await storing(
       try await answeringChallenges(request, to: target), to: request, at: target, requested: requested)
   }
@@ -44,7 +45,7 @@ extension FetchPipeline {
     -> FetchResult
   {
     let attempt = try localAttempt(to: request, at: target)
-    let response = stored.response(from: request.url)
+    let response = stored.response(from: request.url, at: session.clock.unixTime)
     attempt.noteLocalResponse(response, as: .localCache)
     try? await blocking { [cache = session.cache] in try cache?.noteUse(of: target.description) }
     return FetchResult(response: response, body: InMemoryBody(body), attempt: attempt)
@@ -59,13 +60,14 @@ extension FetchPipeline {
     let cached = try await hit(stored, body: body, for: request, at: target)
     var conditional = request
     conditional.headers.complete(with: stored.conditions)
-    let requested = Instant.unixTime
+    let requested = session.clock.unixTime
     let fetched = try await answeringChallenges(conditional, to: target)
     guard fetched.response.status == 304 else {
       return await storing(fetched, to: request, at: target, requested: requested)
     }
     await fetched.discard()
-    guard let fresh = stored.refreshed(by: fetched.response.headers, requested: requested, received: Instant.unixTime)
+    guard
+      let fresh = stored.refreshed(by: fetched.response.headers, requested: requested, received: session.clock.unixTime)
     else {
       return nil
     }
@@ -74,7 +76,9 @@ extension FetchPipeline {
     try? await blocking {
       try isForbidden ? cache?.remove(target.description) : cache?.replace(stored, with: fresh, for: target.description)
     }
-    return FetchResult(response: fresh.response(from: request.url), body: cached.body, attempt: cached.attempt)
+    return FetchResult(
+      response: fresh.response(from: request.url, at: session.clock.unixTime), body: cached.body,
+      attempt: cached.attempt)
   }
 
   /// Removes the entries that a response invalidates (§4.4), and stores the response as it is read.
@@ -97,7 +101,7 @@ extension FetchPipeline {
     guard request.isStorable, request.body == nil,
       response.headers["Content-Length"].flatMap({ Int($0) }) ?? 0 <= cache.largestBody,
       let head = StoredResponse(
-        response, to: request, sentAs: fetched.requestFields, requested: requested, received: Instant.unixTime)
+        response, to: request, sentAs: fetched.requestFields, requested: requested, received: session.clock.unixTime)
     else { return fetched }
     var fetched = fetched
     fetched.body = TeeBody(fetched.body, limit: cache.largestBody) { body in
@@ -108,9 +112,9 @@ extension FetchPipeline {
 }
 
 extension StoredResponse {
-  fileprivate func response(from url: URL) -> Response {
+  fileprivate func response(from url: URL, at now: Int) -> Response {
     var response = Response(url: url, status: status, headers: headers)
-    response.headers["Age"] = "\(age(at: Instant.unixTime))"
+    response.headers["Age"] = "\(age(at: now))"
     return response
   }
 }

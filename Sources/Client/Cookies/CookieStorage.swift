@@ -10,13 +10,15 @@ public final class CookieStorage: Sendable {
 
   private let inMemory: KeyValueStore<[Cookie]> = KeyValueStore("cookies", in: nil, limit: siteLimit)
   private let persistent: KeyValueStore<[Cookie]>
+  private let clock: any ClientClock
 
   /// Makes a storage that keeps all cookies in memory.
   public convenience init() {
-    self.init(in: nil)
+    self.init(in: nil, clock: SystemClock())
   }
 
-  init(in store: SecureStore?) {
+  init(in store: SecureStore?, clock: any ClientClock) {
+    self.clock = clock
     persistent = KeyValueStore("cookies", in: store, limit: Self.siteLimit)
   }
 
@@ -60,7 +62,7 @@ public final class CookieStorage: Sendable {
   /// Stores the cookies of a response. If the store can't be written, as on a full disk, they are kept in memory.
   func accept(_ lines: [String], from target: HTTPURL) {
     let site = RegistrableDomain.of(target.host)
-    let now = Date()
+    let now = clock.date
     var fresh = lines.compactMap { Cookie($0, from: target, at: now) }
     // This keeps the cookies of one response in their order.
     for index in fresh.indices { fresh[index].created += Double(index) / 1e6 }
@@ -71,13 +73,13 @@ public final class CookieStorage: Sendable {
       }
     }
     do { try store(fresh, ofSite: site) } catch {
-      try? inMemory.update(site) { Self.merge(fresh, into: &$0) { _ in true } }
+      try? inMemory.update(site) { merge(fresh, into: &$0) { _ in true } }
     }
   }
 
   private func cookies(ofSite site: String) throws -> [Cookie] {
     let unsaved = try inMemory.value(for: site) ?? []
-    let now = Date()
+    let now = clock.date
     let stored = try persistent.value(for: site)?.filter { !unsaved.contains(where: $0.replaces) } ?? []
     return (stored + unsaved).filter { !$0.hasExpired(at: now) }
   }
@@ -90,20 +92,20 @@ public final class CookieStorage: Sendable {
       if let replaced = earlier.first(where: fresh[index].replaces) { fresh[index].created = replaced.created }
       earlier.append(fresh[index])
     }
-    try persistent.update(site) { Self.merge(fresh, into: &$0) { $0.expires != nil } }
-    try inMemory.update(site) { Self.merge(fresh, into: &$0) { $0.expires == nil } }
+    try persistent.update(site) { merge(fresh, into: &$0) { $0.expires != nil } }
+    try inMemory.update(site) { merge(fresh, into: &$0) { $0.expires == nil } }
   }
 
   /// Merges new cookies into a list. Each removes the one that it replaces, whether or not it belongs in this list
   /// itself.
-  private static func merge(_ fresh: [Cookie], into kept: inout [Cookie]?, belongs: (Cookie) -> Bool) {
+  private func merge(_ fresh: [Cookie], into kept: inout [Cookie]?, belongs: (Cookie) -> Bool) {
     var all = kept ?? []
-    let now = Date()
+    let now = clock.date
     for cookie in fresh {
       all.removeAll(where: cookie.replaces)
       if belongs(cookie) { all.append(cookie) }
     }
-    all = all.filter { !$0.hasExpired(at: now) }.suffix(cookiesPerSite)
+    all = all.filter { !$0.hasExpired(at: now) }.suffix(Self.cookiesPerSite)
     kept = all.isEmpty ? nil : all
   }
 }

@@ -50,8 +50,8 @@ public final class Device: Sendable {
 
   init(_ store: SecureStore, appVersion: String?, proxy: URL?) {
     self.store = store
-    cookies = CookieStorage(in: store)
     access = DeviceAccess(store: store, appVersion: appVersion, proxy: proxy)
+    cookies = CookieStorage(in: store, clock: access.clock)
   }
 
   /// Trades an access key for an identity, and keeps that in the store at `directory`, which is made if there is none.

@@ -10,6 +10,7 @@ import SallyportWire
 @NetworkActor final class DeviceAccess: GatewayAccess {
   nonisolated let gatewayClient = GatewayClient(to: Gateway(urls: []), as: nil)
   nonisolated let observer = DeviceObserver()
+  nonisolated let clock: any ClientClock = SystemClock()
   private nonisolated let secureStore: SecureStore
   nonisolated let appVersion: String?
   nonisolated let proxy: URL?

@@ -9,6 +9,7 @@ package import SallyportWire
 @NetworkActor package protocol GatewayAccess: AnyObject, Sendable {
   nonisolated var gatewayClient: GatewayClient { get }
   nonisolated var store: SecureStore? { get }
+  nonisolated var clock: any ClientClock { get }
   /// The names for task records, if this is a device.
   var names: DeviceNames? { get }
 
@@ -26,6 +27,7 @@ package import SallyportWire
 
   nonisolated let gatewayClient: GatewayClient
   nonisolated let store: SecureStore? = nil
+  nonisolated let clock: any ClientClock = SystemClock()
   let names: DeviceNames? = nil
   private var routes: Promise<ClientRoutes>?
   private var expiry: Instant = .never

@@ -53,7 +53,7 @@ extension FetchPipeline {
         attempt.status = error.gatewayStatus
         if exchange == nil || head.isIdempotent, error.isGatewayDown, configuration.waitsForConnectivity {
           job.discard(attempt)
-          try await job.untimed { [pause = backoff.next()] in try await Task.sleep(for: pause) }
+          try await job.untimed { [pause = backoff.next()] in try await session.clock.sleep(for: pause) }
           continue
         }
         retries += 1

@@ -1,3 +1,4 @@
+import SallyportDeviceCore
 import SallyportMetrics
 import SallyportSecureStore
 import SallyportTransport
@@ -24,8 +25,8 @@ package import SallyportWire
   private var isSuspended = false
   private var waitingCount = 0
   private var untimedCount = 0
-  private let requestTimer = LoopTimer()
-  private let resourceTimer = LoopTimer()
+  private lazy var requestTimer = session.clock.makeTimer()
+  private lazy var resourceTimer = session.clock.makeTimer()
   private var resourceTimeLeft: Interval?
   private var runningSince: Instant = .now
 
@@ -106,7 +107,7 @@ package import SallyportWire
     guard let requestTimeout, waitingCount > 0, untimedCount == 0, !isSuspended, result == nil else {
       return requestTimer.cancel()
     }
-    requestTimer.start(after: requestTimeout) { [self] in
+    requestTimer.start(after: .nanoseconds(requestTimeout.nanoseconds)) { [self] in
       end(with: ClientError(.timedOut, "nothing arrived for \(requestTimeout.inSeconds) seconds"))
     }
   }
@@ -164,7 +165,7 @@ package import SallyportWire
   private func restartResourceTimer() {
     guard let resourceTimeLeft, start != nil, !isSuspended, result == nil else { return resourceTimer.cancel() }
     runningSince = .now
-    resourceTimer.start(after: resourceTimeLeft) { [self] in
+    resourceTimer.start(after: .nanoseconds(resourceTimeLeft.nanoseconds)) { [self] in
       end(with: ClientError(.timedOut, "the task took longer than its resource timeout"))
     }
   }

@@ -11,6 +11,7 @@ public final class Session: Sendable {
   public let cookies: CookieStorage?
 
   package let router: RequestRouter
+  let clock: any ClientClock
   let cache: HTTPCache?
   let hsts: HSTSStore
   let plainHosts: [HostPattern]
@@ -39,10 +40,11 @@ public final class Session: Sendable {
       case .off: nil
       }
     router = RequestRouter(through: access, configuration: configuration)
+    clock = access.clock
     cache =
       configuration.cacheCapacity > 0
       ? access.store.map { HTTPCache(in: $0, capacity: configuration.cacheCapacity) } : nil
-    hsts = HSTSStore(in: access.store)
+    hsts = HSTSStore(in: access.store, clock: clock)
     plainHosts = configuration.plainHTTPHosts.compactMap(HostPattern.init)
     credentials = CredentialCache(through: access, kerberos: configuration.kerberos)
   }

@@ -9,8 +9,10 @@ struct HSTSStore: Sendable {
   }
 
   private let records: KeyValueStore<Policy>
+  private let clock: any ClientClock
 
-  init(in store: SecureStore?) {
+  init(in store: SecureStore?, clock: any ClientClock) {
+    self.clock = clock
     records = KeyValueStore("hsts", in: store, limit: 10000)
   }
 
@@ -20,7 +22,7 @@ struct HSTSStore: Sendable {
       let labels = name.split(separator: ".")
       return try labels.indices.contains { start in
         guard let policy = try records.value(for: labels[start...].joined(separator: ".")) else { return false }
-        return Instant.unixTime < policy.expiry && (start == 0 || policy.includesSubdomains)
+        return clock.unixTime < policy.expiry && (start == 0 || policy.includesSubdomains)
       }
     }
   }
@@ -32,7 +34,7 @@ struct HSTSStore: Sendable {
       let age = directives.first(where: { $0.name == "max-age" })?.value?.deltaSeconds
     else { return }
     let fresh = Policy(
-      expiry: Instant.unixTime + age, includesSubdomains: directives.contains { $0.name == "includesubdomains" })
+      expiry: clock.unixTime + age, includesSubdomains: directives.contains { $0.name == "includesubdomains" })
     // A failure to save doesn't affect the response, and the server will send the header again.
     try? await blocking {
       // Servers repeat the header in every response, which is not worth a write each.
