@@ -1,59 +1,18 @@
+public import FoundationEssentials
 import SallyportDeviceCore
 import SallyportTransport
 import SallyportWire
 
 /// The reason why a task, or a call to the gateway, failed.
-public struct ClientError: Error, Equatable, Sendable, CustomStringConvertible {
-  /// The kind of failure, which is also the `outcome` of the task's record. When the gateway refuses, it is the
-  /// gateway's outcome, whether or not it has a name here.
-  public struct Code: RawRepresentable, Hashable, Sendable {
-    public let rawValue: String
-
-    public init(rawValue: String) {
-      self.rawValue = rawValue
-    }
-
-    public static let cancelled = Code(rawValue: "cancelled")
-    public static let timedOut = Code(rawValue: "timed_out")
-    /// The URL, a header, a certificate or a setting can't be used.
-    public static let badRequest = Code(rawValue: "bad_request")
-    public static let headTooLarge = Code(rawValue: "head_too_large")
-    public static let gatewayUnreachable = Code(rawValue: "gateway_unreachable")
-    public static let gatewayUntrusted = Code(rawValue: "gateway_untrusted")
-    /// One of the gateway's own endpoints refused, as for a wrong access key.
-    public static let refused = Code(rawValue: "refused")
-    public static let unauthenticated = Code(rawValue: "unauthenticated")
-    public static let notAllowed = Code(rawValue: "not_allowed")
-    /// The gateway revoked the task's permission while it waited for its response.
-    public static let revoked = Code(rawValue: "revoked")
-    public static let notActivated = Code(rawValue: "not_activated")
-    public static let passwordRequired = Code(rawValue: "password_required")
-    public static let offlineTooLong = Code(rawValue: "offline_too_long")
-    public static let deviceBlocked = Code(rawValue: "device_blocked")
-    public static let deviceLocked = Code(rawValue: "device_locked")
-    public static let deviceWiped = Code(rawValue: "device_wiped")
-    public static let userDisabled = Code(rawValue: "user_disabled")
-    public static let notEntitled = Code(rawValue: "not_entitled")
-    public static let plaintextRefused = Code(rawValue: "plaintext_refused")
-    public static let dnsError = Code(rawValue: "dns_error")
-    public static let connectionRefused = Code(rawValue: "connection_refused")
-    public static let connectionTimeout = Code(rawValue: "connection_timeout")
-    public static let connectionTerminated = Code(rawValue: "connection_terminated")
-    public static let tlsCertificateError = Code(rawValue: "tls_certificate_error")
-    public static let tlsProtocolBlocked = Code(rawValue: "tls_protocol_blocked")
-    public static let tlsProtocolError = Code(rawValue: "tls_protocol_error")
-    public static let httpProtocolError = Code(rawValue: "http_protocol_error")
-    public static let tooManyRedirects = Code(rawValue: "too_many_redirects")
-    /// The cache policy forbids asking the server.
-    public static let notCached = Code(rawValue: "not_cached")
-    public static let tooLarge = Code(rawValue: "too_large")
-    /// A file, the secure store or a handler of the app's failed.
-    public static let localError = Code(rawValue: "local_error")
-  }
-
+public struct ClientError: LocalizedError, Equatable, Sendable, CustomStringConvertible {
+  /// The kind of failure, for a program.
   public let code: Code
   /// A message for a person. It may quote a peer.
   public let description: String
+  /// The URL that failed, after any redirects and without its password. It is nil unless a request failed.
+  public internal(set) var url: URL?
+  /// The error behind this one, such as a `POSIXError` or a `SecureStoreError`, if there is one.
+  public internal(set) var underlyingError: (any Error)?
   /// The `Sallyport-Id` under which the gateway has logged its refusal.
   public internal(set) var gatewayID: String?
   /// The HTTP status with which the gateway refused.
@@ -65,9 +24,27 @@ public struct ClientError: Error, Equatable, Sendable, CustomStringConvertible {
   /// Whether the connection has died in silence, which says nothing about the request.
   var isPeerLost = false
 
-  package init(_ code: Code, _ description: String) {
+  /// The same as `description`, which makes it the error's `localizedDescription`.
+  public var errorDescription: String? { description }
+
+  /// Makes an error, such as for a `Responder` to throw, or for a test of how an app shows it.
+  public init(
+    _ code: Code, _ description: String, url: URL? = nil, underlyingError: (any Error)? = nil, gatewayID: String? = nil,
+    gatewayStatus: Int? = nil, needsSignIn: Bool = false
+  ) {
     self.code = code
     self.description = description
+    self.url = url
+    self.underlyingError = underlyingError
+    self.gatewayID = gatewayID
+    self.gatewayStatus = gatewayStatus
+    self.needsSignIn = needsSignIn
+  }
+
+  /// Whether two errors are the same failure. `url` and `underlyingError` don't count.
+  public static func == (left: ClientError, right: ClientError) -> Bool {
+    left.code == right.code && left.description == right.description && left.gatewayID == right.gatewayID
+      && left.gatewayStatus == right.gatewayStatus && left.needsSignIn == right.needsSignIn
   }
 
   /// The description for the user of a command, with the command that helps where there is one.
@@ -96,7 +73,7 @@ public struct ClientError: Error, Equatable, Sendable, CustomStringConvertible {
     case let error as ClientError: self = error
     case let error as DeviceError: self.init(error)
     case is CancellationError: self = .cancelled
-    default: self.init(.localError, "\(error)")
+    default: self.init(.localError, "\(error)", underlyingError: error)
     }
   }
 }

@@ -7,6 +7,7 @@ package enum DeviceEndpoint: Equatable, Sendable {
   case renew
   case unlock
   case confirmWipe
+  case deactivate
   case authToken
   case openChannel
   case closeChannel(token: String)
@@ -28,7 +29,10 @@ package enum DeviceEndpoint: Equatable, Sendable {
     let candidates: [DeviceEndpoint] =
       hasToken
       ? [.closeChannel(token: token), .channelEvents(token: token), .acknowledge(token: token)]
-      : [.activate, .login, .routes, .configuration, .renew, .unlock, .confirmWipe, .authToken, .openChannel]
+      : [
+        .activate, .login, .routes, .configuration, .renew, .unlock, .confirmWipe, .deactivate, .authToken,
+        .openChannel,
+      ]
     let path = segments.joined(separator: "/")
     guard let match = candidates.first(where: { $0.relativePath == path }) else { return nil }
     self = match
@@ -39,7 +43,7 @@ package enum DeviceEndpoint: Equatable, Sendable {
     switch self {
     case .routes, .configuration, .channelEvents: "GET"
     case .closeChannel: "DELETE"
-    case .activate, .login, .renew, .unlock, .confirmWipe, .authToken, .openChannel, .acknowledge: "POST"
+    case .activate, .login, .renew, .unlock, .confirmWipe, .deactivate, .authToken, .openChannel, .acknowledge: "POST"
     }
   }
 
@@ -54,6 +58,7 @@ package enum DeviceEndpoint: Equatable, Sendable {
     case .renew: "renew"
     case .unlock: "unlock"
     case .confirmWipe: "wiped"
+    case .deactivate: "deactivate"
     case .authToken: "auth-token"
     case .openChannel: "push/channels"
     case .closeChannel(let token): "push/channels/\(token)"

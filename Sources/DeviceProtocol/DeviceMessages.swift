@@ -104,7 +104,7 @@ package struct UnlockRequest: Codable, Equatable, Sendable {
   }
 }
 
-/// The response to `unlock` and `confirmWipe`.
+/// The response to `unlock`, `confirmWipe` and `deactivate`.
 package struct DeviceIDResponse: Codable, Equatable, Sendable {
   package let device: String
 

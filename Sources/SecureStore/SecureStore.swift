@@ -14,10 +14,13 @@ public final class SecureStore: @unchecked Sendable {
   private let mutex = RecursiveMutex()
   private var current: UnlockedStore?
   private var usedSavedKey = false
+  private var closeObserver: (@Sendable (SecureStoreError.Kind) -> Void)?
   /// The thread that holds each named lock, by the lock's byte.
   private var lockHolders: [Int: pthread_t] = [:]
 
   /// Makes a store in a new or empty folder, and returns it unlocked.
+  /// - Throws: `SecureStoreError`: `alreadyExists` if the folder holds anything, `invalidArgument` for an empty
+  ///   password, `diskFull` or `system`.
   public static func create(at directory: String, password: String) throws(SecureStoreError) -> SecureStore {
     try create(at: directory, password: password, cost: .standard)
   }
@@ -27,9 +30,10 @@ public final class SecureStore: @unchecked Sendable {
     let folder = try StoreFolder(directory)
     let masterKey = SecretBytes(randomCount: 32)
     let keyring = Keyring(masterKey: masterKey)
-    let keyFile = try KeyFile.create(in: folder, record: KeyRecord(wrapping: masterKey, password: password, cost: cost))
-    {
-      () throws(SecureStoreError) in _ = try Catalog(in: folder, keyring: keyring, isNew: true)
+    let isSimulated = RunningSimulations.shared.owner(of: directory) != nil
+    let record = try KeyRecord(wrapping: masterKey, password: password, cost: cost, isSimulated: isSimulated)
+    let keyFile = try KeyFile.create(in: folder, record: record) { () throws(SecureStoreError) in
+      _ = try Catalog(in: folder, keyring: keyring, isNew: true)
     }
     folder.fillReserve()
     let store = SecureStore(directory: directory, keyFile: keyFile)
@@ -43,6 +47,8 @@ public final class SecureStore: @unchecked Sendable {
   }
 
   /// Opens an existing store, locked.
+  /// - Throws: `SecureStoreError`: `notFound` if the folder holds no store, `unsupportedFormat` for a simulated store
+  ///   outside its simulation, or `system`.
   public convenience init(at directory: String) throws(SecureStoreError) {
     guard let keyFile = try KeyFile.existing(in: StoreFolder(directory)) else {
       throw SecureStoreError(.notFound, "there is no store in \(directory)")
@@ -59,6 +65,7 @@ public final class SecureStore: @unchecked Sendable {
   public var isUnlocked: Bool { (try? unlockedStore()) != nil }
 
   /// Checks the password, even if the store is unlocked already, and makes its files usable.
+  /// - Throws: `SecureStoreError`: `wrongPassword`, `wiped`, `damaged` or `unsupportedFormat`.
   public func unlock(password: String) throws(SecureStoreError) {
     let saved = keyFile.masterKey(savedKey: password)
     let masterKey = if let saved { saved } else { try keyFile.masterKey(password: password) }
@@ -72,20 +79,45 @@ public final class SecureStore: @unchecked Sendable {
   /// Whether the last `unlock` was given the saved key, and not the password.
   package var wasUnlockedWithSavedKey: Bool { mutex.withLock { usedSavedKey } }
 
-  /// Forgets the keys. Open handles are synchronised if they can be, and open transactions are rolled back. All
-  /// handles and databases then throw `locked` for good.
+  /// The simulation that the store belongs to, or nil for a real store.
+  package var simulation: (any StoreSimulation)? { keyFile.simulation }
+
+  /// Whether this instance or another, in any process, has wiped the store.
+  package var isWiped: Bool { (try? keyFile.isWiped) == true }
+
+  /// Has `observer` called with `locked` or `wiped` after each `lock()` and `wipe()`, on the caller's thread.
+  package func observeClosing(with observer: @escaping @Sendable (SecureStoreError.Kind) -> Void) {
+    mutex.withLock { closeObserver = observer }
+  }
+
+  /// Forgets the keys. Open handles are synchronised if they can be, and open transactions are rolled back. The handles
+  /// then throw `locked` for good, and databases until the next `unlock`. A `Device` that owns the store locks too.
   public func lock() {
+    lockUnobserved()
+    mutex.withLock { closeObserver }?(.locked)
+  }
+
+  package func lockUnobserved() {
     mutex.withLock { current }?.close(reason: .locked)
   }
 
   /// Destroys the key, and then removes the files. It needs no password. Every instance that has the store open, in any
   /// process, throws `wiped` from its next operation. The folder stays, and can take a new store.
+  ///
+  /// A `Device` that owns the store becomes `wiped`, but only its `deactivate()` tells the gateway.
+  /// - Throws: `SecureStoreError` of the kind `system` if the key or a file can't be removed.
   public func wipe() throws(SecureStoreError) {
-    defer { mutex.withLock { current }?.close(reason: (try? keyFile.isWiped) == true ? .wiped : .locked) }
+    defer { mutex.withLock { closeObserver }?(isWiped ? .wiped : .locked) }
+    try wipeUnobserved()
+  }
+
+  package func wipeUnobserved() throws(SecureStoreError) {
+    defer { mutex.withLock { current }?.close(reason: isWiped ? .wiped : .locked) }
     try keyFile.wipe()
   }
 
   /// Wraps the master key anew, and rewrites no file. The store stays as locked or unlocked as it was.
+  /// - Throws: `SecureStoreError`: `wrongPassword`, `invalidArgument` for an empty new password, `wiped` or `damaged`.
   public func changePassword(from old: String, to new: String) throws(SecureStoreError) {
     try keyFile.changePassword(from: old, to: new)
   }
@@ -93,6 +125,7 @@ public final class SecureStore: @unchecked Sendable {
   /// Runs `body` while no other thread or process holds the lock of that name, and waits as long as that takes.
   ///
   /// A name is any text, and has no tie to a file. The holding thread may take the lock again on the same instance.
+  /// - Throws: What `body` throws, or a `SecureStoreError` of the kind `locked` or `wiped`.
   public func withLock<Value>(named name: String, _ body: () throws -> Value) throws -> Value {
     let byte = try unlockedStore().keyring.lockByte(named: name)
     if mutex.withLock({ lockHolders[byte] }) == pthread_self() { return try body() }

@@ -1,7 +1,8 @@
+public import FoundationEssentials
 import Glibc
 
 /// The reason why an operation on a store, one of its files or one of its databases failed.
-public struct SecureStoreError: Error, Equatable, CustomStringConvertible {
+public struct SecureStoreError: LocalizedError, Equatable, CustomStringConvertible {
   /// The causes that a caller may want to tell apart.
   public enum Kind: Sendable {
     /// There is no such store, file or folder.
@@ -18,7 +19,7 @@ public struct SecureStoreError: Error, Equatable, CustomStringConvertible {
     case tooLarge
     /// The password is not the store's.
     case wrongPassword
-    /// The store is locked, or has been since the handle or database was opened.
+    /// The store is locked, or has been since the handle, cursor or transaction was opened.
     case locked
     /// The store has been wiped or deleted, by this process or another.
     case wiped
@@ -26,7 +27,7 @@ public struct SecureStoreError: Error, Equatable, CustomStringConvertible {
     case closed
     /// What is on disk has been altered, cut off, exchanged or lost.
     case damaged
-    /// The store or database has a format that this version can't read.
+    /// The store or database has a format that this version can't read, or a simulated store is taken for a real one.
     case unsupportedFormat
     /// The disk, a quota or the limit on a file's size leaves no room.
     case diskFull
@@ -45,7 +46,11 @@ public struct SecureStoreError: Error, Equatable, CustomStringConvertible {
   /// The cause, for a person. It may quote a path or a part of a statement.
   public let description: String
 
-  init(_ kind: Kind, _ description: String) {
+  /// The same as `description`, which makes it the error's `localizedDescription`.
+  public var errorDescription: String? { description }
+
+  /// Makes an error, such as for a test of how an app shows it.
+  public init(_ kind: Kind, _ description: String) {
     self.kind = kind
     self.description = description
   }

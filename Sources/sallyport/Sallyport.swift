@@ -54,6 +54,7 @@ enum Sallyport {
     .login,
     .activate,
     .unlock,
+    .deactivate,
     .fetch,
     .status,
     .agent,

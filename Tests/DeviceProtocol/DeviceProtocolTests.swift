@@ -6,6 +6,7 @@ import Testing
   @Test(arguments: [
     (DeviceEndpoint.activate, "POST activate"), (.routes, "GET routes"), (.configuration, "GET configuration"),
     (.renew, "POST renew"), (.unlock, "POST unlock"), (.confirmWipe, "POST wiped"), (.authToken, "POST auth-token"),
+    (.deactivate, "POST deactivate"),
     (.openChannel, "POST push/channels"), (.closeChannel(token: "t"), "DELETE push/channels/t"),
     (.channelEvents(token: "t"), "GET push/channels/t/events"), (.acknowledge(token: "t"), "POST push/channels/t/ack"),
   ])

@@ -46,12 +46,14 @@ def test_activation_spends_its_key_only_when_all_else_is_right(lab):
 
     with raises_client_error("refused"):
         activate(accessKey="aaaaa-aaaaa-aaaaa")
+    with raises_client_error("gateway_untrusted"):
+        activate(gateway=driver.address_of(gateway, trust=None))
+    assert not store.exists()
+    run_on_device("store", "init", "--store", store).check_returncode()
     with raises_client_error("not_activated"):
         driver.open_device(store)
     with raises_client_error("SecureStoreError", "password"):
         activate(password="another")
-    with raises_client_error("gateway_untrusted"):
-        activate(gateway=driver.address_of(gateway, trust=None))
     with raises_client_error("bad_request", "https://host:port"):
         activate(gateway=driver.address_of(gateway, urls=[f"http://localhost:{gateway.port}"]))
 

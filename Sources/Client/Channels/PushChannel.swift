@@ -8,14 +8,24 @@ import SallyportTransport
 /// A message counts as handled when the loop asks for the next event, or is left. Only then is it noted in the store and
 /// acknowledged, so the app sees each message once, unless it dies while handling one.
 public final class PushChannel: Sendable, AsyncSequence {
+  /// The state of a channel, as this handle knows it.
   public enum State: Sendable {
-    case none, open, closed, error
+    /// It has not been iterated yet.
+    case none
+    /// It has a token.
+    case open
+    /// Either end, or a wipe, has closed it.
+    case closed
+    /// The last loop ended with an error.
+    case error
   }
 
+  /// What iterating a channel gives.
   public enum Event: Sendable, Equatable {
     /// The channel is open. The app passes the token and the host to its server. This event comes first each time the
     /// channel is iterated.
     case opened(token: String, host: String)
+    /// A message from the app's server.
     case message(Data)
     /// Either end, or a wipe, has closed the channel. The sequence ends, and iterating again opens a channel with a new
     /// token.
@@ -28,6 +38,7 @@ public final class PushChannel: Sendable, AsyncSequence {
     case pingFailed(reason: Int)
   }
 
+  /// The iterator over a channel's events.
   public struct AsyncIterator: AsyncIteratorProtocol {
     fileprivate let lease: Lease
 
@@ -74,11 +85,13 @@ public final class PushChannel: Sendable, AsyncSequence {
     }
   }
 
+  /// The token that the app's server needs for pushing, or nil unless the channel is open.
   public var token: String? {
     let status = cursor.status
     return status.state == .open ? status.channel?.token : nil
   }
 
+  /// Returns an iterator, whose first event opens or resumes the channel.
   public func makeAsyncIterator() -> AsyncIterator {
     let subscription = ChannelSubscription(at: cursor, through: device.access)
     lastSubscription.withLock { $0 = subscription }
@@ -87,11 +100,13 @@ public final class PushChannel: Sendable, AsyncSequence {
 
   /// Counts the last message as handled, and waits until the gateway has freed it. This is for an app that is about to
   /// exit.
+  /// - Throws: `ClientError`, such as `gatewayUnreachable`, or `SecureStoreError` if the position can't be saved.
   public func acknowledge() async throws {
     try await subscription.acknowledge()
   }
 
   /// Closes the channel for good: its token stops working, and messages that wait are dropped.
+  /// - Throws: `ClientError`: `gatewayUnreachable`, or the code of a state other than `authorized`.
   public func close() async throws {
     try await subscription.close()
   }

@@ -4,9 +4,11 @@ public import SallyportSecureStore
 
 /// One activation of one app: its identity, its secure store, and its state at the gateway.
 public final class Device: Sendable {
+  /// Whether a device may be used, and if not, why.
   public enum State: String, Sendable {
     /// The initial state: `unlock` has not been called yet.
     case passwordRequired = "password_required"
+    /// The store is open, and tasks may start.
     case authorized
     /// It went unused for longer than the administrator allows. `unlock` ends this.
     case idleLocked = "idle_locked"
@@ -16,7 +18,7 @@ public final class Device: Sendable {
     case blocked
     /// An administrator has locked the device. `unlock` also needs an unlock key from them.
     case locked
-    /// The store has been erased.
+    /// The store has been erased, by an administrator's order, `deactivate()` or `store.wipe()`.
     case wiped
     /// The user may not use this app, or this version of it, or must sign in again: see `needsSignIn`.
     case notEntitled = "not_entitled"
@@ -24,18 +26,25 @@ public final class Device: Sendable {
     case expired
   }
 
+  /// A change that `events` reports.
   public enum Event: Sendable, Equatable {
+    /// The device has this state now.
     case state(State)
+    /// The device has reached a gateway, or lost it.
     case reachability(isReachable: Bool)
+    /// The administrator's settings for the app have arrived or changed.
     case configuration(AppConfiguration)
+    /// The device has renewed its certificate.
     case certificateRenewed(expires: Date)
   }
 
+  /// The version of this library, which the device reports to its gateway.
   public static let libraryVersion = "0.2.0"
 
   /// The device's secure store, which is locked and unlocked along with it. The app's own files may go anywhere but
   /// `.sallyport`.
   public let store: SecureStore
+  /// The cookies that the device's sessions share.
   public let cookies: CookieStorage
   let access: DeviceAccess
 
@@ -44,6 +53,7 @@ public final class Device: Sendable {
   ///   - directory: The folder of the device's store.
   ///   - appVersion: The version to report to the gateway, which may demand a newer one. Nil keeps the last.
   ///   - proxy: A local proxy on the way to the gateway.
+  /// - Throws: `SecureStoreError` of the kind `notFound` if the folder holds no store.
   public convenience init(store directory: String, appVersion: String? = nil, proxy: URL? = nil) throws {
     self.init(try SecureStore(at: directory), appVersion: appVersion, proxy: proxy)
   }
@@ -54,51 +64,7 @@ public final class Device: Sendable {
     cookies = CookieStorage(in: store, clock: access.clock)
   }
 
-  /// Trades an access key for an identity, and keeps that in the store at `directory`, which is made if there is none.
-  /// The device comes back unlocked. If it fails, it may be called again with the same store and access key.
-  /// - Parameters:
-  ///   - directory: The folder of the device's store.
-  ///   - password: The store's password.
-  ///   - gateway: The gateway to enrol with. The store remembers it, apart from its `proxy`.
-  ///   - user: The user's name, as the administrator wrote it.
-  ///   - accessKey: The key from the administrator, in any letter case, with or without dashes.
-  ///   - app: The app's id.
-  ///   - appVersion: The version to report to the gateway.
-  ///   - replacing: Whether an identity that the store has already may be replaced. The app's files stay.
-  public static func activate(
-    store directory: String, password: String, gateway: Gateway, user: String, accessKey: String, app: String,
-    appVersion: String? = nil, replacing: Bool = false
-  ) async throws -> Device {
-    try await activate(
-      store: directory, password: password, gateway: gateway, user: user, accessKey: accessKey, app: app, name: nil,
-      appVersion: appVersion, replacing: replacing)
-  }
-
-  /// Activates a device that is listed under `name`. Nil means the machine's host name.
-  public static func activate(
-    store directory: String, password: String, gateway: Gateway, user: String, accessKey: String, app: String,
-    name: String?, appVersion: String? = nil, replacing: Bool = false
-  ) async throws -> Device {
-    // What can fail locally is tried first, since the access key is tied to this store once it has been sent.
-    _ = try gateway.servers()
-    let store = try await blocking {
-      _ = try gateway.trust.profile()
-      return try openOrCreateStore(at: directory, password: password)
-    }
-    let activation = DeviceActivation(
-      gateways: gateway.urls, trust: TrustedAuthorities(gateway.trust), user: user, accessKey: accessKey, app: app,
-      name: name)
-    try await mapDeviceError {
-      let client = GatewayClient(to: gateway, as: nil)
-      defer { client.close() }
-      let environment = DeviceEnvironment(through: client, proxy: gateway.proxy, store: store, appVersion: appVersion)
-      try await activation.run(in: environment, replacing: replacing)
-    }
-    let device = Device(store, appVersion: appVersion, proxy: gateway.proxy)
-    try await mapDeviceError { try await device.access.runtime.start() }
-    return device
-  }
-
+  /// The state at this moment. `events` reports each change.
   public var state: State { State(snapshot.state) }
   /// Whether it is connected to a gateway.
   public var isReachable: Bool { snapshot.isReachable }
@@ -111,8 +77,13 @@ public final class Device: Sendable {
   public var signInBy: Date? { snapshot.signInBy }
   /// Whether the gateway refuses the device until `login` has succeeded. Its state is then `notEntitled`, or a lock.
   public var needsSignIn: Bool { snapshot.needsSignIn }
+  /// The id under which the gateway lists the device. It is nil until the device has been unlocked.
   public var id: String? { snapshot.names?.device }
+  /// The name of the device's user. It is nil until the device has been unlocked.
   public var user: String? { snapshot.names?.user }
+  /// Whether the device belongs to a `Simulation` of `SallyportTesting`, and so reaches no gateway or server.
+  public var isSimulated: Bool { store.simulation != nil }
+  /// The client certificates in the store, which the device's sessions show to servers that ask.
   public var clientIdentities: ClientIdentities { ClientIdentities(in: store) }
 
   /// A new stream of the device's events, which starts with the current state.
@@ -120,6 +91,11 @@ public final class Device: Sendable {
 
   /// Opens the store and connects to the gateway. A device that was authorised when it was last in contact doesn't wait
   /// for the network.
+  /// - Parameters:
+  ///   - password: The store's password.
+  ///   - unlockKey: The administrator's key, if the state is `locked`.
+  /// - Throws: `SecureStoreError` of the kind `wrongPassword`. `ClientError`: `deviceLocked`, `refused` for a wrong unlock
+  ///   key, `offlineTooLong`, `deviceWiped` or `notActivated`.
   public func unlock(password: String, unlockKey: String? = nil) async throws {
     try await mapDeviceError { try await access.runtime.unlock(password: password, unlockKey: unlockKey) }
   }
@@ -135,6 +111,11 @@ public final class Device: Sendable {
   }
 
   /// Returns a token that the app hands to its server, which has the gateway verify it.
+  /// - Parameters:
+  ///   - challenge: A text from the server, which the token then carries, so that an older token can't stand in.
+  ///   - server: The name of the server that the token is for.
+  /// - Returns: The token.
+  /// - Throws: `ClientError`: `gatewayUnreachable`, or the code of a state other than `authorized`.
   public func authToken(challenge: String? = nil, server: String? = nil) async throws -> String {
     try await mapDeviceError { try await access.runtime.authToken(challenge: challenge, server: server) }
   }
@@ -143,13 +124,6 @@ public final class Device: Sendable {
 
   @NetworkActor private func lockOnLoop() {
     access.runtime.lock()
-  }
-
-  private static func openOrCreateStore(at directory: String, password: String) throws -> SecureStore {
-    guard SecureStore.exists(at: directory) else { return try SecureStore.create(at: directory, password: password) }
-    let store = try SecureStore(at: directory)
-    try store.unlock(password: password)
-    return store
   }
 }
 

@@ -8,9 +8,8 @@ import SallyportWire
 /// Access to the gateway as an activated device. It runs a `DeviceRuntime` on the client's loop, and turns the runtime's
 /// errors into `ClientError`s.
 @NetworkActor final class DeviceAccess: GatewayAccess {
-  nonisolated let gatewayClient = GatewayClient(to: Gateway(urls: []), as: nil)
+  nonisolated let gatewayClient: GatewayClient
   nonisolated let observer = DeviceObserver()
-  nonisolated let clock: any ClientClock = SystemClock()
   private nonisolated let secureStore: SecureStore
   nonisolated let appVersion: String?
   nonisolated let proxy: URL?
@@ -20,13 +19,21 @@ import SallyportWire
     secureStore = store
     self.appVersion = appVersion
     self.proxy = proxy
+    gatewayClient = GatewayClient(to: Gateway(urls: []), as: nil, simulator: store.simulator)
+    store.observeClosing { [weak self] reason in
+      guard let self else { return }
+      if reason == .wiped { observer.noteWipe() }
+      Task { @NetworkActor in runtime.followStore() }
+    }
   }
 
   var runtime: DeviceRuntime {
     storedRuntime.value {
       let environment = DeviceEnvironment(
         through: gatewayClient, proxy: proxy, store: secureStore, appVersion: appVersion)
-      return DeviceRuntime(in: environment, delegate: observer)
+      let runtime = DeviceRuntime(in: environment, delegate: observer)
+      gatewayClient.simulator?.attach(runtime)
+      return runtime
     }
   }
 
@@ -68,8 +75,13 @@ import SallyportWire
     job.atEnd { self.jobs.remove(at: slot) }
   }
 
+  /// Shows the state `wiped` as soon as the app's own call of `wipe` returns. The runtime follows on its own thread.
+  nonisolated func noteWipe() {
+    published.withLock { $0.state = .wiped }
+  }
+
   func publish(_ snapshot: DeviceSnapshot) {
-    published.withLock { $0 = snapshot }
+    published.withLock { if $0.state != .wiped || snapshot.state == .wiped { $0 = snapshot } }
   }
 
   func deliver(_ event: DeviceEvent) {

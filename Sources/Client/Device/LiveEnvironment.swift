@@ -6,19 +6,28 @@ import SallyportSecureStore
 import SallyportTransport
 import SallyportWire
 
-// The real loop, connection, store and cryptography behind `DeviceCore`'s protocols.
+// The loop, connection, store and cryptography behind `DeviceCore`'s protocols.
 
 extension DeviceEnvironment {
   @NetworkActor init(through client: GatewayClient, proxy: URL?, store: SecureStore, appVersion: String?) {
     self.init(
-      scheduler: LoopScheduler(), transport: GatewayTransport(client, proxy: proxy), storage: DeviceFiles(in: store),
-      keys: OpenSSLKeys(), appVersion: appVersion, libraryVersion: Device.libraryVersion, machine: .local)
+      scheduler: LoopScheduler(by: client.clock), transport: GatewayTransport(client, proxy: proxy),
+      storage: DeviceFiles(in: store),
+      keys: client.simulator?.keys ?? OpenSSLKeys(), appVersion: appVersion, libraryVersion: Device.libraryVersion,
+      machine: .local)
   }
 }
 
-/// Runs a device on the client's loop, by the system's clocks.
+/// Runs a device on the client's loop. Its timers are the system's in a simulation too, where a device must reconnect
+/// without the test moving the clock.
 @NetworkActor private final class LoopScheduler: @NetworkActor DeviceScheduler {
-  var date: Date { Date() }
+  private let clock: any ClientClock
+
+  init(by clock: any ClientClock) {
+    self.clock = clock
+  }
+
+  var date: Date { clock.date }
   var now: Instant { .now }
 
   func random(in range: ClosedRange<Int>) -> Int { .random(in: range) }
@@ -94,46 +103,6 @@ extension Trust {
 extension TrustedAuthorities {
   init(_ trust: Trust) {
     self.init(pem: trust.pem, includesSystem: trust.includesSystem)
-  }
-}
-
-/// A device's records in its secure store.
-struct DeviceFiles: DeviceStorage {
-  private static let key = "device"
-
-  private let store: SecureStore
-  private let enrolments: KeyValueStore<DeviceEnrolment>
-  private let activations: KeyValueStore<PendingActivation>
-  private let contacts: KeyValueStore<GatewayContact>
-
-  init(in store: SecureStore) {
-    self.store = store
-    enrolments = KeyValueStore("enrolment", in: store)
-    activations = KeyValueStore("activation", in: store)
-    contacts = KeyValueStore("contact", in: store)
-  }
-
-  var directory: String { store.directory }
-
-  func unlock(password: String) throws { try store.unlock(password: password) }
-  func lock() { store.lock() }
-  func wipe() throws { try store.wipe() }
-  func indicatesWipe(_ error: any Error) -> Bool { (error as? SecureStoreError)?.kind == .wiped }
-
-  func revokeSavedKey() -> Bool {
-    // If it can't be removed, each later unlock with it is undone in the same way.
-    if store.hasSavedKey { try? store.removeSavedKey() }
-    return store.wasUnlockedWithSavedKey
-  }
-
-  func enrolment() throws -> DeviceEnrolment? { try enrolments.value(for: Self.key) }
-  func updateEnrolment(_ change: (inout DeviceEnrolment?) -> Void) throws { try enrolments.update(Self.key, change) }
-  func contact() throws -> GatewayContact? { try contacts.value(for: Self.key) }
-  func setContact(_ contact: GatewayContact) throws { try contacts.update(Self.key) { $0 = contact } }
-  func removeContact() throws { try contacts.removeAll() }
-
-  func updatePendingActivation(_ change: (inout PendingActivation?) -> Void) throws {
-    try activations.update(Self.key, change)
   }
 }
 

@@ -9,7 +9,6 @@ package import SallyportWire
 @NetworkActor package protocol GatewayAccess: AnyObject, Sendable {
   nonisolated var gatewayClient: GatewayClient { get }
   nonisolated var store: SecureStore? { get }
-  nonisolated var clock: any ClientClock { get }
   /// The names for task records, if this is a device.
   var names: DeviceNames? { get }
 
@@ -21,19 +20,22 @@ package import SallyportWire
   func rootCause(of error: any Error) async -> any Error
 }
 
+extension GatewayAccess {
+  nonisolated var clock: any ClientClock { gatewayClient.clock }
+}
+
 /// Access with a token or a certificate. It asks the gateway for its routes, and again when they are a minute old.
 @NetworkActor final class CredentialAccess: GatewayAccess {
   private static let routesLifetime: Interval = .seconds(60)
 
   nonisolated let gatewayClient: GatewayClient
   nonisolated let store: SecureStore? = nil
-  nonisolated let clock: any ClientClock = SystemClock()
   let names: DeviceNames? = nil
   private var routes: Promise<ClientRoutes>?
   private var expiry: Instant = .never
 
   nonisolated init(to gateway: Gateway, as credential: GatewayCredential) {
-    gatewayClient = GatewayClient(to: gateway, as: credential)
+    gatewayClient = GatewayClient(to: gateway, as: credential, simulator: gateway.simulator)
   }
 
   deinit {

@@ -16,6 +16,11 @@ package import SallyportWire
   /// The pause after a failed attempt to dial beside a suspect connection.
   private static let redialPause: Duration = .milliseconds(500)
 
+  /// What answers in place of a gateway, if this is a simulation's client.
+  nonisolated let simulator: (any GatewaySimulator)?
+  nonisolated let clock: any ClientClock
+  /// Whether any request has left, so that a gateway may have acted on it.
+  private(set) var hasSentRequest = false
   /// Whether the gateway is asked to record requests as probes, which are no sample of real traffic.
   package var marksProbes = false
   package private(set) var gateway: Gateway
@@ -35,9 +40,11 @@ package import SallyportWire
   /// The last connect attempt, until a request has put it in its record.
   private var unclaimedConnect: ConnectAttempt?
 
-  nonisolated init(to gateway: Gateway, as credential: GatewayCredential?) {
+  nonisolated init(to gateway: Gateway, as credential: GatewayCredential?, simulator: (any GatewaySimulator)?) {
     self.gateway = gateway
     self.credential = credential
+    self.simulator = simulator
+    clock = simulator?.clock ?? SystemClock()
   }
 
   /// Sets the gateway and the credential for new connections. Running streams stay on their old ones.
@@ -91,6 +98,10 @@ package import SallyportWire
 
   /// Connects, and returns the gateway that answers.
   func findGateway() async throws -> Endpoint {
+    if let simulator {
+      try simulator.openStream(as: credential).close()
+      return simulator.endpoint
+    }
     guard let gateway = try await connection(for: nil).connection.gateway else { throw ClientError(.unprocessed) }
     return gateway
   }
@@ -110,17 +121,31 @@ package import SallyportWire
   func start(for owner: ConnectionOwner? = nil, _ request: (Endpoint) throws -> RequestHead) async throws
     -> ClientExchange
   {
+    if let simulator {
+      let head = try completed(request(simulator.endpoint))
+      return start(head, on: try simulator.openStream(as: credential), mayBeStale: false)
+    }
     let (connection, isNew) = try await connection(for: owner)
     guard let gateway = connection.gateway else { throw ClientError(.unprocessed) }
-    var head = try request(gateway)
+    let exchange = start(try completed(request(gateway)), on: connection.openStream(), mayBeStale: !isNew)
+    exchange.onHead = { [weak self] in if self?.requiresFailover($0) == true { self?.failOver(from: gateway) } }
+    return exchange
+  }
+
+  /// Adds the headers that are for the gateway, and throws if the head is then too large.
+  private func completed(_ head: consuming RequestHead) throws(ClientError) -> RequestHead {
     if case .token(let token) = credential {
       let secret = String(token.trimmingPrefix(while: \.isWhitespace).prefix { !$0.isWhitespace })
       head.fields.append("Proxy-Authorization", "Bearer \(secret)")
     }
     if marksProbes { head.fields.append(.probe, SallyportHeader.enabled) }
     try head.checkSizeForSharedConnection()
-    let exchange = ClientExchange(connection.openStream(), mayBeStale: !isNew)
-    exchange.onHead = { [weak self] in if self?.requiresFailover($0) == true { self?.failOver(from: gateway) } }
+    return head
+  }
+
+  private func start(_ head: RequestHead, on stream: any OutgoingStream, mayBeStale: Bool) -> ClientExchange {
+    let exchange = ClientExchange(stream, mayBeStale: mayBeStale)
+    hasSentRequest = true
     exchange.start(with: head)
     return exchange
   }
@@ -271,11 +296,6 @@ extension ClientExchange {
     // A gateway that loses its registry also says so of requests that it has passed on already.
     return error.isUnprocessed || (isIdempotent && (wasStale || error.code == .registryUnavailable))
   }
-}
-
-extension ClientError.Code {
-  /// The gateway has lost the database that it shares with others, and admits nobody.
-  public static let registryUnavailable = ClientError.Code(rawValue: "registry_unavailable")
 }
 
 extension RequestHead {

@@ -43,17 +43,23 @@ struct BrowserLogin: Sendable {
   /// Signs in, and returns the open store.
   @NetworkActor func run() async throws -> SecureStore {
     let (login, secrets) = try await blocking { (try plan(), try Secrets()) }
+    let gateways = Gateway(urls: login.gateways, trust: Trust(login.trust), proxy: proxy)
     let client = GatewayClient(
-      to: Gateway(urls: login.gateways, trust: Trust(login.trust), proxy: proxy),
-      as: login.identity.map { .certificate($0.certificate, key: $0.key) })
+      to: gateways, as: login.identity.map { .certificate($0.certificate, key: $0.key) }, simulator: gateways.simulator)
     defer { client.close() }
     // A wrong address or CA is reported before the user has gone to any trouble.
     let gateway = try await client.findGateway()
     client.close()
 
+    if let simulator = client.simulator {
+      let address = try address(at: gateway, port: 0, state: randomText(count: 32), secrets: secrets)
+      let code = try await wait(for: simulator.signInCode(for: address), opening: address, by: client.clock)
+      return try await redeem(code, secrets: secrets, as: login, through: client).0
+    }
     let listener = try RedirectListener()
     do {
-      let code = try await code(from: listener, opening: address(at: gateway, for: listener, secrets: secrets))
+      let address = try address(at: gateway, port: listener.port, state: listener.state, secrets: secrets)
+      let code = try await wait(for: listener.code, opening: address, by: client.clock)
       let (store, user) = try await redeem(code, secrets: secrets, as: login, through: client)
       await listener.finish(showing: .success(user: user))
       return store
@@ -76,51 +82,51 @@ struct BrowserLogin: Sendable {
     }
   }
 
-  @NetworkActor private func address(at gateway: Endpoint, for listener: RedirectListener, secrets: Secrets) throws
-    -> URL
-  {
-    let query =
-      "port=\(listener.port)&challenge=\(secrets.challenge)&key=\(secrets.keyDigest.hex)&state=\(listener.state)"
+  private func address(at gateway: Endpoint, port: UInt16, state: String, secrets: Secrets) throws -> URL {
+    let query = "port=\(port)&challenge=\(secrets.challenge)&key=\(secrets.keyDigest.hex)&state=\(state)"
     guard let url = URL(string: "\(Origin(scheme: .https, server: gateway))/portal/login?\(query)") else {
       throw ClientError(.badRequest, "a browser can't open the gateway's address")
     }
     return url
   }
 
-  @NetworkActor private func code(from listener: RedirectListener, opening address: URL) async throws -> String {
+  @NetworkActor private func wait(for code: Promise<String>, opening address: URL, by clock: any ClientClock)
+    async throws -> String
+  {
     // The closure may not return until the browser has its last page, so nothing waits for it.
     let opening = Task {
-      do { try await open(address) } catch { listener.code.complete(.failure(error)) }
+      do { try await open(address) } catch { code.complete(.failure(error)) }
     }
-    do {
-      let late = ClientError(.timedOut, "the sign-in was not finished in time")
-      return try await withTimeout(Interval(timeout), throwing: late) { try await listener.code.value() }
-    } catch {
+    let timer = clock.makeTimer()
+    timer.start(after: timeout) {
+      opening.cancel()
+      code.complete(.failure(ClientError(.timedOut, "the sign-in was not finished in time")))
+    }
+    defer {
+      timer.cancel()
       // After a redirect, the closure is left to show the page.
-      if listener.code.result == nil { opening.cancel() }
-      throw error
+      if code.result == nil { opening.cancel() }
     }
+    return try await code.value()
   }
 
   @NetworkActor private func redeem(
     _ code: String, secrets: Secrets, as login: DeviceLogin, through client: GatewayClient
   ) async throws -> (SecureStore, user: String) {
-    let store = try await blocking {
+    let enrolling = try await blocking {
       switch destination {
-      case .existing(let store): store
-      case .new(let directory, let password): try SecureStore.create(at: directory, password: password)
+      case .existing(let store): EnrollingStore(existing: store)
+      case .new(let directory, let password): try EnrollingStore(at: directory, password: password)
       }
     }
+    let store = enrolling.store
     do {
       let environment = DeviceEnvironment(through: client, proxy: proxy, store: store, appVersion: appVersion)
       let user = try await login.redeem(
         code: code, verifier: secrets.verifier, key: secrets.key, csr: secrets.csr, in: environment)
       return (store, user)
     } catch {
-      // An empty store would refuse a next attempt that has another password.
-      if case .new = destination {
-        try? await blocking { if try DeviceFiles(in: store).enrolment() == nil { try store.wipe() } }
-      }
+      await enrolling.removeIfNew()
       throw error
     }
   }

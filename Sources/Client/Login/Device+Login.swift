@@ -21,6 +21,10 @@ extension Device {
   ///   - replacing: Whether an enrolled store gets a new device, as another user, app or gateway needs. Its files stay.
   ///   - timeout: How long the user may take.
   ///   - open: Shows the address in a browser. It need not return, and an error from it ends the sign-in.
+  /// - Returns: The device.
+  /// - Throws: `ClientError`: `refused`, `timedOut`, `cancelled`, `alreadyActivated` if the store is another user's, app's
+  ///   or gateway's, `gatewayUnreachable` or `gatewayUntrusted`. `SecureStoreError` if the store can't be made or opened.
+  ///   What `open` throws.
   public static func login(
     store directory: String, password: String, gateway: Gateway, app: String? = nil, name: String? = nil,
     appVersion: String? = nil, replacing: Bool = false, timeout: Duration = .seconds(600),
@@ -32,7 +36,10 @@ extension Device {
     options.app = app
     options.name = name
     options.isReplacing = replacing
-    if !gateway.urls.isEmpty { _ = try gateway.servers() }
+    if !gateway.urls.isEmpty {
+      _ = try gateway.servers()
+      try gateway.checkPairing(withStoreAt: directory)
+    }
     let destination: BrowserLogin.Destination = try await blocking {
       guard SecureStore.exists(at: directory) else { return .new(directory: directory, password: password) }
       let store = try SecureStore(at: directory)
@@ -56,6 +63,8 @@ extension Device {
   /// - Parameters:
   ///   - timeout: How long the user may take.
   ///   - open: Shows the address in a browser. It need not return, and an error from it ends the sign-in.
+  /// - Throws: `ClientError`: `passwordRequired` unless the device is unlocked, `refused`, `timedOut`, `cancelled` or
+  ///   `gatewayUnreachable`. What `open` throws.
   public func login(timeout: Duration = .seconds(600), open: @escaping @Sendable (URL) async throws -> Void)
     async throws
   {

@@ -67,7 +67,7 @@ public struct HeaderFields: Sendable, Equatable, ExpressibleByDictionaryLiteral,
   }
 
   /// Returns the headers for the wire, without the hop-by-hop ones, which the transport writes itself.
-  func encoded() throws(ClientError) -> Fields {
+  package func encoded() throws(ClientError) -> Fields {
     var fields = Fields()
     for field in all {
       let name = field.name

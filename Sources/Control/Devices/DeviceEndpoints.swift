@@ -62,6 +62,7 @@ final class DeviceEndpoints: LocalEndpoints {
     case .renew: try deviceRequest().renew()
     case .unlock: try deviceRequest().unlock()
     case .confirmWipe: try deviceRequest().confirmWipe()
+    case .deactivate: try deviceRequest().deactivate()
     case .authToken: try deviceRequest().issueAuthToken()
     case .openChannel:
       try deviceRequest().channelRequest().open(

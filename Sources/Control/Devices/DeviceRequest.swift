@@ -88,6 +88,20 @@ struct DeviceRequest {
     }
   }
 
+  /// Ends the device at its own request, as a wipe does that it has confirmed.
+  func deactivate() throws(LocalRequestError) {
+    try write { transaction, device in
+      if device.wipe != .confirmed {
+        var device = device
+        device.wipe = .confirmed
+        try transaction.save(device)
+        try transaction.closeChannels(of: device.id)
+        try transaction.audit("device.deactivate", by: "device", subject: device.id, detail: "of \(device.user)")
+      }
+      return DeviceIDResponse(device: device.id)
+    }
+  }
+
   func issueAuthToken() {
     request.read(AuthTokenRequest.self) { body throws(LocalRequestError) in
       try requireActive()

@@ -23,7 +23,9 @@ package final class ChannelReader {
   private let position: DeliveryTracker
   private let runtime: DeviceRuntime
   private var phase = Phase.unopened
-  private var stream: EventStreamReader?
+  private var stream: EventStreamReader? {
+    didSet { runtime.channelStreams[ObjectIdentifier(self)] = stream }
+  }
   private var isClosedByApp = false
   private var acknowledgedID = 0
   private var isAcknowledging = false

@@ -29,6 +29,18 @@ extension DeviceRuntime {
     enforceState()
   }
 
+  /// Fetches the gateway's view again, and returns once that is in effect or the attempt has failed.
+  package func refresh() async throws {
+    subscription?.restart()
+    _ = try await subscription?.waitUntilLive(orFailureSince: scheduler.now)
+  }
+
+  /// Puts a jump of a simulated clock into effect. Unlike after a sleep, a connected device has stayed in contact.
+  package func timePassed() {
+    if snapshot.isReachable, let view = machine.contact?.view { machine.received(view, at: scheduler.date) }
+    enforceState()
+  }
+
   /// Does the periodic work of a device that is connected but gets no new view.
   func saveContactAndRenew() async {
     await enrolmentManager?.save(machine.contact)
@@ -54,7 +66,6 @@ extension DeviceRuntime {
       delegate.abortTasks(with: .wiped)
       try? await stateChanged.wait(atMost: backoff.next(random: scheduler.random)) { false }
     }
-    machine.storeErased()
-    lock()
+    storeWasErased()
   }
 }

@@ -13,6 +13,7 @@ extension DeviceRuntime {
   /// The first task waits for the gateway's view, so that no cached response outruns a block or a wipe. A device that
   /// was refused asks again, in case the refusal was lifted while it was offline.
   package func authorize() async throws {
+    followStore()
     if currentState() == .authorized {
       try await subscription?.waitForFirstAttempt()
     } else if !machine.needsPassword {

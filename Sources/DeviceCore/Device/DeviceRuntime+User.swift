@@ -3,7 +3,7 @@ import SallyportDeviceProtocol
 import SallyportPolicy
 import SallyportWire
 
-// The events that come from the user: unlocking, signing in, locking and activity.
+// The events that come from the user: unlocking, signing in and out, locking and activity.
 
 extension DeviceRuntime {
   /// Whether the password alone can't open the device.
@@ -17,8 +17,7 @@ extension DeviceRuntime {
 
     if let unlockKey { try await transport.call(.unlock, with: UnlockRequest(unlockKey: unlockKey)) }
     // Another process may have lifted the lock a moment ago.
-    subscription?.restart()
-    _ = try await subscription?.waitUntilLive(orFailureSince: scheduler.now)
+    try await refresh()
     if !isLockedOut, machine.needsPassword, subscription != nil { try await openStore(password: password) }
     if isLockedOut || machine.needsPassword { try requireAuthorized() }
   }
@@ -40,18 +39,46 @@ extension DeviceRuntime {
     let saved = try await scheduler.runBlocking { [storage = environment.storage] in try storage.enrolment() }
     if let saved { enrolmentManager?.adopt(saved) }
     try await openStore(password: nil)
-    subscription?.restart()
-    _ = try await subscription?.waitUntilLive(orFailureSince: scheduler.now)
+    try await refresh()
   }
 
   /// Locks the store, ends all tasks and disconnects.
   package func lock() {
     subscription.take()?.stop()
     enrolmentManager.take()?.stop()
+    for stream in channelStreams.values { stream.close() }
     lockCount += 1
     machine.lockedByUser()
     setReachable(false)
     enforceState()
+  }
+
+  /// Has the gateway end the device for good, and then erases the store. Nothing changes if the gateway can't be told.
+  package func deactivate() async throws {
+    followStore()
+    if snapshot.state == .wiped { return }
+    guard enrolmentManager != nil else { throw DeviceError.passwordRequired }
+    do {
+      try await transport.call(.deactivate)
+    } catch let error where (error as? any DeviceCallError)?.isUnauthenticated == true || currentState() == .wiped {
+      // The gateway no longer knows the device, or its view has overtaken its response.
+    }
+    try await scheduler.runBlocking { [storage = environment.storage] in try storage.wipe() }
+    storeWasErased()
+  }
+
+  /// Follows a lock or a wipe of the store that was not the device's own doing. A wipe that the gateway has ordered is
+  /// left to finish, since it has yet to be confirmed.
+  package func followStore() {
+    let storage = environment.storage
+    guard !storage.isUnlocked, currentState() != .wiped else { return }
+    if storage.isWiped { return storeWasErased() }
+    if !machine.needsPassword { lock() }
+  }
+
+  func storeWasErased() {
+    machine.storeErased()
+    lock()
   }
 
   /// Postpones the idle lock.
@@ -87,8 +114,7 @@ extension DeviceRuntime {
         if machine.contact != contact { await enrolmentManager?.save(machine.contact) }
       } catch let error where storage.indicatesWipe(error) {
         // Another process has wiped the store, and also confirms that to the gateway.
-        machine.storeErased()
-        lock()
+        storeWasErased()
         throw DeviceError.wiped
       }
     }

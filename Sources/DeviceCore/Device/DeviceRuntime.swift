@@ -17,6 +17,8 @@ package final class DeviceRuntime {
   // These two exist from the first `unlock` until `lock` or a wipe.
   var enrolmentManager: EnrolmentManager?
   var subscription: ConfigurationSubscription?
+  /// The streams that push channels have open, which `lock` ends.
+  var channelStreams: [ObjectIdentifier: EventStreamReader] = [:]
   /// The number of calls to `lock`, by which an unlock notices that one has overtaken it.
   var lockCount = 0
   /// The number of times that the gateway has become reachable.
@@ -125,6 +127,7 @@ package final class DeviceRuntime {
     nextCheck = deadlines.reduce(now + DeviceStateMachine.contactInterval, min)
     timer.start(after: .seconds(nextCheck.timeIntervalSince(now))) { [weak self] in
       guard let self else { return }
+      followStore()
       enforceState()
       if subscription?.isLive == true { scheduler.spawn { await self.saveContactAndRenew() } }
     }

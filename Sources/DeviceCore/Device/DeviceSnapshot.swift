@@ -4,7 +4,7 @@ package import SallyportPolicy
 
 /// What an app can see of its device at one moment.
 package struct DeviceSnapshot: Sendable {
-  package internal(set) var state = DeviceState.passwordRequired
+  package var state = DeviceState.passwordRequired
   package internal(set) var isReachable = false
   /// The last configuration that arrived while the device was authorised.
   package internal(set) var configuration: DeviceConfiguration?

@@ -6,6 +6,10 @@ package protocol DeviceStorage: Sendable {
   /// The store's folder, for messages.
   var directory: String { get }
 
+  /// These two can change without the device's doing: the app can lock its store, and any process can wipe it.
+  var isUnlocked: Bool { get }
+  var isWiped: Bool { get }
+
   func unlock(password: String) throws
   func lock()
   func wipe() throws

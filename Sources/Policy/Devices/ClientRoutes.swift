@@ -18,6 +18,12 @@ package struct ClientRoutes: Sendable {
     /// The ports to which the entry applies, or nil for all ports.
     package let ports: [ClosedRange<UInt16>]?
     package let way: RouteMode
+
+    package init(host: String, ports: [ClosedRange<UInt16>]?, way: RouteMode) {
+      self.host = host
+      self.ports = ports
+      self.way = way
+    }
   }
 
   private let table: HostTable<[Entry]>

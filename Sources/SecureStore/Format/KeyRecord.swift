@@ -28,8 +28,11 @@ struct KeyRecord: Equatable {
   /// The bytes that take the record's place in a store that is being made or erased.
   static let tombstone: [UInt8] = Array("sallyport-no".utf8) + Array(repeating: 0, count: size - 12)
   static let magic: StaticString = "sallyport-fs"
+  /// The start of a simulated store's record. See `StoreSimulation`.
+  static let simulatedMagic: StaticString = "sallyport-sm"
   private static let checkedCount = 96
 
+  let isSimulated: Bool
   let cost: PasswordCost
   let salt: [UInt8]
   let wrappedKey: OneTimeCipher.Key
@@ -37,7 +40,10 @@ struct KeyRecord: Equatable {
 
   init(parsing bytes: Bytes) throws(SecureStoreError) {
     let name = "the store's key file"
-    guard bytes.count > 12, bytes.starts(with: Self.magic) else { throw .damaged(name, "it does not begin as one") }
+    isSimulated = bytes.starts(with: Self.simulatedMagic)
+    guard bytes.count > 12, bytes.starts(with: Self.magic) || isSimulated else {
+      throw .damaged(name, "it does not begin as one")
+    }
     guard bytes[12] == Self.format else {
       throw SecureStoreError(
         .unsupportedFormat, "the store has format \(bytes[12]), and this version reads format \(Self.format)")
@@ -53,11 +59,14 @@ struct KeyRecord: Equatable {
     tag = bytes.vector(at: 80)
   }
 
-  init(wrapping masterKey: SecretBytes, password: String, cost: PasswordCost) throws(SecureStoreError) {
+  init(wrapping masterKey: SecretBytes, password: String, cost: PasswordCost, isSimulated: Bool = false)
+    throws(SecureStoreError)
+  {
     guard !password.isEmpty else { throw SecureStoreError(.invalidArgument, "the password is empty") }
-    self.cost = cost
+    self.isSimulated = isSimulated
+    self.cost = isSimulated ? .minimal : cost
     salt = randomBytes(count: 32)
-    let key = try Self.stretch(password, salt: salt, cost: cost)
+    let key = try Self.stretch(password, salt: salt, cost: self.cost)
     var sealed = OneTimeCipher.Key()
     tag = withUnsafeMutableBytes(of: &sealed) {
       OneTimeCipher().seal(UnsafeRawBufferPointer(masterKey.bytes), into: $0, key: key.key())
@@ -66,7 +75,8 @@ struct KeyRecord: Equatable {
   }
 
   var bytes: [UInt8] {
-    var bytes = Array(Self.magic.bytes) + [Self.format, cost.logN, cost.r, cost.p] + salt
+    let magic = isSimulated ? Self.simulatedMagic : Self.magic
+    var bytes = Array(magic.bytes) + [Self.format, cost.logN, cost.r, cost.p] + salt
     withUnsafeBytes(of: wrappedKey) { bytes += $0 }
     withUnsafeBytes(of: tag) { bytes += $0 }
     let checksum = Digest(of: bytes.span)

@@ -21,12 +21,13 @@ struct StoreFolder {
     }
   }
 
-  /// The names of `savedKey` and `agent`.
-  static let agentsNames = ["saved-key", "agent"]
+  /// The names of `savedKey`, `agent` and `unactivatedMark`, which a store can do without.
+  static let optionalNames = ["saved-key", "agent", "unactivated"]
 
   var key: String { "\(path)/key" }
   var savedKey: String { "\(path)/saved-key" }
   var agent: String { "\(path)/agent" }
+  var unactivatedMark: String { "\(path)/unactivated" }
   var files: String { "\(path)/files" }
   var pendingMarkers: String { "\(path)/drafts" }
   private var reserve: String { "\(path)/reserve" }
@@ -69,7 +70,7 @@ struct StoreFolder {
         guard rmdir(folder) != 0, errno == ENOTEMPTY else { break }
       }
     }
-    for path in [reserve, savedKey, agent] { unlink(path) }
+    for path in [reserve, savedKey, agent, unactivatedMark] { unlink(path) }
     guard unlink(key) == 0 || errno == ENOENT else { throw SecureStoreError(failingTo: "remove \(key)") }
   }
 

@@ -6,17 +6,32 @@ import SallyportWire
 /// older record in the folder, and lets everyone who has it open see a wipe.
 struct KeyFile {
   let folder: StoreFolder
+  /// The simulation that the store belongs to, or nil for a real store. It lasts as long as its stores are open.
+  let simulation: (any StoreSimulation)?
   private let file: HostFile
 
+  private init(folder: StoreFolder, file: HostFile) {
+    self.folder = folder
+    self.file = file
+    simulation = RunningSimulations.shared.owner(of: folder.path)
+  }
+
   /// Opens the key file, or returns nil if there is no store. A damaged one counts as a store, so that it can be wiped
-  /// and is never built over.
+  /// and is never built over. It throws for a simulated store outside a simulation, and for any other inside one.
   static func existing(in folder: StoreFolder) throws(SecureStoreError) -> KeyFile? {
     guard let file = try HostFile.existing(folder.key) else { return nil }
     let start = try file.firstBytes(KeyRecord.size)
     guard start != KeyRecord.tombstone, start.starts(with: Array(KeyRecord.magic.bytes)) || folder.hasFiles else {
       return nil
     }
-    return KeyFile(folder: folder, file: file)
+    let keyFile = KeyFile(folder: folder, file: file)
+    let isSimulated = start.starts(with: Array(KeyRecord.simulatedMagic.bytes))
+    guard isSimulated == (keyFile.simulation != nil) else {
+      let problem =
+        isSimulated ? "is simulated, and opens only in its simulation" : "is real, and no simulation opens it"
+      throw SecureStoreError(.unsupportedFormat, "the store in \(folder.path) \(problem)")
+    }
+    return keyFile
   }
 
   /// Creates a store's folder and key file. The record is written after `populate`, so a store exists whole or not at
@@ -33,7 +48,7 @@ struct KeyFile {
       let leftover = try HostFile.existing(folder.key)?.firstBytes(KeyRecord.size)
       if leftover == KeyRecord.tombstone { try folder.erase() }
       // The first release does not know these files, so its wipe leaves them.
-      if leftover == nil, try StoreFolder.names(in: folder.path).allSatisfy(StoreFolder.agentsNames.contains) {
+      if leftover == nil, try StoreFolder.names(in: folder.path).allSatisfy(StoreFolder.optionalNames.contains) {
         try folder.erase()
       }
       let names = try StoreFolder.names(in: folder.path)
@@ -44,6 +59,7 @@ struct KeyFile {
         let keyFile = KeyFile(folder: folder, file: try HostFile.creating(folder.key))
         try keyFile.overwrite(with: KeyRecord.tombstone)
         try StoreFolder.make(folder.files)
+        _ = try HostFile.creating(folder.unactivatedMark)
         try populate()
         try keyFile.overwrite(with: record.bytes)
         return keyFile
@@ -67,7 +83,8 @@ struct KeyFile {
     guard try !isWiped else { throw .wiped }
     try folder.withLock(.exclusive) { () throws(SecureStoreError) in
       let masterKey = try record().masterKey(password: old)
-      try overwrite(with: KeyRecord(wrapping: masterKey, password: new, cost: .standard).bytes)
+      let record = try KeyRecord(wrapping: masterKey, password: new, cost: .standard, isSimulated: simulation != nil)
+      try overwrite(with: record.bytes)
     }
   }
 

@@ -206,6 +206,9 @@ final class MemoryGateway: DeviceTransport {
       view.state = .active
       return DeviceIDResponse(device: "d1")
     case .confirmWipe: return DeviceIDResponse(device: "d1")
+    case .deactivate:
+      view.state = .wiped
+      return DeviceIDResponse(device: "d1")
     case .authToken:
       return AuthTokenResponse(token: try JSONDecoder().decode(AuthTokenRequest.self, from: body).challenge ?? "")
     case .openChannel:
