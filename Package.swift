@@ -52,6 +52,7 @@ let package = Package(
     .library(name: "SallyportClient", targets: ["SallyportClient"]),
     .library(name: "SallyportURLLoading", targets: ["SallyportURLLoading"]),
     .library(name: "SallyportSecureStore", targets: ["SallyportSecureStore"]),
+    .library(name: "SallyportTesting", targets: ["SallyportTesting"]),
   ],
   targets: [
     system("CAres", pkgConfig: "libcares", apt: "libc-ares-dev"),
@@ -113,6 +114,11 @@ let package = Package(
       "Agent", imports: ["Wire", "Metrics", "Policy", "DeviceProtocol", "Crypto", "Transport", "DeviceCore", "Client"]),
     // Apart from the client, since it alone links FoundationNetworking, and with it libcurl and ICU.
     module("URLLoading", imports: ["Client"]),
+    module(
+      "Testing",
+      imports: [
+        "Wire", "Metrics", "Policy", "DeviceProtocol", "Crypto", "Transport", "SecureStore", "DeviceCore", "Client",
+      ]),
     .executableTarget(
       name: "sallyport",
       dependencies: modules([
@@ -158,6 +164,7 @@ let package = Package(
       name: "DeviceCoreTests", dependencies: modules(["DeviceCore", "Wire", "Policy", "DeviceProtocol"]),
       path: "Tests/DeviceCore", swiftSettings: [runsOnCallersActor]),
     tests("Client", imports: ["Wire", "Policy", "Crypto", "SecureStore", "DeviceCore"], helpers: ["TestSupport"]),
+    tests("Testing", imports: ["Client", "SecureStore"], helpers: ["TestSupport"]),
     .testTarget(
       name: "SecureStoreTests", dependencies: modules(["SecureStore", "Wire", "Crypto"]) + ["TestSupport"],
       path: "Tests/SecureStore", exclude: ["Fixtures"]),

@@ -1,0 +1,129 @@
+import FoundationEssentials
+import SallyportClient
+import SallyportCrypto
+import SallyportDeviceCore
+import SallyportDeviceProtocol
+import SallyportTransport
+import SallyportWire
+
+/// The gateway of a `Simulation`. It passes each request to its own endpoints or to the scripted servers, and owns the
+/// folder of the simulated stores.
+@NetworkActor final class SimulatedGateway: GatewaySimulator {
+  private struct RunningDevice {
+    weak var runtime: DeviceRuntime?
+  }
+
+  nonisolated let folder: String
+  nonisolated let url: URL
+  nonisolated let endpoint: Endpoint
+  nonisolated let keys: any DeviceKeys = SimulatedKeys()
+  nonisolated let servers: SimulatedServers
+  nonisolated let channels = SimulatedChannels()
+  var registry = SimulatedRegistry()
+  /// The sign-ins that wait for the test, by their address.
+  private var signIns: [URL: Promise<String>] = [:]
+
+  private nonisolated let simulatedClock: SimulatedClock
+  private var isReachable = true
+  private var exchanges = SlotTable<SimulatedExchange>()
+  private var runningDevices: [RunningDevice] = []
+
+  nonisolated init(date: Date) throws(ClientError) {
+    let id = randomText(count: 16).lowercased()
+    folder = FileManager.default.temporaryDirectory.appending(path: "sallyport-simulation-\(id)").path
+    do { try FileManager.default.createDirectory(atPath: folder, withIntermediateDirectories: false) } catch {
+      throw ClientError(.localError, "cannot make the folder \(folder)", underlyingError: error)
+    }
+    endpoint = Endpoint(.name("\(id).simulation.invalid"), port: 443)
+    url = URL(string: "https://\(endpoint.host)")!
+    simulatedClock = SimulatedClock(at: date)
+    servers = SimulatedServers(by: simulatedClock)
+  }
+
+  deinit {
+    try? FileManager.default.removeItem(atPath: folder)
+  }
+
+  nonisolated var clock: any ClientClock { simulatedClock }
+
+  // MARK: What the client asks for
+
+  func openStream(as credential: GatewayCredential?) throws(ClientError) -> any OutgoingStream {
+    guard isReachable else {
+      throw ClientError(.gatewayUnreachable, "cannot reach the gateway: the simulation is offline")
+    }
+    return SimulatedExchange { [self] head, exchange in
+      let slot = exchanges.insert(exchange)
+      defer { exchanges.remove(at: slot) }
+      guard isReachable else { return exchange.reset() }
+      do {
+        try await serve(head, from: registry.device(showing: credential), on: exchange)
+      } catch {
+        await exchange.refuse(with: ClientError(wrapping: error))
+      }
+    }
+  }
+
+  func attach(_ runtime: DeviceRuntime) {
+    runningDevices.removeAll { $0.runtime == nil }
+    runningDevices.append(RunningDevice(runtime: runtime))
+  }
+
+  func signInCode(for address: URL) -> Promise<String> {
+    let code = Promise<String>()
+    signIns[address] = code
+    return code
+  }
+
+  private func serve(_ head: RequestHead, from device: SimulatedRegistry.Device?, on exchange: SimulatedExchange)
+    async throws
+  {
+    guard head.target?.host != endpoint.host else { return try await serveEndpoint(head, from: device, on: exchange) }
+    if let device { try registry.requireActive(device) }
+    try await servers.serve(head, on: exchange)
+  }
+
+  // MARK: What the test does
+
+  /// The code of a sign-in is simply its user's name.
+  func signIn(at address: URL, as user: String) throws(ClientError) {
+    guard let code = signIns.removeValue(forKey: address) else {
+      throw ClientError(.badRequest, "no sign-in waits at that address")
+    }
+    code.complete(.success(user))
+  }
+
+  func changeDevices(_ change: (inout SimulatedRegistry.Device) -> Void) async {
+    for index in registry.devices.indices { change(&registry.devices[index]) }
+    await synchronize()
+  }
+
+  func changeSettings(_ change: (inout SimulatedRegistry.Settings) -> Void) async {
+    change(&registry.settings)
+    await synchronize()
+  }
+
+  func setReachable(_ isReachable: Bool) async {
+    self.isReachable = isReachable
+    if !isReachable { for exchange in exchanges.members { exchange.reset() } }
+    await synchronize()
+  }
+
+  func advance(by duration: Duration) async {
+    simulatedClock.jump(by: duration)
+    for device in runningDevices { device.runtime?.timePassed() }
+    await simulatedClock.fireDueTimers()
+    await synchronize()
+  }
+
+  func synchronize() async {
+    channels.follow(registry)
+    for device in runningDevices { try? await device.runtime?.refresh() }
+  }
+}
+
+/// Keys that are only text, so that a simulated device has nothing which a real gateway could accept.
+private struct SimulatedKeys: DeviceKeys {
+  func makeKey() -> (key: String, csr: String) { ("simulated key", "simulated certificate request") }
+  func expiry(ofCertificate certificate: String, key: String) -> Date { .distantFuture }
+}

@@ -1,0 +1,94 @@
+import FoundationEssentials
+import SallyportClient
+import SallyportDeviceProtocol
+import SallyportTransport
+import SallyportWire
+
+/// The servers of a simulation: the responses that the test has scripted, and the requests that have arrived.
+@NetworkActor final class SimulatedServers {
+  struct Script: Sendable {
+    let pattern: String
+    let method: String?
+    let handler: @Sendable (SimulatedRequest) async throws -> SimulatedResponse
+
+    func matches(_ request: SimulatedRequest) -> Bool {
+      guard method == nil || method?.uppercased() == request.method else { return false }
+      let url = request.url.absoluteString
+      if pattern.hasSuffix("*") { return url.hasPrefix(pattern.dropLast()) }
+      // Written as the client writes it, which gives an empty path its slash and drops a default port.
+      let whole = URL(string: pattern).flatMap { try? HTTPURL($0).description } ?? pattern
+      return whole == url || whole == url.halves(at: "?").0
+    }
+  }
+
+  private nonisolated let scripts: Locked<[Script]> = Locked([])
+  private nonisolated let received: Locked<[SimulatedRequest]> = Locked([])
+  private let clock: SimulatedClock
+  private let arrived = LoopCondition()
+  /// The number of requests that `nextRequest` has returned.
+  private var returnedCount = 0
+
+  nonisolated init(by clock: SimulatedClock) {
+    self.clock = clock
+  }
+
+  nonisolated var requests: [SimulatedRequest] { received.withLock { $0 } }
+
+  nonisolated func add(_ script: Script) {
+    scripts.withLock { $0.append(script) }
+  }
+
+  func nextRequest() async throws -> SimulatedRequest {
+    try await arrived.wait { requests.count > returnedCount }
+    returnedCount += 1
+    return requests[returnedCount - 1]
+  }
+
+  func serve(_ head: RequestHead, on exchange: SimulatedExchange) async throws {
+    guard head.kind == .forward else {
+      throw ClientError(.notAllowed, "the simulation carries no WebSocket or stream", gatewayStatus: 403)
+    }
+    let request = try SimulatedRequest(head, body: await exchange.readBody())
+    received.withLock { $0.append(request) }
+    arrived.notify()
+    guard let script = scripts.withLock({ $0.last { $0.matches(request) } }) else {
+      let sentence = "the simulation has no response for \(request.method) \(request.url.absoluteString)"
+      throw ClientError(.notAllowed, sentence, gatewayStatus: 403)
+    }
+    let arrival = clock.date
+    let response = try await script.handler(request)
+    // The test may have moved the clock while the handler ran.
+    let remaining = response.delay - .seconds(clock.date.timeIntervalSince(arrival))
+    if remaining > .zero { try await clock.sleep(for: remaining) }
+    try await send(response, to: head.method, on: exchange)
+  }
+
+  private func send(_ response: SimulatedResponse, to method: Method, on exchange: SimulatedExchange) async throws {
+    let hasBody = !ResponseHead(status: response.status).forbidsBody(for: method)
+    switch response.content {
+    case .failure(let error): throw error
+    case .silence: try await exchange.waitUntilClosed()
+    case .data(let body):
+      try exchange.sendHead(status: response.status, headers: response.headers, length: body.count)
+      if hasBody { try await exchange.write(body) }
+    case .chunks(let chunks):
+      try exchange.sendHead(status: response.status, headers: response.headers)
+      do { for try await chunk in chunks where hasBody { try await exchange.write(chunk) } } catch {
+        return exchange.reset()
+      }
+    }
+    try exchange.end(trailers: response.trailers)
+  }
+}
+
+extension SimulatedRequest {
+  fileprivate init(_ head: RequestHead, body: Data) throws(ClientError) {
+    guard let scheme = head.scheme, let server = head.target,
+      let url = URL(string: "\(Origin(scheme: scheme, server: server))\(String(head.path))")
+    else { throw ClientError(.badRequest, "the request's URL can't be read") }
+    var headers = HeaderFields(head.fields)
+    headers["\(SallyportHeader.timing.name)"] = nil
+    headers["Proxy-Authorization"] = nil
+    self.init(method: String(head.methodName), url: url, headers: headers, body: body)
+  }
+}
