@@ -167,7 +167,8 @@ lint-packages:
 	@Scripts/install-packages.sh $(LINT_PACKAGES)
 
 lint: lint-packages $(VENV)/installed
-	swift format lint --strict --recursive Package.swift Sources Tests
+	swift format lint --strict --recursive Package.swift Sources Tests Examples
+	$(VENV)/bin/python Scripts/check_doc_comments.py Sources
 	shellcheck $(SCRIPTS)
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check

@@ -9,20 +9,17 @@ import pytest
 from harness.configuration import STAFF_TOKEN, rule
 from harness.gateway import Gateway
 from harness.origins import GREETING, Nginx
-from harness.processes import ENVIRONMENT, REPOSITORY, Process, run
+from harness.processes import ENVIRONMENT, REPOSITORY, Process
 
 CHEAPEST_BUILD = ["-c", "release", "-Xswiftc", "-Onone", "--disable-index-store", "-debug-info-format", "none"]
 
 
-def publish(folder):
-    """A repository of the working tree, so that what is not committed yet is tested too."""
+def copy_package(folder):
+    """Copies the working tree's package, so that what is not committed yet is tested too."""
     for name in "Sources", "Tests":
         shutil.copytree(REPOSITORY / name, folder / name, ignore=shutil.ignore_patterns("EndToEnd", "Corpus"))
     shutil.copy(REPOSITORY / "Package.swift", folder)
-    author = ["-c", "user.name=Test", "-c", "user.email=test@app.test", "-c", "commit.gpgsign=false"]
-    for words in ["init", "--initial-branch=main"], ["add", "."], [*author, "commit", "--message=Publish"]:
-        run("git", *words, cwd=folder).check_returncode()
-    return folder.as_uri()
+    return str(folder)
 
 
 def replace_once(text, old, new):
@@ -31,13 +28,13 @@ def replace_once(text, old, new):
 
 
 @pytest.mark.timeout(900)
-def test_a_package_outside_the_checkout_fetches_through_a_gateway(lab):
+def test_a_package_fetches_through_a_gateway_with_a_clone_of_any_name(lab):
     manifest, program = re.findall(r"```swift\n(.*?)```", (REPOSITORY / "README.md").read_text(), re.DOTALL)
     assert (manifest + program).count("\n") == 10
     server = Nginx(lab, "https", http2=True)
     package = lab.new_folder("hello")
     gateway = Gateway(lab, servers=[rule(server)])
-    manifest = replace_once(manifest, "file:///srv/git/sallyport", publish(lab.folder / "sallyport"))
+    manifest = replace_once(manifest, "/srv/git/sallyport", copy_package(lab.folder / "another-name"))
     program = replace_once(program, "gateway.corp.example:8443", gateway.address)
     program = replace_once(program, "wiki.corp.example", server.authority)
     program = replace_once(program, "ca.pem", lab.pki.certificate("gateway-ca"))
