@@ -1,6 +1,6 @@
 import SallyportWire
 
-/// One event in a stream from the gateway. Its lines end in a line feed, and its data is a single line.
+/// One event in an event stream. The names that are listed here are those that the gateway sends.
 package struct ServerSentEvent: Equatable, Sendable {
   /// An event's type. It is not an enum, because a device skips the types that a later gateway adds.
   package struct Name: RawRepresentable, Hashable, Sendable {
@@ -25,6 +25,7 @@ package struct ServerSentEvent: Equatable, Sendable {
   package static let channelClosedByWipe = ServerSentEvent(.closed, data: Array("wiped".utf8))
 
   package var name: Name
+  /// The ID that this event itself gives.
   package var id: String?
   package var data: [UInt8]
 
@@ -37,48 +38,78 @@ package struct ServerSentEvent: Equatable, Sendable {
   /// The event as it is sent.
   package var bytes: [UInt8] {
     let idLine = id.map { "id: \($0)\n" } ?? ""
-    return Array("event: \(name.rawValue)\n\(idLine)data: ".utf8) + data + "\n\n".utf8
+    var bytes = Array("event: \(name.rawValue)\n\(idLine)".utf8)
+    for line in data.split(separator: .lineFeed, omittingEmptySubsequences: false) {
+      bytes += "data: ".utf8
+      bytes += line
+      bytes.append(.lineFeed)
+    }
+    bytes.append(.lineFeed)
+    return bytes
   }
 }
 
-/// Splits the bytes of an event stream into events.
+/// Splits the bytes of an event stream into events, by the rules of the HTML standard (§9.2.6).
 package struct ServerSentEventParser: Sendable {
-  private var buffer: ArraySlice<UInt8> = []
-  private var event: ServerSentEvent?
-  /// The length of the line that has not ended yet, once `next` has returned nil. The caller limits it.
-  package private(set) var partialLineLength = 0
+  /// The ID that the stream has given last, in a whole event with or without data. An empty ID makes it nil.
+  package private(set) var lastEventID: String?
+  /// The milliseconds that the server wants a client to wait before it reconnects.
+  package private(set) var retry: Int?
 
-  package init() {}
+  private let sizeLimit: Int
+  private var lines: LineSplitter
+  private var event = ServerSentEvent(.message)
+  private var hasData = false
+
+  /// Makes a parser that takes up to `sizeLimit` bytes in a line, and in an event's data.
+  package init(sizeLimit: Int, lastEventID: String? = nil) {
+    self.sizeLimit = sizeLimit
+    self.lastEventID = lastEventID
+    lines = LineSplitter(maximumLength: sizeLimit)
+  }
 
   package mutating func append(_ bytes: some Sequence<UInt8>) {
-    buffer += bytes
+    lines.append(bytes)
   }
 
   /// Returns the next whole event, or nil if it needs more bytes.
-  package mutating func next() -> ServerSentEvent? {
-    while let line = nextLine() {
-      if line.isEmpty, let whole = event.take() { return whole }
-      let parts = line.split(separator: .colon, maxSplits: 1, omittingEmptySubsequences: false)
-      guard parts.count == 2, !parts[0].isEmpty else { continue }
-      let value = parts[1].drop { $0 == .space }
-      event = event ?? ServerSentEvent(.message)
-      switch String(decoding: parts[0], as: UTF8.self) {
-      case "event": event?.name = ServerSentEvent.Name(rawValue: String(decoding: value, as: UTF8.self))
-      case "id": event?.id = String(decoding: value, as: UTF8.self)
-      case "data": event?.data = Array(value)
-      default: break
+  package mutating func next() throws(SizeLimitExceeded) -> ServerSentEvent? {
+    while let line = try lines.next() {
+      if !line.isEmpty {
+        try readField(line)
+      } else if let whole = endEvent() {
+        return whole
       }
     }
     return nil
   }
 
-  private mutating func nextLine() -> ArraySlice<UInt8>? {
-    guard let end = buffer.dropFirst(partialLineLength).firstIndex(of: .lineFeed) else {
-      partialLineLength = buffer.count
-      return nil
+  /// Applies one field. A comment has an empty name, and is skipped like any unknown field.
+  private mutating func readField(_ line: ArraySlice<UInt8>) throws(SizeLimitExceeded) {
+    let name = line.prefix { $0 != .colon }
+    let rest = line.dropFirst(name.count + 1)
+    let value = rest.first == .space ? rest.dropFirst() : rest
+    switch String(decoding: name, as: UTF8.self) {
+    case "event":
+      event.name = value.isEmpty ? .message : ServerSentEvent.Name(rawValue: String(decoding: value, as: UTF8.self))
+    case "data":
+      if hasData { event.data.append(.lineFeed) }
+      guard value.count <= sizeLimit - event.data.count else { throw SizeLimitExceeded() }
+      event.data += value
+      hasData = true
+    case "id" where !value.contains(0): event.id = String(decoding: value, as: UTF8.self)
+    case "retry": retry = value.span.decimalValue ?? retry
+    default: break
     }
-    partialLineLength = 0
-    defer { buffer = buffer[(end + 1)...] }
-    return buffer[..<end]
+  }
+
+  /// Ends the event at an empty line, and returns it if it has data.
+  private mutating func endEvent() -> ServerSentEvent? {
+    defer {
+      event = ServerSentEvent(.message)
+      hasData = false
+    }
+    if let id = event.id { lastEventID = id.isEmpty ? nil : id }
+    return hasData ? event : nil
   }
 }

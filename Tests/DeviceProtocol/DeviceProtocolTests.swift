@@ -52,18 +52,17 @@ import Testing
     #expect(try JSONDecoder().decode(AcknowledgementRequest.self, from: Data(#"{"id":\#(json)}"#.utf8)).id == id)
   }
 
-  @Test(arguments: [1, 7, 1000]) func eventsAreParsedHoweverTheyAreSplit(chunkSize: Int) {
+  @Test(arguments: [1, 7, 1000]) func eventsAreParsedHoweverTheyAreSplit(chunkSize: Int) throws {
     let events = [ServerSentEvent(.message, id: "3", data: Array("aGk=".utf8)), .channelClosed, .channelClosedByWipe]
     let text = "event: message\nid: 3\ndata: aGk=\n\nevent: closed\ndata: \n\nevent: closed\ndata: wiped\n\n"
     #expect(events.flatMap(\.bytes) == Array(text.utf8))
     let bytes = Array((": a comment\n\n" + text + "data: cut").utf8)
-    var parser = ServerSentEventParser()
+    var parser = ServerSentEventParser(sizeLimit: 100)
     var parsed: [ServerSentEvent] = []
     for start in stride(from: 0, to: bytes.count, by: chunkSize) {
       parser.append(bytes[start...].prefix(chunkSize))
-      while let event = parser.next() { parsed.append(event) }
+      while let event = try parser.next() { parsed.append(event) }
     }
     #expect(parsed == events)
-    #expect(parser.partialLineLength == 9)
   }
 }

@@ -32,18 +32,18 @@ func checkWebSocketFrames(_ input: [UInt8]) throws {
 }
 
 func checkEvents(_ input: [UInt8]) throws {
-  let events = readEvents([input])
+  let events = try readEvents([input])
   try require(events == readEvents(input.pieces), "events are the same however they are split")
   try require(events == readEvents(events), "an event is read as it is written")
 }
 
 /// Parses the pieces, and returns each event as the gateway would write it.
-private func readEvents(_ pieces: [[UInt8]]) -> [[UInt8]] {
-  var parser = ServerSentEventParser()
+private func readEvents(_ pieces: [[UInt8]]) throws -> [[UInt8]] {
+  var parser = ServerSentEventParser(sizeLimit: .max)
   var events: [[UInt8]] = []
   for piece in pieces {
     parser.append(piece)
-    while let event = parser.next() { events.append(event.bytes) }
+    while let event = try parser.next() { events.append(event.bytes) }
   }
   return events
 }
