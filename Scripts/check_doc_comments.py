@@ -21,6 +21,12 @@ def indentation(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
+def without_parentheses(text: str) -> str:
+    while PARENTHESES.search(text):
+        text = PARENTHESES.sub(" ", text)
+    return text
+
+
 def parent(lines: list[str], index: int) -> str:
     """The first line of the declaration that holds the one at `index`."""
     depth = indentation(lines[index])
@@ -57,9 +63,7 @@ def throws(lines: list[str], index: int) -> bool:
         header += line
     if re.search(r"\b(?:var|subscript)\b", header.partition("(")[0]):
         return re.search(r"\bget (?:async )?throws\b", "".join(lines[index : index + 2])) is not None
-    while PARENTHESES.search(header):
-        header = PARENTHESES.sub(" ", header)
-    return re.search(r"\b(?:func|init)\b[^{]*\b(?:re)?throws\b", header) is not None
+    return re.search(r"\b(?:func|init)\b[^{]*\b(?:re)?throws\b", without_parentheses(header)) is not None
 
 
 def problems(path: Path) -> Iterator[str]:
@@ -73,7 +77,7 @@ def problems(path: Path) -> Iterator[str]:
             yield f"{place}: a public declaration needs a doc comment that says what it is or does"
         elif throws(lines, index) and "- Throws: " not in comment:
             yield f"{place}: the doc comment needs a line '- Throws:'"
-        if line.strip().startswith("case ") and "," in PARENTHESES.sub("", line):
+        if line.strip().startswith("case ") and "," in without_parentheses(line):
             yield f"{place}: each public case needs a line and a doc comment of its own"
 
 

@@ -81,6 +81,9 @@ extension SessionConfiguration {
     self.init()
     let versions: [String: TLSProtocolVersion] = ["1.0": .tls10, "1.1": .tls11, "1.2": .tls12, "1.3": .tls13]
     additionalHeaders = try HeaderFields(json.additionalHeaders)
+    for (url, headers) in json.headersByOrigin.members {
+      try setAdditionalHeaders(HeaderFields(headers), forOriginOf: url.json.asURL)
+    }
     requestTimeout = json.requestTimeout.duration ?? requestTimeout
     resourceTimeout = json.resourceTimeout.duration ?? resourceTimeout
     waitsForConnectivity = json.waitsForConnectivity.bool ?? waitsForConnectivity
@@ -109,6 +112,9 @@ extension SessionConfiguration {
       }
     }
     if json.metricsHandler.bool == true { metricsHandler = { driver.emit("metrics", $0.asJSON) } }
+    if json.logHandler.bool == true {
+      logHandler = { driver.emit("log", ["kind": "\($0.kind)", "level": "\($0.level)", "message": $0.message]) }
+    }
     try configureChallenges(json, driver: driver)
   }
 }

@@ -32,18 +32,22 @@ extension SessionConfiguration {
       })
     kerberos.kdcs = json.kdcs.members.mapValues { $0.elements.compactMap(\.string) }
     kerberos.user = json.kerberosUser.string
-    guard json.challengeHandler.bool == true else { return }
-    challengeHandler = { challenge in
-      let reply = try await driver.ask(
-        "challenge",
-        [
-          "method": "\(challenge.method)", "host": challenge.host, "port": Int(challenge.port),
-          "realm": challenge.realm, "isSecure": challenge.isSecure, "failures": challenge.previousFailureCount,
-          "failure": challenge.previousFailure,
-        ])
-      return try reply.choice(among: ["cancel": .cancel, "refuse": .refuseMethod])
-        ?? .use(user: reply.user.text, password: reply.password.text)
-    }
+    if json.challengeHandler.bool == true { challengeHandler = { try await driver.ask("challenge", about: $0) } }
+  }
+}
+
+extension Driver {
+  /// Lets the test play a challenge handler.
+  func ask(_ event: String, about challenge: Challenge) async throws -> Challenge.Answer {
+    let reply = try await ask(
+      event,
+      [
+        "method": "\(challenge.method)", "host": challenge.host, "port": Int(challenge.port),
+        "realm": challenge.realm, "isSecure": challenge.isSecure, "failures": challenge.previousFailureCount,
+        "failure": challenge.previousFailure,
+      ])
+    return try reply.choice(among: ["cancel": .cancel, "refuse": .refuseMethod])
+      ?? .use(user: reply.user.text, password: reply.password.text)
   }
 }
 

@@ -20,6 +20,10 @@ extension Request: JSONConvertible {
     cachePolicy = try CachePolicy(json.cachePolicy)
     timeout = json.timeout.duration
     handlesCookies = json.handlesCookies.bool ?? true
+    originHeaders = try HeaderFields(json.originHeaders)
+    acceptsTrailers = json.acceptsTrailers.bool ?? false
+    if !json.trailers.isNull { trailers = { try HeaderFields(json.trailers) } }
+    if json.challengeHandler.bool == true { challengeHandler = { try await driver.ask("requestChallenge", about: $0) } }
   }
 
   var json: JSON { ["url": url, "method": method, "headers": headers, "hasBody": body != nil] }

@@ -1,6 +1,15 @@
 import FoundationEssentials
 import SallyportClient
 
+extension WebSocket.Message: JSONConvertible {
+  var json: JSON {
+    switch self {
+    case .text(let text): text.json
+    case .data(let data): data.json
+    }
+  }
+}
+
 let streamCommands: Commands = [
   "webSocket": { arguments, driver in
     driver.keep(
@@ -14,11 +23,7 @@ let streamCommands: Commands = [
     return .null
   },
   "receiveMessage": { arguments, driver in
-    switch try await driver.object(arguments.target, as: WebSocket.self).receive() {
-    case .text(let text): text.json
-    case .data(let data): data.json
-    case nil: .null
-    }
+    try await driver.object(arguments.target, as: WebSocket.self).receive().json
   },
   "ping": { arguments, driver in
     try await driver.object(arguments.target, as: WebSocket.self).ping()

@@ -36,13 +36,7 @@ let taskCommands: Commands = [
     try driver.task(arguments).cancel()
     return .null
   },
-  "progress": { arguments, driver in
-    let progress = try driver.task(arguments).progress
-    return [
-      "sent": progress.bytesSent, "toSend": progress.bytesExpectedToSend, "received": progress.bytesReceived,
-      "toReceive": progress.bytesExpectedToReceive,
-    ]
-  },
+  "progress": { arguments, driver in try driver.task(arguments).progress.json },
   "typedMetrics": { arguments, driver in
     try driver.task(arguments).metrics.map { metrics -> JSON in
       let entries = metrics.transactionMetrics.map { entry in
@@ -57,8 +51,15 @@ private func plain(_ value: Any) -> JSON {
   (value as? any JSONConvertible)?.json ?? (value as? UInt16).map { Int($0).json } ?? "\(value)".json
 }
 
+extension SessionTask.Progress: JSONConvertible {
+  var json: JSON {
+    ["sent": bytesSent, "toSend": bytesExpectedToSend, "received": bytesReceived, "toReceive": bytesExpectedToReceive]
+  }
+}
+
 extension Driver {
-  fileprivate func task(_ arguments: JSON) throws -> SessionTask {
+  /// Returns the task that is the call's target, or a new one if the target is a session.
+  func task(_ arguments: JSON) throws -> SessionTask {
     try (try? object(arguments.target, as: SessionTask.self))
       ?? object(arguments.target, as: Session.self).task(with: Request(arguments, driver: self))
   }

@@ -23,8 +23,11 @@ extension FetchPipeline {
   /// Sends a request, and answers its challenges. The app's own `Authorization` header is sent first, and replaced only
   /// if the server challenges it.
   func answeringChallenges(_ request: Request, to target: HTTPURL) async throws -> FetchResult {
+    var pipeline = self
+    pipeline.challengeHandler = request.challengeHandler ?? configuration.challengeHandler
     let all: [any AuthenticationScheme] = [
-      NegotiateAuthentication(for: target, in: self), BasicAuthentication(for: target, url: request.url, in: self),
+      NegotiateAuthentication(for: target, in: pipeline),
+      BasicAuthentication(for: target, url: request.url, in: pipeline),
     ]
     var remaining = all.filter { !configuration.refusedAuthenticationMethods.contains($0.method) }
     var request = request
@@ -45,6 +48,7 @@ extension FetchPipeline {
         guard activeScheme == nil, let candidate = remaining.first(where: { $0.method == challenge.method }) else {
           continue
         }
+        log?.challenged(with: challenge)
         if let value = try await candidate.answer(challenge) {
           request.headers["Authorization"] = value
           activeScheme = candidate
@@ -69,7 +73,7 @@ extension FetchPipeline {
       throw ClientError(
         .unauthenticated, "\(Self.failureLimit) answers to a challenge have failed: \(challenge.previousFailure ?? "")")
     }
-    switch try await job.untimed({ try await configuration.challengeHandler?(challenge) }) {
+    switch try await job.untimed({ try await challengeHandler?(challenge) }) {
     case .use(let user, let password): return UserPassword(user: user, password: password)
     case .cancel: throw ClientError.cancelled
     case .refuseMethod, nil: return nil

@@ -4,7 +4,9 @@ import SallyportWire
 
 /// A server's demand for credentials.
 public struct Challenge: Sendable {
+  /// An HTTP authentication scheme that the library can answer.
   public struct Method: Hashable, Sendable, CustomStringConvertible {
+    /// Basic authentication, which sends the password itself to the server.
     public static let basic = Method(description: "Basic")
     /// Kerberos authentication. The user is `user@REALM`.
     public static let negotiate = Method(description: "Negotiate")
@@ -13,16 +15,23 @@ public struct Challenge: Sendable {
     public let description: String
   }
 
+  /// What a challenge handler decides.
   public enum Answer: Sendable {
+    /// Answers with this name and password. If they fail, the handler is asked again.
     case use(user: String, password: String)
     /// Goes on to the next method that the server offers. After the last, the task gets the 401.
     case refuseMethod
+    /// Ends the task, which throws a `ClientError` with `cancelled`.
     case cancel
   }
 
+  /// The method that the server asks for.
   public let method: Method
+  /// The name or address of the server that asks. After a redirect, it may not be the one that the app named.
   public let host: String
+  /// The port of the server that asks.
   public let port: UInt16
+  /// The server's name for the area that the credentials protect, if it gives one.
   public let realm: String?
   /// Whether the answer travels over TLS.
   public let isSecure: Bool

@@ -9,6 +9,8 @@ public struct ClientIdentity: Sendable {
   let credential: CertifiedKey
 
   /// Reads an identity from the contents of a `.p12` or `.pfx` file.
+  /// - Throws: A `ClientError` with `badRequest` if the password is wrong, the archive is damaged or has an obsolete
+  ///   cipher, or it lacks a key or its certificate.
   public init(pkcs12: Data, password: String) throws(ClientError) {
     do {
       credential = try CertifiedKey(pkcs12: Array(pkcs12), password: password)
@@ -31,7 +33,9 @@ public struct ClientIdentity: Sendable {
 
   /// An identifier that is derived from the certificate's issuer and serial number.
   public var id: String { credential.leaf.revocationKey.hex }
+  /// The user that the certificate names, if it names one.
   public var name: String? { credential.leaf.userName }
+  /// The end of the certificate's validity.
   public var expires: Date { Date(timeIntervalSince1970: Double(credential.leaf.expiry)) }
 }
 
@@ -52,16 +56,23 @@ public struct ClientIdentities: Sendable {
     records = KeyValueStore("identities", in: store)
   }
 
+  /// Returns the stored identities, in the order of their `id`s.
+  /// - Throws: A `SecureStoreError` if the store is locked or can't be read, or a `ClientError` with `badRequest` if a
+  ///   stored identity can't be used.
   public func all() throws -> [ClientIdentity] {
     try credentials().map(ClientIdentity.init)
   }
 
+  /// Stores an identity, in place of one with the same `id`. New connections can then present it.
+  /// - Throws: A `SecureStoreError` if the store is locked or can't be written.
   public func add(_ identity: ClientIdentity) throws {
     let entry = try Entry(
       certificates: identity.credential.chain.map { try $0.pem() }.joined(), key: identity.credential.key.pem())
     try set(entry, for: identity)
   }
 
+  /// Removes an identity, if it is stored. Connections that have presented it stay open.
+  /// - Throws: A `SecureStoreError` if the store is locked or can't be written.
   public func remove(_ identity: ClientIdentity) throws {
     try set(nil, for: identity)
   }

@@ -46,6 +46,7 @@ import SallyportWire
 
 extension Session {
   /// Signs the user out: forgets this session's passwords, and the Kerberos tickets of all the device's sessions.
+  /// - Throws: A `SecureStoreError` if the device's store is locked or can't be written.
   public func removeCredentials() async throws {
     try await credentials.removeAll()
   }

@@ -9,6 +9,7 @@ public struct KerberosSettings: Sendable {
   /// The user, as `user@REALM`. Stored tickets of anybody else are ignored. Nil takes those of whoever logged in last.
   public var user: String?
 
+  /// Makes settings that list no KDC and name no user.
   public init() {}
 
   /// Parses a user's name. People type a realm as they do a domain, so it is put in capitals. One in mixed case that

@@ -38,6 +38,7 @@ extension FetchPipeline {
     while true {
       var head = try RequestHead(request.method, target, fields: request.headers.encoded())
       head.upgrade = upgrade
+      head.acceptsTrailers = request.acceptsTrailers
       let attempt = job.newAttempt(head)
       attempt.isHostLimited = upgrade == nil
       var exchange: ClientExchange?
@@ -47,12 +48,14 @@ extension FetchPipeline {
         let response = Response(try await started.response(), from: request.url)
         job.noteProgress()
         if attempt.isForwarded, started.gatewayOutcome != nil { throw await started.readRefusal() }
-        return FetchResult(response: response, body: started, attempt: attempt, requestFields: request.headers)
+        return FetchResult(
+          response: response, body: started, attempt: attempt, requestFields: request.headers, exchange: started)
       } catch let error as ClientError {
         exchange?.close()
         attempt.status = error.gatewayStatus
         if exchange == nil || head.isIdempotent, error.isGatewayDown, configuration.waitsForConnectivity {
           job.discard(attempt)
+          log?.retrying(after: error)
           try await job.untimed { [pause = backoff.next()] in try await session.clock.sleep(for: pause) }
           continue
         }
@@ -61,6 +64,7 @@ extension FetchPipeline {
         guard retries <= Self.retryLimit, error.code != .cancelled,
           isLostPush || exchange?.mayRepeat(after: error, isIdempotent: head.isIdempotent) ?? error.isUnprocessed
         else { throw error }
+        log?.retrying(after: error)
       }
     }
   }
@@ -77,10 +81,10 @@ extension FetchPipeline {
       return attempt.attach(pushed)
     }
     var head = head
-    let upload = try await Upload(request.body, for: job)
-    head.hasBody = upload != nil && upload?.length != 0
+    let upload = try await Upload(request, for: job)
+    head.hasBody = upload != nil && upload?.statedLength != 0
     // RFC 9110 §8.6: these methods state even an empty body, or servers answer 411.
-    head.contentLength = upload.map(\.length) ?? (["POST", "PUT", "PATCH"].contains(request.method) ? 0 : nil)
+    head.contentLength = upload.map(\.statedLength) ?? (["POST", "PUT", "PATCH"].contains(request.method) ? 0 : nil)
     try await job.proceed()
     let exchange = try await session.router.start(head, to: target.origin, recordingIn: attempt)
     job.atEnd(exchange.close)

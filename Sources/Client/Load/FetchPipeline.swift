@@ -13,6 +13,8 @@ import SallyportWire
   let attempt: RequestAttempt
   /// The request's headers as the server saw them, with cookies and credentials.
   var requestFields: HeaderFields = [:]
+  /// The exchange that carries the body and its trailers, if they come from the network.
+  var exchange: ClientExchange?
 
   func discard() async {
     let length = response.headers["Content-Length"].flatMap { Int($0) }
@@ -31,10 +33,14 @@ import SallyportWire
   let job: Job
   /// The protocol to switch to, if any.
   var upgrade: String?
+  let log: TaskLog?
+  /// The handler that is asked for passwords, which `answeringChallenges` chooses for its request.
+  var challengeHandler: (@Sendable (Challenge) async throws -> Challenge.Answer)?
 
-  init(for job: Job, upgrade: String? = nil) {
+  init(for job: Job, upgrade: String? = nil, log: TaskLog? = nil) {
     self.job = job
     self.upgrade = upgrade
+    self.log = log
   }
 
   var session: Session { job.session }
@@ -43,22 +49,26 @@ import SallyportWire
   func followingRedirects(_ original: Request) async throws -> FetchResult {
     var request = original
     request.headers.complete(with: configuration.additionalHeaders)
+    var confinedHeaders = ConfinedHeaders(of: original)
     while true {
-      let fetched = try await fetchOnce(&request)
+      let fetched = try await fetchOnce(&request, adding: &confinedHeaders)
+      log?.received(fetched, for: request)
       guard var next = request.following(fetched.response) else { return fetched }
       guard job.redirectCount < Self.redirectLimit else {
         throw ClientError(.tooManyRedirects, "there were more than \(Self.redirectLimit) redirects")
       }
-      if let handler = configuration.redirectHandler {
+      if let handler = original.redirectHandler ?? configuration.redirectHandler {
         guard let approved = try await job.untimed({ [next] in try await handler(fetched.response, next) }) else {
           return fetched
         }
         next = approved
+        next.challengeHandler = original.challengeHandler
       }
       guard (try? HTTPURL(next.url)) != nil || configuration.responders.contains(where: { $0.matches(next.url) })
       else {
         throw ClientError(.httpProtocolError, "the server redirects to what is no valid https:// or http:// URL")
       }
+      log?.redirected(by: fetched.response, to: next.url)
       await fetched.discard()
       job.redirectCount += 1
       request = next
@@ -84,10 +94,14 @@ import SallyportWire
   }
 
   /// Makes one request, without following a redirect. It changes the request's URL where HSTS asks for that.
-  private func fetchOnce(_ request: inout Request) async throws -> FetchResult {
+  private func fetchOnce(_ request: inout Request, adding confinedHeaders: inout ConfinedHeaders) async throws
+    -> FetchResult
+  {
     if let responder = configuration.responders.first(where: { $0.matches(request.url) }) {
-      let attempt = try localAttempt(to: request, at: try? HTTPURL(request.url))
-      let (data, response) = try await responder.respond(request)
+      let target = try? HTTPURL(request.url)
+      let attempt = try localAttempt(to: request, at: target)
+      let sent = confinedHeaders.adding(to: request, for: target?.origin, in: session)
+      let (data, response) = try await responder.respond(sent)
       attempt.noteLocalResponse(response, as: .unknown)
       return FetchResult(response: response, body: InMemoryBody(data), attempt: attempt)
     }
@@ -103,10 +117,10 @@ import SallyportWire
       throw ClientError(
         .plaintextRefused, "\(target.origin) has no TLS, and is not among the hosts that may do without\(hint)")
     }
-    request.headers.complete(with: ["Accept": "*/*", "User-Agent": "Sallyport/\(Device.libraryVersion)"])
-    var sent = request
+    request.headers.complete(with: request.defaultHeaders)
+    var sent = confinedHeaders.adding(to: request, for: target.origin, in: session)
     // A range of compressed bytes would be of no use.
-    if upgrade == nil, request.headers["Range"] == nil { sent.headers.complete(with: ["Accept-Encoding": "gzip"]) }
+    if upgrade == nil, sent.headers["Range"] == nil { sent.headers.complete(with: ["Accept-Encoding": "gzip"]) }
     return try await throughCache(sent, to: target)
   }
 }

@@ -20,6 +20,7 @@ extension Request {
 
     var next = self
     next.url = destination
+    next.originHeaders = [:]
     if !isSameOrigin {
       for name in ["Authorization", "Cookie"] { next.headers[name] = nil }
     }

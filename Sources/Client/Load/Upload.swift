@@ -1,17 +1,20 @@
 import FoundationEssentials
 import SallyportTransport
+import SallyportWire
 
 /// Sends one request's body while its response is awaited, since a server may answer before it has read it all.
 @NetworkActor struct Upload {
   private nonisolated static let chunkSize = 256 << 10
 
-  let length: Int?
+  private let length: Int?
   private let chunks: AsyncThrowingStream<Data, any Error>
+  private let trailers: (@Sendable () async throws -> HeaderFields)?
   private let job: Job
 
-  init?(_ body: Request.Body?, for job: Job) async throws {
+  init?(_ request: Request, for job: Job) async throws {
     self.job = job
-    switch body {
+    trailers = request.trailers
+    switch request.body {
     case nil: return nil
     case .data(let data):
       length = data.count
@@ -40,6 +43,9 @@ import SallyportTransport
     }
   }
 
+  /// The `Content-Length` to send. HTTP/1.1 carries trailers only after a body that has none.
+  var statedLength: Int? { trailers == nil ? length : nil }
+
   func start(on exchange: ClientExchange) {
     let task = Task {
       do { try await send(on: exchange) } catch {
@@ -62,7 +68,7 @@ import SallyportTransport
     }
     try await job.proceed()
     guard length == nil || length == exchange.sentCount else { throw wrongLength }
-    exchange.finish()
+    exchange.finish(trailers: try await trailers?().encoded())
   }
 
   private var wrongLength: ClientError {

@@ -5,9 +5,12 @@ import SallyportWire
 public struct Response: Sendable {
   /// The URL that answered, after redirects.
   public var url: URL
+  /// The HTTP status code.
   public var status: Int
+  /// The response's headers, without the hop-by-hop ones.
   public var headers: HeaderFields
 
+  /// Makes a response, as a `Responder` or a test needs to.
   public init(url: URL, status: Int = 200, headers: HeaderFields = [:]) {
     self.url = url
     self.status = status

@@ -7,7 +7,7 @@ package import SallyportWire
 /// The part that every kind of task shares: its timeouts, suspension, cancellation and record. It always finishes
 /// through `end`, exactly once.
 @NetworkActor package final class Job {
-  nonisolated let progress = Locked(SessionTask.Progress())
+  nonisolated let progress = ProgressReporter()
   nonisolated let metrics: Locked<SessionTaskMetrics?> = Locked(nil)
   package nonisolated let session: Session
   var redirectCount = 0
@@ -147,6 +147,7 @@ package import SallyportWire
     for cleanup in cleanups.members { cleanup() }
     cleanups = SlotTable()
     changed.notify()
+    defer { progress.finish() }
     guard let start else { return }
 
     let record = SessionTaskMetrics(

@@ -31,6 +31,7 @@ public final class StreamTask: Sendable {
     }
     let server = Endpoint(host, port: port)
     let job = Job(isTunnel: true, in: session)
+    _ = TaskLog(starting: job, method: "CONNECT", url: server.description)
     let (byteStream, attempt) = try await job.run {
       let attempt = job.newAttempt(RequestHead(connectingTo: server))
       let byteStream = try await session.router.openStream(to: server, isSecure: isSecure, recordingIn: attempt)
@@ -47,17 +48,21 @@ public final class StreamTask: Sendable {
   public var metrics: SessionTaskMetrics? { job.metrics.withLock { $0 } }
 
   /// Returns the bytes that have arrived, as soon as there are any, or nil once the server has finished.
+  /// - Throws: A `ClientError`: `connectionTerminated` if the connection breaks, or `cancelled`.
   public func read() async throws -> Data? {
     try await readOnLoop()
   }
 
   /// Sends data. It returns when the data is queued, and waits while the server doesn't keep up.
+  /// - Throws: A `ClientError`: `badRequest` after `closeWrite`, `connectionTerminated` if the connection breaks, or
+  ///   `cancelled`.
   public func write(_ data: Data) async throws {
     guard await !hasFinishedWriting else { throw ClientError(.badRequest, "the stream is closed for writing") }
     try await job.run { try await self.byteStream.write(data) }
   }
 
   /// Tells the server that no more will come. Reading goes on.
+  /// - Throws: The `ClientError` with which the connection has failed, if it has.
   public func closeWrite() async throws {
     try await job.run { [self] in
       byteStream.finish()
@@ -67,6 +72,8 @@ public final class StreamTask: Sendable {
   }
 
   /// Starts TLS on a plain connection, as after STARTTLS. The gateway can't see the version that this agrees on.
+  /// - Throws: A `ClientError`: `tlsCertificateError` if the session doesn't trust the server, `tlsProtocolError` or
+  ///   `tlsProtocolBlocked` if the handshake fails, or `timedOut`.
   public func startSecureConnection() async throws {
     try await job.run { [self] in
       job.requestTimeout = Interval(job.session.configuration.requestTimeout)

@@ -3,21 +3,40 @@ import SallyportCrypto
 import SallyportTransport
 import SallyportWire
 
-/// A WebSocket, modelled on `URLSessionWebSocketTask`. Releasing it closes it.
-public final class WebSocket: Sendable {
+/// A WebSocket, modelled on `URLSessionWebSocketTask`. As a sequence it yields the server's messages until it is
+/// closed. Releasing it closes it.
+public final class WebSocket: Sendable, AsyncSequence {
+  /// One whole message, however many frames have carried it.
   public enum Message: Sendable, Equatable {
+    /// A text message, which travels as UTF-8.
     case text(String)
+    /// A binary message.
     case data(Data)
   }
 
+  /// What a server said when it closed the WebSocket.
   public struct Closure: Sendable, Equatable {
+    /// The status code of RFC 6455 §7.4, or 1005 if the server gave none.
     public let code: UInt16
+    /// The server's explanation, which may be empty.
     public let reason: String
+  }
+
+  /// An iterator over the server's messages.
+  public struct AsyncIterator: AsyncIteratorProtocol {
+    fileprivate let socket: WebSocket
+
+    /// Returns the next message, or nil once the WebSocket is closed.
+    /// - Throws: A `ClientError` as from `receive()`.
+    public mutating func next() async throws -> Message? {
+      try await socket.receive()
+    }
   }
 
   /// The GUID from which `Sec-WebSocket-Accept` is computed (RFC 6455 §1.3).
   private static let acceptSuffix = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 
+  /// The response with which the server agreed to the WebSocket.
   public let response: Response
   private let connection: WebSocketConnection
   private let job: Job
@@ -44,17 +63,19 @@ public final class WebSocket: Sendable {
     request.headers["Sec-WebSocket-Version"] = "13"
     request.headers["Sec-WebSocket-Key"] = key
     if !protocols.isEmpty { request.headers["Sec-WebSocket-Protocol"] = protocols.joined(separator: ", ") }
+    let log = TaskLog(starting: job, method: request.method, url: request.url.redacted)
     return try await job.run { [request] in
-      let fetched = try await FetchPipeline(for: job, upgrade: "websocket").followingRedirects(request)
+      let fetched = try await FetchPipeline(for: job, upgrade: "websocket", log: log).followingRedirects(request)
       let status = fetched.response.status
       let headers = fetched.response.headers
+      let offeredProtocols = fetched.requestFields.members(of: "Sec-WebSocket-Protocol")
       // Over HTTP/2 the gateway has checked that the server switched (RFC 8441 §5).
       let isAgreed =
         fetched.attempt.isForwarded
         ? status == 200
         : status == 101 && headers["Sec-WebSocket-Accept"] == Base64.encode(sha1(of: Array((key + acceptSuffix).utf8)))
       guard isAgreed, let byteStream = fetched.body as? AsyncByteStream, headers["Sec-WebSocket-Extensions"] == nil,
-        headers["Sec-WebSocket-Protocol"].map(request.headers.members(of: "Sec-WebSocket-Protocol").contains) ?? true
+        headers["Sec-WebSocket-Protocol"].map(offeredProtocols.contains) ?? true
       else {
         throw ClientError(.httpProtocolError, "the server did not agree to a WebSocket; its status was \(status)")
       }
@@ -72,6 +93,9 @@ public final class WebSocket: Sendable {
   /// The task's record, which is nil until the WebSocket has ended.
   public var metrics: SessionTaskMetrics? { job.metrics.withLock { $0 } }
 
+  /// Sends a message. It returns when the message is queued, and waits while the server doesn't keep up.
+  /// - Throws: A `ClientError`: `connectionTerminated` if the WebSocket is closed, `cancelled`, or the error with which
+  ///   it has failed.
   public func send(_ message: Message) async throws {
     switch message {
     case .text(let text): try await connection.send(.text, Array(text.utf8))
@@ -79,12 +103,22 @@ public final class WebSocket: Sendable {
     }
   }
 
-  /// Returns the next message, or nil once the WebSocket is closed.
+  /// Returns the next message, or nil once the WebSocket is closed. Each message goes to one caller.
+  /// - Throws: A `ClientError`: `connectionTerminated` if the connection ends without a closing frame, `tooLarge` for a
+  ///   message over the limit, `httpProtocolError` if the server breaks the protocol, or `cancelled`, which leaves the
+  ///   WebSocket open.
   public func receive() async throws -> Message? {
     try await connection.receive()
   }
 
+  /// Makes an iterator. Leaving a loop doesn't close the WebSocket, and a later loop goes on with the next message.
+  public func makeAsyncIterator() -> AsyncIterator {
+    AsyncIterator(socket: self)
+  }
+
   /// Sends a ping, and returns when the server has answered.
+  /// - Throws: A `ClientError`: `connectionTerminated` if the WebSocket closes first, `cancelled`, or the error with
+  ///   which it has failed.
   public func ping() async throws {
     try await connection.ping()
   }

@@ -71,10 +71,8 @@ extension Decodable {
 
 /// Reads the events of one stream as they arrive.
 final class EventStreamReader {
-  private static let longestLine = 16 << 20
-
   private let body: any EventStreamBody
-  private var parser = ServerSentEventParser()
+  private var parser = ServerSentEventParser(sizeLimit: 16 << 20)
 
   init(_ body: any EventStreamBody) {
     self.body = body
@@ -83,8 +81,7 @@ final class EventStreamReader {
   /// Returns the next event, or nil at the end of the stream.
   func next() async throws -> ServerSentEvent? {
     while true {
-      if let event = parser.next() { return event }
-      guard parser.partialLineLength <= Self.longestLine else { throw DeviceError.eventTooLarge }
+      do { if let event = try parser.next() { return event } } catch { throw DeviceError.eventTooLarge }
       guard let bytes = try await body.read() else { return nil }
       parser.append(bytes)
     }
