@@ -7,11 +7,13 @@ package final class OneTimeCipher {
   package typealias Tag = SIMD16<UInt8>
 
   private static let nonce: [UInt8] = Array(repeating: 0, count: 12)
+  /// The algorithm, which OpenSSL would otherwise look up by name for each instance.
+  nonisolated(unsafe) private static let algorithm: OpaquePointer? = EVP_CIPHER_fetch(nil, "AES-256-GCM", nil)
 
   private let context: OpaquePointer? = EVP_CIPHER_CTX_new()
 
   package init() {
-    require(context != nil && EVP_CipherInit_ex2(context, EVP_aes_256_gcm(), nil, nil, 1, nil) == 1)
+    require(context != nil && EVP_CipherInit_ex2(context, Self.algorithm, nil, nil, 1, nil) == 1)
   }
 
   deinit { EVP_CIPHER_CTX_free(context) }

@@ -1,4 +1,5 @@
 import COpenSSL
+import Glibc
 
 /// Memory for keys and plaintext. It never moves, so no copy is left behind, and it is zeroed before it is freed.
 package final class SecretBytes {
@@ -19,7 +20,7 @@ package final class SecretBytes {
   }
 
   deinit {
-    OPENSSL_cleanse(bytes.baseAddress, bytes.count)
+    if let start = bytes.baseAddress { explicit_bzero(start, bytes.count) }
     bytes.deallocate()
   }
 }
@@ -39,16 +40,13 @@ extension SecretBytes {
   /// Derives 32 bytes with HKDF-Expand with SHA-256 (RFC 5869). `key` must already be uniformly random.
   package convenience init(expanding key: SecretBytes, info: [UInt8]) {
     self.init(count: 32)
-    let context = EVP_PKEY_CTX_new_id(EVP_PKEY_HKDF, nil)
-    defer { EVP_PKEY_CTX_free(context) }
-    var count = bytes.count
-    guard EVP_PKEY_derive_init(context) == 1,
-      EVP_PKEY_CTX_set_hkdf_mode(context, EVP_KDF_HKDF_MODE_EXPAND_ONLY) == 1,
-      EVP_PKEY_CTX_set_hkdf_md(context, EVP_sha256()) == 1,
-      EVP_PKEY_CTX_set1_hkdf_key(context, key.bytes.baseAddress, Int32(key.bytes.count)) == 1,
-      EVP_PKEY_CTX_add1_hkdf_info(context, info, Int32(info.count)) == 1,
-      EVP_PKEY_derive(context, bytes.baseAddress, &count) == 1
-    else { fatalError("\(CryptoError("HKDF is not available"))") }
+    // One block of output is one HMAC, which OpenSSL sets up in a fraction of the time that its HKDF takes.
+    let message = info + [1]
+    guard
+      EVP_Q_mac(
+        nil, "HMAC", nil, "SHA256", nil, key.bytes.baseAddress, key.bytes.count, message, message.count,
+        bytes.baseAddress, bytes.count, nil) != nil
+    else { fatalError("\(CryptoError("HMAC is not available"))") }
   }
 
   /// Reads the bytes as an array of keys, and returns the one at `index`.
