@@ -48,6 +48,9 @@ public final class SecureFileHandle: @unchecked Sendable {
   var isOpen: Bool { mutex.withLock { file != nil } }
 
   /// Reads `count` bytes, or fewer if the file ends first: none at its end. The most at once is 2 GiB.
+  ///
+  /// - Throws: `SecureStoreError`: `invalidArgument` for a negative count or a mode that only writes, `tooLarge`,
+  ///   `damaged`, `closed`, `locked` or `wiped`.
   public func read(upToCount count: Int) throws(SecureStoreError) -> Data {
     try withOpenFile { file throws(SecureStoreError) in
       guard mode == .reading || mode == .updating else {
@@ -61,12 +64,17 @@ public final class SecureFileHandle: @unchecked Sendable {
   }
 
   /// Reads all that follows the offset.
+  ///
+  /// - Throws: `SecureStoreError`, as ``read(upToCount:)`` does.
   public func readToEnd() throws(SecureStoreError) -> Data {
     try read(upToCount: .max)
   }
 
   /// Writes at the offset. A gap before it reads as zeros and takes no room. If it throws, a first part of `data` may
   /// have been written, and the offset stays.
+  ///
+  /// - Throws: `SecureStoreError`: `invalidArgument` in the mode `reading`, `tooLarge` beyond 1 TiB, `diskFull`, `busy`
+  ///   after 30 seconds of waiting for another writer, `damaged`, `closed`, `locked` or `wiped`.
   public func write(_ data: Data) throws(SecureStoreError) {
     try change { content throws(SecureStoreError) in
       let start = mode == .appending ? content.size : position
@@ -76,6 +84,8 @@ public final class SecureFileHandle: @unchecked Sendable {
   }
 
   /// Sets the offset, which may lie beyond the end.
+  ///
+  /// - Throws: `SecureStoreError`: `invalidArgument` for a negative offset, `closed`, `locked` or `wiped`.
   public func seek(toOffset offset: Int) throws(SecureStoreError) {
     try withOpenFile { _ throws(SecureStoreError) in
       guard offset >= 0 else { throw Self.invalidArgument("an offset can't be negative") }
@@ -84,6 +94,8 @@ public final class SecureFileHandle: @unchecked Sendable {
   }
 
   /// Sets the offset to the file's size, and returns that.
+  ///
+  /// - Throws: `SecureStoreError`: `damaged`, `closed`, `locked` or `wiped`.
   @discardableResult public func seekToEnd() throws(SecureStoreError) -> Int {
     try withOpenFile { file throws(SecureStoreError) in
       position = try file.reading { $0.size }
@@ -92,6 +104,8 @@ public final class SecureFileHandle: @unchecked Sendable {
   }
 
   /// Cuts the file off or extends it with zeros, and sets the offset to its new end.
+  ///
+  /// - Throws: `SecureStoreError`, as ``write(_:)`` does. A negative offset is `invalidArgument`.
   public func truncate(atOffset offset: Int) throws(SecureStoreError) {
     guard offset >= 0 else { throw Self.invalidArgument("an offset can't be negative") }
     try change { content throws(SecureStoreError) in
@@ -101,6 +115,9 @@ public final class SecureFileHandle: @unchecked Sendable {
   }
 
   /// Makes all changes to the file durable, in one step. After `diskFull` it can be tried again.
+  ///
+  /// - Throws: `SecureStoreError`: `diskFull`, `system` if the disk failed and the changes are lost, `closed`, `locked`
+  ///   or `wiped`.
   public func synchronize() throws(SecureStoreError) {
     try withOpenFile { file throws(SecureStoreError) in
       try file.withVersions { versions throws(SecureStoreError) in
@@ -113,6 +130,8 @@ public final class SecureFileHandle: @unchecked Sendable {
 
   /// Synchronises what this handle changed. If that throws, it is closed all the same, and the changes are dropped
   /// unless another handle has added to them. Releasing a handle closes it too.
+  ///
+  /// - Throws: `SecureStoreError`, as ``synchronize()`` does, if the handle has changes. Closing it again does nothing.
   public func close() throws(SecureStoreError) {
     mutex.lock()
     defer { mutex.unlock() }

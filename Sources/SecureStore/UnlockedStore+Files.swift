@@ -20,6 +20,14 @@ extension UnlockedStore {
     }
   }
 
+  /// Opens a file that was open before the store was locked, wherever it has been moved. It has locks of its own.
+  func reopenFile(_ id: FileID, name: String) throws(SecureStoreError) -> EncryptedFile {
+    try catalog.reading { () throws(SecureStoreError) in
+      guard try catalog.hasPath(to: id) else { throw .removedOrReplaced(name) }
+      return try EncryptedFile(opening: id, in: folder, keyring: keyring, name: name)
+    }
+  }
+
   /// Creates a file with the content that `fill` writes. The file appears whole and durable, or not at all.
   func addFile<Failure>(at path: StorePath, replacing: Bool, fill: (EncryptedFile) throws(Failure) -> Void)
     throws(SecureStoreError) -> Result<Void, Failure>

@@ -3,6 +3,7 @@ final class UnlockedStore: @unchecked Sendable {
   let keyring: Keyring
   let catalog: Catalog
   private let keyFile: KeyFile
+  private let wipeLease = WipeLease()
   /// The lock that guards the tables. Nothing else is locked under it.
   private let mutex = RecursiveMutex()
   /// The lock that makes a second caller of `close` wait until the keys are gone.
@@ -25,6 +26,13 @@ final class UnlockedStore: @unchecked Sendable {
   /// use, since it may close them all.
   func check() throws(SecureStoreError) {
     if keyring.closeReason != .wiped, try keyFile.isWiped { close(reason: .wiped) }
+    try keyring.check()
+  }
+
+  /// Like `check`, but cheap enough for each step of a transaction or cursor. It sees a wipe as soon, but may see a
+  /// folder that was deleted in another way only when the `WipeLease` ends.
+  func recheck() throws(SecureStoreError) {
+    if try wipeLease.check({ () throws(SecureStoreError) in try keyFile.isWiped }) { close(reason: .wiped) }
     try keyring.check()
   }
 

@@ -25,7 +25,7 @@ struct KeyTests {
     #expect(failure { try other.unlock(password: "wrong") } == .wrongPassword)
   }
 
-  @Test func lockingSavesHandlesRollsBackTransactionsAndEndsBoth() throws {
+  @Test func lockingSavesAndEndsHandlesAndRollsBackTransactions() throws {
     let file = try store.openFile(at: "a", mode: .updating, creating: true)
     let database = try SecureDatabase(store: store, path: "db")
     let keyring = try store.unlockedStore().keyring
@@ -41,9 +41,8 @@ struct KeyTests {
     #expect(failure { try keyring.catalogID() } == .locked)
     try store.unlock(password: StoreFixture.password)
     #expect(failure { try file.read(upToCount: 1) } == .locked)
-    #expect(failure { try database.query("SELECT 1") } == .locked)
     #expect(try store.contents(ofFile: "a").text == "kept")
-    #expect(try SecureDatabase(store: store, path: "db").query("SELECT * FROM t").isEmpty)
+    #expect(try database.query("SELECT * FROM t").isEmpty)
   }
 
   @Test func lockingInterruptsAnEndlessQuery() throws {

@@ -1,3 +1,4 @@
+import CSQLite
 import FoundationEssentials
 import Testing
 
@@ -61,6 +62,23 @@ struct SharingTests {
         }
       }
     }
+  }
+
+  @Test func aWipeOutlastsEveryLease() throws {
+    let lease = WipeLease()
+    for _ in 0..<100 {
+      #expect(try lease.check { false } == false)
+      WipeLease.waitForAll()
+      #expect(try lease.check { true } == true)
+    }
+  }
+
+  @Test func aWriterThatWaitsKeepsNewReadersOut() throws {
+    try fixture.store.write(Data(), toFile: "a")
+    let path = try fixture.hostPath(of: "a")
+    var locks = try (0..<3).map { _ in SQLLock(try #require(try HostFile.existing(path))) }
+    let steps = [(0, SQLITE_LOCK_SHARED), (1, SQLITE_LOCK_SHARED), (1, SQLITE_LOCK_EXCLUSIVE), (2, SQLITE_LOCK_SHARED)]
+    #expect(try steps.map { try locks[$0].raise(to: $1) } == [true, true, false, false])
   }
 
   @Test func aSecondWriterWaitsForTheFirst() throws {

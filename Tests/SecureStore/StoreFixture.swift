@@ -9,10 +9,11 @@ final class StoreFixture: Sendable {
   static let password = "correct horse"
   static let cost = PasswordCost(logN: 4, r: 8, p: 1)
 
-  let root = "/dev/shm/sallyport-\(UUID())"
+  let root: String
   let store: SecureStore
 
-  init() throws {
+  init(in parent: String = "/dev/shm") throws {
+    root = "\(parent)/sallyport-\(UUID())"
     store = try SecureStore.create(at: "\(root)/store", password: Self.password, cost: Self.cost)
   }
 
@@ -97,6 +98,16 @@ func failure<Value>(of body: () throws -> Value) -> SecureStoreError.Kind? {
     return nil
   } catch {
     return (error as? SecureStoreError)?.kind ?? .system
+  }
+}
+
+/// Returns the description of the error that `body` throws, or nil if it succeeds.
+func message<Value>(of body: () throws -> Value) -> String? {
+  do {
+    _ = try body()
+    return nil
+  } catch {
+    return "\(error)"
   }
 }
 

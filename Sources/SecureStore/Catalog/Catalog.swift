@@ -51,6 +51,17 @@ final class Catalog: Sendable {
     try !connection.run("SELECT 1 FROM entries WHERE file = ?", [.blob(Data(file.bytes))]).rows.isEmpty
   }
 
+  /// Whether a path leads to the file. Unlike `contains`, it is false for a removed file that awaits deletion.
+  func hasPath(to file: FileID) throws(SecureStoreError) -> Bool {
+    let sql = """
+      WITH RECURSIVE above (parent) AS (
+        SELECT parent FROM entries WHERE file = ?
+        UNION SELECT entries.parent FROM entries JOIN above ON entries.id = above.parent)
+      SELECT 1 FROM above WHERE parent = ?
+      """
+    return try !connection.run(sql, [.blob(Data(file.bytes)), Self.parentOfTop]).rows.isEmpty
+  }
+
   func entry(at path: StorePath) throws(SecureStoreError) -> Entry {
     guard var entry = try child("", of: Self.parentOfTop) else { throw .damaged(Self.name, "it has no top") }
     for (depth, name) in path.names.enumerated() {

@@ -38,4 +38,5 @@ extension SecureStoreError {
   static func alreadyExists(_ path: StorePath) -> Self { Self(.alreadyExists, "\(path) exists already") }
   static func isDirectory(_ path: StorePath) -> Self { Self(.isDirectory, "\(path) is a folder") }
   static func notDirectory(_ path: StorePath) -> Self { Self(.notDirectory, "\(path) is not a folder") }
+  static func removedOrReplaced(_ name: String) -> Self { Self(.notFound, "\(name) has been removed or replaced") }
 }

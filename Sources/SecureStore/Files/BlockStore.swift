@@ -3,10 +3,16 @@ import SallyportCrypto
 
 /// The two backing files on disk that hold one file's blocks. Every block that is written gets a new random key.
 final class BlockStore {
+  /// The number of bytes after which a version's further appends bypass the page cache. Smaller files stay in it, since
+  /// they are likely to be read soon.
+  static let cachedWriteLimit = 8 << 20
+
   /// The file's name in error messages.
   let name: String
   /// The first backing file, which begins with the root, and carries the locks.
   let first: HostFile
+  /// Whether large appends may bypass the page cache. A database reads back what it writes, so its files don't.
+  var mayBypassCache = true
   private let folder: StoreFolder
   private let id: FileID
   private let cipher = OneTimeCipher()
@@ -14,6 +20,9 @@ final class BlockStore {
   private var second: HostFile?
   private var isSecondEntryDurable = false
   private var unsynchronized: Set<BackingFile> = []
+  /// The number of bytes that were written for the uncommitted version.
+  private var writtenCount = 0
+  private var appendBuffer: AppendBuffer?
 
   init(opening id: FileID, in folder: StoreFolder, name: String) throws(SecureStoreError) {
     guard let first = try HostFile.existing(folder.file(id, .first)) else {
@@ -41,8 +50,7 @@ final class BlockStore {
     guard count <= buffer.count else { throw .damaged(name, "a block has the wrong size") }
     buffer.part(from: count, count: buffer.count - count).fillWithZeros()
     guard count > 0, let backingFile = pointers.first?.backingFile else { return }
-    guard try file(toRead: backingFile).read(into: buffer.part(from: 0, count: count), at: position.offset) == count
-    else {
+    guard try read(into: buffer.part(from: 0, count: count), at: position.offset, of: backingFile) == count else {
       throw .damaged(name, "it has been cut off")
     }
     var start = 0
@@ -59,20 +67,32 @@ final class BlockStore {
     throws(SecureStoreError)
     -> [BlockPointer]
   {
-    let count = BlockPosition.chunkCount(forSize: plain.count)
-    let keys = SecretBytes(randomCount: count * OneTimeCipher.Key.scalarCount)
+    let offset = position.offset
+    writtenCount += plain.count
+    if appendBuffer == nil, mayBypassCache, writtenCount > Self.cachedWriteLimit {
+      appendBuffer = AppendBuffer(for: first)
+    }
+    if backingFile == .first, let space = try appendBuffer?.space(for: offset..<offset + plain.count) {
+      unsynchronized.insert(backingFile)
+      return seal(plain, into: space, for: backingFile)
+    }
     let sealed = UnsafeMutableRawBufferPointer.allocate(byteCount: plain.count, alignment: 16)
     defer { sealed.deallocate() }
-    let pointers = (0..<count).map { index in
-      let start = index * BlockPosition.chunkSize
-      let key = keys.key(index)
-      let size = min(BlockPosition.chunkSize, plain.count - start)
-      let tag = cipher.seal(plain.part(from: start, count: size), into: sealed.part(from: start, count: size), key: key)
-      return BlockPointer(key: key, tag: tag, backingFile: backingFile, pages: size / BlockPosition.pageSize)
-    }
-    try file(toWrite: backingFile).write(UnsafeRawBufferPointer(sealed), at: position.offset)
+    let pointers = seal(plain, into: sealed, for: backingFile)
+    try file(toWrite: backingFile).write(UnsafeRawBufferPointer(sealed), at: offset)
     unsynchronized.insert(backingFile)
     return pointers
+  }
+
+  /// Writes the blocks that are only in memory. After a failure it can be tried again.
+  func flush() throws(SecureStoreError) {
+    try appendBuffer?.flush()
+  }
+
+  /// Ends the writing of a version, and drops the blocks that were not flushed.
+  func endWriting() {
+    appendBuffer = nil
+    writtenCount = 0
   }
 
   func synchronize() throws(SecureStoreError) {
@@ -86,6 +106,27 @@ final class BlockStore {
   /// Frees the disk space beyond the end of a file of `size` bytes.
   func trim(toSize size: Int) {
     for file in [first, second] { file?.shorten(to: BlockPosition.extent(forSize: size)) }
+  }
+
+  private func seal(
+    _ plain: UnsafeRawBufferPointer, into sealed: UnsafeMutableRawBufferPointer, for backingFile: BackingFile
+  ) -> [BlockPointer] {
+    let count = BlockPosition.chunkCount(forSize: plain.count)
+    let keys = SecretBytes(randomCount: count * OneTimeCipher.Key.scalarCount)
+    return (0..<count).map { index in
+      let start = index * BlockPosition.chunkSize
+      let key = keys.key(index)
+      let size = min(BlockPosition.chunkSize, plain.count - start)
+      let tag = cipher.seal(plain.part(from: start, count: size), into: sealed.part(from: start, count: size), key: key)
+      return BlockPointer(key: key, tag: tag, backingFile: backingFile, pages: size / BlockPosition.pageSize)
+    }
+  }
+
+  private func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int, of backingFile: BackingFile)
+    throws(SecureStoreError) -> Int
+  {
+    if backingFile == .first, let appendBuffer { return try appendBuffer.read(into: buffer, at: offset) }
+    return try file(toRead: backingFile).read(into: buffer, at: offset)
   }
 
   private func file(toRead backingFile: BackingFile) throws(SecureStoreError) -> HostFile {

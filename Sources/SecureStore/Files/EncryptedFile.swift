@@ -7,16 +7,19 @@ final class EncryptedFile: @unchecked Sendable {
   /// The most bytes that one read returns.
   static let maxReadSize = 1 << 31
 
+  let id: FileID
   private let mutex = RecursiveMutex()
   private let keyring: Keyring
   private var versions: FileVersions?
 
   init(opening id: FileID, in folder: StoreFolder, keyring: Keyring, name: String) throws(SecureStoreError) {
+    self.id = id
     self.keyring = keyring
     versions = try FileVersions(opening: id, blocks: BlockStore(opening: id, in: folder, name: name), keyring: keyring)
   }
 
   init(creating id: FileID, in folder: StoreFolder, keyring: Keyring, name: String) throws(SecureStoreError) {
+    self.id = id
     self.keyring = keyring
     versions = try FileVersions(
       creating: id, blocks: BlockStore(creating: id, in: folder, name: name), keyring: keyring)
@@ -40,8 +43,10 @@ final class EncryptedFile: @unchecked Sendable {
     return try body(versions)
   }
 
-  func reading<Value>(_ body: (FileContent) throws(SecureStoreError) -> Value) throws(SecureStoreError) -> Value {
-    try withVersions { versions throws(SecureStoreError) in try versions.reading(body) }
+  func reading<Value>(refreshing: Bool = true, _ body: (FileContent) throws(SecureStoreError) -> Value)
+    throws(SecureStoreError) -> Value
+  {
+    try withVersions { versions throws(SecureStoreError) in try versions.reading(refreshing: refreshing, body) }
   }
 
   func changing<Value>(timeout: Duration, _ body: (FileContent) throws(SecureStoreError) -> Value)

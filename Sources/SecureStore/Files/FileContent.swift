@@ -5,6 +5,7 @@ import SallyportCrypto
 /// one wrote, so after a full disk the caller can carry on.
 final class FileContent {
   private typealias Chunk = (index: Int, plain: SecretBytes)
+  private typealias CachedChunk = (tag: OneTimeCipher.Tag, plain: SecretBytes)
   /// The most chunks in one system call. More would push each other out of the processor's cache.
   private static let maxRunLength = 16
 
@@ -14,8 +15,9 @@ final class FileContent {
   private let tree: BlockTree
   /// The chunk that is newer than what is on disk. Small writes gather here.
   private var dirtyChunk: Chunk?
-  /// The last chunk of which a part was read.
-  private var cachedChunk: (tag: OneTimeCipher.Tag, plain: SecretBytes)?
+  /// The chunks of which a part was read: the file's first, and the latest of the others. The first has a place of its
+  /// own because SQLite reads its header in every transaction.
+  private var cachedChunks: InlineArray<2, CachedChunk?> = [nil, nil]
 
   init(_ root: FileRoot, in blocks: BlockStore) {
     size = root.size
@@ -75,7 +77,9 @@ final class FileContent {
   /// Writes all that is only in memory, and returns the root that would commit it.
   func flush() throws(SecureStoreError) -> FileRoot {
     try writeDirtyChunk()
-    return FileRoot(size: size, modified: modified, top: try tree.flush())
+    let top = try tree.flush()
+    try blocks.flush()
+    return FileRoot(size: size, modified: modified, top: top)
   }
 
   private static func checkSizeLimit(for count: Int, at offset: Int) throws(SecureStoreError) {
@@ -113,15 +117,16 @@ final class FileContent {
     return part.count
   }
 
-  /// Returns a chunk's plaintext, or nil for a hole. Either `dirtyChunk` or `cachedChunk` keeps the result alive.
+  /// Returns a chunk's plaintext, or nil for a hole. The result is valid until the next call.
   private func plainChunk(_ index: Int) throws(SecureStoreError) -> SecretBytes? {
     if let dirtyChunk, dirtyChunk.index == index { return dirtyChunk.plain }
     let pointer = try tree.pointer(at: .chunk(index))
     if pointer.isHole { return nil }
-    if let cachedChunk, cachedChunk.tag == pointer.tag { return cachedChunk.plain }
-    let plain = SecretBytes(count: BlockPosition.chunkSize)
+    let place = min(index, 1)
+    if let cached = cachedChunks[place], cached.tag == pointer.tag { return cached.plain }
+    let plain = cachedChunks[place].take()?.plain ?? SecretBytes(count: BlockPosition.chunkSize)
     try blocks.read([pointer], from: .chunk(index), into: plain.bytes)
-    cachedChunk = (pointer.tag, plain)
+    cachedChunks[place] = (pointer.tag, plain)
     return plain
   }
 

@@ -1,3 +1,4 @@
+import FoundationEssentials
 import SallyportCrypto
 
 /// The bytes of the first backing file that stand for its locks.
@@ -37,8 +38,8 @@ final class FileVersions {
     self.keyring = keyring
     content = FileContent(.empty, in: blocks)
     isWriting = false
-    let padding = try blocks.first.firstBytes(BlockPosition.pageSize).dropFirst(FileRoot.sealedSize)
-    guard padding.elementsEqual(repeatElement(0, count: BlockPosition.pageSize - FileRoot.sealedSize)) else {
+    let padding = Data(try blocks.first.firstBytes(BlockPosition.pageSize)).dropFirst(FileRoot.sealedSize)
+    guard padding == Data(count: BlockPosition.pageSize - FileRoot.sealedSize) else {
       throw .damaged(blocks.name, "its beginning has been altered or cut off")
     }
     try reading { _ in }
@@ -55,10 +56,12 @@ final class FileVersions {
 
   /// Calls `body` with the current version. It takes no lock at first, so that a stopped reader holds up no writer. A
   /// reader that is overtaken by two versions finds blocks that fail to decrypt, never wrong bytes, and tries again
-  /// with the lock.
-  func reading<Value>(_ body: (FileContent) throws(SecureStoreError) -> Value) throws(SecureStoreError) -> Value {
+  /// with the lock. A caller who knows that nobody has committed since its last call needs no `refreshing`.
+  func reading<Value>(refreshing: Bool = true, _ body: (FileContent) throws(SecureStoreError) -> Value)
+    throws(SecureStoreError) -> Value
+  {
     do {
-      try refresh()
+      if refreshing { try refresh() }
       return try body(content)
     } catch {
       guard error.kind == .damaged, !isWriting else { throw error }
@@ -154,6 +157,7 @@ final class FileVersions {
 
   private func endWriting() {
     writerHandles = []
+    blocks.endWriting()
     if rootIsDurable { blocks.trim(toSize: root.size) }
     content = FileContent(root, in: blocks)
     isWriting = false
@@ -162,9 +166,9 @@ final class FileVersions {
 
   /// Loads the root from disk if another writer has replaced it.
   private func refresh() throws(SecureStoreError) {
-    guard !isWriting, case let sealed = try blocks.first.firstBytes(FileRoot.sealedSize), sealed != sealedRoot else {
-      return
-    }
+    if isWriting { return }
+    if let sealedRoot, try blocks.first.starts(with: sealedRoot) { return }
+    let sealed = try blocks.first.firstBytes(FileRoot.sealedSize)
     guard let found = try FileRoot(opening: sealed.span, keyForSalt: rootKey) else {
       throw .damaged(blocks.name, "it has been altered, or exchanged for another file")
     }

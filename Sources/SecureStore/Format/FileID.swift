@@ -21,5 +21,14 @@ struct FileID: Hashable {
     self.bytes = bytes
   }
 
-  var hex: String { bytes.map { String(0x100 + Int($0), radix: 16).dropFirst() }.joined() }
+  var hex: String {
+    let digits = Array("0123456789abcdef".utf8)
+    return String(unsafeUninitializedCapacity: 2 * bytes.count) { text in
+      for (index, byte) in bytes.enumerated() {
+        text[2 * index] = digits[Int(byte >> 4)]
+        text[2 * index + 1] = digits[Int(byte & 15)]
+      }
+      return 2 * bytes.count
+    }
+  }
 }

@@ -23,6 +23,13 @@ extension HostFile {
     }
   }
 
+  /// Whether somebody else holds an exclusive lock on the byte.
+  func isLockedExclusively(byte: Int) throws(SecureStoreError) -> Bool {
+    var range = Self.range(byte: byte, type: F_RDLCK)
+    guard fcntl(descriptor, shim_F_OFD_GETLK, &range) == 0 else { throw SecureStoreError(failingTo: "lock \(path)") }
+    return range.l_type != F_UNLCK
+  }
+
   func unlock(byte: Int) {
     _ = control(shim_F_OFD_SETLK, byte: byte, type: F_UNLCK)
   }
@@ -39,7 +46,11 @@ extension HostFile {
   }
 
   private func control(_ command: Int32, byte: Int, type: Int32) -> Bool {
-    var range = flock(l_type: Int16(type), l_whence: Int16(SEEK_SET), l_start: byte, l_len: 1, l_pid: 0)
+    var range = Self.range(byte: byte, type: type)
     return fcntl(descriptor, command, &range) == 0
+  }
+
+  private static func range(byte: Int, type: Int32) -> flock {
+    flock(l_type: Int16(type), l_whence: Int16(SEEK_SET), l_start: byte, l_len: 1, l_pid: 0)
   }
 }

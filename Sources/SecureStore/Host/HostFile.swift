@@ -68,7 +68,17 @@ final class HostFile: Sendable {
   func firstBytes(_ count: Int) throws(SecureStoreError) -> [UInt8] {
     let buffer = UnsafeMutableRawBufferPointer.allocate(byteCount: count, alignment: 1)
     defer { buffer.deallocate() }
-    return Array(buffer.prefix(try read(into: buffer, at: 0)))
+    return Array(buffer.part(from: 0, count: try read(into: buffer, at: 0)))
+  }
+
+  /// Whether the file begins with `bytes`. It allocates nothing for a short prefix, since every statement asks.
+  func starts(with bytes: [UInt8]) throws(SecureStoreError) -> Bool {
+    try withUnsafeTemporaryAllocation(byteCount: bytes.count, alignment: 1) { buffer in
+      Result { () throws(SecureStoreError) in
+        guard try read(into: buffer, at: 0) == bytes.count, let start = buffer.baseAddress else { return false }
+        return memcmp(start, bytes, bytes.count) == 0
+      }
+    }.get()
   }
 
   func write(_ bytes: UnsafeRawBufferPointer, at offset: Int) throws(SecureStoreError) {
@@ -79,6 +89,16 @@ final class HostFile: Sendable {
       guard count >= 0 || errno == EINTR else { throw SecureStoreError(failingTo: "write \(path)") }
       done += max(count, 0)
     }
+  }
+
+  /// Writes whole pages with `O_DIRECT`. If the file system refuses that or takes only a part, it writes them in the
+  /// usual way, which also names the error. Nobody else may use the descriptor meanwhile.
+  func writeBypassingCache(_ bytes: UnsafeRawBufferPointer, at offset: Int) throws(SecureStoreError) {
+    let flags = fcntl(descriptor, F_GETFL)
+    let isDirect = fcntl(descriptor, F_SETFL, flags | __O_DIRECT) == 0
+    let count = isDirect ? pwrite(descriptor, bytes.baseAddress, bytes.count, offset) : 0
+    _ = fcntl(descriptor, F_SETFL, flags)
+    if count != bytes.count { try write(bytes, at: offset) }
   }
 
   func write(firstBytes bytes: [UInt8]) throws(SecureStoreError) {

@@ -59,6 +59,7 @@ struct StoreFolder {
 
   /// Removes what a store consists of, and nothing else that the folder may hold.
   func erase() throws(SecureStoreError) {
+    WipeLease.waitForAll()
     for folder in [files, pendingMarkers] {
       // Another process may be finishing an operation that adds a file.
       for _ in 0..<5 {

@@ -3,12 +3,18 @@ import CSQLite
 /// The wrapper around a SQLite connection. Calls come from one thread at a time.
 final class SQLEngine {
   typealias StatementResult = (rows: [SQLRow], changeCount: Int)
-  private static let statementLimit = 64
 
-  private let files: SQLFileSystem
+  let files: SQLFileSystem
+  /// Whether statements that would change the database are refused.
+  var isReadOnly = false
+  /// The names of the PRAGMAs that have been given a value since the owner last emptied this set.
+  var changedPragmas: Set<String> = []
+  /// The number that the next cursor gets.
+  private(set) var nextCursor = 0
   private var handle: OpaquePointer?
-  /// The cached statements. They are keyed by bytes, since strings that Swift calls equal may differ for SQLite.
-  private var statements: [[UInt8]: SQLStatement] = [:]
+  private var statements = SQLStatementCache()
+  /// The statements of the open cursors. They are kept here, since SQLite doesn't close a connection that has any.
+  private var cursors: [Int: SQLStatement] = [:]
 
   init(_ files: SQLFileSystem) throws(SecureStoreError) {
     self.files = files
@@ -17,58 +23,133 @@ final class SQLEngine {
     guard status == SQLITE_OK else { throw error(status) }
     let context = Unmanaged.passUnretained(files).toOpaque()
     sqlite3_busy_handler(handle, { SQLFileSystem.at($0).waitForLock(isFirstTry: $1 == 0) ? 1 : 0 }, context)
-    sqlite3_progress_handler(handle, 10_000, { SQLFileSystem.at($0).keyring.closeReason == nil ? 0 : 1 }, context)
+    sqlite3_progress_handler(handle, 10_000, { SQLFileSystem.at($0).shouldInterrupt() ? 1 : 0 }, context)
     sqlite3_set_authorizer(
       handle, { context, action, first, second, _, _ in SQLFileSystem.at(context).authorize(action, first, second) },
       context)
   }
 
   deinit {
-    statements = [:]
+    statements.removeAll()
+    cursors = [:]
     sqlite3_close(handle)
     files.database.close(saving: false)
   }
 
   var isInTransaction: Bool { sqlite3_get_autocommit(handle) == 0 }
 
-  func run(_ sql: String, _ parameters: [SQLValue], keepingRows: Bool) throws(SecureStoreError) -> StatementResult {
+  /// Runs one statement with its arguments, or several without any. The result is that of the last.
+  func run(_ sql: String, _ arguments: SQLArguments, keepingRows: Bool) throws(SecureStoreError) -> StatementResult {
     files.failure = nil
-    let text = Array(sql.utf8)
-    if let known = statements[text] { return try run(known, parameters, keepingRows: keepingRows) }
-    guard !text.contains(0) else { throw SecureStoreError(.invalidArgument, "SQL can't hold a NUL; use a parameter") }
-    let terminated = sql.utf8CString
+    if let known = statements[sql] { return try run(known, arguments, keepingRows: keepingRows) }
+    let text = try Self.terminated(sql)
     var offset = 0
     var result = StatementResult([], 0)
-    while let statement = try prepare(terminated, from: &offset) {
-      if !parameters.isEmpty {
-        guard case .success(nil) = Result(catching: { try prepare(terminated, from: &offset) }) else {
-          throw SecureStoreError(.invalidArgument, "only a single statement can take parameters")
-        }
-        if statements.count == Self.statementLimit { statements = [:] }
-        statements[text] = statement
-      }
-      result = try run(statement, parameters, keepingRows: keepingRows)
+    var isFirst = true
+    while let statement = try prepare(text, from: &offset) {
+      // SQLite carries out most PRAGMAs while it compiles them, so those are never cached.
+      let pragma = files.pragma
+      if let pragma, pragma.hasValue { changedPragmas.insert(pragma.name) }
+      if !arguments.isEmpty { try checkNothingFollows(in: text, from: &offset) }
+      if isFirst, pragma == nil, offset == text.count - 1 { statements.insert(statement, for: sql) }
+      isFirst = false
+      result = try run(statement, arguments, keepingRows: keepingRows)
     }
     return result
   }
 
-  private func run(_ statement: SQLStatement, _ parameters: [SQLValue], keepingRows: Bool) throws(SecureStoreError)
+  /// Runs a statement that begins or ends a transaction. It is not interrupted, since SQLite may report an interruption
+  /// after the statement has taken effect.
+  func control(_ sql: String) throws(SecureStoreError) {
+    let wasReadOnly = isReadOnly
+    isReadOnly = false
+    files.isInterruptible = false
+    defer {
+      isReadOnly = wasReadOnly
+      files.isInterruptible = true
+    }
+    _ = try run(sql, .positional([]), keepingRows: false)
+  }
+
+  /// Compiles a query for a cursor, and returns the cursor's number. No number is used twice.
+  func openCursor(_ sql: String, _ arguments: SQLArguments) throws(SecureStoreError) -> Int {
+    files.failure = nil
+    let text = try Self.terminated(sql)
+    var offset = 0
+    // A statement that writes would keep every later one from being committed until the cursor ends.
+    guard let statement = try prepare(text, from: &offset), statement.isReadOnly, statement.hasColumns else {
+      throw SecureStoreError(.invalidArgument, "a cursor needs a statement that returns rows and changes nothing")
+    }
+    try checkNothingFollows(in: text, from: &offset)
+    try bind(arguments, to: statement)
+    cursors[nextCursor] = statement
+    nextCursor += 1
+    return nextCursor - 1
+  }
+
+  /// Returns a cursor's next row, or nil at its end.
+  func nextRow(ofCursor number: Int) throws(SecureStoreError) -> SQLRow? {
+    guard let statement = cursors[number] else {
+      throw SecureStoreError(.closed, "the cursor has been closed, or the transaction in which it was made has ended")
+    }
+    files.failure = nil
+    return try step(statement) ? statement.currentRow() : nil
+  }
+
+  func closeCursor(_ number: Int) {
+    cursors[number] = nil
+  }
+
+  /// Closes the cursors that were opened since `nextCursor` was `first`.
+  func closeCursors(from first: Int) {
+    if first < nextCursor { cursors = cursors.filter { $0.key < first } }
+  }
+
+  private func run(_ statement: SQLStatement, _ arguments: SQLArguments, keepingRows: Bool) throws(SecureStoreError)
     -> StatementResult
   {
-    guard statement.parameterCount == parameters.count else {
-      throw SecureStoreError(
-        .invalidArgument, "the statement takes \(statement.parameterCount) parameters, and got \(parameters.count)")
+    guard !isReadOnly || statement.isReadOnly else {
+      throw SecureStoreError(.invalidArgument, "a reading transaction can't change the database")
     }
+    defer { statement.reset() }
+    try bind(arguments, to: statement)
     let changesBefore = sqlite3_total_changes64(handle)
     var rows: [SQLRow] = []
-    let status = statement.run(parameters, keepingRows: keepingRows, into: &rows)
-    guard status == SQLITE_DONE else { throw error(status) }
+    while try step(statement) {
+      if keepingRows { rows.append(statement.currentRow()) }
+    }
     return (rows, sqlite3_total_changes64(handle) == changesBefore ? 0 : Int(sqlite3_changes64(handle)))
+  }
+
+  private func bind(_ arguments: SQLArguments, to statement: SQLStatement) throws(SecureStoreError) {
+    let status = statement.bind(try arguments.values(for: statement.parameterNames))
+    guard status == SQLITE_OK else { throw error(status) }
+  }
+
+  /// Runs a statement up to its next row, and returns whether there is one.
+  private func step(_ statement: SQLStatement) throws(SecureStoreError) -> Bool {
+    let status = statement.step()
+    guard status == SQLITE_ROW || status == SQLITE_DONE else { throw error(status) }
+    return status == SQLITE_ROW
+  }
+
+  private static func terminated(_ sql: String) throws(SecureStoreError) -> ContiguousArray<CChar> {
+    guard !sql.utf8.contains(0) else {
+      throw SecureStoreError(.invalidArgument, "SQL can't hold a NUL; use a parameter")
+    }
+    return sql.utf8CString
+  }
+
+  private func checkNothingFollows(in text: ContiguousArray<CChar>, from offset: inout Int) throws(SecureStoreError) {
+    guard case .success(nil) = Result(catching: { try prepare(text, from: &offset) }) else {
+      throw SecureStoreError(.invalidArgument, "only a single statement can take parameters or have a cursor")
+    }
   }
 
   /// Compiles the next statement and moves `offset` past it; nil if there is none.
   private func prepare(_ sql: ContiguousArray<CChar>, from offset: inout Int) throws(SecureStoreError) -> SQLStatement?
   {
+    files.pragma = nil
     var statement: OpaquePointer?
     let status = sql.withUnsafeBufferPointer { sql in
       var rest: UnsafePointer<CChar>?
@@ -93,7 +174,7 @@ final class SQLEngine {
     case SQLITE_CONSTRAINT: SecureStoreError(.constraint, message)
     case SQLITE_TOOBIG: SecureStoreError(.tooLarge, message)
     case SQLITE_READONLY where sqlite3_extended_errcode(handle) == shim_SQLITE_READONLY_DBMOVED:
-      SecureStoreError(.notFound, "\(files.databaseName) has been removed or replaced")
+      .removedOrReplaced(files.databaseName)
     default: SecureStoreError(.sql, message)
     }
   }

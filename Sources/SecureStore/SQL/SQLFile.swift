@@ -12,6 +12,8 @@ final class SQLFile {
   private unowned(unsafe) let system: SQLFileSystem
   /// The database's lock. Nil for a temporary file, which is neither shared nor committed.
   private var lock: SQLLock?
+  /// Whether the current version has been loaded under the lock that is held, which keeps others from committing.
+  private var isCurrent = false
 
   init(_ file: EncryptedFile, lock: SQLLock?, in system: SQLFileSystem) {
     self.file = file
@@ -59,10 +61,17 @@ final class SQLFile {
 
   private func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int) -> Int32 {
     system.status { () throws(SecureStoreError) in
-      let count = try file.reading { content throws(SecureStoreError) in try content.read(into: buffer, at: offset) }
+      let count = try reading { content throws(SecureStoreError) in try content.read(into: buffer, at: offset) }
       buffer.part(from: count, count: buffer.count - count).fillWithZeros()
       return count == buffer.count ? SQLITE_OK : shim_SQLITE_IOERR_SHORT_READ
     }
+  }
+
+  private func reading<Value>(_ body: (FileContent) throws(SecureStoreError) -> Value) throws(SecureStoreError) -> Value
+  {
+    let value = try file.reading(refreshing: !isCurrent, body)
+    isCurrent = lock?.level != SQLITE_LOCK_NONE
+    return value
   }
 
   private func write(_ bytes: UnsafeRawBufferPointer, at offset: Int) -> Int32 {
@@ -82,7 +91,7 @@ final class SQLFile {
 
   private func fileSize(into size: UnsafeMutablePointer<sqlite3_int64>?) -> Int32 {
     system.status { () throws(SecureStoreError) in
-      size?.pointee = try file.reading { sqlite3_int64($0.size) }
+      size?.pointee = try reading { sqlite3_int64($0.size) }
       return SQLITE_OK
     }
   }
@@ -103,6 +112,7 @@ final class SQLFile {
   private func unlock(to level: Int32) -> Int32 {
     if lock != nil { file.discard() }
     lock?.lower(to: level)
+    isCurrent = false
     return SQLITE_OK
   }
 

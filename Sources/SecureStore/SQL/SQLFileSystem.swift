@@ -13,6 +13,12 @@ final class SQLFileSystem {
   let timeout: Duration
   /// The first cause of the running statement's failure, for which SQLite has only a number.
   var failure: SecureStoreError?
+  /// The PRAGMA that the running statement names, and whether it gives it a value. Only the authorizer is told.
+  var pragma: (name: String, hasValue: Bool)?
+  /// The cancellation of the async call whose transaction is running.
+  var cancellation: Cancellation?
+  /// Whether the running statement may be stopped midway.
+  var isInterruptible = true
   private let folder: StoreFolder
   private let vfs: UnsafeMutablePointer<sqlite3_vfs> = .allocate(capacity: 1)
   private var lockTimeout = LockTimeout(.zero)
@@ -72,8 +78,13 @@ final class SQLFileSystem {
   /// Serves as SQLite's busy handler: waits briefly, and returns whether to try the lock again.
   func waitForLock(isFirstTry: Bool) -> Bool {
     if isFirstTry { lockTimeout = LockTimeout(timeout) }
-    return keyring.closeReason == nil && lockTimeout.sleepBeforeRetry()
+    return !mustStop && lockTimeout.sleepBeforeRetry()
   }
+
+  /// Serves as SQLite's progress handler: returns whether to interrupt the running statement.
+  func shouldInterrupt() -> Bool { isInterruptible && mustStop }
+
+  private var mustStop: Bool { keyring.closeReason != nil || cancellation?.isCancelled == true }
 
   /// Serves as SQLite's authorizer: refuses what would write outside the store, or count on files that this VFS doesn't
   /// keep.
@@ -81,6 +92,7 @@ final class SQLFileSystem {
     guard action == SQLITE_ATTACH || action == SQLITE_PRAGMA else { return SQLITE_OK }
     let subject = first.map { String(cString: $0) }
     let value = second.map { String(cString: $0).lowercased() }
+    if action == SQLITE_PRAGMA, let subject { pragma = (subject.lowercased(), value != nil) }
     let allowed = ["journal_mode": ["delete", "truncate", "persist", "memory"], "locking_mode": ["normal"]]
     if action == SQLITE_ATTACH, subject != "", subject != ":memory:" {
       failure = SecureStoreError(.sql, "a secure database can't ATTACH or VACUUM INTO another file")
@@ -100,8 +112,9 @@ final class SQLFileSystem {
     return status { () throws(SecureStoreError) in
       let isDatabase = flags & SQLITE_OPEN_MAIN_DB != 0
       let file = isDatabase ? database : try EncryptedFile.temporary(in: folder, keyring: keyring)
-      SQLFile(file, lock: isDatabase ? try database.withVersions { SQLLock($0.blocks.first) } : nil, in: self).install(
-        in: slot)
+      let blocks = try file.withVersions { $0.blocks }
+      blocks.mayBypassCache = false
+      SQLFile(file, lock: isDatabase ? SQLLock(blocks.first) : nil, in: self).install(in: slot)
       return SQLITE_OK
     }
   }
