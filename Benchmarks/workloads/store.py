@@ -3,7 +3,8 @@
 `store put` reads a file from the page cache, and `store cat` writes to /dev/null. The time is user and system time,
 less that of the same command for one byte, which is mostly scrypt. `openssl speed` counts CPU time too, for AES-256-GCM
 on blocks of the store's 16 KiB. A plain copy by dd, synchronised likewise, shows the file system's share. Waiting for
-the disk is in the note only. Memory is the resident size near the end of the GiB, less that after its first 16 MiB.
+the disk is in the note only. A large write bypasses the page cache, so reading is measured twice: from the page cache,
+and from the disk. Memory is the resident size near the end of the GiB, less that after its first 16 MiB.
 """
 
 import hashlib
@@ -42,9 +43,11 @@ def run(lab: Lab) -> list[Row]:
     def store(*words: str) -> list[str]:
         return [str(lab.options.gateway), "store", *words, "--store", str(lab.folder / "store")]
 
-    def beyond_one_byte(verb: str) -> Cost:
-        if verb == "put":
-            _cost(store("put", "large"), byte)
+    def beyond_one_byte(verb: str, *, is_cached: bool = True) -> Cost:
+        # Beforehand, `put` frees the last GiB, and `cat` brings the file into the page cache.
+        _cost(store(verb, "large"), byte)
+        if not is_cached:
+            _drop_from_page_cache(lab.folder / "store/files")
         large = _cost(store(verb, "large"), source)
         small = _cost(store(verb, "small"), byte)
         return Cost(large.cpu - small.cpu, large.elapsed - small.elapsed)
@@ -58,6 +61,7 @@ def run(lab: Lab) -> list[Row]:
     growth = {"put": [_growth_of_put(store("put", "large"), source)]}
     growth["cat"] = [_growth_of_cat(store("cat", "large"), source)]
     contenders: dict[str, Callable[[], Cost]] = {verb: partial(beyond_one_byte, verb) for verb in ("put", "cat")}
+    contenders["cat from disk"] = partial(beyond_one_byte, "cat", is_cached=False)
     costs = interleave("store", lab.options.rounds, {**contenders, "dd": plain_copy, "openssl": _cipher})
     cpu = {name: [cost.cpu for cost in samples] for name, samples in costs.items()}
     elapsed = {name: f"{statistics.median(cost.elapsed for cost in samples):.2f} s" for name, samples in costs.items()}
@@ -73,6 +77,12 @@ def run(lab: Lab) -> list[Row]:
             samples={GATEWAY: cpu["cat"], "openssl": cpu["openssl"]},
             note=f"{elapsed['cat']} by the clock",
         ),
+        row(
+            "store-read-from-disk",
+            samples={GATEWAY: cpu["cat from disk"], "openssl": cpu["openssl"]},
+            at_most=None,
+            note=f"{elapsed['cat from disk']} by the clock",
+        ),
         *(Row(f"store-{verb}-growth", "MiB", {GATEWAY: mib}, at_most=4, absolute=True) for verb, mib in growth.items()),
     ]
 
@@ -86,6 +96,12 @@ def _cost(command: Sequence[str], source: Path) -> Cost:
     if status != 0:
         raise BenchmarkError(f"{' '.join(command[:3])} failed: {errors.decode().strip()}")
     return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - start)
+
+
+def _drop_from_page_cache(folder: Path) -> None:
+    for path in folder.iterdir():
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def _cipher() -> Cost:
