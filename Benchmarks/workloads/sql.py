@@ -16,31 +16,25 @@ from rig.lab import Lab
 from rounds import interleave
 
 MODES = {GATEWAY: "values", "sqlite": "sqlite", "codable": "codable"}
-TARGETS: dict[str, float | None] = {
-    "insert": 3,
-    "read": 3,
-    "read-uncached": 3,
-    "read-in-transaction": 3,
-    "read-uncached-in-transaction": 3,
-}
+OPERATIONS = ["insert", "read", "read-uncached", "read-in-transaction", "read-uncached-in-transaction"]
 
 
 def run(lab: Lab) -> list[Row]:
-    found = interleave("sql", lab.options.rounds, {name: partial(_measure, lab, mode) for name, mode in MODES.items()})
+    found = interleave("sql", lab.options.rounds, {name: partial(measure, lab, mode) for name, mode in MODES.items()})
     return [
         Row(
             f"sql-{operation}",
             "µs/row",
             {name: [sample[operation] for sample in samples] for name, samples in found.items()},
             against=["sqlite"],
-            at_most=target,
+            at_most=3,
         )
-        for operation, target in TARGETS.items()
+        for operation in OPERATIONS
     ]
 
 
-def _measure(lab: Lab, mode: str) -> dict[str, float]:
-    """Returns the microseconds of CPU time for one row, by operation."""
+def measure(lab: Lab, mode: str) -> dict[str, float]:
+    """Runs StoreBenchmark, and returns the microseconds of CPU time for each of its operations."""
     program = lab.options.gateway.with_name("StoreBenchmark")
     if not program.is_file():
         raise BenchmarkError(f"there is no {program}; run `make build`")

@@ -1,10 +1,11 @@
 """CPU time for a GiB into and out of the secure store, against the bare cipher, and the memory that it takes.
 
 `store put` reads a file from the page cache, and `store cat` writes to /dev/null. The time is user and system time,
-less that of the same command for one byte, which is mostly scrypt. `openssl speed` counts CPU time too, for AES-256-GCM
-on blocks of the store's 16 KiB. A plain copy by dd, synchronised likewise, shows the file system's share. Waiting for
-the disk is in the note only. A large write bypasses the page cache, so reading is measured twice: from the page cache,
-and from the disk. Memory is the resident size near the end of the GiB, less that after its first 16 MiB.
+less that of the same command for one byte, which is mostly scrypt. Writing from memory is a `SecureFileHandle` in
+StoreBenchmark, which has no input to read. `openssl speed` counts CPU time too, for AES-256-GCM on blocks of the
+store's 16 KiB. A plain copy by dd, synchronised likewise, shows the file system's share. Waiting for the disk is in the
+note only. A large write bypasses the page cache, so reading is measured twice: from the page cache, and from the disk.
+Memory is the resident size near the end of the GiB, less that after its first 16 MiB.
 """
 
 import hashlib
@@ -21,6 +22,7 @@ from results import GATEWAY, BenchmarkError, Row
 from rig.lab import Lab
 from rig.process import ENVIRONMENT, Process
 from rounds import interleave
+from workloads import sql
 
 MIB = 1 << 20
 PASSWORD = {**ENVIRONMENT, "SALLYPORT_PASSWORD": "benchmark"}
@@ -62,6 +64,7 @@ def run(lab: Lab) -> list[Row]:
     growth["cat"] = [_growth_of_cat(store("cat", "large"), source)]
     contenders: dict[str, Callable[[], Cost]] = {verb: partial(beyond_one_byte, verb) for verb in ("put", "cat")}
     contenders["cat from disk"] = partial(beyond_one_byte, "cat", is_cached=False)
+    contenders["handle"] = partial(_write_from_memory, lab)
     costs = interleave("store", lab.options.rounds, {**contenders, "dd": plain_copy, "openssl": _cipher})
     cpu = {name: [cost.cpu for cost in samples] for name, samples in costs.items()}
     elapsed = {name: f"{statistics.median(cost.elapsed for cost in samples):.2f} s" for name, samples in costs.items()}
@@ -72,6 +75,7 @@ def run(lab: Lab) -> list[Row]:
             samples={GATEWAY: cpu["put"], "openssl": cpu["openssl"], "dd": cpu["dd"]},
             note=f"{elapsed['put']} by the clock, and {elapsed['dd']} for dd",
         ),
+        row("store-write-from-memory", samples={GATEWAY: cpu["handle"], "openssl": cpu["openssl"]}),
         row(
             "store-read",
             samples={GATEWAY: cpu["cat"], "openssl": cpu["openssl"]},
@@ -96,6 +100,11 @@ def _cost(command: Sequence[str], source: Path) -> Cost:
     if status != 0:
         raise BenchmarkError(f"{' '.join(command[:3])} failed: {errors.decode().strip()}")
     return Cost(usage.ru_utime + usage.ru_stime, time.monotonic() - start)
+
+
+def _write_from_memory(lab: Lab) -> Cost:
+    seconds = sql.measure(lab, "file")["write"] / 1e6
+    return Cost(seconds, seconds)
 
 
 def _drop_from_page_cache(folder: Path) -> None:

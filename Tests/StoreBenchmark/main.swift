@@ -1,8 +1,9 @@
-// Measures one contender for Benchmarks/workloads/sql.py: `StoreBenchmark sqlite|values|codable FOLDER`. It prints the
-// microseconds of CPU time for one operation of each kind, and fails if a row comes back wrong.
+// Makes one measurement for the workloads `sql` and `store` in Benchmarks. It prints the microseconds of CPU time for one
+// operation of each kind, and fails if what it wrote comes back wrong.
 
 import FoundationEssentials
 import Glibc
+import SallyportSecureStore
 
 let rowCount = 100_000
 let batchSize = 10_000
@@ -52,12 +53,31 @@ func run(_ contender: some Contender) throws {
   }
 }
 
+/// Writes a GiB from memory through a handle, in pieces as a download does.
+func writeFile(in folder: String) throws {
+  let store = try SecureStore.create(at: folder, password: "benchmark")
+  let size = 1 << 30
+  let piece = Data((0..<256 << 10).map { _ in UInt8.random(in: 0...255) })
+  let file = try store.openFile(at: "large", mode: .updating, creating: true)
+  try measure("write", count: 1) {
+    while file.offset < size { try file.write(piece) }
+    try file.synchronize()
+  }
+  try file.seek(toOffset: 0)
+  while file.offset < size {
+    guard try file.read(upToCount: piece.count) == piece else {
+      throw BenchmarkFailure(reason: "the file came back wrong")
+    }
+  }
+}
+
 let arguments = CommandLine.arguments
 switch arguments.count == 3 ? arguments[1] : "" {
 case "sqlite": try run(PlainSQLite(in: arguments[2]))
 case "values": try run(Store(in: arguments[2], usesCodable: false))
 case "codable": try run(Store(in: arguments[2], usesCodable: true))
+case "file": try writeFile(in: arguments[2])
 default:
-  print("usage: StoreBenchmark sqlite|values|codable FOLDER")
+  print("usage: StoreBenchmark sqlite|values|codable|file FOLDER")
   exit(2)
 }
