@@ -137,6 +137,8 @@ let package = Package(
       name: "ClientDriver", dependencies: modules(["Client", "SecureStore", "Transport"]), path: "Tests/Driver"),
     .executableTarget(
       name: "URLSessionApp", dependencies: modules(["Client", "URLLoading"]), path: "Tests/URLLoading"),
+    .executableTarget(
+      name: "StoreBenchmark", dependencies: modules(["SecureStore"]) + ["CSQLite"], path: "Tests/StoreBenchmark"),
     tests("Wire", helpers: ["TestSupport"]),
     tests("Metrics", imports: ["Wire"]),
     tests("Policy", imports: ["Wire"], helpers: ["TestSupport"]),

@@ -23,6 +23,7 @@ from workloads import (
     requests,
     resumption,
     rules,
+    sql,
     store,
     streams,
     terminated,
@@ -76,5 +77,6 @@ WORKLOADS = {
     "cluster": Workload(cluster.run, "nodes on PostgreSQL with 100,000 devices: start, memory, blocks and pushes"),
     "connections": Workload(connections.scaling, "5,000 connections against 500"),
     "balance": Workload(connections.balance, "how evenly two workers share the load"),
+    "sql": Workload(sql.run, "CPU for point reads and batched inserts in the secure store, against plain SQLite"),
     "store": Workload(store.run, "CPU and memory for a GiB through the secure store, against openssl speed"),
 }
