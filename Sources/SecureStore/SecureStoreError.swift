@@ -13,7 +13,8 @@ public struct SecureStoreError: LocalizedError, Equatable, CustomStringConvertib
     case isDirectory
     /// A file stands where a folder is needed.
     case notDirectory
-    /// A path, password, offset or parameter can't be used, or the handle's mode forbids the operation.
+    /// A path, password, offset or parameter can't be used, a column doesn't fit its type, or the handle's mode
+    /// forbids the operation.
     case invalidArgument
     /// A size is past its limit.
     case tooLarge
@@ -27,7 +28,7 @@ public struct SecureStoreError: LocalizedError, Equatable, CustomStringConvertib
     case closed
     /// What is on disk has been altered, cut off, exchanged or lost.
     case damaged
-    /// The store or database has a format that this version can't read, or a simulated store is taken for a real one.
+    /// The store or database has a format or a migration that this version doesn't know, or a simulated store is taken for a real one.
     case unsupportedFormat
     /// The disk, a quota or the limit on a file's size leaves no room.
     case diskFull

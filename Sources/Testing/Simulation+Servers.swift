@@ -21,7 +21,17 @@ extension Simulation {
     to url: String, method: String? = nil,
     using handler: @escaping @Sendable (SimulatedRequest) async throws -> SimulatedResponse
   ) {
-    simulator.servers.add(.init(pattern: url, method: method, handler: handler))
+    simulator.servers.add(.init(pattern: url, method: method, server: .http(handler)))
+  }
+
+  /// Has a closure play the server of each WebSocket that is opened at `url`, which is matched as for a response.
+  ///
+  /// The server chooses the first protocol that the app offers. When the closure returns, the server closes the
+  /// WebSocket, and if it throws, the connection breaks.
+  public func acceptWebSockets(
+    at url: String, using handler: @escaping @Sendable (SimulatedWebSocket) async throws -> Void
+  ) {
+    simulator.servers.add(.init(pattern: url, method: nil, server: .webSocket(handler)))
   }
 
   /// The requests that have reached the servers, oldest first. One that the cache has answered is not among them.

@@ -86,6 +86,57 @@ import Testing
     #expect(await failure { try await body.next() } == .connectionTerminated)
   }
 
+  @Test func aClosurePlaysTheServerOfAWebSocket() async throws {
+    let (simulation, _, session) = try await Simulation.started()
+    simulation.acceptWebSockets(at: "wss://chat.test/*") { socket in
+      try await socket.send(.text(socket.request.url.path()))
+      while let message = await socket.receive(), message != .text("bye") { try await socket.send(message) }
+      await socket.close(code: 4000, reason: "done")
+    }
+    let socket = try await session.webSocket(for: Request(url: url("wss://chat.test/room")), protocols: ["v2", "v1"])
+    #expect(socket.chosenProtocol == "v2")
+    try await socket.ping()
+    let large = WebSocket.Message.data(Data((0..<70000).map { UInt8(truncatingIfNeeded: $0) }))
+    for message in [large, .text("bye")] { try await socket.send(message) }
+    #expect(try await socket.reduce(into: []) { $0.append($1) } == [.text("/room"), large])
+    #expect(await socket.closure.map { "\($0.code) \($0.reason)" } == "4000 done")
+  }
+
+  @Test func eitherEndCanEndAWebSocket() async throws {
+    let (simulation, _, session) = try await Simulation.started()
+    simulation.acceptWebSockets(at: "wss://chat.test/") { if await $0.receive() != nil { throw CancellationError() } }
+    let closed = try await session.webSocket(for: Request(url: url("wss://chat.test/")))
+    await closed.close()
+    #expect(await closed.closure?.code == 1000)
+
+    let broken = try await session.webSocket(for: Request(url: url("wss://chat.test/")))
+    try await broken.send(.text("break"))
+    #expect(await failure { try await broken.receive() } == .connectionTerminated)
+    #expect(await failure { try await session.stream(toHost: "chat.test", port: 22) } == .notAllowed)
+  }
+
+  @Test func aResponseCanHaveTrailers() async throws {
+    let (simulation, _, session) = try await Simulation.started()
+    var response = SimulatedResponse.text("hello")
+    response.trailers = ["Checksum": "7"]
+    simulation.respond(to: page, with: response)
+    let task = session.task(with: Request(url: url(page)))
+    _ = try await task.data()
+    #expect(await task.trailers == ["Checksum": "7"])
+  }
+
+  @Test func anErrorNamesTheURLThatFailedWithoutItsPassword() async throws {
+    let (simulation, _, session) = try await Simulation.started()
+    simulation.respond(to: page, with: .redirect(to: "/gone?id=7"))
+    let afterRedirect = await #expect(throws: ClientError.self) {
+      try await session.text("https://pat:pw@wiki.test/page")
+    }
+    #expect(afterRedirect?.url == url("https://wiki.test/gone?id=7"))
+    await simulation.block()
+    let atOnce = await #expect(throws: ClientError.self) { try await session.text() }
+    #expect((atOnce?.code, atOnce?.url) == (.deviceBlocked, url(page)))
+  }
+
   @Test func aResponseToHEADHasItsLengthAndNoBody() async throws {
     let (_, _, session) = try await Simulation.started()
     let (data, response) = try await session.data(for: Request(url: url(page), method: "HEAD"))

@@ -32,14 +32,14 @@ public final class Session: Sendable {
   ) {
     self.init(
       through: CredentialAccess(to: gateway, as: credential), configuration: configuration,
-      sharedCookies: CookieStorage())
+      sharedCookies: nil)
   }
 
-  private init(through access: any GatewayAccess, configuration: SessionConfiguration, sharedCookies: CookieStorage) {
+  private init(through access: any GatewayAccess, configuration: SessionConfiguration, sharedCookies: CookieStorage?) {
     self.configuration = configuration
     cookies =
       switch configuration.cookies {
-      case .shared: sharedCookies
+      case .shared: sharedCookies ?? CookieStorage(in: nil, clock: access.clock)
       case .storage(let storage): storage
       case .off: nil
       }

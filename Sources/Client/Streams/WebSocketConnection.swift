@@ -62,9 +62,7 @@ import SallyportWire
   func close(code: UInt16, reason: String) async {
     guard job.result == nil else { return }
     timer.start(after: Self.closeTimeout) { [job] in job.end() }
-    var text = Substring(reason.prefix(123))
-    while text.utf8.count > 123 { text.removeLast() }
-    try? await send(.close, [UInt8(code >> 8), UInt8(code & 255)] + text.utf8)
+    try? await send(.close, WebSocketFrame.closePayload(code: code, reason: reason))
     changed.notify()
     try? await changed.wait { job.result != nil }
   }
@@ -84,7 +82,7 @@ import SallyportWire
       byteStream.finish()
       job.end()
     } catch let violation as WebSocketFrame.Violation {
-      try? await send(.close, [UInt8(violation.code >> 8), UInt8(violation.code & 255)])
+      try? await send(.close, WebSocketFrame.closePayload(code: violation.code))
       byteStream.finish()
       job.end(
         with: ClientError(

@@ -6,14 +6,24 @@ import SallyportWire
 
 /// The servers of a simulation: the responses that the test has scripted, and the requests that have arrived.
 @NetworkActor final class SimulatedServers {
+  typealias RequestHandler = @Sendable (SimulatedRequest) async throws -> SimulatedResponse
+  typealias WebSocketHandler = @Sendable (SimulatedWebSocket) async throws -> Void
+
+  enum Server: Sendable {
+    case http(RequestHandler)
+    case webSocket(WebSocketHandler)
+  }
+
   struct Script: Sendable {
     let pattern: String
     let method: String?
-    let handler: @Sendable (SimulatedRequest) async throws -> SimulatedResponse
+    let server: Server
 
-    func matches(_ request: SimulatedRequest) -> Bool {
+    func matches(_ request: SimulatedRequest, isUpgrade: Bool) -> Bool {
+      if case .webSocket = server, !isUpgrade { return false }
       guard method == nil || method?.uppercased() == request.method else { return false }
       let url = request.url.absoluteString
+      let pattern = pattern.hasPrefix("ws") ? "http" + pattern.dropFirst(2) : pattern
       if pattern.hasSuffix("*") { return url.hasPrefix(pattern.dropLast()) }
       // Written as the client writes it, which gives an empty path its slash and drops a default port.
       let whole = URL(string: pattern).flatMap { try? HTTPURL($0).description } ?? pattern
@@ -45,25 +55,49 @@ import SallyportWire
   }
 
   func serve(_ head: RequestHead, on exchange: SimulatedExchange) async throws {
-    guard head.kind == .forward else {
-      throw ClientError(.notAllowed, "the simulation carries no WebSocket or stream", gatewayStatus: 403)
+    guard head.kind != .tunnel else {
+      throw ClientError(.notAllowed, "the simulation carries only HTTP and WebSockets", gatewayStatus: 403)
     }
-    let request = try SimulatedRequest(head, body: await exchange.readBody())
+    let isUpgrade = head.kind == .upgrade
+    let request = try SimulatedRequest(head, body: isUpgrade ? Data() : await exchange.readBody())
     received.withLock { $0.append(request) }
     arrived.notify()
-    guard let script = scripts.withLock({ $0.last { $0.matches(request) } }) else {
+    switch scripts.withLock({ $0.last { $0.matches(request, isUpgrade: isUpgrade) } })?.server {
+    case .http(let handler): try await answer(request, to: head.method, using: handler, on: exchange)
+    case .webSocket(let handler): try await accept(request, using: handler, on: exchange)
+    case nil:
       let sentence = "the simulation has no response for \(request.method) \(request.url.absoluteString)"
       throw ClientError(.notAllowed, sentence, gatewayStatus: 403)
     }
+  }
+
+  private func accept(
+    _ request: SimulatedRequest, using handler: @escaping WebSocketHandler, on exchange: SimulatedExchange
+  )
+    async throws
+  {
+    var headers = HeaderFields()
+    headers["Sec-WebSocket-Protocol"] = request.headers["Sec-WebSocket-Protocol"]?.halves(at: ",").0
+    // As over HTTP/2, where 200 stands for the switch.
+    try exchange.sendHead(status: 200, headers: headers)
+    let connection = ServerWebSocketConnection(on: exchange)
+    let server = Task {
+      do { try await handler(SimulatedWebSocket(connection, openedBy: request)) } catch { return exchange.reset() }
+      await connection.close(code: 1000, reason: "")
+    }
+    defer { server.cancel() }
+    try await connection.readUntilClosed()
+    try exchange.end()
+  }
+
+  private func answer(
+    _ request: SimulatedRequest, to method: Method, using handler: RequestHandler, on exchange: SimulatedExchange
+  ) async throws {
     let arrival = clock.date
-    let response = try await script.handler(request)
+    let response = try await handler(request)
     // The test may have moved the clock while the handler ran.
     let remaining = response.delay - .seconds(clock.date.timeIntervalSince(arrival))
     if remaining > .zero { try await clock.sleep(for: remaining) }
-    try await send(response, to: head.method, on: exchange)
-  }
-
-  private func send(_ response: SimulatedResponse, to method: Method, on exchange: SimulatedExchange) async throws {
     let hasBody = !ResponseHead(status: response.status).forbidsBody(for: method)
     switch response.content {
     case .failure(let error): throw error
