@@ -61,7 +61,7 @@ DEBIAN_13_PACKAGE := .build/debian-13/sallyport_*.deb
 
 # Neither apt nor the Swift package manager can run beside itself.
 .NOTPARALLEL:
-.PHONY: build-packages build run package image check simulate test-packages test test-main test-image test-chart \
+.PHONY: build-packages build run package image check simulate test-packages test test-example test-main test-image test-chart \
 	test-packaging test-systemd test-debian-13 test-slow test-all soak sanitize fuzz bench vanished-peers \
 	compatibility-lists lint-packages lint
 
@@ -102,6 +102,11 @@ test-packages:
 test: test-packages check build $(VENV)/installed
 	$(RUN_SCENARIOS)
 
+# The sample app is a package of its own, as an app's would be, so it has a build of its own.
+test-example: test-packages build $(VENV)/installed
+	$(SWIFT_TEST) --package-path Examples/Notes --scratch-path .build/example
+	$(VENV)/bin/pytest $(PYTEST_FLAGS) Tests/Install/test_example.py
+
 # The main scenarios, on the binary that goes into the package.
 test-main: package $(VENV)/installed
 	@Scripts/install-packages.sh $(MAIN_TEST_PACKAGES)
@@ -135,7 +140,7 @@ test-debian-13:
 	$(MAKE) test test-packaging DEBIAN=13
 
 # Everything, with what is too slow for CI. The soak takes a fixed time, so two others run beside it.
-test-all: test test-slow test-packaging test-chart test-image test-systemd test-debian-13
+test-all: test test-example test-slow test-packaging test-chart test-image test-systemd test-debian-13
 	$(MAKE) soak & soak=$$!; $(MAKE) vanished-peers simulate; status=$$?; wait $$soak && exit $$status
 
 vanished-peers: test-packages build $(VENV)/installed
