@@ -1,132 +1,145 @@
 import SallyportDeviceProtocol
 import SallyportWire
 
-/// A cached response's head, with RFC 9111's rules for a private cache. Times are in seconds since 1970.
-struct StoredResponse: Codable, Sendable {
-  /// The statuses that may be cached without explicit permission: those of RFC 9110 §15.1, except 206.
-  private static let heuristicStatuses: Set<Int> = [200, 203, 204, 300, 301, 308, 404, 405, 410, 414, 501]
-  private static let longestHeuristic = 86400
+/// A cached response's head, with RFC 9111's rules for what a private cache stores, and for whom. Times are in seconds
+/// since 1970.
+struct StoredResponse: Sendable {
+  /// The head as it is in the database. It is stored as JSON, so its members keep their names, and new ones are optional.
+  struct Record: Decodable, Equatable {
+    let status: Int
+    var fields: [HeaderFields.Field]
+    /// The request's values of the headers that `Vary` names, by their names in lower case.
+    let varied: [String: String?]
+    /// The request's `Authorization`. Whatever `Vary` says, one user's response is not served to another.
+    let authorization: String?
+    /// The names of those headers of the request that are here as the Latin-1 reading of their bytes.
+    let latin1Names: [String]?
+    var requested: Int
+    var received: Int
+    /// Whether the body ended without proof that it is whole.
+    var mayBeCutShort: Bool?
+  }
+
+  /// The statuses that answer a request's own range, conditions or credentials, and say nothing of the resource.
+  static let requestSpecificStatuses: Set<Int> = [206, 304, 401, 407, 412, 416]
   /// The headers that are not stored. A cookie that was set once must not be set again by each hit.
   private static let unstored = [
     "Set-Cookie", "\(SallyportHeader.id.name)", "\(SallyportHeader.timing.name)", "WWW-Authenticate",
+    "Proxy-Authenticate", "Proxy-Authentication-Info",
   ]
+  /// The headers that a 304 does not update, since they describe the stored bytes or are not stored.
+  private static let unrefreshed = unstored + ["Content-Length", "Content-Encoding", "Content-Range"]
 
-  let status: Int
-  private var fields: [HeaderFields.Field]
-  /// The request's values of the headers that `Vary` names.
-  private let varied: [String: String?]
-  /// The request's `Authorization`. Whatever `Vary` says, one user's response is not served to another.
-  private let authorization: String?
-  private var requested: Int
-  private var received: Int
+  private(set) var record: Record
+  let freshness: Freshness
 
-  var headers: HeaderFields { HeaderFields(fields) }
+  init(_ record: Record, control: CacheControl? = nil) {
+    let headers = HeaderFields(record.fields)
+    self.record = record
+    freshness = Freshness(
+      status: record.status, headers: headers, control: control ?? CacheControl(headers), requested: record.requested,
+      received: record.received)
+  }
 
   /// Makes the entry for a response. Fails if it may not be stored, or would be of no use (§3).
   init?(_ response: Response, to request: Request, sentAs sent: HeaderFields, requested: Int, received: Int) {
-    let control = CacheControl(response.headers)
-    let vary = response.headers.members(of: "Vary")
-    let isExplicit =
-      control.has("max-age") || control.has("public") || control.has("private") || response.headers["Expires"] != nil
-    guard request.method == "GET", response.status >= 200, ![206, 304, 401, 407, 416].contains(response.status),
-      isExplicit || Self.heuristicStatuses.contains(response.status), !control.has("no-store"),
-      !CacheControl(request.headers).has("no-store"), !vary.contains("*")
+    let headers = response.headers
+    let control = CacheControl(headers)
+    let isExplicit = control.maxAge != nil || control.allowsStoring || headers.contains("Expires")
+    let isHeuristic = Freshness.heuristicStatuses.contains(response.status)
+    let isUseful =
+      isExplicit || control.staleWhileRevalidate != nil || control.staleIfError != nil || headers.contains("ETag")
+      || headers.contains("Last-Modified")
+    guard request.method == "GET", response.status >= 200, !Self.requestSpecificStatuses.contains(response.status),
+      isHeuristic || (isExplicit && !control.mustUnderstand), isUseful, !control.noStore,
+      !CacheControl(request.headers).noStore, case let vary = headers.variedNames, !vary.contains("*")
     else { return nil }
-    status = response.status
-    self.requested = requested
-    self.received = received
-    fields = response.headers.filter { !Self.unstored.contains(where: $0.isNamed) }
-    authorization = request.headers["Authorization"]
+
+    let authorization = request.headers[exactly: "Authorization"]
+    var latin1Names = authorization?.isLatin1 == true ? ["authorization"] : []
+    var varied: [String: String?] = [:]
     // The credentials that answered a challenge are not there yet when the next request is looked up.
-    varied = vary.map { $0.lowercased() }.filter { $0 != "authorization" }.reduce(into: [:]) {
-      $0[$1] = .some(sent[$1])
+    for name in vary where name != "authorization" {
+      let value = sent[exactly: name]
+      varied[name] = .some(value?.text)
+      if value?.isLatin1 == true { latin1Names.append(name) }
     }
-    guard lifetime > 0 || !conditions.isEmpty || isExplicit else { return nil }
+    let record = Record(
+      status: response.status, fields: headers.filter { !Self.unstored.contains(where: $0.isNamed) }, varied: varied,
+      authorization: authorization?.text, latin1Names: latin1Names.isEmpty ? nil : latin1Names, requested: requested,
+      received: received)
+    self.init(record, control: control)
   }
 
-  var variesWithCookies: Bool { varied.keys.contains("cookie") }
+  var status: Int { record.status }
+  var headers: HeaderFields { HeaderFields(record.fields) }
+  var variesWithCookies: Bool { record.varied.keys.contains("cookie") }
+
+  var mayBeCutShort: Bool {
+    get { record.mayBeCutShort == true }
+    set { record.mayBeCutShort = newValue ? true : nil }
+  }
+
+  /// About how many bytes the head takes.
+  var size: Int {
+    record.fields.reduce(0) { $0 + MemoryLayout<HeaderFields.Field>.stride + $1.name.utf8.count + $1.value.utf8.count }
+      + record.varied.reduce(0) { $0 + $1.key.utf8.count + ($1.value?.utf8.count ?? 0) }
+      + (record.authorization?.utf8.count ?? 0)
+  }
 
   /// Whether a request's headers select this response (§4.1).
   func matches(_ request: HeaderFields) -> Bool {
-    authorization == request["Authorization"] && varied.allSatisfy { request[$0] == $1 }
-  }
-
-  /// Returns the response's current age (§4.2.3).
-  func age(at now: Int) -> Int {
-    let stated = headers.members(of: "Age").first?.deltaSeconds ?? 0
-    return max(received - date, stated + received - requested, 0) + max(0, now - received)
-  }
-
-  /// Whether it may answer without asking the server (§4.2, §5.2).
-  func satisfies(_ request: HeaderFields, at now: Int) -> Bool {
-    let own = CacheControl(headers)
-    let asked = CacheControl(request)
-    let age = age(at: now)
-    let isForbidden =
-      asked.has("no-cache") || (request["Cache-Control"] == nil && request.members(of: "Pragma").contains("no-cache"))
-    guard !own.has("no-cache"), !isForbidden, now >= received else { return false }
-    if let oldest = asked.seconds("max-age"), oldest == 0 || age > oldest { return false }
-    let tolerance = own.has("must-revalidate") ? 0 : asked.seconds("max-stale", bare: 1 << 31) ?? 0
-    return age + (asked.seconds("min-fresh") ?? 0) < lifetime + tolerance
+    func isSame(_ name: String, _ text: String?) -> Bool {
+      request[exactly: name] == text.map { FieldValue($0, isLatin1: record.latin1Names?.contains(name) == true) }
+    }
+    return isSame("authorization", record.authorization) && record.varied.allSatisfy(isSame)
   }
 
   /// The conditional headers that ask the server whether the response is still current (§4.3.1).
   var conditions: HeaderFields {
     var conditions = HeaderFields()
-    conditions["If-None-Match"] = headers["ETag"]
-    conditions["If-Modified-Since"] = headers["Last-Modified"]
+    conditions[exactly: "If-None-Match"] = headers[exactly: "ETag"]
+    conditions[exactly: "If-Modified-Since"] = headers[exactly: "Last-Modified"]
     return conditions
+  }
+
+  func hasSameValidators(as other: StoredResponse) -> Bool {
+    headers[exactly: "ETag"] == other.headers[exactly: "ETag"]
+      && headers[exactly: "Last-Modified"] == other.headers[exactly: "Last-Modified"]
+  }
+
+  /// Whether the headers of a response without a body, to a HEAD, describe this version (§4.3.5).
+  func isConfirmed(byHead other: HeaderFields) -> Bool {
+    ["ETag", "Last-Modified", "Content-Length"].allSatisfy { name in
+      guard let stated = other[exactly: name], let stored = headers[exactly: name] else { return true }
+      return stated == stored
+    }
   }
 
   /// Returns the entry updated with the headers of a 304 (§3.2), or nil if that names another version.
   func refreshed(by notModified: HeaderFields, requested: Int, received: Int) -> StoredResponse? {
-    if let storedTag = headers["ETag"], let newTag = notModified["ETag"],
-      storedTag.trimmingPrefix("W/") != newTag.trimmingPrefix("W/")
+    if let storedTag = headers[exactly: "ETag"], let newTag = notModified[exactly: "ETag"], storedTag != newTag,
+      storedTag.bytes.trimmingPrefix("W/".utf8) != newTag.bytes.trimmingPrefix("W/".utf8)
     {
       return nil
     }
-    let bodyHeaders = ["Content-Length", "Content-Encoding", "Content-Range"]
-    var merged = HeaderFields(notModified.filter { !(Self.unstored + bodyHeaders).contains(where: $0.isNamed) })
-    merged.complete(with: HeaderFields(fields.filter { !$0.isNamed("Age") && !$0.isNamed("Date") }))
-    var fresh = self
+    var merged = HeaderFields(notModified.filter { !Self.unrefreshed.contains(where: $0.isNamed) })
+    merged.complete(with: HeaderFields(record.fields.filter { !$0.isNamed("Age") && !$0.isNamed("Date") }))
+    var fresh = record
     fresh.fields = Array(merged)
     fresh.requested = requested
     fresh.received = received
-    return fresh
+    return StoredResponse(fresh)
   }
 
-  private var date: Int { headers.values(for: "Date").first.flatMap(unixTime(inHTTPDate:)) ?? received }
-
-  /// The freshness lifetime (§4.2.1, §4.2.2). An `Expires` that is not a date counts as being in the past.
-  private var lifetime: Int {
-    if let seconds = CacheControl(headers).seconds("max-age") { return seconds }
-    if let expires = headers.values(for: "Expires").first {
-      return unixTime(inHTTPDate: expires).map { $0 - date } ?? 0
-    }
-    guard Self.heuristicStatuses.contains(status),
-      let modified = headers["Last-Modified"].flatMap(unixTime(inHTTPDate:))
-    else {
-      return 0
-    }
-    return min((date - modified) / 10, Self.longestHeuristic)
+  /// Whether a refreshed entry may stay. The 304 may have forbidden that, or made it vary by a header whose value was
+  /// not kept.
+  var mayStayStored: Bool {
+    !freshness.control.noStore
+      && headers.variedNames.allSatisfy { $0 == "authorization" || record.varied.keys.contains($0) }
   }
 }
 
-/// The directives of a `Cache-Control` header (RFC 9111 §5.2).
-struct CacheControl {
-  private let directives: [(name: String, value: String?)]
-
-  init(_ fields: HeaderFields) {
-    directives = fields.members(of: "Cache-Control").map(\.parameter)
-  }
-
-  func has(_ name: String) -> Bool {
-    directives.contains { $0.name == name }
-  }
-
-  /// Returns the value of the first directive of that name. One that can't be read counts as 0, and one without a value
-  /// as `bare`.
-  func seconds(_ name: String, bare: Int = 0) -> Int? {
-    directives.first { $0.name == name }.map { $0.value.map { $0.deltaSeconds ?? 0 } ?? bare }
-  }
+extension HeaderFields {
+  fileprivate var variedNames: [String] { members(of: "Vary").map { $0.lowercased() } }
 }

@@ -32,14 +32,20 @@ func checkCaching(_ input: [UInt8]) throws {
   try require(!stored.matches(stranger), "one user's response is not another's")
 
   let later = received + 3600
-  let isFresh = stored.satisfies(asked, at: received)
-  let staysFresh = stored.satisfies(asked, at: later)
-  try require(stored.age(at: later) > 3600, "a response ages")
+  let control = CacheControl(ofRequest: asked)
+  let isFresh = stored.freshness.satisfies(control, at: received)
+  let staysFresh = stored.freshness.satisfies(control, at: later)
+  try require(stored.freshness.age(at: later) > 3600, "a response ages")
   try require(isFresh || !staysFresh, "what is stale stays stale")
-  let kept = try JSONDecoder().decode(StoredResponse.self, from: JSONEncoder().encode(stored))
-  try require(kept.matches(asked) && kept.satisfies(asked, at: later) == staysFresh, "it can be stored")
+  let kept = StoredResponse(try JSONDecoder().decode(StoredResponse.Record.self, from: stored.record.json))
+  try require(kept.record == stored.record, "its JSON holds all of it")
+  try require(kept.matches(asked) && kept.freshness.satisfies(control, at: later) == staysFresh, "it can be stored")
   let confirmed = stored.refreshed(by: response.headers, requested: later, received: later)
   try require(confirmed?.conditions == stored.conditions, "its own fields confirm it")
+
+  if let positions = asked["Range"].flatMap(ByteRange.init)?.positions(inBodyOf: input.count) {
+    try require(positions.lowerBound >= 0 && positions.upperBound <= input.count, "a range stays within the body")
+  }
 }
 
 /// Checks the parser of challenges. Each line is a value of `WWW-Authenticate`.

@@ -16,7 +16,8 @@ func checkCookie(_ input: [UInt8]) throws {
   let index = Int(input.first ?? 0) % pages.count
   let now = Date(timeIntervalSince1970: 1_800_000_000)
   let page = pages[index]
-  guard let cookie = Cookie(Array(input.dropFirst()).text, from: page, at: now) else { return }
+  let line = Array(input.dropFirst())
+  guard let cookie = Cookie(FieldValue(bytes: line.span), from: page, at: now) else { return }
 
   func reaches(_ other: HTTPURL) -> Bool {
     cookie.isSent(to: HTTPURL(origin: other.origin, path: cookie.path))
@@ -31,14 +32,15 @@ func checkCookie(_ input: [UInt8]) throws {
     try require(cookie.isSecure && cookie.isHostOnly && cookie.path == "/", "a prefix keeps its promise")
   }
 
-  let fields = try HeaderFields(dictionaryLiteral: ("Cookie", cookie.pair)).encoded()
-  let again = Cookie(String(fields[fields.all[0].value]), from: page, at: now)
+  let fields = try HeaderFields([HeaderFields.Field(name: "Cookie", exactValue: cookie.pair)]).encoded()
+  let again = Cookie(FieldValue(bytes: fields[fields.all[0].value]), from: page, at: now)
+  try require(cookie.value.isEmpty || line.contains(cookie.exactValue.bytes), "a value keeps its bytes")
   try require(again.map { $0.pair == cookie.pair && $0.expires == nil } ?? true, "a pair holds no attribute")
   try require(JSONDecoder().decode(Cookie.self, from: JSONEncoder().encode(cookie)) == cookie, "it can be stored")
 }
 
 func checkDate(_ input: [UInt8]) throws {
-  guard var time = unixTime(inHTTPDate: input.text) else { return }
+  guard var time = unixTime(inCookieDate: input.text) else { return }
   var parts = tm()
   var text = [UInt8](repeating: 0, count: 64)
   gmtime_r(&time, &parts)
