@@ -13,6 +13,7 @@ final class UnlockedStore: @unchecked Sendable {
   private var pendingFiles = WeakTable<FileID, EncryptedFile>()
   private var connections = WeakTable<ObjectIdentifier, SQLConnection>()
   private var handles = WeakTable<Int32, SecureFileHandle>()
+  private var watches = WeakTable<ObjectIdentifier, StoreWatch>()
 
   init(keyFile: KeyFile, keyring: Keyring) throws(SecureStoreError) {
     self.keyFile = keyFile
@@ -38,6 +39,7 @@ final class UnlockedStore: @unchecked Sendable {
 
   func close(reason: SecureStoreError) {
     keyring.beginClosing(reason)
+    for watch in mutex.withLock({ watches.values }) { watch.onClose() }
     closeMutex.withLock {
       let open = mutex.withLock {
         (files: files.values, pendingFiles: pendingFiles.values, connections: connections.values)
@@ -57,6 +59,11 @@ final class UnlockedStore: @unchecked Sendable {
 
   func register(_ pending: PendingFile) throws(SecureStoreError) {
     mutex.withLock { pendingFiles.insert(pending.file, for: pending.id) }
+    try keyring.check()
+  }
+
+  func register(_ watch: StoreWatch) throws(SecureStoreError) {
+    mutex.withLock { watches.insert(watch, for: ObjectIdentifier(watch)) }
     try keyring.check()
   }
 

@@ -102,6 +102,7 @@ public final class Device: Sendable {
 
   /// Forgets the keys, ends all tasks and disconnects.
   public func lock() async {
+    await DeferredWrites.finish(beforeLocking: store)
     await lockOnLoop()
   }
 

@@ -11,6 +11,8 @@ import SallyportWire
     let url: String
     /// The validator to send in `If-Range`.
     let validator: String
+    /// Whether `validator` is the Latin-1 reading of bytes that are not UTF-8.
+    let isLatin1: Bool?
   }
 
   /// The partial files that this process is writing. A store lets two handles of one process write to a file at once,
@@ -71,7 +73,10 @@ import SallyportWire
   private func replaceDestination(with response: Response, from offset: Int, of url: String?) async throws {
     let version =
       response.isCompressed
-      ? nil : url.flatMap { url in response.strongValidator.map { Version(url: url, validator: $0) } }
+      ? nil
+      : url.flatMap { url in
+        response.headers.strongValidator.map { Version(url: url, validator: $0.text, isLatin1: $0.isLatin1) }
+      }
     guard !Self.partsInUse.contains(where: part.isSame) else { throw part.contention }
     Self.partsInUse.append(part)
     defer { Self.partsInUse.removeAll(where: part.isSame) }
@@ -99,25 +104,25 @@ import SallyportWire
     }
   }
 
-  private func earlierPart(of url: String) async -> (validator: String, size: Int)? {
+  private func earlierPart(of url: String) async -> (validator: FieldValue, size: Int)? {
     try? await blocking { [part, resumeInfo] in
       let version = try JSONDecoder().decode(Version.self, from: resumeInfo.openForReading().read(64 << 10) ?? Data())
       guard version.url == url, let size = try part.openForReading().size, size > 0 else { return nil }
-      return (version.validator, size)
+      return (FieldValue(version.validator, isLatin1: version.isLatin1 == true), size)
     }
   }
 
   /// Requests the rest of an earlier download, if there is one. Returns the response, and the offset at which its body
   /// belongs.
-  private func resuming(_ earlier: (validator: String, size: Int)?) async throws -> (Response, Int) {
+  private func resuming(_ earlier: (validator: FieldValue, size: Int)?) async throws -> (Response, Int) {
     guard let earlier else { return (try await loader.response(), 0) }
     let plain = loader.request
     loader.request.headers["Range"] = "bytes=\(earlier.size)-"
-    loader.request.headers["If-Range"] = earlier.validator
+    loader.request.headers[exactly: "If-Range"] = earlier.validator
     let response = try await loader.response()
     guard response.status == 206 || response.status == 416 else { return (response, 0) }
     if response.status == 206, response.coversRemainder(from: earlier.size),
-      response.strongValidator ?? earlier.validator == earlier.validator
+      response.headers.strongValidator ?? earlier.validator == earlier.validator
     {
       return (response, earlier.size)
     }
@@ -128,16 +133,6 @@ import SallyportWire
 }
 
 extension Response {
-  /// The validator that identifies these exact bytes, if there is one. RFC 9110 §13.1.5: a weak tag can't vouch for
-  /// bytes, nor can a date within the second of the response.
-  fileprivate var strongValidator: String? {
-    if let tag = headers["ETag"] { return tag.hasPrefix("W/") ? nil : tag }
-    guard let text = headers["Last-Modified"], let modified = unixTime(inHTTPDate: text),
-      modified < headers["Date"].flatMap(unixTime(inHTTPDate:)) ?? .min
-    else { return nil }
-    return text
-  }
-
   /// Whether `Content-Range` runs from `offset` to the end.
   fileprivate func coversRemainder(from offset: Int) -> Bool {
     let numbers = headers["Content-Range"]?.split { !$0.isNumber }.compactMap { Int($0) } ?? []

@@ -9,27 +9,8 @@ extension FetchPipeline {
 
   func withCookies(_ request: Request, to target: HTTPURL) async throws -> FetchResult {
     let fetched = try await transmit(try await addingCookies(to: request, for: target), to: target)
-    let headers = fetched.response.headers
-    if request.handlesCookies, let cookies = session.cookies, case let lines = headers.values(for: "Set-Cookie"),
-      !lines.isEmpty
-    {
-      try await blocking { cookies.accept(lines, from: target) }
-    }
-    if target.origin.scheme == .https, let policy = headers.values(for: "Strict-Transport-Security").first {
-      await session.hsts.update(with: policy, from: target.host)
-    }
+    await keepCookiesAndHSTS(of: fetched.response, to: request, at: target)
     return fetched
-  }
-
-  /// Adds the stored cookies to a request. As with URLSession, none is added if the app has set a `Cookie` header.
-  func addingCookies(to request: Request, for target: HTTPURL) async throws -> Request {
-    guard request.handlesCookies, request.headers["Cookie"] == nil, let cookies = session.cookies else {
-      return request
-    }
-    var request = request
-    let pairs = try await blocking { try cookies.cookies(for: target) }.map(\.pair)
-    if !pairs.isEmpty { request.headers["Cookie"] = pairs.joined(separator: "; ") }
-    return request
   }
 
   private func transmit(_ request: Request, to target: HTTPURL) async throws -> FetchResult {

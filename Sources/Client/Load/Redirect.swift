@@ -4,7 +4,7 @@ extension Request {
   /// Returns the request that a redirect asks for (RFC 9110 §15.4), or nil if the response is not a redirect.
   func following(_ response: Response) -> Request? {
     guard [301, 302, 303, 307, 308].contains(response.status),
-      let location = response.headers.values(for: "Location").first,
+      let location = response.headers.exactValues(for: "Location").first?.urlText,
       var parts = URL(string: location, relativeTo: url).flatMap({
         URLComponents(url: $0, resolvingAgainstBaseURL: true)
       })

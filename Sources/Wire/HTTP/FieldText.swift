@@ -12,26 +12,32 @@ extension String {
 
   /// The trimmed text before and after the first `separator`.
   package func halves(at separator: Unicode.Scalar) -> (String, String?) {
-    let parts = utf8.split(separator: UInt8(ascii: separator), maxSplits: 1, omittingEmptySubsequences: false)
-      .map { String(decoding: $0, as: UTF8.self).trimmingBlanks }
-    return (parts[0], parts.dropFirst().first)
+    let bytes = utf8Span.span
+    guard let index = bytes.firstIndex(of: UInt8(ascii: separator)) else { return (trimmingBlanks, nil) }
+    let before = bytes.trimming(0..<index)
+    let after = bytes.trimming(index + 1..<bytes.count)
+    return (String(bytes.extracting(before)), String(bytes.extracting(after)))
   }
 
   /// The trimmed parts that are not empty.
   package func split(outsideQuotesAt separator: Unicode.Scalar) -> [String] {
-    var isQuoted = false
-    var isEscaped = false
-    return Array(utf8).split { byte in
-      if byte == UInt8(ascii: "\""), !isEscaped { isQuoted.toggle() }
-      isEscaped = isQuoted && !isEscaped && byte == UInt8(ascii: "\\")
-      return byte == UInt8(ascii: separator) && !isQuoted
-    }.map { String(decoding: $0, as: UTF8.self).trimmingBlanks }.filter { !$0.isEmpty }
+    let bytes = utf8Span.span
+    var parts: [String] = []
+    var start = 0
+    while start < bytes.count {
+      let end = bytes.endOfMember(from: start, separator: UInt8(ascii: separator))
+      let part = bytes.trimming(start..<end)
+      if !part.isEmpty { parts.append(String(bytes.extracting(part))) }
+      start = end + 1
+    }
+    return parts
   }
 
   /// The text parsed as `name`, `name=token` or `name="text"`, with the name in lower case.
   package var parameter: (name: String, value: String?) {
     let (name, value) = halves(at: "=")
-    return (name.lowercased(), value?.unquoted)
+    let isLowercase = name.utf8Span.span.allSatisfy { $0 < 0x80 && $0.lowercased == $0 }
+    return (isLowercase ? name : name.lowercased(), value?.unquoted)
   }
 
   /// The text as a number of seconds, if it has only digits. A larger one than 2³¹ counts as 2³¹ (RFC 9111 §1.2.2).

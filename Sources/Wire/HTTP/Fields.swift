@@ -119,13 +119,13 @@
 }
 
 extension Span where Element == UInt8 {
-  /// Returns the index of the comma that ends the list member at `start`, or `count` for the last member.
-  fileprivate func endOfMember(from start: Int) -> Int {
-    guard firstIndex(of: UInt8(ascii: ","), from: start) != nil else { return count }
+  /// Returns the index of the separator that ends the list member at `start`, or `count` for the last member.
+  func endOfMember(from start: Int, separator: UInt8 = UInt8(ascii: ",")) -> Int {
+    guard firstIndex(of: separator, from: start) != nil else { return count }
     var isQuoted = false
     var isEscaped = false
     for index in start..<count {
-      if self[index] == UInt8(ascii: ","), !isQuoted { return index }
+      if self[index] == separator, !isQuoted { return index }
       if self[index] == UInt8(ascii: "\""), !isEscaped { isQuoted.toggle() }
       isEscaped = isQuoted && !isEscaped && self[index] == UInt8(ascii: "\\")
     }
