@@ -19,7 +19,7 @@ public struct Request: Sendable {
     case useProtocolCachePolicy
     /// Asks the server, whatever the cache has. The response may still be stored.
     case reloadIgnoringLocalCacheData
-    /// Uses a stored response only after the server has confirmed that it is current.
+    /// Uses a stored response only after the server has confirmed that it is current, unless it is fresh and `immutable`.
     case reloadRevalidatingCacheData
     /// Uses a stored response of any age, and asks the server only if there is none.
     case returnCacheDataElseLoad

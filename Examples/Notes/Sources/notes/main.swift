@@ -19,9 +19,9 @@ func text(of screen: Screen) -> String {
   }
 }
 
+/// Prints a line at once, also to a pipe or a file, for which `print` would keep it in a buffer.
 func write(_ line: String) {
-  print(line)
-  fflush(nil)
+  write(STDOUT_FILENO, line + "\n", line.utf8.count + 1)
 }
 
 let arguments = CommandLine.arguments
