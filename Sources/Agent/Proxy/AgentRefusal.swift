@@ -18,9 +18,15 @@ struct AgentRefusal: Error {
   /// RFC 9209's error types, for the outcomes that have one.
   private static let errors: [String: String] = Dictionary(
     uniqueKeysWithValues: [
-      "connection_limit_reached", "connection_refused", "connection_terminated", "connection_timeout", "dns_error",
-      "http_protocol_error", "tls_certificate_error", "tls_protocol_error",
-    ].map { ($0, $0) } + [("tls_protocol_blocked", "tls_protocol_error")])
+      "connection_limit_reached", "connection_refused", "connection_terminated", "connection_timeout",
+      "destination_ip_unroutable", "dns_error", "dns_timeout", "http_protocol_error", "tls_certificate_error",
+      "tls_protocol_error",
+    ].map { ($0, $0) } + ["tls_protocol_blocked", "tls_cipher_blocked"].map { ($0, "tls_protocol_error") })
+
+  /// The statuses of the agent's own failures that are not 502. They are those that the gateway gives.
+  private static let statuses: [ClientError.Code: Int] = [
+    .headTooLarge: 431, .connectionLimitReached: 503, .timedOut: 504, .connectionTimeout: 504, .dnsTimeout: 504,
+  ]
 
   let status: Int
   private let outcome: String
@@ -44,8 +50,7 @@ struct AgentRefusal: Error {
 
   init(_ error: ClientError, unlockAdvice: String = "") {
     let isDenied = error.isLock || [.deviceBlocked, .deviceWiped, .userDisabled, .notEntitled].contains(error.code)
-    let statuses: [ClientError.Code: Int] = [.headTooLarge: 431, .timedOut: 504, .connectionTimeout: 504]
-    let status = isDenied ? 403 : statuses[error.code] ?? 502
+    let status = isDenied ? 403 : Self.statuses[error.code] ?? 502
     let message =
       error.gatewayStatus == nil ? "The agent cannot carry this: \(error.descriptionForCommands)." : error.description
     self.init(

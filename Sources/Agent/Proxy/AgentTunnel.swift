@@ -108,8 +108,8 @@ extension SOCKSReply {
   fileprivate init(_ error: ClientError) {
     switch error.code {
     case .gatewayUnreachable, .gatewayUntrusted: self = .networkUnreachable
-    case .dnsError, .connectionTimeout, .timedOut: self = .hostUnreachable
-    case .connectionRefused: self = .connectionRefused
+    case .dnsError, .dnsTimeout, .destinationIPUnroutable, .connectionTimeout, .timedOut: self = .hostUnreachable
+    case .connectionRefused, .parentRefused: self = .connectionRefused
     case .unauthenticated: self = .notAllowed
     default: self = AgentRefusal(error).status == 403 ? .notAllowed : .generalFailure
     }

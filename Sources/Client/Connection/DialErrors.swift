@@ -2,27 +2,33 @@ import SallyportMetrics
 package import SallyportTransport
 import SallyportWire
 
+extension ClientError.Code {
+  /// No DNS server answered the lookup of the server's name in time.
+  public static let dnsTimeout = ClientError.Code(.dnsTimeout)
+  /// No route leads to the server's address.
+  public static let destinationIPUnroutable = ClientError.Code(.destinationIPUnroutable)
+  /// Descriptors, ports or memory for another connection have run out: at the gateway if the error has a
+  /// `gatewayStatus`, and otherwise in this process.
+  public static let connectionLimitReached = ClientError.Code(.connectionLimitReached)
+  /// A proxy on the way refused to connect to the server: the gateway's parent proxy, or the local proxy.
+  public static let parentRefused = ClientError.Code(.parentRefused)
+  /// The server chose a cipher that is not allowed.
+  public static let tlsCipherBlocked = ClientError.Code(.tlsCipherBlocked)
+
+  fileprivate init(_ outcome: Outcome) {
+    self.init(rawValue: outcome.rawValue)
+  }
+}
+
 extension ClientError {
-  /// Describes the failure of a `ConnectAttempt` to a server.
-  ///
-  /// The codes are public API, and are coarser than the gateway's `Outcome`s: every system error and every failure of the
-  /// local proxy is `connection_refused`, and a blocked cipher is `tls_protocol_error`.
+  /// Describes the failure of a `ConnectAttempt` to a server. Its code is the outcome that the gateway would record.
   init(reaching server: Endpoint, _ error: any Error) {
     switch error {
-    case let failure as ResolutionFailure: self.init(.dnsError, "cannot look up \(server.host): \(failure)")
-    case DialFailure.system(let error): self.init(.connectionRefused, "cannot connect to \(server): \(error)")
-    case DialFailure.tls(let failure):
-      switch Outcome(DialFailure.tls(failure)) {
-      case .tlsCertificateError:
-        self.init(.tlsCertificateError, "the certificate of \(server) is not trusted: \(failure.detail)")
-      case .tlsProtocolBlocked:
-        self.init(.tlsProtocolBlocked, "\(server) speaks no TLS version that both the session and the gateway allow")
-      default: self.init(.tlsProtocolError, "TLS with \(server) failed: \(failure.detail)")
-      }
-    case DialFailure.preface(let failure): self.init(failure)
-    case DialFailure.refusedByParent(let status):
-      self.init(.connectionRefused, "the local proxy answered \(status) when asked for \(server)")
-    case DialFailure.brokenParent: self.init(.connectionRefused, "the local proxy broke off when asked for \(server)")
+    case let failure as ResolutionFailure:
+      self.init(Code(Outcome(failure)), "cannot look up \(server.host): \(failure)")
+    case let failure as DialFailure:
+      self.init(Code(Outcome(failure)), failure.description(reaching: server))
+      if case .preface(let cause) = failure { isUnprocessed = cause.isUnprocessed }
     default: self.init(wrapping: error)
     }
   }
@@ -41,6 +47,23 @@ extension ClientError {
       let isFirstHop = if case DialFailure.system = error { true } else { error is ResolutionFailure }
       let cause = ClientError(reaching: isFirstHop ? route.hop : route.server, error)
       self = cause.code == .cancelled ? cause : ClientError(.gatewayUnreachable, "cannot reach the gateway: \(cause)")
+    }
+  }
+}
+
+extension DialFailure {
+  fileprivate func description(reaching server: Endpoint) -> String {
+    switch self {
+    case .system(let error): "cannot connect to \(server): \(error)"
+    case .overLimit: "cannot connect to \(server): no descriptor is left"
+    case .tls(let failure) where failure.cause == .certificate:
+      "the certificate of \(server) is not trusted: \(failure.detail)"
+    case .tls(let failure) where failure.cause == .version:
+      "\(server) speaks no TLS version that both the session and the gateway allow"
+    case .tls(let failure): "TLS with \(server) failed: \(failure.detail)"
+    case .preface(let failure): ClientError(failure).description
+    case .refusedByParent(let status): "the local proxy answered \(status) when asked for \(server)"
+    case .brokenParent: "the local proxy broke off when asked for \(server)"
     }
   }
 }

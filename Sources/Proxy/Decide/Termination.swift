@@ -59,7 +59,7 @@ extension Termination {
   }
 
   init(_ failure: ResolutionFailure) {
-    self.init(failure == .timedOut ? .dnsTimeout : .dnsError, cause: failure.description)
+    self.init(Outcome(failure), cause: failure.description)
   }
 
   init(_ failure: DialFailure) {

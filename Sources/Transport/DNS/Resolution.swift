@@ -1,3 +1,4 @@
+package import SallyportMetrics
 package import SallyportWire
 
 /// The addresses of a host, in the order in which to try them.
@@ -17,6 +18,8 @@ package struct Resolution: Equatable, Sendable {
 /// Why a host's addresses could not be found.
 package enum ResolutionFailure: Error, Equatable, Sendable, CustomStringConvertible {
   case notFound, timedOut
+  /// The lookup could not be made, since no descriptor is left.
+  case exhausted(SystemError)
   case other(String)
 
   static let tooManyLookups: ResolutionFailure = .other("too many lookups at once")
@@ -25,7 +28,19 @@ package enum ResolutionFailure: Error, Equatable, Sendable, CustomStringConverti
     switch self {
     case .notFound: "the name has no address"
     case .timedOut: "no DNS server answered in time"
+    case .exhausted(let error): error.description
     case .other(let text): text
+    }
+  }
+}
+
+extension Outcome {
+  /// The outcome under which a failed lookup is recorded, by the gateway and by the client.
+  package init(_ failure: ResolutionFailure) {
+    switch failure {
+    case .timedOut: self = .dnsTimeout
+    case .exhausted: self = .connectionLimitReached
+    case .notFound, .other: self = .dnsError
     }
   }
 }

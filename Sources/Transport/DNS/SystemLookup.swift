@@ -8,9 +8,13 @@ extension Host {
     var hints = addrinfo()
     var list: UnsafeMutablePointer<addrinfo>?
     hints.ai_socktype = Int32(SOCK_STREAM.rawValue)
+    errno = 0
     let status = getaddrinfo(description, nil, &hints, &list)
+    let cause = SystemError.last
     guard status == 0, let list else {
       switch status {
+      // Without a descriptor glibc can't read its configuration, and may report that as an unknown name.
+      case _ where cause.code == EMFILE || cause.code == ENFILE: throw .exhausted(cause)
       case EAI_NONAME: throw .notFound
       case EAI_AGAIN: throw .timedOut
       default: throw .other(String(cString: gai_strerror(status)))
