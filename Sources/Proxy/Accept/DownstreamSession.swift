@@ -157,6 +157,8 @@ package final class DownstreamSession: ClientSession, ListenerSession {
     let handler = localHandler ?? worker.localEndpoints.makeHandler(for: self)
     localHandler = handler
     if connection.isDraining { handler.closeEventStreams() }
+    // An order to block or wipe the device must not wait for its downloads.
+    stream.sendAheadOfOthers()
     handler.serve(request, on: stream)
     drainIfRegistryIsDown()
   }

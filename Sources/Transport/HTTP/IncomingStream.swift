@@ -8,10 +8,15 @@ package protocol IncomingStream: Stream {
   /// Promises the client a response to `request`, and returns the stream to send it on, or nil if the client takes no
   /// push now.
   func push(_ request: RequestHead) -> (any IncomingStream)?
+
+  /// Lets the response go before those of any priority on its connection. Call it before `respond`.
+  func sendAheadOfOthers()
 }
 
 extension IncomingStream {
   package func push(_ request: RequestHead) -> (any IncomingStream)? { nil }
+
+  package func sendAheadOfOthers() {}
 
   /// Sends a whole response, and closes the stream.
   package func sendResponse(_ head: consuming ResponseHead, to method: Method?, type: String, body: Bytes) {

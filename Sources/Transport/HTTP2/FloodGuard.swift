@@ -40,7 +40,7 @@ struct FloodGuard {
   /// several WINDOW_UPDATEs.
   private static let overheadPerUsefulFrame = 20
   /// The size below which a frame counts as overhead. Larger frames cost their sender more than they cost us.
-  private static let smallFrame = 256
+  static let smallFrame = 256
   /// How far a header block may expand beyond twice its size. Huffman coding saves less than half, and the table holds
   /// 4 KiB, so only a repeated header expands by more.
   private static let expansionSlack = 32 << 10

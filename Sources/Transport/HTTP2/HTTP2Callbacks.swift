@@ -62,6 +62,13 @@ extension HTTP2Session {
       withConnection(owner) { $0.received(data.span, on: id) }
       return 0
     }
+    nghttp2_session_callbacks_set_on_extension_chunk_recv_callback(callbacks) { _, _, data, length, owner in
+      let data = UnsafeBufferPointer(start: data, count: length)
+      withConnection(owner) { $0.receivedExtensionPayload(data.span) }
+      return 0
+    }
+    // nghttp2 reports an extension frame only if this is set. The connection has the payload already.
+    nghttp2_session_callbacks_set_unpack_extension_callback(callbacks) { _, _, _, _ in 0 }
     nghttp2_session_callbacks_set_on_frame_send_callback(callbacks) { _, frame, owner in
       withConnection(owner) { $0.sent(HTTP2Frame(frame)) }
       return 0
@@ -90,7 +97,7 @@ extension HTTP2Session {
   /// The callback that says what the next DATA frame holds. Its bytes then go from the stream's queue straight to the
   /// transport.
   static let describeData: nghttp2_data_source_read_callback = { _, id, _, room, flags, _, owner in
-    guard let next = withConnection(owner, { $0.stream(id)?.nextData(upTo: room) }) else {
+    guard let next = withConnection(owner, { $0.stream(id)?.nextData(upTo: room, scheduler: $0.scheduler) }) else {
       return Int(NGHTTP2_ERR_DEFERRED.rawValue)
     }
     flags?.pointee =

@@ -35,6 +35,11 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
     @exclusivity(unchecked)
   #endif
   private(set) var streams = SlotTable<HTTP2Stream>()
+  /// The scheduler of DATA frames, which exists only while a client states priorities.
+  #if !DEBUG
+    @exclusivity(unchecked)
+  #endif
+  final private(set) var scheduler: ResponseScheduler?
   private(set) var pushCount = 0
   /// The number of `streams` that their owners have not closed.
   private(set) var streamsInUse = 0
@@ -113,6 +118,9 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
     }
   }
 
+  /// A part of the payload of an extension frame that the session has asked for.
+  func receivedExtensionPayload(_ bytes: Bytes) {}
+
   func receivedInvalid(_ frame: HTTP2Frame) {
     stream(frame.streamID)?.isMalformed = true
   }
@@ -172,6 +180,11 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
     if stream.isPush { pushCount += 1 }
   }
 
+  final func setPriority(of stream: HTTP2Stream, to priority: Priority) {
+    scheduler = scheduler ?? ResponseScheduler()
+    scheduler?.setPriority(of: stream, to: priority)
+  }
+
   /// Takes back a stream that nghttp2 would not open.
   final func withdraw(_ stream: HTTP2Stream) {
     streams.remove(at: stream.slot)
@@ -184,6 +197,7 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
   /// client has given up is not.
   private func detach(_ stream: HTTP2Stream, failure: StreamFailure) {
     streams.remove(at: stream.slot)
+    scheduler?.remove(stream)
     if stream.isPush { pushCount -= 1 }
     if !stream.isClosedByOwner { streamsInUse -= 1 }
     windowBudget += stream.window.growth
@@ -215,12 +229,20 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
 
   package final func flush() {
     isFlushDue = false
-    guard session?.send(to: transport) == true, session?.isFinished == false else { return close(.closedEarly) }
+    guard sendFrames(), session?.isFinished == false else { return close(.closedEarly) }
     guard floodGuard.abuse == nil else { return closeWithError() }
     guard !resetsAfterFlush.isEmpty else { return }
     for reset in resetsAfterFlush where stream(reset.id) != nil { session?.reset(reset.id, with: reset.code) }
     resetsAfterFlush = []
     scheduleFlush()
+  }
+
+  /// Sends what the transport takes. Returns false if the connection can't go on.
+  private func sendFrames() -> Bool {
+    guard let session, session.send(to: transport) else { return false }
+    guard let scheduler else { return true }
+    defer { if scheduler.isUnused { self.scheduler = nil } }
+    return scheduler.sendFrames(of: session, on: self)
   }
 
   package final func streamReceived(_ bytes: Bytes) {
@@ -272,7 +294,7 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
   /// Sends GOAWAY and closes at once. It must not be called from nghttp2's callbacks.
   final func goAwayAndClose() {
     session?.goAway()
-    _ = session?.send(to: transport)
+    _ = sendFrames()
     close(.closedEarly)
   }
 
@@ -289,6 +311,7 @@ package class HTTP2Connection: StreamDelegate, Flushable, TimerDelegate {
   private func close(_ failure: StreamFailure) {
     guard transport.delegate === self else { return }
     session.take()?.destroy()
+    scheduler = nil
     heldInput.removeAll()
     headCharge.set(to: 0)
     transport.finishAndClose()

@@ -4,7 +4,7 @@ import CNGHTTP2
 struct HTTP2Frame {
   enum Kind {
     case data, headers, settings, pushPromise, ping, pingAck, goAway, other
-    case reset
+    case reset, priorityUpdate
   }
 
   let kind: Kind
@@ -31,7 +31,7 @@ struct HTTP2Frame {
       case NGHTTP2_PING: .ping
       case NGHTTP2_RST_STREAM: .reset
       case NGHTTP2_GOAWAY: .goAway
-      default: .other
+      default: header.type == PriorityUpdate.frameType ? .priorityUpdate : .other
       }
     streamID = header.stream_id
     length = header.length

@@ -28,6 +28,10 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
       hasFinished || isPush ? nil : (connection as? HTTP2IncomingConnection)?.promise(request, on: id)
     }
 
+    func sendAheadOfOthers() {
+      kind = .control
+    }
+
     /// RFC 9113 §8.5: a tunnel has no trailers.
     override func receivedHeaders(_ frame: HTTP2Frame, from connection: HTTP2Connection) throws(MessageError) {
       guard !isTunnel else { throw .http2 }
@@ -53,6 +57,8 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
   private var highestStreamID = -1
   /// The latest stream ids that the client skipped, which it may never use.
   private var skippedStreamIDs: Range<Int> = 0..<0
+  /// The PRIORITY_UPDATE frame that is arriving.
+  private var priorityUpdate = PriorityUpdate()
 
   package init(over transport: any Stream, limits: IncomingLimits, handler: any RequestHandler, on loop: EventLoop) {
     self.handler = handler
@@ -117,6 +123,7 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
 
   override func received(_ frame: HTTP2Frame) {
     if frame.kind == .pingAck, isDraining { session?.goAway() }
+    if frame.kind == .priorityUpdate { return receivedPriorityUpdate(frame) }
     guard frame.kind == .headers, let start = headStart.take() else { return super.received(frame) }
     let exchange = HTTP2IncomingStream(on: self)
     exchange.hasReceivedEnd = frame.endsStream
@@ -124,12 +131,29 @@ package final class HTTP2IncomingConnection: HTTP2Connection, IncomingConnection
     do {
       let request = try block.takeRequest(endsStream: frame.endsStream)
       exchange.isTunnel = request.kind == .tunnel
+      if exchange.isTunnel || request.upgrade != nil { exchange.kind = .tunnel }
+      if let priority = request.fields.priority { setPriority(of: exchange, to: priority) }
       handler?.handle(request, on: exchange, since: start)
     } catch {
       exchange.note(error)
       handler?.handle(.malformed(error), on: exchange, since: start)
     }
     if frame.endsStream { exchange.endInput(trailers: nil) }
+  }
+
+  override func receivedExtensionPayload(_ bytes: Bytes) {
+    priorityUpdate.append(bytes)
+  }
+
+  /// Changes the priority of an open stream. An update for any other stream is dropped, so that none takes memory.
+  private func receivedPriorityUpdate(_ frame: HTTP2Frame) {
+    let update = priorityUpdate
+    priorityUpdate = PriorityUpdate()
+    guard frame.streamID == 0, let id = update.streamID, id != 0 else {
+      session?.terminate(with: update.streamID == nil ? NGHTTP2_FRAME_SIZE_ERROR : NGHTTP2_PROTOCOL_ERROR)
+      return
+    }
+    if let stream = stream(id), let priority = update.priority { setPriority(of: stream, to: priority) }
   }
 
   /// Reports an invalid request to the handler, so that it is recorded. nghttp2 resets the stream itself.

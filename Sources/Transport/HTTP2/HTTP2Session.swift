@@ -22,6 +22,7 @@ struct HTTP2Session {
     nghttp2_option_set_max_continuations(options, 8 + headLimit / 4096)
     // `FloodGuard` limits resets, and can say that it did.
     nghttp2_option_set_stream_reset_rate_limit(options, 1 << 32, 1 << 32)
+    if role == .server { nghttp2_option_set_user_recv_extension_type(options, PriorityUpdate.frameType) }
 
     var session: OpaquePointer?
     let create = role == .server ? nghttp2_session_server_new2 : nghttp2_session_client_new2
@@ -37,6 +38,8 @@ struct HTTP2Session {
   var isFinished: Bool { nghttp2_session_want_read(pointer) == 0 && nghttp2_session_want_write(pointer) == 0 }
   var allowsRequests: Bool { nghttp2_session_check_request_allowed(pointer) != 0 }
   var queuedFrameCount: Int { nghttp2_session_get_outbound_queue_size(pointer) }
+  /// Whether the connection's flow-control window lets us send data.
+  var hasSendWindow: Bool { nghttp2_session_get_remote_window_size(pointer) > 0 }
 
   func peerSetting(_ setting: nghttp2_settings_id) -> Int {
     Int(nghttp2_session_get_remote_settings(pointer, setting))

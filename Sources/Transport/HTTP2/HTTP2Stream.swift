@@ -33,6 +33,10 @@ class HTTP2Stream: Stream, Flushable {
   final var hasReceivedEnd = false
   final private(set) var hasFinished = false
   final private(set) var isClosedByOwner = false
+  /// What the stream carries. It must not change once the stream has sent data.
+  final var kind: ResponseScheduler.StreamKind = .response
+  /// The priority that the client has stated, which only the connection's scheduler sets.
+  final var priority: Priority?
 
   private let loop: EventLoop
   private var input: Input = .open
@@ -178,11 +182,14 @@ class HTTP2Stream: Stream, Flushable {
 
   // MARK: Sending
 
-  /// Describes the next DATA frame, or returns nil if there is nothing to send yet.
-  final func nextData(upTo room: Int) -> (length: Int, isLast: Bool, trailersFollow: Bool)? {
+  /// Describes the next DATA frame, or returns nil if there is nothing to send yet or the scheduler makes it wait.
+  final func nextData(upTo room: Int, scheduler: ResponseScheduler?) -> (
+    length: Int, isLast: Bool, trailersFollow: Bool
+  )? {
     let mayEnd = hasFinished && !needsProtocolError
     isDeferred = outbox.isEmpty && !mayEnd
     guard !isDeferred else { return nil }
+    if let scheduler, !outbox.isEmpty, !scheduler.admits(self) { return nil }
     guard mayEnd, outbox.count <= room else { return (min(room, outbox.count), false, false) }
     guard let trailers = trailers.take(), let connection else { return (outbox.count, true, false) }
     connection.session?.submit(trailers: HeaderList(trailers: trailers, pool: loop.blocks), on: id)

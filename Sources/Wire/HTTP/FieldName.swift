@@ -2,7 +2,7 @@
 @usableFromInline package enum FieldName: UInt8, Sendable {
   case other
   case authorization, connection, contentLength, cookie, date, expect, host, http2Settings, keepAlive
-  case maxForwards, origin
+  case maxForwards, origin, priority
   case proxyAuthenticate, proxyAuthorization, proxyConnection, proxyStatus, secFetchSite, secWebSocketAccept
   case secWebSocketKey, te, traceparent, trailer, transferEncoding, upgrade, vary, wwwAuthenticate
   /// Any `Sallyport-*` header, also with the underscore that CGI servers take for a dash.
@@ -21,6 +21,7 @@
       case 6 where matches("origin"): .origin
       case 7 where matches("trailer"): .trailer
       case 7 where matches("upgrade"): .upgrade
+      case 8 where matches("priority"): .priority
       case 10 where matches("connection"): .connection
       case 10 where matches("keep-alive"): .keepAlive
       case 11 where matches("traceparent"): .traceparent

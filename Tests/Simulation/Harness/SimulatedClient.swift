@@ -20,6 +20,7 @@ final class SimulatedClient {
   private unowned let simulation: Simulation
   private let login: ClientLogin
   private var connection: ServerConnection?
+  private var tls: TLSStream?
 
   /// Connects, and calls `onReady` when requests can be sent, or when connecting has failed.
   init(
@@ -31,6 +32,7 @@ final class SimulatedClient {
     simulation.connectTLS(speaking: httpProtocol, as: login) { [self] established in
       guard let (socket, tls) = established else { return onReady() }
       self.socket = socket
+      self.tls = tls
       var details = ConnectionDetails(local: socket.localAddress, remote: socket.remoteAddress)
       details.networkProtocolName = httpProtocol
       let limits = OutgoingLimits(headSize: 64 << 10, idleTimeout: .seconds(86400), idleConnections: 1)
@@ -94,6 +96,17 @@ final class SimulatedClient {
       stream.request(head)
       return exchange
     }
+  }
+
+  /// Sends a PRIORITY_UPDATE frame for an exchange over HTTP/2.
+  func updatePriority(of exchange: ClientExchange, to value: String) {
+    guard let id = (exchange.stream as? HTTP2Stream)?.id else {
+      preconditionFailure("the exchange has no HTTP/2 stream")
+    }
+    let payload = withUnsafeBytes(of: id.bigEndian, Array.init) + value.utf8
+    let length = withUnsafeBytes(of: UInt32(payload.count).bigEndian, Array.init).dropFirst()
+    let frame: [UInt8] = length + [PriorityUpdate.frameType, 0, 0, 0, 0, 0] + payload
+    simulation.act { tls?.send(frame.span) }
   }
 
   /// Closes the socket with a FIN, as the kernel does for a program that exits.

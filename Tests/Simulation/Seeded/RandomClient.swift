@@ -4,6 +4,7 @@ import TestSupport
 /// A user who sends tasks at random times, and connects again whenever the connection is gone.
 final class RandomClient {
   private static let longestGapInMilliseconds = 150
+  private static let priorities: [String?] = [nil, "u=1", nil, "u=7, i", nil, "u=3", nil]
 
   private unowned let run: RandomRun
   private let user: SimulatedIntranet.User
@@ -58,7 +59,8 @@ final class RandomClient {
     task.connection = connection
     task.sentAt = run.simulation.now
     task.rightsSinceSent = [run.rights]
-    let headers = ["traceparent": "00-\(task.traceID)-0000000000000001-01"]
+    var headers = ["traceparent": "00-\(task.traceID)-0000000000000001-01"]
+    headers["priority"] = Self.priorities[task.number % Self.priorities.count]
     let exchange: ClientExchange
     if task.isTunnel {
       exchange = connection.tunnel(to: "\(task.target.host):22", headers: headers)
