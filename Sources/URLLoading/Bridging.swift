@@ -20,6 +20,7 @@ extension Request {
       headers[name] = value
     }
     for (name, value) in request.allHTTPHeaderFields ?? [:] { headers[name] = value }
+    if headers["Priority"] == nil { priority = RequestPriority(taskPriority: internals.priority) }
     cachePolicy = Self.policies[request.cachePolicy] ?? Self.policies[configuration.requestCachePolicy]
     timeout = [request.timeoutInterval, configuration.timeoutIntervalForRequest]
       .first { $0 > 0 && $0 != Self.defaultTimeout }.map { .seconds(min($0, 1e9)) }
@@ -34,6 +35,15 @@ extension Request {
         internals.body as? InputStream ?? request.httpBodyStream, of: task, in: internals.session)
       body = .stream(length: headers["Content-Length"].flatMap { Int($0) }, chunks: source.chunks)
     }
+  }
+}
+
+extension RequestPriority {
+  /// Converts a task's `priority`, so that Foundation's high and low ones become `high` and `low`. It is nil for the
+  /// default one, which asks for nothing.
+  fileprivate init?(taskPriority: Float) {
+    guard taskPriority != URLSessionTask.defaultPriority, (0...1).contains(taskPriority) else { return nil }
+    self.init(urgency: Int((7 - 8 * taskPriority).rounded()), isIncremental: true)
   }
 }
 
@@ -64,9 +74,10 @@ extension URLError {
       case .badRequest: .badURL
       case .gatewayUnreachable: .notConnectedToInternet
       case .dnsError: .cannotFindHost
+      case .dnsTimeout: .dnsLookupFailed
       case .connectionTerminated: .networkConnectionLost
       case .gatewayUntrusted, .tlsCertificateError: .serverCertificateUntrusted
-      case .tlsProtocolBlocked, .tlsProtocolError: .secureConnectionFailed
+      case .tlsProtocolBlocked, .tlsCipherBlocked, .tlsProtocolError: .secureConnectionFailed
       case .plaintextRefused: .appTransportSecurityRequiresSecureConnection
       case .unauthenticated, .passwordRequired: .userAuthenticationRequired
       case .httpProtocolError: .badServerResponse

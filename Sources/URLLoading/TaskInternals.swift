@@ -13,6 +13,8 @@ struct TaskInternals {
   let body: Any?
   /// Whether the task is an upload whose stream the delegate makes.
   let asksForBody: Bool
+  /// The task's `priority`, whose getter waits for the queue and so can't be called on it.
+  let priority: Float
 
   init(of task: URLSessionTask) throws {
     guard let session = member("session", of: task) as? URLSession,
@@ -25,6 +27,7 @@ struct TaskInternals {
     takesChunks = payload(of: behaviour) == nil
     body = payload(of: knownBody).flatMap(payload(of:))
     asksForBody = payload(of: knownBody) == nil
+    priority = member("_priority", of: task) as? Float ?? URLSessionTask.defaultPriority
   }
 }
 

@@ -8,7 +8,7 @@ import pytest
 from harness.client_steps import ClosingOrigin
 from harness.configuration import STAFF_TOKEN, rule
 from harness.gateway import Gateway
-from harness.origins import GREETING, Nginx
+from harness.origins import GREETING, ClosedPort, Nginx
 from harness.processes import SALLYPORT, Process
 from harness.scripted import Listener
 from harness.traffic import random_bytes
@@ -21,6 +21,7 @@ TIMED_OUT = -1001
 UNSUPPORTED = -1002
 CANNOT_CONNECT = -1004
 CONNECTION_LOST = -1005
+LOOKUP_FAILED = -1006
 OFFLINE = -1009
 
 
@@ -133,3 +134,26 @@ def test_what_the_adapter_cannot_carry_fails_and_reaches_no_server(lab):
 
     assert outcome["cause"] == "not_allowed"
     assert (listed.has_pending_connection, unlisted.has_pending_connection) == (False, False)
+
+
+def test_a_tasks_priority_becomes_the_requests(lab, origin):
+    gateway = gateway_for(lab, origin)
+
+    for scenario, priority in ("high", ["u=1, i"]), ("low", ["u=5, i"]), ("delegate", []):
+        app = URLSessionApp(gateway, scenario, origin.url(host=HOST))
+        assert [value for name, value in origin.answer().headers.pairs if name == "priority"] == priority
+        assert app.outcome()["status"] == 200
+
+
+def test_a_lookup_that_times_out_is_told_from_a_server_that_is_down(lab):
+    down = ClosedPort(lab)
+    gateway = Gateway(lab, servers=[rule(down, host=HOST), rule(down, host="slow.test")], timeouts={"dns": "100ms"})
+    lab.dns.answering.clear()
+
+    for host, error in (HOST, (CANNOT_CONNECT, "connection_refused")), ("slow.test", (LOOKUP_FAILED, "dns_timeout")):
+        outcome = URLSessionApp(gateway, "async", f"https://{host}:{down.port}/").outcome()
+        assert (outcome["error"], outcome["cause"]) == error
+
+
+def test_a_data_url_is_left_to_foundation(lab):
+    assert URLSessionApp(gateway_for(lab, Listener(lab)), "data-url", "data:,hello").outcome()["body"] == b"hello"

@@ -20,7 +20,8 @@ if scenario != "no-session" {
 }
 
 let configuration: URLSessionConfiguration = .ephemeral
-configuration.protocolClasses = [GatewayURLProtocol.self]
+configuration.protocolClasses =
+  [GatewayURLProtocol.self] + (scenario == "data-url" ? configuration.protocolClasses ?? [] : [])
 configuration.httpAdditionalHeaders = ["X-From-Session": "session", "X-From-Both": "session"]
 if scenario == "impatient" { configuration.timeoutIntervalForRequest = 0.2 }
 var request = URLRequest(url: url)
@@ -40,6 +41,10 @@ do {
     finish(with: try await URLSession.shared.data(for: request))
   case "handler": delegating.dataTask(with: request) { finish($0, $1, $2) }.resume()
   case "delegate", "cancel", "suspend": delegating.dataTask(with: request).resume()
+  case "high", "low":
+    let task = delegating.dataTask(with: request)
+    task.priority = scenario == "high" ? URLSessionTask.highPriority : URLSessionTask.lowPriority
+    task.resume()
   case "body":
     request.httpBody = try Data(contentsOf: file)
     finish(with: try await plain.data(for: request))

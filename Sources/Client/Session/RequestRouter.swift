@@ -15,13 +15,16 @@ package import SallyportWire
     let needsHTTP1: Bool
     /// The owner, for connections that only one of the agent's callers may use.
     let owner: ConnectionOwner?
+    /// The urgency that the gateway gives the tunnel, in which it can't see the requests' own.
+    let urgency: UInt8
   }
 
   private static let bindingLimit = 1024
 
   package let access: any GatewayAccess
   private let configuration: SessionConfiguration
-  private let hostLimiter: HostLimiter
+  /// The limits on forwarded requests, one for each urgency, so that none waits for a less urgent one to end.
+  private let hostLimiters: [HostLimiter]
   /// The owner of this session's own connections. The usual one to the gateway is shared by the device's sessions.
   private let sessionOwner = ConnectionOwner(httpProtocol: .h2)
   private var pools: [Key: ClientConnectionPool] = [:]
@@ -33,7 +36,7 @@ package import SallyportWire
   package nonisolated init(through access: any GatewayAccess, configuration: SessionConfiguration) {
     self.access = access
     self.configuration = configuration
-    hostLimiter = HostLimiter(limit: configuration.maximumConnectionsPerHost)
+    hostLimiters = Priority.urgencies.map { _ in HostLimiter(limit: configuration.maximumConnectionsPerHost) }
   }
 
   func close() {
@@ -61,14 +64,17 @@ package import SallyportWire
       return attempt.attach(try await forward(head, to: origin, for: caller, recordingIn: attempt))
     }
     let owner = caller?.claims(head, to: origin) == true ? caller : nil
+    // A server sees the priorities on a direct connection, and an authenticated one must serve all of its owner's requests.
+    let urgency = mode == .direct || owner != nil ? Priority.defaultUrgency : head.urgency
     let key = Key(
       origin: origin, mode: mode, switchesProtocols: head.upgrade != nil && owner == nil,
-      needsHTTP1: head.upgrade != nil || owner != nil || http1OnlyServers.expiry(of: origin.server) != nil, owner: owner
-    )
+      needsHTTP1: head.upgrade != nil || owner != nil || http1OnlyServers.expiry(of: origin.server) != nil,
+      owner: owner,
+      urgency: urgency)
     let (connection, isNew) = try await pool(for: key).connection {
       let established = try await connect(
         to: origin.server, mode: mode, isSecure: origin.scheme == .https,
-        httpProtocol: key.needsHTTP1 ? .http1 : nil, recordingIn: attempt)
+        httpProtocol: key.needsHTTP1 ? .http1 : nil, urgency: urgency, recordingIn: attempt)
       do { return try await ServerConnection.startHTTP(over: established) } catch {
         throw ClientError(reaching: origin.server, error)
       }
@@ -128,10 +134,11 @@ package import SallyportWire
     if attempt.asksForTiming { head.fields.append(.timing, SallyportHeader.enabled) }
     attempt.isForwarded = true
     guard attempt.isHostLimited else { return try await access.gatewayClient.start(head, for: owner) }
+    let hostLimiter = hostLimiters[Int(head.urgency)]
     try await hostLimiter.acquire(origin)
     do {
       let exchange = try await access.gatewayClient.start(head, for: owner)
-      exchange.onClose = { [hostLimiter] in hostLimiter.release(origin) }
+      exchange.onClose = { hostLimiter.release(origin) }
       return exchange
     } catch {
       hostLimiter.release(origin)
@@ -153,7 +160,7 @@ package import SallyportWire
   /// second handshake, which alone gets their weaker settings.
   private func connect(
     to server: Endpoint, mode: ClientRoutes.RouteMode, isSecure: Bool, httpProtocol: HTTPProtocol?, alpn: Bool = true,
-    recordingIn attempt: RequestAttempt
+    urgency: UInt8 = Priority.defaultUrgency, recordingIn attempt: RequestAttempt
   ) async throws -> EstablishedConnection {
     let tls = isSecure ? try await tlsProfile() : nil
     var route =
@@ -165,7 +172,7 @@ package import SallyportWire
       let connectAttempt = mode == .direct ? ConnectAttempt() : ConnectAttempt.throughTunnel()
       attempt.serverConnect = connectAttempt
       guard mode != .direct else { return try await connectAttempt.connect(along: route, offer: offer) }
-      let tunnel = try await access.gatewayClient.tunnel(to: server, isForOwnTLS: true)
+      let tunnel = try await access.gatewayClient.tunnel(to: server, isForOwnTLS: true, urgency: urgency)
       return try await connectAttempt.connect(
         along: route, offer: offer, over: EstablishedConnection(tunnel: tunnel.detach(), on: tunnel.details))
     }
@@ -198,6 +205,10 @@ package import SallyportWire
     profile = (task, generation)
     return try await task.value
   }
+}
+
+extension RequestHead {
+  fileprivate var urgency: UInt8 { fields.priority?.urgency ?? Priority.defaultUrgency }
 }
 
 extension ClientRoutes.RouteMode {
