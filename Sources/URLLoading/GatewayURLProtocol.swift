@@ -19,8 +19,9 @@ public final class GatewayURLProtocol: URLProtocol {
 
   private var forwarder: ResponseForwarder?
 
-  /// Sends `URLSession.shared` through the gateway too. It throws if that has been used already, which fixes its
-  /// protocols. `URLProtocol.registerClass` is not enough, since Foundation asks its own protocols first.
+  /// Sends `URLSession.shared` through the gateway too. `URLProtocol.registerClass` is not enough, since Foundation asks
+  /// its own protocols first.
+  /// - Throws: `URLError` with the code `unknown` if the shared session has been used already, which fixes its protocols.
   public static func takeOverSharedSession() throws {
     let builtIn = URLSessionConfiguration.default.protocolClasses ?? []
     for other in builtIn { URLProtocol.unregisterClass(other) }
@@ -30,10 +31,12 @@ public final class GatewayURLProtocol: URLProtocol {
     else { throw URLError(.unknown, "URLSession.shared was used before, and goes around the gateway") }
   }
 
+  /// Takes every request except those for `file:` and `data:` URLs, which use no network.
   public override class func canInit(with request: URLRequest) -> Bool {
     !["file", "data"].contains(request.url?.scheme?.lowercased())
   }
 
+  /// Returns the request unchanged.
   public override class func canonicalRequest(for request: URLRequest) -> URLRequest { request }
 
   /// Starts the task. Foundation also calls this to resume a task, which must not send its request again.
