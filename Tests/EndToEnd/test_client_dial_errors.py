@@ -1,4 +1,4 @@
-"""How the client library and the agent report a connection that they can't make themselves."""
+"""How the client library, the agent and `fetch` report a connection that they can't make themselves."""
 
 import contextlib
 import resource
@@ -6,9 +6,11 @@ import resource
 import pytest
 
 from harness.agent import Agent, with_token
+from harness.client_steps import ClosingOrigin
 from harness.driver import Driver, raises_client_error
 from harness.gateway import Gateway
 from harness.origins import ClosedPort, Nginx
+from harness.processes import Process
 
 LOOPBACK = "127.0.0.1"
 
@@ -48,3 +50,17 @@ def test_the_agent_answers_a_lack_of_descriptors_as_the_gateway_does(lab):
         response = client.get(url)
 
     assert (response.status, "error=connection_limit_reached" in response.headers["proxy-status"]) == (503, True)
+
+
+def test_fetch_names_a_lack_of_descriptors(lab):
+    origin = ClosingOrigin(lab)
+    url = origin.url(host=LOOPBACK)
+    fetch = Process(lab, *with_token(Gateway(lab, direct=[LOOPBACK])).command_line("fetch", url))
+    served = origin.next_exchange()
+    served.read_request()
+
+    resource.prlimit(fetch.id, resource.RLIMIT_NOFILE, (0, 0))
+    served.respond(302, [("location", ClosedPort(lab).url(host=LOOPBACK))])
+
+    assert fetch.wait_for_exit() != 0
+    fetch.wait_for_output("(connection_limit_reached)")

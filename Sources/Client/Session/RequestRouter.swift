@@ -64,13 +64,13 @@ package import SallyportWire
       return attempt.attach(try await forward(head, to: origin, for: caller, recordingIn: attempt))
     }
     let owner = caller?.claims(head, to: origin) == true ? caller : nil
-    // A server sees the priorities on a direct connection, and an authenticated one must serve all of its owner's requests.
+    // On a direct connection the server itself orders the responses. An owner's requests must all use the connection
+    // that it has authenticated.
     let urgency = mode == .direct || owner != nil ? Priority.defaultUrgency : head.urgency
     let key = Key(
       origin: origin, mode: mode, switchesProtocols: head.upgrade != nil && owner == nil,
       needsHTTP1: head.upgrade != nil || owner != nil || http1OnlyServers.expiry(of: origin.server) != nil,
-      owner: owner,
-      urgency: urgency)
+      owner: owner, urgency: urgency)
     let (connection, isNew) = try await pool(for: key).connection {
       let established = try await connect(
         to: origin.server, mode: mode, isSecure: origin.scheme == .https,
