@@ -181,9 +181,14 @@ package import SallyportWire
   /// Opens a tunnel through the gateway to `server`.
   /// - Parameter isForOwnTLS: Whether the library itself will speak in it. Then the gateway refuses the CONNECT even for
   ///   a terminated server, where it would tell a browser inside the tunnel.
-  func tunnel(to server: Endpoint, isForOwnTLS: Bool = false) async throws -> ClientExchange {
+  func tunnel(to server: Endpoint, isForOwnTLS: Bool = false, urgency: UInt8 = Priority.defaultUrgency) async throws
+    -> ClientExchange
+  {
     var head = RequestHead(connectingTo: server)
     if isForOwnTLS { head.fields.append(.timing, SallyportHeader.enabled) }
+    if urgency != Priority.defaultUrgency {
+      head.fields.append("Priority", Priority(urgency: Int(urgency), isIncremental: true).headerValue)
+    }
     let exchange = try await send(isRepeatable: true) { [head] in try await start(head) }
     guard exchange.head?.isSuccess == true else { throw await exchange.readRefusal() }
     return exchange

@@ -37,7 +37,7 @@ public struct SessionConfiguration: Sendable {
   /// Whether a task waits for the gateway to come back, until `resourceTimeout`, instead of failing.
   public var waitsForConnectivity = false
   /// The most connections to one host. A request that the gateway forwards counts as one. WebSockets and streams don't
-  /// count.
+  /// count. Through the gateway, the requests of each `RequestPriority.urgency` have this many to themselves.
   public var maximumConnectionsPerHost = 6
   /// The most bytes that `data` collects in memory. Streaming and downloads have no limit.
   public var maximumDataSize = 1 << 30
