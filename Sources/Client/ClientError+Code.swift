@@ -54,7 +54,16 @@ extension ClientError {
     public static let plaintextRefused = Code(rawValue: "plaintext_refused")
     /// The server's name could not be looked up.
     public static let dnsError = Code(rawValue: "dns_error")
-    /// The server, or the local proxy, refused the connection.
+    /// No DNS server answered the lookup of the server's name in time.
+    public static let dnsTimeout = Code(rawValue: "dns_timeout")
+    /// No route leads to the server's address.
+    public static let destinationIPUnroutable = Code(rawValue: "destination_ip_unroutable")
+    /// Descriptors, ports or memory for another connection have run out: at the gateway if the error has a
+    /// `gatewayStatus`, and otherwise in this process.
+    public static let connectionLimitReached = Code(rawValue: "connection_limit_reached")
+    /// A proxy on the way refused to connect to the server: the gateway's parent proxy, or the local proxy.
+    public static let parentRefused = Code(rawValue: "parent_refused")
+    /// The server refused the connection.
     public static let connectionRefused = Code(rawValue: "connection_refused")
     /// The server did not take the connection in time.
     public static let connectionTimeout = Code(rawValue: "connection_timeout")
@@ -64,16 +73,22 @@ extension ClientError {
     public static let tlsCertificateError = Code(rawValue: "tls_certificate_error")
     /// The server speaks no TLS version that the session and the gateway allow.
     public static let tlsProtocolBlocked = Code(rawValue: "tls_protocol_blocked")
+    /// The server chose a cipher that is not allowed.
+    public static let tlsCipherBlocked = Code(rawValue: "tls_cipher_blocked")
     /// TLS with the server failed for another reason.
     public static let tlsProtocolError = Code(rawValue: "tls_protocol_error")
     /// The response is not valid HTTP, or not what the call needs.
     public static let httpProtocolError = Code(rawValue: "http_protocol_error")
+    /// No KDC could be reached, or it doesn't know the server.
+    public static let kerberosFailed = Code(rawValue: "kerberos_failed")
     /// There were more than 20 redirects.
     public static let tooManyRedirects = Code(rawValue: "too_many_redirects")
     /// The cache has no response, and the cache policy forbids asking the server.
     public static let notCached = Code(rawValue: "not_cached")
     /// A body or a message is past its limit.
     public static let tooLarge = Code(rawValue: "too_large")
+    /// A task's body was asked for when another call had read it, or a part of it.
+    public static let bodyAlreadyRead = Code(rawValue: "body_already_read")
     /// A file, the secure store or a handler of the app's failed. See `underlyingError`.
     public static let localError = Code(rawValue: "local_error")
   }

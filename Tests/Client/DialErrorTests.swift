@@ -1,3 +1,4 @@
+import FoundationEssentials
 import Glibc
 import SallyportTransport
 import SallyportWire
@@ -17,6 +18,7 @@ import Testing
     let error = ClientError(reaching: server, DialFailure.system(SystemError(number)))
     #expect(error.code == code)
     #expect(error.description == "cannot connect to app.test:443: \(SystemError(number))")
+    #expect((error.underlyingError as? POSIXError)?.code.rawValue == number)
   }
 
   @Test func lookupsTheLocalProxyAndTLSHaveTheGatewaysOutcomes() {
@@ -46,6 +48,7 @@ import Testing
     let route = Route(to: server, tls: nil, httpProtocol: .h2)
     let error = ClientError(reachingGateway: route, DialFailure.system(SystemError(number)))
     #expect(error.code == .gatewayUnreachable)
+    #expect((error.underlyingError as? ClientError)?.underlyingError is POSIXError)
     #expect(error.description.hasSuffix(SystemError(number).description))
   }
 }

@@ -31,8 +31,3 @@ public struct KerberosSettings: Sendable {
     }
   }
 }
-
-extension ClientError.Code {
-  /// No KDC could be reached, or it doesn't know the server.
-  public static let kerberosFailed = ClientError.Code(rawValue: "kerberos_failed")
-}

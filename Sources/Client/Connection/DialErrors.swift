@@ -1,20 +1,10 @@
+import FoundationEssentials
+import Glibc
 import SallyportMetrics
 package import SallyportTransport
 import SallyportWire
 
 extension ClientError.Code {
-  /// No DNS server answered the lookup of the server's name in time.
-  public static let dnsTimeout = ClientError.Code(.dnsTimeout)
-  /// No route leads to the server's address.
-  public static let destinationIPUnroutable = ClientError.Code(.destinationIPUnroutable)
-  /// Descriptors, ports or memory for another connection have run out: at the gateway if the error has a
-  /// `gatewayStatus`, and otherwise in this process.
-  public static let connectionLimitReached = ClientError.Code(.connectionLimitReached)
-  /// A proxy on the way refused to connect to the server: the gateway's parent proxy, or the local proxy.
-  public static let parentRefused = ClientError.Code(.parentRefused)
-  /// The server chose a cipher that is not allowed.
-  public static let tlsCipherBlocked = ClientError.Code(.tlsCipherBlocked)
-
   fileprivate init(_ outcome: Outcome) {
     self.init(rawValue: outcome.rawValue)
   }
@@ -28,6 +18,9 @@ extension ClientError {
       self.init(Code(Outcome(failure)), "cannot look up \(server.host): \(failure)")
     case let failure as DialFailure:
       self.init(Code(Outcome(failure)), failure.description(reaching: server))
+      if case .system(let cause) = failure {
+        underlyingError = POSIXErrorCode(rawValue: cause.code).map { POSIXError($0) }
+      }
       if case .preface(let cause) = failure { isUnprocessed = cause.isUnprocessed }
     default: self.init(wrapping: error)
     }
@@ -46,7 +39,8 @@ extension ClientError {
     default:
       let isFirstHop = if case DialFailure.system = error { true } else { error is ResolutionFailure }
       let cause = ClientError(reaching: isFirstHop ? route.hop : route.server, error)
-      self = cause.code == .cancelled ? cause : ClientError(.gatewayUnreachable, "cannot reach the gateway: \(cause)")
+      let unreachable = ClientError(.gatewayUnreachable, "cannot reach the gateway: \(cause)", underlyingError: cause)
+      self = cause.code == .cancelled ? cause : unreachable
     }
   }
 }

@@ -41,8 +41,3 @@ struct BodyAccess {
     state = isEndOfBody ? .taken : .betweenChunks(iterator: iterator)
   }
 }
-
-extension ClientError.Code {
-  /// A task's body was asked for when another call had read it, or a part of it.
-  public static let bodyAlreadyRead = ClientError.Code(rawValue: "body_already_read")
-}
