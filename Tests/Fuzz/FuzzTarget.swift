@@ -11,7 +11,9 @@ enum FuzzTarget: String, CaseIterable {
     switch self {
     case .http1:
       let http = HTTP1Harness()
-      return choosing(["q": http.requests, "r": http.responses, "w": checkWebSocketFrames, "e": checkEvents])
+      return choosing([
+        "q": http.requests, "r": http.responses, "w": checkWebSocketFrames, "e": checkEvents, "p": checkPriority,
+      ])
     case .hello:
       return choosing([
         "c": { try checkRecords($0, from: .client) }, "s": { try checkRecords($0, from: .server) },
