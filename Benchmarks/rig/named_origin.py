@@ -32,7 +32,7 @@ HTTP2 = Protocol("h2", "h2", ProxyMode.TO_HTTP2, h2load, WARM_UP)
 
 
 @contextmanager
-def start_named_origin(lab: Lab) -> Iterator[Origin]:
+def start_named_origin(lab: Lab, locations: str = "") -> Iterator[Origin]:
     lab.issue(CERTIFICATE, f"/CN={ORIGIN_NAME}", f"subjectAltName=DNS:{ORIGIN_NAME}")
-    with start_origin(lab, CERTIFICATE) as origin:
+    with start_origin(lab, CERTIFICATE, locations) as origin:
         yield origin

@@ -44,19 +44,20 @@ def nginx_command(lab: Lab, name: str, section: str, modules: str = "") -> list[
 
 
 @contextmanager
-def start_origin(lab: Lab, certificate: str = "server") -> Iterator[Origin]:
+def start_origin(lab: Lab, certificate: str = "server", locations: str = "") -> Iterator[Origin]:
+    """Starts nginx. `locations` are further blocks of its configuration, for a workload with paths of its own."""
     files = lab.folder / "files"
     files.mkdir(exist_ok=True)
     (files / "small").write_bytes(SMALL_BODY)
     with (files / "large").open("wb") as large:
         large.truncate(LARGE_SIZE)
     with reserved_port() as plain, reserved_port() as secure, reserved_port() as status:
-        command = nginx_command(lab, "origin", _http_section(plain, secure, status, certificate))
+        command = nginx_command(lab, "origin", _http_section(plain, secure, status, certificate, locations))
         with serve(command, [plain, secure, status], lab.folder, lab.load_cores):
             yield Origin(plain, secure, status)
 
 
-def _http_section(plain: int, secure: int, status: int, certificate: str) -> str:
+def _http_section(plain: int, secure: int, status: int, certificate: str, locations: str) -> str:
     return f"""
         http {{
             {NGINX_HTTP}
@@ -68,6 +69,7 @@ def _http_section(plain: int, secure: int, status: int, certificate: str) -> str
                 open_file_cache max=2;
                 etag off;
                 location = {LARGE_PATH} {{ sendfile on; }}
+                {locations}
             }}
             server {{
                 listen {LOOPBACK}:{status};

@@ -7,6 +7,7 @@ from results import Row
 from rig.lab import Lab
 from workloads import (
     channels,
+    client,
     cluster,
     connections,
     console,
@@ -68,6 +69,8 @@ WORKLOADS = {
     "history": Workload(history.cost, "a request with the history against one without"),
     "report": Workload(history.reports, "reports over 400 days of 2,000 users, on SQLite and PostgreSQL"),
     "console": Workload(console.run, "each page of the console with 100,000 users, on SQLite and PostgreSQL"),
+    "client": Workload(client.requests, "the client library's CPU for a request and a cache hit, against curl"),
+    "client-download": Workload(client.downloads, "the client library's CPU for a GiB into a file, against curl"),
     "channel-idle": Workload(channels.idle, "memory for each of 10,000 open push channels"),
     "notify": Workload(channels.notify, "durable messages a second from 64 senders, and their delay at half of that"),
     "notify-proxy": Workload(
