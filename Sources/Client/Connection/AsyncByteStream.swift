@@ -18,6 +18,8 @@ package import SallyportWire
   private(set) var hasEnded = false
   private var stream: (any Stream)?
   private var readBuffer = Data()
+  /// The size of the last chunk. The next one gets that much room at once, since growing would copy it several times.
+  private var lastChunkSize = 0
   /// The bytes that have been read so far, for as long as `rewind` can replay them.
   private var history: Data?
 
@@ -32,6 +34,7 @@ package import SallyportWire
     guard !Task.isCancelled else { throw ClientError.cancelled }
     guard readBuffer.isEmpty else {
       defer { readBuffer = Data() }
+      lastChunkSize = readBuffer.count
       if readBuffer.count > Self.historyLimit - (history?.count ?? 0) { history = nil }
       history?.append(readBuffer)
       stream?.resumeReading()
@@ -115,6 +118,7 @@ package import SallyportWire
   }
 
   package func streamReceived(_ bytes: Bytes) {
+    if readBuffer.isEmpty, lastChunkSize > bytes.count { readBuffer.reserveCapacity(lastChunkSize) }
     bytes.withUnsafeBufferPointer { readBuffer.append($0) }
     receivedCount += bytes.count
     if readBuffer.count >= Self.readAhead { stream?.pauseReading() }

@@ -66,7 +66,15 @@ import SallyportWire
   }
 
   private func copyBody(to file: any OpenFile) async throws {
-    while let chunk = try await loader.read() { try await blocking { try file.append(chunk) } }
+    let writer = BatchingFileWriter(file) { [job = loader.job] in _ = job.fail(with: $0) }
+    do {
+      while let chunk = try await loader.read() { try await writer.append(chunk) }
+    } catch {
+      // What has arrived is kept, for the next download to resume from.
+      try? await writer.finish()
+      throw error
+    }
+    try await writer.finish()
   }
 
   /// Writes the body to the partial file, and moves that to the destination. Without a `url`, it can't be resumed.

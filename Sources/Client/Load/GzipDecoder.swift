@@ -35,6 +35,8 @@ import FoundationEssentials
   }
 
   func read() async throws -> Data? {
+    // What is left of the input can unpack to a thousand times its size, and the loop has other work meanwhile.
+    if !input.isEmpty { await Task.yield() }
     while true {
       if input.isEmpty, !mayHoldOutput {
         guard let more = try await source.read() else {

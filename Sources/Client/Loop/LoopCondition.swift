@@ -1,6 +1,6 @@
 /// Lets tasks wait for state that callbacks change.
 @NetworkActor package final class LoopCondition {
-  private var waiters: [CheckedContinuation<Void, Never>] = []
+  private var waiters: [UnsafeContinuation<Void, Never>] = []
 
   package nonisolated init() {}
 
@@ -15,7 +15,12 @@
     while !isMet() {
       guard !Task.isCancelled else { throw .cancelled }
       await withTaskCancellationHandler {
-        await withCheckedContinuation { waiters.append($0) }
+        await withTaskExecutorPreference(NetworkActor.executor) {
+          await withUnsafeContinuation { waiter in
+            // Taking the preference lets other jobs run, and one of them may have notified already.
+            if isMet() || Task.isCancelled { waiter.resume() } else { waiters.append(waiter) }
+          }
+        }
       } onCancel: {
         Task { @NetworkActor in self.notify() }
       }

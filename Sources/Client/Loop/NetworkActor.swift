@@ -4,28 +4,12 @@ package import SallyportTransport
 /// The thread of the client's one event loop, as an actor. Async code that is isolated to it may use Transport's
 /// objects and be their delegate.
 @globalActor package actor NetworkActor {
-  private final class Executor: SerialExecutor {
-    func enqueue(_ job: consuming ExecutorJob) {
-      let job = UnownedJob(job)
-      NetworkActor.loop.post { job.runSynchronously(on: self.asUnownedSerialExecutor()) }
-    }
-
-    /// Transport calls back from the loop and outside any job, where the runtime can't tell which actor is running.
-    func checkIsolated() {}
-  }
-
   package static let shared = NetworkActor()
-  package static let loop: EventLoop = {
-    do {
-      let loop = try EventLoop()
-      try startThread { loop.run() }
-      return loop
-    } catch {
-      fatalError("Sallyport cannot start its network thread: \(error)")
-    }
-  }()
+  package static var loop: EventLoop { executor.loop }
 
-  private static let executor = Executor()
+  static let executor: LoopExecutor = {
+    do { return try LoopExecutor() } catch { fatalError("Sallyport cannot start its network thread: \(error)") }
+  }()
 
   package nonisolated var unownedExecutor: UnownedSerialExecutor { Self.executor.asUnownedSerialExecutor() }
 }
@@ -55,15 +39,19 @@ package import SallyportTransport
 }
 
 /// Runs work that blocks, such as the disk or a name lookup, where it holds up neither the loop nor Swift's own
-/// threads.
-package func blocking<Value: Sendable>(_ work: @escaping @Sendable () throws -> Value) async throws -> Value {
+/// threads. It waits on the caller's actor, so that the work goes to one other thread and straight back.
+package nonisolated(nonsending) func blocking<Value: Sendable>(
+  _ work: @escaping @Sendable () throws -> Value
+) async throws -> Value {
   // ThreadSanitizer can't follow a value through a continuation that is resumed before its task has paused.
   let outcome = Locked<Result<Value, any Error>>(.failure(CancellationError()))
-  await withCheckedContinuation { continuation in
-    DispatchQueue.global().async {
-      let result = Result(catching: work)
-      outcome.withLock { $0 = result }
-      continuation.resume()
+  await withTaskExecutorPreference(NetworkActor.executor.isOnLoop ? NetworkActor.executor : nil) {
+    await withCheckedContinuation { continuation in
+      DispatchQueue.global().async {
+        let result = Result(catching: work)
+        outcome.withLock { $0 = result }
+        continuation.resume()
+      }
     }
   }
   return try outcome.withLock { $0 }.get()

@@ -43,7 +43,7 @@ import SallyportWire
   var mayBeCutShort: Bool { exchange?.mayBeCutShort == true }
 
   /// The response's headers, if the gateway forwarded the request.
-  var gatewayFields: HeaderFields? { isForwarded ? exchange?.head.map { HeaderFields($0.fields) } : nil }
+  var gatewayFields: Fields? { isForwarded ? exchange?.head?.fields : nil }
 
   var metrics: TransactionMetrics {
     var metrics = TransactionMetrics(fetchStartDate: start)

@@ -37,6 +37,10 @@ package import SallyportWire
     resourceTimeLeft = Interval(session.configuration.resourceTimeout)
   }
 
+  private var failure: (any Error)? {
+    if case .failure(let error) = result { error } else { nil }
+  }
+
   /// Runs one step. If that throws, or the caller is cancelled, the job ends; and when the job ends, this throws at once.
   package func run<Value: Sendable>(_ step: @escaping @NetworkActor () async throws -> Value) async throws -> Value {
     let isFirst = start == nil
@@ -44,29 +48,39 @@ package import SallyportWire
     do {
       try await proceed()
       let stepResult = Promise<Value>()
-      let task = Task { [access = session.router.access] in
-        stepResult.complete(
-          await Result {
-            if isFirst { try await access.admit(self) }
-            do { return try await step() } catch { throw await access.rootCause(of: error) }
-          })
+      // The step starts at once, so one that need not wait, such as a read of what has arrived, never suspends.
+      let task = Task.immediate { [access = session.router.access] in
+        let outcome = await Result {
+          if isFirst { try await access.admit(self) }
+          do { return try await step() } catch { throw await access.rootCause(of: error) }
+        }
+        stepResult.complete(failure.map(Result.failure) ?? outcome)
       }
-      let slot = cleanups.insert { [weak self] in
-        guard case .failure(let error) = self?.result else { return }
-        stepResult.complete(.failure(error))
-        task.cancel()
-      }
-      waitingCount += 1
-      noteProgress()
-      defer {
-        waitingCount -= 1
-        if result == nil { cleanups.remove(at: slot) }
-        noteProgress()
-      }
-      do { return try await stepResult.value() } catch { throw fail(with: error) }
+      defer { noteProgress() }
+      if let outcome = stepResult.result { return try outcome.get() }
+      return try await wait(for: stepResult, of: task)
     } catch {
       throw fail(with: error)
     }
+  }
+
+  /// Waits for a step under the request timeout. If the job fails meanwhile, this cancels the step and throws.
+  private func wait<Value: Sendable>(for stepResult: Promise<Value>, of task: Task<Void, Never>) async throws -> Value {
+    let abortStep = { [weak self] in
+      guard let failure = self?.failure else { return }
+      stepResult.complete(.failure(failure))
+      task.cancel()
+    }
+    // The step may have ended the job before it first suspended.
+    abortStep()
+    let slot = result == nil ? cleanups.insert(abortStep) : nil
+    waitingCount += 1
+    noteProgress()
+    defer {
+      waitingCount -= 1
+      if let slot, result == nil { cleanups.remove(at: slot) }
+    }
+    do { return try await stepResult.value() } catch { throw fail(with: error) }
   }
 
   /// Ends the job, and returns the error to throw.
@@ -79,7 +93,7 @@ package import SallyportWire
   /// Waits while the job is suspended, and throws if it has failed.
   func proceed() async throws {
     try await changed.wait { !isSuspended || result != nil }
-    if case .failure(let error) = result { throw error }
+    if let failure { throw failure }
     if Task.isCancelled { throw ClientError.cancelled }
   }
 

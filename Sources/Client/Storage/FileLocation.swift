@@ -6,6 +6,7 @@ public import SallyportSecureStore
 public enum FileLocation: Sendable {
   /// A path in the plain file system.
   case path(String)
+  /// A path in a secure store, which must be unlocked. The file is encrypted as it is written.
   case secure(String, in: SecureStore)
 
   func adding(_ suffix: String) -> FileLocation {

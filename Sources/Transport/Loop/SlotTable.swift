@@ -9,7 +9,7 @@
   package var isEmpty: Bool { count == 0 }
 
   /// A copy of the members, which stays valid while some are removed.
-  package var members: [Member] { slots.compactMap { $0 } }
+  @inlinable package var members: [Member] { slots.compactMap { $0 } }
 
   @inlinable package subscript(slot: Int) -> Member? {
     slots.indices.contains(slot) ? slots[slot] : nil
