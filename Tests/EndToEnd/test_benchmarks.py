@@ -117,6 +117,24 @@ def test_the_overload_workloads_give_their_rows(tmp_path, workload, rows):
     assert [row["name"] for row in document["rows"] if row["at_most"] is not None] == rows
 
 
+def test_the_client_workload_makes_each_kind_of_request(tmp_path):
+    result, document = bench(tmp_path, "client")
+
+    assert result.returncode == 0
+    kinds = ["request", "device", "cookie", "revalidated", "hit"]
+    expected = [f"client-{kind}-{scheme}" for scheme in ("https", "http") for kind in kinds]
+    assert [row["name"] for row in document["rows"]] == expected
+
+
+def test_the_client_workload_notices_a_wrong_body(tmp_path):
+    (tmp_path / "ClientBenchmark").symlink_to(SALLYPORT.with_name("ClientBenchmark"))
+
+    _, document = bench(tmp_path, "client", gateway=wrapper_script(tmp_path, "sed -i s/f/g/ files/small"))
+
+    assert document["rows"] == []
+    assert "WrongResponse(status: 200)" in document["failures"]["client"]
+
+
 def test_a_load_ends_although_a_handshake_outlasts_it(lab):
     origin = Nghttpd(lab)
     command = ["h2load", "--duration=100ms", origin.url(host="127.0.0.1")]

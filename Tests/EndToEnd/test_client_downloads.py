@@ -173,3 +173,11 @@ def test_a_link_is_written_through_and_stays_a_link(lab, origin, file):
     call.result()
 
     assert (file.is_symlink(), target.read_bytes()) == (True, CONTENT)
+
+
+def test_a_full_disk_ends_a_download_although_the_server_is_silent(lab, origin):
+    call = App(lab, origin).session.start("download", url=origin.url(), to="/dev/full")
+    origin.begin([("content-length", "10")], CONTENT[:4])
+
+    with raises_client_error("local_error", "/dev/full"):
+        call.result()
