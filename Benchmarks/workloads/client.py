@@ -31,6 +31,7 @@ REQUEST = "a request"
 SCHEMES = ("https", "http")
 WARM_UP = 200
 REQUESTS_A_SECOND = 3_000
+MIB = 1 << 20
 GIB = 1 << 30
 DISCARD = Path(os.devnull)
 LOCATIONS = """
@@ -150,6 +151,11 @@ class Bench:
     @contextmanager
     def _downloading(self) -> Iterator[Path]:
         destination = self.lab.folder / "downloaded"
+        # A virtual machine gives idle memory back to its host, and pays many times over for the next use of each page.
+        # Writing and removing a larger file just before leaves memory that is ready, for both contenders.
+        with destination.open("wb") as file:
+            file.writelines([bytes(MIB)] * (2 * LARGE_SIZE // MIB))
+        destination.unlink()
         yield destination
         if not filecmp.cmp(destination, self.lab.folder / "files/download", shallow=False):
             raise BenchmarkError("wrong response: the downloaded file differs")
