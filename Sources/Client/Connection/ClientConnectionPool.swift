@@ -30,6 +30,7 @@ import SallyportWire
   func connection(dialling dial: @NetworkActor () async throws -> ServerConnection) async throws -> (
     connection: ServerConnection, isNew: Bool
   ) {
+    if queue.isEmpty, let available { return (available, false) }
     defer { advance() }
     let waiter = Waiter()
     queue.append(waiter)

@@ -1,9 +1,9 @@
 import Glibc
 
 /// A value that threads share. It uses a pthread mutex because ThreadSanitizer can't follow `Synchronization.Mutex`.
-package final class Locked<Value>: @unchecked Sendable {
+@usableFromInline package final class Locked<Value>: @unchecked Sendable {
   private let mutex: UnsafeMutablePointer<pthread_mutex_t> = .allocate(capacity: 1)
-  private var value: Value
+  @usableFromInline var value: Value
 
   package init(_ value: Value) {
     self.value = value
@@ -15,9 +15,17 @@ package final class Locked<Value>: @unchecked Sendable {
     mutex.deallocate()
   }
 
-  package func withLock<Result>(_ body: (inout Value) -> Result) -> Result {
-    pthread_mutex_lock(mutex)
-    defer { pthread_mutex_unlock(mutex) }
+  @inlinable package func withLock<Result>(_ body: (inout Value) -> Result) -> Result {
+    lock()
+    defer { unlock() }
     return body(&value)
+  }
+
+  @usableFromInline func lock() {
+    pthread_mutex_lock(mutex)
+  }
+
+  @usableFromInline func unlock() {
+    pthread_mutex_unlock(mutex)
   }
 }
