@@ -14,18 +14,26 @@ package struct HTTPURL: Hashable, Sendable, CustomStringConvertible {
     self.path = path
   }
 
+  /// Splits the URL's text (RFC 3986 §3), which Foundation has validated and percent-encoded already. `URLComponents`
+  /// would do all of that again, for every request.
   package init(_ url: URL) throws(ClientError) {
-    guard let parts = URLComponents(url: url, resolvingAgainstBaseURL: true),
-      let scheme = Self.schemes[parts.scheme?.lowercased() ?? ""]
+    let text = url.absoluteString
+    let whole = text.utf8Span.span
+    let bytes = whole.extracting(first: whole.firstIndex(of: UInt8(ascii: "#")) ?? whole.count)
+    guard let colon = bytes.firstIndex(of: .colon),
+      let scheme = Self.schemes[String(bytes.extracting(first: colon)).lowercased()]
     else { throw ClientError(.badRequest, "the URL must start with https:// or http://") }
-    // A port with too many digits for an Int must not pass for none.
-    guard let host = parts.encodedHost.flatMap({ Host($0) }), parts.port != nil || parts.rangeOfPort?.isEmpty != false,
-      let port = UInt16(exactly: parts.port ?? Int(scheme.defaultPort)), port != 0
+
+    let rest = bytes.extracting(droppingFirst: colon + "://".utf8.count)
+    let queryStart = rest.firstIndex(of: UInt8(ascii: "?")) ?? rest.count
+    let pathStart = rest.extracting(first: queryStart).firstIndex(of: UInt8(ascii: "/")) ?? queryStart
+    let authority = rest.extracting(first: pathStart)
+    let hostStart = authority.firstIndex(of: UInt8(ascii: "@")).map { $0 + 1 } ?? 0
+    guard bytes.extracting(droppingFirst: colon).starts(with: "://"),
+      let server = Endpoint(authority.extracting(droppingFirst: hostStart), defaultPort: scheme.defaultPort)
     else { throw ClientError(.badRequest, "the URL has no valid host and port; write a name in its ASCII form") }
-    origin = Origin(scheme: scheme, server: Endpoint(host, port: port))
-    path =
-      (parts.percentEncodedPath.isEmpty ? "/" : parts.percentEncodedPath)
-      + (parts.percentEncodedQuery.map { "?" + $0 } ?? "")
+    origin = Origin(scheme: scheme, server: server)
+    path = (pathStart == queryStart ? "/" : "") + String(rest.extracting(droppingFirst: pathStart))
   }
 
   var host: Host { origin.server.host }

@@ -47,40 +47,39 @@ package import SallyportWire
     if isFirst { begin() }
     do {
       try await proceed()
-      let stepResult = Promise<Value>()
+      var outcome: Result<Value, any Error>?
       // The step starts at once, so one that need not wait, such as a read of what has arrived, never suspends.
       let task = Task.immediate { [access = session.router.access] in
-        let outcome = await Result {
+        let stepOutcome = await Result {
           if isFirst { try await access.admit(self) }
           do { return try await step() } catch { throw await access.rootCause(of: error) }
         }
-        stepResult.complete(failure.map(Result.failure) ?? outcome)
+        guard failure == nil else { return }
+        outcome = stepOutcome
+        changed.notify()
       }
       defer { noteProgress() }
-      if let outcome = stepResult.result { return try outcome.get() }
-      return try await wait(for: stepResult, of: task)
+      if outcome == nil { try await wait(for: task) { outcome != nil } }
+      guard let outcome else { throw failure ?? ClientError.cancelled }
+      return try outcome.get()
     } catch {
       throw fail(with: error)
     }
   }
 
-  /// Waits for a step under the request timeout. If the job fails meanwhile, this cancels the step and throws.
-  private func wait<Value: Sendable>(for stepResult: Promise<Value>, of task: Task<Void, Never>) async throws -> Value {
-    let abortStep = { [weak self] in
-      guard let failure = self?.failure else { return }
-      stepResult.complete(.failure(failure))
-      task.cancel()
-    }
+  /// Waits under the request timeout until a step is done or the job has failed. A failure cancels the step.
+  private func wait(for step: Task<Void, Never>, until isDone: () -> Bool) async throws {
+    let cancelIfFailed = { [self] in if failure != nil { step.cancel() } }
     // The step may have ended the job before it first suspended.
-    abortStep()
-    let slot = result == nil ? cleanups.insert(abortStep) : nil
+    cancelIfFailed()
+    let slot = result == nil ? cleanups.insert(cancelIfFailed) : nil
     waitingCount += 1
     noteProgress()
     defer {
       waitingCount -= 1
       if let slot, result == nil { cleanups.remove(at: slot) }
     }
-    do { return try await stepResult.value() } catch { throw fail(with: error) }
+    do { try await changed.wait { isDone() || failure != nil } } catch { throw fail(with: error) }
   }
 
   /// Ends the job, and returns the error to throw.

@@ -3,10 +3,10 @@
   @usableFromInline var slots: [Member?] = []
   @usableFromInline var vacant: [Int] = []
 
-  package init() {}
+  @inlinable package init() {}
 
-  package var count: Int { slots.count - vacant.count }
-  package var isEmpty: Bool { count == 0 }
+  @inlinable package var count: Int { slots.count - vacant.count }
+  @inlinable package var isEmpty: Bool { count == 0 }
 
   /// A copy of the members, which stays valid while some are removed.
   @inlinable package var members: [Member] { slots.compactMap { $0 } }
