@@ -5,6 +5,7 @@
   package nonisolated init() {}
 
   package func notify() {
+    guard !waiters.isEmpty else { return }
     let woken = waiters
     waiters = []
     for waiter in woken { waiter.resume() }

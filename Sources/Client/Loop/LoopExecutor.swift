@@ -18,7 +18,11 @@ final class LoopExecutor: SerialExecutor, TaskExecutor, Flushable, @unchecked Se
   private let jobs = Locked<[UnownedJob]>([])
   /// The loop's thread, or zero until that has started.
   private let thread = Atomic<pthread_t>(0)
-  /// The batches that have run since the loop was last woken. Only the loop's thread uses it.
+
+  // Only the loop's thread uses the two below.
+  /// The jobs that are running. It changes places with `jobs`, so that neither needs new memory.
+  private var batch: [UnownedJob] = []
+  /// The batches that have run since the loop was last woken.
   private var batchCount = 0
 
   /// Starts a loop on a thread of its own. Both last as long as the process.
@@ -53,11 +57,9 @@ final class LoopExecutor: SerialExecutor, TaskExecutor, Flushable, @unchecked Se
   /// Runs the jobs that are waiting. Those that they add make the next batch.
   func flush() {
     batchCount += 1
-    let batch = jobs.withLock { jobs in
-      defer { jobs = [] }
-      return jobs
-    }
+    jobs.withLock { swap(&$0, &batch) }
     for job in batch { job.runSynchronously(on: asUnownedSerialExecutor()) }
+    batch.removeAll(keepingCapacity: true)
   }
 
   /// Transport calls back from the loop and outside any job, where the runtime can't tell which actor is running.
