@@ -15,7 +15,7 @@ pytestmark = pytest.mark.unsanitized(reason="it counts the system calls of the r
 
 REPEATS = 200
 # The app's call wakes the network thread once. Any more means that the request has left that thread and come back.
-WAKE_UPS = 2
+WAKE_UPS = 1
 # The allowance for the start of the process, and for what happens now and then.
 SLACK = 0.5
 
