@@ -135,6 +135,7 @@ let package = Package(
     .target(name: "TestSupport", path: "Tests/Support"),
     .executableTarget(
       name: "ClientDriver", dependencies: modules(["Client", "SecureStore", "Transport"]), path: "Tests/Driver"),
+    .executableTarget(name: "ClientBenchmark", dependencies: modules(["Client"]), path: "Tests/ClientBenchmark"),
     .executableTarget(
       name: "URLSessionApp", dependencies: modules(["Client", "URLLoading"]), path: "Tests/URLLoading"),
     .executableTarget(

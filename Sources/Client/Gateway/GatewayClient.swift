@@ -25,6 +25,7 @@ package import SallyportWire
   package var marksProbes = false
   package private(set) var gateway: Gateway
   private var credential: GatewayCredential?
+  private var proxyAuthorization: String?
   private var profile: Task<TLSClientProfile, any Error>?
   private let pool = ClientConnectionPool(limit: connectionLimit, mayMultiplex: true)
   private lazy var monitor = LivenessMonitor()
@@ -45,12 +46,14 @@ package import SallyportWire
     self.credential = credential
     self.simulator = simulator
     clock = simulator?.clock ?? SystemClock()
+    proxyAuthorization = credential?.proxyAuthorization
   }
 
   /// Sets the gateway and the credential for new connections. Running streams stay on their old ones.
   func change(to gateway: Gateway, as credential: GatewayCredential?) {
     self.gateway = gateway
     self.credential = credential
+    proxyAuthorization = credential?.proxyAuthorization
     profile = nil
     changeCount += 1
     if preferred >= gateway.urls.count { preferred = 0 }
@@ -134,10 +137,7 @@ package import SallyportWire
 
   /// Adds the headers that are for the gateway, and throws if the head is then too large.
   private func completed(_ head: consuming RequestHead) throws(ClientError) -> RequestHead {
-    if case .token(let token) = credential {
-      let secret = String(token.trimmingPrefix(while: \.isWhitespace).prefix { !$0.isWhitespace })
-      head.fields.append("Proxy-Authorization", "Bearer \(secret)")
-    }
+    if let proxyAuthorization { head.fields.append("Proxy-Authorization", proxyAuthorization) }
     if marksProbes { head.fields.append(.probe, SallyportHeader.enabled) }
     try head.checkSizeForSharedConnection()
     return head
@@ -292,6 +292,14 @@ package import SallyportWire
       _ = try? await connection(for: nil)
       try? await Task.sleep(for: Self.redialPause)
     }
+  }
+}
+
+extension GatewayCredential {
+  /// The value of `Proxy-Authorization`, if this is a token. It has only the token's first word.
+  fileprivate var proxyAuthorization: String? {
+    guard case .token(let token) = self else { return nil }
+    return "Bearer \(token.trimmingPrefix(while: \.isWhitespace).prefix { !$0.isWhitespace })"
   }
 }
 

@@ -58,6 +58,8 @@ package final class DeviceRuntime {
 
   /// Throws unless the device is authorised.
   func requireAuthorized() throws(DeviceError) {
+    // Every request comes here, and a device that has stayed authorised has nothing to enforce or to publish.
+    if snapshot.state == .authorized, currentState() == .authorized { return }
     enforceState()
     if let error = machine.errorForNewTasks(in: currentState()) { throw error }
   }
