@@ -9,7 +9,7 @@ public struct ClientError: LocalizedError, Equatable, Sendable, CustomStringConv
   public let code: Code
   /// A message for a person. It may quote a peer.
   public let description: String
-  /// The URL that failed, after any redirects and without its password. It is nil unless a request failed.
+  /// The URL that failed, after any redirects and without a user and password. It is nil unless a request failed.
   public internal(set) var url: URL?
   /// The error behind this one, such as a `POSIXError` or a `SecureStoreError`, if there is one.
   public internal(set) var underlyingError: (any Error)?

@@ -9,6 +9,14 @@ import Testing
     #expect(errors.map(\.localizedDescription) == ["nothing arrived", "no room"])
   }
 
+  @Test func theCodesThatOnlyScenariosMeetHaveTheirReleasedNames() {
+    let codes: [ClientError.Code] = [
+      .gatewayUntrusted, .registryUnavailable, .kerberosFailed, .tooManyRedirects, .notCached,
+    ]
+    let names = ["gateway_untrusted", "registry_unavailable", "kerberos_failed", "too_many_redirects", "not_cached"]
+    #expect(codes.map(\.rawValue) == names)
+  }
+
   @Test func anAppCanMakeAnErrorWithAllItsParts() {
     let url = URL(string: "https://wiki.test/")
     let error = ClientError(

@@ -47,8 +47,11 @@ extension FetchPipeline {
     guard entries.revalidating.count < Self.backgroundLimit, entries.revalidating.insert(step.key).inserted else {
       return
     }
-    let job = Job(isTunnel: false, timeout: match.wholeRequest.timeout, in: session)
-    let background = CacheStep(pipeline: FetchPipeline(for: job), cache: step.cache, target: step.target, key: step.key)
+    let request = match.wholeRequest
+    let job = Job(isTunnel: false, url: request.url, timeout: request.timeout, in: session)
+    let log = TaskLog(starting: job, method: request.method, url: request.url.redacted)
+    let background = CacheStep(
+      pipeline: FetchPipeline(for: job, log: log), cache: step.cache, target: step.target, key: step.key)
     job.atEnd { [key = step.key] in entries.revalidating.remove(key) }
     Task {
       // A failure ends the job, and is in its record.

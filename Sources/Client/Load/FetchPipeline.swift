@@ -71,6 +71,7 @@ import SallyportWire
       log?.redirected(by: fetched.response, to: next.url)
       await fetched.discard()
       job.redirectCount += 1
+      job.url = next.url
       request = next
     }
   }

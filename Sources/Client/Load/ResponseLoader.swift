@@ -16,7 +16,7 @@ import SallyportWire
 
   nonisolated init(_ request: Request, in session: Session) {
     self.request = request
-    job = Job(isTunnel: false, timeout: request.timeout, in: session)
+    job = Job(isTunnel: false, url: request.url, timeout: request.timeout, in: session)
   }
 
   var hasStarted: Bool { fetched != nil }

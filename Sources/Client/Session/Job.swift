@@ -1,3 +1,4 @@
+package import FoundationEssentials
 import SallyportDeviceCore
 import SallyportMetrics
 import SallyportSecureStore
@@ -10,6 +11,8 @@ package import SallyportWire
   nonisolated let progress = ProgressReporter()
   nonisolated let metrics: Locked<SessionTaskMetrics?> = Locked(nil)
   package nonisolated let session: Session
+  /// The URL that is being requested, which the job's error names.
+  var url: URL?
   var redirectCount = 0
   /// Whether an upload has read from a source that can't be read again, such as a pipe.
   var hasConsumedBody = false
@@ -30,8 +33,9 @@ package import SallyportWire
   private var resourceTimeLeft: Interval?
   private var runningSince: Instant = .now
 
-  package nonisolated init(isTunnel: Bool, timeout: Duration? = nil, in session: Session) {
+  package nonisolated init(isTunnel: Bool, url: URL? = nil, timeout: Duration? = nil, in session: Session) {
     self.session = session
+    self.url = url
     kind = isTunnel ? .tunnel : .request
     requestTimeout = Interval(timeout ?? session.configuration.requestTimeout)
     resourceTimeLeft = Interval(session.configuration.resourceTimeout)
@@ -84,9 +88,20 @@ package import SallyportWire
 
   /// Ends the job, and returns the error to throw.
   func fail(with error: any Error) -> any Error {
-    let error = error is SecureStoreError ? ClientError(wrapping: error) : error
+    let error = namingURL(error is SecureStoreError ? ClientError(wrapping: error) : error)
     end(with: error)
     return error
+  }
+
+  /// Adds the job's URL to a `ClientError` that has none. A password in it is left out, since apps log their errors.
+  private func namingURL(_ error: any Error) -> any Error {
+    guard var named = error as? ClientError, named.url == nil,
+      var parts = url.flatMap({ URLComponents(url: $0, resolvingAgainstBaseURL: true) })
+    else { return error }
+    parts.user = nil
+    parts.password = nil
+    named.url = parts.url
+    return named
   }
 
   /// Waits while the job is suspended, and throws if it has failed.
@@ -154,7 +169,7 @@ package import SallyportWire
 
   package func end(with error: (any Error)? = nil) {
     guard result == nil else { return }
-    result = error.map(Result.failure) ?? .success(())
+    result = error.map { .failure(namingURL($0)) } ?? .success(())
     requestTimer.cancel()
     resourceTimer.cancel()
     for cleanup in cleanups.members { cleanup() }

@@ -55,7 +55,7 @@ public final class WebSocket: Sendable, AsyncSequence {
     async throws
     -> WebSocket
   {
-    let job = Job(isTunnel: false, timeout: request.timeout, in: session)
+    let job = Job(isTunnel: false, url: request.url, timeout: request.timeout, in: session)
     let key = Base64.encode(randomBytes(count: 16))
     var request = request
     request.method = "GET"
