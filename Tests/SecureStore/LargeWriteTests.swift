@@ -50,6 +50,20 @@ struct LargeWriteTests {
     #expect(status.st_blocks * 512 < Self.limit + (2 << 20))
   }
 
+  @Test(arguments: [1 << 20, LargeWriteTests.limit + 300_001])
+  func cuttingAFileMakesRoomOnAFullDisk(size: Int) async throws {
+    let fixture = try StoreFixture(in: "/var/tmp")
+    await #expect(processExitsWith: .success) { [directory = fixture.directory as String, size = size as Int] in
+      let file = try StoreFixture.open(directory).openFile(at: "cut", mode: .updating, creating: true)
+      try file.write(Data(noise: LargeWriteTests.limit + (1 << 20)))
+      FaultInjectionTests.limitFileSize(to: LargeWriteTests.limit + 500_001)
+      #expect(failure { try file.synchronize() } == .diskFull)
+      try file.truncate(atOffset: size)
+      try file.close()
+    }
+    #expect(try fixture.store.contents(ofFile: "cut") == Data(noise: Self.limit + (1 << 20)).prefix(size))
+  }
+
   @Test func aFullDiskLosesNothingAndDroppedChangesStayDropped() async throws {
     let fixture = try StoreFixture(in: "/var/tmp")
     let content = Data(noise: Self.limit + (1 << 20))

@@ -22,6 +22,29 @@ struct ReconnectionTests {
 
   private func values() throws -> [Int] { try database.query("SELECT x FROM t ORDER BY rowid", as: Int.self) }
 
+  /// It is on a real disk, where most of a write's time is its commit, so that the lock mostly comes during that.
+  @Test(arguments: ["delete", "truncate", "persist"])
+  func aWriteThatALockOvertakesEitherThrowsOrCommits(journalMode: String) async throws {
+    let fixture = try StoreFixture(in: "/var/tmp")
+    let database = try SecureDatabase(store: fixture.store, path: "db")
+    try database.execute("PRAGMA journal_mode = \(journalMode); CREATE TABLE t (x)")
+    var committed = 0
+    for round in 0..<10 {
+      let (writes, written) = AsyncStream<Void>.makeStream()
+      Task {
+        while (try? await database.write { try $0.execute("INSERT INTO t VALUES (1)") }) != nil { written.yield() }
+        written.finish()
+      }
+      for await _ in writes {
+        committed += 1
+        if fixture.store.isUnlocked { try await Task.sleep(for: .microseconds(300 * round)) }
+        fixture.store.lock()
+      }
+      try fixture.store.unlock(password: StoreFixture.password)
+      #expect(try database.query("SELECT count(*) FROM t", as: Int.self) == [committed])
+    }
+  }
+
   @Test func itThrowsWhileLockedAndWorksAfterwards() throws {
     for number in 2...3 {
       store.lock()

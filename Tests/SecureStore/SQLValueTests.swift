@@ -25,6 +25,18 @@ struct SQLValueTests {
     try database.query("SELECT \(expression) AS x")[0].value("x")
   }
 
+  @Test func aDecimalKeepsItsDigitsAndIsReadFromAnyNumber() throws {
+    struct Item: Codable, Equatable { let price: Decimal }
+    let digits = "1234567890123456789012.345"
+    try expect(Decimal(string: digits)!, isStoredAs: .text(digits))
+    try database.execute("CREATE TABLE items (price DECIMAL(10, 2))")
+    let items = ["12.1", "7"].map { Item(price: Decimal(string: $0)!) }
+    for item in items { try database.execute("INSERT INTO items VALUES (:price)", encoding: item) }
+    #expect(try database.query("SELECT * FROM items", as: Item.self) == items)
+    #expect(try database.query("SELECT * FROM items", as: Decimal.self) == items.map(\.price))
+    #expect(failure { try read("'12 apples'", as: Decimal.self) } == .invalidArgument)
+  }
+
   @Test func plainValuesComeBackAsTheyWent() throws {
     let id = "0A1B2C3D-0000-4000-8000-0123456789AB"
     try expect(Int.min, isStoredAs: .integer(.min))

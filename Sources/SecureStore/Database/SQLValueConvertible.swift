@@ -2,7 +2,7 @@ public import FoundationEssentials
 
 /// A type that can be a statement's parameter, and be read from a column.
 ///
-/// Integers of up to 64 bits, `Double`, `Float`, `Bool`, `String`, `Data`, `Date`, `UUID`, `URL` and their optionals
+/// Integers of up to 64 bits, `Double`, `Float`, `Decimal`, `Bool`, `String`, `Data`, `Date`, `UUID`, `URL` and their optionals
 /// conform. An enum with such a raw value only has to declare the conformance.
 public protocol SQLValueConvertible {
   /// The value as SQLite stores it.
@@ -108,6 +108,19 @@ extension Float: SQLValueConvertible {
   public init?(sqlValue: SQLValue) {
     guard let number = Double(sqlValue: sqlValue), Float(number).isFinite == number.isFinite else { return nil }
     self.init(number)
+  }
+}
+
+extension Decimal: SQLValueConvertible {
+  /// Text, which keeps every digit unless the column's type makes SQLite turn it into a number. A NaN is null.
+  public var sqlValue: SQLValue { isNaN ? .null : .text(description) }
+
+  /// Reads an integer, a real, or text that is a number.
+  public init?(sqlValue: SQLValue) {
+    // `Decimal` alone would take the digits at the start of any text.
+    guard let text = sqlValue.text ?? sqlValue.integer?.description ?? sqlValue.real?.description, Double(text) != nil
+    else { return nil }
+    self.init(string: text)
   }
 }
 

@@ -58,6 +58,11 @@ final class AppendBuffer {
     range = 0..<0
   }
 
+  /// Drops what lies beyond the end of a file that has been cut, since a full disk may have no room for it.
+  func discard(from end: Int) {
+    range = end > range.lowerBound ? range.clamped(to: 0..<end) : 0..<0
+  }
+
   /// Whether `part` fits. A gap before it may be the place of nodes, but not a chunk that is a hole and takes no room.
   private func canHold(_ part: Range<Int>) -> Bool {
     !range.isEmpty && part.lowerBound >= range.lowerBound

@@ -89,6 +89,11 @@ final class BlockStore {
     try appendBuffer?.flush()
   }
 
+  /// Drops the blocks in memory that a file of this size no longer has.
+  func discardBuffered(beyondSize size: Int) {
+    appendBuffer?.discard(from: BlockPosition.extent(forSize: size))
+  }
+
   /// Ends the writing of a version, and drops the blocks that were not flushed.
   func endWriting() {
     appendBuffer = nil

@@ -70,6 +70,7 @@ final class FileContent {
     if let dirtyChunk, dirtyChunk.index < index { try writeDirtyChunk() }
     try tree.shrink(toChunks: BlockPosition.chunkCount(forSize: newSize))
     tail?.bytes.part(from: kept, count: BlockPosition.chunkSize - kept).fillWithZeros()
+    blocks.discardBuffered(beyondSize: newSize)
     size = newSize
     dirtyChunk = tail.map { (index, $0) }
   }

@@ -128,7 +128,10 @@ final class SQLEngine {
 
   /// Runs a statement up to its next row, and returns whether there is one.
   private func step(_ statement: SQLStatement) throws(SecureStoreError) -> Bool {
+    files.hasCommitted = false
     let status = statement.step()
+    // A lock of the store has cut short what follows the commit. The app would repeat a write that it took for failed.
+    if status == SQLITE_IOERR, files.hasCommitted, files.keyring.closeReason != nil { return false }
     guard status == SQLITE_ROW || status == SQLITE_DONE else { throw error(status) }
     return status == SQLITE_ROW
   }

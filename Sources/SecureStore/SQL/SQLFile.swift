@@ -120,7 +120,10 @@ final class SQLFile {
     switch operation {
     case SQLITE_FCNTL_SYNC:
       // Unlike `xSync`, this comes whatever `PRAGMA synchronous` says.
-      return commit()
+      let status = commit()
+      // It also ends the rollback after a failure.
+      system.hasCommitted = system.failure == nil
+      return status
     case SQLITE_FCNTL_COMMIT_PHASETWO:
       // A database that has shrunk is cut off after its commit, which stands even if this fails.
       _ = commit()

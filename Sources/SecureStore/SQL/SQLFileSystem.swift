@@ -13,6 +13,8 @@ final class SQLFileSystem {
   let timeout: Duration
   /// The first cause of the running statement's failure, for which SQLite has only a number.
   var failure: SecureStoreError?
+  /// Whether the running step has made the end of its transaction durable, and has only to tidy up.
+  var hasCommitted = false
   /// The PRAGMA that the running statement names, and whether it gives it a value. Only the authorizer is told.
   var pragma: (name: String, hasValue: Bool)?
   /// The cancellation of the async call whose transaction is running.
@@ -82,7 +84,7 @@ final class SQLFileSystem {
   }
 
   /// Serves as SQLite's progress handler: returns whether to interrupt the running statement.
-  func shouldInterrupt() -> Bool { isInterruptible && mustStop }
+  func shouldInterrupt() -> Bool { isInterruptible && !hasCommitted && mustStop }
 
   private var mustStop: Bool { keyring.closeReason != nil || cancellation?.isCancelled == true }
 
