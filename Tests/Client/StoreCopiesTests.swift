@@ -170,6 +170,18 @@ import Testing
 
   // MARK: Cookies and HSTS
 
+  /// The newer value comes while the older is written. It is the fifth in a second, or the one that was saved before.
+  @Test(arguments: ["newer", "3"]) func theNewestValueOfACookieWins(newer: String) async throws {
+    let cookies = CookieStorage(in: store, clock: SystemClock())
+    for value in 0...3 { await accept("id=\(value); Max-Age=600", in: cookies) }
+    _ = try await cookies.header(for: target)
+    let first = Task.immediate { await accept("id=older; Max-Age=600", in: cookies) }
+    await accept("id=\(newer); Max-Age=600", in: cookies)
+    await first.value
+    cookies.saveRotations()
+    #expect(try CookieStorage(in: otherStore, clock: SystemClock()).allCookies().map(\.value) == [newer])
+  }
+
   @Test func cookiesFollowAnotherProcessAndALock() async throws {
     let cookies = CookieStorage(in: store, clock: SystemClock())
     let others = CookieStorage(in: otherStore, clock: SystemClock())

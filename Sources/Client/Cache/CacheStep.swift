@@ -130,7 +130,7 @@ struct CacheMatch {
 
   /// Asks the server whether a stale response is still current, or for a new one if it has no validator. As in Apple's
   /// metrics, the record of a conditional request has the cache's entry and then the network's.
-  private func revalidate(_ match: CacheMatch, for request: Request) async throws -> FetchResult {
+  func revalidate(_ match: CacheMatch, for request: Request) async throws -> FetchResult {
     let stored = match.entry.head
     let conditions = match.range?.isDecompressed == true ? [:] : stored.conditions
     let cached = conditions.isEmpty ? nil : try hit(match, for: request)
@@ -148,7 +148,7 @@ struct CacheMatch {
       return try await load(request)
     }
     if !fresh.mayStayStored {
-      await cache.entries.remove(key, isInvalidation: false)
+      await remove(key, isInvalidation: false)
     } else if !CacheControl(request.headers).noStore {
       cache.entries.refresh(stored, with: fresh, for: key)
     }
@@ -170,11 +170,10 @@ struct CacheMatch {
         response, to: request, sentAs: fetched.requestFields, requested: requested, received: now),
       response.headers["Content-Length"].flatMap({ Int($0) }) ?? 0 <= cache.largestBody
     else {
-      if response.status < 500, !StoredResponse.requestSpecificStatuses.contains(response.status) {
-        await cache.entries.remove(key, isInvalidation: false)
-      }
+      if await outdatesEntry(response) { await remove(key, isInvalidation: false) }
       return fetched
     }
+    endBackgroundRevalidation(of: key)
     await cache.entries.prepareToReplace(key)
     var fetched = fetched
     fetched.body = TeeBody(fetched.body, limit: cache.largestBody) { [cache, key, attempt = fetched.attempt] body in
@@ -185,20 +184,42 @@ struct CacheMatch {
     return fetched
   }
 
+  /// Whether a response to a GET, which can't be stored itself, shows that the stored one is no longer current.
+  private func outdatesEntry(_ response: Response) async -> Bool {
+    guard response.status == 206 else {
+      return response.status < 500 && !StoredResponse.requestSpecificStatuses.contains(response.status)
+    }
+    // The length is that of the part.
+    var validators = response.headers
+    validators["Content-Length"] = nil
+    return await cache.entries.entry(for: key)?.head.isConfirmed(by: validators) == false
+  }
+
+  private func remove(_ key: CacheKey, isInvalidation: Bool) async {
+    endBackgroundRevalidation(of: key)
+    await cache.entries.remove(key, isInvalidation: isInvalidation)
+  }
+
+  /// Ends another task's revalidation of a response. It was asked for earlier, so its answer may be the older one.
+  private func endBackgroundRevalidation(of key: CacheKey) {
+    guard let job = cache.entries.revalidations[key], job !== pipeline.job else { return }
+    job.end(with: ClientError.cancelled)
+  }
+
   /// Removes what an unsafe request may have changed (RFC 9111 §4.4), or what a HEAD shows to have changed (§4.3.5).
   private func invalidate(after response: Response, to request: Request) async {
     if request.method == "HEAD", response.status == 200, let entry = await cache.entries.entry(for: key),
-      (try? await selects(request, entry)) == true, !entry.head.isConfirmed(byHead: response.headers)
+      (try? await selects(request, entry)) == true, !entry.head.isConfirmed(by: response.headers)
     {
-      await cache.entries.remove(key, isInvalidation: false)
+      await remove(key, isInvalidation: false)
     }
     guard !["HEAD", "OPTIONS", "TRACE"].contains(request.method), response.status < 400 else { return }
-    await cache.entries.remove(key, isInvalidation: true)
+    await remove(key, isInvalidation: true)
     for name in ["Location", "Content-Location"] {
       guard let url = response.headers[exactly: name].flatMap({ URL(string: $0.urlText, relativeTo: request.url) }),
         let named = try? HTTPURL(url), named.origin == target.origin
       else { continue }
-      await cache.entries.remove(CacheKey(named), isInvalidation: true)
+      await remove(CacheKey(named), isInvalidation: true)
     }
   }
 }

@@ -40,8 +40,8 @@ final class CacheStorage: Sendable {
   private static let closed = ClientError(.localError, "the store has been locked, or its cache removed")
   private static let all: Locked<[Reference]> = Locked([])
 
-  /// The URLs that are being revalidated in the background.
-  @NetworkActor var revalidating: Set<CacheKey> = []
+  /// The tasks that revalidate a response in the background.
+  @NetworkActor var revalidations: [CacheKey: Job] = [:]
   private let store: SecureStore
   /// The state, whose lock is never held while anything waits for the disk.
   private let state = Locked(State())

@@ -33,6 +33,9 @@ extension FetchPipeline {
       return try step.hit(match, for: request)
     }
     guard mayLoad else { throw try notCached(request, at: target) }
+    // A reload is for a confirmed response, so only its own `stale-if-error` allows another.
+    let mayFallBack = policy != .reloadRevalidatingCacheData || asked.staleIfError != nil
+    guard mayFallBack else { return try await step.revalidate(match, for: request) }
     return try await step.revalidate(match, for: request, fallingBackIf: asked)
   }
 
@@ -44,15 +47,15 @@ extension FetchPipeline {
   /// Starts a task of its own that brings an entry up to date, unless one is running for that URL.
   private func revalidateInBackground(_ match: CacheMatch, in step: CacheStep) {
     let entries = step.cache.entries
-    guard entries.revalidating.count < Self.backgroundLimit, entries.revalidating.insert(step.key).inserted else {
-      return
-    }
+    guard entries.revalidations.count < Self.backgroundLimit, entries.revalidations[step.key] == nil else { return }
     let request = match.wholeRequest
     let job = Job(isTunnel: false, url: request.url, timeout: request.timeout, in: session)
     let log = TaskLog(starting: job, method: request.method, url: request.url.redacted)
-    let background = CacheStep(
-      pipeline: FetchPipeline(for: job, log: log), cache: step.cache, target: step.target, key: step.key)
-    job.atEnd { [key = step.key] in entries.revalidating.remove(key) }
+    var pipeline = FetchPipeline(for: job, log: log)
+    pipeline.cookieRemovalsAtStart = session.cookies?.removalCount
+    let background = CacheStep(pipeline: pipeline, cache: step.cache, target: step.target, key: step.key)
+    entries.revalidations[step.key] = job
+    job.atEnd { [key = step.key] in entries.revalidations[key] = nil }
     Task {
       // A failure ends the job, and is in its record.
       try? await job.run { try await background.update(match) }

@@ -13,8 +13,9 @@ struct HTTPCache: Sendable {
   /// The largest body that is cached. A body is held in memory until it is whole.
   var largestBody: Int { min(capacity / 4, 32 << 20) }
 
-  /// Empties the cache. It blocks.
-  func removeAll() throws {
-    try entries.removeAll()
+  /// Empties the cache, and ends the background tasks that would put a response back.
+  @NetworkActor func removeAll() async throws {
+    for job in entries.revalidations.values { job.end(with: ClientError.cancelled) }
+    try await blocking(entries.removeAll)
   }
 }

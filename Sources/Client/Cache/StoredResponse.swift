@@ -108,8 +108,8 @@ struct StoredResponse: Sendable {
       && headers[exactly: "Last-Modified"] == other.headers[exactly: "Last-Modified"]
   }
 
-  /// Whether the headers of a response without a body, to a HEAD, describe this version (§4.3.5).
-  func isConfirmed(byHead other: HeaderFields) -> Bool {
+  /// Whether the headers of a response without the whole body, as to a HEAD, describe this version (§4.3.5).
+  func isConfirmed(by other: HeaderFields) -> Bool {
     ["ETag", "Last-Modified", "Content-Length"].allSatisfy { name in
       guard let stated = other[exactly: name], let stored = headers[exactly: name] else { return true }
       return stated == stored

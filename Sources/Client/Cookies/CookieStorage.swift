@@ -13,6 +13,9 @@ public final class CookieStorage: Sendable {
   private let inMemory: KeyValueStore<[Cookie]> = KeyValueStore("cookies", in: nil, limit: siteLimit)
   private let persistent: CachedKeyValueStore<[Cookie]>
   private let rotations = Locked(CookieRotations())
+  private let removals = Locked(0)
+  /// The write of the latest response's cookies, until it has ended.
+  @NetworkActor private var lastWrite: Task<Void, any Error>?
   private let store: SecureStore?
   private let clock: any ClientClock
 
@@ -70,15 +73,20 @@ public final class CookieStorage: Sendable {
   public func removeCookie(_ cookie: Cookie) throws {
     var cookie = cookie
     cookie.expires = .distantPast
+    removals.withLock { $0 += 1 }
     try setCookie(cookie)
   }
 
   /// Removes all cookies, from memory and from a device's store.
   /// - Throws: `SecureStoreError` if a device's store can't be written, such as `locked` or `wiped`.
   public func removeAllCookies() throws {
+    removals.withLock { $0 += 1 }
     try inMemory.removeAll()
     try persistent.records.removeAll()
   }
+
+  /// How often the app has removed cookies.
+  var removalCount: Int { removals.withLock { $0 } }
 
   /// Returns the value of the `Cookie` header for a request, or nil if there is no cookie to send.
   @NetworkActor func header(for target: HTTPURL) async throws -> FieldValue? {
@@ -107,12 +115,12 @@ public final class CookieStorage: Sendable {
     do {
       if store == nil {
         try save(fresh, ofSite: site)
-      } else if let onDisk,
+      } else if let onDisk, lastWrite == nil,
         changed.isEmpty || deferWrite(of: changed, replacing: onDisk, readAfter: pending.writeCount, ofSite: site)
       {
         try keepInMemory(fresh, ofSite: site)
       } else {
-        try await blocking { try self.save(fresh, ofSite: site) }
+        try await saveInOrder(fresh, ofSite: site)
       }
     } catch {
       // One that has expired stays too, to hide the saved cookie that it was meant to remove.
@@ -120,7 +128,19 @@ public final class CookieStorage: Sendable {
     }
   }
 
-  /// Writes the new values that are waiting. It blocks. If it fails, they wait for the next write of their site.
+  /// Writes a response's cookies after those of earlier responses, so that the newest value of a cookie is the last.
+  @NetworkActor private func saveInOrder(_ fresh: [Cookie], ofSite site: String) async throws {
+    let write = Task { [earlier = lastWrite] in
+      _ = await earlier?.result
+      try await blocking { try self.save(fresh, ofSite: site) }
+    }
+    lastWrite = write
+    defer { if lastWrite == write { lastWrite = nil } }
+    try await write.value
+  }
+
+  /// Writes the new values that are waiting. It blocks. If it fails, they wait for the next write of their site, or
+  /// the device's next unlock.
   func saveRotations() {
     let sites = rotations.withLock { rotations in
       rotations.isWriteScheduled = false
@@ -129,20 +149,26 @@ public final class CookieStorage: Sendable {
     for site in sites { try? save([], ofSite: site) }
   }
 
+  /// Has the new values that are waiting written shortly, if there are any.
+  func scheduleRotations() {
+    rotations.withLock { rotations in
+      guard let store, !rotations.isWriteScheduled, !rotations.sites.isEmpty else { return }
+      DeferredWrites.schedule(in: store, saveRotations)
+      rotations.isWriteScheduled = true
+    }
+  }
+
   /// Leaves cookies for a later write, if all are new values of saved ones that change quickly. Returns whether it has.
   private func deferWrite(
     of cookies: [Cookie], replacing saved: [Cookie], readAfter writeCount: Int, ofSite site: String
   ) -> Bool {
     let now = clock.date
-    guard let store, cookies.allSatisfy({ $0.belongsOnDisk(at: now) }) else { return false }
-    return rotations.withLock { rotations in
-      guard rotations.writeCount == writeCount, rotations.add(cookies, replacing: saved, ofSite: site, at: now) else {
-        return false
-      }
-      if !rotations.isWriteScheduled { DeferredWrites.schedule(in: store, saveRotations) }
-      rotations.isWriteScheduled = true
-      return true
+    guard cookies.allSatisfy({ $0.belongsOnDisk(at: now) }) else { return false }
+    let isDeferred = rotations.withLock {
+      $0.writeCount == writeCount && $0.add(cookies, replacing: saved, ofSite: site, at: now)
     }
+    if isDeferred { scheduleRotations() }
+    return isDeferred
   }
 
   /// Returns a site's cookies that have not expired. It may block.

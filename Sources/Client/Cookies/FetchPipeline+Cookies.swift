@@ -14,7 +14,8 @@ extension FetchPipeline {
   /// Stores what a response asks the client to remember. What belongs on the disk is there when this returns.
   func keepCookiesAndHSTS(of response: Response, to request: Request, at target: HTTPURL) async {
     let lines = response.headers.exactValues(for: "Set-Cookie")
-    if request.handlesCookies, !lines.isEmpty { await session.cookies?.accept(lines, from: target) }
+    let isOutdated = cookieRemovalsAtStart != nil && cookieRemovalsAtStart != session.cookies?.removalCount
+    if request.handlesCookies, !lines.isEmpty, !isOutdated { await session.cookies?.accept(lines, from: target) }
     if target.origin.scheme == .https, let policy = response.headers.values(for: "Strict-Transport-Security").first {
       await session.hsts.update(with: policy, from: target.host)
     }

@@ -98,6 +98,8 @@ public final class Device: Sendable {
   ///   key, `offlineTooLong`, `deviceWiped` or `notActivated`.
   public func unlock(password: String, unlockKey: String? = nil) async throws {
     try await mapDeviceError { try await access.runtime.unlock(password: password, unlockKey: unlockKey) }
+    // A lock that the device didn't choose has come before their write.
+    cookies.scheduleRotations()
   }
 
   /// Forgets the keys, ends all tasks and disconnects.

@@ -34,6 +34,9 @@ import SallyportWire
   /// The protocol to switch to, if any.
   var upgrade: String?
   let log: TaskLog?
+  /// For a background task, the jar's `removalCount` when it began. The app can't wait for such a task before it signs
+  /// out, so its cookies are dropped if any have been removed since.
+  var cookieRemovalsAtStart: Int?
   /// The handler that is asked for passwords, which `answeringChallenges` chooses for its request.
   var challengeHandler: (@Sendable (Challenge) async throws -> Challenge.Answer)?
 

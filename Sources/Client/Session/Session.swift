@@ -126,6 +126,6 @@ public final class Session: Sendable {
   /// Empties the HTTP cache, which all the device's sessions share.
   /// - Throws: A `SecureStoreError` if the device's store is locked or can't be written.
   public func removeCachedResponses() async throws {
-    try await blocking { [cache] in try cache?.removeAll() }
+    try await cache?.removeAll()
   }
 }
