@@ -14,7 +14,7 @@ public final class SecureStore: @unchecked Sendable {
   private let mutex = RecursiveMutex()
   private var current: UnlockedStore?
   private var usedSavedKey = false
-  private var closeObserver: (@Sendable (SecureStoreError.Kind) -> Void)?
+  private var wipeObserver: (@Sendable () -> Void)?
   /// The thread that holds each named lock, by the lock's byte.
   private var lockHolders: [Int: pthread_t] = [:]
 
@@ -85,19 +85,14 @@ public final class SecureStore: @unchecked Sendable {
   /// Whether this instance or another, in any process, has wiped the store.
   package var isWiped: Bool { (try? keyFile.isWiped) == true }
 
-  /// Has `observer` called with `locked` or `wiped` after each `lock()` and `wipe()`, on the caller's thread.
-  package func observeClosing(with observer: @escaping @Sendable (SecureStoreError.Kind) -> Void) {
-    mutex.withLock { closeObserver = observer }
+  /// Has `observer` called after a `wipe()` of this instance has destroyed the key, on the caller's thread.
+  package func observeWipe(with observer: @escaping @Sendable () -> Void) {
+    mutex.withLock { wipeObserver = observer }
   }
 
   /// Forgets the keys. Open handles are synchronised if they can be, and open transactions are rolled back. The handles
-  /// then throw `locked` for good, and databases until the next `unlock`. A `Device` that owns the store locks too.
+  /// then throw `locked` for good, and databases until the next `unlock`. To lock a device, call its own `lock()`.
   public func lock() {
-    lockUnobserved()
-    mutex.withLock { closeObserver }?(.locked)
-  }
-
-  package func lockUnobserved() {
     mutex.withLock { current }?.close(reason: .locked)
   }
 
@@ -107,10 +102,11 @@ public final class SecureStore: @unchecked Sendable {
   /// A `Device` that owns the store becomes `wiped`, but only its `deactivate()` tells the gateway.
   /// - Throws: `SecureStoreError` of the kind `system` if the key or a file can't be removed.
   public func wipe() throws(SecureStoreError) {
-    defer { mutex.withLock { closeObserver }?(isWiped ? .wiped : .locked) }
+    defer { if isWiped { mutex.withLock { wipeObserver }?() } }
     try wipeUnobserved()
   }
 
+  /// Wipes the store for a device that does so itself, and must not be told before it has confirmed that.
   package func wipeUnobserved() throws(SecureStoreError) {
     defer { mutex.withLock { current }?.close(reason: isWiped ? .wiped : .locked) }
     try keyFile.wipe()

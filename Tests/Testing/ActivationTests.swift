@@ -146,12 +146,12 @@ import Testing
     #expect(device.state == .wiped)
   }
 
-  @Test func theStateFollowsALockOfTheStore() async throws {
+  @Test func theAppCanLockAndUnlockTheStoreAlone() async throws {
     let (_, device, session) = try await Simulation.started()
     device.store.lock()
-    #expect(await failure { try await device.authToken() } == .passwordRequired)
-    #expect(device.state == .passwordRequired)
-    try await device.unlock(password: Simulation.password)
+    #expect(await failure { try await session.text() } == .localError)
+    try device.store.unlock(password: Simulation.password)
+    #expect(device.state == .authorized)
     #expect(try await session.text() == "hello")
   }
 }

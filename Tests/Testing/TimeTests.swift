@@ -66,6 +66,18 @@ import Testing
     #expect(await code == expected)
   }
 
+  @Test(arguments: [100, 300, 700]) func aDelayIsExactThoughTheClockMovesWhileTheScriptRuns(milliseconds: Int)
+    async throws
+  {
+    let simulation = try Simulation(date: Date(timeIntervalSince1970: 1_800_000_000))
+    simulation.respond(to: page) { [unowned simulation] _ in
+      await simulation.advance(by: .milliseconds(milliseconds))
+      return .text("late").delayed(by: .milliseconds(milliseconds))
+    }
+    #expect(try await Session(device: simulation.makeDevice()).text() == "late")
+    withExtendedLifetime(simulation) {}
+  }
+
   @Test func cachedResponsesAndCookiesAge() async throws {
     let (simulation, _, session) = try await Simulation.started()
     simulation.respond(

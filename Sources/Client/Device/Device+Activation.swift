@@ -79,7 +79,7 @@ extension Device {
   /// is erased, with the app's files. The state becomes `wiped`, and the folder can take a new activation.
   ///
   /// It also works while the device is blocked, or has locked itself since its last `unlock`.
-  /// - Throws: `ClientError`: `passwordRequired` before `unlock`, or `gatewayUnreachable`, and nothing has then changed.
+  /// - Throws: `ClientError`: `passwordRequired` before `unlock` or after `lock()`, or `gatewayUnreachable`, and nothing has then changed.
   ///   `SecureStoreError` if the store can't be erased.
   public func deactivate() async throws {
     try await mapDeviceError { try await access.runtime.deactivate() }

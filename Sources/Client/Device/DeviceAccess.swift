@@ -20,9 +20,9 @@ import SallyportWire
     self.appVersion = appVersion
     self.proxy = proxy
     gatewayClient = GatewayClient(to: Gateway(urls: []), as: nil, simulator: store.simulator)
-    store.observeClosing { [weak self] reason in
+    store.observeWipe { [weak self] in
       guard let self else { return }
-      if reason == .wiped { observer.noteWipe() }
+      observer.noteWipe()
       Task { @NetworkActor in runtime.followStore() }
     }
   }

@@ -18,11 +18,10 @@ struct DeviceFiles: DeviceStorage {
   }
 
   var directory: String { store.directory }
-  var isUnlocked: Bool { store.isUnlocked }
   var isWiped: Bool { store.isWiped }
 
   func unlock(password: String) throws { try store.unlock(password: password) }
-  func lock() { store.lockUnobserved() }
+  func lock() { store.lock() }
   func wipe() throws { try store.wipeUnobserved() }
   func indicatesWipe(_ error: any Error) -> Bool { (error as? SecureStoreError)?.kind == .wiped }
 

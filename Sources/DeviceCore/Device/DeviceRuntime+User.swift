@@ -67,13 +67,10 @@ extension DeviceRuntime {
     storeWasErased()
   }
 
-  /// Follows a lock or a wipe of the store that was not the device's own doing. A wipe that the gateway has ordered is
-  /// left to finish, since it has yet to be confirmed.
+  /// Follows a wipe of the store that was not the device's own doing. One that the gateway has ordered is left to
+  /// finish, since it has yet to be confirmed.
   package func followStore() {
-    let storage = environment.storage
-    guard !storage.isUnlocked, currentState() != .wiped else { return }
-    if storage.isWiped { return storeWasErased() }
-    if !machine.needsPassword { lock() }
+    if environment.storage.isWiped, currentState() != .wiped { storeWasErased() }
   }
 
   func storeWasErased() {

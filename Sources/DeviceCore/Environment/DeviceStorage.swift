@@ -6,8 +6,7 @@ package protocol DeviceStorage: Sendable {
   /// The store's folder, for messages.
   var directory: String { get }
 
-  /// These two can change without the device's doing: the app can lock its store, and any process can wipe it.
-  var isUnlocked: Bool { get }
+  /// Whether the store has been erased, which the app or another process can do too.
   var isWiped: Bool { get }
 
   func unlock(password: String) throws

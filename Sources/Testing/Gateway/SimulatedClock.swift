@@ -14,7 +14,7 @@ import SallyportTransport
 
     func start(after delay: Duration, action: @escaping () -> Void) {
       cancel()
-      clock.pending.append((self, clock.elapsed.withLock { $0 } + delay, action))
+      clock.pending.append((self, clock.now + delay, action))
     }
 
     func cancel() {
@@ -34,7 +34,9 @@ import SallyportTransport
     start = date
   }
 
-  nonisolated var date: Date { start + elapsed.withLock { $0 } / .seconds(1) }
+  /// The time since the start. Unlike the difference of two dates, it is exact.
+  nonisolated var now: Duration { elapsed.withLock { $0 } }
+  nonisolated var date: Date { start + now / .seconds(1) }
 
   func makeTimer() -> any DeviceTimer { Timer(on: self) }
 
@@ -44,7 +46,7 @@ import SallyportTransport
 
   /// Fires the timers that are due, in the order of their deadlines.
   func fireDueTimers() async {
-    while let next = pending.min(by: { $0.deadline < $1.deadline }), next.deadline <= elapsed.withLock({ $0 }) {
+    while let next = pending.min(by: { $0.deadline < $1.deadline }), next.deadline <= now {
       next.timer.cancel()
       next.action()
       for _ in 0..<Self.turnsAfterTimer { await Task.yield() }

@@ -93,10 +93,10 @@ import SallyportWire
   private func answer(
     _ request: SimulatedRequest, to method: Method, using handler: RequestHandler, on exchange: SimulatedExchange
   ) async throws {
-    let arrival = clock.date
+    let arrival = clock.now
     let response = try await handler(request)
     // The test may have moved the clock while the handler ran.
-    let remaining = response.delay - .seconds(clock.date.timeIntervalSince(arrival))
+    let remaining = arrival + response.delay - clock.now
     if remaining > .zero { try await clock.sleep(for: remaining) }
     let hasBody = !ResponseHead(status: response.status).forbidsBody(for: method)
     switch response.content {

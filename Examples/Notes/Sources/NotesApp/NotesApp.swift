@@ -97,7 +97,7 @@ import SallyportClient
     case .blocked: show(.blocked)
     case .notEntitled: show(.notEntitled(updateURL: device.updateURL))
     case .wiped: show(.wiped)
-    case .expired: show(.signIn)
+    case .expired: show(.expired)
     }
   }
 

@@ -18,6 +18,8 @@ package enum Screen: Equatable, Sendable {
   case blocked
   /// The user may not use this app, or this version of it.
   case notEntitled(updateURL: URL?)
+  /// The gateway no longer knows the device. The app asks for a new access key, and for the password that it has.
+  case expired
   /// The device has been wiped or signed out. The app says so, and offers to sign in again.
   case wiped
   case notes([Note])

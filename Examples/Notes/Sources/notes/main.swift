@@ -13,6 +13,7 @@ func text(of screen: Screen) -> String {
   case .unlockKey: "An administrator has locked this device. Type: unlock PASSWORD UNLOCK-KEY"
   case .blocked: "An administrator has blocked this device."
   case .notEntitled(let url): "You may not use this version of the app." + (url.map { " See \($0)" } ?? "")
+  case .expired: "This device needs a new access key. Type: sign-in USER ACCESS-KEY PRESENT-PASSWORD"
   case .wiped: "The notes have been erased from this device. \(signIn)"
   // Escaped, so that a note can't send commands to the terminal.
   case .notes(let notes): (["Your notes:"] + notes.map { "  \($0.text.debugDescription)" }).joined(separator: "\n")

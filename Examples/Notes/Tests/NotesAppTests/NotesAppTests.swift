@@ -92,6 +92,14 @@ import Testing
     try await app.wait(for: .show(.notes(notes)))
   }
 
+  @Test func anExpiredDeviceSignsInAgainWithItsPassword() async throws {
+    let app = try await signedInApp()
+    await simulation.expireCertificates()
+    try await app.wait(for: .show(.expired))
+    await app.signIn(user: "erin", accessKey: Simulation.accessKey, password: "secret")
+    try await app.wait(for: .show(.notes(notes)))
+  }
+
   @Test func anOldVersionIsToldWhereToUpdate() async throws {
     let app = try await signedInApp()
     let url = URL(string: "https://apps.corp.example/notes")
