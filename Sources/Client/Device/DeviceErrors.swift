@@ -10,7 +10,7 @@ extension ClientError {
     case .userDisabled: self.init(.userDisabled, "the user's account is disabled")
     case .blocked: self.init(.deviceBlocked, "an administrator has blocked this device")
     case .locked: self.init(.deviceLocked, "an administrator has locked this device, and can issue an unlock key")
-    case .wiped: self.init(.deviceWiped, "this device has been wiped or deactivated")
+    case .wiped: self.init(.deviceWiped, "its user or an administrator has wiped this device")
     case .notEntitled(let url?): self.init(.notEntitled, "this version may not be used; see \(url)")
     case .notEntitled(nil): self.init(.notEntitled, "the user may not use this app, or this version of it")
     case .signInRequired:

@@ -22,7 +22,7 @@ extension Termination {
     case .notEntitled: "The app may not connect" + because
     case .deviceBlocked: "The device is blocked. It was reported lost, or an administrator blocked it."
     case .deviceLocked: "The device is locked until it is given an unlock key."
-    case .deviceWiped: "The device has been wiped or deactivated."
+    case .deviceWiped: "An administrator has wiped the device."
     case .kerberosRefused: "The gateway may not sign you on to this server."
     case .registryUnavailable: "The gateway could not check who you are. Try again."
     default: "The gateway does not forward this kind of request."

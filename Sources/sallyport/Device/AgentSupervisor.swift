@@ -141,7 +141,7 @@ extension Device {
     case .locked:
       "an administrator has locked the device, so \(refusing): run `sallyport unlock`\(hasKey ? "" : ", and \(restart)")"
     case .expired: "the gateway no longer takes the device's certificate, so \(refusing): activate it again"
-    case .wiped: "the device has been wiped or deactivated; its store is erased, and the agent stops"
+    case .wiped: "its user or an administrator has wiped the device; its store is erased, and the agent stops"
     }
   }
 

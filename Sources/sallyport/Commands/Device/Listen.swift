@@ -44,7 +44,8 @@ private func runListen(_ arguments: Arguments) async throws(CommandFailure) {
     case .message: left -= 1
     case .opened: Task { await reportPauses(of: device) }
     case .closed:
-      throw .failed(device.state == .wiped ? "this device has been wiped" : "the channel has been closed")
+      throw .failed(
+        device.state == .wiped ? "its user or an administrator has wiped this device" : "the channel has been closed")
     case .error(let code, let description): throw .failed("\(description) (error \(code))".printable)
     case .pingFailed: break
     }
