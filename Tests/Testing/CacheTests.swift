@@ -90,8 +90,9 @@ import Testing
       _ = try await session.text()
     }
     await simulation.lock()
-    // The write that was due finds the store locked.
-    DeferredWrites.finishAll()
+    // The write is due after a quarter of a second of real time, and finds the store locked. The result must be the same
+    // if it is late.
+    try await Task.sleep(for: .milliseconds(500))
     try await device.unlock(password: Simulation.password, unlockKey: Simulation.unlockKey)
     await device.lock()
 
