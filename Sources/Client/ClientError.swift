@@ -1,5 +1,6 @@
 public import FoundationEssentials
 import SallyportDeviceCore
+import SallyportMetrics
 import SallyportTransport
 import SallyportWire
 
@@ -50,6 +51,17 @@ public struct ClientError: LocalizedError, Equatable, Sendable, CustomStringConv
   /// The description for the user of a command, with the command that helps where there is one.
   package var descriptionForCommands: String {
     needsSignIn ? "\(description); run `sallyport login`" : description
+  }
+
+  /// Whether the server or the gateway could not be reached, or broke off. A refusal and a failure of TLS are no outage.
+  var isOutage: Bool {
+    switch Outcome(rawValue: code.rawValue) {
+    case .dnsError, .dnsTimeout, .connectionRefused, .connectionTimeout, .connectionLimitReached,
+      .destinationIPUnroutable, .connectionTerminated, .httpResponseTimeout, .httpResponseIncomplete, .overloaded,
+      .shutdown:
+      true
+    default: code == .gatewayUnreachable
+    }
   }
 
   package static let cancelled = ClientError(.cancelled, "the task was cancelled")

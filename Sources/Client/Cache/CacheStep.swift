@@ -111,7 +111,7 @@ struct CacheMatch {
       guard freshness.satisfiesAfterError(asked, at: now) else { throw error }
       // The gateway closes the streams of a device that has been blocked before it says why.
       let cause = await pipeline.session.router.access.rootCause(of: error)
-      guard (cause as? ClientError)?.isOutage == true else { throw cause }
+      guard (cause as? ClientError)?.allowsStaleResponse == true else { throw cause }
     }
     try await pipeline.job.proceed()
     return try hit(match, for: request)
@@ -232,15 +232,6 @@ extension FetchResult {
 }
 
 extension ClientError {
-  /// Whether the server or the gateway could not be reached, or broke off. A refusal and a failure of TLS are no
-  /// outage: a stale response would hide them.
-  var isOutage: Bool {
-    switch Outcome(rawValue: code.rawValue) {
-    case .dnsError, .dnsTimeout, .connectionRefused, .connectionTimeout, .connectionLimitReached,
-      .destinationIPUnroutable, .connectionTerminated, .httpProtocolError, .httpResponseTimeout,
-      .httpResponseIncomplete, .overloaded, .shutdown:
-      true
-    default: code == .gatewayUnreachable
-    }
-  }
+  /// Whether it is an error that `stale-if-error` covers. A stale response must hide no refusal or failure of TLS.
+  fileprivate var allowsStaleResponse: Bool { isOutage || code == .httpProtocolError }
 }

@@ -107,12 +107,7 @@ final class EventSourceConnection {
 extension ClientError {
   /// Whether the network, the gateway or the server is down or busy, so that the same request may work later.
   fileprivate var isTemporary: Bool {
-    switch Outcome(rawValue: code.rawValue) {
-    case .dnsError, .dnsTimeout, .connectionRefused, .connectionTimeout, .connectionLimitReached,
-      .destinationIPUnroutable, .connectionTerminated, .httpResponseTimeout, .httpResponseIncomplete, .rateLimited,
-      .kerberosUnavailable, .overloaded, .shutdown:
-      true
-    default: isGatewayDown || code == .timedOut
-    }
+    let outcome = Outcome(rawValue: code.rawValue)
+    return isOutage || isGatewayDown || code == .timedOut || outcome == .rateLimited || outcome == .kerberosUnavailable
   }
 }
