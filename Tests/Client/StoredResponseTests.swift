@@ -118,7 +118,8 @@ import Testing
       "not_allowed", "rate_limited", "revoked", "device_blocked", "tls_certificate_error", "gateway_untrusted",
       "cancelled", "parent_refused", "unauthenticated", "unknown",
     ]
-    #expect((outages + others).filter { ClientError(ClientError.Code(rawValue: $0), "").isOutage } == outages)
+    #expect(
+      (outages + others).filter { ClientError(ClientError.Code(rawValue: $0), "").allowsStaleResponse } == outages)
   }
 
   private static let ranges: [(String, Range<Int>?)] = [

@@ -233,5 +233,5 @@ extension FetchResult {
 
 extension ClientError {
   /// Whether it is an error that `stale-if-error` covers. A stale response must hide no refusal or failure of TLS.
-  fileprivate var allowsStaleResponse: Bool { isOutage || code == .httpProtocolError }
+  var allowsStaleResponse: Bool { isOutage || code == .httpProtocolError }
 }
