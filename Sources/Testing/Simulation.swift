@@ -1,4 +1,5 @@
 public import FoundationEssentials
+import Glibc
 public import SallyportClient
 import SallyportCrypto
 public import SallyportSecureStore
@@ -10,7 +11,7 @@ public import SallyportSecureStore
 /// network, passwords are checked at once, and time passes only in `advance`.
 ///
 /// Simulations are independent of each other, so tests can run in parallel. A simulation's folders are removed when it,
-/// and every device and store of it, has been released.
+/// and every device and store of it, has been released, or else when the program exits.
 public final class Simulation: Sendable {
   /// The password of the stores that `makeDevice` and `makeStore` make.
   public static let password = "simulated password"
@@ -18,6 +19,11 @@ public final class Simulation: Sendable {
   public static let accessKey = "SIMUL-ATION-ACCES"
   /// The key that lifts the administrator's `lock()`.
   public static let unlockKey = "SIMUL-ATION-UNLCK"
+
+  /// Removes the folders of the simulations that something still holds when the tests end, such as a deferred write.
+  private static let exitHandler: Int32 = atexit {
+    for simulation in RunningSimulations.shared.all { try? FileManager.default.removeItem(atPath: simulation.folder) }
+  }
 
   /// The gateway to activate or sign in at. Its URL alone is enough, for an app that reads that from a setting.
   public let gateway: Gateway
@@ -29,6 +35,7 @@ public final class Simulation: Sendable {
     simulator = try SimulatedGateway(date: date)
     gateway = Gateway(simulator.url)
     RunningSimulations.shared.add(simulator)
+    _ = Self.exitHandler
   }
 
   // MARK: Devices

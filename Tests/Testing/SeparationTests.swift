@@ -72,6 +72,14 @@ import Testing
     #expect(Array(try Data(contentsOf: URL(filePath: "\(store.directory)/key"))[13..<16]) == [1, 1, 1])
   }
 
+  @Test func theFolderOfASimulationThatIsStillHeldGoesAtExit() async throws {
+    await #expect(processExitsWith: .success) { [note = scratch.path("folder") as String] in
+      let simulation = Unmanaged.passRetained(try Simulation()).takeUnretainedValue()
+      try Data(simulation.makeStore().directory.utf8).write(to: URL(filePath: note))
+    }
+    #expect(try !FileManager.default.fileExists(atPath: scratch.text("folder")))
+  }
+
   @Test func theFolderGoesWithItsLastUser() throws {
     var store: SecureStore? = try Simulation().makeStore()
     let directory = try #require(store?.directory)
