@@ -21,14 +21,5 @@ struct FileID: Hashable {
     self.bytes = bytes
   }
 
-  var hex: String {
-    let digits = Array("0123456789abcdef".utf8)
-    return String(unsafeUninitializedCapacity: 2 * bytes.count) { text in
-      for (index, byte) in bytes.enumerated() {
-        text[2 * index] = digits[Int(byte >> 4)]
-        text[2 * index + 1] = digits[Int(byte & 15)]
-      }
-      return 2 * bytes.count
-    }
-  }
+  var hex: String { bytes.hex }
 }

@@ -40,6 +40,18 @@ extension UInt64 {
 }
 
 extension [UInt8] {
+  /// The bytes in lower-case hexadecimal.
+  package var hex: String {
+    let digits = Array("0123456789abcdef".utf8)
+    return String(unsafeUninitializedCapacity: 2 * count) { text in
+      for (index, byte) in enumerated() {
+        text[2 * index] = digits[Int(byte >> 4)]
+        text[2 * index + 1] = digits[Int(byte & 15)]
+      }
+      return 2 * count
+    }
+  }
+
   /// Parses two hexadecimal digits, in either case, for each byte.
   package init?(hex: String) {
     self.init()

@@ -29,14 +29,5 @@ package struct Digest: Hashable, Sendable {
 
   package var bytes: [UInt8] { withUnsafeBytes(of: words, Array.init) }
 
-  package var hex: String {
-    let digits = Array("0123456789abcdef".utf8)
-    return String(unsafeUninitializedCapacity: 2 * Self.byteCount) { text in
-      for (index, byte) in bytes.enumerated() {
-        text[2 * index] = digits[Int(byte >> 4)]
-        text[2 * index + 1] = digits[Int(byte & 15)]
-      }
-      return 2 * Self.byteCount
-    }
-  }
+  package var hex: String { bytes.hex }
 }
