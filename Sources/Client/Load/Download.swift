@@ -95,7 +95,7 @@ import SallyportWire
       return file
     }
     defer { file.stopWriting() }
-    loader.job.progress.withLock {
+    loader.job.progress.update {
       $0.bytesReceived = offset
       $0.bytesExpectedToReceive = response.expectedLength.map { offset &+ $0 }
     }

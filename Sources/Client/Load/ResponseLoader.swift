@@ -57,7 +57,7 @@ import SallyportWire
       return nil
     }
     fetched.attempt.deliveredCount += chunk.count
-    job.progress.withLock { $0.bytesReceived += chunk.count }
+    job.progress.update { $0.bytesReceived += chunk.count }
     return chunk
   }
 
@@ -96,7 +96,7 @@ import SallyportWire
     fetched = promise
     promise.complete(await Result { try await job.run { try await pipeline.followingRedirects(request) } })
     let final = try await promise.value()
-    job.progress.withLock { $0.bytesExpectedToReceive = final.response.expectedLength }
+    job.progress.update { $0.bytesExpectedToReceive = final.response.expectedLength }
     return final
   }
 }

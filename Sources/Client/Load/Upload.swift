@@ -37,7 +37,7 @@ import SallyportWire
       self.length = length
       chunks = try make()
     }
-    job.progress.withLock { [length] in
+    job.progress.update { [length] in
       $0.bytesSent = 0
       $0.bytesExpectedToSend = length
     }
@@ -62,7 +62,7 @@ import SallyportWire
       for start in stride(from: chunk.startIndex, to: chunk.endIndex, by: Self.chunkSize) {
         try await job.proceed()
         try await exchange.write(chunk[start..<min(start + Self.chunkSize, chunk.endIndex)])
-        job.progress.withLock { [count = exchange.sentCount] in $0.bytesSent = count }
+        job.progress.update { [count = exchange.sentCount] in $0.bytesSent = count }
         job.noteProgress()
       }
     }

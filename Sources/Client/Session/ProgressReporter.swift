@@ -18,7 +18,7 @@ struct ProgressReporter: Sendable {
   var hasFinished: Bool { state.withLock { $0.hasFinished } }
 
   /// Changes the progress. After `finish` it does nothing, so the last value that a listener got stays true.
-  @NetworkActor func withLock(_ change: (inout SessionTask.Progress) -> Void) {
+  @NetworkActor func update(_ change: (inout SessionTask.Progress) -> Void) {
     let update: (progress: SessionTask.Progress, listeners: [Listener])? = state.withLock { state in
       guard !state.hasFinished else { return nil }
       let before = state.progress
