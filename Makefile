@@ -19,7 +19,7 @@ PROVIDER_PACKAGES := lemonldap-ng-uwsgi-app liblemonldap-ng-portal-perl libcrypt
 	libgd-securityimage-perl libimage-magick-perl libio-string-perl libmime-tools-perl libstring-random-perl
 # strongSwan's pki can't fetch over HTTP without the extra plugins.
 SCEP_PACKAGES := libstrongswan-extra-plugins libstrongswan-standard-plugins scep strongswan-pki
-DESKTOP_PACKAGES := dbus gnome-keyring gsettings-desktop-schemas libglib2.0-bin libsecret-tools
+DESKTOP_PACKAGES := dbus gnome-keyring gsettings-desktop-schemas libglib2.0-bin libsecret-tools swtpm tpm2-tools
 TEST_PACKAGES := $(DEMO_PACKAGES) adduser apache2-bin ca-certificates chromium dnsmasq-base fish git golang-go haproxy \
 	default-jdk-headless firefox-esr heimdal-kdc ldap-utils libnss3-tools logrotate man-db nghttp2-client nginx nodejs \
 	npm openbsd-inetd openssh-client openssh-server postgresql procps prometheus python3 samba samba-ad-dc \

@@ -16,6 +16,11 @@ extension SecureStore {
     try keyFile.setSavedKey(key, password: password)
   }
 
+  /// Like `setSavedKey(_:password:)`, for a store that is unlocked.
+  package func setSavedKey(_ key: String) throws(SecureStoreError) {
+    try keyFile.setSavedKey(key, masterKey: unlockedStore().keyring.currentMasterKey())
+  }
+
   package func accepts(savedKey key: String) -> Bool {
     keyFile.masterKey(savedKey: key) != nil
   }

@@ -21,11 +21,13 @@ struct StoreFolder {
     }
   }
 
-  /// The names of `savedKey`, `agent` and `unactivatedMark`, which a store can do without.
-  static let optionalNames = ["saved-key", "agent", "unactivated"]
+  /// The names of the files that a store can do without.
+  static let optionalNames = ["saved-key", "key-locations", "key-locations.new", "agent", "unactivated"]
 
   var key: String { "\(path)/key" }
   var savedKey: String { "\(path)/saved-key" }
+  var keyLocations: String { "\(path)/key-locations" }
+  var keyLocationsDraft: String { "\(path)/key-locations.new" }
   var agent: String { "\(path)/agent" }
   var unactivatedMark: String { "\(path)/unactivated" }
   var files: String { "\(path)/files" }
@@ -71,7 +73,7 @@ struct StoreFolder {
         guard rmdir(folder) != 0, errno == ENOTEMPTY else { break }
       }
     }
-    for path in [reserve, savedKey, agent, unactivatedMark] { unlink(path) }
+    for path in [reserve, savedKey, keyLocations, keyLocationsDraft, agent, unactivatedMark] { unlink(path) }
     guard unlink(key) == 0 || errno == ENOENT else { throw SecureStoreError(failingTo: "remove \(key)") }
   }
 

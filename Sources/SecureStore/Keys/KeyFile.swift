@@ -120,8 +120,19 @@ struct KeyFile {
     }
   }
 
+  func setSavedKey(_ key: String, masterKey: SecretBytes) throws(SecureStoreError) {
+    try folder.withLock(.exclusive) { () throws(SecureStoreError) in
+      guard try !isWiped else { throw .wiped }
+      let file = try HostFile.creating(folder.savedKey)
+      try file.write(firstBytes: KeyRecord(wrapping: masterKey, password: key, cost: .minimal).bytes)
+      try file.synchronize()
+      try HostFile.folder(folder.path).synchronize()
+    }
+  }
+
   /// Overwrites and removes the saved key's record. The caller holds the folder's lock.
   func removeSavedKey() throws(SecureStoreError) {
+    defer { folder.destroyKeyLocations() }
     guard let file = try HostFile.existing(folder.savedKey) else { return }
     try file.write(firstBytes: KeyRecord.tombstone)
     try file.synchronize()

@@ -27,6 +27,11 @@ final class Keyring: @unchecked Sendable {
     mutex.withLock { masterKey = nil }
   }
 
+  func currentMasterKey() throws(SecureStoreError) -> SecretBytes {
+    guard let masterKey = mutex.withLock({ masterKey }) else { throw closeReason ?? .locked }
+    return masterKey
+  }
+
   func rootKey(of file: FileID, salt: [UInt8]) throws(SecureStoreError) -> SecretBytes {
     try derive("root", file.bytes + salt)
   }

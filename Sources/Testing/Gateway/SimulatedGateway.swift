@@ -17,6 +17,7 @@ import SallyportWire
   nonisolated let url: URL
   nonisolated let endpoint: Endpoint
   nonisolated let keys: any DeviceKeys = SimulatedKeys()
+  nonisolated let keyring = SimulatedKeyring()
   nonisolated let servers: SimulatedServers
   nonisolated let channels = SimulatedChannels()
   var registry = SimulatedRegistry()

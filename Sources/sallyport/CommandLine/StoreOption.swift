@@ -1,4 +1,5 @@
 import Glibc
+import SallyportClient
 import SallyportConfiguration
 import SallyportSecureStore
 
@@ -46,7 +47,9 @@ extension Arguments {
   /// Returns what opens an existing store: the password in the environment, the key in the desktop's keyring, or the
   /// password from the terminal, in that order.
   func storeSecret() throws(CommandFailure) -> String {
-    if environmentValue(StorePassword.variable) == nil, let key = DesktopKeyring(for: try store()).key() { return key }
+    if environmentValue(StorePassword.variable) == nil, let key = KeyStorage.key(for: try store(), mayPrompt: true) {
+      return key
+    }
     return try storePassword()
   }
 

@@ -72,7 +72,7 @@ import SallyportWire
 
   /// Removes the key, and the desktop's proxy setting. Whoever took the agent's port would get the browser's traffic.
   private func leaveDesktop() async {
-    await DesktopKeyring.clear(storeAt: device.store.directory)
+    try? await blocking { [store = device.store] in KeyStorage.removeKey(ofStoreAt: store.directory) }
     guard let folders = try? UserFolders(), folders.installedStore == settings?.store else { return }
     try? await blocking { DesktopPrograms(folders: folders).removeFromDesktop() }
   }
@@ -112,7 +112,7 @@ import SallyportWire
 extension Device {
   /// Tries the key in the desktop's keyring. The state says whether that has worked.
   func unlockFromKeyring(mayPrompt: Bool) async {
-    guard let key = try? await blocking({ [store] in DesktopKeyring(for: store).key(mayPrompt: mayPrompt) }) else {
+    guard let key = try? await blocking({ [store] in KeyStorage.key(for: store, mayPrompt: mayPrompt) }) else {
       return
     }
     try? await unlock(password: key)
@@ -127,7 +127,7 @@ extension Device {
     case .authorized: "the device is authorised again"
     case .idleLocked:
       "the device has locked itself after going unused; open connections go on, new \(refusing): \(restart)"
-    case .passwordRequired where hasKey: "the store is locked, so \(refusing) until the desktop's keyring gives its key"
+    case .passwordRequired where hasKey: "the store is locked, so \(refusing) until the keyring or TPM gives its key"
     case .passwordRequired where passwordRequirement != nil:
       "\(keyringRefusal ?? ""), and \(refusing): run `sallyport agent uninstall`, and \(restart)"
     case .passwordRequired: "the store is locked, so \(refusing): \(restart)"

@@ -1,4 +1,5 @@
 import FoundationEssentials
+import SallyportClient
 import SallyportConfiguration
 
 /// The user's web browser.

@@ -1,6 +1,10 @@
-"""A user's desktop session: a home, a D-Bus session of its own, GNOME's keyring, and optionally `systemd --user`."""
+"""A user's desktop session: a home, a D-Bus session of its own, GNOME's keyring, and optionally `systemd --user`.
+
+Also a TPM in software, for a session or a command to use.
+"""
 
 import json
+import re
 import shlex
 import signal
 import tempfile
@@ -15,6 +19,39 @@ UNIT = "sallyport-agent.service"
 BUS_CONFIGURATION = """<busconfig><type>session</type><listen>unix:path={socket}</listen>
 <policy context="default"><allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy>
 </busconfig>"""
+
+
+class SoftwareTPM:
+    """A TPM 2.0 (swtpm) on a Unix socket, without a resource manager. Programs find it by `variables`."""
+
+    def __init__(self, lab):
+        self._lab = lab
+        self._state = lab.new_folder("tpm")
+        # Below the lab's folder, the path of a socket could be longer than Linux allows.
+        self._socket = Path(lab.enter_context(tempfile.TemporaryDirectory())) / "tpm"
+        self.tcti = f"swtpm:path={self._socket}"
+        self.variables = {"TPM2TOOLS_TCTI": self.tcti}
+        self.start()
+
+    def start(self):
+        """Powers the TPM on. It has the seeds that it had before, and nothing that was loaded."""
+        sockets = [f"--server=type=unixio,path={self._socket}", f"--ctrl=type=unixio,path={self._socket}.ctrl"]
+        options = ["--tpm2", f"--tpmstate=dir={self._state}", "--flags=not-need-init,startup-clear"]
+        self._process = Process(self._lab, "swtpm", "socket", *options, *sockets)
+        wait_until(lambda: self._list("handles-persistent").returncode == 0, "the TPM")
+
+    def stop(self):
+        _end(self._process)
+
+    def handles(self):
+        """Returns all that takes up room in the TPM: objects, sessions and NV indices."""
+        kinds = ["transient", "persistent", "loaded-session", "saved-session", "nv-index"]
+        results = [self._list(f"handles-{kind}") for kind in kinds]
+        assert [result.returncode for result in results] == [0] * len(kinds)
+        return [line for result in results for line in result.stdout.splitlines()]
+
+    def _list(self, capability):
+        return run("tpm2_getcap", f"--tcti={self.tcti}", capability)
 
 
 class Desktop:
@@ -33,6 +70,8 @@ class Desktop:
             "XDG_CURRENT_DESKTOP": "GNOME",
             "DBUS_SESSION_BUS_ADDRESS": f"unix:path={self._runtime}/session-bus",
             "GSETTINGS_BACKEND": "keyfile",
+            # It leads nowhere, which keeps the machine's own TPM out of use.
+            "TPM2TOOLS_TCTI": f"swtpm:path={self._runtime}/no-tpm",
         }
         self._session = []
         self._keyring = None
@@ -66,13 +105,14 @@ class Desktop:
 
     def start_unit_by_hand(self):
         """Runs the unit's command without a terminal, for a session that has no service manager."""
-        line = self.unit.read_text().partition("ExecStart=")[2].partition("\n")[0]
-        words = shlex.split(line.replace("%%", "%").replace("$$", "$"))
+        text = self.unit.read_text().replace("%%", "%")
+        words = shlex.split(text.partition("ExecStart=")[2].partition("\n")[0].replace("$$", "$"))
+        variables = shlex.split(" ".join(re.findall("^Environment=(.*)", text, re.MULTILINE)))
         # A process that leads its group can't leave its session, but it can give up the session's terminal.
         detach = "import fcntl, os, sys, termios\n"
         detach += "try: fcntl.ioctl(os.open('/dev/tty', os.O_RDWR), termios.TIOCNOTTY)\nexcept OSError: pass\n"
         detach += "os.execv(sys.argv[1], sys.argv[1:])"
-        agent = self.start("python3", "-c", detach, *words)
+        agent = self.start(*variables, "python3", "-c", detach, *words)
         agent.wait_for_output("listening on")
         return agent
 

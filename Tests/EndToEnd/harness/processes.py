@@ -15,6 +15,8 @@ SALLYPORT = REPOSITORY / os.environ.get("SALLYPORT_BINARY", ".build/release/sall
 # Debian keeps servers in /usr/sbin. A developer's own proxy settings would send curl elsewhere.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
 ENVIRONMENT["PATH"] += ":/usr/sbin"
+# No scenario may use the machine's own TPM. One that needs a TPM starts a `SoftwareTPM`.
+ENVIRONMENT["TPM2TOOLS_TCTI"] = "swtpm:path=/nonexistent/tpm"
 
 
 def run(*command, stdin="", cwd=None):

@@ -24,9 +24,15 @@ extension Option {
     flag: "--no-client-settings", help: "Change no settings of the desktop, git or ssh, and only print what they need")
 }
 
+/// The environment variable that names the TPM. The agent needs the same one to get its key back.
+private let tctiVariable = "TPM2TOOLS_TCTI"
+
 private func runInstall(_ arguments: Arguments) async throws(CommandFailure) {
   let address = try arguments.loopbackAddress(in: .agentListen)
   let forwards = try arguments.forwards(beside: address)
+  let keyStorage = try arguments.keyStorage()
+  let tcti = environmentValue(tctiVariable)
+  guard tcti == tcti?.printable else { throw arguments.usageError("\(tctiVariable) holds a control character") }
   let folders = try UserFolders()
   let unit = AgentUnit(in: folders)
   let device = try arguments.lockedDevice()
@@ -38,18 +44,24 @@ private func runInstall(_ arguments: Arguments) async throws(CommandFailure) {
 
   let secret = try arguments.storeSecret()
   let list = try await mapFailure { try await device.serversForInstallation(secret: secret) }
-  let keyring = DesktopKeyring(for: device.store)
-  if keyring.key() == nil { try keyring.saveKey(password: secret) }
+  // A key that works stays where it is, unless a place is asked for.
+  if keyStorage != .automatic || KeyStorage.key(for: device.store, mayPrompt: true) == nil {
+    try await mapFailure { try await blocking { [store = device.store] in try keyStorage.saveKey(for: store) } }
+  }
 
   try replaceLink(at: folders.storeLink, to: settings.store)
   try settings.write(list)
   let words =
     ["agent", "--store", settings.store, "--listen", "\(address)", "--client-settings", settings.folder]
     + forwards.flatMap { ["--forward", "\($0)"] }
+  let variables: KeyValuePairs<String, String?> = [
+    // It may hold a password, so it stays off the command line.
+    "SALLYPORT_VIA": try arguments.localProxy()?.absoluteString,
+    KeyStorage.variable: environmentValue(KeyStorage.variable),
+    tctiVariable: tcti,
+  ]
   let isRunning = try unit.install(
-    AgentUnit.text(
-      program: settings.program, arguments: words, store: settings.store,
-      localProxy: arguments.localProxy()?.absoluteString))
+    AgentUnit.text(program: settings.program, arguments: words, store: settings.store, variables: variables))
   try Terminal.print(
     isRunning
       ? "The agent is running on \(address), and starts at each login."
@@ -136,7 +148,7 @@ private func runUninstall(_ arguments: Arguments) async throws(CommandFailure) {
   try unit.uninstall()
   let store = try? SecureStore(at: directory)
   do { try store?.removeSavedKey() } catch { throw CommandFailure(error) }
-  await DesktopKeyring.clear(storeAt: directory)
+  KeyStorage.removeKey(ofStoreAt: directory)
   let programs = DesktopPrograms(folders: folders)
   programs.removeFromDesktop()
   programs.removeFromGit()

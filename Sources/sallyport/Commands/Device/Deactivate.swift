@@ -22,7 +22,7 @@ private func runDeactivate(_ arguments: Arguments) async throws(CommandFailure) 
     }
     try await device.deactivate()
   }
-  if hadSavedKey { await DesktopKeyring.clear(storeAt: directory) }
+  if hadSavedKey { KeyStorage.removeKey(ofStoreAt: directory) }
   try Terminal.print("The device \(device.id ?? "") is deactivated, and its store is erased.".printable)
   if (try? UserFolders())?.installedStore == realPath(of: directory) {
     Terminal.note("the agent is still installed; run `sallyport agent uninstall`")

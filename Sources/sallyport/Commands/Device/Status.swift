@@ -56,7 +56,8 @@ struct DeviceStatus: Codable {
 
   fileprivate var text: String {
     let gateway = "\(gateways.joined(separator: ", ")) (\(reachable ? "connected" : "not connected"))"
-    let opening = keyring ? "the key in the keyring" : "its password" + (passwordRequiredBy.map { " (\($0))" } ?? "")
+    let opening =
+      keyring ? "the key in the keyring or TPM" : "its password" + (passwordRequiredBy.map { " (\($0))" } ?? "")
     let rows: [(String, String?)] =
       [
         ("State", state), ("Problem", problem), ("User", user), ("Device", device), ("App", app),

@@ -1,4 +1,5 @@
 import Glibc
+import SallyportClient
 import SallyportConfiguration
 
 /// The systemd user unit that runs the agent whenever its user is logged in.
@@ -18,16 +19,18 @@ struct AgentUnit {
 
   var exists: Bool { access(path, F_OK) == 0 }
 
-  /// Returns the unit's text. No argument may hold a control character.
+  /// Returns the unit's text. No argument or variable may hold a control character.
   /// - Parameters:
   ///   - program: The path of this binary.
   ///   - arguments: What follows it on the command line.
   ///   - store: The store's folder.
-  ///   - localProxy: The value of `--via`. It may hold a password, so it stays off the command line.
-  static func text(program: String, arguments: [String], store: String, localProxy: String?) -> String {
+  ///   - variables: The agent's environment. Those without a value are left out.
+  static func text(program: String, arguments: [String], store: String, variables: KeyValuePairs<String, String?>)
+    -> String
+  {
     // Variables are expanded in the arguments, but not in the program's path.
     let command = [quoted(program)] + arguments.map { quoted($0).replacing("$", with: "$$") }
-    let environment = localProxy.map { "Environment=\(quoted("SALLYPORT_VIA=\($0)"))\n" } ?? ""
+    let environment = variables.compactMap { name, value in value.map { "Environment=\(quoted("\(name)=\($0)"))\n" } }
     return """
       # Written by `sallyport agent install`, which replaces it. `systemctl --user edit` keeps changes apart.
       [Unit]
@@ -39,7 +42,7 @@ struct AgentUnit {
       [Service]
       Type=notify
       ExecStart=\(command.joined(separator: " "))
-      \(environment)Restart=on-failure
+      \(environment.joined())Restart=on-failure
       RestartSec=3
       RestartPreventExitStatus=\(CommandFailure.usageStatus)
       NoNewPrivileges=yes

@@ -1,4 +1,5 @@
 import Glibc
+import SallyportClient
 import SallyportConfiguration
 import SallyportWire
 
