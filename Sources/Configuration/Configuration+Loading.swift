@@ -106,7 +106,8 @@ extension Configuration {
     context.warnOfUntrusted(
       gateway: tls.chain, in: top.optional("tls"), trustedByDevices: registry?.gatewayCertificates ?? [],
       otherAuthorities: clients.authorities + upstream.trust.certificates)
-    entitlements = try Entitlements(apps: top["apps"].map(App.all), library: registry?.library ?? VersionPolicy())
+    let apps = try top["apps"].map { setting throws(Diagnostic) in try App.all(in: setting, context: context) }
+    entitlements = Entitlements(apps: apps, library: registry?.library ?? VersionPolicy())
     let listeners = [listen, admin?.listen].compactMap(\.self)
     backend = try top["backend"].map { setting throws(Diagnostic) in
       try Backend(setting: setting, beside: listeners, in: context)

@@ -8,6 +8,7 @@ package enum WatchedFiles: String, CaseIterable, Sendable {
   /// The same for the certificates that the gateway shows to servers.
   case clientCertificates = "client_certificates"
   case revocationLists = "revocation_lists"
+  case appSchemas = "app_schemas"
 
   /// The group of the file that a setting names, or nil if that file is not watched.
   init?(namedBy setting: Setting) {
@@ -18,6 +19,8 @@ package enum WatchedFiles: String, CaseIterable, Sendable {
       self = .clientCertificates
     } else if name == "clients.crl" {
       self = .revocationLists
+    } else if name == "apps.schema" {
+      self = .appSchemas
     } else {
       return nil
     }

@@ -3,10 +3,10 @@ import SallyportWire
 
 extension App {
   /// Reads `apps`.
-  static func all(in setting: Setting) throws(Diagnostic) -> [App] {
+  static func all(in setting: Setting, context: LoadContext) throws(Diagnostic) -> [App] {
     var lines: [String: Int] = [:]
     return try setting.items.map { entry throws(Diagnostic) in
-      let app = try App(setting: entry)
+      let app = try App(setting: entry, in: context)
       if let first = lines.updateValue(entry.line, forKey: app.id) {
         throw entry.diagnostic("\(app.id.excerpt) is already listed on line \(first)", fix: "join the two entries")
       }
@@ -14,19 +14,25 @@ extension App {
     }
   }
 
-  private init(setting: Setting) throws(Diagnostic) {
-    let section = try setting.section(keys: ["id", "allow", "versions", "config", "overrides", "servers", "services"])
+  private init(setting: Setting, in context: LoadContext) throws(Diagnostic) {
+    let section = try setting.section(keys: [
+      "id", "allow", "versions", "schema", "config", "overrides", "servers", "services",
+    ])
     try self.init(
       id: section.required("id", example: "com.example.mail").text(),
       audience: Audience(setting: section.required("allow", example: "[group:staff]")))
     versions = try VersionPolicy(setting: section.optional("versions"))
     config = try AppSetting(section: section.optional("config"))
-    overrides = try section.optional("overrides").items.map { item throws(Diagnostic) in
+    let schema = try section["schema"].map { setting throws(Diagnostic) in try AppSchema(setting: setting, in: context)
+    }
+    try schema?.check(config, writtenIn: section.optional("config"))
+    for item in section.optional("overrides").items {
       let override = try item.section(keys: ["allow", "config"])
-      return try (
-        Audience(setting: override.required("allow", example: "[group:hr]")),
-        AppSetting(section: override.required("config", example: "{signature: HR}"))
-      )
+      let audience = try Audience(setting: override.required("allow", example: "[group:hr]"))
+      let written = try override.required("config", example: "{signature: HR}")
+      let changes = try AppSetting(section: written)
+      try schema?.check(config.overlaid(with: changes), writtenIn: written)
+      overrides.append((audience, changes))
     }
     servers = try section["servers"].map(Cluster.init(setting:))?.members ?? []
     services = try section.optional("services").items.map(Service.init(setting:))
@@ -81,13 +87,16 @@ extension AppSetting {
       try section.entries().isEmpty ? .section([:]) : AppSetting(YAMLNode(content: section.content, line: section.line))
   }
 
-  private init(_ node: YAMLNode) {
+  /// Converts a node. Without `keepingSpelling`, an unquoted scalar is a number however it is spelled.
+  init(_ node: YAMLNode, keepingSpelling: Bool = true) {
     self =
       switch node.content {
       case .null: .null
-      case .scalar(let text): node.isQuoted ? .text(text) : AppSetting(plain: text)
-      case .sequence(let items): .list(items.map(AppSetting.init))
-      case .mapping(let entries): .section(entries.reduce(into: [:]) { $0[$1.key] = AppSetting($1.value) })
+      case .scalar(let text) where node.isQuoted: .text(text)
+      case .scalar(let text): (keepingSpelling ? nil : AppSetting(number: text)) ?? AppSetting(plain: text)
+      case .sequence(let items): .list(items.map { AppSetting($0, keepingSpelling: keepingSpelling) })
+      case .mapping(let entries):
+        .section(entries.reduce(into: [:]) { $0[$1.key] = AppSetting($1.value, keepingSpelling: keepingSpelling) })
       }
   }
 
