@@ -100,7 +100,7 @@ let package = Package(
     .plugin(name: "EmbedConsole", capability: .buildTool(), path: "Sources/Control/Console/Plugin"),
     module(
       "Gateway", imports: ["Wire", "Metrics", "Policy", "Registry", "Configuration", "Transport", "Proxy", "Control"]),
-    module("SecureStore", imports: ["Wire", "Crypto"], system: ["CFiles", "CSQLite"]),
+    module("SecureStore", imports: ["Wire", "Policy", "Crypto"], system: ["CFiles", "CSQLite"]),
     .target(
       name: "SallyportDeviceCore", dependencies: modules(["Wire", "Policy", "DeviceProtocol"]),
       path: "Sources/DeviceCore",
@@ -169,7 +169,7 @@ let package = Package(
     tests("Client", imports: ["Wire", "Policy", "Crypto", "SecureStore", "DeviceCore"], helpers: ["TestSupport"]),
     tests("Testing", imports: ["Client", "SecureStore"], helpers: ["TestSupport"]),
     .testTarget(
-      name: "SecureStoreTests", dependencies: modules(["SecureStore", "Wire", "Crypto"]) + ["TestSupport"],
+      name: "SecureStoreTests", dependencies: modules(["SecureStore", "Wire", "Policy", "Crypto"]) + ["TestSupport"],
       path: "Tests/SecureStore", exclude: ["Fixtures"]),
     .testTarget(
       name: "CommandTests",

@@ -7,16 +7,17 @@ extension SecureStore {
   /// The start of every saved key.
   package static let savedKeyPrefix = "sallyport-key-"
 
-  package static func makeSavedKey() -> String { savedKeyPrefix + randomText(count: 52) }
+  private static let savedKeyLength = 52
+
+  package static func makeSavedKey() -> String { savedKeyPrefix + randomText(count: savedKeyLength) }
+
+  static func hasFormOfSavedKey(_ text: String) -> Bool {
+    text.hasPrefix(savedKeyPrefix) && text.count == savedKeyPrefix.count + savedKeyLength
+  }
 
   package var hasSavedKey: Bool { keyFile.hasSavedKey }
 
-  /// Lets `unlock` take `key` in place of the password. An earlier saved key stops working.
-  package func setSavedKey(_ key: String, password: String) throws(SecureStoreError) {
-    try keyFile.setSavedKey(key, password: password)
-  }
-
-  /// Like `setSavedKey(_:password:)`, for a store that is unlocked.
+  /// Lets `unlock` take `key` in place of the password. An earlier saved key stops working. The store is unlocked.
   package func setSavedKey(_ key: String) throws(SecureStoreError) {
     try keyFile.setSavedKey(key, masterKey: unlockedStore().keyring.currentMasterKey())
   }
@@ -25,7 +26,9 @@ extension SecureStore {
     keyFile.masterKey(savedKey: key) != nil
   }
 
+  /// Revokes the saved key, unless the store has no password.
   package func removeSavedKey() throws(SecureStoreError) {
-    try keyFile.folder.withLock(.exclusive, keyFile.removeSavedKey)
+    guard hasSavedKey else { return }
+    try keyFile.removeSavedKey()
   }
 }

@@ -1,5 +1,6 @@
 import Glibc
 import SallyportCrypto
+import SallyportPolicy
 
 /// An encrypted file system in a folder on disk.
 ///
@@ -14,6 +15,7 @@ public final class SecureStore: @unchecked Sendable {
   private let mutex = RecursiveMutex()
   private var current: UnlockedStore?
   private var usedSavedKey = false
+  private var storedTypedPassword: (record: KeyRecord, length: Int)?
   private var wipeObserver: (@Sendable () -> Void)?
   /// The thread that holds each named lock, by the lock's byte.
   private var lockHolders: [Int: pthread_t] = [:]
@@ -25,19 +27,33 @@ public final class SecureStore: @unchecked Sendable {
     try create(at: directory, password: password, cost: .standard)
   }
 
-  static func create(at directory: String, password: String, cost: PasswordCost) throws(SecureStoreError) -> SecureStore
+  /// Makes a store that has no password. Nothing opens it again unless it is given a saved key.
+  package static func createWithoutPassword(at directory: String) throws(SecureStoreError) -> SecureStore {
+    try create(at: directory, password: nil, cost: .standard)
+  }
+
+  static func create(at directory: String, password: String?, cost: PasswordCost) throws(SecureStoreError)
+    -> SecureStore
   {
     let folder = try StoreFolder(directory)
     let masterKey = SecretBytes(randomCount: 32)
     let keyring = Keyring(masterKey: masterKey)
     let isSimulated = RunningSimulations.shared.owner(of: directory) != nil
-    let record = try KeyRecord(wrapping: masterKey, password: password, cost: cost, isSimulated: isSimulated)
-    let keyFile = try KeyFile.create(in: folder, record: record) { () throws(SecureStoreError) in
+    let record = try password.map { password throws(SecureStoreError) in
+      try KeyRecord(wrapping: masterKey, password: password, cost: cost, isSimulated: isSimulated)
+    }
+    var state = KeyState(password: record)
+    if record == nil {
+      state.policy = StorePasswordPolicy()
+      state.policy?.isRequired = false
+    }
+    let keyFile = try KeyFile.create(in: folder, state: state) { () throws(SecureStoreError) in
       _ = try Catalog(in: folder, keyring: keyring, isNew: true)
     }
     folder.fillReserve()
     let store = SecureStore(directory: directory, keyFile: keyFile)
     store.current = try UnlockedStore(keyFile: keyFile, keyring: keyring)
+    if let record, let password { store.storedTypedPassword = (record, password.count) }
     return store
   }
 
@@ -65,16 +81,27 @@ public final class SecureStore: @unchecked Sendable {
   public var isUnlocked: Bool { (try? unlockedStore()) != nil }
 
   /// Checks the password, even if the store is unlocked already, and makes its files usable.
-  /// - Throws: `SecureStoreError`: `wrongPassword`, `wiped`, `damaged` or `unsupportedFormat`.
+  ///
+  /// If a device's administrator limits wrong passwords, this counts them, and the last one locks or wipes the store.
+  /// - Throws: `SecureStoreError`: `wrongPassword`, `locked` if only an unlock key can help, `wiped`, `damaged` or
+  ///   `unsupportedFormat`.
   public func unlock(password: String) throws(SecureStoreError) {
-    let saved = keyFile.masterKey(savedKey: password)
-    let masterKey = if let saved { saved } else { try keyFile.masterKey(password: password) }
+    if let masterKey = keyFile.masterKey(savedKey: password) { return try unlock(with: masterKey, typed: nil) }
+    let (masterKey, record) = try keyFile.open(password: password)
+    try unlock(with: masterKey, typed: (record, password.count))
+  }
+
+  private func unlock(with masterKey: SecretBytes, typed: (record: KeyRecord, length: Int)?) throws(SecureStoreError) {
     let opened = try UnlockedStore(keyFile: keyFile, keyring: Keyring(masterKey: masterKey))
     mutex.withLock {
       if current == nil || current?.keyring.closeReason != nil { current = opened }
-      usedSavedKey = saved != nil
+      usedSavedKey = typed == nil
+      storedTypedPassword = typed ?? storedTypedPassword
     }
   }
+
+  /// The length of the password that last opened this instance, with its record, for a policy that arrives later.
+  var typedPassword: (record: KeyRecord, length: Int)? { mutex.withLock { storedTypedPassword } }
 
   /// Whether the last `unlock` was given the saved key, and not the password.
   package var wasUnlockedWithSavedKey: Bool { mutex.withLock { usedSavedKey } }
@@ -113,7 +140,8 @@ public final class SecureStore: @unchecked Sendable {
   }
 
   /// Wraps the master key anew, and rewrites no file. The store stays as locked or unlocked as it was.
-  /// - Throws: `SecureStoreError`: `wrongPassword`, `invalidArgument` for an empty new password, `wiped` or `damaged`.
+  /// - Throws: `SecureStoreError`: what `unlock` throws, or `invalidArgument` for a new password that is empty, or
+  ///   that the policy of a device's administrator refuses.
   public func changePassword(from old: String, to new: String) throws(SecureStoreError) {
     try keyFile.changePassword(from: old, to: new)
   }

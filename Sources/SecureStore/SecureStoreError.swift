@@ -42,8 +42,17 @@ public struct SecureStoreError: LocalizedError, Equatable, CustomStringConvertib
     case system
   }
 
+  /// What a password policy has to do with an error. `Kind` is released, and so can't say it.
+  package enum PolicyCause: Sendable {
+    case passwordRefused
+    case needsUnlockKey
+    case wipedForWrongPasswords
+    case notRecoverable
+  }
+
   /// The cause, for a program.
   public let kind: Kind
+  package private(set) var policyCause: PolicyCause?
   /// The cause, for a person. It may quote a path or a part of a statement.
   public let description: String
 
@@ -61,6 +70,26 @@ public struct SecureStoreError: LocalizedError, Equatable, CustomStringConvertib
     let reason = "cannot \(action()): \(String(cString: strerror(code)))"
     self =
       [ENOSPC, EDQUOT, EFBIG].contains(code) ? Self(.diskFull, "the disk is full; \(reason)") : Self(.system, reason)
+  }
+
+  private init(_ kind: Kind, _ cause: PolicyCause, _ description: String) {
+    self.init(kind, description)
+    policyCause = cause
+  }
+
+  static let wrongPassword = Self(.wrongPassword, "the password is wrong")
+  static let needsUnlockKey = Self(
+    .locked, .needsUnlockKey,
+    "the store is locked, by an administrator or after too many wrong passwords, and needs an unlock key")
+  static let wipedForWrongPasswords = Self(
+    .wiped, .wipedForWrongPasswords, "the store has been wiped after too many wrong passwords")
+  static let notRecoverable = Self(
+    .invalidArgument, .notRecoverable,
+    "the password can't be recovered, since the administrator did not allow that when the device was last in use")
+  static let foreignKeyPart = Self(.damaged, "the gateway's part of the key does not fit this store")
+
+  static func passwordRefused(_ reason: String) -> Self {
+    Self(.invalidArgument, .passwordRefused, reason)
   }
 
   static let locked = Self(.locked, "the store is locked")

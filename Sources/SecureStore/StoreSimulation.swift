@@ -1,3 +1,5 @@
+package import FoundationEssentials
+
 /// A simulation of `SallyportTesting`, as the owner of a folder.
 ///
 /// The stores in that folder are simulated: their key file begins with other bytes, and a password costs next to nothing
@@ -5,6 +7,8 @@
 package protocol StoreSimulation: AnyObject, Sendable {
   /// The absolute path of the folder.
   nonisolated var folder: String { get }
+  /// The simulation's time, by which passwords age.
+  nonisolated var date: Date { get }
 }
 
 /// The simulations that are running in this process. Only `SallyportTesting` adds any.

@@ -25,7 +25,7 @@ enum FuzzTarget: String, CaseIterable {
     case .cache: return choosing(["c": checkCaching, "a": checkChallenges])
     case .store:
       let store = try StoreHarness()
-      return choosing(["k": checkKeyRecord, "r": store.forgedRoot, "t": store.tampering])
+      return choosing(["k": checkKeyRecord, "r": store.forgedRoot, "s": checkKeyState, "t": store.tampering])
     case .scim: return choosing(["f": checkSCIMFilter, "p": checkSCIMPath, "b": checkSCIMPatch])
     case .path: return PathHarness().check
     case .capsule: return choosing(["c": checkCapsules, "p": checkUDPPath])

@@ -9,7 +9,7 @@ struct SavedKeyTests {
 
   init() throws {
     fixture = try StoreFixture()
-    try fixture.store.setSavedKey(key, password: StoreFixture.password)
+    try fixture.store.setSavedKey(key)
   }
 
   @Test func itOpensTheStoreUntilItIsRemoved() throws {
@@ -26,9 +26,8 @@ struct SavedKeyTests {
     #expect(!store.wasUnlockedWithSavedKey && !store.hasSavedKey)
   }
 
-  @Test func itCannotSetAPasswordOrAnotherKey() {
+  @Test func itCannotSetAPassword() {
     #expect(failure { try fixture.store.changePassword(from: key, to: "new") } == .wrongPassword)
-    #expect(failure { try fixture.store.setSavedKey(SecureStore.makeSavedKey(), password: key) } == .wrongPassword)
   }
 
   @Test func aWipeRemovesItAndTheAgentsAddress() throws {

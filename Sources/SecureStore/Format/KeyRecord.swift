@@ -32,6 +32,11 @@ struct KeyRecord: Equatable {
   static let simulatedMagic: StaticString = "sallyport-sm"
   private static let checkedCount = 96
 
+  /// Returns the bytes that take the record's place in a store of format 2. An earlier release refuses them by name.
+  static func formatTwoHeader(isSimulated: Bool) -> [UInt8] {
+    Array((isSimulated ? simulatedMagic : magic).bytes) + [2] + Array(repeating: 0, count: size - 13)
+  }
+
   let isSimulated: Bool
   let cost: PasswordCost
   let salt: [UInt8]
@@ -44,9 +49,10 @@ struct KeyRecord: Equatable {
     guard bytes.count > 12, bytes.starts(with: Self.magic) || isSimulated else {
       throw .damaged(name, "it does not begin as one")
     }
+    guard bytes[12] != 2 else { throw .damaged(name, "it is not what format 2 has there") }
     guard bytes[12] == Self.format else {
       throw SecureStoreError(
-        .unsupportedFormat, "the store has format \(bytes[12]), and this version reads format \(Self.format)")
+        .unsupportedFormat, "the store has format \(bytes[12]), and this version reads formats 1 and 2")
     }
     // The checksum is no defence. It tells damage from a wrong password.
     guard bytes.count == Self.size,
@@ -87,13 +93,11 @@ struct KeyRecord: Equatable {
     let key = try Self.stretch(password, salt: salt, cost: cost)
     let masterKey = SecretBytes(count: 32)
     masterKey.bytes.storeBytes(of: wrappedKey, as: OneTimeCipher.Key.self)
-    guard OneTimeCipher().open(masterKey.bytes, key: key.key(), tag: tag) else {
-      throw SecureStoreError(.wrongPassword, "the password is wrong")
-    }
+    guard OneTimeCipher().open(masterKey.bytes, key: key.key(), tag: tag) else { throw .wrongPassword }
     return masterKey
   }
 
-  private static func stretch(_ password: String, salt: [UInt8], cost: PasswordCost) throws(SecureStoreError)
+  static func stretch(_ password: String, salt: [UInt8], cost: PasswordCost) throws(SecureStoreError)
     -> SecretBytes
   {
     do {

@@ -21,10 +21,13 @@ struct StoreFolder {
     }
   }
 
-  /// The names of the files that a store can do without.
-  static let optionalNames = ["saved-key", "key-locations", "key-locations.new", "agent", "unactivated"]
+  /// The names of the files that a store of format 1 can do without.
+  static let optionalNames = [
+    "key-state", "key-state.2", "saved-key", "key-locations", "key-locations.new", "agent", "unactivated",
+  ]
 
   var key: String { "\(path)/key" }
+  var keyStates: [String] { ["\(path)/key-state", "\(path)/key-state.2"] }
   var savedKey: String { "\(path)/saved-key" }
   var keyLocations: String { "\(path)/key-locations" }
   var keyLocationsDraft: String { "\(path)/key-locations.new" }
@@ -61,6 +64,7 @@ struct StoreFolder {
 
   /// Removes what a store consists of, and nothing else that the folder may hold.
   func erase() throws(SecureStoreError) {
+    try? KeyStateFiles(in: self).remove()
     WipeLease.waitForAll()
     for folder in [files, pendingMarkers] {
       // Another process may be finishing an operation that adds a file.
@@ -73,7 +77,8 @@ struct StoreFolder {
         guard rmdir(folder) != 0, errno == ENOTEMPTY else { break }
       }
     }
-    for path in [reserve, savedKey, keyLocations, keyLocationsDraft, agent, unactivatedMark] { unlink(path) }
+    for name in Self.optionalNames { unlink("\(path)/\(name)") }
+    unlink(reserve)
     guard unlink(key) == 0 || errno == ENOENT else { throw SecureStoreError(failingTo: "remove \(key)") }
   }
 

@@ -2,8 +2,9 @@ import Glibc
 import SallyportCrypto
 import SallyportWire
 
-/// The file that holds the `KeyRecord`. It is only ever overwritten in place, which needs no free room, leaves no
-/// older record in the folder, and lets everyone who has it open see a wipe.
+/// The file that holds the `KeyRecord` of format 1, or says that the store has format 2 and its `KeyStateFiles`. It is
+/// only ever overwritten in place, which needs no free room, leaves no older record in the folder, and lets everyone
+/// who has it open see a wipe.
 struct KeyFile {
   let folder: StoreFolder
   /// The simulation that the store belongs to, or nil for a real store. It lasts as long as its stores are open.
@@ -34,9 +35,9 @@ struct KeyFile {
     return keyFile
   }
 
-  /// Creates a store's folder and key file. The record is written after `populate`, so a store exists whole or not at
+  /// Creates a store's folder and key file. The key is written after `populate`, so a store exists whole or not at
   /// all.
-  static func create(in folder: StoreFolder, record: KeyRecord, populate: () throws(SecureStoreError) -> Void)
+  static func create(in folder: StoreFolder, state: KeyState, populate: () throws(SecureStoreError) -> Void)
     throws(SecureStoreError) -> KeyFile
   {
     try StoreFolder.make(folder.path)
@@ -61,7 +62,7 @@ struct KeyFile {
         try StoreFolder.make(folder.files)
         _ = try HostFile.creating(folder.unactivatedMark)
         try populate()
-        try keyFile.overwrite(with: record.bytes)
+        try keyFile.write(state)
         return keyFile
       } catch {
         try? folder.erase()
@@ -74,17 +75,23 @@ struct KeyFile {
     get throws(SecureStoreError) { try file.firstBytes(KeyRecord.size) == KeyRecord.tombstone || file.isUnlinked }
   }
 
-  func masterKey(password: String) throws(SecureStoreError) -> SecretBytes {
+  var stateFiles: KeyStateFiles { KeyStateFiles(in: folder) }
+
+  func state() throws(SecureStoreError) -> KeyState {
     guard try !isWiped else { throw .wiped }
-    return try folder.withLock(.shared, record).masterKey(password: password)
+    return try folder.withLock(.shared, stateUnderLock)
   }
 
-  func changePassword(from old: String, to new: String) throws(SecureStoreError) {
+  /// Changes the state while no other thread or process can. After a crash, the store has the old state or the new.
+  func update(_ change: (inout KeyState) throws(SecureStoreError) -> Void) throws(SecureStoreError) {
     guard try !isWiped else { throw .wiped }
     try folder.withLock(.exclusive) { () throws(SecureStoreError) in
-      let masterKey = try record().masterKey(password: old)
-      let record = try KeyRecord(wrapping: masterKey, password: new, cost: .standard, isSimulated: simulation != nil)
-      try overwrite(with: record.bytes)
+      let old = try stateUnderLock()
+      var state = old
+      try change(&state)
+      if let record = state.formatOneRecord { state = KeyState(password: record) }
+      if state != old { try write(state) }
+      if state.sealed != nil { try eraseSavedKeyRecord() }
     }
   }
 
@@ -94,55 +101,32 @@ struct KeyFile {
       // By now the folder may hold a new store.
       guard !file.isUnlinked else { return }
       // A failure here must not spare the main key.
-      try? removeSavedKey()
+      try? eraseSavedKeyRecord()
+      folder.destroyKeyLocations()
       try overwrite(with: KeyRecord.tombstone)
       try folder.erase()
     }
   }
 
-  var hasSavedKey: Bool { access(folder.savedKey, F_OK) == 0 }
-
-  /// Returns the master key, or nil unless `savedKey` is the store's saved key.
-  func masterKey(savedKey: String) -> SecretBytes? {
-    guard savedKey.hasPrefix(SecureStore.savedKeyPrefix), (try? isWiped) == false,
-      let bytes = try? HostFile.existing(folder.savedKey)?.firstBytes(KeyRecord.size + 1)
-    else { return nil }
-    return try? KeyRecord(parsing: bytes.span).masterKey(password: savedKey)
-  }
-
-  func setSavedKey(_ key: String, password: String) throws(SecureStoreError) {
-    try folder.withLock(.exclusive) { () throws(SecureStoreError) in
-      let saved = try KeyRecord(wrapping: record().masterKey(password: password), password: key, cost: .minimal)
-      let file = try HostFile.creating(folder.savedKey)
-      try file.write(firstBytes: saved.bytes)
-      try file.synchronize()
-      try HostFile.folder(folder.path).synchronize()
-    }
-  }
-
-  func setSavedKey(_ key: String, masterKey: SecretBytes) throws(SecureStoreError) {
-    try folder.withLock(.exclusive) { () throws(SecureStoreError) in
-      guard try !isWiped else { throw .wiped }
-      let file = try HostFile.creating(folder.savedKey)
-      try file.write(firstBytes: KeyRecord(wrapping: masterKey, password: key, cost: .minimal).bytes)
-      try file.synchronize()
-      try HostFile.folder(folder.path).synchronize()
-    }
-  }
-
-  /// Overwrites and removes the saved key's record. The caller holds the folder's lock.
-  func removeSavedKey() throws(SecureStoreError) {
-    defer { folder.destroyKeyLocations() }
-    guard let file = try HostFile.existing(folder.savedKey) else { return }
-    try file.write(firstBytes: KeyRecord.tombstone)
-    try file.synchronize()
-    unlink(folder.savedKey)
-  }
-
-  private func record() throws(SecureStoreError) -> KeyRecord {
+  /// Reads the state. The caller holds the folder's lock.
+  func stateUnderLock() throws(SecureStoreError) -> KeyState {
     guard try !isWiped else { throw .wiped }
     let bytes = try file.firstBytes(KeyRecord.size + 1)
-    return try KeyRecord(parsing: bytes.span)
+    return try bytes == formatTwoHeader ? stateFiles.read() : KeyState(password: KeyRecord(parsing: bytes.span))
+  }
+
+  private var formatTwoHeader: [UInt8] { KeyRecord.formatTwoHeader(isSimulated: simulation != nil) }
+
+  /// Writes a state in the oldest format that can hold it. One write of this file changes the format.
+  private func write(_ state: KeyState) throws(SecureStoreError) {
+    if let record = state.formatOneRecord {
+      try overwrite(with: record.bytes)
+      return try stateFiles.remove()
+    }
+    try stateFiles.write(state)
+    guard try !file.starts(with: formatTwoHeader) else { return }
+    try HostFile.folder(folder.path).synchronize()
+    try overwrite(with: formatTwoHeader)
   }
 
   private func overwrite(with bytes: [UInt8]) throws(SecureStoreError) {

@@ -1,4 +1,6 @@
+import FoundationEssentials
 import SallyportCrypto
+import SallyportPolicy
 import SallyportWire
 
 /// The master key, from an unlock to the next lock, and all that is derived from it.
@@ -27,11 +29,6 @@ final class Keyring: @unchecked Sendable {
     mutex.withLock { masterKey = nil }
   }
 
-  func currentMasterKey() throws(SecureStoreError) -> SecretBytes {
-    guard let masterKey = mutex.withLock({ masterKey }) else { throw closeReason ?? .locked }
-    return masterKey
-  }
-
   func rootKey(of file: FileID, salt: [UInt8]) throws(SecureStoreError) -> SecretBytes {
     try derive("root", file.bytes + salt)
   }
@@ -50,10 +47,33 @@ final class Keyring: @unchecked Sendable {
     return withExtendedLifetime(secret) { secret.bytes.parse { $0.integer(at: 0) } } & (1 << 62 - 1)
   }
 
-  private func derive(_ purpose: String, _ subject: [UInt8]) throws(SecureStoreError) -> SecretBytes {
+  func escrow(forDevice device: String) throws(SecureStoreError) -> KeyEscrow {
+    func part(_ purpose: String) throws(SecureStoreError) -> String {
+      let secret = try derive(purpose, Array(device.utf8))
+      return withExtendedLifetime(secret) { Array(secret.bytes).hex }
+    }
+    return try KeyEscrow(
+      secret: part("escrow secret"), lockPart: part("escrow lock"), recoveryPart: part("escrow recovery"))
+  }
+
+  /// Returns what the store remembers of a password. It is as dear to guess from as the password's own record.
+  func historyDigest(of password: String, isSimulated: Bool) throws(SecureStoreError) -> Data {
+    let salt = try derive("history", [])
+    let digest = try KeyRecord.stretch(password, salt: Array(salt.bytes), cost: isSimulated ? .minimal : .standard)
+    return withExtendedLifetime((salt, digest)) { Data(digest.bytes.prefix(16)) }
+  }
+
+  /// Returns the master key, to wrap it anew.
+  func currentMasterKey() throws(SecureStoreError) -> SecretBytes {
     mutex.lock()
     defer { mutex.unlock() }
     guard let masterKey else { throw storedCloseReason ?? .locked }
-    return SecretBytes(expanding: masterKey, info: Array(purpose.utf8) + subject)
+    return masterKey
+  }
+
+  private func derive(_ purpose: String, _ subject: [UInt8]) throws(SecureStoreError) -> SecretBytes {
+    mutex.lock()
+    defer { mutex.unlock() }
+    return SecretBytes(expanding: try currentMasterKey(), info: Array(purpose.utf8) + subject)
   }
 }

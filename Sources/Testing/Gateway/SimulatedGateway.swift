@@ -46,6 +46,7 @@ import SallyportWire
   }
 
   nonisolated var clock: any ClientClock { simulatedClock }
+  nonisolated var date: Date { simulatedClock.date }
 
   // MARK: What the client asks for
 

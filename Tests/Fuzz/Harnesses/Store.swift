@@ -1,6 +1,7 @@
 import FoundationEssentials
 import Glibc
 import SallyportCrypto
+import SallyportPolicy
 import SallyportWire
 import TestSupport
 
@@ -19,6 +20,16 @@ func checkKeyRecord(_ input: [UInt8]) throws {
       memory > 0 && memory <= 256 * 1024 * 1024 && memory * Double(record.cost.p) <= 1024 * 1024 * 1024,
       "scrypt's memory and work are bounded")
   }
+}
+
+/// Checks the parser of format 2's key state, with a checksum that fits. Its numbers are then put to use.
+func checkKeyState(_ input: [UInt8]) throws {
+  let checksum = Digest(of: input.span)
+  try require(KeyStateFiles.state(in: input) == nil, "a state without its checksum is refused")
+  guard var state = KeyStateFiles.state(in: checksum.bytes + input) else { return }
+  try require(state.status.remainingAttempts ?? 1 > 0, "a store that counts tries allows one more")
+  state.follow(state.policy, atUnixTime: 0)
+  try require(state.history.count <= StorePasswordPolicy.historyLimit, "the history is bounded")
 }
 
 /// A store whose files were each written twice, and which is put back after every input. It is unlocked only once.
@@ -47,7 +58,7 @@ final class StoreHarness {
     let unlockedStore = try store.unlockedStore()
     guard let found = try KeyFile.existing(in: unlockedStore.folder) else { throw SecureStoreError.wiped }
     keyFile = found
-    masterKey = try found.masterKey(password: "fuzz")
+    masterKey = try found.open(password: "fuzz").masterKey
     var random = SeededGenerator(seed: 1)
     for round in 0..<2 {
       for (name, size) in Self.sizes {
