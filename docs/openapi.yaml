@@ -212,13 +212,24 @@ paths:
   /devices/{id}/unlock-key:
     parameters: [*id]
     post:
-      summary: Issue the key that lifts a lock
+      summary: Issue the key that lifts a lock, or recovers a password
       responses:
         "200": {description: The key, content: {application/json: {schema: {$ref: "#/components/schemas/UnlockKey"}}}}
         "401": *401
         "403": *403
         "404": *404
-        "409": {description: The device is wiped or not locked, content: *sentence}
+        "409": {description: "The device is wiped, or is not locked and the policy allows no recovery", content: *sentence}
+        "503": *503
+  /devices/{id}/expire-password:
+    parameters: [*id]
+    post:
+      summary: Lock a device until its user has chosen a new password
+      responses:
+        "200": *device
+        "401": *401
+        "403": *403
+        "404": *404
+        "409": {description: "There is no password policy, or the device has no store or is wiped", content: *sentence}
         "503": *503
   /devices/{id}/{action}:
     parameters: [*id, &action {name: action, in: path, required: true, schema: {enum: [block, unblock, lock, wipe]}}]
@@ -665,6 +676,7 @@ components:
          effectiveState: {enum: [active, blocked, locked, wipe_pending, wiped, user_disabled, not_entitled, expired, sign_in_required]},
          name: *text, os: *text, ownGroups: *texts, signInBy: *time, lastSeen: *time, lastAddress: *text,
          isBlocked: *flag, isLocked: *flag, isUserDisabled: *flag, activated: *time, certificateExpires: *time,
+         isRecoverable: {type: boolean, description: "An unlock key can replace its store's password"}, canExpirePassword: *flag,
          isExpiring: {type: boolean, description: "Its certificate runs out within 30 days, and it won't renew by itself"}}
     Devices:
       type: object

@@ -38,6 +38,10 @@ extension ClientError {
     public static let alreadyActivated = Code(rawValue: "already_activated")
     /// The device has not been unlocked, or has locked itself after going unused.
     public static let passwordRequired = Code(rawValue: "password_required")
+    /// The administrator's policy demands a new password before the device can be used.
+    public static let passwordChangeRequired = Code(rawValue: "password_change_required")
+    /// The administrator's policy refuses a new password.
+    public static let passwordRefused = Code(rawValue: "password_refused")
     /// The device has not reached a gateway for longer than the administrator allows.
     public static let offlineTooLong = Code(rawValue: "offline_too_long")
     /// An administrator has blocked the device.

@@ -50,7 +50,8 @@ public struct ClientError: LocalizedError, Equatable, Sendable, CustomStringConv
 
   /// The description for the user of a command, with the command that helps where there is one.
   package var descriptionForCommands: String {
-    needsSignIn ? "\(description); run `sallyport login`" : description
+    if code == .passwordChangeRequired { return "\(description); run `sallyport store password`" }
+    return needsSignIn ? "\(description); run `sallyport login`" : description
   }
 
   /// Whether the server or the gateway could not be reached, or broke off. A refusal and a failure of TLS are no outage.

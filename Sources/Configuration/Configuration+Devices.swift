@@ -29,6 +29,7 @@ extension Configuration {
     /// limit.
     package let idleLock: Int?
     package let offlineLock: Int?
+    package let storePassword: StorePasswordPolicy?
 
     package var authority: CertifiedKey { ca.loadedCredential }
     package var authorities: [Certificate] { ca.chain.prefix(1) + previousAuthorities }

@@ -1,15 +1,20 @@
 package import FoundationEssentials
+package import SallyportPolicy
 
 /// A failure that the device itself decides on. The client library turns each into its public error.
 package enum DeviceError: DeviceCallError, Equatable {
   // The device's state allows no task.
   case passwordRequired
+  case passwordChangeRequired(StorePasswordStatus.ChangeReason)
   case idleLocked
   case offlineTooLong
   case userDisabled
   case blocked
   case locked
+  /// No password opens the store, after a lock or too many wrong ones.
+  case needsUnlockKey
   case wiped
+  case wipedForWrongPasswords
   case notEntitled(updateURL: String?)
   case signInRequired
   case certificateRejected

@@ -6,6 +6,10 @@ package enum DeviceEndpoint: Equatable, Sendable {
   case configuration
   case renew
   case unlock
+  case storePassword
+  case escrow
+  case recover
+  case lockout
   case confirmWipe
   case deactivate
   case authToken
@@ -31,7 +35,7 @@ package enum DeviceEndpoint: Equatable, Sendable {
       ? [.closeChannel(token: token), .channelEvents(token: token), .acknowledge(token: token)]
       : [
         .activate, .login, .routes, .configuration, .renew, .unlock, .confirmWipe, .deactivate, .authToken,
-        .openChannel,
+        .openChannel, .storePassword, .escrow, .recover, .lockout,
       ]
     let path = segments.joined(separator: "/")
     guard let match = candidates.first(where: { $0.relativePath == path }) else { return nil }
@@ -41,7 +45,8 @@ package enum DeviceEndpoint: Equatable, Sendable {
   /// The one HTTP method that the endpoint takes.
   package var method: String {
     switch self {
-    case .routes, .configuration, .channelEvents: "GET"
+    case .routes, .configuration, .channelEvents, .storePassword: "GET"
+    case .escrow, .recover, .lockout: "POST"
     case .closeChannel: "DELETE"
     case .activate, .login, .renew, .unlock, .confirmWipe, .deactivate, .authToken, .openChannel, .acknowledge: "POST"
     }
@@ -57,6 +62,10 @@ package enum DeviceEndpoint: Equatable, Sendable {
     case .configuration: "configuration"
     case .renew: "renew"
     case .unlock: "unlock"
+    case .storePassword: "store-password"
+    case .escrow: "escrow"
+    case .recover: "recover"
+    case .lockout: "lockout"
     case .confirmWipe: "wiped"
     case .deactivate: "deactivate"
     case .authToken: "auth-token"

@@ -14,6 +14,8 @@ package struct ActivationRequest: Codable, Equatable, Sendable {
   /// What the user calls the device.
   package let name: String?
   package let os: String?
+  /// Whether the store's password has been held against the policy. It is nil from a device that knows of no policy.
+  package var isPasswordChecked: Bool?
 
   package init(
     user: String, accessKey: String, app: String, appVersion: String?, libraryVersion: String?, csr: String,

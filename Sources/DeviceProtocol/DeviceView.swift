@@ -75,6 +75,9 @@ package struct DeviceView: Codable, Equatable, Sendable {
   package var idleLock: Int?
   /// The seconds without contact after which the device locks itself.
   package var offlineLock: Int?
+  package var storePassword: StorePasswordPolicy?
+  /// Whether the gateway holds the device's `KeyEscrow`. It is sent only with a policy.
+  package var hasEscrow: Bool?
   /// Where to get a newer version, if the app's is too old.
   package var updateUrl: String?
   /// When the device must have signed in again, if it must.

@@ -60,6 +60,16 @@ extension Simulation {
     await simulator.changeSettings { $0.offlineLock = duration }
   }
 
+  /// Sets the rules for stores' passwords. Nil, the default, means none. Recovery takes `Simulation.unlockKey`.
+  public func setPasswordPolicy(_ policy: PasswordPolicy?) async {
+    await simulator.changeSettings { $0.passwordPolicy = policy?.stored }
+  }
+
+  /// Makes the user of every device choose a new password. It takes effect only under a password policy.
+  public func expirePasswords() async {
+    await simulator.changeDevices { $0.passwordChangeOrder = ($0.passwordChangeOrder ?? 0) + 1 }
+  }
+
   /// Sets the whole of the devices' `configuration`.
   /// - Parameters:
   ///   - settings: The app's `config`, which `settings(as:)` decodes.

@@ -17,7 +17,7 @@ public final class Simulation: Sendable {
   public static let password = "simulated password"
   /// The one access key that the gateway takes. It works for any user and app, and any number of times.
   public static let accessKey = "SIMUL-ATION-ACCES"
-  /// The key that lifts the administrator's `lock()`.
+  /// The key that lifts a lock, or recovers a password. It works any number of times.
   public static let unlockKey = "SIMUL-ATION-UNLCK"
 
   /// Removes the folders of the simulations that something still holds when the tests end, such as a deferred write.

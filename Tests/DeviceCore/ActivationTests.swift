@@ -50,9 +50,10 @@ import Testing
   @Test func itSendsItsRequestAndStoresTheCertificateWithItsKey() throws {
     try device.activate()
     let body = Data(try #require(device.gateway.calls(to: .activate).first).body.utf8)
-    let expected = ActivationRequest(
+    var expected = ActivationRequest(
       user: "Erin", accessKey: "access-key", app: "mail", appVersion: "2.0+1", libraryVersion: "0.1.0", csr: "csr1",
       name: "laptop", os: "Debian")
+    expected.isPasswordChecked = false
     #expect(try JSONDecoder().decode(ActivationRequest.self, from: body) == expected)
     #expect(device.storage.storedEnrolment?.key == "key1")
     #expect(device.storage.storedEnrolment?.certificate == "1800004000")

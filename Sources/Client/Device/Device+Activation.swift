@@ -1,5 +1,6 @@
 import FoundationEssentials
 import SallyportDeviceCore
+import SallyportDeviceProtocol
 import SallyportSecureStore
 
 // Activation with an access key, and its end.
@@ -30,7 +31,7 @@ extension Device {
   ///   - replacing: Whether an identity that the store has already may be replaced. The app's files stay.
   /// - Returns: The device.
   /// - Throws: `ClientError`: `refused` for a wrong user, key or app, `alreadyActivated`, `notEntitled`,
-  ///   `gatewayUnreachable` or `gatewayUntrusted`. `SecureStoreError` if the store can't be made or opened.
+  ///   `passwordRefused`, `gatewayUnreachable` or `gatewayUntrusted`. `SecureStoreError` if the store can't be made or opened.
   public static func activate(
     store directory: String, password: String, gateway: Gateway, user: String, accessKey: String, app: String,
     appVersion: String? = nil, replacing: Bool = false
@@ -46,12 +47,36 @@ extension Device {
     store directory: String, password: String, gateway: Gateway, user: String, accessKey: String, app: String,
     name: String?, appVersion: String? = nil, replacing: Bool = false
   ) async throws -> Device {
+    try await activate(
+      store: directory, secret: StoreSecret(password: password), gateway: gateway, user: user, accessKey: accessKey,
+      app: app,
+      name: name, appVersion: appVersion, replacing: replacing)
+  }
+
+  /// Activates a device whose store has no password, and opens with a key that is saved in `keyStorage`.
+  /// - Throws: `ClientError`: `passwordRequired` unless the gateway's policy asks for no password, or
+  ///   `keyStorageUnavailable`. Otherwise the same as `activate` with a password.
+  public static func activate(
+    store directory: String, keyStorage: KeyStorage, gateway: Gateway, user: String, accessKey: String, app: String,
+    name: String? = nil, appVersion: String? = nil, replacing: Bool = false
+  ) async throws -> Device {
+    try await activate(
+      store: directory, secret: StoreSecret(password: nil, keyStorage: keyStorage), gateway: gateway, user: user,
+      accessKey: accessKey, app: app, name: name,
+      appVersion: appVersion, replacing: replacing)
+  }
+
+  package static func activate(
+    store directory: String, secret: StoreSecret, gateway: Gateway, user: String, accessKey: String, app: String,
+    name: String?, appVersion: String?, replacing: Bool
+  ) async throws -> Device {
     // What can fail locally is tried first, since the access key is tied to this store once it has been sent.
     _ = try gateway.servers()
     try gateway.checkPairing(withStoreAt: directory)
+    if secret.password == nil { try await secret.check(against: passwordPolicy(of: gateway)?.stored) }
     let enrolling = try await blocking {
       _ = try gateway.trust.profile()
-      return try EnrollingStore(at: directory, password: password)
+      return try EnrollingStore(at: directory, secret: secret)
     }
     let store = enrolling.store
     let activation = DeviceActivation(
@@ -62,15 +87,21 @@ extension Device {
       defer { client.close() }
       let environment = DeviceEnvironment(through: client, proxy: gateway.proxy, store: store, appVersion: appVersion)
       do {
-        try await activation.run(in: environment, replacing: replacing)
+        do {
+          try await activation.run(in: environment, replacing: replacing)
+        } catch let error as ClientError where error.code.rawValue == StorePasswordResponse.uncheckedOutcome {
+          try await secret.check(against: client.passwordPolicy())
+          try await activation.run(in: environment, replacing: replacing, isPasswordChecked: true)
+        }
       } catch {
         // If the gateway may have taken the access key, only the device's key in the store can ask for its answer again.
-        let isKeyUnused = !client.hasSentRequest || (error as? ClientError)?.isRefusal == true
+        let failure = error as? ClientError
+        let isKeyUnused = !client.hasSentRequest || failure?.isRefusal == true || failure?.code == .passwordRefused
         if isKeyUnused { await enrolling.removeIfNew() }
         throw error
       }
     }
-    let device = Device(store, appVersion: appVersion, proxy: gateway.proxy)
+    let device = Device(store, appVersion: appVersion, proxy: gateway.proxy, keyStorage: secret.keyStorage)
     try await mapDeviceError { try await device.access.runtime.start() }
     return device
   }

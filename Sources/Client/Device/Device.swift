@@ -6,7 +6,7 @@ public import SallyportSecureStore
 public final class Device: Sendable {
   /// Whether a device may be used, and if not, why.
   public enum State: String, Sendable {
-    /// The initial state: `unlock` has not been called yet.
+    /// The initial state: `unlock` has not been called yet. It is also the state while `needsNewPassword` is true.
     case passwordRequired = "password_required"
     /// The store is open, and tasks may start.
     case authorized
@@ -16,7 +16,7 @@ public final class Device: Sendable {
     case offlineLocked = "offline_locked"
     /// An administrator has blocked the device or disabled its user. It lasts until they lift that.
     case blocked
-    /// An administrator has locked the device. `unlock` also needs an unlock key from them.
+    /// An administrator, or too many wrong passwords, have locked the device. `unlock` also needs an unlock key.
     case locked
     /// The store has been erased, by an administrator's order, `deactivate()` or `store.wipe()`.
     case wiped
@@ -55,12 +55,20 @@ public final class Device: Sendable {
   ///   - proxy: A local proxy on the way to the gateway.
   /// - Throws: `SecureStoreError` of the kind `notFound` if the folder holds no store.
   public convenience init(store directory: String, appVersion: String? = nil, proxy: URL? = nil) throws {
-    self.init(try SecureStore(at: directory), appVersion: appVersion, proxy: proxy)
+    try self.init(store: directory, keyStorage: .automatic, appVersion: appVersion, proxy: proxy)
   }
 
-  init(_ store: SecureStore, appVersion: String?, proxy: URL?) {
+  /// Opens a device that saves a key in `keyStorage`, if the administrator's policy asks for one.
+  /// - Throws: `SecureStoreError` of the kind `notFound` if the folder holds no store.
+  public convenience init(store directory: String, keyStorage: KeyStorage, appVersion: String? = nil, proxy: URL? = nil)
+    throws
+  {
+    self.init(try SecureStore(at: directory), appVersion: appVersion, proxy: proxy, keyStorage: keyStorage)
+  }
+
+  init(_ store: SecureStore, appVersion: String?, proxy: URL?, keyStorage: KeyStorage = .automatic) {
     self.store = store
-    access = DeviceAccess(store: store, appVersion: appVersion, proxy: proxy)
+    access = DeviceAccess(store: store, appVersion: appVersion, proxy: proxy, keyStorage: keyStorage)
     cookies = CookieStorage(in: store, clock: access.clock)
   }
 
@@ -95,7 +103,7 @@ public final class Device: Sendable {
   ///   - password: The store's password.
   ///   - unlockKey: The administrator's key, if the state is `locked`.
   /// - Throws: `SecureStoreError` of the kind `wrongPassword`. `ClientError`: `deviceLocked`, `refused` for a wrong unlock
-  ///   key, `offlineTooLong`, `deviceWiped` or `notActivated`.
+  ///   key, `passwordChangeRequired`, `offlineTooLong`, `deviceWiped` or `notActivated`.
   public func unlock(password: String, unlockKey: String? = nil) async throws {
     try await mapDeviceError { try await access.runtime.unlock(password: password, unlockKey: unlockKey) }
     // A lock that the device didn't choose has come before their write.

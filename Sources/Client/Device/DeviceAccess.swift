@@ -13,9 +13,11 @@ import SallyportWire
   private nonisolated let secureStore: SecureStore
   nonisolated let appVersion: String?
   nonisolated let proxy: URL?
+  nonisolated let keyStorage: KeyStorage
   private let storedRuntime = LoopBound<DeviceRuntime>()
 
-  nonisolated init(store: SecureStore, appVersion: String?, proxy: URL?) {
+  nonisolated init(store: SecureStore, appVersion: String?, proxy: URL?, keyStorage: KeyStorage = .automatic) {
+    self.keyStorage = keyStorage
     secureStore = store
     self.appVersion = appVersion
     self.proxy = proxy
@@ -30,7 +32,7 @@ import SallyportWire
   var runtime: DeviceRuntime {
     storedRuntime.value {
       let environment = DeviceEnvironment(
-        through: gatewayClient, proxy: proxy, store: secureStore, appVersion: appVersion)
+        through: gatewayClient, proxy: proxy, store: secureStore, appVersion: appVersion, keyStorage: keyStorage)
       let runtime = DeviceRuntime(in: environment, delegate: observer)
       gatewayClient.simulator?.attach(runtime)
       return runtime

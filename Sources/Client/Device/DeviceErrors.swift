@@ -1,15 +1,23 @@
 import FoundationEssentials
 import SallyportDeviceCore
+import SallyportPolicy
+import SallyportSecureStore
 
 extension ClientError {
   init(_ error: DeviceError) {
     switch error {
     case .passwordRequired: self.init(.passwordRequired, "the device has not been unlocked")
+    case .passwordChangeRequired(let reason): self.init(.passwordChangeRequired, reason.sentence)
     case .idleLocked: self.init(.passwordRequired, "the device has locked itself after going unused")
     case .offlineTooLong: self.init(.offlineTooLong, "the device has been offline too long, and must reach its gateway")
     case .userDisabled: self.init(.userDisabled, "the user's account is disabled")
     case .blocked: self.init(.deviceBlocked, "an administrator has blocked this device")
     case .locked: self.init(.deviceLocked, "an administrator has locked this device, and can issue an unlock key")
+    case .needsUnlockKey:
+      self.init(
+        .deviceLocked,
+        "this device is locked, by an administrator or after too many wrong passwords; they can issue an unlock key")
+    case .wipedForWrongPasswords: self.init(.deviceWiped, "too many wrong passwords have wiped this device")
     case .wiped: self.init(.deviceWiped, "its user or an administrator has wiped this device")
     case .notEntitled(let url?): self.init(.notEntitled, "this version may not be used; see \(url)")
     case .notEntitled(nil): self.init(.notEntitled, "the user may not use this app, or this version of it")
@@ -33,6 +41,17 @@ extension ClientError {
   }
 }
 
+extension StorePasswordStatus.ChangeReason {
+  fileprivate var sentence: String {
+    switch self {
+    case .missing: "the administrator now demands a password, and the store has none"
+    case .tooShort: "the password is shorter than the administrator allows, and must be changed"
+    case .ordered: "an administrator has expired the password, and it must be changed"
+    case .tooOld: "the password is older than the administrator allows, and must be changed"
+    }
+  }
+}
+
 extension ClientError: DeviceCallError {
   package var isGatewayDown: Bool { code == .gatewayUnreachable || code == .registryUnavailable }
   package var isUnauthenticated: Bool { code == .unauthenticated }
@@ -42,8 +61,16 @@ extension ClientError: DeviceCallError {
   }
 }
 
-/// Runs a call into `DeviceCore`, and rethrows a `DeviceError` as a `ClientError`. Other errors pass unchanged.
+/// Runs a call into `DeviceCore`, and rethrows a `DeviceError`, or a password policy's refusal, as a `ClientError`.
+/// Other errors pass unchanged.
 @NetworkActor func mapDeviceError<Value: Sendable>(_ body: @NetworkActor () async throws -> Value) async throws -> Value
 {
-  do { return try await body() } catch let error as DeviceError { throw ClientError(error) }
+  do {
+    return try await body()
+  } catch let error as DeviceError {
+    throw ClientError(error)
+  } catch let error as SecureStoreError where [.passwordRefused, .notRecoverable].contains(error.policyCause) {
+    let code: ClientError.Code = error.policyCause == .passwordRefused ? .passwordRefused : .refused
+    throw ClientError(code, error.description, underlyingError: error)
+  }
 }

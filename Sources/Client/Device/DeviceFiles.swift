@@ -27,7 +27,7 @@ struct DeviceFiles: DeviceStorage {
 
   func revokeSavedKey() -> Bool {
     // If it can't be removed, each later unlock with it is undone in the same way.
-    if store.hasSavedKey { try? store.removeSavedKey() }
+    try? store.removeSavedKey()
     return store.wasUnlockedWithSavedKey
   }
 

@@ -12,14 +12,21 @@ struct EnrollingStore: Sendable {
   }
 
   /// Opens the store, or makes one if there is none. It blocks.
-  init(at directory: String, password: String) throws(SecureStoreError) {
-    if SecureStore.exists(at: directory) {
-      store = try SecureStore(at: directory)
-      try store.unlock(password: password)
-    } else {
-      isNew = true
-      isFolderNew = access(directory, F_OK) != 0
+  init(at directory: String, secret: StoreSecret) throws {
+    if let existing = try secret.openStore(at: directory) {
+      store = existing
+      return
+    }
+    isNew = true
+    isFolderNew = access(directory, F_OK) != 0
+    if let password = secret.password {
       store = try SecureStore.create(at: directory, password: password)
+    } else {
+      store = try SecureStore.createWithoutPassword(at: directory)
+      do { try secret.keyStorage.saveKey(for: store) } catch {
+        try? remove()
+        throw error
+      }
     }
   }
 
@@ -28,9 +35,14 @@ struct EnrollingStore: Sendable {
     guard isNew else { return }
     try? await blocking {
       // Another process may have enrolled it.
-      guard try DeviceFiles(in: store).enrolment() == nil else { return }
-      try store.wipe()
-      if isFolderNew { rmdir(store.directory) }
+      if try DeviceFiles(in: store).enrolment() == nil { try remove() }
     }
+  }
+
+  private func remove() throws {
+    let hadSavedKey = store.hasSavedKey
+    try store.wipe()
+    if hadSavedKey { KeyStorage.removeKey(ofStoreAt: store.directory) }
+    if isFolderNew { rmdir(store.directory) }
   }
 }

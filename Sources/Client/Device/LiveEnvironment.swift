@@ -2,6 +2,7 @@ import FoundationEssentials
 import SallyportCrypto
 import SallyportDeviceCore
 import SallyportDeviceProtocol
+import SallyportPolicy
 import SallyportSecureStore
 import SallyportTransport
 import SallyportWire
@@ -9,10 +10,13 @@ import SallyportWire
 // The loop, connection, store and cryptography behind `DeviceCore`'s protocols.
 
 extension DeviceEnvironment {
-  @NetworkActor init(through client: GatewayClient, proxy: URL?, store: SecureStore, appVersion: String?) {
+  @NetworkActor init(
+    through client: GatewayClient, proxy: URL?, store: SecureStore, appVersion: String?,
+    keyStorage: KeyStorage = .automatic
+  ) {
     self.init(
       scheduler: LoopScheduler(by: client.clock), transport: GatewayTransport(client, proxy: proxy),
-      storage: DeviceFiles(in: store),
+      storage: DeviceFiles(in: store), passwords: DevicePasswords(store: store, keyStorage: keyStorage),
       keys: client.simulator?.keys ?? OpenSSLKeys(), appVersion: appVersion, libraryVersion: Device.libraryVersion,
       machine: .local)
   }
@@ -81,6 +85,17 @@ extension LoopTimer: @NetworkActor DeviceTimer {
 
   func send(_ body: Data?, to endpoint: DeviceEndpoint) async throws -> Data {
     try await client.call(endpoint, body: body)
+  }
+
+  @NetworkActor func send(_ body: Data, to endpoint: DeviceEndpoint, at registration: EscrowContact.Registration)
+    async throws -> Data
+  {
+    let gateway = Gateway(
+      urls: registration.gateways.compactMap { URL(string: $0) },
+      trust: Trust(pem: registration.authorities, includesSystem: registration.trustsSystem), proxy: proxy)
+    let anonymous = GatewayClient(to: gateway, as: nil, simulator: client.simulator)
+    defer { anonymous.close() }
+    return try await anonymous.call(endpoint, body: body)
   }
 
   @NetworkActor func openEventStream(at endpoint: DeviceEndpoint, query: String?, lastEventID: Int?) async throws

@@ -1,4 +1,5 @@
 import FoundationEssentials
+import SallyportPolicy
 package import SallyportSecureStore
 
 /// The place that keeps a store's saved key, which opens the store without its password.
@@ -71,8 +72,10 @@ public struct KeyStorage: Sendable, Equatable {
     return nil
   }
 
-  /// Removes the key of a store, which may have been wiped, from wherever it can be reached. It blocks.
+  /// Removes the key of a store, which may have been wiped, from wherever it can be reached. A store without a password
+  /// keeps its key. It blocks.
   package static func removeKey(ofStoreAt directory: String) {
+    guard (try? SecureStore(at: directory))?.knownPasswordStatus.hasPassword != false else { return }
     if let simulator = RunningSimulations.shared.owner(of: directory) as? any GatewaySimulator {
       return simulator.keyring.removeKey(ofStoreAt: directory)
     }

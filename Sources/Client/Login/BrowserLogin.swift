@@ -10,7 +10,7 @@ struct BrowserLogin: Sendable {
   enum Destination: Sendable {
     case existing(SecureStore)
     /// A store that is made only once the user has signed in, so that a program that is ended earlier leaves none.
-    case new(directory: String, password: String)
+    case new(directory: String, secret: StoreSecret)
   }
 
   /// What the code is bound to, and only this process knows.
@@ -47,8 +47,9 @@ struct BrowserLogin: Sendable {
     let client = GatewayClient(
       to: gateways, as: login.identity.map { .certificate($0.certificate, key: $0.key) }, simulator: gateways.simulator)
     defer { client.close() }
-    // A wrong address or CA is reported before the user has gone to any trouble.
+    // A wrong address or CA, or a password that the policy refuses, is reported before the user has gone to any trouble.
     let gateway = try await client.findGateway()
+    if case .new(_, let secret) = destination { try await secret.check(against: client.passwordPolicy()) }
     client.close()
 
     if let simulator = client.simulator {
@@ -74,9 +75,9 @@ struct BrowserLogin: Sendable {
     switch destination {
     case .existing(let store):
       return try DeviceLogin(options, stored: DeviceFiles(in: store).enrolment(), in: store.directory)
-    case .new(let directory, let password):
+    case .new(let directory, let secret):
       let login = try DeviceLogin(options, stored: nil, in: directory)
-      guard !password.isEmpty else { throw ClientError(.badRequest, "the store's password is empty") }
+      if secret.password == "" { throw ClientError(.badRequest, "the store's password is empty") }
       try SecureStore.checkCreation(at: directory)
       return login
     }
@@ -116,7 +117,7 @@ struct BrowserLogin: Sendable {
     let enrolling = try await blocking {
       switch destination {
       case .existing(let store): EnrollingStore(existing: store)
-      case .new(let directory, let password): try EnrollingStore(at: directory, password: password)
+      case .new(let directory, let secret): try EnrollingStore(at: directory, secret: secret)
       }
     }
     let store = enrolling.store

@@ -22,13 +22,37 @@ extension Device {
   ///   - timeout: How long the user may take.
   ///   - open: Shows the address in a browser. It need not return, and an error from it ends the sign-in.
   /// - Returns: The device.
-  /// - Throws: `ClientError`: `refused`, `timedOut`, `cancelled`, `alreadyActivated` if the store is another user's, app's
+  /// - Throws: `ClientError`: `refused`, `passwordRefused`, `timedOut`, `cancelled`, `alreadyActivated` if the store is another user's, app's
   ///   or gateway's, `gatewayUnreachable` or `gatewayUntrusted`. `SecureStoreError` if the store can't be made or opened.
   ///   What `open` throws.
   public static func login(
     store directory: String, password: String, gateway: Gateway, app: String? = nil, name: String? = nil,
     appVersion: String? = nil, replacing: Bool = false, timeout: Duration = .seconds(600),
     open: @escaping @Sendable (URL) async throws -> Void
+  ) async throws -> Device {
+    try await login(
+      store: directory, secret: StoreSecret(password: password), gateway: gateway, app: app, name: name,
+      appVersion: appVersion,
+      replacing: replacing, timeout: timeout, open: open)
+  }
+
+  /// Signs in a device whose store has no password, and opens with a key that is saved in `keyStorage`.
+  /// - Throws: `ClientError`: `passwordRequired` unless the gateway's policy asks for no password, or
+  ///   `keyStorageUnavailable`. Otherwise the same as `login` with a password.
+  public static func login(
+    store directory: String, keyStorage: KeyStorage, gateway: Gateway, app: String? = nil, name: String? = nil,
+    appVersion: String? = nil, replacing: Bool = false, timeout: Duration = .seconds(600),
+    open: @escaping @Sendable (URL) async throws -> Void
+  ) async throws -> Device {
+    try await login(
+      store: directory, secret: StoreSecret(password: nil, keyStorage: keyStorage), gateway: gateway, app: app,
+      name: name, appVersion: appVersion,
+      replacing: replacing, timeout: timeout, open: open)
+  }
+
+  package static func login(
+    store directory: String, secret: StoreSecret, gateway: Gateway, app: String?, name: String?, appVersion: String?,
+    replacing: Bool, timeout: Duration, open: @escaping @Sendable (URL) async throws -> Void
   ) async throws -> Device {
     var options = DeviceLogin.Options()
     options.gateways = gateway.urls
@@ -41,21 +65,24 @@ extension Device {
       try gateway.checkPairing(withStoreAt: directory)
     }
     let destination: BrowserLogin.Destination = try await blocking {
-      guard SecureStore.exists(at: directory) else { return .new(directory: directory, password: password) }
-      let store = try SecureStore(at: directory)
-      try store.unlock(password: password)
-      return .existing(store)
+      try secret.openStore(at: directory).map { .existing($0) } ?? .new(directory: directory, secret: secret)
     }
     let login = BrowserLogin(
       destination: destination, options: options, proxy: gateway.proxy, appVersion: appVersion, timeout: timeout,
       open: open)
     let device = Device(
-      try await mapDeviceError { try await login.run() }, appVersion: appVersion, proxy: gateway.proxy)
+      try await mapDeviceError { try await login.run() }, appVersion: appVersion, proxy: gateway.proxy,
+      keyStorage: secret.keyStorage)
     try await mapDeviceError { try await device.access.runtime.start() }
     // A device that had been offline for too long has locked its store before it heard from the gateway.
     // One that was opened with a key which the gateway's policy has just revoked stays locked.
     let isRevoked = device.store.wasUnlockedWithSavedKey && !device.store.hasSavedKey
-    if device.state == .passwordRequired, !isRevoked { try await device.unlock(password: password) }
+    guard device.state == .passwordRequired, !isRevoked else { return device }
+    if let password = secret.password {
+      try await device.unlock(password: password)
+    } else {
+      try await device.authorizeAutonomously()
+    }
     return device
   }
 

@@ -10,6 +10,7 @@ extension Configuration.Registry {
     let section = try setting.section(keys: [
       "database", "password_file", "outage_limit", "ca", "previous_ca", "gateway_ca", "certificate_lifetime", "grace",
       "key_lifetime", "library_versions", "idle_lock", "offline_lock", "scep", "scep_lifetime",
+      "store_password",
     ])
     database = try RegistryLocation(
       setting: section.required("database", example: "state/sallyport.db"), passwordFile: section["password_file"],
@@ -28,6 +29,7 @@ extension Configuration.Registry {
     keyLifetime = try section["key_lifetime"]?.seconds() ?? 7 * Self.day
     idleLock = try section["idle_lock"]?.seconds()
     offlineLock = try section["offline_lock"]?.seconds()
+    storePassword = try StorePasswordPolicy(setting: section.optional("store_password"), hasIdleLock: idleLock != nil)
     library = try VersionPolicy(setting: section.optional("library_versions"))
 
     if let certificate = ca.chain.first, !certificate.isAuthority {

@@ -42,6 +42,7 @@ struct AdminRoute: Service, Sendable {
     AdminRoute(.post, "/api/v1/devices", DeviceAPI.enrol),
     AdminRoute(.get, "/api/v1/devices/*", DeviceAPI.show),
     AdminRoute(.post, "/api/v1/devices/*/unlock-key", DeviceAPI.issueUnlockKey),
+    AdminRoute(.post, "/api/v1/devices/*/expire-password", DeviceAPI.expirePassword),
     AdminRoute(.post, "/api/v1/devices/*/*", DeviceAPI.act, forHelpdesk: HelpdeskBlocks.blockOne),
     AdminRoute(.get, "/api/v1/relay-settings", DeviceAPI.showRelaySettings),
     AdminRoute(.get, "/api/v1/disabled-users", UserAPI.listDisabled),

@@ -1,5 +1,7 @@
+import SallyportConfiguration
 import SallyportCrypto
 import SallyportDeviceProtocol
+import SallyportPolicy
 import SallyportProxy
 import SallyportRegistry
 import SallyportWire
@@ -12,7 +14,13 @@ enum ActivationEndpoint {
     let registryWriter = try control.requiredRegistryWriter()
     let limit = FailedActivationLimit(for: address, under: snapshot, in: control)
     try limit.check()
-    request.read(ActivationRequest.self) { body in
+    request.read(ActivationRequest.self) { body throws(LocalRequestError) in
+      // The gateway never sees a password, so the device is sent back to check its own before the key is used.
+      if body.isPasswordChecked == false, snapshot.configuration.registry?.storePassword?.minLength != nil {
+        let status = ProxyStatus(error: "http_request_denied", details: StorePasswordResponse.uncheckedOutcome)
+        throw LocalRequestError(
+          409, "Hold the store's password against the policy first.", header: (ProxyStatus.headerName, status.value))
+      }
       registryWriter.write(respondingTo: request) { transaction in
         try limit.attempt {
           let claims = try Activation.Claims(in: body)

@@ -61,6 +61,11 @@ final class DeviceEndpoints: LocalEndpoints {
     case .configuration: try deviceRequest().sendConfiguration()
     case .renew: try deviceRequest().renew()
     case .unlock: try deviceRequest().unlock()
+    case .storePassword:
+      request.respond(json: StorePasswordResponse(policy: session.snapshot.configuration.registry?.storePassword))
+    case .escrow: try deviceRequest().keepEscrow()
+    case .recover: try EscrowEndpoints(for: session).recover(request)
+    case .lockout: try EscrowEndpoints(for: session).lockout(request)
     case .confirmWipe: try deviceRequest().confirmWipe()
     case .deactivate: try deviceRequest().deactivate()
     case .authToken: try deviceRequest().issueAuthToken()

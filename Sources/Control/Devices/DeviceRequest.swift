@@ -75,6 +75,30 @@ struct DeviceRequest {
     }
   }
 
+  /// Keeps the secrets with which the device can later be recovered or unlocked.
+  func keepEscrow() throws(LocalRequestError) {
+    try requireActive()
+    guard try session.snapshot.registry().storePassword?.needsEscrow == true else {
+      throw LocalRequestError(409, "The password policy needs no escrow.")
+    }
+    request.read(KeyEscrow.self) { escrow throws(LocalRequestError) in
+      for part in [escrow.secret, escrow.lockPart, escrow.recoveryPart] {
+        guard part.utf8.count == KeyEscrow.length, part.allSatisfy({ $0.isASCII && $0.isHexDigit }) else {
+          throw LocalRequestError(400, "Each part must be \(KeyEscrow.length) hexadecimal digits.")
+        }
+      }
+      try write { transaction, device in
+        guard device.wipe == .none, try transaction.keep(escrow, of: device.id) else {
+          throw LocalRequestError(409, "The device has another escrow already, or is wiped.")
+        }
+        var device = device
+        device.hasEscrow = true
+        try transaction.save(device)
+        return DeviceIDResponse(device: device.id)
+      }
+    }
+  }
+
   func confirmWipe() throws(LocalRequestError) {
     try write { transaction, device in
       guard device.wipe != .none else { throw LocalRequestError(409, "No wipe has been ordered.") }
@@ -95,7 +119,7 @@ struct DeviceRequest {
         var device = device
         device.wipe = .confirmed
         try transaction.save(device)
-        try transaction.closeChannels(of: device.id)
+        try transaction.releaseResources(ofWiped: device.id)
         try transaction.audit("device.deactivate", by: "device", subject: device.id, detail: "of \(device.user)")
       }
       return DeviceIDResponse(device: device.id)

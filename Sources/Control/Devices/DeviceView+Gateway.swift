@@ -25,6 +25,8 @@ extension DeviceView {
       certificateExpires: Timestamp(unixTime: certificate.notAfter), renewAfter: Timestamp(unixTime: renewAfter),
       renewBy: Timestamp(unixTime: row.finalExpiry ?? certificate.notAfter + settings.grace),
       gatewayAuthorities: settings.gatewayAuthorities, idleLock: settings.idleLock, offlineLock: settings.offlineLock)
+    storePassword = settings.storePassword?.applying(to: row)
+    if storePassword != nil { hasEscrow = row.hasEscrow }
     if case .outdated(let url) = authenticated.status { updateUrl = url }
     signInBy = authenticated.signInDeadline.map { Timestamp(unixTime: $0).text }
     if authenticated.status == .signInRequired { needsSignIn = true }

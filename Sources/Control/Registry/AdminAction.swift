@@ -44,7 +44,7 @@ extension RegistryTransaction {
     if action == .lock { try revokeUnlockKey(of: device.id) }
     // Whoever has the device may have its browser too.
     if action != .unblock, let user = device.userID { try endSessions(ofUsers: [user]) }
-    if action == .wipe { try closeChannels(of: device.id) }
+    if action == .wipe { try releaseResources(ofWiped: device.id) }
     try audit("device.\(action.rawValue)", by: actor, subject: device.id, detail: "of \(device.user)")
     return device
   }

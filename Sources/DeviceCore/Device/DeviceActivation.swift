@@ -24,15 +24,17 @@ package struct DeviceActivation: Sendable {
   }
 
   /// Runs the activation over a transport that already points at the gateways.
-  package func run(in environment: DeviceEnvironment, replacing: Bool) async throws {
+  /// Unless `isPasswordChecked`, a gateway whose policy has a minimum length refuses before it uses the key.
+  package func run(in environment: DeviceEnvironment, replacing: Bool, isPasswordChecked: Bool = false) async throws {
     let storage = environment.storage
     let pending = try await environment.scheduler.runBlocking { [keys = environment.keys] in
       try Self.begin(in: storage, with: keys, replacing: replacing)
     }
-    let request = ActivationRequest(
+    var request = ActivationRequest(
       user: user, accessKey: accessKey, app: app, appVersion: environment.appVersion,
       libraryVersion: environment.libraryVersion, csr: pending.csr, name: name ?? environment.machine.name,
       os: environment.machine.os)
+    request.isPasswordChecked = isPasswordChecked
     let response = try await environment.transport.call(.activate, with: request, returning: EnrolmentResponse.self)
     let enrolment = DeviceEnrolment(
       gateways: gateways, trust: trust, device: response.device, user: user, app: app,

@@ -15,9 +15,12 @@ extension DeviceRuntime {
     if let entries = view.routes { routes = ClientRoutes(entries) }
     enrolmentManager.updateTrust(to: view.gatewayAuthorities)
     await usingStore {
+      await followPasswordPolicy()
+      await removeKeyPartIfLocked(by: view)
       await enforcePasswordRequirement()
       await enrolmentManager.save(machine.contact)
     }
+    await saveKeyIfDue()
     try await renewIfDue()
   }
 
@@ -44,6 +47,7 @@ extension DeviceRuntime {
   /// Does the periodic work of a device that is connected but gets no new view.
   func saveContactAndRenew() async {
     await enrolmentManager?.save(machine.contact)
+    if machine.contact?.view.storePassword != nil { await usingStore(followPasswordPolicy) }
     try? await renewIfDue()
   }
 

@@ -12,6 +12,14 @@ extension DeviceRuntime {
   /// Opens the store and subscribes to the gateway. It waits for the gateway only if a lock must be lifted.
   package func unlock(password: String, unlockKey: String?) async throws {
     if currentState() == .wiped { try requireAuthorized() }
+    guard let unlockKey else { return try await open(password: password, unlockKey: nil) }
+    try await usingUnlockKey {
+      let isKeyUsed = try await reinstateStore(unlockKey: unlockKey, password: password)
+      try await open(password: password, unlockKey: isKeyUsed ? nil : unlockKey)
+    }
+  }
+
+  private func open(password: String, unlockKey: String?) async throws {
     try await openStore(password: password)
     guard unlockKey != nil || machine.needsPassword || isLockedOut else { return }
 
@@ -87,7 +95,12 @@ extension DeviceRuntime {
   /// Revokes the saved key if the administrator demands a password, and locks a device that was opened with that key.
   /// The device stays subscribed, so that a wipe still reaches it.
   func enforcePasswordRequirement() async {
-    guard machine.passwordRequirement != nil else { return }
+    // The store's policy is the newer one if it arrived while the store was closed.
+    guard machine.passwordRequirement != nil, machine.passwordStatus.policy?.keepsSavedKey != true else { return }
+    await revokeSavedKey()
+  }
+
+  func revokeSavedKey() async {
     let usedSavedKey = try? await scheduler.runBlocking { [storage = environment.storage] in storage.revokeSavedKey() }
     if usedSavedKey == true { machine.lockedByUser() }
   }
@@ -98,16 +111,17 @@ extension DeviceRuntime {
     let storage = environment.storage
     try await usingStore {
       do {
-        let (enrolment, contact) = try await scheduler.runBlocking {
-          if let password { try storage.unlock(password: password) }
-          return (try storage.enrolment(), try storage.contact())
-        }
+        if let password { try await tryingPassword { try storage.unlock(password: password) } }
+        let (enrolment, contact) = try await scheduler.runBlocking { (try storage.enrolment(), try storage.contact()) }
+        await readPasswordStatus()
         guard lockCount == locksBefore else { throw machine.errorForNewTasks(in: currentState()) ?? .cancelled }
         guard let enrolment else { throw DeviceError.notActivated(directory: storage.directory) }
         subscribe(as: enrolment, storedContact: contact)
         machine.storeUnlocked(at: scheduler.date)
-        await enforcePasswordRequirement()
+        hasCheckedSavedKey = false
         // A view may have arrived while the store was locked.
+        if subscription?.isLive == true { await followPasswordPolicy() }
+        await enforcePasswordRequirement()
         if machine.contact != contact { await enrolmentManager?.save(machine.contact) }
       } catch let error where storage.indicatesWipe(error) {
         // Another process has wiped the store, and also confirms that to the gateway.
@@ -115,6 +129,7 @@ extension DeviceRuntime {
         throw DeviceError.wiped
       }
     }
+    if subscription?.isLive == true { await saveKeyIfDue() }
   }
 
   private func subscribe(as enrolment: DeviceEnrolment, storedContact: GatewayContact?) {

@@ -21,6 +21,10 @@ package final class DeviceRuntime {
   var channelStreams: [ObjectIdentifier: EventStreamReader] = [:]
   /// The number of calls to `lock`, by which an unlock notices that one has overtaken it.
   var lockCount = 0
+  /// The number of calls that are using an unlock key.
+  var unlockKeyUseCount = 0
+  /// Whether the saved key has been looked after since the store was last opened.
+  var hasCheckedSavedKey = false
   /// The number of times that the gateway has become reachable.
   private(set) var reconnectCount = 0
   /// The state as it was last published.
@@ -90,6 +94,7 @@ package final class DeviceRuntime {
   /// Puts the state into effect, and only then publishes it.
   func enforceState() {
     refreshContact()
+    confirmPasswordExpiry()
     guard let actions = machine.enforce(at: scheduler.date, isStoreInUse: storeUseCount > 0) else { return }
     if actions.locksStore { environment.storage.lock() }
     if let error = actions.taskError { delegate.abortTasks(with: error) }

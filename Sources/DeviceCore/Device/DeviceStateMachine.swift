@@ -1,5 +1,6 @@
 import FoundationEssentials
 import SallyportDeviceProtocol
+import SallyportPolicy
 
 /// A device's state. The client library's public `Device.State` has the same cases, and describes them.
 package enum DeviceState: Sendable {
@@ -11,9 +12,9 @@ package enum DeviceState: Sendable {
 /// The first of these that applies is the state:
 ///
 /// 1. `wiped`: the gateway has ordered a wipe, or the store has been erased.
-/// 2. `locked`: the gateway has ordered a lock.
+/// 2. `locked`: the gateway has ordered a lock, or the store needs an unlock key.
 /// 3. `offlineLocked`: the last contact is too long ago.
-/// 4. `passwordRequired` or `idleLocked`: the store needs the password.
+/// 4. `passwordRequired` or `idleLocked`: the store needs the password, or a new one.
 /// 5. `expired`, `notEntitled` or `blocked`: the gateway refuses the device.
 /// 6. `authorized`.
 struct DeviceStateMachine {
@@ -31,6 +32,12 @@ struct DeviceStateMachine {
   private static let clockTolerance: TimeInterval = 86400
 
   private(set) var contact: GatewayContact?
+  /// What the store last said of its password.
+  var passwordStatus = StorePasswordStatus()
+  /// Why the password had to be changed when the state was last enforced.
+  private var passwordChange: StorePasswordStatus.ChangeReason?
+  /// Whether the store has refused to open without an unlock key.
+  private var isLockedOut = false
   /// The reason why the store needs the password, or nil if it is open.
   private var storeLock: DeviceState? = .passwordRequired
   private var isErased = false
@@ -59,6 +66,8 @@ struct DeviceStateMachine {
     contact = GatewayContact(view: view, date: now)
     // A gateway also reports `expired` to a device whose certificate it will not renew.
     if view.state != .expired { isRejected = false }
+    // Another process may have used an unlock key.
+    if view.state == .active { isLockedOut = false }
   }
 
   /// Counts an open event stream as contact. Returns false if a refresh was missed, as when the machine has slept or
@@ -75,7 +84,12 @@ struct DeviceStateMachine {
 
   mutating func storeUnlocked(at now: Date) {
     storeLock = nil
+    isLockedOut = false
     lastActivity = now
+  }
+
+  mutating func storeNeedsUnlockKey() {
+    isLockedOut = true
   }
 
   mutating func lockedByUser() {
@@ -95,6 +109,8 @@ struct DeviceStateMachine {
   mutating func enforce(at now: Date, isStoreInUse: Bool) -> Actions? {
     // A clock that has been set back must not postpone the idle lock by as much.
     lastActivity = min(lastActivity, now)
+    passwordChange = passwordStatus.changeReason(atUnixTime: Int(now.timeIntervalSince1970))
+    if passwordChange != nil { storeLock = .passwordRequired }
     let state = state(at: now)
     guard state != .wiped || isErased else { return nil }
     storeLock = storeLock ?? Self.storeLock(impliedBy: state)
@@ -106,25 +122,26 @@ struct DeviceStateMachine {
 
   func state(at now: Date) -> DeviceState {
     if isErased || contact?.view.state == .wiped { return .wiped }
-    if contact?.view.state == .locked { return .locked }
+    if contact?.view.state == .locked || isLockedOut { return .locked }
     if let deadline = offlineDeadline, let contact, now >= deadline || now < contact.date - Self.clockTolerance {
       return .offlineLocked
     }
     if let storeLock { return storeLock }
+    if let deadline = passwordDeadline, now >= deadline { return .passwordRequired }
     if let deadline = idleDeadline, now >= deadline { return .idleLocked }
     return stateAtGateway
   }
 
   /// Returns when the state changes if nothing happens.
   func nextDeadline(after now: Date) -> Date? {
-    [offlineDeadline, idleDeadline].compactMap(\.self).filter { $0 > now }.min()
+    [offlineDeadline, idleDeadline, passwordDeadline].compactMap(\.self).filter { $0 > now }.min()
   }
 
   /// Returns why no task may start in `state`, or nil if one may.
   func errorForNewTasks(in state: DeviceState) -> DeviceError? {
     switch state {
     case .authorized: nil
-    case .passwordRequired: .passwordRequired
+    case .passwordRequired: passwordChange.map(DeviceError.passwordChangeRequired) ?? .passwordRequired
     case .idleLocked: .idleLocked
     case .offlineLocked: .offlineTooLong
     case .blocked: contact?.view.state == .userDisabled ? .userDisabled : .blocked
@@ -154,6 +171,10 @@ struct DeviceStateMachine {
   private var offlineDeadline: Date? {
     guard let contact, let seconds = contact.view.offlineLock else { return nil }
     return contact.date + Double(seconds)
+  }
+
+  private var passwordDeadline: Date? {
+    passwordStatus.expiry.map { Date(timeIntervalSince1970: Double($0)) }
   }
 
   private var idleDeadline: Date? {

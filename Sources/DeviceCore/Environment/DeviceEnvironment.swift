@@ -3,6 +3,7 @@ package struct DeviceEnvironment {
   let scheduler: any DeviceScheduler
   let transport: any DeviceTransport
   let storage: any DeviceStorage
+  let passwords: any StorePasswords
   let keys: any DeviceKeys
   /// The versions that the device reports. Without an app's version, the gateway keeps the last one.
   let appVersion: String?
@@ -10,12 +11,14 @@ package struct DeviceEnvironment {
   let machine: MachineDescription
 
   package init(
-    scheduler: any DeviceScheduler, transport: any DeviceTransport, storage: any DeviceStorage, keys: any DeviceKeys,
-    appVersion: String?, libraryVersion: String, machine: MachineDescription
+    scheduler: any DeviceScheduler, transport: any DeviceTransport, storage: any DeviceStorage,
+    passwords: any StorePasswords, keys: any DeviceKeys, appVersion: String?, libraryVersion: String,
+    machine: MachineDescription
   ) {
     self.scheduler = scheduler
     self.transport = transport
     self.storage = storage
+    self.passwords = passwords
     self.keys = keys
     self.appVersion = appVersion
     self.libraryVersion = libraryVersion

@@ -12,7 +12,8 @@ package protocol DeviceStorage: Sendable {
   func unlock(password: String) throws
   func lock()
   func wipe() throws
-  /// Makes the key that is saved outside the store useless. Returns whether the last `unlock` was given that key.
+  /// Makes the key that is saved outside the store useless, unless the store has no password. Returns whether the last
+  /// `unlock` was given that key.
   func revokeSavedKey() -> Bool
   /// Whether a call threw `error` because the store has been wiped.
   func indicatesWipe(_ error: any Error) -> Bool

@@ -1,5 +1,6 @@
 package import FoundationEssentials
 package import SallyportDeviceProtocol
+package import SallyportPolicy
 package import SallyportWire
 
 /// A device's connection to its gateways. A call that the gateway refuses, or never answers, throws a `DeviceCallError`.
@@ -18,6 +19,8 @@ package protocol DeviceTransport: AnyObject {
 
   /// Calls an endpoint, and returns the body of its successful response.
   func send(_ body: Data?, to endpoint: DeviceEndpoint) async throws -> Data
+  /// Does the same without a certificate, at the gateways that a closed store remembers.
+  func send(_ body: Data, to endpoint: DeviceEndpoint, at registration: EscrowContact.Registration) async throws -> Data
   /// Requests a stream of server-sent events, and returns once the gateway has accepted.
   func openEventStream(at endpoint: DeviceEndpoint, query: String?, lastEventID: Int?) async throws
     -> any EventStreamBody
@@ -53,6 +56,13 @@ extension DeviceTransport {
     _ endpoint: DeviceEndpoint, with body: (any Encodable)? = nil, returning _: Response.Type
   ) async throws -> Response {
     try Response(fromGateway: await send(body.map { try JSONEncoder().encode($0) }, to: endpoint))
+  }
+
+  func call<Response: Decodable>(
+    _ endpoint: DeviceEndpoint, with body: some Encodable, at registration: EscrowContact.Registration,
+    returning _: Response.Type
+  ) async throws -> Response {
+    try Response(fromGateway: await send(JSONEncoder().encode(body), to: endpoint, at: registration))
   }
 
   /// Calls an endpoint whose response only has to be JSON.

@@ -32,6 +32,10 @@ package struct RegisteredDevice: Equatable, Sendable {
   package var certificateExpiry = 0
   /// Whether an administrator enrolled it, as `device export` does. It is filled in only for devices in `ChangedRows`.
   package var isExported = false
+  /// Whether the registry holds the device's `KeyEscrow`.
+  package var hasEscrow = false
+  /// The mark of the last order to change its store's password.
+  package var passwordChangeOrder: Int?
   // These are separate, so that lifting one leaves the others in force.
   package var isBlocked = false
   package var isLocked = false

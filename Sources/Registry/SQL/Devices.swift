@@ -5,7 +5,8 @@ private let firstColumns = """
   id, user_name, group_names, app, app_version, library_version, activated, certificate_expiry, is_blocked, is_locked,
   wipe, checksum
   """
-private let columns = "\(firstColumns), user_id, own_group_names, name, os, signed_in"
+private let columns =
+  "\(firstColumns), user_id, own_group_names, name, os, signed_in, has_escrow, password_change_order"
 
 /// The seconds before a certificate runs out from which its device counts as expiring.
 private let expiryNotice = 30 * 86400
@@ -61,6 +62,8 @@ extension Database {
     device.name = row.optionalText(14)
     device.os = row.optionalText(15)
     device.signedIn = row.optionalInteger(16)
+    device.hasEscrow = row.optionalInteger(17) == 1
+    device.passwordChangeOrder = row.optionalInteger(18)
     return device
   }
 
@@ -104,7 +107,9 @@ extension RegistryReading {
 
 extension Registry {
   func verifyDeviceChecksums() throws(RegistryError) {
-    _ = try database.query("SELECT \(firstColumns), NULL, NULL, NULL, NULL, NULL FROM devices", read: database.device)
+    // An earlier format lacks the later columns.
+    let later = String(repeating: ", NULL", count: columns.count { $0 == "," } - firstColumns.count { $0 == "," })
+    _ = try database.query("SELECT \(firstColumns)\(later) FROM devices", read: database.device)
   }
 
   /// Returns a page of devices. With `expiringAt`, it has only those that `expiringDevices` would return at that time.
@@ -187,7 +192,8 @@ extension RegistryTransaction {
         SQLParameter(device.certificateExpiry), SQLParameter(device.isBlocked), SQLParameter(device.isLocked),
         SQLParameter(device.wipe.rawValue), SQLParameter(device.checksum), SQLParameter(device.userID),
         device.ownGroups == device.groups ? .text(nil) : device.ownGroups.column, SQLParameter(device.name),
-        SQLParameter(device.os), SQLParameter(device.signedIn), SQLParameter(revision),
+        SQLParameter(device.os), SQLParameter(device.signedIn), SQLParameter(device.hasEscrow),
+        SQLParameter(device.passwordChangeOrder), SQLParameter(revision),
       ]
     }
     try database.upsert(into: "devices", columns: "\(columns), revision", rows: rows)

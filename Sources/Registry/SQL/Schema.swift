@@ -114,6 +114,12 @@ enum Schema {
     CREATE INDEX incidents_by_host ON incidents (host, time);
     ALTER TABLE access_keys ADD COLUMN is_from_helpdesk INTEGER;
     """,
+    """
+    CREATE TABLE escrows (
+      device TEXT PRIMARY KEY, secret_hash TEXT NOT NULL, lock_part TEXT NOT NULL, recovery_part TEXT NOT NULL);
+    ALTER TABLE devices ADD COLUMN has_escrow INTEGER;
+    ALTER TABLE devices ADD COLUMN password_change_order INTEGER;
+    """,
   ]
 
   /// The tables that only PostgreSQL has, beside those of the steps.

@@ -1,6 +1,7 @@
 import FoundationEssentials
 import SallyportClient
 import SallyportDeviceProtocol
+import SallyportPolicy
 import SallyportWire
 
 // The gateway's own endpoints, which devices call.
@@ -50,6 +51,18 @@ extension SimulatedGateway {
       try registry.unlock(knownDevice(), with: request(UnlockRequest.self))
       channels.follow(registry)
       try await exchange.respond(json: DeviceIDResponse(device: knownDevice().id))
+    case .storePassword:
+      try await exchange.respond(json: StorePasswordResponse(policy: registry.settings.passwordPolicy))
+    case .escrow:
+      let escrow = try request(KeyEscrow.self)
+      try registry.change(knownDevice()) { $0.escrow = escrow }
+      try await exchange.respond(json: DeviceIDResponse(device: knownDevice().id))
+    case .recover:
+      try await exchange.respond(json: registry.recover(request(RecoveryRequest.self)))
+      channels.follow(registry)
+    case .lockout:
+      try await exchange.respond(json: registry.lockout(request(LockoutReport.self)))
+      channels.follow(registry)
     case .confirmWipe, .deactivate:
       try registry.change(knownDevice()) { $0.isWiped = true }
       channels.follow(registry)

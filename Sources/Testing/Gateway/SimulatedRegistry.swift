@@ -15,6 +15,8 @@ struct SimulatedRegistry {
     /// Whether the gateway no longer takes its certificate.
     var isForgotten = false
     var needsSignIn = false
+    var escrow: KeyEscrow?
+    var passwordChangeOrder: Int?
 
     var certificate: String { "certificate of \(id)" }
   }
@@ -25,6 +27,7 @@ struct SimulatedRegistry {
     var updateURL: URL?
     var idleLock: Duration?
     var offlineLock: Duration?
+    var passwordPolicy: StorePasswordPolicy?
     var appSettings = AppSetting.section([:])
     var groups: [String] = []
     var servers: [DeviceView.Server] = []
@@ -73,6 +76,8 @@ struct SimulatedRegistry {
       offlineLock: settings.offlineLock.map { Int($0.components.seconds) })
     view.updateUrl = settings.isEntitled ? nil : settings.updateURL?.absoluteString
     view.needsSignIn = device.needsSignIn
+    view.storePassword = passwordPolicy(of: device)
+    view.hasEscrow = device.escrow != nil
     guard view.state == .active else { return view }
     view.groups = settings.groups
     view.app = DeviceView.App(id: device.app, config: settings.appSettings, servers: settings.servers)
@@ -86,6 +91,9 @@ struct SimulatedRegistry {
   }
 
   mutating func activate(_ request: ActivationRequest) throws(ClientError) -> EnrolmentResponse {
+    if request.isPasswordChecked == false, settings.passwordPolicy?.minLength != nil {
+      throw Self.refusal(.init(rawValue: StorePasswordResponse.uncheckedOutcome), "Check the password first.")
+    }
     guard Self.matches(typed: request.accessKey, Simulation.accessKey), !request.user.isEmpty else {
       throw Self.refusal(.refused, "The user, access key and app don't match a key that can be used.")
     }
@@ -105,7 +113,7 @@ struct SimulatedRegistry {
 
   mutating func unlock(_ device: Device, with request: UnlockRequest) throws(ClientError) {
     guard device.isLocked, Self.matches(typed: request.unlockKey, Simulation.unlockKey) else {
-      throw Self.refusal(.refused, "That is not an unlock key that this device can use.")
+      throw Self.wrongUnlockKey
     }
     change(device) { $0.isLocked = false }
   }
@@ -118,11 +126,11 @@ struct SimulatedRegistry {
   }
 
   /// Compares a key as a real gateway does, in any letter case and with any dashes or spaces.
-  private static func matches(typed: String, _ key: String) -> Bool {
+  static func matches(typed: String, _ key: String) -> Bool {
     typed.uppercased().filter { $0 != "-" && !$0.isWhitespace } == key.filter { $0 != "-" }
   }
 
-  private static func refusal(_ code: ClientError.Code, _ sentence: String) -> ClientError {
+  static func refusal(_ code: ClientError.Code, _ sentence: String) -> ClientError {
     ClientError(code, sentence, gatewayStatus: 403)
   }
 }

@@ -160,6 +160,11 @@ final class MemoryGateway: DeviceTransport {
     return try JSONEncoder().encode(respond(to: endpoint, body: body))
   }
 
+  func send(_ body: Data, to endpoint: DeviceEndpoint, at registration: EscrowContact.Registration) async throws -> Data
+  {
+    try await send(body, to: endpoint)
+  }
+
   func openEventStream(at endpoint: DeviceEndpoint, query: String?, lastEventID: Int?) async throws
     -> any EventStreamBody
   {
@@ -223,7 +228,7 @@ final class MemoryGateway: DeviceTransport {
       let last = try JSONDecoder().decode(AcknowledgementRequest.self, from: body).id ?? 0
       queues[token] = queue.filter { $0.id > last }
       return AcknowledgementResponse(freed: queue.count { $0.id <= last })
-    case .routes, .channelEvents: throw SimulatedError.notFound
+    case .routes, .channelEvents, .storePassword, .escrow, .recover, .lockout: throw SimulatedError.notFound
     }
   }
 

@@ -44,7 +44,8 @@ final class SimulatedDevice {
   init(appVersion: String? = nil) {
     gateway = MemoryGateway(on: clock)
     environment = DeviceEnvironment(
-      scheduler: clock, transport: gateway, storage: storage, keys: NumberedKeys(), appVersion: appVersion,
+      scheduler: clock, transport: gateway, storage: storage, passwords: UngovernedPasswords(), keys: NumberedKeys(),
+      appVersion: appVersion,
       libraryVersion: "0.1.0", machine: MachineDescription(name: "laptop", os: "Debian"))
     runtime = DeviceRuntime(in: environment, delegate: app)
   }

@@ -105,15 +105,35 @@ enum DeviceAPI {
   static func issueUnlockKey(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
     let id = request.segments[3]
     let actor = request.actor
-    let lifetime = try gateway.snapshot.registry().keyLifetime
+    let settings = try gateway.snapshot.registry()
+    let lifetime = settings.keyLifetime
+    let allowsRecovery = settings.storePassword?.allowsRecovery == true
     try gateway.registryWriter().write(respondingTo: request) { transaction in
       guard let device = try transaction.device(id) else { throw noSuchDevice }
-      guard device.isLocked, device.wipe == .none else {
+      guard device.isLocked || allowsRecovery, device.wipe == .none else {
         throw LocalRequestError(409, "The device is not locked, or is wiped.")
       }
       try transaction.audit("device.unlock-key", by: actor, subject: id, detail: "of \(device.user)")
       let key = try transaction.issueUnlockKey(for: id, lifetime: lifetime)
       return UnlockKey(unlockKey: key.text, expires: Timestamp(unixTime: transaction.time + lifetime))
+    }
+  }
+
+  /// Makes a device's user choose a new password before they can go on.
+  static func expirePassword(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
+    let id = request.segments[3]
+    let actor = request.actor
+    let describer = DeviceDescriber(of: gateway)
+    try gateway.registryWriter().write(respondingTo: request) { transaction in
+      guard var device = try transaction.device(id) else { throw noSuchDevice }
+      guard describer.canExpirePassword(of: device) else {
+        throw LocalRequestError(
+          409, "That needs registry.store_password with a password, and a device of our library that is not wiped.")
+      }
+      device.passwordChangeOrder = max(transaction.time, (device.passwordChangeOrder ?? 0) + 1)
+      try transaction.save(device)
+      try transaction.audit("device.expire-password", by: actor, subject: id, detail: "of \(device.user)")
+      return try describer.entries([device], in: transaction)[0]
     }
   }
 }

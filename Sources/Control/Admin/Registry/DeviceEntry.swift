@@ -24,6 +24,9 @@ struct DeviceEntry: Encodable, Sendable {
   let isBlocked: Bool
   let isLocked: Bool
   let isUserDisabled: Bool
+  /// Whether an unlock key can replace its store's password.
+  let isRecoverable: Bool
+  let canExpirePassword: Bool
   let activated: Timestamp
   let certificateExpires: Timestamp
   /// Whether its certificate runs out soon, and it will not renew that by itself.
@@ -39,6 +42,7 @@ struct DeviceDescriber: Sendable {
   private let sightings: DeviceSightings
   private let authenticator: Authenticator
   private let grace: Int
+  private let passwordPolicy: StorePasswordPolicy?
 
   init(of gateway: any RunningGateway) {
     self.init(control: gateway.control, snapshot: gateway.snapshot)
@@ -49,6 +53,11 @@ struct DeviceDescriber: Sendable {
     sightings = control.sightings
     authenticator = snapshot.authenticator
     grace = snapshot.configuration.registry?.grace ?? 0
+    passwordPolicy = snapshot.configuration.registry?.storePassword
+  }
+
+  func canExpirePassword(of device: RegisteredDevice) -> Bool {
+    passwordPolicy?.isPasswordless == false && device.libraryVersion != nil && device.wipe == .none
   }
 
   /// Returns the entries of devices. Their users are taken from the cache unless one is given.
@@ -85,6 +94,8 @@ struct DeviceDescriber: Sendable {
       ownGroups: device.ownGroups, app: device.app, appVersion: device.appVersion,
       libraryVersion: device.libraryVersion, state: device.state.rawValue, effectiveState: effectiveState,
       isBlocked: device.isBlocked, isLocked: device.isLocked, isUserDisabled: isUserDisabled,
+      isRecoverable: passwordPolicy?.allowsRecovery == true && device.hasEscrow && device.wipe == .none,
+      canExpirePassword: canExpirePassword(of: device),
       activated: Timestamp(unixTime: device.activated),
       certificateExpires: Timestamp(unixTime: device.certificateExpiry),
       isExpiring: isExpiring,

@@ -34,7 +34,22 @@ export function actionsForDevice(device) {
     },
   });
   const unlock = unlockAction("Unlock key", subject, () => [device]);
-  return [action(device.isBlocked ? "unblock" : "block"), device.isLocked ? unlock : action("lock"), action("wipe")];
+  return [
+    action(device.isBlocked ? "unblock" : "block"),
+    ...(device.isLocked ? [] : [action("lock")]),
+    ...(takesUnlockKey(device) ? [unlock] : []),
+    ...(device.canExpirePassword ? [passwordExpiryOf(device, subject)] : []),
+    action("wipe"),
+  ];
+}
+
+function passwordExpiryOf(device, subject) {
+  async function perform() {
+    await post(["devices", device.id, "expire-password"]);
+    return `Expired the password of ${subject}.`;
+  }
+  const consequence = "The device locks until its user has chosen a new password, for which they need the present one.";
+  return { name: "expire-password", label: "Expire password", verb: "Expire the password of", subject, consequence, perform };
 }
 
 export function actionsForDevicesOf(user) {
@@ -98,7 +113,7 @@ export function revocationOf({ id, user, isFromHelpdesk }) {
 
 function unlockAction(label, subject, findDevices) {
   async function perform() {
-    const locked = (await findDevices()).filter((device) => device.isLocked && !isWiped(device));
+    const locked = (await findDevices()).filter(takesUnlockKey);
     if (locked.length === 0) throw new Error("No device of this user is locked.");
     const keys = [];
     try {
@@ -114,6 +129,11 @@ function unlockAction(label, subject, findDevices) {
   }
   const consequence = "The user types the key into the app. It replaces any earlier one.";
   return { name: "unlock", label, verb: `Issue ${label.toLowerCase()} for`, subject, consequence, perform };
+}
+
+/** Whether an unlock key would lift the device's lock, or replace its forgotten password. */
+function takesUnlockKey(device) {
+  return (device.isLocked || device.isRecoverable) && !isWiped(device);
 }
 
 function isWiped(device) {
