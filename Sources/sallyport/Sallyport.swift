@@ -30,7 +30,7 @@ enum Sallyport {
     .deviceBlock,
     .deviceUnblock,
     .deviceLock,
-    .deviceUnlockKey,
+    .deviceUnlockKey, .deviceExpirePassword,
     .deviceWipe,
     .deviceExport,
     .userAdd,

@@ -8,9 +8,11 @@ from harness.assertions import assert_carries_both_ways, assert_revoked
 from harness.cluster import via_node, wait_for_state
 from harness.commands import command
 from harness.configuration import rule
-from harness.devices import Device, issue_key, registry_gateway, try_activation
-from harness.processes import REPOSITORY, SALLYPORT
+from harness.devices import APP, Device, issue_key, registry_gateway, try_activation
+from harness.governed import GovernedDevice, set_policy
+from harness.processes import REPOSITORY, SALLYPORT, run
 from harness.scripted import Listener
+from harness.stores import PASSWORD
 from harness.upgrades import LONG_DRAIN, upgrade
 from harness.users import refused_user_command, user_command
 from harness.waiting import wait_until
@@ -67,3 +69,23 @@ def test_a_released_process_that_drains_follows_changes_to_users(lab, change, ca
     user_command(gateway, *change)
 
     assert_revoked(gateway, tunnel, peer, cause)
+
+
+def test_the_released_client_is_told_to_update_and_its_store_opens_whole_under_a_policy(lab):
+    gateway = registry_gateway(lab)
+    device = GovernedDevice(gateway, is_new=True)
+
+    def released(*words, stdin=""):
+        return run("env", f"SALLYPORT_PASSWORD={PASSWORD}", RELEASED, *words, "--store", device.folder, stdin=stdin)
+
+    where = ["--gateway", f"https://{gateway.address}", "--proxy-cacert", lab.pki.certificate("gateway-ca")]
+    released("activate", *where, "--user", "erin", "--key", device.access_key, "--app", APP).check_returncode()
+    released("store", "put", "note", stdin="kept").check_returncode()
+
+    set_policy(gateway, min_length=10, max_attempts=3, recovery=True)
+    assert "this version of it" in released("fetch", "https://app.test/").stderr
+    assert (device.is_authorized(), device.run("store", "cat", "note").stdout) == (True, "kept")
+    assert "the store has format 2" in released("store", "cat", "note").stderr
+
+    set_policy(gateway)
+    assert (device.is_authorized(), released("store", "cat", "note").stdout) == (True, "kept")

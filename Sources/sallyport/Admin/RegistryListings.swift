@@ -34,6 +34,7 @@ struct ListedDevice: Codable, TableRow {
   let isBlocked: Bool
   let isLocked: Bool
   let isUserDisabled: Bool?
+  let isRecoverable: Bool?
   let activated: String
   let certificateExpires: String
   let name: String?

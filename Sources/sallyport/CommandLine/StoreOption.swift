@@ -1,6 +1,7 @@
 import Glibc
 import SallyportClient
 import SallyportConfiguration
+import SallyportPolicy
 import SallyportSecureStore
 
 extension Option {
@@ -28,7 +29,8 @@ enum StorePassword {
 extension Arguments {
   /// Returns a store's password from the environment, or else from the terminal. With `confirming`, the terminal asks
   /// twice.
-  func storePassword(confirming: Bool = false, variable: String = StorePassword.variable) throws(CommandFailure)
+  func storePassword(confirming: Bool = false, variable: String = StorePassword.variable, minimumLength: Int? = nil)
+    throws(CommandFailure)
     -> String
   {
     if let value = getenv(variable) {
@@ -37,18 +39,41 @@ extension Arguments {
     guard let prompt = Prompt() else {
       throw usageError("there is no terminal to ask for a password on; set \(variable)")
     }
-    let question = "\(confirming ? "New password" : "Password") for \(try storeDirectory().printable): "
+    let rule = minimumLength.map { " (at least \($0) characters)" } ?? ""
+    let question = "\(confirming ? "New password" : "Password") for \(try storeDirectory().printable)\(rule): "
     guard let typed = prompt.secret(question) else { throw .failed("no password was given") }
     let password = try password(typed, from: "the password")
     guard !confirming || prompt.secret("The same again: ") == typed else { throw .failed("the two passwords differ") }
     return password
   }
 
-  /// Returns what opens an existing store: the password in the environment, the key in the desktop's keyring, or the
-  /// password from the terminal, in that order.
+  /// Returns the password that is to replace a store's present one.
+  func newPassword(for store: SecureStore) throws(CommandFailure) -> String {
+    try storePassword(
+      confirming: true, variable: StorePassword.newVariable, minimumLength: store.knownPasswordStatus.policy?.minLength)
+  }
+
+  /// Returns what opens an existing store: the password in the environment, the saved key, or the password from the
+  /// terminal, in that order. A key that serves only work in the background is not used.
   func storeSecret() throws(CommandFailure) -> String {
-    if environmentValue(StorePassword.variable) == nil, let key = KeyStorage.key(for: try store(), mayPrompt: true) {
-      return key
+    let store = try store()
+    return try secret(of: store, allowingSavedKey: store.knownPasswordStatus.policy?.wantsPasswordInForeground != true)
+  }
+
+  /// Returns the password of an existing store. The saved key stands in for it only under a policy of no password.
+  func passwordOrSubstitute(of store: SecureStore) throws(CommandFailure) -> String {
+    try secret(of: store, allowingSavedKey: store.knownPasswordStatus.policy?.isPasswordless == true)
+  }
+
+  private func secret(of store: SecureStore, allowingSavedKey: Bool) throws(CommandFailure) -> String {
+    let status = store.knownPasswordStatus
+    let prefersKey = !status.hasPassword || (allowingSavedKey && environmentValue(StorePassword.variable) == nil)
+    if prefersKey, let key = KeyStorage.key(for: store, mayPrompt: true) { return key }
+    guard status.hasPassword else {
+      throw .failed(
+        status.needsUnlockKey
+          ? "the store is locked; run `sallyport unlock` with the key from an administrator"
+          : "the store has no password, and neither the keyring nor a TPM gives its key")
     }
     return try storePassword()
   }
@@ -61,10 +86,10 @@ extension Arguments {
     do { return try SecureStore(at: directory) } catch { throw CommandFailure(error) }
   }
 
-  /// Opens the store with its password. The keyring is not asked, since only a `Device` knows whether it is locked.
+  /// Opens the store with its password. An agent's saved key is not used, since only a `Device` knows whether it is locked.
   func unlockedStore() throws(CommandFailure) -> SecureStore {
     let store = try store()
-    let password = try storePassword()
+    let password = try passwordOrSubstitute(of: store)
     do { try store.unlock(password: password) } catch { throw CommandFailure(error) }
     return store
   }

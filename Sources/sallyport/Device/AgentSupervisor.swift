@@ -79,12 +79,14 @@ import SallyportWire
 
   /// Opens the store with the key in the keyring whenever it needs no more than that.
   private func keepUnlocked() async {
-    for await case .state(.passwordRequired) in device.events {
+    // Only background authorisation leaves a saved key under an idle lock.
+    let closed: Set<Device.State> = [.passwordRequired, .idleLocked]
+    for await case .state(let state) in device.events where closed.contains(state) {
       var attempt = 0
-      while device.state == .passwordRequired, device.store.hasSavedKey {
+      while closed.contains(device.state), device.store.hasSavedKey {
         attempt += 1
         await device.unlockFromKeyring(mayPrompt: attempt == Self.promptingAttempt)
-        guard device.state == .passwordRequired else { break }
+        guard closed.contains(device.state) else { break }
         try? await Task.sleep(for: .seconds(min(attempt, Self.longestKeyringPause)))
       }
     }
@@ -125,6 +127,9 @@ extension Device {
     let hasKey = store.hasSavedKey
     return switch state {
     case .authorized: "the device is authorised again"
+    case .passwordRequired where needsNewPassword:
+      "the administrator demands a new password, so \(refusing): run `sallyport store password`\(hasKey ? "" : ", and \(restart)")"
+    case .idleLocked where hasKey: "the device has locked itself after going unused, and opens again with its saved key"
     case .idleLocked:
       "the device has locked itself after going unused; open connections go on, new \(refusing): \(restart)"
     case .passwordRequired where hasKey: "the store is locked, so \(refusing) until the keyring or TPM gives its key"
@@ -139,7 +144,7 @@ extension Device {
       "the user must sign in again, so \(refusing): run `sallyport login`; the agent can stay running"
     case .notEntitled: "the user may not use this app, or this version of it; \(refusing) until that changes"
     case .locked:
-      "an administrator has locked the device, so \(refusing): run `sallyport unlock`\(hasKey ? "" : ", and \(restart)")"
+      "an administrator has locked the device, or wrong passwords have, so \(refusing): run `sallyport unlock`\(hasKey ? "" : ", and \(restart)")"
     case .expired: "the gateway no longer takes the device's certificate, so \(refusing): activate it again"
     case .wiped: "its user or an administrator has wiped the device; its store is erased, and the agent stops"
     }

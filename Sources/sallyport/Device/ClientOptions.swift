@@ -2,6 +2,7 @@ import FoundationEssentials
 import SallyportClient
 import SallyportConfiguration
 import SallyportCrypto
+import SallyportPolicy
 import SallyportSecureStore
 import SallyportWire
 
@@ -46,15 +47,32 @@ extension Arguments {
     return try (Session(gateway: gateway(at: .proxy), credential: credential(), configuration: configuration), nil)
   }
 
-  /// Opens the device. Lifting an administrator's lock takes the password, and never the key in the keyring.
-  func device(unlockKey: String? = nil) async throws(CommandFailure) -> Device {
+  func device() async throws(CommandFailure) -> Device {
     let device = try lockedDevice()
-    let password = try unlockKey == nil ? storeSecret() : storePassword()
-    guard unlockKey == nil || !device.store.accepts(savedKey: password) else {
-      throw .failed("that is the key from the keyring, and lifting a lock takes the store's password")
-    }
-    try await mapFailure { try await device.unlock(password: password, unlockKey: unlockKey) }
+    try await mapFailure { try await unlock(device) }
     return device
+  }
+
+  /// Unlocks a device with what `storeSecret` gives.
+  func unlock(_ device: Device) async throws {
+    // This also learns of a wipe while a lock keeps the saved key from working.
+    guard device.hasPassword else { return try await device.authorizeAutonomously() }
+    try await device.unlock(password: storeSecret())
+  }
+
+  /// Returns what opens the store that a device is to enrol in. For a new one, the gateway's policy may ask for no password.
+  func enrolmentSecret(at gateway: Gateway) async throws(CommandFailure) -> StoreSecret {
+    let keyStorage = try keyStorage()
+    if SecureStore.exists(at: try storeDirectory()) {
+      let hasPassword = try store().knownPasswordStatus.hasPassword
+      return StoreSecret(password: hasPassword ? try storeSecret() : nil, keyStorage: keyStorage)
+    }
+    // A gateway that can't be asked is reported by the enrolment.
+    let isGiven = environmentValue(StorePassword.variable) != nil
+    let policy = isGiven ? nil : try? await Device.passwordPolicy(of: gateway)
+    if policy?.isRequired == false { return StoreSecret(password: nil, keyStorage: keyStorage) }
+    let password = try storePassword(confirming: true, minimumLength: policy?.minimumLength)
+    return StoreSecret(password: password, keyStorage: keyStorage)
   }
 
   func lockedDevice() throws(CommandFailure) -> Device {
@@ -62,7 +80,7 @@ extension Arguments {
       throw usageError("--store knows its gateway and certificate, so it takes no \(other.flag)")
     }
     let proxy = try localProxy()
-    return try CommandFailure.catching { try Device(store: store().directory, proxy: proxy) }
+    return try CommandFailure.catching { try Device(store: store().directory, keyStorage: keyStorage(), proxy: proxy) }
   }
 
   func gateway(at option: Option) throws(CommandFailure) -> Gateway {

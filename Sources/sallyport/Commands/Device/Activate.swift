@@ -1,6 +1,5 @@
 import SallyportClient
 import SallyportConfiguration
-import SallyportSecureStore
 
 extension Command {
   static let activate = Command(
@@ -11,12 +10,6 @@ extension Command {
     ],
     example: "sallyport activate --gateway https://gateway.corp.example:8443 --user erin --key 7hq2m-x9c4t-k3wfa "
       + "--app com.example.mail --store ~/.sallyport", run: asyncCommand(runActivate))
-
-  static let unlock = Command(
-    name: "unlock", summary: "Unlock this device after an administrator has locked it",
-    options: [.usualStore, .unlockKey, .via],
-    example: "sallyport unlock --store ~/.sallyport --key 7hq2m-x9c4t-k3wfa",
-    run: asyncCommand(runUnlock))
 }
 
 extension Option {
@@ -28,20 +21,17 @@ extension Option {
   fileprivate static let key = Option(flag: "--key", valueName: "KEY", help: "The access key", isRequired: true)
   fileprivate static let app = Option(
     flag: "--app", valueName: "ID", help: "The app to enrol as", isRequired: true)
-  fileprivate static let unlockKey = Option(
-    flag: "--key", valueName: "KEY", help: "The key from `sallyport device unlock-key`", isRequired: true)
 }
 
 private func runActivate(_ arguments: Arguments) async throws(CommandFailure) {
   func required(_ option: Option) -> String { arguments.value(of: option) ?? "" }
   let gateway = try arguments.gateway(at: .gateway)
   let directory = required(.store)
-  let password =
-    try SecureStore.exists(at: directory) ? arguments.storeSecret() : arguments.storePassword(confirming: true)
+  let secret = try await arguments.enrolmentSecret(at: gateway)
   let device = try await mapFailure {
     do {
       return try await Device.activate(
-        store: directory, password: password, gateway: gateway, user: required(.user), accessKey: required(.key),
+        store: directory, secret: secret, gateway: gateway, user: required(.user), accessKey: required(.key),
         app: required(.app), name: arguments.value(of: .deviceName), appVersion: arguments.value(of: .reportedVersion),
         replacing: arguments.has(.replace))
     } catch let error as ClientError where error.code == .alreadyActivated {
@@ -54,9 +44,4 @@ private func runActivate(_ arguments: Arguments) async throws(CommandFailure) {
     return try Terminal.print(json: ["device": id, "user": user, "state": device.state.rawValue])
   }
   try Terminal.print("Activated as the device \(id) of \(user).".printable)
-}
-
-private func runUnlock(_ arguments: Arguments) async throws(CommandFailure) {
-  _ = try await arguments.device(unlockKey: arguments.value(of: .unlockKey))
-  try Terminal.print("Unlocked.")
 }

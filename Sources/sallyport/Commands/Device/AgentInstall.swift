@@ -4,6 +4,7 @@ import SallyportAgent
 import SallyportClient
 import SallyportConfiguration
 import SallyportDeviceProtocol
+import SallyportPolicy
 import SallyportSecureStore
 import SallyportTransport
 import SallyportWire
@@ -147,8 +148,13 @@ private func runUninstall(_ arguments: Arguments) async throws(CommandFailure) {
   let wasInstalled = unit.exists
   try unit.uninstall()
   let store = try? SecureStore(at: directory)
-  do { try store?.removeSavedKey() } catch { throw CommandFailure(error) }
-  KeyStorage.removeKey(ofStoreAt: directory)
+  // Under such a policy the key is the device's own, and may be all that opens the store.
+  let status = store?.knownPasswordStatus
+  let keepsKey = status?.policy?.keepsSavedKey == true || status?.hasPassword == false
+  if !keepsKey {
+    do { try store?.removeSavedKey() } catch { throw CommandFailure(error) }
+    KeyStorage.removeKey(ofStoreAt: directory)
+  }
   let programs = DesktopPrograms(folders: folders)
   programs.removeFromDesktop()
   programs.removeFromGit()
@@ -159,6 +165,6 @@ private func runUninstall(_ arguments: Arguments) async throws(CommandFailure) {
   if wasInstalled, let address = store?.agentAddress {
     throw .failed("the agent is uninstalled, but still runs on \(address) with the store open; stop it, or log out")
   }
-  try Terminal.print(
-    wasInstalled ? "The agent is uninstalled. The store now opens only with its password." : "No agent was installed.")
+  let opening = keepsKey ? "keeps its saved key, as its policy asks" : "now opens only with its password"
+  try Terminal.print(wasInstalled ? "The agent is uninstalled. The store \(opening)." : "No agent was installed.")
 }

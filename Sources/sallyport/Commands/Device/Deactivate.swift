@@ -13,8 +13,8 @@ private func runDeactivate(_ arguments: Arguments) async throws(CommandFailure) 
   let device = try arguments.lockedDevice()
   let directory = device.store.directory
   let hadSavedKey = device.store.hasSavedKey
-  // The keyring's key would let one mistyped command erase the store.
-  let password = try arguments.storePassword()
+  // The keyring's key would let one mistyped command erase the store, so it counts only where there is no password.
+  let password = try arguments.passwordOrSubstitute(of: device.store)
   try await mapFailure {
     do { try await device.unlock(password: password) } catch {
       // A device that was read, and turns out to be locked, can still sign out.

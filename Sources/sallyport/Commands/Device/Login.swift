@@ -31,12 +31,12 @@ private func runLogin(_ arguments: Arguments) async throws(CommandFailure) {
   }
   let gateway = try arguments.gateway(at: arguments.operands, givenAs: "URL")
   let timeout = try arguments.seconds(of: .timeout) ?? 600
-  let password = try isNew ? arguments.storePassword(confirming: true) : arguments.storeSecret()
+  let secret = try await arguments.enrolmentSecret(at: gateway)
   let opensBrowser = !arguments.has(.noBrowser)
   let device = try await mapFailure {
     do {
       return try await Device.login(
-        store: directory, password: password, gateway: gateway, app: arguments.value(of: .app),
+        store: directory, secret: secret, gateway: gateway, app: arguments.value(of: .app),
         name: arguments.value(of: .deviceName), appVersion: arguments.value(of: .reportedVersion),
         replacing: arguments.has(.replace), timeout: .seconds(timeout)
       ) { await show($0, inBrowser: opensBrowser) }

@@ -34,6 +34,9 @@ struct DeviceStatus: Codable {
   /// Whether a key for the keyring has been made, and not revoked.
   let keyring: Bool
   let passwordRequiredBy: String?
+  let passwordExpires: Timestamp?
+  /// Nil from an agent of an earlier release.
+  let needsNewPassword: Bool?
   let agent: RunningAgent?
 
   init(of source: Device, agent: RunningAgent?) {
@@ -51,6 +54,8 @@ struct DeviceStatus: Codable {
     store = realPath(of: source.store.directory)
     keyring = source.store.hasSavedKey
     passwordRequiredBy = source.passwordRequirement
+    passwordExpires = source.passwordExpires.map(timestamp)
+    needsNewPassword = source.needsNewPassword
     self.agent = agent
   }
 
@@ -64,6 +69,7 @@ struct DeviceStatus: Codable {
         ("Gateway", gateways.isEmpty ? nil : gateway),
         ("Certificate until", certificateExpires?.date.formatted(.iso8601)),
         ("Sign in by", signInBy?.date.formatted(.iso8601)), ("Store", "\(store), opened with \(opening)"),
+        ("Password until", passwordExpires?.date.formatted(.iso8601)),
         ("Agent", agent.map { "listening on \($0.listen)" } ?? "not running"),
       ] + (agent?.forwards ?? []).map { ("Forward", $0) }
     return Terminal.columns(rows.compactMap { name, value in value.map { (name, $0.printable) } })
@@ -89,16 +95,17 @@ extension Arguments {
   fileprivate func deviceStatus() async throws(CommandFailure) -> DeviceStatus {
     if let agent = try store().runningAgent { return try await agent.status() }
     let device = try lockedDevice()
-    let secret = try storeSecret()
     do {
-      try await device.unlock(password: secret)
+      try await unlock(device)
       try await device.authorize()
       var status = DeviceStatus(of: device, agent: nil)
       if (try? UserFolders())?.installedStore == status.store { status.problem = AgentUnit.notRunning }
       return status
     } catch {
       // A device that was read, and is then refused or locked, has a status to show.
-      guard device.id != nil, let refusal = error as? ClientError else { throw CommandFailure(error) }
+      guard device.id != nil || device.state == .locked, let refusal = error as? ClientError else {
+        throw CommandFailure(error)
+      }
       var status = DeviceStatus(of: device, agent: nil)
       status.problem = refusal.descriptionForCommands
       return status

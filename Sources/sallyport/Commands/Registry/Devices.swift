@@ -12,10 +12,16 @@ extension Command {
     "wipe", summary: "Refuse a device for good, and tell it to erase its store")
 
   static let deviceUnlockKey = Command(
-    name: "device unlock-key", summary: "Issue the key with which a locked device unlocks itself",
+    name: "device unlock-key", summary: "Issue the key with which a device unlocks itself, or recovers its password",
     operands: [Operand(name: "ID", help: "The device, as device list shows it")],
     options: [.config, .json] + Option.adminAPI,
     example: "sallyport device unlock-key d4n8w2k6p3zq7h5t", run: runUnlockKey)
+
+  static let deviceExpirePassword = Command(
+    name: "device expire-password", summary: "Lock a device until its user has chosen a new password",
+    operands: [Operand(name: "ID", help: "The device, as device list shows it")],
+    options: [.config, .json] + Option.adminAPI, example: "sallyport device expire-password d4n8w2k6p3zq7h5t"
+  ) { arguments throws(CommandFailure) in try runAction("expire-password", arguments) }
 
   private static func actionCommand(_ action: String, summary: String) -> Command {
     Command(

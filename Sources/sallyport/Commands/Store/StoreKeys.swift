@@ -1,4 +1,5 @@
 import SallyportConfiguration
+import SallyportPolicy
 import SallyportSecureStore
 
 extension Command {
@@ -8,7 +9,7 @@ extension Command {
 
   static let storePassword = Command(
     name: "store password", summary: "Change a store's password to \(StorePassword.newVariable), or one asked for",
-    options: [.store.required], example: "sallyport store password --store vault", run: runPassword)
+    options: [.usualStore], example: "sallyport store password --store vault", run: runPassword)
 }
 
 private func runInit(_ arguments: Arguments) throws(CommandFailure) {
@@ -18,12 +19,11 @@ private func runInit(_ arguments: Arguments) throws(CommandFailure) {
 
 private func runPassword(_ arguments: Arguments) throws(CommandFailure) {
   let store = try arguments.store()
-  let old = try arguments.storePassword()
+  let old = try store.knownPasswordStatus.hasPassword ? arguments.storePassword() : arguments.storeSecret()
   try CommandFailure.catching {
     // Nobody should type a new password twice only to learn that the old one was wrong.
     if environmentValue(StorePassword.newVariable) == nil { try store.unlock(password: old) }
-    try store.changePassword(
-      from: old, to: arguments.storePassword(confirming: true, variable: StorePassword.newVariable))
+    try store.changePassword(from: old, to: arguments.newPassword(for: store))
   }
   try Terminal.print("Changed the password of \(store.directory.quoted).")
 }
