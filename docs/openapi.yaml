@@ -354,6 +354,18 @@ paths:
     post:
       summary: Block, unblock, lock or wipe all of a user's devices
       responses: {"200": *devices, "400": *400, "401": *401, "403": *403, "404": *404, "503": *503}
+  /compliance:
+    get:
+      summary: A page of devices, with the compliance rules that each breaks. A page that has `next` may be short or empty
+      parameters:
+        [*user, {name: app, in: query, schema: *text},
+         {name: status, in: query, schema: &standings {enum: [compliant, violating, unknown, exempt]}}, *after, *limit]
+      responses:
+        "200": {description: The page, content: {application/json: {schema: {$ref: "#/components/schemas/Compliance"}}}}
+        "400": *400
+        "401": *401
+        "404": *404
+        "503": *503
   /channels:
     get:
       summary: A page of push channels, oldest first and without their tokens
@@ -673,7 +685,8 @@ components:
                  isExpiring]
       properties:
         {id: *text, user: *text, groups: *texts, app: *text, appVersion: *text, libraryVersion: *text, state: *states,
-         effectiveState: {enum: [active, blocked, locked, wipe_pending, wiped, user_disabled, not_entitled, expired, sign_in_required]},
+         effectiveState: {enum: [active, blocked, locked, wipe_pending, wiped, user_disabled, not_entitled, expired, sign_in_required,
+                                 noncompliant]},
          name: *text, os: *text, ownGroups: *texts, signInBy: *time, lastSeen: *time, lastAddress: *text,
          isBlocked: *flag, isLocked: *flag, isUserDisabled: *flag, activated: *time, certificateExpires: *time,
          isRecoverable: {type: boolean, description: "An unlock key can replace its store's password"}, canExpirePassword: *flag,
@@ -820,6 +833,32 @@ components:
             additionalProperties: false
             required: [group, id, source, members]
             properties: {group: *text, id: *text, source: *sources, members: *count, until: *time}
+    Compliance:
+      type: object
+      additionalProperties: false
+      required: [rules, devices]
+      properties:
+        rules:
+          type: object
+          additionalProperties: false
+          properties:
+            {os_version: &ruleAction {enum: [report, block, wipe]}, debugger: *ruleAction, last_contact: *ruleAction}
+        devices:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [id, user, app, state, status, violations]
+            properties:
+              {id: *text, user: *text, name: *text, app: *text, libraryVersion: *text, osId: *text, osVersion: *text,
+               lastSeen: *time, state: *states, status: *standings,
+               violations: {type: array, items: {$ref: "#/components/schemas/Violation"}}}
+        next: *text
+    Violation:
+      type: object
+      additionalProperties: false
+      required: [rule, action, reason]
+      properties: {rule: {enum: [os_version, debugger, last_contact]}, action: *ruleAction, reason: *text}
     Channel:
       type: object
       additionalProperties: false

@@ -25,11 +25,16 @@ extension Configuration {
     package let grace: Int
     package let keyLifetime: Int
     package let library: VersionPolicy
+    /// The compliance rules, or nil if there are none.
+    package let compliance: CompliancePolicy?
     /// The times for which a device may go unused, or without reaching a gateway, before it locks itself. Nil means no
     /// limit.
     package let idleLock: Int?
     package let offlineLock: Int?
     package let storePassword: StorePasswordPolicy?
+
+    /// Whether a policy is on that the library's first release can't follow.
+    var needsCurrentLibrary: Bool { compliance?.isEnforced == true }
 
     package var authority: CertifiedKey { ca.loadedCredential }
     package var authorities: [Certificate] { ca.chain.prefix(1) + previousAuthorities }

@@ -107,7 +107,9 @@ extension Configuration {
       gateway: tls.chain, in: top.optional("tls"), trustedByDevices: registry?.gatewayCertificates ?? [],
       otherAuthorities: clients.authorities + upstream.trust.certificates)
     let apps = try top["apps"].map { setting throws(Diagnostic) in try App.all(in: setting, context: context) }
-    entitlements = Entitlements(apps: apps, library: registry?.library ?? VersionPolicy())
+    entitlements = Entitlements(
+      apps: apps, library: registry?.library ?? VersionPolicy(), compliance: registry?.compliance,
+      needsCurrentLibrary: registry?.needsCurrentLibrary == true)
     let listeners = [listen, admin?.listen].compactMap(\.self)
     backend = try top["backend"].map { setting throws(Diagnostic) in
       try Backend(setting: setting, beside: listeners, in: context)

@@ -18,6 +18,8 @@ package enum DeviceError: DeviceCallError, Equatable {
   case notEntitled(updateURL: String?)
   case signInRequired
   case certificateRejected
+  case noncompliant([RuleViolation])
+  case wipedByRule(RuleViolation)
 
   // The store does not hold what the call needs.
   case notActivated(directory: String)

@@ -16,6 +16,7 @@ package struct ActivationRequest: Codable, Equatable, Sendable {
   package let os: String?
   /// Whether the store's password has been held against the policy. It is nil from a device that knows of no policy.
   package var isPasswordChecked: Bool?
+  package var claims: DeviceClaims?
 
   package init(
     user: String, accessKey: String, app: String, appVersion: String?, libraryVersion: String?, csr: String,
@@ -45,6 +46,7 @@ package struct LoginRequest: Codable, Equatable, Sendable {
   /// What the user calls the device.
   package let name: String?
   package let os: String?
+  package var claims: DeviceClaims?
 
   package init(
     code: String, verifier: String, csr: String, app: String, appVersion: String?, libraryVersion: String?,

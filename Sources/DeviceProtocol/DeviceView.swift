@@ -84,6 +84,8 @@ package struct DeviceView: Codable, Equatable, Sendable {
   package var signInBy: String?
   /// Whether the state is `notEntitled` because that time has passed.
   package var needsSignIn: Bool?
+  /// The compliance rules and the device's standing under them, if there are any.
+  package var compliance: ComplianceView?
 
   // Only an active device is sent the rest.
 

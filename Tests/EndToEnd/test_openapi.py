@@ -87,6 +87,8 @@ def test_every_operation_gives_its_documented_answers(lab):
     check_reports(call, web)
     check_access_keys(call)
     check_channels(call, device, dead)
+    assert call("GET compliance", user="erin", app=APP, after="0", limit=1)["devices"]
+    call("GET compliance", 400, limit="many")
     check_devices(call, device)
     check_users(call, lab)
     check_syncs(call, gateway)

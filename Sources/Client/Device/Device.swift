@@ -14,7 +14,8 @@ public final class Device: Sendable {
     case idleLocked = "idle_locked"
     /// It has not reached a gateway for longer than the administrator allows. `unlock` ends this once it can.
     case offlineLocked = "offline_locked"
-    /// An administrator has blocked the device or disabled its user. It lasts until they lift that.
+    /// An administrator has blocked the device or disabled its user, which lasts until they lift that. Or it breaks a
+    /// compliance rule: see `violations`.
     case blocked
     /// An administrator, or too many wrong passwords, have locked the device. `unlock` also needs an unlock key.
     case locked

@@ -60,6 +60,7 @@ import SallyportWire
 /// Passes what a `DeviceRuntime` reports on to the app and to the device's tasks.
 @NetworkActor final class DeviceObserver: @NetworkActor DeviceDelegate {
   nonisolated let events = EventBroadcaster<Device.Event>()
+  nonisolated let compliance = ComplianceEvents()
   private nonisolated let published = Locked(DeviceSnapshot())
   private var jobs = SlotTable<Job>()
 
@@ -84,6 +85,7 @@ import SallyportWire
 
   func publish(_ snapshot: DeviceSnapshot) {
     published.withLock { if $0.state != .wiped || snapshot.state == .wiped { $0 = snapshot } }
+    compliance.follow(snapshot)
   }
 
   func deliver(_ event: DeviceEvent) {

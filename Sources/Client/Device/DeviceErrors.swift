@@ -19,6 +19,9 @@ extension ClientError {
         "this device is locked, by an administrator or after too many wrong passwords; they can issue an unlock key")
     case .wipedForWrongPasswords: self.init(.deviceWiped, "too many wrong passwords have wiped this device")
     case .wiped: self.init(.deviceWiped, "its user or an administrator has wiped this device")
+    case .noncompliant(let violations): self.init(.deviceBlocked, "the device is not compliant: \(violations.summary)")
+    case .wipedByRule(let violation):
+      self.init(.deviceWiped, "a compliance rule has wiped this device: \([violation].summary)")
     case .notEntitled(let url?): self.init(.notEntitled, "this version may not be used; see \(url)")
     case .notEntitled(nil): self.init(.notEntitled, "the user may not use this app, or this version of it")
     case .signInRequired:

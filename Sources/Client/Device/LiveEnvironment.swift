@@ -19,6 +19,7 @@ extension DeviceEnvironment {
       storage: DeviceFiles(in: store), passwords: DevicePasswords(store: store, keyStorage: keyStorage),
       keys: client.simulator?.keys ?? OpenSSLKeys(), appVersion: appVersion, libraryVersion: Device.libraryVersion,
       machine: .local)
+    inspector = client.simulator?.inspector ?? LocalMachine(storeAt: store.directory)
   }
 }
 

@@ -6,29 +6,14 @@ extension MachineDescription {
   private static let sizeLimit = 64
 
   /// This machine's host name and operating system.
-  static let local = MachineDescription(
-    hostName: ProcessInfo.processInfo.hostName,
-    osRelease: ["/etc/os-release", "/usr/lib/os-release"].lazy
-      .compactMap { try? String(contentsOfFile: $0, encoding: .utf8) }.first ?? "")
+  static let local = MachineDescription(hostName: ProcessInfo.processInfo.hostName, osRelease: OSRelease.local.text)
 
   /// - Parameters:
   ///   - hostName: The machine's name.
   ///   - osRelease: The text of os-release(5), whose default for `PRETTY_NAME` is Linux.
   init(hostName: String, osRelease: String) {
-    let key = "PRETTY_NAME="
-    let value = osRelease.split(whereSeparator: \.isNewline).last { $0.hasPrefix(key) }?.dropFirst(key.count)
-    self.init(name: Self.label(hostName), os: value.flatMap { Self.label(Self.unquoted($0)) } ?? "Linux")
-  }
-
-  /// Removes a shell's quotes and backslashes.
-  private static func unquoted(_ value: Substring) -> String {
-    var rest = value
-    let quote = rest.first == "\"" || rest.first == "'" ? rest.removeFirst() : " "
-    var text = ""
-    while let character = rest.popFirst(), character != quote {
-      text.append(character == "\\" && quote != "'" ? rest.popFirst() ?? character : character)
-    }
-    return text
+    let name = OSRelease(text: osRelease)["PRETTY_NAME"]
+    self.init(name: Self.label(hostName), os: name.flatMap(Self.label) ?? "Linux")
   }
 
   /// Returns the text as any gateway takes it, since an odd host name must not make an activation fail.

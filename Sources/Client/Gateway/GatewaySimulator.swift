@@ -11,6 +11,7 @@ package import SallyportWire
   nonisolated var clock: any ClientClock { get }
   nonisolated var keys: any DeviceKeys { get }
   nonisolated var keyring: SimulatedKeyring { get }
+  var inspector: any MachineInspector { get }
 
   /// Opens a stream for one request, as a connection would. It throws while the gateway can't be reached.
   func openStream(as credential: GatewayCredential?) throws(ClientError) -> any OutgoingStream

@@ -10,7 +10,7 @@ extension Configuration.Registry {
     let section = try setting.section(keys: [
       "database", "password_file", "outage_limit", "ca", "previous_ca", "gateway_ca", "certificate_lifetime", "grace",
       "key_lifetime", "library_versions", "idle_lock", "offline_lock", "scep", "scep_lifetime",
-      "store_password",
+      "store_password", "compliance",
     ])
     database = try RegistryLocation(
       setting: section.required("database", example: "state/sallyport.db"), passwordFile: section["password_file"],
@@ -31,6 +31,7 @@ extension Configuration.Registry {
     offlineLock = try section["offline_lock"]?.seconds()
     storePassword = try StorePasswordPolicy(setting: section.optional("store_password"), hasIdleLock: idleLock != nil)
     library = try VersionPolicy(setting: section.optional("library_versions"))
+    compliance = try CompliancePolicy.read(section.optional("compliance"), in: context)
 
     if let certificate = ca.chain.first, !certificate.isAuthority {
       throw authoritySetting.diagnostic(

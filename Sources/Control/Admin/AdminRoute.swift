@@ -44,6 +44,7 @@ struct AdminRoute: Service, Sendable {
     AdminRoute(.post, "/api/v1/devices/*/unlock-key", DeviceAPI.issueUnlockKey),
     AdminRoute(.post, "/api/v1/devices/*/expire-password", DeviceAPI.expirePassword),
     AdminRoute(.post, "/api/v1/devices/*/*", DeviceAPI.act, forHelpdesk: HelpdeskBlocks.blockOne),
+    AdminRoute(.get, "/api/v1/compliance", ComplianceAPI.list),
     AdminRoute(.get, "/api/v1/relay-settings", DeviceAPI.showRelaySettings),
     AdminRoute(.get, "/api/v1/disabled-users", UserAPI.listDisabled),
     AdminRoute(.post, "/api/v1/users/*/disable", UserAPI.disable),

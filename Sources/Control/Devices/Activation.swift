@@ -20,6 +20,8 @@ struct Activation {
     let libraryVersion: String?
     let name: String?
     let os: String?
+    /// What the compliance rules judge. It comes with the activation, so that no device has a certificate before it does.
+    let machine: DeviceClaims?
   }
 
   /// Why an access key was not accepted. Only the operator is told the cause.
@@ -80,9 +82,11 @@ struct Activation {
     device.signedIn = device.signedIn ?? key.signedIn
     device.appVersion = claims?.appVersion
     device.libraryVersion = claims?.libraryVersion
+    device.claims = claims?.machine
     let status = snapshot.authenticator.status(
       of: device, user: owner, isUserDisabled: try transaction.isDisabled(owner.name))
     if let rejection = Termination(status) {
+      if case .noncompliant = status { throw LocalRequestError(rejection) }
       guard case .outdated = status else {
         throw Mismatch(cause: "the key \(key.id) is right, but \(rejection.cause ?? "")")
       }

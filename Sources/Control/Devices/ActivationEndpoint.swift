@@ -23,7 +23,7 @@ enum ActivationEndpoint {
       }
       registryWriter.write(respondingTo: request) { transaction in
         try limit.attempt {
-          let claims = try Activation.Claims(in: body)
+          let claims = try Activation.Claims(in: body, under: snapshot)
           let activation = Activation(
             accessKey: SingleUseKey(typed: body.accessKey), csr: try body.csr.certificateRequest(), claims: claims,
             address: address, snapshot: snapshot, control: control)
@@ -35,12 +35,13 @@ enum ActivationEndpoint {
 }
 
 extension Activation.Claims {
-  fileprivate init(in body: ActivationRequest) throws(LocalRequestError) {
+  fileprivate init(in body: ActivationRequest, under snapshot: ConfigurationSnapshot) throws(LocalRequestError) {
     user = try body.user.name(of: "user")
     app = try body.app.name(of: "app")
     appVersion = try body.appVersion?.version(of: "appVersion")
     libraryVersion = try body.libraryVersion?.version(of: "libraryVersion")
     name = body.name?.deviceLabel
     os = body.os?.deviceLabel
+    machine = try body.claims?.validated(under: snapshot)
   }
 }

@@ -31,15 +31,16 @@ struct DeviceRequest {
     let device = try authenticate().device
     let app = try reportedVersion(DeviceEndpoint.appVersionParameter) ?? device.appVersion
     let library = try reportedVersion(DeviceEndpoint.libraryVersionParameter) ?? device.libraryVersion
+    let report = try ClaimsReport(in: request, under: session.snapshot)
     // The view is sent even if the new versions can't be saved, since a device must learn that it is to wipe itself.
-    guard (app, library) != (device.appVersion, device.libraryVersion),
+    guard (app, library) != (device.appVersion, device.libraryVersion) || report.changes(device),
       (try? session.control.rateLimits.admitWrite(by: device.id)) != nil
     else { return try sendView() }
     registryWriter.write(for: request.loop, from: request.requester) { transaction in
       guard var device = try transaction.device(device.id) else { return }
       device.appVersion = app
       device.libraryVersion = library
-      try transaction.save(device)
+      try report.save(device, in: transaction)
     } completion: { _ in
       // The stream had no delegate meanwhile, so a reset shows only here.
       if request.stream.isWritable { request.catchingErrors(sendView) } else { request.stream.close() }

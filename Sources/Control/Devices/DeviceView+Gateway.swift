@@ -27,9 +27,10 @@ extension DeviceView {
       gatewayAuthorities: settings.gatewayAuthorities, idleLock: settings.idleLock, offlineLock: settings.offlineLock)
     storePassword = settings.storePassword?.applying(to: row)
     if storePassword != nil { hasEscrow = row.hasEscrow }
-    if case .outdated(let url) = authenticated.status { updateUrl = url }
+    if case .outdated(let url, _) = authenticated.status { updateUrl = url }
     signInBy = authenticated.signInDeadline.map { Timestamp(unixTime: $0).text }
     if authenticated.status == .signInRequired { needsSignIn = true }
+    compliance = settings.compliance.map { ComplianceView(of: row, under: $0) }
     guard state == .active else { return }
 
     let entitlements = snapshot.configuration.entitlements
@@ -61,7 +62,7 @@ extension ReportedDeviceState {
       switch status {
       case .active: hasExpired ? .expired : .active
       case .wiped: .wiped
-      case .blocked: .blocked
+      case .blocked, .noncompliant: .blocked
       case .locked: .locked
       case .userDisabled: .userDisabled
       case .notEntitled, .outdated, .signInRequired: .notEntitled

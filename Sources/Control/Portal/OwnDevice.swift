@@ -28,6 +28,7 @@ struct OwnDevice: Sendable {
     case _ where hasExpired: ("Expired", "warning")
     case .signInRequired: ("Needs a sign-in", "warning")
     case .notEntitled: ("App not allowed", "warning")
+    case .noncompliant: ("Not compliant", "bad")
     case .outdated: ("Needs an update", "warning")
     case .active where isExpiring: ("Expires soon", "warning")
     case .active: ("Active", "good")

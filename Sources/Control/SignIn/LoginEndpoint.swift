@@ -63,6 +63,7 @@ struct LoginEndpoint: Sendable {
     device.libraryVersion = try login.libraryVersion?.version(of: "libraryVersion")
     device.name = device.name ?? login.name?.deviceLabel
     device.os = login.os?.deviceLabel ?? device.os
+    device.claims = try login.claims?.validated(under: snapshot)
     if let rejection = Termination(snapshot.authenticator.status(of: device, user: user, isUserDisabled: false)) {
       throw LocalRequestError(rejection)
     }

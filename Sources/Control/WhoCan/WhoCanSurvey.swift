@@ -50,8 +50,8 @@ struct WhoCanSurvey {
     guard let (device, isUserDisabled) = cache.device(id), !isUserDisabled else { return }
     let assessed = snapshot.authenticator.assess(device, user: nil, isUserDisabled: false)
     switch assessed.status {
-    // Its user can update the app, or sign in again, and needs nobody's help for that.
-    case .active, .outdated, .signInRequired:
+    // Its user can update the app, sign in again or comply, and needs nobody's help for that.
+    case .active, .outdated, .signInRequired, .noncompliant:
       guard assessed.status == .signInRequired || assessed.identity.isValid(atUnixTime: now) else { return }
       usersWithOpenDevices.insert(device.user)
       add(.device, id: id, app: device.app, as: assessed.identity)

@@ -1,5 +1,6 @@
 import FoundationEssentials
 import SallyportDeviceProtocol
+import SallyportPolicy
 import SallyportWire
 
 /// Keeps a device's stream of views from the gateway open, and reconnects with back-off when it breaks.
@@ -22,7 +23,6 @@ final class ConfigurationSubscription {
 
   private let scheduler: any DeviceScheduler
   private let transport: any DeviceTransport
-  private let query: String
   private let start: Instant
   /// Notified when a view has been applied, an attempt has ended or the back-off is cut short.
   private let changed: AsyncCondition
@@ -36,7 +36,6 @@ final class ConfigurationSubscription {
     self.runtime = runtime
     scheduler = runtime.scheduler
     transport = runtime.transport
-    query = Self.query(reporting: runtime.environment)
     start = scheduler.now
     changed = AsyncCondition(on: scheduler)
     task = scheduler.spawn { await self.run() }
@@ -122,6 +121,7 @@ final class ConfigurationSubscription {
   }
 
   private func readViews() async throws {
+    let query = runtime.map { Self.query(reporting: $0.environment, claims: $0.claimsToReport()) }
     let reader = EventStreamReader(
       try await transport.openEventStream(at: .configuration, query: query, lastEventID: nil))
     self.reader = reader
@@ -136,11 +136,12 @@ final class ConfigurationSubscription {
     guard phase != .pending else { throw DeviceError.streamEndedBeforeFirstEvent }
   }
 
-  private static func query(reporting environment: DeviceEnvironment) -> String {
+  private static func query(reporting environment: DeviceEnvironment, claims: DeviceClaims?) -> String {
     var items = [URLQueryItem(name: DeviceEndpoint.libraryVersionParameter, value: environment.libraryVersion)]
     if let version = environment.appVersion {
       items.append(URLQueryItem(name: DeviceEndpoint.appVersionParameter, value: version))
     }
+    items += (claims?.parameters ?? []).map { URLQueryItem(name: $0.name, value: $0.value) }
     var components = URLComponents()
     components.queryItems = items
     return (components.percentEncodedQuery ?? "").replacing("+", with: "%2B")

@@ -35,6 +35,7 @@ package struct DeviceActivation: Sendable {
       libraryVersion: environment.libraryVersion, csr: pending.csr, name: name ?? environment.machine.name,
       os: environment.machine.os)
     request.isPasswordChecked = isPasswordChecked
+    request.claims = environment.inspector?.claims()
     let response = try await environment.transport.call(.activate, with: request, returning: EnrolmentResponse.self)
     let enrolment = DeviceEnrolment(
       gateways: gateways, trust: trust, device: response.device, user: user, app: app,

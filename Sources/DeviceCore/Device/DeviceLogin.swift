@@ -53,9 +53,10 @@ package struct DeviceLogin: Sendable {
     let storage = environment.storage
     // A store that has been locked or enrolled during the sign-in must not leave a device behind at the gateway.
     try await environment.scheduler.runBlocking { try checkUnchanged(storage) }
-    let request = LoginRequest(
+    var request = LoginRequest(
       code: code, verifier: verifier, csr: csr, app: app, appVersion: environment.appVersion,
       libraryVersion: environment.libraryVersion, name: name ?? environment.machine.name, os: environment.machine.os)
+    request.claims = environment.inspector?.claims()
     let response = try await environment.transport.call(.login, with: request, returning: LoginResponse.self)
     _ = try environment.keys.expiry(ofCertificate: response.certificate, key: key)
     let enrolment = DeviceEnrolment(

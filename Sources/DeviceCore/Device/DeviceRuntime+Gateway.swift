@@ -10,6 +10,7 @@ extension DeviceRuntime {
   func apply(_ view: DeviceView) async throws {
     guard let enrolmentManager else { return }
     machine.received(view, at: scheduler.date)
+    judgeMachine()
     setReachable(true)
     guard view.state != .wiped else { return try await wipe() }
     if let entries = view.routes { routes = ClientRoutes(entries) }
@@ -62,12 +63,12 @@ extension DeviceRuntime {
   /// Erases the store and confirms that. Tasks end last, since a program may exit when its task does. If the store can't
   /// be erased, the subscription reconnects and the wipe is tried again.
   private func wipe() async throws {
-    defer { delegate.abortTasks(with: .wiped) }
+    defer { delegate.abortTasks(with: machine.compliance.wipeError) }
     try await scheduler.runBlocking { [storage = environment.storage] in try storage.wipe() }
     var backoff = Backoff()
     for _ in 0..<Self.wipeConfirmationAttempts {
       guard (try? await transport.call(.confirmWipe)) == nil else { break }
-      delegate.abortTasks(with: .wiped)
+      delegate.abortTasks(with: machine.compliance.wipeError)
       try? await stateChanged.wait(atMost: backoff.next(random: scheduler.random)) { false }
     }
     storeWasErased()

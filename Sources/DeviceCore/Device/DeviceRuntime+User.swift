@@ -21,6 +21,7 @@ extension DeviceRuntime {
 
   private func open(password: String, unlockKey: String?) async throws {
     try await openStore(password: password)
+    try await settleComplianceAtUnlock()
     guard unlockKey != nil || machine.needsPassword || isLockedOut else { return }
 
     if let unlockKey { try await transport.call(.unlock, with: UnlockRequest(unlockKey: unlockKey)) }
@@ -117,6 +118,7 @@ extension DeviceRuntime {
         guard lockCount == locksBefore else { throw machine.errorForNewTasks(in: currentState()) ?? .cancelled }
         guard let enrolment else { throw DeviceError.notActivated(directory: storage.directory) }
         subscribe(as: enrolment, storedContact: contact)
+        judgeMachine()
         machine.storeUnlocked(at: scheduler.date)
         hasCheckedSavedKey = false
         // A view may have arrived while the store was locked.

@@ -14,6 +14,7 @@ package final class DeviceRuntime {
 
   var machine = DeviceStateMachine()
   var routes = ClientRoutes([])
+  var complianceWatch = ComplianceWatch()
   // These two exist from the first `unlock` until `lock` or a wipe.
   var enrolmentManager: EnrolmentManager?
   var subscription: ConfigurationSubscription?
@@ -71,6 +72,7 @@ package final class DeviceRuntime {
   /// Counts a live subscription as contact. After the machine has slept it proves nothing, and is opened again.
   func refreshContact() {
     if subscription?.isLive == true, !machine.refreshContact(at: scheduler.date) { subscription?.restart() }
+    judgeLastContact()
   }
 
   func setReachable(_ isReachable: Bool) {
@@ -111,6 +113,7 @@ package final class DeviceRuntime {
     snapshot.updateURL = view?.updateUrl.flatMap { URL(string: $0) }
     snapshot.signInBy = view?.signInBy.flatMap { Timestamp(text: $0)?.date }
     snapshot.needsSignIn = machine.needsSignIn
+    snapshot.violations = machine.compliance.violations
     snapshot.gateways = enrolmentManager?.enrolment.gateways ?? previous.gateways
     snapshot.certificateExpires = view.flatMap { Timestamp(text: $0.certificateExpires)?.date }
     snapshot.passwordRequirement = machine.passwordRequirement

@@ -29,7 +29,7 @@ struct DeviceStateMachine {
   /// How often a connected device records that it is still in contact.
   static let contactInterval: TimeInterval = 60
   /// A clock that is this far behind the last contact has been set back.
-  private static let clockTolerance: TimeInterval = 86400
+  static let clockTolerance: TimeInterval = 86400
 
   private(set) var contact: GatewayContact?
   /// What the store last said of its password.
@@ -45,6 +45,7 @@ struct DeviceStateMachine {
   private var isRejected = false
   private var lastActivity = Date.distantPast
   private var deviceID: String?
+  var compliance = ComplianceState()
 
   var needsPassword: Bool { storeLock != nil }
   /// Whether the gateway refuses the device until its user has signed in again.
@@ -144,9 +145,9 @@ struct DeviceStateMachine {
     case .passwordRequired: passwordChange.map(DeviceError.passwordChangeRequired) ?? .passwordRequired
     case .idleLocked: .idleLocked
     case .offlineLocked: .offlineTooLong
-    case .blocked: contact?.view.state == .userDisabled ? .userDisabled : .blocked
+    case .blocked: contact?.view.state == .userDisabled ? .userDisabled : compliance.blockError
     case .locked: .locked
-    case .wiped: .wiped
+    case .wiped: compliance.wipeError
     case .notEntitled: needsSignIn ? .signInRequired : .notEntitled(updateURL: contact?.view.updateUrl)
     case .expired: .certificateRejected
     }
@@ -162,7 +163,7 @@ struct DeviceStateMachine {
   private var stateAtGateway: DeviceState {
     if isRejected { return .expired }
     switch contact?.view.state ?? .active {
-    case .active, .expired: return .authorized
+    case .active, .expired: return compliance.isBlocking ? .blocked : .authorized
     case .notEntitled: return .notEntitled
     default: return .blocked
     }

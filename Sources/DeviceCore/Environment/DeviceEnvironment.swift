@@ -9,6 +9,8 @@ package struct DeviceEnvironment {
   let appVersion: String?
   let libraryVersion: String
   let machine: MachineDescription
+  /// The source of the device's claims. Without one, it makes none.
+  package var inspector: (any MachineInspector)?
 
   package init(
     scheduler: any DeviceScheduler, transport: any DeviceTransport, storage: any DeviceStorage,

@@ -4,19 +4,31 @@ package enum DeviceStatus: Equatable, Sendable {
   /// The device's sign-in is older than `directory.oidc.reauthenticate`.
   case signInRequired
   case notEntitled
-  /// The app or the library is at a version that may not be used.
-  case outdated(updateURL: String?)
+  /// The app or the library is at a version that may not be used. With `needsCurrentLibrary`, the cause is a policy
+  /// that an earlier library can't follow.
+  case outdated(updateURL: String?, needsCurrentLibrary: Bool = false)
+  /// The device breaks these rules of `registry.compliance`, each of which blocks or wipes.
+  case noncompliant([RuleViolation])
 }
 
-/// Who may use which app, from `apps`, and which versions of the client library may be used.
+/// Who may use which app, from `apps`, which versions of the client library may be used, and the rules that a device
+/// must comply with.
 package struct Entitlements: Sendable {
   /// The apps by id. It is nil without `apps`, which lets everybody use any app.
   private let apps: [String: App]?
   private let library: VersionPolicy
+  private let compliance: CompliancePolicy?
+  /// Whether a policy is on that a library before `RegisteredDevice.currentLibrary` can't follow.
+  private let needsCurrentLibrary: Bool
 
-  package init(apps: [App]? = nil, library: VersionPolicy = VersionPolicy()) {
+  package init(
+    apps: [App]? = nil, library: VersionPolicy = VersionPolicy(), compliance: CompliancePolicy? = nil,
+    needsCurrentLibrary: Bool = false
+  ) {
     self.apps = apps.map { Dictionary($0.map { ($0.id, $0) }) { first, _ in first } }
     self.library = library
+    self.compliance = compliance
+    self.needsCurrentLibrary = needsCurrentLibrary
   }
 
   /// The number of apps, or nil without `apps`.
@@ -46,9 +58,27 @@ package struct Entitlements: Sendable {
       return .outdated(updateURL: versions.updateURL)
     }
     // A device that imported its identity has no library.
-    guard device.libraryVersion == nil || library.admits(device.libraryVersion) else {
-      return .outdated(updateURL: library.updateURL ?? app?.versions.updateURL)
+    if device.libraryVersion != nil {
+      let updateURL = library.updateURL ?? app?.versions.updateURL
+      guard library.admits(device.libraryVersion) else { return .outdated(updateURL: updateURL) }
+      guard !needsCurrentLibrary || device.hasCurrentLibrary else {
+        return .outdated(updateURL: updateURL, needsCurrentLibrary: true)
+      }
     }
-    return .active
+    let violations = compliance?.violations(of: device).enforced ?? []
+    return violations.isEmpty ? .active : .noncompliant(violations)
+  }
+}
+
+extension RegisteredDevice {
+  /// The first version of the client library that follows the policies for a device's container.
+  package static let currentLibrary = "0.2.0"
+
+  /// Whether the device runs our library, at `currentLibrary` or later.
+  package var hasCurrentLibrary: Bool {
+    guard let version = libraryVersion.flatMap(Version.init), let first = Version(Self.currentLibrary) else {
+      return false
+    }
+    return version >= first
   }
 }

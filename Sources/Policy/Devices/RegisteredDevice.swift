@@ -28,6 +28,8 @@ package struct RegisteredDevice: Equatable, Sendable {
   /// The app's version. This and `libraryVersion` are what the device reports, and are not verified.
   package var appVersion: String?
   package var libraryVersion: String?
+  /// What it last said of its machine, or nil if it has said nothing.
+  package var claims: DeviceClaims?
   /// When the last certificate that it was issued expires.
   package var certificateExpiry = 0
   /// Whether an administrator enrolled it, as `device export` does. It is filled in only for devices in `ChangedRows`.

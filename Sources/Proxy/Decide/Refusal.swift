@@ -97,7 +97,7 @@ struct Refusal {
     case .plaintextRefused: (403, denied, "This server may be reached over TLS only, so use https://.")
     case .userDisabled: (403, denied, "Your account is disabled.")
     case .notEntitled: (403, denied, "You may not use this app" + because)
-    case .deviceBlocked: (403, denied, "An administrator has blocked this device.")
+    case .deviceBlocked: (403, denied, termination.reasonBlocked)
     case .deviceLocked: (403, denied, "This device is locked until it is given an unlock key.")
     case .deviceWiped: (403, denied, "An administrator has wiped this device.")
     case .revoked: (403, denied, "Your right to reach this server has been withdrawn.")

@@ -44,8 +44,22 @@ extension Termination {
     case .userDisabled: self = .userDisabled
     case .signInRequired: self.init(.notEntitled, cause: "the sign-in has run out, so run `sallyport login` again")
     case .notEntitled: self.init(.notEntitled, cause: "the user is not entitled to the app")
-    case .outdated(let url):
+    case .outdated(let url, needsCurrentLibrary: false):
       self.init(.notEntitled, cause: "this version is not allowed" + (url.map { ", so update at \($0)" } ?? ""))
+    case .outdated(let url, needsCurrentLibrary: true):
+      let cause = "its Sallyport library must be updated to \(RegisteredDevice.currentLibrary) or later"
+      self.init(
+        .notEntitled, cause: cause + " to follow the administrator's policy" + (url.map { "; see \($0)" } ?? ""))
+    case .noncompliant(let violations): self.init(.deviceBlocked, cause: Self.noncompliance + violations.summary)
     }
+  }
+
+  /// The start of the cause of a block by a compliance rule.
+  private static let noncompliance = "the device is not compliant: "
+
+  /// The sentence for the user of a blocked device.
+  var reasonBlocked: String {
+    guard let cause, cause.hasPrefix(Self.noncompliance) else { return "An administrator has blocked this device." }
+    return "This is refused, because \(cause)."
   }
 }

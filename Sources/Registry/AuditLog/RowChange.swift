@@ -14,6 +14,7 @@ package struct RowChange: Codable, Equatable, Sendable {
     let blocked: Bool
     let locked: Bool
     let wipe: Int
+    var claims: DeviceClaims?
   }
 
   struct User: Codable, Equatable {
@@ -74,7 +75,7 @@ extension RowChange.Device {
     self.init(
       id: device.id, user: device.user, userId: device.userID, app: device.app, activated: device.activated,
       groups: device.groups, ownGroups: device.ownGroups, blocked: device.isBlocked, locked: device.isLocked,
-      wipe: device.wipe.rawValue)
+      wipe: device.wipe.rawValue, claims: device.claims)
   }
 }
 

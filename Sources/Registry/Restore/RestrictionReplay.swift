@@ -97,6 +97,7 @@ struct RestrictionReplay {
       guard let logged = rows.devices[device.id] else { continue }
       device.isBlocked = device.isBlocked || logged.wasBlocked
       device.isLocked = device.isLocked || logged.wasLocked
+      if let latest = logged.latest { device.claims = latest.claims }
       if logged.wipe.rawValue > device.wipe.rawValue { device.wipe = logged.wipe }
       if device.wipe != .none { try transaction.closeChannels(of: device.id) }
 

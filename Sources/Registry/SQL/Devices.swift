@@ -6,7 +6,7 @@ private let firstColumns = """
   wipe, checksum
   """
 private let columns =
-  "\(firstColumns), user_id, own_group_names, name, os, signed_in, has_escrow, password_change_order"
+  "\(firstColumns), user_id, own_group_names, name, os, signed_in, has_escrow, password_change_order, claims"
 
 /// The seconds before a certificate runs out from which its device counts as expiring.
 private let expiryNotice = 30 * 86400
@@ -64,6 +64,7 @@ extension Database {
     device.signedIn = row.optionalInteger(16)
     device.hasEscrow = row.optionalInteger(17) == 1
     device.passwordChangeOrder = row.optionalInteger(18)
+    device.claims = row.optionalText(19).flatMap(DeviceClaims.init(column:))
     return device
   }
 
@@ -193,7 +194,8 @@ extension RegistryTransaction {
         SQLParameter(device.wipe.rawValue), SQLParameter(device.checksum), SQLParameter(device.userID),
         device.ownGroups == device.groups ? .text(nil) : device.ownGroups.column, SQLParameter(device.name),
         SQLParameter(device.os), SQLParameter(device.signedIn), SQLParameter(device.hasEscrow),
-        SQLParameter(device.passwordChangeOrder), SQLParameter(revision),
+        SQLParameter(device.passwordChangeOrder), SQLParameter(device.claims?.column),
+        SQLParameter(revision),
       ]
     }
     try database.upsert(into: "devices", columns: "\(columns), revision", rows: rows)

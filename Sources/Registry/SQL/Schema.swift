@@ -119,6 +119,7 @@ enum Schema {
       device TEXT PRIMARY KEY, secret_hash TEXT NOT NULL, lock_part TEXT NOT NULL, recovery_part TEXT NOT NULL);
     ALTER TABLE devices ADD COLUMN has_escrow INTEGER;
     ALTER TABLE devices ADD COLUMN password_change_order INTEGER;
+    ALTER TABLE devices ADD COLUMN claims TEXT;
     """,
   ]
 

@@ -36,7 +36,7 @@ extension SimulatedGateway {
     case .routes:
       try await exchange.respond(json: RoutesResponse(routes: SimulatedRegistry.routes))
     case .configuration:
-      let view = try registry.view(of: knownDevice(), at: clock.date)
+      let view = try registry.view(of: registry.record(machine.claims(), of: knownDevice()), at: clock.date)
       guard HeaderFields(head.fields)["Accept"] == ServerSentEvent.mediaType else {
         return try await exchange.respond(json: view)
       }

@@ -21,6 +21,7 @@ import SallyportWire
   nonisolated let servers: SimulatedServers
   nonisolated let channels = SimulatedChannels()
   var registry = SimulatedRegistry()
+  lazy var machine = SimulatedMachine()
   /// The sign-ins that wait for the test, by their address.
   private var signIns: [URL: Promise<String>] = [:]
 
@@ -121,6 +122,7 @@ import SallyportWire
   func synchronize() async {
     channels.follow(registry)
     for device in runningDevices { try? await device.runtime?.refresh() }
+    for device in runningDevices { await device.runtime?.followMachine() }
   }
 }
 

@@ -17,6 +17,7 @@ struct SimulatedRegistry {
     var needsSignIn = false
     var escrow: KeyEscrow?
     var passwordChangeOrder: Int?
+    var claims: DeviceClaims?
 
     var certificate: String { "certificate of \(id)" }
   }
@@ -28,6 +29,7 @@ struct SimulatedRegistry {
     var idleLock: Duration?
     var offlineLock: Duration?
     var passwordPolicy: StorePasswordPolicy?
+    var compliance: CompliancePolicy?
     var appSettings = AppSetting.section([:])
     var groups: [String] = []
     var servers: [DeviceView.Server] = []
@@ -56,7 +58,8 @@ struct SimulatedRegistry {
     if device.isBlocked { return .blocked }
     if settings.isUserDisabled { return .userDisabled }
     if device.isLocked { return .locked }
-    return settings.isEntitled && !device.needsSignIn ? .active : .notEntitled
+    guard settings.isEntitled, !device.needsSignIn else { return .notEntitled }
+    return violations(of: device.claims).enforced.isEmpty ? .active : .blocked
   }
 
   func requireActive(_ device: Device) throws(ClientError) {
@@ -78,6 +81,7 @@ struct SimulatedRegistry {
     view.needsSignIn = device.needsSignIn
     view.storePassword = passwordPolicy(of: device)
     view.hasEscrow = device.escrow != nil
+    view.compliance = complianceView(of: device)
     guard view.state == .active else { return view }
     view.groups = settings.groups
     view.app = DeviceView.App(id: device.app, config: settings.appSettings, servers: settings.servers)
@@ -97,13 +101,14 @@ struct SimulatedRegistry {
     guard Self.matches(typed: request.accessKey, Simulation.accessKey), !request.user.isEmpty else {
       throw Self.refusal(.refused, "The user, access key and app don't match a key that can be used.")
     }
-    let device = try addDevice(of: request.user, for: request.app)
+    let device = try addDevice(of: request.user, for: request.app, claiming: request.claims)
     return EnrolmentResponse(device: device.id, certificate: device.certificate)
   }
 
   /// Signs a device in again, or without one, enrols a new device. The code is the user's name.
   mutating func login(_ request: LoginRequest, as known: Device?) throws(ClientError) -> LoginResponse {
-    var device = if let known { known } else { try addDevice(of: request.code, for: request.app) }
+    var device =
+      if let known { known } else { try addDevice(of: request.code, for: request.app, claiming: request.claims) }
     guard device.user == request.code else { throw Self.refusal(.refused, "The device is another user's.") }
     device.needsSignIn = false
     try requireActive(device)
@@ -118,8 +123,10 @@ struct SimulatedRegistry {
     change(device) { $0.isLocked = false }
   }
 
-  private mutating func addDevice(of user: String, for app: String) throws(ClientError) -> Device {
-    let device = Device(id: "simulated-\(devices.count + 1)", user: user, app: app)
+  private mutating func addDevice(of user: String, for app: String, claiming claims: DeviceClaims?) throws(ClientError)
+    -> Device
+  {
+    let device = Device(id: "simulated-\(devices.count + 1)", user: user, app: app, claims: claims)
     try requireActive(device)
     devices.append(device)
     return device

@@ -52,6 +52,7 @@ import SallyportWire
   func runUntilWiped() async -> Bool {
     let hadSavedKey = device.store.hasSavedKey
     Task { await keepUnlocked() }
+    Task { await device.noteViolations() }
     Task { while (try? await Task.sleep(for: Self.refreshInterval)) != nil { await refreshList() } }
     var last = Device.State.authorized
     for await event in device.events {
@@ -122,6 +123,7 @@ extension Device {
 
   /// Returns what a state means for an agent, and what the user can do about it.
   func explanation(of state: State) -> String {
+    if let explanation = complianceExplanation(of: state) { return explanation }
     let refusing = "requests are refused"
     let restart = "start the agent again, with the store's password"
     let hasKey = store.hasSavedKey

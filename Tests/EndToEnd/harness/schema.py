@@ -46,6 +46,8 @@ REQUIRED_KEYS = {
     "paths": {"prefix": "/admin", "allow": "everyone"},
     "registry": {"database": "postgres://127.0.0.1/sallyport", "ca": PAIR},
     "registry.ca": PAIR,
+    "registry.compliance.last_contact": {"within": "30d"},
+    "registry.compliance.os_version": {"minimum": {"debian": 12}},
     "registry.scep": PAIR,
     "servers": {"host": "a.test", "ports": [80, 443], "allow": "everyone", "tls": "optional", "terminate": True},
     "terminate": PAIR,

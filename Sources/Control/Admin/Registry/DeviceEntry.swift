@@ -86,6 +86,7 @@ struct DeviceDescriber: Sendable {
       switch assessed.status {
       case .wiped, .blocked, .locked: device.state.rawValue
       case .signInRequired: "sign_in_required"
+      case .noncompliant: "noncompliant"
       case .userDisabled, .notEntitled, .outdated, .active:
         ReportedDeviceState(assessed.status, hasExpired: hasExpired).rawValue
       }

@@ -8,6 +8,7 @@ const REFUSED_STATES = {
   user_disabled: "refused, because its user is disabled,",
   not_entitled: "not entitled to its app",
   sign_in_required: "waiting for its user to sign in",
+  noncompliant: "refused by a compliance rule",
   wipe_pending: "to be wiped",
 };
 
@@ -33,6 +34,7 @@ function stateBadges({ state, effectiveState, isBlocked, isLocked, isUserDisable
   const refusals = {
     not_entitled: badge("warning", "not entitled"),
     sign_in_required: badge("warning", "must sign in"),
+    noncompliant: badge("bad", "not compliant"),
     expired: badge("plain", "expired"),
   };
   const all = [...holds, isUserDisabled && badge("bad", "user disabled"), refusals[effectiveState]].filter(Boolean);

@@ -5,6 +5,7 @@ export const pages = await Promise.all([
   import("./overview-page.js"),
   import("./users-page.js"),
   import("./devices-page.js"),
+  import("./compliance-page.js"),
   import("./keys-page.js"),
   import("./servers-page.js"),
   import("./rules-page.js"),

@@ -3,6 +3,7 @@ import SallyportAgent
 import SallyportClient
 import SallyportConfiguration
 import SallyportDeviceProtocol
+import SallyportPolicy
 import SallyportSecureStore
 
 extension Command {
@@ -38,6 +39,9 @@ struct DeviceStatus: Codable {
   /// Nil from an agent of an earlier release.
   let needsNewPassword: Bool?
   let agent: RunningAgent?
+  /// Nil from an agent of an earlier release. So is `localBlocks`, and also while the store is locked.
+  let violations: [RuleViolation]?
+  let localBlocks: [LocalBlock]?
 
   init(of source: Device, agent: RunningAgent?) {
     func timestamp(_ date: Date) -> Timestamp { Timestamp(unixTime: Int(date.timeIntervalSince1970)) }
@@ -57,6 +61,8 @@ struct DeviceStatus: Codable {
     passwordExpires = source.passwordExpires.map(timestamp)
     needsNewPassword = source.needsNewPassword
     self.agent = agent
+    violations = source.ruleViolations
+    localBlocks = try? source.localBlocks.all()
   }
 
   fileprivate var text: String {
@@ -72,7 +78,10 @@ struct DeviceStatus: Codable {
         ("Password until", passwordExpires?.date.formatted(.iso8601)),
         ("Agent", agent.map { "listening on \($0.listen)" } ?? "not running"),
       ] + (agent?.forwards ?? []).map { ("Forward", $0) }
-    return Terminal.columns(rows.compactMap { name, value in value.map { (name, $0.printable) } })
+    let restrictions: [(String, String?)] =
+      (violations ?? []).map { ("Violation", "\($0.rule) (\($0.action.rawValue)): \($0.reason)") }
+      + (localBlocks ?? []).map { ("Local block", $0.summary) }
+    return Terminal.columns((rows + restrictions).compactMap { name, value in value.map { (name, $0.printable) } })
   }
 }
 
