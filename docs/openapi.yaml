@@ -231,6 +231,31 @@ paths:
         "404": *404
         "409": {description: "There is no password policy, or the device has no store or is wiped", content: *sentence}
         "503": *503
+  /devices/{id}/log-request:
+    parameters: [*id]
+    post:
+      summary: Ask a device to upload its activity log
+      responses:
+        "200": &log {description: The log, content: {application/json: {schema: {$ref: "#/components/schemas/Log"}}}}
+        "401": *401
+        "403": *403
+        "404": *404
+        "409": &noLog {description: "Logs are off, or the device is wiped or has no library that keeps a log", content: *sentence}
+        "503": *503
+  /devices/{id}/log-detail:
+    parameters: [*id]
+    post:
+      summary: Have a device log every task for a time
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/LogDetailOrder"}}}}
+      responses:
+        "200": {description: When detail ends, content: {application/json: {schema: {$ref: "#/components/schemas/LogDetail"}}}}
+        "400": *400
+        "401": *401
+        "403": *403
+        "404": *404
+        "409": *noLog
+        "413": *413
+        "503": *503
   /devices/{id}/{action}:
     parameters: [*id, &action {name: action, in: path, required: true, schema: {enum: [block, unblock, lock, wipe]}}]
     post:
@@ -376,6 +401,30 @@ paths:
         "401": *401
         "404": *404
         "503": *503
+  /logs:
+    get:
+      summary: A page of the logs that devices have uploaded or been asked for, newest first
+      parameters: [*user, {name: device, in: query, schema: *text}, *after, *limit]
+      responses:
+        "200": {description: The page, content: {application/json: {schema: {$ref: "#/components/schemas/Logs"}}}}
+        "400": *400
+        "401": *401
+        "404": *404
+        "503": *503
+  /logs/{id}:
+    parameters: [*id]
+    get:
+      summary: Download what has arrived of a log
+      responses:
+        "200": {description: Lines of printable ASCII, content: {text/plain: {schema: *text}}}
+        "401": *401
+        "403": *403
+        "404": *404
+        "409": {description: The device has not begun the upload, content: *sentence}
+        "503": *503
+    delete:
+      summary: Delete a log, or withdraw the request for it
+      responses: {"200": *log, "401": *401, "403": *403, "404": *404, "503": *503}
   /user-syncs:
     post:
       summary: Make the users match a list
@@ -876,6 +925,43 @@ components:
         queuedBytes: *count
         hasPingAddress: *flag
         pingFailure: {type: integer, minimum: 600, maximum: 605, description: "Why the last ping failed, if it did"}
+    Log:
+      type: object
+      additionalProperties: false
+      required: [id, device, state, time, received, isReadable]
+      properties:
+        {id: *text, device: *text, user: *text, app: *text, state: {enum: [requested, partial, complete]},
+         requestedBy: *text, time: *time, size: *count, received: *count,
+         isReadable: {type: boolean, description: Whether the caller may download it}}
+    Logs:
+      type: object
+      additionalProperties: false
+      required: [logs, devices]
+      properties:
+        logs: {type: array, items: {$ref: "#/components/schemas/Log"}}
+        next: *text
+        maxDetail: {type: integer, description: In seconds; absent while logs are off}
+        devices:
+          type: array
+          description: The devices that user and device name, apart from wiped ones
+          items:
+            type: object
+            additionalProperties: false
+            required: [id, user, app]
+            properties:
+              {id: *text, user: *text, name: *text, app: *text, detailUntil: *time,
+               refusal: {type: string, description: Why the caller can't ask it for its log or for detail}}
+    LogDetailOrder:
+      type: object
+      additionalProperties: false
+      required: [duration]
+      properties:
+        duration: {type: integer, minimum: 0, description: "In seconds, up to registry.device_logs.max_detail; 0 ends detail"}
+    LogDetail:
+      type: object
+      additionalProperties: false
+      required: [device]
+      properties: {device: *text, detailUntil: *time}
     Channels:
       type: object
       additionalProperties: false

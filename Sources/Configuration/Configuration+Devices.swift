@@ -27,6 +27,8 @@ extension Configuration {
     package let library: VersionPolicy
     /// The compliance rules, or nil if there are none.
     package let compliance: CompliancePolicy?
+    /// The settings for devices' activity logs, or nil if they keep none.
+    package let deviceLogs: DeviceLogs?
     /// The times for which a device may go unused, or without reaching a gateway, before it locks itself. Nil means no
     /// limit.
     package let idleLock: Int?
@@ -34,7 +36,7 @@ extension Configuration {
     package let storePassword: StorePasswordPolicy?
 
     /// Whether a policy is on that the library's first release can't follow.
-    var needsCurrentLibrary: Bool { compliance?.isEnforced == true }
+    var needsCurrentLibrary: Bool { storePassword != nil || compliance?.isEnforced == true }
 
     package var authority: CertifiedKey { ca.loadedCredential }
     package var authorities: [Certificate] { ca.chain.prefix(1) + previousAuthorities }

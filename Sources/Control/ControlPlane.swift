@@ -66,12 +66,14 @@ package final class ControlPlane: Sendable {
     let sightingSaver = registryWriter.map {
       SightingSaver(of: sightings, registryWriter: $0, workers: gateway.workers)
     }
+    let logMaintenance = registryWriter.map { LogMaintenance(registryWriter: $0, on: gateway.loop) }
     startedHistoryWriter.withLock { $0 = registryWriter.map { HistoryWriter(in: gateway, registryWriter: $0) } }
     return { [self] in
       let configuration = gateway.snapshot.configuration
       registryWriter?.poll(under: configuration)
       if !gateway.isDraining { heartbeat?.sendIfDue(GatewayNode(gateway)) }
       sightingSaver?.runIfDue()
+      logMaintenance?.runIfDue(under: configuration.registry?.deviceLogs)
       historyWriter?.runIfDue(under: configuration.history)
       signIn.findSignInHostIfDue(in: gateway)
       syncScheduler?.syncIfDue(in: gateway)

@@ -17,6 +17,7 @@ package enum DeviceEndpoint: Equatable, Sendable {
   case closeChannel(token: String)
   case channelEvents(token: String)
   case acknowledge(token: String)
+  case logs(LogEndpoint)
 
   /// The start of every endpoint's path.
   package static var prefix: StaticString { "/.well-known/sallyport/" }
@@ -36,7 +37,7 @@ package enum DeviceEndpoint: Equatable, Sendable {
       : [
         .activate, .login, .routes, .configuration, .renew, .unlock, .confirmWipe, .deactivate, .authToken,
         .openChannel, .storePassword, .escrow, .recover, .lockout,
-      ]
+      ] + LogEndpoint.allCases.map(Self.logs)
     let path = segments.joined(separator: "/")
     guard let match = candidates.first(where: { $0.relativePath == path }) else { return nil }
     self = match
@@ -48,6 +49,7 @@ package enum DeviceEndpoint: Equatable, Sendable {
     case .routes, .configuration, .channelEvents, .storePassword: "GET"
     case .escrow, .recover, .lockout: "POST"
     case .closeChannel: "DELETE"
+    case .logs: "POST"
     case .activate, .login, .renew, .unlock, .confirmWipe, .deactivate, .authToken, .openChannel, .acknowledge: "POST"
     }
   }
@@ -73,6 +75,7 @@ package enum DeviceEndpoint: Equatable, Sendable {
     case .closeChannel(let token): "push/channels/\(token)"
     case .channelEvents(let token): "push/channels/\(token)/events"
     case .acknowledge(let token): "push/channels/\(token)/ack"
+    case .logs(let endpoint): "logs/\(endpoint.rawValue)"
     }
   }
 }

@@ -86,6 +86,8 @@ package struct DeviceView: Codable, Equatable, Sendable {
   package var needsSignIn: Bool?
   /// The compliance rules and the device's standing under them, if there are any.
   package var compliance: ComplianceView?
+  /// What the device is to do about its activity log, or nil if it is to keep none.
+  package var logs: LogPolicy?
 
   // Only an active device is sent the rest.
 

@@ -6,6 +6,7 @@ from harness.assertions import assert_carries_both_ways, parse_time
 from harness.channels import Channel, channel_gateway
 from harness.configuration import ADMIN_TOKEN, STAFF_TOKEN, change_configuration, rule, token_entry
 from harness.console import MARKUP, assert_is_text, column, sign_in, visit
+from harness.device_logs import UploadingDevice
 from harness.devices import Device, issue_key
 from harness.gateway import Gateway
 from harness.origins import NAME, ClosedPort, Nghttpd, OpenSSLServer
@@ -270,6 +271,8 @@ def test_every_page_fits_a_phone_and_follows_the_dark_scheme(lab, tab):
     origin = Listener(lab)
     gateway = channel_gateway(lab, servers=[rule(origin)])
     Channel(Device(gateway, "long" * 60, app="long" * 60), name="long" * 60)
+    gateway.reload(registry={"device_logs": True})
+    UploadingDevice(gateway, "long" * 60, app="long" * 60).upload("u", b"text\n")
     issue_key(gateway, "long" * 60)
     client = gateway.client("h2")
     client.get(f"http://unlisted.test/{'long' * 200}")

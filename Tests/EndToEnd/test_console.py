@@ -41,7 +41,17 @@ def test_no_other_file_is_served(lab):
 @pytest.mark.cpu_heavy
 @pytest.mark.timeout(180)
 @pytest.mark.parametrize(
-    "page", ["console", "helpdesk", "users_page", "devices_page", "compliance_page", "channels_page", "nodes_page"]
+    "page",
+    [
+        "console",
+        "helpdesk",
+        "users_page",
+        "devices_page",
+        "compliance_page",
+        "channels_page",
+        "nodes_page",
+        "logs_page",
+    ],
 )
 def test_the_console_in_chromium(tmp_path, page):
     assert run_isolated(Path(__file__).with_name(f"isolated_{page}.py"), tmp_path / "isolated") == 0

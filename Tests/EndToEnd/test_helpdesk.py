@@ -40,8 +40,9 @@ def test_it_may_read_everything_and_change_nothing_else(lab):
     device = Device(gateway)
     device.apply_action("lock")
     values = {"id": device.id, "user": "erin", "group": "staff"}
+    allowed = {"POST access-keys", "POST devices/{id}/log-request", "POST devices/{id}/log-detail"}
 
-    for operation in OPERATIONS.keys() - {"POST access-keys"}:
+    for operation in OPERATIONS.keys() - allowed:
         method, template = operation.split()
         for action in ["unblock", "lock", "wipe", "Block"] if "{action}" in template else [None]:
             path = template.format(**values, action=action)

@@ -12,6 +12,7 @@ from harness.channels import OK, Channel, channel_gateway
 from harness.cluster import key_ids, sender_via, via_node
 from harness.commands import command
 from harness.configuration import rule, write_configuration
+from harness.device_logs import UploadingDevice
 from harness.devices import Device, authority, database_of, issue_key, try_activation
 from harness.origins import ClosedPort
 from harness.registry_sql import sql
@@ -46,6 +47,10 @@ def test_everything_arrives_and_goes_on_working(lab, target):
     locked.apply_action("lock")
     unlock_key = locked.apply_action("unlock-key")["unlockKey"]
     single.admin.api("POST", "users/tina/disable")
+    single.reload(registry={"device_logs": True})
+    logging = UploadingDevice(single)
+    logging.upload("u", b"text\n")
+    logging.apply_action("log-request")
     single.admin.api("POST", "users", {"user": "ended", "groups": ["hr"], "until": "2000-01-01"})
     sql(lab, "INSERT INTO sessions VALUES ('hash', 'portal', 'user', 1, 4000000000, NULL)")
     in_use = command(target.file, "migrate", database_of(lab))

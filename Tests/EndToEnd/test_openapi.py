@@ -9,6 +9,7 @@ from jsonschema import Draft202012Validator
 
 from harness.channels import Channel, channel_gateway
 from harness.configuration import change_configuration, rule
+from harness.device_logs import UploadingDevice
 from harness.devices import APP, Device, new_key, request_for
 from harness.directories import Slapd, ldap_section
 from harness.gateway import Gateway
@@ -25,6 +26,7 @@ NOT_PROVOKED = 503
 LARGEST_BODIES = {
     "POST access-keys": 8 << 20,
     "POST devices": 32 << 10,
+    "POST devices/{id}/log-detail": 32 << 10,
     "POST directory-syncs": 32 << 10,
     "POST user-syncs": 30 << 20,
     "POST users": 512 << 10,
@@ -91,6 +93,7 @@ def test_every_operation_gives_its_documented_answers(lab):
     call("GET compliance", 400, limit="many")
     check_devices(call, device)
     check_users(call, lab)
+    check_logs(call, gateway)
     check_syncs(call, gateway)
     check_common_refusals(call)
     without_registry = Gateway(lab)
@@ -164,6 +167,21 @@ def check_devices(call, device):
     device.call("POST", "wiped")
     assert call("GET devices/{id}", id=device.id)["state"] == "wiped"
     assert "next" in call("GET audit", actor="admin", subject=device.id, limit=2)
+
+
+def check_logs(call, gateway):
+    device = UploadingDevice(gateway, "lena")
+    call("POST devices/{id}/log-request", 409, id=device.id)
+    call("POST devices/{id}/log-detail", 409, id=device.id, body={"duration": 60})
+    gateway.reload(registry={"device_logs": True})
+    call("POST devices/{id}/log-detail", id=device.id, body={"duration": 60})
+    log = call("POST devices/{id}/log-request", id=device.id)
+    call("GET logs/{id}", 409, id=log["id"])
+    device.upload(device.view()["logs"]["request"], b"text\n")
+    assert "next" in call("GET logs", user="lena", device=device.id, limit=1)
+    assert call("GET logs/{id}", id=log["id"]) == "text\n"
+    call("GET logs/{id}", 403, token="reader", id=log["id"])
+    call("DELETE logs/{id}", id=log["id"])
 
 
 def check_users(call, lab):

@@ -40,7 +40,7 @@ struct UsageTests {
   }
 
   @Test func anUnknownCommandIsAnsweredWithEachCommandOnce() throws {
-    #expect(try scratch.shell("sallyport zzzzzzzz").errors.ranges(of: "device").count == 1)
+    #expect(try scratch.shell("sallyport zzzzzzzz").errors.ranges(of: "device,").count == 1)
   }
 
   @Test func aResultThatCannotBeWrittenIsAFailure() throws {

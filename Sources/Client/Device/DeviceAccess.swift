@@ -9,7 +9,8 @@ import SallyportWire
 /// errors into `ClientError`s.
 @NetworkActor final class DeviceAccess: GatewayAccess {
   nonisolated let gatewayClient: GatewayClient
-  nonisolated let observer = DeviceObserver()
+  nonisolated let observer: DeviceObserver
+  nonisolated let logger: ActivityLogger
   private nonisolated let secureStore: SecureStore
   nonisolated let appVersion: String?
   nonisolated let proxy: URL?
@@ -22,6 +23,8 @@ import SallyportWire
     self.appVersion = appVersion
     self.proxy = proxy
     gatewayClient = GatewayClient(to: Gateway(urls: []), as: nil, simulator: store.simulator)
+    logger = ActivityLogger(in: store, clock: gatewayClient.clock, appVersion: appVersion)
+    observer = DeviceObserver(logger: logger)
     store.observeWipe { [weak self] in
       guard let self else { return }
       observer.noteWipe()
@@ -33,6 +36,7 @@ import SallyportWire
     storedRuntime.value {
       let environment = DeviceEnvironment(
         through: gatewayClient, proxy: proxy, store: secureStore, appVersion: appVersion, keyStorage: keyStorage)
+      logger.attach(to: environment)
       let runtime = DeviceRuntime(in: environment, delegate: observer)
       gatewayClient.simulator?.attach(runtime)
       return runtime
@@ -63,8 +67,11 @@ import SallyportWire
   nonisolated let compliance = ComplianceEvents()
   private nonisolated let published = Locked(DeviceSnapshot())
   private var jobs = SlotTable<Job>()
+  private let logger: ActivityLogger
 
-  nonisolated init() {}
+  nonisolated init(logger: ActivityLogger) {
+    self.logger = logger
+  }
 
   deinit {
     events.finish()
@@ -86,9 +93,15 @@ import SallyportWire
   func publish(_ snapshot: DeviceSnapshot) {
     published.withLock { if $0.state != .wiped || snapshot.state == .wiped { $0 = snapshot } }
     compliance.follow(snapshot)
+    logger.follow(snapshot)
+  }
+
+  func note(_ entry: ActivityEntry) {
+    logger.note(entry)
   }
 
   func deliver(_ event: DeviceEvent) {
+    logger.note(event)
     switch event {
     case .state(let state): events.send(.state(Device.State(state)))
     case .reachability(let isReachable): events.send(.reachability(isReachable: isReachable))

@@ -56,6 +56,7 @@ package import SallyportWire
       let task = Task.immediate { [access = session.router.access] in
         let stepOutcome = await Result {
           if isFirst { try await access.admit(self) }
+          if isFirst, let logger = session.logger, logger.isOn { try await logger.waitForRecord() }
           do { return try await step() } catch { throw await access.rootCause(of: error) }
         }
         guard failure == nil else { return }
@@ -181,6 +182,7 @@ package import SallyportWire
     let record = SessionTaskMetrics(
       kind: kind, start: start, attempts: attempts, redirectCount: redirectCount, names: session.router.access.names,
       error: error.map(ClientError.init(wrapping:)))
+    session.logger?.noteTask(at: url, lastAttempt: attempts.last, since: start, error: error)
     attempts = []
     metrics.withLock { $0 = record }
     session.configuration.metricsHandler?(record)

@@ -19,10 +19,13 @@ public final class Session: Sendable {
   let plainHosts: [HostPattern]
   let pushes = PushedResponses()
   let credentials: CredentialCache
+  /// The activity log of the session's device, if it has a device.
+  let logger: ActivityLogger?
 
   /// Makes a session that goes through a device. Sessions of one device share its connection to the gateway.
   public convenience init(device: Device, configuration: SessionConfiguration = SessionConfiguration()) {
-    self.init(through: device.access, configuration: configuration, sharedCookies: device.cookies)
+    self.init(
+      through: device.access, configuration: configuration, sharedCookies: device.cookies, logger: device.access.logger)
   }
 
   /// Makes a session with a token or a certificate instead of a device. It has its own connection to the gateway, and
@@ -32,10 +35,14 @@ public final class Session: Sendable {
   ) {
     self.init(
       through: CredentialAccess(to: gateway, as: credential), configuration: configuration,
-      sharedCookies: nil)
+      sharedCookies: nil, logger: nil)
   }
 
-  private init(through access: any GatewayAccess, configuration: SessionConfiguration, sharedCookies: CookieStorage?) {
+  private init(
+    through access: any GatewayAccess, configuration: SessionConfiguration, sharedCookies: CookieStorage?,
+    logger: ActivityLogger?
+  ) {
+    self.logger = logger
     self.configuration = configuration
     cookies =
       switch configuration.cookies {

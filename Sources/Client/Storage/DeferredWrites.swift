@@ -12,16 +12,18 @@ package enum DeferredWrites {
     let write: @Sendable () -> Void
   }
 
-  /// How long a write waits. This is the system's time, since it delays only what other processes see.
-  private static let delay: DispatchTimeInterval = .milliseconds(250)
   private static let due = Locked(SlotTable<Entry>())
   /// Registers `finishAll` to run at exit. It is first read after a store has been used, so that the handler runs before
   /// the one with which OpenSSL shuts down.
   private static let exitHandler: Int32 = atexit { DeferredWrites.finishAll() }
 
   /// Runs `write` shortly, where it may block. It may be run twice, also at the same time, and must return only once
-  /// all the changes before it have been written.
-  static func schedule(in store: SecureStore, _ write: @escaping @Sendable () -> Void) {
+  /// all the changes before it have been written. The delay is the system's time, since it affects only what other
+  /// processes see.
+  static func schedule(
+    in store: SecureStore, after delay: DispatchTimeInterval = .milliseconds(250),
+    _ write: @escaping @Sendable () -> Void
+  ) {
     _ = exitHandler
     let slot = due.withLock { $0.insert(Entry(store: store, write: write)) }
     DispatchQueue.global().asyncAfter(deadline: .now() + delay) {

@@ -11,6 +11,7 @@ extension Configuration.Registry {
       "database", "password_file", "outage_limit", "ca", "previous_ca", "gateway_ca", "certificate_lifetime", "grace",
       "key_lifetime", "library_versions", "idle_lock", "offline_lock", "scep", "scep_lifetime",
       "store_password", "compliance",
+      "device_logs",
     ])
     database = try RegistryLocation(
       setting: section.required("database", example: "state/sallyport.db"), passwordFile: section["password_file"],
@@ -30,6 +31,7 @@ extension Configuration.Registry {
     idleLock = try section["idle_lock"]?.seconds()
     offlineLock = try section["offline_lock"]?.seconds()
     storePassword = try StorePasswordPolicy(setting: section.optional("store_password"), hasIdleLock: idleLock != nil)
+    deviceLogs = try Configuration.DeviceLogs(setting: section["device_logs"])
     library = try VersionPolicy(setting: section.optional("library_versions"))
     compliance = try CompliancePolicy.read(section.optional("compliance"), in: context)
 

@@ -76,6 +76,7 @@ final class DeviceEndpoints: LocalEndpoints {
     case .channelEvents(let token):
       try deviceRequest().channelRequest().sendEvents(of: ChannelToken(token), among: session.eventStreams)
     case .acknowledge(let token): try deviceRequest().channelRequest().acknowledge(in: ChannelToken(token))
+    case .logs(let endpoint): try LogUploadRequest(request, from: session).serve(endpoint)
     }
   }
 

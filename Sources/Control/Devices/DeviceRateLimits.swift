@@ -10,6 +10,7 @@ final class DeviceRateLimits: Sendable {
     case network(IPRange)
     case device(String)
     case channels(device: String)
+    case logs(device: String)
 
     init(_ address: IPAddress) {
       self = .network(IPRange(ofHostAt: address))
@@ -23,6 +24,7 @@ final class DeviceRateLimits: Sendable {
   private let networks = Locked(AttemptLimiter<Key>())
   private let writes = Locked(AttemptLimiter<Key>())
   private let openings = Locked(AttemptLimiter<Key>())
+  private let logUploads = Locked(AttemptLimiter<Key>())
 
   /// Throws if the limit is reached. It does not count the attempt.
   func check(_ key: Key, perMinute limit: Int) throws(LocalRequestError) {
@@ -42,6 +44,12 @@ final class DeviceRateLimits: Sendable {
     count(.channels(device: device), perMinute: rate)
   }
 
+  /// Checks and counts the beginning or cancelling of an upload, which never uses up a device's renewals.
+  func admitLogUpload(by device: String) throws(LocalRequestError) {
+    try check(.logs(device: device), perMinute: Self.writesPerDevice)
+    count(.logs(device: device), perMinute: Self.writesPerDevice)
+  }
+
   /// Checks and counts a write to the registry.
   func admitWrite(by device: String) throws(LocalRequestError) {
     try check(.device(device), perMinute: Self.writesPerDevice)
@@ -53,6 +61,7 @@ final class DeviceRateLimits: Sendable {
     case .network: networks
     case .device: writes
     case .channels: openings
+    case .logs: logUploads
     }
   }
 }

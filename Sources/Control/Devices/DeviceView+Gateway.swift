@@ -31,6 +31,7 @@ extension DeviceView {
     signInBy = authenticated.signInDeadline.map { Timestamp(unixTime: $0).text }
     if authenticated.status == .signInRequired { needsSignIn = true }
     compliance = settings.compliance.map { ComplianceView(of: row, under: $0) }
+    logs = LogPolicy(for: row, under: settings.deviceLogs)
     guard state == .active else { return }
 
     let entitlements = snapshot.configuration.entitlements

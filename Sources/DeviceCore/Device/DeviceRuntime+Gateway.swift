@@ -26,6 +26,7 @@ extension DeviceRuntime {
   }
 
   func subscriptionFailed(with error: any Error) {
+    note(ActivityEntry.gatewayFailure, ["code": .code(of: error)])
     let failure = error as? any DeviceCallError
     let isRejected = failure?.isUnauthenticated == true
     if isRejected { machine.certificateRejected() }
@@ -53,9 +54,9 @@ extension DeviceRuntime {
   }
 
   private func renewIfDue() async throws {
-    guard let view = machine.contact?.view, let expiry = try await enrolmentManager?.renewIfDue(under: view) else {
-      return
-    }
+    guard let view = machine.contact?.view else { return }
+    let expiry = try await enrolmentManager?.renewIfDue(under: view) { note("renewal.failed", ["code": .code(of: $0)]) }
+    guard let expiry else { return }
     delegate.deliver(.certificateRenewed(expires: expiry))
     subscription?.restart()
   }

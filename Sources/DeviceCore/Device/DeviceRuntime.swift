@@ -114,6 +114,7 @@ package final class DeviceRuntime {
     snapshot.signInBy = view?.signInBy.flatMap { Timestamp(text: $0)?.date }
     snapshot.needsSignIn = machine.needsSignIn
     snapshot.violations = machine.compliance.violations
+    snapshot.logs = view == nil ? previous.logs : view?.logs
     snapshot.gateways = enrolmentManager?.enrolment.gateways ?? previous.gateways
     snapshot.certificateExpires = view.flatMap { Timestamp(text: $0.certificateExpires)?.date }
     snapshot.passwordRequirement = machine.passwordRequirement

@@ -15,6 +15,7 @@ package struct DeviceSnapshot: Sendable {
   package internal(set) var names: DeviceNames?
   package internal(set) var gateways: [URL] = []
   package internal(set) var certificateExpires: Date?
+  package internal(set) var logs: LogPolicy?
   package internal(set) var passwordRequirement: PasswordRequirement?
 
   package init() {}
@@ -58,6 +59,8 @@ package enum DeviceEvent: Equatable, Sendable {
 package protocol DeviceDelegate: AnyObject {
   func publish(_ snapshot: DeviceSnapshot)
   func deliver(_ event: DeviceEvent)
+  /// Adds an entry to the activity log.
+  func note(_ entry: ActivityEntry)
   /// Ends every task that is running.
   func abortTasks(with error: DeviceError)
 }

@@ -59,11 +59,12 @@ final class EnrolmentManager {
 
   /// Renews the certificate if that is due, and returns the new one's expiry. A failure is thrown only once the old
   /// certificate has expired.
-  func renewIfDue(under view: DeviceView) async throws -> Date? {
+  func renewIfDue(under view: DeviceView, onFailure: (any Error) -> Void) async throws -> Date? {
     let now = environment.scheduler.date
     guard let due = renewalDate(under: view), due <= now else { return nil }
     lastRenewalAttempt = now
     do { return try await renew() } catch {
+      onFailure(error)
       guard view.state == .active else { throw error }
       return nil
     }

@@ -38,6 +38,8 @@ package struct RegisteredDevice: Equatable, Sendable {
   package var hasEscrow = false
   /// The mark of the last order to change its store's password.
   package var passwordChangeOrder: Int?
+  /// What administrators have asked of its log. It too is filled in only for devices in `ChangedRows`.
+  package var logOrders = LogOrders()
   // These are separate, so that lifting one leaves the others in force.
   package var isBlocked = false
   package var isLocked = false

@@ -154,6 +154,7 @@ extension Registry {
     }
     let ids = Set(exported)
     for index in devices.indices { devices[index].isExported = ids.contains(devices[index].id) }
+    try addLogOrders(to: &devices, writtenAfter: revision)
     return devices
   }
 }

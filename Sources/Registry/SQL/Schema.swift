@@ -120,6 +120,16 @@ enum Schema {
     ALTER TABLE devices ADD COLUMN has_escrow INTEGER;
     ALTER TABLE devices ADD COLUMN password_change_order INTEGER;
     ALTER TABLE devices ADD COLUMN claims TEXT;
+    CREATE TABLE device_log_orders (device TEXT PRIMARY KEY, request TEXT, detail_start INTEGER, detail_end INTEGER);
+    CREATE TABLE device_logs (
+      number INTEGER PRIMARY KEY AUTOINCREMENT, device TEXT NOT NULL, name TEXT NOT NULL, requested_by TEXT,
+      time INTEGER NOT NULL, size INTEGER, charge INTEGER NOT NULL, received INTEGER NOT NULL,
+      is_removed INTEGER NOT NULL);
+    CREATE INDEX logs_by_device ON device_logs (device, name);
+    CREATE INDEX logs_by_time ON device_logs (time, number) WHERE is_removed = 0;
+    CREATE INDEX removed_logs ON device_logs (received) WHERE is_removed = 1;
+    CREATE TABLE device_log_parts (
+      upload INTEGER NOT NULL, start INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (upload, start));
     """,
   ]
 
@@ -149,7 +159,7 @@ enum Schema {
 
   /// The tables that can be large and decide nobody's access, so that a start does not wait for their check.
   static let uncheckedTables: Set<String> = [
-    "messages", "history_series", "history_totals", "history_days", "incidents",
+    "messages", "history_series", "history_totals", "history_days", "incidents", "device_logs", "device_log_parts",
   ]
 
   static var version: Int { steps.count }

@@ -83,6 +83,7 @@ extension SimulatedGateway {
       let id = try request(AcknowledgementRequest.self).id ?? 0
       let freed = try channels.acknowledge(upTo: id, in: token, of: activeDevice())
       try await exchange.respond(json: AcknowledgementResponse(freed: freed))
+    case .logs(let endpoint): try await exchange.respond(json: serve(endpoint, body: body, from: knownDevice()))
     }
   }
 }

@@ -20,6 +20,7 @@ import SallyportWire
   nonisolated let keyring = SimulatedKeyring()
   nonisolated let servers: SimulatedServers
   nonisolated let channels = SimulatedChannels()
+  nonisolated let logs = SimulatedLogs()
   var registry = SimulatedRegistry()
   lazy var machine = SimulatedMachine()
   /// The sign-ins that wait for the test, by their address.

@@ -18,6 +18,8 @@ struct SimulatedRegistry {
     var escrow: KeyEscrow?
     var passwordChangeOrder: Int?
     var claims: DeviceClaims?
+    var logRequest: String?
+    var logDetail: DetailPeriod?
 
     var certificate: String { "certificate of \(id)" }
   }
@@ -34,6 +36,7 @@ struct SimulatedRegistry {
     var groups: [String] = []
     var servers: [DeviceView.Server] = []
     var services: [DeviceView.ServiceProvider] = []
+    var logs: LogPolicy?
   }
 
   /// Every request is forwarded, so that the simulation can read it without TLS.
@@ -82,6 +85,7 @@ struct SimulatedRegistry {
     view.storePassword = passwordPolicy(of: device)
     view.hasEscrow = device.escrow != nil
     view.compliance = complianceView(of: device)
+    view.logs = logPolicy(of: device)
     guard view.state == .active else { return view }
     view.groups = settings.groups
     view.app = DeviceView.App(id: device.app, config: settings.appSettings, servers: settings.servers)

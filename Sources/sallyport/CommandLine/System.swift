@@ -27,6 +27,7 @@ func write(buffer: UnsafeRawBufferPointer, to descriptor: Int32) -> Bool {
 /// still use them, and Kerberos's then aborts a thread that is connecting to PostgreSQL. Nothing of ours waits in a
 /// buffer of the C library.
 func endProcess(status: Int32) -> Never {
+  RunningLogUploads.finish()
   DeferredWrites.finishAll()
   // A build with LeakSanitizer would otherwise look for leaks only after those destructors.
   if let checkLeaks = dlsym(nil, "__lsan_do_leak_check") {

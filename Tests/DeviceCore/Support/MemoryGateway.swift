@@ -82,6 +82,7 @@ final class MemoryGateway: DeviceTransport {
   var loginDevice = "d1"
   /// While it is closed, calls other than streams get no response.
   let responses: Gate
+  let logs = MemoryLogs()
 
   private(set) var calls: [Call] = []
   private(set) var enrolment: DeviceEnrolment?
@@ -229,6 +230,7 @@ final class MemoryGateway: DeviceTransport {
       queues[token] = queue.filter { $0.id > last }
       return AcknowledgementResponse(freed: queue.count { $0.id <= last })
     case .routes, .channelEvents, .storePassword, .escrow, .recover, .lockout: throw SimulatedError.notFound
+    case .logs(let endpoint): return try logs.respond(to: endpoint, body: body)
     }
   }
 

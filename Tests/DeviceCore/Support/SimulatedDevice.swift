@@ -10,12 +10,14 @@ final class RecordingDelegate: DeviceDelegate {
   private(set) var snapshot = DeviceSnapshot()
   private(set) var events: [DeviceEvent] = []
   private(set) var aborts: [DeviceError] = []
+  private(set) var entries: [String] = []
   var onEvent: (DeviceEvent) -> Void = { _ in }
 
   var states: [DeviceState] { events.compactMap { if case .state(let state) = $0 { state } else { nil } } }
 
   func publish(_ snapshot: DeviceSnapshot) { self.snapshot = snapshot }
   func abortTasks(with error: DeviceError) { aborts.append(error) }
+  func note(_ entry: ActivityEntry) { entries.append(entry.text) }
 
   func deliver(_ event: DeviceEvent) {
     events.append(event)

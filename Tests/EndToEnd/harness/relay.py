@@ -72,6 +72,7 @@ class FailingRelay:
         self._sockets = [self._server]
         self._silenced_count = 0
         self.connection_count = 0
+        self.uploaded_count = 0
         self.is_forwarding = threading.Event()
         self.is_forwarding.set()
         self.gateway = copy.copy(gateway)
@@ -83,6 +84,10 @@ class FailingRelay:
     def forget_connections(self):
         """Drops all that the present connections carry from now on, as a change of network does. New ones work."""
         self._silenced_count = self.connection_count
+
+    def redirect(self, to):
+        """Makes new connections go to another gateway, as a load balancer does."""
+        self._target_port = to.port
 
     def close(self):
         self.is_forwarding.set()
@@ -113,6 +118,7 @@ class FailingRelay:
                     return
                 destination.sendall(data)
                 if rate:
+                    self.uploaded_count += len(data)
                     time.sleep(len(data) / rate)
 
 

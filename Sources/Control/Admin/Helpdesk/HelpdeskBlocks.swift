@@ -43,6 +43,6 @@ enum HelpdeskBlocks {
 extension LocalRequestError {
   static var notForHelpdesk: LocalRequestError {
     LocalRequestError(
-      403, "The helpdesk may only look, block devices and issue access keys, so this needs full access.")
+      403, "The helpdesk may only look, block devices, ask for logs and issue access keys, so this needs full access.")
   }
 }

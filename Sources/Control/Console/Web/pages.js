@@ -12,6 +12,7 @@ export const pages = await Promise.all([
   import("./transactions-page.js"),
   import("./tunnels-page.js"),
   import("./channels-page.js"),
+  import("./logs-page.js"),
   import("./nodes-page.js"),
   import("./audit-page.js"),
   import("./search-page.js"),

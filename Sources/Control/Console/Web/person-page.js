@@ -117,6 +117,7 @@ function cardOf({ user, account, groups, isDisabled, isProtected }, hasRegistry,
   const links = linkRow({
     "Recent transactions": address("transactions", { user }),
     "Open tunnels": address("tunnels", { user }),
+    "Device logs": hasRegistry && address("logs", { user }),
     "Audit log": hasRegistry && address("audit", { search: user }),
   });
   return [
