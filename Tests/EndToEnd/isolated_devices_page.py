@@ -7,7 +7,9 @@ from harness.configuration import rule
 from harness.console import MARKUP, assert_is_text, column, confirm_action, sign_in, take_keys, visit
 from harness.devices import APP, Device, issue_key, new_key, registry_gateway, request_for, try_activation
 from harness.gateway import Gateway
+from harness.governed import GovernedDevice
 from harness.scripted import Listener
+from harness.waiting import wait_until
 
 pytest_plugins = ["harness.console"]
 
@@ -57,6 +59,20 @@ def test_a_device_is_blocked_unblocked_locked_and_unlocked(lab, tab):
     (key,) = take_keys(tab)
     assert device.call("POST", "unlock", {"unlockKey": key}).status == 200
     tab.expect(BADGES, ["active"])
+
+
+def test_a_password_is_recovered_and_expired_under_a_policy(lab, tab):
+    gateway = registry_gateway(lab, registry={"store_password": {"recovery": True}})
+    device = GovernedDevice.activated(gateway)
+    sign_in(tab, gateway, "devices")
+
+    confirm_action(tab, "Issue unlock key")
+    (key,) = take_keys(tab)
+    device.recover(key, "battery staple").check_returncode()
+
+    confirm_action(tab, "Expire the password")
+    wait_until(lambda: "device.expire-password" in device.audited_actions, "the order")
+    assert "has expired the password" in device.run("status", SALLYPORT_PASSWORD="battery staple").stdout
 
 
 def test_a_wipe_is_asked_about_and_is_pending_until_the_device_confirms(lab, tab):

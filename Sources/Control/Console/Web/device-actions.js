@@ -63,7 +63,10 @@ export function actionsForDevicesOf(user) {
       return `${wording.done} ${count(devices.length, "device")} of ${user}.`;
     },
   }));
-  const unlock = unlockAction("Unlock keys", subject, () => getAll("devices", "devices", undefined, { user }));
+  const unlock = unlockAction("Unlock keys", subject, async () => {
+    const devices = await getAll("devices", "devices", undefined, { user });
+    return devices.filter((device) => device.isLocked);
+  });
   return [block, unblock, lock, unlock, wipe];
 }
 
