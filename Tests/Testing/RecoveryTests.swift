@@ -43,6 +43,16 @@ struct RecoveryTests {
     #expect(await failure { try await device.recover(unlockKey: key, newPassword: "long enough") } == .refused)
   }
 
+  @Test func theActivityLogTellsOfChangesAndHoldsNoPassword() async throws {
+    let (simulation, first) = try await Simulation.governed { $0.allowsRecovery = true }
+    await simulation.setLogsEnabled(true)
+    let device = try await first.restarted()
+    try await device.recover(unlockKey: key, newPassword: "hunter2")
+    try await device.changePassword(from: "hunter2", to: "hunter3")
+    let text = try await device.log.text()
+    #expect(text.contains("password.recovered") && text.contains("password.changed") && !text.contains("hunter"))
+  }
+
   @Test func withoutRecoveryThereIsNone() async throws {
     let (simulation, device) = try await Simulation.governed { $0.allowsRecovery = true }
     await simulation.setPolicy { $0.maximumAttempts = 3 }

@@ -10,6 +10,7 @@ extension DeviceRuntime {
     let passwords = environment.passwords
     try await tryingPassword { try passwords.changePassword(from: old, to: new) }
     await readPasswordStatus()
+    defer { note("password.changed") }
     if [.passwordRequired, .idleLocked].contains(currentState()) {
       try await unlock(password: new, unlockKey: nil)
     } else {
@@ -48,7 +49,11 @@ extension DeviceRuntime {
       return
     }
     hasCheckedSavedKey = true
-    try? await scheduler.runBlocking { [passwords = environment.passwords] in try passwords.ensureSavedKey() }
+    do {
+      try await scheduler.runBlocking { [passwords = environment.passwords] in try passwords.ensureSavedKey() }
+    } catch {
+      note("saved_key.failed", ["code": .code(of: error)])
+    }
   }
 
   /// Reads what the store says of its password, which another process may have changed.

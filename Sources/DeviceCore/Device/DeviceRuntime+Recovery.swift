@@ -14,6 +14,8 @@ extension DeviceRuntime {
       let parts = try await redeem(unlockKey, forgotPassword: true)
       try await tryingPassword { try passwords.recover(with: parts, newPassword: newPassword) }
       try await unlock(password: newPassword, unlockKey: nil)
+      // Only now does the device know whether it keeps a log.
+      note("password.recovered")
     }
   }
 
