@@ -52,6 +52,22 @@ import Testing
     await device.lock()
     #expect(await failure { try await device.unlock(password: Simulation.password) } == .deviceWiped)
   }
+
+  @Test func aLongIdleLockInContactIsNoAbsenceThatWipes() async throws {
+    let (simulation, first, _) = try await Simulation.started()
+    await simulation.requireContact(within: .seconds(86400), action: .wipe)
+    await simulation.setIdleLock(after: .seconds(60))
+    await simulation.advance(by: .seconds(60))
+    await simulation.advance(by: .seconds(2 * 86400))
+    await simulation.goOffline()
+
+    let device = try await first.restarted()
+    try await device.unlock(password: Simulation.password)
+    #expect(device.state == .blocked)
+    await device.lock()
+    await simulation.advance(by: .seconds(86401))
+    #expect(await failure { try await device.unlock(password: Simulation.password) } == .deviceWiped)
+  }
 }
 
 @Suite(.timeLimit(.minutes(1))) struct LocalBlockTests {

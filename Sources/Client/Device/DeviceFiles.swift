@@ -1,3 +1,4 @@
+import FoundationEssentials
 import SallyportDeviceCore
 import SallyportSecureStore
 
@@ -46,6 +47,9 @@ struct DeviceFiles: DeviceStorage {
   func contact() throws -> GatewayContact? { try contacts.value(for: Self.key) }
   func setContact(_ contact: GatewayContact) throws { try contacts.update(Self.key) { $0 = contact } }
   func removeContact() throws { try contacts.removeAll() }
+
+  var contactMark: Date? { store.contactMark.map { Date(timeIntervalSince1970: Double($0)) } }
+  func markContact(at date: Date) throws { try store.markContact(atUnixTime: Int(date.timeIntervalSince1970)) }
 
   func updatePendingActivation(_ change: (inout PendingActivation?) -> Void) throws {
     try activations.update(Self.key, change)

@@ -90,10 +90,25 @@ extension DeviceRuntime {
     let error = try await subscription?.waitUntilLive(orFailureSince: scheduler.now)
     guard let failure = error as? any DeviceCallError, failure.isGatewayDown, failure.gatewayStatus == nil,
       failure as? DeviceError == nil, subscription != nil, currentState() != .wiped,
-      rules.contains(where: machine.compliance.demandsWipe)
+      rules.contains(where: {
+        machine.compliance.demandsWipe(under: $0) && ($0 != .lastContact || !hasRecentContactMark)
+      })
     else { return }
     try await scheduler.runBlocking { [storage = environment.storage] in try storage.wipe() }
     storeWasErased()
+  }
+
+  /// Records a contact that the closed store can't, so that a long idle lock isn't later taken for an absence that wipes.
+  func markContactIfClosed() async {
+    guard machine.needsPassword, complianceView?.policy.lastContact?.consequence.action == .wipe else { return }
+    try? await scheduler.runBlocking { [storage = environment.storage, date = scheduler.date] in
+      try storage.markContact(at: date)
+    }
+  }
+
+  private var hasRecentContactMark: Bool {
+    guard let mark = environment.storage.contactMark, let policy = complianceView?.policy else { return false }
+    return policy.violation(afterAbsenceOf: abs(scheduler.date.timeIntervalSince(mark))) == nil
   }
 
   private func isReportDue(of present: DeviceClaims, under view: ComplianceView) -> Bool {

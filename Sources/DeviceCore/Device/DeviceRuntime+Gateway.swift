@@ -21,6 +21,7 @@ extension DeviceRuntime {
       await enforcePasswordRequirement()
       await enrolmentManager.save(machine.contact)
     }
+    await markContactIfClosed()
     await saveKeyIfDue()
     try await renewIfDue()
   }
@@ -49,6 +50,7 @@ extension DeviceRuntime {
   /// Does the periodic work of a device that is connected but gets no new view.
   func saveContactAndRenew() async {
     await enrolmentManager?.save(machine.contact)
+    await markContactIfClosed()
     if machine.contact?.view.storePassword != nil { await usingStore(followPasswordPolicy) }
     try? await renewIfDue()
   }

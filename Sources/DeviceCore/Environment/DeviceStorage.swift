@@ -26,6 +26,9 @@ package protocol DeviceStorage: Sendable {
   func contact() throws -> GatewayContact?
   func setContact(_ contact: GatewayContact) throws
   func removeContact() throws
+  /// When the device was last in contact while the store was closed. It is kept outside the encryption.
+  var contactMark: Date? { get }
+  func markContact(at date: Date) throws
 }
 
 /// The cryptography that a device needs.

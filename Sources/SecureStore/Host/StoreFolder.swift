@@ -23,7 +23,7 @@ struct StoreFolder {
 
   /// The names of the files that a store of format 1 can do without.
   static let optionalNames = [
-    "key-state", "key-state.2", "saved-key", "key-locations", "key-locations.new", "agent", "unactivated",
+    "key-state", "key-state.2", "saved-key", "key-locations", "key-locations.new", "agent", "unactivated", "contact",
   ]
 
   var key: String { "\(path)/key" }
@@ -33,6 +33,7 @@ struct StoreFolder {
   var keyLocationsDraft: String { "\(path)/key-locations.new" }
   var agent: String { "\(path)/agent" }
   var unactivatedMark: String { "\(path)/unactivated" }
+  var contactMark: String { "\(path)/contact" }
   var files: String { "\(path)/files" }
   var pendingMarkers: String { "\(path)/drafts" }
   private var reserve: String { "\(path)/reserve" }

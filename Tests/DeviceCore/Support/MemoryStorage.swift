@@ -16,6 +16,7 @@ final class MemoryStorage: DeviceStorage, ChannelStorage, @unchecked Sendable {
   var storedActivation: PendingActivation?
   var storedContact: GatewayContact?
   var storedChannel: StoredChannel?
+  var contactMark: Date?
   var failsToWrite = false
   var hasSavedKey = true
   private var usedSavedKey = false
@@ -54,6 +55,7 @@ final class MemoryStorage: DeviceStorage, ChannelStorage, @unchecked Sendable {
   func updateEnrolment(_ change: (inout DeviceEnrolment?) -> Void) throws { try writing { change(&storedEnrolment) } }
   func setContact(_ contact: GatewayContact) throws { try writing { storedContact = contact } }
   func removeContact() throws { try writing { storedContact = nil } }
+  func markContact(at date: Date) { contactMark = date }
   func update(_ change: (inout StoredChannel?) -> Void) throws { try writing { change(&storedChannel) } }
 
   func updatePendingActivation(_ change: (inout PendingActivation?) -> Void) throws {
