@@ -35,6 +35,8 @@ package struct BeginLogRequest: Codable, Equatable, Sendable {
   /// A name that the device has chosen for the upload, or the `request` of its view.
   package let id: String
   package let size: Int
+  /// Whether the gateway has taken a part before. An upload that it has removed since then does not begin again.
+  package var isResuming: Bool?
 
   package init(id: String, size: Int) {
     self.id = id

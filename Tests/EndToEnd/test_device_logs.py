@@ -9,7 +9,16 @@ import pytest
 from harness.agent import Agent
 from harness.commands import command, json_output
 from harness.configuration import ADMIN_TOKEN, rule
-from harness.device_logs import PART, LoggingDevice, download, listed_logs, logs_gateway, wait_for_log
+from harness.device_logs import (
+    PART,
+    LoggingDevice,
+    UploadingDevice,
+    download,
+    listed_logs,
+    logs_gateway,
+    received,
+    wait_for_log,
+)
 from harness.origins import ClosedPort, Nginx
 from harness.processes import Process
 from harness.relay import FailingRelay
@@ -114,12 +123,35 @@ def test_orders_reach_a_running_agent_that_is_then_blocked(lab):
 def test_a_device_that_was_offline_answers_during_its_next_short_command(lab):
     gateway = logs_gateway(lab)
     device = LoggingDevice(gateway)
+    text = device.fill_log(LOG_SIZE)
     gateway.admin.api("POST", f"devices/{device.id}/log-request")
 
-    # A command waits only so long for an upload, and the next one goes on with it.
-    wait_until(lambda: device.output("status") and is_complete(listed_logs(gateway)[0]), "the upload")
+    # Each command waits two seconds, and the next one goes on. One that didn't wait would send a part at most.
+    for _ in range(4):
+        device.output("status")
 
-    assert b"log.opened" in download(gateway, listed_logs(gateway)[0])
+    assert_arrived_once(gateway, text)
+
+
+def test_an_upload_that_an_administrator_has_deleted_does_not_come_back(lab):
+    gateway = logs_gateway(lab)
+    device = UploadingDevice(gateway)
+    assert received(device.begin("a", 2 * PART)) == 0
+    assert received(device.send("a", 0, bytes(PART))) == PART
+    resumption = {"id": "a", "size": 2 * PART, "isResuming": True}
+    assert received(device.call("POST", "logs/begin", resumption)) == PART
+
+    json_output(gateway, "device-log", "delete", listed_logs(gateway)[0]["id"])
+
+    assert (device.call("POST", "logs/begin", resumption).status, listed_logs(gateway)) == (404, [])
+
+
+def test_a_log_that_a_killed_process_has_left_is_erased_while_logs_are_off(lab):
+    device = LoggingDevice(logs_gateway(lab, settings=False))
+    store = Store(device.folder)
+    store.output("put", ".sallyport/log/left/current", stdin=b"entries")
+    device.output("status")
+    assert store.run("ls", ".sallyport/log").returncode == 1
 
 
 def test_an_upload_goes_on_from_the_gateways_offset_after_both_sides_are_killed(lab):

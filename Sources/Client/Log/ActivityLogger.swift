@@ -66,7 +66,11 @@ import SallyportWire
 
   func follow(_ snapshot: DeviceSnapshot) {
     guard let policy = snapshot.logs, let device = snapshot.names?.device, snapshot.state != .wiped else {
-      if isOn { stop() }
+      if isOn {
+        stop()
+      } else if snapshot.state == .authorized, let device = snapshot.names?.device {
+        eraseLeftovers(of: device)
+      }
       files?.retryWriting()
       return
     }
@@ -99,6 +103,14 @@ import SallyportWire
     files?.erase()
     if let upload = status.upload, !upload.isFinished { uploads.send(upload.abandoned()) }
     changeStatus { $0 = Status() }
+  }
+
+  /// Erases a log that a process has left which ended just after logs were turned off. It looks once.
+  private func eraseLeftovers(of device: String) {
+    guard files == nil else { return }
+    let files = LogFiles(of: device, in: store)
+    self.files = files
+    if store.fileExists(at: LogFiles.allLogs) { files.erase() }
   }
 
   func uploaderChanged(_ uploader: LogUploader) {

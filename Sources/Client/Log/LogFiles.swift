@@ -27,7 +27,7 @@ final class LogFiles: LogStorage {
   static let bufferLimit = 8192
   /// How long entries wait for others to share their write.
   private static let writeDelay = DispatchTimeInterval.seconds(2)
-  private static let allLogs = "\(SecureStore.libraryFolder)/log"
+  static let allLogs = "\(SecureStore.libraryFolder)/log"
   private static let recordKey = "record"
   private static let copyPrefix = "upload-"
 

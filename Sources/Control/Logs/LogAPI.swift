@@ -56,7 +56,10 @@ enum LogAPI {
     } completion: { result in
       request.catchingErrors { () throws(LocalRequestError) in
         let (number, device, text) = try result.get()
-        gateway.audit("device.log-read", by: request.actor, subject: device.id, detail: "of \(device.user)") {
+        gateway.audit(
+          "device.log-read", by: request.actor, subject: device.id,
+          detail: "for \(device.user) with \(device.app), log \(number)"
+        ) {
           request.respond(
             type: "text/plain; charset=us-ascii", body: text.span,
             headers: [("Content-Disposition", "attachment; filename=\"sallyport-\(number).log\"")])
@@ -71,7 +74,9 @@ enum LogAPI {
       [id = request.segments[3], actor = request.actor] transaction in
       let (log, device) = try find(id, in: transaction)
       try transaction.remove([log])
-      try transaction.audit("device.log-delete", by: actor, subject: device.id, detail: "of \(device.user)")
+      try transaction.audit(
+        "device.log-delete", by: actor, subject: device.id,
+        detail: "for \(device.user) with \(device.app), log \(log.number)")
       return LogEntry(log, of: device, isReadable: false)
     }
   }

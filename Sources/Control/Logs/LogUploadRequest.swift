@@ -64,6 +64,7 @@ struct LogUploadRequest {
         guard log.size == body.size else { throw LocalRequestError(409, "That upload has begun with another size.") }
         return LogOffsetResponse(received: log.received)
       }
+      guard body.isResuming != true else { throw LocalRequestError.noSuchUpload }
       try transaction.beginLog(of: device, named: name, size: body.size, within: quota)
       return LogOffsetResponse(received: 0)
     }
@@ -98,7 +99,9 @@ struct LogUploadRequest {
       try transaction.remove([log])
       // The administrator who asked for it would otherwise not learn where it went.
       if log.requestedBy != nil, let row = try transaction.device(device) {
-        try transaction.audit("device.log-cancel", by: "device", subject: device, detail: "of \(row.user)")
+        try transaction.audit(
+          "device.log-cancel", by: "device", subject: device,
+          detail: "for \(row.user) with \(row.app), log \(log.number)")
       }
       return LogOffsetResponse(received: 0)
     }

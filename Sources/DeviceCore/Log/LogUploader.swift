@@ -169,7 +169,9 @@ package final class LogUploader {
 
   /// Announces an upload, and returns the gateway's offset in it.
   private func begin(_ upload: LogUpload) async throws -> Int {
-    try await offset(in: upload, from: .begin, with: BeginLogRequest(id: upload.id, size: upload.size))
+    var request = BeginLogRequest(id: upload.id, size: upload.size)
+    if upload.sent > 0 { request.isResuming = true }
+    return try await offset(in: upload, from: .begin, with: request)
   }
 
   /// Sends the next part, and returns the gateway's offset, which is lower if the gateway has lost some.

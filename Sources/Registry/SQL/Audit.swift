@@ -54,10 +54,9 @@ extension AuditEntry {
     return switch action {
     case "access-key.new": text.hasPrefix("for \(user) in [")
     case "access-key.revoke": text == "for \(user)"
-    case "device.activate", "device.enrol", "device.renew", "device.extend": text.hasPrefix("for \(user) with ")
     case "user.rename": text == "of \(user)"
     case "tunnel.close": text.hasPrefix("\(user) to ")
-    default: action.hasPrefix("device.") && text == "of \(user)"
+    default: action.hasPrefix("device.") && (text == "of \(user)" || text.hasPrefix("for \(user) with "))
     }
   }
 }

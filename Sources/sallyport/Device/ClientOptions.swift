@@ -4,6 +4,7 @@ import SallyportConfiguration
 import SallyportCrypto
 import SallyportPolicy
 import SallyportSecureStore
+import SallyportTransport
 import SallyportWire
 
 extension Option {
@@ -31,6 +32,9 @@ extension Option {
   static let client: [Option] = [.store, .proxy, .proxyCACert, .proxyCert, .proxyKey, .via]
 }
 
+/// The devices that the command has opened. They last until the process ends, which waits a moment for a log's upload.
+private let openedDevices = Locked<[Device]>([])
+
 extension Arguments {
   /// Makes a session, which goes through the device of `--store`, or else has the credential that the other options
   /// give.
@@ -55,7 +59,8 @@ extension Arguments {
 
   /// Unlocks a device with what `storeSecret` gives.
   func unlock(_ device: Device) async throws {
-    // This also learns of a wipe while a lock keeps the saved key from working.
+    // No password would help, so none is asked for. The call tells the gateway, and learns of a wipe.
+    if device.store.knownPasswordStatus.needsUnlockKey { return try await device.unlock(password: "") }
     guard device.hasPassword else { return try await device.authorizeAutonomously() }
     try await device.unlock(password: storeSecret())
   }
@@ -80,7 +85,11 @@ extension Arguments {
       throw usageError("--store knows its gateway and certificate, so it takes no \(other.flag)")
     }
     let proxy = try localProxy()
-    return try CommandFailure.catching { try Device(store: store().directory, keyStorage: keyStorage(), proxy: proxy) }
+    let device = try CommandFailure.catching {
+      try Device(store: store().directory, keyStorage: keyStorage(), proxy: proxy)
+    }
+    openedDevices.withLock { $0.append(device) }
+    return device
   }
 
   func gateway(at option: Option) throws(CommandFailure) -> Gateway {
