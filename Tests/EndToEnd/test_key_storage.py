@@ -30,7 +30,7 @@ def keyring_items(laptop):
 def test_an_agent_gets_its_key_from_the_tpm_after_a_restart_and_no_other_tpm_has_it(lab):
     laptop = Laptop(lab)
     tpm = SoftwareTPM(lab)
-    laptop.variables |= tpm.variables
+    laptop.variables |= tpm.variables | {"SALLYPORT_KEY_STORAGE": "tpm"}
     laptop.install().check_returncode()
     assert (keyring_items(laptop), tpm.handles()) == (0, [])
 

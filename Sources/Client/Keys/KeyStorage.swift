@@ -12,7 +12,7 @@ public struct KeyStorage: Sendable, Equatable {
 
   private let kind: Kind
 
-  /// A TPM if one can be used, and otherwise the keyring.
+  /// The keyring if it can be used, since the login password guards that, and otherwise a TPM.
   public static let automatic = KeyStorage(kind: .automatic)
   /// The desktop's keyring (the Secret Service). It needs `secret-tool` and a desktop session.
   public static let keyring = KeyStorage(kind: .keyring)
@@ -90,12 +90,12 @@ public struct KeyStorage: Sendable, Equatable {
     case .tpm: return .tpm(sealed: try tpm.seal(key))
     case .automatic:
       do {
-        return .tpm(sealed: try tpm.seal(key))
-      } catch let tpmError {
+        return .keyring(item: try keyring.add(key))
+      } catch let keyringError {
         do {
-          return .keyring(item: try keyring.add(key))
+          return .tpm(sealed: try tpm.seal(key))
         } catch {
-          throw ClientError(.keyStorageUnavailable, "\(error); and \(tpmError)")
+          throw ClientError(.keyStorageUnavailable, "\(keyringError); and \(error)")
         }
       }
     }

@@ -25,7 +25,7 @@ struct ManPage {
     \#(item(AdminClient.tokenVariable, "A token of admin.tokens, used with --admin or in place of admin.token_file"))
     \#(item(StorePassword.variable, "A store's password, in place of a prompt, or that of device export's file"))
     \#(item(StorePassword.newVariable, "The password that store password sets, in place of a prompt"))
-    \#(item("SALLYPORT_KEY_STORAGE", "Where a store's saved key goes: keyring or tpm (default: a TPM if usable)"))
+    \#(item("SALLYPORT_KEY_STORAGE", "Where a store's saved key goes: keyring or tpm (default: the keyring if usable)"))
     \#(item("TPM2TOOLS_TCTI", "The TPM, as tpm2-tools name it (default: device:/dev/tpmrm0)"))
     \#(item("SALLYPORT_TOKEN", "The token that a device command shows to the gateway of --proxy"))
     \#(item("SALLYPORT_VIA", "A local proxy on the way to the gateway, in place of --via; it may hold a password"))
