@@ -24,6 +24,8 @@ public struct ClientError: LocalizedError, Equatable, Sendable, CustomStringConv
   var isUnprocessed = false
   /// Whether the connection has died in silence, which says nothing about the request.
   var isPeerLost = false
+  /// Whether a connection towards the gateway was made, and failed after that.
+  var wasConnected = false
 
   /// The same as `description`, which makes it the error's `localizedDescription`.
   public var errorDescription: String? { description }

@@ -6,6 +6,7 @@ package enum DeviceError: DeviceCallError, Equatable {
   // The device's state allows no task.
   case passwordRequired
   case passwordChangeRequired(StorePasswordStatus.ChangeReason)
+  case policyNotSaved(reason: String)
   case idleLocked
   case offlineTooLong
   case userDisabled
@@ -35,6 +36,7 @@ package enum DeviceError: DeviceCallError, Equatable {
 
   package var gatewayStatus: Int? { nil }
   package var isGatewayDown: Bool { self == .streamEndedBeforeFirstEvent }
+  package var hasReachedPeer: Bool { true }
   package var isUnauthenticated: Bool { self == .certificateRejected }
   package var mayBeRevocation: Bool { false }
 }

@@ -21,6 +21,8 @@ package enum DeviceEndpoint: Equatable, Sendable {
 
   /// The start of every endpoint's path.
   package static var prefix: StaticString { "/.well-known/sallyport/" }
+  /// The path of the page that says why a library must be updated. It is outside `prefix`, so that a browser may open it.
+  package static var updatePage: StaticString { "/update-required" }
   /// The query parameter of `configuration` in which a device reports its app's version.
   package static let appVersionParameter = "appVersion"
   /// The query parameter of `configuration` in which a device reports the client library's version.

@@ -23,6 +23,8 @@ package struct RecoveryRequest: Codable, Equatable, Sendable {
   /// A random text. Once the unlock key has been used, it works only with the same one.
   package let attempt: String
   package let forgotPassword: Bool
+  /// The machine as it is now, since a device that a compliance rule has blocked can report an upgrade in no other way.
+  package var claims: DeviceClaims?
 
   package init(device: String, secret: String, unlockKey: String, attempt: String, forgotPassword: Bool) {
     self.device = device

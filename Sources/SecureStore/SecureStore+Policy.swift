@@ -18,11 +18,7 @@ extension SecureStore {
   package func follow(_ policy: StorePasswordPolicy?) throws(SecureStoreError) {
     let typed = typedPassword
     try keyFile.update { state throws(SecureStoreError) in
-      // In the same step, so that no crash leaves a key which the policy has withdrawn.
-      if state.policy?.keepsSavedKey == true, policy?.keepsSavedKey != true, state.hasPassword {
-        try keyFile.removeSavedKey(sealedIn: &state)
-      }
-      state.follow(policy, atUnixTime: keyFile.unixTime)
+      try keyFile.apply(policy, to: &state)
       if let typed, typed.record == state.password { state.checkLength(typed.length) }
     }
   }

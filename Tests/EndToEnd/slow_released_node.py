@@ -83,7 +83,7 @@ def test_the_released_client_is_told_to_update_and_its_store_opens_whole_under_a
     released("store", "put", "note", stdin="kept").check_returncode()
 
     set_policy(gateway, min_length=10, max_attempts=3, recovery=True)
-    assert "this version of it" in released("fetch", "https://app.test/").stderr
+    assert "this version may not be used; see https://" in released("fetch", "https://app.test/").stderr
     assert (device.is_authorized(), device.run("store", "cat", "note").stdout) == (True, "kept")
     assert "the store has format 2" in released("store", "cat", "note").stderr
 

@@ -137,6 +137,12 @@ def test_a_wrong_clock_wipes_no_device_and_a_long_absence_does(lab):
     assert "(gateway_unreachable)" in on(device, "fetch", web.url(), launcher=shifted).stderr
 
     clock.set(8 * DAY)
+    # A load balancer without a gateway behind it takes the connection, and closes it.
+    balancer = Process(lab, "socat", f"TCP-LISTEN:{gateway.port},bind=127.0.0.1,reuseaddr,fork", "/dev/null")
+    balancer.wait_for_port(gateway.port)
+    assert "(device_blocked)" in on(device, "fetch", web.url(), launcher=shifted).stderr
+    balancer.close()
+
     failure = on(device, "fetch", web.url(), launcher=shifted).stderr
     assert "has not reached its gateway for 7 days (last_contact) (device_wiped)" in failure
     assert on(device, "store", "ls").returncode == 1

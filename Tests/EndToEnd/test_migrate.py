@@ -47,8 +47,10 @@ def test_everything_arrives_and_goes_on_working(lab, target):
     locked.apply_action("lock")
     unlock_key = locked.apply_action("unlock-key")["unlockKey"]
     single.admin.api("POST", "users/tina/disable")
-    single.reload(registry={"device_logs": True})
+    single.reload(registry={"device_logs": True, "store_password": {"recovery": True}})
     logging = UploadingDevice(single)
+    escrow = dict.fromkeys(["secret", "lockPart", "recoveryPart"], "a" * 64)
+    assert logging.call("POST", "escrow", escrow).status == 200
     logging.upload("u", b"text\n")
     logging.apply_action("log-request")
     single.admin.api("POST", "users", {"user": "ended", "groups": ["hr"], "until": "2000-01-01"})

@@ -94,6 +94,7 @@ def test_every_operation_gives_its_documented_answers(lab):
     check_devices(call, device)
     check_users(call, lab)
     check_logs(call, gateway)
+    check_passwords(call, gateway)
     check_syncs(call, gateway)
     check_common_refusals(call)
     without_registry = Gateway(lab)
@@ -167,6 +168,13 @@ def check_devices(call, device):
     device.call("POST", "wiped")
     assert call("GET devices/{id}", id=device.id)["state"] == "wiped"
     assert "next" in call("GET audit", actor="admin", subject=device.id, limit=2)
+
+
+def check_passwords(call, gateway):
+    device = Device(gateway, "paul", libraryVersion="0.2.0")
+    call("POST devices/{id}/expire-password", 409, id=device.id)
+    gateway.reload(registry={"store_password": {"required": True}})
+    assert call("POST devices/{id}/expire-password", id=device.id)["canExpirePassword"]
 
 
 def check_logs(call, gateway):

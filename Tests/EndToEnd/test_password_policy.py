@@ -1,6 +1,7 @@
 """`registry.store_password`, from the commands against a real gateway."""
 
 import json
+import platform
 
 import pytest
 
@@ -8,7 +9,7 @@ from harness.agent import Agent
 from harness.commands import command
 from harness.configuration import write_configuration
 from harness.desktop import SoftwareTPM
-from harness.devices import Device, authority, registry_gateway
+from harness.devices import Device, authority, call, registry_gateway
 from harness.governed import GovernedDevice, set_policy
 from harness.stores import PASSWORD
 from harness.waiting import wait_until
@@ -92,6 +93,53 @@ def test_an_older_library_is_told_to_update_and_a_device_without_one_goes_on(lab
     assert (next(views)["state"], exported.view()["state"]) == ("not_entitled", "active")
     assert b"must be updated" in old.call("POST", "auth-token", {}).body
     assert old.view("?libraryVersion=0.2.0")["state"] == "active"
+
+
+def test_an_older_process_is_told_to_update_beside_a_newer_one(lab):
+    gateway = governing(lab, min_length=10)
+    device = Device(gateway, libraryVersion="0.2.0")
+    headers = [("accept", "text/event-stream")]
+    stream = call(device.client(), "GET", "configuration?libraryVersion=0.1.0", headers=headers)
+    stream.read_response()
+    assert b'"https://localhost/update-required"' in stream.read_through(b"\n\n").replace(b"\\/", b"/")
+
+    assert device.view("?libraryVersion=0.2.0")["state"] == "active"
+    set_policy(gateway, min_length=11)
+
+    assert b'"state":"not_entitled"' in stream.read_through(b"\n\n")
+    page = gateway.client("h2", certificate=None).send("GET", "https://localhost/update-required").whole_response()
+    assert (page.status, b"Update the app" in page.body) == (200, True)
+
+
+def test_a_store_that_cannot_take_the_policy_is_not_let_through(lab):
+    device = GovernedDevice.activated(registry_gateway(lab))
+    set_policy(device.gateway, max_attempts=2)
+    full = device.run("status", launcher=["prlimit", "--fsize=4096"])
+    assert (full.returncode, "the disk is full" in full.stdout) == (1, True)
+    assert device.is_authorized()
+
+
+def test_status_reports_a_lockout_beside_a_running_agent_and_after_the_rule_is_gone(lab):
+    device = GovernedDevice.activated(governing(lab, max_attempts=1))
+    agent = Agent(device.credentials())
+    assert "needs an unlock key" in device.run("store", "ls", SALLYPORT_PASSWORD="no").stderr
+    set_policy(device.gateway)
+
+    assert json.loads(device.run("status", "--json", SALLYPORT_PASSWORD=None).stdout)["state"] == "locked"
+
+    agent.process.wait_for_output("has locked the device")
+    device.run("unlock", "--key", device.unlock_key()).check_returncode()
+
+
+def test_wrong_passwords_count_on_a_device_that_a_rule_blocks(lab):
+    gateway = registry_gateway(lab)
+    device = GovernedDevice.activated(gateway)
+    rule = {"os_version": {"minimum": {platform.freedesktop_os_release()["ID"]: 9999}, "action": "block"}}
+    registry = json.loads(gateway.file.read_text())["registry"]
+    gateway.reload(registry=registry | {"compliance": rule, "store_password": {"max_attempts": 2}, "device_logs": True})
+    assert not device.is_authorized()
+    assert "locked after 1 more" in device.run("store", "ls", SALLYPORT_PASSWORD="no").stderr
+    assert "violation rule=os_version action=block" in device.run("log", "show").stdout
 
 
 def test_a_tpm_takes_the_place_of_the_password_until_one_is_required_again(lab):

@@ -1,13 +1,17 @@
 """Recovery of a forgotten password, and the lock that takes away a part of the key."""
 
 import base64
+import contextlib
 import hashlib
 import json
+import sqlite3
 
 import pytest
 
-from harness.devices import Device, call, registry_gateway, stored_bytes
+from harness.desktop import SoftwareTPM
+from harness.devices import Device, call, database_of, registry_gateway, stored_bytes
 from harness.governed import GovernedDevice, set_policy
+from harness.restores import audited_gateway, back_up, restore
 from harness.stores import PASSWORD, unseal
 
 NEW = "battery staple"
@@ -141,3 +145,53 @@ def test_a_wipe_reaches_a_device_whose_lock_has_taken_its_key(lab):
     device.apply_action("wipe")
     assert "wiped this device" in device.run("fetch", "https://app.test/").stderr
     assert (list(device.folder.iterdir()), device.entry["state"]) == ([], "wiped")
+
+
+def test_a_wiped_device_that_tries_a_recovery_erases_its_store(lab):
+    device = GovernedDevice.activated(recovering(lab))
+    device.apply_action("wipe")
+    assert "wiped this device" in device.recover("any", NEW).stderr
+    assert (list(device.folder.iterdir()), device.entry["state"]) == ([], "wiped")
+
+
+def test_a_rule_blocks_a_recovery_until_the_device_complies(lab):
+    gateway = recovering(lab)
+    device, key = with_escrow(gateway)
+    registry = json.loads(gateway.file.read_text())["registry"]
+    gateway.reload(registry=registry | {"compliance": {"os_version": {"minimum": {"debian": 12}, "action": "block"}}})
+    claims = [{"osId": "debian", "osVersion": version, "debugger": False} for version in ("11", "12")]
+    assert [recover(device, key, claims=each).status for each in claims] == [403, 200]
+
+
+def test_a_recovery_revokes_a_key_that_the_policy_has_withdrawn(lab):
+    gateway = recovering(lab, background=True)
+    device = GovernedDevice.activated(gateway, **SoftwareTPM(lab).variables)
+    assert (device.folder / "saved-key").exists()
+    set_policy(gateway, recovery=True)
+    device.recover(device.unlock_key(), NEW).check_returncode()
+    assert not device.is_authorized(SALLYPORT_PASSWORD=None)
+
+
+def test_an_unlock_key_with_a_wrong_password_leaves_the_lock_at_the_gateway(lab):
+    device = GovernedDevice.activated(recovering(lab, lock_removes_key=True))
+    device.apply_action("lock")
+    assert not device.is_authorized()
+    key = device.unlock_key()
+    assert device.run("unlock", "--key", key, SALLYPORT_PASSWORD="no").returncode == 1
+    assert device.entry["state"] == "locked"
+    device.run("unlock", "--key", key).check_returncode()
+
+
+def test_a_restore_keeps_the_parts_of_all_but_a_wiped_device(lab):
+    gateway = audited_gateway(lab)
+    set_policy(gateway, **POLICY)
+    kept, wiped = (GovernedDevice.activated(gateway) for _ in range(2))
+    backup = back_up(gateway)
+    wiped.apply_action("wipe")
+    gateway.stop()
+
+    restore(gateway, backup)
+
+    with contextlib.closing(sqlite3.connect(database_of(lab))) as database:
+        lengths = dict(database.execute("SELECT device, length(lock_part || recovery_part) FROM escrows"))
+    assert lengths == {kept.id: 128, wiped.id: 0}

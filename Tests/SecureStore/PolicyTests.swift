@@ -86,7 +86,7 @@ struct PolicyTests {
       #expect(state.password == nil && !text.contains(Data(record.bytes).base64EncodedString()))
       #expect(!text.contains(parts.lockPart) && !text.contains(parts.recoveryPart))
     }
-    #expect(store.keyFile.savedKeyRecord == nil && store.hasSavedKey && !store.accepts(savedKey: savedKey))
+    #expect(try store.keyFile.savedKeyRecord() == nil && store.hasSavedKey && !store.accepts(savedKey: savedKey))
     #expect(failure { try store.reinstate(lockPart: parts.recoveryPart, password: StoreFixture.password) } == .damaged)
     #expect(failure { try store.reinstate(lockPart: parts.lockPart, password: nil) } == .wrongPassword)
 

@@ -53,11 +53,12 @@ import Testing
     #expect(await failure { try await device.unlock(password: Simulation.password) } == .deviceWiped)
   }
 
-  @Test func aLongIdleLockInContactIsNoAbsenceThatWipes() async throws {
+  @Test(arguments: [false, true]) func aLongIdleLockInContactIsNoAbsenceThatWipes(isRuleLifted: Bool) async throws {
     let (simulation, first, _) = try await Simulation.started()
     await simulation.requireContact(within: .seconds(86400), action: .wipe)
     await simulation.setIdleLock(after: .seconds(60))
     await simulation.advance(by: .seconds(60))
+    if isRuleLifted { await simulation.removeComplianceRules() }
     await simulation.advance(by: .seconds(2 * 86400))
     await simulation.goOffline()
 

@@ -36,11 +36,13 @@ extension ClientError {
       self.init(.unauthenticated, "the gateway at \(route.server) did not take the client certificate: \(detail)")
     case DialFailure.preface:
       self.init(.gatewayUnreachable, "the gateway at \(route.server) closed the connection, or does not speak HTTP/2")
+      wasConnected = true
     default:
       let isFirstHop = if case DialFailure.system = error { true } else { error is ResolutionFailure }
       let cause = ClientError(reaching: isFirstHop ? route.hop : route.server, error)
       let unreachable = ClientError(.gatewayUnreachable, "cannot reach the gateway: \(cause)", underlyingError: cause)
       self = cause.code == .cancelled ? cause : unreachable
+      wasConnected = error is DialFailure && !isFirstHop
     }
   }
 }

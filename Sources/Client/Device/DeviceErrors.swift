@@ -8,6 +8,8 @@ extension ClientError {
     switch error {
     case .passwordRequired: self.init(.passwordRequired, "the device has not been unlocked")
     case .passwordChangeRequired(let reason): self.init(.passwordChangeRequired, reason.sentence)
+    case .policyNotSaved(let reason):
+      self.init(.deviceBlocked, "the store must take the administrator's password policy first, and can't: \(reason)")
     case .idleLocked: self.init(.passwordRequired, "the device has locked itself after going unused")
     case .offlineTooLong: self.init(.offlineTooLong, "the device has been offline too long, and must reach its gateway")
     case .userDisabled: self.init(.userDisabled, "the user's account is disabled")
@@ -57,6 +59,7 @@ extension StorePasswordStatus.ChangeReason {
 
 extension ClientError: DeviceCallError {
   package var isGatewayDown: Bool { code == .gatewayUnreachable || code == .registryUnavailable }
+  package var hasReachedPeer: Bool { gatewayStatus != nil || wasConnected }
   package var isUnauthenticated: Bool { code == .unauthenticated }
 
   package var mayBeRevocation: Bool {

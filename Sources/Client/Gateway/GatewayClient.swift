@@ -255,11 +255,14 @@ package import SallyportWire
         if retryable.remove(index) != nil { candidates.append(index) }
         failure = ClientError(
           .gatewayUnreachable, "the gateway at \(route.server) is shutting down, or does not know this certificate")
+        failure.wasConnected = true
       } catch is ConnectAttempt.NetworkChanged {
         restartsLeft -= 1
         candidates.insert(index, at: candidates.startIndex)
       } catch {
+        let wasAnyConnected = failure.wasConnected
         failure = ClientError(reachingGateway: route, error)
+        if wasAnyConnected { failure.wasConnected = true }
         if failure.code == .cancelled { break }
       }
     }

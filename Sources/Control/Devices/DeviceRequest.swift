@@ -78,7 +78,11 @@ struct DeviceRequest {
 
   /// Keeps the secrets with which the device can later be recovered or unlocked.
   func keepEscrow() throws(LocalRequestError) {
-    try requireActive()
+    // A device that a rule blocks still opens its store, so its wrong passwords must count.
+    switch try authenticate().status {
+    case .noncompliant: break
+    default: try requireActive()
+    }
     guard try session.snapshot.registry().storePassword?.needsEscrow == true else {
       throw LocalRequestError(409, "The password policy needs no escrow.")
     }
@@ -107,6 +111,8 @@ struct DeviceRequest {
         var device = device
         device.wipe = .confirmed
         try transaction.save(device)
+        // A node of an earlier release may have given the order.
+        try transaction.releaseResources(ofWiped: device.id)
         try transaction.audit("device.wiped", by: "device", subject: device.id, detail: "of \(device.user)")
       }
       return DeviceIDResponse(device: device.id)
@@ -167,8 +173,11 @@ struct DeviceRequest {
   }
 
   private func sendView() throws(LocalRequestError) {
+    let viewer = DeviceView.Viewer(
+      certificate: certificate, libraryVersion: try reportedVersion(DeviceEndpoint.libraryVersionParameter),
+      gateway: request.authority)
     guard request.header("accept")?.contains(ServerSentEvent.mediaType) == true else {
-      return request.respond(json: try DeviceView(of: authenticate(), showing: certificate, under: session.snapshot))
+      return request.respond(json: try DeviceView(of: authenticate(), for: viewer, under: session.snapshot))
     }
     // The session owns its watches, so the closure must not hold the session.
     try session.watches.add(on: request.stream) { [worker = session.downstream.worker, certificate] in
@@ -176,7 +185,7 @@ struct DeviceRequest {
       guard let device = try? snapshot.authenticator.device(certificate.id, from: certificate.authority) else {
         return nil
       }
-      return try? DeviceView(of: device, showing: certificate, under: snapshot)
+      return try? DeviceView(of: device, for: viewer, under: snapshot)
     }
   }
 

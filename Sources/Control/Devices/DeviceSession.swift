@@ -1,3 +1,4 @@
+import SallyportDeviceProtocol
 import SallyportMetrics
 import SallyportPolicy
 import SallyportProxy
@@ -41,6 +42,11 @@ final class DeviceSession: LocalEndpointHandler {
     case ".well-known": DeviceEndpoints.serve(request, from: self)
     case "scim": SCIMService.serve(request, from: self)
     case "scep": SCEPService.serve(request, from: self)
+    case String("\(DeviceEndpoint.updatePage)".dropFirst()):
+      request.respond(
+        200,
+        "Your administrator has turned on a policy that needs Sallyport \(RegisteredDevice.currentLibrary) or later. "
+          + "Update the app or the sallyport command. Your files stay, and you need no new key.")
     default: Portal.serve(request, from: self)
     }
   }

@@ -6,12 +6,32 @@ import SallyportProxy
 import SallyportWire
 
 extension DeviceView {
-  /// Makes the view of the device that has shown `certificate`. One that may not use the gateway learns only why.
-  init(
-    of authenticated: AuthenticatedDevice, showing certificate: DeviceCertificate, under snapshot: ConfigurationSnapshot
-  )
+  /// The process that asks for a view. Several may run one device, each with its own library.
+  struct Viewer {
+    let certificate: DeviceCertificate
+    let libraryVersion: String?
+    /// The gateway's host and port, as the process has named them.
+    let gateway: String
+
+    /// Returns the device's status for this process. The row has only the version that was reported last, so an older
+    /// library would otherwise pass beside a newer one.
+    fileprivate func status(of authenticated: AuthenticatedDevice, by authenticator: Authenticator) -> DeviceStatus {
+      guard authenticated.status == .active, let libraryVersion, libraryVersion != authenticated.device.libraryVersion
+      else { return authenticated.status }
+      var device = authenticated.device
+      device.libraryVersion = libraryVersion
+      let status = authenticator.status(of: device, isUserDisabled: false)
+      guard case .outdated(_, needsCurrentLibrary: true) = status else { return .active }
+      return status
+    }
+  }
+
+  /// Makes a device's view. One that may not use the gateway learns only why.
+  init(of authenticated: AuthenticatedDevice, for viewer: Viewer, under snapshot: ConfigurationSnapshot)
     throws(LocalRequestError)
   {
+    let certificate = viewer.certificate
+    let status = viewer.status(of: authenticated, by: snapshot.authenticator)
     let settings = try snapshot.registry()
     let row = authenticated.device
     let identity = authenticated.identity
@@ -21,15 +41,19 @@ extension DeviceView {
     let renewAfter = isFromCurrentAuthority ? halfLife : min(row.activated, certificate.notBefore)
     self.init(
       device: certificate.id, user: identity.user,
-      state: ReportedDeviceState(authenticated.status, hasExpired: Instant.unixTime >= certificate.expiry),
+      state: ReportedDeviceState(status, hasExpired: Instant.unixTime >= certificate.expiry),
       certificateExpires: Timestamp(unixTime: certificate.notAfter), renewAfter: Timestamp(unixTime: renewAfter),
       renewBy: Timestamp(unixTime: row.finalExpiry ?? certificate.notAfter + settings.grace),
       gatewayAuthorities: settings.gatewayAuthorities, idleLock: settings.idleLock, offlineLock: settings.offlineLock)
     storePassword = settings.storePassword?.applying(to: row)
     if storePassword != nil { hasEscrow = row.hasEscrow }
-    if case .outdated(let url, _) = authenticated.status { updateUrl = url }
+    if case .outdated(let url, let needsCurrentLibrary) = status {
+      // The first release speaks of an update only if it has an address to show.
+      updateUrl =
+        url ?? (needsCurrentLibrary ? "https://\(viewer.gateway)\(DeviceEndpoint.updatePage)" : nil)
+    }
     signInBy = authenticated.signInDeadline.map { Timestamp(unixTime: $0).text }
-    if authenticated.status == .signInRequired { needsSignIn = true }
+    if status == .signInRequired { needsSignIn = true }
     compliance = settings.compliance.map { ComplianceView(of: row, under: $0) }
     logs = LogPolicy(for: row, under: settings.deviceLogs)
     guard state == .active else { return }

@@ -24,11 +24,13 @@ struct EscrowEndpoints: Sendable {
   func recover(_ request: LocalRequest) throws(LocalRequestError) {
     try serve(request) { (body: RecoveryRequest, transaction) in
       var (device, parts) = try authenticate(body.device, secret: body.secret, in: transaction)
+      // Whatever key it has, a device that is wiped must learn of that.
+      if device.wipe != .none, let rejection = Termination(DeviceStatus.wiped) { throw LocalRequestError(rejection) }
       let key = SingleUseKey(typed: body.unlockKey)
       guard try transaction.bindUnlockKey(key, for: device.id, to: body.attempt) else {
         throw mismatch("the unlock key is not one that the device \(device.id) can use")
       }
-      try requireGoodStanding(of: device, in: transaction)
+      try requireGoodStanding(of: device, claiming: body.claims?.validated(under: snapshot), in: transaction)
       guard !body.forgotPassword || policy?.allowsRecovery == true else {
         throw LocalRequestError(403, "The administrator does not allow the recovery of a password.")
       }
@@ -37,7 +39,7 @@ struct EscrowEndpoints: Sendable {
       try transaction.save(device)
       try transaction.audit(
         body.forgotPassword ? "device.recover" : "device.unlock", by: "device", subject: device.id,
-        detail: "of \(device.user), from \(address)")
+        detail: "for \(device.user) with \(device.app), from \(address)")
       guard body.forgotPassword else {
         return RecoveryResponse(lockPart: parts.lockPart, recoveryPart: nil, policy: nil)
       }
@@ -51,10 +53,10 @@ struct EscrowEndpoints: Sendable {
     try serve(request) { (body: LockoutReport, transaction) in
       let before = try authenticate(body.device, secret: body.secret, in: transaction).device
       var device = before
-      // A copy of the folder has the secret too, so a report counts only where the policy could have caused it.
+      // A copy of the folder has the secret too, so it wipes the device only where the policy could have done that.
       if body.isWiped, device.wipe == .pending || policy?.wipesAfterMaxAttempts == true {
         device.wipe = .confirmed
-      } else if device.wipe == .none, policy?.maxAttempts != nil || policy?.lockRemovesKey == true {
+      } else if device.wipe == .none {
         device.isLocked = true
       }
       if device != before {
@@ -72,7 +74,7 @@ struct EscrowEndpoints: Sendable {
     let cause = wasOrdered ? "" : ", after too many wrong passwords"
     try transaction.audit(
       isWiped ? "device.wiped" : "device.lockout", by: "device", subject: device.id,
-      detail: "of \(device.user)\(isWiped ? cause : ""), from \(address)")
+      detail: "for \(device.user) with \(device.app)\(isWiped ? cause : ""), from \(address)")
   }
 
   private func serve<Body: Decodable & Sendable, Response: Encodable & Sendable>(
@@ -96,19 +98,23 @@ struct EscrowEndpoints: Sendable {
     return (device, parts)
   }
 
-  /// Throws if the device is blocked or wiped, or its user is disabled, even by an order that is not yet saved. A device
+  /// Throws if the device is blocked, by a rule too, or wiped, or its user is disabled, even by an order that is not yet saved. A device
   /// that must update or sign in again needs its store for that.
-  private func requireGoodStanding(of row: RegisteredDevice, in transaction: RegistryTransaction) throws {
+  private func requireGoodStanding(
+    of row: RegisteredDevice, claiming claims: DeviceClaims?, in transaction: RegistryTransaction
+  ) throws {
     let cached = control.device(row.id)
     let isUserDisabled = try transaction.isDisabled(row.user) || cached?.isUserDisabled == true
     for var device in [row, cached?.device ?? row] {
       // A lock that the row lacks is not yet saved, and will revoke the key.
       if row.isLocked { device.isLocked = false }
+      device.claims = claims ?? device.claims
       let status = snapshot.authenticator.status(of: device, isUserDisabled: isUserDisabled)
-      guard [.wiped, .blocked, .locked, .userDisabled].contains(status), let rejection = Termination(status) else {
-        continue
+      switch status {
+      case .wiped, .blocked, .locked, .userDisabled, .noncompliant:
+        if let rejection = Termination(status) { throw LocalRequestError(rejection) }
+      case .active, .signInRequired, .notEntitled, .outdated: break
       }
-      throw LocalRequestError(rejection)
     }
   }
 
@@ -125,13 +131,5 @@ extension StorePasswordPolicy {
     var policy = self
     policy.changeOrder = device.passwordChangeOrder
     return policy
-  }
-}
-
-extension RegistryTransaction {
-  /// Closes the push channels of a device that is wiped, and forgets the parts of its store's key.
-  func releaseResources(ofWiped device: String) throws {
-    try closeChannels(of: device)
-    try eraseKeyParts(of: device)
   }
 }

@@ -17,6 +17,8 @@ struct ComplianceWatch {
   fileprivate var lastReport: Report?
   /// Whether the timer's last look is still waiting for the gateway.
   fileprivate var isBusy = false
+  /// Whether any view has had a rule that wipes after an absence. A closed store keeps that rule even once it is lifted.
+  fileprivate var hasSeenWipeForAbsence = false
 }
 
 // How a device follows `registry.compliance`. It makes its claims with each request for its view, so it reports a change
@@ -58,6 +60,7 @@ extension DeviceRuntime {
       machine.compliance = ComplianceState()
       return
     }
+    if view.policy.lastContact?.consequence.action == .wipe { complianceWatch.hasSeenWipeForAbsence = true }
     let claims = environment.inspector?.claims()
     machine.compliance.judge(claims, under: view)
     if let claims, isReportDue(of: claims, under: view) { subscription?.restart() }
@@ -84,12 +87,12 @@ extension DeviceRuntime {
   /// Waits for an attempt to reach the gateway, which then decides. If nothing answers, and one of `rules` demands a wipe,
   /// the device erases itself.
   ///
-  /// A gateway that fails or is not trusted has answered. So neither its outage behind a load balancer wipes a device,
+  /// Whatever takes the connection has answered. So neither its outage behind a load balancer wipes a device,
   /// nor a clock so far ahead that the gateway's certificate seems to have expired.
   private func consultGateway(orWipeUnder rules: [CompliancePolicy.Name]) async throws {
     let error = try await subscription?.waitUntilLive(orFailureSince: scheduler.now)
-    guard let failure = error as? any DeviceCallError, failure.isGatewayDown, failure.gatewayStatus == nil,
-      failure as? DeviceError == nil, subscription != nil, currentState() != .wiped,
+    guard let failure = error as? any DeviceCallError, failure.isGatewayDown, !failure.hasReachedPeer,
+      subscription != nil, currentState() != .wiped,
       rules.contains(where: {
         machine.compliance.demandsWipe(under: $0) && ($0 != .lastContact || !hasRecentContactMark)
       })
@@ -100,7 +103,7 @@ extension DeviceRuntime {
 
   /// Records a contact that the closed store can't, so that a long idle lock isn't later taken for an absence that wipes.
   func markContactIfClosed() async {
-    guard machine.needsPassword, complianceView?.policy.lastContact?.consequence.action == .wipe else { return }
+    guard machine.needsPassword, complianceWatch.hasSeenWipeForAbsence else { return }
     try? await scheduler.runBlocking { [storage = environment.storage, date = scheduler.date] in
       try storage.markContact(at: date)
     }

@@ -51,7 +51,10 @@ extension DeviceRuntime {
   func saveContactAndRenew() async {
     await enrolmentManager?.save(machine.contact)
     await markContactIfClosed()
-    if machine.contact?.view.storePassword != nil { await usingStore(followPasswordPolicy) }
+    if machine.contact?.view.storePassword != nil {
+      await usingStore(followPasswordPolicy)
+      await followForeignLockout()
+    }
     try? await renewIfDue()
   }
 

@@ -18,15 +18,24 @@ extension DeviceRuntime {
     }
   }
 
-  /// Puts the policy of the gateway's current view into the store. What fails is tried again at the next check.
+  /// Puts the policy of the gateway's current view into the store. What fails is tried again at the next check, and
+  /// the device is blocked until the store has taken the policy.
   func followPasswordPolicy() async {
     guard let view = machine.contact?.view else { return }
     await readPasswordStatus()
     let policy = view.storePassword
-    guard policy != nil || machine.passwordStatus.policy != nil else { return }
+    guard policy != nil || machine.passwordStatus.policy != nil else {
+      machine.policyFailure = nil
+      return
+    }
     let passwords = environment.passwords
     let withdrawsSavedKey = machine.passwordStatus.policy?.keepsSavedKey == true && policy?.keepsSavedKey != true
-    try? await scheduler.runBlocking { try passwords.follow(policy) }
+    do {
+      try await scheduler.runBlocking { try passwords.follow(policy) }
+      machine.policyFailure = nil
+    } catch {
+      machine.policyFailure = policy == nil ? nil : "\(error)"
+    }
     if withdrawsSavedKey { await revokeSavedKey() }
     if policy?.needsEscrow == true { try? await arrangeEscrow(under: view) }
     await readPasswordStatus()
@@ -38,8 +47,12 @@ extension DeviceRuntime {
     guard view.state == .locked, view.hasEscrow == true, unlockKeyUseCount == 0, let device = names?.device else {
       return
     }
-    try? await scheduler.runBlocking { [passwords = environment.passwords] in
-      try passwords.removeKeyPart(ofDevice: device)
+    do {
+      try await scheduler.runBlocking { [passwords = environment.passwords] in
+        try passwords.removeKeyPart(ofDevice: device)
+      }
+    } catch {
+      note("key_removal.failed", ["code": .code(of: error)])
     }
   }
 
@@ -75,7 +88,7 @@ extension DeviceRuntime {
     let passwords = environment.passwords
     let escrow = try await scheduler.runBlocking { try passwords.escrow(forDevice: enrolment.device) }
     if view.hasEscrow != true {
-      guard view.state == .active else { return }
+      guard view.state == .active || view.compliance?.violations.enforced.isEmpty == false else { return }
       try await transport.call(.escrow, with: escrow)
     }
     let registration = EscrowContact.Registration(

@@ -11,8 +11,7 @@ extension DeviceRuntime {
     let passwords = environment.passwords
     try await usingUnlockKey {
       try await tryingPassword { try passwords.checkRecovery(newPassword: newPassword) }
-      let parts = try await redeem(unlockKey, forgotPassword: true)
-      try await tryingPassword { try passwords.recover(with: parts, newPassword: newPassword) }
+      try await redeem(unlockKey, forgotPassword: true) { try passwords.recover(with: $0, newPassword: newPassword) }
       try await unlock(password: newPassword, unlockKey: nil)
       // Only now does the device know whether it keeps a log.
       note("password.recovered")
@@ -29,8 +28,7 @@ extension DeviceRuntime {
     await readPasswordStatus()
     guard machine.passwordStatus.needsUnlockKey else { return false }
     let passwords = environment.passwords
-    let parts = try await redeem(unlockKey, forgotPassword: false)
-    try await tryingPassword { try passwords.reinstate(with: parts, password: password) }
+    try await redeem(unlockKey, forgotPassword: false) { try passwords.reinstate(with: $0, password: password) }
     return true
   }
 
@@ -68,15 +66,32 @@ extension DeviceRuntime {
     }
   }
 
-  /// Locks the device because its store needs an unlock key, tells the gateway, and always throws. The gateway's answer is the
-  /// only way in which a wipe reaches such a device.
+  /// Locks the device because its store needs an unlock key, tells the gateway, and always throws.
   package func followLockout() async throws {
+    try await reportLockout()
+    throw DeviceError.needsUnlockKey
+  }
+
+  /// Follows a lockout that wrong passwords have caused in another process. While an unlock key is in use there, the
+  /// gateway may have lifted its lock a moment before the store does.
+  func followForeignLockout() async {
+    let status = machine.passwordStatus
+    guard status.needsUnlockKey, !status.hasPendingUnlock, currentState() != .locked else { return }
+    try? await reportLockout()
+  }
+
+  /// Has the gateway list the device as locked. Its answer is the only way in which a wipe reaches such a device.
+  private func reportLockout() async throws {
     machine.storeNeedsUnlockKey()
     enforceState()
     let contact = try? await scheduler.runBlocking { [passwords = environment.passwords] in
       try passwords.escrowContact()
     }
-    guard (try? await report(to: contact, isWiped: false))?.mustWipe == true else { throw DeviceError.needsUnlockKey }
+    if (try? await report(to: contact, isWiped: false))?.mustWipe == true { try await wipeClosedStore(of: contact) }
+  }
+
+  /// Erases the store at the gateway's order, confirms that, and always throws.
+  private func wipeClosedStore(of contact: EscrowContact?) async throws {
     try await scheduler.runBlocking { [storage = environment.storage] in try storage.wipe() }
     storeWasErased()
     _ = try? await report(to: contact, isWiped: true)
@@ -89,15 +104,37 @@ extension DeviceRuntime {
     return try await transport.call(.lockout, with: report, at: contact.registration, returning: LockoutResponse.self)
   }
 
-  private func redeem(_ unlockKey: String, forgotPassword: Bool) async throws -> RecoveryResponse {
+  /// Trades an unlock key for the gateway's parts, and passes them to `use`, which blocks.
+  private func redeem(
+    _ unlockKey: String, forgotPassword: Bool, use: @escaping @Sendable (RecoveryResponse) throws -> Void
+  ) async throws {
     let passwords = environment.passwords
     guard let contact = try await scheduler.runBlocking({ try passwords.escrowContact() }) else {
       throw DeviceError.needsUnlockKey
     }
+    do {
+      let parts = try await fetchParts(with: unlockKey, forgotPassword: forgotPassword, as: contact)
+      try await tryingPassword { try use(parts) }
+    } catch let error where !(error is DeviceError) {
+      let failure = error as? any DeviceCallError
+      // Of the gateway's refusals, only that of a wiped device may be a revocation.
+      if failure?.isRefusal == true, failure?.mayBeRevocation == true { try await wipeClosedStore(of: contact) }
+      // The gateway may have lifted a lock that the store still has, or may not know of it yet.
+      await readPasswordStatus()
+      if machine.passwordStatus.needsUnlockKey, failure?.isGatewayDown != true { try await reportLockout() }
+      throw error
+    }
+  }
+
+  private func fetchParts(with unlockKey: String, forgotPassword: Bool, as contact: EscrowContact) async throws
+    -> RecoveryResponse
+  {
+    let passwords = environment.passwords
     let attempt = try await scheduler.runBlocking { try passwords.beginUnlockAttempt() }
-    let request = RecoveryRequest(
+    var request = RecoveryRequest(
       device: contact.registration.device, secret: contact.secret, unlockKey: unlockKey, attempt: attempt.text,
       forgotPassword: forgotPassword)
+    request.claims = environment.inspector?.claims()
     do {
       return try await transport.call(
         .recover, with: request, at: contact.registration, returning: RecoveryResponse.self)

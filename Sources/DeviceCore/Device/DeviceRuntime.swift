@@ -123,6 +123,9 @@ package final class DeviceRuntime {
       snapshot.configuration = view.flatMap(DeviceConfiguration.init) ?? previous.configuration
     }
     delegate.publish(snapshot)
+    for violation in snapshot.violations where !previous.violations.contains(violation) {
+      note("violation", ["rule": .word(violation.rule), "action": .word(violation.action.rawValue)])
+    }
     if state != previous.state { delegate.deliver(.state(state)) }
     if let configuration = snapshot.configuration, configuration != previous.configuration {
       delegate.deliver(.configuration(configuration))

@@ -34,6 +34,8 @@ struct DeviceStateMachine {
   private(set) var contact: GatewayContact?
   /// What the store last said of its password.
   var passwordStatus = StorePasswordStatus()
+  /// Why the store could not take the password policy, as on a full disk.
+  var policyFailure: String?
   /// Why the password had to be changed when the state was last enforced.
   private var passwordChange: StorePasswordStatus.ChangeReason?
   /// Whether the store has refused to open without an unlock key.
@@ -145,7 +147,8 @@ struct DeviceStateMachine {
     case .passwordRequired: passwordChange.map(DeviceError.passwordChangeRequired) ?? .passwordRequired
     case .idleLocked: .idleLocked
     case .offlineLocked: .offlineTooLong
-    case .blocked: contact?.view.state == .userDisabled ? .userDisabled : compliance.blockError
+    case .blocked where contact?.view.state == .userDisabled: .userDisabled
+    case .blocked: policyFailure.map(DeviceError.policyNotSaved) ?? compliance.blockError
     case .locked: .locked
     case .wiped: compliance.wipeError
     case .notEntitled: needsSignIn ? .signInRequired : .notEntitled(updateURL: contact?.view.updateUrl)
@@ -163,7 +166,7 @@ struct DeviceStateMachine {
   private var stateAtGateway: DeviceState {
     if isRejected { return .expired }
     switch contact?.view.state ?? .active {
-    case .active, .expired: return compliance.isBlocking ? .blocked : .authorized
+    case .active, .expired: return compliance.isBlocking || policyFailure != nil ? .blocked : .authorized
     case .notEntitled: return .notEntitled
     default: return .blocked
     }

@@ -39,6 +39,8 @@ package protocol DeviceCallError: Error {
   var gatewayStatus: Int? { get }
   /// Whether no gateway could be reached, or it has lost its registry.
   var isGatewayDown: Bool { get }
+  /// Whether something at the gateway's address has taken the connection, if only a load balancer.
+  var hasReachedPeer: Bool { get }
   /// Whether the gateway does not accept the device's certificate.
   var isUnauthenticated: Bool { get }
   /// Whether a task would fail like this if an administrator had just blocked, locked or wiped the device.

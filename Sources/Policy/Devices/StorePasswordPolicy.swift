@@ -63,6 +63,8 @@ package struct StorePasswordStatus: Equatable, Sendable {
   package var remainingAttempts: Int?
   /// Whether no password opens the store until an unlock key has been given.
   package var needsUnlockKey = false
+  /// Whether an unlock key has been sent, and has not opened the store yet.
+  package var hasPendingUnlock = false
 
   package init() {}
 

@@ -36,7 +36,8 @@ extension RequestHead {
     }
     let isForPortalOrSCIM = hasPathOfPortalOrSCIM && worker.snapshot.configuration.portal != nil
     let isForSCEP = hasPathOfSCEP && worker.snapshot.configuration.registry?.scepCredential != nil
-    guard isForPortalOrSCIM || isForSCEP || path.equals("/.well-known/pvd") else { return false }
+    let isForUpdatePage = path.equals(DeviceEndpoint.updatePage) && worker.snapshot.configuration.registry != nil
+    guard isForPortalOrSCIM || isForSCEP || isForUpdatePage || path.equals("/.well-known/pvd") else { return false }
     if httpProtocol.hasOriginForm { return true }
     // These paths are common, and another port of the gateway's machine may be a listed server.
     guard let target, target.host == dialledHost else { return false }

@@ -99,7 +99,7 @@ struct RestrictionReplay {
       device.isLocked = device.isLocked || logged.wasLocked
       if let latest = logged.latest { device.claims = latest.claims }
       if logged.wipe.rawValue > device.wipe.rawValue { device.wipe = logged.wipe }
-      if device.wipe != .none { try transaction.closeChannels(of: device.id) }
+      if device.wipe != .none { try transaction.releaseResources(ofWiped: device.id) }
 
       // The migration to users has moved such a device's groups to its user. If the logs lack that step, they stay its own.
       let owner = device.userID ?? logged.latest?.userId

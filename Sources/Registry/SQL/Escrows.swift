@@ -27,8 +27,10 @@ extension RegistryTransaction {
     ) { HeldKeyParts(lockPart: $0.text(0), recoveryPart: $0.text(1)) }.first
   }
 
-  /// Forgets the parts of a device that is wiped. Its secret's hash stays, so that it can still be told to erase itself.
-  package func eraseKeyParts(of device: String) throws(RegistryError) {
+  /// Closes the push channels of a device that is wiped, and forgets the parts of its store's key. Its secret's hash
+  /// stays, so that it can still be told to erase itself.
+  package func releaseResources(ofWiped device: String) throws(RegistryError) {
+    try closeChannels(of: device)
     try database.execute(
       "UPDATE escrows SET lock_part = '', recovery_part = '' WHERE device = ?", SQLParameter(device))
   }

@@ -58,6 +58,7 @@ struct KeyState: Codable, Equatable {
     status.policy = policy
     status.hasPassword = hasPassword
     status.needsUnlockKey = needsUnlockKey
+    status.hasPendingUnlock = attempt != nil
     status.remainingAttempts = maxAttempts.map { max(1, $0.clampedSum(with: -max(0, failures))) }
     guard policy?.isPasswordless != true else { return status }
     status.expiry = policy?.maxAge?.clampedSum(with: passwordTime)

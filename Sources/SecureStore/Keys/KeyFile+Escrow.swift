@@ -9,7 +9,7 @@ extension KeyFile {
   func sealRecords(of state: inout KeyState) throws(SecureStoreError) {
     guard let part = state.escrow?.lockPart, state.sealed == nil else { return }
     func seal(_ record: KeyRecord) throws(SecureStoreError) -> SealedRecord { try SealedRecord(record, under: part) }
-    state.sealed = try KeyState.SealedRecords(password: state.password.map(seal), savedKey: savedKeyRecord.map(seal))
+    state.sealed = try KeyState.SealedRecords(password: state.password.map(seal), savedKey: savedKeyRecord().map(seal))
     state.password = nil
     state.escrow?.lockPart = nil
   }
@@ -44,7 +44,7 @@ extension KeyFile {
   func recover(lockPart: String, recoveryPart: String, policy: StorePasswordPolicy, password: String)
     throws(SecureStoreError)
   {
-    try update { $0.follow(policy, atUnixTime: unixTime) }
+    try update { state throws(SecureStoreError) in try apply(policy, to: &state) }
     var seen = try state()
     guard let escrow = seen.escrow, let recovery = escrow.recovery else { throw .notRecoverable }
     guard let masterKey = try? recovery.masterKey(password: recoveryPart + escrow.contact.secret) else {
@@ -56,6 +56,7 @@ extension KeyFile {
       try unsealRecords(of: &state, with: lockPart)
       state.setPassword(record, history: history, atUnixTime: unixTime)
     }
+    if !seen.hasPassword { try removeSavedKeyUnlessKept() }
   }
 
   /// Puts the sealed records back. The saved key's file comes first, since it counts for nothing until the state is written.

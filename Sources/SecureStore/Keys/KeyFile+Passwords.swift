@@ -97,8 +97,20 @@ extension KeyFile {
       }
       state.setPassword(record, history: history, atUnixTime: unixTime)
     }
-    // The saved key was all that a store without a password had. Now it stays only if the policy keeps one.
-    if current == nil, try state().policy?.keepsSavedKey != true { try removeSavedKey() }
+    if current == nil { try removeSavedKeyUnlessKept() }
+  }
+
+  /// Revokes the saved key of a store that has just been given its first password, unless the policy keeps one.
+  func removeSavedKeyUnlessKept() throws(SecureStoreError) {
+    if try state().policy?.keepsSavedKey != true { try removeSavedKey() }
+  }
+
+  /// Changes the state's policy, and revokes a saved key that only the earlier one allowed. The caller holds the folder's lock.
+  func apply(_ policy: StorePasswordPolicy?, to state: inout KeyState) throws(SecureStoreError) {
+    if state.policy?.keepsSavedKey == true, policy?.keepsSavedKey != true, state.hasPassword {
+      try removeSavedKey(sealedIn: &state)
+    }
+    state.follow(policy, atUnixTime: unixTime)
   }
 
   /// Counts a wrong password, and returns the error to report.

@@ -7,15 +7,16 @@ extension KeyFile {
   /// Whether there is a saved key, even one that a lock has sealed.
   var hasSavedKey: Bool { access(folder.savedKey, F_OK) == 0 || (try? state())?.sealed?.savedKey != nil }
 
-  var savedKeyRecord: KeyRecord? {
-    guard let bytes = try? HostFile.existing(folder.savedKey)?.firstBytes(KeyRecord.size + 1) else { return nil }
+  /// Returns nil if there is none, or what is there could never be used. It throws if the file can't be read now.
+  func savedKeyRecord() throws(SecureStoreError) -> KeyRecord? {
+    guard let bytes = try HostFile.existing(folder.savedKey)?.firstBytes(KeyRecord.size + 1) else { return nil }
     return try? KeyRecord(parsing: bytes.span)
   }
 
   /// Returns the master key, or nil unless `savedKey` is the store's saved key and no lock holds.
   func masterKey(savedKey: String) -> SecretBytes? {
     guard SecureStore.hasFormOfSavedKey(savedKey), (try? state())?.needsUnlockKey == false else { return nil }
-    return try? savedKeyRecord?.masterKey(password: savedKey)
+    return try? savedKeyRecord()?.masterKey(password: savedKey)
   }
 
   func setSavedKey(_ key: String, masterKey: SecretBytes) throws(SecureStoreError) {

@@ -16,6 +16,7 @@ struct SimulatedError: DeviceCallError, Equatable {
   var isGatewayDown = false
   var isUnauthenticated = false
   var mayBeRevocation = false
+  var hasReachedPeer: Bool { gatewayStatus != nil }
 }
 
 /// One stream of events, which the test or the `MemoryGateway` writes to.

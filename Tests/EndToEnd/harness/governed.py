@@ -85,5 +85,5 @@ class GovernedDevice:
 
     @property
     def audited_actions(self):
-        entries = self.gateway.admin.api("GET", "audit")["entries"]
+        entries = self.gateway.admin.api("GET", "audit?subject=erin")["entries"]
         return [entry["action"] for entry in entries if entry.get("subject") == self.id]

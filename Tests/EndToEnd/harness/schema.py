@@ -49,6 +49,7 @@ REQUIRED_KEYS = {
     "registry.compliance.last_contact": {"within": "30d"},
     "registry.compliance.os_version": {"minimum": {"debian": 12}},
     "registry.scep": PAIR,
+    "registry.store_password": {"max_attempts": 10},
     "servers": {"host": "a.test", "ports": [80, 443], "allow": "everyone", "tls": "optional", "terminate": True},
     "terminate": PAIR,
     "termination": {"ca": PAIR},

@@ -102,7 +102,10 @@ extension AgentClient {
 extension Arguments {
   /// Asks the running agent, whose state is the one that programs meet. Without one, it opens the store.
   fileprivate func deviceStatus() async throws(CommandFailure) -> DeviceStatus {
-    if let agent = try store().runningAgent { return try await agent.status() }
+    // An agent learns only within a minute that wrong passwords have locked its store.
+    if let agent = try store().runningAgent, try !store().knownPasswordStatus.needsUnlockKey {
+      return try await agent.status()
+    }
     let device = try lockedDevice()
     do {
       try await unlock(device)
