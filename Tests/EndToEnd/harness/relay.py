@@ -109,7 +109,10 @@ class FailingRelay:
     def _forward(self, number, source, destination, rate):
         with contextlib.suppress(OSError):
             while True:
-                data = source.recv(4096)
+                # A peer that dies with unread bytes resets its connection, which must end the other side too.
+                data = b""
+                with contextlib.suppress(ConnectionResetError):
+                    data = source.recv(4096)
                 self.is_forwarding.wait()
                 if number <= self._silenced_count:
                     return
