@@ -14,11 +14,12 @@ enum ActivationEndpoint {
     let registryWriter = try control.requiredRegistryWriter()
     let limit = FailedActivationLimit(for: address, under: snapshot, in: control)
     try limit.check()
-    request.read(ActivationRequest.self) { body throws(LocalRequestError) in
-      // The gateway never sees a password, so the device is sent back to check its own before the key is used.
+    request.read(ActivationRequest.self) { body in
+      // The gateway never sees a password, so the device is sent back to check its own before the key is used. That
+      // is a step of every activation under such a policy, and so is not logged as a failure.
       if body.isPasswordChecked == false, snapshot.configuration.registry?.storePassword?.minLength != nil {
         let status = ProxyStatus(error: "http_request_denied", details: StorePasswordResponse.uncheckedOutcome)
-        throw LocalRequestError(
+        return request.respond(
           409, "Hold the store's password against the policy first.", header: (ProxyStatus.headerName, status.value))
       }
       registryWriter.write(respondingTo: request) { transaction in

@@ -98,8 +98,8 @@ struct EscrowEndpoints: Sendable {
     return (device, parts)
   }
 
-  /// Throws if the device is blocked, by a rule too, or wiped, or its user is disabled, even by an order that is not yet saved. A device
-  /// that must update or sign in again needs its store for that.
+  /// Throws if an administrator or a rule has shut out the device or its user, even by an order that is not yet saved.
+  /// A device that must update or sign in again passes, since it needs its store for that.
   private func requireGoodStanding(
     of row: RegisteredDevice, claiming claims: DeviceClaims?, in transaction: RegistryTransaction
   ) throws {

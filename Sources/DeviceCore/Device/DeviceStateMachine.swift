@@ -70,7 +70,7 @@ struct DeviceStateMachine {
     // A gateway also reports `expired` to a device whose certificate it will not renew.
     if view.state != .expired { isRejected = false }
     // Another process may have used an unlock key.
-    if view.state == .active { isLockedOut = false }
+    if view.state != .locked { isLockedOut = false }
   }
 
   /// Counts an open event stream as contact. Returns false if a refresh was missed, as when the machine has slept or
