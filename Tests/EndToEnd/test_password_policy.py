@@ -111,6 +111,7 @@ def test_an_older_process_is_told_to_update_beside_a_newer_one(lab):
     assert (page.status, b"Update the app" in page.body) == (200, True)
 
 
+@pytest.mark.unsanitized(reason="ThreadSanitizer maps a file of its own, which the limit cuts short")
 def test_a_store_that_cannot_take_the_policy_is_not_let_through(lab):
     device = GovernedDevice.activated(registry_gateway(lab))
     set_policy(device.gateway, max_attempts=2)
