@@ -55,6 +55,13 @@ struct PolicyTests {
     #expect(count == 4)
   }
 
+  @Test func aTryThatBeganBeforeALockoutGetsNoAnswerAfterIt() throws {
+    let before = try store.keyFile.state()
+    let record = try #require(before.password)
+    for _ in 0..<5 { try? store.unlock(password: "wrong") }
+    #expect(failure { try store.keyFile.countingFailure(of: "wrong", against: record, under: before) } == .locked)
+  }
+
   @Test func aRevokedSavedKeyIsNoWrongTry() {
     #expect(failure { try store.unlock(password: SecureStore.makeSavedKey()) } == .wrongPassword)
     #expect(store.remainingPasswordAttempts == 5)
