@@ -102,9 +102,10 @@ test-packages:
 test: test-packages check build $(VENV)/installed
 	$(RUN_SCENARIOS)
 
-# The sample app is a package of its own, as an app's would be, so it has a build of its own.
+# The sample app is a package of its own, as an app's would be, so it has a build of its own. SwiftPM's cached plan
+# of that build would miss the files that the library gains.
 test-example: test-packages build $(VENV)/installed
-	$(SWIFT_TEST) --package-path Examples/Notes --scratch-path .build/example
+	$(SWIFT_TEST) --package-path Examples/Notes --scratch-path .build/example --disable-build-manifest-caching
 	$(VENV)/bin/pytest $(PYTEST_FLAGS) Tests/Install/test_example.py
 
 # The main scenarios, on the binary that goes into the package.
