@@ -7,9 +7,7 @@ extension SecureStore {
   package var isMarkedActivated: Bool { access(keyFile.folder.unactivatedMark, F_OK) != 0 }
 
   package func markActivated(_ isActivated: Bool) throws(SecureStoreError) {
-    // Under the folder's lock, so that the file is not made after a wipe.
-    try keyFile.folder.withLock(.shared) { () throws(SecureStoreError) in
-      guard try !keyFile.isWiped else { throw .wiped }
+    try keyFile.unlessWiped(.shared) { () throws(SecureStoreError) in
       if isActivated {
         unlink(keyFile.folder.unactivatedMark)
       } else {

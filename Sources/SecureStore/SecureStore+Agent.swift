@@ -17,9 +17,7 @@ extension SecureStore {
 
   /// Publishes the address for as long as the result is kept. Returns nil if another agent has published its own.
   package func publishAgentAddress(_ address: String) throws(SecureStoreError) -> (any Sendable)? {
-    // Under the folder's lock, so that the file is not made after a wipe.
-    try keyFile.folder.withLock(.shared) { () throws(SecureStoreError) -> HostFile? in
-      guard try !keyFile.isWiped else { throw .wiped }
+    try keyFile.unlessWiped(.shared) { () throws(SecureStoreError) -> HostFile? in
       let file = try HostFile.creating(keyFile.folder.agent)
       guard try file.tryLock(byte: Self.writerByte, .exclusive) else { return nil }
       file.shorten(to: 0)

@@ -8,9 +8,7 @@ extension SecureStore {
   package var contactMark: Int? { (try? HostFile.existing(keyFile.folder.contactMark))?.status?.st_mtim.tv_sec }
 
   package func markContact(atUnixTime time: Int) throws(SecureStoreError) {
-    // Under the folder's lock, so that the file is not made after a wipe.
-    try keyFile.folder.withLock(.shared) { () throws(SecureStoreError) in
-      guard try !keyFile.isWiped else { throw .wiped }
+    try keyFile.unlessWiped(.shared) { () throws(SecureStoreError) in
       let file = try HostFile.creating(keyFile.folder.contactMark)
       let stamp = timespec(tv_sec: time, tv_nsec: 0)
       guard futimens(file.descriptor, [stamp, stamp]) == 0 else {

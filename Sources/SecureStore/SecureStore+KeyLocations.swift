@@ -16,9 +16,7 @@ extension SecureStore {
   /// Replaces the file in one step, and durably.
   package func setSavedKeyLocations(_ bytes: [UInt8]) throws(SecureStoreError) {
     let folder = keyFile.folder
-    // Under the folder's lock, so that the file is not made after a wipe.
-    try folder.withLock(.exclusive) { () throws(SecureStoreError) in
-      guard try !keyFile.isWiped else { throw .wiped }
+    try keyFile.unlessWiped(.exclusive) { () throws(SecureStoreError) in
       unlink(folder.keyLocationsDraft)
       let draft = try HostFile.creating(folder.keyLocationsDraft)
       try draft.write(firstBytes: bytes)
@@ -51,10 +49,7 @@ extension StoreFolder {
   /// Overwrites and removes the file of the saved key's locations. The caller holds the folder's lock.
   func destroyKeyLocations() {
     for path in [keyLocations, keyLocationsDraft] {
-      if let file = try? HostFile.existing(path), let size = file.status?.st_size {
-        try? file.write(firstBytes: Array(repeating: 0, count: min(size, SecureStore.keyLocationsLimit)))
-        try? file.synchronize()
-      }
+      try? HostFile.existing(path)?.overwriteWithZeros(upTo: SecureStore.keyLocationsLimit)
       unlink(path)
     }
   }

@@ -5,8 +5,8 @@ import SallyportCrypto
 
 extension SecureStore {
   /// The start of every saved key.
-  package static let savedKeyPrefix = "sallyport-key-"
-
+  private static let savedKeyPrefix = "sallyport-key-"
+  /// The number of random characters that follow it.
   private static let savedKeyLength = 52
 
   package static func makeSavedKey() -> String { savedKeyPrefix + randomText(count: savedKeyLength) }

@@ -1,6 +1,3 @@
-import CFiles
-import Glibc
-
 /// A flag that the processes of one store can raise for each other, whether or not the store is unlocked.
 ///
 /// It is a shared lock on a byte of the store's folder. So it needs no file, and the kernel lowers it when the process
@@ -25,7 +22,6 @@ package final class StoreFlag: Sendable {
 
   /// Whether another `StoreFlag` of the store, in any process, is raised. It is false if the file system can't tell.
   package var isRaisedByAnother: Bool {
-    var range = flock(l_type: Int16(F_WRLCK), l_whence: Int16(SEEK_SET), l_start: byte, l_len: 1, l_pid: 0)
-    return fcntl(folder.descriptor, shim_F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK
+    (try? folder.isLocked(byte: byte, against: .exclusive)) ?? false
   }
 }

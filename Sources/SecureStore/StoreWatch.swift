@@ -59,9 +59,7 @@ package final class StoreWatch: Sendable {
 
   /// Whether another watch of the file announces unsaved changes.
   package var othersHaveUnsavedChanges: Bool {
-    var range = flock(
-      l_type: Int16(F_WRLCK), l_whence: Int16(SEEK_SET), l_start: Self.announcementByte, l_len: 1, l_pid: 0)
-    return fcntl(file.descriptor, shim_F_OFD_GETLK, &range) != 0 || range.l_type != F_UNLCK
+    (try? file.isLocked(byte: Self.announcementByte, against: .exclusive)) ?? true
   }
 }
 

@@ -23,9 +23,9 @@ extension HostFile {
     }
   }
 
-  /// Whether somebody else holds an exclusive lock on the byte.
-  func isLockedExclusively(byte: Int) throws(SecureStoreError) -> Bool {
-    var range = Self.range(byte: byte, type: F_RDLCK)
+  /// Whether somebody else holds a lock on the byte that would keep out this access.
+  func isLocked(byte: Int, against access: Access) throws(SecureStoreError) -> Bool {
+    var range = Self.range(byte: byte, type: access == .shared ? F_RDLCK : F_WRLCK)
     guard fcntl(descriptor, shim_F_OFD_GETLK, &range) == 0 else { throw SecureStoreError(failingTo: "lock \(path)") }
     return range.l_type != F_UNLCK
   }

@@ -107,6 +107,12 @@ final class HostFile: Sendable {
     }
   }
 
+  /// Overwrites the file's content with zeros, up to `limit` bytes, and synchronises it.
+  func overwriteWithZeros(upTo limit: Int) throws(SecureStoreError) {
+    try write(firstBytes: Array(repeating: 0, count: min(status?.st_size ?? 0, limit)))
+    try synchronize()
+  }
+
   func synchronize() throws(SecureStoreError) {
     guard fdatasync(descriptor) == 0 else { throw SecureStoreError(failingTo: "synchronise \(path)") }
   }

@@ -95,6 +95,16 @@ struct KeyFile {
     }
   }
 
+  /// Runs `body` under the folder's lock, unless the store is wiped. A file that it makes is thus never left by a wipe.
+  func unlessWiped<Value>(_ access: HostFile.Access, _ body: () throws(SecureStoreError) -> Value)
+    throws(SecureStoreError) -> Value
+  {
+    try folder.withLock(access) { () throws(SecureStoreError) in
+      guard try !isWiped else { throw .wiped }
+      return try body()
+    }
+  }
+
   func wipe() throws(SecureStoreError) {
     guard !file.isUnlinked else { return }
     try folder.withLock(.exclusive) { () throws(SecureStoreError) in

@@ -59,8 +59,7 @@ struct KeyStateFiles {
   func remove() throws(SecureStoreError) {
     for path in folder.keyStates {
       guard let file = try HostFile.existing(path) else { continue }
-      try file.write(firstBytes: Array(repeating: 0, count: min(Int(file.status?.st_size ?? 0), Self.sizeLimit)))
-      try file.synchronize()
+      try file.overwriteWithZeros(upTo: Self.sizeLimit)
       unlink(path)
     }
   }

@@ -15,7 +15,7 @@ struct SQLLock {
     switch wanted {
     case SQLITE_LOCK_SHARED:
       // A writer that waits for the readers to leave holds this byte, and so keeps new ones out.
-      guard try !file.isLockedExclusively(byte: LockByte.pending) else { return false }
+      guard try !file.isLocked(byte: LockByte.pending, against: .shared) else { return false }
       guard try file.tryLock(byte: LockByte.shared, .shared) else { return false }
     case SQLITE_LOCK_RESERVED:
       guard try file.tryLock(byte: LockByte.reserved, .exclusive) else { return false }
