@@ -57,9 +57,10 @@ extension Arguments {
     return device
   }
 
-  /// Unlocks a device with what `storeSecret` gives.
+  /// Unlocks a device with its password or its saved key.
   func unlock(_ device: Device) async throws {
-    // No password would help, so none is asked for. The call tells the gateway, and learns of a wipe.
+    // A store that needs an unlock key refuses any password untried, so none is asked for. The refused call reports
+    // the lock to the gateway, and learns of a wipe.
     if device.store.knownPasswordStatus.needsUnlockKey { return try await device.unlock(password: "") }
     guard device.hasPassword else { return try await device.authorizeAutonomously() }
     try await device.unlock(password: storeSecret())

@@ -148,7 +148,7 @@ private func runUninstall(_ arguments: Arguments) async throws(CommandFailure) {
   let wasInstalled = unit.exists
   try unit.uninstall()
   let store = try? SecureStore(at: directory)
-  // Under such a policy the key is the device's own, and may be all that opens the store.
+  // A saved key stays if the password policy keeps one, or if it is all that opens the store.
   let status = store?.knownPasswordStatus
   let keepsKey = status?.policy?.keepsSavedKey == true || status?.hasPassword == false
   if !keepsKey {
