@@ -96,6 +96,8 @@ package struct DeviceView: Codable, Equatable, Sendable {
   package var services: [ServiceProvider]?
   package var blockedProtocols: [String]?
   package var routes: [ClientRoutes.Entry]?
+  /// Nil unless the administrator has turned on something that apps do for each other.
+  package var localApps: LocalAppsView?
 
   package init(
     device: String, user: String, state: ReportedDeviceState, certificateExpires: Timestamp, renewAfter: Timestamp,
