@@ -6,6 +6,11 @@ import SallyportPolicy
 ///
 /// Any number of threads and processes may use one store at once. Every call blocks until it is done.
 public final class SecureStore: @unchecked Sendable {
+  /// The kind of secret that has unlocked a store.
+  enum Credential: Equatable {
+    case password, savedKey, delegate
+  }
+
   /// The time for which one writer waits for another.
   static let timeout: Duration = .seconds(30)
 
@@ -14,7 +19,7 @@ public final class SecureStore: @unchecked Sendable {
   let keyFile: KeyFile
   private let mutex = RecursiveMutex()
   private var current: UnlockedStore?
-  private var usedSavedKey = false
+  private var lastCredential = Credential.password
   private var storedTypedPassword: (record: KeyRecord, length: Int)?
   private var wipeObserver: (@Sendable () -> Void)?
   /// The thread that holds each named lock, by the lock's byte.
@@ -86,16 +91,18 @@ public final class SecureStore: @unchecked Sendable {
   /// - Throws: `SecureStoreError`: `wrongPassword`, `locked` if only an unlock key can help, `wiped`, `damaged` or
   ///   `unsupportedFormat`.
   public func unlock(password: String) throws(SecureStoreError) {
-    if let masterKey = keyFile.masterKey(savedKey: password) { return try unlock(with: masterKey, typed: nil) }
+    if let masterKey = keyFile.masterKey(savedKey: password) { return try unlock(with: masterKey, by: .savedKey) }
     let (masterKey, record) = try keyFile.open(password: password)
-    try unlock(with: masterKey, typed: (record, password.count))
+    try unlock(with: masterKey, by: .password, typed: (record, password.count))
   }
 
-  private func unlock(with masterKey: SecretBytes, typed: (record: KeyRecord, length: Int)?) throws(SecureStoreError) {
+  func unlock(with masterKey: SecretBytes, by credential: Credential, typed: (record: KeyRecord, length: Int)? = nil)
+    throws(SecureStoreError)
+  {
     let opened = try UnlockedStore(keyFile: keyFile, keyring: Keyring(masterKey: masterKey))
     mutex.withLock {
       if current == nil || current?.keyring.closeReason != nil { current = opened }
-      usedSavedKey = typed == nil
+      lastCredential = credential
       storedTypedPassword = typed ?? storedTypedPassword
     }
   }
@@ -104,7 +111,10 @@ public final class SecureStore: @unchecked Sendable {
   var typedPassword: (record: KeyRecord, length: Int)? { mutex.withLock { storedTypedPassword } }
 
   /// Whether the last `unlock` was given the saved key, and not the password.
-  package var wasUnlockedWithSavedKey: Bool { mutex.withLock { usedSavedKey } }
+  package var wasUnlockedWithSavedKey: Bool { mutex.withLock { lastCredential == .savedKey } }
+
+  /// Whether the last `unlock` was given a delegate's key.
+  package var wasUnlockedByDelegate: Bool { mutex.withLock { lastCredential == .delegate } }
 
   /// The simulation that the store belongs to, or nil for a real store.
   package var simulation: (any StoreSimulation)? { keyFile.simulation }

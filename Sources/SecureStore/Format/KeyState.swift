@@ -37,6 +37,8 @@ struct KeyState: Codable, Equatable {
   var sealed: SealedRecords?
   /// The random text that was sent with an unlock key. The gateway takes a used key again only with the same text.
   var attempt: String?
+  /// The master key, wrapped under a key from each app that may unlock the store. It is nil if there is none.
+  var delegations: [Delegation]?
 
   init(password: KeyRecord?) {
     self.password = password
@@ -46,7 +48,7 @@ struct KeyState: Codable, Equatable {
   var needsUnlockKey: Bool { isLockedOut || sealed != nil }
 
   /// The record of format 1, if that format can say all that matters.
-  var formatOneRecord: KeyRecord? { policy == nil && !needsUnlockKey ? password : nil }
+  var formatOneRecord: KeyRecord? { policy == nil && delegations == nil && !needsUnlockKey ? password : nil }
 
   /// The limit on wrong passwords. A lockout is only safe once the gateway can lift it.
   var maxAttempts: Int? {

@@ -11,6 +11,8 @@ extension KeyFile {
     func seal(_ record: KeyRecord) throws(SecureStoreError) -> SealedRecord { try SealedRecord(record, under: part) }
     state.sealed = try KeyState.SealedRecords(password: state.password.map(seal), savedKey: savedKeyRecord().map(seal))
     state.password = nil
+    // These are made again after the next unlock.
+    state.delegations = nil
     state.escrow?.lockPart = nil
   }
 

@@ -48,12 +48,13 @@ final class Keyring: @unchecked Sendable {
   }
 
   func escrow(forDevice device: String) throws(SecureStoreError) -> KeyEscrow {
-    func part(_ purpose: String) throws(SecureStoreError) -> String {
-      let secret = try derive(purpose, Array(device.utf8))
-      return withExtendedLifetime(secret) { Array(secret.bytes).hex }
-    }
+    func part(_ purpose: String) throws(SecureStoreError) -> String { try hex(purpose, Array(device.utf8)) }
     return try KeyEscrow(
       secret: part("escrow secret"), lockPart: part("escrow lock"), recoveryPart: part("escrow recovery"))
+  }
+
+  func delegatedKey(for subject: [UInt8]) throws(SecureStoreError) -> String {
+    try hex("delegation", subject)
   }
 
   /// Returns what the store remembers of a password. It is as dear to guess from as the password's own record.
@@ -69,6 +70,12 @@ final class Keyring: @unchecked Sendable {
     defer { mutex.unlock() }
     guard let masterKey else { throw storedCloseReason ?? .locked }
     return masterKey
+  }
+
+  /// Derives a secret that leaves the process, as text.
+  private func hex(_ purpose: String, _ subject: [UInt8]) throws(SecureStoreError) -> String {
+    let secret = try derive(purpose, subject)
+    return withExtendedLifetime(secret) { Array(secret.bytes).hex }
   }
 
   private func derive(_ purpose: String, _ subject: [UInt8]) throws(SecureStoreError) -> SecretBytes {
