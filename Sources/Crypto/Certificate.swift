@@ -45,6 +45,10 @@ package final class Certificate: @unchecked Sendable {
   /// person.
   package var commonName: String? { subjectValues(NID_commonName).last }
 
+  /// The user and the app that a device's certificate was issued for. Its `commonName` is the device's id.
+  package var deviceUser: String? { subjectValues(NID_userId).last }
+  package var deviceApp: String? { subjectValues(NID_description).last }
+
   package var organizationalUnits: [String] { subjectValues(NID_organizationalUnitName) }
 
   /// Whether its extended key usage lists client authentication. OpenSSL takes a certificate without the extension to

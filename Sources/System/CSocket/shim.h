@@ -34,3 +34,14 @@ static inline ssize_t shim_recv(int socket, void *space, size_t length) {
 static inline ssize_t shim_send(int socket, const void *bytes, size_t length) {
   return syscall(SYS_sendto, socket, bytes, length, MSG_NOSIGNAL, NULL, 0);
 }
+
+// Gets the process and the user at the other end of a Unix socket, as the kernel recorded them when it was connected.
+// Returns 0, or -1. The structure is `struct ucred`, which Glibc declares only for _GNU_SOURCE.
+static inline int shim_peer_credentials(int socket, pid_t *process, uid_t *user) {
+  struct { pid_t process; uid_t user; gid_t group; } peer = {0, (uid_t)-1, (gid_t)-1};
+  socklen_t length = sizeof peer;
+  int status = getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &length);
+  *process = peer.process;
+  *user = peer.user;
+  return status;
+}
