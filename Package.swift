@@ -105,10 +105,12 @@ let package = Package(
       name: "SallyportDeviceCore", dependencies: modules(["Wire", "Policy", "DeviceProtocol"]),
       path: "Sources/DeviceCore",
       swiftSettings: strictSettings + [runsOnCallersActor]),
+    module("Broker", imports: ["Policy", "DeviceProtocol", "Crypto", "Transport"], system: ["CSocket"]),
     module(
       "Client",
       imports: [
         "Wire", "Metrics", "Policy", "DeviceProtocol", "Crypto", "Kerberos", "Transport", "SecureStore", "DeviceCore",
+        "Broker",
       ], system: ["CPSL", "CZlib"]),
     module(
       "Agent", imports: ["Wire", "Metrics", "Policy", "DeviceProtocol", "Crypto", "Transport", "DeviceCore", "Client"]),
@@ -118,6 +120,7 @@ let package = Package(
       "Testing",
       imports: [
         "Wire", "Metrics", "Policy", "DeviceProtocol", "Crypto", "Transport", "SecureStore", "DeviceCore", "Client",
+        "Broker",
       ]),
     .executableTarget(
       name: "sallyport",
