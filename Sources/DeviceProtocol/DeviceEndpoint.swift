@@ -2,6 +2,7 @@
 package enum DeviceEndpoint: Equatable, Sendable {
   case activate
   case login
+  case vouch
   case routes
   case configuration
   case renew
@@ -38,7 +39,7 @@ package enum DeviceEndpoint: Equatable, Sendable {
       ? [.closeChannel(token: token), .channelEvents(token: token), .acknowledge(token: token)]
       : [
         .activate, .login, .routes, .configuration, .renew, .unlock, .confirmWipe, .deactivate, .authToken,
-        .openChannel, .storePassword, .escrow, .recover, .lockout,
+        .openChannel, .storePassword, .escrow, .recover, .lockout, .vouch,
       ] + LogEndpoint.allCases.map(Self.logs)
     let path = segments.joined(separator: "/")
     guard let match = candidates.first(where: { $0.relativePath == path }) else { return nil }
@@ -49,7 +50,7 @@ package enum DeviceEndpoint: Equatable, Sendable {
   package var method: String {
     switch self {
     case .routes, .configuration, .channelEvents, .storePassword: "GET"
-    case .escrow, .recover, .lockout: "POST"
+    case .escrow, .recover, .lockout, .vouch: "POST"
     case .closeChannel: "DELETE"
     case .logs: "POST"
     case .activate, .login, .renew, .unlock, .confirmWipe, .deactivate, .authToken, .openChannel, .acknowledge: "POST"
@@ -62,6 +63,7 @@ package enum DeviceEndpoint: Equatable, Sendable {
     switch self {
     case .activate: "activate"
     case .login: "login"
+    case .vouch: "vouch"
     case .routes: "routes"
     case .configuration: "configuration"
     case .renew: "renew"

@@ -25,6 +25,9 @@ package struct LocalAppsView: Codable, Equatable, Sendable {
     }
   }
 
+  /// What a device goes by when its view has no such member.
+  package static let off = LocalAppsView(apps: [], delegates: [], authorities: [], grace: 0)
+
   /// Every app that the user is entitled to.
   package let apps: [App]
   /// The ids of those that may unlock the others, in the order of their rank.

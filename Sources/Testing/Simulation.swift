@@ -48,9 +48,12 @@ public final class Simulation: Sendable {
   /// Returns a device that is activated, unlocked and connected. Its password is `Simulation.password`.
   /// - Throws: `ClientError` if the simulation refuses an activation now, as after `goOffline()`.
   public func makeDevice(user: String = "erin", app: String = "com.example.app") async throws -> Device {
-    try await Device.activate(
+    let device = try await Device.activate(
       store: makeStoreDirectory(), password: Self.password, gateway: gateway, user: user, accessKey: Self.accessKey,
       app: app)
+    // The other devices must hear that the user has this app.
+    if await simulator.registry.settings.localApps.isOn { await synchronize() }
+    return device
   }
 
   /// Returns an unlocked store without a device. Its password is `Simulation.password`.

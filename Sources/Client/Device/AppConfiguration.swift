@@ -48,6 +48,8 @@ public struct AppConfiguration: Sendable, Equatable {
   public let servers: [Server]
   /// The services that the user may use, of this app and others.
   public let services: [ServiceProvider]
+  /// The services that apps of this user may provide on this machine. See `Device.localServices`.
+  public let localServices: [LocalService]
   /// The TLS versions that the gateway lets no connection use, such as `TLSv1.1`.
   public let blockedProtocols: [String]
   let settings: AppSetting
@@ -76,6 +78,9 @@ extension AppConfiguration {
     servers = configuration.servers.map(server)
     services = configuration.services.map {
       ServiceProvider(id: $0.id, version: $0.version, app: $0.app, servers: $0.servers.map(server))
+    }
+    localServices = configuration.localProviders.flatMap { app in
+      app.services.map { LocalService(id: $0.id, version: $0.version, app: app.id) }
     }
     blockedProtocols = configuration.blockedProtocols
     settings = configuration.settings

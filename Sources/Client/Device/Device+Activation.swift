@@ -71,27 +71,21 @@ extension Device {
     name: String?, appVersion: String?, replacing: Bool
   ) async throws -> Device {
     // What can fail locally is tried first, since the access key is tied to this store once it has been sent.
-    _ = try gateway.servers()
-    try gateway.checkPairing(withStoreAt: directory)
     if secret.password == nil { try await secret.check(against: passwordPolicy(of: gateway)?.stored) }
-    let enrolling = try await blocking {
-      _ = try gateway.trust.profile()
-      return try EnrollingStore(at: directory, secret: secret)
-    }
+    let enrolling = try await EnrollingStore.opening(at: directory, secret: secret, for: gateway)
     let store = enrolling.store
     let activation = DeviceActivation(
-      gateways: gateway.urls, trust: TrustedAuthorities(gateway.trust), user: user, accessKey: accessKey, app: app,
-      name: name)
+      gateways: gateway.urls, trust: TrustedAuthorities(gateway.trust), user: user, app: app, name: name)
     try await mapDeviceError {
       let client = GatewayClient(to: gateway, as: nil, simulator: store.simulator)
       defer { client.close() }
       let environment = DeviceEnvironment(through: client, proxy: gateway.proxy, store: store, appVersion: appVersion)
       do {
         do {
-          try await activation.run(in: environment, replacing: replacing)
+          try await activation.run(with: accessKey, in: environment, replacing: replacing)
         } catch let error as ClientError where error.code.rawValue == StorePasswordResponse.uncheckedOutcome {
           try await secret.check(against: client.passwordPolicy())
-          try await activation.run(in: environment, replacing: replacing, isPasswordChecked: true)
+          try await activation.run(with: accessKey, in: environment, replacing: replacing, isPasswordChecked: true)
         }
       } catch {
         // If the gateway may have taken the access key, only the device's key in the store can ask for its answer again.
@@ -101,8 +95,16 @@ extension Device {
         throw error
       }
     }
-    let device = Device(store, appVersion: appVersion, proxy: gateway.proxy, keyStorage: secret.keyStorage)
+    return try await started(in: store, appVersion: appVersion, proxy: gateway.proxy, secret: secret)
+  }
+
+  /// Returns the device of a store that has just been enrolled, once it has tried to reach the gateway and its delegates.
+  static func started(in store: SecureStore, appVersion: String?, proxy: URL?, secret: StoreSecret) async throws
+    -> Device
+  {
+    let device = Device(store, appVersion: appVersion, proxy: proxy, keyStorage: secret.keyStorage)
     try await mapDeviceError { try await device.access.runtime.start() }
+    await device.access.localApps.waitForBackgroundWork()
     return device
   }
 

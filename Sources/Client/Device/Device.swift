@@ -111,10 +111,11 @@ public final class Device: Sendable {
     cookies.scheduleRotations()
   }
 
-  /// Forgets the keys, ends all tasks and disconnects.
+  /// Forgets the keys, ends all tasks and disconnects. The apps that this one has unlocked as their delegate lock too.
   public func lock() async {
     await DeferredWrites.finish(beforeLocking: store)
     await lockOnLoop()
+    await access.localApps.waitForBackgroundWork()
   }
 
   /// Tells the device that its user is there, which postpones the idle lock. So does starting a task.

@@ -24,7 +24,7 @@ import SallyportWire
     self.proxy = proxy
     gatewayClient = GatewayClient(to: Gateway(urls: []), as: nil, simulator: store.simulator)
     logger = ActivityLogger(in: store, clock: gatewayClient.clock, appVersion: appVersion)
-    observer = DeviceObserver(logger: logger)
+    observer = DeviceObserver(logger: logger, localApps: LocalApps(store: store, clock: gatewayClient.clock))
     store.observeWipe { [weak self] in
       guard let self else { return }
       observer.noteWipe()
@@ -38,12 +38,14 @@ import SallyportWire
         through: gatewayClient, proxy: proxy, store: secureStore, appVersion: appVersion, keyStorage: keyStorage)
       logger.attach(to: environment)
       let runtime = DeviceRuntime(in: environment, delegate: observer)
+      localApps.attach(runtime)
       gatewayClient.simulator?.attach(runtime)
       return runtime
     }
   }
 
   nonisolated var store: SecureStore? { secureStore }
+  nonisolated var localApps: LocalApps { observer.localApps }
   var names: DeviceNames? { runtime.names }
 
   func admit(_ job: Job) async throws {
@@ -65,12 +67,14 @@ import SallyportWire
 @NetworkActor final class DeviceObserver: @NetworkActor DeviceDelegate {
   nonisolated let events = EventBroadcaster<Device.Event>()
   nonisolated let compliance = ComplianceEvents()
+  nonisolated let localApps: LocalApps
   private nonisolated let published = Locked(DeviceSnapshot())
   private var jobs = SlotTable<Job>()
   private let logger: ActivityLogger
 
-  nonisolated init(logger: ActivityLogger) {
+  nonisolated init(logger: ActivityLogger, localApps: LocalApps) {
     self.logger = logger
+    self.localApps = localApps
   }
 
   deinit {
@@ -94,6 +98,11 @@ import SallyportWire
     published.withLock { if $0.state != .wiped || snapshot.state == .wiped { $0 = snapshot } }
     compliance.follow(snapshot)
     logger.follow(snapshot)
+    localApps.follow(snapshot)
+  }
+
+  func userWasActive() {
+    localApps.follower.userWasActive()
   }
 
   func note(_ entry: ActivityEntry) {

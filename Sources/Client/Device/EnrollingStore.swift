@@ -30,6 +30,16 @@ struct EnrollingStore: Sendable {
     }
   }
 
+  /// The same for an activation at a gateway, whose URLs and CAs are checked before a store is made.
+  static func opening(at directory: String, secret: StoreSecret, for gateway: Gateway) async throws -> EnrollingStore {
+    _ = try gateway.servers()
+    try gateway.checkPairing(withStoreAt: directory)
+    return try await blocking {
+      _ = try gateway.trust.profile()
+      return try EnrollingStore(at: directory, secret: secret)
+    }
+  }
+
   /// Removes a store that was made for a failed enrolment, which would refuse a next attempt with another password.
   func removeIfNew() async {
     guard isNew else { return }

@@ -17,7 +17,7 @@ extension DeviceEnvironment {
     self.init(
       scheduler: LoopScheduler(by: client.clock), transport: GatewayTransport(client, proxy: proxy),
       storage: DeviceFiles(in: store), passwords: DevicePasswords(store: store, keyStorage: keyStorage),
-      keys: client.simulator?.keys ?? OpenSSLKeys(), appVersion: appVersion, libraryVersion: Device.libraryVersion,
+      keys: OpenSSLKeys(), appVersion: appVersion, libraryVersion: Device.libraryVersion,
       machine: .local)
     inspector = client.simulator?.inspector ?? LocalMachine(storeAt: store.directory)
   }

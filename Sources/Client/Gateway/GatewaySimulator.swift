@@ -9,7 +9,6 @@ package import SallyportWire
   /// The address in the gateway's URL. Its name is under `.invalid`, so no real gateway has it.
   nonisolated var endpoint: Endpoint { get }
   nonisolated var clock: any ClientClock { get }
-  nonisolated var keys: any DeviceKeys { get }
   nonisolated var keyring: SimulatedKeyring { get }
   var inspector: any MachineInspector { get }
 
@@ -17,6 +16,8 @@ package import SallyportWire
   func openStream(as credential: GatewayCredential?) throws(ClientError) -> any OutgoingStream
   /// Tells the simulation of a running device, so that it can wait for that to follow each change.
   func attach(_ runtime: DeviceRuntime)
+  /// Tells the simulation of work between two apps, so that it can wait for that too.
+  func track(_ work: Task<Void, Never>)
   /// Takes the place of the browser's redirect: returns the code once the test has signed in at `address`.
   func signInCode(for address: URL) -> Promise<String>
 }

@@ -1,7 +1,7 @@
 package import FoundationEssentials
-import SallyportDeviceProtocol
+package import SallyportDeviceProtocol
 
-/// Trades an access key for an enrolment, and saves that in an open store.
+/// Trades an access key, or another app's word, for an enrolment, and saves that in an open store.
 ///
 /// The device's key is saved before it is sent, and is used again until an enrolment has been saved. The gateway
 /// repeats its answer for the same key, so neither a lost answer nor a full disk uses up the access key.
@@ -9,34 +9,60 @@ package struct DeviceActivation: Sendable {
   private let gateways: [URL]
   private let trust: TrustedAuthorities
   private let user: String
-  private let accessKey: String
   private let app: String
   private let name: String?
 
-  package init(gateways: [URL], trust: TrustedAuthorities, user: String, accessKey: String, app: String, name: String?)
-  {
+  package init(gateways: [URL], trust: TrustedAuthorities, user: String, app: String, name: String?) {
     self.gateways = gateways
     self.trust = trust
     self.user = user
-    self.accessKey = accessKey
     self.app = app
     self.name = name
   }
 
   /// Runs the activation over a transport that already points at the gateways.
   /// Unless `isPasswordChecked`, a gateway whose policy has a minimum length refuses before it uses the key.
-  package func run(in environment: DeviceEnvironment, replacing: Bool, isPasswordChecked: Bool = false) async throws {
+  package func run(
+    with accessKey: String, in environment: DeviceEnvironment, replacing: Bool, isPasswordChecked: Bool = false
+  ) async throws {
+    try await enrol(in: environment, replacing: replacing) { pending in
+      var request = ActivationRequest(
+        user: user, accessKey: accessKey, app: app, appVersion: environment.appVersion,
+        libraryVersion: environment.libraryVersion, csr: pending.csr, name: name ?? environment.machine.name,
+        os: environment.machine.os)
+      request.isPasswordChecked = isPasswordChecked
+      request.claims = environment.inspector?.claims()
+      return try await environment.transport.call(.activate, with: request, returning: EnrolmentResponse.self)
+    }
+  }
+
+  /// Runs the activation through an app that passes the request on to the gateway, and vouches for it.
+  package func run(
+    in environment: DeviceEnvironment, replacing: Bool,
+    vouchedBy vouch: nonisolated(nonsending) (VouchRequest) async throws -> EnrolmentResponse
+  ) async throws {
+    try await enrol(in: environment, replacing: replacing) { pending in
+      let request = VouchRequest(
+        app: app, appVersion: environment.appVersion, libraryVersion: environment.libraryVersion, csr: pending.csr,
+        name: name, os: environment.machine.os, claims: environment.inspector?.claims())
+      let response = try await vouch(request)
+      // The response has come through another program, and a store must not be left with one that it can't use.
+      guard (try? environment.keys.expiry(ofCertificate: response.certificate, key: pending.key)) != nil else {
+        throw DeviceError.malformedResponse
+      }
+      return response
+    }
+  }
+
+  private func enrol(
+    in environment: DeviceEnvironment, replacing: Bool,
+    by request: (PendingActivation) async throws -> EnrolmentResponse
+  ) async throws {
     let storage = environment.storage
     let pending = try await environment.scheduler.runBlocking { [keys = environment.keys] in
       try Self.begin(in: storage, with: keys, replacing: replacing)
     }
-    var request = ActivationRequest(
-      user: user, accessKey: accessKey, app: app, appVersion: environment.appVersion,
-      libraryVersion: environment.libraryVersion, csr: pending.csr, name: name ?? environment.machine.name,
-      os: environment.machine.os)
-    request.isPasswordChecked = isPasswordChecked
-    request.claims = environment.inspector?.claims()
-    let response = try await environment.transport.call(.activate, with: request, returning: EnrolmentResponse.self)
+    let response = try await request(pending)
     let enrolment = DeviceEnrolment(
       gateways: gateways, trust: trust, device: response.device, user: user, app: app,
       certificate: response.certificate, key: pending.key)

@@ -9,10 +9,16 @@ extension DeviceRuntime {
   private static let revocationCheckTimeout = Duration.seconds(3)
 
   /// Throws unless a task may start, and counts the task as activity.
+  package func authorize() async throws {
+    try await confirmAuthorized()
+    noteActivity()
+  }
+
+  /// Throws unless a task may start.
   ///
   /// The first task waits for the gateway's view, so that no cached response outruns a block or a wipe. A device that
   /// was refused asks again, in case the refusal was lifted while it was offline.
-  package func authorize() async throws {
+  package func confirmAuthorized() async throws {
     followStore()
     if currentState() == .authorized {
       try await subscription?.waitForFirstAttempt()
@@ -20,7 +26,6 @@ extension DeviceRuntime {
       _ = try await subscription?.waitUntilLive(orFailureSince: scheduler.now)
     }
     try requireAuthorized()
-    noteActivity()
   }
 
   /// Returns how to reach a server. Unless that is direct, it throws if the gateway can't be reached after `start`.

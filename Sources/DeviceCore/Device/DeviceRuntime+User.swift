@@ -12,28 +12,31 @@ extension DeviceRuntime {
   /// Opens the store and subscribes to the gateway. It waits for the gateway only if a lock must be lifted.
   package func unlock(password: String, unlockKey: String?) async throws {
     if currentState() == .wiped { try requireAuthorized() }
-    guard let unlockKey else { return try await open(password: password, unlockKey: nil) }
+    let unlockStore: @Sendable () throws -> Void = { [storage = environment.storage] in
+      try storage.unlock(password: password)
+    }
+    guard let unlockKey else { return try await open(by: unlockStore, unlockKey: nil) }
     try await usingUnlockKey {
       let isKeyUsed = try await reinstateStore(unlockKey: unlockKey, password: password)
-      try await open(password: password, unlockKey: isKeyUsed ? nil : unlockKey)
+      try await open(by: unlockStore, unlockKey: isKeyUsed ? nil : unlockKey)
     }
   }
 
-  private func open(password: String, unlockKey: String?) async throws {
-    try await openStore(password: password)
+  func open(by unlockStore: @escaping @Sendable () throws -> Void, unlockKey: String?) async throws {
+    try await openStore(by: unlockStore)
     try await settleComplianceAtUnlock()
     guard unlockKey != nil || machine.needsPassword || isLockedOut else { return }
 
     if let unlockKey { try await transport.call(.unlock, with: UnlockRequest(unlockKey: unlockKey)) }
     // Another process may have lifted the lock a moment ago.
     try await refresh()
-    if !isLockedOut, machine.needsPassword, subscription != nil { try await openStore(password: password) }
+    if !isLockedOut, machine.needsPassword, subscription != nil { try await openStore(by: unlockStore) }
     if isLockedOut || machine.needsPassword { try requireAuthorized() }
   }
 
   /// Starts a device whose store is already open, and waits for the first attempt to reach the gateway.
   package func start() async throws {
-    try await openStore(password: nil)
+    try await openStore(by: nil)
     try await subscription?.waitForFirstAttempt()
   }
 
@@ -47,7 +50,7 @@ extension DeviceRuntime {
   package func signedIn() async throws {
     let saved = try await scheduler.runBlocking { [storage = environment.storage] in try storage.enrolment() }
     if let saved { enrolmentManager?.adopt(saved) }
-    try await openStore(password: nil)
+    try await openStore(by: nil)
     try await refresh()
   }
 
@@ -91,6 +94,7 @@ extension DeviceRuntime {
   package func noteActivity() {
     refreshContact()
     machine.userActive(at: scheduler.date)
+    delegate.userWasActive()
   }
 
   /// Revokes the saved key if the administrator demands a password, and locks a device that was opened with that key.
@@ -107,12 +111,12 @@ extension DeviceRuntime {
   }
 
   /// Unlocks the store and loads the device. A device that turns out to be locked out is locked again before this returns.
-  private func openStore(password: String?) async throws {
+  private func openStore(by unlockStore: (@Sendable () throws -> Void)?) async throws {
     let locksBefore = lockCount
     let storage = environment.storage
     try await usingStore {
       do {
-        if let password { try await tryingPassword { try storage.unlock(password: password) } }
+        if let unlockStore { try await tryingPassword(unlockStore) }
         let (enrolment, contact) = try await scheduler.runBlocking { (try storage.enrolment(), try storage.contact()) }
         await readPasswordStatus()
         guard lockCount == locksBefore else { throw machine.errorForNewTasks(in: currentState()) ?? .cancelled }

@@ -62,7 +62,7 @@ package final class DeviceRuntime {
   }
 
   /// Throws unless the device is authorised.
-  func requireAuthorized() throws(DeviceError) {
+  package func requireAuthorized() throws(DeviceError) {
     // Every request comes here, and a device that has stayed authorised has nothing to enforce or to publish.
     if snapshot.state == .authorized, currentState() == .authorized { return }
     enforceState()
@@ -118,6 +118,8 @@ package final class DeviceRuntime {
     snapshot.gateways = enrolmentManager?.enrolment.gateways ?? previous.gateways
     snapshot.certificateExpires = view.flatMap { Timestamp(text: $0.certificateExpires)?.date }
     snapshot.passwordRequirement = machine.passwordRequirement
+    snapshot.idleLock = view?.idleLock
+    if let view, view.state == .active { snapshot.localApps = view.localApps ?? .off }
     if state == .wiped { snapshot.configuration = nil }
     if state == .authorized {
       snapshot.configuration = view.flatMap(DeviceConfiguration.init) ?? previous.configuration

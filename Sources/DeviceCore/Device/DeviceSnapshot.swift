@@ -17,6 +17,10 @@ package struct DeviceSnapshot: Sendable {
   package internal(set) var certificateExpires: Date?
   package internal(set) var logs: LogPolicy?
   package internal(set) var passwordRequirement: PasswordRequirement?
+  /// The seconds without use after which the device locks itself.
+  package internal(set) var idleLock: Int?
+  /// What the last view of an active device has said about the other apps, or nil before there has been one.
+  package internal(set) var localApps: LocalAppsView?
 
   package init() {}
 }
@@ -33,6 +37,8 @@ package struct DeviceConfiguration: Equatable, Sendable {
   package let groups: [String]
   package let servers: [DeviceView.Server]
   package let services: [DeviceView.ServiceProvider]
+  /// The apps that provide services on the device's machine.
+  package let localProviders: [LocalAppsView.App]
   package let blockedProtocols: [String]
   package let settings: AppSetting
 
@@ -42,6 +48,7 @@ package struct DeviceConfiguration: Equatable, Sendable {
     groups = view.groups ?? []
     servers = app.servers
     services = view.services ?? []
+    localProviders = view.localApps?.apps.filter { !$0.services.isEmpty } ?? []
     blockedProtocols = view.blockedProtocols ?? []
     settings = app.config
   }
@@ -61,6 +68,8 @@ package protocol DeviceDelegate: AnyObject {
   func deliver(_ event: DeviceEvent)
   /// Adds an entry to the activity log.
   func note(_ entry: ActivityEntry)
+  /// Says that the idle lock has been postponed.
+  func userWasActive()
   /// Ends every task that is running.
   func abortTasks(with error: DeviceError)
 }

@@ -99,6 +99,10 @@ struct DeviceStateMachine {
     storeLock = .passwordRequired
   }
 
+  mutating func delegateLocked() {
+    storeLock = storeLock ?? .idleLocked
+  }
+
   mutating func storeErased() {
     isErased = true
   }

@@ -33,6 +33,8 @@ extension SimulatedGateway {
     case .login:
       try await exchange.respond(json: registry.login(request(LoginRequest.self), as: device))
       channels.follow(registry)
+    case .vouch:
+      try await exchange.respond(json: registry.vouch(request(VouchRequest.self), by: knownDevice()))
     case .routes:
       try await exchange.respond(json: RoutesResponse(routes: SimulatedRegistry.routes))
     case .configuration:
@@ -45,8 +47,7 @@ extension SimulatedGateway {
       try await exchange.write(Data(ServerSentEvent(.configuration, data: Array(JSONEncoder().encode(view))).bytes))
       try await exchange.waitUntilClosed()
     case .renew:
-      try await exchange.respond(
-        json: EnrolmentResponse(device: knownDevice().id, certificate: knownDevice().certificate))
+      try await exchange.respond(json: registry.certify(knownDevice(), for: request(RenewalRequest.self).csr))
     case .unlock:
       try registry.unlock(knownDevice(), with: request(UnlockRequest.self))
       channels.follow(registry)

@@ -16,23 +16,27 @@ import SallyportWire
   nonisolated let folder: String
   nonisolated let url: URL
   nonisolated let endpoint: Endpoint
-  nonisolated let keys: any DeviceKeys = SimulatedKeys()
   nonisolated let keyring = SimulatedKeyring()
   nonisolated let servers: SimulatedServers
   nonisolated let channels = SimulatedChannels()
   nonisolated let logs = SimulatedLogs()
-  var registry = SimulatedRegistry()
+  lazy var registry = SimulatedRegistry(authority: authority)
   lazy var machine = SimulatedMachine()
   /// The sign-ins that wait for the test, by their address.
   private var signIns: [URL: Promise<String>] = [:]
 
+  private nonisolated let authority: CertifiedKey
   private nonisolated let simulatedClock: SimulatedClock
   private var isReachable = true
   private var exchanges = SlotTable<SimulatedExchange>()
   private var runningDevices: [RunningDevice] = []
+  private var workBetweenApps: [Task<Void, Never>] = []
 
   nonisolated init(date: Date) throws(ClientError) {
     let id = randomText(count: 16).lowercased()
+    do { authority = try CertificateTemplate(.authority, commonName: "Simulation \(id)", days: 365).issue() } catch {
+      throw ClientError(wrapping: error)
+    }
     folder = FileManager.default.temporaryDirectory.appending(path: "sallyport-simulation-\(id)").path
     do { try FileManager.default.createDirectory(atPath: folder, withIntermediateDirectories: false) } catch {
       throw ClientError(.localError, "cannot make the folder \(folder)", underlyingError: error)
@@ -71,6 +75,10 @@ import SallyportWire
   func attach(_ runtime: DeviceRuntime) {
     runningDevices.removeAll { $0.runtime == nil }
     runningDevices.append(RunningDevice(runtime: runtime))
+  }
+
+  func track(_ work: Task<Void, Never>) {
+    workBetweenApps.append(work)
   }
 
   func signInCode(for address: URL) -> Promise<String> {
@@ -124,11 +132,6 @@ import SallyportWire
     channels.follow(registry)
     for device in runningDevices { try? await device.runtime?.refresh() }
     for device in runningDevices { await device.runtime?.followMachine() }
+    while let work = workBetweenApps.popLast() { await work.value }
   }
-}
-
-/// Keys that are only text, so that a simulated device has nothing which a real gateway could accept.
-private struct SimulatedKeys: DeviceKeys {
-  func makeKey() -> (key: String, csr: String) { ("simulated key", "simulated certificate request") }
-  func expiry(ofCertificate certificate: String, key: String) -> Date { .distantFuture }
 }

@@ -1,5 +1,6 @@
 import FoundationEssentials
 import SallyportClient
+import SallyportCrypto
 import SallyportDeviceProtocol
 import SallyportPolicy
 
@@ -9,6 +10,7 @@ struct SimulatedRegistry {
     let id: String
     let user: String
     let app: String
+    var certificates: Set<String> = []
     var isBlocked = false
     var isLocked = false
     var isWiped = false
@@ -20,8 +22,6 @@ struct SimulatedRegistry {
     var claims: DeviceClaims?
     var logRequest: String?
     var logDetail: DetailPeriod?
-
-    var certificate: String { "certificate of \(id)" }
   }
 
   struct Settings {
@@ -37,6 +37,9 @@ struct SimulatedRegistry {
     var servers: [DeviceView.Server] = []
     var services: [DeviceView.ServiceProvider] = []
     var logs: LogPolicy?
+    var localApps = SimulatedLocalApps()
+    /// The apps that the user is not entitled to, even while `isEntitled` is true.
+    var withdrawnApps: Set<String> = []
   }
 
   /// Every request is forwarded, so that the simulation can read it without TLS.
@@ -44,13 +47,15 @@ struct SimulatedRegistry {
   /// How far ahead each view puts the certificate's end, which is therefore never reached.
   private static let certificateLifetime = 365 * 86400
 
+  /// The CA that signs the devices' certificates. No real gateway trusts it.
+  let authority: CertifiedKey
   var devices: [Device] = []
   var settings = Settings()
 
   /// Returns the device whose certificate this is, or nil for any other credential, which counts as valid.
   func device(showing credential: GatewayCredential?) throws(ClientError) -> Device? {
     guard case .certificate(let certificate, _) = credential,
-      let device = devices.first(where: { $0.certificate == certificate })
+      let device = devices.first(where: { $0.certificates.contains(certificate) })
     else { return nil }
     guard !device.isForgotten else { throw Self.refusal(.unauthenticated, "The gateway doesn't know this device.") }
     return device
@@ -61,7 +66,9 @@ struct SimulatedRegistry {
     if device.isBlocked { return .blocked }
     if settings.isUserDisabled { return .userDisabled }
     if device.isLocked { return .locked }
-    guard settings.isEntitled, !device.needsSignIn else { return .notEntitled }
+    guard settings.isEntitled, !settings.withdrawnApps.contains(device.app), !device.needsSignIn else {
+      return .notEntitled
+    }
     return violations(of: device.claims).enforced.isEmpty ? .active : .blocked
   }
 
@@ -91,6 +98,7 @@ struct SimulatedRegistry {
     view.app = DeviceView.App(id: device.app, config: settings.appSettings, servers: settings.servers)
     view.services = settings.services
     view.routes = Self.routes
+    view.localApps = localAppsView
     return view
   }
 
@@ -98,7 +106,7 @@ struct SimulatedRegistry {
     for index in devices.indices where devices[index].id == device.id { change(&devices[index]) }
   }
 
-  mutating func activate(_ request: ActivationRequest) throws(ClientError) -> EnrolmentResponse {
+  mutating func activate(_ request: ActivationRequest) throws -> EnrolmentResponse {
     if request.isPasswordChecked == false, settings.passwordPolicy?.minLength != nil {
       throw Self.refusal(.init(rawValue: StorePasswordResponse.uncheckedOutcome), "Check the password first.")
     }
@@ -106,18 +114,19 @@ struct SimulatedRegistry {
       throw Self.refusal(.refused, "The user, access key and app don't match a key that can be used.")
     }
     let device = try addDevice(of: request.user, for: request.app, claiming: request.claims)
-    return EnrolmentResponse(device: device.id, certificate: device.certificate)
+    return try certify(device, for: request.csr)
   }
 
   /// Signs a device in again, or without one, enrols a new device. The code is the user's name.
-  mutating func login(_ request: LoginRequest, as known: Device?) throws(ClientError) -> LoginResponse {
+  mutating func login(_ request: LoginRequest, as known: Device?) throws -> LoginResponse {
     var device =
       if let known { known } else { try addDevice(of: request.code, for: request.app, claiming: request.claims) }
     guard device.user == request.code else { throw Self.refusal(.refused, "The device is another user's.") }
     device.needsSignIn = false
     try requireActive(device)
     change(device) { $0.needsSignIn = false }
-    return LoginResponse(device: device.id, certificate: device.certificate, user: device.user)
+    return LoginResponse(
+      device: device.id, certificate: try certify(device, for: request.csr).certificate, user: device.user)
   }
 
   mutating func unlock(_ device: Device, with request: UnlockRequest) throws(ClientError) {
@@ -127,13 +136,23 @@ struct SimulatedRegistry {
     change(device) { $0.isLocked = false }
   }
 
-  private mutating func addDevice(of user: String, for app: String, claiming claims: DeviceClaims?) throws(ClientError)
+  /// Registers a device, unless it would be refused.
+  mutating func addDevice(of user: String, for app: String, claiming claims: DeviceClaims?) throws(ClientError)
     -> Device
   {
     let device = Device(id: "simulated-\(devices.count + 1)", user: user, app: app, claims: claims)
     try requireActive(device)
     devices.append(device)
     return device
+  }
+
+  /// Issues a certificate for the key of a request.
+  mutating func certify(_ device: Device, for csr: String) throws -> EnrolmentResponse {
+    let template = CertificateTemplate(
+      device: device.id, user: device.user, app: device.app, seconds: Self.certificateLifetime)
+    let certificate = try template.issue(for: CertificateRequest(pem: csr), by: authority).pem()
+    change(device) { $0.certificates.insert(certificate) }
+    return EnrolmentResponse(device: device.id, certificate: certificate)
   }
 
   /// Compares a key as a real gateway does, in any letter case and with any dashes or spaces.

@@ -16,6 +16,8 @@ final class RecordingDelegate: DeviceDelegate {
   var states: [DeviceState] { events.compactMap { if case .state(let state) = $0 { state } else { nil } } }
 
   func publish(_ snapshot: DeviceSnapshot) { self.snapshot = snapshot }
+  func userWasActive() {}
+
   func abortTasks(with error: DeviceError) { aborts.append(error) }
   func note(_ entry: ActivityEntry) { entries.append(entry.text) }
 
@@ -71,9 +73,8 @@ final class SimulatedDevice {
   func startActivation(replacing: Bool = false) -> PendingCall<Void> {
     let activation = DeviceActivation(
       gateways: [Self.gatewayURL], trust: TrustedAuthorities(pem: "CA1", includesSystem: true), user: "Erin",
-      accessKey: "access-key",
       app: "mail", name: nil)
-    return clock.start { try await activation.run(in: self.environment, replacing: replacing) }
+    return clock.start { try await activation.run(with: "access-key", in: self.environment, replacing: replacing) }
   }
 
   /// Ends the app's process and starts another, which has only what is in the store.

@@ -1,0 +1,44 @@
+import SallyportBroker
+import SallyportDeviceCore
+import SallyportPolicy
+import SallyportSecureStore
+
+// Authentication delegation. See docs/local-apps.md.
+
+extension Device {
+  /// The ids of the apps that can unlock this one, in the order of their rank. They are known before `unlock`.
+  ///
+  /// An app is listed once the administrator has made it a delegate, and it and this app have been unlocked at one time.
+  public var authenticationDelegates: [String] { store.delegations.map(\.delegate) }
+
+  /// Whether a delegate, and not the password, has unlocked the device.
+  public var isUnlockedByDelegate: Bool { store.isUnlocked && store.wasUnlockedByDelegate }
+
+  /// Does what `unlock` does without a password, through the first of `authenticationDelegates` that is running unlocked.
+  ///
+  /// The device then locks when that delegate does. Its own password always works too.
+  /// - Parameter waiting: Whether to wait until the user unlocks a delegate, or this app. Cancelling the task ends the wait.
+  /// - Throws: `ClientError`: `delegateUnavailable`, after which the app asks for its own password, or `brokerUnavailable`.
+  ///   Otherwise what `unlock` throws.
+  public func unlockWithDelegate(waiting: Bool = false) async throws {
+    if state == .authorized, !store.wasUnlockedWithSavedKey { return }
+    let needsUnlockKey = store.knownPasswordStatus.needsUnlockKey
+    try await mapDeviceError { [access] in
+      let runtime = access.runtime
+      if needsUnlockKey { try await runtime.followLockout() }
+      do { try await access.localApps.follower.unlock(waiting: waiting) } catch {
+        // A wipe is the better explanation of why there is no delegate.
+        runtime.followStore()
+        throw access.observer.snapshot.state == .wiped ? DeviceError.wiped : error
+      }
+    }
+    cookies.scheduleRotations()
+  }
+
+  /// Waits until the store is linked to the delegates that are running, for a program that is about to end.
+  @NetworkActor package func finishLinking() async {
+    // A delegate that the administrator has just named is known only from the gateway's first view.
+    if access.localApps.broker.hasApps { try? await access.runtime.confirmAuthorized() }
+    await access.localApps.waitForBackgroundWork()
+  }
+}
