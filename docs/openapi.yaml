@@ -181,6 +181,7 @@ paths:
       parameters:
         [*user, *app, *after, *limit,
          {name: expiring, in: query, description: "Only those with `isExpiring`", schema: {enum: ["true", "false"]}},
+         {name: machine, in: query, description: "Only those on these machines: up to 100 ids, with commas", schema: {type: string}},
          {name: state, in: query, schema: &states {enum: [active, blocked, locked, wipe_pending, wiped]}}]
       responses:
         "200": &devices {description: The devices, content: {application/json: {schema: {$ref: "#/components/schemas/Devices"}}}}
@@ -261,6 +262,11 @@ paths:
     post:
       summary: Block, unblock, lock or wipe a device
       responses: {"200": *device, "401": *401, "403": *403, "404": *404, "503": *503}
+  /devices/{id}/machine/{action}:
+    parameters: [*id, *action]
+    post:
+      summary: Block, unblock, lock or wipe a device and its user's other devices on the same machine
+      responses: {"200": *devices, "401": *401, "403": *403, "404": *404, "503": *503}
   /relay-settings:
     get:
       summary: All of an Apple profile but its identity
@@ -735,7 +741,10 @@ components:
       properties:
         {id: *text, user: *text, groups: *texts, app: *text, appVersion: *text, libraryVersion: *text, state: *states,
          effectiveState: {enum: [active, blocked, locked, wipe_pending, wiped, user_disabled, not_entitled, expired, sign_in_required,
-                                 noncompliant]},
+                                 noncompliant, voucher_blocked, voucher_ended]},
+         machine: {type: string, description: "The same for one user's devices on one machine"},
+         vouchedBy: {type: string, description: "The device that vouched for its activation"},
+         refusedBecauseOf: {type: string, description: "The voucher, however far up the chain, that is blocked or has ended"},
          name: *text, os: *text, ownGroups: *texts, signInBy: *time, lastSeen: *time, lastAddress: *text,
          isBlocked: *flag, isLocked: *flag, isUserDisabled: *flag, activated: *time, certificateExpires: *time,
          isRecoverable: {type: boolean, description: "An unlock key can replace its store's password"}, canExpirePassword: *flag,

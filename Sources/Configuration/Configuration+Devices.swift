@@ -34,6 +34,8 @@ extension Configuration {
     package let idleLock: Int?
     package let offlineLock: Int?
     package let storePassword: StorePasswordPolicy?
+    /// Nil unless an app may vouch for others, unlock them or provide a service to them.
+    package let localApps: LocalApps?
 
     /// Whether a policy is on that the library's first release can't follow.
     var needsCurrentLibrary: Bool { storePassword != nil || compliance?.isEnforced == true }
@@ -50,6 +52,14 @@ extension Configuration {
       let candidates = [ca.chain] + previousAuthorities.map { [$0] }
       return chain + (candidates.first { $0.first.map(top.isSigned) == true } ?? [])
     }
+  }
+
+  /// What the apps on one machine need in order to work together, beside their entries in `apps`.
+  package struct LocalApps: Sendable {
+    /// The ids in `registry.authentication_delegates`, in the order of their rank.
+    package let delegates: [String]
+    /// The device CA and the previous ones, in PEM form.
+    package let authorities: [String]
   }
 
   /// The `backend` section: the listener that application servers call.

@@ -83,8 +83,9 @@ extension Configuration {
     terminationAuthority = try TerminationSection(top: top, servers: servers, in: context).authority?.credential
 
     dns = try DNS(setting: top.optional("dns"), systemHosts: HostsFile.addresses(at: hostsPath, in: context))
+    let apps = try top["apps"].map { setting throws(Diagnostic) in try App.all(in: setting, context: context) }
     registry = try top["registry"].map { setting throws(Diagnostic) in
-      try Registry(setting: setting, beside: clients.authorities, in: context)
+      try Registry(setting: setting, apps: apps ?? [], beside: clients.authorities, in: context)
     }
     let history = try History(setting: top.optional("history"))
     self.history = hasRegistry ? history : nil
@@ -106,7 +107,6 @@ extension Configuration {
     context.warnOfUntrusted(
       gateway: tls.chain, in: top.optional("tls"), trustedByDevices: registry?.gatewayCertificates ?? [],
       otherAuthorities: clients.authorities + upstream.trust.certificates)
-    let apps = try top["apps"].map { setting throws(Diagnostic) in try App.all(in: setting, context: context) }
     entitlements = Entitlements(
       apps: apps, library: registry?.library ?? VersionPolicy(), compliance: registry?.compliance,
       needsCurrentLibrary: registry?.needsCurrentLibrary == true)

@@ -2,6 +2,7 @@
 package enum DeviceEndpoint: Equatable, Sendable {
   case activate
   case login
+  case vouch
   case routes
   case configuration
   case renew
@@ -27,6 +28,8 @@ package enum DeviceEndpoint: Equatable, Sendable {
   package static let appVersionParameter = "appVersion"
   /// The query parameter of `configuration` in which a device reports the client library's version.
   package static let libraryVersionParameter = "libraryVersion"
+  /// The query parameter of `configuration` in which a device reports the id of its machine.
+  package static let machineIDParameter = "machineId"
 
   /// Finds the endpoint for the segments of a path that follow `prefix`.
   package init?(segments: some Collection<String>) {
@@ -38,7 +41,7 @@ package enum DeviceEndpoint: Equatable, Sendable {
       ? [.closeChannel(token: token), .channelEvents(token: token), .acknowledge(token: token)]
       : [
         .activate, .login, .routes, .configuration, .renew, .unlock, .confirmWipe, .deactivate, .authToken,
-        .openChannel, .storePassword, .escrow, .recover, .lockout,
+        .openChannel, .storePassword, .escrow, .recover, .lockout, .vouch,
       ] + LogEndpoint.allCases.map(Self.logs)
     let path = segments.joined(separator: "/")
     guard let match = candidates.first(where: { $0.relativePath == path }) else { return nil }
@@ -49,7 +52,7 @@ package enum DeviceEndpoint: Equatable, Sendable {
   package var method: String {
     switch self {
     case .routes, .configuration, .channelEvents, .storePassword: "GET"
-    case .escrow, .recover, .lockout: "POST"
+    case .escrow, .recover, .lockout, .vouch: "POST"
     case .closeChannel: "DELETE"
     case .logs: "POST"
     case .activate, .login, .renew, .unlock, .confirmWipe, .deactivate, .authToken, .openChannel, .acknowledge: "POST"
@@ -62,6 +65,7 @@ package enum DeviceEndpoint: Equatable, Sendable {
     switch self {
     case .activate: "activate"
     case .login: "login"
+    case .vouch: "vouch"
     case .routes: "routes"
     case .configuration: "configuration"
     case .renew: "renew"

@@ -17,6 +17,8 @@ package struct ActivationRequest: Codable, Equatable, Sendable {
   /// Whether the store's password has been held against the policy. It is nil from a device that knows of no policy.
   package var isPasswordChecked: Bool?
   package var claims: DeviceClaims?
+  /// A text that is the same for all apps on the machine.
+  package var machineId: String?
 
   package init(
     user: String, accessKey: String, app: String, appVersion: String?, libraryVersion: String?, csr: String,
@@ -47,6 +49,8 @@ package struct LoginRequest: Codable, Equatable, Sendable {
   package let name: String?
   package let os: String?
   package var claims: DeviceClaims?
+  /// A text that is the same for all apps on the machine.
+  package var machineId: String?
 
   package init(
     code: String, verifier: String, csr: String, app: String, appVersion: String?, libraryVersion: String?,
@@ -87,7 +91,7 @@ package struct RenewalRequest: Codable, Equatable, Sendable {
   }
 }
 
-/// The response to `activate` and `renew`.
+/// The response to `activate`, `vouch` and `renew`.
 package struct EnrolmentResponse: Codable, Equatable, Sendable {
   package let device: String
   /// The device's new certificate, in PEM form.

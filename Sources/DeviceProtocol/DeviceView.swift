@@ -84,6 +84,8 @@ package struct DeviceView: Codable, Equatable, Sendable {
   package var signInBy: String?
   /// Whether the state is `notEntitled` because that time has passed.
   package var needsSignIn: Bool?
+  /// Whether the state is `notEntitled` because a device that vouched for this one has ended.
+  package var needsActivation: Bool?
   /// The compliance rules and the device's standing under them, if there are any.
   package var compliance: ComplianceView?
   /// What the device is to do about its activity log, or nil if it is to keep none.

@@ -16,6 +16,18 @@ import Testing
     #expect(MachineDescription(hostName: "laptop", osRelease: text).os == expected)
   }
 
+  @Test func theIDIsAKeyedDigestOfTheMachines() {
+    let text = "0123456789abcdef0123456789abcdef\n"
+    let id = MachineDescription(hostName: "", osRelease: "", machineID: text).id
+    // Another value would part the apps that are activated later from those that a gateway knows.
+    #expect(id == "yeWZrBbr352ajCJhUx8Nk0BjR/FCgor/BIn+j9A5X/A=")
+  }
+
+  @Test(arguments: ["", "\n", "uninitialized\n", String(repeating: "0", count: 32)])
+  func aMachineWithoutAnIDReportsNone(text: String) {
+    #expect(MachineDescription(hostName: "", osRelease: "", machineID: text).id == nil)
+  }
+
   @Test func anOddHostNameIsMadeOneThatAGatewayTakes() {
     let names = ["", "a\u{1B}b\n", String(repeating: "é", count: 40)].map {
       MachineDescription(hostName: $0, osRelease: "").name

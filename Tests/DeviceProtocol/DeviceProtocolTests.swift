@@ -5,6 +5,7 @@ import Testing
 @Suite struct DeviceProtocolTests {
   @Test(arguments: [
     (DeviceEndpoint.activate, "POST activate"), (.routes, "GET routes"), (.configuration, "GET configuration"),
+    (.vouch, "POST vouch"),
     (.renew, "POST renew"), (.unlock, "POST unlock"), (.confirmWipe, "POST wiped"), (.authToken, "POST auth-token"),
     (.deactivate, "POST deactivate"),
     (.openChannel, "POST push/channels"), (.closeChannel(token: "t"), "DELETE push/channels/t"),

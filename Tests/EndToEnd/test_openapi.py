@@ -164,6 +164,9 @@ def check_devices(call, device):
     for action, state in {"block": "blocked", "unblock": "active", "lock": "locked"}.items():
         assert call("POST devices/{id}/{action}", id=device.id, action=action)["state"] == state
     call("POST devices/{id}/unlock-key", id=device.id)
+    device.view("?machineId=one")
+    (entry,) = call("POST devices/{id}/machine/{action}", id=device.id, action="unblock")["devices"]
+    assert call("GET devices", machine=entry["machine"])["devices"] == [entry]
     call("POST users/{user}/devices/{action}", user="erin", action="wipe")
     device.call("POST", "wiped")
     assert call("GET devices/{id}", id=device.id)["state"] == "wiped"

@@ -16,7 +16,8 @@ extension App {
 
   private init(setting: Setting, in context: LoadContext) throws(Diagnostic) {
     let section = try setting.section(keys: [
-      "id", "allow", "versions", "schema", "config", "overrides", "servers", "services",
+      "id", "allow", "versions", "schema", "config", "overrides", "servers", "services", "local_services",
+      "easy_activation",
     ])
     try self.init(
       id: section.required("id", example: "com.example.mail").text(),
@@ -36,6 +37,8 @@ extension App {
     }
     servers = try section["servers"].map(Cluster.init(setting:))?.members ?? []
     services = try section.optional("services").items.map(Service.init(setting:))
+    localServices = try section.optional("local_services").items.map(Service.init(setting:))
+    mayVouch = try section["easy_activation"]?.flag() ?? false
   }
 }
 

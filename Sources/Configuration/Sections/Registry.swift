@@ -6,12 +6,13 @@ import SallyportWire
 extension Configuration.Registry {
   private static let day = 86400
 
-  init(setting: Setting, beside clientAuthorities: [Certificate], in context: LoadContext) throws(Diagnostic) {
+  init(setting: Setting, apps: [App], beside clientAuthorities: [Certificate], in context: LoadContext)
+    throws(Diagnostic)
+  {
     let section = try setting.section(keys: [
       "database", "password_file", "outage_limit", "ca", "previous_ca", "gateway_ca", "certificate_lifetime", "grace",
       "key_lifetime", "library_versions", "idle_lock", "offline_lock", "scep", "scep_lifetime",
-      "store_password", "compliance",
-      "device_logs",
+      "store_password", "compliance", "device_logs", "authentication_delegates",
     ])
     database = try RegistryLocation(
       setting: section.required("database", example: "state/sallyport.db"), passwordFile: section["password_file"],
@@ -34,6 +35,14 @@ extension Configuration.Registry {
     deviceLogs = try Configuration.DeviceLogs(setting: section["device_logs"])
     library = try VersionPolicy(setting: section.optional("library_versions"))
     compliance = try CompliancePolicy.read(section.optional("compliance"), in: context)
+    let delegates = try AuthenticationDelegates.read(
+      section["authentication_delegates"], among: apps, passwordPolicy: storePassword)
+    if delegates.isEmpty, !apps.contains(where: { $0.mayVouch || !$0.localServices.isEmpty }) {
+      localApps = nil
+    } else {
+      let authorities = (ca.chain.prefix(1) + previousAuthorities).compactMap { try? $0.pem() }
+      localApps = Configuration.LocalApps(delegates: delegates, authorities: authorities)
+    }
 
     if let certificate = ca.chain.first, !certificate.isAuthority {
       throw authoritySetting.diagnostic(

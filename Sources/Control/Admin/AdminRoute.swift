@@ -46,6 +46,7 @@ struct AdminRoute: Service, Sendable {
     AdminRoute(.post, "/api/v1/devices/*/log-request", LogAPI.requestUpload, forHelpdesk: LogAPI.requestUpload),
     AdminRoute(.post, "/api/v1/devices/*/log-detail", LogAPI.setDetail, forHelpdesk: LogAPI.setDetail),
     AdminRoute(.post, "/api/v1/devices/*/*", DeviceAPI.act, forHelpdesk: HelpdeskBlocks.blockOne),
+    AdminRoute(.post, "/api/v1/devices/*/machine/*", DeviceAPI.actOnMachine, forHelpdesk: HelpdeskBlocks.blockMachine),
     AdminRoute(.get, "/api/v1/compliance", ComplianceAPI.list),
     AdminRoute(.get, "/api/v1/relay-settings", DeviceAPI.showRelaySettings),
     AdminRoute(.get, "/api/v1/disabled-users", UserAPI.listDisabled),

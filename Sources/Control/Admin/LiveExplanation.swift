@@ -22,11 +22,15 @@ enum LiveExplanation {
     // Of several spellings, the one that is asked for counts.
     let owner =
       devices.first { $0.user == user }?.userID.flatMap(registryCache.user(id:)) ?? registryCache.user(named: user)
+    var voucherCauses: [String: String] = [:]
+    for device in devices {
+      voucherCauses[device.id] = snapshot.authenticator.status(of: device, isUserDisabled: false).voucherCause
+    }
     let registry = configuration.registry.map { _ in
       RegistryFacts(
         entitlements: configuration.entitlements, user: owner,
         devices: devices.filter { $0.user == owner?.name ?? user && ($0.userID == nil || $0.userID == owner?.id) },
-        isUserDisabled: registryCache.disabledUsers.contains(identity.caselessUser))
+        isUserDisabled: registryCache.disabledUsers.contains(identity.caselessUser), voucherCauses: voucherCauses)
     }
     request.respond(
       json: Explanation(

@@ -22,6 +22,7 @@ struct Activation {
     let os: String?
     /// What the compliance rules judge. It comes with the activation, so that no device has a certificate before it does.
     let machine: DeviceClaims?
+    let machineID: String?
   }
 
   /// Why an access key was not accepted. Only the operator is told the cause.
@@ -83,6 +84,7 @@ struct Activation {
     device.appVersion = claims?.appVersion
     device.libraryVersion = claims?.libraryVersion
     device.claims = claims?.machine
+    device.joinMachine(claimed: claims?.machineID)
     let status = snapshot.authenticator.status(
       of: device, user: owner, isUserDisabled: try transaction.isDisabled(owner.name))
     if let rejection = Termination(status) {

@@ -44,5 +44,6 @@ extension Activation.Claims {
     name = body.name?.deviceLabel
     os = body.os?.deviceLabel
     machine = try body.claims?.validated(under: snapshot)
+    machineID = try body.machineId?.machineID()
   }
 }

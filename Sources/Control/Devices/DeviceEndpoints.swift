@@ -55,6 +55,7 @@ final class DeviceEndpoints: LocalEndpoints {
       try ActivationEndpoint.serve(
         request, from: session.downstream.address, under: session.snapshot, in: session.control)
     case .login: try LoginEndpoint.serve(request, from: session)
+    case .vouch: try deviceRequest().vouch()
     case .routes where request.parameter(PermittedServers.parameter) != nil:
       try ServersEndpoint.serve(request, from: session)
     case .routes: try sendRoutes(respondingTo: request, from: session)

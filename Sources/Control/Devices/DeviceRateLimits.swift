@@ -17,7 +17,7 @@ final class DeviceRateLimits: Sendable {
     }
   }
 
-  /// The writes that a device may make in a minute: renewals, unlocks and reports of new versions together.
+  /// The writes that a device may make in a minute: renewals, unlocks, vouching and reports of new versions together.
   static let writesPerDevice = 20
 
   // A full table forgets entries, and anybody can add networks. So each kind of key has a table of its own.

@@ -32,14 +32,20 @@ struct DeviceRequest {
     let app = try reportedVersion(DeviceEndpoint.appVersionParameter) ?? device.appVersion
     let library = try reportedVersion(DeviceEndpoint.libraryVersionParameter) ?? device.libraryVersion
     let report = try ClaimsReport(in: request, under: session.snapshot)
+    let machineID = try request.parameter(DeviceEndpoint.machineIDParameter)?.machineID()
+    var reported = device
+    reported.appVersion = app
+    reported.libraryVersion = library
+    reported.joinMachine(claimed: machineID)
     // The view is sent even if the new versions can't be saved, since a device must learn that it is to wipe itself.
-    guard (app, library) != (device.appVersion, device.libraryVersion) || report.changes(device),
+    guard reported != device || report.changes(device),
       (try? session.control.rateLimits.admitWrite(by: device.id)) != nil
     else { return try sendView() }
     registryWriter.write(for: request.loop, from: request.requester) { transaction in
       guard var device = try transaction.device(device.id) else { return }
       device.appVersion = app
       device.libraryVersion = library
+      device.joinMachine(claimed: machineID)
       try report.save(device, in: transaction)
     } completion: { _ in
       // The stream had no delegate meanwhile, so a reset shows only here.
@@ -58,6 +64,16 @@ struct DeviceRequest {
         return try transaction.certify(
           device, for: renewal.csr.certificateRequest(), by: settings.authority, lifetime: settings.certificateLifetime)
       }
+    }
+  }
+
+  /// Activates another app on the device's machine.
+  func vouch() {
+    request.read(VouchRequest.self) { body throws(LocalRequestError) in
+      try requireActive()
+      let activation = VouchedActivation(
+        request: body, address: session.downstream.address, snapshot: session.snapshot, control: session.control)
+      try write { transaction, voucher in try activation.perform(vouchedForBy: voucher, in: transaction) }
     }
   }
 

@@ -35,10 +35,11 @@ extension DeviceView {
     let settings = try snapshot.registry()
     let row = authenticated.device
     let identity = authenticated.identity
-    // A certificate from a previous authority is due for renewal at once.
-    let isFromCurrentAuthority = certificate.authority == snapshot.deviceAuthority
+    // A certificate from a previous authority is due for renewal at once. So is one with a former name of its user
+    // where the apps on a machine know each other by that name.
+    let isDue = certificate.authority != snapshot.deviceAuthority || (row.isRenamed && settings.localApps != nil)
     let halfLife = certificate.notAfter - settings.certificateLifetime / 2
-    let renewAfter = isFromCurrentAuthority ? halfLife : min(row.activated, certificate.notBefore)
+    let renewAfter = isDue ? min(row.activated, certificate.notBefore) : halfLife
     self.init(
       device: certificate.id, user: identity.user,
       state: ReportedDeviceState(status, hasExpired: Instant.unixTime >= certificate.expiry),
@@ -54,6 +55,7 @@ extension DeviceView {
     }
     signInBy = authenticated.signInDeadline.map { Timestamp(unixTime: $0).text }
     if status == .signInRequired { needsSignIn = true }
+    if case .voucherEnded = status { needsActivation = true }
     compliance = settings.compliance.map { ComplianceView(of: row, under: $0) }
     logs = LogPolicy(for: row, under: settings.deviceLogs)
     guard state == .active else { return }
@@ -64,13 +66,26 @@ extension DeviceView {
     app = App(
       id: row.app, config: ownApp?.config(for: identity) ?? .section([:]),
       servers: ownApp?.servers.map(Server.init) ?? [])
-    services = entitlements.apps(of: identity).flatMap { app in
+    let entitledApps = entitlements.apps(of: identity)
+    services = entitledApps.flatMap { app in
       app.services.map {
         ServiceProvider(id: $0.id, version: $0.version, app: app.id, servers: app.servers.map(Server.init))
       }
     }
     routes = snapshot.clientRoutes.entries(for: identity)
     blockedProtocols = snapshot.configuration.blockedProtocols.versions.sorted().map(\.description)
+    localApps = settings.localApps.map { LocalAppsView(of: entitledApps, under: $0, grace: settings.grace) }
+  }
+}
+
+extension LocalAppsView {
+  fileprivate init(of entitledApps: [SallyportPolicy.App], under settings: Configuration.LocalApps, grace: Int) {
+    let apps = entitledApps.map { app in
+      App(
+        id: app.id, mayVouch: app.mayVouch, services: app.localServices.map { Service(id: $0.id, version: $0.version) })
+    }
+    let delegates = settings.delegates.filter { id in apps.contains { $0.id == id } }
+    self.init(apps: apps, delegates: delegates, authorities: settings.authorities, grace: grace)
   }
 }
 
@@ -87,10 +102,10 @@ extension ReportedDeviceState {
       switch status {
       case .active: hasExpired ? .expired : .active
       case .wiped: .wiped
-      case .blocked, .noncompliant: .blocked
+      case .blocked, .noncompliant, .voucherBlocked: .blocked
       case .locked: .locked
       case .userDisabled: .userDisabled
-      case .notEntitled, .outdated, .signInRequired: .notEntitled
+      case .notEntitled, .outdated, .signInRequired, .voucherEnded: .notEntitled
       }
   }
 }

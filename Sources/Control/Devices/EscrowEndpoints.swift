@@ -99,7 +99,7 @@ struct EscrowEndpoints: Sendable {
   }
 
   /// Throws if an administrator or a rule has shut out the device or its user, even by an order that is not yet saved.
-  /// A device that must update or sign in again passes, since it needs its store for that.
+  /// A device that must update, sign in or be activated again passes, since it needs its store for that.
   private func requireGoodStanding(
     of row: RegisteredDevice, claiming claims: DeviceClaims?, in transaction: RegistryTransaction
   ) throws {
@@ -111,9 +111,9 @@ struct EscrowEndpoints: Sendable {
       device.claims = claims ?? device.claims
       let status = snapshot.authenticator.status(of: device, isUserDisabled: isUserDisabled)
       switch status {
-      case .wiped, .blocked, .locked, .userDisabled, .noncompliant:
+      case .wiped, .blocked, .locked, .userDisabled, .noncompliant, .voucherBlocked:
         if let rejection = Termination(status) { throw LocalRequestError(rejection) }
-      case .active, .signInRequired, .notEntitled, .outdated: break
+      case .active, .signInRequired, .notEntitled, .outdated, .voucherEnded: break
       }
     }
   }

@@ -15,6 +15,7 @@ extension RegistryTransaction {
     let certificate = try template.issue(for: request, by: authority)
     var device = device
     device.certificateExpiry = certificate.expiry
+    device.isRenamed = false
     try save(device)
     return EnrolmentResponse(device: device.id, certificate: try certificate.pem())
   }
@@ -24,4 +25,12 @@ extension RegisteredDevice {
   static let idLength = 16
 
   static func newID() -> String { randomText(count: idLength) }
+
+  /// Puts the device on the machine whose id it claims, unless it is on one already.
+  ///
+  /// The user's id goes into the machine's, so no claim can put a device with those of another user.
+  mutating func joinMachine(claimed: String?) {
+    guard machine == nil, let claimed, !claimed.isEmpty, let userID else { return }
+    machine = derivedText(count: Self.idLength, from: "machine \(userID) \(claimed)")
+  }
 }

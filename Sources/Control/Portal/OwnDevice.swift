@@ -25,6 +25,8 @@ struct OwnDevice: Sendable {
     case .blocked: ("Blocked", "bad")
     case .locked: ("Locked", "bad")
     case .userDisabled: ("Account disabled", "bad")
+    case .voucherBlocked: ("Blocked with the app that activated it", "bad")
+    case .voucherEnded: ("Needs a new activation", "warning")
     case _ where hasExpired: ("Expired", "warning")
     case .signInRequired: ("Needs a sign-in", "warning")
     case .notEntitled: ("App not allowed", "warning")

@@ -10,6 +10,8 @@ import SallyportWire
 final class RegistryCache: Sendable {
   private struct Contents {
     var devices: [String: RegisteredDevice] = [:]
+    /// The ids of the devices that have vouched for others.
+    var vouchers: Set<String> = []
     /// For each disabled user, the case variants of the name whose rows are marked as disabled.
     var disabledUsers: [CaselessName: Set<String>] = [:]
     /// The keys of `disabledUsers`, which workers share without copying.
@@ -119,6 +121,13 @@ final class RegistryCache: Sendable {
     return contents.withLock { $0.devices }.values.filter { name.matches($0.user) }.map(\.id)
   }
 
+  /// Returns the ids of a device and of its user's other devices on the same machine.
+  func deviceIDs(onMachineOf id: String) -> [String] {
+    let devices = contents.withLock { $0.devices }
+    guard let device = devices[id], device.machine != nil else { return [id] }
+    return devices.values.filter { $0.machine == device.machine && $0.userID == device.userID }.map(\.id)
+  }
+
   /// Takes in the result of a successful read, which is nil if no row has changed. Only the writer's thread calls this.
   func apply(_ rows: ChangedRows?, readAt time: Instant) -> ChangeSet {
     var changes = rows.map { $0.isSnapshot ? replaceAll(with: $0) : update(with: $0) } ?? ChangeSet()
@@ -172,9 +181,10 @@ final class RegistryCache: Sendable {
       // Connections are found by the name that they have, which after a rename is the earlier one.
       var changes = ChangeSet(users: Set(rows.disabledNames.map { CaselessName($0.name) }))
       for device in rows.devices {
+        if let voucher = device.voucher { contents.vouchers.insert(voucher) }
         guard var earlier = contents.devices.updateValue(device, forKey: device.id) else { continue }
-        // A renewal changes no right.
-        earlier.certificateExpiry = device.certificateExpiry
+        // A renewal changes no right, except that a voucher's extends the life of the devices below it.
+        if !contents.vouchers.contains(device.id) { earlier.certificateExpiry = device.certificateExpiry }
         if earlier != device { changes.users.formUnion([CaselessName(earlier.user), CaselessName(device.user)]) }
       }
       for user in rows.users {
@@ -191,10 +201,12 @@ final class RegistryCache: Sendable {
   private func replaceAll(with rows: ChangedRows) -> ChangeSet {
     var fresh = Contents()
     fresh.devices = Dictionary(rows.devices.lazy.map { ($0.id, $0) }) { first, _ in first }
+    fresh.vouchers = Set(rows.devices.lazy.compactMap(\.voucher))
     for user in rows.users { fresh.add(user) }
     for (name, isDisabled) in rows.disabledNames { fresh.setDisabled(isDisabled, name: name) }
     contents.withLock { contents in
       swap(&contents.devices, &fresh.devices)
+      swap(&contents.vouchers, &fresh.vouchers)
       swap(&contents.users, &fresh.users)
       swap(&contents.userIDs, &fresh.userIDs)
       swap(&contents.userIDsByFormerName, &fresh.userIDsByFormerName)

@@ -31,6 +31,11 @@ extension String {
     try printable(what, upTo: 64)
   }
 
+  /// Validates the id that a device reports for its machine.
+  func machineID() throws(LocalRequestError) -> String {
+    try printable("machineId", upTo: 64)
+  }
+
   /// Cleans what a device reports as its name or its OS. Nothing depends on either, so no such text is refused.
   var deviceLabel: String? {
     let hidden: [Unicode.GeneralCategory] = [.control, .format, .lineSeparator, .paragraphSeparator]

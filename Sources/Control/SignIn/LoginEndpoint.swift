@@ -64,6 +64,7 @@ struct LoginEndpoint: Sendable {
     device.name = device.name ?? login.name?.deviceLabel
     device.os = login.os?.deviceLabel ?? device.os
     device.claims = try login.claims?.validated(under: snapshot)
+    device.joinMachine(claimed: try login.machineId?.machineID())
     if let rejection = Termination(snapshot.authenticator.status(of: device, user: user, isUserDisabled: false)) {
       throw LocalRequestError(rejection)
     }
@@ -77,7 +78,8 @@ struct LoginEndpoint: Sendable {
     return LoginResponse(device: enrolment.device, certificate: enrolment.certificate, user: user.name)
   }
 
-  /// Returns the device that is signing in again, if one is. An exported identity ends with its certificate.
+  /// Returns the device that is signing in again, if one is. An exported identity ends with its certificate, and a
+  /// vouched device with its voucher, so a sign-in from either makes a new device.
   private func returningDevice(of user: RegisteredUser, app: String, in transaction: RegistryTransaction) throws
     -> RegisteredDevice?
   {
@@ -91,6 +93,7 @@ struct LoginEndpoint: Sendable {
         throw LocalRequestError(rejection)
       }
     }
+    if case .voucherEnded = snapshot.authenticator.status(of: device, isUserDisabled: false) { return nil }
     return device.app == app && !device.isExported ? device : nil
   }
 }

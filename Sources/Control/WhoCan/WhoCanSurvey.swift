@@ -55,7 +55,7 @@ struct WhoCanSurvey {
       guard assessed.status == .signInRequired || assessed.identity.isValid(atUnixTime: now) else { return }
       usersWithOpenDevices.insert(device.user)
       add(.device, id: id, app: device.app, as: assessed.identity)
-    case .blocked, .locked, .wiped:
+    case .blocked, .locked, .wiped, .voucherBlocked, .voucherEnded:
       let isAllowed = question.allowance(of: assessed.identity) != nil
       usersWithClosedDevices[device.user] = isAllowed || usersWithClosedDevices[device.user] == true
     case .userDisabled, .notEntitled: break

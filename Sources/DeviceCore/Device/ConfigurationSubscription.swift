@@ -141,6 +141,9 @@ final class ConfigurationSubscription {
     if let version = environment.appVersion {
       items.append(URLQueryItem(name: DeviceEndpoint.appVersionParameter, value: version))
     }
+    if let id = environment.machine.id {
+      items.append(URLQueryItem(name: DeviceEndpoint.machineIDParameter, value: id))
+    }
     items += (claims?.parameters ?? []).map { URLQueryItem(name: $0.name, value: $0.value) }
     var components = URLComponents()
     components.queryItems = items

@@ -57,6 +57,7 @@ package struct DeviceLogin: Sendable {
       code: code, verifier: verifier, csr: csr, app: app, appVersion: environment.appVersion,
       libraryVersion: environment.libraryVersion, name: name ?? environment.machine.name, os: environment.machine.os)
     request.claims = environment.inspector?.claims()
+    request.machineId = environment.machine.id
     let response = try await environment.transport.call(.login, with: request, returning: LoginResponse.self)
     _ = try environment.keys.expiry(ofCertificate: response.certificate, key: key)
     let enrolment = DeviceEnrolment(

@@ -33,8 +33,11 @@ package struct MachineDescription: Equatable, Sendable {
   /// The name of a device that has been given none.
   let name: String?
   let os: String
+  /// A text that is the same for all apps on the machine, or nil if the machine has no id.
+  let id: String?
 
-  package init(name: String?, os: String) {
+  package init(name: String?, os: String, id: String? = nil) {
+    self.id = id
     self.name = name
     self.os = os
   }

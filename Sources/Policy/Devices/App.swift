@@ -1,6 +1,6 @@
 /// One entry of `apps`: who may use an app, and what its devices are told. It grants access to no server.
 package struct App: Sendable {
-  /// A service that the app's servers provide to other apps.
+  /// A service that the app or its servers provide to other apps.
   package struct Service: Equatable, Sendable {
     package let id: String
     package let version: String?
@@ -18,7 +18,12 @@ package struct App: Sendable {
   /// The settings that are laid over `config`, in order, for the identities in their audience.
   package var overrides: [(audience: Audience, config: AppSetting)] = []
   package var servers: [Cluster.Member] = []
+  /// The services that its servers provide.
   package var services: [Service] = []
+  /// The services that the app itself provides to the other apps on its machine.
+  package var localServices: [Service] = []
+  /// Whether its devices may vouch for the activation of other apps, from `easy_activation`.
+  package var mayVouch = false
 
   package init(id: String, audience: Audience) {
     self.id = id

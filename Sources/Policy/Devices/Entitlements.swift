@@ -1,6 +1,10 @@
 /// Whether a device may use the gateway, and if not, what it should do about it.
 package enum DeviceStatus: Equatable, Sendable {
   case active, wiped, blocked, locked, userDisabled
+  /// The device with this id is in the `VoucherChain`, and is blocked.
+  case voucherBlocked(String)
+  /// The device with this id is in the `VoucherChain`, and is wiped, deactivated or past renewal.
+  case voucherEnded(String)
   /// The device's sign-in is older than `directory.oidc.reauthenticate`.
   case signInRequired
   case notEntitled
@@ -9,6 +13,20 @@ package enum DeviceStatus: Equatable, Sendable {
   case outdated(updateURL: String?, needsCurrentLibrary: Bool = false)
   /// The device breaks these rules of `registry.compliance`, each of which blocks or wipes.
   case noncompliant([RuleViolation])
+}
+
+extension DeviceStatus {
+  /// The start of each `voucherCause`.
+  package static let voucherCausePrefix = "it depends on the device "
+
+  /// Why the device is refused because of a voucher, or nil for any other status.
+  package var voucherCause: String? {
+    switch self {
+    case .voucherBlocked(let id): "\(Self.voucherCausePrefix)\(id), which is blocked"
+    case .voucherEnded(let id): "\(Self.voucherCausePrefix)\(id), which has ended, so it must be activated again"
+    default: nil
+    }
+  }
 }
 
 /// Who may use which app, from `apps`, which versions of the client library may be used, and the rules that a device
@@ -45,12 +63,14 @@ package struct Entitlements: Sendable {
 
   /// Returns a device's status. A wipe takes precedence, so that it reaches the device of somebody who has left.
   package func status(
-    of device: RegisteredDevice, as identity: Identity, isUserDisabled: Bool, needsSignIn: Bool = false
+    of device: RegisteredDevice, as identity: Identity, isUserDisabled: Bool, needsSignIn: Bool = false,
+    vouchers: VoucherChain? = nil
   ) -> DeviceStatus {
     if device.wipe != .none { return .wiped }
     if device.isBlocked { return .blocked }
     if device.isLocked { return .locked }
     if isUserDisabled { return .userDisabled }
+    if let refusal = vouchers?.refusal { return refusal }
     if needsSignIn { return .signInRequired }
     let app = self[device.app]
     guard apps == nil || app?.audience.includes(identity) == true else { return .notEntitled }

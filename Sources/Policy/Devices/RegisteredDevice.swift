@@ -23,6 +23,10 @@ package struct RegisteredDevice: Equatable, Sendable {
   /// What its user calls it. This and `os` are what the device reports, and are not verified.
   package var name: String?
   package var os: String?
+  /// The id of the device that vouched for its activation, if one did. It never changes.
+  package var voucher: String?
+  /// The id that it shares with its user's other devices on the same machine. Once it is set, it never changes.
+  package var machine: String?
   /// When its user last signed in for it, or nil if an administrator let it in.
   package var signedIn: Int?
   /// The app's version. This and `libraryVersion` are what the device reports, and are not verified.
@@ -32,6 +36,8 @@ package struct RegisteredDevice: Equatable, Sendable {
   package var claims: DeviceClaims?
   /// When the last certificate that it was issued expires.
   package var certificateExpiry = 0
+  /// Whether its user has been renamed since that certificate was issued.
+  package var isRenamed = false
   /// Whether an administrator enrolled it, as `device export` does. It is filled in only for devices in `ChangedRows`.
   package var isExported = false
   /// Whether the registry holds the device's `KeyEscrow`.
@@ -60,6 +66,7 @@ package struct RegisteredDevice: Equatable, Sendable {
 
   /// Takes on the name and the groups of its user.
   package mutating func inherit(from owner: RegisteredUser) {
+    if user != owner.name { isRenamed = true }
     user = owner.name
     userID = owner.id
     groups = Set(ownGroups + owner.groups).sorted()

@@ -6,13 +6,16 @@ package struct RegistryFacts: Sendable {
   /// The user's devices, or nil where only the configuration is known, and not the registry.
   private let devices: [RegisteredDevice]?
   private let isUserDisabled: Bool
+  /// For each device that is refused because of a voucher, by its id, the `voucherCause`.
+  private let voucherCauses: [String: String]
   /// The registry's user of that name, if there is one.
   let user: RegisteredUser?
 
   package init(
     entitlements: Entitlements, user: RegisteredUser? = nil, devices: [RegisteredDevice]? = nil,
-    isUserDisabled: Bool = false
+    isUserDisabled: Bool = false, voucherCauses: [String: String] = [:]
   ) {
+    self.voucherCauses = voucherCauses
     self.user = user
     self.entitlements = entitlements
     self.devices = devices
@@ -60,7 +63,11 @@ package struct RegistryFacts: Sendable {
         user: identity.user, groups: identity.groups, app: $0.app, caselessNames: identity.caselessNames)
       return entitlements.status(of: $0, as: owner, isUserDisabled: false) != .active
     }
-    guard !refused.isEmpty else { return [] }
-    return ["These devices are blocked, locked or not entitled, and so refused: \(refused.map(\.id).sorted().listed)."]
+    let byVouchers = devices(of: identity).map(\.id).sorted().compactMap { id in
+      voucherCauses[id].map { "The device \(id) is refused: \($0)." }
+    }
+    guard !refused.isEmpty else { return byVouchers }
+    let ids = refused.map(\.id).sorted().listed
+    return ["These devices are blocked, locked or not entitled, and so refused: \(ids)."] + byVouchers
   }
 }

@@ -42,6 +42,8 @@ extension Termination {
     case .blocked: self.init(.deviceBlocked, cause: "the device is blocked")
     case .locked: self.init(.deviceLocked, cause: "the device is locked")
     case .userDisabled: self = .userDisabled
+    case .voucherBlocked: self.init(.deviceBlocked, cause: status.voucherCause)
+    case .voucherEnded: self.init(.notEntitled, cause: status.voucherCause)
     case .signInRequired: self.init(.notEntitled, cause: "the sign-in has run out, so run `sallyport login` again")
     case .notEntitled: self.init(.notEntitled, cause: "the user is not entitled to the app")
     case .outdated(let url, needsCurrentLibrary: false):
@@ -59,7 +61,9 @@ extension Termination {
 
   /// The sentence for the user of a blocked device.
   var reasonBlocked: String {
-    guard let cause, cause.hasPrefix(Self.noncompliance) else { return "An administrator has blocked this device." }
+    guard let cause, cause.hasPrefix(Self.noncompliance) || cause.hasPrefix(DeviceStatus.voucherCausePrefix) else {
+      return "An administrator has blocked this device."
+    }
     return "This is refused, because \(cause)."
   }
 }

@@ -10,12 +10,15 @@ package final class Authenticator: Sendable {
   private let signInPolicy: SignInPolicy
   private let trust: ClientTrust
   private let entitlements: Entitlements
+  /// The seconds after its expiry for which a device's certificate can be renewed.
+  private let grace: Int
   private let registry: any DeviceRegistry
 
   init(_ configuration: Configuration, trust: ClientTrust, registry: any DeviceRegistry) {
     directory = configuration.userDirectory
     signInPolicy = configuration.signInPolicy
     entitlements = configuration.entitlements
+    grace = configuration.registry?.grace ?? 0
     self.trust = trust
     self.registry = registry
   }
@@ -67,21 +70,24 @@ package final class Authenticator: Sendable {
   }
 
   /// Returns what this configuration makes of a device. Live tunnels follow the device's row and not its certificate,
-  /// so the identity expires only with the device, its user or its sign-in.
+  /// so the identity expires only with the device, its user, its sign-in or a voucher. Vouchers are taken from
+  /// `newerRows`, which has devices by id, and otherwise from the registry cache.
   package func assess(
-    _ device: RegisteredDevice, user given: RegisteredUser?, isUserDisabled: Bool, proof: Identity.Proof? = nil
+    _ device: RegisteredDevice, user given: RegisteredUser?, isUserDisabled: Bool, proof: Identity.Proof? = nil,
+    newerRows: [String: RegisteredDevice] = [:]
   ) -> AuthenticatedDevice {
     let user = given ?? device.userID.flatMap(registry.user(id:))
     let deadline = signInPolicy.deadline(of: device, user: user)
+    let now = Instant.unixTime
+    let vouchers = VoucherChain(above: device, grace: grace, at: now) { newerRows[$0] ?? registry.device($0)?.device }
     let own = Identity(
       user: device.user, groups: device.groups, device: device.id, app: device.app,
-      expiry: [device.finalExpiry, user?.until, deadline].compactMap(\.self).min(), proof: proof,
+      expiry: [device.finalExpiry, user?.until, deadline, vouchers.expiry].compactMap(\.self).min(), proof: proof,
       caselessNames: user?.caselessNames ?? Identity.CaselessNames())
     let identity = directory.addingGroups(to: own)
-    let now = Instant.unixTime
     let status = entitlements.status(
       of: device, as: identity, isUserDisabled: isUserDisabled || user?.hasEnded(atUnixTime: now) == true,
-      needsSignIn: now >= deadline ?? .max)
+      needsSignIn: now >= deadline ?? .max, vouchers: vouchers)
     return AuthenticatedDevice(device: device, identity: identity, status: status, signInDeadline: deadline)
   }
 

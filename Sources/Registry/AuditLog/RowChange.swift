@@ -15,6 +15,8 @@ package struct RowChange: Codable, Equatable, Sendable {
     let locked: Bool
     let wipe: Int
     var claims: DeviceClaims?
+    var voucher: String?
+    var machine: String?
   }
 
   struct User: Codable, Equatable {
@@ -75,7 +77,7 @@ extension RowChange.Device {
     self.init(
       id: device.id, user: device.user, userId: device.userID, app: device.app, activated: device.activated,
       groups: device.groups, ownGroups: device.ownGroups, blocked: device.isBlocked, locked: device.isLocked,
-      wipe: device.wipe.rawValue, claims: device.claims)
+      wipe: device.wipe.rawValue, claims: device.claims, voucher: device.voucher, machine: device.machine)
   }
 }
 

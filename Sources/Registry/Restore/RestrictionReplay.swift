@@ -97,7 +97,11 @@ struct RestrictionReplay {
       guard let logged = rows.devices[device.id] else { continue }
       device.isBlocked = device.isBlocked || logged.wasBlocked
       device.isLocked = device.isLocked || logged.wasLocked
-      if let latest = logged.latest { device.claims = latest.claims }
+      if let latest = logged.latest {
+        device.claims = latest.claims
+        device.voucher = device.voucher ?? latest.voucher
+        device.machine = device.machine ?? latest.machine
+      }
       if logged.wipe.rawValue > device.wipe.rawValue { device.wipe = logged.wipe }
       if device.wipe != .none { try transaction.releaseResources(ofWiped: device.id) }
 

@@ -2,7 +2,7 @@ import SallyportPolicy
 
 extension Registry {
   /// Returns audit entries, newest first. Letter case makes no difference, and a user is also the subject of what was
-  /// done to their devices, keys and tunnels.
+  /// done to their devices, keys and tunnels. A device is also the subject of the activations that it vouched for.
   package func audit(before number: Int?, actor: String?, subject: String?, limit: Int) throws(RegistryError)
     -> [AuditEntry]
   {
@@ -28,7 +28,8 @@ extension Registry {
       SELECT number, time, actor, action, subject, detail FROM audit
       WHERE number < ?1 AND (?2 IS NULL OR lower(actor) LIKE ?2 ESCAPE '!')
       AND (?3 IS NULL OR lower(subject) LIKE ?3 ESCAPE '!' OR lower(detail) LIKE ('of ' || ?3) ESCAPE '!'
-        OR lower(detail) LIKE ('for ' || ?3 || '%') ESCAPE '!' OR lower(detail) LIKE (?3 || ' to %') ESCAPE '!')
+        OR lower(detail) LIKE ('for ' || ?3 || '%') ESCAPE '!' OR lower(detail) LIKE (?3 || ' to %') ESCAPE '!'
+        OR (action = 'device.activate' AND detail LIKE ('%, vouched for by ' || ?3 || ', from %') ESCAPE '!'))
       ORDER BY number DESC LIMIT ?4
       """,
       [
@@ -56,6 +57,7 @@ extension AuditEntry {
     case "access-key.revoke": text == "for \(user)"
     case "user.rename": text == "of \(user)"
     case "tunnel.close": text.hasPrefix("\(user) to ")
+    case "device.activate" where text.contains(", vouched for by \(user), from "): true
     default: action.hasPrefix("device.") && (text == "of \(user)" || text.hasPrefix("for \(user) with "))
     }
   }

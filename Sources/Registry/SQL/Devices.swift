@@ -5,8 +5,10 @@ private let firstColumns = """
   id, user_name, group_names, app, app_version, library_version, activated, certificate_expiry, is_blocked, is_locked,
   wipe, checksum
   """
-private let columns =
-  "\(firstColumns), user_id, own_group_names, name, os, signed_in, has_escrow, password_change_order, claims"
+private let columns = """
+  \(firstColumns), user_id, own_group_names, name, os, signed_in, has_escrow, password_change_order, claims, voucher,
+  machine, is_renamed
+  """
 
 /// The seconds before a certificate runs out from which its device counts as expiring.
 private let expiryNotice = 30 * 86400
@@ -65,6 +67,9 @@ extension Database {
     device.hasEscrow = row.optionalInteger(17) == 1
     device.passwordChangeOrder = row.optionalInteger(18)
     device.claims = row.optionalText(19).flatMap(DeviceClaims.init(column:))
+    device.voucher = row.optionalText(20)
+    device.machine = row.optionalText(21)
+    device.isRenamed = row.optionalInteger(22) == 1
     return device
   }
 
@@ -99,6 +104,12 @@ extension RegistryReading {
     try reader.database.devices("WHERE user_id = ? ORDER BY activated, id", SQLParameter(id))
   }
 
+  /// Returns a device and its user's other devices on the same machine, oldest first.
+  package func devices(onMachineOf device: RegisteredDevice) throws(RegistryError) -> [RegisteredDevice] {
+    guard let user = device.userID, device.machine != nil else { return [device] }
+    return try devices(ofUser: user).filter { $0.machine == device.machine }
+  }
+
   package func devices(ofUsers ids: some Sequence<String>) throws(RegistryError) -> [RegisteredDevice] {
     let database = reader.database
     return try database.query(
@@ -114,10 +125,14 @@ extension Registry {
   }
 
   /// Returns a page of devices. With `expiringAt`, it has only those that `expiringDevices` would return at that time.
+  /// With any `machines`, it has only the devices on those.
   package func devices(
-    user: String?, app: String?, state: RegisteredDevice.State?, expiringAt now: Int? = nil, page: PageRequest
+    user: String?, app: String?, state: RegisteredDevice.State?, expiringAt now: Int? = nil, machines: [String] = [],
+    page: PageRequest
   ) throws(RegistryError) -> [RegisteredDevice] {
     let hasExpiry = now.map(isExpiring(at:)) ?? "1 = 1"
+    let placeholders = machines.indices.map { "?\($0 + 5)" }.joined(separator: ", ")
+    let hasMachine = machines.isEmpty ? "1 = 1" : "machine IN (\(placeholders))"
     let hasState =
       switch state {
       case nil: "1 = 1"
@@ -129,11 +144,15 @@ extension Registry {
       case .wiped: "wipe = 2"
       }
     return try database.page(page, of: "devices", for: user, id: \.id) { variant throws(RegistryError) in
-      try database.devices(
+      let values = [
+        SQLParameter(page.after ?? ""), SQLParameter(variant), SQLParameter(app), SQLParameter(page.limit),
+      ]
+      return try database.query(
         """
+        SELECT \(columns) FROM devices
         WHERE id > ?1 AND \(variant == nil ? "?2 IS NULL" : "user_name = ?2") AND (?3 IS NULL OR app = ?3)
-        AND \(hasState) AND \(hasExpiry) ORDER BY id LIMIT ?4
-        """, SQLParameter(page.after ?? ""), SQLParameter(variant), SQLParameter(app), SQLParameter(page.limit))
+        AND \(hasState) AND \(hasExpiry) AND \(hasMachine) ORDER BY id LIMIT ?4
+        """, values + machines.map { SQLParameter($0) }, read: database.device)
     }
   }
 
@@ -195,8 +214,8 @@ extension RegistryTransaction {
         SQLParameter(device.wipe.rawValue), SQLParameter(device.checksum), SQLParameter(device.userID),
         device.ownGroups == device.groups ? .text(nil) : device.ownGroups.column, SQLParameter(device.name),
         SQLParameter(device.os), SQLParameter(device.signedIn), SQLParameter(device.hasEscrow),
-        SQLParameter(device.passwordChangeOrder), SQLParameter(device.claims?.column),
-        SQLParameter(revision),
+        SQLParameter(device.passwordChangeOrder), SQLParameter(device.claims?.column), SQLParameter(device.voucher),
+        SQLParameter(device.machine), SQLParameter(device.isRenamed), SQLParameter(revision),
       ]
     }
     try database.upsert(into: "devices", columns: "\(columns), revision", rows: rows)

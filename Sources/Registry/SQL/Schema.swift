@@ -131,6 +131,12 @@ enum Schema {
     CREATE TABLE device_log_parts (
       upload INTEGER NOT NULL, start INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (upload, start));
     """,
+    """
+    ALTER TABLE devices ADD COLUMN voucher TEXT;
+    ALTER TABLE devices ADD COLUMN machine TEXT;
+    ALTER TABLE devices ADD COLUMN is_renamed INTEGER;
+    CREATE INDEX devices_by_machine ON devices (machine) WHERE machine IS NOT NULL;
+    """,
   ]
 
   /// The tables that only PostgreSQL has, beside those of the steps.

@@ -33,6 +33,7 @@ extension SimulatedGateway {
     case .login:
       try await exchange.respond(json: registry.login(request(LoginRequest.self), as: device))
       channels.follow(registry)
+    case .vouch: throw ClientError(.refused, "The gateway has no such endpoint.", gatewayStatus: 404)
     case .routes:
       try await exchange.respond(json: RoutesResponse(routes: SimulatedRegistry.routes))
     case .configuration:

@@ -20,7 +20,7 @@ struct ListedAccessKey: Codable, TableRow {
 
 /// A device as the API shows it.
 struct ListedDevice: Codable, TableRow {
-  static let headings = ["ID", "USER", "STATE", "APP", "VERSION", "ACTIVATED", "GROUPS"]
+  static let headings = ["ID", "USER", "STATE", "APP", "VERSION", "ACTIVATED", "MACHINE", "GROUPS"]
 
   let id: String
   let user: String
@@ -39,6 +39,9 @@ struct ListedDevice: Codable, TableRow {
   let certificateExpires: String
   let name: String?
   let os: String?
+  let machine: String?
+  let vouchedBy: String?
+  let refusedBecauseOf: String?
   let ownGroups: [String]?
   let signInBy: String?
   let lastSeen: String?
@@ -50,7 +53,7 @@ struct ListedDevice: Codable, TableRow {
     if ownState == .blocked, isLocked { hiddenStates.append(.locked) }
     if isUserDisabled == true, ownState == .blocked || ownState == .locked { hiddenStates.append(.userDisabled) }
     let states = ([effectiveState ?? state] + hiddenStates.map(\.rawValue)).joined(separator: ",")
-    return [id, user, states, app, appVersion, activated.withoutFraction, groups.joined(separator: ", ")]
+    return [id, user, states, app, appVersion, activated.withoutFraction, machine, groups.joined(separator: ", ")]
   }
 }
 

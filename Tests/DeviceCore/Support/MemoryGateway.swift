@@ -231,6 +231,7 @@ final class MemoryGateway: DeviceTransport {
       queues[token] = queue.filter { $0.id > last }
       return AcknowledgementResponse(freed: queue.count { $0.id <= last })
     case .routes, .channelEvents, .storePassword, .escrow, .recover, .lockout: throw SimulatedError.notFound
+    case .vouch: throw SimulatedError.notFound
     case .logs(let endpoint): return try logs.respond(to: endpoint, body: body)
     }
   }

@@ -65,7 +65,10 @@ def try_activation(gateway, access_key, protocol="http/1.1", key=None, **changes
 
 
 class Device:
-    """An activated device. Its certificate and key are in the lab's PKI under `name`."""
+    """An activated device. Its certificate and key are in the lab's PKI under `name`.
+
+    One user's devices that are made with the same `machineId` are on one machine.
+    """
 
     def __init__(self, gateway, user="erin", groups=("staff",), **claims):
         self.gateway = gateway
@@ -76,11 +79,16 @@ class Device:
     @classmethod
     def exported(cls, gateway, lifetime):
         """Returns a device that an administrator has enrolled, as `device export` does."""
-        device = cls.__new__(cls)
         key = new_key()
-        device.gateway = gateway
         enrolment = {"user": "erin", "groups": ["staff"], "app": APP, "csr": request_for(key), "lifetime": lifetime}
-        device._install(gateway.admin.request("POST", "/api/v1/devices", body=enrolment), key)
+        return cls.from_response(gateway, gateway.admin.request("POST", "/api/v1/devices", body=enrolment), key)
+
+    @classmethod
+    def from_response(cls, gateway, response, key):
+        """Returns the device to which a response gives a certificate for `key`."""
+        device = cls.__new__(cls)
+        device.gateway = gateway
+        device._install(response, key)
         return device
 
     @property

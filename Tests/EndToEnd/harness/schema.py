@@ -32,6 +32,7 @@ REQUIRED_KEYS = {
     "apps.overrides": {"allow": "everyone", "config": {}},
     "apps.servers": {"address": "a.test"},
     "apps.services": {"id": "service"},
+    "apps.local_services": {"id": "service"},
     "backend": {"listen": "127.0.0.1:17080", "tls": PAIR},
     "backend.clients": {},
     "client_certificate": PAIR,

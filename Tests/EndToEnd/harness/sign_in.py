@@ -118,10 +118,7 @@ class Login:
     def enrol(self, **changes):
         """Does all the steps, and returns the device."""
         assert "code" in (answer := self.authorize()), answer
-        device = Device.__new__(Device)
-        device.gateway = self.gateway
-        device._install(self.redeem(**changes), self.key)
-        return device
+        return Device.from_response(self.gateway, self.redeem(**changes), self.key)
 
 
 @pytest.fixture(scope="module")

@@ -9,16 +9,28 @@ import SallyportRegistry
 enum HelpdeskBlocks {
   /// `POST /api/v1/devices/ID/block`.
   static func blockOne(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
-    let id = request.segments[3]
-    try serve(request, from: gateway, with: DeviceAPI.act) { registry in
-      try registry.device(id).map { ($0.user, $0.groups) }
-    }
+    try serveForDevice(request, from: gateway, with: DeviceAPI.act)
+  }
+
+  /// `POST /api/v1/devices/ID/machine/block`.
+  static func blockMachine(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
+    try serveForDevice(request, from: gateway, with: DeviceAPI.actOnMachine)
   }
 
   /// `POST /api/v1/users/NAME/devices/block`.
   static func blockAll(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
     let name = try request.userName()
     try serve(request, from: gateway, with: UserAPI.actOnDevices) { _ in (name, []) }
+  }
+
+  /// Serves a request whose path names a device.
+  private static func serveForDevice(
+    _ request: LocalRequest, from gateway: any RunningGateway, with handler: @escaping AdminRoute.Handler
+  ) throws(LocalRequestError) {
+    let id = request.segments[3]
+    try serve(request, from: gateway, with: handler) { registry in
+      try registry.device(id).map { ($0.user, $0.groups) }
+    }
   }
 
   /// Passes the request to `handler` if it is a block, and the owner of what it blocks is not protected.

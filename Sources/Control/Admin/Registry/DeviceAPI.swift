@@ -23,6 +23,8 @@ enum DeviceAPI {
     let expires: Timestamp
   }
 
+  /// The most machines that a list may be filtered by.
+  private static let machineLimit = 100
   static let noSuchDevice = LocalRequestError(404, "There is no device with that id.")
 
   static func list(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
@@ -33,9 +35,14 @@ enum DeviceAPI {
     let state = try request.parameter("state", "one of \(names)", parse: RegisteredDevice.State.init)
     let isExpiring = try request.parameter("expiring", "true or false", parse: Bool.init) ?? false
     let expiringAt = isExpiring ? Instant.unixTime : nil
+    let machines = request.parameter("machine")?.split(separator: ",", omittingEmptySubsequences: false) ?? []
+    guard machines.count <= machineLimit else {
+      throw LocalRequestError(400, "Give at most \(machineLimit) machines.")
+    }
     let describer = DeviceDescriber(of: gateway)
     try gateway.registryWriter().read(respondingTo: request) { registry in
-      let devices = try registry.devices(user: user, app: app, state: state, expiringAt: expiringAt, page: page)
+      let devices = try registry.devices(
+        user: user, app: app, state: state, expiringAt: expiringAt, machines: machines.map(String.init), page: page)
       return Page("devices", try describer.entries(devices, in: registry), for: page, id: \.id)
     }
   }
@@ -99,6 +106,22 @@ enum DeviceAPI {
     try gateway.registryWriter().perform([.device(id, action)], respondingTo: request) { transaction in
       guard let device = try transaction.device(id) else { throw noSuchDevice }
       return try describer.entries([transaction.apply(action, to: device, by: actor)], in: transaction)[0]
+    }
+  }
+
+  /// Gives an order to a device and to its user's other devices on the same machine.
+  static func actOnMachine(_ request: LocalRequest, from gateway: any RunningGateway) throws(LocalRequestError) {
+    let id = request.segments[3]
+    let action = try RegisteredDevice.Action(segment: request.segments[5])
+    let actor = request.actor
+    let ids = gateway.control.registryCache.deviceIDs(onMachineOf: id)
+    let describer = DeviceDescriber(of: gateway)
+    try gateway.registryWriter().perform(ids.map { .device($0, action) }, respondingTo: request) { transaction in
+      guard let device = try transaction.device(id) else { throw noSuchDevice }
+      let changed = try transaction.devices(onMachineOf: device).map {
+        try transaction.apply(action, to: $0, by: actor)
+      }
+      return ["devices": try describer.entries(changed, in: transaction)]
     }
   }
 

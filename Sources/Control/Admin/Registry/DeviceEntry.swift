@@ -11,6 +11,10 @@ struct DeviceEntry: Encodable, Sendable {
   let user: String
   let name: String?
   let os: String?
+  /// The id that it shares with its user's other devices on the same machine.
+  let machine: String?
+  /// The device that vouched for its activation.
+  let vouchedBy: String?
   let groups: [String]
   /// Those of `groups` that it has of its own, whatever its user has.
   let ownGroups: [String]
@@ -21,6 +25,8 @@ struct DeviceEntry: Encodable, Sendable {
   let state: String
   /// The same as `state`, unless that is `active` and the device is refused for another reason.
   let effectiveState: String
+  /// The voucher, however far up the chain, that makes `effectiveState` `voucher_blocked` or `voucher_ended`.
+  let refusedBecauseOf: String?
   let isBlocked: Bool
   let isLocked: Bool
   let isUserDisabled: Bool
@@ -67,34 +73,44 @@ struct DeviceDescriber: Sendable {
     let seen = try sightings.all(of: devices.map(\.id), in: registry)
     let expiring = try registry.expiringDevices(among: devices.map(\.id), at: Instant.unixTime)
     let withoutClient = try registry.devicesWithoutClient(among: devices.map(\.id))
+    // The cache does not have what a transaction that is still open has done to them.
+    let rows = Dictionary(devices.map { ($0.id, $0) }) { first, _ in first }
     return devices.map { device in
       entry(
-        device, user: user, seen: seen[device.id], isExpiring: expiring.contains(device.id),
+        device, user: user, among: rows, seen: seen[device.id], isExpiring: expiring.contains(device.id),
         hasExpired: device.hasExpired(grace: grace, hasNoClient: withoutClient.contains(device.id)))
     }
   }
 
   private func entry(
-    _ device: RegisteredDevice, user: RegisteredUser?, seen: Sighting?, isExpiring: Bool, hasExpired: Bool
-  )
-    -> DeviceEntry
-  {
+    _ device: RegisteredDevice, user: RegisteredUser?, among rows: [String: RegisteredDevice], seen: Sighting?,
+    isExpiring: Bool, hasExpired: Bool
+  ) -> DeviceEntry {
     let known = registryCache.device(device.id)
     let isUserDisabled = known?.isUserDisabled ?? false
-    let assessed = authenticator.assess(device, user: user, isUserDisabled: isUserDisabled)
+    let assessed = authenticator.assess(device, user: user, isUserDisabled: isUserDisabled, newerRows: rows)
     let effectiveState =
       switch assessed.status {
       case .wiped, .blocked, .locked: device.state.rawValue
       case .signInRequired: "sign_in_required"
       case .noncompliant: "noncompliant"
+      case .voucherBlocked: "voucher_blocked"
+      case .voucherEnded: "voucher_ended"
       case .userDisabled, .notEntitled, .outdated, .active:
         ReportedDeviceState(assessed.status, hasExpired: hasExpired).rawValue
       }
+    let refusedBecauseOf: String? =
+      switch assessed.status {
+      case .voucherBlocked(let id), .voucherEnded(let id): id
+      default: nil
+      }
     return DeviceEntry(
-      id: device.id, user: device.user, name: device.name, os: device.os, groups: device.groups,
-      ownGroups: device.ownGroups, app: device.app, appVersion: device.appVersion,
+      id: device.id, user: device.user, name: device.name, os: device.os, machine: device.machine,
+      vouchedBy: device.voucher, groups: device.groups, ownGroups: device.ownGroups, app: device.app,
+      appVersion: device.appVersion,
       libraryVersion: device.libraryVersion, state: device.state.rawValue, effectiveState: effectiveState,
-      isBlocked: device.isBlocked, isLocked: device.isLocked, isUserDisabled: isUserDisabled,
+      refusedBecauseOf: refusedBecauseOf, isBlocked: device.isBlocked, isLocked: device.isLocked,
+      isUserDisabled: isUserDisabled,
       isRecoverable: passwordPolicy?.allowsRecovery == true && device.hasEscrow && device.wipe == .none,
       canExpirePassword: canExpirePassword(of: device),
       activated: Timestamp(unixTime: device.activated),

@@ -2,7 +2,8 @@ import SallyportWire
 
 extension Command {
   static let deviceList = Command(
-    name: "device list", summary: "List devices", options: [.user, .app, .state, .config, .json] + Option.adminAPI,
+    name: "device list", summary: "List devices",
+    options: [.user, .app, .state, .machine, .config, .json] + Option.adminAPI,
     example: "sallyport device list --user erin --state active", run: runList)
 
   static let deviceBlock: Command = actionCommand("block", summary: "Refuse a device until it is unblocked")
@@ -27,7 +28,8 @@ extension Command {
     Command(
       name: "device \(action)", summary: summary,
       operands: [Operand(name: "ID", help: "The device, as device list shows it", isRequired: false)],
-      options: [.owner, .config, .json] + Option.adminAPI, example: "sallyport device \(action) d4n8w2k6p3zq7h5t"
+      options: [.wholeMachine, .owner, .config, .json] + Option.adminAPI,
+      example: "sallyport device \(action) d4n8w2k6p3zq7h5t"
     ) { arguments throws(CommandFailure) in try runAction(action, arguments) }
   }
 }
@@ -37,6 +39,9 @@ extension Option {
   fileprivate static let app = Option(flag: "--app", valueName: "ID", help: "Only this app's")
   fileprivate static let state = Option(
     flag: "--state", valueName: "STATE", help: "Only those that are active, blocked, locked, wipe_pending or wiped")
+  fileprivate static let machine = Option(flag: "--machine", valueName: "MACHINE", help: "Only those on this machine")
+  fileprivate static let wholeMachine = Option(
+    flag: "--machine", help: "With ID, also its user's other devices on the same machine")
   fileprivate static let owner = Option(
     flag: "--user", valueName: "USER", help: "In place of ID, every device of this user")
 }
@@ -53,6 +58,7 @@ private struct IssuedUnlockKey: Codable {
 private func runList(_ arguments: Arguments) throws(CommandFailure) {
   let query: AdminClient.Query = [
     ("user", arguments.value(of: .user)), ("app", arguments.value(of: .app)), ("state", arguments.value(of: .state)),
+    ("machine", arguments.value(of: .machine)),
   ]
   let devices: [ListedDevice] = try AdminClient(arguments).list("devices", at: "devices", query: query)
   try Terminal.print(devices, named: "devices", for: arguments)
@@ -60,15 +66,23 @@ private func runList(_ arguments: Arguments) throws(CommandFailure) {
 
 private func runAction(_ action: String, _ arguments: Arguments) throws(CommandFailure) {
   switch (arguments.operands.first, arguments.value(of: .owner)) {
+  case (let id?, nil) where arguments.has(.wholeMachine):
+    try runAction(at: ["devices", id, "machine", action], arguments)
   case (let id?, nil):
     let device: ListedDevice = try AdminClient(arguments).result(of: .post, ["devices", id, action])
     try arguments.has(.json) ? Terminal.print(json: device) : Terminal.print([device], named: "devices", for: arguments)
-  case (nil, let user?):
-    let answer: DeviceListResponse = try AdminClient(arguments).result(of: .post, ["users", user, "devices", action])
-    try Terminal.print(answer.devices, named: "devices", for: arguments)
+  case (nil, _) where arguments.has(.wholeMachine):
+    throw arguments.usageError("--machine needs the ID of a device on that machine")
+  case (nil, let user?): try runAction(at: ["users", user, "devices", action], arguments)
   default:
     throw arguments.usageError("give either ID or --user")
   }
+}
+
+/// Gives an order that covers several devices, and prints them.
+private func runAction(at path: AdminClient.Route, _ arguments: Arguments) throws(CommandFailure) {
+  let answer: DeviceListResponse = try AdminClient(arguments).result(of: .post, path)
+  try Terminal.print(answer.devices, named: "devices", for: arguments)
 }
 
 private func runUnlockKey(_ arguments: Arguments) throws(CommandFailure) {
