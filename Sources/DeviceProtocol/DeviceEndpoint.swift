@@ -28,6 +28,8 @@ package enum DeviceEndpoint: Equatable, Sendable {
   package static let appVersionParameter = "appVersion"
   /// The query parameter of `configuration` in which a device reports the client library's version.
   package static let libraryVersionParameter = "libraryVersion"
+  /// The query parameter of `configuration` in which a device reports the id of its machine.
+  package static let machineIDParameter = "machineId"
 
   /// Finds the endpoint for the segments of a path that follow `prefix`.
   package init?(segments: some Collection<String>) {
