@@ -47,8 +47,11 @@ package struct Broker: Sendable {
     return Broker(directory: hasSession ? "/run/user/\(user)/sallyport-broker" : "/tmp/sallyport-broker-\(user)")
   }
 
-  /// Whether any app may be running. It doesn't make the folder.
-  package var hasApps: Bool { (try? FileManager.default.contentsOfDirectory(atPath: directory).isEmpty) == false }
+  /// Whether an app other than that instance is running. It doesn't make the folder.
+  package func hasApps(besides own: String?) -> Bool {
+    let names = (try? FileManager.default.contentsOfDirectory(atPath: directory)) ?? []
+    return names.contains { !$0.contains(".") && $0 != own && isRunning($0) }
+  }
 
   /// Returns the instances that have a role. The process of one may have ended.
   package func instances(of role: Role) throws(BrokerError) -> [String] {
@@ -60,10 +63,7 @@ package struct Broker: Sendable {
 
   /// Whether a running app has the role.
   package func hasInstance(of role: Role) -> Bool {
-    guard let instances = try? instances(of: role) else { return false }
-    return instances.contains { instance in
-      do throws(BrokerError) { return try connect(to: instance, timeout: .zero) != nil } catch { return error == .busy }
-    }
+    (try? instances(of: role))?.contains(where: isRunning) == true
   }
 
   /// Connects to an instance without waiting. Returns nil if its process has ended.
@@ -75,5 +75,9 @@ package struct Broker: Sendable {
     }
     guard let socket else { return nil }
     return try BrokerConnection(socket, timeout: timeout)
+  }
+
+  private func isRunning(_ instance: String) -> Bool {
+    do throws(BrokerError) { return try connect(to: instance, timeout: .zero) != nil } catch { return error == .busy }
   }
 }

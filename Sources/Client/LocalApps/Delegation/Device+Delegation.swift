@@ -37,8 +37,9 @@ extension Device {
 
   /// Waits until the store is linked to the delegates that are running, for a program that is about to end.
   @NetworkActor package func finishLinking() async {
+    let apps = access.localApps
     // A delegate that the administrator has just named is known only from the gateway's first view.
-    if access.localApps.broker.hasApps { try? await access.runtime.confirmAuthorized() }
-    await access.localApps.waitForBackgroundWork()
+    if apps.broker.hasApps(besides: apps.instance) { try? await access.runtime.confirmAuthorized() }
+    await apps.waitForBackgroundWork()
   }
 }
