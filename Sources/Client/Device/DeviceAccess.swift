@@ -49,7 +49,12 @@ import SallyportWire
   var names: DeviceNames? { runtime.names }
 
   func admit(_ job: Job) async throws {
-    try await mapDeviceError { try await runtime.authorize() }
+    try await mapDeviceError {
+      do { try await runtime.authorize() } catch {
+        guard await localApps.follower.reopen() else { throw error }
+        try await runtime.authorize()
+      }
+    }
     observer.track(job)
   }
 

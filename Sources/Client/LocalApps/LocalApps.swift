@@ -97,6 +97,7 @@ import SallyportTransport
   }
 
   private func servePeer(on connection: BrokerConnection) async throws {
+    await follower.reopen()
     try await requireServing()
     let authenticator = try authenticator()
     try await connection.reply(Acknowledgement())

@@ -29,6 +29,10 @@ import SallyportSecureStore
   private var awaited: [[String]] = []
   private var announcementCount = 0
   private let announced = LoopCondition()
+  /// Whether `reopen` does anything.
+  var reopensOnDemand = false
+  /// The attempt that calls of `reopen` share, while it runs.
+  private var reopening: Task<Bool, Never>?
 
   init(of apps: LocalApps) {
     self.apps = apps
@@ -68,6 +72,19 @@ import SallyportSecureStore
       try await announced.wait { announcementCount != announcementsBefore || isOpen || apps.snapshot.state == .wiped }
       if isOpen { return }
     }
+  }
+
+  /// Unlocks a device that needs only its password, if it has asked for that. Returns whether it has been unlocked.
+  @discardableResult func reopen() async -> Bool {
+    guard reopensOnDemand, [.passwordRequired, .idleLocked].contains(apps.snapshot.state) else { return false }
+    let attempt =
+      reopening
+      ?? Task { [apps] in
+        defer { apps.follower.reopening = nil }
+        return (try? await unlock(waiting: false)) != nil
+      }
+    reopening = attempt
+    return await attempt.value
   }
 
   /// Whether the store is open, and not only for work in the background.
@@ -151,6 +168,7 @@ import SallyportSecureStore
   func delegateUnlocked() async {
     announcementCount += 1
     announced.notify()
+    await reopen()
     await updateLinks()
   }
 

@@ -8,6 +8,7 @@ import SallyportSecureStore
   private unowned let apps: LocalApps
   /// The app and the instance under which the other apps know that this one is unlocked, while it is.
   private var announced: (app: String, instance: String)?
+  private let changed = LoopCondition()
 
   init(of apps: LocalApps) {
     self.apps = apps
@@ -28,12 +29,28 @@ import SallyportSecureStore
 
   /// Tells the other apps when this one starts or stops serving.
   func follow(_ snapshot: DeviceSnapshot) {
+    changed.notify()
     if let (app, instance) = announced, !isServing {
       announced = nil
       tell(.delegateLocked(instance: instance), toFollowersOf: app)
     } else if isServing, let app = appIfDelegate, let instance = apps.instance, announced?.instance != instance {
       announced = (app, instance)
       tell(.delegateUnlocked, toFollowersOf: app)
+    }
+  }
+
+  func waitWhileServing() async {
+    try? await changed.wait { !isServing }
+  }
+
+  /// Throws unless the device, which is authorised, is serving. The error is for its own user.
+  func confirmServing() throws(ClientError) {
+    guard appIfDelegate != nil else {
+      let app = apps.snapshot.names?.app ?? ""
+      throw ClientError(.notEntitled, "the administrator has not made the app \(app) an authentication delegate")
+    }
+    guard isServing else {
+      throw ClientError(.passwordRequired, "a delegate that its saved key has opened unlocks no others")
     }
   }
 

@@ -42,4 +42,22 @@ extension Device {
     if apps.broker.hasApps(besides: apps.instance) { try? await access.runtime.confirmAuthorized() }
     await apps.waitForBackgroundWork()
   }
+
+  /// Has a device without a window open again through a delegate after each lock: when a task or another app needs it, or
+  /// when a delegate is unlocked anew. Opening at once would count as activity, and keep both apps unlocked for ever.
+  @NetworkActor package func reopenWithDelegateOnDemand() {
+    access.localApps.follower.reopensOnDemand = true
+  }
+
+  /// Throws unless this app is unlocking others as their delegate.
+  @NetworkActor package func requireServingAsDelegate() async throws {
+    try await authorize()
+    try access.localApps.publishRoles()
+    try access.localApps.delegate.confirmServing()
+  }
+
+  /// Returns once this app no longer unlocks others, or the task is cancelled.
+  @NetworkActor package func waitWhileServingAsDelegate() async {
+    await access.localApps.delegate.waitWhileServing()
+  }
 }
