@@ -21,7 +21,7 @@ struct Arguments {
       }
     }
     try checkOperands()
-    if let missing = command.options.first(where: { $0.isRequired && !has($0) }) {
+    if let missing = command.options.first(where: isMissing) {
       throw usageError("\(missing.flag) is missing")
     }
   }
@@ -30,8 +30,20 @@ struct Arguments {
   func value(of option: Option) -> String? { values[option.flag]?.first }
   func values(of option: Option) -> [String] { values[option.flag] ?? [] }
 
+  /// Returns the same arguments with another value for one option.
+  func setting(_ option: Option, to value: String) -> Arguments {
+    var changed = self
+    changed.values[option.flag] = [value]
+    return changed
+  }
+
   func usageError(_ problem: String) -> CommandFailure {
     .usage(problem, command: command)
+  }
+
+  private func isMissing(_ option: Option) -> Bool {
+    guard !has(option) else { return false }
+    return option.alternative.map { values[$0] == nil } ?? option.isRequired
   }
 
   private mutating func addOption(_ word: String, takingValueFrom rest: inout ArraySlice<String>) throws(CommandFailure)

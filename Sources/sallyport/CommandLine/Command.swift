@@ -45,6 +45,8 @@ struct Option: Sendable {
   let help: String
   var isRepeatable = false
   var isRequired = false
+  /// The flag of an option that takes this one's place. One of the two must be given.
+  var alternative: String?
 
   fileprivate var form: String { valueName.map { "\(flag) \($0)" } ?? flag }
   fileprivate var synopsis: String { (isRequired ? form : "[\(form)]") + (isRepeatable ? "..." : "") }

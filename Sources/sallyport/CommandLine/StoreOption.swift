@@ -56,18 +56,27 @@ extension Arguments {
   /// Returns what opens an existing store: the password in the environment, the saved key, or the password from the
   /// terminal, in that order. A key that serves only work in the background is not used.
   func storeSecret() throws(CommandFailure) -> String {
-    let store = try store()
-    return try secret(of: store, allowingSavedKey: store.knownPasswordStatus.policy?.wantsPasswordInForeground != true)
+    if let key = try foregroundKey(of: store()) { key } else { try storePassword() }
+  }
+
+  /// Returns the saved key, if that is what opens the store for a user's command.
+  func foregroundKey(of store: SecureStore) throws(CommandFailure) -> String? {
+    try savedKey(of: store, isAllowed: store.knownPasswordStatus.policy?.wantsPasswordInForeground != true)
   }
 
   /// Returns the password of an existing store. The saved key stands in for it only under a policy of no password.
   func passwordOrSubstitute(of store: SecureStore) throws(CommandFailure) -> String {
-    try secret(of: store, allowingSavedKey: store.knownPasswordStatus.policy?.isPasswordless == true)
+    if let key = try substituteForPassword(of: store) { key } else { try storePassword() }
   }
 
-  private func secret(of store: SecureStore, allowingSavedKey: Bool) throws(CommandFailure) -> String {
+  private func substituteForPassword(of store: SecureStore) throws(CommandFailure) -> String? {
+    try savedKey(of: store, isAllowed: store.knownPasswordStatus.policy?.isPasswordless == true)
+  }
+
+  /// Returns the saved key, or nil if the store's password is to be used.
+  private func savedKey(of store: SecureStore, isAllowed: Bool) throws(CommandFailure) -> String? {
     let status = store.knownPasswordStatus
-    let prefersKey = !status.hasPassword || (allowingSavedKey && environmentValue(StorePassword.variable) == nil)
+    let prefersKey = !status.hasPassword || (isAllowed && environmentValue(StorePassword.variable) == nil)
     if prefersKey, let key = KeyStorage.key(for: store, mayPrompt: true) { return key }
     guard status.hasPassword else {
       throw .failed(
@@ -75,7 +84,7 @@ extension Arguments {
           ? "the store is locked; run `sallyport unlock` with the key from an administrator"
           : "the store has no password, and neither the keyring nor a TPM gives its key")
     }
-    return try storePassword()
+    return nil
   }
 
   /// Opens the store that `--store` names, locked.
@@ -86,10 +95,13 @@ extension Arguments {
     do { return try SecureStore(at: directory) } catch { throw CommandFailure(error) }
   }
 
-  /// Opens the store with its password. An agent's saved key is not used, since only a `Device` knows whether it is locked.
+  /// Opens the store with its password, or through a delegate. An agent's saved key is not used, since only a `Device`
+  /// knows whether it is locked.
   func unlockedStore() throws(CommandFailure) -> SecureStore {
     let store = try store()
-    let password = try passwordOrSubstitute(of: store)
+    let substitute = try substituteForPassword(of: store)
+    if substitute == nil, let opened = try openedByDelegate(store) { return opened }
+    let password = if let substitute { substitute } else { try storePassword() }
     do { try store.unlock(password: password) } catch { throw CommandFailure(error) }
     return store
   }

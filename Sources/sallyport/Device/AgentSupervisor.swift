@@ -5,8 +5,8 @@ import SallyportDeviceProtocol
 import SallyportSecureStore
 import SallyportWire
 
-/// Looks after the device of a running agent. It reports the device's state, opens the store from the keyring, keeps
-/// the list of servers current, and serves the agent's own pages.
+/// Looks after the device of a running agent. It reports the device's state, opens the store from the keyring or through
+/// a delegate, keeps the list of servers current, and serves the agent's own pages.
 @NetworkActor final class AgentSupervisor {
   nonisolated static let statusPath = "/status.json"
   nonisolated static let pacPath = "/proxy.pac"
@@ -43,8 +43,10 @@ import SallyportWire
     agent.pages[Self.pacPath] = { [self] in await pacFile() }
     let usualAdvice = agent.unlockAdvice
     agent.unlockAdvice = {
-      device.store.hasSavedKey ? "Run `sallyport status` to see what it waits for." : usualAdvice()
+      if device.store.hasSavedKey { return "Run `sallyport status` to see what it waits for." }
+      return device.delegateThatReopens(device.state).map { "Start and unlock \($0), and try again." } ?? usualAdvice()
     }
+    device.reopenWithDelegateOnDemand()
   }
 
   /// Follows the device, and returns true when it is wiped. A locked agent keeps running: it tells callers why, keeps
@@ -124,6 +126,9 @@ extension Device {
   /// Returns what a state means for an agent, and what the user can do about it.
   func explanation(of state: State) -> String {
     if let explanation = complianceExplanation(of: state) { return explanation }
+    if !store.hasSavedKey, let delegate = delegateThatReopens(state) {
+      return "the device has locked; it opens again for a request while \(delegate) is unlocked"
+    }
     let refusing = "requests are refused"
     let restart = "start the agent again, with the store's password"
     let hasKey = store.hasSavedKey
@@ -138,7 +143,7 @@ extension Device {
     case .passwordRequired where passwordRequirement != nil:
       "\(keyringRefusal ?? ""), and \(refusing): run `sallyport agent uninstall`, and \(restart)"
     case .passwordRequired: "the store is locked, so \(refusing): \(restart)"
-    case .offlineLocked where hasKey:
+    case .offlineLocked where hasKey || !authenticationDelegates.isEmpty:
       "the device has been offline too long, so \(refusing) until it reaches its gateway"
     case .offlineLocked: "the device has been offline too long, so \(refusing): \(restart)"
     case .blocked: "the device is blocked or its user disabled; \(refusing) until that is lifted"

@@ -8,15 +8,20 @@ func asyncCommand(_ body: @escaping @Sendable (Arguments) async throws(CommandFa
   -> @Sendable (Arguments) throws(CommandFailure) -> Void
 {
   { arguments throws(CommandFailure) in
-    let done = DispatchSemaphore(value: 0)
-    let failure = Locked<CommandFailure?>(nil)
-    Task {
-      do throws(CommandFailure) { try await body(arguments) } catch { failure.withLock { $0 = error } }
-      done.signal()
-    }
-    done.wait()
-    if let failure = failure.withLock({ $0 }) { throw failure }
+    try runAndWait { () throws(CommandFailure) in try await body(arguments) }
   }
+}
+
+/// Runs async code, and blocks the main thread until it has ended.
+func runAndWait(_ body: @escaping @Sendable () async throws(CommandFailure) -> Void) throws(CommandFailure) {
+  let done = DispatchSemaphore(value: 0)
+  let failure = Locked<CommandFailure?>(nil)
+  Task {
+    do throws(CommandFailure) { try await body() } catch { failure.withLock { $0 = error } }
+    done.signal()
+  }
+  done.wait()
+  if let failure = failure.withLock({ $0 }) { throw failure }
 }
 
 /// Turns what the library throws into a command's failure.

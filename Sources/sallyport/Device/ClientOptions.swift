@@ -57,13 +57,25 @@ extension Arguments {
     return device
   }
 
-  /// Unlocks a device with its password or its saved key.
-  func unlock(_ device: Device) async throws {
+  /// Unlocks a device, and links it to the delegates that are running.
+  func unlock(_ device: Device, allowingDelegate: Bool = true) async throws {
     // A store that needs an unlock key refuses any password untried, so none is asked for. The refused call reports
     // the lock to the gateway, and learns of a wipe.
     if device.store.knownPasswordStatus.needsUnlockKey { return try await device.unlock(password: "") }
     guard device.hasPassword else { return try await device.authorizeAutonomously() }
-    try await device.unlock(password: storeSecret())
+    try await unlockWithSecret(device, allowingDelegate: allowingDelegate)
+  }
+
+  /// The same with the first of these: the password in the environment, the saved key, a delegate, and the password
+  /// from the terminal.
+  func unlockWithSecret(_ device: Device, allowingDelegate: Bool = true) async throws {
+    if let key = try foregroundKey(of: device.store) {
+      try await device.unlock(password: key)
+    } else {
+      let isOpen = allowingDelegate ? try await unlockWithDelegate(device) : false
+      if !isOpen { try await device.unlock(password: storePassword()) }
+    }
+    await device.finishLinking()
   }
 
   /// Returns what opens the store that a device is to enrol in. For a new one, the gateway's policy may ask for no password.

@@ -21,8 +21,6 @@ extension Command {
   let password = try arguments.agentPassword()
   let settings = try arguments.clientSettings(forAgentAt: address)
   let (session, device) = try await arguments.agentSession()
-  // A reader of stderr that goes away must not take the agent with it.
-  signal(SIGPIPE, SIG_IGN)
   raiseDescriptorLimit()
 
   let agent: Agent
@@ -33,24 +31,18 @@ extension Command {
   }
   agent.onGatewayError = { Terminal.note(CommandFailure($0).message) }
   agent.onTunnelRefused = { Terminal.note(CommandFailure($1, about: "\($0)").message) }
-  let (stops, stop) = AsyncStream<Int32>.makeStream()
-  for number in [SIGTERM, SIGINT] {
-    NetworkActor.loop.handleSignal(number) {
-      if case .terminated = stop.yield(0) { _exit(0) }
-      stop.finish()
-    }
-  }
+  let stop = StopRequest()
   let supervisor = device.map {
     AgentSupervisor(of: agent, at: address, forwards: forwards, as: $0, settings: settings)
   }
   for forward in forwards { Terminal.note("sallyport: forwarding port \(forward.port) to \(forward.server)") }
   Terminal.note("sallyport: listening on \(address)")
   ServiceManager().ready(status: "listening on \(address)")
-  if let supervisor { Task { if await supervisor.runUntilWiped() { stop.yield(1) } } }
+  if let supervisor { Task { if await supervisor.runUntilWiped() { stop.request(status: 1) } } }
 
-  let status = await stops.first { @Sendable _ in true }
+  let status = await stop.status()
   await agent.stop()
-  _exit(status ?? 0)
+  _exit(status)
 }
 
 extension Agent {

@@ -132,6 +132,7 @@ extension Device {
       throw CommandFailure.failed("\(keyringRefusal); run `sallyport agent` in a terminal, which asks for the password")
     }
     try refusal.get()
+    await finishLinking()
     if let list = try await permittedServers() { return list }
     Terminal.note("warning: the gateway lists no servers until it is upgraded, so the browser, git and ssh go direct")
     return PermittedServers(servers: [], signInHosts: [])

@@ -42,9 +42,8 @@ extension Arguments {
     var configuration = SessionConfiguration()
     configuration.trust = try trust(in: .caCert)
     let device = try lockedDevice()
-    let password = try storeSecret()
     var unlockError: ClientError?
-    do { try await device.unlock(password: password) } catch {
+    do { try await unlockWithSecret(device) } catch {
       guard let error = error as? ClientError else { throw CommandFailure(error) }
       unlockError = error
     }

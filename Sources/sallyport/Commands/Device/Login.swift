@@ -46,6 +46,7 @@ private func runLogin(_ arguments: Arguments) async throws(CommandFailure) {
       throw CommandFailure.failed("\(error); give the gateway's CA with --proxy-cacert".printable)
     }
   }
+  await device.finishLinking()
   let id = device.id ?? ""
   let user = device.user ?? ""
   let deadline = device.signInBy.map { Timestamp(unixTime: Int($0.timeIntervalSince1970)) }

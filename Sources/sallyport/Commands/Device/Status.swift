@@ -42,6 +42,8 @@ struct DeviceStatus: Codable {
   /// Nil from an agent of an earlier release. So is `localBlocks`, and also while the store is locked.
   let violations: [RuleViolation]?
   let localBlocks: [LocalBlock]?
+  /// The apps that can unlock the store, or nil if there is none.
+  let delegates: [String]?
 
   init(of source: Device, agent: RunningAgent?) {
     func timestamp(_ date: Date) -> Timestamp { Timestamp(unixTime: Int(date.timeIntervalSince1970)) }
@@ -63,18 +65,22 @@ struct DeviceStatus: Codable {
     self.agent = agent
     violations = source.ruleViolations
     localBlocks = try? source.localBlocks.all()
+    let linked = source.authenticationDelegates
+    delegates = linked.isEmpty ? nil : linked
   }
 
   fileprivate var text: String {
     let gateway = "\(gateways.joined(separator: ", ")) (\(reachable ? "connected" : "not connected"))"
     let opening =
       keyring ? "the key in the keyring or TPM" : "its password" + (passwordRequiredBy.map { " (\($0))" } ?? "")
+    let orDelegate = delegates == nil ? "" : ", or by a delegate"
     let rows: [(String, String?)] =
       [
         ("State", state), ("Problem", problem), ("User", user), ("Device", device), ("App", app),
         ("Gateway", gateways.isEmpty ? nil : gateway),
         ("Certificate until", certificateExpires?.date.formatted(.iso8601)),
-        ("Sign in by", signInBy?.date.formatted(.iso8601)), ("Store", "\(store), opened with \(opening)"),
+        ("Sign in by", signInBy?.date.formatted(.iso8601)), ("Store", "\(store), opened with \(opening)\(orDelegate)"),
+        ("Delegates", delegates?.joined(separator: ", ")),
         ("Password until", passwordExpires?.date.formatted(.iso8601)),
         ("Agent", agent.map { "listening on \($0.listen)" } ?? "not running"),
       ] + (agent?.forwards ?? []).map { ("Forward", $0) }
@@ -110,6 +116,8 @@ extension Arguments {
     do {
       try await unlock(device)
       try await device.authorize()
+      // The gateway's view may have withdrawn a delegate.
+      await device.finishLinking()
       var status = DeviceStatus(of: device, agent: nil)
       if (try? UserFolders())?.installedStore == status.store { status.problem = AgentUnit.notRunning }
       return status

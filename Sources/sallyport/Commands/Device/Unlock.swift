@@ -22,6 +22,7 @@ private func runUnlock(_ arguments: Arguments) async throws(CommandFailure) {
   if arguments.has(.forgotPassword) {
     let password = try arguments.newPassword(for: device.store)
     try await mapFailure { try await device.recover(unlockKey: key, newPassword: password) }
+    await device.finishLinking()
     return try Terminal.print("Unlocked, and the store has its new password.")
   }
   let isPasswordless = device.passwordPolicy?.isRequired == false && device.canAuthorizeAutonomously
@@ -34,5 +35,6 @@ private func runUnlock(_ arguments: Arguments) async throws(CommandFailure) {
     }
     try await mapFailure { try await device.unlock(password: password, unlockKey: key) }
   }
+  await device.finishLinking()
   try Terminal.print("Unlocked.")
 }
