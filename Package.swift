@@ -37,7 +37,9 @@ func tests(_ name: String, imports: [String] = [], helpers: [Target.Dependency] 
 /// The same harnesses make a libFuzzer program for Scripts/fuzz.sh, and otherwise tests that replay its seeds.
 func fuzzing() -> Target {
   let dependencies =
-    modules(["Wire", "Policy", "DeviceProtocol", "Crypto", "SecureStore", "Client", "Control"]) + ["TestSupport"]
+    modules(["Wire", "Policy", "DeviceProtocol", "Crypto", "SecureStore", "Broker", "Client", "Control"]) + [
+      "TestSupport"
+    ]
   let path = "Tests/Fuzz"
   let data = ["Corpus", "words.dict"]
   return Context.environment["SALLYPORT_FUZZ"] == nil
@@ -169,7 +171,10 @@ let package = Package(
     .testTarget(
       name: "DeviceCoreTests", dependencies: modules(["DeviceCore", "Wire", "Policy", "DeviceProtocol"]),
       path: "Tests/DeviceCore", swiftSettings: [runsOnCallersActor]),
-    tests("Client", imports: ["Wire", "Policy", "Crypto", "SecureStore", "DeviceCore"], helpers: ["TestSupport"]),
+    tests("Broker", imports: ["Crypto", "DeviceProtocol"], helpers: ["TestSupport"]),
+    tests(
+      "Client", imports: ["Wire", "Policy", "DeviceProtocol", "Crypto", "SecureStore", "DeviceCore", "Broker"],
+      helpers: ["TestSupport"]),
     tests("Testing", imports: ["Client", "SecureStore"], helpers: ["TestSupport"]),
     .testTarget(
       name: "SecureStoreTests", dependencies: modules(["SecureStore", "Wire", "Policy", "Crypto"]) + ["TestSupport"],

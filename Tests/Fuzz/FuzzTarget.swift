@@ -5,7 +5,7 @@ typealias Harness = ([UInt8]) throws -> Void
 
 /// The targets that `make fuzz` runs. Each has its seeds in `Corpus/NAME.txt`.
 enum FuzzTarget: String, CaseIterable {
-  case http1, hello, host, proxy, cookie, cache, store, scim, path, capsule, scep, socks
+  case http1, hello, host, proxy, cookie, cache, store, scim, path, capsule, scep, socks, broker
 
   func makeHarness() throws -> Harness {
     switch self {
@@ -30,6 +30,7 @@ enum FuzzTarget: String, CaseIterable {
     case .path: return PathHarness().check
     case .capsule: return choosing(["c": checkCapsules, "p": checkUDPPath])
     case .socks: return choosing(["g": checkSOCKSGreeting, "r": checkSOCKSRequest])
+    case .broker: return choosing(["r": checkBrokerRequest, "p": checkPeerRequest, "a": checkBrokerReply])
     case .scep:
       let scep = try SCEPHarness()
       return choosing(["m": scep.message, "e": scep.envelope, "r": scep.request])

@@ -5,7 +5,8 @@ import Testing
 @testable import SallyportSecureStore
 
 /// Each fixture was written by the first version of its format, and is never made again. Format 2 differs only in its
-/// keys, so its fixtures are the key files that `Fixtures/format-1` got under a policy, before and after a lock.
+/// keys, so its fixtures are the key files that `Fixtures/format-1` got under a policy, before and after a lock,
+/// and with a delegation.
 struct FormatCompatibilityTests {
   static let lockPart = "449cead471d88b5c28a0a9bd3ed1bac3527502b063144595a06417a500aab00a"
   static let recoveryPart = "f057d978ffbc7eeb171bc0146fa96f1e013730af0b689b4ba902f9d01355e16e"
@@ -54,6 +55,15 @@ struct FormatCompatibilityTests {
     }
     try store.unlock(password: forgotPassword ? "something new" : StoreFixture.password)
     #expect(try store.escrow(forDevice: "d1").recoveryPart == Self.recoveryPart)
+    try expectWhole(store)
+  }
+
+  /// The store is its own delegate here, which also holds the derivation of a delegate's keys to what it was.
+  @Test func aStoreWithADelegationOpensWholeWithTheDelegatesKey() throws {
+    let store = try takeKeys(from: "format-2-delegated")
+    #expect(store.delegations.map { [$0.delegate, $0.app, $0.salt] } == [["mail", "notes", "salt"]])
+    try store.unlock(
+      delegatedKey: StoreFixture.open(directory).delegatedKey(for: ["d1", "notes", "salt"]), from: "mail")
     try expectWhole(store)
   }
 

@@ -51,3 +51,18 @@ extension Simulation {
       store: directory, password: password, gateway: gateway, user: "erin", accessKey: key, app: "mail")
   }
 }
+
+extension Device {
+  /// The same store, as another process would open it: locked.
+  func reopened() throws -> Device { try Device(store: store.directory) }
+}
+
+/// A signal from one task to another.
+struct Signal {
+  private let pipe = AsyncStream<Void>.makeStream()
+
+  func send() { pipe.continuation.finish() }
+
+  /// Returns when the signal is sent, or the task is cancelled.
+  func wait() async { for await _ in pipe.stream {} }
+}

@@ -29,7 +29,8 @@ extension Device {
       do { try await access.localApps.follower.unlock(waiting: waiting) } catch {
         // A wipe is the better explanation of why there is no delegate.
         runtime.followStore()
-        throw access.observer.snapshot.state == .wiped ? DeviceError.wiped : error
+        if access.observer.snapshot.state == .wiped { throw DeviceError.wiped }
+        throw error is CancellationError ? ClientError.cancelled : error
       }
     }
     cookies.scheduleRotations()
