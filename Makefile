@@ -52,6 +52,7 @@ RUN_SCENARIOS = Scripts/run-scenarios.sh $(VENV)/bin/pytest $(PYTEST_FLAGS)
 ON_LOOPBACK_ONLY := unshare --net sh -c 'ip link set lo up && exec "$$@"' sh
 # Every target that makes the debug build uses this, because other flags would make it build everything again.
 SWIFT_TEST = swift test -Xswiftc -warnings-as-errors $(SWIFT_FLAGS)
+TEST_EXAMPLE = $(SWIFT_TEST) --scratch-path .build/example --disable-build-manifest-caching --package-path
 REQUIREMENTS := Tests/EndToEnd/requirements.txt
 SCRIPTS := .ci/run $(wildcard Scripts/*.sh Certs/*.sh Deploy/debian/p* Tests/*/*.sh)
 # The gateway's main job, and what depends most on the versions of the C libraries. None needs Tests/Driver.
@@ -102,11 +103,12 @@ test-packages:
 test: test-packages check build $(VENV)/installed
 	$(RUN_SCENARIOS)
 
-# The sample app is a package of its own, as an app's would be, so it has a build of its own. SwiftPM's cached plan
-# of that build would miss the files that the library gains.
+# Each sample is a package of its own, as an app's would be. They share a build folder, so that the library is compiled
+# once for both. SwiftPM's cached plan of a build would miss the files that the library gains.
 test-example: test-packages build $(VENV)/installed
-	$(SWIFT_TEST) --package-path Examples/Notes --scratch-path .build/example --disable-build-manifest-caching
-	$(VENV)/bin/pytest $(PYTEST_FLAGS) Tests/Install/test_example.py
+	$(TEST_EXAMPLE) Examples/Notes
+	$(TEST_EXAMPLE) Examples/TransferFile
+	$(VENV)/bin/pytest $(PYTEST_FLAGS) Tests/Install/test_example.py Tests/Install/test_transfer_example.py
 
 # The main scenarios, on the binary that goes into the package.
 test-main: package $(VENV)/installed
