@@ -145,6 +145,8 @@ let package = Package(
       name: "URLSessionApp", dependencies: modules(["Client", "URLLoading"]), path: "Tests/URLLoading"),
     .executableTarget(
       name: "StoreBenchmark", dependencies: modules(["SecureStore"]) + ["CSQLite"], path: "Tests/StoreBenchmark"),
+    .executableTarget(
+      name: "TransferBenchmark", dependencies: modules(["Client", "SecureStore"]), path: "Tests/TransferBenchmark"),
     tests("Wire", helpers: ["TestSupport"]),
     tests("Metrics", imports: ["Wire"]),
     tests("Policy", imports: ["Wire"], helpers: ["TestSupport"]),

@@ -36,6 +36,8 @@ class Options:
     rounds: int
     seconds: float
     users: int
+    file_size: int
+    """In MiB."""
     output: Path
     deployment: Deployment | None
 
@@ -61,6 +63,7 @@ def parse(workloads: Mapping[str, str], peers: Collection[str]) -> Options:
         given.rounds,
         given.seconds,
         given.users,
+        given.file_size,
         given.output,
         deployment,
     )
@@ -80,6 +83,7 @@ def _parser(workloads: Mapping[str, str], peers: Collection[str]) -> argparse.Ar
     add("--rounds", metavar="N", type=_positive(int), default=5, help="samples behind each median (default: 5)")
     add("--seconds", metavar="S", type=_positive(float), default=1, help="length of a sample (default: 1)")
     add("--users", metavar="N", type=_positive(int), default=100_000, help="in a large directory (default: 100000)")
+    add("--file-size", metavar="MIB", type=_positive(int), default=1024, help="for transfer (default: 1024)")
     add("--gateway", metavar="FILE", type=Path, default=binary, help="default: $SALLYPORT_BINARY or the release build")
     add(
         "--output", metavar="DIR", type=Path, default=BUILD / "bench", help="for JSON and chart (default: .build/bench)"

@@ -64,6 +64,7 @@ def start_gateway(
     other_rules: Sequence[Entry] = (),
     other_tokens: Sequence[Entry] = (),
     registry: Path | str | None = None,
+    apps: Sequence[Entry] = (),
     history: bool = True,
     ldap: Mapping[str, str] | None = None,
     sign_in: bool = False,
@@ -92,6 +93,8 @@ def start_gateway(
             configuration["clients"] = {"tokens": tokens}
             configuration["backend"] = {"listen": f"{LOOPBACK}:{backend_port}"}
             configuration["channels"] = {"per_device": 100_000, "queue_length": 10_000_000, "queue_size": "64GiB"}
+        if apps:
+            configuration["apps"] = apps
         if not history:
             configuration["history"] = "off"
         if ldap:

@@ -55,6 +55,13 @@ class Process:
         # The counter in /proc/PID/status is only approximate.
         return int(re.findall(r"^Rss: +(\d+)", Path(f"/proc/{self.pid}/smaps_rollup").read_text(), re.MULTILINE)[0])
 
+    def peak_resident_kib(self) -> int:
+        """Returns the largest resident size since the start, or since `reset_peak`."""
+        return int(re.findall(r"^VmHWM:\s+(\d+)", Path(f"/proc/{self.pid}/status").read_text(), re.MULTILINE)[0])
+
+    def reset_peak(self) -> None:
+        Path(f"/proc/{self.pid}/clear_refs").write_text("5")
+
     def shut_down_sockets(self) -> None:
         """Ends every connection of a child process, which sees that as the peer's doing."""
         libc = ctypes.CDLL(None)

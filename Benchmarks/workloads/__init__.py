@@ -28,6 +28,7 @@ from workloads import (
     store,
     streams,
     terminated,
+    transfer,
     tunnels,
     udp,
     wave,
@@ -82,4 +83,5 @@ WORKLOADS = {
     "balance": Workload(connections.balance, "how evenly two workers share the load"),
     "sql": Workload(sql.run, "CPU for point reads and batched inserts in the secure store, against plain SQLite"),
     "store": Workload(store.run, "CPU and memory for a GiB through the secure store, against openssl speed"),
+    "transfer": Workload(transfer.run, "time and memory for a GiB from one app to another, against a copy in a store"),
 }

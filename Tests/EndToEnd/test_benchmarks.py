@@ -135,6 +135,29 @@ def test_the_client_workload_notices_a_wrong_body(tmp_path):
     assert "WrongResponse(status: 200)" in document["failures"]["client"]
 
 
+def test_the_transfer_workload_sends_a_file_between_two_apps(tmp_path):
+    result, document = bench(tmp_path, "transfer", "--file-size=1")
+
+    assert result.returncode == 0
+    assert [row["name"] for row in document["rows"]] == [
+        "transfer",
+        "transfer-sender-growth",
+        "transfer-receiver-growth",
+    ]
+
+
+def test_the_transfer_workload_notices_a_wrong_file(tmp_path):
+    (tmp_path / "TransferBenchmark").symlink_to(SALLYPORT.with_name("TransferBenchmark"))
+    gateway = tmp_path / "faulty"
+    gateway.write_text(f'#!/bin/sh\n[ "$2" = cat ] && echo extra\nexec "{SALLYPORT}" "$@"\n')
+    gateway.chmod(0o755)
+
+    _, document = bench(tmp_path, "transfer", "--file-size=1", gateway=gateway)
+
+    assert document["rows"] == []
+    assert "differs from the original" in document["failures"]["transfer"]
+
+
 def test_a_load_ends_although_a_handshake_outlasts_it(lab):
     origin = Nghttpd(lab)
     command = ["h2load", "--duration=100ms", origin.url(host="127.0.0.1")]
