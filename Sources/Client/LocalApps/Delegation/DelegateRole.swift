@@ -8,6 +8,8 @@ import SallyportSecureStore
   private unowned let apps: LocalApps
   /// The app and the instance under which the other apps know that this one is unlocked, while it is.
   private var announced: (app: String, instance: String)?
+  /// The view at that announcement. A link that it has refused, as for an app that it lacks, may pass under the next.
+  private var announcedView: LocalAppsView?
 
   init(of apps: LocalApps) {
     self.apps = apps
@@ -26,13 +28,16 @@ import SallyportSecureStore
     appIfDelegate != nil && apps.snapshot.state == .authorized && !apps.store.wasUnlockedWithSavedKey
   }
 
-  /// Tells the other apps when this one starts or stops serving.
+  /// Tells the other apps when this one starts or stops serving, and when its view changes meanwhile.
   func follow(_ snapshot: DeviceSnapshot) {
     if let (app, instance) = announced, !isServing {
       announced = nil
       tell(.delegateLocked(instance: instance), toFollowersOf: app)
-    } else if isServing, let app = appIfDelegate, let instance = apps.instance, announced?.instance != instance {
+    } else if isServing, let app = appIfDelegate, let instance = apps.instance,
+      announced?.instance != instance || announcedView != snapshot.localApps
+    {
       announced = (app, instance)
+      announcedView = snapshot.localApps
       tell(.delegateUnlocked, toFollowersOf: app)
     }
   }
