@@ -109,7 +109,7 @@ import Testing
     let reinstalled = try await simulation.makeDelegate(app: "mail")
     #expect(await failure { try await app.unlockWithDelegate() } == .delegateUnavailable)
     try await app.unlock(password: Simulation.password)
-    await simulation.synchronize()
+    await app.finishLinking()
     await app.lock()
     try await app.unlockWithDelegate()
     withExtendedLifetime(reinstalled) {}

@@ -62,7 +62,7 @@ import Testing
     let services = caller.localServices
     #expect(services.providers(of: service.id) == [])
     let absent = LocalService(id: service.id, version: "2.0", app: "absent")
-    await simulation.setLocalServices([absent])
+    await simulation.setLocalServices([absent, LocalService(id: service.id, app: "mail")])
     let provider = try await makeEcho()
     #expect(services.providers(of: service.id) == [service, absent])
     #expect(services.providers(of: service.id, version: "2.0") == [absent])

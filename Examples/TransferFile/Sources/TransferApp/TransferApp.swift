@@ -117,7 +117,7 @@ import SallyportSecureStore
   /// Says which other apps take files, and which can unlock this one.
   package func listApps() async {
     await withDevice { device in
-      let others = TransferService(device: device).providers.filter { $0.app != id }
+      let others = TransferService(device: device).providers
       if others.isEmpty { say("No other app is known to take files.") }
       for other in others {
         say("\(other.app) takes files, and is \(device.localServices.isRunning(other) ? "running" : "not running").")

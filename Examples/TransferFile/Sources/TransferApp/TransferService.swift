@@ -11,13 +11,13 @@ struct TransferService: Sendable {
 
   // MARK: The consumer
 
-  /// The apps that the administrator lets provide the service to this user. This app may be among them.
+  /// The other apps that the administrator lets provide the service to this user.
   var providers: [LocalService] { device.localServices.providers(of: Self.id, version: Self.version) }
 
   /// Returns once the other app has the file in its store.
   func send(_ path: String, to app: String) async throws {
     let provider = LocalService(id: Self.id, version: Self.version, app: app)
-    _ = try await device.localServices.call(provider, method: Self.method, files: [path])
+    try await device.localServices.call(provider, method: Self.method, files: [path])
   }
 
   // MARK: The provider

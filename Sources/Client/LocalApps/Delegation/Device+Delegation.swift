@@ -36,10 +36,13 @@ extension Device {
     cookies.scheduleRotations()
   }
 
-  /// Waits until the store is linked to the delegates that are running, for a program that is about to end.
-  @NetworkActor package func finishLinking() async {
+  /// Waits until the store is linked to the delegates that are running unlocked. That happens by itself after `unlock`,
+  /// so only a program that may end within moments needs this.
+  public func finishLinking() async {
     // A delegate that the administrator has just named is known only from the gateway's first view.
-    if access.localApps.broker.hasApps { try? await access.runtime.confirmAuthorized() }
+    if access.localApps.broker.hasApps {
+      try? await mapDeviceError { [access] in try await access.runtime.confirmAuthorized() }
+    }
     await access.localApps.waitForBackgroundWork()
   }
 }

@@ -18,11 +18,11 @@ public struct LocalServices: Sendable {
 
   // MARK: Calling
 
-  /// Returns the apps that the user may use and the administrator lets provide a service, with those that are running first.
+  /// Returns the other apps that the user may use and the administrator lets provide a service, with those that are running first.
   /// Without a version, it returns those of every version. It is empty until the device has been unlocked.
   public func providers(of id: String, version: String? = nil) -> [LocalService] {
     let listed = device.configuration?.localServices ?? []
-    let matching = listed.filter { $0.id == id && (version == nil || $0.version == version) }
+    let matching = listed.filter { $0.app != device.app && $0.id == id && (version == nil || $0.version == version) }
     let running = matching.filter(isRunning)
     return running + matching.filter { !running.contains($0) }
   }
@@ -45,7 +45,7 @@ public struct LocalServices: Sendable {
   /// - Throws: `ClientError`: `providerMissing`, `providerLocked`, `providerDied`, `providerBusy`, `serviceFailed`,
   ///   `notEntitled`, `tooLarge`, `badRequest`, `timedOut`, `cancelled`, `brokerUnavailable`, `localError` for a failure of
   ///   this app's store, or the code of a state other than `authorized`.
-  public func call(
+  @discardableResult public func call(
     _ service: LocalService, method: String, parameters: Data = Data(), files: [String] = [],
     savingFilesIn folder: String = "Inbox", maximumSize: Int = defaultMaximumSize, timeout: Duration = .seconds(60)
   ) async throws -> ServiceResponse {
