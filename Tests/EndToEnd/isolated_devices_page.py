@@ -8,7 +8,9 @@ from harness.console import MARKUP, assert_is_text, column, confirm_action, sign
 from harness.devices import APP, Device, issue_key, new_key, registry_gateway, request_for, try_activation
 from harness.gateway import Gateway
 from harness.governed import GovernedDevice
+from harness.helpdesk import HELPDESK_TOKEN, helpdesk_gateway
 from harness.scripted import Listener
+from harness.vouching import APPS, NOTES, VIEWER, entry_of, states_of, vouched_device
 from harness.waiting import wait_until
 
 pytest_plugins = ["harness.console"]
@@ -202,3 +204,43 @@ def test_a_certificate_that_runs_out_soon_is_warned_of(lab, tab):
 
     tab.expect(USERS, ["erin"])
     tab.expect(BADGES, ["active", "expires soon"])
+
+
+def test_a_machines_apps_are_shown_together_and_blocked_and_wiped_together(lab, tab):
+    gateway = registry_gateway(lab, apps=APPS)
+    mail = Device(gateway, machineId="one", name=MARKUP)
+    apps = {APP: mail, NOTES: vouched_device(mail), VIEWER: Device(gateway, machineId="one", app=VIEWER)}
+    others = [Device(gateway, machineId="two"), Device(gateway, "frank", machineId="one")]
+    mail.apply_action("block")
+    sign_in(tab, gateway, f"devices?app={NOTES}")
+
+    tab.expect(BADGES, ["voucher blocked"])
+    tab.expect_part(column("State"), f"because of {mail.id}")
+    tab.expect_part(column("App"), f"vouched for by {mail.id}")
+    assert sorted(tab.texts(".machines .badge")) == ["active", "blocked", "voucher blocked"]
+    tab.click(f"{column('Device')} a")
+    tab.expect(".summary", ["3 devices"])
+    assert tab.each("[name=machine]", "node.value") == [entry_of(mail)["machine"]]
+
+    for label, state in [("Block", "blocked"), ("Unblock", "active")]:
+        confirm_action(tab, f"{label} all apps")
+        tab.expect(".machines .badge", [state] * 3)
+    tab.click("button[aria-label^='Wipe all apps']")
+    assert_is_text(tab, "dialog")
+    assert sorted(tab.texts("dialog li")) == [f"{app} ({device.id})" for app, device in apps.items()]
+    tab.click("dialog [value=perform]")
+    tab.expect(BADGES, ["wipe pending"] * 3)
+    assert states_of(*apps.values(), *others) == ["wiped"] * 3 + ["active"] * 2
+
+
+def test_the_helpdesk_blocks_a_machine_on_its_users_page(lab, tab):
+    gateway = helpdesk_gateway(lab)
+    devices = [Device(gateway, machineId=machine) for machine in ("one", "one", "two")]
+    sign_in(tab, gateway, "person?user=erin", HELPDESK_TOKEN)
+
+    tab.expect(".machines button", ["Block machine"])
+    confirm_action(tab, "Block all apps")
+
+    tab.expect(".machines .badge", ["blocked"] * 2)
+    assert states_of(*devices) == ["blocked", "blocked", "active"]
+    assert tab.texts(".machines button") == []

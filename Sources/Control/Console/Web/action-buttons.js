@@ -21,7 +21,14 @@ export function actionButtons(refresh) {
 
   async function confirm(action) {
     const choices = { keep: "Cancel", perform: action.label };
-    const choice = await showDialog(`${describe(action)}?`, element("p", {}, action.consequence), choices);
+    let covered;
+    try {
+      covered = await action.covered?.();
+    } catch (error) {
+      return result.report("bad", error.message);
+    }
+    const list = covered && element("ul", {}, covered.map((text) => element("li", {}, text)));
+    const choice = await showDialog(`${describe(action)}?`, [element("p", {}, action.consequence), list], choices);
     if (choice === "perform") await attempt(action.perform);
   }
 

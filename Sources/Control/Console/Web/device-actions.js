@@ -1,5 +1,6 @@
 // An action has a button's `label`, a `subject`, its `consequence`, and `perform()`, which resolves to what it did.
 // One that the helpdesk may take has `suitsHelpdesk(isInReach)`.
+// One that has `covered()` lists what that resolves to in its confirmation.
 import { call, getAll, post } from "./api.js";
 import { count, moment } from "./format.js";
 import { showKeys } from "./key-dialog.js";
@@ -68,6 +69,29 @@ export function actionsForDevicesOf(user) {
     return devices.filter((device) => device.isLocked);
   });
   return [block, unblock, lock, unlock, wipe];
+}
+
+/** Returns the orders for all the apps on one machine, which are `devices`, that would change one of them. */
+export function actionsForMachine(devices) {
+  const [{ id, name: label, user, machine }] = devices;
+  const place = `the machine ${label ? `“${label}” (${machine})` : machine} of ${user}`;
+  const useful = new Set(devices.flatMap(actionsForDevice).map((action) => action.name));
+  async function covered() {
+    const current = await getAll("devices", "devices", undefined, { machine });
+    return current.filter((device) => !isWiped(device)).map((device) => `${device.app} (${device.id})`);
+  }
+  const action = (name) => ({
+    ...ACTIONS[name],
+    label: `${ACTIONS[name].label} machine`,
+    verb: ACTIONS[name].label,
+    subject: `all apps on ${place}`,
+    covered,
+    async perform() {
+      await post(["devices", id, "machine", name]);
+      return `${ACTIONS[name].done} all apps on ${place}.`;
+    },
+  });
+  return ["block", "unblock", "wipe"].filter((name) => useful.has(name)).map(action);
 }
 
 export function actionForUser(user, isDisabled) {
@@ -139,6 +163,6 @@ function takesUnlockKey(device) {
   return (device.isLocked || device.isRecoverable) && !isWiped(device);
 }
 
-function isWiped(device) {
+export function isWiped(device) {
   return device.state === "wipe_pending" || device.state === "wiped";
 }

@@ -1,4 +1,5 @@
 // The columns that the lists of devices share.
+import { address } from "./address.js";
 import { element } from "./dom.js";
 import { ago, moment, NOTHING } from "./format.js";
 import { personLink } from "./links.js";
@@ -9,6 +10,8 @@ const REFUSED_STATES = {
   not_entitled: "not entitled to its app",
   sign_in_required: "waiting for its user to sign in",
   noncompliant: "refused by a compliance rule",
+  voucher_blocked: "refused, because a device that vouched for it is blocked,",
+  voucher_ended: "refused, because a device that vouched for it has ended,",
   wipe_pending: "to be wiped",
 };
 
@@ -17,15 +20,30 @@ export const USER = {
   class: "subject",
   cell: ({ user, groups }) => [personLink(user), aside(groups.join(", "))],
 };
-export const DEVICE = { title: "Device", cell: ({ name, os, id }) => [name ?? "Unnamed", aside(os, id)] };
-export const APP = { title: "App", cell: (device) => [device.app, aside(device.appVersion)] };
-export const STATE = { title: "State", class: "state", cell: stateBadges };
+export const DEVICE = {
+  title: "Device",
+  cell: ({ name, os, id, machine }) => [name ?? "Unnamed", aside(os, id), machine && machineLink(machine)],
+};
+export const APP = {
+  title: "App",
+  cell: ({ app, appVersion, vouchedBy }) => [app, aside(appVersion, vouchedBy && `vouched for by ${vouchedBy}`)],
+};
+export const STATE = {
+  title: "State",
+  class: "state",
+  cell: (device) => [stateBadges(device), aside(device.refusedBecauseOf && `because of ${device.refusedBecauseOf}`)],
+};
 export const LAST_SEEN = { title: "Last seen", cell: sighting };
 export const ACTIVATED = { title: "Activated", cell: dates };
 
 /** Completes "The device is ... now". */
 export function stateOf({ effectiveState }) {
   return REFUSED_STATES[effectiveState] ?? effectiveState;
+}
+
+/** A line that leads to the list of a machine's devices. */
+export function machineLink(machine) {
+  return element("small", {}, element("a", { href: address("devices", { machine }) }, `machine ${machine}`));
 }
 
 function stateBadges({ state, effectiveState, isBlocked, isLocked, isUserDisabled, isExpiring }) {
@@ -35,6 +53,8 @@ function stateBadges({ state, effectiveState, isBlocked, isLocked, isUserDisable
     not_entitled: badge("warning", "not entitled"),
     sign_in_required: badge("warning", "must sign in"),
     noncompliant: badge("bad", "not compliant"),
+    voucher_blocked: badge("bad", "voucher blocked"),
+    voucher_ended: badge("warning", "voucher ended"),
     expired: badge("plain", "expired"),
   };
   const all = [...holds, isUserDisabled && badge("bad", "user disabled"), refusals[effectiveState]].filter(Boolean);

@@ -1,13 +1,14 @@
 import { accessKeyForm } from "./access-key-form.js";
 import { actionButtons } from "./action-buttons.js";
 import { address } from "./address.js";
-import { access, get } from "./api.js";
+import { access, get, getAll } from "./api.js";
 import { actionForUser, actionsForDevice, actionsForDevicesOf } from "./device-actions.js";
 import { ACTIVATED, APP, DEVICE, LAST_SEEN, STATE, USER } from "./device-columns.js";
 import { element, setChildren } from "./dom.js";
 import { filterForm } from "./filters.js";
 import { count } from "./format.js";
 import { nobodyNamed, personLink } from "./links.js";
+import { machineTable } from "./machine-table.js";
 import { Pager } from "./pager.js";
 import { registryPage } from "./registry-page.js";
 import { Table } from "./table.js";
@@ -22,6 +23,7 @@ const STATES = { active: "Active", blocked: "Blocked", locked: "Locked", wipe_pe
 const FILTERS = [
   { name: "user", label: "User", hint: "the whole name" },
   { name: "app", label: "App" },
+  { name: "machine", label: "Machine" },
   { name: "state", label: "State", choices: { "": "Any", ...STATES } },
   { name: "expiring", label: "Certificate", choices: { "": "Any", true: "Expires soon" } },
 ];
@@ -33,6 +35,7 @@ export function open(parameters, refresh) {
   const pager = new Pager(refresh);
   const controls = { title: "Actions", class: "tight action", cell: (device) => buttons(actionsForDevice(device)) };
   const table = new Table(title, (device) => device.id, [...COLUMNS, controls]);
+  const machines = machineTable(buttons, { showsUser: true });
   const userCard = element("div", { class: "card user" });
   const filters = filterForm(FILTERS, parameters, () => {
     pager.rewind();
@@ -41,7 +44,7 @@ export function open(parameters, refresh) {
   const keyForm = accessKeyForm(attempt);
   const hint = element("p", { class: "muted", hidden: "" }, "To block a device, open the page of its user.");
   const expiryWarning = element("div", { class: "card expiring" });
-  const parts = [expiryWarning, keyForm, hint, filters, result.node, userCard, table.node, pager.node];
+  const parts = [expiryWarning, keyForm, hint, filters, result.node, userCard, machines.node, table.node, pager.node];
   const content = element("div", { class: "devices" }, parts);
 
   function userControls({ user, account, hasToken, isDisabled, isProtected }, hasDevices) {
@@ -64,6 +67,9 @@ export function open(parameters, refresh) {
       query.user && get("person", signal, { user: query.user }),
       get("devices", signal, { expiring: true, limit: LIMIT }),
     ]);
+    // A machine's other apps may be on other pages, or be left out by a filter.
+    const machine = [...new Set(devices.flatMap((device) => device.machine ?? []))].join(",");
+    machines.show(machine ? await getAll("devices", "devices", signal, { machine }) : []);
     keyForm.hidden = access !== "full";
     hint.hidden = access !== "helpdesk";
     setChildren(expiryWarning, expiring.devices.length ? warningOf(expiring) : null);

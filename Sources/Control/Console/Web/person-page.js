@@ -9,6 +9,7 @@ import { latestIncidents } from "./history.js";
 import { incidentTable, NO_ERRORS, NOTHING_SLOW } from "./incident-table.js";
 import { keyTable, newestFirst } from "./key-columns.js";
 import { linkRow, nobodyNamed } from "./links.js";
+import { machineTable } from "./machine-table.js";
 import { SLOW_INTERVAL_MS } from "./poller.js";
 import { Table } from "./table.js";
 import { sourceOf, stateBadge } from "./user-columns.js";
@@ -50,6 +51,7 @@ export function open(parameters, refresh) {
     slow: incidentTable("Slow requests", "Person"),
     keys: keyTable(buttons, "User"),
   };
+  const machines = machineTable(offer, { showsUser: false });
   const card = element("div", { class: "card user" });
   const unknown = element("div", { class: "notice plain unknown", role: "status" });
   const devices = section("devices", "Devices", tables.devices.node);
@@ -58,7 +60,8 @@ export function open(parameters, refresh) {
   const refusals = section("refusals", "Latest refusals and errors", tables.refusals.node);
   const slow = section("slow", "Latest slow requests", tables.slow.node);
   const columns = element("div", { class: "columns" }, groups, element("div", {}, refusals, slow));
-  const content = element("div", { class: "person", hidden: "" }, card, result.node, devices, keys, columns);
+  const parts = [card, result.node, machines.node, devices, keys, columns];
+  const content = element("div", { class: "person", hidden: "" }, parts);
 
   // The history may be busy with a long report, and a lost device's block does not wait for that.
   async function load(signal) {
@@ -85,6 +88,7 @@ export function open(parameters, refresh) {
     setChildren(card, cardOf(person, unused !== null, offer));
     devices.hidden = !person.account;
     const owned = lastSeenFirst(person.account?.devices ?? []);
+    machines.show(owned);
     tables.devices.show(owned, owned.length ? "" : "This person has no device.");
     keys.hidden = !unused?.accessKeys.length;
     tables.keys.show(newestFirst(unused?.accessKeys ?? []), "");
