@@ -1,11 +1,15 @@
 """The apps of one user on one machine, and orders that cover them all."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from harness.assertions import assert_carries_both_ways, assert_revoked
 from harness.commands import command, json_output
 from harness.configuration import rule
 from harness.devices import Device, registry_gateway
+from harness.driver import Driver
 from harness.helpdesk import as_helpdesk, helpdesk_gateway
 from harness.registry_sql import sql
 from harness.restores import audited_gateway, back_up, lose_registry, restore
@@ -40,6 +44,19 @@ def test_a_machine_has_one_users_devices_which_cannot_leave_it(lab):
     assert ids(gateway.admin.api("GET", "devices?machine=%00'")) == set()
     assert gateway.admin.request("GET", f"/api/v1/devices?machine={'a,' * 100}").status == 400
     assert late.call("GET", f"configuration?machineId={'a' * 65}").status == 400
+
+
+def test_the_library_reports_the_machines_id_if_it_has_one(lab):
+    file = Path("/etc/machine-id")
+    has_id = file.exists() and re.fullmatch(r"[0-9a-f]{32}\n?", file.read_text()) is not None
+    gateway = registry_gateway(lab)
+    driver = Driver(lab)
+
+    driver.activate(gateway)
+    driver.activate(gateway)
+
+    first, second = (device.get("machine") for device in gateway.admin.api("GET", "devices")["devices"])
+    assert (first, first is not None) == (second, has_id)
 
 
 def test_a_vouched_device_is_on_its_vouchers_machine_also_without_an_id(lab):
