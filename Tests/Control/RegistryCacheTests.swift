@@ -49,6 +49,17 @@ struct RegistryCacheTests {
     #expect(cache.deviceIDs(of: "ALICE").sorted() == ["laptop", "phone"])
   }
 
+  @Test(arguments: [false, true])
+  func aVouchersRenewalConcernsItsUser(afterAFullRead: Bool) {
+    var notes = RegisteredDevice(id: "notes", user: "alice", groups: [], app: "notes", activated: 0)
+    notes.voucher = phone.id
+    read(devices: [phone, notes], isEverything: afterAFullRead)
+    var renewed = phone
+    renewed.certificateExpiry = 500
+
+    #expect(read(devices: [renewed]).users == [alice])
+  }
+
   @Test func aFullReadReplacesEverythingAndConcernsEverybody() {
     read(users: [("bob", true)])
 

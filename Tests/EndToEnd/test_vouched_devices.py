@@ -133,23 +133,6 @@ def test_a_device_ends_when_its_voucher_is_past_renewal(lab):
 
 
 @shifts_the_clock
-def test_a_vouchers_renewal_reaches_the_connections_that_are_open(lab):
-    clock = ShiftedClock(lab)
-    origin = Nginx(lab)
-    settings = {"certificate_lifetime": "4h", "grace": "0s"}
-    gateway = registry_gateway(lab, settings, apps=APPS, servers=[rule(origin)], environment=clock.environment)
-    voucher = Device(gateway)
-    clock.set(3 * HOUR)
-    client = vouched_device(voucher).client()
-    assert client.get(origin.url()).status == 200
-
-    voucher.renew()
-    clock.set(5 * HOUR)
-
-    assert client.get(origin.url()).status == 200
-
-
-@shifts_the_clock
 def test_vouching_does_not_move_the_deadline_of_a_sign_in(lab):
     clock = ShiftedClock(lab)
     site = Site(lab, apps=APPS, environment=clock.environment, oidc={"reauthenticate": "2h"})
