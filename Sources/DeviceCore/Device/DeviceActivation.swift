@@ -32,6 +32,7 @@ package struct DeviceActivation: Sendable {
         os: environment.machine.os)
       request.isPasswordChecked = isPasswordChecked
       request.claims = environment.inspector?.claims()
+      request.machineId = environment.machine.id
       return try await environment.transport.call(.activate, with: request, returning: EnrolmentResponse.self)
     }
   }
