@@ -29,17 +29,21 @@ extension Device {
       do { try await access.localApps.follower.unlock(waiting: waiting) } catch {
         // A wipe is the better explanation of why there is no delegate.
         runtime.followStore()
-        throw access.observer.snapshot.state == .wiped ? DeviceError.wiped : error
+        if access.observer.snapshot.state == .wiped { throw DeviceError.wiped }
+        throw error is CancellationError ? ClientError.cancelled : error
       }
     }
     cookies.scheduleRotations()
   }
 
-  /// Waits until the store is linked to the delegates that are running, for a program that is about to end.
-  @NetworkActor package func finishLinking() async {
+  /// Waits until the store is linked to the delegates that are running unlocked. That happens by itself after `unlock`,
+  /// so only a program that may end within moments needs this.
+  public func finishLinking() async {
     let apps = access.localApps
     // A delegate that the administrator has just named is known only from the gateway's first view.
-    if apps.broker.hasApps(besides: apps.instance) { try? await access.runtime.confirmAuthorized() }
+    if await apps.broker.hasApps(besides: apps.instance) {
+      try? await mapDeviceError { [access] in try await access.runtime.confirmAuthorized() }
+    }
     await apps.waitForBackgroundWork()
   }
 
