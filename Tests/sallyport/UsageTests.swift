@@ -32,6 +32,15 @@ struct UsageTests {
     ("check a.yaml", #"unexpected argument "a.yaml""#), ("token new", "USER is missing"),
     ("token new ''", "USER is empty"),
     ("init --host https://a.test", "leave out scheme and port"), ("check", "sallyport.yaml: cannot read"),
+    ("activate", "--gateway is missing"), ("activate --gateway a --app b --store c", "--user is missing"),
+    ("activate --gateway a --user b --store c", "--key is missing"),
+    ("activate --with a --store b", "--app is missing"),
+    ("activate --with a --app b --store c --gateway d", "takes no --gateway"),
+    ("activate --with a --app b --store c --user d", "takes no --user"),
+    ("activate --with a --app b --store c --key d", "takes no --key"),
+    ("activate --with a --app b --store c --proxy-cacert d", "takes no --proxy-cacert"),
+    ("activate --with . --app b --store ./", "the same folder"), ("service call a", "METHOD is missing"),
+    ("service call a b --timeout soon", "--timeout takes"), ("service provide a --max-size much", "--max-size takes"),
   ])
   func wrongUsageExitsWithTwo(words: String, phrase: String) throws {
     let outcome = try scratch.shell("sallyport \(words)")

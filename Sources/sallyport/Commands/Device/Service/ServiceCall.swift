@@ -50,9 +50,9 @@ extension Arguments {
     let app = value(of: .provider)
     let version = value(of: .serviceVersion)
     let listed = services.providers(of: operands[0], version: version).filter { app == nil || $0.app == app }
-    guard let first = listed.first else {
+    guard !listed.isEmpty else {
       let wanted = LocalService(id: operands[0], version: version, app: app ?? "")
-      let place = app.map { "the app \($0)" } ?? "any app"
+      let place = app.map { "the app \($0)" } ?? "any other app"
       throw CommandFailure(ClientError(.notEntitled, "the user may not use the service \(wanted.title) of \(place)"))
     }
     let running = listed.filter(services.isRunning)
@@ -61,6 +61,6 @@ extension Arguments {
       let names = candidates.map { "\($0.title) of \($0.app)" }.joined(separator: ", ")
       throw usageError("choose with --app or --service-version among \(names)".printable)
     }
-    return running.first ?? first
+    return candidates[0]
   }
 }

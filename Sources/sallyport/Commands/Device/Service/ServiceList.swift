@@ -22,7 +22,7 @@ private struct ServiceRow: TableRow {
 private func runList(_ arguments: Arguments) async throws(CommandFailure) {
   let device = try await arguments.authorizedDevice()
   let services = device.localServices
-  let listed = arguments.operands.first.map { services.providers(of: $0) } ?? device.configuration?.localServices ?? []
+  let listed = device.listedServices(id: arguments.operands.first)
   let rows = listed.map {
     ServiceRow(service: $0.id, version: $0.version, app: $0.app, running: services.isRunning($0))
   }

@@ -27,6 +27,15 @@ extension Arguments {
   }
 }
 
+extension Device {
+  /// Returns the services that the administrator lists for the user's apps, this one included. Nil means any id or version.
+  func listedServices(id: String?, version: String? = nil) -> [LocalService] {
+    (configuration?.localServices ?? []).filter {
+      (id == nil || $0.id == id) && (version == nil || $0.version == version)
+    }
+  }
+}
+
 extension LocalService {
   /// The id and the version, for a message.
   var title: String { version.map { "\(id) \($0)" } ?? id }

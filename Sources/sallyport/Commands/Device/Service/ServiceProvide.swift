@@ -96,7 +96,7 @@ extension Arguments {
   /// Returns the service to provide. Its version may be left out if the administrator lists only one for this app.
   fileprivate func ownService(of device: Device) -> LocalService {
     let named = LocalService(id: operands[0], version: value(of: .serviceVersion), app: device.app ?? "")
-    let listed = device.localServices.providers(of: named.id, version: named.version).filter { $0.app == named.app }
+    let listed = device.listedServices(id: named.id, version: named.version).filter { $0.app == named.app }
     if listed.count == 1 { return listed[0] }
     if !listed.contains(named) {
       let problem = "the local_services of \(named.app) lack \(named.title), so its requests are refused"
