@@ -7,7 +7,7 @@ import FoundationEssentials
 
 let driver = Driver(areas: [
   basicCommands, taskCommands, streamCommands, storageCommands, deviceCommands, challengeCommands, channelCommands,
-  callCommands, deactivationCommands,
+  callCommands, deactivationCommands, localAppCommands,
 ])
 while let line = readLine() {
   driver.start(try JSONDecoder().decode(JSON.self, from: Data(line.utf8)))
