@@ -3,6 +3,7 @@ import SallyportClient
 import SallyportConfiguration
 import SallyportCrypto
 import SallyportSecureStore
+import SallyportTransport
 
 extension Command {
   static let serviceProvide = Command(
@@ -38,6 +39,9 @@ extension Option {
   if status != 0 { throw .alreadyReported }
 }
 
+/// Held while a request is printed, since a pipe would mix the long lines of two.
+private let output = Locked(())
+
 /// Keeps a request's files in a new folder, prints the request, and answers with the files' paths. It blocks.
 private func answer(_ request: ServiceRequest, in store: SecureStore, for arguments: Arguments) throws
   -> ServiceResponse
@@ -52,7 +56,7 @@ private func answer(_ request: ServiceRequest, in store: SecureStore, for argume
   do {
     if !names.isEmpty { try store.createDirectory(at: folder, withIntermediateDirectories: true) }
     for (source, destination) in zip(request.files, line.files) { try store.moveItem(at: source, to: destination) }
-    try arguments.has(.json) ? Terminal.print(json: line) : Terminal.print(line.summary)
+    try output.withLock { _ in try arguments.has(.json) ? Terminal.print(json: line) : Terminal.print(line.summary) }
   } catch {
     // The caller is told that the request has failed, so nothing of it stays.
     try? store.removeItem(at: folder)
