@@ -18,6 +18,8 @@ package enum DeviceError: DeviceCallError, Equatable {
   case wipedForWrongPasswords
   case notEntitled(updateURL: String?)
   case signInRequired
+  /// The device that vouched for this one is wiped, deactivated or past renewal.
+  case voucherEnded
   case certificateRejected
   case noncompliant([RuleViolation])
   case wipedByRule(RuleViolation)

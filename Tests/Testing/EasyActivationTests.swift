@@ -34,6 +34,23 @@ import Testing
     #expect(notes.isActivated)
   }
 
+  @Test func theNewAppEndsWithItsVoucherAndKeepsItsFiles() async throws {
+    let mail = try await simulation.makeVoucher(for: ["notes"])
+    let notes = try await activate(by: firstVoucher())
+    try notes.store.write(Data("mine".utf8), toFile: "note")
+    try await mail.deactivate()
+    await simulation.synchronize()
+    #expect(notes.state == .notEntitled && notes.needsActivation)
+    let error = await #expect(throws: ClientError.self) { try await notes.authToken() }
+    #expect(error?.description.hasPrefix("the app that vouched for this one has ended") == true)
+
+    let again = try await Device.activate(
+      store: directory, password: "second", gateway: simulation.gateway, user: "erin", accessKey: Simulation.accessKey,
+      app: "notes", replacing: true)
+    #expect(again.state == .authorized && !again.needsActivation)
+    #expect(try again.store.contents(ofFile: "note") == Data("mine".utf8))
+  }
+
   @Test func aRefusalLeavesNoStore() async throws {
     let mail = try await simulation.makeVoucher(for: ["notes"]) { question in
       #expect(question.app == "notes")

@@ -21,7 +21,8 @@ public final class Device: Sendable {
     case locked
     /// The store has been erased, by an administrator's order, `deactivate()` or `store.wipe()`.
     case wiped
-    /// The user may not use this app, or this version of it, or must sign in again: see `needsSignIn`.
+    /// The user may not use this app, or this version of it, or must sign in or activate it again: see `needsSignIn`
+    /// and `needsActivation`.
     case notEntitled = "not_entitled"
     /// Its certificate is past renewal, or the gateway no longer knows it. It must be activated again.
     case expired
@@ -86,6 +87,9 @@ public final class Device: Sendable {
   public var signInBy: Date? { snapshot.signInBy }
   /// Whether the gateway refuses the device until `login` has succeeded. Its state is then `notEntitled`, or a lock.
   public var needsSignIn: Bool { snapshot.needsSignIn }
+  /// Whether the gateway refuses the device because the app that vouched for it has ended. Its state is then `notEntitled`,
+  /// or a lock. Its store still opens, and `activate` with `replacing` keeps the files.
+  public var needsActivation: Bool { snapshot.needsActivation }
   /// The id under which the gateway lists the device. It is nil until the device has been unlocked.
   public var id: String? { snapshot.names?.device }
   /// The name of the device's user. It is nil until the device has been unlocked.

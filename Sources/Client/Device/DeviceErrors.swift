@@ -29,6 +29,8 @@ extension ClientError {
     case .signInRequired:
       self.init(.notEntitled, "the user must sign in again")
       needsSignIn = true
+    case .voucherEnded:
+      self.init(.notEntitled, "the app that vouched for this one has ended; activate it again, which keeps its files")
     case .certificateRejected:
       self.init(.unauthenticated, "the gateway no longer takes this device's certificate; activate it again")
     case .notActivated(let directory): self.init(.notActivated, "the store at \(directory) is not activated")

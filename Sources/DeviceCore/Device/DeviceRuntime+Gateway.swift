@@ -36,9 +36,11 @@ extension DeviceRuntime {
   }
 
   /// Fetches the gateway's view again, and returns once that is in effect or the attempt has failed.
-  package func refresh() async throws {
+  /// - Returns: Whether the device is up to date, or has no gateway to ask.
+  /// - Throws: An error if the task is cancelled.
+  @discardableResult package func refresh() async throws -> Bool {
     subscription?.restart()
-    _ = try await subscription?.waitUntilLive(orFailureSince: scheduler.now)
+    return try await subscription?.waitUntilLive(orFailureSince: scheduler.now) == nil
   }
 
   /// Puts a jump of a simulated clock into effect. Unlike after a sleep, a connected device has stayed in contact.

@@ -40,7 +40,7 @@ extension DeviceRuntime {
       try await body()
     } catch {
       // The lock still holds, and the next view puts it into effect.
-      if currentState() == .locked, machine.passwordStatus.policy?.lockRemovesKey == true { try? await refresh() }
+      if currentState() == .locked, machine.passwordStatus.policy?.lockRemovesKey == true { _ = try? await refresh() }
       throw error
     }
   }

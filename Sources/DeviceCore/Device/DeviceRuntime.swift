@@ -113,6 +113,7 @@ package final class DeviceRuntime {
     snapshot.updateURL = view?.updateUrl.flatMap { URL(string: $0) }
     snapshot.signInBy = view?.signInBy.flatMap { Timestamp(text: $0)?.date }
     snapshot.needsSignIn = machine.needsSignIn
+    snapshot.needsActivation = machine.needsActivation
     snapshot.violations = machine.compliance.violations
     snapshot.logs = view == nil ? previous.logs : view?.logs
     snapshot.gateways = enrolmentManager?.enrolment.gateways ?? previous.gateways

@@ -11,6 +11,7 @@ package struct DeviceSnapshot: Sendable {
   package internal(set) var updateURL: URL?
   package internal(set) var signInBy: Date?
   package internal(set) var needsSignIn = false
+  package internal(set) var needsActivation = false
   package internal(set) var violations: [RuleViolation] = []
   package internal(set) var names: DeviceNames?
   package internal(set) var gateways: [URL] = []

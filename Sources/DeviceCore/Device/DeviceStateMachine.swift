@@ -52,6 +52,8 @@ struct DeviceStateMachine {
   var needsPassword: Bool { storeLock != nil }
   /// Whether the gateway refuses the device until its user has signed in again.
   var needsSignIn: Bool { stateAtGateway == .notEntitled && contact?.view.needsSignIn == true }
+  /// Whether the gateway refuses the device because the one that vouched for it has ended.
+  var needsActivation: Bool { stateAtGateway == .notEntitled && contact?.view.needsActivation == true }
   var passwordRequirement: PasswordRequirement? { contact.flatMap { PasswordRequirement($0.view) } }
 
   // MARK: Events
@@ -155,6 +157,7 @@ struct DeviceStateMachine {
     case .blocked: policyFailure.map(DeviceError.policyNotSaved) ?? compliance.blockError
     case .locked: .locked
     case .wiped: compliance.wipeError
+    case .notEntitled where needsActivation: .voucherEnded
     case .notEntitled: needsSignIn ? .signInRequired : .notEntitled(updateURL: contact?.view.updateUrl)
     case .expired: .certificateRejected
     }

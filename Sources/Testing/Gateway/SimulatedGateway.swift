@@ -130,7 +130,11 @@ import SallyportWire
 
   func synchronize() async {
     channels.follow(registry)
-    for device in runningDevices { try? await device.runtime?.refresh() }
+    for device in runningDevices {
+      let isCurrent = try? await device.runtime?.refresh()
+      // The attempt that has failed may have been the device's own, begun just before the simulation went online.
+      if isCurrent == false, isReachable { _ = try? await device.runtime?.refresh() }
+    }
     for device in runningDevices { await device.runtime?.followMachine() }
     while let work = workBetweenApps.popLast() { await work.value }
   }

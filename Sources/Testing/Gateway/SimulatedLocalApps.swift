@@ -40,6 +40,12 @@ extension SimulatedRegistry {
       throw Self.refusal(.refused, "This app may not vouch for others.")
     }
     let device = try addDevice(of: voucher.user, for: request.app, claiming: request.claims)
+    change(device) { $0.voucher = voucher.id }
     return try certify(device, for: request.csr)
+  }
+
+  func hasVoucherEnded(of device: Device) -> Bool {
+    guard let voucher = devices.first(where: { $0.id == device.voucher }) else { return false }
+    return voucher.isWiped || hasVoucherEnded(of: voucher)
   }
 }

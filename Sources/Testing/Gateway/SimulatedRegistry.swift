@@ -11,6 +11,8 @@ struct SimulatedRegistry {
     let user: String
     let app: String
     var certificates: Set<String> = []
+    /// The id of the device that vouched for it, if one did.
+    var voucher: String?
     var isBlocked = false
     var isLocked = false
     var isWiped = false
@@ -69,6 +71,7 @@ struct SimulatedRegistry {
     guard settings.isEntitled, !settings.withdrawnApps.contains(device.app), !device.needsSignIn else {
       return .notEntitled
     }
+    if hasVoucherEnded(of: device) { return .notEntitled }
     return violations(of: device.claims).enforced.isEmpty ? .active : .blocked
   }
 
@@ -89,6 +92,7 @@ struct SimulatedRegistry {
       offlineLock: settings.offlineLock.map { Int($0.components.seconds) })
     view.updateUrl = settings.isEntitled ? nil : settings.updateURL?.absoluteString
     view.needsSignIn = device.needsSignIn
+    view.needsActivation = hasVoucherEnded(of: device)
     view.storePassword = passwordPolicy(of: device)
     view.hasEscrow = device.escrow != nil
     view.compliance = complianceView(of: device)
