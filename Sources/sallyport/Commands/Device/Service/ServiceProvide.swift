@@ -3,7 +3,7 @@ import SallyportClient
 import SallyportConfiguration
 import SallyportCrypto
 import SallyportSecureStore
-import SallyportTransport
+import Synchronization
 
 extension Command {
   static let serviceProvide = Command(
@@ -40,7 +40,7 @@ extension Option {
 }
 
 /// Held while a request is printed, since a pipe would mix the long lines of two.
-private let output = Locked(())
+private let output = Mutex(())
 
 /// Keeps a request's files in a new folder, prints the request, and answers with the files' paths. It blocks.
 private func answer(_ request: ServiceRequest, in store: SecureStore, for arguments: Arguments) throws
