@@ -38,7 +38,11 @@ import SallyportSecureStore
     self.apps = apps
   }
 
-  var roles: [Broker.Role] { ((delegates ?? []) + awaited.joined()).map(Broker.Role.follower) }
+  var roles: [Broker.Role] {
+    // An app that its gateway refuses knows of no delegates, and must still hear when its source locks.
+    let known = delegates ?? source.map { [$0.app] } ?? []
+    return (known + awaited.joined()).map(Broker.Role.follower)
+  }
 
   /// The apps that may unlock this one, or nil while that is unknown. A delegate follows only those of a higher rank, so
   /// that no two keep each other unlocked.
