@@ -40,6 +40,11 @@ def assert_needs_its_password(app):
     assert app.read_note().stdout == NOTE
 
 
+def wait_for_lock(app):
+    """An app that is writing to its store locks once it has finished."""
+    wait_until(lambda: app["state"] == "idle_locked", "the lock")
+
+
 def stop(process, number=signal.SIGTERM):
     process.signal(number)
     return process.wait_for_exit()
@@ -86,11 +91,8 @@ def test_a_signal_locks_the_delegate_and_the_apps_that_it_has_unlocked(lab, numb
 
     assert stop(linked.delegate, number) == 0
 
-    assert (followed["state"], followed["isStoreUnlocked"], independent["state"]) == (
-        "idle_locked",
-        False,
-        "authorized",
-    )
+    wait_for_lock(followed)
+    assert (followed["isStoreUnlocked"], independent["state"]) == (False, "authorized")
     assert_fails(
         linked.notes.run("status", password=None), f"unlock the app {MAIL}, or set SALLYPORT_PASSWORD", status=2
     )
@@ -113,7 +115,7 @@ def test_the_highest_of_three_ranks_that_runs_is_used(lab):
         notes.device.unlockWithDelegate()
         assert notes["state"] == "authorized"
         stop(delegate)
-        assert notes["state"] == "idle_locked"
+        wait_for_lock(notes)
 
     with raises_client_error("delegate_unavailable", " or ".join(ranks)):
         notes.device.unlockWithDelegate()
@@ -136,7 +138,7 @@ def test_activity_in_another_app_postpones_the_delegates_idle_lock(lab):
     assert_needs_its_password(linked.notes)
     assert linked.delegate.wait_for_exit() == 0
     assert "the idle time has passed" in linked.delegate.output
-    assert notes["state"] == "idle_locked"
+    wait_for_lock(notes)
 
 
 @pytest.mark.parametrize("end", ["killed", "deactivated", "deleted", "blocked", "wiped"])
@@ -184,7 +186,7 @@ def test_a_reload_turns_it_on_and_off_in_running_apps(lab):
     command = mail.delegate()
 
     machine.set_delegates()
-    wait_until(lambda: running["state"] == "idle_locked", "the lock")
+    wait_for_lock(running)
     wait_until(lambda: not running.device.authenticationDelegates(), "the link's removal")
     assert (command.wait_for_exit(), "no longer lists this app" in command.output) == (1, True)
     assert_needs_its_password(notes)
@@ -208,6 +210,19 @@ def test_a_block_a_lock_and_a_wipe_of_a_linked_store_hold(lab):
     notes.apply_action("wipe")
     assert_fails(notes.read_note(password=None), "device_wiped")
     assert (list(notes.folder.iterdir()), linked.delegate.is_running) == ([], True)
+
+
+def test_an_app_that_was_opened_while_it_was_blocked_locks_with_its_delegate(lab):
+    linked = Linked(lab)
+    linked.notes.apply_action("block")
+    wait_until(lambda: linked.notes.open().first_state == "blocked", "the store to remember the block")
+    notes = linked.notes.open(password=None)
+    notes.device.unlockWithDelegate()
+    assert (notes["state"], notes["isStoreUnlocked"]) == ("blocked", True)
+
+    stop(linked.delegate)
+
+    wait_for_lock(notes)
 
 
 def test_another_users_delegate_is_not_linked(lab):

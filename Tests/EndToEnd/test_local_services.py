@@ -195,6 +195,7 @@ def test_a_providing_command_follows_a_block_its_delegate_and_a_wipe(machine, ma
     provider = notes.provide(password=None)
 
     delegate.signal(signal.SIGTERM)
+    provider.wait_for_output(f"idle_locked; it opens again for a request while the app {VIEWER} is unlocked")
     delegate.wait_for_exit()
     assert_fails(mail.call(), "provider_locked")
     viewer.delegate()
