@@ -61,3 +61,8 @@ extension Setting {
 package func seconds(inDuration text: String) -> Int? {
   Units.milliseconds.value(of: text).map { $0 / 1000 }
 }
+
+/// Parses a size as the configuration writes it, such as `64MiB`, into bytes.
+package func bytes(inSize text: String) -> Int? {
+  Units.bytes.value(of: text)
+}

@@ -10,6 +10,7 @@ from harness.clients import CLIENTS  # noqa: E402
 from harness.lab import Lab  # noqa: E402
 from harness.pki import PKI  # noqa: E402
 from harness.postgres import Postgres  # noqa: E402
+from harness.processes import ENVIRONMENT  # noqa: E402
 from harness.sanitizers import IS_SANITIZED, SanitizerReports  # noqa: E402
 from harness.scripted import H2cOrigin, Http1Origin  # noqa: E402
 
@@ -40,6 +41,14 @@ def sanitizer_reports():
 def _no_sanitizer_reports(sanitizer_reports):
     yield
     assert not (text := sanitizer_reports.take()), text
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_runtime_folder():
+    """Keeps every program away from the broker of the user who runs the scenarios."""
+    with tempfile.TemporaryDirectory() as folder:
+        ENVIRONMENT["XDG_RUNTIME_DIR"] = folder
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ from harness.configuration import rule
 from harness.desktop import UNIT, Desktop
 from harness.firefox import Firefox
 from harness.git_server import GitServer, git
+from harness.local_apps import MAIL, NOTES, Machine
 from harness.origins import GREETING, NAME, Nginx, Origin
 from harness.postgres import Postgres
 from harness.processes import ENVIRONMENT, is_listening, run
@@ -100,3 +101,16 @@ def test_the_browser_git_ssh_and_psql_work_also_after_a_reboot(lab, monkeypatch)
     desktop.output("sallyport", "agent", "uninstall")
     assert desktop.systemctl("show", "--value", "-pLoadState", UNIT) == "not-found"
     assert {record["user"] for record in gateway.final_records()} == {"erin@corp.example"}
+
+
+def test_the_installed_agent_meets_a_delegate_at_the_sessions_broker(lab):
+    machine, desktop = Machine(lab, delegates=[MAIL]), Desktop(lab)
+    machine.variables["XDG_RUNTIME_DIR"] = desktop.variables["XDG_RUNTIME_DIR"]
+    mail, notes = machine.activate(MAIL), machine.activate(NOTES)
+    desktop.start_service_manager()
+    desktop.install("--store", notes.folder, "--no-client-settings").check_returncode()
+
+    mail.delegate()
+
+    wait_until(lambda: desktop.status().get("delegates") == [MAIL], "the agent's link", 0.1)
+    assert desktop.systemctl("is-active", UNIT) == "active"

@@ -58,7 +58,7 @@ def test_a_shell_completes_every_command_and_option(tmp_path, helps, shell, offe
         return set(result.stdout.split())
 
     assert after("") == {name.split()[0] for name in helps}
-    assert after("ser") == {"serve"}
+    assert after("ser") == {"serve", "service"}
     assert after("token ") == {"new"}
     for name, text in helps.items():
         assert after(f"{name} --") == {"--help", *re.findall(r"^  (--[\w-]+)", text, re.MULTILINE)}
