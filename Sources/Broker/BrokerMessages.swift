@@ -14,6 +14,8 @@ package enum BrokerRequest: BrokerMessage {
   case releaseKey(ticket: DelegationTicket)
   /// Says that a delegate has been unlocked.
   case delegateUnlocked
+  /// Says that an unlocked delegate has a new view, under which a link that it has refused may pass.
+  case delegateChanged
   /// Says that this instance of a delegate has been locked.
   case delegateLocked(instance: String)
   /// Asks for TLS. The reply is followed by the handshake, and that by a `PeerRequest`.

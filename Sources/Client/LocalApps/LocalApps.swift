@@ -84,6 +84,9 @@ import SallyportTransport
       case .delegateUnlocked:
         await follower.delegateUnlocked()
         try await connection.reply(Acknowledgement())
+      case .delegateChanged:
+        await follower.updateLinks()
+        try await connection.reply(Acknowledgement())
       case .delegateLocked(let instance):
         follower.delegateLocked(instance: instance)
         try await connection.reply(Acknowledgement())

@@ -149,6 +149,8 @@ extension Device {
     case .blocked: "the device is blocked or its user disabled; \(refusing) until that is lifted"
     case .notEntitled where needsSignIn:
       "the user must sign in again, so \(refusing): run `sallyport login`; the agent can stay running"
+    case .notEntitled where needsActivation:
+      "the app that vouched for this one has ended, so \(refusing): run `sallyport activate` with --replace"
     case .notEntitled: "the user may not use this app, or this version of it; \(refusing) until that changes"
     case .locked:
       "an administrator has locked the device, or wrong passwords have, so \(refusing): run `sallyport unlock`\(hasKey ? "" : ", and \(restart)")"

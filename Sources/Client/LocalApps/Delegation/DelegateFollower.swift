@@ -178,7 +178,7 @@ import SallyportSecureStore
 
   /// Links the store to each delegate that is running unlocked, and removes its links to apps that are no delegates.
   /// Updates take turns, so that none can bring back a link which a later one has removed.
-  private func updateLinks() async {
+  func updateLinks() async {
     let update = Task { [apps, lastUpdate] in
       await lastUpdate?.value
       guard let delegates else { return }

@@ -8,7 +8,7 @@ import SallyportSecureStore
   private unowned let apps: LocalApps
   /// The app and the instance under which the other apps know that this one is unlocked, while it is.
   private var announced: (app: String, instance: String)?
-  /// The view at that announcement. A link that it has refused, as for an app that it lacks, may pass under the next.
+  /// The view that this app had when it last told them anything.
   private var announcedView: LocalAppsView?
   private let changed = LoopCondition()
 
@@ -38,9 +38,9 @@ import SallyportSecureStore
     } else if isServing, let app = appIfDelegate, let instance = apps.instance,
       announced?.instance != instance || announcedView != snapshot.localApps
     {
+      tell(announced?.instance == instance ? .delegateChanged : .delegateUnlocked, toFollowersOf: app)
       announced = (app, instance)
       announcedView = snapshot.localApps
-      tell(.delegateUnlocked, toFollowersOf: app)
     }
   }
 
