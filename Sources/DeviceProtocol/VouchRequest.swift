@@ -12,6 +12,8 @@ package struct VouchRequest: Codable, Equatable, Sendable {
   package let name: String?
   package let os: String?
   package let claims: DeviceClaims?
+  /// The id of the device that the new app's store holds so far, if any.
+  package var replaces: String?
 
   package init(
     app: String, appVersion: String?, libraryVersion: String?, csr: String, name: String?, os: String?,

@@ -233,6 +233,18 @@ def test_a_machines_apps_are_shown_together_and_blocked_and_wiped_together(lab, 
     assert states_of(*apps.values(), *others) == ["wiped"] * 3 + ["active"] * 2
 
 
+def test_a_wipe_names_the_apps_that_depend_on_the_device(lab, tab):
+    gateway = registry_gateway(lab, apps=APPS)
+    notes = vouched_device(Device(gateway))
+    viewer = vouched_device(notes, VIEWER)
+    sign_in(tab, gateway, f"devices?app={APP}")
+
+    tab.click("button[aria-label^='Wipe the device']")
+
+    ending = "depends on it, and loses its access too. It keeps its data."
+    tab.expect("dialog li", [f"{NOTES} ({notes.id}) {ending}", f"{VIEWER} ({viewer.id}) {ending}"])
+
+
 def test_the_helpdesk_blocks_a_machine_on_its_users_page(lab, tab):
     gateway = helpdesk_gateway(lab)
     devices = [Device(gateway, machineId=machine) for machine in ("one", "one", "two")]

@@ -21,6 +21,7 @@ from harness.portal import Page, Visitor
 from harness.processes import run
 from harness.provider import Provider, sign_in_gateway
 from harness.scripted import Listener
+from harness.vouching import APPS, states_of, vouched_device
 
 SUPPORT = "mailto:help@corp.example?subject=Access"
 MARKUP = "<img/src=x/onerror=alert(1)>\"'&amp;<\u0338i>"
@@ -233,6 +234,18 @@ def test_a_session_stops_being_fresh_and_a_device_asks_for_a_sign_in(lab, provid
 
 
 @pytest.mark.usefixtures("either_database")
+def test_a_lost_device_is_blocked_with_the_other_apps_on_its_machine(lab, provider):
+    gateway = sign_in_gateway(lab, provider, apps=APPS)
+    me = Person(gateway, provider)
+    voucher = Device(gateway, me.user)
+    vouched = vouched_device(voucher)
+    elsewhere = Device(gateway, me.user)
+
+    me.post(f"/portal/devices/{vouched.id}/lost")
+
+    assert states_of(voucher, vouched, elsewhere) == ["blocked", "blocked", "active"]
+
+
 def test_a_lost_device_is_blocked_and_my_sessions_and_keys_end(lab, provider):
     origin = Listener(lab)
     gateway = sign_in_gateway(lab, provider, servers=[rule(origin)])

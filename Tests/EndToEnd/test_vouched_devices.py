@@ -94,6 +94,7 @@ def test_a_lock_does_not_pass_down_and_nothing_passes_up(lab):
     middle.apply_action("block")
     assert states_of(root, middle, last) == ["active", "blocked", "blocked"]
     middle.apply_action("wipe")
+    middle.apply_action("unblock")
     assert states_of(root, middle, last) == ["active", "wiped", "not_entitled"]
 
 
@@ -154,14 +155,28 @@ def test_a_sign_in_after_the_vouchers_end_makes_a_new_device(lab):
     voucher = Login(site.gateway).enrol()
     device = vouched_device(voucher, VIEWER)
     voucher.apply_action("block")
+    # A voucher can't lift its block by ending itself.
+    assert voucher.call("POST", "deactivate").status == 200
     login = Login(site.gateway)
     login.authorize()
     assert login.redeem(certificate=device.name, app=VIEWER).status == 403
-    assert voucher.call("POST", "deactivate").status == 200
+    voucher.apply_action("unblock")
 
     again = Login(site.gateway).enrol(certificate=device.name, app=VIEWER)
 
     assert states_of(device, again) == ["not_entitled", "active"]
+
+
+def test_devices_that_have_ended_with_their_vouchers_do_not_keep_their_user_from_signing_in(lab):
+    site = Site(lab, apps=APPS)
+    root = Login(site.gateway).enrol()
+    for _ in range(14):
+        top = vouched_device(root)
+        for _ in range(19):
+            vouched_device(top, VIEWER)
+        top.apply_action("wipe")
+
+    assert states_of(Login(site.gateway).enrol()) == ["active"]
 
 
 @pytest.mark.usefixtures("either_database")
@@ -177,7 +192,9 @@ def test_a_restore_keeps_the_chain(lab):
     restore(gateway, backup)
 
     audited_gateway(lab, root, middle, last, apps=APPS)
-    assert states_of(root, middle, last) == ["blocked", "wiped", "not_entitled"]
+    assert states_of(root, middle, last) == ["blocked", "wiped", "blocked"]
+    root.apply_action("unblock")
+    assert states_of(root, middle, last) == ["active", "wiped", "not_entitled"]
 
 
 def test_every_node_follows_the_chain_and_none_vouches_beside_an_older_one(lab, postgres):

@@ -29,12 +29,12 @@ import Testing
     #expect(try chain(above: "c", at: 110).refusal == .voucherEnded("b"))
   }
 
-  @Test(arguments: [("a", "b"), ("b", "a")])
-  mutating func anEndOutranksABlock(blocked: String, wiped: String) throws {
-    devices[blocked]?.apply(.block)
-    #expect(try chain(above: "c").refusal == .voucherBlocked(blocked))
+  @Test(arguments: [("a", "b"), ("b", "a"), ("a", "a")])
+  mutating func aBlockOutranksAnEnd(blocked: String, wiped: String) throws {
     devices[wiped]?.apply(.wipe)
     #expect(try chain(above: "c").refusal == .voucherEnded(wiped))
+    devices[blocked]?.apply(.block)
+    #expect(try chain(above: "c").refusal == .voucherBlocked(blocked) && chain(above: "c").hasEnded)
   }
 
   @Test mutating func aDamagedChainHasEnded() throws {

@@ -33,6 +33,7 @@ struct VouchedActivation: Sendable {
       let owner = try transaction.user(id: userID)
     else { throw LocalRequestError(Termination(.userDisabled, cause: "the user is deleted")) }
     try requireActive(voucher, of: owner, in: transaction)
+    try checkReplacedDevice(of: owner, in: transaction)
     if voucher.machine == nil {
       // Without an id for their machine, the two still belong together.
       voucher.machine = RegisteredDevice.newID()
@@ -88,6 +89,17 @@ struct VouchedActivation: Sendable {
     let device = cached.flatMap { $0.device.state == .active ? nil : $0.device } ?? row
     let status = snapshot.authenticator.status(of: device, user: owner, isUserDisabled: isUserDisabled)
     if let rejection = Termination(status) { throw LocalRequestError(rejection) }
+  }
+
+  /// Throws if the new device would take over the store of one that is blocked, locked or to be wiped. That takes an
+  /// administrator's key, since the store would never hear the order.
+  private func checkReplacedDevice(of owner: RegisteredUser, in transaction: RegistryTransaction) throws {
+    guard let id = try request.replaces?.name(of: "replaces") else { return }
+    for device in [try transaction.device(id), control.device(id)?.device].compactMap(\.self)
+    where device.userID == owner.id && device.state != .active {
+      throw LocalRequestError(
+        403, "The store's present device is \(device.state.rawValue), so no app can vouch for its replacement.")
+    }
   }
 
   /// Throws if too many devices descend from the activation at the top of the voucher's chain.

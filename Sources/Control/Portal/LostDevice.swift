@@ -3,7 +3,7 @@ import SallyportProxy
 import SallyportRegistry
 import SallyportWire
 
-/// `/portal/devices/ID/lost`: a GET asks whether the device is lost, and a POST blocks it.
+/// `/portal/devices/ID/lost`: a GET asks whether the device is lost, and a POST blocks it, with the other apps on its machine.
 struct LostDevice {
   let id: String
   let portal: PortalRequest
@@ -15,7 +15,7 @@ struct LostDevice {
     let system: HTML? = device.os.map { "\(HTML.name($0)) · " }
     let page: HTML = """
       <section><h2>\(device.title)</h2><small>\(system)\(id)</small>
-      <p>The device will be blocked at once, and you will be signed out of this portal in every browser.</p>
+      <p>The device will be blocked at once, with all your apps on it, and you will be signed out of this portal in every browser.</p>
       <p>You can't undo this yourself. If you find the device, ask \(portal.support).</p>
       <form class="actions" method="post" action="\(device.lostPath)">\(session.tokenField)\
       <button class="danger">Block this device</button>\
@@ -37,6 +37,10 @@ struct LostDevice {
       for key in try transaction.unusedPortalKeys(of: user) {
         try transaction.revokeAccessKey(id: key.id)
         try transaction.audit("access-key.revoke", by: "portal", subject: key.id, detail: "for \(user.name)")
+      }
+      // Each app is a device of its own, and one that stayed active could vouch for new ones.
+      for other in try transaction.devices(onMachineOf: device) where other.id != id && other.wipe == .none {
+        _ = try transaction.apply(.block, to: other, by: "portal")
       }
       return try transaction.apply(.block, to: device, by: "portal")
     } then: { device in

@@ -99,12 +99,13 @@ struct LoginEndpoint: Sendable {
 }
 
 extension RegistryTransaction {
-  /// The most devices that are not wiped or blocked with which a user can add another.
+  /// The most devices that are not wiped or blocked with which a user can add another. Vouched ones have a limit of their own.
   private static let deviceLimit = 256
 
   /// Makes a device that a user adds for themselves, which is not yet saved.
   func newOwnDevice(of user: RegisteredUser, app: String) throws -> RegisteredDevice {
-    guard try devices(ofUser: user.id).count(where: { $0.state == .active }) < Self.deviceLimit else {
+    guard try devices(ofUser: user.id).count(where: { $0.state == .active && $0.voucher == nil }) < Self.deviceLimit
+    else {
       throw LocalRequestError.signInRefused("\(user.name) already has \(Self.deviceLimit) active devices.")
     }
     return newDevice(id: RegisteredDevice.newID(), for: user, ownGroups: [], app: app)

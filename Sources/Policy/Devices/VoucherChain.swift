@@ -6,8 +6,9 @@ package struct VoucherChain {
   /// The most devices that may descend from one activation and not have ended. It also bounds a chain's length.
   package static let liveDeviceLimit = 50
 
-  /// The status that the chain forces on the device, or nil if it forces none.
-  package private(set) var refusal: DeviceStatus?
+  /// The nearest voucher that is blocked, and the farthest that has ended.
+  private var blocked: String?
+  private var ended: String?
   /// When the first of the vouchers will be past renewal, in seconds since 1970. It is nil without a voucher.
   package private(set) var expiry: Int?
   /// The id of the device at the top of the chain, for which nobody vouched.
@@ -27,22 +28,25 @@ package struct VoucherChain {
       length += 1
       // Only a damaged registry lacks a voucher or has a longer chain.
       guard length <= Self.liveDeviceLimit, let voucher = find(id) else {
-        refusal = .voucherEnded(id)
+        ended = id
         return
       }
       let end = voucher.certificateExpiry + grace
       expiry = min(end, expiry ?? .max)
-      if voucher.wipe != .none || now >= end {
-        refusal = .voucherEnded(id)
-      } else if voucher.isBlocked, refusal == nil {
-        refusal = .voucherBlocked(id)
-      }
+      if voucher.wipe != .none || now >= end { ended = id }
+      if voucher.isBlocked, blocked == nil { blocked = id }
       next = voucher.voucher
     }
   }
 
   /// Whether one of the vouchers is wiped, deactivated or past renewal.
-  package var hasEnded: Bool {
-    if case .voucherEnded = refusal { true } else { false }
+  package var hasEnded: Bool { ended != nil }
+
+  /// The status that the chain forces on the device, or nil if it forces none.
+  ///
+  /// A block comes first, since it also forbids a recovery and a sign-in. A blocked voucher could otherwise lift that by
+  /// deactivating itself.
+  package var refusal: DeviceStatus? {
+    blocked.map(DeviceStatus.voucherBlocked) ?? ended.map(DeviceStatus.voucherEnded)
   }
 }

@@ -20,7 +20,7 @@ struct ListedAccessKey: Codable, TableRow {
 
 /// A device as the API shows it.
 struct ListedDevice: Codable, TableRow {
-  static let headings = ["ID", "USER", "STATE", "APP", "VERSION", "ACTIVATED", "MACHINE", "GROUPS"]
+  static let headings = ["ID", "USER", "STATE", "APP", "VERSION", "ACTIVATED", "GROUPS", "MACHINE"]
 
   let id: String
   let user: String
@@ -53,7 +53,7 @@ struct ListedDevice: Codable, TableRow {
     if ownState == .blocked, isLocked { hiddenStates.append(.locked) }
     if isUserDisabled == true, ownState == .blocked || ownState == .locked { hiddenStates.append(.userDisabled) }
     let states = ([effectiveState ?? state] + hiddenStates.map(\.rawValue)).joined(separator: ",")
-    return [id, user, states, app, appVersion, activated.withoutFraction, machine, groups.joined(separator: ", ")]
+    return [id, user, states, app, appVersion, activated.withoutFraction, groups.joined(separator: ", "), machine]
   }
 }
 

@@ -27,7 +27,7 @@ export function actionButtons(refresh) {
     } catch (error) {
       return result.report("bad", error.message);
     }
-    const list = covered && element("ul", {}, covered.map((text) => element("li", {}, text)));
+    const list = covered?.length ? element("ul", {}, covered.map((text) => element("li", {}, text))) : undefined;
     const choice = await showDialog(`${describe(action)}?`, [element("p", {}, action.consequence), list], choices);
     if (choice === "perform") await attempt(action.perform);
   }

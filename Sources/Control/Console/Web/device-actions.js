@@ -29,6 +29,7 @@ export function actionsForDevice(device) {
     ...ACTIONS[name],
     name,
     subject,
+    covered: ["block", "wipe"].includes(name) ? () => dependantsOf(device) : undefined,
     async perform() {
       await post(["devices", device.id, name]);
       return `${ACTIONS[name].done} ${subject}.`;
@@ -42,6 +43,15 @@ export function actionsForDevice(device) {
     ...(device.canExpirePassword ? [passwordExpiryOf(device, subject)] : []),
     action("wipe"),
   ];
+}
+
+/** Resolves to a sentence for each device that `device` has vouched for, directly or not, since those are refused with it. */
+async function dependantsOf(device) {
+  if (!device.machine) return [];
+  const others = await getAll("devices", "devices", undefined, { machine: device.machine });
+  const below = (id) => others.filter((other) => other.vouchedBy === id).flatMap((other) => [other, ...below(other.id)]);
+  const live = below(device.id).filter((other) => !isWiped(other));
+  return live.map(({ app, id }) => `${app} (${id}) depends on it, and loses its access too. It keeps its data.`);
 }
 
 function passwordExpiryOf(device, subject) {

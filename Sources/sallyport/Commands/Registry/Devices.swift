@@ -60,7 +60,9 @@ private func runList(_ arguments: Arguments) throws(CommandFailure) {
     ("user", arguments.value(of: .user)), ("app", arguments.value(of: .app)), ("state", arguments.value(of: .state)),
     ("machine", arguments.value(of: .machine)),
   ]
-  let devices: [ListedDevice] = try AdminClient(arguments).list("devices", at: "devices", query: query)
+  var devices: [ListedDevice] = try AdminClient(arguments).list("devices", at: "devices", query: query)
+  // A node of an earlier release ignores this parameter, and lists every device.
+  if let machine = arguments.value(of: .machine) { devices.removeAll { $0.machine != machine } }
   try Terminal.print(devices, named: "devices", for: arguments)
 }
 
