@@ -16,8 +16,8 @@ package enum BrokerRequest: BrokerMessage {
   case delegateUnlocked
   /// Says that an unlocked delegate has a new view, under which a link that it has refused may pass.
   case delegateChanged
-  /// Says that this instance of a delegate has been locked.
-  case delegateLocked(instance: String)
+  /// Says that a process of this delegate has been locked.
+  case delegateLocked(app: String)
   /// Asks for TLS. The reply is followed by the handshake, and that by a `PeerRequest`.
   case authenticate
 }

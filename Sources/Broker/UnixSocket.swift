@@ -13,6 +13,12 @@ package struct PeerProcess: Sendable {
   package var executable: String? {
     try? FileManager.default.destinationOfSymbolicLink(atPath: "/proc/\(id)/exe")
   }
+
+  /// Whether a signal has stopped it, as Ctrl-Z does. The kernel still takes its connections, and it answers none.
+  package var isSuspended: Bool {
+    let status = try? String(contentsOfFile: "/proc/\(id)/status", encoding: .utf8)
+    return status?.contains("\nState:\tT") == true
+  }
 }
 
 /// A Unix stream socket whose calls block until a deadline. Any thread may end them with `shutDown`.

@@ -11,7 +11,7 @@ from harness.commands import json_output
 from harness.configuration import rule
 from harness.driver import raises_client_error
 from harness.governed import NOTE
-from harness.local_apps import CALENDAR, MAIL, NOTES, VIEWER, Machine, assert_fails
+from harness.local_apps import CALENDAR, MAIL, NOTES, VIEWER, VOUCHES, Machine, assert_fails
 from harness.origins import GREETING, Nginx
 from harness.waiting import wait_until
 
@@ -264,3 +264,43 @@ def test_after_its_own_idle_lock_an_agent_opens_only_for_a_request(lab):
     assert "authorised again" not in agent.process.output
     exchanges = [agent.client().send("GET", origin.url()) for _ in range(5)]
     assert [exchange.whole_response().body for exchange in exchanges] == [GREETING] * 5
+
+
+def test_a_store_that_is_activated_for_another_user_loses_its_links(lab):
+    linked = Linked(lab)
+
+    linked.notes.activate("frank", words=["--replace"])
+
+    assert_needs_its_password(linked.notes)
+
+
+def test_a_lock_in_any_process_of_the_delegate_counts(lab):
+    linked = Linked(lab)
+    notes = linked.open_notes()
+
+    stop(linked.mail.delegate())
+
+    wait_for_lock(notes)
+
+
+def test_the_files_of_an_app_that_the_gateway_has_given_up_can_still_be_read(lab):
+    machine = Machine(lab, apps={VIEWER: VOUCHES}, delegates=[MAIL])
+    machine.activate(MAIL).delegate()
+    viewer, notes = machine.activate(VIEWER), machine.activate(NOTES)
+    notes.activate_with(viewer, "--replace").check_returncode()
+
+    viewer.apply_action("wipe")
+
+    assert notes.read_note(password=None).stdout == NOTE
+    assert_fails(notes.run("service", "list"), "the app that vouched for this one has ended")
+
+
+def test_a_suspended_app_locks_with_its_delegate_when_it_resumes(lab):
+    linked = Linked(lab)
+    provider = linked.notes.provide(password=None)
+    provider.freeze()
+
+    assert stop(linked.delegate) == 0
+    provider.thaw()
+
+    provider.wait_for_output("idle_locked")

@@ -52,6 +52,14 @@ def test_a_store_with_an_identity_needs_replace_and_keeps_its_files(machine, mai
     assert (notes.device_id != first, notes.read_note().stdout) == (True, NOTE)
 
 
+@pytest.mark.parametrize("order", ["block", "lock", "wipe"])
+def test_a_voucher_cannot_free_a_store_from_an_order(machine, mail, order):
+    notes = machine.activate(NOTES)
+    notes.apply_action(order)
+
+    assert_fails(notes.activate_with(mail, "--replace"), "no app can vouch for its replacement")
+
+
 def test_a_refusal_leaves_no_store(machine, mail):
     notes, payroll = App(machine, NOTES), App(machine, PAYROLL)
 

@@ -277,3 +277,10 @@ def test_memory_is_flat_for_a_file_that_goes_there_and_back(mail, notes):
     assert all(large - small < 8 * MIB for small, large in zip(*peaks, strict=True)), peaks
     mail.run("store", "rm", "Inbox", "--recursive")
     mail.run("store", "rm", "file")
+
+
+def test_a_suspended_provider_is_named_at_once(mail, notes):
+    provider = notes.provide()
+    provider.freeze()
+
+    assert_fails(mail.call(), "is suspended", "provider_busy")

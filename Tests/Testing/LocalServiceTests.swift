@@ -139,14 +139,60 @@ import Testing
       return ServiceResponse(parameters: Data("secret".utf8))
     }
     try caller.store.write(Data("text".utf8), toFile: "a")
-    #expect(await failure { try await call(files: ["a"]) } == .providerLocked)
+    #expect(await failure { try await call(files: ["a"]) } == .providerDied)
+    withExtendedLifetime(provider) {}
+  }
 
-    // The next request with files removes what the locked store could not.
-    try await provider.unlock(password: Simulation.password)
-    #expect(inbox(of: provider).count == 1)
-    try await provider.localServices.provide(service.id, version: service.version) { _ in ServiceResponse() }
+  @Test func movingFilesPostponesTheIdleLockOfBothApps() async throws {
+    await simulation.setIdleLock(after: .seconds(600))
+    let provider = try await simulation.makeProvider(of: service) { [simulation] request, _ in
+      await simulation.advance(by: .seconds(400))
+      return ServiceResponse(files: request.files)
+    }
+    try caller.store.write(Data("text".utf8), toFile: "a")
     try await call(files: ["a"])
-    #expect(inbox(of: provider) == [])
+    await simulation.synchronize()
+    await simulation.advance(by: .seconds(400))
+    #expect(caller.state == .authorized && provider.state == .authorized)
+  }
+
+  @Test func aWipeOfTheProviderEndsARequestInItsHandler() async throws {
+    let (started, cancelled) = (Signal(), Signal())
+    let provider = try await simulation.makeProvider(of: service) { _, _ in
+      started.send()
+      await Signal().wait()
+      cancelled.send()
+      return ServiceResponse()
+    }
+    async let code = failure { try await self.call() }
+    await started.wait()
+    try await provider.deactivate()
+    #expect(await code == .providerDied)
+    await cancelled.wait()
+  }
+
+  @Test(arguments: ["a", "a/b", "../b"]) func aWrongFolderForTheAnswerIsRefusedBeforeTheRequest(folder: String)
+    async throws
+  {
+    let provider = try await simulation.makeProvider(of: service) { _, _ in
+      Issue.record("the handler has run")
+      return ServiceResponse()
+    }
+    try caller.store.write(Data(), toFile: "a")
+    #expect(
+      await failure { try await caller.localServices.call(service, method: "", savingFilesIn: folder) } == .badRequest)
+    withExtendedLifetime(provider) {}
+  }
+
+  @Test func anAnswerThatCannotBeSentSaysWhy() async throws {
+    let provider = try await simulation.makeProvider(of: service) { request, _ in
+      #expect(request.fileNames == ["\u{301}a"])
+      return ServiceResponse(parameters: Data(count: (1 << 20) + 1))
+    }
+    try caller.store.write(Data(), toFile: "\u{301}a")
+    let error = await #expect(throws: ClientError.self) { try await self.call(files: ["\u{301}a"]) }
+    #expect(error?.description.hasSuffix("can have 1 MiB of parameters and 256 files") == true)
+    withExtendedLifetime(provider) {}
   }
 
   @Test func aCallerThatIsBlockedMeanwhileGetsNoAnswer() async throws {

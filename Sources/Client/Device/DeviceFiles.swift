@@ -46,7 +46,11 @@ struct DeviceFiles: DeviceStorage {
 
   func contact() throws -> GatewayContact? { try contacts.value(for: Self.key) }
   func setContact(_ contact: GatewayContact) throws { try contacts.update(Self.key) { $0 = contact } }
-  func removeContact() throws { try contacts.removeAll() }
+
+  func forgetEarlierDevice() throws {
+    try store.keepDelegations(to: [])
+    try contacts.removeAll()
+  }
 
   var contactMark: Date? { store.contactMark.map { Date(timeIntervalSince1970: Double($0)) } }
   func markContact(at date: Date) throws { try store.markContact(atUnixTime: Int(date.timeIntervalSince1970)) }

@@ -9,7 +9,7 @@ extension ClientError.Code {
   public static let providerLocked = ClientError.Code(rawValue: "provider_locked")
   /// The other app has ended, or broken off, before its answer was whole.
   public static let providerDied = ClientError.Code(rawValue: "provider_died")
-  /// The other app is serving as many requests as it can.
+  /// The other app is serving as many requests as it can, or is suspended.
   public static let providerBusy = ClientError.Code(rawValue: "provider_busy")
   /// The other app could not do what was asked. If it has said why, `underlyingError` is its `ServiceError`.
   public static let serviceFailed = ClientError.Code(rawValue: "service_failed")

@@ -18,10 +18,13 @@ import SallyportTransport
 
   /// How long another app may take over a request that needs neither the user nor the network.
   nonisolated static let requestTimeout = Duration.seconds(10)
+  /// The seconds after which a transfer counts as activity again. That is well below the shortest idle time.
+  private nonisolated static let transferActivityInterval = 0.25
 
   nonisolated let store: SecureStore
   nonisolated let clock: any ClientClock
   private nonisolated let published = Locked(DeviceSnapshot())
+  private nonisolated let lastTransferActivity = Locked(Date.distantPast)
   private let storedParts = LoopBound<Parts>()
   private let backgroundWorkChanged = LoopCondition()
   private var backgroundWorkCount = 0
@@ -56,6 +59,7 @@ import SallyportTransport
     do { try publishRoles() } catch { runtime?.note("broker.failed") }
     follower.follow(snapshot)
     delegate.follow(snapshot)
+    provider.endForbiddenRequests()
   }
 
   /// Brings the broker's list of this app's roles up to date.
@@ -87,8 +91,8 @@ import SallyportTransport
       case .delegateChanged:
         await follower.updateLinks()
         try await connection.reply(Acknowledgement())
-      case .delegateLocked(let instance):
-        follower.delegateLocked(instance: instance)
+      case .delegateLocked(let app):
+        follower.delegateLocked(app)
         try await connection.reply(Acknowledgement())
       case .authenticate: try await servePeer(on: connection)
       }
@@ -131,13 +135,28 @@ import SallyportTransport
     }
   }
 
+  /// Counts a piece of a file as activity, since the idle lock would close the store in the middle of the transfer.
+  nonisolated func noteTransfer() {
+    let now = clock.date
+    let isDue = lastTransferActivity.withLock { last in
+      guard abs(now.timeIntervalSince(last)) >= Self.transferActivityInterval else { return false }
+      last = now
+      return true
+    }
+    if isDue { Task { @NetworkActor in runtime?.noteActivity() } }
+  }
+
   // MARK: Requests to other apps
 
-  /// Sends a request that needs no proof of identity. Returns nil if the instance has ended.
+  /// Sends a request that needs no proof of identity. Returns nil if the instance has ended, or is suspended and
+  /// will read the request only when it resumes.
   func ask<Value: BrokerMessage>(_ request: BrokerRequest, of instance: String, for type: Value.Type) async throws
     -> Value?
   {
-    try await broker.connect(to: instance, timeout: Self.requestTimeout)?.ask(request, for: type)
+    guard let connection = try broker.connect(to: instance, timeout: Self.requestTimeout) else { return nil }
+    guard connection.peer.isSuspended else { return try await connection.ask(request, for: type) }
+    try await connection.send(request)
+    return nil
   }
 
   /// Returns an encrypted connection to an instance that has proved to be `app`, or nil if the instance has ended.
@@ -145,6 +164,7 @@ import SallyportTransport
     -> BrokerConnection?
   {
     guard let connection = try broker.connect(to: instance, timeout: timeout) else { return nil }
+    guard !connection.peer.isSuspended else { throw ClientError(.providerBusy, "the app \(app) is suspended") }
     _ = try await connection.ask(BrokerRequest.authenticate, for: Acknowledgement.self)
     let authenticator = try authenticator()
     let peer: PeerApp

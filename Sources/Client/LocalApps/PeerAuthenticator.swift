@@ -7,7 +7,6 @@ import SallyportDeviceProtocol
 /// Another app of the same user, which has proved that it holds the key of its device certificate.
 struct PeerApp: Sendable {
   let app: String
-  let device: String
 }
 
 /// Proves this app's identity to another, and judges the other's, without the gateway.
@@ -30,7 +29,7 @@ struct PeerAuthenticator: Sendable {
   func identify(_ certificate: Certificate, ownUser: String?) throws -> PeerApp {
     let authorities = try Certificate.all(in: Array(view.authorities.joined(separator: "\n").utf8))
     let trust = try TrustStore(TrustAnchors(includesSystem: false, certificates: authorities))
-    guard trust.verificationError(for: [certificate]) == nil, let device = certificate.commonName,
+    guard trust.verificationError(for: [certificate]) == nil,
       let app = certificate.deviceApp, let peerUser = certificate.deviceUser
     else { throw Self.refusal("the two apps are not activated at the same gateway") }
     guard peerUser == user || peerUser == ownUser else {
@@ -40,7 +39,7 @@ struct PeerAuthenticator: Sendable {
       throw Self.refusal("the certificate of \(app) is past renewal")
     }
     try view.requireEntitlement(to: app)
-    return PeerApp(app: app, device: device)
+    return PeerApp(app: app)
   }
 
   private static func refusal(_ message: String) -> BrokerRefusal { BrokerRefusal(.notEntitled, message: message) }

@@ -43,9 +43,10 @@ package struct DeviceActivation: Sendable {
     vouchedBy vouch: nonisolated(nonsending) (VouchRequest) async throws -> EnrolmentResponse
   ) async throws {
     try await enrol(in: environment, replacing: replacing) { pending in
-      let request = VouchRequest(
+      var request = VouchRequest(
         app: app, appVersion: environment.appVersion, libraryVersion: environment.libraryVersion, csr: pending.csr,
         name: name, os: environment.machine.os, claims: environment.inspector?.claims())
+      request.replaces = pending.replacedDevice
       let response = try await vouch(request)
       // The response has come through another program, and a store must not be left with one that it can't use.
       guard (try? environment.keys.expiry(ofCertificate: response.certificate, key: pending.key)) != nil else {
@@ -68,7 +69,7 @@ package struct DeviceActivation: Sendable {
       gateways: gateways, trust: trust, device: response.device, user: user, app: app,
       certificate: response.certificate, key: pending.key)
     try await environment.scheduler.runBlocking {
-      try storage.removeContact()
+      try storage.forgetEarlierDevice()
       try storage.updateEnrolment { $0 = enrolment }
       try? storage.updatePendingActivation { $0 = nil }
     }

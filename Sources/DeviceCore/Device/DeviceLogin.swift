@@ -66,7 +66,7 @@ package struct DeviceLogin: Sendable {
     try await environment.scheduler.runBlocking {
       try checkUnchanged(storage)
       // The same device keeps its last view, and with it the locks that hold while it is offline.
-      if enrolment.device != storedDevice { try storage.removeContact() }
+      if enrolment.device != storedDevice { try storage.forgetEarlierDevice() }
       try storage.updateEnrolment { $0 = enrolment }
     }
     return response.user

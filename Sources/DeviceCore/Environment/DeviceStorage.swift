@@ -25,7 +25,8 @@ package protocol DeviceStorage: Sendable {
   func updatePendingActivation(_ change: (inout PendingActivation?) -> Void) throws
   func contact() throws -> GatewayContact?
   func setContact(_ contact: GatewayContact) throws
-  func removeContact() throws
+  /// Removes the contact and the links to delegates, before the store takes another device, perhaps of another user.
+  func forgetEarlierDevice() throws
   /// When the device was last in contact while the store was closed. It is kept outside the encryption.
   var contactMark: Date? { get }
   func markContact(at date: Date) throws

@@ -31,8 +31,14 @@ extension Arguments {
     let device = try lockedDevice()
     try runAndWait { () throws(CommandFailure) in
       try await mapFailure {
-        guard try await unlockWithDelegate(device) else { return }
-        try await device.authorize()
+        do {
+          guard try await unlockWithDelegate(device) else { return }
+          try await device.authorize()
+        } catch let error as ClientError where [.notEntitled, .unauthenticated].contains(error.code) {
+          // The gateway has no more use for the device, and the files are still the user's.
+        } catch let error as ClientError where [.passwordChangeRequired, .offlineTooLong].contains(error.code) {
+          // The store has closed again, and its password still reads the files.
+        }
         await device.finishLinking()
       }
     }

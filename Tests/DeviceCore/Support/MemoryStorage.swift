@@ -54,7 +54,7 @@ final class MemoryStorage: DeviceStorage, ChannelStorage, @unchecked Sendable {
   func read() throws -> StoredChannel? { try reading(storedChannel) }
   func updateEnrolment(_ change: (inout DeviceEnrolment?) -> Void) throws { try writing { change(&storedEnrolment) } }
   func setContact(_ contact: GatewayContact) throws { try writing { storedContact = contact } }
-  func removeContact() throws { try writing { storedContact = nil } }
+  func forgetEarlierDevice() throws { try writing { storedContact = nil } }
   func markContact(at date: Date) { contactMark = date }
   func update(_ change: (inout StoredChannel?) -> Void) throws { try writing { change(&storedChannel) } }
 

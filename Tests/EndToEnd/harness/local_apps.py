@@ -92,12 +92,12 @@ class App:
             process.wait_for_output(until)
         return process
 
-    def activate(self, user="erin", program=SALLYPORT, **options):
+    def activate(self, user="erin", program=SALLYPORT, words=(), **options):
         gateway = self.machine.gateway
         where = ["--gateway", f"https://{gateway.address}", "--proxy-cacert", gateway.lab.pki.certificate("gateway-ca")]
         who = ["--user", user, "--key", issue_key(gateway, user)["accessKey"], "--app", self.app]
-        words = self.credentials(**options).command_line("activate", *where, *who, "--json")
-        self.device_id = json.loads(run(*(program if word == SALLYPORT else word for word in words)).stdout)["device"]
+        line = self.credentials(**options).command_line("activate", *where, *who, *words, "--json")
+        self.device_id = json.loads(run(*(program if word == SALLYPORT else word for word in line)).stdout)["device"]
 
     def activate_with(self, voucher, *words, **options):
         result = self.run("activate", "--with", voucher.folder, "--app", self.app, "--json", *words, **options)

@@ -33,7 +33,7 @@ struct TransferService: Sendable {
   /// Moves the request's file to the top of the store, since the library removes it after the answer. Returns its name.
   private static func keepFile(of request: ServiceRequest, in store: SecureStore) throws -> String {
     guard request.method == method, request.files.count == 1, let path = request.files.first,
-      let name = path.split(separator: "/").last.map(String.init)
+      let name = request.fileNames.first
     else { throw ServiceError(code: "bad_request", message: "The service takes one file, with the method \(method).") }
     do {
       try store.moveItem(at: path, to: name)

@@ -10,10 +10,9 @@ import SallyportSecureStore
 /// Whenever it and a delegate are both unlocked, it links its store to that delegate. Once a delegate has unlocked it, the
 /// two share one idle time: its activity postpones the delegate's lock, and that lock locks it too.
 @NetworkActor final class DelegateFollower {
-  /// The running delegate that has unlocked this app.
+  /// The delegate that has unlocked this app. It may run in several processes, and a lock in any of them counts.
   private struct Source {
     let app: String
-    let instance: String
     var lastActivityReport: Date
   }
 
@@ -113,11 +112,10 @@ import SallyportSecureStore
     } catch let error as SecureStoreError where error.kind == .wrongPassword {
       return false
     }
-    let source = Source(app: delegate, instance: instance, lastActivityReport: apps.clock.date)
-    self.source = source
+    source = Source(app: delegate, lastActivityReport: apps.clock.date)
     follow(apps.snapshot)
-    await reportActivity(to: source)
-    guard self.source != nil else { return false }
+    if await reportActivity(to: delegate, at: instance) == .locked { delegateLocked(delegate) }
+    guard source != nil else { return false }
     apps.runtime?.note("delegate.unlocked", ["app": .word(delegate)])
     return true
   }
@@ -131,23 +129,28 @@ import SallyportSecureStore
       return
     }
     self.source?.lastActivityReport = now
-    apps.inBackground { [self] in await reportActivity(to: source) }
+    for instance in (try? apps.broker.instances(of: .delegate(app: source.app))) ?? [] {
+      apps.inBackground { [self] in await reportActivity(to: source.app, at: instance) }
+    }
   }
 
-  func delegateLocked(instance: String) {
-    guard source?.instance == instance else { return }
+  func delegateLocked(_ delegate: String) {
+    guard source?.app == delegate else { return }
     source = nil
     if apps.store.wasUnlockedByDelegate { apps.runtime?.lockWithDelegate() }
   }
 
-  /// A delegate that has ended, or doesn't answer, leaves this app to its own idle time.
-  private func reportActivity(to source: Source) async {
-    guard apps.snapshot.state == .authorized else { return }
+  /// Returns the reason if the delegate refuses. One that has ended, or doesn't answer, leaves this app to its own idle time.
+  @discardableResult private func reportActivity(to delegate: String, at instance: String) async -> BrokerRefusal
+    .Reason?
+  {
+    guard apps.snapshot.state == .authorized else { return nil }
     do {
-      let connection = try await apps.connect(to: source.instance, expecting: source.app)
+      let connection = try await apps.connect(to: instance, expecting: delegate)
       _ = try await connection?.ask(PeerRequest.activity, for: Acknowledgement.self)
+      return nil
     } catch {
-      if (error as? BrokerRefusal)?.reason == .locked { delegateLocked(instance: source.instance) }
+      return (error as? BrokerRefusal)?.reason
     }
   }
 

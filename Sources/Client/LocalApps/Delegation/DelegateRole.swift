@@ -32,9 +32,9 @@ import SallyportSecureStore
   /// Tells the other apps when this one starts or stops serving, and when its view changes meanwhile.
   func follow(_ snapshot: DeviceSnapshot) {
     changed.notify()
-    if let (app, instance) = announced, !isServing {
+    if let app = announced?.app, !isServing {
       announced = nil
-      tell(.delegateLocked(instance: instance), toFollowersOf: app)
+      tell(.delegateLocked(app: app), toFollowersOf: app)
     } else if isServing, let app = appIfDelegate, let instance = apps.instance,
       announced?.instance != instance || announcedView != snapshot.localApps
     {

@@ -19,8 +19,10 @@ extension Device {
     do { instances = try broker.instances(of: .voucher) } catch { throw ClientError(asking: "the broker", error) }
     var vouchers: [Voucher] = []
     for instance in instances {
-      let connection = try? broker.connect(to: instance, timeout: LocalApps.requestTimeout)
-      guard let offer = try? await connection?.ask(BrokerRequest.describeVoucher, for: VoucherOffer.self) else {
+      guard let connection = try? broker.connect(to: instance, timeout: LocalApps.requestTimeout),
+        !connection.peer.isSuspended,
+        let offer = try? await connection.ask(BrokerRequest.describeVoucher, for: VoucherOffer.self)
+      else {
         continue
       }
       vouchers.append(Voucher(offer, at: .process(broker, instance: instance)))

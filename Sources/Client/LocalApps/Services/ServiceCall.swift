@@ -20,11 +20,15 @@ import SallyportSecureStore
     }
     try requirePermission()
     let store = apps.store
-    let request = try await blocking { try OutgoingContent(parameters: parameters, files: files, in: store) }
+    let request = try await blocking { [folder] in
+      // Once the provider has answered, a wrong folder would cost the answer.
+      try store.checkFolder(forReceivedFiles: folder)
+      return try OutgoingContent(parameters: parameters, files: files, in: store)
+    }
     let connection = try await connect(offering: request.content)
     defer { connection.close() }
     return try await connection.perform {
-      try connection.sending { try request.sendFiles(on: connection, checking: requirePermission) }
+      try connection.sending { try request.sendFiles(on: connection, checking: checkTransfer) }
       let answer = try connection.read(BrokerReply<ServiceContent>.self).get()
       try requirePermission()
       return ServiceResponse(parameters: answer.parameters, files: try saveFiles(of: answer, from: connection))
@@ -63,10 +67,15 @@ import SallyportSecureStore
     }
     let inbox = try Inbox(in: apps.store)
     defer { inbox.remove() }
-    try inbox.receive(answer.files, on: connection, checking: requirePermission)
+    try inbox.receive(answer.files, on: connection, checking: checkTransfer)
     try apps.store.createDirectory(at: folder, withIntermediateDirectories: true)
     try apps.store.moveItem(at: inbox.path, to: "\(folder)/\(inbox.name)")
     return answer.files.map { "\(folder)/\(inbox.name)/\($0.name)" }
+  }
+
+  private nonisolated func checkTransfer() throws {
+    try requirePermission()
+    apps.noteTransfer()
   }
 
   /// Throws unless, at this moment, the device is authorised and the administrator lists the service for its user.

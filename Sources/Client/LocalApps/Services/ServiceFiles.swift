@@ -1,7 +1,7 @@
 import FoundationEssentials
 import SallyportBroker
 import SallyportCrypto
-import SallyportSecureStore
+package import SallyportSecureStore
 
 /// The content of a request or an answer, on its way out of a store. Its calls block.
 struct OutgoingContent: Sendable {
@@ -79,5 +79,22 @@ struct Inbox: Sendable {
   /// Removes the folder, unless it has been moved. If the store is locked, the next inbox removes it.
   func remove() {
     try? store.removeItem(at: path)
+  }
+}
+
+extension SecureStore {
+  /// Throws unless the path is a folder, or one can be made there. It blocks.
+  package func checkFolder(forReceivedFiles path: String) throws(ClientError) {
+    do throws(SecureStoreError) {
+      guard try attributesOfItem(at: path).kind == .directory else {
+        throw SecureStoreError(.notDirectory, "it is a file")
+      }
+    } catch {
+      guard error.kind != .notFound else { return }
+      guard [.notDirectory, .invalidArgument, .tooLarge].contains(error.kind) else {
+        throw ClientError(wrapping: error)
+      }
+      throw ClientError(.badRequest, "received files can't be saved there: \(error)", underlyingError: error)
+    }
   }
 }

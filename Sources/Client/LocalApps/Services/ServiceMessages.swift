@@ -32,6 +32,12 @@ public struct ServiceRequest: Sendable, Equatable {
   /// once the request is answered, so move those that are to stay.
   public let files: [String]
 
+  /// The sender's names for the files, in the order of `files`. They are the other app's text, and hold no slash.
+  public var fileNames: [String] {
+    // By bytes, since a slash and a combining mark after it are one character.
+    files.map { String(decoding: $0.utf8.split(separator: UInt8(ascii: "/")).last ?? $0.utf8[...], as: UTF8.self) }
+  }
+
   /// Makes a request, such as for a test of a handler.
   public init(app: String, method: String, parameters: Data = Data(), files: [String] = []) {
     self.app = app

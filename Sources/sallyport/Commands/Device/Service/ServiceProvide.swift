@@ -21,6 +21,7 @@ extension Option {
 @NetworkActor private func runProvide(_ arguments: Arguments) async throws(CommandFailure) {
   let maximumSize = try arguments.maximumSize()
   let device = try await arguments.authorizedDevice()
+  try await mapFailure { @Sendable in try device.store.checkFolder(forReceivedFiles: arguments.inbox) }
   let service = arguments.ownService(of: device)
   let stop = StopRequest()
   device.reopenWithDelegateOnDemand()
@@ -47,10 +48,7 @@ private func answer(_ request: ServiceRequest, in store: SecureStore, for argume
   -> ServiceResponse
 {
   let folder = "\(arguments.inbox)/\(randomText(count: 12))"
-  // By bytes, since a slash and a combining mark after it are one character.
-  let names = request.files.map {
-    String(decoding: $0.utf8.split(separator: UInt8(ascii: "/")).last ?? $0.utf8[...], as: UTF8.self)
-  }
+  let names = request.fileNames
   let line = ServiceLine(
     app: request.app, method: request.method, parameters: request.parameters, files: names.map { "\(folder)/\($0)" })
   do {
