@@ -106,7 +106,8 @@ class App:
         return result
 
     def delegate(self, **options):
-        return self.start("delegate", until="is ready", **options)
+        # Under nohup, the command would inherit that SIGHUP is ignored.
+        return self.start("delegate", until="is ready", launcher=["env", "--default-signal=HUP"], **options)
 
     def provide(self, *words, **options):
         return self.start("service", "provide", SERVICE, *words, until="sallyport: providing", **options)
