@@ -92,14 +92,15 @@ class Tab:
     def expect_part(self, selector, part):
         wait_until(lambda: any(part in text for text in self.texts(selector)), f"{part!r} in {selector}", interval=0.02)
 
-    def box(self, selector):
+    def box(self, selector, rectangle="getBoundingClientRect()"):
         """Waits for exactly one visible node that matches, and returns its bounding box."""
-        measure = "(node.scrollIntoViewIfNeeded(), node.getBoundingClientRect().toJSON())"
+        measure = f"(node.scrollIntoViewIfNeeded(), node.{rectangle}.toJSON())"
         (box,) = wait_until(lambda: self.each(selector, measure), selector, interval=0.02)
         return box
 
     def click(self, selector):
-        box = self.box(selector)
+        # The middle of a link that wraps can lie between its lines, so this takes the first line.
+        box = self.box(selector, "getClientRects()[0]")
         place = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
         for kind in ("mousePressed", "mouseReleased"):
             self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **place)
