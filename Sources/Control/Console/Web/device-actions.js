@@ -81,9 +81,14 @@ export function actionsForDevicesOf(user) {
   return [block, unblock, lock, unlock, wipe];
 }
 
+/** Returns the device whose name stands for a machine: the first of its devices that has one. */
+export function namesakeOf(devices) {
+  return devices.find((device) => device.name) ?? devices[0];
+}
+
 /** Returns the orders for all the apps on one machine, which are `devices`, that would change one of them. */
 export function actionsForMachine(devices) {
-  const [{ id, name: label, user, machine }] = devices;
+  const { id, name: label, user, machine } = namesakeOf(devices);
   const place = `the machine ${label ? `“${label}” (${machine})` : machine} of ${user}`;
   const useful = new Set(devices.flatMap(actionsForDevice).map((action) => action.name));
   async function covered() {

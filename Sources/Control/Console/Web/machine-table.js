@@ -1,5 +1,5 @@
 // The machines on which a user has several apps, each with the orders that cover all of them.
-import { actionsForMachine, isWiped } from "./device-actions.js";
+import { actionsForMachine, isWiped, namesakeOf } from "./device-actions.js";
 import { machineLink, STATE } from "./device-columns.js";
 import { element } from "./dom.js";
 import { personLink } from "./links.js";
@@ -9,7 +9,10 @@ import { aside, section } from "./widgets.js";
 const USER = { title: "User", class: "subject", cell: ([{ user }]) => personLink(user) };
 const MACHINE = {
   title: "Machine",
-  cell: ([{ name, os, machine }]) => [name ?? "Unnamed", aside(os), machineLink(machine)],
+  cell: (devices) => {
+    const { name, os, machine } = namesakeOf(devices);
+    return [name ?? "Unnamed", aside(os), machineLink(machine)];
+  },
 };
 const APPS = {
   title: "Apps",
